@@ -1,0 +1,32 @@
+/* A growable byte queue. A failed allocation sticks, so a run of appends needs one check. The
+ * guest uses this file too, so it depends on libc alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/cleanup.h"
+
+struct hutch__buf {
+    char *data; /* the first unconsumed byte; a NUL follows the last */
+    size_t length;
+    size_t consumed;
+    size_t capacity;
+    bool failed;
+};
+
+/* Room for `length` more bytes, or NULL. Claim what was written with hutch__buf_commit(). */
+char *hutch__buf_reserve(struct hutch__buf *buf, size_t length);
+void hutch__buf_commit(struct hutch__buf *buf, size_t length);
+void hutch__buf_append(struct hutch__buf *buf, const void *bytes, size_t length);
+void hutch__buf_printf(struct hutch__buf *buf, const char *format, ...) HUTCH_PRINTF(2, 3);
+void hutch__buf_consume(struct hutch__buf *buf, size_t length);
+/* Appends, then keeps only the newest `limit` bytes. */
+void hutch__buf_append_tail(struct hutch__buf *buf, const void *bytes, size_t length, size_t limit);
+/* Never NULL. */
+const char *hutch__buf_text(const struct hutch__buf *buf);
+/* Hands the content over as a string from malloc(); NULL after a failure. */
+char *hutch__buf_take(struct hutch__buf *buf);
+void hutch__buf_clear(struct hutch__buf *buf);
+
+#define HUTCH_AUTO_BUF HUTCH_CLEANUP(hutch__buf_clear)

@@ -1,0 +1,103 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    MESSAGE_MAX = 4096
+};
+
+struct hutch_error {
+    int code;
+    const char *message;
+};
+
+static hutch_error out_of_memory = { HUTCH_ENOMEM, "out of memory" };
+
+const char *hutch_version(void)
+{
+    return HUTCH_VERSION;
+}
+
+const char *hutch_code_name(int code)
+{
+    switch (code) {
+#define NAME_CASE(constant, number, name)                                                          \
+    case constant:                                                                                 \
+        return name;
+        HUTCH_CODE_MAP(NAME_CASE)
+    case HUTCH_OK:
+        return "ok";
+    default:
+        return "unknown";
+    }
+}
+
+int hutch_error_code(const hutch_error *error)
+{
+    return error ? error->code : HUTCH_OK;
+}
+
+const char *hutch_error_message(const hutch_error *error)
+{
+    return error ? error->message : "";
+}
+
+void hutch_error_free(hutch_error *error)
+{
+    if (!error || error == &out_of_memory)
+        return;
+    free((char *)error->message);
+    free(error);
+}
+
+void hutch__error_clear(hutch_error **err)
+{
+    if (err)
+        hutch_error_free(HUTCH_TAKE(*err));
+}
+
+static HUTCH_PRINTF(4, 0) void compose(hutch_error **err, int code, const char *cause,
+                                       const char *format, va_list arguments)
+{
+    char text[MESSAGE_MAX];
+    vsnprintf(text, sizeof(text), format, arguments);
+    size_t used = strlen(text);
+    if (*cause)
+        snprintf(text + used, sizeof(text) - used, ": %s", cause);
+
+    hutch__error_clear(err);
+    hutch_error *error = malloc(sizeof(*error));
+    char *message = hutch__text_printable(text);
+    if (!error || !message) {
+        free(error);
+        free(message);
+        *err = &out_of_memory;
+        return;
+    }
+    *error = (hutch_error){ code, message };
+    *err = error;
+}
+
+void hutch__error_set(hutch_error **err, int code, int errno_value, const char *format, ...)
+{
+    if (!err)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    compose(err, code, errno_value ? strerror(errno_value) : "", format, arguments);
+    va_end(arguments);
+}
+
+void hutch__error_wrap(hutch_error **err, int code, const char *format, ...)
+{
+    if (!err)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    compose(err, code, hutch_error_message(*err), format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,50 @@
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/cleanup.h"
+
+int hutch__pipe(int ends[2])
+{
+#ifdef __APPLE__
+    if (pipe(ends) < 0)
+        return -1;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return 0;
+#else
+    return pipe2(ends, O_CLOEXEC);
+#endif
+}
+
+int hutch__set_nonblocking(int fd)
+{
+    return fcntl(fd, F_SETFL, O_NONBLOCK);
+}
+
+int hutch__wake_pipe(int ends[2])
+{
+    if (hutch__pipe(ends) < 0)
+        return -1;
+    hutch__set_nonblocking(ends[0]);
+    hutch__set_nonblocking(ends[1]);
+    return 0;
+}
+
+int hutch__write_all(int fd, const void *bytes, size_t length)
+{
+    const char *next = bytes;
+    while (length) {
+        ssize_t written = write(fd, next, length);
+        if (written >= 0) {
+            next += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    return 0;
+}

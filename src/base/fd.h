@@ -1,0 +1,12 @@
+/* Descriptors. All are close-on-exec; failures return -1 and set errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+int hutch__pipe(int ends[2]);
+/* A pipe that neither end blocks on, for waking a poll(). */
+int hutch__wake_pipe(int ends[2]);
+int hutch__set_nonblocking(int fd);
+/* Also waits when the descriptor is non-blocking. */
+int hutch__write_all(int fd, const void *bytes, size_t length);

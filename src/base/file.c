@@ -1,0 +1,99 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+
+int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out, hutch_error **err)
+{
+    enum {
+        CHUNK = 4096
+    };
+    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return hutch__fail(err, HUTCH_ENOT_FOUND, "'%s' does not exist; check the path", path);
+    if (fd < 0)
+        return hutch__fail_errno(err, "cannot open '%s'", path);
+    for (;;) {
+        char *room = hutch__buf_reserve(out, CHUNK);
+        if (!room)
+            return hutch__fail_memory(err);
+        ssize_t got = read(fd, room, CHUNK);
+        if (got == 0)
+            return 0;
+        if (got < 0 && errno != EINTR)
+            return hutch__fail_errno(err, "cannot read '%s'", path);
+        hutch__buf_commit(out, got > 0 ? (size_t)got : 0);
+        if (out->length > max_bytes)
+            return hutch__fail(err, HUTCH_ELIMIT, "'%s' is larger than the limit of %zu KiB", path,
+                               max_bytes / 1024);
+    }
+}
+
+int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t mode,
+                      hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    if (fd < 0 || fchmod(fd, mode) < 0 || hutch__write_all(fd, bytes, length) < 0)
+        return hutch__fail_errno(err, "cannot write '%s'", path);
+    return 0;
+}
+
+int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                        hutch_error **err)
+{
+    /* A fixed name, so that the next write reuses what a killed one left; hidden from listings. */
+    const char *name = strrchr(path, '/') + 1;
+    struct hutch__path draft = hutch__path("%.*s.%s.new", (int)(name - path), path, name);
+    int r = hutch__file_write(draft.text, bytes, length, mode, err);
+    if (r == 0 && rename(draft.text, path) < 0)
+        r = hutch__fail_errno(err, "cannot replace '%s'", path);
+    if (r < 0)
+        unlink(draft.text);
+    return r;
+}
+
+int hutch__directory_make(const char *path, mode_t mode, hutch_error **err)
+{
+    if (mkdir(path, mode) == 0 ? chmod(path, mode) == 0 : errno == EEXIST)
+        return 0;
+    return hutch__fail_errno(err, "cannot make the directory '%s'", path);
+}
+
+int hutch__directory_make_all(const char *path, hutch_error **err)
+{
+    if (access(path, F_OK) == 0)
+        return 0;
+    struct hutch__path parent = hutch__path("%s", path);
+    for (char *slash = parent.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        HUTCH_TRY(hutch__directory_make(parent.text, 0700, err));
+    }
+    return hutch__directory_make(path, 0700, err);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+int hutch__listing_read(struct hutch__listing *listing, const char *path, hutch_error **err)
+{
+    int count = scandir(path, &listing->entries, is_visible, alphasort);
+    if (count < 0)
+        return errno == ENOENT ? 0 : hutch__fail_errno(err, "cannot list '%s'", path);
+    listing->count = count;
+    return 0;
+}
+
+void hutch__listing_clear(struct hutch__listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->entries[i]);
+    free(listing->entries);
+    *listing = (struct hutch__listing){ 0 };
+}

@@ -1,0 +1,30 @@
+/* Whole files and directories. */
+#pragma once
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* HUTCH_ENOT_FOUND means that the file does not exist, and nothing else. */
+int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out, hutch_error **err);
+/* Writes in place, with exactly `mode`. For files that nobody reads meanwhile. */
+int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t mode,
+                      hutch_error **err);
+/* Readers see the old content or the new. Writers of one path must exclude each other. */
+int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                        hutch_error **err);
+/* Makes one directory with exactly `mode`; an existing one is left as it is. */
+int hutch__directory_make(const char *path, mode_t mode, hutch_error **err);
+/* Makes missing parents too, all private to the user. */
+int hutch__directory_make_all(const char *path, hutch_error **err);
+
+/* A directory's names that do not start with a dot, sorted. A missing directory has none. */
+struct hutch__listing {
+    struct dirent **entries;
+    int count;
+};
+int hutch__listing_read(struct hutch__listing *listing, const char *path, hutch_error **err);
+void hutch__listing_clear(struct hutch__listing *listing);
+#define HUTCH_AUTO_LISTING HUTCH_CLEANUP(hutch__listing_clear)

@@ -1,0 +1,62 @@
+#include "base/json.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    STATE_FILE_MAX = 32 << 20
+};
+
+int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err)
+{
+    json_error_t problem;
+    json_auto_t *value =
+        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    if (!value && json_error_code(&problem) == json_error_out_of_memory)
+        return hutch__fail_memory(err);
+    if (!value) {
+        char *quotation = strstr(problem.text, " near '");
+        if (quotation)
+            *quotation = '\0';
+        bool has_nul = json_error_code(&problem) == json_error_null_character;
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "invalid JSON at line %d, column %d: %s; correct it there", problem.line,
+                           problem.column, has_nul ? "a string holds \\u0000" : problem.text);
+    }
+    if (!json_is_object(value))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the JSON must be an object, such as {\"image\": \"host\"}");
+    *out = HUTCH_TAKE(value);
+    return 0;
+}
+
+int hutch__json_load(const char *path, json_t **out, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
+    HUTCH_TRY(hutch__file_read(path, STATE_FILE_MAX, &content, err));
+    int r = hutch__json_parse_object(hutch__buf_text(&content), content.length, out, err);
+    return r == HUTCH_EINVALID ? hutch__wrap(err, HUTCH_ESTATE, "'%s' is damaged", path) : r;
+}
+
+int hutch__json_save(const char *path, const json_t *value, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *text = NULL;
+    HUTCH_TRY(hutch__json_dump(value, &text, err));
+    return hutch__file_replace(path, text, strlen(text), 0600, err);
+}
+
+int hutch__json_dump(const json_t *value, char **out, hutch_error **err)
+{
+    *out =
+        value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    return *out ? 0 : hutch__fail_memory(err);
+}
+
+json_t *hutch__json_text(const char *bytes, size_t length)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch__text_append_utf8(&text, bytes, length);
+    return text.failed ? NULL : json_stringn(hutch__buf_text(&text), text.length);
+}

@@ -1,0 +1,35 @@
+/* jansson with hutch's errors. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* Errors give the position and never quote the text, which may hold secrets. */
+int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err);
+/* Reads a file that hutch or an engine wrote: HUTCH_ENOT_FOUND if missing, HUTCH_ESTATE if
+ * damaged. */
+int hutch__json_load(const char *path, json_t **out, hutch_error **err);
+/* Replaces a private file atomically. NULL, here and below, is a value that ran out of memory. */
+int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
+int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
+/* A string from any bytes, with U+FFFD for those that are not UTF-8. */
+json_t *hutch__json_text(const char *bytes, size_t length);
+
+/* NULL if absent or not a string. */
+static inline const char *hutch__json_string(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline const char *hutch__json_string_or(const json_t *object, const char *key,
+                                                const char *fallback)
+{
+    const char *text = hutch__json_string(object, key);
+    return text ? text : fallback;
+}
+
+static inline bool hutch__json_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}

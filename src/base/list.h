@@ -1,0 +1,41 @@
+/* An intrusive doubly linked list. The guest uses this header too. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct hutch__node {
+    struct hutch__node *next;
+    struct hutch__node **slot; /* what points at this node */
+};
+
+struct hutch__list {
+    struct hutch__node *first;
+    size_t count;
+};
+
+#define HUTCH_CONTAINER(pointer, type, member)                                                     \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* The node must be the struct's first member. The body may remove the current item. */
+#define LIST_EACH(type, item, list)                                                                \
+    for (struct type *item = (void *)(list)->first, *item##_next;                                  \
+         (item) && (item##_next = (void *)((struct hutch__node *)(item))->next, true);             \
+         (item) = item##_next)
+
+static inline void hutch__list_add(struct hutch__list *list, struct hutch__node *node)
+{
+    *node = (struct hutch__node){ list->first, &list->first };
+    if (node->next)
+        node->next->slot = &node->next;
+    list->first = node;
+    list->count++;
+}
+
+static inline void hutch__list_remove(struct hutch__list *list, struct hutch__node *node)
+{
+    *node->slot = node->next;
+    if (node->next)
+        node->next->slot = node->slot;
+    list->count--;
+}

@@ -1,0 +1,88 @@
+#include "base/path.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct hutch__path hutch__path(const char *format, ...)
+{
+    struct hutch__path path;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path.text, sizeof(path.text), format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= sizeof(path.text)) {
+        memset(path.text, '.', NAME_MAX + 1);
+        path.text[NAME_MAX + 1] = '\0';
+    }
+    return path;
+}
+
+int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err)
+{
+    if (realpath(path, out->text))
+        return 0;
+    char directory[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(directory, sizeof(directory)))
+        return hutch__fail_errno(err, "cannot resolve '%s' against the current directory", path);
+    struct hutch__path joined = hutch__path("%s/%s", directory, path);
+    *out = hutch__path_tidy(joined.text, strlen(joined.text));
+    return 0;
+}
+
+struct hutch__path hutch__path_tidy(const char *path, size_t length)
+{
+    struct hutch__path tidy;
+    size_t used = 0;
+    length = HUTCH_MIN(length, sizeof(tidy.text) - 1);
+    for (size_t i = 0; i < length; i++) {
+        size_t next = i + (i + 1 < length && path[i + 1] == '.' ? 2 : 1);
+        if (path[i] == '/' && (next == length || path[next] == '/'))
+            i = next - 1;
+        else
+            tidy.text[used++] = path[i];
+    }
+    if (!used)
+        tidy.text[used++] = '/';
+    tidy.text[used] = '\0';
+    return tidy;
+}
+
+bool hutch__path_within(const char *path, const char *directory)
+{
+    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool search(const char *directories, const char *name, struct hutch__path *out)
+{
+    while (directories && *directories) {
+        size_t length = strcspn(directories, ":");
+        *out = hutch__path("%.*s/%s", (int)length, directories, name);
+        /* A relative entry could lead into a project that a sandbox writes to. */
+        if (*directories == '/' && is_program(out->text))
+            return true;
+        directories += length + (directories[length] ? 1 : 0);
+    }
+    return false;
+}
+
+bool hutch__path_find_program(const char *name, struct hutch__path *out)
+{
+    if (*name == '/') {
+        *out = hutch__path("%s", name);
+        return is_program(name);
+    }
+    if (strchr(name, '/'))
+        return hutch__path_absolute(name, out, NULL) == 0 && is_program(out->text);
+    const char *path = getenv("PATH");
+    return search(path ? path : "/usr/local/bin:/usr/bin:/bin", name, out) ||
+           search("/usr/local/sbin:/usr/sbin:/sbin", name, out);
+}

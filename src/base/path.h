@@ -1,0 +1,23 @@
+/* File names. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+
+/* A value, so that joining needs no allocation. */
+struct hutch__path {
+    char text[PATH_MAX];
+};
+
+/* A result that does not fit becomes a name that every call refuses as too long. */
+struct hutch__path hutch__path(const char *format, ...) HUTCH_PRINTF(1, 2);
+/* The real path of `path` if it exists, else `path` below the current directory. */
+int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err);
+/* Drops repeated and trailing slashes and "." parts from an absolute path. */
+struct hutch__path hutch__path_tidy(const char *path, size_t length);
+/* Whether tidy `path` is `directory` or lies below it. */
+bool hutch__path_within(const char *path, const char *directory);
+/* Finds an executable on PATH or in the sbin directories, which a normal user's PATH lacks. A name
+ * with a slash is only checked. */
+bool hutch__path_find_program(const char *name, struct hutch__path *out);

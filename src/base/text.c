@@ -1,0 +1,136 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <regex.h>
+#include <string.h>
+
+static const struct {
+    const char *suffix;
+    uint64_t ms;
+} duration_units[] = { { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 }, { "", 1000 } };
+
+void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length)
+{
+    /* The conversion only finds the valid runs. UTF-16 holds exactly what JSON can. */
+    iconv_t validator = iconv_open("UTF-16LE", "UTF-8");
+    if ((intptr_t)validator == -1) {
+        out->failed = true;
+        return;
+    }
+    char *next = (char *)bytes;
+    while (length) {
+        char discarded[4096];
+        char *target = discarded;
+        size_t room = sizeof(discarded);
+        const char *run = next;
+        bool invalid =
+            iconv(validator, &next, &length, &target, &room) == (size_t)-1 && errno != E2BIG;
+        hutch__buf_append(out, run, (size_t)(next - run));
+        if (invalid) {
+            hutch__buf_append(out, "\xef\xbf\xbd", 3);
+            next++;
+            length--;
+        }
+    }
+    iconv_close(validator);
+}
+
+char *hutch__text_printable(const char *text)
+{
+    HUTCH_AUTO_BUF struct hutch__buf out = { 0 };
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c == '\n')
+            hutch__buf_append(&out, "\\n", 2);
+        else if (*c < 0x20 || *c == 0x7f)
+            hutch__buf_printf(&out, "\\x%02x", *c);
+        else if (*c == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f)
+            hutch__buf_printf(&out, "\\u%04x", *++c);
+        else
+            hutch__buf_append(&out, c, 1);
+    }
+    return hutch__buf_take(&out);
+}
+
+void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms)
+{
+    size_t unit = 0;
+    while (ms % duration_units[unit].ms)
+        unit++;
+    hutch__buf_printf(out, "%llu%s", (unsigned long long)(ms / duration_units[unit].ms),
+                      duration_units[unit].suffix);
+}
+
+bool hutch__text_parse_duration(const char *text, uint64_t *ms)
+{
+    /* Not strtod(), whose decimal point follows the host program's locale. */
+    uint64_t digits = 0;
+    uint64_t scale = 1;
+    int count = 0;
+    for (bool fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !fraction);
+         text++) {
+        if (*text == '.') {
+            fraction = true;
+            continue;
+        }
+        if (++count > 12)
+            return false;
+        digits = digits * 10 + (uint64_t)(*text - '0');
+        scale *= fraction ? 10 : 1;
+    }
+    for (size_t i = 0; count && i < HUTCH_COUNT(duration_units); i++) {
+        if (strcmp(text, duration_units[i].suffix) == 0) {
+            /* Rounded up, since zero would mean no limit. */
+            *ms = (digits * duration_units[i].ms + scale - 1) / scale;
+            return *ms <= HUTCH_DURATION_MAX_MS;
+        }
+    }
+    return false;
+}
+
+bool hutch__text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool hutch__text_matches(const char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED) != 0)
+        return false;
+    regmatch_t match;
+    bool whole =
+        regexec(&compiled, text, 1, &match, 0) == 0 && match.rm_so == 0 && !text[match.rm_eo];
+    regfree(&compiled);
+    return whole;
+}
+
+void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
+{
+    enum {
+        WORD_MAX = 64
+    };
+    size_t length = strnlen(nearest->word, WORD_MAX);
+    size_t row[WORD_MAX + 1];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (const char *c = candidate; *c; c++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            bool same = tolower((unsigned char)*c) == tolower((unsigned char)nearest->word[i - 1]);
+            size_t replaced = diagonal + (same ? 0 : 1);
+            size_t shifted = HUTCH_MIN(row[i], row[i - 1]) + 1;
+            diagonal = row[i];
+            row[i] = HUTCH_MIN(replaced, shifted);
+        }
+    }
+    /* A word that the other contains, as "env" in "environment", is near whatever its length. */
+    size_t distance = row[length];
+    if (length >= 3 &&
+        (strcasestr(candidate, nearest->word) || strcasestr(nearest->word, candidate)))
+        distance = HUTCH_MIN(distance, strlen(candidate) >= 3 ? 2 : distance);
+    if (!nearest->best || distance < nearest->distance) {
+        nearest->best = candidate;
+        nearest->distance = distance;
+    }
+}
