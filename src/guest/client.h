@@ -1,0 +1,32 @@
+/* The links that hosts have opened. The guest always reads them; only end of file, or a frame that
+ * breaks the protocol, ends one. */
+#pragma once
+
+#include "guest/loop.h"
+#include "guest/stream.h"
+
+struct client {
+    struct hutch__node node;
+    struct watch watch;
+    struct hutch__buf in;
+    struct hutch__buf out;
+    struct hutch__list streams;
+    struct hutch__link_window window;
+    uint32_t stream_window; /* 0 until the hello */
+    bool starved;           /* a stream found no room on the link */
+    bool first;
+};
+
+/* The first link is that of whoever started the sandbox. The sandbox stops if that link ends before
+ * its hello or, when `owned`, at all. */
+void clients_listen(int listener, bool owned);
+void clients_stop_listening(void);
+/* Writes what the last event queued. */
+void clients_flush(void);
+/* Whether any output, or an answer to a request of another kind, has yet to be sent. */
+bool clients_owed(const struct request_ops *except);
+void clients_finish_all(const struct request_ops *kind);
+
+size_t client_room(struct client *client);
+/* True if nothing is left queued. */
+bool client_flush(struct client *client);

@@ -1,0 +1,6 @@
+/* The exec request: a job whose input, output and life are tied to a stream. */
+#pragma once
+
+#include "guest/stream.h"
+
+extern const struct request_ops exec_request;

@@ -1,0 +1,73 @@
+#include "guest/init.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "guest/defaults.h"
+#include "guest/entrypoint.h"
+#include "guest/launch.h"
+#include "guest/life.h"
+#include "guest/seccomp.h"
+#include "wire/setup.h"
+
+static void make_working_directory(void)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/", defaults.cwd);
+    bool made = false;
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        made = mkdir(path, 0755) == 0;
+        if (!made && errno == EROFS)
+            die("workingDir '%s' is missing and cannot be made on a read-only file system; take it "
+                "from the image, a volume or a tmpfs",
+                defaults.cwd);
+        if (!made && errno != EEXIST)
+            die("cannot make workingDir '%s': %s", defaults.cwd, strerror(errno));
+    }
+    /* An id that the sandbox lacks is explained by the first command. */
+    if (made && chown(path, defaults.account.uid, defaults.account.gid) < 0 && errno != EINVAL)
+        die("cannot give workingDir '%s' to its user: %s", defaults.cwd, strerror(errno));
+    if (access(path, F_OK) < 0)
+        die("workingDir '%s' is not a directory; choose another", defaults.cwd);
+}
+
+/* The guest keeps what it holds, but no program that it starts can gain more than this. */
+static void bound_capabilities(void)
+{
+    for (unsigned long number = 0; number < 64; number++)
+        if ((HUTCH_GUEST_CAPABILITIES & ~defaults.capabilities) >> number & 1 &&
+            prctl(PR_CAPBSET_DROP, number) < 0)
+            die("cannot drop a capability: %s", strerror(errno));
+}
+
+uint32_t init_container(void)
+{
+    static const char *setup_bytes;
+    struct hutch__reader in;
+    struct hutch__exec_body body;
+    setup_bytes = body_load(HUTCH_INIT_FD_SETUP, &in);
+    if (!setup_bytes || !hutch__exec_body_read(&in, &body))
+        die("the guest got no valid setup");
+    uint32_t flags = hutch__read_u32(&in);
+    defaults.capabilities = hutch__read_u64(&in);
+    defaults.cwd = body.cwd;
+    defaults.env = body.env;
+
+    char message[LAUNCH_MESSAGE_SIZE];
+    if (!account_resolve(&defaults.account, body.user, message, sizeof(message)))
+        die("%s", message);
+    make_working_directory();
+    bound_capabilities();
+    if (!seccomp_install(defaults.capabilities))
+        die("cannot install the system call filter: %s", strerror(errno));
+
+    if (body.argv.count)
+        entrypoint_start(HUTCH_INIT_FD_SETUP, hutch__read_string(&body.argv.items));
+    else
+        close(HUTCH_INIT_FD_SETUP);
+    return flags;
+}

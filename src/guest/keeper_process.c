@@ -1,0 +1,79 @@
+/* The life of a keeper, after the fork. Every signal stays blocked, as in the guest. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "guest/defaults.h"
+#include "guest/keeper.h"
+
+enum {
+    SOCKET_FD = 3
+};
+
+static void leave_the_guest(int socket)
+{
+    dup3(socket, SOCKET_FD, O_CLOEXEC);
+    if (syscall(SYS_close_range, SOCKET_FD + 1, ~0U, 0) < 0)
+        for (rlim_t fd = SOCKET_FD + 1; fd < defaults.open_files.rlim_max; fd++)
+            close((int)fd);
+    setrlimit(RLIMIT_NOFILE, &defaults.open_files);
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "hutch-keeper");
+}
+
+static bool receive(struct launch *launch)
+{
+    union launch_control control = { 0 };
+    struct iovec flags = { &launch->flags, sizeof(launch->flags) };
+    struct msghdr message = { .msg_iov = &flags,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = sizeof(control) };
+    if (recvmsg(SOCKET_FD, &message, MSG_CMSG_CLOEXEC) <= 0 ||
+        control.header.cmsg_len != CMSG_LEN(sizeof(launch->fds)))
+        return false;
+    memcpy(launch->fds, CMSG_DATA(&control.header), sizeof(launch->fds));
+    return true;
+}
+
+static void send_report(const struct keeper_report *report)
+{
+    if (send(SOCKET_FD, report, sizeof(*report), MSG_NOSIGNAL) < 0)
+        _exit(1);
+}
+
+/* Reaps what has exited, or with no WNOHANG everything. True if no child is left. */
+static bool reap_rest(int options)
+{
+    pid_t reaped;
+    while ((reaped = waitpid(-1, NULL, options | __WALL)) > 0)
+        continue;
+    return reaped < 0;
+}
+
+static void keep(struct launch *launch, volatile pid_t *command_pid)
+{
+    struct keeper_report report = { 0 };
+    report.failure = launch_run(launch, command_pid, report.message);
+    launch_close(launch);
+    for (pid_t reaped = 0; *command_pid && reaped != *command_pid && reaped >= 0;)
+        reaped = waitpid(-1, &report.status, __WALL);
+    report.empty = reap_rest(WNOHANG);
+    send_report(&report);
+    if (!report.empty) {
+        report.empty = reap_rest(0);
+        send_report(&report);
+    }
+}
+
+void keeper_process_run(int socket, volatile pid_t *command_pid)
+{
+    leave_the_guest(socket);
+    for (struct launch launch; receive(&launch);)
+        keep(&launch, command_pid);
+    _exit(0);
+}

@@ -1,0 +1,37 @@
+/* Turning an exec request into a process. This runs in a keeper. */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#include "wire/requests.h"
+
+enum {
+    LAUNCH_STDIN,
+    LAUNCH_STDOUT,
+    LAUNCH_STDERR,
+    LAUNCH_BODY, /* a file that holds an exec body */
+    LAUNCH_FD_COUNT,
+};
+
+enum {
+    LAUNCH_MESSAGE_SIZE = 512
+};
+
+struct launch {
+    uint32_t flags;
+    int fds[LAUNCH_FD_COUNT];
+};
+
+/* Room to pass a launch's descriptors over a socket. */
+union launch_control {
+    char bytes[CMSG_SPACE(LAUNCH_FD_COUNT * sizeof(int))];
+    struct cmsghdr header;
+};
+
+bool launch_is_complete(const struct launch *launch);
+void launch_close(struct launch *launch);
+/* Sets *pid if it made a child, which the caller reaps even after a failure. A program that is
+ * missing or not executable is no failure: that child exits with 127 or 126. */
+enum hutch__failure launch_run(const struct launch *launch, volatile pid_t *pid,
+                               char message[LAUNCH_MESSAGE_SIZE]);

@@ -1,0 +1,19 @@
+/* The end of the guest, and with it of the sandbox. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+/* Says why the sandbox is ending. The host shows this if it ended before it was ready. */
+void last_words(const char *format, ...) HUTCH_PRINTF(1, 2);
+#define die(...) (last_words(__VA_ARGS__), _exit(1))
+
+/* Sends TERM to everything; the guest exits when all is gone, or kills it after the grace. */
+void life_stop(void);
+bool life_stopping(void);
+/* Advances a stop, and returns when it next has to run. */
+uint64_t life_tick(void);
+
+extern const struct request_ops shutdown_request;

@@ -1,0 +1,102 @@
+/* The guest: the static program inside a sandbox that runs its commands. One thread, one loop, and
+ * every signal blocked or read from a descriptor. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "guest/client.h"
+#include "guest/defaults.h"
+#include "guest/entrypoint.h"
+#include "guest/init.h"
+#include "guest/job.h"
+#include "guest/life.h"
+#include "guest/processes.h"
+#include "guest/usage.h"
+#include "wire/setup.h"
+
+static void signal_ready(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct signalfd_siginfo info;
+    if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
+        return;
+    if (info.ssi_signo == SIGCHLD)
+        jobs_reap();
+    else if (info.ssi_pid == 0) /* from the host; a command's `kill 1` does nothing */
+        life_stop();
+}
+
+static void take_signals(void)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    /* Commands inherit ignored signals. The raw call also reaches those that libc reserves. */
+    static const uint64_t default_action[4];
+    for (int number = 1; number < _NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    static struct watch watch = { .ready = signal_ready };
+    watch.fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (watch.fd < 0)
+        die("cannot take signals: %s", strerror(errno));
+    watch_set(&watch, EPOLLIN);
+}
+
+static void settle_in(void)
+{
+    /* Keeps commands out of the guest's memory and descriptors. */
+    prctl(PR_SET_DUMPABLE, 0);
+    prctl(PR_SET_NAME, "hutch-guest");
+    umask(022);
+    setsid();
+    /* The host reads the inherited ones to their end, to learn that the runtime has finished. */
+    HUTCH_AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(null, fd) < 0)
+            die("cannot open /dev/null: %s", strerror(errno));
+    defaults.guest_uid = getuid();
+    getrlimit(RLIMIT_NOFILE, &defaults.open_files);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){ defaults.open_files.rlim_max, defaults.open_files.rlim_max });
+}
+
+static void turn(uint64_t deadline_ms)
+{
+    jobs_tick();
+    clients_flush();
+    uint64_t next_job = jobs_next_tick();
+    uint64_t next_stop = life_tick();
+    loop_turn(HUTCH_MIN(deadline_ms, HUTCH_MIN(next_job, next_stop)));
+}
+
+int main(int argc, char **argv)
+{
+    /* As anything but PID 1, a stop would signal every process of the user. */
+    if (argc != 2 || strcmp(argv[1], "init") != 0 || getpid() != 1) {
+        fputs("hutch starts this program inside a sandbox; it is not for direct use\n", stderr);
+        return 2;
+    }
+    settle_in();
+    loop_init();
+    take_signals();
+    usage_init();
+    if (!processes_each(NULL, NULL))
+        die("cannot read /proc: %s", strerror(errno));
+    uint32_t flags = init_container();
+
+    while (!entrypoint_settled())
+        turn(hutch__now_ms() + 1);
+    clients_listen(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED);
+    for (;;)
+        turn(NEVER);
+}

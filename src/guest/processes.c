@@ -1,0 +1,112 @@
+#include "guest/processes.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+enum {
+    PID_LIMIT = 1 << 22
+};
+
+size_t process_read(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    size_t length = got > 0 ? (size_t)got : 0;
+    text[length] = '\0';
+    return length;
+}
+
+static bool read_stat(pid_t pid, struct process *process)
+{
+    /* Numbered as in proc(5). */
+    enum {
+        PARENT = 4,
+        GROUP,
+        SESSION,
+        REAPED_USER = 16,
+        REAPED_SYSTEM,
+        START = 22
+    };
+    char text[1024];
+    /* The name before the fields may itself hold spaces and parentheses. */
+    char *next = process_read(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+    if (!next || strlen(next) < 4)
+        return false;
+    next += 4;
+    uint64_t field[START + 1];
+    for (size_t i = PARENT; i <= START; i++)
+        field[i] = strtoull(next, &next, 10);
+    *process = (struct process){ .pid = pid,
+                                 .parent = (pid_t)field[PARENT],
+                                 .group = (pid_t)field[GROUP],
+                                 .session = (pid_t)field[SESSION],
+                                 .reaped_cpu_ticks = field[REAPED_USER] + field[REAPED_SYSTEM],
+                                 .start_ticks = field[START] };
+    return true;
+}
+
+bool processes_each(void (*visit)(const struct process *process, void *context), void *context)
+{
+    /* Two descriptors are held back for this, so that a full table cannot save a tree. */
+    static int reserve[2] = { -1, -1 };
+    hutch__close(&reserve[0]);
+    hutch__close(&reserve[1]);
+    DIR *directory = opendir("/proc");
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        struct process process;
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && visit && read_stat(pid, &process))
+            visit(&process, context);
+    }
+    bool readable = directory && closedir(directory) == 0;
+    for (size_t i = 0; i < HUTCH_COUNT(reserve); i++)
+        reserve[i] = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    return readable;
+}
+
+uint64_t processes_now_ticks(void)
+{
+    return hutch__clock_us(CLOCK_BOOTTIME) / TICK_US;
+}
+
+struct hunt {
+    bool (*is_root)(const struct process *process, void *context);
+    void *context;
+    pid_t spared_group;
+    unsigned char *killed; /* a bit per pid */
+    bool found;
+};
+
+static void kill_if_in_tree(const struct process *process, void *context)
+{
+    struct hunt *hunt = context;
+    unsigned parent = (unsigned)process->parent;
+    bool parent_killed = hunt->killed && hunt->killed[parent / 8] & (1U << parent % 8);
+    if (!parent_killed && !hunt->is_root(process, hunt->context))
+        return;
+    /* A tree has its own session, so its groups hold nothing else; and a fork cannot outrun a
+     * signal to the group. */
+    if (process->group > 1 && process->group != hunt->spared_group)
+        kill(-process->group, SIGKILL);
+    kill(process->pid, SIGKILL);
+    if (hunt->killed)
+        hunt->killed[process->pid / 8] |= (unsigned char)(1U << process->pid % 8);
+    hunt->found = true;
+}
+
+bool processes_kill_trees(bool (*is_root)(const struct process *process, void *context),
+                          void *context, pid_t spared_group)
+{
+    /* Without this memory, each pass kills one generation. */
+    HUTCH_AUTO_FREE unsigned char *killed = calloc(PID_LIMIT / 8, 1);
+    struct hunt hunt = { is_root, context, spared_group, killed, false };
+    return !processes_each(kill_if_in_tree, &hunt) || hunt.found;
+}

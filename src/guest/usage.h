@@ -1,0 +1,10 @@
+/* What the sandbox uses of memory and CPU. */
+#pragma once
+
+#include "guest/stream.h"
+
+extern const struct request_ops usage_request;
+
+void usage_init(void);
+/* How many processes of the sandbox's cgroup the kernel has killed for memory; 0 without one. */
+uint64_t usage_oom_kills(void);

@@ -1,0 +1,38 @@
+/* The field types of the link: big-endian integers, strings and lists of strings.
+ *
+ * A read past the end yields zero and marks the reader, so a message is decoded field by field and
+ * checked once. Bytes after the last known field are skipped, which lets messages grow. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buf.h"
+
+struct hutch__reader {
+    const char *next;
+    size_t left;
+    bool failed;
+};
+
+/* Strings that lie in the decoded bytes. Each hutch__read_string() on `items` gives the next. */
+struct hutch__strings {
+    uint32_t count;
+    struct hutch__reader items;
+};
+
+uint8_t hutch__read_u8(struct hutch__reader *in);
+uint16_t hutch__read_u16(struct hutch__reader *in);
+uint32_t hutch__read_u32(struct hutch__reader *in);
+uint64_t hutch__read_u64(struct hutch__reader *in);
+/* Points into the input; "" after a failure. */
+const char *hutch__read_string(struct hutch__reader *in);
+struct hutch__strings hutch__read_strings(struct hutch__reader *in);
+
+void hutch__write_u8(struct hutch__buf *out, uint8_t value);
+void hutch__write_u16(struct hutch__buf *out, uint16_t value);
+void hutch__write_u32(struct hutch__buf *out, uint32_t value);
+void hutch__write_u64(struct hutch__buf *out, uint64_t value);
+/* NULL is written as "". */
+void hutch__write_string(struct hutch__buf *out, const char *text);
+/* Takes a NULL-terminated array, or NULL. */
+void hutch__write_strings(struct hutch__buf *out, const char *const *items);

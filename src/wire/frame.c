@@ -1,0 +1,124 @@
+#include "wire/frame.h"
+
+#include <string.h>
+
+enum {
+    HELLO_MAGIC = 0x48555443, /* "HUTC" */
+    HELLO_SIZE = 24,
+};
+
+enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame)
+{
+    if (in->left < HUTCH_FRAME_HEADER_SIZE)
+        return HUTCH_PARSE_INCOMPLETE;
+    struct hutch__reader rest = *in;
+    uint32_t length = hutch__read_u32(&rest);
+    frame->stream = hutch__read_u32(&rest);
+    frame->type = hutch__read_u8(&rest);
+    frame->channel = hutch__read_u8(&rest);
+    hutch__read_u16(&rest);
+    if (length > HUTCH_PAYLOAD_MAX)
+        return HUTCH_PARSE_MALFORMED;
+    if (rest.left < length)
+        return HUTCH_PARSE_INCOMPLETE;
+    frame->payload = (struct hutch__reader){ .next = rest.next, .left = length };
+    *in = (struct hutch__reader){ .next = rest.next + length, .left = rest.left - length };
+    return HUTCH_PARSE_OK;
+}
+
+void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
+                               uint8_t channel, size_t length)
+{
+    hutch__write_u32(out, (uint32_t)length);
+    hutch__write_u32(out, stream);
+    hutch__write_u8(out, (uint8_t)type);
+    hutch__write_u8(out, channel);
+    hutch__write_u16(out, 0);
+}
+
+void hutch__frame_write(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
+                        uint8_t channel, const void *payload, size_t length)
+{
+    hutch__frame_write_header(out, stream, type, channel, length);
+    hutch__buf_append(out, payload, length);
+}
+
+void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t bytes)
+{
+    hutch__frame_write_header(out, stream, HUTCH_FRAME_CREDIT, 0, sizeof(bytes));
+    hutch__write_u32(out, bytes);
+}
+
+void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
+                             const char *message)
+{
+    hutch__frame_write_header(out, stream, HUTCH_FRAME_FAIL, 0, 2 + strlen(message) + 1);
+    hutch__write_u16(out, (uint16_t)failure);
+    hutch__write_string(out, message);
+}
+
+void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello)
+{
+    hutch__frame_write_header(out, 0, HUTCH_FRAME_HELLO, 0, HELLO_SIZE);
+    hutch__write_u32(out, HELLO_MAGIC);
+    hutch__write_u16(out, hello->min_version);
+    hutch__write_u16(out, hello->max_version);
+    hutch__write_u64(out, hello->features);
+    hutch__write_u32(out, hello->stream_window);
+    hutch__write_u32(out, hello->link_window);
+}
+
+static bool is_window(uint32_t size)
+{
+    return size >= HUTCH_WINDOW_MIN && size <= HUTCH_WINDOW_MAX;
+}
+
+bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *hello)
+{
+    struct hutch__reader in = frame->payload;
+    uint32_t magic = hutch__read_u32(&in);
+    hello->min_version = hutch__read_u16(&in);
+    hello->max_version = hutch__read_u16(&in);
+    hello->features = hutch__read_u64(&in);
+    hello->stream_window = hutch__read_u32(&in);
+    hello->link_window = hutch__read_u32(&in);
+    return frame->type == HUTCH_FRAME_HELLO && !in.failed && magic == HELLO_MAGIC &&
+           is_window(hello->stream_window) &&
+           (!hello->link_window || is_window(hello->link_window));
+}
+
+bool hutch__hello_shares_version(const struct hutch__hello *hello)
+{
+    return hello->min_version <= HUTCH_WIRE_VERSION && hello->max_version >= HUTCH_WIRE_VERSION;
+}
+
+size_t hutch__link_window_room(const struct hutch__link_window *window)
+{
+    return window->size ? window->size - window->sent : SIZE_MAX;
+}
+
+void hutch__link_window_send(struct hutch__link_window *window, size_t length)
+{
+    if (window->size)
+        window->sent += (uint32_t)length;
+}
+
+void hutch__link_window_receive(struct hutch__link_window *window, size_t length,
+                                struct hutch__buf *out)
+{
+    if (!window->size)
+        return;
+    window->received += (uint32_t)length;
+    if (window->received >= window->size / 4) {
+        hutch__frame_write_credit(out, 0, window->received);
+        window->received = 0;
+    }
+}
+
+bool hutch__link_window_credit(struct hutch__link_window *window, uint32_t length)
+{
+    if (length > window->sent)
+        return false;
+    window->sent -= length;
+    return true;
+}

@@ -1,0 +1,98 @@
+/* The link's frames and the messages that every stream uses. docs/protocol.md is the
+ * specification. Numbers here are on the wire: add to them, never change them. */
+#pragma once
+
+#include "wire/fields.h"
+
+enum {
+    HUTCH_WIRE_VERSION = 1,
+    HUTCH_FRAME_HEADER_SIZE = 12,
+    HUTCH_PAYLOAD_MAX = 256 << 10,
+    HUTCH_BODY_MAX = 20 << 20,
+    HUTCH_WINDOW_MIN = 4 << 10,
+    HUTCH_WINDOW_MAX = 16 << 20,
+    HUTCH_STREAMS_MAX = 1024,
+};
+
+enum hutch__frame_type {
+    HUTCH_FRAME_HELLO = 1,
+    HUTCH_FRAME_PING,
+    HUTCH_FRAME_PONG,
+    HUTCH_FRAME_OPEN,
+    HUTCH_FRAME_DATA,
+    HUTCH_FRAME_END,
+    HUTCH_FRAME_CREDIT,
+    HUTCH_FRAME_CANCEL,
+    HUTCH_FRAME_DONE,
+    HUTCH_FRAME_FAIL,
+    HUTCH_FRAME_DROP,
+};
+
+enum hutch__channel {
+    HUTCH_CHANNEL_INPUT,
+    HUTCH_CHANNEL_STDOUT,
+    HUTCH_CHANNEL_STDERR,
+    HUTCH_CHANNEL_BODY,
+};
+
+/* Why a request failed. In every case it had no effect. */
+enum hutch__failure {
+    HUTCH_FAILURE_INTERNAL = 1,
+    HUTCH_FAILURE_UNSUPPORTED,
+    HUTCH_FAILURE_INVALID,
+    HUTCH_FAILURE_LIMIT,
+    HUTCH_FAILURE_NO_SHELL,
+    HUTCH_FAILURE_STOPPING,
+    HUTCH_FAILURE_CANCELLED,
+};
+
+struct hutch__frame {
+    uint32_t stream; /* 0 is the link itself */
+    uint8_t type;
+    uint8_t channel;
+    struct hutch__reader payload;
+};
+
+enum hutch__parse {
+    HUTCH_PARSE_MALFORMED = -1,
+    HUTCH_PARSE_INCOMPLETE,
+    HUTCH_PARSE_OK,
+};
+
+/* Takes the next whole frame off `in`. The payload points into the same bytes. */
+enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame);
+/* The caller appends `length` bytes of payload. */
+void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
+                               uint8_t channel, size_t length);
+void hutch__frame_write(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
+                        uint8_t channel, const void *payload, size_t length);
+void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t bytes);
+void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
+                             const char *message);
+
+struct hutch__hello {
+    uint16_t min_version;
+    uint16_t max_version;
+    uint64_t features;      /* bit N: the sender serves requests of kind N */
+    uint32_t stream_window; /* what the sender accepts on a stream before it gives credit */
+    uint32_t link_window;   /* the same for all streams together, each way; 0 is no limit */
+};
+
+void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello);
+bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *hello);
+bool hutch__hello_shares_version(const struct hutch__hello *hello);
+
+/* One direction of the whole link's window, which keeps a blocking relay from filling up. */
+struct hutch__link_window {
+    uint32_t size;     /* 0: no limit */
+    uint32_t sent;     /* DATA bytes that the peer has not yet credited */
+    uint32_t received; /* DATA bytes that we have not yet credited */
+};
+
+size_t hutch__link_window_room(const struct hutch__link_window *window);
+void hutch__link_window_send(struct hutch__link_window *window, size_t length);
+/* Appends a CREDIT frame to `out` when one is due. */
+void hutch__link_window_receive(struct hutch__link_window *window, size_t length,
+                                struct hutch__buf *out);
+/* False if the peer credits more than was sent. */
+bool hutch__link_window_credit(struct hutch__link_window *window, uint32_t length);

@@ -1,0 +1,66 @@
+#include "wire/requests.h"
+
+void hutch__exec_parameters_write(struct hutch__buf *out, const struct hutch__exec_parameters *exec)
+{
+    hutch__write_u32(out, exec->flags);
+    hutch__write_u64(out, exec->timeout_ms);
+}
+
+bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec)
+{
+    exec->flags = hutch__read_u32(in);
+    exec->timeout_ms = hutch__read_u64(in);
+    return !in->failed;
+}
+
+void hutch__exec_body_write(struct hutch__buf *out, const char *cwd, const char *user,
+                            const char *const *argv, const char *const *env)
+{
+    hutch__write_string(out, cwd);
+    hutch__write_string(out, user);
+    hutch__write_strings(out, argv);
+    hutch__write_strings(out, env);
+}
+
+bool hutch__exec_body_read(struct hutch__reader *in, struct hutch__exec_body *body)
+{
+    body->cwd = hutch__read_string(in);
+    body->user = hutch__read_string(in);
+    body->argv = hutch__read_strings(in);
+    body->env = hutch__read_strings(in);
+    return !in->failed;
+}
+
+void hutch__exit_write(struct hutch__buf *out, const struct hutch__exit *exit)
+{
+    hutch__write_u8(out, exit->code);
+    hutch__write_u8(out, exit->signal);
+    hutch__write_u32(out, exit->flags);
+}
+
+bool hutch__exit_read(struct hutch__reader *in, struct hutch__exit *exit)
+{
+    exit->code = hutch__read_u8(in);
+    exit->signal = hutch__read_u8(in);
+    exit->flags = hutch__read_u32(in);
+    return !in->failed;
+}
+
+void hutch__usage_write(struct hutch__buf *out, const struct hutch__usage *usage)
+{
+    hutch__write_u64(out, usage->clock_us);
+    hutch__write_u64(out, usage->cpu_us);
+    hutch__write_u64(out, usage->memory_used_bytes);
+    hutch__write_u64(out, usage->memory_limit_bytes);
+    hutch__write_u32(out, usage->cpu_limit_millicores);
+}
+
+bool hutch__usage_read(struct hutch__reader *in, struct hutch__usage *usage)
+{
+    usage->clock_us = hutch__read_u64(in);
+    usage->cpu_us = hutch__read_u64(in);
+    usage->memory_used_bytes = hutch__read_u64(in);
+    usage->memory_limit_bytes = hutch__read_u64(in);
+    usage->cpu_limit_millicores = hutch__read_u32(in);
+    return !in->failed;
+}

@@ -1,0 +1,73 @@
+/* What a stream can ask of the guest, and the answers. An OPEN payload is the kind, the length of
+ * the body that follows as DATA, and the kind's parameters. Readers return false on short input. */
+#pragma once
+
+#include "wire/frame.h"
+
+enum hutch__request_kind {
+    HUTCH_REQUEST_EXEC = 1,
+    HUTCH_REQUEST_USAGE,
+    HUTCH_REQUEST_SHUTDOWN,
+};
+
+enum {
+    HUTCH_EXEC_WIRE_SHELL = 1 << 0, /* argv holds one word: a line for sh */
+    HUTCH_EXEC_WIRE_MERGE = 1 << 1,
+    HUTCH_EXEC_WIRE_STDIN = 1 << 2,
+    HUTCH_EXEC_WIRE_KNOWN = (1 << 3) - 1,
+};
+
+/* Linux refuses a longer argument or environment entry, counting its NUL. */
+enum {
+    HUTCH_WORD_MAX = 128 << 10
+};
+/* From TERM to KILL when a sandbox stops. */
+enum {
+    HUTCH_STOP_GRACE_MS = 2000
+};
+
+struct hutch__exec_parameters {
+    uint32_t flags;
+    uint64_t timeout_ms; /* 0: none */
+};
+
+void hutch__exec_parameters_write(struct hutch__buf *out,
+                                  const struct hutch__exec_parameters *exec);
+bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec);
+
+struct hutch__exec_body {
+    const char *cwd; /* "" is the sandbox's, here and for user */
+    const char *user;
+    struct hutch__strings argv;
+    struct hutch__strings env; /* K=V; a later entry wins */
+};
+
+void hutch__exec_body_write(struct hutch__buf *out, const char *cwd, const char *user,
+                            const char *const *argv, const char *const *env);
+bool hutch__exec_body_read(struct hutch__reader *in, struct hutch__exec_body *body);
+
+enum {
+    HUTCH_EXIT_TIMED_OUT = 1 << 0,
+    HUTCH_EXIT_KILLED = 1 << 1,
+    HUTCH_EXIT_OOM = 1 << 2,
+};
+
+struct hutch__exit {
+    uint8_t code;
+    uint8_t signal; /* Linux's number; 0 after a normal exit */
+    uint32_t flags;
+};
+
+void hutch__exit_write(struct hutch__buf *out, const struct hutch__exit *exit);
+bool hutch__exit_read(struct hutch__reader *in, struct hutch__exit *exit);
+
+struct hutch__usage {
+    uint64_t clock_us; /* the guest's monotonic clock */
+    uint64_t cpu_us;   /* since the sandbox started */
+    uint64_t memory_used_bytes;
+    uint64_t memory_limit_bytes;
+    uint32_t cpu_limit_millicores;
+};
+
+void hutch__usage_write(struct hutch__buf *out, const struct hutch__usage *usage);
+bool hutch__usage_read(struct hutch__reader *in, struct hutch__usage *usage);
