@@ -1,0 +1,208 @@
+#include "config/config.h"
+
+#include <string.h>
+
+#include "base/sized.h"
+#include "config/specs.h"
+
+int hutch_config_new(hutch_config **out, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_config) config = malloc(sizeof(*config));
+    if (!config)
+        return hutch__fail_memory(err);
+    *config = (hutch_config){ json_object(), json_array(), json_array() };
+    if (!config->values || !config->files || !config->warnings)
+        return hutch__fail_memory(err);
+    *out = HUTCH_TAKE(config);
+    return 0;
+}
+
+void hutch_config_free(hutch_config *config)
+{
+    if (!config)
+        return;
+    json_decref(config->values);
+    json_decref(config->files);
+    json_decref(config->warnings);
+    free(config);
+}
+
+static bool same_target(const json_t *one, const json_t *other)
+{
+    return strcmp(hutch__volume_target(json_string_value(one)).path.text,
+                  hutch__volume_target(json_string_value(other)).path.text) == 0;
+}
+
+/* A volume that wins takes its place inside from the one that had it. */
+static void drop_displaced(json_t *volumes, json_t *winners)
+{
+    const char *source;
+    json_t *target;
+    void *next;
+    json_object_foreach_safe(volumes, next, source, target) {
+        for (void *i = json_object_iter(winners); i; i = json_object_iter_next(winners, i)) {
+            if (same_target(target, json_object_iter_value(i))) {
+                json_object_del(volumes, source);
+                break;
+            }
+        }
+    }
+}
+
+/* Values are never changed in place, so that a shallow copy of `values` is a draft. */
+static int lay_over(json_t *values, const struct hutch__option *option, json_t *value,
+                    hutch_error **err)
+{
+    json_t *old = json_object_get(values, option->public.key);
+    json_auto_t *merged = json_is_object(old) ? json_copy(old) : json_incref(value);
+    if (json_is_object(old) && option->type == HUTCH_TYPE_VOLUMES)
+        drop_displaced(merged, value);
+    if ((json_is_object(old) && json_object_update(merged, value) < 0) ||
+        json_object_set(values, option->public.key, merged) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static int load_option(json_t *values, const json_t *object, const char *key, unsigned flags,
+                       hutch_error **err)
+{
+    const struct hutch__option *option;
+    HUTCH_TRY(hutch__option_find(key, &option, err));
+    const json_t *value = json_object_get(object, key);
+    const json_t *twin = json_object_get(object, option->public.key);
+    if (twin && !json_equal(twin, value))
+        return hutch__fail(err, HUTCH_EINVALID, "'%s' is another name for '%s'; keep only one", key,
+                           option->public.key);
+    if (option->public.trusted && !(flags & HUTCH_CONFIG_TRUSTED))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option '%s' chooses a host program, so stored config cannot set it; "
+                           "pass --%s, or set it in code",
+                           key, option->public.flag);
+    if (json_is_null(value)) {
+        json_object_del(values, option->public.key);
+        return 0;
+    }
+    json_auto_t *normal = NULL;
+    HUTCH_TRY(hutch__option_normalize(option, value, &normal, err));
+    return lay_over(values, option, normal, err);
+}
+
+int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
+                       hutch_error **err)
+{
+    json_auto_t *draft = json_copy(config->values);
+    if (!draft || !object)
+        return hutch__fail_memory(err);
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)object, key, value) {
+        /* Editors use this key to find the schema. */
+        if (strcmp(key, "$schema") != 0)
+            HUTCH_TRY(load_option(draft, object, key, flags, err));
+    }
+    json_decref(config->values);
+    config->values = HUTCH_TAKE(draft);
+    return 0;
+}
+
+int hutch_config_load_json(hutch_config *config, const char *json, size_t length, unsigned flags,
+                           hutch_error **err)
+{
+    HUTCH_TRY(hutch__flags_check(flags, HUTCH_CONFIG_TRUSTED, err));
+    json_auto_t *object = NULL;
+    HUTCH_TRY(hutch__json_parse_object(json, length, &object, err));
+    return hutch__config_load(config, object, flags, err);
+}
+
+int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_error **err)
+{
+    HUTCH_TRY(hutch__config_load(config, over->values, HUTCH_CONFIG_TRUSTED, err));
+    if (json_array_extend(config->files, over->files) < 0 ||
+        json_array_extend(config->warnings, over->warnings) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+/* `entry` is a list or a map of one. */
+static int add_entry(json_t *values, const struct hutch__option *option, json_t *entry,
+                     hutch_error **err)
+{
+    const char *key = option->public.key;
+    json_t *old = json_object_get(values, key);
+    const char *name = json_object_iter_key(json_object_iter(entry));
+    const json_t *earlier = name ? json_object_get(old, name) : NULL;
+    if (option->type == HUTCH_TYPE_VOLUMES && earlier &&
+        !json_equal(earlier, json_object_get(entry, name)))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option '%s': '%s' is given twice, and a host path has one place "
+                           "inside; keep one",
+                           key, name);
+    json_auto_t *grown = json_copy(old);
+    if ((name ? json_object_update(grown, entry) : json_array_extend(grown, entry)) < 0 ||
+        json_object_set(values, key, grown) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+int hutch_config_set(hutch_config *config, const char *key, const char *text, hutch_error **err)
+{
+    if (!key || !text)
+        return hutch__fail(err, HUTCH_EINVALID, "an option needs a key and a value, not NULL");
+    const struct hutch__option *option;
+    json_auto_t *parsed = NULL;
+    json_auto_t *value = NULL;
+    HUTCH_TRY(hutch__option_find(key, &option, err));
+    HUTCH_TRY(hutch__option_parse(option, text, &parsed, err));
+    HUTCH_TRY(hutch__option_normalize(option, parsed, &value, err));
+    if (option->public.repeatable && json_object_get(config->values, option->public.key))
+        return add_entry(config->values, option, value, err);
+    return lay_over(config->values, option, value, err);
+}
+
+int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err)
+{
+    json_auto_t *options = json_object();
+    HUTCH_EACH_OPTION(option) {
+        const json_t *set = config ? json_object_get(config->values, option->public.key) : NULL;
+        if ((set || option->public.default_json) &&
+            json_object_set_new(options, option->public.key,
+                                set ? json_deep_copy(set) : hutch__option_default(option)) < 0)
+            return hutch__fail_memory(err);
+    }
+    *out = HUTCH_TAKE(options);
+    return 0;
+}
+
+json_t *hutch__options_redact(const json_t *options)
+{
+    json_t *copy = json_deep_copy(options);
+    HUTCH_EACH_OPTION(option) {
+        json_t *env =
+            option->type == HUTCH_TYPE_ENV ? json_object_get(copy, option->public.key) : NULL;
+        for (void *i = json_object_iter(env); i; i = json_object_iter_next(env, i))
+            json_object_iter_set_new(env, i, json_null());
+    }
+    return copy;
+}
+
+json_t *hutch__options_with(const json_t *options, unsigned trait)
+{
+    json_auto_t *chosen = json_object();
+    HUTCH_EACH_OPTION(option) {
+        json_t *value = json_object_get(options, option->public.key);
+        bool empty = (json_is_array(value) && !json_array_size(value)) ||
+                     (json_is_object(value) && !json_object_size(value));
+        if (value && !empty && (option->traits & trait) &&
+            json_object_set(chosen, option->public.key, value) < 0)
+            return NULL;
+    }
+    return HUTCH_TAKE(chosen);
+}
+
+int hutch_config_to_json(const hutch_config *config, char **out, hutch_error **err)
+{
+    json_auto_t *options = NULL;
+    HUTCH_TRY(hutch__config_options(config, &options, err));
+    json_auto_t *redacted = hutch__options_redact(options);
+    return hutch__json_dump(redacted, out, err);
+}

@@ -1,0 +1,25 @@
+/* A config holds the options that were set, checked and in normal form. "Options" elsewhere in the
+ * library are the same as a JSON object with the defaults filled in. */
+#pragma once
+
+#include "config/options.h"
+
+struct hutch_config {
+    json_t *values;
+    json_t *files;    /* real paths of the files that it was read from */
+    json_t *warnings; /* about those files, for whoever makes a sandbox from it */
+};
+
+HUTCH_DEFINE_AUTO(hutch_config)
+
+/* Lays a parsed object over the config, all or nothing. */
+int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
+                       hutch_error **err);
+/* A deep copy with the defaults filled in, in the table's order. `config` may be NULL. */
+int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err);
+/* A copy in which each environment value is null. */
+json_t *hutch__options_redact(const json_t *options);
+/* The options that have `trait` and are set. */
+json_t *hutch__options_with(const json_t *options, unsigned trait);
+
+int hutch__options_hash(const json_t *options, char out[HUTCH_CONFIG_HASH_SIZE], hutch_error **err);

@@ -1,0 +1,94 @@
+/* The files that people write: a JSON config, and K=V lines. */
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "config/specs.h"
+
+enum {
+    FILE_MAX = 4 << 20
+};
+
+static int read_text(const char *path, struct hutch__buf *text, hutch_error **err)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    HUTCH_TRY(hutch__file_read(path, FILE_MAX, text, err));
+    if (strlen(text->data) != text->length)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "'%s' holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    if (hutch__text_starts_with(text->data, byte_order_mark))
+        hutch__buf_consume(text, strlen(byte_order_mark));
+    return 0;
+}
+
+static int remember(hutch_config *config, const char *path, hutch_error **err)
+{
+    struct hutch__path real;
+    HUTCH_TRY(hutch__path_absolute(path, &real, err));
+    if (json_array_append_new(config->files, hutch__json_text(real.text, strlen(real.text))) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(read_text(path, &text, err));
+    int r = hutch_config_load_json(config, text.data, text.length, 0, err);
+    return r < 0 ? hutch__wrap(err, r, "%s", path) : remember(config, path, err);
+}
+
+static bool is_quoted(const char *value)
+{
+    size_t length = strlen(value);
+    return length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value;
+}
+
+static int read_env_line(hutch_config *config, char *line, hutch_error **err)
+{
+    line += strspn(line, " \t");
+    if (!*line || *line == '#')
+        return 0;
+    if (hutch__text_starts_with(line, "export "))
+        line += strlen("export") + strspn(line + strlen("export"), " ");
+    size_t name_length = strcspn(line, "=");
+    if (!line[name_length]) {
+        while (line[name_length - 1] == ' ' || line[name_length - 1] == '\t')
+            line[--name_length] = '\0';
+        /* Not named, since the line may be the rest of a secret. */
+        if (!getenv(line))
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "it has no '=' and names no variable that is set here; write "
+                               "NAME=value on one line");
+    }
+    HUTCH_TRY(hutch_config_set(config, "env", line, err));
+    if (line[name_length] && is_quoted(line + name_length + 1))
+        json_array_append_new(config->warnings,
+                              json_sprintf("the value of %.*s keeps its quotes, as in Docker's env "
+                                           "files; remove them if they are not meant",
+                                           (int)name_length, line));
+    return 0;
+}
+
+int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_AUTO(hutch_config) read = NULL;
+    HUTCH_TRY(read_text(path, &text, err));
+    HUTCH_TRY(hutch_config_new(&read, err));
+    char *next = text.data;
+    for (size_t number = 1; *next; number++) {
+        char *line = next;
+        size_t length = strcspn(line, "\r\n");
+        next += length + strspn(line + length, "\r");
+        next += *next == '\n';
+        line[length] = '\0';
+        int r = read_env_line(read, line, err);
+        if (r < 0)
+            return hutch__wrap(err, r, "%s, line %zu", path, number);
+    }
+    HUTCH_TRY(remember(read, path, err));
+    return hutch_config_merge(config, read, err);
+}

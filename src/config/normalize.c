@@ -1,0 +1,215 @@
+/* Checking an option's value, whatever it came from. */
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+#include "config/specs.h"
+
+enum {
+    ENTRIES_MAX = 4096,
+    WORDS_MAX = 2048,           /* bytes of an ordinary string */
+    TEXT_MAX = (128 << 10) - 1, /* bytes of a command's word, or of instructions */
+    COUNT_MAX = 1 << 22,
+};
+
+#define SIZE_EXPECTED "a size above zero, such as \"512M\" or \"2G\""
+
+static const char *type_name(const json_t *value)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list",  [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number", [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null",
+    };
+    return names[json_typeof(value)];
+}
+
+static int refuse_type(const json_t *value, const char *expected, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EINVALID, "must be %s, not %s", expected, type_name(value));
+}
+
+static int refuse(const json_t *value, const char *expected, hutch_error **err)
+{
+    if (json_is_string(value))
+        return hutch__fail(err, HUTCH_EINVALID, "\"%.200s\" must be %s", json_string_value(value),
+                           expected);
+    if (json_is_number(value))
+        return hutch__fail(err, HUTCH_EINVALID, "%g must be %s", json_number_value(value),
+                           expected);
+    return refuse_type(value, expected, err);
+}
+
+static int give(json_t *value, json_t **out, hutch_error **err)
+{
+    *out = value;
+    return value ? 0 : hutch__fail_memory(err);
+}
+
+static int normalize_string(const struct hutch__option *option, const json_t *value, json_t **out,
+                            hutch_error **err)
+{
+    const char *text = json_string_value(value);
+    if (!text)
+        return refuse_type(value, "a string", err);
+    bool any_text = option->traits & HUTCH_OPTION_ANY_TEXT;
+    if (strlen(text) > (any_text ? TEXT_MAX : WORDS_MAX))
+        return refuse(value, any_text ? "under 128 KiB" : "at most 2048 bytes long", err);
+    if ((option->pattern && !hutch__text_matches(text, option->pattern)) ||
+        (option->accepts && !option->accepts(text)))
+        return refuse(value, option->expected, err);
+    if (!any_text && (!*text || *text == '-' || hutch__has_control(text)))
+        return refuse(value, "one line that is not empty and does not start with '-'", err);
+    return option->resolve ? option->resolve(text, out, err) : give(json_string(text), out, err);
+}
+
+static int normalize_list(const struct hutch__option *option, const json_t *value, json_t **out,
+                          hutch_error **err)
+{
+    if (!json_is_array(value))
+        return refuse_type(value, "a list of strings", err);
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        json_t *item = NULL;
+        if (!json_is_string(json_array_get(value, i)))
+            return hutch__fail(err, HUTCH_EINVALID, "entry %zu must be a string; put it in quotes",
+                               i + 1);
+        HUTCH_TRY(normalize_string(option, json_array_get(value, i), &item, err));
+        if (json_array_append_new(list, item) < 0)
+            return hutch__fail_memory(err);
+    }
+    return give(HUTCH_TAKE(list), out, err);
+}
+
+static int add_volume(json_t *map, const char *source, const json_t *target, hutch_error **err)
+{
+    const char *text = json_string_value(target);
+    if (!*source || strlen(source) > WORDS_MAX || hutch__has_control(source))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the host path \"%.200s\" must be one line of 1 to 2048 bytes", source);
+    if (!hutch__is_mount_target(
+            hutch__path("%.*s", (int)hutch__volume_path_length(text), text).text))
+        return refuse(target, "an absolute path with no ':' or '..', which only :ro may follow",
+                      err);
+    json_auto_t *absolute = NULL;
+    HUTCH_TRY(hutch__resolve_host_path(source, &absolute, err));
+    if (json_object_get(map, json_string_value(absolute)))
+        return hutch__fail(err, HUTCH_EINVALID, "'%s' is given twice; keep one",
+                           json_string_value(absolute));
+    return json_object_set_new(map, json_string_value(absolute), json_string(text)) < 0
+               ? hutch__fail_memory(err)
+               : 0;
+}
+
+static int add_entry(const struct hutch__option *option, json_t *map, const char *key,
+                     const json_t *entry, hutch_error **err)
+{
+    if (option->type == HUTCH_TYPE_ENV)
+        HUTCH_TRY(hutch__env_check(key, strlen(key), json_string_length(entry), err));
+    if (!json_is_string(entry))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the value of \"%.100s\" must be a string; put it in quotes", key);
+    if (option->type == HUTCH_TYPE_VOLUMES)
+        return add_volume(map, key, entry, err);
+    if (option->type == HUTCH_TYPE_LABELS &&
+        (!*key || *key == '-' || strchr(key, '=') || hutch__has_control(key) ||
+         strlen(key) + json_string_length(entry) > WORDS_MAX))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "\"%.100s\" must be a name with no '=' and no leading '-', and at most "
+                           "2048 bytes with its value",
+                           key);
+    return json_object_set_new(map, key, json_deep_copy(entry)) < 0 ? hutch__fail_memory(err) : 0;
+}
+
+static int normalize_map(const struct hutch__option *option, const json_t *value, json_t **out,
+                         hutch_error **err)
+{
+    if (!json_is_object(value))
+        return refuse_type(value,
+                           option->type == HUTCH_TYPE_VOLUMES
+                               ? "an object such as {\"/host/path\": \"/workspace\"}"
+                               : "an object such as {\"NAME\": \"value\"}",
+                           err);
+    json_auto_t *map = json_object();
+    const char *key;
+    json_t *entry;
+    json_object_foreach((json_t *)value, key, entry)
+        HUTCH_TRY(add_entry(option, map, key, entry, err));
+    return give(HUTCH_TAKE(map), out, err);
+}
+
+static bool is_whole(double number)
+{
+    return number == (double)(json_int_t)number;
+}
+
+static int normalize_whole(const json_t *value, double least, double most, const char *expected,
+                           json_t **out, hutch_error **err)
+{
+    double number = json_number_value(value);
+    if (!json_is_number(value) || number < least || number > most || !is_whole(number))
+        return refuse(value, expected, err);
+    return give(json_integer((json_int_t)number), out, err);
+}
+
+static int normalize_cpus(const struct hutch__option *option, const json_t *value, json_t **out,
+                          hutch_error **err)
+{
+    const char *text = json_string_value(value);
+    json_auto_t *parsed = text && hutch__text_matches(text, "[0-9.]+")
+                              ? json_loads(text, JSON_DECODE_ANY, NULL)
+                              : NULL;
+    double number = json_number_value(text ? parsed : value);
+    if (number < 0.01 || number > 4096)
+        return refuse(value, option->expected, err);
+    /* JavaScript writes 2.0 as 2, and the hash follows it. */
+    return give(!text && is_whole(number) ? json_integer((json_int_t)number)
+                                          : json_deep_copy(value),
+                out, err);
+}
+
+static int normalize_size(const json_t *value, json_t **out, hutch_error **err)
+{
+    const char *text = json_string_value(value);
+    if (!text)
+        return normalize_whole(value, 1, 1e15, SIZE_EXPECTED, out, err);
+    if (!strpbrk(text, "123456789") ||
+        !hutch__text_matches(text, "[0-9]{1,15}(\\.[0-9]{1,9})?([bB]|[kKmMgGtTpP]([iI]?[bB])?)?"))
+        return refuse(value, SIZE_EXPECTED, err);
+    return give(json_string(text), out, err);
+}
+
+static int normalize(const struct hutch__option *option, const json_t *value, json_t **out,
+                     hutch_error **err)
+{
+    if (json_array_size(value) > ENTRIES_MAX || json_object_size(value) > ENTRIES_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "must have at most %d entries", ENTRIES_MAX);
+    switch (option->type) {
+    case HUTCH_TYPE_STRING:
+        return normalize_string(option, value, out, err);
+    case HUTCH_TYPE_SWITCH:
+        return json_is_boolean(value) ? give(json_boolean(json_is_true(value)), out, err)
+                                      : refuse_type(value, "true or false", err);
+    case HUTCH_TYPE_LIST:
+        return normalize_list(option, value, out, err);
+    case HUTCH_TYPE_DURATION:
+        return normalize_whole(value, 0, HUTCH_DURATION_MAX_MS,
+                               "a whole number of milliseconds, unquoted, from 0 to a year", out,
+                               err);
+    case HUTCH_TYPE_COUNT:
+        return normalize_whole(value, 1, COUNT_MAX, "a whole number from 1 to 4194304", out, err);
+    case HUTCH_TYPE_CPUS:
+        return normalize_cpus(option, value, out, err);
+    case HUTCH_TYPE_SIZE:
+        return normalize_size(value, out, err);
+    default:
+        return normalize_map(option, value, out, err);
+    }
+}
+
+int hutch__option_normalize(const struct hutch__option *option, const json_t *value, json_t **out,
+                            hutch_error **err)
+{
+    int r = normalize(option, value, out, err);
+    return r < 0 ? hutch__wrap(err, r, "option '%s'", option->public.key) : 0;
+}
