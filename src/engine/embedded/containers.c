@@ -1,0 +1,159 @@
+#include "engine/embedded/containers.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/file.h"
+#include "config/options.h"
+#include "engine/embedded/base_layer.h"
+#include "engine/embedded/images.h"
+#include "engine/embedded/runtime.h"
+#include "engine/embedded/scratch.h"
+#include "engine/embedded/spec.h"
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static bool describe(struct hutch__container *container)
+{
+    const json_t *document = container->document;
+    container->name = hutch__json_string(document, "name");
+    container->id = hutch__json_string(document, "id");
+    container->created_at = hutch__json_string(document, "createdAt");
+    container->labels = json_object_get(document, "labels");
+    container->manifest = json_object_get(document, "manifest");
+    return container->name && container->id && container->created_at &&
+           json_is_object(container->manifest) &&
+           json_is_object(json_object_get(document, "process"));
+}
+
+int hutch__containers_find(const struct hutch__call *call, const char *name,
+                           struct hutch__container *out, hutch_error **err)
+{
+    struct hutch__path path = hutch__container_path(call, name, "container.json");
+    int r = hutch__json_load(path.text, &out->document, err);
+    if (r == HUTCH_ENOT_FOUND) {
+        hutch__error_clear(err);
+        return 0;
+    }
+    if (r == 0 && (!describe(out) || strcmp(out->name, name) != 0))
+        r = hutch__fail(err, HUTCH_ESTATE, "'%s' is damaged", path.text);
+    if (r == HUTCH_ESTATE)
+        return hutch__fail(err, r,
+                           "'%s' is damaged; `hutch destroy --force %s` deletes the sandbox",
+                           path.text, name);
+    return r < 0 ? r : hutch__runtime_is_running(call, name, &out->running, err);
+}
+
+int hutch__containers_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
+                           hutch_error **err)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    HUTCH_TRY(hutch__listing_read(&listing, hutch__container_path(call, "", "").text, err));
+    for (int i = 0; i < listing.count; i++) {
+        HUTCH_AUTO_CONTAINER(container);
+        const char *name = listing.entries[i]->d_name;
+        int r = hutch__containers_find(call, name, &container, err);
+        if (r == HUTCH_ESTATE) {
+            /* One damaged container must not hide the others. */
+            hutch__error_clear(err);
+            r = visit(context, &(struct hutch__container){ .name = name }, err);
+        } else if (r == 0 && container.document) {
+            r = visit(context, &container, err);
+        }
+        HUTCH_TRY(r);
+    }
+    return 0;
+}
+
+static json_t *process_env(const json_t *options, const json_t *image_config)
+{
+    json_auto_t *env = json_pack("[s]", "PATH=" DEFAULT_PATH);
+    json_t *from_image = json_object_get(image_config, "Env");
+    if (json_is_array(from_image) && json_array_extend(env, from_image) < 0)
+        return NULL;
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(options, "env"), name, value) {
+        if (json_array_append_new(env, json_sprintf("%s=%s", name, json_string_value(value))) < 0)
+            return NULL;
+    }
+    return HUTCH_TAKE(env);
+}
+
+/* Empty when the guest only has to idle, which needs no `sleep` in the image. */
+static json_t *process_argv(const json_t *options, const json_t *image_config)
+{
+    const struct hutch__option *option;
+    json_t *command = json_object_get(options, "command");
+    json_t *entrypoint = json_object_get(image_config, "Entrypoint");
+    if (hutch__option_find("command", &option, NULL) < 0)
+        return NULL;
+    if (!json_array_size(entrypoint) && hutch__option_is_idle(option, command))
+        return json_array();
+    json_t *words = json_array_size(command) ? command : json_object_get(image_config, "Cmd");
+    json_auto_t *argv = json_is_array(entrypoint) ? json_copy(entrypoint) : json_array();
+    return !json_is_array(words) || json_array_extend(argv, words) == 0 ? HUTCH_TAKE(argv) : NULL;
+}
+
+static json_t *compose(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
+                       const char *id, const struct hutch__image *image)
+{
+    const json_t *config = json_object_get(image->document, "config");
+    const char *user =
+        hutch__json_string_or(call->options, "user", hutch__json_string_or(config, "User", ""));
+    return json_pack("{ss ss ss sO sO sb ss* s{so so ss}}", "name", blueprint->name, "id", id,
+                     "createdAt", hutch__timestamp_now().text, "labels", blueprint->labels,
+                     "manifest", blueprint->manifest, "ephemeral", blueprint->ephemeral, "image",
+                     hutch__json_string(image->document, "digest"), "process", "env",
+                     process_env(call->options, config), "argv",
+                     process_argv(call->options, config), "user", *user ? user : "0");
+}
+
+static int lay_out(const char *directory, const json_t *document, hutch_error **err)
+{
+    HUTCH_TRY(hutch__directory_make(directory, 0700, err));
+    /* The upper directory's mode becomes that of the sandbox's root. */
+    HUTCH_TRY(hutch__directory_make(hutch__path("%s/upper", directory).text, 0755, err));
+    HUTCH_TRY(hutch__directory_make(hutch__path("%s/rootfs", directory).text, 0755, err));
+    HUTCH_TRY(hutch__base_layer_make(hutch__path("%s/base", directory).text, document, err));
+    return hutch__json_save(hutch__path("%s/container.json", directory).text, document, err);
+}
+
+int hutch__containers_create(const struct hutch__call *call,
+                             const struct hutch__blueprint *blueprint, struct hutch__container *out,
+                             hutch_error **err)
+{
+    struct hutch__runtimes runtimes;
+    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__spec_check(call, err));
+    hutch__scratch_sweep(call);
+
+    HUTCH_AUTO_IMAGE(image);
+    const char *reference = hutch__json_string(call->options, "image");
+    if (strcmp(reference, HUTCH_HOST_IMAGE) != 0)
+        HUTCH_TRY(hutch__images_hold(call, reference, &image, err));
+
+    struct hutch__hex id;
+    HUTCH_TRY(hutch__random_hex(&id, 32, err));
+    out->document = compose(call, blueprint, id.text, &image);
+    if (!describe(out))
+        return hutch__fail_memory(err);
+
+    HUTCH_AUTO_SCRATCH(scratch);
+    HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
+    struct hutch__path draft = hutch__path("%s/container", scratch.path.text);
+    struct hutch__path final = hutch__container_path(call, blueprint->name, "");
+    HUTCH_TRY(lay_out(draft.text, out->document, err));
+    HUTCH_TRY(hutch__directory_make_all(hutch__container_path(call, "", "").text, err));
+    if (rename(draft.text, final.text) < 0)
+        return hutch__fail_errno(err, "cannot create '%s'; move away what is there", final.text);
+    return 0;
+}
+
+int hutch__containers_remove(const struct hutch__call *call, const char *name, hutch_error **err)
+{
+    HUTCH_TRY(hutch__runtime_stop(call, name, err));
+    return hutch__scratch_discard(call, hutch__container_path(call, name, "").text, err);
+}

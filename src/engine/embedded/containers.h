@@ -1,0 +1,20 @@
+/* A container is a directory that appears and disappears whole. Its container.json, written once,
+ * is the document of struct hutch__container. */
+#pragma once
+
+#include "engine/engine.h"
+
+static inline struct hutch__path hutch__container_path(const struct hutch__call *call,
+                                                       const char *name, const char *file)
+{
+    return hutch__path("%s/embedded/containers/%s/%s", call->home.text, name, file);
+}
+
+int hutch__containers_find(const struct hutch__call *call, const char *name,
+                           struct hutch__container *out, hutch_error **err);
+int hutch__containers_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
+                           hutch_error **err);
+int hutch__containers_create(const struct hutch__call *call,
+                             const struct hutch__blueprint *blueprint, struct hutch__container *out,
+                             hutch_error **err);
+int hutch__containers_remove(const struct hutch__call *call, const char *name, hutch_error **err);

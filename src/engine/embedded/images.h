@@ -1,0 +1,37 @@
+/* The image cache: one unpacked tree per digest, and names that lead to them. */
+#pragma once
+
+#include <string.h>
+
+#include "engine/engine.h"
+
+/* An image that cannot be removed while this is held. */
+struct hutch__image {
+    json_t *document; /* image.json: digest, size, pulledAt, config */
+    int lock;
+};
+
+void hutch__image_clear(struct hutch__image *image);
+#define HUTCH_AUTO_IMAGE(name)                                                                     \
+    HUTCH_CLEANUP(hutch__image_clear) struct hutch__image name = { .lock = -1 }
+
+static inline const char *hutch__image_directory_name(const char *digest)
+{
+    const char *colon = strchr(digest, ':');
+    return colon ? colon + 1 : digest;
+}
+
+static inline struct hutch__path hutch__image_path(const struct hutch__call *call,
+                                                   const char *digest, const char *file)
+{
+    return hutch__path("%s/embedded/images/%s/%s", call->home.text,
+                       hutch__image_directory_name(digest), file);
+}
+
+/* Fetches only what is not cached, or is a local image whose file has changed. */
+int hutch__images_hold(const struct hutch__call *call, const char *reference,
+                       struct hutch__image *out, hutch_error **err);
+int hutch__images_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
+                       hutch_error **err);
+int hutch__images_list(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
+int hutch__images_remove(const struct hutch__call *call, const char *reference, hutch_error **err);

@@ -1,0 +1,221 @@
+#include "engine/embedded/runtime.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "engine/embedded/containers.h"
+#include "engine/embedded/images.h"
+#include "engine/embedded/scratch.h"
+#include "engine/embedded/setup.h"
+#include "engine/embedded/shim.h"
+#include "engine/embedded/socket.h"
+#include "engine/embedded/spec.h"
+#include "wire/setup.h"
+
+#define SOCKET "link.sock"
+#define DRAFT_SOCKET "link.new"
+/* Says which runtime may have something running, and under what id. */
+#define LAUNCH_FILE "launch.json"
+
+enum {
+    LAST_WORDS_MAX = 4096
+};
+
+int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes *out,
+                         hutch_error **err)
+{
+    const char *chosen = hutch__json_string(call->options, "runtime");
+    bool hybrid = hutch__cgroup_is_hybrid();
+    const char *const usual[] = { hybrid ? "runc" : "crun", hybrid ? "crun" : "runc" };
+    out->count = 0;
+    for (size_t i = 0; i < (chosen ? 1 : HUTCH_COUNT(usual)); i++)
+        out->count += hutch__path_find_program(chosen ? chosen : usual[i], &out->paths[out->count]);
+    /* There crun is tried only for want of runc. */
+    if (hybrid)
+        out->count = HUTCH_MIN(out->count, 1);
+    if (out->count)
+        return 0;
+    if (chosen)
+        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                           "the OCI runtime '%s' was not found; install it, or leave the option "
+                           "'runtime' out",
+                           chosen);
+    return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                       "no OCI runtime was found; install the package runc or crun");
+}
+
+static int connect_to(const struct hutch__call *call, const char *name, int *fd, hutch_error **err)
+{
+    *fd = hutch__socket_connect(hutch__container_path(call, name, "").text, SOCKET);
+    if (*fd >= 0 || errno == ENOENT || errno == ECONNREFUSED)
+        return 0;
+    return hutch__fail_errno(err, "cannot connect to container '%s'", name);
+}
+
+int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
+                              hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int probe = -1;
+    HUTCH_TRY(connect_to(call, name, &probe, err));
+    *running = probe >= 0;
+    return 0;
+}
+
+int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
+                           struct hutch__transport *out, hutch_error **err)
+{
+    HUTCH_TRY(connect_to(call, container->name, &out->socket, err));
+    return out->socket >= 0 ? 0 : hutch__fail(err, HUTCH_ELINK_LOST, "the container has stopped");
+}
+
+static const char *base_name(const char *path)
+{
+    return strrchr(path, '/') + 1;
+}
+
+/* Runs `runtime [global options] WORDS...` in the container's directory. */
+static int run_runtime(const struct hutch__call *call, const char *name, const json_t *launch,
+                       const char *const *words, struct hutch__shim_job job, hutch_error **err)
+{
+    const char *runtime = hutch__json_string_or(launch, "runtime", "/");
+    struct hutch__path directory = hutch__container_path(call, name, "");
+    struct hutch__path state = hutch__container_path(call, name, "runtime");
+    const char *argv[16] = { runtime, "--root", state.text };
+    const char **word = argv + 3;
+    if (hutch__json_flag(launch, "systemd"))
+        *word++ = "--systemd-cgroup";
+    else if (geteuid() != 0 && strcmp(base_name(runtime), "crun") == 0)
+        *word++ = "--cgroup-manager=disabled";
+    for (const char *const *next = words; *next; next++)
+        *word++ = *next;
+    struct hutch__path runtime_id =
+        hutch__path("hutch-%s", hutch__json_string_or(launch, "id", ""));
+    *word = runtime_id.text;
+
+    struct hutch__path title = hutch__path("%s %s", base_name(runtime), words[0]);
+    job.process.name = title.text;
+    job.process.argv = argv;
+    job.process.timeout_ms = call->timeout_ms;
+    job.directory = directory.text;
+    return hutch__shim_run(call, &job, err);
+}
+
+int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_error **err)
+{
+    struct hutch__path launch_file = hutch__container_path(call, name, LAUNCH_FILE);
+    struct hutch__path state = hutch__container_path(call, name, "runtime");
+    json_auto_t *launch = NULL;
+    int r = 0;
+    if (hutch__json_load(launch_file.text, &launch, NULL) == 0 && rmdir(state.text) < 0 &&
+        errno != ENOENT)
+        r = run_runtime(call, name, launch, (const char *[]){ "delete", "--force", NULL },
+                        (struct hutch__shim_job){ 0 }, err);
+
+    /* A runtime that has gone, or that lost its state, matters only if the guest lives on. */
+    bool running = true;
+    hutch__runtime_is_running(call, name, &running, NULL);
+    if (running && r == 0)
+        return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                           "container '%s' still runs, and its runtime has lost track of it; kill "
+                           "its hutch-guest process",
+                           name);
+    if (running)
+        return r;
+    hutch__error_clear(err);
+    HUTCH_TRY(hutch__scratch_discard(call, state.text, err));
+    if (launch)
+        hutch__cgroup_remove(hutch__json_string_or(launch, "id", ""));
+    unlink(hutch__container_path(call, name, SOCKET).text);
+    unlink(hutch__container_path(call, name, DRAFT_SOCKET).text);
+    unlink(launch_file.text);
+    return 0;
+}
+
+/* Relative paths keep HUTCH_HOME, with any commas and colons in it, out of the options. */
+static int overlay_options(const struct hutch__call *call, const struct hutch__container *container,
+                           struct hutch__buf *out, hutch_error **err)
+{
+    const char *image = hutch__json_string(container->document, "image");
+    struct hutch__path work = hutch__container_path(call, container->name, "work");
+    hutch__buf_printf(out, "upperdir=upper,workdir=work,index=off,lowerdir=base");
+    if (image) {
+        if (access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
+            return hutch__fail(
+                err, HUTCH_EIMAGE,
+                "its image %s is gone; pull that image again, or destroy the sandbox", image);
+        hutch__buf_printf(out, ":../../images/%s/rootfs", hutch__image_directory_name(image));
+    }
+    if (geteuid() != 0)
+        hutch__buf_printf(out, ",userxattr");
+    /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile one does
+     * not, and leaves a mark in its work directory that bars the next mount. */
+    if (hutch__json_flag(container->document, "ephemeral")) {
+        hutch__buf_printf(out, ",volatile");
+        HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
+    }
+    return out->failed ? hutch__fail_memory(err) : hutch__directory_make(work.text, 0700, err);
+}
+
+static int launch_with(const struct hutch__call *call, const struct hutch__container *container,
+                       const char *runtime, int setup, struct hutch__transport *out,
+                       hutch_error **err)
+{
+    const char *name = container->name;
+    HUTCH_TRY(hutch__runtime_stop(call, name, err));
+    struct hutch__cgroup cgroup = hutch__cgroup_place(container->id);
+    HUTCH_AUTO_BUF struct hutch__buf overlay = { 0 };
+    HUTCH_TRY(hutch__spec_write(call, container, &cgroup, err));
+    HUTCH_TRY(overlay_options(call, container, &overlay, err));
+    json_auto_t *launch = json_pack("{sssssb}", "runtime", runtime, "id", container->id, "systemd",
+                                    cgroup.by_systemd);
+    HUTCH_TRY(hutch__json_save(hutch__container_path(call, name, LAUNCH_FILE).text, launch, err));
+
+    /* Connected before the guest exists: ours is its first link, and our death is seen at once. */
+    struct hutch__path directory = hutch__container_path(call, name, "");
+    HUTCH_AUTO_CLOSE int log = open(hutch__container_path(call, name, "log").text,
+                                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    HUTCH_AUTO_CLOSE int listener =
+        log < 0 ? -1 : hutch__socket_listen(directory.text, DRAFT_SOCKET);
+    HUTCH_AUTO_CLOSE int link =
+        listener < 0 ? -1 : hutch__socket_connect(directory.text, DRAFT_SOCKET);
+    if (link < 0)
+        return hutch__fail_errno(err, "cannot make a socket in '%s'", directory.text);
+
+    const int fds[HUTCH_INIT_FD_COUNT] = { listener, setup, log };
+    const char *const words[] = { "run", "--detach", "--preserve-fds", "3", NULL };
+    struct hutch__shim_job job = {
+        .process = { .fds = fds, .fd_count = HUTCH_COUNT(fds), .cancel = call->cancel },
+        .as_root = true,
+        .overlay = overlay.data,
+    };
+    HUTCH_TRY(run_runtime(call, name, launch, words, job, err));
+    if (rename(hutch__container_path(call, name, DRAFT_SOCKET).text,
+               hutch__container_path(call, name, SOCKET).text) < 0)
+        return hutch__fail_errno(err, "cannot rename the socket in '%s'", directory.text);
+    out->socket = hutch__take_fd(&link);
+    return 0;
+}
+
+int hutch__runtime_start(const struct hutch__call *call, const struct hutch__container *container,
+                         bool owned, struct hutch__transport *out, hutch_error **err)
+{
+    struct hutch__runtimes runtimes;
+    HUTCH_AUTO_CLOSE int setup = -1;
+    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__setup_write(container, owned, &setup, err));
+    /* Being installed does not mean that a runtime can start a container. */
+    int r = HUTCH_EENGINE_FAILED;
+    for (size_t i = 0; i < runtimes.count && r == HUTCH_EENGINE_FAILED; i++) {
+        hutch__error_clear(err);
+        r = launch_with(call, container, runtimes.paths[i].text, setup, out, err);
+    }
+    return r;
+}
+
+void hutch__runtime_last_words(const struct hutch__call *call, const char *name,
+                               struct hutch__buf *out)
+{
+    hutch__file_read(hutch__container_path(call, name, "log").text, LAST_WORDS_MAX, out, NULL);
+}

@@ -1,0 +1,100 @@
+#include "engine/embedded/scratch.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "engine/embedded/shim.h"
+#include "state/lock.h"
+
+/* Deleting a large tree may take this many ordinary deadlines. */
+enum {
+    DELETE_PATIENCE = 20
+};
+
+static struct hutch__path scratch_root(const struct hutch__call *call)
+{
+    return hutch__path("%s/embedded/scratch", call->home.text);
+}
+
+/* As root of the namespace, since a normal user cannot remove what subordinate ids own. It is not
+ * cancellable: it is what cleans up after a cancel. */
+static int delete_tree(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    if (rmdir(path) == 0)
+        return 0;
+    struct hutch__shim_job job = {
+        .process = { .name = "deleting files",
+                     .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
+                     .timeout_ms = call->timeout_ms * DELETE_PATIENCE },
+        .directory = "/",
+        .as_root = true,
+    };
+    int r = hutch__shim_run(call, &job, err);
+    /* Where no namespace can be made, no sandbox has run, and the files are plainly ours. */
+    job.as_root = false;
+    if (r == 0 || geteuid() == 0 || hutch__shim_run(call, &job, NULL) < 0)
+        return r;
+    hutch__error_clear(err);
+    return 0;
+}
+
+static bool claim(struct hutch__scratch *scratch)
+{
+    HUTCH_AUTO_CLOSE int fd = open(scratch->path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || !hutch__lock_try(fd, scratch->path.text, LOCK_EX))
+        return false;
+    scratch->lock = hutch__take_fd(&fd);
+    return true;
+}
+
+int hutch__scratch_make(struct hutch__scratch *scratch, const struct hutch__call *call,
+                        hutch_error **err)
+{
+    struct hutch__path root = scratch_root(call);
+    HUTCH_TRY(hutch__directory_make_all(root.text, err));
+    scratch->call = call;
+    /* A sweep may take the new directory before it is locked. */
+    do {
+        scratch->path = hutch__path("%s/XXXXXXXX", root.text);
+        if (!mkdtemp(scratch->path.text))
+            break;
+        if (claim(scratch))
+            return 0;
+    } while (errno == EWOULDBLOCK || errno == ENOENT);
+    return hutch__fail_errno(err, "cannot make a directory in '%s'", root.text);
+}
+
+void hutch__scratch_clear(struct hutch__scratch *scratch)
+{
+    if (scratch->lock < 0)
+        return;
+    delete_tree(scratch->call, scratch->path.text, NULL);
+    hutch__close(&scratch->lock);
+}
+
+int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    if (rmdir(path) == 0 || errno == ENOENT)
+        return 0;
+    HUTCH_AUTO_SCRATCH(scratch);
+    HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
+    if (rename(path, hutch__path("%s/discarded", scratch.path.text).text) < 0 && errno != ENOENT)
+        return hutch__fail_errno(err, "cannot delete '%s'", path);
+    HUTCH_AUTO_CLOSE int lock = hutch__take_fd(&scratch.lock);
+    return delete_tree(call, scratch.path.text, err);
+}
+
+void hutch__scratch_sweep(const struct hutch__call *call)
+{
+    struct hutch__path root = scratch_root(call);
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    hutch__listing_read(&listing, root.text, NULL);
+    for (int i = 0; i < listing.count; i++) {
+        HUTCH_AUTO_SCRATCH(orphan);
+        orphan.call = call;
+        orphan.path = hutch__path("%s/%s", root.text, listing.entries[i]->d_name);
+        claim(&orphan);
+    }
+}

@@ -1,0 +1,44 @@
+#include "engine/embedded/setup.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/fd.h"
+#include "engine/embedded/embedded.h"
+#include "engine/embedded/spec.h"
+#include "wire/setup.h"
+
+/* The strings stay the array's. */
+static const char **string_array(const json_t *array)
+{
+    const char **strings = calloc(json_array_size(array) + 1, sizeof(*strings));
+    size_t count = 0;
+    for (size_t i = 0; strings && i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            strings[count++] = json_string_value(json_array_get(array, i));
+    return strings;
+}
+
+int hutch__setup_write(const struct hutch__container *container, bool owned, int *fd,
+                       hutch_error **err)
+{
+    const json_t *config = json_object_get(container->manifest, "config");
+    const json_t *process = json_object_get(container->document, "process");
+    HUTCH_AUTO_FREE const char **argv = string_array(json_object_get(process, "argv"));
+    HUTCH_AUTO_FREE const char **env = string_array(json_object_get(process, "env"));
+
+    HUTCH_AUTO_BUF struct hutch__buf setup = { 0 };
+    const char *user = hutch__json_string_or(process, "user", "0");
+    hutch__exec_body_write(&setup, hutch__json_string_or(config, "workingDir", "/"),
+                           strcmp(user, "host") == 0 ? hutch__engine_embedded.host_user : user,
+                           argv, env);
+    hutch__write_u32(&setup, owned ? HUTCH_SETUP_OWNED : 0);
+    hutch__write_u64(&setup, hutch__spec_capabilities(config));
+    if (!argv || !env || setup.failed)
+        return hutch__fail_memory(err);
+
+    *fd = memfd_create("setup", MFD_CLOEXEC);
+    if (*fd < 0 || hutch__write_all(*fd, setup.data, setup.length) < 0)
+        return hutch__fail_errno(err, "cannot write the guest's setup");
+    return 0;
+}

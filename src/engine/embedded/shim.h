@@ -1,0 +1,29 @@
+/* Running host programs through hutch-shim, which ties their life to ours and, for a normal user,
+ * can make them root of a user namespace. */
+#pragma once
+
+#include "base/subprocess.h"
+#include "engine/engine.h"
+
+/* The ids that a sandbox of this user has. */
+struct hutch__ids {
+    bool rootless;
+    bool subordinate; /* more than the one that is root inside */
+    struct hutch__id_range {
+        struct hutch__path mapper;
+        char first[24];
+        char count[24];
+    } users, groups;
+};
+
+void hutch__ids_read(struct hutch__ids *ids);
+
+struct hutch__shim_job {
+    struct hutch__subprocess process; /* argv[0] is looked up on PATH */
+    const char *directory;
+    bool as_root;
+    const char *overlay; /* options of one to mount at ./rootfs, or NULL */
+};
+
+int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
+                    hutch_error **err);

@@ -1,0 +1,123 @@
+#include "engine/embedded/spec.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "config/capabilities.h"
+#include "engine/embedded/base_layer.h"
+#include "engine/embedded/containers.h"
+#include "engine/embedded/mounts.h"
+#include "wire/setup.h"
+
+/* Docker's, less NET_RAW and MKNOD. */
+static const char *const default_capabilities[] = {
+    "AUDIT_WRITE",      "CHOWN",   "DAC_OVERRIDE", "FOWNER",  "FSETID", "KILL",
+    "NET_BIND_SERVICE", "SETFCAP", "SETGID",       "SETPCAP", "SETUID", "SYS_CHROOT",
+};
+
+/* The guest installs the system call filter itself. */
+static const char isolation[] =
+    "{\"namespaces\": [{\"type\": \"pid\"}, {\"type\": \"network\"}, {\"type\": \"ipc\"},"
+    "                  {\"type\": \"uts\"}, {\"type\": \"mount\"}, {\"type\": \"cgroup\"}],"
+    " \"maskedPaths\": [\"/proc/acpi\", \"/proc/asound\", \"/proc/interrupts\", \"/proc/kcore\","
+    "                   \"/proc/keys\", \"/proc/latency_stats\", \"/proc/sched_debug\","
+    "                   \"/proc/scsi\", \"/proc/timer_list\", \"/proc/timer_stats\","
+    "                   \"/sys/devices/virtual/powercap\", \"/sys/firmware\"],"
+    " \"readonlyPaths\": [\"/proc/bus\", \"/proc/fs\", \"/proc/irq\", \"/proc/sys\","
+    "                     \"/proc/sysrq-trigger\"]}";
+
+/* A user namespace has all that the kernel knows; root has only its own bounding set. */
+static uint64_t grantable_capabilities(void)
+{
+    uint64_t grantable = 0;
+    for (unsigned number = 0; hutch__capability_name(number); number++)
+        if (prctl(PR_CAPBSET_READ, (unsigned long)number) >= (geteuid() == 0 ? 1 : 0))
+            grantable |= 1ULL << number;
+    return grantable;
+}
+
+/* `all` says whether the list has ALL, which adds nothing to the result. */
+static uint64_t named_capabilities(const json_t *config, const char *key, bool *all)
+{
+    uint64_t named = 0;
+    *all = false;
+    size_t i;
+    json_t *name;
+    json_array_foreach(json_object_get(config, key), i, name) {
+        uint64_t bits = json_is_string(name) ? hutch__capability_bits(json_string_value(name)) : 0;
+        *all |= bits == UINT64_MAX;
+        named |= bits == UINT64_MAX ? 0 : bits;
+    }
+    return named;
+}
+
+uint64_t hutch__spec_capabilities(const json_t *config)
+{
+    bool add_all;
+    bool drop_all;
+    uint64_t held = named_capabilities(config, "capAdd", &add_all);
+    uint64_t dropped = named_capabilities(config, "capDrop", &drop_all);
+    for (size_t i = 0; !drop_all && i < HUTCH_COUNT(default_capabilities); i++)
+        held |= hutch__capability_bits(default_capabilities[i]);
+    return (add_all ? UINT64_MAX : held) & ~dropped & grantable_capabilities();
+}
+
+int hutch__spec_check(const struct hutch__call *call, hutch_error **err)
+{
+    bool all;
+    uint64_t lacking =
+        named_capabilities(call->options, "capAdd", &all) & ~grantable_capabilities();
+    if (lacking)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "the embedded engine cannot honour option 'capAdd': this process lacks "
+                           "%s itself; remove it",
+                           hutch__capability_name((unsigned)__builtin_ctzll(lacking)));
+    return hutch__mounts_check(call, err);
+}
+
+static json_t *capability_list(uint64_t capabilities)
+{
+    json_auto_t *list = json_array();
+    for (unsigned number = 0; hutch__capability_name(number); number++)
+        if (capabilities >> number & 1 &&
+            json_array_append_new(list, json_sprintf("CAP_%s", hutch__capability_name(number))) < 0)
+            return NULL;
+    return HUTCH_TAKE(list);
+}
+
+static json_t *guest_process(const json_t *config)
+{
+    json_auto_t *held =
+        capability_list(hutch__spec_capabilities(config) | HUTCH_GUEST_CAPABILITIES);
+    /* With HOME given, the runtime does not read the sandbox's /etc/passwd. */
+    return json_pack("{s{sisi} s[ss] s[s] ss sb s{sOsOsO}}", "user", "uid", 0, "gid", 0, "args",
+                     HUTCH_GUEST_MOUNT "/guest", "init", "env", "HOME=/", "cwd", "/",
+                     "noNewPrivileges", true, "capabilities", "bounding", held, "effective", held,
+                     "permitted", held);
+}
+
+static json_t *linux_section(const struct hutch__cgroup *cgroup)
+{
+    json_auto_t *section = json_loads(isolation, 0, NULL);
+    if (*cgroup->path.text &&
+        json_object_update_new(section, json_pack("{ss s{s[{sbss}]}}", "cgroupsPath",
+                                                  cgroup->path.text, "resources", "devices",
+                                                  "allow", false, "access", "rwm")) < 0)
+        return NULL;
+    return HUTCH_TAKE(section);
+}
+
+int hutch__spec_write(const struct hutch__call *call, const struct hutch__container *container,
+                      const struct hutch__cgroup *cgroup, hutch_error **err)
+{
+    const json_t *config = json_object_get(container->manifest, "config");
+    json_t *mounts = NULL;
+    HUTCH_TRY(hutch__mounts_list(call, container, *cgroup->path.text, &mounts, err));
+    json_auto_t *spec =
+        json_pack("{ss ss s{sssb} so so so}", "ociVersion", "1.0.2", "hostname",
+                  hutch__path(HUTCH_HOSTNAME_FORMAT, container->name).text, "root", "path",
+                  "rootfs", "readonly", hutch__json_flag(config, "readonlyRootfs"), "process",
+                  guest_process(config), "mounts", mounts, "linux", linux_section(cgroup));
+    return hutch__json_save(hutch__container_path(call, container->name, "config.json").text, spec,
+                            err);
+}

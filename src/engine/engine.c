@@ -1,0 +1,110 @@
+#include "engine/engine.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+#include "engine/embedded/embedded.h"
+#include "state/home.h"
+
+enum {
+    CALL_TIMEOUT_MS = 30000
+};
+
+/* The first is the platform's default. */
+static const struct hutch__engine *const engines[] = {
+#ifdef __linux__
+    &hutch__engine_embedded,
+#endif
+    NULL,
+};
+
+const struct hutch__engine *hutch__engine_at(size_t index)
+{
+    return index < HUTCH_COUNT(engines) ? engines[index] : NULL;
+}
+
+int hutch__engine_named(const char *name, const struct hutch__engine **out, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf known = { 0 };
+    for (size_t i = 0; engines[i]; i++) {
+        if (!name || strcmp(engines[i]->name, name) == 0) {
+            *out = engines[i];
+            return 0;
+        }
+        hutch__buf_printf(&known, "%s%s", i ? ", " : "", engines[i]->name);
+    }
+    if (!name)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "this hutch has no engine for this platform; run it on Linux");
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "this hutch has no engine '%.100s'; set the option 'engine' or HUTCH_ENGINE "
+                       "to one that it has: %s",
+                       name, hutch__buf_text(&known));
+}
+
+int hutch__engine_choose(const json_t *options, const struct hutch__engine **out, hutch_error **err)
+{
+    const char *name = hutch__json_string_or(options, "engine", getenv("HUTCH_ENGINE"));
+    return hutch__engine_named(name && *name ? name : NULL, out, err);
+}
+
+const struct hutch__support *hutch__engine_support(const struct hutch__engine *engine,
+                                                   const char *key)
+{
+    static const struct hutch__support absent = { .refusal = "it has no such feature" };
+    for (const struct hutch__support *row = engine->support; row->key; row++)
+        if (strcmp(row->key, key) == 0)
+            return row;
+    return &absent;
+}
+
+static int check_option(const struct hutch__engine *engine, const struct hutch__option *option,
+                        const char *text, const char *source, hutch_error **err)
+{
+    const struct hutch__support *row = hutch__engine_support(engine, option->public.key);
+    if (!row->refusal || (row->only && text && strcmp(text, row->only) == 0))
+        return 0;
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "the %s engine cannot honour option '%s' (%s%s): %s; remove it%s%s",
+                       engine->name, option->public.key, source ? "" : "--",
+                       source ? source : option->public.flag, row->refusal,
+                       row->only ? ", or set it to " : "", row->only ? row->only : "");
+}
+
+int hutch__engine_check(const struct hutch__engine *engine, const json_t *options,
+                        hutch_error **err)
+{
+    const char *transport = getenv("HUTCH_TRANSPORT");
+    HUTCH_EACH_OPTION(option) {
+        const json_t *value = json_object_get(options, option->public.key);
+        if (!value && transport && *transport && strcmp(option->public.key, "transport") == 0)
+            HUTCH_TRY(check_option(engine, option, transport, "HUTCH_TRANSPORT", err));
+        if (!(option->traits & HUTCH_OPTION_LIBRARY) && !hutch__option_is_idle(option, value))
+            HUTCH_TRY(check_option(engine, option, json_string_value(value), NULL, err));
+    }
+    return 0;
+}
+
+int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err)
+{
+    const char *timeout = getenv("HUTCH_ENGINE_TIMEOUT");
+    call->timeout_ms = CALL_TIMEOUT_MS;
+    if (timeout && *timeout &&
+        (!hutch__text_parse_duration(timeout, &call->timeout_ms) || !call->timeout_ms))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "HUTCH_ENGINE_TIMEOUT must be a duration above zero, such as 2m");
+    return hutch__home_open(location, &call->home, err);
+}
+
+void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes)
+{
+    if (call->on_progress)
+        call->on_progress(call->user_data, step, bytes);
+}
+
+void hutch__container_clear(struct hutch__container *container)
+{
+    json_decref(container->document);
+    *container = (struct hutch__container){ 0 };
+}

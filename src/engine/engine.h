@@ -1,0 +1,120 @@
+/* An engine keeps containers: it finds, creates, starts, stops and deletes them, and opens one byte
+ * stream into one. Commands are the guest's job, and ownership is the caller's. The caller holds
+ * the container's lock for every operation that changes it. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/json.h"
+#include "base/path.h"
+
+/* The setting of one operation. */
+struct hutch__call {
+    const struct hutch__engine *engine;
+    struct hutch__path home;
+    const json_t *options;
+    uint64_t timeout_ms; /* for an ordinary engine call */
+    const hutch_cancel *cancel;
+    hutch_progress_fn on_progress;
+    void *user_data;
+};
+
+struct hutch__container {
+    json_t *document; /* the engine's own account, which owns the rest; NULL if there is none */
+    const char *name;
+    const char *id;
+    const char *created_at;
+    const json_t *labels;
+    const json_t *manifest; /* as given to create; NULL if another program made it */
+    bool running;
+};
+
+struct hutch__blueprint {
+    const char *name;
+    json_t *labels;
+    /* To keep with the container. "config": the options, less environment values. "sources": each
+     * volume's host path to its real path. */
+    json_t *manifest;
+    bool ephemeral;
+};
+
+/* A byte stream to a guest. */
+struct hutch__transport {
+    int socket;
+    uint32_t window; /* how much a relay on the way can hold without blocking; 0 if there is none */
+};
+
+/* How an engine treats an option that is set. Options with no row are refused. */
+struct hutch__support {
+    const char *key;
+    const char *only;    /* the one value that it takes */
+    const char *refusal; /* why it takes no other; NULL if it takes all */
+};
+
+enum {
+    /* The guest is PID 1, so no command can stop or kill it. */
+    HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
+};
+
+typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
+                                   hutch_error **err);
+
+struct hutch__engine {
+    const char *name;
+    const char *provider;
+    const char *sandbox_name;
+    const char *description;     /* completes "Commands run in ..." */
+    const char *default_network; /* what a sandbox gets when `network` is unset */
+    const char *probe_image;     /* the cheapest image with a shell */
+    const char *host_user;       /* the ids inside that are the caller's outside */
+    size_t container_name_max;
+    unsigned capabilities;
+    const struct hutch__support *support; /* ends with a NULL key */
+
+    /* An absent container is a success with no document. An error never means absent. */
+    int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
+                hutch_error **err);
+    int (*list)(const struct hutch__call *call, hutch__container_fn visit, void *context,
+                hutch_error **err);
+    /* Fetches the image if need be. A failure leaves nothing behind. */
+    int (*create)(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
+                  struct hutch__container *out, hutch_error **err);
+    /* When `owned`, the container stops once this transport closes. */
+    int (*start)(const struct hutch__call *call, const struct hutch__container *container,
+                 bool owned, struct hutch__transport *out, hutch_error **err);
+    /* HUTCH_ELINK_LOST if the container is not running after all. */
+    int (*connect)(const struct hutch__call *call, const struct hutch__container *container,
+                   struct hutch__transport *out, hutch_error **err);
+    /* Why a container ended by itself, if that is known. */
+    void (*last_words)(const struct hutch__call *call, const char *name, struct hutch__buf *out);
+    /* Kills whatever still runs. This and remove succeed on what is absent. */
+    int (*stop)(const struct hutch__call *call, const char *name, hutch_error **err);
+    int (*remove)(const struct hutch__call *call, const char *name, hutch_error **err);
+    /* Optional: clears away what killed operations left. */
+    void (*tidy)(const struct hutch__call *call);
+
+    int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
+                hutch_error **err);
+    int (*list_images)(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
+    int (*remove_image)(const struct hutch__call *call, const char *reference, hutch_error **err);
+    void (*diagnose)(const struct hutch__call *call, hutch_check_fn visit);
+};
+
+/* NULL past the last engine of this build. */
+const struct hutch__engine *hutch__engine_at(size_t index);
+int hutch__engine_named(const char *name, const struct hutch__engine **out, hutch_error **err);
+/* By the `engine` option, then HUTCH_ENGINE, then the platform. */
+int hutch__engine_choose(const json_t *options, const struct hutch__engine **out,
+                         hutch_error **err);
+const struct hutch__support *hutch__engine_support(const struct hutch__engine *engine,
+                                                   const char *key);
+/* Refuses the first option that the engine cannot honour. */
+int hutch__engine_check(const struct hutch__engine *engine, const json_t *options,
+                        hutch_error **err);
+
+/* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
+int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
+void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
+
+void hutch__container_clear(struct hutch__container *container);
+#define HUTCH_AUTO_CONTAINER(name)                                                                 \
+    HUTCH_CLEANUP(hutch__container_clear) struct hutch__container name = { 0 }

@@ -1,0 +1,20 @@
+/* The programs that the library carries inside itself. */
+#pragma once
+
+#include "base/path.h"
+
+struct hutch__program {
+    const char *name;
+    const char *hash;
+    const unsigned char *bytes;
+    size_t size;
+};
+
+/* Defined by the build. */
+extern const struct hutch__program hutch__program_guest;
+extern const struct hutch__program hutch__program_shim;
+
+/* Gives the directory that holds the program alone. It is named by content and never rewritten, so
+ * an upgrade leaves running sandboxes as they are. */
+int hutch__program_write_out(const struct hutch__program *program, const char *home,
+                             struct hutch__path *directory, hutch_error **err);
