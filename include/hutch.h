@@ -53,10 +53,7 @@ HUTCH_API const char *hutch_version(void);
     X(HUTCH_ENOMEM, -18, "out_of_memory")
 
 #define HUTCH_CODE_ENUMERATOR(constant, number, name) constant = (number),
-typedef enum hutch_code {
-    HUTCH_OK = 0,
-    HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR)
-} hutch_code;
+typedef enum hutch_code { HUTCH_OK = 0, HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR) } hutch_code;
 #undef HUTCH_CODE_ENUMERATOR
 
 typedef struct hutch_error hutch_error;

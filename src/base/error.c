@@ -6,9 +6,7 @@
 
 #include "base/text.h"
 
-enum {
-    MESSAGE_MAX = 4096
-};
+enum { MESSAGE_MAX = 4096 };
 
 struct hutch_error {
     int code;

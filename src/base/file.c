@@ -10,9 +10,7 @@
 
 int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out, hutch_error **err)
 {
-    enum {
-        CHUNK = 4096
-    };
+    enum { CHUNK = 4096 };
     HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
         return hutch__fail(err, HUTCH_ENOT_FOUND, "'%s' does not exist; check the path", path);

@@ -5,9 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum {
-    STATE_FILE_MAX = 32 << 20
-};
+enum { STATE_FILE_MAX = 32 << 20 };
 
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err)
 {

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-enum {
-    SIZE_LIMIT = 4096
-};
+enum { SIZE_LIMIT = 4096 };
 
 static int refuse_newer(hutch_error **err)
 {

@@ -4,9 +4,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-enum {
-    HUTCH_SUBPROCESS_FDS_MAX = 4
-};
+enum { HUTCH_SUBPROCESS_FDS_MAX = 4 };
 
 struct hutch__subprocess {
     const char *name;        /* for messages: "runc run" */

@@ -107,9 +107,7 @@ bool hutch__text_matches(const char *text, const char *pattern)
 
 void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
 {
-    enum {
-        WORD_MAX = 64
-    };
+    enum { WORD_MAX = 64 };
     size_t length = strnlen(nearest->word, WORD_MAX);
     size_t row[WORD_MAX + 1];
     for (size_t i = 0; i <= length; i++)

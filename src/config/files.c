@@ -7,9 +7,7 @@
 #include "config/config.h"
 #include "config/specs.h"
 
-enum {
-    FILE_MAX = 4 << 20
-};
+enum { FILE_MAX = 4 << 20 };
 
 static int read_text(const char *path, struct hutch__buf *text, hutch_error **err)
 {

@@ -7,9 +7,7 @@
 #include "engine/embedded/embedded.h"
 #include "state/home.h"
 
-enum {
-    CALL_TIMEOUT_MS = 30000
-};
+enum { CALL_TIMEOUT_MS = 30000 };
 
 /* The first is the platform's default. */
 static const struct hutch__engine *const engines[] = {

@@ -58,9 +58,7 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
 
 static bool limit_capabilities(uint64_t kept)
 {
-    enum {
-        VERSION_3 = 0x20080522
-    };
+    enum { VERSION_3 = 0x20080522 };
     uint32_t header[] = { VERSION_3, 0 };
     uint32_t low = (uint32_t)kept;
     uint32_t high = (uint32_t)(kept >> 32);

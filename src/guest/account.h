@@ -5,9 +5,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-enum {
-    ACCOUNT_GROUPS_MAX = 256
-};
+enum { ACCOUNT_GROUPS_MAX = 256 };
 
 struct account {
     uid_t uid;

@@ -8,9 +8,7 @@
 #include "base/list.h"
 #include "guest/loop.h"
 
-enum {
-    IDLE_MAX = 16
-};
+enum { IDLE_MAX = 16 };
 
 struct keeper {
     struct hutch__node node;

@@ -9,9 +9,7 @@
 #include "guest/defaults.h"
 #include "guest/keeper.h"
 
-enum {
-    SOCKET_FD = 3
-};
+enum { SOCKET_FD = 3 };
 
 static void leave_the_guest(int socket)
 {

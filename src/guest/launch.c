@@ -11,9 +11,7 @@
 #include "guest/program.h"
 
 /* A line too long for an argument is read from this descriptor, which the line itself closes. */
-enum {
-    SCRIPT_FD = 9
-};
+enum { SCRIPT_FD = 9 };
 static const char script_line[] = ". /proc/self/fd/9";
 static const char script_prefix[] = "exec 9<&-;";
 

@@ -14,9 +14,7 @@ enum {
     LAUNCH_FD_COUNT,
 };
 
-enum {
-    LAUNCH_MESSAGE_SIZE = 512
-};
+enum { LAUNCH_MESSAGE_SIZE = 512 };
 
 struct launch {
     uint32_t flags;

@@ -12,9 +12,7 @@
 #include "wire/setup.h"
 
 /* After the KILL, for results to reach their clients. */
-enum {
-    REPORT_MS = 300
-};
+enum { REPORT_MS = 300 };
 
 static uint64_t kill_at = NEVER;
 

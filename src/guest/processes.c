@@ -9,9 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-enum {
-    PID_LIMIT = 1 << 22
-};
+enum { PID_LIMIT = 1 << 22 };
 
 size_t process_read(pid_t pid, const char *name, char *text, size_t size)
 {
@@ -27,14 +25,7 @@ size_t process_read(pid_t pid, const char *name, char *text, size_t size)
 static bool read_stat(pid_t pid, struct process *process)
 {
     /* Numbered as in proc(5). */
-    enum {
-        PARENT = 4,
-        GROUP,
-        SESSION,
-        REAPED_USER = 16,
-        REAPED_SYSTEM,
-        START = 22
-    };
+    enum { PARENT = 4, GROUP, SESSION, REAPED_USER = 16, REAPED_SYSTEM, START = 22 };
     char text[1024];
     /* The name before the fields may itself hold spaces and parentheses. */
     char *next = process_read(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;

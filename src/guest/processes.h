@@ -5,9 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum {
-    TICK_US = 10000
-};
+enum { TICK_US = 10000 };
 
 struct process {
     pid_t pid;

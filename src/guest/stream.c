@@ -11,9 +11,7 @@
 #include "guest/usage.h"
 
 /* Below this, a copy costs less than the extra system call of a splice. */
-enum {
-    SPLICE_MIN = 16 << 10
-};
+enum { SPLICE_MIN = 16 << 10 };
 
 static const struct request_ops *const requests[] = {
     [HUTCH_REQUEST_EXEC] = &exec_request,

@@ -6,9 +6,7 @@
 #include "wire/requests.h"
 
 /* What a host may send on a stream before it needs credit. */
-enum {
-    INPUT_WINDOW = 256 << 10
-};
+enum { INPUT_WINDOW = 256 << 10 };
 
 struct stream {
     struct hutch__node node;

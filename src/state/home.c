@@ -9,9 +9,7 @@
 #include "base/file.h"
 
 /* Leaves room for every name below it. */
-enum {
-    HOME_MAX = PATH_MAX - 512
-};
+enum { HOME_MAX = PATH_MAX - 512 };
 
 static const char *variable(const char *name)
 {

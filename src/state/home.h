@@ -3,9 +3,7 @@
 
 #include "base/path.h"
 
-enum {
-    HUTCH_STATE_FORMAT = 1
-};
+enum { HUTCH_STATE_FORMAT = 1 };
 
 /* Where the environment says that it is. Touches nothing. */
 int hutch__home_locate(struct hutch__path *out, hutch_error **err);

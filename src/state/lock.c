@@ -9,9 +9,7 @@
 #include "base/file.h"
 
 /* The holder may be pulling a large image. */
-enum {
-    WAIT_MAX_MS = 2 * 3600 * 1000
-};
+enum { WAIT_MAX_MS = 2 * 3600 * 1000 };
 
 bool hutch__lock_try(int fd, const char *path, int operation)
 {

@@ -18,13 +18,9 @@ enum {
 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
-enum {
-    HUTCH_WORD_MAX = 128 << 10
-};
+enum { HUTCH_WORD_MAX = 128 << 10 };
 /* From TERM to KILL when a sandbox stops. */
-enum {
-    HUTCH_STOP_GRACE_MS = 2000
-};
+enum { HUTCH_STOP_GRACE_MS = 2000 };
 
 struct hutch__exec_parameters {
     uint32_t flags;

@@ -1,8 +1,10 @@
 #include "engine/embedded/runtime.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "engine/embedded/containers.h"
@@ -18,9 +20,11 @@
 #define DRAFT_SOCKET "link.new"
 /* Says which runtime may have something running, and under what id. */
 #define LAUNCH_FILE "launch.json"
+#define PID_FILE "pid"
 
 enum {
-    LAST_WORDS_MAX = 4096
+    LAST_WORDS_MAX = 4096,
+    EXIT_WAIT_MS = 100,
 };
 
 int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes *out,
@@ -102,12 +106,26 @@ static int run_runtime(const struct hutch__call *call, const char *name, const j
     return hutch__shim_run(call, &job, err);
 }
 
+/* runc sleeps 100 ms on a container that it finds still exiting. The pid may be stale, so it is
+ * only ever waited for. */
+static void await_exit(const struct hutch__call *call, const char *name)
+{
+    HUTCH_AUTO_BUF struct hutch__buf pid = { 0 };
+    if (hutch__file_read(hutch__container_path(call, name, PID_FILE).text, 32, &pid, NULL) < 0)
+        return;
+    HUTCH_AUTO_CLOSE int guest = (int)syscall(SYS_pidfd_open, strtol(pid.data, NULL, 10), 0);
+    bool running = true;
+    if (guest >= 0 && hutch__runtime_is_running(call, name, &running, NULL) == 0 && !running)
+        poll(&(struct pollfd){ .fd = guest, .events = POLLIN }, 1, EXIT_WAIT_MS);
+}
+
 int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_error **err)
 {
     struct hutch__path launch_file = hutch__container_path(call, name, LAUNCH_FILE);
     struct hutch__path state = hutch__container_path(call, name, "runtime");
     json_auto_t *launch = NULL;
     int r = 0;
+    await_exit(call, name);
     if (hutch__json_load(launch_file.text, &launch, NULL) == 0 && rmdir(state.text) < 0 &&
         errno != ENOENT)
         r = run_runtime(call, name, launch, (const char *[]){ "delete", "--force", NULL },
@@ -129,6 +147,7 @@ int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_
         hutch__cgroup_remove(hutch__json_string_or(launch, "id", ""));
     unlink(hutch__container_path(call, name, SOCKET).text);
     unlink(hutch__container_path(call, name, DRAFT_SOCKET).text);
+    unlink(hutch__container_path(call, name, PID_FILE).text);
     unlink(launch_file.text);
     return 0;
 }
@@ -184,7 +203,8 @@ static int launch_with(const struct hutch__call *call, const struct hutch__conta
         return hutch__fail_errno(err, "cannot make a socket in '%s'", directory.text);
 
     const int fds[HUTCH_INIT_FD_COUNT] = { listener, setup, log };
-    const char *const words[] = { "run", "--detach", "--preserve-fds", "3", NULL };
+    const char *const words[] = { "run",    "--detach", "--preserve-fds", "3", "--pid-file",
+                                  PID_FILE, NULL };
     struct hutch__shim_job job = {
         .process = { .fds = fds, .fd_count = HUTCH_COUNT(fds), .cancel = call->cancel },
         .as_root = true,

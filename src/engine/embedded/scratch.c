@@ -9,9 +9,7 @@
 #include "state/lock.h"
 
 /* Deleting a large tree may take this many ordinary deadlines. */
-enum {
-    DELETE_PATIENCE = 20
-};
+enum { DELETE_PATIENCE = 20 };
 
 static struct hutch__path scratch_root(const struct hutch__call *call)
 {

@@ -1,0 +1,382 @@
+#include "sandbox/link.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "base/fd.h"
+
+enum {
+    READ_CHUNK = 256 << 10,
+    QUEUE_PAUSE = 256 << 10, /* data waits while this much is queued */
+    QUEUE_MAX = 8 << 20,     /* reached only by a guest that sends and never reads */
+    UNWAKEABLE_POLL_MS = 10,
+};
+
+static const char broke_protocol[] = "the guest broke the protocol";
+static const char out_of_memory[] = "out of memory";
+
+struct hutch__link {
+    atomic_uint references;
+    int socket;
+    uint64_t patience_ms;
+    pthread_mutex_t mutex;
+    struct hutch__buf in;
+    struct hutch__buf out;
+    uint64_t written;
+    uint64_t frames_received;
+    struct hutch__hello peer;
+    struct hutch__link_window window;
+    struct hutch__list streams;
+    struct hutch__stream *reader;
+    uint32_t last_id;
+    bool write_failed;
+    const char *loss;
+};
+
+static void unlock(struct hutch__link **link)
+{
+    pthread_mutex_unlock(&(*link)->mutex);
+}
+
+static struct hutch__link *lock(struct hutch__link *link)
+{
+    pthread_mutex_lock(&link->mutex);
+    return link;
+}
+
+#define LOCKED HUTCH_CLEANUP(unlock) struct hutch__link *
+
+static void wake(struct hutch__stream *stream)
+{
+    if (stream->waiting && stream->wake[1] >= 0 && write(stream->wake[1], "", 1) > 0)
+        stream->waiting = false;
+}
+
+static void stir(struct hutch__stream *stream)
+{
+    stream->stirred = true;
+    wake(stream);
+}
+
+static void stir_all(struct hutch__link *link)
+{
+    LIST_EACH(hutch__stream, stream, &link->streams)
+        stir(stream);
+}
+
+static void lose(struct hutch__link *link, const char *why)
+{
+    link->loss = link->loss ? link->loss : why;
+    shutdown(link->socket, SHUT_RDWR);
+    stir_all(link);
+}
+
+static void flush(struct hutch__link *link)
+{
+    if (link->out.failed || link->out.length > QUEUE_MAX)
+        lose(link, link->out.failed ? out_of_memory : broke_protocol);
+    if (!link->out.length || link->write_failed || link->loss)
+        return;
+    ssize_t sent = send(link->socket, link->out.data, link->out.length, MSG_NOSIGNAL);
+    /* Reading goes on: the guest's last answers may still be on their way. */
+    link->write_failed = sent < 0 && errno != EAGAIN && errno != EINTR;
+    if (sent <= 0)
+        return;
+    if (link->out.length >= QUEUE_PAUSE)
+        stir_all(link);
+    link->written += (size_t)sent;
+    hutch__buf_consume(&link->out, (size_t)sent);
+}
+
+static struct hutch__stream *find(struct hutch__link *link, uint32_t id)
+{
+    LIST_EACH(hutch__stream, stream, &link->streams) {
+        if (stream->id == id)
+            return stream;
+    }
+    return NULL;
+}
+
+static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
+{
+    size_t length = frame->payload.left;
+    if (frame->type == HUTCH_FRAME_CREDIT) {
+        stream->send_credit += hutch__read_u32(&frame->payload);
+        stir(stream);
+        return !frame->payload.failed && stream->send_credit <= stream->link->peer.stream_window;
+    }
+    if (frame->type == HUTCH_FRAME_DATA) {
+        if (!length || length > stream->receive_credit)
+            return false;
+        stream->receive_credit -= length;
+    } else if (frame->type == HUTCH_FRAME_DONE || frame->type == HUTCH_FRAME_FAIL) {
+        stream->ended = true;
+    } else {
+        return true;
+    }
+    hutch__frame_write(&stream->inbox, stream->id, frame->type, frame->channel, frame->payload.next,
+                       length);
+    if (stream->inbox.failed)
+        lose(stream->link, out_of_memory);
+    stir(stream);
+    return true;
+}
+
+static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
+{
+    if (!link->frames_received++) {
+        stir_all(link);
+        return hutch__hello_read(frame, &link->peer);
+    }
+    if (frame->type == HUTCH_FRAME_DATA)
+        hutch__link_window_receive(&link->window, frame->payload.left, &link->out);
+    if (frame->stream) {
+        struct hutch__stream *stream = find(link, frame->stream);
+        return !stream || stream->ended || deliver(stream, frame);
+    }
+    if (frame->type != HUTCH_FRAME_CREDIT)
+        return true;
+    stir_all(link);
+    return hutch__link_window_credit(&link->window, hutch__read_u32(&frame->payload));
+}
+
+static void receive(struct hutch__link *link)
+{
+    char *room = hutch__buf_reserve(&link->in, READ_CHUNK);
+    ssize_t got = room ? read(link->socket, room, READ_CHUNK) : 0;
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        lose(link, room ? "the sandbox closed it" : out_of_memory);
+    if (got <= 0)
+        return;
+    hutch__buf_commit(&link->in, (size_t)got);
+    struct hutch__reader in = { .next = link->in.data, .left = link->in.length };
+    struct hutch__frame frame;
+    enum hutch__parse parsed;
+    while ((parsed = hutch__frame_read(&in, &frame)) == HUTCH_PARSE_OK && dispatch(link, &frame))
+        continue;
+    if (parsed != HUTCH_PARSE_INCOMPLETE)
+        lose(link, broke_protocol);
+    hutch__buf_consume(&link->in, link->in.length - in.left);
+}
+
+/* One poll(), with the lock released. Returns whether the caller's own descriptors had an event. */
+static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, int timeout_ms)
+{
+    struct hutch__link *link = stream->link;
+    bool reads = !link->reader;
+    if (reads)
+        link->reader = stream;
+    else if (stream->wake[0] < 0 && hutch__wake_pipe(stream->wake) < 0)
+        timeout_ms = HUTCH_MIN(timeout_ms, UNWAKEABLE_POLL_MS);
+    stream->waiting = !reads;
+    bool writes = link->out.length && !link->write_failed;
+    struct pollfd fds[] = {
+        wait->fds[0],
+        wait->fds[1],
+        { .fd = reads || writes ? link->socket : -1,
+          .events = (short)((reads ? POLLIN : 0) | (writes ? POLLOUT : 0)) },
+        { .fd = reads ? -1 : stream->wake[0], .events = POLLIN },
+    };
+    pthread_mutex_unlock(&link->mutex);
+    poll(fds, HUTCH_COUNT(fds), timeout_ms);
+    pthread_mutex_lock(&link->mutex);
+
+    char byte;
+    if (!reads && !stream->waiting && read(stream->wake[0], &byte, 1) < 0)
+        lose(link, "a wake-up pipe failed");
+    stream->waiting = false;
+    if (reads)
+        link->reader = NULL;
+    if (reads && fds[2].revents & ~POLLOUT && !link->loss)
+        receive(link);
+    flush(link);
+    wait->fds[0] = fds[0];
+    wait->fds[1] = fds[1];
+    return fds[0].revents || fds[1].revents;
+}
+
+static void hand_reading_on(struct hutch__link *link)
+{
+    LIST_EACH(hutch__stream, stream, &link->streams) {
+        if (!link->reader && stream->waiting && stream->wake[1] >= 0) {
+            wake(stream);
+            return;
+        }
+    }
+}
+
+void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
+{
+    LOCKED link = lock(stream->link);
+    flush(link);
+    wait->fds[0].revents = wait->fds[1].revents = 0;
+    uint64_t now = hutch__now_ms();
+    uint64_t deadline = now + (uint64_t)wait->timeout_ms;
+    while (!stream->stirred && !link->loss && !wait_once(stream, wait, (int)(deadline - now)) &&
+           (now = hutch__now_ms()) < deadline)
+        continue;
+    hand_reading_on(link);
+    stream->stirred = false;
+    struct hutch__buf spare = wait->frames;
+    wait->frames = stream->inbox;
+    stream->inbox = spare;
+    wait->link_frames = link->frames_received;
+    wait->loss = link->loss;
+}
+
+void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *shared)
+{
+    LOCKED link = lock(shared);
+    while (!++link->last_id || find(link, link->last_id))
+        continue;
+    *stream = (struct hutch__stream){ .link = link,
+                                      .id = link->last_id,
+                                      .send_credit = link->peer.stream_window,
+                                      .receive_credit = HUTCH_RECEIVE_WINDOW,
+                                      .wake = { -1, -1 } };
+    hutch__list_add(&link->streams, &stream->node);
+}
+
+void hutch__stream_clear(struct hutch__stream *stream)
+{
+    LOCKED link = lock(stream->link);
+    if (stream->request_end && !stream->ended)
+        hutch__frame_write(&link->out, stream->id, HUTCH_FRAME_DROP, 0, NULL, 0);
+    flush(link);
+    hutch__list_remove(&link->streams, &stream->node);
+    hutch__buf_clear(&stream->inbox);
+    hutch__close(&stream->wake[0]);
+    hutch__close(&stream->wake[1]);
+}
+
+void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type type,
+                        const struct hutch__buf *payload)
+{
+    LOCKED link = lock(stream->link);
+    hutch__frame_write(&link->out, stream->id, type, 0, payload ? payload->data : NULL,
+                       payload ? payload->length : 0);
+    if (type == HUTCH_FRAME_OPEN)
+        stream->request_end = link->written + link->out.length;
+}
+
+size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
+                               const char *bytes, size_t length)
+{
+    LOCKED link = lock(stream->link);
+    size_t room = HUTCH_MIN(stream->send_credit, hutch__link_window_room(&link->window));
+    length = link->out.length >= QUEUE_PAUSE ? 0 : HUTCH_MIN(length, room);
+    length = HUTCH_MIN(length, HUTCH_PAYLOAD_MAX);
+    if (!length)
+        return 0;
+    stream->send_credit -= length;
+    hutch__link_window_send(&link->window, length);
+    hutch__frame_write(&link->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, bytes, length);
+    if (channel == HUTCH_CHANNEL_BODY)
+        stream->request_end = link->written + link->out.length;
+    return length;
+}
+
+void hutch__stream_grant(struct hutch__stream *stream, size_t length)
+{
+    LOCKED link = lock(stream->link);
+    stream->receive_credit += length;
+    hutch__frame_write_credit(&link->out, stream->id, (uint32_t)length);
+}
+
+bool hutch__stream_was_sent(struct hutch__stream *stream)
+{
+    LOCKED link = lock(stream->link);
+    return link->written >= stream->request_end;
+}
+
+static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hutch_error **err)
+{
+    HUTCH_CLEANUP(hutch__stream_clear) struct hutch__stream stream;
+    hutch__stream_init(&stream, link);
+    stream.ended = true; /* it only waits, and takes no frames */
+    struct hutch__wait wait = {
+        .fds = { { .fd = hutch__cancel_fd(cancel), .events = POLLIN }, { .fd = -1 } },
+        .timeout_ms = (int)HUTCH_MIN(link->patience_ms, INT_MAX),
+    };
+    hutch__stream_wait(&stream, &wait);
+    HUTCH_TRY(hutch__cancel_check(cancel, err));
+    if (link->peer.max_version && !hutch__hello_shares_version(&link->peer))
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "its guest speaks link versions %u to %u, and this hutch speaks %d; "
+                           "upgrade hutch",
+                           link->peer.min_version, link->peer.max_version, HUTCH_WIRE_VERSION);
+    if (wait.loss)
+        return hutch__fail(err, HUTCH_ELINK_LOST, "the link ended before its hello: %s", wait.loss);
+    if (!wait.link_frames)
+        return hutch__fail(err, HUTCH_EDEADLINE,
+                           "its guest did not say hello in time; stop the sandbox, or raise "
+                           "HUTCH_ENGINE_TIMEOUT");
+    return 0;
+}
+
+int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
+                     const struct hutch__call *call, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int socket = hutch__take_fd(&transport->socket);
+    HUTCH_AUTO(hutch__link) link = malloc(sizeof(*link));
+    if (!link)
+        return hutch__fail_memory(err);
+    *link = (struct hutch__link){ .references = 1,
+                                  .socket = hutch__take_fd(&socket),
+                                  .patience_ms = call->timeout_ms,
+                                  .window.size = transport->window };
+    pthread_mutex_init(&link->mutex, NULL);
+    hutch__hello_write(&link->out, &(struct hutch__hello){ .min_version = HUTCH_WIRE_VERSION,
+                                                           .max_version = HUTCH_WIRE_VERSION,
+                                                           .stream_window = HUTCH_RECEIVE_WINDOW,
+                                                           .link_window = transport->window });
+    HUTCH_TRY(await_hello(link, call->cancel, err));
+    *out = HUTCH_TAKE(link);
+    return 0;
+}
+
+struct hutch__link *hutch__link_share(struct hutch__link *link)
+{
+    if (link)
+        atomic_fetch_add(&link->references, 1);
+    return link;
+}
+
+void hutch__link_free(struct hutch__link *link)
+{
+    if (!link || atomic_fetch_sub(&link->references, 1) > 1)
+        return;
+    hutch__close(&link->socket);
+    hutch__buf_clear(&link->in);
+    hutch__buf_clear(&link->out);
+    pthread_mutex_destroy(&link->mutex);
+    free(link);
+}
+
+bool hutch__link_is_alive(struct hutch__link *shared)
+{
+    LOCKED link = lock(shared);
+    if (!link->reader && !link->loss)
+        receive(link);
+    return !link->loss && !link->write_failed;
+}
+
+void hutch__link_cut(struct hutch__link *shared, const char *why)
+{
+    LOCKED link = lock(shared);
+    lose(link, why);
+}
+
+void hutch__link_ping(struct hutch__link *shared)
+{
+    LOCKED link = lock(shared);
+    hutch__frame_write(&link->out, 0, HUTCH_FRAME_PING, 0, NULL, 0);
+}
+
+uint64_t hutch__link_patience_ms(const struct hutch__link *link)
+{
+    return link->patience_ms;
+}

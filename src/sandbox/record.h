@@ -1,0 +1,14 @@
+/* A file per id that says where its sandbox is kept, so that the id alone finds it. Writers hold
+ * the container's lock. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/* NULL if there is none. A damaged one counts as none, since labels can stand in for it. */
+json_t *hutch__record_read(const char *home, const char *id);
+/* Whether saving would change nothing. */
+bool hutch__record_is_current(const hutch_sandbox *sandbox, const char *home);
+int hutch__record_save(const hutch_sandbox *sandbox, const char *home, hutch_error **err);
+/* Only if the record is about this container. */
+void hutch__record_remove(const struct hutch__call *call, const char *id,
+                          const char *container_name);

@@ -1,0 +1,224 @@
+#include "sandbox/sandbox.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cancel.h"
+#include "base/digest.h"
+#include "base/sized.h"
+#include "sandbox/ownership.h"
+#include "sandbox/volumes.h"
+#include "state/home.h"
+
+enum { TURN_POLL_MS = 2 };
+
+int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
+                        const char *container_name, const hutch_sandbox_options *callbacks,
+                        hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = calloc(1, sizeof(*sandbox));
+    if (!sandbox)
+        return hutch__fail_memory(err);
+    pthread_mutex_init(&sandbox->mutex, NULL);
+    sandbox->engine = engine;
+    sandbox->options = json_incref(options);
+    sandbox->made_at = hutch__timestamp_now();
+    snprintf(sandbox->container_name, sizeof(sandbox->container_name), "%s", container_name);
+    if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__sized_copy(&sandbox->callbacks, sizeof(sandbox->callbacks), callbacks, err));
+    HUTCH_TRY(hutch__flags_check(sandbox->callbacks.flags, HUTCH_SANDBOX_EPHEMERAL, err));
+    HUTCH_TRY(hutch__home_locate(&sandbox->home, err));
+    *out = HUTCH_TAKE(sandbox);
+    return 0;
+}
+
+static int ensure_id(json_t *options, hutch_error **err)
+{
+    if (json_object_get(options, "id"))
+        return 0;
+    struct hutch__hex digits;
+    HUTCH_TRY(hutch__random_hex(&digits, 12, err));
+    if (json_object_set_new(options, "id", json_sprintf("hutch-%s", digits.text)) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static void warn(const hutch_sandbox *sandbox, const hutch_config *config)
+{
+    if (!config || !sandbox->callbacks.on_warning)
+        return;
+    json_auto_t *warnings = json_copy(config->warnings);
+    hutch__volumes_warn(sandbox->options, config->files, warnings);
+    size_t i;
+    json_t *warning;
+    json_array_foreach(warnings, i, warning)
+        sandbox->callbacks.on_warning(sandbox->callbacks.user_data, json_string_value(warning));
+}
+
+int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
+                      const hutch_sandbox_options *options, hutch_error **err)
+{
+    json_auto_t *values = NULL;
+    const struct hutch__engine *engine;
+    HUTCH_TRY(hutch__config_options(config, &values, err));
+    HUTCH_TRY(hutch__engine_choose(values, &engine, err));
+    HUTCH_TRY(hutch__engine_check(engine, values, err));
+    HUTCH_TRY(hutch__volumes_check_targets(values, err));
+    HUTCH_TRY(ensure_id(values, err));
+
+    const char *name = hutch__json_string_or(values, "name", hutch__json_string(values, "id"));
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, values,
+                                  hutch__container_name(engine, name).text, options, err));
+    HUTCH_TRY(hutch__options_hash(values, sandbox->hash, err));
+    warn(sandbox, config);
+    *out = HUTCH_TAKE(sandbox);
+    return 0;
+}
+
+void hutch_sandbox_free(hutch_sandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    hutch__link_free(sandbox->link);
+    json_decref(sandbox->options);
+    free(sandbox->owned_container_id);
+    pthread_mutex_destroy(&sandbox->mutex);
+    free(sandbox);
+}
+
+const char *hutch_sandbox_id(const hutch_sandbox *sandbox)
+{
+    return hutch__json_string(sandbox->options, "id");
+}
+
+const char *hutch_sandbox_name(const hutch_sandbox *sandbox)
+{
+    return sandbox->engine->sandbox_name;
+}
+
+const char *hutch_sandbox_provider(const hutch_sandbox *sandbox)
+{
+    return sandbox->engine->provider;
+}
+
+const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox)
+{
+    return sandbox->container_name;
+}
+
+const char *hutch_status_name(hutch_status status)
+{
+    static const char *const names[] = { "pending", "starting",   "running",   "stopping",
+                                         "stopped", "destroying", "destroyed", "error" };
+    return (size_t)status < HUTCH_COUNT(names) ? names[status] : "unknown";
+}
+
+hutch_status hutch_sandbox_status(hutch_sandbox *sandbox)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    hutch_status status = sandbox->status;
+    pthread_mutex_unlock(&sandbox->mutex);
+    return status;
+}
+
+void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    sandbox->status = status;
+    pthread_mutex_unlock(&sandbox->mutex);
+}
+
+int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                        struct hutch__call *out, hutch_error **err)
+{
+    *out = (struct hutch__call){ .engine = sandbox->engine,
+                                 .options = sandbox->options,
+                                 .cancel = cancel,
+                                 .on_progress = sandbox->callbacks.on_progress,
+                                 .user_data = sandbox->callbacks.user_data };
+    HUTCH_TRY(hutch__cancel_check(cancel, err));
+    return hutch__call_prepare(out, sandbox->home.text, err);
+}
+
+int hutch__config_call(const hutch_config *config, json_t **options, struct hutch__call *out,
+                       hutch_error **err)
+{
+    struct hutch__path home;
+    HUTCH_TRY(hutch__config_options(config, options, err));
+    *out = (struct hutch__call){ .options = *options };
+    HUTCH_TRY(hutch__engine_choose(*options, &out->engine, err));
+    HUTCH_TRY(hutch__engine_check(out->engine, *options, err));
+    HUTCH_TRY(hutch__home_locate(&home, err));
+    return hutch__call_prepare(out, home.text, err);
+}
+
+int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err)
+{
+    for (;;) {
+        pthread_mutex_lock(&sandbox->mutex);
+        bool free_now = !sandbox->in_turn;
+        if (free_now)
+            sandbox->turn_holder = pthread_self();
+        sandbox->in_turn = true;
+        bool ours = pthread_equal(sandbox->turn_holder, pthread_self());
+        pthread_mutex_unlock(&sandbox->mutex);
+        if (free_now)
+            return 0;
+        if (ours)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "a progress callback cannot start, stop or destroy its own sandbox; "
+                               "trigger a cancel token instead");
+        HUTCH_TRY(hutch__cancel_sleep(cancel, TURN_POLL_MS, err));
+    }
+}
+
+void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    sandbox->status = status;
+    sandbox->in_turn = false;
+    pthread_mutex_unlock(&sandbox->mutex);
+}
+
+struct hutch__link *hutch__sandbox_link(hutch_sandbox *sandbox)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    struct hutch__link *link = hutch__link_share(sandbox->link);
+    pthread_mutex_unlock(&sandbox->mutex);
+    return link;
+}
+
+void hutch__sandbox_set_link(hutch_sandbox *sandbox, struct hutch__link *link)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    struct hutch__link *old = sandbox->link;
+    sandbox->link = hutch__link_share(link);
+    pthread_mutex_unlock(&sandbox->mutex);
+    hutch__link_free(old);
+}
+
+void hutch__sandbox_forget_link(hutch_sandbox *sandbox, struct hutch__link *link)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    struct hutch__link *old = sandbox->link == link ? HUTCH_TAKE(sandbox->link) : NULL;
+    if (old && sandbox->status == HUTCH_STATUS_RUNNING)
+        sandbox->status = HUTCH_STATUS_STOPPED;
+    pthread_mutex_unlock(&sandbox->mutex);
+    hutch__link_free(old);
+}
+
+int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
+                         const struct hutch__container *container, struct hutch__link **out,
+                         hutch_error **err)
+{
+    HUTCH_AUTO(hutch__link) held = hutch__sandbox_link(sandbox);
+    if (held && hutch__link_is_alive(held)) {
+        *out = HUTCH_TAKE(held);
+        return 0;
+    }
+    struct hutch__transport transport = { .socket = -1 };
+    HUTCH_TRY(call->engine->connect(call, container, &transport, err));
+    return hutch__link_open(out, &transport, call, err);
+}

@@ -1,0 +1,61 @@
+/* The object behind hutch_sandbox. A file lock per container orders starts, stops and destroys
+ * among processes; a turn does the same among this object's threads, and keeps its status true. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "config/config.h"
+#include "sandbox/link.h"
+
+enum { HUTCH_CONTAINER_NAME_SIZE = 256 };
+
+struct hutch_sandbox {
+    /* Fixed once the object is made. */
+    const struct hutch__engine *engine;
+    json_t *options; /* with `id` and `engine` filled in */
+    hutch_sandbox_options callbacks;
+    char container_name[HUTCH_CONTAINER_NAME_SIZE];
+    char hash[HUTCH_CONFIG_HASH_SIZE];
+    struct hutch__path home;
+    struct hutch__timestamp made_at;
+    bool opened; /* found by id: it never creates, and takes any config */
+
+    /* Used only during a turn. */
+    char *owned_container_id; /* of the ephemeral container that this object created */
+
+    pthread_mutex_t mutex;
+    hutch_status status;
+    struct hutch__link *link;
+    bool in_turn;
+    pthread_t turn_holder;
+    bool in_stop_hook;
+    bool in_destroy_hook;
+};
+
+HUTCH_DEFINE_AUTO(hutch_sandbox)
+
+/* `options` is complete, and is shared with the sandbox. */
+int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
+                        const char *container_name, const hutch_sandbox_options *callbacks,
+                        hutch_error **err);
+int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                        struct hutch__call *out, hutch_error **err);
+/* A call that concerns no one sandbox. `options` receives what the call points at. */
+int hutch__config_call(const hutch_config *config, json_t **options, struct hutch__call *out,
+                       hutch_error **err);
+
+int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
+void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status);
+void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status);
+
+/* A new reference to the link that the object holds, or NULL. */
+struct hutch__link *hutch__sandbox_link(hutch_sandbox *sandbox);
+/* Takes a reference of its own. NULL lets go of the link. */
+void hutch__sandbox_set_link(hutch_sandbox *sandbox, struct hutch__link *link);
+/* Lets go of `link` only if it is still the one that the object holds. */
+void hutch__sandbox_forget_link(hutch_sandbox *sandbox, struct hutch__link *link);
+/* The object's link if that is alive, else a new one that the object does not keep. */
+int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
+                         const struct hutch__container *container, struct hutch__link **out,
+                         hutch_error **err);

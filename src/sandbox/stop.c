@@ -1,0 +1,134 @@
+/* Taking a sandbox down: stop and destroy. */
+#include "sandbox/stop.h"
+
+#include "base/cancel.h"
+#include "base/sized.h"
+#include "sandbox/exchange.h"
+#include "sandbox/ownership.h"
+#include "sandbox/record.h"
+#include "state/lock.h"
+
+/* Beyond the grace that the guest gives to processes. */
+enum { SHUTDOWN_SLACK_MS = 700 };
+
+struct takedown {
+    bool destroys;
+    bool forces;
+    const hutch_cancel *cancel;
+};
+
+/* A failure here only means that the engine has more to kill. */
+static void ask_guest(hutch_sandbox *sandbox, const struct hutch__call *call,
+                      const struct hutch__container *container)
+{
+    struct hutch__call brief = *call;
+    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS);
+    HUTCH_AUTO(hutch__link) link = NULL;
+    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_SHUTDOWN,
+                                                         .limit_ms = HUTCH_STOP_GRACE_MS,
+                                                         .grace_ms = SHUTDOWN_SLACK_MS };
+    if (hutch__sandbox_reach(sandbox, &brief, container, &link, NULL) == 0)
+        hutch__exchange(link, &request, NULL);
+}
+
+static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
+{
+    const char *name = sandbox->container_name;
+    bool deletes = how->destroys && hutch__json_flag(sandbox->options, "deleteOnDestroy");
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, how->cancel, &call, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__lock_take(&lock, call.home.text, name, how->cancel, err));
+
+    HUTCH_AUTO_CONTAINER(container);
+    int r = hutch__find_owned(sandbox, &call, &container, err);
+    /* Only hutch's own files can be damaged, so there is no doubt whose they are. */
+    bool damaged = r == HUTCH_ESTATE && deletes && how->forces;
+    if (r < 0 && !damaged)
+        return r;
+    hutch__error_clear(err);
+    if (container.running && !how->forces)
+        ask_guest(sandbox, &call, &container);
+    if (container.document || damaged)
+        HUTCH_TRY((deletes ? call.engine->remove : call.engine->stop)(&call, name, err));
+    hutch__sandbox_set_link(sandbox, NULL);
+    if (deletes)
+        hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
+    if (deletes && call.engine->tidy)
+        call.engine->tidy(&call);
+    return 0;
+}
+
+static int take_down_in_turn(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
+{
+    HUTCH_TRY(hutch__turn_take(sandbox, how->cancel, err));
+    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED) {
+        hutch__turn_end(sandbox, HUTCH_STATUS_DESTROYED);
+        return 0;
+    }
+    hutch__sandbox_set_status(sandbox,
+                              how->destroys ? HUTCH_STATUS_DESTROYING : HUTCH_STATUS_STOPPING);
+    int r = take_down(sandbox, how, err);
+    hutch_status reached = how->destroys ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_STOPPED;
+    hutch__turn_end(sandbox, r < 0 ? HUTCH_STATUS_ERROR : reached);
+    if (r < 0)
+        return hutch__wrap(err, r, "cannot %s sandbox '%.200s'", how->destroys ? "destroy" : "stop",
+                           hutch_sandbox_id(sandbox));
+    return 0;
+}
+
+static bool swap_flag(hutch_sandbox *sandbox, bool *flag, bool value)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    bool old = *flag;
+    *flag = value;
+    pthread_mutex_unlock(&sandbox->mutex);
+    return old;
+}
+
+static bool is_running(hutch_sandbox *sandbox, const hutch_cancel *cancel)
+{
+    struct hutch__call call;
+    HUTCH_AUTO_CONTAINER(container);
+    return hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
+           hutch__find_owned(sandbox, &call, &container, NULL) == 0 && container.running;
+}
+
+/* Of calls that overlap, only the first runs the hook. */
+static int announce_and_take_down(hutch_sandbox *sandbox, const struct takedown *how,
+                                  hutch_error **err)
+{
+    const hutch_sandbox_options *callbacks = &sandbox->callbacks;
+    void (*hook)(void *, hutch_sandbox *) =
+        how->destroys ? callbacks->on_destroy : callbacks->on_stop;
+    bool *announced = how->destroys ? &sandbox->in_destroy_hook : &sandbox->in_stop_hook;
+    HUTCH_TRY(hutch__cancel_check(how->cancel, err));
+    bool first = hook && !swap_flag(sandbox, announced, true);
+    if (first && hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED &&
+        (how->destroys || is_running(sandbox, how->cancel)))
+        hook(callbacks->user_data, sandbox);
+    int r = take_down_in_turn(sandbox, how, err);
+    if (first)
+        swap_flag(sandbox, announced, false);
+    return r;
+}
+
+int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)
+{
+    return announce_and_take_down(sandbox, &(struct takedown){ .cancel = cancel }, err);
+}
+
+int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
+                          hutch_error **err)
+{
+    HUTCH_TRY(hutch__flags_check(flags, HUTCH_DESTROY_FORCE, err));
+    struct takedown how = { .destroys = true,
+                            .forces = flags & HUTCH_DESTROY_FORCE,
+                            .cancel = cancel };
+    return announce_and_take_down(sandbox, &how, err);
+}
+
+int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err)
+{
+    return take_down_in_turn(sandbox, &(struct takedown){ .forces = true }, err);
+}
