@@ -1,0 +1,77 @@
+#!/bin/sh
+# Installs the missing packages of the groups named: run, test, slow, lint.
+set -eu
+PATH=$PATH:/usr/sbin:/sbin
+
+# GROUP PROBE APT DNF BREW. A probe is a program, or lib:NAME for pkg-config. "-" is not needed.
+needs='
+run   cc              gcc               gcc                -
+run   header:stdio.h  libc6-dev         glibc-devel        -
+run   make            make              make               -
+run   cmake           cmake             cmake              cmake
+run   pkg-config      pkg-config        pkgconf-pkg-config pkgconf
+run   lib:jansson     libjansson-dev    jansson-devel      jansson
+run   lib:libmd       libmd-dev         libmd-devel        libmd
+run   musl-gcc        musl-tools        musl-gcc           -
+run   runc            runc              runc               -
+run   skopeo          skopeo            skopeo             -
+run   umoci           umoci             umoci              -
+run   newuidmap       uidmap            shadow-utils       -
+test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
+test  jq              jq                jq                 jq
+test  static:busybox  busybox-static    busybox            -
+test  pgrep           procps            procps-ng          -
+test  script          bsdutils          util-linux         -
+slow  mmdebstrap      mmdebstrap        mmdebstrap         -
+slow  docker-registry docker-registry   docker-distribution -
+slow  setpriv         util-linux        util-linux         -
+slow  strace          strace            strace             -
+lint  clang-format    clang-format      clang-tools-extra  clang-format
+lint  clang-tidy      clang-tidy        clang-tools-extra  llvm
+lint  shellcheck      shellcheck        ShellCheck         shellcheck
+'
+
+have() {
+    case $1 in
+    lib:*) pkg-config --exists "${1#lib:}" ;;
+    header:*) test -e "/usr/include/${1#header:}" ;;
+    static:*) command -v "${1#static:}" && ! ldd "$(command -v "${1#static:}")" ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+manager=none
+for candidate in brew dnf apt-get; do
+    if have $candidate; then manager=$candidate; fi
+done
+
+missing=$(echo "$needs" | while read -r group probe apt dnf brew; do
+    case " $* " in *" $group "*) ;; *) continue ;; esac
+    case $manager in dnf) package=$dnf ;; brew) package=$brew ;; *) package=$apt ;; esac
+    if [ "$package" != - ] && ! have "$probe"; then echo "$package"; fi
+done | sort -u | xargs)
+[ -n "$missing" ] || exit 0
+
+if [ $manager = none ]; then
+    echo "There is no apt, dnf or brew here. Install your system's form of: $missing" >&2
+    exit 1
+fi
+sudo=
+if [ $manager != brew ] && [ "$(id -u)" != 0 ]; then
+    sudo=sudo
+    if ! have sudo; then
+        echo "Packages are missing. As root, run: $manager install $missing" >&2
+        exit 1
+    fi
+fi
+
+echo "Installing with $manager: $missing" >&2
+# shellcheck disable=SC2086 # a list of names
+case $manager in
+apt-get)
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+    ;;
+dnf) $sudo dnf install -y -q $missing ;;
+brew) brew install $missing ;;
+esac >&2

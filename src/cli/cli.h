@@ -1,0 +1,72 @@
+/* The command line. It reaches sandboxes through hutch.h alone. */
+#pragma once
+
+#include "base/json.h"
+
+enum { EXIT_HUTCH_FAILED = 125 };
+
+/* Which flags a verb takes besides --json, --help and those that find an engine. */
+enum {
+    TAKES_SANDBOX_OPTIONS = 1 << 0,
+    TAKES_COMMAND = 1 << 1,
+    TAKES_FORCE = 1 << 2,
+};
+
+enum { OPERANDS_MAX = 2 };
+
+struct invocation {
+    const struct verb *verb;
+    hutch_config *config;
+    hutch_cancel *cancel;
+    const char *operands[OPERANDS_MAX];
+    size_t operand_count;
+    const char *const *command; /* the words after "--" */
+    const char *cwd;
+    const char *user;
+    bool json;
+    bool help;
+    bool force;
+    bool interactive;
+    bool merge_stderr;
+    bool as_argv;
+};
+
+struct verb {
+    const char *name;
+    const char *usage;
+    const char *summary;
+    const char *examples;
+    unsigned takes;
+    size_t operands_min;
+    size_t operands_max;
+    /* Returns the exit code, or a negative hutch_code. */
+    int (*run)(const struct invocation *call, hutch_error **err);
+};
+
+extern const struct verb verbs[]; /* ends with a NULL name */
+
+int verb_run(const struct invocation *call, hutch_error **err);
+int verb_exec(const struct invocation *call, hutch_error **err);
+int verb_start(const struct invocation *call, hutch_error **err);
+int verb_stop(const struct invocation *call, hutch_error **err);
+int verb_destroy(const struct invocation *call, hutch_error **err);
+int verb_info(const struct invocation *call, hutch_error **err);
+int verb_list(const struct invocation *call, hutch_error **err);
+int verb_instructions(const struct invocation *call, hutch_error **err);
+int verb_pull(const struct invocation *call, hutch_error **err);
+int verb_images(const struct invocation *call, hutch_error **err);
+int verb_config(const struct invocation *call, hutch_error **err);
+int verb_schema(const struct invocation *call, hutch_error **err);
+int verb_doctor(const struct invocation *call, hutch_error **err);
+
+HUTCH_DEFINE_AUTO(hutch_config)
+HUTCH_DEFINE_AUTO(hutch_sandbox)
+HUTCH_DEFINE_AUTO(hutch_result)
+HUTCH_DEFINE_AUTO(hutch_info)
+
+/* These two report progress and warnings on the terminal. */
+int sandbox_from_options(const struct invocation *call, uint64_t flags, hutch_sandbox **out,
+                         hutch_error **err);
+int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err);
+/* The sandbox options with their defaults, and without environment values. */
+int options_given(const struct invocation *call, json_t **out, hutch_error **err);

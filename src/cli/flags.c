@@ -1,0 +1,62 @@
+#include "cli/flags.h"
+
+#include <string.h>
+
+/* clang-format off */
+static const struct {
+    struct flag flag;
+    unsigned needs;
+    unsigned not_with;
+} own_flags[] = {
+    { { { NULL, "config", "FILE", .repeatable = true,
+          .help = "Read options from a JSON file. Flags win over it." }, FLAG_CONFIG_FILE },
+      TAKES_SANDBOX_OPTIONS },
+    { { { NULL, "env-file", "FILE", .repeatable = true,
+          .help = "Read variables from a file of K=V lines. -e wins over it." }, FLAG_ENV_FILE },
+      TAKES_SANDBOX_OPTIONS },
+    { { { "execEnv", "env", "K[=V]", .short_flag = 'e', .repeatable = true,
+          .help = "A variable for this command. K alone copies the caller's." } },
+      TAKES_COMMAND, TAKES_SANDBOX_OPTIONS },
+    { { { NULL, "workdir", "PATH", .short_flag = 'w',
+          .help = "Where this command starts. A relative path starts at workingDir." }, FLAG_CWD },
+      TAKES_COMMAND, TAKES_SANDBOX_OPTIONS },
+    { { { NULL, "user", "USER[:GROUP]", .short_flag = 'u',
+          .help = "Who runs this command. The value host means the caller's ids." }, FLAG_USER },
+      TAKES_COMMAND, TAKES_SANDBOX_OPTIONS },
+    { { { "timeout", "timeout", "DURATION",
+          .help = "How long this command may run: 500ms, 30s, 5m or bare seconds; 0 is no limit." } },
+      TAKES_COMMAND, TAKES_SANDBOX_OPTIONS },
+    { { { NULL, "interactive", .short_flag = 'i',
+          .help = "Pass stdin to the command. Without this it reads end of file." }, FLAG_INTERACTIVE },
+      TAKES_COMMAND },
+    { { { NULL, "tty", .short_flag = 't' }, FLAG_TERMINAL }, TAKES_COMMAND },
+    { { { NULL, "merge-stderr", .help = "Send stderr to stdout, which keeps their order." }, FLAG_MERGE_STDERR },
+      TAKES_COMMAND },
+    { { { NULL, "argv", .help = "Take a single word as a program's name, not as a shell line." }, FLAG_ARGV },
+      TAKES_COMMAND },
+    { { { NULL, "force", .short_flag = 'f',
+          .help = "Kill at once instead of sending TERM first, and delete a damaged sandbox too." }, FLAG_FORCE },
+      TAKES_FORCE },
+    { { { NULL, "json", .help = "Print the result or the error as JSON." }, FLAG_JSON } },
+    { { { NULL, "help", .short_flag = 'h', .help = "Print this help." }, FLAG_HELP } },
+};
+/* clang-format on */
+
+static bool finds_engine(const hutch_option *option)
+{
+    return option->trusted || strcmp(option->key, "engine") == 0 ||
+           strcmp(option->key, "namespace") == 0 || strcmp(option->key, "transport") == 0;
+}
+
+void flags_of(const struct verb *verb, struct flags *out)
+{
+    out->count = 0;
+    for (size_t i = 0; i < HUTCH_COUNT(own_flags); i++)
+        if ((verb->takes & own_flags[i].needs) == own_flags[i].needs &&
+            !(verb->takes & own_flags[i].not_with))
+            out->items[out->count++] = own_flags[i].flag;
+    const hutch_option *option;
+    for (size_t i = 0; (option = hutch_option_at(i)) && out->count < FLAGS_MAX; i++)
+        if (verb->takes & TAKES_SANDBOX_OPTIONS || finds_engine(option))
+            out->items[out->count++] = (struct flag){ *option };
+}

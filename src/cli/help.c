@@ -1,0 +1,76 @@
+#include "cli/help.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/buf.h"
+#include "cli/flags.h"
+
+enum {
+    HELP_COLUMN = 32,
+    PAGE_WIDTH = 100,
+};
+
+static void print_examples(const char *examples)
+{
+    puts("\nExamples:");
+    for (const char *line = examples; *line; line = strchr(line, '\n') + 1)
+        printf("  %.*s\n", (int)strcspn(line, "\n"), line);
+}
+
+void help_overview(void)
+{
+    puts("hutch: sandboxes in which AI agents run commands\n\nUsage: hutch VERB [OPTIONS]\n");
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        printf("  %-14s%s\n", verb->name, verb->summary);
+    print_examples("hutch run --image host -- 'uname -a; id'\n"
+                   "hutch start --id work --image host -v .:/workspace\n"
+                   "hutch exec work -- make test\n"
+                   "hutch destroy work\n");
+    puts("\n`hutch VERB --help` lists a verb's options, and `hutch --version` prints the version.\n"
+         "run and exec exit with the command's code; hutch's own failures exit 125.");
+}
+
+static void print_wrapped(const char *text, int column)
+{
+    while (*text) {
+        int length = (int)strcspn(text, " ");
+        if (column + 1 + length > PAGE_WIDTH)
+            column = printf("\n%*s", HELP_COLUMN - 1, "") - 1;
+        column += printf(" %.*s", length, text);
+        text += length + (text[length] ? 1 : 0);
+    }
+    putchar('\n');
+}
+
+static void print_flag(const hutch_option *option)
+{
+    int column = option->short_flag ? printf("  -%c, ", option->short_flag) : printf("      ");
+    column += printf("--%s %s", option->flag, option->value_name ? option->value_name : "");
+    if (column >= HELP_COLUMN) {
+        putchar('\n');
+        column = 0;
+    }
+    column += printf("%*s", HELP_COLUMN - 1 - column, "");
+
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch__buf_printf(&text, "%s%s%s", option->help, option->repeatable ? " Repeatable." : "",
+                      option->widens_access ? " Widens access." : "");
+    if (option->default_json && option->value_name)
+        hutch__buf_printf(&text, " Default in JSON: %s", option->default_json);
+    print_wrapped(hutch__buf_text(&text), column);
+}
+
+void help_verb(const struct verb *verb)
+{
+    printf("Usage: hutch %s %s\n\n%s.\n", verb->name, verb->usage, verb->summary);
+    if (verb->takes & TAKES_COMMAND)
+        puts("One word after -- is a shell line; several are a program and its arguments.");
+    print_examples(verb->examples);
+    puts("\nOptions (an engine refuses those that it cannot honour):");
+    struct flags flags;
+    flags_of(verb, &flags);
+    for (size_t i = 0; i < flags.count; i++)
+        if (flags.items[i].option.help)
+            print_flag(&flags.items[i].option);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/cli.h"
+
+void help_overview(void);
+void help_verb(const struct verb *verb);

@@ -1,0 +1,44 @@
+#include "cli/cli.h"
+
+/* clang-format off */
+const struct verb verbs[] = {
+    { "run", "[OPTIONS] -- COMMAND...", "Start a sandbox, run one command in it, and destroy it",
+      "hutch run --image host -- 'uname -a; id'\n"
+      "hutch run --image python:3.13-slim -v .:/workspace -- python main.py\n"
+      "echo hello | hutch run --image host -i -- tr a-z A-Z\n",
+      TAKES_SANDBOX_OPTIONS | TAKES_COMMAND, .run = verb_run },
+    { "start", "[OPTIONS]", "Create, restart or reuse a sandbox, and print its id",
+      "hutch start --id work --image host -v .:/workspace\n"
+      "hutch start --config sandbox.json --env-file secrets.env\n",
+      TAKES_SANDBOX_OPTIONS, .run = verb_start },
+    { "exec", "[OPTIONS] ID -- COMMAND...", "Run a command in a sandbox, restarting it if it is stopped",
+      "hutch exec work -- 'make && ./test'\n"
+      "hutch exec --timeout 30s -e CI=1 -w src work -- npm test\n"
+      "hutch exec --json work -- ls -l\n",
+      TAKES_COMMAND, 1, 1, verb_exec },
+    { "stop", "ID", "End a sandbox's processes and keep its files",
+      "hutch stop work\n", 0, 1, 1, verb_stop },
+    { "destroy", "[--force] ID", "Stop a sandbox and delete it",
+      "hutch destroy work\n", TAKES_FORCE, 1, 1, verb_destroy },
+    { "info", "ID", "Show a sandbox's status, options and use of memory and CPU",
+      "hutch info --json work\n", 0, 1, 1, verb_info },
+    { "list", "", "List the sandboxes",
+      "hutch list --json\n", .run = verb_list },
+    { "instructions", "ID", "Print the text that tells a model about a sandbox",
+      "hutch instructions work\n", 0, 1, 1, verb_instructions },
+    { "pull", "IMAGE", "Fetch an image, or bring it up to date",
+      "hutch pull debian:12\n"
+      "hutch pull oci-archive:./image.tar\n", 0, 1, 1, verb_pull },
+    { "images", "[rm IMAGE]", "List the images, or remove one",
+      "hutch images\n"
+      "hutch images rm debian:12\n", 0, 0, 2, verb_images },
+    { "config", "[OPTIONS]", "Print the options with their defaults, and their hash",
+      "hutch config --config sandbox.json -e CI=1\n", TAKES_SANDBOX_OPTIONS, .run = verb_config },
+    { "schema", "[PROVIDER]", "Print the JSON Schema of a config file, or of a provider's config",
+      "hutch schema > hutch.schema.json\n"
+      "hutch schema apple-container\n", 0, 0, 1, verb_schema },
+    { "doctor", "", "Check that sandboxes work on this machine",
+      "hutch doctor\n", .run = verb_doctor },
+    { 0 },
+};
+/* clang-format on */
