@@ -125,7 +125,7 @@ static int download(struct transfer *transfer, const char *reference, hutch_erro
     /* clang-format off */
     const char *argv[] = {
         "skopeo", "--tmpdir", ".", "copy", "--quiet", "--remove-signatures",
-        "--dest-oci-accept-uncompressed-layers", source.text, "oci:layout:image",
+        source.text, "oci:layout:image",
         is_on_loopback(source.text) ? "--src-tls-verify=false" : NULL, NULL,
     };
     /* clang-format on */

@@ -1,0 +1,94 @@
+#!/usr/bin/env bash
+# kill -9 at every step of start, pull and destroy.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../support/check.sh"
+
+# Every call by which hutch changes state or waits for a helper that does.
+CALLS="mkdir rename unlink rmdir symlink flock bind write sendto poll wait4"
+
+# each_kill BEFORE AFTER COMMAND...: kills the command at each such call in turn.
+each_kill() {
+    local before=$1 after=$2 call count kills=0
+    shift 2
+    for call in $CALLS; do
+        for ((count = 1; count < 40; count++)); do
+            $before
+            run sh -c '"$@"; exit $?' sh strace -o /dev/null -e "inject=?$call:signal=KILL:when=$count" "$@"
+            [[ $status == 0 || $status == 137 ]] || fail "exit $status at $call $count: $err"
+            $after
+            [ $status = 137 ] || break
+            kills=$((kills + 1))
+        done
+    done
+    echo "      $kills kills"
+    [ $kills -ge 10 ]
+}
+
+no_leftovers() { [ -z "$(leftovers)$(comm -13 cgroups <(cgroups))" ]; }
+cgroups() {
+    sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
+        xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null | sort
+}
+
+start_box() { hutch start --id box --image host >/dev/null; }
+destroy_box() {
+    hutch destroy --json box >/dev/null
+    eventually no_leftovers
+}
+use_box() {
+    start_box
+    same "$(hutch exec box -- echo ok)" ok
+    destroy_box
+}
+
+test_killed_start_is_completed_by_the_next() {
+    cgroups >cgroups
+    each_kill true use_box hutch start --id box --image host
+}
+
+test_killed_start_is_cleaned_by_destroy() {
+    cgroups >cgroups
+    each_kill true destroy_box hutch start --id box --image host
+}
+
+test_killed_destroy_is_completed_by_the_next() {
+    cgroups >cgroups
+    each_kill start_box destroy_box hutch destroy box
+}
+
+test_killed_destroy_lets_the_sandbox_start() {
+    cgroups >cgroups
+    each_kill start_box use_box hutch destroy box
+}
+
+test_killed_restart_keeps_the_files() {
+    start_box
+    hutch exec box -- 'echo kept >file'
+    read_file() { same "$(hutch exec box -- cat file)" kept; }
+    each_kill "hutch stop box" read_file hutch exec box -- true
+}
+
+test_killed_pull_is_completed_by_the_next() {
+    local image=${HUTCH_TEST_IMAGES}busybox
+    cgroups >cgroups
+    use_image() {
+        same "$(hutch run --image "$image" -- 'echo $FROM_IMAGE')" yes
+        hutch images rm "$image"
+        same "$(ls "$HUTCH_HOME/embedded/images")" ""
+        eventually no_leftovers
+    }
+    each_kill true use_image hutch pull "$image"
+}
+
+# Between hutch's own calls, its helpers are at work.
+test_start_killed_while_the_runtime_works() {
+    cgroups >cgroups
+    local ms
+    for ((ms = 2; ms <= 80; ms += 2)); do
+        run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
+        if ((ms % 4)); then use_box; else destroy_box; fi
+    done
+}
+
+run_tests "$@"

@@ -1,0 +1,92 @@
+#!/usr/bin/env bash
+# A Debian image from a registry on loopback, doing a real job.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../support/check.sh"
+# shellcheck source=tests/support/images.sh
+. "$(dirname "$0")/../support/images.sh"
+
+# Four layers, from the machine's own package sources. The third deletes from the first two.
+make_debian() {
+    local image=$HUTCH_TEST_DIR/debian:latest tree=$HUTCH_TEST_DIR/tree
+    # shellcheck disable=SC2046 # a list of files
+    mmdebstrap --quiet --variant=essential --include=tcc,libc6-dev --skip=output/mknod \
+        --aptopt="$(apt-config dump Acquire)" "" "$tree.tar" $(find /etc/apt -size +0 \( -name '*.list' -o -name '*.sources' \))
+    umoci init --layout "${image%:*}"
+    umoci new --image "$image"
+    umoci raw add-layer --image "$image" "$tree.tar"
+    mkdir -p "$tree"/opt/{x,replaced} && touch "$tree"/opt/{deleted,replaced/old}
+    add_layer "$image" "$tree"
+    mkdir -p "$tree"/{etc,opt/replaced} && touch "$tree"/{etc/.wh.issue,opt/{.wh.deleted,replaced/{.wh..wh..opq,new}}}
+    add_layer "$image" "$tree"
+    mkdir -p "$tree/opt/x" && ln -s /usr/bin/tcc "$tree/opt/x/compile"
+    add_layer "$image" "$tree"
+    umoci config --image "$image" --config.env PATH=/opt/x:/usr/bin:/bin
+}
+
+serve() {
+    printf 'version: 0.1\nlog: {level: info}\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: "127.0.0.1:0"}\n' \
+        "$PWD/storage" >registry.yml
+    docker-registry serve registry.yml >registry.log 2>&1 &
+    registry_pid=$!
+    trap 'kill $registry_pid 2>/dev/null || true' EXIT
+    eventually grep -q 'listening on' registry.log
+    registry=$(grep -o 'listening on [0-9.:]*' registry.log | cut -d' ' -f3)
+}
+
+push() { skopeo copy --quiet --dest-tls-verify=false "$1" "docker://$registry/$2"; }
+
+test_debian_compiles_a_project_across_a_restart() {
+    make_debian
+    serve
+    push "oci:$HUTCH_TEST_DIR/debian:latest" debian:12
+    mkdir project
+    printf '#include <stdio.h>\nint main(void) { printf("%%d\\n", 6 * 7); }\n' >project/main.c
+    local start=(hutch start --json --id job --image "$registry/debian:12" -v project:/src:ro)
+    same "$("${start[@]}" | jq -r .outcome)" created
+    has "$(hutch exec job -- 'echo $PATH')" /opt/x
+    same "$(hutch exec job -- 'echo /opt/* /opt/replaced/* /etc/issu[e]')" \
+        "/opt/replaced /opt/x /opt/replaced/new /etc/issu[e]"
+    hutch exec job -- compile -o /tmp/answer /src/main.c
+    hutch exec job -- '/tmp/answer >result'
+
+    kill "$registry_pid"
+    wait "$registry_pid" || true
+    hutch stop job
+    same "$("${start[@]}" | jq -r .outcome)" connected
+    same "$(hutch exec job -- 'cat result; /tmp/answer' | xargs)" "42 42"
+    same "$(hutch run --image "$registry/debian:12" -- 'ls /tmp /workspace; dpkg --print-architecture' | xargs)" \
+        "/tmp: /workspace: $(dpkg --print-architecture)"
+}
+
+test_pull_follows_a_tag_and_leaves_running_sandboxes_alone() {
+    serve
+    push "${HUTCH_TEST_IMAGES}busybox" app
+    local pids=() pid
+    for pid in 1 2 3 4; do
+        hutch start --id "old$pid" --image "$registry/app" >/dev/null &
+        pids+=($!)
+    done
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    push "${HUTCH_TEST_IMAGES}entrypoint" app
+    same "$(hutch run --image "$registry/app" -- ls /tmp)" ""
+    hutch pull "$registry/app" >/dev/null
+    same "$(hutch run --image "$registry/app" -- ls /tmp)" entered
+    hutch stop old1
+    same "$(hutch exec old1 -- ls /tmp)" ""
+}
+
+test_missing_tag_and_corrupt_layer_leave_nothing() {
+    serve
+    cp -r "$HUTCH_TEST_DIR/images" layout
+    umoci config --image layout:busybox --config.env NOT=cached
+    push oci:layout:busybox app
+    local before
+    before=$(hutch images)
+    refused "manifest unknown" hutch start --image "$registry/app:absent"
+    printf XXXX | dd of="$(find storage -name data -size +100k)" bs=1 seek=5000 conv=notrunc status=none
+    refused "igest" hutch start --image "$registry/app"
+    same "$(leftovers)$(hutch images)" "$before"
+}
+
+run_tests "$@"

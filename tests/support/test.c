@@ -1,0 +1,174 @@
+#include "support/test.h"
+
+#include <fnmatch.h>
+#include <pthread.h>
+#include <time.h>
+
+enum { TESTS_MAX = 512, TEST_SECONDS_MAX = 180 };
+
+_Thread_local hutch_error *error;
+
+static struct CMUnitTest tests[TESTS_MAX];
+static size_t test_count;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct held {
+    struct held *next;
+    void (*release)(void *thing);
+    void *thing;
+} * held;
+
+void *after_test(void (*release)(void *thing), void *thing)
+{
+    struct held *entry = malloc(sizeof(*entry));
+    pthread_mutex_lock(&mutex);
+    *entry = (struct held){ held, release, thing };
+    held = entry;
+    pthread_mutex_unlock(&mutex);
+    return thing;
+}
+
+static int set_up(__attribute__((unused)) void **state)
+{
+    alarm(TEST_SECONDS_MAX);
+    return 0;
+}
+
+static int tear_down(__attribute__((unused)) void **state)
+{
+    while (held) {
+        struct held *entry = held;
+        held = entry->next;
+        entry->release(entry->thing);
+        free(entry);
+    }
+    hutch_error_free(error);
+    error = NULL;
+    return 0;
+}
+
+void test_register(const char *name, void (*run)(void **state))
+{
+    if (test_count == TESTS_MAX)
+        abort();
+    tests[test_count++] = (struct CMUnitTest){ name, run, set_up, tear_down };
+}
+
+char *text(const char *format, ...)
+{
+    char *result;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&result, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    return after_test(free, result);
+}
+
+char *repeated(char byte, size_t count)
+{
+    return memset(after_test(free, calloc(1, count + 1)), byte, count);
+}
+
+uint64_t next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return *seed >> 33;
+}
+
+char *random_bytes(uint64_t seed, size_t count)
+{
+    char *bytes = repeated(0, count);
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (char)next_random(&seed);
+    return bytes;
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void release_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *parsed(char *json)
+{
+    json_t *value = json_loads(after_test(free, json), JSON_ALLOW_NUL, NULL);
+    assert_non_null(value);
+    return after_test(release_json, value);
+}
+
+char *with_double_quotes(const char *json)
+{
+    char *copy = text("%s", json);
+    for (char *quote = copy; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return copy;
+}
+
+static void release_config(void *config)
+{
+    hutch_config_free(config);
+}
+
+hutch_config *config_from(const char *json)
+{
+    hutch_config *config;
+    assert_ok(hutch_config_new(&config, &error));
+    after_test(release_config, config);
+    assert_ok(hutch_config_load_json(config, with_double_quotes(json), strlen(json),
+                                     HUTCH_CONFIG_TRUSTED, &error));
+    return config;
+}
+
+void check_ok(int code, const char *file, int line)
+{
+    if (code == 0 && !error)
+        return;
+    print_error("%s: %s\n", hutch_code_name(code), hutch_error_message(error));
+    _fail(file, line);
+}
+
+void check_contains(const char *whole, const char *part, bool expected, const char *file, int line)
+{
+    if (whole && (strstr(whole, part) != NULL) == expected)
+        return;
+    print_error("\"%.2000s\" %s \"%s\"\n", whole ? whole : "(null)",
+                expected ? "lacks" : "contains", part);
+    _fail(file, line);
+}
+
+void check_fails(int code, int expected, const char *part, const char *file, int line)
+{
+    if (code != expected || hutch_error_code(error) != expected) {
+        print_error("expected %s, got %s: %s\n", hutch_code_name(expected), hutch_code_name(code),
+                    hutch_error_message(error));
+        _fail(file, line);
+    }
+    check_contains(hutch_error_message(error), part, true, file, line);
+    check_contains(hutch_error_message(error), "\n", false, file, line);
+    hutch_error_free(error);
+    error = NULL;
+}
+
+int main(int argc, char **argv)
+{
+    size_t chosen = 0;
+    for (size_t i = 0; i < test_count; i++) {
+        bool wanted = argc == 1;
+        for (int k = 1; k < argc; k++)
+            wanted |= fnmatch(argv[k], tests[i].name, 0) == 0;
+        if (wanted)
+            tests[chosen++] = tests[i];
+    }
+    if (!chosen) {
+        fputs("no test has such a name\n", stderr);
+        return 1;
+    }
+    return _cmocka_run_group_tests(argv[0], tests, chosen, NULL, NULL) != 0;
+}

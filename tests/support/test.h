@@ -1,0 +1,55 @@
+/* Tests that register themselves. Each argument of the program is a pattern of names to run. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+#include <jansson.h>
+
+#include "hutch.h"
+
+void test_register(const char *name, void (*run)(void **state));
+
+#define TEST(name)                                                                                 \
+    static void name(void **state);                                                                \
+    __attribute__((constructor)) static void register_##name(void)                                 \
+    {                                                                                              \
+        test_register(#name, name);                                                                \
+    }                                                                                              \
+    static void name(__attribute__((unused)) void **state)
+
+/* Calls release(thing) after the test, the latest first. Safe in any thread. */
+void *after_test(void (*release)(void *thing), void *thing);
+/* These results last until the test ends. */
+char *text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *repeated(char byte, size_t count);
+char *random_bytes(uint64_t seed, size_t count);
+/* Takes over text from the library. */
+json_t *parsed(char *json);
+/* JSON in which ' stands for ". */
+hutch_config *config_from(const char *json);
+char *with_double_quotes(const char *json);
+
+uint64_t next_random(uint64_t *seed);
+double seconds_now(void);
+
+/* Where the call under test puts its error. */
+extern _Thread_local hutch_error *error;
+
+void check_ok(int code, const char *file, int line);
+void check_fails(int code, int expected, const char *part, const char *file, int line);
+void check_contains(const char *whole, const char *part, bool expected, const char *file, int line);
+#define assert_ok(call) check_ok(call, __FILE__, __LINE__)
+#define assert_fails(call, code, part) check_fails(call, code, part, __FILE__, __LINE__)
+#define assert_contains(whole, part) check_contains(whole, part, true, __FILE__, __LINE__)
+#define assert_lacks(whole, part) check_contains(whole, part, false, __FILE__, __LINE__)
+#define assert_field(object, key, value)                                                           \
+    assert_string_equal(json_string_value(json_object_get(object, key)), value)

@@ -1,0 +1,47 @@
+#include "base/json.h"
+#include "base/text.h"
+#include "support/test.h"
+
+TEST(tail_of_a_buffer_is_the_newest_bytes)
+{
+    uint64_t seed = 3;
+    const char *source = random_bytes(seed, 100000);
+    for (size_t limit = 1; limit < 5000; limit = limit * 3 + 1) {
+        HUTCH_AUTO_BUF struct hutch__buf tail = { 0 };
+        for (size_t total = 0; total < 90000;) {
+            size_t step = next_random(&seed) % (2 * limit + 2);
+            hutch__buf_append_tail(&tail, source + total, step, limit);
+            total += step;
+            assert_int_equal(tail.length, HUTCH_MIN(total, limit));
+            assert_memory_equal(hutch__buf_text(&tail), source + total - tail.length, tail.length);
+            assert_true(tail.capacity <= 8 * limit + 256);
+        }
+    }
+}
+
+TEST(any_bytes_become_valid_json_text)
+{
+    for (uint64_t seed = 0; seed < 500; seed++) {
+        json_auto_t *value = hutch__json_text(random_bytes(seed, 64), 64);
+        assert_non_null(value);
+    }
+    const char *overlong_and_surrogate = "\xc0\xaf|\xed\xa0\x80|\U0001F600";
+    json_auto_t *value = hutch__json_text(overlong_and_surrogate, strlen(overlong_and_surrogate));
+    assert_string_equal(json_string_value(value), "\uFFFD\uFFFD|\uFFFD\uFFFD\uFFFD|\U0001F600");
+}
+
+TEST(durations_read_back_as_written)
+{
+    uint64_t seed = 5;
+    uint64_t ms;
+    for (int round = 0; round < 1000; round++) {
+        uint64_t written = next_random(&seed) % 500 * (round % 2 ? 1000 : 1) * (round % 3 ? 60 : 1);
+        HUTCH_AUTO_BUF struct hutch__buf spelled = { 0 };
+        hutch__text_append_duration(&spelled, written);
+        assert_true(hutch__text_parse_duration(spelled.data, &ms));
+        assert_int_equal(ms, written);
+    }
+    const char *refused[] = { "", "s", "-1", "1d", "1 s", "1e3", "99999999999h", "1.2.3" };
+    for (size_t i = 0; i < HUTCH_COUNT(refused); i++)
+        assert_false(hutch__text_parse_duration(refused[i], &ms));
+}

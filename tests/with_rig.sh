@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Usage: with_rig.sh RIG BUILD_DIRECTORY COMMAND...
+# Runs a command with private state, test images and an engine of its own, and removes them after.
+set -eu
+tests=$(cd "$(dirname "$0")" && pwd)
+export HUTCH_TEST_RIG=$tests/rigs/$1.sh
+HUTCH_TEST_BUILD=$(cd "$2" && pwd)
+HUTCH_TEST_DIR=$(cd "$(mktemp -d)" && pwd -P)
+export HUTCH_TEST_BUILD HUTCH_TEST_DIR
+shift 2
+
+unset HUTCH_ENGINE HUTCH_TRANSPORT HUTCH_ENGINE_TIMEOUT
+# Long, and full of what breaks mount options and socket addresses.
+export HUTCH_HOME="$HUTCH_TEST_DIR/state, with: odd characters/and-a-path-that-is-longer-than-the-address-of-a-unix-socket-can-ever-be"
+export PATH="$HUTCH_TEST_BUILD:$PATH:/usr/sbin:/sbin"
+
+clean_up() {
+    "$HUTCH_TEST_RIG" down
+    rm -rf "$HUTCH_TEST_DIR"
+}
+trap clean_up EXIT
+settings=$("$HUTCH_TEST_RIG" up)
+eval "$settings"
+"$@"
