@@ -1,0 +1,270 @@
+/* hutch beside what it is measured against. The two sides of a row take turns, so that both see the
+ * same machine, and each figure is a median. The arguments run the bare OCI runtime. */
+#include <fcntl.h>
+#include <glob.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/path.h"
+
+#define ID "bench"
+#define GIBIBYTE "1073741824"
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+enum { ROUNDS_MAX = 2001, IDLE_SECONDS = 5 };
+
+static hutch_error *error;
+static hutch_sandbox *warm;
+static const char *const *bare_runtime;
+static struct hutch__path hutch_program;
+static long client_peak_kib;
+
+static void require(bool condition, const char *what)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "bench: %s failed. %s\n", what, hutch_error_message(error));
+    exit(1);
+}
+
+static hutch_sandbox *make_sandbox(const char *id, const char *image)
+{
+    hutch_config *config;
+    hutch_sandbox *sandbox;
+    require(hutch_config_new(&config, &error) == 0 &&
+                hutch_config_set(config, "id", id, &error) == 0 &&
+                hutch_config_set(config, "image", image, &error) == 0 &&
+                hutch_sandbox_new(&sandbox, config, NULL, &error) == 0,
+            "making a sandbox");
+    hutch_config_free(config);
+    return sandbox;
+}
+
+static void execute(hutch_sandbox *sandbox, const char *const *argv)
+{
+    hutch_exec_options options = HUTCH_EXEC_OPTIONS_INIT;
+    options.argv = argv;
+    hutch_result *result;
+    require(hutch_sandbox_exec(sandbox, &options, &result, &error) == 0 &&
+                hutch_result_success(result),
+            argv[0]);
+    hutch_result_free(result);
+}
+
+/* `output` becomes its stdout, unless it is -1. */
+static pid_t spawn(const char *const *argv, int output)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (output >= 0)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    pid_t pid;
+    require(posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ) == 0,
+            argv[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    return pid;
+}
+
+/* Returns its peak memory in KiB. */
+static long reap(pid_t pid)
+{
+    int status;
+    struct rusage usage;
+    require(wait4(pid, &status, 0, &usage) == pid && status == 0, "a child");
+    return usage.ru_maxrss;
+}
+
+static pid_t spawn_piped(const char *const *argv, int *output)
+{
+    int ends[2];
+    require(pipe2(ends, O_CLOEXEC) == 0, "pipe");
+    pid_t pid = spawn(argv, ends[1]);
+    close(ends[1]);
+    *output = ends[0];
+    return pid;
+}
+
+/* Each of these returns the clock at the end of the part that counts. */
+
+static uint64_t bare_true(void)
+{
+    reap(spawn(WORDS("/bin/true"), -1));
+    return hutch__now_us();
+}
+
+static uint64_t library_true(void)
+{
+    execute(warm, WORDS("/bin/true"));
+    return hutch__now_us();
+}
+
+static uint64_t cli_true(void)
+{
+    reap(spawn(WORDS(hutch_program.text, "exec", ID, "--", "true"), -1));
+    return hutch__now_us();
+}
+
+static uint64_t bare_start(void)
+{
+    HUTCH_AUTO_CLOSE int output;
+    pid_t pid = spawn_piped(bare_runtime, &output);
+    char byte;
+    require(read(output, &byte, 1) == 1, "the bare runtime");
+    uint64_t end = hutch__now_us();
+    reap(pid);
+    return end;
+}
+
+static uint64_t library_start(void)
+{
+    hutch_sandbox *sandbox =
+        make_sandbox("cold", hutch__path("%sbusybox", getenv("HUTCH_TEST_IMAGES")).text);
+    execute(sandbox, WORDS("echo"));
+    uint64_t end = hutch__now_us();
+    require(hutch_sandbox_destroy(sandbox, 0, NULL, &error) == 0, "destroy");
+    hutch_sandbox_free(sandbox);
+    return end;
+}
+
+static long drain(const char *const *argv)
+{
+    static char sink[256 << 10];
+    HUTCH_AUTO_CLOSE int output;
+    pid_t pid = spawn_piped(argv, &output);
+    long long total = 0;
+    for (ssize_t got; (got = read(output, sink, sizeof(sink))) > 0;)
+        total += got;
+    require(total == strtoll(GIBIBYTE, NULL, 10), "counting the output");
+    return reap(pid);
+}
+
+static uint64_t bare_flood(void)
+{
+    drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"));
+    return hutch__now_us();
+}
+
+static uint64_t library_flood(void)
+{
+    execute(warm, WORDS("head", "-c", GIBIBYTE, "/dev/zero"));
+    return hutch__now_us();
+}
+
+static uint64_t cli_flood(void)
+{
+    long peak =
+        drain(WORDS(hutch_program.text, "exec", ID, "--", "head", "-c", GIBIBYTE, "/dev/zero"));
+    client_peak_kib = peak > client_peak_kib ? peak : client_peak_kib;
+    return hutch__now_us();
+}
+
+static int by_size(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+static void print_row(const char *name, const char *ours, const char *peer, const char *ratio,
+                      const char *target, bool met)
+{
+    printf("%-36s %11s %11s %7s  %-14s %s\n", name, ours, peer, ratio, target,
+           met ? "met" : "MISSED");
+    fflush(stdout);
+}
+
+/* A target below 1 is the least share of the peer's speed; any other is the most of its time. */
+static void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(void), size_t rounds,
+                    double target)
+{
+    static double ms[2][ROUNDS_MAX];
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        uint64_t began = hutch__now_us();
+        ms[i % 2][i / 2] = (double)((i % 2 ? peer : ours)() - began) / 1000;
+    }
+    qsort(ms[0], rounds, sizeof(double), by_size);
+    qsort(ms[1], rounds, sizeof(double), by_size);
+    double ratio = ms[0][rounds / 2] / ms[1][rounds / 2];
+    print_row(name, hutch__path("%.2f ms", ms[0][rounds / 2]).text,
+              hutch__path("%.2f ms", ms[1][rounds / 2]).text,
+              (target < 1 ? hutch__path("%.0f%%", 100 / ratio) : hutch__path("%.2fx", ratio)).text,
+              (target < 1 ? hutch__path("at least %.0f%%", 100 * target)
+                          : hutch__path("at most %.1fx", target))
+                  .text,
+              ratio <= (target < 1 ? 1 / target : target));
+}
+
+/* Sums a field of a file in /proc over the processes of the warm sandbox. */
+static long sum_over_sandbox(const char *file, const char *field)
+{
+    HUTCH_AUTO_BUF struct hutch__buf guest = { 0 };
+    require(hutch__file_read(
+                hutch__path("%s/embedded/containers/" ID "/pid", getenv("HUTCH_HOME")).text, 32,
+                &guest, &error) == 0,
+            "finding the guest");
+    struct hutch__path own = hutch__path("\nPid:\t%s\n", guest.data);
+    struct hutch__path child = hutch__path("\nPPid:\t%s\n", guest.data);
+    glob_t processes;
+    require(glob("/proc/[0-9]*", 0, NULL, &processes) == 0, "listing processes");
+    long sum = 0;
+    for (size_t i = 0; i < processes.gl_pathc; i++) {
+        HUTCH_AUTO_BUF struct hutch__buf status = { 0 };
+        HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+        if (hutch__file_read(hutch__path("%s/status", processes.gl_pathv[i]).text, 1 << 16, &status,
+                             NULL) < 0 ||
+            (!strstr(status.data, own.text) && !strstr(status.data, child.text)))
+            continue;
+        require(hutch__file_read(hutch__path("%s/%s", processes.gl_pathv[i], file).text, 1 << 16,
+                                 &text, &error) == 0 &&
+                    strstr(text.data, field),
+                file);
+        sum += strtol(strstr(text.data, field) + strlen(field), NULL, 10);
+    }
+    globfree(&processes);
+    require(sum > 0, field);
+    return sum;
+}
+
+static void watch_idle(void)
+{
+    sleep(1);
+    long sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:");
+    sleep(IDLE_SECONDS);
+    sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:") - sleeps;
+    print_row("Idle sandbox, wake-ups in 5 s", hutch__path("%ld", sleeps).text, "", "", "none",
+              !sleeps);
+    if (geteuid() != 0) {
+        puts("Idle sandbox, PSS: only root may read the guest's");
+        return;
+    }
+    long kib = sum_over_sandbox("smaps_rollup", "\nPss:");
+    print_row("Idle sandbox, PSS", hutch__path("%ld KiB", kib).text, "", "", "under 1 MiB",
+              kib < 1024);
+}
+
+int main(int argc, char **argv)
+{
+    require(argc > 1 && getenv("HUTCH_TEST_IMAGES") &&
+                hutch__path_find_program("hutch", &hutch_program),
+            "running outside `make bench`");
+    bare_runtime = (const char *const *)argv + 1;
+    warm = make_sandbox(ID, "host");
+    library_true();
+    printf("%-36s %11s %11s %7s  %s\n", "", "hutch", "bare", "ratio", "target");
+    compare("Warm /bin/true, library", library_true, bare_true, ROUNDS_MAX, 1.3);
+    compare("hutch exec ID -- true", cli_true, bare_true, 1001, 3);
+    compare("Start to first result", library_start, bare_start, 41, 1.3);
+    compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 5, 0.6);
+    compare("1 GiB of stdout, library", library_flood, bare_flood, 5, 0.6);
+    print_row("Client's peak memory for that",
+              hutch__path("%.1f MiB", (double)client_peak_kib / 1024).text, "", "", "under 16 MiB",
+              client_peak_kib < 16 << 10);
+    watch_idle();
+    require(hutch_sandbox_destroy(warm, 0, NULL, &error) == 0, "destroy");
+    return 0;
+}
