@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
-struct hutch__timestamp hutch__timestamp_now(void)
+struct hutch__timestamp hutch__timestamp(uint64_t us_since_1970)
 {
-    uint64_t ms = hutch__clock_us(CLOCK_REALTIME) / 1000;
+    uint64_t ms = us_since_1970 / 1000;
     time_t seconds = (time_t)(ms / 1000);
     struct tm fields;
-    struct hutch__timestamp now;
+    struct hutch__timestamp stamp;
     size_t used =
-        strftime(now.text, sizeof(now.text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
-    snprintf(now.text + used, sizeof(now.text) - used, ".%03uZ", (unsigned)(ms % 1000));
-    return now;
+        strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
+    snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%03uZ", (unsigned)(ms % 1000));
+    return stamp;
 }

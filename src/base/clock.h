@@ -26,4 +26,9 @@ struct hutch__timestamp {
 };
 
 /* The time of day in RFC 3339, to the millisecond. Such texts sort by time. */
-struct hutch__timestamp hutch__timestamp_now(void);
+struct hutch__timestamp hutch__timestamp(uint64_t us_since_1970);
+
+static inline struct hutch__timestamp hutch__timestamp_now(void)
+{
+    return hutch__timestamp(hutch__clock_us(CLOCK_REALTIME));
+}

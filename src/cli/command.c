@@ -1,4 +1,5 @@
 /* run and exec. */
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -6,16 +7,33 @@
 #include "cli/cli.h"
 #include "cli/terminal.h"
 
+enum {
+    HEAVY_BYTES = 64 << 10,
+    WIDE_PIPE_BYTES = 1 << 20,
+};
+
 struct relay {
     hutch_cancel *cancel;
+    bool widened[STDERR_FILENO + 1];
     int failure; /* an errno value */
 };
+
+/* For heavy writers only, since large pipes count against a quota per user. */
+static void widen_pipe(struct relay *relay, int fd, size_t length)
+{
+#ifdef F_SETPIPE_SZ
+    if (length > HEAVY_BYTES && !relay->widened[fd])
+        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
+#endif
+    relay->widened[fd] |= length > HEAVY_BYTES;
+}
 
 /* Gives up after a cancel, so that a stalled reader cannot keep hutch from ending. */
 static void pass_on(void *user_data, hutch_stream stream, const void *bytes, size_t length)
 {
     struct relay *relay = user_data;
     int fd = stream == HUTCH_STDERR ? STDERR_FILENO : STDOUT_FILENO;
+    widen_pipe(relay, fd, length);
     for (const char *next = bytes; length && !relay->failure;) {
         ssize_t written = write(fd, next, length);
         if (written >= 0) {

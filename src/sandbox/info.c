@@ -88,7 +88,8 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
     HUTCH_TRY(hutch__find_owned(sandbox, &call, &container, err));
     container.name = sandbox->container_name;
-    container.created_at = container.created_at ? container.created_at : sandbox->made_at.text;
+    struct hutch__timestamp made_at = hutch__timestamp(sandbox->made_at_us);
+    container.created_at = container.created_at ? container.created_at : made_at.text;
     hutch_status status = status_of(hutch_sandbox_status(sandbox), &container);
     json_auto_t *fields = describe(sandbox->engine, sandbox->options, &container, status);
     if (!fields)

@@ -42,7 +42,7 @@ json_t *hutch__options_of(const struct hutch__call *call, const struct hutch__co
             0 ||
         lay_over(options, recorded ? json_object_get(record, "options") : NULL,
                  HUTCH_OPTION_RECORDED) < 0 ||
-        json_object_set_new(options, "id", hutch__json_text(id, strlen(id))) < 0 ||
+        json_object_set_new(options, "id", json_string(id)) < 0 ||
         json_object_set_new(options, "engine", json_string(call->engine->name)) < 0)
         return NULL;
     if (strcmp(hutch__container_name(call->engine, id).text, container->name) != 0 &&

@@ -22,7 +22,7 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     pthread_mutex_init(&sandbox->mutex, NULL);
     sandbox->engine = engine;
     sandbox->options = json_incref(options);
-    sandbox->made_at = hutch__timestamp_now();
+    sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
     snprintf(sandbox->container_name, sizeof(sandbox->container_name), "%s", container_name);
     if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
         return hutch__fail_memory(err);

@@ -18,7 +18,7 @@ struct hutch_sandbox {
     char container_name[HUTCH_CONTAINER_NAME_SIZE];
     char hash[HUTCH_CONFIG_HASH_SIZE];
     struct hutch__path home;
-    struct hutch__timestamp made_at;
+    uint64_t made_at_us;
     bool opened; /* found by id: it never creates, and takes any config */
 
     /* Used only during a turn. */

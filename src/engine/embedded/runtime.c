@@ -20,6 +20,7 @@
 #define DRAFT_SOCKET "link.new"
 /* Says which runtime may have something running, and under what id. */
 #define LAUNCH_FILE "launch.json"
+#define LOG_FILE "log"
 #define PID_FILE "pid"
 
 enum {
@@ -50,28 +51,34 @@ int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes 
                        "no OCI runtime was found; install the package runc or crun");
 }
 
-static int connect_to(const struct hutch__call *call, const char *name, int *fd, hutch_error **err)
-{
-    *fd = hutch__socket_connect(hutch__container_path(call, name, "").text, SOCKET);
-    if (*fd >= 0 || errno == ENOENT || errno == ECONNREFUSED)
-        return 0;
-    return hutch__fail_errno(err, "cannot connect to container '%s'", name);
-}
-
+/* The guest holds a lock on its log, which can be seen without waking it. */
 int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
                               hutch_error **err)
 {
-    HUTCH_AUTO_CLOSE int probe = -1;
-    HUTCH_TRY(connect_to(call, name, &probe, err));
-    *running = probe >= 0;
+    struct flock lock = { .l_type = F_WRLCK };
+    HUTCH_AUTO_CLOSE int log =
+        open(hutch__container_path(call, name, LOG_FILE).text, O_RDONLY | O_CLOEXEC);
+    if (log < 0 ? errno != ENOENT : fcntl(log, F_OFD_GETLK, &lock) < 0)
+        return hutch__fail_errno(err, "cannot tell whether container '%s' runs", name);
+    *running = log >= 0 && lock.l_type != F_UNLCK &&
+               access(hutch__container_path(call, name, SOCKET).text, F_OK) == 0;
     return 0;
+}
+
+static int connect_to(const struct hutch__call *call, const char *name)
+{
+    return hutch__socket_connect(hutch__container_path(call, name, "").text, SOCKET);
 }
 
 int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
                            struct hutch__transport *out, hutch_error **err)
 {
-    HUTCH_TRY(connect_to(call, container->name, &out->socket, err));
-    return out->socket >= 0 ? 0 : hutch__fail(err, HUTCH_ELINK_LOST, "the container has stopped");
+    out->socket = connect_to(call, container->name);
+    if (out->socket >= 0)
+        return 0;
+    if (errno == ENOENT || errno == ECONNREFUSED)
+        return hutch__fail(err, HUTCH_ELINK_LOST, "the container has stopped");
+    return hutch__fail_errno(err, "cannot connect to container '%s'", container->name);
 }
 
 static const char *base_name(const char *path)
@@ -114,8 +121,8 @@ static void await_exit(const struct hutch__call *call, const char *name)
     if (hutch__file_read(hutch__container_path(call, name, PID_FILE).text, 32, &pid, NULL) < 0)
         return;
     HUTCH_AUTO_CLOSE int guest = (int)syscall(SYS_pidfd_open, strtol(pid.data, NULL, 10), 0);
-    bool running = true;
-    if (guest >= 0 && hutch__runtime_is_running(call, name, &running, NULL) == 0 && !running)
+    HUTCH_AUTO_CLOSE int still_listening = connect_to(call, name);
+    if (guest >= 0 && still_listening < 0)
         poll(&(struct pollfd){ .fd = guest, .events = POLLIN }, 1, EXIT_WAIT_MS);
 }
 
@@ -177,6 +184,17 @@ static int overlay_options(const struct hutch__call *call, const struct hutch__c
     return out->failed ? hutch__fail_memory(err) : hutch__directory_make(work.text, 0700, err);
 }
 
+/* A new file, since a guest that is still dying may hold the old one's lock. */
+static int new_log(const struct hutch__call *call, const char *name)
+{
+    struct hutch__path path = hutch__container_path(call, name, LOG_FILE);
+    unlink(path.text);
+    HUTCH_AUTO_CLOSE int log = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (log < 0 || fcntl(log, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+        return -1;
+    return hutch__take_fd(&log);
+}
+
 static int launch_with(const struct hutch__call *call, const struct hutch__container *container,
                        const char *runtime, int setup, struct hutch__transport *out,
                        hutch_error **err)
@@ -193,8 +211,7 @@ static int launch_with(const struct hutch__call *call, const struct hutch__conta
 
     /* Connected before the guest exists: ours is its first link, and our death is seen at once. */
     struct hutch__path directory = hutch__container_path(call, name, "");
-    HUTCH_AUTO_CLOSE int log = open(hutch__container_path(call, name, "log").text,
-                                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    HUTCH_AUTO_CLOSE int log = new_log(call, name);
     HUTCH_AUTO_CLOSE int listener =
         log < 0 ? -1 : hutch__socket_listen(directory.text, DRAFT_SOCKET);
     HUTCH_AUTO_CLOSE int link =
@@ -237,5 +254,5 @@ int hutch__runtime_start(const struct hutch__call *call, const struct hutch__con
 void hutch__runtime_last_words(const struct hutch__call *call, const char *name,
                                struct hutch__buf *out)
 {
-    hutch__file_read(hutch__container_path(call, name, "log").text, LAST_WORDS_MAX, out, NULL);
+    hutch__file_read(hutch__container_path(call, name, LOG_FILE).text, LAST_WORDS_MAX, out, NULL);
 }

@@ -1,8 +1,9 @@
 /* Starting and stopping a container with an OCI runtime.
  *
- * The guest inherits a listening socket and is its only holder, so a container is running exactly
- * when that socket accepts. The socket gets its public name only once the runtime has succeeded:
- * whatever an interrupted start leaves counts as stopped, and the next start or stop clears it. */
+ * The guest inherits a listening socket and a locked log, and is their only holder. A container
+ * runs while the lock is held and the socket has its name. The socket gets that only once the
+ * runtime has succeeded: whatever an interrupted start leaves counts as stopped, and the next start
+ * or stop clears it. */
 #pragma once
 
 #include "engine/engine.h"
