@@ -7,7 +7,7 @@ CMAKE_FLAGS ?=
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
 	-DCMAKE_INSTALL_PREFIX="$(PREFIX)" $(2) $(CMAKE_FLAGS) >/dev/null && \
 	MAKEFLAGS=-s cmake --build $(1) -j $(JOBS)
-suites = cd $(1) && ctest --output-on-failure --no-tests=error $(2)
+suites = cd $(1) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS) $(2)
 
 # The words reach the shell as they were typed, with no expansion by make.
 ifeq ($(origin ARGS),command line)

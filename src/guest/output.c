@@ -91,5 +91,5 @@ void output_close(struct output *output)
         *draining = (struct watch){ .fd = hutch__take_fd(&output->watch.fd), .ready = drain };
         watch_set(draining, EPOLLIN);
     }
-    watch_close(&output->watch); /* NOLINT(clang-analyzer-unix.Malloc): the loop owns it */
+    watch_close(&output->watch);
 }

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Formatting and static checks on all code. `make format` mends the first.
+set -eu
+cd "$(dirname "$0")/.."
+
+sources() {
+    find include src tests bench examples scripts .ci -type f "$@" -print0
+}
+
+sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
+# shellcheck disable=SC2046 # a list of flags
+sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
+    clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \
+    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd cmocka)
