@@ -96,6 +96,9 @@ HUTCH_API int hutch_config_load_json(hutch_config *config, const char *json, siz
 HUTCH_API int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err);
 /* Adds a file's K=V lines to `env`. */
 HUTCH_API int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err);
+/* Doubts about the files that were read; NULL past the last. A sandbox's on_warning gets them too.
+ */
+HUTCH_API const char *hutch_config_warning_at(const hutch_config *config, size_t index);
 /* Lays `over` on `config` by the rule of hutch_config_load_json(). */
 HUTCH_API int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_error **err);
 /* A JSON object with the defaults filled in and every environment value replaced by null. */

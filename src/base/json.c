@@ -20,8 +20,10 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
             *quotation = '\0';
         bool has_nul = json_error_code(&problem) == json_error_null_character;
         return hutch__fail(err, HUTCH_EINVALID,
-                           "invalid JSON at line %d, column %d: %s; correct it there", problem.line,
-                           problem.column, has_nul ? "a string holds \\u0000" : problem.text);
+                           "invalid JSON at line %d, column %d: %s; correct it there (JSON has no "
+                           "comments or trailing commas)",
+                           problem.line, problem.column,
+                           has_nul ? "a string holds \\u0000" : problem.text);
     }
     if (!json_is_object(value))
         return hutch__fail(err, HUTCH_EINVALID,

@@ -18,10 +18,12 @@ struct hutch__list {
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* The node must be the struct's first member. The body may remove the current item. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define LIST_EACH(type, item, list)                                                                \
     for (struct type *item = (void *)(list)->first, *item##_next;                                  \
          (item) && (item##_next = (void *)((struct hutch__node *)(item))->next, true);             \
          (item) = item##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void hutch__list_add(struct hutch__list *list, struct hutch__node *node)
 {

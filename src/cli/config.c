@@ -15,6 +15,8 @@ int verb_config(const struct invocation *call, hutch_error **err)
 {
     char hash[HUTCH_CONFIG_HASH_SIZE];
     json_t *options = NULL;
+    for (size_t i = 0; hutch_config_warning_at(call->config, i); i++)
+        notice("warning: %s", hutch_config_warning_at(call->config, i));
     HUTCH_TRY(hutch_config_hash(call->config, hash, err));
     HUTCH_TRY(options_given(call, &options, err));
     return print_json(json_pack("{soss}", "config", options, "configHash", hash), err);

@@ -38,10 +38,15 @@ int hutch_config_load_file(hutch_config *config, const char *path, hutch_error *
     return r < 0 ? hutch__wrap(err, r, "%s", path) : remember(config, path, err);
 }
 
-static bool is_quoted(const char *value)
+/* What a shell would have dropped from the value, or NULL. */
+static const char *surprise_in(const char *value)
 {
     size_t length = strlen(value);
-    return length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value;
+    if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value)
+        return "its quotes";
+    if (strstr(value, " #"))
+        return "the text from its ' #' on";
+    return length && strchr(" \t", value[length - 1]) ? "the blanks at its end" : NULL;
 }
 
 static int read_env_line(hutch_config *config, char *line, hutch_error **err)
@@ -62,11 +67,13 @@ static int read_env_line(hutch_config *config, char *line, hutch_error **err)
                                "NAME=value on one line");
     }
     HUTCH_TRY(hutch_config_set(config, "env", line, err));
-    if (line[name_length] && is_quoted(line + name_length + 1))
-        json_array_append_new(config->warnings,
-                              json_sprintf("the value of %.*s keeps its quotes, as in Docker's env "
-                                           "files; remove them if they are not meant",
-                                           (int)name_length, line));
+    const char *surprise = line[name_length] ? surprise_in(line + name_length + 1) : NULL;
+    if (surprise)
+        json_array_append_new(
+            config->warnings,
+            json_sprintf(
+                "the value of %.*s keeps %s, as in Docker's env files; remove what is not meant",
+                (int)name_length, line, surprise));
     return 0;
 }
 
@@ -89,4 +96,9 @@ int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_err
     }
     HUTCH_TRY(remember(read, path, err));
     return hutch_config_merge(config, read, err);
+}
+
+const char *hutch_config_warning_at(const hutch_config *config, size_t index)
+{
+    return json_string_value(json_array_get(config->warnings, index));
 }

@@ -43,7 +43,7 @@ extern const struct hutch__option hutch__options[];
 extern const size_t hutch__option_count;
 
 #define HUTCH_EACH_OPTION(option)                                                                  \
-    for (const struct hutch__option *option = hutch__options;                                      \
+    for (const struct hutch__option *(option) = hutch__options;                                    \
          (option) < hutch__options + hutch__option_count; (option)++)
 
 /* By key or alias. The error for an unknown key offers the nearest. */

@@ -47,7 +47,9 @@ static struct hutch__link *lock(struct hutch__link *link)
     return link;
 }
 
-#define LOCKED HUTCH_CLEANUP(unlock) struct hutch__link *
+/* Until the end of the scope. */
+#define HOLD_LOCK(link)                                                                            \
+    HUTCH_CLEANUP(unlock) __attribute__((unused)) struct hutch__link *held = lock(link)
 
 static void wake(struct hutch__stream *stream)
 {
@@ -210,7 +212,8 @@ static void hand_reading_on(struct hutch__link *link)
 
 void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     flush(link);
     wait->fds[0].revents = wait->fds[1].revents = 0;
     uint64_t now = hutch__now_ms();
@@ -227,9 +230,9 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
     wait->loss = link->loss;
 }
 
-void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *shared)
+void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *link)
 {
-    LOCKED link = lock(shared);
+    HOLD_LOCK(link);
     while (!++link->last_id || find(link, link->last_id))
         continue;
     *stream = (struct hutch__stream){ .link = link,
@@ -242,7 +245,8 @@ void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *shared
 
 void hutch__stream_clear(struct hutch__stream *stream)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     if (stream->request_end && !stream->ended)
         hutch__frame_write(&link->out, stream->id, HUTCH_FRAME_DROP, 0, NULL, 0);
     flush(link);
@@ -255,7 +259,8 @@ void hutch__stream_clear(struct hutch__stream *stream)
 void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type type,
                         const struct hutch__buf *payload)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     hutch__frame_write(&link->out, stream->id, type, 0, payload ? payload->data : NULL,
                        payload ? payload->length : 0);
     if (type == HUTCH_FRAME_OPEN)
@@ -265,7 +270,8 @@ void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type typ
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
                                const char *bytes, size_t length)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     size_t room = HUTCH_MIN(stream->send_credit, hutch__link_window_room(&link->window));
     length = link->out.length >= QUEUE_PAUSE ? 0 : HUTCH_MIN(length, room);
     length = HUTCH_MIN(length, HUTCH_PAYLOAD_MAX);
@@ -281,14 +287,16 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
 
 void hutch__stream_grant(struct hutch__stream *stream, size_t length)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     stream->receive_credit += length;
     hutch__frame_write_credit(&link->out, stream->id, (uint32_t)length);
 }
 
 bool hutch__stream_was_sent(struct hutch__stream *stream)
 {
-    LOCKED link = lock(stream->link);
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
     return link->written >= stream->request_end;
 }
 
@@ -356,23 +364,23 @@ void hutch__link_free(struct hutch__link *link)
     free(link);
 }
 
-bool hutch__link_is_alive(struct hutch__link *shared)
+bool hutch__link_is_alive(struct hutch__link *link)
 {
-    LOCKED link = lock(shared);
+    HOLD_LOCK(link);
     if (!link->reader && !link->loss)
         receive(link);
     return !link->loss && !link->write_failed;
 }
 
-void hutch__link_cut(struct hutch__link *shared, const char *why)
+void hutch__link_cut(struct hutch__link *link, const char *why)
 {
-    LOCKED link = lock(shared);
+    HOLD_LOCK(link);
     lose(link, why);
 }
 
-void hutch__link_ping(struct hutch__link *shared)
+void hutch__link_ping(struct hutch__link *link)
 {
-    LOCKED link = lock(shared);
+    HOLD_LOCK(link);
     hutch__frame_write(&link->out, 0, HUTCH_FRAME_PING, 0, NULL, 0);
 }
 

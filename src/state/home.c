@@ -74,7 +74,7 @@ static int initialize(const char *home, hutch_error **err)
 
 int hutch__home_open(const char *location, struct hutch__path *out, hutch_error **err)
 {
-    struct stat status;
+    struct stat status = { 0 };
     int r = hutch__directory_make_all(location, err);
     if (r == 0 && (!realpath(location, out->text) || stat(out->text, &status) < 0))
         r = hutch__fail_errno(err, "cannot reach '%s'", location);

@@ -32,8 +32,8 @@ test_usage_errors_exit_125() {
 
 test_flags_win_over_files_wherever_they_stand() {
     echo '{"image": "missing", "env": {"A": "file", "B": "file", "C": "file"}}' >config.json
-    printf 'B=envfile\nC=envfile\n' >env
-    same "$(hutch run -e C=flag --image host --env-file env --config config.json -- 'echo $A $B $C')" \
+    printf 'B=envfile\nC=envfile\n' >vars.env
+    same "$(hutch run -e C=flag --image host --env-file vars.env --config config.json -- 'echo $A $B $C')" \
         "file envfile flag"
 }
 
@@ -48,6 +48,14 @@ test_files_read_the_same_however_they_were_saved() {
     printf 'A=b\nrest of a secret\n' >broken.env
     refused "line 2" hutch config --env-file broken.env
     lacks "$err" secret
+}
+
+test_doubtful_env_values_are_kept_with_a_warning() {
+    printf '%s\n' 'A="q"' 'B=b # note' 'C=c ' 'D=d#d' >doubtful.env
+    run hutch run --image host --env-file doubtful.env -- 'echo "$A|$B|$C|$D"'
+    same "$out" '"q"|b # note|c |d#d'
+    same "$(grep -o 'value of .' <<<"$err" | xargs)" "value of A value of B value of C"
+    same "$(hutch config --env-file doubtful.env 2>&1 >/dev/null)" "$err"
 }
 
 test_relative_volume_is_a_path_from_the_callers_directory() {
@@ -102,7 +110,7 @@ test_corrupt_layer_is_one_line_and_leaves_nothing() {
     umoci config --image layout:busybox --config.env NOT=cached
     local before layer
     before=$(hutch images)
-    for layer in $(find layout/blobs -size +100k); do
+    find layout/blobs -size +100k | while read -r layer; do
         printf XXXX | dd of="$layer" bs=1 seek=5000 conv=notrunc status=none
     done
     refused "igest" hutch start --image oci:layout:busybox

@@ -25,11 +25,13 @@ each_kill() {
     [ $kills -ge 10 ]
 }
 
-no_leftovers() { [ -z "$(leftovers)$(comm -13 cgroups <(cgroups))" ]; }
 cgroups() {
     sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
         xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null | sort
 }
+
+cgroups_before=$(cgroups)
+no_leftovers() { [ -z "$(leftovers)$(cgroups | grep -vxF "$cgroups_before")" ]; }
 
 start_box() { hutch start --id box --image host >/dev/null; }
 destroy_box() {
@@ -43,47 +45,43 @@ use_box() {
 }
 
 test_killed_start_is_completed_by_the_next() {
-    cgroups >cgroups
     each_kill true use_box hutch start --id box --image host
 }
 
 test_killed_start_is_cleaned_by_destroy() {
-    cgroups >cgroups
     each_kill true destroy_box hutch start --id box --image host
 }
 
 test_killed_destroy_is_completed_by_the_next() {
-    cgroups >cgroups
     each_kill start_box destroy_box hutch destroy box
 }
 
 test_killed_destroy_lets_the_sandbox_start() {
-    cgroups >cgroups
     each_kill start_box use_box hutch destroy box
 }
+
+read_file() { same "$(hutch exec box -- cat file)" kept; }
 
 test_killed_restart_keeps_the_files() {
     start_box
     hutch exec box -- 'echo kept >file'
-    read_file() { same "$(hutch exec box -- cat file)" kept; }
     each_kill "hutch stop box" read_file hutch exec box -- true
 }
 
+image=${HUTCH_TEST_IMAGES}busybox
+use_image() {
+    same "$(hutch run --image "$image" -- 'echo $FROM_IMAGE')" yes
+    hutch images rm "$image"
+    same "$(ls "$HUTCH_HOME/embedded/images")" ""
+    eventually no_leftovers
+}
+
 test_killed_pull_is_completed_by_the_next() {
-    local image=${HUTCH_TEST_IMAGES}busybox
-    cgroups >cgroups
-    use_image() {
-        same "$(hutch run --image "$image" -- 'echo $FROM_IMAGE')" yes
-        hutch images rm "$image"
-        same "$(ls "$HUTCH_HOME/embedded/images")" ""
-        eventually no_leftovers
-    }
     each_kill true use_image hutch pull "$image"
 }
 
 # Between hutch's own calls, its helpers are at work.
 test_start_killed_while_the_runtime_works() {
-    cgroups >cgroups
     local ms
     for ((ms = 2; ms <= 80; ms += 2)); do
         run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host

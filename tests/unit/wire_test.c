@@ -81,7 +81,7 @@ TEST(damaged_exec_body_is_refused_or_stays_in_bounds)
             length == whole.length);
     uint64_t seed = 13;
     for (int round = 0; round < 5000; round++) {
-        HUTCH_AUTO_FREE char *bytes = memcpy(malloc(whole.length), whole.data, whole.length);
+        char *bytes = memcpy(repeated(0, whole.length - 1), whole.data, whole.length);
         for (int flips = 0; flips < 2; flips++) {
             size_t place = next_random(&seed) % whole.length;
             bytes[place] = (char)(next_random(&seed) % 4 * 85);
