@@ -152,7 +152,8 @@ HUTCH_API const char *hutch_status_name(hutch_status status);
  * may cancel, but a start, stop or destroy from inside it is refused. */
 typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t bytes);
 
-/* A container that this object creates stops when the object is freed or its process dies. */
+/* A container that this object creates is ephemeral. An ephemeral container that it starts stops
+ * when the object is freed or its process dies. */
 #define HUTCH_SANDBOX_EPHEMERAL 1U
 
 typedef struct hutch_sandbox_options {

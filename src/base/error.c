@@ -99,3 +99,10 @@ void hutch__error_wrap(hutch_error **err, int code, const char *format, ...)
     compose(err, code, hutch_error_message(*err), format, arguments);
     va_end(arguments);
 }
+
+int hutch__advise(hutch_error **err, int code, const char *remedy)
+{
+    if (code == HUTCH_EENGINE_FAILED && err)
+        hutch__error_set(err, code, 0, "%s; %s", hutch_error_message(*err), remedy);
+    return code;
+}

@@ -11,6 +11,9 @@ void hutch__error_set(hutch_error **err, int code, int errno_value, const char *
     HUTCH_PRINTF(4, 5);
 /* Puts "context: " before the message, and gives the error `code`. */
 void hutch__error_wrap(hutch_error **err, int code, const char *format, ...) HUTCH_PRINTF(3, 4);
+/* Returns `code`. A program that failed gave only a cause, so this adds the remedy to that error.
+ */
+int hutch__advise(hutch_error **err, int code, const char *remedy);
 void hutch__error_clear(hutch_error **err);
 
 #define hutch__fail(err, code, ...) (hutch__error_set(err, code, 0, __VA_ARGS__), (code))

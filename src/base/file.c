@@ -41,12 +41,23 @@ int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t
     return 0;
 }
 
+/* A fixed name, so that the next write reuses what a killed one left; hidden from listings. */
+static struct hutch__path draft_of(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    return hutch__path("%.*s.%s.new", (int)(name - path), path, name);
+}
+
+void hutch__file_remove(const char *path)
+{
+    unlink(draft_of(path).text);
+    unlink(path);
+}
+
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err)
 {
-    /* A fixed name, so that the next write reuses what a killed one left; hidden from listings. */
-    const char *name = strrchr(path, '/') + 1;
-    struct hutch__path draft = hutch__path("%.*s.%s.new", (int)(name - path), path, name);
+    struct hutch__path draft = draft_of(path);
     int r = hutch__file_write(draft.text, bytes, length, mode, err);
     if (r == 0 && rename(draft.text, path) < 0)
         r = hutch__fail_errno(err, "cannot replace '%s'", path);

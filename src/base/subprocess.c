@@ -148,6 +148,8 @@ static int judge(struct child *child, const char *name, int status, hutch_error 
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return 0;
     const char *why = reason(&child->errors);
+    if (why && hutch__text_starts_with(why, name))
+        return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s", why);
     if (why)
         return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s failed: %s", name, why);
     if (WIFSIGNALED(status))
@@ -174,7 +176,8 @@ int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error *
     HUTCH_TRY(child_start(&child, process, err));
 
     uint64_t last_tick = hutch__now_ms();
-    uint64_t deadline = last_tick + process->timeout_ms;
+    uint64_t last_turn = last_tick;
+    uint64_t waited_ms = 0;
     int status = 0;
     for (long pause_us = 50; child.pid;) {
         bool open = child.pipes[0] >= 0 || child.pipes[1] >= 0;
@@ -198,12 +201,16 @@ int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error *
             return hutch__fail(err, HUTCH_ELIMIT, "%s printed more than %d MiB", process->name,
                                OUTPUT_MAX >> 20);
         uint64_t now = hutch__now_ms();
+        /* A turn takes longer than this only if we were suspended, which is not the program's
+         * fault. */
+        waited_ms += HUTCH_MIN(now - last_turn, TICK_MS + 1);
+        last_turn = now;
         if (process->tick && now >= last_tick + TICK_MS) {
             last_tick = now;
             if (process->tick(process->context))
-                deadline = now + process->timeout_ms;
+                waited_ms = 0;
         }
-        if (child.pid && now >= deadline)
+        if (child.pid && waited_ms >= process->timeout_ms)
             return fail_deadline(process, err);
     }
     for (int i = 0; i < 64 && child_read(&child, process, 0); i++)

@@ -84,8 +84,8 @@ static int take_long(struct parser *parser, const char *word, hutch_error **err)
     const char *verb = parser->call->verb->name;
     if (nearest.distance > 2)
         return usage_error(parser->call, err, "%s has no flag --%.100s", verb, name);
-    return usage_error(parser->call, err, "%s has no flag --%.100s; did you mean --%s?", verb, name,
-                       nearest.best);
+    return hutch__fail(err, HUTCH_EINVALID, "%s has no flag --%.100s; did you mean --%s?", verb,
+                       name, nearest.best);
 }
 
 static int take_short(struct parser *parser, const char *letters, hutch_error **err)
@@ -114,7 +114,8 @@ static int take_operand(struct invocation *call, const char *word, hutch_error *
     if (call->verb->takes & TAKES_COMMAND)
         return usage_error(call, err, "'%.100s' is no flag; put -- before the command%s", word,
                            call->verb->operands_max ? "" : ", and --image before an image");
-    return usage_error(call, err, "%s does not take '%.100s'", call->verb->name, word);
+    return usage_error(call, err, "%s does not take '%.100s'%s", call->verb->name, word,
+                       call->verb->takes & TAKES_SANDBOX_OPTIONS ? "; an id follows --id" : "");
 }
 
 /* Past the "--", where an id may start with a dash. */

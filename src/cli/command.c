@@ -50,11 +50,13 @@ static void pass_on(void *user_data, hutch_stream stream, const void *bytes, siz
     }
 }
 
-static int print_result(const hutch_result *result, hutch_error **err)
+static int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err)
 {
     char *text;
     HUTCH_TRY(hutch_result_to_json(result, &text, err));
-    return print_json(json_from_library(text), err);
+    json_t *fields = json_from_library(text);
+    json_object_set_new(fields, "sandboxId", json_string(hutch_sandbox_id(sandbox)));
+    return print_json(fields, err);
 }
 
 static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
@@ -92,7 +94,7 @@ static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_
                            "the command was ended, because its output cannot be written (%s)",
                            strerror(relay.failure));
     if (call->json)
-        HUTCH_TRY(print_result(result, err));
+        HUTCH_TRY(print_result(sandbox, result, err));
     else if (hutch_result_timed_out(result) && isatty(STDERR_FILENO))
         notice("the command timed out and was killed; --timeout sets the limit");
     return hutch_result_exit_code(result);

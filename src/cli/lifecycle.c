@@ -39,6 +39,9 @@ int verb_start(const struct invocation *call, hutch_error **err)
     if (json_object_size(json_object_get(options, "execEnv")))
         notice("warning: execEnv is never stored and start runs no command; give those variables "
                "to `hutch exec -e`");
+    if (!hutch__json_flag(options, "deleteOnDestroy"))
+        notice("warning: --keep (deleteOnDestroy) only keeps a sandbox that fails to start here; "
+               "`hutch destroy` always deletes");
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     hutch_outcome outcome;
     HUTCH_TRY(sandbox_from_options(call, 0, &sandbox, err));

@@ -48,6 +48,12 @@ static int find_verb(const char *name, const struct verb **out, hutch_error **er
             return 0;
         hutch__nearest_offer(&nearest, (*out)->name);
     }
+    static const char *const habits[][2] = { { "rm", "destroy" },
+                                             { "ls", "list" },
+                                             { "create", "start" } };
+    for (size_t i = 0; i < HUTCH_COUNT(habits); i++)
+        if (strcmp(name, habits[i][0]) == 0)
+            nearest = (struct hutch__nearest){ .best = habits[i][1] };
     if (*name == '-')
         return hutch__fail(err, HUTCH_EINVALID,
                            "the verb comes before its flags; see `hutch --help`");

@@ -183,6 +183,9 @@ int hutch__option_find(const char *key, const struct hutch__option **out, hutch_
         if (nearest.best == option->public.key || nearest.best == option->public.flag)
             meant = option->public.key;
     }
+    if (nearest.distance > 3)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "unknown option '%.100s'; `hutch schema` lists them all", key);
     return hutch__fail(err, HUTCH_EINVALID,
                        "unknown option '%.100s'; did you mean '%s'? `hutch schema` lists them all",
                        key, meant);

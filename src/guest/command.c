@@ -58,6 +58,11 @@ static void command_ended(void *owner, const struct job_outcome *outcome)
     command_resume(&command->stream);
 }
 
+static void command_begun(void *owner)
+{
+    stream_announce(&((struct command *)owner)->stream);
+}
+
 static void command_start(struct command *command)
 {
     struct stream *stream = &command->stream;
@@ -78,6 +83,8 @@ static void command_start(struct command *command)
     command->job = job_start(&launch, command->parameters.timeout_ms, command_ended, command);
     if (!command->job)
         fail_to_start(stream);
+    else if (flags & HUTCH_EXEC_WIRE_STDIN)
+        job_on_begin(command->job, command_begun);
 }
 
 static void command_open(struct stream *stream, struct hutch__reader *parameters)

@@ -13,7 +13,8 @@
 #include "guest/seccomp.h"
 #include "wire/setup.h"
 
-static void make_working_directory(void)
+/* False, with errno set, if it is no directory afterwards. */
+static bool make_working_directory(void)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/", defaults.cwd);
@@ -21,18 +22,13 @@ static void make_working_directory(void)
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         made = mkdir(path, 0755) == 0;
-        if (!made && errno == EROFS)
-            die("workingDir '%s' is missing and cannot be made on a read-only file system; take it "
-                "from the image, a volume or a tmpfs",
-                defaults.cwd);
         if (!made && errno != EEXIST)
-            die("cannot make workingDir '%s': %s", defaults.cwd, strerror(errno));
+            return false;
     }
     /* An id that the sandbox lacks is explained by the first command. */
     if (made && chown(path, defaults.account.uid, defaults.account.gid) < 0 && errno != EINVAL)
-        die("cannot give workingDir '%s' to its user: %s", defaults.cwd, strerror(errno));
-    if (access(path, F_OK) < 0)
-        die("workingDir '%s' is not a directory; choose another", defaults.cwd);
+        return false;
+    return access(path, F_OK) == 0;
 }
 
 /* The guest keeps what it holds, but no program that it starts can gain more than this. */
@@ -60,7 +56,10 @@ uint32_t init_container(void)
     char message[LAUNCH_MESSAGE_SIZE];
     if (!account_resolve(&defaults.account, body.user, message, sizeof(message)))
         die("%s", message);
-    make_working_directory();
+    if (!make_working_directory() && !(flags & HUTCH_SETUP_RESTART))
+        die("cannot make workingDir '%s' (%s); %s", defaults.cwd, strerror(errno),
+            errno == EROFS ? "on a read-only root, take it from the image, a volume or a tmpfs"
+                           : "choose another");
     bound_capabilities();
     if (!seccomp_install(defaults.capabilities))
         die("cannot install the system call filter: %s", strerror(errno));

@@ -26,6 +26,7 @@ struct job {
     struct keeper *keeper; /* NULL if it was killed */
     pid_t pid;             /* valid only without a keeper */
     job_ended_fn ended;    /* NULL once the owner is gone or answered */
+    void (*begun)(void *owner);
     void *owner;
     uint64_t wake_at;   /* the deadline; during a kill, the next sweep */
     uint64_t killed_at; /* 0: not being killed */
@@ -97,10 +98,24 @@ static void main_exited(struct job *job, int status)
         finish(job);
 }
 
+void job_on_begin(struct job *job, void (*begun)(void *owner))
+{
+    job->begun = begun;
+}
+
+static void announce(struct job *job)
+{
+    if (job->begun && job->ended)
+        job->begun(job->owner);
+    job->begun = NULL;
+}
+
 static void keeper_reported(void *owner, const struct keeper_report *report)
 {
     struct job *job = owner;
-    if (report->failure) {
+    if (report->begun) {
+        announce(job);
+    } else if (report->failure) {
         finish_unstarted(job, report->failure, report->message);
     } else if (report->empty) {
         job->status = report->status;
@@ -129,6 +144,7 @@ static void keeper_died(void *owner, pid_t command_pid)
     job->pid = command_pid;
     siginfo_t info;
     if (command_pid && !job->killed_at) {
+        announce(job);
         /* Not ours: the keeper reaped it, and took its status to the grave. */
         if (waitid(P_PID, (id_t)command_pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
             finish(job);

@@ -18,6 +18,8 @@ typedef void (*job_ended_fn)(void *owner, const struct job_outcome *outcome);
 
 /* Takes the launch's descriptors, also when it returns NULL with errno set. */
 struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn ended, void *owner);
+/* For a launch that takes input: called once it can no longer fail to start. */
+void job_on_begin(struct job *job, void (*begun)(void *owner));
 /* 0 until the main process exists. */
 pid_t job_pid(const struct job *job);
 void job_kill(struct job *job);

@@ -9,6 +9,7 @@ struct keeper;
 
 struct keeper_report {
     enum hutch__failure failure; /* not 0: nothing ran, and `message` says why */
+    bool begun;                  /* says only that the command runs; sent if it takes input */
     int status;                  /* of the main process */
     bool empty;                  /* nothing of the tree is left; the last report has this */
     char message[LAUNCH_MESSAGE_SIZE];

@@ -58,6 +58,8 @@ static void keep(struct launch *launch, volatile pid_t *command_pid)
     struct keeper_report report = { 0 };
     report.failure = launch_run(launch, command_pid, report.message);
     launch_close(launch);
+    if (!report.failure && launch->flags & HUTCH_EXEC_WIRE_STDIN)
+        send_report(&(struct keeper_report){ .begun = true });
     for (pid_t reaped = 0; *command_pid && reaped != *command_pid && reaped >= 0;)
         reaped = waitpid(-1, &report.status, __WALL);
     report.empty = reap_rest(WNOHANG);

@@ -166,6 +166,11 @@ void stream_grant(struct stream *stream, size_t length)
     hutch__frame_write_credit(&stream->client->out, stream->id, (uint32_t)length);
 }
 
+void stream_announce(struct stream *stream)
+{
+    hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_BEGUN, 0, NULL, 0);
+}
+
 void stream_finish(struct stream *stream, const struct hutch__buf *answer)
 {
     hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_DONE, 0,

@@ -44,6 +44,8 @@ void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, i
                            size_t length);
 /* Lets the host send `length` more bytes. */
 void stream_grant(struct stream *stream, size_t length);
+/* Tells the host that the request will not be refused, so input that cannot be repeated is safe. */
+void stream_announce(struct stream *stream);
 
 /* These three free the stream. `answer` may be NULL. */
 void stream_finish(struct stream *stream, const struct hutch__buf *answer);

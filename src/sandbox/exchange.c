@@ -24,7 +24,8 @@ struct exchange {
     struct hutch__input input; /* what is left of it */
     struct hutch__buf chunk;   /* holds input.bytes once they come from the descriptor */
     bool input_ended;
-    bool begun;
+    bool body_done;
+    bool accepted;
     bool cancelled;
     size_t ungranted;
     /* Only time spent waiting counts against the guest: a slow callback delays its answer too. */
@@ -70,8 +71,8 @@ static void send_body(struct exchange *exchange)
     exchange->body_sent += send_data(exchange, HUTCH_CHANNEL_BODY,
                                      hutch__buf_text(&request->body) + exchange->body_sent,
                                      request->body.length - exchange->body_sent);
-    exchange->begun = exchange->body_sent == request->body.length;
-    if (exchange->begun)
+    exchange->body_done = exchange->body_sent == request->body.length;
+    if (exchange->body_done)
         expect_answer_within(exchange,
                              request->limit_ms ? request->limit_ms + request->grace_ms : UNLIMITED);
 }
@@ -87,7 +88,8 @@ static void send_input(struct exchange *exchange)
     exchange->input_ended = !input->length && input->fd < 0;
     if (exchange->input_ended)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_END, NULL);
-    exchange->wait.fds[INPUT_FD].fd = input->length ? -1 : input->fd;
+    /* What is read from a descriptor could not be sent again with a repeated request. */
+    exchange->wait.fds[INPUT_FD].fd = input->length || !exchange->accepted ? -1 : input->fd;
 }
 
 static void send_what_fits(struct exchange *exchange)
@@ -99,9 +101,9 @@ static void send_what_fits(struct exchange *exchange)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
         expect_answer_within(exchange, HUTCH_MIN(exchange->patience_ms, request->grace_ms));
     }
-    if (!exchange->cancelled && !exchange->begun)
+    if (!exchange->cancelled && !exchange->body_done)
         send_body(exchange);
-    if (!exchange->cancelled && exchange->begun && !exchange->input_ended)
+    if (!exchange->cancelled && exchange->body_done && !exchange->input_ended)
         send_input(exchange);
 }
 
@@ -164,7 +166,10 @@ static int take_frames(struct exchange *exchange, hutch_error **err)
             hutch__buf_append(&request->answer, frame.payload.next, frame.payload.left);
             return request->answer.failed ? hutch__fail_memory(err) : 1;
         }
-        take_data(exchange, &frame);
+        if (frame.type == HUTCH_FRAME_BEGUN)
+            exchange->accepted = true;
+        else
+            take_data(exchange, &frame);
     }
     hutch__buf_consume(frames, frames->length);
     return 0;
@@ -213,7 +218,7 @@ static int run(struct exchange *exchange, hutch_error **err)
             return HUTCH_MIN(r, 0);
         if (exchange->wait.loss) {
             exchange->request->may_repeat =
-                !exchange->begun || !hutch__stream_was_sent(&exchange->stream);
+                !exchange->body_done || !hutch__stream_was_sent(&exchange->stream);
             return hutch__fail(err, HUTCH_ELINK_LOST, "the link was lost (%s)",
                                exchange->wait.loss);
         }

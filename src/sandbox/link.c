@@ -116,6 +116,8 @@ static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
         stream->receive_credit -= length;
     } else if (frame->type == HUTCH_FRAME_DONE || frame->type == HUTCH_FRAME_FAIL) {
         stream->ended = true;
+    } else if (frame->type == HUTCH_FRAME_BEGUN && !stream->begun) {
+        stream->begun = true;
     } else {
         return true;
     }

@@ -43,6 +43,7 @@ struct hutch__stream {
     int wake[2];
     bool waiting;
     bool stirred;
+    bool begun;
     bool ended;
 };
 
@@ -63,9 +64,10 @@ struct hutch__wait {
     struct pollfd fds[HUTCH_WAIT_FDS]; /* the caller's own */
     int timeout_ms;
     /* Results. */
-    struct hutch__buf frames; /* the stream's DATA, then DONE or FAIL; must be empty on entry */
-    uint64_t link_frames;     /* how many frames the link has ever received */
-    const char *loss;         /* why the link has ended, or NULL */
+    struct hutch__buf
+        frames; /* the stream's BEGUN and DATA, then DONE or FAIL; must be empty on entry */
+    uint64_t link_frames; /* how many frames the link has ever received */
+    const char *loss;     /* why the link has ended, or NULL */
 };
 
 /* Returns when there are frames, more room to send, an event on `fds`, or a timeout. */

@@ -116,7 +116,7 @@ int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__c
     if (container->manifest)
         name_differences(sandbox, json_object_get(container->manifest, "config"), &differences);
     return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
-                       "it exists with other options%s; use those, or destroy it with `hutch "
-                       "destroy %s` and create it again",
+                       "it exists with other options%s; use those that `hutch info %s` shows, or "
+                       "destroy it and create it again",
                        hutch__buf_text(&differences), sandbox->container_name);
 }

@@ -52,5 +52,5 @@ void hutch__record_remove(const struct hutch__call *call, const char *id,
     json_auto_t *record = hutch__record_read(call->home.text, id);
     if (!record || (strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0 &&
                     strcmp(hutch__json_string(record, "containerName"), container_name) == 0))
-        unlink(record_path(call->home.text, id).text);
+        hutch__file_remove(record_path(call->home.text, id).text);
 }

@@ -83,7 +83,6 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
         return;
     hutch__link_free(sandbox->link);
     json_decref(sandbox->options);
-    free(sandbox->owned_container_id);
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);
 }

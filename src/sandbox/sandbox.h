@@ -21,9 +21,6 @@ struct hutch_sandbox {
     uint64_t made_at_us;
     bool opened; /* found by id: it never creates, and takes any config */
 
-    /* Used only during a turn. */
-    char *owned_container_id; /* of the ephemeral container that this object created */
-
     pthread_mutex_t mutex;
     hutch_status status;
     struct hutch__link *link;

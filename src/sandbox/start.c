@@ -1,6 +1,7 @@
 /* Bringing a sandbox up: reuse its container, restart it, or create it. */
 #include <string.h>
 
+#include "base/digest.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/volumes.h"
@@ -11,6 +12,7 @@ struct start {
     struct hutch__call call;
     struct hutch__container container;
     struct hutch__link *link;
+    struct hutch__lock id_lock; /* from the check for a second name until the record says ours */
     hutch_outcome outcome;
 };
 
@@ -18,6 +20,7 @@ static void start_clear(struct start *start)
 {
     hutch__container_clear(&start->container);
     hutch__link_free(start->link);
+    hutch__lock_release(&start->id_lock);
 }
 
 /* Leaves `link` NULL if the container is absent or not running. */
@@ -36,10 +39,13 @@ static int join(struct start *start, hutch_error **err)
 }
 
 /* One id under two names would leave `hutch exec ID` to guess. */
-static int refuse_second_name(const struct start *start, hutch_error **err)
+static int refuse_second_name(struct start *start, hutch_error **err)
 {
     const char *id = hutch_sandbox_id(start->sandbox);
     const struct hutch__call *call = &start->call;
+    HUTCH_TRY(hutch__lock_take(&start->id_lock, call->home.text,
+                               hutch__path("_id-%s", hutch__sha256(id, strlen(id)).text).text,
+                               call->cancel, err));
     json_auto_t *record = hutch__record_read(call->home.text, id);
     if (!record || strcmp(hutch__json_string(record, "engine"), call->engine->name) != 0)
         return 0;
@@ -72,9 +78,6 @@ static int create(struct start *start, hutch_error **err)
                                           sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL };
     HUTCH_TRY(sandbox->engine->create(&start->call, &blueprint, &start->container, err));
     start->outcome = HUTCH_CREATED;
-    free(HUTCH_TAKE(sandbox->owned_container_id));
-    if (blueprint.ephemeral && !(sandbox->owned_container_id = strdup(start->container.id)))
-        return hutch__fail_memory(err);
     return 0;
 }
 
@@ -94,12 +97,12 @@ static int boot(struct start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     const struct hutch__container *container = &start->container;
-    const char *owned_id = start->sandbox->owned_container_id;
+    bool owned = start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
+                 hutch__container_is_ephemeral(container);
     if (container->running)
         HUTCH_TRY(call->engine->stop(call, container->name, err));
     struct hutch__transport transport = { .socket = -1 };
-    HUTCH_TRY(call->engine->start(call, container, owned_id && strcmp(owned_id, container->id) == 0,
-                                  &transport, err));
+    HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     int r = hutch__link_open(&start->link, &transport, call, err);
     return r == HUTCH_ELINK_LOST ? explain_death(start, err) : r;
 }
@@ -166,7 +169,8 @@ static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, const h
     if (is_up(sandbox))
         return 0;
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
-    HUTCH_CLEANUP(start_clear) struct start start = { sandbox, .outcome = HUTCH_CONNECTED };
+    HUTCH_CLEANUP(start_clear)
+    struct start start = { sandbox, .id_lock.fd = -1, .outcome = HUTCH_CONNECTED };
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &start.call, err));
     HUTCH_TRY(bring_up(&start, err));
     hutch__sandbox_set_link(sandbox, start.link);

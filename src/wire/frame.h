@@ -26,6 +26,7 @@ enum hutch__frame_type {
     HUTCH_FRAME_DONE,
     HUTCH_FRAME_FAIL,
     HUTCH_FRAME_DROP,
+    HUTCH_FRAME_BEGUN,
 };
 
 enum hutch__channel {

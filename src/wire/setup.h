@@ -12,7 +12,8 @@ enum {
 };
 
 enum {
-    HUTCH_SETUP_OWNED = 1 << 0, /* stop when the first link ends */
+    HUTCH_SETUP_OWNED = 1 << 0,   /* stop when the first link ends */
+    HUTCH_SETUP_RESTART = 1 << 1, /* it has files, which a spoiled workingDir must not lock away */
 };
 
 /* Linux's numbers for the capabilities that hutch itself has to name. */

@@ -5,6 +5,7 @@
 . "$(dirname "$0")/../support/check.sh"
 
 box() { hutch start --id box --image host "$@" >/dev/null; }
+stopped() { [ "$(hutch list --json | jq -r '.[0].status')" = stopped ]; }
 inside() { hutch exec box -- "$@"; }
 
 test_run_gives_the_commands_output_and_code_and_leaves_nothing() {
@@ -42,6 +43,12 @@ test_stdin_is_passed_only_with_i() {
     same "$(yes | hutch exec -i box -- head -n 1)" y
 }
 
+test_stdin_survives_the_retry_in_an_image_with_no_shell() {
+    head -c 1000000 /dev/urandom >data
+    hutch run -i --image "${HUTCH_TEST_IMAGES}shell-less" -- cat <data >copy
+    cmp data copy
+}
+
 test_timeout_exits_124() {
     box --timeout 200ms
     run inside sleep 9
@@ -54,7 +61,7 @@ test_timeout_exits_124() {
 
 test_json_has_every_field() {
     run hutch run --json --image host -- 'printf "a\377\000b"; echo e >&2'
-    same "$(jq -r 'keys | join(" ")' <<<"$out")" "executionTimeMs exitCode killed oomKilled signal stderr \
+    same "$(jq -r 'keys | join(" ")' <<<"$out")" "executionTimeMs exitCode killed oomKilled sandboxId signal stderr \
 stderrDroppedBytes stderrTruncated stdout stdoutDroppedBytes stdoutTruncated success timedOut"
     same "$(jq -c '.stdout | explode' <<<"$out") $err" "[97,65533,0,98] "
     run hutch exec --json nowhere -- true
@@ -85,6 +92,16 @@ test_closed_or_full_output_ends_the_command() {
     refused "No space left" sh -c 'hutch exec box -- echo lost >/dev/full'
     refused "output" sh -c 'hutch exec box -- echo lost >&-'
     refused "No space left" sh -c 'hutch list >/dev/full'
+}
+
+test_sandbox_of_a_killed_run_never_stays_up() {
+    hutch run --id box --image host -- sleep 600 &
+    eventually inside pgrep -x sleep
+    kill -KILL $!
+    wait $! 2>/dev/null || true
+    eventually stopped
+    hutch run --id box --image host -- true
+    eventually stopped
 }
 
 test_run_destroys_only_what_it_created() {

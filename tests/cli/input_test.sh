@@ -99,6 +99,7 @@ test_each_failure_is_one_line_and_leaves_nothing() {
     refused "$PWD/absent" hutch start --image host -v absent:/v
     refused "'no-such-runtime' was not found" hutch start --image host --runtime no-such-runtime
     refused "false run" hutch start --image host --runtime /bin/false
+    refused "/usr is read-only" hutch start --image host -v .:/usr/src/no-such-app
     refused "read-only" hutch start --image host --read-only -w /missing
     refused "nobody-here" hutch start --image host -u nobody-here
     refused "refused" hutch start --image 127.0.0.1:1/app

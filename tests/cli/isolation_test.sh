@@ -26,7 +26,9 @@ test_host_tools_work() {
 test_host_processes_and_environment_are_out_of_sight() {
     export HOST_SECRET=hunter2
     same "$(inside ps -e -o comm= | xargs)" "hutch-guest hutch-keeper ps"
-    lacks "$(inside 'env; cat /proc/*/environ 2>/dev/null | tr "\0" "\n"')" hunter2
+    run inside 'cat /proc/*/environ'
+    has "$out" PATH=
+    lacks "$out" hunter2
 }
 
 test_host_loopback_is_out_of_reach() {
@@ -51,11 +53,11 @@ test_defaults_are_tight() {
         "CapBnd: 00000000a00405fb NoNewPrivs: 1 Seccomp: 2"
     local line
     for line in 'unshare -U true' 'mount -t tmpfs none /tmp' 'mknod n c 1 3' 'echo x >/proc/sys/kernel/hostname' \
-        'touch /.hutch/x' 'cat /proc/1/environ' 'ls /proc/1/fd/3/' 'head -c 70000000 /dev/zero >/dev/shm/x'; do
+        'touch /.hutch/x' 'cat /proc/1/environ' 'readlink /proc/1/fd/3' 'head -c 70000000 /dev/zero >/dev/shm/x'; do
         run inside "$line"
         [[ $status == [12] || $status == 32 ]] || fail "'$line' gave $status: $err"
     done
-    same "$(inside 'cat /proc/kcore /proc/keys /proc/timer_list 2>/dev/null; ls /sys/firmware')" ""
+    same "$(inside 'cat /proc/kcore /proc/keys /proc/timer_list 2>/dev/null; ls /sys/firmware; echo end')" end
 }
 
 test_nothing_is_mounted_on_the_host() {

@@ -42,6 +42,14 @@ TEST(lifecycle_restart_keeps_files_and_ends_processes)
     assert_int_equal(process_count(box, "sleep 990"), 0);
 }
 
+TEST(lifecycle_spoiled_working_directory_does_not_lock_the_files_away)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    output_of(box, "cd /; rmdir workspace; echo mine >workspace");
+    stop(box);
+    assert_string_equal(out(run(box, COMMAND(.command = "cat workspace", .cwd = "/"))), "mine\n");
+}
+
 TEST(lifecycle_stop_sends_term_then_kills)
 {
     hutch_sandbox *box = sandbox_from("{}");

@@ -75,6 +75,19 @@ TEST(ownership_one_id_cannot_have_two_containers)
     assert_false(container_exists("twice"));
 }
 
+static bool start_under_a_name(void *boxes, int index)
+{
+    return hutch_sandbox_start(((hutch_sandbox **)boxes)[index], NULL, NULL, NULL) == 0;
+}
+
+TEST(ownership_racing_names_for_one_id_make_one_container)
+{
+    hutch_sandbox *boxes[] = { sandbox_from("{'id': 'rival', 'name': 'rival1'}"),
+                               sandbox_from("{'id': 'rival', 'name': 'rival2'}") };
+    assert_int_equal(in_threads(2, start_under_a_name, boxes), 1);
+    assert_string_equal(rig("names | grep -c rival"), "1\n");
+}
+
 TEST(ownership_labels_win_over_the_users)
 {
     const char *json = "{'id': 'labelled', 'labels': {'mastra.sandbox': 'false', 'team': 'a',"

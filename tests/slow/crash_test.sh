@@ -31,7 +31,7 @@ cgroups() {
 }
 
 cgroups_before=$(cgroups)
-no_leftovers() { [ -z "$(leftovers)$(cgroups | grep -vxF "$cgroups_before")" ]; }
+no_leftovers() { ! { leftovers && cgroups | grep -vxF "$cgroups_before"; } | grep .; }
 
 start_box() { hutch start --id box --image host >/dev/null; }
 destroy_box() {
@@ -83,9 +83,12 @@ test_killed_pull_is_completed_by_the_next() {
 # Between hutch's own calls, its helpers are at work.
 test_start_killed_while_the_runtime_works() {
     local ms
-    for ((ms = 2; ms <= 80; ms += 2)); do
+    for ((ms = 2; ms <= 50; ms++)); do
+        # The next call follows at once, while the runtime's orphans are still busy.
+        sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; hutch destroy box' sh "${ms}e-3" >/dev/null 2>&1
+        eventually no_leftovers
         run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
-        if ((ms % 4)); then use_box; else destroy_box; fi
+        use_box
     done
 }
 

@@ -32,7 +32,7 @@ refused() {
 eventually() {
     local deadline=$((SECONDS + 20))
     until "$@" >/dev/null 2>&1; do
-        [ $SECONDS -lt $deadline ] || fail "line ${BASH_LINENO[0]}: never succeeded: $*"
+        [ $SECONDS -lt $deadline ] || fail "line ${BASH_LINENO[0]}: never succeeded: $* $("$@" 2>&1)"
         sleep 0.02
     done
 }

@@ -40,5 +40,6 @@ make_images() {
     mkdir -p "$tree"/{bin,workspace}
     cp "$(command -v busybox)" "$tree/bin/echo"
     ln "$tree/bin/echo" "$tree/bin/sleep"
+    ln "$tree/bin/echo" "$tree/bin/cat"
     add_layer "$layout:shell-less" "$tree"
 }

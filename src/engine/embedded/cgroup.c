@@ -1,12 +1,16 @@
 #include "engine/embedded/cgroup.h"
 
 #include <linux/magic.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #define ROOT "/sys/fs/cgroup"
+
+enum { EMPTYING_MS = 2000 };
 
 static bool is_version_2(const char *path)
 {
@@ -43,8 +47,9 @@ struct hutch__cgroup hutch__cgroup_place(const char *container_id)
     return (struct hutch__cgroup){ .path = hutch__path_tidy(path.text, strlen(path.text)) };
 }
 
-void hutch__cgroup_remove(const char *container_id)
+json_t *hutch__cgroup_directories(const char *container_id)
 {
+    json_auto_t *directories = json_array();
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     char *rest = geteuid() == 0 ? read_own(&text) : NULL;
     for (char *line; (line = strsep(&rest, "\n"));) {
@@ -56,6 +61,30 @@ void hutch__cgroup_remove(const char *container_id)
             controllers = "unified";
         if (strncmp(controllers, "name=", strlen("name=")) == 0)
             controllers += strlen("name=");
-        rmdir(hutch__path(ROOT "/%s%s/hutch-%s", controllers, line, container_id).text);
+        json_array_append_new(directories,
+                              json_sprintf(ROOT "/%s%s/hutch-%s", controllers, line, container_id));
+    }
+    return HUTCH_TAKE(directories);
+}
+
+static void kill_members(const char *directory)
+{
+    HUTCH_AUTO_BUF struct hutch__buf pids = { 0 };
+    if (hutch__file_read(hutch__path("%s/cgroup.procs", directory).text, 1 << 20, &pids, NULL) < 0)
+        return;
+    char *next = pids.data;
+    for (long pid; (pid = strtol(next, &next, 10)) > 0;)
+        kill((pid_t)pid, SIGKILL);
+}
+
+void hutch__cgroup_remove(const json_t *directories)
+{
+    uint64_t deadline = hutch__now_ms() + EMPTYING_MS;
+    for (size_t i = 0; i < json_array_size(directories); i++) {
+        const char *directory = json_string_value(json_array_get(directories, i));
+        while (directory && rmdir(directory) < 0 && errno == EBUSY && hutch__now_ms() < deadline) {
+            kill_members(directory);
+            usleep(1000);
+        }
     }
 }

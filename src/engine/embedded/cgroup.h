@@ -2,6 +2,7 @@
  * user's container gets none. */
 #pragma once
 
+#include "base/json.h"
 #include "base/path.h"
 
 struct hutch__cgroup {
@@ -12,5 +13,7 @@ struct hutch__cgroup {
 struct hutch__cgroup hutch__cgroup_place(const char *container_id);
 /* Whether both cgroup versions are mounted, which crun refuses. */
 bool hutch__cgroup_is_hybrid(void);
-/* Removes the empty cgroups that a runtime leaves when it is killed early. */
-void hutch__cgroup_remove(const char *container_id);
+/* Where a runtime that this process starts would make the container's cgroups. */
+json_t *hutch__cgroup_directories(const char *container_id);
+/* Empties and removes those that a killed runtime left. */
+void hutch__cgroup_remove(const json_t *directories);

@@ -147,6 +147,9 @@ int hutch__containers_create(const struct hutch__call *call,
     struct hutch__path final = hutch__container_path(call, blueprint->name, "");
     HUTCH_TRY(lay_out(draft.text, out->document, err));
     HUTCH_TRY(hutch__directory_make_all(hutch__container_path(call, "", "").text, err));
+    /* With no files of a sandbox in it, what is there is a killed runtime's mount points. */
+    if (access(hutch__container_path(call, blueprint->name, "upper").text, F_OK) < 0)
+        HUTCH_TRY(hutch__scratch_discard(call, final.text, err));
     if (rename(draft.text, final.text) < 0)
         return hutch__fail_errno(err, "cannot create '%s'; move away what is there", final.text);
     return 0;

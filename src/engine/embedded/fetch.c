@@ -41,13 +41,6 @@ static bool is_on_loopback(const char *source)
                                "docker://(localhost|127(\\.[0-9]+){3}|\\[::1\\])(:[0-9]+)?/.*");
 }
 
-static int add_remedy(int r, const char *remedy, hutch_error **err)
-{
-    if (r != HUTCH_EENGINE_FAILED || !err)
-        return r;
-    return hutch__fail(err, r, "%s; %s", hutch_error_message(*err), remedy);
-}
-
 static int local_stamp(const char *start, struct hutch__hex *out, hutch_error **err)
 {
     struct hutch__path path = hutch__path("%.*s", (int)strcspn(start, ":"), start);
@@ -93,10 +86,10 @@ int hutch__fetch_stamp(const struct hutch__call *call, const char *reference,
                                      .context = &transfer },
                                    .directory = "/" };
     report_waiting(&transfer);
-    HUTCH_TRY(add_remedy(hutch__shim_run(call, &job, err),
-                         "check the name, the network and `skopeo login`, or use the image 'host', "
-                         "which needs no download",
-                         err));
+    HUTCH_TRY(
+        hutch__advise(err, hutch__shim_run(call, &job, err),
+                      "check the name, the network and `skopeo login`, or use the image 'host', "
+                      "which needs no download"));
     *out = hutch__sha256(hutch__buf_text(&manifest), manifest.length);
     return 0;
 }
@@ -138,8 +131,9 @@ static int download(struct transfer *transfer, const char *reference, hutch_erro
                                    .directory = transfer->directory };
     transfer->step = hutch__path("fetching %s", reference);
     report_download(transfer);
-    HUTCH_TRY(add_remedy(hutch__shim_run(call, &job, err),
-                         "check that the image is whole at its source, and try again", err));
+    HUTCH_TRY(
+        hutch__advise(err, hutch__shim_run(call, &job, err),
+                      "check the tag, and that the image is whole at its source, and try again"));
     report_download(transfer);
     return 0;
 }
@@ -196,8 +190,8 @@ static int unpack(struct transfer *transfer, const json_t *document, hutch_error
                                    .directory = transfer->directory,
                                    .as_root = !one_id };
     report_waiting(transfer);
-    HUTCH_TRY(add_remedy(hutch__shim_run(call, &job, err),
-                         "check the free disk space, and that the image's layers are whole", err));
+    HUTCH_TRY(hutch__advise(err, hutch__shim_run(call, &job, err),
+                            "check the free disk space, and that the image's layers are whole"));
     HUTCH_TRY(hutch__json_save(hutch__path("%s/image.json", draft.text).text, document, err));
 
     /* A cached tree is never checked again, so it must be on disk before it gets its name. */

@@ -70,7 +70,7 @@ int hutch__image_name_write(const struct hutch__call *call, const char *referenc
 
 void hutch__image_name_remove(const struct hutch__call *call, const char *reference)
 {
-    unlink(names_path(call, key_of(reference).text).text);
+    hutch__file_remove(names_path(call, key_of(reference).text).text);
 }
 
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,

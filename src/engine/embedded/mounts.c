@@ -26,12 +26,31 @@ static const struct {
     { "/sys", "sysfs", SEALED ",ro" },
 };
 
+static int check_host_target(const json_t *value, hutch_error **err)
+{
+    struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
+    if (hutch__path_within(target.text, "/usr") && access(target.text, F_OK) < 0)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "'%s' cannot be made, because the host image's /usr is read-only; mount "
+                           "at another path, such as /workspace",
+                           target.text);
+    return 0;
+}
+
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
 {
-    if (strcmp(hutch__json_string(call->options, "image"), HUTCH_HOST_IMAGE) == 0 &&
-        hutch__path_within(call->home.text, "/usr"))
+    if (strcmp(hutch__json_string(call->options, "image"), HUTCH_HOST_IMAGE) != 0)
+        return 0;
+    if (hutch__path_within(call->home.text, "/usr"))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the host image shows /usr, which holds HUTCH_HOME; move HUTCH_HOME");
+    const char *source;
+    json_t *value;
+    json_object_foreach(json_object_get(call->options, "volumes"), source, value)
+        HUTCH_TRY(check_host_target(value, err));
+    size_t i;
+    json_array_foreach(json_object_get(call->options, "tmpfs"), i, value)
+        HUTCH_TRY(check_host_target(value, err));
     return 0;
 }
 

@@ -26,6 +26,7 @@
 enum {
     LAST_WORDS_MAX = 4096,
     EXIT_WAIT_MS = 100,
+    ORPHAN_WAIT_MS = 3000,
 };
 
 int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes *out,
@@ -51,17 +52,25 @@ int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes 
                        "no OCI runtime was found; install the package runc or crun");
 }
 
-/* The guest holds a lock on its log, which can be seen without waking it. */
-int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
-                              hutch_error **err)
+/* The guest holds a lock on its log, which can be seen without waking it. So does a runtime that is
+ * still starting it. Returns 1, 0, or -1 with errno set. */
+static int log_is_held(const struct hutch__call *call, const char *name)
 {
     struct flock lock = { .l_type = F_WRLCK };
     HUTCH_AUTO_CLOSE int log =
         open(hutch__container_path(call, name, LOG_FILE).text, O_RDONLY | O_CLOEXEC);
-    if (log < 0 ? errno != ENOENT : fcntl(log, F_OFD_GETLK, &lock) < 0)
+    if (log < 0)
+        return errno == ENOENT ? 0 : -1;
+    return fcntl(log, F_OFD_GETLK, &lock) < 0 ? -1 : lock.l_type != F_UNLCK;
+}
+
+int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
+                              hutch_error **err)
+{
+    int held = log_is_held(call, name);
+    if (held < 0)
         return hutch__fail_errno(err, "cannot tell whether container '%s' runs", name);
-    *running = log >= 0 && lock.l_type != F_UNLCK &&
-               access(hutch__container_path(call, name, SOCKET).text, F_OK) == 0;
+    *running = held && access(hutch__container_path(call, name, SOCKET).text, F_OK) == 0;
     return 0;
 }
 
@@ -126,6 +135,19 @@ static void await_exit(const struct hutch__call *call, const char *name)
         poll(&(struct pollfd){ .fd = guest, .events = POLLIN }, 1, EXIT_WAIT_MS);
 }
 
+/* The child of a killed runtime goes on making mount points, or waits on a FIFO for its parent's
+ * word. Let through, it becomes a guest that finds its first link closed, and exits. */
+static void await_orphans(const struct hutch__call *call, const char *name, const json_t *launch)
+{
+    hutch__cgroup_remove(json_object_get(launch, "cgroups"));
+    struct hutch__path fifo =
+        hutch__path("runtime/hutch-%s/exec.fifo", hutch__json_string_or(launch, "id", ""));
+    HUTCH_AUTO_CLOSE int reader =
+        open(hutch__container_path(call, name, fifo.text).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    for (int ms = 0; ms < ORPHAN_WAIT_MS && log_is_held(call, name) > 0; ms++)
+        usleep(1000);
+}
+
 int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_error **err)
 {
     struct hutch__path launch_file = hutch__container_path(call, name, LAUNCH_FILE);
@@ -137,6 +159,9 @@ int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_
         errno != ENOENT)
         r = run_runtime(call, name, launch, (const char *[]){ "delete", "--force", NULL },
                         (struct hutch__shim_job){ 0 }, err);
+
+    if (launch)
+        await_orphans(call, name, launch);
 
     /* A runtime that has gone, or that lost its state, matters only if the guest lives on. */
     bool running = true;
@@ -150,8 +175,6 @@ int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_
         return r;
     hutch__error_clear(err);
     HUTCH_TRY(hutch__scratch_discard(call, state.text, err));
-    if (launch)
-        hutch__cgroup_remove(hutch__json_string_or(launch, "id", ""));
     unlink(hutch__container_path(call, name, SOCKET).text);
     unlink(hutch__container_path(call, name, DRAFT_SOCKET).text);
     unlink(hutch__container_path(call, name, PID_FILE).text);
@@ -205,8 +228,9 @@ static int launch_with(const struct hutch__call *call, const struct hutch__conta
     HUTCH_AUTO_BUF struct hutch__buf overlay = { 0 };
     HUTCH_TRY(hutch__spec_write(call, container, &cgroup, err));
     HUTCH_TRY(overlay_options(call, container, &overlay, err));
-    json_auto_t *launch = json_pack("{sssssb}", "runtime", runtime, "id", container->id, "systemd",
-                                    cgroup.by_systemd);
+    json_auto_t *launch =
+        json_pack("{sssssbso}", "runtime", runtime, "id", container->id, "systemd",
+                  cgroup.by_systemd, "cgroups", hutch__cgroup_directories(container->id));
     HUTCH_TRY(hutch__json_save(hutch__container_path(call, name, LAUNCH_FILE).text, launch, err));
 
     /* Connected before the guest exists: ours is its first link, and our death is seen at once. */
@@ -241,14 +265,16 @@ int hutch__runtime_start(const struct hutch__call *call, const struct hutch__con
     struct hutch__runtimes runtimes;
     HUTCH_AUTO_CLOSE int setup = -1;
     HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
-    HUTCH_TRY(hutch__setup_write(container, owned, &setup, err));
+    bool has_run = access(hutch__container_path(call, container->name, LOG_FILE).text, F_OK) == 0;
+    uint32_t flags = (owned ? HUTCH_SETUP_OWNED : 0U) | (has_run ? HUTCH_SETUP_RESTART : 0U);
+    HUTCH_TRY(hutch__setup_write(container, flags, &setup, err));
     /* Being installed does not mean that a runtime can start a container. */
     int r = HUTCH_EENGINE_FAILED;
     for (size_t i = 0; i < runtimes.count && r == HUTCH_EENGINE_FAILED; i++) {
         hutch__error_clear(err);
         r = launch_with(call, container, runtimes.paths[i].text, setup, out, err);
     }
-    return r;
+    return hutch__advise(err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
 }
 
 void hutch__runtime_last_words(const struct hutch__call *call, const char *name,

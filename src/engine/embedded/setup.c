@@ -19,7 +19,7 @@ static const char **string_array(const json_t *array)
     return strings;
 }
 
-int hutch__setup_write(const struct hutch__container *container, bool owned, int *fd,
+int hutch__setup_write(const struct hutch__container *container, uint32_t flags, int *fd,
                        hutch_error **err)
 {
     const json_t *config = json_object_get(container->manifest, "config");
@@ -32,7 +32,7 @@ int hutch__setup_write(const struct hutch__container *container, bool owned, int
     hutch__exec_body_write(&setup, hutch__json_string_or(config, "workingDir", "/"),
                            strcmp(user, "host") == 0 ? hutch__engine_embedded.host_user : user,
                            argv, env);
-    hutch__write_u32(&setup, owned ? HUTCH_SETUP_OWNED : 0);
+    hutch__write_u32(&setup, flags);
     hutch__write_u64(&setup, hutch__spec_capabilities(config));
     if (!argv || !env || setup.failed)
         return hutch__fail_memory(err);

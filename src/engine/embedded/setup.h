@@ -4,5 +4,5 @@
 #include "engine/engine.h"
 
 /* Gives a file in memory. */
-int hutch__setup_write(const struct hutch__container *container, bool owned, int *fd,
+int hutch__setup_write(const struct hutch__container *container, uint32_t flags, int *fd,
                        hutch_error **err);
