@@ -190,7 +190,7 @@ static void *work_in_thread(void *argument)
 {
     struct worker *worker = argument;
     bool succeeded = worker->work(worker->context, worker->index);
-    if (!succeeded)
+    if (!succeeded && error)
         fprintf(stderr, "worker %d failed: %s\n", worker->index, hutch_error_message(error));
     hutch_error_free(error);
     return succeeded ? worker : NULL;

@@ -178,6 +178,8 @@ int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_
     unlink(hutch__container_path(call, name, SOCKET).text);
     unlink(hutch__container_path(call, name, DRAFT_SOCKET).text);
     unlink(hutch__container_path(call, name, PID_FILE).text);
+    /* runc's draft of it, which would bar the next start. */
+    unlink(hutch__container_path(call, name, "." PID_FILE).text);
     unlink(launch_file.text);
     return 0;
 }
