@@ -1,9 +1,15 @@
 #!/usr/bin/env bash
 # Usage: with_rig.sh RIG BUILD_DIRECTORY COMMAND...
 # Runs a command with private state, test images and an engine of its own, and removes them after.
+# shellcheck disable=SC2016 # a line for another shell
 set -eu
 tests=$(cd "$(dirname "$0")" && pwd)
 export HUTCH_TEST_RIG=$tests/rigs/$1.sh
+if [ -z "${HUTCH_TEST_ISOLATED-}" ] && "$HUTCH_TEST_RIG" needs_namespaces; then
+    # An engine's bridges, ports and files under /run stay in here, and go when it ends.
+    HUTCH_TEST_ISOLATED=1 exec unshare --net --mount sh -ec 'PATH=$PATH:/usr/sbin:/sbin
+        ip link set lo up; mount -t tmpfs run /run; exec "$@"' sh "$0" "$@"
+fi
 HUTCH_TEST_BUILD=$(cd "$2" && pwd)
 HUTCH_TEST_DIR=$(cd "$(mktemp -d)" && pwd -P)
 export HUTCH_TEST_BUILD HUTCH_TEST_DIR

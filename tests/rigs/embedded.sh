@@ -3,8 +3,10 @@
 set -eu
 # shellcheck source=tests/support/images.sh
 . "$(dirname "$0")/../support/images.sh"
-containers=$HUTCH_HOME/embedded/containers
-layout=$HUTCH_TEST_DIR/images
+containers=${HUTCH_HOME-}/embedded/containers
+layout=${HUTCH_TEST_DIR-}/images
+
+needs_namespaces() { false; }
 
 # Prints shell settings. An image's reference is HUTCH_TEST_IMAGES and its tag.
 up() {

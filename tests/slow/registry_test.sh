@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../support/check.sh"
 # shellcheck source=tests/support/images.sh
 . "$(dirname "$0")/../support/images.sh"
+# shellcheck source=tests/support/registry.sh
+. "$(dirname "$0")/../support/registry.sh"
 
 # Four layers, from the machine's own package sources. The third deletes from the first two.
 make_debian() {
@@ -25,16 +27,11 @@ make_debian() {
 }
 
 serve() {
-    printf 'version: 0.1\nlog: {level: info}\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: "127.0.0.1:0"}\n' \
-        "$PWD/storage" >registry.yml
-    docker-registry serve registry.yml >registry.log 2>&1 &
-    registry_pid=$!
-    trap 'kill $registry_pid 2>/dev/null || true' EXIT
-    eventually grep -q 'listening on' registry.log
-    registry=$(grep -o 'listening on [0-9.:]*' registry.log | cut -d' ' -f3)
+    trap 'end_process registry/pid' EXIT
+    registry=$(start_registry "$PWD/registry")
 }
 
-push() { skopeo copy --quiet --dest-tls-verify=false "$1" "docker://$registry/$2"; }
+push() { push_image "$1" "$registry/$2"; }
 
 test_debian_compiles_a_project_across_a_restart() {
     make_debian
@@ -50,8 +47,7 @@ test_debian_compiles_a_project_across_a_restart() {
     hutch exec job -- compile -o /tmp/answer /src/main.c
     hutch exec job -- '/tmp/answer >result'
 
-    kill "$registry_pid"
-    wait "$registry_pid" || true
+    end_process registry/pid
     hutch stop job
     same "$("${start[@]}" | jq -r .outcome)" connected
     same "$(hutch exec job -- 'cat result; /tmp/answer' | xargs)" "42 42"
@@ -84,7 +80,7 @@ test_missing_tag_and_corrupt_layer_leave_nothing() {
     local before
     before=$(hutch images)
     refused "manifest unknown" hutch start --image "$registry/app:absent"
-    printf XXXX | dd of="$(find storage -name data -size +100k)" bs=1 seek=5000 conv=notrunc status=none
+    printf XXXX | dd of="$(find registry -name data -size +100k)" bs=1 seek=5000 conv=notrunc status=none
     refused "igest" hutch start --image "$registry/app"
     same "$(leftovers)$(hutch images)" "$before"
 }

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# The verbs of a rig whose engine speaks Docker's command line, as $cli.
+# shellcheck disable=SC2154 # the rig sets $cli
+
+needs_namespaces() { true; }
+names() { $cli ps --all --format '{{.Names}}'; }
+is_running() { $cli ps --format '{{.Names}}' | grep -qxF "$1"; }
+remove() { $cli kill "$1" >/dev/null 2>&1 || true; $cli rm --force "$1" >/dev/null; }
+
+kill_container() {
+    $cli kill "$1" >/dev/null
+    $cli wait "$1" >/dev/null
+}
+
+# plant NAME LABELS_AS_JSON [RUN_OPTION...]: as Mastra's provider would make it, with no guest.
+plant() {
+    local name=$1 labels
+    mapfile -t labels < <(jq -r 'to_entries[] | "--label=\(.key)=\(.value)"' <<<"$2")
+    shift 2
+    $cli run --detach --init --name "$name" "${labels[@]}" "$@" "${HUTCH_TEST_IMAGES}busybox" \
+        sh -c 'mkdir -p /workspace; exec sleep infinity' >/dev/null 2>&1
+}
+
+# The wrapper stands first on PATH, and fails while this file exists.
+wrap_cli() {
+    mkdir -p "$HUTCH_TEST_DIR/bin"
+    cat >"$HUTCH_TEST_DIR/bin/$cli" <<END
+#!/bin/sh
+if [ -e '$HUTCH_TEST_DIR/denied' ]; then
+    echo 'permission denied while trying to connect to the engine' >&2
+    exit 1
+fi
+exec $* "\$@"
+END
+    chmod +x "$HUTCH_TEST_DIR/bin/$cli"
+    printf 'export PATH=%q\n' "$HUTCH_TEST_DIR/bin:$PATH"
+}
+
+break_inspect() { touch "$HUTCH_TEST_DIR/denied"; }
+mend_inspect() { rm -f "$HUTCH_TEST_DIR/denied"; }
+
+hanging_options() {
+    printf '#!/bin/sh\nexec sleep 600\n' >"$HUTCH_TEST_DIR/hanging"
+    chmod +x "$HUTCH_TEST_DIR/hanging"
+    jq -cn --arg path "$HUTCH_TEST_DIR/hanging" '{containerBinary: $path}'
+}

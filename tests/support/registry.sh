@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# A registry on loopback, with its files and its pid in a directory.
+
+# start_registry DIRECTORY: prints its address.
+start_registry() {
+    mkdir -p "$1"
+    printf 'version: 0.1\nstorage: {filesystem: {rootdirectory: "%s"}}\nhttp: {addr: "127.0.0.1:0"}\n' \
+        "$1/storage" >"$1/config.yml"
+    docker-registry serve "$1/config.yml" >"$1/log" 2>&1 &
+    echo $! >"$1/pid"
+    until grep -qs 'listening on' "$1/log"; do
+        kill -0 $! || return
+        sleep 0.02
+    done
+    grep -o 'listening on [0-9.:]*' "$1/log" | cut -d' ' -f3
+}
+
+# end_process PID_FILE: returns once it is gone.
+end_process() {
+    local pid
+    pid=$(cat "$1" 2>/dev/null) || return 0
+    rm "$1"
+    kill "$pid" 2>/dev/null || return 0
+    while [[ $(ps -o stat= -p "$pid") == [^Z]* ]]; do sleep 0.02; done
+}
+
+# push_image SOURCE REFERENCE
+push_image() {
+    skopeo copy --quiet --dest-tls-verify=false "$1" "docker://$2"
+}
+
+# Serves the images of make_images, and prints the setting that names them.
+serve_test_images() {
+    local address tag layout=$HUTCH_TEST_DIR/images
+    make_images "$layout" >&2
+    address=$(start_registry "$HUTCH_TEST_DIR/registry")
+    for tag in $(umoci list --layout "$layout"); do push_image "oci:$layout:$tag" "$address/test:$tag"; done
+    printf 'export HUTCH_TEST_IMAGES=%q\n' "$address/test:"
+}
