@@ -35,11 +35,17 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 file(GLOB wire CONFIGURE_DEPENDS src/wire/*.c)
 file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
-     src/engine/embedded/*.c src/sandbox/*.c)
+     src/engine/cli/*.c src/sandbox/*.c)
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c)
 
-hutch_embedded_program(guest hutch__program_guest ${guest} ${wire} "${PROJECT_SOURCE_DIR}/src/base/buf.c")
-hutch_embedded_program(hutch-shim hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c")
+hutch_embedded_guests(${guest} ${wire} "${PROJECT_SOURCE_DIR}/src/base/buf.c")
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c)
+  list(APPEND library ${embedded_engine})
+  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c")
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${host_cpu}/hutch-shim"
+          DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/hutch")
+endif()
 
 add_library(hutch_objects OBJECT ${library} ${wire} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)
@@ -64,7 +70,6 @@ configure_file(cmake/hutch.pc.in hutch.pc @ONLY)
 install(TARGETS hutch hutch_static hutch_shared)
 install(FILES include/hutch.h TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/hutch.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
-install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/hutch-shim" DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/hutch")
 
 if(HUTCH_DEVELOPER)
   enable_testing()

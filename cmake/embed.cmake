@@ -7,4 +7,4 @@ string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
 file(WRITE "${OUTPUT}"
   "#include \"state/programs.h\"\n"
   "static const unsigned char bytes[] = {${bytes}};\n"
-  "const struct hutch__program ${SYMBOL} = {\"${name}\", \"${hash}\", bytes, sizeof(bytes)};\n")
+  "const struct hutch__program ${SYMBOL} = {\"${name}\", \"${CPU}\", \"${hash}\", bytes, sizeof(bytes)};\n")

@@ -1,38 +1,55 @@
 # Static Linux programs, built with musl whatever compiler builds the library.
-find_program(HUTCH_MUSL_GCC musl-gcc)
-if(HUTCH_MUSL_GCC)
-  set(default_guest_cc "${HUTCH_MUSL_GCC}")
+#
+# HUTCH_GUEST_CPUS lists the CPUs to carry a guest for, the host's first. musl-gcc builds for a Linux
+# machine's own CPU, and zig for any.
+string(REPLACE arm64 aarch64 host_cpu "${CMAKE_SYSTEM_PROCESSOR}")
+set(default_cpus ${host_cpu})
+if(APPLE)
+  list(APPEND default_cpus aarch64 x86_64)
+  list(REMOVE_DUPLICATES default_cpus)
 endif()
-set(HUTCH_GUEST_CC "${default_guest_cc}" CACHE STRING "The command that compiles static Linux programs")
-if(NOT HUTCH_GUEST_CC)
-  unset(HUTCH_GUEST_CC CACHE)
-  message(FATAL_ERROR "musl-gcc was not found; `make deps` installs it")
-endif()
-separate_arguments(guest_cc UNIX_COMMAND "${HUTCH_GUEST_CC}")
+set(HUTCH_GUEST_CPUS "${default_cpus}" CACHE STRING "The CPUs to carry a guest for")
 
-function(hutch_static_program output)
-  file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/base/*.h"
-       "${PROJECT_SOURCE_DIR}/src/wire/*.h" "${PROJECT_SOURCE_DIR}/src/guest/*.h")
-  get_filename_component(directory "${output}" DIRECTORY)
-  file(MAKE_DIRECTORY "${directory}")
-  add_custom_command(
-    OUTPUT "${output}"
-    COMMAND ${guest_cc} -std=c11 -D_GNU_SOURCE -Os -static -s -ffunction-sections -fdata-sections
-            -fno-asynchronous-unwind-tables -Wl,--gc-sections ${HUTCH_WARNINGS}
-            "-I${PROJECT_SOURCE_DIR}/src" -o "${output}" ${ARGN}
-    DEPENDS ${ARGN} ${headers}
-    VERBATIM)
+function(hutch_static_compiler cpu result)
+  if(CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux" AND cpu STREQUAL CMAKE_HOST_SYSTEM_PROCESSOR)
+    find_program(HUTCH_MUSL_GCC musl-gcc)
+    set(compiler "${HUTCH_MUSL_GCC}")
+  else()
+    find_program(HUTCH_ZIG zig)
+    set(compiler "${HUTCH_ZIG}" cc -target ${cpu}-linux-musl)
+  endif()
+  if(compiler MATCHES "NOTFOUND")
+    message(FATAL_ERROR "The guest for ${cpu} needs musl-gcc, or zig on a Mac or for another CPU. `make deps` installs the usual one")
+  endif()
+  set(${result} ${compiler} PARENT_SCOPE)
 endfunction()
 
-# Builds programs/NAME, and appends to the list `embedded` a C file that holds it as SYMBOL.
-function(hutch_embedded_program name symbol)
-  set(program "${PROJECT_BINARY_DIR}/programs/${name}")
-  hutch_static_program("${program}" ${ARGN})
+# Builds programs/CPU/NAME, and appends to the list `embedded` a C file that holds it as SYMBOL.
+function(hutch_embedded_program name cpu symbol)
+  set(program "${PROJECT_BINARY_DIR}/programs/${cpu}/${name}")
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/programs/${cpu}")
+  file(GLOB headers CONFIGURE_DEPENDS src/base/*.h src/wire/*.h src/guest/*.h)
+  hutch_static_compiler(${cpu} compiler)
   add_custom_command(
     OUTPUT "${program}.c"
+    BYPRODUCTS "${program}"
+    COMMAND ${compiler} -std=c11 -D_GNU_SOURCE -Os -static -s -ffunction-sections -fdata-sections
+            -fno-asynchronous-unwind-tables -Wl,--gc-sections ${HUTCH_WARNINGS}
+            "-I${PROJECT_SOURCE_DIR}/src" -o "${program}" ${ARGN}
     COMMAND "${CMAKE_COMMAND}" "-DINPUT=${program}" "-DOUTPUT=${program}.c" "-DSYMBOL=${symbol}"
-            -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-    DEPENDS "${program}" "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+            "-DCPU=${cpu}" -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+    DEPENDS ${ARGN} ${headers} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
     VERBATIM)
   set(embedded ${embedded} "${program}.c" PARENT_SCOPE)
+endfunction()
+
+function(hutch_embedded_guests)
+  foreach(cpu ${HUTCH_GUEST_CPUS})
+    hutch_embedded_program(guest ${cpu} hutch__guest_${cpu} ${ARGN})
+    string(APPEND declarations "extern const struct hutch__program hutch__guest_${cpu};\n")
+    string(APPEND entries "&hutch__guest_${cpu}, ")
+  endforeach()
+  file(CONFIGURE OUTPUT programs/guests.c CONTENT
+    "#include \"state/programs.h\"\n${declarations}const struct hutch__program *const hutch__guests[] = {${entries}0};\n")
+  set(embedded ${embedded} "${PROJECT_BINARY_DIR}/programs/guests.c" PARENT_SCOPE)
 endfunction()

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #include <stdio.h>
+#include <string.h>
 
 struct hutch__timestamp hutch__timestamp(uint64_t us_since_1970)
 {
@@ -12,4 +13,21 @@ struct hutch__timestamp hutch__timestamp(uint64_t us_since_1970)
         strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
     snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%03uZ", (unsigned)(ms % 1000));
     return stamp;
+}
+
+struct hutch__timestamp hutch__timestamp_in_utc(const char *text)
+{
+    struct tm fields = { 0 };
+    struct tm zone = { 0 };
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
+    if (!rest || fields.tm_year < 70)
+        return (struct hutch__timestamp){ "" };
+    int64_t us = 0;
+    int64_t scale = 100000;
+    for (rest += *rest == '.'; *rest >= '0' && *rest <= '9'; rest++, scale /= 10)
+        us += (*rest - '0') * scale;
+    int64_t seconds = timegm(&fields);
+    if ((*rest == '+' || *rest == '-') && strptime(rest + 1, "%H:%M", &zone))
+        seconds += (*rest == '+' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+    return hutch__timestamp((uint64_t)(seconds * 1000000 + us));
 }

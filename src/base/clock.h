@@ -32,3 +32,6 @@ static inline struct hutch__timestamp hutch__timestamp_now(void)
 {
     return hutch__timestamp(hutch__clock_us(CLOCK_REALTIME));
 }
+
+/* From RFC 3339 in any zone. Empty if it is not that. */
+struct hutch__timestamp hutch__timestamp_in_utc(const char *text);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "base/cleanup.h"
 
@@ -16,6 +17,24 @@ int hutch__pipe(int ends[2])
 #else
     return pipe2(ends, O_CLOEXEC);
 #endif
+}
+
+int hutch__socket_pair(int ends[2])
+{
+#ifdef __APPLE__
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
+        return -1;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    setsockopt(ends[0], SOL_SOCKET, SO_NOSIGPIPE, &(int){ 1 }, sizeof(int));
+#else
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+#endif
+    for (size_t i = 0; i < 4; i++)
+        setsockopt(ends[i % 2], SOL_SOCKET, i < 2 ? SO_SNDBUF : SO_RCVBUF, &(int){ 512 << 10 },
+                   sizeof(int));
+    return 0;
 }
 
 int hutch__set_nonblocking(int fd)

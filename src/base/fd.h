@@ -7,6 +7,8 @@
 int hutch__pipe(int ends[2]);
 /* A pipe that neither end blocks on, for waking a poll(). */
 int hutch__wake_pipe(int ends[2]);
+/* With as much buffer as the system gives, up to half a MiB. */
+int hutch__socket_pair(int ends[2]);
 int hutch__set_nonblocking(int fd);
 /* Also waits when the descriptor is non-blocking. */
 int hutch__write_all(int fd, const void *bytes, size_t length);

@@ -122,7 +122,7 @@ const struct hutch__option hutch__options[] = {
       .expected = "embedded, apple, docker, podman or kubernetes" },
     { { "transport", "transport", "link|exec",
         .help = "How commands reach the container. By default HUTCH_TRANSPORT, then link." },
-      .traits = HUTCH_OPTION_OPENABLE, .pattern = "link|exec", .expected = "link or exec" },
+      .traits = PROGRAM, .pattern = "link|exec", .expected = "link or exec" },
     { { "user", "user", "USER[:GROUP]", .short_flag = 'u',
         .help = "Who runs commands, by default the image's user. The value host means the caller's ids." },
       .traits = HUTCH_OPTION_HASHED, .accepts = hutch__is_user, .expected = "a name or id, with an optional :GROUP" },

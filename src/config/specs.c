@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/options.h"
 #include "wire/requests.h"
 
 enum {
@@ -150,4 +151,40 @@ int hutch__resolve_socket(const char *text, json_t **out, hutch_error **err)
 int hutch__resolve_program(const char *text, json_t **out, hutch_error **err)
 {
     return resolve_part(text, strchr(text, '/') ? text : NULL, strlen(text), out, err);
+}
+
+/* Not strtod(), whose decimal point follows the host program's locale. */
+static double leading_number(const char **text)
+{
+    double number = 0;
+    double scale = 0;
+    for (; **text && strchr("0123456789.", **text); ++*text) {
+        scale = **text == '.' ? 1 : scale * 10;
+        number = **text == '.' ? number : number * 10 + (**text - '0');
+    }
+    return scale > 0 ? number / scale : number;
+}
+
+double hutch__cpu_count(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text ? leading_number(&text) : json_number_value(value);
+}
+
+unsigned long long hutch__size_bytes(const json_t *value)
+{
+    static const char units[] = "bkmgtp";
+    const char *text = json_string_value(value);
+    double bytes = text ? leading_number(&text) : json_number_value(value);
+    const char *unit = text && *text ? strchr(units, *text | ' ') : units;
+    for (; unit && unit > units; unit--)
+        bytes *= 1024;
+    return bytes > 0 && bytes < 1 ? 1 : (unsigned long long)HUTCH_MIN(bytes, 1e18);
+}
+
+bool hutch__main_process_idles(const json_t *options)
+{
+    const struct hutch__option *option;
+    return hutch__option_find("command", &option, NULL) == 0 &&
+           hutch__option_is_idle(option, json_object_get(options, "command"));
 }

@@ -27,6 +27,12 @@ size_t hutch__volume_path_length(const char *text);
  * path ends at the next colon. */
 const char *hutch__image_local_path(const char *reference);
 
+/* The numbers behind checked values of `cpus` and `memory`; 0 for NULL. */
+double hutch__cpu_count(const json_t *value);
+unsigned long long hutch__size_bytes(const json_t *value);
+/* Whether `command` is the default, which needs nothing of the sandbox. */
+bool hutch__main_process_idles(const json_t *options);
+
 int hutch__resolve_host_path(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_image(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_socket(const char *text, json_t **out, hutch_error **err);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/options.h"
+#include "engine/cli/dialect.h"
 #include "engine/embedded/embedded.h"
 #include "state/home.h"
 
@@ -14,7 +15,7 @@ static const struct hutch__engine *const engines[] = {
 #ifdef __linux__
     &hutch__engine_embedded,
 #endif
-    NULL,
+    &hutch__engine_apple,    &hutch__engine_docker, &hutch__engine_podman, NULL,
 };
 
 const struct hutch__engine *hutch__engine_at(size_t index)
@@ -32,9 +33,6 @@ int hutch__engine_named(const char *name, const struct hutch__engine **out, hutc
         }
         hutch__buf_printf(&known, "%s%s", i ? ", " : "", engines[i]->name);
     }
-    if (!name)
-        return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                           "this hutch has no engine for this platform; run it on Linux");
     return hutch__fail(err, HUTCH_EUNSUPPORTED,
                        "this hutch has no engine '%.100s'; set the option 'engine' or HUTCH_ENGINE "
                        "to one that it has: %s",
@@ -74,6 +72,8 @@ int hutch__engine_check(const struct hutch__engine *engine, const json_t *option
                         hutch_error **err)
 {
     const char *transport = getenv("HUTCH_TRANSPORT");
+    if (transport && *transport && strcmp(transport, "link") != 0 && strcmp(transport, "exec") != 0)
+        return hutch__fail(err, HUTCH_EINVALID, "HUTCH_TRANSPORT must be link or exec");
     HUTCH_EACH_OPTION(option) {
         const json_t *value = json_object_get(options, option->public.key);
         if (!value && transport && *transport && strcmp(option->public.key, "transport") == 0)
@@ -82,6 +82,21 @@ int hutch__engine_check(const struct hutch__engine *engine, const json_t *option
             HUTCH_TRY(check_option(engine, option, json_string_value(value), NULL, err));
     }
     return 0;
+}
+
+struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user)
+{
+    if (strcmp(user, "host") != 0)
+        return hutch__path("%s", user);
+    return engine->capabilities & HUTCH_ENGINE_CALLER_IS_ROOT
+               ? hutch__path("0:0")
+               : hutch__path("%u:%u", geteuid(), getegid());
+}
+
+bool hutch__wants_plain(const json_t *options)
+{
+    const char *transport = hutch__json_string_or(options, "transport", getenv("HUTCH_TRANSPORT"));
+    return transport && strcmp(transport, "exec") == 0;
 }
 
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err)

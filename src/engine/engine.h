@@ -4,8 +4,11 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/child.h"
 #include "base/json.h"
 #include "base/path.h"
+
+#define HUTCH_ID_LABEL "mastra.sandbox.id"
 
 /* The setting of one operation. */
 struct hutch__call {
@@ -25,7 +28,10 @@ struct hutch__container {
     const char *created_at;
     const json_t *labels;
     const json_t *manifest; /* as given to create; NULL if another program made it */
+    const char *image;      /* these two stand in for a manifest, and may be NULL */
+    const char *working_dir;
     bool running;
+    bool has_guest; /* mounted */
 };
 
 struct hutch__blueprint {
@@ -39,7 +45,7 @@ struct hutch__blueprint {
 
 /* A byte stream to a guest. */
 struct hutch__transport {
-    int socket;
+    struct hutch__child relay; /* with no process, `out` is a socket for both ways */
     uint32_t window; /* how much a relay on the way can hold without blocking; 0 if there is none */
 };
 
@@ -53,6 +59,14 @@ struct hutch__support {
 enum {
     /* The guest is PID 1, so no command can stop or kill it. */
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
+    /* The caller's ids are root's inside. */
+    HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
+};
+
+enum {
+    HUTCH_CONNECT_BOOT = 1 << 0,    /* the container has just started */
+    HUTCH_CONNECT_CREATED = 1 << 1, /* and was just created */
+    HUTCH_CONNECT_OWNED = 1 << 2,   /* it stops once this transport closes */
 };
 
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
@@ -65,10 +79,12 @@ struct hutch__engine {
     const char *description;     /* completes "Commands run in ..." */
     const char *default_network; /* what a sandbox gets when `network` is unset */
     const char *probe_image;     /* the cheapest image with a shell */
-    const char *host_user;       /* the ids inside that are the caller's outside */
+    size_t container_name_min;
     size_t container_name_max;
     unsigned capabilities;
     const struct hutch__support *support; /* ends with a NULL key */
+
+    const struct hutch__dialect *dialect; /* for an engine that is a command-line program */
 
     /* An absent container is a success with no document. An error never means absent. */
     int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
@@ -78,17 +94,26 @@ struct hutch__engine {
     /* Fetches the image if need be. A failure leaves nothing behind. */
     int (*create)(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
                   struct hutch__container *out, hutch_error **err);
-    /* When `owned`, the container stops once this transport closes. */
+    /* Makes it run. An engine that gets its first transport on the way gives that, and when `owned`
+     * the container stops once it closes. */
     int (*start)(const struct hutch__call *call, const struct hutch__container *container,
                  bool owned, struct hutch__transport *out, hutch_error **err);
-    /* HUTCH_ELINK_LOST if the container is not running after all. */
+    /* HUTCH_ELINK_LOST if the container is known not to be running after all. */
     int (*connect)(const struct hutch__call *call, const struct hutch__container *container,
-                   struct hutch__transport *out, hutch_error **err);
+                   unsigned flags, struct hutch__transport *out, hutch_error **err);
+    /* Optional: starts a program inside, in /, with its stdin open. `user` may be NULL. */
+    int (*exec)(const struct hutch__call *call, const struct hutch__container *container,
+                const char *user, const char *const *argv, struct hutch__child *out,
+                hutch_error **err);
     /* Why a container ended by itself, if that is known. */
-    void (*last_words)(const struct hutch__call *call, const char *name, struct hutch__buf *out);
-    /* Kills whatever still runs. This and remove succeed on what is absent. */
-    int (*stop)(const struct hutch__call *call, const char *name, hutch_error **err);
-    int (*remove)(const struct hutch__call *call, const char *name, hutch_error **err);
+    void (*last_words)(const struct hutch__call *call, const struct hutch__container *container,
+                       struct hutch__buf *out);
+    /* Kills whatever still runs after the grace. This and remove succeed on what has gone. */
+    int (*stop)(const struct hutch__call *call, const struct hutch__container *container,
+                uint64_t grace_ms, hutch_error **err);
+    /* After a stop. */
+    int (*remove)(const struct hutch__call *call, const struct hutch__container *container,
+                  hutch_error **err);
     /* Optional: clears away what killed operations left. */
     void (*tidy)(const struct hutch__call *call);
 
@@ -110,6 +135,11 @@ const struct hutch__support *hutch__engine_support(const struct hutch__engine *e
 /* Refuses the first option that the engine cannot honour. */
 int hutch__engine_check(const struct hutch__engine *engine, const json_t *options,
                         hutch_error **err);
+
+/* Spells out the user "host". */
+struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user);
+/* Whether the options, or else HUTCH_TRANSPORT, ask for the plain transport. */
+bool hutch__wants_plain(const json_t *options);
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);

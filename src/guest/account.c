@@ -7,6 +7,11 @@
 #include <sys/syscall.h>
 
 #include "guest/defaults.h"
+#include "wire/setup.h"
+
+#define CHANGE_USER (HUTCH_CAP(KILL) | HUTCH_CAP(SETUID) | HUTCH_CAP(SETGID))
+
+enum { CAPABILITIES_VERSION_3 = 0x20080522 };
 
 static bool parse_id(const char *text, unsigned *id)
 {
@@ -58,8 +63,7 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
 
 static bool limit_capabilities(uint64_t kept)
 {
-    enum { VERSION_3 = 0x20080522 };
-    uint32_t header[] = { VERSION_3, 0 };
+    uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
     uint32_t low = (uint32_t)kept;
     uint32_t high = (uint32_t)(kept >> 32);
     /* Effective, permitted and inheritable, for each half. */
@@ -71,6 +75,16 @@ bool account_assume(const struct account *account, char *message, size_t size)
 {
     uid_t uid = account->uid;
     gid_t gid = account->gid;
+    if (!defaults.is_init && uid == defaults.account.uid && gid == defaults.account.gid)
+        return true;
+    /* A process that the guest could not kill would outlive its deadline. */
+    if (!defaults.is_init && (defaults.capabilities & CHANGE_USER) != CHANGE_USER) {
+        snprintf(message, size,
+                 "cannot run as user %u:%u: that needs a sandbox whose user is root, with the "
+                 "capabilities KILL, SETUID and SETGID",
+                 uid, gid);
+        return false;
+    }
     /* Raw calls: libc's own would signal the threads of the parent whose memory we share. A user
      * namespace with one mapped id forbids setgroups, and has no other user to protect. */
     if ((syscall(SYS_setgroups, account->group_count, account->groups) == 0 || errno == EPERM) &&
@@ -83,4 +97,12 @@ bool account_assume(const struct account *account, char *message, size_t size)
                    "/etc/subuid and /etc/subgid, or set user to root"
                  : strerror(errno));
     return false;
+}
+
+uint64_t account_own_capabilities(void)
+{
+    uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
+    uint32_t sets[6] = { 0 };
+    syscall(SYS_capget, header, sets);
+    return (uint64_t)sets[3] << 32 | sets[0];
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 enum { ACCOUNT_GROUPS_MAX = 256 };
@@ -19,3 +20,4 @@ struct account {
 bool account_resolve(struct account *account, const char *spec, char *message, size_t size);
 /* Also gives up the capabilities that only the guest may hold. Safe after vfork. */
 bool account_assume(const struct account *account, char *message, size_t size);
+uint64_t account_own_capabilities(void);

@@ -3,33 +3,35 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "guest/defaults.h"
+#include "guest/descriptors.h"
 #include "guest/life.h"
+#include "guest/listener.h"
 
 enum {
-    CLIENTS_MAX = 1024,
     READ_CHUNK = 64 << 10,
+    SMALL_PIPE_WINDOW = 16 << 10,
     OUTPUT_PAUSE = 16 << 10, /* output waits while this much is queued */
     QUEUE_MAX = 4 << 20,     /* reached only by a host that asks and never reads */
 };
 
 static struct hutch__list clients;
-static struct watch listening = { .fd = -1 };
-static bool first_is_owner;
-static bool any_accepted;
 
 static void client_close(struct client *client)
 {
-    bool ends_sandbox = client->first && (first_is_owner || !client->stream_window);
+    bool ends_sandbox = client->is_owner || (client->is_starter && !client->stream_window);
     LIST_EACH(stream, stream, &client->streams)
         stream_free(stream);
-    watch_close(&client->watch);
+    watch_close(&client->reading);
+    watch_close(&client->writing);
+    watch_close(&client->attach);
     hutch__buf_clear(&client->in);
     hutch__buf_clear(&client->out);
     hutch__list_remove(&clients, &client->node);
     free(client);
-    watch_set(&listening, EPOLLIN);
+    listener_resume();
     if (ends_sandbox)
-        life_stop();
+        life_stop_container();
 }
 
 static bool greet(struct client *client, const struct hutch__frame *frame)
@@ -37,12 +39,17 @@ static bool greet(struct client *client, const struct hutch__frame *frame)
     struct hutch__hello theirs;
     if (!hutch__hello_read(frame, &theirs))
         return false;
+    /* A relay may block on our stdin, so that pipe has to hold the whole window. */
+    if (theirs.link_window > SMALL_PIPE_WINDOW &&
+        fcntl(client->reading.fd, F_SETPIPE_SZ, 4 * theirs.link_window) < 0)
+        theirs.link_window = SMALL_PIPE_WINDOW;
     /* Answered even without a shared version, so that the host can explain. */
     hutch__hello_write(&client->out, &(struct hutch__hello){ .min_version = HUTCH_WIRE_VERSION,
                                                              .max_version = HUTCH_WIRE_VERSION,
                                                              .features = stream_features(),
                                                              .stream_window = INPUT_WINDOW,
-                                                             .link_window = theirs.link_window });
+                                                             .link_window = theirs.link_window,
+                                                             .guest_id = defaults.guest_id });
     client->stream_window = theirs.stream_window;
     client->window.size = theirs.link_window;
     return client_flush(client) && hutch__hello_shares_version(&theirs);
@@ -68,7 +75,7 @@ static bool client_read(struct client *client)
     char *room = hutch__buf_reserve(&client->in, READ_CHUNK);
     if (!room)
         return false;
-    ssize_t got = read(client->watch.fd, room, READ_CHUNK);
+    ssize_t got = read(client->reading.fd, room, READ_CHUNK);
     if (got <= 0)
         return got < 0 && errno == EAGAIN;
     hutch__buf_commit(&client->in, (size_t)got);
@@ -83,11 +90,19 @@ static bool client_read(struct client *client)
     return parsed == HUTCH_PARSE_INCOMPLETE;
 }
 
-static void client_ready(struct watch *watch, uint32_t events)
+static void client_readable(struct watch *watch, uint32_t events)
 {
-    struct client *client = HUTCH_CONTAINER(watch, struct client, watch);
-    if ((events & ~(uint32_t)EPOLLOUT) && !client_read(client))
+    (void)events;
+    struct client *client = HUTCH_CONTAINER(watch, struct client, reading);
+    if (!client_read(client))
         client_close(client);
+}
+
+/* The next turn of the loop writes. */
+static void client_writable(struct watch *watch, uint32_t events)
+{
+    if (events & (EPOLLERR | EPOLLHUP))
+        client_close(HUTCH_CONTAINER(watch, struct client, writing));
 }
 
 bool client_flush(struct client *client)
@@ -96,7 +111,7 @@ bool client_flush(struct client *client)
         return false;
     if (client->out.length) {
         /* A dead host shows as end of file on the next read. */
-        ssize_t written = write(client->watch.fd, client->out.data, client->out.length);
+        ssize_t written = write(client->writing.fd, client->out.data, client->out.length);
         hutch__buf_consume(&client->out, written > 0 ? (size_t)written : 0);
     }
     return !client->out.length;
@@ -125,39 +140,72 @@ void clients_flush(void)
         if (client->out.failed || client->out.length > QUEUE_MAX)
             client_close(client);
         else
-            watch_set(&client->watch, client->out.length ? EPOLLIN | EPOLLOUT : EPOLLIN);
+            watch_set(&client->writing, client->out.length ? EPOLLOUT : 0);
     }
 }
 
-static void client_accept(struct watch *watch, uint32_t events)
+static void client_begin(struct client *client, int in, int out)
+{
+    fcntl(in, F_SETFL, O_NONBLOCK);
+    fcntl(out, F_SETFL, O_NONBLOCK);
+    client->reading.fd = in;
+    client->writing.fd = out;
+    watch_set(&client->reading, EPOLLIN);
+}
+
+/* Its one message is the link. After that, anything from it means that it has gone. */
+static void attach_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
-    HUTCH_AUTO_CLOSE int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    /* Without room, callers wait in the backlog until a link closes. */
-    if (clients.count + 1 >= CLIENTS_MAX || (fd < 0 && errno == EMFILE && clients.count))
-        watch_set(watch, 0);
-    struct client *client = fd < 0 ? NULL : calloc(1, sizeof(*client));
-    if (!client)
+    struct client *client = HUTCH_CONTAINER(watch, struct client, attach);
+    int fds[2];
+    if (client->reading.fd >= 0 ||
+        !descriptors_receive(watch->fd, &client->is_owner, sizeof(client->is_owner), fds,
+                             HUTCH_COUNT(fds))) {
+        client_close(client);
         return;
-    /* Room for a whole frame lets one splice carry it. */
-    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ 4 * HUTCH_PAYLOAD_MAX }, sizeof(int));
-    client->watch = (struct watch){ .fd = hutch__take_fd(&fd), .ready = client_ready };
-    client->first = !any_accepted;
-    any_accepted = true;
+    }
+    client_begin(client, fds[0], fds[1]);
+}
+
+static struct client *client_new(void)
+{
+    struct client *client = calloc(1, sizeof(*client));
+    if (!client)
+        return NULL;
+    client->reading = (struct watch){ .fd = -1, .ready = client_readable };
+    client->writing = (struct watch){ .fd = -1, .ready = client_writable };
+    client->attach = (struct watch){ .fd = -1, .ready = attach_ready };
     hutch__list_add(&clients, &client->node);
+    return client;
 }
 
-void clients_listen(int listener, bool owned)
+struct client *client_from_socket(int socket)
 {
-    fcntl(listener, F_SETFL, O_NONBLOCK);
-    first_is_owner = owned;
-    listening = (struct watch){ .fd = listener, .ready = client_accept };
-    watch_set(&listening, EPOLLIN);
+    HUTCH_AUTO_CLOSE int in = socket;
+    HUTCH_AUTO_CLOSE int out = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    struct client *client = out < 0 ? NULL : client_new();
+    /* Room for a whole frame lets one splice carry it. */
+    setsockopt(out, SOL_SOCKET, SO_SNDBUF, &(int){ 4 * HUTCH_PAYLOAD_MAX }, sizeof(int));
+    if (client)
+        client_begin(client, hutch__take_fd(&in), hutch__take_fd(&out));
+    return client;
 }
 
-void clients_stop_listening(void)
+void client_from_attach(int attach)
 {
-    watch_close(&listening);
+    struct client *client = client_new();
+    if (!client) {
+        close(attach);
+        return;
+    }
+    client->attach.fd = attach;
+    watch_set(&client->attach, EPOLLIN);
+}
+
+size_t clients_count(void)
+{
+    return clients.count;
 }
 
 bool clients_owed(const struct request_ops *except)

@@ -7,20 +7,24 @@
 
 struct client {
     struct hutch__node node;
-    struct watch watch;
+    struct watch reading;
+    struct watch writing;
+    struct watch attach; /* the process that lent us its stdin and stdout, if any */
     struct hutch__buf in;
     struct hutch__buf out;
     struct hutch__list streams;
     struct hutch__link_window window;
     uint32_t stream_window; /* 0 until the hello */
     bool starved;           /* a stream found no room on the link */
-    bool first;
+    bool is_starter;        /* the sandbox stops if this link ends before its hello */
+    bool is_owner;          /* or if it ends at all */
 };
 
-/* The first link is that of whoever started the sandbox. The sandbox stops if that link ends before
- * its hello or, when `owned`, at all. */
-void clients_listen(int listener, bool owned);
-void clients_stop_listening(void);
+/* These take the descriptors over. A socket is the link; NULL without room. */
+struct client *client_from_socket(int socket);
+/* `attach` is about to send the link's descriptors. */
+void client_from_attach(int attach);
+size_t clients_count(void);
 /* Writes what the last event queued. */
 void clients_flush(void);
 /* Whether any output, or an answer to a request of another kind, has yet to be sent. */

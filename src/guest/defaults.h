@@ -13,7 +13,11 @@ struct defaults {
     uint64_t capabilities;
     struct rlimit open_files; /* as it was before the guest raised its own */
     uid_t guest_uid;
+    bool is_init; /* else it is a daemon beside the main process, with the container's own rights */
+    uint64_t guest_id;
 };
+
+enum { OPEN_FILES_MAX = 65536 };
 
 extern struct defaults defaults;
 

@@ -9,10 +9,7 @@
 #include "guest/loop.h"
 #include "guest/processes.h"
 
-enum {
-    SETTLE_MS = 250,
-    OUTPUT_KEPT = 1024,
-};
+enum { OUTPUT_KEPT = 1024 };
 
 static struct {
     struct job *job;
@@ -71,7 +68,7 @@ void entrypoint_start(int body_fd, const char *program)
                                       [LAUNCH_STDERR] = fcntl(ends[1], F_DUPFD_CLOEXEC, 0),
                                       [LAUNCH_BODY] = body_fd } };
     entrypoint.program = program;
-    entrypoint.settled_at = hutch__now_ms() + SETTLE_MS;
+    entrypoint.settled_at = hutch__now_ms() + HUTCH_SETTLE_MS;
     entrypoint.job = job_start(&launch, 0, ended, NULL);
     if (!entrypoint.job)
         die("cannot start the main process: %s", strerror(errno));
@@ -79,12 +76,7 @@ void entrypoint_start(int body_fd, const char *program)
 
 bool entrypoint_settled(void)
 {
-    static const char idle[] = "sleep\0infinity";
-    char words[sizeof(idle) + 2];
     if (!entrypoint.job)
         return !life_stopping();
-    return hutch__now_ms() >= entrypoint.settled_at ||
-           (process_read(job_pid(entrypoint.job), "cmdline", words, sizeof(words)) ==
-                sizeof(idle) &&
-            memcmp(words, idle, sizeof(idle)) == 0);
+    return hutch__now_ms() >= entrypoint.settled_at || process_is_idling(job_pid(entrypoint.job));
 }

@@ -1,35 +1,15 @@
 #include "guest/init.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "guest/defaults.h"
 #include "guest/entrypoint.h"
 #include "guest/launch.h"
 #include "guest/life.h"
 #include "guest/seccomp.h"
+#include "guest/workdir.h"
 #include "wire/setup.h"
-
-/* False, with errno set, if it is no directory afterwards. */
-static bool make_working_directory(void)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/", defaults.cwd);
-    bool made = false;
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        made = mkdir(path, 0755) == 0;
-        if (!made && errno != EEXIST)
-            return false;
-    }
-    /* An id that the sandbox lacks is explained by the first command. */
-    if (made && chown(path, defaults.account.uid, defaults.account.gid) < 0 && errno != EINVAL)
-        return false;
-    return access(path, F_OK) == 0;
-}
 
 /* The guest keeps what it holds, but no program that it starts can gain more than this. */
 static void bound_capabilities(void)
@@ -56,10 +36,9 @@ uint32_t init_container(void)
     char message[LAUNCH_MESSAGE_SIZE];
     if (!account_resolve(&defaults.account, body.user, message, sizeof(message)))
         die("%s", message);
-    if (!make_working_directory() && !(flags & HUTCH_SETUP_RESTART))
-        die("cannot make workingDir '%s' (%s); %s", defaults.cwd, strerror(errno),
-            errno == EROFS ? "on a read-only root, take it from the image, a volume or a tmpfs"
-                           : "choose another");
+    if (!workdir_make(defaults.cwd, defaults.account.uid, defaults.account.gid) &&
+        !(flags & HUTCH_SETUP_RESTART))
+        workdir_die(defaults.cwd);
     bound_capabilities();
     if (!seccomp_install(defaults.capabilities))
         die("cannot install the system call filter: %s", strerror(errno));

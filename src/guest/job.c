@@ -222,7 +222,7 @@ static void sweep(struct job *job, uint64_t now)
     pid_t keeper = job->keeper ? keeper_pid(job->keeper) : 0;
     if (keeper && !job_pid(job) && elapsed >= STUCK_MS)
         kill(keeper, SIGKILL);
-    bool found = processes_kill_trees(is_branch, job, keeper);
+    bool found = processes_kill_trees(is_branch, job, keeper, SIGKILL);
     job->wake_at = hutch__now_ms() + (elapsed < PATIENCE_MS ? SWEEP_MS : SLOW_SWEEP_MS);
     if (!found && !keeper)
         finish(job);

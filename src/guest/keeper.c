@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/list.h"
+#include "guest/descriptors.h"
 #include "guest/loop.h"
 
 enum { IDLE_MAX = 16 };
@@ -99,18 +100,9 @@ static struct keeper *keeper_new(void)
 
 static bool hand_over(struct keeper *keeper, const struct launch *launch)
 {
-    union launch_control control = { 0 };
-    struct iovec flags = { (void *)&launch->flags, sizeof(launch->flags) };
-    struct msghdr message = { .msg_iov = &flags,
-                              .msg_iovlen = 1,
-                              .msg_control = &control,
-                              .msg_controllen = sizeof(control) };
-    control.header.cmsg_len = CMSG_LEN(sizeof(launch->fds));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), launch->fds, sizeof(launch->fds));
     *keeper->command_pid = 0;
-    keeper->busy = sendmsg(keeper->watch.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    keeper->busy = descriptors_send(keeper->watch.fd, &launch->flags, sizeof(launch->flags),
+                                    launch->fds, LAUNCH_FD_COUNT);
     if (!keeper->busy)
         retire(keeper);
     return keeper->busy;

@@ -3,10 +3,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "guest/defaults.h"
+#include "guest/descriptors.h"
 #include "guest/keeper.h"
 
 enum { SOCKET_FD = 3 };
@@ -15,27 +17,12 @@ static void leave_the_guest(int socket)
 {
     dup3(socket, SOCKET_FD, O_CLOEXEC);
     if (syscall(SYS_close_range, SOCKET_FD + 1, ~0U, 0) < 0)
-        for (rlim_t fd = SOCKET_FD + 1; fd < defaults.open_files.rlim_max; fd++)
-            close((int)fd);
+        for (int fd = SOCKET_FD + 1; fd < OPEN_FILES_MAX; fd++)
+            close(fd);
     setrlimit(RLIMIT_NOFILE, &defaults.open_files);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "hutch-keeper");
-}
-
-static bool receive(struct launch *launch)
-{
-    union launch_control control = { 0 };
-    struct iovec flags = { &launch->flags, sizeof(launch->flags) };
-    struct msghdr message = { .msg_iov = &flags,
-                              .msg_iovlen = 1,
-                              .msg_control = &control,
-                              .msg_controllen = sizeof(control) };
-    if (recvmsg(SOCKET_FD, &message, MSG_CMSG_CLOEXEC) <= 0 ||
-        control.header.cmsg_len != CMSG_LEN(sizeof(launch->fds)))
-        return false;
-    memcpy(launch->fds, CMSG_DATA(&control.header), sizeof(launch->fds));
-    return true;
 }
 
 static void send_report(const struct keeper_report *report)
@@ -73,7 +60,8 @@ static void keep(struct launch *launch, volatile pid_t *command_pid)
 void keeper_process_run(int socket, volatile pid_t *command_pid)
 {
     leave_the_guest(socket);
-    for (struct launch launch; receive(&launch);)
+    for (struct launch launch; descriptors_receive(SOCKET_FD, &launch.flags, sizeof(launch.flags),
+                                                   launch.fds, LAUNCH_FD_COUNT);)
         keep(&launch, command_pid);
     _exit(0);
 }

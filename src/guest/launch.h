@@ -1,7 +1,6 @@
 /* Turning an exec request into a process. This runs in a keeper. */
 #pragma once
 
-#include <sys/socket.h>
 #include <sys/types.h>
 
 #include "wire/requests.h"
@@ -19,12 +18,6 @@ enum { LAUNCH_MESSAGE_SIZE = 512 };
 struct launch {
     uint32_t flags;
     int fds[LAUNCH_FD_COUNT];
-};
-
-/* Room to pass a launch's descriptors over a socket. */
-union launch_control {
-    char bytes[CMSG_SPACE(LAUNCH_FD_COUNT * sizeof(int))];
-    struct cmsghdr header;
 };
 
 bool launch_is_complete(const struct launch *launch);

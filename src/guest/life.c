@@ -7,20 +7,24 @@
 
 #include "base/clock.h"
 #include "guest/client.h"
+#include "guest/defaults.h"
 #include "guest/job.h"
 #include "guest/keeper.h"
+#include "guest/listener.h"
+#include "guest/processes.h"
 #include "wire/setup.h"
 
 /* After the KILL, for results to reach their clients. */
 enum { REPORT_MS = 300 };
 
 static uint64_t kill_at = NEVER;
+static bool ends_container;
 
 void last_words(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vdprintf(HUTCH_INIT_FD_LOG, format, arguments);
+    vdprintf(defaults.is_init ? HUTCH_INIT_FD_LOG : STDERR_FILENO, format, arguments);
     va_end(arguments);
 }
 
@@ -29,15 +33,37 @@ bool life_stopping(void)
     return kill_at != NEVER;
 }
 
+static bool is_own_child(const struct process *process, void *context)
+{
+    (void)context;
+    return process->parent == getpid();
+}
+
+/* A daemon spares the main process, whose death would end the container before the grace is over.
+ */
+static void signal_all(int number)
+{
+    if (defaults.is_init)
+        kill(-1, number);
+    else
+        processes_kill_trees(is_own_child, NULL, 0, number);
+}
+
+void life_stop_container(void)
+{
+    ends_container = !life_stopping();
+    life_stop();
+}
+
 void life_stop(void)
 {
     if (life_stopping())
         return;
     kill_at = hutch__now_ms() + HUTCH_STOP_GRACE_MS;
-    clients_stop_listening();
+    listener_close();
     jobs_mark_killed();
-    kill(-1, SIGTERM);
-    kill(-1, SIGCONT);
+    signal_all(SIGTERM);
+    signal_all(SIGCONT);
 }
 
 static bool has_children(void)
@@ -54,11 +80,15 @@ uint64_t life_tick(void)
     uint64_t now = hutch__now_ms();
     if (now >= kill_at + REPORT_MS || (!has_children() && !clients_owed(&shutdown_request))) {
         clients_finish_all(&shutdown_request);
+        if (ends_container && !defaults.is_init) {
+            kill(1, SIGTERM);
+            kill(-1, SIGKILL);
+        }
         _exit(0);
     }
     if (now < kill_at)
         return kill_at;
-    kill(-1, SIGKILL);
+    signal_all(SIGKILL);
     return kill_at + REPORT_MS;
 }
 

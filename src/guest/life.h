@@ -12,6 +12,8 @@ void last_words(const char *format, ...) HUTCH_PRINTF(1, 2);
 
 /* Sends TERM to everything; the guest exits when all is gone, or kills it after the grace. */
 void life_stop(void);
+/* The same when no host will ask the engine to stop the container. */
+void life_stop_container(void);
 bool life_stopping(void);
 /* Advances a stop, and returns when it next has to run. */
 uint64_t life_tick(void);

@@ -10,12 +10,14 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "guest/attach.h"
 #include "guest/client.h"
 #include "guest/defaults.h"
 #include "guest/entrypoint.h"
 #include "guest/init.h"
 #include "guest/job.h"
 #include "guest/life.h"
+#include "guest/listener.h"
 #include "guest/processes.h"
 #include "guest/usage.h"
 #include "wire/setup.h"
@@ -34,14 +36,12 @@ static void signal_ready(struct watch *watch, uint32_t events)
 
 static void take_signals(void)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
     /* Commands inherit ignored signals. The raw call also reaches those that libc reserves. */
     static const uint64_t default_action[4];
     for (int number = 1; number < _NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
 
+    sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
@@ -54,8 +54,6 @@ static void take_signals(void)
 
 static void settle_in(void)
 {
-    /* Keeps commands out of the guest's memory and descriptors. */
-    prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NAME, "hutch-guest");
     umask(022);
     setsid();
@@ -66,8 +64,9 @@ static void settle_in(void)
             die("cannot open /dev/null: %s", strerror(errno));
     defaults.guest_uid = getuid();
     getrlimit(RLIMIT_NOFILE, &defaults.open_files);
-    setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){ defaults.open_files.rlim_max, defaults.open_files.rlim_max });
+    rlim_t most = defaults.open_files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HUTCH_MIN(most, OPEN_FILES_MAX), most });
+    defaults.guest_id = hutch__clock_us(CLOCK_REALTIME) << 12 ^ (uint64_t)getpid();
 }
 
 static void turn(uint64_t deadline_ms)
@@ -79,24 +78,53 @@ static void turn(uint64_t deadline_ms)
     loop_turn(HUTCH_MIN(deadline_ms, HUTCH_MIN(next_job, next_stop)));
 }
 
-int main(int argc, char **argv)
+static void begin_serving(void)
 {
-    /* As anything but PID 1, a stop would signal every process of the user. */
-    if (argc != 2 || strcmp(argv[1], "init") != 0 || getpid() != 1) {
-        fputs("hutch starts this program inside a sandbox; it is not for direct use\n", stderr);
-        return 2;
-    }
     settle_in();
     loop_init();
     take_signals();
     usage_init();
     if (!processes_each(NULL, NULL))
         die("cannot read /proc: %s", strerror(errno));
-    uint32_t flags = init_container();
+}
 
+static void run_as_init(void)
+{
+    defaults.is_init = true;
+    begin_serving();
+    uint32_t flags = init_container();
     while (!entrypoint_settled())
         turn(hutch__now_ms() + 1);
-    clients_listen(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED);
+    listener_open(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED);
+}
+
+static void run_as_daemon(const char *workdir, const char *flags)
+{
+    prctl(PR_SET_NAME, "hutch-attach");
+    int listener = attach(workdir, flags);
+    begin_serving();
+    listener_open(listener, false);
+}
+
+int main(int argc, char **argv)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    /* Keeps commands out of the guest's memory and descriptors. */
+    prctl(PR_SET_DUMPABLE, 0);
+    if (argc >= 4 && strcmp(argv[1], "own") == 0)
+        return attach_own(argv[2], argv[3]);
+    if (argc == 2 && strcmp(argv[1], "check") == 0)
+        return 0;
+
+    /* As anything but PID 1, an init's stop would signal every process of the user. */
+    if (argc == 2 && strcmp(argv[1], "init") == 0 && getpid() == 1)
+        run_as_init();
+    else if (argc >= 4 && strcmp(argv[1], "attach") == 0)
+        run_as_daemon(argv[2], argv[3]);
+    else
+        die("hutch starts this program inside a sandbox; it is not for direct use\n");
     for (;;)
         turn(NEVER);
 }

@@ -72,6 +72,7 @@ struct hunt {
     bool (*is_root)(const struct process *process, void *context);
     void *context;
     pid_t spared_group;
+    int signal;
     unsigned char *killed; /* a bit per pid */
     bool found;
 };
@@ -85,19 +86,27 @@ static void kill_if_in_tree(const struct process *process, void *context)
         return;
     /* A tree has its own session, so its groups hold nothing else; and a fork cannot outrun a
      * signal to the group. */
-    if (process->group > 1 && process->group != hunt->spared_group)
+    if (hunt->signal == SIGKILL && process->group > 1 && process->group != hunt->spared_group)
         kill(-process->group, SIGKILL);
-    kill(process->pid, SIGKILL);
+    kill(process->pid, hunt->signal);
     if (hunt->killed)
         hunt->killed[process->pid / 8] |= (unsigned char)(1U << process->pid % 8);
     hunt->found = true;
 }
 
 bool processes_kill_trees(bool (*is_root)(const struct process *process, void *context),
-                          void *context, pid_t spared_group)
+                          void *context, pid_t spared_group, int signal)
 {
     /* Without this memory, each pass kills one generation. */
     HUTCH_AUTO_FREE unsigned char *killed = calloc(PID_LIMIT / 8, 1);
-    struct hunt hunt = { is_root, context, spared_group, killed, false };
+    struct hunt hunt = { is_root, context, spared_group, signal, killed, false };
     return !processes_each(kill_if_in_tree, &hunt) || hunt.found;
+}
+
+bool process_is_idling(pid_t pid)
+{
+    static const char idle[] = "sleep\0infinity";
+    char words[sizeof(idle) + 2];
+    return process_read(pid, "cmdline", words, sizeof(words)) == sizeof(idle) &&
+           memcmp(words, idle, sizeof(idle)) == 0;
 }

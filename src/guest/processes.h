@@ -18,10 +18,13 @@ struct process {
 
 /* Reads a small file of a process as a string. Returns its length, 0 if it is gone. */
 size_t process_read(pid_t pid, const char *name, char *text, size_t size);
+/* Whether it is `sleep infinity`, the default main process. */
+bool process_is_idling(pid_t pid);
 /* In ascending order of pid. False if /proc could not be read. */
 bool processes_each(void (*visit)(const struct process *process, void *context), void *context);
 uint64_t processes_now_ticks(void);
-/* Kills each process that `is_root` picks, with its descendants and their process groups, except
- * `spared_group`. One pass can miss some, so repeat it. False once there was none to kill. */
+/* Signals each process that `is_root` picks, with its descendants. KILL also goes to their process
+ * groups, except `spared_group`. One pass can miss some, so repeat it. False once there was none to
+ * kill. */
 bool processes_kill_trees(bool (*is_root)(const struct process *process, void *context),
-                          void *context, pid_t spared_group);
+                          void *context, pid_t spared_group, int signal);

@@ -147,7 +147,7 @@ void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, i
     hutch__link_window_send(&client->window, length);
     hutch__frame_write_header(&client->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, length);
     if (length >= SPLICE_MIN && client_flush(client)) {
-        ssize_t moved = splice(fd, NULL, client->watch.fd, NULL, length, SPLICE_F_NONBLOCK);
+        ssize_t moved = splice(fd, NULL, client->writing.fd, NULL, length, SPLICE_F_NONBLOCK);
         length -= moved > 0 ? (size_t)moved : 0;
     }
     char *room = length ? hutch__buf_reserve(&client->out, length) : NULL;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
@@ -47,6 +48,36 @@ static void add_process(const struct process *process, void *context)
         usage->memory_used_bytes += (pages[1] - pages[2]) * (uint64_t)getpagesize();
 }
 
+/* The first two numbers of a cgroup's file; 0 for what is missing or "max". */
+static uint64_t read_limit(const char *name, uint64_t *second)
+{
+    char text[96];
+    snprintf(text, sizeof(text), "/sys/fs/cgroup/%s", name);
+    HUTCH_AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    memset(text, 0, sizeof(text));
+    char *rest = text;
+    uint64_t first = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '-'
+                         ? strtoull(text, &rest, 10)
+                         : 0;
+    if (second)
+        *second = strtoull(rest, NULL, 10);
+    return first;
+}
+
+static void apply_limits(struct hutch__usage *usage)
+{
+    uint64_t memory =
+        read_limit("memory.max", NULL) | read_limit("memory/memory.limit_in_bytes", NULL);
+    if (memory)
+        usage->memory_limit_bytes = HUTCH_MIN(usage->memory_limit_bytes, memory);
+    uint64_t period;
+    uint64_t quota = read_limit("cpu.max", &period) | read_limit("cpu/cpu.cfs_quota_us", NULL);
+    period |= read_limit("cpu/cpu.cfs_period_us", NULL);
+    if (quota && period)
+        usage->cpu_limit_millicores =
+            (uint32_t)HUTCH_MIN(usage->cpu_limit_millicores, quota * 1000 / period);
+}
+
 static void usage_answer(struct stream *stream, struct hutch__reader *parameters)
 {
     (void)parameters;
@@ -58,6 +89,7 @@ static void usage_answer(struct stream *stream, struct hutch__reader *parameters
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
         usage.cpu_limit_millicores = (uint32_t)CPU_COUNT(&cpus) * 1000;
+    apply_limits(&usage);
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
     hutch__usage_write(&answer, &usage);
     stream_finish(stream, &answer);

@@ -129,9 +129,10 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
     hutch__exec_parameters_write(&request->parameters, &parameters);
 
     const char *const line[] = { command->command, NULL };
-    bool as_caller = command->user && strcmp(command->user, "host") == 0;
+
     hutch__exec_body_write(&request->body, command->cwd,
-                           as_caller ? sandbox->engine->host_user : command->user,
+                           command->user ? hutch__engine_user(sandbox->engine, command->user).text
+                                         : NULL,
                            command->command ? line : command->argv, env);
     if (request->body.length > HUTCH_BODY_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,

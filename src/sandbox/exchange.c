@@ -20,6 +20,8 @@ struct exchange {
     struct hutch__request *request;
     struct hutch__stream stream;
     struct hutch__wait wait;
+    uint64_t
+        frames_at_ping; /* the body waits for a later frame, so that a dead link gets no command */
     size_t body_sent;
     struct hutch__input input; /* what is left of it */
     struct hutch__buf chunk;   /* holds input.bytes once they come from the descriptor */
@@ -101,7 +103,9 @@ static void send_what_fits(struct exchange *exchange)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
         expect_answer_within(exchange, HUTCH_MIN(exchange->patience_ms, request->grace_ms));
     }
-    if (!exchange->cancelled && !exchange->body_done)
+    bool confirmed =
+        !exchange->frames_at_ping || exchange->wait.link_frames > exchange->frames_at_ping;
+    if (!exchange->cancelled && !exchange->body_done && confirmed)
         send_body(exchange);
     if (!exchange->cancelled && exchange->body_done && !exchange->input_ended)
         send_input(exchange);
@@ -224,6 +228,7 @@ static int run(struct exchange *exchange, hutch_error **err)
         }
         if (verdict) {
             hutch__link_cut(exchange->stream.link, verdict);
+            exchange->request->may_repeat = !exchange->body_done;
             return hutch__fail(err, HUTCH_EDEADLINE, "%s", verdict);
         }
         if (exchange->wait.fds[INPUT_FD].revents)
@@ -255,5 +260,16 @@ int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hu
     hutch__stream_init(&exchange.stream, link);
     expect_answer_within(&exchange, hutch__link_patience_ms(link));
     hutch__stream_send(&exchange.stream, HUTCH_FRAME_OPEN, &open);
+    if (request->body.length && hutch__link_is_doubtful(link))
+        exchange.frames_at_ping = hutch__link_ping(link);
     return run(&exchange, err);
+}
+
+bool hutch__link_answers(struct hutch__link *link)
+{
+    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_USAGE,
+                                                         .limit_ms =
+                                                             hutch__link_patience_ms(link) };
+    return hutch__link_is_alive(link) &&
+           (!hutch__link_is_doubtful(link) || hutch__exchange(link, &request, NULL) == 0);
 }

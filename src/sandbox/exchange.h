@@ -31,6 +31,9 @@ void hutch__request_clear(struct hutch__request *request);
 /* HUTCH_EDEADLINE if the guest is overdue or silent, which also cuts the link. */
 int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hutch_error **err);
 
+/* Whether the guest is still there, which behind a relay takes a round trip. */
+bool hutch__link_answers(struct hutch__link *link);
+
 static inline struct hutch__reader hutch__request_answer(const struct hutch__request *request)
 {
     return (struct hutch__reader){ .next = request->answer.data, .left = request->answer.length };

@@ -1,6 +1,7 @@
 /* Running a foreground command. */
 #include "base/sized.h"
 #include "sandbox/command.h"
+#include "sandbox/plain.h"
 #include "sandbox/result.h"
 #include "sandbox/stop.h"
 
@@ -10,7 +11,7 @@ enum {
     ATTEMPTS_MAX = 8,
     /* How late the guest may be. An init cannot be stopped, so when it is late it is only busy. */
     INIT_GRACE_MS = 10000,
-    GRACE_MS = 1500,
+    GRACE_MS = 1200,
 };
 
 struct capture {
@@ -52,23 +53,35 @@ static int explain(hutch_sandbox *sandbox, int r, hutch_error **err)
                               : "the sandbox could not be stopped; run `hutch doctor`");
 }
 
+static int exchange_by(hutch_sandbox *sandbox, const struct hutch__route *route,
+                       struct hutch__request *request, hutch_error **err)
+{
+    if (route->link)
+        return hutch__exchange(route->link, request, err);
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, NULL, &call, err));
+    return hutch__plain_exchange(&call, &route->plain, request, err);
+}
+
 /* `time_us` leaves out the time that a start takes. */
 static int run(hutch_sandbox *sandbox, struct hutch__request *request, hutch_cancel *cancel,
                uint64_t *time_us, hutch_error **err)
 {
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-        HUTCH_AUTO(hutch__link) link = hutch__sandbox_link(sandbox);
-        if (!link) {
+        HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
+        if (!hutch__route_exists(&route)) {
             HUTCH_TRY(hutch_sandbox_start(sandbox, NULL, cancel, err));
-            link = hutch__sandbox_link(sandbox);
+            route = hutch__sandbox_route(sandbox);
         }
-        if (!link)
+        if (!hutch__route_exists(&route))
             continue;
         uint64_t began = hutch__now_us();
-        int r = hutch__exchange(link, request, err);
+        int r = exchange_by(sandbox, &route, request, err);
         *time_us = hutch__now_us() - began;
-        if (r == HUTCH_ELINK_LOST)
-            hutch__sandbox_forget_link(sandbox, link);
+        if (r == HUTCH_ELINK_LOST && route.link && !request->may_repeat)
+            hutch__sandbox_mourn(sandbox, route.link);
+        if (r == HUTCH_ELINK_LOST || request->may_repeat)
+            hutch__sandbox_forget_route(sandbox, &route);
         if (!request->may_repeat)
             return explain(sandbox, r, err);
         hutch__error_clear(err);

@@ -21,7 +21,8 @@ static json_t *describe(const struct hutch__engine *engine, const json_t *option
                      engine->provider, "status", hutch_status_name(status), "createdAt",
                      container->created_at ? container->created_at : "", "containerId",
                      container->id ? container->id : container->name, "containerName",
-                     container->name, "engine", engine->name, "transport", "link", "network",
+                     container->name, "engine", engine->name, "transport",
+                     hutch__wants_plain(options) ? "exec" : "link", "network",
                      hutch__network_summary(engine, options), "ephemeral",
                      hutch__container_is_ephemeral(container), "config",
                      hutch__options_redact(options), "resources");
@@ -47,12 +48,17 @@ static double tenths(double value)
 }
 
 static int measure(hutch_sandbox *sandbox, const struct hutch__call *call,
-                   const struct hutch__container *container, json_t *resources, hutch_error **err)
+                   const struct hutch__container *container, json_t *fields, hutch_error **err)
 {
-    HUTCH_AUTO(hutch__link) link = NULL;
+    HUTCH_AUTO_ROUTE route = { 0 };
     struct hutch__usage before;
     struct hutch__usage after;
-    HUTCH_TRY(hutch__sandbox_reach(sandbox, call, container, &link, err));
+    HUTCH_TRY(hutch__sandbox_reach(sandbox, call, container, &route, err));
+    struct hutch__link *link = route.link;
+    if (!link)
+        return json_object_set_new(fields, "transport", json_string("exec")) < 0
+                   ? hutch__fail_memory(err)
+                   : 0;
     HUTCH_TRY(sample(link, call->cancel, &before, err));
     HUTCH_TRY(hutch__cancel_sleep(call->cancel, CPU_SAMPLE_MS, err));
     HUTCH_TRY(sample(link, call->cancel, &after, err));
@@ -64,7 +70,7 @@ static int measure(hutch_sandbox *sandbox, const struct hutch__call *call,
         json_pack("{sI sf sf sf}", "memoryMB", (json_int_t)(after.memory_limit_bytes >> 20),
                   "memoryUsedMB", tenths((double)after.memory_used_bytes / (1 << 20)), "cpuCores",
                   after.cpu_limit_millicores / 1000.0, "cpuPercent", tenths(busy * 100));
-    return json_object_update_new(resources, figures) < 0 ? hutch__fail_memory(err) : 0;
+    return json_object_set_new(fields, "resources", figures) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 static hutch_status status_of(hutch_status seen, const struct hutch__container *container)
@@ -94,9 +100,7 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     json_auto_t *fields = describe(sandbox->engine, sandbox->options, &container, status);
     if (!fields)
         return hutch__fail_memory(err);
-    int r = status == HUTCH_STATUS_RUNNING
-                ? measure(sandbox, &call, &container, json_object_get(fields, "resources"), err)
-                : 0;
+    int r = status == HUTCH_STATUS_RUNNING ? measure(sandbox, &call, &container, fields, err) : 0;
     /* A sandbox that stops meanwhile has no figures. */
     if (r < 0 && r != HUTCH_ELINK_LOST)
         return hutch__wrap(err, r, "cannot measure sandbox '%.200s'", hutch_sandbox_id(sandbox));

@@ -13,6 +13,9 @@ enum {
     QUEUE_PAUSE = 256 << 10, /* data waits while this much is queued */
     QUEUE_MAX = 8 << 20,     /* reached only by a guest that sends and never reads */
     UNWAKEABLE_POLL_MS = 10,
+    RELAY_EXIT_MS = 100,
+    /* Nobody can stop a container and hear of it in less. */
+    FRESH_MS = 5,
 };
 
 static const char broke_protocol[] = "the guest broke the protocol";
@@ -20,13 +23,16 @@ static const char out_of_memory[] = "out of memory";
 
 struct hutch__link {
     atomic_uint references;
-    int socket;
+    struct hutch__child relay;
+    int write_fd;
+    atomic_flag mourned;
     uint64_t patience_ms;
     pthread_mutex_t mutex;
     struct hutch__buf in;
     struct hutch__buf out;
     uint64_t written;
     uint64_t frames_received;
+    uint64_t heard_at_ms;
     struct hutch__hello peer;
     struct hutch__link_window window;
     struct hutch__list streams;
@@ -72,7 +78,8 @@ static void stir_all(struct hutch__link *link)
 static void lose(struct hutch__link *link, const char *why)
 {
     link->loss = link->loss ? link->loss : why;
-    shutdown(link->socket, SHUT_RDWR);
+    shutdown(link->write_fd, SHUT_RDWR);
+    shutdown(link->relay.out, SHUT_RDWR);
     stir_all(link);
 }
 
@@ -82,7 +89,7 @@ static void flush(struct hutch__link *link)
         lose(link, link->out.failed ? out_of_memory : broke_protocol);
     if (!link->out.length || link->write_failed || link->loss)
         return;
-    ssize_t sent = send(link->socket, link->out.data, link->out.length, MSG_NOSIGNAL);
+    ssize_t sent = send(link->write_fd, link->out.data, link->out.length, MSG_NOSIGNAL);
     /* Reading goes on: the guest's last answers may still be on their way. */
     link->write_failed = sent < 0 && errno != EAGAIN && errno != EINTR;
     if (sent <= 0)
@@ -133,7 +140,10 @@ static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
 {
     if (!link->frames_received++) {
         stir_all(link);
-        return hutch__hello_read(frame, &link->peer);
+        bool valid = hutch__hello_read(frame, &link->peer);
+        if (link->peer.link_window)
+            link->window.size = HUTCH_MIN(link->window.size, link->peer.link_window);
+        return valid;
     }
     if (frame->type == HUTCH_FRAME_DATA)
         hutch__link_window_receive(&link->window, frame->payload.left, &link->out);
@@ -141,21 +151,22 @@ static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
         struct hutch__stream *stream = find(link, frame->stream);
         return !stream || stream->ended || deliver(stream, frame);
     }
-    if (frame->type != HUTCH_FRAME_CREDIT)
-        return true;
-    stir_all(link);
-    return hutch__link_window_credit(&link->window, hutch__read_u32(&frame->payload));
+    if (frame->type == HUTCH_FRAME_CREDIT || frame->type == HUTCH_FRAME_PONG)
+        stir_all(link);
+    return frame->type != HUTCH_FRAME_CREDIT ||
+           hutch__link_window_credit(&link->window, hutch__read_u32(&frame->payload));
 }
 
 static void receive(struct hutch__link *link)
 {
     char *room = hutch__buf_reserve(&link->in, READ_CHUNK);
-    ssize_t got = room ? read(link->socket, room, READ_CHUNK) : 0;
+    ssize_t got = room ? read(link->relay.out, room, READ_CHUNK) : 0;
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
         lose(link, room ? "the sandbox closed it" : out_of_memory);
     if (got <= 0)
         return;
     hutch__buf_commit(&link->in, (size_t)got);
+    link->heard_at_ms = hutch__now_ms();
     struct hutch__reader in = { .next = link->in.data, .left = link->in.length };
     struct hutch__frame frame;
     enum hutch__parse parsed;
@@ -180,9 +191,8 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     struct pollfd fds[] = {
         wait->fds[0],
         wait->fds[1],
-        { .fd = reads || writes ? link->socket : -1,
-          .events = (short)((reads ? POLLIN : 0) | (writes ? POLLOUT : 0)) },
-        { .fd = reads ? -1 : stream->wake[0], .events = POLLIN },
+        { .fd = reads ? link->relay.out : stream->wake[0], .events = POLLIN },
+        { .fd = writes ? link->write_fd : -1, .events = POLLOUT },
     };
     pthread_mutex_unlock(&link->mutex);
     poll(fds, HUTCH_COUNT(fds), timeout_ms);
@@ -194,7 +204,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     stream->waiting = false;
     if (reads)
         link->reader = NULL;
-    if (reads && fds[2].revents & ~POLLOUT && !link->loss)
+    if (reads && fds[2].revents && !link->loss)
         receive(link);
     flush(link);
     wait->fds[0] = fds[0];
@@ -330,14 +340,17 @@ static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hut
 int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
                      const struct hutch__call *call, hutch_error **err)
 {
-    HUTCH_AUTO_CLOSE int socket = hutch__take_fd(&transport->socket);
+    HUTCH_AUTO_CHILD(relay);
+    relay = hutch__child_take(&transport->relay);
     HUTCH_AUTO(hutch__link) link = malloc(sizeof(*link));
     if (!link)
         return hutch__fail_memory(err);
     *link = (struct hutch__link){ .references = 1,
-                                  .socket = hutch__take_fd(&socket),
+                                  .relay = hutch__child_take(&relay),
+                                  .mourned = ATOMIC_FLAG_INIT,
                                   .patience_ms = call->timeout_ms,
                                   .window.size = transport->window };
+    link->write_fd = link->relay.pid ? link->relay.in : link->relay.out;
     pthread_mutex_init(&link->mutex, NULL);
     hutch__hello_write(&link->out, &(struct hutch__hello){ .min_version = HUTCH_WIRE_VERSION,
                                                            .max_version = HUTCH_WIRE_VERSION,
@@ -359,7 +372,7 @@ void hutch__link_free(struct hutch__link *link)
 {
     if (!link || atomic_fetch_sub(&link->references, 1) > 1)
         return;
-    hutch__close(&link->socket);
+    hutch__child_end(&link->relay, link->loss ? 0 : RELAY_EXIT_MS);
     hutch__buf_clear(&link->in);
     hutch__buf_clear(&link->out);
     pthread_mutex_destroy(&link->mutex);
@@ -380,10 +393,27 @@ void hutch__link_cut(struct hutch__link *link, const char *why)
     lose(link, why);
 }
 
-void hutch__link_ping(struct hutch__link *link)
+uint64_t hutch__link_ping(struct hutch__link *link)
 {
     HOLD_LOCK(link);
     hutch__frame_write(&link->out, 0, HUTCH_FRAME_PING, 0, NULL, 0);
+    return link->frames_received;
+}
+
+bool hutch__link_is_doubtful(struct hutch__link *link)
+{
+    HOLD_LOCK(link);
+    return link->relay.pid && hutch__now_ms() - link->heard_at_ms > FRESH_MS;
+}
+
+bool hutch__link_mourn(struct hutch__link *link)
+{
+    return !atomic_flag_test_and_set(&link->mourned);
+}
+
+uint64_t hutch__link_guest_id(const struct hutch__link *link)
+{
+    return link->peer.guest_id;
 }
 
 uint64_t hutch__link_patience_ms(const struct hutch__link *link)

@@ -27,7 +27,13 @@ HUTCH_DEFINE_AUTO(hutch__link)
 bool hutch__link_is_alive(struct hutch__link *link);
 /* Ends it for every stream. `why` must be a literal. */
 void hutch__link_cut(struct hutch__link *link, const char *why);
-void hutch__link_ping(struct hutch__link *link);
+/* Returns how many frames the link has received so far. */
+uint64_t hutch__link_ping(struct hutch__link *link);
+/* Whether its guest could have gone without a sign yet, because a relay lies between. */
+bool hutch__link_is_doubtful(struct hutch__link *link);
+/* True for the first caller only, who deals with the link's loss. */
+bool hutch__link_mourn(struct hutch__link *link);
+uint64_t hutch__link_guest_id(const struct hutch__link *link);
 /* How long the guest may be silent. */
 uint64_t hutch__link_patience_ms(const struct hutch__link *link);
 

@@ -45,6 +45,13 @@ json_t *hutch__options_of(const struct hutch__call *call, const struct hutch__co
         json_object_set_new(options, "id", json_string(id)) < 0 ||
         json_object_set_new(options, "engine", json_string(call->engine->name)) < 0)
         return NULL;
+    if (container->image && !container->manifest &&
+        json_object_update_new(options,
+                               json_pack("{ss*ss*}", "image", container->image, "workingDir",
+                                         container->working_dir && *container->working_dir
+                                             ? container->working_dir
+                                             : "/")) < 0)
+        return NULL;
     if (strcmp(hutch__container_name(call->engine, id).text, container->name) != 0 &&
         json_object_set_new(options, "name", json_string(container->name)) < 0)
         return NULL;

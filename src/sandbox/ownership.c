@@ -6,7 +6,6 @@
 #include "base/digest.h"
 
 #define SANDBOX_LABEL "mastra.sandbox"
-#define ID_LABEL "mastra.sandbox.id"
 #define HASH_LABEL "mastra.sandbox.config-hash"
 #define EPHEMERAL_LABEL "hutch.ephemeral"
 
@@ -29,9 +28,9 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
         else if (byte < 0x80 || byte >= 0xc0)
             name.text[length++] = '-';
     }
-    if (length > engine->container_name_max)
-        sprintf(name.text + engine->container_name_max - NAME_HASH_DIGITS - 1, "-%.*s",
-                NAME_HASH_DIGITS, hutch__sha256(wanted, strlen(wanted)).text);
+    if (length > engine->container_name_max || length < engine->container_name_min)
+        sprintf(name.text + HUTCH_MIN(length, engine->container_name_max - NAME_HASH_DIGITS - 1),
+                "-%.*s", NAME_HASH_DIGITS, hutch__sha256(wanted, strlen(wanted)).text);
     return name;
 }
 
@@ -39,7 +38,7 @@ json_t *hutch__ownership_labels(const hutch_sandbox *sandbox)
 {
     bool ephemeral = sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
     json_auto_t *labels =
-        json_pack("{ssssssss*}", SANDBOX_LABEL, "true", ID_LABEL, hutch_sandbox_id(sandbox),
+        json_pack("{ssssssss*}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, hutch_sandbox_id(sandbox),
                   HASH_LABEL, sandbox->hash, EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
     json_t *users = json_object_get(sandbox->options, "labels");
     if (users && json_object_update_missing(labels, users) < 0)
@@ -56,7 +55,7 @@ static bool is_true(const struct hutch__container *container, const char *label)
 
 const char *hutch__container_owner(const struct hutch__container *container)
 {
-    return is_true(container, SANDBOX_LABEL) ? hutch__json_string(container->labels, ID_LABEL)
+    return is_true(container, SANDBOX_LABEL) ? hutch__json_string(container->labels, HUTCH_ID_LABEL)
                                              : NULL;
 }
 

@@ -6,11 +6,16 @@
 #include "base/cancel.h"
 #include "base/digest.h"
 #include "base/sized.h"
+#include "sandbox/exchange.h"
 #include "sandbox/ownership.h"
 #include "sandbox/volumes.h"
 #include "state/home.h"
 
-enum { TURN_POLL_MS = 2 };
+enum {
+    TURN_POLL_MS = 2,
+    /* It may still be on its way in. */
+    TETHER_EXIT_MS = 2000,
+};
 
 int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
                         const char *container_name, const hutch_sandbox_options *callbacks,
@@ -20,6 +25,7 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     if (!sandbox)
         return hutch__fail_memory(err);
     pthread_mutex_init(&sandbox->mutex, NULL);
+    sandbox->tether = HUTCH_NO_CHILD;
     sandbox->engine = engine;
     sandbox->options = json_incref(options);
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
@@ -81,7 +87,8 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
 {
     if (!sandbox)
         return;
-    hutch__link_free(sandbox->link);
+    hutch__route_clear(&sandbox->route);
+    hutch__child_end(&sandbox->tether, TETHER_EXIT_MS);
     json_decref(sandbox->options);
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);
@@ -181,43 +188,49 @@ void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status)
     pthread_mutex_unlock(&sandbox->mutex);
 }
 
-struct hutch__link *hutch__sandbox_link(hutch_sandbox *sandbox)
+struct hutch__route hutch__sandbox_route(hutch_sandbox *sandbox)
 {
     pthread_mutex_lock(&sandbox->mutex);
-    struct hutch__link *link = hutch__link_share(sandbox->link);
+    struct hutch__route route = hutch__route_share(&sandbox->route);
     pthread_mutex_unlock(&sandbox->mutex);
-    return link;
+    return route;
 }
 
-void hutch__sandbox_set_link(hutch_sandbox *sandbox, struct hutch__link *link)
+void hutch__sandbox_set_route(hutch_sandbox *sandbox, const struct hutch__route *route)
 {
     pthread_mutex_lock(&sandbox->mutex);
-    struct hutch__link *old = sandbox->link;
-    sandbox->link = hutch__link_share(link);
+    struct hutch__route old = sandbox->route;
+    sandbox->route = route ? hutch__route_share(route) : (struct hutch__route){ 0 };
     pthread_mutex_unlock(&sandbox->mutex);
-    hutch__link_free(old);
+    hutch__route_clear(&old);
 }
 
-void hutch__sandbox_forget_link(hutch_sandbox *sandbox, struct hutch__link *link)
+void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__route *route)
 {
     pthread_mutex_lock(&sandbox->mutex);
-    struct hutch__link *old = sandbox->link == link ? HUTCH_TAKE(sandbox->link) : NULL;
-    if (old && sandbox->status == HUTCH_STATUS_RUNNING)
-        sandbox->status = HUTCH_STATUS_STOPPED;
+    /* The caller's reference keeps this from closing anything under the lock. */
+    if (sandbox->route.link == route->link &&
+        sandbox->route.plain.document == route->plain.document) {
+        hutch__route_clear(&sandbox->route);
+        if (sandbox->status == HUTCH_STATUS_RUNNING)
+            sandbox->status = HUTCH_STATUS_STOPPED;
+    }
     pthread_mutex_unlock(&sandbox->mutex);
-    hutch__link_free(old);
 }
 
 int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
-                         const struct hutch__container *container, struct hutch__link **out,
+                         const struct hutch__container *container, struct hutch__route *out,
                          hutch_error **err)
 {
-    HUTCH_AUTO(hutch__link) held = hutch__sandbox_link(sandbox);
-    if (held && hutch__link_is_alive(held)) {
-        *out = HUTCH_TAKE(held);
+    *out = hutch__sandbox_route(sandbox);
+    if (out->link && hutch__link_answers(out->link))
         return 0;
-    }
-    struct hutch__transport transport = { .socket = -1 };
-    HUTCH_TRY(call->engine->connect(call, container, &transport, err));
-    return hutch__link_open(out, &transport, call, err);
+    bool plain = out->plain.document || hutch__wants_plain(sandbox->options);
+    hutch__route_clear(out);
+    int r = plain ? HUTCH_EENGINE_FAILED : hutch__route_by_link(call, container, 0, out, err);
+    if (r != HUTCH_EENGINE_FAILED || !call->engine->exec)
+        return r;
+    hutch__error_clear(err);
+    hutch__route_plain(container, out);
+    return 0;
 }

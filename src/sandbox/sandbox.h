@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "config/config.h"
-#include "sandbox/link.h"
+#include "sandbox/route.h"
 
 enum { HUTCH_CONTAINER_NAME_SIZE = 256 };
 
@@ -21,9 +21,12 @@ struct hutch_sandbox {
     uint64_t made_at_us;
     bool opened; /* found by id: it never creates, and takes any config */
 
+    /* Used only during a turn. On the plain transport, its end stops an ephemeral container. */
+    struct hutch__child tether;
+
     pthread_mutex_t mutex;
     hutch_status status;
-    struct hutch__link *link;
+    struct hutch__route route;
     bool in_turn;
     pthread_t turn_holder;
     bool in_stop_hook;
@@ -46,13 +49,14 @@ int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_e
 void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status);
 void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status);
 
-/* A new reference to the link that the object holds, or NULL. */
-struct hutch__link *hutch__sandbox_link(hutch_sandbox *sandbox);
-/* Takes a reference of its own. NULL lets go of the link. */
-void hutch__sandbox_set_link(hutch_sandbox *sandbox, struct hutch__link *link);
-/* Lets go of `link` only if it is still the one that the object holds. */
-void hutch__sandbox_forget_link(hutch_sandbox *sandbox, struct hutch__link *link);
-/* The object's link if that is alive, else a new one that the object does not keep. */
+/* A new reference to the route that the object holds. */
+struct hutch__route hutch__sandbox_route(hutch_sandbox *sandbox);
+/* Takes a reference of its own. NULL lets go of the route. */
+void hutch__sandbox_set_route(hutch_sandbox *sandbox, const struct hutch__route *route);
+/* Lets go of `route` only if it is still the one that the object holds. */
+void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__route *route);
+/* For a running container: the object's route if that works, else a new one that the object does
+ * not keep. That is the plain transport where there is no guest. */
 int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
-                         const struct hutch__container *container, struct hutch__link **out,
+                         const struct hutch__container *container, struct hutch__route *out,
                          hutch_error **err);

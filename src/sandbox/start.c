@@ -1,17 +1,25 @@
 /* Bringing a sandbox up: reuse its container, restart it, or create it. */
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/digest.h"
 #include "sandbox/ownership.h"
+#include "sandbox/plain.h"
 #include "sandbox/record.h"
 #include "sandbox/volumes.h"
 #include "state/lock.h"
+
+enum {
+    RIVAL_ATTEMPTS = 10,
+    RIVAL_PAUSE_MS = 200,
+};
 
 struct start {
     hutch_sandbox *sandbox;
     struct hutch__call call;
     struct hutch__container container;
-    struct hutch__link *link;
+    struct hutch__route route;
+    hutch_error *no_guest;      /* why the link failed, once that is worth no second try */
     struct hutch__lock id_lock; /* from the check for a second name until the record says ours */
     hutch_outcome outcome;
 };
@@ -19,23 +27,68 @@ struct start {
 static void start_clear(struct start *start)
 {
     hutch__container_clear(&start->container);
-    hutch__link_free(start->link);
+    hutch__route_clear(&start->route);
+    hutch_error_free(start->no_guest);
     hutch__lock_release(&start->id_lock);
 }
 
-/* Leaves `link` NULL if the container is absent or not running. */
-static int join(struct start *start, hutch_error **err)
+static int find(struct start *start, hutch_error **err)
 {
     HUTCH_TRY(hutch__find_owned(start->sandbox, &start->call, &start->container, err));
-    HUTCH_TRY(hutch__check_same_config(start->sandbox, &start->container, err));
-    if (!start->container.running)
+    return hutch__check_same_config(start->sandbox, &start->container, err);
+}
+
+static bool is_guests_fault(int code)
+{
+    return code == HUTCH_EENGINE_FAILED || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE;
+}
+
+/* Without the lock, a failure may only mean that someone else is stopping the container. */
+static int join_quickly(struct start *start, hutch_error **err)
+{
+    HUTCH_TRY(find(start, err));
+    if (start->container.running && hutch__wants_plain(start->call.options))
+        hutch__route_plain(&start->container, &start->route);
+    if (!start->container.running || hutch__route_exists(&start->route))
         return 0;
-    int r =
-        hutch__sandbox_reach(start->sandbox, &start->call, &start->container, &start->link, err);
-    if (r != HUTCH_ELINK_LOST)
-        return r;
-    hutch__error_clear(err);
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    if (hutch__route_by_link(&start->call, &start->container, 0, &start->route, &problem) ==
+        HUTCH_EDEADLINE)
+        start->no_guest = HUTCH_TAKE(problem);
     return 0;
+}
+
+static int fall_back(struct start *start, unsigned flags, hutch_error **err)
+{
+    hutch_sandbox *sandbox = start->sandbox;
+    if (flags & HUTCH_CONNECT_OWNED)
+        hutch__child_clear(&sandbox->tether);
+    int r = hutch__plain_prepare(&start->call, &start->container, flags, &sandbox->tether, err);
+    if (r == HUTCH_EENGINE_FAILED && start->no_guest)
+        return hutch__wrap(err, r,
+                           "no guest runs in it (%s), and the transport 'exec' needs a shell",
+                           hutch_error_message(start->no_guest));
+    HUTCH_TRY(r);
+    hutch__route_plain(&start->container, &start->route);
+    return 0;
+}
+
+/* HUTCH_ELINK_LOST if the container turns out not to be running. */
+static int reach(struct start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    int r = start->no_guest ? HUTCH_EDEADLINE : HUTCH_EENGINE_FAILED;
+    if (!start->no_guest && !hutch__wants_plain(call->options))
+        r = hutch__route_by_link(call, &start->container, flags, &start->route, &start->no_guest);
+    if (r < 0 && (!call->engine->exec || !is_guests_fault(r)))
+        return hutch__fail(err, r, "%s", hutch_error_message(start->no_guest));
+    if (r < 0)
+        r = fall_back(start, flags, err);
+    if (r != HUTCH_EENGINE_FAILED)
+        return r;
+    HUTCH_AUTO_CONTAINER(now);
+    HUTCH_TRY(call->engine->find(call, start->container.name, &now, err));
+    return now.running ? r : hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
 }
 
 /* One id under two names would leave `hutch exec ID` to guess. */
@@ -84,7 +137,7 @@ static int create(struct start *start, hutch_error **err)
 static int explain_death(const struct start *start, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf words = { 0 };
-    start->call.engine->last_words(&start->call, start->sandbox->container_name, &words);
+    start->call.engine->last_words(&start->call, &start->container, &words);
     while (words.length && strchr("\r\n", words.data[words.length - 1]))
         words.data[--words.length] = '\0';
     return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s",
@@ -96,14 +149,17 @@ static int explain_death(const struct start *start, hutch_error **err)
 static int boot(struct start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
-    const struct hutch__container *container = &start->container;
+    struct hutch__container *container = &start->container;
     bool owned = start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
                  hutch__container_is_ephemeral(container);
-    if (container->running)
-        HUTCH_TRY(call->engine->stop(call, container->name, err));
-    struct hutch__transport transport = { .socket = -1 };
+    struct hutch__transport transport = { HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
-    int r = hutch__link_open(&start->link, &transport, call, err);
+    container->running = true;
+    hutch__error_clear(&start->no_guest);
+    unsigned flags = HUTCH_CONNECT_BOOT | (owned ? HUTCH_CONNECT_OWNED : 0U) |
+                     (start->outcome == HUTCH_CREATED ? HUTCH_CONNECT_CREATED : 0U);
+    int r = transport.relay.out >= 0 ? hutch__link_open(&start->route.link, &transport, call, err)
+                                     : reach(start, flags, err);
     return r == HUTCH_ELINK_LOST ? explain_death(start, err) : r;
 }
 
@@ -113,9 +169,10 @@ static void undo(const struct start *start)
     const hutch_sandbox *sandbox = start->sandbox;
     struct hutch__call call = start->call;
     call.cancel = NULL;
-    if (start->outcome != HUTCH_CREATED || !hutch__json_flag(sandbox->options, "deleteOnDestroy"))
-        call.engine->stop(&call, sandbox->container_name, NULL);
-    else if (call.engine->remove(&call, sandbox->container_name, NULL) == 0)
+    bool removes =
+        start->outcome == HUTCH_CREATED && hutch__json_flag(sandbox->options, "deleteOnDestroy");
+    if (call.engine->stop(&call, &start->container, 0, NULL) == 0 && removes &&
+        call.engine->remove(&call, &start->container, NULL) == 0)
         hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
 }
 
@@ -127,23 +184,20 @@ static int update_record(const struct start *start, hutch_error **err)
     return hutch__record_save(start->sandbox, home, err);
 }
 
-static int bring_up(struct start *start, hutch_error **err)
+static int bring_up_locked(struct start *start, hutch_error **err)
 {
-    const char *home = start->call.home.text;
-    /* Joining what already runs needs no lock. */
-    HUTCH_TRY(join(start, err));
-    if (start->link && hutch__record_is_current(start->sandbox, home))
-        return 0;
-
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(
-        hutch__lock_take(&lock, home, start->sandbox->container_name, start->call.cancel, err));
-    hutch__link_free(HUTCH_TAKE(start->link));
-    HUTCH_TRY(join(start, err));
-    if (start->link)
-        return update_record(start, err);
-    if (start->container.document)
-        HUTCH_TRY(hutch__volumes_recheck(start->container.manifest, home, err));
+    struct hutch__container *container = &start->container;
+    HUTCH_TRY(find(start, err));
+    if (container->running) {
+        int r = reach(start, 0, err);
+        if (r != HUTCH_ELINK_LOST)
+            return r < 0 ? r : update_record(start, err);
+        hutch__error_clear(err);
+        HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
+        container->running = false;
+    }
+    if (container->document)
+        HUTCH_TRY(hutch__volumes_recheck(container->manifest, start->call.home.text, err));
     else
         HUTCH_TRY(create(start, err));
     int r = update_record(start, err);
@@ -154,26 +208,57 @@ static int bring_up(struct start *start, hutch_error **err)
     return r;
 }
 
-static bool is_up(hutch_sandbox *sandbox)
+static int bring_up(struct start *start, hutch_error **err)
 {
-    HUTCH_AUTO(hutch__link) link = hutch__sandbox_link(sandbox);
-    return link && hutch__link_is_alive(link);
+    const char *home = start->call.home.text;
+    /* With no record there is seldom a container, and each look at an engine costs. */
+    if (hutch__record_is_current(start->sandbox, home))
+        HUTCH_TRY(join_quickly(start, err));
+    if (hutch__route_exists(&start->route))
+        return 0;
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(
+        hutch__lock_take(&lock, home, start->sandbox->container_name, start->call.cancel, err));
+    int r = bring_up_locked(start, err);
+    /* A program that does not share our locks may have just taken the name. */
+    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < RIVAL_ATTEMPTS; attempt++) {
+        hutch__error_clear(err);
+        hutch__lock_release(&start->id_lock);
+        HUTCH_TRY(hutch__cancel_sleep(start->call.cancel, RIVAL_PAUSE_MS, err));
+        r = bring_up_locked(start, err);
+    }
+    return r;
+}
+
+/* The plain transport has no connection that could tell. */
+static bool is_up(hutch_sandbox *sandbox, struct start *start)
+{
+    HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
+    if (route.link)
+        return hutch__link_answers(route.link);
+    return route.plain.document && find(start, NULL) == 0 && start->container.running &&
+           strcmp(start->container.id, route.plain.id) == 0;
 }
 
 /* Leaves `outcome` 0 if there was nothing to do. */
-static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, const hutch_cancel *cancel,
-                         hutch_error **err)
+static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_error **warning,
+                         const hutch_cancel *cancel, hutch_error **err)
 {
     if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
         return hutch__fail(err, HUTCH_EDESTROYED, "this object destroyed it; make a new one");
-    if (is_up(sandbox))
-        return 0;
-    hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_CLEANUP(start_clear)
     struct start start = { sandbox, .id_lock.fd = -1, .outcome = HUTCH_CONNECTED };
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &start.call, err));
+    if (is_up(sandbox, &start))
+        return 0;
+    hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_TRY(bring_up(&start, err));
-    hutch__sandbox_set_link(sandbox, start.link);
+    hutch__sandbox_set_route(sandbox, &start.route);
+    if (!start.route.link && start.no_guest)
+        hutch__error_set(
+            warning, HUTCH_EUNSUPPORTED, 0,
+            "no guest runs in the sandbox (%s), so each command takes the slower transport 'exec'",
+            hutch_error_message(start.no_guest));
     *outcome = start.outcome;
     return 0;
 }
@@ -183,11 +268,14 @@ int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_ca
 {
     HUTCH_TRY(hutch__turn_take(sandbox, cancel, err));
     hutch_outcome done = 0;
-    int r = start_in_turn(sandbox, &done, cancel, err);
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    int r = start_in_turn(sandbox, &done, &warning, cancel, err);
     hutch_status failed = r == HUTCH_EDESTROYED ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_ERROR;
     hutch__turn_end(sandbox, r < 0 ? failed : HUTCH_STATUS_RUNNING);
     if (r < 0)
         return hutch__wrap(err, r, "cannot start sandbox '%.200s'", hutch_sandbox_id(sandbox));
+    if (warning && sandbox->callbacks.on_warning)
+        sandbox->callbacks.on_warning(sandbox->callbacks.user_data, hutch_error_message(warning));
     if (done && sandbox->callbacks.on_start)
         sandbox->callbacks.on_start(sandbox->callbacks.user_data, sandbox, done);
     if (outcome)

@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "sandbox/exchange.h"
 #include "sandbox/ownership.h"
+#include "sandbox/plain.h"
 #include "sandbox/record.h"
 #include "state/lock.h"
 
@@ -18,17 +19,32 @@ struct takedown {
 };
 
 /* A failure here only means that the engine has more to kill. */
-static void ask_guest(hutch_sandbox *sandbox, const struct hutch__call *call,
-                      const struct hutch__container *container)
+static void end_commands(hutch_sandbox *sandbox, const struct hutch__call *call,
+                         const struct hutch__container *container)
 {
     struct hutch__call brief = *call;
-    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS);
-    HUTCH_AUTO(hutch__link) link = NULL;
+    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS + SHUTDOWN_SLACK_MS);
+    HUTCH_AUTO_ROUTE route = { 0 };
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_SHUTDOWN,
                                                          .limit_ms = HUTCH_STOP_GRACE_MS,
                                                          .grace_ms = SHUTDOWN_SLACK_MS };
-    if (hutch__sandbox_reach(sandbox, &brief, container, &link, NULL) == 0)
-        hutch__exchange(link, &request, NULL);
+    if (hutch__sandbox_reach(sandbox, &brief, container, &route, NULL) < 0)
+        return;
+    if (route.link)
+        hutch__exchange(route.link, &request, NULL);
+    else
+        hutch__plain_terminate(&brief, container);
+}
+
+static int stop(hutch_sandbox *sandbox, const struct hutch__call *call,
+                const struct hutch__container *container, bool forces, hutch_error **err)
+{
+    uint64_t began = hutch__now_ms();
+    if (container->running && !forces)
+        end_commands(sandbox, call, container);
+    uint64_t spent = forces ? HUTCH_STOP_GRACE_MS : hutch__now_ms() - began;
+    return call->engine->stop(call, container,
+                              HUTCH_STOP_GRACE_MS - HUTCH_MIN(spent, HUTCH_STOP_GRACE_MS), err);
 }
 
 static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
@@ -47,11 +63,13 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (r < 0 && !damaged)
         return r;
     hutch__error_clear(err);
-    if (container.running && !how->forces)
-        ask_guest(sandbox, &call, &container);
+    container.name = name;
     if (container.document || damaged)
-        HUTCH_TRY((deletes ? call.engine->remove : call.engine->stop)(&call, name, err));
-    hutch__sandbox_set_link(sandbox, NULL);
+        HUTCH_TRY(stop(sandbox, &call, &container, how->forces, err));
+    hutch__sandbox_set_route(sandbox, NULL);
+    hutch__child_clear(&sandbox->tether);
+    if (deletes && (container.document || damaged))
+        HUTCH_TRY(call.engine->remove(&call, &container, err));
     if (deletes)
         hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
     if (deletes && call.engine->tidy)
@@ -131,4 +149,31 @@ int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *
 int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err)
 {
     return take_down_in_turn(sandbox, &(struct takedown){ .forces = true }, err);
+}
+
+/* A guest that still runs has ended the lost link's commands itself. */
+static bool guest_has_died(hutch_sandbox *sandbox, struct hutch__link *lost)
+{
+    struct hutch__call call;
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_AUTO_ROUTE route = { 0 };
+    if (hutch__sandbox_call(sandbox, NULL, &call, NULL) < 0 ||
+        hutch__find_owned(sandbox, &call, &container, NULL) < 0 || !container.running)
+        return false;
+    return hutch__route_by_link(&call, &container, 0, &route, NULL) < 0 ||
+           hutch__link_guest_id(route.link) != hutch__link_guest_id(lost);
+}
+
+void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)
+{
+    if (sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT ||
+        hutch__turn_take(sandbox, NULL, NULL) < 0)
+        return;
+    hutch_status status = hutch_sandbox_status(sandbox);
+    if (status != HUTCH_STATUS_DESTROYED && hutch__link_mourn(lost) &&
+        guest_has_died(sandbox, lost))
+        status = take_down(sandbox, &(struct takedown){ .forces = true }, NULL) < 0
+                     ? HUTCH_STATUS_ERROR
+                     : HUTCH_STATUS_STOPPED;
+    hutch__turn_end(sandbox, status);
 }

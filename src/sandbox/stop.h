@@ -4,3 +4,6 @@
 
 /* Kills the container at once and calls no hook: for when its guest cannot be relied on. */
 int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err);
+/* After a link was lost during a command. If the guest died, nothing watches that command any more,
+ * so this kills the container. */
+void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost);

@@ -1,9 +1,18 @@
 #include "state/programs.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "state/lock.h"
+
+const struct hutch__program *hutch__guest_for(const char *cpu)
+{
+    const struct hutch__program *const *guest = hutch__guests;
+    while (*guest && strcmp((*guest)->cpu, cpu) != 0)
+        guest++;
+    return *guest;
+}
 
 static bool is_whole(const struct hutch__program *program, const char *path)
 {

@@ -5,15 +5,18 @@
 
 struct hutch__program {
     const char *name;
+    const char *cpu; /* as uname spells it */
     const char *hash;
     const unsigned char *bytes;
     size_t size;
 };
 
-/* Defined by the build. */
-extern const struct hutch__program hutch__program_guest;
+/* Defined by the build. The guests end with NULL, and the first is for the host's CPU. */
+extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
 
+/* NULL if this build has none. */
+const struct hutch__program *hutch__guest_for(const char *cpu);
 /* Gives the directory that holds the program alone. It is named by content and never rewritten, so
  * an upgrade leaves running sandboxes as they are. */
 int hutch__program_write_out(const struct hutch__program *program, const char *home,

@@ -4,7 +4,7 @@
 
 enum {
     HELLO_MAGIC = 0x48555443, /* "HUTC" */
-    HELLO_SIZE = 24,
+    HELLO_SIZE = 32,
 };
 
 enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame)
@@ -66,6 +66,7 @@ void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello
     hutch__write_u64(out, hello->features);
     hutch__write_u32(out, hello->stream_window);
     hutch__write_u32(out, hello->link_window);
+    hutch__write_u64(out, hello->guest_id);
 }
 
 static bool is_window(uint32_t size)
@@ -82,6 +83,7 @@ bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *he
     hello->features = hutch__read_u64(&in);
     hello->stream_window = hutch__read_u32(&in);
     hello->link_window = hutch__read_u32(&in);
+    hello->guest_id = hutch__read_u64(&in);
     return frame->type == HUTCH_FRAME_HELLO && !in.failed && magic == HELLO_MAGIC &&
            is_window(hello->stream_window) &&
            (!hello->link_window || is_window(hello->link_window));
@@ -94,13 +96,16 @@ bool hutch__hello_shares_version(const struct hutch__hello *hello)
 
 size_t hutch__link_window_room(const struct hutch__link_window *window)
 {
-    return window->size ? window->size - window->sent : SIZE_MAX;
+    if (!window->size)
+        return SIZE_MAX;
+    uint32_t left = window->size - window->sent;
+    return left > HUTCH_FRAME_CHARGE ? left - HUTCH_FRAME_CHARGE : 0;
 }
 
 void hutch__link_window_send(struct hutch__link_window *window, size_t length)
 {
     if (window->size)
-        window->sent += (uint32_t)length;
+        window->sent += (uint32_t)length + HUTCH_FRAME_CHARGE;
 }
 
 void hutch__link_window_receive(struct hutch__link_window *window, size_t length,
@@ -108,7 +113,7 @@ void hutch__link_window_receive(struct hutch__link_window *window, size_t length
 {
     if (!window->size)
         return;
-    window->received += (uint32_t)length;
+    window->received += (uint32_t)length + HUTCH_FRAME_CHARGE;
     if (window->received >= window->size / 4) {
         hutch__frame_write_credit(out, 0, window->received);
         window->received = 0;

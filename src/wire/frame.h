@@ -12,6 +12,8 @@ enum {
     HUTCH_WINDOW_MIN = 4 << 10,
     HUTCH_WINDOW_MAX = 16 << 20,
     HUTCH_STREAMS_MAX = 1024,
+    /* What a DATA frame takes of a link window besides its payload: buffers pay per write too. */
+    HUTCH_FRAME_CHARGE = 512,
 };
 
 enum hutch__frame_type {
@@ -77,6 +79,7 @@ struct hutch__hello {
     uint64_t features;      /* bit N: the sender serves requests of kind N */
     uint32_t stream_window; /* what the sender accepts on a stream before it gives credit */
     uint32_t link_window;   /* the same for all streams together, each way; 0 is no limit */
+    uint64_t guest_id; /* differs for each run, so that a host can tell that a guest was replaced */
 };
 
 void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello);

@@ -19,6 +19,8 @@ enum {
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
+/* A main process that has run this long is taken to keep running. */
+enum { HUTCH_SETTLE_MS = 250 };
 /* From TERM to KILL when a sandbox stops. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 

@@ -46,7 +46,9 @@ TEST(lifecycle_spoiled_working_directory_does_not_lock_the_files_away)
 {
     hutch_sandbox *box = sandbox_from("{}");
     output_of(box, "cd /; rmdir workspace; echo mine >workspace");
-    stop(box);
+    /* Other engines check the directory themselves when they start a container. */
+    if (engine_has("guest-is-init"))
+        stop(box);
     assert_string_equal(out(run(box, COMMAND(.command = "cat workspace", .cwd = "/"))), "mine\n");
 }
 

@@ -177,5 +177,5 @@ TEST(tree_orphans_are_reaped)
 {
     hutch_sandbox *box = sandbox_from("{}");
     output_of(box, "for i in $(seq 20); do (sleep 0.05 &); done");
-    await(box, "! ps -o stat,comm | grep -E '^Z|sleep'");
+    await(box, "! ps -o stat,args | grep -E '^Z|sleep 0[.]05'");
 }

@@ -42,7 +42,8 @@ static int greet(struct peer **out, struct hutch__hello hello, uint32_t window)
     if (hello.max_version)
         hutch__hello_write(&bytes, &hello);
     assert_int_equal(hutch__write_all(peer->socket, bytes.data, bytes.length), 0);
-    return hutch__link_open(&peer->link, &(struct hutch__transport){ ends[0], window },
+    return hutch__link_open(&peer->link,
+                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window },
                             &(struct hutch__call){ .timeout_ms = 200 }, &error);
 }
 
@@ -168,7 +169,8 @@ TEST(link_window_bounds_what_a_relay_has_to_hold)
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_EXEC };
     hutch__buf_append(&request.body, repeated('x', 100000), 100000);
     assert_int_equal(hutch__exchange(peer->link, &request, NULL), HUTCH_EDEADLINE);
-    assert_in_range(read(peer->socket, repeated(0, 100000), 100000), 1 << 14, (1 << 14) + 200);
+    assert_in_range(read(peer->socket, repeated(0, 100000), 100000), (1 << 14) - HUTCH_FRAME_CHARGE,
+                    1 << 14);
 }
 
 TEST(link_makes_the_guests_words_printable)

@@ -44,10 +44,11 @@ TEST(oversized_frame_is_malformed_before_its_payload_arrives)
 /* Running guests speak these bytes, so they can never change. */
 TEST(hello_keeps_its_bytes_and_skips_new_fields)
 {
-    static const char bytes[] = "\0\0\0\x18\0\0\0\0\1\0\0\0"
-                                "HUTC\0\1\0\2\0\0\0\0\0\0\0\x0e\0\x10\0\0\0\0\x40\0";
+    static const char bytes[] =
+        "\0\0\0\x20\0\0\0\0\1\0\0\0"
+        "HUTC\0\1\0\2\0\0\0\0\0\0\0\x0e\0\x10\0\0\0\0\x40\0\0\0\0\0\0\0\0\7";
     HUTCH_AUTO_BUF struct hutch__buf out = { 0 };
-    hutch__hello_write(&out, &(struct hutch__hello){ 1, 2, 14, 1 << 20, 1 << 14 });
+    hutch__hello_write(&out, &(struct hutch__hello){ 1, 2, 14, 1 << 20, 1 << 14, 7 });
     assert_int_equal(out.length, sizeof(bytes) - 1);
     assert_memory_equal(out.data, bytes, out.length);
 
@@ -82,7 +83,7 @@ TEST(damaged_exec_body_is_refused_or_stays_in_bounds)
     uint64_t seed = 13;
     for (int round = 0; round < 5000; round++) {
         char *bytes = memcpy(repeated(0, whole.length - 1), whole.data, whole.length);
-        for (int flips = 0; flips < 2; flips++) {
+        for (int flips = 0; flips < 2 && whole.length; flips++) {
             size_t place = next_random(&seed) % whole.length;
             bytes[place] = (char)(next_random(&seed) % 4 * 85);
         }

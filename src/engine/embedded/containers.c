@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/file.h"
-#include "config/options.h"
+#include "config/specs.h"
 #include "engine/embedded/base_layer.h"
 #include "engine/embedded/images.h"
 #include "engine/embedded/runtime.h"
@@ -85,12 +85,9 @@ static json_t *process_env(const json_t *options, const json_t *image_config)
 /* Empty when the guest only has to idle, which needs no `sleep` in the image. */
 static json_t *process_argv(const json_t *options, const json_t *image_config)
 {
-    const struct hutch__option *option;
     json_t *command = json_object_get(options, "command");
     json_t *entrypoint = json_object_get(image_config, "Entrypoint");
-    if (hutch__option_find("command", &option, NULL) < 0)
-        return NULL;
-    if (!json_array_size(entrypoint) && hutch__option_is_idle(option, command))
+    if (!json_array_size(entrypoint) && hutch__main_process_idles(options))
         return json_array();
     json_t *words = json_array_size(command) ? command : json_object_get(image_config, "Cmd");
     json_auto_t *argv = json_is_array(entrypoint) ? json_copy(entrypoint) : json_array();
@@ -155,8 +152,8 @@ int hutch__containers_create(const struct hutch__call *call,
     return 0;
 }
 
-int hutch__containers_remove(const struct hutch__call *call, const char *name, hutch_error **err)
+int hutch__containers_remove(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err)
 {
-    HUTCH_TRY(hutch__runtime_stop(call, name, err));
-    return hutch__scratch_discard(call, hutch__container_path(call, name, "").text, err);
+    return hutch__scratch_discard(call, hutch__container_path(call, container->name, "").text, err);
 }

@@ -17,4 +17,5 @@ int hutch__containers_list(const struct hutch__call *call, hutch__container_fn v
 int hutch__containers_create(const struct hutch__call *call,
                              const struct hutch__blueprint *blueprint, struct hutch__container *out,
                              hutch_error **err);
-int hutch__containers_remove(const struct hutch__call *call, const char *name, hutch_error **err);
+int hutch__containers_remove(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err);

@@ -123,7 +123,7 @@ int hutch__mounts_list(const struct hutch__call *call, const struct hutch__conta
                        bool has_cgroup, json_t **out, hutch_error **err)
 {
     struct hutch__path guest;
-    HUTCH_TRY(hutch__program_write_out(&hutch__program_guest, call->home.text, &guest, err));
+    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &guest, err));
     json_auto_t *mounts = json_array();
     int r = 0;
     for (size_t i = 0; i < HUTCH_COUNT(system_mounts); i++)

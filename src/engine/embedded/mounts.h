@@ -2,8 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-
-#define HUTCH_GUEST_MOUNT "/.hutch"
+#include "wire/attach.h"
 
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err);
 int hutch__mounts_list(const struct hutch__call *call, const struct hutch__container *container,

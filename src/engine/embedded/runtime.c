@@ -80,10 +80,11 @@ static int connect_to(const struct hutch__call *call, const char *name)
 }
 
 int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__transport *out, hutch_error **err)
+                           unsigned flags, struct hutch__transport *out, hutch_error **err)
 {
-    out->socket = connect_to(call, container->name);
-    if (out->socket >= 0)
+    (void)flags;
+    out->relay.out = connect_to(call, container->name);
+    if (out->relay.out >= 0)
         return 0;
     if (errno == ENOENT || errno == ECONNREFUSED)
         return hutch__fail(err, HUTCH_ELINK_LOST, "the container has stopped");
@@ -148,8 +149,11 @@ static void await_orphans(const struct hutch__call *call, const char *name, cons
         usleep(1000);
 }
 
-int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_error **err)
+int hutch__runtime_stop(const struct hutch__call *call, const struct hutch__container *container,
+                        uint64_t grace_ms, hutch_error **err)
 {
+    (void)grace_ms; /* the guest has given it to every process */
+    const char *name = container->name;
     struct hutch__path launch_file = hutch__container_path(call, name, LAUNCH_FILE);
     struct hutch__path state = hutch__container_path(call, name, "runtime");
     json_auto_t *launch = NULL;
@@ -225,7 +229,7 @@ static int launch_with(const struct hutch__call *call, const struct hutch__conta
                        hutch_error **err)
 {
     const char *name = container->name;
-    HUTCH_TRY(hutch__runtime_stop(call, name, err));
+    HUTCH_TRY(hutch__runtime_stop(call, container, 0, err));
     struct hutch__cgroup cgroup = hutch__cgroup_place(container->id);
     HUTCH_AUTO_BUF struct hutch__buf overlay = { 0 };
     HUTCH_TRY(hutch__spec_write(call, container, &cgroup, err));
@@ -257,7 +261,7 @@ static int launch_with(const struct hutch__call *call, const struct hutch__conta
     if (rename(hutch__container_path(call, name, DRAFT_SOCKET).text,
                hutch__container_path(call, name, SOCKET).text) < 0)
         return hutch__fail_errno(err, "cannot rename the socket in '%s'", directory.text);
-    out->socket = hutch__take_fd(&link);
+    out->relay.out = hutch__take_fd(&link);
     return 0;
 }
 
@@ -279,8 +283,9 @@ int hutch__runtime_start(const struct hutch__call *call, const struct hutch__con
     return hutch__advise(err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
 }
 
-void hutch__runtime_last_words(const struct hutch__call *call, const char *name,
-                               struct hutch__buf *out)
+void hutch__runtime_last_words(const struct hutch__call *call,
+                               const struct hutch__container *container, struct hutch__buf *out)
 {
-    hutch__file_read(hutch__container_path(call, name, LOG_FILE).text, LAST_WORDS_MAX, out, NULL);
+    hutch__file_read(hutch__container_path(call, container->name, LOG_FILE).text, LAST_WORDS_MAX,
+                     out, NULL);
 }

@@ -21,7 +21,8 @@ int hutch__runtime_is_running(const struct hutch__call *call, const char *name, 
 int hutch__runtime_start(const struct hutch__call *call, const struct hutch__container *container,
                          bool owned, struct hutch__transport *out, hutch_error **err);
 int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__transport *out, hutch_error **err);
-void hutch__runtime_last_words(const struct hutch__call *call, const char *name,
-                               struct hutch__buf *out);
-int hutch__runtime_stop(const struct hutch__call *call, const char *name, hutch_error **err);
+                           unsigned flags, struct hutch__transport *out, hutch_error **err);
+void hutch__runtime_last_words(const struct hutch__call *call,
+                               const struct hutch__container *container, struct hutch__buf *out);
+int hutch__runtime_stop(const struct hutch__call *call, const struct hutch__container *container,
+                        uint64_t grace_ms, hutch_error **err);

@@ -30,8 +30,7 @@ int hutch__setup_write(const struct hutch__container *container, uint32_t flags,
     HUTCH_AUTO_BUF struct hutch__buf setup = { 0 };
     const char *user = hutch__json_string_or(process, "user", "0");
     hutch__exec_body_write(&setup, hutch__json_string_or(config, "workingDir", "/"),
-                           strcmp(user, "host") == 0 ? hutch__engine_embedded.host_user : user,
-                           argv, env);
+                           hutch__engine_user(&hutch__engine_embedded, user).text, argv, env);
     hutch__write_u32(&setup, flags);
     hutch__write_u64(&setup, hutch__spec_capabilities(config));
     if (!argv || !env || setup.failed)

@@ -1,0 +1,119 @@
+#include "base/child.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+
+#ifdef __APPLE__
+#include <crt_externs.h>
+/* A shared library there cannot name the variable. */
+#define environ (*_NSGetEnviron())
+#endif
+
+enum { ALL_FDS_MAX = 3 + HUTCH_CHILD_FDS_MAX };
+
+char *const *hutch__environment(void)
+{
+    return environ;
+}
+
+/* `sources` become descriptors 0, 1, ... Returns an errno value. */
+static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sources, size_t count)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
+    /* macOS cannot make a pipe close-on-exec at once, so another thread's could slip through. */
+    flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
+#endif
+    posix_spawnattr_setflags(&attributes, flags);
+
+    /* Moved above the targets first, or one dup2 could overwrite the source of the next. */
+    int moved[ALL_FDS_MAX];
+    int failure = 0;
+    for (size_t i = 0; i < count; i++) {
+        moved[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, ALL_FDS_MAX);
+        if (!failure)
+            failure =
+                moved[i] < 0 ? errno : posix_spawn_file_actions_adddup2(&actions, moved[i], (int)i);
+    }
+    if (!failure)
+        failure =
+            posix_spawn(pid, launch->argv[0], &actions, &attributes, (char *const *)launch->argv,
+                        launch->env ? (char *const *)launch->env : hutch__environment());
+    for (size_t i = 0; i < count; i++)
+        hutch__close(&moved[i]);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static bool open_channel(bool as_socket, int *ours, int *theirs)
+{
+    int ends[2];
+    if ((as_socket ? hutch__socket_pair : hutch__pipe)(ends) < 0)
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return hutch__set_nonblocking(*ours) == 0;
+}
+
+int hutch__child_start(struct hutch__child *child, const struct hutch__launch *launch,
+                       hutch_error **err)
+{
+    HUTCH_AUTO_CHILD(started);
+    HUTCH_AUTO_CLOSE int in = launch->interactive ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    HUTCH_AUTO_CLOSE int out = -1;
+    HUTCH_AUTO_CLOSE int errors = -1;
+    if (!(launch->interactive ? open_channel(true, &started.in, &in) : in >= 0) ||
+        !open_channel(launch->interactive, &started.out, &out) ||
+        !open_channel(false, &started.errors, &errors))
+        return hutch__fail_errno(err, "cannot run '%s'", launch->argv[0]);
+    int sources[ALL_FDS_MAX] = { in, out, errors };
+    for (size_t i = 0; i < launch->fd_count; i++)
+        sources[3 + i] = launch->fds[i];
+    pid_t pid = 0;
+    int failure = spawn(&pid, launch, sources, 3 + launch->fd_count);
+    if (failure)
+        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE, "cannot run '%s': %s", launch->argv[0],
+                           strerror(failure));
+    started.pid = pid;
+    *child = hutch__child_take(&started);
+    return 0;
+}
+
+void hutch__child_end(struct hutch__child *child, int wait_ms)
+{
+    hutch__close(&child->in);
+    for (int ms = 0; child->pid && ms < wait_ms; ms++) {
+        if (waitpid(child->pid, NULL, WNOHANG) != 0)
+            child->pid = 0;
+        else
+            usleep(1000);
+    }
+    if (child->pid) {
+        kill(-child->pid, SIGKILL);
+        while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    child->pid = 0;
+    hutch__close(&child->out);
+    hutch__close(&child->errors);
+}
+
+void hutch__child_clear(struct hutch__child *child)
+{
+    hutch__child_end(child, 0);
+}

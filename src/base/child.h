@@ -1,0 +1,45 @@
+/* A host program that the library has started. It gets a session of its own, so a terminal's Ctrl-C
+ * reaches only the caller, and ending it ends its whole group. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum { HUTCH_CHILD_FDS_MAX = 4 };
+
+struct hutch__launch {
+    const char *const *argv; /* argv[0] is a path */
+    const char *const *env;  /* NULL: ours */
+    const int *fds;          /* become descriptors 3, 4, ... */
+    size_t fd_count;
+    /* Stdin and stdout are a socket each, with room for a link's window. Otherwise stdin is empty.
+     */
+    bool interactive;
+};
+
+/* Our ends do not block. */
+struct hutch__child {
+    pid_t pid; /* 0: there is none */
+    int in;
+    int out;
+    int errors;
+};
+
+char *const *hutch__environment(void);
+int hutch__child_start(struct hutch__child *child, const struct hutch__launch *launch,
+                       hutch_error **err);
+/* Closes its stdin, gives it `wait_ms` to exit, then kills it. */
+void hutch__child_end(struct hutch__child *child, int wait_ms);
+void hutch__child_clear(struct hutch__child *child);
+
+#define HUTCH_NO_CHILD ((struct hutch__child){ 0, -1, -1, -1 })
+#define HUTCH_AUTO_CHILD(name)                                                                     \
+    HUTCH_CLEANUP(hutch__child_clear) struct hutch__child name = HUTCH_NO_CHILD
+
+static inline struct hutch__child hutch__child_take(struct hutch__child *child)
+{
+    struct hutch__child taken = *child;
+    *child = HUTCH_NO_CHILD;
+    return taken;
+}

@@ -1,0 +1,15 @@
+/* What hutch keeps in a container's labels besides ownership. Values are JSON with no '=', which
+ * Apple refuses. An image can bring labels too, so nothing in them is believed unchecked. */
+#pragma once
+
+#include "engine/cli/dialect.h"
+
+#define HUTCH_MANIFEST_LABEL "hutch.manifest"
+#define HUTCH_GUEST_LABEL "hutch.guest-mounted"
+/* Stands in for the id's label, where that cannot hold the id. */
+#define HUTCH_EXACT_ID_LABEL "hutch.id"
+
+json_t *hutch__label_encode(const json_t *value);
+/* Makes the container that a sighting describes. */
+int hutch__container_from(const struct hutch__sighting *sighting, struct hutch__container *out,
+                          hutch_error **err);

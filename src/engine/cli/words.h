@@ -1,0 +1,23 @@
+/* A growing argv or environment. A failed allocation sticks until the list is used. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/json.h"
+
+struct hutch__words {
+    struct hutch__buf bytes; /* each word with its NUL */
+    size_t count;
+};
+
+void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH_PRINTF(2, 3);
+/* Adds each of the words, which spaces divide. Only for literals. */
+void hutch__words_split(struct hutch__words *words, const char *literal);
+/* Adds an option as `--FLAG` if true, or as `--FLAG=VALUE` for its value or each of its entries.
+ * That form keeps a value from being read as a flag. */
+void hutch__words_add_option(struct hutch__words *words, const json_t *options, const char *key,
+                             const char *flag);
+/* A NULL-terminated array from malloc() that points into the words, or NULL. */
+const char **hutch__words_array(const struct hutch__words *words);
+void hutch__words_clear(struct hutch__words *words);
+
+#define HUTCH_AUTO_WORDS(name) HUTCH_CLEANUP(hutch__words_clear) struct hutch__words name = { 0 }

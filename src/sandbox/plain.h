@@ -1,0 +1,16 @@
+/* The plain transport: one engine `exec` per command, with a shell in place of the guest. It is the
+ * safety net for containers in which no guest runs. */
+#pragma once
+
+#include "sandbox/exchange.h"
+
+/* Stands in for the guest's hello. `tether` is given a process whose end stops the container, if
+ * `flags` has HUTCH_CONNECT_OWNED. */
+int hutch__plain_prepare(const struct hutch__call *call, const struct hutch__container *container,
+                         unsigned flags, struct hutch__child *tether, hutch_error **err);
+/* Like hutch__exchange(), for an exec request. */
+int hutch__plain_exchange(const struct hutch__call *call, const struct hutch__container *container,
+                          struct hutch__request *request, hutch_error **err);
+/* Sends TERM to every command, and waits out the grace of a stop. */
+void hutch__plain_terminate(const struct hutch__call *call,
+                            const struct hutch__container *container);
