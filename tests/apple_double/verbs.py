@@ -1,0 +1,237 @@
+"""What each verb does in the service. A verb returns the exit status, or None for 0."""
+import signal
+import threading
+
+import docker
+import images
+import processes
+import shapes
+import values
+from common import Failure
+from machine import Machine
+from relay import background
+
+machines = {}
+# Held through every create, boot and delete, and while an exec starts.
+lock = threading.RLock()
+
+
+def get(name):
+    if name not in machines:
+        raise Failure(f"get failed: container {name} not found")
+    return machines[name]
+
+
+def progress(call, text):
+    if call.verb != "create" and call.options.get("progress") != "none":
+        call.tell(2, text + " [0s]\n")
+
+
+def make(call):
+    name = values.name(call.options, call.old)
+    if call.verb == "run" and name in machines:
+        raise Failure(f"container with id {name} already exists")
+    progress(call, "[1/6] Fetching image")
+    image = images.find(call.operands[0]) or images.pull(call.operands[0])
+    progress(call, "[2/6] Unpacking image")
+    config = values.configuration(name, call.options, call.operands[1:], image)
+    with lock:
+        if name in machines:
+            raise Failure('failed to create container '
+                          f'(cause: "exists: "container already exists: {name}"")')
+        machine = machines[name] = Machine(config, call.options, image)
+    return machine
+
+
+def discard(machine):
+    with lock:
+        if machines.get(machine.name) is machine:
+            machine.destroy()
+            del machines[machine.name]
+
+
+def discard_on_exit(machine):
+    docker.call("POST", machine.path + "/wait", tolerate=(404,))
+    discard(machine)
+
+
+def launch(call, machine):
+    def boot():
+        with lock:
+            if not machine.pid():
+                machine.boot()
+
+    if call.fds:
+        status = processes.attend(call, machine, boot)
+        if machine.remove_on_exit:
+            discard(machine)
+        return status
+    boot()
+    if machine.remove_on_exit:
+        background(discard_on_exit, machine)
+    call.print(machine.name + "\n")
+
+
+def create(call):
+    call.print(make(call).name + "\n")
+
+
+def run(call):
+    machine = make(call)
+    progress(call, "[6/6] Starting container")
+    try:
+        return launch(call, machine)
+    except Failure:
+        discard(machine)
+        raise
+
+
+def start(call):
+    machine = get(call.operands[0])
+    if call.fds and machine.pid():
+        raise Failure("attach is currently unsupported on already running containers")
+    return launch(call, machine)
+
+
+def signal_number(text):
+    if text.isdecimal() and 0 < int(text) <= 64:
+        return int(text)
+    try:
+        return signal.Signals["SIG" + text.upper().removeprefix("SIG")].value
+    except KeyError:
+        raise Failure(f"invalid signal: {text}")
+
+
+def for_each(call, action, all_means):
+    """An action returns the cause of its failure."""
+    names = set(call.operands)
+    if "all" in call.options:
+        if names:
+            raise Failure("explicitly supplied container IDs conflict with the --all flag")
+        names = [name for name, machine in list(machines.items()) if all_means(machine)]
+    elif not names:
+        raise Failure("no containers specified and --all not supplied")
+    errors = []
+    for name in shapes.shuffled(names):
+        machine = machines.get(name)
+        cause = action(machine) if machine else f'notFound: "container with ID {name} not found"'
+        if cause:
+            errors.append(f'internalError: "failed to {call.verb} container" (cause: "{cause}")')
+        else:
+            call.print(name + "\n")
+    if errors:
+        raise Failure("\n".join(errors))
+
+
+def stop(call):
+    def action(machine):
+        text = call.options.get("signal", machine.config.get("stopSignal", "TERM"))
+        machine.stop(signal_number(text), call.options.get("time", 5))
+
+    for_each(call, action, Machine.pid)
+
+
+def kill(call):
+    def action(machine):
+        if not machine.pid():
+            return 'invalidState: "no runtime client exists: container is stopped"'
+        machine.kill(signal_number(call.options.get("signal", "KILL")))
+
+    for_each(call, action, Machine.pid)
+
+
+def delete(call):
+    force = "force" in call.options
+
+    def action(machine):
+        with lock:
+            if not force and machine.pid():
+                return f'invalidState: "container {machine.name} is running and can not be deleted"'
+            discard(machine)
+
+    for_each(call, action, lambda machine: force or not machine.pid())
+
+
+def inspect(call):
+    found = {name: machines.get(name) for name in call.operands}
+    missing = [name for name, machine in found.items() if not machine]
+    if missing and not call.old:
+        raise Failure("container not found: " + ", ".join(missing))
+    call.print(shapes.render([shapes.container(machine, machine.pid(), call.old)
+                              for machine in found.values() if machine], call.old, pretty=True))
+
+
+def list_containers(call):
+    states = [(machine, machine.pid()) for machine in list(machines.values())]
+    states = [(machine, pid) for machine, pid in states if pid or "all" in call.options]
+    rows = [(machine.name, machine.config["image"]["reference"], "running" if pid else "stopped")
+            for machine, pid in states]
+    elements = [shapes.container(machine, pid, call.old) for machine, pid in states]
+    call.print(shapes.listing(call.options, elements, rows, ("ID", "IMAGE", "STATE"), call.old))
+
+
+def logs(call):
+    name = call.operands[0]
+    machine, follow = machines.get(name), "follow" in call.options
+    if not machine:
+        raise Failure(f'failed to get logs for container {name} '
+                      f'(cause: "notFound: "container with ID {name} not found"")')
+    if "boot" in call.options or not machine.started:
+        return
+    query = {"stdout": 1, "stderr": 1, "timestamps": 1, "follow": int(follow)}
+    lines, booted = [], machine.started[:-1].ljust(29, "0")
+    for _, data in docker.frames(docker.begin("GET", machine.path + "/logs", **query)):
+        moment, _, line = data.partition(b" ")
+        # Apple truncates the log at each boot.
+        if moment.decode() < booted:
+            continue
+        if not follow:
+            lines.append(line)
+        elif line != b"\n":
+            call.print(line)
+    text = b"".join(lines).strip(b"\n")
+    if "n" in call.options:
+        kept = [line for line in text.split(b"\n") if line]
+        text = b"\n".join(kept[max(0, len(kept) - call.options["n"]):])
+    if text:
+        call.print(text + b"\n")
+
+
+def image_pull(call):
+    values.platform(call.options)
+    progress(call, "[1/2] Fetching image")
+    images.pull(call.operands[0])
+    progress(call, "[2/2] Unpacking image")
+
+
+def image_inspect(call):
+    found = {reference: images.find(reference) for reference in call.operands}
+    for reference, image in found.items():
+        if not image:
+            raise Failure(f"{'Image' if call.old else 'image'} not found: {reference}")
+    elements = [shapes.image(image, call.old) for image in found.values()]
+    call.print(shapes.render(elements, call.old, pretty=True))
+
+
+def image_list(call):
+    found = [image for image in map(images.find, images.references()) if image]
+    rows = [(image["reference"], image["descriptor"]["digest"][7:19]) for image in found]
+    elements = [shapes.image(image, call.old) for image in found]
+    call.print(shapes.listing(call.options, elements, rows, ("NAME", "DIGEST"), call.old))
+
+
+def image_delete(call):
+    if not call.operands and "all" not in call.options:
+        raise Failure("no images specified and --all not supplied")
+    for reference in call.operands or images.references():
+        if images.delete(reference):
+            call.print(reference + "\n")
+        elif "force" not in call.options:
+            raise Failure(f"image not found: {reference}")
+
+
+VERBS = {"run": run, "create": create, "start": start, "stop": stop, "kill": kill,
+         "delete": delete, "inspect": inspect, "list": list_containers, "logs": logs,
+         "exec": lambda call: processes.execute(call, get(call.operands[0]), lock),
+         "image pull": image_pull, "image inspect": image_inspect, "image list": image_list,
+         "image delete": image_delete}
