@@ -333,8 +333,8 @@ HUTCH_API int hutch_provider_create(const hutch_provider *provider, hutch_sandbo
 typedef struct hutch_image {
     const char *reference; /* NULL if no name leads to it any more */
     const char *digest;
-    const char *pulled_at;
-    uint64_t size_bytes; /* as downloaded */
+    const char *pulled_at; /* where the engine does not record that, when the image was made */
+    uint64_t size_bytes;   /* as the engine counts it */
 } hutch_image;
 
 typedef struct hutch_check {

@@ -10,6 +10,8 @@ enum {
     TAKES_SANDBOX_OPTIONS = 1 << 0,
     TAKES_COMMAND = 1 << 1,
     TAKES_FORCE = 1 << 2,
+    TAKES_IMAGE = 1 << 3,
+    TAKES_PLATFORM = 1 << 4,
 };
 
 enum { OPERANDS_MAX = 2 };

@@ -57,6 +57,8 @@ void flags_of(const struct verb *verb, struct flags *out)
             out->items[out->count++] = own_flags[i].flag;
     const hutch_option *option;
     for (size_t i = 0; (option = hutch_option_at(i)) && out->count < FLAGS_MAX; i++)
-        if (verb->takes & TAKES_SANDBOX_OPTIONS || finds_engine(option))
+        if (verb->takes & TAKES_SANDBOX_OPTIONS || finds_engine(option) ||
+            (verb->takes & TAKES_IMAGE && strcmp(option->key, "image") == 0) ||
+            (verb->takes & TAKES_PLATFORM && strcmp(option->key, "platform") == 0))
             out->items[out->count++] = (struct flag){ *option };
 }

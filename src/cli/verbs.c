@@ -28,7 +28,7 @@ const struct verb verbs[] = {
       "hutch instructions work\n", 0, 1, 1, verb_instructions },
     { "pull", "IMAGE", "Fetch an image, or bring it up to date",
       "hutch pull debian:12\n"
-      "hutch pull oci-archive:./image.tar\n", 0, 1, 1, verb_pull },
+      "hutch pull oci-archive:./image.tar\n", TAKES_PLATFORM, 1, 1, verb_pull },
     { "images", "[rm IMAGE]", "List the images, or remove one",
       "hutch images\n"
       "hutch images rm debian:12\n", 0, 0, 2, verb_images },
@@ -38,7 +38,8 @@ const struct verb verbs[] = {
       "hutch schema > hutch.schema.json\n"
       "hutch schema apple-container\n", 0, 0, 1, verb_schema },
     { "doctor", "", "Check that sandboxes work on this machine",
-      "hutch doctor\n", .run = verb_doctor },
+      "hutch doctor\n"
+      "hutch doctor --engine docker --image debian:12\n", TAKES_IMAGE, .run = verb_doctor },
     { 0 },
 };
 /* clang-format on */

@@ -41,7 +41,15 @@ int hutch__run_inside(const struct hutch__call *call, const struct hutch__contai
     HUTCH_TRY(call->engine->exec(call, container, user, process.argv, &child, err));
     process.timeout_ms = call->timeout_ms;
     process.cancel = call->cancel;
-    return hutch__subprocess_finish(&child, &process, err);
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    process.output = process.output ? process.output : &output;
+    int r = hutch__subprocess_finish(&child, &process, err);
+    /* Docker reports on stdout. */
+    const char *text = hutch__buf_text(process.output);
+    if (r == HUTCH_EENGINE_FAILED && hutch__text_starts_with(text, "OCI runtime"))
+        return hutch__fail(err, r, "%s failed: %.*s", process.name, (int)strcspn(text, "\r\n"),
+                           text);
+    return r;
 }
 
 struct delivery {

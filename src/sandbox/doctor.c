@@ -4,21 +4,47 @@
 #include "sandbox/result.h"
 #include "sandbox/sandbox.h"
 
+/* More than any window or pipe on the way holds. */
+enum { PROBE_BYTES = 3 << 20 };
+
+static void note_fallback(void *problem, const char *message)
+{
+    hutch__error_set(problem, HUTCH_EUNSUPPORTED, 0, "%s", message);
+}
+
 static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
 {
+    HUTCH_AUTO_FREE unsigned char *bytes = malloc(PROBE_BYTES);
+    if (!bytes)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < PROBE_BYTES; i++)
+        bytes[i] = (unsigned char)(i % 257);
     hutch_exec_options command = HUTCH_EXEC_OPTIONS_INIT;
-    command.command = "echo ready";
-    HUTCH_AUTO(hutch_result) result = NULL;
-    HUTCH_TRY(hutch_sandbox_exec(sandbox, &command, &result, err));
-    if (strcmp(hutch_result_output(result, HUTCH_STDOUT, NULL), "ready\n") == 0)
-        return 0;
-    return hutch__fail(err, HUTCH_EENGINE_FAILED, "`echo ready` exited with %d: %.300s",
-                       hutch_result_exit_code(result),
-                       hutch_result_output(result, HUTCH_STDERR, NULL));
+    command.command = "cat";
+    command.stdin_data = bytes;
+    command.max_retained_bytes = command.stdin_length = PROBE_BYTES;
+    command.timeout_ms = 30000;
+    HUTCH_AUTO(hutch_result) echo = NULL;
+    HUTCH_TRY(hutch_sandbox_exec(sandbox, &command, &echo, err));
+    size_t length;
+    const char *returned = hutch_result_output(echo, HUTCH_STDOUT, &length);
+    if (length != PROBE_BYTES || memcmp(returned, bytes, length) != 0)
+        return hutch__fail(
+            err, HUTCH_EENGINE_FAILED,
+            "`cat` exited with %d and did not return its input (%.300s); try HUTCH_TRANSPORT=exec",
+            hutch_result_exit_code(echo), hutch_result_output(echo, HUTCH_STDERR, NULL));
+
+    command = (hutch_exec_options){ sizeof(command), .command = "sleep 20", .timeout_ms = 100 };
+    HUTCH_AUTO(hutch_result) sleeper = NULL;
+    HUTCH_TRY(hutch_sandbox_exec(sandbox, &command, &sleeper, err));
+    if (!hutch_result_timed_out(sleeper))
+        return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                           "a timeout did not end `sleep`; try another image");
+    return 0;
 }
 
 static int try_sandbox(const hutch_config *config, const struct hutch__engine *engine,
-                       hutch_error **err)
+                       hutch_error **fallback, hutch_error **err)
 {
     HUTCH_AUTO(hutch_config) probe = NULL;
     HUTCH_TRY(hutch_config_new(&probe, err));
@@ -32,6 +58,8 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
 
     hutch_sandbox_options options = HUTCH_SANDBOX_OPTIONS_INIT;
     options.flags = HUTCH_SANDBOX_EPHEMERAL;
+    options.on_warning = note_fallback;
+    options.user_data = fallback;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_TRY(hutch_sandbox_new(&sandbox, probe, &options, err));
     int r = run_probe(sandbox, err);
@@ -56,10 +84,14 @@ int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_da
     visit(user_data, &(hutch_check){ "state", call.home.text, true, true });
     call.user_data = user_data;
     call.engine->diagnose(&call, visit);
-    bool passed = try_sandbox(config, call.engine, &problem) == 0;
-    visit(user_data, &(hutch_check){ "sandbox",
-                                     passed ? "started, ran a command and was destroyed"
-                                            : hutch_error_message(problem),
-                                     passed, true });
+    HUTCH_AUTO(hutch_error) fallback = NULL;
+    bool passed = try_sandbox(config, call.engine, &fallback, &problem) == 0;
+    if (fallback)
+        visit(user_data, &(hutch_check){ "link", hutch_error_message(fallback), false, false });
+    visit(user_data, &(hutch_check){
+                         "sandbox",
+                         passed ? "started, echoed 3 MiB, ended a command on time and was destroyed"
+                                : hutch_error_message(problem),
+                         passed, true });
     return 0;
 }

@@ -44,7 +44,7 @@ static const char wrapper[] = REAP
     "  { sh -c 'echo $$; exec sleep $0' $hutch_seconds && reap $hutch_job $$; } 4>&- 5>&- |\n"
     "  { read -r hutch_n; sh -c 'echo $0 $PPID' $hutch_n; exec <&3\n"
     "    while read -r hutch_n && [ $hutch_n != 0 ] && head -c $hutch_n; do say more >&5; done\n"
-    "    exec >/dev/null; cat; reap $hutch_job $$; } 4>&- |\n"
+    "    exec >/dev/null; cat; (reap $hutch_job $$ &); } 4>&- |\n"
     "  { read -r hutch_timer hutch_input\n"
     "    (trap - VTALRM; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
     "    kill -9 $hutch_input\n"

@@ -64,9 +64,10 @@ static int fall_back(struct start *start, unsigned flags, hutch_error **err)
     if (flags & HUTCH_CONNECT_OWNED)
         hutch__child_clear(&sandbox->tether);
     int r = hutch__plain_prepare(&start->call, &start->container, flags, &sandbox->tether, err);
+    if (r == HUTCH_EENGINE_FAILED)
+        r = hutch__wrap(err, r, "the transport 'exec' needs a shell");
     if (r == HUTCH_EENGINE_FAILED && start->no_guest)
-        return hutch__wrap(err, r,
-                           "no guest runs in it (%s), and the transport 'exec' needs a shell",
+        return hutch__wrap(err, r, "no guest runs in it (%s)",
                            hutch_error_message(start->no_guest));
     HUTCH_TRY(r);
     hutch__route_plain(&start->container, &start->route);
@@ -87,8 +88,8 @@ static int reach(struct start *start, unsigned flags, hutch_error **err)
     if (r != HUTCH_EENGINE_FAILED)
         return r;
     HUTCH_AUTO_CONTAINER(now);
-    HUTCH_TRY(call->engine->find(call, start->container.name, &now, err));
-    return now.running ? r : hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
+    bool stopped = call->engine->find(call, start->container.name, &now, NULL) == 0 && !now.running;
+    return !stopped ? r : hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
 }
 
 /* One id under two names would leave `hutch exec ID` to guess. */

@@ -125,8 +125,8 @@ static int add_podman_options(struct hutch__creation *creation, hutch_error **er
     if (hutch__json_flag(options, "noDns"))
         hutch__words_add(&creation->words, "--dns=none");
     /* It refuses a missing directory unless that lies on a mount, such as /proc, and the runtime
-     * then makes it. A main process that only idles needs none. */
-    if (!hutch__main_process_idles(options))
+     * then makes it. For a main process that only idles the guest does, given its capabilities. */
+    if (!hutch__main_process_idles(options) || json_array_size(json_object_get(options, "capDrop")))
         hutch__words_add(&creation->words, "--workdir=/proc/self/root%s",
                          hutch__json_string(options, "workingDir"));
     return 0;
