@@ -1,13 +1,15 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-ARGS ?= run --image host -- 'echo "Hello from $$(hostname), as $$(id -un), in $$PWD"'
+system := $(shell uname -s)
+image := $(if $(filter Darwin,$(system)),alpine,host)
+ARGS ?= run --image $(image) -- 'echo "Hello from $$(hostname), as $$(id -un), in $$PWD"'
 CMAKE_FLAGS ?=
 
-# $(call build,DIRECTORY,OPTIONS)
+# $(call build,DIRECTORY,OPTIONS) and $(call suites,DIRECTORY,LABEL)
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
 	-DCMAKE_INSTALL_PREFIX="$(PREFIX)" $(2) $(CMAKE_FLAGS) >/dev/null && \
 	MAKEFLAGS=-s cmake --build $(1) -j $(JOBS)
-suites = cd $(1) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS) $(2)
+suites = cd $(1) && ctest --output-on-failure --no-tests=error $(CTEST_FLAGS) -L '^$(2)$$'
 
 # The words reach the shell as they were typed, with no expansion by make.
 ifeq ($(origin ARGS),command line)
@@ -16,7 +18,8 @@ else
 words = $(ARGS)
 endif
 
-.PHONY: all deps run developer test test-sanitize test-slow test-all bench lint format docs install clean
+.PHONY: all deps run developer sanitized bench lint format docs install clean
+.PHONY: test test-apple test-slow test-engines test-cross test-sanitize test-all
 .NOTPARALLEL:
 
 all:
@@ -33,20 +36,34 @@ developer:
 	@$(call build,build,-DHUTCH_DEVELOPER=ON)
 
 test: developer
-	@$(call suites,build,-LE slow)
+	@$(call suites,build,quick)
+ifeq ($(system),Darwin)
+	@$(MAKE) test-apple
+endif
 
-test-sanitize: developer
+test-apple: developer
+	@test $(system) = Darwin || { echo "test-apple needs a Mac; test-engines has its double" >&2; exit 1; }
+	@$(call suites,build,mac)
+
+test-slow test-engines test-cross: test-%: developer
+	@scripts/deps.sh $* $(if $(filter cross,$*),engines)
+	@$(call suites,build,$*)
+
+sanitized: developer
+	@scripts/deps.sh engines
 	@$(call build,build/sanitize,-DHUTCH_DEVELOPER=ON -DHUTCH_SANITIZE=ON)
-	@$(call suites,build/sanitize,-L sanitize)
 
-test-slow: developer
-	@scripts/deps.sh slow
-	@$(call suites,build,-L slow)
+test-sanitize: sanitized
+	@$(call suites,build/sanitize,sanitize)
 
-test-all: test test-sanitize test-slow
+test-all: test test-slow test-engines test-cross test-sanitize
+	@$(call suites,build,whole)
+	@$(call suites,build/sanitize,whole-asan)
 
 bench: developer
 	@tests/with_rig.sh embedded build bench/run.sh
+	@scripts/deps.sh engines
+	@for rig in docker podman; do tests/with_rig.sh $$rig build bench/run.sh || exit; done
 
 lint: developer
 	@scripts/deps.sh lint

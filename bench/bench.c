@@ -1,5 +1,6 @@
 /* hutch beside what it is measured against. The two sides of a row take turns, so that both see the
- * same machine, and each figure is a median. The arguments run the bare OCI runtime. */
+ * same machine, and each figure is a median. The arguments run the bare OCI runtime; with none, the
+ * peer is the program of the engine in HUTCH_ENGINE. */
 #include <fcntl.h>
 #include <glob.h>
 #include <spawn.h>
@@ -19,10 +20,13 @@
 
 enum { ROUNDS_MAX = 2001, IDLE_SECONDS = 5 };
 
+enum goal { TIME_AT_MOST, SPEED_AT_LEAST };
+
 static hutch_error *error;
 static hutch_sandbox *warm;
 static const char *const *bare_runtime;
 static struct hutch__path hutch_program;
+static struct hutch__path busybox;
 static long client_peak_kib;
 
 static void require(bool condition, const char *what)
@@ -123,12 +127,34 @@ static uint64_t bare_start(void)
 
 static uint64_t library_start(void)
 {
-    hutch_sandbox *sandbox =
-        make_sandbox("cold", hutch__path("%sbusybox", getenv("HUTCH_TEST_IMAGES")).text);
+    hutch_sandbox *sandbox = make_sandbox("cold", busybox.text);
     execute(sandbox, WORDS("echo"));
     uint64_t end = hutch__now_us();
     require(hutch_sandbox_destroy(sandbox, 0, NULL, &error) == 0, "destroy");
     hutch_sandbox_free(sandbox);
+    return end;
+}
+
+static void run_quietly(const char *const *argv)
+{
+    HUTCH_AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    reap(spawn(argv, null));
+}
+
+static uint64_t engine_true(void)
+{
+    run_quietly(WORDS(getenv("HUTCH_ENGINE"), "exec", ID, "/bin/true"));
+    return hutch__now_us();
+}
+
+static uint64_t engine_start(void)
+{
+    const char *program = getenv("HUTCH_ENGINE");
+    run_quietly(WORDS(program, "run", "--detach", "--init", "--name=bare", busybox.text, "sleep",
+                      "infinity"));
+    run_quietly(WORDS(program, "exec", "bare", "echo"));
+    uint64_t end = hutch__now_us();
+    run_quietly(WORDS(program, "rm", "--force", "bare"));
     return end;
 }
 
@@ -178,25 +204,41 @@ static void print_row(const char *name, const char *ours, const char *peer, cons
     fflush(stdout);
 }
 
-/* A target below 1 is the least share of the peer's speed; any other is the most of its time. */
+static double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), by_size);
+    return values[count / 2];
+}
+
 static void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(void), size_t rounds,
-                    double target)
+                    enum goal goal, double target)
 {
     static double ms[2][ROUNDS_MAX];
     for (size_t i = 0; i < 2 * rounds; i++) {
         uint64_t began = hutch__now_us();
         ms[i % 2][i / 2] = (double)((i % 2 ? peer : ours)() - began) / 1000;
     }
-    qsort(ms[0], rounds, sizeof(double), by_size);
-    qsort(ms[1], rounds, sizeof(double), by_size);
-    double ratio = ms[0][rounds / 2] / ms[1][rounds / 2];
-    print_row(name, hutch__path("%.2f ms", ms[0][rounds / 2]).text,
-              hutch__path("%.2f ms", ms[1][rounds / 2]).text,
-              (target < 1 ? hutch__path("%.0f%%", 100 / ratio) : hutch__path("%.2fx", ratio)).text,
-              (target < 1 ? hutch__path("at least %.0f%%", 100 * target)
-                          : hutch__path("at most %.1fx", target))
-                  .text,
-              ratio <= (target < 1 ? 1 / target : target));
+    double our_ms = median(ms[0], rounds);
+    double peer_ms = median(ms[1], rounds);
+    double ratio = goal == TIME_AT_MOST ? our_ms / peer_ms : peer_ms / our_ms;
+    print_row(name, hutch__path("%.2f ms", our_ms).text, hutch__path("%.2f ms", peer_ms).text,
+              hutch__path("%.2fx", ratio).text,
+              hutch__path(goal == TIME_AT_MOST ? "time <= %gx" : "speed >= %gx", target).text,
+              goal == TIME_AT_MOST ? ratio <= target : ratio >= target);
+}
+
+static void time_stops(void)
+{
+    double ms[7];
+    for (size_t i = 0; i < HUTCH_COUNT(ms); i++) {
+        library_true();
+        uint64_t began = hutch__now_us();
+        run_quietly(WORDS(hutch_program.text, "stop", ID));
+        ms[i] = (double)(hutch__now_us() - began) / 1000;
+    }
+    double typical = median(ms, HUTCH_COUNT(ms));
+    print_row("hutch stop ID", hutch__path("%.0f ms", typical).text, "", "", "under 1 s",
+              typical < 1000);
 }
 
 /* Sums a field of a file in /proc over the processes of the warm sandbox. */
@@ -247,24 +289,36 @@ static void watch_idle(void)
               kib < 1024);
 }
 
-int main(int argc, char **argv)
+static void measure_embedded(void)
 {
-    require(argc > 1 && getenv("HUTCH_TEST_IMAGES") &&
-                hutch__path_find_program("hutch", &hutch_program),
-            "running outside `make bench`");
-    bare_runtime = (const char *const *)argv + 1;
-    warm = make_sandbox(ID, "host");
-    library_true();
-    printf("%-36s %11s %11s %7s  %s\n", "", "hutch", "bare", "ratio", "target");
-    compare("Warm /bin/true, library", library_true, bare_true, ROUNDS_MAX, 1.3);
-    compare("hutch exec ID -- true", cli_true, bare_true, 1001, 3);
-    compare("Start to first result", library_start, bare_start, 41, 1.3);
-    compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 5, 0.6);
-    compare("1 GiB of stdout, library", library_flood, bare_flood, 5, 0.6);
+    compare("Warm /bin/true, library", library_true, bare_true, ROUNDS_MAX, TIME_AT_MOST, 1.3);
+    compare("hutch exec ID -- true", cli_true, bare_true, 1001, TIME_AT_MOST, 3);
+    compare("Start to first result", library_start, bare_start, 41, TIME_AT_MOST, 1.3);
+    compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);
+    compare("1 GiB of stdout, library", library_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);
     print_row("Client's peak memory for that",
               hutch__path("%.1f MiB", (double)client_peak_kib / 1024).text, "", "", "under 16 MiB",
               client_peak_kib < 16 << 10);
     watch_idle();
+}
+
+static void measure_engine(void)
+{
+    compare("Warm /bin/true, library", library_true, engine_true, 51, SPEED_AT_LEAST, 30);
+    compare("Start to first result", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
+    time_stops();
+}
+
+int main(int argc, char **argv)
+{
+    require(getenv("HUTCH_TEST_IMAGES") && hutch__path_find_program("hutch", &hutch_program),
+            "running outside `make bench`");
+    busybox = hutch__path("%sbusybox", getenv("HUTCH_TEST_IMAGES"));
+    bare_runtime = (const char *const *)argv + 1;
+    warm = make_sandbox(ID, argc > 1 ? "host" : busybox.text);
+    library_true();
+    printf("%-36s %11s %11s %7s  %s\n", "", "hutch", "bare", "ratio", "target");
+    (argc > 1 ? measure_embedded : measure_engine)();
     require(hutch_sandbox_destroy(warm, 0, NULL, &error) == 0, "destroy");
     return 0;
 }

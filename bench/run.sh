@@ -2,6 +2,11 @@
 # Prepares the bare runtime's bundle from the image that hutch gets, then runs the benchmark.
 set -eu
 cd "$HUTCH_TEST_DIR"
+if [ "$HUTCH_ENGINE" != embedded ]; then
+    echo
+    "$HUTCH_ENGINE" --version
+    exec "$HUTCH_TEST_BUILD/bench/bench"
+fi
 hutch start --id probe --image "${HUTCH_TEST_IMAGES}busybox" >/dev/null
 probe=$HUTCH_HOME/embedded/containers/probe
 runtime=$(jq -r .runtime "$probe/launch.json")

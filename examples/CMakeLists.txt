@@ -4,7 +4,8 @@ function(example name expected_output)
   target_link_libraries(${name} hutch_shared)
   add_test(NAME example-${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/with_rig.sh" embedded
            "${PROJECT_BINARY_DIR}" $<TARGET_FILE:${name}>)
-  set_tests_properties(example-${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected_output}\n$")
+  set_tests_properties(example-${name} PROPERTIES LABELS quick
+                       PASS_REGULAR_EXPRESSION "^${expected_output}\n$")
 endfunction()
 
 example(run_command "42 from /workspace")

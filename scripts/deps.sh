@@ -1,18 +1,20 @@
 #!/bin/sh
-# Installs the missing packages of the groups named: run, test, slow, lint.
+# Installs the missing packages of the groups named: run, test, slow, engines, cross, lint.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
-# GROUP PROBE APT DNF BREW. A probe is a program, or lib:NAME for pkg-config. "-" is not needed.
+# GROUP PROBE APT DNF BREW. A probe is a program, file:PATH, or lib:NAME for pkg-config. "-" is not needed.
 needs='
 run   cc              gcc               gcc                -
-run   header:stdio.h  libc6-dev         glibc-devel        -
+run   file:/usr/include/stdio.h libc6-dev         glibc-devel        -
 run   make            make              make               -
 run   cmake           cmake             cmake              cmake
 run   pkg-config      pkg-config        pkgconf-pkg-config pkgconf
 run   lib:jansson     libjansson-dev    jansson-devel      jansson
 run   lib:libmd       libmd-dev         libmd-devel        libmd
 run   musl-gcc        musl-tools        musl-gcc           -
+run   zig             -                 -                  zig
+run   container       -                 -                  container
 run   runc            runc              runc               -
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
@@ -26,6 +28,17 @@ slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -
 slow  setpriv         util-linux        util-linux         -
 slow  strace          strace            strace             -
+engines dockerd       docker.io         moby-engine        -
+engines docker        docker.io         moby-engine        -
+engines podman        podman            podman             -
+engines catatonit     catatonit         catatonit          -
+engines ip            iproute2          iproute            -
+engines iptables      iptables          iptables-nft       -
+engines file:/usr/lib/cni/bridge containernetworking-plugins - -
+engines docker-registry docker-registry docker-distribution -
+engines file:/usr/bin/python3 python3   python3            -
+cross qemu-aarch64-static qemu-user-static qemu-user-static -
+lint  flake8          flake8            python3-flake8     flake8
 lint  clang-format    clang-format      clang-tools-extra  clang-format
 lint  clang-tidy      clang-tidy        clang-tools-extra  llvm
 lint  shellcheck      shellcheck        ShellCheck         shellcheck
@@ -34,7 +47,7 @@ lint  shellcheck      shellcheck        ShellCheck         shellcheck
 have() {
     case $1 in
     lib:*) pkg-config --exists "${1#lib:}" ;;
-    header:*) test -e "/usr/include/${1#header:}" ;;
+    file:*) test -e "${1#file:}" ;;
     static:*) command -v "${1#static:}" && ! ldd "$(command -v "${1#static:}")" ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -46,8 +59,8 @@ for candidate in brew dnf apt-get; do
 done
 
 missing=$(echo "$needs" | while read -r group probe apt dnf brew; do
-    case " $* " in *" $group "*) ;; *) continue ;; esac
-    case $manager in dnf) package=$dnf ;; brew) package=$brew ;; *) package=$apt ;; esac
+    case " $* " in (*" $group "*) ;; (*) continue ;; esac
+    case $manager in (dnf) package=$dnf ;; (brew) package=$brew ;; (*) package=$apt ;; esac
     if [ "$package" != - ] && ! have "$probe"; then echo "$package"; fi
 done | sort -u | xargs)
 [ -n "$missing" ] || exit 0

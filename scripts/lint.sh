@@ -9,6 +9,7 @@ sources() {
 
 sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
+sources '(' -name '*.py' -o -name container ')' | xargs -0 flake8 --max-line-length 100
 # shellcheck disable=SC2046 # a list of flags
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
     clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \

@@ -31,6 +31,11 @@ TEST(command_ended_by_a_signal_names_it)
     hutch_sandbox *box = sandbox_from("{}");
     hutch_result *result = sh(box, "kill -SEGV $$");
     assert_int_equal(hutch_result_exit_code(result), 139);
+    /* A shell cannot tell this from `exit 139`. */
+    if (is_plain()) {
+        assert_null(hutch_result_signal(result));
+        return;
+    }
     assert_string_equal(hutch_result_signal(result), "SIGSEGV");
     assert_false(hutch_result_killed(result));
     assert_string_equal(hutch_result_signal(sh(box, "kill -USR1 $$")), "SIGUSR1");
@@ -70,6 +75,11 @@ TEST(command_argv_runs_with_no_shell_on_a_read_only_root)
 {
     hutch_sandbox *box =
         sandbox_from(text("{'image': '%s', 'readonlyRootfs': true}", image("shell-less")));
+    if (is_plain()) {
+        assert_fails(hutch_sandbox_start(box, NULL, NULL, &error), HUTCH_EENGINE_FAILED,
+                     "needs a shell");
+        return;
+    }
     assert_string_equal(out(run(box, COMMAND(.argv = WORDS("echo", "ok")))), "ok\n");
     assert_int_equal(hutch_result_exit_code(run(box, COMMAND(.argv = WORDS("missing")))), 127);
     assert_fails(hutch_sandbox_exec(box, COMMAND(.command = "echo ok"), NULL, &error),
@@ -162,9 +172,11 @@ TEST(command_starts_with_clean_descriptors_and_signals)
     close(leak);
     assert_string_equal(out(run(box, COMMAND(.argv = WORDS("ls", "/proc/self/fd")))),
                         "0\n1\n2\n3\n");
+    const char *masks =
+        out(run(box, COMMAND(.argv = WORDS("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"))));
+    /* busybox's sh, which the plain transport goes through, leaves QUIT ignored. */
     assert_string_equal(
-        out(run(box, COMMAND(.argv = WORDS("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status")))),
-        "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
+        masks, text("SigBlk:\t0000000000000000\nSigIgn:\t000000000000000%d\n", is_plain() ? 4 : 0));
 }
 
 TEST(command_that_makes_no_sense_starts_nothing)

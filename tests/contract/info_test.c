@@ -45,6 +45,11 @@ TEST(info_measures_memory_and_cpu)
     hutch_sandbox *box = sandbox_from("{}");
     start(box);
     json_t *idle = info_of(box);
+    assert_field(idle, "transport", is_plain() ? "exec" : "link");
+    if (is_plain()) {
+        assert_int_equal(json_object_size(json_object_get(idle, "resources")), 0);
+        return;
+    }
     assert_true(resource(idle, "memoryMB") > 64 && resource(idle, "cpuCores") >= 1);
     output_of(box,
               "(x=$(head -c 40000000 /dev/zero | tr '\\0' x); touch full; while :; do :; done) &");

@@ -248,3 +248,30 @@ TEST(io_finished_command_does_not_time_out_behind_a_slow_consumer)
     assert_true(hutch_result_success(result));
     assert_int_equal(seen.total, 50001);
 }
+
+static bool copy_or_chatter(void *box, int index)
+{
+    enum { SIZE = 10000000 };
+    for (int round = 0; round < (index ? 3 : 1); round++) {
+        size_t size = index ? 100000 : SIZE;
+        const char *bytes = random_bytes((uint64_t)index, size);
+        hutch_result *result;
+        if (hutch_sandbox_exec(box,
+                               COMMAND(.command = "cat", .stdin_data = bytes, .stdin_length = size,
+                                       .max_retained_bytes = SIZE),
+                               &result, &error) < 0)
+            return false;
+        size_t length;
+        const char *copy = hutch_result_output(result, HUTCH_STDOUT, &length);
+        bool whole = length == size && memcmp(copy, bytes, size) == 0;
+        hutch_result_free(result);
+        if (!whole)
+            return false;
+    }
+    return true;
+}
+
+TEST(io_large_copy_beside_sixteen_commands_stalls_no_relay)
+{
+    assert_int_equal(in_threads(17, copy_or_chatter, sandbox_from("{'timeout': 120000}")), 17);
+}

@@ -77,8 +77,8 @@ TEST(lifecycle_stop_ends_a_running_command_as_killed)
     hutch_sandbox *box = sandbox_from("{}");
     hutch_result *result = run(box, COMMAND(.command = "echo up; exec sleep 990",
                                             .on_output = stop_on_output, .user_data = box));
-    assert_true(hutch_result_killed(result));
-    assert_string_equal(hutch_result_signal(result), "SIGTERM");
+    assert_int_equal(hutch_result_exit_code(result), 143);
+    assert_int_equal(hutch_result_killed(result), !is_plain());
 }
 
 TEST(lifecycle_destroy_is_final_for_the_object)

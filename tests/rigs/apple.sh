@@ -84,6 +84,12 @@ plant() {
 break_inspect() { switch denied on; }
 mend_inspect() { switch denied off; }
 
+# without_guest COMMAND...: runs it while the double refuses to run the guest.
+without_guest() {
+    switch no-guest on
+    HUTCH_TEST_TRAITS="$HUTCH_TEST_TRAITS refuses-guest" "$@"
+}
+
 hanging_options() {
     printf '#!/bin/sh\nexec sleep 600\n' >"$HUTCH_TEST_DIR/hanging"
     chmod +x "$HUTCH_TEST_DIR/hanging"

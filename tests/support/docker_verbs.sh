@@ -36,11 +36,5 @@ END
     printf 'export PATH=%q\n' "$HUTCH_TEST_DIR/bin:$PATH"
 }
 
-break_inspect() { touch "$HUTCH_TEST_DIR/denied"; }
-mend_inspect() { rm -f "$HUTCH_TEST_DIR/denied"; }
-
-hanging_options() {
-    printf '#!/bin/sh\nexec sleep 600\n' >"$HUTCH_TEST_DIR/hanging"
-    chmod +x "$HUTCH_TEST_DIR/hanging"
-    jq -cn --arg path "$HUTCH_TEST_DIR/hanging" '{containerBinary: $path}'
-}
+# shellcheck source=tests/support/faults.sh
+. "$(dirname "$0")/../support/faults.sh"

@@ -26,6 +26,11 @@ bool engine_has(const char *trait)
     return strstr(setting("HUTCH_TEST_TRAITS"), trait);
 }
 
+bool is_plain(void)
+{
+    return getenv("HUTCH_TRANSPORT") || engine_has("refuses-guest");
+}
+
 char *rig(const char *words)
 {
     FILE *pipe = popen(text("\"$HUTCH_TEST_RIG\" %s", words), "r");

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# The builds for macOS and for arm64, made with zig.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/engines.sh
+. "$(dirname "$0")/../support/engines.sh"
+
+project=$(cd "$(dirname "$0")/../.." && pwd)
+build=$HUTCH_TEST_DIR/macos
+
+# There are no macOS builds of the two libraries here, so their headers and a list of their symbols
+# stand in. The result links, but cannot run.
+stub_library() {
+    local name=$1 library
+    shift
+    library=$(pkg-config --variable=libdir "$name")/lib${name#lib}.so
+    cp "${@/#/$(pkg-config --variable=includedir "$name")/}" stubs/
+    {
+        printf -- '--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\ninstall-name: /opt/homebrew/lib/lib%s.dylib\n' "${name#lib}"
+        printf 'exports:\n  - targets: [ arm64-macos ]\n    symbols: [ %s ]\n...\n' \
+            "$(nm -D --defined-only "$library" | awk '$2 == "T" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,)"
+    } >"stubs/lib${name#lib}.tbd"
+    printf 'Name: %s\nDescription: stub\nVersion: %s\nCflags: -I%s\nLibs: -L%s -l%s\n' "$name" \
+        "$(pkg-config --modversion "$name")" "$PWD/stubs" "$PWD/stubs" "${name#lib}" >"stubs/$name.pc"
+}
+
+test_1_library_and_command_line_link_for_macos() {
+    mkdir stubs
+    stub_library jansson jansson.h jansson_config.h
+    stub_library libmd sha2.h sha256.h
+    local tool
+    printf '#!/bin/sh\nexec zig cc -target aarch64-macos "$@"\n' >zig-cc
+    for tool in ar ranlib; do printf '#!/bin/sh\nexec zig %s "$@"\n' $tool >"zig-$tool"; done
+    chmod +x zig-*
+    PKG_CONFIG_LIBDIR=$PWD/stubs cmake -S "$project" -B "$build" -DHUTCH_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin \
+        -DCMAKE_SYSTEM_PROCESSOR=arm64 -DCMAKE_C_COMPILER="$PWD/zig-cc" -DCMAKE_AR="$PWD/zig-ar" \
+        -DCMAKE_RANLIB="$PWD/zig-ranlib" -DCMAKE_INSTALL_NAME_TOOL=/bin/true >/dev/null
+    cmake --build "$build" -j 2 >/dev/null
+    # Mach-O, 64 bits, arm64.
+    same "$(od -An -tx1 -N8 "$build/hutch" | xargs)" "cf fa ed fe 0c 00 00 01"
+    same "$(od -An -tx1 -N8 "$build/libhutch.dylib" | xargs)" "cf fa ed fe 0c 00 00 01"
+}
+
+# qemu-user has no subreapers, and its vfork shares no memory, so tests of escaping trees and of
+# commands that fail to start are left out.
+test_2_arm64_guest_runs_commands_under_qemu() {
+    mkdir -m 755 emulated bin
+    cp "$build/programs/aarch64/guest" "$(command -v qemu-aarch64-static)" emulated
+    cat >bin/docker <<END
+#!/bin/bash
+words=()
+for word; do
+    case \$word in
+    /.hutch/guest) words+=(/emulated/qemu-aarch64-static /emulated/guest) ;;
+    --detach) words+=(--detach --volume=$PWD/emulated:/emulated:ro) ;;
+    *) words+=("\$word") ;;
+    esac
+done
+exec $(command -v docker) "\${words[@]}"
+END
+    chmod +x bin/docker
+    PATH=$PWD/bin:$PATH
+    box
+    has "$(inside ps -o args)" "qemu-aarch64-static /emulated/guest attach"
+    "$HUTCH_TEST_BUILD/tests/contract" 'command_'{keeps,own,ended,argv_is,missing,long,env,in_many}'*' \
+        'io_'{stdin,result,bytes,merged,large}'*' 'tree_'{timeout,frees,left,server}'*' lifecycle_restart'*'
+}
+
+run_tests "$@"

@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# The guest as a daemon, how it gets in, and containers that Mastra's provider made.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/engines.sh
+. "$(dirname "$0")/../support/engines.sh"
+
+transport() { hutch info --json box | jq -r .transport; }
+guests() { inside 'ps -o comm | grep -cx hutch-guest'; }
+
+# plant_as_mastra [RUN_OPTION...]
+plant_as_mastra() {
+    "$HUTCH_TEST_RIG" plant box "$(hutch config --image "$busybox" |
+        jq '{"mastra.sandbox": "true", "mastra.sandbox.id": "box", "mastra.sandbox.config-hash": .configHash}')" "$@"
+}
+
+test_mastras_container_is_reconnected_and_a_changed_option_refused() {
+    plant_as_mastra
+    local before
+    before=$($cli inspect box | jq -c '.[0] | .State.StartedAt // .status.startedDate')
+    refused "other options" hutch start --id box --image "$busybox" -e CHANGED=1
+    same "$($cli exec box ls -A /tmp)" ""
+    same "$(hutch start --json --id box --image "$busybox" | jq -r .outcome) $(transport)" "connected link"
+    same "$(inside 'ls /.hutch 2>&-; echo ok')" ok
+    same "$(hutch info --json box | jq -r .config.image)" "$busybox"
+    same "$($cli inspect box | jq -c '.[0] | .State.StartedAt // .status.startedDate')" "$before"
+    hutch stop box
+    same "$(inside echo again)" again
+}
+
+test_foreign_container_is_left_untouched() {
+    "$HUTCH_TEST_RIG" plant box '{}'
+    refused "leaves it alone" hutch start --id box --image "$busybox"
+    refused "leaves it alone" hutch destroy --force box
+    same "$($cli exec box ls -A /tmp)" ""
+    "$HUTCH_TEST_RIG" remove box
+}
+
+test_many_attach_at_once_and_one_daemon_results() {
+    plant_as_mastra
+    local pids=() pid
+    for pid in 1 2 3 4 5 6; do
+        inside true 2>>warnings &
+        pids+=($!)
+    done
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    same "$(guests)$(cat warnings)" 1
+}
+
+test_guest_runs_as_a_plain_user_on_a_read_only_root() {
+    box -u agent --read-only --cap-drop ALL --tmpfs /workspace
+    same "$(inside 'touch mine; id -un') $(transport)" "agent link"
+    refused "cannot run as user 0" hutch exec -u root box -- true
+}
+
+test_killed_guest_is_replaced_and_its_commands_end() {
+    box
+    refused "unknown" inside 'pkill -KILL hutch-guest; setsid sleep 600 & sleep 600'
+    same "$(inside 'ps -o args | grep -cx "sleep 600"; :') $(guests)" "0 1"
+}
+
+test_cut_relay_ends_only_its_own_command() {
+    box
+    inside 'sleep 500 &'
+    refused "unknown" inside 'pkill -KILL -n hutch-attach; sleep 600'
+    same "$(inside 'ps -o args | grep -x "sleep [56]00"')" "sleep 500"
+}
+
+test_daemon_that_cannot_see_our_files_gets_the_guest_streamed() {
+    # As with a remote daemon, the guest's directory does not exist there.
+    printf '#!/bin/bash\nexec %s "${@/programs/elsewhere}"\n' "$cli" >remote
+    chmod +x remote
+    box --container-binary ./remote
+    same "$(transport) $(inside 'ls -A /tmp | cut -c1-12')" "link .hutch-guest"
+}
+
+test_damaged_or_unfitting_guest_gives_way_to_the_plain_transport() {
+    plant_as_mastra
+    hutch start --id box --image "$busybox" --transport exec >/dev/null
+    same "$(transport)" exec
+    # Shells that run busybox's applets themselves can still be given functions.
+    printf '#!/bin/bash\nexec %s "${@/uname -m/$PRELUDE}"\n' "$cli" >odd
+    chmod +x odd
+    local exec=(hutch exec --transport link --container-binary ./odd box -- 'exit 124')
+    PRELUDE='uname -m; cat() { command cat "$1" | tr a b; }; alias exec=' run "${exec[@]}"
+    has "$status $err" "124 hutch: warning: no guest runs in the sandbox (the copy that was streamed in has the wrong hash)"
+    PRELUDE='echo riscv64; exit 1' run "${exec[@]}"
+    has "$status $err" "no guest for the container's CPU, riscv64"
+}
+
+test_doctor_tests_the_link() {
+    same "$(hutch doctor --json --image "$busybox" | jq -c '[.ok, [.checks[].name]]')" \
+        '[true,["engine","state","program","service","sandbox"]]'
+    same "$("$HUTCH_TEST_RIG" names)" ""
+}
+
+run_tests "$@"
