@@ -51,6 +51,9 @@ add_library(hutch_objects OBJECT ${library} ${wire} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)
 target_compile_options(hutch_objects PRIVATE ${HUTCH_WARNINGS})
 target_link_libraries(hutch_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads)
+if(APPLE)
+  target_link_libraries(hutch_objects PUBLIC iconv)
+endif()
 set_source_files_properties(src/engine/embedded/shim.c PROPERTIES COMPILE_DEFINITIONS
   "HUTCH_INSTALLED_SHIM=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/hutch/hutch-shim\"")
 

@@ -19,7 +19,8 @@ enum {
 #define ROOT "0:0"
 
 /* Takes the size and the name. Prints the CPU, then if it can the guest's path and its bytes as
- * stored. A directory must allow both writing and running. */
+ * stored. A directory must allow both writing and running. It always takes its input, or Podman
+ * may lose its output. */
 static const char installer[] =
     "uname -m\n"
     "for d in /tmp /var/tmp /run /dev \"$HOME\"; do\n"
@@ -32,6 +33,7 @@ static const char installer[] =
     "  fi\n"
     "  rm -f \"$f.$$\"\n"
     "done\n"
+    "head -c \"$1\" >/dev/null\n"
     "echo 'no directory can both store and run a program' >&2; exit 1\n";
 
 int hutch__run_inside(const struct hutch__call *call, const struct hutch__container *container,

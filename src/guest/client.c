@@ -49,7 +49,8 @@ static bool greet(struct client *client, const struct hutch__frame *frame)
                                                              .features = stream_features(),
                                                              .stream_window = INPUT_WINDOW,
                                                              .link_window = theirs.link_window,
-                                                             .guest_id = defaults.guest_id });
+                                                             .guest_id = defaults.guest_id,
+                                                             .boot_id = defaults.boot_id });
     client->stream_window = theirs.stream_window;
     client->window.size = theirs.link_window;
     return client_flush(client) && hutch__hello_shares_version(&theirs);

@@ -15,6 +15,7 @@ struct defaults {
     uid_t guest_uid;
     bool is_init; /* else it is a daemon beside the main process, with the container's own rights */
     uint64_t guest_id;
+    uint64_t boot_id;
 };
 
 enum { OPEN_FILES_MAX = 65536 };

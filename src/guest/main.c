@@ -67,6 +67,7 @@ static void settle_in(void)
     rlim_t most = defaults.open_files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HUTCH_MIN(most, OPEN_FILES_MAX), most });
     defaults.guest_id = hutch__clock_us(CLOCK_REALTIME) << 12 ^ (uint64_t)getpid();
+    defaults.boot_id = processes_boot_id();
 }
 
 static void turn(uint64_t deadline_ms)

@@ -110,3 +110,12 @@ bool process_is_idling(pid_t pid)
     return process_read(pid, "cmdline", words, sizeof(words)) == sizeof(idle) &&
            memcmp(words, idle, sizeof(idle)) == 0;
 }
+
+uint64_t processes_boot_id(void)
+{
+    struct process init = { 0 };
+    char kernel[64];
+    read_stat(1, &init);
+    process_read(1, "../sys/kernel/random/boot_id", kernel, sizeof(kernel));
+    return strtoull(kernel, NULL, 16) << 32 ^ init.start_ticks;
+}

@@ -23,6 +23,8 @@ bool process_is_idling(pid_t pid);
 /* In ascending order of pid. False if /proc could not be read. */
 bool processes_each(void (*visit)(const struct process *process, void *context), void *context);
 uint64_t processes_now_ticks(void);
+/* Tells one start of a container from another, on one kernel or on a new one. */
+uint64_t processes_boot_id(void);
 /* Signals each process that `is_root` picks, with its descendants. KILL also goes to their process
  * groups, except `spared_group`. One pass can miss some, so repeat it. False once there was none to
  * kill. */

@@ -193,6 +193,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
         wait->fds[1],
         { .fd = reads ? link->relay.out : stream->wake[0], .events = POLLIN },
         { .fd = writes ? link->write_fd : -1, .events = POLLOUT },
+        { .fd = reads ? link->relay.errors : -1, .events = POLLIN },
     };
     pthread_mutex_unlock(&link->mutex);
     poll(fds, HUTCH_COUNT(fds), timeout_ms);
@@ -206,6 +207,10 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
         link->reader = NULL;
     if (reads && fds[2].revents && !link->loss)
         receive(link);
+    /* A relay that could not write its complaints would stall. */
+    char complaints[4096];
+    if (fds[4].revents && read(link->relay.errors, complaints, sizeof(complaints)) == 0)
+        hutch__close(&link->relay.errors);
     flush(link);
     wait->fds[0] = fds[0];
     wait->fds[1] = fds[1];
@@ -411,9 +416,9 @@ bool hutch__link_mourn(struct hutch__link *link)
     return !atomic_flag_test_and_set(&link->mourned);
 }
 
-uint64_t hutch__link_guest_id(const struct hutch__link *link)
+const struct hutch__hello *hutch__link_peer(const struct hutch__link *link)
 {
-    return link->peer.guest_id;
+    return &link->peer;
 }
 
 uint64_t hutch__link_patience_ms(const struct hutch__link *link)

@@ -149,9 +149,10 @@ static int locate(struct search *search, hutch_error **err)
     if (!*search->name.text && call->engine->tidy)
         call->engine->tidy(call);
     if (!*search->name.text)
-        return hutch__fail(err, HUTCH_ENOT_FOUND,
-                           "there is no sandbox '%.200s'; `hutch list` shows those that exist",
-                           search->wanted);
+        return hutch__fail(
+            err, HUTCH_ENOT_FOUND,
+            "there is no sandbox '%.200s' on the %s engine; `hutch list` shows those that exist",
+            search->wanted, call->engine->name);
     if (search->container.document && !hutch__container_owner(&search->container))
         return hutch__fail(err, HUTCH_ENOT_OWNED,
                            "the container '%s' lacks a sandbox's labels, so hutch leaves it alone; "

@@ -31,10 +31,10 @@ enum {
     "reap() { kill -VTALRM -$2; while p=$(marked $1); [ -n \"$p\" ]; do kill -9 $p; done; }\n"
 
 /* Three stages: a timer, the input, and the command. The outer cats keep the exec open for as long
- * as children hold its output. */
+ * as children hold its output, and the last until the host has read all of it. */
 static const char wrapper[] = REAP
     "say() { printf '\\001%s%s\\n' $hutch_job \"$1\"; }\n"
-    "trap '' VTALRM\n"
+    "trap '' VTALRM TERM INT HUP\n"
     "exec 3<&0 6>&2 2>/dev/null\n"
     "hutch_sh=$(command -v sh)\n"
     "enter || { say cwd >&6; exit; }\n"
@@ -46,11 +46,17 @@ static const char wrapper[] = REAP
     "    while read -r hutch_n && [ $hutch_n != 0 ] && head -c $hutch_n; do say more >&5; done\n"
     "    exec >/dev/null; cat; (reap $hutch_job $$ &); } 4>&- |\n"
     "  { read -r hutch_timer hutch_input\n"
-    "    (trap - VTALRM; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
+    "    (trap - VTALRM TERM INT HUP; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
     "    kill -9 $hutch_input\n"
     "    kill -9 $hutch_timer || { reap $hutch_job $$; hutch_n=timeout; }\n"
     "    say \"end $hutch_n\" >&4; say \"end $hutch_n\" >&5; }\n"
-    "} 5>&1 | cat >&6; } 4>&1 | cat\n";
+    "} 5>&1 | cat >&6; } 4>&1 | cat\n"
+    "exec cat >/dev/null\n";
+
+/* Only a directory that is missing, or that the engine has just made: never one on a volume. */
+static const char give_workdir[] = "[ ! -d \"$1\" ] || [ \"$(stat -c %d:%u:%a \"$1\")$(ls -A "
+                                   "\"$1\")\" = $(stat -c %d /):0:755 ] || exit 0\n"
+                                   "mkdir -p \"$1\" && { chown $2 \"$1\"; :; }";
 
 struct channel {
     struct hutch__buf unread;
@@ -112,10 +118,7 @@ int hutch__plain_prepare(const struct hutch__call *call, const struct hutch__con
         (struct hutch__subprocess){ "sh in the container", argv, .output = &owner }, err));
     if (flags & HUTCH_CONNECT_CREATED &&
         hutch__text_matches(hutch__buf_text(&owner), "[0-9]+:[0-9]+"))
-        HUTCH_TRY(
-            shell(call, container, "0:0",
-                  "rmdir \"$1\" 2>&-; [ -d \"$1\" ] || { mkdir -p \"$1\" && chown $2 \"$1\"; }",
-                  workdir, owner.data, err));
+        HUTCH_TRY(shell(call, container, "0:0", give_workdir, workdir, owner.data, err));
     if (!(flags & HUTCH_CONNECT_OWNED))
         return 0;
     return call->engine->exec(call, container, NULL,

@@ -16,6 +16,7 @@ struct takedown {
     bool destroys;
     bool forces;
     const hutch_cancel *cancel;
+    const struct hutch__hello *only_if_dead; /* this guest, with its commands left running */
 };
 
 /* A failure here only means that the engine has more to kill. */
@@ -47,6 +48,20 @@ static int stop(hutch_sandbox *sandbox, const struct hutch__call *call,
                               HUTCH_STOP_GRACE_MS - HUTCH_MIN(spent, HUTCH_STOP_GRACE_MS), err);
 }
 
+/* A guest that still runs has ended a lost link's commands itself, and so has a restart. */
+static bool has_unwatched_commands(const struct hutch__call *call,
+                                   const struct hutch__container *container,
+                                   const struct hutch__hello *lost)
+{
+    HUTCH_AUTO_ROUTE route = { 0 };
+    if (!container->running)
+        return false;
+    if (hutch__route_by_link(call, container, 0, &route, NULL) < 0)
+        return true;
+    const struct hutch__hello *now = hutch__link_peer(route.link);
+    return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
+}
+
 static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
 {
     const char *name = sandbox->container_name;
@@ -63,6 +78,8 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (r < 0 && !damaged)
         return r;
     hutch__error_clear(err);
+    if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
+        return 0;
     container.name = name;
     if (container.document || damaged)
         HUTCH_TRY(stop(sandbox, &call, &container, how->forces, err));
@@ -151,29 +168,16 @@ int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err)
     return take_down_in_turn(sandbox, &(struct takedown){ .forces = true }, err);
 }
 
-/* A guest that still runs has ended the lost link's commands itself. */
-static bool guest_has_died(hutch_sandbox *sandbox, struct hutch__link *lost)
-{
-    struct hutch__call call;
-    HUTCH_AUTO_CONTAINER(container);
-    HUTCH_AUTO_ROUTE route = { 0 };
-    if (hutch__sandbox_call(sandbox, NULL, &call, NULL) < 0 ||
-        hutch__find_owned(sandbox, &call, &container, NULL) < 0 || !container.running)
-        return false;
-    return hutch__route_by_link(&call, &container, 0, &route, NULL) < 0 ||
-           hutch__link_guest_id(route.link) != hutch__link_guest_id(lost);
-}
-
 void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)
 {
     if (sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT ||
         hutch__turn_take(sandbox, NULL, NULL) < 0)
         return;
     hutch_status status = hutch_sandbox_status(sandbox);
-    if (status != HUTCH_STATUS_DESTROYED && hutch__link_mourn(lost) &&
-        guest_has_died(sandbox, lost))
-        status = take_down(sandbox, &(struct takedown){ .forces = true }, NULL) < 0
-                     ? HUTCH_STATUS_ERROR
-                     : HUTCH_STATUS_STOPPED;
-    hutch__turn_end(sandbox, status);
+    struct takedown how = { .forces = true, .only_if_dead = hutch__link_peer(lost) };
+    if (status != HUTCH_STATUS_DESTROYED && hutch__link_mourn(lost))
+        status = take_down(sandbox, &how, NULL) < 0 ? HUTCH_STATUS_ERROR : status;
+    HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
+    hutch__turn_end(sandbox,
+                    status == HUTCH_STATUS_RUNNING && !route.link ? HUTCH_STATUS_STOPPED : status);
 }

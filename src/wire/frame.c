@@ -4,7 +4,7 @@
 
 enum {
     HELLO_MAGIC = 0x48555443, /* "HUTC" */
-    HELLO_SIZE = 32,
+    HELLO_SIZE = 40,
 };
 
 enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame)
@@ -67,6 +67,7 @@ void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello
     hutch__write_u32(out, hello->stream_window);
     hutch__write_u32(out, hello->link_window);
     hutch__write_u64(out, hello->guest_id);
+    hutch__write_u64(out, hello->boot_id);
 }
 
 static bool is_window(uint32_t size)
@@ -84,6 +85,7 @@ bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *he
     hello->stream_window = hutch__read_u32(&in);
     hello->link_window = hutch__read_u32(&in);
     hello->guest_id = hutch__read_u64(&in);
+    hello->boot_id = hutch__read_u64(&in);
     return frame->type == HUTCH_FRAME_HELLO && !in.failed && magic == HELLO_MAGIC &&
            is_window(hello->stream_window) &&
            (!hello->link_window || is_window(hello->link_window));

@@ -80,6 +80,7 @@ struct hutch__hello {
     uint32_t stream_window; /* what the sender accepts on a stream before it gives credit */
     uint32_t link_window;   /* the same for all streams together, each way; 0 is no limit */
     uint64_t guest_id; /* differs for each run, so that a host can tell that a guest was replaced */
+    uint64_t boot_id;  /* differs for each start of the container */
 };
 
 void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello);

@@ -12,11 +12,16 @@ switch() {
 }
 
 test_it_is_mastras_provider_and_mounts_the_guest() {
-    export HUTCH_HOME=$PWD/state
     box
     same "$(hutch info --json box | jq -r '"\(.name) \(.provider) \(.transport)"')" "AppleContainerSandbox apple-container link"
     has "$(hutch instructions box)" "Apple container sandbox"
     same "$(inside 'ls /.hutch; ls -A /tmp')" guest
+}
+
+test_state_that_apple_cannot_mount_gets_the_guest_streamed() {
+    export HUTCH_HOME=$PWD/a,b:c
+    box
+    same "$(inside 'ls -A /tmp | cut -c1-12')" .hutch-guest
 }
 
 test_values_that_apple_cannot_take_are_refused_before_a_pull() {

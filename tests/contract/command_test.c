@@ -174,9 +174,12 @@ TEST(command_starts_with_clean_descriptors_and_signals)
                         "0\n1\n2\n3\n");
     const char *masks =
         out(run(box, COMMAND(.argv = WORDS("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"))));
-    /* busybox's sh, which the plain transport goes through, leaves QUIT ignored. */
-    assert_string_equal(
-        masks, text("SigBlk:\t0000000000000000\nSigIgn:\t000000000000000%d\n", is_plain() ? 4 : 0));
+    assert_contains(masks, "SigBlk:\t0000000000000000\n");
+    /* On the plain transport, busybox's sh leaves QUIT ignored, and Podman a signal of libc's own.
+     */
+    unsigned long long excused = is_plain() ? 1U << (SIGQUIT - 1) | 1U << 31 : 0;
+    assert_int_equal(strtoull(strstr(masks, "SigIgn:") + strlen("SigIgn:"), NULL, 16) & ~excused,
+                     0);
 }
 
 TEST(command_that_makes_no_sense_starts_nothing)

@@ -7,18 +7,24 @@
 project=$(cd "$(dirname "$0")/../.." && pwd)
 build=$HUTCH_TEST_DIR/macos
 
-# There are no macOS builds of the two libraries here, so their headers and a list of their symbols
-# stand in. The result links, but cannot run.
+# stub NAME SYMBOL...
+stub() {
+    local name=$1 symbols
+    shift
+    symbols=$(printf '_%s\n' "$@" | sort -u | paste -sd,)
+    printf '%s\n' '--- !tapi-tbd' 'tbd-version: 4' 'targets: [ arm64-macos ]' "install-name: /usr/lib/lib$name.dylib" \
+        'exports:' '  - targets: [ arm64-macos ]' "    symbols: [ $symbols ]" ... >"stubs/lib$name.tbd"
+}
+
+# There are no macOS builds of the libraries here, so their headers and a list of their symbols stand
+# in. The result links, but cannot run.
 stub_library() {
     local name=$1 library
     shift
     library=$(pkg-config --variable=libdir "$name")/lib${name#lib}.so
     cp "${@/#/$(pkg-config --variable=includedir "$name")/}" stubs/
-    {
-        printf -- '--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\ninstall-name: /opt/homebrew/lib/lib%s.dylib\n' "${name#lib}"
-        printf 'exports:\n  - targets: [ arm64-macos ]\n    symbols: [ %s ]\n...\n' \
-            "$(nm -D --defined-only "$library" | awk '$2 == "T" { sub(/@.*/, "", $3); print "_" $3 }' | sort -u | paste -sd,)"
-    } >"stubs/lib${name#lib}.tbd"
+    # shellcheck disable=SC2046 # a list of symbols
+    stub "${name#lib}" $(nm -D --defined-only "$library" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }')
     printf 'Name: %s\nDescription: stub\nVersion: %s\nCflags: -I%s\nLibs: -L%s -l%s\n' "$name" \
         "$(pkg-config --modversion "$name")" "$PWD/stubs" "$PWD/stubs" "${name#lib}" >"stubs/$name.pc"
 }
@@ -27,8 +33,9 @@ test_1_library_and_command_line_link_for_macos() {
     mkdir stubs
     stub_library jansson jansson.h jansson_config.h
     stub_library libmd sha2.h sha256.h
+    stub iconv iconv iconv_open iconv_close
     local tool
-    printf '#!/bin/sh\nexec zig cc -target aarch64-macos "$@"\n' >zig-cc
+    printf '#!/bin/sh\nexec zig cc -target aarch64-macos -L%q/stubs "$@"\n' "$PWD" >zig-cc
     for tool in ar ranlib; do printf '#!/bin/sh\nexec zig %s "$@"\n' $tool >"zig-$tool"; done
     chmod +x zig-*
     PKG_CONFIG_LIBDIR=$PWD/stubs cmake -S "$project" -B "$build" -DHUTCH_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin \
@@ -40,8 +47,8 @@ test_1_library_and_command_line_link_for_macos() {
     same "$(od -An -tx1 -N8 "$build/libhutch.dylib" | xargs)" "cf fa ed fe 0c 00 00 01"
 }
 
-# qemu-user has no subreapers, and its vfork shares no memory, so tests of escaping trees and of
-# commands that fail to start are left out.
+# qemu-user has no subreapers, renumbers real-time signals, and shares no memory after vfork. So tests
+# of escaping trees, of signals' names and of commands that fail to start are left out.
 test_2_arm64_guest_runs_commands_under_qemu() {
     mkdir -m 755 emulated bin
     cp "$build/programs/aarch64/guest" "$(command -v qemu-aarch64-static)" emulated
@@ -59,9 +66,9 @@ exec $(command -v docker) "\${words[@]}"
 END
     chmod +x bin/docker
     PATH=$PWD/bin:$PATH
-    box
+    box --network none
     has "$(inside ps -o args)" "qemu-aarch64-static /emulated/guest attach"
-    "$HUTCH_TEST_BUILD/tests/contract" 'command_'{keeps,own,ended,argv_is,missing,long,env,in_many}'*' \
+    "$HUTCH_TEST_BUILD/tests/contract" 'command_'{keeps,own,argv_is,missing,long,env,in_many}'*' \
         'io_'{stdin,result,bytes,merged,large}'*' 'tree_'{timeout,frees,left,server}'*' lifecycle_restart'*'
 }
 

@@ -7,10 +7,9 @@
 transport() { hutch info --json box | jq -r .transport; }
 guests() { inside 'ps -o comm | grep -cx hutch-guest'; }
 
-# plant_as_mastra [RUN_OPTION...]
 plant_as_mastra() {
     "$HUTCH_TEST_RIG" plant box "$(hutch config --image "$busybox" |
-        jq '{"mastra.sandbox": "true", "mastra.sandbox.id": "box", "mastra.sandbox.config-hash": .configHash}')" "$@"
+        jq '{"mastra.sandbox": "true", "mastra.sandbox.id": "box", "mastra.sandbox.config-hash": .configHash}')"
 }
 
 test_mastras_container_is_reconnected_and_a_changed_option_refused() {
@@ -48,21 +47,42 @@ test_many_attach_at_once_and_one_daemon_results() {
 
 test_guest_runs_as_a_plain_user_on_a_read_only_root() {
     box -u agent --read-only --cap-drop ALL --tmpfs /workspace
-    same "$(inside 'touch mine; id -un') $(transport)" "agent link"
+    same "$(inside 'touch mine && id -un') $(transport)" "agent link"
     refused "cannot run as user 0" hutch exec -u root box -- true
 }
 
 test_killed_guest_is_replaced_and_its_commands_end() {
     box
-    refused "unknown" inside 'pkill -KILL hutch-guest; setsid sleep 600 & sleep 600'
-    same "$(inside 'ps -o args | grep -cx "sleep 600"; :') $(guests)" "0 1"
+    refused "unknown" inside 'killall -9 hutch-guest; setsid sleep 60 & sleep 60'
+    same "$(inside 'ps -o args | grep -cx "sleep 60"; :') $(guests)" "0 1"
+}
+
+test_late_client_spares_a_sandbox_that_was_restarted() {
+    box
+    hutch exec box -- sleep 60 2>/dev/null &
+    eventually inside 'ps -o args | grep -x "sleep 60"'
+    kill -STOP $!
+    "$HUTCH_TEST_RIG" kill_container box
+    inside 'sleep 500 &'
+    kill -CONT $!
+    run wait $!
+    same $status 125
+    inside 'ps -o args | grep -qx "sleep 500"'
+}
+
+test_plain_transport_survives_ordinary_signals_and_leaves_volumes_alone() {
+    mkdir -p shared/empty
+    box --transport exec -v shared:/data -w /data/empty -u agent -l 'hutch.id="a\u003db"'
+    same "$(stat -c %u shared/empty)" "$(id -u)"
+    run inside 'trap "" TERM; kill 0; echo done'
+    same "$status $out" "0 done"
 }
 
 test_cut_relay_ends_only_its_own_command() {
     box
     inside 'sleep 500 &'
-    refused "unknown" inside 'pkill -KILL -n hutch-attach; sleep 600'
-    same "$(inside 'ps -o args | grep -x "sleep [56]00"')" "sleep 500"
+    refused "unknown" inside 'sleep 0.1; killall -9 hutch-attach; sleep 60'
+    same "$(inside 'ps -o args | grep -x -e "sleep 500" -e "sleep 60"')" "sleep 500"
 }
 
 test_daemon_that_cannot_see_our_files_gets_the_guest_streamed() {
@@ -77,13 +97,13 @@ test_damaged_or_unfitting_guest_gives_way_to_the_plain_transport() {
     plant_as_mastra
     hutch start --id box --image "$busybox" --transport exec >/dev/null
     same "$(transport)" exec
-    # Shells that run busybox's applets themselves can still be given functions.
-    printf '#!/bin/bash\nexec %s "${@/uname -m/$PRELUDE}"\n' "$cli" >odd
+    # Rewrites the script that receives the guest.
+    printf '#!/bin/bash\nexec %s "${@/$FROM/$TO}"\n' "$cli" >odd
     chmod +x odd
     local exec=(hutch exec --transport link --container-binary ./odd box -- 'exit 124')
-    PRELUDE='uname -m; cat() { command cat "$1" | tr a b; }; alias exec=' run "${exec[@]}"
+    FROM='exec cat' TO='exec tr a b <' run "${exec[@]}"
     has "$status $err" "124 hutch: warning: no guest runs in the sandbox (the copy that was streamed in has the wrong hash)"
-    PRELUDE='echo riscv64; exit 1' run "${exec[@]}"
+    FROM='uname -m' TO='echo riscv64; head -c $1 >/dev/null; exit 1' run "${exec[@]}"
     has "$status $err" "no guest for the container's CPU, riscv64"
 }
 

@@ -44,11 +44,11 @@ TEST(oversized_frame_is_malformed_before_its_payload_arrives)
 /* Running guests speak these bytes, so they can never change. */
 TEST(hello_keeps_its_bytes_and_skips_new_fields)
 {
-    static const char bytes[] =
-        "\0\0\0\x20\0\0\0\0\1\0\0\0"
-        "HUTC\0\1\0\2\0\0\0\0\0\0\0\x0e\0\x10\0\0\0\0\x40\0\0\0\0\0\0\0\0\7";
+    static const char bytes[] = "\0\0\0\x28\0\0\0\0\1\0\0\0"
+                                "HUTC\0\1\0\2\0\0\0\0\0\0\0\x0e\0\x10\0\0\0\0\x40\0\0\0\0\0\0\0\0\7"
+                                "\0\0\0\0\0\0\0\6";
     HUTCH_AUTO_BUF struct hutch__buf out = { 0 };
-    hutch__hello_write(&out, &(struct hutch__hello){ 1, 2, 14, 1 << 20, 1 << 14, 7 });
+    hutch__hello_write(&out, &(struct hutch__hello){ 1, 2, 14, 1 << 20, 1 << 14, 7, 6 });
     assert_int_equal(out.length, sizeof(bytes) - 1);
     assert_memory_equal(out.data, bytes, out.length);
 

@@ -29,7 +29,8 @@ static const struct hutch__symptom symptoms[] = {
       "run `container system start --enable-kernel-install`" },
     { "container not found: |container (with ID )?[^ ]+ not found", HUTCH_ENOT_FOUND },
     { "[Ii]mage not found", HUTCH_EIMAGE },
-    { "container with id [^ ]+ already exists|container already exists", HUTCH_EIN_USE },
+    { "container with id [^ ]+ already exists|container already exists|hostname.s. already exist",
+      HUTCH_EIN_USE },
     { 0 },
 };
 
@@ -129,7 +130,7 @@ static int check(const struct hutch__call *call, hutch_error **err)
     }
     size_t i;
     json_array_foreach(json_object_get(options, "publishedPorts"), i, value) {
-        if (i >= PORTS_MAX || hutch__text_matches(json_string_value(value), "(.*:)?1([:/-].*)?"))
+        if (i >= PORTS_MAX || hutch__text_matches(json_string_value(value), "(.*:)?1([:/-][^]]*)?"))
             return hutch__cli_refuse(call, "publishedPorts",
                                      "it takes at most 64, and no port 1; change them", err);
     }

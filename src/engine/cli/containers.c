@@ -92,8 +92,8 @@ void hutch__cli_last_words(const struct hutch__call *call, const struct hutch__c
         return;
     hutch__buf_append_tail(&printed, errors.data, errors.length, LAST_WORDS_MAX);
     hutch__buf_printf(out,
-                      "its main process exited, and must keep running; check `command` and the "
-                      "image's entrypoint. %s%s",
+                      "its main process exited, and must keep running; check `command` (by default "
+                      "`sleep`, which PATH must find) and the image's entrypoint. %s%s",
                       printed.length ? "Its output: " : "It printed nothing",
                       hutch__buf_text(&printed));
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "config/specs.h"
 #include "engine/cli/environment.h"
@@ -30,6 +31,7 @@ static const char *const same_in_all[][2] = {
 struct attempt {
     struct hutch__creation creation;
     struct hutch__path guest; /* its directory; empty if it is not to be mounted */
+    struct hutch__hex mark;
     struct hutch__environment environment;
     struct hutch__buf output;
     struct hutch__buf errors;
@@ -55,11 +57,14 @@ static int check(const struct hutch__call *call, hutch_error **err)
         return hutch__cli_refuse(call, "publishedPorts",
                                  "the sandbox has no network of its own; remove this or `network`",
                                  err);
-    if (hutch__json_flag(options, "noDns") &&
-        (json_array_size(json_object_get(options, "dns")) ||
-         json_array_size(json_object_get(options, "dnsSearch"))))
+    bool sets_dns = json_array_size(json_object_get(options, "dns")) ||
+                    json_array_size(json_object_get(options, "dnsSearch"));
+    if (sets_dns && hutch__json_flag(options, "noDns"))
         return hutch__cli_refuse(call, "noDns",
                                  "it contradicts `dns` and `dnsSearch`; remove one side", err);
+    if (sets_dns && strcmp(network, "none") == 0)
+        return hutch__cli_refuse(call, "dns",
+                                 "the sandbox has no network; remove this or `network`", err);
     if (json_object_get(options, "platform") &&
         (json_object_get(options, "arch") || json_object_get(options, "os")))
         return hutch__cli_refuse(call, "platform",
@@ -124,7 +129,8 @@ static int compose(struct attempt *attempt, hutch_error **err)
 
     creation->labels = json_copy(creation->blueprint->labels);
     if (json_object_update_new(creation->labels,
-                               json_pack("{soss}", HUTCH_MANIFEST_LABEL,
+                               json_pack("{sssoss}", HUTCH_ATTEMPT_LABEL, attempt->mark.text,
+                                         HUTCH_MANIFEST_LABEL,
                                          hutch__label_encode(creation->blueprint->manifest),
                                          HUTCH_GUEST_LABEL, mounted ? "true" : "false")) < 0)
         return hutch__fail_memory(err);
@@ -140,17 +146,26 @@ static int compose(struct attempt *attempt, hutch_error **err)
     return 0;
 }
 
+/* Whether `run` failed because the daemon cannot see our files. */
+static bool lacks_guest(const struct attempt *attempt)
+{
+    return *attempt->guest.text &&
+           strstr(hutch__buf_text(&attempt->errors), hutch__guests[0]->hash);
+}
+
 /* A `run` that fails to start its container leaves it. Not cancellable: it cleans up after a
  * cancel. */
-static void remove_leftover(const struct hutch__creation *creation)
+static void remove_leftover(const struct attempt *attempt, int failure)
 {
-    struct hutch__call call = *creation->call;
+    struct hutch__call call = *attempt->creation.call;
     call.cancel = NULL;
+    bool useless = failure == HUTCH_EIMAGE || failure == HUTCH_EUNSUPPORTED || lacks_guest(attempt);
     HUTCH_AUTO_CONTAINER(container);
-    if (hutch__cli_find(&call, creation->blueprint->name, &container, NULL) == 0 &&
-        json_equal(json_object_get(container.labels, HUTCH_ID_LABEL),
-                   json_object_get(creation->blueprint->labels, HUTCH_ID_LABEL)) &&
-        container.manifest && hutch__cli_stop(&call, &container, 0, NULL) == 0)
+    if (hutch__cli_find(&call, attempt->creation.blueprint->name, &container, NULL) == 0 &&
+        strcmp(hutch__json_string_or(container.labels, HUTCH_ATTEMPT_LABEL, ""),
+               attempt->mark.text) == 0 &&
+        hutch__cli_stop(&call, &container, 0, NULL) == 0 &&
+        (useless || hutch__json_flag(call.options, "deleteOnDestroy")))
         hutch__cli_remove(&call, &container, NULL);
 }
 
@@ -176,12 +191,11 @@ static int run(struct attempt *attempt, hutch_error **err)
                         "the %s engine did not honour an option, so remove that one: %.*s",
                         call->engine->name, (int)attempt->errors.length - 1, warning);
     if (r < 0 && r != HUTCH_EIN_USE && r != HUTCH_EENGINE_UNAVAILABLE)
-        remove_leftover(&attempt->creation);
+        remove_leftover(attempt, r);
     return r;
 }
 
-static int run_with_remedies(struct attempt *attempt, const struct hutch__program *guest,
-                             hutch_error **err)
+static int run_with_remedies(struct attempt *attempt, hutch_error **err)
 {
     const struct hutch__call *call = attempt->creation.call;
     bool pulled = call->engine->dialect->run_pulls;
@@ -191,12 +205,14 @@ static int run_with_remedies(struct attempt *attempt, const struct hutch__progra
             pulled = true;
             hutch__error_clear(err);
             HUTCH_TRY(hutch__cli_pull(call, hutch__json_string(call->options, "image"), NULL, err));
-        } else if (r == HUTCH_EENGINE_FAILED && *attempt->guest.text &&
-                   strstr(hutch__buf_text(&attempt->errors), guest->hash)) {
-            /* The daemon cannot see our files, so the guest will be streamed in. */
+        } else if (r == HUTCH_EENGINE_FAILED && lacks_guest(attempt)) {
             attempt->guest.text[0] = '\0';
+        } else if (r == HUTCH_EIMAGE) {
+            return hutch__wrap(err, r, "the image lacks the platform asked for; choose another");
         } else {
-            return hutch__advise(err, r, "check the options that this names");
+            return hutch__advise(
+                err, r,
+                "check the sandbox's options, above all `image`, `memory` and `workingDir`");
         }
     }
 }
@@ -208,6 +224,7 @@ int hutch__cli_create(const struct hutch__call *call, const struct hutch__bluepr
     HUTCH_CLEANUP(attempt_clear)
     struct attempt attempt = { { call, blueprint }, .environment.file = -1 };
     HUTCH_TRY(check(call, err));
+    HUTCH_TRY(hutch__random_hex(&attempt.mark, 16, err));
     json_auto_t *image = NULL;
     if (dialect->run_pulls) {
         /* Composed once beforehand, so that no refusal comes after a pull. */
@@ -217,7 +234,7 @@ int hutch__cli_create(const struct hutch__call *call, const struct hutch__bluepr
         attempt.creation.image_user = dialect->read_image_user(image);
     }
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &attempt.guest, err));
-    HUTCH_TRY(run_with_remedies(&attempt, hutch__guests[0], err));
+    HUTCH_TRY(run_with_remedies(&attempt, err));
 
     /* All that an inspect would tell is known. */
     const char *printed = hutch__buf_text(&attempt.output);

@@ -6,6 +6,9 @@
 #include "engine/attach.h"
 #include "engine/cli/program.h"
 
+/* The root by a path that only the runtime resolves, after it has made the mounts. */
+#define UNSEEN_ROOT "/proc/self/root"
+
 static const struct hutch__symptom symptoms[] = {
     { "(Cannot|failed to) connect to the [Dd]ocker", HUTCH_EENGINE_UNAVAILABLE,
       "start Docker, or check DOCKER_HOST" },
@@ -110,7 +113,15 @@ static int add_docker_options(struct hutch__creation *creation, hutch_error **er
 {
     (void)err;
     add_shared_options(&creation->words, creation->call->options, "");
-    hutch__words_add_option(&creation->words, creation->call->options, "workingDir", "workdir");
+    const char *workdir = hutch__json_string(creation->call->options, "workingDir");
+    const json_t *tmpfs = json_object_get(creation->call->options, "tmpfs");
+    /* A tmpfs takes the mode of a directory that Docker has made below it, which bars other users.
+     */
+    bool on_tmpfs = false;
+    for (size_t i = 0; i < json_array_size(tmpfs); i++)
+        on_tmpfs |= hutch__path_within(
+            workdir, hutch__volume_target(json_string_value(json_array_get(tmpfs, i))).path.text);
+    hutch__words_add(&creation->words, "--workdir=%s%s", on_tmpfs ? UNSEEN_ROOT : "", workdir);
     return 0;
 }
 
@@ -127,7 +138,7 @@ static int add_podman_options(struct hutch__creation *creation, hutch_error **er
     /* It refuses a missing directory unless that lies on a mount, such as /proc, and the runtime
      * then makes it. For a main process that only idles the guest does, given its capabilities. */
     if (!hutch__main_process_idles(options) || json_array_size(json_object_get(options, "capDrop")))
-        hutch__words_add(&creation->words, "--workdir=/proc/self/root%s",
+        hutch__words_add(&creation->words, "--workdir=" UNSEEN_ROOT "%s",
                          hutch__json_string(options, "workingDir"));
     return 0;
 }

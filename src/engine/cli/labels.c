@@ -41,7 +41,10 @@ int hutch__container_from(const struct hutch__sighting *sighting, struct hutch__
 {
     json_t *labels = json_is_object(sighting->labels) ? json_copy(sighting->labels) : json_object();
     json_auto_t *exact_id = decode(labels, HUTCH_EXACT_ID_LABEL);
-    if (json_is_string(exact_id) && strchr(json_string_value(exact_id), '='))
+    if (json_is_string(exact_id) &&
+        json_equal(json_object_get(labels, HUTCH_EXACT_ID_LABEL),
+                   json_object_get(labels, HUTCH_ID_LABEL)) &&
+        strchr(json_string_value(exact_id), '='))
         json_object_set(labels, HUTCH_ID_LABEL, exact_id);
     json_t *document = json_pack(
         "{ss ss ss ss* ss* so* so}", "name", sighting->name, "id", sighting->id, "createdAt",

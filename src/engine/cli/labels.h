@@ -6,7 +6,9 @@
 
 #define HUTCH_MANIFEST_LABEL "hutch.manifest"
 #define HUTCH_GUEST_LABEL "hutch.guest-mounted"
-/* Stands in for the id's label, where that cannot hold the id. */
+/* Random, so that a failed `run` can tell its own container from a rival's. */
+#define HUTCH_ATTEMPT_LABEL "hutch.attempt"
+/* Equals the id's label where that holds the id encoded. */
 #define HUTCH_EXACT_ID_LABEL "hutch.id"
 
 json_t *hutch__label_encode(const json_t *value);

@@ -143,6 +143,8 @@ static void try_verb(const struct hutch__call *call, const char *name, const cha
     bool passed = hutch__cli_call(call, verb, NULL, &output, &error) == 0;
     const char *text = hutch__buf_text(&output);
     struct hutch__path line = hutch__path("%.*s", (int)strcspn(text, "\n"), text);
+    if (!strpbrk(line.text, "0123456789"))
+        line = hutch__path("answers");
     if (passed && strstr(line.text, " version 0.")) {
         line = hutch__path("%s is too old; %s", line.text, call->engine->dialect->install);
         passed = false;
