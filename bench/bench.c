@@ -22,6 +22,7 @@ enum { ROUNDS_MAX = 2001, IDLE_SECONDS = 5 };
 
 enum goal { TIME_AT_MOST, SPEED_AT_LEAST };
 
+static const char *engine;
 static hutch_error *error;
 static hutch_sandbox *warm;
 static const char *const *bare_runtime;
@@ -143,18 +144,17 @@ static void run_quietly(const char *const *argv)
 
 static uint64_t engine_true(void)
 {
-    run_quietly(WORDS(getenv("HUTCH_ENGINE"), "exec", ID, "/bin/true"));
+    run_quietly(WORDS(engine, "exec", ID, "/bin/true"));
     return hutch__now_us();
 }
 
 static uint64_t engine_start(void)
 {
-    const char *program = getenv("HUTCH_ENGINE");
-    run_quietly(WORDS(program, "run", "--detach", "--init", "--name=bare", busybox.text, "sleep",
+    run_quietly(WORDS(engine, "run", "--detach", "--init", "--name=bare", busybox.text, "sleep",
                       "infinity"));
-    run_quietly(WORDS(program, "exec", "bare", "echo"));
+    run_quietly(WORDS(engine, "exec", "bare", "echo"));
     uint64_t end = hutch__now_us();
-    run_quietly(WORDS(program, "rm", "--force", "bare"));
+    run_quietly(WORDS(engine, "rm", "--force", "bare"));
     return end;
 }
 
@@ -311,7 +311,9 @@ static void measure_engine(void)
 
 int main(int argc, char **argv)
 {
-    require(getenv("HUTCH_TEST_IMAGES") && hutch__path_find_program("hutch", &hutch_program),
+    engine = getenv("HUTCH_ENGINE");
+    require(engine && getenv("HUTCH_TEST_IMAGES") &&
+                hutch__path_find_program("hutch", &hutch_program),
             "running outside `make bench`");
     busybox = hutch__path("%sbusybox", getenv("HUTCH_TEST_IMAGES"));
     bare_runtime = (const char *const *)argv + 1;

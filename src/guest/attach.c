@@ -97,8 +97,8 @@ static void inherit_defaults(const char *workdir)
     if (!account_resolve(&defaults.account, user, message, sizeof(message)))
         die("%s", message);
     /* Otherwise a command for another user would keep our HOME. */
-    if (getenv("HOME") &&
-        strcmp(getenv("HOME"), defaults.account.home_entry + strlen("HOME=")) == 0)
+    const char *home = getenv("HOME");
+    if (home && strcmp(home, defaults.account.home_entry + strlen("HOME=")) == 0)
         unsetenv("HOME");
     hutch__write_strings(&env, (const char *const *)environ);
     defaults.env = hutch__read_strings(&(struct hutch__reader){ env.data, env.length, env.failed });

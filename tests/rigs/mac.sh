@@ -30,7 +30,7 @@ up() {
     printf '#!/bin/sh\n[ ! -e "$HUTCH_TEST_DIR/denied" ] || { echo "Error: permission denied" >&2; exit 1; }\nexec %s "$@"\n' \
         "$(command -v container)" >"$HUTCH_TEST_DIR/bin/container"
     chmod +x "$HUTCH_TEST_DIR/bin/container"
-    printf 'export %s=%q\n' HUTCH_ENGINE apple HUTCH_TEST_IMAGES $prefix HUTCH_TEST_TRAITS "many-users limits" \
+    printf 'export %s=%q\n' HUTCH_ENGINE apple HUTCH_TEST_IMAGES $prefix HUTCH_TEST_TRAITS "many-users limits blocking-relay" \
         PATH "$HUTCH_TEST_DIR/bin:$PATH"
 }
 
