@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "support/test.h"
@@ -44,4 +45,14 @@ TEST(durations_read_back_as_written)
     const char *refused[] = { "", "s", "-1", "1d", "1 s", "1e3", "99999999999h", "1.2.3" };
     for (size_t i = 0; i < HUTCH_COUNT(refused); i++)
         assert_false(hutch__text_parse_duration(refused[i], &ms));
+}
+
+TEST(engines_times_become_utc)
+{
+    assert_string_equal(hutch__timestamp_in_utc("2026-08-07T12:00:00Z").text,
+                        "2026-08-07T12:00:00.000Z");
+    assert_string_equal(hutch__timestamp_in_utc("2026-01-01T01:30:00.123456789+02:00").text,
+                        "2025-12-31T23:30:00.123Z");
+    assert_string_equal(hutch__timestamp_in_utc("0001-01-01T00:00:00Z").text, "");
+    assert_string_equal(hutch__timestamp_in_utc("soon").text, "");
 }
