@@ -29,6 +29,7 @@ static const char *const *bare_runtime;
 static struct hutch__path hutch_program;
 static struct hutch__path busybox;
 static long client_peak_kib;
+static uint64_t round_began;
 
 static void require(bool condition, const char *what)
 {
@@ -107,6 +108,14 @@ static uint64_t library_true(void)
 {
     execute(warm, WORDS("/bin/true"));
     return hutch__now_us();
+}
+
+/* Behind a relay, a command that follows a pause is preceded by a ping. */
+static uint64_t library_true_in_a_row(void)
+{
+    library_true();
+    round_began = hutch__now_us();
+    return library_true();
 }
 
 static uint64_t cli_true(void)
@@ -215,8 +224,9 @@ static void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(v
 {
     static double ms[2][ROUNDS_MAX];
     for (size_t i = 0; i < 2 * rounds; i++) {
-        uint64_t began = hutch__now_us();
-        ms[i % 2][i / 2] = (double)((i % 2 ? peer : ours)() - began) / 1000;
+        round_began = hutch__now_us();
+        uint64_t end = (i % 2 ? peer : ours)();
+        ms[i % 2][i / 2] = (double)(end - round_began) / 1000;
     }
     double our_ms = median(ms[0], rounds);
     double peer_ms = median(ms[1], rounds);
@@ -304,7 +314,9 @@ static void measure_embedded(void)
 
 static void measure_engine(void)
 {
-    compare("Warm /bin/true, library", library_true, engine_true, 51, SPEED_AT_LEAST, 30);
+    compare("Warm /bin/true, after another", library_true_in_a_row, engine_true, 51, SPEED_AT_LEAST,
+            30);
+    compare("Warm /bin/true, after a pause", library_true, engine_true, 51, SPEED_AT_LEAST, 30);
     compare("Start to first result", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
     time_stops();
 }

@@ -13,7 +13,7 @@
 enum {
     SWEEP_MS = 5,
     /* A process in uninterruptible sleep cannot die. Its caller is answered after this long. */
-    PATIENCE_MS = 900,
+    PATIENCE_MS = 700,
     SLOW_SWEEP_MS = 250,
     /* A keeper that has not forked by now is stuck, say on a FIFO at /etc/passwd. */
     STUCK_MS = 100,

@@ -11,7 +11,7 @@ enum {
     ATTEMPTS_MAX = 8,
     /* How late the guest may be. An init cannot be stopped, so when it is late it is only busy. */
     INIT_GRACE_MS = 10000,
-    GRACE_MS = 1200,
+    GRACE_MS = 1000,
 };
 
 struct capture {

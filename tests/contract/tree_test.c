@@ -125,7 +125,8 @@ TEST(tree_cannot_escape_by_signalling_its_keepers)
             hutch_sandbox_exec(box, COMMAND(.command = line, .timeout_ms = 1000), &result, NULL);
         bool timed_out = result && hutch_result_timed_out(result);
         hutch_result_free(result);
-        assert_true(seconds_now() - began < 3);
+        /* The plain transport adds the engine's own exec. */
+        assert_in_range((seconds_now() - began) * 1000, 0, is_plain() ? 4000 : 3000);
         assert_true(timed_out || (code < 0 && !engine_has("guest-is-init")));
         assert_int_equal(process_count(box, "sleep 77."), 0);
     }
