@@ -32,13 +32,14 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 
-file(GLOB wire CONFIGURE_DEPENDS src/wire/*.c)
-file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c)
+file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
+file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
      src/engine/cli/*.c src/sandbox/*.c)
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c)
 
-hutch_embedded_guests(${guest} ${wire} "${PROJECT_SOURCE_DIR}/src/base/buf.c")
+hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"
+                      "${PROJECT_SOURCE_DIR}/src/base/fd.c")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c)
   list(APPEND library ${embedded_engine})
@@ -47,7 +48,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
           DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/hutch")
 endif()
 
-add_library(hutch_objects OBJECT ${library} ${wire} ${embedded})
+add_library(hutch_objects OBJECT ${library} ${both_sides} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)
 target_compile_options(hutch_objects PRIVATE ${HUTCH_WARNINGS})
 target_link_libraries(hutch_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads)

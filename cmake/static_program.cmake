@@ -28,7 +28,8 @@ endfunction()
 function(hutch_embedded_program name cpu symbol)
   set(program "${PROJECT_BINARY_DIR}/programs/${cpu}/${name}")
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/programs/${cpu}")
-  file(GLOB headers CONFIGURE_DEPENDS src/base/*.h src/wire/*.h src/guest/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS src/base/*.h src/wire/*.h src/archive/*.h src/guest/*.h
+       src/guest/*/*.h)
   hutch_static_compiler(${cpu} compiler)
   add_custom_command(
     OUTPUT "${program}.c"

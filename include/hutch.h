@@ -50,7 +50,12 @@ HUTCH_API const char *hutch_version(void);
     X(HUTCH_ELIMIT, -15, "limit")                                                                  \
     X(HUTCH_ESTATE, -16, "bad_state")                                                              \
     X(HUTCH_ESYSTEM, -17, "system")                                                                \
-    X(HUTCH_ENOMEM, -18, "out_of_memory")
+    X(HUTCH_ENOMEM, -18, "out_of_memory")                                                          \
+    X(HUTCH_EDENIED, -19, "permission_denied")                                                     \
+    X(HUTCH_EEXISTS, -20, "exists")                                                                \
+    X(HUTCH_ENO_SPACE, -21, "no_space")                                                            \
+    X(HUTCH_ECLOSED, -22, "closed")                                                                \
+    X(HUTCH_EREFUSED, -23, "connection_refused")
 
 #define HUTCH_CODE_ENUMERATOR(constant, number, name) constant = (number),
 typedef enum hutch_code { HUTCH_OK = 0, HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR) } hutch_code;
@@ -240,6 +245,18 @@ HUTCH_API double hutch_info_cpu_percent(const hutch_info *info);
 HUTCH_API int hutch_info_to_json(const hutch_info *info, char **out, hutch_error **err);
 HUTCH_API void hutch_info_free(hutch_info *info);
 
+/* ---- Terminals ---- */
+
+/* Asks for a terminal, and carries its size to the one call that is using it. It must outlive that
+ * call. Both sizes are from 1 to 65535; hutch_terminal_resize() returns false for others. */
+typedef struct hutch_terminal hutch_terminal;
+
+HUTCH_API int hutch_terminal_new(hutch_terminal **out, unsigned rows, unsigned columns,
+                                 hutch_error **err);
+/* Safe in another thread, in a callback and in a signal handler. */
+HUTCH_API bool hutch_terminal_resize(hutch_terminal *terminal, unsigned rows, unsigned columns);
+HUTCH_API void hutch_terminal_free(hutch_terminal *terminal);
+
 /* ---- Commands ---- */
 
 typedef struct hutch_result hutch_result;
@@ -258,6 +275,12 @@ typedef enum hutch_stream {
 #define HUTCH_EXEC_MERGE_STDERR 1U
 /* Feed stdin from `stdin_fd` until its end. The descriptor stays open and unchanged. */
 #define HUTCH_EXEC_STDIN_FD 2U
+/* For hutch_process_spawn(): while this sandbox object stays connected, the process waits instead
+ * of dropping output that a read with HUTCH_READ_AS_SPAWNER has not yet taken. */
+#define HUTCH_EXEC_LOSSLESS 4U
+
+typedef void (*hutch_output_fn)(void *user_data, hutch_stream stream, const void *bytes,
+                                size_t length);
 
 typedef struct hutch_exec_options {
     size_t size;
@@ -270,12 +293,15 @@ typedef struct hutch_exec_options {
     const void *stdin_data;  /* with neither this nor stdin_fd, stdin is at end of file */
     size_t stdin_length;
     int64_t stdin_fd;
-    uint64_t timeout_ms;         /* 0: the sandbox's */
+    uint64_t timeout_ms;         /* 0: the sandbox's; none for a terminal or in the background */
     uint64_t max_retained_bytes; /* per stream; 0: 1 MiB */
     hutch_cancel *cancel;
     /* Gets every byte as it comes. A slow callback slows this command alone. */
-    void (*on_output)(void *user_data, hutch_stream stream, const void *bytes, size_t length);
+    hutch_output_fn on_output;
     void *user_data;
+    /* Runs it on a terminal, whose output arrives as stdout. Stderr then has only the complaint
+     * about a program that cannot be run. */
+    hutch_terminal *terminal;
 } hutch_exec_options;
 #define HUTCH_EXEC_OPTIONS_INIT                                                                    \
     {                                                                                              \
@@ -306,6 +332,233 @@ HUTCH_API const char *hutch_result_signal(const hutch_result *result);
 /* Bytes that are not UTF-8 become U+FFFD here. */
 HUTCH_API int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err);
 HUTCH_API void hutch_result_free(hutch_result *result);
+
+/* ---- Background processes ----
+ *
+ * They belong to the sandbox, so any client can reach one by its id, until it is released or the
+ * sandbox stops. After that the id fails with HUTCH_ENOT_FOUND, and is never given out again. Of
+ * these calls only a spawn starts a stopped sandbox. Each `cancel` and `out` may be NULL. */
+
+/* The library makes it and may append fields. Arrays are indexed by hutch_stream. */
+typedef struct hutch_process {
+    uint64_t id;
+    const char *command;    /* for people; at most 1 KiB of it */
+    const char *started_at; /* RFC 3339, in UTC */
+    /* NULL while it runs. It holds no output, which hutch_process_wait() gives. */
+    const hutch_result *result;
+    uint64_t total_bytes[3];   /* written so far, and so the offset of the next byte */
+    uint64_t dropped_bytes[3]; /* and so the offset of the oldest byte that is kept */
+    bool has_terminal;
+} hutch_process;
+
+HUTCH_API int hutch_process_to_json(const hutch_process *process, char **out, hutch_error **err);
+HUTCH_API void hutch_process_free(hutch_process *process);
+
+/* Returns once the process has begun. Its stdin is open. The options for stdin and `on_output` are
+ * refused here, and a `terminal` gives only the first size. */
+HUTCH_API int hutch_process_spawn(hutch_sandbox *sandbox, const hutch_exec_options *options,
+                                  uint64_t *id, hutch_error **err);
+/* Oldest first. The process is valid during the callback. */
+HUTCH_API int hutch_process_list(hutch_sandbox *sandbox,
+                                 void (*visit)(void *user_data, const hutch_process *process),
+                                 void *user_data, hutch_cancel *cancel, hutch_error **err);
+
+/* Release the process too, if it has ended. */
+#define HUTCH_GET_RELEASE 1U
+HUTCH_API int hutch_process_get(hutch_sandbox *sandbox, uint64_t id, unsigned flags,
+                                hutch_process **out, hutch_cancel *cancel, hutch_error **err);
+
+/* Go on until the process has ended. Without this, a read stops at what had been written. */
+#define HUTCH_READ_FOLLOW 1U
+#define HUTCH_READ_NO_STDOUT 2U
+#define HUTCH_READ_NO_STDERR 4U
+/* See HUTCH_EXEC_LOSSLESS. */
+#define HUTCH_READ_AS_SPAWNER 8U
+/* While following, feed the process from `stdin_fd`, whose end closes its stdin. */
+#define HUTCH_READ_STDIN_FD 16U
+
+typedef struct hutch_read_options {
+    size_t size;
+    uint64_t flags;
+    uint64_t stdout_offset;
+    uint64_t stderr_offset;
+    uint64_t timeout_ms; /* after which it fails with HUTCH_EDEADLINE; 0: none */
+    hutch_cancel *cancel;
+    hutch_output_fn on_output;
+    /* In the place of bytes that were dropped before this reader got them. Each stream's offset
+     * advances by the lengths that these two callbacks are given. */
+    void (*on_missed)(void *user_data, hutch_stream stream, uint64_t length);
+    void *user_data;
+    int64_t stdin_fd;
+    uint64_t detach_key;      /* a byte from stdin_fd that cancels the read; 0: none */
+    hutch_terminal *terminal; /* the process's terminal takes its size, now and when it changes */
+} hutch_read_options;
+#define HUTCH_READ_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        .size = sizeof(hutch_read_options)                                                         \
+    }
+
+/* Any number of reads can run at once. A cancel or a timeout leaves the process running. */
+HUTCH_API int hutch_process_read(hutch_sandbox *sandbox, uint64_t id,
+                                 const hutch_read_options *options, hutch_process **out,
+                                 hutch_error **err);
+/* Waits for the end, and gives the result with the retained output. It can be repeated. The cancel
+ * and the timeout are as for a read. */
+HUTCH_API int hutch_process_wait(hutch_sandbox *sandbox, uint64_t id, uint64_t timeout_ms,
+                                 hutch_result **out, hutch_cancel *cancel, hutch_error **err);
+
+/* Close stdin after the bytes, of which there may be none. On a terminal that types Ctrl-D. */
+#define HUTCH_WRITE_CLOSE 1U
+/* Returns when the process's pipe has taken it all. HUTCH_ECLOSED if it takes no more input. */
+HUTCH_API int hutch_process_write(hutch_sandbox *sandbox, uint64_t id, const void *bytes,
+                                  size_t length, unsigned flags, hutch_cancel *cancel,
+                                  hutch_error **err);
+HUTCH_API int hutch_process_resize(hutch_sandbox *sandbox, uint64_t id, unsigned rows,
+                                   unsigned columns, hutch_cancel *cancel, hutch_error **err);
+/* Signals its whole tree, even children that have outlived it. `signal` is a name ("TERM",
+ * "SIGTERM") or Linux's number. NULL is KILL, which alone waits until all are gone. */
+HUTCH_API int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal,
+                                 bool *was_running, hutch_cancel *cancel, hutch_error **err);
+/* Ends this object's HUTCH_EXEC_LOSSLESS hold on the process. */
+HUTCH_API int hutch_process_detach(hutch_sandbox *sandbox, uint64_t id, hutch_cancel *cancel,
+                                   hutch_error **err);
+/* Forgets a process and its output. HUTCH_EIN_USE while it runs. */
+HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_cancel *cancel,
+                                    hutch_error **err);
+
+/* ---- Files ----
+ *
+ * As a command of the sandbox's user would see them. A relative path starts at workingDir. These
+ * calls start the sandbox if need be, and have no timeout. Each refuses the options that are not
+ * named for it, apart from `user` and `cancel`. */
+
+/* Remove: with all that it holds. Mkdir: with its parents, and it may exist. */
+#define HUTCH_FILE_RECURSIVE 1U
+/* Stat: a symbolic link itself. */
+#define HUTCH_FILE_NO_FOLLOW 2U
+/* The mode 0000. */
+#define HUTCH_MODE_NONE UINT64_MAX
+
+typedef struct hutch_file_options {
+    size_t size;
+    uint64_t flags;
+    const char *user; /* as for a command */
+    hutch_cancel *cancel;
+    uint64_t offset; /* read */
+    uint64_t length; /* read: at most this many bytes; 0: all */
+    uint64_t mode;   /* write and mkdir; 0: the file's own, or 0644 and 0755 for new ones */
+    /* Copy: the current file, and the bytes of all files so far. */
+    hutch_progress_fn on_progress;
+    /* Copy: a FIFO, socket or device in the tree was left out. */
+    void (*on_skipped)(void *user_data, const char *path);
+    void *user_data; /* for every callback of the call */
+} hutch_file_options;
+#define HUTCH_FILE_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        .size = sizeof(hutch_file_options)                                                         \
+    }
+
+typedef enum hutch_file_type {
+    HUTCH_TYPE_FILE = 1,
+    HUTCH_TYPE_DIRECTORY,
+    HUTCH_TYPE_LINK,
+    HUTCH_TYPE_OTHER,
+} hutch_file_type;
+
+/* The library owns it during a callback, and may append fields. */
+typedef struct hutch_file {
+    const char *name;
+    const char *link_target; /* NULL unless it is a link */
+    uint64_t size_bytes;
+    int64_t modified_s; /* since 1970 */
+    uint32_t modified_ns;
+    uint32_t mode; /* the permission bits */
+    uint32_t uid;
+    uint32_t gid;
+    hutch_file_type type;
+} hutch_file;
+
+typedef void (*hutch_file_fn)(void *user_data, const hutch_file *file);
+
+/* Passes a regular file's bytes to `take` as they come. A FIFO or a device is refused. */
+HUTCH_API int hutch_file_read(hutch_sandbox *sandbox, const char *path,
+                              void (*take)(void *user_data, const void *bytes, size_t length),
+                              const hutch_file_options *options, hutch_error **err);
+/* Replaces the file whole or not at all, and makes its missing parents. A link is followed. */
+HUTCH_API int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes,
+                               size_t length, const hutch_file_options *options, hutch_error **err);
+/* The same for content of any size. `give` fills the buffer and returns how many bytes it put
+ * there, 0 at the end, or a negative number to give up with HUTCH_ECANCELLED. */
+HUTCH_API int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
+                                    int64_t (*give)(void *user_data, void *buffer, size_t size),
+                                    const hutch_file_options *options, hutch_error **err);
+/* Calls `visit` once, with the path as the name. */
+HUTCH_API int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
+                              const hutch_file_options *options, hutch_error **err);
+/* Sorted by the bytes of their names, without "." and "..". Links are not followed. */
+HUTCH_API int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
+                              const hutch_file_options *options, hutch_error **err);
+HUTCH_API int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path,
+                               const hutch_file_options *options, hutch_error **err);
+HUTCH_API int hutch_file_remove(hutch_sandbox *sandbox, const char *path,
+                                const hutch_file_options *options, hutch_error **err);
+/* As rename(2): it replaces a file, and stays on one filesystem. */
+HUTCH_API int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
+                                const hutch_file_options *options, hutch_error **err);
+
+/* These copy a file or a tree. If `to` is a directory or ends in a slash the copy goes into it, and
+ * a `from` that ends in "/." stands for its contents. Each file is replaced whole. No link below
+ * `from` or `to` is followed, and no setuid or setgid bit is set. */
+HUTCH_API int hutch_file_copy_in(hutch_sandbox *sandbox, const char *from, const char *to,
+                                 const hutch_file_options *options, hutch_error **err);
+HUTCH_API int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to,
+                                  const hutch_file_options *options, hutch_error **err);
+
+/* ---- Ports ----
+ *
+ * TCP to a port on the sandbox's loopback, over the link, whatever its network. These calls never
+ * start a stopped sandbox. One thread at a time uses a connection or a forward, and the sandbox and
+ * the cancel token must outlive it. */
+
+typedef struct hutch_connection hutch_connection;
+
+/* HUTCH_EREFUSED if nothing listens there. `cancel`, which may be NULL, also ends later calls. */
+HUTCH_API int hutch_connection_open(hutch_connection **out, hutch_sandbox *sandbox, unsigned port,
+                                    hutch_cancel *cancel, hutch_error **err);
+/* Waits for at least one byte. *length is 0 once the server has closed its side. */
+HUTCH_API int hutch_connection_read(hutch_connection *connection, void *buffer, size_t size,
+                                    size_t *length, hutch_error **err);
+/* HUTCH_WRITE_CLOSE closes this side after the bytes; reading goes on. */
+HUTCH_API int hutch_connection_write(hutch_connection *connection, const void *bytes, size_t length,
+                                     unsigned flags, hutch_error **err);
+/* Carries both directions at once between the connection and a stream socket of the caller's,
+ * until both have closed. The socket stays open. */
+HUTCH_API int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err);
+HUTCH_API void hutch_connection_free(hutch_connection *connection);
+
+typedef struct hutch_forward hutch_forward;
+
+typedef struct hutch_forward_options {
+    size_t size;
+    uint64_t host_port; /* 0: any free one */
+    hutch_cancel *cancel;
+    /* A client could not be connected, and was turned away. The forward goes on. */
+    void (*on_refused)(void *user_data, const hutch_error *error);
+    void *user_data;
+} hutch_forward_options;
+#define HUTCH_FORWARD_OPTIONS_INIT                                                                 \
+    {                                                                                              \
+        .size = sizeof(hutch_forward_options)                                                      \
+    }
+
+/* Listens on 127.0.0.1 of the host. HUTCH_EIN_USE if that port is taken. */
+HUTCH_API int hutch_forward_new(hutch_forward **out, hutch_sandbox *sandbox, unsigned port,
+                                const hutch_forward_options *options, hutch_error **err);
+HUTCH_API unsigned hutch_forward_host_port(const hutch_forward *forward);
+/* Connects clients to the port until it is cancelled, which is its success. This is the one call
+ * that starts threads: one for each connection, all ended before it returns. */
+HUTCH_API int hutch_forward_serve(hutch_forward *forward, hutch_error **err);
+HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
 /* ---- Providers: sandboxes from stored configuration ---- */
 

@@ -37,6 +37,35 @@ int hutch__socket_pair(int ends[2])
     return 0;
 }
 
+#ifdef __APPLE__
+static int private_socket(int fd)
+{
+    if (fd >= 0) {
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+        setsockopt(fd, SOL_SOCKET, SO_NOSIGPIPE, &(int){ 1 }, sizeof(int));
+    }
+    return fd;
+}
+#endif
+
+int hutch__tcp_socket(void)
+{
+#ifdef __APPLE__
+    return private_socket(socket(AF_INET, SOCK_STREAM, 0));
+#else
+    return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+#endif
+}
+
+int hutch__accept(int listener)
+{
+#ifdef __APPLE__
+    return private_socket(accept(listener, NULL, NULL));
+#else
+    return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+#endif
+}
+
 int hutch__set_nonblocking(int fd)
 {
     return fcntl(fd, F_SETFL, O_NONBLOCK);

@@ -1,4 +1,5 @@
-/* Descriptors. All are close-on-exec; failures return -1 and set errno. */
+/* Descriptors. All are close-on-exec; failures return -1 and set errno. The guest uses this file
+ * too. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +10,8 @@ int hutch__pipe(int ends[2]);
 int hutch__wake_pipe(int ends[2]);
 /* With as much buffer as the system gives, up to half a MiB. */
 int hutch__socket_pair(int ends[2]);
+int hutch__tcp_socket(void);
+int hutch__accept(int listener);
 int hutch__set_nonblocking(int fd);
 /* Also waits when the descriptor is non-blocking. */
 int hutch__write_all(int fd, const void *bytes, size_t length);

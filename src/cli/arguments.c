@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -24,26 +25,70 @@ static void parser_clear(struct parser *parser)
     hutch__fail(err, HUTCH_EINVALID, format "; see `hutch %s --help`", __VA_ARGS__,                \
                 (call)->verb->name)
 
+static int read_timeout(struct invocation *call, const char *text, hutch_error **err)
+{
+    if (!hutch__text_parse_duration(text, &call->timeout_ms))
+        return usage_error(call, err,
+                           "--timeout takes 500ms, 30s, 5m or bare seconds, not '%.100s'", text);
+    call->timeout_ms = call->timeout_ms ? call->timeout_ms : HUTCH_NO_TIMEOUT;
+    return 0;
+}
+
+static int read_bytes(const struct invocation *call, const struct flag *flag, const char *text,
+                      uint64_t *out, hutch_error **err)
+{
+    static const char units[] = "kmg";
+    if (!hutch__text_matches(text, "[0-9]{1,18}|[0-9]{1,9}[kKmMgG]"))
+        return usage_error(call, err,
+                           "--%s takes a number of bytes such as 4096 or 16M, not '%.100s'",
+                           flag->option.flag, text);
+    char *unit;
+    *out = strtoull(text, &unit, 10);
+    if (*unit)
+        *out <<= 10 * (1 + strchr(units, tolower(*unit)) - units);
+    return 0;
+}
+
+static int read_retention(struct invocation *call, const struct flag *flag, const char *text,
+                          hutch_error **err)
+{
+    HUTCH_TRY(read_bytes(call, flag, text, &call->retained_bytes, err));
+    if (call->retained_bytes > HUTCH_RETAIN_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "--retain is at most 256M; send more output to a file");
+    call->retained_bytes = call->retained_bytes ? call->retained_bytes : HUTCH_RETAIN_NOTHING;
+    return 0;
+}
+
 static int apply(struct parser *parser, const struct flag *flag, const char *value,
                  hutch_error **err)
 {
     struct invocation *call = parser->call;
     switch (flag->action) {
     case FLAG_SETS_OPTION:
-        return hutch_config_set(parser->from_flags, flag->option.key, value, err);
+        HUTCH_TRY(hutch_config_set(parser->from_flags, flag->option.key, value, err));
+        /* Terminals and background processes have no default for it to be. */
+        return strcmp(flag->option.key, "timeout") == 0 ? read_timeout(call, value, err) : 0;
     case FLAG_CONFIG_FILE:
         return hutch_config_load_file(call->config, value, err);
     case FLAG_ENV_FILE:
         return hutch_config_load_env_file(parser->from_env_files, value, err);
-    case FLAG_TERMINAL:
-        return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                           "-t asks for a terminal, which this hutch cannot give a command; leave "
-                           "it out, and use -i for input");
+    case FLAG_PATIENCE:
+        return read_timeout(call, value, err);
+    case FLAG_RETAIN:
+        return read_retention(call, flag, value, err);
+    case FLAG_STDOUT_OFFSET:
+        return read_bytes(call, flag, value, &call->stdout_offset, err);
+    case FLAG_STDERR_OFFSET:
+        return read_bytes(call, flag, value, &call->stderr_offset, err);
     default:
         break;
     }
     call->cwd = flag->action == FLAG_CWD ? value : call->cwd;
     call->user = flag->action == FLAG_USER ? value : call->user;
+    call->signal = flag->action == FLAG_SIGNAL ? value : call->signal;
+    call->follow |= flag->action == FLAG_FOLLOW;
+    call->terminal |= flag->action == FLAG_TERMINAL;
     call->interactive |= flag->action == FLAG_INTERACTIVE;
     call->merge_stderr |= flag->action == FLAG_MERGE_STDERR;
     call->as_argv |= flag->action == FLAG_ARGV;

@@ -12,6 +12,13 @@ enum {
     TAKES_FORCE = 1 << 2,
     TAKES_IMAGE = 1 << 3,
     TAKES_PLATFORM = 1 << 4,
+    TAKES_SETTING = 1 << 5, /* where and how long a command runs */
+    TAKES_USER = 1 << 6,
+    TAKES_RETENTION = 1 << 7,
+    TAKES_RANGE = 1 << 8,
+    TAKES_PATIENCE = 1 << 9,
+    TAKES_SIGNAL = 1 << 10,
+    TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_SETTING | TAKES_USER,
 };
 
 enum { OPERANDS_MAX = 2 };
@@ -25,10 +32,17 @@ struct invocation {
     const char *const *command; /* the words after "--" */
     const char *cwd;
     const char *user;
+    const char *signal;
+    uint64_t timeout_ms; /* these four as in the library's options */
+    uint64_t retained_bytes;
+    uint64_t stdout_offset;
+    uint64_t stderr_offset;
     bool json;
     bool help;
     bool force;
+    bool follow;
     bool interactive;
+    bool terminal;
     bool merge_stderr;
     bool as_argv;
 };
@@ -49,6 +63,16 @@ extern const struct verb verbs[]; /* ends with a NULL name */
 
 int verb_run(const struct invocation *call, hutch_error **err);
 int verb_exec(const struct invocation *call, hutch_error **err);
+int verb_shell(const struct invocation *call, hutch_error **err);
+int verb_spawn(const struct invocation *call, hutch_error **err);
+int verb_ps(const struct invocation *call, hutch_error **err);
+int verb_logs(const struct invocation *call, hutch_error **err);
+int verb_attach(const struct invocation *call, hutch_error **err);
+int verb_wait(const struct invocation *call, hutch_error **err);
+int verb_kill(const struct invocation *call, hutch_error **err);
+int verb_release(const struct invocation *call, hutch_error **err);
+int verb_cp(const struct invocation *call, hutch_error **err);
+int verb_forward(const struct invocation *call, hutch_error **err);
 int verb_start(const struct invocation *call, hutch_error **err);
 int verb_stop(const struct invocation *call, hutch_error **err);
 int verb_destroy(const struct invocation *call, hutch_error **err);
@@ -65,10 +89,15 @@ HUTCH_DEFINE_AUTO(hutch_config)
 HUTCH_DEFINE_AUTO(hutch_sandbox)
 HUTCH_DEFINE_AUTO(hutch_result)
 HUTCH_DEFINE_AUTO(hutch_info)
+HUTCH_DEFINE_AUTO(hutch_process)
+HUTCH_DEFINE_AUTO(hutch_forward)
 
-/* These two report progress and warnings on the terminal. */
+/* These three report progress and warnings on the terminal. */
 int sandbox_from_options(const struct invocation *call, uint64_t flags, hutch_sandbox **out,
                          hutch_error **err);
+int sandbox_from_id(const struct invocation *call, const char *id, hutch_sandbox **out,
+                    hutch_error **err);
 int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err);
 /* The sandbox options with their defaults, and without environment values. */
 int options_given(const struct invocation *call, json_t **out, hutch_error **err);
+int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err);

@@ -1,56 +1,13 @@
-/* run and exec. */
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <string.h>
+/* run, exec, shell and spawn. */
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/console.h"
+#include "cli/relay.h"
 #include "cli/terminal.h"
 
-enum {
-    HEAVY_BYTES = 64 << 10,
-    WIDE_PIPE_BYTES = 1 << 20,
-};
-
-struct relay {
-    hutch_cancel *cancel;
-    bool widened[STDERR_FILENO + 1];
-    int failure; /* an errno value */
-};
-
-/* For heavy writers only, since large pipes count against a quota per user. */
-static void widen_pipe(struct relay *relay, int fd, size_t length)
-{
-#ifdef F_SETPIPE_SZ
-    if (length > HEAVY_BYTES && !relay->widened[fd])
-        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
-#endif
-    relay->widened[fd] |= length > HEAVY_BYTES;
-}
-
-/* Gives up after a cancel, so that a stalled reader cannot keep hutch from ending. */
-static void pass_on(void *user_data, hutch_stream stream, const void *bytes, size_t length)
-{
-    struct relay *relay = user_data;
-    int fd = stream == HUTCH_STDERR ? STDERR_FILENO : STDOUT_FILENO;
-    widen_pipe(relay, fd, length);
-    for (const char *next = bytes; length && !relay->failure;) {
-        ssize_t written = write(fd, next, length);
-        if (written >= 0) {
-            next += written;
-            length -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-        } else if (errno != EINTR) {
-            relay->failure = errno;
-            hutch_cancel_trigger(relay->cancel);
-        }
-        if (length && !relay->failure && hutch_cancel_triggered(relay->cancel))
-            relay->failure = EINTR;
-    }
-}
-
-static int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err)
+int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err)
 {
     char *text;
     HUTCH_TRY(hutch_result_to_json(result, &text, err));
@@ -59,45 +16,96 @@ static int print_result(const hutch_sandbox *sandbox, const hutch_result *result
     return print_json(fields, err);
 }
 
+static hutch_exec_options options_of(const struct invocation *call, hutch_terminal *terminal)
+{
+    return (hutch_exec_options){ .size = sizeof(hutch_exec_options),
+                                 .flags = call->merge_stderr ? HUTCH_EXEC_MERGE_STDERR : 0,
+                                 .cwd = call->cwd,
+                                 .user = call->user,
+                                 .timeout_ms = call->timeout_ms,
+                                 .max_retained_bytes = call->retained_bytes,
+                                 .cancel = call->cancel,
+                                 .terminal = terminal };
+}
+
+/* Spawns it if `id` is given. One word is a shell line, unless the image has no shell. */
+static int launch(const struct invocation *call, hutch_sandbox *sandbox, hutch_exec_options options,
+                  hutch_result **result, uint64_t *id, hutch_error **err)
+{
+    for (bool as_line = !call->command[1] && !call->as_argv;; as_line = false) {
+        options.command = as_line ? call->command[0] : NULL;
+        options.argv = as_line ? NULL : call->command;
+        int r = id ? hutch_process_spawn(sandbox, &options, id, err)
+                   : hutch_sandbox_exec(sandbox, &options, result, err);
+        if (r != HUTCH_ENO_SHELL || !as_line)
+            return r;
+        hutch__error_clear(err);
+    }
+}
+
 static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
 {
+    HUTCH_AUTO(hutch_terminal) terminal = NULL;
+    if (call->terminal) {
+        /* First, while Ctrl-C still reaches hutch. */
+        HUTCH_TRY(hutch_sandbox_start(sandbox, NULL, call->cancel, err));
+        progress_end();
+        HUTCH_TRY(console_new_terminal(&terminal, err));
+        HUTCH_TRY(console_lend(terminal, call->interactive, err));
+    }
     struct relay relay = { call->cancel };
-    hutch_exec_options options = HUTCH_EXEC_OPTIONS_INIT;
-    options.flags = (call->interactive ? HUTCH_EXEC_STDIN_FD : 0) |
-                    (call->merge_stderr ? HUTCH_EXEC_MERGE_STDERR : 0);
-    options.cwd = call->cwd;
-    options.user = call->user;
-    options.cancel = call->cancel;
+    hutch_exec_options options = options_of(call, terminal);
+    options.flags |= call->interactive ? HUTCH_EXEC_STDIN_FD : 0;
     if (!call->json) {
         options.max_retained_bytes = HUTCH_RETAIN_NOTHING;
-        options.on_output = pass_on;
+        options.on_output = relay_output;
         options.user_data = &relay;
     }
     HUTCH_AUTO(hutch_result) result = NULL;
-    int r = HUTCH_ENO_SHELL;
-    if (!call->command[1] && !call->as_argv) {
-        options.command = call->command[0];
-        r = hutch_sandbox_exec(sandbox, &options, &result, err);
-    }
-    if (r == HUTCH_ENO_SHELL) {
-        hutch__error_clear(err);
-        options.command = NULL;
-        options.argv = call->command;
-        r = hutch_sandbox_exec(sandbox, &options, &result, err);
-    }
+    int r = launch(call, sandbox, options, &result, NULL, err);
+    console_take_back(!call->json && (r < 0 || hutch_result_signal(result)));
     HUTCH_TRY(r);
-
-    if (relay.failure == EPIPE)
-        return 128 + SIGPIPE;
-    if (relay.failure && relay.failure != EINTR)
-        return hutch__fail(err, HUTCH_ESYSTEM,
-                           "the command was ended, because its output cannot be written (%s)",
-                           strerror(relay.failure));
     if (call->json)
         HUTCH_TRY(print_result(sandbox, result, err));
     else if (hutch_result_timed_out(result) && isatty(STDERR_FILENO))
         notice("the command timed out and was killed; --timeout sets the limit");
-    return hutch_result_exit_code(result);
+    return relay_outcome(&relay, hutch_result_exit_code(result), err);
+}
+
+int verb_shell(const struct invocation *call, hutch_error **err)
+{
+    if (call->json)
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "a shell's output is for a person; leave --json out, or use `hutch exec`");
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    struct invocation shell = *call;
+    shell.command =
+        (const char *const[]){ "sh", "-c", "command -v bash >/dev/null && exec bash; exec sh",
+                               NULL };
+    shell.interactive = true;
+    shell.terminal = isatty(STDIN_FILENO);
+    shell.timeout_ms = call->timeout_ms ? call->timeout_ms : HUTCH_NO_TIMEOUT;
+    return execute(&shell, sandbox, err);
+}
+
+int verb_spawn(const struct invocation *call, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_AUTO(hutch_terminal) terminal = NULL;
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    if (call->terminal)
+        HUTCH_TRY(console_new_terminal(&terminal, err));
+    uint64_t id;
+    HUTCH_TRY(launch(call, sandbox, options_of(call, terminal), NULL, &id, err));
+    progress_end();
+    if (call->json)
+        return print_json(json_pack("{soss}", "pid", json_sprintf("%" PRIu64, id), "sandboxId",
+                                    hutch_sandbox_id(sandbox)),
+                          err);
+    printf("%" PRIu64 "\n", id);
+    return 0;
 }
 
 int verb_exec(const struct invocation *call, hutch_error **err)

@@ -28,7 +28,7 @@ void help_overview(void)
                    "hutch exec work -- make test\n"
                    "hutch destroy work\n");
     puts("\n`hutch VERB --help` lists a verb's options, and `hutch --version` prints the version.\n"
-         "run and exec exit with the command's code; hutch's own failures exit 125.");
+         "run, exec and wait exit with the command's code; hutch's own failures exit 125.");
 }
 
 static void print_wrapped(const char *text, int column)

@@ -26,10 +26,16 @@ int sandbox_from_options(const struct invocation *call, uint64_t flags, hutch_sa
     return hutch_sandbox_new(out, call->config, &options, err);
 }
 
-int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
+int sandbox_from_id(const struct invocation *call, const char *id, hutch_sandbox **out,
+                    hutch_error **err)
 {
     hutch_sandbox_options options = reporting(0);
-    return hutch_sandbox_open(out, call->operands[0], call->config, &options, err);
+    return hutch_sandbox_open(out, id, call->config, &options, err);
+}
+
+int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
+{
+    return sandbox_from_id(call, call->operands[0], out, err);
 }
 
 int verb_start(const struct invocation *call, hutch_error **err)

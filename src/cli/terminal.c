@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
+#include "cli/console.h"
 
 enum {
     COLUMNS_MAX = 8,
@@ -45,7 +46,8 @@ void notice(const char *format, ...)
     va_end(arguments);
     HUTCH_AUTO_FREE char *shown = hutch__text_printable(text);
     progress_end();
-    fprintf(stderr, "hutch: %s\n", shown ? shown : "out of memory");
+    fprintf(stderr, "hutch: %s%s\n", shown ? shown : "out of memory",
+            console_is_raw() && isatty(STDERR_FILENO) ? "\r" : "");
 }
 
 void print_line(const char *text)

@@ -6,7 +6,7 @@ const struct verb verbs[] = {
       "hutch run --image host -- 'uname -a; id'\n"
       "hutch run --image python:3.13-slim -v .:/workspace -- python main.py\n"
       "echo hello | hutch run --image host -i -- tr a-z A-Z\n",
-      TAKES_SANDBOX_OPTIONS | TAKES_COMMAND, .run = verb_run },
+      TAKES_SANDBOX_OPTIONS | TAKES_COMMAND_OPTIONS, .run = verb_run },
     { "start", "[OPTIONS]", "Create, restart or reuse a sandbox, and print its id",
       "hutch start --id work --image host -v .:/workspace\n"
       "hutch start --config sandbox.json --env-file secrets.env\n",
@@ -15,7 +15,36 @@ const struct verb verbs[] = {
       "hutch exec work -- 'make && ./test'\n"
       "hutch exec --timeout 30s -e CI=1 -w src work -- npm test\n"
       "hutch exec --json work -- ls -l\n",
-      TAKES_COMMAND, 1, 1, verb_exec },
+      TAKES_COMMAND_OPTIONS, 1, 1, verb_exec },
+    { "shell", "[OPTIONS] ID", "Open a shell in a sandbox: bash if it has that, else sh",
+      "hutch shell work\n"
+      "hutch shell -u root -w /etc work\n", TAKES_SETTING | TAKES_USER, 1, 1, verb_shell },
+    { "spawn", "[OPTIONS] ID -- COMMAND...", "Start a background process in a sandbox, and print its id",
+      "pid=$(hutch spawn work -- npm run dev)\n"
+      "hutch spawn -t work -- python3\n",
+      TAKES_COMMAND_OPTIONS | TAKES_RETENTION, 1, 1, verb_spawn },
+    { "ps", "ID", "List a sandbox's background processes",
+      "hutch ps --json work\n", 0, 1, 1, verb_ps },
+    { "logs", "[-f] ID PID", "Print a background process's output",
+      "hutch logs -f work $pid\n"
+      "hutch logs --json --stdout-offset 4096 work $pid\n", TAKES_RANGE, 2, 2, verb_logs },
+    { "attach", "ID PID", "Follow a background process and feed its stdin; Ctrl-] leaves a terminal",
+      "hutch attach work $pid\n"
+      "echo 'print(6 * 7)' | hutch attach work $pid\n", 0, 2, 2, verb_attach },
+    { "wait", "ID PID", "Wait for a background process to end, and exit with its code",
+      "hutch wait --timeout 5m --json work $pid\n", TAKES_PATIENCE, 2, 2, verb_wait },
+    { "kill", "[-s SIGNAL] ID PID", "End a background process and all its children",
+      "hutch kill work $pid\n"
+      "hutch kill -s TERM work $pid\n", TAKES_SIGNAL, 2, 2, verb_kill },
+    { "release", "ID PID", "Forget a background process that has ended, and its output",
+      "hutch release work $pid\n", 0, 2, 2, verb_release },
+    { "cp", "SOURCE DESTINATION", "Copy a file or a tree into or out of a sandbox; one side is ID:PATH",
+      "hutch cp ./src work:/workspace\n"
+      "hutch cp work:dist/. ./site\n"
+      "hutch cp work:report.txt - | less\n", TAKES_USER, 2, 2, verb_cp },
+    { "forward", "ID [HOST_PORT:]PORT", "Pass connections from 127.0.0.1 to a port in a sandbox, until Ctrl-C",
+      "hutch forward work 3000\n"
+      "hutch forward work 8080:80\n", 0, 2, 2, verb_forward },
     { "stop", "ID", "End a sandbox's processes and keep its files",
       "hutch stop work\n", 0, 1, 1, verb_stop },
     { "destroy", "[--force] ID", "Stop a sandbox and delete it",

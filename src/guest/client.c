@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "guest/background/process.h"
 #include "guest/defaults.h"
 #include "guest/descriptors.h"
 #include "guest/life.h"
@@ -22,6 +23,7 @@ static void client_close(struct client *client)
     bool ends_sandbox = client->is_owner || (client->is_starter && !client->stream_window);
     LIST_EACH(stream, stream, &client->streams)
         stream_free(stream);
+    backgrounds_forget_spawner(client);
     watch_close(&client->reading);
     watch_close(&client->writing);
     watch_close(&client->attach);
@@ -121,9 +123,8 @@ bool client_flush(struct client *client)
 size_t client_room(struct client *client)
 {
     size_t room = client->out.length >= OUTPUT_PAUSE ? 0 : hutch__link_window_room(&client->window);
-    if (!room)
-        client->starved = true;
-    return HUTCH_MIN(room, HUTCH_PAYLOAD_MAX);
+    client->starved |= room < ROOM_MIN;
+    return room < ROOM_MIN ? 0 : HUTCH_MIN(room, HUTCH_PAYLOAD_MAX);
 }
 
 void clients_flush(void)
@@ -209,13 +210,13 @@ size_t clients_count(void)
     return clients.count;
 }
 
-bool clients_owed(const struct request_ops *except)
+bool clients_owed(void)
 {
     LIST_EACH(client, client, &clients) {
         if (client->out.length)
             return true;
         LIST_EACH(stream, stream, &client->streams) {
-            if (stream->ops != except)
+            if (stream->ops->is_awaited)
                 return true;
         }
     }

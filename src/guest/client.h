@@ -27,8 +27,8 @@ void client_from_attach(int attach);
 size_t clients_count(void);
 /* Writes what the last event queued. */
 void clients_flush(void);
-/* Whether any output, or an answer to a request of another kind, has yet to be sent. */
-bool clients_owed(const struct request_ops *except);
+/* Whether any output, or an answer that a stop waits for, has yet to be sent. */
+bool clients_owed(void);
 void clients_finish_all(const struct request_ops *kind);
 
 size_t client_room(struct client *client);

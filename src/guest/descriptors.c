@@ -2,7 +2,10 @@
 
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "guest/defaults.h"
 
 struct parcel {
     struct msghdr message;
@@ -45,4 +48,11 @@ bool descriptors_receive(int socket, void *bytes, size_t length, int *fds, size_
     for (size_t i = 0; received != count && i < received; i++)
         close(fds[i]);
     return received == count;
+}
+
+void descriptors_close_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, 0) < 0)
+        for (int fd = first; fd < OPEN_FILES_MAX; fd++)
+            close(fd);
 }

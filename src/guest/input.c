@@ -1,30 +1,30 @@
 #include "guest/input.h"
 
-#include <fcntl.h>
-
 static void deliver(struct watch *watch, uint32_t events)
 {
     (void)events;
     struct input *input = HUTCH_CONTAINER(watch, struct input, watch);
-    ssize_t written = write(watch->fd, hutch__buf_text(&input->queue), input->queue.length);
-    if (written > 0) {
-        hutch__buf_consume(&input->queue, (size_t)written);
-        stream_grant(input->stream, (size_t)written);
-    }
-    if ((written < 0 && errno != EAGAIN) || (input->ended && !input->queue.length))
-        input_close(input);
-    else
+    struct stream *stream = input->stream;
+    ssize_t written =
+        input->queue.length ? write(watch->fd, input->queue.data, input->queue.length) : 0;
+    bool broken = written < 0 && errno != EAGAIN;
+    size_t taken = written > 0 ? (size_t)written : 0;
+    hutch__buf_consume(&input->queue, taken);
+    if (taken && !input->ended)
+        stream_grant(stream, taken);
+    if (!broken && (!input->ended || input->queue.length)) {
         watch_set(watch, input->queue.length ? EPOLLOUT : 0);
+        return;
+    }
+    input_close(input);
+    if (input->closed)
+        input->closed(stream, !broken);
 }
 
-int input_open(struct input *input, struct stream *stream)
+void input_open(struct input *input, struct stream *stream, int fd)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    *input = (struct input){ .watch = { .fd = ends[1], .ready = deliver }, .stream = stream };
-    return ends[0];
+    *input =
+        (struct input){ .watch = { .fd = fd, .ready = deliver }, .stream = fd < 0 ? NULL : stream };
 }
 
 bool input_feed(struct input *input, const char *bytes, size_t length)
@@ -32,7 +32,13 @@ bool input_feed(struct input *input, const char *bytes, size_t length)
     if (!input->stream || input->ended)
         return true;
     input->ended = !length;
+    if (length)
+        input->mid_line = bytes[length - 1] != '\n' && bytes[length - 1] != '\r';
     hutch__buf_append(&input->queue, bytes, length);
+    if (input->ended && input->types_end) {
+        hutch__buf_append(&input->queue, "\4\4", input->mid_line ? 2 : 1);
+        input->mid_line = false;
+    }
     if (input->queue.failed)
         return false;
     deliver(&input->watch, 0);

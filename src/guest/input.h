@@ -1,5 +1,5 @@
-/* Carries a stream's input to a pipe. Credit returns as the pipe takes it, which bounds the
- * queue by the stream's window. */
+/* Carries a stream's input to a descriptor. Credit returns as the descriptor takes it, which bounds
+ * the queue by the stream's window. */
 #pragma once
 
 #include "guest/loop.h"
@@ -10,10 +10,15 @@ struct input {
     struct stream *stream;
     struct hutch__buf queue;
     bool ended;
+    /* A terminal cannot be closed, so its end of file is typed: twice in the middle of a line. */
+    bool types_end;
+    bool mid_line;
+    /* Optional, and may end the stream. Not `whole` if the reader went away. */
+    void (*closed)(struct stream *stream, bool whole);
 };
 
-/* Returns the end to read from, or -1. */
-int input_open(struct input *input, struct stream *stream);
+/* Takes over a non-blocking descriptor. With -1, input is dropped. */
+void input_open(struct input *input, struct stream *stream, int fd);
 /* A length of zero is the end. False without memory. */
 bool input_feed(struct input *input, const char *bytes, size_t length);
 void input_close(struct input *input);

@@ -17,6 +17,8 @@ enum {
     SLOW_SWEEP_MS = 250,
     /* A keeper that has not forked by now is stuck, say on a FIFO at /etc/passwd. */
     STUCK_MS = 100,
+    /* For a file worker to remove what it has half written. */
+    TIDY_MS = 300,
     ATTEMPTS_MAX = 32,
 };
 
@@ -27,6 +29,7 @@ struct job {
     pid_t pid;             /* valid only without a keeper */
     job_ended_fn ended;    /* NULL once the owner is gone or answered */
     void (*begun)(void *owner);
+    void (*emptied)(void *owner);
     void *owner;
     uint64_t wake_at;   /* the deadline; during a kill, the next sweep */
     uint64_t killed_at; /* 0: not being killed */
@@ -69,8 +72,17 @@ static void answer_exit(struct job *job)
     answer(job, &(struct job_outcome){ .exit = exit });
 }
 
+static void let_owner_go(struct job *job)
+{
+    void (*emptied)(void *owner) = job->emptied;
+    job->emptied = NULL;
+    if (emptied)
+        emptied(job->owner);
+}
+
 static void job_free(struct job *job)
 {
+    let_owner_go(job);
     if (job->keeper)
         keeper_let_go(job->keeper);
     launch_close(&job->launch);
@@ -94,8 +106,18 @@ static void main_exited(struct job *job, int status)
 {
     job->status = status;
     job->exited = true;
-    if (!job->killed_at)
+    if (job->killed_at)
+        return;
+    job->wake_at = NEVER;
+    if (job->emptied && job->keeper)
+        answer_exit(job);
+    else
         finish(job);
+}
+
+void job_on_empty(struct job *job, void (*emptied)(void *owner))
+{
+    job->emptied = emptied;
 }
 
 void job_on_begin(struct job *job, void (*begun)(void *owner))
@@ -105,6 +127,9 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
 
 static void announce(struct job *job)
 {
+    /* A terminal stays open here, or it would hang up whenever the command closed it. */
+    if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
+        launch_close(&job->launch);
     if (job->begun && job->ended)
         job->begun(job->owner);
     job->begun = NULL;
@@ -185,6 +210,10 @@ void job_kill(struct job *job)
     job->exit_flags |= HUTCH_EXIT_KILLED;
     job->killed_at = hutch__now_ms();
     job->wake_at = job->killed_at;
+    if (job->launch.flags & LAUNCH_FILE_WORKER) {
+        job_signal(job, SIGTERM);
+        job->wake_at += TIDY_MS;
+    }
 }
 
 void job_abandon(struct job *job)
@@ -216,18 +245,25 @@ static bool is_branch(const struct process *process, void *context)
     return true;
 }
 
+void job_signal(struct job *job, int number)
+{
+    processes_signal_trees(is_branch, job, number);
+}
+
 static void sweep(struct job *job, uint64_t now)
 {
     uint64_t elapsed = now - job->killed_at;
     pid_t keeper = job->keeper ? keeper_pid(job->keeper) : 0;
     if (keeper && !job_pid(job) && elapsed >= STUCK_MS)
         kill(keeper, SIGKILL);
-    bool found = processes_kill_trees(is_branch, job, keeper, SIGKILL);
+    bool found = processes_kill_trees(is_branch, job, keeper);
     job->wake_at = hutch__now_ms() + (elapsed < PATIENCE_MS ? SWEEP_MS : SLOW_SWEEP_MS);
-    if (!found && !keeper)
+    if (!found && !keeper) {
         finish(job);
-    else if (elapsed >= PATIENCE_MS)
+    } else if (elapsed >= PATIENCE_MS) {
         answer_exit(job);
+        let_owner_go(job);
+    }
 }
 
 void jobs_tick(void)

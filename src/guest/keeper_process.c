@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "guest/defaults.h"
@@ -16,9 +15,7 @@ enum { SOCKET_FD = 3 };
 static void leave_the_guest(int socket)
 {
     dup3(socket, SOCKET_FD, O_CLOEXEC);
-    if (syscall(SYS_close_range, SOCKET_FD + 1, ~0U, 0) < 0)
-        for (int fd = SOCKET_FD + 1; fd < OPEN_FILES_MAX; fd++)
-            close(fd);
+    descriptors_close_from(SOCKET_FD + 1);
     setrlimit(RLIMIT_NOFILE, &defaults.open_files);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);

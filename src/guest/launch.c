@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "guest/defaults.h"
+#include "guest/file_worker.h"
 #include "guest/program.h"
 
 /* A line too long for an argument is read from this descriptor, which the line itself closes. */
@@ -67,11 +69,13 @@ static void env_put(char **env, size_t *count, const char *entry)
 static bool plan_environment(struct plan *plan)
 {
     struct hutch__strings layers[] = { defaults.env, plan->body.env };
-    plan->env = calloc((size_t)layers[0].count + layers[1].count + 2, sizeof(*plan->env));
+    plan->env = calloc((size_t)layers[0].count + layers[1].count + 3, sizeof(*plan->env));
     if (!plan->env)
         return fail_no_room(plan);
     size_t count = 0;
     env_put(plan->env, &count, plan->account->home_entry);
+    if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL)
+        env_put(plan->env, &count, "TERM=xterm-256color");
     for (size_t layer = 0; layer < HUTCH_COUNT(layers); layer++)
         for (uint32_t i = 0; i < layers[layer].count; i++)
             env_put(plan->env, &count, hutch__read_string(&layers[layer].items));
@@ -111,10 +115,14 @@ static bool plan_account(struct plan *plan)
         plan->failure = HUTCH_FAILURE_INVALID;
         return false;
     }
-    /* Or opening /dev/stdout, which reopens the pipe, would be refused to this user. */
-    if (plan->account->uid != defaults.guest_uid)
-        for (int i = plan->launch->flags & HUTCH_EXEC_WIRE_STDIN ? 0 : 1; i <= LAUNCH_STDERR; i++)
-            fchmod(plan->launch->fds[i], 0666);
+    /* Or opening /dev/stdout, which reopens the pipe or terminal, would be refused to this user. */
+    const struct launch *launch = plan->launch;
+    if (plan->account->uid == defaults.guest_uid ||
+        (launch->flags & HUTCH_EXEC_WIRE_TERMINAL &&
+         fchown(launch->fds[LAUNCH_STDIN], plan->account->uid, (gid_t)-1) == 0))
+        return true;
+    for (int i = launch->flags & HUTCH_EXEC_WIRE_STDIN ? 0 : 1; i <= LAUNCH_STDERR; i++)
+        fchmod(launch->fds[i], 0666);
     return true;
 }
 
@@ -131,6 +139,10 @@ static bool child_prepare(struct plan *plan)
     setsid();
     for (int fd = 0; fd <= LAUNCH_STDERR; fd++)
         dup2(plan->launch->fds[fd], fd);
+    if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+        dup2(STDIN_FILENO, STDERR_FILENO);
+    }
     if (plan->script_fd >= 0)
         dup2(plan->script_fd, SCRIPT_FD);
     if (!account_assume(plan->account, plan->message, LAUNCH_MESSAGE_SIZE)) {
@@ -141,14 +153,19 @@ static bool child_prepare(struct plan *plan)
     return (*cwd == '/' || enter(plan, defaults.cwd)) && (!*cwd || enter(plan, cwd));
 }
 
-/* Runs after vfork: no allocation, and no return. */
-static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
+static void child_claim(const struct plan *plan, volatile pid_t *pid)
 {
     *pid = getpid();
     /* A guest that saw its keeper die with no pid may have given the command to another. */
     __sync_synchronize();
     if (getppid() != plan->keeper)
         kill(*pid, SIGKILL);
+}
+
+/* Runs after vfork: no allocation, and no return. */
+static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
+{
+    child_claim(plan, pid);
     if (!child_prepare(plan))
         _exit(1);
     sigset_t none;
@@ -156,19 +173,34 @@ static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
     sigprocmask(SIG_SETMASK, &none, NULL);
 
     char **argv = plan->words + PROGRAM_SPARE_WORDS;
-    int code = plan->launch->flags & HUTCH_EXEC_WIRE_SHELL ? program_run_line(argv, plan->env)
-                                                           : program_run(argv, plan->env);
+    int complaints = plan->launch->fds[LAUNCH_STDERR];
+    int code = plan->launch->flags & HUTCH_EXEC_WIRE_SHELL
+                   ? program_run_line(argv, plan->env, complaints)
+                   : program_run(argv, plan->env, complaints);
     if (code == PROGRAM_NO_SHELL)
         (void)plan_fail(plan, HUTCH_FAILURE_NO_SHELL,
                         "the image has no sh to run a shell line; give the command as an argv");
     _exit(code);
 }
 
+/* A worker shares no memory with its keeper, so it explains a failure on stderr. */
+static pid_t fork_worker(struct plan *plan, volatile pid_t *pid)
+{
+    pid_t child = fork();
+    if (child != 0)
+        return child;
+    child_claim(plan, pid);
+    if (child_prepare(plan))
+        _exit(file_worker_run(plan->words + PROGRAM_SPARE_WORDS));
+    dprintf(STDERR_FILENO, "%s", plan->message);
+    _exit((int)plan->failure);
+}
+
 static void spawn(struct plan *plan, volatile pid_t *pid)
 {
     /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): posix_spawn() cannot change
      * user, and the keeper has one thread and no signal handlers. */
-    pid_t child = vfork();
+    pid_t child = plan->launch->flags & LAUNCH_FILE_WORKER ? fork_worker(plan, pid) : vfork();
     if (child == 0)
         child_run(plan, pid);
     /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */

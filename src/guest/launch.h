@@ -14,6 +14,8 @@ enum {
 };
 
 enum { LAUNCH_MESSAGE_SIZE = 512 };
+/* Beside the flags of exec: the argv is a file operation, and no program. */
+enum { LAUNCH_FILE_WORKER = 1 << 30 };
 
 struct launch {
     uint32_t flags;

@@ -45,8 +45,10 @@ static void signal_all(int number)
 {
     if (defaults.is_init)
         kill(-1, number);
+    else if (number == SIGKILL)
+        processes_kill_trees(is_own_child, NULL, 0);
     else
-        processes_kill_trees(is_own_child, NULL, 0, number);
+        processes_signal_trees(is_own_child, NULL, number);
 }
 
 void life_stop_container(void)
@@ -78,7 +80,7 @@ uint64_t life_tick(void)
         return NEVER;
     keepers_retire_idle();
     uint64_t now = hutch__now_ms();
-    if (now >= kill_at + REPORT_MS || (!has_children() && !clients_owed(&shutdown_request))) {
+    if (now >= kill_at + REPORT_MS || (!has_children() && !clients_owed())) {
         clients_finish_all(&shutdown_request);
         if (ends_container && !defaults.is_init) {
             kill(1, SIGTERM);

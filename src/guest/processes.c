@@ -9,7 +9,10 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-enum { PID_LIMIT = 1 << 22 };
+enum {
+    PID_LIMIT = 1 << 22,
+    SEARCH_PASSES_MAX = 8,
+};
 
 size_t process_read(pid_t pid, const char *name, char *text, size_t size)
 {
@@ -73,34 +76,69 @@ struct hunt {
     void *context;
     pid_t spared_group;
     int signal;
-    unsigned char *killed; /* a bit per pid */
+    unsigned char *marks; /* a bit per pid; without this memory, only roots are found */
     bool found;
 };
+
+static bool is_marked(const struct hunt *hunt, pid_t pid)
+{
+    return hunt->marks && hunt->marks[pid / 8] & (1U << pid % 8);
+}
+
+static bool mark_if_in_tree(struct hunt *hunt, const struct process *process)
+{
+    if (!is_marked(hunt, process->parent) && !hunt->is_root(process, hunt->context))
+        return false;
+    hunt->found |= !is_marked(hunt, process->pid);
+    if (hunt->marks)
+        hunt->marks[process->pid / 8] |= (unsigned char)(1U << process->pid % 8);
+    return true;
+}
 
 static void kill_if_in_tree(const struct process *process, void *context)
 {
     struct hunt *hunt = context;
-    unsigned parent = (unsigned)process->parent;
-    bool parent_killed = hunt->killed && hunt->killed[parent / 8] & (1U << parent % 8);
-    if (!parent_killed && !hunt->is_root(process, hunt->context))
+    if (!mark_if_in_tree(hunt, process))
         return;
     /* A tree has its own session, so its groups hold nothing else; and a fork cannot outrun a
      * signal to the group. */
-    if (hunt->signal == SIGKILL && process->group > 1 && process->group != hunt->spared_group)
+    if (process->group > 1 && process->group != hunt->spared_group)
         kill(-process->group, SIGKILL);
-    kill(process->pid, hunt->signal);
-    if (hunt->killed)
-        hunt->killed[process->pid / 8] |= (unsigned char)(1U << process->pid % 8);
-    hunt->found = true;
+    kill(process->pid, SIGKILL);
 }
 
 bool processes_kill_trees(bool (*is_root)(const struct process *process, void *context),
-                          void *context, pid_t spared_group, int signal)
+                          void *context, pid_t spared_group)
 {
-    /* Without this memory, each pass kills one generation. */
-    HUTCH_AUTO_FREE unsigned char *killed = calloc(PID_LIMIT / 8, 1);
-    struct hunt hunt = { is_root, context, spared_group, signal, killed, false };
+    HUTCH_AUTO_FREE unsigned char *marks = calloc(PID_LIMIT / 8, 1);
+    struct hunt hunt = { is_root, context, spared_group, .marks = marks };
     return !processes_each(kill_if_in_tree, &hunt) || hunt.found;
+}
+
+static void mark(const struct process *process, void *context)
+{
+    mark_if_in_tree(context, process);
+}
+
+static void signal_if_marked(const struct process *process, void *context)
+{
+    const struct hunt *hunt = context;
+    if (hunt->marks ? is_marked(hunt, process->pid) : hunt->is_root(process, hunt->context))
+        kill(process->pid, hunt->signal);
+}
+
+void processes_signal_trees(bool (*is_root)(const struct process *process, void *context),
+                            void *context, int signal)
+{
+    HUTCH_AUTO_FREE unsigned char *marks = calloc(PID_LIMIT / 8, 1);
+    struct hunt hunt = { is_root, context, .signal = signal, .marks = marks, .found = true };
+    /* Found first, which spares what a handler starts. Pids wrap, so a child can come before its
+     * parent. */
+    for (int pass = 0; hunt.found && pass < SEARCH_PASSES_MAX; pass++) {
+        hunt.found = false;
+        processes_each(mark, &hunt);
+    }
+    processes_each(signal_if_marked, &hunt);
 }
 
 bool process_is_idling(pid_t pid)

@@ -25,8 +25,10 @@ bool processes_each(void (*visit)(const struct process *process, void *context),
 uint64_t processes_now_ticks(void);
 /* Tells one start of a container from another, on one kernel or on a new one. */
 uint64_t processes_boot_id(void);
-/* Signals each process that `is_root` picks, with its descendants. KILL also goes to their process
- * groups, except `spared_group`. One pass can miss some, so repeat it. False once there was none to
- * kill. */
+/* Kills each process that `is_root` picks, with its descendants and their process groups, except
+ * `spared_group`. One pass can miss some, so repeat it. False once there was none to kill. */
 bool processes_kill_trees(bool (*is_root)(const struct process *process, void *context),
-                          void *context, pid_t spared_group, int signal);
+                          void *context, pid_t spared_group);
+/* Signals each of the same processes once. */
+void processes_signal_trees(bool (*is_root)(const struct process *process, void *context),
+                            void *context, int signal);

@@ -51,24 +51,24 @@ static int execute_shell(char **argv, char **env)
     return errno == ENOENT || errno == ENOTDIR ? execute_from_path(argv, env, file) : errno;
 }
 
-static int complain(const char *name, int failure)
+static int complain(int fd, const char *name, int failure)
 {
     bool missing = failure == ENOENT || failure == ENOTDIR;
-    dprintf(STDERR_FILENO, "hutch: %s: %s\n", name, missing ? "not found" : strerror(failure));
+    dprintf(fd, "hutch: %s: %s\n", name, missing ? "not found" : strerror(failure));
     return missing ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
-int program_run_line(char **argv, char **env)
+int program_run_line(char **argv, char **env, int complaints)
 {
     /* A line that starts like an option must not be read as one. */
     if (argv[0][0] == '-' || argv[0][0] == '+')
         *--argv = "--";
     *--argv = "-c";
     int failure = execute_shell(argv - 1, env);
-    return failure == ENOENT ? PROGRAM_NO_SHELL : complain("sh", failure);
+    return failure == ENOENT ? PROGRAM_NO_SHELL : complain(complaints, "sh", failure);
 }
 
-int program_run(char **argv, char **env)
+int program_run(char **argv, char **env, int complaints)
 {
     char file[PATH_MAX];
     char *name = argv[0];
@@ -79,7 +79,9 @@ int program_run(char **argv, char **env)
         argv[-1] = "sh";
         argv[-2] = "\"$@\"";
         argv[-3] = "-c";
+        if (failure == ENOENT)
+            dup2(complaints, STDERR_FILENO);
         execute_shell(argv - PROGRAM_SPARE_WORDS, env);
     }
-    return complain(name, failure);
+    return complain(complaints, name, failure);
 }

@@ -5,19 +5,26 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "guest/background/requests.h"
 #include "guest/client.h"
 #include "guest/command.h"
 #include "guest/life.h"
+#include "guest/tunnel.h"
 #include "guest/usage.h"
 
 /* Below this, a copy costs less than the extra system call of a splice. */
 enum { SPLICE_MIN = 16 << 10 };
 
 static const struct request_ops *const requests[] = {
-    [HUTCH_REQUEST_EXEC] = &exec_request,
-    [HUTCH_REQUEST_USAGE] = &usage_request,
-    [HUTCH_REQUEST_SHUTDOWN] = &shutdown_request,
+    [HUTCH_REQUEST_EXEC] = &exec_request,         [HUTCH_REQUEST_USAGE] = &usage_request,
+    [HUTCH_REQUEST_SHUTDOWN] = &shutdown_request, [HUTCH_REQUEST_SPAWN] = &spawn_request,
+    [HUTCH_REQUEST_ATTACH] = &attach_request,     [HUTCH_REQUEST_LIST] = &list_request,
+    [HUTCH_REQUEST_CONTROL] = &control_request,   [HUTCH_REQUEST_FILE] = &file_request,
+    [HUTCH_REQUEST_CONNECT] = &connect_request,
 };
+
+static const char too_old[] = "the sandbox runs an older guest that lacks this request or one of "
+                              "its options; stop the sandbox and start it again";
 
 uint64_t stream_features(void)
 {
@@ -42,9 +49,7 @@ static bool stream_open(struct client *client, struct hutch__frame *frame)
     const struct request_ops *ops = kind < HUTCH_COUNT(requests) ? requests[kind] : NULL;
     uint32_t id = frame->stream;
     if (!ops || (body_length && !ops->body))
-        return refuse(client, id, HUTCH_FAILURE_UNSUPPORTED,
-                      "the sandbox runs an older guest that lacks this request; stop the sandbox "
-                      "and start it again");
+        return refuse(client, id, HUTCH_FAILURE_UNSUPPORTED, too_old);
     if (life_stopping() && ops != &shutdown_request)
         return refuse(client, id, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
     if (body_length > HUTCH_BODY_MAX)
@@ -126,6 +131,12 @@ bool stream_receive(struct client *client, struct hutch__frame *frame)
         if (stream->ops->cancel)
             stream->ops->cancel(stream);
         return true;
+    case HUTCH_FRAME_RESIZE: {
+        struct hutch__size size = hutch__size_read(&frame->payload);
+        if (stream->ops->resize && !frame->payload.failed)
+            stream->ops->resize(stream, size);
+        return !frame->payload.failed;
+    }
     case HUTCH_FRAME_DROP:
         stream_free(stream);
         return true;
@@ -136,16 +147,35 @@ bool stream_receive(struct client *client, struct hutch__frame *frame)
 
 size_t stream_room(struct stream *stream)
 {
-    return stream->send_credit ? HUTCH_MIN(stream->send_credit, client_room(stream->client)) : 0;
+    size_t room = stream->send_credit < ROOM_MIN ? 0 : client_room(stream->client);
+    return HUTCH_MIN(room, stream->send_credit);
+}
+
+static void begin_data(struct stream *stream, enum hutch__channel channel, size_t length)
+{
+    struct client *client = stream->client;
+    stream->send_credit -= length;
+    hutch__link_window_send(&client->window, length);
+    hutch__frame_write_header(&client->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, length);
+}
+
+void stream_send(struct stream *stream, enum hutch__channel channel, const void *bytes,
+                 size_t length)
+{
+    begin_data(stream, channel, length);
+    hutch__buf_append(&stream->client->out, bytes, length);
+}
+
+void stream_end_output(struct stream *stream)
+{
+    hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_END, 0, NULL, 0);
 }
 
 void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, int fd,
                            size_t length)
 {
     struct client *client = stream->client;
-    stream->send_credit -= length;
-    hutch__link_window_send(&client->window, length);
-    hutch__frame_write_header(&client->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, length);
+    begin_data(stream, channel, length);
     if (length >= SPLICE_MIN && client_flush(client)) {
         ssize_t moved = splice(fd, NULL, client->writing.fd, NULL, length, SPLICE_F_NONBLOCK);
         length -= moved > 0 ? (size_t)moved : 0;
@@ -187,6 +217,16 @@ void stream_fail(struct stream *stream, enum hutch__failure failure, const char 
     va_end(arguments);
     refuse(stream->client, stream->id, failure, message);
     stream_free(stream);
+}
+
+void stream_fail_as_older(struct stream *stream)
+{
+    stream_fail(stream, HUTCH_FAILURE_UNSUPPORTED, "%s", too_old);
+}
+
+void stream_fail_as_cancelled(struct stream *stream)
+{
+    stream_fail(stream, HUTCH_FAILURE_CANCELLED, "cancelled");
 }
 
 void stream_free(struct stream *stream)

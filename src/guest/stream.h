@@ -7,6 +7,8 @@
 
 /* What a host may send on a stream before it needs credit. */
 enum { INPUT_WINDOW = 256 << 10 };
+/* Enough for a notice that must not be split. */
+enum { ROOM_MIN = 64 };
 
 struct stream {
     struct hutch__node node;
@@ -21,6 +23,7 @@ struct stream {
 /* All but `open` are optional. Any handler but `release` may end its stream. */
 struct request_ops {
     size_t size;
+    bool is_awaited; /* a stop waits for its answer */
     void (*open)(struct stream *stream, struct hutch__reader *parameters);
     /* body_left is zero for the last piece. */
     void (*body)(struct stream *stream, const char *bytes, size_t length);
@@ -29,6 +32,7 @@ struct request_ops {
     /* There may be room to send again. */
     void (*resume)(struct stream *stream);
     void (*cancel)(struct stream *stream);
+    void (*resize)(struct stream *stream, struct hutch__size size);
     /* The stream has ended, or its host has gone. */
     void (*release)(struct stream *stream);
 };
@@ -37,8 +41,13 @@ struct request_ops {
 bool stream_receive(struct client *client, struct hutch__frame *frame);
 uint64_t stream_features(void);
 
-/* How much output may be sent now. After a zero, `resume` will be called. */
+/* How much output may be sent now: at least ROOM_MIN, or zero, after which `resume` is called. */
 size_t stream_room(struct stream *stream);
+/* No more than the room. */
+void stream_send(struct stream *stream, enum hutch__channel channel, const void *bytes,
+                 size_t length);
+/* Tells the host that no more output follows. */
+void stream_end_output(struct stream *stream);
 /* Sends `length` bytes, no more than the room, that are waiting in a pipe. */
 void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, int fd,
                            size_t length);
@@ -47,8 +56,11 @@ void stream_grant(struct stream *stream, size_t length);
 /* Tells the host that the request will not be refused, so input that cannot be repeated is safe. */
 void stream_announce(struct stream *stream);
 
-/* These three free the stream. `answer` may be NULL. */
+/* These free the stream. `answer` may be NULL. */
 void stream_finish(struct stream *stream, const struct hutch__buf *answer);
 void stream_fail(struct stream *stream, enum hutch__failure failure, const char *format, ...)
     HUTCH_PRINTF(3, 4);
+/* For an option or an action that only a newer guest has. */
+void stream_fail_as_older(struct stream *stream);
+void stream_fail_as_cancelled(struct stream *stream);
 void stream_free(struct stream *stream);

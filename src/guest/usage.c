@@ -64,12 +64,18 @@ static uint64_t read_limit(const char *name, uint64_t *second)
     return first;
 }
 
-static void apply_limits(struct hutch__usage *usage)
+uint64_t usage_memory_limit_bytes(void)
 {
-    uint64_t memory =
+    struct sysinfo system = { 0 };
+    sysinfo(&system);
+    uint64_t installed = (uint64_t)system.totalram * system.mem_unit;
+    uint64_t limit =
         read_limit("memory.max", NULL) | read_limit("memory/memory.limit_in_bytes", NULL);
-    if (memory)
-        usage->memory_limit_bytes = HUTCH_MIN(usage->memory_limit_bytes, memory);
+    return limit ? HUTCH_MIN(installed, limit) : installed;
+}
+
+static void apply_cpu_limit(struct hutch__usage *usage)
+{
     uint64_t period;
     uint64_t quota = read_limit("cpu.max", &period) | read_limit("cpu/cpu.cfs_quota_us", NULL);
     period |= read_limit("cpu/cpu.cfs_period_us", NULL);
@@ -83,13 +89,11 @@ static void usage_answer(struct stream *stream, struct hutch__reader *parameters
     (void)parameters;
     struct hutch__usage usage = { .clock_us = hutch__now_us() };
     processes_each(add_process, &usage);
-    struct sysinfo system;
-    if (sysinfo(&system) == 0)
-        usage.memory_limit_bytes = (uint64_t)system.totalram * system.mem_unit;
+    usage.memory_limit_bytes = usage_memory_limit_bytes();
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
         usage.cpu_limit_millicores = (uint32_t)CPU_COUNT(&cpus) * 1000;
-    apply_limits(&usage);
+    apply_cpu_limit(&usage);
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
     hutch__usage_write(&answer, &usage);
     stream_finish(stream, &answer);

@@ -8,3 +8,4 @@ extern const struct request_ops usage_request;
 void usage_init(void);
 /* How many processes of the sandbox's cgroup the kernel has killed for memory; 0 without one. */
 uint64_t usage_oom_kills(void);
+uint64_t usage_memory_limit_bytes(void);

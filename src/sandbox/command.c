@@ -6,9 +6,11 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "config/specs.h"
+#include "sandbox/terminal.h"
 
 /* The guest compares each name with those before it. */
 enum { ENV_ENTRIES_MAX = 4096 };
+enum { RETAINED_DEFAULT = 1 << 20 };
 
 static int check_words(const hutch_exec_options *command, hutch_error **err)
 {
@@ -43,6 +45,24 @@ static int check_env(const char *const *env, hutch_error **err)
     return 0;
 }
 
+int hutch__stdin_fd_check(bool wanted, int64_t fd, hutch_error **err)
+{
+    if (!wanted && fd)
+        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag that ends in _STDIN_FD");
+    if (wanted && (fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0))
+        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd is not an open descriptor");
+    return 0;
+}
+
+int hutch__user_check(const char *user, hutch_error **err)
+{
+    if (user && !hutch__is_user(user))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the user \"%.100s\" must be a name or id, with an optional :GROUP",
+                           user);
+    return 0;
+}
+
 static int check_input(const hutch_exec_options *command, hutch_error **err)
 {
     bool from_fd = command->flags & HUTCH_EXEC_STDIN_FD;
@@ -50,25 +70,17 @@ static int check_input(const hutch_exec_options *command, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID, "stdin_length is set, but stdin_data is NULL");
     if (from_fd && command->stdin_data)
         return hutch__fail(err, HUTCH_EINVALID, "give either stdin_data or stdin_fd");
-    if (!from_fd && command->stdin_fd)
-        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag HUTCH_EXEC_STDIN_FD");
-    if (from_fd && (command->stdin_fd < 0 || command->stdin_fd > INT_MAX ||
-                    fcntl((int)command->stdin_fd, F_GETFD) < 0))
-        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd is not an open descriptor");
-    return 0;
+    return hutch__stdin_fd_check(from_fd, command->stdin_fd, err);
 }
 
 static int check(const hutch_exec_options *command, hutch_error **err)
 {
-    HUTCH_TRY(
-        hutch__flags_check(command->flags, HUTCH_EXEC_MERGE_STDERR | HUTCH_EXEC_STDIN_FD, err));
+    HUTCH_TRY(hutch__flags_check(
+        command->flags, HUTCH_EXEC_MERGE_STDERR | HUTCH_EXEC_STDIN_FD | HUTCH_EXEC_LOSSLESS, err));
     HUTCH_TRY(check_words(command, err));
     HUTCH_TRY(check_env(command->env, err));
     HUTCH_TRY(check_input(command, err));
-    if (command->user && !hutch__is_user(command->user))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "the user \"%.100s\" must be a name or id, with an optional :GROUP",
-                           command->user);
+    HUTCH_TRY(hutch__user_check(command->user, err));
     if (command->timeout_ms > HUTCH_DURATION_MAX_MS && command->timeout_ms != HUTCH_NO_TIMEOUT)
         return hutch__fail(err, HUTCH_EINVALID,
                            "timeout_ms is over a year; HUTCH_NO_TIMEOUT means no limit");
@@ -104,9 +116,17 @@ static const char **merge_env(const hutch_sandbox *sandbox, const char *const *o
     return HUTCH_TAKE(env);
 }
 
-static uint64_t timeout_of(const hutch_sandbox *sandbox, const hutch_exec_options *command)
+size_t hutch__command_retention(const hutch_exec_options *command)
 {
-    if (command->timeout_ms)
+    if (!command->max_retained_bytes)
+        return RETAINED_DEFAULT;
+    return command->max_retained_bytes == HUTCH_RETAIN_NOTHING ? 0 : command->max_retained_bytes;
+}
+
+static uint64_t timeout_of(const hutch_sandbox *sandbox, const hutch_exec_options *command,
+                           bool has_default)
+{
+    if (command->timeout_ms || !has_default)
         return command->timeout_ms == HUTCH_NO_TIMEOUT ? 0 : command->timeout_ms;
     return (uint64_t)json_integer_value(json_object_get(sandbox->options, "timeout"));
 }
@@ -120,9 +140,15 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
     if (!env)
         return hutch__fail_memory(err);
 
-    request->kind = HUTCH_REQUEST_EXEC;
-    request->limit_ms = timeout_of(sandbox, command);
-    struct hutch__exec_parameters parameters = { .timeout_ms = request->limit_ms };
+    bool is_foreground = request->kind == HUTCH_REQUEST_EXEC;
+    struct hutch__exec_parameters parameters = {
+        .timeout_ms = timeout_of(sandbox, command, is_foreground && !command->terminal)
+    };
+    request->limit_ms = is_foreground ? parameters.timeout_ms : 0;
+    if (command->terminal) {
+        parameters.flags |= HUTCH_EXEC_WIRE_TERMINAL;
+        parameters.size = hutch__terminal_take_size(command->terminal);
+    }
     parameters.flags |= command->command ? HUTCH_EXEC_WIRE_SHELL : 0;
     parameters.flags |= command->flags & HUTCH_EXEC_MERGE_STDERR ? HUTCH_EXEC_WIRE_MERGE : 0;
     parameters.flags |= request->input ? HUTCH_EXEC_WIRE_STDIN : 0;

@@ -1,7 +1,10 @@
 #include "sandbox/exchange.h"
 
+#include <string.h>
+
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "sandbox/terminal.h"
 
 enum {
     INPUT_CHUNK = 64 << 10,
@@ -14,29 +17,7 @@ enum {
 
 #define UNLIMITED UINT64_MAX
 
-enum { CANCEL_FD, INPUT_FD };
-
-struct exchange {
-    struct hutch__request *request;
-    struct hutch__stream stream;
-    struct hutch__wait wait;
-    uint64_t
-        frames_at_ping; /* the body waits for a later frame, so that a dead link gets no command */
-    size_t body_sent;
-    struct hutch__input input; /* what is left of it */
-    struct hutch__buf chunk;   /* holds input.bytes once they come from the descriptor */
-    bool input_ended;
-    bool body_done;
-    bool accepted;
-    bool cancelled;
-    size_t ungranted;
-    /* Only time spent waiting counts against the guest: a slow callback delays its answer too. */
-    uint64_t patience_ms;
-    uint64_t due_at;
-    uint64_t late_bytes;
-    uint64_t silent_ms;
-    bool pinged;
-};
+enum { CANCEL_FD, INPUT_FD, OTHER_FD };
 
 void hutch__request_clear(struct hutch__request *request)
 {
@@ -45,21 +26,44 @@ void hutch__request_clear(struct hutch__request *request)
     hutch__buf_clear(&request->answer);
 }
 
-static void exchange_clear(struct exchange *exchange)
+void hutch__exchange_clear(struct hutch__exchange *exchange)
 {
     hutch__stream_clear(&exchange->stream);
     hutch__buf_clear(&exchange->wait.frames);
-    hutch__buf_clear(&exchange->chunk);
+    hutch__buf_clear(&exchange->piece);
 }
 
-static void expect_answer_within(struct exchange *exchange, uint64_t ms)
+static void expect_answer_within(struct hutch__exchange *exchange, uint64_t ms)
 {
     exchange->patience_ms = ms;
     exchange->due_at = ms == UNLIMITED ? UNLIMITED : hutch__now_ms() + ms;
 }
 
-static size_t send_data(struct exchange *exchange, enum hutch__channel channel, const char *bytes,
-                        size_t length)
+static int send_open(struct hutch__exchange *exchange, hutch_error **err)
+{
+    const struct hutch__request *request = exchange->request;
+    HUTCH_AUTO_BUF struct hutch__buf open = { 0 };
+    hutch__write_u16(&open, (uint16_t)request->kind);
+    hutch__write_u32(&open, (uint32_t)request->body.length);
+    hutch__buf_append(&open, request->parameters.data, request->parameters.length);
+    if (open.failed || request->parameters.failed || request->body.failed)
+        return hutch__fail_memory(err);
+    hutch__stream_send(&exchange->stream, HUTCH_FRAME_OPEN, &open);
+    exchange->opened = true;
+    return 0;
+}
+
+static void send_size(struct hutch__exchange *exchange)
+{
+    hutch_terminal *terminal = exchange->request->terminal;
+    HUTCH_AUTO_BUF struct hutch__buf size = { 0 };
+    hutch__size_write(&size, hutch__terminal_take_size(terminal));
+    hutch__stream_send(&exchange->stream, HUTCH_FRAME_RESIZE, &size);
+    exchange->also = (struct pollfd){ .fd = hutch__terminal_fd(terminal), .events = POLLIN };
+}
+
+static size_t send_data(struct hutch__exchange *exchange, enum hutch__channel channel,
+                        const char *bytes, size_t length)
 {
     size_t sent = 0;
     for (size_t step = 1; step && sent < length; sent += step)
@@ -67,7 +71,7 @@ static size_t send_data(struct exchange *exchange, enum hutch__channel channel, 
     return sent;
 }
 
-static void send_body(struct exchange *exchange)
+static void send_body(struct hutch__exchange *exchange)
 {
     const struct hutch__request *request = exchange->request;
     exchange->body_sent += send_data(exchange, HUTCH_CHANNEL_BODY,
@@ -79,53 +83,98 @@ static void send_body(struct exchange *exchange)
                              request->limit_ms ? request->limit_ms + request->grace_ms : UNLIMITED);
 }
 
-static void send_input(struct exchange *exchange)
+static void send_bytes(struct hutch__exchange *exchange)
 {
     struct hutch__input *input = &exchange->input;
-    if (input->length) {
-        size_t sent = send_data(exchange, HUTCH_CHANNEL_INPUT, input->bytes, input->length);
-        input->bytes += sent;
-        input->length -= sent;
+    if (!input->length)
+        return;
+    size_t sent = send_data(exchange, HUTCH_CHANNEL_INPUT, input->bytes, input->length);
+    input->bytes += sent;
+    input->length -= sent;
+}
+
+static int send_input(struct hutch__exchange *exchange, hutch_error **err)
+{
+    struct hutch__input *input = &exchange->input;
+    struct hutch__buf *piece = &exchange->piece;
+    send_bytes(exchange);
+    while (input->produce && !input->length && exchange->accepted) {
+        /* A producer may take its time, and what it gave before should not wait for that. */
+        hutch__stream_flush(&exchange->stream);
+        hutch__buf_consume(piece, piece->length);
+        HUTCH_TRY(input->produce(exchange->request->context, piece, err));
+        if (piece->failed)
+            return hutch__fail_memory(err);
+        *input = (struct hutch__input){ piece->data, piece->length, -1,
+                                        piece->length ? input->produce : NULL };
+        send_bytes(exchange);
     }
-    exchange->input_ended = !input->length && input->fd < 0;
+    exchange->input_ended =
+        !input->length && input->fd < 0 && !input->produce && !input->stays_open;
     if (exchange->input_ended)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_END, NULL);
-    /* What is read from a descriptor could not be sent again with a repeated request. */
     exchange->wait.fds[INPUT_FD].fd = input->length || !exchange->accepted ? -1 : input->fd;
-}
-
-static void send_what_fits(struct exchange *exchange)
-{
-    const struct hutch__request *request = exchange->request;
-    if (!exchange->cancelled && hutch_cancel_triggered(request->cancel)) {
-        exchange->cancelled = true;
-        exchange->wait.fds[CANCEL_FD].fd = exchange->wait.fds[INPUT_FD].fd = -1;
-        hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
-        expect_answer_within(exchange, HUTCH_MIN(exchange->patience_ms, request->grace_ms));
-    }
-    bool confirmed =
-        !exchange->frames_at_ping || exchange->wait.link_frames > exchange->frames_at_ping;
-    if (!exchange->cancelled && !exchange->body_done && confirmed)
-        send_body(exchange);
-    if (!exchange->cancelled && exchange->body_done && !exchange->input_ended)
-        send_input(exchange);
-}
-
-static int read_input(struct exchange *exchange, hutch_error **err)
-{
-    struct hutch__input *input = &exchange->input;
-    char *room = hutch__buf_reserve(&exchange->chunk, INPUT_CHUNK);
-    if (!room)
-        return hutch__fail_memory(err);
-    ssize_t got = read(input->fd, room, INPUT_CHUNK);
-    if (got < 0 && errno != EAGAIN && errno != EINTR)
-        return hutch__fail_errno(err, "the command was ended, because its input cannot be read");
-    if (got >= 0)
-        *input = (struct hutch__input){ room, (size_t)got, got ? input->fd : -1 };
     return 0;
 }
 
-static int fail_as_told(struct hutch__request *request, struct hutch__reader *in, hutch_error **err)
+static void send_cancel(struct hutch__exchange *exchange)
+{
+    uint64_t grace_ms = exchange->request->grace_ms;
+    grace_ms = grace_ms ? grace_ms : hutch__link_patience_ms(exchange->stream.link);
+    exchange->cancelled = true;
+    exchange->wait.fds[CANCEL_FD].fd = exchange->wait.fds[INPUT_FD].fd = exchange->also.fd = -1;
+    hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
+    expect_answer_within(exchange, HUTCH_MIN(exchange->patience_ms, grace_ms));
+}
+
+int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err)
+{
+    const struct hutch__request *request = exchange->request;
+    if (exchange->cancelled)
+        return 0;
+    if (!exchange->opened) {
+        HUTCH_TRY(hutch__cancel_check(request->cancel, err));
+        if (exchange->frames_at_ping && exchange->wait.link_frames <= exchange->frames_at_ping)
+            return 0;
+        HUTCH_TRY(send_open(exchange, err));
+    }
+    if (hutch_cancel_triggered(request->cancel) ||
+        (request->cancel_at_ms && hutch__now_ms() >= request->cancel_at_ms)) {
+        send_cancel(exchange);
+        return 0;
+    }
+    if (!exchange->body_done)
+        send_body(exchange);
+    if (!exchange->body_done)
+        return 0;
+    if (request->terminal && (exchange->also.fd < 0 || exchange->also.revents))
+        send_size(exchange);
+    return exchange->input_ended ? 0 : send_input(exchange, err);
+}
+
+static int read_input(struct hutch__exchange *exchange, hutch_error **err)
+{
+    struct hutch__input *input = &exchange->input;
+    char *room = hutch__buf_reserve(&exchange->piece, INPUT_CHUNK);
+    if (!room)
+        return hutch__fail_memory(err);
+    ssize_t got = read(input->fd, room, INPUT_CHUNK);
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR
+                   ? 0
+                   : hutch__fail_errno(err, "the call was ended, because its input cannot be read");
+    const char *key = input->cancel_key ? memchr(room, input->cancel_key, (size_t)got) : NULL;
+    input->bytes = room;
+    input->length = (size_t)(key ? key - room : got);
+    input->fd = got ? input->fd : -1;
+    if (key) {
+        send_bytes(exchange);
+        send_cancel(exchange);
+    }
+    return 0;
+}
+
+int hutch__failure_code(unsigned failure)
 {
     static const int codes[] = {
         [HUTCH_FAILURE_UNSUPPORTED] = HUTCH_EUNSUPPORTED,
@@ -134,31 +183,50 @@ static int fail_as_told(struct hutch__request *request, struct hutch__reader *in
         [HUTCH_FAILURE_NO_SHELL] = HUTCH_ENO_SHELL,
         [HUTCH_FAILURE_STOPPING] = HUTCH_ELINK_LOST,
         [HUTCH_FAILURE_CANCELLED] = HUTCH_ECANCELLED,
+        [HUTCH_FAILURE_NOT_FOUND] = HUTCH_ENOT_FOUND,
+        [HUTCH_FAILURE_DENIED] = HUTCH_EDENIED,
+        [HUTCH_FAILURE_EXISTS] = HUTCH_EEXISTS,
+        [HUTCH_FAILURE_NO_SPACE] = HUTCH_ENO_SPACE,
+        [HUTCH_FAILURE_CLOSED] = HUTCH_ECLOSED,
+        [HUTCH_FAILURE_REFUSED] = HUTCH_EREFUSED,
+        [HUTCH_FAILURE_IN_USE] = HUTCH_EIN_USE,
+        [HUTCH_FAILURE_SYSTEM] = HUTCH_ESYSTEM,
     };
-    uint16_t failure = hutch__read_u16(in);
-    request->may_repeat = failure == HUTCH_FAILURE_STOPPING;
-    int code =
-        failure < HUTCH_COUNT(codes) && codes[failure] ? codes[failure] : HUTCH_EENGINE_FAILED;
-    return hutch__fail(err, code, "%.1000s", hutch__read_string(in));
+    return failure < HUTCH_COUNT(codes) && codes[failure] ? codes[failure] : HUTCH_EENGINE_FAILED;
 }
 
-static void take_data(struct exchange *exchange, const struct hutch__frame *frame)
+static int fail_as_told(struct hutch__request *request, struct hutch__reader *in, hutch_error **err)
 {
-    const struct hutch__request *request = exchange->request;
-    if (hutch__now_ms() >= exchange->due_at)
-        exchange->late_bytes += frame->payload.left;
-    if (request->on_data)
-        request->on_data(request->context, frame->channel, frame->payload.next,
-                         frame->payload.left);
-    exchange->ungranted += frame->payload.left;
+    uint16_t failure = hutch__read_u16(in);
+    request->may_repeat = failure == HUTCH_FAILURE_STOPPING;
+    return hutch__fail(err, hutch__failure_code(failure), "%.1000s", hutch__read_string(in));
+}
+
+void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)
+{
+    exchange->ungranted += length;
     if (exchange->ungranted >= HUTCH_RECEIVE_WINDOW / 4) {
         hutch__stream_grant(&exchange->stream, exchange->ungranted);
         exchange->ungranted = 0;
     }
 }
 
+static int take_data(struct hutch__exchange *exchange, const struct hutch__frame *frame,
+                     hutch_error **err)
+{
+    const struct hutch__request *request = exchange->request;
+    if (hutch__now_ms() >= exchange->due_at)
+        exchange->late_bytes += frame->payload.left;
+    if (request->on_data)
+        HUTCH_TRY(request->on_data(request->context, frame->channel, frame->payload.next,
+                                   frame->payload.left, err));
+    if (!request->keeps_data)
+        hutch__exchange_consumed(exchange, frame->payload.left);
+    return 0;
+}
+
 /* Returns 1 after the answer. */
-static int take_frames(struct exchange *exchange, hutch_error **err)
+static int take_frames(struct hutch__exchange *exchange, hutch_error **err)
 {
     struct hutch__request *request = exchange->request;
     struct hutch__buf *frames = &exchange->wait.frames;
@@ -170,24 +238,25 @@ static int take_frames(struct exchange *exchange, hutch_error **err)
             hutch__buf_append(&request->answer, frame.payload.next, frame.payload.left);
             return request->answer.failed ? hutch__fail_memory(err) : 1;
         }
-        if (frame.type == HUTCH_FRAME_BEGUN)
-            exchange->accepted = true;
-        else
-            take_data(exchange, &frame);
+        exchange->accepted |= frame.type == HUTCH_FRAME_BEGUN;
+        exchange->output_ended |= frame.type == HUTCH_FRAME_END;
+        if (frame.type == HUTCH_FRAME_DATA)
+            HUTCH_TRY(take_data(exchange, &frame, err));
     }
     hutch__buf_consume(frames, frames->length);
     return 0;
 }
 
 /* Returns why the guest is given up on, or NULL. */
-static const char *wait_and_judge(struct exchange *exchange)
+static const char *wait_and_judge(struct hutch__exchange *exchange, uint64_t most_ms)
 {
     struct hutch__wait *wait = &exchange->wait;
     struct hutch__link *link = exchange->stream.link;
     uint64_t frames_before = wait->link_frames;
     uint64_t began = hutch__now_ms();
     uint64_t silence_max = hutch__link_patience_ms(link);
-    wait->timeout_ms = (int)HUTCH_MIN(exchange->patience_ms, SLICE_MS);
+    most_ms = HUTCH_MIN(most_ms, SLICE_MS);
+    wait->timeout_ms = (int)HUTCH_MIN(exchange->patience_ms, most_ms);
     hutch__stream_wait(&exchange->stream, wait);
     uint64_t waited = hutch__now_ms() - began;
     waited = HUTCH_MIN(waited, (uint64_t)wait->timeout_ms);
@@ -212,57 +281,64 @@ static const char *wait_and_judge(struct exchange *exchange)
     return NULL;
 }
 
-static int run(struct exchange *exchange, hutch_error **err)
+int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t most_ms, hutch_error **err)
 {
-    for (;;) {
-        send_what_fits(exchange);
-        const char *verdict = wait_and_judge(exchange);
-        int r = take_frames(exchange, err);
-        if (r != 0)
-            return HUTCH_MIN(r, 0);
-        if (exchange->wait.loss) {
-            exchange->request->may_repeat =
-                !exchange->body_done || !hutch__stream_was_sent(&exchange->stream);
-            return hutch__fail(err, HUTCH_ELINK_LOST, "the link was lost (%s)",
-                               exchange->wait.loss);
-        }
-        if (verdict) {
-            hutch__link_cut(exchange->stream.link, verdict);
-            exchange->request->may_repeat = !exchange->body_done;
-            return hutch__fail(err, HUTCH_EDEADLINE, "%s", verdict);
-        }
-        if (exchange->wait.fds[INPUT_FD].revents)
-            HUTCH_TRY(read_input(exchange, err));
+    struct hutch__request *request = exchange->request;
+    if (request->cancel_at_ms && exchange->opened && !exchange->cancelled) {
+        uint64_t now = hutch__now_ms();
+        uint64_t left_ms = request->cancel_at_ms > now ? request->cancel_at_ms - now : 0;
+        most_ms = HUTCH_MIN(most_ms, left_ms);
     }
+    exchange->wait.fds[OTHER_FD] = exchange->also;
+    const char *verdict = wait_and_judge(exchange, most_ms);
+    exchange->also = exchange->wait.fds[OTHER_FD];
+    int r = take_frames(exchange, err);
+    if (r != 0)
+        return r;
+    if (exchange->wait.loss) {
+        request->may_repeat = !exchange->body_done || !hutch__stream_was_sent(&exchange->stream);
+        return hutch__fail(err, HUTCH_ELINK_LOST, "the link was lost (%s)", exchange->wait.loss);
+    }
+    if (verdict) {
+        hutch__link_cut(exchange->stream.link, verdict);
+        request->may_repeat = !exchange->body_done;
+        return hutch__fail(err, HUTCH_EDEADLINE, "%s", verdict);
+    }
+    return exchange->wait.fds[INPUT_FD].revents ? read_input(exchange, err) : 0;
 }
 
-int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hutch_error **err)
+void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *link,
+                          struct hutch__request *request)
 {
     request->may_repeat = false;
     hutch__buf_clear(&request->answer);
-    HUTCH_TRY(hutch__cancel_check(request->cancel, err));
-    HUTCH_AUTO_BUF struct hutch__buf open = { 0 };
-    hutch__write_u16(&open, (uint16_t)request->kind);
-    hutch__write_u32(&open, (uint32_t)request->body.length);
-    hutch__buf_append(&open, request->parameters.data, request->parameters.length);
-    if (open.failed || request->parameters.failed || request->body.failed)
-        return hutch__fail_memory(err);
-
-    HUTCH_CLEANUP(exchange_clear)
-    struct exchange exchange = {
+    *exchange = (struct hutch__exchange){
         .request = request,
+        .also.fd = -1,
         .wait.fds = { [CANCEL_FD] = { .fd = hutch__cancel_fd(request->cancel), .events = POLLIN },
                       [INPUT_FD] = { .fd = -1, .events = POLLIN } },
         .input_ended = !request->input,
     };
     if (request->input)
-        exchange.input = *request->input;
-    hutch__stream_init(&exchange.stream, link);
-    expect_answer_within(&exchange, hutch__link_patience_ms(link));
-    hutch__stream_send(&exchange.stream, HUTCH_FRAME_OPEN, &open);
-    if (request->body.length && hutch__link_is_doubtful(link))
-        exchange.frames_at_ping = hutch__link_ping(link);
-    return run(&exchange, err);
+        exchange->input = *request->input;
+    hutch__stream_init(&exchange->stream, link);
+    expect_answer_within(exchange, hutch__link_patience_ms(link));
+    bool may_be_lost =
+        request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
+    if (!may_be_lost && hutch__link_is_doubtful(link))
+        exchange->frames_at_ping = hutch__link_ping(link);
+}
+
+int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hutch_error **err)
+{
+    HUTCH_CLEANUP(hutch__exchange_clear) struct hutch__exchange exchange;
+    hutch__exchange_init(&exchange, link, request);
+    int r = 0;
+    while (r == 0) {
+        HUTCH_TRY(hutch__exchange_send(&exchange, err));
+        r = hutch__exchange_wait(&exchange, UNLIMITED, err);
+    }
+    return HUTCH_MIN(r, 0);
 }
 
 bool hutch__link_answers(struct hutch__link *link)

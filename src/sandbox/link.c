@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/cancel.h"
@@ -125,6 +126,8 @@ static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
         stream->ended = true;
     } else if (frame->type == HUTCH_FRAME_BEGUN && !stream->begun) {
         stream->begun = true;
+    } else if (frame->type == HUTCH_FRAME_END && !stream->output_ended) {
+        stream->output_ended = true;
     } else {
         return true;
     }
@@ -191,6 +194,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     struct pollfd fds[] = {
         wait->fds[0],
         wait->fds[1],
+        wait->fds[2],
         { .fd = reads ? link->relay.out : stream->wake[0], .events = POLLIN },
         { .fd = writes ? link->write_fd : -1, .events = POLLOUT },
         { .fd = reads ? link->relay.errors : -1, .events = POLLIN },
@@ -205,16 +209,16 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     stream->waiting = false;
     if (reads)
         link->reader = NULL;
-    if (reads && fds[2].revents && !link->loss)
+    if (reads && fds[HUTCH_WAIT_FDS].revents && !link->loss)
         receive(link);
     /* A relay that could not write its complaints would stall. */
     char complaints[4096];
-    if (fds[4].revents && read(link->relay.errors, complaints, sizeof(complaints)) == 0)
+    if (fds[HUTCH_WAIT_FDS + 2].revents &&
+        read(link->relay.errors, complaints, sizeof(complaints)) == 0)
         hutch__close(&link->relay.errors);
     flush(link);
-    wait->fds[0] = fds[0];
-    wait->fds[1] = fds[1];
-    return fds[0].revents || fds[1].revents;
+    memcpy(wait->fds, fds, sizeof(wait->fds));
+    return fds[0].revents || fds[1].revents || fds[2].revents;
 }
 
 static void hand_reading_on(struct hutch__link *link)
@@ -232,7 +236,7 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
     flush(link);
-    wait->fds[0].revents = wait->fds[1].revents = 0;
+    wait->fds[0].revents = wait->fds[1].revents = wait->fds[2].revents = 0;
     uint64_t now = hutch__now_ms();
     uint64_t deadline = now + (uint64_t)wait->timeout_ms;
     while (!stream->stirred && !link->loss && !wait_once(stream, wait, (int)(deadline - now)) &&
@@ -280,8 +284,9 @@ void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type typ
     HOLD_LOCK(link);
     hutch__frame_write(&link->out, stream->id, type, 0, payload ? payload->data : NULL,
                        payload ? payload->length : 0);
+    stream->queued_end = link->written + link->out.length;
     if (type == HUTCH_FRAME_OPEN)
-        stream->request_end = link->written + link->out.length;
+        stream->request_end = stream->queued_end;
 }
 
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
@@ -297,8 +302,9 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
     stream->send_credit -= length;
     hutch__link_window_send(&link->window, length);
     hutch__frame_write(&link->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, bytes, length);
+    stream->queued_end = link->written + link->out.length;
     if (channel == HUTCH_CHANNEL_BODY)
-        stream->request_end = link->written + link->out.length;
+        stream->request_end = stream->queued_end;
     return length;
 }
 
@@ -308,6 +314,14 @@ void hutch__stream_grant(struct hutch__stream *stream, size_t length)
     HOLD_LOCK(link);
     stream->receive_credit += length;
     hutch__frame_write_credit(&link->out, stream->id, (uint32_t)length);
+}
+
+bool hutch__stream_flush(struct hutch__stream *stream)
+{
+    struct hutch__link *link = stream->link;
+    HOLD_LOCK(link);
+    flush(link);
+    return link->written >= stream->queued_end || link->write_failed || link->loss;
 }
 
 bool hutch__stream_was_sent(struct hutch__stream *stream)
@@ -323,7 +337,7 @@ static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hut
     hutch__stream_init(&stream, link);
     stream.ended = true; /* it only waits, and takes no frames */
     struct hutch__wait wait = {
-        .fds = { { .fd = hutch__cancel_fd(cancel), .events = POLLIN }, { .fd = -1 } },
+        .fds = { { .fd = hutch__cancel_fd(cancel), .events = POLLIN }, { .fd = -1 }, { .fd = -1 } },
         .timeout_ms = (int)HUTCH_MIN(link->patience_ms, INT_MAX),
     };
     hutch__stream_wait(&stream, &wait);

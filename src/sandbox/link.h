@@ -11,7 +11,7 @@
 
 enum {
     HUTCH_RECEIVE_WINDOW = 1 << 20,
-    HUTCH_WAIT_FDS = 2,
+    HUTCH_WAIT_FDS = 3,
 };
 
 struct hutch__link;
@@ -45,11 +45,13 @@ struct hutch__stream {
     size_t send_credit;
     size_t receive_credit;
     uint64_t request_end; /* where on the link its last OPEN or body byte lies */
+    uint64_t queued_end;  /* the same for any frame */
     struct hutch__buf inbox;
     int wake[2];
     bool waiting;
     bool stirred;
     bool begun;
+    bool output_ended;
     bool ended;
 };
 
@@ -63,6 +65,8 @@ void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type typ
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
                                const char *bytes, size_t length);
 void hutch__stream_grant(struct hutch__stream *stream, size_t length);
+/* Writes what it can. True once nothing of this stream waits to be written, or ever can be. */
+bool hutch__stream_flush(struct hutch__stream *stream);
 /* Whether all of the request so far has left this process. */
 bool hutch__stream_was_sent(struct hutch__stream *stream);
 
@@ -71,7 +75,7 @@ struct hutch__wait {
     int timeout_ms;
     /* Results. */
     struct hutch__buf
-        frames; /* the stream's BEGUN and DATA, then DONE or FAIL; must be empty on entry */
+        frames; /* the stream's BEGUN, DATA and END, then DONE or FAIL; must be empty on entry */
     uint64_t link_frames; /* how many frames the link has ever received */
     const char *loss;     /* why the link has ended, or NULL */
 };

@@ -230,7 +230,7 @@ static void sift(struct run *run, enum hutch__channel name)
             mark++;
         size_t length = (size_t)((mark ? mark : end) - unread->data);
         if (length && run->group)
-            run->request->on_data(run->request->context, name, unread->data, length);
+            run->request->on_data(run->request->context, name, unread->data, length, NULL);
         else if (length)
             hutch__buf_append_tail(&run->noise, unread->data, length, NOISE_MAX);
         hutch__buf_consume(unread, length);

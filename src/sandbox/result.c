@@ -1,8 +1,13 @@
 #include "sandbox/result.h"
 
-#include "base/json.h"
+#include <strings.h>
 
-enum { TIMED_OUT_CODE = 124 };
+#include "base/text.h"
+
+enum {
+    TIMED_OUT_CODE = 124,
+    SIGNAL_MAX = 64,
+};
 
 #define REAL_TIME(base)                                                                            \
     "SIG" #base "0", "SIG" #base "1", "SIG" #base "2", "SIG" #base "3", "SIG" #base "4",           \
@@ -22,6 +27,27 @@ static const char *const signal_names[] = {
 static const struct hutch__retained *retained(const hutch_result *result, hutch_stream stream)
 {
     return stream == HUTCH_STDERR ? &result->err : &result->out;
+}
+
+unsigned hutch__signal_number(const char *name)
+{
+    if (hutch__text_matches(name, "[0-9]{1,2}")) {
+        unsigned number = (unsigned)strtoul(name, NULL, 10);
+        return number <= SIGNAL_MAX ? number : 0;
+    }
+    for (unsigned i = 1; i <= SIGNAL_MAX; i++)
+        if (strcasecmp(name, signal_names[i]) == 0 || strcasecmp(name, signal_names[i] + 3) == 0)
+            return i;
+    return 0;
+}
+
+void hutch__result_retain(hutch_result *result, hutch_stream stream, const void *bytes,
+                          size_t length, size_t limit)
+{
+    struct hutch__retained *kept = stream == HUTCH_STDERR ? &result->err : &result->out;
+    kept->total_bytes += length;
+    if (limit)
+        hutch__buf_append_tail(&kept->tail, bytes, length, limit);
 }
 
 bool hutch_result_success(const hutch_result *result)
@@ -91,13 +117,18 @@ static int add_output(json_t *object, const hutch_result *result, hutch_stream s
                           dropped > 0, name, "DroppedBytes", (json_int_t)dropped));
 }
 
+json_t *hutch__result_ending(const hutch_result *result)
+{
+    return json_pack("{sb si sf sb sb ss? sb}", "success", hutch_result_success(result), "exitCode",
+                     hutch_result_exit_code(result), "executionTimeMs",
+                     hutch_result_time_ms(result), "timedOut", hutch_result_timed_out(result),
+                     "killed", hutch_result_killed(result), "signal", hutch_result_signal(result),
+                     "oomKilled", hutch_result_oom_killed(result));
+}
+
 int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err)
 {
-    json_auto_t *object = json_pack(
-        "{sb si sf sb sb ss? sb}", "success", hutch_result_success(result), "exitCode",
-        hutch_result_exit_code(result), "executionTimeMs", hutch_result_time_ms(result), "timedOut",
-        hutch_result_timed_out(result), "killed", hutch_result_killed(result), "signal",
-        hutch_result_signal(result), "oomKilled", hutch_result_oom_killed(result));
+    json_auto_t *object = hutch__result_ending(result);
     if (add_output(object, result, HUTCH_STDOUT) < 0 ||
         add_output(object, result, HUTCH_STDERR) < 0)
         return hutch__fail_memory(err);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.h"
+#include "base/json.h"
 #include "wire/requests.h"
 
 struct hutch__retained {
@@ -16,3 +16,11 @@ struct hutch_result {
 };
 
 HUTCH_DEFINE_AUTO(hutch_result)
+
+/* Keeps the newest `limit` bytes. */
+void hutch__result_retain(hutch_result *result, hutch_stream stream, const void *bytes,
+                          size_t length, size_t limit);
+/* The fields that say how it ended. */
+json_t *hutch__result_ending(const hutch_result *result);
+/* From "TERM", "SIGTERM" or "15"; 0 for anything else. */
+unsigned hutch__signal_number(const char *name);

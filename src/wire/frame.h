@@ -29,6 +29,7 @@ enum hutch__frame_type {
     HUTCH_FRAME_FAIL,
     HUTCH_FRAME_DROP,
     HUTCH_FRAME_BEGUN,
+    HUTCH_FRAME_RESIZE,
 };
 
 enum hutch__channel {
@@ -36,9 +37,10 @@ enum hutch__channel {
     HUTCH_CHANNEL_STDOUT,
     HUTCH_CHANNEL_STDERR,
     HUTCH_CHANNEL_BODY,
+    HUTCH_CHANNEL_GAP, /* one whole struct hutch__gap */
 };
 
-/* Why a request failed. In every case it had no effect. */
+/* Why a request failed. */
 enum hutch__failure {
     HUTCH_FAILURE_INTERNAL = 1,
     HUTCH_FAILURE_UNSUPPORTED,
@@ -47,6 +49,14 @@ enum hutch__failure {
     HUTCH_FAILURE_NO_SHELL,
     HUTCH_FAILURE_STOPPING,
     HUTCH_FAILURE_CANCELLED,
+    HUTCH_FAILURE_NOT_FOUND,
+    HUTCH_FAILURE_DENIED,
+    HUTCH_FAILURE_EXISTS,
+    HUTCH_FAILURE_NO_SPACE,
+    HUTCH_FAILURE_CLOSED,
+    HUTCH_FAILURE_REFUSED,
+    HUTCH_FAILURE_IN_USE,
+    HUTCH_FAILURE_SYSTEM,
 };
 
 struct hutch__frame {

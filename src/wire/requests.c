@@ -1,15 +1,31 @@
 #include "wire/requests.h"
 
+void hutch__size_write(struct hutch__buf *out, struct hutch__size size)
+{
+    hutch__write_u16(out, size.rows);
+    hutch__write_u16(out, size.columns);
+}
+
+struct hutch__size hutch__size_read(struct hutch__reader *in)
+{
+    uint16_t rows = hutch__read_u16(in);
+    return (struct hutch__size){ rows, hutch__read_u16(in) };
+}
+
 void hutch__exec_parameters_write(struct hutch__buf *out, const struct hutch__exec_parameters *exec)
 {
     hutch__write_u32(out, exec->flags);
     hutch__write_u64(out, exec->timeout_ms);
+    if (exec->flags & HUTCH_EXEC_WIRE_TERMINAL)
+        hutch__size_write(out, exec->size);
 }
 
 bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec)
 {
     exec->flags = hutch__read_u32(in);
     exec->timeout_ms = hutch__read_u64(in);
+    if (exec->flags & HUTCH_EXEC_WIRE_TERMINAL)
+        exec->size = hutch__size_read(in);
     return !in->failed;
 }
 

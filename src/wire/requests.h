@@ -8,13 +8,20 @@ enum hutch__request_kind {
     HUTCH_REQUEST_EXEC = 1,
     HUTCH_REQUEST_USAGE,
     HUTCH_REQUEST_SHUTDOWN,
+    HUTCH_REQUEST_SPAWN,
+    HUTCH_REQUEST_ATTACH,
+    HUTCH_REQUEST_LIST,
+    HUTCH_REQUEST_CONTROL,
+    HUTCH_REQUEST_FILE,
+    HUTCH_REQUEST_CONNECT,
 };
 
 enum {
     HUTCH_EXEC_WIRE_SHELL = 1 << 0, /* argv holds one word: a line for sh */
     HUTCH_EXEC_WIRE_MERGE = 1 << 1,
     HUTCH_EXEC_WIRE_STDIN = 1 << 2,
-    HUTCH_EXEC_WIRE_KNOWN = (1 << 3) - 1,
+    HUTCH_EXEC_WIRE_TERMINAL = 1 << 3,
+    HUTCH_EXEC_WIRE_KNOWN = (1 << 4) - 1,
 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
@@ -24,9 +31,19 @@ enum { HUTCH_SETTLE_MS = 250 };
 /* From TERM to KILL when a sandbox stops. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 
+/* Of a terminal. */
+struct hutch__size {
+    uint16_t rows;
+    uint16_t columns;
+};
+
+void hutch__size_write(struct hutch__buf *out, struct hutch__size size);
+struct hutch__size hutch__size_read(struct hutch__reader *in);
+
 struct hutch__exec_parameters {
     uint32_t flags;
-    uint64_t timeout_ms; /* 0: none */
+    uint64_t timeout_ms;     /* 0: none */
+    struct hutch__size size; /* sent only for a terminal */
 };
 
 void hutch__exec_parameters_write(struct hutch__buf *out,

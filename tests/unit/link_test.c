@@ -71,10 +71,12 @@ static void *play(void *argument)
     return NULL;
 }
 
-static void count_bytes(void *peer, __attribute__((unused)) enum hutch__channel channel,
-                        __attribute__((unused)) const char *bytes, size_t length)
+static int count_bytes(void *peer, __attribute__((unused)) enum hutch__channel channel,
+                       __attribute__((unused)) const char *bytes, size_t length,
+                       __attribute__((unused)) hutch_error **err)
 {
     ((struct peer *)peer)->received += length;
+    return 0;
 }
 
 static int ask(struct peer *peer, uint64_t limit_ms)

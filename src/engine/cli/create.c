@@ -127,11 +127,13 @@ static int compose(struct attempt *attempt, hutch_error **err)
     bool mounted = *attempt->guest.text &&
                    dialect->add_bind(words, attempt->guest.text, HUTCH_GUEST_MOUNT, true);
 
+    /* Apple's own time is in whole seconds, which would leave the order of a listing to chance. */
+    json_auto_t *manifest = json_copy(creation->blueprint->manifest);
     creation->labels = json_copy(creation->blueprint->labels);
-    if (json_object_update_new(creation->labels,
+    if (json_object_set_new(manifest, "createdAt", json_string(hutch__timestamp_now().text)) < 0 ||
+        json_object_update_new(creation->labels,
                                json_pack("{sssoss}", HUTCH_ATTEMPT_LABEL, attempt->mark.text,
-                                         HUTCH_MANIFEST_LABEL,
-                                         hutch__label_encode(creation->blueprint->manifest),
+                                         HUTCH_MANIFEST_LABEL, hutch__label_encode(manifest),
                                          HUTCH_GUEST_LABEL, mounted ? "true" : "false")) < 0)
         return hutch__fail_memory(err);
     HUTCH_TRY(dialect->add_options(creation, err));

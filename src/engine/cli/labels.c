@@ -46,10 +46,12 @@ int hutch__container_from(const struct hutch__sighting *sighting, struct hutch__
                    json_object_get(labels, HUTCH_ID_LABEL)) &&
         strchr(json_string_value(exact_id), '='))
         json_object_set(labels, HUTCH_ID_LABEL, exact_id);
-    json_t *document = json_pack(
-        "{ss ss ss ss* ss* so* so}", "name", sighting->name, "id", sighting->id, "createdAt",
-        hutch__timestamp_in_utc(sighting->created_at).text, "image", sighting->image, "workingDir",
-        sighting->working_dir, "manifest", read_manifest(labels), "labels", labels);
+    json_t *manifest = read_manifest(labels);
+    const char *created_at = hutch__json_string_or(manifest, "createdAt", sighting->created_at);
+    json_t *document =
+        json_pack("{ss ss ss ss* ss* so* so}", "name", sighting->name, "id", sighting->id,
+                  "createdAt", hutch__timestamp_in_utc(created_at).text, "image", sighting->image,
+                  "workingDir", sighting->working_dir, "manifest", manifest, "labels", labels);
     if (!document)
         return hutch__fail_memory(err);
     *out = (struct hutch__container){

@@ -1,0 +1,106 @@
+#include "archive/pack.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+void hutch__packer_init(struct hutch__packer *packer, const char *source)
+{
+    *packer = (struct hutch__packer){ .source = source, .file = -1 };
+    hutch__buf_append(&packer->walk.path, source, strlen(source));
+}
+
+void hutch__packer_clear(struct hutch__packer *packer)
+{
+    while (packer->depth)
+        closedir(packer->directories[--packer->depth]);
+    hutch__close(&packer->file);
+    hutch__buf_clear(&packer->chunk);
+    hutch__buf_clear(&packer->walk.path);
+}
+
+static void end_entry(struct hutch__packer *packer, struct hutch__buf *out)
+{
+    hutch__frame_write(out, 0, HUTCH_FRAME_END, 0, NULL, 0);
+    hutch__walk_leave(&packer->walk);
+    packer->walk.finished = !packer->depth;
+}
+
+static bool open_directory(struct hutch__packer *packer, int parent, const char *name, int flags)
+{
+    if (!hutch__walk_check_depth(&packer->walk, packer->depth))
+        return false;
+    HUTCH_AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return hutch__walk_fail(&packer->walk, "read");
+    hutch__take_fd(&fd);
+    packer->directories[packer->depth++] = directory;
+    return true;
+}
+
+static bool begin_entry(struct hutch__packer *packer, int parent, const char *name,
+                        struct hutch__buf *out)
+{
+    struct hutch__walk *walk = &packer->walk;
+    bool is_source = !packer->depth;
+    int flags = is_source ? 0 : O_NOFOLLOW;
+    struct stat status;
+    if (fstatat(parent, name, &status, is_source ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
+        !hutch__tree_describe(out, parent, name, &status))
+        return hutch__walk_fail(walk, "read");
+    hutch__walk_advance(walk, 0);
+    if (S_ISDIR(status.st_mode))
+        return open_directory(packer, parent, name, flags);
+    if (S_ISREG(status.st_mode) || is_source)
+        return (packer->file = hutch__tree_open_file(walk, parent, name, flags)) >= 0;
+    if (!S_ISLNK(status.st_mode) && walk->on_skipped)
+        walk->on_skipped(walk->context, hutch__buf_text(&walk->path));
+    end_entry(packer, out);
+    return true;
+}
+
+static bool continue_file(struct hutch__packer *packer, struct hutch__buf *out)
+{
+    char *room = hutch__buf_reserve(&packer->chunk, HUTCH_TREE_CHUNK);
+    ssize_t got = room ? read(packer->file, room, HUTCH_TREE_CHUNK) : -1;
+    if (got < 0)
+        return errno == EINTR || hutch__walk_fail(&packer->walk, "read");
+    if (got) {
+        hutch__frame_write(out, 0, HUTCH_FRAME_DATA, 0, room, (size_t)got);
+        hutch__walk_advance(&packer->walk, (size_t)got);
+    } else {
+        hutch__close(&packer->file);
+        end_entry(packer, out);
+    }
+    return true;
+}
+
+static bool continue_directory(struct hutch__packer *packer, struct hutch__buf *out)
+{
+    DIR *directory = packer->directories[packer->depth - 1];
+    errno = 0;
+    const struct dirent *entry = readdir(directory);
+    if (!entry && errno)
+        return hutch__walk_fail(&packer->walk, "read");
+    if (!entry) {
+        closedir(directory);
+        packer->depth--;
+        end_entry(packer, out);
+    } else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+        hutch__walk_enter(&packer->walk, entry->d_name);
+        return begin_entry(packer, dirfd(directory), entry->d_name, out);
+    }
+    return true;
+}
+
+bool hutch__pack(struct hutch__packer *packer, struct hutch__buf *out)
+{
+    bool fine = packer->begun || begin_entry(packer, AT_FDCWD, packer->source, out);
+    packer->begun = true;
+    while (fine && !packer->walk.finished && out->length < HUTCH_TREE_CHUNK && !out->failed)
+        fine = packer->file >= 0 ? continue_file(packer, out) : continue_directory(packer, out);
+    if (!fine || !out->failed)
+        return fine;
+    errno = ENOMEM;
+    return hutch__walk_fail(&packer->walk, "read");
+}

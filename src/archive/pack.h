@@ -1,0 +1,22 @@
+/* Reads a file or a tree as an archive, a piece at a time. The source itself is followed if it is a
+ * symbolic link; those below it are not. */
+#pragma once
+
+#include <dirent.h>
+
+#include "archive/tree.h"
+
+struct hutch__packer {
+    struct hutch__walk walk;
+    const char *source;
+    DIR *directories[HUTCH_TREE_DEPTH_MAX];
+    size_t depth;
+    int file;
+    bool begun;
+    struct hutch__buf chunk;
+};
+
+void hutch__packer_init(struct hutch__packer *packer, const char *source);
+void hutch__packer_clear(struct hutch__packer *packer);
+/* Appends the next piece, and nothing once the walk has finished. False sets the walk's trouble. */
+bool hutch__pack(struct hutch__packer *packer, struct hutch__buf *out);

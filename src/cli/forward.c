@@ -1,0 +1,54 @@
+/* forward. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/terminal.h"
+
+static void report_refusal(void *unused, const hutch_error *error)
+{
+    (void)unused;
+    notice("warning: %s", hutch_error_message(error));
+}
+
+static int announce(const struct invocation *call, unsigned host_port, unsigned port,
+                    hutch_error **err)
+{
+    if (call->json)
+        HUTCH_TRY(print_json(
+            json_pack("{sssisi}", "address", "127.0.0.1", "hostPort", host_port, "port", port),
+            err));
+    else
+        printf("127.0.0.1:%u\n", host_port);
+    fflush(stdout);
+    if (isatty(STDERR_FILENO))
+        notice("forwarding to port %u in the sandbox, until Ctrl-C", port);
+    return 0;
+}
+
+int verb_forward(const struct invocation *call, hutch_error **err)
+{
+    const char *ports = call->operands[1];
+    if (!hutch__text_matches(ports, "([0-9]{0,9}:)?[0-9]{1,9}"))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "'%.100s' names no TCP port; write PORT or HOST_PORT:PORT, such as 8080:80", ports);
+    const char *colon = strchr(ports, ':');
+    unsigned port = (unsigned)strtoul(colon ? colon + 1 : ports, NULL, 10);
+    hutch_forward_options options = { sizeof(options), strtoul(ports, NULL, 10), call->cancel,
+                                      report_refusal };
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_AUTO(hutch_forward) forward = NULL;
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    int r = hutch_forward_new(&forward, sandbox, port, &options, err);
+    if (!colon && (r == HUTCH_EIN_USE || r == HUTCH_EDENIED)) {
+        hutch__error_clear(err);
+        notice("port %u of the host is not to be had, so another is used", port);
+        options.host_port = 0;
+        r = hutch_forward_new(&forward, sandbox, port, &options, err);
+    }
+    HUTCH_TRY(r);
+    HUTCH_TRY(announce(call, hutch_forward_host_port(forward), port, err));
+    return hutch_forward_serve(forward, err);
+}

@@ -1,0 +1,234 @@
+/* ps, logs, attach, wait, kill and release. */
+#include <inttypes.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/console.h"
+#include "cli/relay.h"
+#include "cli/terminal.h"
+
+enum { DETACH_KEY = ']' & 0x1f };
+
+struct target {
+    hutch_sandbox *sandbox;
+    uint64_t id;
+};
+
+static void target_clear(struct target *target)
+{
+    hutch_sandbox_free(target->sandbox);
+}
+
+#define AUTO_TARGET HUTCH_CLEANUP(target_clear) struct target
+
+static int target_find(const struct invocation *call, struct target *target, hutch_error **err)
+{
+    if (!hutch__text_matches(call->operands[1], "[0-9]{1,19}"))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "'%.100s' is no process id; give one that `hutch spawn` or `hutch ps` printed",
+            call->operands[1]);
+    target->id = strtoull(call->operands[1], NULL, 10);
+    return sandbox_from_operand(call, &target->sandbox, err);
+}
+
+static json_t *process_json(const hutch_process *process)
+{
+    char *text;
+    return hutch_process_to_json(process, &text, NULL) < 0 ? NULL : json_from_library(text);
+}
+
+static void add_json(void *list, const hutch_process *process)
+{
+    collect(list, process_json(process));
+}
+
+static json_t *status_text(const hutch_result *result)
+{
+    if (!result)
+        return json_string("running");
+    const char *how = hutch_result_killed(result) ? "killed" : "exited";
+    how = hutch_result_timed_out(result) ? "timed out" : how;
+    how = hutch_result_oom_killed(result) ? "out of memory" : how;
+    return json_sprintf("%s (%d)", how, hutch_result_exit_code(result));
+}
+
+static void add_row(void *rows, const hutch_process *process)
+{
+    json_auto_t *fields = process_json(process);
+    collect(rows,
+            json_pack("[OoOO]", json_object_get(fields, "pid"), status_text(process->result),
+                      json_object_get(fields, "startedAt"), json_object_get(fields, "command")));
+}
+
+int verb_ps(const struct invocation *call, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    json_auto_t *found =
+        call->json ? json_array() : json_pack("[[ssss]]", "PID", "STATUS", "STARTED", "COMMAND");
+    HUTCH_TRY(
+        hutch_process_list(sandbox, call->json ? add_json : add_row, &found, call->cancel, err));
+    return (call->json ? print_json : print_table)(HUTCH_TAKE(found), err);
+}
+
+static void report_missed(void *relay, hutch_stream stream, uint64_t length)
+{
+    (void)relay;
+    notice("%" PRIu64 " bytes of %s were dropped here; `hutch spawn --retain` keeps more", length,
+           stream == HUTCH_STDERR ? "stderr" : "stdout");
+}
+
+/* The newest bytes of one stream that came without a gap. */
+struct excerpt {
+    struct hutch__buf bytes;
+    uint64_t end;
+};
+
+static void excerpt_add(void *excerpts, hutch_stream stream, const void *bytes, size_t length)
+{
+    struct excerpt *excerpt = (struct excerpt *)excerpts + (stream == HUTCH_STDERR);
+    hutch__buf_append_tail(&excerpt->bytes, bytes, length, HUTCH_RETAIN_MAX);
+    excerpt->end += length;
+}
+
+static void excerpt_skip(void *excerpts, hutch_stream stream, uint64_t length)
+{
+    struct excerpt *excerpt = (struct excerpt *)excerpts + (stream == HUTCH_STDERR);
+    hutch__buf_consume(&excerpt->bytes, excerpt->bytes.length);
+    excerpt->end += length;
+}
+
+static void excerpts_clear(struct excerpt (*excerpts)[2])
+{
+    hutch__buf_clear(&(*excerpts)[0].bytes);
+    hutch__buf_clear(&(*excerpts)[1].bytes);
+}
+
+static int add_excerpt(json_t *fields, const char *name, const struct excerpt *excerpt)
+{
+    const struct hutch__buf *bytes = &excerpt->bytes;
+    return bytes->failed
+               ? -1
+               : json_object_update_new(
+                     fields, json_pack("{so s+I s+I}", name,
+                                       hutch__json_text(hutch__buf_text(bytes), bytes->length),
+                                       name, "Offset", (json_int_t)(excerpt->end - bytes->length),
+                                       name, "NextOffset", (json_int_t)excerpt->end));
+}
+
+static int read_as_json(const struct target *target, hutch_read_options options,
+                        hutch_process **out, hutch_error **err)
+{
+    HUTCH_CLEANUP(excerpts_clear)
+    struct excerpt excerpts[2] = { { .end = options.stdout_offset },
+                                   { .end = options.stderr_offset } };
+    options.on_output = excerpt_add;
+    options.on_missed = excerpt_skip;
+    options.user_data = excerpts;
+    HUTCH_TRY(hutch_process_read(target->sandbox, target->id, &options, out, err));
+    json_auto_t *fields = process_json(*out);
+    if (add_excerpt(fields, "stdout", &excerpts[0]) < 0 ||
+        add_excerpt(fields, "stderr", &excerpts[1]) < 0)
+        return hutch__fail_memory(err);
+    return print_json(HUTCH_TAKE(fields), err);
+}
+
+/* Above 0 if hutch's own reader has gone. */
+static int show_output(const struct invocation *call, const struct target *target,
+                       hutch_read_options options, hutch_process **out, hutch_error **err)
+{
+    options.size = sizeof(options);
+    options.cancel = call->cancel;
+    if (call->json)
+        return read_as_json(target, options, out, err);
+    struct relay relay = { call->cancel };
+    options.on_output = relay_output;
+    options.on_missed = report_missed;
+    options.user_data = &relay;
+    return relay_outcome(&relay,
+                         hutch_process_read(target->sandbox, target->id, &options, out, err), err);
+}
+
+int verb_logs(const struct invocation *call, hutch_error **err)
+{
+    AUTO_TARGET target = { 0 };
+    HUTCH_AUTO(hutch_process) process = NULL;
+    HUTCH_TRY(target_find(call, &target, err));
+    return show_output(call, &target,
+                       (hutch_read_options){ .flags = call->follow ? HUTCH_READ_FOLLOW : 0,
+                                             .stdout_offset = call->stdout_offset,
+                                             .stderr_offset = call->stderr_offset },
+                       &process, err);
+}
+
+int verb_attach(const struct invocation *call, hutch_error **err)
+{
+    AUTO_TARGET target = { 0 };
+    HUTCH_AUTO(hutch_process) process = NULL;
+    HUTCH_AUTO(hutch_terminal) terminal = NULL;
+    HUTCH_TRY(target_find(call, &target, err));
+    HUTCH_TRY(hutch_process_get(target.sandbox, target.id, 0, &process, call->cancel, err));
+    if (process->has_terminal && isatty(STDIN_FILENO) && !call->json) {
+        HUTCH_TRY(console_new_terminal(&terminal, err));
+        HUTCH_TRY(console_lend(terminal, !process->result, err));
+    }
+    hutch_process_free(HUTCH_TAKE(process));
+    int r = show_output(call, &target,
+                        (hutch_read_options){ .flags = HUTCH_READ_FOLLOW | HUTCH_READ_STDIN_FD,
+                                              .detach_key = terminal ? DETACH_KEY : 0,
+                                              .terminal = terminal },
+                        &process, err);
+    bool ended = r == 0 && process->result;
+    console_take_back(!ended || hutch_result_signal(process->result));
+    if (r != HUTCH_ECANCELLED || hutch_cancel_triggered(call->cancel))
+        return ended ? hutch_result_exit_code(process->result) : r;
+    hutch__error_clear(err);
+    hutch__write_all(STDERR_FILENO, "\n", 1);
+    notice("detached; process %" PRIu64 " runs on", target.id);
+    return 0;
+}
+
+int verb_wait(const struct invocation *call, hutch_error **err)
+{
+    AUTO_TARGET target = { 0 };
+    HUTCH_TRY(target_find(call, &target, err));
+    if (call->json) {
+        HUTCH_AUTO(hutch_result) result = NULL;
+        HUTCH_TRY(hutch_process_wait(target.sandbox, target.id, call->timeout_ms, &result,
+                                     call->cancel, err));
+        HUTCH_TRY(print_result(target.sandbox, result, err));
+        return hutch_result_exit_code(result);
+    }
+    HUTCH_AUTO(hutch_process) process = NULL;
+    HUTCH_TRY(show_output(call, &target,
+                          (hutch_read_options){ .flags = HUTCH_READ_FOLLOW | HUTCH_READ_NO_STDOUT |
+                                                         HUTCH_READ_NO_STDERR,
+                                                .timeout_ms = call->timeout_ms },
+                          &process, err));
+    return hutch_result_exit_code(process->result);
+}
+
+int verb_kill(const struct invocation *call, hutch_error **err)
+{
+    AUTO_TARGET target = { 0 };
+    bool was_running;
+    HUTCH_TRY(target_find(call, &target, err));
+    HUTCH_TRY(hutch_process_kill(target.sandbox, target.id, call->signal, &was_running,
+                                 call->cancel, err));
+    if (call->json)
+        return print_json(json_pack("{sssb}", "pid", call->operands[1], "wasRunning", was_running),
+                          err);
+    if (!was_running)
+        notice("process %" PRIu64 " had already ended", target.id);
+    return 0;
+}
+
+int verb_release(const struct invocation *call, hutch_error **err)
+{
+    AUTO_TARGET target = { 0 };
+    HUTCH_TRY(target_find(call, &target, err));
+    HUTCH_TRY(hutch_process_release(target.sandbox, target.id, call->cancel, err));
+    return call->json ? print_json(json_pack("{ss}", "pid", call->operands[1]), err) : 0;
+}

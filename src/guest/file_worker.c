@@ -1,0 +1,277 @@
+#include "guest/file_worker.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "archive/pack.h"
+#include "archive/unpack.h"
+#include "base/fd.h"
+#include "guest/descriptors.h"
+
+enum { LINKS_MAX = 40 };
+
+/* The process does one operation and exits, so nothing is released. */
+static struct hutch__unpacker unpacker = { .draft_directory = -1 };
+static struct hutch__walk walk;
+static struct hutch__buf out;
+static char chunk[HUTCH_TREE_CHUNK];
+
+static bool flush(void)
+{
+    errno = ENOMEM;
+    if (out.failed || hutch__write_all(STDOUT_FILENO, out.data, out.length) < 0)
+        return hutch__walk_fail(&walk, "send");
+    hutch__buf_consume(&out, out.length);
+    return true;
+}
+
+static uint64_t number(const char *text)
+{
+    return strtoull(text, NULL, 10);
+}
+
+/* PATH OFFSET LENGTH */
+static bool read_file(char **operands)
+{
+    int fd = hutch__tree_open_file(&walk, AT_FDCWD, operands[0], 0);
+    if (fd < 0)
+        return false;
+    uint64_t offset = number(operands[1]);
+    /* Only an offset beyond the largest possible file is refused, and there is nothing there. */
+    if (offset && lseek(fd, (off_t)offset, SEEK_SET) < 0)
+        return errno == EINVAL || hutch__walk_fail(&walk, "read");
+    for (uint64_t left = number(operands[2]); left;) {
+        ssize_t got = read(fd, chunk, HUTCH_MIN(left, sizeof(chunk)));
+        if (got < 0 || hutch__write_all(STDOUT_FILENO, chunk, (size_t)got) < 0)
+            return hutch__walk_fail(&walk, "read");
+        left = got ? left - (size_t)got : 0;
+    }
+    return true;
+}
+
+static bool receive(void)
+{
+    for (ssize_t got; !unpacker.walk.finished;) {
+        if ((got = read(STDIN_FILENO, chunk, sizeof(chunk))) <= 0)
+            return hutch__trouble(&walk.trouble, HUTCH_FAILURE_CANCELLED, "cancelled");
+        if (!hutch__unpack(&unpacker, chunk, (size_t)got)) {
+            walk.trouble = unpacker.walk.trouble;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* As a shell's `>` would, also to a target that does not exist yet. */
+static const char *follow_links(const char *path)
+{
+    char target[PATH_MAX];
+    for (int i = 0; i < LINKS_MAX; i++) {
+        ssize_t length = readlink(path, target, sizeof(target));
+        if (length < 0)
+            return path;
+        const char *slash = *target == '/' ? NULL : strrchr(path, '/');
+        char *next;
+        if (asprintf(&next, "%.*s%.*s", slash ? (int)(slash + 1 - path) : 0, path, (int)length,
+                     target) < 0)
+            return NULL;
+        path = next;
+    }
+    errno = ELOOP;
+    return NULL;
+}
+
+/* PATH MODE, where an empty mode keeps the file's. */
+static bool write_file(char **operands)
+{
+    static struct stat like = { .st_mode = 0644, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1 };
+    const char *path = follow_links(operands[0]);
+    /* A rename asks only the directory, which would let a read-only file be changed. */
+    if (!path || (stat(path, &like) == 0 && access(path, W_OK) < 0))
+        return hutch__walk_fail(&walk, "write");
+    like.st_mode = *operands[1] ? (mode_t)number(operands[1]) : like.st_mode & 0777;
+    hutch__unpacker_init(&unpacker, path, NULL);
+    unpacker.like = &like;
+    return receive();
+}
+
+/* DESTINATION SOURCE_NAME */
+static bool unpack(char **operands)
+{
+    hutch__unpacker_init(&unpacker, operands[0], operands[1]);
+    return receive();
+}
+
+static bool pack(char **operands)
+{
+    static struct hutch__packer packer;
+    hutch__packer_init(&packer, operands[0]);
+    while (!packer.walk.finished) {
+        if (!hutch__pack(&packer, &out)) {
+            walk.trouble = packer.walk.trouble;
+            return false;
+        }
+        if (!flush())
+            return false;
+    }
+    return true;
+}
+
+static bool describe(int directory, const char *name, int flags)
+{
+    struct stat status;
+    return fstatat(directory, name, &status, flags) == 0 &&
+           hutch__tree_describe(&out, directory, name, &status);
+}
+
+/* PATH NO_FOLLOW */
+static bool stat_file(char **operands)
+{
+    return describe(AT_FDCWD, operands[0], number(operands[1]) ? AT_SYMLINK_NOFOLLOW : 0)
+               ? flush()
+               : hutch__walk_fail(&walk, "look at");
+}
+
+static int is_content(const struct dirent *entry)
+{
+    return hutch__is_one_name(entry->d_name);
+}
+
+static bool list(char **operands)
+{
+    struct dirent **entries;
+    int count = scandir(operands[0], &entries, is_content, alphasort);
+    int directory = count < 0 ? -1 : open(operands[0], O_PATH | O_DIRECTORY);
+    if (directory < 0)
+        return hutch__walk_fail(&walk, "list");
+    for (int i = 0; i < count; i++) {
+        if (!describe(directory, entries[i]->d_name, AT_SYMLINK_NOFOLLOW) && errno != ENOENT) {
+            hutch__walk_enter(&walk, entries[i]->d_name);
+            return hutch__walk_fail(&walk, "look at");
+        }
+        if (out.length >= HUTCH_TREE_CHUNK && !flush())
+            return false;
+    }
+    return flush();
+}
+
+/* PATH RECURSIVE MODE */
+static bool make_directory(char **operands)
+{
+    const char *path = operands[0];
+    struct stat status;
+    bool recursive = number(operands[1]);
+    if (recursive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return true;
+    bool made = recursive && lstat(path, &status) < 0 ? hutch__tree_make_directories(path)
+                                                      : mkdir(path, 0777) == 0;
+    return (made && (!*operands[2] || chmod(path, (mode_t)number(operands[2])) == 0)) ||
+           hutch__walk_fail(&walk, "make the directory");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is checked */
+static bool remove_tree(int parent, const char *name, size_t depth)
+{
+    if (unlinkat(parent, name, 0) == 0 || (depth && errno == ENOENT))
+        return true;
+    int refusal = errno;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
+    if (!hutch__walk_check_depth(&walk, depth))
+        return false;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory) {
+        errno = refusal == EISDIR ? errno : refusal;
+        return hutch__walk_fail(&walk, "remove");
+    }
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        hutch__walk_enter(&walk, entry->d_name);
+        if (is_content(entry) && !remove_tree(fd, entry->d_name, depth + 1))
+            return false;
+        hutch__walk_leave(&walk);
+    }
+    closedir(directory);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || hutch__walk_fail(&walk, "remove");
+}
+
+/* PATH RECURSIVE */
+static bool remove_file(char **operands)
+{
+    char *path = operands[0];
+    /* A trailing slash would follow a link, and empty the directory that it points to. */
+    for (size_t length = strlen(path); length && path[length - 1] == '/';)
+        path[--length] = '\0';
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    if (!hutch__is_one_name(name) && strlen(name) <= NAME_MAX)
+        return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
+                                  "is not removed; give a path that ends in a name");
+    if (number(operands[1]))
+        return remove_tree(AT_FDCWD, path, 0);
+    return remove(path) == 0 || hutch__walk_fail(&walk, "remove");
+}
+
+static bool rename_file(char **operands)
+{
+    if (rename(operands[0], operands[1]) == 0)
+        return true;
+    int cause = errno;
+    hutch__buf_printf(&walk.path, "' to '%s", operands[1]);
+    errno = cause;
+    return hutch__walk_fail(&walk, "rename");
+}
+
+static const struct {
+    const char *name;
+    size_t operand_count;
+    bool (*run)(char **operands);
+} operations[] = {
+    { "read", 3, read_file },       { "write", 2, write_file },   { "pack", 1, pack },
+    { "unpack", 2, unpack },        { "stat", 2, stat_file },     { "list", 1, list },
+    { "mkdir", 3, make_directory }, { "remove", 2, remove_file }, { "rename", 2, rename_file },
+};
+
+static bool operate(char **words)
+{
+    size_t operand_count = 0;
+    while (words[1 + operand_count])
+        operand_count++;
+    for (size_t i = 0; i < HUTCH_COUNT(operations); i++) {
+        if (strcmp(words[0], operations[i].name) != 0 ||
+            operand_count != operations[i].operand_count)
+            continue;
+        hutch__buf_printf(&walk.path, "%s", words[1]);
+        return operations[i].run(words + 1);
+    }
+    return hutch__trouble(&walk.trouble, HUTCH_FAILURE_UNSUPPORTED,
+                          "the sandbox runs an older guest that lacks this file operation; stop "
+                          "the sandbox and start it again");
+}
+
+static void give_up(int signal)
+{
+    (void)signal;
+    hutch__unpacker_abandon(&unpacker); /* NOLINT(bugprone-signal-handler): documented as safe */
+    _exit(HUTCH_FAILURE_CANCELLED);
+}
+
+int file_worker_run(char **words)
+{
+    descriptors_close_from(STDERR_FILENO + 1);
+    prctl(PR_SET_NAME, "hutch-files");
+    signal(SIGTERM, give_up);
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &term, NULL);
+    if (operate(words))
+        return 0;
+    hutch__unpacker_abandon(&unpacker);
+    dprintf(STDERR_FILENO, "%s", walk.trouble.message);
+    return (int)walk.trouble.failure;
+}

@@ -1,0 +1,203 @@
+/* A TCP connection to a port in the sandbox: one exchange that lasts, stepped by each call. */
+#include "sandbox/connection.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/cancel.h"
+#include "base/sized.h"
+#include "sandbox/dispatch.h"
+
+/* Nothing wakes a stream when the link's socket has taken its last bytes. */
+enum { FLUSH_POLL_MS = 2 };
+
+struct hutch_connection {
+    struct hutch__link *link; /* set while the exchange is */
+    struct hutch__request request;
+    struct hutch__exchange exchange;
+    struct hutch__buf received; /* at most a window, since credit is given as it is read */
+    bool ended;
+    hutch_error *failure; /* why it ended, if not in order */
+};
+
+int hutch__port_check(uint64_t port, hutch_error **err)
+{
+    if (!port || port > UINT16_MAX)
+        return hutch__fail(err, HUTCH_EINVALID, "%" PRIu64 " is no port; give one from 1 to 65535",
+                           port);
+    return 0;
+}
+
+static int keep_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
+                     hutch_error **err)
+{
+    hutch_connection *connection = context;
+    if (channel != HUTCH_CHANNEL_STDOUT)
+        return hutch__fail_bad_answer(err);
+    hutch__buf_append(&connection->received, bytes, length);
+    return connection->received.failed ? hutch__fail_memory(err) : 0;
+}
+
+static void let_go_of_link(hutch_connection *connection)
+{
+    if (connection->link)
+        hutch__exchange_clear(&connection->exchange);
+    hutch__link_free(HUTCH_TAKE(connection->link));
+}
+
+static void step(hutch_connection *connection)
+{
+    int r = hutch__exchange_send(&connection->exchange, &connection->failure);
+    connection->ended =
+        r < 0 || hutch__exchange_wait(&connection->exchange, UINT64_MAX, &connection->failure) != 0;
+}
+
+static int report(const hutch_connection *connection, hutch_error **err)
+{
+    if (!connection->failure)
+        return 0;
+    return hutch__fail(err, hutch_error_code(connection->failure), "%s",
+                       hutch_error_message(connection->failure));
+}
+
+static int dial(struct hutch__link *link, struct hutch__request *request, hutch_error **err)
+{
+    hutch_connection *connection = request->context;
+    let_go_of_link(connection);
+    hutch__error_clear(&connection->failure);
+    connection->link = hutch__link_share(link);
+    hutch__exchange_init(&connection->exchange, link, request);
+    do
+        step(connection);
+    while (!connection->ended && !connection->exchange.accepted);
+    if (connection->exchange.accepted)
+        return 0;
+    return connection->failure ? report(connection, err) : hutch__fail_bad_answer(err);
+}
+
+int hutch_connection_open(hutch_connection **out, hutch_sandbox *sandbox, unsigned port,
+                          hutch_cancel *cancel, hutch_error **err)
+{
+    static const struct hutch__input open_ended = { .fd = -1, .stays_open = true };
+    HUTCH_TRY(hutch__port_check(port, err));
+    HUTCH_AUTO(hutch_connection) connection = calloc(1, sizeof(*connection));
+    if (!connection)
+        return hutch__fail_memory(err);
+    connection->request = (struct hutch__request){ .kind = HUTCH_REQUEST_CONNECT,
+                                                   .input = &open_ended,
+                                                   .cancel = cancel,
+                                                   .on_data = keep_data,
+                                                   .context = connection,
+                                                   .keeps_data = true };
+    hutch__write_u16(&connection->request.parameters, (uint16_t)port);
+    struct hutch__dispatch how = { "a connection to a port", HUTCH_EREFUSED, dial,
+                                   "no connection was made; try again" };
+    HUTCH_TRY(hutch__dispatch(sandbox, &connection->request, &how, err));
+    *out = HUTCH_TAKE(connection);
+    return 0;
+}
+
+void hutch_connection_free(hutch_connection *connection)
+{
+    if (!connection)
+        return;
+    let_go_of_link(connection);
+    hutch__request_clear(&connection->request);
+    hutch__buf_clear(&connection->received);
+    hutch_error_free(connection->failure);
+    free(connection);
+}
+
+static void consume(hutch_connection *connection, size_t length)
+{
+    hutch__buf_consume(&connection->received, length);
+    hutch__exchange_consumed(&connection->exchange, length);
+}
+
+int hutch_connection_read(hutch_connection *connection, void *buffer, size_t size, size_t *length,
+                          hutch_error **err)
+{
+    *length = 0;
+    if (!size)
+        return hutch__fail(err, HUTCH_EINVALID, "the buffer has no room; give at least one byte");
+    HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
+    while (!connection->received.length && !connection->exchange.output_ended && !connection->ended)
+        step(connection);
+    if (!connection->received.length)
+        return connection->exchange.output_ended ? 0 : report(connection, err);
+    *length = HUTCH_MIN(size, connection->received.length);
+    memcpy(buffer, connection->received.data, *length);
+    consume(connection, *length);
+    return 0;
+}
+
+int hutch_connection_write(hutch_connection *connection, const void *bytes, size_t length,
+                           unsigned flags, hutch_error **err)
+{
+    HUTCH_TRY(hutch__flags_check(flags, HUTCH_WRITE_CLOSE, err));
+    struct hutch__exchange *exchange = &connection->exchange;
+    if (length && !bytes)
+        return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
+    bool closed = exchange->input_ended;
+    exchange->input =
+        (struct hutch__input){ bytes, length, -1, .stays_open = !(flags & HUTCH_WRITE_CLOSE) };
+    while (!closed && !connection->ended) {
+        connection->ended = hutch__exchange_send(exchange, &connection->failure) < 0;
+        if (connection->ended ||
+            (!exchange->input.length && hutch__stream_flush(&exchange->stream)))
+            break;
+        connection->ended =
+            hutch__exchange_wait(exchange, exchange->input.length ? UINT64_MAX : FLUSH_POLL_MS,
+                                 &connection->failure) != 0;
+    }
+    bool whole = !closed && !exchange->input.length;
+    exchange->input.length = 0;
+    HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
+    HUTCH_TRY(report(connection, err));
+    return whole ? 0
+                 : hutch__fail(err, HUTCH_ECLOSED, "the connection takes no more; open another");
+}
+
+static int pass_on(hutch_connection *connection, int socket, hutch_error **err)
+{
+    struct hutch__buf *received = &connection->received;
+    ssize_t sent = received->length
+                       ? send(socket, received->data, received->length, MSG_DONTWAIT | MSG_NOSIGNAL)
+                       : 0;
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        return hutch__fail(err, HUTCH_ECLOSED, "the relayed socket takes no more (%s)",
+                           strerror(errno));
+    consume(connection, sent > 0 ? (size_t)sent : 0);
+    return 0;
+}
+
+int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err)
+{
+    struct hutch__exchange *exchange = &connection->exchange;
+    int type;
+    if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
+        type != SOCK_STREAM)
+        return hutch__fail(err, HUTCH_EINVALID, "the descriptor is no stream socket");
+    exchange->input = (struct hutch__input){ .fd = socket };
+    int r = 0;
+    for (bool shut = false; r == 0;) {
+        r = pass_on(connection, socket, err);
+        bool drained = !connection->received.length;
+        if (drained && exchange->output_ended && !shut)
+            shut = shutdown(socket, SHUT_WR) == 0;
+        if (r < 0 || (drained && connection->ended))
+            break;
+        exchange->also = (struct pollfd){ .fd = drained ? -1 : socket, .events = POLLOUT };
+        if (!connection->ended) {
+            step(connection);
+            continue;
+        }
+        struct pollfd fds[] = { exchange->also,
+                                { hutch__cancel_fd(connection->request.cancel), POLLIN } };
+        poll(fds, HUTCH_COUNT(fds), -1);
+        r = hutch__cancel_check(connection->request.cancel, err);
+    }
+    connection->ended = true;
+    return r < 0 ? r : report(connection, err);
+}

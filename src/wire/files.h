@@ -1,0 +1,31 @@
+/* File requests. The body is an exec body whose argv is an operation and its operands; the exit
+ * code is 0 or a failure, which stderr explains. */
+#pragma once
+
+#include "wire/requests.h"
+
+enum hutch__entry_kind {
+    HUTCH_ENTRY_FILE = 1,
+    HUTCH_ENTRY_DIRECTORY,
+    HUTCH_ENTRY_LINK,
+    HUTCH_ENTRY_OTHER,
+};
+
+/* An archive is a run of frames: OPEN with an entry, then a file's DATA or a directory's own
+ * entries, then END. A name is one part of a path, so that no entry can name another place. */
+struct hutch__entry {
+    uint8_t kind;
+    uint32_t mode;
+    uint32_t uid;
+    uint32_t gid;
+    uint64_t size;
+    int64_t modified_s;
+    uint32_t modified_ns;
+    const char *name;
+    const char *target; /* of a link */
+};
+
+/* Appends a whole OPEN frame. */
+void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry);
+bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
+bool hutch__is_one_name(const char *name);
