@@ -3,6 +3,7 @@
  * peer is the program of the engine in HUTCH_ENGINE. */
 #include <fcntl.h>
 #include <glob.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,7 +19,7 @@
 #define GIBIBYTE "1073741824"
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-enum { ROUNDS_MAX = 2001, IDLE_SECONDS = 5 };
+enum { ROUNDS_MAX = 2001, LOADED_ROUNDS = 101, IDLE_SECONDS = 5 };
 
 enum goal { TIME_AT_MOST, SPEED_AT_LEAST };
 
@@ -28,6 +29,7 @@ static hutch_sandbox *warm;
 static const char *const *bare_runtime;
 static struct hutch__path hutch_program;
 static struct hutch__path busybox;
+static struct hutch__path large_file;
 static long client_peak_kib;
 static uint64_t round_began;
 
@@ -219,6 +221,16 @@ static double median(double *values, size_t count)
     return values[count / 2];
 }
 
+static void print_ratio(const char *name, double our_ms, double peer_ms, enum goal goal,
+                        double target)
+{
+    double ratio = goal == TIME_AT_MOST ? our_ms / peer_ms : peer_ms / our_ms;
+    print_row(name, hutch__path("%.2f ms", our_ms).text, hutch__path("%.2f ms", peer_ms).text,
+              hutch__path("%.2fx", ratio).text,
+              hutch__path(goal == TIME_AT_MOST ? "time <= %gx" : "speed >= %gx", target).text,
+              goal == TIME_AT_MOST ? ratio <= target : ratio >= target);
+}
+
 static void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(void), size_t rounds,
                     enum goal goal, double target)
 {
@@ -228,13 +240,104 @@ static void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(v
         uint64_t end = (i % 2 ? peer : ours)();
         ms[i % 2][i / 2] = (double)(end - round_began) / 1000;
     }
-    double our_ms = median(ms[0], rounds);
-    double peer_ms = median(ms[1], rounds);
-    double ratio = goal == TIME_AT_MOST ? our_ms / peer_ms : peer_ms / our_ms;
-    print_row(name, hutch__path("%.2f ms", our_ms).text, hutch__path("%.2f ms", peer_ms).text,
-              hutch__path("%.2fx", ratio).text,
-              hutch__path(goal == TIME_AT_MOST ? "time <= %gx" : "speed >= %gx", target).text,
-              goal == TIME_AT_MOST ? ratio <= target : ratio >= target);
+    print_ratio(name, median(ms[0], rounds), median(ms[1], rounds), goal, target);
+}
+
+static double warm_median_ms(void)
+{
+    static double ms[LOADED_ROUNDS];
+    for (size_t i = 0; i < HUTCH_COUNT(ms); i++) {
+        uint64_t began = hutch__now_us();
+        ms[i] = (double)(library_true() - began) / 1000;
+    }
+    return median(ms, HUTCH_COUNT(ms));
+}
+
+/* The loads share the warm command's link, which is the hardest case. Each runs until cancelled. */
+
+static void flood(hutch_cancel *cancel, bool is_read)
+{
+    hutch_exec_options options = HUTCH_EXEC_OPTIONS_INIT;
+    options.argv = WORDS("cat", "/dev/zero");
+    hutch_read_options reading = { sizeof(reading),
+                                   HUTCH_READ_FOLLOW | (is_read ? 0 : HUTCH_READ_NO_STDOUT),
+                                   .cancel = cancel };
+    uint64_t id;
+    require(hutch_process_spawn(warm, &options, &id, NULL) == 0 &&
+                hutch_process_read(warm, id, &reading, NULL, NULL) == HUTCH_ECANCELLED &&
+                hutch_process_kill(warm, id, NULL, NULL, NULL, NULL) == 0,
+            "the flood");
+}
+
+static void *flood_unread(void *cancel)
+{
+    flood(cancel, false);
+    return NULL;
+}
+
+static void *flood_read(void *cancel)
+{
+    flood(cancel, true);
+    return NULL;
+}
+
+static void *copy(hutch_cancel *cancel, bool inward)
+{
+    hutch_file_options options = { sizeof(options), .cancel = cancel };
+    int r;
+    while ((r = inward ? hutch_file_copy_in(warm, large_file.text, "copy", &options, NULL)
+                       : hutch_file_copy_out(warm, "large",
+                                             hutch__path("%s.copy", large_file.text).text, &options,
+                                             NULL)) == 0)
+        continue;
+    require(r == HUTCH_ECANCELLED, "the copy");
+    return NULL;
+}
+
+static void *copy_in(void *cancel)
+{
+    return copy(cancel, true);
+}
+
+static void *copy_out(void *cancel)
+{
+    return copy(cancel, false);
+}
+
+static void measure_under(const char *name, void *(*load)(void *cancel))
+{
+    double ms[2][5];
+    for (size_t i = 0; i < HUTCH_COUNT(ms[0]); i++) {
+        ms[0][i] = warm_median_ms();
+        hutch_cancel *cancel;
+        pthread_t thread;
+        require(hutch_cancel_new(&cancel, &error) == 0 &&
+                    pthread_create(&thread, NULL, load, cancel) == 0,
+                name);
+        usleep(100000);
+        ms[1][i] = warm_median_ms();
+        hutch_cancel_trigger(cancel);
+        pthread_join(thread, NULL);
+        hutch_cancel_free(cancel);
+    }
+    print_ratio(name, median(ms[1], HUTCH_COUNT(ms[1])), median(ms[0], HUTCH_COUNT(ms[0])),
+                TIME_AT_MOST, 5);
+}
+
+static void measure_loaded(void)
+{
+    hutch_exec_options idler = HUTCH_EXEC_OPTIONS_INIT;
+    idler.argv = WORDS("cat");
+    for (int i = 0; i < 500; i++)
+        require(hutch_process_spawn(warm, &idler, NULL, &error) == 0, "a spawn");
+    large_file = hutch__path("%s/large", getenv("HUTCH_TEST_DIR"));
+    run_quietly(WORDS("truncate", "-s", GIBIBYTE, large_file.text));
+    execute(warm, WORDS("truncate", "-s", GIBIBYTE, "large"));
+    printf("\n%-36s %11s %11s\n", "Warm command among 500 processes", "loaded", "quiet");
+    measure_under("One floods, unread", flood_unread);
+    measure_under("One floods, and is read", flood_read);
+    measure_under("1 GiB is copied in", copy_in);
+    measure_under("1 GiB is copied out", copy_out);
 }
 
 static void time_stops(void)
@@ -333,6 +436,7 @@ int main(int argc, char **argv)
     library_true();
     printf("%-36s %11s %11s %7s  %s\n", "", "hutch", "bare", "ratio", "target");
     (argc > 1 ? measure_embedded : measure_engine)();
+    measure_loaded();
     require(hutch_sandbox_destroy(warm, 0, NULL, &error) == 0, "destroy");
     return 0;
 }

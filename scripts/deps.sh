@@ -24,6 +24,11 @@ test  jq              jq                jq                 jq
 test  static:busybox  busybox-static    busybox            -
 test  pgrep           procps            procps-ng          -
 test  script          bsdutils          util-linux         -
+test  tmux            tmux              tmux               -
+test  curl            curl              curl               -
+test  dash            dash              dash               -
+slow  clangd          clangd            clang-tools-extra  -
+slow  file:/usr/bin/time time           time               -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -
 slow  setpriv         util-linux        util-linux         -

@@ -21,7 +21,7 @@ set_tests_properties(unit PROPERTIES LABELS "quick;sanitize")
 
 # Against the shared library, so that it can use nothing but the public API.
 file(GLOB contract CONFIGURE_DEPENDS contract/*_test.c)
-test_program(contract hutch_shared support/sandboxes.c ${contract})
+test_program(contract hutch_shared support/sandboxes.c support/background.c ${contract})
 set(contract $<TARGET_FILE:contract>)
 if(APPLE)
   suite(contract-mac mac mac ${contract})
@@ -39,11 +39,14 @@ endfunction()
 
 suite(contract-embedded embedded "quick;sanitize" ${contract})
 script_suites(cli embedded "quick;sanitize")
+script_suites(features embedded "quick;sanitize")
 script_suites(slow embedded slow)
+script_suites(large embedded slow)
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
-    tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* limit_*)
+    tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* limit_*
+    process_kill* terminal_controls* file_rights* port_is_forwarded*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "engines;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})
@@ -51,7 +54,11 @@ suite(contract-apple-without-guest apple whole "${here}/rigs/apple.sh" without_g
 suite(apple-double apple engines "${here}/apple_double/self_test.sh")
 script_suites(apple apple engines)
 script_suites(engines apple "engines;sanitize")
+script_suites(features apple engines)
+script_suites(large apple whole)
 foreach(rig docker podman)
+  script_suites(features ${rig} whole)
+  script_suites(large ${rig} whole)
   script_suites(engines ${rig} engines)
   suite(core-${rig} ${rig} engines ${contract} ${core})
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})

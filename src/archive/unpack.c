@@ -87,7 +87,7 @@ static bool open_destination(struct hutch__unpacker *unpacker)
 static bool check_replaceable(struct hutch__unpacker *unpacker, const struct hutch__level *parent)
 {
     struct stat status;
-    if (parent->is_new || fstatat(parent->fd, unpacker->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(parent->fd, unpacker->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return true;
     bool wants_directory = unpacker->kind == HUTCH_ENTRY_DIRECTORY;
     if (S_ISLNK(status.st_mode))

@@ -45,10 +45,10 @@ static int check_env(const char *const *env, hutch_error **err)
     return 0;
 }
 
-int hutch__stdin_fd_check(bool wanted, int64_t fd, hutch_error **err)
+int hutch__stdin_fd_check(const char *flag, bool wanted, int64_t fd, hutch_error **err)
 {
     if (!wanted && fd)
-        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag that ends in _STDIN_FD");
+        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag %s", flag);
     if (wanted && (fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0))
         return hutch__fail(err, HUTCH_EINVALID, "stdin_fd is not an open descriptor");
     return 0;
@@ -70,7 +70,7 @@ static int check_input(const hutch_exec_options *command, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID, "stdin_length is set, but stdin_data is NULL");
     if (from_fd && command->stdin_data)
         return hutch__fail(err, HUTCH_EINVALID, "give either stdin_data or stdin_fd");
-    return hutch__stdin_fd_check(from_fd, command->stdin_fd, err);
+    return hutch__stdin_fd_check("HUTCH_EXEC_STDIN_FD", from_fd, command->stdin_fd, err);
 }
 
 static int check(const hutch_exec_options *command, hutch_error **err)

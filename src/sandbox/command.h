@@ -9,5 +9,5 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
                           struct hutch__request *request, hutch_error **err);
 size_t hutch__command_retention(const hutch_exec_options *command);
 
-int hutch__stdin_fd_check(bool wanted, int64_t fd, hutch_error **err);
+int hutch__stdin_fd_check(const char *flag, bool wanted, int64_t fd, hutch_error **err);
 int hutch__user_check(const char *user, hutch_error **err);

@@ -41,7 +41,7 @@ static int check(const hutch_read_options *reading, hutch_error **err)
 {
     bool feeds = reading->flags & HUTCH_READ_STDIN_FD;
     HUTCH_TRY(hutch__flags_check(reading->flags, READ_FLAGS, err));
-    HUTCH_TRY(hutch__stdin_fd_check(feeds, reading->stdin_fd, err));
+    HUTCH_TRY(hutch__stdin_fd_check("HUTCH_READ_STDIN_FD", feeds, reading->stdin_fd, err));
     if (feeds && !(reading->flags & HUTCH_READ_FOLLOW))
         return hutch__fail(err, HUTCH_EINVALID, "HUTCH_READ_STDIN_FD needs HUTCH_READ_FOLLOW");
     if (reading->detach_key > (feeds ? UINT8_MAX : 0))

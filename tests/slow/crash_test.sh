@@ -33,13 +33,13 @@ cgroups() {
 cgroups_before=$(cgroups)
 no_leftovers() { ! { leftovers && cgroups | grep -vxF "$cgroups_before"; } | grep .; }
 
-start_box() { hutch start --id box --image host >/dev/null; }
+start_host_box() { hutch start --id box --image host >/dev/null; }
 destroy_box() {
     hutch destroy --json box >/dev/null
     eventually no_leftovers
 }
 use_box() {
-    start_box
+    start_host_box
     same "$(hutch exec box -- echo ok)" ok
     destroy_box
 }
@@ -53,17 +53,17 @@ test_killed_start_is_cleaned_by_destroy() {
 }
 
 test_killed_destroy_is_completed_by_the_next() {
-    each_kill start_box destroy_box hutch destroy box
+    each_kill start_host_box destroy_box hutch destroy box
 }
 
 test_killed_destroy_lets_the_sandbox_start() {
-    each_kill start_box use_box hutch destroy box
+    each_kill start_host_box use_box hutch destroy box
 }
 
 read_file() { same "$(hutch exec box -- cat file)" kept; }
 
 test_killed_restart_keeps_the_files() {
-    start_box
+    start_host_box
     hutch exec box -- 'echo kept >file'
     each_kill "hutch stop box" read_file hutch exec box -- true
 }

@@ -73,3 +73,6 @@ run_tests() {
     echo "$passed passed, $failed failed"
     [ $failed = 0 ] && [ $passed -gt 0 ]
 }
+
+# start_box [OPTION...]: the sandbox "box", of the busybox image unless an option names another.
+start_box() { hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" "$@" >/dev/null; }
