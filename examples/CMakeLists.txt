@@ -10,3 +10,4 @@ endfunction()
 
 example(run_command "42 from /workspace")
 example(stream_and_reconnect "working\nended by SIGKILL\nleft by me")
+example(dev_server "hello\nthe server exited with 143")
