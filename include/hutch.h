@@ -349,6 +349,7 @@ typedef struct hutch_process {
     uint64_t total_bytes[3];   /* written so far, and so the offset of the next byte */
     uint64_t dropped_bytes[3]; /* and so the offset of the oldest byte that is kept */
     bool has_terminal;
+    bool stdin_open;
 } hutch_process;
 
 HUTCH_API int hutch_process_to_json(const hutch_process *process, char **out, hutch_error **err);
@@ -374,7 +375,8 @@ HUTCH_API int hutch_process_get(hutch_sandbox *sandbox, uint64_t id, unsigned fl
 #define HUTCH_READ_NO_STDERR 4U
 /* See HUTCH_EXEC_LOSSLESS. */
 #define HUTCH_READ_AS_SPAWNER 8U
-/* While following, feed the process from `stdin_fd`, whose end closes its stdin. */
+/* While following, feed the process from `stdin_fd`, whose end closes its stdin. What it has not
+ * taken when the read ends is lost. */
 #define HUTCH_READ_STDIN_FD 16U
 
 typedef struct hutch_read_options {
@@ -409,7 +411,8 @@ HUTCH_API int hutch_process_wait(hutch_sandbox *sandbox, uint64_t id, uint64_t t
 
 /* Close stdin after the bytes, of which there may be none. On a terminal that types Ctrl-D. */
 #define HUTCH_WRITE_CLOSE 1U
-/* Returns when the process's pipe has taken it all. HUTCH_ECLOSED if it takes no more input. */
+/* Returns when the process's pipe has taken it all. HUTCH_ECLOSED if it takes no more input. After
+ * a failure or a cancel, it may have had a part. */
 HUTCH_API int hutch_process_write(hutch_sandbox *sandbox, uint64_t id, const void *bytes,
                                   size_t length, unsigned flags, hutch_cancel *cancel,
                                   hutch_error **err);
@@ -534,6 +537,8 @@ HUTCH_API int hutch_connection_write(hutch_connection *connection, const void *b
 /* Carries both directions at once between the connection and a stream socket of the caller's,
  * until both have closed. The socket stays open. */
 HUTCH_API int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err);
+/* Resets the connection if the server has not taken all that was written, so read its answer first.
+ */
 HUTCH_API void hutch_connection_free(hutch_connection *connection);
 
 typedef struct hutch_forward hutch_forward;

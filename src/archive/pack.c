@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-void hutch__packer_init(struct hutch__packer *packer, const char *source)
+void hutch__packer_init(struct hutch__packer *packer, const char *source, const char *marker)
 {
-    *packer = (struct hutch__packer){ .source = source, .file = -1 };
+    *packer = (struct hutch__packer){ .walk.marker = marker, .source = source, .file = -1 };
     hutch__buf_append(&packer->walk.path, source, strlen(source));
 }
 
@@ -38,21 +38,45 @@ static bool open_directory(struct hutch__packer *packer, int parent, const char 
     return true;
 }
 
-static bool begin_entry(struct hutch__packer *packer, int parent, const char *name,
-                        struct hutch__buf *out)
+static bool refuse_own_copy(struct hutch__packer *packer)
+{
+    return hutch__walk_refuse(
+        &packer->walk, HUTCH_FAILURE_INVALID,
+        "is where the copy is going; choose a destination outside the source");
+}
+
+static bool open_entry(struct hutch__packer *packer, int parent, const char *name,
+                       struct stat *status)
 {
     struct hutch__walk *walk = &packer->walk;
     bool is_source = !packer->depth;
     int flags = is_source ? 0 : O_NOFOLLOW;
-    struct stat status;
-    if (fstatat(parent, name, &status, is_source ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
-        !hutch__tree_describe(out, parent, name, &status))
+    if (fstatat(parent, name, status, is_source ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
         return hutch__walk_fail(walk, "read");
-    hutch__walk_advance(walk, 0);
-    if (S_ISDIR(status.st_mode))
-        return open_directory(packer, parent, name, flags);
-    if (S_ISREG(status.st_mode) || is_source)
+    if (S_ISDIR(status->st_mode))
+        return open_directory(packer, parent, name, flags) &&
+               (faccessat(dirfd(packer->directories[packer->depth - 1]), walk->marker, F_OK, 0) <
+                    0 ||
+                refuse_own_copy(packer));
+    if (S_ISREG(status->st_mode) || is_source)
         return (packer->file = hutch__tree_open_file(walk, parent, name, flags)) >= 0;
+    return true;
+}
+
+static bool begin_entry(struct hutch__packer *packer, int parent, const char *name,
+                        struct hutch__buf *out)
+{
+    struct hutch__walk *walk = &packer->walk;
+    struct stat status;
+    if (!open_entry(packer, parent, name, &status) ||
+        (!hutch__tree_describe(out, parent, name, &status) && !hutch__walk_fail(walk, "read"))) {
+        /* A tree that is in use loses files between listing and reading. */
+        hutch__walk_leave(walk);
+        return packer->depth && walk->trouble.failure == HUTCH_FAILURE_NOT_FOUND;
+    }
+    hutch__walk_advance(walk, 0);
+    if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
+        return true;
     if (!S_ISLNK(status.st_mode) && walk->on_skipped)
         walk->on_skipped(walk->context, hutch__buf_text(&walk->path));
     end_entry(packer, out);
@@ -86,6 +110,8 @@ static bool continue_directory(struct hutch__packer *packer, struct hutch__buf *
         closedir(directory);
         packer->depth--;
         end_entry(packer, out);
+    } else if (strcmp(entry->d_name, packer->walk.marker) == 0) {
+        return refuse_own_copy(packer);
     } else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
         hutch__walk_enter(&packer->walk, entry->d_name);
         return begin_entry(packer, dirfd(directory), entry->d_name, out);

@@ -16,7 +16,7 @@ struct hutch__packer {
     struct hutch__buf chunk;
 };
 
-void hutch__packer_init(struct hutch__packer *packer, const char *source);
+void hutch__packer_init(struct hutch__packer *packer, const char *source, const char *marker);
 void hutch__packer_clear(struct hutch__packer *packer);
 /* Appends the next piece, and nothing once the walk has finished. False sets the walk's trouble. */
 bool hutch__pack(struct hutch__packer *packer, struct hutch__buf *out);

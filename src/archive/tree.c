@@ -88,8 +88,8 @@ static bool is_regular(struct hutch__walk *walk, int stat_result, const struct s
         return hutch__walk_fail(walk, "read");
     return S_ISREG(status->st_mode) ||
            hutch__walk_refuse(walk, HUTCH_FAILURE_INVALID,
-                              "is a FIFO, socket or device, which may never end; read it with a "
-                              "command");
+                              "is a FIFO, socket or device, which may never end; pipe it through a "
+                              "command instead");
 }
 
 int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *name, int flags)

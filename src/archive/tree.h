@@ -16,6 +16,9 @@ struct hutch__walk {
     void (*on_progress)(void *context, const char *path, uint64_t bytes);
     void (*on_skipped)(void *context, const char *path);
     void *context;
+    /* A file of this name lies in the destination during a copy, by which the packer knows it when
+     * a volume shows it inside the source. NULL for none. */
+    const char *marker;
     struct hutch__buf path; /* of the current entry; for people only */
     uint64_t bytes;
     bool finished;

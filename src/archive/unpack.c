@@ -28,6 +28,8 @@ void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker)
 {
     if (unpacker->draft_directory >= 0)
         unlinkat(unpacker->draft_directory, unpacker->draft, 0);
+    if (unpacker->is_marked)
+        unlinkat(unpacker->levels[1].fd, unpacker->walk.marker, 0);
 }
 
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker)
@@ -116,6 +118,12 @@ static bool create(struct hutch__unpacker *unpacker, int parent, struct hutch__l
         level->is_new = mkdirat(parent, unpacker->name, 0700) == 0;
         if (level->is_new || errno == EEXIST)
             level->fd = openat(parent, unpacker->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        if (level->fd >= 0 && level == &unpacker->levels[1] && unpacker->walk.marker) {
+            unpacker->is_marked = true;
+            HUTCH_AUTO_CLOSE int marker = openat(level->fd, unpacker->walk.marker,
+                                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+            unpacker->is_marked = marker >= 0;
+        }
         return level->fd >= 0;
     }
     name_draft(unpacker, parent);
@@ -174,6 +182,10 @@ static void set_attributes(const struct hutch__level *level, const struct stat *
 static bool end_entry(struct hutch__unpacker *unpacker)
 {
     struct hutch__level *level = &unpacker->levels[--unpacker->depth];
+    if (unpacker->depth == 1 && unpacker->is_marked) {
+        hutch__unpacker_abandon(unpacker);
+        unpacker->is_marked = false;
+    }
     if (unpacker->kind == HUTCH_ENTRY_FILE || level->is_new)
         set_attributes(level, unpacker->like);
     int parent = unpacker->draft_directory;

@@ -25,6 +25,7 @@ struct hutch__unpacker {
     char name[256]; /* the same */
     char draft[40]; /* its name until it is whole */
     volatile int draft_directory;
+    volatile bool is_marked;
     struct hutch__buf pending;
 };
 
@@ -33,7 +34,7 @@ struct hutch__unpacker {
 void hutch__unpacker_init(struct hutch__unpacker *unpacker, const char *destination,
                           const char *source_name);
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker);
-/* Removes the file that is not yet whole. Safe in a signal handler. */
+/* Removes the marker, and the file that is not yet whole. Safe in a signal handler. */
 void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker);
 /* Takes the next bytes. False sets the walk's trouble. */
 bool hutch__unpack(struct hutch__unpacker *unpacker, const char *bytes, size_t length);

@@ -1,6 +1,7 @@
 /* run, exec, shell and spawn. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "cli/console.h"
@@ -69,6 +70,9 @@ static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_
         HUTCH_TRY(print_result(sandbox, result, err));
     else if (hutch_result_timed_out(result) && isatty(STDERR_FILENO))
         notice("the command timed out and was killed; --timeout sets the limit");
+    else if (terminal && hutch_result_killed(result) && isatty(STDERR_FILENO) &&
+             !hutch_cancel_triggered(call->cancel))
+        notice("the command was ended, because the sandbox has stopped");
     return relay_outcome(&relay, hutch_result_exit_code(result), err);
 }
 
@@ -90,6 +94,31 @@ int verb_shell(const struct invocation *call, hutch_error **err)
     return execute(&shell, sandbox, err);
 }
 
+/* A terminal's keys are for a later `hutch attach`. */
+static int feed(const struct invocation *call, hutch_sandbox *sandbox, uint64_t id,
+                hutch_error **err)
+{
+    static char chunk[64 << 10];
+    struct stat status;
+    if (!call->interactive || fstat(STDIN_FILENO, &status) < 0 || S_ISCHR(status.st_mode))
+        return 0;
+    fflush(stdout);
+    for (ssize_t got = 1; got;) {
+        got = stdin_read(chunk, sizeof(chunk), call->cancel);
+        if (got < 0 && !hutch_cancel_triggered(call->cancel))
+            return hutch__fail_errno(err, "cannot read stdin");
+        int r = hutch_process_write(sandbox, id, chunk, got > 0 ? (size_t)got : 0,
+                                    got ? 0 : HUTCH_WRITE_CLOSE, call->cancel, err);
+        /* As in a pipeline, a program need not read all. */
+        if (r == HUTCH_ECLOSED) {
+            hutch__error_clear(err);
+            return 0;
+        }
+        HUTCH_TRY(r);
+    }
+    return 0;
+}
+
 int verb_spawn(const struct invocation *call, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
@@ -101,11 +130,12 @@ int verb_spawn(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(launch(call, sandbox, options_of(call, terminal), NULL, &id, err));
     progress_end();
     if (call->json)
-        return print_json(json_pack("{soss}", "pid", json_sprintf("%" PRIu64, id), "sandboxId",
-                                    hutch_sandbox_id(sandbox)),
-                          err);
-    printf("%" PRIu64 "\n", id);
-    return 0;
+        HUTCH_TRY(print_json(json_pack("{soss}", "pid", json_sprintf("%" PRIu64, id), "sandboxId",
+                                       hutch_sandbox_id(sandbox)),
+                             err));
+    else
+        printf("%" PRIu64 "\n", id);
+    return feed(call, sandbox, id, err);
 }
 
 int verb_exec(const struct invocation *call, hutch_error **err)

@@ -1,5 +1,4 @@
 /* cp. */
-#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -52,10 +51,7 @@ static void to_stdout(void *user_data, const void *bytes, size_t length)
 static int64_t from_stdin(void *user_data, void *buffer, size_t size)
 {
     struct copy *copy = user_data;
-    ssize_t got;
-    while ((got = read(STDIN_FILENO, buffer, size)) < 0 && (errno == EAGAIN || errno == EINTR) &&
-           !hutch_cancel_triggered(copy->relay.cancel))
-        poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
+    ssize_t got = stdin_read(buffer, size, copy->relay.cancel);
     if (hutch_cancel_triggered(copy->relay.cancel))
         return -1;
     copy->read_failure = got < 0 ? errno : 0;
@@ -98,6 +94,10 @@ int verb_cp(const struct invocation *call, hutch_error **err)
     const char *host_path = call->operands[!inward];
     const char *inside = call->operands[inward];
     const char *colon = strchr(inside, ':');
+    if (colon[1] == '~' && (!colon[2] || colon[2] == '/'))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "no shell reads the path in the sandbox, so ~ is not its home; write the whole path");
     if (call->json && !inward && strcmp(host_path, "-") == 0)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the file and --json would share stdout; leave one out");

@@ -30,7 +30,7 @@ static const struct {
           .help = "Pass stdin to the command. Without this it reads end of file." }, FLAG_INTERACTIVE },
       TAKES_COMMAND, TAKES_RETENTION },
     { { { NULL, "interactive", .short_flag = 'i',
-          .help = "Keep stdin open for `hutch attach`, which is also the default." }, FLAG_INTERACTIVE },
+          .help = "Pass a piped stdin on, and then close the process's. Otherwise that stays open." }, FLAG_INTERACTIVE },
       TAKES_RETENTION },
     { { { NULL, "tty", .short_flag = 't',
           .help = "Run the command on a terminal, with no timeout unless --timeout gives one." }, FLAG_TERMINAL },

@@ -106,6 +106,21 @@ static void excerpts_clear(struct excerpt (*excerpts)[2])
     hutch__buf_clear(&(*excerpts)[1].bytes);
 }
 
+/* Leaves a character of which only the start has been written to the next read. */
+static void excerpt_trim(struct excerpt *excerpt)
+{
+    struct hutch__buf *bytes = &excerpt->bytes;
+    for (size_t count = 1; count <= 3 && count <= bytes->length; count++) {
+        unsigned char byte = (unsigned char)bytes->data[bytes->length - count];
+        if ((byte & 0xc0) == 0x80)
+            continue;
+        size_t needed = 1U + (byte >= 0xc2) + (byte >= 0xe0) + (byte >= 0xf0);
+        bytes->length -= needed > count ? count : 0;
+        excerpt->end -= needed > count ? count : 0;
+        return;
+    }
+}
+
 static int add_excerpt(json_t *fields, const char *name, const struct excerpt *excerpt)
 {
     const struct hutch__buf *bytes = &excerpt->bytes;
@@ -128,6 +143,8 @@ static int read_as_json(const struct target *target, hutch_read_options options,
     options.on_missed = excerpt_skip;
     options.user_data = excerpts;
     HUTCH_TRY(hutch_process_read(target->sandbox, target->id, &options, out, err));
+    for (size_t i = 0; !(*out)->result && i < HUTCH_COUNT(excerpts); i++)
+        excerpt_trim(&excerpts[i]);
     json_auto_t *fields = process_json(*out);
     if (add_excerpt(fields, "stdout", &excerpts[0]) < 0 ||
         add_excerpt(fields, "stderr", &excerpts[1]) < 0)
@@ -170,6 +187,13 @@ int verb_attach(const struct invocation *call, hutch_error **err)
     HUTCH_AUTO(hutch_terminal) terminal = NULL;
     HUTCH_TRY(target_find(call, &target, err));
     HUTCH_TRY(hutch_process_get(target.sandbox, target.id, 0, &process, call->cancel, err));
+    if (!process->stdin_open && stdin_has_data())
+        return hutch__fail(err, HUTCH_ECLOSED,
+                           "process %" PRIu64 " takes no more input; `hutch logs` shows its output",
+                           target.id);
+    if (!process->stdin_open && !process->result)
+        notice("the stdin of process %" PRIu64 " is closed, so this only follows its output",
+               target.id);
     if (process->has_terminal && isatty(STDIN_FILENO) && !call->json) {
         HUTCH_TRY(console_new_terminal(&terminal, err));
         HUTCH_TRY(console_lend(terminal, !process->result, err));

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/fd.h"
 #include "cli/console.h"
@@ -11,6 +12,7 @@
 enum {
     HEAVY_BYTES = 64 << 10,
     WIDE_PIPE_BYTES = 1 << 20,
+    WRITER_START_MS = 100,
 };
 
 /* For heavy writers only, since large pipes count against a quota per user. */
@@ -57,4 +59,24 @@ int relay_outcome(const struct relay *relay, int r, hutch_error **err)
     return hutch__fail(err, HUTCH_ESYSTEM,
                        "hutch gave up, because its output cannot be written (%s)",
                        strerror(relay->failure));
+}
+
+ssize_t stdin_read(void *buffer, size_t size, const hutch_cancel *cancel)
+{
+    while (!hutch_cancel_triggered(cancel)) {
+        ssize_t got = read(STDIN_FILENO, buffer, size);
+        if (got >= 0 || (errno != EAGAIN && errno != EINTR))
+            return hutch_cancel_triggered(cancel) ? -1 : got;
+        if (errno == EAGAIN)
+            poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
+    }
+    return -1;
+}
+
+bool stdin_has_data(void)
+{
+    int count = 0;
+    return !isatty(STDIN_FILENO) &&
+           poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, WRITER_START_MS) > 0 &&
+           ioctl(STDIN_FILENO, FIONREAD, &count) == 0 && count > 0;
 }

@@ -38,7 +38,7 @@ const struct verb verbs[] = {
       "hutch kill -s TERM work $pid\n", TAKES_SIGNAL, 2, 2, verb_kill },
     { "release", "ID PID", "Forget a background process that has ended, and its output",
       "hutch release work $pid\n", 0, 2, 2, verb_release },
-    { "cp", "SOURCE DESTINATION", "Copy a file or a tree into or out of a sandbox; one side is ID:PATH",
+    { "cp", "SOURCE DESTINATION", "Copy a file or a whole tree into or out of a sandbox; one side is ID:PATH",
       "hutch cp ./src work:/workspace\n"
       "hutch cp work:dist/. ./site\n"
       "hutch cp work:report.txt - | less\n", TAKES_USER, 2, 2, verb_cp },

@@ -59,7 +59,7 @@ static void command_start(struct command *command)
     input_open(&command->input, stream, ours[LAUNCH_STDIN]);
     output_open(&command->outputs[0], stream, HUTCH_CHANNEL_STDOUT, ours[LAUNCH_STDOUT]);
     output_open(&command->outputs[1], stream, HUTCH_CHANNEL_STDERR, ours[LAUNCH_STDERR]);
-    command->input.types_end = launch.flags & HUTCH_EXEC_WIRE_TERMINAL;
+    command->input.types_end = command->input.repeats_end = launch.flags & HUTCH_EXEC_WIRE_TERMINAL;
     command->outputs[0].is_terminal = launch.flags & HUTCH_EXEC_WIRE_TERMINAL;
     command->job = job_start(&launch, command->order.parameters.timeout_ms, command_ended, command);
     if (!command->job)

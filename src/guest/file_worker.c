@@ -99,17 +99,19 @@ static bool write_file(char **operands)
     return receive();
 }
 
-/* DESTINATION SOURCE_NAME */
+/* DESTINATION SOURCE_NAME MARKER */
 static bool unpack(char **operands)
 {
     hutch__unpacker_init(&unpacker, operands[0], operands[1]);
+    unpacker.walk.marker = operands[2];
     return receive();
 }
 
+/* PATH MARKER */
 static bool pack(char **operands)
 {
     static struct hutch__packer packer;
-    hutch__packer_init(&packer, operands[0]);
+    hutch__packer_init(&packer, operands[0], operands[1]);
     while (!packer.walk.finished) {
         if (!hutch__pack(&packer, &out)) {
             walk.trouble = packer.walk.trouble;
@@ -231,8 +233,8 @@ static const struct {
     size_t operand_count;
     bool (*run)(char **operands);
 } operations[] = {
-    { "read", 3, read_file },       { "write", 2, write_file },   { "pack", 1, pack },
-    { "unpack", 2, unpack },        { "stat", 2, stat_file },     { "list", 1, list },
+    { "read", 3, read_file },       { "write", 2, write_file },   { "pack", 2, pack },
+    { "unpack", 3, unpack },        { "stat", 2, stat_file },     { "list", 1, list },
     { "mkdir", 3, make_directory }, { "remove", 2, remove_file }, { "rename", 2, rename_file },
 };
 

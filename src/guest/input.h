@@ -13,6 +13,11 @@ struct input {
     /* A terminal cannot be closed, so its end of file is typed: twice in the middle of a line. */
     bool types_end;
     bool mid_line;
+    /* That serves one read, and is lost if the terminal's mode changes first. */
+    bool repeats_end;
+    bool typed_raw;
+    struct watch timer;
+    long repeat_ms;
     /* Optional, and may end the stream. Not `whole` if the reader went away. */
     void (*closed)(struct stream *stream, bool whole);
 };

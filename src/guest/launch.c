@@ -69,13 +69,15 @@ static void env_put(char **env, size_t *count, const char *entry)
 static bool plan_environment(struct plan *plan)
 {
     struct hutch__strings layers[] = { defaults.env, plan->body.env };
-    plan->env = calloc((size_t)layers[0].count + layers[1].count + 3, sizeof(*plan->env));
+    plan->env = calloc((size_t)layers[0].count + layers[1].count + 4, sizeof(*plan->env));
     if (!plan->env)
         return fail_no_room(plan);
     size_t count = 0;
     env_put(plan->env, &count, plan->account->home_entry);
-    if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL)
+    if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
         env_put(plan->env, &count, "TERM=xterm-256color");
+        env_put(plan->env, &count, "LANG=C.UTF-8");
+    }
     for (size_t layer = 0; layer < HUTCH_COUNT(layers); layer++)
         for (uint32_t i = 0; i < layers[layer].count; i++)
             env_put(plan->env, &count, hutch__read_string(&layers[layer].items));

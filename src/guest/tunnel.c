@@ -160,7 +160,7 @@ static void tunnel_resume(struct stream *stream)
 static void tunnel_release(struct stream *stream)
 {
     struct tunnel *tunnel = tunnel_of(stream);
-    if (tunnel->input.queue.length)
+    if (!tunnel->input_ended)
         setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
                    sizeof(struct linger));
     input_close(&tunnel->input);

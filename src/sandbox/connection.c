@@ -102,6 +102,10 @@ void hutch_connection_free(hutch_connection *connection)
 {
     if (!connection)
         return;
+    /* Without an END, the server gets a reset. */
+    if (connection->link && !connection->ended && !connection->exchange.input_ended &&
+        !hutch_cancel_triggered(connection->request.cancel))
+        hutch__stream_send(&connection->exchange.stream, HUTCH_FRAME_END, NULL);
     let_go_of_link(connection);
     hutch__request_clear(&connection->request);
     hutch__buf_clear(&connection->received);

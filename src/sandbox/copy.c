@@ -3,6 +3,7 @@
 
 #include "archive/pack.h"
 #include "archive/unpack.h"
+#include "base/digest.h"
 #include "sandbox/file_call.h"
 
 /* What the copy of `path` is called inside a directory: "." if the path ends in no name. */
@@ -18,10 +19,13 @@ static struct hutch__path last_name(const char *path)
     return *name.text && strcmp(name.text, "..") != 0 ? name : hutch__path(".");
 }
 
-static int prepare(struct hutch__file_call *call, const char *from, const char *to,
-                   const hutch_file_options *options, hutch_error **err)
+static int prepare(struct hutch__file_call *call, struct hutch__path *marker, const char *from,
+                   const char *to, const hutch_file_options *options, hutch_error **err)
 {
     HUTCH_TRY(hutch__file_call_init(call, options, HUTCH_TAKES_PROGRESS, err));
+    struct hutch__hex unique;
+    HUTCH_TRY(hutch__random_hex(&unique, 16, err));
+    *marker = hutch__path(".hutch-copy-%s", unique.text);
     HUTCH_TRY(hutch__file_path_check(from, err));
     return hutch__file_path_check(to, err);
 }
@@ -49,14 +53,16 @@ int hutch_file_copy_in(hutch_sandbox *sandbox, const char *from, const char *to,
                        const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(prepare(&call, from, to, options, err));
+    struct hutch__path marker;
+    HUTCH_TRY(prepare(&call, &marker, from, to, options, err));
     HUTCH_CLEANUP(hutch__packer_clear) struct hutch__packer packer;
-    hutch__packer_init(&packer, from);
+    hutch__packer_init(&packer, from, marker.text);
     observe(&packer.walk, &call.options);
     call.produce = produce_archive;
     call.context = &packer;
     return hutch__file_call_run(
-        sandbox, &call, (const char *const[]){ "unpack", to, last_name(from).text, NULL }, err);
+        sandbox, &call,
+        (const char *const[]){ "unpack", to, last_name(from).text, marker.text, NULL }, err);
 }
 
 static int consume_archive(void *context, const char *bytes, size_t length, hutch_error **err)
@@ -69,14 +75,16 @@ int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to
                         const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(prepare(&call, from, to, options, err));
+    struct hutch__path marker;
+    HUTCH_TRY(prepare(&call, &marker, from, to, options, err));
     struct hutch__path name = last_name(from);
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
     hutch__unpacker_init(&unpacker, to, name.text);
+    unpacker.walk.marker = marker.text;
     observe(&unpacker.walk, &call.options);
     call.consume = consume_archive;
     call.context = &unpacker;
-    HUTCH_TRY(
-        hutch__file_call_run(sandbox, &call, (const char *const[]){ "pack", from, NULL }, err));
+    HUTCH_TRY(hutch__file_call_run(sandbox, &call,
+                                   (const char *const[]){ "pack", from, marker.text, NULL }, err));
     return unpacker.walk.finished ? 0 : hutch__fail_bad_answer(err);
 }

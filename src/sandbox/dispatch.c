@@ -33,9 +33,14 @@ static int connect_to(hutch_sandbox *sandbox, const hutch_cancel *cancel,
         HUTCH_AUTO_CONTAINER(container);
         HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
         HUTCH_TRY(hutch__find_owned(sandbox, &call, &container, err));
+        if (!container.document && sandbox->opened)
+            return hutch__fail(err, HUTCH_ENOT_FOUND,
+                               "sandbox '%.200s' no longer exists; create it with `hutch start`",
+                               hutch_sandbox_id(sandbox));
         if (!container.running)
             return hutch__fail(err, how->if_stopped,
-                               "sandbox '%.200s' is not running, so it has no processes; spawn one",
+                               "sandbox '%.200s' is not running, and its processes are gone; a "
+                               "command or a spawn starts it",
                                hutch_sandbox_id(sandbox));
     }
     return hutch_sandbox_start(sandbox, NULL, (hutch_cancel *)cancel, err);

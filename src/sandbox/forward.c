@@ -181,8 +181,8 @@ static int serve_once(hutch_forward *forward, hutch_error **err)
     join_clients(forward, false);
     HUTCH_AUTO(hutch_error) refusal = NULL;
     int r = fds[0].revents ? admit(forward, &refusal) : 0;
-    /* These two are for good, and no connection outlasts them. */
-    if (r == HUTCH_EDESTROYED || r == HUTCH_EUNSUPPORTED)
+    /* These are for good, and no connection outlasts them. */
+    if (r == HUTCH_EDESTROYED || r == HUTCH_ENOT_FOUND || r == HUTCH_EUNSUPPORTED)
         return hutch__fail(err, r, "%s", hutch_error_message(refusal));
     if (r < 0 && r != HUTCH_ECANCELLED && options->on_refused)
         options->on_refused(options->user_data, refusal);

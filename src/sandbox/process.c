@@ -82,6 +82,8 @@ int hutch_process_list(hutch_sandbox *sandbox,
                        void (*visit)(void *user_data, const hutch_process *process),
                        void *user_data, hutch_cancel *cancel, hutch_error **err)
 {
+    if (!visit)
+        return hutch__fail(err, HUTCH_EINVALID, "the callback is NULL; give one");
     HUTCH_AUTO_BUF struct hutch__buf listing = { 0 };
     HUTCH_AUTO_REQUEST struct hutch__request request = {
         .kind = HUTCH_REQUEST_LIST, .cancel = cancel, .on_data = gather, .context = &listing

@@ -28,7 +28,8 @@ int hutch__process_decode(struct hutch__reader in, hutch_process **out, hutch_er
                      .result = state.flags & HUTCH_STATE_RUNNING ? NULL : &made->result,
                      .total_bytes = { 0, state.total_bytes[0], state.total_bytes[1] },
                      .dropped_bytes = { 0, state.dropped_bytes[0], state.dropped_bytes[1] },
-                     .has_terminal = state.flags & HUTCH_STATE_TERMINAL },
+                     .has_terminal = state.flags & HUTCH_STATE_TERMINAL,
+                     .stdin_open = state.flags & HUTCH_STATE_STDIN_OPEN },
         .result = { .out.total_bytes = state.total_bytes[0],
                     .err.total_bytes = state.total_bytes[1],
                     .exit = state.exit,
@@ -48,11 +49,11 @@ void hutch_process_free(hutch_process *process)
 int hutch_process_to_json(const hutch_process *process, char **out, hutch_error **err)
 {
     json_auto_t *object = json_pack(
-        "{so so sb ss sb sI sI sI sI}", "pid", json_sprintf("%" PRIu64, process->id), "command",
+        "{so so sb ss sb sb sI sI sI sI}", "pid", json_sprintf("%" PRIu64, process->id), "command",
         hutch__json_text(process->command, strlen(process->command)), "running", !process->result,
-        "startedAt", process->started_at, "terminal", process->has_terminal, "stdoutBytes",
-        (json_int_t)process->total_bytes[HUTCH_STDOUT], "stdoutDroppedBytes",
-        (json_int_t)process->dropped_bytes[HUTCH_STDOUT], "stderrBytes",
+        "startedAt", process->started_at, "terminal", process->has_terminal, "stdinOpen",
+        process->stdin_open, "stdoutBytes", (json_int_t)process->total_bytes[HUTCH_STDOUT],
+        "stdoutDroppedBytes", (json_int_t)process->dropped_bytes[HUTCH_STDOUT], "stderrBytes",
         (json_int_t)process->total_bytes[HUTCH_STDERR], "stderrDroppedBytes",
         (json_int_t)process->dropped_bytes[HUTCH_STDERR]);
     if (process->result &&

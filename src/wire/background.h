@@ -71,6 +71,7 @@ bool hutch__control_read(struct hutch__reader *in, struct hutch__control *contro
 enum {
     HUTCH_STATE_RUNNING = 1 << 0,
     HUTCH_STATE_TERMINAL = 1 << 1,
+    HUTCH_STATE_STDIN_OPEN = 1 << 2,
 };
 
 struct hutch__process_state {

@@ -74,7 +74,7 @@ GUEST_TEST(file_write_applies_a_mode_or_keeps_the_old_one)
     assert_ok(put(box, "d/link", "through", NULL));
     assert_string_equal(output_of(box, "readlink d/link; cat target"), "../target\nthrough");
     assert_fails(put(box, "loop", "", NULL), HUTCH_EINVALID, "circle");
-    assert_fails(put(box, "d", "", NULL), HUTCH_EINVALID, "is a directory");
+    assert_fails(put(box, "d", "", NULL), HUTCH_EINVALID, "names a directory");
     assert_fails(put(box, "target/x", "", NULL), HUTCH_EINVALID, "target/x");
     assert_fails(put(box, "/dev/null", "", NULL), HUTCH_EINVALID, "device");
     assert_fails(put(box, "", "", NULL), HUTCH_EINVALID, "empty");

@@ -49,7 +49,7 @@ GUEST_TEST(port_is_reached_with_no_network_and_closes_one_side_at_a_time)
     assert_string_equal(rest_of(connection), "3000001\n");
     assert_fails(hutch_connection_write(connection, "x", 1, 0, &error), HUTCH_ECLOSED, "no more");
 
-    serve(box, 7003, "nc -ll -p 7003 -e sh -c 'echo hello; exec cat >got'");
+    serve(box, 7003, "nc -ll -p 7003 -e sh -c 'cat >got; echo $? >>ends'");
     hutch_cancel *cancel = new_cancel();
     connection = connected(box, 7003, cancel);
     assert_ok(hutch_connection_write(connection, "sent", 4, 0, &error));
@@ -57,6 +57,15 @@ GUEST_TEST(port_is_reached_with_no_network_and_closes_one_side_at_a_time)
     hutch_cancel_trigger(cancel);
     assert_fails(hutch_connection_read(connection, (char[8]){ 0 }, 8, &(size_t){ 0 }, &error),
                  HUTCH_ECANCELLED, "cancelled");
+
+    assert_ok(hutch_connection_open(&connection, box, 7003, NULL, &error));
+    hutch_connection_free(connection);
+    await(box, "grep -x 0 ends");
+    cancel = new_cancel();
+    assert_ok(hutch_connection_open(&connection, box, 7003, cancel, &error));
+    hutch_cancel_trigger(cancel);
+    hutch_connection_free(connection);
+    await(box, "grep -x 1 ends");
 
     if (!hutch_result_success(sh(box, "grep lo /proc/net/if_inet6")))
         return;

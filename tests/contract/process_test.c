@@ -272,6 +272,53 @@ GUEST_TEST(process_that_cannot_start_is_an_error_and_is_not_listed)
     assert_contains(err(result), "no-such-program");
 }
 
+static bool spawn_or_cancel(void *context, int index)
+{
+    void **arguments = context;
+    if (index == 0)
+        return hutch_process_spawn(arguments[0], arguments[1], NULL, NULL) != HUTCH_ELINK_LOST;
+    usleep(*(useconds_t *)arguments[2]);
+    hutch_cancel_trigger(((hutch_exec_options *)arguments[1])->cancel);
+    return true;
+}
+
+GUEST_TEST(process_spawn_can_be_cancelled_at_any_moment)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    uint64_t bystander = spawn(box, "cat");
+    const char *line = text("#%s", repeated('x', 8 << 20));
+    for (useconds_t delay = 500; delay < 100000; delay += delay / 2) {
+        hutch_exec_options *command =
+            COMMAND(.command = line, .flags = HUTCH_EXEC_LOSSLESS, .cancel = new_cancel());
+        assert_int_equal(in_threads(2, spawn_or_cancel, (void *[]){ box, command, &delay }), 2);
+        assert_null(process_of(box, bystander)->result);
+    }
+}
+
+static void close_stdin(void *context, __attribute__((unused)) hutch_stream stream,
+                        __attribute__((unused)) const void *bytes,
+                        __attribute__((unused)) size_t length)
+{
+    void **arguments = context;
+    assert_ok(hutch_process_write(arguments[0], *(uint64_t *)arguments[1], NULL, 0,
+                                  HUTCH_WRITE_CLOSE, NULL, &error));
+}
+
+GUEST_TEST(process_stdin_closes_while_another_client_feeds_it)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    uint64_t id = spawn(box, "echo up; cat");
+    assert_true(process_of(box, id)->stdin_open);
+    int idle[2];
+    assert_int_equal(pipe(idle), 0);
+    hutch_read_options feeding =
+        READING(.flags = HUTCH_READ_FOLLOW | HUTCH_READ_STDIN_FD, .stdin_fd = idle[0],
+                .timeout_ms = 20000, .on_output = close_stdin, .user_data = (void *[]){ box, &id });
+    assert_ok(hutch_process_read(box, id, &feeding, NULL, &error));
+    close(idle[0]);
+    close(idle[1]);
+}
+
 GUEST_TEST(process_that_kills_its_parent_can_still_be_killed)
 {
     hutch_sandbox *box = sandbox_from("{}");

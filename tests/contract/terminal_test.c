@@ -100,6 +100,20 @@ GUEST_TEST(terminal_turns_keys_into_signals_and_an_end_of_file)
     assert_string_equal(out(waited(box, id)), "abc3\r\n");
 }
 
+GUEST_TEST(terminal_end_of_input_reaches_every_reader)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    hutch_exec_options *command =
+        COMMAND(.command = "cat; cat; sh", .terminal = new_terminal(24, 80), .timeout_ms = 20000);
+    assert_true(hutch_result_success(run(box, command)));
+    command->command = "sh";
+    command->stdin_data = "echo $LANG\n";
+    command->stdin_length = strlen(command->stdin_data);
+    hutch_result *result = run(box, command);
+    assert_contains(out(result), "C.UTF-8");
+    assert_true(hutch_result_success(result));
+}
+
 GUEST_TEST(terminal_has_a_timeout_only_if_it_asks)
 {
     hutch_sandbox *box = sandbox_from("{'timeout': 100}");

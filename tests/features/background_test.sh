@@ -56,6 +56,7 @@ test_attach_wait_kill_and_release() {
     run hutch wait --json box "$pid"
     same "$(jq -c '[.exitCode, .stdout, .killed]' <<<"$out")" '[3,"you /tmp\nINPUT\n",false]'
     same "$(hutch kill --json box "$pid" | jq .wasRunning)" false
+    refused "no more input" hutch attach box "$pid" <<<late
     hutch release box "$pid"
     refused "no process $pid" hutch logs box "$pid"
     refused "no process id" hutch logs box 1x
@@ -68,6 +69,8 @@ test_attach_wait_kill_and_release() {
     same "$status" 143
     run hutch wait box "$(hutch spawn --timeout 100ms box -- sleep 796)"
     same "$status" 124
+
+    same "$(hutch logs -f box "$(seq 100000 | hutch spawn -i box -- wc -l)")" 100000
 
     hutch stop box
     same "$(hutch ps --json box)" "[]"
@@ -85,6 +88,9 @@ test_logs_tell_what_was_dropped() {
     same "$(hutch logs --stdout-offset 8 box "$pid" 2>&1)" 89
     same "$(hutch logs --json box "$pid" | jq -c '[.stdout, .stdoutOffset, .stdoutNextOffset]')" '["6789",6,10]'
     lacks "$(hutch ps box)" $'\033'
+    pid=$(hutch spawn box -- 'printf "a\342\202"; read x')
+    halfway() { [ "$(hutch logs --json box "$pid" | jq -c '[.stdoutBytes, .stdout, .stdoutNextOffset]')" = '[3,"a",1]' ]; }
+    eventually halfway
     refused "at most 256M" hutch spawn --retain 1G box -- true
     refused "number of bytes" hutch logs --stdout-offset -1 box "$pid"
     hutch logs -f box "$(hutch spawn box -- yes)" 2>/dev/null | head -n 1 >first

@@ -48,7 +48,8 @@ test_destination_is_found_as_cp_finds_it() {
     refused "cannot read 'nope'" hutch cp box:nope new/place
     [ ! -e new ]
     refused "a directory is needed" hutch cp d box:renamed
-    refused "is a directory" hutch cp - box:fresh
+    refused "names a directory" hutch cp - box:fresh
+    refused "not its home" hutch cp d box:~/d
     refused "no sandbox" hutch cp d other:
 }
 
@@ -68,6 +69,19 @@ test_copy_out_follows_no_link_and_sets_no_setuid() {
     hutch exec box -- 'cd t && rm door && mkdir door && echo evil >door/victim'
     refused "t/door' is a symbolic link" hutch cp box:t .
     same "$(cat outside/victim t/file)" $'safe\nevil'
+}
+
+test_tree_that_changes_is_copied_and_one_that_holds_the_copy_is_not() {
+    mkdir -p project/a/project
+    head -c 8000000 /dev/zero | tee project/{1,2,3} >project/a/project/4
+    start_box -v project:/project
+    hutch spawn box -- 'mkdir busy; cd busy; while :; do touch $(seq 50); rm *; done' >/dev/null
+    eventually hutch cp box:busy .
+    for _ in {1..10}; do hutch cp box:busy .; done
+    refused "where the copy is going" hutch cp box:/project project/a/
+    refused "where the copy is going" hutch cp project box:/project/a
+    eventually hutch exec box -- '! find /project | grep -F .hutch-'
+    hutch exec box -- rm -rf /project/a/project
 }
 
 test_interrupted_copy_leaves_the_old_file() {

@@ -104,7 +104,7 @@ static void attach_resume(struct stream *stream)
     bool writes = attachment->input.stream;
     if (running && attachment->flags & HUTCH_ATTACH_AT_END)
         return;
-    if (!running)
+    if (!running || (follows && attachment->watcher.process->stdin_fd < 0))
         close_input(attachment);
     if (writes && !running && !follows)
         fail_closed(attachment);
@@ -118,8 +118,8 @@ static void input_closed(struct stream *stream, bool whole)
     struct background *process = attachment->watcher.process;
     process->mid_line = attachment->input.mid_line;
     if (whole && attachment->flags & HUTCH_ATTACH_CLOSE && !process->has_terminal)
-        hutch__close(&process->stdin_fd);
-    if (!whole && !(attachment->flags & HUTCH_ATTACH_FOLLOW))
+        background_close_stdin(process);
+    else if (!whole && !(attachment->flags & HUTCH_ATTACH_FOLLOW))
         fail_closed(attachment);
     else
         attach_resume(stream);
@@ -144,6 +144,7 @@ static bool open_input(struct attachment *attachment)
     input_open(&attachment->input, &attachment->stream, fd);
     attachment->input.closed = input_closed;
     attachment->input.types_end = process->has_terminal && attachment->flags & HUTCH_ATTACH_CLOSE;
+    attachment->input.repeats_end = attachment->flags & HUTCH_ATTACH_FOLLOW;
     attachment->input.mid_line = process->mid_line;
     stream_announce(&attachment->stream);
     return true;

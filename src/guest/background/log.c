@@ -9,6 +9,7 @@ enum {
     BUDGET_MAX = 512 << 20,
     /* How far a reader may lag, however little is retained. */
     SLACK = 256 << 10,
+    LEAST_SLACK = 4 << 10,
     /* A held log must take what is in the pipe when its process ends. */
     PIPE_MAX = 1 << 20,
 };
@@ -52,7 +53,10 @@ void log_close(struct log *log)
 size_t log_room(const struct log *log)
 {
     uint64_t owed = log->held == NEVER ? 0 : log->end - log->held;
-    return owed < SLACK ? SLACK - owed : 0;
+    /* What is owed cannot be dropped, so many logs get less each. */
+    uint64_t share = LEAST_SLACK + budget_bytes / 4 / logs.count;
+    uint64_t slack = log->held == NEVER ? SLACK : HUTCH_MIN(share, SLACK);
+    return owed < slack ? slack - owed : 0;
 }
 
 static void drop_before(struct log *log, uint64_t offset)

@@ -19,6 +19,7 @@ static void let_go(struct background *process)
 {
     if (--process->references)
         return;
+    running_count -= process->running;
     log_close(&process->taps[0].log);
     log_close(&process->taps[1].log);
     free(process);
@@ -56,8 +57,8 @@ bool background_watch(struct watcher *watcher, struct stream *stream, uint64_t i
         }
     }
     stream_fail(stream, HUTCH_FAILURE_NOT_FOUND,
-                "there is no process %" PRIu64 "; it was released, or the sandbox has been stopped "
-                "since. `hutch ps` lists them",
+                "there is no process %" PRIu64
+                "; `hutch ps` lists those that have not been released or lost to a stop",
                 id);
     return false;
 }
@@ -178,6 +179,9 @@ bool background_new(struct watcher *watcher, struct stream *stream,
     struct background *process = calloc(1, sizeof(*process));
     if (process) {
         add_watcher(watcher, stream, process);
+        process->stdin_fd = process->taps[0].watch.fd = process->taps[1].watch.fd = -1;
+        process->running = true;
+        running_count++;
         process->spawner = lossless ? stream->client : NULL;
         snprintf(process->label, sizeof(process->label), "%s", spawn->label);
     }
@@ -200,6 +204,7 @@ bool background_start(struct background *process, struct launch *launch, const i
             (struct watch){ .fd = ours[LAUNCH_STDOUT + i], .ready = tap_ready };
         watch_set(&process->taps[i].watch, EPOLLIN);
     }
+    process->started_ms = hutch__clock_us(CLOCK_REALTIME) / 1000;
     process->began_us = hutch__now_us();
     process->job = job_start(launch, timeout_ms, ended, process);
     if (!process->job) {
@@ -209,8 +214,6 @@ bool background_start(struct background *process, struct launch *launch, const i
         return false;
     }
     process->references++;
-    process->running = true;
-    running_count++;
     job_on_begin(process->job, begun);
     job_on_empty(process->job, emptied);
     return true;
@@ -223,6 +226,12 @@ void background_signal(struct background *process, int number)
         job_kill(process->job);
     else if (process->job)
         job_signal(process->job, number);
+}
+
+void background_close_stdin(struct background *process)
+{
+    hutch__close(&process->stdin_fd);
+    notify(process);
 }
 
 void background_hold(struct tap *tap, uint64_t offset)
@@ -253,8 +262,9 @@ void background_describe(const struct background *process, struct hutch__buf *ou
     struct hutch__process_state state = {
         .id = process->id,
         .flags = (process->running ? HUTCH_STATE_RUNNING : 0U) |
-                 (process->has_terminal ? HUTCH_STATE_TERMINAL : 0U),
-        .started_ms = process->id,
+                 (process->has_terminal ? HUTCH_STATE_TERMINAL : 0U) |
+                 (process->stdin_fd >= 0 ? HUTCH_STATE_STDIN_OPEN : 0U),
+        .started_ms = process->started_ms,
         .time_us = process->running ? hutch__now_us() - process->began_us : process->time_us,
         .exit = process->exit,
         .label = process->label,

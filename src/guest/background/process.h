@@ -26,6 +26,7 @@ struct background {
     struct tap taps[2];
     const struct client *spawner; /* whom its output is held for */
     struct hutch__list watchers;
+    uint64_t started_ms; /* since 1970 */
     uint64_t began_us;
     uint64_t time_us;
     uint64_t signals_sent; /* bit N - 1 for signal N */
@@ -54,6 +55,7 @@ void background_describe(const struct background *process, struct hutch__buf *ou
 /* Answers a stream with the description. */
 void background_answer(const struct watcher *watcher);
 void background_signal(struct background *process, int number);
+void background_close_stdin(struct background *process);
 /* The spawner has been sent this output up to `offset`; with NEVER, it wants no more. */
 void background_hold(struct tap *tap, uint64_t offset);
 void background_detach(struct background *process, const struct client *spawner);
