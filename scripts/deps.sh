@@ -28,7 +28,6 @@ test  tmux            tmux              tmux               -
 test  curl            curl              curl               -
 test  dash            dash              dash               -
 slow  clangd          clangd            clang-tools-extra  -
-slow  file:/usr/bin/time time           time               -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -
 slow  setpriv         util-linux        util-linux         -

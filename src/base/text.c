@@ -127,7 +127,10 @@ void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
     if (length >= 3 &&
         (strcasestr(candidate, nearest->word) || strcasestr(nearest->word, candidate)))
         distance = HUTCH_MIN(distance, strlen(candidate) >= 3 ? 2 : distance);
-    if (!nearest->best || distance < nearest->distance) {
+    /* Of two that are as near, the one that starts right is more likely meant. */
+    if (!nearest->best || distance < nearest->distance ||
+        (distance == nearest->distance && *candidate == *nearest->word &&
+         *nearest->best != *nearest->word)) {
         nearest->best = candidate;
         nearest->distance = distance;
     }

@@ -31,7 +31,7 @@ test_command_options_apply_to_one_command() {
     same "$(inside 'echo $A ${COPIED-unset} $PWD')" "sandbox unset /workspace"
     same "$(hutch exec --merge-stderr box -- 'echo 1; echo 2 >&2; echo 3' 2>/dev/null | xargs)" "1 2 3"
     refused "/missing" hutch exec -w /missing box -- true
-    refused "-t" hutch exec -it box -- true
+    same "$(hutch exec -t box -- tty)" $'/dev/pts/0\r'
 }
 
 test_stdin_is_passed_only_with_i() {

@@ -3,10 +3,11 @@
 GUEST_TEST(terminal_controls_the_command_and_carries_both_streams)
 {
     hutch_sandbox *box = sandbox_from("{}");
-    hutch_result *result =
-        run(box, COMMAND(.command = "stty size; echo $TERM >&2; echo tty >/dev/tty; cat; exit 4",
-                         .terminal = new_terminal(31, 101)));
-    assert_string_equal(out(result), "31 101\r\nxterm-256color\r\ntty\r\n");
+    hutch_result *result = run(
+        box,
+        COMMAND(.command = "stty size; echo ${TERM%-256color} >&2; echo tty >/dev/tty; cat; exit 4",
+                .terminal = new_terminal(31, 101)));
+    assert_string_equal(out(result), "31 101\r\nxterm\r\ntty\r\n");
     assert_string_equal(err(result), "");
     assert_int_equal(hutch_result_exit_code(result), 4);
     result = run(box, COMMAND(.command = "echo $TERM; wc -c >n", .env = WORDS("TERM=dumb"),

@@ -78,6 +78,8 @@ test_attach_wait_kill_and_release() {
     same "$(hutch info --json box | jq -r .status)" stopped
 }
 
+halfway() { [ "$(hutch logs --json box "$pid" | jq -c '[.stdoutBytes, .stdout, .stdoutNextOffset]')" = '[3,"a",1]' ]; }
+
 test_logs_tell_what_was_dropped() {
     start_box
     pid=$(hutch spawn --retain 4 box -- $'printf 0123456789 # \033[2J\xff')
@@ -89,7 +91,6 @@ test_logs_tell_what_was_dropped() {
     same "$(hutch logs --json box "$pid" | jq -c '[.stdout, .stdoutOffset, .stdoutNextOffset]')" '["6789",6,10]'
     lacks "$(hutch ps box)" $'\033'
     pid=$(hutch spawn box -- 'printf "a\342\202"; read x')
-    halfway() { [ "$(hutch logs --json box "$pid" | jq -c '[.stdoutBytes, .stdout, .stdoutNextOffset]')" = '[3,"a",1]' ]; }
     eventually halfway
     refused "at most 256M" hutch spawn --retain 1G box -- true
     refused "number of bytes" hutch logs --stdout-offset -1 box "$pid"

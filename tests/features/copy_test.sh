@@ -9,7 +9,7 @@ describe() { (cd "$1" && find . ! -type l -printf '%p %y %m %T@\n' -o -printf '%
 
 test_tree_goes_in_and_out_unchanged() {
     start_box
-    mkdir -p tree/{empty,locked,$'odd \n\xff: name'}
+    mkdir -p tree/{empty,locked} tree/$'odd \n\xff: name'
     head -c 300000 /dev/urandom >tree/locked/data
     touch tree/-n "tree/$(printf 'n%.0s' {1..255})"
     ln -s /etc/passwd tree/absolute

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Terminals, with tmux as the user's.
-# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck disable=SC2016,SC2119 # single quotes hold lines for the sandbox; options are optional
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../support/check.sh"
 
@@ -8,6 +8,7 @@
 user() { tmux -S "$scratch/tmux" -f /dev/null "$@"; }
 press() { user send-keys "$@"; }
 shows() { user capture-pane -p | grep -E -- "$1" || { user capture-pane -p && false; }; }
+row_has() { user capture-pane -p | sed -n "$1p" | grep "$2"; }
 on_alternate_screen() { [ "$(user display -p '#{alternate_on}')" = "$1" ]; }
 modes_are() { [ "$(stty -F "$(user display -p '#{pane_tty}')" -g)" = "$1" ]; }
 
@@ -35,8 +36,7 @@ test_shell_runs_an_editor_follows_a_resize_and_passes_keys() {
     press i 'written inside' Escape
     eventually shows '^- note .Modified'
     user resize-window -x 100 -y 30
-    status_is_last() { user capture-pane -p | sed -n 30p | grep note; }
-    eventually status_is_last
+    eventually row_has 30 note
     press :wq Enter
     eventually on_alternate_screen 0
     press 'stty size' Enter

@@ -1,13 +1,21 @@
 #!/usr/bin/env bash
 # Copies whose size must not matter.
-# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck disable=SC2016,SC2119 # single quotes hold lines for the sandbox; options are optional
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../support/check.sh"
 
 
+# Of hutch alone: what wait() reports would be the peak of an engine's own program.
 copy_in_little_memory() {
-    env time -f %M -o peak hutch cp "$@"
-    [ "$(cat peak)" -lt 32768 ] || fail "hutch cp $* took $(cat peak) KiB"
+    hutch cp "$@" &
+    local peak=0 now
+    while now=$(grep -s VmHWM "/proc/$!/status"); do
+        peak=${now//[^0-9]/}
+        sleep 0.02
+    done
+    wait $!
+    echo "      hutch cp $*: $peak KiB"
+    ((peak > 0 && peak < 32768)) || fail "that is not under 32 MiB"
 }
 
 test_gibibyte_goes_in_and_out() {

@@ -75,4 +75,5 @@ run_tests() {
 }
 
 # start_box [OPTION...]: the sandbox "box", of the busybox image unless an option names another.
+# shellcheck disable=SC2120
 start_box() { hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" "$@" >/dev/null; }
