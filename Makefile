@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 system := $(shell uname -s)
 image := $(if $(filter Darwin,$(system)),alpine,host)
-ARGS ?= run --image $(image) -- 'echo "Hello from $$(hostname), as $$(id -un), in $$PWD"'
+ARGS ?= run --image $(image) $(if $(filter Darwin,$(system)),,--network none) -- 'echo "Hello from $$(hostname), as $$(id -un), in $$PWD"'
 CMAKE_FLAGS ?=
 
 # $(call build,DIRECTORY,OPTIONS) and $(call suites,DIRECTORY,LABEL)
@@ -19,7 +19,7 @@ words = $(ARGS)
 endif
 
 .PHONY: all deps run developer sanitized bench lint format docs install clean
-.PHONY: test test-apple test-slow test-engines test-cross test-sanitize test-all
+.PHONY: test test-apple test-slow test-engines test-cross test-sanitize test-vm test-all
 .NOTPARALLEL:
 
 all:
@@ -48,6 +48,10 @@ test-apple: developer
 test-slow test-engines test-cross: test-%: developer
 	@scripts/deps.sh $* $(if $(filter cross,$*),engines)
 	@$(call suites,build,$*)
+
+test-vm: developer
+	@scripts/deps.sh vm
+	@tests/vm/run.sh build
 
 sanitized: developer
 	@scripts/deps.sh engines

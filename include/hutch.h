@@ -617,7 +617,7 @@ typedef struct hutch_pull_options {
         .size = sizeof(hutch_pull_options)                                                         \
     }
 
-/* In these four, `config` chooses the engine and may be NULL. */
+/* From here on, `config` chooses the engine and may be NULL. */
 HUTCH_API int hutch_image_pull(const hutch_config *config, const char *reference,
                                const hutch_pull_options *options, hutch_error **err);
 HUTCH_API int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
@@ -625,6 +625,19 @@ HUTCH_API int hutch_image_list(const hutch_config *config, hutch_image_fn visit,
 /* Takes a reference or a digest. Fails with HUTCH_EIN_USE while a sandbox needs the image. */
 HUTCH_API int hutch_image_remove(const hutch_config *config, const char *reference,
                                  hutch_error **err);
+/* The library owns it during a callback, and may append fields. */
+typedef struct hutch_pruned {
+    const char *kind; /* "sandbox", "image" or "leftover" */
+    const char *name;
+    uint64_t size_bytes; /* of the disk; 0 where the engine does not tell */
+} hutch_pruned;
+
+typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
+
+/* Destroys ephemeral sandboxes that have stopped. On the embedded engine it also removes the images
+ * that no sandbox uses, and what interrupted calls left. `visit` and `cancel` may be NULL. */
+HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
+                          hutch_cancel *cancel, hutch_error **err);
 /* Reports each prerequisite, then tries a real sandbox. A failed check is not a failed call. */
 HUTCH_API int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_data,
                            hutch_error **err);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the missing packages of the groups named: run, test, slow, engines, cross, lint.
+# Installs the missing packages of the groups named: run, test, slow, engines, cross, vm, lint.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -18,6 +18,7 @@ run   container       -                 -                  container
 run   runc            runc              runc               -
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
+run   slirp4netns     slirp4netns       slirp4netns        -
 run   newuidmap       uidmap            shadow-utils       -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
 test  jq              jq                jq                 jq
@@ -27,6 +28,13 @@ test  script          bsdutils          util-linux         -
 test  tmux            tmux              tmux               -
 test  curl            curl              curl               -
 test  dash            dash              dash               -
+slow  dnsmasq         dnsmasq-base      dnsmasq            -
+slow  socat           socat             socat              -
+slow  ip              iproute2          iproute            -
+vm    qemu-system-x86_64 qemu-system-x86 qemu-system-x86   -
+vm    mmdebstrap      mmdebstrap        mmdebstrap         -
+vm    mke2fs          e2fsprogs         e2fsprogs          -
+engines socat         socat             socat              -
 slow  clangd          clangd            clang-tools-extra  -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -

@@ -28,19 +28,28 @@ if(APPLE)
   return()
 endif()
 
+# Further arguments are a command that runs each script.
 function(script_suites directory rig labels)
   file(GLOB scripts CONFIGURE_DEPENDS ${directory}/*_test.sh)
   foreach(script ${scripts})
     get_filename_component(name "${script}" NAME_WE)
     string(REPLACE _test "" name ${name})
-    suite(${directory}-${name}-${rig} ${rig} "${labels}" "${script}")
+    suite(${directory}-${name}-${rig} ${rig} "${labels}" ${ARGN} "${script}")
   endforeach()
 endfunction()
 
 suite(contract-embedded embedded "quick;sanitize" ${contract})
 script_suites(cli embedded "quick;sanitize")
 script_suites(features embedded "quick;sanitize")
-script_suites(slow embedded slow)
+set(own_network "${here}/support/own_network.sh")
+script_suites(embedded embedded "engines;sanitize" ${own_network})
+suite(engines-options-embedded embedded "engines;sanitize" ${own_network} "${here}/engines/options_test.sh")
+script_suites(slow embedded slow ${own_network})
+# Made apart, since the suites that use it have no way to the package mirror.
+add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --variant=apt --include=tcc,libc6-dev"
+         "${here}/support/debian.sh")
+set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
+set_tests_properties(slow-network-embedded slow-registry-embedded PROPERTIES FIXTURES_REQUIRED debian)
 script_suites(large embedded slow)
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
@@ -48,7 +57,7 @@ set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_a
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* limit_*
     process_kill* terminal_controls* file_rights* port_is_forwarded*)
 set(plain env HUTCH_TRANSPORT=exec)
-suite(contract-apple apple "engines;sanitize" ${contract})
+suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})
 suite(contract-apple-without-guest apple whole "${here}/rigs/apple.sh" without_guest ${contract})
 suite(apple-double apple engines "${here}/apple_double/self_test.sh")

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-enum { HUTCH_CHILD_FDS_MAX = 4 };
+enum { HUTCH_CHILD_FDS_MAX = 40 };
 
 struct hutch__launch {
     const char *const *argv; /* argv[0] is a path */

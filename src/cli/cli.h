@@ -81,6 +81,7 @@ int verb_list(const struct invocation *call, hutch_error **err);
 int verb_instructions(const struct invocation *call, hutch_error **err);
 int verb_pull(const struct invocation *call, hutch_error **err);
 int verb_images(const struct invocation *call, hutch_error **err);
+int verb_prune(const struct invocation *call, hutch_error **err);
 int verb_config(const struct invocation *call, hutch_error **err);
 int verb_schema(const struct invocation *call, hutch_error **err);
 int verb_doctor(const struct invocation *call, hutch_error **err);

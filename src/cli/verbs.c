@@ -20,7 +20,7 @@ const struct verb verbs[] = {
       "hutch shell work\n"
       "hutch shell -u root -w /etc work\n", TAKES_SETTING | TAKES_USER, 1, 1, verb_shell },
     { "spawn", "[OPTIONS] ID -- COMMAND...", "Start a background process in a sandbox, and print its id",
-      "pid=$(hutch spawn work -- npm run dev)\n"
+      "hutch spawn work -- npm run dev\n"
       "hutch spawn -t work -- python3\n",
       TAKES_COMMAND_OPTIONS | TAKES_RETENTION, 1, 1, verb_spawn },
     { "ps", "ID", "List a sandbox's background processes",
@@ -61,6 +61,8 @@ const struct verb verbs[] = {
     { "images", "[rm IMAGE]", "List the images, or remove one",
       "hutch images\n"
       "hutch images rm debian:12\n", 0, 0, 2, verb_images },
+    { "prune", "", "Remove unused images, leftovers, and the sandboxes of runs that were killed",
+      "hutch prune\n", .run = verb_prune },
     { "config", "[OPTIONS]", "Print the options with their defaults, and their hash",
       "hutch config --config sandbox.json -e CI=1\n", TAKES_SANDBOX_OPTIONS, .run = verb_config },
     { "schema", "[PROVIDER]", "Print the JSON Schema of a config file, or of a provider's config",

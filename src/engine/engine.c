@@ -84,6 +84,37 @@ int hutch__engine_check(const struct hutch__engine *engine, const json_t *option
     return 0;
 }
 
+int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
+                  hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s': %s",
+                       call->engine->name, key, why);
+}
+
+int hutch__conflicts_check(const struct hutch__call *call, hutch_error **err)
+{
+    const json_t *options = call->options;
+    const char *network = hutch__json_string_or(options, "network", "");
+    if (json_array_size(json_object_get(options, "publishedPorts")) &&
+        (strcmp(network, "none") == 0 || strcmp(network, "host") == 0))
+        return hutch__refuse(call, "publishedPorts",
+                             "the sandbox has no network of its own; remove this or `network`",
+                             err);
+    bool sets_dns = json_array_size(json_object_get(options, "dns")) ||
+                    json_array_size(json_object_get(options, "dnsSearch"));
+    if (sets_dns && hutch__json_flag(options, "noDns"))
+        return hutch__refuse(call, "noDns", "it contradicts `dns` and `dnsSearch`; remove one side",
+                             err);
+    if (sets_dns && strcmp(network, "none") == 0)
+        return hutch__refuse(call, "dns", "the sandbox has no network; remove this or `network`",
+                             err);
+    if (json_object_get(options, "platform") &&
+        (json_object_get(options, "arch") || json_object_get(options, "os")))
+        return hutch__refuse(call, "platform", "it would win over `arch` and `os`; remove one side",
+                             err);
+    return 0;
+}
+
 struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user)
 {
     if (strcmp(user, "host") != 0)

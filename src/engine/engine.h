@@ -61,12 +61,26 @@ enum {
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
     /* The caller's ids are root's inside. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
+    /* It takes `mounts` as struct hutch__mount, with each source among the manifest's. */
+    HUTCH_ENGINE_READS_MOUNTS = 1 << 2,
+    /* Only hutch makes its containers, so no rival can take a name. */
+    HUTCH_ENGINE_IS_PRIVATE = 1 << 3,
 };
 
 enum {
     HUTCH_CONNECT_BOOT = 1 << 0,    /* the container has just started */
     HUTCH_CONNECT_CREATED = 1 << 1, /* and was just created */
     HUTCH_CONNECT_OWNED = 1 << 2,   /* it stops once this transport closes */
+};
+
+/* An option that works on some machines only, which `hutch doctor` tries in a sandbox of its own.
+ */
+struct hutch__trial {
+    const char *name;
+    const char *key;
+    const char *value;
+    const char *success;
+    bool required;
 };
 
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
@@ -83,6 +97,8 @@ struct hutch__engine {
     size_t container_name_max;
     unsigned capabilities;
     const struct hutch__support *support; /* ends with a NULL key */
+
+    const struct hutch__trial *trials; /* optional; ends with a NULL name */
 
     const struct hutch__dialect *dialect; /* for an engine that is a command-line program */
 
@@ -116,6 +132,10 @@ struct hutch__engine {
                   hutch_error **err);
     /* Optional: clears away what killed operations left. */
     void (*tidy)(const struct hutch__call *call);
+    /* Optional, for an engine whose files are hutch's own: what a container takes of the disk, and
+     * removing images and leftovers that no container needs. */
+    uint64_t (*measure)(const struct hutch__call *call, const char *name);
+    int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
 
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
@@ -135,6 +155,12 @@ const struct hutch__support *hutch__engine_support(const struct hutch__engine *e
 /* Refuses the first option that the engine cannot honour. */
 int hutch__engine_check(const struct hutch__engine *engine, const json_t *options,
                         hutch_error **err);
+
+/* For a value that the engine cannot honour, though it has the option. */
+int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
+                  hutch_error **err);
+/* Refuses options that contradict each other. */
+int hutch__conflicts_check(const struct hutch__call *call, hutch_error **err);
 
 /* Spells out the user "host". */
 struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user);

@@ -2,12 +2,17 @@
 
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
+#include "guest/bridge.h"
 #include "guest/defaults.h"
 #include "guest/entrypoint.h"
 #include "guest/launch.h"
 #include "guest/life.h"
+#include "guest/loop.h"
 #include "guest/seccomp.h"
+#include "guest/usage.h"
 #include "guest/workdir.h"
 #include "wire/setup.h"
 
@@ -18,6 +23,56 @@ static void bound_capabilities(void)
         if ((HUTCH_GUEST_CAPABILITIES & ~defaults.capabilities) >> number & 1 &&
             prctl(PR_CAPBSET_DROP, number) < 0)
             die("cannot drop a capability: %s", strerror(errno));
+}
+
+/* Some runtimes drop a limit without a word. */
+static void check_limit(const char *key, uint64_t wanted, uint64_t actual)
+{
+    /* Rounding is no failure. */
+    if (wanted && (!actual || actual > wanted + wanted / 8 + 10))
+        die("the runtime did not apply the option '%s'; choose another with --runtime", key);
+}
+
+static void network_ended(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    watch_close(watch);
+    last_words("its network process has ended; start it again");
+    life_stop();
+}
+
+static void await_network(int fd)
+{
+    char byte;
+    if (recv(fd, &byte, 1, MSG_PEEK) != 1)
+        die("its network could not be set up");
+    static struct watch watch = { .ready = network_ended };
+    watch.fd = fd;
+    watch_set(&watch, EPOLLRDHUP);
+}
+
+static void take_options(struct hutch__reader *in, uint32_t flags)
+{
+    struct limits limits = usage_limits();
+    check_limit("memory", hutch__read_u64(in), limits.memory_bytes);
+    check_limit("cpus", hutch__read_u64(in), limits.millicores);
+    check_limit("pidsLimit", hutch__read_u64(in), limits.pids);
+    if (flags & HUTCH_SETUP_KVM && access(HUTCH_KVM_DEVICE, R_OK | W_OK) < 0)
+        die("a sandbox has none of your groups, and so cannot use /dev/kvm; as root, run `setfacl "
+            "-m u:USER:rw /dev/kvm`");
+    int fd = HUTCH_INIT_FD_OPTIONAL;
+    if (flags & HUTCH_SETUP_NETWORK)
+        await_network(fd++);
+    struct hutch__strings sockets = hutch__read_strings(in);
+    for (uint32_t i = 0; i < sockets.count; i++)
+        bridge_open(fd++, hutch__read_string(&sockets.items));
+    if (flags & HUTCH_SETUP_SSH)
+        bridge_open(bridge_listen(HUTCH_AGENT_SOCKET), HUTCH_HOST_AGENT_SOCKET);
+    /* runc gives a tmpfs the mode of the directory that it covers. */
+    while (in->left && !in->failed) {
+        const char *path = hutch__read_string(in);
+        chmod(path, hutch__read_u32(in));
+    }
 }
 
 uint32_t init_container(void)
@@ -32,6 +87,7 @@ uint32_t init_container(void)
     defaults.capabilities = hutch__read_u64(&in);
     defaults.cwd = body.cwd;
     defaults.env = body.env;
+    take_options(&in, flags);
 
     char message[LAUNCH_MESSAGE_SIZE];
     if (!account_resolve(&defaults.account, body.user, message, sizeof(message)))

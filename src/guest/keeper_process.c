@@ -1,5 +1,6 @@
 /* The life of a keeper, after the fork. Every signal stays blocked, as in the guest. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,6 +21,9 @@ static void leave_the_guest(int socket)
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "hutch-keeper");
+    /* Commands inherit this, so the kernel kills any of them for memory before the guest. */
+    HUTCH_AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    dprintf(score, "1000");
 }
 
 static void send_report(const struct keeper_report *report)

@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "guest/defaults.h"
 #include "guest/processes.h"
 
 static int oom_events_fd = -1;
@@ -48,20 +49,29 @@ static void add_process(const struct process *process, void *context)
         usage->memory_used_bytes += (pages[1] - pages[2]) * (uint64_t)getpagesize();
 }
 
-/* The first two numbers of a cgroup's file; 0 for what is missing or "max". */
-static uint64_t read_limit(const char *name, uint64_t *second)
+/* The number after `key` in a file of the cgroup; 0 for what is missing or unlimited. */
+static uint64_t read_number(const char *name, const char *key)
 {
-    char text[96];
+    char text[4096];
     snprintf(text, sizeof(text), "/sys/fs/cgroup/%s", name);
     HUTCH_AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
-    memset(text, 0, sizeof(text));
-    char *rest = text;
-    uint64_t first = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && *text != '-'
-                         ? strtoull(text, &rest, 10)
-                         : 0;
-    if (second)
-        *second = strtoull(rest, NULL, 10);
-    return first;
+    ssize_t got = fd < 0 ? 0 : read(fd, text, sizeof(text) - 1);
+    text[got > 0 ? got : 0] = '\0';
+    const char *found = strstr(text, key);
+    return found && found[strlen(key)] != '-' ? strtoull(found + strlen(key), NULL, 10) : 0;
+}
+
+/* Of each pair of files, one version of cgroups has the first and the other the second. */
+struct limits usage_limits(void)
+{
+    uint64_t quota = read_number("cpu.max", "") | read_number("cpu/cpu.cfs_quota_us", "");
+    uint64_t period = read_number("cpu.max", " ") | read_number("cpu/cpu.cfs_period_us", "");
+    return (struct limits){
+        .memory_bytes =
+            read_number("memory.max", "") | read_number("memory/memory.limit_in_bytes", ""),
+        .millicores = period ? quota * 1000 / period : 0,
+        .pids = read_number("pids.max", "") | read_number("pids/pids.max", ""),
+    };
 }
 
 uint64_t usage_memory_limit_bytes(void)
@@ -69,31 +79,40 @@ uint64_t usage_memory_limit_bytes(void)
     struct sysinfo system = { 0 };
     sysinfo(&system);
     uint64_t installed = (uint64_t)system.totalram * system.mem_unit;
-    uint64_t limit =
-        read_limit("memory.max", NULL) | read_limit("memory/memory.limit_in_bytes", NULL);
+    uint64_t limit = usage_limits().memory_bytes;
     return limit ? HUTCH_MIN(installed, limit) : installed;
 }
 
-static void apply_cpu_limit(struct hutch__usage *usage)
+/* An init sees its own cgroup or none, where another guest may be shown the host's. */
+static void measure(struct hutch__usage *usage)
 {
-    uint64_t period;
-    uint64_t quota = read_limit("cpu.max", &period) | read_limit("cpu/cpu.cfs_quota_us", NULL);
-    period |= read_limit("cpu/cpu.cfs_period_us", NULL);
-    if (quota && period)
-        usage->cpu_limit_millicores =
-            (uint32_t)HUTCH_MIN(usage->cpu_limit_millicores, quota * 1000 / period);
+    uint64_t charged =
+        read_number("memory.current", "") | read_number("memory/memory.usage_in_bytes", "");
+    uint64_t idle_cache = read_number("memory.stat", "\ninactive_file ") |
+                          read_number("memory/memory.stat", "\ntotal_inactive_file ");
+    uint64_t cpu_us =
+        read_number("cpu.stat", "usage_usec ") | read_number("cpuacct/cpuacct.usage", "") / 1000;
+    usage->clock_us = hutch__now_us();
+    if (!defaults.is_init || !charged || !cpu_us) {
+        processes_each(add_process, usage);
+        return;
+    }
+    usage->memory_used_bytes = charged - HUTCH_MIN(charged, idle_cache);
+    usage->cpu_us = cpu_us;
 }
 
 static void usage_answer(struct stream *stream, struct hutch__reader *parameters)
 {
     (void)parameters;
-    struct hutch__usage usage = { .clock_us = hutch__now_us() };
-    processes_each(add_process, &usage);
+    struct hutch__usage usage = { 0 };
+    measure(&usage);
     usage.memory_limit_bytes = usage_memory_limit_bytes();
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
         usage.cpu_limit_millicores = (uint32_t)CPU_COUNT(&cpus) * 1000;
-    apply_cpu_limit(&usage);
+    uint64_t millicores = usage_limits().millicores;
+    if (millicores)
+        usage.cpu_limit_millicores = (uint32_t)HUTCH_MIN(usage.cpu_limit_millicores, millicores);
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
     hutch__usage_write(&answer, &usage);
     stream_finish(stream, &answer);

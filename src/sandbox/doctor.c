@@ -43,14 +43,20 @@ static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
     return 0;
 }
 
+/* Without a trial, it runs the whole probe. */
 static int try_sandbox(const hutch_config *config, const struct hutch__engine *engine,
-                       hutch_error **fallback, hutch_error **err)
+                       const struct hutch__trial *trial, hutch_error **fallback, hutch_error **err)
 {
     HUTCH_AUTO(hutch_config) probe = NULL;
     HUTCH_TRY(hutch_config_new(&probe, err));
     HUTCH_TRY(hutch_config_set(probe, "image", engine->probe_image, err));
+    /* So that one check's failure does not fail the others. */
+    if (engine->trials)
+        HUTCH_TRY(hutch_config_set(probe, "network", "none", err));
     if (config)
         HUTCH_TRY(hutch_config_merge(probe, config, err));
+    if (trial)
+        HUTCH_TRY(hutch_config_set(probe, trial->key, trial->value, err));
     /* It must never be a sandbox of the user's that gets destroyed. */
     json_object_del(probe->values, "id");
     json_object_del(probe->values, "name");
@@ -62,7 +68,7 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
     options.user_data = fallback;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_TRY(hutch_sandbox_new(&sandbox, probe, &options, err));
-    int r = run_probe(sandbox, err);
+    int r = trial ? hutch_sandbox_start(sandbox, NULL, NULL, err) : run_probe(sandbox, err);
     int destroyed = hutch_sandbox_destroy(sandbox, 0, NULL, r < 0 ? NULL : err);
     return r < 0 ? r : destroyed;
 }
@@ -85,7 +91,7 @@ int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_da
     call.user_data = user_data;
     call.engine->diagnose(&call, visit);
     HUTCH_AUTO(hutch_error) fallback = NULL;
-    bool passed = try_sandbox(config, call.engine, &fallback, &problem) == 0;
+    bool passed = try_sandbox(config, call.engine, NULL, &fallback, &problem) == 0;
     if (fallback)
         visit(user_data, &(hutch_check){ "link", hutch_error_message(fallback), false, false });
     visit(user_data, &(hutch_check){
@@ -93,5 +99,13 @@ int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_da
                          passed ? "started, echoed 3 MiB, ended a command on time and was destroyed"
                                 : hutch_error_message(problem),
                          passed, true });
+    for (const struct hutch__trial *trial = call.engine->trials; passed && trial && trial->name;
+         trial++) {
+        hutch__error_clear(&problem);
+        bool works = try_sandbox(config, call.engine, trial, NULL, &problem) == 0;
+        visit(user_data,
+              &(hutch_check){ trial->name, works ? trial->success : hutch_error_message(problem),
+                              works, trial->required });
+    }
     return 0;
 }

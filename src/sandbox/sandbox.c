@@ -70,7 +70,7 @@ int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
     HUTCH_TRY(hutch__config_options(config, &values, err));
     HUTCH_TRY(hutch__engine_choose(values, &engine, err));
     HUTCH_TRY(hutch__engine_check(engine, values, err));
-    HUTCH_TRY(hutch__volumes_check_targets(values, err));
+    HUTCH_TRY(hutch__volumes_check_targets(engine, values, err));
     HUTCH_TRY(ensure_id(values, err));
 
     const char *name = hutch__json_string_or(values, "name", hutch__json_string(values, "id"));

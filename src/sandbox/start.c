@@ -122,7 +122,7 @@ static int create(struct start *start, hutch_error **err)
                            "it no longer exists; create it with `hutch start`");
     HUTCH_TRY(refuse_second_name(start, err));
     json_t *sources = NULL;
-    HUTCH_TRY(hutch__volumes_resolve(sandbox->options, start->call.home.text, &sources, err));
+    HUTCH_TRY(hutch__volumes_resolve(&start->call, &sources, err));
     json_auto_t *manifest =
         json_pack("{soso}", "config", hutch__manifest_config(sandbox->options), "sources", sources);
     json_auto_t *labels = hutch__ownership_labels(sandbox);
@@ -222,7 +222,8 @@ static int bring_up(struct start *start, hutch_error **err)
         hutch__lock_take(&lock, home, start->sandbox->container_name, start->call.cancel, err));
     int r = bring_up_locked(start, err);
     /* A program that does not share our locks may have just taken the name. */
-    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < RIVAL_ATTEMPTS; attempt++) {
+    int attempts = start->call.engine->capabilities & HUTCH_ENGINE_IS_PRIVATE ? 0 : RIVAL_ATTEMPTS;
+    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < attempts; attempt++) {
         hutch__error_clear(err);
         hutch__lock_release(&start->id_lock);
         HUTCH_TRY(hutch__cancel_sleep(start->call.cancel, RIVAL_PAUSE_MS, err));

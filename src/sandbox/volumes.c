@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/mount.h"
 #include "config/specs.h"
 
 static bool is_reserved(const char *path)
@@ -15,9 +16,16 @@ static bool is_reserved(const char *path)
            (hutch__path_within(path, "/dev") && !hutch__path_within(path, "/dev/shm"));
 }
 
-static int claim(json_t *taken, const char *key, const json_t *value, hutch_error **err)
+/* Other engines get the specs as they are. */
+static const json_t *readable_mounts(const struct hutch__engine *engine, const json_t *options)
 {
-    struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
+    return engine->capabilities & HUTCH_ENGINE_READS_MOUNTS ? json_object_get(options, "mounts")
+                                                            : NULL;
+}
+
+static int claim(json_t *taken, const char *key, const char *value, hutch_error **err)
+{
+    struct hutch__path target = hutch__volume_target(value).path;
     if (is_reserved(target.text))
         return hutch__fail(
             err, HUTCH_EINVALID,
@@ -30,16 +38,22 @@ static int claim(json_t *taken, const char *key, const json_t *value, hutch_erro
     return json_object_set(taken, target.text, json_true()) < 0 ? hutch__fail_memory(err) : 0;
 }
 
-int hutch__volumes_check_targets(const json_t *options, hutch_error **err)
+int hutch__volumes_check_targets(const struct hutch__engine *engine, const json_t *options,
+                                 hutch_error **err)
 {
     json_auto_t *taken = json_object();
     const char *source;
     json_t *value;
     json_object_foreach(json_object_get(options, "volumes"), source, value)
-        HUTCH_TRY(claim(taken, "volumes", value, err));
+        HUTCH_TRY(claim(taken, "volumes", json_string_value(value), err));
     size_t i;
     json_array_foreach(json_object_get(options, "tmpfs"), i, value)
-        HUTCH_TRY(claim(taken, "tmpfs", value, err));
+        HUTCH_TRY(claim(taken, "tmpfs", json_string_value(value), err));
+    json_array_foreach(readable_mounts(engine, options), i, value) {
+        struct hutch__mount mount;
+        HUTCH_TRY(hutch__mount_parse(json_string_value(value), &mount, err));
+        HUTCH_TRY(claim(taken, "mounts", mount.target.text, err));
+    }
     return 0;
 }
 
@@ -58,18 +72,29 @@ static int resolve(const char *source, const char *home, struct hutch__path *rea
     return 0;
 }
 
-int hutch__volumes_resolve(const json_t *options, const char *home, json_t **out, hutch_error **err)
+static int add_source(json_t *sources, const char *source, const char *home, hutch_error **err)
+{
+    struct hutch__path real;
+    HUTCH_TRY(resolve(source, home, &real, err));
+    if (json_object_set_new(sources, source, json_string(real.text)) < 0)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the volume '%s' leads to a path that is not UTF-8; rename it", source);
+    return 0;
+}
+
+int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
     json_auto_t *sources = json_object();
     const char *source;
-    json_t *target;
-    json_object_foreach(json_object_get(options, "volumes"), source, target) {
-        struct hutch__path real;
-        HUTCH_TRY(resolve(source, home, &real, err));
-        if (json_object_set_new(sources, source, json_string(real.text)) < 0)
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "the volume '%s' leads to a path that is not UTF-8; rename it",
-                               source);
+    json_t *value;
+    json_object_foreach(json_object_get(call->options, "volumes"), source, value)
+        HUTCH_TRY(add_source(sources, source, call->home.text, err));
+    size_t i;
+    json_array_foreach(readable_mounts(call->engine, call->options), i, value) {
+        struct hutch__mount mount;
+        HUTCH_TRY(hutch__mount_parse(json_string_value(value), &mount, err));
+        if (*mount.source.text)
+            HUTCH_TRY(add_source(sources, mount.source.text, call->home.text, err));
     }
     *out = HUTCH_TAKE(sources);
     return 0;

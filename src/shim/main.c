@@ -5,7 +5,10 @@
  *
  *   user                                     enter a user namespace, with our id as root
  *   subids NEWUIDMAP FIRST N NEWGIDMAP FIRST N   the same, with subordinate ids from 1 up
- *   overlay OPTIONS TARGET                   mount an overlay in a private mount namespace
+ *   bus DIRECTORY                            say where the user's D-Bus is
+ *   network FD COUNT WORD...                 enter a new network namespace, which the program of
+ *                                            COUNT words serves; FD is its socket and FD + 1 its
+ * log overlay OPTIONS TARGET                   mount an overlay in a private mount namespace
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -19,14 +22,13 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "wire/setup.h"
 
 #define die(...) (dprintf(STDERR_FILENO, __VA_ARGS__), _exit(1))
 
 static _Noreturn void refuse_user_namespace(const char *step)
 {
-    die("cannot %s (%s): this system restricts user namespaces; allow them (see the sysctls "
-        "user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns), or run as "
-        "root\n",
+    die("cannot %s (%s): this system restricts user namespaces; `hutch doctor` prints the fix\n",
         step, strerror(errno));
 }
 
@@ -96,6 +98,62 @@ static void enter_with_subordinate_ids(char **arguments)
     }
 }
 
+static void find_bus(char **arguments)
+{
+    char address[128];
+    snprintf(address, sizeof(address), "unix:path=%s/bus", arguments[0]);
+    setenv("XDG_RUNTIME_DIR", arguments[0], 1);
+    setenv("DBUS_SESSION_BUS_ADDRESS", address, 1);
+}
+
+/* A child makes it, since in a user namespace there is no way back to the host's. */
+static void open_new_network(int fd)
+{
+    int status = -1;
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWNET | CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        int opened = open("/proc/self/ns/net", O_RDONLY);
+        _exit(opened != fd && (dup2(opened, fd) < 0 || close(opened) < 0));
+    }
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+        die("cannot make a network namespace (%s); as root hutch needs CAP_SYS_ADMIN, and as a "
+            "normal user it needs user namespaces\n",
+            strerror(errno));
+}
+
+static _Noreturn void become_network(int socket, int log, int namespace, char **argv)
+{
+    int null = open("/dev/null", O_RDWR);
+    const int sources[] = { null,
+                            null,
+                            log,
+                            [HUTCH_NETWORK_FD_READY] = socket,
+                            [HUTCH_NETWORK_FD_EXIT] = socket,
+                            [HUTCH_NETWORK_FD_NAMESPACE] = namespace };
+    for (int fd = 0; fd < (int)HUTCH_COUNT(sources); fd++)
+        dup2(sources[fd], fd);
+    syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
+    setsid();
+    execv(argv[0], argv);
+    die("cannot run '%s': %s\n", argv[0], strerror(errno));
+}
+
+static void enter_network(char **arguments)
+{
+    int socket = (int)strtol(arguments[0], NULL, 10);
+    int log = socket + 1;
+    int namespace = socket + 2;
+    open_new_network(namespace);
+    pid_t child = fork();
+    if (child == 0) {
+        arguments[2 + strtol(arguments[1], NULL, 10)] = NULL;
+        become_network(socket, log, namespace, arguments + 2);
+    }
+    if (child < 0 || setns(namespace, CLONE_NEWNET) < 0)
+        die("cannot enter the network namespace: %s\n", strerror(errno));
+    syscall(SYS_close_range, socket, namespace, 0);
+}
+
 static void mount_overlay(char **arguments)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
@@ -113,8 +171,8 @@ static const struct {
     int argument_count;
     void (*run)(char **arguments);
 } steps[] = {
-    { "user", 0, enter_with_own_id },
-    { "subids", 6, enter_with_subordinate_ids },
+    { "user", 0, enter_with_own_id }, { "subids", 6, enter_with_subordinate_ids },
+    { "bus", 1, find_bus },           { "network", 2, enter_network },
     { "overlay", 2, mount_overlay },
 };
 
@@ -124,7 +182,8 @@ static int run_step(char **words, int count)
     for (size_t i = 0; i < HUTCH_COUNT(steps); i++) {
         if (strcmp(words[0], steps[i].name) == 0 && steps[i].argument_count < count) {
             steps[i].run(words + 1);
-            return 1 + steps[i].argument_count;
+            return 1 + steps[i].argument_count +
+                   (steps[i].run == enter_network ? (int)strtol(words[2], NULL, 10) : 0);
         }
     }
     die("hutch-shim: unknown step '%s'\n", words[0]);

@@ -6,14 +6,34 @@
 
 enum {
     HUTCH_INIT_FD_LISTENER = 3,
-    HUTCH_INIT_FD_SETUP, /* an exec body, u32 flags, u64 capabilities of commands */
-    HUTCH_INIT_FD_LOG,   /* receives the guest's last words */
-    HUTCH_INIT_FD_COUNT = 3,
+    /* An exec body; u32 flags; u64 capabilities of commands; the u64 limits of memory, millicores
+     * and pids that must hold; a list of published sockets; and a string and u32 mode per tmpfs. */
+    HUTCH_INIT_FD_SETUP,
+    HUTCH_INIT_FD_LOG, /* receives the guest's last words */
+    /* With HUTCH_SETUP_NETWORK the guest's end of the network's socket pair, and then a listener
+       for each published socket. */
+    HUTCH_INIT_FD_OPTIONAL,
 };
+
+/* What the shim gives to the network's process. */
+enum {
+    HUTCH_NETWORK_FD_READY = 3,
+    HUTCH_NETWORK_FD_EXIT,
+    HUTCH_NETWORK_FD_NAMESPACE,
+};
+
+#define HUTCH_KVM_DEVICE "/dev/kvm"
+/* The first is the agent's own socket, which only its owner may use, and the second the guest's
+ * relay. */
+#define HUTCH_HOST_AGENT_SOCKET "/dev/.ssh-agent"
+#define HUTCH_AGENT_SOCKET "/dev/ssh-agent"
 
 enum {
     HUTCH_SETUP_OWNED = 1 << 0,   /* stop when the first link ends */
     HUTCH_SETUP_RESTART = 1 << 1, /* it has files, which a spoiled workingDir must not lock away */
+    HUTCH_SETUP_NETWORK = 1 << 2,
+    HUTCH_SETUP_SSH = 1 << 3,
+    HUTCH_SETUP_KVM = 1 << 4,
 };
 
 /* Linux's numbers for the capabilities that hutch itself has to name. */

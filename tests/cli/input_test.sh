@@ -8,7 +8,7 @@ hash_of() { hutch config "$@" | jq -r .configHash; }
 
 test_every_verb_has_help_with_examples() {
     local verb
-    for verb in run start exec shell spawn ps logs attach wait kill release cp forward stop destroy info list instructions pull images config schema doctor; do
+    for verb in run start exec shell spawn ps logs attach wait kill release cp forward stop destroy info list instructions pull images prune config schema doctor; do
         has "$(hutch --help)" "  $verb "
         has "$(hutch $verb --help)" $'Examples:\n  hutch '$verb
     done
@@ -73,15 +73,7 @@ test_config_inside_a_writable_volume_draws_a_warning() {
 }
 
 test_what_the_engine_cannot_do_is_refused_by_name() {
-    local flag
-    for flag in --mount=type=tmpfs --network=host --publish=80:80 --publish-socket=/a:/b --cpus=1 --memory=1G \
-        --platform=linux/arm64 --arch=arm64 --os=linux --rosetta --virtualization --ssh --no-init --dns=192.0.2.1 \
-        --dns-search=example --no-dns --container-binary=x --transport=exec --pids-limit=9 --idle-timeout=1 \
-        --allow-host=a.example --review=/tmp:/r --checkpoint-name=c --from=c --namespace=n --context=c \
-        --storage=1Gi --storage-class=s --runtime-class=r; do
-        refused "(${flag%%=*})" hutch start --image host "$flag"
-        has "$err" "embedded engine"
-    done
+    refused "embedded engine cannot honour option 'rosetta' (--rosetta)" hutch start --image host --rosetta
     refused HUTCH_TRANSPORT env HUTCH_TRANSPORT=exec hutch start --image host
     same "$(leftovers)" ""
 }

@@ -40,6 +40,7 @@ test_host_loopback_is_out_of_reach() {
     eventually busybox wget -qO- http://127.0.0.1:$port
     run hutch run --image "${HUTCH_TEST_IMAGES}busybox" -- wget -qO- http://127.0.0.1:$port
     has "$err" "Connection refused"
+    options=(--network none)
     same "$(inside ls /sys/class/net | grep -vE '^(tunl|sit|gre|erspan|ip6|ip_vti|bonding)')" lo
 }
 

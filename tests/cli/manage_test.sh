@@ -24,7 +24,7 @@ test_start_prints_an_id_that_finds_the_sandbox() {
     same "$(hutch exec "$id" -- hostname)" named
     same "$(hutch info --json named | jq -r .id)" "$id"
     same "$(hutch instructions "$id")" "Be brief."
-    has "$(hutch info "$id")" "loopback only"
+    has "$(hutch info "$id")" "outbound allowed"
     hutch start --id -dash --image host >/dev/null
     hutch exec -- -dash -- true
     hutch destroy -- -dash
@@ -101,7 +101,10 @@ test_progress_is_shown_on_a_terminal_only() {
 }
 
 test_doctor_tries_a_sandbox() {
-    same "$(hutch doctor --json | jq -c '[.ok, .checks[-1].name]')" '[true,"sandbox"]'
+    local limits=false
+    if [[ $HUTCH_TEST_TRAITS == *limits* ]]; then limits=true; fi
+    same "$(hutch doctor --json | jq -r '.ok, (.checks[-5:][] | .name, .passed)' | xargs)" \
+        "true sandbox true network true memory limit $limits CPU limit $limits process limit $limits"
     run hutch doctor --runtime /bin/false
     same $status 125
     has "$out" FAILED

@@ -1,12 +1,17 @@
 /* Limits hold, and a sandbox survives reaching them. An engine without them refuses the options. */
-#include "support/sandboxes.h"
+#include "support/background.h"
 
 static bool refuses(const char *trait, const char *key, const char *json)
 {
     if (engine_has(trait))
         return false;
     hutch_sandbox *box;
-    assert_fails(hutch_sandbox_new(&box, config_from(json), NULL, &error), HUTCH_EUNSUPPORTED, key);
+    int r = hutch_sandbox_new(&box, config_from(json), NULL, &error);
+    if (r == 0) {
+        hutch_sandbox_free(box);
+        r = hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error);
+    }
+    assert_fails(r, HUTCH_EUNSUPPORTED, key);
     return true;
 }
 
@@ -41,4 +46,61 @@ TEST(limit_fork_bomb_ends_at_its_timeout)
     /* The plain transport cannot fork its own helpers then, and restarts the container. */
     assert_true(timed_out || (is_plain() && code < 0));
     assert_int_equal(process_count(box, "sleep 778"), 0);
+}
+
+TEST(limit_full_memory_filesystems_leave_room_for_the_next_command)
+{
+    const char *json =
+        text("{'memory': '%dM', 'tmpfs': ['/a', '/b']}", engine_has("guest-is-init") ? 64 : 400);
+    if (refuses("limits", "memory", json))
+        return;
+    hutch_sandbox *box = sandbox_from(json);
+    assert_false(hutch_result_success(sh(box, "cat /dev/zero >/dev/shm/full")));
+    if (engine_has("guest-is-init"))
+        assert_contains(err(sh(box, "cat /dev/zero >/a/full; cat /dev/zero >/b/full")), "No space");
+    assert_string_equal(output_of(box, "echo ok"), "ok\n");
+}
+
+GUEST_TEST(limit_many_small_hogs_are_killed_before_the_guest)
+{
+    int megabytes = engine_has("guest-is-init") ? 32 : 200;
+    const char *json = text("{'memory': '%dM'}", megabytes);
+    if (refuses("limits", "memory", json))
+        return;
+    hutch_sandbox *box = sandbox_from(json);
+    uint64_t id;
+    assert_ok(
+        hutch_process_spawn(box,
+                            COMMAND(.command = text("head -c %d000000 /dev/zero", megabytes / 4),
+                                    .max_retained_bytes = HUTCH_RETAIN_MAX),
+                            &id, &error));
+    assert_ok(hutch_process_wait(box, id, 0, NULL, NULL, &error));
+    assert_contains(err(sh(box, text("for i in $(seq 12); do (dd if=/dev/zero bs=%dM count=1 || "
+                                     "echo killed >&2) | sleep 1 & done; wait",
+                                     megabytes / 8))),
+                    "killed");
+    assert_ok(hutch_process_get(box, id, 0, NULL, NULL, &error));
+}
+
+/* The quota is a ceiling, so a busy machine cannot make this fail. */
+TEST(limit_half_a_cpu_is_half_a_cpu)
+{
+    const char *json = "{'cpus': 0.5}";
+    if (!engine_has("pids-limit")) {
+        assert_fails(hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error),
+                     HUTCH_EUNSUPPORTED, "cpus");
+        return;
+    }
+    hutch_sandbox *box = sandbox_from(json);
+    start(box);
+    const char *line =
+        "spin() { while [ $((i += 1)) -lt 200000 ]; do :; done; }; spin & spin & wait; "
+        "awk '{ print $16 + $17 }' /proc/$$/stat";
+    hutch_result *result = sh(box, line);
+    double cpu_ms = 10 * strtod(out(result), NULL);
+    print_message("%.0f ms of CPU in %.0f ms\n", cpu_ms, hutch_result_time_ms(result));
+    assert_in_range(cpu_ms, 150, hutch_result_time_ms(result) / 2 + 100);
+    if (!is_plain())
+        assert_true(json_number_value(json_object_get(json_object_get(info_of(box), "resources"),
+                                                      "cpuCores")) == 0.5);
 }

@@ -1,17 +1,24 @@
 #!/usr/bin/env bash
-# Each of Mastra's 32 options has its effect, reaches Apple as its flag, or is refused by name.
+# Each option has its effect, reaches Apple as its flag, or is refused by name.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../support/engines.sh"
 
+page=$(cd "$(dirname "$0")/../../docs" && pwd)/options.md
 on_apple() { [ "$HUTCH_ENGINE" = apple ]; }
+on_embedded() { [ "$HUTCH_ENGINE" = embedded ]; }
+# Notes the words of each call that succeeds, for the last test.
+hutch() { command hutch "$@" && printf '%s\n' "$@" >>"$HUTCH_TEST_DIR/honoured"; }
 last_run() { jq -r 'select(index("run") == 0 or index("run") == 1) | " " + join(" ") + " "' "$HUTCH_TEST_DIR/apple/calls.jsonl" | tail -n 1; }
 flags() {
     on_apple || return 0
     local flag
     for flag; do has "$(last_run)" " $flag "; done
 }
-label() { $cli inspect "$1" | jq -r --arg key "$2" '.[0] | (.Config.Labels // .configuration.labels)[$key]'; }
+label() {
+    if on_embedded; then jq '[.]' "$HUTCH_HOME/embedded/containers/$1/container.json"; else $cli inspect "$1"; fi |
+        jq -r --arg key "$2" '.[0] | (.labels // .Config.Labels // .configuration.labels)[$key]'
+}
 
 test_id_name_image_command_labels_workdir_timeout_instructions() {
     hutch start --id 'an id=1' --name box --image "$busybox" --command sh --command -c --command 'pwd >/tmp/cwd; exec sleep 999' \
@@ -32,14 +39,24 @@ test_ids_too_short_or_long_for_a_name() {
     done
 }
 
-test_delete_on_destroy_and_container_binary() {
-    printf '#!/bin/sh\necho "$1" >>%q/calls\nexec %s "$@"\n' "$PWD" "$cli" >wrapper
+test_delete_on_destroy_and_the_engines_program() {
+    local program=$cli flag=--container-binary verb=start
+    if on_embedded; then program=runc flag=--runtime verb="run --detach"; fi
+    printf '#!/bin/sh\necho "$*" >>%q/calls\nexec %s "$@"\n' "$PWD" "$program" >wrapper
     chmod +x wrapper
-    hutch run --id box --image "$busybox" --keep --container-binary ./wrapper -- touch kept
+    hutch run --id box --image "$busybox" --keep $flag ./wrapper -- touch kept
     same "$(hutch list --json | jq -r '.[].status')" stopped
     rm calls
     same "$(inside ls)" kept
-    has "$(cat calls)" start
+    has "$(cat calls)" "$verb"
+}
+
+test_engine_transport_user_env_exec_env_pids_limit() {
+    local limit=(--pids-limit 77) engine=$HUTCH_ENGINE
+    if on_apple; then limit=(); fi
+    same "$(HUTCH_ENGINE=kubernetes hutch run --engine "$engine" --transport link --image "$busybox" -u agent \
+        -e A=stored --exec-env B=sent "${limit[@]}" -- 'echo $(id -un) $A $B')" "agent stored sent"
+    on_apple || same "$(hutch run --image "$busybox" "${limit[@]}" -- 'cd /sys/fs/cgroup; cat pids.max pids/pids.max 2>&-; :')" 77
 }
 
 test_volumes_mounts_tmpfs_read_only() {
@@ -64,11 +81,13 @@ test_network_and_published_ports() {
 }
 
 test_cpus_memory_init_capabilities() {
-    box --cpus 1 -m 0.25GiB --no-init --cap-drop ALL --cap-add CHOWN
+    local init=(--no-init) first="sleep infinity"
+    if on_embedded; then init=() first="/.hutch/guest init"; fi
+    box --cpus 1 -m 0.25GiB "${init[@]}" --cap-drop ALL --cap-add CHOWN
     flags --cpus=1 --memory=256M --cap-drop=ALL --cap-add=CHOWN
     same "$(hutch info --json box | jq -c '.resources | [.cpuCores, .memoryMB]')" "[1,256]"
     same "$(inside 'tr "\0" " " </proc/1/cmdline; grep CapEff /proc/self/status' | xargs | sed 's|^/bin/||')" \
-        "sleep infinity CapEff: 0000000000000001"
+        "$first CapEff: 0000000000000001"
 }
 
 test_platform_arch_os() {
@@ -107,39 +126,58 @@ test_rosetta_virtualization_ssh_published_sockets() {
         flags "${options[@]}"
         return
     fi
-    for flag in "${options[@]}"; do refused "(${flag%%=*})" hutch start --image "$busybox" "$flag"; done
+    if ! on_embedded; then
+        for flag in "${options[@]}"; do refused "(${flag%%=*})" hutch start --image "$busybox" "$flag"; done
+        return
+    fi
+    socat UNIX-LISTEN:agent,fork,mode=600 SYSTEM:'echo agent' &
+    # shellcheck disable=SC2064 # the pid as it is now
+    trap "kill $!" EXIT
+    eventually test -S agent
+    SSH_AUTH_SOCK=$PWD/agent box --image host -u nobody --ssh "--publish-socket=$PWD/s:/tmp/s"
+    same "$(inside 'socat -u UNIX-CONNECT:$SSH_AUTH_SOCK -')" agent
+    hutch spawn box -- socat UNIX-LISTEN:/tmp/s,fork 'SYSTEM:echo inside' >/dev/null
+    eventually inside test -S /tmp/s
+    same "$(socat -u UNIX-CONNECT:s -)" inside
+    same "$(with_kvm hutch run --image "$busybox" -u agent --virtualization -- 'head -c 3 /dev/kvm | wc -c')" 3
+    echo --virtualization >>"$HUTCH_TEST_DIR/honoured"
+    with_kvm hutch run --image "$busybox" -- '! test -e /dev/kvm'
 }
 
-test_env_stays_out_of_every_argv_and_steers_nothing() {
-    # Each call of the program notes the command lines of all processes, and its own environment.
-    printf '#!/bin/sh\ncat /proc/[0-9]*/cmdline >>%q/argvs 2>&-; env >>%q/environments\nexec %s "$@"\n' "$PWD" "$PWD" "$cli" >spy
-    chmod +x spy
-    local word=s3cr$$
-    export ONE=" a $word # \"b\" " MANY=$'1\n'$word$'\r\n\xe2\x80\xa8=3\n' CALL=call$word HOST_ONLY=leak http_proxy=http://127.0.0.1:1
-    local expected="[$ONE][$MANY][$CALL][/nowhere:/bin][]"
-    box --container-binary ./spy -e ONE -e MANY -e PATH=/nowhere:/bin -e DOCKER_HOST=unix:///nowhere -e LD_PRELOAD=/nowhere.so
-    local transport
-    for transport in link exec; do
-        same "$(hutch exec --transport $transport -e CALL box -- 'printf "[%s]" "$ONE" "$MANY" "$CALL" "$PATH" "$HOST_ONLY$http_proxy"')" "$expected"
-    done
-    has "$(tr '\0' ' ' <argvs)" --env-file
-    lacks "$(tr '\0' ' ' <argvs)" "$word"
-    lacks "$(cat environments)" nowhere
-    refused "LD_PRELOAD has several lines" hutch start --image "$busybox" -e $'LD_PRELOAD=a\nb'
-    refused "DOCKER_HOST has several lines" hutch start --image "$busybox" -e $'DOCKER_HOST=a\nb'
-    refused "env files" hutch start --image "$busybox" -e $'HOST*=a\nb'
+# with_kvm COMMAND...: under a /dev of its own, where kvm is the device "zero".
+with_kvm() {
+    mkdir -p dev
+    unshare --mount sh -ec 'mount -t tmpfs devices dev; cp -a /dev/null /dev/zero /dev/urandom /dev/net dev
+        mknod dev/kvm c 1 5; mount --move dev /dev; exec "$@"' sh "$@"
 }
 
-test_images_are_pulled_listed_and_removed() {
-    local image=${HUTCH_TEST_IMAGES}entrypoint
-    has "$(script -qec "hutch pull $image" /dev/null)" "pulling $image"
-    has "$(hutch images --json | jq -r '.[].reference')" "$image"
-    hutch images rm "$image"
-    refused "no image" hutch images rm "$image"
-    refused "cannot get image" hutch start --image "${HUTCH_TEST_IMAGES}absent"
-    refused "embedded engine's" hutch start --image host
-    refused "was not found" hutch start --image "$busybox" --container-binary no-such-program
-    same "$("$HUTCH_TEST_RIG" names)" ""
+# A cell of the table in docs/options.md is KEY, FLAGS and what it says of this engine.
+cells() {
+    sed 's/\\|//g' "$page" | awk -F ' *[|] *' -v OFS='\t' -v engine="\`$HUTCH_ENGINE\`" '
+        $2 == "Key" { for (i = 3; i < NF; i++) if ($i == engine) column = i; next }
+        $2 !~ /^`/ { next }
+        !column { flags[$2] = $3; next }
+        { print $2, flags[$2], $column }' | tr -d '`'
+}
+
+declare -A samples=([publishedSockets]=/a:/b [transport]=exec [pidsLimit]=99 [idleTimeout]=1 [storage]=1Gi
+    [allowHosts]=a.example [reviewVolumes]=/tmp:/r)
+
+# Named to run last.
+test_zz_no_cell_of_the_table_is_untested() {
+    local key flags cell long count=0
+    while IFS=$'\t' read -r key flags cell; do
+        count=$((count + 1))
+        long=$(grep -oE -- '--[a-z-]+' <<<"$flags")
+        if [[ $cell != refused:* ]]; then
+            grep -qE -- "^($long|${flags%%[, ]*})(=|\$)" "$HUTCH_TEST_DIR/honoured" || fail "no test uses $key"
+        fi
+        [[ $cell != yes ]] || continue
+        if [[ $flags == *"$long "* ]]; then long+="=${samples[$key]-x}"; fi
+        refused "'$key'" hutch start --image "$busybox" "$long"
+        has "${err//\`/}" "${cell#*: }"
+    done < <(cells)
+    same $count "$(sed '/^## /q' "$page" | grep -c '^| `')"
 }
 
 run_tests "$@"

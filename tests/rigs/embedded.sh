@@ -13,8 +13,13 @@ up() {
     make_images "$layout" >&2
     local many_users=
     if [ "$(id -u)" = 0 ] || grep -qs "^$(id -un):" /etc/subuid; then many_users=many-users; fi
+    # Root can always set limits, and a normal user through their systemd on cgroup v2.
+    local limits=
+    if [ "$(id -u)" = 0 ] || [ -w "/sys/fs/cgroup/user.slice/user-$UID.slice/user@$UID.service" ]; then
+        limits="limits pids-limit"
+    fi
     printf 'export %s=%q\n' HUTCH_ENGINE embedded HUTCH_TEST_IMAGES "oci:$layout:" \
-        HUTCH_TEST_TRAITS "guest-is-init $many_users"
+        HUTCH_TEST_TRAITS "guest-is-init $many_users $limits"
 }
 
 down() {

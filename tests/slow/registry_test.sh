@@ -7,16 +7,13 @@
 . "$(dirname "$0")/../support/images.sh"
 # shellcheck source=tests/support/registry.sh
 . "$(dirname "$0")/../support/registry.sh"
+# shellcheck source=tests/support/debian.sh
+. "$(dirname "$0")/../support/debian.sh"
 
 # Four layers, from the machine's own package sources. The third deletes from the first two.
 make_debian() {
     local image=$HUTCH_TEST_DIR/debian:latest tree=$HUTCH_TEST_DIR/tree
-    # shellcheck disable=SC2046 # a list of files
-    mmdebstrap --quiet --variant=essential --include=tcc,libc6-dev --skip=output/mknod \
-        --aptopt="$(apt-config dump Acquire)" "" "$tree.tar" $(find /etc/apt -size +0 \( -name '*.list' -o -name '*.sources' \))
-    umoci init --layout "${image%:*}"
-    umoci new --image "$image"
-    umoci raw add-layer --image "$image" "$tree.tar"
+    debian_image "$image"
     mkdir -p "$tree"/opt/{x,replaced} && touch "$tree"/opt/{deleted,replaced/old}
     add_layer "$image" "$tree"
     mkdir -p "$tree"/{etc,opt/replaced} && touch "$tree"/{etc/.wh.issue,opt/{.wh.deleted,replaced/{.wh..wh..opq,new}}}
@@ -83,6 +80,18 @@ test_missing_tag_and_corrupt_layer_leave_nothing() {
     printf XXXX | dd of="$(find registry -name data -size +100k)" bs=1 seek=5000 conv=notrunc status=none
     refused "igest" hutch start --image "$registry/app"
     same "$(leftovers)$(hutch images)" "$before"
+}
+
+test_login_is_that_of_skopeo() {
+    mkdir registry
+    echo "agent:$(perl -e 'print crypt("right", q($2b$04$) . "." x 22)')" >registry/users
+    export REGISTRY_AUTH=htpasswd REGISTRY_AUTH_HTPASSWD_REALM=tests REGISTRY_AUTH_HTPASSWD_PATH=$PWD/registry/users
+    serve
+    export REGISTRY_AUTH_FILE=$PWD/logins.json
+    echo right | skopeo login --tls-verify=false --username agent --password-stdin "$registry" >/dev/null
+    push "${HUTCH_TEST_IMAGES}busybox" private
+    refused "skopeo login" env REGISTRY_AUTH_FILE=/nowhere hutch pull "$registry/private"
+    same "$(hutch run --image "$registry/private" -- echo in)" in
 }
 
 run_tests "$@"

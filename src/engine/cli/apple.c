@@ -91,7 +91,7 @@ static int clear_socket_path(const struct hutch__call *call, const char *spec, h
             errno == ECONNREFUSED && unlink(path.text) == 0)
             return 0;
     }
-    return hutch__cli_refuse(
+    return hutch__refuse(
         call, "publishedSockets",
         hutch__path("'%s' exists and is no dead socket; remove it, or choose another path",
                     path.text)
@@ -104,9 +104,9 @@ static int check_limits(const struct hutch__call *call, hutch_error **err)
     const json_t *cpus = json_object_get(call->options, "cpus");
     const json_t *memory = json_object_get(call->options, "memory");
     if (cpus && hutch__cpu_count(cpus) != (int)hutch__cpu_count(cpus))
-        return hutch__cli_refuse(call, "cpus", "a virtual machine has whole CPUs; round it", err);
+        return hutch__refuse(call, "cpus", "a virtual machine has whole CPUs; round it", err);
     if (memory && hutch__size_bytes(memory) >> 20 < MEMORY_MIN_MIB)
-        return hutch__cli_refuse(call, "memory", "the least is 200M; raise it", err);
+        return hutch__refuse(call, "memory", "the least is 200M; raise it", err);
     return 0;
 }
 
@@ -115,24 +115,23 @@ static int check(const struct hutch__call *call, hutch_error **err)
     const json_t *options = call->options;
     HUTCH_TRY(check_limits(call, err));
     if (strcmp(hutch__json_string_or(options, "network", ""), "host") == 0)
-        return hutch__cli_refuse(
-            call, "network", "a virtual machine cannot share the host's; use publishedPorts", err);
+        return hutch__refuse(call, "network",
+                             "a virtual machine cannot share the host's; use publishedPorts", err);
     if (hutch__json_flag(options, "ssh") && !getenv("SSH_AUTH_SOCK"))
-        return hutch__cli_refuse(call, "ssh", "SSH_AUTH_SOCK is not set; start an agent first",
-                                 err);
+        return hutch__refuse(call, "ssh", "SSH_AUTH_SOCK is not set; start an agent first", err);
     const char *key;
     json_t *value;
     json_object_foreach(json_object_get(options, "labels"), key, value) {
         if (strchr(json_string_value(value), '='))
-            return hutch__cli_refuse(
-                call, "labels", hutch__path("the value of '%s' has a '='; remove it", key).text,
-                err);
+            return hutch__refuse(call, "labels",
+                                 hutch__path("the value of '%s' has a '='; remove it", key).text,
+                                 err);
     }
     size_t i;
     json_array_foreach(json_object_get(options, "publishedPorts"), i, value) {
         if (i >= PORTS_MAX || hutch__text_matches(json_string_value(value), "(.*:)?1([:/-][^]]*)?"))
-            return hutch__cli_refuse(call, "publishedPorts",
-                                     "it takes at most 64, and no port 1; change them", err);
+            return hutch__refuse(call, "publishedPorts",
+                                 "it takes at most 64, and no port 1; change them", err);
     }
     json_array_foreach(json_object_get(options, "publishedSockets"), i, value)
         HUTCH_TRY(clear_socket_path(call, json_string_value(value), err));

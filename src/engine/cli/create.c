@@ -49,26 +49,9 @@ static void attempt_clear(struct attempt *attempt)
 static int check(const struct hutch__call *call, hutch_error **err)
 {
     const json_t *options = call->options;
-    const char *network = hutch__json_string_or(options, "network", "");
     HUTCH_TRY(hutch__cli_check_image(call, hutch__json_string(options, "image"), err));
     HUTCH_TRY(hutch__environment_check(call, err));
-    if (json_array_size(json_object_get(options, "publishedPorts")) &&
-        (strcmp(network, "none") == 0 || strcmp(network, "host") == 0))
-        return hutch__cli_refuse(call, "publishedPorts",
-                                 "the sandbox has no network of its own; remove this or `network`",
-                                 err);
-    bool sets_dns = json_array_size(json_object_get(options, "dns")) ||
-                    json_array_size(json_object_get(options, "dnsSearch"));
-    if (sets_dns && hutch__json_flag(options, "noDns"))
-        return hutch__cli_refuse(call, "noDns",
-                                 "it contradicts `dns` and `dnsSearch`; remove one side", err);
-    if (sets_dns && strcmp(network, "none") == 0)
-        return hutch__cli_refuse(call, "dns",
-                                 "the sandbox has no network; remove this or `network`", err);
-    if (json_object_get(options, "platform") &&
-        (json_object_get(options, "arch") || json_object_get(options, "os")))
-        return hutch__cli_refuse(call, "platform",
-                                 "it would win over `arch` and `os`; remove one side", err);
+    HUTCH_TRY(hutch__conflicts_check(call, err));
     return call->engine->dialect->check(call, err);
 }
 
@@ -83,7 +66,7 @@ static int add_volumes(struct hutch__creation *creation, hutch_error **err)
         const char *real = hutch__json_string(sources, source);
         if (!call->engine->dialect->add_bind(&creation->words, real, target.path.text,
                                              target.read_only))
-            return hutch__cli_refuse(
+            return hutch__refuse(
                 call, "volumes",
                 hutch__path(
                     "a path with ':' must be a directory's, and have no ',' or '='; rename '%s'",

@@ -57,7 +57,7 @@ static void read_image(const json_t *element, const char *only_as, hutch_image_f
 static int check(const struct hutch__call *call, hutch_error **err)
 {
     if (strcmp(hutch__json_string_or(call->options, "os", "linux"), "linux") != 0)
-        return hutch__cli_refuse(call, "os", "a sandbox is a Linux container; remove it", err);
+        return hutch__refuse(call, "os", "a sandbox is a Linux container; remove it", err);
     return 0;
 }
 

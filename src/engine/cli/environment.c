@@ -42,7 +42,7 @@ int hutch__environment_check(const struct hutch__call *call, hutch_error **err)
             why = "has several lines or is very long, so it would have to be in the engine "
                   "program's own environment, and could steer it";
         if (why)
-            return hutch__cli_refuse(
+            return hutch__refuse(
                 call, "env", hutch__path("%.200s %s; put it in execEnv instead", name, why).text,
                 err);
     }

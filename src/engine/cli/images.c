@@ -26,10 +26,10 @@ int hutch__cli_check_image(const struct hutch__call *call, const char *reference
 {
     if (strcmp(reference, "host") != 0 && !hutch__image_local_path(reference))
         return 0;
-    return hutch__cli_refuse(call, "image",
-                             "`host` and images in local files are the embedded engine's; name an "
-                             "image that this engine has or can pull",
-                             err);
+    return hutch__refuse(call, "image",
+                         "`host` and images in local files are the embedded engine's; name an "
+                         "image that this engine has or can pull",
+                         err);
 }
 
 /* Shows the program's latest line. */

@@ -128,13 +128,6 @@ int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const c
     return 0;
 }
 
-int hutch__cli_refuse(const struct hutch__call *call, const char *key, const char *why,
-                      hutch_error **err)
-{
-    return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s': %s",
-                       call->engine->name, key, why);
-}
-
 static void try_verb(const struct hutch__call *call, const char *name, const char *verb,
                      hutch_check_fn visit)
 {

@@ -18,5 +18,3 @@ int hutch__cli_call(const struct hutch__call *call, const char *verb, const char
 int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const char *names,
                        int absent, json_t **out, hutch_error **err);
 /* Refuses an option's value. `why` ends with the remedy. */
-int hutch__cli_refuse(const struct hutch__call *call, const char *key, const char *why,
-                      hutch_error **err);

@@ -9,9 +9,13 @@
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
 #include "engine/embedded/images.h"
+#include "engine/embedded/launch.h"
+#include "engine/embedded/platform.h"
 #include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/spec.h"
+#include "state/lock.h"
+#include "wire/setup.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -73,6 +77,9 @@ static json_t *process_env(const json_t *options, const json_t *image_config)
     json_t *from_image = json_object_get(image_config, "Env");
     if (json_is_array(from_image) && json_array_extend(env, from_image) < 0)
         return NULL;
+    if (hutch__json_flag(options, "ssh") &&
+        json_array_append_new(env, json_string("SSH_AUTH_SOCK=" HUTCH_AGENT_SOCKET)) < 0)
+        return NULL;
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(options, "env"), name, value) {
@@ -124,7 +131,10 @@ int hutch__containers_create(const struct hutch__call *call,
 {
     struct hutch__runtimes runtimes;
     HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__conflicts_check(call, err));
+    HUTCH_TRY(hutch__platform_check(call, err));
     HUTCH_TRY(hutch__spec_check(call, err));
+    HUTCH_TRY(hutch__launch_check(call, call->options, err));
     hutch__scratch_sweep(call);
 
     HUTCH_AUTO_IMAGE(image);
@@ -156,4 +166,40 @@ int hutch__containers_remove(const struct hutch__call *call,
                              const struct hutch__container *container, hutch_error **err)
 {
     return hutch__scratch_discard(call, hutch__container_path(call, container->name, "").text, err);
+}
+
+uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name)
+{
+    return hutch__scratch_measure(call, hutch__container_path(call, name, "").text);
+}
+
+static int prune_one(const struct hutch__call *call, const char *name, hutch_pruned_fn visit,
+                     hutch_error **err)
+{
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, name, call->cancel, err));
+    struct hutch__path directory = hutch__container_path(call, name, "");
+    if (hutch__containers_find(call, name, &container, NULL) < 0 || container.running)
+        return 0;
+    /* One that ended by itself has left its runtime's state and its cgroups. */
+    if (container.document)
+        return hutch__runtime_stop(call, &container, 0, err);
+    if (access(directory.text, F_OK) < 0 ||
+        access(hutch__container_path(call, name, "upper").text, F_OK) == 0)
+        return 0;
+    uint64_t bytes = hutch__containers_measure(call, name);
+    HUTCH_TRY(hutch__scratch_discard(call, directory.text, err));
+    visit(call->user_data, &(hutch_pruned){ "leftover", directory.text, bytes });
+    return 0;
+}
+
+int hutch__containers_prune(const struct hutch__call *call, hutch_pruned_fn visit,
+                            hutch_error **err)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    HUTCH_TRY(hutch__listing_read(&listing, hutch__container_path(call, "", "").text, err));
+    for (int i = 0; i < listing.count; i++)
+        HUTCH_TRY(prune_one(call, listing.entries[i]->d_name, visit, err));
+    return 0;
 }

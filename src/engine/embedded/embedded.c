@@ -2,12 +2,10 @@
 
 #include "engine/embedded/containers.h"
 #include "engine/embedded/images.h"
+#include "engine/embedded/launch.h"
 #include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 
-#define NO_NETWORK "its sandboxes have loopback only"
-#define NO_LIMITS "it sets no resource limits"
-#define HOST_PLATFORM "it runs images of the host's platform only"
 #define KUBERNETES "that is a Kubernetes setting"
 
 static const struct hutch__support support[] = {
@@ -23,21 +21,24 @@ static const struct hutch__support support[] = {
     { .key = "workingDir" },
     { .key = "user" },
     { .key = "runtime" },
-    { "network", "none", NO_NETWORK },
+    { .key = "mounts" },
+    { .key = "network" },
+    { .key = "publishedPorts" },
+    { .key = "publishedSockets" },
+    { .key = "dns" },
+    { .key = "dnsSearch" },
+    { .key = "noDns" },
+    { .key = "cpus" },
+    { .key = "memory" },
+    { .key = "pidsLimit" },
+    { .key = "platform" },
+    { .key = "arch" },
+    { .key = "os" },
+    { .key = "virtualization" },
+    { .key = "ssh" },
     { "transport", "link", "its guest is the init, and runs every command" },
-    { "mounts", .refusal = "it takes only `volumes` and `tmpfs`" },
-    { "publishedPorts", .refusal = NO_NETWORK },
-    { "dns", .refusal = NO_NETWORK },
-    { "dnsSearch", .refusal = NO_NETWORK },
-    { "noDns", .refusal = NO_NETWORK },
-    { "allowHosts", .refusal = NO_NETWORK },
-    { "cpus", .refusal = NO_LIMITS },
-    { "memory", .refusal = NO_LIMITS },
-    { "pidsLimit", .refusal = NO_LIMITS },
-    { "platform", .refusal = HOST_PLATFORM },
-    { "arch", .refusal = HOST_PLATFORM },
-    { "os", .refusal = HOST_PLATFORM },
-    { "rosetta", .refusal = "Rosetta exists only on a Mac" },
+    { "rosetta", .refusal = "Rosetta exists only on a Mac, and here `platform` runs other CPUs' "
+                            "images through QEMU" },
     { "init", .refusal = "its guest is the init" },
     { "containerBinary", .refusal = "it calls no engine CLI; `runtime` picks its OCI runtime" },
     { "namespace", .refusal = KUBERNETES },
@@ -48,25 +49,44 @@ static const struct hutch__support support[] = {
     { 0 },
 };
 
+static const struct hutch__trial trials[] = {
+    { "network", "network", "default", "a sandbox gets one", true },
+    { "memory limit", "memory", "64M", "is enforced" },
+    { "CPU limit", "cpus", "1", "is enforced" },
+    { "process limit", "pidsLimit", "64", "is enforced" },
+    { 0 },
+};
+
+static int prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
+{
+    hutch__scratch_prune(call, visit);
+    HUTCH_TRY(hutch__containers_prune(call, visit, err));
+    return hutch__images_prune(call, visit, err);
+}
+
 const struct hutch__engine hutch__engine_embedded = {
     .name = "embedded",
     .provider = "hutch",
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, embedded engine)",
-    .default_network = "none",
+    .default_network = "default",
     .probe_image = "host",
     .container_name_max = 128,
-    .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT,
+    .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT |
+                    HUTCH_ENGINE_READS_MOUNTS | HUTCH_ENGINE_IS_PRIVATE,
     .support = support,
+    .trials = trials,
     .find = hutch__containers_find,
     .list = hutch__containers_list,
     .create = hutch__containers_create,
-    .start = hutch__runtime_start,
+    .start = hutch__launch_container,
     .connect = hutch__runtime_connect,
     .last_words = hutch__runtime_last_words,
     .stop = hutch__runtime_stop,
     .remove = hutch__containers_remove,
     .tidy = hutch__scratch_sweep,
+    .measure = hutch__containers_measure,
+    .prune = prune,
     .pull = hutch__images_pull,
     .list_images = hutch__images_list,
     .remove_image = hutch__images_remove,

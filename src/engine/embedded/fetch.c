@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "config/specs.h"
 #include "engine/embedded/images.h"
+#include "engine/embedded/platform.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/shim.h"
 #include "state/lock.h"
@@ -115,9 +116,12 @@ static int download(struct transfer *transfer, const char *reference, hutch_erro
 {
     const struct hutch__call *call = transfer->call;
     struct hutch__path source = skopeo_source(reference);
+    struct hutch__platform platform = hutch__platform_of(call->options);
     /* clang-format off */
     const char *argv[] = {
-        "skopeo", "--tmpdir", ".", "copy", "--quiet", "--remove-signatures",
+        "skopeo", "--tmpdir", ".",
+        "--override-arch", platform.arch, "--override-variant", platform.variant,
+        "copy", "--quiet", "--remove-signatures",
         source.text, "oci:layout:image",
         is_on_loopback(source.text) ? "--src-tls-verify=false" : NULL, NULL,
     };
@@ -162,10 +166,14 @@ static int describe(const struct transfer *transfer, json_t **out, hutch_error *
                         &manifest, err));
     const json_t *descriptor = json_object_get(manifest, "config");
     HUTCH_TRY(load_blob(directory, descriptor, &config, err));
-    *out = json_pack("{ss sI ss sO*}", "digest", hutch__json_string(descriptor, "digest"), "size",
-                     (json_int_t)transfer->bytes, "pulledAt", hutch__timestamp_now().text, "config",
-                     json_object_get(config, "config"));
-    return *out ? 0 : hutch__fail_memory(err);
+    *out = json_pack("{ss sI ss sO* ss* ss* ss*}", "digest",
+                     hutch__json_string(descriptor, "digest"), "size", (json_int_t)transfer->bytes,
+                     "pulledAt", hutch__timestamp_now().text, "config",
+                     json_object_get(config, "config"), "os", hutch__json_string(config, "os"),
+                     "architecture", hutch__json_string(config, "architecture"), "variant",
+                     hutch__json_string(config, "variant"));
+    return *out ? hutch__platform_check_image(transfer->call, *out, false, err)
+                : hutch__fail_memory(err);
 }
 
 static int unpack(struct transfer *transfer, const json_t *document, hutch_error **err)

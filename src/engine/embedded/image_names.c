@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/specs.h"
 #include "engine/embedded/images.h"
+#include "engine/embedded/platform.h"
 
 static const char *skip(const char *text, const char *prefix)
 {
@@ -24,10 +25,13 @@ struct hutch__path hutch__image_name_canonical(const char *reference)
     return hutch__path("%s%s", name, strpbrk(last ? last : name, ":@") ? "" : ":latest");
 }
 
-static struct hutch__hex key_of(const char *reference)
+/* Each platform of a reference has a name of its own. */
+static struct hutch__hex key_of(const struct hutch__call *call, const char *reference)
 {
-    struct hutch__path canonical = hutch__image_name_canonical(reference);
-    return hutch__sha256(canonical.text, strlen(canonical.text));
+    struct hutch__path platform = hutch__platform_suffix(call->options);
+    struct hutch__path key = hutch__path("%s%s%s", hutch__image_name_canonical(reference).text,
+                                         *platform.text ? "\n" : "", platform.text);
+    return hutch__sha256(key.text, strlen(key.text));
 }
 
 static struct hutch__path names_path(const struct hutch__call *call, const char *file)
@@ -47,15 +51,15 @@ static json_t *read_file(const char *path)
 
 json_t *hutch__image_name_read(const struct hutch__call *call, const char *reference)
 {
-    return read_file(names_path(call, key_of(reference).text).text);
+    return read_file(names_path(call, key_of(call, reference).text).text);
 }
 
 int hutch__image_name_lock(struct hutch__lock *lock, const struct hutch__call *call,
                            const char *reference, hutch_error **err)
 {
     return hutch__lock_take(lock, call->home.text,
-                            hutch__path("_image-%s", key_of(reference).text).text, call->cancel,
-                            err);
+                            hutch__path("_image-%s", key_of(call, reference).text).text,
+                            call->cancel, err);
 }
 
 int hutch__image_name_write(const struct hutch__call *call, const char *reference,
@@ -65,12 +69,12 @@ int hutch__image_name_write(const struct hutch__call *call, const char *referenc
         json_pack("{ssssss}", "reference", hutch__image_name_canonical(reference).text, "digest",
                   digest, "stamp", stamp);
     HUTCH_TRY(hutch__directory_make_all(names_path(call, "").text, err));
-    return hutch__json_save(names_path(call, key_of(reference).text).text, name, err);
+    return hutch__json_save(names_path(call, key_of(call, reference).text).text, name, err);
 }
 
 void hutch__image_name_remove(const struct hutch__call *call, const char *reference)
 {
-    hutch__file_remove(names_path(call, key_of(reference).text).text);
+    hutch__file_remove(names_path(call, key_of(call, reference).text).text);
 }
 
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
@@ -89,4 +93,17 @@ int hutch__image_names_of(const struct hutch__call *call, const char *digest, js
     }
     *out = HUTCH_TAKE(references);
     return 0;
+}
+
+void hutch__image_names_prune(const struct hutch__call *call)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    hutch__listing_read(&listing, names_path(call, "").text, NULL);
+    for (int i = 0; i < listing.count; i++) {
+        struct hutch__path path = names_path(call, listing.entries[i]->d_name);
+        json_auto_t *name = read_file(path.text);
+        if (name &&
+            access(hutch__image_path(call, hutch__json_string(name, "digest"), "").text, F_OK) < 0)
+            hutch__file_remove(path.text);
+    }
 }

@@ -18,3 +18,5 @@ void hutch__image_name_remove(const struct hutch__call *call, const char *refere
 /* An array of the references that lead to `digest`. */
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
                           hutch_error **err);
+/* Removes the names whose image has gone. */
+void hutch__image_names_prune(const struct hutch__call *call);

@@ -11,6 +11,7 @@
 #include "engine/embedded/containers.h"
 #include "engine/embedded/fetch.h"
 #include "engine/embedded/image_names.h"
+#include "engine/embedded/platform.h"
 #include "engine/embedded/scratch.h"
 #include "state/lock.h"
 
@@ -85,8 +86,9 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
     bool ask_source = hutch__image_local_path(reference) &&
                       hutch__fetch_stamp(call, reference, &stamp, NULL) == 0;
     HUTCH_TRY(hold_named(call, reference, stamp.text, out, err));
-    return out->document ? 0
-                         : explain(refresh(call, reference, ask_source, out, err), reference, err);
+    int r = out->document ? 0 : refresh(call, reference, ask_source, out, err);
+    return explain(r < 0 ? r : hutch__platform_check_image(call, out->document, true, err),
+                   reference, err);
 }
 
 static void show(const struct hutch__call *call, hutch_image_fn visit, const char *reference,
@@ -107,6 +109,8 @@ int hutch__images_pull(const struct hutch__call *call, const char *reference, hu
     hutch__scratch_sweep(call);
     HUTCH_AUTO_IMAGE(image);
     HUTCH_TRY(explain(refresh(call, reference, true, &image, err), reference, err));
+    HUTCH_TRY(
+        explain(hutch__platform_check_image(call, image.document, false, err), reference, err));
     hutch__close(&image.lock);
     if (visit)
         show(call, visit, hutch__image_name_canonical(reference).text, image.document);
@@ -174,7 +178,49 @@ int hutch__images_remove(const struct hutch__call *call, const char *reference, 
         return 0;
     }
     HUTCH_TRY(hutch__containers_list(call, refuse_if_user, digest.text, err));
-    for (size_t i = 0; i < json_array_size(references); i++)
-        hutch__image_name_remove(call, json_string_value(json_array_get(references, i)));
-    return hutch__scratch_discard(call, hutch__image_path(call, digest.text, "").text, err);
+    HUTCH_TRY(hutch__scratch_discard(call, hutch__image_path(call, digest.text, "").text, err));
+    hutch__image_names_prune(call);
+    return 0;
+}
+
+/* What a damaged container was made from is not known. */
+static int refuse_if_possible_user(void *digest, const struct hutch__container *container,
+                                   hutch_error **err)
+{
+    return container->document ? refuse_if_user(digest, container, err) : HUTCH_EIN_USE;
+}
+
+static int prune_one(const struct hutch__call *call, const char *digest, hutch_pruned_fn visit,
+                     hutch_error **err)
+{
+    struct hutch__path directory = hutch__image_path(call, digest, "");
+    HUTCH_AUTO_CLOSE int lock = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* A sandbox that is being created holds it. */
+    if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
+        return 0;
+    int r = hutch__containers_list(call, refuse_if_possible_user, (void *)digest, err);
+    if (r == HUTCH_EIN_USE)
+        hutch__error_clear(err);
+    if (r < 0)
+        return r == HUTCH_EIN_USE ? 0 : r;
+    json_auto_t *references = NULL;
+    HUTCH_TRY(hutch__image_names_of(call, digest, &references, err));
+    const char *name = json_string_value(json_array_get(references, 0));
+    uint64_t bytes = hutch__scratch_measure(call, directory.text);
+    HUTCH_TRY(hutch__scratch_discard(call, directory.text, err));
+    visit(call->user_data,
+          &(hutch_pruned){ "image", name ? name : hutch__path("sha256:%s", digest).text, bytes });
+    return 0;
+}
+
+int hutch__images_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    HUTCH_TRY(hutch__listing_read(&listing, hutch__image_path(call, "", "").text, err));
+    for (int i = 0; i < listing.count; i++) {
+        HUTCH_TRY(hutch__cancel_check(call->cancel, err));
+        HUTCH_TRY(prune_one(call, listing.entries[i]->d_name, visit, err));
+    }
+    hutch__image_names_prune(call);
+    return 0;
 }

@@ -7,7 +7,7 @@
 
 /* An image that cannot be removed while this is held. */
 struct hutch__image {
-    json_t *document; /* image.json: digest, size, pulledAt, config */
+    json_t *document; /* image.json: digest, size, pulledAt, config, and its platform */
     int lock;
 };
 
@@ -35,3 +35,4 @@ int hutch__images_pull(const struct hutch__call *call, const char *reference, hu
                        hutch_error **err);
 int hutch__images_list(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
 int hutch__images_remove(const struct hutch__call *call, const char *reference, hutch_error **err);
+int hutch__images_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);

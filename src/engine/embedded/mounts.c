@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "config/mount.h"
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
+#include "engine/embedded/network.h"
+#include "engine/embedded/sockets.h"
 #include "state/programs.h"
+#include "wire/setup.h"
 
-/* Every tmpfs has a size: filling an unsized one gets the guest killed for memory. */
-#define TMPFS_OPTIONS "nosuid,nodev,mode=1777,size=25%"
 #define SEALED "nosuid,noexec,nodev"
 #define WRITABLE "rbind,rprivate,nosuid,nodev"
 /* rro reaches the mounts below the source too. */
@@ -21,14 +23,33 @@ static const struct {
     { "/proc", "proc", SEALED },
     { "/dev", "tmpfs", "nosuid,strictatime,mode=755,size=4m" },
     { "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620" },
-    { "/dev/shm", "tmpfs", SEALED ",mode=1777,size=64m" },
     { "/dev/mqueue", "mqueue", SEALED },
-    { "/sys", "sysfs", SEALED ",ro" },
 };
 
-static int check_host_target(const json_t *value, hutch_error **err)
+enum { SHARED_MEMORY_BYTES = 64 << 20 };
+
+size_t hutch__mounts_count(const json_t *config)
 {
-    struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
+    return json_array_size(json_object_get(config, "tmpfs")) +
+           json_array_size(json_object_get(config, "mounts"));
+}
+
+struct hutch__mount hutch__mounts_at(const json_t *config, size_t index)
+{
+    const json_t *tmpfs = json_object_get(config, "tmpfs");
+    struct hutch__mount mount = { .mode = 01777 };
+    if (index < json_array_size(tmpfs))
+        mount.target = hutch__volume_target(json_string_value(json_array_get(tmpfs, index))).path;
+    else
+        hutch__mount_parse(json_string_value(json_array_get(json_object_get(config, "mounts"),
+                                                            index - json_array_size(tmpfs))),
+                           &mount, NULL);
+    return mount;
+}
+
+static int check_host_target(const char *value, hutch_error **err)
+{
+    struct hutch__path target = hutch__volume_target(value).path;
     if (hutch__path_within(target.text, "/usr") && access(target.text, F_OK) < 0)
         return hutch__fail(err, HUTCH_EINVALID,
                            "'%s' cannot be made, because the host image's /usr is read-only; mount "
@@ -47,10 +68,9 @@ int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
     const char *source;
     json_t *value;
     json_object_foreach(json_object_get(call->options, "volumes"), source, value)
-        HUTCH_TRY(check_host_target(value, err));
-    size_t i;
-    json_array_foreach(json_object_get(call->options, "tmpfs"), i, value)
-        HUTCH_TRY(check_host_target(value, err));
+        HUTCH_TRY(check_host_target(json_string_value(value), err));
+    for (size_t i = 0; i < hutch__mounts_count(call->options); i++)
+        HUTCH_TRY(check_host_target(hutch__mounts_at(call->options, i).target.text, err));
     return 0;
 }
 
@@ -99,6 +119,44 @@ static int move_sorted(json_t *mounts, json_t *unsorted)
     return r;
 }
 
+/* Every tmpfs has a size, and by default all of them fit in `memory`: filling more would get the
+ * guest killed. */
+static struct hutch__path tmpfs_options(const json_t *config, const struct hutch__mount *mount)
+{
+    unsigned long long share = hutch__size_bytes(json_object_get(config, "memory")) / 2;
+    unsigned long long sharers = 0;
+    for (size_t i = 0; i < hutch__mounts_count(config); i++)
+        sharers += !*hutch__mounts_at(config, i).source.text;
+    unsigned long long bytes =
+        mount->size_bytes ? mount->size_bytes : share / (sharers ? sharers : 1);
+    return hutch__path("nosuid,nodev,%smode=%o,size=%s", mount->read_only ? "ro," : "", mount->mode,
+                       bytes ? hutch__path("%llu", bytes).text : "25%");
+}
+
+static int add_system(json_t *mounts, const json_t *config, bool has_cgroup)
+{
+    int r = 0;
+    for (size_t i = 0; i < HUTCH_COUNT(system_mounts); i++)
+        r |= add(mounts, system_mounts[i].target, system_mounts[i].type, system_mounts[i].type,
+                 system_mounts[i].options);
+    unsigned long long share = hutch__size_bytes(json_object_get(config, "memory")) / 4;
+    share = share ? HUTCH_MIN(share, SHARED_MEMORY_BYTES) : SHARED_MEMORY_BYTES;
+    r |= add(mounts, "/dev/shm", "tmpfs", "tmpfs",
+             hutch__path(SEALED ",mode=1777,size=%llu", share).text);
+    /* Only the owner of a network namespace may mount its sysfs. */
+    bool borrows = geteuid() != 0 && hutch__network_mode(config) == HUTCH_NETWORK_HOST;
+    r |= borrows ? add(mounts, "/sys", "bind", "/sys", READ_ONLY ",noexec")
+                 : add(mounts, "/sys", "sysfs", "sysfs", SEALED ",ro");
+    /* Without one of its own, this would show the caller's. */
+    if (has_cgroup)
+        r |= add(mounts, "/sys/fs/cgroup", "cgroup", "cgroup", SEALED ",ro");
+    else if (borrows)
+        r |= add(mounts, "/sys/fs/cgroup", "tmpfs", "tmpfs", SEALED ",ro,size=4k");
+    if (hutch__json_flag(config, "ssh"))
+        r |= add(mounts, HUTCH_HOST_AGENT_SOCKET, "bind", hutch__sockets_agent(), WRITABLE);
+    return r;
+}
+
 static int add_requested(json_t *mounts, const json_t *manifest)
 {
     const json_t *config = json_object_get(manifest, "config");
@@ -112,10 +170,15 @@ static int add_requested(json_t *mounts, const json_t *manifest)
                  hutch__json_string(json_object_get(manifest, "sources"), source),
                  target.read_only ? READ_ONLY : WRITABLE);
     }
-    size_t i;
-    json_array_foreach(json_object_get(config, "tmpfs"), i, value)
-        r |= add(requested, hutch__volume_target(json_string_value(value)).path.text, "tmpfs",
-                 "tmpfs", TMPFS_OPTIONS);
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        r |= *mount.source.text
+                 ? add(requested, mount.target.text, "bind",
+                       hutch__json_string(json_object_get(manifest, "sources"), mount.source.text),
+                       mount.read_only ? READ_ONLY : WRITABLE)
+                 : add(requested, mount.target.text, "tmpfs", "tmpfs",
+                       tmpfs_options(config, &mount).text);
+    }
     return r | move_sorted(mounts, requested);
 }
 
@@ -125,13 +188,7 @@ int hutch__mounts_list(const struct hutch__call *call, const struct hutch__conta
     struct hutch__path guest;
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &guest, err));
     json_auto_t *mounts = json_array();
-    int r = 0;
-    for (size_t i = 0; i < HUTCH_COUNT(system_mounts); i++)
-        r |= add(mounts, system_mounts[i].target, system_mounts[i].type, system_mounts[i].type,
-                 system_mounts[i].options);
-    /* Without one of its own, this would show the caller's. */
-    if (has_cgroup)
-        r |= add(mounts, "/sys/fs/cgroup", "cgroup", "cgroup", SEALED ",ro");
+    int r = add_system(mounts, json_object_get(container->manifest, "config"), has_cgroup);
     if (!json_object_get(container->document, "image"))
         r |= add_host_image(mounts);
     r |= add_requested(mounts, container->manifest);

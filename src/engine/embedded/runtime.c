@@ -7,21 +7,13 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "engine/embedded/cgroup.h"
 #include "engine/embedded/containers.h"
-#include "engine/embedded/images.h"
+#include "engine/embedded/network.h"
 #include "engine/embedded/scratch.h"
-#include "engine/embedded/setup.h"
 #include "engine/embedded/shim.h"
-#include "engine/embedded/socket.h"
-#include "engine/embedded/spec.h"
-#include "wire/setup.h"
-
-#define SOCKET "link.sock"
-#define DRAFT_SOCKET "link.new"
-/* Says which runtime may have something running, and under what id. */
-#define LAUNCH_FILE "launch.json"
-#define LOG_FILE "log"
-#define PID_FILE "pid"
+#include "engine/embedded/sockets.h"
+#include "engine/embedded/unix_socket.h"
 
 enum {
     LAST_WORDS_MAX = 4096,
@@ -54,11 +46,11 @@ int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes 
 
 /* The guest holds a lock on its log, which can be seen without waking it. So does a runtime that is
  * still starting it. Returns 1, 0, or -1 with errno set. */
-static int log_is_held(const struct hutch__call *call, const char *name)
+static int log_is_held(const struct hutch__call *call, const char *name, const char *file)
 {
     struct flock lock = { .l_type = F_WRLCK };
     HUTCH_AUTO_CLOSE int log =
-        open(hutch__container_path(call, name, LOG_FILE).text, O_RDONLY | O_CLOEXEC);
+        open(hutch__container_path(call, name, file).text, O_RDONLY | O_CLOEXEC);
     if (log < 0)
         return errno == ENOENT ? 0 : -1;
     return fcntl(log, F_OFD_GETLK, &lock) < 0 ? -1 : lock.l_type != F_UNLCK;
@@ -67,16 +59,16 @@ static int log_is_held(const struct hutch__call *call, const char *name)
 int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
                               hutch_error **err)
 {
-    int held = log_is_held(call, name);
+    int held = log_is_held(call, name, HUTCH_LOG_FILE);
     if (held < 0)
         return hutch__fail_errno(err, "cannot tell whether container '%s' runs", name);
-    *running = held && access(hutch__container_path(call, name, SOCKET).text, F_OK) == 0;
+    *running = held && access(hutch__container_path(call, name, HUTCH_SOCKET).text, F_OK) == 0;
     return 0;
 }
 
 static int connect_to(const struct hutch__call *call, const char *name)
 {
-    return hutch__socket_connect(hutch__container_path(call, name, "").text, SOCKET);
+    return hutch__socket_connect(hutch__container_path(call, name, "").text, HUTCH_SOCKET);
 }
 
 int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
@@ -96,8 +88,7 @@ static const char *base_name(const char *path)
     return strrchr(path, '/') + 1;
 }
 
-/* Runs `runtime [global options] WORDS...` in the container's directory. */
-static int run_runtime(const struct hutch__call *call, const char *name, const json_t *launch,
+int hutch__runtime_run(const struct hutch__call *call, const char *name, const json_t *launch,
                        const char *const *words, struct hutch__shim_job job, hutch_error **err)
 {
     const char *runtime = hutch__json_string_or(launch, "runtime", "/");
@@ -120,6 +111,7 @@ static int run_runtime(const struct hutch__call *call, const char *name, const j
     job.process.argv = argv;
     job.process.timeout_ms = call->timeout_ms;
     job.directory = directory.text;
+    job.needs_user_bus = geteuid() != 0 && hutch__json_flag(launch, "systemd");
     return hutch__shim_run(call, &job, err);
 }
 
@@ -128,7 +120,8 @@ static int run_runtime(const struct hutch__call *call, const char *name, const j
 static void await_exit(const struct hutch__call *call, const char *name)
 {
     HUTCH_AUTO_BUF struct hutch__buf pid = { 0 };
-    if (hutch__file_read(hutch__container_path(call, name, PID_FILE).text, 32, &pid, NULL) < 0)
+    if (hutch__file_read(hutch__container_path(call, name, HUTCH_PID_FILE).text, 32, &pid, NULL) <
+        0)
         return;
     HUTCH_AUTO_CLOSE int guest = (int)syscall(SYS_pidfd_open, strtol(pid.data, NULL, 10), 0);
     HUTCH_AUTO_CLOSE int still_listening = connect_to(call, name);
@@ -145,7 +138,9 @@ static void await_orphans(const struct hutch__call *call, const char *name, cons
         hutch__path("runtime/hutch-%s/exec.fifo", hutch__json_string_or(launch, "id", ""));
     HUTCH_AUTO_CLOSE int reader =
         open(hutch__container_path(call, name, fifo.text).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    for (int ms = 0; ms < ORPHAN_WAIT_MS && log_is_held(call, name) > 0; ms++)
+    for (int ms = 0; ms < ORPHAN_WAIT_MS && (log_is_held(call, name, HUTCH_LOG_FILE) > 0 ||
+                                             log_is_held(call, name, HUTCH_NETWORK_LOG) > 0);
+         ms++)
         usleep(1000);
 }
 
@@ -154,15 +149,15 @@ int hutch__runtime_stop(const struct hutch__call *call, const struct hutch__cont
 {
     (void)grace_ms; /* the guest has given it to every process */
     const char *name = container->name;
-    struct hutch__path launch_file = hutch__container_path(call, name, LAUNCH_FILE);
+    struct hutch__path launch_file = hutch__container_path(call, name, HUTCH_LAUNCH_FILE);
     struct hutch__path state = hutch__container_path(call, name, "runtime");
     json_auto_t *launch = NULL;
     int r = 0;
     await_exit(call, name);
     if (hutch__json_load(launch_file.text, &launch, NULL) == 0 && rmdir(state.text) < 0 &&
         errno != ENOENT)
-        r = run_runtime(call, name, launch, (const char *[]){ "delete", "--force", NULL },
-                        (struct hutch__shim_job){ 0 }, err);
+        r = hutch__runtime_run(call, name, launch, (const char *[]){ "delete", "--force", NULL },
+                               (struct hutch__shim_job){ 0 }, err);
 
     if (launch)
         await_orphans(call, name, launch);
@@ -179,113 +174,20 @@ int hutch__runtime_stop(const struct hutch__call *call, const struct hutch__cont
         return r;
     hutch__error_clear(err);
     HUTCH_TRY(hutch__scratch_discard(call, state.text, err));
-    unlink(hutch__container_path(call, name, SOCKET).text);
-    unlink(hutch__container_path(call, name, DRAFT_SOCKET).text);
-    unlink(hutch__container_path(call, name, PID_FILE).text);
+    unlink(hutch__container_path(call, name, HUTCH_SOCKET).text);
+    unlink(hutch__container_path(call, name, HUTCH_DRAFT_SOCKET).text);
+    unlink(hutch__container_path(call, name, HUTCH_PID_FILE).text);
     /* runc's draft of it, which would bar the next start. */
-    unlink(hutch__container_path(call, name, "." PID_FILE).text);
+    unlink(hutch__container_path(call, name, "." HUTCH_PID_FILE).text);
+    unlink(hutch__container_path(call, name, HUTCH_NETWORK_API).text);
+    hutch__sockets_remove(json_object_get(container->manifest, "config"));
     unlink(launch_file.text);
     return 0;
-}
-
-/* Relative paths keep HUTCH_HOME, with any commas and colons in it, out of the options. */
-static int overlay_options(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__buf *out, hutch_error **err)
-{
-    const char *image = hutch__json_string(container->document, "image");
-    struct hutch__path work = hutch__container_path(call, container->name, "work");
-    hutch__buf_printf(out, "upperdir=upper,workdir=work,index=off,lowerdir=base");
-    if (image) {
-        if (access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
-            return hutch__fail(
-                err, HUTCH_EIMAGE,
-                "its image %s is gone; pull that image again, or destroy the sandbox", image);
-        hutch__buf_printf(out, ":../../images/%s/rootfs", hutch__image_directory_name(image));
-    }
-    if (geteuid() != 0)
-        hutch__buf_printf(out, ",userxattr");
-    /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile one does
-     * not, and leaves a mark in its work directory that bars the next mount. */
-    if (hutch__json_flag(container->document, "ephemeral")) {
-        hutch__buf_printf(out, ",volatile");
-        HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
-    }
-    return out->failed ? hutch__fail_memory(err) : hutch__directory_make(work.text, 0700, err);
-}
-
-/* A new file, since a guest that is still dying may hold the old one's lock. */
-static int new_log(const struct hutch__call *call, const char *name)
-{
-    struct hutch__path path = hutch__container_path(call, name, LOG_FILE);
-    unlink(path.text);
-    HUTCH_AUTO_CLOSE int log = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (log < 0 || fcntl(log, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
-        return -1;
-    return hutch__take_fd(&log);
-}
-
-static int launch_with(const struct hutch__call *call, const struct hutch__container *container,
-                       const char *runtime, int setup, struct hutch__transport *out,
-                       hutch_error **err)
-{
-    const char *name = container->name;
-    HUTCH_TRY(hutch__runtime_stop(call, container, 0, err));
-    struct hutch__cgroup cgroup = hutch__cgroup_place(container->id);
-    HUTCH_AUTO_BUF struct hutch__buf overlay = { 0 };
-    HUTCH_TRY(hutch__spec_write(call, container, &cgroup, err));
-    HUTCH_TRY(overlay_options(call, container, &overlay, err));
-    json_auto_t *launch =
-        json_pack("{sssssbso}", "runtime", runtime, "id", container->id, "systemd",
-                  cgroup.by_systemd, "cgroups", hutch__cgroup_directories(container->id));
-    HUTCH_TRY(hutch__json_save(hutch__container_path(call, name, LAUNCH_FILE).text, launch, err));
-
-    /* Connected before the guest exists: ours is its first link, and our death is seen at once. */
-    struct hutch__path directory = hutch__container_path(call, name, "");
-    HUTCH_AUTO_CLOSE int log = new_log(call, name);
-    HUTCH_AUTO_CLOSE int listener =
-        log < 0 ? -1 : hutch__socket_listen(directory.text, DRAFT_SOCKET);
-    HUTCH_AUTO_CLOSE int link =
-        listener < 0 ? -1 : hutch__socket_connect(directory.text, DRAFT_SOCKET);
-    if (link < 0)
-        return hutch__fail_errno(err, "cannot make a socket in '%s'", directory.text);
-
-    const int fds[HUTCH_INIT_FD_COUNT] = { listener, setup, log };
-    const char *const words[] = { "run",    "--detach", "--preserve-fds", "3", "--pid-file",
-                                  PID_FILE, NULL };
-    struct hutch__shim_job job = {
-        .process = { .fds = fds, .fd_count = HUTCH_COUNT(fds), .cancel = call->cancel },
-        .as_root = true,
-        .overlay = overlay.data,
-    };
-    HUTCH_TRY(run_runtime(call, name, launch, words, job, err));
-    if (rename(hutch__container_path(call, name, DRAFT_SOCKET).text,
-               hutch__container_path(call, name, SOCKET).text) < 0)
-        return hutch__fail_errno(err, "cannot rename the socket in '%s'", directory.text);
-    out->relay.out = hutch__take_fd(&link);
-    return 0;
-}
-
-int hutch__runtime_start(const struct hutch__call *call, const struct hutch__container *container,
-                         bool owned, struct hutch__transport *out, hutch_error **err)
-{
-    struct hutch__runtimes runtimes;
-    HUTCH_AUTO_CLOSE int setup = -1;
-    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
-    bool has_run = access(hutch__container_path(call, container->name, LOG_FILE).text, F_OK) == 0;
-    uint32_t flags = (owned ? HUTCH_SETUP_OWNED : 0U) | (has_run ? HUTCH_SETUP_RESTART : 0U);
-    HUTCH_TRY(hutch__setup_write(container, flags, &setup, err));
-    /* Being installed does not mean that a runtime can start a container. */
-    int r = HUTCH_EENGINE_FAILED;
-    for (size_t i = 0; i < runtimes.count && r == HUTCH_EENGINE_FAILED; i++) {
-        hutch__error_clear(err);
-        r = launch_with(call, container, runtimes.paths[i].text, setup, out, err);
-    }
-    return hutch__advise(err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
 }
 
 void hutch__runtime_last_words(const struct hutch__call *call,
                                const struct hutch__container *container, struct hutch__buf *out)
 {
-    hutch__file_read(hutch__container_path(call, container->name, LOG_FILE).text, LAST_WORDS_MAX,
-                     out, NULL);
+    hutch__file_read(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text,
+                     LAST_WORDS_MAX, out, NULL);
 }

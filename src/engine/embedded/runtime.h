@@ -1,4 +1,4 @@
-/* Starting and stopping a container with an OCI runtime.
+/* A container's OCI runtime: finding it, running it, and stopping what it started.
  *
  * The guest inherits a listening socket and a locked log, and is their only holder. A container
  * runs while the lock is held and the socket has its name. The socket gets that only once the
@@ -6,7 +6,14 @@
  * or stop clears it. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/embedded/shim.h"
+
+#define HUTCH_SOCKET "link.sock"
+#define HUTCH_DRAFT_SOCKET "link.new"
+/* Says which runtime may have something running, and under what id. */
+#define HUTCH_LAUNCH_FILE "launch.json"
+#define HUTCH_LOG_FILE "log"
+#define HUTCH_PID_FILE "pid"
 
 /* In the order to try them. */
 struct hutch__runtimes {
@@ -18,8 +25,9 @@ int hutch__runtimes_find(const struct hutch__call *call, struct hutch__runtimes 
                          hutch_error **err);
 int hutch__runtime_is_running(const struct hutch__call *call, const char *name, bool *running,
                               hutch_error **err);
-int hutch__runtime_start(const struct hutch__call *call, const struct hutch__container *container,
-                         bool owned, struct hutch__transport *out, hutch_error **err);
+/* Runs `runtime [global options] WORDS... ID` in the container's directory. */
+int hutch__runtime_run(const struct hutch__call *call, const char *name, const json_t *launch,
+                       const char *const *words, struct hutch__shim_job job, hutch_error **err);
 int hutch__runtime_connect(const struct hutch__call *call, const struct hutch__container *container,
                            unsigned flags, struct hutch__transport *out, hutch_error **err);
 void hutch__runtime_last_words(const struct hutch__call *call,

@@ -84,7 +84,23 @@ int hutch__scratch_discard(const struct hutch__call *call, const char *path, hut
     return delete_tree(call, scratch.path.text, err);
 }
 
-void hutch__scratch_sweep(const struct hutch__call *call)
+uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path)
+{
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    struct hutch__shim_job job = {
+        .process = { .name = "du",
+                     .argv = (const char *[]){ "du", "-sk", "--", path, NULL },
+                     .timeout_ms = call->timeout_ms * DELETE_PATIENCE,
+                     .cancel = call->cancel,
+                     .output = &output },
+        .directory = "/",
+        .as_root = true,
+    };
+    hutch__shim_run(call, &job, NULL);
+    return strtoull(hutch__buf_text(&output), NULL, 10) << 10;
+}
+
+void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit)
 {
     struct hutch__path root = scratch_root(call);
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
@@ -93,6 +109,16 @@ void hutch__scratch_sweep(const struct hutch__call *call)
         HUTCH_AUTO_SCRATCH(orphan);
         orphan.call = call;
         orphan.path = hutch__path("%s/%s", root.text, listing.entries[i]->d_name);
-        claim(&orphan);
+        if (!claim(&orphan) || !visit)
+            continue;
+        uint64_t bytes = hutch__scratch_measure(call, orphan.path.text);
+        hutch__scratch_clear(&orphan);
+        if (access(orphan.path.text, F_OK) < 0)
+            visit(call->user_data, &(hutch_pruned){ "leftover", orphan.path.text, bytes });
     }
+}
+
+void hutch__scratch_sweep(const struct hutch__call *call)
+{
+    hutch__scratch_prune(call, NULL);
 }

@@ -21,3 +21,7 @@ void hutch__scratch_clear(struct hutch__scratch *scratch);
 /* Deletes a tree so that it is never seen in part. A missing one is a success. */
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err);
 void hutch__scratch_sweep(const struct hutch__call *call);
+/* A sweep that says what it removed. */
+void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit);
+/* What a tree takes of the disk; 0 if that cannot be told. */
+uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path);

@@ -4,7 +4,11 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
+#include "config/specs.h"
 #include "engine/embedded/embedded.h"
+#include "engine/embedded/mounts.h"
+#include "engine/embedded/network.h"
+#include "engine/embedded/sockets.h"
 #include "engine/embedded/spec.h"
 #include "wire/setup.h"
 
@@ -19,6 +23,29 @@ static const char **string_array(const json_t *array)
     return strings;
 }
 
+static void write_options(struct hutch__buf *setup, const json_t *config, uint32_t flags)
+{
+    flags |= hutch__network_mode(config) == HUTCH_NETWORK_OUTBOUND ? HUTCH_SETUP_NETWORK : 0;
+    flags |= hutch__json_flag(config, "ssh") ? HUTCH_SETUP_SSH : 0;
+    flags |= hutch__json_flag(config, "virtualization") ? HUTCH_SETUP_KVM : 0;
+    hutch__write_u32(setup, flags);
+    hutch__write_u64(setup, hutch__spec_capabilities(config));
+    hutch__write_u64(setup, hutch__size_bytes(json_object_get(config, "memory")));
+    hutch__write_u64(setup, (uint64_t)(hutch__cpu_count(json_object_get(config, "cpus")) * 1000));
+    hutch__write_u64(setup, (uint64_t)json_integer_value(json_object_get(config, "pidsLimit")));
+    const json_t *sockets = json_object_get(config, "publishedSockets");
+    hutch__write_u32(setup, (uint32_t)json_array_size(sockets));
+    for (size_t i = 0; i < json_array_size(sockets); i++)
+        hutch__write_string(setup, hutch__sockets_inner_path(json_array_get(sockets, i)));
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        if (!*mount.source.text) {
+            hutch__write_string(setup, mount.target.text);
+            hutch__write_u32(setup, mount.mode);
+        }
+    }
+}
+
 int hutch__setup_write(const struct hutch__container *container, uint32_t flags, int *fd,
                        hutch_error **err)
 {
@@ -31,8 +58,7 @@ int hutch__setup_write(const struct hutch__container *container, uint32_t flags,
     const char *user = hutch__json_string_or(process, "user", "0");
     hutch__exec_body_write(&setup, hutch__json_string_or(config, "workingDir", "/"),
                            hutch__engine_user(&hutch__engine_embedded, user).text, argv, env);
-    hutch__write_u32(&setup, flags);
-    hutch__write_u64(&setup, hutch__spec_capabilities(config));
+    write_options(&setup, config, flags);
     if (!argv || !env || setup.failed)
         return hutch__fail_memory(err);
 

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "engine/embedded/cgroup.h"
 #include "state/programs.h"
 
 enum {
     SUBID_FILE_MAX = 16 << 20,
-    WORDS_MAX = 48,
+    WORDS_MAX = 64,
 };
 
 /* Takes the user's first line of NAME:FIRST:COUNT, where NAME may be the id. */
@@ -45,7 +46,7 @@ void hutch__ids_read(struct hutch__ids *ids)
 }
 
 /* The installed copy comes first, because AppArmor profiles attach by path. */
-static int locate_shim(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
+int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
 {
     const struct hutch__program *shim = &hutch__program_shim;
     HUTCH_AUTO_BUF struct hutch__buf installed = { 0 };
@@ -77,7 +78,7 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
         return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
                            "'%s' is not installed; install the package of that name", argv[0]);
     struct hutch__path shim;
-    HUTCH_TRY(locate_shim(call, &shim, err));
+    HUTCH_TRY(hutch__shim_locate(call, &shim, err));
     struct hutch__ids ids = { 0 };
     if (job->as_root)
         hutch__ids_read(&ids);
@@ -92,6 +93,22 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
         *word++ = ids.subordinate ? "subids" : "user";
     if (ids.subordinate)
         word = add_range(add_range(word, &ids.users), &ids.groups);
+    struct hutch__path user_directory = hutch__cgroup_user_directory();
+    if (job->needs_user_bus) {
+        *word++ = "bus";
+        *word++ = user_directory.text;
+    }
+    char network_fd[24];
+    char network_words[24];
+    snprintf(network_fd, sizeof(network_fd), "%zu", 3 + job->process.fd_count - 2);
+    snprintf(network_words, sizeof(network_words), "%zu", json_array_size(job->network));
+    if (job->network) {
+        *word++ = "network";
+        *word++ = network_fd;
+        *word++ = network_words;
+    }
+    for (size_t i = 0; i < json_array_size(job->network); i++)
+        *word++ = json_string_value(json_array_get(job->network, i));
     if (job->overlay) {
         *word++ = "overlay";
         *word++ = job->overlay;

@@ -22,8 +22,14 @@ struct hutch__shim_job {
     struct hutch__subprocess process; /* argv[0] is looked up on PATH */
     const char *directory;
     bool as_root;
+    bool needs_user_bus;
+    /* The words of a program that serves a new network namespace, or NULL. It gets the last two
+     * descriptors. */
+    const json_t *network;
     const char *overlay; /* options of one to mount at ./rootfs, or NULL */
 };
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
                     hutch_error **err);
+/* The shim that would be run. */
+int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err);

@@ -2,11 +2,14 @@
 
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "config/capabilities.h"
 #include "engine/embedded/base_layer.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/mounts.h"
+#include "engine/embedded/network.h"
 #include "wire/setup.h"
 
 /* Docker's, less NET_RAW and MKNOD. */
@@ -17,7 +20,7 @@ static const char *const default_capabilities[] = {
 
 /* The guest installs the system call filter itself. */
 static const char isolation[] =
-    "{\"namespaces\": [{\"type\": \"pid\"}, {\"type\": \"network\"}, {\"type\": \"ipc\"},"
+    "{\"namespaces\": [{\"type\": \"pid\"}, {\"type\": \"ipc\"},"
     "                  {\"type\": \"uts\"}, {\"type\": \"mount\"}, {\"type\": \"cgroup\"}],"
     " \"maskedPaths\": [\"/proc/acpi\", \"/proc/asound\", \"/proc/interrupts\", \"/proc/kcore\","
     "                   \"/proc/keys\", \"/proc/latency_stats\", \"/proc/sched_debug\","
@@ -72,6 +75,15 @@ int hutch__spec_check(const struct hutch__call *call, hutch_error **err)
                            "the embedded engine cannot honour option 'capAdd': this process lacks "
                            "%s itself; remove it",
                            hutch__capability_name((unsigned)__builtin_ctzll(lacking)));
+    if (hutch__json_flag(call->options, "virtualization") &&
+        access(HUTCH_KVM_DEVICE, R_OK | W_OK) < 0)
+        return hutch__refuse(
+            call, "virtualization",
+            errno == ENOENT
+                ? "this machine has no /dev/kvm; enable virtualization in its firmware or its own "
+                  "hypervisor"
+                : "you may not use /dev/kvm; as root, run `setfacl -m u:USER:rw /dev/kvm`",
+            err);
     return hutch__mounts_check(call, err);
 }
 
@@ -96,15 +108,38 @@ static json_t *guest_process(const json_t *config)
                      "permitted", held);
 }
 
-static json_t *linux_section(const struct hutch__cgroup *cgroup)
+static int add_kvm(json_t *section, json_t *device_rules)
+{
+    struct stat status = { 0 };
+    stat(HUTCH_KVM_DEVICE, &status);
+    int high = (int)major(status.st_rdev);
+    int low = (int)minor(status.st_rdev);
+    return json_object_set_new(section, "devices",
+                               json_pack("[{ss ss si si si}]", "path", HUTCH_KVM_DEVICE, "type",
+                                         "c", "major", high, "minor", low, "fileMode", 0666)) |
+           json_array_append_new(device_rules,
+                                 json_pack("{sb ss si si ss}", "allow", true, "type", "c", "major",
+                                           high, "minor", low, "access", "rw"));
+}
+
+static json_t *linux_section(const json_t *config, const struct hutch__cgroup *cgroup)
 {
     json_auto_t *section = json_loads(isolation, 0, NULL);
-    if (*cgroup->path.text &&
-        json_object_update_new(section, json_pack("{ss s{s[{sbss}]}}", "cgroupsPath",
-                                                  cgroup->path.text, "resources", "devices",
-                                                  "allow", false, "access", "rwm")) < 0)
-        return NULL;
-    return HUTCH_TAKE(section);
+    json_auto_t *device_rules = json_pack("[{sbss}]", "allow", false, "access", "rwm");
+    int r = 0;
+    /* For outbound traffic the shim has made one, so that slirp4netns starts beside the runtime. */
+    if (hutch__network_mode(config) == HUTCH_NETWORK_NONE)
+        r |= json_array_append_new(json_object_get(section, "namespaces"),
+                                   json_pack("{ss}", "type", "network"));
+    if (hutch__json_flag(config, "virtualization"))
+        r |= add_kvm(section, device_rules);
+    if (*cgroup->path.text)
+        r |= json_object_update_new(section, json_pack("{ssso}", "cgroupsPath", cgroup->path.text,
+                                                       "resources",
+                                                       hutch__cgroup_resources(cgroup, config)));
+    if (geteuid() == 0)
+        r |= json_object_set(json_object_get(section, "resources"), "devices", device_rules);
+    return r < 0 ? NULL : HUTCH_TAKE(section);
 }
 
 int hutch__spec_write(const struct hutch__call *call, const struct hutch__container *container,
@@ -117,7 +152,7 @@ int hutch__spec_write(const struct hutch__call *call, const struct hutch__contai
         json_pack("{ss ss s{sssb} so so so}", "ociVersion", "1.0.2", "hostname",
                   hutch__path(HUTCH_HOSTNAME_FORMAT, container->name).text, "root", "path",
                   "rootfs", "readonly", hutch__json_flag(config, "readonlyRootfs"), "process",
-                  guest_process(config), "mounts", mounts, "linux", linux_section(cgroup));
+                  guest_process(config), "mounts", mounts, "linux", linux_section(config, cgroup));
     return hutch__json_save(hutch__container_path(call, container->name, "config.json").text, spec,
                             err);
 }

@@ -1,9 +1,10 @@
-#include "engine/embedded/socket.h"
+#include "engine/embedded/unix_socket.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/cleanup.h"
@@ -17,6 +18,9 @@ static int open_socket(const char *directory, const char *name, bool listening)
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/%s", anchor,
              name);
+    /* Linux gives the file this mode. */
+    if (listening)
+        fchmod(fd, 0600);
     const struct sockaddr *generic = (const struct sockaddr *)&address;
     bool ready = fd >= 0 &&
                  (listening ? bind(fd, generic, sizeof(address)) == 0 && listen(fd, SOMAXCONN) == 0

@@ -1,0 +1,7 @@
+/* A sandbox's /etc/resolv.conf. It is written anew at each start, since the host's changes. */
+#pragma once
+
+#include "base/json.h"
+
+/* Writes nothing if the sandbox is to have no DNS. */
+int hutch__resolver_write(const char *path, const json_t *config, hutch_error **err);

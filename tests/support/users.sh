@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# A normal user, whom root makes in a private mount namespace.
+# shellcheck disable=SC2016 # a line for another shell
+
+USER_ID=54321
+tests=$(cd "$(dirname "$0")/.." && pwd)
+
+# as_user SUBORDINATE_RANGE COMMAND...: the command runs on a rig, in a copy of the tests and the build.
+as_user() (
+    [ "$(id -u)" = 0 ] || fail "this suite needs root, to make a user"
+    home=$(mktemp -d)
+    trap 'rm -rf "$home"' EXIT
+    mkdir "$home/build"
+    cp -r "$tests" "$home"
+    cp -P "$HUTCH_TEST_BUILD"/{hutch,libhutch.so*,tests/contract} "$home/build"
+    chown -R $USER_ID:$USER_ID "$home"
+    { cat /etc/passwd && echo "tester:x:$USER_ID:$USER_ID::$home:/bin/sh"; } >passwd
+    echo "$1" >subids
+    chmod 644 passwd subids
+    shift
+    unshare --mount sh -ec 'mount --bind passwd /etc/passwd; mount --bind subids /etc/subuid
+        mount --bind subids /etc/subgid; exec "$@"' sh \
+        setpriv --reuid $USER_ID --regid $USER_ID --clear-groups \
+        env -i -C "$home" PATH=/usr/bin:/bin HOME="$home" LD_LIBRARY_PATH="$home/build" \
+        tests/with_rig.sh embedded build "$@"
+)
