@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -41,13 +42,15 @@ static void require(bool condition, const char *what)
     exit(1);
 }
 
-static hutch_sandbox *make_sandbox(const char *id, const char *image)
+/* `json` has further options. */
+static hutch_sandbox *make_sandbox(const char *id, const char *image, const char *json)
 {
     hutch_config *config;
     hutch_sandbox *sandbox;
     require(hutch_config_new(&config, &error) == 0 &&
                 hutch_config_set(config, "id", id, &error) == 0 &&
                 hutch_config_set(config, "image", image, &error) == 0 &&
+                hutch_config_load_json(config, json, strlen(json), 0, &error) == 0 &&
                 hutch_sandbox_new(&sandbox, config, NULL, &error) == 0,
             "making a sandbox");
     hutch_config_free(config);
@@ -137,14 +140,29 @@ static uint64_t bare_start(void)
     return end;
 }
 
-static uint64_t library_start(void)
+static uint64_t start_with(const char *json)
 {
-    hutch_sandbox *sandbox = make_sandbox("cold", busybox.text);
+    hutch_sandbox *sandbox = make_sandbox("cold", busybox.text, json);
     execute(sandbox, WORDS("echo"));
     uint64_t end = hutch__now_us();
     require(hutch_sandbox_destroy(sandbox, 0, NULL, &error) == 0, "destroy");
     hutch_sandbox_free(sandbox);
     return end;
+}
+
+static uint64_t library_start(void)
+{
+    return start_with("{}");
+}
+
+static uint64_t offline_start(void)
+{
+    return start_with("{\"network\": \"none\"}");
+}
+
+static uint64_t embedded_start(void)
+{
+    return start_with("{\"engine\": \"embedded\"}");
 }
 
 static void run_quietly(const char *const *argv)
@@ -385,28 +403,57 @@ static long sum_over_sandbox(const char *file, const char *field)
     return sum;
 }
 
+/* The warm sandbox's slirp4netns is the process whose stderr is its log. */
+static long network_kib(void)
+{
+    struct stat log;
+    require(
+        stat(hutch__path("%s/embedded/containers/" ID "/network.log", getenv("HUTCH_HOME")).text,
+             &log) == 0,
+        "finding the network's log");
+    glob_t found;
+    require(glob("/proc/[0-9]*/fd/2", 0, NULL, &found) == 0, "listing processes");
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        if (stat(found.gl_pathv[i], &status) == 0 && status.st_ino == log.st_ino &&
+            status.st_dev == log.st_dev)
+            hutch__file_read(hutch__path("/proc/%ld/smaps_rollup",
+                                         strtol(found.gl_pathv[i] + strlen("/proc/"), NULL, 10))
+                                 .text,
+                             1 << 16, &text, &error);
+    }
+    globfree(&found);
+    const char *field = strstr(hutch__buf_text(&text), "\nPss:");
+    require(field, "finding the network's process");
+    return strtol(field + strlen("\nPss:"), NULL, 10);
+}
+
 static void watch_idle(void)
 {
     sleep(1);
     long sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:");
     sleep(IDLE_SECONDS);
     sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:") - sleeps;
-    print_row("Idle sandbox, wake-ups in 5 s", hutch__path("%ld", sleeps).text, "", "", "none",
+    print_row("Idle guest, wake-ups in 5 s", hutch__path("%ld", sleeps).text, "", "", "none",
               !sleeps);
     if (geteuid() != 0) {
         puts("Idle sandbox, PSS: only root may read the guest's");
         return;
     }
     long kib = sum_over_sandbox("smaps_rollup", "\nPss:");
-    print_row("Idle sandbox, PSS", hutch__path("%ld KiB", kib).text, "", "", "under 1 MiB",
+    print_row("Idle guest, PSS", hutch__path("%ld KiB", kib).text, "", "", "under 1 MiB",
               kib < 1024);
+    kib += network_kib();
+    print_row("Idle sandbox with its network, PSS", hutch__path("%ld KiB", kib).text, "", "",
+              "under 5 MiB", kib < 5 << 10);
 }
 
 static void measure_embedded(void)
 {
     compare("Warm /bin/true, library", library_true, bare_true, ROUNDS_MAX, TIME_AT_MOST, 1.3);
     compare("hutch exec ID -- true", cli_true, bare_true, 1001, TIME_AT_MOST, 3);
-    compare("Start to first result", library_start, bare_start, 41, TIME_AT_MOST, 1.3);
+    compare("Start to first result, no network", offline_start, bare_start, 41, TIME_AT_MOST, 1.3);
     compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);
     compare("1 GiB of stdout, library", library_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);
     print_row("Client's peak memory for that",
@@ -421,6 +468,9 @@ static void measure_engine(void)
             30);
     compare("Warm /bin/true, after a pause", library_true, engine_true, 51, SPEED_AT_LEAST, 30);
     compare("Start to first result", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
+    embedded_start();
+    compare("Start, embedded with its network", embedded_start, engine_start, 15, SPEED_AT_LEAST,
+            5);
     time_stops();
 }
 
@@ -432,7 +482,7 @@ int main(int argc, char **argv)
             "running outside `make bench`");
     busybox = hutch__path("%sbusybox", getenv("HUTCH_TEST_IMAGES"));
     bare_runtime = (const char *const *)argv + 1;
-    warm = make_sandbox(ID, argc > 1 ? "host" : busybox.text);
+    warm = make_sandbox(ID, argc > 1 ? "host" : busybox.text, "{}");
     library_true();
     printf("%-36s %11s %11s %7s  %s\n", "", "hutch", "bare", "ratio", "target");
     (argc > 1 ? measure_embedded : measure_engine)();

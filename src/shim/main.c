@@ -121,6 +121,14 @@ static void open_new_network(int fd)
             strerror(errno));
 }
 
+static void leave_host_mounts(void)
+{
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        die("cannot make a mount namespace (%s); hutch needs user namespaces, or as root "
+            "CAP_SYS_ADMIN, which a container has only when it is privileged\n",
+            strerror(errno));
+}
+
 static _Noreturn void become_network(int socket, int log, int namespace, char **argv)
 {
     int null = open("/dev/null", O_RDWR);
@@ -134,6 +142,9 @@ static _Noreturn void become_network(int socket, int log, int namespace, char **
         dup2(sources[fd], fd);
     syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
     setsid();
+    /* slirp4netns unmounts all that it does not need, and where mounts are shared, as under
+     * systemd, that would unmount them on the host. */
+    leave_host_mounts();
     execv(argv[0], argv);
     die("cannot run '%s': %s\n", argv[0], strerror(errno));
 }
@@ -156,10 +167,7 @@ static void enter_network(char **arguments)
 
 static void mount_overlay(char **arguments)
 {
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
-        die("cannot make a mount namespace (%s); hutch needs user namespaces, or as root "
-            "CAP_SYS_ADMIN, which a container has only when it is privileged\n",
-            strerror(errno));
+    leave_host_mounts();
     if (mount("overlay", arguments[1], "overlay", MS_NODEV, arguments[0]) < 0)
         die("cannot mount the overlay root (%s); it needs Linux 5.12, and HUTCH_HOME on a local "
             "file system such as ext4, xfs or btrfs\n",

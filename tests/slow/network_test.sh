@@ -118,6 +118,12 @@ test_debian_installs_a_package_as_root_and_as_a_normal_user() {
     resolver_at "$shared/resolv.conf" hutch run --image "oci:$shared/debian:12" -- 'getent hosts packages >/dev/null'
 }
 
+test_network_process_unmounts_nothing_where_mounts_are_shared() {
+    mkdir shared
+    unshare --mount sh -ec 'mount -t tmpfs outer shared; mount --make-shared shared; mkdir shared/inner
+        mount -t tmpfs inner shared/inner; hutch run --image host -- true; mountpoint -q shared/inner'
+}
+
 if [ "${1-}" = --as-caller ]; then
     scratch=$HUTCH_TEST_DIR
     as_caller "$2"

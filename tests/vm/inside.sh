@@ -4,12 +4,12 @@
 set -eu
 export PATH=$PATH:/hutch/build
 failures=/var/failures
-suites="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*'"
+suites="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
 
 # as USER LINE: in a login session, as a person would be.
 as() {
     su --login "$1" --command "set -e; export PATH=/var/runtime:/hutch/build:\$PATH LD_LIBRARY_PATH=/hutch/build
-        export HUTCH_ENGINE_TIMEOUT=2m; $2" || echo "as $1, with $(ls /var/runtime): $2" >>$failures
+        export HUTCH_ENGINE_TIMEOUT=2m; $2" || echo "Failed as $1, with $(ls /var/runtime)" >>$failures
 }
 
 # Leaves only this one to be found.

@@ -1,6 +1,7 @@
 #include "engine/embedded/mounts.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "config/mount.h"
 #include "config/specs.h"
@@ -12,8 +13,9 @@
 
 #define SEALED "nosuid,noexec,nodev"
 #define WRITABLE "rbind,rprivate,nosuid,nodev"
-/* rro reaches the mounts below the source too. */
-#define READ_ONLY WRITABLE ",ro,rro"
+/* rro reaches the mounts below the source too. crun 1.8 fails if it is given for a file. */
+#define READ_ONLY_FILE WRITABLE ",ro"
+#define READ_ONLY READ_ONLY_FILE ",rro"
 
 static const struct {
     const char *target;
@@ -89,6 +91,16 @@ static int add(json_t *mounts, const char *target, const char *type, const char 
                                                        type, "source", source, "options", words));
 }
 
+static int add_bind(json_t *mounts, const char *target, const char *source, bool read_only)
+{
+    struct stat status;
+    bool is_file = source && stat(source, &status) == 0 && !S_ISDIR(status.st_mode);
+    return add(mounts, target, "bind", source,
+               !read_only ? WRITABLE
+               : is_file  ? READ_ONLY_FILE
+                          : READ_ONLY);
+}
+
 static int add_host_image(json_t *mounts)
 {
     json_auto_t *parts = json_array();
@@ -96,7 +108,7 @@ static int add_host_image(json_t *mounts)
     size_t i;
     json_t *part;
     json_array_foreach(parts, i, part)
-        r |= add(mounts, json_string_value(part), "bind", json_string_value(part), READ_ONLY);
+        r |= add_bind(mounts, json_string_value(part), json_string_value(part), true);
     return r;
 }
 
@@ -166,18 +178,18 @@ static int add_requested(json_t *mounts, const json_t *manifest)
     json_t *value;
     json_object_foreach(json_object_get(config, "volumes"), source, value) {
         struct hutch__volume_target target = hutch__volume_target(json_string_value(value));
-        r |= add(requested, target.path.text, "bind",
-                 hutch__json_string(json_object_get(manifest, "sources"), source),
-                 target.read_only ? READ_ONLY : WRITABLE);
+        r |= add_bind(requested, target.path.text,
+                      hutch__json_string(json_object_get(manifest, "sources"), source),
+                      target.read_only);
     }
     for (size_t i = 0; i < hutch__mounts_count(config); i++) {
         struct hutch__mount mount = hutch__mounts_at(config, i);
-        r |= *mount.source.text
-                 ? add(requested, mount.target.text, "bind",
-                       hutch__json_string(json_object_get(manifest, "sources"), mount.source.text),
-                       mount.read_only ? READ_ONLY : WRITABLE)
-                 : add(requested, mount.target.text, "tmpfs", "tmpfs",
-                       tmpfs_options(config, &mount).text);
+        r |= *mount.source.text ? add_bind(requested, mount.target.text,
+                                           hutch__json_string(json_object_get(manifest, "sources"),
+                                                              mount.source.text),
+                                           mount.read_only)
+                                : add(requested, mount.target.text, "tmpfs", "tmpfs",
+                                      tmpfs_options(config, &mount).text);
     }
     return r | move_sorted(mounts, requested);
 }
