@@ -593,6 +593,7 @@ typedef struct hutch_image {
     const char *digest;
     const char *pulled_at; /* where the engine does not record that, when the image was made */
     uint64_t size_bytes;   /* as the engine counts it */
+    const char *platform;  /* OS/ARCH if that is known not to be the machine's own, else NULL */
 } hutch_image;
 
 typedef struct hutch_check {

@@ -70,6 +70,8 @@ static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_
         HUTCH_TRY(print_result(sandbox, result, err));
     else if (hutch_result_timed_out(result) && isatty(STDERR_FILENO))
         notice("the command timed out and was killed; --timeout sets the limit");
+    else if (hutch_result_oom_killed(result) && isatty(STDERR_FILENO))
+        notice("the sandbox ran out of memory, and the kernel killed the command");
     else if (terminal && hutch_result_killed(result) && isatty(STDERR_FILENO) &&
              !hutch_cancel_triggered(call->cancel))
         notice("the command was ended, because the sandbox has stopped");

@@ -6,15 +6,16 @@
 
 static void add_fields(void *list, const hutch_image *image)
 {
-    collect(list,
-            json_pack("{ss? ss ss sI}", "reference", image->reference, "digest", image->digest,
-                      "pulledAt", image->pulled_at, "sizeBytes", (json_int_t)image->size_bytes));
+    collect(list, json_pack("{ss? ss ss sI ss*}", "reference", image->reference, "digest",
+                            image->digest, "pulledAt", image->pulled_at, "sizeBytes",
+                            (json_int_t)image->size_bytes, "platform", image->platform));
 }
 
 static void add_row(void *list, const hutch_image *image)
 {
     const char *digits = strchr(image->digest, ':');
-    collect(list, json_pack("[soso]", image->reference ? image->reference : "<none>",
+    collect(list, json_pack("[s++oso]", image->reference ? image->reference : "<none>",
+                            image->platform ? " for " : "", image->platform ? image->platform : "",
                             json_sprintf("%.12s", digits ? digits + 1 : image->digest),
                             image->pulled_at, size_text(image->size_bytes)));
 }

@@ -33,10 +33,12 @@ static const char *read_fields(char *rest, struct hutch__mount *out)
         if (strcmp(key, "type") == 0) {
             type = text;
         } else if (hutch__text_matches(key, "source|src")) {
+            problem = *out->source.text ? "give one source" : NULL;
             out->source = hutch__path("%s", text);
         } else if (hutch__text_matches(key, "target|destination|dst")) {
             if (!hutch__is_mount_target(text))
                 return "the target must be an absolute path with no ':' or '..'";
+            problem = *out->target.text ? "give one target" : NULL;
             out->target = hutch__path_tidy(text, strlen(text));
         } else if (hutch__text_matches(key, "readonly|ro")) {
             out->read_only = !value || hutch__text_matches(text, "true|1");

@@ -1,9 +1,11 @@
 #include "guest/init.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "guest/bridge.h"
 #include "guest/defaults.h"
@@ -51,6 +53,32 @@ static void await_network(int fd)
     watch_set(&watch, EPOLLRDHUP);
 }
 
+static bool is_own_tmpfs(dev_t device)
+{
+    char numbers[32];
+    snprintf(numbers, sizeof(numbers), " %u:%u / ", major(device), minor(device));
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    HUTCH_AUTO_FREE char *line = NULL;
+    bool found = false;
+    for (size_t size = 0; mounts && !found && getline(&line, &size, mounts) > 0;)
+        found = strstr(line, numbers) && strstr(line, " - tmpfs " HUTCH_TMPFS_SOURCE " ");
+    if (mounts)
+        fclose(mounts);
+    return found;
+}
+
+/* runc gives a tmpfs the mode of the directory that it covers. Through a link in the image, a
+ * volume may in turn cover the tmpfs, and the mode of that is the host's. */
+static void set_tmpfs_mode(const char *path, mode_t mode, uint32_t flags)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && is_own_tmpfs(status.st_dev))
+        chmod(path, mode);
+    else if (!(flags & HUTCH_SETUP_RESTART))
+        die("a link in the image makes another mount cover the tmpfs at '%s'; keep one of the two",
+            path);
+}
+
 static void take_options(struct hutch__reader *in, uint32_t flags)
 {
     struct limits limits = usage_limits();
@@ -68,10 +96,9 @@ static void take_options(struct hutch__reader *in, uint32_t flags)
         bridge_open(fd++, hutch__read_string(&sockets.items));
     if (flags & HUTCH_SETUP_SSH)
         bridge_open(bridge_listen(HUTCH_AGENT_SOCKET), HUTCH_HOST_AGENT_SOCKET);
-    /* runc gives a tmpfs the mode of the directory that it covers. */
     while (in->left && !in->failed) {
         const char *path = hutch__read_string(in);
-        chmod(path, hutch__read_u32(in));
+        set_tmpfs_mode(path, hutch__read_u32(in), flags);
     }
 }
 

@@ -61,6 +61,13 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
     json_object_del(probe->values, "id");
     json_object_del(probe->values, "name");
     json_object_del(probe->values, "deleteOnDestroy");
+    /* These may be that sandbox's, or contradict the probe's network. */
+    json_object_del(probe->values, "publishedPorts");
+    json_object_del(probe->values, "publishedSockets");
+    if (strcmp(hutch__json_string_or(probe->values, "network", ""), "none") == 0) {
+        json_object_del(probe->values, "dns");
+        json_object_del(probe->values, "dnsSearch");
+    }
 
     hutch_sandbox_options options = HUTCH_SANDBOX_OPTIONS_INIT;
     options.flags = HUTCH_SANDBOX_EPHEMERAL;

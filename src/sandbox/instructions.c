@@ -39,6 +39,20 @@ static void describe_files(const json_t *options, struct hutch__buf *out)
                           : "private to the sandbox, and kept between commands");
 }
 
+static void describe_limits(const json_t *options, struct hutch__buf *out)
+{
+    unsigned long long bytes = hutch__size_bytes(json_object_get(options, "memory"));
+    double cpus = hutch__cpu_count(json_object_get(options, "cpus"));
+    json_int_t pids = json_integer_value(json_object_get(options, "pidsLimit"));
+    if (bytes)
+        hutch__buf_printf(out, "Memory: %llu MiB; a command that takes more is killed\n",
+                          bytes >> 20);
+    if (cpus > 0)
+        hutch__buf_printf(out, "CPU: %.0f%% of one core\n", cpus * 100);
+    if (pids)
+        hutch__buf_printf(out, "Processes and threads: at most %lld\n", (long long)pids);
+}
+
 static void describe(const hutch_sandbox *sandbox, struct hutch__buf *out)
 {
     const json_t *options = sandbox->options;
@@ -47,6 +61,7 @@ static void describe(const hutch_sandbox *sandbox, struct hutch__buf *out)
         out, "Commands run in %s.\nImage: %s%s\n", sandbox->engine->description, image,
         strcmp(image, "host") == 0 ? " (the host's programs, with /usr read-only)" : "");
     describe_files(options, out);
+    describe_limits(options, out);
     const char *network = hutch__network_summary(sandbox->engine, options);
     hutch__buf_printf(out, "Network: %s%s\n", network,
                       network == loopback_only ? "; nothing outside the sandbox can be reached"

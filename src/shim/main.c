@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -142,6 +143,10 @@ static _Noreturn void become_network(int socket, int log, int namespace, char **
         dup2(sources[fd], fd);
     syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
     setsid();
+    /* It holds a descriptor for each connection, and for each UDP flow for minutes after. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     /* slirp4netns unmounts all that it does not need, and where mounts are shared, as under
      * systemd, that would unmount them on the host. */
     leave_host_mounts();

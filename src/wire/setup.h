@@ -22,6 +22,8 @@ enum {
     HUTCH_NETWORK_FD_NAMESPACE,
 };
 
+/* The source of each tmpfs that the options ask for. */
+#define HUTCH_TMPFS_SOURCE "hutch-tmpfs"
 #define HUTCH_KVM_DEVICE "/dev/kvm"
 /* The first is the agent's own socket, which only its owner may use, and the second the guest's
  * relay. */

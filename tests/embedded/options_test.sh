@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../support/check.sh"
+# shellcheck source=tests/support/images.sh
+. "$(dirname "$0")/../support/images.sh"
 
 inside() { hutch exec box -- "$@"; }
 refused_start() { refused "$1" hutch start --image "${HUTCH_TEST_IMAGES}busybox" "${@:2}"; }
@@ -39,13 +41,25 @@ test_mounts() {
     refused_start "itself needs" --mount type=tmpfs,target=/proc
 }
 
+test_tmpfs_that_a_volume_covers_leaves_the_host_alone() {
+    cp -r "$HUTCH_TEST_DIR/images" layout
+    mkdir -p tree/{run,var}
+    mkdir -m 700 private
+    ln -s ../run tree/var/run
+    add_layer layout:busybox tree
+    refused "cover the tmpfs" hutch start --image oci:layout:busybox --tmpfs /run -v private:/var/run
+    same "$(stat -c %a private)" 700
+}
+
 test_published_ports_answer_and_a_taken_one_leaves_nothing() {
     in_background socat TCP-LISTEN:8000,fork SYSTEM:true
     in_background socat UDP-RECVFROM:8000,fork,reuseaddr SYSTEM:true
     eventually socat -u TCP:127.0.0.1:8000 -
     refused_start "TCP port 8000 of the host is taken" -p 7999-8000:80-81
     refused_start "UDP port 8000 of the host is taken" -p 8000:80/udp
-    refused_start "TCP port 8001 of the host is taken" -p 8001:80 -p 8001:81
+    refused_start "given twice" -p 8001:80 -p 127.0.0.1:8001:81
+    refused_start "only one of its two" -p 8001:80/udp -p 8002:80/udp
+    refused_start "cannot answer UDP" -p 127.0.0.1:8001:80/udp
     refused_start "equally long" -p 8001-8002:80
     refused_start "no IPv6" -p '[::1]:8001:80'
     refused_start "address of this machine" -p 203.0.113.9:8001:80
@@ -65,11 +79,13 @@ test_published_ports_answer_and_a_taken_one_leaves_nothing() {
 }
 
 test_network_and_sandbox_end_together() {
+    ulimit -Sn 512
     start_box --command sh --command -c --command 'ip route >/tmp/routes; exec sleep 999'
     has "$(inside cat /tmp/routes)" "default via"
     "$HUTCH_TEST_RIG" kill_container box
     eventually sh -c "! pgrep --ns $$ --nslist net -r S,R,D -x slirp4netns"
     inside true
+    has "$(grep 'open files' "/proc/$(networks)/limits" | xargs)" "$(ulimit -Hn) $(ulimit -Hn)"
     kill -KILL "$(networks)"
     eventually sh -c '! "$HUTCH_TEST_RIG" is_running box'
     has "$(inside ip route)" "default via"
@@ -87,6 +103,7 @@ test_network_that_cannot_be_set_up_says_why() {
     has "$(grep ^FAILED <<<"$out")" "out of order"
     refused_start "no named networks" --network bridge
     refused_start "no IPv6" --dns ::1
+    refused_start "own loopback" --dns 127.0.0.1
 }
 
 test_host_network_is_the_hosts() {
@@ -101,6 +118,7 @@ test_host_network_is_the_hosts() {
 test_published_socket_carries_much_and_replaces_only_a_dead_one() {
     touch file
     refused_start "no dead socket" --publish-socket file:/s
+    refused_start "in a writable volume" -v .:/workspace --publish-socket new/s:/s
     start_box --image host --publish-socket made/s:/tmp/s
     same "$(stat -c %a made/s) $(socat -u UNIX-CONNECT:made/s -)" "600 "
     refused_start "no dead socket" --publish-socket made/s:/s
@@ -122,9 +140,11 @@ test_limits_that_cannot_hold_are_refused() {
         return
     fi
     refused_start "at least 16M" -m 15M
+    refused_start "half of" -m 64M --mount type=tmpfs,dst=/m,size=33m
     refused_start "at least 16" --pids-limit 15
     start_box -m 16M --pids-limit 16
     inside true
+    has "$(hutch instructions box)" "Memory: 16 MiB"
     same "$(hutch run --image host -- 'cd /sys/fs/cgroup; cat pids.max pids/pids.max 2>&-; :')" 8192
     cat >careless <<'END'
 #!/bin/sh
@@ -152,6 +172,7 @@ test_platform_picks_a_variant() {
         layout/index.json >index.json
     mv index.json layout
     [ "$(hutch pull --platform linux/mips64le oci:layout:both)" = "$(hutch pull oci:layout:foreign)" ]
+    has "$(hutch images)" "layout:both for linux/mips64le"
     for arch in "" "$own"; do hutch run --image oci:layout:both ${arch:+--arch "$arch"} -- true; done
     refused "no emulator" hutch start --image oci:layout:both --arch mips64le
     refused "no emulator" hutch start --image oci:layout:foreign
@@ -179,7 +200,6 @@ test_prune_frees_what_no_sandbox_uses() {
     has "$out" freed
 
     mv "$HUTCH_HOME/embedded/containers/box/container.json" whole.json
-    : >"$HUTCH_HOME/embedded/containers/box/container.json"
     same "$(hutch prune --json)" '{"removed":[],"freedBytes":0}'
     mv whole.json "$HUTCH_HOME/embedded/containers/box/container.json"
     same "$(inside cat file)" precious

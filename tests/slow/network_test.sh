@@ -115,6 +115,8 @@ test_debian_installs_a_package_as_root_and_as_a_normal_user() {
     resolver_at ../run/stub-resolv.conf as_caller "$shared"
     expect_visit
     resolver_at ../run/stub-resolv.conf as_user tester:700000:65536 tests/slow/network_test.sh --as-caller "$shared"
+    echo 'nameserver ::1' >ipv6.conf
+    resolver_at "$PWD/ipv6.conf" refused "give one with --dns" hutch run --image host -- true
     resolver_at "$shared/resolv.conf" hutch run --image "oci:$shared/debian:12" -- 'getent hosts packages >/dev/null'
 }
 

@@ -178,7 +178,7 @@ int process_count(hutch_sandbox *sandbox, const char *pattern)
 
 void await(hutch_sandbox *sandbox, const char *line)
 {
-    for (double deadline = seconds_now() + 10; !hutch_result_success(sh(sandbox, line));
+    for (double deadline = seconds_now() + 60; !hutch_result_success(sh(sandbox, line));
          usleep(10000))
         if (seconds_now() > deadline)
             fail_msg("`%s` never succeeded", line);

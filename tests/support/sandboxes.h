@@ -38,7 +38,7 @@ json_t *result_json(const hutch_result *result);
 const char *output_of(hutch_sandbox *sandbox, const char *line);
 /* How many processes inside have a command line that is all of the regular expression. */
 int process_count(hutch_sandbox *sandbox, const char *pattern);
-/* Runs the line until it succeeds, for at most ten seconds. */
+/* Runs the line until it succeeds, for at most a minute. */
 void await(hutch_sandbox *sandbox, const char *line);
 
 /* Runs work(context, 0 .. count - 1) at once, and gives how many returned true. They may not

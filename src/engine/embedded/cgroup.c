@@ -145,8 +145,9 @@ int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgro
     if (pids && !cgroup->limits_pids)
         return hutch__refuse(call, "pidsLimit", cgroup->remedy, err);
     if (memory && hutch__size_bytes(memory) < MEMORY_MIN)
-        return hutch__refuse(call, "memory",
-                             "a sandbox cannot start in so little; give at least 16M", err);
+        return hutch__refuse(
+            call, "memory",
+            "a sandbox cannot start in so little; give at least 16M (a bare number is bytes)", err);
     if (pids && json_integer_value(pids) < PIDS_MIN)
         return hutch__refuse(call, "pidsLimit",
                              "a sandbox cannot start with so few; give at least 16", err);

@@ -37,6 +37,13 @@ int hutch__containers_find(const struct hutch__call *call, const char *name,
 {
     struct hutch__path path = hutch__container_path(call, name, "container.json");
     int r = hutch__json_load(path.text, &out->document, err);
+    /* Files without their account are no absent container. A whole one may come or go between two
+     * looks. */
+    if (r == HUTCH_ENOT_FOUND &&
+        access(hutch__container_path(call, name, "upper").text, F_OK) == 0 &&
+        access(path.text, F_OK) < 0 &&
+        access(hutch__container_path(call, name, "upper").text, F_OK) == 0)
+        r = HUTCH_ESTATE;
     if (r == HUTCH_ENOT_FOUND) {
         hutch__error_clear(err);
         return 0;
@@ -185,8 +192,7 @@ static int prune_one(const struct hutch__call *call, const char *name, hutch_pru
     /* One that ended by itself has left its runtime's state and its cgroups. */
     if (container.document)
         return hutch__runtime_stop(call, &container, 0, err);
-    if (access(directory.text, F_OK) < 0 ||
-        access(hutch__container_path(call, name, "upper").text, F_OK) == 0)
+    if (access(directory.text, F_OK) < 0)
         return 0;
     uint64_t bytes = hutch__containers_measure(call, name);
     HUTCH_TRY(hutch__scratch_discard(call, directory.text, err));

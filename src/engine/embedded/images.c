@@ -94,10 +94,12 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
 static void show(const struct hutch__call *call, hutch_image_fn visit, const char *reference,
                  const json_t *document)
 {
+    struct hutch__path platform = hutch__platform_if_foreign(document);
     visit(call->user_data,
           &(hutch_image){ reference, hutch__json_string_or(document, "digest", ""),
                           hutch__json_string_or(document, "pulledAt", ""),
-                          (uint64_t)json_integer_value(json_object_get(document, "size")) });
+                          (uint64_t)json_integer_value(json_object_get(document, "size")),
+                          *platform.text ? platform.text : NULL });
 }
 
 int hutch__images_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,

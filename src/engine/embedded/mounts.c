@@ -49,6 +49,14 @@ struct hutch__mount hutch__mounts_at(const json_t *config, size_t index)
     return mount;
 }
 
+static unsigned long long sized_bytes(const json_t *config)
+{
+    unsigned long long total = 0;
+    for (size_t i = 0; i < hutch__mounts_count(config); i++)
+        total += HUTCH_MIN(hutch__mounts_at(config, i).size_bytes, 1ULL << 50);
+    return total;
+}
+
 static int check_host_target(const char *value, hutch_error **err)
 {
     struct hutch__path target = hutch__volume_target(value).path;
@@ -62,6 +70,12 @@ static int check_host_target(const char *value, hutch_error **err)
 
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
 {
+    unsigned long long memory = hutch__size_bytes(json_object_get(call->options, "memory"));
+    if (memory && sized_bytes(call->options) > memory / 2)
+        return hutch__refuse(call, "mounts",
+                             "a full tmpfs would leave commands no memory; keep their sizes "
+                             "together to half of `memory`",
+                             err);
     if (strcmp(hutch__json_string(call->options, "image"), HUTCH_HOST_IMAGE) != 0)
         return 0;
     if (hutch__path_within(call->home.text, "/usr"))
@@ -135,12 +149,15 @@ static int move_sorted(json_t *mounts, json_t *unsorted)
  * guest killed. */
 static struct hutch__path tmpfs_options(const json_t *config, const struct hutch__mount *mount)
 {
-    unsigned long long share = hutch__size_bytes(json_object_get(config, "memory")) / 2;
+    unsigned long long half = hutch__size_bytes(json_object_get(config, "memory")) / 2;
     unsigned long long sharers = 0;
-    for (size_t i = 0; i < hutch__mounts_count(config); i++)
-        sharers += !*hutch__mounts_at(config, i).source.text;
-    unsigned long long bytes =
-        mount->size_bytes ? mount->size_bytes : share / (sharers ? sharers : 1);
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount other = hutch__mounts_at(config, i);
+        sharers += !*other.source.text && !other.size_bytes;
+    }
+    /* A size of 0 would be no limit. */
+    unsigned long long share = half && sharers ? (half - sized_bytes(config)) / sharers : 0;
+    unsigned long long bytes = mount->size_bytes ? mount->size_bytes : half && !share ? 1 : share;
     return hutch__path("nosuid,nodev,%smode=%o,size=%s", mount->read_only ? "ro," : "", mount->mode,
                        bytes ? hutch__path("%llu", bytes).text : "25%");
 }
@@ -165,7 +182,7 @@ static int add_system(json_t *mounts, const json_t *config, bool has_cgroup)
     else if (borrows)
         r |= add(mounts, "/sys/fs/cgroup", "tmpfs", "tmpfs", SEALED ",ro,size=4k");
     if (hutch__json_flag(config, "ssh"))
-        r |= add(mounts, HUTCH_HOST_AGENT_SOCKET, "bind", hutch__sockets_agent(), WRITABLE);
+        r |= add(mounts, HUTCH_HOST_AGENT_SOCKET, "bind", hutch__sockets_agent(), READ_ONLY_FILE);
     return r;
 }
 
@@ -188,7 +205,7 @@ static int add_requested(json_t *mounts, const json_t *manifest)
                                            hutch__json_string(json_object_get(manifest, "sources"),
                                                               mount.source.text),
                                            mount.read_only)
-                                : add(requested, mount.target.text, "tmpfs", "tmpfs",
+                                : add(requested, mount.target.text, "tmpfs", HUTCH_TMPFS_SOURCE,
                                       tmpfs_options(config, &mount).text);
     }
     return r | move_sorted(mounts, requested);

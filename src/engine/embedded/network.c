@@ -7,6 +7,7 @@
 #include "base/cancel.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/embedded/resolver.h"
 #include "wire/setup.h"
 
 #define WITHOUT "`--network none` works without it"
@@ -30,9 +31,17 @@ int hutch__network_check(const struct hutch__call *call, const json_t *config, h
     size_t i;
     json_t *server;
     json_array_foreach(json_object_get(config, "dns"), i, server) {
+        if (hutch__text_starts_with(json_string_value(server), "127."))
+            return hutch__refuse(
+                call, "dns",
+                "that is the sandbox's own loopback; leave it out to use the host's resolver", err);
         if (strchr(json_string_value(server), ':'))
             return hutch__refuse(call, "dns", "its network has no IPv6; give an IPv4 address", err);
     }
+    if (hutch__resolver_is_out_of_reach(config))
+        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                           "the network has no IPv6, and the host has no other name server; give "
+                           "one with --dns. " WITHOUT);
     struct hutch__path program;
     if (!hutch__path_find_program("slirp4netns", &program))
         return hutch__fail(

@@ -100,3 +100,11 @@ int hutch__platform_check_image(const struct hutch__call *call, const json_t *im
     return !to_run || can_run(arch) ? 0
                                     : hutch__fail(err, HUTCH_EIMAGE, "%s", no_emulator(arch).text);
 }
+
+struct hutch__path hutch__platform_if_foreign(const json_t *image)
+{
+    const char *arch = respell(hutch__json_string_or(image, "architecture", OWN_ARCH), 0);
+    return strcmp(arch, OWN_ARCH) == 0
+               ? hutch__path("%s", "")
+               : hutch__path("%s/%s", hutch__json_string_or(image, "os", "linux"), arch);
+}

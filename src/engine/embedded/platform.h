@@ -18,3 +18,5 @@ int hutch__platform_check(const struct hutch__call *call, hutch_error **err);
 /* Fails if the image is not of the chosen platform, or with `to_run` if it could not run here. */
 int hutch__platform_check_image(const struct hutch__call *call, const json_t *image, bool to_run,
                                 hutch_error **err);
+/* OS/ARCH of an image, or empty if that is this machine's. */
+struct hutch__path hutch__platform_if_foreign(const json_t *image);

@@ -8,6 +8,8 @@
 #include "engine/embedded/network.h"
 #include "engine/embedded/unix_socket.h"
 
+#define EVERY_ADDRESS "0.0.0.0"
+
 enum {
     PORTS_MAX = 512, /* slirp4netns has a descriptor for each, and for each connection */
     /* The last start's slirp4netns may still be closing its sockets. */
@@ -37,10 +39,32 @@ static long read_range(const char **text, unsigned *first)
     return last - *first + 1;
 }
 
+static int check_pair(const struct hutch__call *call, const struct port *one,
+                      const struct port *other, hutch_error **err)
+{
+    bool overlap = strcmp(one->address, other->address) == 0 ||
+                   strcmp(one->address, EVERY_ADDRESS) == 0 ||
+                   strcmp(other->address, EVERY_ADDRESS) == 0;
+    if (one->is_udp == other->is_udp && one->host == other->host && overlap)
+        return hutch__refuse(
+            call, "publishedPorts",
+            hutch__path("port %u of the host is given twice; keep one", one->host).text, err);
+    if (one->is_udp && other->is_udp && one->inside == other->inside)
+        return hutch__refuse(
+            call, "publishedPorts",
+            hutch__path("UDP port %u inside could answer only one of its two; keep one",
+                        one->inside)
+                .text,
+            err);
+    return 0;
+}
+
 static int each_port(const struct publisher *publisher, const json_t *config, hutch_error **err)
 {
     const struct hutch__call *call = publisher->call;
     long total = 0;
+    struct port earlier[PORTS_MAX];
+    size_t earlier_count = 0;
     size_t i;
     json_t *spec;
     json_array_foreach(json_object_get(config, "publishedPorts"), i, spec) {
@@ -48,7 +72,7 @@ static int each_port(const struct publisher *publisher, const json_t *config, hu
         if (*text == '[')
             return hutch__refuse(call, "publishedPorts",
                                  "its network has no IPv6; give an IPv4 address, or none", err);
-        struct port port = { "0.0.0.0" };
+        struct port port = { EVERY_ADDRESS };
         if (strchr(text, '.')) {
             size_t length = strcspn(text, ":");
             snprintf(port.address, sizeof(port.address), "%.*s", (int)length, text);
@@ -62,8 +86,17 @@ static int each_port(const struct publisher *publisher, const json_t *config, hu
             return hutch__refuse(call, "publishedPorts",
                                  "it publishes at most 512 ports; give fewer", err);
         port.is_udp = strcmp(text, "udp") == 0;
-        for (; count--; port.host++, port.inside++)
+        if (port.is_udp && strncmp(port.address, "127.", 4) == 0)
+            return hutch__refuse(call, "publishedPorts",
+                                 "a sandbox cannot answer UDP to the host's loopback; give another "
+                                 "address of the host",
+                                 err);
+        for (; count--; port.host++, port.inside++) {
+            for (size_t k = 0; k < earlier_count; k++)
+                HUTCH_TRY(check_pair(call, &earlier[k], &port, err));
+            earlier[earlier_count++] = port;
             HUTCH_TRY(publisher->visit(publisher, &port, err));
+        }
     }
     return 0;
 }

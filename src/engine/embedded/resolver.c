@@ -47,3 +47,21 @@ int hutch__resolver_write(const char *path, const json_t *config, hutch_error **
         return hutch__fail_memory(err);
     return hutch__file_replace(path, hutch__buf_text(&text), text.length, 0644, err);
 }
+
+bool hutch__resolver_is_out_of_reach(const json_t *config)
+{
+    if (json_array_size(json_object_get(config, "dns")) || hutch__json_flag(config, "noDns"))
+        return false;
+    HUTCH_AUTO_BUF struct hutch__buf hosts = { 0 };
+    hutch__file_read("/etc/resolv.conf", 1 << 16, &hosts, NULL);
+    bool has_any = false;
+    char *rest = hosts.data;
+    for (const char *line; (line = strsep(&rest, "\r\n"));) {
+        if (!hutch__text_starts_with(line, "nameserver"))
+            continue;
+        if (!memchr(line, ':', strcspn(line, "#;")))
+            return false;
+        has_any = true;
+    }
+    return has_any;
+}

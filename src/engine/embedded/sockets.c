@@ -5,6 +5,8 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "config/specs.h"
+#include "engine/embedded/mounts.h"
 #include "engine/embedded/unix_socket.h"
 
 /* What fits in an address after the name of a directory's descriptor. */
@@ -46,6 +48,36 @@ static bool is_dead_socket(const struct place *place)
     return fd < 0 && errno == ECONNREFUSED;
 }
 
+static bool lies_in(const struct place *place, const char *source)
+{
+    struct hutch__path real_source;
+    struct hutch__path real;
+    struct hutch__path ancestor = place->path;
+    for (char *slash;
+         realpath(source, real_source.text) && (slash = strrchr(ancestor.text, '/'));) {
+        *slash = '\0';
+        if (realpath(ancestor.text, real.text) && hutch__path_within(real.text, real_source.text))
+            return true;
+    }
+    return false;
+}
+
+/* A command could swap a directory there for a link, and so choose where the next start listens. */
+static bool is_in_writable_volume(const struct place *place, const json_t *config)
+{
+    bool found = false;
+    const char *source;
+    json_t *target;
+    json_object_foreach(json_object_get(config, "volumes"), source, target)
+        found |=
+            !hutch__volume_target(json_string_value(target)).read_only && lies_in(place, source);
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        found |= !mount.read_only && lies_in(place, mount.source.text);
+    }
+    return found;
+}
+
 int hutch__sockets_check(const struct hutch__call *call, const json_t *config, hutch_error **err)
 {
     struct stat status;
@@ -66,10 +98,15 @@ int hutch__sockets_check(const struct hutch__call *call, const json_t *config, h
             return hutch__refuse(
                 call, "publishedSockets",
                 "keep the host's file name to 76 bytes, and the path inside to 107", err);
+        if (is_in_writable_volume(&place, config))
+            return hutch__refuse(call, "publishedSockets",
+                                 "the host's path lies in a writable volume; choose one outside, "
+                                 "or let the server listen in the volume itself",
+                                 err);
         if (lstat(place.path.text, &status) == 0 && !is_dead_socket(&place))
             return hutch__refuse(
                 call, "publishedSockets",
-                hutch__path("'%s' exists and is no dead socket; remove it, or choose another path",
+                hutch__path("'%s' exists and is no dead socket; choose another path",
                             place.path.text)
                     .text,
                 err);
@@ -82,7 +119,10 @@ int hutch__sockets_listen(const json_t *spec, int *fd, hutch_error **err)
     struct place place = place_of(spec);
     HUTCH_TRY(hutch__directory_make_all(place.directory.text, err));
     *fd = hutch__socket_listen(place.directory.text, place.name.text);
-    return *fd < 0 ? hutch__fail_errno(err, "cannot publish the socket '%s'", place.path.text) : 0;
+    return *fd < 0 ? hutch__fail(err, HUTCH_EINVALID,
+                                 "cannot publish the socket '%s' (%s); choose another path",
+                                 place.path.text, strerror(errno))
+                   : 0;
 }
 
 void hutch__sockets_remove(const json_t *config)
