@@ -35,8 +35,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
 file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
-     src/engine/cli/*.c src/sandbox/*.c)
-file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c)
+     src/engine/cli/*.c src/sandbox/*.c src/workspace/*.c)
+file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
 
 hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"
                       "${PROJECT_SOURCE_DIR}/src/base/fd.c")
@@ -66,9 +66,23 @@ target_include_directories(hutch_shared PUBLIC include)
 set_target_properties(hutch_static hutch_shared PROPERTIES OUTPUT_NAME hutch)
 set_target_properties(hutch_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-add_executable(hutch ${cli})
-target_compile_options(hutch PRIVATE ${HUTCH_WARNINGS})
+add_library(cli_objects OBJECT ${cli})
+target_compile_options(cli_objects PRIVATE ${HUTCH_WARNINGS})
+target_link_libraries(cli_objects PRIVATE hutch_objects)
+add_executable(hutch $<TARGET_OBJECTS:cli_objects>)
 target_link_libraries(hutch PRIVATE hutch_static)
+
+# For the npm package: it needs only the system's C library.
+add_executable(hutch-standalone EXCLUDE_FROM_ALL $<TARGET_OBJECTS:cli_objects> $<TARGET_OBJECTS:hutch_objects>)
+foreach(name jansson md)
+  find_library(HUTCH_STATIC_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS})
+  if(HUTCH_STATIC_${name})
+    target_link_libraries(hutch-standalone PRIVATE ${HUTCH_STATIC_${name}})
+  else()
+    target_link_libraries(hutch-standalone PRIVATE -l:lib${name}.a)
+  endif()
+endforeach()
+target_link_libraries(hutch-standalone PRIVATE Threads::Threads $<$<PLATFORM_ID:Darwin>:iconv>)
 
 configure_file(cmake/hutch.pc.in hutch.pc @ONLY)
 install(TARGETS hutch hutch_static hutch_shared)

@@ -18,8 +18,8 @@ else
 words = $(ARGS)
 endif
 
-.PHONY: all deps run developer sanitized bench lint format docs install clean
-.PHONY: test test-apple test-slow test-engines test-cross test-sanitize test-vm test-all
+.PHONY: all deps run npm developer sanitized bench lint format docs install clean
+.PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-vm test-all
 .NOTPARALLEL:
 
 all:
@@ -30,6 +30,10 @@ deps:
 
 run: deps all
 	@build/hutch $(words)
+
+npm: all
+	@MAKEFLAGS=-s cmake --build build --target hutch-standalone
+	@packages/mastra/scripts/pack.sh build
 
 developer:
 	@scripts/deps.sh run test
@@ -49,6 +53,10 @@ test-slow test-engines test-cross: test-%: developer
 	@scripts/deps.sh $* $(if $(filter cross,$*),engines)
 	@$(call suites,build,$*)
 
+test-node: developer npm
+	@scripts/deps.sh engines
+	@$(call suites,build,node)
+
 test-vm: developer
 	@scripts/deps.sh vm
 	@tests/vm/run.sh build
@@ -60,16 +68,16 @@ sanitized: developer
 test-sanitize: sanitized
 	@$(call suites,build/sanitize,sanitize)
 
-test-all: test test-slow test-engines test-cross test-sanitize
+test-all: test test-slow test-engines test-cross test-node test-sanitize
 	@$(call suites,build,whole)
 	@$(call suites,build/sanitize,whole-asan)
 
-bench: developer
+bench: developer npm
 	@tests/with_rig.sh embedded build bench/run.sh
 	@scripts/deps.sh engines
 	@for rig in docker podman; do tests/with_rig.sh $$rig build bench/run.sh || exit; done
 
-lint: developer
+lint: developer npm
 	@scripts/deps.sh lint
 	@scripts/lint.sh
 

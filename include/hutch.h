@@ -67,6 +67,8 @@ HUTCH_API const char *hutch_code_name(int code);
 HUTCH_API int hutch_error_code(const hutch_error *error);
 /* One line without control characters: the cause and, where there is one, the remedy. */
 HUTCH_API const char *hutch_error_message(const hutch_error *error);
+/* That of the engine's program, if its failure is the cause; else 0. */
+HUTCH_API int hutch_error_exit_code(const hutch_error *error);
 HUTCH_API void hutch_error_free(hutch_error *error);
 
 /* ---- Cancellation ---- */
@@ -193,6 +195,9 @@ HUTCH_API int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutc
 /* Releases the object once no call is using it. The sandbox lives on unless it is ephemeral. */
 HUTCH_API void hutch_sandbox_free(hutch_sandbox *sandbox);
 
+/* Fetches the image if it is missing, so that a later start is quick. It creates nothing. */
+HUTCH_API int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel,
+                                     hutch_error **err);
 /* Creates, restarts or reuses the container. `outcome` and `cancel` may be NULL. */
 HUTCH_API int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome,
                                   hutch_cancel *cancel, hutch_error **err);
@@ -439,6 +444,8 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
 #define HUTCH_FILE_RECURSIVE 1U
 /* Stat: a symbolic link itself. */
 #define HUTCH_FILE_NO_FOLLOW 2U
+/* Write: add to the end in place, which an interruption can leave half done. It takes no mode. */
+#define HUTCH_FILE_APPEND 4U
 /* The mode 0000. */
 #define HUTCH_MODE_NONE UINT64_MAX
 
@@ -564,6 +571,66 @@ HUTCH_API unsigned hutch_forward_host_port(const hutch_forward *forward);
  * that starts threads: one for each connection, all ended before it returns. */
 HUTCH_API int hutch_forward_serve(hutch_forward *forward, hutch_error **err);
 HUTCH_API void hutch_forward_free(hutch_forward *forward);
+
+/* ---- Workspaces: a sandbox as tools for a model ---- */
+
+typedef struct hutch_workspace hutch_workspace;
+
+/* The library owns it and may append fields. */
+typedef struct hutch_tool {
+    const char *name;
+    const char *title;
+    const char *description;
+    bool read_only;
+    bool idempotent;
+    bool reaches_network; /* if the sandbox has one */
+} hutch_tool;
+
+/* NULL past the last one. */
+HUTCH_API const hutch_tool *hutch_tool_at(size_t index);
+/* The JSON Schemas of its arguments, and of its result's `json`. */
+HUTCH_API int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **err);
+HUTCH_API int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err);
+
+/* The sandbox stays the caller's to free, after the workspace. Many threads may use a workspace. */
+HUTCH_API int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_error **err);
+HUTCH_API void hutch_workspace_free(hutch_workspace *workspace);
+/* These start and destroy its sandbox. Without an init, the first tool that needs it starts it. */
+HUTCH_API int hutch_workspace_init(hutch_workspace *workspace, hutch_cancel *cancel,
+                                   hutch_error **err);
+HUTCH_API int hutch_workspace_destroy(hutch_workspace *workspace, hutch_cancel *cancel,
+                                      hutch_error **err);
+/* As hutch_sandbox_instructions(). */
+HUTCH_API int hutch_workspace_instructions(hutch_workspace *workspace, void *request_context,
+                                           char **out, hutch_error **err);
+
+typedef struct hutch_tool_options {
+    size_t size;
+    hutch_cancel *cancel;
+    /* The latest line of a command's output, in UTF-8, at most four times a second. */
+    void (*on_progress)(void *user_data, const char *line);
+    void *user_data;
+} hutch_tool_options;
+#define HUTCH_TOOL_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        .size = sizeof(hutch_tool_options)                                                         \
+    }
+
+/* The library makes it and may append fields. */
+typedef struct hutch_tool_result {
+    const char *text; /* for the model, in UTF-8 */
+    const char *json; /* the same as an object; NULL with is_error */
+    /* The tool could not do its work, and the text says why. A command that fails is no error. */
+    bool is_error;
+} hutch_tool_result;
+
+/* `arguments` is the JSON object that the model wrote. What a model can cause, wrong arguments
+ * included, is a result. The call fails only for an unknown name, a cancel, or lack of memory. */
+HUTCH_API int hutch_workspace_call(hutch_workspace *workspace, const char *name,
+                                   const char *arguments, size_t length,
+                                   const hutch_tool_options *options, hutch_tool_result **out,
+                                   hutch_error **err);
+HUTCH_API void hutch_tool_result_free(hutch_tool_result *result);
 
 /* ---- Providers: sandboxes from stored configuration ---- */
 

@@ -4,12 +4,13 @@ set -eu
 cd "$(dirname "$0")/.."
 
 sources() {
-    find include src tests bench examples scripts .ci -type f "$@" -print0
+    find include src tests bench examples scripts packages/mastra/scripts .ci -type f "$@" -print0
 }
 
 sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
 sources '(' -name '*.py' -o -name container ')' | xargs -0 flake8 --max-line-length 100
+packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench
 # shellcheck disable=SC2046 # a list of flags
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
     clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \

@@ -75,6 +75,13 @@ foreach(rig docker podman)
 endforeach()
 script_suites(cross docker cross)
 
+set(node "${here}/node/run.sh")
+set(package commands_test.js lifecycle_test.js processes_test.js files_test.js agent_test.js)
+suite(node-package-embedded embedded node ${own_network} ${node} ${package})
+suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js)
+suite(node-agent-apple apple node ${node} agent_test.js)
+suite(node-package-apple apple whole ${node} ${package} mcp_test.js)
+
 add_executable(options_page options_page.c)
 target_link_libraries(options_page hutch_static)
 add_test(NAME options-page-is-current

@@ -11,6 +11,7 @@ enum { MESSAGE_MAX = 4096 };
 struct hutch_error {
     int code;
     const char *message;
+    int exit_code;
 };
 
 static hutch_error out_of_memory = { HUTCH_ENOMEM, "out of memory" };
@@ -44,6 +45,17 @@ const char *hutch_error_message(const hutch_error *error)
     return error ? error->message : "";
 }
 
+int hutch_error_exit_code(const hutch_error *error)
+{
+    return error ? error->exit_code : 0;
+}
+
+void hutch__error_note_exit(hutch_error **err, int exit_code)
+{
+    if (err && *err && *err != &out_of_memory)
+        (*err)->exit_code = exit_code;
+}
+
 void hutch_error_free(hutch_error *error)
 {
     if (!error || error == &out_of_memory)
@@ -67,6 +79,7 @@ static HUTCH_PRINTF(4, 0) void compose(hutch_error **err, int code, const char *
     if (*cause)
         snprintf(text + used, sizeof(text) - used, ": %s", cause);
 
+    int exit_code = hutch_error_exit_code(*err);
     hutch__error_clear(err);
     hutch_error *error = malloc(sizeof(*error));
     char *message = hutch__text_printable(text);
@@ -76,7 +89,7 @@ static HUTCH_PRINTF(4, 0) void compose(hutch_error **err, int code, const char *
         *err = &out_of_memory;
         return;
     }
-    *error = (hutch_error){ code, message };
+    *error = (hutch_error){ code, message, exit_code };
     *err = error;
 }
 

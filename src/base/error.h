@@ -14,6 +14,8 @@ void hutch__error_wrap(hutch_error **err, int code, const char *format, ...) HUT
 /* Returns `code`. A program that failed gave only a cause, so this adds the remedy to that error.
  */
 int hutch__advise(hutch_error **err, int code, const char *remedy);
+/* It stays when the error is replaced or wrapped. */
+void hutch__error_note_exit(hutch_error **err, int exit_code);
 void hutch__error_clear(hutch_error **err);
 
 #define hutch__fail(err, code, ...) (hutch__error_set(err, code, 0, __VA_ARGS__), (code))

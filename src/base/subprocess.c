@@ -161,5 +161,9 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
         continue;
     if (process->output && process->output->failed)
         return hutch__fail_memory(err);
-    return judge(session.errors, process->name, status, err);
+    int r = judge(session.errors, process->name, status, err);
+    if (r < 0)
+        hutch__error_note_exit(err,
+                               WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    return r;
 }

@@ -36,6 +36,16 @@ void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t l
     iconv_close(validator);
 }
 
+size_t hutch__text_unfinished(const char *bytes, size_t length)
+{
+    for (size_t count = 1; count <= 3 && count <= length; count++) {
+        unsigned char byte = (unsigned char)bytes[length - count];
+        if ((byte & 0xc0) != 0x80)
+            return 1U + (byte >= 0xc2) + (byte >= 0xe0) + (byte >= 0xf0) > count ? count : 0;
+    }
+    return 0;
+}
+
 char *hutch__text_printable(const char *text)
 {
     HUTCH_AUTO_BUF struct hutch__buf out = { 0 };

@@ -8,6 +8,8 @@
 
 /* Appends `bytes` as UTF-8, with U+FFFD for each byte that is not. */
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
+/* How many bytes at the end are the start of a character whose rest is missing. */
+size_t hutch__text_unfinished(const char *bytes, size_t length);
 /* Spells control characters out, so that the text is one line that cannot steer a terminal. */
 char *hutch__text_printable(const char *text);
 /* "30s", "5m", "1500ms". */

@@ -82,6 +82,8 @@ int verb_instructions(const struct invocation *call, hutch_error **err);
 int verb_pull(const struct invocation *call, hutch_error **err);
 int verb_images(const struct invocation *call, hutch_error **err);
 int verb_prune(const struct invocation *call, hutch_error **err);
+int verb_mcp(const struct invocation *call, hutch_error **err);
+int verb_serve(const struct invocation *call, hutch_error **err);
 int verb_config(const struct invocation *call, hutch_error **err);
 int verb_schema(const struct invocation *call, hutch_error **err);
 int verb_doctor(const struct invocation *call, hutch_error **err);

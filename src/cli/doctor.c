@@ -13,13 +13,11 @@ static void add_check(void *user_data, const hutch_check *check)
 {
     struct findings *findings = user_data;
     findings->healthy &= check->passed || !check->required;
-    json_t *detail = hutch__json_text(check->detail, strlen(check->detail));
     const char *failure = check->required ? "FAILED" : "note";
     collect(&findings->checks,
-            findings->as_json
-                ? json_pack("{sssbsbso}", "name", check->name, "passed", check->passed, "required",
-                            check->required, "detail", detail)
-                : json_pack("[sso]", check->passed ? "ok" : failure, check->name, detail));
+            findings->as_json ? check_json(check)
+                              : json_pack("[sso]", check->passed ? "ok" : failure, check->name,
+                                          hutch__json_text(check->detail, strlen(check->detail))));
 }
 
 int verb_doctor(const struct invocation *call, hutch_error **err)

@@ -6,9 +6,7 @@
 
 static void add_fields(void *list, const hutch_image *image)
 {
-    collect(list, json_pack("{ss? ss ss sI ss*}", "reference", image->reference, "digest",
-                            image->digest, "pulledAt", image->pulled_at, "sizeBytes",
-                            (json_int_t)image->size_bytes, "platform", image->platform));
+    collect(list, image_json(image));
 }
 
 static void add_row(void *list, const hutch_image *image)

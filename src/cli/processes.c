@@ -33,12 +33,6 @@ static int target_find(const struct invocation *call, struct target *target, hut
     return sandbox_from_operand(call, &target->sandbox, err);
 }
 
-static json_t *process_json(const hutch_process *process)
-{
-    char *text;
-    return hutch_process_to_json(process, &text, NULL) < 0 ? NULL : json_from_library(text);
-}
-
 static void add_json(void *list, const hutch_process *process)
 {
     collect(list, process_json(process));
@@ -109,16 +103,9 @@ static void excerpts_clear(struct excerpt (*excerpts)[2])
 /* Leaves a character of which only the start has been written to the next read. */
 static void excerpt_trim(struct excerpt *excerpt)
 {
-    struct hutch__buf *bytes = &excerpt->bytes;
-    for (size_t count = 1; count <= 3 && count <= bytes->length; count++) {
-        unsigned char byte = (unsigned char)bytes->data[bytes->length - count];
-        if ((byte & 0xc0) == 0x80)
-            continue;
-        size_t needed = 1U + (byte >= 0xc2) + (byte >= 0xe0) + (byte >= 0xf0);
-        bytes->length -= needed > count ? count : 0;
-        excerpt->end -= needed > count ? count : 0;
-        return;
-    }
+    size_t count = hutch__text_unfinished(excerpt->bytes.data, excerpt->bytes.length);
+    excerpt->bytes.length -= count;
+    excerpt->end -= count;
 }
 
 static int add_excerpt(json_t *fields, const char *name, const struct excerpt *excerpt)

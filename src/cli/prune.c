@@ -14,10 +14,7 @@ static void count(void *user_data, const hutch_pruned *pruned)
     struct tally *tally = user_data;
     tally->bytes += pruned->size_bytes;
     if (tally->removed) {
-        json_array_append_new(tally->removed,
-                              json_pack("{sssosI}", "kind", pruned->kind, "name",
-                                        hutch__json_text(pruned->name, strlen(pruned->name)),
-                                        "sizeBytes", (json_int_t)pruned->size_bytes));
+        json_array_append_new(tally->removed, pruned_json(pruned));
         return;
     }
     json_auto_t *name = hutch__json_text(pruned->name, strlen(pruned->name));

@@ -105,12 +105,6 @@ int print_table(json_t *rows, hutch_error **err)
     return 0;
 }
 
-json_t *json_from_library(char *text)
-{
-    HUTCH_AUTO_FREE char *owned = text;
-    return json_loads(owned, JSON_ALLOW_NUL, NULL);
-}
-
 json_t *size_text(uint64_t bytes)
 {
     return json_sprintf("%.1f MB", (double)bytes / 1e6);

@@ -1,7 +1,7 @@
 /* What the command line prints. Text from users, images and guests cannot steer a terminal. */
 #pragma once
 
-#include "base/json.h"
+#include "server/describe.h"
 
 /* One line on stderr that starts "hutch: ". */
 void notice(const char *format, ...) HUTCH_PRINTF(1, 2);
@@ -15,8 +15,6 @@ void print_line(const char *text);
 int print_json(json_t *value, hutch_error **err);
 /* Takes over `rows`, an array of arrays of strings, and prints them in aligned columns. */
 int print_table(json_t *rows, hutch_error **err);
-/* Turns the library's JSON text into a value, and frees the text. */
-json_t *json_from_library(char *text);
 /* "12.3 MB" */
 json_t *size_text(uint64_t bytes);
 /* Appends `item` to the array *list, which becomes NULL if memory runs out. */

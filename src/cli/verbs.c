@@ -63,6 +63,11 @@ const struct verb verbs[] = {
       "hutch images rm debian:12\n", 0, 0, 2, verb_images },
     { "prune", "", "Remove unused images, leftovers, and the sandboxes of runs that were killed",
       "hutch prune\n", .run = verb_prune },
+    { "mcp", "[OPTIONS]", "Give an MCP client a sandbox as tools, over stdio",
+      "hutch mcp --image node:22 -v /path/to/project:/workspace\n"
+      "hutch mcp --id work --image host --network none\n", TAKES_SANDBOX_OPTIONS, .run = verb_mcp },
+    { "serve", "", "Offer the whole library as JSON-RPC, over stdio",
+      "hutch serve <requests.jsonl\n", .run = verb_serve },
     { "config", "[OPTIONS]", "Print the options with their defaults, and their hash",
       "hutch config --config sandbox.json -e CI=1\n", TAKES_SANDBOX_OPTIONS, .run = verb_config },
     { "schema", "[PROVIDER]", "Print the JSON Schema of a config file, or of a provider's config",

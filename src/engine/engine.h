@@ -139,6 +139,8 @@ struct hutch__engine {
 
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
+    /* Pulls the options' image unless it is there. */
+    int (*prefetch)(const struct hutch__call *call, hutch_error **err);
     int (*list_images)(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
     int (*remove_image)(const struct hutch__call *call, const char *reference, hutch_error **err);
     void (*diagnose)(const struct hutch__call *call, hutch_check_fn visit);

@@ -99,6 +99,24 @@ static bool write_file(char **operands)
     return receive();
 }
 
+static bool append_file(char **operands)
+{
+    const char *path = operands[0];
+    const char *slash = strrchr(path, '/');
+    HUTCH_AUTO_FREE char *parent = strndup(path, slash ? (size_t)(slash - path) : 0);
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
+                                  "is a FIFO, socket or device; write to it with a command");
+    int fd = parent && hutch__tree_make_directories(parent)
+                 ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY, 0666)
+                 : -1;
+    for (ssize_t got; fd >= 0 && (got = read(STDIN_FILENO, chunk, sizeof(chunk))) > 0;)
+        if (hutch__write_all(fd, chunk, (size_t)got) < 0)
+            return hutch__walk_fail(&walk, "write");
+    return (fd >= 0 && close(fd) == 0) || hutch__walk_fail(&walk, "write");
+}
+
 /* DESTINATION SOURCE_NAME MARKER */
 static bool unpack(char **operands)
 {
@@ -236,6 +254,7 @@ static const struct {
     { "read", 3, read_file },       { "write", 2, write_file },   { "pack", 2, pack },
     { "unpack", 3, unpack },        { "stat", 2, stat_file },     { "list", 1, list },
     { "mkdir", 3, make_directory }, { "remove", 2, remove_file }, { "rename", 2, rename_file },
+    { "append", 1, append_file },
 };
 
 static bool operate(char **words)

@@ -71,6 +71,7 @@ int hutch_file_read(hutch_sandbox *sandbox, const char *path,
 struct writing {
     int64_t (*give)(void *user_data, void *buffer, size_t size);
     void *user_data;
+    bool is_raw;
     struct hutch__buf buffer;
     bool begun;
     bool ended;
@@ -87,7 +88,7 @@ static int produce_content(void *context, struct hutch__buf *piece, hutch_error 
     struct writing *writing = context;
     if (writing->ended)
         return 0;
-    if (!writing->begun) {
+    if (!writing->begun && !writing->is_raw) {
         writing->begun = true;
         hutch__entry_write(piece,
                            &(struct hutch__entry){ HUTCH_ENTRY_FILE, .name = "", .target = "" });
@@ -103,8 +104,11 @@ static int produce_content(void *context, struct hutch__buf *piece, hutch_error 
         return hutch__fail(err, HUTCH_EINVALID,
                            "the callback gave more bytes than its buffer holds");
     writing->ended = !given;
-    hutch__frame_write(piece, 0, given ? HUTCH_FRAME_DATA : HUTCH_FRAME_END, 0, room,
-                       (size_t)given);
+    if (writing->is_raw)
+        hutch__buf_append(piece, room, (size_t)given);
+    else
+        hutch__frame_write(piece, 0, given ? HUTCH_FRAME_DATA : HUTCH_FRAME_END, 0, room,
+                           (size_t)given);
     return 0;
 }
 
@@ -112,12 +116,14 @@ static int write_from(hutch_sandbox *sandbox, const char *path, struct hutch__fi
                       int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
                       hutch_error **err)
 {
-    HUTCH_CLEANUP(writing_clear) struct writing writing = { give, user_data };
+    HUTCH_CLEANUP(writing_clear)
+    struct writing writing = { give, user_data, call->options.flags & HUTCH_FILE_APPEND };
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
     with_input.context = &writing;
-    return hutch__file_call_run(sandbox, &with_input, WORDS("write", path, mode_of(call).text),
-                                err);
+    return hutch__file_call_run(
+        sandbox, &with_input,
+        writing.is_raw ? WORDS("append", path) : WORDS("write", path, mode_of(call).text), err);
 }
 
 int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
@@ -125,7 +131,7 @@ int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
                           const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE | HUTCH_FILE_APPEND, err));
     HUTCH_TRY(check_callback(give, err));
     return write_from(sandbox, path, &call, give, call.options.user_data, err);
 }
@@ -145,7 +151,7 @@ int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes
                      const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE | HUTCH_FILE_APPEND, err));
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
     return write_from(sandbox, path, &call, give_memory, &(struct hutch__reader){ bytes, length },

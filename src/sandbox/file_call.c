@@ -18,9 +18,13 @@ struct run {
 
 static const char *unwanted_option(const hutch_file_options *options, unsigned takes)
 {
-    if (options->flags & ~(uint64_t)takes)
-        return options->flags & ~takes & HUTCH_FILE_RECURSIVE ? "HUTCH_FILE_RECURSIVE"
-                                                              : "HUTCH_FILE_NO_FOLLOW";
+    static const char *const flag_names[] = { "HUTCH_FILE_RECURSIVE", "HUTCH_FILE_NO_FOLLOW",
+                                              "HUTCH_FILE_APPEND" };
+    for (size_t i = 0; i < HUTCH_COUNT(flag_names); i++)
+        if ((options->flags & ~takes) >> i & 1)
+            return flag_names[i];
+    if (options->flags & HUTCH_FILE_APPEND && options->mode)
+        return "mode";
     if ((options->offset || options->length) && !(takes & HUTCH_TAKES_RANGE))
         return options->offset ? "offset" : "length";
     if ((options->on_progress || options->on_skipped) && !(takes & HUTCH_TAKES_PROGRESS))
@@ -34,7 +38,8 @@ int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_option
     *call = (struct hutch__file_call){ 0 };
     HUTCH_TRY(hutch__sized_copy(&call->options, sizeof(call->options), options, err));
     options = &call->options;
-    HUTCH_TRY(hutch__flags_check(options->flags, HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW, err));
+    HUTCH_TRY(hutch__flags_check(
+        options->flags, HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND, err));
     const char *unwanted = unwanted_option(options, takes);
     if (unwanted)
         return hutch__fail(err, HUTCH_EINVALID,

@@ -47,3 +47,10 @@ int hutch_image_remove(const hutch_config *config, const char *reference, hutch_
     HUTCH_TRY(hutch__config_call(config, &values, &call, err));
     return call.engine->remove_image(&call, json_string_value(image), err);
 }
+
+int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)
+{
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
+    return sandbox->opened ? 0 : call.engine->prefetch(&call, err);
+}

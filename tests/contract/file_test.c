@@ -70,6 +70,12 @@ GUEST_TEST(file_write_applies_a_mode_or_keeps_the_old_one)
     assert_ok(put(box, "f", "4", WITH(.mode = HUTCH_MODE_NONE)));
     assert_string_equal(output_of(box, "stat -c %a f; ls -A"), "0\nf\n");
 
+    for (int i = 0; i < 2; i++)
+        assert_ok(put(box, "logs/log", "line;", WITH(.flags = HUTCH_FILE_APPEND)));
+    assert_string_equal(output_of(box, "cat logs/log"), "line;line;");
+    assert_fails(put(box, "/dev/null", "", WITH(.flags = HUTCH_FILE_APPEND)), HUTCH_EINVALID,
+                 "device");
+
     output_of(box, "mkdir d; ln -s ../target d/link; ln -s loop loop");
     assert_ok(put(box, "d/link", "through", NULL));
     assert_string_equal(output_of(box, "readlink d/link; cat target"), "../target\nthrough");

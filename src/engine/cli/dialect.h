@@ -80,6 +80,7 @@ int hutch__cli_stop(const struct hutch__call *call, const struct hutch__containe
                     uint64_t grace_ms, hutch_error **err);
 int hutch__cli_remove(const struct hutch__call *call, const struct hutch__container *container,
                       hutch_error **err);
+int hutch__cli_prefetch(const struct hutch__call *call, hutch_error **err);
 int hutch__cli_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                     hutch_error **err);
 int hutch__cli_list_images(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
@@ -91,8 +92,9 @@ void hutch__cli_diagnose(const struct hutch__call *call, hutch_check_fn visit);
     .find = hutch__cli_find, .list = hutch__cli_list, .create = hutch__cli_create,                 \
     .start = hutch__cli_start, .connect = hutch__attach, .exec = hutch__cli_exec,                  \
     .last_words = hutch__cli_last_words, .stop = hutch__cli_stop, .remove = hutch__cli_remove,     \
-    .pull = hutch__cli_pull, .list_images = hutch__cli_list_images,                                \
-    .remove_image = hutch__cli_remove_image, .diagnose = hutch__cli_diagnose
+    .pull = hutch__cli_pull, .prefetch = hutch__cli_prefetch,                                      \
+    .list_images = hutch__cli_list_images, .remove_image = hutch__cli_remove_image,                \
+    .diagnose = hutch__cli_diagnose
 
 /* The rows of `support` that they share. */
 #define HUTCH_CLI_SUPPORT                                                                          \

@@ -102,6 +102,14 @@ int hutch__cli_ensure_image(const struct hutch__call *call, const char *referenc
     return find_image(call, reference, out, err);
 }
 
+int hutch__cli_prefetch(const struct hutch__call *call, hutch_error **err)
+{
+    json_auto_t *image = NULL;
+    const char *reference = hutch__json_string(call->options, "image");
+    HUTCH_TRY(hutch__cli_check_image(call, reference, err));
+    return hutch__cli_ensure_image(call, reference, &image, err);
+}
+
 int hutch__cli_list_images(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf names = { 0 };

@@ -88,6 +88,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .measure = hutch__containers_measure,
     .prune = prune,
     .pull = hutch__images_pull,
+    .prefetch = hutch__images_prefetch,
     .list_images = hutch__images_list,
     .remove_image = hutch__images_remove,
     .diagnose = hutch__embedded_diagnose,

@@ -91,6 +91,15 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
                    reference, err);
 }
 
+int hutch__images_prefetch(const struct hutch__call *call, hutch_error **err)
+{
+    HUTCH_AUTO_IMAGE(image);
+    const char *reference = hutch__json_string(call->options, "image");
+    return strcmp(reference, HUTCH_HOST_IMAGE) == 0
+               ? 0
+               : hutch__images_hold(call, reference, &image, err);
+}
+
 static void show(const struct hutch__call *call, hutch_image_fn visit, const char *reference,
                  const json_t *document)
 {

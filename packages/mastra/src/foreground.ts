@@ -1,0 +1,43 @@
+import { type CommandResult, type ExecuteCommandOptions, ProcessHandle } from '@mastra/core/workspace';
+
+import { commandParams, type Ending, killedEnding, Output, resultOf } from './command.js';
+import { HutchError, unless } from './errors.js';
+import type { Remote } from './remote.js';
+
+/** A command that ends with its caller. It is a handle so that Mastra's rules of retention apply. */
+export class Foreground extends ProcessHandle {
+  readonly pid = '';
+  exitCode: number | undefined;
+  readonly #abort = new AbortController();
+  readonly #run: () => Promise<Ending | undefined>;
+  readonly #output = new Output(this);
+
+  constructor(remote: Remote, command: string, args: string[], options: ExecuteCommandOptions) {
+    super(options);
+    this.command = [command, ...args].join(' ');
+    const words = args.length ? { argv: [command, ...args] } : { command };
+    const params = { ...words, ...commandParams(options), streamOutput: true, maxRetainedBytes: 0 };
+    this.#run = () =>
+      remote
+        .call<Ending>('sandbox.exec', params, { signal: this.#abort.signal, onNotice: this.#output.take })
+        .catch(unless('cancelled'));
+  }
+
+  /** Runs it. */
+  override async wait(): Promise<CommandResult> {
+    const began = performance.now();
+    const ending = (await this.#run()) ?? killedEnding(performance.now() - began);
+    this.#output.end();
+    this.exitCode = ending.exitCode;
+    return resultOf(this, ending);
+  }
+
+  kill(): Promise<boolean> {
+    this.#abort.abort();
+    return Promise.resolve(true);
+  }
+
+  sendStdin(): Promise<void> {
+    return Promise.reject(new HutchError('a command in the foreground has no stdin; spawn it', 'closed'));
+  }
+}

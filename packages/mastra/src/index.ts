@@ -1,0 +1,4 @@
+export { HutchError } from './errors.js';
+export type { AppleContainerSandboxOptions, HutchSandboxOptions } from './options.js';
+export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from './providers.js';
+export { AppleContainerSandbox, HutchSandbox } from './sandbox.js';

@@ -1,0 +1,42 @@
+import type { MastraSandbox, SandboxNetworking } from '@mastra/core/workspace';
+
+import type { Remote } from './remote.js';
+import { inForeground } from './waiting.js';
+
+/** A forward for each port that was asked for, until the sandbox stops. */
+export class Ports implements SandboxNetworking {
+  readonly #forwards = new Map<number, Promise<string | null>>();
+  #closing = new AbortController();
+
+  constructor(
+    private readonly remote: Remote,
+    private readonly sandbox: MastraSandbox,
+  ) {}
+
+  async getPortUrl(port: number): Promise<string | null> {
+    if (this.sandbox.status !== 'running') return null;
+    const url = this.#forwards.get(port) ?? this.#forward(port);
+    this.#forwards.set(port, url);
+    return inForeground(url);
+  }
+
+  closeAll(): void {
+    this.#closing.abort();
+    this.#closing = new AbortController();
+    this.#forwards.clear();
+  }
+
+  #forward(port: number): Promise<string | null> {
+    const { signal } = this.#closing;
+    return new Promise((resolve, reject) => {
+      const onNotice = (method: string, { hostPort }: { hostPort?: number }): void => {
+        if (method === 'listening') resolve(`http://127.0.0.1:${String(hostPort)}`);
+      };
+      this.remote.call('port.forward', { port }, { signal, onNotice, background: true }).catch((error: unknown) => {
+        if (signal.aborted) resolve(null);
+        else this.#forwards.delete(port);
+        reject(error as Error);
+      });
+    });
+  }
+}

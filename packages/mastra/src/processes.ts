@@ -1,0 +1,64 @@
+import {
+  type ProcessHandle,
+  type ProcessInfo,
+  SandboxProcessManager,
+  type SpawnProcessOptions,
+} from '@mastra/core/workspace';
+
+import { Background } from './background.js';
+import { commandParams } from './command.js';
+import { unless } from './errors.js';
+import type { Remote } from './remote.js';
+
+const summary = ({ pid, command, exitCode }: Omit<ProcessInfo, 'running'>): ProcessInfo => ({
+  pid,
+  command,
+  running: exitCode === undefined,
+  exitCode,
+});
+
+/** The processes belong to the sandbox, so this also finds those of earlier clients. */
+export class Processes extends SandboxProcessManager {
+  constructor(private readonly remote: Remote) {
+    super();
+  }
+
+  override async spawn(command: string, options: SpawnProcessOptions = {}): Promise<ProcessHandle> {
+    const params = { command, ...commandParams(options), lossless: true };
+    const { pid } = await this.remote.call<{ pid: string }>('process.spawn', params);
+    const handle = new Background(this.remote, pid, options);
+    this._tracked.set(pid, handle);
+    handle.follow(true);
+    if (options.stdinMode === 'ignore') await handle.closeStdin();
+    return handle;
+  }
+
+  override async list(): Promise<ProcessInfo[]> {
+    const { processes } = await this.remote.call<{ processes: ProcessInfo[] }>('process.list');
+    const others = processes.filter(({ pid }) => !this._tracked.has(pid) && !this._dismissed.has(pid));
+    return [...others, ...this._tracked.values()].map(summary);
+  }
+
+  override async get(pid: string, options?: { release?: boolean }): Promise<ProcessHandle | undefined> {
+    const handle = this._tracked.get(pid) ?? (await this.#adopt(pid).catch(unless('not_found', 'invalid')));
+    if (handle?.exitCode !== undefined && options?.release !== false) await this.#forget(pid);
+    return handle;
+  }
+
+  override release(pid: string): void {
+    super.release(pid);
+    void this.#forget(pid);
+  }
+
+  async #adopt(pid: string): Promise<ProcessHandle> {
+    const handle = new Background(this.remote, pid);
+    await handle.catchUp();
+    this._tracked.set(pid, handle);
+    return handle;
+  }
+
+  /** One that still runs is refused, and stays in the sandbox. */
+  async #forget(pid: string): Promise<void> {
+    await this.remote.call('process.release', { pid }).catch(() => undefined);
+  }
+}

@@ -1,0 +1,29 @@
+// Which hutch runs, and in what surroundings.
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+import { HutchError } from './errors.js';
+
+/** Fixed when a sandbox object is made, so that a later chdir moves no relative path. */
+export interface Program {
+  path: string;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
+function bundled(): string | undefined {
+  const path = fileURLToPath(new URL(`../bin/${process.platform}-${process.arch}/hutch`, import.meta.url));
+  return existsSync(path) ? path : undefined;
+}
+
+export function findProgram(chosen: string | undefined): Program {
+  const path = chosen ?? (process.env.HUTCH_BIN || (bundled() ?? 'hutch'));
+  return { path, cwd: process.cwd(), env: { ...process.env } };
+}
+
+export function cannotRun({ path }: Program, reason: string): HutchError {
+  return new HutchError(
+    `cannot run '${path} serve' (${reason}); install hutch, or give its path as hutchBinary or in HUTCH_BIN`,
+    'engine_unavailable',
+  );
+}

@@ -1,0 +1,23 @@
+// Descriptors for Mastra's editor. It does not enforce their schemas, and stored config is not
+// trusted, so they drop what only code may choose.
+import type { SandboxProvider } from '@mastra/core/editor';
+
+import { type HutchSandboxOptions, keysOfCode, only } from './options.js';
+import { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
+import { descriptors } from './table.js';
+
+/** A descriptor whose sandboxes all have `fixed`, such as an engine or hooks, whatever was stored. */
+export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): SandboxProvider {
+  const { engine = 'embedded' } = fixed;
+  const Sandbox = engine === 'apple' ? AppleContainerSandbox : HutchSandbox;
+  return {
+    ...descriptors[engine === 'apple' ? 'apple-container' : 'hutch'],
+    createSandbox(stored) {
+      const options: HutchSandboxOptions = { ...only(stored, (key) => !keysOfCode.includes(key)), ...fixed, engine };
+      return new Sandbox(options);
+    },
+  };
+}
+
+export const hutchSandboxProvider = createHutchSandboxProvider();
+export const appleContainerSandboxProvider = createHutchSandboxProvider({ engine: 'apple' });

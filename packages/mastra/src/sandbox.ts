@@ -1,0 +1,250 @@
+import { randomBytes } from 'node:crypto';
+
+import type { RequestContext } from '@mastra/core/request-context';
+import {
+  type CommandResult,
+  type ExecuteCommandOptions,
+  MastraSandbox,
+  type ProcessHandle,
+  type ProviderStatus,
+  SandboxAbortError,
+  type SandboxCloneOptions,
+  type SandboxFileInput,
+  type SandboxInfo,
+  type SandboxNetworking,
+  type SandboxProcessManager,
+  type SandboxStartOutcome,
+  type SandboxStartResult,
+  validateSandboxFileMode,
+  type WorkspaceFilesystem,
+} from '@mastra/core/workspace';
+
+import { codeOf, HutchError } from './errors.js';
+import { Filesystem, writeBytes } from './filesystem.js';
+import { Foreground } from './foreground.js';
+import {
+  type AppleContainerSandboxOptions,
+  type HutchSandboxOptions,
+  keysOfCode,
+  only,
+  type Settings,
+  settingsOf,
+} from './options.js';
+import { Ports } from './ports.js';
+import { Processes } from './processes.js';
+import { findProgram, type Program } from './program.js';
+import { Remote } from './remote.js';
+import { callSync } from './server.js';
+import { descriptors } from './table.js';
+import { untilAborted } from './waiting.js';
+
+interface Description {
+  name: string;
+  provider: keyof typeof descriptors;
+  containerName: string;
+  instructions: string;
+}
+
+/** The options of a clone, and whose clone it is. */
+const parents = new WeakMap<object, HutchSandbox>();
+
+/** A long-lived container, found again by its id. */
+export class HutchSandbox extends MastraSandbox {
+  readonly id: string;
+  readonly name: string;
+  readonly provider: 'hutch' | 'apple-container';
+  status: ProviderStatus = 'pending';
+  override readonly processes: SandboxProcessManager;
+  override readonly networking: SandboxNetworking;
+  readonly filesystem: WorkspaceFilesystem;
+
+  readonly #options: HutchSandboxOptions;
+  readonly #program: Program;
+  readonly #settings: Settings;
+  readonly #remote: Remote;
+  readonly #ports: Ports;
+  readonly #madeAt = new Date();
+  #description?: Description;
+  #containerId?: string;
+  #restartedAs?: SandboxStartOutcome;
+
+  /** Throws if an option is wrong. It starts nothing. */
+  constructor(options: HutchSandboxOptions = {}) {
+    const { onStart, onStop, onDestroy, env, execEnv, workingDir, workingDirectory } = options;
+    const directory = workingDirectory ?? workingDir ?? '/workspace';
+    super({ name: new.target.name, onStart, onStop, onDestroy, env: { ...env, ...execEnv }, workingDirectory: directory });
+    const parent = parents.get(options);
+    this.id = options.id ?? `hutch-${randomBytes(6).toString('hex')}`;
+    this.#options = { ...options };
+    this.#program = parent ? parent.#program : findProgram(options.hutchBinary);
+    this.#settings = settingsOf(options, this.id);
+    ({ name: this.name, provider: this.provider } = parent ?? this.#described());
+    // Mastra sends execEnv with each command, so that setEnv can take a variable away again.
+    const config = { ...this.#settings.config, execEnv: undefined };
+    this.#remote = new Remote(
+      this.#program,
+      { ...this.#settings, config },
+      {
+        restarted: (outcome) => this.#restarted(outcome),
+        warn: (message) => {
+          this.logger.warn(message);
+        },
+      },
+    );
+    this.processes = new Processes(this.#remote);
+    this.processes.sandbox = this;
+    this.networking = this.#ports = new Ports(this.#remote, this);
+    this.filesystem = new Filesystem(this.#remote, this);
+  }
+
+  get sandboxId(): string {
+    return this.id;
+  }
+
+  get containerName(): string {
+    return this.#described().containerName;
+  }
+
+  /** The container's name, until getInfo() has learnt the engine's id for it. */
+  get containerId(): string {
+    return this.#containerId ?? this.containerName;
+  }
+
+  override async start(options?: { abortSignal?: AbortSignal }): Promise<SandboxStartResult> {
+    const outcome = this.#restartedAs;
+    this.#restartedAs = this.#containerId = undefined;
+    if (outcome) return { outcome };
+    return this.#abortable('start', options?.abortSignal, (signal) => this.#remote.call('sandbox.start', {}, { signal }));
+  }
+
+  override async _stop(): Promise<void> {
+    if (this.status !== 'destroyed') await super._stop();
+  }
+
+  override async stop(): Promise<void> {
+    await this.#leave('sandbox.stop', 'stopped');
+  }
+
+  override async destroy(): Promise<void> {
+    await this.#leave('sandbox.destroy', 'destroyed');
+    this.#remote.close();
+  }
+
+  /** With no arguments, `command` is a shell line. A timeout or an abort gives a failed result. */
+  override async executeCommand(
+    command: string,
+    args: string[] = [],
+    options: ExecuteCommandOptions = {},
+  ): Promise<CommandResult> {
+    const { abortSignal } = options;
+    if (!abortSignal?.aborted) await untilAborted(this.ensureRunning(), abortSignal);
+    const env = { ...this.getEnv(), ...options.env };
+    const handle: ProcessHandle = new Foreground(this.#remote, command, args, { ...options, env });
+    return { ...(await handle.wait({ abortSignal })), args };
+  }
+
+  override async writeFiles(files: SandboxFileInput[], options?: { abortSignal?: AbortSignal }): Promise<void> {
+    for (const { mode } of files) if (mode !== undefined) validateSandboxFileMode(mode);
+    await this.#abortable('writeFiles', options?.abortSignal, async (signal) => {
+      await untilAborted(this.ensureRunning(), signal);
+      for (const { path, content, mode } of files) await writeBytes(this.#remote, { path, mode }, content, signal);
+    });
+  }
+
+  override getInstructions(options?: { requestContext?: RequestContext }): string {
+    const { instructions } = this.#options;
+    const defaultInstructions = this.#described().instructions;
+    return typeof instructions === 'function'
+      ? instructions({ defaultInstructions, requestContext: options?.requestContext })
+      : defaultInstructions;
+  }
+
+  /** `metadata` is the config from which the editor's descriptor builds this sandbox again. */
+  override async getInfo(): Promise<SandboxInfo> {
+    type Live = Pick<SandboxInfo, 'status' | 'resources'> & { createdAt: string; containerId: string };
+    const live = this.status === 'running' ? await this.#remote.call<Live>('sandbox.info') : undefined;
+    this.#containerId = live?.containerId ?? this.#containerId;
+    return {
+      id: this.id,
+      name: this.name,
+      provider: this.provider,
+      status: live?.status ?? this.status,
+      createdAt: live ? new Date(live.createdAt) : this.#madeAt,
+      resources: live?.resources,
+      metadata: this.#storedConfig(),
+    };
+  }
+
+  /** A sibling with the same options and a container of its own. It starts nothing. */
+  clone({ id, sandboxId, idleTimeoutMinutes, ...rest }: SandboxCloneOptions = {}): this {
+    const { env, workingDirectory, checkpointName, seedCheckpointName } = rest;
+    const idleTimeout = idleTimeoutMinutes && Math.ceil(idleTimeoutMinutes * 60_000);
+    const changes = { env, workingDirectory, checkpointName, seedCheckpointName, idleTimeout };
+    const options = {
+      ...this.#options,
+      ...only<unknown>(changes, (_key, value) => value !== undefined),
+      ...(workingDirectory !== undefined && { workingDir: undefined }),
+      id: sandboxId ?? id,
+      name: undefined,
+    };
+    parents.set(options, this);
+    return new (this.constructor as new (options: HutchSandboxOptions) => this)(options);
+  }
+
+  #described(): Description {
+    return (this.#description ??= callSync(this.#program, 'sandbox.new', this.#settings) as Description);
+  }
+
+  #storedConfig(): Record<string, unknown> {
+    const given = this.#settings.config;
+    const { config } = callSync(this.#program, 'config.check', this.#settings) as { config: Record<string, unknown> };
+    const offered = descriptors[this.provider].configSchema.properties;
+    const isStored = (key: string): boolean =>
+      !keysOfCode.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
+    return JSON.parse(JSON.stringify(only({ ...config, env: given.env }, isStored))) as Record<string, unknown>;
+  }
+
+  /** Runs the start hook, unless a hook is what made the call. */
+  async #restarted(outcome: SandboxStartOutcome): Promise<void> {
+    if (this.status !== 'running' || this._startPromise) return;
+    this.#restartedAs = outcome;
+    this.status = 'stopped';
+    await this._start();
+  }
+
+  /** Mastra keeps the status for _stop() and _destroy(), but not for a direct call. */
+  async #leave(method: string, status: ProviderStatus): Promise<void> {
+    if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
+    if (this.status === 'destroyed') return;
+    this.#ports.closeAll();
+    try {
+      await this.#remote.call(method);
+      if (this.status !== ('destroyed' as ProviderStatus)) this.status = status;
+    } catch (error) {
+      if (codeOf(error) === 'destroyed') return;
+      this.status = 'error';
+      throw error;
+    }
+  }
+
+  async #abortable<Result>(
+    operation: string,
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal | undefined) => Promise<Result>,
+  ): Promise<Result> {
+    if (signal?.aborted) throw new SandboxAbortError(operation, signal.reason);
+    return work(signal).catch((error: unknown) => {
+      throw codeOf(error) === 'cancelled' ? new SandboxAbortError(operation, signal?.reason) : error;
+    });
+  }
+}
+
+/** A HutchSandbox on Apple's `container`, in place of the class from @mastra/apple-container. */
+export class AppleContainerSandbox extends HutchSandbox {
+  constructor(options: AppleContainerSandboxOptions = {}) {
+    const { engine = 'apple' } = options as HutchSandboxOptions;
+    if (engine !== 'apple')
+      throw new HutchError(`AppleContainerSandbox cannot use the engine '${engine}'; use HutchSandbox`, 'invalid');
+    super(parents.has(options) ? options : { ...options, engine });
+  }
+}

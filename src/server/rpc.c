@@ -1,0 +1,370 @@
+#include "server/rpc.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/cancel.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "server/lines.h"
+#include "server/pool.h"
+
+enum {
+    CALLS_MAX = 2048,
+    FILES_PER_CALL = 6,
+    TICK_MS = 5000,
+    GRACE_POLL_MS = 5,
+    ID_SEARCH_BYTES = 128,
+};
+
+/* The answers to an array of requests go out together. */
+struct batch {
+    json_t *answers;
+    size_t references;
+};
+
+static const struct rpc_protocol *protocol;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+static struct hutch__list calls;
+static _Thread_local struct rpc_call *current;
+
+void rpc_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void rpc_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+void rpc_wait(void)
+{
+    pthread_cond_wait(&changed, &mutex);
+}
+
+void rpc_wake(void)
+{
+    pthread_cond_broadcast(&changed);
+}
+
+struct rpc_call *rpc_current(void)
+{
+    return current;
+}
+
+struct rpc_call *rpc_find(const json_t *id)
+{
+    LIST_EACH(rpc_call, call, &calls) {
+        if (json_equal(call->id, id))
+            return call;
+    }
+    return NULL;
+}
+
+void rpc_cancel(const json_t *id, bool wants_answer)
+{
+    rpc_lock();
+    struct rpc_call *call = rpc_find(id);
+    if (call) {
+        call->is_unanswered = !wants_answer;
+        hutch_cancel_trigger(call->cancel);
+        rpc_wake();
+    }
+    rpc_unlock();
+}
+
+static void send_message(json_t *message)
+{
+    json_auto_t *owned = message;
+    HUTCH_AUTO_FREE char *text = NULL;
+    if (hutch__json_dump(owned, &text, NULL) < 0)
+        return;
+    size_t length = strlen(text);
+    text[length] = '\n';
+    /* A client that has gone is seen by the reading thread. */
+    pthread_mutex_lock(&writing);
+    hutch__write_all(STDOUT_FILENO, text, length + 1);
+    pthread_mutex_unlock(&writing);
+}
+
+void rpc_notify(const char *method, json_t *params)
+{
+    send_message(json_pack("{ssssso}", "jsonrpc", "2.0", "method", method, "params", params));
+}
+
+json_t *rpc_result(json_t *result)
+{
+    return json_pack("{so}", "result", result);
+}
+
+json_t *rpc_error(int code, const char *message, json_t *data)
+{
+    return json_pack("{s{sisoso*}}", "error", "code", code, "message",
+                     hutch__json_text(message, strlen(message)), "data", data);
+}
+
+json_t *rpc_failure(const hutch_error *error)
+{
+    int code = hutch_error_code(error);
+    int exit_code = hutch_error_exit_code(error);
+    return rpc_error(code == HUTCH_EINVALID ? RPC_INVALID_PARAMS : RPC_SERVER_ERROR,
+                     hutch_error_message(error),
+                     json_pack("{ssso*}", "code", hutch_code_name(code), "exitCode",
+                               exit_code ? json_integer(exit_code) : NULL));
+}
+
+static void batch_let_go(struct batch *batch)
+{
+    rpc_lock();
+    bool is_last = !--batch->references;
+    rpc_unlock();
+    if (!is_last)
+        return;
+    if (json_array_size(batch->answers))
+        send_message(json_incref(batch->answers));
+    json_decref(batch->answers);
+    free(batch);
+}
+
+static void respond(struct batch *batch, json_t *id, json_t *outcome)
+{
+    json_t *message = json_pack("{sssO?}", "jsonrpc", "2.0", "id", id);
+    json_object_update_new(message,
+                           outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
+    if (!batch) {
+        send_message(message);
+        return;
+    }
+    rpc_lock();
+    json_array_append_new(batch->answers, message);
+    rpc_unlock();
+}
+
+/* It leaves the list first, so that its id is free when the client has the answer. */
+static void finish(struct rpc_call *call, json_t *outcome)
+{
+    rpc_lock();
+    hutch__list_remove(&calls, &call->node);
+    rpc_unlock();
+    if (call->is_unanswered)
+        json_decref(outcome);
+    else
+        respond(call->batch, call->id, outcome);
+    if (call->batch)
+        batch_let_go(call->batch);
+    hutch__close(&call->input[0]);
+    hutch__close(&call->input[1]);
+    hutch_cancel_free(call->cancel);
+    json_decref(call->params);
+    json_decref(call->message);
+    free(call);
+}
+
+static void run_call(void *call)
+{
+    current = call;
+    json_t *outcome = protocol->answer(call);
+    current = NULL;
+    finish(call, outcome);
+}
+
+/* Returns the refusal, if it is not taken. */
+static json_t *begin_call(json_t *message, struct batch *batch)
+{
+    static const char too_many[] =
+        "the server has too many requests under way; wait for some to end";
+    json_t *params = json_object_get(message, "params");
+    if (params && !json_is_object(params) && !json_is_null(params))
+        return rpc_error(RPC_INVALID_PARAMS, "params must be an object", NULL);
+    HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
+    HUTCH_AUTO(hutch_cancel) cancel = NULL;
+    if (!call || hutch_cancel_new(&cancel, NULL) < 0)
+        return rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit"));
+    rpc_lock();
+    bool is_full = calls.count >= CALLS_MAX;
+    if (is_full || rpc_find(json_object_get(message, "id"))) {
+        rpc_unlock();
+        return is_full ? rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit"))
+                       : rpc_error(RPC_INVALID_REQUEST,
+                                   "a request with this id is under way; give each its own", NULL);
+    }
+    struct rpc_call *taken = HUTCH_TAKE(call);
+    *taken =
+        (struct rpc_call){ .message = json_incref(message),
+                           .id = json_object_get(message, "id"),
+                           .method = hutch__json_string(message, "method"),
+                           .params = json_is_object(params) ? json_incref(params) : json_object(),
+                           .cancel = HUTCH_TAKE(cancel),
+                           .batch = batch,
+                           .input = { -1, -1 } };
+    hutch__list_add(&calls, &taken->node);
+    if (batch)
+        batch->references++;
+    if (protocol->admit)
+        protocol->admit(taken);
+    rpc_unlock();
+    if (!pool_run(run_call, taken))
+        finish(taken, rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit")));
+    return NULL;
+}
+
+static void take_message(json_t *message, struct batch *batch)
+{
+    json_t *id = json_object_get(message, "id");
+    const json_t *method = json_object_get(message, "method");
+    bool has_id = json_is_string(id) || json_is_number(id);
+    /* The server asks nothing, so an answer is to nothing. */
+    if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
+        return;
+    json_t *refusal = NULL;
+    if (strcmp(hutch__json_string_or(message, "jsonrpc", ""), "2.0") != 0 ||
+        !json_is_string(method) ||
+        strlen(json_string_value(method)) != json_string_length(method) || (id && !has_id))
+        refusal = rpc_error(RPC_INVALID_REQUEST,
+                            "a request is an object with jsonrpc \"2.0\", a method, and a string "
+                            "or a number as its id",
+                            NULL);
+    else if (id)
+        refusal = begin_call(message, batch);
+    else
+        protocol->notified(json_string_value(method), json_object_get(message, "params"));
+    if (refusal)
+        respond(batch, has_id ? id : NULL, refusal);
+}
+
+static void take_batch(const json_t *messages)
+{
+    struct batch *batch = json_array_size(messages) <= CALLS_MAX ? malloc(sizeof(*batch)) : NULL;
+    if (!batch) {
+        respond(
+            NULL, NULL,
+            rpc_error(RPC_INVALID_REQUEST, "a batch holds at most 2048 requests; split it", NULL));
+        return;
+    }
+    *batch = (struct batch){ json_array(), 1 };
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        take_message(json_array_get(messages, i), batch);
+    batch_let_go(batch);
+}
+
+/* Of a message that cannot be parsed, or its sender would wait for ever. Clients put the id before
+ * or after the params, so the members on either side are read as an object of their own. */
+static json_t *salvage_id(const char *line, size_t length)
+{
+    for (size_t count = 2; count < HUTCH_MIN(length, ID_SEARCH_BYTES); count++) {
+        json_auto_t *part = NULL;
+        char text[ID_SEARCH_BYTES + 1];
+        if (line[count] == ',') {
+            memcpy(text, line, count);
+            text[count] = '}';
+            part = json_loadb(text, count + 1, 0, NULL);
+        }
+        if (!json_object_get(part, "id") && line[length - count] == ',') {
+            json_decref(part);
+            memcpy(text, line + length - count, count);
+            text[0] = '{';
+            part = json_loadb(text, count, 0, NULL);
+        }
+        json_t *id = json_object_get(part, "id");
+        if (json_is_string(id) || json_is_number(id))
+            return json_incref(id);
+    }
+    return NULL;
+}
+
+static void take_line(const char *line, size_t length, bool is_oversized)
+{
+    json_error_t problem;
+    json_auto_t *message =
+        is_oversized ? NULL : json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (json_array_size(message)) {
+        take_batch(message);
+    } else if (message) {
+        take_message(message, NULL);
+    } else {
+        json_auto_t *id = salvage_id(line, length);
+        /* The quotation could hold a secret. */
+        char *quotation = is_oversized ? NULL : strstr(problem.text, " near ");
+        if (quotation)
+            *quotation = '\0';
+        char text[256];
+        snprintf(text, sizeof(text), "the line is no JSON that can be read: %s",
+                 is_oversized ? "" : problem.text);
+        respond(NULL, id,
+                is_oversized ? rpc_error(RPC_INVALID_REQUEST,
+                                         "the message is over 32 MiB; send its data in parts", NULL)
+                             : rpc_error(RPC_PARSE_ERROR, text, NULL));
+    }
+}
+
+static void tick(void)
+{
+    rpc_lock();
+    LIST_EACH(rpc_call, call, &calls)
+        protocol->tick(call);
+    rpc_unlock();
+}
+
+/* All, or those that would wait for ever for word from the client. */
+static void cancel_calls(bool all)
+{
+    rpc_lock();
+    LIST_EACH(rpc_call, call, &calls) {
+        if (all || call->needs_client)
+            hutch_cancel_trigger(call->cancel);
+    }
+    rpc_wake();
+    rpc_unlock();
+}
+
+static bool has_calls(void)
+{
+    rpc_lock();
+    bool any = calls.count;
+    rpc_unlock();
+    return any;
+}
+
+static void allow_descriptors(void)
+{
+    struct rlimit files;
+    rlim_t wanted = (rlim_t)CALLS_MAX * FILES_PER_CALL;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < wanted)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){ HUTCH_MIN(wanted, files.rlim_max), files.rlim_max });
+}
+
+void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
+{
+    protocol = served;
+    allow_descriptors();
+    struct lines lines = { .take = take_line };
+    /* With no events asked for, stdout reports only that its reader has gone. */
+    struct pollfd fds[] = { { hutch__cancel_fd(stop), POLLIN },
+                            { STDOUT_FILENO, 0 },
+                            { STDIN_FILENO, POLLIN } };
+    uint64_t ticked_at = hutch__now_ms();
+    for (bool open = true; open && !fds[0].revents && !fds[1].revents;) {
+        if (poll(fds, HUTCH_COUNT(fds), protocol->tick && has_calls() ? TICK_MS / 5 : -1) > 0 &&
+            fds[2].revents)
+            open = lines_read(&lines);
+        if (protocol->tick && hutch__now_ms() - ticked_at >= TICK_MS) {
+            ticked_at = hutch__now_ms();
+            tick();
+        }
+    }
+    hutch__buf_clear(&lines.pending);
+    cancel_calls(false);
+    uint64_t ended_at = hutch__now_ms();
+    while (hutch__now_ms() - ended_at < protocol->grace_ms && poll(fds, 2, 0) == 0 && has_calls())
+        poll(fds, 2, GRACE_POLL_MS);
+    cancel_calls(true);
+    if (protocol->leaving)
+        protocol->leaving();
+    pool_finish();
+}

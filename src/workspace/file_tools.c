@@ -1,0 +1,234 @@
+/* The tools that read, write and edit a file. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "workspace/tool.h"
+
+enum {
+    SHOWN_LINES = 2000,
+    SHOWN_BYTES = 50000,
+    READ_CHUNK = 4 << 20,
+    FIRST_CHUNK = 128 << 10,
+    EDITED_BYTES_MAX = 16 << 20,
+};
+
+#define PATH                                                                                       \
+    {                                                                                              \
+        "path", HUTCH_FIELD_TEXT, true,                                                            \
+            "In the sandbox. A relative one starts at the working directory."                      \
+    }
+
+static void gather(void *buf, const void *bytes, size_t length)
+{
+    hutch__buf_append(buf, bytes, length);
+}
+
+static int read_range(const struct hutch__tool_call *call, uint64_t offset, uint64_t length,
+                      struct hutch__buf *out, hutch_error **err)
+{
+    hutch_file_options options = { sizeof(options), .cancel = call->options.cancel,
+                                   .offset = offset, .length = length, .user_data = out };
+    HUTCH_TRY(hutch_file_read(call->sandbox, hutch__json_string(call->arguments, "path"), gather,
+                              &options, err));
+    return out->failed ? hutch__fail_memory(err) : 0;
+}
+
+/* How many bytes the first *count lines take. Lowers *count by the line ends that it passed. */
+static size_t span_lines(const char *text, size_t length, uint64_t *count)
+{
+    size_t end = 0;
+    for (const char *newline; *count && (newline = memchr(text + end, '\n', length - end));
+         --*count)
+        end = (size_t)(newline + 1 - text);
+    return *count ? length : end;
+}
+
+/* Gives the file from a line on: more than SHOWN_BYTES of it, unless it ends sooner. */
+static int read_from_line(const struct hutch__tool_call *call, uint64_t line,
+                          struct hutch__buf *out, hutch_error **err)
+{
+    uint64_t unskipped = line - 1;
+    for (uint64_t offset = 0, wanted = FIRST_CHUNK; out->length <= SHOWN_BYTES;
+         offset += wanted, wanted = READ_CHUNK) {
+        size_t before = out->length;
+        HUTCH_TRY(read_range(call, offset, wanted, out, err));
+        bool ended = out->length - before < wanted;
+        hutch__buf_consume(out, span_lines(hutch__buf_text(out), out->length, &unskipped));
+        if (ended)
+            break;
+    }
+    if (line > 1 && !out->length)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the file has no line %" PRIu64 "; give a smaller offset", line);
+    return 0;
+}
+
+static int read_file(struct hutch__tool_call *call, hutch_error **err)
+{
+    uint64_t first = hutch__field_number(call->arguments, "offset");
+    uint64_t limit = hutch__field_number(call->arguments, "limit");
+    first = first ? first : 1;
+    limit = limit ? limit : SHOWN_LINES;
+    HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
+    HUTCH_TRY(read_from_line(call, first, &content, err));
+    const char *text = hutch__buf_text(&content);
+    uint64_t unshown = limit;
+    size_t length = span_lines(text, HUTCH_MIN(content.length, SHOWN_BYTES), &unshown);
+    bool has_more = length < content.length;
+    bool cuts_line = has_more && unshown == limit;
+    while (has_more && !cuts_line && text[length - 1] != '\n')
+        length--;
+    length -= cuts_line ? hutch__text_unfinished(text, length) : 0;
+    if (memchr(text, '\0', length))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the file is binary, or in UTF-16; look at it with a command such as "
+                           "od, file or iconv");
+    uint64_t next = first + (limit - unshown) + cuts_line;
+    hutch__buf_append(&call->text, text, length);
+    if (!length)
+        hutch__tool_say(call, "[The file is empty]");
+    if (cuts_line)
+        hutch__tool_say(
+            call, "[Line %" PRIu64 " is cut here; a command such as cut can show its rest]", first);
+    if (has_more)
+        hutch__tool_say(call,
+                        "[Lines %" PRIu64 " to %" PRIu64 ". For more, give offset %" PRIu64 "]",
+                        first, next - 1, next);
+    call->fields =
+        json_pack("{so sb so*}", "content", hutch__json_text(text, length), "truncated", has_more,
+                  "nextOffset", has_more ? json_integer((json_int_t)next) : NULL);
+    return 0;
+}
+
+const struct hutch__tool hutch__read_file = {
+    { "read_file", "Read a file",
+      "Read a text file of the sandbox. One call gives at most 50,000 bytes, and says where to go "
+      "on.",
+      .read_only = true, .idempotent = true },
+    HUTCH_FIELDS(PATH,
+                 { "offset", HUTCH_FIELD_COUNT, false, "The first line to show, counted from 1." },
+                 { "limit", HUTCH_FIELD_COUNT, false, "How many lines to show. By default 2000." }),
+    HUTCH_FIELDS({ "content", HUTCH_FIELD_STRING }, { "truncated", HUTCH_FIELD_SWITCH },
+                 { "nextOffset", HUTCH_FIELD_COUNT }),
+    read_file,
+};
+
+static int store(const struct hutch__tool_call *call, const char *bytes, size_t length,
+                 hutch_error **err)
+{
+    hutch_file_options options = { sizeof(options), .cancel = call->options.cancel };
+    return hutch_file_write(call->sandbox, hutch__json_string(call->arguments, "path"), bytes,
+                            length, &options, err);
+}
+
+static int write_file(struct hutch__tool_call *call, hutch_error **err)
+{
+    const json_t *content = json_object_get(call->arguments, "content");
+    pthread_mutex_lock(&call->workspace->editing);
+    int r = store(call, json_string_value(content), json_string_length(content), err);
+    pthread_mutex_unlock(&call->workspace->editing);
+    HUTCH_TRY(r);
+    hutch__tool_say(call, "Wrote %zu bytes.", json_string_length(content));
+    call->fields = json_pack("{sI}", "bytes", (json_int_t)json_string_length(content));
+    return 0;
+}
+
+const struct hutch__tool hutch__write_file = {
+    { "write_file", "Write a file",
+      "Create a file in the sandbox, or replace all of one. Missing directories are made. To "
+      "change a part, use edit_file.",
+      .idempotent = true },
+    HUTCH_FIELDS(PATH, { "content", HUTCH_FIELD_STRING, true, "The whole text of the file." }),
+    HUTCH_FIELDS({ "bytes", HUTCH_FIELD_COUNT }),
+    write_file,
+};
+
+/* A model writes line ends as \n, whatever the file has. */
+static void spell(const json_t *text, bool with_crlf, struct hutch__buf *out)
+{
+    const char *bytes = json_string_value(text);
+    for (size_t i = 0; i < json_string_length(text); i++) {
+        if (with_crlf && bytes[i] == '\n' && (!i || bytes[i - 1] != '\r'))
+            hutch__buf_append(out, "\r", 1);
+        hutch__buf_append(out, bytes + i, 1);
+    }
+}
+
+/* Returns how many times it occurred. */
+static size_t replace(const struct hutch__tool_call *call, const struct hutch__buf *content,
+                      bool with_crlf, struct hutch__buf *out)
+{
+    HUTCH_AUTO_BUF struct hutch__buf old = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf new = { 0 };
+    spell(json_object_get(call->arguments, "old_string"), with_crlf, &old);
+    spell(json_object_get(call->arguments, "new_string"), with_crlf, &new);
+    hutch__buf_consume(out, out->length);
+    out->failed |= old.failed || new.failed;
+    size_t count = 0;
+    const char *rest = hutch__buf_text(content);
+    const char *end = rest + content->length;
+    for (const char *found;
+         old.length && (found = memmem(rest, (size_t)(end - rest), old.data, old.length));
+         count++) {
+        if (out->length <= EDITED_BYTES_MAX) {
+            hutch__buf_append(out, rest, (size_t)(found - rest));
+            hutch__buf_append(out, new.data, new.length);
+        }
+        rest = found + old.length;
+    }
+    hutch__buf_append(out, rest, (size_t)(end - rest));
+    return count;
+}
+
+static int edit_alone(struct hutch__tool_call *call, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf edited = { 0 };
+    HUTCH_TRY(read_range(call, 0, EDITED_BYTES_MAX + 1, &content, err));
+    const char *newline = memchr(hutch__buf_text(&content), '\n', content.length);
+    bool has_crlf = newline && newline > content.data && newline[-1] == '\r';
+    size_t count = replace(call, &content, has_crlf, &edited);
+    count = count ? count : replace(call, &content, !has_crlf, &edited);
+    if (content.length > EDITED_BYTES_MAX || edited.length > EDITED_BYTES_MAX)
+        return hutch__fail(
+            err, HUTCH_ELIMIT,
+            "the file is, or would be, over 16 MiB; edit it with a command such as sed");
+    if (edited.failed)
+        return hutch__fail_memory(err);
+    if (!count)
+        return hutch__fail(err, HUTCH_ENOT_FOUND,
+                           "old_string is not in the file; read it again, and copy the text "
+                           "exactly, with its white space");
+    if (count > 1 && !hutch__json_flag(call->arguments, "replace_all"))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "old_string occurs %zu times; add the lines around it, or set replace_all", count);
+    HUTCH_TRY(store(call, edited.data, edited.length, err));
+    hutch__tool_say(call, "Replaced %zu occurrence%s.", count, count == 1 ? "" : "s");
+    call->fields = json_pack("{sI}", "replacements", (json_int_t)count);
+    return 0;
+}
+
+static int edit_file(struct hutch__tool_call *call, hutch_error **err)
+{
+    if (!json_string_length(json_object_get(call->arguments, "old_string")))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "old_string is empty; to make a file, use write_file");
+    pthread_mutex_lock(&call->workspace->editing);
+    int r = edit_alone(call, err);
+    pthread_mutex_unlock(&call->workspace->editing);
+    return r;
+}
+
+const struct hutch__tool hutch__edit_file = {
+    { "edit_file", "Edit a file",
+      "Replace exact text in a file of the sandbox. The text must occur once, unless replace_all "
+      "is set." },
+    HUTCH_FIELDS(
+        PATH, { "old_string", HUTCH_FIELD_STRING, true, "The text to find, with its white space." },
+        { "new_string", HUTCH_FIELD_STRING, true, "What takes its place." },
+        { "replace_all", HUTCH_FIELD_SWITCH, false, "Replace every occurrence." }),
+    HUTCH_FIELDS({ "replacements", HUTCH_FIELD_COUNT }),
+    edit_file,
+};

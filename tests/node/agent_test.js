@@ -1,0 +1,79 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { existsSync, realpathSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { test } from 'node:test';
+
+import { appleContainerSandboxProvider, hutchSandboxProvider } from '@hutch/mastra';
+import { Agent } from '@mastra/core/agent';
+import { Workspace } from '@mastra/core/workspace';
+import { MastraEditor } from '@mastra/editor';
+
+import { scriptedModel } from './model.js';
+import { box, containers, image, onApple, outputOf, readmeBlock, scratch } from './support.js';
+
+const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
+const hydrate = (config) =>
+  new MastraEditor({ sandboxes: { [provider.id]: provider } }).workspace.hydrateSnapshotToWorkspace('w', {
+    name: 'w',
+    sandbox: { provider: provider.id, config },
+  });
+
+/** Options that lend this Node to the test image. */
+const withNode = {
+  volumes: { [resolve(process.execPath, '../..')]: '/opt/node:ro', [realpathSync('/lib')]: '/lib:ro', [realpathSync('/lib64')]: '/lib64:ro' },
+  env: { PATH: '/opt/node/bin:/bin', LD_LIBRARY_PATH: '/opt/node/lib' },
+};
+
+test('an agent runs node, and starts, reads and kills a server', async (t) => {
+  const sandbox = box(t, withNode);
+  const pidIn = (results) => /\d{6,}/.exec(results[1])[0];
+  const server = `node -e 'http.createServer((_, r) => r.end("page")).listen(3000, () => console.log("listening"))'`;
+  const model = scriptedModel([
+    () => ['execute_command', { command: 'node --version' }],
+    () => ['execute_command', { command: server, background: true }],
+    () => ['execute_command', { command: 'until wget -qO- 127.0.0.1:3000 2>/dev/null; do sleep 0.05; done' }],
+    (results) => ['get_process_output', { pid: pidIn(results) }],
+    (results) => ['kill_process', { pid: pidIn(results) }],
+  ]);
+  const workspace = new Workspace({ sandbox });
+  await new Agent({ id: 'a', name: 'a', instructions: 'Work.', model, workspace }).generate('Go', { maxSteps: 9 });
+  const [version, , page, log, killed] = model.results;
+  assert.ok(version.includes(process.version), version);
+  assert.match(page, /page/);
+  assert.match(log, /listening/);
+  assert.match(killed, /killed/i);
+  assert.ok(model.system.includes(sandbox.getInstructions()));
+  assert.equal(await outputOf(sandbox, 'pidof node'), '');
+  await workspace.destroy();
+  assert.deepEqual(containers(), []);
+});
+
+test("the README's example runs", () => {
+  const model = `(await import('./model.js')).scriptedModel([() => ['execute_command', { command: 'node --version' }]])`;
+  const options = JSON.stringify({ image, ...withNode }).slice(1, -1);
+  writeFileSync('example.js', readmeBlock('ts').replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
+  assert.ok(execFileSync('node', ['example.js'], { encoding: 'utf8' }).includes(process.version));
+  assert.deepEqual(containers(), []);
+});
+
+test('stored config builds a sandbox, and cannot choose a program or an engine', async (t) => {
+  const trap = `${scratch()}/trap`;
+  writeFileSync(trap, '#!/bin/sh\ntouch "$0.sprung"\n', { mode: 0o755 });
+  const untrusted = { containerBinary: trap, runtime: trap, hutchBinary: trap, engine: 'podman', onStart: 'x' };
+  const { sandbox } = await hydrate({ image, env: { A: 'stored' }, readOnlyRootfs: false, ...untrusted });
+  t.after(() => sandbox.destroy());
+  assert.equal(await outputOf(sandbox, 'echo $A'), 'stored\n');
+  assert.equal(existsSync(`${trap}.sprung`), false);
+  assert.deepEqual([sandbox.provider, containers()], [provider.id, [sandbox.containerName]]);
+});
+
+test('metadata builds the same sandbox again, and fits the schema', async (t) => {
+  const first = box(t, { env: { A: 'given' }, memory: '300M', workingDirectory: '/w', instructions: () => '' });
+  const { metadata } = await first.getInfo();
+  await first.executeCommand('echo kept >file');
+  const { sandbox } = await hydrate(JSON.parse(JSON.stringify(metadata)));
+  assert.equal(await outputOf(sandbox, 'cat /w/file; echo $A'), 'kept\ngiven\n');
+  assert.deepEqual(Object.keys(metadata).filter((key) => !provider.configSchema.properties[key]), []);
+  assert.equal(Object.keys(appleContainerSandboxProvider.configSchema.properties).length, 30);
+});

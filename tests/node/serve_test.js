@@ -1,0 +1,109 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+
+import { cli, containers, countSleeps, envWithHutch, eventually, image, rawServer, scratch } from './support.js';
+
+const encode = (text) => Buffer.from(text).toString('base64');
+const decode = (data) => Buffer.from(data, 'base64').toString();
+
+async function withSandbox(t) {
+  const server = rawServer(t, 'serve');
+  const { sandbox, id } = await server.result('sandbox.new', { config: { image } });
+  await server.result('sandbox.start', { sandbox });
+  t.after(() => cli('destroy', '--force', id));
+  return { server, sandbox, id, on: (method, params, id) => server.result(method, { sandbox, ...params }, id) };
+}
+
+test('initialize names the version, and methods that are all documented', async (t) => {
+  const { protocolVersion, methods } = await rawServer(t, 'serve').result('initialize', { protocolVersion: 9 });
+  assert.equal(protocolVersion, 1);
+  const page = readFileSync('serve.md', 'utf8');
+  assert.deepEqual(methods.filter((method) => !page.includes(`\`${method}\``)), []);
+});
+
+test("errors have the library's codes, and unknown or untrusted parameters are refused", async (t) => {
+  const { server, sandbox } = await withSandbox(t);
+  for (const [method, params, code, words] of [
+    ['sandbox.open', { id: 'nobody' }, 'not_found', /nobody/],
+    ['sandbox.exec', { sandbox: 99, command: 'true' }, 'invalid', /99/],
+    ['sandbox.exec', { sandbox, command: 'true', timeout: 1 }, 'invalid', /timeout/],
+    ['sandbox.exec', { sandbox, command: 'cat', stdin: '*' }, 'invalid', /base64/],
+    ['sandbox.new', { config: { runtime: '/bin/true' } }, 'invalid', /runtime/],
+    ['file.read', { sandbox, path: 'missing' }, 'not_found', /missing/],
+  ]) {
+    const { error } = await server.ask(method, params);
+    assert.equal(error.data.code, code);
+    assert.match(error.message, words);
+  }
+});
+
+test('bytes go in and out as base64, whole or streamed', async (t) => {
+  const { server, on } = await withSandbox(t);
+  for (const length of [0, 1, 2, 3, 256]) {
+    const stdin = Buffer.from([...Array(length).keys()]).toString('base64');
+    assert.equal((await on('sandbox.exec', { argv: ['cat'], stdin })).stdout, stdin);
+  }
+  const running = on('sandbox.exec', { command: 'cat', streamInput: true, streamOutput: true }, 'cat');
+  await server.result('input', { id: 'cat', data: encode('first') });
+  assert.partialDeepStrictEqual(await server.take(({ method }) => method === 'output'), { params: { id: 'cat', stream: 'stdout', data: encode('first') } });
+  await server.result('input', { id: 'cat', data: encode(' last'), end: true });
+  assert.equal(decode((await running).stdout), 'first last');
+});
+
+test('a window holds up its own command until the client acknowledges', async (t) => {
+  const { server, on } = await withSandbox(t);
+  const total = 20 << 20;
+  const flood = on('sandbox.exec', { command: `head -c ${total} /dev/zero; touch done`, window: 100_000, maxRetainedBytes: 0 }, 'flood');
+  const sizeOf = ({ params }) => Buffer.byteLength(params.data, 'base64');
+  assert.equal(decode((await on('sandbox.exec', { command: 'sleep 0.3; ls' })).stdout), '');
+  assert.ok(server.received.reduce((sum, message) => sum + sizeOf(message), 0) < 1 << 20);
+  for (let taken = 0; taken < total; ) {
+    const bytes = sizeOf(await server.take(({ method }) => method === 'output'));
+    server.send({ method: 'ack', params: { id: 'flood', bytes } });
+    taken += bytes;
+  }
+  assert.equal((await flood).exitCode, 0);
+});
+
+test("a cancel, or the client's leaving, ends the command", async (t) => {
+  const { server, sandbox, id } = await withSandbox(t);
+  const begin = async (requestId) => {
+    server.send({ id: requestId, method: 'sandbox.exec', params: { sandbox, command: 'echo; sleep 606', streamOutput: true } });
+    await server.take(({ params }) => params?.id === requestId);
+  };
+  await begin(1);
+  server.send({ method: 'cancel', params: { id: 1 } });
+  assert.partialDeepStrictEqual(await server.take((message) => message.id === 1), { result: { killed: true } });
+  await begin(2);
+  server.child.stdout.destroy();
+  await server.exited;
+  await eventually(() => cli('exec', id, '--', `${countSleeps(606)} || true`) === '0\n');
+});
+
+test('terminals, copies, tools and listings are there too', async (t) => {
+  const { server, on, id } = await withSandbox(t);
+  const { pid } = await on('process.spawn', { command: 'read line; stty size', rows: 10, columns: 20 });
+  await on('process.resize', { pid, rows: 30, columns: 40 });
+  await on('process.write', { pid, data: encode('\n') });
+  assert.match(decode((await on('process.wait', { pid })).stdout), /30 40/);
+  assert.equal((await on('process.get', { pid, release: true })).exitCode, 0);
+  const directory = scratch();
+  writeFileSync(`${directory}/in`, 'text');
+  await on('file.copyIn', { from: `${directory}/in`, to: 'file' });
+  await on('file.copyOut', { from: 'file', to: `${directory}/out` });
+  assert.equal(readFileSync(`${directory}/out`, 'utf8'), 'text');
+  assert.equal((await on('tool.call', { name: 'read_file', arguments: { path: 'file' } })).text, 'text');
+  const { sandbox } = await server.result('sandbox.open', { id });
+  assert.equal((await server.result('sandbox.info', { sandbox })).status, 'running');
+  assert.deepEqual((await server.result('sandbox.list')).sandboxes.map((info) => info.id), [id]);
+  assert.equal((await server.result('image.pull', { image })).reference, image);
+  assert.equal((await server.result('image.list')).images.length, 1);
+});
+
+test('the Python example runs', () => {
+  const output = execFileSync('python3', ['serve_client.py', image], { env: envWithHutch, encoding: 'utf8' });
+  assert.equal(output, 'Hello from Python\nexit code 0\n');
+  assert.deepEqual(containers(), []);
+});
