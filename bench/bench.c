@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -33,6 +34,7 @@ static struct hutch__path busybox;
 static struct hutch__path large_file;
 static long client_peak_kib;
 static uint64_t round_began;
+static int mcp;
 
 static void require(bool condition, const char *what)
 {
@@ -126,6 +128,18 @@ static uint64_t library_true_in_a_row(void)
 static uint64_t cli_true(void)
 {
     reap(spawn(WORDS(hutch_program.text, "exec", ID, "--", "true"), -1));
+    return hutch__now_us();
+}
+
+static uint64_t mcp_true(void)
+{
+    static const char request[] =
+        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":"
+        "{\"name\":\"execute_command\",\"arguments\":{\"command\":\"true\"}}}\n";
+    char answer[1024] = "";
+    require(write(mcp, request, sizeof(request) - 1) > 0 &&
+                read(mcp, answer, sizeof(answer) - 1) > 0 && strstr(answer, "[Exit code 0]"),
+            "a tool call");
     return hutch__now_us();
 }
 
@@ -449,10 +463,24 @@ static void watch_idle(void)
               "under 5 MiB", kib < 5 << 10);
 }
 
+static void measure_mcp(void)
+{
+    int ends[2];
+    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "socketpair");
+    pid_t server = spawn(WORDS("sh", "-c", "exec hutch mcp --id " ID " --image host <&1"), ends[1]);
+    close(ends[1]);
+    mcp = ends[0];
+    mcp_true();
+    compare("Warm MCP tool call", mcp_true, bare_true, 1001, TIME_AT_MOST, 3);
+    close(mcp);
+    reap(server);
+}
+
 static void measure_embedded(void)
 {
     compare("Warm /bin/true, library", library_true, bare_true, ROUNDS_MAX, TIME_AT_MOST, 1.3);
     compare("hutch exec ID -- true", cli_true, bare_true, 1001, TIME_AT_MOST, 3);
+    measure_mcp();
     compare("Start to first result, no network", offline_start, bare_start, 41, TIME_AT_MOST, 1.3);
     compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);
     compare("1 GiB of stdout, library", library_flood, bare_flood, 5, SPEED_AT_LEAST, 0.6);

@@ -1,6 +1,10 @@
 #!/usr/bin/env bash
 # Prepares the bare runtime's bundle from the image that hutch gets, then runs the benchmark.
 set -eu
+if [ "$HUTCH_ENGINE" = embedded ] || [ "$HUTCH_ENGINE" = docker ]; then
+    echo
+    "$(dirname "$0")/../tests/node/run.sh" node_bench.js
+fi
 cd "$HUTCH_TEST_DIR"
 if [ "$HUTCH_ENGINE" != embedded ]; then
     echo

@@ -5,12 +5,6 @@
 #include "cli/cli.h"
 #include "cli/terminal.h"
 
-static json_t *info_fields(const hutch_info *info)
-{
-    char *text;
-    return hutch_info_to_json(info, &text, NULL) < 0 ? NULL : json_from_library(text);
-}
-
 static json_t *cell(const json_t *value)
 {
     if (json_is_string(value))
@@ -43,13 +37,13 @@ int verb_info(const struct invocation *call, hutch_error **err)
     HUTCH_AUTO(hutch_info) info = NULL;
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     HUTCH_TRY(hutch_sandbox_info(sandbox, &info, call->cancel, err));
-    json_auto_t *fields = info_fields(info);
+    json_auto_t *fields = info_json(info);
     return call->json ? print_json(HUTCH_TAKE(fields), err) : print_table(flatten(fields), err);
 }
 
 static void add_fields(void *list, const hutch_info *info)
 {
-    collect(list, info_fields(info));
+    collect(list, info_json(info));
 }
 
 static void add_row(void *list, const hutch_info *info)

@@ -277,7 +277,8 @@ static bool operate(char **words)
 static void give_up(int signal)
 {
     (void)signal;
-    hutch__unpacker_abandon(&unpacker); /* NOLINT(bugprone-signal-handler): documented as safe */
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only calls unlinkat */
+    hutch__unpacker_abandon(&unpacker);
     _exit(HUTCH_FAILURE_CANCELLED);
 }
 

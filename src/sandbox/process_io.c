@@ -135,6 +135,8 @@ int hutch_process_wait(hutch_sandbox *sandbox, uint64_t id, uint64_t timeout_ms,
     HUTCH_TRY(attach(sandbox, id, reading, HUTCH_ATTACH_AT_END, &process, err));
     if (result->out.tail.failed || result->err.tail.failed)
         return hutch__fail_memory(err);
+    if (!process || !process->result)
+        return hutch__fail_bad_answer(err);
     result->exit = process->result->exit;
     result->time_us = process->result->time_us;
     if (out)

@@ -8,7 +8,7 @@ hash_of() { hutch config "$@" | jq -r .configHash; }
 
 test_every_verb_has_help_with_examples() {
     local verb
-    for verb in run start exec shell spawn ps logs attach wait kill release cp forward stop destroy info list instructions pull images prune config schema doctor; do
+    for verb in run start exec shell spawn ps logs attach wait kill release cp forward stop destroy info list instructions pull images prune config schema doctor mcp serve; do
         has "$(hutch --help)" "  $verb "
         has "$(hutch $verb --help)" $'Examples:\n  hutch '$verb
     done

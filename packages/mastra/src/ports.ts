@@ -35,7 +35,7 @@ export class Ports implements SandboxNetworking {
       this.remote.call('port.forward', { port }, { signal, onNotice, background: true }).catch((error: unknown) => {
         if (signal.aborted) resolve(null);
         else this.#forwards.delete(port);
-        reject(error as Error);
+        reject(error instanceof Error ? error : new Error(String(error)));
       });
     });
   }

@@ -1,7 +1,8 @@
 // The client of `hutch serve`. One server is shared by all sandbox objects with the same program,
 // and keeps Node alive only while something waits for it.
 import { spawn, spawnSync } from 'node:child_process';
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
 
 import { errorFrom, HutchError, type RpcFailure } from './errors.js';
 import { cannotRun, type Program } from './program.js';
@@ -63,9 +64,9 @@ export class Server {
   static readonly #shared = new Map<string, Server>();
 
   readonly #key: string;
-  readonly #stdin: Socket;
-  readonly #stdout: Socket;
-  readonly #child: ReturnType<typeof spawn>;
+  readonly #stdin: Writable;
+  /** What keeps Node alive. */
+  readonly #handles: Record<'ref' | 'unref', () => unknown>[];
   readonly #calls = new Map<number, Call>();
   #lastId = 0;
   #users = 0;
@@ -87,9 +88,8 @@ export class Server {
     this.#key = key;
     // Detached, so that it is still there for a handler of Ctrl-C. It ends when its pipes close.
     const child = spawn(program.path, ['serve'], { cwd: program.cwd, env: program.env, detached: true });
-    this.#child = child;
-    this.#stdin = child.stdin as Socket;
-    this.#stdout = child.stdout as Socket;
+    this.#stdin = child.stdin;
+    this.#handles = [child, ...child.stdio.filter((pipe) => pipe instanceof Socket)];
     child.on('error', (error) => {
       this.#die(cannotRun(program, error.message));
     });
@@ -98,13 +98,13 @@ export class Server {
       this.#die(new HutchError(`hutch serve ended (${cause}); the next call starts another`, 'link_lost'));
     });
     this.#stdin.on('error', () => undefined); // 'close' gives the cause
-    this.#stdout.setEncoding('utf8').on('data', (text: string) => {
+    child.stdout.setEncoding('utf8').on('data', (text: string) => {
       this.#read(text);
     });
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.#complaint = (this.#complaint + text).slice(-COMPLAINT_CHARACTERS);
     });
-    for (const handle of [child, this.#stdin, this.#stdout, child.stderr as Socket]) handle.unref();
+    for (const handle of this.#handles) handle.unref();
   }
 
   get alive(): boolean {
@@ -118,9 +118,9 @@ export class Server {
   }
 
   #hold(): () => void {
-    if (this.#holds++ === 0) for (const handle of [this.#child, this.#stdout]) handle.ref();
+    if (this.#holds++ === 0) for (const handle of this.#handles) handle.ref();
     return () => {
-      if (--this.#holds === 0) for (const handle of [this.#child, this.#stdout]) handle.unref();
+      if (--this.#holds === 0) for (const handle of this.#handles) handle.unref();
     };
   }
 
