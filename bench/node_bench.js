@@ -32,9 +32,12 @@ const peer = onDocker
   : new LocalSandbox({ workingDirectory: scratch() });
 const peerName = `${peer.name} ${versionOf(onDocker ? '@mastra/docker' : '@mastra/core')}`;
 await peer.start();
-const [ours, theirs] = await compare(onDocker ? 60 : 500, {
-  "executeCommand('true'), HutchSandbox": () => sandbox.executeCommand('true'),
+// Behind a relay, a command that follows a pause is preceded by a ping.
+const [first, second, theirs] = await compare(onDocker ? 60 : 500, {
+  "executeCommand('true'), HutchSandbox, after a pause": () => sandbox.executeCommand('true'),
+  "executeCommand('true'), HutchSandbox, after another": () => sandbox.executeCommand('true'),
   [`executeCommand('true'), ${peerName}`]: () => peer.executeCommand('true'),
 });
-console.log(`HutchSandbox is ${(theirs / ours).toFixed(1)} times as fast as ${peerName}`);
+const ratios = [first, second].map((ours) => (theirs / ours).toFixed(1)).join(' and ');
+console.log(`HutchSandbox is ${ratios} times as fast; the target is ${onDocker ? 20 : 2}`);
 await Promise.all([peer.destroy(), sandbox.destroy()]);
