@@ -35,7 +35,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
 file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
-     src/engine/cli/*.c src/sandbox/*.c src/workspace/*.c)
+     src/engine/cli/*.c src/engine/kubernetes/*.c src/sandbox/*.c src/workspace/*.c)
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
 
 hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"

@@ -55,7 +55,8 @@ HUTCH_API const char *hutch_version(void);
     X(HUTCH_EEXISTS, -20, "exists")                                                                \
     X(HUTCH_ENO_SPACE, -21, "no_space")                                                            \
     X(HUTCH_ECLOSED, -22, "closed")                                                                \
-    X(HUTCH_EREFUSED, -23, "connection_refused")
+    X(HUTCH_EREFUSED, -23, "connection_refused")                                                   \
+    X(HUTCH_ESTOPPED, -24, "stopped")
 
 #define HUTCH_CODE_ENUMERATOR(constant, number, name) constant = (number),
 typedef enum hutch_code { HUTCH_OK = 0, HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR) } hutch_code;
@@ -162,6 +163,9 @@ typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t by
 /* A container that this object creates is ephemeral. An ephemeral container that it starts stops
  * when the object is freed or its process dies. */
 #define HUTCH_SANDBOX_EPHEMERAL 1U
+/* A call that would first have started the sandbox, or connected to it, does nothing and fails with
+ * HUTCH_ESTOPPED. */
+#define HUTCH_SANDBOX_MANUAL_START 2U
 
 typedef struct hutch_sandbox_options {
     size_t size;

@@ -48,6 +48,17 @@ static struct hutch__path draft_of(const char *path)
     return hutch__path("%.*s.%s.new", (int)(name - path), path, name);
 }
 
+int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
+                         hutch_error **err)
+{
+    struct hutch__path path = hutch__path("%s/.env-XXXXXX", directory);
+    *out = mkostemp(path.text, O_CLOEXEC);
+    if (*out < 0 || unlink(path.text) < 0 || hutch__write_all(*out, bytes, length) < 0 ||
+        lseek(*out, 0, SEEK_SET) < 0)
+        return hutch__fail_errno(err, "cannot write a file in '%s'", directory);
+    return 0;
+}
+
 void hutch__file_remove(const char *path)
 {
     unlink(draft_of(path).text);

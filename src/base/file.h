@@ -15,6 +15,10 @@ int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t
 /* Readers see the old content or the new. Writers of one path must exclude each other. */
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err);
+/* A file to read from its start. It has no name, so a kill leaves no secret behind. The caller
+ * closes *out, also after a failure. */
+int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
+                         hutch_error **err);
 /* Also removes what an interrupted hutch__file_replace() left. */
 void hutch__file_remove(const char *path);
 /* Makes one directory with exactly `mode`; an existing one is left as it is. */

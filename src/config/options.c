@@ -57,7 +57,7 @@ const struct hutch__option hutch__options[] = {
         .help = "How many CPUs the sandbox may use." },
       .type = HUTCH_TYPE_CPUS, .traits = CONTAINER, .expected = "a number from 0.01 to 4096" },
     { { "memory", "memory", "SIZE", .short_flag = 'm',
-        .help = "How much memory the sandbox may use, such as 1G." },
+        .help = "How much memory the sandbox may use, such as 1G. A bare number is bytes." },
       .type = HUTCH_TYPE_SIZE, .traits = CONTAINER },
     { { "platform", "platform", "OS/ARCH",
         .help = "Which variant of the image, by default the host's." },

@@ -176,14 +176,31 @@ static int give_workdir(const struct delivery *delivery, const char *owner, hutc
                                      : r;
 }
 
+struct hutch__path hutch__guest_file_name(size_t index)
+{
+    return index ? hutch__path("guest-%zu", index) : hutch__path("guest");
+}
+
+/* Only one of the mounted guests is for the container's CPU. */
+static int try_mounted(struct delivery *delivery, unsigned flags, struct hutch__child *child,
+                       struct hutch__buf *line, hutch_error **err)
+{
+    int r = HUTCH_EENGINE_FAILED;
+    for (size_t i = 0; r == HUTCH_EENGINE_FAILED && i < delivery->container->mounted_guests; i++) {
+        hutch__error_clear(err);
+        delivery->path = hutch__path(HUTCH_GUEST_MOUNT "/%s", hutch__guest_file_name(i).text);
+        r = try_attach(delivery, flags, child, line, err);
+    }
+    return r;
+}
+
 int hutch__attach(const struct hutch__call *call, const struct hutch__container *container,
                   unsigned flags, struct hutch__transport *out, hutch_error **err)
 {
-    struct delivery delivery = { call, container, .path = hutch__path(HUTCH_GUEST_MOUNT "/guest") };
+    struct delivery delivery = { call, container };
     HUTCH_AUTO_CHILD(relay);
     HUTCH_AUTO_BUF struct hutch__buf line = { 0 };
-    int r = container->has_guest ? try_attach(&delivery, flags, &relay, &line, err)
-                                 : HUTCH_EENGINE_FAILED;
+    int r = try_mounted(&delivery, flags, &relay, &line, err);
     if (r == HUTCH_EENGINE_FAILED) {
         hutch__error_clear(err);
         HUTCH_TRY(stream_in(&delivery, err));

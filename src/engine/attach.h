@@ -11,3 +11,5 @@ int hutch__attach(const struct hutch__call *call, const struct hutch__container 
 /* Runs a program inside to its end. `process` supplies the name, the input and the outputs. */
 int hutch__run_inside(const struct hutch__call *call, const struct hutch__container *container,
                       const char *user, struct hutch__subprocess process, hutch_error **err);
+/* What each of a container's mounted guests is called. */
+struct hutch__path hutch__guest_file_name(size_t index);

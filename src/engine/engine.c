@@ -6,6 +6,7 @@
 #include "config/options.h"
 #include "engine/cli/dialect.h"
 #include "engine/embedded/embedded.h"
+#include "engine/kubernetes/kubernetes.h"
 #include "state/home.h"
 
 enum { CALL_TIMEOUT_MS = 30000 };
@@ -15,7 +16,11 @@ static const struct hutch__engine *const engines[] = {
 #ifdef __linux__
     &hutch__engine_embedded,
 #endif
-    &hutch__engine_apple,    &hutch__engine_docker, &hutch__engine_podman, NULL,
+    &hutch__engine_apple,
+    &hutch__engine_docker,
+    &hutch__engine_podman,
+    &hutch__engine_kubernetes,
+    NULL,
 };
 
 const struct hutch__engine *hutch__engine_at(size_t index)

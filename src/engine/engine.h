@@ -31,7 +31,7 @@ struct hutch__container {
     const char *image;      /* these two stand in for a manifest, and may be NULL */
     const char *working_dir;
     bool running;
-    bool has_guest; /* mounted */
+    size_t mounted_guests; /* one for each CPU that it may run on */
 };
 
 struct hutch__blueprint {
@@ -102,6 +102,11 @@ struct hutch__engine {
 
     const struct hutch__dialect *dialect; /* for an engine that is a command-line program */
 
+    /* Optional: a rule of its own for names, which leaves a valid one as it is. */
+    struct hutch__path (*name_container)(const char *wanted);
+    /* Optional, for an engine that loses files at a restart: tells a model which. */
+    const char *(*describe_files)(const json_t *options);
+
     /* An absent container is a success with no document. An error never means absent. */
     int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
                 hutch_error **err);
@@ -139,7 +144,7 @@ struct hutch__engine {
 
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
-    /* Pulls the options' image unless it is there. */
+    /* Optional: pulls the options' image unless it is there. */
     int (*prefetch)(const struct hutch__call *call, hutch_error **err);
     int (*list_images)(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
     int (*remove_image)(const struct hutch__call *call, const char *reference, hutch_error **err);

@@ -43,6 +43,11 @@ static int connect_to(hutch_sandbox *sandbox, const hutch_cancel *cancel,
                                "command or a spawn starts it",
                                hutch_sandbox_id(sandbox));
     }
+    if (!how->if_stopped && sandbox->callbacks.flags & HUTCH_SANDBOX_MANUAL_START &&
+        hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED)
+        return hutch__fail(err, HUTCH_ESTOPPED,
+                           "sandbox '%.200s' is not started; start it, and call again",
+                           hutch_sandbox_id(sandbox));
     return hutch_sandbox_start(sandbox, NULL, (hutch_cancel *)cancel, err);
 }
 

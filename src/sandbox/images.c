@@ -52,5 +52,5 @@ int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_e
 {
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    return sandbox->opened ? 0 : call.engine->prefetch(&call, err);
+    return sandbox->opened || !call.engine->prefetch ? 0 : call.engine->prefetch(&call, err);
 }

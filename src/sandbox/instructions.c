@@ -61,6 +61,8 @@ static void describe(const hutch_sandbox *sandbox, struct hutch__buf *out)
         out, "Commands run in %s.\nImage: %s%s\n", sandbox->engine->description, image,
         strcmp(image, "host") == 0 ? " (the host's programs, with /usr read-only)" : "");
     describe_files(options, out);
+    if (sandbox->engine->describe_files)
+        hutch__buf_printf(out, "Restarts: %s\n", sandbox->engine->describe_files(options));
     describe_limits(options, out);
     const char *network = hutch__network_summary(sandbox->engine, options);
     hutch__buf_printf(out, "Network: %s%s\n", network,

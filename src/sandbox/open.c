@@ -143,7 +143,11 @@ static int locate(struct search *search, hutch_error **err)
     if (*search->name.text)
         return 0;
     HUTCH_TRY(choose_engine(search, NULL, err));
-    HUTCH_TRY(call->engine->list(call, match_label, search, err));
+    /* A listing is costly where there are thousands. */
+    HUTCH_TRY(
+        try_name(search, hutch__container_name(call->engine, search->wanted).text, false, err));
+    if (!*search->name.text)
+        HUTCH_TRY(call->engine->list(call, match_label, search, err));
     if (!*search->name.text)
         HUTCH_TRY(try_name(search, search->wanted, true, err));
     if (!*search->name.text && call->engine->tidy)

@@ -17,6 +17,10 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
                                                    const char *wanted)
 {
     struct hutch__container_name name = { "" };
+    if (engine->name_container) {
+        snprintf(name.text, sizeof(name.text), "%.255s", engine->name_container(wanted).text);
+        return name;
+    }
     size_t length = strspn(wanted, ALPHANUMERIC) ? 0 : (size_t)sprintf(name.text, "c-");
     for (const char *c = wanted; *c && length + 2 < sizeof(name.text); c++) {
         /* Mastra replaces each UTF-16 unit, and a four-byte character is two of them. */

@@ -33,7 +33,8 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
         return hutch__fail_memory(err);
     HUTCH_TRY(hutch__sized_copy(&sandbox->callbacks, sizeof(sandbox->callbacks), callbacks, err));
-    HUTCH_TRY(hutch__flags_check(sandbox->callbacks.flags, HUTCH_SANDBOX_EPHEMERAL, err));
+    HUTCH_TRY(hutch__flags_check(sandbox->callbacks.flags,
+                                 HUTCH_SANDBOX_EPHEMERAL | HUTCH_SANDBOX_MANUAL_START, err));
     HUTCH_TRY(hutch__home_locate(&sandbox->home, err));
     *out = HUTCH_TAKE(sandbox);
     return 0;

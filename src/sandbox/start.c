@@ -81,7 +81,7 @@ static int reach(struct start *start, unsigned flags, hutch_error **err)
     int r = start->no_guest ? HUTCH_EDEADLINE : HUTCH_EENGINE_FAILED;
     if (!start->no_guest && !hutch__wants_plain(call->options))
         r = hutch__route_by_link(call, &start->container, flags, &start->route, &start->no_guest);
-    if (r < 0 && (!call->engine->exec || !is_guests_fault(r)))
+    if (r < 0 && (hutch__engine_support(call->engine, "transport")->refusal || !is_guests_fault(r)))
         return hutch__fail(err, r, "%s", hutch_error_message(start->no_guest));
     if (r < 0)
         r = fall_back(start, flags, err);

@@ -29,6 +29,8 @@ static struct {
     hutch_workspace *workspace;
     hutch_cancel *leaving;
     atomic_flag prefetched;
+    atomic_bool has_started;
+    atomic_bool was_replaced; /* and the model has not been told */
 } server = { .prefetched = ATOMIC_FLAG_INIT };
 
 static const char *revision_named(const char *name, size_t newest)
@@ -154,6 +156,13 @@ static void keep_alive(struct rpc_call *call)
     send_progress(call, NULL);
 }
 
+static void note_start(void *unused, hutch_sandbox *sandbox, hutch_outcome outcome)
+{
+    (void)unused, (void)sandbox;
+    if (atomic_exchange(&server.has_started, true) && outcome == HUTCH_CREATED)
+        server.was_replaced = true;
+}
+
 static json_t *call_tool(struct rpc_call *call)
 {
     const json_t *name = json_object_get(call->params, "name");
@@ -174,10 +183,14 @@ static json_t *call_tool(struct rpc_call *call)
         return r == HUTCH_ENOT_FOUND
                    ? rpc_error(RPC_INVALID_PARAMS, hutch_error_message(error), NULL)
                    : rpc_failure(error);
+    const char *news = atomic_exchange(&server.was_replaced, false)
+                           ? "\n[The sandbox had been removed, so this ran in a new one, with none "
+                             "of the earlier files or processes]"
+                           : "";
     return rpc_result(json_pack(
-        "{s[{ssss}] so* sb}", "content", "type", "text", "text", result->text, "structuredContent",
-        result->json ? json_loads(result->json, JSON_ALLOW_NUL, NULL) : NULL, "isError",
-        result->is_error));
+        "{s[{ssss+}] so* sb}", "content", "type", "text", "text", result->text, news,
+        "structuredContent", result->json ? json_loads(result->json, JSON_ALLOW_NUL, NULL) : NULL,
+        "isError", result->is_error));
 }
 
 static const struct {
@@ -236,8 +249,8 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
                                                   .tick = keep_alive,
                                                   .leaving = leave,
                                                   .grace_ms = GRACE_MS };
-    hutch_sandbox_options options = { sizeof(options), sandbox_flags, .on_progress = report_step,
-                                      .on_warning = warn };
+    hutch_sandbox_options options = { sizeof(options), sandbox_flags, .on_start = note_start,
+                                      .on_progress = report_step, .on_warning = warn };
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_AUTO(hutch_workspace) workspace = NULL;
     HUTCH_AUTO(hutch_cancel) leaving = NULL;
@@ -248,7 +261,7 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     server.workspace = workspace;
     server.leaving = leaving;
     rpc_serve(&protocol, stop);
-    if (!is_disposable || hutch_sandbox_status(sandbox) == HUTCH_STATUS_PENDING)
+    if (!is_disposable || !server.has_started)
         return 0;
     bool is_kept = !(sandbox_flags & HUTCH_SANDBOX_EPHEMERAL);
     if (is_kept)

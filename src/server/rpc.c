@@ -1,5 +1,6 @@
 #include "server/rpc.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
@@ -16,6 +17,7 @@ enum {
     FILES_PER_CALL = 6,
     TICK_MS = 5000,
     GRACE_POLL_MS = 5,
+    STOP_PATIENCE_MS = 500,
     ID_SEARCH_BYTES = 128,
 };
 
@@ -29,6 +31,7 @@ static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+static const hutch_cancel *stopping;
 static struct hutch__list calls;
 static _Thread_local struct rpc_call *current;
 
@@ -78,6 +81,25 @@ void rpc_cancel(const json_t *id, bool wants_answer)
     rpc_unlock();
 }
 
+/* After a stop, a client that does not read gets nothing more, so no line is cut in two. One that
+ * has gone is seen by the reading thread. */
+static void write_out(const char *bytes, size_t length)
+{
+    static bool given_up;
+    struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT }, { hutch__cancel_fd(stopping), POLLIN } };
+    while (length && !given_up) {
+        ssize_t sent = write(STDOUT_FILENO, bytes, length);
+        if (sent >= 0) {
+            bytes += sent;
+            length -= (size_t)sent;
+        } else if (errno != EAGAIN) {
+            given_up = errno != EINTR;
+        } else if (poll(fds, HUTCH_COUNT(fds), -1) > 0 && !fds[0].revents) {
+            given_up = poll(fds, 1, STOP_PATIENCE_MS) == 0;
+        }
+    }
+}
+
 static void send_message(json_t *message)
 {
     json_auto_t *owned = message;
@@ -86,9 +108,8 @@ static void send_message(json_t *message)
         return;
     size_t length = strlen(text);
     text[length] = '\n';
-    /* A client that has gone is seen by the reading thread. */
     pthread_mutex_lock(&writing);
-    hutch__write_all(STDOUT_FILENO, text, length + 1);
+    write_out(text, length + 1);
     pthread_mutex_unlock(&writing);
 }
 
@@ -342,7 +363,11 @@ static void allow_descriptors(void)
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
 {
     protocol = served;
+    stopping = stop;
     allow_descriptors();
+    int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);
+    if (!isatty(STDOUT_FILENO))
+        hutch__set_nonblocking(STDOUT_FILENO);
     struct lines lines = { .take = take_line };
     /* With no events asked for, stdout reports only that its reader has gone. */
     struct pollfd fds[] = { { hutch__cancel_fd(stop), POLLIN },
@@ -367,4 +392,5 @@ void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
     if (protocol->leaving)
         protocol->leaving();
     pool_finish();
+    fcntl(STDOUT_FILENO, F_SETFL, stdout_flags);
 }

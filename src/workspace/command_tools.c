@@ -122,7 +122,8 @@ const struct hutch__tool hutch__execute_command = {
     { "execute_command", "Run a command",
       "Run a shell command in the sandbox, and get its output and exit code. Each call has a new "
       "shell, so cd and export do not carry over, but files do. Stdin is empty. Long output is cut "
-      "to its start and end. For a server, or anything else that keeps running, set background.",
+      "to its start and end, control characters are removed, and a carriage return redraws its "
+      "line. For a server, or anything else that keeps running, set background.",
       .reaches_network = true },
     HUTCH_FIELDS(
         { "command", HUTCH_FIELD_TEXT, true, "A line for sh -c." },
@@ -238,6 +239,8 @@ static int get_process_output(struct hutch__tool_call *call, hutch_error **err)
         return list_processes(call, err);
     uint64_t wait_ms = hutch__json_flag(call->arguments, "wait") ? WAIT_MS : 0;
     HUTCH_TRY(read_timeout(call, &wait_ms, err));
+    if (json_is_false(json_object_get(call->arguments, "wait")))
+        wait_ms = 0;
     return show_process(call, wait_ms, hutch__field_number(call->arguments, "tail"), err);
 }
 
@@ -252,8 +255,8 @@ const struct hutch__tool hutch__get_process_output = {
           "Skip this many bytes, as the last call suggested, to see only what is new." },
         { "wait", HUTCH_FIELD_SWITCH, false, "First wait for it to end, for at most 30 seconds." },
         { "timeout", HUTCH_FIELD_NUMBER, false,
-          "Wait for at most this many seconds instead; 0 is no limit. The process is not "
-          "killed." }),
+          "Unless wait is false, wait for at most this many seconds; 0 is no limit. The process is "
+          "not killed." }),
     HUTCH_FIELDS(OUTPUT_FIELDS, { "nextOffset", HUTCH_FIELD_COUNT },
                  { "processes", HUTCH_FIELD_ARRAY }),
     get_process_output,
@@ -302,7 +305,8 @@ static int send_input(struct hutch__tool_call *call, hutch_error **err)
 
 const struct hutch__tool hutch__send_input = {
     { "send_input", "Send input to a process",
-      "Write to the stdin of a background process. get_process_output then shows its answer.",
+      "Write to the stdin of a background process. get_process_output then shows its answer. "
+      "Beyond 64 KB, this waits until the process reads.",
       .reaches_network = true },
     HUTCH_FIELDS(PID,
                  { "input", HUTCH_FIELD_STRING, false,

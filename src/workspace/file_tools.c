@@ -215,6 +215,10 @@ static int edit_file(struct hutch__tool_call *call, hutch_error **err)
     if (!json_string_length(json_object_get(call->arguments, "old_string")))
         return hutch__fail(err, HUTCH_EINVALID,
                            "old_string is empty; to make a file, use write_file");
+    if (json_equal(json_object_get(call->arguments, "old_string"),
+                   json_object_get(call->arguments, "new_string")))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "new_string is old_string, so nothing would change");
     pthread_mutex_lock(&call->workspace->editing);
     int r = edit_alone(call, err);
     pthread_mutex_unlock(&call->workspace->editing);

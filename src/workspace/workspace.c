@@ -94,6 +94,11 @@ static int run(const struct hutch__tool *tool, struct hutch__tool_call *call, co
         return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object%s%s",
                            arguments ? "" : ": ", arguments || !length ? "" : problem.text);
     HUTCH_TRY(hutch__fields_check(tool->input, arguments, err));
+    const char *path =
+        hutch__json_string_or(arguments, "path", hutch__json_string(arguments, "cwd"));
+    if (path && hutch__text_matches(path, "~(/.*)?"))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "only a shell expands ~; give the whole path, which `echo ~` shows");
     call->arguments = arguments;
     return tool->run(call, err);
 }

@@ -150,6 +150,8 @@ GUEST_TEST(workspace_edits_exactly_or_not_at_all)
     said(workspace, "edit_file", text(edit, "a", "aa", ", 'replace_all': true"));
     assert_string_equal(output_of(box, "cat dos; stat -c %a dos"),
                         "aa\r\nx\r\nb\r\naa\377\r\n750\n");
+    assert_contains(complaint(workspace, "edit_file", text(edit, "b", "b", "")), "nothing");
+    assert_contains(complaint(workspace, "write_file", "{'path': '~/x', 'content': ''}"), "shell");
     put(box, "shared", "01234567");
     assert_int_equal(in_threads(8, mark_line, workspace), 8);
     assert_string_equal(output_of(box, "cat shared"), "xxxxxxxx");

@@ -98,6 +98,23 @@ test('a command or a spawn restarts it, after the start hook', async (t) => {
   assert.equal(await bySpawn(), 'created\n');
 });
 
+test('commands wait for the start hook and for a stop, and can be aborted meanwhile', async (t) => {
+  let gate = Promise.resolve();
+  const sandbox = box(t, { onStart: ({ sandbox }) => sandbox.executeCommand('sleep 0.2; echo >>ready').then(() => gate) });
+  await sandbox.start();
+  rig('remove', sandbox.containerName);
+  assert.deepEqual(await thrice(() => outputOf(sandbox, 'cat ready')), ['\n', '\n', '\n']);
+  const [, output] = await Promise.all([sandbox._stop(), outputOf(sandbox, 'cat ready')]);
+  assert.deepEqual([output, sandbox.status], ['\n\n', 'running']);
+  rig('kill_container', sandbox.containerName);
+  const { promise, resolve } = Promise.withResolvers();
+  gate = promise;
+  const abort = new AbortController();
+  setTimeout(() => abort.abort(), 500);
+  assert.equal((await sandbox.executeCommand('true', [], { abortSignal: abort.signal })).killed, true);
+  resolve();
+});
+
 test('another config under the same id is refused', async (t) => {
   await box(t, { id: 'taken' }).start();
   await assert.rejects(box(t, { id: 'taken', memory: '256M' }).start(), (error) => error.cause.code === 'config_mismatch');
@@ -116,6 +133,9 @@ test('a clone has the same options and its own container, and making it runs not
   assert.equal(await outputOf(same, 'echo $A; ls'), '1\n');
   assert.equal(await outputOf(changed, 'echo $A; pwd'), '2\n/else\n');
   assert.equal(containers().length, 3);
+  const mistaken = first.clone({ imge: 'x' });
+  await assert.rejects(mistaken.start(), /imge/);
+  await mistaken.destroy();
 });
 
 test('the program is the option, then HUTCH_BIN, then the one in the package', (t) => {

@@ -94,6 +94,8 @@ test('with an id the sandbox stays, and without one even a signal removes it', a
   cli('destroy', 'kept');
   const server = rawServer(t, 'mcp', '--image', image);
   await run(server, 'true');
+  cli('destroy', containers()[0]);
+  assert.match((await run(server, 'true')).content[0].text, /had been removed/);
   server.child.kill();
   await server.exited;
   assert.deepEqual(containers(), []);
@@ -103,6 +105,7 @@ test('each revision with a handshake is agreed, and a bad image is told to the m
   const server = rawServer(t, 'mcp', '--image', `${image}-missing`);
   for (const [asked, agreed = asked] of [['2024-11-05'], ['2025-03-26'], ['2025-06-18'], ['2025-11-25'], ['1999', '2025-11-25']])
     assert.equal((await server.result('initialize', { protocolVersion: asked })).protocolVersion, agreed);
+  assert.throws(() => cli('mcp', '-v', '~/project:/workspace'), /expands no ~/);
   const { isError, content } = await run(server, 'true');
   assert.ok(isError && content[0].text.includes('busybox-missing'), content[0].text);
 });

@@ -67,6 +67,17 @@ test("a later client finds an earlier one's processes", async (t) => {
   assert.equal((await handle.wait()).stdout, 'begun\nmore\n');
 });
 
+test('output that a later client missed is counted, and a callback that throws fails the wait', async (t) => {
+  const sandbox = box(t);
+  const thrown = await sandbox.processes.spawn('echo', { onStdout: () => assert.fail('from the callback') });
+  await assert.rejects(thrown.wait(), /from the callback/);
+  assert.equal(thrown.exitCode, 0);
+  const pid = cli('spawn', '--retain', '3', sandbox.id, '--', 'echo 12345').trim();
+  cli('wait', sandbox.id, pid);
+  const result = await (await sandbox.processes.get(pid)).wait();
+  assert.partialDeepStrictEqual(result, { stdout: '45\n', stdoutTruncated: true, stdoutDroppedBytes: 3 });
+});
+
 test('a process fails when its sandbox stops, is killed or is destroyed', async (t) => {
   const sandbox = box(t);
   for (const end of [() => sandbox.stop(), () => rig('kill_container', sandbox.containerName), () => sandbox.destroy()]) {

@@ -82,6 +82,22 @@ test("a cancel, or the client's leaving, ends the command", async (t) => {
   await eventually(() => cli('exec', id, '--', `${countSleeps(606)} || true`) === '0\n');
 });
 
+test('a signal ends a server whose client does not read, and the end of stdin ends no whole request', async (t) => {
+  const { server, sandbox, id, on } = await withSandbox(t);
+  const slow = on('sandbox.exec', { command: 'sleep 0.2; cat', streamInput: true }, 'slow');
+  await server.result('input', { id: 'slow', data: encode('all'), end: true });
+  server.child.stdin.end();
+  assert.equal(decode((await slow).stdout), 'all');
+  const deaf = rawServer(t, 'serve');
+  await deaf.result('sandbox.open', { id });
+  deaf.child.stdout.pause();
+  deaf.send({ id: 1, method: 'sandbox.exec', params: { sandbox, command: 'yes', streamOutput: true } });
+  await eventually(() => cli('exec', id, '--', 'sleep 0.3; pidof yes || true'));
+  deaf.child.kill();
+  await eventually(() => deaf.child.exitCode !== null || deaf.child.signalCode);
+  deaf.child.stdout.destroy();
+});
+
 test('terminals, copies, tools and listings are there too', async (t) => {
   const { server, on, id } = await withSandbox(t);
   const { pid } = await on('process.spawn', { command: 'read line; stty size', rows: 10, columns: 20 });

@@ -15,7 +15,7 @@ export const envWithHutch = { ...process.env, PATH: HUTCH_TEST_PATH };
 
 export const scratch = () => mkdtempSync(`${HUTCH_TEST_DIR}/node-`);
 export const rig = (...words) => execFileSync(HUTCH_TEST_RIG, words, { env: envWithHutch, encoding: 'utf8' });
-export const cli = (...words) => execFileSync(hutch, words, { encoding: 'utf8' });
+export const cli = (...words) => execFileSync(hutch, words, { encoding: 'utf8', stdio: 'pipe' });
 export const containers = () => rig('names').split('\n').filter(Boolean);
 export const readmeBlock = (language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(readFileSync('README.md', 'utf8'))[1];
 

@@ -6,7 +6,9 @@ const hutch = process.argv[2];
 const ask = (method) =>
   JSON.parse(execFileSync(hutch, ['serve'], { input: `${JSON.stringify({ jsonrpc: '2.0', id: 1, method })}\n` })).result;
 
-function typeOf({ type, items }) {
+function typeOf({ type, items, pattern }) {
+  const choices = /^\^\(([a-z|]+)\)\$$/.exec(pattern ?? '')?.[1];
+  if (choices) return choices.replace(/\w+/g, "'$&'");
   if (Array.isArray(type)) return type.join(' | ');
   if (type === 'array') return `${typeOf(items)}[]`;
   return { object: 'Record<string, string>', integer: 'number' }[type] ?? type;

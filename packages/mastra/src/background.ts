@@ -1,8 +1,8 @@
 import type { Readable } from 'node:stream';
 
-import { type CommandResult, ProcessHandle, type SpawnProcessOptions } from '@mastra/core/workspace';
+import {  ProcessHandle, type SpawnProcessOptions } from '@mastra/core/workspace';
 
-import { type Ending, killedEnding, Output, resultOf } from './command.js';
+import { type Ending, type HutchCommandResult, killedEnding, Output, resultOf } from './command.js';
 import { codeOf, HutchError, unless } from './errors.js';
 import type { Remote } from './remote.js';
 import { inForeground } from './waiting.js';
@@ -18,6 +18,7 @@ export class Background extends ProcessHandle {
   #ending?: Promise<Ending>;
   #writes: Promise<unknown> = Promise.resolve();
   #hasReader = false;
+  #failure?: Error;
 
   constructor(
     remote: Remote,
@@ -41,8 +42,28 @@ export class Background extends ProcessHandle {
     this.#ending.catch(() => undefined); // wait() reports it
   }
 
-  override async wait(): Promise<CommandResult> {
-    return resultOf(this, await inForeground(this.#ending ?? Promise.resolve(killedEnding(0))));
+  /** Mastra wraps this, and honours the options. */
+  override wait(...options: Parameters<ProcessHandle['wait']>): Promise<HutchCommandResult>;
+  override async wait(): Promise<HutchCommandResult> {
+    const ending = await inForeground(this.#ending ?? Promise.resolve(killedEnding(0)));
+    if (this.#failure) throw this.#failure;
+    return resultOf(this, ending);
+  }
+
+  override get stdoutDroppedBytes(): number {
+    return super.stdoutDroppedBytes + this.#output.missed.stdout;
+  }
+
+  override get stderrDroppedBytes(): number {
+    return super.stderrDroppedBytes + this.#output.missed.stderr;
+  }
+
+  override get stdoutTruncated(): boolean {
+    return this.stdoutDroppedBytes > 0;
+  }
+
+  override get stderrTruncated(): boolean {
+    return this.stderrDroppedBytes > 0;
   }
 
   /** It begins with what was retained, so that it misses nothing by being asked for late. */
@@ -87,10 +108,18 @@ export class Background extends ProcessHandle {
 
   #read(params: { follow?: boolean; asSpawner?: boolean }): Promise<Ending & { running: boolean }> {
     const { stdout: stdoutOffset, stderr: stderrOffset } = this.#output.offsets;
+    // A callback that throws fails the wait, and the process goes on.
+    const onNotice: Output['take'] = (method, notice) => {
+      try {
+        this.#output.take(method, notice);
+      } catch (error) {
+        this.#failure ??= error as Error;
+      }
+    };
     return this.#remote.call(
       'process.read',
       { pid: this.pid, stdoutOffset, stderrOffset, ...params },
-      { onNotice: this.#output.take, background: params.follow },
+      { onNotice, background: params.follow },
     );
   }
 

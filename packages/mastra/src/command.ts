@@ -6,10 +6,16 @@ import type { CommandResult, ExecuteCommandOptions, ProcessHandle } from '@mastr
 import { HutchError } from './errors.js';
 import type { Notice } from './server.js';
 
-export type Ending = Omit<CommandResult, 'stdout' | 'stderr'> & { signal?: string | null; oomKilled?: boolean };
+export interface HutchCommandResult extends CommandResult {
+  /** Such as SIGKILL, if one ended it. */
+  signal: string | null;
+  oomKilled: boolean;
+}
+
+export type Ending = Omit<HutchCommandResult, 'stdout' | 'stderr'>;
 
 export function killedEnding(executionTimeMs: number): Ending {
-  return { success: false, exitCode: 137, executionTimeMs, timedOut: false, killed: true, signal: 'SIGKILL' };
+  return { success: false, exitCode: 137, executionTimeMs, timedOut: false, killed: true, signal: 'SIGKILL', oomKilled: false };
 }
 
 export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): object {
@@ -18,8 +24,8 @@ export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): obj
   return { env, cwd, timeoutMs: timeout === Infinity ? 0 : timeout && Math.ceil(timeout) };
 }
 
-export function resultOf(handle: ProcessHandle, ending: Ending): CommandResult & Ending {
-  const { success, exitCode, executionTimeMs, timedOut, killed, signal = null, oomKilled = false } = ending;
+export function resultOf(handle: ProcessHandle, ending: Ending): HutchCommandResult {
+  const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled } = ending;
   const { command, stdout, stderr } = handle;
   return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled };
 }
@@ -27,14 +33,17 @@ export function resultOf(handle: ProcessHandle, ending: Ending): CommandResult &
 /** Turns a command's bytes into text for its handle, which retains it and calls the callbacks. */
 export class Output {
   readonly offsets = { stdout: 0, stderr: 0 };
+  /** What the sandbox no longer had. */
+  readonly missed = { stdout: 0, stderr: 0 };
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 
   constructor(private readonly handle: ProcessHandle) {}
 
-  readonly take = (method: string, { stream, data = '', bytes = 0 }: Notice): void => {
+  readonly take = (_method: string, { stream, data = '', bytes = 0 }: Notice): void => {
     if (!stream) return;
     const received = Buffer.from(data, 'base64');
-    this.offsets[stream] += method === 'missed' ? bytes : received.length;
+    this.offsets[stream] += bytes + received.length;
+    this.missed[stream] += bytes;
     this.#emit(stream, this.#decoders[stream].write(received));
   };
 

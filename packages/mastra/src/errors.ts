@@ -12,7 +12,7 @@ export class HutchError extends SandboxError {
 
 export interface RpcFailure {
   message: string;
-  data?: { code?: string; exitCode?: number; outcome?: string };
+  data?: { code?: string; exitCode?: number };
 }
 
 const engineCodes = new Set([

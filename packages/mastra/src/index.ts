@@ -1,3 +1,4 @@
+export type { HutchCommandResult } from './command.js';
 export { HutchError } from './errors.js';
 export type { AppleContainerSandboxOptions, HutchSandboxOptions } from './options.js';
 export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from './providers.js';

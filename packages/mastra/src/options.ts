@@ -1,11 +1,23 @@
 // Options as TypeScript callers give them, and as hutch takes them.
-import type { InstructionsOption, MastraSandboxOptions } from '@mastra/core/workspace';
+import type { InstructionsOption, SandboxStartOutcome } from '@mastra/core/workspace';
+
+import { HutchError } from './errors.js';
+import type { HutchSandbox } from './sandbox.js';
 
 import { type TableOptions, trustedKeys } from './table.js';
 
-export interface HutchSandboxOptions
-  extends Omit<TableOptions, 'env' | 'instructions'>,
-    Omit<MastraSandboxOptions, 'processes'> {
+type Hook<Details = object> = (details: { sandbox: HutchSandbox } & Details) => unknown;
+
+export interface HutchSandboxOptions extends Omit<TableOptions, 'env' | 'execEnv' | 'instructions'> {
+  /** Variables for the container and every command. */
+  env?: Record<string, string | undefined>;
+  /** Variables that are sent with each command and never stored, so that a token can rotate. */
+  execEnv?: Record<string, string | undefined>;
+  /** The same as workingDir. */
+  workingDirectory?: string;
+  onStart?: Hook<{ outcome?: SandboxStartOutcome }>;
+  onStop?: Hook;
+  onDestroy?: Hook;
   /** Text for the model, or a function that is given the default text. Empty hides it. */
   instructions?: InstructionsOption;
   /** The hutch program. By default HUTCH_BIN, then the one in this package, then PATH. */
@@ -33,14 +45,28 @@ export function only<Value>(
   return Object.fromEntries(Object.entries(record).filter(([key, value]) => keeps(key, value)));
 }
 
+const aliases = [
+  ['workingDir', 'workingDirectory'],
+  ['readonlyRootfs', 'readOnlyRootfs'],
+];
+
+/** Options that are set in `top` win, under whichever of their names. */
+export function overlaid(base: object, top: object): HutchSandboxOptions {
+  const set = only<unknown>({ ...top }, (_key, value) => value !== undefined);
+  const replaced = aliases.filter((names) => names.some((name) => name in set)).flat();
+  return { ...only<unknown>({ ...base }, (key) => !replaced.includes(key)), ...set };
+}
+
 export function settingsOf(options: HutchSandboxOptions, id: string): Settings {
   const isTrusted = (key: string): boolean => (trustedKeys as readonly string[]).includes(key);
   const given = only<unknown>(
     { ...options },
     (key, value) => !ownKeys.includes(key) && !(key === 'instructions' && typeof value === 'function'),
   );
+  if (given.timeout === Infinity) given.timeout = 0;
   // JSON would leave out a function, and write NaN as null, which means unset.
   for (const [key, value] of Object.entries(given))
-    if (typeof value === 'function' || (typeof value === 'number' && !Number.isFinite(value))) given[key] = [false];
+    if (typeof value === 'function' || (typeof value === 'number' && !Number.isFinite(value)))
+      throw new HutchError(`option '${key}' cannot be ${typeof value === 'number' ? String(value) : 'a function'}`, 'invalid');
   return structuredClone({ config: { ...only(given, (key) => !isTrusted(key)), id }, trusted: only(given, isTrusted) });
 }

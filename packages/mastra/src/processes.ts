@@ -1,9 +1,4 @@
-import {
-  type ProcessHandle,
-  type ProcessInfo,
-  SandboxProcessManager,
-  type SpawnProcessOptions,
-} from '@mastra/core/workspace';
+import { type ProcessInfo, SandboxProcessManager, type SpawnProcessOptions } from '@mastra/core/workspace';
 
 import { Background } from './background.js';
 import { commandParams } from './command.js';
@@ -19,11 +14,13 @@ const summary = ({ pid, command, exitCode }: Omit<ProcessInfo, 'running'>): Proc
 
 /** The processes belong to the sandbox, so this also finds those of earlier clients. */
 export class Processes extends SandboxProcessManager {
+  declare protected readonly _tracked: Map<string, Background>;
+
   constructor(private readonly remote: Remote) {
     super();
   }
 
-  override async spawn(command: string, options: SpawnProcessOptions = {}): Promise<ProcessHandle> {
+  override async spawn(command: string, options: SpawnProcessOptions = {}): Promise<Background> {
     const params = { command, ...commandParams(options), lossless: true };
     const { pid } = await this.remote.call<{ pid: string }>('process.spawn', params);
     const handle = new Background(this.remote, pid, options);
@@ -39,7 +36,7 @@ export class Processes extends SandboxProcessManager {
     return [...others, ...this._tracked.values()].map(summary);
   }
 
-  override async get(pid: string, options?: { release?: boolean }): Promise<ProcessHandle | undefined> {
+  override async get(pid: string, options?: { release?: boolean }): Promise<Background | undefined> {
     const handle = this._tracked.get(pid) ?? (await this.#adopt(pid).catch(unless('not_found', 'invalid')));
     if (handle?.exitCode !== undefined && options?.release !== false) await this.#forget(pid);
     return handle;
@@ -50,11 +47,11 @@ export class Processes extends SandboxProcessManager {
     void this.#forget(pid);
   }
 
-  async #adopt(pid: string): Promise<ProcessHandle> {
+  async #adopt(pid: string): Promise<Background> {
     const handle = new Background(this.remote, pid);
     await handle.catchUp();
-    this._tracked.set(pid, handle);
-    return handle;
+    if (!this._tracked.has(pid)) this._tracked.set(pid, handle);
+    return this._tracked.get(pid) ?? handle;
   }
 
   /** One that still runs is refused, and stays in the sandbox. */

@@ -21,7 +21,8 @@ export function findProgram(chosen: string | undefined): Program {
   return { path, cwd: process.cwd(), env: { ...process.env } };
 }
 
-export function cannotRun({ path }: Program, reason: string): HutchError {
+export function cannotRun({ path, cwd }: Program, reason: string): HutchError {
+  if (!existsSync(cwd)) return new HutchError(`the directory '${cwd}' is gone; make the sandbox object again`, 'invalid');
   return new HutchError(
     `cannot run '${path} serve' (${reason}); install hutch, or give its path as hutchBinary or in HUTCH_BIN`,
     'engine_unavailable',

@@ -2,7 +2,7 @@
 // trusted, so they drop what only code may choose.
 import type { SandboxProvider } from '@mastra/core/editor';
 
-import { type HutchSandboxOptions, keysOfCode, only } from './options.js';
+import { type HutchSandboxOptions, keysOfCode, only, overlaid } from './options.js';
 import { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
 import { descriptors } from './table.js';
 
@@ -13,8 +13,9 @@ export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): San
   return {
     ...descriptors[engine === 'apple' ? 'apple-container' : 'hutch'],
     createSandbox(stored) {
-      const options: HutchSandboxOptions = { ...only(stored, (key) => !keysOfCode.includes(key)), ...fixed, engine };
-      return new Sandbox(options);
+      // A form stores a field that was left blank as empty text.
+      const kept = only(stored, (key, value) => !keysOfCode.includes(key) && (value !== '' || key === 'instructions'));
+      return new Sandbox(overlaid(kept, { ...fixed, engine }));
     },
   };
 }

@@ -1,16 +1,17 @@
 // A sandbox object in `hutch serve`. It is made at first use, and made again if the server dies.
-import type { SandboxStartOutcome } from '@mastra/core/workspace';
+import type { SandboxStartResult } from '@mastra/core/workspace';
 
-import { HutchError, inMastraTerms } from './errors.js';
+import { codeOf, HutchError, inMastraTerms, unless } from './errors.js';
 import type { Settings } from './options.js';
 import type { Program } from './program.js';
 import { type CallOptions, Server } from './server.js';
+import { untilAborted } from './waiting.js';
 
 const RESTARTS_MAX = 3;
 
 export interface Owner {
-  /** A call found the sandbox stopped or gone and started it. The call is repeated after this. */
-  restarted: (outcome: SandboxStartOutcome) => Promise<void>;
+  /** A call found the sandbox stopped or gone, and is repeated after this. */
+  restart: (hasStartedSince: boolean) => Promise<void>;
   warn: (message: string) => void;
 }
 
@@ -33,6 +34,7 @@ const abandoned = new FinalizationRegistry(giveBack);
 export class Remote {
   #lease?: Lease;
   #destroyed = false;
+  #starts = 0;
 
   constructor(
     private readonly program: Program,
@@ -46,17 +48,28 @@ export class Remote {
       else options.onNotice?.(name, notice);
     };
     for (let restarts = 0; ; restarts++) {
+      const starts = this.#starts;
       try {
         const { server, number } = this.#current();
         return (await server.call(method, { ...params, sandbox: await number }, { ...options, onNotice })) as Result;
       } catch (error) {
-        const outcome = error instanceof HutchError && (error.details?.outcome as SandboxStartOutcome | undefined);
-        if (!outcome) throw inMastraTerms(error, this.settings.config.id);
+        if (codeOf(error) !== 'stopped') throw inMastraTerms(error, this.settings.config.id);
         if (restarts === RESTARTS_MAX)
           throw new HutchError('the sandbox stops as soon as it starts; check its command', 'engine_failed');
-        await this.owner.restarted(outcome);
+        if (!options.signal?.aborted) await untilAborted(this.owner.restart(this.#starts !== starts), options.signal);
       }
     }
+  }
+
+  async start(signal?: AbortSignal): Promise<SandboxStartResult> {
+    const result = await this.call<SandboxStartResult>('sandbox.start', {}, { signal });
+    this.#starts++;
+    return result;
+  }
+
+  /** True if hutch refuses the options, which only a clone's can be by now. */
+  async isRefused(): Promise<boolean> {
+    return (await this.#current().number.catch(unless('invalid', 'unsupported'))) === undefined;
   }
 
   /** After the sandbox was destroyed. */
@@ -76,7 +89,7 @@ export class Remote {
     if (this.#lease?.server.alive) return this.#lease;
     this.#drop();
     const server = Server.acquire(this.program);
-    const opened = server.call('sandbox.new', { ...this.settings, reportStarts: true }) as Promise<{ sandbox: number }>;
+    const opened = server.call('sandbox.new', { ...this.settings, manualStart: true }) as Promise<{ sandbox: number }>;
     const lease = { server, number: opened.then(({ sandbox }) => sandbox) };
     lease.number.catch(() => {
       if (this.#lease === lease) this.#drop();

@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 
 import type { RequestContext } from '@mastra/core/request-context';
 import {
-  type CommandResult,
+  
   type ExecuteCommandOptions,
   MastraSandbox,
+  type MastraSandboxOptions,
   type ProcessHandle,
   type ProviderStatus,
   SandboxAbortError,
@@ -12,13 +13,14 @@ import {
   type SandboxFileInput,
   type SandboxInfo,
   type SandboxNetworking,
-  type SandboxProcessManager,
-  type SandboxStartOutcome,
+  
+  
   type SandboxStartResult,
   validateSandboxFileMode,
   type WorkspaceFilesystem,
 } from '@mastra/core/workspace';
 
+import type { HutchCommandResult } from './command.js';
 import { codeOf, HutchError } from './errors.js';
 import { Filesystem, writeBytes } from './filesystem.js';
 import { Foreground } from './foreground.js';
@@ -27,6 +29,7 @@ import {
   type HutchSandboxOptions,
   keysOfCode,
   only,
+  overlaid,
   type Settings,
   settingsOf,
 } from './options.js';
@@ -36,6 +39,7 @@ import { findProgram, type Program } from './program.js';
 import { Remote } from './remote.js';
 import { callSync } from './server.js';
 import { descriptors } from './table.js';
+import { Transitions } from './transitions.js';
 import { untilAborted } from './waiting.js';
 
 interface Description {
@@ -44,6 +48,8 @@ interface Description {
   containerName: string;
   instructions: string;
 }
+
+const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
 
 /** The options of a clone, and whose clone it is. */
 const parents = new WeakMap<object, HutchSandbox>();
@@ -54,7 +60,7 @@ export class HutchSandbox extends MastraSandbox {
   readonly name: string;
   readonly provider: 'hutch' | 'apple-container';
   status: ProviderStatus = 'pending';
-  override readonly processes: SandboxProcessManager;
+  override readonly processes: Processes;
   override readonly networking: SandboxNetworking;
   readonly filesystem: WorkspaceFilesystem;
 
@@ -63,29 +69,31 @@ export class HutchSandbox extends MastraSandbox {
   readonly #settings: Settings;
   readonly #remote: Remote;
   readonly #ports: Ports;
+  readonly #transitions = new Transitions();
   readonly #madeAt = new Date();
   #description?: Description;
   #containerId?: string;
-  #restartedAs?: SandboxStartOutcome;
+  #config?: Record<string, unknown>;
 
   /** Throws if an option is wrong. It starts nothing. */
   constructor(options: HutchSandboxOptions = {}) {
-    const { onStart, onStop, onDestroy, env, execEnv, workingDir, workingDirectory } = options;
+    const { env, execEnv, workingDir, workingDirectory } = options;
+    const { onStart, onStop, onDestroy } = options as MastraSandboxOptions;
     const directory = workingDirectory ?? workingDir ?? '/workspace';
     super({ name: new.target.name, onStart, onStop, onDestroy, env: { ...env, ...execEnv }, workingDirectory: directory });
     const parent = parents.get(options);
     this.id = options.id ?? `hutch-${randomBytes(6).toString('hex')}`;
     this.#options = { ...options };
-    this.#program = parent ? parent.#program : findProgram(options.hutchBinary);
+    this.#program = parent && parent.#options.hutchBinary === options.hutchBinary ? parent.#program : findProgram(options.hutchBinary);
     this.#settings = settingsOf(options, this.id);
-    ({ name: this.name, provider: this.provider } = parent ?? this.#described());
+    ({ name: this.name, provider: this.provider } = parent && parent.#options.engine === options.engine ? parent : this.#described());
     // Mastra sends execEnv with each command, so that setEnv can take a variable away again.
     const config = { ...this.#settings.config, execEnv: undefined };
     this.#remote = new Remote(
       this.#program,
       { ...this.#settings, config },
       {
-        restarted: (outcome) => this.#restarted(outcome),
+        restart: (hasStartedSince) => this.#restart(hasStartedSince),
         warn: (message) => {
           this.logger.warn(message);
         },
@@ -111,22 +119,36 @@ export class HutchSandbox extends MastraSandbox {
   }
 
   override async start(options?: { abortSignal?: AbortSignal }): Promise<SandboxStartResult> {
-    const outcome = this.#restartedAs;
-    this.#restartedAs = this.#containerId = undefined;
-    if (outcome) return { outcome };
-    return this.#abortable('start', options?.abortSignal, (signal) => this.#remote.call('sandbox.start', {}, { signal }));
+    this.#containerId = undefined;
+    return this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
+  }
+
+  override _start(options?: { abortSignal?: AbortSignal }): ReturnType<MastraSandbox['_start']> {
+    return this.#transitions.run(() => super._start(options));
   }
 
   override async _stop(): Promise<void> {
-    if (this.status !== 'destroyed') await super._stop();
+    if (this.status !== 'destroyed') await this.#transitions.run(() => super._stop());
+  }
+
+  override _destroy(): Promise<void> {
+    return this.#transitions.run(() => super._destroy());
+  }
+
+  /** Mastra's own lets a command overtake a hook or a stop. */
+  override async ensureRunning(): Promise<void> {
+    if (this.#transitions.calledFromWithin) return;
+    if (this.status === 'starting') await this._start();
+    while (!this.#transitions.idle) await this.#transitions.over();
+    await super.ensureRunning();
   }
 
   override async stop(): Promise<void> {
-    await this.#leave('sandbox.stop', 'stopped');
+    await this.#transitions.run(() => this.#leave('sandbox.stop', 'stopped'));
   }
 
   override async destroy(): Promise<void> {
-    await this.#leave('sandbox.destroy', 'destroyed');
+    await this.#transitions.run(() => this.#leave('sandbox.destroy', 'destroyed'));
     this.#remote.close();
   }
 
@@ -135,12 +157,13 @@ export class HutchSandbox extends MastraSandbox {
     command: string,
     args: string[] = [],
     options: ExecuteCommandOptions = {},
-  ): Promise<CommandResult> {
+  ): Promise<HutchCommandResult> {
+    if (!Array.isArray(args)) throw new HutchError('the arguments must be an array; options come third', 'invalid');
     const { abortSignal } = options;
     if (!abortSignal?.aborted) await untilAborted(this.ensureRunning(), abortSignal);
     const env = { ...this.getEnv(), ...options.env };
     const handle: ProcessHandle = new Foreground(this.#remote, command, args, { ...options, env });
-    return { ...(await handle.wait({ abortSignal })), args };
+    return { ...((await handle.wait({ abortSignal })) as HutchCommandResult), args };
   }
 
   override async writeFiles(files: SandboxFileInput[], options?: { abortSignal?: AbortSignal }): Promise<void> {
@@ -175,18 +198,13 @@ export class HutchSandbox extends MastraSandbox {
     };
   }
 
-  /** A sibling with the same options and a container of its own. It starts nothing. */
-  clone({ id, sandboxId, idleTimeoutMinutes, ...rest }: SandboxCloneOptions = {}): this {
-    const { env, workingDirectory, checkpointName, seedCheckpointName } = rest;
-    const idleTimeout = idleTimeoutMinutes && Math.ceil(idleTimeoutMinutes * 60_000);
-    const changes = { env, workingDirectory, checkpointName, seedCheckpointName, idleTimeout };
-    const options = {
-      ...this.#options,
-      ...only<unknown>(changes, (_key, value) => value !== undefined),
-      ...(workingDirectory !== undefined && { workingDir: undefined }),
-      id: sandboxId ?? id,
-      name: undefined,
-    };
+  /** A sibling with a container of its own, and the same options but for those given. It runs nothing. */
+  clone(changes: SandboxCloneOptions & HutchSandboxOptions = {}): this {
+    const { id, sandboxId, idleTimeoutMinutes, name } = changes;
+    const idleTimeout = idleTimeoutMinutes === undefined ? changes.idleTimeout : Math.ceil(idleTimeoutMinutes * 60_000);
+    // actingUserId is for providers with accounts.
+    const given = only<unknown>({ ...changes, idleTimeout }, (key) => !mastraCloneKeys.includes(key));
+    const options = { ...overlaid(this.#options, given), id: sandboxId ?? id, name };
     parents.set(options, this);
     return new (this.constructor as new (options: HutchSandboxOptions) => this)(options);
   }
@@ -197,19 +215,18 @@ export class HutchSandbox extends MastraSandbox {
 
   #storedConfig(): Record<string, unknown> {
     const given = this.#settings.config;
-    const { config } = callSync(this.#program, 'config.check', this.#settings) as { config: Record<string, unknown> };
+    this.#config ??= (callSync(this.#program, 'config.check', this.#settings) as Settings).config;
     const offered = descriptors[this.provider].configSchema.properties;
     const isStored = (key: string): boolean =>
       !keysOfCode.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
-    return JSON.parse(JSON.stringify(only({ ...config, env: given.env }, isStored))) as Record<string, unknown>;
+    return JSON.parse(JSON.stringify(only({ ...this.#config, env: given.env }, isStored))) as Record<string, unknown>;
   }
 
-  /** Runs the start hook, unless a hook is what made the call. */
-  async #restarted(outcome: SandboxStartOutcome): Promise<void> {
-    if (this.status !== 'running' || this._startPromise) return;
-    this.#restartedAs = outcome;
-    this.status = 'stopped';
-    await this._start();
+  /** With the start hook, unless a hook is what made the call. */
+  async #restart(hasStartedSince: boolean): Promise<void> {
+    if (this.#transitions.calledFromWithin) await this.#remote.start();
+    else if (!hasStartedSince && this.#transitions.idle && this.status === 'running') this.status = 'stopped';
+    await this.ensureRunning();
   }
 
   /** Mastra keeps the status for _stop() and _destroy(), but not for a direct call. */
@@ -218,7 +235,7 @@ export class HutchSandbox extends MastraSandbox {
     if (this.status === 'destroyed') return;
     this.#ports.closeAll();
     try {
-      await this.#remote.call(method);
+      if (!(await this.#remote.isRefused())) await this.#remote.call(method);
       if (this.status !== ('destroyed' as ProviderStatus)) this.status = status;
     } catch (error) {
       if (codeOf(error) === 'destroyed') return;

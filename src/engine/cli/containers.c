@@ -68,13 +68,7 @@ int hutch__cli_exec(const struct hutch__call *call, const struct hutch__containe
         hutch__words_add(&words, "--user=%s", user);
     hutch__words_add(&words, "--");
     hutch__words_add(&words, "%s", container->id);
-    for (; *argv; argv++)
-        hutch__words_add(&words, "%s", *argv);
-    HUTCH_AUTO_FREE const char **array = hutch__words_array(&words);
-    if (!array)
-        return hutch__fail_memory(err);
-    return hutch__child_start(out, &(struct hutch__launch){ .argv = array, .interactive = true },
-                              err);
+    return hutch__cli_start_relay(&words, argv, out, err);
 }
 
 void hutch__cli_last_words(const struct hutch__call *call, const struct hutch__container *container,

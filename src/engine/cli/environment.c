@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/fd.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "engine/cli/program.h"
 
@@ -49,18 +49,6 @@ int hutch__environment_check(const struct hutch__call *call, hutch_error **err)
     return 0;
 }
 
-/* It has no name, so a kill leaves no secret behind. */
-static int write_hidden(const struct hutch__call *call, const struct hutch__buf *lines, int *out,
-                        hutch_error **err)
-{
-    struct hutch__path path = hutch__path("%s/.env-XXXXXX", call->home.text);
-    *out = mkostemp(path.text, O_CLOEXEC);
-    if (*out < 0 || unlink(path.text) < 0 ||
-        hutch__write_all(*out, lines->data, lines->length) < 0 || lseek(*out, 0, SEEK_SET) < 0)
-        return hutch__fail_errno(err, "cannot write a file in '%s'", call->home.text);
-    return 0;
-}
-
 static bool is_overridden(const json_t *options, const char *entry)
 {
     struct hutch__path name = hutch__path("%.*s", (int)strcspn(entry, "="), entry);
@@ -93,7 +81,7 @@ int hutch__environment_prepare(struct hutch__environment *out, const struct hutc
     if (!lines.length)
         return 0;
     hutch__words_add(words, "--env-file=/dev/fd/3");
-    return write_hidden(call, &lines, &out->file, err);
+    return hutch__file_nameless(call->home.text, lines.data, lines.length, &out->file, err);
 }
 
 void hutch__environment_clear(struct hutch__environment *environment)

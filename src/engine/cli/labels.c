@@ -64,7 +64,7 @@ int hutch__container_from(const struct hutch__sighting *sighting, struct hutch__
         .image = hutch__json_string(document, "image"),
         .working_dir = hutch__json_string(document, "workingDir"),
         .running = sighting->running,
-        .has_guest = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0,
+        .mounted_guests = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0,
     };
     return 0;
 }

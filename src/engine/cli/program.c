@@ -17,16 +17,18 @@ int hutch__cli_begin(const struct hutch__call *call, const char *verb, struct hu
             dialect->install);
     hutch__words_add(words, "%s", program.text);
     hutch__words_split(words, verb);
+    hutch__words_add_option(words, call->options, "context", "context");
+    hutch__words_add_option(words, call->options, "namespace", "namespace");
     return 0;
 }
 
-/* As one line, without the pointers to the program's own help. */
+/* As one line, without the pointers to the program's own help, its warnings, and kubectl's log. */
 static void flatten(const char *text, struct hutch__buf *out)
 {
     for (size_t length; *(text += strspn(text, "\r\n ")); text += length) {
         length = strcspn(text, "\r\n");
-        if (!hutch__text_starts_with(text, "See '") && !hutch__text_starts_with(text, "Run '") &&
-            !hutch__text_starts_with(text, "Usage:"))
+        if (!hutch__text_matches(hutch__path("%.16s", text).text,
+                                 "(See '|Run '|Usage:|Warning: would|[IWE][0-9]{4} ).*"))
             hutch__buf_printf(out, "%s%.*s", out->length ? " " : "", (int)length, text);
     }
 }
@@ -70,6 +72,18 @@ int hutch__cli_run(const struct hutch__call *call, const struct hutch__words *wo
     if (!complaint.length && process.output)
         flatten(hutch__path("%.1000s", hutch__buf_text(process.output)).text, &complaint);
     return complaint.length ? diagnose(call->engine->dialect, name.text, complaint.data, err) : r;
+}
+
+int hutch__cli_start_relay(struct hutch__words *words, const char *const *argv,
+                           struct hutch__child *out, hutch_error **err)
+{
+    for (; *argv; argv++)
+        hutch__words_add(words, "%s", *argv);
+    HUTCH_AUTO_FREE const char **array = hutch__words_array(words);
+    if (!array)
+        return hutch__fail_memory(err);
+    return hutch__child_start(out, &(struct hutch__launch){ .argv = array, .interactive = true },
+                              err);
 }
 
 int hutch__cli_call(const struct hutch__call *call, const char *verb, const char *operand,
@@ -128,8 +142,8 @@ int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const c
     return 0;
 }
 
-static void try_verb(const struct hutch__call *call, const char *name, const char *verb,
-                     hutch_check_fn visit)
+void hutch__cli_check(const struct hutch__call *call, const char *name, const char *verb,
+                      hutch_check_fn visit)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
@@ -148,6 +162,6 @@ static void try_verb(const struct hutch__call *call, const char *name, const cha
 
 void hutch__cli_diagnose(const struct hutch__call *call, hutch_check_fn visit)
 {
-    try_verb(call, "program", "--version", visit);
-    try_verb(call, "service", call->engine->dialect->status, visit);
+    hutch__cli_check(call, "program", "--version", visit);
+    hutch__cli_check(call, "service", call->engine->dialect->status, visit);
 }

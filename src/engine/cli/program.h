@@ -4,7 +4,8 @@
 #include "base/subprocess.h"
 #include "engine/cli/dialect.h"
 
-/* Starts `words` with the program and the verb, which spaces divide. */
+/* Starts `words` with the program and the verb, which spaces divide, and with `context` and
+ * `namespace` if they are set. */
 int hutch__cli_begin(const struct hutch__call *call, const char *verb, struct hutch__words *words,
                      hutch_error **err);
 /* Runs `words`. `process` may give anything but the argv. A failure has its symptom's code. */
@@ -17,4 +18,9 @@ int hutch__cli_call(const struct hutch__call *call, const char *verb, const char
  * Names that fail with the code `absent` are left out. */
 int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const char *names,
                        int absent, json_t **out, hutch_error **err);
-/* Refuses an option's value. `why` ends with the remedy. */
+/* Starts `words` and then `argv`, with its stdin open. */
+int hutch__cli_start_relay(struct hutch__words *words, const char *const *argv,
+                           struct hutch__child *out, hutch_error **err);
+/* Reports a verb's success, with the version that it prints, as a check of `hutch doctor`. */
+void hutch__cli_check(const struct hutch__call *call, const char *name, const char *verb,
+                      hutch_check_fn visit);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "server/base64.h"
+#include "base/base64.h"
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -69,19 +69,14 @@ static unsigned dimension(const json_t *params, const char *name)
     return (unsigned)HUTCH_MIN(value, UINT32_MAX);
 }
 
-static unsigned flag(const struct request *request, const char *name, unsigned bit)
-{
-    return hutch__json_flag(request->params, name) ? bit : 0;
-}
-
 static int read_command(const struct request *request, struct command *command, hutch_error **err)
 {
     const json_t *params = request->params;
     hutch_exec_options *options = &command->options;
     *options = (hutch_exec_options){ sizeof(*options),
-                                     flag(request, "mergeStderr", HUTCH_EXEC_MERGE_STDERR) |
-                                         flag(request, "lossless", HUTCH_EXEC_LOSSLESS) |
-                                         flag(request, "streamInput", HUTCH_EXEC_STDIN_FD),
+                                     request_flag(request, "mergeStderr", HUTCH_EXEC_MERGE_STDERR) |
+                                         request_flag(request, "lossless", HUTCH_EXEC_LOSSLESS) |
+                                         request_flag(request, "streamInput", HUTCH_EXEC_STDIN_FD),
                                      hutch__json_string(params, "command"),
                                      .cwd = hutch__json_string(params, "cwd"),
                                      .user = hutch__json_string(params, "user"),
@@ -96,7 +91,7 @@ static int read_command(const struct request *request, struct command *command, 
         HUTCH_TRY(hutch_terminal_new(&options->terminal, dimension(params, "rows"),
                                      dimension(params, "columns"), err));
     if (json_object_get(params, "stdin")) {
-        HUTCH_TRY(base64_decode(params, "stdin", &command->input, err));
+        HUTCH_TRY(hutch__base64_decode(params, "stdin", &command->input, err));
         options->stdin_data = hutch__buf_text(&command->input);
         options->stdin_length = command->input.length;
     }
@@ -127,9 +122,9 @@ static int answer_result(struct request *request, const hutch_result *result, hu
         const char *name = stream_name(stream);
         uint64_t dropped = hutch_result_dropped_bytes(result, stream);
         HUTCH_TRY(request_answer(request,
-                                 json_pack("{so s+b s+I}", name, base64_encode(bytes, length), name,
-                                           "Truncated", dropped > 0, name, "DroppedBytes",
-                                           (json_int_t)dropped),
+                                 json_pack("{so s+b s+I}", name,
+                                           hutch__base64_encode(bytes, length), name, "Truncated",
+                                           dropped > 0, name, "DroppedBytes", (json_int_t)dropped),
                                  err));
     }
     return request_answer(
@@ -185,7 +180,7 @@ static int get(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(hutch_process_get(request->sandbox, pid_of(request),
-                                flag(request, "release", HUTCH_GET_RELEASE), &process,
+                                request_flag(request, "release", HUTCH_GET_RELEASE), &process,
                                 request->cancel, err));
     return request_answer(request, process_json(process), err);
 }
@@ -193,10 +188,10 @@ static int get(struct request *request, hutch_error **err)
 static int read_output(struct request *request, hutch_error **err)
 {
     hutch_read_options options = { sizeof(options),
-                                   flag(request, "follow", HUTCH_READ_FOLLOW) |
-                                       flag(request, "asSpawner", HUTCH_READ_AS_SPAWNER) |
-                                       flag(request, "noStdout", HUTCH_READ_NO_STDOUT) |
-                                       flag(request, "noStderr", HUTCH_READ_NO_STDERR),
+                                   request_flag(request, "follow", HUTCH_READ_FOLLOW) |
+                                       request_flag(request, "asSpawner", HUTCH_READ_AS_SPAWNER) |
+                                       request_flag(request, "noStdout", HUTCH_READ_NO_STDOUT) |
+                                       request_flag(request, "noStderr", HUTCH_READ_NO_STDERR),
                                    hutch__field_number(request->params, "stdoutOffset"),
                                    hutch__field_number(request->params, "stderrOffset"),
                                    hutch__field_number(request->params, "timeoutMs"),
@@ -221,9 +216,10 @@ static int wait_for(struct request *request, hutch_error **err)
 static int write_input(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
-    HUTCH_TRY(base64_decode(request->params, "data", &bytes, err));
+    HUTCH_TRY(hutch__base64_decode(request->params, "data", &bytes, err));
     return hutch_process_write(request->sandbox, pid_of(request), bytes.data, bytes.length,
-                               flag(request, "close", HUTCH_WRITE_CLOSE), request->cancel, err);
+                               request_flag(request, "close", HUTCH_WRITE_CLOSE), request->cancel,
+                               err);
 }
 
 static int resize(struct request *request, hutch_error **err)

@@ -2,8 +2,8 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/cancel.h"
-#include "server/base64.h"
 #include "server/serve/method.h"
 
 enum { LISTED_MAX = 200000 };
@@ -64,7 +64,7 @@ static int write_file(struct request *request, hutch_error **err)
         return hutch_file_write_from(request->sandbox, text_of(request, "path"), give_input,
                                      &options, err);
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
-    HUTCH_TRY(base64_decode(request->params, "data", &bytes, err));
+    HUTCH_TRY(hutch__base64_decode(request->params, "data", &bytes, err));
     return hutch_file_write(request->sandbox, text_of(request, "path"), bytes.data, bytes.length,
                             &options, err);
 }

@@ -11,7 +11,6 @@ struct handle {
     size_t references;
     hutch_sandbox *sandbox;
     hutch_workspace *workspace;
-    bool reports_starts;
 };
 
 struct request {
@@ -20,7 +19,7 @@ struct request {
     hutch_cancel *cancel;
     struct handle *handle; /* that of the parameter `sandbox` */
     hutch_sandbox *sandbox;
-    hutch_outcome started; /* if this request has started the sandbox */
+
     uint64_t reported_at_ms;
     json_t *result; /* an empty object to begin with */
 };
@@ -56,6 +55,8 @@ extern const struct method sandbox_methods[], command_methods[], file_methods[],
 
 /* The request that this thread is answering. */
 struct request *request_current(void);
+/* `bit` if the parameter is true, else 0. */
+unsigned request_flag(const struct request *request, const char *name, unsigned bit);
 /* Adds members to the result, and takes them over. */
 int request_answer(struct request *request, json_t *members, hutch_error **err);
 /* Sends a notification about the request, and takes `members` over. */
@@ -76,4 +77,3 @@ int handle_find(uint64_t number, struct handle **out, hutch_error **err);
 void handle_free(struct handle *handle);
 HUTCH_DEFINE_AUTO(handle)
 void handles_close(void);
-const char *outcome_name(hutch_outcome outcome);

@@ -60,24 +60,6 @@ void handles_close(void)
         handle_close(handle);
 }
 
-const char *outcome_name(hutch_outcome outcome)
-{
-    return outcome == HUTCH_CREATED ? "created" : "connected";
-}
-
-/* The client has a start hook of its own, which has to run before the work that caused the start.
- */
-static void note_start(void *user_data, hutch_sandbox *sandbox, hutch_outcome outcome)
-{
-    (void)sandbox;
-    const struct handle *handle = user_data;
-    struct request *request = request_current();
-    if (!handle->reports_starts || strcmp(request->call->method, "port.forward") == 0)
-        return;
-    request->started = outcome;
-    hutch_cancel_trigger(request->cancel);
-}
-
 static void warn(void *unused, const char *message)
 {
     (void)unused;
@@ -89,13 +71,9 @@ static int make_sandbox(struct request *request, struct handle *handle, hutch_er
 {
     const char *id = hutch__json_string(request->params, "id");
     const char *provider = hutch__json_string(request->params, "provider");
-    hutch_sandbox_options options = { sizeof(options),
-                                      hutch__json_flag(request->params, "ephemeral")
-                                          ? HUTCH_SANDBOX_EPHEMERAL
-                                          : 0,
-                                      handle,
-                                      .on_start = note_start,
-                                      .on_progress = request_progress,
+    unsigned flags = request_flag(request, "ephemeral", HUTCH_SANDBOX_EPHEMERAL) |
+                     request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START);
+    hutch_sandbox_options options = { sizeof(options), flags, .on_progress = request_progress,
                                       .on_warning = warn };
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(request_config(request, provider, &config, err));
@@ -118,7 +96,7 @@ static int open_handle(struct request *request, hutch_error **err)
     if (!handle)
         return hutch__fail_memory(err);
     handle->references = 1;
-    handle->reports_starts = hutch__json_flag(request->params, "reportStarts");
+
     HUTCH_TRY(make_sandbox(request, handle, err));
     HUTCH_TRY(hutch_workspace_new(&handle->workspace, handle->sandbox, err));
     HUTCH_AUTO_FREE char *instructions = NULL;
@@ -159,7 +137,9 @@ static int start(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
     HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
-    return request_answer(request, json_pack("{ss}", "outcome", outcome_name(outcome)), err);
+    return request_answer(
+        request, json_pack("{ss}", "outcome", outcome == HUTCH_CREATED ? "created" : "connected"),
+        err);
 }
 
 static int stop(struct request *request, hutch_error **err)
@@ -221,17 +201,13 @@ static int call_tool(struct request *request, hutch_error **err)
         err);
 }
 
-#define REPORTS_STARTS                                                                             \
-    {                                                                                              \
-        "reportStarts", HUTCH_FIELD_SWITCH                                                         \
-    }
-
 const struct method sandbox_methods[] = {
     { "sandbox.new",
       PARAMS(CONFIG, { "provider", HUTCH_FIELD_TEXT }, { "ephemeral", HUTCH_FIELD_SWITCH },
-             REPORTS_STARTS),
+             { "manualStart", HUTCH_FIELD_SWITCH }),
       open_handle },
-    { "sandbox.open", PARAMS({ "id", HUTCH_FIELD_TEXT, true }, CONFIG, REPORTS_STARTS),
+    { "sandbox.open",
+      PARAMS({ "id", HUTCH_FIELD_TEXT, true }, CONFIG, { "manualStart", HUTCH_FIELD_SWITCH }),
       open_handle },
     { "sandbox.close", PARAMS(SANDBOX), close_handle },
     { "sandbox.prefetch", PARAMS(SANDBOX), prefetch },

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "server/base64.h"
 #include "server/serve/method.h"
 #include "server/servers.h"
 
@@ -19,6 +19,11 @@ static _Thread_local struct request *current;
 struct request *request_current(void)
 {
     return current;
+}
+
+unsigned request_flag(const struct request *request, const char *name, unsigned bit)
+{
+    return hutch__json_flag(request->params, name) ? bit : 0;
 }
 
 int request_answer(struct request *request, json_t *members, hutch_error **err)
@@ -45,8 +50,9 @@ void request_send(const struct request *request, const char *stream, const void 
         request->call->counter += (long long)length;
         rpc_unlock();
     }
-    request_notify(request, "output",
-                   json_pack("{ss*so}", "stream", stream, "data", base64_encode(bytes, length)));
+    request_notify(
+        request, "output",
+        json_pack("{ss*so}", "stream", stream, "data", hutch__base64_encode(bytes, length)));
 }
 
 void request_progress(void *unused, const char *step, uint64_t bytes)
@@ -83,13 +89,15 @@ int request_config(const struct request *request, bool only_trusted, hutch_confi
 static int feed(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
-    HUTCH_TRY(base64_decode(request->params, "data", &bytes, err));
+    HUTCH_TRY(hutch__base64_decode(request->params, "data", &bytes, err));
     rpc_lock();
     struct rpc_call *target = rpc_find(json_object_get(request->params, "id"));
     HUTCH_AUTO_CLOSE int fd =
         target && target->input[1] >= 0 ? fcntl(target->input[1], F_DUPFD_CLOEXEC, 0) : -1;
-    if (fd >= 0 && hutch__json_flag(request->params, "end"))
+    if (fd >= 0 && hutch__json_flag(request->params, "end")) {
         hutch__close(&target->input[1]);
+        target->needs_client = json_number_value(json_object_get(target->params, "window")) > 0;
+    }
     rpc_unlock();
     if (fd < 0 || hutch__write_all(fd, bytes.data, bytes.length) < 0)
         return hutch__fail(err, HUTCH_ECLOSED,
@@ -147,13 +155,7 @@ static json_t *answer_by(const struct method *method, struct rpc_call *call)
     current = &request;
     int r = run(method, &request, &error);
     current = NULL;
-    if (r == 0)
-        return rpc_result(json_incref(result));
-    json_t *failure = rpc_failure(error);
-    if (request.started && r == HUTCH_ECANCELLED)
-        json_object_set_new(json_object_get(json_object_get(failure, "error"), "data"), "outcome",
-                            json_string(outcome_name(request.started)));
-    return failure;
+    return r == 0 ? rpc_result(json_incref(result)) : rpc_failure(error);
 }
 
 static json_t *answer(struct rpc_call *call)

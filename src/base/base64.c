@@ -1,10 +1,10 @@
-#include "server/base64.h"
+#include "base/base64.h"
 
 #include <string.h>
 
 static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-json_t *base64_encode(const void *bytes, size_t length)
+json_t *hutch__base64_encode(const void *bytes, size_t length)
 {
     const unsigned char *in = bytes;
     size_t size = (length + 2) / 3 * 4;
@@ -22,7 +22,8 @@ json_t *base64_encode(const void *bytes, size_t length)
     return json_stringn_nocheck(text, size);
 }
 
-int base64_decode(const json_t *object, const char *name, struct hutch__buf *out, hutch_error **err)
+int hutch__base64_decode(const json_t *object, const char *name, struct hutch__buf *out,
+                         hutch_error **err)
 {
     const char *text = hutch__json_string_or(object, name, "");
     size_t length = strspn(text, digits);

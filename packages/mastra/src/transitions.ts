@@ -1,0 +1,30 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+const inside = new AsyncLocalStorage<readonly object[]>();
+
+/** The starts and stops that are under way, hooks included. Work waits for them, but not a hook's own. */
+export class Transitions {
+  readonly #underWay = new Map<object, Promise<unknown>>();
+
+  get idle(): boolean {
+    return this.#underWay.size === 0;
+  }
+
+  get calledFromWithin(): boolean {
+    return inside.getStore()?.some((mark) => this.#underWay.has(mark)) ?? false;
+  }
+
+  run<Result>(transition: () => Promise<Result>): Promise<Result> {
+    const mark = {};
+    const { promise: ended, resolve } = Promise.withResolvers<undefined>();
+    this.#underWay.set(mark, ended);
+    return inside.run([...(inside.getStore() ?? []), mark], transition).finally(() => {
+      this.#underWay.delete(mark);
+      resolve(undefined);
+    });
+  }
+
+  async over(): Promise<void> {
+    while (!this.idle) await Promise.all(this.#underWay.values());
+  }
+}

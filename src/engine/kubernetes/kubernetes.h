@@ -1,0 +1,5 @@
+#pragma once
+
+#include "engine/engine.h"
+
+extern const struct hutch__engine hutch__engine_kubernetes;
