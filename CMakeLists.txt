@@ -4,7 +4,8 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(hutch VERSION ${version} LANGUAGES C)
 
 option(HUTCH_WERROR "Treat warnings as errors" OFF)
-option(HUTCH_SANITIZE "Build with ASan and UBSan" OFF)
+set(HUTCH_SANITIZE "" CACHE STRING "What to give to -fsanitize=")
+option(HUTCH_FUZZ "Build the fuzz targets with libFuzzer" OFF)
 option(HUTCH_DEVELOPER "Build the tests, examples and benchmark" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,9 +22,12 @@ set(HUTCH_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initia
 if(HUTCH_WERROR)
   list(APPEND HUTCH_WARNINGS -Werror)
 endif()
+if(HUTCH_FUZZ)
+  set(HUTCH_SANITIZE address,undefined,fuzzer-no-link)
+endif()
 if(HUTCH_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  add_compile_options(-fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HUTCH_SANITIZE})
 endif()
 
 include(GNUInstallDirs)
@@ -37,6 +41,7 @@ file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
      src/engine/cli/*.c src/engine/kubernetes/*.c src/sandbox/*.c src/workspace/*.c)
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
+list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
 hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"
                       "${PROJECT_SOURCE_DIR}/src/base/fd.c")
@@ -44,8 +49,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c)
   list(APPEND library ${embedded_engine})
   hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c")
-  install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${host_cpu}/hutch-shim"
-          DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/hutch")
 endif()
 
 add_library(hutch_objects OBJECT ${library} ${both_sides} ${embedded})
@@ -69,11 +72,14 @@ set_target_properties(hutch_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSI
 add_library(cli_objects OBJECT ${cli})
 target_compile_options(cli_objects PRIVATE ${HUTCH_WARNINGS})
 target_link_libraries(cli_objects PRIVATE hutch_objects)
-add_executable(hutch $<TARGET_OBJECTS:cli_objects>)
+add_executable(hutch src/cli/main.c $<TARGET_OBJECTS:cli_objects>)
+target_compile_options(hutch PRIVATE ${HUTCH_WARNINGS})
 target_link_libraries(hutch PRIVATE hutch_static)
 
 # For the npm package: it needs only the system's C library.
-add_executable(hutch-standalone EXCLUDE_FROM_ALL $<TARGET_OBJECTS:cli_objects> $<TARGET_OBJECTS:hutch_objects>)
+add_executable(hutch-standalone EXCLUDE_FROM_ALL src/cli/main.c $<TARGET_OBJECTS:cli_objects>
+               $<TARGET_OBJECTS:hutch_objects>)
+target_include_directories(hutch-standalone PRIVATE include src ${LIBRARIES_INCLUDE_DIRS})
 foreach(name jansson md)
   find_library(HUTCH_STATIC_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS})
   if(HUTCH_STATIC_${name})
@@ -84,10 +90,7 @@ foreach(name jansson md)
 endforeach()
 target_link_libraries(hutch-standalone PRIVATE Threads::Threads $<$<PLATFORM_ID:Darwin>:iconv>)
 
-configure_file(cmake/hutch.pc.in hutch.pc @ONLY)
-install(TARGETS hutch hutch_static hutch_shared)
-install(FILES include/hutch.h TYPE INCLUDE)
-install(FILES "${PROJECT_BINARY_DIR}/hutch.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+include(cmake/install.cmake)
 
 if(HUTCH_DEVELOPER)
   enable_testing()

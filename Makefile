@@ -4,6 +4,8 @@ system := $(shell uname -s)
 image := $(if $(filter Darwin,$(system)),alpine,host)
 ARGS ?= run --image $(image) $(if $(filter Darwin,$(system)),,--network none) -- 'echo "Hello from $$(hostname), as $$(id -un), in $$PWD"'
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
+memory_checks := address,undefined
 
 # $(call build,DIRECTORY,OPTIONS) and $(call suites,DIRECTORY,LABEL)
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
@@ -18,8 +20,9 @@ else
 words = $(ARGS)
 endif
 
-.PHONY: all deps run npm developer sanitized bench lint format docs install clean
-.PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-vm test-all
+.PHONY: all deps run npm deb developer sanitized bench soak fuzz lint format docs install clean
+.PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
+.PHONY: test-vm test-bare test-all
 .NOTPARALLEL:
 
 all:
@@ -34,6 +37,11 @@ run: deps all
 npm: all
 	@MAKEFLAGS=-s cmake --build build --target hutch-standalone
 	@packages/mastra/scripts/pack.sh build
+
+deb: deps
+	@scripts/deps.sh deb
+	@$(call build,build/deb,-DCMAKE_INSTALL_PREFIX=/usr)
+	@packaging/debian/build.sh build/deb
 
 developer:
 	@scripts/deps.sh run test
@@ -63,19 +71,35 @@ test-vm: developer
 
 sanitized: developer
 	@scripts/deps.sh engines
-	@$(call build,build/sanitize,-DHUTCH_DEVELOPER=ON -DHUTCH_SANITIZE=ON)
+	@$(call build,build/sanitize,-DHUTCH_DEVELOPER=ON -DHUTCH_SANITIZE=$(memory_checks))
 
 test-sanitize: sanitized
 	@$(call suites,build/sanitize,sanitize)
 
-test-all: test test-slow test-engines test-cross test-node test-sanitize
+test-threads: developer
+	@$(call build,build/threads,-DHUTCH_DEVELOPER=ON -DHUTCH_SANITIZE=thread)
+	@$(call suites,build/threads,threads)
+
+test-bare:
+	@scripts/deps.sh vm
+	@tests/bare/run.sh
+
+soak: developer
+	@tests/with_rig.sh embedded build tests/support/own_network.sh build/tests/soak
+
+fuzz: developer
+	@scripts/deps.sh fuzz
+	@$(call build,build/fuzz,-DHUTCH_DEVELOPER=ON -DCMAKE_C_COMPILER=clang -DHUTCH_FUZZ=ON) --target fuzzers
+	@tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+test-all: test test-slow test-engines test-cross test-node test-sanitize test-threads
 	@$(call suites,build,whole)
 	@$(call suites,build/sanitize,whole-asan)
 
 bench: developer npm
 	@tests/with_rig.sh embedded build bench/run.sh
 	@scripts/deps.sh engines
-	@for rig in docker podman; do tests/with_rig.sh $$rig build bench/run.sh || exit; done
+	@for rig in docker podman kubernetes; do tests/with_rig.sh $$rig build bench/run.sh || exit; done
 
 lint: developer npm
 	@scripts/deps.sh lint

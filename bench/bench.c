@@ -185,9 +185,15 @@ static void run_quietly(const char *const *argv)
     reap(spawn(argv, null));
 }
 
+static bool on_cluster(void)
+{
+    return strcmp(engine, "kubernetes") == 0;
+}
+
 static uint64_t engine_true(void)
 {
-    run_quietly(WORDS(engine, "exec", ID, "/bin/true"));
+    run_quietly(on_cluster() ? WORDS("kubectl", "exec", "bench-0", "--", "/bin/true")
+                             : WORDS(engine, "exec", ID, "/bin/true"));
     return hutch__now_us();
 }
 
@@ -495,6 +501,8 @@ static void measure_engine(void)
     compare("Warm /bin/true, after another", library_true_in_a_row, engine_true, 51, SPEED_AT_LEAST,
             30);
     compare("Warm /bin/true, after a pause", library_true, engine_true, 51, SPEED_AT_LEAST, 30);
+    if (on_cluster())
+        return;
     compare("Start to first result", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
     embedded_start();
     compare("Start, embedded with its network", embedded_start, engine_start, 15, SPEED_AT_LEAST,

@@ -5,12 +5,12 @@ if [ "$HUTCH_ENGINE" = embedded ] || [ "$HUTCH_ENGINE" = docker ]; then
     echo
     "$(dirname "$0")/../tests/node/run.sh" node_bench.js
 fi
-cd "$HUTCH_TEST_DIR"
 if [ "$HUTCH_ENGINE" != embedded ]; then
     echo
-    "$HUTCH_ENGINE" --version
+    if [ "$HUTCH_ENGINE" = kubernetes ]; then "$(dirname "$0")/cluster_cost.sh"; else "$HUTCH_ENGINE" --version; fi
     exec "$HUTCH_TEST_BUILD/bench/bench"
 fi
+cd "$HUTCH_TEST_DIR"
 hutch start --id probe --image "${HUTCH_TEST_IMAGES}busybox" >/dev/null
 probe=$HUTCH_HOME/embedded/containers/probe
 runtime=$(jq -r .runtime "$probe/launch.json")

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the missing packages of the groups named: run, test, slow, engines, cross, vm, lint.
+# Installs the missing packages of the groups named: run, test, slow, engines, cross, vm, deb,
+# bench, fuzz, lint.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -42,6 +43,8 @@ slow  setpriv         util-linux        util-linux         -
 slow  strace          strace            strace             -
 engines dockerd       docker.io         moby-engine        -
 engines docker        docker.io         moby-engine        -
+engines containerd    containerd        containerd         -
+engines openssl       openssl           openssl            -
 engines podman        podman            podman             -
 engines catatonit     catatonit         catatonit          -
 engines ip            iproute2          iproute            -
@@ -50,6 +53,14 @@ engines file:/usr/lib/cni/bridge containernetworking-plugins - -
 engines docker-registry docker-registry docker-distribution -
 engines file:/usr/bin/python3 python3   python3            -
 cross qemu-aarch64-static qemu-user-static qemu-user-static -
+deb   dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
+slow  dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
+slow  git             git               git                -
+slow  zsh             zsh               zsh                -
+slow  mandoc          mandoc            mandoc             -
+bench bwrap           bubblewrap        bubblewrap         -
+fuzz  clang           clang             clang              -
+fuzz  file:/usr/share/doc/libclang-rt-dev libclang-rt-dev - -
 lint  flake8          flake8            python3-flake8     flake8
 lint  clang-format    clang-format      clang-tools-extra  clang-format
 lint  clang-tidy      clang-tidy        clang-tools-extra  llvm

@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 sources() {
-    find include src tests bench examples scripts packages/mastra/scripts .ci -type f "$@" -print0
+    find include src tests bench examples scripts packaging packages/mastra/scripts .ci -type f "$@" -print0
 }
 
 sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror

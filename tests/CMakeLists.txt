@@ -11,7 +11,7 @@ endfunction()
 # Runs a command on a rig. The labels say which targets of the Makefile run it.
 function(suite name rig labels)
   add_test(NAME ${name} COMMAND "${here}/with_rig.sh" ${rig} "${PROJECT_BINARY_DIR}" ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400)
 endfunction()
 
 file(GLOB unit CONFIGURE_DEPENDS unit/*_test.c)
@@ -73,6 +73,14 @@ foreach(rig docker podman)
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})
   suite(contract-${rig}-plain ${rig} "whole;whole-asan" ${plain} ${contract})
 endforeach()
+set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_death* fault_container_killed_d*
+    ownership_container_of* process_kill* file_rights* port_is_forwarded*)
+suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
+suite(contract-kubernetes kubernetes "whole;whole-asan" ${contract})
+suite(cluster-core-kubernetes kubernetes engines "${here}/kubernetes/cluster_test.sh"
+      test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
+      test_restricted_pod_security test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
+script_suites(kubernetes kubernetes whole)
 script_suites(cross docker cross)
 
 set(node "${here}/node/run.sh")
@@ -88,3 +96,34 @@ add_test(NAME options-page-is-current
   COMMAND sh -c "\"$0\" | diff \"$1\" - || { echo 'Run: make docs'; exit 1; }"
           $<TARGET_FILE:options_page> "${PROJECT_SOURCE_DIR}/docs/options.md")
 set_tests_properties(options-page-is-current PROPERTIES LABELS quick)
+
+add_custom_target(fuzzers)
+file(GLOB corpora CONFIGURE_DEPENDS fuzz/corpus/*)
+foreach(corpus ${corpora})
+  get_filename_component(name "${corpus}" NAME)
+  add_executable(fuzz_${name} fuzz/${name}_fuzz.c fuzz/fuzz.c $<TARGET_OBJECTS:cli_objects>)
+  target_include_directories(fuzz_${name} PRIVATE .)
+  target_link_libraries(fuzz_${name} hutch_static)
+  add_dependencies(fuzzers fuzz_${name})
+  if(HUTCH_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE fuzz/replay.c)
+    add_test(NAME corpus-${name} COMMAND fuzz_${name} "${corpus}")
+    set_tests_properties(corpus-${name} PROPERTIES LABELS "quick;sanitize")
+  endif()
+endforeach()
+
+test_program(allocations hutch_static support/sandboxes.c faults/allocation_test.c)
+target_link_options(allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup)
+suite(allocations-some embedded sanitize env STRIDE=17 $<TARGET_FILE:allocations>)
+suite(allocations-all embedded whole-asan $<TARGET_FILE:allocations>)
+
+# Without address randomisation, which TSan cannot take on newer kernels.
+suite(threads-embedded embedded threads setarch -R ${contract} *thread* *racing* *at_once* *another* *stall*
+      *cancel* workspace_edits* port_*)
+suite(threads-servers embedded threads setarch -R "${here}/features/servers_test.sh")
+
+test_program(soak hutch_shared soak/soak.c soak/census.c support/sandboxes.c)
+suite(soak-brief embedded slow ${own_network} env SOAK_SANDBOXES=20 SOAK_COMMANDS=3000 $<TARGET_FILE:soak> soak_is_right*)
+script_suites(stability embedded slow ${own_network})

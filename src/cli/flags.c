@@ -82,3 +82,12 @@ void flags_of(const struct verb *verb, struct flags *out)
             (verb->takes & TAKES_PLATFORM && strcmp(option->key, "platform") == 0))
             out->items[out->count++] = (struct flag){ *option };
 }
+
+struct hutch__path flag_help(const hutch_option *option)
+{
+    bool has_default = option->default_json && option->value_name;
+    return hutch__path("%s%s%s%s%s", option->help, option->repeatable ? " Repeatable." : "",
+                       option->widens_access ? " Widens access." : "",
+                       has_default ? " Default in JSON: " : "",
+                       has_default ? option->default_json : "");
+}

@@ -1,7 +1,11 @@
 /* The flags of each verb, for both the parser and the help. */
 #pragma once
 
+#include "base/path.h"
 #include "cli/cli.h"
+
+#define COMMAND_HELP "One word after -- is a shell line; several are a program and its arguments."
+#define EXIT_HELP "run, exec and wait exit with the command's code; hutch's own failures exit 125."
 
 enum flag_action {
     FLAG_SETS_OPTION, /* the one named by its key */
@@ -37,3 +41,4 @@ struct flags {
 };
 
 void flags_of(const struct verb *verb, struct flags *out);
+struct hutch__path flag_help(const hutch_option *option);

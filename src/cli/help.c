@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/buf.h"
 #include "cli/flags.h"
 
 enum {
@@ -27,8 +26,8 @@ void help_overview(void)
                    "hutch start --id work --image host -v .:/workspace\n"
                    "hutch exec work -- make test\n"
                    "hutch destroy work\n");
-    puts("\n`hutch VERB --help` lists a verb's options, and `hutch --version` prints the version.\n"
-         "run, exec and wait exit with the command's code; hutch's own failures exit 125.");
+    puts("\n`hutch VERB --help` lists a verb's options, and `hutch --version` prints the "
+         "version.\n" EXIT_HELP);
 }
 
 static void print_wrapped(const char *text, int column)
@@ -53,24 +52,19 @@ static void print_flag(const hutch_option *option)
     }
     column += printf("%*s", HELP_COLUMN - 1 - column, "");
 
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    hutch__buf_printf(&text, "%s%s%s", option->help, option->repeatable ? " Repeatable." : "",
-                      option->widens_access ? " Widens access." : "");
-    if (option->default_json && option->value_name)
-        hutch__buf_printf(&text, " Default in JSON: %s", option->default_json);
-    print_wrapped(hutch__buf_text(&text), column);
+    print_wrapped(flag_help(option).text, column);
 }
 
 void help_verb(const struct verb *verb)
 {
     printf("Usage: hutch %s %s\n\n%s.\n", verb->name, verb->usage, verb->summary);
     if (verb->takes & TAKES_COMMAND)
-        puts("One word after -- is a shell line; several are a program and its arguments.");
+        puts(COMMAND_HELP);
     print_examples(verb->examples);
     puts("\nOptions (an engine refuses those that it cannot honour):");
     struct flags flags;
     flags_of(verb, &flags);
     for (size_t i = 0; i < flags.count; i++)
-        if (flags.items[i].option.help)
-            print_flag(&flags.items[i].option);
+
+        print_flag(&flags.items[i].option);
 }

@@ -99,5 +99,6 @@ void pool_finish(void)
     idle = (struct hutch__list){ 0 };
     while (worker_count)
         pthread_cond_wait(&all_gone, &mutex);
+    finishing = false;
     pthread_mutex_unlock(&mutex);
 }

@@ -88,8 +88,10 @@ GUEST_TEST(file_write_applies_a_mode_or_keeps_the_old_one)
     assert_fails(put(box, "f", "", WITH(.mode = 010000)), HUTCH_EINVALID, "07777");
 }
 
-GUEST_TEST(file_rights_and_mounts_are_those_of_a_command)
+GUEST_TEST(file_mounts_are_those_of_a_command)
 {
+    if (refuses_volumes())
+        return;
     const char *host = host_directory();
     hutch_sandbox *box =
         sandbox_from(text("{'volumes': {'%s': '/data', '%s': '/fixed:ro'}, 'tmpfs': ['/memory']}",
@@ -103,6 +105,13 @@ GUEST_TEST(file_rights_and_mounts_are_those_of_a_command)
     assert_fails(put(box, "/fixed/f", "", NULL), HUTCH_EDENIED, "read-only");
     assert_fails(hutch_file_rename(box, "/memory/f", "/data/f", NULL, &error), HUTCH_EUNSUPPORTED,
                  "copy it");
+}
+
+GUEST_TEST(file_rights_are_those_of_a_command)
+{
+    hutch_sandbox *box = sandbox_from("{'tmpfs': ['/memory']}");
+    assert_ok(put(box, "/memory/f", "held", NULL));
+    assert_fails(put(box, "/sys/f", "", NULL), HUTCH_EDENIED, "/sys/f");
     if (!engine_has("many-users"))
         return;
     output_of(box, "echo old >theirs; chown agent:staff theirs; chmod 600 /memory/f");
@@ -121,7 +130,9 @@ GUEST_TEST(file_rights_and_mounts_are_those_of_a_command)
 GUEST_TEST(file_is_listed_made_renamed_and_removed)
 {
     hutch_sandbox *box = sandbox_from("{}");
-    output_of(box, "printf abc >b; ln -s b a; mkfifo .pipe; touch -d '2020-01-02 03:04:05' b");
+    output_of(
+        box,
+        "chmod g-s .; printf abc >b; ln -s b a; mkfifo .pipe; touch -d '2020-01-02 03:04:05' b");
     assert_fails(hutch_file_mkdir(box, "c/d", NULL, &error), HUTCH_ENOT_FOUND, "c/d");
     assert_ok(
         hutch_file_mkdir(box, "c/d", WITH(.flags = HUTCH_FILE_RECURSIVE, .mode = 0700), &error));

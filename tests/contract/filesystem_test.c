@@ -5,6 +5,8 @@
 
 TEST(filesystem_volume_is_shared_both_ways)
 {
+    if (refuses_volumes())
+        return;
     char *host = text("%s/with space, comma=and 'quote", host_directory());
     assert_int_equal(mkdir(host, 0777) | chmod(host, 0777), 0);
     write_file(text("%s/in", host), "from the host\n");
@@ -18,6 +20,8 @@ TEST(filesystem_volume_is_shared_both_ways)
 
 TEST(filesystem_read_only_volume_cannot_be_written_or_remounted)
 {
+    if (refuses_volumes())
+        return;
     char *host = host_directory();
     write_file(text("%s/file", host), "same\n");
     hutch_sandbox *box = sandbox_from(text("{'volumes': {'%s': '/data:ro'}}", host));
@@ -31,6 +35,8 @@ TEST(filesystem_read_only_volume_cannot_be_written_or_remounted)
 
 TEST(filesystem_mounts_nest_in_any_order)
 {
+    if (refuses_volumes())
+        return;
     char *outer = host_directory();
     char *file = text("%s/file", host_directory());
     write_file(file, "inner\n");
@@ -41,6 +47,8 @@ TEST(filesystem_mounts_nest_in_any_order)
 
 TEST(filesystem_bad_volumes_create_nothing)
 {
+    if (refuses_volumes())
+        return;
     start(sandbox_from("{}"));
     char *into_state = text("%s/link", host_directory());
     assert_int_equal(symlink(text("%s/records", getenv("HUTCH_HOME")), into_state), 0);
@@ -64,6 +72,8 @@ TEST(filesystem_bad_volumes_create_nothing)
 
 TEST(filesystem_restart_refuses_a_volume_that_leads_elsewhere)
 {
+    if (refuses_volumes())
+        return;
     char *host = host_directory();
     hutch_sandbox *box = sandbox_from(text("{'volumes': {'%s': '/v'}}", host));
     start(box);

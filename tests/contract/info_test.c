@@ -87,10 +87,12 @@ static const char *instructions_of(hutch_sandbox *box, void *context)
 
 TEST(info_instructions_describe_the_sandbox)
 {
+    const char *mount = refuses_volumes() ? "'tmpfs': ['/data'], 'readonlyRootfs': true"
+                                          : text("'volumes': {'%s': '/data:ro'}", host_directory());
     hutch_sandbox *box =
-        sandbox_from(text("{'workingDir': '/w', 'timeout': 90000, 'network': 'none', 'volumes': "
-                          "{'%s': '/data:ro'}, 'env': {'A': 'hunter2'}}",
-                          host_directory()));
+        sandbox_from(text("{'workingDir': '/w', 'timeout': 90000, 'network': 'none', "
+                          "%s, 'env': {'A': 'hunter2'}}",
+                          mount));
     const char *instructions = instructions_of(box, NULL);
     const char *parts[] = {
         image("busybox"), "/w\n", "/data", "read-only", "loopback only", "90s"
@@ -98,6 +100,8 @@ TEST(info_instructions_describe_the_sandbox)
     for (size_t i = 0; i < sizeof(parts) / sizeof(*parts); i++)
         assert_contains(instructions, parts[i]);
     assert_lacks(instructions, "hunter2");
+    assert_int_equal(strstr(instructions, "only the working directory survives") != NULL,
+                     engine_has("keeps-only-workdir"));
     start(box);
     assert_string_equal(instructions_of(opened(hutch_sandbox_id(box)), NULL), instructions);
     assert_field(info_of(box), "network", "loopback only");

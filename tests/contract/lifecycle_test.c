@@ -38,13 +38,18 @@ TEST(lifecycle_restart_keeps_files_and_ends_processes)
     assert_int_equal(hutch_sandbox_status(box), HUTCH_STATUS_STOPPED);
     assert_true(container_exists("restarted") && !container_runs("restarted"));
     assert_int_equal(start(sandbox_from("{'id': 'restarted'}")), HUTCH_CONNECTED);
-    assert_string_equal(output_of(box, "cat kept /tmp/kept; [ ! -e /etc/profile ]"), "a\nb\n");
+    assert_string_equal(out(sh(box, "cat kept /tmp/kept; ls /etc/profile")),
+                        engine_has("keeps-only-workdir") ? "a\n/etc/profile\n" : "a\nb\n");
     assert_int_equal(process_count(box, "sleep 990"), 0);
 }
 
 TEST(lifecycle_spoiled_working_directory_does_not_lock_the_files_away)
 {
     hutch_sandbox *box = sandbox_from("{}");
+    if (engine_has("keeps-only-workdir")) {
+        assert_contains(err(sh(box, "cd /; rmdir workspace")), "busy");
+        return;
+    }
     output_of(box, "cd /; rmdir workspace; echo mine >workspace");
     /* Other engines check the directory themselves when they start a container. */
     if (engine_has("guest-is-init"))

@@ -64,8 +64,8 @@ TEST(limit_full_memory_filesystems_leave_room_for_the_next_command)
 GUEST_TEST(limit_many_small_hogs_are_killed_before_the_guest)
 {
     int megabytes = engine_has("guest-is-init") ? 32 : 200;
-    const char *json = text("{'memory': '%dM'}", megabytes);
-    if (refuses("limits", "memory", json))
+    const char *json = text("{'memory': '%dM', 'cpus': 1}", megabytes);
+    if (refuses("limits", "cpus", json))
         return;
     hutch_sandbox *box = sandbox_from(json);
     uint64_t id;
@@ -86,7 +86,7 @@ GUEST_TEST(limit_many_small_hogs_are_killed_before_the_guest)
 TEST(limit_half_a_cpu_is_half_a_cpu)
 {
     const char *json = "{'cpus': 0.5}";
-    if (!engine_has("pids-limit")) {
+    if (!engine_has("part-cpus")) {
         assert_fails(hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error),
                      HUTCH_EUNSUPPORTED, "cpus");
         return;

@@ -34,11 +34,16 @@ TEST(ownership_container_of_another_id_is_left_alone)
 {
     hutch_sandbox *owner = sandbox_from("{'id': 'a/b'}");
     start(owner);
+    const char *name = hutch_sandbox_container_name(owner);
     hutch_sandbox *other = sandbox_from("{'id': 'a:b'}");
+    if (engine_has("hashed-names")) {
+        assert_int_equal(start(other), HUTCH_CREATED);
+        other = sandbox_from(text("{'id': 'other', 'name': '%s'}", name));
+    }
     assert_fails(hutch_sandbox_start(other, NULL, NULL, &error), HUTCH_ENOT_OWNED, "'a/b'");
     assert_fails(hutch_sandbox_stop(other, NULL, &error), HUTCH_ENOT_OWNED, "'a/b'");
     assert_fails(hutch_sandbox_destroy(other, 0, NULL, &error), HUTCH_ENOT_OWNED, "'a/b'");
-    assert_true(container_runs("a-b"));
+    assert_true(container_runs(name));
 }
 
 TEST(ownership_absent_hash_and_record_are_accepted)
@@ -109,7 +114,7 @@ TEST(ownership_any_text_is_an_id)
     };
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
         hutch_sandbox *box = sandbox_from(text("{'id': '%s'}", cases[i][0]));
-        if (cases[i][1])
+        if (cases[i][1] && !engine_has("hashed-names"))
             assert_string_equal(hutch_sandbox_container_name(box), cases[i][1]);
         assert_int_equal(start(box), HUTCH_CREATED);
         output_of(box, text("echo %zu >mark", i));

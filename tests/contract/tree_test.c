@@ -126,7 +126,8 @@ TEST(tree_cannot_escape_by_signalling_its_keepers)
         bool timed_out = result && hutch_result_timed_out(result);
         hutch_result_free(result);
         /* The plain transport adds the engine's own exec. */
-        assert_in_range((seconds_now() - began) * 1000, 0, is_plain() ? 4000 : 3000);
+        int most_ms = engine_has("slow-stop") ? 15000 : is_plain() ? 4000 : 3000;
+        assert_in_range((seconds_now() - began) * 1000, 0, most_ms);
         assert_true(timed_out || (code < 0 && !engine_has("guest-is-init")));
         assert_int_equal(process_count(box, "sleep 77."), 0);
     }

@@ -16,7 +16,7 @@ up() {
     # Root can always set limits, and a normal user through their systemd on cgroup v2.
     local limits=
     if [ "$(id -u)" = 0 ] || [ -w "/sys/fs/cgroup/user.slice/user-$UID.slice/user@$UID.service" ]; then
-        limits="limits pids-limit"
+        limits="limits pids-limit part-cpus"
     fi
     printf 'export %s=%q\n' HUTCH_ENGINE embedded HUTCH_TEST_IMAGES "oci:$layout:" \
         HUTCH_TEST_TRAITS "guest-is-init $many_users $limits"

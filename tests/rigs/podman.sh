@@ -34,7 +34,7 @@ END
     printf '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n' >"$home/registries.conf"
     printf 'export %s=%q\n' CONTAINERS_CONF "$home/containers.conf" CONTAINERS_STORAGE_CONF "$home/storage.conf" \
         CONTAINERS_REGISTRIES_CONF "$home/registries.conf" HUTCH_ENGINE podman \
-        HUTCH_TEST_TRAITS "many-users limits pids-limit"
+        HUTCH_TEST_TRAITS "many-users limits pids-limit part-cpus"
     # Podman keeps a cache and its addresses under /var/lib, whatever it is told.
     mkdir -p /var/lib/{containers,cni}
     mount -t tmpfs cache /var/lib/containers

@@ -11,6 +11,8 @@
 const char *image(const char *tag);
 /* Whether the rig declares this of its engine. */
 bool engine_has(const char *trait);
+/* Whether the engine declares that it has none, which this then checks. */
+bool refuses_volumes(void);
 /* Whether commands take the plain transport, by choice or for want of a guest. */
 bool is_plain(void);
 /* Runs a verb of the rig, which must succeed, and gives its output. */

@@ -1,0 +1,25 @@
+# For a tap. HOMEBREW_HUTCH_URL names the Git repository to build, since hutch has no fixed address.
+class Hutch < Formula
+  desc "Sandboxes in which AI agents run commands"
+  license "MIT"
+  head ENV.fetch("HOMEBREW_HUTCH_URL", "file://#{File.expand_path("..", __dir__)}"), using: :git, branch: "main"
+
+  depends_on "cmake" => :build
+  depends_on "pkgconf" => :build
+  depends_on "zig" => :build
+  depends_on "container"
+  depends_on "jansson"
+  depends_on "libmd"
+  depends_on :macos
+
+  def install
+    system "cmake", "-S", ".", "-B", "build", *std_cmake_args
+    system "cmake", "--build", "build"
+    system "cmake", "--install", "build"
+    bash_completion.install share/"bash-completion/completions/hutch"
+  end
+
+  test do
+    assert_match "configHash", shell_output("#{bin}/hutch config --image alpine")
+  end
+end

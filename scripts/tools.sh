@@ -1,0 +1,18 @@
+#!/bin/sh
+# Usage: eval "$(scripts/tools.sh)"
+# Installs from conda-forge, under build/tools, what the wider suites need and Debian lacks: zig,
+# Kubernetes, and a Node.js that is new enough for Mastra.
+set -eu
+tools=$(cd "$(dirname "$0")/.." && pwd)/build/tools
+
+# provide NAME PACKAGE...
+provide() {
+    prefix=$tools/$1
+    shift
+    [ -d "$prefix/bin" ] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2
+}
+
+provide node nodejs=22
+provide zig zig=0.15
+provide kubernetes kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd
+echo "export PATH='$tools/node/bin':\"\$PATH\":'$tools/zig/bin:$tools/kubernetes/bin'"

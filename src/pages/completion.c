@@ -1,0 +1,86 @@
+/* Completion for bash and zsh: verbs, their flags, the ids of sandboxes, and otherwise files. */
+#include <stdio.h>
+#include <string.h>
+
+#include "pages/pages.h"
+
+/* The first column of a listing, less its head. An id with a space in it is left to the user. */
+#define LIST_IDS "hutch list 2>/dev/null | sed '1d; s/ .*//'"
+
+static bool takes_id(const struct verb *verb)
+{
+    return strstr(verb->usage, "ID");
+}
+
+void completion_bash(void)
+{
+    puts("_hutch() {\n    local word=${COMP_WORDS[COMP_CWORD]} flags= ids= choices= one\n"
+         "    case $COMP_CWORD:${COMP_WORDS[1]} in");
+    printf("    1:*) choices='");
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        printf(" %s", verb->name);
+    puts("' ;;");
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        struct flags flags;
+        flags_of(verb, &flags);
+        printf("    *:%s) ids=%s flags='", verb->name, takes_id(verb) ? "yes" : "");
+        for (size_t i = 0; i < flags.count; i++)
+            printf(" --%s", flags.items[i].option.flag);
+        puts("' ;;");
+    }
+    puts(
+        "    esac\n    COMPREPLY=()\n"
+        "    [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" != *' -- '* ]] || return 0\n"
+        "    if [[ $word == -* ]]; then choices=$flags; elif [[ $ids ]]; then\n"
+        "        choices=$(" LIST_IDS ")\n    fi\n"
+        "    # Not compgen -W, which would run what an id says.\n"
+        "    while read -r one; do\n"
+        "        if [[ $one && $one == \"$word\"* ]]; then COMPREPLY+=(\"$(printf %q \"$one\")\"); "
+        "fi\n    done <<<\"${choices// /$'\\n'}\"\n}\ncomplete -o default -F _hutch hutch");
+}
+
+/* The first sentence, for single quotes inside one of zsh's specs. */
+static void print_brief(const char *text)
+{
+    for (; *text && !(text[0] == '.' && (!text[1] || text[1] == ' ')); text++) {
+        if (*text == '\'')
+            fputs("'\\''", stdout);
+        else
+            printf("%s%c", strchr("[]:\\", *text) ? "\\" : "", *text);
+    }
+}
+
+static void print_spec(const hutch_option *option, const char *dashes, const char *name)
+{
+    printf(" \\\n        '%s%s%s%s[", option->repeatable ? "*" : "", dashes, name,
+           option->value_name ? (dashes[1] ? "=" : "+") : "");
+    print_brief(option->help);
+    printf("]%s'", option->value_name ? ":value:_files" : "");
+}
+
+void completion_zsh(void)
+{
+    puts("#compdef hutch\n\n_hutch_ids() { compadd -- ${(f)\"$(" LIST_IDS ")\"}; }\n\n"
+         "if ((CURRENT == 2)); then\n    local -a verbs=(");
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        printf("        '%s:", verb->name);
+        print_brief(verb->summary);
+        puts("'");
+    }
+    puts("    )\n    _describe verb verbs\n    return\nfi\nshift words\n((CURRENT--))\n"
+         "case $words[1] in");
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        struct flags flags;
+        flags_of(verb, &flags);
+        printf("%s)\n    _arguments -S %s'*:file:_files'", verb->name,
+               takes_id(verb) ? "'1:sandbox:_hutch_ids' " : "");
+        for (size_t i = 0; i < flags.count; i++) {
+            const hutch_option *option = &flags.items[i].option;
+            print_spec(option, "--", option->flag);
+            if (option->short_flag)
+                print_spec(option, "-", (const char[]){ option->short_flag, '\0' });
+        }
+        puts(" ;;");
+    }
+    puts("esac");
+}

@@ -1,0 +1,195 @@
+/* Each allocation of a path fails in turn. The path must then fail, or else be right; the
+ * sanitizers see to leaks. With STRIDE=N it is every Nth allocation. */
+#include "support/sandboxes.h"
+
+static long until_failure = -1;
+
+static bool is_refused(void)
+{
+    return until_failure >= 0 && until_failure-- == 0;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses):
+ * the linker's names */
+#define WRAP(name, parameters, arguments)                                                          \
+    void *__real_##name parameters;                                                                \
+    void *__wrap_##name parameters                                                                 \
+    {                                                                                              \
+        return is_refused() ? NULL : __real_##name arguments;                                      \
+    }
+
+WRAP(malloc, (size_t size), (size))
+WRAP(calloc, (size_t count, size_t size), (count, size))
+WRAP(realloc, (void *old, size_t size), (old, size))
+WRAP(strdup, (const char *text), (text))
+WRAP(strndup, (const char *text, size_t size), (text, size))
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
+
+/* `check` then looks at the outcome, with memory to spare. */
+static void fail_each(int (*path)(void), void (*check)(bool succeeded))
+{
+    long stride = getenv("STRIDE") ? strtol(getenv("STRIDE"), NULL, 10) : 1;
+    json_set_alloc_funcs(malloc, free);
+    for (long turn = 0;; turn += stride) {
+        until_failure = turn;
+        int code = path();
+        bool was_whole = until_failure >= 0;
+        until_failure = -1;
+        if (was_whole)
+            assert_ok(code);
+        assert_true(code == 0 || *hutch_error_message(error));
+        hutch_error_free(error);
+        error = NULL;
+        check(code == 0);
+        if (was_whole) {
+            print_message("%ld allocations\n", turn);
+            return;
+        }
+    }
+}
+
+#define TRY(call)                                                                                  \
+    for (int code = (call); code < 0;)                                                             \
+    return code
+
+static const char *options;
+static hutch_config *config;
+static hutch_sandbox *box;
+static hutch_result *result;
+static char hash[HUTCH_CONFIG_HASH_SIZE];
+static char expected_hash[HUTCH_CONFIG_HASH_SIZE];
+
+static int read_config(void)
+{
+    TRY(hutch_config_new(&config, &error));
+    TRY(hutch_config_load_json(config, options, strlen(options), 0, &error));
+    TRY(hutch_config_set(config, "env", "B=flag", &error));
+    return hutch_config_hash(config, hash, &error);
+}
+
+static void check_config(bool succeeded)
+{
+    if (succeeded)
+        assert_string_equal(hash, expected_hash);
+    hutch_config_free(config);
+    config = NULL;
+}
+
+static void prepare_options(void)
+{
+    options = with_double_quotes(
+        text("{'id': 'short', 'image': '%s', 'network': 'none', 'readonlyRootfs': true, "
+             "'capDrop': ['ALL'], 'tmpfs': ['/workspace'], 'volumes': {'%s': '/data:ro'}, "
+             "'env': {'A': 'file'}, 'user': '12', 'memory': '64M'}",
+             image("busybox"), host_directory()));
+    assert_ok(read_config());
+    memcpy(expected_hash, hash, sizeof(hash));
+}
+
+TEST(allocation_fails_in_a_config)
+{
+    prepare_options();
+    check_config(true);
+    fail_each(read_config, check_config);
+}
+
+static int create(void)
+{
+    TRY(hutch_sandbox_new(&box, config, NULL, &error));
+    return hutch_sandbox_start(box, NULL, NULL, &error);
+}
+
+/* Above all, no restriction may go missing. */
+static void check_created(bool succeeded)
+{
+    (void)succeeded;
+    hutch_sandbox_free(box);
+    box = NULL;
+    assert_ok(create());
+    assert_string_equal(
+        output_of(box, "echo $A $B $(id -u) $(ls /sys/class/net) $(grep CapBnd /proc/self/status) "
+                       "$(touch /tmp/x /data/x 2>&1 | grep -c Read-only) "
+                       "$(cat /sys/fs/cgroup/memory*/*.limit_in_bytes /sys/fs/cgroup/memory.max "
+                       "2>&- | grep -cx 67108864 | tr 2 1) $(wc -c </proc/keys)"),
+        "file flag 12 lo CapBnd: 0000000000000000 2 1 0\n");
+    assert_ok(hutch_sandbox_destroy(box, HUTCH_DESTROY_FORCE, NULL, &error));
+    hutch_sandbox_free(box);
+    box = NULL;
+}
+
+TEST(allocation_fails_in_a_start)
+{
+    prepare_options();
+    fail_each(create, check_created);
+    check_config(true);
+}
+
+static size_t file_bytes;
+static uint64_t process;
+static hutch_tool_result *answer;
+
+static void count_bytes(__attribute__((unused)) void *unused,
+                        __attribute__((unused)) const void *bytes, size_t length)
+{
+    file_bytes += length;
+}
+
+static int work(void)
+{
+    const char *arguments = "{\"command\": \"cat file\"}";
+    hutch_workspace *workspace;
+    TRY(hutch_sandbox_open(&box, "warm", NULL, NULL, &error));
+    TRY(hutch_file_write(box, "file", "text", 4, NULL, &error));
+    TRY(hutch_file_read(box, "file", count_bytes, NULL, &error));
+    TRY(hutch_process_spawn(box, COMMAND(.command = "true"), &process, &error));
+    TRY(hutch_process_wait(box, process, 0, NULL, NULL, &error));
+    TRY(hutch_sandbox_exec(box,
+                           COMMAND(.command = "cat; echo $A", .env = WORDS("A=call"),
+                                   .stdin_data = "in ", .stdin_length = 3),
+                           &result, &error));
+    TRY(hutch_workspace_new(&workspace, box, &error));
+    int code = hutch_workspace_call(workspace, "execute_command", arguments, strlen(arguments),
+                                    NULL, &answer, &error);
+    hutch_workspace_free(workspace);
+    return code;
+}
+
+static void check_work(bool succeeded)
+{
+    if (result)
+        assert_string_equal(out(result), "in call\n");
+    if (succeeded && !answer->is_error)
+        assert_string_equal(answer->text, "text\n[Exit code 0]");
+    assert_true(!succeeded || file_bytes == 4);
+    hutch_result_free(result);
+    hutch_tool_result_free(answer);
+    hutch_sandbox_free(box);
+    result = NULL, answer = NULL, box = NULL, file_bytes = 0;
+}
+
+TEST(allocation_fails_in_commands_processes_and_files)
+{
+    start(sandbox_from("{'id': 'warm', 'network': 'none'}"));
+    fail_each(work, check_work);
+    assert_true(container_runs("warm"));
+}
+
+static int destroy(void)
+{
+    return hutch_sandbox_destroy(box, 0, NULL, &error);
+}
+
+static void check_destroyed(bool succeeded)
+{
+    if (!succeeded)
+        assert_ok(destroy());
+    assert_false(container_exists("doomed"));
+    start(box = sandbox_from("{'id': 'doomed', 'network': 'none'}"));
+}
+
+TEST(allocation_fails_in_a_destroy)
+{
+    check_destroyed(true);
+    fail_each(destroy, check_destroyed);
+    box = NULL;
+}

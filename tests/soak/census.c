@@ -1,0 +1,35 @@
+#include "soak/census.h"
+
+#include <malloc.h>
+
+#include "support/test.h"
+
+#define GUESTS "grep -lsF \"$HUTCH_TEST_DIR\" $(pgrep '^hutch-' | sed 's|.*|/proc/&/mountinfo|') -"
+
+static long number_from(const char *line)
+{
+    FILE *pipe = popen(line, "r");
+    char digits[32] = "";
+    assert_non_null(fgets(digits, sizeof(digits), pipe));
+    pclose(pipe);
+    return strtol(digits, NULL, 10);
+}
+
+struct census census_take(void)
+{
+    return (struct census){
+        number_from("ls /proc/$PPID/fd | wc -l"),
+        (long)(mallinfo2().uordblks >> 10),
+        number_from(
+            "(" GUESTS
+            " </dev/null; pgrep --ns $PPID --nslist net '^(slirp4netns|runc|crun|hutch)') | wc -l"),
+        number_from("wc -l </proc/self/mountinfo"),
+        number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
+    };
+}
+
+long census_sandbox_kib(void)
+{
+    return number_from(GUESTS " </dev/null | sed s/mountinfo/smaps_rollup/ | xargs cat | "
+                              "awk '/^Pss_Anon:/ { sum += $2 } END { print sum }'");
+}
