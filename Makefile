@@ -97,9 +97,8 @@ test-all: test test-slow test-engines test-cross test-node test-sanitize test-th
 	@$(call suites,build/sanitize,whole-asan)
 
 bench: developer npm
-	@tests/with_rig.sh embedded build bench/run.sh
-	@scripts/deps.sh engines
-	@for rig in docker podman kubernetes; do tests/with_rig.sh $$rig build bench/run.sh || exit; done
+	@scripts/deps.sh engines bench
+	@bench/run.sh build
 
 lint: developer npm
 	@scripts/deps.sh lint

@@ -79,8 +79,10 @@ suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
 suite(contract-kubernetes kubernetes "whole;whole-asan" ${contract})
 suite(cluster-core-kubernetes kubernetes engines "${here}/kubernetes/cluster_test.sh"
       test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
-      test_restricted_pod_security test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
+      test_restricted_pod_security test_the_manuals_commands
+      test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
 script_suites(kubernetes kubernetes whole)
+script_suites(manual docker engines)
 script_suites(cross docker cross)
 
 set(node "${here}/node/run.sh")

@@ -39,7 +39,7 @@ static inline void hutch__free_variable(void *variable)
 }
 
 #define HUTCH_TAKE(pointer) ((__typeof__(pointer))hutch__take(&(pointer)))
-#define HUTCH_CLEANUP(function) __attribute__((cleanup(function)))
+#define HUTCH_CLEANUP(function) __attribute__((cleanup(function), unused))
 #define HUTCH_AUTO_FREE HUTCH_CLEANUP(hutch__free_variable)
 #define HUTCH_AUTO_CLOSE HUTCH_CLEANUP(hutch__close)
 

@@ -55,8 +55,7 @@ static struct hutch__link *lock(struct hutch__link *link)
 }
 
 /* Until the end of the scope. */
-#define HOLD_LOCK(link)                                                                            \
-    HUTCH_CLEANUP(unlock) __attribute__((unused)) struct hutch__link *held = lock(link)
+#define HOLD_LOCK(link) HUTCH_CLEANUP(unlock) struct hutch__link *held = lock(link)
 
 static void wake(struct hutch__stream *stream)
 {

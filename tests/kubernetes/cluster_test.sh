@@ -4,6 +4,10 @@
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../support/engines.sh"
 
+project=$(cd "$(dirname "$0")/../.." && pwd)
+# shellcheck source=tests/support/manual.sh
+. "$project/tests/support/manual.sh"
+
 admin() { "$HUTCH_TEST_RIG" admin "$@"; }
 pod() { admin get pod box-0 -o json | jq -cr "$1"; }
 objects() { admin get statefulsets,pods,secrets,networkpolicies,pvc -o name "$@"; }
@@ -67,8 +71,8 @@ END
 
 test_namespace_and_context_are_remembered() {
     "$HUTCH_TEST_RIG" add_namespace other
-    hutch start --id one --image "$busybox" --storage none --namespace other
-    hutch start --id two --image "$busybox" --storage none --context other
+    hutch start --id one --image "$busybox" --storage none --namespace other >/dev/null
+    hutch start --id two --image "$busybox" --storage none --context other >/dev/null
     same "$(hutch list --json) $(hutch list --json --namespace other | jq length)" "[] 2"
     same "$(hutch exec one -- hostname) $(hutch exec two -- hostname)" "one-0 two-0"
     hutch destroy one
@@ -94,11 +98,18 @@ test_a_start_that_cannot_succeed_gives_the_clusters_reason() {
     has_no_objects -n small
 }
 
+test_the_manuals_commands() {
+    kubectl() { (cd "$project" && admin "${@/#YOU/system:serviceaccount:sandboxes:default}"); }
+    eval "$(block docs/kubernetes.md 1)" >/dev/null
+    has "$(eval "$(block docs/kubernetes.md 2 | sed "s|debian:12|$busybox|")")" running
+    has_no_objects -n agents
+}
+
 test_restricted_pod_security() {
     "$HUTCH_TEST_RIG" add_namespace strict
     admin label namespace strict pod-security.kubernetes.io/enforce=restricted >/dev/null
     refused "violates PodSecurity" hutch start --image "$busybox" --namespace strict
-    same "$(hutch run --image "$busybox" --namespace strict -u 1000:1000 --cap-drop ALL -- 'touch mine && id -G')" 1000
+    same "$(hutch run --image "$busybox" --namespace strict -u 1000:1000 --cap-drop ALL -- 'touch mine && id -u')" 1000
 }
 
 test_deleted_pod_fails_the_command_and_keeps_the_working_directory() {

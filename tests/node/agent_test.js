@@ -10,7 +10,7 @@ import { Workspace } from '@mastra/core/workspace';
 import { MastraEditor } from '@mastra/editor';
 
 import { scriptedModel } from './model.js';
-import { box, containers, image, onApple, outputOf, readmeBlock, scratch } from './support.js';
+import { block, box, containers, image, onApple, outputOf, scratch } from './support.js';
 
 const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
 const hydrate = (config) =>
@@ -49,11 +49,16 @@ test('an agent runs node, and starts, reads and kills a server', async (t) => {
   assert.deepEqual(containers(), []);
 });
 
-test("the README's example runs", () => {
+test("the manual's examples run", () => {
   const model = `(await import('./model.js')).scriptedModel([() => ['execute_command', { command: 'node --version' }]])`;
   const options = JSON.stringify({ image, ...withNode }).slice(1, -1);
-  writeFileSync('example.js', readmeBlock('ts').replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
-  assert.ok(execFileSync('node', ['example.js'], { encoding: 'utf8' }).includes(process.version));
+  const run = (page, n) => {
+    writeFileSync('example.js', block(page, n).replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
+    return execFileSync('node', ['example.js'], { encoding: 'utf8' });
+  };
+  assert.ok(run('README.md', 3).includes(process.version));
+  assert.equal(run('mastra.md', 1) + run('mastra.md', 2), '');
+  if (onApple) assert.equal(run('from-apple.md', 1), '/workspace\n\n');
   assert.deepEqual(containers(), []);
 });
 

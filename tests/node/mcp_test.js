@@ -7,7 +7,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Client as OlderClient } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as OlderTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 
-import { cli, containers, countSleeps, envWithHutch, eventually, image, rawServer, readmeBlock, scratch } from './support.js';
+import { block, cli, containers, countSleeps, envWithHutch, eventually, image, rawServer, scratch } from './support.js';
 
 const me = { name: 'test', version: '1' };
 const clients = {
@@ -76,7 +76,7 @@ for (const [name, make] of Object.entries(clients)) {
 test("the README's config mounts a project", async (t) => {
   const project = scratch();
   writeFileSync(`${project}/in`, 'text');
-  const config = readmeBlock('json').replace('/path/to/project', project).replace('node:22-slim', image);
+  const config = block('README.md', 2).replace('/path/to/project', project).replace('node:22-slim', image);
   const { fields } = await connect(t, clients['sdk 1'], JSON.parse(config).mcpServers.hutch);
   await fields('execute_command', { command: 'cp in out' });
   assert.equal(readFileSync(`${project}/out`, 'utf8'), 'text');

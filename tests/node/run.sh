@@ -11,7 +11,7 @@ echo '{"type": "module"}' >package.json
 npm install --offline --legacy-peer-deps --no-audit --no-fund --loglevel=error \
     "$HUTCH_TEST_BUILD"/hutch-mastra-*.tgz >/dev/null
 ln -s "$root"/packages/mastra/node_modules/{@mastra,@modelcontextprotocol} node_modules
-cp "$root"/{tests/node,bench}/*.js "$root"/{README.md,docs/serve.md,examples/serve_client.py} .
+cp "$root"/{tests/node,bench}/*.js "$root"/{README.md,docs/{serve,mastra,from-apple}.md,examples/serve_client.py} .
 
 export HUTCH_TEST_PATH=$PATH MASTRA_TELEMETRY_DISABLED=1 MASTRA_OFFLINE=1
 PATH=$(tr : '\n' <<<"$PATH" | while read -r place; do [ -e "$place/hutch" ] || printf %s: "$place"; done)

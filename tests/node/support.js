@@ -17,7 +17,8 @@ export const scratch = () => mkdtempSync(`${HUTCH_TEST_DIR}/node-`);
 export const rig = (...words) => execFileSync(HUTCH_TEST_RIG, words, { env: envWithHutch, encoding: 'utf8' });
 export const cli = (...words) => execFileSync(hutch, words, { encoding: 'utf8', stdio: 'pipe' });
 export const containers = () => rig('names').split('\n').filter(Boolean);
-export const readmeBlock = (language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(readFileSync('README.md', 'utf8'))[1];
+/** The text of a page's nth block of code. */
+export const block = (page, n) => readFileSync(page, 'utf8').split(/^```.*\n/m)[2 * n - 1];
 
 /** A sandbox that is destroyed after the test. */
 export function box(t, options) {

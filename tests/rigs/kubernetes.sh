@@ -92,7 +92,6 @@ add_namespace() {
 } >/dev/null
 
 up() {
-    [ ! -e /sys/fs/cgroup/cgroup.controllers ] || { echo "The Kubernetes rig needs cgroup v1" >&2 && return 1; }
     serve_test_images | tee "$HUTCH_TEST_DIR/settings"
     # shellcheck source=/dev/null
     . "$HUTCH_TEST_DIR/settings"

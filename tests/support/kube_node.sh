@@ -5,25 +5,37 @@
 set -eu
 cd "$1"
 
+is_v2() { [ "$(wc -l </proc/self/cgroup)" = 1 ]; }
 hierarchies() { cut -d: -f2,3 /proc/self/cgroup | sed 's/^name=//; s/^:/unified:/'; }
 
 # A child of each of our cgroups becomes the root that the kubelet sees.
 isolate() {
     local hierarchy own child
-    for hierarchy in $(hierarchies); do
+    # On cgroup v2 systemd lends a scope instead.
+    if is_v2 && [ -z "${IN_SCOPE-}" ]; then
+        IN_SCOPE=1 exec systemd-run --quiet --collect --scope --property=Delegate=yes "$0" "$PWD"
+    fi
+    for hierarchy in $(is_v2 || hierarchies); do
         own=/sys/fs/cgroup/${hierarchy/:/}
         child=$own/$CGROUP_NAME
         mkdir "$child"
         if [[ $hierarchy == cpuset:* ]]; then cp "$own"/cpuset.{cpus,mems} "$child"; fi
         echo $$ >"$child/cgroup.procs"
     done
-    exec unshare --mount --pid --cgroup --uts --ipc --fork --kill-child --mount-proc "$0" "$PWD"
+    exec unshare --mount --cgroup "$0" "$PWD" enter
 }
 
 mount_cgroups() {
     local controllers
     umount --recursive /sys
     mount -t sysfs -o ro sysfs /sys
+    if is_v2; then
+        # Only a cgroup with no process of its own can hand its controllers down.
+        mount -t cgroup2 cgroup /sys/fs/cgroup
+        mkdir /sys/fs/cgroup/node
+        echo $$ >/sys/fs/cgroup/node/cgroup.procs
+        return
+    fi
     mount -t tmpfs cgroups /sys/fs/cgroup
     cut -d: -f2 /proc/self/cgroup | while read -r controllers; do
         set -- -t cgroup -o "${controllers/#name=/none,name=}"
@@ -65,6 +77,10 @@ keep_api_server() {
     done
 }
 
+if [ "${2-}" = enter ]; then
+    mount_cgroups
+    exec unshare --pid --uts --ipc --fork --kill-child --mount-proc "$0" "$PWD"
+fi
 [ $$ = 1 ] || isolate
 hostname node
 mount --bind "$PWD" "$PWD"
@@ -72,7 +88,6 @@ cd "$PWD"
 mount -o remount,bind,ro /
 for fixed in /run /var/lib /var/log; do mount -t tmpfs "$fixed" "$fixed"; done
 guard_kernel_settings
-mount_cgroups
 mount --make-rshared /
 export HOME=$PWD TMPDIR=/run KUBECONFIG=$PWD/admin.json
 

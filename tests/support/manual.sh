@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2154 # the suite sets $project
+
+# block PAGE N: the text of a page's Nth block of code.
+block() {
+    awk -v wanted="$2" '/^```/ { inside = !inside; count += inside; next } inside && count == wanted' "$project/$1" | grep ''
+}
