@@ -117,7 +117,8 @@ foreach(corpus ${corpora})
 endforeach()
 
 test_program(allocations hutch_static support/sandboxes.c faults/allocation_test.c)
-target_link_options(allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup)
+target_link_options(allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup
+                    LINKER:--wrap=json_loadb,--wrap=json_loads)
 suite(allocations-some embedded sanitize env STRIDE=17 $<TARGET_FILE:allocations>)
 suite(allocations-all embedded whole-asan $<TARGET_FILE:allocations>)
 

@@ -12,7 +12,7 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
     json_error_t problem;
     json_auto_t *value =
         json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    if (!value && json_error_code(&problem) == json_error_out_of_memory)
+    if (!value && (!*problem.text || json_error_code(&problem) == json_error_out_of_memory))
         return hutch__fail_memory(err);
     if (!value) {
         char *quotation = strstr(problem.text, " near '");
@@ -47,10 +47,24 @@ int hutch__json_save(const char *path, const json_t *value, hutch_error **err)
     return hutch__file_replace(path, text, strlen(text), 0600, err);
 }
 
+static int gather(const char *bytes, size_t length, void *text)
+{
+    hutch__buf_append(text, bytes, length);
+    return 0;
+}
+
+/* json_dumps() can lose a key's text, and succeed, when it runs out of memory. */
+char *hutch__json_dumps(const json_t *value, size_t flags)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    return value && json_dump_callback(value, gather, &text, flags | JSON_ENCODE_ANY) == 0
+               ? hutch__buf_take(&text)
+               : NULL;
+}
+
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err)
 {
-    *out =
-        value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    *out = hutch__json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15));
     return *out ? 0 : hutch__fail_memory(err);
 }
 
@@ -59,4 +73,11 @@ json_t *hutch__json_text(const char *bytes, size_t length)
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch__text_append_utf8(&text, bytes, length);
     return text.failed ? NULL : json_stringn(hutch__buf_text(&text), text.length);
+}
+
+json_t *hutch__json_copy(const json_t *value)
+{
+    json_auto_t *copy = json_is_array(value) ? json_array() : json_object();
+    int r = (json_is_array(value) ? json_array_extend : json_object_update)(copy, (json_t *)value);
+    return r < 0 ? NULL : HUTCH_TAKE(copy);
 }

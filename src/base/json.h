@@ -13,6 +13,10 @@ int hutch__json_load(const char *path, json_t **out, hutch_error **err);
 /* Replaces a private file atomically. NULL, here and below, is a value that ran out of memory. */
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
+/* With jansson's flags. NULL without memory. */
+char *hutch__json_dumps(const json_t *value, size_t flags);
+/* Shallow, of an object or an array. json_copy() leaves members out when it runs out of memory. */
+json_t *hutch__json_copy(const json_t *value);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);
 

@@ -9,7 +9,7 @@ static json_t *cell(const json_t *value)
 {
     if (json_is_string(value))
         return json_deep_copy(value);
-    HUTCH_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    HUTCH_AUTO_FREE char *text = hutch__json_dumps(value, JSON_REAL_PRECISION(15));
     return json_string(text);
 }
 

@@ -61,7 +61,7 @@ int print_json(json_t *value, hutch_error **err)
 {
     json_auto_t *owned = value;
     size_t layout = isatty(STDOUT_FILENO) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : JSON_COMPACT;
-    HUTCH_AUTO_FREE char *text = json_dumps(owned, layout | JSON_REAL_PRECISION(15));
+    HUTCH_AUTO_FREE char *text = hutch__json_dumps(owned, layout | JSON_REAL_PRECISION(15));
     if (!text)
         return hutch__fail_memory(err);
     progress_end();

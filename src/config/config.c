@@ -54,7 +54,7 @@ static int lay_over(json_t *values, const struct hutch__option *option, json_t *
                     hutch_error **err)
 {
     json_t *old = json_object_get(values, option->public.key);
-    json_auto_t *merged = json_is_object(old) ? json_copy(old) : json_incref(value);
+    json_auto_t *merged = json_is_object(old) ? hutch__json_copy(old) : json_incref(value);
     if (json_is_object(old) && option->type == HUTCH_TYPE_VOLUMES)
         drop_displaced(merged, value);
     if ((json_is_object(old) && json_object_update(merged, value) < 0) ||
@@ -90,7 +90,7 @@ static int load_option(json_t *values, const json_t *object, const char *key, un
 int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
                        hutch_error **err)
 {
-    json_auto_t *draft = json_copy(config->values);
+    json_auto_t *draft = hutch__json_copy(config->values);
     if (!draft || !object)
         return hutch__fail_memory(err);
     const char *key;
@@ -137,7 +137,7 @@ static int add_entry(json_t *values, const struct hutch__option *option, json_t 
                            "option '%s': '%s' is given twice, and a host path has one place "
                            "inside; keep one",
                            key, name);
-    json_auto_t *grown = json_copy(old);
+    json_auto_t *grown = hutch__json_copy(old);
     if ((name ? json_object_update(grown, entry) : json_array_extend(grown, entry)) < 0 ||
         json_object_set(values, key, grown) < 0)
         return hutch__fail_memory(err);

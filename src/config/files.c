@@ -58,7 +58,7 @@ static int read_env_line(hutch_config *config, char *line, hutch_error **err)
         line += strlen("export") + strspn(line + strlen("export"), " ");
     size_t name_length = strcspn(line, "=");
     if (!line[name_length]) {
-        while (line[name_length - 1] == ' ' || line[name_length - 1] == '\t')
+        while (name_length && strchr(" \t", line[name_length - 1]))
             line[--name_length] = '\0';
         /* Not named, since the line may be the rest of a secret. */
         if (!getenv(line))

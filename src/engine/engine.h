@@ -31,6 +31,7 @@ struct hutch__container {
     const char *image;      /* these two stand in for a manifest, and may be NULL */
     const char *working_dir;
     bool running;
+    bool pending;          /* not running, but about to without our help */
     size_t mounted_guests; /* one for each CPU that it may run on */
 };
 
@@ -65,6 +66,8 @@ enum {
     HUTCH_ENGINE_READS_MOUNTS = 1 << 2,
     /* Only hutch makes its containers, so no rival can take a name. */
     HUTCH_ENGINE_IS_PRIVATE = 1 << 3,
+    /* Clients on other machines use its containers, and a call may fail while they run on. */
+    HUTCH_ENGINE_IS_REMOTE = 1 << 4,
 };
 
 enum {

@@ -123,7 +123,9 @@ static int add_in_order(void *context, const struct hutch__container *container,
     const char *id = container->document ? hutch__container_owner(container) : container->name;
     if (!id)
         return 0;
-    hutch_status status = container->running ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
+    hutch_status status = container->running   ? HUTCH_STATUS_RUNNING
+                          : container->pending ? HUTCH_STATUS_STARTING
+                                               : HUTCH_STATUS_STOPPED;
     json_auto_t *options = hutch__options_of(&listing->call, container, id);
     if (!container->document)
         json_object_del(options, "image");

@@ -149,14 +149,20 @@ static int locate(struct search *search, hutch_error **err)
     if (!*search->name.text)
         HUTCH_TRY(call->engine->list(call, match_label, search, err));
     if (!*search->name.text)
-        HUTCH_TRY(try_name(search, search->wanted, true, err));
+        HUTCH_TRY(try_name(search,
+                           call->engine->name_container
+                               ? call->engine->name_container(search->wanted).text
+                               : search->wanted,
+                           true, err));
     if (!*search->name.text && call->engine->tidy)
         call->engine->tidy(call);
     if (!*search->name.text)
         return hutch__fail(
             err, HUTCH_ENOT_FOUND,
-            "there is no sandbox '%.200s' on the %s engine; `hutch list` shows those that exist",
-            search->wanted, call->engine->name);
+            "there is no sandbox '%.200s' on the %s engine%s; `hutch list` shows those that exist",
+            search->wanted, call->engine->name,
+            call->engine->capabilities & HUTCH_ENGINE_IS_REMOTE ? ", in this namespace and context"
+                                                                : "");
     if (search->container.document && !hutch__container_owner(&search->container))
         return hutch__fail(err, HUTCH_ENOT_OWNED,
                            "the container '%s' lacks a sandbox's labels, so hutch leaves it alone; "

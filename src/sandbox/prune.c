@@ -6,7 +6,7 @@
 static bool is_abandoned(const struct hutch__container *container)
 {
     return hutch__container_owner(container) && hutch__container_is_ephemeral(container) &&
-           !container->running;
+           !container->running && !container->pending;
 }
 
 static int note_abandoned(void *names, const struct hutch__container *container, hutch_error **err)

@@ -20,6 +20,29 @@ json_t *hutch__record_read(const char *home, const char *id)
     return whole ? HUTCH_TAKE(record) : NULL;
 }
 
+static const char *const place_keys[] = { "namespace", "context" };
+
+bool hutch__record_is_of(const json_t *record, const struct hutch__call *call)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(place_keys); i++)
+        if (strcmp(hutch__json_string_or(json_object_get(record, "options"), place_keys[i], ""),
+                   hutch__json_string_or(call->options, place_keys[i], "")) != 0)
+            return false;
+    return strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0;
+}
+
+json_t *hutch__record_place(const json_t *record, const json_t *options)
+{
+    json_auto_t *placed = hutch__json_copy(options);
+    for (size_t i = 0; i < HUTCH_COUNT(place_keys); i++) {
+        json_t *value = json_object_get(json_object_get(record, "options"), place_keys[i]);
+        json_object_del(placed, place_keys[i]);
+        if (value && json_object_set(placed, place_keys[i], value) < 0)
+            return NULL;
+    }
+    return HUTCH_TAKE(placed);
+}
+
 static json_t *compose(const hutch_sandbox *sandbox)
 {
     return json_pack("{ssssssso}", "id", hutch_sandbox_id(sandbox), "engine", sandbox->engine->name,
@@ -50,7 +73,7 @@ void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name)
 {
     json_auto_t *record = hutch__record_read(call->home.text, id);
-    if (!record || (strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0 &&
+    if (!record || (hutch__record_is_of(record, call) &&
                     strcmp(hutch__json_string(record, "containerName"), container_name) == 0))
         hutch__file_remove(record_path(call->home.text, id).text);
 }

@@ -12,3 +12,7 @@ int hutch__record_save(const hutch_sandbox *sandbox, const char *home, hutch_err
 /* Only if the record is about this container. */
 void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name);
+/* Whether it is of the call's engine, namespace and context. */
+bool hutch__record_is_of(const json_t *record, const struct hutch__call *call);
+/* A copy of `options` with the record's namespace and context. */
+json_t *hutch__record_place(const json_t *record, const json_t *options);

@@ -55,7 +55,7 @@ static void warn(const hutch_sandbox *sandbox, const hutch_config *config)
 {
     if (!config || !sandbox->callbacks.on_warning)
         return;
-    json_auto_t *warnings = json_copy(config->warnings);
+    json_auto_t *warnings = hutch__json_copy(config->warnings);
     hutch__volumes_warn(sandbox->options, config->files, warnings);
     size_t i;
     json_t *warning;

@@ -43,6 +43,15 @@ static bool is_guests_fault(int code)
     return code == HUTCH_EENGINE_FAILED || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE;
 }
 
+/* A cluster restarts a container by itself, and that must still end with its owner. */
+static unsigned rejoining(const struct start *start)
+{
+    return strcmp(start->sandbox->owned_id, start->container.id) == 0 &&
+                   start->call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE
+               ? HUTCH_CONNECT_OWNED
+               : 0;
+}
+
 /* Without the lock, a failure may only mean that someone else is stopping the container. */
 static int join_quickly(struct start *start, hutch_error **err)
 {
@@ -52,8 +61,8 @@ static int join_quickly(struct start *start, hutch_error **err)
     if (!start->container.running || hutch__route_exists(&start->route))
         return 0;
     HUTCH_AUTO(hutch_error) problem = NULL;
-    if (hutch__route_by_link(&start->call, &start->container, 0, &start->route, &problem) ==
-        HUTCH_EDEADLINE)
+    if (hutch__route_by_link(&start->call, &start->container, rejoining(start), &start->route,
+                             &problem) == HUTCH_EDEADLINE)
         start->no_guest = HUTCH_TAKE(problem);
     return 0;
 }
@@ -92,7 +101,7 @@ static int reach(struct start *start, unsigned flags, hutch_error **err)
     return !stopped ? r : hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
 }
 
-/* One id under two names would leave `hutch exec ID` to guess. */
+/* One id under two names, or in two namespaces, would leave `hutch exec ID` to guess. */
 static int refuse_second_name(struct start *start, hutch_error **err)
 {
     const char *id = hutch_sandbox_id(start->sandbox);
@@ -104,10 +113,19 @@ static int refuse_second_name(struct start *start, hutch_error **err)
     if (!record || strcmp(hutch__json_string(record, "engine"), call->engine->name) != 0)
         return 0;
     HUTCH_AUTO_CONTAINER(other);
-    HUTCH_TRY(call->engine->find(call, hutch__json_string(record, "containerName"), &other, err));
+    json_auto_t *options = hutch__record_place(record, call->options);
+    struct hutch__call there = *call;
+    if (!(there.options = options))
+        return hutch__fail_memory(err);
+    HUTCH_TRY(call->engine->find(&there, hutch__json_string(record, "containerName"), &other, err));
     const char *owner = hutch__container_owner(&other);
     if (!owner || strcmp(owner, id) != 0)
         return 0;
+    if (!hutch__record_is_of(record, call))
+        return hutch__fail(
+            err, HUTCH_ECONFIG_MISMATCH,
+            "it exists in another namespace or context; give those that `hutch info` "
+            "shows, or choose another id");
     return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
                        "it exists with another name; give the name '%s', or destroy it and create "
                        "it again",
@@ -153,6 +171,8 @@ static int boot(struct start *start, hutch_error **err)
     struct hutch__container *container = &start->container;
     bool owned = start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
                  hutch__container_is_ephemeral(container);
+    snprintf(start->sandbox->owned_id, sizeof(start->sandbox->owned_id), "%s",
+             owned ? container->id : "");
     struct hutch__transport transport = { HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     container->running = true;
@@ -164,6 +184,16 @@ static int boot(struct start *start, hutch_error **err)
     return r == HUTCH_ELINK_LOST ? explain_death(start, err) : r;
 }
 
+/* By a client that shares no lock with us. */
+static bool may_be_in_use(const struct start *start, const struct hutch__call *call)
+{
+    HUTCH_AUTO_CONTAINER(now);
+    if (start->outcome != HUTCH_CREATED)
+        return true;
+    return !hutch__container_is_ephemeral(&start->container) &&
+           (call->engine->find(call, start->container.name, &now, NULL) < 0 || now.running);
+}
+
 /* Not cancellable, since a cancel is one of the things that it cleans up after. */
 static void undo(const struct start *start)
 {
@@ -172,6 +202,8 @@ static void undo(const struct start *start)
     call.cancel = NULL;
     bool removes =
         start->outcome == HUTCH_CREATED && hutch__json_flag(sandbox->options, "deleteOnDestroy");
+    if (call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE && may_be_in_use(start, &call))
+        return;
     if (call.engine->stop(&call, &start->container, 0, NULL) == 0 && removes &&
         call.engine->remove(&call, &start->container, NULL) == 0)
         hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
@@ -188,9 +220,10 @@ static int update_record(const struct start *start, hutch_error **err)
 static int bring_up_locked(struct start *start, hutch_error **err)
 {
     struct hutch__container *container = &start->container;
+    start->outcome = HUTCH_CONNECTED;
     HUTCH_TRY(find(start, err));
     if (container->running) {
-        int r = reach(start, 0, err);
+        int r = reach(start, rejoining(start), err);
         if (r != HUTCH_ELINK_LOST)
             return r < 0 ? r : update_record(start, err);
         hutch__error_clear(err);

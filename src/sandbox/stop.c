@@ -57,7 +57,7 @@ static bool has_unwatched_commands(const struct hutch__call *call,
     if (!container->running)
         return false;
     if (hutch__route_by_link(call, container, 0, &route, NULL) < 0)
-        return true;
+        return !(call->engine->capabilities & HUTCH_ENGINE_IS_REMOTE);
     const struct hutch__hello *now = hutch__link_peer(route.link);
     return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
 }
@@ -81,8 +81,12 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
         return 0;
     container.name = name;
-    if (container.document || damaged)
-        HUTCH_TRY(stop(sandbox, &call, &container, how->forces, err));
+    r = container.document || damaged ? stop(sandbox, &call, &container, how->forces, err) : 0;
+    /* A cluster finishes a deletion by itself, once a lost node is back or gone. */
+    if (r < 0 &&
+        !(r == HUTCH_EDEADLINE && deletes && call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE))
+        return r;
+    hutch__error_clear(err);
     hutch__sandbox_set_route(sandbox, NULL);
     hutch__child_clear(&sandbox->tether);
     if (deletes && (container.document || damaged))

@@ -23,6 +23,26 @@ WRAP(calloc, (size_t count, size_t size), (count, size))
 WRAP(realloc, (void *old, size_t size), (old, size))
 WRAP(strdup, (const char *text), (text))
 WRAP(strndup, (const char *text, size_t size), (text, size))
+/* jansson's parser drops characters when it cannot grow a token, so here it fails only as a whole.
+ */
+json_t *__real_json_loadb(const char *text, size_t length, size_t flags, json_error_t *problem);
+json_t *__wrap_json_loadb(const char *text, size_t length, size_t flags, json_error_t *problem)
+{
+    if (problem)
+        *problem = (json_error_t){ 0 };
+    if (is_refused())
+        return NULL;
+    long left = until_failure;
+    until_failure = -1;
+    json_t *value = __real_json_loadb(text, length, flags, problem);
+    until_failure = left;
+    return value;
+}
+
+json_t *__wrap_json_loads(const char *text, size_t flags, json_error_t *problem)
+{
+    return __wrap_json_loadb(text, strlen(text), flags, problem);
+}
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
 /* `check` then looks at the outcome, with memory to spare. */

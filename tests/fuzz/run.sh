@@ -15,6 +15,6 @@ for target in "${@##*/}"; do
     while read -r input; do base64 -d <<<"$input" >"found/$target/seed$((count += 1))"; done <"$here/corpus/$target"
     echo "$target"
     "./fuzz_$target" -max_total_time="$seconds" -max_len=8192 -timeout=20 "found/$target" 2>"$target.log" ||
-        { tail -n 60 "$target.log" && exit 1; }
+        { grep -v '^#[0-9]' "$target.log" | tail -n 60 && exit 1; }
     grep DONE "$target.log"
 done

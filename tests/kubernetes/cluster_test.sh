@@ -25,7 +25,8 @@ test_options_reach_the_pod_as_text() {
         "sleep 999 CapEff: 0000000000000001 NoNewPrivs: 1 Seccomp: 2"
     inside '[ ! -e /var/run/secrets ]'
     same "$(hutch info --json 'My box!' | jq -c '.resources | [.cpuCores, .memoryMB]')" "[0.5,256]"
-    same "$(pod '[.metadata.labels.team, .metadata.annotations.note, .spec.runtimeClassName, .spec.enableServiceLinks]')" '["a","a, b","plain",false]'
+    same "$(pod '[.metadata.labels.team, .spec.runtimeClassName, .spec.enableServiceLinks]')" '["a","plain",false]'
+    same "$(admin get statefulset box -o jsonpath='{.metadata.annotations.note}')" "a, b"
     same "$(admin get pvc -o jsonpath='{..spec.resources.requests.storage}')" 1Gi
     lacks "$(admin get statefulsets,pods -o json)" hunter2
 }
@@ -38,7 +39,9 @@ test_network_none_is_a_policy_and_storage_none_a_scratch_directory() {
     has "$(hutch instructions box)" "no file survives"
     inside touch lost
     hutch stop box
+    admin delete networkpolicies,configmaps --all >/dev/null
     same "$(inside ls)" ""
+    has "$(objects)" networkpolicy
     hutch destroy box
     has_no_objects
 }
@@ -74,6 +77,8 @@ test_namespace_and_context_are_remembered() {
     hutch start --id one --image "$busybox" --storage none --namespace other >/dev/null
     hutch start --id two --image "$busybox" --storage none --context other >/dev/null
     same "$(hutch list --json) $(hutch list --json --namespace other | jq length)" "[] 2"
+    refused "no sandbox" hutch info --namespace sandboxes one
+    refused "another namespace" hutch start --id one --image "$busybox" --storage none
     same "$(hutch exec one -- hostname) $(hutch exec two -- hostname)" "one-0 two-0"
     hutch destroy one
     hutch destroy two
@@ -149,6 +154,43 @@ test_clients_with_no_state_in_common_make_one_sandbox() {
     for i in "${clients[@]}"; do wait "$i"; done
     same "$(objects | cut -d/ -f1 | xargs)" "statefulset.apps pod secret persistentvolumeclaim"
     same "$(inside 'echo $A')" b
+}
+
+# flaky PATTERN: a kubectl that fails for such words while the file "fails" exists, and removes that
+# file unless it says "always".
+flaky() {
+    printf '#!/bin/sh\ncase "$*" in %s) if [ -e %q ]; then grep -q always %q || rm %q; echo etcdserver: leader changed >&2; exit 1; fi; esac\nexec kubectl "$@"\n' \
+        "$1" "$PWD"/fails{,,} >flaky
+    chmod +x flaky
+}
+
+test_passing_failures_harm_no_sandbox() {
+    flaky 'get\ statefulset*'
+    box --container-binary ./flaky &
+    eventually admin get statefulset box
+    touch fails
+    wait $!
+    [ ! -e fails ]
+    local pid client
+    flaky 'exec*'
+    pid=$(hutch spawn box -- cat)
+    hutch exec box -- 'echo up; sleep 600' >printed 2>/dev/null &
+    client=$!
+    eventually grep up printed
+    echo always >fails
+    kill "$(pgrep -P $client)"
+    run wait $client
+    rm fails
+    same "$status $(echo alive | hutch attach box "$pid")" "125 alive"
+}
+
+test_prune_spares_anothers_run_that_is_still_starting() {
+    hutch run --id box --image "$busybox" --cpus 4000 -- true 2>/dev/null &
+    eventually admin get pod box-0
+    lacks "$(HUTCH_HOME=$PWD/other hutch prune)" box
+    kill $!
+    wait $! || true
+    has_no_objects
 }
 
 test_an_interrupted_creation_is_finished_with_its_policy() {

@@ -15,7 +15,7 @@ def output(*words, feed=""):
 
 def without_names(declaration):
     """A parameter can be renamed."""
-    return re.sub(r"(?<=[\w*] |.\*)(?!void\))\w+(\[\w*\])?(?=[,)])", "", declaration)
+    return re.sub(r"(?<=[\w*] |.\*)(?<!\(\*)(?!void\))\w+(\[\w*\])?(?=[,)])", "", declaration)
 
 
 def c_api(header):

@@ -111,8 +111,8 @@ static int compose(struct attempt *attempt, hutch_error **err)
                    dialect->add_bind(words, attempt->guest.text, HUTCH_GUEST_MOUNT, true);
 
     /* Apple's own time is in whole seconds, which would leave the order of a listing to chance. */
-    json_auto_t *manifest = json_copy(creation->blueprint->manifest);
-    creation->labels = json_copy(creation->blueprint->labels);
+    json_auto_t *manifest = hutch__json_copy(creation->blueprint->manifest);
+    creation->labels = hutch__json_copy(creation->blueprint->labels);
     if (json_object_set_new(manifest, "createdAt", json_string(hutch__timestamp_now().text)) < 0 ||
         json_object_update_new(creation->labels,
                                json_pack("{sssoss}", HUTCH_ATTEMPT_LABEL, attempt->mark.text,

@@ -7,8 +7,7 @@
 
 json_t *hutch__label_encode(const json_t *value)
 {
-    HUTCH_AUTO_FREE char *text =
-        json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    HUTCH_AUTO_FREE char *text = hutch__json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
     HUTCH_AUTO_BUF struct hutch__buf out = { .failed = !text };
     for (const char *c = text; c && *c; c++)
         hutch__buf_append(&out, *c == '=' ? "\\u003d" : c, *c == '=' ? 6 : 1);
@@ -39,7 +38,8 @@ static json_t *read_manifest(const json_t *labels)
 int hutch__container_from(const struct hutch__sighting *sighting, struct hutch__container *out,
                           hutch_error **err)
 {
-    json_t *labels = json_is_object(sighting->labels) ? json_copy(sighting->labels) : json_object();
+    json_t *labels =
+        json_is_object(sighting->labels) ? hutch__json_copy(sighting->labels) : json_object();
     json_auto_t *exact_id = decode(labels, HUTCH_EXACT_ID_LABEL);
     if (json_is_string(exact_id) &&
         json_equal(json_object_get(labels, HUTCH_EXACT_ID_LABEL),

@@ -104,7 +104,7 @@ static json_t *process_argv(const json_t *options, const json_t *image_config)
     if (!json_array_size(entrypoint) && hutch__main_process_idles(options))
         return json_array();
     json_t *words = json_array_size(command) ? command : json_object_get(image_config, "Cmd");
-    json_auto_t *argv = json_is_array(entrypoint) ? json_copy(entrypoint) : json_array();
+    json_auto_t *argv = json_is_array(entrypoint) ? hutch__json_copy(entrypoint) : json_array();
     return !json_is_array(words) || json_array_extend(argv, words) == 0 ? HUTCH_TAKE(argv) : NULL;
 }
 

@@ -93,7 +93,7 @@ static void diagnose(const struct hutch__call *call, hutch_check_fn visit)
                      "get statefulsets.apps,pods,events --field-selector=metadata.name=-", visit);
 }
 
-#define NO_HOST "a pod cannot reach this machine's files; copy them with `hutch cp`"
+#define NO_HOST "a pod cannot reach this machine's files (`hutch cp` copies them)"
 
 static const struct hutch__support support[] = {
     { .key = "image" },
@@ -121,10 +121,11 @@ static const struct hutch__support support[] = {
     { "network", "none", "a pod is on the cluster's network" },
     { "os", "linux", "a sandbox is a Linux container" },
     { "transport", "link", "kubectl cannot tell a command's failure from its own" },
-    { "platform", .refusal = "the node decides; choose its CPU with `arch`" },
+    { "platform", .refusal = "the node decides (`arch` chooses its CPU)" },
     { "volumes", .refusal = NO_HOST },
     { "mounts", .refusal = NO_HOST },
-    { "publishedPorts", .refusal = "a pod has no port on this machine; use `hutch forward`" },
+    { "publishedPorts",
+      .refusal = "a pod has no port on this machine (`hutch forward` makes one)" },
     { "pidsLimit", .refusal = "the kubelet sets one limit for all pods" },
     { "noDns", .refusal = "a pod always has a resolv.conf" },
     { 0 },
@@ -137,6 +138,7 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .description = "an isolated Linux container (hutch sandbox, in a Kubernetes pod)",
     .default_network = "default",
     .probe_image = "docker.io/library/alpine",
+    .capabilities = HUTCH_ENGINE_IS_REMOTE,
     .support = support,
     .dialect = &hutch__kubectl_dialect,
     .name_container = name_container,

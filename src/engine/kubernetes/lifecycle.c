@@ -51,12 +51,16 @@ static int ensure_guests(const struct hutch__call *call, hutch_error **err)
     return unless(HUTCH_EIN_USE, hutch__kubectl_create(call, map, NULL, err), err);
 }
 
-/* One call each, so that one that exists cannot hide another's failure. */
+/* One call each, so that one that exists cannot hide another's failure. A restart makes again what
+ * may have been deleted, but no empty claim in place of the files. */
 static int make_parts(const struct hutch__call *call, const struct hutch__container *container,
                       hutch_error **err)
 {
+    bool is_first = hutch__kube_at(container->document,
+                                   "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION);
     const json_t *env = json_object_get(call->options, "env");
-    if (json_is_null(json_object_iter_value(json_object_iter((json_t *)env))))
+    bool knows_env = !json_is_null(json_object_iter_value(json_object_iter((json_t *)env)));
+    if (is_first && !knows_env)
         return hutch__fail(
             err, HUTCH_EENGINE_FAILED,
             "its creation was interrupted; start it with its options, or destroy it");
@@ -64,9 +68,14 @@ static int make_parts(const struct hutch__call *call, const struct hutch__contai
     json_auto_t *parts = hutch__kube_parts(call, container);
     if (!parts)
         return hutch__fail_memory(err);
-    for (size_t i = 0; i < json_array_size(parts); i++)
-        HUTCH_TRY(unless(HUTCH_EIN_USE,
-                         hutch__kubectl_create(call, json_array_get(parts, i), NULL, err), err));
+    size_t i;
+    const json_t *part;
+    json_array_foreach(parts, i, part) {
+        const char *kind = hutch__kube_text(part, "kind");
+        if (is_first || strcmp(kind, "NetworkPolicy") == 0 ||
+            (knows_env && strcmp(kind, "Secret") == 0))
+            HUTCH_TRY(unless(HUTCH_EIN_USE, hutch__kubectl_create(call, part, NULL, err), err));
+    }
     return 0;
 }
 
@@ -88,8 +97,7 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
 {
     (void)owned;
     (void)out;
-    if (hutch__kube_at(container->document,
-                       "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION))
+    if (hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL))
         HUTCH_TRY(make_parts(call, container, err));
     /* A new pod has no delay before its restart, and empty scratch volumes. */
     if (hutch__kube_ending(container))
@@ -110,21 +118,29 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
                  : hutch__kube_await_no_pod(call, container->name, err);
 }
 
-/* The set goes first: should this be interrupted, the cluster collects what it owned. */
+#define DELETE "delete --ignore-not-found --wait=false "
+
+/* The set goes first: should this be interrupted, the cluster collects what it owned. It is chosen
+ * by its instance, since its name may be another client's by now. */
 int hutch__kube_remove(const struct hutch__call *call, const struct hutch__container *container,
                        hutch_error **err)
 {
     const char *instance = hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL);
-    struct hutch__path part = hutch__kube_part_name(container->name, instance ? instance : "");
-    struct hutch__path parts = hutch__path(" pvc/%s secret/%s networkpolicy.networking.k8s.io/%s",
-                                           part.text, part.text, part.text);
-    struct hutch__path line =
-        hutch__path("delete --ignore-not-found --wait=false statefulset.apps/%s%s", container->name,
-                    instance ? parts.text : "");
-    HUTCH_TRY(hutch__kubectl(call, line.text, NULL, err));
-    return instance && hutch__kube_claim_name(container)
-               ? hutch__kube_await_no_claim(call, part.text, err)
-               : 0;
+    if (!instance)
+        return hutch__kubectl(call, hutch__path(DELETE "statefulset.apps/%s", container->name).text,
+                              NULL, err);
+    struct hutch__path part = hutch__kube_part_name(container->name, instance);
+    struct hutch__path set = hutch__path(
+        DELETE
+        "statefulsets.apps --field-selector=metadata.name=%s --selector=" HUTCH_KUBE_INSTANCE_LABEL
+        "=%s",
+        container->name, instance);
+    struct hutch__path parts =
+        hutch__path(DELETE "pvc/%s secret/%s networkpolicy.networking.k8s.io/%s", part.text,
+                    part.text, part.text);
+    HUTCH_TRY(hutch__kubectl(call, set.text, NULL, err));
+    HUTCH_TRY(hutch__kubectl(call, parts.text, NULL, err));
+    return hutch__kube_claim_name(container) ? hutch__kube_await_no_claim(call, part.text, err) : 0;
 }
 
 static int note_maps(void *used, const struct hutch__container *container, hutch_error **err)
@@ -150,9 +166,7 @@ int hutch__kube_prune(const struct hutch__call *call, hutch_pruned_fn visit, hut
         const char *name = hutch__kube_text(json_array_get(maps, i), "metadata/name");
         if (json_object_get(used, name) || !hutch__text_matches(name, "hutch-guest-[0-9a-f]+"))
             continue;
-        HUTCH_TRY(hutch__kubectl(
-            call, hutch__path("delete --ignore-not-found --wait=false configmap/%s", name).text,
-            NULL, err));
+        HUTCH_TRY(hutch__kubectl(call, hutch__path(DELETE "configmap/%s", name).text, NULL, err));
         visit(call->user_data, &(hutch_pruned){ "leftover", name });
     }
     return 0;

@@ -38,7 +38,8 @@ json_t *hutch__kube_guests_map(void)
                      HUTCH_KUBE_GUESTS_LABEL, "true", "immutable", true, "binaryData", programs);
 }
 
-/* A value that no label can hold becomes an annotation under the same key. */
+/* A value that no label can hold becomes an annotation under the same key. The pod gets none of
+ * those, since plugins take orders from them. */
 static json_t *metadata_of(const json_t *wanted, const char *instance)
 {
     json_auto_t *metadata = json_pack("{s{}s{}}", "labels", "annotations");
@@ -60,7 +61,7 @@ static json_t *metadata_of(const json_t *wanted, const char *instance)
 json_t *hutch__kube_stateful_set(const struct hutch__call *call,
                                  const struct hutch__blueprint *blueprint, const char *instance)
 {
-    json_auto_t *manifest = json_copy(blueprint->manifest);
+    json_auto_t *manifest = hutch__json_copy(blueprint->manifest);
     json_auto_t *metadata = metadata_of(blueprint->labels, instance);
     /* The cluster's own time is in whole seconds. */
     if (json_object_set_new(manifest, "createdAt", json_string(hutch__timestamp_now().text)) < 0 ||
@@ -72,10 +73,10 @@ json_t *hutch__kube_stateful_set(const struct hutch__call *call,
         return NULL;
     /* An ordered set would not scale down past a pod that is unwell. */
     return json_pack(
-        "{ss ss sO s{si ss ss s{s{ss}} s{so so}}}", "apiVersion", "apps/v1", "kind", "StatefulSet",
-        "metadata", metadata, "spec", "replicas", 0, "serviceName", blueprint->name,
+        "{ss ss sO s{si ss ss s{s{ss}} s{s{sO} so}}}", "apiVersion", "apps/v1", "kind",
+        "StatefulSet", "metadata", metadata, "spec", "replicas", 0, "serviceName", blueprint->name,
         "podManagementPolicy", "Parallel", "selector", "matchLabels", HUTCH_KUBE_INSTANCE_LABEL,
-        instance, "template", "metadata", metadata_of(blueprint->labels, instance), "spec",
+        instance, "template", "metadata", "labels", json_object_get(metadata, "labels"), "spec",
         hutch__kube_pod_spec(call, hutch__kube_part_name(blueprint->name, instance).text));
 }
 

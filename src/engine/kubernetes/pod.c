@@ -16,6 +16,7 @@ enum {
     VOLUME_GROUP = 65533,
     /* The guest has given commands their grace by then. */
     GRACE_SECONDS = 1,
+    TMPFS_BYTES = 1 << 30,
 };
 
 static const char *node_arch(const char *cpu)
@@ -57,10 +58,10 @@ static int check_storage(const struct hutch__call *call, hutch_error **err)
     const char *workdir = hutch__json_string(options, "workingDir");
     if (!workdir[strspn(workdir, "/.")] || strchr(workdir, ':') ||
         hutch__path_within(workdir, HUTCH_GUEST_MOUNT))
-        return hutch__refuse(call, "workingDir",
-                             "a volume is mounted there; choose a directory with no ':', such as "
-                             "/workspace",
-                             err);
+        return hutch__refuse(
+            call, "workingDir",
+            "it becomes a volume, which cannot be / or have a ':'; choose one such as /workspace",
+            err);
     bool is_sized = strcmp(hutch__json_string_or(options, "storage", "none"), "none") != 0;
     if (!hutch__kube_has_claim(options) && (is_sized || json_object_get(options, "storageClass")))
         return hutch__refuse(call, is_sized ? "storage" : "storageClass",
@@ -125,10 +126,9 @@ static int add_env(json_t *container, const json_t *options, const char *secret)
     return failed;
 }
 
-static json_t *memory_share(const json_t *options, unsigned divisor)
+static json_int_t memory_bytes(const json_t *options)
 {
-    unsigned long long bytes = hutch__size_bytes(json_object_get(options, "memory"));
-    return bytes ? json_integer((json_int_t)(bytes / divisor)) : json_null();
+    return (json_int_t)hutch__size_bytes(json_object_get(options, "memory"));
 }
 
 static int add_limits(json_t *container, const json_t *options)
@@ -140,7 +140,7 @@ static int add_limits(json_t *container, const json_t *options)
     if (millicores)
         failed |= json_object_set_new(limits, "cpu", json_sprintf("%um", millicores));
     if (json_object_get(options, "memory"))
-        failed |= json_object_set_new(limits, "memory", memory_share(options, 1));
+        failed |= json_object_set_new(limits, "memory", json_integer(memory_bytes(options)));
     return failed |
            json_object_set_new(container, "resources", json_pack("{sO}", "limits", limits));
 }
@@ -214,9 +214,10 @@ static int add_volumes(json_t *spec, json_t *container, const json_t *options, c
     size_t i;
     const json_t *path;
     json_array_foreach(json_object_get(options, "tmpfs"), i, path)
-        failed |= add_volume(spec, container, json_string_value(path), NULL,
-                             json_pack("{s{ssso}}", "emptyDir", "medium", "Memory", "sizeLimit",
-                                       memory_share(options, 2)));
+        failed |=
+            add_volume(spec, container, json_string_value(path), NULL,
+                       json_pack("{s{sssI}}", "emptyDir", "medium", "Memory", "sizeLimit",
+                                 memory_bytes(options) ? memory_bytes(options) / 2 : TMPFS_BYTES));
     return failed;
 }
 

@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "engine/cli/labels.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/objects.h"
+
+/* A creation that has taken longer was interrupted. */
+enum { MAKING_US = 600 * 1000000 };
 
 static bool is(const json_t *object, const char *path, const char *text)
 {
@@ -73,7 +77,7 @@ int hutch__kube_container(json_t *set, json_t *pod, struct hutch__container *out
     HUTCH_TRY(hutch__container_from(&sighting, out, err));
     bool is_its_pod = is(pod, "metadata/ownerReferences/0/uid", sighting.id);
     if (json_object_set(out->document, "set", set) < 0 ||
-        (is_its_pod && json_object_set(out->document, "pod", pod) < 0))
+        (pod && json_object_set(out->document, is_its_pod ? "pod" : "otherPod", pod) < 0))
         return hutch__fail_memory(err);
     if (out->mounted_guests)
         out->mounted_guests =
@@ -82,6 +86,12 @@ int hutch__kube_container(json_t *set, json_t *pod, struct hutch__container *out
                    !hutch__kube_at(pod, "metadata/deletionTimestamp") &&
                    hutch__kube_at(hutch__kube_status(out), "state/running") &&
                    !hutch__kube_ending(out);
+    bool is_being_made =
+        hutch__kube_at(set, "metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION) &&
+        strcmp(out->created_at,
+               hutch__timestamp(hutch__clock_us(CLOCK_REALTIME) - MAKING_US).text) > 0;
+    out->pending = !out->running && !hutch__kube_ending(out) &&
+                   (is_being_made || json_integer_value(hutch__kube_at(set, "spec/replicas")));
     return 0;
 }
 

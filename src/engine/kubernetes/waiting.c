@@ -14,7 +14,7 @@ enum {
     PAUSE_MAX_MS = 2000,
     /* The kubelet looks at its containers once a second. */
     STATUS_LAG_MS = 2500,
-    /* Before this a pod may be missing for no reason, and an event may be from an earlier start. */
+    /* Most starts are over by then, and need not ask. */
     EVENTS_AFTER_MS = 3000,
     /* In ordinary deadlines. */
     START_PATIENCE = 4,
@@ -25,6 +25,18 @@ static int pause_since(const struct hutch__call *call, uint64_t began, hutch_err
 {
     uint64_t ms = PAUSE_MIN_MS + (hutch__now_ms() - began) / 8;
     return hutch__cancel_sleep(call->cancel, (int)HUTCH_MIN(ms, PAUSE_MAX_MS), err);
+}
+
+/* The cluster has just answered, so a failure is likely to pass. */
+static int look_again(const struct hutch__call *call, const char *name, uint64_t began,
+                      struct hutch__container *out, hutch_error **err)
+{
+    for (uint64_t deadline = hutch__now_ms() + call->timeout_ms;; hutch__error_clear(err)) {
+        HUTCH_TRY(pause_since(call, began, err));
+        int r = hutch__kube_find(call, name, out, err);
+        if (r == 0 || hutch__now_ms() >= deadline)
+            return r;
+    }
 }
 
 /* What events and states mean. The first row that matches "REASON: MESSAGE" wins. */
@@ -38,13 +50,17 @@ static const struct sign {
     { ".*(QPS exceeded|timed out waiting for the condition|already exists).*", HARMLESS },
     { "(ErrImage[A-Za-z]*|ImagePullBackOff|InvalidImageName): .*", FATAL, HUTCH_EIMAGE,
       "check `image`, and the pull secrets of the namespace's default service account" },
+    { "CreateContainerConfigError: secret .* not found", FATAL, HUTCH_EENGINE_FAILED,
+      "start it with its options, which makes that again" },
+    { "Unschedulable: .*persistentvolumeclaim .* not found.*", DOUBTFUL, HUTCH_EENGINE_FAILED,
+      "its files were deleted; destroy it and create it again" },
     { "CreateContainer(Config)?Error: .*", FATAL, HUTCH_EENGINE_FAILED,
       "check `image`, `user` and `workingDir`" },
     { "FailedCreate: .*(exceeded|failed) quota.*", FATAL, HUTCH_ELIMIT,
       "set `cpus` and `memory` within the namespace's quota, or destroy other sandboxes" },
     { "FailedCreate: .*violates PodSecurity.*", FATAL, HUTCH_EENGINE_FAILED,
       "for the restricted level, give a `user` other than 0, and ALL as `capDrop`" },
-    { "FailedCreate: .*", FATAL, HUTCH_EENGINE_FAILED,
+    { "FailedCreate: .*(forbidden|invalid|denied).*", FATAL, HUTCH_EENGINE_FAILED,
       "change the option that it names, or choose another `namespace`" },
     { "(FailedBinding|ProvisioningFailed): .*(no storage class is set|storageclass.* not found).*",
       FATAL, HUTCH_EENGINE_FAILED,
@@ -52,10 +68,12 @@ static const struct sign {
     { "(Unschedulable|FailedScheduling): .*unbound immediate.*", HARMLESS },
     { "Unschedulable: .*", DOUBTFUL, HUTCH_EENGINE_FAILED,
       "ask for less `cpus` or `memory`, check `arch` and `runtimeClass`, or add nodes" },
+    { "FailedCreate: .*", DOUBTFUL, HUTCH_EENGINE_FAILED,
+      "check the cluster's admission webhooks" },
     { "FailedCreatePodSandBox: .*", DOUBTFUL, HUTCH_EENGINE_FAILED,
-      "check `runtimeClass`, and the node's network plugin" },
+      "check `memory`, `runtimeClass`, and the node's network plugin" },
     { "FailedMount: .*not found", DOUBTFUL, HUTCH_EENGINE_FAILED,
-      "a part of the sandbox was deleted; destroy it and create it again" },
+      "start it once with the version of hutch that made it, which brings its guest back" },
     { ".*", HARMLESS },
 };
 
@@ -104,7 +122,11 @@ static struct outlook look_ahead(const struct hutch__call *call,
     if (hutch__kube_at(pod, "metadata/deletionTimestamp"))
         return outlook;
     const char *claim = hutch__kube_claim_name(container);
-    if (with_events)
+    /* Until its controller has tried, a set's events are those of an earlier start. */
+    bool was_tried =
+        json_equal(hutch__kube_at(container->document, "set/metadata/generation"),
+                   hutch__kube_at(container->document, "set/status/observedGeneration"));
+    if (with_events && (pod || was_tried))
         note_events(call, &outlook, "uid",
                     pod ? hutch__kube_text(pod, "metadata/uid") : container->id);
     if (with_events && pod && claim && !hutch__kube_at(pod, "spec/nodeName"))
@@ -112,16 +134,23 @@ static struct outlook look_ahead(const struct hutch__call *call,
     const json_t *conditions = hutch__kube_at(pod, "status/conditions");
     for (size_t i = 0; i < json_array_size(conditions); i++)
         note(&outlook, json_array_get(conditions, i));
+    if (!outlook.worst && json_object_get(container->document, "otherPod"))
+        outlook = (struct outlook){
+            signs + HUTCH_COUNT(signs) - 1,
+            hutch__path("an earlier pod %s-0 is in the way, and may need deleting", container->name)
+        };
     note(&outlook, hutch__kube_at(hutch__kube_status(container), "state/waiting"));
     return outlook;
 }
 
 static int judge(const struct hutch__call *call, const struct outlook *outlook, uint64_t waited_ms,
-                 hutch_error **err)
+                 uint64_t *doubt_began_ms, hutch_error **err)
 {
     const struct sign *worst = outlook->worst;
+    if (!worst || worst->gravity != DOUBTFUL)
+        *doubt_began_ms = waited_ms;
     /* An autoscaler takes ten seconds to say that a node is coming. */
-    bool is_past_doubt = !outlook->is_slow && waited_ms > call->timeout_ms / 2;
+    bool is_past_doubt = !outlook->is_slow && waited_ms - *doubt_began_ms > call->timeout_ms / 2;
     if (worst && (worst->gravity == FATAL || (worst->gravity == DOUBTFUL && is_past_doubt)))
         return hutch__fail(err, worst->code, "%s; %s", outlook->reason.text, worst->remedy);
     if (waited_ms < call->timeout_ms * (outlook->is_slow ? SLOW_START_PATIENCE : START_PATIENCE))
@@ -143,10 +172,9 @@ static int fail_ended(const struct hutch__call *call, const struct hutch__contai
 int hutch__kube_await_running(const struct hutch__call *call, const char *name, hutch_error **err)
 {
     uint64_t began = hutch__now_ms();
-    for (uint64_t running_since = 0;;) {
+    for (uint64_t running_since = 0, doubt_began_ms = 0;;) {
         HUTCH_AUTO_CONTAINER(now);
-        HUTCH_TRY(pause_since(call, began, err));
-        HUTCH_TRY(hutch__kube_find(call, name, &now, err));
+        HUTCH_TRY(look_again(call, name, began, &now, err));
         if (!json_integer_value(hutch__kube_at(now.document, "set/spec/replicas")))
             return hutch__fail(err, HUTCH_EIN_USE,
                                "another client stopped it meanwhile; start it again");
@@ -161,7 +189,7 @@ int hutch__kube_await_running(const struct hutch__call *call, const char *name, 
         if (now.running)
             continue;
         struct outlook outlook = look_ahead(call, &now, waited_ms >= EVENTS_AFTER_MS);
-        HUTCH_TRY(judge(call, &outlook, waited_ms, err));
+        HUTCH_TRY(judge(call, &outlook, waited_ms, &doubt_began_ms, err));
         hutch__call_progress(call, "waiting for the pod", 0);
     }
 }
@@ -190,8 +218,7 @@ int hutch__kube_await_no_pod(const struct hutch__call *call, const char *name, h
 {
     for (uint64_t began = hutch__now_ms(); hutch__now_ms() - began < 2 * call->timeout_ms;) {
         HUTCH_AUTO_CONTAINER(now);
-        HUTCH_TRY(pause_since(call, began, err));
-        HUTCH_TRY(hutch__kube_find(call, name, &now, err));
+        HUTCH_TRY(look_again(call, name, began, &now, err));
         /* Another client may have started it again. */
         if (!json_object_get(now.document, "pod") ||
             json_integer_value(hutch__kube_at(now.document, "set/spec/replicas")))
