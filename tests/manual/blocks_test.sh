@@ -71,7 +71,7 @@ export HUTCH_ENGINE=embedded
 
 test_readme() {
     eval "$(block README.md 4)" >/dev/null
-    same "$(cat count)" 1
+    has "$(cat about)" Linux
 }
 
 test_files_ports_and_processes() {
