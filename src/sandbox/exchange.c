@@ -199,7 +199,9 @@ static int fail_as_told(struct hutch__request *request, struct hutch__reader *in
 {
     uint16_t failure = hutch__read_u16(in);
     request->may_repeat = failure == HUTCH_FAILURE_STOPPING;
-    return hutch__fail(err, hutch__failure_code(failure), "%.1000s", hutch__read_string(in));
+    const char *why = hutch__read_string(in);
+    return hutch__fail(err, hutch__failure_code(failure), "%.1000s",
+                       *why ? why : "the guest refused, and gave no reason; restart the sandbox");
 }
 
 void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)

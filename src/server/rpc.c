@@ -154,7 +154,7 @@ static void batch_let_go(struct batch *batch)
 
 static void respond(struct batch *batch, json_t *id, json_t *outcome)
 {
-    json_t *message = json_pack("{sssO?}", "jsonrpc", "2.0", "id", id);
+    json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
     json_object_update_new(message,
                            outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
     if (!batch) {
@@ -204,7 +204,10 @@ static json_t *begin_call(json_t *message, struct batch *batch)
         return rpc_error(RPC_INVALID_PARAMS, "params must be an object", NULL);
     HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
     HUTCH_AUTO(hutch_cancel) cancel = NULL;
-    if (!call || hutch_cancel_new(&cancel, NULL) < 0)
+    /* jansson's values must not be let go of by two threads, so the call gets its own. */
+    json_auto_t *own = json_pack("{soso}", "id", json_deep_copy(json_object_get(message, "id")),
+                                 "method", json_deep_copy(json_object_get(message, "method")));
+    if (!call || !own || hutch_cancel_new(&cancel, NULL) < 0)
         return rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit"));
     rpc_lock();
     bool is_full = calls.count >= CALLS_MAX;
@@ -216,13 +219,14 @@ static json_t *begin_call(json_t *message, struct batch *batch)
     }
     struct rpc_call *taken = HUTCH_TAKE(call);
     *taken =
-        (struct rpc_call){ .message = json_incref(message),
-                           .id = json_object_get(message, "id"),
-                           .method = hutch__json_string(message, "method"),
+        (struct rpc_call){ .id = json_object_get(own, "id"),
+                           .method = hutch__json_string(own, "method"),
                            .params = json_is_object(params) ? json_incref(params) : json_object(),
                            .cancel = HUTCH_TAKE(cancel),
                            .batch = batch,
                            .input = { -1, -1 } };
+    taken->message = HUTCH_TAKE(own);
+    json_object_del(message, "params");
     hutch__list_add(&calls, &taken->node);
     if (batch)
         batch->references++;

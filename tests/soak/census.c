@@ -22,7 +22,7 @@ struct census census_take(void)
         (long)(mallinfo2().uordblks >> 10),
         number_from(
             "(" GUESTS
-            " </dev/null; pgrep --ns $PPID --nslist net '^(slirp4netns|runc|crun|hutch)') | wc -l"),
+            " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
         number_from("wc -l </proc/self/mountinfo"),
         number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
     };
