@@ -50,12 +50,12 @@ pid_t job_pid(const struct job *job)
 
 static void answer(struct job *job, const struct job_outcome *outcome)
 {
-    /* Closed first, so that the owner sees which pipes the command's children still hold. */
-    launch_close(&job->launch);
+    
     job_ended_fn ended = job->ended;
     job->ended = NULL;
     if (ended)
         ended(job->owner, outcome);
+    launch_close(&job->launch);
 }
 
 static void answer_exit(struct job *job)

@@ -205,6 +205,8 @@ void stream_finish(struct stream *stream, const struct hutch__buf *answer)
 {
     hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_DONE, 0,
                        answer ? answer->data : NULL, answer ? answer->length : 0);
+    /* The host need not wait for the clearing up. */
+    client_flush(stream->client);
     stream_free(stream);
 }
 
