@@ -50,7 +50,7 @@ pid_t job_pid(const struct job *job)
 
 static void answer(struct job *job, const struct job_outcome *outcome)
 {
-    
+
     job_ended_fn ended = job->ended;
     job->ended = NULL;
     if (ended)

@@ -1,5 +1,6 @@
 #include "soak/census.h"
 
+#include <glob.h>
 #include <malloc.h>
 
 #include "support/test.h"
@@ -15,14 +16,23 @@ static long number_from(const char *line)
     return strtol(digits, NULL, 10);
 }
 
+/* Counted from within, as a child may look before popen has closed its end of the pipe. */
+static long descriptors(void)
+{
+    glob_t found;
+    assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
+    long count = (long)found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
 struct census census_take(void)
 {
     return (struct census){
-        number_from("ls /proc/$PPID/fd | wc -l"),
+        descriptors(),
         (long)(mallinfo2().uordblks >> 10),
-        number_from(
-            "(" GUESTS
-            " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
+        number_from("(" GUESTS
+                    " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
         number_from("wc -l </proc/self/mountinfo"),
         number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
     };
