@@ -12,7 +12,10 @@ shift 2
 for target in "${@##*/}"; do
     mkdir -p "found/$target"
     count=0
-    while read -r input; do base64 -d <<<"$input" >"found/$target/seed$((count += 1))"; done <"$here/corpus/$target"
+    while read -r input; do
+        count=$((count + 1))
+        base64 -d <<<"$input" >"found/$target/seed$count"
+    done <"$here/corpus/$target"
     echo "$target"
     "./fuzz_$target" -max_total_time="$seconds" -max_len=8192 -timeout=20 "found/$target" 2>"$target.log" ||
         { grep -v '^#[0-9]' "$target.log" | tail -n 60 && exit 1; }

@@ -104,6 +104,7 @@ test_a_start_that_cannot_succeed_gives_the_clusters_reason() {
 }
 
 test_the_manuals_commands() {
+    # shellcheck disable=SC2317 # the block calls it
     kubectl() { (cd "$project" && admin "${@/#YOU/system:serviceaccount:sandboxes:default}"); }
     eval "$(block docs/kubernetes.md 1)" >/dev/null
     has "$(eval "$(block docs/kubernetes.md 2 | sed "s|debian:12|$busybox|")")" running
