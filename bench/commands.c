@@ -28,38 +28,40 @@ static struct row {
     const char *const *argv; /* for a program; with neither, it is a library call */
     const char *against;
     enum goal goal;
-    double target_ratio;
     bool pauses;
+    double target_ratio;
     double ms[ROUNDS * QUICK];
 } rows[] = {
     { FLOOR, QUICK, .argv = TRUE },
-    { "hutch library", QUICK, EMBEDDED, .against = FLOOR, TIME_AT_MOST, 1.2 },
+    { "hutch library", QUICK, EMBEDDED, .against = FLOOR, TIME_AT_MOST, .target_ratio = 1.2 },
     { "hutch serve", QUICK, SERVE,
       REQUEST("sandbox.exec", "\"sandbox\":1,\"argv\":[\"/bin/true\"]") },
     { "hutch mcp", QUICK, MCP,
       REQUEST("tools/call", "\"name\":\"execute_command\",\"arguments\":{\"command\":\"true\"}"),
-      .against = FLOOR, TIME_AT_MOST, 3 },
+      .against = FLOOR, TIME_AT_MOST, .target_ratio = 3 },
     { "hutch for Mastra", QUICK, NODE, "embedded\n", .against = "Mastra LocalSandbox, no isolation",
-      SPEED_AT_LEAST, 2 },
+      SPEED_AT_LEAST, .target_ratio = 2 },
     { "hutch exec", QUICK, .argv = WORDS("hutch", "exec", "embedded", "--", "true"),
-      .against = FLOOR, TIME_AT_MOST, 3 },
+      .against = FLOOR, TIME_AT_MOST, .target_ratio = 3 },
     { "Mastra LocalSandbox, no isolation", QUICK, NODE, "local\n" },
     { "bubblewrap", SLOW, .argv = WORDS(BUBBLEWRAP, "/bin/true") },
-    { "hutch library on Docker", QUICK, DOCKER, .against = "docker exec", SPEED_AT_LEAST, 30 },
+    { "hutch library on Docker", QUICK, DOCKER, .against = "docker exec", SPEED_AT_LEAST,
+      .target_ratio = 30 },
     { "hutch library on Docker, after a pause", SLOW, DOCKER, .against = "docker exec",
-      SPEED_AT_LEAST, 30, true },
+      SPEED_AT_LEAST, .target_ratio = 30, .pauses = true },
     { "hutch for Mastra on Docker", QUICK, NODE, "docker\n", .against = "Mastra DockerSandbox",
-      SPEED_AT_LEAST, 20 },
+      SPEED_AT_LEAST, .target_ratio = 20 },
     { "hutch for Mastra on Docker, after a pause", SLOW, NODE, "docker\n",
-      .against = "Mastra DockerSandbox", SPEED_AT_LEAST, 20, true },
+      .against = "Mastra DockerSandbox", SPEED_AT_LEAST, .target_ratio = 20, .pauses = true },
     { "Mastra DockerSandbox", SLOW, NODE, "peer\n" },
     { "docker exec", SLOW, .argv = WORDS("docker", "exec", "docker", "/bin/true") },
-    { "hutch library on Podman", QUICK, PODMAN, .against = "podman exec", SPEED_AT_LEAST, 30 },
+    { "hutch library on Podman", QUICK, PODMAN, .against = "podman exec", SPEED_AT_LEAST,
+      .target_ratio = 30 },
     { "podman exec", SLOW, .argv = WORDS("podman", "exec", "podman", "/bin/true") },
     { "hutch library on Kubernetes", QUICK, KUBERNETES, .against = "kubectl exec", SPEED_AT_LEAST,
-      30 },
+      .target_ratio = 30 },
     { "hutch library on Kubernetes, after a pause", SLOW, KUBERNETES, .against = "kubectl exec",
-      SPEED_AT_LEAST, 30, true },
+      SPEED_AT_LEAST, .target_ratio = 30, .pauses = true },
     { "kubectl exec", SLOW, .argv = WORDS("kubectl", "exec", "kubernetes-0", "--", "/bin/true") },
 };
 

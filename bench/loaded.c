@@ -76,7 +76,7 @@ static void measure_under(const char *name, void *(*load)(void *cancel))
     for (size_t i = 0; i < HUTCH_COUNT(ms[0]); i++) {
         ms[0][i] = warm_median_ms();
         hutch_cancel *cancel;
-        pthread_t thread;
+        pthread_t thread = 0;
         require(hutch_cancel_new(&cancel, &error) == 0 &&
                     pthread_create(&thread, NULL, load, cancel) == 0,
                 name);

@@ -53,8 +53,8 @@ void manual_verb(const struct verb *verb)
     flags_of(verb, &flags);
     for (size_t i = 0; i < flags.count; i++) {
         const hutch_option *option = &flags.items[i].option;
-        struct hutch__path letter =
-            hutch__path(option->short_flag ? "-%c, " : "", option->short_flag);
+        struct hutch__path letter = option->short_flag ? hutch__path("-%c, ", option->short_flag)
+                                                       : (struct hutch__path){ "" };
         print_item(hutch__path("%s--%s %s", letter.text, option->flag,
                                option->value_name ? option->value_name : "")
                        .text,

@@ -179,7 +179,7 @@ static json_t *call_tool(struct rpc_call *call)
     if (r == 0)
         r = hutch_workspace_call(server.workspace, json_string_value(name), arguments,
                                  arguments ? strlen(arguments) : 0, &options, &result, &error);
-    if (r < 0)
+    if (!result)
         return r == HUTCH_ENOT_FOUND
                    ? rpc_error(RPC_INVALID_PARAMS, hutch_error_message(error), NULL)
                    : rpc_failure(error);

@@ -46,7 +46,7 @@ struct rpc_protocol {
 };
 
 /* Returns after the end of stdin or a trigger of `stop`, once every call has ended. */
-void rpc_serve(const struct rpc_protocol *protocol, const hutch_cancel *stop);
+void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop);
 
 /* These take over their JSON. A notification blocks while the client does not read. */
 void rpc_notify(const char *method, json_t *params);

@@ -6,5 +6,5 @@
 /* With `is_disposable`, the sandbox is destroyed when the client leaves. */
 int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
             const hutch_cancel *stop, hutch_error **err);
-/* `defaults` lie under the options of each request. */
-void serve_run(const hutch_config *defaults, const hutch_cancel *stop);
+/* What is `given` lies under the options of each request. */
+void serve_run(const hutch_config *given, const hutch_cancel *stop);

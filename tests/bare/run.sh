@@ -20,7 +20,7 @@ git clone -q --bare "$project" "$root/origin"
 # A runtime cannot change roots from inside a chroot.
 unshare --mount sh -ec 'mount --bind "$0" "$0"; cd "$0"
     for place in dev proc sys; do mount --rbind /$place $place; done
-    /usr/sbin/pivot_root . mnt; cd /; umount -l /mnt
+    /usr/sbin/pivot_root . mnt; cd /; /mnt/usr/bin/umount -l /mnt
     git clone -q /origin hutch; cd hutch
     exec env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin sh -ec "$1; hutch --version"' \
     "$root" "$(block README.md 1 | sed 's/ *#.*//')"

@@ -1,5 +1,6 @@
 /* Each allocation of a path fails in turn. The path must then fail, or else be right; the
  * sanitizers see to leaks. With STRIDE=N it is every Nth allocation. */
+#include "base/error.h"
 #include "support/sandboxes.h"
 
 static long until_failure = -1;
@@ -48,7 +49,8 @@ json_t *__wrap_json_loads(const char *text, size_t flags, json_error_t *problem)
 /* `check` then looks at the outcome, with memory to spare. */
 static void fail_each(int (*path)(void), void (*check)(bool succeeded))
 {
-    long stride = getenv("STRIDE") ? strtol(getenv("STRIDE"), NULL, 10) : 1;
+    const char *given = getenv("STRIDE");
+    long stride = given ? strtol(given, NULL, 10) : 1;
     json_set_alloc_funcs(malloc, free);
     for (long turn = 0;; turn += stride) {
         until_failure = turn;
@@ -68,10 +70,6 @@ static void fail_each(int (*path)(void), void (*check)(bool succeeded))
     }
 }
 
-#define TRY(call)                                                                                  \
-    for (int code = (call); code < 0;)                                                             \
-    return code
-
 static const char *options;
 static hutch_config *config;
 static hutch_sandbox *box;
@@ -81,9 +79,9 @@ static char expected_hash[HUTCH_CONFIG_HASH_SIZE];
 
 static int read_config(void)
 {
-    TRY(hutch_config_new(&config, &error));
-    TRY(hutch_config_load_json(config, options, strlen(options), 0, &error));
-    TRY(hutch_config_set(config, "env", "B=flag", &error));
+    HUTCH_TRY(hutch_config_new(&config, &error));
+    HUTCH_TRY(hutch_config_load_json(config, options, strlen(options), 0, &error));
+    HUTCH_TRY(hutch_config_set(config, "env", "B=flag", &error));
     return hutch_config_hash(config, hash, &error);
 }
 
@@ -115,7 +113,7 @@ TEST(allocation_fails_in_a_config)
 
 static int create(void)
 {
-    TRY(hutch_sandbox_new(&box, config, NULL, &error));
+    HUTCH_TRY(hutch_sandbox_new(&box, config, NULL, &error));
     return hutch_sandbox_start(box, NULL, NULL, &error);
 }
 
@@ -158,16 +156,16 @@ static int work(void)
 {
     const char *arguments = "{\"command\": \"cat file\"}";
     hutch_workspace *workspace;
-    TRY(hutch_sandbox_open(&box, "warm", NULL, NULL, &error));
-    TRY(hutch_file_write(box, "file", "text", 4, NULL, &error));
-    TRY(hutch_file_read(box, "file", count_bytes, NULL, &error));
-    TRY(hutch_process_spawn(box, COMMAND(.command = "true"), &process, &error));
-    TRY(hutch_process_wait(box, process, 0, NULL, NULL, &error));
-    TRY(hutch_sandbox_exec(box,
-                           COMMAND(.command = "cat; echo $A", .env = WORDS("A=call"),
-                                   .stdin_data = "in ", .stdin_length = 3),
-                           &result, &error));
-    TRY(hutch_workspace_new(&workspace, box, &error));
+    HUTCH_TRY(hutch_sandbox_open(&box, "warm", NULL, NULL, &error));
+    HUTCH_TRY(hutch_file_write(box, "file", "text", 4, NULL, &error));
+    HUTCH_TRY(hutch_file_read(box, "file", count_bytes, NULL, &error));
+    HUTCH_TRY(hutch_process_spawn(box, COMMAND(.command = "true"), &process, &error));
+    HUTCH_TRY(hutch_process_wait(box, process, 0, NULL, NULL, &error));
+    HUTCH_TRY(hutch_sandbox_exec(box,
+                                 COMMAND(.command = "cat; echo $A", .env = WORDS("A=call"),
+                                         .stdin_data = "in ", .stdin_length = 3),
+                                 &result, &error));
+    HUTCH_TRY(hutch_workspace_new(&workspace, box, &error));
     int code = hutch_workspace_call(workspace, "execute_command", arguments, strlen(arguments),
                                     NULL, &answer, &error);
     hutch_workspace_free(workspace);

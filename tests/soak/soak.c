@@ -21,7 +21,8 @@ static atomic_long kills[2];
 
 static long size_from(const char *name, long fallback)
 {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : fallback;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : fallback;
 }
 
 static void grow_to(long count)
