@@ -39,17 +39,20 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
 file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
-     src/engine/cli/*.c src/engine/kubernetes/*.c src/sandbox/*.c src/workspace/*.c)
+     src/engine/cli/*.c src/engine/kubernetes/*.c src/link/*.c src/sandbox/*.c src/workspace/*.c)
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
 hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"
                       "${PROJECT_SOURCE_DIR}/src/base/fd.c")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c)
+  file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c src/review/*.c)
   list(APPEND library ${embedded_engine})
-  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c")
+  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c"
+                         "${PROJECT_SOURCE_DIR}/src/shim/underlay.c")
 endif()
+
+include(cmake/proxy.cmake)
 
 add_library(hutch_objects OBJECT ${library} ${both_sides} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)

@@ -13,6 +13,7 @@ int main(int argc, char **argv)
     hutch_sandbox *warm = make_sandbox("embedded", "warm", "{\"image\": \"host\"}");
     execute(warm, WORDS("true"));
     measure_starts((const char *const *)argv + 2);
+    measure_scale();
     measure_idle();
     measure_rates(warm);
     measure_loaded(warm, "embedded");

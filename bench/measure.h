@@ -40,8 +40,12 @@ void print_ratio(const char *name, double our_ms, double peer_ms, enum goal goal
 void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(void), size_t rounds,
              enum goal goal, double target);
 
+/* Runs `echo` in a new sandbox, and returns the clock before it destroys that. */
+uint64_t start_with(const char *chosen, const char *json);
+
 void measure_commands(void);
 void measure_starts(const char *const *bare_runtime);
 void measure_rates(hutch_sandbox *sandbox);
+void measure_scale(void);
 void measure_idle(void);
 void measure_loaded(hutch_sandbox *sandbox, const char *engine);

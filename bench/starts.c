@@ -15,7 +15,7 @@ static uint64_t bare_start(void)
     return end;
 }
 
-static uint64_t start_with(const char *chosen, const char *json)
+uint64_t start_with(const char *chosen, const char *json)
 {
     hutch_sandbox *sandbox = make_sandbox(chosen, "cold", json);
     execute(sandbox, WORDS("echo"));

@@ -56,7 +56,9 @@ HUTCH_API const char *hutch_version(void);
     X(HUTCH_ENO_SPACE, -21, "no_space")                                                            \
     X(HUTCH_ECLOSED, -22, "closed")                                                                \
     X(HUTCH_EREFUSED, -23, "connection_refused")                                                   \
-    X(HUTCH_ESTOPPED, -24, "stopped")
+    X(HUTCH_ESTOPPED, -24, "stopped")                                                              \
+    X(HUTCH_EUNAPPLIED, -25, "unapplied_changes")                                                  \
+    X(HUTCH_ECONFLICT, -26, "conflict")
 
 #define HUTCH_CODE_ENUMERATOR(constant, number, name) constant = (number),
 typedef enum hutch_code { HUTCH_OK = 0, HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR) } hutch_code;
@@ -208,10 +210,13 @@ HUTCH_API int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome
 /* Sends TERM to everything inside, waits at most 2 s, then kills. Files are kept. */
 HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err);
 
-/* Kill at once instead of sending TERM first. Ownership is still checked. */
+/* Delete it even if it is damaged or has unapplied changes, and kill at once. Ownership is still
+ * checked. */
 #define HUTCH_DESTROY_FORCE 1U
+/* Only kill at once, instead of sending TERM first. */
+#define HUTCH_DESTROY_NOW 2U
 /* Stops the sandbox and, unless `deleteOnDestroy` is false, deletes it. The object then refuses
- * to start or to run commands. */
+ * to start or to run commands. HUTCH_EUNAPPLIED if a review volume has changes. */
 HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                                     hutch_error **err);
 
@@ -219,6 +224,8 @@ HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
+/* Whether its engine has the option of that key at all, such as "checkpointName". */
+HUTCH_API bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key);
 /* What this object last saw; hutch_sandbox_info() asks the engine. */
 HUTCH_API hutch_status hutch_sandbox_status(hutch_sandbox *sandbox);
 
@@ -576,6 +583,87 @@ HUTCH_API unsigned hutch_forward_host_port(const hutch_forward *forward);
 HUTCH_API int hutch_forward_serve(hutch_forward *forward, hutch_error **err);
 HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
+/* ---- Review volumes ----
+ *
+ * The changes that a sandbox has made in its `reviewVolumes`. These calls never start it. */
+
+/* The library owns it during a callback, and may append fields. */
+typedef struct hutch_change {
+    /* Relative to the volume, or to the sandbox's root if it has several. Any bytes. */
+    const char *path;
+    const char *old_path; /* NULL unless it was renamed */
+    const char *status;   /* "added", "modified", "deleted" or "renamed" */
+    /* In git's format. It may hold control characters. Only a diff gives this and the line counts.
+     */
+    const char *patch;
+    uint64_t old_size_bytes;
+    uint64_t new_size_bytes;
+    uint64_t added_lines;
+    uint64_t removed_lines;
+    hutch_file_type old_type; /* 0 on a side that has nothing */
+    hutch_file_type new_type;
+    uint32_t old_mode;
+    uint32_t new_mode;
+    bool is_binary; /* a side has a NUL or more than 8 MiB, so the patch has no lines */
+} hutch_change;
+
+/* Apply what lies under a .git too. */
+#define HUTCH_APPLY_GIT 1U
+
+typedef struct hutch_review_options {
+    size_t size;
+    uint64_t flags;
+    /* NULL-terminated, each with all below it: as in a change, or absolute. NULL: everything. */
+    const char *const *paths;
+    const char *expected_digest; /* apply: refuse other changes than those of this diff */
+    hutch_cancel *cancel;
+    /* Diff and apply. It must not use the sandbox. */
+    void (*on_change)(void *user_data, const hutch_change *change);
+    void *user_data;
+} hutch_review_options;
+#define HUTCH_REVIEW_OPTIONS_INIT                                                                  \
+    {                                                                                              \
+        .size = sizeof(hutch_review_options)                                                       \
+    }
+
+#define HUTCH_DIGEST_SIZE 65
+/* `digest`, which may be NULL, stands for exactly the changes that were reported. */
+HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
+                                char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
+/* Stops the sandbox, and writes the changes to the host. It writes nothing if the host has changed
+ * one of their paths or the digest differs (HUTCH_ECONFLICT), or if one lies under a .git
+ * (HUTCH_EDENIED). After an interruption, the same call does the rest. */
+HUTCH_API int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
+                                 hutch_error **err);
+/* Stops the sandbox, and drops the changes. */
+HUTCH_API int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_options *options,
+                                   hutch_error **err);
+
+/* ---- Checkpoints ---- */
+
+/* The library owns it during a callback, and may append fields. */
+typedef struct hutch_checkpoint {
+    const char *name;
+    const char *image;
+    const char *created_at; /* RFC 3339, in UTC */
+    uint64_t size_bytes;    /* without the image */
+} hutch_checkpoint;
+
+typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
+
+/* Saves the sandbox's files, but for volumes and tmpfs, in the place of any checkpoint of that
+ * name. Its processes are paused meanwhile. A NULL `name` is `checkpointName`. `visit`, which may
+ * be NULL and must not use the sandbox, is called once. */
+HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
+                                    hutch_checkpoint_fn visit, void *user_data,
+                                    hutch_cancel *cancel, hutch_error **err);
+/* Oldest first. `config` chooses the engine and may be NULL, here and below. */
+HUTCH_API int hutch_checkpoint_list(const hutch_config *config, hutch_checkpoint_fn visit,
+                                    void *user_data, hutch_error **err);
+/* Sandboxes that started from it keep their files. */
+HUTCH_API int hutch_checkpoint_remove(const hutch_config *config, const char *name,
+                                      hutch_error **err);
+
 /* ---- Workspaces: a sandbox as tools for a model ---- */
 
 typedef struct hutch_workspace hutch_workspace;
@@ -706,8 +794,9 @@ typedef struct hutch_pruned {
 
 typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
-/* Destroys ephemeral sandboxes that have stopped. On the embedded engine it also removes the images
- * that no sandbox uses, and what interrupted calls left. `visit` and `cancel` may be NULL. */
+/* Destroys ephemeral sandboxes that have stopped and have no unapplied changes. On the embedded
+ * engine it also removes the images that no sandbox uses, and what interrupted calls left. `visit`
+ * and `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);
 /* Reports each prerequisite, then tries a real sandbox. A failed check is not a failed call. */

@@ -20,6 +20,7 @@ run   runc            runc              runc               -
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
 run   slirp4netns     slirp4netns       slirp4netns        -
+run   diff            diffutils         diffutils          -
 run   newuidmap       uidmap            shadow-utils       -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
 test  jq              jq                jq                 jq
@@ -35,6 +36,8 @@ slow  ip              iproute2          iproute            -
 vm    qemu-system-x86_64 qemu-system-x86 qemu-system-x86   -
 vm    mmdebstrap      mmdebstrap        mmdebstrap         -
 vm    mke2fs          e2fsprogs         e2fsprogs          -
+engines git           git               git                -
+slow  openssl         openssl           openssl            -
 engines socat         socat             socat              -
 slow  clangd          clangd            clang-tools-extra  -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -

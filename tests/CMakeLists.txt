@@ -15,7 +15,7 @@ function(suite name rig labels)
 endfunction()
 
 file(GLOB unit CONFIGURE_DEPENDS unit/*_test.c)
-test_program(unit hutch_static ${unit})
+test_program(unit hutch_static ${unit} ../src/proxy/policy.c ../src/proxy/request.c)
 add_test(NAME unit COMMAND unit)
 set_tests_properties(unit PROPERTIES LABELS "quick;sanitize")
 
@@ -49,13 +49,13 @@ script_suites(slow embedded slow ${own_network})
 add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --variant=apt --include=tcc,libc6-dev"
          "${here}/support/debian.sh")
 set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
-set_tests_properties(slow-network-embedded slow-registry-embedded PROPERTIES FIXTURES_REQUIRED debian)
+set_tests_properties(slow-network-embedded slow-egress-embedded slow-registry-embedded PROPERTIES FIXTURES_REQUIRED debian)
 script_suites(large embedded slow)
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* limit_*
-    process_kill* terminal_controls* file_rights* port_is_forwarded*)
+    process_kill* idle_stop_ignores* terminal_controls* file_rights* port_is_forwarded*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})
@@ -86,7 +86,7 @@ script_suites(manual docker engines)
 script_suites(cross docker cross)
 
 set(node "${here}/node/run.sh")
-set(package commands_test.js lifecycle_test.js processes_test.js files_test.js agent_test.js)
+set(package commands_test.js lifecycle_test.js processes_test.js files_test.js agent_test.js trust_test.js)
 suite(node-package-embedded embedded node ${own_network} ${node} ${package})
 suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)
@@ -105,6 +105,9 @@ foreach(corpus ${corpora})
   get_filename_component(name "${corpus}" NAME)
   add_executable(fuzz_${name} fuzz/${name}_fuzz.c fuzz/fuzz.c $<TARGET_OBJECTS:cli_objects>)
   target_include_directories(fuzz_${name} PRIVATE .)
+  if(name STREQUAL "proxy")
+    target_sources(fuzz_proxy PRIVATE ../src/proxy/policy.c ../src/proxy/request.c)
+  endif()
   target_link_libraries(fuzz_${name} hutch_static)
   add_dependencies(fuzzers fuzz_${name})
   if(HUTCH_FUZZ)

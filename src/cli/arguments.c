@@ -92,6 +92,9 @@ static int apply(struct parser *parser, const struct flag *flag, const char *val
     call->interactive |= flag->action == FLAG_INTERACTIVE;
     call->merge_stderr |= flag->action == FLAG_MERGE_STDERR;
     call->as_argv |= flag->action == FLAG_ARGV;
+    call->expected_digest = flag->action == FLAG_EXPECT ? value : call->expected_digest;
+    call->stat |= flag->action == FLAG_STAT;
+    call->allows_git |= flag->action == FLAG_GIT;
     call->force |= flag->action == FLAG_FORCE;
     call->json |= flag->action == FLAG_JSON;
     call->help |= flag->action == FLAG_HELP;

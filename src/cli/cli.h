@@ -18,21 +18,22 @@ enum {
     TAKES_RANGE = 1 << 8,
     TAKES_PATIENCE = 1 << 9,
     TAKES_SIGNAL = 1 << 10,
+    TAKES_STAT = 1 << 11,
+    TAKES_CONSENT = 1 << 12,
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_SETTING | TAKES_USER,
 };
-
-enum { OPERANDS_MAX = 2 };
 
 struct invocation {
     const struct verb *verb;
     hutch_config *config;
     hutch_cancel *cancel;
-    const char *operands[OPERANDS_MAX];
+    const char **operands; /* ends with NULL */
     size_t operand_count;
     const char *const *command; /* the words after "--" */
     const char *cwd;
     const char *user;
     const char *signal;
+    const char *expected_digest;
     uint64_t timeout_ms; /* these four as in the library's options */
     uint64_t retained_bytes;
     uint64_t stdout_offset;
@@ -45,6 +46,8 @@ struct invocation {
     bool terminal;
     bool merge_stderr;
     bool as_argv;
+    bool stat;
+    bool allows_git;
 };
 
 struct verb {
@@ -73,6 +76,11 @@ int verb_kill(const struct invocation *call, hutch_error **err);
 int verb_release(const struct invocation *call, hutch_error **err);
 int verb_cp(const struct invocation *call, hutch_error **err);
 int verb_forward(const struct invocation *call, hutch_error **err);
+int verb_diff(const struct invocation *call, hutch_error **err);
+int verb_apply(const struct invocation *call, hutch_error **err);
+int verb_discard(const struct invocation *call, hutch_error **err);
+int verb_checkpoint(const struct invocation *call, hutch_error **err);
+int verb_checkpoints(const struct invocation *call, hutch_error **err);
 int verb_start(const struct invocation *call, hutch_error **err);
 int verb_stop(const struct invocation *call, hutch_error **err);
 int verb_destroy(const struct invocation *call, hutch_error **err);

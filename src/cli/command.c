@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/relay.h"
 #include "cli/terminal.h"
+#include "server/servers.h"
 
 int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err)
 {
@@ -162,7 +163,10 @@ int verb_run(const struct invocation *call, hutch_error **err)
         return code;
     /* The command has run, so its code is what the caller needs, whatever the clean-up says. */
     HUTCH_AUTO(hutch_error) problem = NULL;
-    if (hutch_sandbox_destroy(sandbox, 0, NULL, &problem) < 0)
+    int r = hutch_sandbox_destroy(sandbox, 0, NULL, &problem);
+    if (r == HUTCH_EUNAPPLIED)
+        notice(KEPT_FOR_REVIEW, hutch_sandbox_id(sandbox));
+    else if (r < 0)
         notice("warning: %s", hutch_error_message(problem));
     else if (keeps && code >= 0 && !json_object_get(options, "id"))
         notice("kept sandbox %s", hutch_sandbox_id(sandbox));

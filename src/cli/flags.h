@@ -24,6 +24,9 @@ enum flag_action {
     FLAG_PATIENCE,
     FLAG_SIGNAL,
     FLAG_FORCE,
+    FLAG_STAT,
+    FLAG_EXPECT,
+    FLAG_GIT,
     FLAG_JSON,
     FLAG_HELP,
 };

@@ -85,7 +85,15 @@ static int dispatch(const char *const *words, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(hutch_config_new(&config, err));
     HUTCH_TRY(hutch_cancel_new(&interruption, err));
-    struct invocation call = { .config = config, .cancel = interruption, .help = asks_help };
+    size_t count = 0;
+    while (words[count])
+        count++;
+    HUTCH_AUTO_FREE const char **operands = calloc(count, sizeof(*operands));
+    if (!operands)
+        return hutch__fail_memory(err);
+    struct invocation call = {
+        .config = config, .cancel = interruption, .operands = operands, .help = asks_help
+    };
     HUTCH_TRY(find_verb(words[asks_help], &call.verb, err));
     HUTCH_TRY(arguments_parse(&call, words + 1, err));
     if (call.help) {

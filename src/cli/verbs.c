@@ -45,6 +45,19 @@ const struct verb verbs[] = {
     { "forward", "ID [HOST_PORT:]PORT", "Pass connections from 127.0.0.1 to a port in a sandbox, until Ctrl-C",
       "hutch forward work 3000\n"
       "hutch forward work 8080:80\n", 0, 2, 2, verb_forward },
+    { "diff", "[--stat] ID [PATH...]", "Show what a sandbox has changed in its review volumes",
+      "hutch diff work\n"
+      "hutch diff --stat work src README.md\n", TAKES_STAT, 1, SIZE_MAX, verb_diff },
+    { "apply", "[OPTIONS] ID [PATH...]", "Stop a sandbox, and write the changes in its review volumes to the host",
+      "hutch apply work src\n"
+      "hutch apply --expect $digest work\n", TAKES_CONSENT, 1, SIZE_MAX, verb_apply },
+    { "discard", "ID [PATH...]", "Stop a sandbox, and drop the changes in its review volumes",
+      "hutch discard work .git node_modules\n", 0, 1, SIZE_MAX, verb_discard },
+    { "checkpoint", "ID NAME", "Save a sandbox's files, for others to start from with --from NAME",
+      "hutch checkpoint work ready\n", 0, 2, 2, verb_checkpoint },
+    { "checkpoints", "[rm NAME]", "List the checkpoints, or remove one",
+      "hutch checkpoints\n"
+      "hutch checkpoints rm ready\n", 0, 0, 2, verb_checkpoints },
     { "stop", "ID", "End a sandbox's processes and keep its files",
       "hutch stop work\n", 0, 1, 1, verb_stop },
     { "destroy", "[--force] ID", "Stop a sandbox and delete it",

@@ -40,7 +40,9 @@ int hutch__run_inside(const struct hutch__call *call, const struct hutch__contai
                       const char *user, struct hutch__subprocess process, hutch_error **err)
 {
     HUTCH_AUTO_CHILD(child);
-    HUTCH_TRY(call->engine->exec(call, container, user, process.argv, &child, err));
+    struct hutch__call awaited = *call;
+    awaited.detacher = NULL;
+    HUTCH_TRY(call->engine->exec(&awaited, container, user, process.argv, &child, err));
     process.timeout_ms = call->timeout_ms;
     process.cancel = call->cancel;
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };

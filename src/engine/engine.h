@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/child.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "link/transport.h"
 
 #define HUTCH_ID_LABEL "mastra.sandbox.id"
 
@@ -19,6 +19,8 @@ struct hutch__call {
     const hutch_cancel *cancel;
     hutch_progress_fn on_progress;
     void *user_data;
+    /* hutch-proxy, if the relay of a transport has to outlive this process; else NULL. */
+    const char *detacher;
 };
 
 struct hutch__container {
@@ -42,12 +44,6 @@ struct hutch__blueprint {
      * volume's host path to its real path. */
     json_t *manifest;
     bool ephemeral;
-};
-
-/* A byte stream to a guest. */
-struct hutch__transport {
-    struct hutch__child relay; /* with no process, `out` is a socket for both ways */
-    uint32_t window; /* how much a relay on the way can hold without blocking; 0 if there is none */
 };
 
 /* How an engine treats an option that is set. Options with no row are refused. */
@@ -84,6 +80,25 @@ struct hutch__trial {
     const char *value;
     const char *success;
     bool required;
+};
+
+struct hutch__saving {
+    const char *name;
+    void (*on_copied)(void *context); /* the container may run on */
+    void *context;
+    hutch_checkpoint_fn visit; /* may be NULL */
+};
+
+struct hutch__review_job {
+    enum {
+        HUTCH_REVIEW_CHECK, /* fails with HUTCH_EUNAPPLIED if there are changes */
+        HUTCH_REVIEW_FIND_PATHS,
+        HUTCH_REVIEW_DIFF,
+        HUTCH_REVIEW_APPLY, /* these two need a stopped container */
+        HUTCH_REVIEW_DISCARD,
+    } action;
+    hutch_review_options options;
+    char *digest; /* for a diff to fill; may be NULL */
 };
 
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
@@ -144,6 +159,16 @@ struct hutch__engine {
      * removing images and leftovers that no container needs. */
     uint64_t (*measure)(const struct hutch__call *call, const char *name);
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
+
+    /* Optional, the three together. Nothing writes in the container until `on_copied`. */
+    int (*save_checkpoint)(const struct hutch__call *call, const struct hutch__container *container,
+                           const struct hutch__saving *saving, hutch_error **err);
+    int (*list_checkpoints)(const struct hutch__call *call, hutch_checkpoint_fn visit,
+                            hutch_error **err);
+    int (*remove_checkpoint)(const struct hutch__call *call, const char *name, hutch_error **err);
+    /* Optional, for an engine that has `reviewVolumes`. */
+    int (*review)(const struct hutch__call *call, const struct hutch__container *container,
+                  const struct hutch__review_job *job, hutch_error **err);
 
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);

@@ -233,3 +233,12 @@ void clients_finish_all(const struct request_ops *kind)
         client_flush(client);
     }
 }
+
+void clients_say_goodbye(void)
+{
+    LIST_EACH(client, client, &clients) {
+        if (client->stream_window)
+            hutch__frame_write(&client->out, 0, HUTCH_FRAME_GOODBYE, 0, NULL, 0);
+        client_flush(client);
+    }
+}

@@ -30,6 +30,7 @@ void clients_flush(void);
 /* Whether any output, or an answer that a stop waits for, has yet to be sent. */
 bool clients_owed(void);
 void clients_finish_all(const struct request_ops *kind);
+void clients_say_goodbye(void);
 
 size_t client_room(struct client *client);
 /* True if nothing is left queued. */

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "guest/freeze.h"
 #include "guest/keeper.h"
 #include "guest/life.h"
 #include "guest/loop.h"
@@ -39,6 +40,7 @@ struct job {
     unsigned attempts;
     int status;
     bool exited;
+    bool is_held; /* by a freeze, before it had a keeper */
 };
 
 static struct hutch__list jobs;
@@ -156,9 +158,20 @@ static void keeper_died(void *owner, pid_t command_pid);
 static bool dispatch(struct job *job)
 {
     static const struct keeper_events events = { keeper_reported, keeper_died };
+    if ((job->is_held = freeze_holds()))
+        return true;
     errno = EAGAIN;
     job->keeper = job->attempts++ < ATTEMPTS_MAX ? keeper_hire(&job->launch, &events, job) : NULL;
     return job->keeper;
+}
+
+static void dispatch_again(struct job *job)
+{
+    if (life_stopping())
+        finish_unstarted(job, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
+    else if (!dispatch(job))
+        finish_unstarted(job, HUTCH_FAILURE_LIMIT,
+                         "the sandbox cannot start a process; end some of those in it");
 }
 
 /* The keeper's children are the guest's now. */
@@ -174,11 +187,7 @@ static void keeper_died(void *owner, pid_t command_pid)
         if (waitid(P_PID, (id_t)command_pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
             finish(job);
     } else if (!job->killed_at) {
-        if (life_stopping())
-            finish_unstarted(job, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
-        else if (!dispatch(job))
-            finish_unstarted(job, HUTCH_FAILURE_LIMIT,
-                             "the sandbox cannot start a process; end some of those in it");
+        dispatch_again(job);
     }
 }
 
@@ -232,6 +241,8 @@ void jobs_mark_killed(void)
 static bool is_branch(const struct process *process, void *context)
 {
     const struct job *job = context;
+    if (job->is_held)
+        return false;
     if (job->keeper)
         return process->parent == keeper_pid(job->keeper);
     /* Every tree has a keeper, so the guest's other children are strays from killed keepers. */
@@ -270,6 +281,10 @@ void jobs_tick(void)
 {
     uint64_t now = jobs.count ? hutch__now_ms() : 0;
     LIST_EACH(job, job, &jobs) {
+        if (job->is_held && !job->killed_at && !freeze_holds()) {
+            dispatch_again(job);
+            continue;
+        }
         if (now < job->wake_at)
             continue;
         if (!job->killed_at) {
@@ -284,8 +299,17 @@ uint64_t jobs_next_tick(void)
 {
     uint64_t next = NEVER;
     LIST_EACH(job, job, &jobs)
-        next = HUTCH_MIN(next, job->wake_at);
+        next = job->is_held && !freeze_holds() ? 0 : HUTCH_MIN(next, job->wake_at);
     return next;
+}
+
+bool jobs_launching(void)
+{
+    LIST_EACH(job, job, &jobs) {
+        if (job->keeper && !job_pid(job))
+            return true;
+    }
+    return false;
 }
 
 static void stray_exited(pid_t pid, int status)

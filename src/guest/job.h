@@ -34,5 +34,7 @@ void jobs_mark_killed(void);
 /* Acts on deadlines that have come. */
 void jobs_tick(void);
 uint64_t jobs_next_tick(void);
+/* Whether a keeper has yet to start the command that it was given. */
+bool jobs_launching(void);
 /* Reaps every child that has exited. */
 void jobs_reap(void);

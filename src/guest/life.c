@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "guest/client.h"
 #include "guest/defaults.h"
+#include "guest/idle.h"
 #include "guest/job.h"
 #include "guest/keeper.h"
 #include "guest/listener.h"
@@ -62,7 +63,11 @@ void life_stop(void)
     if (life_stopping())
         return;
     kill_at = hutch__now_ms() + HUTCH_STOP_GRACE_MS;
-    listener_close();
+    /* Or a newcomer would start another daemon, in a container that is about to end. */
+    if (ends_container && !defaults.is_init)
+        listener_ignore();
+    else
+        listener_close();
     jobs_mark_killed();
     signal_all(SIGTERM);
     signal_all(SIGCONT);
@@ -82,6 +87,8 @@ uint64_t life_tick(void)
     uint64_t now = hutch__now_ms();
     if (now >= kill_at + REPORT_MS || (!has_children() && !clients_owed())) {
         clients_finish_all(&shutdown_request);
+        if (idle_has_struck())
+            clients_say_goodbye();
         if (ends_container && !defaults.is_init) {
             kill(1, SIGTERM);
             kill(-1, SIGKILL);

@@ -58,3 +58,9 @@ void listener_resume(void)
 {
     watch_set(&listening, EPOLLIN);
 }
+
+void listener_ignore(void)
+{
+    watch_set(&listening, 0);
+    listening.fd = -1;
+}

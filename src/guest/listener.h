@@ -12,3 +12,5 @@ void listener_close(void);
 void listener_resume(void);
 /* The pid at the other end, or 0 unless that is our own user in our own container. */
 pid_t listener_trusted_peer(int socket);
+/* Keeps its name taken, and leaves those who connect waiting. */
+void listener_ignore(void);

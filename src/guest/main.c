@@ -14,6 +14,8 @@
 #include "guest/client.h"
 #include "guest/defaults.h"
 #include "guest/entrypoint.h"
+#include "guest/freeze.h"
+#include "guest/idle.h"
 #include "guest/init.h"
 #include "guest/job.h"
 #include "guest/life.h"
@@ -72,11 +74,14 @@ static void settle_in(void)
 
 static void turn(uint64_t deadline_ms)
 {
+    static uint64_t (*const timers[])(void) = { freeze_tick, idle_tick, life_tick, jobs_next_tick };
     jobs_tick();
     clients_flush();
-    uint64_t next_job = jobs_next_tick();
-    uint64_t next_stop = life_tick();
-    loop_turn(HUTCH_MIN(deadline_ms, HUTCH_MIN(next_job, next_stop)));
+    for (size_t i = 0; i < HUTCH_COUNT(timers); i++) {
+        uint64_t next = timers[i]();
+        deadline_ms = HUTCH_MIN(deadline_ms, next);
+    }
+    loop_turn(deadline_ms);
 }
 
 static void begin_serving(void)

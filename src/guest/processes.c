@@ -28,17 +28,20 @@ size_t process_read(pid_t pid, const char *name, char *text, size_t size)
 static bool read_stat(pid_t pid, struct process *process)
 {
     /* Numbered as in proc(5). */
-    enum { PARENT = 4, GROUP, SESSION, REAPED_USER = 16, REAPED_SYSTEM, START = 22 };
+    enum { PARENT = 4, GROUP, SESSION, REAPED_USER = 16, REAPED_SYSTEM, THREADS = 20, START = 22 };
     char text[1024];
     /* The name before the fields may itself hold spaces and parentheses. */
     char *next = process_read(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
     if (!next || strlen(next) < 4)
         return false;
+    char state = next[2];
     next += 4;
     uint64_t field[START + 1];
     for (size_t i = PARENT; i <= START; i++)
         field[i] = strtoull(next, &next, 10);
     *process = (struct process){ .pid = pid,
+                                 .state = state,
+                                 .threads = field[THREADS],
                                  .parent = (pid_t)field[PARENT],
                                  .group = (pid_t)field[GROUP],
                                  .session = (pid_t)field[SESSION],

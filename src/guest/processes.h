@@ -9,6 +9,8 @@ enum { TICK_US = 10000 };
 
 struct process {
     pid_t pid;
+    char state;
+    uint64_t threads;
     pid_t parent;
     pid_t group;
     pid_t session;

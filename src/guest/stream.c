@@ -8,6 +8,8 @@
 #include "guest/background/requests.h"
 #include "guest/client.h"
 #include "guest/command.h"
+#include "guest/freeze.h"
+#include "guest/idle.h"
 #include "guest/life.h"
 #include "guest/tunnel.h"
 #include "guest/usage.h"
@@ -20,7 +22,8 @@ static const struct request_ops *const requests[] = {
     [HUTCH_REQUEST_SHUTDOWN] = &shutdown_request, [HUTCH_REQUEST_SPAWN] = &spawn_request,
     [HUTCH_REQUEST_ATTACH] = &attach_request,     [HUTCH_REQUEST_LIST] = &list_request,
     [HUTCH_REQUEST_CONTROL] = &control_request,   [HUTCH_REQUEST_FILE] = &file_request,
-    [HUTCH_REQUEST_CONNECT] = &connect_request,
+    [HUTCH_REQUEST_CONNECT] = &connect_request,   [HUTCH_REQUEST_CONFIGURE] = &configure_request,
+    [HUTCH_REQUEST_ACCEPT] = &accept_request,     [HUTCH_REQUEST_FREEZE] = &freeze_request,
 };
 
 static const char too_old[] = "the sandbox runs an older guest that lacks this request or one of "
@@ -67,6 +70,8 @@ static bool stream_open(struct client *client, struct hutch__frame *frame)
                                .send_credit = client->stream_window,
                                .receive_credit = INPUT_WINDOW };
     hutch__list_add(&client->streams, &stream->node);
+    if (!ops->is_passive)
+        idle_hold();
     ops->open(stream, &frame->payload);
     return true;
 }
@@ -235,6 +240,8 @@ void stream_free(struct stream *stream)
 {
     if (stream->ops->release)
         stream->ops->release(stream);
+    if (!stream->ops->is_passive)
+        idle_let_go();
     hutch__list_remove(&stream->client->streams, &stream->node);
     free(stream);
 }

@@ -24,6 +24,7 @@ struct stream {
 struct request_ops {
     size_t size;
     bool is_awaited; /* a stop waits for its answer */
+    bool is_passive; /* it does not keep the sandbox awake */
     void (*open)(struct stream *stream, struct hutch__reader *parameters);
     /* body_left is zero for the last piece. */
     void (*body)(struct stream *stream, const char *bytes, size_t length);

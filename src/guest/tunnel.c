@@ -131,14 +131,19 @@ static void dialled(struct watch *watch, uint32_t events)
         establish(tunnel);
 }
 
+static struct sockaddr_in loopback_at(uint16_t port)
+{
+    return (struct sockaddr_in){ .sin_family = AF_INET,
+                                 .sin_port = htons(port),
+                                 .sin_addr = { htonl(INADDR_LOOPBACK) } };
+}
+
 static void tunnel_open(struct stream *stream, struct hutch__reader *parameters)
 {
     struct tunnel *tunnel = tunnel_of(stream);
     tunnel->socket.fd = -1;
     tunnel->port = hutch__read_u16(parameters);
-    struct sockaddr_in address = { .sin_family = AF_INET,
-                                   .sin_port = htons(tunnel->port),
-                                   .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    struct sockaddr_in address = loopback_at(tunnel->port);
     if (!dial(tunnel, &address, sizeof(address)))
         dial_again(tunnel, errno);
 }
@@ -160,7 +165,7 @@ static void tunnel_resume(struct stream *stream)
 static void tunnel_release(struct stream *stream)
 {
     struct tunnel *tunnel = tunnel_of(stream);
-    if (!tunnel->input_ended)
+    if (tunnel->connected && !tunnel->input_ended)
         setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
                    sizeof(struct linger));
     input_close(&tunnel->input);
@@ -170,6 +175,58 @@ static void tunnel_release(struct stream *stream)
 const struct request_ops connect_request = {
     .size = sizeof(struct tunnel),
     .open = tunnel_open,
+    .input = tunnel_input,
+    .resume = tunnel_resume,
+    .cancel = stream_fail_as_cancelled,
+    .release = tunnel_release,
+};
+
+static int proxy_socket = -1;
+
+bool tunnel_listen(uint16_t port)
+{
+    if (proxy_socket >= 0)
+        return true;
+    HUTCH_AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = loopback_at(port);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return false;
+    proxy_socket = hutch__take_fd(&fd);
+    return true;
+}
+
+static void arrived(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
+    int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && errno != EAGAIN)
+        fail_reset(tunnel);
+    if (fd < 0)
+        return;
+    watch_close(watch);
+    watch->fd = fd;
+    establish(tunnel);
+}
+
+static void accept_open(struct stream *stream, struct hutch__reader *parameters)
+{
+    (void)parameters;
+    struct tunnel *tunnel = tunnel_of(stream);
+    tunnel->socket =
+        (struct watch){ .fd = fcntl(proxy_socket, F_DUPFD_CLOEXEC, 0), .ready = arrived };
+    if (tunnel->socket.fd < 0)
+        fail_reset(tunnel);
+    else
+        watch_set(&tunnel->socket, EPOLLIN);
+}
+
+const struct request_ops accept_request = {
+    .size = sizeof(struct tunnel),
+    .is_passive = true,
+    .open = accept_open,
     .input = tunnel_input,
     .resume = tunnel_resume,
     .cancel = stream_fail_as_cancelled,

@@ -118,4 +118,6 @@ static void usage_answer(struct stream *stream, struct hutch__reader *parameters
     stream_finish(stream, &answer);
 }
 
-const struct request_ops usage_request = { .size = sizeof(struct stream), .open = usage_answer };
+const struct request_ops usage_request = { .size = sizeof(struct stream),
+                                           .is_passive = true,
+                                           .open = usage_answer };

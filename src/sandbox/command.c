@@ -6,7 +6,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "config/specs.h"
-#include "sandbox/terminal.h"
+#include "link/terminal.h"
 
 /* The guest compares each name with those before it. */
 enum { ENV_ENTRIES_MAX = 4096 };

@@ -1,7 +1,7 @@
 /* Checking a caller's command, and writing it as a request to the guest. */
 #pragma once
 
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
 #include "sandbox/sandbox.h"
 
 /* Appends to the parameters of an exec or spawn request, and fills in its body and limit. */

@@ -93,9 +93,3 @@ int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
                        "the sandbox keeps stopping before the command can begin; check that its "
                        "`command` keeps running");
 }
-
-int hutch__fail_bad_answer(hutch_error **err)
-{
-    return hutch__fail(err, HUTCH_EENGINE_FAILED,
-                       "the guest's answer makes no sense; stop the sandbox and start it again");
-}

@@ -1,7 +1,7 @@
 /* Getting a request to a sandbox that may have to be started, or reached anew, first. */
 #pragma once
 
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
 #include "sandbox/sandbox.h"
 
 struct hutch__dispatch {
@@ -21,5 +21,3 @@ int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
                     struct hutch__dispatch *how, hutch_error **err);
 /* Refuses `feature` if the sandbox is known to have the plain transport. */
 int hutch__guest_check(hutch_sandbox *sandbox, const char *feature, hutch_error **err);
-/* For an answer that cannot be read. */
-int hutch__fail_bad_answer(hutch_error **err);

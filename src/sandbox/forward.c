@@ -9,8 +9,8 @@
 #include "base/cancel.h"
 #include "base/fd.h"
 #include "base/sized.h"
-#include "sandbox/connection.h"
 #include "sandbox/dispatch.h"
+#include "sandbox/port.h"
 
 enum {
     CLIENTS_MAX = 256, /* more wait in the listener's queue */

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "base/cancel.h"
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
+#include "sandbox/attendance.h"
 #include "sandbox/instructions.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
@@ -98,7 +99,10 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     container.created_at = container.created_at ? container.created_at : made_at.text;
     hutch_status status = status_of(hutch_sandbox_status(sandbox), &container);
     json_auto_t *fields = describe(sandbox->engine, sandbox->options, &container, status);
-    if (!fields)
+    struct hutch__path log = hutch__egress_log(&call, container.name);
+    if (!fields || (json_array_size(json_object_get(sandbox->options, "allowHosts")) &&
+                    json_object_set_new(fields, "egressLog",
+                                        hutch__json_text(log.text, strlen(log.text))) < 0))
         return hutch__fail_memory(err);
     int r = status == HUTCH_STATUS_RUNNING ? measure(sandbox, &call, &container, fields, err) : 0;
     /* A sandbox that stops meanwhile has no figures. */

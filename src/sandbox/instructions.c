@@ -12,6 +12,8 @@ static const char loopback_only[] = "loopback only";
 const char *hutch__network_summary(const struct hutch__engine *engine, const json_t *options)
 {
     const char *network = hutch__json_string_or(options, "network", engine->default_network);
+    if (json_array_size(json_object_get(options, "allowHosts")))
+        return "listed hosts only";
     if (strcmp(network, "none") == 0)
         return loopback_only;
     return strcmp(network, "host") == 0 ? "shared with the host" : "outbound allowed";
@@ -27,6 +29,11 @@ static void describe_files(const json_t *options, struct hutch__buf *out)
         hutch__buf_printf(out, "Mount: %s is the host's %s (%s)\n", target.path.text, source,
                           target.read_only ? "read-only" : "writable; changes reach the host");
     }
+    json_object_foreach(json_object_get(options, "reviewVolumes"), source, value)
+        hutch__buf_printf(out,
+                          "Mount: %s is the host's %s (writable; changes reach the host only after "
+                          "the user reviews them)\n",
+                          hutch__volume_target(json_string_value(value)).path.text, source);
     size_t i;
     json_array_foreach(json_object_get(options, "mounts"), i, value)
         hutch__buf_printf(out, "Mount: %s\n", json_string_value(value));
@@ -53,6 +60,38 @@ static void describe_limits(const json_t *options, struct hutch__buf *out)
         hutch__buf_printf(out, "Processes and threads: at most %lld\n", (long long)pids);
 }
 
+static void describe_network(const hutch_sandbox *sandbox, struct hutch__buf *out)
+{
+    const char *network = hutch__network_summary(sandbox->engine, sandbox->options);
+    hutch__buf_printf(out, "Network: %s%s", network,
+                      network == loopback_only ? "; nothing outside the sandbox can be reached"
+                                               : "");
+    size_t i;
+    json_t *host;
+    json_array_foreach(json_object_get(sandbox->options, "allowHosts"), i, host)
+        hutch__buf_printf(
+            out, "%s%s",
+            i ? ", "
+              : ", through the HTTP proxy that http_proxy and https_proxy name, with no DNS: ",
+            json_string_value(host));
+    hutch__buf_printf(out, "\n");
+}
+
+static void describe_life(const json_t *options, struct hutch__buf *out)
+{
+    if (json_object_get(options, "checkpointName") ||
+        json_object_get(options, "seedCheckpointName"))
+        hutch__buf_printf(
+            out, "Checkpoint: it may have begun with the image and files of an earlier sandbox\n");
+    json_int_t idle_ms = json_integer_value(json_object_get(options, "idleTimeout"));
+    if (!idle_ms)
+        return;
+    hutch__buf_printf(out, "Idle stop: after ");
+    hutch__text_append_duration(out, (uint64_t)idle_ms);
+    hutch__buf_printf(out, " with no command or background process; files stay, and what was left "
+                           "running with & ends\n");
+}
+
 static void describe(const hutch_sandbox *sandbox, struct hutch__buf *out)
 {
     const json_t *options = sandbox->options;
@@ -64,10 +103,8 @@ static void describe(const hutch_sandbox *sandbox, struct hutch__buf *out)
     if (sandbox->engine->describe_files)
         hutch__buf_printf(out, "Restarts: %s\n", sandbox->engine->describe_files(options));
     describe_limits(options, out);
-    const char *network = hutch__network_summary(sandbox->engine, options);
-    hutch__buf_printf(out, "Network: %s%s\n", network,
-                      network == loopback_only ? "; nothing outside the sandbox can be reached"
-                                               : "");
+    describe_network(sandbox, out);
+    describe_life(options, out);
     json_int_t timeout_ms = json_integer_value(json_object_get(options, "timeout"));
     hutch__buf_printf(out, "Default timeout: %s", timeout_ms ? "" : "none");
     if (timeout_ms) {

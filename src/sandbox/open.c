@@ -38,9 +38,12 @@ json_t *hutch__options_of(const struct hutch__call *call, const struct hutch__co
     json_auto_t *record = hutch__record_read(call->home.text, id);
     bool recorded = record && strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0;
     if (hutch__config_options(NULL, &options, NULL) < 0 ||
-        lay_over(options, json_object_get(container->manifest, "config"), HUTCH_OPTION_HASHED) <
-            0 ||
-        lay_over(options, recorded ? json_object_get(record, "options") : NULL,
+        lay_over(options, json_object_get(container->manifest, "config"), HUTCH_OPTION_HASHED) < 0)
+        return NULL;
+    /* An image can bring labels of its own, and must not choose what the host connects to. */
+    if (!(call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE))
+        json_object_del(options, "allowHosts");
+    if (lay_over(options, recorded ? json_object_get(record, "options") : NULL,
                  HUTCH_OPTION_RECORDED) < 0 ||
         json_object_set_new(options, "id", json_string(id)) < 0 ||
         json_object_set_new(options, "engine", json_string(call->engine->name)) < 0)

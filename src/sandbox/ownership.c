@@ -87,6 +87,17 @@ int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *ca
                        sandbox->container_name);
 }
 
+int hutch__find_existing(const hutch_sandbox *sandbox, const struct hutch__call *call,
+                         struct hutch__container *out, hutch_error **err)
+{
+    HUTCH_TRY(hutch__find_owned(sandbox, call, out, err));
+    return out->document
+               ? 0
+               : hutch__fail(err, HUTCH_ENOT_FOUND,
+                             "sandbox '%.200s' does not exist; create it with `hutch start`",
+                             hutch_sandbox_id(sandbox));
+}
+
 json_t *hutch__manifest_config(const json_t *options)
 {
     json_auto_t *hashed = hutch__options_with(options, HUTCH_OPTION_HASHED);

@@ -18,6 +18,9 @@ bool hutch__container_is_ephemeral(const struct hutch__container *container);
 /* Finds the sandbox's container, which may be absent, and refuses one that is another's. */
 int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *call,
                       struct hutch__container *out, hutch_error **err);
+/* The same, where an absent one is HUTCH_ENOT_FOUND. */
+int hutch__find_existing(const hutch_sandbox *sandbox, const struct hutch__call *call,
+                         struct hutch__container *out, hutch_error **err);
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err);
 /* The options that shape a container, as its manifest keeps them. */

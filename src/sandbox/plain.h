@@ -2,7 +2,8 @@
  * safety net for containers in which no guest runs. */
 #pragma once
 
-#include "sandbox/exchange.h"
+#include "engine/engine.h"
+#include "link/exchange.h"
 
 /* Stands in for the guest's hello. `tether` is given a process whose end stops the container, if
  * `flags` has HUTCH_CONNECT_OWNED. */

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/sized.h"
+#include "link/terminal.h"
 #include "sandbox/command.h"
 #include "sandbox/result.h"
-#include "sandbox/terminal.h"
 
 enum { LISTING_BYTES_MAX = 16 << 20 };
 

@@ -1,6 +1,8 @@
 /* Removing what no sandbox needs. */
+#include "sandbox/attendance.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
+#include "sandbox/review.h"
 #include "state/lock.h"
 
 static bool is_abandoned(const struct hutch__container *container)
@@ -25,13 +27,14 @@ static int remove_abandoned(const struct hutch__call *call, const char *name, hu
     /* One that is being started looks stopped until its lock is free. */
     HUTCH_TRY(hutch__lock_take(&lock, call->home.text, name, call->cancel, err));
     HUTCH_TRY(engine->find(call, name, &container, err));
-    if (!is_abandoned(&container))
+    if (!is_abandoned(&container) || hutch__review_guard(call, &container, NULL) < 0)
         return 0;
     HUTCH_TRY(engine->stop(call, &container, 0, err));
     hutch_pruned pruned = { "sandbox", hutch__container_owner(&container),
                             engine->measure ? engine->measure(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
     hutch__record_remove(call, pruned.name, name);
+    hutch__attendance_forget(call, name);
     visit(call->user_data, &pruned);
     return 0;
 }

@@ -17,7 +17,7 @@ int hutch__route_by_link(const struct hutch__call *call, const struct hutch__con
 {
     struct hutch__transport transport = { HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->connect(call, container, flags, &transport, err));
-    return hutch__link_open(&out->link, &transport, call, err);
+    return hutch__link_open(&out->link, &transport, call->timeout_ms, call->cancel, err);
 }
 
 void hutch__route_plain(const struct hutch__container *container, struct hutch__route *out)

@@ -1,7 +1,8 @@
 /* How commands reach a running container: a link to its guest, or else the plain transport. */
 #pragma once
 
-#include "sandbox/link.h"
+#include "engine/engine.h"
+#include "link/link.h"
 
 /* All zero when there is none. */
 struct hutch__route {

@@ -6,7 +6,8 @@
 #include "base/cancel.h"
 #include "base/digest.h"
 #include "base/sized.h"
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
+#include "sandbox/attendance.h"
 #include "sandbox/ownership.h"
 #include "sandbox/volumes.h"
 #include "state/home.h"
@@ -72,6 +73,7 @@ int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
     HUTCH_TRY(hutch__engine_choose(values, &engine, err));
     HUTCH_TRY(hutch__engine_check(engine, values, err));
     HUTCH_TRY(hutch__volumes_check_targets(engine, values, err));
+    HUTCH_TRY(hutch__attendance_check(values, err));
     HUTCH_TRY(ensure_id(values, err));
 
     const char *name = hutch__json_string_or(values, "name", hutch__json_string(values, "id"));
@@ -113,6 +115,16 @@ const char *hutch_sandbox_provider(const hutch_sandbox *sandbox)
 const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox)
 {
     return sandbox->container_name;
+}
+
+bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)
+{
+    const struct hutch__option *option;
+    if (hutch__option_find(key, &option, NULL) < 0)
+        return false;
+    const struct hutch__support *support =
+        hutch__engine_support(sandbox->engine, option->public.key);
+    return option->traits & HUTCH_OPTION_LIBRARY || !support->refusal || support->only;
 }
 
 const char *hutch_status_name(hutch_status status)

@@ -3,6 +3,7 @@
 
 #include "base/cancel.h"
 #include "base/digest.h"
+#include "sandbox/attendance.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
 #include "sandbox/record.h"
@@ -148,7 +149,11 @@ static int create(struct start *start, hutch_error **err)
         return hutch__fail_memory(err);
     struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest,
                                           sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL };
-    HUTCH_TRY(sandbox->engine->create(&start->call, &blueprint, &start->container, err));
+    json_auto_t *options = hutch__attendance_options(sandbox->options);
+    struct hutch__call call = start->call;
+    if (!(call.options = options))
+        return hutch__fail_memory(err);
+    HUTCH_TRY(sandbox->engine->create(&call, &blueprint, &start->container, err));
     start->outcome = HUTCH_CREATED;
     return 0;
 }
@@ -179,7 +184,8 @@ static int boot(struct start *start, hutch_error **err)
     hutch__error_clear(&start->no_guest);
     unsigned flags = HUTCH_CONNECT_BOOT | (owned ? HUTCH_CONNECT_OWNED : 0U) |
                      (start->outcome == HUTCH_CREATED ? HUTCH_CONNECT_CREATED : 0U);
-    int r = transport.relay.out >= 0 ? hutch__link_open(&start->route.link, &transport, call, err)
+    int r = transport.relay.out >= 0 ? hutch__link_open(&start->route.link, &transport,
+                                                        call->timeout_ms, call->cancel, err)
                                      : reach(start, flags, err);
     return r == HUTCH_ELINK_LOST ? explain_death(start, err) : r;
 }
@@ -217,6 +223,19 @@ static int update_record(const struct start *start, hutch_error **err)
     return hutch__record_save(start->sandbox, home, err);
 }
 
+static int arrange(const struct start *start, bool booted, bool changed, hutch_error **err)
+{
+    return hutch__attendance_arrange(&start->call, &start->container, &start->route, booted,
+                                     changed, err);
+}
+
+static int rejoin(const struct start *start, hutch_error **err)
+{
+    bool changed = !hutch__record_is_current(start->sandbox, start->call.home.text);
+    HUTCH_TRY(update_record(start, err));
+    return arrange(start, false, changed, err);
+}
+
 static int bring_up_locked(struct start *start, hutch_error **err)
 {
     struct hutch__container *container = &start->container;
@@ -225,7 +244,7 @@ static int bring_up_locked(struct start *start, hutch_error **err)
     if (container->running) {
         int r = reach(start, rejoining(start), err);
         if (r != HUTCH_ELINK_LOST)
-            return r < 0 ? r : update_record(start, err);
+            return r < 0 ? r : rejoin(start, err);
         hutch__error_clear(err);
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
@@ -237,6 +256,8 @@ static int bring_up_locked(struct start *start, hutch_error **err)
     int r = update_record(start, err);
     if (r == 0)
         r = boot(start, err);
+    if (r == 0)
+        r = arrange(start, true, false, err);
     if (r < 0)
         undo(start);
     return r;
@@ -249,7 +270,7 @@ static int bring_up(struct start *start, hutch_error **err)
     if (hutch__record_is_current(start->sandbox, home))
         HUTCH_TRY(join_quickly(start, err));
     if (hutch__route_exists(&start->route))
-        return 0;
+        return arrange(start, false, false, err);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(
         hutch__lock_take(&lock, home, start->sandbox->container_name, start->call.cancel, err));

@@ -3,10 +3,12 @@
 
 #include "base/cancel.h"
 #include "base/sized.h"
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
+#include "sandbox/attendance.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
 #include "sandbox/record.h"
+#include "sandbox/review.h"
 #include "state/lock.h"
 
 /* Beyond the grace that the guest gives to processes. */
@@ -14,7 +16,8 @@ enum { SHUTDOWN_SLACK_MS = 700 };
 
 struct takedown {
     bool destroys;
-    bool forces;
+    bool is_abrupt;
+    bool forces; /* whatever is lost */
     const hutch_cancel *cancel;
     const struct hutch__hello *only_if_dead; /* this guest, with its commands left running */
 };
@@ -38,12 +41,12 @@ static void end_commands(hutch_sandbox *sandbox, const struct hutch__call *call,
 }
 
 static int stop(hutch_sandbox *sandbox, const struct hutch__call *call,
-                const struct hutch__container *container, bool forces, hutch_error **err)
+                const struct hutch__container *container, bool is_abrupt, hutch_error **err)
 {
     uint64_t began = hutch__now_ms();
-    if (container->running && !forces)
+    if (container->running && !is_abrupt)
         end_commands(sandbox, call, container);
-    uint64_t spent = forces ? HUTCH_STOP_GRACE_MS : hutch__now_ms() - began;
+    uint64_t spent = is_abrupt ? HUTCH_STOP_GRACE_MS : hutch__now_ms() - began;
     return call->engine->stop(call, container,
                               HUTCH_STOP_GRACE_MS - HUTCH_MIN(spent, HUTCH_STOP_GRACE_MS), err);
 }
@@ -81,7 +84,11 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
         return 0;
     container.name = name;
-    r = container.document || damaged ? stop(sandbox, &call, &container, how->forces, err) : 0;
+    /* Before the stop, so that a refusal disturbs nothing, and after it for what came meanwhile. */
+    bool spares_changes = deletes && !how->forces;
+    if (spares_changes && container.running)
+        HUTCH_TRY(hutch__review_guard(&call, &container, err));
+    r = container.document || damaged ? stop(sandbox, &call, &container, how->is_abrupt, err) : 0;
     /* A cluster finishes a deletion by itself, once a lost node is back or gone. */
     if (r < 0 &&
         !(r == HUTCH_EDEADLINE && deletes && call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE))
@@ -89,11 +96,15 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     hutch__error_clear(err);
     hutch__sandbox_set_route(sandbox, NULL);
     hutch__child_clear(&sandbox->tether);
-    if (deletes && (container.document || damaged))
+    if (!deletes)
+        return 0;
+    if (spares_changes)
+        HUTCH_TRY(hutch__review_guard(&call, &container, err));
+    if (container.document || damaged)
         HUTCH_TRY(call.engine->remove(&call, &container, err));
-    if (deletes)
-        hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
-    if (deletes && call.engine->tidy)
+    hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
+    hutch__attendance_forget(&call, name);
+    if (call.engine->tidy)
         call.engine->tidy(&call);
     return 0;
 }
@@ -109,7 +120,10 @@ static int take_down_in_turn(hutch_sandbox *sandbox, const struct takedown *how,
                               how->destroys ? HUTCH_STATUS_DESTROYING : HUTCH_STATUS_STOPPING);
     int r = take_down(sandbox, how, err);
     hutch_status reached = how->destroys ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_STOPPED;
-    hutch__turn_end(sandbox, r < 0 ? HUTCH_STATUS_ERROR : reached);
+    HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
+    if (r == HUTCH_EUNAPPLIED)
+        reached = hutch__route_exists(&route) ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
+    hutch__turn_end(sandbox, r < 0 && r != HUTCH_EUNAPPLIED ? HUTCH_STATUS_ERROR : reached);
     if (r < 0)
         return hutch__wrap(err, r, "cannot %s sandbox '%.200s'", how->destroys ? "destroy" : "stop",
                            hutch_sandbox_id(sandbox));
@@ -160,8 +174,9 @@ int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error
 int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                           hutch_error **err)
 {
-    HUTCH_TRY(hutch__flags_check(flags, HUTCH_DESTROY_FORCE, err));
+    HUTCH_TRY(hutch__flags_check(flags, HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW, err));
     struct takedown how = { .destroys = true,
+                            .is_abrupt = flags != 0,
                             .forces = flags & HUTCH_DESTROY_FORCE,
                             .cancel = cancel };
     return announce_and_take_down(sandbox, &how, err);
@@ -169,7 +184,7 @@ int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *
 
 int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err)
 {
-    return take_down_in_turn(sandbox, &(struct takedown){ .forces = true }, err);
+    return take_down_in_turn(sandbox, &(struct takedown){ .is_abrupt = true }, err);
 }
 
 void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)
@@ -178,7 +193,7 @@ void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)
         hutch__turn_take(sandbox, NULL, NULL) < 0)
         return;
     hutch_status status = hutch_sandbox_status(sandbox);
-    struct takedown how = { .forces = true, .only_if_dead = hutch__link_peer(lost) };
+    struct takedown how = { .is_abrupt = true, .only_if_dead = hutch__link_peer(lost) };
     if (status != HUTCH_STATUS_DESTROYED && hutch__link_mourn(lost))
         status = take_down(sandbox, &how, NULL) < 0 ? HUTCH_STATUS_ERROR : status;
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);

@@ -46,6 +46,13 @@ int hutch__volumes_check_targets(const struct hutch__engine *engine, const json_
     json_t *value;
     json_object_foreach(json_object_get(options, "volumes"), source, value)
         HUTCH_TRY(claim(taken, "volumes", json_string_value(value), err));
+    json_object_foreach(json_object_get(options, "reviewVolumes"), source, value) {
+        if (hutch__volume_target(json_string_value(value)).read_only)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "option 'reviewVolumes': a read-only one has nothing to review; "
+                               "remove ':ro', or use `volumes`");
+        HUTCH_TRY(claim(taken, "reviewVolumes", json_string_value(value), err));
+    }
     size_t i;
     json_array_foreach(json_object_get(options, "tmpfs"), i, value)
         HUTCH_TRY(claim(taken, "tmpfs", json_string_value(value), err));
@@ -88,6 +95,8 @@ int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_e
     const char *source;
     json_t *value;
     json_object_foreach(json_object_get(call->options, "volumes"), source, value)
+        HUTCH_TRY(add_source(sources, source, call->home.text, err));
+    json_object_foreach(json_object_get(call->options, "reviewVolumes"), source, value)
         HUTCH_TRY(add_source(sources, source, call->home.text, err));
     size_t i;
     json_array_foreach(readable_mounts(call->engine, call->options), i, value) {

@@ -51,3 +51,36 @@ json_t *tool_json(const hutch_tool *tool)
                      tool->description, "inputSchema", json_from_library(input), "outputSchema",
                      json_from_library(output));
 }
+
+json_t *checkpoint_json(const hutch_checkpoint *checkpoint)
+{
+    return json_pack("{ss ss ss sI}", "name", checkpoint->name, "image", checkpoint->image,
+                     "createdAt", checkpoint->created_at, "sizeBytes",
+                     (json_int_t)checkpoint->size_bytes);
+}
+
+const char *file_type_name(hutch_file_type type)
+{
+    static const char *const names[] = { NULL, "file", "directory", "link", "other" };
+    return names[type];
+}
+
+static json_t *side_json(hutch_file_type type, uint32_t mode, uint64_t size)
+{
+    return !type ? json_null()
+                 : json_pack("{ss sI sI}", "type", file_type_name(type), "mode", (json_int_t)mode,
+                             "size", (json_int_t)size);
+}
+
+json_t *change_json(const hutch_change *change)
+{
+    return json_pack("{so so* ss so so sb sI sI}", "path",
+                     hutch__json_text(change->path, strlen(change->path)), "oldPath",
+                     change->old_path ? hutch__json_text(change->old_path, strlen(change->old_path))
+                                      : NULL,
+                     "status", change->status, "old",
+                     side_json(change->old_type, change->old_mode, change->old_size_bytes), "new",
+                     side_json(change->new_type, change->new_mode, change->new_size_bytes),
+                     "binary", change->is_binary, "addedLines", (json_int_t)change->added_lines,
+                     "removedLines", (json_int_t)change->removed_lines);
+}

@@ -11,3 +11,7 @@ json_t *image_json(const hutch_image *image);
 json_t *check_json(const hutch_check *check);
 json_t *pruned_json(const hutch_pruned *pruned);
 json_t *tool_json(const hutch_tool *tool);
+json_t *checkpoint_json(const hutch_checkpoint *checkpoint);
+json_t *change_json(const hutch_change *change);
+/* NULL for 0. */
+const char *file_type_name(hutch_file_type type);

@@ -267,5 +267,10 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));
     /* A client kills a server that takes long to leave. */
-    return hutch_sandbox_destroy(sandbox, is_kept ? 0 : HUTCH_DESTROY_FORCE, NULL, err);
+    int r = hutch_sandbox_destroy(sandbox, is_kept ? 0 : HUTCH_DESTROY_NOW, NULL, err);
+    if (r != HUTCH_EUNAPPLIED)
+        return r;
+    hutch__error_clear(err);
+    fprintf(stderr, "hutch: " KEPT_FOR_REVIEW "\n", hutch_sandbox_id(sandbox));
+    return 0;
 }

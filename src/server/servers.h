@@ -8,3 +8,5 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
             const hutch_cancel *stop, hutch_error **err);
 /* What is `given` lies under the options of each request. */
 void serve_run(const hutch_config *given, const hutch_cancel *stop);
+
+#define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff` shows them"

@@ -3,12 +3,14 @@
  *
  *   hutch-shim PARENT_PID KEPT_FDS DIRECTORY [STEP...] -- PROGRAM [ARG...]
  *
- *   user                                     enter a user namespace, with our id as root
+ *   user                       enter a user namespace, with our id as root
  *   subids NEWUIDMAP FIRST N NEWGIDMAP FIRST N   the same, with subordinate ids from 1 up
- *   bus DIRECTORY                            say where the user's D-Bus is
- *   network FD COUNT WORD...                 enter a new network namespace, which the program of
- *                                            COUNT words serves; FD is its socket and FD + 1 its
- * log overlay OPTIONS TARGET                   mount an overlay in a private mount namespace
+ *   bus DIRECTORY              say where the user's D-Bus is
+ *   network FD COUNT WORD...   enter a new network namespace, which the program of COUNT words
+ *                              serves; FD is its socket and FD + 1 its log
+ *   overlay OPTIONS TARGET     mount the root's overlay in a private mount namespace
+ *   review OPTIONS TARGET      after that, mount a review volume's
+ *   underlay TOP BELOW MARK    merge one layer into another
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -23,6 +25,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "shim/underlay.h"
 #include "wire/setup.h"
 
 #define die(...) (dprintf(STDERR_FILENO, __VA_ARGS__), _exit(1))
@@ -179,6 +182,20 @@ static void mount_overlay(char **arguments)
             strerror(errno));
 }
 
+static void mount_review(char **arguments)
+{
+    if (mount("overlay", arguments[1], "overlay", MS_NODEV | MS_NOSUID, arguments[0]) < 0)
+        die("cannot mount a review volume (%s); choose a directory on a local file system, with no "
+            "mount below it\n",
+            strerror(errno));
+}
+
+static void merge_layers(char **arguments)
+{
+    if (!underlay(arguments[0], arguments[1], arguments[2]))
+        die("cannot merge the files of the earlier checkpoint: %s\n", strerror(errno));
+}
+
 static const struct {
     const char *name;
     int argument_count;
@@ -186,7 +203,8 @@ static const struct {
 } steps[] = {
     { "user", 0, enter_with_own_id }, { "subids", 6, enter_with_subordinate_ids },
     { "bus", 1, find_bus },           { "network", 2, enter_network },
-    { "overlay", 2, mount_overlay },
+    { "overlay", 2, mount_overlay },  { "review", 2, mount_review },
+    { "underlay", 3, merge_layers },
 };
 
 /* Returns how many words the step took. */

@@ -14,6 +14,7 @@ struct hutch__program {
 /* Defined by the build. The guests end with NULL, and the first is for the host's CPU. */
 extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
+extern const struct hutch__program hutch__program_proxy;
 
 /* NULL if this build has none. */
 const struct hutch__program *hutch__guest_for(const char *cpu);

@@ -30,6 +30,7 @@ enum hutch__frame_type {
     HUTCH_FRAME_DROP,
     HUTCH_FRAME_BEGUN,
     HUTCH_FRAME_RESIZE,
+    HUTCH_FRAME_GOODBYE, /* no request that has no answer yet has had any effect */
 };
 
 enum hutch__channel {

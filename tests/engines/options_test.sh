@@ -144,6 +144,41 @@ test_rosetta_virtualization_ssh_published_sockets() {
     with_kvm hutch run --image "$busybox" -- '! test -e /dev/kvm'
 }
 
+test_allow_host_and_idle_timeout() {
+    echo page >index.html
+    busybox httpd -f -p 127.0.0.1:8077 &
+    # shellcheck disable=SC2064 # the pid as it is now
+    trap "kill $!" EXIT
+    eventually busybox wget -qO- http://127.0.0.1:8077
+    refused "'network'" hutch start --image "$busybox" --allow-host a.example --network none
+    refused "'publishedPorts'" hutch start --image "$busybox" --allow-host a.example -p 8080:80
+    box --allow-host 127.0.0.1:8077 --idle-timeout 2s
+    flags --network=none
+    same "$(inside 'ip -o addr | grep -vc " lo "; wget -qO- http://127.0.0.1:8077')" $'0\npage'
+    run inside wget -qO- http://127.0.0.1:8078
+    has "$err" "403 hutch refused 127.0.0.1 port 8078"
+    has "$(cat "$(hutch info --json box | jq -r .egressLog)")" "refused 127.0.0.1 port 8078"
+    eventually sh -c 'hutch list | grep stopped'
+    eventually sh -c "! pgrep -f '[h]utch-proxy serve.*$HUTCH_TEST_DIR'"
+    same "$(inside wget -qO- http://127.0.0.1:8077)" page
+}
+
+test_review_checkpoint_name_from() {
+    mkdir project
+    if ! on_embedded; then
+        box
+        refused "no checkpoints" hutch checkpoint box name
+        refused "no checkpoints" hutch checkpoints
+        refused "no review volumes" hutch diff box
+        return
+    fi
+    box --review project:/workspace --checkpoint-name own
+    inside touch /kept held
+    hutch checkpoint box seed
+    same "$(ls project)$(hutch run --checkpoint-name own --from seed -- ls /kept)" /kept
+    hutch checkpoints rm seed
+}
+
 # with_kvm COMMAND...: under a /dev of its own, where kvm is the device "zero".
 with_kvm() {
     mkdir -p dev

@@ -11,7 +11,7 @@ static void use(const struct hutch__engine *engine, const struct hutch__containe
     const char *owner = hutch__container_owner(container);
     json_auto_t *options = hutch__options_of(&call, container, owner ? owner : "x");
     require(!json_object_get(options, "containerBinary") && !json_object_get(options, "runtime") &&
-            !json_object_get(options, "context"));
+            !json_object_get(options, "context") && !json_object_get(options, "allowHosts"));
     require(strlen(container->name) + strlen(container->id) + strlen(container->created_at) <
             1 << 20);
 }

@@ -124,7 +124,7 @@ static int connect_to_script(hutch_sandbox *sandbox)
     hutch__hello_write(&hello, &(struct hutch__hello){ 1, 1, UINT64_MAX, 1 << 18 });
     require(hutch__write_all(ends[1], hello.data, hello.length) == 0);
     require(hutch__link_open(&route.link, &(struct hutch__transport){ { 0, -1, ends[0], -1 } },
-                             &(struct hutch__call){ .timeout_ms = 60000 }, NULL) == 0);
+                             60000, NULL, NULL) == 0);
     require(read(ends[1], greeting, sizeof(greeting)) > 0);
     hutch__sandbox_set_route(sandbox, &route);
     return ends[1];

@@ -29,8 +29,10 @@ docs/mastra.md           1 tests/node
 docs/mastra.md           2 tests/node
 docs/mcp.md              1 here
 docs/processes.md        1 here
+docs/review.md           1 here
 docs/serve.md            1 here
-docs/testing.md          1 here'
+docs/testing.md          1 here
+docs/unattended.md       1 here'
 
 test_every_block_has_a_place() {
     same "$(cd "$project" && awk '/^```/ && (inside = !inside) { print FILENAME, ++count[FILENAME] }' README.md docs/*.md | sort)" \
@@ -101,6 +103,12 @@ test_config_and_servers() {
             jq -e --argjson part "${message/,…/}" 'contains($part)' <<<"$answer" >/dev/null
         fi
     done < <(block docs/serve.md 1)
+}
+
+test_review_and_unattended() {
+    eval "$(block docs/review.md 1)" >/dev/null 2>&1
+    same "$(ls) $(cat NOTES)" "NOTES Fixed."
+    same "$(eval "$(block docs/unattended.md 1)" | tail -n 1)" ready
 }
 
 test_testing() {

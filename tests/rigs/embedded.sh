@@ -26,6 +26,8 @@ down() {
     mend_inspect
     local name digest
     for name in $(names); do remove "$name"; done
+    rm -rf "$HUTCH_HOME/embedded/checkpoints"
+    hutch prune >/dev/null
     for digest in $(hutch images --json | jq -r '[.[].digest] | unique[]'); do hutch images rm "$digest"; done
 }
 

@@ -111,7 +111,7 @@ up() {
     kubeconfig "{\"token\": \"$(admin create token default --duration 24h)\"}" >user.json
     wrap_cli "$cluster/kubectl"
     printf 'export %s=%q\n' HUTCH_ENGINE kubernetes KUBECONFIG "$cluster/user.json" KUBECACHEDIR "$cluster/cache" \
-        HUTCH_TEST_TRAITS "many-users limits part-cpus no-host-volumes keeps-only-workdir hashed-names slow-stop"
+        HUTCH_TEST_TRAITS "many-users limits part-cpus no-host-volumes keeps-only-workdir hashed-names slow-stop no-idle-stop"
 }
 
 down() {

@@ -3,45 +3,16 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../support/check.sh"
-# shellcheck source=tests/support/debian.sh
-. "$(dirname "$0")/../support/debian.sh"
+# shellcheck source=tests/support/world.sh
+. "$(dirname "$0")/../support/world.sh"
 # shellcheck source=tests/support/users.sh
 . "$(dirname "$0")/../support/users.sh"
 
-outside() { nsenter --net="/proc/$world/ns/net" "$@"; }
-
-make_repository() {
-    mkdir -p package/{DEBIAN,usr/bin} repository
-    printf '%s\n' 'Package: greeter' 'Version: 1' 'Architecture: all' 'Maintainer: hutch' 'Description: greets' >package/DEBIAN/control
-    printf '#!/bin/sh\necho greetings\n' >package/usr/bin/greet
-    printf '#!/bin/sh\nchown nobody /usr/bin/greet\n' >package/DEBIAN/postinst
-    chmod 755 package/usr/bin/greet package/DEBIAN/postinst
-    dpkg-deb --root-owner-group --build package repository/greeter.deb >/dev/null
-    { cat package/DEBIAN/control && printf '%s\n' 'Filename: ./greeter.deb' "Size: $(wc -c <repository/greeter.deb)" \
-        "SHA256: $(sha256sum <repository/greeter.deb | cut -d' ' -f1)"; } >repository/Packages
-}
-
-serve() {
-    "$@" &
-    servers+=" $!"
-    # shellcheck disable=SC2064 # the pids as they are now
-    trap "kill $servers 2>/dev/null || true; rm -rf $shared" EXIT
-}
-
 # This host is 192.0.2.1 with a resolver on its loopback, as systemd-resolved is. 192.0.2.2 is another.
 make_world() {
-    servers='' shared=$(mktemp -d)
-    debian_image "$shared/debian:12"
-    chmod -R a+rX "$shared"
-    make_repository
-    serve unshare --net sleep infinity
-    world=$!
-    eventually sh -c "[ \"\$(readlink /proc/$world/ns/net)\" != \"\$(readlink /proc/self/ns/net)\" ]"
-    ip link add here type veth peer name there netns "$world"
+    begin_world
     ip address add 192.0.2.1/24 dev here
-    ip link set here up
-    outside sh -ec 'ip address add 192.0.2.2/24 dev there; ip link set there up'
-    local dns=(dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file --no-resolv --no-hosts --bind-interfaces --local=/test/)
+    outside ip address add 192.0.2.2/24 dev there
     serve "${dns[@]}" --listen-address=127.0.0.53 --host-record=packages.corp.test,192.0.2.2
     serve nsenter --net="/proc/$world/ns/net" "${dns[@]}" --listen-address=192.0.2.2 --host-record=other.given.test,192.0.2.7
     serve nsenter --net="/proc/$world/ns/net" busybox httpd -f -p 80 -h repository
@@ -54,17 +25,6 @@ make_world() {
     eventually busybox wget -qO- http://127.0.0.1:8000/Packages
     eventually busybox wget -qO- http://127.0.0.53:8000/Packages
 }
-
-# resolver_at PATH COMMAND...: /etc/resolv.conf is a link to PATH, on an /etc and a /run of its own.
-resolver_at() (
-    mkdir -p etc/{upper,work}
-    mount -t overlay -o lowerdir=/etc,upperdir=etc/upper,workdir=etc/work etc /etc
-    mount -t tmpfs -o mode=755 run /run
-    trap 'umount -l /etc /run' EXIT
-    cp "$shared/resolv.conf" /run/stub-resolv.conf
-    ln -sf "$1" /etc/resolv.conf
-    "${@:2}"
-)
 
 # as_caller DEBIAN: the part that root and a normal user both run.
 as_caller() {

@@ -9,7 +9,7 @@
 SUITES='contract && for suite in tests/cli/*_test.sh; do "$suite" || exit; done'
 
 test_with_subordinate_ids() {
-    as_user tester:700000:65536 sh -c "$SUITES && tests/embedded/options_test.sh && tests/slow/crash_test.sh test_start_killed_while_the_runtime_works"
+    as_user tester:700000:65536 sh -c "$SUITES && for suite in tests/embedded/*_test.sh; do \$suite || exit; done && tests/slow/crash_test.sh test_start_killed_while_the_runtime_works"
 }
 
 test_with_one_id() {

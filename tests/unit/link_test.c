@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
 #include "support/test.h"
 
 /* The hello is waited for on stream 1. */
@@ -43,8 +43,8 @@ static int greet(struct peer **out, struct hutch__hello hello, uint32_t window)
         hutch__hello_write(&bytes, &hello);
     assert_int_equal(hutch__write_all(peer->socket, bytes.data, bytes.length), 0);
     return hutch__link_open(&peer->link,
-                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window },
-                            &(struct hutch__call){ .timeout_ms = 200 }, &error);
+                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window }, 200, NULL,
+                            &error);
 }
 
 static struct peer *greeted(uint32_t window)

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 
 import type { RequestContext } from '@mastra/core/request-context';
 import {
-  
   type ExecuteCommandOptions,
   MastraSandbox,
   type MastraSandboxOptions,
@@ -13,13 +12,12 @@ import {
   type SandboxFileInput,
   type SandboxInfo,
   type SandboxNetworking,
-  
-  
   type SandboxStartResult,
   validateSandboxFileMode,
   type WorkspaceFilesystem,
 } from '@mastra/core/workspace';
 
+import { Checkpoints } from './checkpoints.js';
 import type { HutchCommandResult } from './command.js';
 import { codeOf, HutchError } from './errors.js';
 import { Filesystem, writeBytes } from './filesystem.js';
@@ -37,6 +35,7 @@ import { Ports } from './ports.js';
 import { Processes } from './processes.js';
 import { findProgram, type Program } from './program.js';
 import { Remote } from './remote.js';
+import { Review } from './review.js';
 import { callSync } from './server.js';
 import { descriptors } from './table.js';
 import { Transitions } from './transitions.js';
@@ -47,6 +46,7 @@ interface Description {
   provider: keyof typeof descriptors;
   containerName: string;
   instructions: string;
+  supportsCheckpoints: boolean;
 }
 
 const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
@@ -63,6 +63,10 @@ export class HutchSandbox extends MastraSandbox {
   override readonly processes: Processes;
   override readonly networking: SandboxNetworking;
   readonly filesystem: WorkspaceFilesystem;
+  override readonly supportsCheckpoints: boolean;
+  readonly checkpoints: Checkpoints;
+  /** The changes in its `reviewVolumes`. */
+  readonly review: Review;
 
   readonly #options: HutchSandboxOptions;
   readonly #program: Program;
@@ -86,7 +90,8 @@ export class HutchSandbox extends MastraSandbox {
     this.#options = { ...options };
     this.#program = parent && parent.#options.hutchBinary === options.hutchBinary ? parent.#program : findProgram(options.hutchBinary);
     this.#settings = settingsOf(options, this.id);
-    ({ name: this.name, provider: this.provider } = parent && parent.#options.engine === options.engine ? parent : this.#described());
+    const kin = parent && parent.#options.engine === options.engine ? parent : this.#described();
+    ({ name: this.name, provider: this.provider, supportsCheckpoints: this.supportsCheckpoints } = kin);
     // Mastra sends execEnv with each command, so that setEnv can take a variable away again.
     const config = { ...this.#settings.config, execEnv: undefined };
     this.#remote = new Remote(
@@ -103,6 +108,8 @@ export class HutchSandbox extends MastraSandbox {
     this.processes.sandbox = this;
     this.networking = this.#ports = new Ports(this.#remote, this);
     this.filesystem = new Filesystem(this.#remote, this);
+    this.checkpoints = new Checkpoints(this.#program, this.#settings);
+    this.review = new Review(this.#remote, () => this._stop());
   }
 
   get sandboxId(): string {
@@ -147,9 +154,17 @@ export class HutchSandbox extends MastraSandbox {
     await this.#transitions.run(() => this.#leave('sandbox.stop', 'stopped'));
   }
 
-  override async destroy(): Promise<void> {
-    await this.#transitions.run(() => this.#leave('sandbox.destroy', 'destroyed'));
+  /** Unapplied changes in a review volume need `force`. */
+  override async destroy(options?: { force?: boolean }): Promise<void> {
+    await this.#transitions.run(() => this.#leave('sandbox.destroy', 'destroyed', { force: options?.force }));
     this.#remote.close();
+  }
+
+  /** Saves its files as a checkpoint, by default under `checkpointName`. Where the engine has none, Mastra's own call does nothing. */
+  override async snapshot(name?: string): Promise<void> {
+    if (!this.supportsCheckpoints && name === undefined) return;
+    if (this.status !== 'stopped') await this.ensureRunning();
+    await this.#remote.call('checkpoint.save', { name });
   }
 
   /** With no arguments, `command` is a shell line. A timeout or an abort gives a failed result. */
@@ -230,16 +245,16 @@ export class HutchSandbox extends MastraSandbox {
   }
 
   /** Mastra keeps the status for _stop() and _destroy(), but not for a direct call. */
-  async #leave(method: string, status: ProviderStatus): Promise<void> {
+  async #leave(method: string, status: ProviderStatus, params = {}): Promise<void> {
     if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
     if (this.status === 'destroyed') return;
     this.#ports.closeAll();
     try {
-      if (!(await this.#remote.isRefused())) await this.#remote.call(method);
+      if (!(await this.#remote.isRefused())) await this.#remote.call(method, params);
       if (this.status !== ('destroyed' as ProviderStatus)) this.status = status;
     } catch (error) {
       if (codeOf(error) === 'destroyed') return;
-      this.status = 'error';
+      if (codeOf(error) !== 'unapplied_changes') this.status = 'error';
       throw error;
     }
   }

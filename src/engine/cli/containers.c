@@ -63,6 +63,10 @@ int hutch__cli_exec(const struct hutch__call *call, const struct hutch__containe
                     hutch_error **err)
 {
     HUTCH_AUTO_WORDS(words);
+    if (call->detacher) {
+        hutch__words_add(&words, "%s", call->detacher);
+        hutch__words_split(&words, "detach 0");
+    }
     HUTCH_TRY(hutch__cli_begin(call, "exec --interactive --workdir=/", &words, err));
     if (user)
         hutch__words_add(&words, "--user=%s", user);

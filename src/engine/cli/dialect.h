@@ -1,7 +1,7 @@
 /* Apple's `container`, Docker and Podman share one driver. A dialect holds what differs. */
 #pragma once
 
-#include "engine/cli/words.h"
+#include "base/words.h"
 #include "engine/engine.h"
 
 /* What an error text means. The first row that matches wins. */
@@ -104,6 +104,7 @@ void hutch__cli_diagnose(const struct hutch__call *call, hutch_check_fn visit);
         { .key = "readonlyRootfs" }, { .key = "init" }, { .key = "capAdd" }, { .key = "capDrop" }, \
         { .key = "tmpfs" }, { .key = "dns" }, { .key = "dnsSearch" }, { .key = "labels" },         \
         { .key = "workingDir" }, { .key = "containerBinary" }, { .key = "transport" },             \
+        { .key = "idleTimeout" }, { .key = "allowHosts" },                                         \
     {                                                                                              \
         .key = "user"                                                                              \
     }

@@ -8,9 +8,11 @@
 #include "base/file.h"
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
+#include "engine/embedded/checkpoints.h"
 #include "engine/embedded/images.h"
 #include "engine/embedded/launch.h"
 #include "engine/embedded/platform.h"
+#include "engine/embedded/reviews.h"
 #include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/spec.h"
@@ -109,16 +111,16 @@ static json_t *process_argv(const json_t *options, const json_t *image_config)
 }
 
 static json_t *compose(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
-                       const char *id, const struct hutch__image *image)
+                       const char *id, const struct hutch__image *image, const char *layer)
 {
     const json_t *config = json_object_get(image->document, "config");
     const char *user =
         hutch__json_string_or(call->options, "user", hutch__json_string_or(config, "User", ""));
-    return json_pack("{ss ss ss sO sO sb ss* s{so so ss}}", "name", blueprint->name, "id", id,
+    return json_pack("{ss ss ss sO sO sb ss* ss* s{so so ss}}", "name", blueprint->name, "id", id,
                      "createdAt", hutch__timestamp_now().text, "labels", blueprint->labels,
                      "manifest", blueprint->manifest, "ephemeral", blueprint->ephemeral, "image",
-                     hutch__json_string(image->document, "digest"), "process", "env",
-                     process_env(call->options, config), "argv",
+                     hutch__json_string(image->document, "digest"), "layer", layer, "process",
+                     "env", process_env(call->options, config), "argv",
                      process_argv(call->options, config), "user", *user ? user : "0");
 }
 
@@ -132,9 +134,9 @@ static int lay_out(const char *directory, const json_t *document, hutch_error **
     return hutch__json_save(hutch__path("%s/container.json", directory).text, document, err);
 }
 
-int hutch__containers_create(const struct hutch__call *call,
-                             const struct hutch__blueprint *blueprint, struct hutch__container *out,
-                             hutch_error **err)
+/* `checkpoint` may be NULL. */
+static int create_from(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
+                       const json_t *checkpoint, struct hutch__container *out, hutch_error **err)
 {
     struct hutch__runtimes runtimes;
     HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
@@ -147,11 +149,15 @@ int hutch__containers_create(const struct hutch__call *call,
     HUTCH_AUTO_IMAGE(image);
     const char *reference = hutch__json_string(call->options, "image");
     if (strcmp(reference, HUTCH_HOST_IMAGE) != 0)
-        HUTCH_TRY(hutch__images_hold(call, reference, &image, err));
+        HUTCH_TRY(checkpoint
+                      ? hutch__images_hold_digest(
+                            call, hutch__json_string_or(checkpoint, "image", ""), &image, err)
+                      : hutch__images_hold(call, reference, &image, err));
 
     struct hutch__hex id;
     HUTCH_TRY(hutch__random_hex(&id, 32, err));
-    out->document = compose(call, blueprint, id.text, &image);
+    out->document =
+        compose(call, blueprint, id.text, &image, hutch__json_string(checkpoint, "layer"));
     if (!describe(out))
         return hutch__fail_memory(err);
 
@@ -160,6 +166,7 @@ int hutch__containers_create(const struct hutch__call *call,
     struct hutch__path draft = hutch__path("%s/container", scratch.path.text);
     struct hutch__path final = hutch__container_path(call, blueprint->name, "");
     HUTCH_TRY(lay_out(draft.text, out->document, err));
+    HUTCH_TRY(hutch__reviews_begin(call, out, draft.text, err));
     HUTCH_TRY(hutch__directory_make_all(hutch__container_path(call, "", "").text, err));
     /* With no files of a sandbox in it, what is there is a killed runtime's mount points. */
     if (access(hutch__container_path(call, blueprint->name, "upper").text, F_OK) < 0)
@@ -169,10 +176,33 @@ int hutch__containers_create(const struct hutch__call *call,
     return 0;
 }
 
+int hutch__containers_create(const struct hutch__call *call,
+                             const struct hutch__blueprint *blueprint, struct hutch__container *out,
+                             hutch_error **err)
+{
+    HUTCH_AUTO_LOCK(lock);
+    json_auto_t *checkpoint = NULL;
+    HUTCH_TRY(hutch__checkpoints_choose(call, &lock, &checkpoint, err));
+    if (!checkpoint)
+        return create_from(call, blueprint, NULL, out, err);
+    json_t *reference = json_object_get(checkpoint, "reference");
+    json_auto_t *options = hutch__json_copy(call->options);
+    if (json_object_set(options, "image", reference) < 0 ||
+        json_object_set(json_object_get(blueprint->manifest, "config"), "image", reference) < 0)
+        return hutch__fail_memory(err);
+    struct hutch__call seeded = *call;
+    seeded.options = options;
+    return create_from(&seeded, blueprint, checkpoint, out, err);
+}
+
 int hutch__containers_remove(const struct hutch__call *call,
                              const struct hutch__container *container, hutch_error **err)
 {
-    return hutch__scratch_discard(call, hutch__container_path(call, container->name, "").text, err);
+    HUTCH_TRY(
+        hutch__scratch_discard(call, hutch__container_path(call, container->name, "").text, err));
+    if (json_object_get(container->document, "layer"))
+        hutch__checkpoints_collect(call, NULL, NULL);
+    return 0;
 }
 
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name)

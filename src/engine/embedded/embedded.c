@@ -1,8 +1,10 @@
 #include "engine/embedded/embedded.h"
 
+#include "engine/embedded/checkpoints.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/images.h"
 #include "engine/embedded/launch.h"
+#include "engine/embedded/reviews.h"
 #include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 
@@ -36,6 +38,11 @@ static const struct hutch__support support[] = {
     { .key = "os" },
     { .key = "virtualization" },
     { .key = "ssh" },
+    { .key = "idleTimeout" },
+    { .key = "allowHosts" },
+    { .key = "checkpointName" },
+    { .key = "seedCheckpointName" },
+    { .key = "reviewVolumes" },
     { "transport", "link", "its guest is the init, and runs every command" },
     { "rosetta", .refusal = "Rosetta exists only on a Mac, and here `platform` runs other CPUs' "
                             "images through QEMU" },
@@ -61,6 +68,7 @@ static int prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_er
 {
     hutch__scratch_prune(call, visit);
     HUTCH_TRY(hutch__containers_prune(call, visit, err));
+    HUTCH_TRY(hutch__checkpoints_collect(call, visit, err));
     return hutch__images_prune(call, visit, err);
 }
 
@@ -87,6 +95,10 @@ const struct hutch__engine hutch__engine_embedded = {
     .tidy = hutch__scratch_sweep,
     .measure = hutch__containers_measure,
     .prune = prune,
+    .save_checkpoint = hutch__checkpoints_save,
+    .list_checkpoints = hutch__checkpoints_list,
+    .remove_checkpoint = hutch__checkpoints_remove,
+    .review = hutch__reviews_act,
     .pull = hutch__images_pull,
     .prefetch = hutch__images_prefetch,
     .list_images = hutch__images_list,

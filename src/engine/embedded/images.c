@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
+#include "engine/embedded/checkpoints.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/fetch.h"
 #include "engine/embedded/image_names.h"
@@ -91,11 +92,23 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
                    reference, err);
 }
 
+int hutch__images_hold_digest(const struct hutch__call *call, const char *digest,
+                              struct hutch__image *out, hutch_error **err)
+{
+    HUTCH_TRY(hold_digest(call, digest, LOCK_SH, out, err));
+    if (!out->document)
+        return hutch__fail(err, HUTCH_EIMAGE, "the image %s is gone; pull it again", digest);
+    return hutch__platform_check_image(call, out->document, true, err);
+}
+
 int hutch__images_prefetch(const struct hutch__call *call, hutch_error **err)
 {
+    HUTCH_AUTO_LOCK(lock);
+    json_auto_t *checkpoint = NULL;
+    HUTCH_TRY(hutch__checkpoints_choose(call, &lock, &checkpoint, err));
     HUTCH_AUTO_IMAGE(image);
     const char *reference = hutch__json_string(call->options, "image");
-    return strcmp(reference, HUTCH_HOST_IMAGE) == 0
+    return checkpoint || strcmp(reference, HUTCH_HOST_IMAGE) == 0
                ? 0
                : hutch__images_hold(call, reference, &image, err);
 }
@@ -189,6 +202,7 @@ int hutch__images_remove(const struct hutch__call *call, const char *reference, 
         return 0;
     }
     HUTCH_TRY(hutch__containers_list(call, refuse_if_user, digest.text, err));
+    HUTCH_TRY(hutch__checkpoints_spare_image(call, digest.text, err));
     HUTCH_TRY(hutch__scratch_discard(call, hutch__image_path(call, digest.text, "").text, err));
     hutch__image_names_prune(call);
     return 0;
@@ -210,6 +224,7 @@ static int prune_one(const struct hutch__call *call, const char *digest, hutch_p
     if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
         return 0;
     int r = hutch__containers_list(call, refuse_if_possible_user, (void *)digest, err);
+    r = r < 0 ? r : hutch__checkpoints_spare_image(call, digest, err);
     if (r == HUTCH_EIN_USE)
         hutch__error_clear(err);
     if (r < 0)

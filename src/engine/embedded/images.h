@@ -31,6 +31,9 @@ static inline struct hutch__path hutch__image_path(const struct hutch__call *cal
 /* Fetches only what is not cached, or is a local image whose file has changed. */
 int hutch__images_hold(const struct hutch__call *call, const char *reference,
                        struct hutch__image *out, hutch_error **err);
+/* Fetches nothing. */
+int hutch__images_hold_digest(const struct hutch__call *call, const char *digest,
+                              struct hutch__image *out, hutch_error **err);
 int hutch__images_prefetch(const struct hutch__call *call, hutch_error **err);
 int hutch__images_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                        hutch_error **err);

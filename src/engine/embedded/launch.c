@@ -10,6 +10,7 @@
 #include "engine/embedded/network.h"
 #include "engine/embedded/ports.h"
 #include "engine/embedded/resolver.h"
+#include "engine/embedded/reviews.h"
 #include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/setup.h"
@@ -65,28 +66,31 @@ int hutch__launch_check(const struct hutch__call *call, const json_t *config, hu
 }
 
 /* Relative paths keep HUTCH_HOME, with any commas and colons in it, out of the options. */
-static int overlay_options(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__buf *out, hutch_error **err)
+static int add_root_overlay(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__words *steps,
+                            hutch_error **err)
 {
     const char *image = hutch__json_string(container->document, "image");
+    const char *layer = hutch__json_string(container->document, "layer");
     struct hutch__path work = hutch__container_path(call, container->name, "work");
-    hutch__buf_printf(out, "upperdir=upper,workdir=work,index=off,lowerdir=base");
-    if (image) {
-        if (access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
-            return hutch__fail(
-                err, HUTCH_EIMAGE,
-                "its image %s is gone; pull that image again, or destroy the sandbox", image);
-        hutch__buf_printf(out, ":../../images/%s/rootfs", hutch__image_directory_name(image));
-    }
-    if (geteuid() != 0)
-        hutch__buf_printf(out, ",userxattr");
+    if (image && access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
+        return hutch__fail(err, HUTCH_EIMAGE,
+                           "its image %s is gone; pull that image again, or destroy the sandbox",
+                           image);
     /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile one does
      * not, and leaves a mark in its work directory that bars the next mount. */
-    if (hutch__json_flag(container->document, "ephemeral")) {
-        hutch__buf_printf(out, ",volatile");
+    bool is_volatile = hutch__json_flag(container->document, "ephemeral");
+    if (is_volatile)
         HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
-    }
-    return out->failed ? hutch__fail_memory(err) : hutch__directory_make(work.text, 0700, err);
+    hutch__words_add(steps, "overlay");
+    hutch__words_add(
+        steps, "upperdir=upper,workdir=work,lowerdir=%sbase%s,%s%s",
+        layer ? hutch__path("../../layers/%s:", layer).text : "",
+        image ? hutch__path(":../../images/%s/rootfs", hutch__image_directory_name(image)).text
+              : "",
+        hutch__overlay_features(), is_volatile ? ",volatile" : "");
+    hutch__words_add(steps, "rootfs");
+    return hutch__directory_make(work.text, 0700, err);
 }
 
 /* A new file, since a process that is still dying may hold the old one's lock. */
@@ -131,8 +135,9 @@ static int run_guest(const struct start *start, const json_t *launch,
                      struct descriptors *descriptors, hutch_error **err)
 {
     const struct hutch__call *call = start->call;
-    HUTCH_AUTO_BUF struct hutch__buf overlay = { 0 };
-    HUTCH_TRY(overlay_options(call, start->container, &overlay, err));
+    HUTCH_AUTO_WORDS(overlays);
+    HUTCH_TRY(add_root_overlay(call, start->container, &overlays, err));
+    HUTCH_TRY(hutch__reviews_prepare(call, start->container, &overlays, err));
     json_auto_t *network = start->has_network ? hutch__network_command(start->config) : NULL;
     if (start->has_network && !network)
         return hutch__fail_memory(err);
@@ -145,7 +150,7 @@ static int run_guest(const struct start *start, const json_t *launch,
                      .cancel = call->cancel },
         .as_root = true,
         .network = network,
-        .overlay = overlay.data,
+        .steps = &overlays,
     };
     return hutch__runtime_run(call, start->container->name, launch, words, job, err);
 }

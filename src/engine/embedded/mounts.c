@@ -7,8 +7,10 @@
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
 #include "engine/embedded/network.h"
+#include "engine/embedded/reviews.h"
 #include "engine/embedded/sockets.h"
 #include "state/programs.h"
+#include "wire/attach.h"
 #include "wire/setup.h"
 
 #define SEALED "nosuid,noexec,nodev"
@@ -84,6 +86,8 @@ int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
     const char *source;
     json_t *value;
     json_object_foreach(json_object_get(call->options, "volumes"), source, value)
+        HUTCH_TRY(check_host_target(json_string_value(value), err));
+    json_object_foreach(json_object_get(call->options, "reviewVolumes"), source, value)
         HUTCH_TRY(check_host_target(json_string_value(value), err));
     for (size_t i = 0; i < hutch__mounts_count(call->options); i++)
         HUTCH_TRY(check_host_target(hutch__mounts_at(call->options, i).target.text, err));
@@ -198,6 +202,12 @@ static int add_requested(json_t *mounts, const json_t *manifest)
         r |= add_bind(requested, target.path.text,
                       hutch__json_string(json_object_get(manifest, "sources"), source),
                       target.read_only);
+    }
+    json_object_foreach(json_object_get(config, "reviewVolumes"), source, value) {
+        struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
+        r |= add(requested, target.text, "bind",
+                 hutch__path("%s/merged", hutch__reviews_directory(target.text).text).text,
+                 WRITABLE);
     }
     for (size_t i = 0; i < hutch__mounts_count(config); i++) {
         struct hutch__mount mount = hutch__mounts_at(config, i);

@@ -7,7 +7,6 @@
 /* The entries of `tmpfs` and `mounts` as one list. */
 size_t hutch__mounts_count(const json_t *config);
 struct hutch__mount hutch__mounts_at(const json_t *config, size_t index);
-#include "wire/attach.h"
 
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err);
 int hutch__mounts_list(const struct hutch__call *call, const struct hutch__container *container,

@@ -15,6 +15,8 @@
 enum hutch__network_mode hutch__network_mode(const json_t *config)
 {
     const char *network = hutch__json_string_or(config, "network", "default");
+    if (json_array_size(json_object_get(config, "allowHosts")))
+        return HUTCH_NETWORK_NONE;
     if (strcmp(network, "host") == 0)
         return HUTCH_NETWORK_HOST;
     return strcmp(network, "default") == 0 ? HUTCH_NETWORK_OUTBOUND : HUTCH_NETWORK_NONE;

@@ -8,10 +8,7 @@
 #include "engine/embedded/cgroup.h"
 #include "state/programs.h"
 
-enum {
-    SUBID_FILE_MAX = 16 << 20,
-    WORDS_MAX = 64,
-};
+enum { SUBID_FILE_MAX = 16 << 20 };
 
 /* Takes the user's first line of NAME:FIRST:COUNT, where NAME may be the id. */
 static bool read_range(const char *path, const char *mapper, const char *user,
@@ -61,12 +58,30 @@ int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, 
     return 0;
 }
 
-static const char **add_range(const char **word, const struct hutch__id_range *range)
+static void add_namespaces(struct hutch__words *words, const struct hutch__shim_job *job)
 {
-    *word++ = range->mapper.text;
-    *word++ = range->first;
-    *word++ = range->count;
-    return word;
+    struct hutch__ids ids = { 0 };
+    if (job->as_root)
+        hutch__ids_read(&ids);
+    if (ids.rootless)
+        hutch__words_split(words, ids.subordinate ? "subids" : "user");
+    const struct hutch__id_range *ranges[] = { &ids.users, &ids.groups };
+    for (size_t i = 0; ids.subordinate && i < HUTCH_COUNT(ranges); i++) {
+        hutch__words_add(words, "%s", ranges[i]->mapper.text);
+        hutch__words_add(words, "%s", ranges[i]->first);
+        hutch__words_add(words, "%s", ranges[i]->count);
+    }
+    if (job->needs_user_bus) {
+        hutch__words_add(words, "bus");
+        hutch__words_add(words, "%s", hutch__cgroup_user_directory().text);
+    }
+    if (job->network) {
+        hutch__words_add(words, "network");
+        hutch__words_add(words, "%zu", 3 + job->process.fd_count - 2);
+        hutch__words_add(words, "%zu", json_array_size(job->network));
+    }
+    for (size_t i = 0; i < json_array_size(job->network); i++)
+        hutch__words_add(words, "%s", json_string_value(json_array_get(job->network, i)));
 }
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
@@ -79,47 +94,21 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
                            "'%s' is not installed; install the package of that name", argv[0]);
     struct hutch__path shim;
     HUTCH_TRY(hutch__shim_locate(call, &shim, err));
-    struct hutch__ids ids = { 0 };
-    if (job->as_root)
-        hutch__ids_read(&ids);
-
-    char parent[16];
-    char kept_fds[24];
-    snprintf(parent, sizeof(parent), "%d", getpid());
-    snprintf(kept_fds, sizeof(kept_fds), "%zu", job->process.fd_count);
-    const char *words[WORDS_MAX] = { shim.text, parent, kept_fds, job->directory };
-    const char **word = words + 4;
-    if (ids.rootless)
-        *word++ = ids.subordinate ? "subids" : "user";
-    if (ids.subordinate)
-        word = add_range(add_range(word, &ids.users), &ids.groups);
-    struct hutch__path user_directory = hutch__cgroup_user_directory();
-    if (job->needs_user_bus) {
-        *word++ = "bus";
-        *word++ = user_directory.text;
-    }
-    char network_fd[24];
-    char network_words[24];
-    snprintf(network_fd, sizeof(network_fd), "%zu", 3 + job->process.fd_count - 2);
-    snprintf(network_words, sizeof(network_words), "%zu", json_array_size(job->network));
-    if (job->network) {
-        *word++ = "network";
-        *word++ = network_fd;
-        *word++ = network_words;
-    }
-    for (size_t i = 0; i < json_array_size(job->network); i++)
-        *word++ = json_string_value(json_array_get(job->network, i));
-    if (job->overlay) {
-        *word++ = "overlay";
-        *word++ = job->overlay;
-        *word++ = "rootfs";
-    }
-    *word++ = "--";
-    *word++ = program.text;
+    HUTCH_AUTO_WORDS(words);
+    hutch__words_add(&words, "%s", shim.text);
+    hutch__words_add(&words, "%d", getpid());
+    hutch__words_add(&words, "%zu", job->process.fd_count);
+    hutch__words_add(&words, "%s", job->directory);
+    add_namespaces(&words, job);
+    if (job->steps)
+        hutch__words_extend(&words, job->steps);
+    hutch__words_add(&words, "--");
+    hutch__words_add(&words, "%s", program.text);
     while (*++argv)
-        *word++ = *argv;
+        hutch__words_add(&words, "%s", *argv);
 
     struct hutch__subprocess process = job->process;
-    process.argv = words;
-    return hutch__subprocess_run(&process, err);
+    HUTCH_AUTO_FREE const char **array = hutch__words_array(&words);
+    process.argv = array;
+    return array ? hutch__subprocess_run(&process, err) : hutch__fail_memory(err);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/subprocess.h"
+#include "base/words.h"
 #include "engine/engine.h"
 
 /* The ids that a sandbox of this user has. */
@@ -26,7 +27,7 @@ struct hutch__shim_job {
     /* The words of a program that serves a new network namespace, or NULL. It gets the last two
      * descriptors. */
     const json_t *network;
-    const char *overlay; /* options of one to mount at ./rootfs, or NULL */
+    const struct hutch__words *steps; /* further ones, as shim/main.c lists them; may be NULL */
 };
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,

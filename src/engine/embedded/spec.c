@@ -10,6 +10,7 @@
 #include "engine/embedded/containers.h"
 #include "engine/embedded/mounts.h"
 #include "engine/embedded/network.h"
+#include "wire/attach.h"
 #include "wire/setup.h"
 
 /* Docker's, less NET_RAW and MKNOD. */

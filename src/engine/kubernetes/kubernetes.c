@@ -127,6 +127,8 @@ static const struct hutch__support support[] = {
     { "publishedPorts",
       .refusal = "a pod has no port on this machine (`hutch forward` makes one)" },
     { "pidsLimit", .refusal = "the kubelet sets one limit for all pods" },
+    { "idleTimeout", .refusal = "Kubernetes restarts a container that stops itself" },
+    { "allowHosts", .refusal = "its proxy would run on this machine, and not in the cluster" },
     { "noDns", .refusal = "a pod always has a resolv.conf" },
     { 0 },
 };

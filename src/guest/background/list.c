@@ -41,6 +41,7 @@ static void list_release(struct stream *stream)
 
 const struct request_ops list_request = {
     .size = sizeof(struct listing),
+    .is_passive = true,
     .open = list_open,
     .resume = list_resume,
     .cancel = stream_fail_as_cancelled,

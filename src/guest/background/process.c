@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "guest/idle.h"
 #include "guest/stdio.h"
 
 enum { RUNNING_MAX = 1024 };
@@ -20,6 +21,8 @@ static void let_go(struct background *process)
     if (--process->references)
         return;
     running_count -= process->running;
+    if (process->running)
+        idle_let_go();
     log_close(&process->taps[0].log);
     log_close(&process->taps[1].log);
     free(process);
@@ -147,6 +150,7 @@ static void ended(void *owner, const struct job_outcome *outcome)
     struct background *process = owner;
     process->running = false;
     running_count--;
+    idle_let_go();
     process->time_us = hutch__now_us() - process->began_us;
     process->exit = outcome->exit;
     process->exit.flags |= ended_by_our_signal(process) ? HUTCH_EXIT_KILLED : 0;
@@ -182,6 +186,7 @@ bool background_new(struct watcher *watcher, struct stream *stream,
         process->stdin_fd = process->taps[0].watch.fd = process->taps[1].watch.fd = -1;
         process->running = true;
         running_count++;
+        idle_hold();
         process->spawner = lossless ? stream->client : NULL;
         snprintf(process->label, sizeof(process->label), "%s", spawn->label);
     }

@@ -1,4 +1,4 @@
-/* What concerns no one sandbox object: options, providers, images and the machine. */
+/* What outlasts any one sandbox: options, providers, images, checkpoints and the machine. */
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -48,6 +48,11 @@ static void add_info(void *list, const hutch_info *info)
 static void add_image(void *list, const hutch_image *image)
 {
     json_array_append_new(list, image_json(image));
+}
+
+static void add_checkpoint(void *list, const hutch_checkpoint *checkpoint)
+{
+    json_array_append_new(list, checkpoint_json(checkpoint));
 }
 
 static void add_check(void *list, const hutch_check *check)
@@ -106,6 +111,27 @@ static int remove_image(struct request *request, hutch_error **err)
     return hutch_image_remove(survey.config, hutch__json_string(request->params, "image"), err);
 }
 
+static int save_checkpoint(struct request *request, hutch_error **err)
+{
+    json_auto_t *saved = json_array();
+    HUTCH_TRY(hutch_checkpoint_save(request->sandbox, hutch__json_string(request->params, "name"),
+                                    add_checkpoint, saved, request->cancel, err));
+    return request_answer(request, json_incref(json_array_get(saved, 0)), err);
+}
+
+static int list_checkpoints(struct request *request, hutch_error **err)
+{
+    SURVEY(survey);
+    HUTCH_TRY(hutch_checkpoint_list(survey.config, add_checkpoint, survey.found, err));
+    return request_answer(request, json_pack("{sO}", "checkpoints", survey.found), err);
+}
+
+static int remove_checkpoint(struct request *request, hutch_error **err)
+{
+    SURVEY(survey);
+    return hutch_checkpoint_remove(survey.config, hutch__json_string(request->params, "name"), err);
+}
+
 static int prune(struct request *request, hutch_error **err)
 {
     SURVEY(survey);
@@ -133,6 +159,9 @@ const struct method engine_methods[] = {
     { "image.pull", PARAMS(IMAGE, CONFIG), pull_image },
     { "image.list", PARAMS(CONFIG), list_images },
     { "image.remove", PARAMS(IMAGE, CONFIG), remove_image },
+    { "checkpoint.save", PARAMS(SANDBOX, { "name", HUTCH_FIELD_TEXT }), save_checkpoint },
+    { "checkpoint.list", PARAMS(CONFIG), list_checkpoints },
+    { "checkpoint.remove", PARAMS({ "name", HUTCH_FIELD_TEXT, true }, CONFIG), remove_checkpoint },
     { "prune", PARAMS(CONFIG), prune },
     { "doctor", PARAMS(CONFIG), doctor },
     { 0 },

@@ -4,6 +4,7 @@
 
 #include "base/base64.h"
 #include "base/cancel.h"
+#include "server/describe.h"
 #include "server/serve/method.h"
 
 enum { LISTED_MAX = 200000 };
@@ -71,16 +72,15 @@ static int write_file(struct request *request, hutch_error **err)
 
 static void add_file(void *list, const hutch_file *file)
 {
-    static const char *const types[] = { "", "file", "directory", "link", "other" };
     json_array_append_new(
         list,
-        json_pack("{so ss sI sI sI sI sf so*}", "name",
-                  hutch__json_text(file->name, strlen(file->name)), "type", types[file->type],
-                  "size", (json_int_t)file->size_bytes, "mode", (json_int_t)file->mode, "uid",
-                  (json_int_t)file->uid, "gid", (json_int_t)file->gid, "modifiedMs",
-                  (double)file->modified_s * 1000 + file->modified_ns / 1e6, "linkTarget",
-                  file->link_target ? hutch__json_text(file->link_target, strlen(file->link_target))
-                                    : NULL));
+        json_pack(
+            "{so ss sI sI sI sI sf so*}", "name", hutch__json_text(file->name, strlen(file->name)),
+            "type", file_type_name(file->type), "size", (json_int_t)file->size_bytes, "mode",
+            (json_int_t)file->mode, "uid", (json_int_t)file->uid, "gid", (json_int_t)file->gid,
+            "modifiedMs", (double)file->modified_s * 1000 + file->modified_ns / 1e6, "linkTarget",
+            file->link_target ? hutch__json_text(file->link_target, strlen(file->link_target))
+                              : NULL));
 }
 
 static int stat_file(struct request *request, hutch_error **err)

@@ -113,7 +113,9 @@ static int open_handle(struct request *request, hutch_error **err)
         return hutch__fail(err, HUTCH_ELIMIT, "the server holds 16384 sandbox objects; close some");
     const hutch_sandbox *sandbox = handle->sandbox;
     return request_answer(request,
-                          json_pack("{sI ss ss ss ss so}", "sandbox", (json_int_t)number, "id",
+                          json_pack("{sI sb ss ss ss ss so}", "sandbox", (json_int_t)number,
+                                    "supportsCheckpoints",
+                                    hutch_sandbox_supports(sandbox, "checkpointName"), "id",
                                     hutch_sandbox_id(sandbox), "name", hutch_sandbox_name(sandbox),
                                     "provider", hutch_sandbox_provider(sandbox), "containerName",
                                     hutch_sandbox_container_name(sandbox), "instructions",

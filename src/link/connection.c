@@ -1,13 +1,11 @@
-/* A TCP connection to a port in the sandbox: one exchange that lasts, stepped by each call. */
-#include "sandbox/connection.h"
+/* A connection is one exchange that lasts, stepped by each call. */
+#include "link/connection.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "base/cancel.h"
 #include "base/sized.h"
-#include "sandbox/dispatch.h"
 
 /* Nothing wakes a stream when the link's socket has taken its last bytes. */
 enum { FLUSH_POLL_MS = 2 };
@@ -20,14 +18,6 @@ struct hutch_connection {
     bool ended;
     hutch_error *failure; /* why it ended, if not in order */
 };
-
-int hutch__port_check(uint64_t port, hutch_error **err)
-{
-    if (!port || port > UINT16_MAX)
-        return hutch__fail(err, HUTCH_EINVALID, "%" PRIu64 " is no port; give one from 1 to 65535",
-                           port);
-    return 0;
-}
 
 static int keep_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
                      hutch_error **err)
@@ -61,7 +51,8 @@ static int report(const hutch_connection *connection, hutch_error **err)
                        hutch_error_message(connection->failure));
 }
 
-static int dial(struct hutch__link *link, struct hutch__request *request, hutch_error **err)
+int hutch__connection_dial(struct hutch__link *link, struct hutch__request *request,
+                           hutch_error **err)
 {
     hutch_connection *connection = request->context;
     let_go_of_link(connection);
@@ -76,24 +67,31 @@ static int dial(struct hutch__link *link, struct hutch__request *request, hutch_
     return connection->failure ? report(connection, err) : hutch__fail_bad_answer(err);
 }
 
-int hutch_connection_open(hutch_connection **out, hutch_sandbox *sandbox, unsigned port,
-                          hutch_cancel *cancel, hutch_error **err)
+hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_cancel *cancel,
+                                        struct hutch__request **request)
 {
     static const struct hutch__input open_ended = { .fd = -1, .stays_open = true };
-    HUTCH_TRY(hutch__port_check(port, err));
-    HUTCH_AUTO(hutch_connection) connection = calloc(1, sizeof(*connection));
+    hutch_connection *connection = calloc(1, sizeof(*connection));
     if (!connection)
-        return hutch__fail_memory(err);
-    connection->request = (struct hutch__request){ .kind = HUTCH_REQUEST_CONNECT,
+        return NULL;
+    connection->request = (struct hutch__request){ .kind = kind,
                                                    .input = &open_ended,
                                                    .cancel = cancel,
                                                    .on_data = keep_data,
                                                    .context = connection,
                                                    .keeps_data = true };
-    hutch__write_u16(&connection->request.parameters, (uint16_t)port);
-    struct hutch__dispatch how = { "a connection to a port", HUTCH_EREFUSED, dial,
-                                   "no connection was made; try again" };
-    HUTCH_TRY(hutch__dispatch(sandbox, &connection->request, &how, err));
+    *request = &connection->request;
+    return connection;
+}
+
+int hutch__connection_accept(hutch_connection **out, struct hutch__link *link, hutch_error **err)
+{
+    struct hutch__request *request;
+    HUTCH_AUTO(hutch_connection) connection =
+        hutch__connection_new(HUTCH_REQUEST_ACCEPT, NULL, &request);
+    if (!connection)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__connection_dial(link, request, err));
     *out = HUTCH_TAKE(connection);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include <poll.h>
 
 #include "base/list.h"
-#include "engine/engine.h"
+#include "link/transport.h"
 #include "wire/frame.h"
 
 enum {
@@ -18,7 +18,7 @@ struct hutch__link;
 
 /* Takes the transport over and exchanges hellos. HUTCH_ELINK_LOST if the guest went away first. */
 int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
-                     const struct hutch__call *call, hutch_error **err);
+                     uint64_t patience_ms, const hutch_cancel *cancel, hutch_error **err);
 /* Each reference is given back with hutch__link_free(); the last closes the link. */
 struct hutch__link *hutch__link_share(struct hutch__link *link);
 void hutch__link_free(struct hutch__link *link);
@@ -50,6 +50,7 @@ struct hutch__stream {
     int wake[2];
     bool waiting;
     bool stirred;
+    bool has_heard;
     bool begun;
     bool output_ended;
     bool ended;
@@ -67,7 +68,7 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
 void hutch__stream_grant(struct hutch__stream *stream, size_t length);
 /* Writes what it can. True once nothing of this stream waits to be written, or ever can be. */
 bool hutch__stream_flush(struct hutch__stream *stream);
-/* Whether all of the request so far has left this process. */
+/* Whether all of the request so far may have reached the guest. */
 bool hutch__stream_was_sent(struct hutch__stream *stream);
 
 struct hutch__wait {

@@ -1,4 +1,4 @@
-#include "engine/cli/words.h"
+#include "base/words.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -27,6 +27,13 @@ void hutch__words_split(struct hutch__words *words, const char *literal)
         hutch__words_add(words, "%.*s", length, literal);
         literal += length + (literal[length] ? 1 : 0);
     }
+}
+
+void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more)
+{
+    hutch__buf_append(&words->bytes, more->bytes.data, more->bytes.length);
+    words->bytes.failed |= more->bytes.failed;
+    words->count += more->count;
 }
 
 void hutch__words_add_option(struct hutch__words *words, const json_t *options, const char *key,

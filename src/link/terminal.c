@@ -1,4 +1,4 @@
-#include "sandbox/terminal.h"
+#include "link/terminal.h"
 
 #include <stdatomic.h>
 

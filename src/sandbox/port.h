@@ -1,7 +1,5 @@
 #pragma once
 
-#include "base/error.h"
-
-HUTCH_DEFINE_AUTO(hutch_connection)
+#include "link/connection.h"
 
 int hutch__port_check(uint64_t port, hutch_error **err);

@@ -1,10 +1,10 @@
-#include "sandbox/exchange.h"
+#include "link/exchange.h"
 
 #include <string.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
-#include "sandbox/terminal.h"
+#include "link/terminal.h"
 
 enum {
     INPUT_CHUNK = 64 << 10,
@@ -350,4 +350,10 @@ bool hutch__link_answers(struct hutch__link *link)
                                                              hutch__link_patience_ms(link) };
     return hutch__link_is_alive(link) &&
            (!hutch__link_is_doubtful(link) || hutch__exchange(link, &request, NULL) == 0);
+}
+
+int hutch__fail_bad_answer(hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                       "the guest's answer makes no sense; stop the sandbox and start it again");
 }

@@ -12,6 +12,7 @@ struct hutch__words {
 void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH_PRINTF(2, 3);
 /* Adds each of the words, which spaces divide. Only for literals. */
 void hutch__words_split(struct hutch__words *words, const char *literal);
+void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more);
 /* Adds an option as `--FLAG` if true, or as `--FLAG=VALUE` for its value or each of its entries.
  * That form keeps a value from being read as a flag. */
 void hutch__words_add_option(struct hutch__words *words, const json_t *options, const char *key,

@@ -1,7 +1,7 @@
 /* One request to the guest, from its OPEN to its answer, under the host's own deadline. */
 #pragma once
 
-#include "sandbox/link.h"
+#include "link/link.h"
 #include "wire/requests.h"
 
 /* `bytes` come first. What follows them cannot be sent twice, so it waits for the guest's BEGUN. */
@@ -44,6 +44,8 @@ int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hu
 
 /* Whether the guest is still there, which behind a relay takes a round trip. */
 bool hutch__link_answers(struct hutch__link *link);
+/* For an answer that cannot be read. */
+int hutch__fail_bad_answer(hutch_error **err);
 /* The public code for one of the guest's failures. */
 int hutch__failure_code(unsigned failure);
 

@@ -1,5 +1,6 @@
-#include "sandbox/link.h"
+#include "link/link.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -40,6 +41,7 @@ struct hutch__link {
     struct hutch__stream *reader;
     uint32_t last_id;
     bool write_failed;
+    bool had_goodbye;
     const char *loss;
 };
 
@@ -112,6 +114,7 @@ static struct hutch__stream *find(struct hutch__link *link, uint32_t id)
 static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
 {
     size_t length = frame->payload.left;
+    stream->has_heard = true;
     if (frame->type == HUTCH_FRAME_CREDIT) {
         stream->send_credit += hutch__read_u32(&frame->payload);
         stir(stream);
@@ -152,6 +155,10 @@ static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
     if (frame->stream) {
         struct hutch__stream *stream = find(link, frame->stream);
         return !stream || stream->ended || deliver(stream, frame);
+    }
+    if (frame->type == HUTCH_FRAME_GOODBYE) {
+        link->had_goodbye = true;
+        lose(link, "the sandbox stopped, being idle");
     }
     if (frame->type == HUTCH_FRAME_CREDIT || frame->type == HUTCH_FRAME_PONG)
         stir_all(link);
@@ -327,7 +334,7 @@ bool hutch__stream_was_sent(struct hutch__stream *stream)
 {
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
-    return link->written >= stream->request_end;
+    return link->written >= stream->request_end && (!link->had_goodbye || stream->has_heard);
 }
 
 static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hutch_error **err)
@@ -356,7 +363,7 @@ static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hut
 }
 
 int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
-                     const struct hutch__call *call, hutch_error **err)
+                     uint64_t patience_ms, const hutch_cancel *cancel, hutch_error **err)
 {
     HUTCH_AUTO_CHILD(relay);
     relay = hutch__child_take(&transport->relay);
@@ -366,15 +373,15 @@ int hutch__link_open(struct hutch__link **out, struct hutch__transport *transpor
     *link = (struct hutch__link){ .references = 1,
                                   .relay = hutch__child_take(&relay),
                                   .mourned = ATOMIC_FLAG_INIT,
-                                  .patience_ms = call->timeout_ms,
+                                  .patience_ms = patience_ms,
                                   .window.size = transport->window };
-    link->write_fd = link->relay.pid ? link->relay.in : link->relay.out;
+    link->write_fd = link->relay.in >= 0 ? link->relay.in : link->relay.out;
     pthread_mutex_init(&link->mutex, NULL);
     hutch__hello_write(&link->out, &(struct hutch__hello){ .min_version = HUTCH_WIRE_VERSION,
                                                            .max_version = HUTCH_WIRE_VERSION,
                                                            .stream_window = HUTCH_RECEIVE_WINDOW,
                                                            .link_window = transport->window });
-    HUTCH_TRY(await_hello(link, call->cancel, err));
+    HUTCH_TRY(await_hello(link, cancel, err));
     *out = HUTCH_TAKE(link);
     return 0;
 }

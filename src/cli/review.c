@@ -1,0 +1,137 @@
+/* diff, apply and discard. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/terminal.h"
+
+struct report {
+    json_t *list; /* NULL once memory has run out */
+    size_t count;
+};
+
+static void report_clear(struct report *report)
+{
+    json_decref(report->list);
+}
+
+static void add_fields(void *user_data, const hutch_change *change)
+{
+    collect(&((struct report *)user_data)->list, change_json(change));
+}
+
+/* What a line count leaves out. */
+static json_t *detail(const hutch_change *change)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch_file_type type = change->new_type ? change->new_type : change->old_type;
+    if (change->added_lines || change->removed_lines)
+        hutch__buf_printf(&text, ", +%" PRIu64 " -%" PRIu64, change->added_lines,
+                          change->removed_lines);
+    if (change->is_binary)
+        hutch__buf_printf(&text, ", binary, %" PRIu64 " to %" PRIu64 " bytes",
+                          change->old_size_bytes, change->new_size_bytes);
+    if (change->old_type && change->old_type != type)
+        hutch__buf_printf(&text, ", %s to %s", file_type_name(change->old_type),
+                          file_type_name(type));
+    else if (type != HUTCH_TYPE_FILE)
+        hutch__buf_printf(&text, ", %s", file_type_name(type));
+    if (change->old_type == change->new_type && change->old_mode != change->new_mode)
+        hutch__buf_printf(&text, ", mode %03o to %03o", change->old_mode, change->new_mode);
+    else if (change->old_type != type && type == HUTCH_TYPE_FILE && change->new_mode != 0644)
+        hutch__buf_printf(&text, ", mode %03o", change->new_mode);
+    return text.failed ? NULL : json_string(text.length ? text.data + 2 : "");
+}
+
+static void add_row(void *user_data, const hutch_change *change)
+{
+    struct report *report = user_data;
+    HUTCH_AUTO_BUF struct hutch__buf name = { 0 };
+    hutch__buf_printf(&name, "%s%s%s", change->old_path ? change->old_path : "",
+                      change->old_path ? " -> " : "", change->path);
+    report->count++;
+    collect(&report->list,
+            name.failed ? NULL
+                        : json_pack("[soo]", change->status,
+                                    hutch__json_text(name.data, name.length), detail(change)));
+}
+
+/* A terminal gets only tabs and line feeds as they are. */
+static void print_patch(void *user_data, const hutch_change *change)
+{
+    struct report *report = user_data;
+    report->count++;
+    if (!isatty(STDOUT_FILENO)) {
+        fputs(change->patch, stdout);
+        return;
+    }
+    for (const char *next = change->patch; *next && report->list;) {
+        size_t length = strcspn(next, "\t\n");
+        HUTCH_AUTO_BUF struct hutch__buf valid = { 0 };
+        hutch__text_append_utf8(&valid, next, length);
+        HUTCH_AUTO_FREE char *shown =
+            valid.failed ? NULL : hutch__text_printable(hutch__buf_text(&valid));
+        if (!shown)
+            collect(&report->list, NULL);
+        printf("%s%.1s", shown ? shown : "", next + length);
+        next += length + (next[length] ? 1 : 0);
+    }
+}
+
+static hutch_review_options options_of(const struct invocation *call, struct report *report)
+{
+    return (hutch_review_options){ sizeof(hutch_review_options),
+                                   call->allows_git ? HUTCH_APPLY_GIT : 0,
+                                   call->operand_count > 1 ? call->operands + 1 : NULL,
+                                   call->expected_digest,
+                                   call->cancel,
+                                   !report      ? NULL
+                                   : call->json ? add_fields
+                                                : add_row,
+                                   report };
+}
+
+int verb_diff(const struct invocation *call, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_CLEANUP(report_clear) struct report report = { json_array() };
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    hutch_review_options options = options_of(call, &report);
+    options.on_change = call->json || call->stat ? options.on_change : print_patch;
+    char digest[HUTCH_DIGEST_SIZE];
+    HUTCH_TRY(hutch_review_diff(sandbox, &options, digest, err));
+    if (call->json)
+        return print_json(json_pack("{ss ss sO}", "id", hutch_sandbox_id(sandbox), "digest", digest,
+                                    "changes", report.list),
+                          err);
+    HUTCH_TRY(print_table(HUTCH_TAKE(report.list), err));
+    fflush(stdout);
+    notice("%zu change%s, digest %s", report.count, report.count == 1 ? "" : "s", digest);
+    return 0;
+}
+
+int verb_apply(const struct invocation *call, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_CLEANUP(report_clear) struct report report = { json_array() };
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    hutch_review_options options = options_of(call, &report);
+    HUTCH_TRY(hutch_review_apply(sandbox, &options, err));
+    if (call->json)
+        return print_json(
+            json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "changes", report.list), err);
+    if (!report.count)
+        notice("there was nothing to apply");
+    return print_table(HUTCH_TAKE(report.list), err);
+}
+
+int verb_discard(const struct invocation *call, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    hutch_review_options options = options_of(call, NULL);
+    HUTCH_TRY(hutch_review_discard(sandbox, &options, err));
+    return call->json ? print_json(json_pack("{ss}", "id", hutch_sandbox_id(sandbox)), err) : 0;
+}

@@ -1,0 +1,124 @@
+#include "engine/embedded/reviews.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "config/specs.h"
+#include "engine/embedded/containers.h"
+#include "engine/embedded/scratch.h"
+#include "review/baseline.h"
+#include "review/review.h"
+#include "review/selection.h"
+
+struct hutch__path hutch__reviews_directory(const char *target)
+{
+    return hutch__path("review-%.16s", hutch__sha256(target, strlen(target)).text);
+}
+
+static void review_clear(struct hutch__review *review)
+{
+    while (review->count)
+        hutch__volume_clear(&review->volumes[--review->count]);
+    free(review->volumes);
+}
+
+#define AUTO_REVIEW(name) HUTCH_CLEANUP(review_clear) struct hutch__review name = { 0 }
+
+static int review_open(const struct hutch__call *call, const struct hutch__container *container,
+                       const char *directory, struct hutch__review *out, hutch_error **err)
+{
+    json_t *volumes =
+        json_object_get(json_object_get(container->manifest, "config"), "reviewVolumes");
+    out->timeout_ms = call->timeout_ms;
+    out->marker = hutch__path("%s/applying", directory);
+    if (!(out->volumes = calloc(json_object_size(volumes) + 1, sizeof(*out->volumes))))
+        return hutch__fail_memory(err);
+    const char *source;
+    json_t *value;
+    json_object_foreach(volumes, source, value) {
+        struct hutch__volume *volume = &out->volumes[out->count++];
+        *volume = (struct hutch__volume){
+            hutch__json_string_or(json_object_get(container->manifest, "sources"), source, ""),
+            hutch__volume_target(json_string_value(value)).path, .cancel = call->cancel, .host = -1,
+            .upper = -1
+        };
+        volume->shown_as = json_object_size(volumes) > 1 ? volume->target.text + 1 : "";
+        volume->directory =
+            hutch__path("%s/%s", directory, hutch__reviews_directory(volume->target.text).text);
+        snprintf(volume->draft, sizeof(volume->draft), ".hutch-%.16s", container->id);
+        HUTCH_TRY(hutch__volume_open(volume, err));
+    }
+    return 0;
+}
+
+int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__container *container,
+                         const char *directory, hutch_error **err)
+{
+    AUTO_REVIEW(review);
+    HUTCH_TRY(review_open(call, container, directory, &review, err));
+    for (size_t i = 0; i < review.count; i++) {
+        struct hutch__volume *volume = &review.volumes[i];
+        HUTCH_TRY(
+            hutch__directory_make_all(hutch__path("%s/work", volume->directory.text).text, err));
+        HUTCH_TRY(
+            hutch__directory_make_all(hutch__path("%s/merged", volume->directory.text).text, err));
+        /* A link keeps the path, with any commas and colons in it, out of the mount's options. */
+        if (symlink(volume->source, hutch__path("%s/lower", volume->directory.text).text) < 0)
+            return hutch__fail_errno(err, "cannot make a link in '%s'", volume->directory.text);
+        HUTCH_TRY(hutch__volume_want(volume, "", err));
+        HUTCH_TRY(hutch__baseline_renew(volume, err));
+    }
+    return 0;
+}
+
+/* The top of an overlay has the mode and owner of its upper directory. */
+static int mirror_top(const struct hutch__volume *volume, hutch_error **err)
+{
+    struct hutch__path upper = hutch__path("%s/upper", volume->directory.text);
+    struct stat top;
+    HUTCH_TRY(hutch__directory_make(upper.text, 0700, err));
+    if (fstat(volume->host, &top) < 0 || chmod(upper.text, (top.st_mode & 07777) | 0700) < 0 ||
+        (geteuid() == 0 && chown(upper.text, top.st_uid, top.st_gid) < 0))
+        return hutch__fail_errno(err, "cannot prepare '%s'", upper.text);
+    return 0;
+}
+
+int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
+                           struct hutch__words *steps, hutch_error **err)
+{
+    AUTO_REVIEW(review);
+    HUTCH_TRY(review_open(call, container, hutch__container_path(call, container->name, "").text,
+                          &review, err));
+    if (review.count)
+        hutch__file_remove(review.marker.text);
+    for (size_t i = 0; i < review.count; i++) {
+        struct hutch__path at = hutch__reviews_directory(review.volumes[i].target.text);
+        HUTCH_TRY(mirror_top(&review.volumes[i], err));
+        hutch__words_add(steps, "review");
+        hutch__words_add(steps, "lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work,%s", at.text,
+                         at.text, at.text, hutch__overlay_features());
+        hutch__words_add(steps, "%s/merged", at.text);
+    }
+    return 0;
+}
+
+int hutch__reviews_act(const struct hutch__call *call, const struct hutch__container *container,
+                       const struct hutch__review_job *job, hutch_error **err)
+{
+    AUTO_REVIEW(review);
+    HUTCH_TRY(review_open(call, container, hutch__container_path(call, container->name, "").text,
+                          &review, err));
+    review.options = &job->options;
+    if (job->action == HUTCH_REVIEW_CHECK)
+        return hutch__review_check(&review, err);
+    if (job->action == HUTCH_REVIEW_FIND_PATHS)
+        return hutch__select(&review, job->options.paths, true, err);
+    if (job->action == HUTCH_REVIEW_DIFF)
+        return hutch__review_diff(&review, job->digest, err);
+    HUTCH_AUTO_SCRATCH(trash);
+    HUTCH_TRY(hutch__scratch_make(&trash, call, err));
+    review.trash = trash.path.text;
+    return (job->action == HUTCH_REVIEW_APPLY ? hutch__review_apply
+                                              : hutch__review_discard)(&review, err);
+}

@@ -1,0 +1,87 @@
+#include "guest/freeze.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "guest/defaults.h"
+#include "guest/job.h"
+#include "guest/keeper.h"
+#include "guest/loop.h"
+#include "guest/processes.h"
+
+enum {
+    LOOK_EVERY_MS = 2,
+    /* A parent in vfork() sleeps for as long as its child is stopped. */
+    SLEEP_PATIENCE_MS = 2000,
+};
+
+static struct stream *freezer;
+static uint64_t began_at;
+static bool is_complete;
+static struct hutch__buf stopped; /* pids, parents first; not those that were stopped already */
+
+bool freeze_holds(void)
+{
+    return freezer;
+}
+
+static void stop_one(const struct process *process, void *still_moving)
+{
+    if (process->pid == getpid() || keeper_find(process->pid) || strchr("Tt", process->state) ||
+        (process->state == 'Z' && process->threads == 1))
+        return;
+    bool is_known = false;
+    for (size_t i = 0; i < stopped.length && !is_known; i += sizeof(pid_t))
+        is_known = memcmp(stopped.data + i, &process->pid, sizeof(pid_t)) == 0;
+    if (!is_known)
+        hutch__buf_append(&stopped, &process->pid, sizeof(pid_t));
+    if (!stopped.failed)
+        kill(process->pid, SIGSTOP);
+    *(bool *)still_moving |=
+        !is_known || process->state == 'R' || hutch__now_ms() - began_at < SLEEP_PATIENCE_MS;
+}
+
+uint64_t freeze_tick(void)
+{
+    if (!freezer || is_complete)
+        return NEVER;
+    bool still_moving = jobs_launching();
+    if (!processes_each(stop_one, &still_moving) || stopped.failed)
+        stream_fail(freezer, HUTCH_FAILURE_LIMIT,
+                    "the sandbox has no room to pause its processes; end some of them");
+    else if ((is_complete = !still_moving))
+        stream_announce(freezer);
+    return freezer && !is_complete ? hutch__now_ms() + LOOK_EVERY_MS : 0;
+}
+
+static void freeze(struct stream *stream, struct hutch__reader *parameters)
+{
+    (void)parameters;
+    if (freezer || !defaults.is_init) {
+        stream_fail(stream, HUTCH_FAILURE_IN_USE, "the sandbox cannot be paused now; try again");
+        return;
+    }
+    freezer = stream;
+    began_at = hutch__now_ms();
+}
+
+/* Children first, so that no shell sees its job stopped. */
+static void thaw(struct stream *stream)
+{
+    if (stream != freezer)
+        return;
+    for (size_t end = stopped.length; end; end -= sizeof(pid_t)) {
+        pid_t pid;
+        memcpy(&pid, stopped.data + end - sizeof(pid), sizeof(pid));
+        kill(pid, SIGCONT);
+    }
+    hutch__buf_clear(&stopped);
+    freezer = NULL;
+    is_complete = false;
+}
+
+const struct request_ops freeze_request = { .size = sizeof(struct stream),
+                                            .open = freeze,
+                                            .cancel = stream_fail_as_cancelled,
+                                            .release = thaw };

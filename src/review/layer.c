@@ -1,0 +1,81 @@
+#include "review/layer.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+static const char *opaque_mark(void)
+{
+    return geteuid() ? "user.overlay.opaque" : "trusted.overlay.opaque";
+}
+
+bool hutch__layer_is_opaque(int directory)
+{
+    char value;
+    return fgetxattr(directory, opaque_mark(), &value, 1) == 1 && value == 'y';
+}
+
+/* Says the same name by name, so that one name can be dropped. False sets errno. */
+static bool spell_out_opacity(int upper, int host)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing hidden = { 0 };
+    if (!hutch__names_read(host, &hidden))
+        return false;
+    for (int i = 0; i < hidden.count; i++) {
+        const char *name = hidden.entries[i]->d_name;
+        if (mknodat(upper, name, S_IFCHR, 0) < 0 && errno != EEXIST)
+            return false;
+        HUTCH_AUTO_CLOSE int child = hutch__enter(upper, name);
+        if (child < 0 ? errno != ENOTDIR : fsetxattr(child, opaque_mark(), "y", 1, 0) < 0)
+            return false;
+    }
+    return fremovexattr(upper, opaque_mark()) == 0;
+}
+
+static int fail_drop(const char *path, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_ESYSTEM,
+                       "cannot drop '%s' from the sandbox's layer (%s); discard with no path, or "
+                       "make it writable inside",
+                       path, strerror(errno));
+}
+
+static int drop_below(int upper, int host, const char *path, const char *rest, const char *trash,
+                      hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int upper_here = hutch__enter(upper, ".");
+    HUTCH_AUTO_CLOSE int host_here = hutch__enter(host, ".");
+    for (const char *slash; (slash = strchr(rest, '/')); rest = slash + 1) {
+        struct hutch__path name = hutch__path("%.*s", (int)(slash - rest), rest);
+        HUTCH_AUTO_CLOSE int upper_above = upper_here;
+        HUTCH_AUTO_CLOSE int host_above = host_here;
+        host_here = hutch__enter(host_above, name.text);
+        upper_here = hutch__enter(upper_above, name.text);
+        if (upper_here < 0 && errno == ENOTDIR)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "the sandbox deleted or replaced '%.*s' as a whole; discard that, "
+                               "and not a part of it",
+                               (int)(slash - path), path);
+        if (upper_here < 0)
+            return errno == ENOENT ? 0 : fail_drop(path, err);
+        if (hutch__layer_is_opaque(upper_here) && !spell_out_opacity(upper_here, host_here))
+            return fail_drop(path, err);
+    }
+    return renameat(upper_here, rest, AT_FDCWD, trash) < 0 && errno != ENOENT ? fail_drop(path, err)
+                                                                              : 0;
+}
+
+int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
+                      hutch_error **err)
+{
+    if (volume->upper < 0)
+        return 0;
+    if (*path)
+        return drop_below(volume->upper, volume->host, path, path, trash, err);
+    /* To move a directory, a normal user must be able to write to it. */
+    fchmod(volume->upper, 0700);
+    return rename(hutch__path("%s/upper", volume->directory.text).text, trash) < 0
+               ? hutch__fail_errno(err, "cannot drop the layer in '%s'", volume->directory.text)
+               : 0;
+}

@@ -1,0 +1,11 @@
+/* The marks that overlayfs keeps in a private layer, and taking paths out of one. */
+#pragma once
+
+#include "review/volume.h"
+
+/* An opaque directory hides all of the host's at its place. */
+bool hutch__layer_is_opaque(int directory);
+/* Lets the host's show again at `path`, by moving the layer's into `trash`, a free name on the same
+ * file system. The sandbox must be stopped. */
+int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
+                      hutch_error **err);

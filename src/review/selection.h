@@ -1,0 +1,10 @@
+/* From the paths that a user names to those that each volume wants. */
+#pragma once
+
+#include "review/review.h"
+
+/* NULL is everything. A path is as a diff shows it, or absolute, inside or on the host. */
+int hutch__select(const struct hutch__review *review, const char *const *paths, bool must_exist,
+                  hutch_error **err);
+/* Whether `path` is wanted, and lies below no other that is. */
+bool hutch__is_outermost(const struct hutch__volume *volume, const char *path);

@@ -1,0 +1,116 @@
+/* The public calls on review volumes. */
+#include "sandbox/review.h"
+
+#include "base/sized.h"
+#include "base/text.h"
+#include "sandbox/ownership.h"
+#include "sandbox/volumes.h"
+#include "state/lock.h"
+
+static bool has_review_volumes(const struct hutch__container *container)
+{
+    return json_object_size(
+        json_object_get(json_object_get(container->manifest, "config"), "reviewVolumes"));
+}
+
+int hutch__review_guard(const struct hutch__call *call, const struct hutch__container *container,
+                        hutch_error **err)
+{
+    if (!call->engine->review || !has_review_volumes(container))
+        return 0;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = call->engine->review(call, container, &(struct hutch__review_job){ HUTCH_REVIEW_CHECK },
+                                 &problem);
+    if (r == 0 || r == HUTCH_ECANCELLED)
+        return r == 0 ? 0 : hutch__fail(err, r, "%s", hutch_error_message(problem));
+    if (r == HUTCH_EUNAPPLIED)
+        return hutch__fail(err, r,
+                           "it has unapplied changes, which `hutch diff` shows; apply or discard "
+                           "them, or destroy it with --force");
+    return hutch__fail(err, HUTCH_EUNAPPLIED,
+                       "it may have unapplied changes, which only --force drops: %s",
+                       hutch_error_message(problem));
+}
+
+static int find_reviewed(hutch_sandbox *sandbox, const struct hutch__call *call,
+                         struct hutch__container *out, hutch_error **err)
+{
+    if (!call->engine->review)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "the %s engine has no review volumes; use the embedded engine",
+                           call->engine->name);
+    HUTCH_TRY(hutch__find_existing(sandbox, call, out, err));
+    if (!has_review_volumes(out))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "sandbox '%.200s' has no review volume; create one with --review HOST:PATH",
+            hutch_sandbox_id(sandbox));
+    return hutch__volumes_recheck(out->manifest, call->home.text, err);
+}
+
+static int read_options(const hutch_review_options *given, struct hutch__review_job *job,
+                        hutch_error **err)
+{
+    hutch_review_options *options = &job->options;
+    bool applies = job->action == HUTCH_REVIEW_APPLY;
+    HUTCH_TRY(hutch__sized_copy(options, sizeof(*options), given, err));
+    HUTCH_TRY(hutch__flags_check(options->flags, applies ? HUTCH_APPLY_GIT : 0, err));
+    if ((options->expected_digest && !applies) ||
+        (options->on_change && job->action == HUTCH_REVIEW_DISCARD))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "only an apply takes a digest, and a discard reports no changes; leave "
+                           "that option out");
+    if (options->expected_digest && !hutch__text_matches(options->expected_digest, "[0-9a-f]{64}"))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "a digest is the 64 hex digits that `hutch diff` reports; give all of them");
+    /* Or a filter that found nothing would apply everything. */
+    if (options->paths && !*options->paths)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the list of paths is empty; leave it out to mean all");
+    return 0;
+}
+
+static int act(hutch_sandbox *sandbox, struct hutch__review_job job,
+               const hutch_review_options *given, hutch_error **err)
+{
+    HUTCH_TRY(read_options(given, &job, err));
+    hutch_cancel *cancel = job.options.cancel;
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_TRY(find_reviewed(sandbox, &call, &container, err));
+    if (job.action != HUTCH_REVIEW_DIFF) {
+        /* A typing mistake should not end the sandbox's processes. */
+        if (container.running)
+            HUTCH_TRY(call.engine->review(
+                &call, &container,
+                &(struct hutch__review_job){ HUTCH_REVIEW_FIND_PATHS, job.options }, err));
+        HUTCH_TRY(hutch_sandbox_stop(sandbox, cancel, err));
+        HUTCH_TRY(hutch__lock_take(&lock, call.home.text, sandbox->container_name, cancel, err));
+        /* Another client may have woken it since. */
+        HUTCH_TRY(find_reviewed(sandbox, &call, &container, err));
+        HUTCH_TRY(call.engine->stop(&call, &container, 0, err));
+    }
+    return call.engine->review(&call, &container, &job, err);
+}
+
+int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
+                      char digest[HUTCH_DIGEST_SIZE], hutch_error **err)
+{
+    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_DIFF, .digest = digest }, options,
+               err);
+}
+
+int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
+                       hutch_error **err)
+{
+    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_APPLY }, options, err);
+}
+
+int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_options *options,
+                         hutch_error **err)
+{
+    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_DISCARD }, options, err);
+}

@@ -1,0 +1,60 @@
+/* A sandbox that nobody uses stops by itself, and the next command wakes it. */
+#include "support/background.h"
+
+static hutch_sandbox *idling(const char *id, int ms)
+{
+    const char *json = text("{'id': '%s', 'idleTimeout': %d}", id, ms);
+    if (!engine_has("no-idle-stop") && !is_plain())
+        return sandbox_from(json);
+    hutch_sandbox *box;
+    int r = hutch_sandbox_new(&box, config_from(json), NULL, &error);
+    if (r == 0) {
+        hutch_sandbox_free(box);
+        r = hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error);
+    }
+    assert_fails(r, HUTCH_EUNSUPPORTED, "idleTimeout");
+    return NULL;
+}
+
+static void poll_until_stopped(hutch_sandbox *box)
+{
+    double deadline = seconds_now() + 30;
+    while (strcmp(json_string_value(json_object_get(info_of(box), "status")), "stopped") != 0)
+        assert_true(seconds_now() < deadline);
+}
+
+TEST(idle_stop_ignores_polls_and_spares_work)
+{
+    hutch_sandbox *box = idling("idle", 2000);
+    if (!box)
+        return;
+    assert_string_equal(output_of(box, "echo kept >file; sleep 5; echo whole"), "whole\n");
+    uint64_t id = spawn(box, "sleep 3");
+    usleep(3500000);
+    assert_true(hutch_result_success(waited(box, id)));
+    poll_until_stopped(opened("idle"));
+    assert_string_equal(output_of(box, "cat file"), "kept\n");
+
+    /* Whoever wakes it by its id gives it the limit again. */
+    assert_ok(hutch_sandbox_stop(box, NULL, &error));
+    assert_string_equal(output_of(opened("idle"), "cat file"), "kept\n");
+    poll_until_stopped(box);
+}
+
+TEST(idle_stop_races_with_a_command_that_runs_once)
+{
+    bool is_quick = engine_has("guest-is-init");
+    int limit_ms = is_quick ? 40 : 500;
+    int count = is_quick ? 60 : 6;
+    hutch_sandbox *box = idling("racer", limit_ms);
+    if (!box)
+        return;
+    uint64_t seed = 1;
+    const char *expected = "";
+    for (int i = 0; i < count; i++) {
+        assert_string_equal(output_of(box, text("echo %d >>ran; echo done", i)), "done\n");
+        expected = text("%s%d\n", expected, i);
+        usleep((useconds_t)(limit_ms * 1000 - 2000) + (useconds_t)(next_random(&seed) % 5000));
+    }
+    assert_string_equal(output_of(box, "cat ran"), expected);
+}

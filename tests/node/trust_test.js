@@ -1,0 +1,75 @@
+// Checkpoints, review volumes and the idle stop, from the package and over MCP.
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+
+import { box, cli, eventually, hutch, image, onApple, outputOf, scratch } from './support.js';
+
+test('a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
+  const base = box(t);
+  assert.equal(base.supportsCheckpoints, !onApple);
+  if (onApple) {
+    await base.snapshot();
+    await assert.rejects(base.snapshot('named'), /no checkpoints/);
+    assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
+    return;
+  }
+  await outputOf(base, 'echo base >file');
+  await assert.rejects(base.snapshot(), /checkpointName/);
+  await base.snapshot('seed');
+  for (const expected of ['base\n', 'base\nmore\n']) {
+    const session = base.clone({ checkpointName: 'session', seedCheckpointName: 'seed' });
+    assert.equal(await outputOf(session, 'cat file; echo more >>file'), expected);
+    await session.snapshot();
+    await session.destroy();
+  }
+  assert.equal(await outputOf(box(t, { seedCheckpointName: 'seed' }), 'cat file'), 'base\n');
+  await base.destroy();
+  assert.deepEqual((await base.checkpoints.list()).map(({ name }) => name), ['seed', 'session']);
+  await base.checkpoints.remove('seed');
+  await base.checkpoints.remove('session');
+  await assert.rejects(base.checkpoints.remove('seed'), { code: 'not_found' });
+});
+
+test('changes wait for review, and hold up a destroy', async (t) => {
+  const project = scratch();
+  const options = { reviewVolumes: { [project]: '/workspace' } };
+  if (onApple) return assert.throws(() => box(t, options), /reviewVolumes/);
+  writeFileSync(`${project}/a`, 'old\n');
+  const sandbox = box(t, options);
+  await outputOf(sandbox, 'echo né >a; touch b c');
+  await assert.rejects(sandbox.destroy(), { code: 'unapplied_changes' });
+  assert.equal(sandbox.status, 'running');
+  const { digest, changes, patch } = await sandbox.review.diff({ paths: ['a'] });
+  assert.match(patch, /^-old\n\+né\n/m);
+  assert.deepEqual(changes.map(({ path, status, addedLines }) => [path, status, addedLines]), [['a', 'modified', 1]]);
+  await assert.rejects(sandbox.review.apply({ expect: digest }), { code: 'conflict' });
+  await assert.rejects(sandbox.review.apply({ paths: [] }), { code: 'invalid' });
+  assert.equal((await sandbox.review.apply({ paths: ['a'], expect: digest })).length, 1);
+  assert.equal(readFileSync(`${project}/a`, 'utf8'), 'né\n');
+  await sandbox.review.discard({ paths: ['b'] });
+  assert.equal(await outputOf(sandbox, 'echo *'), 'a c\n');
+  await sandbox.destroy({ force: true });
+  assert.deepEqual(readdirSync(project), ['a']);
+
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'write_file', arguments: { path: 'd', content: 'x' } } };
+  const { status, stderr } = spawnSync('sh', ['-c', '(cat; sleep 2) | "$@"', 'sh', hutch, 'mcp', '--image', image, '--review', `${project}:/workspace`], {
+    input: `${JSON.stringify(call)}\n`,
+    encoding: 'utf8',
+  });
+  assert.equal(status, 0);
+  const [, id] = /kept sandbox (\S+), for its unapplied changes/.exec(stderr);
+  assert.match(cli('diff', '--stat', id), /^added +d/);
+  cli('destroy', '--force', id);
+});
+
+test('a sandbox that stopped for being idle wakes with its start hook', async (t) => {
+  let starts = 0;
+  const sandbox = box(t, { onStart: () => starts++ }).clone({ idleTimeoutMinutes: 0.02 });
+  t.after(() => sandbox.destroy());
+  await outputOf(sandbox, 'echo kept >file');
+  await eventually(async () => (await sandbox.getInfo()).status === 'stopped');
+  assert.equal(await outputOf(sandbox, 'cat file'), 'kept\n');
+  assert.equal(starts, 2);
+});
