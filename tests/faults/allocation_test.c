@@ -211,3 +211,41 @@ TEST(allocation_fails_in_a_destroy)
     fail_each(destroy, check_destroyed);
     box = NULL;
 }
+
+static char digest[HUTCH_DIGEST_SIZE];
+static int changed_lines;
+
+static void count_lines(__attribute__((unused)) void *unused, const hutch_change *change)
+{
+    changed_lines += (int)(change->added_lines + change->removed_lines);
+}
+
+static int review(void)
+{
+    changed_lines = 0;
+    assert_int_not_equal(hutch_sandbox_destroy(box, 0, NULL, NULL), 0);
+    HUTCH_TRY(hutch_checkpoint_save(box, "saved", NULL, NULL, NULL, &error));
+    return hutch_review_diff(
+        box, &(hutch_review_options){ sizeof(hutch_review_options), .on_change = count_lines },
+        digest, &error);
+}
+
+static void check_review(bool succeeded)
+{
+    char expected[HUTCH_DIGEST_SIZE];
+    assert_ok(hutch_review_diff(box, NULL, expected, &error));
+    assert_true(!succeeded || (changed_lines == 3 && strcmp(digest, expected) == 0));
+    assert_string_equal(output_of(box, "cat b"), "new\n");
+}
+
+TEST(allocation_fails_in_a_review_and_a_checkpoint)
+{
+    char *project = host_directory();
+    write_file(text("%s/a", project), "old\n");
+    box = sandbox_from(text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", project));
+    output_of(box, "echo new | tee a b");
+    fail_each(review, check_review);
+    assert_ok(hutch_checkpoint_remove(NULL, "saved", &error));
+    assert_ok(hutch_review_discard(box, NULL, &error));
+    box = NULL;
+}

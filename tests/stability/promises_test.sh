@@ -21,12 +21,18 @@ test_stored_state_opens_whole() {
         export HUTCH_HOME=$PWD/${release##*/}
         mkdir "$HUTCH_HOME"
         tar -C "$HUTCH_HOME" --xattrs --xattrs-include='*' --numeric-owner -xzf "$release/state.tar.gz"
-        same "$(hutch list --json | jq -c 'map([.id, .status])')" '[["from an image","stopped"],["on host","stopped"]]'
+        same "$(hutch list --json | jq -c 'map([.id, .status])')" '[["from an image","stopped"],["on host","stopped"],["in review","stopped"]]'
         same "$(hutch exec 'from an image' -- 'cat file /etc/kept; echo $A; ls /etc/deleted 2>&-; :' | xargs)" "own image stored"
         same "$(hutch info --json 'from an image' | jq .config.timeout) $(hutch images --json | jq length)" "7000 1"
         same "$(hutch start --json --id 'on host' --image host -w /work --network none | jq -r .outcome)" connected
         same "$(hutch exec 'on host' -- cat /work/file)" own
+        mount -t tmpfs project /mnt
+        same "$(hutch exec 'in review' -- 'cat file /project/new; ls /etc/deleted 2>&-; :' | xargs)" "own held"
+        same "$(hutch info --json 'in review' | jq -c '.config | [.allowHosts, .idleTimeout]')" '[["a.example"],3600000]'
+        hutch apply 'in review' >/dev/null
+        same "$(cat /mnt/new) $(hutch run --from saved -v /bin/busybox:/bin/sh:ro --network none -- cat file)" "held own"
         destroy_all
+        umount /mnt
     done
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: tests/with_rig.sh embedded build tests/stability/record.sh
+# Usage: tests/with_rig.sh embedded build tests/support/own_network.sh tests/stability/record.sh
 # Records this version's surface and a state directory, at its release. They never change after.
 # shellcheck disable=SC2016 # lines for the sandbox
 set -eu
@@ -21,8 +21,14 @@ hutch start --id 'from an image' --image oci:tiny:1 -v /bin/busybox:/bin/sh:ro -
 hutch exec 'from an image' -- 'rm /etc/deleted; echo own >file'
 hutch start --id 'on host' --image host -w /work --network none
 hutch exec 'on host' -- 'echo own >file'
+hutch checkpoint 'from an image' saved
+mount -t tmpfs project /mnt
+hutch start --id 'in review' --from saved -v /bin/busybox:/bin/sh:ro --review /mnt:/project --allow-host a.example --idle-timeout 1h
+hutch exec 'in review' -- 'echo held >/project/new'
+hutch stop 'in review'
 hutch stop 'from an image'
 hutch stop 'on host'
 tar -C recorded --xattrs --xattrs-include='*' --numeric-owner --exclude=./programs --exclude='*.sock' -czf "$release/state.tar.gz" .
 hutch destroy 'from an image'
 hutch destroy 'on host'
+hutch destroy --force 'in review'
