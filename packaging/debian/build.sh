@@ -10,7 +10,6 @@ DESTDIR=$PWD/root cmake --install . --strip >/dev/null
 mv root/usr/share/zsh/site-functions root/usr/share/zsh/vendor-completions
 gzip -9n root/usr/share/man/man1/*
 install -D -m 644 "$here/../../LICENSE" root/usr/share/doc/hutch/copyright
-install -m 644 "$here"/../../docs/*.md root/usr/share/doc/hutch
 install -D "$here/postinst.sh" root/DEBIAN/postinst
 install "$here/postrm.sh" root/DEBIAN/postrm
 echo 'activate-noawait ldconfig' >root/DEBIAN/triggers

@@ -60,6 +60,7 @@ struct verb {
     size_t operands_max;
     /* Returns the exit code, or a negative hutch_code. */
     int (*run)(const struct invocation *call, hutch_error **err);
+    const char *details; /* whole lines; may be NULL */
 };
 
 extern const struct verb verbs[]; /* ends with a NULL name */

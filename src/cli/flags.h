@@ -5,7 +5,8 @@
 #include "cli/cli.h"
 
 #define COMMAND_HELP "One word after -- is a shell line; several are a program and its arguments."
-#define EXIT_HELP "run, exec and wait exit with the command's code; hutch's own failures exit 125."
+#define EXIT_HELP                                                                                  \
+    "A verb that waits for a command exits with its code; hutch's own failures exit 125."
 
 enum flag_action {
     FLAG_SETS_OPTION, /* the one named by its key */

@@ -60,11 +60,11 @@ void help_verb(const struct verb *verb)
     printf("Usage: hutch %s %s\n\n%s.\n", verb->name, verb->usage, verb->summary);
     if (verb->takes & TAKES_COMMAND)
         puts(COMMAND_HELP);
+    fputs(verb->details ? verb->details : "", stdout);
     print_examples(verb->examples);
     puts("\nOptions (an engine refuses those that it cannot honour):");
     struct flags flags;
     flags_of(verb, &flags);
     for (size_t i = 0; i < flags.count; i++)
-
         print_flag(&flags.items[i].option);
 }

@@ -47,14 +47,19 @@ const struct verb verbs[] = {
       "hutch forward work 8080:80\n", 0, 2, 2, verb_forward },
     { "diff", "[--stat] ID [PATH...]", "Show what a sandbox has changed in its review volumes",
       "hutch diff work\n"
-      "hutch diff --stat work src README.md\n", TAKES_STAT, 1, SIZE_MAX, verb_diff },
+      "hutch diff --stat work src README.md\n", TAKES_STAT, 1, SIZE_MAX, verb_diff,
+      "The diff is in git's format. Its digest, for `hutch apply --expect`, follows on stderr.\n" },
     { "apply", "[OPTIONS] ID [PATH...]", "Stop a sandbox, and write the changes in its review volumes to the host",
       "hutch apply work src\n"
-      "hutch apply --expect $digest work\n", TAKES_CONSENT, 1, SIZE_MAX, verb_apply },
+      "hutch apply --expect $digest work\n", TAKES_CONSENT, 1, SIZE_MAX, verb_apply,
+      "Nothing is written if the host has changed one of the paths since the review began, or if\n"
+      "one lies under a .git. After an interruption, the same command does the rest.\n" },
     { "discard", "ID [PATH...]", "Stop a sandbox, and drop the changes in its review volumes",
       "hutch discard work .git node_modules\n", 0, 1, SIZE_MAX, verb_discard },
     { "checkpoint", "ID NAME", "Save a sandbox's files, for others to start from with --from NAME",
-      "hutch checkpoint work ready\n", 0, 2, 2, verb_checkpoint },
+      "hutch checkpoint work ready\n", 0, 2, 2, verb_checkpoint,
+      "Its processes are paused for the copy. Volumes, tmpfs and variables are not saved, and a\n"
+      "checkpoint of the same name is replaced.\n" },
     { "checkpoints", "[rm NAME]", "List the checkpoints, or remove one",
       "hutch checkpoints\n"
       "hutch checkpoints rm ready\n", 0, 0, 2, verb_checkpoints },

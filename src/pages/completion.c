@@ -4,19 +4,30 @@
 
 #include "pages/pages.h"
 
-/* The first column of a listing, less its head. An id with a space in it is left to the user. */
-#define LIST_IDS "hutch list 2>/dev/null | sed '1d; s/ .*//'"
+/* The first column of a listing, less its head. */
+#define LIST_IDS "hutch list 2>/dev/null | sed '1d; s/  .*//'"
 
 static bool takes_id(const struct verb *verb)
 {
-    return strstr(verb->usage, "ID");
+    return strncmp(verb->usage, "ID", 2) == 0 || strstr(verb->usage, " ID");
+}
+
+static void print_flags(const struct flags *flags, bool only_with_value)
+{
+    for (size_t i = 0; i < flags->count; i++) {
+        const hutch_option *option = &flags->items[i].option;
+        if (!only_with_value || option->value_name)
+            printf(" --%s", option->flag);
+        if (only_with_value && option->value_name && option->short_flag)
+            printf(" -%c", option->short_flag);
+    }
 }
 
 void completion_bash(void)
 {
-    puts("_hutch() {\n    local word=${COMP_WORDS[COMP_CWORD]} flags= ids= choices= one\n"
+    puts("_hutch() {\n    local word=${COMP_WORDS[COMP_CWORD]} flags= valued= ids= choices= one i\n"
          "    case $COMP_CWORD:${COMP_WORDS[1]} in");
-    printf("    1:*) choices='");
+    printf("    1:*) flags='");
     for (const struct verb *verb = verbs; verb->name; verb++)
         printf(" %s", verb->name);
     puts("' ;;");
@@ -24,19 +35,24 @@ void completion_bash(void)
         struct flags flags;
         flags_of(verb, &flags);
         printf("    *:%s) ids=%s flags='", verb->name, takes_id(verb) ? "yes" : "");
-        for (size_t i = 0; i < flags.count; i++)
-            printf(" --%s", flags.items[i].option.flag);
-        puts("' ;;");
+        print_flags(&flags, false);
+        printf("' valued='");
+        print_flags(&flags, true);
+        puts(" ' ;;");
     }
-    puts(
-        "    esac\n    COMPREPLY=()\n"
-        "    [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" != *' -- '* ]] || return 0\n"
-        "    if [[ $word == -* ]]; then choices=$flags; elif [[ $ids ]]; then\n"
-        "        choices=$(" LIST_IDS ")\n    fi\n"
-        "    # Not compgen -W, which would run what an id says.\n"
-        "    while read -r one; do\n"
-        "        if [[ $one && $one == \"$word\"* ]]; then COMPREPLY+=(\"$(printf %q \"$one\")\"); "
-        "fi\n    done <<<\"${choices// /$'\\n'}\"\n}\ncomplete -o default -F _hutch hutch");
+    puts("    esac\n    COMPREPLY=()\n"
+         "    for ((i = 2; i < COMP_CWORD; i++)); do\n"
+         "        one=${COMP_WORDS[i]}\n"
+         "        [[ $one != -- ]] || return 0\n"
+         "        if [[ $valued == *\" $one \"* ]]; then ((++i < COMP_CWORD)) || return 0\n"
+         "        elif [[ $one != -* ]]; then ids=; fi\n"
+         "    done\n"
+         "    if [[ $word == -* || $COMP_CWORD == 1 ]]; then choices=${flags// /$'\\n'}\n"
+         "    elif [[ $ids ]]; then choices=$(" LIST_IDS "); fi\n"
+         "    # Not compgen -W, which would run what an id says.\n"
+         "    while read -r one; do\n"
+         "        [[ ! $one || $one != \"$word\"* ]] || COMPREPLY+=(\"$(printf %q \"$one\")\")\n"
+         "    done <<<\"$choices\"\n}\ncomplete -o default -F _hutch hutch");
 }
 
 /* The first sentence, for single quotes inside one of zsh's specs. */

@@ -43,11 +43,13 @@ static void print_item(const char *term, const char *meaning)
 void manual_verb(const struct verb *verb)
 {
     print_head(hutch__path("hutch-%s", verb->name).text, verb->summary);
-    print_line(hutch__path("hutch %s %s", verb->name, verb->usage).text);
-    if (verb->takes & TAKES_COMMAND) {
+    print_line(hutch__path("hutch %s%s%s", verb->name, *verb->usage ? " " : "", verb->usage).text);
+    if (verb->takes & TAKES_COMMAND || verb->details)
         puts(".SH DESCRIPTION");
+    if (verb->takes & TAKES_COMMAND)
         print_line(COMMAND_HELP);
-    }
+    for (const char *line = verb->details; line && *line; line = strchr(line, '\n') + 1)
+        print_line(line);
     puts(".SH OPTIONS\nAn engine refuses those that it cannot honour.");
     struct flags flags;
     flags_of(verb, &flags);
@@ -55,7 +57,8 @@ void manual_verb(const struct verb *verb)
         const hutch_option *option = &flags.items[i].option;
         struct hutch__path letter = option->short_flag ? hutch__path("-%c, ", option->short_flag)
                                                        : (struct hutch__path){ "" };
-        print_item(hutch__path("%s--%s %s", letter.text, option->flag,
+        print_item(hutch__path("%s--%s%s%s", letter.text, option->flag,
+                               option->value_name ? " " : "",
                                option->value_name ? option->value_name : "")
                        .text,
                    flag_help(option).text);
@@ -63,7 +66,9 @@ void manual_verb(const struct verb *verb)
     puts(".SH EXAMPLES\n.nf");
     for (const char *line = verb->examples; *line; line = strchr(line, '\n') + 1)
         print_line(line);
-    puts(".fi\n.SH SEE ALSO\n.BR hutch (1)");
+    puts(".fi\n.SH EXIT STATUS");
+    print_line(EXIT_HELP);
+    puts(".SH SEE ALSO\n.BR hutch (1)");
 }
 
 void manual_overview(void)
@@ -81,4 +86,8 @@ void manual_overview(void)
     print_item("HUTCH_ENGINE_TIMEOUT", "How long an engine may take to answer. By default 30s.");
     puts(".SH EXIT STATUS");
     print_line(EXIT_HELP);
+    print_item("124", "The timeout ended the command.");
+    print_item("126, 127", "The program is not executable, or was not found.");
+    print_item("128 + N", "Signal N ended the command.");
+    puts(".SH SEE ALSO\nThe manual, in share/doc/hutch.");
 }

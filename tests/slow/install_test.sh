@@ -60,6 +60,7 @@ test_pages_and_completions_know_the_verbs_flags_and_ids() {
 hutch des|destroy
 hutch run --cap-d|--cap-drop
 hutch exec b|box
+hutch exec -u root b|box
 END
 }
 

@@ -168,12 +168,10 @@ static const struct hutch__dialect podman = {
     .add_options = add_podman_options,
 };
 
-#define APPLE_ONLY "only Apple's engine has it"
 #define SHARED_SUPPORT                                                                             \
-    HUTCH_CLI_SUPPORT, { .key = "pidsLimit" }, { "publishedSockets", .refusal = APPLE_ONLY },      \
-        { "rosetta", .refusal = APPLE_ONLY }, { "virtualization", .refusal = APPLE_ONLY },         \
+    HUTCH_CLI_SUPPORT, { .key = "pidsLimit" },                                                     \
     {                                                                                              \
-        "ssh", .refusal = APPLE_ONLY                                                               \
+        "rosetta", .refusal = "only Apple's engine has it"                                         \
     }
 
 static const struct hutch__support docker_support[] = {
