@@ -794,9 +794,9 @@ typedef struct hutch_pruned {
 
 typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
-/* Destroys ephemeral sandboxes that have stopped and have no unapplied changes. On the embedded
- * engine it also removes the images that no sandbox uses, and what interrupted calls left. `visit`
- * and `cancel` may be NULL. */
+/* Destroys ephemeral sandboxes whose owner has gone, unless they have unapplied changes. On the
+ * embedded engine it also removes the images that no sandbox uses, and what interrupted calls left.
+ * `visit` and `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);
 /* Reports each prerequisite, then tries a real sandbox. A failed check is not a failed call. */

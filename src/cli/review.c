@@ -40,7 +40,8 @@ static json_t *detail(const hutch_change *change)
         hutch__buf_printf(&text, ", %s", file_type_name(type));
     if (change->old_type == change->new_type && change->old_mode != change->new_mode)
         hutch__buf_printf(&text, ", mode %03o to %03o", change->old_mode, change->new_mode);
-    else if (change->old_type != type && type == HUTCH_TYPE_FILE && change->new_mode != 0644)
+    else if (change->old_type != type && type != HUTCH_TYPE_LINK &&
+             change->new_mode != (type == HUTCH_TYPE_FILE ? 0644 : 0755))
         hutch__buf_printf(&text, ", mode %03o", change->new_mode);
     return text.failed ? NULL : json_string(text.length ? text.data + 2 : "");
 }

@@ -46,7 +46,10 @@ uint64_t freeze_tick(void)
 {
     if (!freezer || is_complete)
         return NEVER;
-    bool still_moving = jobs_launching();
+    /* A child that is stopped before it has told its pid would never tell it. */
+    if (jobs_launching())
+        return hutch__now_ms() + LOOK_EVERY_MS;
+    bool still_moving = false;
     if (!processes_each(stop_one, &still_moving) || stopped.failed)
         stream_fail(freezer, HUTCH_FAILURE_LIMIT,
                     "the sandbox has no room to pause its processes; end some of them");

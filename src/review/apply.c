@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/cancel.h"
+#include "review/plan.h"
 
 enum { CONFLICTS_NAMED = 5 };
 
@@ -48,7 +49,8 @@ static void note_stamp(void *context, const char *path, const struct hutch__stam
 }
 
 int hutch__apply_check_host(const struct hutch__changes *changes,
-                            const struct hutch__volume *volume, bool resumes, hutch_error **err)
+                            const struct hutch__volume *volume, const json_t *plan,
+                            hutch_error **err)
 {
     json_auto_t *indexes = json_object();
     HUTCH_AUTO_FREE struct hutch__stamp *stamps = calloc(changes->count + 1, sizeof(*stamps));
@@ -65,7 +67,7 @@ int hutch__apply_check_host(const struct hutch__changes *changes,
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
         if (change->volume != volume || hutch__stamps_agree(&change->stamp, &stamps[i]) ||
-            (resumes && (!change->old.mode || S_ISDIR(change->old.mode))))
+            hutch__plan_explains(plan, change))
             continue;
         if (count++ < CONFLICTS_NAMED)
             hutch__buf_printf(&names, "%s'%.150s'", names.length ? ", " : "", change->path);
@@ -96,32 +98,6 @@ static bool is_as_scanned(const struct place *place, const struct hutch__stamp *
     struct hutch__stamp now = hutch__stamp_of(status);
     errno = ESTALE;
     return hutch__stamps_agree(&now, expected);
-}
-
-/* The setgid and sticky bits stay the host's. */
-static bool set_directory_mode(const struct place *place, mode_t mode)
-{
-    HUTCH_AUTO_CLOSE int fd = hutch__enter(place->parent, place->name);
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 &&
-           fchmod(fd, (status.st_mode & 07000) | (mode & 0777)) == 0;
-}
-
-static bool was_closed(const struct hutch__change *change)
-{
-    return S_ISDIR(change->old.mode) && (change->old.mode & 0700) != 0700;
-}
-
-static bool open_directory(const struct place *place)
-{
-    return set_directory_mode(place, place->change->old.mode | 0700);
-}
-
-/* Nothing else has to go first, as a rename replaces it. */
-static bool must_go(const struct hutch__change *change)
-{
-    return change->old.mode &&
-           (!change->new.mode || S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode));
 }
 
 static bool remove_old(const struct place *place)
@@ -181,7 +157,8 @@ static bool write_new(const struct place *place)
         return mkdirat(place->parent, place->name, 0700) == 0 &&
                give_owner(place->parent, place->name, &parent);
     if (write_draft(place) &&
-        is_as_scanned(place, must_go(change) ? &(struct hutch__stamp){ 0 } : &change->stamp,
+        is_as_scanned(place,
+                      hutch__change_removes(change) ? &(struct hutch__stamp){ 0 } : &change->stamp,
                       &old) &&
         give_owner(place->parent, draft, old.st_mode ? &old : &parent) &&
         renameat(place->parent, draft, place->parent, place->name) == 0)
@@ -197,9 +174,13 @@ static bool is_directory(const struct hutch__change *change)
     return S_ISDIR(change->new.mode);
 }
 
-static bool close_directory(const struct place *place)
+/* The setgid and sticky bits stay the host's. */
+static bool set_directory_mode(const struct place *place)
 {
-    return set_directory_mode(place, place->change->new.mode);
+    HUTCH_AUTO_CLOSE int fd = hutch__enter(place->parent, place->name);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 &&
+           fchmod(fd, (status.st_mode & 07000) | (place->change->new.mode & 0777)) == 0;
 }
 
 static const struct {
@@ -207,10 +188,9 @@ static const struct {
     bool (*step)(const struct place *place);
     bool deepest_first;
 } passes[] = {
-    { was_closed, open_directory, false },
-    { must_go, remove_old, true },
+    { hutch__change_removes, remove_old, true },
     { must_come, write_new, false },
-    { is_directory, close_directory, true },
+    { is_directory, set_directory_mode, true },
 };
 
 int hutch__apply_write(struct hutch__changes *changes, hutch_error **err)
@@ -225,6 +205,7 @@ int hutch__apply_write(struct hutch__changes *changes, hutch_error **err)
                 continue;
             HUTCH_AUTO_CLOSE int parent = place.parent =
                 hutch__enter_parent(change->volume->host, change->path, &place.name);
+            HUTCH_AUTO_LEEWAY(leeway, parent);
             bool is_done = parent >= 0 && passes[pass].step(&place);
             int cause = errno;
             HUTCH_TRY(hutch__cancel_check(change->volume->cancel, err));

@@ -102,7 +102,7 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
         if (wanted)
             hutch__look(directory, name, &status);
         struct hutch__stamp stamp = hutch__stamp_of(&status);
-        if (json_is_true(wanted) || S_ISDIR(status.st_mode))
+        if (wanted && !json_is_false(wanted))
             write_record(renewal->file, path, &stamp);
         /* An overlay does not show what is mounted below its directory. */
         if (S_ISDIR(status.st_mode) && status.st_dev == renewal->device &&

@@ -13,6 +13,13 @@ struct hutch__change {
     struct hutch__change *twin; /* the other half of a rename */
 };
 
+/* Whether the host's side has to go by itself, because no rename can replace it. */
+static inline bool hutch__change_removes(const struct hutch__change *change)
+{
+    return change->old.mode &&
+           (!change->new.mode || S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode));
+}
+
 /* A directory comes before what it holds. */
 struct hutch__changes {
     struct hutch__change *items;

@@ -15,19 +15,40 @@ static void take(struct hutch__side *side, const struct hutch__reading *reading,
                  const char *bytes, size_t length)
 {
     SHA256Update(hash, (const uint8_t *)bytes, length);
-    side->size += length;
-    side->is_binary = side->is_binary || side->size > HUTCH_TEXT_MAX || memchr(bytes, '\0', length);
+    side->is_binary = side->is_binary || memchr(bytes, '\0', length);
     if (reading->text && !side->is_binary)
         hutch__buf_append(reading->text, bytes, length);
 }
 
-/* A hole stays one, so that a sparse file cannot fill the host's disk. */
-static bool copy_chunk(int fd, const char *bytes, size_t length)
+/* Chunks of zeros are neither hashed nor copied, and holes are not even read, so a sparse file can
+ * neither stall a review nor fill the host's disk. */
+static bool read_chunks(int fd, struct hutch__side *side, const struct hutch__reading *reading,
+                        SHA2_CTX *hash)
 {
-    if (bytes[0] || memcmp(bytes, bytes + 1, length - 1) != 0)
-        return hutch__write_all(fd, bytes, length) == 0;
-    off_t end = lseek(fd, (off_t)length, SEEK_CUR);
-    return end >= 0 && ftruncate(fd, end) == 0;
+    char chunk[CHUNK];
+    for (off_t at = 0; (uint64_t)at < side->size; at += CHUNK) {
+        off_t data = lseek(fd, at, SEEK_DATA);
+        side->is_binary |= data != at;
+        if (data < 0 || (uint64_t)data >= side->size)
+            return data >= 0 || errno == ENXIO;
+        at = data - data % CHUNK;
+        uint64_t place[] = { (uint64_t)at, HUTCH_MIN(CHUNK, side->size - (uint64_t)at) };
+        size_t length = place[1];
+        bool is_cancelled = hutch__cancel_check(reading->cancel, NULL) < 0;
+        errno = is_cancelled ? ECANCELED : ESTALE;
+        if (is_cancelled || pread(fd, chunk, length, at) != (ssize_t)length)
+            return false;
+        bool is_zero = !chunk[0] && memcmp(chunk, chunk + 1, length - 1) == 0;
+        side->is_binary |= is_zero;
+        if (is_zero)
+            continue;
+        SHA256Update(hash, (const uint8_t *)place, sizeof(place));
+        take(side, reading, hash, chunk, length);
+        if (reading->copy >= 0 && (lseek(reading->copy, at, SEEK_SET) < 0 ||
+                                   hutch__write_all(reading->copy, chunk, length) < 0))
+            return false;
+    }
+    return true;
 }
 
 static bool read_file(struct hutch__side *side, const struct hutch__reading *reading,
@@ -38,19 +59,12 @@ static bool read_file(struct hutch__side *side, const struct hutch__reading *rea
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return false;
+    side->size = (uint64_t)status.st_size;
+    side->is_binary = side->size > HUTCH_TEXT_MAX;
+    SHA256Update(hash, (const uint8_t *)&side->size, sizeof(side->size));
     errno = ESTALE;
-    char chunk[CHUNK];
-    while (S_ISREG(status.st_mode)) {
-        errno = ECANCELED;
-        ssize_t got =
-            hutch__cancel_check(reading->cancel, NULL) < 0 ? -1 : read(fd, chunk, sizeof(chunk));
-        if (got <= 0)
-            return got == 0;
-        take(side, reading, hash, chunk, (size_t)got);
-        if (reading->copy >= 0 && !copy_chunk(reading->copy, chunk, (size_t)got))
-            break;
-    }
-    return false;
+    return S_ISREG(status.st_mode) && read_chunks(fd, side, reading, hash) &&
+           (reading->copy < 0 || ftruncate(reading->copy, status.st_size) == 0);
 }
 
 bool hutch__side_read(struct hutch__side *side, const struct hutch__reading *reading)
@@ -65,6 +79,7 @@ bool hutch__side_read(struct hutch__side *side, const struct hutch__reading *rea
         ssize_t length = readlinkat(reading->directory, reading->name, target, sizeof(target));
         if (length < 0)
             return false;
+        side->size = (uint64_t)length;
         take(side, reading, &hash, target, (size_t)length);
     } else if (!read_file(side, reading, &hash)) {
         return false;

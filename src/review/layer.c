@@ -20,6 +20,7 @@ bool hutch__layer_is_opaque(int directory)
 static bool spell_out_opacity(int upper, int host)
 {
     HUTCH_AUTO_LISTING struct hutch__listing hidden = { 0 };
+    HUTCH_AUTO_LEEWAY(leeway, upper);
     if (!hutch__names_read(host, &hidden))
         return false;
     for (int i = 0; i < hidden.count; i++) {
@@ -27,6 +28,7 @@ static bool spell_out_opacity(int upper, int host)
         if (mknodat(upper, name, S_IFCHR, 0) < 0 && errno != EEXIST)
             return false;
         HUTCH_AUTO_CLOSE int child = hutch__enter(upper, name);
+        HUTCH_AUTO_LEEWAY(in_child, child);
         if (child < 0 ? errno != ENOTDIR : fsetxattr(child, opaque_mark(), "y", 1, 0) < 0)
             return false;
     }
@@ -62,6 +64,10 @@ static int drop_below(int upper, int host, const char *path, const char *rest, c
         if (hutch__layer_is_opaque(upper_here) && !spell_out_opacity(upper_here, host_here))
             return fail_drop(path, err);
     }
+    /* To move a directory, a normal user must be able to write to it. */
+    HUTCH_AUTO_CLOSE int moved = hutch__enter(upper_here, rest);
+    HUTCH_AUTO_LEEWAY(in_parent, upper_here);
+    HUTCH_AUTO_LEEWAY(in_moved, moved);
     return renameat(upper_here, rest, AT_FDCWD, trash) < 0 && errno != ENOENT ? fail_drop(path, err)
                                                                               : 0;
 }
@@ -73,8 +79,7 @@ int hutch__layer_drop(const struct hutch__volume *volume, const char *path, cons
         return 0;
     if (*path)
         return drop_below(volume->upper, volume->host, path, path, trash, err);
-    /* To move a directory, a normal user must be able to write to it. */
-    fchmod(volume->upper, 0700);
+    HUTCH_AUTO_LEEWAY(leeway, volume->upper);
     return rename(hutch__path("%s/upper", volume->directory.text).text, trash) < 0
                ? hutch__fail_errno(err, "cannot drop the layer in '%s'", volume->directory.text)
                : 0;

@@ -5,6 +5,7 @@
 #include "review/apply.h"
 #include "review/layer.h"
 #include "review/patch.h"
+#include "review/plan.h"
 #include "review/selection.h"
 
 #define EACH_VOLUME(volume, review)                                                                \
@@ -159,48 +160,46 @@ static int check_digest(const struct hutch__review *review, const struct hutch__
     return hutch__select(review, review->options->paths, false, err);
 }
 
-/* Equal for two calls that are allowed the same. */
-static struct hutch__hex purpose_of(const hutch_review_options *options)
+/* The directories on the way to a wanted path keep their baseline, unless they were made here. */
+static int note_made_directories(const struct hutch__changes *changes, hutch_error **err)
 {
-    struct hutch__hex purpose = { "" };
-    for (const char *const *path = options->paths; path && *path; path++) {
-        struct hutch__path both =
-            hutch__path("%s%s", purpose.text, hutch__sha256(*path, strlen(*path)).text);
-        purpose = hutch__sha256(both.text, strlen(both.text));
+    for (size_t i = 0; i < changes->count; i++) {
+        json_t *wanted = changes->items[i].volume->wanted;
+        if (json_is_false(json_object_get(wanted, changes->items[i].path)) &&
+            json_object_set_nocheck(wanted, changes->items[i].path, json_null()) < 0)
+            return hutch__fail_memory(err);
     }
-    struct hutch__path all = hutch__path("%s %s", purpose.text,
-                                         options->expected_digest ? options->expected_digest : "");
-    return hutch__sha256(all.text, strlen(all.text));
+    return 0;
 }
 
 int hutch__review_apply(const struct hutch__review *review, hutch_error **err)
 {
     const hutch_review_options *options = review->options;
-    struct hutch__hex purpose = purpose_of(options);
-    HUTCH_AUTO_BUF struct hutch__buf unfinished = { 0 };
-    hutch__file_read(review->marker.text, sizeof(purpose.text), &unfinished, NULL);
-    bool resumes = strcmp(hutch__buf_text(&unfinished), purpose.text) == 0;
+    json_auto_t *plan = NULL;
+    HUTCH_TRY(hutch__plan_load(review->marker.text, &plan, err));
+    bool resumes = json_object_size(plan);
 
     HUTCH_AUTO_CHANGES(changes);
     HUTCH_TRY(hutch__select(review, options->paths, !resumes, err));
     HUTCH_TRY(scan(review, &changes, err));
-    if (options->expected_digest && !resumes)
+    if (options->expected_digest && !hutch__plan_covers(plan, &changes, options->expected_digest))
         HUTCH_TRY(check_digest(review, &changes, err));
     if (!(options->flags & HUTCH_APPLY_GIT))
         HUTCH_TRY(hutch__apply_check_git(&changes, err));
     EACH_VOLUME(volume, review)
-    HUTCH_TRY(hutch__apply_check_host(&changes, volume, resumes, err));
+    HUTCH_TRY(hutch__apply_check_host(&changes, volume, plan, err));
 
-    HUTCH_TRY(
-        hutch__file_replace(review->marker.text, purpose.text, strlen(purpose.text), 0600, err));
+    HUTCH_TRY(hutch__plan_save(review->marker.text, plan, &changes, options->expected_digest, err));
     HUTCH_TRY(hutch__apply_write(&changes, err));
     /* The layer has the only other copy. */
     EACH_VOLUME(volume, review)
     if (syncfs(volume->host) < 0)
         return hutch__fail_errno(err, "cannot flush '%s'", volume->source);
+    HUTCH_TRY(note_made_directories(&changes, err));
     HUTCH_TRY(renew(review, err));
     /* What stays in the layer equals the host's, and so is no change. */
     drop(review, false, NULL);
-    hutch__file_remove(review->marker.text);
+    if (!resumes || !options->paths)
+        hutch__file_remove(review->marker.text);
     return report(review, &changes, false, err);
 }

@@ -8,7 +8,7 @@ struct hutch__review {
     size_t count;
     const hutch_review_options *options;
     uint64_t timeout_ms; /* for one run of diff(1) */
-    /* A file that says which changes an unfinished apply had accepted. A start must remove it. */
+    /* The file of review/plan.h. A start must remove it. */
     struct hutch__path marker;
     const char *trash; /* an empty directory, for apply and discard */
 };

@@ -107,3 +107,22 @@ void hutch__trail_pop(struct hutch__buf *trail, size_t length)
     trail->length = length;
     hutch__buf_commit(trail, 0);
 }
+
+struct hutch__leeway hutch__leeway_take(int directory)
+{
+    int cause = errno;
+    struct stat status = { 0 };
+    bool is_taken = geteuid() != 0 && fstat(directory, &status) == 0 &&
+                    !(status.st_mode & S_IWUSR) &&
+                    fchmod(directory, (status.st_mode & 07777) | S_IWUSR) == 0;
+    errno = cause;
+    return (struct hutch__leeway){ is_taken ? directory : -1, status.st_mode & 07777 };
+}
+
+void hutch__leeway_end(struct hutch__leeway *leeway)
+{
+    int cause = errno;
+    if (leeway->directory >= 0)
+        fchmod(leeway->directory, leeway->mode);
+    errno = cause;
+}

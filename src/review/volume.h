@@ -21,7 +21,7 @@ struct hutch__volume {
     int host;
     int upper; /* -1 while it is missing, which is as good as empty */
     /* The paths that a call is about: true for one with all below it, false for a directory on the
-     * way to one. The whole volume is "". */
+     * way to one, and null for such a directory that an apply has made. The whole volume is "". */
     json_t *wanted;
 };
 
@@ -44,3 +44,13 @@ bool hutch__names_read(int directory, struct hutch__listing *out);
 /* Adds a name to a relative path, and returns the length to cut it back to. */
 size_t hutch__trail_push(struct hutch__buf *trail, const char *name);
 void hutch__trail_pop(struct hutch__buf *trail, size_t length);
+
+/* A normal user has to make a read-only directory writable for a moment. A -1 is left alone. */
+struct hutch__leeway {
+    int directory;
+    mode_t mode;
+};
+struct hutch__leeway hutch__leeway_take(int directory);
+void hutch__leeway_end(struct hutch__leeway *leeway);
+#define HUTCH_AUTO_LEEWAY(name, directory)                                                         \
+    HUTCH_CLEANUP(hutch__leeway_end) struct hutch__leeway name = hutch__leeway_take(directory)

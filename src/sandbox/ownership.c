@@ -120,11 +120,34 @@ static void name_differences(const hutch_sandbox *sandbox, const json_t *theirs,
     hutch__buf_printf(out, "%s", out->length ? ")" : "");
 }
 
+/* With a checkpoint, naming its image and naming none ask for the same. */
+static bool differs_only_in_naming_its_image(const json_t *options,
+                                             const struct hutch__container *container,
+                                             const char *hash)
+{
+    const struct hutch__option *option;
+    if ((!json_object_get(options, "checkpointName") &&
+         !json_object_get(options, "seedCheckpointName")) ||
+        hutch__option_find("image", &option, NULL) < 0)
+        return false;
+    json_t *given = json_object_get(options, "image");
+    json_t *actual = json_object_get(json_object_get(container->manifest, "config"), "image");
+    json_auto_t *unnamed = hutch__option_default(option);
+    json_auto_t *other = hutch__json_copy(options);
+    char other_hash[HUTCH_CONFIG_HASH_SIZE];
+    return json_object_set(other, "image",
+                           json_equal(given, actual)    ? unnamed
+                           : json_equal(given, unnamed) ? actual
+                                                        : NULL) == 0 &&
+           hutch__options_hash(other, other_hash, NULL) == 0 && strcmp(other_hash, hash) == 0;
+}
+
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err)
 {
     const char *hash = hutch__json_string(container->labels, HASH_LABEL);
-    if (sandbox->opened || !hash || strcmp(hash, sandbox->hash) == 0)
+    if (sandbox->opened || !hash || strcmp(hash, sandbox->hash) == 0 ||
+        differs_only_in_naming_its_image(sandbox->options, container, hash))
         return 0;
     HUTCH_AUTO_BUF struct hutch__buf differences = { 0 };
     if (container->manifest)

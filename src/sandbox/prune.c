@@ -27,7 +27,9 @@ static int remove_abandoned(const struct hutch__call *call, const char *name, hu
     /* One that is being started looks stopped until its lock is free. */
     HUTCH_TRY(hutch__lock_take(&lock, call->home.text, name, call->cancel, err));
     HUTCH_TRY(engine->find(call, name, &container, err));
-    if (!is_abandoned(&container) || hutch__review_guard(call, &container, NULL) < 0)
+    if (!is_abandoned(&container) ||
+        hutch__record_is_held(call->home.text, hutch__container_owner(&container)) ||
+        hutch__review_guard(call, &container, NULL) < 0)
         return 0;
     HUTCH_TRY(engine->stop(call, &container, 0, err));
     hutch_pruned pruned = { "sandbox", hutch__container_owner(&container),

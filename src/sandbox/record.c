@@ -1,6 +1,8 @@
 #include "sandbox/record.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/digest.h"
 #include "base/file.h"
@@ -76,4 +78,16 @@ void hutch__record_remove(const struct hutch__call *call, const char *id,
     if (!record || (hutch__record_is_of(record, call) &&
                     strcmp(hutch__json_string(record, "containerName"), container_name) == 0))
         hutch__file_remove(record_path(call->home.text, id).text);
+}
+
+int hutch__record_hold(const char *home, const char *id)
+{
+    HUTCH_AUTO_CLOSE int fd = open(record_path(home, id).text, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0 ? hutch__take_fd(&fd) : -1;
+}
+
+bool hutch__record_is_held(const char *home, const char *id)
+{
+    HUTCH_AUTO_CLOSE int fd = open(record_path(home, id).text, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }

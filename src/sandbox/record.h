@@ -16,3 +16,6 @@ void hutch__record_remove(const struct hutch__call *call, const char *id,
 bool hutch__record_is_of(const json_t *record, const struct hutch__call *call);
 /* A copy of `options` with the record's namespace and context. */
 json_t *hutch__record_place(const json_t *record, const json_t *options);
+/* A descriptor that says, while it is open, that the sandbox's owner lives; or -1. */
+int hutch__record_hold(const char *home, const char *id);
+bool hutch__record_is_held(const char *home, const char *id);

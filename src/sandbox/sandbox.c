@@ -27,6 +27,7 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
         return hutch__fail_memory(err);
     pthread_mutex_init(&sandbox->mutex, NULL);
     sandbox->tether = HUTCH_NO_CHILD;
+    sandbox->ownership = -1;
     sandbox->engine = engine;
     sandbox->options = json_incref(options);
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
@@ -92,6 +93,7 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
         return;
     hutch__route_clear(&sandbox->route);
     hutch__child_end(&sandbox->tether, TETHER_EXIT_MS);
+    hutch__close(&sandbox->ownership);
     json_decref(sandbox->options);
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);

@@ -24,6 +24,7 @@ struct hutch_sandbox {
     /* Used only during a turn. On the plain transport, its end stops an ephemeral container. */
     struct hutch__child tether;
     char owned_id[HUTCH_CONTAINER_NAME_SIZE]; /* of the ephemeral container that it last started */
+    int ownership; /* keeps prune from that container while it is stopped; -1 for none */
 
     pthread_mutex_t mutex;
     hutch_status status;

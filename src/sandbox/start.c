@@ -254,6 +254,11 @@ static int bring_up_locked(struct start *start, hutch_error **err)
     else
         HUTCH_TRY(create(start, err));
     int r = update_record(start, err);
+    if (r == 0 && start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL) {
+        hutch__close(&start->sandbox->ownership);
+        start->sandbox->ownership =
+            hutch__record_hold(start->call.home.text, hutch_sandbox_id(start->sandbox));
+    }
     if (r == 0)
         r = boot(start, err);
     if (r == 0)

@@ -103,6 +103,7 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (container.document || damaged)
         HUTCH_TRY(call.engine->remove(&call, &container, err));
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
+    hutch__close(&sandbox->ownership);
     hutch__attendance_forget(&call, name);
     if (call.engine->tidy)
         call.engine->tidy(&call);

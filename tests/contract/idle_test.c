@@ -58,3 +58,15 @@ TEST(idle_stop_races_with_a_command_that_runs_once)
     }
     assert_string_equal(output_of(box, "cat ran"), expected);
 }
+
+TEST(idle_stop_does_not_hand_an_ephemeral_sandbox_to_prune)
+{
+    if (!idling("unused", 1000))
+        return;
+    hutch_sandbox *box =
+        sandbox_with("{'idleTimeout': 1000}", CALLBACKS(.flags = HUTCH_SANDBOX_EPHEMERAL));
+    output_of(box, "echo kept >file");
+    poll_until_stopped(box);
+    assert_ok(hutch_prune(NULL, NULL, NULL, NULL, &error));
+    assert_string_equal(output_of(box, "cat file"), "kept\n");
+}

@@ -21,6 +21,7 @@ test_ten_sandboxes_share_a_checkpoint_and_nothing_else() {
     done
     same "$(grep -rl a-secret-value "$HUTCH_HOME"/embedded/{layers,checkpoints} 2>/dev/null || true)" ""
     same "$(hutch info --json copy0 | jq -r .config.image)" "$busybox"
+    hutch start --id copy0 --from 'a/../name' --network none --image "$busybox" >/dev/null
     hutch checkpoints rm 'a/../name'
     hutch stop copy9
     hutch prune >/dev/null
@@ -71,6 +72,20 @@ test_a_running_sandbox_is_saved_at_one_moment() {
     hutch checkpoint box moment
     same "$(hutch list --json | jq -r '.[].status')" stopped
     hutch checkpoints rm moment
+}
+
+test_commands_that_begin_during_a_save_only_wait() {
+    box --network none
+    local pids=() pid
+    for _ in 1 2 3; do
+        (while [ ! -e enough ]; do inside true; done) &
+        pids+=($!)
+    done
+    for _ in {1..25}; do hutch checkpoint box busy || break; done 2>errors
+    touch enough
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    same "$(cat errors)" ""
+    hutch checkpoints rm busy
 }
 
 test_a_checkpoint_keeps_its_image_and_refusals_say_why() {

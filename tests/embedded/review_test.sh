@@ -114,10 +114,10 @@ test_apply_stays_in_the_project_and_grants_nothing() {
     ln outside/file "$project/hard"
     review
     inside 'rm door window; mkdir door; echo agent | tee door/file window hard >/dev/null; cp a suid; chmod 6755 suid; mkfifo pipe
-        truncate -s 50M sparse; rm -r src; ln -s ../outside src'
+        truncate -s 500G sparse; echo end >>sparse; rm -r src; ln -s ../outside src'
     apply box
     same "$(echo outside/*) $(cat outside/file "$project"/{door/file,window,hard} | xargs)" "outside/file safe agent agent agent"
-    same "$(stat -c %a "$project/suid") $(stat -c '%s %b' "$project/sparse")" "755 52428800 0"
+    same "$(stat -c %a "$project/suid") $(stat -c %s "$project/sparse") $(tail -c 4 "$project/sparse")" "755 536870912004 end"
     same "$(cd "$project" && echo .h* *)" ".h* a door hard sparse src suid window"
 }
 
@@ -174,23 +174,56 @@ test_several_volumes_and_wrong_ones() {
     refused "no review volume" hutch apply box
 }
 
+# Whether it was killed before it had finished.
+kill_apply_at() {
+    hutch apply --expect "$sum" box >/dev/null &
+    until [ -e "$project/a/$1" ]; do :; done
+    kill -9 $! && ! wait $! && [ -e "$HUTCH_HOME/embedded/containers/box/applying" ]
+} 2>/dev/null
+
+# The kill may come too late on a busy machine.
 test_a_killed_apply_is_finished_by_the_next() {
-    local stop sum expected
-    for stop in 100 300; do
+    local sum expected is_resumed=''
+    for _ in {1..20}; do
         rm -rf "$project"
         make_project
         review
-        inside 'rm -r a src; echo file >src; mkdir a; for i in $(seq 100 499); do echo $i >a/$i; done; chmod 750 a'
+        inside 'rm -r a src; echo file >src; mkdir a; for i in $(seq 100 999); do echo $i >a/$i; done; chmod 750 a'
         sum=$(digest) expected=$(inside "$listing")
-        hutch stop box
-        hutch apply --expect "$sum" box >/dev/null &
-        until [ -e "$project/a/$stop" ]; do :; done
-        if kill -9 $! && ! wait $! && [ -e "$HUTCH_HOME/embedded/containers/box/applying" ]; then apply --expect "$sum" box; fi 2>/dev/null
+        if kill_apply_at 150; then
+            is_resumed=yes
+            echo host >"$project/a/100"
+            refused "the host has changed 'a/100'" hutch apply --expect "$sum" box
+            rm "$project/a/100"
+            apply --expect "$sum" box
+        fi
         same "$(cd "$project" && busybox sh -c "$listing")" "$expected"
         inside 'echo again >a/100'
         apply box
         hutch destroy box
+        [ ! $is_resumed ] || break
     done
+    same "$is_resumed" yes
+}
+
+test_read_only_directories_and_mount_points_are_no_obstacle() {
+    make_project
+    mkdir cache
+    touch secret
+    chmod 555 "$project/src"
+    review --tmpfs /workspace/new/tmp -v cache:/workspace/src/cache -v secret:/workspace/.env:ro
+    same "$(changes)" ""
+    inside 'echo 2 | tee src/b src/c >/dev/null; mkdir -p made/m; touch made/m/f made/g; chmod 555 made/m made'
+    has "$(hutch diff --stat box 2>&-)" "directory, mode 555"
+    hutch discard box src/c
+    apply box made/m
+    apply box
+    same "$(cd "$project" && echo .e* * src/* made/* && stat -c %a src made made/m | xargs)" $'.e* a made src src/b src/deep made/g made/m\n555 555 555'
+    inside 'echo 3 >src/deep/c'
+    chmod 700 "$project/src/deep"
+    apply box src/deep/c
+    refused "the host has changed 'src/deep'" hutch apply box
+    chmod -R u+w "$project"
 }
 
 listing='find . -mindepth 1 -exec stat -c "%N %F %a" {} + | sort; find . -type f -exec md5sum {} + | sort'

@@ -248,9 +248,11 @@ export class HutchSandbox extends MastraSandbox {
   async #leave(method: string, status: ProviderStatus, params = {}): Promise<void> {
     if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
     if (this.status === 'destroyed') return;
-    this.#ports.closeAll();
+    // Unapplied changes can refuse a destroy, and the sandbox then runs on.
+    if (!this.#options.reviewVolumes) this.#ports.closeAll();
     try {
       if (!(await this.#remote.isRefused())) await this.#remote.call(method, params);
+      this.#ports.closeAll();
       if (this.status !== ('destroyed' as ProviderStatus)) this.status = status;
     } catch (error) {
       if (codeOf(error) === 'destroyed') return;

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "archive/tree.h"
 #include "base/digest.h"
 #include "config/specs.h"
 #include "engine/embedded/containers.h"
+#include "engine/embedded/mounts.h"
 #include "engine/embedded/scratch.h"
 #include "review/baseline.h"
 #include "review/review.h"
@@ -52,6 +54,39 @@ static int review_open(const struct hutch__call *call, const struct hutch__conta
     return 0;
 }
 
+/* `source` is empty for a tmpfs. One that cannot be made is the runtime's to explain. */
+static void add_mount_point(const struct hutch__volume *volume, const char *source,
+                            const char *target)
+{
+    if (!hutch__path_within(target, volume->target.text))
+        return;
+    struct hutch__path point =
+        hutch__path("%s/points%s", volume->directory.text, target + strlen(volume->target.text));
+    struct stat status;
+    if (stat(source, &status) < 0 || S_ISDIR(status.st_mode))
+        hutch__tree_make_directories(point.text);
+    else if (hutch__tree_make_directories(
+                 hutch__path("%.*s", (int)(strrchr(point.text, '/') - point.text), point.text)
+                     .text))
+        hutch__file_write(point.text, "", 0, 0644, NULL);
+}
+
+/* In a layer below the project, since those that a runtime made would count as changes. */
+static void add_mount_points(const struct hutch__volume *volume, const json_t *config)
+{
+    static const char *const keys[] = { "volumes", "reviewVolumes" };
+    const char *source;
+    json_t *value;
+    for (size_t i = 0; i < HUTCH_COUNT(keys); i++)
+        json_object_foreach(json_object_get(config, keys[i]), source, value)
+            add_mount_point(volume, source,
+                            hutch__volume_target(json_string_value(value)).path.text);
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        add_mount_point(volume, mount.source.text, mount.target.text);
+    }
+}
+
 int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__container *container,
                          const char *directory, hutch_error **err)
 {
@@ -63,6 +98,7 @@ int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__con
             hutch__directory_make_all(hutch__path("%s/work", volume->directory.text).text, err));
         HUTCH_TRY(
             hutch__directory_make_all(hutch__path("%s/merged", volume->directory.text).text, err));
+        add_mount_points(volume, json_object_get(container->manifest, "config"));
         /* A link keeps the path, with any commas and colons in it, out of the mount's options. */
         if (symlink(volume->source, hutch__path("%s/lower", volume->directory.text).text) < 0)
             return hutch__fail_errno(err, "cannot make a link in '%s'", volume->directory.text);
@@ -96,8 +132,8 @@ int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__c
         struct hutch__path at = hutch__reviews_directory(review.volumes[i].target.text);
         HUTCH_TRY(mirror_top(&review.volumes[i], err));
         hutch__words_add(steps, "review");
-        hutch__words_add(steps, "lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work,%s", at.text,
-                         at.text, at.text, hutch__overlay_features());
+        hutch__words_add(steps, "lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
+                         at.text, at.text, at.text, at.text, hutch__overlay_features());
         hutch__words_add(steps, "%s/merged", at.text);
     }
     return 0;
