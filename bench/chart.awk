@@ -1,6 +1,6 @@
 # Draws the medians of the table of commands as bars, for docs/speed.svg.
 BEGIN { FS = " *[|] *" }
-$3 + 0 > 0 && $2 !~ /after a pause|serve/ { name[++rows] = $2; ms[rows] = $3; most = $3 > most ? $3 : most }
+$3 + 0 > 0 && $2 !~ /after a pause|serve|argv/ { name[++rows] = $2; ms[rows] = $3; most = $3 > most ? $3 : most }
 END {
     printf "<svg xmlns='http://www.w3.org/2000/svg' width='760' height='%d' font-family='sans-serif' font-size='13'>\n", rows * 22 + 44
     print "<rect width='100%' height='100%' fill='white'/>"

@@ -43,6 +43,8 @@ static struct row {
       SPEED_AT_LEAST, .target_ratio = 2 },
     { "hutch exec", QUICK, .argv = WORDS("hutch", "exec", "embedded", "--", "true"),
       .against = FLOOR, TIME_AT_MOST, .target_ratio = 3 },
+    { "hutch exec --argv", QUICK,
+      .argv = WORDS("hutch", "exec", "--argv", "embedded", "--", "/bin/true") },
     { "Mastra LocalSandbox, no isolation", QUICK, NODE, "local\n" },
     { "bubblewrap", SLOW, .argv = WORDS(BUBBLEWRAP, "/bin/true") },
     { "hutch library on Docker", QUICK, DOCKER, .against = "docker exec", SPEED_AT_LEAST,

@@ -1,4 +1,5 @@
 /* Many callers, and much output. */
+#include <fcntl.h>
 #include <pthread.h>
 
 #include "measure.h"
@@ -39,11 +40,13 @@ static uint64_t library_crowd(void)
     return crowd(warm);
 }
 
-static long drain(const char *const *argv)
+/* `pipe_bytes` is 0 for the system's default. */
+static long drain(const char *const *argv, int pipe_bytes)
 {
     static char sink[256 << 10];
     HUTCH_AUTO_CLOSE int output;
     pid_t pid = spawn_piped(argv, &output);
+    require(!pipe_bytes || fcntl(output, F_SETPIPE_SZ, pipe_bytes) >= 0, "widening a pipe");
     long long total = 0;
     for (ssize_t got; (got = read(output, sink, sizeof(sink))) > 0;)
         total += got;
@@ -53,7 +56,14 @@ static long drain(const char *const *argv)
 
 static uint64_t bare_flood(void)
 {
-    drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"));
+    drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"), 0);
+    return hutch__now_us();
+}
+
+/* As wide as hutch makes its own. */
+static uint64_t wide_flood(void)
+{
+    drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"), 1 << 20);
     return hutch__now_us();
 }
 
@@ -66,7 +76,8 @@ static uint64_t library_flood(void)
 static uint64_t cli_flood(void)
 {
     long peak = drain(
-        WORDS("hutch", "exec", hutch_sandbox_id(warm), "--", "head", "-c", GIBIBYTE, "/dev/zero"));
+        WORDS("hutch", "exec", hutch_sandbox_id(warm), "--", "head", "-c", GIBIBYTE, "/dev/zero"),
+        0);
     client_peak_kib = peak > client_peak_kib ? peak : client_peak_kib;
     return hutch__now_us();
 }
@@ -77,6 +88,7 @@ void measure_rates(hutch_sandbox *sandbox)
     print_head("Rates", "hutch", "bare");
     compare("3200 commands from 16 threads", library_crowd, bare_crowd, 7, SPEED_AT_LEAST, 0.75);
     compare("1 GiB of stdout, library", library_flood, bare_flood, 7, SPEED_AT_LEAST, 0.8);
+    compare("The same against a pipe of 1 MiB", library_flood, wide_flood, 7, SPEED_AT_LEAST, 0.8);
     compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 7, SPEED_AT_LEAST, 0.8);
     print_row("Client's peak memory for that",
               hutch__path("%.1f MiB", (double)client_peak_kib / 1024).text, "", "", "under 16 MiB",

@@ -585,7 +585,8 @@ HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
 /* ---- Review volumes ----
  *
- * The changes that a sandbox has made in its `reviewVolumes`. These calls never start it. */
+ * The changes that a sandbox has made in its `reviewVolumes`. These calls never start it. Each
+ * refuses the options that are not named for it. */
 
 /* The library owns it during a callback, and may append fields. */
 typedef struct hutch_change {
@@ -605,6 +606,7 @@ typedef struct hutch_change {
     uint32_t old_mode;
     uint32_t new_mode;
     bool is_binary; /* a side has a NUL or more than 8 MiB, so the patch has no lines */
+    bool conflicts; /* the host has changed the path too, so an apply would refuse it */
 } hutch_change;
 
 /* Apply what lies under a .git too. */

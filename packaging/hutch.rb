@@ -2,7 +2,7 @@
 class Hutch < Formula
   desc "Sandboxes in which AI agents run commands"
   license "MIT"
-  head ENV.fetch("HOMEBREW_HUTCH_URL"), using: :git, branch: "main"
+  head ENV.fetch("HOMEBREW_HUTCH_URL", "file://#{Dir.pwd}"), using: :git, branch: "main"
 
   depends_on "cmake" => :build
   depends_on "pkgconf" => :build

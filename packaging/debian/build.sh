@@ -17,6 +17,7 @@ echo 'activate-noawait ldconfig' >root/DEBIAN/triggers
 # dpkg-shlibdeps works only in what looks like a source package.
 mkdir -p debian
 touch debian/control
+libraries=$(dpkg-shlibdeps -O root/usr/bin/hutch)
 cat >root/DEBIAN/control <<END
 Package: hutch
 Version: $(./hutch --version | cut -d' ' -f2)
@@ -25,7 +26,7 @@ Maintainer: The hutch project
 Section: devel
 Priority: optional
 Installed-Size: $(du -sk root/usr | cut -f1)
-Depends: $(dpkg-shlibdeps -O root/usr/bin/hutch | cut -d= -f2-), runc | crun, skopeo, umoci, slirp4netns, uidmap
+Depends: ${libraries#*=}, runc | crun, skopeo, umoci, slirp4netns, uidmap
 Recommends: ca-certificates
 Description: sandboxes in which AI agents run commands
  A command line, an MCP server and a C library for long-lived OCI containers,

@@ -43,6 +43,8 @@ static json_t *detail(const hutch_change *change)
     else if (change->old_type != type && type != HUTCH_TYPE_LINK &&
              change->new_mode != (type == HUTCH_TYPE_FILE ? 0644 : 0755))
         hutch__buf_printf(&text, ", mode %03o", change->new_mode);
+    if (change->conflicts)
+        hutch__buf_printf(&text, ", CONFLICT");
     return text.failed ? NULL : json_string(text.length ? text.data + 2 : "");
 }
 

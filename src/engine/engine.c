@@ -28,7 +28,7 @@ const struct hutch__engine *hutch__engine_at(size_t index)
     return index < HUTCH_COUNT(engines) ? engines[index] : NULL;
 }
 
-int hutch__engine_named(const char *name, const struct hutch__engine **out, hutch_error **err)
+static int engine_named(const char *name, const struct hutch__engine **out, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf known = { 0 };
     for (size_t i = 0; engines[i]; i++) {
@@ -47,7 +47,7 @@ int hutch__engine_named(const char *name, const struct hutch__engine **out, hutc
 int hutch__engine_choose(const json_t *options, const struct hutch__engine **out, hutch_error **err)
 {
     const char *name = hutch__json_string_or(options, "engine", getenv("HUTCH_ENGINE"));
-    return hutch__engine_named(name && *name ? name : NULL, out, err);
+    return engine_named(name && *name ? name : NULL, out, err);
 }
 
 const struct hutch__support *hutch__engine_support(const struct hutch__engine *engine,

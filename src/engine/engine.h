@@ -181,7 +181,6 @@ struct hutch__engine {
 
 /* NULL past the last engine of this build. */
 const struct hutch__engine *hutch__engine_at(size_t index);
-int hutch__engine_named(const char *name, const struct hutch__engine **out, hutch_error **err);
 /* By the `engine` option, then HUTCH_ENGINE, then the platform. */
 int hutch__engine_choose(const json_t *options, const struct hutch__engine **out,
                          hutch_error **err);

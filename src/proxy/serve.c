@@ -75,8 +75,14 @@ static int reach(hutch_connection *client, const struct settings *settings,
                               &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses);
     for (const struct addrinfo *each = addresses; each; each = each->ai_next) {
         if (!policy_allows_address(settings->rules, each->ai_addr, to->port)) {
+            char address[64] = "";
+            getnameinfo(each->ai_addr, each->ai_addrlen, address, sizeof(address), NULL, 0,
+                        NI_NUMERICHOST);
             refuse(client, settings, to,
-                   "its address is private or this machine's, and is not in allowHosts itself");
+                   hutch__path("its address %s is private or this machine's, and is not itself in "
+                               "allowHosts for that port",
+                               address)
+                       .text);
             return -1;
         }
     }

@@ -35,39 +35,14 @@ int hutch__apply_check_git(const struct hutch__changes *changes, hutch_error **e
     return 0;
 }
 
-struct lookup {
-    json_t *indexes; /* by path */
-    struct hutch__stamp *stamps;
-};
-
-static void note_stamp(void *context, const char *path, const struct hutch__stamp *stamp)
-{
-    const struct lookup *lookup = context;
-    const json_t *index = json_object_get(lookup->indexes, path);
-    if (index)
-        lookup->stamps[json_integer_value(index)] = *stamp;
-}
-
-int hutch__apply_check_host(const struct hutch__changes *changes,
-                            const struct hutch__volume *volume, const json_t *plan,
+int hutch__apply_check_host(const struct hutch__changes *changes, const json_t *plan,
                             hutch_error **err)
 {
-    json_auto_t *indexes = json_object();
-    HUTCH_AUTO_FREE struct hutch__stamp *stamps = calloc(changes->count + 1, sizeof(*stamps));
-    int r = stamps ? 0 : -1;
-    for (size_t i = 0; i < changes->count; i++)
-        if (changes->items[i].volume == volume)
-            r |= json_object_set_new_nocheck(indexes, changes->items[i].path,
-                                             json_integer((json_int_t)i));
-    if (r < 0)
-        return hutch__fail_memory(err);
-    HUTCH_TRY(hutch__baseline_each(volume, note_stamp, &(struct lookup){ indexes, stamps }, err));
     HUTCH_AUTO_BUF struct hutch__buf names = { 0 };
     size_t count = 0;
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
-        if (change->volume != volume || hutch__stamps_agree(&change->stamp, &stamps[i]) ||
-            hutch__plan_explains(plan, change))
+        if (!change->conflicts || hutch__plan_explains(plan, change))
             continue;
         if (count++ < CONFLICTS_NAMED)
             hutch__buf_printf(&names, "%s'%.150s'", names.length ? ", " : "", change->path);
@@ -77,9 +52,8 @@ int hutch__apply_check_host(const struct hutch__changes *changes,
     return !count ? 0
                   : hutch__fail(err, HUTCH_ECONFLICT,
                                 "the host has changed %s since the review began, so nothing was "
-                                "applied; keep the "
-                                "host's with `hutch discard`, take the sandbox's with `hutch cp`, "
-                                "or name other paths",
+                                "applied; keep the host's with `hutch discard ID PATH`, take the "
+                                "sandbox's with `hutch cp`, or name other paths",
                                 hutch__buf_text(&names));
 }
 

@@ -5,9 +5,8 @@
 
 /* Refuses a change under a `.git`, whose hooks and config run on the host. */
 int hutch__apply_check_git(const struct hutch__changes *changes, hutch_error **err);
-/* Refuses a change in `volume` whose path the host has changed, unless the plan explains that. */
-int hutch__apply_check_host(const struct hutch__changes *changes,
-                            const struct hutch__volume *volume, const json_t *plan,
+/* Refuses a change that conflicts, unless the plan explains that. */
+int hutch__apply_check_host(const struct hutch__changes *changes, const json_t *plan,
                             hutch_error **err);
 /* Each file is replaced whole. */
 int hutch__apply_write(struct hutch__changes *changes, hutch_error **err);

@@ -1,6 +1,9 @@
 #include "review/baseline.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "base/cancel.h"
 
@@ -30,33 +33,67 @@ bool hutch__stamps_agree(const struct hutch__stamp *one, const struct hutch__sta
            (one->changed_ns == other->changed_ns || one->links != other->links);
 }
 
-static void close_file(FILE **file)
-{
-    if (*file)
-        fclose(*file);
-}
-
-int hutch__baseline_each(const struct hutch__volume *volume,
-                         void (*visit)(void *context, const char *path,
-                                       const struct hutch__stamp *stamp),
-                         void *context, hutch_error **err)
+int hutch__baseline_open(struct hutch__baseline *baseline, const struct hutch__volume *volume,
+                         hutch_error **err)
 {
     struct hutch__path path = hutch__path("%s/baseline", volume->directory.text);
-    HUTCH_CLEANUP(close_file) FILE *file = fopen(path.text, "re");
-    HUTCH_AUTO_FREE char *record = NULL;
-    for (size_t size = 0; file && getdelim(&record, &size, '\0', file) > 0;) {
+    HUTCH_AUTO_CLOSE int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return hutch__fail_errno(err, "cannot read '%s'", path.text);
+    size_t size = (size_t)status.st_size;
+    char *records = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    if (records == MAP_FAILED)
+        return hutch__fail_errno(err, "cannot read '%s'", path.text);
+    *baseline = (struct hutch__baseline){ records, size };
+    if (size && records[size - 1])
+        return hutch__fail(
+            err, HUTCH_ESTATE,
+            "'%s' is damaged; save the changes with `hutch cp`, and discard them all", path.text);
+    return 0;
+}
+
+void hutch__baseline_clear(struct hutch__baseline *baseline)
+{
+    if (baseline->records)
+        munmap(HUTCH_TAKE(baseline->records), baseline->size);
+}
+
+/* Returns the record's path. */
+static const char *read_record(char *record, struct hutch__stamp *stamp)
+{
+    unsigned long long *const fields[] = { &stamp->mode,  &stamp->inode,       &stamp->size,
+                                           &stamp->links, &stamp->modified_ns, &stamp->changed_ns };
+    for (size_t i = 0; i < HUTCH_COUNT(fields); i++)
+        *fields[i] = strtoull(record, &record, 16);
+    return record + (*record == ' ');
+}
+
+/* By bytes, but a directory's content comes right after it. */
+static int walk_order(const char *one, const char *other)
+{
+    while (*one && *one == *other)
+        one++, other++;
+    return (*one == '/' ? 1 : 2 * (unsigned char)*one) -
+           (*other == '/' ? 1 : 2 * (unsigned char)*other);
+}
+
+struct hutch__stamp hutch__baseline_find(const struct hutch__baseline *baseline, const char *path)
+{
+    for (size_t low = 0, high = baseline->size; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        while (middle > low && baseline->records[middle - 1])
+            middle--;
         struct hutch__stamp stamp;
-        unsigned long long *const fields[] = {
-            &stamp.mode,  &stamp.inode,       &stamp.size,
-            &stamp.links, &stamp.modified_ns, &stamp.changed_ns
-        };
-        char *next = record;
-        for (size_t i = 0; i < HUTCH_COUNT(fields); i++)
-            *fields[i] = strtoull(next, &next, 16);
-        if (*next == ' ')
-            visit(context, next + 1, &stamp);
+        int order = walk_order(path, read_record(baseline->records + middle, &stamp));
+        if (order == 0)
+            return stamp;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + strlen(baseline->records + middle) + 1;
     }
-    return file && feof(file) ? 0 : hutch__fail_errno(err, "cannot read '%s'", path.text);
+    return (struct hutch__stamp){ 0 };
 }
 
 struct renewal {
@@ -64,25 +101,39 @@ struct renewal {
     FILE *file;
     dev_t device;
     struct hutch__buf trail;
+    struct hutch__baseline old;
+    size_t old_passed;
 };
 
 static void renewal_clear(struct renewal *renewal)
 {
-    close_file(&renewal->file);
+    if (renewal->file)
+        fclose(renewal->file);
     hutch__buf_clear(&renewal->trail);
+    hutch__baseline_clear(&renewal->old);
 }
 
-static void write_record(FILE *file, const char *path, const struct hutch__stamp *stamp)
+/* Carries over the records of unwanted paths that come before `path`, or with NULL all the rest. */
+static void keep_before(struct renewal *renewal, const char *path)
 {
-    fprintf(file, "%llx %llx %llx %llx %llx %llx %s%c", stamp->mode, stamp->inode, stamp->size,
-            stamp->links, stamp->modified_ns, stamp->changed_ns, path, '\0');
+    while (renewal->old_passed < renewal->old.size) {
+        char *record = renewal->old.records + renewal->old_passed;
+        const char *its_path = read_record(record, &(struct hutch__stamp){ 0 });
+        int order = path ? walk_order(its_path, path) : -1;
+        if (order > 0)
+            return;
+        if (order < 0 && !hutch__volume_covers(renewal->volume, its_path))
+            fwrite(record, 1, strlen(record) + 1, renewal->file);
+        renewal->old_passed += strlen(record) + 1;
+    }
 }
 
-static void keep_unwanted(void *context, const char *path, const struct hutch__stamp *stamp)
+static void write_record(struct renewal *renewal, const char *path,
+                         const struct hutch__stamp *stamp)
 {
-    const struct renewal *renewal = context;
-    if (!hutch__volume_covers(renewal->volume, path))
-        write_record(renewal->file, path, stamp);
+    keep_before(renewal, path);
+    fprintf(renewal->file, "%llx %llx %llx %llx %llx %llx %s%c", stamp->mode, stamp->inode,
+            stamp->size, stamp->links, stamp->modified_ns, stamp->changed_ns, path, '\0');
 }
 
 /* What cannot be read gets no record, so apply will not replace it. */
@@ -103,7 +154,7 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
             hutch__look(directory, name, &status);
         struct hutch__stamp stamp = hutch__stamp_of(&status);
         if (wanted && !json_is_false(wanted))
-            write_record(renewal->file, path, &stamp);
+            write_record(renewal, path, &stamp);
         /* An overlay does not show what is mounted below its directory. */
         if (S_ISDIR(status.st_mode) && status.st_dev == renewal->device &&
             depth < HUTCH_REVIEW_DEPTH_MAX) {
@@ -126,8 +177,9 @@ int hutch__baseline_renew(const struct hutch__volume *volume, hutch_error **err)
     renewal.device = top.st_dev;
     bool is_whole = hutch__volume_covers(volume, "");
     if (!is_whole)
-        HUTCH_TRY(hutch__baseline_each(volume, keep_unwanted, &renewal, err));
+        HUTCH_TRY(hutch__baseline_open(&renewal.old, volume, err));
     HUTCH_TRY(record_directory(&renewal, volume->host, is_whole, 0, err));
+    keep_before(&renewal, NULL);
     if (fflush(renewal.file) != 0 || ferror(renewal.file) || rename(draft.text, path.text) < 0)
         return hutch__fail_errno(err, "cannot write '%s'", path.text);
     return 0;

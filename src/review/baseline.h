@@ -1,5 +1,6 @@
 /* What the host had at each path when its review began. A timestamp would not do, since it shows
- * neither a deleted file nor a moved directory. */
+ * neither a deleted file nor a moved directory. Records are in the order of a walk, so that one is
+ * found without reading the rest. */
 #pragma once
 
 #include "review/volume.h"
@@ -12,10 +13,14 @@ struct hutch__stamp {
 struct hutch__stamp hutch__stamp_of(const struct stat *status);
 bool hutch__stamps_agree(const struct hutch__stamp *one, const struct hutch__stamp *other);
 
+struct hutch__baseline {
+    char *records;
+    size_t size;
+};
+
+int hutch__baseline_open(struct hutch__baseline *baseline, const struct hutch__volume *volume,
+                         hutch_error **err);
+void hutch__baseline_clear(struct hutch__baseline *baseline);
+struct hutch__stamp hutch__baseline_find(const struct hutch__baseline *baseline, const char *path);
 /* Begins the review of the volume's wanted paths anew. */
 int hutch__baseline_renew(const struct hutch__volume *volume, hutch_error **err);
-/* A later record of a path wins over an earlier one. */
-int hutch__baseline_each(const struct hutch__volume *volume,
-                         void (*visit)(void *context, const char *path,
-                                       const struct hutch__stamp *stamp),
-                         void *context, hutch_error **err);

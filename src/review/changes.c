@@ -15,6 +15,7 @@ struct scan {
     const struct hutch__volume *volume;
     bool any_will_do;
     struct hutch__buf trail;
+    struct hutch__baseline baseline;
 };
 
 /* A directory on both sides, either of which may be -1. */
@@ -74,6 +75,8 @@ static int note_if_changed(struct scan *scan, const struct level *level, const c
                            &(struct hutch__reading){ level->upper, name, cancel, NULL, -1 })))
         return hutch__fail_reading(path, err);
     differs |= strcmp(change.old.hash.text, change.new.hash.text) != 0;
+    struct hutch__stamp before = hutch__baseline_find(&scan->baseline, path);
+    change.conflicts = !hutch__stamps_agree(&change.stamp, &before);
     return differs ? append(scan->changes, change, path, err) : 0;
 }
 
@@ -148,7 +151,9 @@ int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volu
     struct scan scan = { changes, volume, any_will_do };
     struct level top = { volume->upper, volume->host,
                          .is_covered = hutch__volume_covers(volume, "") };
-    int r = scan_directory(&scan, &top, err);
+    int r = any_will_do ? 0 : hutch__baseline_open(&scan.baseline, volume, err);
+    r = r < 0 ? r : scan_directory(&scan, &top, err);
+    hutch__baseline_clear(&scan.baseline);
     hutch__buf_clear(&scan.trail);
     return r;
 }

@@ -10,6 +10,7 @@ struct hutch__change {
     char *path;
     struct hutch__side old, new;
     struct hutch__stamp stamp;  /* the host's, before `old` was read */
+    bool conflicts;             /* the host has changed the path since its review began */
     struct hutch__change *twin; /* the other half of a rename */
 };
 

@@ -35,6 +35,24 @@ static bool spell_out_opacity(int upper, int host)
     return fremovexattr(upper, opaque_mark()) == 0;
 }
 
+/* Turns the whiteout of a directory into an empty opaque one, which hides the same below it. */
+static bool restore_directory(int upper, const char *name, int host_directory)
+{
+    struct stat mark;
+    struct stat model;
+    errno = ENOTDIR;
+    if (host_directory < 0 || hutch__look(upper, name, &mark) < 0 || !S_ISCHR(mark.st_mode) ||
+        fstat(host_directory, &model) < 0)
+        return false;
+    HUTCH_AUTO_LEEWAY(leeway, upper);
+    if (unlinkat(upper, name, 0) < 0 || mkdirat(upper, name, 0700) < 0)
+        return false;
+    HUTCH_AUTO_CLOSE int made = hutch__enter(upper, name);
+    return fsetxattr(made, opaque_mark(), "y", 1, 0) == 0 &&
+           (geteuid() != 0 || fchown(made, model.st_uid, model.st_gid) == 0) &&
+           fchmod(made, model.st_mode & 07777) == 0;
+}
+
 static int fail_drop(const char *path, hutch_error **err)
 {
     return hutch__fail(err, HUTCH_ESYSTEM,
@@ -43,9 +61,10 @@ static int fail_drop(const char *path, hutch_error **err)
                        path, strerror(errno));
 }
 
-static int drop_below(int upper, int host, const char *path, const char *rest, const char *trash,
+static int drop_below(int upper, int host, const char *path, const char *trash, bool restores,
                       hutch_error **err)
 {
+    const char *rest = path;
     HUTCH_AUTO_CLOSE int upper_here = hutch__enter(upper, ".");
     HUTCH_AUTO_CLOSE int host_here = hutch__enter(host, ".");
     for (const char *slash; (slash = strchr(rest, '/')); rest = slash + 1) {
@@ -54,10 +73,13 @@ static int drop_below(int upper, int host, const char *path, const char *rest, c
         HUTCH_AUTO_CLOSE int host_above = host_here;
         host_here = hutch__enter(host_above, name.text);
         upper_here = hutch__enter(upper_above, name.text);
+        if (upper_here < 0 && errno == ENOTDIR && restores &&
+            restore_directory(upper_above, name.text, host_here))
+            upper_here = hutch__enter(upper_above, name.text);
         if (upper_here < 0 && errno == ENOTDIR)
             return hutch__fail(err, HUTCH_EINVALID,
-                               "the sandbox deleted or replaced '%.*s' as a whole; discard that, "
-                               "and not a part of it",
+                               "the sandbox has no directory at '%.*s' any more; discard that, and "
+                               "not a part of it",
                                (int)(slash - path), path);
         if (upper_here < 0)
             return errno == ENOENT ? 0 : fail_drop(path, err);
@@ -73,12 +95,12 @@ static int drop_below(int upper, int host, const char *path, const char *rest, c
 }
 
 int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
-                      hutch_error **err)
+                      bool restores, hutch_error **err)
 {
     if (volume->upper < 0)
         return 0;
     if (*path)
-        return drop_below(volume->upper, volume->host, path, path, trash, err);
+        return drop_below(volume->upper, volume->host, path, trash, restores, err);
     HUTCH_AUTO_LEEWAY(leeway, volume->upper);
     return rename(hutch__path("%s/upper", volume->directory.text).text, trash) < 0
                ? hutch__fail_errno(err, "cannot drop the layer in '%s'", volume->directory.text)

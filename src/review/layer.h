@@ -6,6 +6,7 @@
 /* An opaque directory hides all of the host's at its place. */
 bool hutch__layer_is_opaque(int directory);
 /* Lets the host's show again at `path`, by moving the layer's into `trash`, a free name on the same
- * file system. The sandbox must be stopped. */
+ * file system. With `restores`, deleted directories on the way to it come back. The sandbox must be
+ * stopped. */
 int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
-                      hutch_error **err);
+                      bool restores, hutch_error **err);

@@ -177,6 +177,11 @@ static void write_remark(struct hutch__buf *out, const struct hutch__change *cha
 {
     mode_t old = change->old.mode;
     mode_t new = change->new.mode;
+    for (const struct hutch__change *const *half =
+             (const struct hutch__change *[]){ change, change->twin, NULL };
+         *half; half++)
+        if ((*half)->conflicts)
+            write_name(out, "# conflict: the host has changed ", "", *half, "\n");
     if (S_ISDIR(old) && S_ISDIR(new))
         write_name(out, hutch__path("# mode %03o to %03o: directory ", old & 0777, new & 0777).text,
                    "", change, "\n");

@@ -47,7 +47,7 @@ static const char *shown(struct hutch__buf *out, const struct hutch__change *cha
 }
 
 static int tell(const hutch_review_options *options, const struct hutch__change *change,
-                const struct hutch__patch *patch, hutch_error **err)
+                const struct hutch__patch *patch, bool is_diff, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf old_path = { 0 };
@@ -69,6 +69,7 @@ static int tell(const hutch_review_options *options, const struct hutch__change 
         .new_type = type_of(new->mode),
         .old_mode = old->mode & 0777,
         .new_mode = new->mode & 0777,
+        .conflicts = is_diff && (change->conflicts || (change->twin && change->twin->conflicts)),
         .is_binary = old->is_binary || new->is_binary,
     };
     if (path.failed || old_path.failed)
@@ -90,7 +91,7 @@ static int report(const struct hutch__review *review, struct hutch__changes *cha
         int r = with_patches
                     ? hutch__patch_make(change, is_implied, review->timeout_ms, &patch, err)
                     : 0;
-        r = r < 0 ? r : tell(review->options, change, &patch, err);
+        r = r < 0 ? r : tell(review->options, change, &patch, with_patches, err);
         hutch__buf_clear(&patch.text);
         HUTCH_TRY(r);
     }
@@ -117,9 +118,10 @@ static int drop(const struct hutch__review *review, bool is_needed, hutch_error 
         json_t *wanted;
         json_object_foreach(volume->wanted, path, wanted) {
             struct hutch__path trash = hutch__path("%s/%zu", review->trash, count++);
-            int r = hutch__is_outermost(volume, path)
-                        ? hutch__layer_drop(volume, path, trash.text, is_needed ? err : NULL)
-                        : 0;
+            int r =
+                hutch__is_outermost(volume, path)
+                    ? hutch__layer_drop(volume, path, trash.text, is_needed, is_needed ? err : NULL)
+                    : 0;
             if (r < 0 && is_needed)
                 return r;
         }
@@ -186,8 +188,7 @@ int hutch__review_apply(const struct hutch__review *review, hutch_error **err)
         HUTCH_TRY(check_digest(review, &changes, err));
     if (!(options->flags & HUTCH_APPLY_GIT))
         HUTCH_TRY(hutch__apply_check_git(&changes, err));
-    EACH_VOLUME(volume, review)
-    HUTCH_TRY(hutch__apply_check_host(&changes, volume, plan, err));
+    HUTCH_TRY(hutch__apply_check_host(&changes, plan, err));
 
     HUTCH_TRY(hutch__plan_save(review->marker.text, plan, &changes, options->expected_digest, err));
     HUTCH_TRY(hutch__apply_write(&changes, err));

@@ -1,26 +1,7 @@
 #include "sandbox/attendance.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <sys/file.h>
-
-#include "base/cancel.h"
-#include "base/file.h"
-#include "base/subprocess.h"
-#include "base/words.h"
 #include "link/exchange.h"
-#include "state/programs.h"
-
-#define PROXY_URL "http://127.0.0.1:33128"
-#define LOOPBACK "localhost,127.0.0.1,::1"
-
-enum { PROXY_PORT = 33128, PROXY_EXIT_MS = 2000 };
-
-static const json_t *rules_of(const json_t *options)
-{
-    const json_t *rules = json_object_get(options, "allowHosts");
-    return json_array_size(rules) ? rules : NULL;
-}
+#include "sandbox/egress.h"
 
 static uint64_t idle_ms(const json_t *options)
 {
@@ -29,119 +10,23 @@ static uint64_t idle_ms(const json_t *options)
 
 static int refuse_plain(const json_t *options, hutch_error **err)
 {
-    if (!rules_of(options) && !idle_ms(options))
+    if (!hutch__egress_rules(options) && !idle_ms(options))
         return 0;
     return hutch__fail(
         err, HUTCH_EUNSUPPORTED,
         "option '%s' needs hutch's guest, and this sandbox is reached by the transport "
         "'exec'; leave `transport` unset, and run `hutch doctor` if it is",
-        rules_of(options) ? "allowHosts" : "idleTimeout");
+        hutch__egress_rules(options) ? "allowHosts" : "idleTimeout");
 }
 
 int hutch__attendance_check(const json_t *options, hutch_error **err)
 {
-    static const char *const other_ways[] = { "network", "publishedPorts", "ssh", "dns",
-                                              "dnsSearch" };
-    for (size_t i = 0; rules_of(options) && i < HUTCH_COUNT(other_ways); i++) {
-        const json_t *value = json_object_get(options, other_ways[i]);
-        if (json_is_string(value) || json_is_true(value) || json_array_size(value))
-            return hutch__fail(
-                err, HUTCH_EINVALID,
-                "option 'allowHosts' gives the sandbox a proxy and no network, so it "
-                "cannot go with '%s'; remove one of them",
-                other_ways[i]);
-    }
+    HUTCH_TRY(hutch__egress_check(options, err));
     if (idle_ms(options) && !hutch__json_flag(options, "init"))
         return hutch__fail(err, HUTCH_EUNSUPPORTED,
                            "option 'idleTimeout' needs `init`, without which a container cannot "
                            "stop itself; remove one of them");
     return hutch__wants_plain(options) ? refuse_plain(options, err) : 0;
-}
-
-json_t *hutch__attendance_options(const json_t *options)
-{
-    json_auto_t *given = hutch__json_copy(options);
-    if (!rules_of(options))
-        return HUTCH_TAKE(given);
-    json_auto_t *env =
-        json_pack("{ss ss ss ss ss ss ss}", "http_proxy", PROXY_URL, "https_proxy", PROXY_URL,
-                  "HTTP_PROXY", PROXY_URL, "HTTPS_PROXY", PROXY_URL, "no_proxy", LOOPBACK,
-                  "NO_PROXY", LOOPBACK, "NODE_USE_ENV_PROXY", "1");
-    json_t *users = json_object_get(options, "env");
-    if ((users && json_object_update(env, users) < 0) ||
-        json_object_update_new(given, json_pack("{sOss}", "env", env, "network", "none")) < 0)
-        return NULL;
-    return HUTCH_TAKE(given);
-}
-
-static struct hutch__path egress_file(const struct hutch__call *call, const char *name,
-                                      const char *ending)
-{
-    return hutch__path("%s/egress/%s/%s%s", call->home.text, call->engine->name, name, ending);
-}
-
-struct hutch__path hutch__egress_log(const struct hutch__call *call, const char *container_name)
-{
-    return egress_file(call, container_name, ".log");
-}
-
-void hutch__attendance_forget(const struct hutch__call *call, const char *container_name)
-{
-    static const char *const endings[] = { ".log", ".log.old", ".lock" };
-    for (size_t i = 0; i < HUTCH_COUNT(endings); i++)
-        unlink(egress_file(call, container_name, endings[i]).text);
-}
-
-static int launch_proxy(const struct hutch__call *call, const struct hutch__container *container,
-                        int lock, hutch_error **err)
-{
-    struct hutch__path directory;
-    HUTCH_TRY(hutch__program_write_out(&hutch__program_proxy, call->home.text, &directory, err));
-    struct hutch__path program = hutch__path("%s/%s", directory.text, hutch__program_proxy.name);
-    struct hutch__call detached = *call;
-    detached.detacher = program.text;
-    struct hutch__transport transport = { HUTCH_NO_CHILD };
-    HUTCH_TRY(call->engine->connect(&detached, container, 0, &transport, err));
-    HUTCH_AUTO_CHILD(relay);
-    relay = transport.relay;
-    /* It keeps the relay's stderr open, and the lock. */
-    const int fds[] = { relay.out, relay.in >= 0 ? relay.in : relay.out, lock, relay.errors };
-    size_t fd_count = HUTCH_COUNT(fds) - (relay.errors < 0);
-
-    HUTCH_AUTO_WORDS(words);
-    hutch__words_add(&words, "%s", program.text);
-    hutch__words_add(&words, "detach");
-    hutch__words_add(&words, "%zu", fd_count);
-    hutch__words_add(&words, "%s", program.text);
-    hutch__words_add(&words, "serve");
-    hutch__words_add(&words, "%u", transport.window);
-    hutch__words_add(&words, "%s", hutch__egress_log(call, container->name).text);
-    const json_t *rules = rules_of(call->options);
-    for (size_t i = 0; i < json_array_size(rules); i++)
-        hutch__words_add(&words, "%s", json_string_value(json_array_get(rules, i)));
-    HUTCH_AUTO_FREE const char **argv = hutch__words_array(&words);
-    if (!argv)
-        return hutch__fail_memory(err);
-    return hutch__subprocess_run(
-        &(struct hutch__subprocess){ "hutch-proxy", argv, NULL, fds, fd_count, call->timeout_ms },
-        err);
-}
-
-static int ensure_proxy(const struct hutch__call *call, const struct hutch__container *container,
-                        bool booted, hutch_error **err)
-{
-    struct hutch__path path = egress_file(call, container->name, ".lock");
-    HUTCH_TRY(hutch__directory_make_all(egress_file(call, "", "").text, err));
-    HUTCH_AUTO_CLOSE int lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (lock < 0)
-        return hutch__fail_errno(err, "cannot open '%s'", path.text);
-    /* After a boot, the holder is the last one's proxy on its way out, or a quicker client's. */
-    for (int ms = 0; flock(lock, LOCK_EX | LOCK_NB) < 0; ms++) {
-        if (!booted || ms == PROXY_EXIT_MS)
-            return 0;
-        HUTCH_TRY(hutch__cancel_sleep(call->cancel, 1, err));
-    }
-    return launch_proxy(call, container, lock, err);
 }
 
 int hutch__attendance_arrange(const struct hutch__call *call,
@@ -152,17 +37,17 @@ int hutch__attendance_arrange(const struct hutch__call *call,
     const json_t *options = call->options;
     if (!route->link)
         return refuse_plain(options, err);
-    bool is_needed = rules_of(options) || idle_ms(options);
+    bool is_needed = hutch__egress_rules(options) || idle_ms(options);
     if (!is_needed && !changed)
         return 0;
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_CONFIGURE,
                                                          .limit_ms = call->timeout_ms };
     hutch__write_u64(&request.parameters, idle_ms(options));
-    hutch__write_u16(&request.parameters, rules_of(options) ? PROXY_PORT : 0);
+    hutch__write_u16(&request.parameters, hutch__egress_rules(options) ? HUTCH_PROXY_PORT : 0);
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch__exchange(route->link, &request, &problem);
-    if (r == 0 && rules_of(options))
-        r = ensure_proxy(call, container, booted, &problem);
+    if (r == 0 && hutch__egress_rules(options))
+        r = hutch__egress_ensure_proxy(call, container, booted, &problem);
     /* If it has just stopped, the next call finds that out, and starts it again. */
     if (r == 0 || !is_needed || r == HUTCH_ELINK_LOST)
         return 0;

@@ -2,13 +2,13 @@
  * calling thread accepts and connects, so that callbacks run on it; other threads only relay. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
 #include "base/cancel.h"
 #include "base/fd.h"
 #include "base/sized.h"
+#include "base/thread.h"
 #include "sandbox/dispatch.h"
 #include "sandbox/port.h"
 
@@ -113,20 +113,9 @@ static void *relay(void *argument)
     return NULL;
 }
 
-/* The host program's signals are for its own threads. */
 static int start_relay(struct client *client, hutch_error **err)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&client->thread, &attributes, relay, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    errno = cause;
+    int cause = errno = hutch__thread_start(&client->thread, THREAD_STACK_BYTES, relay, client);
     return cause ? hutch__fail_errno(err, "cannot start a thread for the connection") : 0;
 }
 

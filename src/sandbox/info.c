@@ -3,7 +3,7 @@
 
 #include "base/cancel.h"
 #include "link/exchange.h"
-#include "sandbox/attendance.h"
+#include "sandbox/egress.h"
 #include "sandbox/instructions.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"

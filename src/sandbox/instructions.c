@@ -32,7 +32,8 @@ static void describe_files(const json_t *options, struct hutch__buf *out)
     json_object_foreach(json_object_get(options, "reviewVolumes"), source, value)
         hutch__buf_printf(out,
                           "Mount: %s is the host's %s (writable; changes reach the host only after "
-                          "the user reviews them)\n",
+                          "the user reviews them; move its directories with mv, since rename(2) "
+                          "and git mv fail on them)\n",
                           hutch__volume_target(json_string_value(value)).path.text, source);
     size_t i;
     json_array_foreach(json_object_get(options, "mounts"), i, value)

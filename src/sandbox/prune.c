@@ -1,5 +1,5 @@
 /* Removing what no sandbox needs. */
-#include "sandbox/attendance.h"
+#include "sandbox/egress.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/review.h"
@@ -36,7 +36,7 @@ static int remove_abandoned(const struct hutch__call *call, const char *name, hu
                             engine->measure ? engine->measure(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
     hutch__record_remove(call, pruned.name, name);
-    hutch__attendance_forget(call, name);
+    hutch__egress_forget(call, name);
     visit(call->user_data, &pruned);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/cancel.h"
 #include "base/digest.h"
 #include "sandbox/attendance.h"
+#include "sandbox/egress.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
 #include "sandbox/record.h"
@@ -149,7 +150,7 @@ static int create(struct start *start, hutch_error **err)
         return hutch__fail_memory(err);
     struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest,
                                           sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL };
-    json_auto_t *options = hutch__attendance_options(sandbox->options);
+    json_auto_t *options = hutch__egress_options(sandbox->options);
     struct hutch__call call = start->call;
     if (!(call.options = options))
         return hutch__fail_memory(err);

@@ -4,7 +4,7 @@
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "link/exchange.h"
-#include "sandbox/attendance.h"
+#include "sandbox/egress.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
 #include "sandbox/record.h"
@@ -104,7 +104,7 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
         HUTCH_TRY(call.engine->remove(&call, &container, err));
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
     hutch__close(&sandbox->ownership);
-    hutch__attendance_forget(&call, name);
+    hutch__egress_forget(&call, name);
     if (call.engine->tidy)
         call.engine->tidy(&call);
     return 0;

@@ -1,10 +1,10 @@
 #include "server/pool.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include "base/cleanup.h"
 #include "base/list.h"
+#include "base/thread.h"
 
 enum {
     IDLE_MAX = 16,
@@ -49,7 +49,6 @@ static void *work_on(void *argument)
     return NULL;
 }
 
-/* Signals are for the reading thread. */
 static bool start(void (*work)(void *argument), void *argument)
 {
     struct worker *worker = malloc(sizeof(*worker));
@@ -57,19 +56,11 @@ static bool start(void (*work)(void *argument), void *argument)
         return false;
     *worker =
         (struct worker){ .wake = PTHREAD_COND_INITIALIZER, .work = work, .argument = argument };
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, work_on, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    if (!started)
+    bool started = hutch__thread_start(&thread, STACK_BYTES, work_on, worker) == 0;
+    if (started)
+        pthread_detach(thread);
+    else
         free(worker);
     worker_count += started;
     return started;

@@ -123,7 +123,10 @@ test_signals_are_swallowed_and_the_process_outlives_the_cli() {
 test_a_large_input_deadlocks_cat_and_every_other_exec() {
     box
     head -c 10000000 /dev/zero >data
-    run timeout -s KILL 2 container exec -i box cat <data
+    container exec -i box cat <data >/dev/null 2>&1 &
+    eventually stalled
+    kill -9 $!
+    run wait $!
     same $status 137
     stalled
     container stop box >/dev/null

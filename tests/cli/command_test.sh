@@ -54,7 +54,7 @@ test_timeout_exits_124() {
     run inside sleep 9
     same "$status $err" "124 "
     hutch exec --timeout 0 box -- sleep 0.4
-    run hutch run --image host --timeout 0.1 --json -- 'echo so far; sleep 9'
+    run hutch run --image host --timeout 1.5 --json -- 'echo so far; sleep 9'
     same "$status $(jq -c '[.exitCode, .timedOut, .killed, .success, .stdout]' <<<"$out")" \
         '124 [124,true,true,false,"so far\n"]'
 }

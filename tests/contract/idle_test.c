@@ -29,15 +29,13 @@ TEST(idle_stop_ignores_polls_and_spares_work)
     if (!box)
         return;
     assert_string_equal(output_of(box, "echo kept >file; sleep 5; echo whole"), "whole\n");
-    uint64_t id = spawn(box, "sleep 3");
-    usleep(3500000);
-    assert_true(hutch_result_success(waited(box, id)));
+    spawn(box, "sleep 3; echo spared >>file");
     poll_until_stopped(opened("idle"));
-    assert_string_equal(output_of(box, "cat file"), "kept\n");
+    assert_string_equal(output_of(box, "cat file"), "kept\nspared\n");
 
     /* Whoever wakes it by its id gives it the limit again. */
     assert_ok(hutch_sandbox_stop(box, NULL, &error));
-    assert_string_equal(output_of(opened("idle"), "cat file"), "kept\n");
+    assert_string_equal(output_of(opened("idle"), "ls"), "file\n");
     poll_until_stopped(box);
 }
 

@@ -22,7 +22,7 @@ TEST(lifecycle_start_creates_then_reuses)
     assert_int_equal(start(first), HUTCH_CREATED);
     assert_int_equal(hutch_sandbox_status(first), HUTCH_STATUS_RUNNING);
     assert_int_equal(start(first), HUTCH_CONNECTED);
-    output_of(first, "sleep 990 &");
+    leave_running(first, "sleep 990");
 
     hutch_sandbox *second = sandbox_from("{'id': 'reused', 'timeout': 9000}");
     assert_int_equal(start(second), HUTCH_CONNECTED);

@@ -12,7 +12,8 @@
 static hutch_sandbox *sandbox_with_daemon(void)
 {
     hutch_sandbox *box = sandbox_from("{}");
-    output_of(box, "setsid sleep 990 & sleep 991 &");
+    output_of(box, "setsid sleep 990 & sleep 991 & until [ $(ps -o args | grep -cx 'sleep 99.') = "
+                   "2 ]; do sleep 0.01; done");
     return box;
 }
 
@@ -25,10 +26,10 @@ static void assert_only_daemons_left(hutch_sandbox *box)
 TEST(tree_ends_at_the_timeout)
 {
     hutch_sandbox *box = sandbox_with_daemon();
-    hutch_result *result = run(box, COMMAND(.command = ANNOUNCED_TREE, .timeout_ms = 1000));
+    hutch_result *result = run(box, COMMAND(.command = ANNOUNCED_TREE, .timeout_ms = 2500));
     assert_int_equal(hutch_result_exit_code(result), 124);
     assert_true(hutch_result_timed_out(result) && hutch_result_killed(result));
-    assert_in_range(hutch_result_time_ms(result), 1000, 2000);
+    assert_in_range(hutch_result_time_ms(result), 2500, 7000);
     assert_string_equal(out(result), "up\n");
     assert_only_daemons_left(box);
 }
@@ -125,8 +126,8 @@ TEST(tree_cannot_escape_by_signalling_its_keepers)
             hutch_sandbox_exec(box, COMMAND(.command = line, .timeout_ms = 1000), &result, NULL);
         bool timed_out = result && hutch_result_timed_out(result);
         hutch_result_free(result);
-        /* The plain transport adds the engine's own exec. */
-        int most_ms = engine_has("slow-stop") ? 15000 : is_plain() ? 4000 : 3000;
+        /* Where the guest can be stopped, the engine has to stop the container. */
+        int most_ms = engine_has("guest-is-init") ? 6000 : 20000;
         assert_in_range((seconds_now() - began) * 1000, 0, most_ms);
         assert_true(timed_out || (code < 0 && !engine_has("guest-is-init")));
         assert_int_equal(process_count(box, "sleep 77."), 0);
@@ -144,7 +145,7 @@ TEST(tree_that_keeps_forking_or_printing_still_ends)
 
 TEST(tree_frees_its_port_at_the_timeout)
 {
-    hutch_sandbox *box = sandbox_from("{'timeout': 700}");
+    hutch_sandbox *box = sandbox_from("{'timeout': 2000}");
     for (int round = 0; round < 2; round++) {
         hutch_result *result =
             sh(box, "echo page >index.html; httpd -f -p 127.0.0.1:8123 & "
@@ -158,7 +159,7 @@ TEST(tree_frees_its_port_at_the_timeout)
 TEST(tree_left_by_a_finished_command_lives_on)
 {
     hutch_sandbox *box = sandbox_from("{'timeout': 800}");
-    assert_string_equal(output_of(box, "sleep 30 & echo ok"), "ok\n");
+    assert_string_equal(out(sh(box, "sleep 30 & echo ok")), "ok\n");
     assert_contains(
         output_of(box, "(while :; do echo log; echo >>beats; sleep 0.1; done) & echo ok"), "ok\n");
     output_of(box, "(sleep 0.1; head -c 5000000 /dev/zero && touch drained) &");

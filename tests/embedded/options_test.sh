@@ -55,6 +55,7 @@ test_published_ports_answer_and_a_taken_one_leaves_nothing() {
     in_background socat TCP-LISTEN:8000,fork SYSTEM:true
     in_background socat UDP-RECVFROM:8000,fork,reuseaddr SYSTEM:true
     eventually socat -u TCP:127.0.0.1:8000 -
+    eventually grep :1F40 /proc/net/udp
     refused_start "TCP port 8000 of the host is taken" -p 7999-8000:80-81
     refused_start "UDP port 8000 of the host is taken" -p 8000:80/udp
     refused_start "given twice" -p 8001:80 -p 127.0.0.1:8001:81
@@ -81,7 +82,7 @@ test_published_ports_answer_and_a_taken_one_leaves_nothing() {
 test_network_and_sandbox_end_together() {
     ulimit -Sn 512
     start_box --command sh --command -c --command 'ip route >/tmp/routes; exec sleep 999'
-    has "$(inside cat /tmp/routes)" "default via"
+    eventually inside grep "default via" /tmp/routes
     "$HUTCH_TEST_RIG" kill_container box
     eventually sh -c "! pgrep --ns $$ --nslist net -r S,R,D -x slirp4netns"
     inside true

@@ -56,7 +56,9 @@ test_some_paths_are_applied_and_others_discarded() {
     same "$(changes)" "added new/y, added src/new"
     same "$(inside 'echo src/* $(cat src/deep/c new/er/x; wc -l <a)')" "src/b src/deep src/new host host 20"
     inside rm -r src
-    refused "deleted or replaced 'src' as a whole" hutch discard box src/b
+    hutch discard box src/deep/c
+    same "$(changes) $(inside 'echo src/* src/*/*; rm -r src; touch src')" "added new/y, deleted src/b src/deep src/deep/c"
+    refused "no directory at 'src'" hutch discard box src/b
     hutch discard box
     same "$(changes)$(inside ls src/b)" src/b
     hutch destroy box
@@ -89,6 +91,8 @@ test_what_the_host_changed_is_never_overwritten() {
         inside 'echo agent | tee a src/b src/new >/dev/null; rm -r src/deep'
         (cd "$project" && eval "$edit")
         refused "the host has changed 'src" hutch apply box
+        has "$(hutch diff box 2>&-)" "# conflict: the host has changed src"
+        same "$(hutch diff --json box | jq -c '[.changes[] | select(.conflict).path[:3]] | unique')" '["src"]'
         same "$(grep -rl agent .)" ""
         apply box a
         hutch destroy --force box
@@ -231,7 +235,7 @@ listing='find . -mindepth 1 -exec stat -c "%N %F %a" {} + | sort; find . -type f
 git_listing='find . ! -type d -exec stat -c "%N %F" {} + | sort; find . -type f -perm -100 | sort; find . -type f -exec md5sum {} + | sort'
 
 pick_path() {
-    local names=(a b 'c d' 'é"') depth
+    local names=(a b 'a d' 'é"') depth
     path=${names[RANDOM % 4]}
     for ((depth = RANDOM % 3; depth; depth--)); do path+=/${names[RANDOM % 2]}; done
 }

@@ -63,7 +63,7 @@ test_late_client_spares_a_sandbox_that_was_restarted() {
     eventually inside 'ps -o args | grep -x "sleep 60"'
     kill -STOP $!
     "$HUTCH_TEST_RIG" kill_container box
-    inside 'sleep 500 &'
+    inside 'sleep 500 & until ps -o args | grep -qx "sleep 500"; do :; done'
     kill -CONT $!
     run wait $!
     same $status 125
@@ -80,8 +80,9 @@ test_plain_transport_survives_ordinary_signals_and_leaves_volumes_alone() {
 
 test_cut_relay_ends_only_its_own_command() {
     box
-    inside 'sleep 500 &'
+    inside 'sleep 500 & until ps -o args | grep -qx "sleep 500"; do :; done'
     refused "unknown" inside 'sleep 0.1; killall -9 hutch-attach; sleep 60'
+    eventually inside '! ps -o args | grep -x "sleep 60"'
     same "$(inside 'ps -o args | grep -x -e "sleep 500" -e "sleep 60"')" "sleep 500"
 }
 

@@ -24,7 +24,7 @@ test_id_name_image_command_labels_workdir_timeout_instructions() {
     hutch start --id 'an id=1' --name box --image "$busybox" --command sh --command -c --command 'pwd >/tmp/cwd; exec sleep 999' \
         -l 'team=a, b' -w '/made/at start' --timeout 300ms --instructions Brief. >/dev/null
     flags --name=box "-- $busybox sh -c" '--label=team=a, b' '--workdir=/made/at start' --init
-    same "$(hutch exec --timeout 9 'an id=1' -- 'cat /tmp/cwd; pwd')" $'/made/at start\n/made/at start'
+    same "$(hutch exec --timeout 9 'an id=1' -- 'until [ -s /tmp/cwd ]; do :; done; cat /tmp/cwd; pwd')" $'/made/at start\n/made/at start'
     same "$(label box team) $(label box mastra.sandbox)" "a, b true"
     same "$(hutch list --json | jq -r '.[].id')" 'an id=1'
     same "$(hutch instructions box)" Brief.
@@ -152,9 +152,11 @@ test_allow_host_and_idle_timeout() {
     eventually busybox wget -qO- http://127.0.0.1:8077
     refused "'network'" hutch start --image "$busybox" --allow-host a.example --network none
     refused "'publishedPorts'" hutch start --image "$busybox" --allow-host a.example -p 8080:80
+    refused "empty list" hutch start --image "$busybox" --config <(echo '{"allowHosts": []}')
     box --allow-host 127.0.0.1:8077 --idle-timeout 2s
     flags --network=none
     same "$(inside 'ip -o addr | grep -vc " lo "; wget -qO- http://127.0.0.1:8077')" $'0\npage'
+    same "$(inside 'echo $no_proxy')" localhost,::1
     run inside wget -qO- http://127.0.0.1:8078
     has "$err" "403 hutch refused 127.0.0.1 port 8078"
     has "$(cat "$(hutch info --json box | jq -r .egressLog)")" "refused 127.0.0.1 port 8078"

@@ -4,12 +4,6 @@
 #include "review/plan.h"
 #include "review/selection.h"
 
-static void see_record(void *volume, const char *path,
-                       __attribute__((unused)) const struct hutch__stamp *stamp)
-{
-    hutch__volume_covers(volume, path);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     HUTCH_CLEANUP(hutch__volume_clear)
@@ -31,7 +25,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct hutch__path file = hutch__path("%s/baseline", scratch());
     json_auto_t *plan = NULL;
     require(hutch__file_write(file.text, data, size, 0600, NULL) == 0);
-    require(hutch__baseline_each(&volume, see_record, &volume, NULL) == 0 &&
-            hutch__plan_load(file.text, &plan, NULL) == 0);
+    require(hutch__plan_load(file.text, &plan, NULL) == 0);
+    HUTCH_CLEANUP(hutch__baseline_clear) struct hutch__baseline baseline = { 0 };
+    int r = hutch__baseline_open(&baseline, &volume, &error);
+    check_outcome(r, &error);
+    if (r == 0)
+        hutch__baseline_find(&baseline, "src/a");
+    check_outcome(hutch__baseline_renew(&volume, &error), &error);
     return 0;
 }

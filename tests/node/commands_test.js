@@ -16,11 +16,11 @@ test('a command is a shell line or an argv, and a failure is a result', async (t
 });
 
 test('a timeout returns a failed result with the output so far', async (t) => {
-  const sandbox = box(t, { timeout: 300 });
+  const sandbox = box(t, { timeout: 1200 });
   const expected = { success: false, exitCode: 124, stdout: 'begun\n', timedOut: true, killed: true };
   assert.partialDeepStrictEqual(await sandbox.executeCommand('echo begun; sleep 600'), expected);
-  assert.partialDeepStrictEqual(await sandbox.executeCommand('echo begun; sleep 600', [], { timeout: 400.5 }), expected);
-  assert.equal(await outputOf(sandbox, 'sleep 0.4; echo whole', { timeout: 0 }), 'whole\n');
+  assert.partialDeepStrictEqual(await sandbox.executeCommand('echo begun; sleep 600', [], { timeout: 1200.5 }), expected);
+  assert.equal(await outputOf(sandbox, 'sleep 1.4; echo whole', { timeout: 0 }), 'whole\n');
 });
 
 test('callbacks fire while it runs, and an abort from one ends the tree', async (t) => {

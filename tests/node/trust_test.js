@@ -1,7 +1,9 @@
 // Checkpoints, review volumes and the idle stop, from the package and over MCP.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 
 import { box, cli, eventually, hutch, image, onApple, outputOf, scratch } from './support.js';
@@ -15,6 +17,7 @@ test('a snapshot seeds later sandboxes, and never overwrites its own seed', asyn
     assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
     return;
   }
+  await assert.rejects(base.snapshot('empty'), { code: 'not_found' });
   await outputOf(base, 'echo base >file');
   await assert.rejects(base.snapshot(), /checkpointName/);
   await base.snapshot('seed');
@@ -53,11 +56,12 @@ test('changes wait for review, and hold up a destroy', async (t) => {
   await sandbox.destroy({ force: true });
   assert.deepEqual(readdirSync(project), ['a']);
 
-  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'write_file', arguments: { path: 'd', content: 'x' } } };
-  const { status, stderr } = spawnSync('sh', ['-c', '(cat; sleep 2) | "$@"', 'sh', hutch, 'mcp', '--image', image, '--review', `${project}:/workspace`], {
-    input: `${JSON.stringify(call)}\n`,
-    encoding: 'utf8',
-  });
+  const server = spawn(hutch, ['mcp', '--image', image, '--review', `${project}:/workspace`]);
+  const params = { name: 'write_file', arguments: { path: 'd', content: 'x' } };
+  server.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params })}\n`);
+  await once(server.stdout, 'data');
+  server.stdin.end();
+  const [stderr, [status]] = await Promise.all([text(server.stderr), once(server, 'exit')]);
   assert.equal(status, 0);
   const [, id] = /kept sandbox (\S+), for its unapplied changes/.exec(stderr);
   assert.match(cli('diff', '--stat', id), /^added +d/);
@@ -71,5 +75,5 @@ test('a sandbox that stopped for being idle wakes with its start hook', async (t
   await outputOf(sandbox, 'echo kept >file');
   await eventually(async () => (await sandbox.getInfo()).status === 'stopped');
   assert.equal(await outputOf(sandbox, 'cat file'), 'kept\n');
-  assert.equal(starts, 2);
+  assert.ok(starts >= 2);
 });

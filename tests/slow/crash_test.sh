@@ -25,16 +25,22 @@ each_kill() {
     [ $kills -ge 10 ]
 }
 
+# Other suites have cgroups beside ours, which are named after a container's id.
+touch "$HUTCH_TEST_DIR/ids"
+account=$HUTCH_HOME/embedded/containers/box/container.json
+note_id() { jq -r .id "${1-$account}" 2>/dev/null >>"$HUTCH_TEST_DIR/ids" || true; }
 cgroups() {
     sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
-        xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null | sort
+        xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null | grep -Ff "$HUTCH_TEST_DIR/ids"
 }
+no_leftovers() { ! { leftovers && cgroups; } | grep .; }
 
-cgroups_before=$(cgroups)
-no_leftovers() { ! { leftovers && cgroups | grep -vxF "$cgroups_before"; } | grep .; }
-
-start_host_box() { hutch start --id box --image host >/dev/null; }
+start_host_box() {
+    hutch start --id box --image host >/dev/null
+    note_id
+}
 destroy_box() {
+    note_id
     hutch destroy --json box >/dev/null
     eventually no_leftovers
 }
@@ -42,6 +48,12 @@ use_box() {
     start_host_box
     same "$(hutch exec box -- echo ok)" ok
     destroy_box
+}
+
+test_a_running_sandbox_counts_as_left_over() {
+    start_host_box
+    ! no_leftovers >/dev/null || fail "nothing was seen"
+    [ "$(id -u)" != 0 ] || has "$(cgroups)" hutch-
 }
 
 test_killed_start_is_completed_by_the_next() {
@@ -85,7 +97,9 @@ test_start_killed_while_the_runtime_works() {
     local ms
     for ((ms = 2; ms <= 50; ms++)); do
         # The next call follows at once, while the runtime's orphans are still busy.
-        sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; hutch destroy box' sh "${ms}e-3" >/dev/null 2>&1
+        sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; cat "$2" >seen; hutch destroy box' \
+            sh "${ms}e-3" "$account" >/dev/null 2>&1
+        note_id seen
         eventually no_leftovers
         run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
         use_box

@@ -16,7 +16,7 @@ test_a_clone_installs_and_runs_a_command() {
     tar -C "$project" --exclude=./build --exclude=./.git --exclude=node_modules -c . | tar -C origin -x
     (cd origin && git init -q && git add . && git -c user.name=test -c user.email=test@localhost commit -qm all)
     git clone -q "file://$PWD/origin" "$clone"
-    make -C "$clone" install PREFIX="$prefix" DESTDIR="$PWD/staged" >/dev/null
+    (cd "$clone" && export PREFIX=$prefix DESTDIR=$scratch/work/staged && eval "$(block docs/install.md 1 | grep install.*PREFIX)") >/dev/null
     mv "staged$prefix" "$prefix"
     same "$(find staged -type f)" ""
     same "$("$prefix/bin/hutch" run --image host -- echo ok)" ok
@@ -31,7 +31,7 @@ test_library_links_by_pkg_config_and_cmake() {
         "$(tr '\n' ' ' <"$prefix/include/hutch.h" | grep -o 'HUTCH_API [^;(]*hutch_[a-z_]*(' | grep -o '[a-z_]*($' | tr -d '(' | sort)"
     same "$(nm -g --defined-only "${library%.so}.a" | awk 'NF == 3 && $3 !~ /^hutch_/')" ""
     cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only "$prefix/include/hutch.h"
-    export PKG_CONFIG_PATH=${library%/*}/pkgconfig LD_LIBRARY_PATH=${library%/*}
+    export PKG_CONFIG_LIBDIR=${library%/*}/pkgconfig LD_LIBRARY_PATH=${library%/*}
     for example in "$project"/examples/*.c; do
         cp "$example" program.c
         eval "$(block docs/c-api.md 1)"
@@ -76,7 +76,7 @@ zsh_completes() {
 
 # It is installed on an overlay of this machine, which goes with the namespace.
 test_the_deb_installs_runs_a_command_and_goes() {
-    make -C "$clone" deb >/dev/null
+    (cd "$clone" && eval "$(block docs/install.md 1 | grep -v PREFIX)") >/dev/null
     unshare --mount sh -ec 'mount -t tmpfs layers "$PWD"; cd "$PWD"
         for place in /usr /etc /var/lib /var/log /var/cache; do
             mkdir -p ".$place/upper" ".$place/work"

@@ -64,7 +64,7 @@ test_pull_follows_a_tag_and_leaves_running_sandboxes_alone() {
     push "${HUTCH_TEST_IMAGES}entrypoint" app
     same "$(hutch run --image "$registry/app" -- ls /tmp)" ""
     hutch pull "$registry/app" >/dev/null
-    same "$(hutch run --image "$registry/app" -- ls /tmp)" entered
+    same "$(hutch run --image "$registry/app" --timeout 20 -- 'until [ -e /tmp/entered ]; do :; done; ls /tmp')" entered
     hutch stop old1
     same "$(hutch exec old1 -- ls /tmp)" ""
 }

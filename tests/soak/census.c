@@ -30,7 +30,7 @@ struct census census_take(void)
 {
     return (struct census){
         descriptors(),
-        (long)(mallinfo2().uordblks >> 10),
+        (long)((mallinfo2().uordblks + mallinfo2().hblkhd) >> 10),
         number_from("(" GUESTS
                     " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
         number_from("wc -l </proc/self/mountinfo"),

@@ -172,6 +172,7 @@ TEST(soak_is_right_and_leaves_nothing)
     print_message("%ld commands in %ld sandboxes; %ld guests and %ld clients killed; %ld commands "
                   "lost with their guest\n",
                   command_count, box_count, kills[0], kills[1], lost);
+    assert_true(kills[0] > 0 && kills[1] > 0);
     assert_in_range(lost, 0, kills[0] * THREADS);
     destroy_all();
     struct census after = census_take();
@@ -188,8 +189,10 @@ TEST(soak_is_right_and_leaves_nothing)
         assert_int_equal(after.cgroups, before.cgroups);
 }
 
+/* The times are for reading, as a loaded machine would fail any bound on them. */
 TEST(soak_cost_by_number_of_sandboxes)
 {
+    long first_kib = 0;
     for (long count = 20; count <= 200; count *= 10) {
         long heap_kib = (long)((mallinfo2().uordblks + mallinfo2().hblkhd) >> 10);
         grow_to(count);
@@ -200,6 +203,9 @@ TEST(soak_cost_by_number_of_sandboxes)
             "%ld sandboxes: %.2f ms a command; each has %ld KiB of our heap and %ld KiB in "
             "its guest\n",
             count, ms, heap_kib / count, census_sandbox_kib() / count);
+        long each_kib = (heap_kib + census_sandbox_kib()) / count;
+        first_kib = first_kib ? first_kib : each_kib;
+        assert_in_range(each_kib, 1, first_kib * 5 / 4);
         destroy_all();
     }
 }

@@ -13,7 +13,9 @@ isolate() {
     local hierarchy own child
     # On cgroup v2 systemd lends a scope instead.
     if is_v2 && [ -z "${IN_SCOPE-}" ]; then
-        IN_SCOPE=1 exec systemd-run --quiet --collect --scope --property=Delegate=yes "$0" "$PWD"
+        # Our own /run hides its socket.
+        IN_SCOPE=1 exec nsenter --mount=/proc/1/ns/mnt systemd-run --quiet --collect --scope --property=Delegate=yes \
+            nsenter --mount=/proc/self/fd/9 "$0" "$PWD" 9</proc/self/ns/mnt
     fi
     for hierarchy in $(is_v2 || hierarchies); do
         own=/sys/fs/cgroup/${hierarchy/:/}

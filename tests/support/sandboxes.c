@@ -171,9 +171,15 @@ json_t *result_json(const hutch_result *result)
     return parsed(json);
 }
 
+/* Whatever the sandbox's own timeout is. */
+static hutch_result *patiently(hutch_sandbox *sandbox, const char *line)
+{
+    return run(sandbox, COMMAND(.command = line, .timeout_ms = 120000));
+}
+
 const char *output_of(hutch_sandbox *sandbox, const char *line)
 {
-    hutch_result *result = sh(sandbox, line);
+    hutch_result *result = patiently(sandbox, line);
     if (!hutch_result_success(result))
         fail_msg("`%.200s` exited with %d: %s", line, hutch_result_exit_code(result), err(result));
     return out(result);
@@ -188,10 +194,16 @@ int process_count(hutch_sandbox *sandbox, const char *pattern)
 
 void await(hutch_sandbox *sandbox, const char *line)
 {
-    for (double deadline = seconds_now() + 60; !hutch_result_success(sh(sandbox, line));
+    for (double deadline = seconds_now() + 60; !hutch_result_success(patiently(sandbox, line));
          usleep(10000))
         if (seconds_now() > deadline)
             fail_msg("`%s` never succeeded", line);
+}
+
+void leave_running(hutch_sandbox *sandbox, const char *command)
+{
+    output_of(sandbox,
+              text("%s & until ps -o args | grep -qx '%s'; do sleep 0.01; done", command, command));
 }
 
 struct worker {

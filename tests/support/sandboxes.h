@@ -40,6 +40,8 @@ json_t *result_json(const hutch_result *result);
 const char *output_of(hutch_sandbox *sandbox, const char *line);
 /* How many processes inside have a command line that is all of the regular expression. */
 int process_count(hutch_sandbox *sandbox, const char *pattern);
+/* Returns once it has begun, as a child of a command that has ended. */
+void leave_running(hutch_sandbox *sandbox, const char *command);
 /* Runs the line until it succeeds, for at most a minute. */
 void await(hutch_sandbox *sandbox, const char *line);
 

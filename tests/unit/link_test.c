@@ -31,6 +31,9 @@ static void release_peer(void *argument)
     free(peer);
 }
 
+/* Short only where a test waits for it to run out. */
+static uint64_t patience_ms;
+
 static int greet(struct peer **out, struct hutch__hello hello, uint32_t window)
 {
     int ends[2];
@@ -43,8 +46,19 @@ static int greet(struct peer **out, struct hutch__hello hello, uint32_t window)
         hutch__hello_write(&bytes, &hello);
     assert_int_equal(hutch__write_all(peer->socket, bytes.data, bytes.length), 0);
     return hutch__link_open(&peer->link,
-                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window }, 200, NULL,
-                            &error);
+                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window },
+                            patience_ms ? patience_ms : 20000, NULL, &error);
+}
+
+static void be_patient(__attribute__((unused)) void *unused)
+{
+    patience_ms = 0;
+}
+
+static void be_impatient(void)
+{
+    patience_ms = 200;
+    after_test(be_patient, &patience_ms);
 }
 
 static struct peer *greeted(uint32_t window)
@@ -96,6 +110,7 @@ static void add(struct peer *peer, uint32_t stream, int type, size_t length)
 
 TEST(link_explains_a_missing_or_unknown_hello)
 {
+    be_impatient();
     struct peer *peer;
     assert_fails(greet(&peer, (struct hutch__hello){ 0 }, 0), HUTCH_EDEADLINE, "hello");
     assert_fails(greet(&peer, (struct hutch__hello){ 7, 8, 0, 1 << 18 }, 0), HUTCH_EUNSUPPORTED,
@@ -144,6 +159,7 @@ TEST(link_holds_no_more_than_the_window_for_a_stream_that_is_not_read)
 
 TEST(link_deadline_holds_against_silence_chatter_and_floods)
 {
+    be_impatient();
     assert_fails(ask(greeted(0), 0), HUTCH_EDEADLINE, "stopped answering");
     assert_fails(ask(greeted(0), 50), HUTCH_EDEADLINE, "missed its deadline");
     const struct {
@@ -167,6 +183,7 @@ TEST(link_deadline_holds_against_silence_chatter_and_floods)
 
 TEST(link_window_bounds_what_a_relay_has_to_hold)
 {
+    be_impatient();
     struct peer *peer = greeted(1 << 14);
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_EXEC };
     hutch__buf_append(&request.body, repeated('x', 100000), 100000);

@@ -15,6 +15,8 @@ export interface Change {
   old: ChangeSide | null;
   new: ChangeSide | null;
   binary: boolean;
+  /** The host has changed the path too, so an apply would refuse it. */
+  conflict: boolean;
   addedLines: number;
   removedLines: number;
 }
@@ -22,7 +24,7 @@ export interface Change {
 export interface Diff {
   digest: string;
   changes: Change[];
-  /** In git's format. */
+  /** In git's format. Bytes that are not UTF-8 become U+FFFD. */
   patch: string;
 }
 

@@ -163,7 +163,7 @@ export class HutchSandbox extends MastraSandbox {
   /** Saves its files as a checkpoint, by default under `checkpointName`. Where the engine has none, Mastra's own call does nothing. */
   override async snapshot(name?: string): Promise<void> {
     if (!this.supportsCheckpoints && name === undefined) return;
-    if (this.status !== 'stopped') await this.ensureRunning();
+    if (this.status === 'starting') await this.ensureRunning();
     await this.#remote.call('checkpoint.save', { name });
   }
 

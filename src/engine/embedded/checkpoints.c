@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "config/options.h"
 #include "engine/embedded/containers.h"
-#include "engine/embedded/images.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/shim.h"
 

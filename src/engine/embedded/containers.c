@@ -11,6 +11,7 @@
 #include "engine/embedded/checkpoints.h"
 #include "engine/embedded/images.h"
 #include "engine/embedded/launch.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/platform.h"
 #include "engine/embedded/reviews.h"
 #include "engine/embedded/runtime.h"

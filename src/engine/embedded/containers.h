@@ -4,19 +4,6 @@
 
 #include "engine/engine.h"
 
-static inline struct hutch__path hutch__container_path(const struct hutch__call *call,
-                                                       const char *name, const char *file)
-{
-    return hutch__path("%s/embedded/containers/%s/%s", call->home.text, name, file);
-}
-
-/* The same on every kernel, so that an upper directory holds whole files and can be read without a
- * mount. */
-static inline const char *hutch__overlay_features(void)
-{
-    return geteuid() ? "index=off,userxattr" : "index=off,metacopy=off,redirect_dir=nofollow";
-}
-
 int hutch__containers_find(const struct hutch__call *call, const char *name,
                            struct hutch__container *out, hutch_error **err);
 int hutch__containers_list(const struct hutch__call *call, hutch__container_fn visit, void *context,

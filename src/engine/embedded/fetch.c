@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/specs.h"
-#include "engine/embedded/images.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/platform.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/shim.h"

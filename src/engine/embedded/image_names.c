@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/specs.h"
-#include "engine/embedded/images.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/platform.h"
 
 static const char *skip(const char *text, const char *prefix)

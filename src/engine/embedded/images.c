@@ -12,6 +12,7 @@
 #include "engine/embedded/containers.h"
 #include "engine/embedded/fetch.h"
 #include "engine/embedded/image_names.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/platform.h"
 #include "engine/embedded/scratch.h"
 #include "state/lock.h"

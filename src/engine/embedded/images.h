@@ -1,8 +1,6 @@
 /* The image cache: one unpacked tree per digest, and names that lead to them. */
 #pragma once
 
-#include <string.h>
-
 #include "engine/engine.h"
 
 /* An image that cannot be removed while this is held. */
@@ -14,19 +12,6 @@ struct hutch__image {
 void hutch__image_clear(struct hutch__image *image);
 #define HUTCH_AUTO_IMAGE(name)                                                                     \
     HUTCH_CLEANUP(hutch__image_clear) struct hutch__image name = { .lock = -1 }
-
-static inline const char *hutch__image_directory_name(const char *digest)
-{
-    const char *colon = strchr(digest, ':');
-    return colon ? colon + 1 : digest;
-}
-
-static inline struct hutch__path hutch__image_path(const struct hutch__call *call,
-                                                   const char *digest, const char *file)
-{
-    return hutch__path("%s/embedded/images/%s/%s", call->home.text,
-                       hutch__image_directory_name(digest), file);
-}
 
 /* Fetches only what is not cached, or is a local image whose file has changed. */
 int hutch__images_hold(const struct hutch__call *call, const char *reference,

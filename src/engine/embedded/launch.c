@@ -5,8 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
-#include "engine/embedded/containers.h"
-#include "engine/embedded/images.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/network.h"
 #include "engine/embedded/ports.h"
 #include "engine/embedded/resolver.h"

@@ -6,7 +6,7 @@
 #include "archive/tree.h"
 #include "base/digest.h"
 #include "config/specs.h"
-#include "engine/embedded/containers.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/mounts.h"
 #include "engine/embedded/scratch.h"
 #include "review/baseline.h"

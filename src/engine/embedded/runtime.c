@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "engine/embedded/cgroup.h"
-#include "engine/embedded/containers.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/network.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/shim.h"

@@ -7,7 +7,7 @@
 
 #include "config/capabilities.h"
 #include "engine/embedded/base_layer.h"
-#include "engine/embedded/containers.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/mounts.h"
 #include "engine/embedded/network.h"
 #include "wire/attach.h"

@@ -1,4 +1,4 @@
-/* Files and ports. */
+/* Files. */
 #include <poll.h>
 #include <string.h>
 
@@ -8,8 +8,6 @@
 #include "server/serve/method.h"
 
 enum { LISTED_MAX = 200000 };
-
-HUTCH_DEFINE_AUTO(hutch_forward)
 
 static const char *text_of(const struct request *request, const char *name)
 {
@@ -153,27 +151,6 @@ static int copy(struct request *request, hutch_error **err)
         request->sandbox, text_of(request, "from"), text_of(request, "to"), &options, err);
 }
 
-static void report_refusal(void *request, const hutch_error *error)
-{
-    const char *message = hutch_error_message(error);
-    request_notify(request, "warning",
-                   json_pack("{so}", "message", hutch__json_text(message, strlen(message))));
-}
-
-static int forward_port(struct request *request, hutch_error **err)
-{
-    uint64_t port = hutch__field_number(request->params, "port");
-    hutch_forward_options options = { sizeof(options),
-                                      hutch__field_number(request->params, "hostPort"),
-                                      request->cancel, report_refusal, request };
-    HUTCH_AUTO(hutch_forward) forward = NULL;
-    HUTCH_TRY(hutch_forward_new(&forward, request->sandbox, (unsigned)HUTCH_MIN(port, UINT32_MAX),
-                                &options, err));
-    request_notify(request, "listening",
-                   json_pack("{si}", "hostPort", (int)hutch_forward_host_port(forward)));
-    return hutch_forward_serve(forward, err);
-}
-
 #define USER                                                                                       \
     {                                                                                              \
         "user", HUTCH_FIELD_TEXT                                                                   \
@@ -205,8 +182,5 @@ const struct method file_methods[] = {
     { "file.rename", PARAMS(TWO_PATHS), rename_file },
     { "file.copyIn", PARAMS(TWO_PATHS), copy },
     { "file.copyOut", PARAMS(TWO_PATHS), copy },
-    { "port.forward",
-      PARAMS(SANDBOX, { "port", HUTCH_FIELD_COUNT, true }, { "hostPort", HUTCH_FIELD_COUNT }),
-      forward_port },
     { 0 },
 };

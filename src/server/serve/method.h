@@ -31,8 +31,8 @@ struct method {
     int (*run)(struct request *request, hutch_error **err);
 };
 
-extern const struct method sandbox_methods[], command_methods[], file_methods[], engine_methods[],
-    review_methods[];
+extern const struct method sandbox_methods[], command_methods[], file_methods[], port_methods[],
+    engine_methods[], review_methods[];
 
 #define PARAMS(...) ((const struct hutch__field[]){ __VA_ARGS__, { 0 } })
 #define NO_PARAMS ((const struct hutch__field[]){ { 0 } })

@@ -116,8 +116,9 @@ static const struct method own_methods[] = {
     { 0 },
 };
 
-static const struct method *const tables[] = { command_methods, file_methods,   sandbox_methods,
-                                               engine_methods,  review_methods, own_methods };
+static const struct method *const tables[] = { command_methods, file_methods,   port_methods,
+                                               sandbox_methods, engine_methods, review_methods,
+                                               own_methods };
 
 static int initialize(struct request *request, hutch_error **err)
 {
