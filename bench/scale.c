@@ -29,10 +29,9 @@ static void measure_checkpoint(void)
 
 static hutch_sandbox *reviewer_of(const char *directories)
 {
-    run_quietly(WORDS("sh", "-ec",
-                      "for d in $(seq $0); do mkdir -p project$0/$d; (cd project$0/$d; echo old | "
-                      "tee $(seq 100)); done",
-                      directories));
+    const char *fill = "for d in $(seq $0); do mkdir -p project$0/$d; (cd project$0/$d; echo old | "
+                       "tee $(seq 100)); done";
+    run_quietly(WORDS("sh", "-ec", fill, directories));
     hutch_sandbox *sandbox = make_sandbox(
         "embedded", directories,
         hutch__path(OFFLINE ", \"reviewVolumes\": {\"project%s\": \"/workspace\"}}", directories)

@@ -137,6 +137,7 @@ static void write_record(struct renewal *renewal, const char *path,
 }
 
 /* What cannot be read gets no record, so apply will not replace it. */
+/* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int record_directory(struct renewal *renewal, int directory, bool is_covered, unsigned depth,
                             hutch_error **err)
 {

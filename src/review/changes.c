@@ -82,6 +82,7 @@ static int note_if_changed(struct scan *scan, const struct level *level, const c
 
 static int scan_directory(struct scan *scan, const struct level *level, hutch_error **err);
 
+/* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int scan_entry(struct scan *scan, const struct level *level, const char *name,
                       hutch_error **err)
 {
@@ -116,6 +117,7 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
     return scan_directory(scan, &below, err);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int scan_directory(struct scan *scan, const struct level *level, hutch_error **err)
 {
     HUTCH_TRY(hutch__cancel_check(scan->volume->cancel, err));

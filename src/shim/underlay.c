@@ -22,6 +22,7 @@ static bool is_opaque(int directory, const char *opaque)
 
 static bool merge(int top, int below, const char *opaque);
 
+/* NOLINTNEXTLINE(misc-no-recursion): each level holds descriptors, which run out first */
 static bool merge_entry(int top, int below, const char *name, const char *opaque)
 {
     HUTCH_AUTO_CLOSE int upper = enter(top, name);
@@ -36,6 +37,7 @@ static bool merge_entry(int top, int below, const char *name, const char *opaque
     return (lower >= 0 && !is_opaque(lower, opaque)) || fsetxattr(upper, opaque, "y", 1, 0) == 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): each level holds descriptors, which run out first */
 static bool merge(int top, int below, const char *opaque)
 {
     struct stat status;

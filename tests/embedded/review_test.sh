@@ -5,7 +5,7 @@
 
 project='pro,j:ect'
 review() { box --network none --review "$project:/workspace" "$@"; }
-changes() { hutch diff --json box "$@" | jq -r '[.changes[] | "\(.status) \(.path)"] | join(", ")'; }
+changes() { hutch diff --json box | jq -r '[.changes[] | "\(.status) \(.path)"] | join(", ")'; }
 digest() { hutch diff --json box "$@" | jq -r .digest; }
 apply() { hutch apply "$@" >/dev/null; }
 
@@ -255,7 +255,7 @@ random_edits() {
         6) echo '[ -e "$p" ] || mv "$q" "$p"' ;;
         7) echo "if [ -d \"\$p\" ]; then chmod ${directory_modes[RANDOM % 2]} \"\$p\"; else chmod ${modes[RANDOM % 3]} \"\$p\"; fi" ;;
         8) echo "rm -rf \"\$p\"; ln -s nowhere/$i \"\$p\"" ;;
-        9) echo "printf '\\0$i' >\"\$p\"" ;;
+        9) echo "head -c $((i + 1)) /dev/zero >\"\$p\"" ;;
         esac
     done
     echo :

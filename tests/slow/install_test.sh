@@ -16,7 +16,7 @@ test_a_clone_installs_and_runs_a_command() {
     tar -C "$project" --exclude=./build --exclude=./.git --exclude=node_modules -c . | tar -C origin -x
     (cd origin && git init -q && git add . && git -c user.name=test -c user.email=test@localhost commit -qm all)
     git clone -q "file://$PWD/origin" "$clone"
-    (cd "$clone" && export PREFIX=$prefix DESTDIR=$scratch/work/staged && eval "$(block docs/install.md 1 | grep install.*PREFIX)") >/dev/null
+    (cd "$clone" && export PREFIX=$prefix DESTDIR=$scratch/work/staged && eval "$(block docs/install.md 1 | grep PREFIX)") >/dev/null
     mv "staged$prefix" "$prefix"
     same "$(find staged -type f)" ""
     same "$("$prefix/bin/hutch" run --image host -- echo ok)" ok
