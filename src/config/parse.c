@@ -47,7 +47,7 @@ static int parse_duration(const char *text, json_t **out, hutch_error **err)
     uint64_t ms;
     if (!hutch__text_parse_duration(text, &ms))
         return hutch__fail(err, HUTCH_EINVALID,
-                           "\"%.200s\" must be one number and its unit, such as 500ms, 30s, 5m or "
+                           "\"%.200s\" must be a duration with one unit, such as 500ms, 30s, 5m or "
                            "2h, and at most a year",
                            text);
     *out = json_integer((json_int_t)ms);
