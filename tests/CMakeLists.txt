@@ -85,6 +85,10 @@ script_suites(kubernetes kubernetes whole)
 script_suites(manual docker engines)
 script_suites(cross docker cross)
 
+# The longest begin first, so that none runs on alone at the end.
+set_tests_properties(contract-apple contract-embedded slow-normal_user-embedded slow-crash-embedded core-kubernetes
+                     cluster-core-kubernetes PROPERTIES COST 1000)
+
 set(node "${here}/node/run.sh")
 set(package commands_test.js lifecycle_test.js processes_test.js files_test.js agent_test.js trust_test.js)
 suite(node-package-embedded embedded node ${own_network} ${node} ${package})

@@ -98,7 +98,7 @@ test_a_checkpoint_keeps_its_image_and_refusals_say_why() {
     has "$(hutch checkpoints)" 'odd\x1b[1m'
     hutch destroy box
     refused "has the image '$busybox'" hutch start --image host --from $'odd\e[1m'
-    refused "the checkpoint" hutch images rm "$busybox"
+    refused "the checkpoint" hutch images rm "$(hutch pull "$busybox")"
     hutch prune >/dev/null
     hutch run --from $'odd\e[1m' -- true
     hutch checkpoints rm $'odd\e[1m'
