@@ -27,6 +27,7 @@ test  jq              jq                jq                 jq
 test  static:busybox  busybox-static    busybox            -
 test  pgrep           procps            procps-ng          -
 test  script          bsdutils          util-linux         -
+test  mount           mount             util-linux         -
 test  tmux            tmux              tmux               -
 test  curl            curl              curl               -
 test  dash            dash              dash               -

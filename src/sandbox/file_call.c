@@ -94,7 +94,9 @@ static int judge(const struct run *run, struct hutch__reader answer, hutch_error
     if (exit.signal || exit.code == HUTCH_FAILURE_CANCELLED)
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
                            "a stop or a kill in the sandbox ended the file operation; try again");
-    return hutch__fail(err, hutch__failure_code(exit.code), "%s", hutch__buf_text(&run->message));
+    const char *why = hutch__buf_text(&run->message);
+    return hutch__fail(err, hutch__failure_code(exit.code), "%s",
+                       *why ? why : "the guest refused the file operation, and gave no reason");
 }
 
 static void run_clear(struct run *run)
