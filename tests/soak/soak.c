@@ -9,6 +9,8 @@
 #include "support/sandboxes.h"
 
 enum { THREADS = 32, SANDBOXES_MAX = 1000, KILL_EVERY_MS = 100, HEAP_SLACK_KIB = 512 };
+/* More than an ordinary test gets. */
+enum { PATIENCE_S = 1800 };
 
 enum fate { UNSENT, SUCCEEDED, LOST };
 
@@ -162,6 +164,7 @@ static long check_each_ran_once(void)
 
 TEST(soak_is_right_and_leaves_nothing)
 {
+    alarm(PATIENCE_S);
     grow_to(1);
     destroy_all();
     struct census before = census_take();
