@@ -54,8 +54,8 @@ script_suites(large embedded slow)
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
-    tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* limit_*
-    process_kill* idle_stop_ignores* terminal_controls* file_rights* port_is_forwarded*)
+    tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
+    limit_* process_kill* idle_stop_ignores* terminal_controls* file_rights* port_is_forwarded*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})

@@ -276,14 +276,23 @@ static int queue_input(struct run *run, hutch_error **err)
     return 0;
 }
 
+/* The descriptor on which more of a channel can come, or -1. */
+static int awaited_fd(const struct run *run, enum hutch__channel name)
+{
+    bool is_stderr = name == HUTCH_CHANNEL_STDERR;
+    if (run->channels[is_stderr].ended)
+        return -1;
+    return is_stderr ? run->relay.errors : run->relay.out;
+}
+
 /* Returns how long it waited, or a negative code. */
 static int step(struct run *run, const hutch_cancel *cancel, hutch_error **err)
 {
     if (run->wants_input && run->input.fd < 0)
         HUTCH_TRY(queue_input(run, err));
     struct pollfd fds[] = {
-        { .fd = run->channels[0].ended ? -1 : run->relay.out, .events = POLLIN },
-        { .fd = run->channels[1].ended ? -1 : run->relay.errors, .events = POLLIN },
+        { .fd = awaited_fd(run, HUTCH_CHANNEL_STDOUT), .events = POLLIN },
+        { .fd = awaited_fd(run, HUTCH_CHANNEL_STDERR), .events = POLLIN },
         { .fd = run->unsent.length ? run->relay.in : -1, .events = POLLOUT },
         { .fd = run->wants_input ? run->input.fd : -1, .events = POLLIN },
         { .fd = hutch__cancel_fd(cancel), .events = POLLIN },
@@ -337,7 +346,7 @@ static int follow(struct run *run, hutch_error **err)
         bool had_begun = run->group;
         if (!had_begun)
             HUTCH_TRY(hutch__cancel_check(cancel, err));
-        if (run->relay.out < 0 && run->relay.errors < 0)
+        if (awaited_fd(run, HUTCH_CHANNEL_STDOUT) < 0 && awaited_fd(run, HUTCH_CHANNEL_STDERR) < 0)
             return had_begun ? hutch__fail(err, HUTCH_ELINK_LOST, "the engine's exec ended early")
                              : explain_no_start(run, err);
         if (had_begun && hutch_cancel_triggered(cancel)) {
