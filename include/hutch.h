@@ -457,6 +457,11 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
 #define HUTCH_FILE_NO_FOLLOW 2U
 /* Write: add to the end in place, which an interruption can leave half done. It takes no mode. */
 #define HUTCH_FILE_APPEND 4U
+/* Write and rename: fail with HUTCH_EEXISTS instead of replacing anything. */
+#define HUTCH_FILE_NO_REPLACE 8U
+/* Write: fail with HUTCH_ECONFLICT if the file exists and its time is not `expected_modified_ms`.
+ */
+#define HUTCH_FILE_IF_UNMODIFIED 16U
 /* The mode 0000. */
 #define HUTCH_MODE_NONE UINT64_MAX
 
@@ -473,6 +478,8 @@ typedef struct hutch_file_options {
     /* Copy: a FIFO, socket or device in the tree was left out. */
     void (*on_skipped)(void *user_data, const char *path);
     void *user_data; /* for every callback of the call */
+    /* Write, with HUTCH_FILE_IF_UNMODIFIED: milliseconds since 1970, rounded down. */
+    int64_t expected_modified_ms;
 } hutch_file_options;
 #define HUTCH_FILE_OPTIONS_INIT                                                                    \
     {                                                                                              \
