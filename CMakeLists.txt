@@ -40,6 +40,10 @@ file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
 file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
 file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
      src/engine/cli/*.c src/engine/kubernetes/*.c src/link/*.c src/sandbox/*.c src/workspace/*.c)
+# Only the embedded engine applies changes so far, but that part builds everywhere, to stay portable.
+file(GLOB transaction CONFIGURE_DEPENDS src/review/transaction/*.c src/review/content.c
+     src/review/directory.c src/review/stamp.c)
+list(APPEND library ${transaction})
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
@@ -48,6 +52,7 @@ hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c src/review/*.c)
   list(APPEND library ${embedded_engine})
+  list(REMOVE_DUPLICATES library)
   hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c"
                          "${PROJECT_SOURCE_DIR}/src/shim/underlay.c")
 endif()

@@ -10,6 +10,10 @@ int main(int argc, char **argv)
         measure_commands();
         return 0;
     }
+    if (strcmp(argv[1], "apply") == 0) {
+        measure_apply();
+        return 0;
+    }
     hutch_sandbox *warm = make_sandbox("embedded", "warm", "{\"image\": \"host\"}");
     execute(warm, WORDS("true"));
     measure_starts((const char *const *)argv + 2);

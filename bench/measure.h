@@ -47,5 +47,6 @@ void measure_commands(void);
 void measure_starts(const char *const *bare_runtime);
 void measure_rates(hutch_sandbox *sandbox);
 void measure_scale(void);
+void measure_apply(void);
 void measure_idle(void);
 void measure_loaded(hutch_sandbox *sandbox, const char *engine);

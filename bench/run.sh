@@ -33,6 +33,7 @@ if [ $# = 1 ]; then
     awk -f "$here/chart.awk" "$build/commands.md" >"$build/speed.svg"
     # Without the cluster, which is never quite idle.
     "$0" "$build" others podman docker embedded
+    "$0" "$build" apply embedded
     echo
     exec "$here/../tests/with_rig.sh" kubernetes "$build" "$here/cluster_cost.sh"
 fi

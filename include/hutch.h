@@ -612,12 +612,15 @@ typedef struct hutch_change {
     hutch_file_type new_type;
     uint32_t old_mode;
     uint32_t new_mode;
-    bool is_binary; /* a side has a NUL or more than 8 MiB, so the patch has no lines */
-    bool conflicts; /* the host has changed the path too, so an apply would refuse it */
+    bool is_binary;    /* a side has a NUL or is too large, so the patch has no lines */
+    bool conflicts;    /* the host has changed the path too, so an apply would refuse it */
+    bool is_too_large; /* for a diff: a side has over 8 MiB, or comparing them takes too long */
 } hutch_change;
 
 /* Apply what lies under a .git too. */
 #define HUTCH_APPLY_GIT 1U
+/* Apply and discard: fail if the call would be refused now, and else do nothing. */
+#define HUTCH_REVIEW_CHECK_ONLY 2U
 
 typedef struct hutch_review_options {
     size_t size;
@@ -626,9 +629,11 @@ typedef struct hutch_review_options {
     const char *const *paths;
     const char *expected_digest; /* apply: refuse other changes than those of this diff */
     hutch_cancel *cancel;
-    /* Diff and apply. It must not use the sandbox. */
+    /* Each change that was found, applied or discarded. It must not use the sandbox. */
     void (*on_change)(void *user_data, const hutch_change *change);
     void *user_data;
+    /* A directory of the host. If it lies in a review volume, relative paths start there. */
+    const char *directory;
 } hutch_review_options;
 #define HUTCH_REVIEW_OPTIONS_INIT                                                                  \
     {                                                                                              \
@@ -639,9 +644,10 @@ typedef struct hutch_review_options {
 /* `digest`, which may be NULL, stands for exactly the changes that were reported. */
 HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
-/* Stops the sandbox, and writes the changes to the host. It writes nothing if the host has changed
- * one of their paths or the digest differs (HUTCH_ECONFLICT), or if one lies under a .git
- * (HUTCH_EDENIED). After an interruption, the same call does the rest. */
+/* Stops the sandbox, and writes the changes to the host: all of them, or after a failure or a
+ * cancel none. It is refused, with the sandbox left running, if the host has changed one of their
+ * paths or the digest differs (HUTCH_ECONFLICT), or if one lies under a .git (HUTCH_EDENIED). If
+ * the process is killed, the next start or review call rolls the apply back or finishes it. */
 HUTCH_API int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
                                  hutch_error **err);
 /* Stops the sandbox, and drops the changes. */

@@ -45,6 +45,9 @@ slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -
 slow  setpriv         util-linux        util-linux         -
 slow  strace          strace            strace             -
+engines strace        strace            strace             -
+engines setfacl       acl               acl                -
+engines setfattr      attr              attr               -
 engines dockerd       docker.io         moby-engine        -
 engines docker        docker.io         moby-engine        -
 engines containerd    containerd        containerd         -

@@ -137,3 +137,12 @@ suite(threads-servers embedded threads setarch -R "${here}/features/servers_test
 test_program(soak hutch_shared soak/soak.c soak/census.c support/sandboxes.c)
 suite(soak-brief embedded slow ${own_network} env SOAK_SANDBOXES=20 SOAK_COMMANDS=3000 $<TARGET_FILE:soak> soak_is_right*)
 script_suites(stability embedded slow ${own_network})
+
+# Linked statically, so that model/faults.c can stand between the library and these calls.
+file(GLOB model CONFIGURE_DEPENDS model/*.c)
+test_program(model hutch_static support/sandboxes.c ${model})
+foreach(call open openat mkdirat symlinkat write pwrite ftruncate fchmod rename renameat renameat2 unlink unlinkat
+             fsync syncfs)
+  target_link_options(model PRIVATE LINKER:--wrap=${call})
+endforeach()
+suite(model-apply embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)

@@ -31,7 +31,8 @@ static json_t *detail(const hutch_change *change)
         hutch__buf_printf(&text, ", +%" PRIu64 " -%" PRIu64, change->added_lines,
                           change->removed_lines);
     if (change->is_binary)
-        hutch__buf_printf(&text, ", binary, %" PRIu64 " to %" PRIu64 " bytes",
+        hutch__buf_printf(&text, ", %s, %" PRIu64 " to %" PRIu64 " bytes",
+                          change->is_too_large ? "too large to show" : "binary",
                           change->old_size_bytes, change->new_size_bytes);
     if (change->old_type && change->old_type != type)
         hutch__buf_printf(&text, ", %s to %s", file_type_name(change->old_type),
@@ -85,15 +86,14 @@ static void print_patch(void *user_data, const hutch_change *change)
 
 static hutch_review_options options_of(const struct invocation *call, struct report *report)
 {
-    return (hutch_review_options){ sizeof(hutch_review_options),
-                                   call->allows_git ? HUTCH_APPLY_GIT : 0,
-                                   call->operand_count > 1 ? call->operands + 1 : NULL,
-                                   call->expected_digest,
-                                   call->cancel,
-                                   !report      ? NULL
-                                   : call->json ? add_fields
-                                                : add_row,
-                                   report };
+    return (hutch_review_options){ .size = sizeof(hutch_review_options),
+                                   .flags = call->allows_git ? HUTCH_APPLY_GIT : 0,
+                                   .paths = call->operand_count > 1 ? call->operands + 1 : NULL,
+                                   .expected_digest = call->expected_digest,
+                                   .cancel = call->cancel,
+                                   .on_change = call->json ? add_fields : add_row,
+                                   .user_data = report,
+                                   .directory = "." };
 }
 
 int verb_diff(const struct invocation *call, hutch_error **err)
@@ -115,26 +115,30 @@ int verb_diff(const struct invocation *call, hutch_error **err)
     return 0;
 }
 
-int verb_apply(const struct invocation *call, hutch_error **err)
+/* Runs an apply or a discard, and lists what it has done. */
+static int act_and_list(const struct invocation *call,
+                        int (*act)(hutch_sandbox *, const hutch_review_options *, hutch_error **),
+                        hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_CLEANUP(report_clear) struct report report = { json_array() };
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     hutch_review_options options = options_of(call, &report);
-    HUTCH_TRY(hutch_review_apply(sandbox, &options, err));
+    HUTCH_TRY(act(sandbox, &options, err));
     if (call->json)
         return print_json(
             json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "changes", report.list), err);
     if (!report.count)
-        notice("there was nothing to apply");
+        notice("there was nothing to %s", call->verb->name);
     return print_table(HUTCH_TAKE(report.list), err);
+}
+
+int verb_apply(const struct invocation *call, hutch_error **err)
+{
+    return act_and_list(call, hutch_review_apply, err);
 }
 
 int verb_discard(const struct invocation *call, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    hutch_review_options options = options_of(call, NULL);
-    HUTCH_TRY(hutch_review_discard(sandbox, &options, err));
-    return call->json ? print_json(json_pack("{ss}", "id", hutch_sandbox_id(sandbox)), err) : 0;
+    return act_and_list(call, hutch_review_discard, err);
 }

@@ -53,9 +53,10 @@ const struct verb verbs[] = {
       "hutch apply work src\n"
       "hutch apply --expect $digest work\n", TAKES_CONSENT, 1, SIZE_MAX, verb_apply,
       "Nothing is written if the host has changed one of the paths since the review began, or if\n"
-      "one lies under a .git. After an interruption, the same command does the rest.\n" },
+      "one lies under a .git. An apply that fails or is interrupted leaves the project as it was.\n" },
     { "discard", "ID [PATH...]", "Stop a sandbox, and drop the changes in its review volumes",
-      "hutch discard work .git node_modules\n", 0, 1, SIZE_MAX, verb_discard },
+      "hutch discard work .git node_modules\n", 0, 1, SIZE_MAX, verb_discard,
+      "It lists what it drops. Inside the project, a relative path starts at the current directory.\n" },
     { "checkpoint", "ID NAME", "Save a sandbox's files, for others to start from with --from NAME",
       "hutch checkpoint work ready\n", 0, 2, 2, verb_checkpoint,
       "Its processes are paused for the copy. Volumes, tmpfs and variables are not saved, and a\n"

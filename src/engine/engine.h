@@ -91,14 +91,15 @@ struct hutch__saving {
 
 struct hutch__review_job {
     enum {
-        HUTCH_REVIEW_CHECK, /* fails with HUTCH_EUNAPPLIED if there are changes */
-        HUTCH_REVIEW_FIND_PATHS,
+        HUTCH_REVIEW_CHECK,   /* fails with HUTCH_EUNAPPLIED if there are changes */
+        HUTCH_REVIEW_RECOVER, /* only puts right an interrupted apply, as all the others do first */
         HUTCH_REVIEW_DIFF,
-        HUTCH_REVIEW_APPLY, /* these two need a stopped container */
+        HUTCH_REVIEW_APPLY, /* these two need a stopped container, unless they only check */
         HUTCH_REVIEW_DISCARD,
     } action;
     hutch_review_options options;
-    char *digest; /* for a diff to fill; may be NULL */
+    char *digest;          /* for a diff to fill; may be NULL */
+    hutch_error **warning; /* for a doubt about a success; may be NULL */
 };
 
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,

@@ -7,32 +7,6 @@
 
 #include "base/cancel.h"
 
-static unsigned long long nanoseconds(struct timespec time)
-{
-    return (unsigned long long)time.tv_sec * 1000000000 + (unsigned long long)time.tv_nsec;
-}
-
-struct hutch__stamp hutch__stamp_of(const struct stat *status)
-{
-    /* What a directory holds has stamps of its own. */
-    if (S_ISDIR(status->st_mode))
-        return (struct hutch__stamp){ status->st_mode };
-    return (struct hutch__stamp){ status->st_mode,
-                                  status->st_ino,
-                                  (unsigned long long)status->st_size,
-                                  status->st_nlink,
-                                  nanoseconds(status->st_mtim),
-                                  nanoseconds(status->st_ctim) };
-}
-
-bool hutch__stamps_agree(const struct hutch__stamp *one, const struct hutch__stamp *other)
-{
-    /* A hard link that comes or goes elsewhere moves the time of change too. */
-    return one->mode == other->mode && one->inode == other->inode && one->size == other->size &&
-           one->modified_ns == other->modified_ns &&
-           (one->changed_ns == other->changed_ns || one->links != other->links);
-}
-
 int hutch__baseline_open(struct hutch__baseline *baseline, const struct hutch__volume *volume,
                          hutch_error **err)
 {
@@ -142,10 +116,10 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
                             hutch_error **err)
 {
     HUTCH_TRY(hutch__cancel_check(renewal->volume->cancel, err));
-    HUTCH_AUTO_LISTING struct hutch__listing names = { 0 };
+    HUTCH_AUTO_NAMES(names);
     hutch__names_read(directory, &names);
-    for (int i = 0; i < names.count && !renewal->trail.failed; i++) {
-        const char *name = names.entries[i]->d_name;
+    for (size_t i = 0; i < names.count && !renewal->trail.failed; i++) {
+        const char *name = names.items[i];
         size_t length = hutch__trail_push(&renewal->trail, name);
         const char *path = hutch__buf_text(&renewal->trail);
         const json_t *wanted =
@@ -167,21 +141,42 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
     return renewal->trail.failed ? hutch__fail_memory(err) : 0;
 }
 
-int hutch__baseline_renew(const struct hutch__volume *volume, hutch_error **err)
+static int write_draft(const struct hutch__volume *volume, const char *draft, hutch_error **err)
 {
-    struct hutch__path path = hutch__path("%s/baseline", volume->directory.text);
-    struct hutch__path draft = hutch__path("%s.new", path.text);
     struct stat top;
-    HUTCH_CLEANUP(renewal_clear) struct renewal renewal = { volume, fopen(draft.text, "we") };
+    HUTCH_CLEANUP(renewal_clear) struct renewal renewal = { volume, fopen(draft, "we") };
     if (!renewal.file || fstat(volume->host, &top) < 0)
-        return hutch__fail_errno(err, "cannot write '%s'", draft.text);
+        return hutch__fail_errno(err, "cannot write '%s'", draft);
     renewal.device = top.st_dev;
     bool is_whole = hutch__volume_covers(volume, "");
     if (!is_whole)
         HUTCH_TRY(hutch__baseline_open(&renewal.old, volume, err));
     HUTCH_TRY(record_directory(&renewal, volume->host, is_whole, 0, err));
     keep_before(&renewal, NULL);
-    if (fflush(renewal.file) != 0 || ferror(renewal.file) || rename(draft.text, path.text) < 0)
-        return hutch__fail_errno(err, "cannot write '%s'", path.text);
+    if (fflush(renewal.file) != 0 || ferror(renewal.file))
+        return hutch__fail_errno(err, "cannot write '%s'", draft);
     return 0;
+}
+
+int hutch__baseline_renew(const struct hutch__volume *volume, hutch_error **err)
+{
+    struct hutch__path path = hutch__path("%s/baseline", volume->directory.text);
+    struct hutch__path draft = hutch__path("%s.new", path.text);
+    int r = write_draft(volume, draft.text, err);
+    if (r == 0 && rename(draft.text, path.text) < 0)
+        r = hutch__fail_errno(err, "cannot write '%s'", path.text);
+    if (r < 0)
+        unlink(draft.text);
+    return r;
+}
+
+void hutch__baseline_remove(const struct hutch__volume *volume)
+{
+    unlink(hutch__path("%s/baseline", volume->directory.text).text);
+}
+
+bool hutch__baseline_is_due(const struct hutch__volume *volume)
+{
+    return volume->upper < 0 &&
+           access(hutch__path("%s/baseline", volume->directory.text).text, F_OK) < 0;
 }

@@ -3,15 +3,8 @@
  * found without reading the rest. */
 #pragma once
 
+#include "review/stamp.h"
 #include "review/volume.h"
-
-/* All zero for what is missing. */
-struct hutch__stamp {
-    unsigned long long mode, inode, size, links, modified_ns, changed_ns;
-};
-
-struct hutch__stamp hutch__stamp_of(const struct stat *status);
-bool hutch__stamps_agree(const struct hutch__stamp *one, const struct hutch__stamp *other);
 
 struct hutch__baseline {
     char *records;
@@ -24,3 +17,7 @@ void hutch__baseline_clear(struct hutch__baseline *baseline);
 struct hutch__stamp hutch__baseline_find(const struct hutch__baseline *baseline, const char *path);
 /* Begins the review of the volume's wanted paths anew. */
 int hutch__baseline_renew(const struct hutch__volume *volume, hutch_error **err);
+/* Only for a volume without a layer, which has no changes to judge. */
+void hutch__baseline_remove(const struct hutch__volume *volume);
+/* Whether the volume has neither a layer nor a baseline, so that a start has to record one. */
+bool hutch__baseline_is_due(const struct hutch__volume *volume);

@@ -1,5 +1,6 @@
 #include "review/changes.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/types.h>
 
@@ -13,7 +14,7 @@ enum { CHANGES_MAX = 1000000 };
 struct scan {
     struct hutch__changes *changes;
     const struct hutch__volume *volume;
-    bool any_will_do;
+    enum hutch__scan_effort effort;
     struct hutch__buf trail;
     struct hutch__baseline baseline;
 };
@@ -62,21 +63,48 @@ static struct hutch__side side_of(const struct stat *status)
     return side;
 }
 
+/* The layer gets a copy of a directory as soon as the sandbox writes below it. So its mode is a
+ * change only if the sandbox has set it. If both sides have made the directory, the host's stands.
+ */
+static bool has_new_mode(const struct hutch__change *change, const struct hutch__stamp *before)
+{
+    return S_ISDIR(before->mode) && (before->mode & 0777) != (change->new.mode & 0777) &&
+           change->old.mode != change->new.mode;
+}
+
+static bool has_host_changed(const struct hutch__change *change, const struct hutch__stamp *before)
+{
+    /* All that a directory holds is checked by itself, and its mode is no loss if it goes. */
+    if (S_ISDIR(before->mode) && S_ISDIR(change->old.mode))
+        return S_ISDIR(change->new.mode) && (before->mode & 0777) != (change->old.mode & 0777);
+    return !hutch__stamps_agree(&change->stamp, before);
+}
+
+/* False sets errno. */
+static bool read_sides(const struct scan *scan, const struct level *level, const char *name,
+                       struct hutch__change *change)
+{
+    if (scan->effort == HUTCH_SCAN_QUICK && !change->old.mode)
+        return !S_ISREG(change->new.mode) || faccessat(level->upper, name, R_OK, AT_EACCESS) == 0;
+    struct hutch__reading old = { level->host, name, scan->volume->cancel, NULL, -1 };
+    struct hutch__reading new = { level->upper, name, scan->volume->cancel, NULL, -1 };
+    return hutch__side_read(&change->old, &old) && hutch__side_read(&change->new, &new);
+}
+
 static int note_if_changed(struct scan *scan, const struct level *level, const char *name,
                            struct hutch__change change, hutch_error **err)
 {
     const char *path = hutch__buf_text(&scan->trail);
-    const hutch_cancel *cancel = scan->volume->cancel;
-    bool differs = change.old.mode != change.new.mode || change.old.size != change.new.size;
-    if (!(differs && scan->any_will_do) &&
-        (!hutch__side_read(&change.old,
-                           &(struct hutch__reading){ level->host, name, cancel, NULL, -1 }) ||
-         !hutch__side_read(&change.new,
-                           &(struct hutch__reading){ level->upper, name, cancel, NULL, -1 })))
-        return hutch__fail_reading(path, err);
-    differs |= strcmp(change.old.hash.text, change.new.hash.text) != 0;
     struct hutch__stamp before = hutch__baseline_find(&scan->baseline, path);
-    change.conflicts = !hutch__stamps_agree(&change.stamp, &before);
+    change.conflicts = has_host_changed(&change, &before);
+    if (S_ISDIR(change.old.mode) && S_ISDIR(change.new.mode))
+        return has_new_mode(&change, &before) ? append(scan->changes, change, path, err) : 0;
+    bool differs = change.old.mode != change.new.mode || change.old.size != change.new.size;
+    if (differs && scan->effort == HUTCH_SCAN_FIRST_ONLY)
+        return append(scan->changes, change, path, err);
+    if (!read_sides(scan, level, name, &change))
+        return hutch__fail_reading(path, err);
+    differs = differs || strcmp(change.old.hash.text, change.new.hash.text) != 0;
     return differs ? append(scan->changes, change, path, err) : 0;
 }
 
@@ -89,7 +117,7 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
     const char *path = hutch__buf_text(&scan->trail);
     const json_t *wanted =
         level->is_covered ? json_true() : json_object_get(scan->volume->wanted, path);
-    if (!wanted || strcmp(name, scan->volume->draft) == 0)
+    if (!wanted)
         return 0;
     struct stat old;
     struct stat new;
@@ -103,7 +131,8 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
     if (json_is_true(wanted) || (S_ISDIR(new.st_mode) && !S_ISDIR(old.st_mode)))
         HUTCH_TRY(note_if_changed(scan, level, name,
                                   (struct hutch__change){ scan->volume, NULL, side_of(&old),
-                                                          side_of(&new), hutch__stamp_of(&old) },
+                                                          side_of(&new), hutch__stamp_of(&old),
+                                                          old.st_dev },
                                   err));
     if (!S_ISDIR(old.st_mode) && !S_ISDIR(new.st_mode))
         return 0;
@@ -117,6 +146,20 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
     return scan_directory(scan, &below, err);
 }
 
+/* Merges two sorted lists, giving each name once, and NULL at the end. */
+static const char *next_of_both(const struct hutch__names *one, size_t *one_passed,
+                                const struct hutch__names *other, size_t *other_passed)
+{
+    if (*one_passed == one->count)
+        return *other_passed == other->count ? NULL : other->items[(*other_passed)++];
+    if (*other_passed == other->count)
+        return one->items[(*one_passed)++];
+    int order = strcmp(one->items[*one_passed], other->items[*other_passed]);
+    if (order >= 0)
+        ++*other_passed;
+    return order <= 0 ? one->items[(*one_passed)++] : other->items[*other_passed - 1];
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int scan_directory(struct scan *scan, const struct level *level, hutch_error **err)
 {
@@ -125,20 +168,16 @@ static int scan_directory(struct scan *scan, const struct level *level, hutch_er
         return hutch__fail(err, HUTCH_ELIMIT,
                            "'%.200s...' is more than 200 directories deep; discard it",
                            hutch__buf_text(&scan->trail));
-    HUTCH_AUTO_LISTING struct hutch__listing ours = { 0 };
-    HUTCH_AUTO_LISTING struct hutch__listing hidden = { 0 };
+    HUTCH_AUTO_NAMES(ours);
+    HUTCH_AUTO_NAMES(hidden);
     if (!hutch__names_read(level->upper, &ours) ||
         (level->hides && !hutch__names_read(level->host, &hidden)))
         return hutch__fail_reading(hutch__buf_text(&scan->trail), err);
-    for (int i = 0, k = 0;
-         (i < ours.count || k < hidden.count) && !(scan->any_will_do && scan->changes->count);) {
-        int order = i == ours.count ? 1
-                    : k == hidden.count
-                        ? -1
-                        : strcmp(ours.entries[i]->d_name, hidden.entries[k]->d_name);
-        const char *name = order <= 0 ? ours.entries[i]->d_name : hidden.entries[k]->d_name;
-        i += order <= 0;
-        k += order >= 0;
+    size_t ours_passed = 0;
+    size_t hidden_passed = 0;
+    for (const char *name; (name = next_of_both(&ours, &ours_passed, &hidden, &hidden_passed));) {
+        if (scan->effort == HUTCH_SCAN_FIRST_ONLY && scan->changes->count)
+            break;
         size_t length = hutch__trail_push(&scan->trail, name);
         HUTCH_TRY(scan->trail.failed ? hutch__fail_memory(err)
                                      : scan_entry(scan, level, name, err));
@@ -148,16 +187,31 @@ static int scan_directory(struct scan *scan, const struct level *level, hutch_er
 }
 
 int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volume *volume,
-                        bool any_will_do, hutch_error **err)
+                        enum hutch__scan_effort effort, hutch_error **err)
 {
-    struct scan scan = { changes, volume, any_will_do };
+    if (volume->upper < 0)
+        return 0;
+    struct scan scan = { changes, volume, effort };
     struct level top = { volume->upper, volume->host,
                          .is_covered = hutch__volume_covers(volume, "") };
-    int r = any_will_do ? 0 : hutch__baseline_open(&scan.baseline, volume, err);
+    int r = hutch__baseline_open(&scan.baseline, volume, err);
     r = r < 0 ? r : scan_directory(&scan, &top, err);
     hutch__baseline_clear(&scan.baseline);
     hutch__buf_clear(&scan.trail);
     return r;
+}
+
+void hutch__changes_keep_covered(struct hutch__changes *changes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < changes->count; i++) {
+        struct hutch__change *change = &changes->items[i];
+        if (hutch__volume_covers(change->volume, change->path))
+            changes->items[kept++] = *change;
+        else
+            free(change->path);
+    }
+    changes->count = kept;
 }
 
 static struct hutch__path likeness(const struct hutch__change *change,
@@ -169,6 +223,8 @@ static struct hutch__path likeness(const struct hutch__change *change,
 
 int hutch__changes_pair(struct hutch__changes *changes, hutch_error **err)
 {
+    if (!hutch__changes_delete_content(changes))
+        return 0;
     /* For each content, the deleted files that have it, the first of them last. */
     json_auto_t *deleted = json_object();
     for (size_t i = changes->count; i--;) {

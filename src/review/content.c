@@ -14,20 +14,30 @@ enum { CHUNK = 32 << 10 };
 static void take(struct hutch__side *side, const struct hutch__reading *reading, SHA2_CTX *hash,
                  const char *bytes, size_t length)
 {
-    SHA256Update(hash, (const uint8_t *)bytes, length);
+    if (!reading->skips_hash)
+        SHA256Update(hash, (const uint8_t *)bytes, length);
     side->is_binary = side->is_binary || memchr(bytes, '\0', length);
     if (reading->text && !side->is_binary)
         hutch__buf_append(reading->text, bytes, length);
 }
 
+/* *copied is where the last chunk ended. */
+static bool copy_chunk(int copy, const char *chunk, size_t length, off_t at, off_t *copied)
+{
+    if (at != *copied && lseek(copy, at, SEEK_SET) < 0)
+        return false;
+    *copied = at + (off_t)length;
+    return hutch__write_all(copy, chunk, length) == 0;
+}
+
 /* Chunks of zeros are neither hashed nor copied, and holes are not even read, so a sparse file can
  * neither stall a review nor fill the host's disk. */
 static bool read_chunks(int fd, struct hutch__side *side, const struct hutch__reading *reading,
-                        SHA2_CTX *hash)
+                        SHA2_CTX *hash, off_t *copied)
 {
     char chunk[CHUNK];
     for (off_t at = 0; (uint64_t)at < side->size; at += CHUNK) {
-        off_t data = lseek(fd, at, SEEK_DATA);
+        off_t data = side->size <= CHUNK ? at : lseek(fd, at, SEEK_DATA);
         side->is_binary |= data != at;
         if (data < 0 || (uint64_t)data >= side->size)
             return data >= 0 || errno == ENXIO;
@@ -44,8 +54,7 @@ static bool read_chunks(int fd, struct hutch__side *side, const struct hutch__re
             continue;
         SHA256Update(hash, (const uint8_t *)place, sizeof(place));
         take(side, reading, hash, chunk, length);
-        if (reading->copy >= 0 && (lseek(reading->copy, at, SEEK_SET) < 0 ||
-                                   hutch__write_all(reading->copy, chunk, length) < 0))
+        if (reading->copy >= 0 && !copy_chunk(reading->copy, chunk, length, at, copied))
             return false;
     }
     return true;
@@ -63,15 +72,18 @@ static bool read_file(struct hutch__side *side, const struct hutch__reading *rea
     side->is_binary = side->size > HUTCH_TEXT_MAX;
     SHA256Update(hash, (const uint8_t *)&side->size, sizeof(side->size));
     errno = ESTALE;
-    return S_ISREG(status.st_mode) && read_chunks(fd, side, reading, hash) &&
-           (reading->copy < 0 || ftruncate(reading->copy, status.st_size) == 0);
+    off_t copied = 0;
+    if (!S_ISREG(status.st_mode) || !read_chunks(fd, side, reading, hash, &copied))
+        return false;
+    return reading->copy < 0 || copied == status.st_size ||
+           ftruncate(reading->copy, status.st_size) == 0;
 }
 
 bool hutch__side_read(struct hutch__side *side, const struct hutch__reading *reading)
 {
     if (!hutch__side_has_content(side))
         return true;
-    *side = (struct hutch__side){ side->mode };
+    side->is_binary = false;
     SHA2_CTX hash;
     SHA256Init(&hash);
     if (S_ISLNK(side->mode)) {
@@ -84,7 +96,8 @@ bool hutch__side_read(struct hutch__side *side, const struct hutch__reading *rea
     } else if (!read_file(side, reading, &hash)) {
         return false;
     }
-    SHA256End(&hash, side->hash.text);
+    if (!reading->skips_hash)
+        SHA256End(&hash, side->hash.text);
     errno = ENOMEM;
     return !reading->text || !reading->text->failed;
 }

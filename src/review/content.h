@@ -25,6 +25,7 @@ struct hutch__reading {
     const hutch_cancel *cancel;
     struct hutch__buf *text; /* may be NULL; incomplete if the side turns out to be binary */
     int copy;                /* a file to write it to, or -1 */
+    bool skips_hash;         /* the side keeps the hash that it has */
 };
 
 /* False sets errno, to ESTALE if the type is not the side's any more. */

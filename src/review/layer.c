@@ -19,12 +19,12 @@ bool hutch__layer_is_opaque(int directory)
 /* Says the same name by name, so that one name can be dropped. False sets errno. */
 static bool spell_out_opacity(int upper, int host)
 {
-    HUTCH_AUTO_LISTING struct hutch__listing hidden = { 0 };
+    HUTCH_AUTO_NAMES(hidden);
     HUTCH_AUTO_LEEWAY(leeway, upper);
     if (!hutch__names_read(host, &hidden))
         return false;
-    for (int i = 0; i < hidden.count; i++) {
-        const char *name = hidden.entries[i]->d_name;
+    for (size_t i = 0; i < hidden.count; i++) {
+        const char *name = hidden.items[i];
         if (mknodat(upper, name, S_IFCHR, 0) < 0 && errno != EEXIST)
             return false;
         HUTCH_AUTO_CLOSE int child = hutch__enter(upper, name);
@@ -55,18 +55,36 @@ static bool restore_directory(int upper, const char *name, int host_directory)
 
 static int fail_drop(const char *path, hutch_error **err)
 {
-    return hutch__fail(err, HUTCH_ESYSTEM,
-                       "cannot drop '%s' from the sandbox's layer (%s); discard with no path, or "
-                       "make it writable inside",
-                       path, strerror(errno));
+    bool is_full = errno == ENOSPC || errno == EDQUOT;
+    return hutch__fail(err, is_full ? HUTCH_ENO_SPACE : HUTCH_ESYSTEM,
+                       "cannot drop '%s' from the sandbox's layer (%s); %s", path, strerror(errno),
+                       is_full ? "first discard a file that the sandbox has added"
+                               : "make its directory writable inside the sandbox");
 }
 
-static int drop_below(int upper, int host, const char *path, const char *trash, bool restores,
-                      hutch_error **err)
+int hutch__layer_check_drop(const struct hutch__volume *volume, const char *path, hutch_error **err)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        struct hutch__path above = hutch__path("%.*s", (int)(slash - path), path);
+        const char *name;
+        HUTCH_AUTO_CLOSE int parent = hutch__enter_parent(volume->upper, above.text, &name);
+        struct stat status;
+        if (hutch__look(parent, name, &status) == 0 && status.st_mode && !S_ISDIR(status.st_mode) &&
+            !S_ISCHR(status.st_mode))
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "the sandbox has no directory at '%s' any more; discard what it has "
+                               "put there, and not a part of the directory",
+                               above.text);
+    }
+    return 0;
+}
+
+int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
+                      bool restores, hutch_error **err)
 {
     const char *rest = path;
-    HUTCH_AUTO_CLOSE int upper_here = hutch__enter(upper, ".");
-    HUTCH_AUTO_CLOSE int host_here = hutch__enter(host, ".");
+    HUTCH_AUTO_CLOSE int upper_here = hutch__enter(volume->upper, ".");
+    HUTCH_AUTO_CLOSE int host_here = hutch__enter(volume->host, ".");
     for (const char *slash; (slash = strchr(rest, '/')); rest = slash + 1) {
         struct hutch__path name = hutch__path("%.*s", (int)(slash - rest), rest);
         HUTCH_AUTO_CLOSE int upper_above = upper_here;
@@ -76,13 +94,9 @@ static int drop_below(int upper, int host, const char *path, const char *trash, 
         if (upper_here < 0 && errno == ENOTDIR && restores &&
             restore_directory(upper_above, name.text, host_here))
             upper_here = hutch__enter(upper_above, name.text);
-        if (upper_here < 0 && errno == ENOTDIR)
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "the sandbox has no directory at '%.*s' any more; discard that, and "
-                               "not a part of it",
-                               (int)(slash - path), path);
+        /* With no directory here, the layer has nothing at the path. */
         if (upper_here < 0)
-            return errno == ENOENT ? 0 : fail_drop(path, err);
+            return errno == ENOENT || errno == ENOTDIR ? 0 : fail_drop(path, err);
         if (hutch__layer_is_opaque(upper_here) && !spell_out_opacity(upper_here, host_here))
             return fail_drop(path, err);
     }
@@ -90,19 +104,15 @@ static int drop_below(int upper, int host, const char *path, const char *trash, 
     HUTCH_AUTO_CLOSE int moved = hutch__enter(upper_here, rest);
     HUTCH_AUTO_LEEWAY(in_parent, upper_here);
     HUTCH_AUTO_LEEWAY(in_moved, moved);
-    return renameat(upper_here, rest, AT_FDCWD, trash) < 0 && errno != ENOENT ? fail_drop(path, err)
-                                                                              : 0;
+    if (renameat(upper_here, rest, AT_FDCWD, trash) < 0 && errno != ENOENT)
+        return fail_drop(path, err);
+    return 0;
 }
 
-int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
-                      bool restores, hutch_error **err)
+int hutch__layer_drop_all(struct hutch__volume *volume, const char *trash, hutch_error **err)
 {
-    if (volume->upper < 0)
-        return 0;
-    if (*path)
-        return drop_below(volume->upper, volume->host, path, trash, restores, err);
-    HUTCH_AUTO_LEEWAY(leeway, volume->upper);
-    return rename(hutch__path("%s/upper", volume->directory.text).text, trash) < 0
-               ? hutch__fail_errno(err, "cannot drop the layer in '%s'", volume->directory.text)
-               : 0;
+    if (rename(hutch__path("%s/upper", volume->directory.text).text, trash) < 0)
+        return hutch__fail_errno(err, "cannot drop the layer in '%s'", volume->directory.text);
+    hutch__close(&volume->upper);
+    return 0;
 }

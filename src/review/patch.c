@@ -1,8 +1,14 @@
 #include "review/patch.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
+#include "base/fd.h"
 #include "base/subprocess.h"
+
+/* diff(1) needs minutes for a large file whose lines have all moved. A small file gets the usual
+ * deadline of a host program, so that a slow machine does not hide an ordinary edit. */
+enum { LARGE_FILE_BYTES = 256 << 10, LARGE_FILE_TIMEOUT_MS = 3000 };
 
 /* One file on one side. Without a mode there is none. */
 struct version {
@@ -94,6 +100,16 @@ static void write_whole(struct hutch__buf *out, const char *text, char sign)
     }
 }
 
+/* In memory, so that a diff works when the disk is full. The caller closes *out. */
+static int file_with(const struct hutch__buf *text, int *out, hutch_error **err)
+{
+    *out = memfd_create("hutch-diff", MFD_CLOEXEC);
+    if (*out < 0 || hutch__write_all(*out, text->data, text->length) < 0)
+        return hutch__fail_errno(err, "cannot make a file in memory");
+    return 0;
+}
+
+/* HUTCH_EDEADLINE if the two take too long to compare. */
 static int write_hunks(struct hutch__buf *out, const struct version *old, const struct version *new,
                        uint64_t timeout_ms, hutch_error **err)
 {
@@ -104,10 +120,10 @@ static int write_hunks(struct hutch__buf *out, const struct version *old, const 
                            "'diff' is not installed; install diffutils");
     HUTCH_AUTO_CLOSE int before = -1;
     HUTCH_AUTO_CLOSE int after = -1;
-    HUTCH_TRY(hutch__file_nameless(volume->directory.text, old->text.data, old->text.length,
-                                   &before, err));
-    HUTCH_TRY(hutch__file_nameless(volume->directory.text, new->text.data, new->text.length, &after,
-                                   err));
+    HUTCH_TRY(file_with(&old->text, &before, err));
+    HUTCH_TRY(file_with(&new->text, &after, err));
+    if (old->text.length + new->text.length > LARGE_FILE_BYTES)
+        timeout_ms = HUTCH_MIN(timeout_ms, LARGE_FILE_TIMEOUT_MS);
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     HUTCH_AUTO(hutch_error) problem = NULL;
     struct hutch__subprocess diff = { "diff",
@@ -121,9 +137,19 @@ static int write_hunks(struct hutch__buf *out, const struct version *old, const 
                                       .output = &output };
     int r = hutch__subprocess_run(&diff, &problem);
     if (r < 0 && hutch_error_exit_code(problem) != 1)
-        return hutch__fail(err, r, "%s", hutch_error_message(problem));
+        return hutch__fail(err, r, "cannot compare '%.300s': %s", new->change->path,
+                           hutch_error_message(problem));
     hutch__buf_printf(out, "%s", line_end(line_end(hutch__buf_text(&output))));
     return 0;
+}
+
+static void write_binary(struct hutch__patch *patch, const struct version *old,
+                         const struct version *new)
+{
+    write_label(&patch->text, "Binary files ", "a/", old, "");
+    write_label(&patch->text, " and ", "b/", new, " differ\n");
+    if (patch->is_too_large)
+        write_name(&patch->text, "# too large to show: ", "", new->change, "\n");
 }
 
 static int write_file(struct hutch__patch *patch, const struct version *old,
@@ -134,20 +160,30 @@ static int write_file(struct hutch__patch *patch, const struct version *old,
     if (strcmp(old->side.hash.text, new->side.hash.text) == 0 || !(old->side.size + new->side.size))
         return 0;
     if (old->side.is_binary || new->side.is_binary) {
-        write_label(out, "Binary files ", "a/", old, "");
-        write_label(out, " and ", "b/", new, " differ\n");
+        patch->is_too_large = old->side.size > HUTCH_TEXT_MAX || new->side.size > HUTCH_TEXT_MAX;
+        write_binary(patch, old, new);
         return 0;
     }
+    size_t labels = out->length;
     /* The tab tells patch(1) where a name with spaces ends. */
     const char *after = strchr(new->change->path, ' ') ? "\t\n" : "\n";
     write_label(out, "--- ", "a/", old, after);
     write_label(out, "+++ ", "b/", new, after);
     size_t hunks = out->length;
+    int r = 0;
     if (old->side.size && new->side.size)
-        HUTCH_TRY(write_hunks(out, old, new, timeout_ms, err));
+        r = write_hunks(out, old, new, timeout_ms, err);
     else
         write_whole(out, hutch__buf_text(old->side.size ? &old->text : &new->text),
                     old->side.size ? '-' : '+');
+    if (r == HUTCH_EDEADLINE) {
+        hutch__error_clear(err);
+        hutch__trail_pop(out, labels);
+        patch->is_too_large = true;
+        write_binary(patch, old, new);
+        return 0;
+    }
+    HUTCH_TRY(r);
     for (const char *line = hutch__buf_text(out) + hunks; *line; line = line_end(line)) {
         patch->added_lines += *line == '+';
         patch->removed_lines += *line == '-';

@@ -7,6 +7,7 @@ struct hutch__patch {
     struct hutch__buf text;
     uint64_t added_lines;
     uint64_t removed_lines;
+    bool is_too_large; /* to be compared line by line */
 };
 
 /* It reads the text again and renews the change's hashes, so that a digest is of what was shown,

@@ -3,7 +3,8 @@
 
 #include "review/review.h"
 
-/* NULL is everything. A path is as a diff shows it, or absolute, inside or on the host. */
+/* NULL is everything. A path is absolute, inside or on the host, or relative. A relative one starts
+ * at the options' `directory` if that lies in a volume, and else it is as a diff shows it. */
 int hutch__select(const struct hutch__review *review, const char *const *paths, bool must_exist,
                   hutch_error **err);
 /* Whether `path` is wanted, and lies below no other that is. */

@@ -32,6 +32,13 @@ int hutch__review_guard(const struct hutch__call *call, const struct hutch__cont
                        hutch_error_message(problem));
 }
 
+void hutch__review_abandon(const struct hutch__call *call, const struct hutch__container *container)
+{
+    if (call->engine->review && has_review_volumes(container))
+        call->engine->review(call, container, &(struct hutch__review_job){ HUTCH_REVIEW_RECOVER },
+                             NULL);
+}
+
 static int find_reviewed(hutch_sandbox *sandbox, const struct hutch__call *call,
                          struct hutch__container *out, hutch_error **err)
 {
@@ -54,12 +61,13 @@ static int read_options(const hutch_review_options *given, struct hutch__review_
     hutch_review_options *options = &job->options;
     bool applies = job->action == HUTCH_REVIEW_APPLY;
     HUTCH_TRY(hutch__sized_copy(options, sizeof(*options), given, err));
-    HUTCH_TRY(hutch__flags_check(options->flags, applies ? HUTCH_APPLY_GIT : 0, err));
-    if ((options->expected_digest && !applies) ||
-        (options->on_change && job->action == HUTCH_REVIEW_DISCARD))
+    unsigned flags = applies ? HUTCH_APPLY_GIT : 0;
+    if (job->action != HUTCH_REVIEW_DIFF)
+        flags |= HUTCH_REVIEW_CHECK_ONLY;
+    HUTCH_TRY(hutch__flags_check(options->flags, flags, err));
+    if (options->expected_digest && !applies)
         return hutch__fail(err, HUTCH_EINVALID,
-                           "only an apply takes a digest, and a discard reports no changes; leave "
-                           "that option out");
+                           "only an apply takes a digest; leave that option out");
     if (options->expected_digest && !hutch__text_matches(options->expected_digest, "[0-9a-f]{64}"))
         return hutch__fail(
             err, HUTCH_EINVALID,
@@ -71,29 +79,41 @@ static int read_options(const hutch_review_options *given, struct hutch__review_
     return 0;
 }
 
+static int stop_and_act(hutch_sandbox *sandbox, const struct hutch__call *call,
+                        struct hutch__container *container, const struct hutch__review_job *job,
+                        hutch_error **err)
+{
+    /* A call that is going to be refused must not end the sandbox's processes. */
+    if (container->running) {
+        struct hutch__review_job check = *job;
+        check.options.flags |= HUTCH_REVIEW_CHECK_ONLY;
+        HUTCH_TRY(call->engine->review(call, container, &check, err));
+    }
+    HUTCH_TRY(hutch_sandbox_stop(sandbox, job->options.cancel, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, sandbox->container_name, call->cancel, err));
+    /* Another client may have woken it since. */
+    HUTCH_TRY(find_reviewed(sandbox, call, container, err));
+    HUTCH_TRY(call->engine->stop(call, container, 0, err));
+    return call->engine->review(call, container, job, err);
+}
+
 static int act(hutch_sandbox *sandbox, struct hutch__review_job job,
                const hutch_review_options *given, hutch_error **err)
 {
     HUTCH_TRY(read_options(given, &job, err));
-    hutch_cancel *cancel = job.options.cancel;
     struct hutch__call call;
-    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__sandbox_call(sandbox, job.options.cancel, &call, err));
     HUTCH_AUTO_CONTAINER(container);
     HUTCH_TRY(find_reviewed(sandbox, &call, &container, err));
-    if (job.action != HUTCH_REVIEW_DIFF) {
-        /* A typing mistake should not end the sandbox's processes. */
-        if (container.running)
-            HUTCH_TRY(call.engine->review(
-                &call, &container,
-                &(struct hutch__review_job){ HUTCH_REVIEW_FIND_PATHS, job.options }, err));
-        HUTCH_TRY(hutch_sandbox_stop(sandbox, cancel, err));
-        HUTCH_TRY(hutch__lock_take(&lock, call.home.text, sandbox->container_name, cancel, err));
-        /* Another client may have woken it since. */
-        HUTCH_TRY(find_reviewed(sandbox, &call, &container, err));
-        HUTCH_TRY(call.engine->stop(&call, &container, 0, err));
-    }
-    return call.engine->review(&call, &container, &job, err);
+    if (job.action == HUTCH_REVIEW_DIFF || job.options.flags & HUTCH_REVIEW_CHECK_ONLY)
+        return call.engine->review(&call, &container, &job, err);
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    job.warning = &warning;
+    int r = stop_and_act(sandbox, &call, &container, &job, err);
+    if (warning && sandbox->callbacks.on_warning)
+        sandbox->callbacks.on_warning(sandbox->callbacks.user_data, hutch_error_message(warning));
+    return r;
 }
 
 int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,

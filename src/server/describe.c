@@ -74,13 +74,14 @@ static json_t *side_json(hutch_file_type type, uint32_t mode, uint64_t size)
 
 json_t *change_json(const hutch_change *change)
 {
-    return json_pack(
-        "{so so* ss so so sb sb sI sI}", "path",
-        hutch__json_text(change->path, strlen(change->path)), "oldPath",
-        change->old_path ? hutch__json_text(change->old_path, strlen(change->old_path)) : NULL,
-        "status", change->status, "old",
-        side_json(change->old_type, change->old_mode, change->old_size_bytes), "new",
-        side_json(change->new_type, change->new_mode, change->new_size_bytes), "binary",
-        change->is_binary, "conflict", change->conflicts, "addedLines",
-        (json_int_t)change->added_lines, "removedLines", (json_int_t)change->removed_lines);
+    return json_pack("{so so* ss so so sb sb sb sI sI}", "path",
+                     hutch__json_text(change->path, strlen(change->path)), "oldPath",
+                     change->old_path ? hutch__json_text(change->old_path, strlen(change->old_path))
+                                      : NULL,
+                     "status", change->status, "old",
+                     side_json(change->old_type, change->old_mode, change->old_size_bytes), "new",
+                     side_json(change->new_type, change->new_mode, change->new_size_bytes),
+                     "binary", change->is_binary, "tooLarge", change->is_too_large, "conflict",
+                     change->conflicts, "addedLines", (json_int_t)change->added_lines,
+                     "removedLines", (json_int_t)change->removed_lines);
 }

@@ -1,20 +1,7 @@
 #!/usr/bin/env bash
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
-# shellcheck source=tests/support/engines.sh
-. "$(dirname "$0")/../support/engines.sh"
-
-project='pro,j:ect'
-review() { box --network none --review "$project:/workspace" "$@"; }
-changes() { hutch diff --json box | jq -r '[.changes[] | "\(.status) \(.path)"] | join(", ")'; }
-digest() { hutch diff --json box "$@" | jq -r .digest; }
-apply() { hutch apply "$@" >/dev/null; }
-
-make_project() {
-    mkdir -p "$project/src/deep"
-    seq 20 >"$project/a"
-    echo b >"$project/src/b"
-    echo c >"$project/src/deep/c"
-}
+# shellcheck source=tests/support/reviews.sh
+. "$(dirname "$0")/../support/reviews.sh"
 
 test_diff_shows_each_kind_of_change() {
     make_project
@@ -51,15 +38,15 @@ test_some_paths_are_applied_and_others_discarded() {
     apply box new/er/x src/deep
     same "$(hutch list --json | jq -r '.[].status')" stopped
     same "$(changes)" "modified a, added new/y, deleted src/b, added src/new"
-    hutch discard box src/b ./a
+    discard box src/b ./a
     echo host | tee "$project/src/deep/c" >"$project/new/er/x"
     same "$(changes)" "added new/y, added src/new"
     same "$(inside 'echo src/* $(cat src/deep/c new/er/x; wc -l <a)')" "src/b src/deep src/new host host 20"
     inside rm -r src
-    hutch discard box src/deep/c
+    discard box src/deep/c
     same "$(changes) $(inside 'echo src/* src/*/*; rm -r src; touch src')" "added new/y, deleted src/b src/deep src/deep/c"
     refused "no directory at 'src'" hutch discard box src/b
-    hutch discard box
+    discard box
     same "$(changes)$(inside ls src/b)" src/b
     hutch destroy box
 }
@@ -93,7 +80,7 @@ test_what_the_host_changed_is_never_overwritten() {
         refused "the host has changed 'src" hutch apply box
         has "$(hutch diff box 2>&-)" "# conflict: the host has changed src"
         same "$(hutch diff --json box | jq -c '[.changes[] | select(.conflict).path[:3]] | unique')" '["src"]'
-        same "$(grep -rl agent .)" ""
+        same "$(or_none grep -rl agent .)" ""
         apply box a
         hutch destroy --force box
     done
@@ -133,7 +120,7 @@ test_git_needs_its_flag() {
         inside "mkdir -p $(dirname $path); echo x | tee a $path .gitignore >/dev/null"
         refused "--git" hutch apply box
         same "$(wc -l <"$project/a")" 20
-        hutch discard box
+        discard box
     done
     inside 'mkdir .git; echo x | tee .git/index .gitignore >/dev/null'
     apply box .gitignore
@@ -178,38 +165,6 @@ test_several_volumes_and_wrong_ones() {
     refused "no review volume" hutch apply box
 }
 
-# Whether it was killed before it had finished.
-kill_apply_at() {
-    hutch apply --expect "$sum" box >/dev/null &
-    until [ -e "$project/a/$1" ]; do :; done
-    kill -9 $! && ! wait $! && [ -e "$HUTCH_HOME/embedded/containers/box/applying" ]
-} 2>/dev/null
-
-# The kill may come too late on a busy machine.
-test_a_killed_apply_is_finished_by_the_next() {
-    local sum expected is_resumed=''
-    for _ in {1..20}; do
-        rm -rf "$project"
-        make_project
-        review
-        inside 'rm -r a src; echo file >src; mkdir a; for i in $(seq 100 999); do echo $i >a/$i; done; chmod 750 a'
-        sum=$(digest) expected=$(inside "$listing")
-        if kill_apply_at 150; then
-            is_resumed=yes
-            echo host >"$project/a/100"
-            refused "the host has changed 'a/100'" hutch apply --expect "$sum" box
-            rm "$project/a/100"
-            apply --expect "$sum" box
-        fi
-        same "$(cd "$project" && busybox sh -c "$listing")" "$expected"
-        inside 'echo again >a/100'
-        apply box
-        hutch destroy box
-        [ ! $is_resumed ] || break
-    done
-    same "$is_resumed" yes
-}
-
 test_read_only_directories_and_mount_points_are_no_obstacle() {
     make_project
     mkdir cache
@@ -219,18 +174,17 @@ test_read_only_directories_and_mount_points_are_no_obstacle() {
     same "$(changes)" ""
     inside 'echo 2 | tee src/b src/c >/dev/null; mkdir -p made/m; touch made/m/f made/g; chmod 555 made/m made'
     has "$(hutch diff --stat box 2>&-)" "directory, mode 555"
-    hutch discard box src/c
+    discard box src/c
     apply box made/m
     apply box
     same "$(cd "$project" && echo .e* * src/* made/* && stat -c %a src made made/m | xargs)" $'.e* a made src src/b src/deep made/g made/m\n555 555 555'
     inside 'echo 3 >src/deep/c'
     chmod 700 "$project/src/deep"
     apply box src/deep/c
-    refused "the host has changed 'src/deep'" hutch apply box
+    same "$(changes) $(stat -c %a "$project/src/deep")" " 700"
     chmod -R u+w "$project"
 }
 
-listing='find . -mindepth 1 -exec stat -c "%N %F %a" {} + | sort; find . -type f -exec md5sum {} + | sort'
 # All that git keeps.
 git_listing='find . ! -type d -exec stat -c "%N %F" {} + | sort; find . -type f -perm -100 | sort; find . -type f -exec md5sum {} + | sort'
 

@@ -1,3 +1,5 @@
+import type { MastraSandbox } from '@mastra/core/workspace';
+
 import { HutchError } from './errors.js';
 import type { Remote } from './remote.js';
 import type { CallOptions } from './server.js';
@@ -15,6 +17,8 @@ export interface Change {
   old: ChangeSide | null;
   new: ChangeSide | null;
   binary: boolean;
+  /** A diff has no lines for it, because it is too large to compare. */
+  tooLarge: boolean;
   /** The host has changed the path too, so an apply would refuse it. */
   conflict: boolean;
   addedLines: number;
@@ -34,7 +38,7 @@ const PATCH_MAX = 256 << 20;
 export class Review {
   constructor(
     private readonly remote: Remote,
-    private readonly stop: () => Promise<void>,
+    private readonly owner: Pick<MastraSandbox, 'status' | '_stop'>,
   ) {}
 
   async diff(options: { paths?: string[] } = {}): Promise<Diff> {
@@ -49,15 +53,20 @@ export class Review {
     return { ...summary, patch: Buffer.concat(parts).toString() };
   }
 
-  /** Stops the sandbox first. `expect` is a diff's digest, and `git` allows what lies under a .git. */
-  async apply(options: { paths?: string[]; expect?: string; git?: boolean } = {}): Promise<Change[]> {
-    await this.stop();
-    return (await this.remote.call<Diff>('review.apply', options)).changes;
+  /** Stops the sandbox first, unless it is refused. `expect` is a diff's digest, and `git` allows what lies under a .git. */
+  apply(options: { paths?: string[]; expect?: string; git?: boolean } = {}): Promise<Change[]> {
+    return this.stopAndCall('review.apply', options);
   }
 
-  /** Stops the sandbox first. */
-  async discard(options: { paths?: string[] } = {}): Promise<void> {
-    await this.stop();
-    await this.remote.call('review.discard', options);
+  /** Stops the sandbox first, unless it is refused. Resolves to the changes that it dropped. */
+  discard(options: { paths?: string[] } = {}): Promise<Change[]> {
+    return this.stopAndCall('review.discard', options);
+  }
+
+  /** The stop is made here, and not left to the server, so that Mastra's hook and status follow it. */
+  private async stopAndCall(method: string, options: object): Promise<Change[]> {
+    if (this.owner.status !== 'stopped') await this.remote.call(method, { ...options, checkOnly: true });
+    await this.owner._stop();
+    return (await this.remote.call<Diff>(method, options)).changes;
   }
 }

@@ -109,7 +109,7 @@ export class HutchSandbox extends MastraSandbox {
     this.networking = this.#ports = new Ports(this.#remote, this);
     this.filesystem = new Filesystem(this.#remote, this);
     this.checkpoints = new Checkpoints(this.#program, this.#settings);
-    this.review = new Review(this.#remote, () => this._stop());
+    this.review = new Review(this.#remote, this);
   }
 
   get sandboxId(): string {

@@ -8,6 +8,7 @@
 #include "engine/embedded/layout.h"
 #include "engine/embedded/network.h"
 #include "engine/embedded/ports.h"
+#include "engine/embedded/reserve.h"
 #include "engine/embedded/resolver.h"
 #include "engine/embedded/reviews.h"
 #include "engine/embedded/runtime.h"
@@ -194,6 +195,9 @@ int hutch__launch_container(const struct hutch__call *call,
     HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
     bool has_run =
         access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;
+    if (has_run)
+        hutch__reserve_release_if_full(call);
+    hutch__reserve_keep(call);
     const json_t *config = json_object_get(container->manifest, "config");
     struct start start = { call,
                            container,

@@ -1,6 +1,5 @@
 #include "engine/embedded/reviews.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "archive/tree.h"
@@ -8,10 +7,10 @@
 #include "config/specs.h"
 #include "engine/embedded/layout.h"
 #include "engine/embedded/mounts.h"
+#include "engine/embedded/reserve.h"
 #include "engine/embedded/scratch.h"
 #include "review/baseline.h"
 #include "review/review.h"
-#include "review/selection.h"
 
 struct hutch__path hutch__reviews_directory(const char *target)
 {
@@ -27,13 +26,21 @@ static void review_clear(struct hutch__review *review)
 
 #define AUTO_REVIEW(name) HUTCH_CLEANUP(review_clear) struct hutch__review name = { 0 }
 
+static int delete_tree(const void *call, const char *path, hutch_error **err)
+{
+    return hutch__scratch_delete(call, path, err);
+}
+
 static int review_open(const struct hutch__call *call, const struct hutch__container *container,
                        const char *directory, struct hutch__review *out, hutch_error **err)
 {
     json_t *volumes =
         json_object_get(json_object_get(container->manifest, "config"), "reviewVolumes");
     out->timeout_ms = call->timeout_ms;
-    out->marker = hutch__path("%s/applying", directory);
+    out->delete_tree = delete_tree;
+    out->context = call;
+    out->on_wait = call->on_progress;
+    out->user_data = call->user_data;
     if (!(out->volumes = calloc(json_object_size(volumes) + 1, sizeof(*out->volumes))))
         return hutch__fail_memory(err);
     const char *source;
@@ -48,7 +55,6 @@ static int review_open(const struct hutch__call *call, const struct hutch__conta
         volume->shown_as = json_object_size(volumes) > 1 ? volume->target.text + 1 : "";
         volume->directory =
             hutch__path("%s/%s", directory, hutch__reviews_directory(volume->target.text).text);
-        snprintf(volume->draft, sizeof(volume->draft), ".hutch-%.16s", container->id);
         HUTCH_TRY(hutch__volume_open(volume, err));
     }
     return 0;
@@ -102,8 +108,6 @@ int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__con
         /* A link keeps the path, with any commas and colons in it, out of the mount's options. */
         if (symlink(volume->source, hutch__path("%s/lower", volume->directory.text).text) < 0)
             return hutch__fail_errno(err, "cannot make a link in '%s'", volume->directory.text);
-        HUTCH_TRY(hutch__volume_want(volume, "", err));
-        HUTCH_TRY(hutch__baseline_renew(volume, err));
     }
     return 0;
 }
@@ -120,16 +124,24 @@ static int mirror_top(const struct hutch__volume *volume, hutch_error **err)
     return 0;
 }
 
+static int begin_review(struct hutch__volume *volume, hutch_error **err)
+{
+    if (!hutch__baseline_is_due(volume))
+        return 0;
+    HUTCH_TRY(hutch__volume_want(volume, "", err));
+    return hutch__baseline_renew(volume, err);
+}
+
 int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
                            struct hutch__words *steps, hutch_error **err)
 {
     AUTO_REVIEW(review);
     HUTCH_TRY(review_open(call, container, hutch__container_path(call, container->name, "").text,
                           &review, err));
-    if (review.count)
-        hutch__file_remove(review.marker.text);
+    HUTCH_TRY(hutch__review_recover(&review, err));
     for (size_t i = 0; i < review.count; i++) {
         struct hutch__path at = hutch__reviews_directory(review.volumes[i].target.text);
+        HUTCH_TRY(begin_review(&review.volumes[i], err));
         HUTCH_TRY(mirror_top(&review.volumes[i], err));
         hutch__words_add(steps, "review");
         hutch__words_add(steps, "lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
@@ -146,15 +158,17 @@ int hutch__reviews_act(const struct hutch__call *call, const struct hutch__conta
     HUTCH_TRY(review_open(call, container, hutch__container_path(call, container->name, "").text,
                           &review, err));
     review.options = &job->options;
+    review.warning = job->warning;
+    if (job->action == HUTCH_REVIEW_RECOVER)
+        return hutch__review_recover(&review, err);
     if (job->action == HUTCH_REVIEW_CHECK)
         return hutch__review_check(&review, err);
-    if (job->action == HUTCH_REVIEW_FIND_PATHS)
-        return hutch__select(&review, job->options.paths, true, err);
     if (job->action == HUTCH_REVIEW_DIFF)
         return hutch__review_diff(&review, job->digest, err);
-    HUTCH_AUTO_SCRATCH(trash);
-    HUTCH_TRY(hutch__scratch_make(&trash, call, err));
-    review.trash = trash.path.text;
-    return (job->action == HUTCH_REVIEW_APPLY ? hutch__review_apply
-                                              : hutch__review_discard)(&review, err);
+    /* A sandbox that still runs would take the space at once. */
+    if (!(job->options.flags & HUTCH_REVIEW_CHECK_ONLY))
+        hutch__reserve_release_if_full(call);
+    if (job->action == HUTCH_REVIEW_APPLY)
+        return hutch__review_apply(&review, err);
+    return hutch__review_discard(&review, err);
 }

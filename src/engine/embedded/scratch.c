@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "engine/embedded/shim.h"
 #include "state/lock.h"
@@ -18,7 +19,7 @@ static struct hutch__path scratch_root(const struct hutch__call *call)
 
 /* As root of the namespace, since a normal user cannot remove what subordinate ids own. It is not
  * cancellable: it is what cleans up after a cancel. */
-static int delete_tree(const struct hutch__call *call, const char *path, hutch_error **err)
+int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
 {
     if (rmdir(path) == 0)
         return 0;
@@ -68,8 +69,19 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
 {
     if (scratch->lock < 0)
         return;
-    delete_tree(scratch->call, scratch->path.text, NULL);
+    hutch__scratch_delete(scratch->call, scratch->path.text, NULL);
     hutch__close(&scratch->lock);
+}
+
+/* Without a scratch directory, which a full disk has no room for. A sweep may help to delete it. */
+static int discard_unlocked(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    struct hutch__hex name;
+    HUTCH_TRY(hutch__random_hex(&name, 8, err));
+    struct hutch__path moved = hutch__path("%s/%s", scratch_root(call).text, name.text);
+    if (rename(path, moved.text) < 0)
+        return hutch__fail_errno(err, "cannot delete '%s'", path);
+    return unlink(moved.text) == 0 ? 0 : hutch__scratch_delete(call, moved.text, err);
 }
 
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err)
@@ -77,11 +89,12 @@ int hutch__scratch_discard(const struct hutch__call *call, const char *path, hut
     if (rmdir(path) == 0 || errno == ENOENT)
         return 0;
     HUTCH_AUTO_SCRATCH(scratch);
-    HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
+    if (hutch__scratch_make(&scratch, call, NULL) < 0)
+        return discard_unlocked(call, path, err);
     if (rename(path, hutch__path("%s/discarded", scratch.path.text).text) < 0 && errno != ENOENT)
         return hutch__fail_errno(err, "cannot delete '%s'", path);
     HUTCH_AUTO_CLOSE int lock = hutch__take_fd(&scratch.lock);
-    return delete_tree(call, scratch.path.text, err);
+    return hutch__scratch_delete(call, scratch.path.text, err);
 }
 
 uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path)

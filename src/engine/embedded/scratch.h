@@ -18,8 +18,11 @@ void hutch__scratch_clear(struct hutch__scratch *scratch);
 #define HUTCH_AUTO_SCRATCH(name)                                                                   \
     HUTCH_CLEANUP(hutch__scratch_clear) struct hutch__scratch name = { .lock = -1 }
 
-/* Deletes a tree so that it is never seen in part. A missing one is a success. */
+/* Deletes a tree so that it is never seen in part. A missing one is a success. It needs no free
+ * space. */
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err);
+/* Deletes a tree where it is. */
+int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err);
 void hutch__scratch_sweep(const struct hutch__call *call);
 /* A sweep that says what it removed. */
 void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit);

@@ -39,13 +39,15 @@ static int review_init(struct review *review, struct request *request, hutch_err
         if (!review->paths[i] || strlen(review->paths[i]) != json_string_length(path))
             return hutch__fail(err, HUTCH_EINVALID, "'paths' must hold strings without NUL");
     }
-    review->options = (hutch_review_options){ sizeof(review->options),
-                                              request_flag(request, "git", HUTCH_APPLY_GIT),
-                                              paths ? review->paths : NULL,
-                                              hutch__json_string(request->params, "expect"),
-                                              request->cancel,
-                                              add_change,
-                                              review };
+    review->options =
+        (hutch_review_options){ sizeof(review->options),
+                                request_flag(request, "git", HUTCH_APPLY_GIT) |
+                                    request_flag(request, "checkOnly", HUTCH_REVIEW_CHECK_ONLY),
+                                paths ? review->paths : NULL,
+                                hutch__json_string(request->params, "expect"),
+                                request->cancel,
+                                add_change,
+                                review };
     return 0;
 }
 
@@ -72,8 +74,8 @@ static int apply(struct request *request, hutch_error **err)
 static int discard(struct request *request, hutch_error **err)
 {
     REVIEW(review);
-    review.options.on_change = NULL;
-    return hutch_review_discard(request->sandbox, &review.options, err);
+    HUTCH_TRY(hutch_review_discard(request->sandbox, &review.options, err));
+    return request_answer(request, json_pack("{sO}", "changes", review.changes), err);
 }
 
 const struct method review_methods[] = {
@@ -83,8 +85,10 @@ const struct method review_methods[] = {
       diff },
     { "review.apply",
       PARAMS(SANDBOX, { "paths", HUTCH_FIELD_ARRAY }, { "expect", HUTCH_FIELD_TEXT },
-             { "git", HUTCH_FIELD_SWITCH }),
+             { "git", HUTCH_FIELD_SWITCH }, { "checkOnly", HUTCH_FIELD_SWITCH }),
       apply },
-    { "review.discard", PARAMS(SANDBOX, { "paths", HUTCH_FIELD_ARRAY }), discard },
+    { "review.discard",
+      PARAMS(SANDBOX, { "paths", HUTCH_FIELD_ARRAY }, { "checkOnly", HUTCH_FIELD_SWITCH }),
+      discard },
     { 0 },
 };

@@ -1,0 +1,40 @@
+/* Applying many new files, against the quickest way to put them safely on the same disk. */
+#include "measure.h"
+
+enum { ROUNDS = 5 };
+
+static double time_ms(const char *line)
+{
+    run_quietly(WORDS("sync"));
+    uint64_t began = hutch__now_us();
+    run_quietly(WORDS("sh", "-ec", line));
+    return (double)(hutch__now_us() - began) / 1000;
+}
+
+/* 300 directories of 100 files, from 1 to 8 KB. */
+#define MAKE_FILES                                                                                 \
+    "for d in $(seq 300); do mkdir -p files/$d; for k in 1 2 4 8; do head -c $((25000 * k)) "      \
+    "/dev/urandom | split -b ${k}000 - files/$d/$k; done; done"
+
+void measure_apply(void)
+{
+    double ours[ROUNDS];
+    double peer[ROUNDS];
+    run_quietly(WORDS("sh", "-ec", "mkdir applied copied; " MAKE_FILES));
+    hutch_sandbox *sandbox =
+        make_sandbox("embedded", "applying",
+                     "{\"network\": \"none\", \"reviewVolumes\": {\"applied\": \"/workspace\"}, "
+                     "\"volumes\": {\"files\": \"/files:ro\"}}");
+    for (size_t i = 0; i < ROUNDS; i++) {
+        execute(sandbox, WORDS("cp", "-r", "/files", "/workspace"));
+        ours[i] = time_ms("hutch apply applying");
+        peer[i] = time_ms("cp -r files copied; sync");
+        run_quietly(WORDS("sh", "-ec", "diff -r applied copied; rm -r applied/* copied/*"));
+        require(hutch_review_discard(sandbox, NULL, &error) == 0, "beginning the review anew");
+    }
+    destroy(sandbox);
+    run_quietly(WORDS("rm", "-r", "files"));
+    print_head("Apply", "hutch apply", "cp -r and sync");
+    print_ratio("30,000 new files", percentile(ours, ROUNDS, 0.5), percentile(peer, ROUNDS, 0.5),
+                TIME_AT_MOST, 2);
+}

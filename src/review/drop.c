@@ -1,0 +1,69 @@
+#include "review/drop.h"
+
+#include "review/layer.h"
+#include "review/selection.h"
+
+int hutch__drop_check(const struct hutch__volume *volume, hutch_error **err)
+{
+    const char *path;
+    json_t *wanted;
+    json_object_foreach(volume->wanted, path, wanted)
+        if (hutch__is_outermost(volume, path))
+            HUTCH_TRY(hutch__layer_check_drop(volume, path, err));
+    return 0;
+}
+
+/* A tree leaves the layer in one rename, so that a kill never leaves half of it there. */
+static int empty_trash(const struct hutch__review *review, const char *trash, hutch_error **err)
+{
+    if (unlink(trash) == 0 || errno == ENOENT)
+        return 0;
+    return review->delete_tree(review->context, trash, err);
+}
+
+/* The paths have gone, so it is too late to cancel. */
+static int renew_baseline(const struct hutch__volume *volume, hutch_error **err)
+{
+    struct hutch__volume uncancellable = *volume;
+    uncancellable.cancel = NULL;
+    return hutch__baseline_renew(&uncancellable, err);
+}
+
+static int drop_everything(const struct hutch__review *review, struct hutch__volume *volume,
+                           const char *trash, hutch_error **err)
+{
+    if (volume->upper >= 0)
+        HUTCH_TRY(hutch__layer_drop_all(volume, trash, err));
+    hutch__baseline_remove(volume);
+    HUTCH_TRY(empty_trash(review, trash, err));
+    /* If the disk is still full, the next start records the baseline. */
+    renew_baseline(volume, NULL);
+    return 0;
+}
+
+int hutch__drop_wanted(const struct hutch__review *review, struct hutch__volume *volume,
+                       bool is_discard, hutch_error **err)
+{
+    struct hutch__path trash = hutch__path("%s/trash", volume->directory.text);
+    HUTCH_TRY(empty_trash(review, trash.text, err));
+    if (!json_object_size(volume->wanted) || hutch__baseline_is_due(volume))
+        return 0;
+    if (hutch__volume_covers(volume, ""))
+        return drop_everything(review, volume, trash.text, err);
+    const char *path;
+    json_t *wanted;
+    json_object_foreach(volume->wanted, path, wanted) {
+        if (!hutch__is_outermost(volume, path))
+            continue;
+        HUTCH_TRY(hutch__layer_drop(volume, path, trash.text, is_discard, err));
+        HUTCH_TRY(empty_trash(review, trash.text, err));
+    }
+    if (!is_discard)
+        return renew_baseline(volume, err);
+    int r = renew_baseline(volume, review->warning);
+    if (r < 0)
+        hutch__error_wrap(
+            review->warning, r,
+            "the paths are discarded, but an apply may later take them for conflicts");
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* The list of what an apply is doing to one project. It is a file at the project's top, so that any
+ * later call finds it, whatever its sandbox or HUTCH_HOME, and it holds all that a rollback needs.
+ * Only the holder of the project's lock touches it. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/digest.h"
+
+/* The journal's name, and the beginning of every other name that an apply makes in a project. */
+#define HUTCH_JOURNAL_NAME ".hutch-apply"
+
+enum hutch__step_kind {
+    HUTCH_STEP_SWAP = 's',      /* a file, link or tree changes places with the staged one */
+    HUTCH_STEP_OVERWRITE = 'w', /* a file is written in place, to keep its inode */
+    HUTCH_STEP_CHMOD = 'm',
+};
+
+struct hutch__step {
+    enum hutch__step_kind kind;
+    char *path;
+    uint64_t old_fingerprint; /* of what the host had */
+    uint64_t new_fingerprint; /* of what was staged */
+    mode_t old_mode;
+    mode_t new_mode;
+    uint64_t old_modified_ns;
+};
+
+/* What has to be done if the apply ends now. */
+enum hutch__phase {
+    /* Before the switch and after it, the project is whole, and the side files are only litter. */
+    HUTCH_PHASE_CLEAN_UP = 'c',
+    HUTCH_PHASE_ROLL_BACK = 'r',
+};
+
+struct hutch__journal {
+    int root;
+    const char *project; /* the path of `root`, for messages */
+    int fd;              /* -1 while there is no file */
+    enum hutch__phase phase;
+    struct hutch__hex token; /* makes the names of side files unique */
+    struct hutch__step *steps;
+    size_t count;
+    size_t capacity;
+};
+
+void hutch__journal_clear(struct hutch__journal *journal);
+/* Takes a copy of the step's path. */
+int hutch__journal_add(struct hutch__journal *journal, struct hutch__step step, hutch_error **err);
+
+/* These three give false and set errno. Creating fails with EEXIST if the name is taken. */
+bool hutch__journal_create(struct hutch__journal *journal);
+/* Writes the steps again. Their size is fixed, so this needs no more room. */
+bool hutch__journal_save(const struct hutch__journal *journal);
+/* Returns once the new phase is on the disk. */
+bool hutch__journal_set_phase(struct hutch__journal *journal, enum hutch__phase phase);
+void hutch__journal_remove(struct hutch__journal *journal);
+
+bool hutch__journal_exists(int root);
+/* Leaves `fd` at -1 if there is none, or if the file is not one that an apply wrote in this place.
+ */
+int hutch__journal_load(struct hutch__journal *journal, hutch_error **err);

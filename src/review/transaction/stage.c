@@ -1,0 +1,289 @@
+#include "review/transaction/stage.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cancel.h"
+#include "review/transaction/attributes.h"
+#include "review/transaction/fingerprint.h"
+#include "review/transaction/links.h"
+#include "review/transaction/step.h"
+
+/* The changes that one step makes. A tree that is added, deleted or replaced is a single step. */
+struct span {
+    struct hutch__change *changes;
+    size_t count;
+};
+
+struct stager {
+    struct hutch__cursor *layer;
+    struct hutch__cursor *inside; /* for what lies below the top of a staged tree */
+    bool hashes;
+    const char *path; /* the change in hand, for a message */
+};
+
+int hutch__fail_step(const char *path, hutch_error **err)
+{
+    int cause = errno;
+    if (cause == ECANCELED)
+        return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
+    if (cause == ESTALE)
+        return hutch__fail(err, HUTCH_ECONFLICT,
+                           "the host changed '%.300s' during the apply, so nothing was applied; "
+                           "look at `hutch diff` again",
+                           path);
+    if (cause == ENOSPC || cause == EDQUOT)
+        return hutch__fail(err, HUTCH_ENO_SPACE,
+                           "cannot write '%.300s' (%s), so nothing was applied; the project's disk "
+                           "needs room for the new files beside the old ones, so free some, or "
+                           "apply fewer paths",
+                           path, strerror(cause));
+    return hutch__fail(err, cause == ENOMEM ? HUTCH_ENOMEM : HUTCH_ESYSTEM,
+                       "cannot apply '%.300s' (%s), so nothing was applied; put that right, or "
+                       "name other paths",
+                       path, strerror(cause));
+}
+
+static enum hutch__step_kind kind_of(const struct hutch__change *change)
+{
+    if (S_ISDIR(change->old.mode) && S_ISDIR(change->new.mode))
+        return HUTCH_STEP_CHMOD;
+    if (!S_ISREG(change->old.mode) || !S_ISREG(change->new.mode) ||
+        change->links == HUTCH_LINKS_SPLIT)
+        return HUTCH_STEP_SWAP;
+    if (strcmp(change->old.hash.text, change->new.hash.text) == 0)
+        return HUTCH_STEP_CHMOD;
+    return change->links == HUTCH_LINKS_KEPT ? HUTCH_STEP_OVERWRITE : HUTCH_STEP_SWAP;
+}
+
+static struct span span_at(struct hutch__change *first, const struct hutch__change *end)
+{
+    struct span span = { first, 1 };
+    if (kind_of(first) == HUTCH_STEP_SWAP)
+        while (first + span.count < end && hutch__path_within(first[span.count].path, first->path))
+            span.count++;
+    return span;
+}
+
+static struct hutch__step step_for(struct span span)
+{
+    const struct hutch__change *top = span.changes;
+    struct hutch__step step = { .kind = kind_of(top),
+                                .path = top->path,
+                                .old_mode = (mode_t)top->stamp.mode,
+                                .new_mode = top->new.mode,
+                                .old_modified_ns = top->stamp.modified_ns };
+    /* A directory's setgid and sticky bits stay the host's. */
+    if (step.kind == HUTCH_STEP_CHMOD && S_ISDIR(step.old_mode))
+        step.new_mode |= step.old_mode & 07000;
+    for (size_t i = 0; i < span.count; i++)
+        step.old_fingerprint +=
+            hutch__fingerprint_entry(top[i].path + strlen(top->path), &top[i].stamp);
+    return step;
+}
+
+/* The functions from here to hutch__stage() give false and set errno. */
+
+/* Root must not leave its own files in someone's project. Others may lack the right, and need it
+ * less. */
+static bool give_owner(int parent, const char *name, const struct stat *model)
+{
+    if (model->st_uid == geteuid() && model->st_gid == getegid())
+        return true;
+    return fchownat(parent, name, model->st_uid, model->st_gid, AT_SYMLINK_NOFOLLOW) == 0 ||
+           errno == EPERM || errno == EINVAL;
+}
+
+static int create_file(int parent, const char *name)
+{
+    return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+/* Reads the sandbox's version into a file, or into `text`. */
+static bool read_new(const struct stager *stager, struct hutch__change *change, int copy,
+                     struct hutch__buf *text)
+{
+    struct hutch__reading reading = { .cancel = change->volume->cancel,
+                                      .text = text,
+                                      .copy = copy,
+                                      .skips_hash = !stager->hashes || *change->new.hash.text };
+    reading.directory = hutch__cursor_parent(stager->layer, change->path, &reading.name);
+    return reading.directory >= 0 && hutch__side_read(&change->new, &reading);
+}
+
+/* A directory stays private until all that it holds is there. */
+static bool create_entry(const struct stager *stager, struct hutch__change *change, int parent,
+                         const char *name)
+{
+    if (S_ISDIR(change->new.mode))
+        return mkdirat(parent, name, 0700) == 0;
+    if (S_ISLNK(change->new.mode)) {
+        HUTCH_AUTO_BUF struct hutch__buf target = { 0 };
+        return read_new(stager, change, -1, &target) &&
+               symlinkat(hutch__buf_text(&target), parent, name) == 0;
+    }
+    HUTCH_AUTO_CLOSE int fd = create_file(parent, name);
+    return fd >= 0 && read_new(stager, change, fd, NULL) &&
+           fchmod(fd, change->new.mode & 0777) == 0;
+}
+
+/* It keeps a setgid bit that it has inherited. */
+static bool set_directory_mode(int parent, const char *name, mode_t mode)
+{
+    HUTCH_AUTO_CLOSE int fd = hutch__enter(parent, name);
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 &&
+           fchmod(fd, (status.st_mode & 07000) | (mode & 0777)) == 0;
+}
+
+/* The directory that holds a change's staged version. `path` receives what *name points into. */
+static int staged_parent(struct stager *stager, const struct hutch__site *site,
+                         const struct hutch__change *change, struct hutch__buf *path,
+                         const char **name)
+{
+    const char *top = site->step->path;
+    stager->path = change->path;
+    hutch__trail_pop(path, 0);
+    hutch__buf_printf(path, "%.*s%s%s", (int)(site->name - top), top, site->staged,
+                      change->path + strlen(top));
+    errno = hutch_cancel_triggered(change->volume->cancel) ? ECANCELED : ENOMEM;
+    if (errno == ECANCELED || path->failed)
+        return -1;
+    return hutch__cursor_parent(stager->inside, path->data, name);
+}
+
+static bool stage_tree(struct stager *stager, const struct hutch__site *site, struct span span)
+{
+    struct stat owner;
+    if (fstat(site->parent, &owner) < 0)
+        return false;
+    HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
+    const char *name;
+    for (size_t i = 0; i < span.count; i++) {
+        struct hutch__change *change = &span.changes[i];
+        if (!change->new.mode)
+            continue;
+        int parent = staged_parent(stager, site, change, &path, &name);
+        if (parent < 0 || !create_entry(stager, change, parent, name) ||
+            !give_owner(parent, name, &owner))
+            return false;
+    }
+    for (size_t i = span.count; i--;) {
+        const struct hutch__change *change = &span.changes[i];
+        if (!S_ISDIR(change->new.mode))
+            continue;
+        int parent = staged_parent(stager, site, change, &path, &name);
+        if (parent < 0 || !set_directory_mode(parent, name, change->new.mode))
+            return false;
+    }
+    return true;
+}
+
+/* It also finds out early whether the file can be written in place. */
+static bool stage_backup(const struct hutch__site *site, const struct hutch__change *change)
+{
+    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
+    if (target < 0)
+        return false;
+    HUTCH_AUTO_CLOSE int backup = create_file(site->parent, site->backup);
+    struct hutch__side old = change->old;
+    struct hutch__reading reading = { .directory = site->parent,
+                                      .name = site->name,
+                                      .cancel = change->volume->cancel,
+                                      .copy = backup,
+                                      .skips_hash = true };
+    return backup >= 0 && hutch__side_read(&old, &reading);
+}
+
+/* A file that replaces a file takes over its owner, ACL and extended attributes. Where we may not
+ * give those to a new file, the old one is written in place instead. */
+static bool stage_replacement(const struct stager *stager, const struct hutch__site *site,
+                              struct hutch__step *step, struct hutch__change *change)
+{
+    HUTCH_AUTO_CLOSE int staged = create_file(site->parent, site->staged);
+    if (staged < 0 || !read_new(stager, change, staged, NULL))
+        return false;
+    if (step->kind == HUTCH_STEP_OVERWRITE)
+        return stage_backup(site, change);
+    HUTCH_AUTO_CLOSE int old =
+        openat(site->parent, site->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (old < 0 || fstat(old, &status) < 0) {
+        errno = errno == ENOENT || errno == ELOOP ? ESTALE : errno;
+        return false;
+    }
+    bool has_attributes = hutch__attributes_carry_over(old, staged);
+    bool has_owner = has_attributes && fchown(staged, status.st_uid, status.st_gid) == 0;
+    int cause = errno;
+    if (!has_owner && cause != EPERM && cause != EACCES && cause != EINVAL)
+        return false;
+    if (!has_owner && status.st_nlink == 1 &&
+        faccessat(site->parent, site->name, W_OK, AT_EACCESS) == 0) {
+        step->kind = HUTCH_STEP_OVERWRITE;
+        return stage_backup(site, change);
+    }
+    errno = cause;
+    return has_attributes && fchmod(staged, change->new.mode & 0777) == 0;
+}
+
+static bool stage_step(struct stager *stager, const struct hutch__site *site,
+                       struct hutch__step *step, struct span span)
+{
+    struct hutch__change *top = span.changes;
+    if (step->kind == HUTCH_STEP_CHMOD || !top->new.mode)
+        return true;
+    if (site->parent < 0) {
+        errno = errno == ENOENT || errno == ENOTDIR ? ESTALE : errno;
+        return false;
+    }
+    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    bool is_staged = S_ISREG(top->old.mode) && S_ISREG(top->new.mode)
+                         ? stage_replacement(stager, site, step, top)
+                         : stage_tree(stager, site, span);
+    return is_staged && hutch__fingerprint(site->parent, site->staged, &step->new_fingerprint);
+}
+
+static int create_journal(struct hutch__journal *journal, hutch_error **err)
+{
+    if (hutch__journal_create(journal))
+        return 0;
+    if (errno != EEXIST)
+        return hutch__fail_step(hutch__path("%s/" HUTCH_JOURNAL_NAME, journal->project).text, err);
+    return hutch__fail(err, HUTCH_EEXISTS,
+                       "'%s/" HUTCH_JOURNAL_NAME "' is in the way, so nothing was applied; if "
+                       "another user's apply left it, let them apply again, or else move it away",
+                       journal->project);
+}
+
+int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, size_t count,
+                 bool hashes, hutch_error **err)
+{
+    HUTCH_TRY(hutch__links_classify(changes, count, err));
+    HUTCH_AUTO_FREE struct span *spans = calloc(count, sizeof(*spans));
+    if (!spans)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < count;) {
+        struct span span = span_at(&changes[i], changes + count);
+        i += span.count;
+        if (span.changes->links == HUTCH_LINKS_ALREADY_WRITTEN)
+            continue;
+        spans[journal->count] = span;
+        HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
+    }
+    /* The journal comes first, so that no side file is ever left unlisted. */
+    HUTCH_TRY(create_journal(journal, err));
+
+    const struct hutch__volume *volume = changes[0].volume;
+    HUTCH_AUTO_CURSOR(project, volume->host);
+    HUTCH_AUTO_CURSOR(inside, volume->host);
+    HUTCH_AUTO_CURSOR(layer, volume->upper);
+    struct stager stager = { &layer, &inside, hashes };
+    for (size_t i = 0; i < journal->count; i++) {
+        HUTCH_TRY(hutch__cancel_check(volume->cancel, err));
+        stager.path = journal->steps[i].path;
+        struct hutch__site site = hutch__site_of(journal, i, &project);
+        if (!stage_step(&stager, &site, &journal->steps[i], spans[i]))
+            return hutch__fail_step(stager.path, err);
+    }
+    return hutch__journal_save(journal) ? 0 : hutch__fail_step(journal->project, err);
+}
