@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "archive/locks.h"
+
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
 #endif
@@ -98,9 +100,14 @@ int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *n
     if (!is_regular(walk, fstatat(directory, name, &status, 0), &status))
         return -1;
     /* It may have been swapped since. */
-    HUTCH_AUTO_CLOSE int fd =
-        openat(directory, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+    HUTCH_AUTO_CLOSE int fd = hutch__open_after_lease(directory, name, O_RDONLY | flags);
     return is_regular(walk, fd < 0 ? -1 : fstat(fd, &status), &status) ? hutch__take_fd(&fd) : -1;
+}
+
+bool hutch__flush(int fd)
+{
+    int duplicate = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return duplicate >= 0 && close(duplicate) == 0;
 }
 
 bool hutch__tree_make_directories(const char *path)

@@ -38,5 +38,8 @@ bool hutch__tree_describe(struct hutch__buf *out, int directory, const char *nam
                           const struct stat *status);
 /* Opens a regular file and nothing else, so that no FIFO or device can block or be stirred. */
 int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *name, int flags);
+/* Reports a failed write that a network filesystem has put off, as close() would. It also ends this
+ * process's locks on the file. False sets errno. */
+bool hutch__flush(int fd);
 /* Like `mkdir -p`. False sets errno. */
 bool hutch__tree_make_directories(const char *path);

@@ -28,6 +28,7 @@ static const struct {
     { ENOTEMPTY, HUTCH_FAILURE_EXISTS, "the directory is not empty; remove what it holds" },
     { EBUSY, HUTCH_FAILURE_IN_USE,
       "it is a mount point, which cannot be replaced or removed; change it with a command" },
+    { ETXTBSY, HUTCH_FAILURE_IN_USE, "it is a running program; end it first" },
     { ENOSPC, HUTCH_FAILURE_NO_SPACE, "no space is left on its disk; free some" },
     { EDQUOT, HUTCH_FAILURE_NO_SPACE, "the disk quota is used up; free some" },
     { EFBIG, HUTCH_FAILURE_NO_SPACE, "it is too large for its filesystem; split it" },

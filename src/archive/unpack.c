@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "archive/replace.h"
 #include "base/fd.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -20,22 +20,21 @@ void hutch__unpacker_init(struct hutch__unpacker *unpacker, const char *destinat
 {
     *unpacker = (struct hutch__unpacker){ .destination = destination,
                                           .source_name = source_name,
-                                          .draft_directory = -1 };
+                                          .draft.fd = -1 };
     hutch__buf_append(&unpacker->walk.path, destination, strlen(destination));
 }
 
 void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker)
 {
-    if (unpacker->draft_directory >= 0)
-        unlinkat(unpacker->draft_directory, unpacker->draft, 0);
+    hutch__draft_unlink(&unpacker->draft);
     if (unpacker->is_marked)
         unlinkat(unpacker->levels[1].fd, unpacker->walk.marker, 0);
 }
 
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker)
 {
+    hutch__draft_clear(&unpacker->draft);
     hutch__unpacker_abandon(unpacker);
-    unpacker->draft_directory = -1;
     while (unpacker->depth)
         hutch__close(&unpacker->levels[--unpacker->depth].fd);
     hutch__buf_clear(&unpacker->pending);
@@ -104,13 +103,6 @@ static bool check_replaceable(struct hutch__unpacker *unpacker, const struct hut
     return S_ISDIR(status.st_mode) == wants_directory || fail_to_write(unpacker);
 }
 
-static void name_draft(struct hutch__unpacker *unpacker, int directory)
-{
-    snprintf(unpacker->draft, sizeof(unpacker->draft), ".hutch-%x-%llx", (unsigned)getpid(),
-             (unsigned long long)(hutch__clock_us(CLOCK_REALTIME) ^ (uintptr_t)unpacker << 20));
-    unpacker->draft_directory = directory;
-}
-
 static bool create(struct hutch__unpacker *unpacker, int parent, struct hutch__level *level,
                    const char *target)
 {
@@ -126,11 +118,17 @@ static bool create(struct hutch__unpacker *unpacker, int parent, struct hutch__l
         }
         return level->fd >= 0;
     }
-    name_draft(unpacker, parent);
+    const mode_t *write_mode = unpacker->write_mode;
+    unpacker->draft = (struct hutch__draft){ .walk = &unpacker->walk,
+                                             .directory = parent,
+                                             .target = unpacker->name,
+                                             .fd = -1,
+                                             .is_copy = !write_mode,
+                                             .mode = write_mode ? *write_mode : level->mode,
+                                             .modified = level->modified };
     if (unpacker->kind == HUTCH_ENTRY_LINK)
-        return symlinkat(target, parent, unpacker->draft) == 0;
-    level->fd = openat(parent, unpacker->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return level->fd >= 0;
+        return hutch__draft_create_link(&unpacker->draft, target);
+    return hutch__draft_create_file(&unpacker->draft);
 }
 
 static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *in)
@@ -141,7 +139,7 @@ static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *
         return fail_malformed(unpacker);
     bool is_directory = entry.kind == HUTCH_ENTRY_DIRECTORY;
     if (!unpacker->depth) {
-        if (entry.kind != HUTCH_ENTRY_FILE && (!is_directory || unpacker->like))
+        if (entry.kind != HUTCH_ENTRY_FILE && (!is_directory || unpacker->write_mode))
             return fail_malformed(unpacker);
         if (!open_destination(unpacker))
             return false;
@@ -167,16 +165,12 @@ static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *
     return skipped || create(unpacker, parent->fd, level, entry.target) || fail_to_write(unpacker);
 }
 
-/* Best effort, since some filesystems keep neither owners nor modes. */
-static void set_attributes(const struct hutch__level *level, const struct stat *like)
+static bool install_draft(struct hutch__unpacker *unpacker)
 {
-    if (!like) {
-        fchmod(level->fd, level->mode);
-        futimens(level->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, level->modified });
-        return;
-    }
-    bool same_owner = fchown(level->fd, like->st_uid, like->st_gid) == 0;
-    fchmod(level->fd, like->st_mode & (same_owner ? 07777 : 0777));
+    struct hutch__draft *draft = &unpacker->draft;
+    if (unpacker->kind == HUTCH_ENTRY_LINK)
+        return hutch__draft_rename(draft) || fail_to_write(unpacker);
+    return unpacker->install ? unpacker->install(draft) : hutch__replace_file(draft, NULL);
 }
 
 static bool end_entry(struct hutch__unpacker *unpacker)
@@ -186,13 +180,16 @@ static bool end_entry(struct hutch__unpacker *unpacker)
         hutch__unpacker_abandon(unpacker);
         unpacker->is_marked = false;
     }
-    if (unpacker->kind == HUTCH_ENTRY_FILE || level->is_new)
-        set_attributes(level, unpacker->like);
-    int parent = unpacker->draft_directory;
-    if ((level->fd >= 0 && close(hutch__take_fd(&level->fd)) < 0) ||
-        (parent >= 0 && renameat(parent, unpacker->draft, parent, unpacker->name) < 0))
-        return fail_to_write(unpacker);
-    unpacker->draft_directory = -1;
+    /* These may fail, since some filesystems keep neither modes nor times. */
+    if (level->is_new) {
+        fchmod(level->fd, level->mode);
+        futimens(level->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, level->modified });
+    }
+    hutch__close(&level->fd);
+    bool has_draft = unpacker->kind == HUTCH_ENTRY_FILE || unpacker->kind == HUTCH_ENTRY_LINK;
+    if (has_draft && !install_draft(unpacker))
+        return false;
+    hutch__draft_clear(&unpacker->draft);
     unpacker->kind = HUTCH_ENTRY_DIRECTORY;
     unpacker->walk.finished = unpacker->depth == 1;
     hutch__walk_leave(&unpacker->walk);
@@ -211,8 +208,7 @@ static bool take_frame(struct hutch__unpacker *unpacker, struct hutch__frame *fr
         return true;
     if (unpacker->kind != HUTCH_ENTRY_FILE)
         return fail_malformed(unpacker);
-    if (hutch__write_all(unpacker->levels[unpacker->depth - 1].fd, frame->payload.next,
-                         frame->payload.left) < 0)
+    if (hutch__write_all(unpacker->draft.fd, frame->payload.next, frame->payload.left) < 0)
         return fail_to_write(unpacker);
     hutch__walk_advance(&unpacker->walk, frame->payload.left);
     return true;

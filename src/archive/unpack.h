@@ -1,10 +1,11 @@
 /* Writes an archive that may be hostile. Below the destination every step is relative to an open
- * directory and follows no link, and the caller alone names the topmost entry. A file is written
- * under another name and renamed when it is whole. */
+ * directory and follows no link, and the caller alone names the topmost entry. A file is received
+ * as a draft, which is installed when it is whole. */
 #pragma once
 
-#include "archive/tree.h"
+#include "archive/draft.h"
 
+/* An entry that has not ended. Only a directory has a descriptor here. */
 struct hutch__level {
     int fd;
     bool is_new; /* a directory that was there keeps its mode and time */
@@ -16,15 +17,16 @@ struct hutch__unpacker {
     struct hutch__walk walk;
     const char *destination;
     const char *source_name;
-    /* If set, the archive is one file, which gets this mode and owner and the present time. */
-    const struct stat *like;
+    /* If set, the archive is one file, which gets this mode and the present time. */
+    const mode_t *write_mode;
+    /* Puts a whole file in its place. If it is NULL, hutch__replace_file() does. */
+    bool (*install)(struct hutch__draft *draft);
     /* The directory that receives the topmost entry, then each entry that has not ended. */
     struct hutch__level levels[HUTCH_TREE_DEPTH_MAX + 2];
     size_t depth;
     uint8_t kind;   /* of the innermost entry */
     char name[256]; /* the same */
-    char draft[40]; /* its name until it is whole */
-    volatile int draft_directory;
+    struct hutch__draft draft;
     volatile bool is_marked;
     struct hutch__buf pending;
 };

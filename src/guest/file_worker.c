@@ -7,15 +7,20 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "archive/locks.h"
 #include "archive/pack.h"
+#include "archive/replace.h"
 #include "archive/unpack.h"
 #include "base/fd.h"
+#include "guest/conditional_write.h"
 #include "guest/descriptors.h"
+#include "guest/writers.h"
 
 enum { LINKS_MAX = 40 };
 
 /* The process does one operation and exits, so nothing is released. */
-static struct hutch__unpacker unpacker = { .draft_directory = -1 };
+static struct hutch__unpacker unpacker;
+static struct write_condition condition;
 static struct hutch__walk walk;
 static struct hutch__buf out;
 static char chunk[HUTCH_TREE_CHUNK];
@@ -85,18 +90,69 @@ static const char *follow_links(const char *path)
     return NULL;
 }
 
-/* PATH MODE, where an empty mode keeps the file's. */
+static bool install_always(struct hutch__draft *draft)
+{
+    return hutch__replace_file(draft, writers_are_visible);
+}
+
+static bool install_on_condition(struct hutch__draft *draft)
+{
+    return conditional_write(draft, &condition);
+}
+
+/* An empty mode keeps the file's. */
+static bool receive_file(const char *given_path, const char *mode_text,
+                         bool (*install)(struct hutch__draft *draft))
+{
+    static mode_t mode;
+    const char *path = follow_links(given_path);
+    /* A rename asks only the directory, which would let a read-only file be changed. */
+    if (!path || (access(path, F_OK) == 0 && access(path, W_OK) < 0))
+        return hutch__walk_fail(&walk, "write");
+    mode = *mode_text ? (mode_t)number(mode_text) : HUTCH_KEEP_MODE;
+    hutch__unpacker_init(&unpacker, path, NULL);
+    unpacker.write_mode = &mode;
+    unpacker.install = install;
+    return receive();
+}
+
+/* PATH MODE */
 static bool write_file(char **operands)
 {
-    static struct stat like = { .st_mode = 0644, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1 };
-    const char *path = follow_links(operands[0]);
-    /* A rename asks only the directory, which would let a read-only file be changed. */
-    if (!path || (stat(path, &like) == 0 && access(path, W_OK) < 0))
+    return receive_file(operands[0], operands[1], install_always);
+}
+
+/* PATH MODE */
+static bool write_new_file(char **operands)
+{
+    /* As for O_EXCL, a symbolic link counts even if it leads nowhere. */
+    struct stat status;
+    if (lstat(operands[0], &status) == 0) {
+        errno = EEXIST;
         return hutch__walk_fail(&walk, "write");
-    like.st_mode = *operands[1] ? (mode_t)number(operands[1]) : like.st_mode & 0777;
-    hutch__unpacker_init(&unpacker, path, NULL);
-    unpacker.like = &like;
-    return receive();
+    }
+    condition.kind = WRITE_IF_ABSENT;
+    return receive_file(operands[0], operands[1], install_on_condition);
+}
+
+/* PATH MODE MODIFIED_MS */
+static bool write_unmodified_file(char **operands)
+{
+    condition.kind = WRITE_IF_UNMODIFIED;
+    condition.modified_ms = strtoll(operands[2], NULL, 10);
+    return receive_file(operands[0], operands[1], install_on_condition);
+}
+
+/* PATH LENGTH CHECKSUM */
+static bool edit_file(char **operands)
+{
+    /* Receiving would make the parents of a file that has been removed with them. */
+    if (access(operands[0], F_OK) < 0)
+        return hutch__walk_fail(&walk, "write");
+    condition.kind = WRITE_IF_BEGINS_WITH;
+    condition.length = number(operands[1]);
+    condition.checksum = number(operands[2]);
+    return receive_file(operands[0], "", install_on_condition);
 }
 
 static bool append_file(char **operands)
@@ -109,7 +165,7 @@ static bool append_file(char **operands)
         return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
                                   "is a FIFO, socket or device; write to it with a command");
     int fd = parent && hutch__tree_make_directories(parent)
-                 ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY, 0666)
+                 ? hutch__open_after_lease(AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT)
                  : -1;
     for (ssize_t got; fd >= 0 && (got = read(STDIN_FILENO, chunk, sizeof(chunk))) > 0;)
         if (hutch__write_all(fd, chunk, (size_t)got) < 0)
@@ -122,6 +178,7 @@ static bool unpack(char **operands)
 {
     hutch__unpacker_init(&unpacker, operands[0], operands[1]);
     unpacker.walk.marker = operands[2];
+    unpacker.install = install_always;
     return receive();
 }
 
@@ -236,14 +293,25 @@ static bool remove_file(char **operands)
     return remove(path) == 0 || hutch__walk_fail(&walk, "remove");
 }
 
-static bool rename_file(char **operands)
+static bool fail_to_rename(const char *to)
 {
-    if (rename(operands[0], operands[1]) == 0)
-        return true;
     int cause = errno;
-    hutch__buf_printf(&walk.path, "' to '%s", operands[1]);
+    hutch__buf_printf(&walk.path, "' to '%s", to);
     errno = cause;
     return hutch__walk_fail(&walk, "rename");
+}
+
+/* FROM TO */
+static bool rename_file(char **operands)
+{
+    return rename(operands[0], operands[1]) == 0 || fail_to_rename(operands[1]);
+}
+
+/* FROM TO */
+static bool rename_to_new_name(char **operands)
+{
+    return rename_without_replacing(AT_FDCWD, operands[0], operands[1]) ||
+           fail_to_rename(operands[1]);
 }
 
 static const struct {
@@ -251,10 +319,20 @@ static const struct {
     size_t operand_count;
     bool (*run)(char **operands);
 } operations[] = {
-    { "read", 3, read_file },       { "write", 2, write_file },   { "pack", 2, pack },
-    { "unpack", 3, unpack },        { "stat", 2, stat_file },     { "list", 1, list },
-    { "mkdir", 3, make_directory }, { "remove", 2, remove_file }, { "rename", 2, rename_file },
+    { "read", 3, read_file },
+    { "write", 2, write_file },
+    { "pack", 2, pack },
+    { "unpack", 3, unpack },
+    { "stat", 2, stat_file },
+    { "list", 1, list },
+    { "mkdir", 3, make_directory },
+    { "remove", 2, remove_file },
+    { "rename", 2, rename_file },
     { "append", 1, append_file },
+    { "write-new", 2, write_new_file },
+    { "write-unmodified", 3, write_unmodified_file },
+    { "edit", 3, edit_file },
+    { "rename-new", 2, rename_to_new_name },
 };
 
 static bool operate(char **words)

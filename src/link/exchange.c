@@ -191,6 +191,7 @@ int hutch__failure_code(unsigned failure)
         [HUTCH_FAILURE_REFUSED] = HUTCH_EREFUSED,
         [HUTCH_FAILURE_IN_USE] = HUTCH_EIN_USE,
         [HUTCH_FAILURE_SYSTEM] = HUTCH_ESYSTEM,
+        [HUTCH_FAILURE_CONFLICT] = HUTCH_ECONFLICT,
     };
     return failure < HUTCH_COUNT(codes) && codes[failure] ? codes[failure] : HUTCH_EENGINE_FAILED;
 }

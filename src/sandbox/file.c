@@ -1,4 +1,6 @@
 /* Operations on one file or directory of a sandbox. */
+#include "sandbox/file.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +9,7 @@
 #include "sandbox/file_call.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define WRITE_TAKES (HUTCH_TAKES_MODE | HUTCH_FILE_APPEND | HUTCH_FILE_CONDITIONS)
 
 struct number {
     char text[24];
@@ -112,18 +115,38 @@ static int produce_content(void *context, struct hutch__buf *piece, hutch_error 
     return 0;
 }
 
-static int write_from(hutch_sandbox *sandbox, const char *path, struct hutch__file_call *call,
-                      int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
-                      hutch_error **err)
+static int send_content(hutch_sandbox *sandbox, const struct hutch__file_call *call,
+                        const char *const *words,
+                        int64_t (*give)(void *user_data, void *buffer, size_t size),
+                        void *user_data, hutch_error **err)
 {
     HUTCH_CLEANUP(writing_clear)
     struct writing writing = { give, user_data, call->options.flags & HUTCH_FILE_APPEND };
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
     with_input.context = &writing;
-    return hutch__file_call_run(
-        sandbox, &with_input,
-        writing.is_raw ? WORDS("append", path) : WORDS("write", path, mode_of(call).text), err);
+    return hutch__file_call_run(sandbox, &with_input, words, err);
+}
+
+/* Each condition is an operation of its own, so that a guest that lacks it refuses the write. */
+static int write_from(hutch_sandbox *sandbox, const char *path, const struct hutch__file_call *call,
+                      int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
+                      hutch_error **err)
+{
+    struct number mode = mode_of(call);
+    struct number modified;
+    snprintf(modified.text, sizeof(modified.text), "%" PRId64, call->options.expected_modified_ms);
+    const char *words[5] = { "write", path, mode.text };
+    if (call->options.flags & HUTCH_FILE_APPEND) {
+        words[0] = "append";
+        words[2] = NULL;
+    } else if (call->options.flags & HUTCH_FILE_NO_REPLACE) {
+        words[0] = "write-new";
+    } else if (call->options.flags & HUTCH_FILE_IF_UNMODIFIED) {
+        words[0] = "write-unmodified";
+        words[3] = modified.text;
+    }
+    return send_content(sandbox, call, words, give, user_data, err);
 }
 
 int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
@@ -131,7 +154,7 @@ int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
                           const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE | HUTCH_FILE_APPEND, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
     HUTCH_TRY(check_callback(give, err));
     return write_from(sandbox, path, &call, give, call.options.user_data, err);
 }
@@ -151,11 +174,21 @@ int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes
                      const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_MODE | HUTCH_FILE_APPEND, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
     return write_from(sandbox, path, &call, give_memory, &(struct hutch__reader){ bytes, length },
                       err);
+}
+
+int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutch__buf *seen,
+                     const struct hutch__buf *edited, hutch_cancel *cancel, hutch_error **err)
+{
+    struct hutch__file_call call = { .options.cancel = cancel };
+    uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, seen->data, seen->length);
+    return send_content(sandbox, &call,
+                        WORDS("edit", path, number(seen->length).text, number(checksum).text),
+                        give_memory, &(struct hutch__reader){ edited->data, edited->length }, err);
 }
 
 struct visiting {
@@ -253,7 +286,8 @@ int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
                       const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, 0, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_REPLACE, err));
     call.has_two_paths = true;
-    return hutch__file_call_run(sandbox, &call, WORDS("rename", from, to), err);
+    const char *operation = call.options.flags & HUTCH_FILE_NO_REPLACE ? "rename-new" : "rename";
+    return hutch__file_call_run(sandbox, &call, WORDS(operation, from, to), err);
 }

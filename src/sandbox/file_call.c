@@ -19,12 +19,18 @@ struct run {
 static const char *unwanted_option(const hutch_file_options *options, unsigned takes)
 {
     static const char *const flag_names[] = { "HUTCH_FILE_RECURSIVE", "HUTCH_FILE_NO_FOLLOW",
-                                              "HUTCH_FILE_APPEND" };
+                                              "HUTCH_FILE_APPEND", "HUTCH_FILE_NO_REPLACE",
+                                              "HUTCH_FILE_IF_UNMODIFIED" };
+    /* An append replaces nothing, so it has no use for a condition. */
+    if (options->flags & HUTCH_FILE_APPEND)
+        takes &= ~HUTCH_FILE_CONDITIONS;
     for (size_t i = 0; i < HUTCH_COUNT(flag_names); i++)
         if ((options->flags & ~takes) >> i & 1)
             return flag_names[i];
     if (options->flags & HUTCH_FILE_APPEND && options->mode)
         return "mode";
+    if (options->expected_modified_ms && !(options->flags & HUTCH_FILE_IF_UNMODIFIED))
+        return "expected_modified_ms without HUTCH_FILE_IF_UNMODIFIED";
     if ((options->offset || options->length) && !(takes & HUTCH_TAKES_RANGE))
         return options->offset ? "offset" : "length";
     if ((options->on_progress || options->on_skipped) && !(takes & HUTCH_TAKES_PROGRESS))
@@ -38,8 +44,10 @@ int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_option
     *call = (struct hutch__file_call){ 0 };
     HUTCH_TRY(hutch__sized_copy(&call->options, sizeof(call->options), options, err));
     options = &call->options;
-    HUTCH_TRY(hutch__flags_check(
-        options->flags, HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND, err));
+    HUTCH_TRY(hutch__flags_check(options->flags,
+                                 HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND |
+                                     HUTCH_FILE_CONDITIONS,
+                                 err));
     const char *unwanted = unwanted_option(options, takes);
     if (unwanted)
         return hutch__fail(err, HUTCH_EINVALID,

@@ -10,6 +10,8 @@ enum {
     HUTCH_TAKES_PROGRESS = 1 << 10,
 };
 
+#define HUTCH_FILE_CONDITIONS (HUTCH_FILE_NO_REPLACE | HUTCH_FILE_IF_UNMODIFIED)
+
 struct hutch__file_call {
     hutch_file_options options;
     /* Either may be NULL: the operation's input, as in struct hutch__input, and its output. */

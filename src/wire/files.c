@@ -44,3 +44,10 @@ bool hutch__is_one_name(const char *name)
     return *name && strlen(name) <= NAME_LENGTH_MAX && !strchr(name, '/') &&
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
+
+uint64_t hutch__checksum(uint64_t checksum, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        checksum = (checksum ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001b3);
+    return checksum;
+}

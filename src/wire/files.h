@@ -29,3 +29,7 @@ struct hutch__entry {
 void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry);
 bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
 bool hutch__is_one_name(const char *name);
+
+/* 64-bit FNV-1a, by which an edit names the content that it saw. It continues from `checksum`. */
+#define HUTCH_CHECKSUM_START UINT64_C(0xcbf29ce484222325)
+uint64_t hutch__checksum(uint64_t checksum, const char *bytes, size_t length);

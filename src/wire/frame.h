@@ -58,6 +58,7 @@ enum hutch__failure {
     HUTCH_FAILURE_REFUSED,
     HUTCH_FAILURE_IN_USE,
     HUTCH_FAILURE_SYSTEM,
+    HUTCH_FAILURE_CONFLICT,
 };
 
 struct hutch__frame {

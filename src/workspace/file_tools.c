@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "sandbox/file.h"
 #include "workspace/tool.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     READ_CHUNK = 4 << 20,
     FIRST_CHUNK = 128 << 10,
     EDITED_BYTES_MAX = 16 << 20,
+    EDIT_ATTEMPTS_MAX = 50,
 };
 
 #define PATH                                                                                       \
@@ -114,21 +116,13 @@ const struct hutch__tool hutch__read_file = {
     read_file,
 };
 
-static int store(const struct hutch__tool_call *call, const char *bytes, size_t length,
-                 hutch_error **err)
-{
-    hutch_file_options options = { sizeof(options), .cancel = call->options.cancel };
-    return hutch_file_write(call->sandbox, hutch__json_string(call->arguments, "path"), bytes,
-                            length, &options, err);
-}
-
 static int write_file(struct hutch__tool_call *call, hutch_error **err)
 {
     const json_t *content = json_object_get(call->arguments, "content");
-    pthread_mutex_lock(&call->workspace->editing);
-    int r = store(call, json_string_value(content), json_string_length(content), err);
-    pthread_mutex_unlock(&call->workspace->editing);
-    HUTCH_TRY(r);
+    hutch_file_options options = { sizeof(options), .cancel = call->options.cancel };
+    HUTCH_TRY(hutch_file_write(call->sandbox, hutch__json_string(call->arguments, "path"),
+                               json_string_value(content), json_string_length(content), &options,
+                               err));
     hutch__tool_say(call, "Wrote %zu bytes.", json_string_length(content));
     call->fields = json_pack("{sI}", "bytes", (json_int_t)json_string_length(content));
     return 0;
@@ -181,7 +175,7 @@ static size_t replace(const struct hutch__tool_call *call, const struct hutch__b
     return count;
 }
 
-static int edit_alone(struct hutch__tool_call *call, hutch_error **err)
+static int edit_once(struct hutch__tool_call *call, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf edited = { 0 };
@@ -204,10 +198,25 @@ static int edit_alone(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail(
             err, HUTCH_EINVALID,
             "old_string occurs %zu times; add the lines around it, or set replace_all", count);
-    HUTCH_TRY(store(call, edited.data, edited.length, err));
+    HUTCH_TRY(hutch__file_edit(call->sandbox, hutch__json_string(call->arguments, "path"), &content,
+                               &edited, call->options.cancel, err));
     hutch__tool_say(call, "Replaced %zu occurrence%s.", count, count == 1 ? "" : "s");
     call->fields = json_pack("{sI}", "replacements", (json_int_t)count);
     return 0;
+}
+
+/* If the file changes between the read and the write, the edit is made anew on its new content. */
+static int edit_current_content(struct hutch__tool_call *call, hutch_error **err)
+{
+    for (int attempt = 0; attempt < EDIT_ATTEMPTS_MAX; attempt++) {
+        int r = edit_once(call, err);
+        if (r != HUTCH_ECONFLICT)
+            return r;
+        hutch__error_clear(err);
+    }
+    return hutch__fail(err, HUTCH_ECONFLICT,
+                       "another process keeps changing the file, so it was not edited; try again "
+                       "when that process has finished");
 }
 
 static int edit_file(struct hutch__tool_call *call, hutch_error **err)
@@ -220,7 +229,7 @@ static int edit_file(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "new_string is old_string, so nothing would change");
     pthread_mutex_lock(&call->workspace->editing);
-    int r = edit_alone(call, err);
+    int r = edit_current_content(call, err);
     pthread_mutex_unlock(&call->workspace->editing);
     return r;
 }

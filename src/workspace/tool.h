@@ -8,7 +8,7 @@
 
 struct hutch_workspace {
     hutch_sandbox *sandbox;
-    pthread_mutex_t editing; /* a model's parallel edits of one file must not undo each other */
+    pthread_mutex_t editing; /* a model's parallel edits take turns, so that none is repeated */
 };
 
 struct hutch__tool_call {

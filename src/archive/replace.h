@@ -1,0 +1,13 @@
+/* Giving a file new content, whatever it held before.
+ *
+ * A rename is preferred, because not even a crash can leave it half done, and a running program
+ * keeps the file that it opened. The file is written in place where a rename is not possible, or
+ * would lose something: another hard link, the owner, an attribute, or the later output of a
+ * process that has the file open for writing. */
+#pragma once
+
+#include "archive/draft.h"
+
+/* `has_writer` may be NULL. It is asked only where a lease cannot tell whether the file is open for
+ * writing. False sets the walk's trouble. */
+bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file));

@@ -1,0 +1,18 @@
+/* Finding the processes that have a file open for writing. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* In ascending order of how much they stand in the way of a write in place. */
+enum writers {
+    WRITERS_NONE,
+    WRITERS_APPENDING,
+    /* One writes at a position of its own, or is hidden: it is another user's, or the host's. */
+    WRITERS_OTHER,
+};
+
+/* The caller must not have the file open for writing itself. */
+enum writers writers_find(int directory, const char *name);
+/* Asks only /proc, which shows the open files of this user's processes in the sandbox. */
+bool writers_are_visible(const struct stat *file);
