@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
 import { test } from 'node:test';
 
 import { SandboxAbortError } from '@mastra/core/workspace';
 
-import { box, outputOf } from './support.js';
+import { box, outputOf, scratch } from './support.js';
 
 test('writeFiles takes text and bytes, makes parents and applies modes', async (t) => {
   const sandbox = box(t);
@@ -76,4 +78,71 @@ test("the filesystem throws Mastra's errors", async (t) => {
     await assert.rejects(filesystem[method](...words), { name }, `${method} ${words[0]}`);
   await filesystem.deleteFile('missing', { force: true });
   assert.equal(await filesystem.exists('full/file/below'), false);
+});
+
+const outcomes = async (calls) => (await Promise.allSettled(calls)).map(({ reason }) => reason?.name ?? 'done').sort();
+const oneWinner = (refusal) => [...Array(7).fill(refusal), 'done'];
+const eight = (call) => Array.from({ length: 8 }, (_, i) => call(i));
+
+test('only one of several racing calls passes overwrite or expectedMtime', async (t) => {
+  const sandbox = box(t, { tmpfs: ['/other'] });
+  const { filesystem } = sandbox;
+  const overwrite = false;
+  await sandbox.ensureRunning();
+  const writes = eight((i) => filesystem.writeFile('written', `${i}`, { overwrite }));
+  assert.deepEqual(await outcomes(writes), oneWinner('FileExistsError'));
+  const { modifiedAt: expectedMtime } = await filesystem.stat('written');
+  const rewrites = eight((i) => filesystem.writeFile('written', `${i}`, { expectedMtime }));
+  assert.deepEqual(await outcomes(rewrites), oneWinner('StaleFileError'));
+  await assert.rejects(filesystem.writeFile('written', '', { overwrite, expectedMtime }), { name: 'StaleFileError' });
+  await filesystem.writeFile('missing', '', { expectedMtime });
+  const copies = eight(() => filesystem.copyFile('written', 'copied', { overwrite }));
+  assert.deepEqual(await outcomes(copies), oneWinner('FileExistsError'));
+  for (const place of ['same', '/other']) {
+    await sandbox.executeCommand('for i in $(seq 0 7); do echo $i >source$i; done');
+    const moves = eight((i) => filesystem.moveFile(`source${i}`, `${place}/moved`, { overwrite }));
+    assert.deepEqual(await outcomes(moves), oneWinner('FileExistsError'));
+    assert.equal(await outputOf(sandbox, `cat source? ${place}/moved | sort | xargs; ls -A ${place}`), '0 1 2 3 4 5 6 7\nmoved\n');
+  }
+});
+
+test('expectedMtime takes any time that stat gives', async (t) => {
+  const volume = scratch();
+  const { filesystem } = box(t, { volumes: { [volume]: '/v' } });
+  for (const time of ['1700000000.000999999', '-1.0005']) {
+    execFileSync('touch', ['-d', `@${time}`, `${volume}/file`]);
+    const { modifiedAt: expectedMtime } = await filesystem.stat('/v/file');
+    await filesystem.writeFile('/v/file', time, { expectedMtime });
+    assert.equal(await filesystem.readFile('/v/file', { encoding: 'utf8' }), time);
+  }
+});
+
+test('writes, appends and copies keep hard links, and a merge can skip what exists', async (t) => {
+  const sandbox = box(t);
+  const { filesystem } = sandbox;
+  await sandbox.executeCommand('mkdir -p from/deep to; echo 1 >from/a; echo 2 >from/deep/b; ln -s a from/c; : >to/a; ln to/a twin');
+  await filesystem.writeFile('to/a', 'written');
+  await filesystem.appendFile('to/a', ' more\n');
+  await filesystem.copyFile('from', 'to', { recursive: true, overwrite: false });
+  assert.equal(await outputOf(sandbox, 'cat twin to/deep/b; readlink to/c'), 'written more\n2\na\n');
+  await filesystem.copyFile('from/deep/b', 'to/a');
+  assert.equal(await outputOf(sandbox, 'cat twin'), '2\n');
+  await filesystem.copyFile('from', 'to', { recursive: true });
+  assert.equal(await outputOf(sandbox, 'cat twin'), '1\n');
+});
+
+test('a move to a full filesystem leaves both files', async (t) => {
+  const sandbox = box(t);
+  await sandbox.executeCommand('seq 100000 >large; echo old >/dev/shm/file; cat /dev/zero >/dev/shm/filler');
+  await assert.rejects(sandbox.filesystem.moveFile('large', '/dev/shm/file'), /space/);
+  assert.equal(await outputOf(sandbox, 'wc -l <large; cat /dev/shm/file; ls -A /dev/shm'), '100000\nold\nfile\nfiller\n');
+});
+
+test('a move onto the same file through another mount is refused', async (t) => {
+  const volume = scratch();
+  mkdirSync(`${volume}/inner`);
+  const sandbox = box(t, { volumes: { [volume]: '/outer', [`${volume}/inner`]: '/inner' } });
+  await sandbox.filesystem.writeFile('/inner/file', 'kept');
+  await assert.rejects(sandbox.filesystem.moveFile('/inner/file', '/outer/inner/file'), /same file/);
+  assert.equal(await outputOf(sandbox, 'cat /inner/file; ls -A /inner'), 'keptfile\n');
 });

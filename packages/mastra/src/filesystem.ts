@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 
 import {
@@ -38,11 +39,20 @@ interface Entry {
   linkTarget?: string;
 }
 
+interface WriteParams {
+  path: string;
+  mode?: number;
+  append?: boolean;
+  noReplace?: boolean;
+  expectedModifiedMs?: number;
+}
+
+const timeOf = (entry: Entry): Date => new Date(Math.floor(entry.modifiedMs));
 const kindOf = (entry: Entry | undefined): FileEntry['type'] => (entry?.type === 'directory' ? 'directory' : 'file');
 
 export async function writeBytes(
   remote: Remote,
-  params: { path: string; mode?: number; append?: boolean },
+  params: WriteParams,
   content: FileContent,
   signal?: AbortSignal,
 ): Promise<void> {
@@ -81,11 +91,19 @@ export class Filesystem implements WorkspaceFilesystem {
   async writeFile(path: string, content: FileContent, options: WriteOptions = {}): Promise<void> {
     const { recursive, overwrite, expectedMtime } = options;
     if (recursive === false) await this.#needDirectory(posix.dirname(path));
-    const old = overwrite === false || expectedMtime ? await this.#find(path) : undefined;
-    if (old && overwrite === false) throw new FileExistsError(path);
-    if (old && expectedMtime && new Date(old.modifiedMs).getTime() !== expectedMtime.getTime())
-      throw new StaleFileError(path, expectedMtime, new Date(old.modifiedMs));
-    await this.#onFile(path, 'write', () => writeBytes(this.remote, { path }, content));
+    const params = { path, noReplace: overwrite === false, expectedModifiedMs: expectedMtime?.getTime() };
+    try {
+      await this.#onFile(path, 'write', () => writeBytes(this.remote, params, content));
+    } catch (error) {
+      const isConflict = codeOf(error) === 'conflict';
+      if (!expectedMtime || !(isConflict || error instanceof FileExistsError)) throw error;
+      const current = await this.#find(path);
+      const actualMtime = current ? timeOf(current) : new Date();
+      // Where both conditions fail, Mastra reports the time.
+      if (isConflict || actualMtime.getTime() !== expectedMtime.getTime())
+        throw new StaleFileError(path, expectedMtime, actualMtime);
+      throw error;
+    }
   }
 
   async appendFile(path: string, content: FileContent): Promise<void> {
@@ -99,23 +117,38 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async copyFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    const source = await this.#prepare(src, dest, options, false);
-    if (source.type !== 'directory') {
-      const content = await this.readFile(src);
-      await this.#onFile(dest, 'write', () => writeBytes(this.remote, { path: dest, mode: source.mode & 0o777 }, content));
-    } else if (options?.recursive) {
-      await this.#run('cp', ['-RP', '--', `${src}/.`, dest], dest);
-    } else {
-      throw new IsDirectoryError(src);
-    }
+    const source = await this.#prepare(src, dest, false);
+    const noReplace = options?.overwrite === false;
+    if (source.type !== 'directory') return this.#copyContent(src, dest, source, noReplace);
+    if (!options?.recursive) throw new IsDirectoryError(src);
+    const isNew = await this.#onFile(dest, 'mkdir', () =>
+      this.remote.call('file.mkdir', { path: dest, mode: (source.mode & 0o755) | 0o700 }).catch(unless('exists')),
+    );
+    // cp is quicker, but some versions of it remove a file that exists before they write it.
+    if (isNew) await this.#run('cp', ['-RP', '--', `${src}/.`, dest], dest);
+    else await this.#merge(src, dest, noReplace);
   }
 
   async moveFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    await this.#prepare(src, dest, options, true);
+    await this.#prepare(src, dest, true);
+    const rename = (from: string) =>
+      this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
     await this.#onFile(dest, 'move', async () => {
-      const renamed = await this.remote.call('file.rename', { from: src, to: dest }).catch(unless('unsupported'));
-      // No rename leads from one filesystem to another.
-      if (!renamed) await this.#run('mv', ['-fT', '--', src, dest], dest);
+      if (await rename(src).catch(unless('unsupported'))) return;
+      // No rename leads from one filesystem to another. The source stays until its copy is in place.
+      const draftName = `.hutch-${randomUUID()}`;
+      const draft = `${posix.dirname(dest)}/${draftName}`;
+      try {
+        await this.#run('cp', ['-a', '--', src, draft], dest);
+        // Two mounts can show one directory, where removing the source would remove the copy.
+        if (posix.basename(src) === posix.basename(dest) && (await this.#find(`${posix.dirname(src)}/${draftName}`, true)))
+          throw new FilesystemError(`'${src}' and '${dest}' are the same file`, 'EINVAL', dest);
+        await rename(draft);
+      } catch (error) {
+        await this.remote.call('file.remove', { path: draft, recursive: true }).catch(() => undefined);
+        throw error;
+      }
+      await this.#onFile(src, 'move', () => this.remote.call('file.remove', { path: src, recursive: true }));
     });
   }
 
@@ -161,7 +194,7 @@ export class Filesystem implements WorkspaceFilesystem {
   async stat(path: string): Promise<FileStat> {
     const entry = await this.#find(path);
     if (!entry) throw new FileNotFoundError(path);
-    const modifiedAt = new Date(entry.modifiedMs);
+    const modifiedAt = timeOf(entry);
     return { name: posix.basename(path), path, type: kindOf(entry), size: entry.size, createdAt: modifiedAt, modifiedAt };
   }
 
@@ -178,12 +211,37 @@ export class Filesystem implements WorkspaceFilesystem {
     if (entry.type !== 'directory') throw new NotDirectoryError(path);
   }
 
-  async #prepare(src: string, dest: string, options: CopyOptions | undefined, noFollow: boolean): Promise<Entry> {
+  async #prepare(src: string, dest: string, noFollow: boolean): Promise<Entry> {
     const source = await this.#find(src, noFollow);
     if (!source) throw new FileNotFoundError(src);
-    if (options?.overwrite === false && (await this.exists(dest))) throw new FileExistsError(dest);
     await this.mkdir(posix.dirname(dest));
     return source;
+  }
+
+  async #copyContent(src: string, dest: string, source: Entry, noReplace: boolean): Promise<void> {
+    const content = await this.readFile(src);
+    const params = { path: dest, mode: source.mode & 0o777, noReplace };
+    await this.#onFile(dest, 'write', () => writeBytes(this.remote, params, content));
+  }
+
+  /** Copies a directory into one that exists. With `noReplace` it skips the files that are there, as Mastra does. */
+  async #merge(src: string, dest: string, noReplace: boolean): Promise<void> {
+    await this.#needDirectory(dest);
+    // The whole list is read first, because the destination may lie inside the source.
+    for (const { name } of await this.readdir(src, { recursive: true })) {
+      const [from, to] = [`${src}/${name}`, `${dest}/${name}`];
+      const source = await this.#find(from, true);
+      if (!source) continue;
+      if (source.type === 'directory') {
+        await this.mkdir(to);
+      } else if (source.linkTarget === undefined) {
+        await this.#copyContent(from, to, source, noReplace).catch((error: unknown) => {
+          if (!(noReplace && error instanceof FileExistsError)) throw error;
+        });
+      } else if (!noReplace || !(await this.#find(to, true))) {
+        await this.#run('ln', [noReplace ? '-sT' : '-sfT', '--', source.linkTarget, to], to);
+      }
+    }
   }
 
   async #run(program: string, args: string[], path: string): Promise<void> {

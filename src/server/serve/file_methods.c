@@ -18,17 +18,19 @@ static hutch_file_options options_of(struct request *request)
 {
     const json_t *params = request->params;
     uint64_t mode = hutch__field_number(params, "mode");
-    return (
-        hutch_file_options){ sizeof(hutch_file_options),
-                             (hutch__json_flag(params, "recursive") ? HUTCH_FILE_RECURSIVE : 0) |
-                                 (hutch__json_flag(params, "noFollow") ? HUTCH_FILE_NO_FOLLOW : 0) |
-                                 (hutch__json_flag(params, "append") ? HUTCH_FILE_APPEND : 0),
-                             text_of(request, "user"),
-                             request->cancel,
-                             hutch__field_number(params, "offset"),
-                             hutch__field_number(params, "length"),
-                             !mode && json_object_get(params, "mode") ? HUTCH_MODE_NONE : mode,
-                             .user_data = request };
+    return (hutch_file_options){
+        .size = sizeof(hutch_file_options),
+        .flags = request_flag(request, "recursive", HUTCH_FILE_RECURSIVE) |
+                 request_flag(request, "noFollow", HUTCH_FILE_NO_FOLLOW) |
+                 request_flag(request, "append", HUTCH_FILE_APPEND) |
+                 request_flag(request, "noReplace", HUTCH_FILE_NO_REPLACE),
+        .user = text_of(request, "user"),
+        .cancel = request->cancel,
+        .offset = hutch__field_number(params, "offset"),
+        .length = hutch__field_number(params, "length"),
+        .mode = !mode && json_object_get(params, "mode") ? HUTCH_MODE_NONE : mode,
+        .user_data = request,
+    };
 }
 
 static void send_bytes(void *request, const void *bytes, size_t length)
@@ -53,9 +55,28 @@ static int64_t give_input(void *user_data, void *buffer, size_t size)
                                                                  : read(fds[0].fd, buffer, size);
 }
 
+/* It takes `modifiedMs` as a stat gives it: with a fraction, and negative before 1970. */
+static int read_expected_time(const struct request *request, hutch_file_options *options,
+                              hutch_error **err)
+{
+    const json_t *value = json_object_get(request->params, "expectedModifiedMs");
+    if (!value)
+        return 0;
+    double ms = json_number_value(value);
+    if (!json_is_number(value) || ms <= -0x1p53 || ms >= 0x1p53)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "'expectedModifiedMs' must be a number of milliseconds since 1970");
+    options->flags |= HUTCH_FILE_IF_UNMODIFIED;
+    options->expected_modified_ms = (int64_t)ms;
+    if ((double)options->expected_modified_ms > ms)
+        options->expected_modified_ms--;
+    return 0;
+}
+
 static int write_file(struct request *request, hutch_error **err)
 {
     hutch_file_options options = options_of(request);
+    HUTCH_TRY(read_expected_time(request, &options, err));
     bool streams = hutch__json_flag(request->params, "streamInput");
     if (streams == (text_of(request, "data") != NULL))
         return hutch__fail(err, HUTCH_EINVALID, "give either 'data' or 'streamInput'");
@@ -70,13 +91,15 @@ static int write_file(struct request *request, hutch_error **err)
 
 static void add_file(void *list, const hutch_file *file)
 {
+    /* A number is printed with 15 digits, and must not be rounded up to the next millisecond. */
+    uint32_t hundredths_of_ms = file->modified_ns / 10000;
     json_array_append_new(
         list,
         json_pack(
             "{so ss sI sI sI sI sf so*}", "name", hutch__json_text(file->name, strlen(file->name)),
             "type", file_type_name(file->type), "size", (json_int_t)file->size_bytes, "mode",
             (json_int_t)file->mode, "uid", (json_int_t)file->uid, "gid", (json_int_t)file->gid,
-            "modifiedMs", (double)file->modified_s * 1000 + file->modified_ns / 1e6, "linkTarget",
+            "modifiedMs", (double)file->modified_s * 1000 + hundredths_of_ms / 100.0, "linkTarget",
             file->link_target ? hutch__json_text(file->link_target, strlen(file->link_target))
                               : NULL));
 }
@@ -173,13 +196,14 @@ const struct method file_methods[] = {
       read_file },
     { "file.write",
       PARAMS(ONE_PATH, { "data", HUTCH_FIELD_TEXT }, STREAMS_INPUT, MODE,
-             { "append", HUTCH_FIELD_SWITCH }),
+             { "append", HUTCH_FIELD_SWITCH }, { "noReplace", HUTCH_FIELD_SWITCH },
+             { "expectedModifiedMs", HUTCH_FIELD_KEY }),
       write_file },
     { "file.stat", PARAMS(ONE_PATH, { "noFollow", HUTCH_FIELD_SWITCH }), stat_file },
     { "file.list", PARAMS(ONE_PATH), list_files },
     { "file.mkdir", PARAMS(ONE_PATH, RECURSIVE, MODE), make_directory },
     { "file.remove", PARAMS(ONE_PATH, RECURSIVE), remove_file },
-    { "file.rename", PARAMS(TWO_PATHS), rename_file },
+    { "file.rename", PARAMS(TWO_PATHS, { "noReplace", HUTCH_FIELD_SWITCH }), rename_file },
     { "file.copyIn", PARAMS(TWO_PATHS), copy },
     { "file.copyOut", PARAMS(TWO_PATHS), copy },
     { 0 },
