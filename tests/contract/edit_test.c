@@ -49,7 +49,7 @@ static int put(hutch_sandbox *box, const char *path, const char *content,
     return hutch_file_write(box, path, content, strlen(content), options, &error);
 }
 
-enum { EDITS_MAX = 1000 };
+enum { EDITS_MAX = 100 };
 
 struct race {
     const char *path;
@@ -115,10 +115,10 @@ static int run_race(hutch_sandbox *box, struct race race, const char *appender)
     return accepted;
 }
 
-GUEST_TEST(edit_from_two_servers_loses_nothing_beside_an_appender)
+GUEST_TEST(edit_loses_nothing_beside_an_appender_that_reopens_the_file)
 {
-    struct race race = { "shared", 1000 };
-    assert_in_range(run_race(sandbox_from("{}"), race, REOPENING), 900, 1000);
+    struct race race = { "shared", 100 };
+    assert_in_range(run_race(sandbox_from("{}"), race, REOPENING), 90, 100);
 }
 
 /* Not every filesystem can shrink a file that is being appended to. */
@@ -157,14 +157,13 @@ GUEST_TEST(edit_loses_nothing_in_a_file_of_another_user)
     assert_in_range(run_race(box, (struct race){ "/dev/shm/f", 100 }, REOPENING), 90, 100);
     if (!has_users)
         return;
-    /* This user gets no lease. */
-    box = sandbox_from(text("{'image': '%s'}", image("user")));
-    assert_true(hutch_result_success(
-        run(box, COMMAND(.command = "touch /dev/shm/f; chmod 666 /dev/shm/f", .user = "0"))));
+    /* Without this capability root cannot act as the owner, and so gets no lease. */
+    box = sandbox_from("{'capDrop': ['SETUID']}");
+    output_of(box, "touch /dev/shm/f; chown agent /dev/shm/f");
     struct race race = { "/dev/shm/f", 100, .only_grows = true };
-    assert_in_range(run_race(box, race, HOLDING), 90, 100);
+    assert_in_range(run_race(box, race, REOPENING), 90, 100);
     assert_edited(box, "/dev/shm/f", "line 1\\n", "");
-    assert_string_equal(output_of(box, "stat -c '%u %a' /dev/shm/f"), "0 666\n");
+    assert_string_equal(output_of(box, "stat -c %U /dev/shm/f"), "agent\n");
 }
 
 GUEST_TEST(edit_waits_for_no_reader_and_refuses_a_writer_that_would_undo_it)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Edits, writes and copies of files in a volume, where the host can see what they keep.
+# What edits, writes and copies keep, as the host sees it.
 # shellcheck disable=SC2016 # single quotes hold lines for jq and for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../support/check.sh"

@@ -131,7 +131,7 @@ export class Filesystem implements WorkspaceFilesystem {
 
   async moveFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
     await this.#prepare(src, dest, true);
-    const rename = (from: string) =>
+    const rename = (from: string): Promise<unknown> =>
       this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
     await this.#onFile(dest, 'move', async () => {
       if (await rename(src).catch(unless('unsupported'))) return;
