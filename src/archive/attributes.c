@@ -40,12 +40,16 @@ static bool copy_attribute(int from, int to, const char *name)
 bool hutch__attributes_copy(int from, int to)
 {
     static const char acl[] = "system.posix_acl_access";
-    HUTCH_AUTO_FREE char *names = malloc(ATTRIBUTE_MAX);
-    ssize_t length = names ? flistxattr(from, names, ATTRIBUTE_MAX) : -1;
+    ssize_t length = flistxattr(from, NULL, 0);
     if (length < 0)
         return errno == ENOTSUP;
     /* A new file inherits its directory's default ACL, which the old file may not have. */
     if (fgetxattr(to, acl, NULL, 0) > 0 && fremovexattr(to, acl) < 0)
+        return false;
+    if (!length)
+        return true;
+    HUTCH_AUTO_FREE char *names = malloc(ATTRIBUTE_MAX);
+    if (!names || (length = flistxattr(from, names, ATTRIBUTE_MAX)) < 0)
         return false;
     for (const char *name = names; name < names + length; name += strlen(name) + 1)
         if (!describes_content(name) && !copy_attribute(from, to, name))

@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "guest/conditional_write.h"
 #include "guest/descriptors.h"
+#include "guest/processes.h"
 #include "guest/writers.h"
 
 enum { LINKS_MAX = 40 };
@@ -374,4 +375,15 @@ int file_worker_run(char **words)
     hutch__unpacker_abandon(&unpacker);
     dprintf(STDERR_FILENO, "%s", walk.trouble.message);
     return (int)walk.trouble.failure;
+}
+
+/* A worker blocks SIGTERM while it writes in place. One that is stopped would never finish. */
+bool file_worker_is_committing(pid_t pid)
+{
+    char status[4096];
+    process_read(pid, "status", status, sizeof(status));
+    const char *blocked = strstr(status, "\nSigBlk:");
+    if (!blocked || !strstr(status, "Name:\thutch-files\n") || strstr(status, "\nState:\tT"))
+        return false;
+    return strtoull(blocked + strlen("\nSigBlk:"), NULL, 16) & UINT64_C(1) << (SIGTERM - 1);
 }

@@ -2,5 +2,10 @@
  * a command's rights and no slow or stuck file can hold the guest up. */
 #pragma once
 
+#include <stdbool.h>
+#include <sys/types.h>
+
 /* `words` is an operation and its operands. Returns 0, or a failure that it has explained. */
 int file_worker_run(char **words);
+/* Whether the worker is writing a file in place, which killing it would leave half done. */
+bool file_worker_is_committing(pid_t pid);
