@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "guest/file_worker.h"
 #include "guest/freeze.h"
 #include "guest/keeper.h"
 #include "guest/life.h"
@@ -290,6 +291,11 @@ void jobs_tick(void)
         if (!job->killed_at) {
             job->exit_flags |= HUTCH_EXIT_TIMED_OUT | HUTCH_EXIT_KILLED;
             job->killed_at = now;
+        }
+        if (job->launch.flags & LAUNCH_FILE_WORKER && file_worker_is_committing(job_pid(job))) {
+            job->killed_at = now;
+            job->wake_at = now + TIDY_MS;
+            continue;
         }
         sweep(job, now);
     }
