@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "archive/attributes.h"
 #include "base/cancel.h"
-#include "review/transaction/attributes.h"
 #include "review/transaction/fingerprint.h"
 #include "review/transaction/links.h"
 #include "review/transaction/step.h"
@@ -212,7 +212,7 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
         errno = errno == ENOENT || errno == ELOOP ? ESTALE : errno;
         return false;
     }
-    bool has_attributes = hutch__attributes_carry_over(old, staged);
+    bool has_attributes = hutch__attributes_copy(old, staged);
     bool has_owner = has_attributes && fchown(staged, status.st_uid, status.st_gid) == 0;
     int cause = errno;
     if (!has_owner && cause != EPERM && cause != EACCES && cause != EINVAL)
