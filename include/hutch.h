@@ -180,6 +180,7 @@ typedef struct hutch_sandbox_options {
     /* Before the sandbox is destroyed. It may run commands. */
     void (*on_destroy)(void *user_data, hutch_sandbox *sandbox);
     hutch_progress_fn on_progress;
+    /* Also says which process holds the sandbox's lock, when a call has waited a second for it. */
     void (*on_warning)(void *user_data, const char *message);
     /* Returns the instructions in memory from malloc(), or NULL to keep `default_text`. */
     char *(*instructions)(void *user_data, const char *default_text, void *request_context);

@@ -152,6 +152,22 @@ void hutch__call_progress(const struct hutch__call *call, const char *step, uint
         call->on_progress(call->user_data, step, bytes);
 }
 
+static void report_wait(void *context, const char *message)
+{
+    const struct hutch__call *call = context;
+    if (call->on_warning)
+        call->on_warning(call->warning_data, message);
+    else
+        hutch__call_progress(call, message, 0);
+}
+
+int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
+                     hutch_error **err)
+{
+    struct hutch__lock_wait wait = { call->cancel, report_wait, (void *)call };
+    return hutch__lock_await(lock, call->home.text, name, &wait, err);
+}
+
 void hutch__container_clear(struct hutch__container *container)
 {
     json_decref(container->document);

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "link/transport.h"
+#include "state/lock.h"
 
 #define HUTCH_ID_LABEL "mastra.sandbox.id"
 
@@ -21,6 +22,8 @@ struct hutch__call {
     void *user_data;
     /* hutch-proxy, if the relay of a transport has to outlive this process; else NULL. */
     const char *detacher;
+    void (*on_warning)(void *warning_data, const char *message); /* may be NULL */
+    void *warning_data;
 };
 
 struct hutch__container {
@@ -205,6 +208,9 @@ bool hutch__wants_plain(const json_t *options);
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
+/* Takes a lock. If that takes long, the caller is told who holds it. */
+int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
+                     hutch_error **err);
 
 void hutch__container_clear(struct hutch__container *container);
 #define HUTCH_AUTO_CONTAINER(name)                                                                 \

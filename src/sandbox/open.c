@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/sized.h"
 #include "config/specs.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
@@ -122,8 +123,7 @@ static int try_record(struct search *search, hutch_error **err)
         return 0;
     /* The record is stale, unless its container is being made again right now. */
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__lock_take(&lock, call->home.text,
-                               hutch__container_name(call->engine, name).text, NULL, err));
+    HUTCH_TRY(hutch__call_lock(call, &lock, hutch__container_name(call->engine, name).text, err));
     HUTCH_TRY(try_name(search, name, false, err));
     if (!*search->name.text)
         hutch__record_remove(call, search->wanted, name);
@@ -181,6 +181,10 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
         return hutch__fail(err, HUTCH_EINVALID, "a sandbox's id is 1 to 1024 bytes of text");
     HUTCH_CLEANUP(search_clear)
     struct search search = { id, .given = config ? json_deep_copy(config->values) : json_object() };
+    hutch_sandbox_options callbacks;
+    HUTCH_TRY(hutch__sized_copy(&callbacks, sizeof(callbacks), options, err));
+    search.call.on_warning = callbacks.on_warning;
+    search.call.warning_data = callbacks.user_data;
     struct hutch__path home;
     HUTCH_TRY(refuse_container_options(search.given, err));
     HUTCH_TRY(hutch__home_locate(&home, err));

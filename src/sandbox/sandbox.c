@@ -158,7 +158,9 @@ int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel
                                  .options = sandbox->options,
                                  .cancel = cancel,
                                  .on_progress = sandbox->callbacks.on_progress,
-                                 .user_data = sandbox->callbacks.user_data };
+                                 .user_data = sandbox->callbacks.user_data,
+                                 .on_warning = sandbox->callbacks.on_warning,
+                                 .warning_data = sandbox->callbacks.user_data };
     HUTCH_TRY(hutch__cancel_check(cancel, err));
     return hutch__call_prepare(out, sandbox->home.text, err);
 }
@@ -188,9 +190,10 @@ int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_e
         if (free_now)
             return 0;
         if (ours)
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "a progress callback cannot start, stop or destroy its own sandbox; "
-                               "trigger a cancel token instead");
+            return hutch__fail(
+                err, HUTCH_EINVALID,
+                "a progress or warning callback cannot start, stop or destroy its own sandbox; "
+                "trigger a cancel token instead");
         HUTCH_TRY(hutch__cancel_sleep(cancel, TURN_POLL_MS, err));
     }
 }

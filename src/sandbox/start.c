@@ -108,9 +108,9 @@ static int refuse_second_name(struct start *start, hutch_error **err)
 {
     const char *id = hutch_sandbox_id(start->sandbox);
     const struct hutch__call *call = &start->call;
-    HUTCH_TRY(hutch__lock_take(&start->id_lock, call->home.text,
+    HUTCH_TRY(hutch__call_lock(call, &start->id_lock,
                                hutch__path("_id-%s", hutch__sha256(id, strlen(id)).text).text,
-                               call->cancel, err));
+                               err));
     json_auto_t *record = hutch__record_read(call->home.text, id);
     if (!record || strcmp(hutch__json_string(record, "engine"), call->engine->name) != 0)
         return 0;
@@ -278,8 +278,7 @@ static int bring_up(struct start *start, hutch_error **err)
     if (hutch__route_exists(&start->route))
         return arrange(start, false, false, err);
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(
-        hutch__lock_take(&lock, home, start->sandbox->container_name, start->call.cancel, err));
+    HUTCH_TRY(hutch__call_lock(&start->call, &lock, start->sandbox->container_name, err));
     int r = bring_up_locked(start, err);
     /* A program that does not share our locks may have just taken the name. */
     int attempts = start->call.engine->capabilities & HUTCH_ENGINE_IS_PRIVATE ? 0 : RIVAL_ATTEMPTS;
@@ -309,7 +308,7 @@ static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_e
     if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
         return hutch__fail(err, HUTCH_EDESTROYED, "this object destroyed it; make a new one");
     HUTCH_CLEANUP(start_clear)
-    struct start start = { sandbox, .id_lock.fd = -1, .outcome = HUTCH_CONNECTED };
+    struct start start = { sandbox, .outcome = HUTCH_CONNECTED };
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &start.call, err));
     if (is_up(sandbox, &start))
         return 0;

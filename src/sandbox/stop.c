@@ -72,7 +72,7 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, how->cancel, &call, err));
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__lock_take(&lock, call.home.text, name, how->cancel, err));
+    HUTCH_TRY(hutch__call_lock(&call, &lock, name, err));
 
     HUTCH_AUTO_CONTAINER(container);
     int r = hutch__find_owned(sandbox, &call, &container, err);

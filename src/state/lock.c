@@ -1,15 +1,25 @@
 #include "state/lock.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/file.h"
+#include "base/text.h"
 
-/* The holder may be pulling a large image. */
-enum { WAIT_MAX_MS = 2 * 3600 * 1000 };
+enum {
+    /* The holder may be pulling a large image. */
+    WAIT_MAX_MS = 2 * 3600 * 1000,
+    SILENT_WAIT_MS = 1000,
+    /* Each name has a slot in the file, which is longer than any pid. */
+    SLOT_BYTES = 1 << 23,
+    SLOT_HASH_DIGITS = 9,
+    PROCESS_FILE_MAX = 4 << 20,
+};
 
 bool hutch__lock_try(int fd, const char *path, int operation)
 {
@@ -21,32 +31,134 @@ bool hutch__lock_try(int fd, const char *path, int operation)
     return held.st_ino == named.st_ino && held.st_dev == named.st_dev;
 }
 
+/* The range starts at the name's slot, so any two holders of the name overlap. Its length is the
+ * holder's pid, because the kernel reports the length of such a lock, but not its process. */
+static struct flock range_of(const char *name)
+{
+    struct hutch__path digits =
+        hutch__path("%.*s", SLOT_HASH_DIGITS, hutch__sha256(name, strlen(name)).text);
+    return (struct flock){ .l_type = F_WRLCK,
+                           .l_whence = SEEK_SET,
+                           .l_start = strtoll(digits.text, NULL, 16) * SLOT_BYTES,
+                           .l_len = getpid() };
+}
+
+static int open_ranges(const char *home)
+{
+    return open(hutch__path("%s/format", home).text, O_RDWR | O_CLOEXEC);
+}
+
+/* 0 if it is not known. */
+static long holder_of(const char *home, const char *name)
+{
+    struct flock range = range_of(name);
+    HUTCH_AUTO_CLOSE int fd = open_ranges(home);
+    if (fd < 0 || fcntl(fd, F_OFD_GETLK, &range) < 0 || range.l_type == F_UNLCK)
+        return 0;
+    return (long)range.l_len;
+}
+
+/* Empty on a system that has no /proc. */
+static const char *read_process_file(long pid, const char *file, struct hutch__buf *out)
+{
+    hutch__file_read(hutch__path("/proc/%ld/%s", pid, file).text, PROCESS_FILE_MAX, out, NULL);
+    return hutch__buf_text(out);
+}
+
+/* Gives only the program and its verb, since later words may hold secrets. */
+static struct hutch__path describe_process(long pid)
+{
+    if (!pid)
+        return hutch__path("another process");
+    HUTCH_AUTO_BUF struct hutch__buf words = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf status = { 0 };
+    const char *program = read_process_file(pid, "cmdline", &words);
+    if (!*program)
+        return hutch__path("process %ld", pid);
+    const char *second = strlen(program) < words.length ? program + strlen(program) + 1 : "";
+    const char *verb = hutch__text_matches(second, "[a-z]{1,16}") ? second : "";
+    const char *slash = strrchr(program, '/');
+    const char *name = slash ? slash + 1 : program;
+    if (!hutch__text_matches(name, "[A-Za-z0-9_.+-]{1,64}"))
+        return hutch__path("process %ld", pid);
+    bool is_suspended = strstr(read_process_file(pid, "status", &status), "\nState:\tT");
+    return hutch__path("process %ld (%s%s%s%s)", pid, name, *verb ? " " : "", verb,
+                       is_suspended ? ", suspended" : "");
+}
+
+static int open_lock_file(const char *home, const char *path)
+{
+    if (mkdir(hutch__path("%s/locks", home).text, 0700) < 0 && errno != EEXIST)
+        return -1;
+    return open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+int hutch__lock_take_if_free(struct hutch__lock *lock, const char *home, const char *name,
+                             hutch_error **err)
+{
+    lock->path = hutch__path("%s/locks/%s", home, name);
+    struct flock range = range_of(name);
+    HUTCH_AUTO_CLOSE int range_fd = open_ranges(home);
+    if (range_fd < 0)
+        return hutch__fail_errno(err, "cannot open '%s/format' to take a lock", home);
+    bool has_range = fcntl(range_fd, F_OFD_SETLK, &range) == 0;
+    if (!has_range && (errno == EAGAIN || errno == EACCES))
+        return 0;
+
+    /* Where the file system has no such ranges, the flock has to do alone. */
+    HUTCH_AUTO_CLOSE int fd = open_lock_file(home, lock->path.text);
+    if (fd < 0 && !(has_range && (errno == ENOSPC || errno == EDQUOT)))
+        return hutch__fail_errno(err, "cannot lock '%s'", lock->path.text);
+    if (fd >= 0 && !hutch__lock_try(fd, lock->path.text, LOCK_EX)) {
+        if (errno == EWOULDBLOCK || errno == ENOENT)
+            return 0;
+        return hutch__fail_errno(err, "cannot lock '%s'", lock->path.text);
+    }
+    lock->is_held = true;
+    lock->fd = hutch__take_fd(&fd);
+    lock->range_fd = hutch__take_fd(&range_fd);
+    return 0;
+}
+
+int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
+                      const struct hutch__lock_wait *wait, hutch_error **err)
+{
+    uint64_t began = hutch__now_ms();
+    bool has_told = false;
+    /* Polled, because a call that blocks on a lock cannot be cancelled. */
+    for (int pause_ms = 1;; pause_ms = HUTCH_MIN(pause_ms + 1, 20)) {
+        HUTCH_TRY(hutch__lock_take_if_free(lock, home, name, err));
+        if (lock->is_held)
+            return 0;
+        uint64_t waited_ms = hutch__now_ms() - began;
+        if (waited_ms >= WAIT_MAX_MS)
+            return hutch__fail(err, HUTCH_EDEADLINE,
+                               "%s still holds the lock on '%s' after two hours; resume or end it",
+                               describe_process(holder_of(home, name)).text, name);
+        if (waited_ms >= SILENT_WAIT_MS && wait->on_waiting && !has_told) {
+            has_told = true;
+            wait->on_waiting(wait->user_data,
+                             hutch__path("waiting for %s, which holds the lock on '%s'",
+                                         describe_process(holder_of(home, name)).text, name)
+                                 .text);
+        }
+        HUTCH_TRY(hutch__cancel_sleep(wait->cancel, pause_ms, err));
+    }
+}
+
 int hutch__lock_take(struct hutch__lock *lock, const char *home, const char *name,
                      const hutch_cancel *cancel, hutch_error **err)
 {
-    HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/locks", home).text, err));
-    lock->path = hutch__path("%s/locks/%s", home, name);
-    uint64_t deadline = hutch__now_ms() + WAIT_MAX_MS;
-    /* Polled, because a blocking flock() cannot be cancelled. */
-    for (int pause_ms = 1; hutch__now_ms() < deadline; pause_ms = HUTCH_MIN(pause_ms + 1, 20)) {
-        HUTCH_AUTO_CLOSE int fd = open(lock->path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-        if (fd >= 0 && hutch__lock_try(fd, lock->path.text, LOCK_EX)) {
-            lock->fd = hutch__take_fd(&fd);
-            return 0;
-        }
-        if (fd < 0 || (errno != EWOULDBLOCK && errno != ENOENT))
-            return hutch__fail_errno(err, "cannot lock '%s'", lock->path.text);
-        HUTCH_TRY(hutch__cancel_sleep(cancel, pause_ms, err));
-    }
-    return hutch__fail(err, HUTCH_EDEADLINE,
-                       "another process has held '%s' for two hours; resume or end it",
-                       lock->path.text);
+    return hutch__lock_await(lock, home, name, &(struct hutch__lock_wait){ .cancel = cancel }, err);
 }
 
 void hutch__lock_release(struct hutch__lock *lock)
 {
-    if (lock->fd < 0)
+    if (!lock->is_held)
         return;
-    unlink(lock->path.text);
+    if (lock->fd >= 0)
+        unlink(lock->path.text);
     hutch__close(&lock->fd);
+    hutch__close(&lock->range_fd);
+    lock->is_held = false;
 }

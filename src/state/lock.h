@@ -1,19 +1,38 @@
-/* Named locks that exclude both threads and processes, and die with their holder. */
+/* Named locks that exclude both threads and processes, and die with their holder. They can be taken
+ * on a disk that is full. */
 #pragma once
 
 #include "base/path.h"
 
+/* A lock has two parts. One is a range of bytes in the file `format`, which needs no disk space and
+ * tells the holder's pid. The other is a flock on `locks/NAME`, which state format 1 promises to
+ * every process that shares the directory. That part is left out if the file cannot be made. */
 struct hutch__lock {
+    bool is_held;
     int fd;
+    int range_fd;
     struct hutch__path path;
 };
 
-/* Waits until it is free or `cancel` triggers. Names that are not containers' start with '_'. */
+struct hutch__lock_wait {
+    const hutch_cancel *cancel;
+    /* Is told who holds the lock, once a wait has lasted for a second. It may be NULL. */
+    void (*on_waiting)(void *user_data, const char *message);
+    void *user_data;
+};
+
+/* Waits until it is free or the wait is cancelled. Names that are not containers' start with '_'.
+ */
+int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
+                      const struct hutch__lock_wait *wait, hutch_error **err);
+/* The same, for a caller that has nobody to tell. */
 int hutch__lock_take(struct hutch__lock *lock, const char *home, const char *name,
                      const hutch_cancel *cancel, hutch_error **err);
+/* Does not wait. It succeeds without setting `is_held` if someone else holds the lock. */
+int hutch__lock_take_if_free(struct hutch__lock *lock, const char *home, const char *name,
+                             hutch_error **err);
 void hutch__lock_release(struct hutch__lock *lock);
-#define HUTCH_AUTO_LOCK(name)                                                                      \
-    HUTCH_CLEANUP(hutch__lock_release) struct hutch__lock name = { .fd = -1 }
+#define HUTCH_AUTO_LOCK(name) HUTCH_CLEANUP(hutch__lock_release) struct hutch__lock name = { 0 }
 
 /* Tries flock(), and checks that `path` still names the same file, since a holder may remove it.
  * Fails with errno EWOULDBLOCK if it is held, and ENOENT if it is gone. */
