@@ -162,12 +162,16 @@ HUTCH_API const char *hutch_status_name(hutch_status status);
  * may cancel, but a start, stop or destroy from inside it is refused. */
 typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t bytes);
 
-/* A container that this object creates is ephemeral. An ephemeral container that it starts stops
- * when the object is freed or its process dies. */
+/* A sandbox that this object creates is ephemeral. An ephemeral sandbox that it starts stops when
+ * the object is freed or its process dies, and hutch_prune() may then delete it. Without this flag,
+ * a start by an object from hutch_sandbox_new() makes an ephemeral sandbox permanent. */
 #define HUTCH_SANDBOX_EPHEMERAL 1U
 /* A call that would first have started the sandbox, or connected to it, does nothing and fails with
  * HUTCH_ESTOPPED. */
 #define HUTCH_SANDBOX_MANUAL_START 2U
+/* For hutch_sandbox_open(): a start by this object makes an ephemeral sandbox permanent. It also
+ * stores the remembered options that the config sets, which may then include `idleTimeout`. */
+#define HUTCH_SANDBOX_PERMANENT 4U
 
 typedef struct hutch_sandbox_options {
     size_t size;
@@ -216,6 +220,9 @@ HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, h
 #define HUTCH_DESTROY_FORCE 1U
 /* Only kill at once, instead of sending TERM first. */
 #define HUTCH_DESTROY_NOW 2U
+/* Succeed without doing anything if the sandbox is permanent, as another client may have made it.
+ * hutch_sandbox_status() then does not become HUTCH_STATUS_DESTROYED. */
+#define HUTCH_DESTROY_IF_EPHEMERAL 4U
 /* Stops the sandbox and, unless `deleteOnDestroy` is false, deletes it. The object then refuses
  * to start or to run commands. HUTCH_EUNAPPLIED if a review volume has changes. */
 HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
@@ -242,6 +249,7 @@ typedef struct hutch_info hutch_info;
 HUTCH_API int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *cancel,
                                  hutch_error **err);
 /* Calls `visit` for each sandbox of the config's engine, oldest first, without live figures.
+ * One that is damaged, or for which the engine does not answer, has the status HUTCH_STATUS_ERROR.
  * `config` may be NULL. The info is valid during the callback. */
 HUTCH_API int hutch_sandbox_list(const hutch_config *config,
                                  void (*visit)(void *user_data, const hutch_info *info),
@@ -812,7 +820,8 @@ typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
 /* Destroys ephemeral sandboxes whose owner has gone, unless they have unapplied changes. On the
  * embedded engine it also removes the images that no sandbox uses, and what interrupted calls left.
- * `visit` and `cancel` may be NULL. */
+ * It skips a sandbox that another call is changing. If it cannot handle something, it does all the
+ * rest and then fails with a message that names it. `visit` and `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);
 /* Reports each prerequisite, then tries a real sandbox. A failed check is not a failed call. */

@@ -163,7 +163,9 @@ static int take_operand(struct invocation *call, const char *word, hutch_error *
         return usage_error(call, err, "'%.100s' is no flag; put -- before the command%s", word,
                            call->verb->operands_max ? "" : ", and --image before an image");
     return usage_error(call, err, "%s does not take '%.100s'%s", call->verb->name, word,
-                       call->verb->takes & TAKES_SANDBOX_OPTIONS ? "; an id follows --id" : "");
+                       call->verb->takes & TAKES_SANDBOX_OPTIONS && !call->verb->operands_max
+                           ? "; an id follows --id"
+                           : "");
 }
 
 /* Past the "--", where an id may start with a dash. */

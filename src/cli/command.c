@@ -163,7 +163,7 @@ int verb_run(const struct invocation *call, hutch_error **err)
         return code;
     /* The command has run, so its code is what the caller needs, whatever the clean-up says. */
     HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = hutch_sandbox_destroy(sandbox, 0, NULL, &problem);
+    int r = hutch_sandbox_destroy(sandbox, keeps ? 0 : HUTCH_DESTROY_IF_EPHEMERAL, NULL, &problem);
     if (r == HUTCH_EUNAPPLIED)
         notice(KEPT_FOR_REVIEW, hutch_sandbox_id(sandbox));
     else if (r < 0)

@@ -41,6 +41,15 @@ int verb_info(const struct invocation *call, hutch_error **err)
     return call->json ? print_json(HUTCH_TAKE(fields), err) : print_table(flatten(fields), err);
 }
 
+static void warn_of_error(const hutch_info *info)
+{
+    if (hutch_info_status(info) != HUTCH_STATUS_ERROR)
+        return;
+    json_auto_t *fields = info_json(info);
+    if (hutch__json_string(fields, "error"))
+        notice("warning: %s", hutch__json_string(fields, "error"));
+}
+
 static void add_fields(void *list, const hutch_info *info)
 {
     collect(list, info_json(info));
@@ -48,6 +57,7 @@ static void add_fields(void *list, const hutch_info *info)
 
 static void add_row(void *list, const hutch_info *info)
 {
+    warn_of_error(info);
     collect(list,
             json_pack("[ssss]", hutch_info_id(info), hutch_status_name(hutch_info_status(info)),
                       hutch_info_created_at(info), hutch_info_image(info)));

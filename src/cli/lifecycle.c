@@ -38,6 +38,18 @@ int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hut
     return sandbox_from_id(call, call->operands[0], out, err);
 }
 
+static int sandbox_to_start(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
+{
+    if (!call->operand_count)
+        return sandbox_from_options(call, 0, out, err);
+    hutch_sandbox_options options = reporting(HUTCH_SANDBOX_PERMANENT);
+    int r = hutch_sandbox_open(out, call->operands[0], call->config, &options, err);
+    if (r != HUTCH_ENOT_FOUND && r != HUTCH_EINVALID)
+        return r;
+    return hutch__fail(err, r, "%s. To create a sandbox, give its id after --id",
+                       hutch_error_message(*err));
+}
+
 int verb_start(const struct invocation *call, hutch_error **err)
 {
     json_auto_t *options = NULL;
@@ -50,7 +62,7 @@ int verb_start(const struct invocation *call, hutch_error **err)
                "`hutch destroy` always deletes");
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     hutch_outcome outcome;
-    HUTCH_TRY(sandbox_from_options(call, 0, &sandbox, err));
+    HUTCH_TRY(sandbox_to_start(call, &sandbox, err));
     HUTCH_TRY(hutch_sandbox_start(sandbox, &outcome, call->cancel, err));
     if (call->json)
         return print_json(json_pack("{ssssss}", "id", hutch_sandbox_id(sandbox), "containerName",

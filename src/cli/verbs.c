@@ -7,10 +7,13 @@ const struct verb verbs[] = {
       "hutch run --image python:3.13-slim -v .:/workspace -- python main.py\n"
       "echo hello | hutch run --image host -i -- tr a-z A-Z\n",
       TAKES_SANDBOX_OPTIONS | TAKES_COMMAND_OPTIONS, .run = verb_run },
-    { "start", "[OPTIONS]", "Create, restart or reuse a sandbox, and print its id",
+    { "start", "[OPTIONS] [ID]", "Create, restart or reuse a sandbox, and print its id",
       "hutch start --id work --image host -v .:/workspace\n"
-      "hutch start --config sandbox.json --env-file secrets.env\n",
-      TAKES_SANDBOX_OPTIONS, .run = verb_start },
+      "hutch start --config sandbox.json --env-file secrets.env\n"
+      "hutch start work\n",
+      TAKES_SANDBOX_OPTIONS, 0, 1, verb_start,
+      "With ID, it starts a sandbox that exists, with the options that it has. Either form makes the\n"
+      "sandbox of a `hutch run` permanent.\n" },
     { "exec", "[OPTIONS] ID -- COMMAND...", "Run a command in a sandbox, restarting it if it is stopped",
       "hutch exec work -- 'make && ./test'\n"
       "hutch exec --timeout 30s -e CI=1 -w src work -- npm test\n"

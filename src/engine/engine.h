@@ -10,6 +10,7 @@
 #include "state/lock.h"
 
 #define HUTCH_ID_LABEL "mastra.sandbox.id"
+#define HUTCH_EPHEMERAL_LABEL "hutch.ephemeral"
 
 /* The setting of one operation. */
 struct hutch__call {
@@ -38,6 +39,8 @@ struct hutch__container {
     bool running;
     bool pending;          /* not running, but about to without our help */
     size_t mounted_guests; /* one for each CPU that it may run on */
+    /* In a listing: why the engine could not describe it. It then has only a name. */
+    const hutch_error *error;
 };
 
 struct hutch__blueprint {
@@ -46,7 +49,6 @@ struct hutch__blueprint {
     /* To keep with the container. "config": the options, less environment values. "sources": each
      * volume's host path to its real path. */
     json_t *manifest;
-    bool ephemeral;
 };
 
 /* How an engine treats an option that is set. Options with no row are refused. */
@@ -67,6 +69,8 @@ enum {
     HUTCH_ENGINE_IS_PRIVATE = 1 << 3,
     /* Clients on other machines use its containers, and a call may fail while they run on. */
     HUTCH_ENGINE_IS_REMOTE = 1 << 4,
+    /* Its `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
+    HUTCH_ENGINE_REMOVES_LABELS = 1 << 5,
 };
 
 enum {
@@ -157,6 +161,9 @@ struct hutch__engine {
     /* After a stop. */
     int (*remove)(const struct hutch__call *call, const struct hutch__container *container,
                   hutch_error **err);
+    /* Optional: the engine's part in making an ephemeral container permanent. It may be running. */
+    int (*make_permanent)(const struct hutch__call *call, const struct hutch__container *container,
+                          hutch_error **err);
     /* Optional: clears away what killed operations left. */
     void (*tidy)(const struct hutch__call *call);
     /* Optional, for an engine whose files are hutch's own: what a container takes of the disk, and

@@ -242,3 +242,9 @@ void clients_say_goodbye(void)
         client_flush(client);
     }
 }
+
+void clients_disown(void)
+{
+    LIST_EACH(client, client, &clients)
+        client->is_owner = false;
+}

@@ -31,6 +31,8 @@ void clients_flush(void);
 bool clients_owed(void);
 void clients_finish_all(const struct request_ops *kind);
 void clients_say_goodbye(void);
+/* From now on, the sandbox outlives the link of its owner. */
+void clients_disown(void);
 
 size_t client_room(struct client *client);
 /* True if nothing is left queued. */

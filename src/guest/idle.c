@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "guest/client.h"
 #include "guest/life.h"
 #include "guest/loop.h"
 #include "guest/tunnel.h"
@@ -43,6 +44,8 @@ static void configure(struct stream *stream, struct hutch__reader *parameters)
 {
     uint64_t wanted_ms = hutch__read_u64(parameters);
     uint16_t proxy_port = hutch__read_u16(parameters);
+    if (hutch__read_u8(parameters) & HUTCH_CONFIGURE_DISOWN)
+        clients_disown();
     wanted_ms = HUTCH_MIN(wanted_ms, NEVER / 2);
     /* Every client says it again, also one that only looks. */
     if (wanted_ms != limit_ms)

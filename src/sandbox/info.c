@@ -7,6 +7,7 @@
 #include "sandbox/instructions.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
+#include "sandbox/record.h"
 
 enum { CPU_SAMPLE_MS = 100 };
 
@@ -14,9 +15,10 @@ struct hutch_info {
     json_t *fields;
 };
 
-static json_t *describe(const struct hutch__engine *engine, const json_t *options,
+static json_t *describe(const struct hutch__call *call, const json_t *options,
                         const struct hutch__container *container, hutch_status status)
 {
+    const struct hutch__engine *engine = call->engine;
     return json_pack("{ss ss ss ss ss ss ss ss ss ss sb so s{}}", "id",
                      hutch__json_string(options, "id"), "name", engine->sandbox_name, "provider",
                      engine->provider, "status", hutch_status_name(status), "createdAt",
@@ -25,7 +27,7 @@ static json_t *describe(const struct hutch__engine *engine, const json_t *option
                      container->name, "engine", engine->name, "transport",
                      hutch__wants_plain(options) ? "exec" : "link", "network",
                      hutch__network_summary(engine, options), "ephemeral",
-                     hutch__container_is_ephemeral(container), "config",
+                     hutch__record_says_ephemeral(call, container), "config",
                      hutch__options_redact(options), "resources");
 }
 
@@ -87,6 +89,22 @@ static hutch_status status_of(hutch_status seen, const struct hutch__container *
     return HUTCH_STATUS_STOPPED;
 }
 
+/* The object's options, with the idle timeout that the sandbox has now. */
+static json_t *current_options(const struct hutch__call *call,
+                               const struct hutch__container *container)
+{
+    json_auto_t *options = hutch__json_copy(call->options);
+    if (!container->document)
+        return HUTCH_TAKE(options);
+    json_int_t stored_ms = (json_int_t)hutch__record_idle_timeout(call, container->name);
+    if (stored_ms == json_integer_value(json_object_get(options, "idleTimeout")))
+        return HUTCH_TAKE(options);
+    json_object_del(options, "idleTimeout");
+    if (stored_ms && json_object_set_new(options, "idleTimeout", json_integer(stored_ms)) < 0)
+        return NULL;
+    return HUTCH_TAKE(options);
+}
+
 int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *cancel,
                        hutch_error **err)
 {
@@ -98,7 +116,8 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     struct hutch__timestamp made_at = hutch__timestamp(sandbox->made_at_us);
     container.created_at = container.created_at ? container.created_at : made_at.text;
     hutch_status status = status_of(hutch_sandbox_status(sandbox), &container);
-    json_auto_t *fields = describe(sandbox->engine, sandbox->options, &container, status);
+    json_auto_t *options = current_options(&call, &container);
+    json_auto_t *fields = describe(&call, options, &container, status);
     struct hutch__path log = hutch__egress_log(&call, container.name);
     if (!fields || (json_array_size(json_object_get(sandbox->options, "allowHosts")) &&
                     json_object_set_new(fields, "egressLog",
@@ -133,8 +152,14 @@ static int add_in_order(void *context, const struct hutch__container *container,
     json_auto_t *options = hutch__options_of(&listing->call, container, id);
     if (!container->document)
         json_object_del(options, "image");
-    json_t *fields = describe(listing->call.engine, options, container,
+    json_t *fields = describe(&listing->call, options, container,
                               container->document ? status : HUTCH_STATUS_ERROR);
+    const char *problem = hutch_error_message(container->error);
+    if (*problem &&
+        json_object_set_new(fields, "error", hutch__json_text(problem, strlen(problem))) < 0) {
+        json_decref(fields);
+        return hutch__fail_memory(err);
+    }
     size_t place = json_array_size(listing->found);
     while (fields && place &&
            strcmp(hutch__json_string(json_array_get(listing->found, place - 1), "createdAt"),

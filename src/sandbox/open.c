@@ -5,6 +5,7 @@
 
 #include "base/sized.h"
 #include "config/specs.h"
+#include "sandbox/attendance.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "state/home.h"
@@ -17,12 +18,14 @@ struct search {
     struct hutch__call call;
     struct hutch__container_name name; /* empty until it is found */
     struct hutch__container container; /* has no document if it is damaged */
+    hutch_error *unanswered;           /* about a container that may be the wanted one */
 };
 
 static void search_clear(struct search *search)
 {
     json_decref(search->given);
     json_decref(search->options);
+    hutch_error_free(search->unanswered);
     hutch__container_clear(&search->container);
 }
 
@@ -62,12 +65,19 @@ json_t *hutch__options_of(const struct hutch__call *call, const struct hutch__co
     return HUTCH_TAKE(options);
 }
 
-static int refuse_container_options(const json_t *given, hutch_error **err)
+/* With `stores`, the options go to the record, so any that only the record holds can change. */
+static int refuse_container_options(const json_t *given, bool stores, hutch_error **err)
 {
     HUTCH_EACH_OPTION(option) {
-        if (json_object_get(given, option->public.key) && !(option->traits & HUTCH_OPTION_OPENABLE))
+        if (!json_object_get(given, option->public.key) || option->traits & HUTCH_OPTION_OPENABLE)
+            continue;
+        if (option->traits & HUTCH_OPTION_HASHED || !(option->traits & HUTCH_OPTION_RECORDED))
             return hutch__fail(err, HUTCH_EINVALID,
                                "option '%s' is fixed when a sandbox is created; leave it out here",
+                               option->public.key);
+        if (!stores)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "option '%s' is set by `hutch start`; leave it out here",
                                option->public.key);
     }
     return 0;
@@ -134,6 +144,9 @@ static int match_label(void *context, const struct hutch__container *container, 
 {
     struct search *search = context;
     const char *owner = hutch__container_owner(container);
+    if (container->error)
+        hutch__error_set(&search->unanswered, hutch_error_code(container->error), 0, "%s",
+                         hutch_error_message(container->error));
     if (*search->name.text || !owner || strcmp(owner, search->wanted) != 0)
         return 0;
     return try_name(search, container->name, false, err);
@@ -157,6 +170,10 @@ static int locate(struct search *search, hutch_error **err)
                                ? call->engine->name_container(search->wanted).text
                                : search->wanted,
                            true, err));
+    if (!*search->name.text && search->unanswered)
+        return hutch__fail(err, hutch_error_code(search->unanswered),
+                           "cannot tell whether sandbox '%.200s' exists: %s", search->wanted,
+                           hutch_error_message(search->unanswered));
     if (!*search->name.text && call->engine->tidy)
         call->engine->tidy(call);
     if (!*search->name.text)
@@ -186,7 +203,8 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     search.call.on_warning = callbacks.on_warning;
     search.call.warning_data = callbacks.user_data;
     struct hutch__path home;
-    HUTCH_TRY(refuse_container_options(search.given, err));
+    HUTCH_TRY(
+        refuse_container_options(search.given, callbacks.flags & HUTCH_SANDBOX_PERMANENT, err));
     HUTCH_TRY(hutch__home_locate(&home, err));
     HUTCH_TRY(hutch__call_prepare(&search.call, home.text, err));
     HUTCH_TRY(locate(&search, err));
@@ -196,6 +214,8 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     json_auto_t *values = hutch__options_of(&search.call, &search.container, owner ? owner : id);
     if (json_object_update(values, search.given) < 0)
         return hutch__fail_memory(err);
+    if (json_object_get(search.given, "idleTimeout"))
+        HUTCH_TRY(hutch__attendance_check(values, err));
     HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, values, search.name.text, options, err));
     (*out)->opened = true;
     (*out)->status = search.container.running ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;

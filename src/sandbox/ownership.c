@@ -7,7 +7,6 @@
 
 #define SANDBOX_LABEL "mastra.sandbox"
 #define HASH_LABEL "mastra.sandbox.config-hash"
-#define EPHEMERAL_LABEL "hutch.ephemeral"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -43,12 +42,12 @@ json_t *hutch__ownership_labels(const hutch_sandbox *sandbox)
     bool ephemeral = sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
     json_auto_t *labels =
         json_pack("{ssssssss*}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, hutch_sandbox_id(sandbox),
-                  HASH_LABEL, sandbox->hash, EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
+                  HASH_LABEL, sandbox->hash, HUTCH_EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
     json_t *users = json_object_get(sandbox->options, "labels");
     if (users && json_object_update_missing(labels, users) < 0)
         return NULL;
     if (!ephemeral)
-        json_object_del(labels, EPHEMERAL_LABEL);
+        json_object_del(labels, HUTCH_EPHEMERAL_LABEL);
     return HUTCH_TAKE(labels);
 }
 
@@ -63,9 +62,9 @@ const char *hutch__container_owner(const struct hutch__container *container)
                                              : NULL;
 }
 
-bool hutch__container_is_ephemeral(const struct hutch__container *container)
+bool hutch__container_has_ephemeral_label(const struct hutch__container *container)
 {
-    return is_true(container, EPHEMERAL_LABEL);
+    return is_true(container, HUTCH_EPHEMERAL_LABEL);
 }
 
 int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *call,
@@ -152,8 +151,9 @@ int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__c
     HUTCH_AUTO_BUF struct hutch__buf differences = { 0 };
     if (container->manifest)
         name_differences(sandbox, json_object_get(container->manifest, "config"), &differences);
-    return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
-                       "it exists with other options%s; use those that `hutch info %s` shows, or "
-                       "destroy it and create it again",
-                       hutch__buf_text(&differences), sandbox->container_name);
+    return hutch__fail(
+        err, HUTCH_ECONFIG_MISMATCH,
+        "it exists with other options%s; `hutch start %s` starts it as it is, and to "
+        "change them you must destroy it and create it again",
+        hutch__buf_text(&differences), sandbox->container_name);
 }

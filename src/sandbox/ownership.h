@@ -14,7 +14,8 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
 json_t *hutch__ownership_labels(const hutch_sandbox *sandbox);
 /* The id of the sandbox that the container belongs to; NULL if it is no sandbox's. */
 const char *hutch__container_owner(const struct hutch__container *container);
-bool hutch__container_is_ephemeral(const struct hutch__container *container);
+/* Whether it was created as ephemeral. Its record says whether it still is. */
+bool hutch__container_has_ephemeral_label(const struct hutch__container *container);
 /* Finds the sandbox's container, which may be absent, and refuses one that is another's. */
 int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *call,
                       struct hutch__container *out, hutch_error **err);

@@ -58,6 +58,9 @@ static const char give_workdir[] = "[ ! -d \"$1\" ] || [ \"$(stat -c %d:%u:%a \"
                                    "\"$1\")\" = $(stat -c %d /):0:755 ] || exit 0\n"
                                    "mkdir -p \"$1\" && { chown $2 \"$1\"; :; }";
 
+/* Stops the container when its input ends. */
+static const char tether_script[] = "cat; kill 1 -1";
+
 struct channel {
     struct hutch__buf unread;
     bool ended;
@@ -122,7 +125,17 @@ int hutch__plain_prepare(const struct hutch__call *call, const struct hutch__con
     if (!(flags & HUTCH_CONNECT_OWNED))
         return 0;
     return call->engine->exec(call, container, NULL,
-                              (const char *[]){ "sh", "-c", "cat; kill 1 -1", NULL }, tether, err);
+                              (const char *[]){ "sh", "-c", tether_script, NULL }, tether, err);
+}
+
+void hutch__plain_disown(const struct hutch__call *call, const struct hutch__container *container)
+{
+    /* A tether is known by its whole command line. */
+    shell(call, container, NULL,
+          "for f in $(grep -lsF \"$1\" /proc/[0-9]*/cmdline); do\n"
+          "  [ \"$(tr '\\0' ' ' <$f)\" != \"sh -c $1 \" ] || kill -9 $(echo $f | cut -d/ -f3)\n"
+          "done",
+          tether_script, NULL, NULL);
 }
 
 void hutch__plain_terminate(const struct hutch__call *call,

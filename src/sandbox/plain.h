@@ -9,6 +9,9 @@
  * `flags` has HUTCH_CONNECT_OWNED. */
 int hutch__plain_prepare(const struct hutch__call *call, const struct hutch__container *container,
                          unsigned flags, struct hutch__child *tether, hutch_error **err);
+/* Ends any client's tether without stopping the container. It does nothing where there is no shell.
+ */
+void hutch__plain_disown(const struct hutch__call *call, const struct hutch__container *container);
 /* Like hutch__exchange(), for an exec request. */
 int hutch__plain_exchange(const struct hutch__call *call, const struct hutch__container *container,
                           struct hutch__request *request, hutch_error **err);

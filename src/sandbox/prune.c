@@ -1,43 +1,120 @@
 /* Removing what no sandbox needs. */
+#include <sys/stat.h>
+
+#include "base/cancel.h"
+#include "base/failures.h"
+#include "base/file.h"
 #include "sandbox/egress.h"
+#include "sandbox/owner.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/review.h"
-#include "state/lock.h"
 
-static bool is_abandoned(const struct hutch__container *container)
+/* An engine may still create the container that a killed client asked for, but not this late. */
+enum { LATE_CREATION_MAX_S = 3600 };
+
+struct pruning {
+    struct hutch__call call;
+    hutch_pruned_fn visit;
+    json_t *names; /* of the ephemeral containers */
+    struct hutch__failures failures;
+};
+
+static void pruning_clear(struct pruning *pruning)
 {
-    return hutch__container_owner(container) && hutch__container_is_ephemeral(container) &&
-           !container->running && !container->pending;
+    json_decref(pruning->names);
+    hutch__failures_clear(&pruning->failures);
 }
 
-static int note_abandoned(void *names, const struct hutch__container *container, hutch_error **err)
+static int note_ephemeral(void *context, const struct hutch__container *container,
+                          hutch_error **err)
 {
-    if (is_abandoned(container) && json_array_append_new(names, json_string(container->name)) < 0)
+    struct pruning *pruning = context;
+    if (container->error) {
+        int r = hutch__fail(err, hutch_error_code(container->error), "%s",
+                            hutch_error_message(container->error));
+        return hutch__failures_defer(&pruning->failures, r, err);
+    }
+    if (hutch__record_says_ephemeral(&pruning->call, container) &&
+        json_array_append_new(pruning->names, json_string(container->name)) < 0)
         return hutch__fail_memory(err);
     return 0;
 }
 
-static int remove_abandoned(const struct hutch__call *call, const char *name, hutch_pruned_fn visit,
-                            hutch_error **err)
+static bool is_abandoned(const struct hutch__call *call, const struct hutch__container *container)
 {
+    if (!hutch__record_says_ephemeral(call, container))
+        return false;
+    enum hutch__owner_state owner = hutch__owner_state(call, hutch__container_owner(container));
+    /* One that runs with no owner was restarted by someone who still wants it, or belongs to
+     * another machine. */
+    if (container->running || container->pending)
+        return owner == HUTCH_OWNER_GONE;
+    return owner != HUTCH_OWNER_ALIVE;
+}
+
+static int remove_abandoned(const struct pruning *pruning, const char *name, hutch_error **err)
+{
+    const struct hutch__call *call = &pruning->call;
     const struct hutch__engine *engine = call->engine;
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CONTAINER(container);
-    /* One that is being started looks stopped until its lock is free. */
-    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, name, call->cancel, err));
+    HUTCH_TRY(hutch__cancel_check(call->cancel, err));
+    HUTCH_TRY(hutch__lock_take_if_free(&lock, call->home.text, name, err));
+    if (!lock.is_held)
+        return 0;
     HUTCH_TRY(engine->find(call, name, &container, err));
-    if (!is_abandoned(&container) ||
-        hutch__record_is_held(call->home.text, hutch__container_owner(&container)) ||
-        hutch__review_guard(call, &container, NULL) < 0)
+    if (!is_abandoned(call, &container) || hutch__review_guard(call, &container, NULL) < 0)
         return 0;
     HUTCH_TRY(engine->stop(call, &container, 0, err));
+    /* It may have made changes between the first check and the stop. */
+    if (container.running && hutch__review_guard(call, &container, NULL) < 0)
+        return 0;
     hutch_pruned pruned = { "sandbox", hutch__container_owner(&container),
                             engine->measure ? engine->measure(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
     hutch__record_remove(call, pruned.name, name);
     hutch__egress_forget(call, name);
-    visit(call->user_data, &pruned);
+    pruning->visit(call->user_data, &pruned);
+    return 0;
+}
+
+static bool creation_is_over(const struct hutch__call *call, const char *record_path)
+{
+    struct stat status;
+    if (call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE)
+        return true;
+    return stat(record_path, &status) == 0 && time(NULL) - status.st_mtime > LATE_CREATION_MAX_S;
+}
+
+/* An ephemeral sandbox's record is written before its container, so a kill can leave it alone. */
+static void remove_record_without_container(const struct hutch__call *call, const char *path)
+{
+    json_auto_t *file = NULL;
+    hutch__json_load(path, &file, NULL);
+    const char *id = hutch__json_string(file, "id");
+    const char *name = hutch__json_string(file, "containerName");
+    if (!id || !name || !hutch__json_flag(file, "ephemeral") || !creation_is_over(call, path))
+        return;
+    json_auto_t *record = hutch__record_of(call, id, name);
+    struct hutch__container_name valid = hutch__container_name(call->engine, name);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CONTAINER(container);
+    if (!record || hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 ||
+        !lock.is_held)
+        return;
+    if (call->engine->find(call, valid.text, &container, NULL) == 0 && !container.document)
+        hutch__record_remove(call, id, name);
+}
+
+static int remove_records_without_containers(const struct hutch__call *call, hutch_error **err)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    struct hutch__path records = hutch__path("%s/records", call->home.text);
+    HUTCH_TRY(hutch__listing_read(&listing, records.text, err));
+    for (int i = 0; i < listing.count; i++)
+        remove_record_without_container(
+            call, hutch__path("%s/%s", records.text, listing.entries[i]->d_name).text);
     return 0;
 }
 
@@ -51,14 +128,24 @@ int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_da
                 hutch_cancel *cancel, hutch_error **err)
 {
     json_auto_t *options = NULL;
-    json_auto_t *names = json_array();
-    struct hutch__call call;
-    HUTCH_TRY(hutch__config_call(config, &options, &call, err));
-    call.cancel = cancel;
-    call.user_data = user_data;
-    visit = visit ? visit : tell_nobody;
-    HUTCH_TRY(call.engine->list(&call, note_abandoned, names, err));
-    for (size_t i = 0; i < json_array_size(names); i++)
-        HUTCH_TRY(remove_abandoned(&call, json_string_value(json_array_get(names, i)), visit, err));
-    return call.engine->prune ? call.engine->prune(&call, visit, err) : 0;
+    HUTCH_CLEANUP(pruning_clear)
+    struct pruning pruning = { .visit = visit ? visit : tell_nobody, .names = json_array() };
+    struct hutch__call *call = &pruning.call;
+    struct hutch__failures *failures = &pruning.failures;
+    HUTCH_TRY(hutch__config_call(config, &options, call, err));
+    call->cancel = cancel;
+    call->user_data = user_data;
+    HUTCH_TRY(call->engine->list(call, note_ephemeral, &pruning, err));
+    for (size_t i = 0; i < json_array_size(pruning.names); i++) {
+        const char *name = json_string_value(json_array_get(pruning.names, i));
+        int r = remove_abandoned(&pruning, name, err);
+        if (r < 0)
+            r = hutch__wrap(err, r, "cannot prune container '%s'", name);
+        HUTCH_TRY(hutch__failures_defer(failures, r, err));
+    }
+    HUTCH_TRY(hutch__failures_defer(failures, remove_records_without_containers(call, err), err));
+    if (call->engine->prune)
+        HUTCH_TRY(
+            hutch__failures_defer(failures, call->engine->prune(call, pruning.visit, err), err));
+    return hutch__failures_report(failures, err);
 }

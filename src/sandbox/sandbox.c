@@ -27,7 +27,7 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
         return hutch__fail_memory(err);
     pthread_mutex_init(&sandbox->mutex, NULL);
     sandbox->tether = HUTCH_NO_CHILD;
-    sandbox->ownership = -1;
+    sandbox->owner_lock = -1;
     sandbox->engine = engine;
     sandbox->options = json_incref(options);
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
@@ -35,8 +35,14 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
         return hutch__fail_memory(err);
     HUTCH_TRY(hutch__sized_copy(&sandbox->callbacks, sizeof(sandbox->callbacks), callbacks, err));
-    HUTCH_TRY(hutch__flags_check(sandbox->callbacks.flags,
-                                 HUTCH_SANDBOX_EPHEMERAL | HUTCH_SANDBOX_MANUAL_START, err));
+    HUTCH_TRY(hutch__flags_check(
+        sandbox->callbacks.flags,
+        HUTCH_SANDBOX_EPHEMERAL | HUTCH_SANDBOX_MANUAL_START | HUTCH_SANDBOX_PERMANENT, err));
+    if (sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
+        sandbox->callbacks.flags & HUTCH_SANDBOX_PERMANENT)
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "HUTCH_SANDBOX_EPHEMERAL contradicts HUTCH_SANDBOX_PERMANENT; give one of them");
     HUTCH_TRY(hutch__home_locate(&sandbox->home, err));
     *out = HUTCH_TAKE(sandbox);
     return 0;
@@ -93,7 +99,7 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
         return;
     hutch__route_clear(&sandbox->route);
     hutch__child_end(&sandbox->tether, TETHER_EXIT_MS);
-    hutch__close(&sandbox->ownership);
+    hutch__close(&sandbox->owner_lock);
     json_decref(sandbox->options);
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);
@@ -149,6 +155,13 @@ void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status)
     pthread_mutex_lock(&sandbox->mutex);
     sandbox->status = status;
     pthread_mutex_unlock(&sandbox->mutex);
+}
+
+bool hutch__sandbox_makes_permanent(const hutch_sandbox *sandbox)
+{
+    if (sandbox->opened)
+        return sandbox->callbacks.flags & HUTCH_SANDBOX_PERMANENT;
+    return !(sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL);
 }
 
 int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,

@@ -23,8 +23,7 @@ struct hutch_sandbox {
 
     /* Used only during a turn. On the plain transport, its end stops an ephemeral container. */
     struct hutch__child tether;
-    char owned_id[HUTCH_CONTAINER_NAME_SIZE]; /* of the ephemeral container that it last started */
-    int ownership; /* keeps prune from that container while it is stopped; -1 for none */
+    int owner_lock; /* see sandbox/owner.h; -1 for none */
 
     pthread_mutex_t mutex;
     hutch_status status;
@@ -41,6 +40,8 @@ HUTCH_DEFINE_AUTO(hutch_sandbox)
 int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
                         const char *container_name, const hutch_sandbox_options *callbacks,
                         hutch_error **err);
+/* Whether a start by this object makes the sandbox permanent, and stores the object's options. */
+bool hutch__sandbox_makes_permanent(const hutch_sandbox *sandbox);
 int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,
                         struct hutch__call *out, hutch_error **err);
 /* A call that concerns no one sandbox. `options` receives what the call points at. */

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "sandbox/attendance.h"
 #include "sandbox/egress.h"
+#include "sandbox/owner.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
 #include "sandbox/record.h"
@@ -48,20 +49,23 @@ static bool is_guests_fault(int code)
 /* A cluster restarts a container by itself, and that must still end with its owner. */
 static unsigned rejoining(const struct start *start)
 {
-    return strcmp(start->sandbox->owned_id, start->container.id) == 0 &&
-                   start->call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE
-               ? HUTCH_CONNECT_OWNED
-               : 0;
+    bool is_owned = start->call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE &&
+                    hutch__owner_is(start->sandbox) &&
+                    hutch__record_says_ephemeral(&start->call, &start->container);
+    return is_owned ? HUTCH_CONNECT_OWNED : 0;
 }
 
 /* Without the lock, a failure may only mean that someone else is stopping the container. */
 static int join_quickly(struct start *start, hutch_error **err)
 {
     HUTCH_TRY(find(start, err));
-    if (start->container.running && hutch__wants_plain(start->call.options))
-        hutch__route_plain(&start->container, &start->route);
-    if (!start->container.running || hutch__route_exists(&start->route))
+    if (!start->container.running ||
+        !hutch__record_is_current(start->sandbox, &start->call, &start->container))
         return 0;
+    if (hutch__wants_plain(start->call.options)) {
+        hutch__route_plain(&start->container, &start->route);
+        return 0;
+    }
     HUTCH_AUTO(hutch_error) problem = NULL;
     if (hutch__route_by_link(&start->call, &start->container, rejoining(start), &start->route,
                              &problem) == HUTCH_EDEADLINE)
@@ -129,9 +133,36 @@ static int refuse_second_name(struct start *start, hutch_error **err)
             "it exists in another namespace or context; give those that `hutch info` "
             "shows, or choose another id");
     return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
-                       "it exists with another name; give the name '%s', or destroy it and create "
-                       "it again",
-                       other.name);
+                       "it exists with the name '%s'; `hutch start %s` starts it as it is, and to "
+                       "rename it you must destroy it and create it again",
+                       other.name, other.name);
+}
+
+/* The record and the owner's lock come first. If this process is killed, the engine may still make
+ * the container, and prune knows it for an abandoned one only by those two. */
+static int create_ephemeral(struct start *start, const struct hutch__call *call,
+                            const struct hutch__blueprint *blueprint, hutch_error **err)
+{
+    hutch_sandbox *sandbox = start->sandbox;
+    const char *id = hutch_sandbox_id(sandbox);
+    json_auto_t *earlier = hutch__record_read(call->home.text, id);
+    int r = hutch__record_create(sandbox, call, err);
+    if (r == 0)
+        r = hutch__owner_become(sandbox, call, err);
+    if (r == 0)
+        r = call->engine->create(call, blueprint, &start->container, err);
+    if (r == 0)
+        return 0;
+    hutch__close(&sandbox->owner_lock);
+    bool may_yet_appear = (r == HUTCH_ECANCELLED || r == HUTCH_EDEADLINE) &&
+                          !(call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE);
+    if (may_yet_appear && !earlier)
+        return r;
+    hutch__record_remove(call, id, sandbox->container_name);
+    /* It may be that of a sandbox with the same id on another engine. */
+    if (earlier)
+        hutch__record_save(call->home.text, id, earlier, NULL);
+    return r;
 }
 
 static int create(struct start *start, hutch_error **err)
@@ -148,13 +179,15 @@ static int create(struct start *start, hutch_error **err)
     json_auto_t *labels = hutch__ownership_labels(sandbox);
     if (!manifest || !labels)
         return hutch__fail_memory(err);
-    struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest,
-                                          sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL };
+    struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest };
     json_auto_t *options = hutch__egress_options(sandbox->options);
     struct hutch__call call = start->call;
     if (!(call.options = options))
         return hutch__fail_memory(err);
-    HUTCH_TRY(sandbox->engine->create(&call, &blueprint, &start->container, err));
+    if (hutch__sandbox_makes_permanent(sandbox))
+        HUTCH_TRY(sandbox->engine->create(&call, &blueprint, &start->container, err));
+    else
+        HUTCH_TRY(create_ephemeral(start, &call, &blueprint, err));
     start->outcome = HUTCH_CREATED;
     return 0;
 }
@@ -175,10 +208,14 @@ static int boot(struct start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     struct hutch__container *container = &start->container;
-    bool owned = start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
-                 hutch__container_is_ephemeral(container);
-    snprintf(start->sandbox->owned_id, sizeof(start->sandbox->owned_id), "%s",
-             owned ? container->id : "");
+    const char *id = hutch_sandbox_id(start->sandbox);
+    bool is_ephemeral = hutch__record_says_ephemeral(call, container);
+    bool owned = is_ephemeral && start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
+    if (owned)
+        HUTCH_TRY(hutch__owner_become(start->sandbox, call, err));
+    /* Otherwise prune would take this boot for one that a dead owner left running. */
+    if (is_ephemeral && !owned && hutch__owner_state(call, id) == HUTCH_OWNER_GONE)
+        hutch__owner_forget(call, id);
     struct hutch__transport transport = { HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     container->running = true;
@@ -197,7 +234,7 @@ static bool may_be_in_use(const struct start *start, const struct hutch__call *c
     HUTCH_AUTO_CONTAINER(now);
     if (start->outcome != HUTCH_CREATED)
         return true;
-    return !hutch__container_is_ephemeral(&start->container) &&
+    return !hutch__container_has_ephemeral_label(&start->container) &&
            (call->engine->find(call, start->container.name, &now, NULL) < 0 || now.running);
 }
 
@@ -218,23 +255,33 @@ static void undo(const struct start *start)
 
 static int update_record(const struct start *start, hutch_error **err)
 {
-    const char *home = start->call.home.text;
-    if (start->outcome != HUTCH_CREATED && hutch__record_is_current(start->sandbox, home))
-        return 0;
-    return hutch__record_save(start->sandbox, home, err);
+    const hutch_sandbox *sandbox = start->sandbox;
+    const struct hutch__call *call = &start->call;
+    const struct hutch__container *container = &start->container;
+    bool becomes_permanent =
+        hutch__sandbox_makes_permanent(sandbox) && hutch__record_says_ephemeral(call, container);
+    if (becomes_permanent && call->engine->make_permanent)
+        HUTCH_TRY(call->engine->make_permanent(call, container, err));
+    HUTCH_TRY(hutch__record_update(sandbox, call, container, err));
+    if (becomes_permanent)
+        hutch__owner_forget(call, hutch_sandbox_id(sandbox));
+    return 0;
 }
 
-static int arrange(const struct start *start, bool booted, bool changed, hutch_error **err)
+static int arrange(const struct start *start, unsigned flags, hutch_error **err)
 {
-    return hutch__attendance_arrange(&start->call, &start->container, &start->route, booted,
-                                     changed, err);
+    /* Every such start asks, since the one that changed the record may have been killed. */
+    if (!(flags & HUTCH_ARRANGE_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
+        hutch__container_has_ephemeral_label(&start->container))
+        flags |= HUTCH_ARRANGE_DISOWN;
+    return hutch__attendance_arrange(&start->call, &start->container, &start->route, flags, err);
 }
 
 static int rejoin(const struct start *start, hutch_error **err)
 {
-    bool changed = !hutch__record_is_current(start->sandbox, start->call.home.text);
+    bool changed = !hutch__record_is_current(start->sandbox, &start->call, &start->container);
     HUTCH_TRY(update_record(start, err));
-    return arrange(start, false, changed, err);
+    return arrange(start, changed ? HUTCH_ARRANGE_CHANGED : 0, err);
 }
 
 static int bring_up_locked(struct start *start, hutch_error **err)
@@ -255,15 +302,10 @@ static int bring_up_locked(struct start *start, hutch_error **err)
     else
         HUTCH_TRY(create(start, err));
     int r = update_record(start, err);
-    if (r == 0 && start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL) {
-        hutch__close(&start->sandbox->ownership);
-        start->sandbox->ownership =
-            hutch__record_hold(start->call.home.text, hutch_sandbox_id(start->sandbox));
-    }
     if (r == 0)
         r = boot(start, err);
     if (r == 0)
-        r = arrange(start, true, false, err);
+        r = arrange(start, HUTCH_ARRANGE_BOOTED, err);
     if (r < 0)
         undo(start);
     return r;
@@ -271,12 +313,13 @@ static int bring_up_locked(struct start *start, hutch_error **err)
 
 static int bring_up(struct start *start, hutch_error **err)
 {
-    const char *home = start->call.home.text;
+    const hutch_sandbox *sandbox = start->sandbox;
+    json_auto_t *record = hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox));
     /* With no record there is seldom a container, and each look at an engine costs. */
-    if (hutch__record_is_current(start->sandbox, home))
+    if (record || sandbox->opened)
         HUTCH_TRY(join_quickly(start, err));
     if (hutch__route_exists(&start->route))
-        return arrange(start, false, false, err);
+        return arrange(start, 0, err);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(&start->call, &lock, start->sandbox->container_name, err));
     int r = bring_up_locked(start, err);

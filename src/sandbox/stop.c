@@ -14,10 +14,14 @@
 /* Beyond the grace that the guest gives to processes. */
 enum { SHUTDOWN_SLACK_MS = 700 };
 
+/* What take_down() returns when the sandbox is not one that its caller meant. */
+enum { LEFT_ALONE = 1 };
+
 struct takedown {
     bool destroys;
     bool is_abrupt;
     bool forces; /* whatever is lost */
+    bool only_if_ephemeral;
     const hutch_cancel *cancel;
     const struct hutch__hello *only_if_dead; /* this guest, with its commands left running */
 };
@@ -65,6 +69,11 @@ static bool has_unwatched_commands(const struct hutch__call *call,
     return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
 }
 
+static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
+{
+    return container->document && !hutch__record_says_ephemeral(call, container);
+}
+
 static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
 {
     const char *name = sandbox->container_name;
@@ -83,6 +92,8 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     hutch__error_clear(err);
     if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
         return 0;
+    if (how->only_if_ephemeral && (damaged || is_permanent(&call, &container)))
+        return LEFT_ALONE;
     container.name = name;
     /* Before the stop, so that a refusal disturbs nothing, and after it for what came meanwhile. */
     bool spares_changes = deletes && !how->forces;
@@ -103,7 +114,7 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     if (container.document || damaged)
         HUTCH_TRY(call.engine->remove(&call, &container, err));
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
-    hutch__close(&sandbox->ownership);
+    hutch__close(&sandbox->owner_lock);
     hutch__egress_forget(&call, name);
     if (call.engine->tidy)
         call.engine->tidy(&call);
@@ -122,7 +133,7 @@ static int take_down_in_turn(hutch_sandbox *sandbox, const struct takedown *how,
     int r = take_down(sandbox, how, err);
     hutch_status reached = how->destroys ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_STOPPED;
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
-    if (r == HUTCH_EUNAPPLIED)
+    if (r == HUTCH_EUNAPPLIED || r == LEFT_ALONE)
         reached = hutch__route_exists(&route) ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
     hutch__turn_end(sandbox, r < 0 && r != HUTCH_EUNAPPLIED ? HUTCH_STATUS_ERROR : reached);
     if (r < 0)
@@ -140,12 +151,19 @@ static bool swap_flag(hutch_sandbox *sandbox, bool *flag, bool value)
     return old;
 }
 
-static bool is_running(hutch_sandbox *sandbox, const hutch_cancel *cancel)
+/* A hook must not announce what will not happen. */
+static bool will_take_down(hutch_sandbox *sandbox, const struct takedown *how)
 {
+    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
+        return false;
+    if (how->destroys && !how->only_if_ephemeral)
+        return true;
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
-    return hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
-           hutch__find_owned(sandbox, &call, &container, NULL) == 0 && container.running;
+    if (hutch__sandbox_call(sandbox, how->cancel, &call, NULL) < 0 ||
+        hutch__find_owned(sandbox, &call, &container, NULL) < 0)
+        return false;
+    return how->destroys ? !is_permanent(&call, &container) : container.running;
 }
 
 /* Of calls that overlap, only the first runs the hook. */
@@ -158,8 +176,7 @@ static int announce_and_take_down(hutch_sandbox *sandbox, const struct takedown 
     bool *announced = how->destroys ? &sandbox->in_destroy_hook : &sandbox->in_stop_hook;
     HUTCH_TRY(hutch__cancel_check(how->cancel, err));
     bool first = hook && !swap_flag(sandbox, announced, true);
-    if (first && hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED &&
-        (how->destroys || is_running(sandbox, how->cancel)))
+    if (first && will_take_down(sandbox, how))
         hook(callbacks->user_data, sandbox);
     int r = take_down_in_turn(sandbox, how, err);
     if (first)
@@ -175,10 +192,12 @@ int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error
 int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                           hutch_error **err)
 {
-    HUTCH_TRY(hutch__flags_check(flags, HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW, err));
+    HUTCH_TRY(hutch__flags_check(
+        flags, HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL, err));
     struct takedown how = { .destroys = true,
-                            .is_abrupt = flags != 0,
+                            .is_abrupt = flags & (HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW),
                             .forces = flags & HUTCH_DESTROY_FORCE,
+                            .only_if_ephemeral = flags & HUTCH_DESTROY_IF_EPHEMERAL,
                             .cancel = cancel };
     return announce_and_take_down(sandbox, &how, err);
 }

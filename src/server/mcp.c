@@ -267,7 +267,8 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));
     /* A client kills a server that takes long to leave. */
-    int r = hutch_sandbox_destroy(sandbox, is_kept ? 0 : HUTCH_DESTROY_NOW, NULL, err);
+    unsigned flags = is_kept ? 0 : HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL;
+    int r = hutch_sandbox_destroy(sandbox, flags, NULL, err);
     if (r != HUTCH_EUNAPPLIED)
         return r;
     hutch__error_clear(err);

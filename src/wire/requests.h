@@ -27,6 +27,9 @@ enum {
     HUTCH_EXEC_WIRE_KNOWN = (1 << 4) - 1,
 };
 
+/* The flags of a configure request. */
+enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 }; /* the end of the owner's link no longer stops it */
+
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
 /* A main process that has run this long is taken to keep running. */

@@ -5,7 +5,11 @@
 #include "engine/cli/labels.h"
 #include "engine/cli/program.h"
 
-enum { LAST_WORDS_MAX = 1024 };
+enum {
+    LAST_WORDS_MAX = 1024,
+    /* If more containers of a listing time out, it is the engine as a whole that is stuck. */
+    TIMEOUTS_MAX = 3,
+};
 
 static int read_element(const struct hutch__call *call, json_t *element,
                         struct hutch__container *out, hutch_error **err)
@@ -33,6 +37,49 @@ int hutch__cli_find(const struct hutch__call *call, const char *name, struct hut
     return 0;
 }
 
+static int visit_elements(const struct hutch__call *call, const json_t *elements,
+                          hutch__container_fn visit, void *context, hutch_error **err)
+{
+    for (size_t i = 0; i < json_array_size(elements); i++) {
+        HUTCH_AUTO_CONTAINER(container);
+        HUTCH_TRY(read_element(call, json_array_get(elements, i), &container, err));
+        HUTCH_TRY(visit(context, &container, err));
+    }
+    return 0;
+}
+
+static bool may_be_one_containers_fault(int code)
+{
+    return code == HUTCH_EDEADLINE || code == HUTCH_EENGINE_FAILED;
+}
+
+/* `ids` has one per line. */
+static int visit_one_by_one(const struct hutch__call *call, const char *ids,
+                            hutch__container_fn visit, void *context, hutch_error **err)
+{
+    int timeouts = 0;
+    for (ids += strspn(ids, "\n"); *ids; ids += strspn(ids, "\n")) {
+        size_t length = strcspn(ids, "\n");
+        struct hutch__path id = hutch__path("%.*s", (int)length, ids);
+        ids += length;
+        json_auto_t *found = NULL;
+        HUTCH_AUTO(hutch_error) problem = NULL;
+        int r = hutch__cli_inspect(call, call->engine->dialect->inspect, id.text, HUTCH_ENOT_FOUND,
+                                   &found, &problem);
+        if (r == 0) {
+            HUTCH_TRY(visit_elements(call, found, visit, context, err));
+            continue;
+        }
+        timeouts += r == HUTCH_EDEADLINE;
+        if (!may_be_one_containers_fault(r) || timeouts > TIMEOUTS_MAX)
+            return hutch__fail(err, r, "%s", hutch_error_message(problem));
+        hutch__error_wrap(&problem, r, "cannot inspect container '%s'", id.text);
+        HUTCH_TRY(
+            visit(context, &(struct hutch__container){ .name = id.text, .error = problem }, err));
+    }
+    return 0;
+}
+
 int hutch__cli_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
                     hutch_error **err)
 {
@@ -40,14 +87,14 @@ int hutch__cli_list(const struct hutch__call *call, hutch__container_fn visit, v
     HUTCH_AUTO_BUF struct hutch__buf ids = { 0 };
     json_auto_t *found = NULL;
     HUTCH_TRY(hutch__cli_call(call, dialect->list_ids, NULL, &ids, err));
-    HUTCH_TRY(hutch__cli_inspect(call, dialect->inspect, hutch__buf_text(&ids), HUTCH_ENOT_FOUND,
-                                 &found, err));
-    for (size_t i = 0; i < json_array_size(found); i++) {
-        HUTCH_AUTO_CONTAINER(container);
-        HUTCH_TRY(read_element(call, json_array_get(found, i), &container, err));
-        HUTCH_TRY(visit(context, &container, err));
-    }
-    return 0;
+    int r = hutch__cli_inspect(call, dialect->inspect, hutch__buf_text(&ids), HUTCH_ENOT_FOUND,
+                               &found, err);
+    if (r == 0)
+        return visit_elements(call, found, visit, context, err);
+    if (!may_be_one_containers_fault(r))
+        return r;
+    hutch__error_clear(err);
+    return visit_one_by_one(call, hutch__buf_text(&ids), visit, context, err);
 }
 
 int hutch__cli_start(const struct hutch__call *call, const struct hutch__container *container,

@@ -1,10 +1,13 @@
 #include "engine/embedded/containers.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/failures.h"
 #include "base/file.h"
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
@@ -117,9 +120,9 @@ static json_t *compose(const struct hutch__call *call, const struct hutch__bluep
     const json_t *config = json_object_get(image->document, "config");
     const char *user =
         hutch__json_string_or(call->options, "user", hutch__json_string_or(config, "User", ""));
-    return json_pack("{ss ss ss sO sO sb ss* ss* s{so so ss}}", "name", blueprint->name, "id", id,
+    return json_pack("{ss ss ss sO sO ss* ss* s{so so ss}}", "name", blueprint->name, "id", id,
                      "createdAt", hutch__timestamp_now().text, "labels", blueprint->labels,
-                     "manifest", blueprint->manifest, "ephemeral", blueprint->ephemeral, "image",
+                     "manifest", blueprint->manifest, "image",
                      hutch__json_string(image->document, "digest"), "layer", layer, "process",
                      "env", process_env(call->options, config), "argv",
                      process_argv(call->options, config), "user", *user ? user : "0");
@@ -206,6 +209,17 @@ int hutch__containers_remove(const struct hutch__call *call,
     return 0;
 }
 
+/* While its overlay is volatile, no fsync in the container has reached the disk. */
+int hutch__containers_make_permanent(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err)
+{
+    struct hutch__path path = hutch__container_path(call, container->name, "");
+    HUTCH_AUTO_CLOSE int directory = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || syncfs(directory) < 0)
+        return hutch__fail_errno(err, "cannot sync '%s'", path.text);
+    return 0;
+}
+
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name)
 {
     return hutch__scratch_measure(call, hutch__container_path(call, name, "").text);
@@ -216,7 +230,10 @@ static int prune_one(const struct hutch__call *call, const char *name, hutch_pru
 {
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CONTAINER(container);
-    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, name, call->cancel, err));
+    HUTCH_TRY(hutch__cancel_check(call->cancel, err));
+    HUTCH_TRY(hutch__lock_take_if_free(&lock, call->home.text, name, err));
+    if (!lock.is_held)
+        return 0;
     struct hutch__path directory = hutch__container_path(call, name, "");
     if (hutch__containers_find(call, name, &container, NULL) < 0 || container.running)
         return 0;
@@ -236,7 +253,13 @@ int hutch__containers_prune(const struct hutch__call *call, hutch_pruned_fn visi
 {
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
     HUTCH_TRY(hutch__listing_read(&listing, hutch__container_path(call, "", "").text, err));
-    for (int i = 0; i < listing.count; i++)
-        HUTCH_TRY(prune_one(call, listing.entries[i]->d_name, visit, err));
-    return 0;
+    HUTCH_AUTO_FAILURES(failures);
+    for (int i = 0; i < listing.count; i++) {
+        const char *name = listing.entries[i]->d_name;
+        int r = prune_one(call, name, visit, err);
+        if (r < 0)
+            r = hutch__wrap(err, r, "cannot prune container '%s'", name);
+        HUTCH_TRY(hutch__failures_defer(&failures, r, err));
+    }
+    return hutch__failures_report(&failures, err);
 }

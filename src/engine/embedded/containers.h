@@ -13,6 +13,8 @@ int hutch__containers_create(const struct hutch__call *call,
                              hutch_error **err);
 int hutch__containers_remove(const struct hutch__call *call,
                              const struct hutch__container *container, hutch_error **err);
+int hutch__containers_make_permanent(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err);
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name);
 /* Clears what runtimes have left, and removes no container. */
 int hutch__containers_prune(const struct hutch__call *call, hutch_pruned_fn visit,

@@ -1,5 +1,6 @@
 #include "engine/embedded/embedded.h"
 
+#include "base/failures.h"
 #include "engine/embedded/checkpoints.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/images.h"
@@ -67,9 +68,11 @@ static const struct hutch__trial trials[] = {
 static int prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
 {
     hutch__scratch_prune(call, visit);
-    HUTCH_TRY(hutch__containers_prune(call, visit, err));
-    HUTCH_TRY(hutch__checkpoints_collect(call, visit, err));
-    return hutch__images_prune(call, visit, err);
+    HUTCH_AUTO_FAILURES(failures);
+    HUTCH_TRY(hutch__failures_defer(&failures, hutch__containers_prune(call, visit, err), err));
+    HUTCH_TRY(hutch__failures_defer(&failures, hutch__checkpoints_collect(call, visit, err), err));
+    HUTCH_TRY(hutch__failures_defer(&failures, hutch__images_prune(call, visit, err), err));
+    return hutch__failures_report(&failures, err);
 }
 
 const struct hutch__engine hutch__engine_embedded = {
@@ -92,6 +95,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .last_words = hutch__runtime_last_words,
     .stop = hutch__runtime_stop,
     .remove = hutch__containers_remove,
+    .make_permanent = hutch__containers_make_permanent,
     .tidy = hutch__scratch_sweep,
     .measure = hutch__containers_measure,
     .prune = prune,

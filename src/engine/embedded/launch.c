@@ -67,8 +67,8 @@ int hutch__launch_check(const struct hutch__call *call, const json_t *config, hu
 
 /* Relative paths keep HUTCH_HOME, with any commas and colons in it, out of the options. */
 static int add_root_overlay(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__words *steps,
-                            hutch_error **err)
+                            const struct hutch__container *container, bool is_volatile,
+                            struct hutch__words *steps, hutch_error **err)
 {
     const char *image = hutch__json_string(container->document, "image");
     const char *layer = hutch__json_string(container->document, "layer");
@@ -78,9 +78,9 @@ static int add_root_overlay(const struct hutch__call *call,
                            "its image %s is gone; pull that image again, or destroy the sandbox",
                            image);
     /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile one does
-     * not, and leaves a mark in its work directory that bars the next mount. */
-    bool is_volatile = hutch__json_flag(container->document, "ephemeral");
-    if (is_volatile)
+     * not, and leaves a mark in its work directory that bars the next mount. Any container that was
+     * created as ephemeral may have that mark. */
+    if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
         HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
     hutch__words_add(steps, "overlay");
     hutch__words_add(
@@ -136,7 +136,9 @@ static int run_guest(const struct start *start, const json_t *launch,
 {
     const struct hutch__call *call = start->call;
     HUTCH_AUTO_WORDS(overlays);
-    HUTCH_TRY(add_root_overlay(call, start->container, &overlays, err));
+    /* Only a boot that ends with its owner may skip syncs. */
+    bool is_volatile = start->flags & HUTCH_SETUP_OWNED;
+    HUTCH_TRY(add_root_overlay(call, start->container, is_volatile, &overlays, err));
     HUTCH_TRY(hutch__reviews_prepare(call, start->container, &overlays, err));
     json_auto_t *network = start->has_network ? hutch__network_command(start->config) : NULL;
     if (start->has_network && !network)

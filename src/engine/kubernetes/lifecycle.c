@@ -118,6 +118,17 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
                  : hutch__kube_await_no_pod(call, container->name, err);
 }
 
+/* Clients on other machines do not have our record, so the cluster has to tell them. */
+int hutch__kube_make_permanent(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
+{
+    struct hutch__path line = hutch__path(
+        "patch statefulset.apps/%s --type=merge "
+        "--patch={\"metadata\":{\"uid\":\"%s\",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}}}",
+        container->name, container->id);
+    return hutch__kubectl(call, line.text, NULL, err);
+}
+
 #define DELETE "delete --ignore-not-found --wait=false "
 
 /* The set goes first: should this be interrupted, the cluster collects what it owned. It is chosen

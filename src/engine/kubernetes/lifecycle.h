@@ -9,6 +9,8 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
                       bool owned, struct hutch__transport *out, hutch_error **err);
 int hutch__kube_stop(const struct hutch__call *call, const struct hutch__container *container,
                      uint64_t grace_ms, hutch_error **err);
+int hutch__kube_make_permanent(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err);
 int hutch__kube_remove(const struct hutch__call *call, const struct hutch__container *container,
                        hutch_error **err);
 int hutch__kube_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
