@@ -339,8 +339,10 @@ typedef struct hutch_exec_options {
 HUTCH_API int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options,
                                  hutch_result **out, hutch_error **err);
 
+/* An exit code of 0, which a command that hutch ended never has. */
 HUTCH_API bool hutch_result_success(const hutch_result *result);
-/* 124 after a timeout, 126 if not executable, 127 if not found, 128+N after signal N. */
+/* 124 after a timeout, 126 if not executable, 127 if not found, 128+N after signal N. It is 143, as
+ * for TERM, if hutch ended the command and the command then exited with 0. */
 HUTCH_API int hutch_result_exit_code(const hutch_result *result);
 /* The newest retained bytes, followed by a NUL that `length` (which may be NULL) leaves out. */
 HUTCH_API const char *hutch_result_output(const hutch_result *result, hutch_stream stream,
@@ -351,6 +353,8 @@ HUTCH_API double hutch_result_time_ms(const hutch_result *result);
 HUTCH_API bool hutch_result_timed_out(const hutch_result *result);
 /* hutch ended the command: a timeout, a cancel or a stop. */
 HUTCH_API bool hutch_result_killed(const hutch_result *result);
+/* It was killed because its sandbox stopped. */
+HUTCH_API bool hutch_result_stopped(const hutch_result *result);
 HUTCH_API bool hutch_result_oom_killed(const hutch_result *result);
 /* The Linux name of the signal that ended it, such as "SIGSEGV", or NULL. */
 HUTCH_API const char *hutch_result_signal(const hutch_result *result);

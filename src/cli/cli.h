@@ -5,6 +5,8 @@
 
 enum { EXIT_HUTCH_FAILED = 125 };
 
+#define STOPPED_NOTICE "the command was ended, because the sandbox has stopped"
+
 /* Which flags a verb takes besides --json, --help and those that find an engine. */
 enum {
     TAKES_SANDBOX_OPTIONS = 1 << 0,

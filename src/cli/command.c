@@ -73,9 +73,10 @@ static int execute(const struct invocation *call, hutch_sandbox *sandbox, hutch_
         notice("the command timed out and was killed; --timeout sets the limit");
     else if (hutch_result_oom_killed(result) && isatty(STDERR_FILENO))
         notice("the sandbox ran out of memory, and the kernel killed the command");
-    else if (terminal && hutch_result_killed(result) && isatty(STDERR_FILENO) &&
+    /* A guest from an earlier release does not say that a stop was why it killed the command. */
+    else if (hutch_result_killed(result) && !hutch_result_timed_out(result) &&
              !hutch_cancel_triggered(call->cancel))
-        notice("the command was ended, because the sandbox has stopped");
+        notice(STOPPED_NOTICE);
     return relay_outcome(&relay, hutch_result_exit_code(result), err);
 }
 

@@ -167,6 +167,13 @@ int verb_logs(const struct invocation *call, hutch_error **err)
                        &process, err);
 }
 
+static int report_ending(const struct invocation *call, const hutch_result *result)
+{
+    if (!call->json && hutch_result_stopped(result))
+        notice(STOPPED_NOTICE);
+    return hutch_result_exit_code(result);
+}
+
 int verb_attach(const struct invocation *call, hutch_error **err)
 {
     AUTO_TARGET target = { 0 };
@@ -194,7 +201,7 @@ int verb_attach(const struct invocation *call, hutch_error **err)
     bool ended = r == 0 && process->result;
     console_take_back(!ended || hutch_result_signal(process->result));
     if (r != HUTCH_ECANCELLED || hutch_cancel_triggered(call->cancel))
-        return ended ? hutch_result_exit_code(process->result) : r;
+        return ended ? report_ending(call, process->result) : r;
     hutch__error_clear(err);
     hutch__write_all(STDERR_FILENO, "\n", 1);
     notice("detached; process %" PRIu64 " runs on", target.id);
@@ -218,7 +225,7 @@ int verb_wait(const struct invocation *call, hutch_error **err)
                                                          HUTCH_READ_NO_STDERR,
                                                 .timeout_ms = call->timeout_ms },
                           &process, err));
-    return hutch_result_exit_code(process->result);
+    return report_ending(call, process->result);
 }
 
 int verb_kill(const struct invocation *call, hutch_error **err)

@@ -232,10 +232,12 @@ void job_abandon(struct job *job)
     job_kill(job);
 }
 
-void jobs_mark_killed(void)
+void jobs_mark_stopped(void)
 {
-    LIST_EACH(job, job, &jobs)
-        job->exit_flags |= HUTCH_EXIT_KILLED;
+    LIST_EACH(job, job, &jobs) {
+        if (!job->killed_at)
+            job->exit_flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_STOPPED;
+    }
 }
 
 /* Whether `process` heads a branch of the job's tree. */

@@ -30,7 +30,7 @@ void job_kill(struct job *job);
 /* Kills it, and tells the owner nothing more. */
 void job_abandon(struct job *job);
 
-void jobs_mark_killed(void);
+void jobs_mark_stopped(void);
 /* Acts on deadlines that have come. */
 void jobs_tick(void);
 uint64_t jobs_next_tick(void);

@@ -68,7 +68,7 @@ void life_stop(void)
         listener_ignore();
     else
         listener_close();
-    jobs_mark_killed();
+    jobs_mark_stopped();
     signal_all(SIGTERM);
     signal_all(SIGCONT);
 }

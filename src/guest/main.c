@@ -13,6 +13,7 @@
 #include "guest/attach.h"
 #include "guest/client.h"
 #include "guest/defaults.h"
+#include "guest/deletion.h"
 #include "guest/entrypoint.h"
 #include "guest/freeze.h"
 #include "guest/idle.h"
@@ -32,6 +33,8 @@ static void signal_ready(struct watch *watch, uint32_t events)
         return;
     if (info.ssi_signo == SIGCHLD)
         jobs_reap();
+    else if (info.ssi_signo == SIGIO)
+        deletion_suspect();
     else if (info.ssi_pid == 0) /* from the host; a command's `kill 1` does nothing */
         life_stop();
 }
@@ -47,6 +50,7 @@ static void take_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGIO);
     static struct watch watch = { .ready = signal_ready };
     watch.fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (watch.fd < 0)
@@ -74,7 +78,8 @@ static void settle_in(void)
 
 static void turn(uint64_t deadline_ms)
 {
-    static uint64_t (*const timers[])(void) = { freeze_tick, idle_tick, life_tick, jobs_next_tick };
+    static uint64_t (*const timers[])(void) = { freeze_tick, idle_tick, deletion_tick, life_tick,
+                                                jobs_next_tick };
     jobs_tick();
     clients_flush();
     for (size_t i = 0; i < HUTCH_COUNT(timers); i++) {
@@ -99,6 +104,7 @@ static void run_as_init(void)
     defaults.is_init = true;
     begin_serving();
     uint32_t flags = init_container();
+    deletion_watch();
     while (!entrypoint_settled())
         turn(hutch__now_ms() + 1);
     listener_open(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED);

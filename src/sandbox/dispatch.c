@@ -52,16 +52,19 @@ static int connect_to(hutch_sandbox *sandbox, const hutch_cancel *cancel,
 }
 
 static int exchange_by(hutch_sandbox *sandbox, const struct hutch__route *route,
-                       struct hutch__request *request, const struct hutch__dispatch *how,
+                       struct hutch__request *request, struct hutch__dispatch *how,
                        hutch_error **err)
 {
-    if (route->link)
+    how->boot = (struct hutch__boot){ .is_plain = !route->link };
+    if (route->link) {
+        how->boot.id = hutch__link_peer(route->link)->boot_id;
         return (how->exchange ? how->exchange : hutch__exchange)(route->link, request, err);
+    }
     if (how->needs_guest)
         return refuse_plain(how->needs_guest, err);
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, NULL, &call, err));
-    return hutch__plain_exchange(&call, &route->plain, request, err);
+    return hutch__plain_exchange(&call, &route->plain, request, &how->boot.id, err);
 }
 
 int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,

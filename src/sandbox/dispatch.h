@@ -14,6 +14,7 @@ struct hutch__dispatch {
                          /* Results. */
     uint64_t time_us;    /* leaves out the time that a start takes */
     bool was_sent;
+    struct hutch__boot boot; /* that it was sent to */
 };
 
 /* Repeats the request only where it can have had no effect. */

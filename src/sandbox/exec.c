@@ -32,9 +32,9 @@ static int take_output(void *context, enum hutch__channel channel, const char *b
 }
 
 /* Nothing may outlive its deadline, whatever has become of the guest. */
-static int end_sandbox(hutch_sandbox *sandbox, hutch_error **err)
+static int end_sandbox(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err)
 {
-    bool killed = hutch__sandbox_kill(sandbox, NULL) == 0;
+    bool killed = hutch__sandbox_kill(sandbox, boot, NULL) == 0;
     return hutch__fail(err, HUTCH_EDEADLINE, "%s; %s", err ? hutch_error_message(*err) : "",
                        killed ? "the sandbox was stopped, and the next command restarts it"
                               : "the sandbox could not be stopped; run `hutch doctor`");
@@ -74,7 +74,7 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
     };
     int r = hutch__dispatch(sandbox, &request, &how, err);
     if (r < 0)
-        return how.was_sent && r == HUTCH_EDEADLINE ? end_sandbox(sandbox, err) : r;
+        return how.was_sent && r == HUTCH_EDEADLINE ? end_sandbox(sandbox, &how.boot, err) : r;
     result->time_us = how.time_us;
 
     struct hutch__reader answer = hutch__request_answer(&request);

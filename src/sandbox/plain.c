@@ -30,24 +30,27 @@ enum {
     MARKED                                                                                         \
     "reap() { kill -VTALRM -$2; while p=$(marked $1); [ -n \"$p\" ]; do kill -9 $p; done; }\n"
 
+/* The time at which the container's first process started differs for each boot. */
+#define BOOT_ID "read -r hutch_boot </proc/1/stat; set -- ${hutch_boot##*) }; hutch_boot=${20}\n"
+
 /* Three stages: a timer, the input, and the command. The outer cats keep the exec open for as long
- * as children hold its output, and the last until the host has read all of it. */
+ * as children hold its output, and the last until the host has read all of it. A stop announces
+ * itself with URG, which other processes ignore by default. */
 static const char wrapper[] = REAP
     "say() { printf '\\001%s%s\\n' $hutch_job \"$1\"; }\n"
     "trap '' VTALRM TERM INT HUP\n"
     "exec 3<&0 6>&2 2>/dev/null\n"
     "hutch_sh=$(command -v sh)\n"
-    "enter || { say cwd >&6; exit; }\n"
-    "say \"ready $$\" >&6\n"
+    "enter || { say cwd >&6; exit; }\n" BOOT_ID "say \"ready $$ $hutch_boot\" >&6\n"
     "read -r hutch_n || exit\n"
     "{ {\n"
     "  { sh -c 'echo $$; exec sleep $0' $hutch_seconds && reap $hutch_job $$; } 4>&- 5>&- |\n"
     "  { read -r hutch_n; sh -c 'echo $0 $PPID' $hutch_n; exec <&3\n"
     "    while read -r hutch_n && [ $hutch_n != 0 ] && head -c $hutch_n; do say more >&5; done\n"
     "    exec >/dev/null; cat; (reap $hutch_job $$ &); } 4>&- |\n"
-    "  { read -r hutch_timer hutch_input\n"
+    "  { read -r hutch_timer hutch_input; hutch_stop=; trap 'hutch_stop=\" stopped\"' URG\n"
     "    (trap - VTALRM TERM INT HUP; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
-    "    kill -9 $hutch_input\n"
+    "    kill -9 $hutch_input; hutch_n=$hutch_n$hutch_stop\n"
     "    kill -9 $hutch_timer || { reap $hutch_job $$; hutch_n=timeout; }\n"
     "    say \"end $hutch_n\" >&4; say \"end $hutch_n\" >&5; }\n"
     "} 5>&1 | cat >&6; } 4>&1 | cat\n"
@@ -78,6 +81,7 @@ struct run {
     struct channel channels[2];
     struct hutch__input input;
     struct hutch__exit exit;
+    uint64_t boot_id;
     long group; /* 0 until the command has been told to begin */
     bool wants_input;
     bool bad_cwd;
@@ -142,9 +146,20 @@ void hutch__plain_terminate(const struct hutch__call *call,
                             const struct hutch__container *container)
 {
     shell(call, container, NULL,
-          MARKED
-          "kill $(marked) && for i in $(seq 18); do sleep 0.1; [ -n \"$(marked)\" ] || break; done",
+          MARKED "p=$(marked); [ -n \"$p\" ] || exit; kill -URG -1; kill $p\n"
+                 "for i in $(seq 18); do sleep 0.1; [ -n \"$(marked)\" ] || break; done",
           NULL, NULL, NULL);
+}
+
+uint64_t hutch__plain_boot_id(const struct hutch__call *call,
+                              const struct hutch__container *container)
+{
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    const char *argv[] = { "sh", "-c", BOOT_ID "echo $hutch_boot", NULL };
+    struct hutch__subprocess process = { "sh in the container", argv, .output = &output };
+    if (hutch__run_inside(call, container, NULL, process, NULL) < 0)
+        return 0;
+    return strtoull(hutch__buf_text(&output), NULL, 10);
 }
 
 static void quote(struct hutch__buf *script, const char *text)
@@ -211,21 +226,33 @@ static int write_script(struct run *run, hutch_error **err)
     return script->failed ? hutch__fail_memory(err) : 0;
 }
 
+static void take_exit(struct run *run, const char *words)
+{
+    if (hutch__text_starts_with(words, "timeout")) {
+        run->exit = (struct hutch__exit){ .signal = SIGNAL_KILL,
+                                          .flags = HUTCH_EXIT_TIMED_OUT | HUTCH_EXIT_KILLED };
+        return;
+    }
+    char *rest;
+    run->exit.code = (uint8_t)strtol(words, &rest, 10);
+    if (hutch__text_starts_with(rest, " stopped"))
+        run->exit.flags = HUTCH_EXIT_KILLED | HUTCH_EXIT_STOPPED;
+}
+
 static void take_mark(struct run *run, struct channel *channel, const char *word)
 {
     if (hutch__text_starts_with(word, "ready ") && !run->group) {
-        run->group = strtol(word + strlen("ready "), NULL, 10);
+        char *rest;
+        run->group = strtol(word + strlen("ready "), &rest, 10);
+        run->boot_id = strtoull(rest, NULL, 10);
         hutch__buf_printf(&run->unsent, "go\n");
     }
     run->wants_input |=
         hutch__text_starts_with(word, "ready ") || hutch__text_starts_with(word, "more");
     run->bad_cwd |= hutch__text_starts_with(word, "cwd");
     channel->ended = hutch__text_starts_with(word, "end ");
-    if (hutch__text_starts_with(word, "end timeout"))
-        run->exit = (struct hutch__exit){ .signal = SIGNAL_KILL,
-                                          .flags = HUTCH_EXIT_TIMED_OUT | HUTCH_EXIT_KILLED };
-    else if (channel->ended)
-        run->exit.code = (uint8_t)strtol(word + strlen("end "), NULL, 10);
+    if (channel->ended)
+        take_exit(run, word + strlen("end "));
 }
 
 /* Passes output on up to each mark, and holds back only what could be the start of one. */
@@ -382,7 +409,7 @@ static int follow(struct run *run, hutch_error **err)
 }
 
 int hutch__plain_exchange(const struct hutch__call *call, const struct hutch__container *container,
-                          struct hutch__request *request, hutch_error **err)
+                          struct hutch__request *request, uint64_t *boot_id, hutch_error **err)
 {
     HUTCH_CLEANUP(run_clear)
     struct run run = { call, container, request, .relay = HUTCH_NO_CHILD, .input.fd = -1 };
@@ -396,6 +423,7 @@ int hutch__plain_exchange(const struct hutch__call *call, const struct hutch__co
                                  (const char *[]){ "sh", "-c", loader.text, NULL }, &run.relay,
                                  err));
     int r = follow(&run, err);
+    *boot_id = run.boot_id;
     if (r < 0 && r != HUTCH_EDEADLINE && run.group)
         reap(&run);
     hutch__buf_clear(&request->answer);

@@ -12,9 +12,12 @@ int hutch__plain_prepare(const struct hutch__call *call, const struct hutch__con
 /* Ends any client's tether without stopping the container. It does nothing where there is no shell.
  */
 void hutch__plain_disown(const struct hutch__call *call, const struct hutch__container *container);
-/* Like hutch__exchange(), for an exec request. */
+/* Like hutch__exchange(), for an exec request. `boot_id` is 0 if the command never began. */
 int hutch__plain_exchange(const struct hutch__call *call, const struct hutch__container *container,
-                          struct hutch__request *request, hutch_error **err);
+                          struct hutch__request *request, uint64_t *boot_id, hutch_error **err);
+/* A number that differs for each start of the container; 0 if it cannot be learned. */
+uint64_t hutch__plain_boot_id(const struct hutch__call *call,
+                              const struct hutch__container *container);
 /* Sends TERM to every command, and waits out the grace of a stop. */
 void hutch__plain_terminate(const struct hutch__call *call,
                             const struct hutch__container *container);

@@ -6,6 +6,7 @@
 
 enum {
     TIMED_OUT_CODE = 124,
+    TERMINATED_CODE = 128 + 15,
     SIGNAL_MAX = 64,
 };
 
@@ -59,7 +60,12 @@ int hutch_result_exit_code(const hutch_result *result)
 {
     if (hutch_result_timed_out(result))
         return TIMED_OUT_CODE;
-    return result->exit.signal ? 128 + (result->exit.signal & 127) : result->exit.code;
+    if (result->exit.signal)
+        return 128 + (result->exit.signal & 127);
+    /* A command that catches TERM and exits with 0 has still not finished its work. */
+    if (hutch_result_killed(result) && !result->exit.code)
+        return TERMINATED_CODE;
+    return result->exit.code;
 }
 
 const char *hutch_result_output(const hutch_result *result, hutch_stream stream, size_t *length)
@@ -87,6 +93,11 @@ bool hutch_result_timed_out(const hutch_result *result)
 bool hutch_result_killed(const hutch_result *result)
 {
     return result->exit.flags & HUTCH_EXIT_KILLED;
+}
+
+bool hutch_result_stopped(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_STOPPED;
 }
 
 bool hutch_result_oom_killed(const hutch_result *result)
@@ -119,11 +130,12 @@ static int add_output(json_t *object, const hutch_result *result, hutch_stream s
 
 json_t *hutch__result_ending(const hutch_result *result)
 {
-    return json_pack("{sb si sf sb sb ss? sb}", "success", hutch_result_success(result), "exitCode",
-                     hutch_result_exit_code(result), "executionTimeMs",
+    return json_pack("{sb si sf sb sb ss? sb sb}", "success", hutch_result_success(result),
+                     "exitCode", hutch_result_exit_code(result), "executionTimeMs",
                      hutch_result_time_ms(result), "timedOut", hutch_result_timed_out(result),
                      "killed", hutch_result_killed(result), "signal", hutch_result_signal(result),
-                     "oomKilled", hutch_result_oom_killed(result));
+                     "oomKilled", hutch_result_oom_killed(result), "stopped",
+                     hutch_result_stopped(result));
 }
 
 int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err)

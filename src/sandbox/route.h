@@ -15,6 +15,12 @@ static inline bool hutch__route_exists(const struct hutch__route *route)
     return route->link || route->plain.document;
 }
 
+/* One start of a container. Each transport has its own way to number them. */
+struct hutch__boot {
+    bool is_plain;
+    uint64_t id; /* 0: not known */
+};
+
 struct hutch__route hutch__route_share(const struct hutch__route *route);
 void hutch__route_clear(struct hutch__route *route);
 #define HUTCH_AUTO_ROUTE HUTCH_CLEANUP(hutch__route_clear) struct hutch__route

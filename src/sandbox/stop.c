@@ -14,6 +14,10 @@
 /* Beyond the grace that the guest gives to processes. */
 enum { SHUTDOWN_SLACK_MS = 700 };
 
+/* How long a container has to show that it has been restarted, before it is taken for a stuck one.
+ */
+enum { BOOT_CHECK_MS = 2000 };
+
 /* What take_down() returns when the sandbox is not one that its caller meant. */
 enum { LEFT_ALONE = 1 };
 
@@ -24,6 +28,7 @@ struct takedown {
     bool only_if_ephemeral;
     const hutch_cancel *cancel;
     const struct hutch__hello *only_if_dead; /* this guest, with its commands left running */
+    const struct hutch__boot *only_this_boot;
 };
 
 /* A failure here only means that the engine has more to kill. */
@@ -69,6 +74,23 @@ static bool has_unwatched_commands(const struct hutch__call *call,
     return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
 }
 
+static bool has_been_restarted(const struct hutch__call *call,
+                               const struct hutch__container *container,
+                               const struct hutch__boot *boot)
+{
+    if (!container->running || !boot->id)
+        return false;
+    struct hutch__call brief = *call;
+    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, BOOT_CHECK_MS);
+    HUTCH_AUTO_ROUTE route = { 0 };
+    uint64_t current = 0;
+    if (boot->is_plain)
+        current = hutch__plain_boot_id(&brief, container);
+    else if (hutch__route_by_link(&brief, container, 0, &route, NULL) == 0)
+        current = hutch__link_peer(route.link)->boot_id;
+    return current && current != boot->id;
+}
+
 static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
 {
     return container->document && !hutch__record_says_ephemeral(call, container);
@@ -92,6 +114,8 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
     hutch__error_clear(err);
     if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
         return 0;
+    if (how->only_this_boot && has_been_restarted(&call, &container, how->only_this_boot))
+        return LEFT_ALONE;
     if (how->only_if_ephemeral && (damaged || is_permanent(&call, &container)))
         return LEFT_ALONE;
     container.name = name;
@@ -202,9 +226,10 @@ int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *
     return announce_and_take_down(sandbox, &how, err);
 }
 
-int hutch__sandbox_kill(hutch_sandbox *sandbox, hutch_error **err)
+int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err)
 {
-    return take_down_in_turn(sandbox, &(struct takedown){ .is_abrupt = true }, err);
+    return take_down_in_turn(sandbox,
+                             &(struct takedown){ .is_abrupt = true, .only_this_boot = boot }, err);
 }
 
 void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)

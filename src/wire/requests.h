@@ -71,6 +71,7 @@ enum {
     HUTCH_EXIT_TIMED_OUT = 1 << 0,
     HUTCH_EXIT_KILLED = 1 << 1,
     HUTCH_EXIT_OOM = 1 << 2,
+    HUTCH_EXIT_STOPPED = 1 << 3, /* killed because the sandbox stopped */
 };
 
 struct hutch__exit {

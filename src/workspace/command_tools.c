@@ -27,7 +27,7 @@ HUTCH_DEFINE_AUTO(hutch_process)
         { "output", HUTCH_FIELD_STRING }, { "omittedBytes", HUTCH_FIELD_COUNT },                   \
         { "exitCode", HUTCH_FIELD_COUNT }, { "timedOut", HUTCH_FIELD_SWITCH },                     \
         { "killed", HUTCH_FIELD_SWITCH }, { "oomKilled", HUTCH_FIELD_SWITCH },                     \
-        { "signal", HUTCH_FIELD_TEXT },                                                            \
+        { "signal", HUTCH_FIELD_TEXT }, { "stopped", HUTCH_FIELD_SWITCH },                         \
     {                                                                                              \
         "executionTimeMs", HUTCH_FIELD_NUMBER                                                      \
     }
@@ -60,9 +60,15 @@ static void say_ending(struct hutch__tool_call *call, const hutch_result *result
     else if (hutch_result_oom_killed(result))
         hutch__tool_say(call, "[Killed, because the sandbox ran out of memory; exit code %d]",
                         code);
+    else if (hutch_result_stopped(result))
+        hutch__tool_say(
+            call, "[Killed before it had finished, because the sandbox was stopped; exit code %d]",
+            code);
     else if (signal)
         hutch__tool_say(call, "[%s by the signal %s; exit code %d]",
                         hutch_result_killed(result) ? "Killed" : "Ended", signal, code);
+    else if (hutch_result_killed(result))
+        hutch__tool_say(call, "[Killed before it had finished; exit code %d]", code);
     else
         hutch__tool_say(call, "[Exit code %d]", code);
 }
@@ -80,11 +86,11 @@ static int present(struct hutch__tool_call *call, struct hutch__transcript *tran
     if (!result)
         return 0;
     say_ending(call, result);
-    json_t *ending =
-        json_pack("{si sb sb sb ss* sf}", "exitCode", hutch_result_exit_code(result), "timedOut",
-                  hutch_result_timed_out(result), "killed", hutch_result_killed(result),
-                  "oomKilled", hutch_result_oom_killed(result), "signal",
-                  hutch_result_signal(result), "executionTimeMs", hutch_result_time_ms(result));
+    json_t *ending = json_pack(
+        "{si sb sb sb sb ss* sf}", "exitCode", hutch_result_exit_code(result), "timedOut",
+        hutch_result_timed_out(result), "killed", hutch_result_killed(result), "stopped",
+        hutch_result_stopped(result), "oomKilled", hutch_result_oom_killed(result), "signal",
+        hutch_result_signal(result), "executionTimeMs", hutch_result_time_ms(result));
     return json_object_update_new(call->fields, ending) < 0 ? hutch__fail_memory(err) : 0;
 }
 

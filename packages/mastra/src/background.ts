@@ -131,7 +131,7 @@ export class Background extends ProcessHandle {
       } catch (error) {
         const code = codeOf(error);
         // It went with its sandbox.
-        if (code === 'not_found' || code === 'destroyed') return this.#end(killedEnding(performance.now() - began));
+        if (code === 'not_found' || code === 'destroyed') return this.#end(killedEnding(performance.now() - began, true));
         const reached = JSON.stringify(this.#output.offsets);
         losses = reached === before ? losses + 1 : 1;
         before = reached;

@@ -10,12 +10,14 @@ export interface HutchCommandResult extends CommandResult {
   /** Such as SIGKILL, if one ended it. */
   signal: string | null;
   oomKilled: boolean;
+  /** It was killed because its sandbox stopped. */
+  stopped: boolean;
 }
 
 export type Ending = Omit<HutchCommandResult, 'stdout' | 'stderr'>;
 
-export function killedEnding(executionTimeMs: number): Ending {
-  return { success: false, exitCode: 137, executionTimeMs, timedOut: false, killed: true, signal: 'SIGKILL', oomKilled: false };
+export function killedEnding(executionTimeMs: number, stopped = false): Ending {
+  return { success: false, exitCode: 137, executionTimeMs, timedOut: false, killed: true, signal: 'SIGKILL', oomKilled: false, stopped };
 }
 
 export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): object {
@@ -25,9 +27,9 @@ export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): obj
 }
 
 export function resultOf(handle: ProcessHandle, ending: Ending): HutchCommandResult {
-  const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled } = ending;
+  const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled, stopped } = ending;
   const { command, stdout, stderr } = handle;
-  return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled };
+  return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled, stopped };
 }
 
 /** Turns a command's bytes into text for its handle, which retains it and calls the callbacks. */
