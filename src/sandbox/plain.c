@@ -136,7 +136,7 @@ void hutch__plain_disown(const struct hutch__call *call, const struct hutch__con
 {
     /* A tether is known by its whole command line. */
     shell(call, container, NULL,
-          "for f in $(grep -lsF \"$1\" /proc/[0-9]*/cmdline); do\n"
+          "for f in $(grep -ls \"$1\" /proc/[0-9]*/cmdline); do\n"
           "  [ \"$(tr '\\0' ' ' <$f)\" != \"sh -c $1 \" ] || kill -9 $(echo $f | cut -d/ -f3)\n"
           "done",
           tether_script, NULL, NULL);

@@ -39,6 +39,21 @@ TEST(idle_stop_ignores_polls_and_spares_work)
     poll_until_stopped(box);
 }
 
+TEST(idle_timeout_is_the_stored_one_for_an_object_that_was_opened_earlier)
+{
+    hutch_sandbox *box = idling("changed", 3600000);
+    if (!box)
+        return;
+    start(box);
+    hutch_sandbox *earlier = opened("changed");
+    start(idling("changed", 500));
+    assert_ok(hutch_sandbox_stop(box, NULL, &error));
+    output_of(earlier, "true");
+    const json_t *config = json_object_get(info_of(earlier), "config");
+    assert_int_equal(json_integer_value(json_object_get(config, "idleTimeout")), 500);
+    poll_until_stopped(earlier);
+}
+
 TEST(idle_stop_races_with_a_command_that_runs_once)
 {
     bool is_quick = engine_has("guest-is-init");

@@ -83,7 +83,15 @@ TEST(lifecycle_stop_ends_a_running_command_as_killed)
     hutch_result *result = run(box, COMMAND(.command = "echo up; exec sleep 990",
                                             .on_output = stop_on_output, .user_data = box));
     assert_int_equal(hutch_result_exit_code(result), 143);
-    assert_int_equal(hutch_result_killed(result), !is_plain());
+    assert_true(hutch_result_killed(result));
+    assert_true(hutch_result_stopped(result));
+
+    result =
+        run(box, COMMAND(.command = "trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done",
+                         .on_output = stop_on_output, .user_data = box));
+    assert_false(hutch_result_success(result));
+    assert_int_equal(hutch_result_exit_code(result), 143);
+    assert_true(hutch_result_stopped(result));
 }
 
 TEST(lifecycle_destroy_is_final_for_the_object)
@@ -220,6 +228,18 @@ TEST(lifecycle_ephemeral_sandbox_stops_when_its_owner_dies)
     while (container_runs("owned"))
         usleep(10000);
     assert_true(json_is_true(json_object_get(info_of(opened("owned")), "ephemeral")));
+}
+
+TEST(lifecycle_ephemeral_sandbox_that_was_made_permanent_outlasts_its_owner)
+{
+    hutch_sandbox *owner =
+        sandbox_with("{'id': 'adopted'}", CALLBACKS(.flags = HUTCH_SANDBOX_EPHEMERAL));
+    output_of(owner, "echo work >file");
+    assert_int_equal(start(sandbox_from("{'id': 'adopted'}")), HUTCH_CONNECTED);
+    assert_true(json_is_false(json_object_get(info_of(owner), "ephemeral")));
+    assert_ok(hutch_sandbox_destroy(owner, HUTCH_DESTROY_IF_EPHEMERAL, NULL, &error));
+    assert_int_equal(hutch_sandbox_status(owner), HUTCH_STATUS_RUNNING);
+    assert_string_equal(output_of(owner, "cat file"), "work\n");
 }
 
 TEST(lifecycle_sandbox_outlives_the_process_that_started_it)

@@ -173,3 +173,16 @@ test('Node ends by itself when idle and after destroy, but not during a wait', a
     assert.deepEqual(containers(), last ? [] : ['idle']);
   }
 });
+
+test('a command that exits with 0 when its sandbox stops is no success', async (t) => {
+  const sandbox = box(t);
+  const line = 'trap "exit 0" TERM; echo up; while :; do sleep 0.05; done';
+  let begun = 0;
+  const onStdout = () => begun++;
+  const foreground = sandbox.executeCommand(line, [], { onStdout });
+  const background = await sandbox.processes.spawn(line, { onStdout });
+  await eventually(() => begun === 2);
+  cli('stop', sandbox.id);
+  for (const result of [await foreground, await background.wait()])
+    assert.partialDeepStrictEqual(result, { success: false, exitCode: 143, killed: true, stopped: true });
+});
