@@ -48,12 +48,12 @@ late_deadline() {
     start_box
     exec {lock}>"$HUTCH_HOME/locks/box"
     flock "$lock"
-    hutch exec --transport "$transport" --timeout 500ms box -- 'kill -STOP -1; sleep 600' 2>late.err {lock}>&- &
+    hutch exec --transport "$transport" --timeout 300ms box -- 'kill -STOP -1; sleep 600' 2>late.err {lock}>&- &
     late=$!
     eventually grep "holds the lock" late.err
     suspend_between_attempts "$late"
     exec {lock}>&-
-    hutch stop box
+    "$HUTCH_TEST_RIG" kill_container box
     start_box
     kill -CONT "$late"
     wait "$late" || status=$?
