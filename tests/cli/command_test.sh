@@ -62,7 +62,7 @@ test_timeout_exits_124() {
 test_json_has_every_field() {
     run hutch run --json --image host -- 'printf "a\377\000b"; echo e >&2'
     same "$(jq -r 'keys | join(" ")' <<<"$out")" "executionTimeMs exitCode killed oomKilled sandboxId signal stderr \
-stderrDroppedBytes stderrTruncated stdout stdoutDroppedBytes stdoutTruncated success timedOut"
+stderrDroppedBytes stderrTruncated stdout stdoutDroppedBytes stdoutTruncated stopped success timedOut"
     same "$(jq -c '.stdout | explode' <<<"$out") $err" "[97,65533,0,98] "
     run hutch exec --json nowhere -- true
     same "$status $(jq -r .error.code <<<"$out")" "125 not_found"

@@ -145,7 +145,7 @@ static int add_podman_options(struct hutch__creation *creation, hutch_error **er
 
 #define SHARED_DIALECT                                                                             \
     .symptoms = symptoms, .inspect = "container inspect", .remove = "rm --force --volumes",        \
-    .list_ids = "ps --all --quiet --no-trunc --filter=label=mastra.sandbox=true", .pull = "pull",  \
+    .list_ids = "ps --all --format={{.Names}} --filter=label=mastra.sandbox=true", .pull = "pull", \
     .list_images = "images --quiet --no-trunc", .read_container = read_container,                  \
     .read_image = read_image, .check = check, .add_bind = add_bind,                                \
     .add_pull_platform = add_platform

@@ -129,11 +129,11 @@ static int answer_result(struct request *request, const hutch_result *result, hu
     }
     return request_answer(
         request,
-        json_pack("{sb si sf sb sb ss? sb}", "success", hutch_result_success(result), "exitCode",
+        json_pack("{sb si sf sb sb ss? sb sb}", "success", hutch_result_success(result), "exitCode",
                   hutch_result_exit_code(result), "executionTimeMs", hutch_result_time_ms(result),
                   "timedOut", hutch_result_timed_out(result), "killed", hutch_result_killed(result),
                   "signal", hutch_result_signal(result), "oomKilled",
-                  hutch_result_oom_killed(result)),
+                  hutch_result_oom_killed(result), "stopped", hutch_result_stopped(result)),
         err);
 }
 
