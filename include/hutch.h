@@ -342,7 +342,7 @@ HUTCH_API int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_option
 /* An exit code of 0, which a command that hutch ended never has. */
 HUTCH_API bool hutch_result_success(const hutch_result *result);
 /* 124 after a timeout, 126 if not executable, 127 if not found, 128+N after signal N. It is 143, as
- * for TERM, if hutch ended the command and the command then exited with 0. */
+ * for TERM, if a stop or a cancel ended the command and the command then exited with 0. */
 HUTCH_API int hutch_result_exit_code(const hutch_result *result);
 /* The newest retained bytes, followed by a NUL that `length` (which may be NULL) leaves out. */
 HUTCH_API const char *hutch_result_output(const hutch_result *result, hutch_stream stream,

@@ -161,10 +161,15 @@ static void report_wait(void *context, const char *message)
         hutch__call_progress(call, message, 0);
 }
 
+struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call)
+{
+    return (struct hutch__lock_wait){ call->cancel, report_wait, (void *)call };
+}
+
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
                      hutch_error **err)
 {
-    struct hutch__lock_wait wait = { call->cancel, report_wait, (void *)call };
+    struct hutch__lock_wait wait = hutch__call_lock_wait(call);
     return hutch__lock_await(lock, call->home.text, name, &wait, err);
 }
 

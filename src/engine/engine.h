@@ -215,7 +215,9 @@ bool hutch__wants_plain(const json_t *options);
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
-/* Takes a lock. If that takes long, the caller is told who holds it. */
+/* How this call waits for a lock: it can be cancelled, and its caller is told who holds the lock.
+ */
+struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call);
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
                      hutch_error **err);
 

@@ -25,8 +25,7 @@ static int lock_and_recover(const struct hutch__review *review, struct hutch__pr
 {
     for (size_t i = 0; i < review->count; i++)
         HUTCH_TRY(hutch__project_lock_add(lock, review->volumes[i].source, err));
-    HUTCH_TRY(hutch__project_lock_take(lock, review->volumes[0].cancel, review->on_wait,
-                                       review->user_data, err));
+    HUTCH_TRY(hutch__project_lock_take(lock, &review->wait, err));
     for (size_t i = 0; i < review->count; i++) {
         struct hutch__volume *volume = &review->volumes[i];
         /* An apply that we waited for may have dropped the layer. */

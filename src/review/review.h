@@ -3,6 +3,7 @@
 #pragma once
 
 #include "review/changes.h"
+#include "state/lock.h"
 
 struct hutch__review {
     struct hutch__volume *volumes;
@@ -12,9 +13,8 @@ struct hutch__review {
     /* Deletes a tree that has left a layer, whoever owns its files. */
     int (*delete_tree)(const void *context, const char *path, hutch_error **err);
     const void *context;
-    hutch_progress_fn on_wait; /* may be NULL */
-    void *user_data;
-    hutch_error **warning; /* receives a doubt about a call that succeeds; may be NULL */
+    struct hutch__lock_wait wait; /* for the projects' lock */
+    hutch_error **warning;        /* receives a doubt about a call that succeeds; may be NULL */
 };
 
 /* The sandbox must not start before this has succeeded. */

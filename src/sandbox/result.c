@@ -62,8 +62,10 @@ int hutch_result_exit_code(const hutch_result *result)
         return TIMED_OUT_CODE;
     if (result->exit.signal)
         return 128 + (result->exit.signal & 127);
-    /* A command that catches TERM and exits with 0 has still not finished its work. */
-    if (hutch_result_killed(result) && !result->exit.code)
+    /* A command that catches TERM and exits with 0 has still not finished its work. But a
+     * caller who sends a signal to ask for a clean shutdown needs the code that it ends with. */
+    if (hutch_result_killed(result) && !result->exit.code &&
+        !(result->exit.flags & HUTCH_EXIT_ASKED))
         return TERMINATED_CODE;
     return result->exit.code;
 }

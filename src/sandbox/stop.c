@@ -135,6 +135,8 @@ static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_e
         return 0;
     if (spares_changes)
         HUTCH_TRY(hutch__review_guard(&call, &container, err));
+    else
+        hutch__review_abandon(&call, &container);
     if (container.document || damaged)
         HUTCH_TRY(call.engine->remove(&call, &container, err));
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);

@@ -72,6 +72,7 @@ enum {
     HUTCH_EXIT_KILLED = 1 << 1,
     HUTCH_EXIT_OOM = 1 << 2,
     HUTCH_EXIT_STOPPED = 1 << 3, /* killed because the sandbox stopped */
+    HUTCH_EXIT_ASKED = 1 << 4,   /* killed only by a signal that a client chose to send */
 };
 
 struct hutch__exit {

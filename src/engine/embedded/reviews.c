@@ -39,8 +39,7 @@ static int review_open(const struct hutch__call *call, const struct hutch__conta
     out->timeout_ms = call->timeout_ms;
     out->delete_tree = delete_tree;
     out->context = call;
-    out->on_wait = call->on_progress;
-    out->user_data = call->user_data;
+    out->wait = hutch__call_lock_wait(call);
     if (!(out->volumes = calloc(json_object_size(volumes) + 1, sizeof(*out->volumes))))
         return hutch__fail_memory(err);
     const char *source;

@@ -153,7 +153,8 @@ static void ended(void *owner, const struct job_outcome *outcome)
     idle_let_go();
     process->time_us = hutch__now_us() - process->began_us;
     process->exit = outcome->exit;
-    process->exit.flags |= ended_by_our_signal(process) ? HUTCH_EXIT_KILLED : 0;
+    if (ended_by_our_signal(process) && !(process->exit.flags & HUTCH_EXIT_KILLED))
+        process->exit.flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_ASKED;
     process->failure = outcome->failure;
     if (outcome->failure)
         snprintf(process->label, sizeof(process->label), "%s", outcome->message);

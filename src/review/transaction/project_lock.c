@@ -85,10 +85,11 @@ static int try_all(const struct hutch__project_lock *lock, const char **busy, hu
     return 0;
 }
 
-int hutch__project_lock_take(struct hutch__project_lock *lock, const hutch_cancel *cancel,
-                             hutch_progress_fn on_wait, void *user_data, hutch_error **err)
+int hutch__project_lock_take(struct hutch__project_lock *lock, const struct hutch__lock_wait *wait,
+                             hutch_error **err)
 {
     uint64_t began = hutch__now_ms();
+    bool has_told = !wait->on_waiting;
     /* Polled, because a blocking flock() cannot be cancelled. */
     for (;;) {
         const char *busy;
@@ -101,11 +102,14 @@ int hutch__project_lock_take(struct hutch__project_lock *lock, const hutch_cance
                                "another apply has held the project '%s' for two hours; resume or "
                                "end it",
                                busy);
-        if (on_wait && waited_ms > NOTICE_AFTER_MS) {
-            on_wait(user_data, hutch__path("waiting for another apply to '%.1000s'", busy).text, 0);
-            on_wait = NULL;
+        if (!has_told && waited_ms > NOTICE_AFTER_MS) {
+            struct hutch__path message = hutch__path(
+                "waiting for an apply that holds the project '%.1000s', or one around or inside it",
+                busy);
+            wait->on_waiting(wait->user_data, message.text);
+            has_told = true;
         }
-        HUTCH_TRY(hutch__cancel_sleep(cancel, PAUSE_MS, err));
+        HUTCH_TRY(hutch__cancel_sleep(wait->cancel, PAUSE_MS, err));
     }
 }
 
