@@ -9,8 +9,25 @@ static void add_fields(void *list, const hutch_checkpoint *checkpoint)
     collect(list, checkpoint_json(checkpoint));
 }
 
+static void warn_if_damaged(void *unused, const hutch_checkpoint *checkpoint)
+{
+    (void)unused;
+    if (checkpoint->error)
+        notice("warning: %s; until then, prune keeps all images and saved files",
+               checkpoint->error);
+}
+
+void warn_of_damaged_checkpoints(const hutch_config *config)
+{
+    /* An engine that has no checkpoints refuses this, and has nothing to warn of. */
+    hutch_checkpoint_list(config, warn_if_damaged, NULL, NULL);
+}
+
 static void add_row(void *list, const hutch_checkpoint *checkpoint)
 {
+    warn_if_damaged(NULL, checkpoint);
+    if (checkpoint->error)
+        return;
     collect(list, json_pack("[ssso]", checkpoint->name, checkpoint->image, checkpoint->created_at,
                             size_text(checkpoint->size_bytes)));
 }

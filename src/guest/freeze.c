@@ -13,10 +13,16 @@
 enum {
     LOOK_EVERY_MS = 2,
     /* A parent in vfork() sleeps for as long as its child is stopped. */
-    SLEEP_PATIENCE_MS = 2000,
+    SLEEP_WAIT_MS = 2000,
+};
+
+struct census {
+    size_t alive;
+    size_t awake; /* running, or in a sleep that SIGSTOP would have ended */
 };
 
 static struct stream *freezer;
+static struct census when_paused;
 static uint64_t began_at;
 static bool is_complete;
 static struct hutch__buf stopped; /* pids, parents first; not those that were stopped already */
@@ -26,10 +32,26 @@ bool freeze_holds(void)
     return freezer;
 }
 
+/* Whether it could write to the sandbox's files. */
+static bool needs_pausing(const struct process *process)
+{
+    bool has_exited = process->state == 'Z' && process->threads == 1;
+    return !has_exited && process->pid != getpid() && !keeper_find(process->pid);
+}
+
+static void count_one(const struct process *process, void *context)
+{
+    struct census *census = context;
+    if (!needs_pausing(process))
+        return;
+    census->alive++;
+    if (strchr("RS", process->state))
+        census->awake++;
+}
+
 static void stop_one(const struct process *process, void *still_moving)
 {
-    if (process->pid == getpid() || keeper_find(process->pid) || strchr("Tt", process->state) ||
-        (process->state == 'Z' && process->threads == 1))
+    if (!needs_pausing(process) || strchr("Tt", process->state))
         return;
     bool is_known = false;
     for (size_t i = 0; i < stopped.length && !is_known; i += sizeof(pid_t))
@@ -39,7 +61,7 @@ static void stop_one(const struct process *process, void *still_moving)
     if (!stopped.failed)
         kill(process->pid, SIGSTOP);
     *(bool *)still_moving |=
-        !is_known || process->state == 'R' || hutch__now_ms() - began_at < SLEEP_PATIENCE_MS;
+        !is_known || process->state == 'R' || hutch__now_ms() - began_at < SLEEP_WAIT_MS;
 }
 
 uint64_t freeze_tick(void)
@@ -50,7 +72,9 @@ uint64_t freeze_tick(void)
     if (jobs_launching())
         return hutch__now_ms() + LOOK_EVERY_MS;
     bool still_moving = false;
-    if (!processes_each(stop_one, &still_moving) || stopped.failed)
+    when_paused = (struct census){ 0 };
+    if (!processes_each(stop_one, &still_moving) || stopped.failed ||
+        (!still_moving && !processes_each(count_one, &when_paused)))
         stream_fail(freezer, HUTCH_FAILURE_LIMIT,
                     "the sandbox has no room to pause its processes; end some of them");
     else if ((is_complete = !still_moving))
@@ -67,6 +91,23 @@ static void freeze(struct stream *stream, struct hutch__reader *parameters)
     }
     freezer = stream;
     began_at = hutch__now_ms();
+}
+
+/* At the end of input the host asks whether the pause held. SIGCONT can come from a timer, from
+ * `hutch kill` or from the host, and a process that has gone may have run before it went. */
+static void confirm(struct stream *stream, const char *bytes, size_t length)
+{
+    (void)bytes;
+    if (length)
+        return;
+    struct census now = { 0 };
+    if (is_complete && processes_each(count_one, &now) && now.alive == when_paused.alive &&
+        now.awake <= when_paused.awake)
+        stream_finish(stream, NULL);
+    else
+        stream_fail(stream, HUTCH_FAILURE_IN_USE,
+                    "a process of the sandbox was resumed or ended while it was paused; try again, "
+                    "or stop the sandbox first");
 }
 
 /* Children first, so that no shell sees its job stopped. */
@@ -86,5 +127,6 @@ static void thaw(struct stream *stream)
 
 const struct request_ops freeze_request = { .size = sizeof(struct stream),
                                             .open = freeze,
+                                            .input = confirm,
                                             .cancel = stream_fail_as_cancelled,
                                             .release = thaw };

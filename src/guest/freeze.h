@@ -1,5 +1,6 @@
 /* The freeze request: while its stream is open, no process of the sandbox runs and none begins. It
- * uses signals, since a normal user has no cgroup to freeze, and the guest must go on answering. */
+ * uses signals, since a normal user has no cgroup to freeze, and the guest must go on answering.
+ * The end of its input ends it, with a failure if the pause did not hold. */
 #pragma once
 
 #include "guest/stream.h"

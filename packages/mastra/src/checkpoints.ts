@@ -8,6 +8,8 @@ export interface Checkpoint {
   image: string;
   createdAt: string;
   sizeBytes: number;
+  /** Only for a damaged checkpoint, which can be removed by its `name` and has no other facts. */
+  error?: string;
 }
 
 /** All the checkpoints of a sandbox's engine. They outlast the sandbox, and so does this. */

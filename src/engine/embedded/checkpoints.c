@@ -9,71 +9,20 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "config/options.h"
+#include "engine/embedded/checkpoint_names.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/layout.h"
+#include "engine/embedded/runtime.h"
 #include "engine/embedded/scratch.h"
 #include "engine/embedded/shim.h"
+#include "shim/pause.h"
 
 /* Copying may take this many ordinary deadlines. */
-enum { COPY_PATIENCE = 60 };
-
-static struct hutch__path layer_path(const struct hutch__call *call, const char *layer)
-{
-    return hutch__path("%s/embedded/layers/%s", call->home.text, layer);
-}
-
-static struct hutch__path names_directory(const struct hutch__call *call)
-{
-    return hutch__path("%s/embedded/checkpoints", call->home.text);
-}
-
-static struct hutch__path name_path(const struct hutch__call *call, const char *name)
-{
-    return hutch__path("%s/%s.json", names_directory(call).text,
-                       hutch__sha256(name, strlen(name)).text);
-}
+enum { COPY_DEADLINES = 60 };
 
 static int lock_all(const struct hutch__call *call, struct hutch__lock *lock, hutch_error **err)
 {
     return hutch__lock_take(lock, call->home.text, "_checkpoints", call->cancel, err);
-}
-
-/* A missing one is a success with no document. */
-static int load(const char *path, json_t **out, hutch_error **err)
-{
-    int r = hutch__json_load(path, out, err);
-    if (r == HUTCH_ENOT_FOUND) {
-        hutch__error_clear(err);
-        return 0;
-    }
-    if (r == HUTCH_ESTATE ||
-        (r == 0 &&
-         json_unpack(*out, "{ss ss ss ss}", "name", &(char *){ 0 }, "layer", &(char *){ 0 },
-                     "reference", &(char *){ 0 }, "createdAt", &(char *){ 0 }) < 0))
-        return hutch__fail(err, HUTCH_ESTATE, "the checkpoint in '%s' is damaged; delete that file",
-                           path);
-    return r;
-}
-
-static int load_all(const struct hutch__call *call, json_t *documents, hutch_error **err)
-{
-    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
-    struct hutch__path directory = names_directory(call);
-    HUTCH_TRY(hutch__listing_read(&listing, directory.text, err));
-    for (int i = 0; i < listing.count; i++) {
-        const char *file = listing.entries[i]->d_name;
-        json_auto_t *document = NULL;
-        if (strcmp(file + strcspn(file, "."), ".json") == 0)
-            HUTCH_TRY(load(hutch__path("%s/%s", directory.text, file).text, &document, err));
-        size_t place = 0;
-        while (document && place < json_array_size(documents) &&
-               strcmp(hutch__json_string(json_array_get(documents, place), "createdAt"),
-                      hutch__json_string(document, "createdAt")) < 0)
-            place++;
-        if (document && json_array_insert(documents, place, document) < 0)
-            return hutch__fail_memory(err);
-    }
-    return 0;
 }
 
 static int fail_missing(const char *name, hutch_error **err)
@@ -91,9 +40,9 @@ int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock
         return 0;
     HUTCH_TRY(lock_all(call, lock, err));
     if (own)
-        HUTCH_TRY(load(name_path(call, own).text, out, err));
+        HUTCH_TRY(hutch__checkpoint_name_read(call, own, out, err));
     if (!*out && seed)
-        HUTCH_TRY(load(name_path(call, seed).text, out, err));
+        HUTCH_TRY(hutch__checkpoint_name_read(call, seed, out, err));
     if (!*out) {
         hutch__lock_release(lock);
         return seed ? fail_missing(seed, err) : 0;
@@ -110,19 +59,63 @@ int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock
     return 0;
 }
 
-static int run_as_root(const struct hutch__call *call, const char *directory,
-                       const struct hutch__words *steps, const char *const *argv, hutch_error **err)
+static struct hutch__shim_job copying_job(const struct hutch__call *call, const char *directory,
+                                          const char *const *argv)
 {
-    struct hutch__shim_job job = {
+    return (struct hutch__shim_job){
         .process = { .name = "copying files",
                      .argv = argv,
-                     .timeout_ms = call->timeout_ms * COPY_PATIENCE,
+                     .timeout_ms = call->timeout_ms * COPY_DEADLINES,
                      .cancel = call->cancel },
         .directory = directory,
         .as_root = true,
-        .steps = steps,
     };
+}
+
+static int run_as_root(const struct hutch__call *call, const char *directory,
+                       const struct hutch__words *steps, const char *const *argv, hutch_error **err)
+{
+    struct hutch__shim_job job = copying_job(call, directory, argv);
+    job.steps = steps;
     return hutch__shim_run(call, &job, err);
+}
+
+static int run_while_paused(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__shim_job job,
+                            hutch_error **err)
+{
+    struct hutch__transport transport = { HUTCH_NO_CHILD };
+    HUTCH_TRY(hutch__runtime_connect(call, container, 0, &transport, err));
+    HUTCH_AUTO_CLOSE int link = transport.relay.out;
+    HUTCH_AUTO_WORDS(steps);
+    hutch__words_add(&steps, "pause");
+    hutch__words_add(&steps, "%d", (int)HUTCH_MIN(call->timeout_ms, INT_MAX));
+    job.steps = &steps;
+    job.process.fds = &link;
+    job.process.fd_count = 1;
+
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = hutch__shim_run(call, &job, &problem);
+    if (r == 0)
+        return 0;
+    if (hutch_error_exit_code(problem) == HUTCH_PAUSE_EXIT_STOPPED)
+        r = HUTCH_ELINK_LOST;
+    else if (hutch_error_exit_code(problem) == HUTCH_PAUSE_EXIT_BROKEN)
+        r = HUTCH_EIN_USE;
+    hutch__error_set(err, r, 0, "%s", hutch_error_message(problem));
+    hutch__error_note_exit(err, hutch_error_exit_code(problem));
+    return r;
+}
+
+/* Copies what the container has written to "layer" in `directory`. */
+static int copy_upper(const struct hutch__call *call, const struct hutch__container *container,
+                      const char *directory, hutch_error **err)
+{
+    struct hutch__path upper = hutch__container_path(call, container->name, "upper");
+    const char *const argv[] = { "cp", "-a", "--reflink=auto", "--", upper.text, "layer", NULL };
+    struct hutch__shim_job job = copying_job(call, directory, argv);
+    return container->running ? run_while_paused(call, container, job, err)
+                              : hutch__shim_run(call, &job, err);
 }
 
 /* Layers do not stack, since an overlay takes only so many: a new one gets hard links to what it
@@ -133,46 +126,67 @@ static int underlay(const struct hutch__call *call, const char *directory, const
     HUTCH_AUTO_WORDS(steps);
     hutch__words_split(&steps, "underlay layer below");
     hutch__words_add(&steps, "%s.overlay.opaque", geteuid() ? "user" : "trusted");
-    struct hutch__path below = layer_path(call, layer);
+    struct hutch__path below = hutch__layer_path(call, layer);
     HUTCH_TRY(run_as_root(call, directory, NULL,
                           (const char *[]){ "cp", "-al", "--", below.text, "below", NULL }, err));
     return run_as_root(call, directory, &steps, (const char *[]){ "rm", "-rf", "below", NULL },
                        err);
 }
 
-static void show(const struct hutch__call *call, hutch_checkpoint_fn visit, const json_t *document)
+static void show(const json_t *document, hutch_checkpoint_fn visit, void *user_data)
 {
-    visit(call->user_data,
-          &(hutch_checkpoint){ hutch__json_string(document, "name"),
-                               hutch__json_string(document, "reference"),
-                               hutch__json_string(document, "createdAt"),
-                               (uint64_t)json_integer_value(json_object_get(document, "size")) });
+    hutch_checkpoint checkpoint = {
+        .name = hutch__json_string(document, "name"),
+        .image = hutch__json_string_or(document, "reference", ""),
+        .created_at = hutch__json_string_or(document, "createdAt", ""),
+        .size_bytes = (uint64_t)json_integer_value(json_object_get(document, "size")),
+        .error = hutch__json_string(document, "error"),
+    };
+    visit(user_data, &checkpoint);
 }
 
-static int note_layer(void *used, const struct hutch__container *container, hutch_error **err)
+static bool is_damaged(const json_t *document)
 {
-    const char *layer = hutch__json_string_or(container->document, "layer", "");
-    return json_object_set(used, container->document ? layer : "unknown", json_true()) < 0
-               ? hutch__fail_memory(err)
-               : 0;
+    return !document || json_object_get(document, "error");
+}
+
+struct layer_users {
+    json_t *layers;   /* a set */
+    bool any_damaged; /* which layer a damaged checkpoint or container has is not known */
+};
+
+static int note_user(struct layer_users *users, const json_t *document, hutch_error **err)
+{
+    const char *layer = hutch__json_string(document, "layer");
+    users->any_damaged |= is_damaged(document);
+    if (layer && json_object_set(users->layers, layer, json_true()) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static int note_container(void *users, const struct hutch__container *container, hutch_error **err)
+{
+    return note_user(users, container->document, err);
 }
 
 static int collect_locked(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
 {
     json_auto_t *documents = json_array();
     json_auto_t *used = json_object();
-    HUTCH_TRY(load_all(call, documents, err));
+    struct layer_users users = { .layers = used };
+    HUTCH_TRY(hutch__checkpoint_names_read(call, documents, err));
     for (size_t i = 0; i < json_array_size(documents); i++)
-        HUTCH_TRY(
-            note_layer(used, &(struct hutch__container){ json_array_get(documents, i) }, err));
-    HUTCH_TRY(hutch__containers_list(call, note_layer, used, err));
+        HUTCH_TRY(note_user(&users, json_array_get(documents, i), err));
+    HUTCH_TRY(hutch__containers_list(call, note_container, &users, err));
+    if (users.any_damaged)
+        return 0;
     HUTCH_AUTO_LISTING struct hutch__listing layers = { 0 };
-    HUTCH_TRY(hutch__listing_read(&layers, layer_path(call, "").text, err));
-    /* What a damaged container was made from is not known. */
-    for (int i = 0; i < layers.count && !json_object_get(used, "unknown"); i++) {
-        struct hutch__path path = layer_path(call, layers.entries[i]->d_name);
+    HUTCH_TRY(hutch__listing_read(&layers, hutch__layer_path(call, "").text, err));
+    for (int i = 0; i < layers.count; i++) {
+        struct hutch__path path = hutch__layer_path(call, layers.entries[i]->d_name);
         if (json_object_get(used, layers.entries[i]->d_name))
             continue;
+        HUTCH_TRY(hutch__checkpoint_names_sync(call, err));
         uint64_t bytes = visit ? hutch__scratch_measure(call, path.text) : 0;
         HUTCH_TRY(hutch__scratch_discard(call, path.text, err));
         if (visit)
@@ -189,6 +203,8 @@ int hutch__checkpoints_collect(const struct hutch__call *call, hutch_pruned_fn v
     return collect_locked(call, visit, err);
 }
 
+/* Each step reaches the disk before the next: the files, their new place, the name, and only then
+ * the removal of the layer that the name had. A power cut leaves the old checkpoint or the new. */
 static int publish(const struct hutch__call *call, const char *files, const json_t *document,
                    hutch_error **err)
 {
@@ -197,14 +213,12 @@ static int publish(const struct hutch__call *call, const char *files, const json
         return hutch__fail_errno(err, "cannot flush '%s'", files);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(lock_all(call, &lock, err));
-    HUTCH_TRY(hutch__directory_make_all(layer_path(call, "").text, err));
-    HUTCH_TRY(hutch__directory_make_all(names_directory(call).text, err));
+    HUTCH_TRY(hutch__directory_make_all(hutch__layer_path(call, "").text, err));
     /* To move a directory, a normal user must be able to write to it. */
     chmod(files, 0755);
-    if (rename(files, layer_path(call, hutch__json_string(document, "layer")).text) < 0)
+    if (rename(files, hutch__layer_path(call, hutch__json_string(document, "layer")).text) < 0)
         return hutch__fail_errno(err, "cannot move '%s'", files);
-    HUTCH_TRY(hutch__json_save(name_path(call, hutch__json_string(document, "name")).text, document,
-                               err));
+    HUTCH_TRY(hutch__checkpoint_name_write(call, document, err));
     collect_locked(call, NULL, NULL);
     return 0;
 }
@@ -215,12 +229,7 @@ int hutch__checkpoints_save(const struct hutch__call *call,
 {
     HUTCH_AUTO_SCRATCH(scratch);
     HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
-    struct hutch__path upper = hutch__container_path(call, container->name, "upper");
-    int r = run_as_root(
-        call, scratch.path.text, NULL,
-        (const char *[]){ "cp", "-a", "--reflink=auto", "--", upper.text, "layer", NULL }, err);
-    saving->on_copied(saving->context);
-    HUTCH_TRY(r);
+    HUTCH_TRY(copy_upper(call, container, scratch.path.text, err));
     if (hutch__json_string(container->document, "layer"))
         HUTCH_TRY(underlay(call, scratch.path.text,
                            hutch__json_string(container->document, "layer"), err));
@@ -235,7 +244,7 @@ int hutch__checkpoints_save(const struct hutch__call *call,
         "size", (json_int_t)hutch__scratch_measure(call, files.text));
     HUTCH_TRY(document ? publish(call, files.text, document, err) : hutch__fail_memory(err));
     if (saving->visit)
-        show(call, saving->visit, document);
+        show(document, saving->visit, saving->user_data);
     return 0;
 }
 
@@ -243,9 +252,9 @@ int hutch__checkpoints_list(const struct hutch__call *call, hutch_checkpoint_fn 
                             hutch_error **err)
 {
     json_auto_t *documents = json_array();
-    HUTCH_TRY(load_all(call, documents, err));
+    HUTCH_TRY(hutch__checkpoint_names_read(call, documents, err));
     for (size_t i = 0; i < json_array_size(documents); i++)
-        show(call, visit, json_array_get(documents, i));
+        show(json_array_get(documents, i), visit, call->user_data);
     return 0;
 }
 
@@ -253,22 +262,23 @@ int hutch__checkpoints_remove(const struct hutch__call *call, const char *name, 
 {
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(lock_all(call, &lock, err));
-    struct hutch__path path = name_path(call, name);
-    if (unlink(path.text) < 0)
-        return errno == ENOENT ? fail_missing(name, err)
-                               : hutch__fail_errno(err, "cannot delete '%s'", path.text);
+    int r = hutch__checkpoint_name_remove(call, name, err);
+    if (r < 0)
+        return r == HUTCH_ENOT_FOUND ? fail_missing(name, err) : r;
     collect_locked(call, NULL, NULL);
     return 0;
 }
 
 int hutch__checkpoints_spare_image(const struct hutch__call *call, const char *digest,
-                                   hutch_error **err)
+                                   bool counts_damaged, hutch_error **err)
 {
     json_auto_t *documents = json_array();
-    HUTCH_TRY(load_all(call, documents, err));
+    HUTCH_TRY(hutch__checkpoint_names_read(call, documents, err));
     size_t i;
     json_t *document;
     json_array_foreach(documents, i, document) {
+        if (counts_damaged && is_damaged(document))
+            return hutch__fail(err, HUTCH_EIN_USE, "%s", hutch__json_string(document, "error"));
         if (strcmp(hutch__image_directory_name(hutch__json_string_or(document, "image", "")),
                    hutch__image_directory_name(digest)) == 0)
             return hutch__fail(err, HUTCH_EIN_USE,

@@ -16,9 +16,10 @@ int hutch__checkpoints_save(const struct hutch__call *call,
 int hutch__checkpoints_list(const struct hutch__call *call, hutch_checkpoint_fn visit,
                             hutch_error **err);
 int hutch__checkpoints_remove(const struct hutch__call *call, const char *name, hutch_error **err);
-/* HUTCH_EIN_USE if a checkpoint needs that image. */
+/* HUTCH_EIN_USE if a checkpoint needs that image. With `counts_damaged`, so does any checkpoint
+ * whose image is not known. */
 int hutch__checkpoints_spare_image(const struct hutch__call *call, const char *digest,
-                                   hutch_error **err);
+                                   bool counts_damaged, hutch_error **err);
 /* Removes the layers that nothing has. `visit` may be NULL. */
 int hutch__checkpoints_collect(const struct hutch__call *call, hutch_pruned_fn visit,
                                hutch_error **err);

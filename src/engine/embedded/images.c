@@ -203,7 +203,7 @@ int hutch__images_remove(const struct hutch__call *call, const char *reference, 
         return 0;
     }
     HUTCH_TRY(hutch__containers_list(call, refuse_if_user, digest.text, err));
-    HUTCH_TRY(hutch__checkpoints_spare_image(call, digest.text, err));
+    HUTCH_TRY(hutch__checkpoints_spare_image(call, digest.text, false, err));
     HUTCH_TRY(hutch__scratch_discard(call, hutch__image_path(call, digest.text, "").text, err));
     hutch__image_names_prune(call);
     return 0;
@@ -225,7 +225,7 @@ static int prune_one(const struct hutch__call *call, const char *digest, hutch_p
     if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
         return 0;
     int r = hutch__containers_list(call, refuse_if_possible_user, (void *)digest, err);
-    r = r < 0 ? r : hutch__checkpoints_spare_image(call, digest, err);
+    r = r < 0 ? r : hutch__checkpoints_spare_image(call, digest, true, err);
     if (r == HUTCH_EIN_USE)
         hutch__error_clear(err);
     if (r < 0)
