@@ -105,4 +105,130 @@ test_a_checkpoint_keeps_its_image_and_refusals_say_why() {
     same "$(leftovers)" ""
 }
 
+# Begins a save as $saver, and returns once the sandbox is paused. Its copy waits for `open_gate`.
+gated_copy() {
+    mkdir tools
+    cat >tools/cp <<END
+#!/bin/sh
+echo >>"$PWD/copies"
+until [ -e "$PWD/gate" ]; do sleep 0.01; done
+exec $(command -v cp) "\$@"
+END
+    chmod +x tools/cp
+    PATH=$PWD/tools:$PATH hutch checkpoint box saved &
+    saver=$!
+    # shellcheck disable=SC2064 # the pid and the directory as they are now
+    trap "touch '$PWD/gate'; kill -CONT $saver 2>&- || true" EXIT
+    eventually test -e copies
+}
+open_gate() { touch gate; }
+
+checkpoint_file() { echo "$HUTCH_HOME/embedded/checkpoints/$(printf %s "$1" | sha256sum | cut -c-64).json"; }
+
+test_a_suspended_save_thaws_the_sandbox_when_its_copy_ends() {
+    box --network none
+    inside 'echo saved >file'
+    gated_copy
+    kill -STOP "$saver"
+    open_gate
+    hutch exec --timeout 20s box -- 'echo later >file'
+    kill -CONT "$saver"
+    wait "$saver"
+    same "$(hutch run --from saved --network none -- cat file)" saved
+    hutch checkpoints rm saved
+}
+
+test_a_killed_save_thaws_the_sandbox() {
+    box --network none
+    gated_copy
+    kill -KILL "$saver"
+    wait "$saver" 2>&- || true
+    same "$(hutch exec --timeout 20s box -- echo runs)" runs
+    same "$(hutch checkpoints --json)" "[]"
+}
+
+test_a_copy_is_repeated_if_the_pause_did_not_hold() {
+    box --network none
+    local pid
+    pid=$(hutch spawn box -- sleep 600)
+    gated_copy
+    hutch kill --signal CONT box "$pid"
+    open_gate
+    wait "$saver"
+    same "$(wc -l <copies)" 2
+    same "$(hutch ps --json box | jq -c 'map(.running)')" "[true]"
+    hutch checkpoints rm saved
+}
+
+test_a_sandbox_that_stops_during_the_copy_is_saved_as_it_ends() {
+    box --network none
+    hutch spawn box -- 'trap "echo last >file; exit" TERM; touch ready; while :; do sleep 1; done' >/dev/null
+    eventually inside test -e ready
+    gated_copy
+    kill -TERM "$(cat "$HUTCH_HOME/embedded/containers/box/pid")"
+    open_gate
+    wait "$saver"
+    same "$(wc -l <copies)" 2
+    same "$(hutch run --from saved --network none -- cat file)" last
+    hutch checkpoints rm saved
+}
+
+test_a_damaged_checkpoint_is_named_and_keeps_what_it_may_own() {
+    box --network none
+    inside 'echo kept >file'
+    hutch checkpoint box bad
+    hutch destroy box
+    hutch start --id box --image host --network none >/dev/null
+    hutch checkpoint box good
+    hutch destroy box
+    local file key damage
+    file=$(checkpoint_file bad)
+    key=$(basename "$file" .json)
+    cp "$file" whole
+    for damage in 'empty' '{}' 'del(.image)' '.layer = "00"' '.name = "other"'; do
+        jq "$damage" whole >"$file"
+        run hutch checkpoints
+        same "$status" 0
+        has "$out" good
+        has "$err" "hutch checkpoints rm $key"
+        run hutch prune
+        same "$status $(layers)" "0 2"
+        has "$err" "$file"
+    done
+    same "$(hutch checkpoints --json | jq -c 'map([.name, has("error")])')" "[[\"$key\",true],[\"good\",false]]"
+    refused "is damaged" hutch start --checkpoint-name bad --from good
+    hutch run --from good --network none -- true
+    same "$(hutch images --json | jq length)" 1
+    cp whole "$file"
+    same "$(hutch run --from bad --network none -- cat file)" kept
+
+    refused "no checkpoint" hutch checkpoints rm "$key"
+    echo '{"name"' >"$file"
+    hutch checkpoints rm "$key"
+    same "$(layers)" 1
+    : >"$(checkpoint_file good)"
+    hutch checkpoints rm good
+    same "$(layers) $(hutch checkpoints --json)" "0 []"
+}
+
+test_a_fork_has_its_own_names_and_name_servers() {
+    local edit view='cat /etc/hostname; grep -c -e fork -e parent /etc/hosts; head -n 1 /etc/resolv.conf; cat /etc/kept; stat -c %a /etc'
+    for edit in 'for f in hosts hostname resolv.conf; do echo parent >/etc/$f; done' \
+        'rm /etc/hosts /etc/hostname /etc/resolv.conf' \
+        'cp /etc/passwd .; rm -r /etc; mkdir /etc; cp passwd /etc; echo parent >/etc/resolv.conf'; do
+        box
+        inside "$edit; echo kept >/etc/kept; chmod 751 /etc"
+        hutch checkpoint box edited
+        hutch destroy box
+        hutch start --id fork --from edited --dns 192.0.2.53 >/dev/null
+        same "$(hutch exec fork -- "$view" | xargs)" "fork 1 nameserver 192.0.2.53 kept 751"
+        hutch exec fork -- 'grep -q fork /etc/hosts && echo own >/etc/hosts'
+        hutch stop fork
+        same "$(hutch exec fork -- cat /etc/hosts)" own
+        hutch destroy fork
+    done
+    same "$(hutch run --from edited --network none -- 'wc -c </etc/resolv.conf')" 0
+    hutch checkpoints rm edited
+}
+
 run_tests "$@"

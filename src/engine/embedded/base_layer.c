@@ -78,9 +78,8 @@ static int add_host_root(const char *directory, const json_t *config, hutch_erro
     return add_link(directory, "/etc/os-release", "../usr/lib/os-release", err);
 }
 
-int hutch__base_layer_make(const char *directory, const json_t *container, hutch_error **err)
+int hutch__base_layer_write_names(const char *directory, const char *name, hutch_error **err)
 {
-    const char *name = hutch__json_string(container, "name");
     struct hutch__path hostname = hutch__path(HUTCH_HOSTNAME_FORMAT "\n", name);
     struct hutch__path hosts = hutch__path(
         "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t%s", hostname.text);
@@ -92,6 +91,12 @@ int hutch__base_layer_make(const char *directory, const json_t *container, hutch
     };
     for (size_t i = 0; i < HUTCH_COUNT(entries); i++)
         HUTCH_TRY(add(directory, &entries[i], err));
+    return 0;
+}
+
+int hutch__base_layer_make(const char *directory, const json_t *container, hutch_error **err)
+{
+    HUTCH_TRY(hutch__base_layer_write_names(directory, hutch__json_string(container, "name"), err));
     if (json_object_get(container, "image"))
         return 0;
     return add_host_root(directory,
