@@ -1,11 +1,15 @@
 #include "engine/embedded/mounts.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/digest.h"
+#include "base/file.h"
 #include "config/mount.h"
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
+#include "engine/embedded/layout.h"
 #include "engine/embedded/network.h"
 #include "engine/embedded/reviews.h"
 #include "engine/embedded/sockets.h"
@@ -109,14 +113,36 @@ static int add(json_t *mounts, const char *target, const char *type, const char 
                                                        type, "source", source, "options", words));
 }
 
-static int add_bind(json_t *mounts, const char *target, const char *source, bool read_only)
+static bool is_file(const char *path)
 {
     struct stat status;
-    bool is_file = source && stat(source, &status) == 0 && !S_ISDIR(status.st_mode);
-    return add(mounts, target, "bind", source,
-               !read_only ? WRITABLE
-               : is_file  ? READ_ONLY_FILE
-                          : READ_ONLY);
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+static const char *read_only_options(const char *source)
+{
+    return is_file(source) ? READ_ONLY_FILE : READ_ONLY;
+}
+
+/* Where the shim mounts a host path, relative to the container's directory. */
+static struct hutch__path staging_point(const char *real_source)
+{
+    return hutch__path("volumes/%s", hutch__sha256(real_source, strlen(real_source)).text);
+}
+
+static const char *real_source_of(const struct hutch__container *container, const char *source)
+{
+    return hutch__json_string_or(json_object_get(container->manifest, "sources"), source, "");
+}
+
+static int add_volume(json_t *mounts, const struct hutch__call *call,
+                      const struct hutch__container *container, const char *source,
+                      const char *target, bool read_only)
+{
+    struct hutch__path point = staging_point(real_source_of(container, source));
+    struct hutch__path absolute = hutch__container_path(call, container->name, point.text);
+    return add(mounts, target, "bind", point.text,
+               read_only ? read_only_options(absolute.text) : WRITABLE);
 }
 
 static int add_host_image(json_t *mounts)
@@ -125,43 +151,57 @@ static int add_host_image(json_t *mounts)
     int r = hutch__host_image_parts(parts);
     size_t i;
     json_t *part;
-    json_array_foreach(parts, i, part)
-        r |= add_bind(mounts, json_string_value(part), json_string_value(part), true);
+    json_array_foreach(parts, i, part) {
+        const char *path = json_string_value(part);
+        r |= add(mounts, path, "bind", path, read_only_options(path));
+    }
     return r;
 }
 
-static const char *target_at(const json_t *mounts, size_t index)
+static int compare_targets(const void *left, const void *right)
 {
-    return hutch__json_string(json_array_get(mounts, index), "destination");
+    return strcmp(hutch__json_string(*(json_t *const *)left, "destination"),
+                  hutch__json_string(*(json_t *const *)right, "destination"));
 }
 
 /* In order of target, so that a mount inside another is not hidden by it. */
-static int move_sorted(json_t *mounts, json_t *unsorted)
+static int append_sorted(json_t *mounts, const json_t *unsorted)
 {
-    int r = unsorted ? 0 : -1;
-    while (json_array_size(unsorted)) {
-        size_t least = 0;
-        for (size_t i = 1; i < json_array_size(unsorted); i++)
-            least = strcmp(target_at(unsorted, i), target_at(unsorted, least)) < 0 ? i : least;
-        r |= json_array_append(mounts, json_array_get(unsorted, least));
-        json_array_remove(unsorted, least);
-    }
+    size_t count = json_array_size(unsorted);
+    HUTCH_AUTO_FREE json_t **sorted = calloc(count + 1, sizeof(json_t *));
+    if (!unsorted || !sorted)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = json_array_get(unsorted, i);
+    qsort(sorted, count, sizeof(json_t *), compare_targets);
+    int r = 0;
+    for (size_t i = 0; i < count; i++)
+        r |= json_array_append(mounts, sorted[i]);
     return r;
 }
 
 /* Every tmpfs has a size, and by default all of them fit in `memory`: filling more would get the
- * guest killed. */
-static struct hutch__path tmpfs_options(const json_t *config, const struct hutch__mount *mount)
+ * guest killed. Returns the size of one that has none of its own, or 0 if memory has no limit. */
+static unsigned long long tmpfs_share_bytes(const json_t *config)
 {
     unsigned long long half = hutch__size_bytes(json_object_get(config, "memory")) / 2;
+    if (!half)
+        return 0;
     unsigned long long sharers = 0;
     for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__mount other = hutch__mounts_at(config, i);
-        sharers += !*other.source.text && !other.size_bytes;
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        if (!*mount.source.text && !mount.size_bytes)
+            sharers++;
     }
-    /* A size of 0 would be no limit. */
-    unsigned long long share = half && sharers ? (half - sized_bytes(config)) / sharers : 0;
-    unsigned long long bytes = mount->size_bytes ? mount->size_bytes : half && !share ? 1 : share;
+    unsigned long long share = sharers ? (half - sized_bytes(config)) / sharers : 0;
+    /* To the kernel, a size of 0 is no limit. */
+    return share ? share : 1;
+}
+
+static struct hutch__path tmpfs_options(const struct hutch__mount *mount,
+                                        unsigned long long share_bytes)
+{
+    unsigned long long bytes = mount->size_bytes ? mount->size_bytes : share_bytes;
     return hutch__path("nosuid,nodev,%smode=%o,size=%s", mount->read_only ? "ro," : "", mount->mode,
                        bytes ? hutch__path("%llu", bytes).text : "25%");
 }
@@ -190,18 +230,17 @@ static int add_system(json_t *mounts, const json_t *config, bool has_cgroup)
     return r;
 }
 
-static int add_requested(json_t *mounts, const json_t *manifest)
+static int add_requested(json_t *mounts, const struct hutch__call *call,
+                         const struct hutch__container *container)
 {
-    const json_t *config = json_object_get(manifest, "config");
+    const json_t *config = json_object_get(container->manifest, "config");
     json_auto_t *requested = json_array();
     int r = 0;
     const char *source;
     json_t *value;
     json_object_foreach(json_object_get(config, "volumes"), source, value) {
         struct hutch__volume_target target = hutch__volume_target(json_string_value(value));
-        r |= add_bind(requested, target.path.text,
-                      hutch__json_string(json_object_get(manifest, "sources"), source),
-                      target.read_only);
+        r |= add_volume(requested, call, container, source, target.path.text, target.read_only);
     }
     json_object_foreach(json_object_get(config, "reviewVolumes"), source, value) {
         struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
@@ -209,16 +248,76 @@ static int add_requested(json_t *mounts, const json_t *manifest)
                  hutch__path("%s/merged", hutch__reviews_directory(target.text).text).text,
                  WRITABLE);
     }
+    unsigned long long share_bytes = tmpfs_share_bytes(config);
     for (size_t i = 0; i < hutch__mounts_count(config); i++) {
         struct hutch__mount mount = hutch__mounts_at(config, i);
-        r |= *mount.source.text ? add_bind(requested, mount.target.text,
-                                           hutch__json_string(json_object_get(manifest, "sources"),
-                                                              mount.source.text),
-                                           mount.read_only)
-                                : add(requested, mount.target.text, "tmpfs", HUTCH_TMPFS_SOURCE,
-                                      tmpfs_options(config, &mount).text);
+        if (*mount.source.text)
+            r |= add_volume(requested, call, container, mount.source.text, mount.target.text,
+                            mount.read_only);
+        else
+            r |= add(requested, mount.target.text, "tmpfs", HUTCH_TMPFS_SOURCE,
+                     tmpfs_options(&mount, share_bytes).text);
     }
-    return r | move_sorted(mounts, requested);
+    return r | append_sorted(mounts, requested);
+}
+
+/* The real paths of the volumes and the bind mounts, as a set. NULL without memory. */
+static json_t *real_sources(const struct hutch__container *container)
+{
+    const json_t *config = json_object_get(container->manifest, "config");
+    json_auto_t *sources = json_object();
+    int r = 0;
+    const char *source;
+    json_t *value;
+    json_object_foreach(json_object_get(config, "volumes"), source, value)
+        r |= json_object_set(sources, real_source_of(container, source), json_true());
+    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
+        struct hutch__mount mount = hutch__mounts_at(config, i);
+        if (*mount.source.text)
+            r |=
+                json_object_set(sources, real_source_of(container, mount.source.text), json_true());
+    }
+    return r < 0 ? NULL : HUTCH_TAKE(sources);
+}
+
+/* A file can be mounted only on a file, and a directory on a directory. A source may have changed
+ * from one to the other since the last start. */
+static int make_staging_points(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
+{
+    json_auto_t *sources = real_sources(container);
+    if (!sources)
+        return hutch__fail_memory(err);
+    struct hutch__path parent = hutch__container_path(call, container->name, "volumes");
+    const char *source;
+    json_t *value;
+    json_object_foreach(sources, source, value) {
+        struct hutch__path point =
+            hutch__container_path(call, container->name, staging_point(source).text);
+        if (access(point.text, F_OK) == 0 && is_file(point.text) == is_file(source))
+            continue;
+        remove(point.text);
+        HUTCH_TRY(hutch__directory_make(parent.text, 0700, err));
+        HUTCH_TRY(is_file(source) ? hutch__file_write(point.text, "", 0, 0600, err)
+                                  : hutch__directory_make(point.text, 0700, err));
+    }
+    return 0;
+}
+
+int hutch__mounts_add_steps(const struct hutch__container *container, struct hutch__words *steps,
+                            hutch_error **err)
+{
+    json_auto_t *sources = real_sources(container);
+    if (!sources)
+        return hutch__fail_memory(err);
+    const char *source;
+    json_t *value;
+    json_object_foreach(sources, source, value) {
+        hutch__words_add(steps, "volume");
+        hutch__words_add(steps, "%s", source);
+        hutch__words_add(steps, "%s", staging_point(source).text);
+    }
+    return 0;
 }
 
 int hutch__mounts_list(const struct hutch__call *call, const struct hutch__container *container,
@@ -226,11 +325,12 @@ int hutch__mounts_list(const struct hutch__call *call, const struct hutch__conta
 {
     struct hutch__path guest;
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &guest, err));
+    HUTCH_TRY(make_staging_points(call, container, err));
     json_auto_t *mounts = json_array();
     int r = add_system(mounts, json_object_get(container->manifest, "config"), has_cgroup);
     if (!json_object_get(container->document, "image"))
         r |= add_host_image(mounts);
-    r |= add_requested(mounts, container->manifest);
+    r |= add_requested(mounts, call, container);
     /* Relative to the container's directory, since HUTCH_HOME need not be UTF-8. */
     r |= add(mounts, HUTCH_GUEST_MOUNT, "bind",
              hutch__path("../../..%s", guest.text + strlen(call->home.text)).text, READ_ONLY);
