@@ -14,6 +14,11 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
         json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
     if (!value && (!*problem.text || json_error_code(&problem) == json_error_out_of_memory))
         return hutch__fail_memory(err);
+    if (!value && json_error_code(&problem) == json_error_premature_end_of_input)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "invalid JSON at line %d, column %d: the text ends there, so it is "
+                           "empty, was cut short, or lacks a closing bracket or quote",
+                           problem.line, problem.column);
     if (!value) {
         char *quotation = strstr(problem.text, " near '");
         if (quotation)

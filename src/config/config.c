@@ -27,40 +27,47 @@ void hutch_config_free(hutch_config *config)
     free(config);
 }
 
-static bool same_target(const json_t *one, const json_t *other)
+/* A volume that wins takes its place inside from the one that had it. -1 without memory. */
+static int drop_displaced(json_t *volumes, json_t *winners)
 {
-    return strcmp(hutch__volume_target(json_string_value(one)).path.text,
-                  hutch__volume_target(json_string_value(other)).path.text) == 0;
-}
-
-/* A volume that wins takes its place inside from the one that had it. */
-static void drop_displaced(json_t *volumes, json_t *winners)
-{
+    json_auto_t *taken = json_object();
     const char *source;
     json_t *target;
     void *next;
-    json_object_foreach_safe(volumes, next, source, target) {
-        for (void *i = json_object_iter(winners); i; i = json_object_iter_next(winners, i)) {
-            if (same_target(target, json_object_iter_value(i))) {
-                json_object_del(volumes, source);
-                break;
-            }
-        }
+    json_object_foreach(winners, source, target) {
+        if (json_object_set(taken, hutch__volume_target(json_string_value(target)).path.text,
+                            json_true()) < 0)
+            return -1;
     }
+    json_object_foreach_safe(volumes, next, source, target) {
+        if (json_object_get(taken, hutch__volume_target(json_string_value(target)).path.text))
+            json_object_del(volumes, source);
+    }
+    return 0;
 }
 
-/* Values are never changed in place, so that a shallow copy of `values` is a draft. */
+static int check_entry_count(const struct hutch__option *option, size_t count, hutch_error **err)
+{
+    if (count > HUTCH_OPTION_ENTRIES_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "option '%s': must have at most %d entries",
+                           option->public.key, HUTCH_OPTION_ENTRIES_MAX);
+    return 0;
+}
+
+/* It changes no value in place, so that a shallow copy of `values` is a draft. */
 static int lay_over(json_t *values, const struct hutch__option *option, json_t *value,
                     hutch_error **err)
 {
     json_t *old = json_object_get(values, option->public.key);
     json_auto_t *merged = json_is_object(old) ? hutch__json_copy(old) : json_incref(value);
-    if (json_is_object(old) && option->type == HUTCH_TYPE_VOLUMES)
-        drop_displaced(merged, value);
-    if ((json_is_object(old) && json_object_update(merged, value) < 0) ||
-        json_object_set(values, option->public.key, merged) < 0)
-        return hutch__fail_memory(err);
-    return 0;
+    if (json_is_object(old)) {
+        if (option->type == HUTCH_TYPE_VOLUMES && drop_displaced(merged, value) < 0)
+            return hutch__fail_memory(err);
+        if (json_object_update(merged, value) < 0)
+            return hutch__fail_memory(err);
+        HUTCH_TRY(check_entry_count(option, json_object_size(merged), err));
+    }
+    return json_object_set(values, option->public.key, merged) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 static int load_option(json_t *values, const json_t *object, const char *key, unsigned flags,
@@ -123,7 +130,8 @@ int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_err
     return 0;
 }
 
-/* `entry` is a list or a map of one. */
+/* `entry` is a list or a map of one. It is added in place, since a copy for each entry would take
+ * quadratic time. No other config shares the value, and a failure leaves it as it was. */
 static int add_entry(json_t *values, const struct hutch__option *option, json_t *entry,
                      hutch_error **err)
 {
@@ -137,9 +145,10 @@ static int add_entry(json_t *values, const struct hutch__option *option, json_t 
                            "option '%s': '%s' is given twice, and a host path has one place "
                            "inside; keep one",
                            key, name);
-    json_auto_t *grown = hutch__json_copy(old);
-    if ((name ? json_object_update(grown, entry) : json_array_extend(grown, entry)) < 0 ||
-        json_object_set(values, key, grown) < 0)
+    size_t count = name ? json_object_size(old) : json_array_size(old);
+    if (!earlier)
+        HUTCH_TRY(check_entry_count(option, count + 1, err));
+    if ((name ? json_object_update(old, entry) : json_array_extend(old, entry)) < 0)
         return hutch__fail_memory(err);
     return 0;
 }

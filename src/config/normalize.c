@@ -6,7 +6,6 @@
 #include "config/specs.h"
 
 enum {
-    ENTRIES_MAX = 4096,
     WORDS_MAX = 2048,           /* bytes of an ordinary string */
     TEXT_MAX = (128 << 10) - 1, /* bytes of a command's word, or of instructions */
     COUNT_MAX = 1 << 22,
@@ -182,8 +181,10 @@ static int normalize_size(const json_t *value, json_t **out, hutch_error **err)
 static int normalize(const struct hutch__option *option, const json_t *value, json_t **out,
                      hutch_error **err)
 {
-    if (json_array_size(value) > ENTRIES_MAX || json_object_size(value) > ENTRIES_MAX)
-        return hutch__fail(err, HUTCH_ELIMIT, "must have at most %d entries", ENTRIES_MAX);
+    if (json_array_size(value) > HUTCH_OPTION_ENTRIES_MAX ||
+        json_object_size(value) > HUTCH_OPTION_ENTRIES_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "must have at most %d entries",
+                           HUTCH_OPTION_ENTRIES_MAX);
     switch (option->type) {
     case HUTCH_TYPE_STRING:
         return normalize_string(option, value, out, err);

@@ -25,6 +25,9 @@ enum {
     HUTCH_OPTION_ANY_TEXT = 1 << 5, /* may start with a dash and hold control characters */
 };
 
+/* Of a list or a map. */
+enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
+
 struct hutch__option {
     hutch_option public;
     const char *alias;

@@ -37,6 +37,11 @@ bool hutch__is_mount_target(const char *text)
            !strstr(hutch__path("%s/", text).text, "/../");
 }
 
+bool hutch__is_image(const char *text)
+{
+    return !strchr(text, ' ') || hutch__image_local_path(text);
+}
+
 bool hutch__is_address(const char *text)
 {
     struct in6_addr address;

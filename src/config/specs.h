@@ -7,6 +7,7 @@
 bool hutch__is_id(const char *text);
 bool hutch__is_absolute(const char *text);
 bool hutch__is_mount_target(const char *text);
+bool hutch__is_image(const char *text);
 bool hutch__is_address(const char *text);
 bool hutch__is_port_spec(const char *text);
 bool hutch__is_user(const char *text);
@@ -37,3 +38,7 @@ int hutch__resolve_host_path(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_image(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_socket(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_program(const char *text, json_t **out, hutch_error **err);
+
+/* For a sandbox without `pidsLimit`. It is not the option's default, which would enter the hash and
+ * be refused by an engine that cannot set it. */
+enum { HUTCH_DEFAULT_PIDS_LIMIT = 8192 };

@@ -6,6 +6,9 @@
 #include "config/mount.h"
 #include "config/specs.h"
 
+/* Runtimes read the whole mount table for each mount that they make. */
+enum { MOUNTS_MAX = 256 };
+
 static bool is_reserved(const char *path)
 {
     static const char *const trees[] = { "/.hutch", "/proc", "/sys" };
@@ -89,8 +92,24 @@ static int add_source(json_t *sources, const char *source, const char *home, hut
     return 0;
 }
 
+static int check_count(const json_t *options, hutch_error **err)
+{
+    size_t count = json_object_size(json_object_get(options, "volumes")) +
+                   json_object_size(json_object_get(options, "reviewVolumes")) +
+                   json_array_size(json_object_get(options, "tmpfs")) +
+                   json_array_size(json_object_get(options, "mounts"));
+    if (count > MOUNTS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "`volumes`, `reviewVolumes`, `tmpfs` and `mounts` have %zu entries "
+                           "together, and a sandbox takes at most %d; mount a parent directory "
+                           "in the place of several",
+                           count, MOUNTS_MAX);
+    return 0;
+}
+
 int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
+    HUTCH_TRY(check_count(call->options, err));
     json_auto_t *sources = json_object();
     const char *source;
     json_t *value;

@@ -116,6 +116,9 @@ TEST(bad_options_are_named_and_change_nothing)
         { "{'workingDir': '/a', 'workingDirectory': '/b'}", "keep only one" },
         { "{'image': 'a', 'image': 'b'}", "duplicate" },
         { "{'env': {'A': hunter2}}", "line 1" },
+        { "", "it is empty" },
+        { "{'image': 'host'", "was cut short" },
+        { "{'image': ' host '}", "no spaces" },
         { "[]", "object" },
         { "", "JSON" },
     };

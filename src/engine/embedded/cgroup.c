@@ -15,7 +15,6 @@
 enum {
     EMPTYING_MS = 2000,
     CPU_PERIOD_US = 100000,
-    DEFAULT_PIDS = 8192,
     /* Below these the runtime cannot start the guest. */
     MEMORY_MIN = 16 << 20,
     PIDS_MIN = 16,
@@ -172,8 +171,8 @@ json_t *hutch__cgroup_resources(const struct hutch__cgroup *cgroup, const json_t
         r |= json_object_set_new(resources, "cpu",
                                  json_pack("{sIsi}", "quota", quota_us, "period", CPU_PERIOD_US));
     if (cgroup->limits_pids)
-        r |= json_object_set_new(resources, "pids",
-                                 json_pack("{sI}", "limit", pids ? pids : DEFAULT_PIDS));
+        r |= json_object_set_new(
+            resources, "pids", json_pack("{sI}", "limit", pids ? pids : HUTCH_DEFAULT_PIDS_LIMIT));
     return r < 0 ? NULL : HUTCH_TAKE(resources);
 }
 
