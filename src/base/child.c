@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -44,10 +43,12 @@ static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sour
     int moved[ALL_FDS_MAX];
     int failure = 0;
     for (size_t i = 0; i < count; i++) {
-        moved[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, ALL_FDS_MAX);
+        moved[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, (int)count);
+        /* EINVAL says that `count` itself is over the limit. */
+        if (!failure && moved[i] < 0)
+            failure = errno == EINVAL ? EMFILE : errno;
         if (!failure)
-            failure =
-                moved[i] < 0 ? errno : posix_spawn_file_actions_adddup2(&actions, moved[i], (int)i);
+            failure = posix_spawn_file_actions_adddup2(&actions, moved[i], (int)i);
     }
     if (!failure)
         failure =
@@ -86,9 +87,11 @@ int hutch__child_start(struct hutch__child *child, const struct hutch__launch *l
         sources[3 + i] = launch->fds[i];
     pid_t pid = 0;
     int failure = spawn(&pid, launch, sources, 3 + launch->fd_count);
-    if (failure)
-        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE, "cannot run '%s': %s", launch->argv[0],
-                           strerror(failure));
+    if (failure) {
+        hutch__error_set(err, HUTCH_EENGINE_UNAVAILABLE, failure, "cannot run '%s'",
+                         launch->argv[0]);
+        return HUTCH_EENGINE_UNAVAILABLE;
+    }
     started.pid = pid;
     *child = hutch__child_take(&started);
     return 0;

@@ -1,5 +1,6 @@
 #include "guest/descriptors.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -55,4 +56,16 @@ void descriptors_close_from(int first)
     if (syscall(SYS_close_range, first, ~0U, 0) < 0)
         for (int fd = first; fd < OPEN_FILES_MAX; fd++)
             close(fd);
+}
+
+void descriptors_explain_limit(char *message, size_t size)
+{
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    snprintf(message, size,
+             "the sandbox has reached its limit of %llu open files (`ulimit -n`); end some of its "
+             "processes, or raise that limit %s",
+             (unsigned long long)files.rlim_cur,
+             defaults.is_init ? "in the process that starts it, and restart it"
+                              : "in the engine's settings, and create it again");
 }

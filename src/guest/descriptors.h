@@ -12,3 +12,5 @@ bool descriptors_send(int socket, const void *bytes, size_t length, const int *f
 bool descriptors_receive(int socket, void *bytes, size_t length, int *fds, size_t count);
 /* For a forked child, which keeps only those below `first`. */
 void descriptors_close_from(int first);
+/* The message for EMFILE. */
+void descriptors_explain_limit(char *message, size_t size);

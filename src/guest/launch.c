@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "guest/defaults.h"
+#include "guest/descriptors.h"
 #include "guest/file_worker.h"
 #include "guest/program.h"
 
@@ -50,37 +51,57 @@ void launch_close(struct launch *launch)
 
 static bool fail_no_room(struct plan *plan)
 {
+    if (errno == EMFILE) {
+        descriptors_explain_limit(plan->message, LAUNCH_MESSAGE_SIZE);
+        plan->failure = HUTCH_FAILURE_LIMIT;
+        return false;
+    }
     return plan_fail(plan, HUTCH_FAILURE_LIMIT,
                      "the sandbox cannot start a process (%s); end some of those in it",
                      strerror(errno));
 }
 
-static void env_put(char **env, size_t *count, const char *entry)
+/* A hash table of the variables so far, so that thousands of them take linear time. */
+struct env_builder {
+    char **entries;
+    size_t count;
+    char ***slots; /* each is NULL, or points into `entries` */
+    size_t slot_count;
+};
+
+/* Takes the place of an earlier variable of the same name. */
+static void env_put(struct env_builder *env, const char *entry)
 {
     size_t name_length = strcspn(entry, "=") + 1;
-    size_t i = 0;
-    while (i < *count && strncmp(env[i], entry, name_length) != 0)
-        i++;
-    env[i] = (char *)entry;
-    if (i == *count)
-        ++*count;
+    size_t hash = 0;
+    for (size_t i = 0; i < name_length; i++)
+        hash = hash * 1000003 + (unsigned char)entry[i];
+    size_t slot = hash % env->slot_count;
+    while (env->slots[slot] && strncmp(*env->slots[slot], entry, name_length) != 0)
+        slot = (slot + 1) % env->slot_count;
+    if (!env->slots[slot])
+        env->slots[slot] = &env->entries[env->count++];
+    *env->slots[slot] = (char *)entry;
 }
 
 static bool plan_environment(struct plan *plan)
 {
     struct hutch__strings layers[] = { defaults.env, plan->body.env };
-    plan->env = calloc((size_t)layers[0].count + layers[1].count + 4, sizeof(*plan->env));
-    if (!plan->env)
+    size_t most = (size_t)layers[0].count + layers[1].count + 4;
+    size_t slot_count = 2 * most + 1;
+    HUTCH_AUTO_FREE char ***slots = calloc(slot_count, sizeof(*slots));
+    plan->env = calloc(most, sizeof(*plan->env));
+    if (!slots || !plan->env)
         return fail_no_room(plan);
-    size_t count = 0;
-    env_put(plan->env, &count, plan->account->home_entry);
+    struct env_builder env = { .entries = plan->env, .slots = slots, .slot_count = slot_count };
+    env_put(&env, plan->account->home_entry);
     if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
-        env_put(plan->env, &count, "TERM=xterm-256color");
-        env_put(plan->env, &count, "LANG=C.UTF-8");
+        env_put(&env, "TERM=xterm-256color");
+        env_put(&env, "LANG=C.UTF-8");
     }
     for (size_t layer = 0; layer < HUTCH_COUNT(layers); layer++)
         for (uint32_t i = 0; i < layers[layer].count; i++)
-            env_put(plan->env, &count, hutch__read_string(&layers[layer].items));
+            env_put(&env, hutch__read_string(&layers[layer].items));
     return true;
 }
 

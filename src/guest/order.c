@@ -3,11 +3,18 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "guest/descriptors.h"
 #include "guest/life.h"
 #include "guest/stdio.h"
 
 void order_fail(struct order *order)
 {
+    if (errno == EMFILE) {
+        char message[LAUNCH_MESSAGE_SIZE];
+        descriptors_explain_limit(message, sizeof(message));
+        stream_fail(&order->stream, HUTCH_FAILURE_LIMIT, "%s", message);
+        return;
+    }
     stream_fail(&order->stream, HUTCH_FAILURE_LIMIT,
                 "the sandbox has no room for another %s (%s); end some of its processes",
                 order->parameters.flags & HUTCH_EXEC_WIRE_TERMINAL ? "terminal" : "command",
