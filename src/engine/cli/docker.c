@@ -89,13 +89,16 @@ static void add_platform(struct hutch__words *words, const json_t *options)
         hutch__words_add(words, "--platform=linux/%s", hutch__json_string(options, "arch"));
 }
 
-static void add_shared_options(struct hutch__words *words, const json_t *options,
-                               const char *tmpfs_extra)
+static void add_shared_options(struct hutch__creation *creation, const char *tmpfs_extra)
 {
+    struct hutch__words *words = &creation->words;
+    const json_t *options = creation->call->options;
     hutch__words_add(words, "--pull=never");
     add_platform(words, options);
     hutch__words_add_option(words, options, "cpus", "cpus");
     hutch__words_add_option(words, options, "pidsLimit", "pids-limit");
+    if (creation->tries_default_limit)
+        hutch__words_add(words, "--pids-limit=%d", HUTCH_DEFAULT_PIDS_LIMIT);
     /* By default as much again may go to swap. */
     unsigned long long bytes = hutch__size_bytes(json_object_get(options, "memory"));
     if (bytes) {
@@ -112,7 +115,7 @@ static void add_shared_options(struct hutch__words *words, const json_t *options
 static int add_docker_options(struct hutch__creation *creation, hutch_error **err)
 {
     (void)err;
-    add_shared_options(&creation->words, creation->call->options, "");
+    add_shared_options(creation, "");
     const char *workdir = hutch__json_string(creation->call->options, "workingDir");
     const json_t *tmpfs = json_object_get(creation->call->options, "tmpfs");
     /* A tmpfs takes the mode of a directory that Docker has made below it, which bars other users.
@@ -129,7 +132,7 @@ static int add_podman_options(struct hutch__creation *creation, hutch_error **er
 {
     (void)err;
     const json_t *options = creation->call->options;
-    add_shared_options(&creation->words, options, ",notmpcopyup");
+    add_shared_options(creation, ",notmpcopyup");
     /* Otherwise it passes on the host's proxy variables, and makes parts of a read-only root
      * writable. */
     hutch__words_split(&creation->words, "--http-proxy=false --read-only-tmpfs=false");
