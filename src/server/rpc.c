@@ -5,11 +5,15 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "server/lines.h"
+#include "server/message_size.h"
 #include "server/pool.h"
 
 enum {
@@ -17,15 +21,25 @@ enum {
     FILES_PER_CALL = 6,
     TICK_MS = 5000,
     GRACE_POLL_MS = 5,
-    STOP_PATIENCE_MS = 500,
+    STOP_WAIT_MS = 500,
     ID_SEARCH_BYTES = 128,
+    /* Requests this small are always taken, so that one which frees memory can get through. */
+    SMALL_REQUEST_BYTES = 8 << 10,
+    ROOM_WAIT_MS = 2000,
+    ROOM_POLL_MS = 2,
 };
 
 /* The answers to an array of requests go out together. */
 struct batch {
-    json_t *answers;
+    struct hutch__buf answers; /* the text so far, without its closing bracket */
+    size_t reserved_bytes;
     size_t references;
 };
+
+/* docs/serve.md states these limits. The first has room for the largest message. */
+static struct budget request_memory = { .limit_bytes = 128 << 20 };
+static struct budget unread_memory = { .limit_bytes = 16 << 20 };
+static struct budget batch_memory = { .limit_bytes = 128 << 20 };
 
 static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -77,6 +91,7 @@ void rpc_cancel(const json_t *id, bool wants_answer)
         call->is_unanswered = !wants_answer;
         hutch_cancel_trigger(call->cancel);
         rpc_wake();
+        budget_wake_cancelled();
     }
     rpc_unlock();
 }
@@ -95,22 +110,37 @@ static void write_out(const char *bytes, size_t length)
         } else if (errno != EAGAIN) {
             given_up = errno != EINTR;
         } else if (poll(fds, HUTCH_COUNT(fds), -1) > 0 && !fds[0].revents) {
-            given_up = poll(fds, 1, STOP_PATIENCE_MS) == 0;
+            given_up = poll(fds, 1, STOP_WAIT_MS) == 0;
         }
     }
 }
 
+static void send_line(const char *line, size_t length)
+{
+    budget_charge(&unread_memory, length);
+    pthread_mutex_lock(&writing);
+    write_out(line, length);
+    pthread_mutex_unlock(&writing);
+    budget_release(&unread_memory, length);
+}
+
+/* Frees the message, so that only its text waits for the client. NULL without memory. */
+static char *text_of(json_t *message)
+{
+    char *text = NULL;
+    hutch__json_dump(message, &text, NULL);
+    json_decref(message);
+    return text;
+}
+
 static void send_message(json_t *message)
 {
-    json_auto_t *owned = message;
-    HUTCH_AUTO_FREE char *text = NULL;
-    if (hutch__json_dump(owned, &text, NULL) < 0)
+    HUTCH_AUTO_FREE char *text = text_of(message);
+    if (!text)
         return;
     size_t length = strlen(text);
     text[length] = '\n';
-    pthread_mutex_lock(&writing);
-    write_out(text, length + 1);
-    pthread_mutex_unlock(&writing);
+    send_line(text, length + 1);
 }
 
 void rpc_notify(const char *method, json_t *params)
@@ -139,6 +169,11 @@ json_t *rpc_failure(const hutch_error *error)
                                exit_code ? json_integer(exit_code) : NULL));
 }
 
+static json_t *limit_error(const char *message)
+{
+    return rpc_error(RPC_SERVER_ERROR, message, json_pack("{ss}", "code", "limit"));
+}
+
 static void batch_let_go(struct batch *batch)
 {
     rpc_lock();
@@ -146,24 +181,54 @@ static void batch_let_go(struct batch *batch)
     rpc_unlock();
     if (!is_last)
         return;
-    if (json_array_size(batch->answers))
-        send_message(json_incref(batch->answers));
-    json_decref(batch->answers);
+    if (batch->answers.length) {
+        hutch__buf_append(&batch->answers, "]\n", 2);
+        if (!batch->answers.failed)
+            send_line(batch->answers.data, batch->answers.length);
+    }
+    hutch__buf_clear(&batch->answers);
+    budget_release(&batch_memory, batch->reserved_bytes);
     free(batch);
 }
 
-static void respond(struct batch *batch, json_t *id, json_t *outcome)
+/* Takes `outcome` over. */
+static json_t *answer_message(json_t *id, json_t *outcome)
 {
     json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
     json_object_update_new(message,
                            outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
-    if (!batch) {
-        send_message(message);
-        return;
+    return message;
+}
+
+/* It cannot wait for room, which only the end of this very batch may free. */
+static void batch_add(struct batch *batch, json_t *id, json_t *outcome)
+{
+    static const char dropped[] =
+        "the request has run, but its answer was dropped, because the answers of batches may take "
+        "only 128 MiB; send such requests by themselves";
+    HUTCH_AUTO_FREE char *text = text_of(answer_message(id, outcome));
+    size_t length = text ? strlen(text) : 0;
+    if (!budget_try(&batch_memory, length)) {
+        free(text);
+        text = text_of(answer_message(id, limit_error(dropped)));
+        length = text ? strlen(text) : 0;
+        budget_charge(&batch_memory, length);
     }
+    if (!text)
+        return;
     rpc_lock();
-    json_array_append_new(batch->answers, message);
+    batch->reserved_bytes += length;
+    hutch__buf_append(&batch->answers, batch->answers.length ? "," : "[", 1);
+    hutch__buf_append(&batch->answers, text, length);
     rpc_unlock();
+}
+
+static void respond(struct batch *batch, json_t *id, json_t *outcome)
+{
+    if (batch)
+        batch_add(batch, id, outcome);
+    else
+        send_message(answer_message(id, outcome));
 }
 
 /* It leaves the list first, so that its id is free when the client has the answer. */
@@ -183,15 +248,44 @@ static void finish(struct rpc_call *call, json_t *outcome)
     hutch_cancel_free(call->cancel);
     json_decref(call->params);
     json_decref(call->message);
+    reservation_clear(&call->request_memory);
+    reservation_clear(&call->result_memory);
     free(call);
 }
 
-static void run_call(void *call)
+static void run_call(void *argument)
 {
+    struct rpc_call *call = argument;
+    HUTCH_AUTO(hutch_error) error = NULL;
+    /* No request begins while the client is too far behind with its reading. */
+    if (budget_take(&unread_memory, 0, call->cancel, &error) < 0) {
+        finish(call, rpc_failure(error));
+        return;
+    }
     current = call;
     json_t *outcome = protocol->answer(call);
     current = NULL;
     finish(call, outcome);
+}
+
+/* Holds up the reading of stdin, but not for long: the requests under way may need a later message
+ * before they can end. After one wait in vain, refusals come at once until there is room again. */
+static bool reserve_for_request(json_t *message, struct reservation *out)
+{
+    static bool has_waited_in_vain;
+    size_t bytes = message_memory_bytes(message);
+    if (bytes <= SMALL_REQUEST_BYTES)
+        return true;
+    uint64_t deadline = hutch__now_ms() + (has_waited_in_vain ? 0 : ROOM_WAIT_MS);
+    while (!budget_try(&request_memory, bytes)) {
+        if (hutch__now_ms() >= deadline || hutch__cancel_sleep(stopping, ROOM_POLL_MS, NULL) < 0) {
+            has_waited_in_vain = true;
+            return false;
+        }
+    }
+    has_waited_in_vain = false;
+    *out = (struct reservation){ &request_memory, bytes };
+    return true;
 }
 
 /* Returns the refusal, if it is not taken. */
@@ -202,18 +296,25 @@ static json_t *begin_call(json_t *message, struct batch *batch)
     json_t *params = json_object_get(message, "params");
     if (params && !json_is_object(params) && !json_is_null(params))
         return rpc_error(RPC_INVALID_PARAMS, "params must be an object", NULL);
+    HUTCH_CLEANUP(reservation_clear) struct reservation memory = { 0 };
+    if (!reserve_for_request(message, &memory))
+        return limit_error("the requests under way leave no room for this one in the server's 128 "
+                           "MiB; wait for some to end, and send it again");
     HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
     HUTCH_AUTO(hutch_cancel) cancel = NULL;
     /* jansson's values must not be let go of by two threads, so the call gets its own. */
     json_auto_t *own = json_pack("{soso}", "id", json_deep_copy(json_object_get(message, "id")),
                                  "method", json_deep_copy(json_object_get(message, "method")));
-    if (!call || !own || hutch_cancel_new(&cancel, NULL) < 0)
-        return rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit"));
+    if (!call || !own)
+        return limit_error(too_many);
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (hutch_cancel_new(&cancel, &error) < 0)
+        return limit_error(hutch_error_message(error));
     rpc_lock();
     bool is_full = calls.count >= CALLS_MAX;
     if (is_full || rpc_find(json_object_get(message, "id"))) {
         rpc_unlock();
-        return is_full ? rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit"))
+        return is_full ? limit_error(too_many)
                        : rpc_error(RPC_INVALID_REQUEST,
                                    "a request with this id is under way; give each its own", NULL);
     }
@@ -224,7 +325,9 @@ static json_t *begin_call(json_t *message, struct batch *batch)
                            .params = json_is_object(params) ? json_incref(params) : json_object(),
                            .cancel = HUTCH_TAKE(cancel),
                            .batch = batch,
+                           .request_memory = memory,
                            .input = { -1, -1 } };
+    memory.budget = NULL;
     taken->message = HUTCH_TAKE(own);
     json_object_del(message, "params");
     hutch__list_add(&calls, &taken->node);
@@ -234,7 +337,7 @@ static json_t *begin_call(json_t *message, struct batch *batch)
         protocol->admit(taken);
     rpc_unlock();
     if (!pool_run(run_call, taken))
-        finish(taken, rpc_error(RPC_SERVER_ERROR, too_many, json_pack("{ss}", "code", "limit")));
+        finish(taken, limit_error(too_many));
     return NULL;
 }
 
@@ -271,7 +374,7 @@ static void take_batch(const json_t *messages)
             rpc_error(RPC_INVALID_REQUEST, "a batch holds at most 2048 requests; split it", NULL));
         return;
     }
-    *batch = (struct batch){ json_array(), 1 };
+    *batch = (struct batch){ .references = 1 };
     for (size_t i = 0; i < json_array_size(messages); i++)
         take_message(json_array_get(messages, i), batch);
     batch_let_go(batch);
@@ -302,28 +405,38 @@ static json_t *salvage_id(const char *line, size_t length)
     return NULL;
 }
 
+static void refuse_line(const char *line, size_t length, int code, const char *message)
+{
+    json_auto_t *id = salvage_id(line, length);
+    respond(NULL, id, rpc_error(code, message, NULL));
+}
+
 static void take_line(const char *line, size_t length, bool is_oversized)
 {
+    if (is_oversized) {
+        refuse_line(line, length, RPC_INVALID_REQUEST,
+                    "the message is over 32 MiB; send its data in parts");
+        return;
+    }
+    if (message_count_values(line, length) > MESSAGE_VALUES_MAX) {
+        refuse_line(line, length, RPC_INVALID_REQUEST,
+                    "the message has over 200,000 JSON values; send its data in parts");
+        return;
+    }
     json_error_t problem;
-    json_auto_t *message =
-        is_oversized ? NULL : json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    json_auto_t *message = json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (json_array_size(message)) {
         take_batch(message);
     } else if (message) {
         take_message(message, NULL);
     } else {
-        json_auto_t *id = salvage_id(line, length);
         /* The quotation could hold a secret. */
-        char *quotation = is_oversized ? NULL : strstr(problem.text, " near ");
+        char *quotation = strstr(problem.text, " near ");
         if (quotation)
             *quotation = '\0';
         char text[256];
-        snprintf(text, sizeof(text), "the line is no JSON that can be read: %s",
-                 is_oversized ? "" : problem.text);
-        respond(NULL, id,
-                is_oversized ? rpc_error(RPC_INVALID_REQUEST,
-                                         "the message is over 32 MiB; send its data in parts", NULL)
-                             : rpc_error(RPC_PARSE_ERROR, text, NULL));
+        snprintf(text, sizeof(text), "the line is no JSON that can be read: %s", problem.text);
+        refuse_line(line, length, RPC_PARSE_ERROR, text);
     }
 }
 
@@ -344,6 +457,7 @@ static void cancel_calls(bool all)
             hutch_cancel_trigger(call->cancel);
     }
     rpc_wake();
+    budget_wake_cancelled();
     rpc_unlock();
 }
 
@@ -364,11 +478,22 @@ static void allow_descriptors(void)
                   &(struct rlimit){ HUTCH_MIN(wanted, files.rlim_max), files.rlim_max });
 }
 
+/* Left to itself, glibc keeps large freed blocks in each thread's arena, which nearly doubles the
+ * memory that results take. The blocks of streamed output are smaller, and are still reused. */
+static void return_large_blocks(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+#endif
+}
+
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
 {
     protocol = served;
     stopping = stop;
     allow_descriptors();
+    return_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);
     if (!isatty(STDOUT_FILENO))
         hutch__set_nonblocking(STDOUT_FILENO);

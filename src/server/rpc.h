@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/list.h"
+#include "server/budget.h"
 
 enum {
     RPC_PARSE_ERROR = -32700,
@@ -24,6 +25,8 @@ struct rpc_call {
     hutch_cancel *cancel;
     atomic_bool is_unanswered; /* the client wants no answer any more */
     struct batch *batch;
+    struct reservation request_memory;
+    struct reservation result_memory; /* for the protocol to take; held until the answer is out */
     /* For the protocol, under the lock. */
     bool needs_client; /* it cannot end without a further message */
     long long counter;

@@ -9,6 +9,16 @@
 HUTCH_DEFINE_AUTO(hutch_result)
 HUTCH_DEFINE_AUTO(hutch_process)
 
+enum {
+    DEFAULT_RETAINED_BYTES = 1 << 20,
+    ORDINARY_RESULT_BYTES = 2 * DEFAULT_RETAINED_BYTES,
+};
+
+/* docs/serve.md states these limits. Large results have their own, so that one of them does not
+ * hold up every ordinary command. */
+static struct budget ordinary_results = { .limit_bytes = 256 << 20 };
+static struct budget large_results = { .limit_bytes = 2 * HUTCH_RETAIN_MAX };
+
 struct command {
     hutch_exec_options options;
     json_t *variables; /* owns the strings of env */
@@ -137,6 +147,29 @@ static int answer_result(struct request *request, const hutch_result *result, hu
         err);
 }
 
+/* Before there is any output, because a command that has begun cannot be asked to retain less. */
+static int reserve_result(struct request *request, uint64_t bytes, hutch_error **err)
+{
+    if (!bytes)
+        return 0;
+    struct budget *budget = bytes <= ORDINARY_RESULT_BYTES ? &ordinary_results : &large_results;
+    bytes = HUTCH_MIN(bytes, budget->limit_bytes);
+    HUTCH_TRY(budget_take(budget, bytes, request->cancel, err));
+    request->call->result_memory = (struct reservation){ budget, bytes };
+    return 0;
+}
+
+static uint64_t most_retained_bytes(const hutch_exec_options *options)
+{
+    uint64_t per_stream = options->max_retained_bytes;
+    /* The library refuses more than its maximum. */
+    if (per_stream == HUTCH_RETAIN_NOTHING || per_stream > HUTCH_RETAIN_MAX)
+        return 0;
+    if (!per_stream)
+        per_stream = DEFAULT_RETAINED_BYTES;
+    return options->flags & HUTCH_EXEC_MERGE_STDERR ? per_stream : 2 * per_stream;
+}
+
 static int exec(struct request *request, hutch_error **err)
 {
     HUTCH_CLEANUP(command_clear) struct command command = { 0 };
@@ -146,6 +179,7 @@ static int exec(struct request *request, hutch_error **err)
         hutch__field_number(request->params, "window"))
         command.options.on_output = send_output;
     command.options.user_data = request;
+    HUTCH_TRY(reserve_result(request, most_retained_bytes(&command.options), err));
     HUTCH_TRY(hutch_sandbox_exec(request->sandbox, &command.options, &result, err));
     return answer_result(request, result, err);
 }
@@ -204,8 +238,17 @@ static int read_output(struct request *request, hutch_error **err)
     return request_answer(request, process_json(process), err);
 }
 
+/* A process that still runs gets no reservation, which would hold up others for as long. */
 static int wait_for(struct request *request, hutch_error **err)
 {
+    HUTCH_AUTO(hutch_process) process = NULL;
+    HUTCH_TRY(
+        hutch_process_get(request->sandbox, pid_of(request), 0, &process, request->cancel, err));
+    uint64_t retained = 0;
+    for (hutch_stream stream = HUTCH_STDOUT; stream <= HUTCH_STDERR; stream++)
+        retained += process->total_bytes[stream] - process->dropped_bytes[stream];
+    if (process->result)
+        HUTCH_TRY(reserve_result(request, retained, err));
     HUTCH_AUTO(hutch_result) result = NULL;
     HUTCH_TRY(hutch_process_wait(request->sandbox, pid_of(request),
                                  hutch__field_number(request->params, "timeoutMs"), &result,

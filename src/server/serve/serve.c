@@ -139,7 +139,8 @@ static int run(const struct method *method, struct request *request, hutch_error
     HUTCH_TRY(hutch__fields_check(method->params, request->call->params, err));
     if (hutch__json_flag(request->params, "streamInput") && request->call->input[0] < 0)
         return hutch__fail(err, HUTCH_ELIMIT,
-                           "the server is out of descriptors; wait for some requests to end");
+                           "the server has reached its limit of open files; wait for some requests "
+                           "to end, or raise `ulimit -n`");
     HUTCH_AUTO(handle) handle = NULL;
     if (json_object_get(request->params, "sandbox"))
         HUTCH_TRY(handle_find(hutch__field_number(request->params, "sandbox"), &handle, err));

@@ -1,0 +1,27 @@
+/* Memory that requests share. One that needs more than is left waits for its turn. */
+#pragma once
+
+#include "base/error.h"
+
+struct budget {
+    size_t limit_bytes;
+    size_t used_bytes;
+};
+
+/* Waits, in order of arrival, until `bytes` fit. They must be no more than the limit. */
+int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, hutch_error **err);
+/* Takes `bytes` only if they fit now. */
+bool budget_try(struct budget *budget, size_t bytes);
+/* For memory that is already in use, and so may pass the limit. */
+void budget_charge(struct budget *budget, size_t bytes);
+void budget_release(struct budget *budget, size_t bytes);
+/* Ends the waits whose cancel has been triggered. */
+void budget_wake_cancelled(void);
+
+/* What one request has taken, to be released when it ends. */
+struct reservation {
+    struct budget *budget; /* NULL if it has nothing */
+    size_t bytes;
+};
+
+void reservation_clear(struct reservation *reservation);
