@@ -53,8 +53,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c src/review/*.c)
   list(APPEND library ${embedded_engine})
   list(REMOVE_DUPLICATES library)
-  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim "${PROJECT_SOURCE_DIR}/src/shim/main.c"
-                         "${PROJECT_SOURCE_DIR}/src/shim/underlay.c")
+  file(GLOB shim CONFIGURE_DEPENDS src/shim/*.c src/wire/frame.c src/wire/fields.c src/base/buf.c)
+  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim ${shim})
 endif()
 
 include(cmake/proxy.cmake)

@@ -675,6 +675,8 @@ typedef struct hutch_checkpoint {
     const char *image;
     const char *created_at; /* RFC 3339, in UTC */
     uint64_t size_bytes;    /* without the image */
+    /* NULL unless it is damaged. Then `name` serves only to remove it, and the rest is empty. */
+    const char *error;
 } hutch_checkpoint;
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);

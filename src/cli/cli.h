@@ -115,3 +115,5 @@ int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hut
 /* The sandbox options with their defaults, and without environment values. */
 int options_given(const struct invocation *call, json_t **out, hutch_error **err);
 int print_result(const hutch_sandbox *sandbox, const hutch_result *result, hutch_error **err);
+
+void warn_of_damaged_checkpoints(const hutch_config *config);

@@ -27,6 +27,7 @@ int verb_prune(const struct invocation *call, hutch_error **err)
     json_auto_t *removed = call->json ? json_array() : NULL;
     struct tally tally = { removed };
     HUTCH_TRY(hutch_prune(call->config, count, &tally, call->cancel, err));
+    warn_of_damaged_checkpoints(call->config);
     if (call->json)
         return print_json(
             json_pack("{sOsI}", "removed", removed, "freedBytes", (json_int_t)tally.bytes), err);

@@ -91,9 +91,8 @@ struct hutch__trial {
 
 struct hutch__saving {
     const char *name;
-    void (*on_copied)(void *context); /* the container may run on */
-    void *context;
     hutch_checkpoint_fn visit; /* may be NULL */
+    void *user_data;
 };
 
 struct hutch__review_job {
@@ -171,7 +170,8 @@ struct hutch__engine {
     uint64_t (*measure)(const struct hutch__call *call, const char *name);
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
 
-    /* Optional, the three together. Nothing writes in the container until `on_copied`. */
+    /* Optional, the three together. A running container is paused for the copy. A save then fails
+     * with HUTCH_EIN_USE if the pause did not hold, and with HUTCH_ELINK_LOST if it is stopping. */
     int (*save_checkpoint)(const struct hutch__call *call, const struct hutch__container *container,
                            const struct hutch__saving *saving, hutch_error **err);
     int (*list_checkpoints)(const struct hutch__call *call, hutch_checkpoint_fn visit,

@@ -54,9 +54,9 @@ json_t *tool_json(const hutch_tool *tool)
 
 json_t *checkpoint_json(const hutch_checkpoint *checkpoint)
 {
-    return json_pack("{ss ss ss sI}", "name", checkpoint->name, "image", checkpoint->image,
+    return json_pack("{ss ss ss sI ss*}", "name", checkpoint->name, "image", checkpoint->image,
                      "createdAt", checkpoint->created_at, "sizeBytes",
-                     (json_int_t)checkpoint->size_bytes);
+                     (json_int_t)checkpoint->size_bytes, "error", checkpoint->error);
 }
 
 const char *file_type_name(hutch_file_type type)

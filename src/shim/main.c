@@ -10,6 +10,8 @@
  *                              serves; FD is its socket and FD + 1 its log
  *   overlay OPTIONS TARGET     mount the root's overlay in a private mount namespace
  *   review OPTIONS TARGET      after that, mount a review volume's
+ *   volume SOURCE TARGET       after that, mount a host path, which must still be a real path
+ *   pause TIMEOUT_MS           pause the sandbox that descriptor 3 leads to while the program runs
  *   underlay TOP BELOW MARK    merge one layer into another
  */
 #include <fcntl.h>
@@ -25,10 +27,23 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "shim/pause.h"
 #include "shim/underlay.h"
+#include "shim/volume.h"
 #include "wire/setup.h"
 
 #define die(...) (dprintf(STDERR_FILENO, __VA_ARGS__), _exit(1))
+
+static pid_t expected_parent;
+
+/* A killed caller must not leave work running that the next call would trip over. Entering a user
+ * namespace undoes this, and so does a fork. */
+static void die_with_parent(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != expected_parent)
+        _exit(1);
+}
 
 static _Noreturn void refuse_user_namespace(const char *step)
 {
@@ -190,6 +205,21 @@ static void mount_review(char **arguments)
             strerror(errno));
 }
 
+static void mount_volume(char **arguments)
+{
+    const char *cause = volume_mount(arguments[0], arguments[1]);
+    if (cause)
+        die("cannot mount the volume '%s' (%s); restore it, and start the sandbox again\n",
+            arguments[0], cause);
+}
+
+static void pause_sandbox(char **arguments)
+{
+    die_with_parent();
+    expected_parent = getpid();
+    pause_while_child_runs(3, (int)strtol(arguments[0], NULL, 10));
+}
+
 static void merge_layers(char **arguments)
 {
     if (!underlay(arguments[0], arguments[1], arguments[2]))
@@ -204,7 +234,8 @@ static const struct {
     { "user", 0, enter_with_own_id }, { "subids", 6, enter_with_subordinate_ids },
     { "bus", 1, find_bus },           { "network", 2, enter_network },
     { "overlay", 2, mount_overlay },  { "review", 2, mount_review },
-    { "underlay", 3, merge_layers },
+    { "underlay", 3, merge_layers },  { "volume", 2, mount_volume },
+    { "pause", 1, pause_sandbox },
 };
 
 /* Returns how many words the step took. */
@@ -230,14 +261,11 @@ int main(int argc, char **argv)
     if (chdir(argv[3]) < 0)
         die("cannot enter '%s': %s\n", argv[3], strerror(errno));
     umask(022);
+    expected_parent = (pid_t)strtol(argv[1], NULL, 10);
     while (next < argc - 2 && strcmp(argv[next], "--") != 0)
         next += run_step(argv + next, argc - 2 - next);
 
-    /* A killed caller must not leave work running that the next call would trip over. Set last,
-     * because entering a user namespace clears it. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != strtol(argv[1], NULL, 10))
-        return 1;
+    die_with_parent();
     /* Meant for the caller's service manager; a runtime would take them for the container's. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("LISTEN_FDS");

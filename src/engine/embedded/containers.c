@@ -12,6 +12,7 @@
 #include "config/specs.h"
 #include "engine/embedded/base_layer.h"
 #include "engine/embedded/checkpoints.h"
+#include "engine/embedded/fork_layer.h"
 #include "engine/embedded/images.h"
 #include "engine/embedded/launch.h"
 #include "engine/embedded/layout.h"
@@ -170,6 +171,7 @@ static int create_from(const struct hutch__call *call, const struct hutch__bluep
     struct hutch__path draft = hutch__path("%s/container", scratch.path.text);
     struct hutch__path final = hutch__container_path(call, blueprint->name, "");
     HUTCH_TRY(lay_out(draft.text, out->document, err));
+    HUTCH_TRY(hutch__fork_layer_make(call, draft.text, out->document, err));
     HUTCH_TRY(hutch__reviews_begin(call, out, draft.text, err));
     HUTCH_TRY(hutch__directory_make_all(hutch__container_path(call, "", "").text, err));
     /* With no files of a sandbox in it, what is there is a killed runtime's mount points. */

@@ -5,7 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "engine/embedded/fork_layer.h"
 #include "engine/embedded/layout.h"
+#include "engine/embedded/mounts.h"
 #include "engine/embedded/network.h"
 #include "engine/embedded/ports.h"
 #include "engine/embedded/reserve.h"
@@ -84,7 +86,8 @@ static int add_root_overlay(const struct hutch__call *call,
         HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
     hutch__words_add(steps, "overlay");
     hutch__words_add(
-        steps, "upperdir=upper,workdir=work,lowerdir=%sbase%s,%s%s",
+        steps, "upperdir=upper,workdir=work,lowerdir=%s%sbase%s,%s%s",
+        hutch__fork_layer_exists(call, container->name) ? HUTCH_FORK_LAYER ":" : "",
         layer ? hutch__path("../../layers/%s:", layer).text : "",
         image ? hutch__path(":../../images/%s/rootfs", hutch__image_directory_name(image)).text
               : "",
@@ -140,6 +143,7 @@ static int run_guest(const struct start *start, const json_t *launch,
     bool is_volatile = start->flags & HUTCH_SETUP_OWNED;
     HUTCH_TRY(add_root_overlay(call, start->container, is_volatile, &overlays, err));
     HUTCH_TRY(hutch__reviews_prepare(call, start->container, &overlays, err));
+    HUTCH_TRY(hutch__mounts_add_steps(start->container, &overlays, err));
     json_auto_t *network = start->has_network ? hutch__network_command(start->config) : NULL;
     if (start->has_network && !network)
         return hutch__fail_memory(err);
@@ -166,7 +170,8 @@ static int launch_with(const struct start *start, const char *runtime,
     const char *directory = start->directory.text;
     HUTCH_TRY(hutch__runtime_stop(call, container, 0, err));
     HUTCH_TRY(hutch__launch_check(call, start->config, err));
-    HUTCH_TRY(hutch__resolver_write(hutch__path("%s/base/etc/resolv.conf", directory).text,
+    const char *top = hutch__fork_layer_exists(call, container->name) ? HUTCH_FORK_LAYER : "base";
+    HUTCH_TRY(hutch__resolver_write(hutch__path("%s/%s/etc/resolv.conf", directory, top).text,
                                     start->config, err));
     HUTCH_TRY(hutch__spec_write(call, container, cgroup, err));
     json_auto_t *launch =
