@@ -9,6 +9,7 @@
 #include "engine/cli/images.h"
 #include "engine/cli/labels.h"
 #include "engine/cli/program.h"
+#include "engine/cli/warnings.h"
 #include "state/programs.h"
 #include "wire/attach.h"
 
@@ -17,10 +18,6 @@ enum {
     RUN_PATIENCE = 4,
     LABEL_MAX = 100000,
 };
-
-/* How the programs say that they went on without an option. */
-static const char ignored[] =
-    ".*(discarded|not supported and ignored|does not match the expected platform).*";
 
 static const char *const same_in_all[][2] = {
     { "mounts", "mount" },   { "network", "network" },      { "publishedPorts", "publish" },
@@ -138,13 +135,20 @@ static bool lacks_guest(const struct attempt *attempt)
            strstr(hutch__buf_text(&attempt->errors), hutch__guests[0]->hash);
 }
 
+static bool cannot_limit(const struct attempt *attempt)
+{
+    return attempt->creation.tries_default_limit &&
+           hutch__run_blames_limits(hutch__buf_text(&attempt->errors));
+}
+
 /* A `run` that fails to start its container leaves it. Not cancellable: it cleans up after a
  * cancel. */
 static void remove_leftover(const struct attempt *attempt, int failure)
 {
     struct hutch__call call = *attempt->creation.call;
     call.cancel = NULL;
-    bool useless = failure == HUTCH_EIMAGE || failure == HUTCH_EUNSUPPORTED || lacks_guest(attempt);
+    bool useless = failure == HUTCH_EIMAGE || failure == HUTCH_EUNSUPPORTED ||
+                   lacks_guest(attempt) || cannot_limit(attempt);
     HUTCH_AUTO_CONTAINER(container);
     if (hutch__cli_find(&call, attempt->creation.blueprint->name, &container, NULL) == 0 &&
         strcmp(hutch__json_string_or(container.labels, HUTCH_ATTEMPT_LABEL, ""),
@@ -171,7 +175,7 @@ static int run(struct attempt *attempt, hutch_error **err)
                                          .errors = &attempt->errors };
     int r = hutch__cli_run(call, &attempt->creation.words, process, err);
     const char *warning = hutch__buf_text(&attempt->errors);
-    if (r == 0 && hutch__text_matches(warning, ignored))
+    if (r == 0 && hutch__run_dropped_option(call->options, warning))
         r = hutch__fail(err, strstr(warning, "platform") ? HUTCH_EIMAGE : HUTCH_EUNSUPPORTED,
                         "the %s engine did not honour an option, so remove that one: %.*s",
                         call->engine->name, (int)attempt->errors.length - 1, warning);
@@ -192,6 +196,8 @@ static int run_with_remedies(struct attempt *attempt, hutch_error **err)
             HUTCH_TRY(hutch__cli_pull(call, hutch__json_string(call->options, "image"), NULL, err));
         } else if (r == HUTCH_EENGINE_FAILED && lacks_guest(attempt)) {
             attempt->guest.text[0] = '\0';
+        } else if (r == HUTCH_EENGINE_FAILED && cannot_limit(attempt)) {
+            attempt->creation.tries_default_limit = false;
         } else if (r == HUTCH_EIMAGE) {
             return hutch__wrap(err, r, "the image lacks the platform asked for; choose another");
         } else {
@@ -209,6 +215,9 @@ int hutch__cli_create(const struct hutch__call *call, const struct hutch__bluepr
     HUTCH_CLEANUP(attempt_clear)
     struct attempt attempt = { { call, blueprint }, .environment.file = -1 };
     HUTCH_TRY(check(call, err));
+    attempt.creation.tries_default_limit =
+        !json_object_get(call->options, "pidsLimit") &&
+        !hutch__engine_support(call->engine, "pidsLimit")->refusal;
     HUTCH_TRY(hutch__random_hex(&attempt.mark, 16, err));
     json_auto_t *image = NULL;
     if (dialect->run_pulls) {

@@ -29,7 +29,8 @@ struct hutch__creation {
     const struct hutch__call *call;
     const struct hutch__blueprint *blueprint;
     json_t *labels;
-    const char *image_user; /* known only to a dialect that has no `--pull` */
+    const char *image_user;   /* known only to a dialect that has no `--pull` */
+    bool tries_default_limit; /* on processes */
     struct hutch__words words;
 };
 
