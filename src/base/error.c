@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
 
@@ -97,9 +98,17 @@ void hutch__error_set(hutch_error **err, int code, int errno_value, const char *
 {
     if (!err)
         return;
+    char cause[256] = "";
+    struct rlimit files;
+    if (errno_value == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        snprintf(cause, sizeof(cause),
+                 "this process has reached its limit of %llu open files; raise `ulimit -n`",
+                 (unsigned long long)files.rlim_cur);
+    else if (errno_value)
+        snprintf(cause, sizeof(cause), "%s", strerror(errno_value));
     va_list arguments;
     va_start(arguments, format);
-    compose(err, code, errno_value ? strerror(errno_value) : "", format, arguments);
+    compose(err, code, cause, format, arguments);
     va_end(arguments);
 }
 

@@ -25,7 +25,11 @@ pid_t listener_trusted_peer(int socket)
 static void accept_one(struct watch *watch, uint32_t events)
 {
     (void)events;
+    /* A link takes two descriptors. Closing one for lack of the second would tell its host that the
+     * sandbox has died. */
+    int second = fcntl(watch->fd, F_DUPFD_CLOEXEC, 0);
     HUTCH_AUTO_CLOSE int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    hutch__close(&second);
     if (fd >= 0 && !defaults.is_init && !listener_trusted_peer(fd))
         return;
     /* Without room, callers wait in the backlog until a link closes. */

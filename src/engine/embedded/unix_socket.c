@@ -19,7 +19,7 @@ static int open_socket(const char *directory, const char *name, bool listening)
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/%s", anchor,
              name);
     /* Linux gives the file this mode. */
-    if (listening)
+    if (listening && fd >= 0)
         fchmod(fd, 0600);
     const struct sockaddr *generic = (const struct sockaddr *)&address;
     bool ready = fd >= 0 &&
