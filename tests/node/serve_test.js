@@ -90,7 +90,8 @@ test('a signal ends a server whose client does not read, and the end of stdin en
   assert.equal(decode((await slow).stdout), 'all');
   const deaf = rawServer(t, 'serve');
   await deaf.result('sandbox.open', { id });
-  deaf.child.stdout.pause();
+  // Node reads the rest once the server has exited, and that ends in half a line.
+  deaf.child.stdout.removeAllListeners('data').pause();
   deaf.send({ id: 1, method: 'sandbox.exec', params: { sandbox, command: 'yes', streamOutput: true } });
   await eventually(() => cli('exec', id, '--', 'sleep 0.3; pidof yes || true'));
   deaf.child.kill();
