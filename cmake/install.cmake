@@ -17,7 +17,7 @@ install(FILES "${PROJECT_BINARY_DIR}/hutch-config.cmake" "${PROJECT_BINARY_DIR}/
         DESTINATION "${package_files}")
 # Laid out as here, so that the manual's links hold.
 install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(FILES packaging/kubernetes-role.yaml DESTINATION "${CMAKE_INSTALL_DATADIR}/hutch")
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${host_cpu}/hutch-shim"

@@ -232,6 +232,8 @@ HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
+/* Where commands start. One that starts from a checkpoint may learn this only at its start. */
+HUTCH_API const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox);
 /* Whether its engine has the option of that key at all, such as "checkpointName". */
 HUTCH_API bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key);
 /* What this object last saw; hutch_sandbox_info() asks the engine. */
@@ -525,7 +527,9 @@ typedef void (*hutch_file_fn)(void *user_data, const hutch_file *file);
 HUTCH_API int hutch_file_read(hutch_sandbox *sandbox, const char *path,
                               void (*take)(void *user_data, const void *bytes, size_t length),
                               const hutch_file_options *options, hutch_error **err);
-/* Replaces the file whole or not at all, and makes its missing parents. A link is followed. */
+/* Replaces the file whole or not at all, and makes its missing parents. A link is followed. A file
+ * that has to be written in place, to keep its hard links, can be cut short by SIGKILL or a crash.
+ */
 HUTCH_API int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes,
                                size_t length, const hutch_file_options *options, hutch_error **err);
 /* The same for content of any size. `give` fills the buffer and returns how many bytes it put
@@ -681,9 +685,9 @@ typedef struct hutch_checkpoint {
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
 
-/* Saves the sandbox's files, but for volumes and tmpfs, in the place of any checkpoint of that
- * name. Its processes are paused meanwhile. A NULL `name` is `checkpointName`. `visit`, which may
- * be NULL and must not use the sandbox, is called once. */
+/* Saves the sandbox's files, but for volumes and tmpfs, and its restrictions, in the place of any
+ * checkpoint of that name. Its processes are paused meanwhile. A NULL `name` is `checkpointName`.
+ * `visit`, which may be NULL and must not use the sandbox, is called once. */
 HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
                                     hutch_checkpoint_fn visit, void *user_data,
                                     hutch_cancel *cancel, hutch_error **err);

@@ -61,6 +61,7 @@ struct delivery {
     const struct hutch__container *container;
     struct hutch__path cpu; /* as the container reports it */
     struct hutch__path path;
+    const char *verb;
 };
 
 static int install(struct delivery *delivery, const struct hutch__program *guest, const char *user,
@@ -147,7 +148,7 @@ static int try_attach(const struct delivery *delivery, unsigned flags, struct hu
         hutch__path("x%s%s%s", flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
                     flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
                     flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
-    const char *argv[] = { delivery->path.text, "attach",
+    const char *argv[] = { delivery->path.text, delivery->verb,
                            hutch__json_string(call->options, "workingDir"), letters.text, NULL };
     hutch__child_clear(child);
     hutch__buf_clear(line);
@@ -196,19 +197,41 @@ static int try_mounted(struct delivery *delivery, unsigned flags, struct hutch__
     return r;
 }
 
+static int try_streamed(struct delivery *delivery, unsigned flags, struct hutch__child *child,
+                        struct hutch__buf *line, hutch_error **err)
+{
+    hutch__error_clear(err);
+    HUTCH_TRY(stream_in(delivery, err));
+    return try_attach(delivery, flags, child, line, err);
+}
+
+/* A container's mount is fixed, and may hold the guest of an earlier hutch. A restart is the moment
+ * to start this one's instead. Where it cannot be streamed in, the older guest is better than none.
+ */
+static int try_each_guest(struct delivery *delivery, unsigned flags, struct hutch__child *child,
+                          struct hutch__buf *line, hutch_error **err)
+{
+    bool is_restart = flags & HUTCH_CONNECT_BOOT && !(flags & HUTCH_CONNECT_CREATED);
+    delivery->verb = is_restart ? HUTCH_ATTACH_CURRENT : "attach";
+    int r = try_mounted(delivery, flags, child, line, err);
+    if (r == HUTCH_EENGINE_FAILED)
+        r = try_streamed(delivery, flags, child, line, err);
+    if (r != HUTCH_EENGINE_FAILED || !is_restart)
+        return r;
+    delivery->verb = "attach";
+    if (try_mounted(delivery, flags, child, line, NULL) < 0)
+        return r;
+    hutch__error_clear(err);
+    return 0;
+}
+
 int hutch__attach(const struct hutch__call *call, const struct hutch__container *container,
                   unsigned flags, struct hutch__transport *out, hutch_error **err)
 {
     struct delivery delivery = { call, container };
     HUTCH_AUTO_CHILD(relay);
     HUTCH_AUTO_BUF struct hutch__buf line = { 0 };
-    int r = try_mounted(&delivery, flags, &relay, &line, err);
-    if (r == HUTCH_EENGINE_FAILED) {
-        hutch__error_clear(err);
-        HUTCH_TRY(stream_in(&delivery, err));
-        r = try_attach(&delivery, flags, &relay, &line, err);
-    }
-    HUTCH_TRY(r);
+    HUTCH_TRY(try_each_guest(&delivery, flags, &relay, &line, err));
     if (strcmp(line.data, HUTCH_ATTACH_READY) != 0) {
         HUTCH_TRY(give_workdir(&delivery, line.data + strlen(HUTCH_ATTACH_NEEDS_OWNER), err));
         HUTCH_TRY(try_attach(&delivery, flags & HUTCH_CONNECT_OWNED, &relay, &line, err));

@@ -47,7 +47,7 @@ struct hutch__blueprint {
     const char *name;
     json_t *labels;
     /* To keep with the container. "config": the options, less environment values. "sources": each
-     * volume's host path to its real path. */
+     * volume's host path to its real path. "restrictions": those of its checkpoint, if any. */
     json_t *manifest;
 };
 
@@ -91,6 +91,7 @@ struct hutch__trial {
 
 struct hutch__saving {
     const char *name;
+    json_t *restrictions;      /* the options that its forks inherit, to keep with it */
     hutch_checkpoint_fn visit; /* may be NULL */
     void *user_data;
 };
@@ -170,10 +171,12 @@ struct hutch__engine {
     uint64_t (*measure)(const struct hutch__call *call, const char *name);
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
 
-    /* Optional, the three together. A running container is paused for the copy. A save then fails
+    /* Optional, the four together. A running container is paused for the copy. A save then fails
      * with HUTCH_EIN_USE if the pause did not hold, and with HUTCH_ELINK_LOST if it is stopping. */
     int (*save_checkpoint)(const struct hutch__call *call, const struct hutch__container *container,
                            const struct hutch__saving *saving, hutch_error **err);
+    /* Those of the checkpoint that a create would start from now; NULL if there are none. */
+    int (*checkpoint_restrictions)(const struct hutch__call *call, json_t **out, hutch_error **err);
     int (*list_checkpoints)(const struct hutch__call *call, hutch_checkpoint_fn visit,
                             hutch_error **err);
     int (*remove_checkpoint)(const struct hutch__call *call, const char *name, hutch_error **err);

@@ -23,6 +23,7 @@
 #include "guest/listener.h"
 #include "guest/processes.h"
 #include "guest/usage.h"
+#include "wire/attach.h"
 #include "wire/setup.h"
 
 static void signal_ready(struct watch *watch, uint32_t events)
@@ -133,7 +134,8 @@ int main(int argc, char **argv)
     /* As anything but PID 1, an init's stop would signal every process of the user. */
     if (argc == 2 && strcmp(argv[1], "init") == 0 && getpid() == 1)
         run_as_init();
-    else if (argc >= 4 && strcmp(argv[1], "attach") == 0)
+    else if (argc >= 4 &&
+             (strcmp(argv[1], "attach") == 0 || strcmp(argv[1], HUTCH_ATTACH_CURRENT) == 0))
         run_as_daemon(argv[2], argv[3]);
     else
         die("hutch starts this program inside a sandbox; it is not for direct use\n");

@@ -1,5 +1,6 @@
 /* The public calls on checkpoints. */
 #include "config/specs.h"
+#include "sandbox/fork.h"
 #include "sandbox/ownership.h"
 #include "state/lock.h"
 #include "wire/requests.h"
@@ -52,10 +53,15 @@ int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name, hutch_checkp
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CONTAINER(container);
-    HUTCH_TRY(hutch__lock_take(&lock, call.home.text, sandbox->container_name, cancel, err));
+    HUTCH_TRY(hutch__call_lock(&call, &lock, sandbox->container_name, err));
     HUTCH_TRY(hutch__find_existing(sandbox, &call, &container, err));
 
-    struct hutch__saving saving = { .name = name, .visit = visit, .user_data = user_data };
+    json_auto_t *restrictions = hutch__fork_restrictions_of(&container);
+    if (!restrictions)
+        return hutch__fail_memory(err);
+    struct hutch__saving saving = {
+        .name = name, .restrictions = restrictions, .visit = visit, .user_data = user_data
+    };
     int r = container.running ? save_running(&call, &container, &saving, err)
                               : save_stopped(&call, &container, &saving, err);
     return r < 0 ? hutch__wrap(err, r, "cannot save checkpoint '%.200s'", name) : 0;

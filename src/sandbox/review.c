@@ -91,7 +91,7 @@ static int stop_and_act(hutch_sandbox *sandbox, const struct hutch__call *call,
     }
     HUTCH_TRY(hutch_sandbox_stop(sandbox, job->options.cancel, err));
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, sandbox->container_name, call->cancel, err));
+    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
     /* Another client may have woken it since. */
     HUTCH_TRY(find_reviewed(sandbox, call, container, err));
     HUTCH_TRY(call->engine->stop(call, container, 0, err));

@@ -8,6 +8,7 @@
 #include "base/sized.h"
 #include "link/exchange.h"
 #include "sandbox/attendance.h"
+#include "sandbox/fork.h"
 #include "sandbox/ownership.h"
 #include "sandbox/volumes.h"
 #include "state/home.h"
@@ -29,7 +30,8 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     sandbox->tether = HUTCH_NO_CHILD;
     sandbox->owner_lock = -1;
     sandbox->engine = engine;
-    sandbox->options = json_incref(options);
+    sandbox->own_options = json_incref(options);
+    sandbox->options = options;
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
     snprintf(sandbox->container_name, sizeof(sandbox->container_name), "%s", container_name);
     if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
@@ -45,6 +47,19 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
             "HUTCH_SANDBOX_EPHEMERAL contradicts HUTCH_SANDBOX_PERMANENT; give one of them");
     HUTCH_TRY(hutch__home_locate(&sandbox->home, err));
     *out = HUTCH_TAKE(sandbox);
+    return 0;
+}
+
+int hutch__sandbox_set_options(hutch_sandbox *sandbox, json_t *options, hutch_error **err)
+{
+    if (json_equal(options, sandbox->options))
+        return 0;
+    if (!sandbox->versions)
+        sandbox->versions = json_array();
+    if (json_array_append(sandbox->versions, options) < 0)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__options_hash(options, sandbox->hash, err));
+    sandbox->options = options;
     return 0;
 }
 
@@ -88,6 +103,9 @@ int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
     HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, values,
                                   hutch__container_name(engine, name).text, options, err));
     HUTCH_TRY(hutch__options_hash(values, sandbox->hash, err));
+    if (!(sandbox->given = config ? json_deep_copy(config->values) : json_object()))
+        return hutch__fail_memory(err);
+    hutch__fork_foresee(sandbox);
     warn(sandbox, config);
     *out = HUTCH_TAKE(sandbox);
     return 0;
@@ -100,14 +118,16 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
     hutch__route_clear(&sandbox->route);
     hutch__child_end(&sandbox->tether, TETHER_EXIT_MS);
     hutch__close(&sandbox->owner_lock);
-    json_decref(sandbox->options);
+    json_decref(sandbox->own_options);
+    json_decref(sandbox->given);
+    json_decref(sandbox->versions);
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);
 }
 
 const char *hutch_sandbox_id(const hutch_sandbox *sandbox)
 {
-    return hutch__json_string(sandbox->options, "id");
+    return hutch__json_string(sandbox->own_options, "id");
 }
 
 const char *hutch_sandbox_name(const hutch_sandbox *sandbox)
@@ -123,6 +143,11 @@ const char *hutch_sandbox_provider(const hutch_sandbox *sandbox)
 const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox)
 {
     return sandbox->container_name;
+}
+
+const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox)
+{
+    return hutch__json_string(sandbox->options, "workingDir");
 }
 
 bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)

@@ -13,16 +13,22 @@ enum { HUTCH_CONTAINER_NAME_SIZE = 256 };
 struct hutch_sandbox {
     /* Fixed once the object is made. */
     const struct hutch__engine *engine;
-    json_t *options; /* with `id` and `engine` filled in */
+    json_t *own_options; /* the caller's and the defaults, with `id` and `engine` filled in */
+    json_t *given;       /* only those that the caller set; NULL if it was opened */
     hutch_sandbox_options callbacks;
     char container_name[HUTCH_CONTAINER_NAME_SIZE];
-    char hash[HUTCH_CONFIG_HASH_SIZE];
     struct hutch__path home;
     uint64_t made_at_us;
     bool opened; /* found by id: it never creates, and takes any config */
 
+    /* Its own options and those that it inherits; see sandbox/fork.h. A start may put others in
+     * their place while other threads read, so every version lasts as long as the object. */
+    _Atomic(json_t *) options;
+
     /* Used only during a turn. On the plain transport, its end stops an ephemeral container. */
     struct hutch__child tether;
+    json_t *versions; /* of `options`, which this list owns */
+    char hash[HUTCH_CONFIG_HASH_SIZE];
     int owner_lock; /* see sandbox/owner.h; -1 for none */
 
     pthread_mutex_t mutex;
@@ -42,6 +48,8 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
                         hutch_error **err);
 /* Whether a start by this object makes the sandbox permanent, and stores the object's options. */
 bool hutch__sandbox_makes_permanent(const hutch_sandbox *sandbox);
+/* Only during a turn, or before the object is shared. It also works out their hash. */
+int hutch__sandbox_set_options(hutch_sandbox *sandbox, json_t *options, hutch_error **err);
 int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,
                         struct hutch__call *out, hutch_error **err);
 /* A call that concerns no one sandbox. `options` receives what the call points at. */

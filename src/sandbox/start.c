@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "sandbox/attendance.h"
 #include "sandbox/egress.h"
+#include "sandbox/fork.h"
 #include "sandbox/owner.h"
 #include "sandbox/ownership.h"
 #include "sandbox/plain.h"
@@ -24,6 +25,7 @@ struct start {
     struct hutch__route route;
     hutch_error *no_guest;      /* why the link failed, once that is worth no second try */
     struct hutch__lock id_lock; /* from the check for a second name until the record says ours */
+    json_t *restrictions;       /* of the checkpoint that it starts from; may be NULL */
     hutch_outcome outcome;
 };
 
@@ -32,12 +34,17 @@ static void start_clear(struct start *start)
     hutch__container_clear(&start->container);
     hutch__route_clear(&start->route);
     hutch_error_free(start->no_guest);
+    json_decref(start->restrictions);
     hutch__lock_release(&start->id_lock);
 }
 
 static int find(struct start *start, hutch_error **err)
 {
     HUTCH_TRY(hutch__find_owned(start->sandbox, &start->call, &start->container, err));
+    json_decref(HUTCH_TAKE(start->restrictions));
+    HUTCH_TRY(hutch__fork_inherit(start->sandbox, &start->call, &start->container,
+                                  &start->restrictions, err));
+    start->call.options = start->sandbox->options;
     return hutch__check_same_config(start->sandbox, &start->container, err);
 }
 
@@ -175,7 +182,8 @@ static int create(struct start *start, hutch_error **err)
     json_t *sources = NULL;
     HUTCH_TRY(hutch__volumes_resolve(&start->call, &sources, err));
     json_auto_t *manifest =
-        json_pack("{soso}", "config", hutch__manifest_config(sandbox->options), "sources", sources);
+        json_pack("{so so sO*}", "config", hutch__manifest_config(sandbox->options), "sources",
+                  sources, "restrictions", start->restrictions);
     json_auto_t *labels = hutch__ownership_labels(sandbox);
     if (!manifest || !labels)
         return hutch__fail_memory(err);

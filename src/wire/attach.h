@@ -4,6 +4,10 @@
 
 #define HUTCH_GUEST_MOUNT "/.hutch"
 
+/* The same as `attach`, under a name that older guests refuse. Its number goes up whenever a
+ * restart has to replace those guests. Revision 2 has conditional writes, which edits need. */
+#define HUTCH_ATTACH_CURRENT "attach-2"
+
 /* `guest attach WORKING_DIR FLAGS`: letters that a guest does not know are skipped. */
 #define HUTCH_ATTACH_BOOT "b"    /* the container has just started */
 #define HUTCH_ATTACH_CREATED "c" /* and was just created */

@@ -15,6 +15,8 @@ export interface Owner {
   warn: (message: string) => void;
 }
 
+type Started = SandboxStartResult & { workingDir: string };
+
 interface Lease {
   server: Server;
   number: Promise<number>;
@@ -61,8 +63,8 @@ export class Remote {
     }
   }
 
-  async start(signal?: AbortSignal): Promise<SandboxStartResult> {
-    const result = await this.call<SandboxStartResult>('sandbox.start', {}, { signal });
+  async start(signal?: AbortSignal): Promise<Started> {
+    const result = await this.call<Started>('sandbox.start', {}, { signal });
     this.#starts++;
     return result;
   }

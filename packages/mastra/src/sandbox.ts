@@ -127,7 +127,11 @@ export class HutchSandbox extends MastraSandbox {
 
   override async start(options?: { abortSignal?: AbortSignal }): Promise<SandboxStartResult> {
     this.#containerId = undefined;
-    return this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
+    const { workingDir, ...result } = await this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
+    this.setWorkingDirectory(workingDir);
+    // Its checkpoint, whose restrictions it inherits, may have been saved since it was described.
+    if (this.#options.checkpointName ?? this.#options.seedCheckpointName) this.#description = undefined;
+    return result;
   }
 
   override _start(options?: { abortSignal?: AbortSignal }): ReturnType<MastraSandbox['_start']> {
@@ -234,7 +238,7 @@ export class HutchSandbox extends MastraSandbox {
     const offered = descriptors[this.provider].configSchema.properties;
     const isStored = (key: string): boolean =>
       !keysOfCode.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
-    return JSON.parse(JSON.stringify(only({ ...this.#config, env: given.env }, isStored))) as Record<string, unknown>;
+    return JSON.parse(JSON.stringify(only({ ...this.#config, env: given.env, workingDir: this.workingDirectory }, isStored))) as Record<string, unknown>;
   }
 
   /** With the start hook, unless a hook is what made the call. */

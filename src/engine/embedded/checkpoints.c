@@ -22,7 +22,7 @@ enum { COPY_DEADLINES = 60 };
 
 static int lock_all(const struct hutch__call *call, struct hutch__lock *lock, hutch_error **err)
 {
-    return hutch__lock_take(lock, call->home.text, "_checkpoints", call->cancel, err);
+    return hutch__call_lock(call, lock, "_checkpoints", err);
 }
 
 static int fail_missing(const char *name, hutch_error **err)
@@ -31,18 +31,36 @@ static int fail_missing(const char *name, hutch_error **err)
                        "there is no checkpoint '%.200s'; `hutch checkpoints` lists them", name);
 }
 
-int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock *lock,
-                              json_t **out, hutch_error **err)
+/* Leaves *out NULL if the options name no checkpoint that exists. */
+static int read_chosen(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
     const char *own = hutch__json_string(call->options, "checkpointName");
     const char *seed = hutch__json_string(call->options, "seedCheckpointName");
-    if (!own && !seed)
-        return 0;
-    HUTCH_TRY(lock_all(call, lock, err));
     if (own)
         HUTCH_TRY(hutch__checkpoint_name_read(call, own, out, err));
     if (!*out && seed)
         HUTCH_TRY(hutch__checkpoint_name_read(call, seed, out, err));
+    return 0;
+}
+
+int hutch__checkpoints_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err)
+{
+    json_auto_t *document = NULL;
+    /* This takes no lock, so a save may have just replaced the file and removed its layer. */
+    if (read_chosen(call, &document, NULL) < 0)
+        HUTCH_TRY(read_chosen(call, &document, err));
+    *out = json_incref(json_object_get(document, "restrictions"));
+    return 0;
+}
+
+int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock *lock,
+                              json_t **out, hutch_error **err)
+{
+    const char *seed = hutch__json_string(call->options, "seedCheckpointName");
+    if (!seed && !json_object_get(call->options, "checkpointName"))
+        return 0;
+    HUTCH_TRY(lock_all(call, lock, err));
+    HUTCH_TRY(read_chosen(call, out, err));
     if (!*out) {
         hutch__lock_release(lock);
         return seed ? fail_missing(seed, err) : 0;
@@ -238,7 +256,8 @@ int hutch__checkpoints_save(const struct hutch__call *call,
     HUTCH_TRY(hutch__random_hex(&layer, 32, err));
     struct hutch__path files = hutch__path("%s/layer", scratch.path.text);
     json_auto_t *document = json_pack(
-        "{ss ss ss ss* ss sI}", "name", saving->name, "layer", layer.text, "reference",
+        "{ss sO ss ss ss* ss sI}", "name", saving->name, "restrictions", saving->restrictions,
+        "layer", layer.text, "reference",
         hutch__json_string(json_object_get(container->manifest, "config"), "image"), "image",
         hutch__json_string(container->document, "image"), "createdAt", hutch__timestamp_now().text,
         "size", (json_int_t)hutch__scratch_measure(call, files.text));

@@ -10,6 +10,8 @@
  * layer stays while `lock` is held. */
 int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock *lock,
                               json_t **out, hutch_error **err);
+int hutch__checkpoints_restrictions(const struct hutch__call *call, json_t **out,
+                                    hutch_error **err);
 int hutch__checkpoints_save(const struct hutch__call *call,
                             const struct hutch__container *container,
                             const struct hutch__saving *saving, hutch_error **err);

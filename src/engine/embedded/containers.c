@@ -182,6 +182,24 @@ static int create_from(const struct hutch__call *call, const struct hutch__bluep
     return 0;
 }
 
+/* The blueprint was made before the checkpoint was locked. */
+static int check_restrictions(const struct hutch__call *call,
+                              const struct hutch__blueprint *blueprint, const json_t *checkpoint,
+                              hutch_error **err)
+{
+    const json_t *stored = json_object_get(checkpoint, "restrictions");
+    const json_t *inherited = json_object_get(blueprint->manifest, "restrictions");
+    if ((stored || inherited) && !json_equal(stored, inherited))
+        return hutch__fail(err, HUTCH_ECONFLICT,
+                           "its checkpoint was replaced or removed just now; try again");
+    if (checkpoint && !stored && !json_object_get(call->options, "network") && call->on_warning)
+        call->on_warning(call->warning_data,
+                         "an earlier hutch saved this checkpoint without its sandbox's "
+                         "restrictions, so the new sandbox has the default network; set `network` "
+                         "or `allowHosts` to choose");
+    return 0;
+}
+
 int hutch__containers_create(const struct hutch__call *call,
                              const struct hutch__blueprint *blueprint, struct hutch__container *out,
                              hutch_error **err)
@@ -189,6 +207,7 @@ int hutch__containers_create(const struct hutch__call *call,
     HUTCH_AUTO_LOCK(lock);
     json_auto_t *checkpoint = NULL;
     HUTCH_TRY(hutch__checkpoints_choose(call, &lock, &checkpoint, err));
+    HUTCH_TRY(check_restrictions(call, blueprint, checkpoint, err));
     if (!checkpoint)
         return create_from(call, blueprint, NULL, out, err);
     json_t *reference = json_object_get(checkpoint, "reference");

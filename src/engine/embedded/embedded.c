@@ -100,6 +100,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .measure = hutch__containers_measure,
     .prune = prune,
     .save_checkpoint = hutch__checkpoints_save,
+    .checkpoint_restrictions = hutch__checkpoints_restrictions,
     .list_checkpoints = hutch__checkpoints_list,
     .remove_checkpoint = hutch__checkpoints_remove,
     .review = hutch__reviews_act,

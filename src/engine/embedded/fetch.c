@@ -224,8 +224,7 @@ int hutch__fetch(const struct hutch__call *call, const char *reference, struct h
              hutch__image_directory_name(hutch__json_string(document, "digest")));
 
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__lock_take(&lock, call->home.text, hutch__path("_unpack-%s", digest->text).text,
-                               call->cancel, err));
+    HUTCH_TRY(hutch__call_lock(call, &lock, hutch__path("_unpack-%s", digest->text).text, err));
     if (access(hutch__image_path(call, digest->text, "").text, F_OK) == 0)
         return 0;
     transfer.step = hutch__path("unpacking %s", reference);

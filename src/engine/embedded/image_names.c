@@ -57,9 +57,8 @@ json_t *hutch__image_name_read(const struct hutch__call *call, const char *refer
 int hutch__image_name_lock(struct hutch__lock *lock, const struct hutch__call *call,
                            const char *reference, hutch_error **err)
 {
-    return hutch__lock_take(lock, call->home.text,
-                            hutch__path("_image-%s", key_of(call, reference).text).text,
-                            call->cancel, err);
+    return hutch__call_lock(call, lock, hutch__path("_image-%s", key_of(call, reference).text).text,
+                            err);
 }
 
 int hutch__image_name_write(const struct hutch__call *call, const char *reference,

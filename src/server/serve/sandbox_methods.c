@@ -139,9 +139,11 @@ static int start(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
     HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
-    return request_answer(
-        request, json_pack("{ss}", "outcome", outcome == HUTCH_CREATED ? "created" : "connected"),
-        err);
+    return request_answer(request,
+                          json_pack("{ss ss}", "outcome",
+                                    outcome == HUTCH_CREATED ? "created" : "connected",
+                                    "workingDir", hutch_sandbox_working_dir(request->sandbox)),
+                          err);
 }
 
 static int stop(struct request *request, hutch_error **err)

@@ -1,0 +1,123 @@
+#include "sandbox/fork.h"
+
+#include <string.h>
+
+#include "sandbox/ownership.h"
+
+static const struct restriction {
+    const char *key;
+    /* A caller who gives one of these has also made its own choice about `key`. */
+    const char *overridden_by[2];
+} table[] = {
+    { "network", { "allowHosts" } },
+    { "allowHosts", { "network" } },
+    { "noDns", { "dns", "dnsSearch" } },
+    { "user" },
+    { "cpus" },
+    { "memory" },
+    { "pidsLimit" },
+    { "capDrop" },
+    { "workingDir" },
+};
+
+static bool restricts(const struct hutch__option *option, const json_t *value)
+{
+    if (hutch__option_is_idle(option, value))
+        return false;
+    /* Any other network is the default or a grant. */
+    return strcmp(option->public.key, "network") != 0 ||
+           (json_is_string(value) && strcmp(json_string_value(value), "none") == 0);
+}
+
+json_t *hutch__fork_restrictions_of(const struct hutch__container *container)
+{
+    const json_t *config = json_object_get(container->manifest, "config");
+    json_auto_t *restrictions = json_object();
+    for (size_t i = 0; i < HUTCH_COUNT(table); i++) {
+        const struct hutch__option *option;
+        json_t *value = json_object_get(config, table[i].key);
+        if (hutch__option_find(table[i].key, &option, NULL) < 0 ||
+            (restricts(option, value) && json_object_set(restrictions, table[i].key, value) < 0))
+            return NULL;
+    }
+    return HUTCH_TAKE(restrictions);
+}
+
+static bool is_callers_choice(const json_t *given, const struct restriction *restriction)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(restriction->overridden_by); i++)
+        if (restriction->overridden_by[i] && json_object_get(given, restriction->overridden_by[i]))
+            return true;
+    return json_object_get(given, restriction->key);
+}
+
+static int lay_under(json_t *options, const json_t *given, const json_t *restrictions,
+                     hutch_error **err)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(table); i++) {
+        const json_t *stored = json_object_get(restrictions, table[i].key);
+        if (!stored || is_callers_choice(given, &table[i]))
+            continue;
+        const struct hutch__option *option;
+        json_t *value = NULL;
+        HUTCH_TRY(hutch__option_find(table[i].key, &option, err));
+        HUTCH_TRY(hutch__option_normalize(option, stored, &value, err));
+        if (json_object_set_new(options, table[i].key, value) < 0)
+            return hutch__fail_memory(err);
+    }
+    return 0;
+}
+
+/* Left to the usual checks, these would blame an option that the caller never gave. */
+static int refuse_needs_of_a_network(const json_t *options, const json_t *given, hutch_error **err)
+{
+    static const char *const keys[] = { "publishedPorts", "dns", "dnsSearch", "ssh" };
+    if (json_object_get(given, "network") || json_object_get(given, "allowHosts"))
+        return 0;
+    bool has_allowed_hosts = json_object_get(options, "allowHosts");
+    if (!has_allowed_hosts && !json_object_get(options, "network"))
+        return 0;
+    for (size_t i = 0; i < HUTCH_COUNT(keys); i++) {
+        const json_t *value = json_object_get(options, keys[i]);
+        /* The SSH agent needs no network, but would be a way round a list of hosts. */
+        if (json_array_size(value) || (json_is_true(value) && has_allowed_hosts))
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "it inherits %s from its checkpoint, which cannot go with option "
+                               "'%s'; remove that, or set `network` to default",
+                               has_allowed_hosts ? "`allowHosts`" : "the network 'none'", keys[i]);
+    }
+    return 0;
+}
+
+int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
+                        const struct hutch__container *container, json_t **restrictions,
+                        hutch_error **err)
+{
+    /* An object that was opened has its options from the container already. */
+    if (sandbox->opened || !sandbox->engine->checkpoint_restrictions)
+        return 0;
+    json_auto_t *found = json_incref(json_object_get(container->manifest, "restrictions"));
+    if (!container->document)
+        HUTCH_TRY(sandbox->engine->checkpoint_restrictions(call, &found, err));
+    json_auto_t *options = hutch__json_copy(sandbox->own_options);
+    if (!options)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(lay_under(options, sandbox->given, found, err));
+    HUTCH_TRY(refuse_needs_of_a_network(options, sandbox->given, err));
+    HUTCH_TRY(hutch__sandbox_set_options(sandbox, options, err));
+    if (restrictions)
+        *restrictions = HUTCH_TAKE(found);
+    return 0;
+}
+
+void hutch__fork_foresee(hutch_sandbox *sandbox)
+{
+    if (!json_object_get(sandbox->options, "checkpointName") &&
+        !json_object_get(sandbox->options, "seedCheckpointName"))
+        return;
+    struct hutch__call call;
+    HUTCH_AUTO_CONTAINER(container);
+    if (hutch__sandbox_call(sandbox, NULL, &call, NULL) == 0 &&
+        hutch__find_owned(sandbox, &call, &container, NULL) == 0)
+        hutch__fork_inherit(sandbox, &call, &container, NULL, NULL);
+}

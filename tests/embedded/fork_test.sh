@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# What a sandbox inherits from the one whose checkpoint it starts from.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/engines.sh
+. "$(dirname "$0")/../support/engines.sh"
+
+config_of() { hutch info --json "$1" | jq -c ".config | $2"; }
+outcome() { hutch start --json --id fork "$@" | jq -r .outcome; }
+view='echo $(id -u) $PWD $(ls) $(ls /sys/class/net | grep -x "lo\|tap0\|eth0") $TOKEN'
+
+test_a_fork_inherits_restrictions_and_no_grant() {
+    needs limits
+    needs many-users
+    mkdir shared
+    box --network none --user 1000 --memory 256M --cpus 1 --pids-limit 99 --cap-drop NET_RAW --workdir /app \
+        -e TOKEN=secret -v shared:/shared --cap-add SYS_PTRACE
+    inside 'touch ready'
+    hutch checkpoint box saved
+    same "$(hutch run --from saved -- "$view")" "1000 /app ready lo"
+    hutch start --id fork --from saved >/dev/null
+    hutch checkpoint fork again
+    hutch start --id grandchild --from again >/dev/null
+    same "$(config_of grandchild '[.memory, .cpus, .pidsLimit, .capDrop, .capAdd // [], .volumes // {}, .env // {}]')" \
+        "$(config_of box '[.memory, .cpus, .pidsLimit, .capDrop, [], {}, {}]')"
+    has "$(hutch instructions fork)" "loopback only"
+    same "$(hutch run --from saved --network default --user 0 --workdir /workspace -- "$view")" "0 /workspace lo tap0"
+    refused "inherits the network 'none'" hutch start --from saved -p 8080:80
+}
+
+test_a_fork_inherits_the_allowed_hosts() {
+    box --allow-host a.example
+    hutch checkpoint box saved
+    hutch start --id fork --from saved >/dev/null
+    hutch stop fork
+    same "$(hutch exec fork -- "$view") $(config_of fork .allowHosts)" '0 /workspace lo ["a.example"]'
+    run hutch exec fork -- 'wget -q -O- http://b.example/'
+    has "$err" 403
+    has "$(cat "$(hutch info --json fork | jq -r .egressLog)")" b.example
+    same "$(hutch run --from saved --network none -- 'echo "[$http_proxy]"')" "[]"
+    refused 'inherits `allowHosts`' hutch start --from saved --dns 192.0.2.1
+}
+
+test_the_host_network_is_not_inherited() {
+    box --network host
+    hutch checkpoint box saved
+    hutch start --id fork --from saved >/dev/null
+    same "$(config_of fork .network)" null
+}
+
+test_a_fork_reconnects_whatever_becomes_of_its_checkpoint() {
+    box --network none --workdir /app
+    hutch checkpoint box saved
+    same "$(outcome --from saved -e A=1)" created
+    same "$(outcome --from saved -e A=1 --network none --workdir /app --image "$busybox")" connected
+    hutch destroy box
+    box --workdir /other
+    hutch checkpoint box saved
+    hutch stop fork
+    same "$(outcome --from saved -e A=1) $(hutch exec fork -- "$view")" "connected 0 /app lo"
+    hutch checkpoints rm saved
+    same "$(outcome --from saved -e A=1)" connected
+    refused "other options (network)" hutch start --id fork --from saved -e A=1 --network default
+    refused "other options (workingDir)" hutch start --id fork --from saved -e A=1 --workdir /workspace
+}
+
+run_tests "$@"
