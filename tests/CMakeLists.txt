@@ -51,6 +51,8 @@ add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --
 set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
 set_tests_properties(slow-network-embedded slow-egress-embedded slow-registry-embedded PROPERTIES FIXTURES_REQUIRED debian)
 script_suites(large embedded slow)
+script_suites(harness embedded slow)
+suite(failing-hutch embedded slow "${here}/harness/failing_hutch.sh")
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*

@@ -40,7 +40,7 @@ test_values_that_apple_cannot_take_are_refused_before_a_pull() {
     refused "SSH_AUTH_SOCK" env -u SSH_AUTH_SOCK "${start[@]}" --ssh
     refused "no dead socket" "${start[@]}" --publish-socket precious:/s
     test -e precious
-    same "$(grep -cE '"(run|pull)"' "$calls")" 0
+    same "$(or_none grep -cE '"(run|pull)"' "$calls")" 0
 }
 
 test_dead_socket_is_replaced() {
@@ -55,7 +55,9 @@ test_missing_program() {
 test_stopped_service() {
     switch stopped
     refused 'run `container system start`' box
-    has "$(hutch doctor --image "$busybox" 2>&1 | grep '^FAILED *service')" 'container system start'
+    run hutch doctor --image "$busybox"
+    same "$status" 125
+    has "$(grep '^FAILED *service' <<<"$out")" 'container system start'
 }
 
 test_version_before_1() {
@@ -63,7 +65,9 @@ test_version_before_1() {
     switch old
     refused "1.0 or later" hutch start --id new --image "$busybox"
     refused "1.0 or later" inside true
-    has "$(hutch doctor --image "$busybox" 2>&1)" "too old"
+    run hutch doctor --image "$busybox"
+    same "$status" 125
+    has "$out" "too old"
 }
 
 test_wedged_service() {

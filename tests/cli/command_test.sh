@@ -40,7 +40,7 @@ test_stdin_is_passed_only_with_i() {
     hutch exec -i box -- cat <data >copy
     cmp data copy
     same "$(inside 'wc -c' <data)" 0
-    same "$(yes | hutch exec -i box -- head -n 1)" y
+    same "$({ yes || true; } | hutch exec -i box -- head -n 1)" y
 }
 
 test_stdin_survives_the_retry_in_an_image_with_no_shell() {
@@ -85,8 +85,8 @@ test_signal_ends_the_command_and_cleans_up() {
 
 test_closed_or_full_output_ends_the_command() {
     box
-    inside 'sleep 600 & yes' | head -n 1 >/dev/null
-    same "${PIPESTATUS[0]}" 141
+    run sh -c '{ hutch exec box -- "sleep 600 & yes"; echo $? >&2; } | head -n 1'
+    same "$out $err" "y 141"
     run inside pgrep -x sleep
     same $status 1
     refused "No space left" sh -c 'hutch exec box -- echo lost >/dev/full'
@@ -107,7 +107,8 @@ test_sandbox_of_a_killed_run_never_stays_up() {
 test_run_destroys_only_what_it_created() {
     box
     inside touch kept
-    same "$(hutch run --id box --image host --timeout 1ms --json -- true | jq 'has("stdout")')" true
+    run hutch run --id box --image host --timeout 1ms --json -- true
+    same "$(jq 'has("stdout")' <<<"$out")" true
     same "$(inside 'sleep 0.1; ls')" kept
     run hutch run --image host --keep -- touch mine
     same "$(hutch info --json "${err##* }" | jq -r '"\(.status) \(.ephemeral)"')" "stopped false"

@@ -40,8 +40,14 @@ test_listing_cannot_steer_a_terminal() {
 test_environment_values_are_never_shown() {
     hutch start --id box --image host -e TOKEN=hunter2 --exec-env ROTATING=hunter3 >/dev/null 2>warning
     has "$(cat warning)" "never stored"
-    lacks "$(hutch info box; hutch list --json; hutch instructions box; hutch config -e TOKEN=hunter2)" hunter
-    same "$(grep -rls hunter3 "$HUTCH_HOME")" ""
+    local shown stored
+    shown=$(hutch info box; hutch list --json; hutch instructions box; hutch config -e TOKEN=hunter2)
+    has "$shown" TOKEN
+    lacks "$shown" hunter
+    # A normal user cannot read every directory, so grep may fail. The stored value proves the search.
+    stored=$(grep -rhaos 'hunter[23]' "$HUTCH_HOME" || true)
+    has "$stored" hunter2
+    lacks "$stored" hunter3
     refused "a value in env" hutch start --id box --image host -e TOKEN=other
 }
 

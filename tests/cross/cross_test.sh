@@ -50,6 +50,7 @@ test_1_library_and_command_line_link_for_macos() {
 # qemu-user has no subreapers, renumbers real-time signals, and shares no memory after vfork. So tests
 # of escaping trees, of signals' names and of commands that fail to start are left out.
 test_2_arm64_guest_runs_commands_under_qemu() {
+    hutch pull "$busybox" >/dev/null
     mkdir -m 755 emulated bin
     cp "$build/programs/aarch64/guest" "$(command -v qemu-aarch64-static)" emulated
     cat >bin/docker <<END

@@ -15,7 +15,7 @@ in_background() {
     trap "kill $helpers 2>/dev/null || true" EXIT
 }
 helpers=
-networks() { pgrep --ns $$ --nslist net -r S,R,D -x slirp4netns; }
+networks() { or_none pgrep --ns $$ --nslist net -r S,R,D -x slirp4netns; }
 
 test_mounts() {
     mkdir source
@@ -133,13 +133,15 @@ test_published_socket_carries_much_and_replaces_only_a_dead_one() {
     SSH_AUTH_SOCK=$PWD/file refused_start "names no socket" --ssh
 }
 
+test_limits_are_refused_without_a_cgroup() {
+    [[ $HUTCH_TEST_TRAITS != *limits* ]] || not_applicable "this user can set limits"
+    refused_start "option 'memory'" -m 1G
+    refused_start "option 'cpus'" --cpus 1
+    refused_start "option 'pidsLimit'" --pids-limit 99
+}
+
 test_limits_that_cannot_hold_are_refused() {
-    if [[ $HUTCH_TEST_TRAITS != *limits* ]]; then
-        refused_start "option 'memory'" -m 1G
-        refused_start "option 'cpus'" --cpus 1
-        refused_start "option 'pidsLimit'" --pids-limit 99
-        return
-    fi
+    needs limits
     refused_start "at least 16M" -m 15M
     refused_start "half of" -m 64M --mount type=tmpfs,dst=/m,size=33m
     refused_start "at least 16" --pids-limit 15

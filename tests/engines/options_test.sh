@@ -51,12 +51,15 @@ test_delete_on_destroy_and_the_engines_program() {
     has "$(cat calls)" "$verb"
 }
 
-test_engine_transport_user_env_exec_env_pids_limit() {
-    local limit=(--pids-limit 77) engine=$HUTCH_ENGINE
-    if on_apple; then limit=(); fi
+test_engine_transport_user_env_exec_env() {
+    local engine=$HUTCH_ENGINE
     same "$(HUTCH_ENGINE=kubernetes hutch run --engine "$engine" --transport link --image "$busybox" -u agent \
-        -e A=stored --exec-env B=sent "${limit[@]}" -- 'echo $(id -un) $A $B')" "agent stored sent"
-    on_apple || same "$(hutch run --image "$busybox" "${limit[@]}" -- 'cd /sys/fs/cgroup; cat pids.max pids/pids.max 2>&-; :')" 77
+        -e A=stored --exec-env B=sent -- 'echo $(id -un) $A $B')" "agent stored sent"
+}
+
+test_pids_limit() {
+    needs pids-limit
+    same "$(hutch run --image "$busybox" --pids-limit 77 -- 'cd /sys/fs/cgroup; cat pids.max pids/pids.max 2>&-; :')" 77
 }
 
 test_volumes_mounts_tmpfs_read_only() {
@@ -98,7 +101,10 @@ test_platform_arch_os() {
     hutch run --image "$busybox" --arch "$arch" --os linux -- true
     flags "--arch=$arch" --os=linux
     refused platform hutch start --image "$busybox" --platform "linux/$arch" --arch "$arch"
-    on_apple && return
+}
+
+test_platform_that_cannot_run_is_refused() {
+    ! on_apple || not_applicable "Apple's engine judges the platform itself"
     refused "'os'" hutch start --image "$busybox" --os windows
     refused platform hutch start --image "$busybox" --arch s390x
     refused platform hutch start --image "$busybox" --platform linux/s390x
@@ -108,28 +114,40 @@ test_platform_arch_os() {
 test_dns_dns_search_no_dns() {
     box --dns 192.0.2.53 --dns-search search.example
     flags --dns=192.0.2.53 --dns-search=search.example
-    on_apple || same "$(inside 'grep -cE "192.0.2.53|search.example" /etc/resolv.conf')" 2
     refused noDns hutch start --image "$busybox" --no-dns --dns 192.0.2.53
     if [ "$HUTCH_ENGINE" = docker ]; then
         refused noDns hutch start --image "$busybox" --no-dns
     else
-        run hutch run --image "$busybox" --no-dns -- 'cat /etc/resolv.conf 2>&-; echo end'
+        hutch run --image "$busybox" --no-dns -- true
         flags --no-dns
-        on_apple || same "$out" end
     fi
 }
 
-test_rosetta_virtualization_ssh_published_sockets() {
+test_dns_and_dns_search_reach_the_resolver() {
+    ! on_apple || not_applicable "the double of Apple's engine only checks the flags"
+    box --dns 192.0.2.53 --dns-search search.example
+    same "$(inside 'grep -cE "192.0.2.53|search.example" /etc/resolv.conf')" 2
+}
+
+test_no_dns_leaves_no_resolver() {
+    ! on_apple || not_applicable "the double of Apple's engine only checks the flags"
+    [ "$HUTCH_ENGINE" != docker ] || not_applicable "Docker refuses the option"
+    same "$(hutch run --image "$busybox" --no-dns -- 'cat /etc/resolv.conf 2>&-; echo end')" end
+}
+
+test_rosetta_virtualization_ssh_published_sockets_are_passed_on_or_refused() {
+    ! on_embedded || not_applicable "the embedded engine implements these itself"
     local flag options=(--rosetta --virtualization --ssh "--publish-socket=$PWD/s:/s")
     if on_apple; then
         SSH_AUTH_SOCK=$PWD/agent box "${options[@]}"
         flags "${options[@]}"
-        return
-    fi
-    if ! on_embedded; then
+    else
         for flag in "${options[@]}"; do refused "(${flag%%=*})" hutch start --image "$busybox" "$flag"; done
-        return
     fi
+}
+
+test_virtualization_ssh_published_sockets_take_effect() {
+    on_embedded || not_applicable "only the embedded engine implements these itself"
     socat UNIX-LISTEN:agent,fork,mode=600 SYSTEM:'echo agent' &
     # shellcheck disable=SC2064 # the pid as it is now
     trap "kill $!" EXIT
@@ -165,15 +183,17 @@ test_allow_host_and_idle_timeout() {
     same "$(inside wget -qO- http://127.0.0.1:8077)" page
 }
 
+test_review_and_checkpoints_are_refused() {
+    ! on_embedded || not_applicable "the embedded engine has both"
+    box
+    refused "no checkpoints" hutch checkpoint box name
+    refused "no checkpoints" hutch checkpoints
+    refused "no review volumes" hutch diff box
+}
+
 test_review_checkpoint_name_from() {
+    on_embedded || not_applicable "only the embedded engine has review volumes and checkpoints"
     mkdir project
-    if ! on_embedded; then
-        box
-        refused "no checkpoints" hutch checkpoint box name
-        refused "no checkpoints" hutch checkpoints
-        refused "no review volumes" hutch diff box
-        return
-    fi
     box --review project:/workspace --checkpoint-name own
     inside touch /kept held
     hutch checkpoint box seed
@@ -202,18 +222,19 @@ declare -A samples=([publishedSockets]=/a:/b [transport]=exec [pidsLimit]=99 [id
 
 # Named to run last.
 test_zz_no_cell_of_the_table_is_untested() {
-    local key flags cell long count=0
+    local key flags cell long count=0 unused=
     while IFS=$'\t' read -r key flags cell; do
         count=$((count + 1))
         long=$(grep -oE -- '--[a-z-]+' <<<"$flags")
         if [[ $cell != refused:* ]]; then
-            grep -qE -- "^($long|${flags%%[, ]*})(=|\$)" "$HUTCH_TEST_DIR/honoured" || fail "no test uses $key"
+            grep -qsE -- "^($long|${flags%%[, ]*})(=|\$)" "$HUTCH_TEST_DIR/honoured" || unused+=" $key"
         fi
         [[ $cell != yes ]] || continue
         if [[ $flags == *"$long "* ]]; then long+="=${samples[$key]-x}"; fi
         refused "'$key'" hutch start --image "$busybox" "$long"
         has "${err//\`/}" "${cell#*: }"
     done < <(cells)
+    [ -z "$unused" ] || fail "no test uses:$unused"
     same $count "$(sed '/^## /q' "$page" | grep -c '^| `')"
 }
 

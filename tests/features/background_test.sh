@@ -94,8 +94,8 @@ test_logs_tell_what_was_dropped() {
     eventually halfway
     refused "at most 256M" hutch spawn --retain 1G box -- true
     refused "number of bytes" hutch logs --stdout-offset -1 box "$pid"
-    hutch logs -f box "$(hutch spawn box -- yes)" 2>/dev/null | head -n 1 >first
-    same "${PIPESTATUS[0]}" 141
+    run sh -c '{ hutch logs -f box "$1" 2>/dev/null; echo $? >&2; } | head -n 1' sh "$(hutch spawn box -- yes)"
+    same "$err" 141
 }
 
 run_tests "$@"

@@ -81,7 +81,8 @@ test_files_ports_and_processes() {
     mkdir src
     hutch exec work -- 'mkdir dist; touch dist/page; echo report >report.txt'
     same "$(eval "$(block docs/files-and-ports.md 1)")" report
-    [ -e site/page ] && hutch exec work -- test -d src
+    [ -e site/page ]
+    hutch exec work -- test -d src
     eval "$(block docs/files-and-ports.md 2)"
     eval "$(block docs/processes.md 1)" >/dev/null
     same "$(hutch ps --json work | jq '.[0].killed')" true

@@ -31,9 +31,10 @@ account=$HUTCH_HOME/embedded/containers/box/container.json
 note_id() { jq -r .id "${1-$account}" 2>/dev/null >>"$HUTCH_TEST_DIR/ids" || true; }
 cgroups() {
     sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
-        xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null | grep -Ff "$HUTCH_TEST_DIR/ids"
+        { xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null || true; } |
+        or_none grep -Ff "$HUTCH_TEST_DIR/ids"
 }
-no_leftovers() { ! { leftovers && cgroups; } | grep .; }
+no_leftovers() { ! grep . <<<"$(leftovers; cgroups)"; }
 
 start_host_box() {
     hutch start --id box --image host >/dev/null
@@ -53,7 +54,12 @@ use_box() {
 test_a_running_sandbox_counts_as_left_over() {
     start_host_box
     ! no_leftovers >/dev/null || fail "nothing was seen"
-    [ "$(id -u)" != 0 ] || has "$(cgroups)" hutch-
+}
+
+test_the_cgroup_of_a_running_sandbox_counts_as_left_over() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root's sandboxes have a cgroup below the caller's"
+    start_host_box
+    has "$(cgroups)" hutch-
 }
 
 test_killed_start_is_completed_by_the_next() {

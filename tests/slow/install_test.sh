@@ -48,9 +48,9 @@ test_library_links_by_pkg_config_and_cmake() {
 }
 
 test_pages_and_completions_know_the_verbs_flags_and_ids() {
+    start_box
     mandoc -T lint -W error "$prefix"/share/man/man1/*
     has "$(mandoc -T ascii "$prefix/share/man/man1/hutch-run.1" | sed 's/.\x08//g')" "--cap-drop CAP"
-    start_box
     local line expected
     while IFS='|' read -r line expected; do
         same "$(bash -c '. "$0"; COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _hutch; echo "${COMPREPLY[@]}"' \

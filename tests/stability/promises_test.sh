@@ -11,7 +11,7 @@ test_nothing_that_was_offered_has_gone_or_changed() {
     local release
     python3 "$here/surface.py" "$project/include/hutch.h" >now
     for release in "$here"/releases/*; do
-        same "$(grep -vxFf now "$release/surface.txt")" ""
+        same "$(or_none grep -vxFf now "$release/surface.txt")" ""
     done
 }
 
@@ -46,6 +46,7 @@ get_release() {
 }
 
 test_running_sandbox_outlives_an_upgrade() {
+    hutch --version | sed 's/^/      upgrading to /'
     get_release
     make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
     build/hutch start --id box --image host

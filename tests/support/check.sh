@@ -1,11 +1,42 @@
 # shellcheck shell=bash
-# Shell tests. Each function named test_* runs in a directory of its own, and stops at its first
-# failing command. Arguments of the script choose tests by name.
+# Shell tests. Each function named test_* runs in a directory of its own. Arguments of the script
+# choose tests by name, and --list prints the names.
+#
+# Any command that fails makes its test fail, also inside $(...), <(...) or a pipeline. As with
+# `set -e`, a condition is exempt, and so is a command after ! or before && or ||. Where a failure is
+# the right result, use `run` and check $status.
 
+# Bash drops the exit status of $(...) and <(...) when they are arguments. It turns -e off in the
+# first, and the second writes to a pipe other than the script's own.
+in_substitution() {
+    [[ $- != *e* ]] || [[ -p /dev/stdout && ! /dev/stdout -ef /proc/$$/fd/1 ]]
+}
+
+# The test's own shell would never hear of a failure in a substitution, so that one is left in a file.
 fail() {
-    echo "    $*" >&2
+    if [ -n "${HUTCH_TEST_NAME-}" ] && [ $BASH_SUBSHELL -gt 1 ] && in_substitution; then
+        echo "    $*" >>"$scratch/failures"
+    else
+        echo "    $*" >&2
+    fi
     exit 1
 }
+
+# The trap for ERR. Another subshell, such as a background job, gives its status to whoever waits.
+command_failed() {
+    if [ $BASH_SUBSHELL = 1 ] || in_substitution; then
+        fail "line ${BASH_LINENO[0]} failed with status $1: $2"
+    fi
+}
+
+# not_applicable REASON: ends a test that has no meaning on this engine. It does not count as passed.
+not_applicable() {
+    echo "$1" >"$scratch/not-applicable"
+    exit 0
+}
+
+# needs TRAIT: the test applies only where the rig declares this of its engine.
+needs() { [[ " $HUTCH_TEST_TRAITS " == *" $1 "* ]] || not_applicable "needs the trait $1"; }
 
 # run COMMAND...: leaves $status, $out and $err.
 run() {
@@ -14,6 +45,9 @@ run() {
     out=$(tr -d '\0' <"$scratch/out")
     err=$(cat "$scratch/err")
 }
+
+# or_none COMMAND...: for grep and pgrep, whose status 1 means only that nothing matched.
+or_none() { "$@" || [ $? = 1 ]; }
 
 same() { [ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: expected '$2', got '$1'"; }
 has() { [[ $1 == *"$2"* ]] || fail "line ${BASH_LINENO[0]}: '$1' lacks '$2'"; }
@@ -28,11 +62,16 @@ refused() {
         fail "line ${BASH_LINENO[0]}: expected a refusal with '$words', got $status, '$out', '$err'"
 }
 
+# Whether this test has called the stand-in of tests/harness/failing_hutch.sh.
+called_failing_hutch() { [[ -n ${HUTCH_TEST_CALLERS-} && -e $HUTCH_TEST_CALLERS/${HUTCH_TEST_NAME-} ]]; }
+
 # eventually COMMAND...: for at most 20 seconds.
 eventually() {
     local deadline=$((SECONDS + 20))
     until "$@" >/dev/null 2>&1; do
-        [ $SECONDS -lt $deadline ] || fail "line ${BASH_LINENO[0]}: never succeeded: $* $("$@" 2>&1)"
+        if [ $SECONDS -ge $deadline ] || called_failing_hutch; then
+            fail "line ${BASH_LINENO[0]}: never succeeded: $* $("$@" 2>&1 || true)"
+        fi
         sleep 0.02
     done
 }
@@ -41,35 +80,54 @@ eventually() {
 leftovers() {
     find "$HUTCH_HOME"/{records,embedded/{containers,scratch}} -mindepth 1 -maxdepth 1 2>/dev/null || true
     local guest
-    for guest in $(pgrep -x hutch-guest); do
+    for guest in $(or_none pgrep -x hutch-guest); do
         grep -lsF "$HUTCH_TEST_DIR" "/proc/$guest/mountinfo" || true
     done
 }
 
 destroy_all() {
-    hutch list --json | jq -r '.[].containerName' | xargs -r -n 1 hutch destroy --force
+    local listed
+    listed=$(hutch list --json) || return
+    jq -r '.[].containerName' <<<"$listed" | xargs -r -n 1 hutch destroy --force
 }
 
 run_tests() {
-    local name passed=0 failed=0
+    local name code passed=0 failed=0 inapplicable=0
+    if [ "${1-}" = --list ]; then
+        compgen -A function test_
+        return
+    fi
     # shellcheck disable=SC2046 # names of functions
     [ $# -gt 0 ] || set -- $(compgen -A function test_)
     for name; do
         scratch=$(mktemp -d "$HUTCH_TEST_DIR/test-XXXXXX")
         mkdir "$scratch/work"
         (
-            set -eEu
-            trap '[ $BASH_SUBSHELL != 1 ] || echo "    line $LINENO failed: $BASH_COMMAND" >&2' ERR
+            set -eEu -o pipefail
+            trap 'command_failed "${PIPESTATUS[*]}" "$BASH_COMMAND"' ERR
+            export HUTCH_TEST_NAME=$name
             cd "$scratch/work"
             "$name"
         ) </dev/null
         # Not `if (...)`, which would turn -e off inside.
-        case $? in
-        0) passed=$((passed + 1)) && echo "ok    $name" ;;
-        *) failed=$((failed + 1)) && echo "FAIL  $name" ;;
-        esac
+        code=$?
+        if [ -e "$scratch/failures" ]; then
+            cat "$scratch/failures" >&2
+            code=1
+        fi
+        if [ $code != 0 ]; then
+            failed=$((failed + 1))
+            echo "FAIL  $name"
+        elif [ -e "$scratch/not-applicable" ]; then
+            inapplicable=$((inapplicable + 1))
+            echo "n/a   $name ($(cat "$scratch/not-applicable"))"
+        else
+            passed=$((passed + 1))
+            echo "ok    $name"
+        fi
         destroy_all
     done
+    [ $inapplicable = 0 ] || echo "$inapplicable not applicable"
     echo "$passed passed, $failed failed"
     [ $failed = 0 ] && [ $passed -gt 0 ]
 }

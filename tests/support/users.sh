@@ -22,5 +22,5 @@ as_user() (
         mount --bind subids /etc/subgid; exec "$@"' sh \
         setpriv --reuid $USER_ID --regid $USER_ID --clear-groups \
         env -i -C "$home" PATH=/usr/bin:/bin HOME="$home" LD_LIBRARY_PATH="$home/build" \
-        tests/with_rig.sh embedded build "$@"
+        HUTCH_TEST_NAME="$HUTCH_TEST_NAME" tests/with_rig.sh embedded build "$@"
 )
