@@ -68,7 +68,6 @@ slow  mandoc          mandoc            mandoc             -
 bench bwrap           bubblewrap        bubblewrap         -
 fuzz  clang           clang             clang              -
 fuzz  file:/usr/share/doc/libclang-rt-dev libclang-rt-dev - -
-lint  flake8          flake8            python3-flake8     flake8
 lint  clang-format    clang-format      clang-tools-extra  clang-format
 lint  clang-tidy      clang-tidy        clang-tools-extra  llvm
 lint  shellcheck      shellcheck        ShellCheck         shellcheck

@@ -9,7 +9,9 @@ sources() {
 
 sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
-sources '(' -name '*.py' -o -name container ')' | xargs -0 flake8 --max-line-length 100
+# Ruff's rules for spacing need --preview.
+sources '(' -name '*.py' -o -name container ')' | xargs -0 \
+    ruff check --quiet --preview --no-cache --isolated --select E,F,W --line-length 100
 packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench
 # shellcheck disable=SC2046 # a list of flags
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: eval "$(scripts/tools.sh)"
 # Installs from conda-forge, under build/tools, what the wider suites need and Debian lacks: zig,
-# Kubernetes, and a Node.js that is new enough for Mastra.
+# Kubernetes, ruff, and a Node.js that is new enough for Mastra.
 set -eu
 tools=$(cd "$(dirname "$0")/.." && pwd)/build/tools
 
@@ -13,6 +13,7 @@ provide() {
 }
 
 provide node nodejs=22
+provide ruff ruff=0.16
 provide zig zig=0.15
 provide kubernetes kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd
-echo "export PATH='$tools/node/bin':\"\$PATH\":'$tools/zig/bin:$tools/kubernetes/bin'"
+echo "export PATH='$tools/node/bin':\"\$PATH\":'$tools/zig/bin:$tools/kubernetes/bin:$tools/ruff/bin'"
