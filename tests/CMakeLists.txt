@@ -57,7 +57,8 @@ suite(failing-hutch embedded slow "${here}/harness/failing_hutch.sh")
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
-    limit_* process_kill* idle_stop_ignores* terminal_controls* file_rights* port_is_forwarded*)
+    limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
+    refusal_*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})
@@ -77,7 +78,7 @@ foreach(rig docker podman)
   suite(contract-${rig}-plain ${rig} "whole;whole-asan" ${plain} ${contract})
 endforeach()
 set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_death* fault_container_killed_d*
-    ownership_container_of* process_kill* file_rights* port_is_forwarded*)
+    ownership_container_of* process_kill* file_rights* port_is_forwarded* refusal_*)
 suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
 suite(contract-kubernetes kubernetes "whole;whole-asan" ${contract})
 suite(cluster-core-kubernetes kubernetes engines "${here}/kubernetes/cluster_test.sh"

@@ -26,16 +26,19 @@ TEST(command_own_124_and_137_set_no_flags)
     }
 }
 
-TEST(command_ended_by_a_signal_names_it)
+/* A shell cannot tell this from `exit 139`. */
+TEST_IF(command_ended_by_a_signal_has_only_its_code, is_plain())
+{
+    hutch_result *result = sh(sandbox_from("{}"), "kill -SEGV $$");
+    assert_int_equal(hutch_result_exit_code(result), 139);
+    assert_null(hutch_result_signal(result));
+}
+
+TEST_IF(command_ended_by_a_signal_names_it, has_guest())
 {
     hutch_sandbox *box = sandbox_from("{}");
     hutch_result *result = sh(box, "kill -SEGV $$");
     assert_int_equal(hutch_result_exit_code(result), 139);
-    /* A shell cannot tell this from `exit 139`. */
-    if (is_plain()) {
-        assert_null(hutch_result_signal(result));
-        return;
-    }
     assert_string_equal(hutch_result_signal(result), "SIGSEGV");
     assert_false(hutch_result_killed(result));
     assert_string_equal(hutch_result_signal(sh(box, "kill -USR1 $$")), "SIGUSR1");
@@ -71,15 +74,10 @@ TEST(command_missing_is_127_and_unexecutable_is_126)
     assert_int_equal(hutch_result_exit_code(run(box, COMMAND(.argv = WORDS("/etc")))), 126);
 }
 
-TEST(command_argv_runs_with_no_shell_on_a_read_only_root)
+TEST_IF(command_argv_runs_with_no_shell_on_a_read_only_root, has_guest())
 {
     hutch_sandbox *box =
         sandbox_from(text("{'image': '%s', 'readonlyRootfs': true}", image("shell-less")));
-    if (is_plain()) {
-        assert_fails(hutch_sandbox_start(box, NULL, NULL, &error), HUTCH_EENGINE_FAILED,
-                     "needs a shell");
-        return;
-    }
     assert_string_equal(out(run(box, COMMAND(.argv = WORDS("echo", "ok")))), "ok\n");
     assert_int_equal(hutch_result_exit_code(run(box, COMMAND(.argv = WORDS("missing")))), 127);
     assert_fails(hutch_sandbox_exec(box, COMMAND(.command = "echo ok"), NULL, &error),
@@ -141,18 +139,19 @@ TEST(command_cwd_starts_at_the_working_directory)
     assert_string_equal(output_of(box, "ls /tmp/ran missing 2>/dev/null; ls"), "sub\n");
 }
 
-TEST(command_user_is_assumed_or_refused)
+TEST(command_user_that_does_not_exist_is_refused)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    assert_fails(
+        hutch_sandbox_exec(box, COMMAND(.command = "id", .user = "nobody-here"), NULL, &error),
+        HUTCH_EINVALID, "nobody-here");
+}
+
+TEST_IF(command_user_is_assumed, engine_has("many-users"))
 {
     hutch_sandbox *box = sandbox_from("{}");
     hutch_exec_options *as_agent = COMMAND(.user = "agent");
     as_agent->command = "echo $(id -u) $(id -G) $HOME >/dev/stdout; touch /etc/x";
-    assert_fails(
-        hutch_sandbox_exec(box, COMMAND(.command = "id", .user = "nobody-here"), NULL, &error),
-        HUTCH_EINVALID, "nobody-here");
-    if (!engine_has("many-users")) {
-        assert_fails(hutch_sandbox_exec(box, as_agent, NULL, &error), HUTCH_EINVALID, "1000");
-        return;
-    }
     hutch_result *result = run(box, as_agent);
     assert_string_equal(out(result), "1000 1000 50 /home/agent\n");
     assert_contains(err(result), "Permission denied");

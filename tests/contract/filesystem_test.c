@@ -3,10 +3,8 @@
 
 #include "support/sandboxes.h"
 
-TEST(filesystem_volume_is_shared_both_ways)
+TEST_IF(filesystem_volume_is_shared_both_ways, has_volumes())
 {
-    if (refuses_volumes())
-        return;
     char *host = text("%s/with space, comma=and 'quote", host_directory());
     assert_int_equal(mkdir(host, 0777) | chmod(host, 0777), 0);
     write_file(text("%s/in", host), "from the host\n");
@@ -18,25 +16,27 @@ TEST(filesystem_volume_is_shared_both_ways)
     assert_int_equal(access(text("%s/back", host), F_OK), 0);
 }
 
-TEST(filesystem_read_only_volume_cannot_be_written_or_remounted)
+TEST_IF(filesystem_read_only_volume_cannot_be_written_or_remounted, has_volumes())
 {
-    if (refuses_volumes())
-        return;
     char *host = host_directory();
     write_file(text("%s/file", host), "same\n");
     hutch_sandbox *box = sandbox_from(text("{'volumes': {'%s': '/data:ro'}}", host));
     assert_contains(err(sh(box, "touch /data/new")), "Read-only");
     const char *attempts[] = { "echo x >/data/file", "mount -o remount,rw /data", "umount /data",
-                               "mount -o remount,bind,rw /data", "unshare -rm true" };
-    for (size_t i = 0; i < (engine_has("guest-is-init") ? 5 : 4); i++)
+                               "mount -o remount,bind,rw /data" };
+    for (size_t i = 0; i < sizeof(attempts) / sizeof(*attempts); i++)
         assert_false(hutch_result_success(sh(box, attempts[i])));
     assert_string_equal(output_of(box, "cat /data/*"), "same\n");
 }
 
-TEST(filesystem_mounts_nest_in_any_order)
+/* In a user namespace a command could mount. The filter that bars one is installed by the guest. */
+TEST_IF(filesystem_no_user_namespace_can_be_made, engine_has("guest-is-init"))
 {
-    if (refuses_volumes())
-        return;
+    assert_contains(err(sh(sandbox_from("{}"), "unshare -rm true")), "not permitted");
+}
+
+TEST_IF(filesystem_mounts_nest_in_any_order, has_volumes())
+{
     char *outer = host_directory();
     char *file = text("%s/file", host_directory());
     write_file(file, "inner\n");
@@ -45,10 +45,8 @@ TEST(filesystem_mounts_nest_in_any_order)
     assert_string_equal(output_of(box, "cat /a/file"), "inner\n");
 }
 
-TEST(filesystem_bad_volumes_create_nothing)
+TEST_IF(filesystem_bad_volumes_create_nothing, has_volumes())
 {
-    if (refuses_volumes())
-        return;
     start(sandbox_from("{}"));
     char *into_state = text("%s/link", host_directory());
     assert_int_equal(symlink(text("%s/records", getenv("HUTCH_HOME")), into_state), 0);
@@ -70,10 +68,8 @@ TEST(filesystem_bad_volumes_create_nothing)
     }
 }
 
-TEST(filesystem_restart_refuses_a_volume_that_leads_elsewhere)
+TEST_IF(filesystem_restart_refuses_a_volume_that_leads_elsewhere, has_volumes())
 {
-    if (refuses_volumes())
-        return;
     char *host = host_directory();
     hutch_sandbox *box = sandbox_from(text("{'volumes': {'%s': '/v'}}", host));
     start(box);

@@ -66,11 +66,13 @@ GUEST_TEST(port_is_reached_with_no_network_and_closes_one_side_at_a_time)
     hutch_cancel_trigger(cancel);
     hutch_connection_free(connection);
     await(box, "grep -x 1 ends");
+}
 
-    if (!hutch_result_success(sh(box, "grep lo /proc/net/if_inet6")))
-        return;
+TEST_IF(port_is_reached_on_the_ipv6_loopback, has_guest() && engine_has("ipv6-loopback"))
+{
+    hutch_sandbox *box = sandbox_from("{'network': 'none'}");
     serve(box, 7004, "echo six >page; httpd -f -p [::1]:7004");
-    connection = connected(box, 7004, NULL);
+    hutch_connection *connection = connected(box, 7004, NULL);
     assert_ok(hutch_connection_write(connection, "GET /page HTTP/1.0\r\n\r\n", 22, 0, &error));
     assert_contains(rest_of(connection), "\r\n\r\nsix\n");
 }

@@ -15,13 +15,17 @@ GUEST_TEST(terminal_controls_the_command_and_carries_both_streams)
                               .terminal = new_terminal(24, 80)));
     assert_contains(out(result), "dumb");
     assert_string_equal(output_of(box, "cat n"), "4\n");
-    if (engine_has("many-users"))
-        assert_string_equal(out(run(box, COMMAND(.command = "echo mine >$(tty)", .user = "agent",
-                                                 .terminal = new_terminal(24, 80)))),
-                            "mine\r\n");
     hutch_terminal *none;
     assert_fails(hutch_terminal_new(&none, 0, 80, &error), HUTCH_EINVALID, "1 to 65535");
     assert_false(hutch_terminal_resize(new_terminal(1, 1), 24, 65536));
+}
+
+TEST_IF(terminal_belongs_to_the_commands_user, has_guest() && engine_has("many-users"))
+{
+    hutch_result *result =
+        run(sandbox_from("{}"), COMMAND(.command = "echo mine >$(tty)", .user = "agent",
+                                        .terminal = new_terminal(24, 80)));
+    assert_string_equal(out(result), "mine\r\n");
 }
 
 GUEST_TEST(terminal_keeps_a_missing_program_on_stderr)

@@ -10,7 +10,7 @@ import { Workspace } from '@mastra/core/workspace';
 import { MastraEditor } from '@mastra/editor';
 
 import { scriptedModel } from './model.js';
-import { block, box, containers, image, onApple, outputOf, scratch } from './support.js';
+import { block, box, containers, image, onApple, outputOf, scratch, testIf } from './support.js';
 
 const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
 const hydrate = (config) =>
@@ -49,16 +49,21 @@ test('an agent runs node, and starts, reads and kills a server', async (t) => {
   assert.deepEqual(containers(), []);
 });
 
-test("the manual's examples run", () => {
+function runExample(page, n) {
   const model = `(await import('./model.js')).scriptedModel([() => ['execute_command', { command: 'node --version' }]])`;
   const options = JSON.stringify({ image, ...withNode }).slice(1, -1);
-  const run = (page, n) => {
-    writeFileSync('example.js', block(page, n).replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
-    return execFileSync('node', ['example.js'], { encoding: 'utf8' });
-  };
-  assert.ok(run('README.md', 3).includes(process.version));
-  assert.equal(run('mastra.md', 1) + run('mastra.md', 2), '');
-  if (onApple) assert.equal(run('from-apple.md', 1), '/workspace\n\n');
+  writeFileSync('example.js', block(page, n).replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
+  return execFileSync('node', ['example.js'], { encoding: 'utf8' });
+}
+
+test("the manual's examples run", () => {
+  assert.ok(runExample('README.md', 3).includes(process.version));
+  assert.equal(runExample('mastra.md', 1) + runExample('mastra.md', 2), '');
+  assert.deepEqual(containers(), []);
+});
+
+testIf(onApple, "the manual's example for Apple's engine runs", () => {
+  assert.equal(runExample('from-apple.md', 1), '/workspace\n\n');
   assert.deepEqual(containers(), []);
 });
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { AppleContainerSandbox, HutchSandbox } from '@hutch/mastra';
@@ -19,6 +20,18 @@ export const cli = (...words) => execFileSync(hutch, words, { encoding: 'utf8', 
 export const containers = () => rig('names').split('\n').filter(Boolean);
 /** The text of a page's nth block of code. */
 export const block = (page, n) => readFileSync(page, 'utf8').split(/^```.*\n/m)[2 * n - 1];
+
+const inapplicable = [];
+process.on('exit', () => {
+  for (const name of inapplicable) console.log(`n/a   ${name}`);
+  if (inapplicable.length) console.log(`${inapplicable.length} not applicable`);
+});
+
+/** Where the condition is false, the test is reported as not applicable and is not run. */
+export function testIf(condition, name, body) {
+  if (condition) test(name, body);
+  else inapplicable.push(name);
+}
 
 /** A sandbox that is destroyed after the test. */
 export function box(t, options) {

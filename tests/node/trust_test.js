@@ -6,17 +6,20 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 
-import { box, cli, eventually, hutch, image, onApple, outputOf, scratch } from './support.js';
+import { box, cli, eventually, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
 
-test('a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
+testIf(onApple, "Apple's engine refuses checkpoints and review volumes", async (t) => {
   const base = box(t);
-  assert.equal(base.supportsCheckpoints, !onApple);
-  if (onApple) {
-    await base.snapshot();
-    await assert.rejects(base.snapshot('named'), /no checkpoints/);
-    assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
-    return;
-  }
+  assert.equal(base.supportsCheckpoints, false);
+  await base.snapshot();
+  await assert.rejects(base.snapshot('named'), /no checkpoints/);
+  assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
+  assert.throws(() => box(t, { reviewVolumes: { [scratch()]: '/workspace' } }), /reviewVolumes/);
+});
+
+testIf(!onApple, 'a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
+  const base = box(t);
+  assert.equal(base.supportsCheckpoints, true);
   await assert.rejects(base.snapshot('empty'), { code: 'not_found' });
   await outputOf(base, 'echo base >file');
   await assert.rejects(base.snapshot(), /checkpointName/);
@@ -35,10 +38,9 @@ test('a snapshot seeds later sandboxes, and never overwrites its own seed', asyn
   await assert.rejects(base.checkpoints.remove('seed'), { code: 'not_found' });
 });
 
-test('changes wait for review, and hold up a destroy', async (t) => {
+testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => {
   const project = scratch();
   const options = { reviewVolumes: { [project]: '/workspace' } };
-  if (onApple) return assert.throws(() => box(t, options), /reviewVolumes/);
   writeFileSync(`${project}/a`, 'old\n');
   const sandbox = box(t, options);
   await outputOf(sandbox, 'echo né >a; touch b c');

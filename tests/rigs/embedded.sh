@@ -18,8 +18,10 @@ up() {
     if [ "$(id -u)" = 0 ] || [ -w "/sys/fs/cgroup/user.slice/user-$UID.slice/user@$UID.service" ]; then
         limits="limits pids-limit part-cpus"
     fi
+    local ipv6=
+    if [ -e /proc/net/if_inet6 ]; then ipv6="ipv6-loopback"; fi
     printf 'export %s=%q\n' HUTCH_ENGINE embedded HUTCH_TEST_IMAGES "oci:$layout:" \
-        HUTCH_TEST_TRAITS "guest-is-init $many_users $limits"
+        HUTCH_TEST_TRAITS "guest-is-init $many_users $limits $ipv6"
 }
 
 down() {

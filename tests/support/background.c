@@ -1,22 +1,5 @@
 #include "support/background.h"
 
-void check_guest_features_are_refused(void)
-{
-    hutch_sandbox *box = sandbox_from("{}");
-    assert_fails(hutch_process_spawn(box, COMMAND(.command = "true"), NULL, &error),
-                 HUTCH_EUNSUPPORTED, "a background process needs");
-    assert_fails(hutch_process_wait(box, 1, 0, NULL, NULL, &error), HUTCH_EUNSUPPORTED,
-                 "transport 'exec'");
-    assert_fails(hutch_sandbox_exec(box, COMMAND(.command = "true", .terminal = new_terminal(1, 1)),
-                                    NULL, &error),
-                 HUTCH_EUNSUPPORTED, "a terminal needs");
-    assert_fails(hutch_file_write(box, "f", "", 0, NULL, &error), HUTCH_EUNSUPPORTED,
-                 "a file operation needs");
-    hutch_forward *forward;
-    assert_fails(hutch_forward_new(&forward, box, 80, NULL, &error), HUTCH_EUNSUPPORTED,
-                 "a forwarded port needs");
-}
-
 uint64_t spawn_with(hutch_sandbox *sandbox, const hutch_exec_options *command)
 {
     uint64_t id;

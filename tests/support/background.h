@@ -3,21 +3,9 @@
 
 #include "support/sandboxes.h"
 
-/* On the plain transport such a test asserts the refusal instead. */
-#define GUEST_TEST(name)                                                                           \
-    static void name##_with_guest(void);                                                           \
-    TEST(name)                                                                                     \
-    {                                                                                              \
-        if (is_plain())                                                                            \
-            check_guest_features_are_refused();                                                    \
-        else                                                                                       \
-            name##_with_guest();                                                                   \
-    }                                                                                              \
-    static void name##_with_guest(void)
+#define GUEST_TEST(name) TEST_IF(name, has_guest())
 
 #define READING(...) ((hutch_read_options){ .size = sizeof(hutch_read_options), __VA_ARGS__ })
-
-void check_guest_features_are_refused(void);
 
 uint64_t spawn_with(hutch_sandbox *sandbox, const hutch_exec_options *command);
 uint64_t spawn(hutch_sandbox *sandbox, const char *line);

@@ -41,6 +41,21 @@ bool is_plain(void)
     return getenv("HUTCH_TRANSPORT") || engine_has("refuses-guest");
 }
 
+bool has_guest(void)
+{
+    return !is_plain();
+}
+
+bool has_volumes(void)
+{
+    return !engine_has("no-host-volumes");
+}
+
+bool has_idle_stop(void)
+{
+    return has_guest() && !engine_has("no-idle-stop");
+}
+
 char *rig(const char *words)
 {
     FILE *pipe = popen(text("\"$HUTCH_TEST_RIG\" %s", words), "r");

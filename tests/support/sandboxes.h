@@ -15,6 +15,10 @@ bool engine_has(const char *trait);
 bool refuses_volumes(void);
 /* Whether commands take the plain transport, by choice or for want of a guest. */
 bool is_plain(void);
+/* Conditions for TEST_IF. Where one is false, refusal_test.c checks the refusal. */
+bool has_guest(void);
+bool has_volumes(void);
+bool has_idle_stop(void);
 /* Runs a verb of the rig, which must succeed, and gives its output. */
 char *rig(const char *words);
 bool container_exists(const char *name);

@@ -8,7 +8,11 @@ enum { TESTS_MAX = 512, TEST_SECONDS_MAX = 180 };
 
 _Thread_local hutch_error *error;
 
-static struct CMUnitTest tests[TESTS_MAX];
+static struct test {
+    struct CMUnitTest unit;
+    bool (*applies)(void);
+    const char *condition;
+} tests[TESTS_MAX];
 static size_t test_count;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -47,11 +51,12 @@ static int tear_down(__attribute__((unused)) void **state)
     return 0;
 }
 
-void test_register(const char *name, void (*run)(void **state))
+void test_register(const char *name, void (*run)(void **state), bool (*applies)(void),
+                   const char *condition)
 {
     if (test_count == TESTS_MAX)
         abort();
-    tests[test_count++] = (struct CMUnitTest){ name, run, set_up, tear_down };
+    tests[test_count++] = (struct test){ { name, run, set_up, tear_down }, applies, condition };
 }
 
 char *text(const char *format, ...)
@@ -156,19 +161,50 @@ void check_fails(int code, int expected, const char *part, const char *file, int
     error = NULL;
 }
 
+static bool names_a_test(const char *pattern)
+{
+    for (size_t i = 0; i < test_count; i++)
+        if (fnmatch(pattern, tests[i].unit.name, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_chosen(const char *name, int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (fnmatch(argv[i], name, 0) == 0)
+            return true;
+    return argc == 1;
+}
+
 int main(int argc, char **argv)
 {
-    size_t chosen = 0;
-    for (size_t i = 0; i < test_count; i++) {
-        bool wanted = argc == 1;
-        for (int k = 1; k < argc; k++)
-            wanted |= fnmatch(argv[k], tests[i].name, 0) == 0;
-        if (wanted)
-            tests[chosen++] = tests[i];
+    /* Otherwise a test that was renamed would drop out of a named subset unnoticed. */
+    for (int i = 1; i < argc; i++) {
+        if (!names_a_test(argv[i])) {
+            fprintf(stderr, "no test has a name like '%s'\n", argv[i]);
+            return 1;
+        }
     }
-    if (!chosen) {
-        fputs("no test has such a name\n", stderr);
+
+    static struct CMUnitTest chosen[TESTS_MAX];
+    size_t chosen_count = 0;
+    size_t inapplicable_count = 0;
+    for (size_t i = 0; i < test_count; i++) {
+        if (!is_chosen(tests[i].unit.name, argc, argv))
+            continue;
+        if (tests[i].applies()) {
+            chosen[chosen_count++] = tests[i].unit;
+        } else {
+            print_message("n/a   %s (needs %s)\n", tests[i].unit.name, tests[i].condition);
+            inapplicable_count++;
+        }
+    }
+    if (inapplicable_count)
+        print_message("%zu not applicable\n", inapplicable_count);
+    if (!chosen_count) {
+        fputs("none of the chosen tests applies here\n", stderr);
         return 1;
     }
-    return _cmocka_run_group_tests(argv[0], tests, chosen, NULL, NULL) != 0;
+    return _cmocka_run_group_tests(argv[0], chosen, chosen_count, NULL, NULL) != 0;
 }

@@ -16,15 +16,23 @@
 
 #include "hutch.h"
 
-void test_register(const char *name, void (*run)(void **state));
+void test_register(const char *name, void (*run)(void **state), bool (*applies)(void),
+                   const char *condition);
 
-#define TEST(name)                                                                                 \
+/* Where the condition is false, the test is reported as not applicable and is not run. */
+#define TEST_IF(name, condition)                                                                   \
     static void name(void **state);                                                                \
+    static bool name##_applies(void)                                                               \
+    {                                                                                              \
+        return condition;                                                                          \
+    }                                                                                              \
     __attribute__((constructor)) static void register_##name(void)                                 \
     {                                                                                              \
-        test_register(#name, name);                                                                \
+        test_register(#name, name, name##_applies, #condition);                                    \
     }                                                                                              \
     static void name(__attribute__((unused)) void **state)
+
+#define TEST(name) TEST_IF(name, true)
 
 /* Calls release(thing) after the test, the latest first. Safe in any thread. */
 void *after_test(void (*release)(void *thing), void *thing);
