@@ -47,8 +47,8 @@ list(APPEND library ${transaction})
 file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
-hutch_embedded_guests(${guest} ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c"
-                      "${PROJECT_SOURCE_DIR}/src/base/fd.c")
+list(APPEND guest ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c" "${PROJECT_SOURCE_DIR}/src/base/fd.c")
+hutch_embedded_guests(${guest})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c src/review/*.c)
   list(APPEND library ${embedded_engine})

@@ -31,15 +31,21 @@ function(hutch_embedded_program name cpu symbol)
   file(GLOB headers CONFIGURE_DEPENDS src/base/*.h src/wire/*.h src/archive/*.h src/guest/*.h
        src/guest/*/*.h)
   hutch_static_compiler(${cpu} compiler)
+  set(sources ${ARGN})
+  # The tests have their own handlers for UBSan, and -nodefaultlibs keeps the compiler's out.
+  if(HUTCH_SANITIZE MATCHES undefined AND NOT HUTCH_FUZZ AND compiler MATCHES "musl-gcc$")
+    list(APPEND sources "${PROJECT_SOURCE_DIR}/tests/support/sanitizer_reports.c")
+    set(sanitizer -fsanitize=undefined -fno-sanitize-recover=all -nodefaultlibs -lc -lgcc -lc)
+  endif()
   add_custom_command(
     OUTPUT "${program}.c"
     BYPRODUCTS "${program}"
     COMMAND ${compiler} -std=c11 -D_GNU_SOURCE -Os -static -s -ffunction-sections -fdata-sections
             -fno-asynchronous-unwind-tables -Wl,--gc-sections ${HUTCH_WARNINGS}
-            "-I${PROJECT_SOURCE_DIR}/src" -o "${program}" ${ARGN}
+            "-I${PROJECT_SOURCE_DIR}/src" -o "${program}" ${sources} ${sanitizer}
     COMMAND "${CMAKE_COMMAND}" "-DINPUT=${program}" "-DOUTPUT=${program}.c" "-DSYMBOL=${symbol}"
             "-DCPU=${cpu}" -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-    DEPENDS ${ARGN} ${headers} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+    DEPENDS ${sources} ${headers} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
     VERBATIM)
   set(embedded ${embedded} "${program}.c" PARENT_SCOPE)
 endfunction()

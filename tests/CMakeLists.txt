@@ -8,9 +8,19 @@ function(test_program name library)
   target_link_libraries(${name} ${library} PkgConfig::CMOCKA PkgConfig::LIBRARIES Threads::Threads)
 endfunction()
 
+if(HUTCH_SANITIZE MATCHES address AND NOT HUTCH_FUZZ AND NOT APPLE)
+  set(sanitizer_reports "${here}/support/sanitizer_reports.sh")
+  set(asan_guest "${here}/support/asan_guest.sh")
+  add_executable(asan-guest ${guest} support/sanitizer_reports.c)
+  target_include_directories(asan-guest PRIVATE ../src)
+  set_target_properties(asan-guest PROPERTIES C_VISIBILITY_PRESET default)
+  target_link_options(asan-guest PRIVATE LINKER:--dynamic-linker=/.hutch/.lib/ld.so
+                      LINKER:--disable-new-dtags,-rpath=/.hutch/.lib)
+endif()
+
 # Runs a command on a rig. The labels say which targets of the Makefile run it.
 function(suite name rig labels)
-  add_test(NAME ${name} COMMAND "${here}/with_rig.sh" ${rig} "${PROJECT_BINARY_DIR}" ${ARGN})
+  add_test(NAME ${name} COMMAND "${here}/with_rig.sh" ${rig} "${PROJECT_BINARY_DIR}" ${sanitizer_reports} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400)
 endfunction()
 
@@ -38,9 +48,9 @@ function(script_suites directory rig labels)
   endforeach()
 endfunction()
 
-suite(contract-embedded embedded "quick;sanitize" ${contract})
+suite(contract-embedded embedded "quick;sanitize" ${asan_guest} ${contract})
 script_suites(cli embedded "quick;sanitize")
-script_suites(features embedded "quick;sanitize")
+script_suites(features embedded "quick;sanitize" ${asan_guest})
 set(own_network "${here}/support/own_network.sh")
 script_suites(embedded embedded "engines;sanitize" ${own_network})
 suite(engines-options-embedded embedded "engines;sanitize" ${own_network} "${here}/engines/options_test.sh")

@@ -40,7 +40,9 @@ GUEST_TEST(output_is_read_by_stream_and_offset)
     assert_string_equal(out(waited(box, id)), "1\n2\n3\n");
 }
 
-GUEST_TEST(output_of_a_flood_with_no_reader_keeps_memory_flat)
+/* ASan's own memory would count as the guest's. */
+TEST_IF(output_of_a_flood_with_no_reader_keeps_memory_flat,
+        has_guest() && !engine_has("asan-guest"))
 {
     hutch_sandbox *box = sandbox_from("{}");
     uint64_t id = spawn(box, "timeout 5 yes; echo end");
