@@ -14,7 +14,7 @@ test_with_subordinate_ids() {
 
 # The parts of the contract in which ids matter.
 test_with_one_id() {
-    as_user "" sh -c "contract 'command_*' 'file*' 'lifecycle_*' 'terminal_*' 'info_*' && $SUITES && tests/embedded/review_test.sh"
+    as_user "" sh -c "contract 'command_*' 'file*' 'lifecycle_*' 'terminal_*' 'info_*' 'refusal_*' && $SUITES && tests/embedded/review_test.sh"
 }
 
 run_tests "$@"
