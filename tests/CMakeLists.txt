@@ -68,7 +68,7 @@ suite(failing-hutch embedded slow "${here}/harness/failing_hutch.sh")
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    refusal_*)
+    port_is_reached_on* refusal_*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})

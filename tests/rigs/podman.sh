@@ -32,9 +32,11 @@ network_config_dir = "$home/networks"
 END
     printf '[storage]\ndriver = "overlay"\ngraphroot = "%s"\nrunroot = "/run/podman-run"\n' "$home/storage" >"$home/storage.conf"
     printf '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n' >"$home/registries.conf"
+    local ipv6=
+    if [ -e /proc/net/if_inet6 ]; then ipv6="ipv6-loopback"; fi
     printf 'export %s=%q\n' CONTAINERS_CONF "$home/containers.conf" CONTAINERS_STORAGE_CONF "$home/storage.conf" \
         CONTAINERS_REGISTRIES_CONF "$home/registries.conf" HUTCH_ENGINE podman \
-        HUTCH_TEST_TRAITS "many-users limits pids-limit part-cpus"
+        HUTCH_TEST_TRAITS "many-users limits pids-limit part-cpus $ipv6"
     # Podman keeps a cache and its addresses under /var/lib, whatever it is told.
     mkdir -p /var/lib/{containers,cni}
     mount -t tmpfs cache /var/lib/containers
