@@ -88,10 +88,8 @@ GUEST_TEST(file_write_applies_a_mode_or_keeps_the_old_one)
     assert_fails(put(box, "f", "", WITH(.mode = 010000)), HUTCH_EINVALID, "07777");
 }
 
-GUEST_TEST(file_mounts_are_those_of_a_command)
+TEST_IF(file_mounts_are_those_of_a_command, has_guest() && has_volumes())
 {
-    if (refuses_volumes())
-        return;
     const char *host = host_directory();
     hutch_sandbox *box =
         sandbox_from(text("{'volumes': {'%s': '/data', '%s': '/fixed:ro'}, 'tmpfs': ['/memory']}",
@@ -112,8 +110,12 @@ GUEST_TEST(file_rights_are_those_of_a_command)
     hutch_sandbox *box = sandbox_from("{'tmpfs': ['/memory']}");
     assert_ok(put(box, "/memory/f", "held", NULL));
     assert_fails(put(box, "/sys/f", "", NULL), HUTCH_EDENIED, "/sys/f");
-    if (!engine_has("many-users"))
-        return;
+}
+
+TEST_IF(file_rights_hold_between_users, has_guest() && engine_has("many-users"))
+{
+    hutch_sandbox *box = sandbox_from("{'tmpfs': ['/memory']}");
+    assert_ok(put(box, "/memory/f", "held", NULL));
     output_of(box, "echo old >theirs; chown agent:staff theirs; chmod 600 /memory/f");
     assert_ok(put(box, "theirs", "new", NULL));
     assert_string_equal(output_of(box, "stat -c %U:%G theirs"), "agent:staff\n");

@@ -3,17 +3,7 @@
 
 static hutch_sandbox *idling(const char *id, int ms)
 {
-    const char *json = text("{'id': '%s', 'idleTimeout': %d}", id, ms);
-    if (!engine_has("no-idle-stop") && !is_plain())
-        return sandbox_from(json);
-    hutch_sandbox *box;
-    int r = hutch_sandbox_new(&box, config_from(json), NULL, &error);
-    if (r == 0) {
-        hutch_sandbox_free(box);
-        r = hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error);
-    }
-    assert_fails(r, HUTCH_EUNSUPPORTED, "idleTimeout");
-    return NULL;
+    return sandbox_from(text("{'id': '%s', 'idleTimeout': %d}", id, ms));
 }
 
 static void poll_until_stopped(hutch_sandbox *box)
@@ -23,11 +13,9 @@ static void poll_until_stopped(hutch_sandbox *box)
         assert_true(seconds_now() < deadline);
 }
 
-TEST(idle_stop_ignores_polls_and_spares_work)
+TEST_IF(idle_stop_ignores_polls_and_spares_work, has_idle_stop())
 {
     hutch_sandbox *box = idling("idle", 2000);
-    if (!box)
-        return;
     assert_string_equal(output_of(box, "echo kept >file; sleep 5; echo whole"), "whole\n");
     spawn(box, "sleep 3; echo spared >>file");
     poll_until_stopped(opened("idle"));
@@ -39,11 +27,9 @@ TEST(idle_stop_ignores_polls_and_spares_work)
     poll_until_stopped(box);
 }
 
-TEST(idle_timeout_is_the_stored_one_for_an_object_that_was_opened_earlier)
+TEST_IF(idle_timeout_is_the_stored_one_for_an_object_that_was_opened_earlier, has_idle_stop())
 {
     hutch_sandbox *box = idling("changed", 3600000);
-    if (!box)
-        return;
     start(box);
     hutch_sandbox *earlier = opened("changed");
     start(idling("changed", 500));
@@ -54,14 +40,12 @@ TEST(idle_timeout_is_the_stored_one_for_an_object_that_was_opened_earlier)
     poll_until_stopped(earlier);
 }
 
-TEST(idle_stop_races_with_a_command_that_runs_once)
+TEST_IF(idle_stop_races_with_a_command_that_runs_once, has_idle_stop())
 {
     bool is_quick = engine_has("guest-is-init");
     int limit_ms = is_quick ? 40 : 500;
     int count = is_quick ? 60 : 6;
     hutch_sandbox *box = idling("racer", limit_ms);
-    if (!box)
-        return;
     uint64_t seed = 1;
     const char *expected = "";
     for (int i = 0; i < count; i++) {
@@ -72,10 +56,8 @@ TEST(idle_stop_races_with_a_command_that_runs_once)
     assert_string_equal(output_of(box, "cat ran"), expected);
 }
 
-TEST(idle_stop_does_not_hand_an_ephemeral_sandbox_to_prune)
+TEST_IF(idle_stop_does_not_hand_an_ephemeral_sandbox_to_prune, has_idle_stop())
 {
-    if (!idling("unused", 1000))
-        return;
     hutch_sandbox *box =
         sandbox_with("{'idleTimeout': 1000}", CALLBACKS(.flags = HUTCH_SANDBOX_EPHEMERAL));
     output_of(box, "echo kept >file");

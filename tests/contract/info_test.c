@@ -40,16 +40,21 @@ TEST(info_has_the_config_without_environment_values)
     }
 }
 
-TEST(info_measures_memory_and_cpu)
+TEST_IF(info_measures_nothing_without_the_guest, is_plain())
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    start(box);
+    json_t *info = info_of(box);
+    assert_field(info, "transport", "exec");
+    assert_int_equal(json_object_size(json_object_get(info, "resources")), 0);
+}
+
+TEST_IF(info_measures_memory_and_cpu, has_guest())
 {
     hutch_sandbox *box = sandbox_from("{}");
     start(box);
     json_t *idle = info_of(box);
-    assert_field(idle, "transport", is_plain() ? "exec" : "link");
-    if (is_plain()) {
-        assert_int_equal(json_object_size(json_object_get(idle, "resources")), 0);
-        return;
-    }
+    assert_field(idle, "transport", "link");
     assert_true(resource(idle, "memoryMB") > 64 && resource(idle, "cpuCores") >= 1);
     output_of(box,
               "(x=$(head -c 40000000 /dev/zero | tr '\\0' x); touch full; while :; do :; done) &");
@@ -87,8 +92,8 @@ static const char *instructions_of(hutch_sandbox *box, void *context)
 
 TEST(info_instructions_describe_the_sandbox)
 {
-    const char *mount = refuses_volumes() ? "'tmpfs': ['/data'], 'readonlyRootfs': true"
-                                          : text("'volumes': {'%s': '/data:ro'}", host_directory());
+    const char *mount = !has_volumes() ? "'tmpfs': ['/data'], 'readonlyRootfs': true"
+                                       : text("'volumes': {'%s': '/data:ro'}", host_directory());
     hutch_sandbox *box =
         sandbox_from(text("{'workingDir': '/w', 'timeout': 90000, 'network': 'none', "
                           "%s, 'env': {'A': 'hunter2'}}",

@@ -43,13 +43,16 @@ TEST(lifecycle_restart_keeps_files_and_ends_processes)
     assert_int_equal(process_count(box, "sleep 990"), 0);
 }
 
-TEST(lifecycle_spoiled_working_directory_does_not_lock_the_files_away)
+TEST_IF(lifecycle_working_directory_that_is_a_mount_cannot_be_removed,
+        engine_has("keeps-only-workdir"))
+{
+    assert_contains(err(sh(sandbox_from("{}"), "cd /; rmdir workspace")), "busy");
+}
+
+TEST_IF(lifecycle_spoiled_working_directory_does_not_lock_the_files_away,
+        !engine_has("keeps-only-workdir"))
 {
     hutch_sandbox *box = sandbox_from("{}");
-    if (engine_has("keeps-only-workdir")) {
-        assert_contains(err(sh(box, "cd /; rmdir workspace")), "busy");
-        return;
-    }
     output_of(box, "cd /; rmdir workspace; echo mine >workspace");
     /* Other engines check the directory themselves when they start a container. */
     if (engine_has("guest-is-init"))

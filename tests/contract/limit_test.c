@@ -1,25 +1,9 @@
-/* Limits hold, and a sandbox survives reaching them. An engine without them refuses the options. */
+/* Limits hold, and a sandbox survives reaching them. */
 #include "support/background.h"
 
-static bool refuses(const char *trait, const char *key, const char *json)
-{
-    if (engine_has(trait))
-        return false;
-    hutch_sandbox *box;
-    int r = hutch_sandbox_new(&box, config_from(json), NULL, &error);
-    if (r == 0) {
-        hutch_sandbox_free(box);
-        r = hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error);
-    }
-    assert_fails(r, HUTCH_EUNSUPPORTED, key);
-    return true;
-}
-
-TEST(limit_memory_hog_is_killed_alone)
+TEST_IF(limit_memory_hog_is_killed_alone, engine_has("limits"))
 {
     const char *json = "{'memory': '200M', 'cpus': 1}";
-    if (refuses("limits", "cpus", json))
-        return;
     hutch_sandbox *box = sandbox_from(json);
     hutch_result *result = sh(box, "exec dd if=/dev/zero of=/dev/null bs=400M count=1");
     assert_int_equal(hutch_result_exit_code(result), 137);
@@ -32,11 +16,9 @@ TEST(limit_memory_hog_is_killed_alone)
     assert_int_equal(json_number_value(json_object_get(resources, "cpuCores")), !is_plain());
 }
 
-TEST(limit_fork_bomb_ends_at_its_timeout)
+TEST_IF(limit_fork_bomb_ends_at_its_timeout, engine_has("pids-limit"))
 {
     const char *json = "{'pidsLimit': 64, 'timeout': 1000}";
-    if (refuses("pids-limit", "pidsLimit", json))
-        return;
     hutch_sandbox *box = sandbox_from(json);
     hutch_result *result = NULL;
     const char *line = "exec 2>&-; (while :; do (sleep 778 &); done) & exec sleep 778";
@@ -48,25 +30,28 @@ TEST(limit_fork_bomb_ends_at_its_timeout)
     assert_int_equal(process_count(box, "sleep 778"), 0);
 }
 
-TEST(limit_full_memory_filesystems_leave_room_for_the_next_command)
+TEST_IF(limit_full_memory_filesystems_leave_room_for_the_next_command, engine_has("limits"))
 {
     const char *json =
         text("{'memory': '%dM', 'tmpfs': ['/a', '/b']}", engine_has("guest-is-init") ? 64 : 400);
-    if (refuses("limits", "memory", json))
-        return;
     hutch_sandbox *box = sandbox_from(json);
     assert_false(hutch_result_success(sh(box, "cat /dev/zero >/dev/shm/full")));
-    if (engine_has("guest-is-init"))
-        assert_contains(err(sh(box, "cat /dev/zero >/a/full; cat /dev/zero >/b/full")), "No space");
     assert_string_equal(output_of(box, "echo ok"), "ok\n");
 }
 
-GUEST_TEST(limit_many_small_hogs_are_killed_before_the_guest)
+TEST_IF(limit_full_tmpfs_mounts_leave_room_for_the_next_command,
+        engine_has("limits") && engine_has("guest-is-init"))
+{
+    hutch_sandbox *box = sandbox_from("{'memory': '64M', 'tmpfs': ['/a', '/b']}");
+    assert_false(hutch_result_success(sh(box, "cat /dev/zero >/dev/shm/full")));
+    assert_contains(err(sh(box, "cat /dev/zero >/a/full; cat /dev/zero >/b/full")), "No space");
+    assert_string_equal(output_of(box, "echo ok"), "ok\n");
+}
+
+TEST_IF(limit_many_small_hogs_are_killed_before_the_guest, has_guest() && engine_has("limits"))
 {
     int megabytes = engine_has("guest-is-init") ? 32 : 200;
     const char *json = text("{'memory': '%dM', 'cpus': 1}", megabytes);
-    if (refuses("limits", "cpus", json))
-        return;
     hutch_sandbox *box = sandbox_from(json);
     uint64_t id;
     assert_ok(
@@ -83,14 +68,9 @@ GUEST_TEST(limit_many_small_hogs_are_killed_before_the_guest)
 }
 
 /* The quota is a ceiling, so a busy machine cannot make this fail. */
-TEST(limit_half_a_cpu_is_half_a_cpu)
+TEST_IF(limit_half_a_cpu_is_half_a_cpu, engine_has("part-cpus"))
 {
     const char *json = "{'cpus': 0.5}";
-    if (!engine_has("part-cpus")) {
-        assert_fails(hutch_sandbox_start(sandbox_from(json), NULL, NULL, &error),
-                     HUTCH_EUNSUPPORTED, "cpus");
-        return;
-    }
     hutch_sandbox *box = sandbox_from(json);
     start(box);
     const char *line =
@@ -100,7 +80,12 @@ TEST(limit_half_a_cpu_is_half_a_cpu)
     double cpu_ms = 10 * strtod(out(result), NULL);
     print_message("%.0f ms of CPU in %.0f ms\n", cpu_ms, hutch_result_time_ms(result));
     assert_in_range(cpu_ms, 150, hutch_result_time_ms(result) / 2 + 100);
-    if (!is_plain())
-        assert_true(json_number_value(json_object_get(json_object_get(info_of(box), "resources"),
-                                                      "cpuCores")) == 0.5);
+}
+
+TEST_IF(limit_half_a_cpu_is_shown_by_info, has_guest() && engine_has("part-cpus"))
+{
+    hutch_sandbox *box = sandbox_from("{'cpus': 0.5}");
+    start(box);
+    json_t *resources = json_object_get(info_of(box), "resources");
+    assert_true(json_number_value(json_object_get(resources, "cpuCores")) == 0.5);
 }

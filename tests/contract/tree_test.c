@@ -113,25 +113,33 @@ TEST(tree_ends_when_its_client_is_killed_but_not_while_it_is_suspended)
     assert_only_daemons_left(box);
 }
 
+static void check_kill_gives_no_escape(hutch_sandbox *box, const char *arguments)
+{
+    start(box);
+    double began = seconds_now();
+    hutch_result *result = NULL;
+    const char *line = text("kill %s; setsid sleep 776 & sleep 774", arguments);
+    int code = hutch_sandbox_exec(box, COMMAND(.command = line, .timeout_ms = 1000), &result, NULL);
+    bool timed_out = result && hutch_result_timed_out(result);
+    hutch_result_free(result);
+    /* Where the guest can be stopped, the engine has to stop the container. */
+    int most_ms = engine_has("guest-is-init") ? 6000 : 20000;
+    assert_in_range((seconds_now() - began) * 1000, 0, most_ms);
+    assert_true(timed_out || (code < 0 && !engine_has("guest-is-init")));
+    assert_int_equal(process_count(box, "sleep 77."), 0);
+}
+
 TEST(tree_cannot_escape_by_signalling_its_keepers)
 {
     hutch_sandbox *box = sandbox_from("{}");
-    const char *signals[] = { "-STOP $PPID", "-KILL $PPID", "-STOP -1", "-KILL -1", "-TERM 1" };
-    for (size_t i = 0; i < (engine_has("guest-is-init") ? 5 : 4); i++) {
-        start(box);
-        double began = seconds_now();
-        hutch_result *result = NULL;
-        const char *line = text("kill %s; setsid sleep 776 & sleep 774", signals[i]);
-        int code =
-            hutch_sandbox_exec(box, COMMAND(.command = line, .timeout_ms = 1000), &result, NULL);
-        bool timed_out = result && hutch_result_timed_out(result);
-        hutch_result_free(result);
-        /* Where the guest can be stopped, the engine has to stop the container. */
-        int most_ms = engine_has("guest-is-init") ? 6000 : 20000;
-        assert_in_range((seconds_now() - began) * 1000, 0, most_ms);
-        assert_true(timed_out || (code < 0 && !engine_has("guest-is-init")));
-        assert_int_equal(process_count(box, "sleep 77."), 0);
-    }
+    const char *signals[] = { "-STOP $PPID", "-KILL $PPID", "-STOP -1", "-KILL -1" };
+    for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++)
+        check_kill_gives_no_escape(box, signals[i]);
+}
+
+TEST_IF(tree_cannot_escape_by_signalling_init, engine_has("guest-is-init"))
+{
+    check_kill_gives_no_escape(sandbox_from("{}"), "-TERM 1");
 }
 
 TEST(tree_that_keeps_forking_or_printing_still_ends)

@@ -93,13 +93,14 @@ GUEST_TEST(workspace_output_is_written_for_a_model)
                      strlen(output_of(box, "seq 100000")));
 }
 
-GUEST_TEST(workspace_says_that_memory_ran_out)
+TEST_IF(workspace_says_that_a_memory_limit_is_refused, has_guest() && !engine_has("limits"))
 {
-    if (!engine_has("limits")) {
-        hutch_workspace *refused = workspace_of(sandbox_from("{'memory': '256M'}"));
-        assert_contains(complaint(refused, "execute_command", "{'command': 'true'}"), "memory");
-        return;
-    }
+    hutch_workspace *refused = workspace_of(sandbox_from("{'memory': '256M'}"));
+    assert_contains(complaint(refused, "execute_command", "{'command': 'true'}"), "memory");
+}
+
+TEST_IF(workspace_says_that_memory_ran_out, has_guest() && engine_has("limits"))
+{
     assert_contains(ran(workspace_of(sandbox_from("{'memory': '256M'}")),
                         "exec dd if=/dev/zero of=/dev/null bs=1G count=1"),
                     "ran out of memory");

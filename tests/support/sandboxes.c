@@ -26,16 +26,6 @@ bool engine_has(const char *trait)
     return strstr(setting("HUTCH_TEST_TRAITS"), trait);
 }
 
-bool refuses_volumes(void)
-{
-    hutch_sandbox *box;
-    if (engine_has("no-host-volumes"))
-        assert_fails(
-            hutch_sandbox_new(&box, config_from("{'volumes': {'/tmp': '/v'}}"), NULL, &error),
-            HUTCH_EUNSUPPORTED, "'volumes'");
-    return engine_has("no-host-volumes");
-}
-
 bool is_plain(void)
 {
     return getenv("HUTCH_TRANSPORT") || engine_has("refuses-guest");

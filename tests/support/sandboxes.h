@@ -11,8 +11,6 @@
 const char *image(const char *tag);
 /* Whether the rig declares this of its engine. */
 bool engine_has(const char *trait);
-/* Whether the engine declares that it has none, which this then checks. */
-bool refuses_volumes(void);
 /* Whether commands take the plain transport, by choice or for want of a guest. */
 bool is_plain(void);
 /* Conditions for TEST_IF. Where one is false, refusal_test.c checks the refusal. */
