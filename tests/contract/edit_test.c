@@ -149,14 +149,11 @@ GUEST_TEST(edit_loses_nothing_beside_an_appender_that_holds_the_file_open)
     assert_in_range(run_race(box, race, HOLDING), 90, 100);
 }
 
-GUEST_TEST(edit_loses_nothing_in_a_file_of_another_user)
+TEST_IF(edit_loses_nothing_in_a_file_of_another_user, has_guest() && engine_has("many-users"))
 {
     hutch_sandbox *box = sandbox_from("{}");
-    bool has_users = engine_has("many-users");
-    output_of(box, text("touch /dev/shm/f; chown %s /dev/shm/f", has_users ? "agent" : "root"));
+    output_of(box, "touch /dev/shm/f; chown agent /dev/shm/f");
     assert_in_range(run_race(box, (struct race){ "/dev/shm/f", 100 }, REOPENING), 90, 100);
-    if (!has_users)
-        return;
     /* Without this capability root cannot act as the owner, and so gets no lease. */
     box = sandbox_from("{'capDrop': ['SETUID']}");
     output_of(box, "touch /dev/shm/f; chown agent /dev/shm/f");

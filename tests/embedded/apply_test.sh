@@ -8,6 +8,7 @@ status_of() { hutch list --json | jq -r --arg id "$1" '.[] | select(.id == $id).
 
 # small_disk DIRECTORY OPTIONS: the suite has its own mounts.
 small_disk() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount a small disk"
     mkdir -p "$1"
     mount -t tmpfs -o "$2" small "$1"
     disk=$PWD/$1
@@ -224,11 +225,11 @@ attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
 
 test_links_acls_and_attributes_are_kept() {
     make_project
-    setfacl -m u:1234:rw,g::r "$project/a"
+    setfacl -m u:"$(id -u)":rw,g::r "$project/a"
     setfattr -n user.origin -v host "$project/a"
     ln "$project/src/b" "$project/twin"
     ln "$project/src/deep/c" "$project/split"
-    setfacl -d -m u:1234:rwx "$project/src/deep"
+    setfacl -d -m u:"$(id -u)":rwx "$project/src/deep"
     local before plain
     before=$(attributes a) plain=$(attributes src/deep/c)
     review

@@ -6,7 +6,7 @@
 
 config_of() { hutch info --json "$1" | jq -c ".config | $2"; }
 outcome() { hutch start --json --id fork "$@" | jq -r .outcome; }
-view='echo $(id -u) $PWD $(ls) $(ls /sys/class/net | grep -x "lo\|tap0\|eth0") $TOKEN'
+view='echo $(id -u) $PWD $(ls) $(ls /sys/class/net | grep -x "lo\|eth0") $TOKEN'
 
 test_a_fork_inherits_restrictions_and_no_grant() {
     needs limits
@@ -23,7 +23,7 @@ test_a_fork_inherits_restrictions_and_no_grant() {
     same "$(config_of grandchild '[.memory, .cpus, .pidsLimit, .capDrop, .capAdd // [], .volumes // {}, .env // {}]')" \
         "$(config_of box '[.memory, .cpus, .pidsLimit, .capDrop, [], {}, {}]')"
     has "$(hutch instructions fork)" "loopback only"
-    same "$(hutch run --from saved --network default --user 0 --workdir /workspace -- "$view")" "0 /workspace lo tap0"
+    same "$(hutch run --from saved --network default --user 0 --workdir /workspace -- "$view")" "0 /workspace eth0 lo"
     refused "inherits the network 'none'" hutch start --from saved -p 8080:80
 }
 

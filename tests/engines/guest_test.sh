@@ -26,6 +26,21 @@ test_mastras_container_is_reconnected_and_a_changed_option_refused() {
     same "$(inside echo again)" again
 }
 
+# The mounted guest is made to refuse what the guest of 0.1.0 refuses.
+test_a_restart_replaces_a_guest_that_is_too_old() {
+    export HUTCH_HOME=$PWD/home
+    trap destroy_all EXIT
+    box
+    hutch stop box
+    local mounted
+    mounted=$(echo "$HUTCH_HOME"/programs/*/guest)
+    mv "$mounted" "$mounted.real"
+    printf '#!/bin/sh\n[ "$1" = attach-2 ] || exec /.hutch/guest.real "$@"\nexit 1\n' >"$mounted"
+    chmod 755 "$mounted"
+    has "$(inside 'cat /proc/$PPID/cmdline | tr "\0" " "')" "/tmp/.hutch-guest-"
+    same "$(transport)" link
+}
+
 test_foreign_container_is_left_untouched() {
     "$HUTCH_TEST_RIG" plant box '{}'
     refused "leaves it alone" hutch start --id box --image "$busybox"

@@ -38,6 +38,19 @@ testIf(!onApple, 'a snapshot seeds later sandboxes, and never overwrites its own
   await assert.rejects(base.checkpoints.remove('seed'), { code: 'not_found' });
 });
 
+testIf(!onApple, 'a fork inherits from a checkpoint that is saved after the object is made', async (t) => {
+  const parent = box(t, { network: 'none', workingDir: '/app' });
+  const fork = box(t, { seedCheckpointName: 'offline' });
+  await parent.start();
+  await parent.snapshot('offline');
+  assert.equal(await outputOf(fork, 'pwd; ls /sys/class/net | grep eth; :'), '/app\n');
+  assert.equal(fork.workingDirectory, '/app');
+  assert.match(fork.getInstructions(), /loopback only/);
+  const again = box(t, { ...(await fork.getInfo()).metadata, id: fork.id });
+  assert.deepEqual(await again.start(), { outcome: 'connected' });
+  await parent.checkpoints.remove('offline');
+});
+
 testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => {
   const project = scratch();
   const options = { reviewVolumes: { [project]: '/workspace' } };
@@ -49,11 +62,15 @@ testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => 
   const { digest, changes, patch } = await sandbox.review.diff({ paths: ['a'] });
   assert.match(patch, /^-old\n\+né\n/m);
   assert.deepEqual(changes.map(({ path, status, addedLines }) => [path, status, addedLines]), [['a', 'modified', 1]]);
+  const background = await sandbox.processes.spawn('sleep 600');
   await assert.rejects(sandbox.review.apply({ expect: digest }), { code: 'conflict' });
   await assert.rejects(sandbox.review.apply({ paths: [] }), { code: 'invalid' });
+  await assert.rejects(sandbox.review.discard({ paths: ['typo'] }), { code: 'not_found' });
+  assert.equal(sandbox.status, 'running');
+  assert.equal(await background.kill(), true);
   assert.equal((await sandbox.review.apply({ paths: ['a'], expect: digest })).length, 1);
   assert.equal(readFileSync(`${project}/a`, 'utf8'), 'né\n');
-  await sandbox.review.discard({ paths: ['b'] });
+  assert.deepEqual((await sandbox.review.discard({ paths: ['b'] })).map(({ path }) => path), ['b']);
   assert.equal(await outputOf(sandbox, 'echo *'), 'a c\n');
   await sandbox.destroy({ force: true });
   assert.deepEqual(readdirSync(project), ['a']);
