@@ -28,6 +28,10 @@ void measure_apply(void)
     for (size_t i = 0; i < ROUNDS; i++) {
         execute(sandbox, WORDS("cp", "-r", "/files", "/workspace"));
         ours[i] = time_ms("hutch apply applying");
+        /* The sandbox's copy is deleted after the answer, and must not slow the peer down. */
+        run_quietly(
+            WORDS("sh", "-c",
+                  "while [ \"$(ls \"$HUTCH_HOME/embedded/scratch\")\" ]; do sleep 0.1; done"));
         peer[i] = time_ms("cp -r files copied; sync");
         run_quietly(WORDS("sh", "-ec", "diff -r applied copied; rm -r applied/* copied/*"));
         require(hutch_review_discard(sandbox, NULL, &error) == 0, "beginning the review anew");

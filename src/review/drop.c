@@ -14,11 +14,12 @@ int hutch__drop_check(const struct hutch__volume *volume, hutch_error **err)
 }
 
 /* A tree leaves the layer in one rename, so that a kill never leaves half of it there. */
-static int empty_trash(const struct hutch__review *review, const char *trash, hutch_error **err)
+static int empty_trash(const struct hutch__review *review, const char *trash, bool is_large,
+                       hutch_error **err)
 {
     if (unlink(trash) == 0 || errno == ENOENT)
         return 0;
-    return review->delete_tree(review->context, trash, err);
+    return review->delete_tree(review->context, trash, is_large, err);
 }
 
 /* The paths have gone, so it is too late to cancel. */
@@ -30,33 +31,35 @@ static int renew_baseline(const struct hutch__volume *volume, hutch_error **err)
 }
 
 static int drop_everything(const struct hutch__review *review, struct hutch__volume *volume,
-                           const char *trash, hutch_error **err)
+                           const char *trash, bool is_large, hutch_error **err)
 {
     if (volume->upper >= 0)
         HUTCH_TRY(hutch__layer_drop_all(volume, trash, err));
     hutch__baseline_remove(volume);
-    HUTCH_TRY(empty_trash(review, trash, err));
+    HUTCH_TRY(empty_trash(review, trash, is_large, err));
     /* If the disk is still full, the next start records the baseline. */
     renew_baseline(volume, NULL);
     return 0;
 }
 
 int hutch__drop_wanted(const struct hutch__review *review, struct hutch__volume *volume,
-                       bool is_discard, hutch_error **err)
+                       enum hutch__drop_reason reason, hutch_error **err)
 {
+    bool is_discard = reason == HUTCH_DROP_DISCARDED;
+    bool is_large = reason == HUTCH_DROP_APPLIED_MANY;
     struct hutch__path trash = hutch__path("%s/trash", volume->directory.text);
-    HUTCH_TRY(empty_trash(review, trash.text, err));
+    HUTCH_TRY(empty_trash(review, trash.text, is_large, err));
     if (!json_object_size(volume->wanted) || hutch__baseline_is_due(volume))
         return 0;
     if (hutch__volume_covers(volume, ""))
-        return drop_everything(review, volume, trash.text, err);
+        return drop_everything(review, volume, trash.text, is_large, err);
     const char *path;
     json_t *wanted;
     json_object_foreach(volume->wanted, path, wanted) {
         if (!hutch__is_outermost(volume, path))
             continue;
         HUTCH_TRY(hutch__layer_drop(volume, path, trash.text, is_discard, err));
-        HUTCH_TRY(empty_trash(review, trash.text, err));
+        HUTCH_TRY(empty_trash(review, trash.text, is_large, err));
     }
     if (!is_discard)
         return renew_baseline(volume, err);

@@ -119,7 +119,7 @@ static int catch_up(const struct hutch__review *review, struct hutch__volume *vo
     if (json_object_size(volume->wanted))
         *has_arrived = true;
     HUTCH_TRY(want_put_back(&settling, err));
-    return hutch__drop_wanted(review, volume, false, err);
+    return hutch__drop_wanted(review, volume, HUTCH_DROP_APPLIED, err);
 }
 
 int hutch__pending_settle(const struct hutch__review *review, struct hutch__volume *volume,

@@ -11,6 +11,8 @@
 #include "review/transaction/project_lock.h"
 #include "review/transaction/transaction.h"
 
+enum { MANY_CHANGES = 1000 };
+
 static int scan(const struct hutch__review *review, enum hutch__scan_effort effort,
                 struct hutch__changes *changes, hutch_error **err)
 {
@@ -101,7 +103,7 @@ int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
     if (review->options->on_change)
         HUTCH_TRY(list_for_discard(review, &changes, err));
     for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(hutch__drop_wanted(review, &review->volumes[i], true, err));
+        HUTCH_TRY(hutch__drop_wanted(review, &review->volumes[i], HUTCH_DROP_DISCARDED, err));
     return hutch__report(review, &changes, false, err);
 }
 
@@ -160,7 +162,9 @@ static void end_review(const struct hutch__review *review, struct hutch__volume 
         if (change->volume == volume && hutch__volume_want_stamp(volume, change->path, NULL) < 0)
             return;
     }
-    if (hutch__drop_wanted(review, volume, false, NULL) == 0)
+    bool are_many = changes->count > MANY_CHANGES;
+    if (hutch__drop_wanted(review, volume, are_many ? HUTCH_DROP_APPLIED_MANY : HUTCH_DROP_APPLIED,
+                           NULL) == 0)
         hutch__pending_remove(volume);
 }
 

@@ -10,8 +10,9 @@ struct hutch__review {
     size_t count;
     const hutch_review_options *options;
     uint64_t timeout_ms; /* for one run of diff(1) */
-    /* Deletes a tree that has left a layer, whoever owns its files. */
-    int (*delete_tree)(const void *context, const char *path, hutch_error **err);
+    /* Deletes a tree that has left a layer, whoever owns its files. If it `is_large`, the deleting
+     * may go on after the call. */
+    int (*delete_tree)(const void *context, const char *path, bool is_large, hutch_error **err);
     const void *context;
     struct hutch__lock_wait wait; /* for the projects' lock */
     hutch_error **warning;        /* receives a doubt about a call that succeeds; may be NULL */

@@ -12,6 +12,7 @@
  *   review OPTIONS TARGET      after that, mount a review volume's
  *   volume SOURCE TARGET       after that, mount a host path, which must still be a real path
  *   pause TIMEOUT_MS           pause the sandbox that descriptor 3 leads to while the program runs
+ *   detach                     let the caller go on, and the program outlive it
  *   underlay TOP BELOW MARK    merge one layer into another
  */
 #include <fcntl.h>
@@ -226,6 +227,24 @@ static void merge_layers(char **arguments)
         die("cannot merge the files of the earlier checkpoint: %s\n", strerror(errno));
 }
 
+static bool is_detached;
+
+static void detach(char **arguments)
+{
+    (void)arguments;
+    pid_t child = fork();
+    if (child < 0)
+        die("cannot fork: %s\n", strerror(errno));
+    if (child > 0)
+        _exit(0);
+    setsid();
+    /* The caller waits until its pipes are closed. */
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    is_detached = true;
+}
+
 static const struct {
     const char *name;
     int argument_count;
@@ -235,7 +254,7 @@ static const struct {
     { "bus", 1, find_bus },           { "network", 2, enter_network },
     { "overlay", 2, mount_overlay },  { "review", 2, mount_review },
     { "underlay", 3, merge_layers },  { "volume", 2, mount_volume },
-    { "pause", 1, pause_sandbox },
+    { "pause", 1, pause_sandbox },    { "detach", 0, detach },
 };
 
 /* Returns how many words the step took. */
@@ -265,7 +284,8 @@ int main(int argc, char **argv)
     while (next < argc - 2 && strcmp(argv[next], "--") != 0)
         next += run_step(argv + next, argc - 2 - next);
 
-    die_with_parent();
+    if (!is_detached)
+        die_with_parent();
     /* Meant for the caller's service manager; a runtime would take them for the container's. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("LISTEN_FDS");

@@ -221,6 +221,14 @@ test_a_file_too_large_to_compare_does_not_fail_the_diff() {
     has "$(hutch diff --stat box 2>&-)" "too large to show"
 }
 
+test_a_large_apply_leaves_no_copy_behind() {
+    make_project
+    review
+    inside 'mkdir many; cd many; seq 1500 | xargs touch'
+    same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1501 1500 "
+    eventually sh -c '[ -z "$(find "$HUTCH_HOME/embedded" -name 1500)" ]'
+}
+
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
 
 test_links_acls_and_attributes_are_kept() {

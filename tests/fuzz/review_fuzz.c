@@ -83,9 +83,10 @@ static void fill(struct input *input, int directory, unsigned depth)
     }
 }
 
-static int delete_tree(const void *context, const char *path, hutch_error **err)
+static int delete_tree(const void *context, const char *path, bool is_large, hutch_error **err)
 {
     (void)context;
+    (void)is_large;
     (void)err;
     remove_tree(path);
     return 0;

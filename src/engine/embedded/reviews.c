@@ -26,9 +26,10 @@ static void review_clear(struct hutch__review *review)
 
 #define AUTO_REVIEW(name) HUTCH_CLEANUP(review_clear) struct hutch__review name = { 0 }
 
-static int delete_tree(const void *call, const char *path, hutch_error **err)
+static int delete_tree(const void *call, const char *path, bool is_large, hutch_error **err)
 {
-    return hutch__scratch_delete(call, path, err);
+    return is_large ? hutch__scratch_delete_later(call, path, err)
+                    : hutch__scratch_delete(call, path, err);
 }
 
 static int review_open(const struct hutch__call *call, const struct hutch__container *container,

@@ -18,17 +18,17 @@ static struct hutch__path scratch_root(const struct hutch__call *call)
 }
 
 /* As root of the namespace, since a normal user cannot remove what subordinate ids own. It is not
- * cancellable: it is what cleans up after a cancel. */
-int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
+ * cancellable: it is what cleans up after a cancel. `steps` may be NULL. */
+static int run_rm(const struct hutch__call *call, const char *path,
+                  const struct hutch__words *steps, hutch_error **err)
 {
-    if (rmdir(path) == 0)
-        return 0;
     struct hutch__shim_job job = {
         .process = { .name = "deleting files",
                      .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
                      .timeout_ms = call->timeout_ms * DELETE_PATIENCE },
         .directory = "/",
         .as_root = true,
+        .steps = steps,
     };
     int r = hutch__shim_run(call, &job, err);
     /* Where no namespace can be made, no sandbox has run, and the files are plainly ours. */
@@ -37,6 +37,11 @@ int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutc
         return r;
     hutch__error_clear(err);
     return 0;
+}
+
+int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    return rmdir(path) == 0 ? 0 : run_rm(call, path, NULL, err);
 }
 
 static bool claim(struct hutch__scratch *scratch)
@@ -73,15 +78,25 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
     hutch__close(&scratch->lock);
 }
 
-/* Without a scratch directory, which a full disk has no room for. A sweep may help to delete it. */
-static int discard_unlocked(const struct hutch__call *call, const char *path, hutch_error **err)
+/* This needs no new directory, for which a full disk has no room. The tree is not locked, so a
+ * sweep may help to delete it. */
+static int move_to_scratch(const struct hutch__call *call, const char *path,
+                           struct hutch__path *moved, hutch_error **err)
 {
     struct hutch__hex name;
     HUTCH_TRY(hutch__random_hex(&name, 8, err));
-    struct hutch__path moved = hutch__path("%s/%s", scratch_root(call).text, name.text);
-    if (rename(path, moved.text) < 0)
-        return hutch__fail_errno(err, "cannot delete '%s'", path);
-    return unlink(moved.text) == 0 ? 0 : hutch__scratch_delete(call, moved.text, err);
+    *moved = hutch__path("%s/%s", scratch_root(call).text, name.text);
+    return rename(path, moved->text) < 0 ? hutch__fail_errno(err, "cannot delete '%s'", path) : 0;
+}
+
+int hutch__scratch_delete_later(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    struct hutch__path moved;
+    if (move_to_scratch(call, path, &moved, NULL) < 0)
+        return hutch__scratch_delete(call, path, err);
+    HUTCH_AUTO_WORDS(steps);
+    hutch__words_add(&steps, "detach");
+    return run_rm(call, moved.text, &steps, err);
 }
 
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err)
@@ -89,8 +104,11 @@ int hutch__scratch_discard(const struct hutch__call *call, const char *path, hut
     if (rmdir(path) == 0 || errno == ENOENT)
         return 0;
     HUTCH_AUTO_SCRATCH(scratch);
-    if (hutch__scratch_make(&scratch, call, NULL) < 0)
-        return discard_unlocked(call, path, err);
+    if (hutch__scratch_make(&scratch, call, NULL) < 0) {
+        struct hutch__path moved;
+        HUTCH_TRY(move_to_scratch(call, path, &moved, err));
+        return hutch__scratch_delete(call, moved.text, err);
+    }
     if (rename(path, hutch__path("%s/discarded", scratch.path.text).text) < 0 && errno != ENOENT)
         return hutch__fail_errno(err, "cannot delete '%s'", path);
     HUTCH_AUTO_CLOSE int lock = hutch__take_fd(&scratch.lock);

@@ -23,6 +23,9 @@ void hutch__scratch_clear(struct hutch__scratch *scratch);
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err);
 /* Deletes a tree where it is. */
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err);
+/* Takes a tree away at once, and leaves the deleting to a process that may outlive this one. */
+int hutch__scratch_delete_later(const struct hutch__call *call, const char *path,
+                                hutch_error **err);
 void hutch__scratch_sweep(const struct hutch__call *call);
 /* A sweep that says what it removed. */
 void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit);
