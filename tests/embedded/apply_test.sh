@@ -56,6 +56,17 @@ test_ctrl_c_leaves_the_project_as_it_was() {
     same "$(cat "$project/linked")" longer
 }
 
+test_a_killed_apply_finishes_after_the_sandbox_has_run() {
+    make_project
+    edit_everything
+    tampered renameat2,renameat:signal=KILL:when=2 apply box
+    same "$status" 137
+    local view
+    view=$(inside "echo longer >linked; $listing")
+    apply box
+    same "$(on_host)" "$view"
+}
+
 test_a_killed_apply_is_put_right_by_any_verb() {
     local verb before view sum
     for verb in 'exec box -- true' 'diff box' 'destroy box' 'destroy --force box' 'start --id other'; do
