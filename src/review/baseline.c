@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/cancel.h"
+#include "review/layer.h"
 
 int hutch__baseline_open(struct hutch__baseline *baseline, const struct hutch__volume *volume,
                          hutch_error **err)
@@ -130,9 +131,9 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
         struct hutch__stamp stamp = hutch__stamp_of(&status);
         if (wanted && !json_is_false(wanted))
             write_record(renewal, path, &stamp);
-        /* An overlay does not show what is mounted below its directory. */
+        /* The sandbox cannot see what is mounted here, so apply must not replace or delete it. */
         if (S_ISDIR(status.st_mode) && status.st_dev == renewal->device &&
-            depth < HUTCH_REVIEW_DEPTH_MAX) {
+            !hutch__is_mount_point(directory, name) && depth < HUTCH_REVIEW_DEPTH_MAX) {
             HUTCH_AUTO_CLOSE int child = hutch__enter(directory, name);
             HUTCH_TRY(record_directory(renewal, child, json_is_true(wanted), depth + 1, err));
         }

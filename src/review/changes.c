@@ -36,8 +36,8 @@ void hutch__changes_clear(struct hutch__changes *changes)
     *changes = (struct hutch__changes){ 0 };
 }
 
-static int append(struct hutch__changes *changes, struct hutch__change change, const char *path,
-                  hutch_error **err)
+int hutch__changes_append(struct hutch__changes *changes, struct hutch__change change,
+                          const char *path, hutch_error **err)
 {
     if (changes->count == CHANGES_MAX)
         return hutch__fail(
@@ -64,12 +64,19 @@ static struct hutch__side side_of(const struct stat *status)
 }
 
 /* The layer gets a copy of a directory as soon as the sandbox writes below it. So its mode is a
- * change only if the sandbox has set it. If both sides have made the directory, the host's stands.
- */
-static bool has_new_mode(const struct hutch__change *change, const struct hutch__stamp *before)
+ * change only if the sandbox has set it. */
+static bool has_new_mode(const struct hutch__change *change, const struct hutch__stamp *before,
+                         int upper, const char *name)
 {
-    return S_ISDIR(before->mode) && (before->mode & 0777) != (change->new.mode & 0777) &&
-           change->old.mode != change->new.mode;
+    if (change->old.mode == change->new.mode)
+        return false;
+    if (S_ISDIR(before->mode))
+        return (before->mode & 0777) != (change->new.mode & 0777);
+    /* The host has made it since. If the sandbox made one too, the host's mode stands. If the
+     * sandbox saw the host's, then either side may have set the mode, and that is shown as a
+     * conflict. */
+    HUTCH_AUTO_CLOSE int directory = hutch__enter(upper, name);
+    return hutch__layer_is_copy(directory);
 }
 
 static bool has_host_changed(const struct hutch__change *change, const struct hutch__stamp *before)
@@ -80,11 +87,18 @@ static bool has_host_changed(const struct hutch__change *change, const struct hu
     return !hutch__stamps_agree(&change->stamp, before);
 }
 
+/* For a failure to read that has just set errno. */
+static bool is_tolerated(const struct scan *scan)
+{
+    return scan->effort == HUTCH_SCAN_TOLERANT && errno == EACCES;
+}
+
 /* False sets errno. */
 static bool read_sides(const struct scan *scan, const struct level *level, const char *name,
                        struct hutch__change *change)
 {
-    if (scan->effort == HUTCH_SCAN_QUICK && !change->old.mode)
+    bool is_quick = scan->effort == HUTCH_SCAN_QUICK || scan->effort == HUTCH_SCAN_TOLERANT;
+    if (is_quick && !change->old.mode)
         return !S_ISREG(change->new.mode) || faccessat(level->upper, name, R_OK, AT_EACCESS) == 0;
     struct hutch__reading old = { level->host, name, scan->volume->cancel, NULL, -1 };
     struct hutch__reading new = { level->upper, name, scan->volume->cancel, NULL, -1 };
@@ -98,14 +112,17 @@ static int note_if_changed(struct scan *scan, const struct level *level, const c
     struct hutch__stamp before = hutch__baseline_find(&scan->baseline, path);
     change.conflicts = has_host_changed(&change, &before);
     if (S_ISDIR(change.old.mode) && S_ISDIR(change.new.mode))
-        return has_new_mode(&change, &before) ? append(scan->changes, change, path, err) : 0;
+        return has_new_mode(&change, &before, level->upper, name)
+                   ? hutch__changes_append(scan->changes, change, path, err)
+                   : 0;
     bool differs = change.old.mode != change.new.mode || change.old.size != change.new.size;
     if (differs && scan->effort == HUTCH_SCAN_FIRST_ONLY)
-        return append(scan->changes, change, path, err);
-    if (!read_sides(scan, level, name, &change))
+        return hutch__changes_append(scan->changes, change, path, err);
+    bool is_read = read_sides(scan, level, name, &change);
+    if (!is_read && !is_tolerated(scan))
         return hutch__fail_reading(path, err);
-    differs = differs || strcmp(change.old.hash.text, change.new.hash.text) != 0;
-    return differs ? append(scan->changes, change, path, err) : 0;
+    differs = differs || !is_read || strcmp(change.old.hash.text, change.new.hash.text) != 0;
+    return differs ? hutch__changes_append(scan->changes, change, path, err) : 0;
 }
 
 static int scan_directory(struct scan *scan, const struct level *level, hutch_error **err);
@@ -140,7 +157,7 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
     HUTCH_AUTO_CLOSE int host = -1;
     if ((S_ISDIR(new.st_mode) && (upper = hutch__enter(level->upper, name)) < 0) ||
         (S_ISDIR(old.st_mode) && (host = hutch__enter(level->host, name)) < 0))
-        return hutch__fail_reading(path, err);
+        return is_tolerated(scan) ? 0 : hutch__fail_reading(path, err);
     struct level below = { upper, host, level->hides || upper < 0 || hutch__layer_is_opaque(upper),
                            json_is_true(wanted), level->depth + 1 };
     return scan_directory(scan, &below, err);

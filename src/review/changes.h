@@ -20,6 +20,8 @@ struct hutch__change {
     struct hutch__stamp stamp; /* the host's, before `old` was read */
     dev_t device;              /* that goes with the stamp's inode */
     enum hutch__links links;
+    /* For a name that changes only because it is a hard link: the path that the sandbox changed. */
+    const char *linked_to;
     bool conflicts;             /* the host has changed the path since its review began */
     struct hutch__change *twin; /* the other half of a rename */
 };
@@ -35,9 +37,14 @@ void hutch__changes_clear(struct hutch__changes *changes);
 #define HUTCH_AUTO_CHANGES(name)                                                                   \
     HUTCH_CLEANUP(hutch__changes_clear) struct hutch__changes name = { 0 }
 
+/* It takes a copy of `path`. */
+int hutch__changes_append(struct hutch__changes *changes, struct hutch__change change,
+                          const char *path, hutch_error **err);
+
 enum hutch__scan_effort {
     HUTCH_SCAN_FIRST_ONLY, /* stop at the first change */
     HUTCH_SCAN_QUICK,      /* leave added files unread, and so without a hash */
+    HUTCH_SCAN_TOLERANT,   /* the same, and what may not be read counts as changed */
     HUTCH_SCAN_FULL,
 };
 

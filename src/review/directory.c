@@ -145,7 +145,7 @@ void hutch__trail_pop(struct hutch__buf *trail, size_t length)
     hutch__buf_commit(trail, 0);
 }
 
-struct hutch__leeway hutch__leeway_take(int directory)
+struct hutch__write_access hutch__write_access_take(int directory)
 {
     int cause = errno;
     struct stat status = { 0 };
@@ -153,13 +153,13 @@ struct hutch__leeway hutch__leeway_take(int directory)
                     !(status.st_mode & S_IWUSR) &&
                     fchmod(directory, (status.st_mode & 07777) | S_IWUSR) == 0;
     errno = cause;
-    return (struct hutch__leeway){ is_taken ? directory : -1, status.st_mode & 07777 };
+    return (struct hutch__write_access){ is_taken ? directory : -1, status.st_mode & 07777 };
 }
 
-void hutch__leeway_end(struct hutch__leeway *leeway)
+void hutch__write_access_end(struct hutch__write_access *writable)
 {
     int cause = errno;
-    if (leeway->directory >= 0)
-        fchmod(leeway->directory, leeway->mode);
+    if (writable->directory >= 0)
+        fchmod(writable->directory, writable->mode);
     errno = cause;
 }

@@ -46,11 +46,12 @@ size_t hutch__trail_push(struct hutch__buf *trail, const char *name);
 void hutch__trail_pop(struct hutch__buf *trail, size_t length);
 
 /* A normal user has to make a read-only directory writable for a moment. A -1 is left alone. */
-struct hutch__leeway {
+struct hutch__write_access {
     int directory;
     mode_t mode;
 };
-struct hutch__leeway hutch__leeway_take(int directory);
-void hutch__leeway_end(struct hutch__leeway *leeway);
-#define HUTCH_AUTO_LEEWAY(name, directory)                                                         \
-    HUTCH_CLEANUP(hutch__leeway_end) struct hutch__leeway name = hutch__leeway_take(directory)
+struct hutch__write_access hutch__write_access_take(int directory);
+void hutch__write_access_end(struct hutch__write_access *writable);
+#define HUTCH_AUTO_WRITE_ACCESS(name, directory)                                                   \
+    HUTCH_CLEANUP(hutch__write_access_end)                                                         \
+    struct hutch__write_access name = hutch__write_access_take(directory)

@@ -13,7 +13,9 @@ int hutch__drop_check(const struct hutch__volume *volume, hutch_error **err)
     return 0;
 }
 
-/* A tree leaves the layer in one rename, so that a kill never leaves half of it there. */
+/* What is dropped is first renamed to `trash`, so that a kill never leaves half a tree in the
+ * layer.
+ */
 static int empty_trash(const struct hutch__review *review, const char *trash, bool is_large,
                        hutch_error **err)
 {
@@ -61,12 +63,11 @@ int hutch__drop_wanted(const struct hutch__review *review, struct hutch__volume 
         HUTCH_TRY(hutch__layer_drop(volume, path, trash.text, is_discard, err));
         HUTCH_TRY(empty_trash(review, trash.text, is_large, err));
     }
-    if (!is_discard)
-        return renew_baseline(volume, err);
     int r = renew_baseline(volume, review->warning);
     if (r < 0)
-        hutch__error_wrap(
-            review->warning, r,
-            "the paths are discarded, but an apply may later take them for conflicts");
-    return 0;
+        hutch__error_wrap(review->warning, r,
+                          "the paths are %s, but a later apply may wrongly call them conflicts",
+                          is_discard ? "discarded" : "applied");
+    /* A failure makes an apply keep its note, so that the next call tries again. */
+    return is_discard ? 0 : r;
 }

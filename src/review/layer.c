@@ -16,11 +16,39 @@ bool hutch__layer_is_opaque(int directory)
     return fgetxattr(directory, opaque_mark(), &value, 1) == 1 && value == 'y';
 }
 
+bool hutch__layer_is_copy(int directory)
+{
+    const char *mark = geteuid() ? "user.overlay.origin" : "trusted.overlay.origin";
+    return fgetxattr(directory, mark, NULL, 0) >= 0;
+}
+
+bool hutch__layer_hides(const struct hutch__volume *volume, const char *path)
+{
+    HUTCH_AUTO_CLOSE int here = hutch__enter(volume->upper, ".");
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
+        HUTCH_AUTO_CLOSE int above = here;
+        here = hutch__enter(above, hutch__path("%.*s", (int)(slash - path), path).text);
+        if (here < 0)
+            return errno != ENOENT;
+        if (hutch__layer_is_opaque(here))
+            return true;
+    }
+    struct stat status;
+    return hutch__look(here, path, &status) < 0 || status.st_mode;
+}
+
+bool hutch__is_mount_point(int directory, const char *name)
+{
+    struct statx status;
+    return statx(directory, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 /* Says the same name by name, so that one name can be dropped. False sets errno. */
 static bool spell_out_opacity(int upper, int host)
 {
     HUTCH_AUTO_NAMES(hidden);
-    HUTCH_AUTO_LEEWAY(leeway, upper);
+    HUTCH_AUTO_WRITE_ACCESS(writable, upper);
     if (!hutch__names_read(host, &hidden))
         return false;
     for (size_t i = 0; i < hidden.count; i++) {
@@ -28,7 +56,7 @@ static bool spell_out_opacity(int upper, int host)
         if (mknodat(upper, name, S_IFCHR, 0) < 0 && errno != EEXIST)
             return false;
         HUTCH_AUTO_CLOSE int child = hutch__enter(upper, name);
-        HUTCH_AUTO_LEEWAY(in_child, child);
+        HUTCH_AUTO_WRITE_ACCESS(in_child, child);
         if (child < 0 ? errno != ENOTDIR : fsetxattr(child, opaque_mark(), "y", 1, 0) < 0)
             return false;
     }
@@ -44,7 +72,7 @@ static bool restore_directory(int upper, const char *name, int host_directory)
     if (host_directory < 0 || hutch__look(upper, name, &mark) < 0 || !S_ISCHR(mark.st_mode) ||
         fstat(host_directory, &model) < 0)
         return false;
-    HUTCH_AUTO_LEEWAY(leeway, upper);
+    HUTCH_AUTO_WRITE_ACCESS(writable, upper);
     if (unlinkat(upper, name, 0) < 0 || mkdirat(upper, name, 0700) < 0)
         return false;
     HUTCH_AUTO_CLOSE int made = hutch__enter(upper, name);
@@ -82,6 +110,8 @@ int hutch__layer_check_drop(const struct hutch__volume *volume, const char *path
 int hutch__layer_drop(const struct hutch__volume *volume, const char *path, const char *trash,
                       bool restores, hutch_error **err)
 {
+    if (volume->upper < 0)
+        return 0;
     const char *rest = path;
     HUTCH_AUTO_CLOSE int upper_here = hutch__enter(volume->upper, ".");
     HUTCH_AUTO_CLOSE int host_here = hutch__enter(volume->host, ".");
@@ -102,8 +132,10 @@ int hutch__layer_drop(const struct hutch__volume *volume, const char *path, cons
     }
     /* To move a directory, a normal user must be able to write to it. */
     HUTCH_AUTO_CLOSE int moved = hutch__enter(upper_here, rest);
-    HUTCH_AUTO_LEEWAY(in_parent, upper_here);
-    HUTCH_AUTO_LEEWAY(in_moved, moved);
+    if (moved < 0 && errno == EACCES)
+        fchmodat(upper_here, rest, 0700, 0);
+    HUTCH_AUTO_WRITE_ACCESS(in_parent, upper_here);
+    HUTCH_AUTO_WRITE_ACCESS(in_moved, moved);
     if (renameat(upper_here, rest, AT_FDCWD, trash) < 0 && errno != ENOENT)
         return fail_drop(path, err);
     return 0;

@@ -5,6 +5,13 @@
 
 /* An opaque directory hides all of the host's at its place. */
 bool hutch__layer_is_opaque(int directory);
+/* Whether a directory of the layer began as a copy of the host's, and was not made by the sandbox.
+ */
+bool hutch__layer_is_copy(int directory);
+/* Whether the sandbox sees anything other than the host's own file at `path`. */
+bool hutch__layer_hides(const struct hutch__volume *volume, const char *path);
+/* An overlay does not show what is mounted below the host's directory. */
+bool hutch__is_mount_point(int directory, const char *name);
 /* Refuses a path below a directory that the sandbox has replaced with a file or a link. */
 int hutch__layer_check_drop(const struct hutch__volume *volume, const char *path,
                             hutch_error **err);

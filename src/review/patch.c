@@ -236,6 +236,10 @@ int hutch__patch_make(struct hutch__change *change, bool is_implied, uint64_t ti
     const struct version none = { change };
     HUTCH_CLEANUP(version_clear) struct version old = none;
     HUTCH_CLEANUP(version_clear) struct version new = none;
+    if (change->linked_to) {
+        write_name(&out->text, "# modified too, as a hard link: ", "", change, "\n");
+        return out->text.failed ? hutch__fail_memory(err) : 0;
+    }
     write_remark(&out->text, change, is_implied);
     if (change->twin) {
         old = (struct version){ change->twin, change->twin->old };

@@ -70,7 +70,7 @@ static const char *next_record(const struct hutch__buf *records, const char *rec
 }
 
 /* A path with no change at it or below it has arrived on the host. */
-static int want_arrived(const struct settling *settling, hutch_error **err)
+static int select_applied_paths(const struct settling *settling, hutch_error **err)
 {
     for (const char *record = NULL; (record = next_record(settling->records, record));) {
         const char *path = strchr(record, ':') + 1;
@@ -85,7 +85,7 @@ static int want_arrived(const struct settling *settling, hutch_error **err)
 
 /* A rollback moves a file's time of change, but its content shows that the host has not edited it.
  */
-static int want_put_back(const struct settling *settling, hutch_error **err)
+static int select_rolled_back_paths(const struct settling *settling, hutch_error **err)
 {
     for (const char *record = NULL; (record = next_record(settling->records, record));) {
         const char *path = strchr(record, ':') + 1;
@@ -101,8 +101,16 @@ static int want_put_back(const struct settling *settling, hutch_error **err)
     return 0;
 }
 
+static bool is_any_still_a_change(const struct settling *settling)
+{
+    for (const char *record = NULL; (record = next_record(settling->records, record));)
+        if (json_is_integer(json_object_get(settling->index, strchr(record, ':') + 1)))
+            return true;
+    return false;
+}
+
 static int catch_up(const struct hutch__review *review, struct hutch__volume *volume,
-                    bool *has_arrived, hutch_error **err)
+                    bool *was_committed, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf records = { 0 };
     HUTCH_AUTO_CHANGES(changes);
@@ -115,19 +123,19 @@ static int catch_up(const struct hutch__review *review, struct hutch__volume *vo
     if (!index)
         return hutch__fail_memory(err);
     struct settling settling = { volume, &records, &changes, index };
-    HUTCH_TRY(want_arrived(&settling, err));
-    if (json_object_size(volume->wanted))
-        *has_arrived = true;
-    HUTCH_TRY(want_put_back(&settling, err));
+    HUTCH_TRY(select_applied_paths(&settling, err));
+    if (!is_any_still_a_change(&settling))
+        *was_committed = true;
+    HUTCH_TRY(select_rolled_back_paths(&settling, err));
     return hutch__drop_wanted(review, volume, HUTCH_DROP_APPLIED, err);
 }
 
 int hutch__pending_settle(const struct hutch__review *review, struct hutch__volume *volume,
-                          bool *has_arrived, hutch_error **err)
+                          bool *was_committed, hutch_error **err)
 {
     /* Any other failure costs at worst a false conflict, and must not block a start or a discard.
      */
-    if (catch_up(review, volume, has_arrived, NULL) == HUTCH_ECANCELLED)
+    if (catch_up(review, volume, was_committed, NULL) == HUTCH_ECANCELLED)
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
     hutch__pending_remove(volume);
     return 0;

@@ -13,7 +13,7 @@
 void hutch__pending_save(const struct hutch__volume *volume, const struct hutch__changes *changes);
 bool hutch__pending_exists(const struct hutch__volume *volume);
 void hutch__pending_remove(const struct hutch__volume *volume);
-/* Brings the layer and the baseline up to date, and removes the note. It sets *has_arrived if some
- * of the apply's changes are on the host, and else leaves that alone. */
+/* Brings the layer and the baseline up to date, and removes the note. It sets *was_committed if all
+ * the apply's changes are on the host, and else leaves that alone. */
 int hutch__pending_settle(const struct hutch__review *review, struct hutch__volume *volume,
-                          bool *has_arrived, hutch_error **err);
+                          bool *was_committed, hutch_error **err);

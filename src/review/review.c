@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "review/drop.h"
+#include "review/links.h"
 #include "review/pending.h"
 #include "review/refusals.h"
 #include "review/report.h"
@@ -21,20 +22,32 @@ static int scan(const struct hutch__review *review, enum hutch__scan_effort effo
     return 0;
 }
 
-/* Sets *has_finished if an interrupted apply of this sandbox turns out to have got through. */
+/* The same, with the other hard links that an apply of those changes would write. */
+static int scan_for_apply(const struct hutch__review *review, enum hutch__scan_effort effort,
+                          struct hutch__changes *changes, hutch_error **err)
+{
+    for (size_t i = 0; i < review->count; i++) {
+        size_t first = changes->count;
+        HUTCH_TRY(hutch__changes_scan(changes, &review->volumes[i], effort, err));
+        HUTCH_TRY(hutch__links_resolve(changes, first, err));
+    }
+    return 0;
+}
+
+/* Sets *was_committed if an interrupted apply of this sandbox turns out to have got through. */
 static int lock_and_recover(const struct hutch__review *review, struct hutch__project_lock *lock,
-                            bool *has_finished, hutch_error **err)
+                            bool *was_committed, hutch_error **err)
 {
     for (size_t i = 0; i < review->count; i++)
         HUTCH_TRY(hutch__project_lock_add(lock, review->volumes[i].source, err));
     HUTCH_TRY(hutch__project_lock_take(lock, &review->wait, err));
+    HUTCH_TRY(hutch__transaction_recover(review->volumes, review->count, err));
     for (size_t i = 0; i < review->count; i++) {
         struct hutch__volume *volume = &review->volumes[i];
         /* An apply that we waited for may have dropped the layer. */
         HUTCH_TRY(hutch__volume_open_layer(volume, err));
-        HUTCH_TRY(hutch__transaction_recover(volume->host, volume->source, err));
         if (hutch__pending_exists(volume))
-            HUTCH_TRY(hutch__pending_settle(review, volume, has_finished, err));
+            HUTCH_TRY(hutch__pending_settle(review, volume, was_committed, err));
     }
     return 0;
 }
@@ -45,8 +58,8 @@ int hutch__review_recover(const struct hutch__review *review, hutch_error **err)
         const struct hutch__volume *volume = &review->volumes[i];
         if (hutch__journal_exists(volume->host) || hutch__pending_exists(volume)) {
             HUTCH_AUTO_PROJECT_LOCK(lock);
-            bool has_finished = false;
-            return lock_and_recover(review, &lock, &has_finished, err);
+            bool was_committed = false;
+            return lock_and_recover(review, &lock, &was_committed, err);
         }
     }
     return 0;
@@ -67,7 +80,7 @@ int hutch__review_diff(const struct hutch__review *review, char *digest, hutch_e
     HUTCH_AUTO_CHANGES(changes);
     HUTCH_TRY(hutch__review_recover(review, err));
     HUTCH_TRY(hutch__select(review, review->options->paths, true, err));
-    HUTCH_TRY(scan(review, HUTCH_SCAN_FULL, &changes, err));
+    HUTCH_TRY(scan_for_apply(review, HUTCH_SCAN_FULL, &changes, err));
     HUTCH_TRY(hutch__changes_pair(&changes, err));
     HUTCH_TRY(hutch__report(review, &changes, true, err));
     if (digest)
@@ -80,7 +93,7 @@ static int list_for_discard(const struct hutch__review *review, struct hutch__ch
                             hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = scan(review, HUTCH_SCAN_QUICK, changes, &problem);
+    int r = scan(review, HUTCH_SCAN_TOLERANT, changes, &problem);
     if (r == HUTCH_ECANCELLED)
         return hutch__fail(err, r, "cancelled");
     if (r < 0)
@@ -94,7 +107,7 @@ static int list_for_discard(const struct hutch__review *review, struct hutch__ch
 int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
 {
     HUTCH_TRY(hutch__review_recover(review, err));
-    HUTCH_TRY(hutch__select(review, review->options->paths, true, err));
+    HUTCH_TRY(hutch__select_for_discard(review, err));
     for (size_t i = 0; i < review->count; i++)
         HUTCH_TRY(hutch__drop_check(&review->volumes[i], err));
     if (review->options->flags & HUTCH_REVIEW_CHECK_ONLY)
@@ -117,8 +130,12 @@ static int check_digest(const struct hutch__review *review, const struct hutch__
     HUTCH_AUTO_CHANGES(all);
     if (review->options->paths) {
         HUTCH_TRY(hutch__select(review, NULL, false, err));
-        HUTCH_TRY(scan(review, HUTCH_SCAN_FULL, &all, err));
+        HUTCH_TRY(scan_for_apply(review, HUTCH_SCAN_FULL, &all, err));
     }
+    if (!chosen->count && !all.count)
+        return hutch__fail(err, HUTCH_ECONFLICT,
+                           "there are no changes to match that digest; they have been applied or "
+                           "discarded already, or the sandbox has undone them");
     if (!all.count || strcmp(hutch__changes_digest(&all).text, expected) != 0)
         return hutch__fail(err, HUTCH_ECONFLICT,
                            "the changes are not those of that digest, so nothing was applied; look "
@@ -127,13 +144,13 @@ static int check_digest(const struct hutch__review *review, const struct hutch__
 }
 
 /* Finds what an apply would write, or why it is refused. */
-static int choose_changes(const struct hutch__review *review, bool is_repeated,
+static int choose_changes(const struct hutch__review *review, bool was_committed,
                           struct hutch__changes *changes, hutch_error **err)
 {
     const hutch_review_options *options = review->options;
-    HUTCH_TRY(hutch__select(review, options->paths, !is_repeated, err));
-    int r =
-        scan(review, options->expected_digest ? HUTCH_SCAN_FULL : HUTCH_SCAN_QUICK, changes, err);
+    HUTCH_TRY(hutch__select(review, options->paths, !was_committed, err));
+    int r = scan_for_apply(review, options->expected_digest ? HUTCH_SCAN_FULL : HUTCH_SCAN_QUICK,
+                           changes, err);
     /* A sandbox that still runs may delete a file under the scan. That is no reason to refuse. */
     if (r == HUTCH_ECONFLICT && options->flags & HUTCH_REVIEW_CHECK_ONLY) {
         hutch__error_clear(err);
@@ -141,7 +158,7 @@ static int choose_changes(const struct hutch__review *review, bool is_repeated,
     }
     HUTCH_TRY(r);
     /* An apply that was killed after its commit has left the same command nothing to do. */
-    if (is_repeated && !changes->count)
+    if (was_committed && !changes->count)
         return 0;
     if (options->expected_digest)
         HUTCH_TRY(check_digest(review, changes, err));
@@ -172,9 +189,9 @@ static int apply_in_turn(const struct hutch__review *review, struct hutch__chang
                          hutch_error **err)
 {
     HUTCH_AUTO_PROJECT_LOCK(lock);
-    bool is_repeated = false;
-    HUTCH_TRY(lock_and_recover(review, &lock, &is_repeated, err));
-    HUTCH_TRY(choose_changes(review, is_repeated, changes, err));
+    bool was_committed = false;
+    HUTCH_TRY(lock_and_recover(review, &lock, &was_committed, err));
+    HUTCH_TRY(choose_changes(review, was_committed, changes, err));
     for (size_t i = 0; i < review->count; i++)
         hutch__pending_save(&review->volumes[i], changes);
     HUTCH_TRY(hutch__transaction_run(changes, review->warning, err));

@@ -59,6 +59,20 @@ static struct hutch__path join(const char *directory, const char *relative)
     return hutch__path_tidy(joined.text, strlen(joined.text));
 }
 
+/* The host may reach the project through a link. The last part can be a link of the project's own,
+ * or be missing, so only its directory is resolved. */
+static struct place find_given_absolute(const struct hutch__review *review, const char *given)
+{
+    struct hutch__path path = join("", given);
+    struct place place = find_absolute(review, path.text, INSIDE | ON_HOST);
+    char *slash = strrchr(path.text, '/');
+    *slash = '\0';
+    struct hutch__path directory;
+    if (place.volume || !realpath(path.text, directory.text))
+        return place;
+    return find_absolute(review, join(directory.text, slash + 1).text, ON_HOST);
+}
+
 static struct place find_as_shown(const struct hutch__review *review, const char *given)
 {
     struct hutch__path path = join("", given);
@@ -101,7 +115,7 @@ static int select_one(const struct hutch__review *review, const struct hutch__pa
     if (directory)
         place = find_from(review, *directory, given);
     else if (*given == '/')
-        place = find_absolute(review, join("", given).text, INSIDE | ON_HOST);
+        place = find_given_absolute(review, given);
     else
         place = find_as_shown(review, given);
     if (has_parent_part(place.path.text))
@@ -137,6 +151,23 @@ int hutch__select(const struct hutch__review *review, const char *const *paths, 
         bool is_in_project = start && find_absolute(review, directory.text, ON_HOST).volume;
         HUTCH_TRY(select_one(review, is_in_project ? &directory : NULL, *paths, must_exist, err));
     }
+    return 0;
+}
+
+int hutch__select_for_discard(const struct hutch__review *review, hutch_error **err)
+{
+    const hutch_review_options *options = review->options;
+    HUTCH_TRY(hutch__select(review, options->paths, true, err));
+    struct hutch__path directory;
+    if (!options->directory || !realpath(options->directory, directory.text) ||
+        find_absolute(review, directory.text, ON_HOST).volume)
+        return 0;
+    for (const char *const *path = options->paths; path && *path; path++)
+        if (**path != '/' && strcmp(join("", *path).text, "/") == 0)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "the current directory, '%.300s', is in no review volume; name the "
+                               "paths to discard, or none to discard everything",
+                               directory.text);
     return 0;
 }
 

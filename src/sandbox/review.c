@@ -34,9 +34,14 @@ int hutch__review_guard(const struct hutch__call *call, const struct hutch__cont
 
 void hutch__review_abandon(const struct hutch__call *call, const struct hutch__container *container)
 {
-    if (call->engine->review && has_review_volumes(container))
-        call->engine->review(call, container, &(struct hutch__review_job){ HUTCH_REVIEW_RECOVER },
-                             NULL);
+    if (!call->engine->review || !has_review_volumes(container))
+        return;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = call->engine->review(call, container,
+                                 &(struct hutch__review_job){ HUTCH_REVIEW_RECOVER }, &problem);
+    /* A project that has gone, which is HUTCH_EINVALID, holds no apply to speak of. */
+    if (r < 0 && r != HUTCH_EINVALID && call->on_warning)
+        call->on_warning(call->warning_data, hutch_error_message(problem));
 }
 
 static int find_reviewed(hutch_sandbox *sandbox, const struct hutch__call *call,
@@ -111,7 +116,7 @@ static int act(hutch_sandbox *sandbox, struct hutch__review_job job,
     HUTCH_AUTO(hutch_error) warning = NULL;
     job.warning = &warning;
     int r = stop_and_act(sandbox, &call, &container, &job, err);
-    if (warning && sandbox->callbacks.on_warning)
+    if (r == 0 && warning && sandbox->callbacks.on_warning)
         sandbox->callbacks.on_warning(sandbox->callbacks.user_data, hutch_error_message(warning));
     return r;
 }

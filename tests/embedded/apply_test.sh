@@ -68,7 +68,7 @@ test_a_killed_apply_finishes_after_the_sandbox_has_run() {
 }
 
 test_a_killed_apply_is_put_right_by_any_verb() {
-    local verb before view sum
+    local verb before sum
     for verb in 'exec box -- true' 'diff box' 'destroy box' 'destroy --force box' 'start --id other'; do
         rm -rf "$project"
         make_project
@@ -85,11 +85,8 @@ test_a_killed_apply_is_put_right_by_any_verb() {
         esac
         same "$verb $(on_host)" "$verb $before"
         if [ "$(status_of box)" ]; then
-            inside 'echo longer >linked'
-            view=$(inside "$listing")
-            inside 'echo c >linked'
             apply --expect "$sum" box
-            same "$verb $(on_host)" "$verb $view"
+            same "$verb $(cd "$project" && cat a linked src/b/in/x | xargs) $(changes)" "$verb new longer x "
         fi
         destroy_all
     done
@@ -147,9 +144,86 @@ test_a_file_system_that_cannot_swap_names_is_served() {
     same "$status $(on_host)" "0 $view"
 }
 
+# held_up CALLS TEXT: starts an apply in the background, and returns while it waits before such a call.
+held_up() {
+    rm -f trace
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e "trace=$1" -e "inject=$1:delay_enter=1s:when=1" \
+        hutch apply box >held.out 2>&1 &
+    held=$!
+    eventually grep -q "$2" trace
+}
+
+test_an_edit_during_the_apply_is_kept() {
+    local link
+    for link in '' twin; do
+        rm -rf "$project"
+        make_project
+        [ ! $link ] || ln "$project/src/b" "$project/$link"
+        review
+        inside 'echo agent >src/b'
+        held_up renameat,renameat2 '^rename'
+        echo host >>"$project/src/b"
+        run wait $held
+        same "$status $(xargs <"$project/src/b") $(cd "$project/src" && echo .h* *)" "125 b host .h* b deep"
+        has "$(cat held.out)" "the host changed 'src/b' during the apply"
+        destroy_all
+    done
+}
+
+# A power cut can stop the disk between any two of these.
+test_each_step_is_on_the_disk_before_the_next() {
+    make_project
+    review
+    inside 'echo agent >a'
+    hutch stop box
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=fchmod,syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
+        hutch apply box >/dev/null
+    same "$(sed -n '/^syncfs/,/upper/s/(.*//p' trace | uniq | xargs)" "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat rename"
+}
+
+test_several_volumes_are_applied_together() {
+    local step expected
+    for step in 3 4; do
+        rm -rf "$project" other
+        make_project
+        mkdir other
+        review --review other:/other
+        inside 'mv a /other'
+        tampered "pwrite64:signal=KILL:when=$step" apply box
+        same "$status" 137
+        inside true
+        expected=$project/a
+        [ $step = 3 ] || expected=other/a
+        same "$(find "$project" other -name a -o -name '.hutch*')" "$expected"
+        destroy_all
+    done
+}
+
+test_a_rollback_says_what_it_could_not_reach() {
+    make_project
+    edit_everything
+    tampered renameat2:signal=KILL:when=5 apply box
+    mv "$project/src" "$project/lib"
+    run hutch destroy --force box
+    same "$status" 0
+    has "$err" "except where a directory has been moved"
+}
+
+test_what_is_mounted_in_the_project_is_not_deleted() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount in a project"
+    make_project
+    mkdir outside
+    touch outside/kept
+    mount --bind outside "$project/src/deep"
+    trap 'umount "$project/src/deep"' EXIT
+    review
+    inside 'rm -r src'
+    refused "'src/deep/kept'" hutch apply box
+}
+
 # The first is held up just before it replaces the file, and the second begins meanwhile.
 test_applies_take_turns() {
-    local inner first
+    local inner
     for inner in '' /src; do
         rm -rf "$project"
         make_project
@@ -158,17 +232,13 @@ test_applies_take_turns() {
         inside 'echo first >src/b'
         hutch exec other -- 'echo second >src/b'
         hutch stop other
-        ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=renameat,renameat2 \
-            -e inject=renameat,renameat2:delay_enter=500ms hutch apply box >/dev/null &
-        first=$!
-        eventually grep -q '"b"' trace
+        held_up renameat,renameat2 '"b"'
         run hutch apply other
-        wait $first
+        wait $held
         same "$status $(cat "$project/src/b")" "125 first"
         has "$err" "the host has changed"
         same "$(hutch exec other -- cat src/b)" second
         destroy_all
-        rm trace
     done
 }
 
@@ -187,12 +257,16 @@ test_a_directory_conflicts_only_if_both_sides_changed_it() {
     chmod 750 "$project/src"
     apply box
     same "$(cat "$project/src/b")" again
+    mkdir -m 755 "$project/later"
+    inside 'chmod 700 later'
+    same "$(changes)" "modified later"
 }
 
 test_relative_paths_start_at_the_current_directory() {
     make_project
     review
     inside 'echo 1 | tee a src/a src/b src/deep/c >/dev/null'
+    refused "is in no review volume" hutch discard box .
     cd "$project/src/deep"
     same "$(hutch discard box . | xargs)" "modified src/deep/c"
     same "$(changes)" "modified a, added src/a, modified src/b"
@@ -201,6 +275,22 @@ test_relative_paths_start_at_the_current_directory() {
     same "$(hutch diff --stat box ../a ../../a 2>&- | xargs)" "modified a +0 -19 added src/a +1 -0"
     same "$(hutch apply box ../b | xargs)" "modified src/b"
     same "$(hutch discard --json box | jq -c '[.changes[].path]')" '["a","src/a"]'
+    run hutch discard box c
+    same "$status $err" "0 hutch: there was nothing to discard"
+    ln -s "$PWD" "$scratch/link"
+    inside 'echo 2 >src/deep/c'
+    same "$(hutch discard box "$scratch/link/c" | xargs)" "modified src/deep/c"
+}
+
+# This matters for a normal user, who cannot read them.
+test_unreadable_changes_are_listed_and_discarded() {
+    make_project
+    review
+    inside 'mkdir closed; touch secret closed/file; chmod 0 secret closed'
+    run hutch discard box secret closed
+    has "$status $out" "0 added  closed"
+    has "$out" secret
+    same "$err$(changes)" ""
 }
 
 test_a_refused_call_leaves_the_sandbox_running() {
@@ -237,7 +327,7 @@ test_a_large_apply_leaves_no_copy_behind() {
     review
     inside 'mkdir many; cd many; seq 1500 | xargs touch'
     same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1501 1500 "
-    eventually sh -c '[ -z "$(find "$HUTCH_HOME/embedded" -name 1500)" ]'
+    eventually sh -c 'left=$(find "$HUTCH_HOME/embedded" -name 1500) && [ -z "$left" ]'
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
@@ -253,6 +343,9 @@ test_links_acls_and_attributes_are_kept() {
     before=$(attributes a) plain=$(attributes src/deep/c)
     review
     inside 'echo agent | tee a src/b src/deep/c >/dev/null; echo other >split'
+    same "$(changes)" "modified a, modified split, modified src/b, modified src/deep/c, modified twin"
+    has "$(hutch diff box src/b 2>&-)" "# modified too, as a hard link: twin"
+    apply box src/deep/c
     apply box
     same "$(attributes a)" "$before"
     same "$(attributes src/deep/c)" "$plain"

@@ -158,13 +158,14 @@ static void read_as_journal(const struct hutch__volume *volume, struct input inp
 {
     remove_tree(in_scratch("project/" HUTCH_JOURNAL_NAME).text);
     HUTCH_CLEANUP(hutch__journal_clear)
-    struct hutch__journal journal = { volume->host, volume->source, -1 };
+    struct hutch__journal journal = { volume->host, volume->source, -1,
+                                      .token = { "0123456789abcdef" } };
     require(hutch__journal_create(&journal) &&
             write(journal.fd, input.data, input.size) == (ssize_t)input.size);
     journal.phase = HUTCH_PHASE_ROLL_BACK;
     require(hutch__journal_save(&journal));
     hutch_error *error = NULL;
-    check_outcome(hutch__transaction_recover(volume->host, volume->source, &error), &error);
+    check_outcome(hutch__transaction_recover(volume, 1, &error), &error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -64,17 +64,6 @@ static void check_unchanged(const struct world *world, const struct snapshot *be
     require(world, !json_object_size(changed), "the project differs at %s", names_of(changed));
 }
 
-static bool is_link_of_reported(const struct snapshot *before, const char *path, json_t *reported)
-{
-    const char *other;
-    json_t *mode;
-    json_object_foreach(reported, other, mode)
-        if (json_equal(json_object_get(before->inodes, path),
-                       json_object_get(before->inodes, other)))
-            return true;
-    return false;
-}
-
 static void check_applied(const struct world *world, const struct snapshot *before,
                           const struct reviewer *reviewer, json_t *reported)
 {
@@ -83,9 +72,8 @@ static void check_applied(const struct world *world, const struct snapshot *befo
     json_t *value;
     json_t *changed = differences(before->shapes, after.shapes);
     json_object_foreach(changed, path, value)
-        require(world,
-                json_object_get(reported, path) || is_link_of_reported(before, path, reported),
-                "%s has changed, and no apply reported it", path);
+        require(world, json_object_get(reported, path), "%s has changed, and no apply reported it",
+                path);
     json_object_foreach(reported, path, value) {
         const char *shape = json_string_value(json_object_get(after.shapes, path));
         require(world, (shape ? strtol(shape, NULL, 8) : 0) == json_integer_value(value),
@@ -176,7 +164,7 @@ static void next_verb(struct world *world, bool may_keep_both)
     int r = random_below(world, 2) ? hutch_review_diff(sandbox, NULL, NULL, &error)
                                    : hutch_sandbox_start(sandbox, NULL, NULL, &error);
     if (r < 0 && may_keep_both)
-        assert_fails(r, HUTCH_ECONFLICT, ".before-apply-");
+        assert_fails(r, HUTCH_ECONFLICT, "was rolled back, except");
     else
         assert_ok(r);
 }

@@ -39,7 +39,6 @@ static int add_entry(const char *path, const struct stat *status, int kind, stru
     if (S_ISREG(status->st_mode))
         json_object_set_new(taking.files, name, json_string(content));
     json_object_set_new(taking.shapes, name, json_sprintf("%o %s", status->st_mode, content));
-    json_object_set_new(taking.inodes, name, json_integer((json_int_t)status->st_ino));
     json_object_set_new(taking.stamps, name,
                         S_ISDIR(status->st_mode)
                             ? json_integer(status->st_mode)
@@ -50,7 +49,7 @@ static int add_entry(const char *path, const struct stat *status, int kind, stru
 
 struct snapshot snapshot_of(const char *directory)
 {
-    taking = (struct snapshot){ new_object(), new_object(), new_object(), new_object() };
+    taking = (struct snapshot){ new_object(), new_object(), new_object() };
     top_length = strlen(directory);
     assert_int_equal(nftw(directory, add_entry, 16, FTW_PHYS), 0);
     return taking;

@@ -10,7 +10,7 @@
 #include "state/lock.h"
 
 /* Deleting a large tree may take this many ordinary deadlines. */
-enum { DELETE_PATIENCE = 20 };
+enum { DELETE_DEADLINES = 20 };
 
 static struct hutch__path scratch_root(const struct hutch__call *call)
 {
@@ -25,7 +25,7 @@ static int run_rm(const struct hutch__call *call, const char *path,
     struct hutch__shim_job job = {
         .process = { .name = "deleting files",
                      .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
-                     .timeout_ms = call->timeout_ms * DELETE_PATIENCE },
+                     .timeout_ms = call->timeout_ms * DELETE_DEADLINES },
         .directory = "/",
         .as_root = true,
         .steps = steps,
@@ -121,7 +121,7 @@ uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path
     struct hutch__shim_job job = {
         .process = { .name = "du",
                      .argv = (const char *[]){ "du", "-sk", "--", path, NULL },
-                     .timeout_ms = call->timeout_ms * DELETE_PATIENCE,
+                     .timeout_ms = call->timeout_ms * DELETE_DEADLINES,
                      .cancel = call->cancel,
                      .output = &output },
         .directory = "/",

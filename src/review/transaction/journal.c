@@ -11,7 +11,7 @@
 /* The file is this text, the phase, the token and its own inode, and then a record for each step.
  * A NUL ends the header and each record. */
 #define MAGIC "hutch apply journal 1 "
-enum { PHASE_OFFSET = sizeof(MAGIC) - 1, TOKEN_DIGITS = 16, READ_CHUNK = 64 << 10 };
+enum { PHASE_OFFSET = sizeof(MAGIC) - 1, READ_CHUNK = 64 << 10 };
 
 void hutch__journal_clear(struct hutch__journal *journal)
 {
@@ -60,9 +60,7 @@ bool hutch__journal_save(const struct hutch__journal *journal)
 
 bool hutch__journal_create(struct hutch__journal *journal)
 {
-    if (hutch__random_hex(&journal->token, TOKEN_DIGITS, NULL) < 0)
-        return false;
-    HUTCH_AUTO_LEEWAY(leeway, journal->root);
+    HUTCH_AUTO_WRITE_ACCESS(writable, journal->root);
     journal->phase = HUTCH_PHASE_CLEAN_UP;
     journal->fd =
         openat(journal->root, HUTCH_JOURNAL_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -80,7 +78,7 @@ bool hutch__journal_set_phase(struct hutch__journal *journal, enum hutch__phase 
 
 void hutch__journal_remove(struct hutch__journal *journal)
 {
-    HUTCH_AUTO_LEEWAY(leeway, journal->root);
+    HUTCH_AUTO_WRITE_ACCESS(writable, journal->root);
     unlinkat(journal->root, HUTCH_JOURNAL_NAME, 0);
     hutch__close(&journal->fd);
 }
@@ -135,7 +133,8 @@ static bool parse_header(const char *header, ino_t inode, struct hutch__journal 
         return false;
     journal->phase = (enum hutch__phase)phase;
     return strtoull(own_inode, NULL, 16) == inode &&
-           (phase == HUTCH_PHASE_CLEAN_UP || phase == HUTCH_PHASE_ROLL_BACK);
+           (phase == HUTCH_PHASE_CLEAN_UP || phase == HUTCH_PHASE_ROLL_BACK ||
+            phase == HUTCH_PHASE_COMMITTED);
 }
 
 static bool read_more(int fd, struct hutch__buf *text, bool *has_ended)

@@ -8,6 +8,8 @@
 
 #include "base/digest.h"
 
+enum { HUTCH_JOURNAL_TOKEN_DIGITS = 16 };
+
 /* The journal's name, and the beginning of every other name that an apply makes in a project. */
 #define HUTCH_JOURNAL_NAME ".hutch-apply"
 
@@ -29,9 +31,11 @@ struct hutch__step {
 
 /* What has to be done if the apply ends now. */
 enum hutch__phase {
-    /* Before the switch and after it, the project is whole, and the side files are only litter. */
+    /* Before the switch and after a rollback, the project is whole and the side files are litter.
+     */
     HUTCH_PHASE_CLEAN_UP = 'c',
     HUTCH_PHASE_ROLL_BACK = 'r',
+    HUTCH_PHASE_COMMITTED = 'd', /* clean up too, but this apply has succeeded */
 };
 
 struct hutch__journal {
@@ -39,7 +43,7 @@ struct hutch__journal {
     const char *project; /* the path of `root`, for messages */
     int fd;              /* -1 while there is no file */
     enum hutch__phase phase;
-    struct hutch__hex token; /* makes the names of side files unique */
+    struct hutch__hex token; /* the same in all journals of one apply; names its side files */
     struct hutch__step *steps;
     size_t count;
     size_t capacity;

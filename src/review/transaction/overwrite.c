@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "archive/locks.h"
 #include "base/fd.h"
 #include "review/transaction/fingerprint.h"
 #include "review/transaction/step.h"
@@ -25,7 +26,7 @@ int hutch__open_to_overwrite(int directory, const char *name)
     if (fd >= 0 || errno != EACCES)
         return fd;
     HUTCH_AUTO_CLOSE int reader = open_file(directory, name, O_RDONLY);
-    HUTCH_AUTO_LEEWAY(leeway, reader);
+    HUTCH_AUTO_WRITE_ACCESS(writable, reader);
     return open_file(directory, name, O_RDWR);
 }
 
@@ -59,22 +60,34 @@ static bool ensure_mode(int fd, mode_t mode)
            ((status.st_mode & 07777) == (mode & 07777) || fchmod(fd, mode & 07777) == 0);
 }
 
-bool hutch__overwrite_do(const struct hutch__site *site)
+static bool is_as_scanned(const struct hutch__site *site, int target)
 {
-    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
-    if (target < 0)
-        return false;
-    HUTCH_AUTO_CLOSE int staged = open_file(site->parent, site->staged, O_RDONLY);
     struct stat status;
-    if (staged < 0 || fstat(target, &status) < 0)
+    if (fstat(target, &status) < 0)
         return false;
     struct hutch__stamp stamp = hutch__stamp_of(&status);
     errno = ESTALE;
+    return hutch__fingerprint_entry("", &stamp) == site->step->old_fingerprint;
+}
+
+bool hutch__overwrite_do(const struct hutch__site *site)
+{
+    HUTCH_AUTO_CLOSE int staged = open_file(site->parent, site->staged, O_RDONLY);
     /* The backup's new name tells a rollback that the file may have been written to. */
-    return hutch__fingerprint_entry("", &stamp) == site->step->old_fingerprint &&
-           hutch__rename_to_free_name(site->parent, site->backup, site->spare) &&
-           fsync(site->parent) == 0 && copy_content(staged, target, site->cancel) &&
-           ensure_mode(target, site->step->new_mode);
+    if (staged < 0 || !hutch__rename_to_free_name(site->parent, site->backup, site->spare) ||
+        fsync(site->parent) < 0)
+        return false;
+    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
+    /* Where a lease is granted, nobody can open the file between the check and the last write. */
+    if (target >= 0)
+        hutch__lease_take(target, F_WRLCK);
+    if (target >= 0 && is_as_scanned(site, target))
+        return copy_content(staged, target, site->cancel) &&
+               ensure_mode(target, site->step->new_mode);
+    int cause = errno == ENOENT ? ESTALE : errno;
+    hutch__rename_to_free_name(site->parent, site->spare, site->backup);
+    errno = cause;
+    return false;
 }
 
 struct sector {

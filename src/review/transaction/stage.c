@@ -6,7 +6,6 @@
 #include "archive/attributes.h"
 #include "base/cancel.h"
 #include "review/transaction/fingerprint.h"
-#include "review/transaction/links.h"
 #include "review/transaction/step.h"
 
 /* The changes that one step makes. A tree that is added, deleted or replaced is a single step. */
@@ -236,7 +235,7 @@ static bool stage_step(struct stager *stager, const struct hutch__site *site,
         errno = errno == ENOENT || errno == ENOTDIR ? ESTALE : errno;
         return false;
     }
-    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
     bool is_staged = S_ISREG(top->old.mode) && S_ISREG(top->new.mode)
                          ? stage_replacement(stager, site, step, top)
                          : stage_tree(stager, site, span);
@@ -258,7 +257,6 @@ static int create_journal(struct hutch__journal *journal, hutch_error **err)
 int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, size_t count,
                  bool hashes, hutch_error **err)
 {
-    HUTCH_TRY(hutch__links_classify(changes, count, err));
     HUTCH_AUTO_FREE struct span *spans = calloc(count, sizeof(*spans));
     if (!spans)
         return hutch__fail_memory(err);

@@ -34,7 +34,7 @@ bool hutch__step_do(struct hutch__site *site)
     const struct hutch__step *step = site->step;
     if (step->kind == HUTCH_STEP_CHMOD)
         return change_mode(site, step->old_mode, step->new_mode);
-    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
     return step->kind == HUTCH_STEP_SWAP ? hutch__swap_do(site) : hutch__overwrite_do(site);
 }
 
@@ -43,7 +43,7 @@ bool hutch__step_undo(struct hutch__site *site)
     const struct hutch__step *step = site->step;
     if (step->kind == HUTCH_STEP_CHMOD)
         return change_mode(site, step->new_mode, step->old_mode) || errno == ESTALE;
-    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
     return step->kind == HUTCH_STEP_SWAP ? hutch__swap_undo(site) : hutch__overwrite_undo(site);
 }
 
@@ -56,7 +56,7 @@ static bool remove_tree(int parent, const char *name, unsigned depth)
     if ((errno != EISDIR && errno != EPERM) || depth > HUTCH_REVIEW_DEPTH_MAX)
         return false;
     HUTCH_AUTO_CLOSE int directory = hutch__enter(parent, name);
-    HUTCH_AUTO_LEEWAY(leeway, directory);
+    HUTCH_AUTO_WRITE_ACCESS(writable, directory);
     HUTCH_AUTO_NAMES(names);
     if (directory < 0 || !hutch__names_read(directory, &names))
         return false;
@@ -70,7 +70,7 @@ bool hutch__step_remove_side_files(const struct hutch__site *site)
 {
     if (site->step->kind == HUTCH_STEP_CHMOD)
         return true;
-    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
     /* Staging can turn a swap into an overwrite before the journal says so, so the kind does not
      * tell which side files there are. */
     if (S_ISREG(site->step->old_mode) && S_ISREG(site->step->new_mode) &&

@@ -62,6 +62,10 @@ static bool clear_spare(struct hutch__site *site)
     return true;
 }
 
+/* The staged name holds   The target holds   So
+ * the new version         anything           the swap has not happened
+ * something else          the new version    swap back
+ * something else          something else     the user has edited the new version: keep both */
 bool hutch__swap_undo(struct hutch__site *site)
 {
     const struct hutch__step *step = site->step;

@@ -74,6 +74,7 @@ static int switch_all(const struct hutch__journal *journal, const hutch_cancel *
 struct kept {
     size_t count;
     struct hutch__path first;
+    const char *moved; /* a path whose directory has gone, and taken the side files with it */
 };
 
 static bool keep_displaced(const struct hutch__journal *journal, const struct hutch__site *site,
@@ -83,7 +84,7 @@ static bool keep_displaced(const struct hutch__journal *journal, const struct hu
     struct hutch__path name =
         hutch__path("%.200s.before-apply-%.4s%zu", site->name, journal->token.text,
                     (size_t)(site->step - journal->steps));
-    HUTCH_AUTO_LEEWAY(leeway, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
     if (!hutch__rename_to_free_name(site->parent, site->displaced, name.text))
         return false;
     if (kept->count++ == 0)
@@ -105,8 +106,10 @@ static int roll_back(struct hutch__journal *journal, struct kept *kept, hutch_er
     HUTCH_AUTO_CURSOR(cursor, journal->root);
     for (size_t i = journal->count; i--;) {
         struct hutch__site site = hutch__site_of(journal, i, &cursor);
-        if (site.parent < 0 && has_parent_gone())
+        if (site.parent < 0 && has_parent_gone()) {
+            kept->moved = site.step->path;
             continue;
+        }
         if (site.parent < 0 || !hutch__step_undo(&site) ||
             (site.displaced && !keep_displaced(journal, &site, kept)))
             return fail_rollback(journal, site.step->path, err);
@@ -138,24 +141,79 @@ static int conclude(struct hutch__journal *journal, hutch_error **warning, hutch
     if (journal->phase == HUTCH_PHASE_ROLL_BACK)
         HUTCH_TRY(roll_back(journal, &kept, err));
     clean_up(journal, warning);
-    if (!kept.count)
-        return 0;
-    return hutch__fail(err, HUTCH_ECONFLICT,
-                       "an unfinished apply to '%s' was rolled back, but for %zu path%s that had "
-                       "been edited since; those edits stay, and the earlier versions lie beside "
-                       "them, as in '%.300s'; look at them, and then try again",
-                       journal->project, kept.count, kept.count == 1 ? "" : "s", kept.first.text);
+    if (kept.moved)
+        return hutch__fail(err, HUTCH_ECONFLICT,
+                           "an unfinished apply to '%s' was rolled back, except where a directory "
+                           "has been moved or deleted since, as that of '%.300s'; look for the "
+                           "earlier versions in files named " HUTCH_JOURNAL_NAME "-* or "
+                           "*.before-apply-*, and then try again",
+                           journal->project, kept.moved);
+    if (kept.count)
+        return hutch__fail(
+            err, HUTCH_ECONFLICT,
+            "an unfinished apply to '%s' was rolled back, except for %zu path%s that "
+            "had been edited since; those edits stay, and the earlier versions lie "
+            "beside them, as in '%.300s'; look at them, and then try again",
+            journal->project, kept.count, kept.count == 1 ? "" : "s", kept.first.text);
+    return 0;
 }
 
-int hutch__transaction_recover(int root, const char *project, hutch_error **err)
+/* A rollback that fails is the more urgent news, so its error replaces that of `outcome`. */
+static int conclude_all(const struct journals *journals, int outcome, hutch_error **warning,
+                        hutch_error **err)
 {
-    HUTCH_CLEANUP(hutch__journal_clear) struct hutch__journal journal = { root, project, -1 };
-    HUTCH_TRY(hutch__journal_load(&journal, err));
-    return conclude(&journal, NULL, err);
+    for (size_t i = journals->count; i--;) {
+        int r = conclude(&journals->items[i], warning, err);
+        if (r < 0)
+            outcome = r;
+    }
+    return outcome;
+}
+
+static struct hutch__journal *add_journal(struct journals *journals,
+                                          const struct hutch__volume *volume)
+{
+    struct hutch__journal *items = realloc(journals->items, (journals->count + 1) * sizeof(*items));
+    if (!items)
+        return NULL;
+    journals->items = items;
+    items[journals->count] = (struct hutch__journal){ volume->host, volume->source, -1 };
+    return &items[journals->count++];
+}
+
+static bool is_committed_elsewhere(const struct journals *journals,
+                                   const struct hutch__journal *journal)
+{
+    for (size_t i = 0; i < journals->count; i++) {
+        const struct hutch__journal *other = &journals->items[i];
+        if (other->fd >= 0 && other->phase == HUTCH_PHASE_COMMITTED &&
+            strcmp(other->token.text, journal->token.text) == 0)
+            return true;
+    }
+    return false;
+}
+
+int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count, hutch_error **err)
+{
+    HUTCH_CLEANUP(journals_clear) struct journals journals = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct hutch__journal *journal = add_journal(&journals, &volumes[i]);
+        HUTCH_TRY(journal ? hutch__journal_load(journal, err) : hutch__fail_memory(err));
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct hutch__journal *journal = &journals.items[i];
+        if (journal->fd >= 0 && journal->phase == HUTCH_PHASE_ROLL_BACK &&
+            is_committed_elsewhere(&journals, journal) &&
+            !hutch__journal_set_phase(journal, HUTCH_PHASE_COMMITTED))
+            return hutch__fail_errno(err, "cannot finish the apply to '%s'", journal->project);
+    }
+    return conclude_all(&journals, 0, NULL, err);
 }
 
 static int stage_all(struct journals *journals, struct hutch__changes *changes, hutch_error **err)
 {
+    struct hutch__hex token;
+    HUTCH_TRY(hutch__random_hex(&token, HUTCH_JOURNAL_TOKEN_DIGITS, err));
     /* Hashes of added files serve only to report renames. */
     bool hashes = hutch__changes_delete_content(changes);
     for (size_t first = 0, end; first < changes->count; first = end) {
@@ -163,13 +221,10 @@ static int stage_all(struct journals *journals, struct hutch__changes *changes, 
         end = first + 1;
         while (end < changes->count && changes->items[end].volume == volume)
             end++;
-        struct hutch__journal *items =
-            realloc(journals->items, (journals->count + 1) * sizeof(*items));
-        if (!items)
+        struct hutch__journal *journal = add_journal(journals, volume);
+        if (!journal)
             return hutch__fail_memory(err);
-        journals->items = items;
-        struct hutch__journal *journal = &items[journals->count++];
-        *journal = (struct hutch__journal){ volume->host, volume->source, -1 };
+        journal->token = token;
         HUTCH_TRY(hutch__stage(journal, &changes->items[first], end - first, hashes, err));
     }
     return 0;
@@ -183,7 +238,7 @@ static int commit_all(const struct journals *journals, const hutch_cancel *cance
             return hutch__fail_step(journals->items[i].project, err);
     HUTCH_TRY(hutch__cancel_check(cancel, err));
     for (size_t i = 0; i < journals->count; i++)
-        if (!hutch__journal_set_phase(&journals->items[i], HUTCH_PHASE_CLEAN_UP))
+        if (!hutch__journal_set_phase(&journals->items[i], HUTCH_PHASE_COMMITTED))
             return hutch__fail_step(journals->items[i].project, err);
     return 0;
 }
@@ -214,11 +269,5 @@ int hutch__transaction_run(struct hutch__changes *changes, hutch_error **warning
     int r = stage_all(&journals, changes, err);
     if (r == 0)
         r = switch_and_commit(&journals, changes->items[0].volume->cancel, err);
-    /* A rollback that fails is the more urgent news, so its error replaces the first. */
-    for (size_t i = journals.count; i--;) {
-        int concluded = conclude(&journals.items[i], warning, err);
-        if (concluded < 0)
-            r = concluded;
-    }
-    return r;
+    return conclude_all(&journals, r, warning, err);
 }

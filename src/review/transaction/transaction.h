@@ -3,7 +3,8 @@
  *
  *   1. Stage.    Write the journal, then each new version beside its target, and sync.
  *   2. Switch.   Mark the journal "roll back". Swap each target with its staged version, and sync.
- *   3. Commit.   Mark the journal "clean up".
+ *   3. Commit.   Mark the journal "committed". With several projects, the first mark decides for
+ * all.
  *   4. Clean up. Delete the old versions, and then the journal.
  *
  * A failure or a cancel before the commit undoes the switch and cleans up. After a kill, recovery
@@ -15,5 +16,6 @@
 /* *warning is set if the changes are applied but an old version could not be deleted. */
 int hutch__transaction_run(struct hutch__changes *changes, hutch_error **warning,
                            hutch_error **err);
-/* Rolls back or finishes the apply that was killed in the project at `root`, if there was one. */
-int hutch__transaction_recover(int root, const char *project, hutch_error **err);
+/* Rolls back or finishes any apply that was killed in the projects of these volumes. */
+int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count,
+                               hutch_error **err);
