@@ -17,6 +17,7 @@ static const struct restriction {
     { "memory" },
     { "pidsLimit" },
     { "capDrop" },
+    { "readonlyRootfs" },
     { "workingDir" },
 };
 
@@ -51,8 +52,28 @@ static bool is_callers_choice(const json_t *given, const struct restriction *res
     return json_object_get(given, restriction->key);
 }
 
-static int lay_under(json_t *options, const json_t *given, const json_t *restrictions,
-                     hutch_error **err)
+/* A caller who drops one more capability does not mean to get the others back. */
+static int add_inherited_drops(json_t *options, const json_t *restrictions, hutch_error **err)
+{
+    const json_t *own = json_object_get(options, "capDrop");
+    const json_t *inherited = json_object_get(restrictions, "capDrop");
+    if (!json_array_size(own) || !json_array_size(inherited))
+        return 0;
+    json_auto_t *all = hutch__json_copy(own);
+    size_t i;
+    json_t *capability;
+    json_array_foreach(inherited, i, capability) {
+        bool is_listed = !json_is_string(capability);
+        for (size_t k = 0; k < json_array_size(own); k++)
+            is_listed = is_listed || json_equal(capability, json_array_get(own, k));
+        if (!is_listed && json_array_append(all, capability) < 0)
+            return hutch__fail_memory(err);
+    }
+    return json_object_set(options, "capDrop", all) < 0 ? hutch__fail_memory(err) : 0;
+}
+
+static int add_inherited_options(json_t *options, const json_t *given, const json_t *restrictions,
+                                 hutch_error **err)
 {
     for (size_t i = 0; i < HUTCH_COUNT(table); i++) {
         const json_t *stored = json_object_get(restrictions, table[i].key);
@@ -89,6 +110,23 @@ static int refuse_needs_of_a_network(const json_t *options, const json_t *given,
     return 0;
 }
 
+/* A container of 0.1.0 does not say which seed it was given. */
+static bool names_another_seed(const json_t *options, const struct hutch__container *container)
+{
+    const json_t *named = json_object_get(options, "seedCheckpointName");
+    const json_t *original = json_object_get(container->manifest, "seed");
+    return named && original && !json_equal(named, original);
+}
+
+void hutch__fork_warn_of_unused_seed(const struct hutch__call *call,
+                                     const struct hutch__container *container)
+{
+    if (call->on_warning && names_another_seed(call->options, container))
+        call->on_warning(call->warning_data,
+                         "the sandbox exists already, and keeps its own files; to start from that "
+                         "checkpoint, choose another id");
+}
+
 int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err)
@@ -96,13 +134,18 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
     /* An object that was opened has its options from the container already. */
     if (sandbox->opened || !sandbox->engine->checkpoint_restrictions)
         return 0;
-    json_auto_t *found = json_incref(json_object_get(container->manifest, "restrictions"));
-    if (!container->document)
+    json_auto_t *found = NULL;
+    /* A caller who names another checkpoint expects its restrictions. If the container lacks them,
+     * it is then refused as one with other options. */
+    if (!container->document || names_another_seed(sandbox->options, container))
         HUTCH_TRY(sandbox->engine->checkpoint_restrictions(call, &found, err));
+    if (!found)
+        found = json_incref(json_object_get(container->manifest, "restrictions"));
     json_auto_t *options = hutch__json_copy(sandbox->own_options);
     if (!options)
         return hutch__fail_memory(err);
-    HUTCH_TRY(lay_under(options, sandbox->given, found, err));
+    HUTCH_TRY(add_inherited_options(options, sandbox->given, found, err));
+    HUTCH_TRY(add_inherited_drops(options, found, err));
     HUTCH_TRY(refuse_needs_of_a_network(options, sandbox->given, err));
     HUTCH_TRY(hutch__sandbox_set_options(sandbox, options, err));
     if (restrictions)
@@ -110,7 +153,7 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
     return 0;
 }
 
-void hutch__fork_foresee(hutch_sandbox *sandbox)
+void hutch__fork_inherit_early(hutch_sandbox *sandbox)
 {
     if (!json_object_get(sandbox->options, "checkpointName") &&
         !json_object_get(sandbox->options, "seedCheckpointName"))

@@ -12,7 +12,7 @@ test_a_fork_inherits_restrictions_and_no_grant() {
     needs limits
     needs many-users
     mkdir shared
-    box --network none --user 1000 --memory 256M --cpus 1 --pids-limit 99 --cap-drop NET_RAW --workdir /app \
+    box --network none --user 1000 --memory 256M --cpus 1 --pids-limit 99 --cap-drop SETFCAP --workdir /app \
         -e TOKEN=secret -v shared:/shared --cap-add SYS_PTRACE
     inside 'touch ready'
     hutch checkpoint box saved
@@ -24,6 +24,8 @@ test_a_fork_inherits_restrictions_and_no_grant() {
         "$(config_of box '[.memory, .cpus, .pidsLimit, .capDrop, [], {}, {}]')"
     has "$(hutch instructions fork)" "loopback only"
     same "$(hutch run --from saved --network default --user 0 --workdir /workspace -- "$view")" "0 /workspace eth0 lo"
+    same "$(hutch run --from saved --cap-drop KILL -- 'grep CapBnd /proc/self/status')" \
+        "$(hutch run --image "$busybox" --cap-drop KILL --cap-drop SETFCAP -- 'grep CapBnd /proc/self/status')"
     refused "inherits the network 'none'" hutch start --from saved -p 8080:80
 }
 
@@ -38,6 +40,23 @@ test_a_fork_inherits_the_allowed_hosts() {
     has "$(cat "$(hutch info --json fork | jq -r .egressLog)")" b.example
     same "$(hutch run --from saved --network none -- 'echo "[$http_proxy]"')" "[]"
     refused 'inherits `allowHosts`' hutch start --from saved --dns 192.0.2.1
+}
+
+test_a_fork_of_a_read_only_sandbox_is_read_only() {
+    box --read-only --no-dns --tmpfs /workspace
+    hutch checkpoint box saved
+    hutch start --id fork --from saved >/dev/null
+    run hutch exec fork -- touch /file
+    has "$err $(config_of fork .noDns)" "Read-only file system true"
+}
+
+test_an_existing_sandbox_does_not_pass_for_a_fork() {
+    box --network none
+    hutch checkpoint box saved
+    hutch start --id open --image "$busybox" >/dev/null
+    refused "other options (network)" hutch run --id open --from saved -- true
+    run hutch run --id box --from saved -- true
+    has "$status $err" "0 hutch: warning: the sandbox exists already"
 }
 
 test_the_host_network_is_not_inherited() {
