@@ -11,7 +11,7 @@
 struct inheritance {
     bool owner;
     bool attributes;
-    bool writers; /* true if there are none */
+    bool has_no_writers;
 };
 
 static bool is_open_for_writing(int fd, const struct stat *old,
@@ -41,7 +41,7 @@ static struct inheritance inherit(struct hutch__draft *draft, const struct stat 
         return kept;
     kept.attributes = hutch__attributes_copy(fd, draft->fd);
     kept.owner = copy_owner(old, draft->fd);
-    kept.writers = !is_open_for_writing(fd, old, has_writer);
+    kept.has_no_writers = !is_open_for_writing(fd, old, has_writer);
     return kept;
 }
 
@@ -79,6 +79,22 @@ static bool write_in_place(struct hutch__draft *draft, int fd)
     return hutch__rewrite(draft, fd, status.st_size, HUTCH_SHRINK_BY_TRUNCATING);
 }
 
+bool hutch__replace_inherit(struct hutch__draft *draft, int old_fd, const struct stat *old)
+{
+    return draft->is_beside && old->st_nlink == 1 && hutch__attributes_copy(old_fd, draft->fd) &&
+           copy_owner(old, draft->fd);
+}
+
+bool hutch__replace_one_name(struct hutch__draft *draft)
+{
+    struct stat old;
+    if (fstatat(draft->directory, draft->target, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(old.st_mode) || old.st_nlink == 1)
+        return hutch__replace_file(draft, NULL);
+    inherit(draft, &old, NULL);
+    return rename_over(draft, old.st_mode & 0777) || hutch__walk_fail(draft->walk, "write");
+}
+
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file))
 {
     struct stat old;
@@ -89,7 +105,7 @@ bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const st
     struct inheritance kept = { 0 };
     if (draft->is_beside && old.st_nlink <= 1)
         kept = inherit(draft, &old, has_writer);
-    if (kept.owner && kept.attributes && kept.writers) {
+    if (kept.owner && kept.attributes && kept.has_no_writers) {
         if (rename_over(draft, old.st_mode & 0777))
             return true;
         /* These come from a file that is mounted by itself, and from a sticky directory. */

@@ -166,7 +166,7 @@ int verb_run(const struct invocation *call, hutch_error **err)
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch_sandbox_destroy(sandbox, keeps ? 0 : HUTCH_DESTROY_IF_EPHEMERAL, NULL, &problem);
     if (r == HUTCH_EUNAPPLIED)
-        notice(KEPT_FOR_REVIEW, hutch_sandbox_id(sandbox));
+        notice(KEPT_FOR_REVIEW, hutch_sandbox_id(sandbox), hutch_sandbox_container_name(sandbox));
     else if (r < 0)
         notice("warning: %s", hutch_error_message(problem));
     else if (keeps && code >= 0 && !json_object_get(options, "id"))

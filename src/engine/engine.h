@@ -47,7 +47,7 @@ struct hutch__blueprint {
     const char *name;
     json_t *labels;
     /* To keep with the container. "config": the options, less environment values. "sources": each
-     * volume's host path to its real path. "restrictions": those of its checkpoint, if any. */
+     * volume's host path to its real path. "seed" and "restrictions": see sandbox/fork.h. */
     json_t *manifest;
 };
 

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "archive/locks.h"
+#include "archive/replace.h"
 #include "archive/rewrite.h"
 #include "base/clock.h"
 #include "guest/writers.h"
@@ -114,15 +116,50 @@ static void wait_for_later_time(int64_t expected_ms)
     }
 }
 
-static enum outcome commit(struct attempt *attempt, int fd, off_t head_length,
-                           enum hutch__shrink shrink)
+/* From here on a cancel comes too late, and the caller has to learn that the file changed. */
+static void ignore_cancels(void)
 {
-    /* From here on a cancel comes too late, and the caller has to learn that the file changed. */
     sigset_t term;
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
     sigprocmask(SIG_BLOCK, &term, NULL);
+}
+
+static enum outcome commit(struct attempt *attempt, int fd, off_t head_length,
+                           enum hutch__shrink shrink)
+{
+    ignore_cancels();
     return hutch__rewrite(attempt->draft, fd, head_length, shrink) ? WRITTEN : FAILED;
+}
+
+static bool is_script(const char *name, int fd, const struct stat *status)
+{
+    const char *suffix = strrchr(name, '.');
+    char start[2];
+    if (status->st_mode & 0111 ||
+        (suffix && (strcmp(suffix, ".sh") == 0 || strcmp(suffix, ".bash") == 0)))
+        return true;
+    return pread(fd, start, sizeof(start), 0) == sizeof(start) && memcmp(start, "#!", 2) == 0;
+}
+
+/* A shell reads its script as it goes. After a write in place it would go on in the middle of some
+ * other line, and run that. A rename leaves it the old file. */
+static enum outcome commit_script(struct attempt *attempt, int fd, const struct stat *status,
+                                  off_t head_length)
+{
+    struct hutch__draft *draft = attempt->draft;
+    if (status->st_size != head_length) {
+        hutch__walk_refuse(draft->walk, HUTCH_FAILURE_CONFLICT,
+                           "has grown since it was read, and was not written; read it again");
+        return FAILED;
+    }
+    if (!hutch__replace_inherit(draft, fd, status))
+        return try_again(attempt, "is open in a process that may be running it, and cannot be "
+                                  "replaced; end that process, or let it finish");
+    ignore_cancels();
+    if (!hutch__draft_finish(draft, status->st_mode & 0777) || !hutch__draft_rename(draft))
+        return fail(attempt);
+    return WRITTEN;
 }
 
 static enum outcome commit_without_lease(struct attempt *attempt, int fd, const struct stat *status,
@@ -166,6 +203,9 @@ static enum outcome write_existing(struct attempt *attempt, int fd, enum writers
         condition->kind == WRITE_IF_BEGINS_WITH ? (off_t)condition->length : status.st_size;
     if (has_lease)
         return commit(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
+    if (writers == WRITERS_NONE && is_script(attempt->draft->target, fd, &status) &&
+        only_readers_are_visible(&status))
+        return commit_script(attempt, fd, &status, head_length);
     return commit_without_lease(attempt, fd, &status, head_length, writers);
 }
 

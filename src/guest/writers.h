@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* In ascending order of how much they stand in the way of a write in place. */
 enum writers {
     WRITERS_NONE,
     WRITERS_APPENDING,
@@ -14,5 +13,6 @@ enum writers {
 
 /* The caller must not have the file open for writing itself. */
 enum writers writers_find(int directory, const char *name);
-/* Asks only /proc, which shows the open files of this user's processes in the sandbox. */
+/* These two ask only /proc, which shows the open files of this user's processes in the sandbox. */
 bool writers_are_visible(const struct stat *file);
+bool only_readers_are_visible(const struct stat *file);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "archive/pack.h"
+#include "archive/replace.h"
 #include "archive/unpack.h"
 #include "base/digest.h"
 #include "sandbox/file_call.h"
@@ -80,6 +81,7 @@ int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to
     struct hutch__path name = last_name(from);
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
     hutch__unpacker_init(&unpacker, to, name.text);
+    unpacker.install = hutch__replace_one_name;
     unpacker.walk.marker = marker.text;
     observe(&unpacker.walk, &call.options);
     call.consume = consume_archive;

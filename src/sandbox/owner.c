@@ -19,9 +19,9 @@ int hutch__owner_become(hutch_sandbox *sandbox, const struct hutch__call *call, 
 {
     struct hutch__path path = owner_path(call, hutch_sandbox_id(sandbox));
     HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/owners", call->home.text).text, err));
-    HUTCH_AUTO_CLOSE int fd = open(path.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    HUTCH_AUTO_CLOSE int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     /* The lock is shared, because an earlier owner may be alive and use the sandbox again. */
-    if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0)
+    if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 || ftruncate(fd, 1) < 0)
         return hutch__fail_errno(err, "cannot lock '%s'", path.text);
     hutch__close(&sandbox->owner_lock);
     sandbox->owner_lock = hutch__take_fd(&fd);
@@ -39,7 +39,10 @@ static enum hutch__owner_state state_of_file(const char *path)
     HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? HUTCH_OWNER_NONE : HUTCH_OWNER_ALIVE;
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 ? HUTCH_OWNER_GONE : HUTCH_OWNER_ALIVE;
+    struct stat status;
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0)
+        return HUTCH_OWNER_ALIVE;
+    return status.st_size ? HUTCH_OWNER_GONE : HUTCH_OWNER_NONE;
 }
 
 enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id)
@@ -48,6 +51,12 @@ enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const
     if (state_of_file(hutch__record_path(call->home.text, id).text) == HUTCH_OWNER_ALIVE)
         return HUTCH_OWNER_ALIVE;
     return state_of_file(owner_path(call, id).text);
+}
+
+void hutch__owner_note_unowned_boot(const struct hutch__call *call, const char *id)
+{
+    /* If there is no such file, no boot has had an owner. */
+    HUTCH_AUTO_CLOSE int fd = open(owner_path(call, id).text, O_WRONLY | O_TRUNC | O_CLOEXEC);
 }
 
 void hutch__owner_forget(const struct hutch__call *call, const char *id)

@@ -1,6 +1,7 @@
 /* The owner of an ephemeral sandbox is the object that last booted it. The owner holds a flock on a
- * file that is never replaced, which shows other processes that it is alive. Callers hold the
- * container's lock, except for hutch__owner_is(). */
+ * file that is never replaced, which shows other processes that it is alive. The file has one byte
+ * while the last boot had an owner, and else none, which takes no disk space either way. Callers
+ * hold the container's lock, except for hutch__owner_is(). */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -17,4 +18,7 @@ int hutch__owner_become(hutch_sandbox *sandbox, const struct hutch__call *call, 
 bool hutch__owner_is(const hutch_sandbox *sandbox);
 /* An owner that cannot be checked counts as alive. */
 enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id);
+/* An earlier owner that is alive still keeps the sandbox, but its death no longer ends this boot.
+ */
+void hutch__owner_note_unowned_boot(const struct hutch__call *call, const char *id);
 void hutch__owner_forget(const struct hutch__call *call, const char *id);

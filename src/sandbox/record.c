@@ -71,7 +71,7 @@ bool hutch__record_says_ephemeral(const struct hutch__call *call,
      * the engine removes the label of a permanent sandbox can the label be believed alone. */
     if (!record)
         return call->engine->capabilities & HUTCH_ENGINE_REMOVES_LABELS;
-    /* A record without the field has never been changed from what the label says. */
+    /* A record of 0.1.0 lacks the field, and then the label decides, as it did there. */
     return !json_is_false(json_object_get(record, "ephemeral"));
 }
 

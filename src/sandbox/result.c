@@ -65,7 +65,7 @@ int hutch_result_exit_code(const hutch_result *result)
     /* A command that catches TERM and exits with 0 has still not finished its work. But a
      * caller who sends a signal to ask for a clean shutdown needs the code that it ends with. */
     if (hutch_result_killed(result) && !result->exit.code &&
-        !(result->exit.flags & HUTCH_EXIT_ASKED))
+        !(result->exit.flags & HUTCH_EXIT_CLIENT_SIGNAL))
         return TERMINATED_CODE;
     return result->exit.code;
 }

@@ -105,7 +105,7 @@ int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
     HUTCH_TRY(hutch__options_hash(values, sandbox->hash, err));
     if (!(sandbox->given = config ? json_deep_copy(config->values) : json_object()))
         return hutch__fail_memory(err);
-    hutch__fork_foresee(sandbox);
+    hutch__fork_inherit_early(sandbox);
     warn(sandbox, config);
     *out = HUTCH_TAKE(sandbox);
     return 0;

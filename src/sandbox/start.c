@@ -187,6 +187,10 @@ static int create(struct start *start, hutch_error **err)
     json_auto_t *labels = hutch__ownership_labels(sandbox);
     if (!manifest || !labels)
         return hutch__fail_memory(err);
+    const char *seed = hutch__json_string_or(sandbox->options, "seedCheckpointName", "");
+    if (sandbox->engine->checkpoint_restrictions &&
+        json_object_set_new(manifest, "seed", json_string(seed)) < 0)
+        return hutch__fail_memory(err);
     struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest };
     json_auto_t *options = hutch__egress_options(sandbox->options);
     struct hutch__call call = start->call;
@@ -222,8 +226,8 @@ static int boot(struct start *start, hutch_error **err)
     if (owned)
         HUTCH_TRY(hutch__owner_become(start->sandbox, call, err));
     /* Otherwise prune would take this boot for one that a dead owner left running. */
-    if (is_ephemeral && !owned && hutch__owner_state(call, id) == HUTCH_OWNER_GONE)
-        hutch__owner_forget(call, id);
+    if (is_ephemeral && !owned)
+        hutch__owner_note_unowned_boot(call, id);
     struct hutch__transport transport = { HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     container->running = true;
@@ -366,6 +370,7 @@ static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_e
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_TRY(bring_up(&start, err));
     hutch__sandbox_set_route(sandbox, &start.route);
+    hutch__fork_warn_of_unused_seed(&start.call, &start.container);
     if (!start.route.link && start.no_guest)
         hutch__error_set(
             warning, HUTCH_EUNSUPPORTED, 0,

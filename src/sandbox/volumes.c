@@ -71,9 +71,10 @@ static int resolve(const char *source, const char *home, struct hutch__path *rea
                    hutch_error **err)
 {
     if (!realpath(source, real->text))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "the volume '%s' cannot be used (%s); create it, or correct the path",
-                           source, strerror(errno));
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "the volume '%s' cannot be used (%s); create it, move it back, or correct the path",
+            source, strerror(errno));
     if (hutch__path_within(real->text, home) || hutch__path_within(home, real->text))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the volume '%s' overlaps hutch's own state in '%s'; mount a narrower "

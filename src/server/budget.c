@@ -38,13 +38,15 @@ static void wake_oldest(const struct budget *budget)
         pthread_cond_signal(&oldest->wake);
 }
 
-int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, hutch_error **err)
+int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, bool *has_waited,
+                hutch_error **err)
 {
     struct waiter self = { .wake = PTHREAD_COND_INITIALIZER, .budget = budget, .cancel = cancel };
     int r = 0;
     pthread_mutex_lock(&mutex);
     hutch__list_add(&waiters, &self.node);
     while (r == 0 && !(fits(budget, bytes) && oldest_waiter(budget) == &self)) {
+        *has_waited = true;
         r = hutch__cancel_check(cancel, err);
         if (r == 0)
             pthread_cond_wait(&self.wake, &mutex);

@@ -8,8 +8,10 @@ struct budget {
     size_t used_bytes;
 };
 
-/* Waits, in order of arrival, until `bytes` fit. They must be no more than the limit. */
-int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, hutch_error **err);
+/* Waits, in order of arrival, until `bytes` fit. They must be no more than the limit. It sets
+ * *has_waited if they did not fit at once. */
+int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, bool *has_waited,
+                hutch_error **err);
 /* Takes `bytes` only if they fit now. */
 bool budget_try(struct budget *budget, size_t bytes);
 /* For memory that is already in use, and so may pass the limit. */

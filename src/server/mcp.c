@@ -272,6 +272,7 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     if (r != HUTCH_EUNAPPLIED)
         return r;
     hutch__error_clear(err);
-    fprintf(stderr, "hutch: " KEPT_FOR_REVIEW "\n", hutch_sandbox_id(sandbox));
+    fprintf(stderr, "hutch: " KEPT_FOR_REVIEW "\n", hutch_sandbox_id(sandbox),
+            hutch_sandbox_container_name(sandbox));
     return 0;
 }

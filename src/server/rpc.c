@@ -253,12 +253,43 @@ static void finish(struct rpc_call *call, json_t *outcome)
     free(call);
 }
 
+void rpc_overtake(const struct rpc_call *later, const char *name)
+{
+    json_int_t value = json_integer_value(json_object_get(later->params, name));
+    LIST_EACH(rpc_call, call, &calls) {
+        if (call != later && json_integer_value(json_object_get(call->params, name)) == value)
+            call->is_overtaken = true;
+    }
+}
+
+static int wait_for_room(const struct rpc_call *call, struct budget *budget, size_t bytes,
+                         hutch_error **err)
+{
+    bool has_waited = false;
+    HUTCH_TRY(budget_take(budget, bytes, call->cancel, &has_waited, err));
+    if (!has_waited || !call->is_overtaken)
+        return 0;
+    /* The stop may be what has made the room, and this request would start the sandbox again. */
+    budget_release(budget, bytes);
+    return hutch__fail(err, HUTCH_ECANCELLED,
+                       "the request was still waiting for memory when its sandbox was stopped, and "
+                       "has not run");
+}
+
+int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
+                       hutch_error **err)
+{
+    HUTCH_TRY(wait_for_room(call, budget, bytes, err));
+    call->result_memory = (struct reservation){ budget, bytes };
+    return 0;
+}
+
 static void run_call(void *argument)
 {
     struct rpc_call *call = argument;
     HUTCH_AUTO(hutch_error) error = NULL;
     /* No request begins while the client is too far behind with its reading. */
-    if (budget_take(&unread_memory, 0, call->cancel, &error) < 0) {
+    if (!call->is_urgent && wait_for_room(call, &unread_memory, 0, &error) < 0) {
         finish(call, rpc_failure(error));
         return;
     }

@@ -27,7 +27,12 @@ struct rpc_call {
     struct batch *batch;
     struct reservation request_memory;
     struct reservation result_memory; /* for the protocol to take; held until the answer is out */
+    /* A later request stops its sandbox. If this one has had to wait for memory, it must not run.
+     */
+    atomic_bool is_overtaken;
     /* For the protocol, under the lock. */
+    bool
+        is_urgent; /* it ends or feeds other work, so it begins even if the client is not reading */
     bool needs_client; /* it cannot end without a further message */
     long long counter;
     int input[2]; /* a pipe that is closed with the call, or -1 */
@@ -57,6 +62,12 @@ json_t *rpc_result(json_t *result);
 json_t *rpc_error(int code, const char *message, json_t *data);
 /* The library's code and message. */
 json_t *rpc_failure(const hutch_error *error);
+
+/* Waits for room in `budget`, which the call then holds until its answer is out. */
+int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
+                       hutch_error **err);
+/* Marks the earlier calls that have the same value of the parameter `name`. It needs the lock. */
+void rpc_overtake(const struct rpc_call *later, const char *name);
 
 /* The call that this thread is answering, or NULL. */
 struct rpc_call *rpc_current(void);

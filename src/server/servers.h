@@ -9,4 +9,4 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
 /* What is `given` lies under the options of each request. */
 void serve_run(const hutch_config *given, const hutch_cancel *stop);
 
-#define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff` shows them"
+#define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff %s` shows them"

@@ -71,8 +71,8 @@ enum {
     HUTCH_EXIT_TIMED_OUT = 1 << 0,
     HUTCH_EXIT_KILLED = 1 << 1,
     HUTCH_EXIT_OOM = 1 << 2,
-    HUTCH_EXIT_STOPPED = 1 << 3, /* killed because the sandbox stopped */
-    HUTCH_EXIT_ASKED = 1 << 4,   /* killed only by a signal that a client chose to send */
+    HUTCH_EXIT_STOPPED = 1 << 3,       /* killed because the sandbox stopped */
+    HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4, /* killed only by a signal that a client chose to send */
 };
 
 struct hutch__exit {

@@ -220,9 +220,7 @@ GUEST_TEST(write_keeps_hard_links)
     assert_string_equal(output_of(box, "cat b; stat -c ' %h %a' b"), "edited 2 640\n");
 
     const char *host = host_directory();
-    write_file(text("%s/c", host), "host");
-    assert_int_equal(link(text("%s/c", host), text("%s/d", host)), 0);
-    assert_ok(hutch_file_copy_out(box, "a", text("%s/c", host), NULL, &error));
+    assert_ok(hutch_file_copy_out(box, "a", text("%s/d", host), NULL, &error));
     assert_ok(put(box, "a", "", WITH(.mode = 0600)));
     assert_string_equal(output_of(box, "stat -c '%s %a' b"), "0 600\n");
     assert_ok(hutch_file_copy_in(box, text("%s/d", host), "a", NULL, &error));

@@ -22,6 +22,19 @@ abandon() {
     eventually sh -c 'hutch info --json "$1" | jq -e ".status == \"stopped\""' sh "$1"
 }
 
+test_prune_spares_what_someone_else_restarted_while_the_owner_lived() {
+    hutch run --id box "${host[@]}" -- 'echo up; sleep 600' >out 2>&1 &
+    local owner=$!
+    eventually grep up out
+    kill -STOP $owner
+    hutch stop box
+    hutch exec box -- 'echo work >file'
+    kill -KILL $owner
+    wait $owner 2>/dev/null || true
+    pruned_sandboxes
+    same "$pruned $(hutch exec box -- cat file)" "[] work"
+}
+
 # HUTCH_HOME is then a small file system, until the test ends.
 use_small_home() {
     mkdir disk

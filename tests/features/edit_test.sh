@@ -79,6 +79,28 @@ test_file_that_is_mounted_by_itself_is_written() {
     lacks "$out" .hutch-
 }
 
+test_a_running_script_keeps_the_text_that_it_began_with() {
+    start_with
+    # The comment is longer than what a shell reads at once.
+    printf 'echo up; read _\n#%09000d\necho would run: touch ran\n' 0 >script.sh
+    hutch cp script.sh box:script.sh
+    local pid
+    pid=$(hutch spawn box -- sh script.sh)
+    eventually sh -c 'hutch logs box "$1" | grep up' sh "$pid"
+    tool edit_file '{"path": "script.sh", "old_string": "echo up; read _\n", "new_string": ""}'
+    same "$(echo | hutch attach box "$pid")" $'up\nwould run: touch ran'
+    same "$(hutch exec box -- 'ls; wc -l <script.sh')" $'script.sh\n2'
+}
+
+test_copy_out_writes_through_no_hard_link() {
+    start_with
+    hutch exec box -- 'echo copied >file'
+    echo old >file
+    ln file backup
+    hutch cp box:file file
+    same "$(cat file backup)" $'copied\nold'
+}
+
 test_copy_out_keeps_the_later_output_of_a_process_of_the_host() {
     start_with
     hutch exec box -- 'echo copied >log'

@@ -40,6 +40,24 @@ for (const [unreadMib, mayBegin] of [[1, 127], [13, 0]]) {
   });
 }
 
+test('a stop gets through behind unread output, and no waiting command undoes it', async (t) => {
+  const { server, id, exec, begun } = await withSandbox(t);
+  server.child.stdout.pause();
+  try {
+    server.send(exec('unread', `head -c ${13 * MIB} /dev/zero`, { maxRetainedBytes: 13 * MIB }));
+    await eventually(() => server.child.stdout.readableLength > 0);
+    const before = threads(server);
+    for (let i = 0; i < 20; i++) server.send(exec(i, `touch ${i}`));
+    await eventually(() => threads(server) > Math.max(before, 20));
+    server.send({ jsonrpc: '2.0', id: 'stop', method: 'sandbox.stop', params: { sandbox: exec().params.sandbox } });
+    await eventually(() => JSON.parse(cli('info', '--json', id)).status === 'stopped');
+  } finally {
+    server.child.stdout.resume();
+  }
+  for (let i = 0; i < 20; i++) assert.equal((await server.take((message) => message.id === i)).error?.data.code, 'cancelled');
+  assert.deepEqual([begun(), JSON.parse(cli('info', '--json', id)).status], [0, 'stopped']);
+});
+
 test('a command that waits for memory can be cancelled, and holds up no smaller one', async (t) => {
   const { server, exec, begun } = await withSandbox(t);
   const large = { maxRetainedBytes: 256 * MIB };

@@ -154,7 +154,7 @@ static void ended(void *owner, const struct job_outcome *outcome)
     process->time_us = hutch__now_us() - process->began_us;
     process->exit = outcome->exit;
     if (ended_by_our_signal(process) && !(process->exit.flags & HUTCH_EXIT_KILLED))
-        process->exit.flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_ASKED;
+        process->exit.flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_CLIENT_SIGNAL;
     process->failure = outcome->failure;
     if (outcome->failure)
         snprintf(process->label, sizeof(process->label), "%s", outcome->message);

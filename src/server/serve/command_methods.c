@@ -153,10 +153,7 @@ static int reserve_result(struct request *request, uint64_t bytes, hutch_error *
     if (!bytes)
         return 0;
     struct budget *budget = bytes <= ORDINARY_RESULT_BYTES ? &ordinary_results : &large_results;
-    bytes = HUTCH_MIN(bytes, budget->limit_bytes);
-    HUTCH_TRY(budget_take(budget, bytes, request->cancel, err));
-    request->call->result_memory = (struct reservation){ budget, bytes };
-    return 0;
+    return rpc_reserve_result(request->call, budget, HUTCH_MIN(bytes, budget->limit_bytes), err);
 }
 
 static uint64_t most_retained_bytes(const hutch_exec_options *options)

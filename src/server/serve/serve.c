@@ -170,9 +170,23 @@ static json_t *answer(struct rpc_call *call)
                      json_pack("{ss}", "code", "unsupported"));
 }
 
-/* Here, so that input which follows at once finds the pipe. */
+static bool stops_its_sandbox(const struct rpc_call *call)
+{
+    static const char *const methods[] = { "sandbox.stop", "sandbox.destroy", "review.apply",
+                                           "review.discard" };
+    for (size_t i = 0; i < HUTCH_COUNT(methods); i++)
+        if (strcmp(call->method, methods[i]) == 0)
+            return !hutch__json_flag(call->params, "checkOnly");
+    return false;
+}
+
+/* This runs in the order of arrival, so input which follows at once finds the pipe. */
 static void admit(struct rpc_call *call)
 {
+    if (stops_its_sandbox(call))
+        rpc_overtake(call, "sandbox");
+    call->is_urgent = stops_its_sandbox(call) || strcmp(call->method, "process.kill") == 0 ||
+                      strcmp(call->method, "input") == 0;
     bool streams_input = hutch__json_flag(call->params, "streamInput");
     call->needs_client = streams_input ||
                          json_number_value(json_object_get(call->params, "window")) > 0 ||
