@@ -64,6 +64,21 @@ static void check_unchanged(const struct world *world, const struct snapshot *be
     require(world, !json_object_size(changed), "the project differs at %s", names_of(changed));
 }
 
+/* A name that the host has linked to an unedited file holds nothing that the sandbox has not seen.
+ */
+static bool is_new_link(const struct snapshot *before, const struct reviewer *reviewer,
+                        json_t *reported, const char *path)
+{
+    const char *other;
+    json_t *mode;
+    json_object_foreach(reported, other, mode)
+        if (!json_object_get(reviewer->edited, other) &&
+            json_equal(json_object_get(before->stamps, other),
+                       json_object_get(before->stamps, path)))
+            return true;
+    return false;
+}
+
 static void check_applied(const struct world *world, const struct snapshot *before,
                           const struct reviewer *reviewer, json_t *reported)
 {
@@ -81,7 +96,9 @@ static void check_applied(const struct world *world, const struct snapshot *befo
         json_t *content = json_object_get(reviewer->written, path);
         require(world, !content || json_equal(content, json_object_get(after.files, path)),
                 "%s lacks what the sandbox wrote", path);
-        require(world, !json_object_get(reviewer->edited, path),
+        require(world,
+                !json_object_get(reviewer->edited, path) ||
+                    is_new_link(before, reviewer, reported, path),
                 "the apply has replaced an edit of %s that the sandbox had not seen", path);
     }
 }
