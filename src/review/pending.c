@@ -21,8 +21,10 @@ static void write_record(struct hutch__buf *out, const struct hutch__change *cha
 void hutch__pending_save(const struct hutch__volume *volume, const struct hutch__changes *changes)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    /* A name that changes only as a hard link is not in the layer, so nothing could show later
+     * whether the host has edited it since. It keeps its old stamp. */
     for (size_t i = 0; i < changes->count; i++)
-        if (changes->items[i].volume == volume)
+        if (changes->items[i].volume == volume && !changes->items[i].linked_to)
             write_record(&text, &changes->items[i]);
     if (text.length && !text.failed)
         hutch__file_replace(file_of(volume).text, text.data, text.length, 0600, NULL);

@@ -222,6 +222,19 @@ static void edit_after_kill(struct world *world, const struct attempt *attempt)
         json_object_clear(world->reviewers[i].edited);
 }
 
+/* The paths of a struck apply that the sandbox must still know as its own work. Where it cannot
+ * know, it errs on the safe side: after a full disk, and for a file that has several names. */
+static json_t *still_own(const struct world *world, const struct attempt *attempt)
+{
+    json_t *own = new_object();
+    const char *path;
+    json_t *mode;
+    json_object_foreach(attempt->diff.modes, path, mode)
+        if (attempt->fault != FULL_DISK && !json_object_get(world->host.linked, path))
+            json_object_set(own, path, mode);
+    return own;
+}
+
 static enum outcome judge(struct world *world, const struct attempt *attempt, bool is_applied,
                           bool has_struck)
 {
@@ -229,10 +242,8 @@ static enum outcome judge(struct world *world, const struct attempt *attempt, bo
         check_applied(world, &world->host, attempt->reviewer, attempt->diff.modes);
     else
         check_unchanged(world, &world->host);
-    /* A full disk can keep the sandbox from noting what it did, and then it errs on the safe side.
-     */
-    bool may_not_know = attempt->fault == FULL_DISK && has_struck;
-    observe_host(world, attempt->reviewer, may_not_know ? NULL : attempt->diff.modes);
+    observe_host(world, attempt->reviewer,
+                 has_struck ? still_own(world, attempt) : attempt->diff.modes);
     if (!is_applied)
         return ROLLED_BACK;
     if (has_struck) {

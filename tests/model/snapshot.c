@@ -38,6 +38,8 @@ static int add_entry(const char *path, const struct stat *status, int kind, stru
     content[length] = '\0';
     if (S_ISREG(status->st_mode))
         json_object_set_new(taking.files, name, json_string(content));
+    if (S_ISREG(status->st_mode) && status->st_nlink > 1)
+        json_object_set(taking.linked, name, json_true());
     json_object_set_new(taking.shapes, name, json_sprintf("%o %s", status->st_mode, content));
     json_object_set_new(taking.stamps, name,
                         S_ISDIR(status->st_mode)
@@ -49,7 +51,7 @@ static int add_entry(const char *path, const struct stat *status, int kind, stru
 
 struct snapshot snapshot_of(const char *directory)
 {
-    taking = (struct snapshot){ new_object(), new_object(), new_object() };
+    taking = (struct snapshot){ new_object(), new_object(), new_object(), new_object() };
     top_length = strlen(directory);
     assert_int_equal(nftw(directory, add_entry, 16, FTW_PHYS), 0);
     return taking;

@@ -7,6 +7,7 @@ struct snapshot {
     json_t *files;  /* each regular file's content */
     json_t *shapes; /* each entry's type and mode, and then its content or target */
     json_t *stamps; /* changes whenever the entry is touched */
+    json_t *linked; /* the files that have several names */
 };
 
 json_t *new_object(void);
