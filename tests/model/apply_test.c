@@ -7,7 +7,7 @@
 #include "model/faults.h"
 #include "model/world.h"
 
-enum { ROUNDS_PER_WORLD = 20 };
+enum { ROUNDS_PER_WORLD = 20, WORLD_TIMEOUT_S = 180 };
 
 /* What a call has reported. */
 struct report {
@@ -96,8 +96,10 @@ static void check_applied(const struct world *world, const struct snapshot *befo
         json_t *content = json_object_get(reviewer->written, path);
         require(world, !content || json_equal(content, json_object_get(after.files, path)),
                 "%s lacks what the sandbox wrote", path);
+        bool is_as_it_began =
+            json_equal(json_object_get(reviewer->base, path), json_object_get(before->files, path));
         require(world,
-                !json_object_get(reviewer->edited, path) ||
+                !json_object_get(reviewer->edited, path) || is_as_it_began ||
                     is_new_link(before, reviewer, reported, path),
                 "the apply has replaced an edit of %s that the sandbox had not seen", path);
     }
@@ -119,7 +121,7 @@ static void discard(struct world *world, struct reviewer *reviewer, const char *
         require(world, is_within(path, named), "a discard of %s has listed %s", named, path);
         json_object_del(reviewer->written, path);
     }
-    renew(reviewer, named);
+    renew(world, reviewer, named);
     check_unchanged(world, &world->host);
 }
 
@@ -250,7 +252,7 @@ static enum outcome judge(struct world *world, const struct attempt *attempt, bo
         json_object_clear(attempt->reviewer->edited);
         return APPLIED_DESPITE_FAULT;
     }
-    renew(attempt->reviewer, attempt->path);
+    renew(world, attempt->reviewer, attempt->path);
     return APPLIED;
 }
 
@@ -347,6 +349,8 @@ TEST(model_of_random_edits_loses_nothing)
     unsigned seed = setting("MODEL_SEED", 1);
     unsigned rounds = setting("MODEL_ROUNDS", 60);
     for (unsigned played = 0; played < rounds; seed++) {
+        /* The harness's limit on a test's time would cut a long run short. */
+        alarm(WORLD_TIMEOUT_S);
         struct world world;
         world_begin(&world, seed, NULL);
         for (unsigned i = 0; i < ROUNDS_PER_WORLD && played < rounds; i++, played++)

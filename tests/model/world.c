@@ -71,8 +71,9 @@ void world_begin(struct world *world, uint64_t seed, const char *script)
         hutch_sandbox *sandbox = sandbox_from(
             text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", world->project));
         start(sandbox);
-        world->reviewers[i] =
-            (struct reviewer){ sandbox, false, new_object(), new_object(), new_object() };
+        world->reviewers[i] = (struct reviewer){ sandbox,      false,        new_object(),
+                                                 new_object(), new_object(), new_object() };
+        renew(world, &world->reviewers[i], NULL);
     }
 }
 
@@ -173,8 +174,13 @@ static void forget_within(json_t *set, const char *directory)
             json_object_del(set, path);
 }
 
-void renew(struct reviewer *reviewer, const char *path)
+void renew(const struct world *world, struct reviewer *reviewer, const char *path)
 {
+    const char *file;
+    json_t *content;
+    json_object_foreach(world->host.files, file, content)
+        if (is_within(file, path))
+            json_object_set(reviewer->base, file, content);
     forget_within(reviewer->edited, path);
     forget_within(reviewer->touched, path);
 }

@@ -10,6 +10,7 @@ enum { REVIEWERS = 2 };
 struct reviewer {
     hutch_sandbox *sandbox;
     bool is_stale; /* the project has changed since it started, so it needs a restart to see that */
+    json_t *base;  /* the host's files as they were when the review of each began */
     json_t *written; /* the files that it wrote, and that the host does not have yet */
     /* The paths that others have changed since their review began. An apply must not write them. */
     json_t *edited;
@@ -51,5 +52,5 @@ void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char 
  * NULL, and so are no conflict for it. */
 void observe_host(struct world *world, const struct reviewer *author, const json_t *own);
 /* Their review begins again. NULL is everything. */
-void renew(struct reviewer *reviewer, const char *path);
+void renew(const struct world *world, struct reviewer *reviewer, const char *path);
 bool is_within(const char *path, const char *directory);
