@@ -71,16 +71,27 @@ static const char *next_record(const struct hutch__buf *records, const char *rec
                                                                                       : NULL;
 }
 
-/* A path with no change at it or below it has arrived on the host. */
+static bool is_directory_on_host(const struct hutch__volume *volume, const char *path)
+{
+    const char *name;
+    HUTCH_AUTO_CLOSE int parent = hutch__enter_parent(volume->host, path, &name);
+    struct stat status;
+    return hutch__look(parent, name, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A path that is no change any more has been applied. A directory gets only its own stamp renewed,
+ * since the host may have edited other files in it meanwhile. */
 static int select_applied_paths(const struct settling *settling, hutch_error **err)
 {
     for (const char *record = NULL; (record = next_record(settling->records, record));) {
         const char *path = strchr(record, ':') + 1;
         const json_t *found = json_object_get(settling->index, path);
-        if (!found && *path)
-            HUTCH_TRY(hutch__volume_want(settling->volume, path, err));
-        else if (json_is_null(found))
+        if (json_is_integer(found) || !*path)
+            continue;
+        if (found || is_directory_on_host(settling->volume, path))
             HUTCH_TRY(hutch__volume_want_stamp(settling->volume, path, err));
+        else
+            HUTCH_TRY(hutch__volume_want(settling->volume, path, err));
     }
     return 0;
 }
