@@ -44,6 +44,34 @@ bool hutch__is_mount_point(int directory, const char *name)
            status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
+static void forget_origins(int parent, const char *name, unsigned depth)
+{
+    HUTCH_AUTO_CLOSE int fd = hutch__enter(parent, name);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        return;
+    int directory = hutch__take_fd(&fd);
+    /* The overlay marks each directory that holds a copy, so other files need no look. */
+    bool holds_copies = fgetxattr(directory, "trusted.overlay.impure", NULL, 0) > 0;
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (entry->d_type != DT_DIR && holds_copies)
+            lremovexattr(hutch__path("/proc/self/fd/%d/%s", directory, entry->d_name).text,
+                         "trusted.overlay.origin");
+        else if (entry->d_type == DT_DIR && depth < HUTCH_REVIEW_DEPTH_MAX &&
+                 strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            forget_origins(directory, entry->d_name, depth + 1);
+    }
+    closedir(stream);
+}
+
+void hutch__layer_forget_origins(const struct hutch__volume *volume)
+{
+    /* An overlay in a user namespace cannot follow an origin. */
+    if (geteuid() == 0)
+        forget_origins(volume->upper, ".", 0);
+}
+
 /* Says the same name by name, so that one name can be dropped. False sets errno. */
 static bool spell_out_opacity(int upper, int host)
 {

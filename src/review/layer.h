@@ -12,6 +12,10 @@ bool hutch__layer_is_copy(int directory);
 bool hutch__layer_hides(const struct hutch__volume *volume, const char *path);
 /* An overlay does not show what is mounted below the host's directory. */
 bool hutch__is_mount_point(int directory, const char *name);
+/* A copied file remembers the host's inode. If the host has renamed that file since, as an editor
+ * does for a backup, the overlay takes the two names for one file, and a write to either overwrites
+ * the other. So before each mount the layer's files forget where they came from. */
+void hutch__layer_forget_origins(const struct hutch__volume *volume);
 /* Refuses a path below a directory that the sandbox has replaced with a file or a link. */
 int hutch__layer_check_drop(const struct hutch__volume *volume, const char *path,
                             hutch_error **err);

@@ -262,6 +262,15 @@ test_a_directory_conflicts_only_if_both_sides_changed_it() {
     same "$(changes)" "modified later"
 }
 
+test_a_file_that_the_host_renamed_is_not_taken_for_the_sandboxs() {
+    make_project
+    review
+    inside 'echo agent >>src/b'
+    hutch stop box
+    mv "$project/src/b" "$project/src/renamed"
+    same "$(inside 'cat src/b >/dev/null; echo other >src/renamed; cat src/b' | xargs)" "b agent"
+}
+
 test_relative_paths_start_at_the_current_directory() {
     make_project
     review

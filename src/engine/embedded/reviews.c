@@ -10,6 +10,7 @@
 #include "engine/embedded/reserve.h"
 #include "engine/embedded/scratch.h"
 #include "review/baseline.h"
+#include "review/layer.h"
 #include "review/review.h"
 
 struct hutch__path hutch__reviews_directory(const char *target)
@@ -142,6 +143,7 @@ int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__c
     for (size_t i = 0; i < review.count; i++) {
         struct hutch__path at = hutch__reviews_directory(review.volumes[i].target.text);
         HUTCH_TRY(begin_review(&review.volumes[i], err));
+        hutch__layer_forget_origins(&review.volumes[i]);
         HUTCH_TRY(mirror_top(&review.volumes[i], err));
         hutch__words_add(steps, "review");
         hutch__words_add(steps, "lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
