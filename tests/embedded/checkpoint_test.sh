@@ -174,6 +174,8 @@ test_a_sandbox_that_stops_during_the_copy_is_saved_as_it_ends() {
 }
 
 test_a_damaged_checkpoint_is_named_and_keeps_what_it_may_own() {
+    # Other suites may have left images in this state directory.
+    hutch prune >/dev/null
     box --network none
     inside 'echo kept >file'
     hutch checkpoint box bad

@@ -6,6 +6,12 @@
 
 config_of() { hutch info --json "$1" | jq -c ".config | $2"; }
 outcome() { hutch start --json --id fork "$@" | jq -r .outcome; }
+# Suites can share a state directory, so each test removes its checkpoints.
+save() {
+    trap 'hutch checkpoints --json | jq -r ".[].name" | xargs -r -n 1 hutch checkpoints rm' EXIT
+    hutch checkpoint "$@"
+}
+
 view='echo $(id -u) $PWD $(ls) $(ls /sys/class/net | grep -x "lo\|eth0") $TOKEN'
 
 test_a_fork_inherits_restrictions_and_no_grant() {
@@ -15,10 +21,10 @@ test_a_fork_inherits_restrictions_and_no_grant() {
     box --network none --user 1000 --memory 256M --cpus 1 --pids-limit 99 --cap-drop SETFCAP --workdir /app \
         -e TOKEN=secret -v shared:/shared --cap-add SYS_PTRACE
     inside 'touch ready'
-    hutch checkpoint box saved
+    save box saved
     same "$(hutch run --from saved -- "$view")" "1000 /app ready lo"
     hutch start --id fork --from saved >/dev/null
-    hutch checkpoint fork again
+    save fork again
     hutch start --id grandchild --from again >/dev/null
     same "$(config_of grandchild '[.memory, .cpus, .pidsLimit, .capDrop, .capAdd // [], .volumes // {}, .env // {}]')" \
         "$(config_of box '[.memory, .cpus, .pidsLimit, .capDrop, [], {}, {}]')"
@@ -31,7 +37,7 @@ test_a_fork_inherits_restrictions_and_no_grant() {
 
 test_a_fork_inherits_the_allowed_hosts() {
     box --allow-host a.example
-    hutch checkpoint box saved
+    save box saved
     hutch start --id fork --from saved >/dev/null
     hutch stop fork
     same "$(hutch exec fork -- "$view") $(config_of fork .allowHosts)" '0 /workspace lo ["a.example"]'
@@ -44,7 +50,7 @@ test_a_fork_inherits_the_allowed_hosts() {
 
 test_a_fork_of_a_read_only_sandbox_is_read_only() {
     box --read-only --no-dns --tmpfs /workspace
-    hutch checkpoint box saved
+    save box saved
     hutch start --id fork --from saved >/dev/null
     run hutch exec fork -- touch /file
     has "$err $(config_of fork .noDns)" "Read-only file system true"
@@ -52,7 +58,7 @@ test_a_fork_of_a_read_only_sandbox_is_read_only() {
 
 test_an_existing_sandbox_does_not_pass_for_a_fork() {
     box --network none
-    hutch checkpoint box saved
+    save box saved
     hutch start --id open --image "$busybox" >/dev/null
     refused "other options (network)" hutch run --id open --from saved -- true
     run hutch run --id box --from saved -- true
@@ -61,19 +67,19 @@ test_an_existing_sandbox_does_not_pass_for_a_fork() {
 
 test_the_host_network_is_not_inherited() {
     box --network host
-    hutch checkpoint box saved
+    save box saved
     hutch start --id fork --from saved >/dev/null
     same "$(config_of fork .network)" null
 }
 
 test_a_fork_reconnects_whatever_becomes_of_its_checkpoint() {
     box --network none --workdir /app
-    hutch checkpoint box saved
+    save box saved
     same "$(outcome --from saved -e A=1)" created
     same "$(outcome --from saved -e A=1 --network none --workdir /app --image "$busybox")" connected
     hutch destroy box
     box --workdir /other
-    hutch checkpoint box saved
+    save box saved
     hutch stop fork
     same "$(outcome --from saved -e A=1) $(hutch exec fork -- "$view")" "connected 0 /app lo"
     hutch checkpoints rm saved

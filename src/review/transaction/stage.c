@@ -260,12 +260,13 @@ int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, 
     HUTCH_AUTO_FREE struct span *spans = calloc(count, sizeof(*spans));
     if (!spans)
         return hutch__fail_memory(err);
+    size_t step_count = 0;
     for (size_t i = 0; i < count;) {
         struct span span = span_at(&changes[i], changes + count);
         i += span.count;
         if (span.changes->links == HUTCH_LINKS_ALREADY_WRITTEN)
             continue;
-        spans[journal->count] = span;
+        spans[step_count++] = span;
         HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
     }
     /* The journal comes first, so that no side file is ever left unlisted. */
@@ -276,7 +277,7 @@ int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, 
     HUTCH_AUTO_CURSOR(inside, volume->host);
     HUTCH_AUTO_CURSOR(layer, volume->upper);
     struct stager stager = { &layer, &inside, hashes };
-    for (size_t i = 0; i < journal->count; i++) {
+    for (size_t i = 0; i < step_count; i++) {
         HUTCH_TRY(hutch__cancel_check(volume->cancel, err));
         stager.path = journal->steps[i].path;
         struct hutch__site site = hutch__site_of(journal, i, &project);
