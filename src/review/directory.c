@@ -118,16 +118,29 @@ void hutch__names_clear(struct hutch__names *names)
     errno = cause;
 }
 
-bool hutch__is_under_git(const char *path)
+static bool is_git_name(const char *name)
 {
-    for (const char *name = path; name; name = strchr(name, '/'), name += name != NULL) {
-        size_t length = strncasecmp(name, ".git", 4) == 0    ? 4
-                        : strncasecmp(name, "git~1", 5) == 0 ? 5
-                                                             : 0;
-        if (length && strchr("/", name[length + strspn(name + length, ". ")]))
-            return true;
+    static const char *const spellings[] = { ".git", "git~1" };
+    for (size_t i = 0; i < HUTCH_COUNT(spellings); i++) {
+        size_t length = strlen(spellings[i]);
+        if (strncasecmp(name, spellings[i], length) != 0)
+            continue;
+        /* Windows ignores dots and spaces at the end of a name. */
+        char next = name[length + strspn(name + length, ". ")];
+        return next == '/' || next == '\0';
     }
     return false;
+}
+
+bool hutch__is_under_git(const char *path)
+{
+    while (!is_git_name(path)) {
+        const char *slash = strchr(path, '/');
+        if (!slash)
+            return false;
+        path = slash + 1;
+    }
+    return true;
 }
 
 size_t hutch__trail_push(struct hutch__buf *trail, const char *name)

@@ -37,6 +37,7 @@ test_prune_spares_what_someone_else_restarted_while_the_owner_lived() {
 
 # HUTCH_HOME is then a small file system, until the test ends.
 use_small_home() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount a small disk"
     mkdir disk
     mount -t tmpfs -o size=16m,nr_inodes=2000 small disk
     export HUTCH_HOME=$PWD/disk/home
