@@ -177,6 +177,8 @@ static int fail_reading(const struct hutch__journal *journal, hutch_error **err)
 
 int hutch__journal_load(struct hutch__journal *journal, hutch_error **err)
 {
+    if (!hutch__journal_exists(journal->root))
+        return 0;
     HUTCH_AUTO_CLOSE int fd =
         openat(journal->root, HUTCH_JOURNAL_NAME, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && (errno == ENOENT || errno == EACCES || errno == EROFS))
