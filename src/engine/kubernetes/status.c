@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/cli/labels.h"
@@ -146,6 +147,23 @@ int hutch__kube_list(const struct hutch__call *call, hutch__container_fn visit, 
                           context, err);
 }
 
+/* The kubelet restarts a container that has died, and removes the dead one before the pod's status
+ * names its successor. In between it answers with a complaint of its own in place of the log. */
+static void read_log(const struct hutch__call *call, const char *name, struct hutch__buf *out)
+{
+    enum { ATTEMPTS = 20, PAUSE_MS = 250 };
+    struct hutch__path line = hutch__path(
+        "logs %s-0 --container=" HUTCH_KUBE_CONTAINER " --tail=20 --limit-bytes=1024", name);
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        hutch__kubectl(call, line.text, out, NULL);
+        if (!hutch__text_starts_with(hutch__buf_text(out), "unable to retrieve container logs"))
+            return;
+        hutch__buf_clear(out);
+        if (hutch__cancel_sleep(call->cancel, PAUSE_MS, NULL) < 0)
+            return;
+    }
+}
+
 void hutch__kube_last_words(const struct hutch__call *call,
                             const struct hutch__container *container, struct hutch__buf *out)
 {
@@ -157,12 +175,7 @@ void hutch__kube_last_words(const struct hutch__call *call,
         hutch__buf_printf(out, "its pod went away as it started; start it again");
         return;
     }
-    hutch__kubectl(call,
-                   hutch__path("logs %s-0 --container=" HUTCH_KUBE_CONTAINER
-                               " --tail=20 --limit-bytes=1024",
-                               now.name)
-                       .text,
-                   &printed, NULL);
+    read_log(call, now.name, &printed);
     hutch__buf_printf(out,
                       "its main process ended (%s), and must keep running; check `command` (by "
                       "default `sleep`, which PATH must find) and the image's entrypoint. %s%s%s",
