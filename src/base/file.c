@@ -59,6 +59,12 @@ int hutch__file_nameless(const char *directory, const void *bytes, size_t length
     return 0;
 }
 
+int hutch__file_sync(const char *path, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || fsync(fd) < 0 ? hutch__fail_errno(err, "cannot sync '%s'", path) : 0;
+}
+
 void hutch__file_remove(const char *path)
 {
     unlink(draft_of(path).text);

@@ -19,6 +19,8 @@ int hutch__file_replace(const char *path, const void *bytes, size_t length, mode
  * closes *out, also after a failure. */
 int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
                          hutch_error **err);
+/* Waits until a file, or the names in a directory, are on the disk. */
+int hutch__file_sync(const char *path, hutch_error **err);
 /* Also removes what an interrupted hutch__file_replace() left. */
 void hutch__file_remove(const char *path);
 /* Makes one directory with exactly `mode`; an existing one is left as it is. */

@@ -193,3 +193,9 @@ bool hutch__main_process_idles(const json_t *options)
     return hutch__option_find("command", &option, NULL) == 0 &&
            hutch__option_is_idle(option, json_object_get(options, "command"));
 }
+
+bool hutch__names_a_checkpoint(const json_t *options)
+{
+    return json_object_get(options, "checkpointName") ||
+           json_object_get(options, "seedCheckpointName");
+}

@@ -39,6 +39,9 @@ int hutch__resolve_image(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_socket(const char *text, json_t **out, hutch_error **err);
 int hutch__resolve_program(const char *text, json_t **out, hutch_error **err);
 
+/* Whether a new sandbox with these options may start from a checkpoint. */
+bool hutch__names_a_checkpoint(const json_t *options);
+
 /* For a sandbox without `pidsLimit`. It is not the option's default, which would enter the hash and
  * be refused by an engine that cannot set it. */
 enum { HUTCH_DEFAULT_PIDS_LIMIT = 8192 };

@@ -20,8 +20,7 @@ struct hutch__change {
     struct hutch__stamp stamp; /* the host's, before `old` was read */
     dev_t device;              /* that goes with the stamp's inode */
     enum hutch__links links;
-    /* For a name that changes only because it is a hard link: the path that the sandbox changed. */
-    const char *linked_to;
+    bool is_only_a_link;        /* the sandbox changed the file under another of its names */
     bool conflicts;             /* the host has changed the path since its review began */
     struct hutch__change *twin; /* the other half of a rename */
 };

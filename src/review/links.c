@@ -88,7 +88,7 @@ static int resolve_file(struct hutch__changes *changes, json_t *names, hutch_err
         } else if (stays_linked) {
             struct hutch__change added = changes->items[first];
             added.links = HUTCH_LINKS_ALREADY_WRITTEN;
-            added.linked_to = changes->items[first].path;
+            added.is_only_a_link = true;
             added.conflicts = false;
             HUTCH_TRY(hutch__changes_append(changes, added, path, err));
         }

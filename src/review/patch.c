@@ -236,7 +236,7 @@ int hutch__patch_make(struct hutch__change *change, bool is_implied, uint64_t ti
     const struct version none = { change };
     HUTCH_CLEANUP(version_clear) struct version old = none;
     HUTCH_CLEANUP(version_clear) struct version new = none;
-    if (change->linked_to) {
+    if (change->is_only_a_link) {
         write_name(&out->text, "# modified too, as a hard link: ", "", change, "\n");
         return out->text.failed ? hutch__fail_memory(err) : 0;
     }

@@ -24,7 +24,7 @@ void hutch__pending_save(const struct hutch__volume *volume, const struct hutch_
     /* A name that changes only as a hard link is not in the layer, so nothing could show later
      * whether the host has edited it since. It keeps its old stamp. */
     for (size_t i = 0; i < changes->count; i++)
-        if (changes->items[i].volume == volume && !changes->items[i].linked_to)
+        if (changes->items[i].volume == volume && !changes->items[i].is_only_a_link)
             write_record(&text, &changes->items[i]);
     if (text.length && !text.failed)
         hutch__file_replace(file_of(volume).text, text.data, text.length, 0600, NULL);
@@ -40,7 +40,7 @@ void hutch__pending_remove(const struct hutch__volume *volume)
     hutch__file_remove(file_of(volume).text);
 }
 
-/* Maps each changed path to its change's index, and each directory above one to null. */
+/* Maps each changed path to its change's index. */
 static json_t *index_changes(const struct hutch__changes *changes)
 {
     json_auto_t *index = json_object();
@@ -48,10 +48,6 @@ static json_t *index_changes(const struct hutch__changes *changes)
         const char *path = changes->items[i].path;
         if (json_object_set_new_nocheck(index, path, json_integer((json_int_t)i)) < 0)
             return NULL;
-        for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
-            if (!json_object_getn(index, path, (size_t)(slash - path)) &&
-                json_object_setn_nocheck(index, path, (size_t)(slash - path), json_null()) < 0)
-                return NULL;
     }
     return HUTCH_TAKE(index);
 }
@@ -85,10 +81,9 @@ static int select_applied_paths(const struct settling *settling, hutch_error **e
 {
     for (const char *record = NULL; (record = next_record(settling->records, record));) {
         const char *path = strchr(record, ':') + 1;
-        const json_t *found = json_object_get(settling->index, path);
-        if (json_is_integer(found) || !*path)
+        if (json_object_get(settling->index, path) || !*path)
             continue;
-        if (found || is_directory_on_host(settling->volume, path))
+        if (is_directory_on_host(settling->volume, path))
             HUTCH_TRY(hutch__volume_want_stamp(settling->volume, path, err));
         else
             HUTCH_TRY(hutch__volume_want(settling->volume, path, err));
@@ -103,7 +98,7 @@ static int select_rolled_back_paths(const struct settling *settling, hutch_error
     for (const char *record = NULL; (record = next_record(settling->records, record));) {
         const char *path = strchr(record, ':') + 1;
         const json_t *found = json_object_get(settling->index, path);
-        if (!json_is_integer(found))
+        if (!found)
             continue;
         const struct hutch__change *change = &settling->changes->items[json_integer_value(found)];
         HUTCH_AUTO_BUF struct hutch__buf now = { 0 };
@@ -117,7 +112,7 @@ static int select_rolled_back_paths(const struct settling *settling, hutch_error
 static bool is_any_still_a_change(const struct settling *settling)
 {
     for (const char *record = NULL; (record = next_record(settling->records, record));)
-        if (json_is_integer(json_object_get(settling->index, strchr(record, ':') + 1)))
+        if (json_object_get(settling->index, strchr(record, ':') + 1))
             return true;
     return false;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "config/specs.h"
 #include "sandbox/ownership.h"
 
 static const struct restriction {
@@ -155,8 +156,7 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
 
 void hutch__fork_inherit_early(hutch_sandbox *sandbox)
 {
-    if (!json_object_get(sandbox->options, "checkpointName") &&
-        !json_object_get(sandbox->options, "seedCheckpointName"))
+    if (!hutch__names_a_checkpoint(sandbox->options))
         return;
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);

@@ -80,8 +80,7 @@ static void describe_network(const hutch_sandbox *sandbox, struct hutch__buf *ou
 
 static void describe_life(const json_t *options, struct hutch__buf *out)
 {
-    if (json_object_get(options, "checkpointName") ||
-        json_object_get(options, "seedCheckpointName"))
+    if (hutch__names_a_checkpoint(options))
         hutch__buf_printf(
             out, "Checkpoint: it may have begun with the image and files of an earlier sandbox\n");
     json_int_t idle_ms = json_integer_value(json_object_get(options, "idleTimeout"));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "config/specs.h"
 
 #define SANDBOX_LABEL "mastra.sandbox"
 #define HASH_LABEL "mastra.sandbox.config-hash"
@@ -103,12 +104,6 @@ json_t *hutch__manifest_config(const json_t *options)
     return hutch__options_redact(hashed);
 }
 
-static bool names_a_checkpoint(const json_t *options)
-{
-    return json_object_get(options, "checkpointName") ||
-           json_object_get(options, "seedCheckpointName");
-}
-
 static void name_differences(const hutch_sandbox *sandbox, const json_t *theirs,
                              struct hutch__buf *out)
 {
@@ -117,8 +112,8 @@ static void name_differences(const hutch_sandbox *sandbox, const json_t *theirs,
         const json_t *one = json_object_get(ours, option->public.key);
         const json_t *other = json_object_get(theirs, option->public.key);
         /* Such a caller takes whatever image its checkpoint has. */
-        if (strcmp(option->public.key, "image") == 0 && names_a_checkpoint(sandbox->options) &&
-            hutch__option_is_idle(option, one))
+        if (strcmp(option->public.key, "image") == 0 &&
+            hutch__names_a_checkpoint(sandbox->options) && hutch__option_is_idle(option, one))
             continue;
         if ((one || other) && !json_equal(one, other))
             hutch__buf_printf(out, "%s%s", out->length ? ", " : " (", option->public.key);
@@ -135,7 +130,7 @@ static bool differs_only_in_naming_its_image(const json_t *options,
                                              const char *hash)
 {
     const struct hutch__option *option;
-    if (!names_a_checkpoint(options) || hutch__option_find("image", &option, NULL) < 0)
+    if (!hutch__names_a_checkpoint(options) || hutch__option_find("image", &option, NULL) < 0)
         return false;
     json_t *given = json_object_get(options, "image");
     json_t *actual = json_object_get(json_object_get(container->manifest, "config"), "image");

@@ -1,6 +1,5 @@
 #include "sandbox/record.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -130,12 +129,6 @@ int hutch__record_save(const char *home, const char *id, const json_t *record, h
     return hutch__json_save(hutch__record_path(home, id).text, record, err);
 }
 
-static int sync_path(const char *path, hutch_error **err)
-{
-    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 || fsync(fd) < 0 ? hutch__fail_errno(err, "cannot sync '%s'", path) : 0;
-}
-
 int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container, hutch_error **err)
 {
@@ -149,15 +142,14 @@ int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call 
     if (!json_is_false(json_object_get(wanted, "ephemeral")))
         return 0;
     /* Otherwise a power cut could bring back the record that lets prune delete the sandbox. */
-    HUTCH_TRY(sync_path(hutch__record_path(home, id).text, err));
-    return sync_path(hutch__path("%s/records", home).text, err);
+    HUTCH_TRY(hutch__file_sync(hutch__record_path(home, id).text, err));
+    return hutch__file_sync(hutch__path("%s/records", home).text, err);
 }
 
 int hutch__record_create(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          hutch_error **err)
 {
-    json_auto_t *record =
-        compose(sandbox, hutch__sandbox_makes_permanent(sandbox) ? NULL : json_true());
+    json_auto_t *record = compose(sandbox, json_true());
     return hutch__record_save(call->home.text, hutch_sandbox_id(sandbox), record, err);
 }
 

@@ -27,7 +27,7 @@ bool hutch__record_is_current(const hutch_sandbox *sandbox, const struct hutch__
 /* Stores what a start by this object changes, and writes nothing if that is nothing. */
 int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container, hutch_error **err);
-/* Writes the record of a container that this object creates. */
+/* Writes the record of an ephemeral container that this object is about to create. */
 int hutch__record_create(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          hutch_error **err);
 int hutch__record_save(const char *home, const char *id, const json_t *record, hutch_error **err);

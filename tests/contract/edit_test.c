@@ -10,18 +10,6 @@
 #define REOPENING COUNTING("echo line $n >>$f || exit") "; echo $n >/tmp/count"
 #define HOLDING COUNTING("echo line $n || exit") " >>$f; echo $n >/tmp/count"
 
-static void free_workspace(void *workspace)
-{
-    hutch_workspace_free(workspace);
-}
-
-static hutch_workspace *workspace_of(hutch_sandbox *box)
-{
-    hutch_workspace *workspace;
-    assert_ok(hutch_workspace_new(&workspace, box, &error));
-    return after_test(free_workspace, workspace);
-}
-
 /* Returns NULL for an edit that was acknowledged, and otherwise the reason. */
 static const char *edit(hutch_workspace *workspace, const char *path, const char *old,
                         const char *new)

@@ -1,20 +1,8 @@
 #include "support/background.h"
 
-static void free_workspace(void *workspace)
-{
-    hutch_workspace_free(workspace);
-}
-
 static void free_result(void *result)
 {
     hutch_tool_result_free(result);
-}
-
-static hutch_workspace *workspace_of(hutch_sandbox *box)
-{
-    hutch_workspace *workspace;
-    assert_ok(hutch_workspace_new(&workspace, box, &error));
-    return after_test(free_workspace, workspace);
 }
 
 /* In `arguments` ' stands for ". */

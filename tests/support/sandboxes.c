@@ -120,6 +120,18 @@ hutch_outcome start(hutch_sandbox *sandbox)
     return outcome;
 }
 
+static void release_workspace(void *workspace)
+{
+    hutch_workspace_free(workspace);
+}
+
+hutch_workspace *workspace_of(hutch_sandbox *sandbox)
+{
+    hutch_workspace *workspace;
+    assert_ok(hutch_workspace_new(&workspace, sandbox, &error));
+    return after_test(release_workspace, workspace);
+}
+
 static void release_cancel(void *cancel)
 {
     hutch_cancel_free(cancel);

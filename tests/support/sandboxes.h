@@ -30,6 +30,7 @@ hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callb
 hutch_sandbox *sandbox_from(const char *json);
 hutch_sandbox *opened(const char *id);
 hutch_outcome start(hutch_sandbox *sandbox);
+hutch_workspace *workspace_of(hutch_sandbox *sandbox);
 hutch_cancel *new_cancel(void);
 json_t *info_of(hutch_sandbox *sandbox);
 

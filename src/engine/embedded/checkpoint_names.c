@@ -1,6 +1,5 @@
 #include "engine/embedded/checkpoint_names.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -136,20 +135,12 @@ int hutch__checkpoint_names_read(const struct hutch__call *call, json_t *documen
     return 0;
 }
 
-/* For a file or a directory. One that is missing has nothing to lose. */
-static int sync_path(const char *path, hutch_error **err)
-{
-    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return 0;
-    if (fd < 0 || fsync(fd) < 0)
-        return hutch__fail_errno(err, "cannot flush '%s'", path);
-    return 0;
-}
-
 int hutch__checkpoint_names_sync(const struct hutch__call *call, hutch_error **err)
 {
-    return sync_path(names_directory(call).text, err);
+    struct hutch__path directory = names_directory(call);
+    if (access(directory.text, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return hutch__file_sync(directory.text, err);
 }
 
 /* The name must not reach the disk before its content does, nor before the layer that it names. */
@@ -160,9 +151,9 @@ static int write_in_order(const struct hutch__call *call, const json_t *document
     HUTCH_TRY(hutch__json_dump(document, &text, err));
     HUTCH_TRY(hutch__directory_make_all(names_directory(call).text, err));
     HUTCH_TRY(hutch__file_write(draft, text, strlen(text), 0600, err));
-    HUTCH_TRY(sync_path(draft, err));
-    HUTCH_TRY(sync_path(hutch__layer_path(call, "").text, err));
-    HUTCH_TRY(sync_path(hutch__path("%s/embedded", call->home.text).text, err));
+    HUTCH_TRY(hutch__file_sync(draft, err));
+    HUTCH_TRY(hutch__file_sync(hutch__layer_path(call, "").text, err));
+    HUTCH_TRY(hutch__file_sync(hutch__path("%s/embedded", call->home.text).text, err));
     struct hutch__path path = key_path(call, key_of(hutch__json_string(document, "name")).text);
     if (rename(draft, path.text) < 0)
         return hutch__fail_errno(err, "cannot replace '%s'", path.text);

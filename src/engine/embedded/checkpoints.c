@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "config/options.h"
+#include "config/specs.h"
 #include "engine/embedded/checkpoint_names.h"
 #include "engine/embedded/containers.h"
 #include "engine/embedded/layout.h"
@@ -57,7 +58,7 @@ int hutch__checkpoints_choose(const struct hutch__call *call, struct hutch__lock
                               json_t **out, hutch_error **err)
 {
     const char *seed = hutch__json_string(call->options, "seedCheckpointName");
-    if (!seed && !json_object_get(call->options, "checkpointName"))
+    if (!hutch__names_a_checkpoint(call->options))
         return 0;
     HUTCH_TRY(lock_all(call, lock, err));
     HUTCH_TRY(read_chosen(call, out, err));
