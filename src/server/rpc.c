@@ -12,6 +12,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "server/answers.h"
 #include "server/lines.h"
 #include "server/message_size.h"
 #include "server/pool.h"
@@ -21,7 +22,6 @@ enum {
     FILES_PER_CALL = 6,
     TICK_MS = 5000,
     GRACE_POLL_MS = 5,
-    STOP_WAIT_MS = 500,
     ID_SEARCH_BYTES = 128,
     /* Requests this small are always taken, so that one which frees memory can get through. */
     SMALL_REQUEST_BYTES = 8 << 10,
@@ -29,22 +29,12 @@ enum {
     ROOM_POLL_MS = 2,
 };
 
-/* The answers to an array of requests go out together. */
-struct batch {
-    struct hutch__buf answers; /* the text so far, without its closing bracket */
-    size_t reserved_bytes;
-    size_t references;
-};
-
-/* docs/serve.md states these limits. The first has room for the largest message. */
+/* docs/serve.md states this limit. It has room for the largest message. */
 static struct budget request_memory = { .limit_bytes = 128 << 20 };
-static struct budget unread_memory = { .limit_bytes = 16 << 20 };
-static struct budget batch_memory = { .limit_bytes = 128 << 20 };
 
 static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 static const hutch_cancel *stopping;
 static struct hutch__list calls;
 static _Thread_local struct rpc_call *current;
@@ -96,141 +86,6 @@ void rpc_cancel(const json_t *id, bool wants_answer)
     rpc_unlock();
 }
 
-/* After a stop, a client that does not read gets nothing more, so no line is cut in two. One that
- * has gone is seen by the reading thread. */
-static void write_out(const char *bytes, size_t length)
-{
-    static bool given_up;
-    struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT }, { hutch__cancel_fd(stopping), POLLIN } };
-    while (length && !given_up) {
-        ssize_t sent = write(STDOUT_FILENO, bytes, length);
-        if (sent >= 0) {
-            bytes += sent;
-            length -= (size_t)sent;
-        } else if (errno != EAGAIN) {
-            given_up = errno != EINTR;
-        } else if (poll(fds, HUTCH_COUNT(fds), -1) > 0 && !fds[0].revents) {
-            given_up = poll(fds, 1, STOP_WAIT_MS) == 0;
-        }
-    }
-}
-
-static void send_line(const char *line, size_t length)
-{
-    budget_charge(&unread_memory, length);
-    pthread_mutex_lock(&writing);
-    write_out(line, length);
-    pthread_mutex_unlock(&writing);
-    budget_release(&unread_memory, length);
-}
-
-/* Frees the message, so that only its text waits for the client. NULL without memory. */
-static char *text_of(json_t *message)
-{
-    char *text = NULL;
-    hutch__json_dump(message, &text, NULL);
-    json_decref(message);
-    return text;
-}
-
-static void send_message(json_t *message)
-{
-    HUTCH_AUTO_FREE char *text = text_of(message);
-    if (!text)
-        return;
-    size_t length = strlen(text);
-    text[length] = '\n';
-    send_line(text, length + 1);
-}
-
-void rpc_notify(const char *method, json_t *params)
-{
-    send_message(json_pack("{ssssso}", "jsonrpc", "2.0", "method", method, "params", params));
-}
-
-json_t *rpc_result(json_t *result)
-{
-    return json_pack("{so}", "result", result);
-}
-
-json_t *rpc_error(int code, const char *message, json_t *data)
-{
-    return json_pack("{s{sisoso*}}", "error", "code", code, "message",
-                     hutch__json_text(message, strlen(message)), "data", data);
-}
-
-json_t *rpc_failure(const hutch_error *error)
-{
-    int code = hutch_error_code(error);
-    int exit_code = hutch_error_exit_code(error);
-    return rpc_error(code == HUTCH_EINVALID ? RPC_INVALID_PARAMS : RPC_SERVER_ERROR,
-                     hutch_error_message(error),
-                     json_pack("{ssso*}", "code", hutch_code_name(code), "exitCode",
-                               exit_code ? json_integer(exit_code) : NULL));
-}
-
-static json_t *limit_error(const char *message)
-{
-    return rpc_error(RPC_SERVER_ERROR, message, json_pack("{ss}", "code", "limit"));
-}
-
-static void batch_let_go(struct batch *batch)
-{
-    rpc_lock();
-    bool is_last = !--batch->references;
-    rpc_unlock();
-    if (!is_last)
-        return;
-    if (batch->answers.length) {
-        hutch__buf_append(&batch->answers, "]\n", 2);
-        if (!batch->answers.failed)
-            send_line(batch->answers.data, batch->answers.length);
-    }
-    hutch__buf_clear(&batch->answers);
-    budget_release(&batch_memory, batch->reserved_bytes);
-    free(batch);
-}
-
-/* Takes `outcome` over. */
-static json_t *answer_message(json_t *id, json_t *outcome)
-{
-    json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
-    json_object_update_new(message,
-                           outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
-    return message;
-}
-
-/* It cannot wait for room, which only the end of this very batch may free. */
-static void batch_add(struct batch *batch, json_t *id, json_t *outcome)
-{
-    static const char dropped[] =
-        "the request has run, but its answer was dropped, because the answers of batches may take "
-        "only 128 MiB; send such requests by themselves";
-    HUTCH_AUTO_FREE char *text = text_of(answer_message(id, outcome));
-    size_t length = text ? strlen(text) : 0;
-    if (!budget_try(&batch_memory, length)) {
-        free(text);
-        text = text_of(answer_message(id, limit_error(dropped)));
-        length = text ? strlen(text) : 0;
-        budget_charge(&batch_memory, length);
-    }
-    if (!text)
-        return;
-    rpc_lock();
-    batch->reserved_bytes += length;
-    hutch__buf_append(&batch->answers, batch->answers.length ? "," : "[", 1);
-    hutch__buf_append(&batch->answers, text, length);
-    rpc_unlock();
-}
-
-static void respond(struct batch *batch, json_t *id, json_t *outcome)
-{
-    if (batch)
-        batch_add(batch, id, outcome);
-    else
-        send_message(answer_message(id, outcome));
-}
-
 /* It leaves the list first, so that its id is free when the client has the answer. */
 static void finish(struct rpc_call *call, json_t *outcome)
 {
@@ -240,7 +95,7 @@ static void finish(struct rpc_call *call, json_t *outcome)
     if (call->is_unanswered)
         json_decref(outcome);
     else
-        respond(call->batch, call->id, outcome);
+        answers_send(call->batch, call->id, outcome);
     if (call->batch)
         batch_let_go(call->batch);
     hutch__close(&call->input[0]);
@@ -289,7 +144,7 @@ static void run_call(void *argument)
     struct rpc_call *call = argument;
     HUTCH_AUTO(hutch_error) error = NULL;
     /* No request begins while the client is too far behind with its reading. */
-    if (!call->is_urgent && wait_for_room(call, &unread_memory, 0, &error) < 0) {
+    if (!call->is_urgent && wait_for_room(call, answers_unread_memory(), 0, &error) < 0) {
         finish(call, rpc_failure(error));
         return;
     }
@@ -329,23 +184,24 @@ static json_t *begin_call(json_t *message, struct batch *batch)
         return rpc_error(RPC_INVALID_PARAMS, "params must be an object", NULL);
     HUTCH_CLEANUP(reservation_clear) struct reservation memory = { 0 };
     if (!reserve_for_request(message, &memory))
-        return limit_error("the requests under way leave no room for this one in the server's 128 "
-                           "MiB; wait for some to end, and send it again");
+        return rpc_limit_error(
+            "the requests under way leave no room for this one in the server's 128 "
+            "MiB; wait for some to end, and send it again");
     HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
     HUTCH_AUTO(hutch_cancel) cancel = NULL;
     /* jansson's values must not be let go of by two threads, so the call gets its own. */
     json_auto_t *own = json_pack("{soso}", "id", json_deep_copy(json_object_get(message, "id")),
                                  "method", json_deep_copy(json_object_get(message, "method")));
     if (!call || !own)
-        return limit_error(too_many);
+        return rpc_limit_error(too_many);
     HUTCH_AUTO(hutch_error) error = NULL;
     if (hutch_cancel_new(&cancel, &error) < 0)
-        return limit_error(hutch_error_message(error));
+        return rpc_limit_error(hutch_error_message(error));
     rpc_lock();
     bool is_full = calls.count >= CALLS_MAX;
     if (is_full || rpc_find(json_object_get(message, "id"))) {
         rpc_unlock();
-        return is_full ? limit_error(too_many)
+        return is_full ? rpc_limit_error(too_many)
                        : rpc_error(RPC_INVALID_REQUEST,
                                    "a request with this id is under way; give each its own", NULL);
     }
@@ -363,12 +219,12 @@ static json_t *begin_call(json_t *message, struct batch *batch)
     json_object_del(message, "params");
     hutch__list_add(&calls, &taken->node);
     if (batch)
-        batch->references++;
+        batch_hold(batch);
     if (protocol->admit)
         protocol->admit(taken);
     rpc_unlock();
     if (!pool_run(run_call, taken))
-        finish(taken, limit_error(too_many));
+        finish(taken, rpc_limit_error(too_many));
     return NULL;
 }
 
@@ -393,19 +249,18 @@ static void take_message(json_t *message, struct batch *batch)
     else
         protocol->notified(json_string_value(method), json_object_get(message, "params"));
     if (refusal)
-        respond(batch, has_id ? id : NULL, refusal);
+        answers_send(batch, has_id ? id : NULL, refusal);
 }
 
 static void take_batch(const json_t *messages)
 {
-    struct batch *batch = json_array_size(messages) <= CALLS_MAX ? malloc(sizeof(*batch)) : NULL;
+    struct batch *batch = json_array_size(messages) <= CALLS_MAX ? batch_new() : NULL;
     if (!batch) {
-        respond(
+        answers_send(
             NULL, NULL,
             rpc_error(RPC_INVALID_REQUEST, "a batch holds at most 2048 requests; split it", NULL));
         return;
     }
-    *batch = (struct batch){ .references = 1 };
     for (size_t i = 0; i < json_array_size(messages); i++)
         take_message(json_array_get(messages, i), batch);
     batch_let_go(batch);
@@ -439,7 +294,7 @@ static json_t *salvage_id(const char *line, size_t length)
 static void refuse_line(const char *line, size_t length, int code, const char *message)
 {
     json_auto_t *id = salvage_id(line, length);
-    respond(NULL, id, rpc_error(code, message, NULL));
+    answers_send(NULL, id, rpc_error(code, message, NULL));
 }
 
 static void take_line(const char *line, size_t length, bool is_oversized)
@@ -523,6 +378,7 @@ void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
 {
     protocol = served;
     stopping = stop;
+    answers_begin(stop);
     allow_descriptors();
     return_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);

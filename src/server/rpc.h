@@ -31,8 +31,7 @@ struct rpc_call {
      */
     atomic_bool is_overtaken;
     /* For the protocol, under the lock. */
-    bool
-        is_urgent; /* it ends or feeds other work, so it begins even if the client is not reading */
+    bool is_urgent;    /* it ends or feeds other work, so it begins while answers are unread */
     bool needs_client; /* it cannot end without a further message */
     long long counter;
     int input[2]; /* a pipe that is closed with the call, or -1 */
