@@ -341,7 +341,7 @@ typedef struct hutch_exec_options {
 HUTCH_API int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options,
                                  hutch_result **out, hutch_error **err);
 
-/* An exit code of 0, which a command that hutch ended never has. */
+/* An exit code of 0, which a command that a timeout, a cancel or a stop ended never has. */
 HUTCH_API bool hutch_result_success(const hutch_result *result);
 /* 124 after a timeout, 126 if not executable, 127 if not found, 128+N after signal N. It is 143, as
  * for TERM, if a stop or a cancel ended the command and the command then exited with 0. */
@@ -685,9 +685,9 @@ typedef struct hutch_checkpoint {
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
 
-/* Saves the sandbox's files, but for volumes and tmpfs, and its restrictions, in the place of any
- * checkpoint of that name. Its processes are paused meanwhile. A NULL `name` is `checkpointName`.
- * `visit`, which may be NULL and must not use the sandbox, is called once. */
+/* Saves the sandbox's restrictions and its files, in the place of any checkpoint of that name.
+ * Volumes and tmpfs are left out. Its processes are paused meanwhile. A NULL `name` is
+ * `checkpointName`. `visit`, which may be NULL and must not use the sandbox, is called once. */
 HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
                                     hutch_checkpoint_fn visit, void *user_data,
                                     hutch_cancel *cancel, hutch_error **err);
