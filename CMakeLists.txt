@@ -18,7 +18,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE)
 
-set(HUTCH_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+set(HUTCH_WARNINGS -Wall -Wextra -Wconversion -Wshadow)
 if(HUTCH_WERROR)
   list(APPEND HUTCH_WARNINGS -Werror)
 endif()
@@ -36,25 +36,25 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson>=2.14 libmd)
 
-file(GLOB both_sides CONFIGURE_DEPENDS src/wire/*.c src/archive/*.c)
-file(GLOB guest CONFIGURE_DEPENDS src/guest/*.c src/guest/*/*.c)
-file(GLOB library CONFIGURE_DEPENDS src/base/*.c src/config/*.c src/state/*.c src/engine/*.c
-     src/engine/cli/*.c src/engine/kubernetes/*.c src/link/*.c src/sandbox/*.c src/workspace/*.c)
-# Only the embedded engine applies changes so far, but that part builds everywhere, to stay portable.
-file(GLOB transaction CONFIGURE_DEPENDS src/review/transaction/*.c src/review/content.c
-     src/review/directory.c src/review/stamp.c)
-list(APPEND library ${transaction})
-file(GLOB cli CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/server/serve/*.c)
+# Sets `result` to the C files in the given folders of src/, and in their subfolders.
+function(sources_in result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+sources_in(both_sides wire archive)
+sources_in(library base state link config review overlay transport engine checkpoint egress sandbox ops workspace)
+sources_in(cli cli server)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
+sources_in(guest programs/guest)
 list(APPEND guest ${both_sides} "${PROJECT_SOURCE_DIR}/src/base/buf.c" "${PROJECT_SOURCE_DIR}/src/base/fd.c")
 hutch_embedded_guests(${guest})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  file(GLOB embedded_engine CONFIGURE_DEPENDS src/engine/embedded/*.c src/review/*.c)
-  list(APPEND library ${embedded_engine})
-  list(REMOVE_DUPLICATES library)
-  file(GLOB shim CONFIGURE_DEPENDS src/shim/*.c src/wire/frame.c src/wire/fields.c src/base/buf.c)
-  hutch_embedded_program(hutch-shim ${host_cpu} hutch__program_shim ${shim})
+  include(cmake/shim.cmake)
+else()
+  list(FILTER library EXCLUDE REGEX "/src/(engine/embedded|overlay)/")
 endif()
 
 include(cmake/proxy.cmake)
@@ -62,11 +62,15 @@ include(cmake/proxy.cmake)
 add_library(hutch_objects OBJECT ${library} ${both_sides} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)
 target_compile_options(hutch_objects PRIVATE ${HUTCH_WARNINGS})
+# The library runs on its host's threads, whose stacks may be small. Sanitizers pad every frame.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HUTCH_SANITIZE)
+  target_compile_options(hutch_objects PRIVATE -Wframe-larger-than=16384)
+endif()
 target_link_libraries(hutch_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads)
 if(APPLE)
   target_link_libraries(hutch_objects PUBLIC iconv)
 endif()
-set_source_files_properties(src/engine/embedded/shim.c PROPERTIES COMPILE_DEFINITIONS
+target_compile_definitions(hutch_objects PRIVATE
   "HUTCH_INSTALLED_SHIM=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/hutch/hutch-shim\"")
 
 add_library(hutch_static STATIC)

@@ -1,6 +1,6 @@
 # hutch-proxy, which the library carries. It is built for the host, whose resolver it uses, and needs
 # only the C library.
-file(GLOB proxy CONFIGURE_DEPENDS src/proxy/*.c src/link/*.c)
+sources_in(proxy programs/proxy link)
 foreach(name base/buf base/cancel base/child base/clock base/error base/fd base/path base/sized base/text
         wire/fields wire/frame wire/requests)
   list(APPEND proxy src/${name}.c)

@@ -64,10 +64,44 @@ HUTCH_API const char *hutch_version(void);
 typedef enum hutch_code { HUTCH_OK = 0, HUTCH_CODE_MAP(HUTCH_CODE_ENUMERATOR) } hutch_code;
 #undef HUTCH_CODE_ENUMERATOR
 
+/* A code covers several causes, and the reason tells them apart. Numbers and names never change.
+ * Later versions add rows, and may give a reason to an error that has none today. */
+#define HUTCH_REASON_MAP(X)                                                                        \
+    X(HUTCH_REASON_IS_A_DIRECTORY, 1, "is_a_directory")                                            \
+    X(HUTCH_REASON_NOT_A_DIRECTORY, 2, "not_a_directory")                                          \
+    X(HUTCH_REASON_NOT_A_REGULAR_FILE, 3, "not_a_regular_file")                                    \
+    X(HUTCH_REASON_DIRECTORY_NOT_EMPTY, 4, "directory_not_empty")                                  \
+    X(HUTCH_REASON_LINK_LOOP, 5, "link_loop")                                                      \
+    X(HUTCH_REASON_NAME_TOO_LONG, 6, "name_too_long")                                              \
+    X(HUTCH_REASON_READ_ONLY_FILE_SYSTEM, 7, "read_only_file_system")                              \
+    X(HUTCH_REASON_NO_SUCH_FILE, 8, "no_such_file")                                                \
+    X(HUTCH_REASON_NO_SUCH_SANDBOX, 9, "no_such_sandbox")                                          \
+    X(HUTCH_REASON_NO_SUCH_PROCESS, 10, "no_such_process")                                         \
+    X(HUTCH_REASON_NO_SUCH_CHECKPOINT, 11, "no_such_checkpoint")                                   \
+    X(HUTCH_REASON_NO_SUCH_IMAGE, 12, "no_such_image")                                             \
+    X(HUTCH_REASON_BAD_CWD, 13, "bad_cwd")                                                         \
+    X(HUTCH_REASON_UNKNOWN_USER, 14, "unknown_user")                                               \
+    X(HUTCH_REASON_UNKNOWN_OPTION, 15, "unknown_option")                                           \
+    X(HUTCH_REASON_BAD_OPTION_VALUE, 16, "bad_option_value")                                       \
+    X(HUTCH_REASON_UNKNOWN_PARAMETER, 17, "unknown_parameter")                                     \
+    X(HUTCH_REASON_MISSING_PARAMETER, 18, "missing_parameter")                                     \
+    X(HUTCH_REASON_BAD_PARAMETER_VALUE, 19, "bad_parameter_value")
+
+#define HUTCH_REASON_ENUMERATOR(constant, number, name) constant = (number),
+typedef enum hutch_reason {
+    HUTCH_REASON_NONE = 0,
+    HUTCH_REASON_MAP(HUTCH_REASON_ENUMERATOR)
+} hutch_reason;
+#undef HUTCH_REASON_ENUMERATOR
+
 typedef struct hutch_error hutch_error;
 
 HUTCH_API const char *hutch_code_name(int code);
 HUTCH_API int hutch_error_code(const hutch_error *error);
+/* NULL for HUTCH_REASON_NONE, and for a reason that this library does not know. */
+HUTCH_API const char *hutch_reason_name(hutch_reason reason);
+/* HUTCH_REASON_NONE if the code says all that is known. */
+HUTCH_API hutch_reason hutch_error_reason(const hutch_error *error);
 /* One line without control characters: the cause and, where there is one, the remedy. */
 HUTCH_API const char *hutch_error_message(const hutch_error *error);
 /* That of the engine's program, if its failure is the cause; else 0. */
@@ -352,6 +386,9 @@ HUTCH_API const char *hutch_result_output(const hutch_result *result, hutch_stre
 /* How many older bytes were not retained. */
 HUTCH_API uint64_t hutch_result_dropped_bytes(const hutch_result *result, hutch_stream stream);
 HUTCH_API double hutch_result_time_ms(const hutch_result *result);
+/* The program could not be started, so the exit code 126 or 127 is hutch's and not the program's.
+ * A command line is run by a shell, which does start, so this is false for it. */
+HUTCH_API bool hutch_result_not_started(const hutch_result *result);
 HUTCH_API bool hutch_result_timed_out(const hutch_result *result);
 /* hutch ended the command: a timeout, a cancel or a stop. */
 HUTCH_API bool hutch_result_killed(const hutch_result *result);

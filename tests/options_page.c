@@ -3,6 +3,7 @@
 
 #include "config/options.h"
 #include "engine/engine.h"
+#include "engine/registry.h"
 
 static void print_cell(const char *before, const char *text, const char *after)
 {
@@ -35,7 +36,7 @@ static void print_support(const struct hutch__option *row)
 {
     printf("| `%s` |", row->public.key);
     for (size_t i = 0; hutch__engine_at(i); i++) {
-        const struct hutch__support *support =
+        const struct hutch__option_support *support =
             hutch__engine_support(hutch__engine_at(i), row->public.key);
         if (row->traits & HUTCH_OPTION_LIBRARY || !support->refusal)
             printf(" yes |");

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "archive/trouble.h"
+#include "archive/error.h"
 #include "wire/files.h"
 
 enum {

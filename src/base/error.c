@@ -13,9 +13,10 @@ struct hutch_error {
     int code;
     const char *message;
     int exit_code;
+    hutch_reason reason;
 };
 
-static hutch_error out_of_memory = { HUTCH_ENOMEM, "out of memory" };
+static hutch_error out_of_memory = { .code = HUTCH_ENOMEM, .message = "out of memory" };
 
 const char *hutch_version(void)
 {
@@ -41,6 +42,26 @@ int hutch_error_code(const hutch_error *error)
     return error ? error->code : HUTCH_OK;
 }
 
+const char *hutch_reason_name(hutch_reason reason)
+{
+    switch (reason) {
+        HUTCH_REASON_MAP(NAME_CASE)
+    default:
+        return NULL;
+    }
+}
+
+hutch_reason hutch_error_reason(const hutch_error *error)
+{
+    return error ? error->reason : HUTCH_REASON_NONE;
+}
+
+void hutch__error_set_reason(hutch_error **err, hutch_reason reason)
+{
+    if (err && *err && *err != &out_of_memory)
+        (*err)->reason = reason;
+}
+
 const char *hutch_error_message(const hutch_error *error)
 {
     return error ? error->message : "";
@@ -51,7 +72,7 @@ int hutch_error_exit_code(const hutch_error *error)
     return error ? error->exit_code : 0;
 }
 
-void hutch__error_note_exit(hutch_error **err, int exit_code)
+void hutch__error_set_exit_code(hutch_error **err, int exit_code)
 {
     if (err && *err && *err != &out_of_memory)
         (*err)->exit_code = exit_code;
@@ -90,7 +111,7 @@ static HUTCH_PRINTF(4, 0) void compose(hutch_error **err, int code, const char *
         *err = &out_of_memory;
         return;
     }
-    *error = (hutch_error){ code, message, exit_code };
+    *error = (hutch_error){ .code = code, .message = message, .exit_code = exit_code };
     *err = error;
 }
 
@@ -116,13 +137,23 @@ void hutch__error_wrap(hutch_error **err, int code, const char *format, ...)
 {
     if (!err)
         return;
+    hutch_reason reason = hutch_error_reason(*err);
     va_list arguments;
     va_start(arguments, format);
     compose(err, code, hutch_error_message(*err), format, arguments);
     va_end(arguments);
+    hutch__error_set_reason(err, reason);
 }
 
-int hutch__advise(hutch_error **err, int code, const char *remedy)
+int hutch__error_copy(hutch_error **err, const hutch_error *original)
+{
+    hutch__error_set(err, original->code, 0, "%s", original->message);
+    hutch__error_set_reason(err, original->reason);
+    hutch__error_set_exit_code(err, original->exit_code);
+    return original->code;
+}
+
+int hutch__error_add_remedy(hutch_error **err, int code, const char *remedy)
 {
     if (code == HUTCH_EENGINE_FAILED && err)
         hutch__error_set(err, code, 0, "%s; %s", hutch_error_message(*err), remedy);

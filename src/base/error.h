@@ -6,19 +6,24 @@
 
 HUTCH_DEFINE_AUTO(hutch_error)
 
-/* Replaces *err. A non-zero `errno_value` is appended as text. */
+/* Replaces *err with an error that has no reason. A non-zero `errno_value` is appended as text. */
 void hutch__error_set(hutch_error **err, int code, int errno_value, const char *format, ...)
     HUTCH_PRINTF(4, 5);
-/* Puts "context: " before the message, and gives the error `code`. */
+/* Puts "context: " before the message, and gives the error `code`. Its reason stays. */
 void hutch__error_wrap(hutch_error **err, int code, const char *format, ...) HUTCH_PRINTF(3, 4);
-/* Returns `code`. A program that failed gave only a cause, so this adds the remedy to that error.
- */
-int hutch__advise(hutch_error **err, int code, const char *remedy);
-/* It stays when the error is replaced or wrapped. */
-void hutch__error_note_exit(hutch_error **err, int exit_code);
+/* A program that failed gives only a cause, so this adds a remedy if `code` is
+ * HUTCH_EENGINE_FAILED. It returns `code`. */
+int hutch__error_add_remedy(hutch_error **err, int code, const char *remedy);
+void hutch__error_set_reason(hutch_error **err, hutch_reason reason);
+/* The exit code stays when the error is replaced or wrapped. */
+void hutch__error_set_exit_code(hutch_error **err, int exit_code);
+/* Replaces *err with a copy of `original`, and returns its code. */
+int hutch__error_copy(hutch_error **err, const hutch_error *original);
 void hutch__error_clear(hutch_error **err);
 
 #define hutch__fail(err, code, ...) (hutch__error_set(err, code, 0, __VA_ARGS__), (code))
+#define hutch__fail_because(err, code, reason, ...)                                                \
+    (hutch__error_set(err, code, 0, __VA_ARGS__), hutch__error_set_reason(err, reason), (code))
 #define hutch__fail_errno(err, ...)                                                                \
     (hutch__error_set(err, HUTCH_ESYSTEM, errno, __VA_ARGS__), HUTCH_ESYSTEM)
 #define hutch__fail_memory(err) hutch__fail(err, HUTCH_ENOMEM, "out of memory")

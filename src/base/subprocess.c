@@ -163,7 +163,7 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
         return hutch__fail_memory(err);
     int r = judge(session.errors, process->name, status, err);
     if (r < 0)
-        hutch__error_note_exit(err,
-                               WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+        hutch__error_set_exit_code(err, WIFSIGNALED(status) ? 128 + WTERMSIG(status)
+                                                            : WEXITSTATUS(status));
     return r;
 }

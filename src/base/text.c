@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <iconv.h>
 #include <regex.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 static const struct {
@@ -101,6 +103,41 @@ bool hutch__text_parse_duration(const char *text, uint64_t *ms)
 bool hutch__text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool hutch__text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool hutch__text_is_one_of(const char *text, ...)
+{
+    va_list candidates;
+    va_start(candidates, text);
+    const char *candidate = va_arg(candidates, const char *);
+    while (candidate && strcmp(text, candidate) != 0)
+        candidate = va_arg(candidates, const char *);
+    va_end(candidates);
+    return candidate != NULL;
+}
+
+bool hutch__text_consists_of(const char *text, const char *characters, size_t min_length,
+                             size_t max_length)
+{
+    size_t length = strspn(text, characters);
+    return text[length] == '\0' && length >= min_length && length <= max_length;
+}
+
+char *hutch__text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
 }
 
 bool hutch__text_matches(const char *text, const char *pattern)

@@ -6,6 +6,13 @@
 
 #include "base/buf.h"
 
+/* Sets of characters. Unlike <ctype.h>, they do not depend on the host program's locale. */
+#define HUTCH_DIGITS "0123456789"
+#define HUTCH_HEX_DIGITS HUTCH_DIGITS "abcdef"
+#define HUTCH_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define HUTCH_UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HUTCH_ALPHANUMERIC HUTCH_LOWER_CASE HUTCH_UPPER_CASE HUTCH_DIGITS
+
 /* Appends `bytes` as UTF-8, with U+FFFD for each byte that is not. */
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
 /* How many bytes at the end are the start of a character whose rest is missing. */
@@ -17,7 +24,14 @@ void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms);
 /* Reads "500ms", "30s", "1.5m", "2h", or a bare number of seconds. */
 bool hutch__text_parse_duration(const char *text, uint64_t *ms);
 bool hutch__text_starts_with(const char *text, const char *prefix);
-/* Whether all of `text` matches an extended regular expression. */
+bool hutch__text_ends_with(const char *text, const char *suffix);
+/* Whether `text` equals one of the strings that follow it. The last argument is NULL. */
+bool hutch__text_is_one_of(const char *text, ...) __attribute__((sentinel));
+/* Whether `text` has from `min_length` to `max_length` bytes, all of which are in `characters`. */
+bool hutch__text_consists_of(const char *text, const char *characters, size_t min_length,
+                             size_t max_length);
+/* asprintf(), with the string as its result. */
+char *hutch__text_format(const char *format, ...) HUTCH_PRINTF(1, 2);
 bool hutch__text_matches(const char *text, const char *pattern);
 
 /* Finds the known word closest to a mistyped one: offer each candidate, then read `best`. */

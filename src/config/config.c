@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/sized.h"
-#include "config/specs.h"
+#include "config/values.h"
 
 int hutch_config_new(hutch_config **out, hutch_error **err)
 {
@@ -166,6 +166,21 @@ int hutch_config_set(hutch_config *config, const char *key, const char *text, hu
     if (option->public.repeatable && json_object_get(config->values, option->public.key))
         return add_entry(config->values, option, value, err);
     return lay_over(config->values, option, value, err);
+}
+
+void hutch__config_make_disposable(hutch_config *config)
+{
+    /* With these it could be a sandbox of the user's, or outlive its use. */
+    json_object_del(config->values, "id");
+    json_object_del(config->values, "name");
+    json_object_del(config->values, "deleteOnDestroy");
+    /* The user's sandbox may be listening on these. */
+    json_object_del(config->values, "publishedPorts");
+    json_object_del(config->values, "publishedSockets");
+    if (strcmp(hutch__json_string_or(config->values, "network", ""), "none") == 0) {
+        json_object_del(config->values, "dns");
+        json_object_del(config->values, "dnsSearch");
+    }
 }
 
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err)

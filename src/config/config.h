@@ -15,6 +15,8 @@ HUTCH_DEFINE_AUTO(hutch_config)
 /* Lays a parsed object over the config, all or nothing. */
 int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
                        hutch_error **err);
+/* Removes the options that would make a throwaway sandbox collide with one of the user's. */
+void hutch__config_make_disposable(hutch_config *config);
 /* A deep copy with the defaults filled in, in the table's order. `config` may be NULL. */
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err);
 /* A copy in which each environment value is null. */

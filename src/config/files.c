@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "config/specs.h"
+#include "config/values.h"
 
 enum { FILE_MAX = 4 << 20 };
 

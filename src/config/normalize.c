@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "config/options.h"
-#include "config/specs.h"
+#include "config/values.h"
 
 enum {
-    WORDS_MAX = 2048,           /* bytes of an ordinary string */
+    STRING_MAX = 2048,          /* bytes of an ordinary string */
     TEXT_MAX = (128 << 10) - 1, /* bytes of a command's word, or of instructions */
     COUNT_MAX = 1 << 22,
 };
@@ -39,7 +39,7 @@ static int refuse(const json_t *value, const char *expected, hutch_error **err)
     return refuse_type(value, expected, err);
 }
 
-static int give(json_t *value, json_t **out, hutch_error **err)
+static int set_output(json_t *value, json_t **out, hutch_error **err)
 {
     *out = value;
     return value ? 0 : hutch__fail_memory(err);
@@ -52,14 +52,18 @@ static int normalize_string(const struct hutch__option *option, const json_t *va
     if (!text)
         return refuse_type(value, "a string", err);
     bool any_text = option->traits & HUTCH_OPTION_ANY_TEXT;
-    if (strlen(text) > (any_text ? TEXT_MAX : WORDS_MAX))
+    if (strlen(text) > (any_text ? TEXT_MAX : STRING_MAX))
         return refuse(value, any_text ? "under 128 KiB" : "at most 2048 bytes long", err);
-    if ((option->pattern && !hutch__text_matches(text, option->pattern)) ||
-        (option->accepts && !option->accepts(text)))
+    bool matches = true;
+    if (option->pattern)
+        HUTCH_TRY(hutch__pattern_match(option->pattern, text, &matches, err));
+    if (!matches || (option->accepts && !option->accepts(text)))
         return refuse(value, option->expected, err);
     if (!any_text && (!*text || *text == '-' || hutch__has_control(text)))
         return refuse(value, "one line that is not empty and does not start with '-'", err);
-    return option->resolve ? option->resolve(text, out, err) : give(json_string(text), out, err);
+    if (option->make_absolute)
+        return option->make_absolute(text, out, err);
+    return set_output(json_string(text), out, err);
 }
 
 static int normalize_list(const struct hutch__option *option, const json_t *value, json_t **out,
@@ -77,21 +81,20 @@ static int normalize_list(const struct hutch__option *option, const json_t *valu
         if (json_array_append_new(list, item) < 0)
             return hutch__fail_memory(err);
     }
-    return give(HUTCH_TAKE(list), out, err);
+    return set_output(HUTCH_TAKE(list), out, err);
 }
 
 static int add_volume(json_t *map, const char *source, const json_t *target, hutch_error **err)
 {
     const char *text = json_string_value(target);
-    if (!*source || strlen(source) > WORDS_MAX || hutch__has_control(source))
+    if (!*source || strlen(source) > STRING_MAX || hutch__has_control(source))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the host path \"%.200s\" must be one line of 1 to 2048 bytes", source);
-    if (!hutch__is_mount_target(
-            hutch__path("%.*s", (int)hutch__volume_path_length(text), text).text))
+    if (!hutch__is_mount_target(text, hutch__volume_path_length(text)))
         return refuse(target, "an absolute path with no ':' or '..', which only :ro may follow",
                       err);
     json_auto_t *absolute = NULL;
-    HUTCH_TRY(hutch__resolve_host_path(source, &absolute, err));
+    HUTCH_TRY(hutch__make_absolute_path(source, &absolute, err));
     if (json_object_get(map, json_string_value(absolute)))
         return hutch__fail(err, HUTCH_EINVALID, "'%s' is given twice; keep one",
                            json_string_value(absolute));
@@ -112,7 +115,7 @@ static int add_entry(const struct hutch__option *option, json_t *map, const char
         return add_volume(map, key, entry, err);
     if (option->type == HUTCH_TYPE_LABELS &&
         (!*key || *key == '-' || strchr(key, '=') || hutch__has_control(key) ||
-         strlen(key) + json_string_length(entry) > WORDS_MAX))
+         strlen(key) + json_string_length(entry) > STRING_MAX))
         return hutch__fail(err, HUTCH_EINVALID,
                            "\"%.100s\" must be a name with no '=' and no leading '-', and at most "
                            "2048 bytes with its value",
@@ -134,7 +137,7 @@ static int normalize_map(const struct hutch__option *option, const json_t *value
     json_t *entry;
     json_object_foreach((json_t *)value, key, entry)
         HUTCH_TRY(add_entry(option, map, key, entry, err));
-    return give(HUTCH_TAKE(map), out, err);
+    return set_output(HUTCH_TAKE(map), out, err);
 }
 
 static bool is_whole(double number)
@@ -148,23 +151,23 @@ static int normalize_whole(const json_t *value, double least, double most, const
     double number = json_number_value(value);
     if (!json_is_number(value) || number < least || number > most || !is_whole(number))
         return refuse(value, expected, err);
-    return give(json_integer((json_int_t)number), out, err);
+    return set_output(json_integer((json_int_t)number), out, err);
 }
 
 static int normalize_cpus(const struct hutch__option *option, const json_t *value, json_t **out,
                           hutch_error **err)
 {
     const char *text = json_string_value(value);
-    json_auto_t *parsed = text && hutch__text_matches(text, "[0-9.]+")
-                              ? json_loads(text, JSON_DECODE_ANY, NULL)
-                              : NULL;
+    json_auto_t *parsed = NULL;
+    if (text && hutch__text_consists_of(text, HUTCH_DIGITS ".", 1, SIZE_MAX))
+        parsed = json_loads(text, JSON_DECODE_ANY, NULL);
     double number = json_number_value(text ? parsed : value);
     if (number < 0.01 || number > 4096)
         return refuse(value, option->expected, err);
     /* JavaScript writes 2.0 as 2, and the hash follows it. */
-    return give(!text && is_whole(number) ? json_integer((json_int_t)number)
-                                          : json_deep_copy(value),
-                out, err);
+    if (!text && is_whole(number))
+        return set_output(json_integer((json_int_t)number), out, err);
+    return set_output(json_deep_copy(value), out, err);
 }
 
 static int normalize_size(const json_t *value, json_t **out, hutch_error **err)
@@ -172,10 +175,14 @@ static int normalize_size(const json_t *value, json_t **out, hutch_error **err)
     const char *text = json_string_value(value);
     if (!text)
         return normalize_whole(value, 1, 1e15, SIZE_EXPECTED, out, err);
-    if (!strpbrk(text, "123456789") ||
-        !hutch__text_matches(text, "[0-9]{1,15}(\\.[0-9]{1,9})?([bB]|[kKmMgGtTpP]([iI]?[bB])?)?"))
+    static struct hutch__pattern size = {
+        .source = "[0-9]{1,15}(\\.[0-9]{1,9})?([bB]|[kKmMgGtTpP]([iI]?[bB])?)?"
+    };
+    bool matches;
+    HUTCH_TRY(hutch__pattern_match(&size, text, &matches, err));
+    if (!matches || hutch__size_parse(text) == 0)
         return refuse(value, SIZE_EXPECTED, err);
-    return give(json_string(text), out, err);
+    return set_output(json_string(text), out, err);
 }
 
 static int normalize(const struct hutch__option *option, const json_t *value, json_t **out,
@@ -189,7 +196,7 @@ static int normalize(const struct hutch__option *option, const json_t *value, js
     case HUTCH_TYPE_STRING:
         return normalize_string(option, value, out, err);
     case HUTCH_TYPE_SWITCH:
-        return json_is_boolean(value) ? give(json_boolean(json_is_true(value)), out, err)
+        return json_is_boolean(value) ? set_output(json_boolean(json_is_true(value)), out, err)
                                       : refuse_type(value, "true or false", err);
     case HUTCH_TYPE_LIST:
         return normalize_list(option, value, out, err);
@@ -212,5 +219,7 @@ int hutch__option_normalize(const struct hutch__option *option, const json_t *va
                             hutch_error **err)
 {
     int r = normalize(option, value, out, err);
+    if (r == HUTCH_EINVALID)
+        hutch__error_set_reason(err, HUTCH_REASON_BAD_OPTION_VALUE);
     return r < 0 ? hutch__wrap(err, r, "option '%s'", option->public.key) : 0;
 }

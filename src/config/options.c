@@ -1,163 +1,189 @@
 #include "config/options.h"
 
+#include <assert.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "config/capabilities.h"
-#include "config/specs.h"
+#include "config/values.h"
 
+/* An option's type, and the field of the spec that holds it. It does not compile if the field has
+ * another C type than that option needs. */
+#define FIELD(option_type, c_type, member)                                                         \
+    .type = HUTCH_TYPE_##option_type,                                                              \
+    .field = _Generic(((struct hutch__spec *)NULL)->member, c_type                                 \
+                      : offsetof(struct hutch__spec, member))
+#define STRING(member) FIELD(STRING, const char *, member)
+#define SWITCH(member) FIELD(SWITCH, bool, member)
+#define LIST(member) FIELD(LIST, struct hutch__text_list, member)
+#define LABELS(member) FIELD(LABELS, struct hutch__pair_list, member)
+#define ENV(member) FIELD(ENV, struct hutch__pair_list, member)
+#define VOLUMES(member) FIELD(VOLUMES, struct hutch__pair_list, member)
+#define DURATION(member) FIELD(DURATION, uint64_t, member)
+#define COUNT(member) FIELD(COUNT, uint64_t, member)
+#define CPUS(member) FIELD(CPUS, double, member)
+#define SIZE(member) FIELD(SIZE, uint64_t, member)
+
+/* The usual sets of traits: for one of Mastra's options that shape the container, for an option
+ * that each caller may choose for itself, and for one that says how to reach the engine. */
 #define CONTAINER (HUTCH_OPTION_HASHED | HUTCH_OPTION_MASTRA)
 #define CALLER (HUTCH_OPTION_LIBRARY | HUTCH_OPTION_OPENABLE)
-#define PROGRAM (HUTCH_OPTION_OPENABLE | HUTCH_OPTION_RECORDED)
+#define ENGINE_ACCESS (HUTCH_OPTION_OPENABLE | HUTCH_OPTION_RECORDED)
 
+#define PATTERN(expression)                                                                        \
+    .pattern = &(struct hutch__pattern)                                                            \
+    {                                                                                              \
+        .source = (expression)                                                                     \
+    }
 #define WORD "[A-Za-z0-9][A-Za-z0-9_.-]*"
-#define IS_WORD .pattern = WORD, .expected = "letters, digits, '_', '.' and '-'"
+#define IS_WORD PATTERN(WORD), .expected = "letters, digits, '_', '.' and '-'"
 #define IS_CAPABILITY                                                                              \
     .accepts = hutch__capability_is_known, .expected = "one capability, such as SYS_PTRACE, or "   \
                                                        "ALL"
 
 /* clang-format off */
 const struct hutch__option hutch__options[] = {
-    { { "id", "id", "TEXT",
+    { { .key = "id", .flag = "id", .value_name = "TEXT",
         .help = "The sandbox's identity; any text. Generated if not given." },
-      .traits = HUTCH_OPTION_MASTRA | HUTCH_OPTION_LIBRARY | HUTCH_OPTION_ANY_TEXT,
+      STRING(id), .traits = HUTCH_OPTION_MASTRA | HUTCH_OPTION_LIBRARY | HUTCH_OPTION_ANY_TEXT,
       .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
-    { { "name", "name", "NAME",
+    { { .key = "name", .flag = "name", .value_name = "NAME",
         .help = "The container's name, by default the id. Characters outside a-zA-Z0-9_.- become dashes." },
-      .traits = HUTCH_OPTION_MASTRA | HUTCH_OPTION_LIBRARY | HUTCH_OPTION_ANY_TEXT,
+      STRING(name), .traits = HUTCH_OPTION_MASTRA | HUTCH_OPTION_LIBRARY | HUTCH_OPTION_ANY_TEXT,
       .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
-    { { "image", "image", "IMAGE", .default_json = "\"node:22-slim\"",
+    { { .key = "image", .flag = "image", .value_name = "IMAGE", .default_json = "\"node:22-slim\"",
         .help = "A registry name, oci:DIR:TAG, oci-archive:FILE, docker-archive:FILE, or host for this machine's own tools." },
-      .traits = CONTAINER, .resolve = hutch__resolve_image,
+      STRING(image.reference), .traits = CONTAINER, .make_absolute = hutch__make_absolute_image,
       .accepts = hutch__is_image, .expected = "an image's name, which has no spaces" },
-    { { "command", "command", "WORD", .default_json = "[\"sleep\",\"infinity\"]", .repeatable = true,
+    { { .key = "command", .flag = "command", .value_name = "WORD", .default_json = "[\"sleep\",\"infinity\"]", .repeatable = true,
         .help = "The main process, given to the image's entrypoint. It must keep running." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER | HUTCH_OPTION_ANY_TEXT },
-    { { "env", "env", "K[=V]", .short_flag = 'e', .repeatable = true,
+      LIST(command), .traits = CONTAINER | HUTCH_OPTION_ANY_TEXT },
+    { { .key = "env", .flag = "env", .value_name = "K[=V]", .short_flag = 'e', .repeatable = true,
         .help = "A variable for the container and every command. On a flag, K alone copies the caller's." },
-      .type = HUTCH_TYPE_ENV, .traits = CONTAINER },
-    { { "volumes", "volume", "HOST:PATH[:ro]", .short_flag = 'v', .repeatable = true, .widens_access = true,
+      ENV(written.env), .traits = CONTAINER },
+    { { .key = "volumes", .flag = "volume", .value_name = "HOST:PATH[:ro]", .short_flag = 'v', .repeatable = true, .widens_access = true,
         .help = "A host path, which must exist, to show at a path inside." },
-      .type = HUTCH_TYPE_VOLUMES, .traits = CONTAINER },
-    { { "mounts", "mount", "SPEC", .repeatable = true, .widens_access = true,
+      VOLUMES(written.volumes), .traits = CONTAINER },
+    { { .key = "mounts", .flag = "mount", .value_name = "SPEC", .repeatable = true, .widens_access = true,
         .help = "A spec for the engine, such as type=bind,source=/host,target=/path,readonly." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER,
-      .pattern = "[a-z-]+(=[^,]*)?(,[a-z-]+(=[^,]*)?)*", .expected = "a list such as type=bind,source=/a,target=/b" },
-    { { "network", "network", "NETWORK",
+      LIST(written.mounts), .traits = CONTAINER,
+      PATTERN("[a-z-]+(=[^,]*)?(,[a-z-]+(=[^,]*)?)*"), .expected = "a list such as type=bind,source=/a,target=/b" },
+    { { .key = "network", .flag = "network", .value_name = "NETWORK",
         .help = "The engine's network, or none. The value host widens access." },
-      .traits = CONTAINER },
-    { { "publishedPorts", "publish", "[IP:]HOST:PORT[/udp]", .short_flag = 'p', .repeatable = true, .widens_access = true,
+      STRING(written.network), .traits = CONTAINER },
+    { { .key = "publishedPorts", .flag = "publish", .value_name = "[IP:]HOST:PORT[/udp]", .short_flag = 'p', .repeatable = true, .widens_access = true,
         .help = "A port to publish, on every host address unless IP is given." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER,
-      .accepts = hutch__is_port_spec, .expected = "[IP:]HOST:PORT[/udp], with a numeric IP and ports from 1 to 65535" },
-    { { "publishedSockets", "publish-socket", "HOST_PATH:PATH", .repeatable = true, .widens_access = true,
+      LIST(written.ports), .traits = CONTAINER,
+      .accepts = hutch__is_published_port, .expected = "[IP:]HOST:PORT[/udp], with a numeric IP and ports from 1 to 65535" },
+    { { .key = "publishedSockets", .flag = "publish-socket", .value_name = "HOST_PATH:PATH", .repeatable = true, .widens_access = true,
         .help = "A socket inside, to publish at a host path." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, .resolve = hutch__resolve_socket,
-      .pattern = "[^:]+:/[^:]+", .expected = "HOST_PATH:PATH, with an absolute PATH and no other colon" },
-    { { "cpus", "cpus", "N",
+      LIST(written.sockets), .traits = CONTAINER, .make_absolute = hutch__make_absolute_socket,
+      PATTERN("[^:]+:/[^:]+"), .expected = "HOST_PATH:PATH, with an absolute PATH and no other colon" },
+    { { .key = "cpus", .flag = "cpus", .value_name = "N",
         .help = "How many CPUs the sandbox may use." },
-      .type = HUTCH_TYPE_CPUS, .traits = CONTAINER, .expected = "a number from 0.01 to 4096" },
-    { { "memory", "memory", "SIZE", .short_flag = 'm',
+      CPUS(limits.cpus), .traits = CONTAINER, .expected = "a number from 0.01 to 4096" },
+    { { .key = "memory", .flag = "memory", .value_name = "SIZE", .short_flag = 'm',
         .help = "How much memory the sandbox may use, such as 1G. A bare number is bytes." },
-      .type = HUTCH_TYPE_SIZE, .traits = CONTAINER },
-    { { "platform", "platform", "OS/ARCH",
+      SIZE(limits.memory_bytes), .traits = CONTAINER },
+    { { .key = "platform", .flag = "platform", .value_name = "OS/ARCH",
         .help = "Which variant of the image, by default the host's." },
-      .traits = CONTAINER, .pattern = WORD "/" WORD "(/" WORD ")?", .expected = "OS/ARCH, such as linux/arm64" },
-    { { "arch", "arch", "ARCH", .help = "The image's CPU architecture." },
-      .traits = CONTAINER, IS_WORD },
-    { { "os", "os", "OS", .help = "The image's operating system." },
-      .traits = CONTAINER, IS_WORD },
-    { { "rosetta", "rosetta", .switch_value = "true", .default_json = "false",
+      STRING(platform.text), .traits = CONTAINER, PATTERN(WORD "/" WORD "(/" WORD ")?"), .expected = "OS/ARCH, such as linux/arm64" },
+    { { .key = "arch", .flag = "arch", .value_name = "ARCH", .help = "The image's CPU architecture." },
+      STRING(written.arch), .traits = CONTAINER, IS_WORD },
+    { { .key = "os", .flag = "os", .value_name = "OS", .help = "The image's operating system." },
+      STRING(written.os), .traits = CONTAINER, IS_WORD },
+    { { .key = "rosetta", .flag = "rosetta", .switch_value = "true", .default_json = "false",
         .help = "Run x86-64 programs through Rosetta." },
-      .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "virtualization", "virtualization", .switch_value = "true", .default_json = "false", .widens_access = true,
+      SWITCH(rosetta), .traits = CONTAINER },
+    { { .key = "virtualization", .flag = "virtualization", .switch_value = "true", .default_json = "false", .widens_access = true,
         .help = "Allow nested virtualization." },
-      .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "ssh", "ssh", .switch_value = "true", .default_json = "false", .widens_access = true,
+      SWITCH(virtualization), .traits = CONTAINER },
+    { { .key = "ssh", .flag = "ssh", .switch_value = "true", .default_json = "false", .widens_access = true,
         .help = "Forward the SSH agent." },
-      .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "readonlyRootfs", "read-only", .switch_value = "true", .default_json = "false",
+      SWITCH(ssh), .traits = CONTAINER },
+    { { .key = "readonlyRootfs", .flag = "read-only", .switch_value = "true", .default_json = "false",
         .help = "Make the root read-only. workingDir must then come from the image, a volume or a tmpfs." },
-      .alias = "readOnlyRootfs", .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "init", "no-init", .switch_value = "false", .default_json = "true",
+      .alias = "readOnlyRootfs", SWITCH(read_only_root), .traits = CONTAINER },
+    { { .key = "init", .flag = "no-init", .switch_value = "false", .default_json = "true",
         .help = "Whether the engine's init is PID 1; the flag turns it off." },
-      .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "capAdd", "cap-add", "CAP", .repeatable = true, .widens_access = true,
+      SWITCH(init), .traits = CONTAINER },
+    { { .key = "capAdd", .flag = "cap-add", .value_name = "CAP", .repeatable = true, .widens_access = true,
         .help = "A Linux capability to add, or ALL." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, IS_CAPABILITY },
-    { { "capDrop", "cap-drop", "CAP", .repeatable = true,
+      LIST(added_capabilities.names), .traits = CONTAINER, IS_CAPABILITY },
+    { { .key = "capDrop", .flag = "cap-drop", .value_name = "CAP", .repeatable = true,
         .help = "A Linux capability to drop, or ALL." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, IS_CAPABILITY },
-    { { "tmpfs", "tmpfs", "PATH", .repeatable = true,
+      LIST(dropped_capabilities.names), .traits = CONTAINER, IS_CAPABILITY },
+    { { .key = "tmpfs", .flag = "tmpfs", .value_name = "PATH", .repeatable = true,
         .help = "A directory held in memory, and emptied by a stop." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, .accepts = hutch__is_mount_target,
+      LIST(written.tmpfs), .traits = CONTAINER, .accepts = hutch__is_tmpfs_path,
       .expected = "an absolute path alone, with no ':' or '..'; mount options such as :rw,size=256m are refused because not every engine can honour them" },
-    { { "dns", "dns", "IP", .repeatable = true, .help = "A name server." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, .accepts = hutch__is_address, .expected = "an IP address" },
-    { { "dnsSearch", "dns-search", "DOMAIN", .repeatable = true, .help = "A DNS search domain." },
-      .type = HUTCH_TYPE_LIST, .traits = CONTAINER, .pattern = "[A-Za-z0-9_.-]+", .expected = "a domain name" },
-    { { "noDns", "no-dns", .switch_value = "true", .default_json = "false", .help = "Configure no DNS." },
-      .type = HUTCH_TYPE_SWITCH, .traits = CONTAINER },
-    { { "labels", "label", "K[=V]", .short_flag = 'l', .repeatable = true,
+    { { .key = "dns", .flag = "dns", .value_name = "IP", .repeatable = true, .help = "A name server." },
+      LIST(network.dns_servers), .traits = CONTAINER, .accepts = hutch__is_address, .expected = "an IP address" },
+    { { .key = "dnsSearch", .flag = "dns-search", .value_name = "DOMAIN", .repeatable = true, .help = "A DNS search domain." },
+      LIST(network.dns_search), .traits = CONTAINER, PATTERN("[A-Za-z0-9_.-]+"), .expected = "a domain name" },
+    { { .key = "noDns", .flag = "no-dns", .switch_value = "true", .default_json = "false", .help = "Configure no DNS." },
+      SWITCH(network.no_dns), .traits = CONTAINER },
+    { { .key = "labels", .flag = "label", .value_name = "K[=V]", .short_flag = 'l', .repeatable = true,
         .help = "A label for the container. The ownership labels win over these." },
-      .type = HUTCH_TYPE_LABELS, .traits = CONTAINER },
-    { { "workingDir", "workdir", "PATH", .short_flag = 'w', .default_json = "\"/workspace\"",
+      LABELS(labels), .traits = CONTAINER },
+    { { .key = "workingDir", .flag = "workdir", .value_name = "PATH", .short_flag = 'w', .default_json = "\"/workspace\"",
         .help = "Where commands start. Created for the sandbox's user if missing." },
-      .alias = "workingDirectory", .traits = CONTAINER,
+      .alias = "workingDirectory", STRING(working_dir), .traits = CONTAINER,
       .accepts = hutch__is_absolute, .expected = "an absolute path, such as /workspace" },
-    { { "timeout", "timeout", "DURATION", .default_json = "300000",
+    { { .key = "timeout", .flag = "timeout", .value_name = "DURATION", .default_json = "300000",
         .help = "How long a command may run; 0 is no limit. Milliseconds in JSON; 500ms, 30s, 5m or bare seconds on the flag." },
-      .type = HUTCH_TYPE_DURATION, .traits = HUTCH_OPTION_MASTRA | CALLER | HUTCH_OPTION_RECORDED },
-    { { "deleteOnDestroy", "keep", .switch_value = "false", .default_json = "true",
+      DURATION(timeout_ms), .traits = HUTCH_OPTION_MASTRA | CALLER | HUTCH_OPTION_RECORDED },
+    { { .key = "deleteOnDestroy", .flag = "keep", .switch_value = "false", .default_json = "true",
         .help = "Whether the end of `run` or `mcp`, or a destroy in code, deletes the sandbox; with the flag it only stops it. It is never stored, so `hutch destroy` always deletes." },
-      .type = HUTCH_TYPE_SWITCH, .traits = HUTCH_OPTION_MASTRA | CALLER },
-    { { "containerBinary", "container-binary", "PROGRAM", .trusted = true, .help = "The engine's command-line program." },
-      .traits = PROGRAM, .resolve = hutch__resolve_program },
-    { { "instructions", "instructions", "TEXT",
+      SWITCH(delete_on_destroy), .traits = HUTCH_OPTION_MASTRA | CALLER },
+    { { .key = "containerBinary", .flag = "container-binary", .value_name = "PROGRAM", .trusted = true, .help = "The engine's command-line program." },
+      STRING(container_binary), .traits = ENGINE_ACCESS, .make_absolute = hutch__make_absolute_program },
+    { { .key = "instructions", .flag = "instructions", .value_name = "TEXT",
         .help = "Replaces the generated text that tells a model about the sandbox; empty hides it." },
-      .traits = CALLER | HUTCH_OPTION_RECORDED | HUTCH_OPTION_ANY_TEXT },
+      STRING(instructions), .traits = CALLER | HUTCH_OPTION_RECORDED | HUTCH_OPTION_ANY_TEXT },
 
-    { { "engine", "engine", "ENGINE",
+    { { .key = "engine", .flag = "engine", .value_name = "ENGINE",
         .help = "What keeps the container. By default HUTCH_ENGINE, then the platform's." },
-      .traits = CALLER, .pattern = "embedded|apple|docker|podman|kubernetes",
+      STRING(engine), .traits = CALLER | HUTCH_OPTION_SET_BY_PROVIDER, PATTERN("embedded|apple|docker|podman|kubernetes"),
       .expected = "embedded, apple, docker, podman or kubernetes" },
-    { { "transport", "transport", "link|exec",
+    { { .key = "transport", .flag = "transport", .value_name = "link|exec",
         .help = "How commands reach the container. By default HUTCH_TRANSPORT, then link." },
-      .traits = PROGRAM, .pattern = "link|exec", .expected = "link or exec" },
-    { { "user", "user", "USER[:GROUP]", .short_flag = 'u',
+      STRING(transport), .traits = ENGINE_ACCESS, PATTERN("link|exec"), .expected = "link or exec" },
+    { { .key = "user", .flag = "user", .value_name = "USER[:GROUP]", .short_flag = 'u',
         .help = "Who runs commands, by default the image's user. The value host means the caller's ids." },
-      .traits = HUTCH_OPTION_HASHED, .accepts = hutch__is_user, .expected = "a name or id, with an optional :GROUP" },
-    { { "pidsLimit", "pids-limit", "N", .help = "How many processes and threads the sandbox may have." },
-      .type = HUTCH_TYPE_COUNT, .traits = HUTCH_OPTION_HASHED },
-    { { "execEnv", "exec-env", "K[=V]", .repeatable = true,
+      STRING(user.text), .traits = HUTCH_OPTION_HASHED, .accepts = hutch__is_user, .expected = "a name or id, with an optional :GROUP" },
+    { { .key = "pidsLimit", .flag = "pids-limit", .value_name = "N", .help = "How many processes and threads the sandbox may have." },
+      COUNT(limits.pids), .traits = HUTCH_OPTION_HASHED },
+    { { .key = "execEnv", .flag = "exec-env", .value_name = "K[=V]", .repeatable = true,
         .help = "A variable sent with each command and never stored, so that a token can rotate." },
-      .type = HUTCH_TYPE_ENV, .traits = CALLER },
-    { { "runtime", "runtime", "PROGRAM", .trusted = true,
+      ENV(exec_env), .traits = CALLER },
+    { { .key = "runtime", .flag = "runtime", .value_name = "PROGRAM", .trusted = true,
         .help = "The OCI runtime. By default crun where it can start a container, else runc." },
-      .traits = PROGRAM, .resolve = hutch__resolve_program },
-    { { "idleTimeout", "idle-timeout", "DURATION", .help = "Stop the sandbox after this long with no command, background process or connection. The next command wakes it." },
-      .type = HUTCH_TYPE_DURATION, .traits = HUTCH_OPTION_RECORDED },
-    { { "allowHosts", "allow-host", "NAME[:PORT]", .repeatable = true,
+      STRING(runtime), .traits = ENGINE_ACCESS, .make_absolute = hutch__make_absolute_program },
+    { { .key = "idleTimeout", .flag = "idle-timeout", .value_name = "DURATION", .help = "Stop the sandbox after this long with no command, background process or connection. The next command wakes it." },
+      DURATION(idle_timeout_ms), .traits = HUTCH_OPTION_RECORDED },
+    { { .key = "allowHosts", .flag = "allow-host", .value_name = "NAME[:PORT]", .repeatable = true,
         .help = "A host that the sandbox may reach through a proxy, by default on ports 80 and 443; all else is barred. *.example.com covers subdomains." },
-      .type = HUTCH_TYPE_LIST, .traits = HUTCH_OPTION_HASHED | HUTCH_OPTION_RECORDED,
-      .pattern = "((\\*\\.)?" WORD "|\\[[0-9A-Fa-f:.]+\\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?", .expected = "NAME[:PORT], such as *.example.com:443" },
-    { { "reviewVolumes", "review", "HOST:PATH", .repeatable = true,
+      LIST(network.allowed_hosts), .traits = HUTCH_OPTION_HASHED | HUTCH_OPTION_RECORDED,
+      PATTERN("((\\*\\.)?" WORD "|\\[[0-9A-Fa-f:.]+\\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?"), .expected = "NAME[:PORT], such as *.example.com:443" },
+    { { .key = "reviewVolumes", .flag = "review", .value_name = "HOST:PATH", .repeatable = true,
         .help = "A host directory to show at a path inside. What the sandbox writes there waits for `hutch apply`." },
-      .type = HUTCH_TYPE_VOLUMES, .traits = HUTCH_OPTION_HASHED },
-    { { "checkpointName", "checkpoint-name", "NAME", .help = "The checkpoint that a snapshot saves to, and that a new sandbox starts from if it exists." },
-      .traits = HUTCH_OPTION_ANY_TEXT, .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
-    { { "seedCheckpointName", "from", "NAME", .help = "A checkpoint that a new sandbox starts from, with its image, unless that of checkpointName exists." },
-      .traits = HUTCH_OPTION_ANY_TEXT, .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
-    { { "namespace", "namespace", "NAME", .help = "The Kubernetes namespace." },
-      .traits = PROGRAM, IS_WORD },
-    { { "context", "context", "NAME", .trusted = true, .help = "The kubeconfig context." },
-      .traits = PROGRAM },
-    { { "storage", "storage", "SIZE", .help = "The size of the Kubernetes volume at workingDir, or none." },
-      .traits = HUTCH_OPTION_HASHED, .pattern = "none|[0-9]+(\\.[0-9]+)?([KMGTP]i?|k)?", .expected = "a size such as 10Gi, or none" },
-    { { "storageClass", "storage-class", "NAME", .help = "The Kubernetes storage class." },
-      .traits = HUTCH_OPTION_HASHED, IS_WORD },
-    { { "runtimeClass", "runtime-class", "NAME", .help = "The Kubernetes runtime class." },
-      .traits = HUTCH_OPTION_HASHED, IS_WORD },
+      VOLUMES(written.review_volumes), .traits = HUTCH_OPTION_HASHED },
+    { { .key = "checkpointName", .flag = "checkpoint-name", .value_name = "NAME", .help = "The checkpoint that a snapshot saves to, and that a new sandbox starts from if it exists." },
+      STRING(checkpoint_name), .traits = HUTCH_OPTION_ANY_TEXT, .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
+    { { .key = "seedCheckpointName", .flag = "from", .value_name = "NAME", .help = "A checkpoint that a new sandbox starts from, with its image, unless that of checkpointName exists." },
+      STRING(seed_checkpoint_name), .traits = HUTCH_OPTION_ANY_TEXT, .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
+    { { .key = "namespace", .flag = "namespace", .value_name = "NAME", .help = "The Kubernetes namespace." },
+      STRING(kubernetes.namespace_name), .traits = ENGINE_ACCESS | HUTCH_OPTION_LOCATION, IS_WORD },
+    { { .key = "context", .flag = "context", .value_name = "NAME", .trusted = true, .help = "The kubeconfig context." },
+      STRING(kubernetes.context), .traits = ENGINE_ACCESS | HUTCH_OPTION_LOCATION },
+    { { .key = "storage", .flag = "storage", .value_name = "SIZE", .help = "The size of the Kubernetes volume at workingDir, or none." },
+      STRING(written.storage), .traits = HUTCH_OPTION_HASHED, PATTERN("none|[0-9]+(\\.[0-9]+)?([KMGTP]i?|k)?"), .expected = "a size such as 10Gi, or none" },
+    { { .key = "storageClass", .flag = "storage-class", .value_name = "NAME", .help = "The Kubernetes storage class." },
+      STRING(kubernetes.storage_class), .traits = HUTCH_OPTION_HASHED, IS_WORD },
+    { { .key = "runtimeClass", .flag = "runtime-class", .value_name = "NAME", .help = "The Kubernetes runtime class." },
+      STRING(kubernetes.runtime_class), .traits = HUTCH_OPTION_HASHED, IS_WORD },
 };
 /* clang-format on */
 
@@ -187,11 +213,31 @@ int hutch__option_find(const char *key, const struct hutch__option **out, hutch_
             meant = option->public.key;
     }
     if (nearest.distance > 3)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "unknown option '%.100s'; `hutch schema` lists them all", key);
-    return hutch__fail(err, HUTCH_EINVALID,
-                       "unknown option '%.100s'; did you mean '%s'? `hutch schema` lists them all",
-                       key, meant);
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_UNKNOWN_OPTION,
+                                   "unknown option '%.100s'; `hutch schema` lists them all", key);
+    return hutch__fail_because(
+        err, HUTCH_EINVALID, HUTCH_REASON_UNKNOWN_OPTION,
+        "unknown option '%.100s'; did you mean '%s'? `hutch schema` lists them all", key, meant);
+}
+
+const struct hutch__option *hutch__option_of_field(const struct hutch__spec *spec,
+                                                   const void *field)
+{
+    size_t offset = (size_t)((const char *)field - (const char *)spec);
+    size_t index = 0;
+    while (hutch__options[index].field != offset) {
+        index++;
+        assert(index < hutch__option_count);
+    }
+    return &hutch__options[index];
+}
+
+bool hutch__option_is_set(const struct hutch__option *option, const struct hutch__spec *spec,
+                          const char **text)
+{
+    const json_t *value = json_object_get(spec->options, option->public.key);
+    *text = json_string_value(value);
+    return !hutch__option_is_default(option, value);
 }
 
 json_t *hutch__option_default(const struct hutch__option *option)
@@ -200,7 +246,7 @@ json_t *hutch__option_default(const struct hutch__option *option)
     return text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
 }
 
-bool hutch__option_is_idle(const struct hutch__option *option, const json_t *value)
+bool hutch__option_is_default(const struct hutch__option *option, const json_t *value)
 {
     if (!value)
         return true;

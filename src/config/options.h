@@ -1,7 +1,10 @@
-/* The option table. One row drives an option's JSON, flag, help, schema, hash and reference. */
+/* The option table. One row drives an option's JSON, flag, help, schema, hash and reference page,
+ * and names the field of the spec that holds its value. */
 #pragma once
 
 #include "base/json.h"
+#include "base/pattern.h"
+#include "config/spec.h"
 
 enum hutch__option_type {
     HUTCH_TYPE_STRING,
@@ -17,29 +20,40 @@ enum hutch__option_type {
 };
 
 enum {
+    /* It shapes the container, so it is in the config hash and in the container's manifest. */
     HUTCH_OPTION_HASHED = 1 << 0,
-    HUTCH_OPTION_MASTRA = 1 << 1,   /* one of the keys of Mastra's Apple provider */
-    HUTCH_OPTION_LIBRARY = 1 << 2,  /* honoured above the engines, so by all of them */
-    HUTCH_OPTION_OPENABLE = 1 << 3, /* means something to a sandbox that already exists */
-    HUTCH_OPTION_RECORDED = 1 << 4, /* kept in the sandbox's record for later callers */
-    HUTCH_OPTION_ANY_TEXT = 1 << 5, /* may start with a dash and hold control characters */
+    /* Mastra's Apple provider has it too. */
+    HUTCH_OPTION_MASTRA = 1 << 1,
+    /* The library honours it above the engines, so no engine has to declare it. */
+    HUTCH_OPTION_LIBRARY = 1 << 2,
+    /* A caller may give it when it opens a sandbox that already exists. */
+    HUTCH_OPTION_OPENABLE = 1 << 3,
+    /* The sandbox's record keeps it for later callers. */
+    HUTCH_OPTION_RECORDED = 1 << 4,
+    /* Its value may start with a dash and hold control characters. */
+    HUTCH_OPTION_ANY_TEXT = 1 << 5,
+    /* It says where the engine keeps the container, so one name can exist once for each value. */
+    HUTCH_OPTION_LOCATION = 1 << 6,
+    /* Code that builds a sandbox from an editor's stored options sets it itself. */
+    HUTCH_OPTION_SET_BY_PROVIDER = 1 << 7,
 };
 
-/* Of a list or a map. */
+/* The most entries that a list or a map may have. */
 enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
 
 struct hutch__option {
     hutch_option public;
     const char *alias;
     enum hutch__option_type type;
+    size_t field; /* its offset in struct hutch__spec */
     unsigned traits;
-    /* For a string or each string of a list: an extended regular expression or a function that
-     * accepts it, and the words that complete "must be ...". */
-    const char *pattern;
+    /* A string, or each string of a list, must match the pattern and satisfy the function. Either
+     * may be NULL. `expected` completes the sentence "It must be ...". */
+    struct hutch__pattern *pattern;
     bool (*accepts)(const char *text);
     const char *expected;
     /* Rewrites a relative host path in a string as an absolute one. */
-    int (*resolve)(const char *text, json_t **out, hutch_error **err);
+    int (*make_absolute)(const char *text, json_t **out, hutch_error **err);
 };
 
 extern const struct hutch__option hutch__options[];
@@ -49,12 +63,19 @@ extern const size_t hutch__option_count;
     for (const struct hutch__option *(option) = hutch__options;                                    \
          (option) < hutch__options + hutch__option_count; (option)++)
 
-/* By key or alias. The error for an unknown key offers the nearest. */
+/* Finds an option by its key or alias. The error for an unknown key suggests the nearest one. */
 int hutch__option_find(const char *key, const struct hutch__option **out, hutch_error **err);
+/* `field` must point into `spec`, at a field that the table names. */
+const struct hutch__option *hutch__option_of_field(const struct hutch__spec *spec,
+                                                   const void *field);
+/* Whether the spec has a value for the option that is not its default. If that value is a string,
+ * *text receives it, and otherwise NULL. */
+bool hutch__option_is_set(const struct hutch__option *option, const struct hutch__spec *spec,
+                          const char **text);
 /* A new reference, or NULL if the option has no default. */
 json_t *hutch__option_default(const struct hutch__option *option);
 /* Whether `value` asks for nothing: unset, empty or the default. */
-bool hutch__option_is_idle(const struct hutch__option *option, const json_t *value);
+bool hutch__option_is_default(const struct hutch__option *option, const json_t *value);
 
 /* Checks a value and gives its normal form. */
 int hutch__option_normalize(const struct hutch__option *option, const json_t *value, json_t **out,

@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "config/options.h"
-#include "config/specs.h"
+#include "config/values.h"
 
-static json_t *pair(const char *key, size_t key_length, const char *value)
+static json_t *make_pair(const char *key, size_t key_length, const char *value)
 {
     return json_pack("{s%s}", key, key_length, value);
 }
@@ -24,7 +24,7 @@ static int parse_pair(const struct hutch__option *option, const char *text, json
                                "NAME=value",
                                text);
     }
-    *out = pair(text, length, value);
+    *out = make_pair(text, length, value);
     return 0;
 }
 
@@ -38,7 +38,7 @@ static int parse_volume(const char *text, json_t **out, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "\"%.200s\" must be HOST:PATH or HOST:PATH:ro, with an absolute PATH",
                            text);
-    *out = pair(text, split - 1, text + split);
+    *out = make_pair(text, split - 1, text + split);
     return 0;
 }
 
@@ -54,7 +54,8 @@ static int parse_duration(const char *text, json_t **out, hutch_error **err)
     return 0;
 }
 
-/* What is no literal stays a string, for the check to refuse in the option's own words. */
+/* Text that is not a number or a boolean stays a string, so that normalizing refuses it and says
+ * what the option expects. */
 static json_t *parse_literal(const char *text)
 {
     json_auto_t *literal = json_loads(text, JSON_DECODE_ANY, NULL);
@@ -92,6 +93,8 @@ int hutch__option_parse(const struct hutch__option *option, const char *text, js
     int r = parse(option, text, out, err);
     if (r == 0 && !*out)
         r = hutch__fail(err, HUTCH_EINVALID, "the value is not UTF-8; convert it");
+    if (r == HUTCH_EINVALID)
+        hutch__error_set_reason(err, HUTCH_REASON_BAD_OPTION_VALUE);
     if (r < 0)
         return hutch__wrap(err, r, "option '%s'", option->public.key);
     return 0;

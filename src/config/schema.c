@@ -30,7 +30,8 @@ static json_t *property(const struct hutch__option *option)
         (option->public.default_json &&
          json_object_set_new(schema, "default", hutch__option_default(option)) < 0) ||
         (option->type == HUTCH_TYPE_STRING && option->pattern &&
-         json_object_set_new(schema, "pattern", json_sprintf("^(%s)$", option->pattern)) < 0))
+         json_object_set_new(schema, "pattern", json_sprintf("^(%s)$", option->pattern->source)) <
+             0))
         return NULL;
     return HUTCH_TAKE(schema);
 }

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "config/spec.h"
 #include "link/transport.h"
 #include "state/lock.h"
 
@@ -16,6 +17,7 @@
 struct hutch__call {
     const struct hutch__engine *engine;
     struct hutch__path home;
+    const struct hutch__spec *spec;
     const json_t *options;
     uint64_t timeout_ms; /* for an ordinary engine call */
     const hutch_cancel *cancel;
@@ -43,16 +45,17 @@ struct hutch__container {
     const hutch_error *error;
 };
 
-struct hutch__blueprint {
+struct hutch__create_request {
     const char *name;
     json_t *labels;
     /* To keep with the container. "config": the options, less environment values. "sources": each
      * volume's host path to its real path. "seed" and "restrictions": see sandbox/fork.h. */
     json_t *manifest;
+    const struct hutch__checkpoint *checkpoint; /* to start from; NULL for none */
 };
 
 /* How an engine treats an option that is set. Options with no row are refused. */
-struct hutch__support {
+struct hutch__option_support {
     const char *key;
     const char *only;    /* the one value that it takes */
     const char *refusal; /* why it takes no other; NULL if it takes all */
@@ -63,14 +66,24 @@ enum {
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
     /* The caller's ids are root's inside. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
-    /* It takes `mounts` as struct hutch__mount, with each source among the manifest's. */
-    HUTCH_ENGINE_READS_MOUNTS = 1 << 2,
-    /* Only hutch makes its containers, so no rival can take a name. */
-    HUTCH_ENGINE_IS_PRIVATE = 1 << 3,
-    /* Clients on other machines use its containers, and a call may fail while they run on. */
-    HUTCH_ENGINE_IS_REMOTE = 1 << 4,
+    /* It makes the mounts of `mounts` itself, so hutch must understand and check each entry. Other
+     * engines pass the entries on to their program as they were written. */
+    HUTCH_ENGINE_PARSES_MOUNTS = 1 << 2,
+    /* Only hutch makes its containers, within the call that asks for one. So no other program can
+     * take a name or forge a label, and no container appears after its creator was killed. */
+    HUTCH_ENGINE_ONLY_HUTCH_CREATES = 1 << 3,
+    /* It finishes a deletion by itself, even if the container could not be stopped in time. */
+    HUTCH_ENGINE_DELETES_LATER = 1 << 4,
+    /* It restarts a container that has exited, without being asked. */
+    HUTCH_ENGINE_RESTARTS_BY_ITSELF = 1 << 5,
+    /* Clients on other machines use its containers, and do not share our locks. */
+    HUTCH_ENGINE_HAS_OTHER_CLIENTS = 1 << 6,
+    /* A connection to a container may fail while the container and its guest run on. */
+    HUTCH_ENGINE_CONNECTION_CAN_FAIL = 1 << 7,
+    /* It keeps containers in namespaces, and a call sees only one of those. */
+    HUTCH_ENGINE_HAS_NAMESPACES = 1 << 8,
     /* Its `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
-    HUTCH_ENGINE_REMOVES_LABELS = 1 << 5,
+    HUTCH_ENGINE_REMOVES_LABELS = 1 << 9,
 };
 
 enum {
@@ -81,32 +94,12 @@ enum {
 
 /* An option that works on some machines only, which `hutch doctor` tries in a sandbox of its own.
  */
-struct hutch__trial {
+struct hutch__feature_check {
     const char *name;
     const char *key;
     const char *value;
     const char *success;
     bool required;
-};
-
-struct hutch__saving {
-    const char *name;
-    json_t *restrictions;      /* the options that its forks inherit, to keep with it */
-    hutch_checkpoint_fn visit; /* may be NULL */
-    void *user_data;
-};
-
-struct hutch__review_job {
-    enum {
-        HUTCH_REVIEW_CHECK,   /* fails with HUTCH_EUNAPPLIED if there are changes */
-        HUTCH_REVIEW_RECOVER, /* only puts right an interrupted apply, as all the others do first */
-        HUTCH_REVIEW_DIFF,
-        HUTCH_REVIEW_APPLY, /* these two need a stopped container, unless they only check */
-        HUTCH_REVIEW_DISCARD,
-    } action;
-    hutch_review_options options;
-    char *digest;          /* for a diff to fill; may be NULL */
-    hutch_error **warning; /* for a doubt about a success; may be NULL */
 };
 
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
@@ -116,22 +109,21 @@ struct hutch__engine {
     const char *name;
     const char *provider;
     const char *sandbox_name;
-    const char *description;     /* completes "Commands run in ..." */
-    const char *default_network; /* what a sandbox gets when `network` is unset */
-    const char *probe_image;     /* the cheapest image with a shell */
+    const char *description; /* completes "Commands run in ..." */
+    const char *probe_image; /* the cheapest image with a shell */
     size_t container_name_min;
     size_t container_name_max;
     unsigned capabilities;
-    const struct hutch__support *support; /* ends with a NULL key */
+    const struct hutch__option_support *support; /* ends with a NULL key */
 
-    const struct hutch__trial *trials; /* optional; ends with a NULL name */
+    const struct hutch__feature_check *feature_checks; /* optional; ends with a NULL name */
 
     const struct hutch__dialect *dialect; /* for an engine that is a command-line program */
 
     /* Optional: a rule of its own for names, which leaves a valid one as it is. */
     struct hutch__path (*name_container)(const char *wanted);
     /* Optional, for an engine that loses files at a restart: tells a model which. */
-    const char *(*describe_files)(const json_t *options);
+    const char *(*describe_files)(const struct hutch__spec *spec);
 
     /* An absent container is a success with no document. An error never means absent. */
     int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
@@ -139,7 +131,7 @@ struct hutch__engine {
     int (*list)(const struct hutch__call *call, hutch__container_fn visit, void *context,
                 hutch_error **err);
     /* Fetches the image if need be. A failure leaves nothing behind. */
-    int (*create)(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
+    int (*create)(const struct hutch__call *call, const struct hutch__create_request *blueprint,
                   struct hutch__container *out, hutch_error **err);
     /* Makes it run. An engine that gets its first transport on the way gives that, and when `owned`
      * the container stops once it closes. */
@@ -153,8 +145,8 @@ struct hutch__engine {
                 const char *user, const char *const *argv, struct hutch__child *out,
                 hutch_error **err);
     /* Why a container ended by itself, if that is known. */
-    void (*last_words)(const struct hutch__call *call, const struct hutch__container *container,
-                       struct hutch__buf *out);
+    void (*read_exit_log)(const struct hutch__call *call, const struct hutch__container *container,
+                          struct hutch__buf *out);
     /* Kills whatever still runs after the grace. This and remove succeed on what has gone. */
     int (*stop)(const struct hutch__call *call, const struct hutch__container *container,
                 uint64_t grace_ms, hutch_error **err);
@@ -171,18 +163,8 @@ struct hutch__engine {
     uint64_t (*measure)(const struct hutch__call *call, const char *name);
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
 
-    /* Optional, the four together. A running container is paused for the copy. A save then fails
-     * with HUTCH_EIN_USE if the pause did not hold, and with HUTCH_ELINK_LOST if it is stopping. */
-    int (*save_checkpoint)(const struct hutch__call *call, const struct hutch__container *container,
-                           const struct hutch__saving *saving, hutch_error **err);
-    /* Those of the checkpoint that a create would start from now; NULL if there are none. */
-    int (*checkpoint_restrictions)(const struct hutch__call *call, json_t **out, hutch_error **err);
-    int (*list_checkpoints)(const struct hutch__call *call, hutch_checkpoint_fn visit,
-                            hutch_error **err);
-    int (*remove_checkpoint)(const struct hutch__call *call, const char *name, hutch_error **err);
-    /* Optional, for an engine that has `reviewVolumes`. */
-    int (*review)(const struct hutch__call *call, const struct hutch__container *container,
-                  const struct hutch__review_job *job, hutch_error **err);
+    const struct hutch__checkpoint_store *checkpoints; /* optional; see engine/checkpoint_store.h */
+    const struct hutch__review_ops *review;            /* optional; see engine/review_ops.h */
 
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
@@ -193,27 +175,18 @@ struct hutch__engine {
     void (*diagnose)(const struct hutch__call *call, hutch_check_fn visit);
 };
 
-/* NULL past the last engine of this build. */
-const struct hutch__engine *hutch__engine_at(size_t index);
-/* By the `engine` option, then HUTCH_ENGINE, then the platform. */
-int hutch__engine_choose(const json_t *options, const struct hutch__engine **out,
-                         hutch_error **err);
-const struct hutch__support *hutch__engine_support(const struct hutch__engine *engine,
-                                                   const char *key);
-/* Refuses the first option that the engine cannot honour. */
-int hutch__engine_check(const struct hutch__engine *engine, const json_t *options,
-                        hutch_error **err);
+const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
+                                                          const char *key);
 
 /* For a value that the engine cannot honour, though it has the option. */
 int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
                   hutch_error **err);
-/* Refuses options that contradict each other. */
-int hutch__conflicts_check(const struct hutch__call *call, hutch_error **err);
+/* The same, with a printf() format for the reason. */
+int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
+                         const char *format, ...) HUTCH_PRINTF(4, 5);
 
 /* Spells out the user "host". */
 struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user);
-/* Whether the options, or else HUTCH_TRANSPORT, ask for the plain transport. */
-bool hutch__wants_plain(const json_t *options);
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
@@ -224,6 +197,9 @@ struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call);
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
                      hutch_error **err);
 
+/* The spec that the container was created with, without the values of its variables. */
+int hutch__container_spec(const struct hutch__container *container, struct hutch__spec **out,
+                          hutch_error **err);
 void hutch__container_clear(struct hutch__container *container);
 #define HUTCH_AUTO_CONTAINER(name)                                                                 \
     HUTCH_CLEANUP(hutch__container_clear) struct hutch__container name = { 0 }

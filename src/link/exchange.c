@@ -120,7 +120,7 @@ static int send_input(struct hutch__exchange *exchange, hutch_error **err)
 static void send_cancel(struct hutch__exchange *exchange)
 {
     uint64_t grace_ms = exchange->request->grace_ms;
-    grace_ms = grace_ms ? grace_ms : hutch__link_patience_ms(exchange->stream.link);
+    grace_ms = grace_ms ? grace_ms : hutch__link_timeout_ms(exchange->stream.link);
     exchange->cancelled = true;
     exchange->wait.fds[CANCEL_FD].fd = exchange->wait.fds[INPUT_FD].fd = exchange->also.fd = -1;
     hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
@@ -257,7 +257,7 @@ static const char *wait_and_judge(struct hutch__exchange *exchange, uint64_t mos
     struct hutch__link *link = exchange->stream.link;
     uint64_t frames_before = wait->link_frames;
     uint64_t began = hutch__now_ms();
-    uint64_t silence_max = hutch__link_patience_ms(link);
+    uint64_t silence_max = hutch__link_timeout_ms(link);
     most_ms = HUTCH_MIN(most_ms, SLICE_MS);
     wait->timeout_ms = (int)HUTCH_MIN(exchange->patience_ms, most_ms);
     hutch__stream_wait(&exchange->stream, wait);
@@ -325,7 +325,7 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
     if (request->input)
         exchange->input = *request->input;
     hutch__stream_init(&exchange->stream, link);
-    expect_answer_within(exchange, hutch__link_patience_ms(link));
+    expect_answer_within(exchange, hutch__link_timeout_ms(link));
     bool may_be_lost =
         request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
     if (!may_be_lost && hutch__link_is_doubtful(link))
@@ -347,8 +347,7 @@ int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hu
 bool hutch__link_answers(struct hutch__link *link)
 {
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_USAGE,
-                                                         .limit_ms =
-                                                             hutch__link_patience_ms(link) };
+                                                         .limit_ms = hutch__link_timeout_ms(link) };
     return hutch__link_is_alive(link) &&
            (!hutch__link_is_doubtful(link) || hutch__exchange(link, &request, NULL) == 0);
 }

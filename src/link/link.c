@@ -431,7 +431,7 @@ bool hutch__link_is_doubtful(struct hutch__link *link)
     return link->relay.pid && hutch__now_ms() - link->heard_at_ms > FRESH_MS;
 }
 
-bool hutch__link_mourn(struct hutch__link *link)
+bool hutch__link_claim_recovery(struct hutch__link *link)
 {
     return !atomic_flag_test_and_set(&link->mourned);
 }
@@ -441,7 +441,7 @@ const struct hutch__hello *hutch__link_peer(const struct hutch__link *link)
     return &link->peer;
 }
 
-uint64_t hutch__link_patience_ms(const struct hutch__link *link)
+uint64_t hutch__link_timeout_ms(const struct hutch__link *link)
 {
     return link->patience_ms;
 }

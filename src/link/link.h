@@ -32,10 +32,10 @@ uint64_t hutch__link_ping(struct hutch__link *link);
 /* Whether its guest could have gone without a sign yet, because a relay lies between. */
 bool hutch__link_is_doubtful(struct hutch__link *link);
 /* True for the first caller only, who deals with the link's loss. */
-bool hutch__link_mourn(struct hutch__link *link);
+bool hutch__link_claim_recovery(struct hutch__link *link);
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link);
 /* How long the guest may be silent. */
-uint64_t hutch__link_patience_ms(const struct hutch__link *link);
+uint64_t hutch__link_timeout_ms(const struct hutch__link *link);
 
 /* One thread owns a stream. Its fields are the link's. */
 struct hutch__stream {

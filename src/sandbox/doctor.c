@@ -1,8 +1,10 @@
 /* Finding out whether sandboxes work on this machine. */
 #include <string.h>
 
-#include "sandbox/result.h"
+#include "config/config.h"
 #include "sandbox/sandbox.h"
+
+HUTCH_DEFINE_AUTO(hutch_result)
 
 /* More than any window or pipe on the way holds. */
 enum { PROBE_BYTES = 3 << 20 };
@@ -34,7 +36,8 @@ static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
             "`cat` exited with %d and did not return its input (%.300s); try HUTCH_TRANSPORT=exec",
             hutch_result_exit_code(echo), hutch_result_output(echo, HUTCH_STDERR, NULL));
 
-    command = (hutch_exec_options){ sizeof(command), .command = "sleep 20", .timeout_ms = 100 };
+    command =
+        (hutch_exec_options){ .size = sizeof(command), .command = "sleep 20", .timeout_ms = 100 };
     HUTCH_AUTO(hutch_result) sleeper = NULL;
     HUTCH_TRY(hutch_sandbox_exec(sandbox, &command, &sleeper, err));
     if (!hutch_result_timed_out(sleeper))
@@ -43,31 +46,22 @@ static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
     return 0;
 }
 
-/* Without a trial, it runs the whole probe. */
+/* Starts a sandbox with the option that `feature` names. If that is NULL, it runs the probe. */
 static int try_sandbox(const hutch_config *config, const struct hutch__engine *engine,
-                       const struct hutch__trial *trial, hutch_error **fallback, hutch_error **err)
+                       const struct hutch__feature_check *feature, hutch_error **fallback,
+                       hutch_error **err)
 {
     HUTCH_AUTO(hutch_config) probe = NULL;
     HUTCH_TRY(hutch_config_new(&probe, err));
     HUTCH_TRY(hutch_config_set(probe, "image", engine->probe_image, err));
-    /* So that one check's failure does not fail the others. */
-    if (engine->trials)
+    /* The network has a check of its own, whose failure must not fail the others. */
+    if (engine->feature_checks)
         HUTCH_TRY(hutch_config_set(probe, "network", "none", err));
     if (config)
         HUTCH_TRY(hutch_config_merge(probe, config, err));
-    if (trial)
-        HUTCH_TRY(hutch_config_set(probe, trial->key, trial->value, err));
-    /* It must never be a sandbox of the user's that gets destroyed. */
-    json_object_del(probe->values, "id");
-    json_object_del(probe->values, "name");
-    json_object_del(probe->values, "deleteOnDestroy");
-    /* These may be that sandbox's, or contradict the probe's network. */
-    json_object_del(probe->values, "publishedPorts");
-    json_object_del(probe->values, "publishedSockets");
-    if (strcmp(hutch__json_string_or(probe->values, "network", ""), "none") == 0) {
-        json_object_del(probe->values, "dns");
-        json_object_del(probe->values, "dnsSearch");
-    }
+    if (feature)
+        HUTCH_TRY(hutch_config_set(probe, feature->key, feature->value, err));
+    hutch__config_make_disposable(probe);
 
     hutch_sandbox_options options = HUTCH_SANDBOX_OPTIONS_INIT;
     options.flags = HUTCH_SANDBOX_EPHEMERAL;
@@ -75,44 +69,61 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
     options.user_data = fallback;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_TRY(hutch_sandbox_new(&sandbox, probe, &options, err));
-    int r = trial ? hutch_sandbox_start(sandbox, NULL, NULL, err) : run_probe(sandbox, err);
+    int r = feature ? hutch_sandbox_start(sandbox, NULL, NULL, err) : run_probe(sandbox, err);
     int destroyed = hutch_sandbox_destroy(sandbox, 0, NULL, r < 0 ? NULL : err);
     return r < 0 ? r : destroyed;
+}
+
+static void report(hutch_check_fn visit, void *user_data, const char *name, const char *detail,
+                   bool passed)
+{
+    visit(user_data,
+          &(hutch_check){ .name = name, .detail = detail, .passed = passed, .required = true });
+}
+
+static void check_features(const hutch_config *config, const struct hutch__engine *engine,
+                           hutch_check_fn visit, void *user_data)
+{
+    for (const struct hutch__feature_check *feature = engine->feature_checks;
+         feature && feature->name; feature++) {
+        HUTCH_AUTO(hutch_error) problem = NULL;
+        bool passed = try_sandbox(config, engine, feature, NULL, &problem) == 0;
+        hutch_check check = { .name = feature->name,
+                              .detail = passed ? feature->success : hutch_error_message(problem),
+                              .passed = passed,
+                              .required = feature->required };
+        visit(user_data, &check);
+    }
 }
 
 int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_data,
                  hutch_error **err)
 {
-    json_auto_t *options = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
     HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = hutch__config_call(config, &options, &call, &problem);
+    int r = hutch__config_call(config, &spec, &call, &problem);
     if (r == HUTCH_ENOMEM)
         return hutch__fail_memory(err);
     if (r < 0) {
-        visit(user_data, &(hutch_check){ "settings", hutch_error_message(problem), false, true });
+        report(visit, user_data, "settings", hutch_error_message(problem), false);
         return 0;
     }
-    visit(user_data, &(hutch_check){ "engine", call.engine->name, true, true });
-    visit(user_data, &(hutch_check){ "state", call.home.text, true, true });
+    report(visit, user_data, "engine", call.engine->name, true);
+    report(visit, user_data, "state", call.home.text, true);
     call.user_data = user_data;
     call.engine->diagnose(&call, visit);
+
     HUTCH_AUTO(hutch_error) fallback = NULL;
-    bool passed = try_sandbox(config, call.engine, NULL, &fallback, &problem) == 0;
+    r = try_sandbox(config, call.engine, NULL, &fallback, &problem);
     if (fallback)
-        visit(user_data, &(hutch_check){ "link", hutch_error_message(fallback), false, false });
-    visit(user_data, &(hutch_check){
-                         "sandbox",
-                         passed ? "started, echoed 3 MiB, ended a command on time and was destroyed"
-                                : hutch_error_message(problem),
-                         passed, true });
-    for (const struct hutch__trial *trial = call.engine->trials; passed && trial && trial->name;
-         trial++) {
-        hutch__error_clear(&problem);
-        bool works = try_sandbox(config, call.engine, trial, NULL, &problem) == 0;
-        visit(user_data,
-              &(hutch_check){ trial->name, works ? trial->success : hutch_error_message(problem),
-                              works, trial->required });
+        visit(user_data, &(hutch_check){ .name = "link", .detail = hutch_error_message(fallback) });
+    if (r < 0) {
+        report(visit, user_data, "sandbox", hutch_error_message(problem), false);
+        return 0;
     }
+    report(visit, user_data, "sandbox",
+           "started, echoed 3 MiB, ended a command on time and was destroyed", true);
+    check_features(config, call.engine, visit, user_data);
     return 0;
 }

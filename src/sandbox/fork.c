@@ -2,127 +2,23 @@
 
 #include <string.h>
 
-#include "config/specs.h"
+#include "checkpoint/checkpoint.h"
+#include "config/restrictions.h"
 #include "sandbox/ownership.h"
 
-static const struct restriction {
-    const char *key;
-    /* A caller who gives one of these has also made its own choice about `key`. */
-    const char *overridden_by[2];
-} table[] = {
-    { "network", { "allowHosts" } },
-    { "allowHosts", { "network" } },
-    { "noDns", { "dns", "dnsSearch" } },
-    { "user" },
-    { "cpus" },
-    { "memory" },
-    { "pidsLimit" },
-    { "capDrop" },
-    { "readonlyRootfs" },
-    { "workingDir" },
-};
-
-static bool restricts(const struct hutch__option *option, const json_t *value)
+/* The manifest of a container that hutch 0.1.0 created does not name its seed. */
+static bool names_another_seed(const struct hutch__spec *spec,
+                               const struct hutch__container *container)
 {
-    if (hutch__option_is_idle(option, value))
-        return false;
-    /* Any other network is the default or a grant. */
-    return strcmp(option->public.key, "network") != 0 ||
-           (json_is_string(value) && strcmp(json_string_value(value), "none") == 0);
-}
-
-json_t *hutch__fork_restrictions_of(const struct hutch__container *container)
-{
-    const json_t *config = json_object_get(container->manifest, "config");
-    json_auto_t *restrictions = json_object();
-    for (size_t i = 0; i < HUTCH_COUNT(table); i++) {
-        const struct hutch__option *option;
-        json_t *value = json_object_get(config, table[i].key);
-        if (hutch__option_find(table[i].key, &option, NULL) < 0 ||
-            (restricts(option, value) && json_object_set(restrictions, table[i].key, value) < 0))
-            return NULL;
-    }
-    return HUTCH_TAKE(restrictions);
-}
-
-static bool is_callers_choice(const json_t *given, const struct restriction *restriction)
-{
-    for (size_t i = 0; i < HUTCH_COUNT(restriction->overridden_by); i++)
-        if (restriction->overridden_by[i] && json_object_get(given, restriction->overridden_by[i]))
-            return true;
-    return json_object_get(given, restriction->key);
-}
-
-/* A caller who drops one more capability does not mean to get the others back. */
-static int add_inherited_drops(json_t *options, const json_t *restrictions, hutch_error **err)
-{
-    const json_t *own = json_object_get(options, "capDrop");
-    const json_t *inherited = json_object_get(restrictions, "capDrop");
-    if (!json_array_size(own) || !json_array_size(inherited))
-        return 0;
-    json_auto_t *all = hutch__json_copy(own);
-    size_t i;
-    json_t *capability;
-    json_array_foreach(inherited, i, capability) {
-        bool is_listed = !json_is_string(capability);
-        for (size_t k = 0; k < json_array_size(own); k++)
-            is_listed = is_listed || json_equal(capability, json_array_get(own, k));
-        if (!is_listed && json_array_append(all, capability) < 0)
-            return hutch__fail_memory(err);
-    }
-    return json_object_set(options, "capDrop", all) < 0 ? hutch__fail_memory(err) : 0;
-}
-
-static int add_inherited_options(json_t *options, const json_t *given, const json_t *restrictions,
-                                 hutch_error **err)
-{
-    for (size_t i = 0; i < HUTCH_COUNT(table); i++) {
-        const json_t *stored = json_object_get(restrictions, table[i].key);
-        if (!stored || is_callers_choice(given, &table[i]))
-            continue;
-        const struct hutch__option *option;
-        json_t *value = NULL;
-        HUTCH_TRY(hutch__option_find(table[i].key, &option, err));
-        HUTCH_TRY(hutch__option_normalize(option, stored, &value, err));
-        if (json_object_set_new(options, table[i].key, value) < 0)
-            return hutch__fail_memory(err);
-    }
-    return 0;
-}
-
-/* Left to the usual checks, these would blame an option that the caller never gave. */
-static int refuse_needs_of_a_network(const json_t *options, const json_t *given, hutch_error **err)
-{
-    static const char *const keys[] = { "publishedPorts", "dns", "dnsSearch", "ssh" };
-    if (json_object_get(given, "network") || json_object_get(given, "allowHosts"))
-        return 0;
-    bool has_allowed_hosts = json_object_get(options, "allowHosts");
-    if (!has_allowed_hosts && !json_object_get(options, "network"))
-        return 0;
-    for (size_t i = 0; i < HUTCH_COUNT(keys); i++) {
-        const json_t *value = json_object_get(options, keys[i]);
-        /* The SSH agent needs no network, but would be a way round a list of hosts. */
-        if (json_array_size(value) || (json_is_true(value) && has_allowed_hosts))
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "it inherits %s from its checkpoint, which cannot go with option "
-                               "'%s'; remove that, or set `network` to default",
-                               has_allowed_hosts ? "`allowHosts`" : "the network 'none'", keys[i]);
-    }
-    return 0;
-}
-
-/* A container of 0.1.0 does not say which seed it was given. */
-static bool names_another_seed(const json_t *options, const struct hutch__container *container)
-{
-    const json_t *named = json_object_get(options, "seedCheckpointName");
-    const json_t *original = json_object_get(container->manifest, "seed");
-    return named && original && !json_equal(named, original);
+    const char *named = spec->seed_checkpoint_name;
+    const char *original = hutch__json_string(container->manifest, "seed");
+    return named && original && strcmp(named, original) != 0;
 }
 
 void hutch__fork_warn_of_unused_seed(const struct hutch__call *call,
                                      const struct hutch__container *container)
 {
-    if (call->on_warning && names_another_seed(call->options, container))
+    if (call->on_warning && names_another_seed(call->spec, container))
         call->on_warning(call->warning_data,
                          "the sandbox exists already, and keeps its own files; to start from that "
                          "checkpoint, choose another id");
@@ -132,35 +28,36 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err)
 {
-    /* An object that was opened has its options from the container already. */
-    if (sandbox->opened || !sandbox->engine->checkpoint_restrictions)
+    /* An object that was opened already has its options from the container. */
+    if (sandbox->opened || !sandbox->engine->checkpoints)
         return 0;
     json_auto_t *found = NULL;
-    /* A caller who names another checkpoint expects its restrictions. If the container lacks them,
-     * it is then refused as one with other options. */
-    if (!container->document || names_another_seed(sandbox->options, container))
-        HUTCH_TRY(sandbox->engine->checkpoint_restrictions(call, &found, err));
+    /* A caller who names another checkpoint expects that checkpoint's restrictions. If the
+     * container lacks them, the start then refuses it, as it refuses any container with other
+     * options. */
+    if (!container->document || names_another_seed(sandbox->spec, container))
+        HUTCH_TRY(hutch__checkpoint_restrictions(call, &found, err));
     if (!found)
         found = json_incref(json_object_get(container->manifest, "restrictions"));
-    json_auto_t *options = hutch__json_copy(sandbox->own_options);
-    if (!options)
-        return hutch__fail_memory(err);
-    HUTCH_TRY(add_inherited_options(options, sandbox->given, found, err));
-    HUTCH_TRY(add_inherited_drops(options, found, err));
-    HUTCH_TRY(refuse_needs_of_a_network(options, sandbox->given, err));
-    HUTCH_TRY(hutch__sandbox_set_options(sandbox, options, err));
+    if (found) {
+        struct hutch__spec *inherited = NULL;
+        HUTCH_TRY(hutch__spec_inherit(sandbox->own_spec, found, &inherited, err));
+        HUTCH_TRY(hutch__sandbox_adopt_spec(sandbox, inherited, err));
+    } else {
+        sandbox->spec = sandbox->own_spec;
+    }
     if (restrictions)
         *restrictions = HUTCH_TAKE(found);
     return 0;
 }
 
-void hutch__fork_inherit_early(hutch_sandbox *sandbox)
+void hutch__fork_inherit_before_start(hutch_sandbox *sandbox)
 {
-    if (!hutch__names_a_checkpoint(sandbox->options))
+    if (!hutch__spec_names_checkpoint(sandbox->spec))
         return;
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
     if (hutch__sandbox_call(sandbox, NULL, &call, NULL) == 0 &&
-        hutch__find_owned(sandbox, &call, &container, NULL) == 0)
+        hutch__sandbox_find_container(sandbox, &call, &container, NULL) == 0)
         hutch__fork_inherit(sandbox, &call, &container, NULL, NULL);
 }

@@ -1,26 +1,23 @@
-/* A sandbox that starts from a checkpoint inherits the restrictions of the sandbox that was saved,
- * unless its caller sets its own. It never inherits a grant, such as a volume or a variable.
+/* A fork is a sandbox that starts from a checkpoint. It inherits the checkpoint's restrictions; see
+ * config/restrictions.h.
  *
- * A checkpoint can be replaced or removed, so a container keeps the restrictions that it was
- * created with in its manifest, beside the name of its seed. The config hash covers the inherited
- * options. A caller therefore reconnects both with the options that it first gave, and with the
+ * A checkpoint can be replaced or removed, so a container's manifest keeps the restrictions that it
+ * was created with, and the name of its seed checkpoint. The config hash covers the inherited
+ * options. A caller can therefore reconnect with the options that it first gave, and also with the
  * inherited ones spelt out. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
-/* What a checkpoint of this container passes on. */
-json_t *hutch__fork_restrictions_of(const struct hutch__container *container);
-
-/* Makes the object's options those that it would have with `container`. If that has no document,
- * they are those of a new one. *restrictions, which may be NULL, receives what they were inherited
- * from. It may be called only during a turn, or before the object is shared. */
+/* Gives the object the spec that it has with `container`, or with a new container if `container`
+ * has no document. *restrictions, which may be NULL, receives what it inherited. Call it only
+ * during a transition, or before the object is shared. */
 int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err);
-/* For a new object, so that its instructions are right before its first start. It does what it can,
- * and leaves errors to the start. */
-void hutch__fork_inherit_early(hutch_sandbox *sandbox);
-/* After a start that found a container, which was not created from the caller's seed. */
+/* Does the same for a new object, so that its instructions are right before its first start. It
+ * ignores errors, because the start will meet them again and report them. */
+void hutch__fork_inherit_before_start(hutch_sandbox *sandbox);
+/* Warns if the caller named a seed checkpoint, and the container already existed with another. */
 void hutch__fork_warn_of_unused_seed(const struct hutch__call *call,
                                      const struct hutch__container *container);

@@ -1,51 +1,51 @@
 /* The public calls on an engine's images. */
 #include "base/sized.h"
+#include "config/config.h"
 #include "sandbox/sandbox.h"
 
 /* Checks a reference as the `image` option would, which also makes a local path absolute. */
-static int normalize(const char *reference, json_t **out, hutch_error **err)
+static int resolve_image(const char *reference, struct hutch__spec **out, hutch_error **err)
 {
-    const struct hutch__option *option;
-    json_auto_t *parsed = NULL;
-    HUTCH_TRY(hutch__option_find("image", &option, err));
-    HUTCH_TRY(hutch__option_parse(option, reference ? reference : "", &parsed, err));
-    return hutch__option_normalize(option, parsed, out, err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_TRY(hutch_config_new(&config, err));
+    HUTCH_TRY(hutch_config_set(config, "image", reference ? reference : "", err));
+    return hutch__spec_new(config, out, err);
 }
 
 int hutch_image_pull(const hutch_config *config, const char *reference,
                      const hutch_pull_options *options, hutch_error **err)
 {
     hutch_pull_options pull;
-    json_auto_t *image = NULL;
-    json_auto_t *values = NULL;
+    HUTCH_AUTO(hutch__spec) named = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
     HUTCH_TRY(hutch__sized_copy(&pull, sizeof(pull), options, err));
-    HUTCH_TRY(normalize(reference, &image, err));
-    HUTCH_TRY(hutch__config_call(config, &values, &call, err));
+    HUTCH_TRY(resolve_image(reference, &named, err));
+    HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
     call.cancel = pull.cancel;
     call.on_progress = pull.on_progress;
     call.user_data = pull.user_data;
-    return call.engine->pull(&call, json_string_value(image), pull.on_image, err);
+    return call.engine->pull(&call, named->image.reference, pull.on_image, err);
 }
 
 int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
                      hutch_error **err)
 {
-    json_auto_t *values = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
-    HUTCH_TRY(hutch__config_call(config, &values, &call, err));
+    HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
     call.user_data = user_data;
     return call.engine->list_images(&call, visit, err);
 }
 
 int hutch_image_remove(const hutch_config *config, const char *reference, hutch_error **err)
 {
-    json_auto_t *image = NULL;
-    json_auto_t *values = NULL;
+    HUTCH_AUTO(hutch__spec) named = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
-    HUTCH_TRY(normalize(reference, &image, err));
-    HUTCH_TRY(hutch__config_call(config, &values, &call, err));
-    return call.engine->remove_image(&call, json_string_value(image), err);
+    HUTCH_TRY(resolve_image(reference, &named, err));
+    HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
+    return call.engine->remove_image(&call, named->image.reference, err);
 }
 
 int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "egress/proxy_control.h"
 #include "link/exchange.h"
-#include "sandbox/egress.h"
 #include "sandbox/instructions.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
@@ -13,39 +13,67 @@ enum { CPU_SAMPLE_MS = 100 };
 
 struct hutch_info {
     json_t *fields;
+    struct hutch__spec *spec;
 };
 
-static json_t *describe(const struct hutch__call *call, const json_t *options,
+static void info_clear(hutch_info *info)
+{
+    json_decref(info->fields);
+    hutch__spec_free(info->spec);
+}
+
+void hutch_info_free(hutch_info *info)
+{
+    if (info)
+        info_clear(info);
+    free(info);
+}
+
+HUTCH_DEFINE_AUTO(hutch_info)
+
+static json_t *describe(const struct hutch__call *call, const struct hutch__spec *spec,
                         const struct hutch__container *container, hutch_status status)
 {
     const struct hutch__engine *engine = call->engine;
-    return json_pack("{ss ss ss ss ss ss ss ss ss ss sb so s{}}", "id",
-                     hutch__json_string(options, "id"), "name", engine->sandbox_name, "provider",
-                     engine->provider, "status", hutch_status_name(status), "createdAt",
-                     container->created_at ? container->created_at : "", "containerId",
-                     container->id ? container->id : container->name, "containerName",
-                     container->name, "engine", engine->name, "transport",
-                     hutch__wants_plain(options) ? "exec" : "link", "network",
-                     hutch__network_summary(engine, options), "ephemeral",
-                     hutch__record_says_ephemeral(call, container), "config",
-                     hutch__options_redact(options), "resources");
+    /* clang-format off */
+    return json_pack("{ss ss ss ss ss ss ss ss ss ss sb so s{}}",
+                     "id", spec->id,
+                     "name", engine->sandbox_name,
+                     "provider", engine->provider,
+                     "status", hutch_status_name(status),
+                     "createdAt", container->created_at ? container->created_at : "",
+                     "containerId", container->id ? container->id : container->name,
+                     "containerName", container->name,
+                     "engine", engine->name,
+                     "transport", spec->wants_exec_transport ? "exec" : "link",
+                     "network", hutch__network_summary(&spec->network),
+                     "ephemeral", hutch__record_says_ephemeral(call, container),
+                     "config", hutch__spec_to_json(spec),
+                     "resources");
+    /* clang-format on */
 }
 
-static int sample(struct hutch__link *link, const hutch_cancel *cancel, struct hutch__usage *out,
-                  hutch_error **err)
+static int set_text(json_t *fields, const char *key, const char *text, hutch_error **err)
+{
+    if (json_object_set_new(fields, key, hutch__json_text(text, strlen(text))) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static int read_usage(struct hutch__link *link, const hutch_cancel *cancel,
+                      struct hutch__usage *out, hutch_error **err)
 {
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_USAGE,
-                                                         .limit_ms =
-                                                             hutch__link_patience_ms(link) };
+                                                         .limit_ms = hutch__link_timeout_ms(link) };
     HUTCH_TRY(hutch__cancel_check(cancel, err));
     HUTCH_TRY(hutch__exchange(link, &request, err));
     struct hutch__reader answer = hutch__request_answer(&request);
     if (!hutch__usage_read(&answer, out))
-        return hutch__fail(err, HUTCH_ELINK_LOST, "the guest's figures are incomplete");
+        return hutch__fail(err, HUTCH_ELINK_LOST, "the guest's usage report is incomplete");
     return 0;
 }
 
-static double tenths(double value)
+static double round_to_tenths(double value)
 {
     return (double)(uint64_t)(HUTCH_MIN(value, 1e15) * 10 + 0.5) / 10;
 }
@@ -56,23 +84,21 @@ static int measure(hutch_sandbox *sandbox, const struct hutch__call *call,
     HUTCH_AUTO_ROUTE route = { 0 };
     struct hutch__usage before;
     struct hutch__usage after;
-    HUTCH_TRY(hutch__sandbox_reach(sandbox, call, container, &route, err));
+    HUTCH_TRY(hutch__sandbox_connect(sandbox, call, container, &route, err));
     struct hutch__link *link = route.link;
     if (!link)
-        return json_object_set_new(fields, "transport", json_string("exec")) < 0
-                   ? hutch__fail_memory(err)
-                   : 0;
-    HUTCH_TRY(sample(link, call->cancel, &before, err));
+        return set_text(fields, "transport", "exec", err);
+    HUTCH_TRY(read_usage(link, call->cancel, &before, err));
     HUTCH_TRY(hutch__cancel_sleep(call->cancel, CPU_SAMPLE_MS, err));
-    HUTCH_TRY(sample(link, call->cancel, &after, err));
+    HUTCH_TRY(read_usage(link, call->cancel, &after, err));
     bool advanced = after.clock_us > before.clock_us && after.cpu_us > before.cpu_us;
     double busy = advanced ? (double)(after.cpu_us - before.cpu_us) /
                                  (double)(after.clock_us - before.clock_us)
                            : 0;
-    json_t *figures =
-        json_pack("{sI sf sf sf}", "memoryMB", (json_int_t)(after.memory_limit_bytes >> 20),
-                  "memoryUsedMB", tenths((double)after.memory_used_bytes / (1 << 20)), "cpuCores",
-                  after.cpu_limit_millicores / 1000.0, "cpuPercent", tenths(busy * 100));
+    json_t *figures = json_pack(
+        "{sI sf sf sf}", "memoryMB", (json_int_t)(after.memory_limit_bytes >> 20), "memoryUsedMB",
+        round_to_tenths((double)after.memory_used_bytes / (1 << 20)), "cpuCores",
+        after.cpu_limit_millicores / 1000.0, "cpuPercent", round_to_tenths(busy * 100));
     return json_object_set_new(fields, "resources", figures) < 0 ? hutch__fail_memory(err) : 0;
 }
 
@@ -89,20 +115,17 @@ static hutch_status status_of(hutch_status seen, const struct hutch__container *
     return HUTCH_STATUS_STOPPED;
 }
 
-/* The object's options, with the idle timeout that the sandbox has now. */
-static json_t *current_options(const struct hutch__call *call,
-                               const struct hutch__container *container)
+/* Makes a copy of the object's spec with the idle timeout that the sandbox has now. */
+static int current_spec(const struct hutch__call *call, const struct hutch__container *container,
+                        struct hutch__spec **out, hutch_error **err)
 {
-    json_auto_t *options = hutch__json_copy(call->options);
-    if (!container->document)
-        return HUTCH_TAKE(options);
-    json_int_t stored_ms = (json_int_t)hutch__record_idle_timeout(call, container->name);
-    if (stored_ms == json_integer_value(json_object_get(options, "idleTimeout")))
-        return HUTCH_TAKE(options);
-    json_object_del(options, "idleTimeout");
-    if (stored_ms && json_object_set_new(options, "idleTimeout", json_integer(stored_ms)) < 0)
-        return NULL;
-    return HUTCH_TAKE(options);
+    const struct hutch__spec *spec = call->spec;
+    uint64_t timeout_ms = spec->idle_timeout_ms;
+    if (container->document)
+        timeout_ms = hutch__record_idle_timeout_ms(call, container->name);
+    if (timeout_ms == spec->idle_timeout_ms)
+        return hutch__spec_copy(spec, out, err);
+    return hutch__spec_with_number(spec, &spec->idle_timeout_ms, timeout_ms, out, err);
 }
 
 int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *cancel,
@@ -111,80 +134,114 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    HUTCH_TRY(hutch__find_owned(sandbox, &call, &container, err));
+    HUTCH_TRY(hutch__sandbox_find_container(sandbox, &call, &container, err));
     container.name = sandbox->container_name;
     struct hutch__timestamp made_at = hutch__timestamp(sandbox->made_at_us);
-    container.created_at = container.created_at ? container.created_at : made_at.text;
+    if (!container.created_at)
+        container.created_at = made_at.text;
     hutch_status status = status_of(hutch_sandbox_status(sandbox), &container);
-    json_auto_t *options = current_options(&call, &container);
-    json_auto_t *fields = describe(&call, options, &container, status);
-    struct hutch__path log = hutch__egress_log(&call, container.name);
-    if (!fields || (json_array_size(json_object_get(sandbox->options, "allowHosts")) &&
-                    json_object_set_new(fields, "egressLog",
-                                        hutch__json_text(log.text, strlen(log.text))) < 0))
+
+    HUTCH_AUTO(hutch_info) info = calloc(1, sizeof(*info));
+    if (!info)
         return hutch__fail_memory(err);
-    int r = status == HUTCH_STATUS_RUNNING ? measure(sandbox, &call, &container, fields, err) : 0;
-    /* A sandbox that stops meanwhile has no figures. */
-    if (r < 0 && r != HUTCH_ELINK_LOST)
-        return hutch__wrap(err, r, "cannot measure sandbox '%.200s'", hutch_sandbox_id(sandbox));
-    hutch__error_clear(err);
-    *out = malloc(sizeof(**out));
-    if (!*out)
+    HUTCH_TRY(current_spec(&call, &container, &info->spec, err));
+    info->fields = describe(&call, info->spec, &container, status);
+    if (!info->fields)
         return hutch__fail_memory(err);
-    (*out)->fields = HUTCH_TAKE(fields);
+    if (call.spec->network.allowed_hosts.count)
+        HUTCH_TRY(set_text(info->fields, "egressLog", hutch__egress_log(&call, container.name).text,
+                           err));
+    if (status == HUTCH_STATUS_RUNNING) {
+        int r = measure(sandbox, &call, &container, info->fields, err);
+        /* If the sandbox has stopped meanwhile, the answer simply has no usage in it. */
+        if (r < 0 && r != HUTCH_ELINK_LOST)
+            return hutch__wrap(err, r, "cannot measure sandbox '%.200s'", call.spec->id);
+        hutch__error_clear(err);
+    }
+    *out = HUTCH_TAKE(info);
     return 0;
 }
 
-struct listing {
+struct sandbox_list {
     struct hutch__call call;
-    json_t *found;
+    hutch_info *items; /* from the oldest to the newest */
+    size_t count;
+    size_t capacity;
 };
 
-static int add_in_order(void *context, const struct hutch__container *container, hutch_error **err)
+static void sandbox_list_clear(struct sandbox_list *list)
 {
-    const struct listing *listing = context;
-    const char *id = container->document ? hutch__container_owner(container) : container->name;
+    for (size_t i = 0; i < list->count; i++)
+        info_clear(&list->items[i]);
+    free(list->items);
+}
+
+/* On success the list has taken over what `info` held. */
+static int insert_by_age(struct sandbox_list *list, hutch_info *info, hutch_error **err)
+{
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 16;
+        hutch_info *items = realloc(list->items, capacity * sizeof(*items));
+        if (!items)
+            return hutch__fail_memory(err);
+        list->items = items;
+        list->capacity = capacity;
+    }
+    size_t place = list->count++;
+    const char *created_at = hutch_info_created_at(info);
+    for (; place && strcmp(hutch_info_created_at(&list->items[place - 1]), created_at) > 0; place--)
+        list->items[place] = list->items[place - 1];
+    list->items[place] = *info;
+    *info = (hutch_info){ 0 };
+    return 0;
+}
+
+static hutch_status listed_status(const struct hutch__container *container)
+{
+    if (!container->document)
+        return HUTCH_STATUS_ERROR;
+    if (container->running)
+        return HUTCH_STATUS_RUNNING;
+    return container->pending ? HUTCH_STATUS_STARTING : HUTCH_STATUS_STOPPED;
+}
+
+static int add_to_list(void *context, const struct hutch__container *container, hutch_error **err)
+{
+    struct sandbox_list *list = context;
+    const char *id = container->document ? hutch__container_sandbox_id(container) : container->name;
     if (!id)
         return 0;
-    hutch_status status = container->running   ? HUTCH_STATUS_RUNNING
-                          : container->pending ? HUTCH_STATUS_STARTING
-                                               : HUTCH_STATUS_STOPPED;
-    json_auto_t *options = hutch__options_of(&listing->call, container, id);
-    if (!container->document)
-        json_object_del(options, "image");
-    json_t *fields = describe(&listing->call, options, container,
-                              container->document ? status : HUTCH_STATUS_ERROR);
-    const char *problem = hutch_error_message(container->error);
-    if (*problem &&
-        json_object_set_new(fields, "error", hutch__json_text(problem, strlen(problem))) < 0) {
-        json_decref(fields);
-        return hutch__fail_memory(err);
+    HUTCH_CLEANUP(info_clear) hutch_info info = { 0 };
+    HUTCH_TRY(hutch__spec_of_container(&list->call, container, id, NULL, &info.spec, err));
+    /* The engine could not describe the container, so the default image would be a guess. */
+    if (!container->document) {
+        HUTCH_AUTO(hutch__spec) guessed = HUTCH_TAKE(info.spec);
+        HUTCH_TRY(hutch__spec_with_text(guessed, &guessed->image.reference, NULL, &info.spec, err));
     }
-    size_t place = json_array_size(listing->found);
-    while (fields && place &&
-           strcmp(hutch__json_string(json_array_get(listing->found, place - 1), "createdAt"),
-                  hutch__json_string(fields, "createdAt")) > 0)
-        place--;
-    return json_array_insert_new(listing->found, place, fields) < 0 ? hutch__fail_memory(err) : 0;
+    info.fields = describe(&list->call, info.spec, container, listed_status(container));
+    if (!info.fields)
+        return hutch__fail_memory(err);
+    if (container->error)
+        HUTCH_TRY(set_text(info.fields, "error", hutch_error_message(container->error), err));
+    return insert_by_age(list, &info, err);
 }
 
 int hutch_sandbox_list(const hutch_config *config,
                        void (*visit)(void *user_data, const hutch_info *info), void *user_data,
                        hutch_error **err)
 {
-    json_auto_t *options = NULL;
-    json_auto_t *found = json_array();
-    struct listing listing = { .found = found };
-    HUTCH_TRY(hutch__config_call(config, &options, &listing.call, err));
-    HUTCH_TRY(listing.call.engine->list(&listing.call, add_in_order, &listing, err));
-    for (size_t i = 0; i < json_array_size(found); i++)
-        visit(user_data, &(hutch_info){ json_array_get(found, i) });
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_CLEANUP(sandbox_list_clear) struct sandbox_list list = { 0 };
+    HUTCH_TRY(hutch__config_call(config, &spec, &list.call, err));
+    HUTCH_TRY(list.call.engine->list(&list.call, add_to_list, &list, err));
+    for (size_t i = 0; i < list.count; i++)
+        visit(user_data, &list.items[i]);
     return 0;
 }
 
 const char *hutch_info_id(const hutch_info *info)
 {
-    return hutch__json_string(info->fields, "id");
+    return info->spec->id;
 }
 
 hutch_status hutch_info_status(const hutch_info *info)
@@ -197,7 +254,7 @@ hutch_status hutch_info_status(const hutch_info *info)
 
 const char *hutch_info_image(const hutch_info *info)
 {
-    return hutch__json_string_or(json_object_get(info->fields, "config"), "image", "");
+    return info->spec->image.reference ? info->spec->image.reference : "";
 }
 
 const char *hutch_info_container_id(const hutch_info *info)
@@ -239,11 +296,4 @@ double hutch_info_cpu_percent(const hutch_info *info)
 int hutch_info_to_json(const hutch_info *info, char **out, hutch_error **err)
 {
     return hutch__json_dump(info->fields, out, err);
-}
-
-void hutch_info_free(hutch_info *info)
-{
-    if (info)
-        json_decref(info->fields);
-    free(info);
 }

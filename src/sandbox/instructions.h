@@ -1,6 +1,7 @@
+/* What a model is told about its sandbox. */
 #pragma once
 
-#include "engine/engine.h"
+#include "config/spec.h"
 
-/* What a sandbox with these options can reach, in a few words. */
-const char *hutch__network_summary(const struct hutch__engine *engine, const json_t *options);
+/* Says in a few words what a sandbox can reach. */
+const char *hutch__network_summary(const struct hutch__network_spec *network);

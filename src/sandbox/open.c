@@ -1,103 +1,85 @@
-/* Finding a sandbox from its id or its container's name alone. */
 #include "sandbox/open.h"
 
 #include <string.h>
 
 #include "base/sized.h"
-#include "config/specs.h"
-#include "sandbox/attendance.h"
+#include "config/checks.h"
+#include "config/stored.h"
+#include "config/values.h"
+#include "engine/registry.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "state/home.h"
-#include "state/lock.h"
+
+int hutch__spec_of_container(const struct hutch__call *call,
+                             const struct hutch__container *container, const char *id,
+                             const hutch_config *config, struct hutch__spec **out,
+                             hutch_error **err)
+{
+    const struct hutch__engine *engine = call->engine;
+    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    struct hutch__stored_sandbox stored = {
+        .id = id,
+        .engine = engine->name,
+        .manifest_options = json_object_get(container->manifest, "config"),
+        .manifest_is_trusted = engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES,
+        .record = hutch__record_has_engine(&record, engine->name) ? record.spec : NULL,
+    };
+    if (container->image && !container->manifest) {
+        bool has_working_dir = container->working_dir && *container->working_dir;
+        stored.image = container->image;
+        stored.working_dir = has_working_dir ? container->working_dir : "/";
+    }
+    if (strcmp(hutch__container_name(engine, id).text, container->name) != 0)
+        stored.name = container->name;
+    int r = hutch__spec_reopen(&stored, config, out, err);
+    if (r != HUTCH_ESTATE)
+        return r;
+    /* A sandbox with a damaged manifest must still open, so that it can be listed and destroyed. A
+     * start reads the manifest again, and reports the damage. */
+    hutch__error_clear(err);
+    stored.manifest_options = NULL;
+    return hutch__spec_reopen(&stored, config, out, err);
+}
 
 struct search {
     const char *wanted;
-    json_t *given; /* the options that the caller set */
-    json_t *options;
+    const hutch_config *config;
+    struct hutch__spec *given; /* the caller's config alone */
+    struct hutch__spec *spec;  /* that of `call` */
     struct hutch__call call;
-    struct hutch__container_name name; /* empty until it is found */
+    struct hutch__container_name name; /* empty until the container is found */
     struct hutch__container container; /* has no document if it is damaged */
-    hutch_error *unanswered;           /* about a container that may be the wanted one */
+    hutch_error *listing_error;        /* about a container that may be the wanted one */
 };
 
 static void search_clear(struct search *search)
 {
-    json_decref(search->given);
-    json_decref(search->options);
-    hutch_error_free(search->unanswered);
+    hutch__spec_free(search->given);
+    hutch__spec_free(search->spec);
+    hutch_error_free(search->listing_error);
     hutch__container_clear(&search->container);
 }
 
-/* Takes only the options that have `trait`, so that a container cannot name a host program. */
-static int lay_over(json_t *options, const json_t *layer, unsigned trait)
+static bool is_found(const struct search *search)
 {
-    return json_object_update_new(options, hutch__options_with(layer, trait));
+    return search->name.text[0] != '\0';
 }
 
-json_t *hutch__options_of(const struct hutch__call *call, const struct hutch__container *container,
-                          const char *id)
+/* Directs the search's call to the engine that the record and the caller name. */
+static int choose_engine(struct search *search, const struct hutch__record *record,
+                         hutch_error **err)
 {
-    json_auto_t *options = NULL;
-    json_auto_t *record = hutch__record_read(call->home.text, id);
-    bool recorded = record && strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0;
-    if (hutch__config_options(NULL, &options, NULL) < 0 ||
-        lay_over(options, json_object_get(container->manifest, "config"), HUTCH_OPTION_HASHED) < 0)
-        return NULL;
-    /* An image can bring labels of its own, and must not choose what the host connects to. */
-    if (!(call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE))
-        json_object_del(options, "allowHosts");
-    if (lay_over(options, recorded ? json_object_get(record, "options") : NULL,
-                 HUTCH_OPTION_RECORDED) < 0 ||
-        json_object_set_new(options, "id", json_string(id)) < 0 ||
-        json_object_set_new(options, "engine", json_string(call->engine->name)) < 0)
-        return NULL;
-    if (container->image && !container->manifest &&
-        json_object_update_new(options,
-                               json_pack("{ss*ss*}", "image", container->image, "workingDir",
-                                         container->working_dir && *container->working_dir
-                                             ? container->working_dir
-                                             : "/")) < 0)
-        return NULL;
-    if (strcmp(hutch__container_name(call->engine, id).text, container->name) != 0 &&
-        json_object_set_new(options, "name", json_string(container->name)) < 0)
-        return NULL;
-    return HUTCH_TAKE(options);
+    struct hutch__stored_sandbox stored = { .engine = record->engine, .record = record->spec };
+    hutch__spec_free(HUTCH_TAKE(search->spec));
+    HUTCH_TRY(hutch__spec_reopen(&stored, search->config, &search->spec, err));
+    search->call.spec = search->spec;
+    search->call.options = search->spec->options;
+    return hutch__engine_choose(search->spec, &search->call.engine, err);
 }
 
-/* With `stores`, the options go to the record, so any that only the record holds can change. */
-static int refuse_container_options(const json_t *given, bool stores, hutch_error **err)
-{
-    HUTCH_EACH_OPTION(option) {
-        if (!json_object_get(given, option->public.key) || option->traits & HUTCH_OPTION_OPENABLE)
-            continue;
-        if (option->traits & HUTCH_OPTION_HASHED || !(option->traits & HUTCH_OPTION_RECORDED))
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "option '%s' is fixed when a sandbox is created; leave it out here",
-                               option->public.key);
-        if (!stores)
-            return hutch__fail(err, HUTCH_EINVALID,
-                               "option '%s' is set by `hutch start`; leave it out here",
-                               option->public.key);
-    }
-    return 0;
-}
-
-/* `record` may be NULL. */
-static int choose_engine(struct search *search, const json_t *record, hutch_error **err)
-{
-    json_decref(search->options);
-    search->options = json_pack("{ss*}", "engine", hutch__json_string(record, "engine"));
-    if (lay_over(search->options, json_object_get(record, "options"), HUTCH_OPTION_RECORDED) < 0 ||
-        json_object_update(search->options, search->given) < 0)
-        return hutch__fail_memory(err);
-    search->call.options = search->options;
-    HUTCH_TRY(hutch__engine_choose(search->options, &search->call.engine, err));
-    return hutch__engine_check(search->call.engine, search->options, err);
-}
-
-/* Accepts the container `name` if it has the wanted id, or with `any_owner` whatever it has. */
-static int try_name(struct search *search, const char *name, bool any_owner, hutch_error **err)
+/* Accepts the container `name` if it has the wanted id. With `any_id`, its id does not matter. */
+static int try_name(struct search *search, const char *name, bool any_id, hutch_error **err)
 {
     const struct hutch__engine *engine = search->call.engine;
     struct hutch__container_name valid = hutch__container_name(engine, name);
@@ -106,15 +88,14 @@ static int try_name(struct search *search, const char *name, bool any_owner, hut
     hutch__container_clear(&search->container);
     int r = engine->find(&search->call, name, &search->container, err);
     if (r == HUTCH_ESTATE) {
-        /* It opens, so that it can be destroyed; everything else reports the damage. */
+        /* A damaged container opens, so that it can be destroyed. Other calls report the damage. */
         hutch__error_clear(err);
         hutch__container_clear(&search->container);
         search->name = valid;
         return 0;
     }
-    const char *owner = hutch__container_owner(&search->container);
-    if (r == 0 && search->container.document &&
-        (any_owner || (owner && strcmp(owner, search->wanted) == 0)))
+    const char *id = hutch__container_sandbox_id(&search->container);
+    if (r == 0 && search->container.document && (any_id || (id && strcmp(id, search->wanted) == 0)))
         search->name = valid;
     return r;
 }
@@ -122,73 +103,101 @@ static int try_name(struct search *search, const char *name, bool any_owner, hut
 static int try_record(struct search *search, hutch_error **err)
 {
     const struct hutch__call *call = &search->call;
-    json_auto_t *record = hutch__record_read(call->home.text, search->wanted);
-    const char *engine = hutch__json_string(record, "engine");
-    if (!record || strcmp(hutch__json_string_or(search->given, "engine", engine), engine) != 0)
+    const struct hutch__spec *given = search->given;
+    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, search->wanted);
+    if (!record.document)
         return 0;
-    const char *name = hutch__json_string(record, "containerName");
-    HUTCH_TRY(choose_engine(search, record, err));
+    if (hutch__spec_was_given(given, &given->engine) &&
+        !hutch__record_has_engine(&record, given->engine))
+        return 0;
+    const char *name = record.container_name;
+    HUTCH_TRY(choose_engine(search, &record, err));
     HUTCH_TRY(try_name(search, name, false, err));
-    if (*search->name.text)
+    if (is_found(search))
         return 0;
     /* The record is stale, unless its container is being made again right now. */
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(call, &lock, hutch__container_name(call->engine, name).text, err));
     HUTCH_TRY(try_name(search, name, false, err));
-    if (!*search->name.text)
+    if (!is_found(search))
         hutch__record_remove(call, search->wanted, name);
     return 0;
 }
 
-static int match_label(void *context, const struct hutch__container *container, hutch_error **err)
+static int try_listed(void *context, const struct hutch__container *container, hutch_error **err)
 {
     struct search *search = context;
-    const char *owner = hutch__container_owner(container);
+    const char *id = hutch__container_sandbox_id(container);
     if (container->error)
-        hutch__error_set(&search->unanswered, hutch_error_code(container->error), 0, "%s",
-                         hutch_error_message(container->error));
-    if (*search->name.text || !owner || strcmp(owner, search->wanted) != 0)
+        hutch__error_copy(&search->listing_error, container->error);
+    if (is_found(search) || !id || strcmp(id, search->wanted) != 0)
         return 0;
     return try_name(search, container->name, false, err);
 }
 
-static int locate(struct search *search, hutch_error **err)
+/* For a sandbox without a record, such as one that Mastra's provider created. */
+static int try_labels(struct search *search, hutch_error **err)
 {
     const struct hutch__call *call = &search->call;
-    HUTCH_TRY(try_record(search, err));
-    if (*search->name.text)
+    HUTCH_TRY(choose_engine(search, &(struct hutch__record){ 0 }, err));
+    const struct hutch__engine *engine = call->engine;
+    /* The usual name comes first, because a listing is slow where there are thousands. */
+    struct hutch__container_name usual = hutch__container_name(engine, search->wanted);
+    HUTCH_TRY(try_name(search, usual.text, false, err));
+    if (!is_found(search))
+        HUTCH_TRY(engine->list(call, try_listed, search, err));
+    if (is_found(search))
         return 0;
-    HUTCH_TRY(choose_engine(search, NULL, err));
-    /* A listing is costly where there are thousands. */
-    HUTCH_TRY(
-        try_name(search, hutch__container_name(call->engine, search->wanted).text, false, err));
-    if (!*search->name.text)
-        HUTCH_TRY(call->engine->list(call, match_label, search, err));
-    if (!*search->name.text)
-        HUTCH_TRY(try_name(search,
-                           call->engine->name_container
-                               ? call->engine->name_container(search->wanted).text
-                               : search->wanted,
-                           true, err));
-    if (!*search->name.text && search->unanswered)
-        return hutch__fail(err, hutch_error_code(search->unanswered),
-                           "cannot tell whether sandbox '%.200s' exists: %s", search->wanted,
-                           hutch_error_message(search->unanswered));
-    if (!*search->name.text && call->engine->tidy)
-        call->engine->tidy(call);
-    if (!*search->name.text)
-        return hutch__fail(
-            err, HUTCH_ENOT_FOUND,
-            "there is no sandbox '%.200s' on the %s engine%s; `hutch list` shows those that exist",
-            search->wanted, call->engine->name,
-            call->engine->capabilities & HUTCH_ENGINE_IS_REMOTE ? ", in this namespace and context"
-                                                                : "");
-    if (search->container.document && !hutch__container_owner(&search->container))
+    /* The caller may have given a container's name in the place of an id. */
+    return try_name(search, engine->name_container ? usual.text : search->wanted, true, err);
+}
+
+static int fail_not_found(const struct search *search, hutch_error **err)
+{
+    const struct hutch__engine *engine = search->call.engine;
+    if (search->listing_error) {
+        int r = hutch__error_copy(err, search->listing_error);
+        return hutch__wrap(err, r, "cannot tell whether sandbox '%.200s' exists", search->wanted);
+    }
+    /* A destroy that was killed may have left files behind. */
+    if (engine->tidy)
+        engine->tidy(&search->call);
+    bool has_namespaces = engine->capabilities & HUTCH_ENGINE_HAS_NAMESPACES;
+    return hutch__fail_because(
+        err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+        "there is no sandbox '%.200s' on the %s engine%s; `hutch list` shows those that exist",
+        search->wanted, engine->name, has_namespaces ? ", in this namespace and context" : "");
+}
+
+static int find_container(struct search *search, hutch_error **err)
+{
+    HUTCH_TRY(try_record(search, err));
+    if (!is_found(search))
+        HUTCH_TRY(try_labels(search, err));
+    if (!is_found(search))
+        return fail_not_found(search, err);
+    if (search->container.document && !hutch__container_sandbox_id(&search->container))
         return hutch__fail(err, HUTCH_ENOT_OWNED,
                            "the container '%s' lacks a sandbox's labels, so hutch leaves it alone; "
                            "`hutch list` shows the sandboxes",
                            search->name.text);
+    search->container.name = search->name.text;
     return 0;
+}
+
+static int prepare_search(struct search *search, const hutch_sandbox_options *options,
+                          hutch_error **err)
+{
+    hutch_sandbox_options callbacks;
+    HUTCH_TRY(hutch__sized_copy(&callbacks, sizeof(callbacks), options, err));
+    search->call.on_warning = callbacks.on_warning;
+    search->call.warning_data = callbacks.user_data;
+    HUTCH_TRY(hutch__spec_new(search->config, &search->given, err));
+    HUTCH_TRY(
+        hutch__spec_check_openable(search->given, callbacks.flags & HUTCH_SANDBOX_PERMANENT, err));
+    struct hutch__path home;
+    HUTCH_TRY(hutch__home_locate(&home, err));
+    return hutch__call_prepare(&search->call, home.text, err);
 }
 
 int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *config,
@@ -196,27 +205,18 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
 {
     if (!id || !hutch__is_id(id))
         return hutch__fail(err, HUTCH_EINVALID, "a sandbox's id is 1 to 1024 bytes of text");
-    HUTCH_CLEANUP(search_clear)
-    struct search search = { id, .given = config ? json_deep_copy(config->values) : json_object() };
-    hutch_sandbox_options callbacks;
-    HUTCH_TRY(hutch__sized_copy(&callbacks, sizeof(callbacks), options, err));
-    search.call.on_warning = callbacks.on_warning;
-    search.call.warning_data = callbacks.user_data;
-    struct hutch__path home;
-    HUTCH_TRY(
-        refuse_container_options(search.given, callbacks.flags & HUTCH_SANDBOX_PERMANENT, err));
-    HUTCH_TRY(hutch__home_locate(&home, err));
-    HUTCH_TRY(hutch__call_prepare(&search.call, home.text, err));
-    HUTCH_TRY(locate(&search, err));
+    HUTCH_CLEANUP(search_clear) struct search search = { .wanted = id, .config = config };
+    HUTCH_TRY(prepare_search(&search, options, err));
+    HUTCH_TRY(find_container(&search, err));
 
-    const char *owner = hutch__container_owner(&search.container);
-    search.container.name = search.name.text;
-    json_auto_t *values = hutch__options_of(&search.call, &search.container, owner ? owner : id);
-    if (json_object_update(values, search.given) < 0)
-        return hutch__fail_memory(err);
-    if (json_object_get(search.given, "idleTimeout"))
-        HUTCH_TRY(hutch__attendance_check(values, err));
-    HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, values, search.name.text, options, err));
+    const char *true_id = hutch__container_sandbox_id(&search.container);
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__spec_of_container(&search.call, &search.container, true_id ? true_id : id,
+                                       config, &spec, err));
+    if (hutch__spec_was_given(spec, &spec->idle_timeout_ms))
+        HUTCH_TRY(hutch__spec_check_guest_features(spec, err));
+    HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, HUTCH_TAKE(spec), search.name.text,
+                                  options, err));
     (*out)->opened = true;
     (*out)->status = search.container.running ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
     return 0;

@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "config/specs.h"
+#include "base/text.h"
+#include "config/stored.h"
 
 #define SANDBOX_LABEL "mastra.sandbox"
 #define HASH_LABEL "mastra.sandbox.config-hash"
-
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 enum { NAME_HASH_DIGITS = 12 };
 
@@ -21,59 +20,70 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
         snprintf(name.text, sizeof(name.text), "%.255s", engine->name_container(wanted).text);
         return name;
     }
-    size_t length = strspn(wanted, ALPHANUMERIC) ? 0 : (size_t)sprintf(name.text, "c-");
+    size_t length = 0;
+    if (strspn(wanted, HUTCH_ALPHANUMERIC) == 0)
+        length = (size_t)snprintf(name.text, sizeof(name.text), "c-");
     for (const char *c = wanted; *c && length + 2 < sizeof(name.text); c++) {
-        /* Mastra replaces each UTF-16 unit, and a four-byte character is two of them. */
         unsigned char byte = (unsigned char)*c;
+        bool continues_character = byte >= 0x80 && byte < 0xc0;
+        if (continues_character)
+            continue;
+        name.text[length++] = strchr(HUTCH_ALPHANUMERIC "_.", *c) ? *c : '-';
+        /* Mastra replaces each UTF-16 unit, and a four-byte character is two of them. */
         if (byte >= 0xf0)
             name.text[length++] = '-';
-        if (strchr(ALPHANUMERIC "_.", *c))
-            name.text[length++] = *c;
-        else if (byte < 0x80 || byte >= 0xc0)
-            name.text[length++] = '-';
     }
-    if (length > engine->container_name_max || length < engine->container_name_min)
-        sprintf(name.text + HUTCH_MIN(length, engine->container_name_max - NAME_HASH_DIGITS - 1),
-                "-%.*s", NAME_HASH_DIGITS, hutch__sha256(wanted, strlen(wanted)).text);
+    if (length > engine->container_name_max || length < engine->container_name_min) {
+        size_t kept = HUTCH_MIN(length, engine->container_name_max - NAME_HASH_DIGITS - 1);
+        snprintf(name.text + kept, sizeof(name.text) - kept, "-%.*s", NAME_HASH_DIGITS,
+                 hutch__sha256(wanted, strlen(wanted)).text);
+    }
     return name;
 }
 
 json_t *hutch__ownership_labels(const hutch_sandbox *sandbox)
 {
+    const struct hutch__spec *spec = sandbox->spec;
+    char hash[HUTCH_CONFIG_HASH_SIZE];
+    if (hutch__spec_hash(spec, hash, NULL) < 0)
+        return NULL;
     bool ephemeral = sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
     json_auto_t *labels =
-        json_pack("{ssssssss*}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, hutch_sandbox_id(sandbox),
-                  HASH_LABEL, sandbox->hash, HUTCH_EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
-    json_t *users = json_object_get(sandbox->options, "labels");
-    if (users && json_object_update_missing(labels, users) < 0)
-        return NULL;
-    if (!ephemeral)
-        json_object_del(labels, HUTCH_EPHEMERAL_LABEL);
+        json_pack("{ssssssss*}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, spec->id, HASH_LABEL, hash,
+                  HUTCH_EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
+    for (size_t i = 0; i < spec->labels.count; i++) {
+        const struct hutch__pair *label = &spec->labels.items[i];
+        if (json_object_get(labels, label->name) || strcmp(label->name, HUTCH_EPHEMERAL_LABEL) == 0)
+            continue;
+        if (json_object_set_new(labels, label->name, json_string(label->value)) < 0)
+            return NULL;
+    }
     return HUTCH_TAKE(labels);
 }
 
-static bool is_true(const struct hutch__container *container, const char *label)
+static bool label_is_true(const struct hutch__container *container, const char *label)
 {
     return strcmp(hutch__json_string_or(container->labels, label, ""), "true") == 0;
 }
 
-const char *hutch__container_owner(const struct hutch__container *container)
+const char *hutch__container_sandbox_id(const struct hutch__container *container)
 {
-    return is_true(container, SANDBOX_LABEL) ? hutch__json_string(container->labels, HUTCH_ID_LABEL)
-                                             : NULL;
+    return label_is_true(container, SANDBOX_LABEL)
+               ? hutch__json_string(container->labels, HUTCH_ID_LABEL)
+               : NULL;
 }
 
 bool hutch__container_has_ephemeral_label(const struct hutch__container *container)
 {
-    return is_true(container, HUTCH_EPHEMERAL_LABEL);
+    return label_is_true(container, HUTCH_EPHEMERAL_LABEL);
 }
 
-int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *call,
-                      struct hutch__container *out, hutch_error **err)
+int hutch__sandbox_find_container(const hutch_sandbox *sandbox, const struct hutch__call *call,
+                                  struct hutch__container *out, hutch_error **err)
 {
     hutch__container_clear(out);
     HUTCH_TRY(call->engine->find(call, sandbox->container_name, out, err));
-    const char *owner = hutch__container_owner(out);
+    const char *owner = hutch__container_sandbox_id(out);
     if (!out->document || (owner && strcmp(owner, hutch_sandbox_id(sandbox)) == 0))
         return 0;
     if (owner)
@@ -87,76 +97,65 @@ int hutch__find_owned(const hutch_sandbox *sandbox, const struct hutch__call *ca
                        sandbox->container_name);
 }
 
-int hutch__find_existing(const hutch_sandbox *sandbox, const struct hutch__call *call,
-                         struct hutch__container *out, hutch_error **err)
+int hutch__sandbox_require_container(const hutch_sandbox *sandbox, const struct hutch__call *call,
+                                     struct hutch__container *out, hutch_error **err)
 {
-    HUTCH_TRY(hutch__find_owned(sandbox, call, out, err));
-    return out->document
-               ? 0
-               : hutch__fail(err, HUTCH_ENOT_FOUND,
-                             "sandbox '%.200s' does not exist; create it with `hutch start`",
-                             hutch_sandbox_id(sandbox));
+    HUTCH_TRY(hutch__sandbox_find_container(sandbox, call, out, err));
+    if (!out->document)
+        return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+                                   "sandbox '%.200s' does not exist; create it with `hutch start`",
+                                   hutch_sandbox_id(sandbox));
+    return 0;
 }
 
-json_t *hutch__manifest_config(const json_t *options)
+static int has_hash(const struct hutch__spec *spec, const char *hash, bool *out, hutch_error **err)
 {
-    json_auto_t *hashed = hutch__options_with(options, HUTCH_OPTION_HASHED);
-    return hutch__options_redact(hashed);
+    char actual[HUTCH_CONFIG_HASH_SIZE];
+    HUTCH_TRY(hutch__spec_hash(spec, actual, err));
+    *out = strcmp(actual, hash) == 0;
+    return 0;
 }
 
-static void name_differences(const hutch_sandbox *sandbox, const json_t *theirs,
-                             struct hutch__buf *out)
+/* A fork has its checkpoint's image, whether its caller names that image or leaves the default. The
+ * two spellings have different hashes, so this tries the one that the spec does not use. */
+static int has_hash_with_other_image(const struct hutch__spec *spec,
+                                     const struct hutch__container *container, const char *hash,
+                                     bool *out, hutch_error **err)
 {
-    json_auto_t *ours = hutch__manifest_config(sandbox->options);
-    HUTCH_EACH_OPTION(option) {
-        const json_t *one = json_object_get(ours, option->public.key);
-        const json_t *other = json_object_get(theirs, option->public.key);
-        /* Such a caller takes whatever image its checkpoint has. */
-        if (strcmp(option->public.key, "image") == 0 &&
-            hutch__names_a_checkpoint(sandbox->options) && hutch__option_is_idle(option, one))
-            continue;
-        if ((one || other) && !json_equal(one, other))
-            hutch__buf_printf(out, "%s%s", out->length ? ", " : " (", option->public.key);
-    }
-    /* Environment values are the one thing that the manifest leaves out. */
-    if (!out->length && json_object_get(ours, "env"))
-        hutch__buf_printf(out, " (a value in env");
-    hutch__buf_printf(out, "%s", out->length ? ")" : "");
-}
-
-/* With a checkpoint, naming its image and naming none ask for the same. */
-static bool differs_only_in_naming_its_image(const json_t *options,
-                                             const struct hutch__container *container,
-                                             const char *hash)
-{
-    const struct hutch__option *option;
-    if (!hutch__names_a_checkpoint(options) || hutch__option_find("image", &option, NULL) < 0)
-        return false;
-    json_t *given = json_object_get(options, "image");
-    json_t *actual = json_object_get(json_object_get(container->manifest, "config"), "image");
-    json_auto_t *unnamed = hutch__option_default(option);
-    json_auto_t *other = hutch__json_copy(options);
-    char other_hash[HUTCH_CONFIG_HASH_SIZE];
-    return json_object_set(other, "image",
-                           json_equal(given, actual)    ? unnamed
-                           : json_equal(given, unnamed) ? actual
-                                                        : NULL) == 0 &&
-           hutch__options_hash(other, other_hash, NULL) == 0 && strcmp(other_hash, hash) == 0;
+    HUTCH_AUTO(hutch__spec) stored = NULL;
+    HUTCH_AUTO(hutch__spec) defaults = NULL;
+    HUTCH_TRY(hutch__container_spec(container, &stored, err));
+    HUTCH_TRY(hutch__spec_new(NULL, &defaults, err));
+    const char *other_image = stored->image.reference;
+    if (strcmp(spec->image.reference, stored->image.reference) == 0)
+        other_image = defaults->image.reference;
+    else if (!spec->image.is_default)
+        return 0;
+    HUTCH_AUTO(hutch__spec) other = NULL;
+    HUTCH_TRY(hutch__spec_with_text(spec, &spec->image.reference, other_image, &other, err));
+    return has_hash(other, hash, out, err);
 }
 
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err)
 {
+    const struct hutch__spec *spec = sandbox->spec;
     const char *hash = hutch__json_string(container->labels, HASH_LABEL);
-    if (sandbox->opened || !hash || strcmp(hash, sandbox->hash) == 0 ||
-        differs_only_in_naming_its_image(sandbox->options, container, hash))
+    if (sandbox->opened || !hash)
         return 0;
-    HUTCH_AUTO_BUF struct hutch__buf differences = { 0 };
+    bool is_same;
+    HUTCH_TRY(has_hash(spec, hash, &is_same, err));
+    if (!is_same && hutch__spec_names_checkpoint(spec))
+        HUTCH_TRY(has_hash_with_other_image(spec, container, hash, &is_same, err));
+    if (is_same)
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf keys = { 0 };
     if (container->manifest)
-        name_differences(sandbox, json_object_get(container->manifest, "config"), &differences);
+        hutch__spec_list_differences(spec, json_object_get(container->manifest, "config"), &keys);
     return hutch__fail(
         err, HUTCH_ECONFIG_MISMATCH,
-        "it exists with other options%s; `hutch start %s` starts it as it is, and to "
+        "it exists with other options%s%s%s; `hutch start %s` starts it as it is, and to "
         "change them you must destroy it and create it again",
-        hutch__buf_text(&differences), sandbox->container_name);
+        keys.length ? " (" : "", hutch__buf_text(&keys), keys.length ? ")" : "",
+        sandbox->container_name);
 }

@@ -32,9 +32,9 @@ const hutch_provider *hutch_provider_find(const char *id)
     return NULL;
 }
 
-static bool is_for_code(const struct hutch__option *option)
+static bool is_set_only_in_code(const struct hutch__option *option)
 {
-    return option->public.trusted || strcmp(option->public.key, "engine") == 0;
+    return option->public.trusted || option->traits & HUTCH_OPTION_SET_BY_PROVIDER;
 }
 
 static bool is_offered(const struct hutch__option *option, const void *context)
@@ -42,7 +42,7 @@ static bool is_offered(const struct hutch__option *option, const void *context)
     const struct provider *provider = context;
     if (!provider)
         return !option->public.trusted;
-    return !is_for_code(option) &&
+    return !is_set_only_in_code(option) &&
            (option->traits & provider->required_traits) == provider->required_traits;
 }
 
@@ -61,7 +61,7 @@ int hutch_provider_create(const hutch_provider *provider, hutch_sandbox **out, c
     json_auto_t *stored = NULL;
     HUTCH_TRY(hutch__json_parse_object(json, length, &stored, err));
     HUTCH_EACH_OPTION(option) {
-        if (is_for_code(option))
+        if (is_set_only_in_code(option))
             json_object_del(stored, option->public.key);
     }
     HUTCH_AUTO(hutch_config) config = NULL;

@@ -4,11 +4,11 @@
 #include "base/cancel.h"
 #include "base/failures.h"
 #include "base/file.h"
-#include "sandbox/egress.h"
-#include "sandbox/owner.h"
+#include "egress/proxy_control.h"
+#include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
-#include "sandbox/review.h"
+#include "sandbox/unapplied.h"
 
 /* An engine may still create the container that a killed client asked for, but not this late. */
 enum { LATE_CREATION_MAX_S = 3600 };
@@ -26,13 +26,12 @@ static void pruning_clear(struct pruning *pruning)
     hutch__failures_clear(&pruning->failures);
 }
 
-static int note_ephemeral(void *context, const struct hutch__container *container,
-                          hutch_error **err)
+static int collect_ephemeral(void *context, const struct hutch__container *container,
+                             hutch_error **err)
 {
     struct pruning *pruning = context;
     if (container->error) {
-        int r = hutch__fail(err, hutch_error_code(container->error), "%s",
-                            hutch_error_message(container->error));
+        int r = hutch__error_copy(err, container->error);
         return hutch__failures_defer(&pruning->failures, r, err);
     }
     if (hutch__record_says_ephemeral(&pruning->call, container) &&
@@ -45,9 +44,10 @@ static bool is_abandoned(const struct hutch__call *call, const struct hutch__con
 {
     if (!hutch__record_says_ephemeral(call, container))
         return false;
-    enum hutch__owner_state owner = hutch__owner_state(call, hutch__container_owner(container));
-    /* One that runs with no owner was restarted by someone who still wants it, or belongs to
-     * another machine. */
+    enum hutch__owner_state owner =
+        hutch__owner_state(call, hutch__container_sandbox_id(container));
+    /* A container that runs without an owner was restarted by someone who still wants it, or it
+     * belongs to another machine. */
     if (container->running || container->pending)
         return owner == HUTCH_OWNER_GONE;
     return owner != HUTCH_OWNER_ALIVE;
@@ -70,11 +70,12 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
     /* It may have made changes between the first check and the stop. */
     if (container.running && hutch__review_guard(call, &container, NULL) < 0)
         return 0;
-    hutch_pruned pruned = { "sandbox", hutch__container_owner(&container),
-                            engine->measure ? engine->measure(call, name) : 0 };
+    hutch_pruned pruned = { .kind = "sandbox",
+                            .name = hutch__container_sandbox_id(&container),
+                            .size_bytes = engine->measure ? engine->measure(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
     hutch__record_remove(call, pruned.name, name);
-    hutch__egress_forget(call, name);
+    hutch__egress_remove_files(call, name);
     pruning->visit(call->user_data, &pruned);
     return 0;
 }
@@ -82,12 +83,13 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
 static bool creation_is_over(const struct hutch__call *call, const char *record_path)
 {
     struct stat status;
-    if (call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE)
+    if (call->engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES)
         return true;
     return stat(record_path, &status) == 0 && time(NULL) - status.st_mtime > LATE_CREATION_MAX_S;
 }
 
-/* An ephemeral sandbox's record is written before its container, so a kill can leave it alone. */
+/* An ephemeral sandbox's record is written before its container, so a kill can leave only the
+ * record. */
 static void remove_record_without_container(const struct hutch__call *call, const char *path)
 {
     json_auto_t *file = NULL;
@@ -96,12 +98,12 @@ static void remove_record_without_container(const struct hutch__call *call, cons
     const char *name = hutch__json_string(file, "containerName");
     if (!id || !name || !hutch__json_flag(file, "ephemeral") || !creation_is_over(call, path))
         return;
-    json_auto_t *record = hutch__record_of(call, id, name);
+    HUTCH_AUTO_RECORD record = hutch__record_of(call, id, name);
     struct hutch__container_name valid = hutch__container_name(call->engine, name);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CONTAINER(container);
-    if (!record || hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 ||
-        !lock.is_held)
+    if (!record.document ||
+        hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 || !lock.is_held)
         return;
     if (call->engine->find(call, valid.text, &container, NULL) == 0 && !container.document)
         hutch__record_remove(call, id, name);
@@ -118,7 +120,7 @@ static int remove_records_without_containers(const struct hutch__call *call, hut
     return 0;
 }
 
-static void tell_nobody(void *user_data, const hutch_pruned *pruned)
+static void ignore_pruned(void *user_data, const hutch_pruned *pruned)
 {
     (void)user_data;
     (void)pruned;
@@ -127,15 +129,15 @@ static void tell_nobody(void *user_data, const hutch_pruned *pruned)
 int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                 hutch_cancel *cancel, hutch_error **err)
 {
-    json_auto_t *options = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_CLEANUP(pruning_clear)
-    struct pruning pruning = { .visit = visit ? visit : tell_nobody, .names = json_array() };
+    struct pruning pruning = { .visit = visit ? visit : ignore_pruned, .names = json_array() };
     struct hutch__call *call = &pruning.call;
     struct hutch__failures *failures = &pruning.failures;
-    HUTCH_TRY(hutch__config_call(config, &options, call, err));
+    HUTCH_TRY(hutch__config_call(config, &spec, call, err));
     call->cancel = cancel;
     call->user_data = user_data;
-    HUTCH_TRY(call->engine->list(call, note_ephemeral, &pruning, err));
+    HUTCH_TRY(call->engine->list(call, collect_ephemeral, &pruning, err));
     for (size_t i = 0; i < json_array_size(pruning.names); i++) {
         const char *name = json_string_value(json_array_get(pruning.names, i));
         int r = remove_abandoned(&pruning, name, err);

@@ -4,7 +4,8 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "sandbox/owner.h"
+#include "config/stored.h"
+#include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 
 struct hutch__path hutch__record_path(const char *home, const char *id)
@@ -12,132 +13,143 @@ struct hutch__path hutch__record_path(const char *home, const char *id)
     return hutch__path("%s/records/%s.json", home, hutch__sha256(id, strlen(id)).text);
 }
 
-json_t *hutch__record_read(const char *home, const char *id)
+void hutch__record_clear(struct hutch__record *record)
 {
-    json_auto_t *record = NULL;
-    hutch__json_load(hutch__record_path(home, id).text, &record, NULL);
-    bool whole = hutch__json_string(record, "engine") &&
-                 hutch__json_string(record, "containerName") &&
-                 json_is_object(json_object_get(record, "options"));
-    return whole ? HUTCH_TAKE(record) : NULL;
+    json_decref(record->document);
+    hutch__spec_free(record->spec);
+    *record = (struct hutch__record){ 0 };
 }
 
-static const char *const place_keys[] = { "namespace", "context" };
-
-bool hutch__record_is_of(const json_t *record, const struct hutch__call *call)
+struct hutch__record hutch__record_read(const char *home, const char *id)
 {
-    for (size_t i = 0; i < HUTCH_COUNT(place_keys); i++)
-        if (strcmp(hutch__json_string_or(json_object_get(record, "options"), place_keys[i], ""),
-                   hutch__json_string_or(call->options, place_keys[i], "")) != 0)
-            return false;
-    return strcmp(hutch__json_string(record, "engine"), call->engine->name) == 0;
+    struct hutch__record record = { 0 };
+    hutch__json_load(hutch__record_path(home, id).text, &record.document, NULL);
+    record.engine = hutch__json_string(record.document, "engine");
+    record.container_name = hutch__json_string(record.document, "containerName");
+    const json_t *options = json_object_get(record.document, "options");
+    if (!record.engine || !record.container_name || !json_is_object(options) ||
+        hutch__spec_from_record(options, &record.spec, NULL) < 0)
+        hutch__record_clear(&record);
+    return record;
 }
 
-json_t *hutch__record_place(const json_t *record, const json_t *options)
+bool hutch__record_has_engine(const struct hutch__record *record, const char *engine)
 {
-    json_auto_t *placed = hutch__json_copy(options);
-    for (size_t i = 0; i < HUTCH_COUNT(place_keys); i++) {
-        json_t *value = json_object_get(json_object_get(record, "options"), place_keys[i]);
-        json_object_del(placed, place_keys[i]);
-        if (value && json_object_set(placed, place_keys[i], value) < 0)
-            return NULL;
-    }
-    return HUTCH_TAKE(placed);
+    return record->document && strcmp(record->engine, engine) == 0;
 }
 
-static bool is_about(const json_t *record, const struct hutch__call *call,
+static bool is_about(const struct hutch__record *record, const struct hutch__call *call,
                      const char *container_name)
 {
-    return hutch__record_is_of(record, call) &&
-           strcmp(hutch__json_string(record, "containerName"), container_name) == 0;
+    return hutch__record_has_engine(record, call->engine->name) &&
+           hutch__spec_same_location(record->spec, call->spec) &&
+           strcmp(record->container_name, container_name) == 0;
 }
 
-json_t *hutch__record_of(const struct hutch__call *call, const char *id, const char *container_name)
+struct hutch__record hutch__record_of(const struct hutch__call *call, const char *id,
+                                      const char *container_name)
 {
-    json_auto_t *record = hutch__record_read(call->home.text, id);
-    return record && is_about(record, call, container_name) ? HUTCH_TAKE(record) : NULL;
+    struct hutch__record record = hutch__record_read(call->home.text, id);
+    if (!is_about(&record, call, container_name))
+        hutch__record_clear(&record);
+    return record;
 }
 
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container)
 {
     /* The label guards against a record that has outlived an earlier container of this name. */
-    const char *id = hutch__container_owner(container);
+    const char *id = hutch__container_sandbox_id(container);
     if (!id || !hutch__container_has_ephemeral_label(container))
         return false;
-    json_auto_t *record = hutch__record_of(call, id, container->name);
+    HUTCH_AUTO_RECORD record = hutch__record_of(call, id, container->name);
     /* A record that has been lost may have said "permanent", so the sandbox is kept. Only where
      * the engine removes the label of a permanent sandbox can the label be believed alone. */
-    if (!record)
+    if (!record.document)
         return call->engine->capabilities & HUTCH_ENGINE_REMOVES_LABELS;
-    /* A record of 0.1.0 lacks the field, and then the label decides, as it did there. */
-    return !json_is_false(json_object_get(record, "ephemeral"));
+    /* A record that hutch 0.1.0 wrote lacks the field, and then the label decides. */
+    return !json_is_false(json_object_get(record.document, "ephemeral"));
 }
 
-uint64_t hutch__record_idle_timeout(const struct hutch__call *call, const char *container_name)
+uint64_t hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name)
 {
-    json_auto_t *record =
-        hutch__record_of(call, hutch__json_string(call->options, "id"), container_name);
-    const json_t *options = record ? json_object_get(record, "options") : call->options;
-    return (uint64_t)json_integer_value(json_object_get(options, "idleTimeout"));
+    HUTCH_AUTO_RECORD record = hutch__record_of(call, call->spec->id, container_name);
+    return record.document ? record.spec->idle_timeout_ms : call->spec->idle_timeout_ms;
 }
 
 /* Only a sandbox that was created as ephemeral has that field, so `ephemeral` may be NULL. */
-static json_t *compose(const hutch_sandbox *sandbox, json_t *ephemeral)
+static json_t *make_document(const hutch_sandbox *sandbox, json_t *ephemeral)
 {
     return json_pack("{ss ss ss so sO*}", "id", hutch_sandbox_id(sandbox), "engine",
                      sandbox->engine->name, "containerName", sandbox->container_name, "options",
-                     hutch__options_with(sandbox->options, HUTCH_OPTION_RECORDED), "ephemeral",
-                     ephemeral);
+                     hutch__spec_record_options(sandbox->spec), "ephemeral", ephemeral);
 }
 
-/* The record as a start by this object leaves it. `stored` may be NULL. */
-static json_t *after_start(const hutch_sandbox *sandbox, const struct hutch__call *call,
-                           const struct hutch__container *container, const json_t *stored)
+static json_t *document_with_idle_timeout(const struct hutch__record *record, uint64_t timeout_ms)
+{
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    json_auto_t *document = hutch__json_copy(record->document);
+    if (hutch__spec_with_number(record->spec, &record->spec->idle_timeout_ms, timeout_ms, &spec,
+                                NULL) < 0 ||
+        json_object_set_new(document, "options", hutch__spec_record_options(spec)) < 0)
+        return NULL;
+    return HUTCH_TAKE(document);
+}
+
+/* The record's document as a start by this object leaves it. NULL without memory. */
+static json_t *document_after_start(const hutch_sandbox *sandbox, const struct hutch__call *call,
+                                    const struct hutch__container *container,
+                                    const struct hutch__record *stored)
 {
     bool has_label = hutch__container_has_ephemeral_label(container);
     if (hutch__sandbox_makes_permanent(sandbox))
-        return compose(sandbox, has_label ? json_false() : NULL);
-    if (!stored) {
+        return make_document(sandbox, has_label ? json_false() : NULL);
+    if (!stored->document) {
         bool is_ephemeral = hutch__record_says_ephemeral(call, container);
-        return compose(sandbox, has_label ? json_boolean(is_ephemeral) : NULL);
+        return make_document(sandbox, has_label ? json_boolean(is_ephemeral) : NULL);
     }
-    /* An ephemeral object in a sandbox that exists keeps its options to itself. The exception is an
-     * idle timeout that it was given, since a sandbox can have only one. */
-    json_auto_t *record = json_deep_copy(stored);
-    json_t *idle_timeout = json_object_get(sandbox->options, "idleTimeout");
-    if (idle_timeout &&
-        json_object_set(json_object_get(record, "options"), "idleTimeout", idle_timeout) < 0)
-        return NULL;
-    return HUTCH_TAKE(record);
+    /* An ephemeral object does not store its options in a sandbox that already exists. The
+     * exception is an idle timeout that it was given, since a sandbox can have only one. */
+    const struct hutch__spec *spec = sandbox->spec;
+    if (hutch__spec_was_given(spec, &spec->idle_timeout_ms) &&
+        spec->idle_timeout_ms != stored->spec->idle_timeout_ms)
+        return document_with_idle_timeout(stored, spec->idle_timeout_ms);
+    return json_incref(stored->document);
+}
+
+/* The options of a caller that only opened the sandbox must not become the sandbox's. */
+static bool updates_record(const hutch_sandbox *sandbox)
+{
+    return !sandbox->opened || hutch__sandbox_makes_permanent(sandbox);
 }
 
 bool hutch__record_is_current(const hutch_sandbox *sandbox, const struct hutch__call *call,
                               const struct hutch__container *container)
 {
-    /* The options of a caller that only opened the sandbox must not become the sandbox's. */
-    if (sandbox->opened && !hutch__sandbox_makes_permanent(sandbox))
+    if (!updates_record(sandbox))
         return true;
-    json_auto_t *stored = hutch__record_of(call, hutch_sandbox_id(sandbox), container->name);
-    json_auto_t *wanted = after_start(sandbox, call, container, stored);
-    return json_equal(stored, wanted);
+    HUTCH_AUTO_RECORD stored = hutch__record_of(call, hutch_sandbox_id(sandbox), container->name);
+    json_auto_t *wanted = document_after_start(sandbox, call, container, &stored);
+    return json_equal(stored.document, wanted);
 }
 
-int hutch__record_save(const char *home, const char *id, const json_t *record, hutch_error **err)
+int hutch__record_save(const char *home, const char *id, const json_t *document, hutch_error **err)
 {
     HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/records", home).text, err));
-    return hutch__json_save(hutch__record_path(home, id).text, record, err);
+    return hutch__json_save(hutch__record_path(home, id).text, document, err);
 }
 
 int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container, hutch_error **err)
 {
-    if (hutch__record_is_current(sandbox, call, container))
+    if (!updates_record(sandbox))
         return 0;
     const char *home = call->home.text;
     const char *id = hutch_sandbox_id(sandbox);
-    json_auto_t *stored = hutch__record_of(call, id, container->name);
-    json_auto_t *wanted = after_start(sandbox, call, container, stored);
+    HUTCH_AUTO_RECORD stored = hutch__record_of(call, id, container->name);
+    json_auto_t *wanted = document_after_start(sandbox, call, container, &stored);
+    if (json_equal(stored.document, wanted))
+        return 0;
     HUTCH_TRY(hutch__record_save(home, id, wanted, err));
     if (!json_is_false(json_object_get(wanted, "ephemeral")))
         return 0;
@@ -149,15 +161,15 @@ int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call 
 int hutch__record_create(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          hutch_error **err)
 {
-    json_auto_t *record = compose(sandbox, json_true());
-    return hutch__record_save(call->home.text, hutch_sandbox_id(sandbox), record, err);
+    json_auto_t *document = make_document(sandbox, json_true());
+    return hutch__record_save(call->home.text, hutch_sandbox_id(sandbox), document, err);
 }
 
 void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name)
 {
-    json_auto_t *record = hutch__record_read(call->home.text, id);
-    if (record && !is_about(record, call, container_name))
+    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    if (record.document && !is_about(&record, call, container_name))
         return;
     hutch__owner_forget(call, id);
     hutch__file_remove(hutch__record_path(call->home.text, id).text);

@@ -6,36 +6,44 @@
 #include "base/cancel.h"
 #include "base/digest.h"
 #include "base/sized.h"
+#include "config/checks.h"
+#include "config/config.h"
+#include "engine/registry.h"
 #include "link/exchange.h"
-#include "sandbox/attendance.h"
 #include "sandbox/fork.h"
 #include "sandbox/ownership.h"
 #include "sandbox/volumes.h"
 #include "state/home.h"
 
 enum {
-    TURN_POLL_MS = 2,
-    /* It may still be on its way in. */
-    TETHER_EXIT_MS = 2000,
+    TRANSITION_POLL_MS = 2,
+    /* The keepalive process may not have reached the container yet, and needs time to stop it. */
+    KEEPALIVE_EXIT_MS = 2000,
+    GENERATED_ID_DIGITS = 12,
 };
 
-int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
-                        const char *container_name, const hutch_sandbox_options *callbacks,
-                        hutch_error **err)
+struct hutch__inherited_spec {
+    struct hutch__inherited_spec *next;
+    struct hutch__spec *spec;
+};
+
+int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
+                        struct hutch__spec *spec, const char *container_name,
+                        const hutch_sandbox_options *callbacks, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = calloc(1, sizeof(*sandbox));
-    if (!sandbox)
+    if (!sandbox) {
+        hutch__spec_free(spec);
         return hutch__fail_memory(err);
+    }
     pthread_mutex_init(&sandbox->mutex, NULL);
-    sandbox->tether = HUTCH_NO_CHILD;
+    sandbox->keepalive = HUTCH_NO_CHILD;
     sandbox->owner_lock = -1;
     sandbox->engine = engine;
-    sandbox->own_options = json_incref(options);
-    sandbox->options = options;
+    sandbox->own_spec = spec;
+    sandbox->spec = spec;
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
     snprintf(sandbox->container_name, sizeof(sandbox->container_name), "%s", container_name);
-    if (json_object_set_new(options, "engine", json_string(engine->name)) < 0)
-        return hutch__fail_memory(err);
     HUTCH_TRY(hutch__sized_copy(&sandbox->callbacks, sizeof(sandbox->callbacks), callbacks, err));
     HUTCH_TRY(hutch__flags_check(
         sandbox->callbacks.flags,
@@ -50,36 +58,43 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     return 0;
 }
 
-int hutch__sandbox_set_options(hutch_sandbox *sandbox, json_t *options, hutch_error **err)
+int hutch__sandbox_adopt_spec(hutch_sandbox *sandbox, struct hutch__spec *spec, hutch_error **err)
 {
-    if (json_equal(options, sandbox->options))
+    HUTCH_AUTO(hutch__spec) adopted = spec;
+    if (hutch__spec_equal(adopted, sandbox->spec))
         return 0;
-    if (!sandbox->versions)
-        sandbox->versions = json_array();
-    if (json_array_append(sandbox->versions, options) < 0)
+    struct hutch__inherited_spec *entry = malloc(sizeof(*entry));
+    if (!entry)
         return hutch__fail_memory(err);
-    HUTCH_TRY(hutch__options_hash(options, sandbox->hash, err));
-    sandbox->options = options;
+    entry->next = sandbox->inherited_specs;
+    entry->spec = HUTCH_TAKE(adopted);
+    sandbox->inherited_specs = entry;
+    sandbox->spec = entry->spec;
     return 0;
 }
 
-static int ensure_id(json_t *options, hutch_error **err)
+/* Makes a copy of the spec that names its engine, and that has an id. */
+static int complete_spec(const struct hutch__spec *spec, const struct hutch__engine *engine,
+                         struct hutch__spec **out, hutch_error **err)
 {
-    if (json_object_get(options, "id"))
-        return 0;
-    struct hutch__hex digits;
-    HUTCH_TRY(hutch__random_hex(&digits, 12, err));
-    if (json_object_set_new(options, "id", json_sprintf("hutch-%s", digits.text)) < 0)
-        return hutch__fail_memory(err);
-    return 0;
+    HUTCH_AUTO(hutch__spec) with_id = NULL;
+    if (!spec->id) {
+        struct hutch__hex digits;
+        HUTCH_TRY(hutch__random_hex(&digits, GENERATED_ID_DIGITS, err));
+        char id[sizeof("hutch-") + sizeof(digits.text)];
+        snprintf(id, sizeof(id), "hutch-%s", digits.text);
+        HUTCH_TRY(hutch__spec_with_text(spec, &spec->id, id, &with_id, err));
+        spec = with_id;
+    }
+    return hutch__spec_with_text(spec, &spec->engine, engine->name, out, err);
 }
 
-static void warn(const hutch_sandbox *sandbox, const hutch_config *config)
+static void report_config_warnings(const hutch_sandbox *sandbox, const hutch_config *config)
 {
     if (!config || !sandbox->callbacks.on_warning)
         return;
     json_auto_t *warnings = hutch__json_copy(config->warnings);
-    hutch__volumes_warn(sandbox->options, config->files, warnings);
+    hutch__volumes_warn_of_writable_config(sandbox->spec, config->files, warnings);
     size_t i;
     json_t *warning;
     json_array_foreach(warnings, i, warning)
@@ -89,24 +104,22 @@ static void warn(const hutch_sandbox *sandbox, const hutch_config *config)
 int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
                       const hutch_sandbox_options *options, hutch_error **err)
 {
-    json_auto_t *values = NULL;
+    HUTCH_AUTO(hutch__spec) given = NULL;
     const struct hutch__engine *engine;
-    HUTCH_TRY(hutch__config_options(config, &values, err));
-    HUTCH_TRY(hutch__engine_choose(values, &engine, err));
-    HUTCH_TRY(hutch__engine_check(engine, values, err));
-    HUTCH_TRY(hutch__volumes_check_targets(engine, values, err));
-    HUTCH_TRY(hutch__attendance_check(values, err));
-    HUTCH_TRY(ensure_id(values, err));
+    HUTCH_TRY(hutch__spec_new(config, &given, err));
+    HUTCH_TRY(hutch__engine_choose(given, &engine, err));
+    HUTCH_TRY(
+        hutch__spec_check_mounts(given, engine->capabilities & HUTCH_ENGINE_PARSES_MOUNTS, err));
+    HUTCH_TRY(hutch__spec_check_guest_features(given, err));
 
-    const char *name = hutch__json_string_or(values, "name", hutch__json_string(values, "id"));
+    struct hutch__spec *spec = NULL;
+    HUTCH_TRY(complete_spec(given, engine, &spec, err));
+    struct hutch__container_name name =
+        hutch__container_name(engine, spec->name ? spec->name : spec->id);
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, values,
-                                  hutch__container_name(engine, name).text, options, err));
-    HUTCH_TRY(hutch__options_hash(values, sandbox->hash, err));
-    if (!(sandbox->given = config ? json_deep_copy(config->values) : json_object()))
-        return hutch__fail_memory(err);
-    hutch__fork_inherit_early(sandbox);
-    warn(sandbox, config);
+    HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, spec, name.text, options, err));
+    hutch__fork_inherit_before_start(sandbox);
+    report_config_warnings(sandbox, config);
     *out = HUTCH_TAKE(sandbox);
     return 0;
 }
@@ -116,18 +129,22 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
     if (!sandbox)
         return;
     hutch__route_clear(&sandbox->route);
-    hutch__child_end(&sandbox->tether, TETHER_EXIT_MS);
+    hutch__child_end(&sandbox->keepalive, KEEPALIVE_EXIT_MS);
     hutch__close(&sandbox->owner_lock);
-    json_decref(sandbox->own_options);
-    json_decref(sandbox->given);
-    json_decref(sandbox->versions);
+    hutch__spec_free(sandbox->own_spec);
+    while (sandbox->inherited_specs) {
+        struct hutch__inherited_spec *entry = sandbox->inherited_specs;
+        sandbox->inherited_specs = entry->next;
+        hutch__spec_free(entry->spec);
+        free(entry);
+    }
     pthread_mutex_destroy(&sandbox->mutex);
     free(sandbox);
 }
 
 const char *hutch_sandbox_id(const hutch_sandbox *sandbox)
 {
-    return hutch__json_string(sandbox->own_options, "id");
+    return sandbox->own_spec->id;
 }
 
 const char *hutch_sandbox_name(const hutch_sandbox *sandbox)
@@ -147,7 +164,7 @@ const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox)
 
 const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox)
 {
-    return hutch__json_string(sandbox->options, "workingDir");
+    return sandbox->spec->working_dir;
 }
 
 bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)
@@ -155,7 +172,7 @@ bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)
     const struct hutch__option *option;
     if (hutch__option_find(key, &option, NULL) < 0)
         return false;
-    const struct hutch__support *support =
+    const struct hutch__option_support *support =
         hutch__engine_support(sandbox->engine, option->public.key);
     return option->traits & HUTCH_OPTION_LIBRARY || !support->refusal || support->only;
 }
@@ -193,7 +210,8 @@ int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel
                         struct hutch__call *out, hutch_error **err)
 {
     *out = (struct hutch__call){ .engine = sandbox->engine,
-                                 .options = sandbox->options,
+                                 .spec = sandbox->spec,
+                                 .options = sandbox->spec->options,
                                  .cancel = cancel,
                                  .on_progress = sandbox->callbacks.on_progress,
                                  .user_data = sandbox->callbacks.user_data,
@@ -203,44 +221,43 @@ int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel
     return hutch__call_prepare(out, sandbox->home.text, err);
 }
 
-int hutch__config_call(const hutch_config *config, json_t **options, struct hutch__call *out,
-                       hutch_error **err)
+int hutch__config_call(const hutch_config *config, struct hutch__spec **spec,
+                       struct hutch__call *out, hutch_error **err)
 {
     struct hutch__path home;
-    HUTCH_TRY(hutch__config_options(config, options, err));
-    *out = (struct hutch__call){ .options = *options };
-    HUTCH_TRY(hutch__engine_choose(*options, &out->engine, err));
-    HUTCH_TRY(hutch__engine_check(out->engine, *options, err));
+    HUTCH_TRY(hutch__spec_new(config, spec, err));
+    *out = (struct hutch__call){ .spec = *spec, .options = (*spec)->options };
+    HUTCH_TRY(hutch__engine_choose(*spec, &out->engine, err));
     HUTCH_TRY(hutch__home_locate(&home, err));
     return hutch__call_prepare(out, home.text, err);
 }
 
-int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err)
+int hutch__transition_begin(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err)
 {
     for (;;) {
         pthread_mutex_lock(&sandbox->mutex);
-        bool free_now = !sandbox->in_turn;
-        if (free_now)
-            sandbox->turn_holder = pthread_self();
-        sandbox->in_turn = true;
-        bool ours = pthread_equal(sandbox->turn_holder, pthread_self());
+        bool is_free = !sandbox->in_transition;
+        if (is_free)
+            sandbox->transition_thread = pthread_self();
+        sandbox->in_transition = true;
+        bool is_this_thread = pthread_equal(sandbox->transition_thread, pthread_self());
         pthread_mutex_unlock(&sandbox->mutex);
-        if (free_now)
+        if (is_free)
             return 0;
-        if (ours)
+        if (is_this_thread)
             return hutch__fail(
                 err, HUTCH_EINVALID,
                 "a progress or warning callback cannot start, stop or destroy its own sandbox; "
                 "trigger a cancel token instead");
-        HUTCH_TRY(hutch__cancel_sleep(cancel, TURN_POLL_MS, err));
+        HUTCH_TRY(hutch__cancel_sleep(cancel, TRANSITION_POLL_MS, err));
     }
 }
 
-void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status)
+void hutch__transition_end(hutch_sandbox *sandbox, hutch_status status)
 {
     pthread_mutex_lock(&sandbox->mutex);
     sandbox->status = status;
-    sandbox->in_turn = false;
+    sandbox->in_transition = false;
     pthread_mutex_unlock(&sandbox->mutex);
 }
 
@@ -264,9 +281,9 @@ void hutch__sandbox_set_route(hutch_sandbox *sandbox, const struct hutch__route 
 void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__route *route)
 {
     pthread_mutex_lock(&sandbox->mutex);
-    /* The caller's reference keeps this from closing anything under the lock. */
+    /* The caller still has a reference, so this closes nothing while the mutex is held. */
     if (sandbox->route.link == route->link &&
-        sandbox->route.plain.document == route->plain.document) {
+        sandbox->route.exec_container.document == route->exec_container.document) {
         hutch__route_clear(&sandbox->route);
         if (sandbox->status == HUTCH_STATUS_RUNNING)
             sandbox->status = HUTCH_STATUS_STOPPED;
@@ -274,19 +291,21 @@ void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__rou
     pthread_mutex_unlock(&sandbox->mutex);
 }
 
-int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
-                         const struct hutch__container *container, struct hutch__route *out,
-                         hutch_error **err)
+int hutch__sandbox_connect(hutch_sandbox *sandbox, const struct hutch__call *call,
+                           const struct hutch__container *container, struct hutch__route *out,
+                           hutch_error **err)
 {
     *out = hutch__sandbox_route(sandbox);
     if (out->link && hutch__link_answers(out->link))
         return 0;
-    bool plain = out->plain.document || hutch__wants_plain(sandbox->options);
+    bool uses_exec = out->exec_container.document || sandbox->spec->wants_exec_transport;
     hutch__route_clear(out);
-    int r = plain ? HUTCH_EENGINE_FAILED : hutch__route_by_link(call, container, 0, out, err);
-    if (r != HUTCH_EENGINE_FAILED || !call->engine->exec)
-        return r;
-    hutch__error_clear(err);
-    hutch__route_plain(container, out);
+    if (!uses_exec) {
+        int r = hutch__route_by_link(call, container, 0, out, err);
+        if (r != HUTCH_EENGINE_FAILED || !call->engine->exec)
+            return r;
+        hutch__error_clear(err);
+    }
+    hutch__route_by_exec(container, out);
     return 0;
 }

@@ -1,73 +1,79 @@
-/* The object behind hutch_sandbox. A file lock per container orders starts, stops and destroys
- * among processes; a turn does the same among this object's threads, and keeps its status true. */
+/* The object behind hutch_sandbox.
+ *
+ * Starts, stops and destroys happen one at a time. Among processes, a file lock for each container
+ * sees to that. Among the threads that share this object, each of them is a transition, which also
+ * keeps the object's status true. */
 #pragma once
 
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "config/config.h"
-#include "sandbox/route.h"
+#include "transport/route.h"
 
 enum { HUTCH_CONTAINER_NAME_SIZE = 256 };
 
 struct hutch_sandbox {
-    /* Fixed once the object is made. */
+    /* These are fixed once the object is made. */
     const struct hutch__engine *engine;
-    json_t *own_options; /* the caller's and the defaults, with `id` and `engine` filled in */
-    json_t *given;       /* only those that the caller set; NULL if it was opened */
+    struct hutch__spec *own_spec; /* the caller's options and the defaults, with an id and engine */
     hutch_sandbox_options callbacks;
     char container_name[HUTCH_CONTAINER_NAME_SIZE];
     struct hutch__path home;
     uint64_t made_at_us;
-    bool opened; /* found by id: it never creates, and takes any config */
+    bool opened; /* it was found by its id, so it never creates, and it accepts any config hash */
 
-    /* Its own options and those that it inherits; see sandbox/fork.h. A start may put others in
-     * their place while other threads read, so every version lasts as long as the object. */
-    _Atomic(json_t *) options;
+    /* `own_spec`, with what it inherits from a checkpoint. A start may replace it while other
+     * threads read it, so every spec that has been here lasts as long as the object. */
+    _Atomic(const struct hutch__spec *) spec;
 
-    /* Used only during a turn. On the plain transport, its end stops an ephemeral container. */
-    struct hutch__child tether;
-    json_t *versions; /* of `options`, which this list owns */
-    char hash[HUTCH_CONFIG_HASH_SIZE];
-    int owner_lock; /* see sandbox/owner.h; -1 for none */
+    /* These are used only during a transition. */
+    struct hutch__inherited_spec *inherited_specs;
+    /* On the transport 'exec', an ephemeral container stops when this process ends. */
+    struct hutch__child keepalive;
+    int owner_lock; /* see sandbox/owner_lock.h; -1 for none */
 
+    /* The mutex guards the fields below it. */
     pthread_mutex_t mutex;
     hutch_status status;
     struct hutch__route route;
-    bool in_turn;
-    pthread_t turn_holder;
+    bool in_transition;
+    pthread_t transition_thread;
     bool in_stop_hook;
     bool in_destroy_hook;
 };
 
 HUTCH_DEFINE_AUTO(hutch_sandbox)
 
-/* `options` is complete, and is shared with the sandbox. */
-int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine, json_t *options,
-                        const char *container_name, const hutch_sandbox_options *callbacks,
-                        hutch_error **err);
+/* It takes over `spec`, even if it fails. */
+int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
+                        struct hutch__spec *spec, const char *container_name,
+                        const hutch_sandbox_options *callbacks, hutch_error **err);
+/* Takes over `spec`, even if it fails, and makes it the current one. Call it only during a
+ * transition, or before the object is shared. */
+int hutch__sandbox_adopt_spec(hutch_sandbox *sandbox, struct hutch__spec *spec, hutch_error **err);
 /* Whether a start by this object makes the sandbox permanent, and stores the object's options. */
 bool hutch__sandbox_makes_permanent(const hutch_sandbox *sandbox);
-/* Only during a turn, or before the object is shared. It also works out their hash. */
-int hutch__sandbox_set_options(hutch_sandbox *sandbox, json_t *options, hutch_error **err);
+
+/* Prepares a call to the sandbox's engine. */
 int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel,
                         struct hutch__call *out, hutch_error **err);
-/* A call that concerns no one sandbox. `options` receives what the call points at. */
-int hutch__config_call(const hutch_config *config, json_t **options, struct hutch__call *out,
-                       hutch_error **err);
+/* Prepares a call that is about no particular sandbox. The caller frees *spec after the call. */
+int hutch__config_call(const hutch_config *config, struct hutch__spec **spec,
+                       struct hutch__call *out, hutch_error **err);
 
-int hutch__turn_take(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
-void hutch__turn_end(hutch_sandbox *sandbox, hutch_status status);
+/* Waits until no other thread is in a transition. */
+int hutch__transition_begin(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
+void hutch__transition_end(hutch_sandbox *sandbox, hutch_status status);
 void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status);
 
-/* A new reference to the route that the object holds. */
+/* Returns a new reference to the route that the object holds. */
 struct hutch__route hutch__sandbox_route(hutch_sandbox *sandbox);
-/* Takes a reference of its own. NULL lets go of the route. */
+/* The object takes a reference of its own. NULL makes it drop its route. */
 void hutch__sandbox_set_route(hutch_sandbox *sandbox, const struct hutch__route *route);
-/* Lets go of `route` only if it is still the one that the object holds. */
+/* Drops the object's route, unless another thread has already replaced `route` with a new one. */
 void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__route *route);
-/* For a running container: the object's route if that works, else a new one that the object does
- * not keep. That is the plain transport where there is no guest. */
-int hutch__sandbox_reach(hutch_sandbox *sandbox, const struct hutch__call *call,
-                         const struct hutch__container *container, struct hutch__route *out,
-                         hutch_error **err);
+/* Gives a route to a running container. That is the object's own if it still works, and otherwise a
+ * new one that the object does not keep. Where no guest runs, it uses the transport 'exec'. */
+int hutch__sandbox_connect(hutch_sandbox *sandbox, const struct hutch__call *call,
+                           const struct hutch__container *container, struct hutch__route *out,
+                           hutch_error **err);

@@ -1,21 +1,27 @@
-/* Bringing a sandbox up: reuse its container, restart it, or create it. */
+/* Starting a sandbox: connect to its container, restart that container, or create one.
+ * hutch_sandbox_start(), at the end of the file, is the place to begin reading. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cancel.h"
 #include "base/digest.h"
-#include "sandbox/attendance.h"
-#include "sandbox/egress.h"
+#include "checkpoint/checkpoint.h"
+#include "config/checks.h"
+#include "config/old_mount.h"
+#include "config/stored.h"
 #include "sandbox/fork.h"
-#include "sandbox/owner.h"
+#include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
-#include "sandbox/plain.h"
 #include "sandbox/record.h"
+#include "sandbox/session.h"
 #include "sandbox/volumes.h"
 #include "state/lock.h"
+#include "transport/exec_transport.h"
 
+/* For a name that another program has just taken. */
 enum {
-    RIVAL_ATTEMPTS = 10,
-    RIVAL_PAUSE_MS = 200,
+    NAME_CONFLICT_ATTEMPTS = 10,
+    NAME_CONFLICT_PAUSE_MS = 200,
 };
 
 struct start {
@@ -23,8 +29,8 @@ struct start {
     struct hutch__call call;
     struct hutch__container container;
     struct hutch__route route;
-    hutch_error *no_guest;      /* why the link failed, once that is worth no second try */
-    struct hutch__lock id_lock; /* from the check for a second name until the record says ours */
+    hutch_error *link_error; /* set once the link has failed in a way that is not worth retrying */
+    struct hutch__lock id_lock; /* held from the check for a second name until the start ends */
     json_t *restrictions;       /* of the checkpoint that it starts from; may be NULL */
     hutch_outcome outcome;
 };
@@ -33,85 +39,98 @@ static void start_clear(struct start *start)
 {
     hutch__container_clear(&start->container);
     hutch__route_clear(&start->route);
-    hutch_error_free(start->no_guest);
+    hutch_error_free(start->link_error);
     json_decref(start->restrictions);
     hutch__lock_release(&start->id_lock);
 }
 
-static int find(struct start *start, hutch_error **err)
+static int find_container(struct start *start, hutch_error **err)
 {
-    HUTCH_TRY(hutch__find_owned(start->sandbox, &start->call, &start->container, err));
+    HUTCH_TRY(hutch__sandbox_find_container(start->sandbox, &start->call, &start->container, err));
     json_decref(HUTCH_TAKE(start->restrictions));
     HUTCH_TRY(hutch__fork_inherit(start->sandbox, &start->call, &start->container,
                                   &start->restrictions, err));
-    start->call.options = start->sandbox->options;
+    start->call.spec = start->sandbox->spec;
+    start->call.options = start->call.spec->options;
     return hutch__check_same_config(start->sandbox, &start->container, err);
 }
 
-static bool is_guests_fault(int code)
+static bool exec_may_still_work(int code)
 {
     return code == HUTCH_EENGINE_FAILED || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE;
 }
 
-/* A cluster restarts a container by itself, and that must still end with its owner. */
-static unsigned rejoining(const struct start *start)
+/* If the engine has restarted an ephemeral container, that new boot must also end with its owner.
+ */
+static unsigned reconnect_flags(const struct start *start)
 {
-    bool is_owned = start->call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE &&
+    bool is_owned = start->call.engine->capabilities & HUTCH_ENGINE_RESTARTS_BY_ITSELF &&
                     hutch__owner_is(start->sandbox) &&
                     hutch__record_says_ephemeral(&start->call, &start->container);
     return is_owned ? HUTCH_CONNECT_OWNED : 0;
 }
 
-/* Without the lock, a failure may only mean that someone else is stopping the container. */
-static int join_quickly(struct start *start, hutch_error **err)
+/* The quick way to a running container. A failure to connect is not an error here, because without
+ * the lock it may only mean that someone else is stopping the container. */
+static int try_connect_without_lock(struct start *start, hutch_error **err)
 {
-    HUTCH_TRY(find(start, err));
+    HUTCH_TRY(find_container(start, err));
     if (!start->container.running ||
         !hutch__record_is_current(start->sandbox, &start->call, &start->container))
         return 0;
-    if (hutch__wants_plain(start->call.options)) {
-        hutch__route_plain(&start->container, &start->route);
+    if (start->call.spec->wants_exec_transport) {
+        hutch__route_by_exec(&start->container, &start->route);
         return 0;
     }
     HUTCH_AUTO(hutch_error) problem = NULL;
-    if (hutch__route_by_link(&start->call, &start->container, rejoining(start), &start->route,
+    if (hutch__route_by_link(&start->call, &start->container, reconnect_flags(start), &start->route,
                              &problem) == HUTCH_EDEADLINE)
-        start->no_guest = HUTCH_TAKE(problem);
+        start->link_error = HUTCH_TAKE(problem);
     return 0;
 }
 
-static int fall_back(struct start *start, unsigned flags, hutch_error **err)
+static int connect_by_exec(struct start *start, unsigned flags, hutch_error **err)
 {
     hutch_sandbox *sandbox = start->sandbox;
     if (flags & HUTCH_CONNECT_OWNED)
-        hutch__child_clear(&sandbox->tether);
-    int r = hutch__plain_prepare(&start->call, &start->container, flags, &sandbox->tether, err);
+        hutch__child_clear(&sandbox->keepalive);
+    int r = hutch__exec_transport_prepare(&start->call, &start->container, flags,
+                                          &sandbox->keepalive, err);
     if (r == HUTCH_EENGINE_FAILED)
         r = hutch__wrap(err, r, "the transport 'exec' needs a shell");
-    if (r == HUTCH_EENGINE_FAILED && start->no_guest)
+    if (r == HUTCH_EENGINE_FAILED && start->link_error)
         return hutch__wrap(err, r, "no guest runs in it (%s)",
-                           hutch_error_message(start->no_guest));
+                           hutch_error_message(start->link_error));
     HUTCH_TRY(r);
-    hutch__route_plain(&start->container, &start->route);
+    hutch__route_by_exec(&start->container, &start->route);
     return 0;
 }
 
-/* HUTCH_ELINK_LOST if the container turns out not to be running. */
-static int reach(struct start *start, unsigned flags, hutch_error **err)
+/* Tries the link, and then the transport 'exec' if the engine has that. */
+static int open_route(struct start *start, unsigned flags, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
-    int r = start->no_guest ? HUTCH_EDEADLINE : HUTCH_EENGINE_FAILED;
-    if (!start->no_guest && !hutch__wants_plain(call->options))
-        r = hutch__route_by_link(call, &start->container, flags, &start->route, &start->no_guest);
-    if (r < 0 && (hutch__engine_support(call->engine, "transport")->refusal || !is_guests_fault(r)))
-        return hutch__fail(err, r, "%s", hutch_error_message(start->no_guest));
-    if (r < 0)
-        r = fall_back(start, flags, err);
-    if (r != HUTCH_EENGINE_FAILED)
+    if (!start->link_error && !call->spec->wants_exec_transport &&
+        hutch__route_by_link(call, &start->container, flags, &start->route, &start->link_error) ==
+            0)
+        return 0;
+    if (start->link_error &&
+        (!call->engine->exec || !exec_may_still_work(hutch_error_code(start->link_error))))
+        return hutch__error_copy(err, start->link_error);
+    return connect_by_exec(start, flags, err);
+}
+
+/* HUTCH_ELINK_LOST if the container turns out not to be running. */
+static int connect_to_container(struct start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    int r = open_route(start, flags, err);
+    if (r != HUTCH_EENGINE_FAILED || !call->engine->exec)
         return r;
     HUTCH_AUTO_CONTAINER(now);
-    bool stopped = call->engine->find(call, start->container.name, &now, NULL) == 0 && !now.running;
-    return !stopped ? r : hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
+    if (call->engine->find(call, start->container.name, &now, NULL) == 0 && !now.running)
+        return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
+    return r;
 }
 
 /* One id under two names, or in two namespaces, would leave `hutch exec ID` to guess. */
@@ -119,22 +138,24 @@ static int refuse_second_name(struct start *start, hutch_error **err)
 {
     const char *id = hutch_sandbox_id(start->sandbox);
     const struct hutch__call *call = &start->call;
-    HUTCH_TRY(hutch__call_lock(call, &start->id_lock,
-                               hutch__path("_id-%s", hutch__sha256(id, strlen(id)).text).text,
-                               err));
-    json_auto_t *record = hutch__record_read(call->home.text, id);
-    if (!record || strcmp(hutch__json_string(record, "engine"), call->engine->name) != 0)
+    struct hutch__hex digest = hutch__sha256(id, strlen(id));
+    char lock_name[sizeof("_id-") + sizeof(digest.text)];
+    snprintf(lock_name, sizeof(lock_name), "_id-%s", digest.text);
+    HUTCH_TRY(hutch__call_lock(call, &start->id_lock, lock_name, err));
+    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    if (!hutch__record_has_engine(&record, call->engine->name))
         return 0;
+    HUTCH_AUTO(hutch__spec) recorded_spec = NULL;
+    HUTCH_TRY(hutch__spec_with_location(call->spec, record.spec, &recorded_spec, err));
+    struct hutch__call recorded_call = *call;
+    recorded_call.spec = recorded_spec;
+    recorded_call.options = recorded_spec->options;
     HUTCH_AUTO_CONTAINER(other);
-    json_auto_t *options = hutch__record_place(record, call->options);
-    struct hutch__call there = *call;
-    if (!(there.options = options))
-        return hutch__fail_memory(err);
-    HUTCH_TRY(call->engine->find(&there, hutch__json_string(record, "containerName"), &other, err));
-    const char *owner = hutch__container_owner(&other);
-    if (!owner || strcmp(owner, id) != 0)
+    HUTCH_TRY(call->engine->find(&recorded_call, record.container_name, &other, err));
+    const char *other_id = hutch__container_sandbox_id(&other);
+    if (!other_id || strcmp(other_id, id) != 0)
         return 0;
-    if (!hutch__record_is_of(record, call))
+    if (!hutch__spec_same_location(record.spec, call->spec))
         return hutch__fail(
             err, HUTCH_ECONFIG_MISMATCH,
             "it exists in another namespace or context; give those that `hutch info` "
@@ -146,77 +167,89 @@ static int refuse_second_name(struct start *start, hutch_error **err)
 }
 
 /* The record and the owner's lock come first. If this process is killed, the engine may still make
- * the container, and prune knows it for an abandoned one only by those two. */
+ * the container, and only those two let prune see that it was abandoned. */
 static int create_ephemeral(struct start *start, const struct hutch__call *call,
-                            const struct hutch__blueprint *blueprint, hutch_error **err)
+                            const struct hutch__create_request *request, hutch_error **err)
 {
     hutch_sandbox *sandbox = start->sandbox;
     const char *id = hutch_sandbox_id(sandbox);
-    json_auto_t *earlier = hutch__record_read(call->home.text, id);
+    HUTCH_AUTO_RECORD earlier = hutch__record_read(call->home.text, id);
     int r = hutch__record_create(sandbox, call, err);
     if (r == 0)
         r = hutch__owner_become(sandbox, call, err);
     if (r == 0)
-        r = call->engine->create(call, blueprint, &start->container, err);
+        r = hutch__checkpoint_create_container(call, request, &start->container, err);
     if (r == 0)
         return 0;
     hutch__close(&sandbox->owner_lock);
     bool may_yet_appear = (r == HUTCH_ECANCELLED || r == HUTCH_EDEADLINE) &&
-                          !(call->engine->capabilities & HUTCH_ENGINE_IS_PRIVATE);
-    if (may_yet_appear && !earlier)
+                          !(call->engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES);
+    if (may_yet_appear && !earlier.document)
         return r;
     hutch__record_remove(call, id, sandbox->container_name);
-    /* It may be that of a sandbox with the same id on another engine. */
-    if (earlier)
-        hutch__record_save(call->home.text, id, earlier, NULL);
+    /* The earlier record may belong to a sandbox with the same id on another engine. */
+    if (earlier.document)
+        hutch__record_save(call->home.text, id, earlier.document, NULL);
     return r;
 }
 
-static int create(struct start *start, hutch_error **err)
+static int make_manifest(const struct start *start, json_t **out, hutch_error **err)
 {
-    hutch_sandbox *sandbox = start->sandbox;
-    if (sandbox->opened)
-        return hutch__fail(err, HUTCH_ENOT_FOUND,
-                           "it no longer exists; create it with `hutch start`");
-    HUTCH_TRY(refuse_second_name(start, err));
+    const struct hutch__spec *spec = start->call.spec;
     json_t *sources = NULL;
     HUTCH_TRY(hutch__volumes_resolve(&start->call, &sources, err));
-    json_auto_t *manifest =
-        json_pack("{so so sO*}", "config", hutch__manifest_config(sandbox->options), "sources",
-                  sources, "restrictions", start->restrictions);
+    const char *seed = NULL;
+    if (start->call.engine->checkpoints)
+        seed = spec->seed_checkpoint_name ? spec->seed_checkpoint_name : "";
+    *out = json_pack("{so so sO* ss*}", "config", hutch__spec_manifest_options(spec), "sources",
+                     sources, "restrictions", start->restrictions, "seed", seed);
+    /* json_pack() leaves an optional member out if it has no memory for it. */
+    if (!*out || (seed && !json_object_get(*out, "seed")))
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static int create_container(struct start *start, hutch_error **err)
+{
+    hutch_sandbox *sandbox = start->sandbox;
+    struct hutch__call copy = start->call;
+    json_auto_t *options = hutch__egress_options(copy.options);
+    copy.options = options;
+    const struct hutch__call *call = &copy;
+    if (sandbox->opened)
+        return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+                                   "it no longer exists; create it with `hutch start`");
+    HUTCH_TRY(refuse_second_name(start, err));
+    HUTCH_TRY(hutch__spec_check_creation(call->spec, call->engine->name, err));
+    json_auto_t *manifest = NULL;
+    HUTCH_TRY(make_manifest(start, &manifest, err));
     json_auto_t *labels = hutch__ownership_labels(sandbox);
-    if (!manifest || !labels)
+    if (!labels)
         return hutch__fail_memory(err);
-    const char *seed = hutch__json_string_or(sandbox->options, "seedCheckpointName", "");
-    if (sandbox->engine->checkpoint_restrictions &&
-        json_object_set_new(manifest, "seed", json_string(seed)) < 0)
-        return hutch__fail_memory(err);
-    struct hutch__blueprint blueprint = { sandbox->container_name, labels, manifest };
-    json_auto_t *options = hutch__egress_options(sandbox->options);
-    struct hutch__call call = start->call;
-    if (!(call.options = options))
-        return hutch__fail_memory(err);
+    struct hutch__create_request request = { .name = sandbox->container_name,
+                                             .labels = labels,
+                                             .manifest = manifest };
     if (hutch__sandbox_makes_permanent(sandbox))
-        HUTCH_TRY(sandbox->engine->create(&call, &blueprint, &start->container, err));
+        HUTCH_TRY(hutch__checkpoint_create_container(call, &request, &start->container, err));
     else
-        HUTCH_TRY(create_ephemeral(start, &call, &blueprint, err));
+        HUTCH_TRY(create_ephemeral(start, call, &request, err));
     start->outcome = HUTCH_CREATED;
     return 0;
 }
 
-static int explain_death(const struct start *start, hutch_error **err)
+static int fail_with_exit_log(const struct start *start, hutch_error **err)
 {
-    HUTCH_AUTO_BUF struct hutch__buf words = { 0 };
-    start->call.engine->last_words(&start->call, &start->container, &words);
-    while (words.length && strchr("\r\n", words.data[words.length - 1]))
-        words.data[--words.length] = '\0';
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    start->call.engine->read_exit_log(&start->call, &start->container, &log);
+    while (log.length && strchr("\r\n", log.data[log.length - 1]))
+        log.data[--log.length] = '\0';
     return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s",
-                       words.length ? words.data
-                                    : "it stopped before it was ready, and gave no reason; run "
-                                      "`hutch doctor`");
+                       log.length ? log.data
+                                  : "it stopped before it was ready, and gave no reason; run "
+                                    "`hutch doctor`");
 }
 
-static int boot(struct start *start, hutch_error **err)
+static int boot_container(struct start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     struct hutch__container *container = &start->container;
@@ -228,19 +261,24 @@ static int boot(struct start *start, hutch_error **err)
     /* Otherwise prune would take this boot for one that a dead owner left running. */
     if (is_ephemeral && !owned)
         hutch__owner_note_unowned_boot(call, id);
-    struct hutch__transport transport = { HUTCH_NO_CHILD };
+    struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     container->running = true;
-    hutch__error_clear(&start->no_guest);
-    unsigned flags = HUTCH_CONNECT_BOOT | (owned ? HUTCH_CONNECT_OWNED : 0U) |
-                     (start->outcome == HUTCH_CREATED ? HUTCH_CONNECT_CREATED : 0U);
-    int r = transport.relay.out >= 0 ? hutch__link_open(&start->route.link, &transport,
-                                                        call->timeout_ms, call->cancel, err)
-                                     : reach(start, flags, err);
-    return r == HUTCH_ELINK_LOST ? explain_death(start, err) : r;
+    hutch__error_clear(&start->link_error);
+    unsigned flags = HUTCH_CONNECT_BOOT;
+    if (owned)
+        flags |= HUTCH_CONNECT_OWNED;
+    if (start->outcome == HUTCH_CREATED)
+        flags |= HUTCH_CONNECT_CREATED;
+    int r;
+    if (transport.relay.out >= 0)
+        r = hutch__link_open(&start->route.link, &transport, call->timeout_ms, call->cancel, err);
+    else
+        r = connect_to_container(start, flags, err);
+    return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
 }
 
-/* By a client that shares no lock with us. */
+/* Whether a client on another machine may be using the container. */
 static bool may_be_in_use(const struct start *start, const struct hutch__call *call)
 {
     HUTCH_AUTO_CONTAINER(now);
@@ -250,15 +288,14 @@ static bool may_be_in_use(const struct start *start, const struct hutch__call *c
            (call->engine->find(call, start->container.name, &now, NULL) < 0 || now.running);
 }
 
-/* Not cancellable, since a cancel is one of the things that it cleans up after. */
-static void undo(const struct start *start)
+/* It cannot be cancelled, since a cancel is one of the failures that it cleans up after. */
+static void undo_start(const struct start *start)
 {
     const hutch_sandbox *sandbox = start->sandbox;
     struct hutch__call call = start->call;
     call.cancel = NULL;
-    bool removes =
-        start->outcome == HUTCH_CREATED && hutch__json_flag(sandbox->options, "deleteOnDestroy");
-    if (call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE && may_be_in_use(start, &call))
+    bool removes = start->outcome == HUTCH_CREATED && call.spec->delete_on_destroy;
+    if (call.engine->capabilities & HUTCH_ENGINE_HAS_OTHER_CLIENTS && may_be_in_use(start, &call))
         return;
     if (call.engine->stop(&call, &start->container, 0, NULL) == 0 && removes &&
         call.engine->remove(&call, &start->container, NULL) == 0)
@@ -280,31 +317,32 @@ static int update_record(const struct start *start, hutch_error **err)
     return 0;
 }
 
-static int arrange(const struct start *start, unsigned flags, hutch_error **err)
+static int set_up_session(const struct start *start, unsigned flags, hutch_error **err)
 {
-    /* Every such start asks, since the one that changed the record may have been killed. */
-    if (!(flags & HUTCH_ARRANGE_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
+    /* A sandbox that has become permanent must no longer stop with its owner. Every start says so,
+     * because the start that changed the record may have been killed before it could. */
+    if (!(flags & HUTCH_SESSION_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
         hutch__container_has_ephemeral_label(&start->container))
-        flags |= HUTCH_ARRANGE_DISOWN;
-    return hutch__attendance_arrange(&start->call, &start->container, &start->route, flags, err);
+        flags |= HUTCH_SESSION_DISOWN;
+    return hutch__session_set_up(&start->call, &start->container, &start->route, flags, err);
 }
 
-static int rejoin(const struct start *start, hutch_error **err)
+static int update_running(const struct start *start, hutch_error **err)
 {
     bool changed = !hutch__record_is_current(start->sandbox, &start->call, &start->container);
     HUTCH_TRY(update_record(start, err));
-    return arrange(start, changed ? HUTCH_ARRANGE_CHANGED : 0, err);
+    return set_up_session(start, changed ? HUTCH_SESSION_CHANGED : 0, err);
 }
 
-static int bring_up_locked(struct start *start, hutch_error **err)
+static int start_with_lock(struct start *start, hutch_error **err)
 {
     struct hutch__container *container = &start->container;
     start->outcome = HUTCH_CONNECTED;
-    HUTCH_TRY(find(start, err));
+    HUTCH_TRY(find_container(start, err));
     if (container->running) {
-        int r = reach(start, rejoining(start), err);
+        int r = connect_to_container(start, reconnect_flags(start), err);
         if (r != HUTCH_ELINK_LOST)
-            return r < 0 ? r : rejoin(start, err);
+            return r < 0 ? r : update_running(start, err);
         hutch__error_clear(err);
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
@@ -312,70 +350,72 @@ static int bring_up_locked(struct start *start, hutch_error **err)
     if (container->document)
         HUTCH_TRY(hutch__volumes_recheck(container->manifest, start->call.home.text, err));
     else
-        HUTCH_TRY(create(start, err));
+        HUTCH_TRY(create_container(start, err));
     int r = update_record(start, err);
     if (r == 0)
-        r = boot(start, err);
+        r = boot_container(start, err);
     if (r == 0)
-        r = arrange(start, HUTCH_ARRANGE_BOOTED, err);
+        r = set_up_session(start, HUTCH_SESSION_BOOTED, err);
     if (r < 0)
-        undo(start);
+        undo_start(start);
     return r;
 }
 
-static int bring_up(struct start *start, hutch_error **err)
+static int start_container(struct start *start, hutch_error **err)
 {
     const hutch_sandbox *sandbox = start->sandbox;
-    json_auto_t *record = hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox));
-    /* With no record there is seldom a container, and each look at an engine costs. */
-    if (record || sandbox->opened)
-        HUTCH_TRY(join_quickly(start, err));
+    HUTCH_AUTO_RECORD record = hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox));
+    /* With no record there is seldom a container, and asking an engine takes time. */
+    if (record.document || sandbox->opened)
+        HUTCH_TRY(try_connect_without_lock(start, err));
     if (hutch__route_exists(&start->route))
-        return arrange(start, 0, err);
+        return set_up_session(start, 0, err);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(&start->call, &lock, start->sandbox->container_name, err));
-    int r = bring_up_locked(start, err);
+    int r = start_with_lock(start, err);
     /* A program that does not share our locks may have just taken the name. */
-    int attempts = start->call.engine->capabilities & HUTCH_ENGINE_IS_PRIVATE ? 0 : RIVAL_ATTEMPTS;
+    int attempts = start->call.engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES
+                       ? 0
+                       : NAME_CONFLICT_ATTEMPTS;
     for (int attempt = 0; r == HUTCH_EIN_USE && attempt < attempts; attempt++) {
         hutch__error_clear(err);
         hutch__lock_release(&start->id_lock);
-        HUTCH_TRY(hutch__cancel_sleep(start->call.cancel, RIVAL_PAUSE_MS, err));
-        r = bring_up_locked(start, err);
+        HUTCH_TRY(hutch__cancel_sleep(start->call.cancel, NAME_CONFLICT_PAUSE_MS, err));
+        r = start_with_lock(start, err);
     }
     return r;
 }
 
-/* The plain transport has no connection that could tell. */
-static bool is_up(hutch_sandbox *sandbox, struct start *start)
+/* The transport 'exec' has no connection to test, so there it asks the engine. */
+static bool is_still_connected(hutch_sandbox *sandbox, struct start *start)
 {
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
     if (route.link)
         return hutch__link_answers(route.link);
-    return route.plain.document && find(start, NULL) == 0 && start->container.running &&
-           strcmp(start->container.id, route.plain.id) == 0;
+    return route.exec_container.document && find_container(start, NULL) == 0 &&
+           start->container.running && strcmp(start->container.id, route.exec_container.id) == 0;
 }
 
 /* Leaves `outcome` 0 if there was nothing to do. */
-static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_error **warning,
-                         const hutch_cancel *cancel, hutch_error **err)
+static int start_in_transition(hutch_sandbox *sandbox, hutch_outcome *outcome,
+                               hutch_error **warning, const hutch_cancel *cancel, hutch_error **err)
 {
     if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
         return hutch__fail(err, HUTCH_EDESTROYED, "this object destroyed it; make a new one");
     HUTCH_CLEANUP(start_clear)
-    struct start start = { sandbox, .outcome = HUTCH_CONNECTED };
+    struct start start = { .sandbox = sandbox, .outcome = HUTCH_CONNECTED };
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &start.call, err));
-    if (is_up(sandbox, &start))
+    if (is_still_connected(sandbox, &start))
         return 0;
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
-    HUTCH_TRY(bring_up(&start, err));
+    HUTCH_TRY(start_container(&start, err));
     hutch__sandbox_set_route(sandbox, &start.route);
     hutch__fork_warn_of_unused_seed(&start.call, &start.container);
-    if (!start.route.link && start.no_guest)
+    if (!start.route.link && start.link_error)
         hutch__error_set(
             warning, HUTCH_EUNSUPPORTED, 0,
             "no guest runs in the sandbox (%s), so each command takes the slower transport 'exec'",
-            hutch_error_message(start.no_guest));
+            hutch_error_message(start.link_error));
     *outcome = start.outcome;
     return 0;
 }
@@ -383,12 +423,12 @@ static int start_in_turn(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_e
 int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_cancel *cancel,
                         hutch_error **err)
 {
-    HUTCH_TRY(hutch__turn_take(sandbox, cancel, err));
+    HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
     hutch_outcome done = 0;
     HUTCH_AUTO(hutch_error) warning = NULL;
-    int r = start_in_turn(sandbox, &done, &warning, cancel, err);
+    int r = start_in_transition(sandbox, &done, &warning, cancel, err);
     hutch_status failed = r == HUTCH_EDESTROYED ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_ERROR;
-    hutch__turn_end(sandbox, r < 0 ? failed : HUTCH_STATUS_RUNNING);
+    hutch__transition_end(sandbox, r < 0 ? failed : HUTCH_STATUS_RUNNING);
     if (r < 0)
         return hutch__wrap(err, r, "cannot start sandbox '%.200s'", hutch_sandbox_id(sandbox));
     if (warning && sandbox->callbacks.on_warning)

@@ -1,249 +1,230 @@
-/* Taking a sandbox down: stop and destroy. */
 #include "sandbox/stop.h"
 
 #include "base/cancel.h"
-#include "base/sized.h"
 #include "link/exchange.h"
-#include "sandbox/egress.h"
 #include "sandbox/ownership.h"
-#include "sandbox/plain.h"
-#include "sandbox/record.h"
-#include "sandbox/review.h"
-#include "state/lock.h"
+#include "transport/exec_transport.h"
 
-/* Beyond the grace that the guest gives to processes. */
-enum { SHUTDOWN_SLACK_MS = 700 };
-
-/* How long a container has to show that it has been restarted, before it is taken for a stuck one.
- */
-enum { BOOT_CHECK_MS = 2000 };
-
-/* What take_down() returns when the sandbox is not one that its caller meant. */
-enum { LEFT_ALONE = 1 };
-
-struct takedown {
-    bool destroys;
-    bool is_abrupt;
-    bool forces; /* whatever is lost */
-    bool only_if_ephemeral;
-    const hutch_cancel *cancel;
-    const struct hutch__hello *only_if_dead; /* this guest, with its commands left running */
-    const struct hutch__boot *only_this_boot;
+enum {
+    /* How long the guest has to answer, after the grace period that it gives to its processes. */
+    SHUTDOWN_ANSWER_MS = 700,
+    /* How long a container has to show that it was restarted, before it counts as stuck. */
+    BOOT_CHECK_MS = 2000,
 };
 
-/* A failure here only means that the engine has more to kill. */
+/* It ignores failures, which only mean that the engine has more to kill. */
 static void end_commands(hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container)
 {
     struct hutch__call brief = *call;
-    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS + SHUTDOWN_SLACK_MS);
+    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS + SHUTDOWN_ANSWER_MS);
     HUTCH_AUTO_ROUTE route = { 0 };
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_SHUTDOWN,
                                                          .limit_ms = HUTCH_STOP_GRACE_MS,
-                                                         .grace_ms = SHUTDOWN_SLACK_MS };
-    if (hutch__sandbox_reach(sandbox, &brief, container, &route, NULL) < 0)
+                                                         .grace_ms = SHUTDOWN_ANSWER_MS };
+    if (hutch__sandbox_connect(sandbox, &brief, container, &route, NULL) < 0)
         return;
     if (route.link)
         hutch__exchange(route.link, &request, NULL);
     else
-        hutch__plain_terminate(&brief, container);
+        hutch__exec_transport_terminate(&brief, container);
 }
 
-static int stop(hutch_sandbox *sandbox, const struct hutch__call *call,
-                const struct hutch__container *container, bool is_abrupt, hutch_error **err)
+int hutch__sandbox_stop_container(hutch_sandbox *sandbox, const struct hutch__call *call,
+                                  const struct hutch__container *container, bool is_graceful,
+                                  hutch_error **err)
 {
-    uint64_t began = hutch__now_ms();
-    if (container->running && !is_abrupt)
+    if (!is_graceful)
+        return call->engine->stop(call, container, 0, err);
+    uint64_t began_ms = hutch__now_ms();
+    if (container->running)
         end_commands(sandbox, call, container);
-    uint64_t spent = is_abrupt ? HUTCH_STOP_GRACE_MS : hutch__now_ms() - began;
-    return call->engine->stop(call, container,
-                              HUTCH_STOP_GRACE_MS - HUTCH_MIN(spent, HUTCH_STOP_GRACE_MS), err);
+    uint64_t spent_ms = HUTCH_MIN(hutch__now_ms() - began_ms, HUTCH_STOP_GRACE_MS);
+    return call->engine->stop(call, container, HUTCH_STOP_GRACE_MS - spent_ms, err);
 }
 
-/* A guest that still runs has ended a lost link's commands itself, and so has a restart. */
-static bool has_unwatched_commands(const struct hutch__call *call,
-                                   const struct hutch__container *container,
-                                   const struct hutch__hello *lost)
+void hutch__sandbox_disconnect(hutch_sandbox *sandbox)
 {
-    HUTCH_AUTO_ROUTE route = { 0 };
-    if (!container->running)
-        return false;
-    if (hutch__route_by_link(call, container, 0, &route, NULL) < 0)
-        return !(call->engine->capabilities & HUTCH_ENGINE_IS_REMOTE);
-    const struct hutch__hello *now = hutch__link_peer(route.link);
-    return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
+    hutch__sandbox_set_route(sandbox, NULL);
+    hutch__child_clear(&sandbox->keepalive);
 }
 
-static bool has_been_restarted(const struct hutch__call *call,
-                               const struct hutch__container *container,
-                               const struct hutch__boot *boot)
+hutch_status hutch__sandbox_status_by_route(hutch_sandbox *sandbox)
 {
-    if (!container->running || !boot->id)
+    HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
+    return hutch__route_exists(&route) ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
+}
+
+bool hutch__hook_claim(hutch_sandbox *sandbox, bool *in_hook)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    bool is_first = !*in_hook;
+    *in_hook = true;
+    pthread_mutex_unlock(&sandbox->mutex);
+    return is_first;
+}
+
+void hutch__hook_release(hutch_sandbox *sandbox, bool *in_hook)
+{
+    pthread_mutex_lock(&sandbox->mutex);
+    *in_hook = false;
+    pthread_mutex_unlock(&sandbox->mutex);
+}
+
+/* The sandbox's container, and its lock. */
+struct locked {
+    struct hutch__call call;
+    struct hutch__lock lock;
+    struct hutch__container container;
+};
+
+static void locked_clear(struct locked *locked)
+{
+    hutch__container_clear(&locked->container);
+    hutch__lock_release(&locked->lock);
+}
+
+#define AUTO_LOCKED(name) HUTCH_CLEANUP(locked_clear) struct locked name = { 0 }
+
+static int lock_container(hutch_sandbox *sandbox, const hutch_cancel *cancel, struct locked *out,
+                          hutch_error **err)
+{
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &out->call, err));
+    HUTCH_TRY(hutch__call_lock(&out->call, &out->lock, sandbox->container_name, err));
+    return hutch__sandbox_find_container(sandbox, &out->call, &out->container, err);
+}
+
+static int stop_locked(hutch_sandbox *sandbox, const struct locked *locked, bool is_graceful,
+                       hutch_error **err)
+{
+    if (locked->container.document)
+        HUTCH_TRY(hutch__sandbox_stop_container(sandbox, &locked->call, &locked->container,
+                                                is_graceful, err));
+    hutch__sandbox_disconnect(sandbox);
+    return 0;
+}
+
+static bool has_been_restarted(const struct locked *locked, const struct hutch__boot *boot)
+{
+    if (!locked->container.running || !boot->id)
         return false;
-    struct hutch__call brief = *call;
-    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, BOOT_CHECK_MS);
+    struct hutch__call brief = locked->call;
+    brief.timeout_ms = HUTCH_MIN(brief.timeout_ms, BOOT_CHECK_MS);
     HUTCH_AUTO_ROUTE route = { 0 };
     uint64_t current = 0;
-    if (boot->is_plain)
-        current = hutch__plain_boot_id(&brief, container);
-    else if (hutch__route_by_link(&brief, container, 0, &route, NULL) == 0)
+    if (boot->is_exec_transport)
+        current = hutch__exec_transport_boot_id(&brief, &locked->container);
+    else if (hutch__route_by_link(&brief, &locked->container, 0, &route, NULL) == 0)
         current = hutch__link_peer(route.link)->boot_id;
     return current && current != boot->id;
 }
 
-static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
+static int stop_gracefully(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err)
 {
-    return container->document && !hutch__record_says_ephemeral(call, container);
+    AUTO_LOCKED(locked);
+    HUTCH_TRY(lock_container(sandbox, cancel, &locked, err));
+    return stop_locked(sandbox, &locked, true, err);
 }
 
-static int take_down(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
+static int kill_boot(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err)
 {
-    const char *name = sandbox->container_name;
-    bool deletes = how->destroys && hutch__json_flag(sandbox->options, "deleteOnDestroy");
-    struct hutch__call call;
-    HUTCH_TRY(hutch__sandbox_call(sandbox, how->cancel, &call, err));
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(&call, &lock, name, err));
+    AUTO_LOCKED(locked);
+    HUTCH_TRY(lock_container(sandbox, NULL, &locked, err));
+    return has_been_restarted(&locked, boot) ? 0 : stop_locked(sandbox, &locked, false, err);
+}
 
-    HUTCH_AUTO_CONTAINER(container);
-    int r = hutch__find_owned(sandbox, &call, &container, err);
-    /* Only hutch's own files can be damaged, so there is no doubt whose they are. */
-    bool damaged = r == HUTCH_ESTATE && deletes && how->forces;
-    if (r < 0 && !damaged)
-        return r;
-    hutch__error_clear(err);
-    if (how->only_if_dead && !has_unwatched_commands(&call, &container, how->only_if_dead))
-        return 0;
-    if (how->only_this_boot && has_been_restarted(&call, &container, how->only_this_boot))
-        return LEFT_ALONE;
-    if (how->only_if_ephemeral && (damaged || is_permanent(&call, &container)))
-        return LEFT_ALONE;
-    container.name = name;
-    /* Before the stop, so that a refusal disturbs nothing, and after it for what came meanwhile. */
-    bool spares_changes = deletes && !how->forces;
-    if (spares_changes && container.running)
-        HUTCH_TRY(hutch__review_guard(&call, &container, err));
-    r = container.document || damaged ? stop(sandbox, &call, &container, how->is_abrupt, err) : 0;
-    /* A cluster finishes a deletion by itself, once a lost node is back or gone. */
-    if (r < 0 &&
-        !(r == HUTCH_EDEADLINE && deletes && call.engine->capabilities & HUTCH_ENGINE_IS_REMOTE))
-        return r;
-    hutch__error_clear(err);
-    hutch__sandbox_set_route(sandbox, NULL);
-    hutch__child_clear(&sandbox->tether);
-    if (!deletes)
-        return 0;
-    if (spares_changes)
-        HUTCH_TRY(hutch__review_guard(&call, &container, err));
+/* Sets *is_needed, and has then begun a transition. An object that is destroyed needs no stop. */
+static int begin_stop(hutch_sandbox *sandbox, const hutch_cancel *cancel, bool *is_needed,
+                      hutch_error **err)
+{
+    HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
+    *is_needed = hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED;
+    if (*is_needed)
+        hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STOPPING);
     else
-        hutch__review_abandon(&call, &container);
-    if (container.document || damaged)
-        HUTCH_TRY(call.engine->remove(&call, &container, err));
-    hutch__record_remove(&call, hutch_sandbox_id(sandbox), name);
-    hutch__close(&sandbox->owner_lock);
-    hutch__egress_forget(&call, name);
-    if (call.engine->tidy)
-        call.engine->tidy(&call);
+        hutch__transition_end(sandbox, HUTCH_STATUS_DESTROYED);
     return 0;
 }
 
-static int take_down_in_turn(hutch_sandbox *sandbox, const struct takedown *how, hutch_error **err)
+/* `code` is the outcome of the stop. */
+static int end_stop(hutch_sandbox *sandbox, int code, hutch_error **err)
 {
-    HUTCH_TRY(hutch__turn_take(sandbox, how->cancel, err));
-    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED) {
-        hutch__turn_end(sandbox, HUTCH_STATUS_DESTROYED);
-        return 0;
+    if (code < 0) {
+        hutch__transition_end(sandbox, HUTCH_STATUS_ERROR);
+        return hutch__wrap(err, code, "cannot stop sandbox '%.200s'", hutch_sandbox_id(sandbox));
     }
-    hutch__sandbox_set_status(sandbox,
-                              how->destroys ? HUTCH_STATUS_DESTROYING : HUTCH_STATUS_STOPPING);
-    int r = take_down(sandbox, how, err);
-    hutch_status reached = how->destroys ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_STOPPED;
-    HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
-    if (r == HUTCH_EUNAPPLIED || r == LEFT_ALONE)
-        reached = hutch__route_exists(&route) ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
-    hutch__turn_end(sandbox, r < 0 && r != HUTCH_EUNAPPLIED ? HUTCH_STATUS_ERROR : reached);
-    if (r < 0)
-        return hutch__wrap(err, r, "cannot %s sandbox '%.200s'", how->destroys ? "destroy" : "stop",
-                           hutch_sandbox_id(sandbox));
+    hutch__transition_end(sandbox, hutch__sandbox_status_by_route(sandbox));
     return 0;
 }
 
-static bool swap_flag(hutch_sandbox *sandbox, bool *flag, bool value)
+static bool is_running(hutch_sandbox *sandbox, const hutch_cancel *cancel)
 {
-    pthread_mutex_lock(&sandbox->mutex);
-    bool old = *flag;
-    *flag = value;
-    pthread_mutex_unlock(&sandbox->mutex);
-    return old;
-}
-
-/* A hook must not announce what will not happen. */
-static bool will_take_down(hutch_sandbox *sandbox, const struct takedown *how)
-{
-    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
-        return false;
-    if (how->destroys && !how->only_if_ephemeral)
-        return true;
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
-    if (hutch__sandbox_call(sandbox, how->cancel, &call, NULL) < 0 ||
-        hutch__find_owned(sandbox, &call, &container, NULL) < 0)
-        return false;
-    return how->destroys ? !is_permanent(&call, &container) : container.running;
-}
-
-/* Of calls that overlap, only the first runs the hook. */
-static int announce_and_take_down(hutch_sandbox *sandbox, const struct takedown *how,
-                                  hutch_error **err)
-{
-    const hutch_sandbox_options *callbacks = &sandbox->callbacks;
-    void (*hook)(void *, hutch_sandbox *) =
-        how->destroys ? callbacks->on_destroy : callbacks->on_stop;
-    bool *announced = how->destroys ? &sandbox->in_destroy_hook : &sandbox->in_stop_hook;
-    HUTCH_TRY(hutch__cancel_check(how->cancel, err));
-    bool first = hook && !swap_flag(sandbox, announced, true);
-    if (first && will_take_down(sandbox, how))
-        hook(callbacks->user_data, sandbox);
-    int r = take_down_in_turn(sandbox, how, err);
-    if (first)
-        swap_flag(sandbox, announced, false);
-    return r;
+    return hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED &&
+           hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
+           hutch__sandbox_find_container(sandbox, &call, &container, NULL) == 0 &&
+           container.running;
 }
 
 int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)
 {
-    return announce_and_take_down(sandbox, &(struct takedown){ .cancel = cancel }, err);
-}
-
-int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
-                          hutch_error **err)
-{
-    HUTCH_TRY(hutch__flags_check(
-        flags, HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL, err));
-    struct takedown how = { .destroys = true,
-                            .is_abrupt = flags & (HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW),
-                            .forces = flags & HUTCH_DESTROY_FORCE,
-                            .only_if_ephemeral = flags & HUTCH_DESTROY_IF_EPHEMERAL,
-                            .cancel = cancel };
-    return announce_and_take_down(sandbox, &how, err);
+    const hutch_sandbox_options *callbacks = &sandbox->callbacks;
+    HUTCH_TRY(hutch__cancel_check(cancel, err));
+    bool runs_hook = callbacks->on_stop && hutch__hook_claim(sandbox, &sandbox->in_stop_hook);
+    /* The hook must not announce a stop that is not going to happen. */
+    if (runs_hook && is_running(sandbox, cancel))
+        callbacks->on_stop(callbacks->user_data, sandbox);
+    bool is_needed = false;
+    int r = begin_stop(sandbox, cancel, &is_needed, err);
+    if (is_needed)
+        r = end_stop(sandbox, stop_gracefully(sandbox, cancel, err), err);
+    if (runs_hook)
+        hutch__hook_release(sandbox, &sandbox->in_stop_hook);
+    return r;
 }
 
 int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err)
 {
-    return take_down_in_turn(sandbox,
-                             &(struct takedown){ .is_abrupt = true, .only_this_boot = boot }, err);
+    bool is_needed;
+    HUTCH_TRY(begin_stop(sandbox, NULL, &is_needed, err));
+    return is_needed ? end_stop(sandbox, kill_boot(sandbox, boot, err), err) : 0;
 }
 
-void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost)
+/* A guest that still runs has ended the lost link's commands itself, and a restart has ended them
+ * too. So they run on unwatched only if this boot now has another guest, or none that answers. */
+static bool has_unwatched_commands(const struct locked *locked, const struct hutch__hello *lost)
 {
-    if (sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT ||
-        hutch__turn_take(sandbox, NULL, NULL) < 0)
+    const struct hutch__call *call = &locked->call;
+    HUTCH_AUTO_ROUTE route = { 0 };
+    if (!locked->container.running)
+        return false;
+    if (hutch__route_by_link(call, &locked->container, 0, &route, NULL) < 0)
+        return !(call->engine->capabilities & HUTCH_ENGINE_CONNECTION_CAN_FAIL);
+    const struct hutch__hello *now = hutch__link_peer(route.link);
+    return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
+}
+
+static int kill_if_guest_died(hutch_sandbox *sandbox, const struct hutch__hello *lost)
+{
+    AUTO_LOCKED(locked);
+    HUTCH_TRY(lock_container(sandbox, NULL, &locked, NULL));
+    return has_unwatched_commands(&locked, lost) ? stop_locked(sandbox, &locked, false, NULL) : 0;
+}
+
+void hutch__sandbox_recover_from_lost_link(hutch_sandbox *sandbox, struct hutch__link *lost)
+{
+    /* The death of an init ends every process of its container. */
+    if (sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT)
+        return;
+    if (hutch__transition_begin(sandbox, NULL, NULL) < 0)
         return;
     hutch_status status = hutch_sandbox_status(sandbox);
-    struct takedown how = { .is_abrupt = true, .only_if_dead = hutch__link_peer(lost) };
-    if (status != HUTCH_STATUS_DESTROYED && hutch__link_mourn(lost))
-        status = take_down(sandbox, &how, NULL) < 0 ? HUTCH_STATUS_ERROR : status;
+    if (status != HUTCH_STATUS_DESTROYED && hutch__link_claim_recovery(lost) &&
+        kill_if_guest_died(sandbox, hutch__link_peer(lost)) < 0)
+        status = HUTCH_STATUS_ERROR;
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
-    hutch__turn_end(sandbox,
-                    status == HUTCH_STATUS_RUNNING && !route.link ? HUTCH_STATUS_STOPPED : status);
+    if (status == HUTCH_STATUS_RUNNING && !route.link)
+        status = HUTCH_STATUS_STOPPED;
+    hutch__transition_end(sandbox, status);
 }

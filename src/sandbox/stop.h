@@ -1,10 +1,26 @@
+/* Stopping a sandbox. destroy.c builds on these steps. */
 #pragma once
 
 #include "sandbox/sandbox.h"
 
-/* Kills the container at once and calls no hook: for when its guest cannot be relied on. It does
+/* Stops the container. A graceful stop first gives its commands time to end after TERM. The caller
+ * holds the container's lock. */
+int hutch__sandbox_stop_container(hutch_sandbox *sandbox, const struct hutch__call *call,
+                                  const struct hutch__container *container, bool is_graceful,
+                                  hutch_error **err);
+/* Drops what connects the object to a container that no longer runs. */
+void hutch__sandbox_disconnect(hutch_sandbox *sandbox);
+/* "Running" if the object has a route to its container, and otherwise "stopped". */
+hutch_status hutch__sandbox_status_by_route(hutch_sandbox *sandbox);
+
+/* Of several stops or destroys that overlap, only the first runs the hook. `in_hook` is the
+ * object's flag for that hook, and the caller that gets true must release it. */
+bool hutch__hook_claim(hutch_sandbox *sandbox, bool *in_hook);
+void hutch__hook_release(hutch_sandbox *sandbox, bool *in_hook);
+
+/* Kills the container at once and calls no hook, for when its guest cannot be relied on. It does
  * nothing if `boot` has ended and the container has been started again. */
 int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err);
-/* After a link was lost during a command. If the guest died, nothing watches that command any more,
- * so this kills the container. */
-void hutch__sandbox_mourn(hutch_sandbox *sandbox, struct hutch__link *lost);
+/* Call this when a link was lost during a command. If the guest died, nothing watches that command
+ * any more, so this kills the container. */
+void hutch__sandbox_recover_from_lost_link(hutch_sandbox *sandbox, struct hutch__link *lost);

@@ -1,15 +1,13 @@
-/* The rules that keep volumes away from hutch itself, on every engine. */
+/* The checks on the host paths that a sandbox mounts, which are the same on every engine. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* Refuses places inside that are taken twice, or that the container needs. */
-int hutch__volumes_check_targets(const struct hutch__engine *engine, const json_t *options,
-                                 hutch_error **err);
-/* For a new container: refuses too many mounts, and maps each volume's host path to its real path.
- */
+/* For a new container, maps each mounted host path to its real path. It refuses a path that is
+ * missing or that overlaps hutch's own state. */
 int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_error **err);
-/* Before a restart: every host path must still lead where it did. */
+/* Before a restart, checks that every host path still leads where it did. */
 int hutch__volumes_recheck(const json_t *manifest, const char *home, hutch_error **err);
-/* Appends a warning for each of `files` that a command could rewrite. */
-void hutch__volumes_warn(const json_t *options, const json_t *files, json_t *warnings);
+/* Appends a warning for each of the config `files` that a command could rewrite. */
+void hutch__volumes_warn_of_writable_config(const struct hutch__spec *spec, const json_t *files,
+                                            json_t *warnings);

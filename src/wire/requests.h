@@ -73,6 +73,7 @@ enum {
     HUTCH_EXIT_OOM = 1 << 2,
     HUTCH_EXIT_STOPPED = 1 << 3,       /* killed because the sandbox stopped */
     HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4, /* killed only by a signal that a client chose to send */
+    HUTCH_EXIT_NOT_STARTED = 1 << 5,   /* the program could not be executed */
 };
 
 struct hutch__exit {

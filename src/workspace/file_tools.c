@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "sandbox/file.h"
+#include "ops/file.h"
 #include "workspace/tool.h"
 
 enum {

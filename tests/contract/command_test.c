@@ -27,7 +27,7 @@ TEST(command_own_124_and_137_set_no_flags)
 }
 
 /* A shell cannot tell this from `exit 139`. */
-TEST_IF(command_ended_by_a_signal_has_only_its_code, is_plain())
+TEST_IF(command_ended_by_a_signal_has_only_its_code, is_exec_transport())
 {
     hutch_result *result = sh(sandbox_from("{}"), "kill -SEGV $$");
     assert_int_equal(hutch_result_exit_code(result), 139);
@@ -176,7 +176,7 @@ TEST(command_starts_with_clean_descriptors_and_signals)
     assert_contains(masks, "SigBlk:\t0000000000000000\n");
     /* On the plain transport, busybox's sh leaves QUIT ignored, and Podman a signal of libc's own.
      */
-    unsigned long long excused = is_plain() ? 1U << (SIGQUIT - 1) | 1U << 31 : 0;
+    unsigned long long excused = is_exec_transport() ? 1U << (SIGQUIT - 1) | 1U << 31 : 0;
     assert_int_equal(strtoull(strstr(masks, "SigIgn:") + strlen("SigIgn:"), NULL, 16) & ~excused,
                      0);
 }

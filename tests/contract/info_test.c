@@ -40,7 +40,7 @@ TEST(info_has_the_config_without_environment_values)
     }
 }
 
-TEST_IF(info_measures_nothing_without_the_guest, is_plain())
+TEST_IF(info_measures_nothing_without_the_guest, is_exec_transport())
 {
     hutch_sandbox *box = sandbox_from("{}");
     start(box);

@@ -213,7 +213,7 @@ TEST(io_slow_consumer_slows_only_its_own_command)
 {
     struct stall stall = { sandbox_from("{'timeout': 30000}") };
     /* Without a link's window, a blocking relay holds the other command up until this one reads. */
-    stall.until = seconds_now() + (is_plain() && engine_has("blocking-relay") ? 3 : 1000);
+    stall.until = seconds_now() + (is_exec_transport() && engine_has("blocking-relay") ? 3 : 1000);
     assert_int_equal(in_threads(2, stall_or_overtake, &stall), 2);
     assert_int_equal(stall.total, 20000000);
 }

@@ -7,13 +7,14 @@ TEST_IF(limit_memory_hog_is_killed_alone, engine_has("limits"))
     hutch_sandbox *box = sandbox_from(json);
     hutch_result *result = sh(box, "exec dd if=/dev/zero of=/dev/null bs=400M count=1");
     assert_int_equal(hutch_result_exit_code(result), 137);
-    assert_int_equal(hutch_result_oom_killed(result), !is_plain());
+    assert_int_equal(hutch_result_oom_killed(result), !is_exec_transport());
     assert_false(hutch_result_success(sh(box, "head -c 300000000 /dev/zero >/dev/shm/full")));
     assert_string_equal(output_of(box, "echo ok"), "ok\n");
     json_t *resources = json_object_get(info_of(box), "resources");
     assert_int_equal(json_number_value(json_object_get(resources, "memoryMB")),
-                     is_plain() ? 0 : 200);
-    assert_int_equal(json_number_value(json_object_get(resources, "cpuCores")), !is_plain());
+                     is_exec_transport() ? 0 : 200);
+    assert_int_equal(json_number_value(json_object_get(resources, "cpuCores")),
+                     !is_exec_transport());
 }
 
 TEST_IF(limit_fork_bomb_ends_at_its_timeout, engine_has("pids-limit"))
@@ -26,7 +27,7 @@ TEST_IF(limit_fork_bomb_ends_at_its_timeout, engine_has("pids-limit"))
     bool timed_out = result && hutch_result_timed_out(result);
     hutch_result_free(result);
     /* The plain transport cannot fork its own helpers then, and restarts the container. */
-    assert_true(timed_out || (is_plain() && code < 0));
+    assert_true(timed_out || (is_exec_transport() && code < 0));
     assert_int_equal(process_count(box, "sleep 778"), 0);
 }
 

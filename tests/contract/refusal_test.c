@@ -14,7 +14,7 @@ static void check_option_is_refused(const char *json, const char *key)
     assert_fails(r, HUTCH_EUNSUPPORTED, key);
 }
 
-TEST_IF(refusal_of_what_needs_the_guest, is_plain())
+TEST_IF(refusal_of_what_needs_the_guest, is_exec_transport())
 {
     hutch_sandbox *box = sandbox_from("{}");
     assert_fails(hutch_process_spawn(box, COMMAND(.command = "true"), NULL, &error),
@@ -31,7 +31,7 @@ TEST_IF(refusal_of_what_needs_the_guest, is_plain())
                  "a forwarded port needs");
 }
 
-TEST_IF(refusal_of_an_image_with_no_shell, is_plain())
+TEST_IF(refusal_of_an_image_with_no_shell, is_exec_transport())
 {
     hutch_sandbox *box =
         sandbox_from(text("{'image': '%s', 'readonlyRootfs': true}", image("shell-less")));

@@ -1,7 +1,6 @@
 /* Config files, env files, and the value of each flag. The first byte chooses which. */
 #include "base/file.h"
 #include "config/config.h"
-#include "config/mount.h"
 #include "engine/kubernetes/kubernetes.h"
 #include "engine/kubernetes/objects.h"
 #include "fuzz/fuzz.h"
@@ -14,7 +13,7 @@ static int load(hutch_config *config, unsigned choice, const char *text, size_t 
     if (option)
         return hutch_config_set(config, option->key, text, error);
     if (choice == 1)
-        return hutch__mount_parse(text, &(struct hutch__mount){ 0 }, error);
+        return hutch_config_set(config, "mounts", text, error);
     if (choice != 2)
         return hutch_config_load_json(config, text, length, 0, error);
     require(hutch__file_write(file.text, text, length, 0600, NULL) == 0);
@@ -25,7 +24,7 @@ static void use(const hutch_config *config)
 {
     char hash[HUTCH_CONFIG_HASH_SIZE];
     hutch_error *error = NULL;
-    json_auto_t *options = NULL;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
     hutch_sandbox *sandbox = NULL;
     HUTCH_AUTO_FREE char *text = NULL;
     check_outcome(hutch_config_hash(config, hash, &error), &error);
@@ -33,9 +32,10 @@ static void use(const hutch_config *config)
     require(!sandbox || hutch_sandbox_instructions(sandbox, NULL, &text, NULL) == 0);
     hutch_sandbox_free(sandbox);
     struct hutch__call call = { &hutch__engine_kubernetes };
-    if (hutch__config_options(config, &options, NULL) < 0)
+    if (hutch__spec_new(config, &spec, NULL) < 0)
         return;
-    call.options = options;
+    call.spec = spec;
+    call.options = spec->options;
     json_auto_t *pod = hutch__kube_pod_spec(&call, "part");
     require(pod || hutch__kube_check(&call, NULL) < 0);
 }

@@ -1,6 +1,7 @@
 /* What an engine's program prints about a container or an image, read by every engine. */
-#include "engine/cli/labels.h"
 #include "engine/kubernetes/status.h"
+#include "engine/program/labels.h"
+#include "engine/registry.h"
 #include "fuzz/fuzz.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
@@ -8,10 +9,11 @@
 static void use(const struct hutch__engine *engine, const struct hutch__container *container)
 {
     struct hutch__call call = { engine, hutch__path("%s/none", scratch()) };
-    const char *owner = hutch__container_owner(container);
-    json_auto_t *options = hutch__options_of(&call, container, owner ? owner : "x");
-    require(!json_object_get(options, "containerBinary") && !json_object_get(options, "runtime") &&
-            !json_object_get(options, "context") && !json_object_get(options, "allowHosts"));
+    const char *owner = hutch__container_sandbox_id(container);
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    if (hutch__spec_of_container(&call, container, owner ? owner : "x", NULL, &spec, NULL) == 0)
+        require(!spec->container_binary && !spec->runtime && !spec->kubernetes.context &&
+                !spec->network.allowed_hosts.count);
     require(strlen(container->name) + strlen(container->id) + strlen(container->created_at) <
             1 << 20);
 }
@@ -29,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const struct hutch__dialect *dialect = engine->dialect;
         json_auto_t *element = json_deep_copy(reply);
         HUTCH_AUTO_CONTAINER(container);
-        struct hutch__sighting seen = { 0 };
+        struct hutch__inspect_result seen = { 0 };
         hutch_error *error = NULL;
         if (!dialect)
             continue;

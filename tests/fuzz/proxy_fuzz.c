@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "fuzz/fuzz.h"
-#include "proxy/policy.h"
-#include "proxy/request.h"
+#include "programs/proxy/policy.h"
+#include "programs/proxy/request.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

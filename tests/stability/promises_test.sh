@@ -42,7 +42,7 @@ get_release() {
     local commit parts=(CMakeLists.txt Makefile cmake include src packaging)
     commit=$(git -C "$project" log -1 --format=%H -- tests/stability/releases 2>/dev/null) || true
     if [ "$commit" ]; then git -C "$project" archive "$commit" "${parts[@]}"; else tar -C "$project" -c "${parts[@]}"; fi | tar -x
-    sed -i 's/not for direct use/not for any use/' src/guest/main.c
+    sed -i 's/not for direct use/not for any use/' src/programs/guest/main.c
 }
 
 test_running_sandbox_outlives_an_upgrade() {

@@ -26,14 +26,14 @@ bool engine_has(const char *trait)
     return strstr(setting("HUTCH_TEST_TRAITS"), trait);
 }
 
-bool is_plain(void)
+bool is_exec_transport(void)
 {
     return getenv("HUTCH_TRANSPORT") || engine_has("refuses-guest");
 }
 
 bool has_guest(void)
 {
-    return !is_plain();
+    return !is_exec_transport();
 }
 
 bool has_volumes(void)

@@ -12,7 +12,7 @@ const char *image(const char *tag);
 /* Whether the rig declares this of its engine. */
 bool engine_has(const char *trait);
 /* Whether commands take the plain transport, by choice or for want of a guest. */
-bool is_plain(void);
+bool is_exec_transport(void);
 /* Conditions for TEST_IF. Where one is false, refusal_test.c checks the refusal. */
 bool has_guest(void);
 bool has_volumes(void);

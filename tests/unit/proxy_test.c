@@ -1,7 +1,7 @@
 #include <netdb.h>
 
-#include "proxy/policy.h"
-#include "proxy/request.h"
+#include "programs/proxy/policy.h"
+#include "programs/proxy/request.h"
 #include "support/test.h"
 
 static char *const rules[] = { "Example.com", "*.wild.test", "ported.test:8443",

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "engine/embedded/embedded.h"
-#include "engine/embedded/runtime.h"
+#include "engine/embedded/run/runtime.h"
 #include "engine/embedded/shim.h"
 
 struct examination {

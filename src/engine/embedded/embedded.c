@@ -1,17 +1,17 @@
 #include "engine/embedded/embedded.h"
 
 #include "base/failures.h"
-#include "engine/embedded/checkpoints.h"
-#include "engine/embedded/containers.h"
-#include "engine/embedded/images.h"
-#include "engine/embedded/launch.h"
-#include "engine/embedded/reviews.h"
-#include "engine/embedded/runtime.h"
-#include "engine/embedded/scratch.h"
+#include "engine/embedded/run/launch.h"
+#include "engine/embedded/run/runtime.h"
+#include "engine/embedded/store/checkpoints.h"
+#include "engine/embedded/store/containers.h"
+#include "engine/embedded/store/images.h"
+#include "engine/embedded/store/reviews.h"
+#include "engine/embedded/store/scratch.h"
 
 #define KUBERNETES "that is a Kubernetes setting"
 
-static const struct hutch__support support[] = {
+static const struct hutch__option_support support[] = {
     { .key = "image" },
     { .key = "command" },
     { .key = "env" },
@@ -57,7 +57,7 @@ static const struct hutch__support support[] = {
     { 0 },
 };
 
-static const struct hutch__trial trials[] = {
+static const struct hutch__feature_check feature_checks[] = {
     { "network", "network", "default", "a sandbox gets one", true },
     { "memory limit", "memory", "64M", "is enforced" },
     { "CPU limit", "cpus", "1", "is enforced" },
@@ -80,30 +80,26 @@ const struct hutch__engine hutch__engine_embedded = {
     .provider = "hutch",
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, embedded engine)",
-    .default_network = "default",
     .probe_image = "host",
     .container_name_max = 128,
     .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT |
-                    HUTCH_ENGINE_READS_MOUNTS | HUTCH_ENGINE_IS_PRIVATE,
+                    HUTCH_ENGINE_PARSES_MOUNTS | HUTCH_ENGINE_ONLY_HUTCH_CREATES,
     .support = support,
-    .trials = trials,
+    .feature_checks = feature_checks,
     .find = hutch__containers_find,
     .list = hutch__containers_list,
     .create = hutch__containers_create,
     .start = hutch__launch_container,
     .connect = hutch__runtime_connect,
-    .last_words = hutch__runtime_last_words,
+    .read_exit_log = hutch__runtime_read_exit_log,
     .stop = hutch__runtime_stop,
     .remove = hutch__containers_remove,
     .make_permanent = hutch__containers_make_permanent,
     .tidy = hutch__scratch_sweep,
     .measure = hutch__containers_measure,
     .prune = prune,
-    .save_checkpoint = hutch__checkpoints_save,
-    .checkpoint_restrictions = hutch__checkpoints_restrictions,
-    .list_checkpoints = hutch__checkpoints_list,
-    .remove_checkpoint = hutch__checkpoints_remove,
-    .review = hutch__reviews_act,
+    .checkpoints = &hutch__embedded_checkpoints,
+    .review = &hutch__embedded_review,
     .pull = hutch__images_pull,
     .prefetch = hutch__images_prefetch,
     .list_images = hutch__images_list,

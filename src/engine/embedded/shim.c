@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "engine/embedded/cgroup.h"
+#include "engine/embedded/run/cgroup.h"
 #include "state/programs.h"
 
 enum { SUBID_FILE_MAX = 16 << 20 };

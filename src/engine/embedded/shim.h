@@ -27,7 +27,8 @@ struct hutch__shim_job {
     /* The words of a program that serves a new network namespace, or NULL. It gets the last two
      * descriptors. */
     const json_t *network;
-    const struct hutch__words *steps; /* further ones, as shim/main.c lists them; may be NULL */
+    const struct hutch__words
+        *steps; /* further ones, as programs/shim/main.c lists them; may be NULL */
 };
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,

@@ -1,7 +1,7 @@
 /* Calling kubectl, in the sandbox's context and namespace. */
 #pragma once
 
-#include "engine/cli/program.h"
+#include "engine/program/program.h"
 
 extern const struct hutch__dialect hutch__kubectl_dialect;
 

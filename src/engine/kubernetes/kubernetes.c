@@ -6,12 +6,12 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "engine/attach.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/lifecycle.h"
 #include "engine/kubernetes/objects.h"
 #include "engine/kubernetes/status.h"
 #include "engine/kubernetes/waiting.h"
+#include "transport/guest_delivery.h"
 
 enum {
     /* A label of its pod is the set's name and 11 characters more. */
@@ -37,8 +37,9 @@ static struct hutch__path name_container(const char *wanted)
                        NAME_HASH_DIGITS, hutch__sha256(wanted, strlen(wanted)).text);
 }
 
-static const char *describe_files(const json_t *options)
+static const char *describe_files(const struct hutch__spec *spec)
 {
+    const json_t *options = spec->options;
     return hutch__kube_has_claim(options)
                ? "only the working directory survives a restart, which can happen at any time"
                : "no file survives a restart, which can happen at any time";
@@ -64,7 +65,8 @@ static int connect_to(const struct hutch__call *call, const struct hutch__contai
     int r = hutch__attach(call, container, flags, out, err);
     if (r == HUTCH_EENGINE_FAILED && hutch__kube_await_stopped(call, container->name))
         return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
-    return hutch__advise(err, r, "check that you may create pods/exec, and that the node is up");
+    return hutch__error_add_remedy(err, r,
+                                   "check that you may create pods/exec, and that the node is up");
 }
 
 static int pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
@@ -95,7 +97,7 @@ static void diagnose(const struct hutch__call *call, hutch_check_fn visit)
 
 #define NO_HOST "a pod cannot reach this machine's files (`hutch cp` copies them)"
 
-static const struct hutch__support support[] = {
+static const struct hutch__option_support support[] = {
     { .key = "image" },
     { .key = "command" },
     { .key = "env" },
@@ -138,9 +140,10 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .provider = "hutch",
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, in a Kubernetes pod)",
-    .default_network = "default",
     .probe_image = "docker.io/library/alpine",
-    .capabilities = HUTCH_ENGINE_IS_REMOTE | HUTCH_ENGINE_REMOVES_LABELS,
+    .capabilities = HUTCH_ENGINE_DELETES_LATER | HUTCH_ENGINE_RESTARTS_BY_ITSELF |
+                    HUTCH_ENGINE_HAS_OTHER_CLIENTS | HUTCH_ENGINE_CONNECTION_CAN_FAIL |
+                    HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS,
     .support = support,
     .dialect = &hutch__kubectl_dialect,
     .name_container = name_container,
@@ -151,7 +154,7 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .start = hutch__kube_start,
     .connect = connect_to,
     .exec = exec,
-    .last_words = hutch__kube_last_words,
+    .read_exit_log = hutch__kube_last_words,
     .stop = hutch__kube_stop,
     .remove = hutch__kube_remove,
     .make_permanent = hutch__kube_make_permanent,

@@ -21,8 +21,9 @@ static int unless(int harmless, int r, hutch_error **err)
     return 0;
 }
 
-int hutch__kube_create(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
-                       struct hutch__container *out, hutch_error **err)
+int hutch__kube_create(const struct hutch__call *call,
+                       const struct hutch__create_request *blueprint, struct hutch__container *out,
+                       hutch_error **err)
 {
     struct hutch__hex instance;
     HUTCH_TRY(hutch__kube_check(call, err));

@@ -3,8 +3,9 @@
 
 #include "engine/engine.h"
 
-int hutch__kube_create(const struct hutch__call *call, const struct hutch__blueprint *blueprint,
-                       struct hutch__container *out, hutch_error **err);
+int hutch__kube_create(const struct hutch__call *call,
+                       const struct hutch__create_request *blueprint, struct hutch__container *out,
+                       hutch_error **err);
 int hutch__kube_start(const struct hutch__call *call, const struct hutch__container *container,
                       bool owned, struct hutch__transport *out, hutch_error **err);
 int hutch__kube_stop(const struct hutch__call *call, const struct hutch__container *container,

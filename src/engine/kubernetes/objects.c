@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "engine/cli/labels.h"
 #include "engine/kubernetes/kubectl.h"
+#include "engine/program/labels.h"
 #include "state/programs.h"
 
 #define DEFAULT_STORAGE "10Gi"
@@ -59,7 +59,8 @@ static json_t *metadata_of(const json_t *wanted, const char *instance)
 }
 
 json_t *hutch__kube_stateful_set(const struct hutch__call *call,
-                                 const struct hutch__blueprint *blueprint, const char *instance)
+                                 const struct hutch__create_request *blueprint,
+                                 const char *instance)
 {
     json_auto_t *manifest = hutch__json_copy(blueprint->manifest);
     json_auto_t *metadata = metadata_of(blueprint->labels, instance);

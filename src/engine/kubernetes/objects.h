@@ -21,7 +21,8 @@ struct hutch__path hutch__kube_part_name(const char *name, const char *instance)
 /* These give NULL without memory. */
 json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *part_name);
 json_t *hutch__kube_stateful_set(const struct hutch__call *call,
-                                 const struct hutch__blueprint *blueprint, const char *instance);
+                                 const struct hutch__create_request *blueprint,
+                                 const char *instance);
 /* An array of what the StatefulSet owns. */
 json_t *hutch__kube_parts(const struct hutch__call *call, const struct hutch__container *container);
 json_t *hutch__kube_guests_map(void);

@@ -4,11 +4,11 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "config/capabilities.h"
-#include "config/specs.h"
-#include "engine/attach.h"
-#include "engine/cli/images.h"
+#include "config/values.h"
 #include "engine/kubernetes/objects.h"
+#include "engine/program/images.h"
 #include "state/programs.h"
+#include "transport/guest_delivery.h"
 #include "wire/attach.h"
 
 enum {
@@ -75,7 +75,6 @@ int hutch__kube_check(const struct hutch__call *call, hutch_error **err)
 {
     const json_t *options = call->options;
     HUTCH_TRY(hutch__cli_check_image(call, hutch__json_string(options, "image"), err));
-    HUTCH_TRY(hutch__conflicts_check(call, err));
     HUTCH_TRY(check_storage(call, err));
     if (!hutch__text_matches(hutch__json_string_or(options, "user", "0"),
                              "host|[0-9]{1,10}(:[0-9]{1,10})?"))

@@ -5,9 +5,9 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "engine/cli/labels.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/objects.h"
+#include "engine/program/labels.h"
 
 /* A creation that has taken longer was interrupted. */
 enum { MAKING_US = 600 * 1000000 };
@@ -60,12 +60,12 @@ int hutch__kube_container(json_t *set, json_t *pod, struct hutch__container *out
     json_object_set(labels, HUTCH_KUBE_INSTANCE_LABEL,
                     hutch__kube_at(set, "metadata/labels/" HUTCH_KUBE_INSTANCE_LABEL));
     const json_t *first = hutch__kube_at(set, "spec/template/spec/containers/0");
-    struct hutch__sighting sighting = { hutch__kube_text(set, "metadata/name"),
-                                        hutch__kube_text(set, "metadata/uid"),
-                                        hutch__kube_text(set, "metadata/creationTimestamp"),
-                                        hutch__json_string(first, "image"),
-                                        hutch__json_string(first, "workingDir"),
-                                        labels };
+    struct hutch__inspect_result sighting = { hutch__kube_text(set, "metadata/name"),
+                                              hutch__kube_text(set, "metadata/uid"),
+                                              hutch__kube_text(set, "metadata/creationTimestamp"),
+                                              hutch__json_string(first, "image"),
+                                              hutch__json_string(first, "workingDir"),
+                                              labels };
     /* These become words of kubectl. */
     if (!hutch__text_matches(
             hutch__path("%s %s %s", sighting.name, sighting.id,

@@ -5,7 +5,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/specs.h"
+#include "config/values.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/status.h"
 

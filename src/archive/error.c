@@ -1,0 +1,60 @@
+#include "archive/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { PATH_SHOWN_MAX = 600 };
+
+/* The words are ours, so that they are the same in the guest and on any host. */
+static const struct {
+    int number;
+    enum hutch__failure failure;
+    const char *text;
+} causes[] = {
+    { ENOENT, HUTCH_FAILURE_NOT_FOUND, "no such file or directory; check the path" },
+    { ENOTDIR, HUTCH_FAILURE_INVALID, "a directory is needed where there is none; check the path" },
+    { EISDIR, HUTCH_FAILURE_INVALID, "the path names a directory; name a file" },
+    { ELOOP, HUTCH_FAILURE_INVALID, "its symbolic links go in a circle; mend them" },
+    { ENAMETOOLONG, HUTCH_FAILURE_INVALID, "the name is too long; shorten it" },
+    { EINVAL, HUTCH_FAILURE_INVALID, "the system refuses it as invalid; check the path" },
+    { EXDEV, HUTCH_FAILURE_UNSUPPORTED,
+      "it would leave its filesystem or image layer; copy it and remove the original" },
+    { EACCES, HUTCH_FAILURE_DENIED,
+      "permission denied; check its mode and its directory's, or change the user" },
+    { EPERM, HUTCH_FAILURE_DENIED, "not permitted; change its owner, or the user" },
+    { EROFS, HUTCH_FAILURE_DENIED, "the filesystem is read-only; choose a writable place" },
+    { EEXIST, HUTCH_FAILURE_EXISTS, "it exists already; choose another name" },
+    { ENOTEMPTY, HUTCH_FAILURE_EXISTS, "the directory is not empty; remove what it holds" },
+    { EBUSY, HUTCH_FAILURE_IN_USE,
+      "it is a mount point, which cannot be replaced or removed; change it with a command" },
+    { ETXTBSY, HUTCH_FAILURE_IN_USE, "it is a running program; end it first" },
+    { ENOSPC, HUTCH_FAILURE_NO_SPACE, "no space is left on its disk; free some" },
+    { EDQUOT, HUTCH_FAILURE_NO_SPACE, "the disk quota is used up; free some" },
+    { EFBIG, HUTCH_FAILURE_NO_SPACE, "it is too large for its filesystem; split it" },
+    { ENOMEM, HUTCH_FAILURE_LIMIT, "out of memory; free some" },
+};
+
+bool hutch__trouble(struct hutch__trouble *trouble, enum hutch__failure failure, const char *format,
+                    ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(trouble->message, sizeof(trouble->message), format, arguments);
+    va_end(arguments);
+    trouble->failure = failure;
+    return false;
+}
+
+bool hutch__trouble_errno(struct hutch__trouble *trouble, const char *action, const char *path)
+{
+    size_t i = 0;
+    while (i < HUTCH_COUNT(causes) && causes[i].number != errno)
+        i++;
+    bool known = i < HUTCH_COUNT(causes);
+    size_t length = strlen(path);
+    size_t cut = length - HUTCH_MIN(length, PATH_SHOWN_MAX);
+    return hutch__trouble(trouble, known ? causes[i].failure : HUTCH_FAILURE_SYSTEM,
+                          "cannot %s '%s%s': %s", action, cut ? "..." : "", path + cut,
+                          known ? causes[i].text : strerror(errno));
+}

@@ -1,0 +1,146 @@
+#include "config/checks.h"
+
+#include <string.h>
+
+#include "base/path.h"
+
+/* A runtime reads the whole mount table for each mount that it makes. */
+enum { MOUNTS_MAX = 256 };
+
+int hutch__fail_without_guest(const char *feature, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "%s needs hutch's guest, and this sandbox is reached by the transport "
+                       "'exec'; leave `transport` unset, and run `hutch doctor` if it is",
+                       feature);
+}
+
+/* The key of an option that would be a way round the proxy, or would need a network. */
+static const char *option_against_allowed_hosts(const struct hutch__spec *spec)
+{
+    if (spec->written.network)
+        return "network";
+    if (spec->network.port_count)
+        return "publishedPorts";
+    if (spec->ssh)
+        return "ssh";
+    if (spec->network.dns_servers.count)
+        return "dns";
+    return spec->network.dns_search.count ? "dnsSearch" : NULL;
+}
+
+static int check_allowed_hosts(const struct hutch__spec *spec, hutch_error **err)
+{
+    const struct hutch__text_list *hosts = &spec->network.allowed_hosts;
+    if (!hosts->count && hutch__spec_was_given(spec, hosts))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option 'allowHosts' is an empty list; to allow no host, set `network` "
+                           "to none instead");
+    const char *other = option_against_allowed_hosts(spec);
+    if (hosts->count && other)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option 'allowHosts' gives the sandbox a proxy and no network, so it "
+                           "cannot go with '%s'; remove one of them",
+                           other);
+    return 0;
+}
+
+int hutch__spec_check_guest_features(const struct hutch__spec *spec, hutch_error **err)
+{
+    HUTCH_TRY(check_allowed_hosts(spec, err));
+    if (spec->idle_timeout_ms && !spec->init)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "option 'idleTimeout' needs `init`, without which a container cannot "
+                           "stop itself; remove one of them");
+    if (spec->wants_exec_transport)
+        return hutch__spec_check_without_guest(spec, spec->idle_timeout_ms, err);
+    return 0;
+}
+
+int hutch__spec_check_without_guest(const struct hutch__spec *spec, uint64_t idle_timeout_ms,
+                                    hutch_error **err)
+{
+    if (spec->network.allowed_hosts.count)
+        return hutch__fail_without_guest("option 'allowHosts'", err);
+    if (idle_timeout_ms)
+        return hutch__fail_without_guest("option 'idleTimeout'", err);
+    return 0;
+}
+
+static bool is_reserved(const char *path)
+{
+    static const char *const trees[] = { "/.hutch", "/proc", "/sys" };
+    for (size_t i = 0; i < HUTCH_COUNT(trees); i++)
+        if (hutch__path_within(path, trees[i]))
+            return true;
+    if (hutch__path_within(path, "/dev"))
+        return !hutch__path_within(path, "/dev/shm");
+    return strcmp(path, "/") == 0;
+}
+
+/* `taken` is the set of the targets of the earlier mounts. */
+static int check_mount(const struct hutch__mount *mount, json_t *taken, hutch_error **err)
+{
+    if (mount->kind == HUTCH_MOUNT_OTHER)
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                                   "option 'mounts': '%.300s' cannot be used; %s", mount->text,
+                                   mount->problem);
+    if (mount->kind == HUTCH_MOUNT_REVIEW && mount->read_only)
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                                   "option 'reviewVolumes': a read-only volume has nothing to "
+                                   "review; remove ':ro', or use `volumes`");
+    if (is_reserved(mount->target))
+        return hutch__fail_because(
+            err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+            "option '%s': the container itself needs '%s'; choose another path inside",
+            mount->option, mount->target);
+    if (json_object_get(taken, mount->target))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option '%s': two mounts have the path '%s' inside; keep one",
+                           mount->option, mount->target);
+    return json_object_set(taken, mount->target, json_true()) < 0 ? hutch__fail_memory(err) : 0;
+}
+
+int hutch__spec_check_mounts(const struct hutch__spec *spec, bool parses_mounts, hutch_error **err)
+{
+    json_auto_t *taken = json_object();
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &spec->mounts.items[i];
+        if (parses_mounts || !mount->text)
+            HUTCH_TRY(check_mount(mount, taken, err));
+    }
+    return 0;
+}
+
+static int refuse(const char *engine_name, const char *key, const char *why, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s': %s",
+                       engine_name, key, why);
+}
+
+int hutch__spec_check_creation(const struct hutch__spec *spec, const char *engine_name,
+                               hutch_error **err)
+{
+    if (spec->mounts.count > MOUNTS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "`volumes`, `reviewVolumes`, `tmpfs` and `mounts` have %zu entries "
+                           "together, and a sandbox takes at most %d; mount a parent directory "
+                           "in the place of several",
+                           spec->mounts.count, MOUNTS_MAX);
+    const struct hutch__network_spec *network = &spec->network;
+    bool has_no_network = network->kind == HUTCH_NETWORK_KIND_NONE;
+    if (network->port_count && (has_no_network || network->kind == HUTCH_NETWORK_KIND_HOST))
+        return refuse(engine_name, "publishedPorts",
+                      "the sandbox has no network of its own; remove this or `network`", err);
+    bool sets_dns = network->dns_servers.count || network->dns_search.count;
+    if (sets_dns && network->no_dns)
+        return refuse(engine_name, "noDns", "it contradicts `dns` and `dnsSearch`; remove one side",
+                      err);
+    if (sets_dns && has_no_network)
+        return refuse(engine_name, "dns", "the sandbox has no network; remove this or `network`",
+                      err);
+    if (spec->platform.text && (spec->written.arch || spec->written.os))
+        return refuse(engine_name, "platform", "it would win over `arch` and `os`; remove one side",
+                      err);
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* The parts of resolving options into a spec. Only this folder uses them. */
+#pragma once
+
+#include "config/options.h"
+
+/* Makes a spec that shares `options` and `given`, so neither may change afterwards. NULL for either
+ * one means that making it ran out of memory. A value of the wrong type is HUTCH_ESTATE, because a
+ * caller's values have been checked, and so it can only have come from a damaged file. */
+int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out,
+                        hutch_error **err);
+
+/* Zeroed memory, and a copy of a string, that last as long as the spec. NULL without memory. */
+void *hutch__spec_allocate(struct hutch__spec *spec, size_t count, size_t size);
+char *hutch__spec_copy_text(struct hutch__spec *spec, const char *text, size_t length);
+
+/* These derive their part of the spec from the options as they were written. */
+int hutch__mounts_resolve(struct hutch__spec *spec, hutch_error **err);
+int hutch__network_resolve(struct hutch__spec *spec, hutch_error **err);
+
+/* The error for a stored value that no caller could have given. */
+int hutch__fail_stored_option(const char *key, hutch_error **err);

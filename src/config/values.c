@@ -1,0 +1,212 @@
+#include "config/values.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+#include "wire/requests.h"
+
+enum {
+    ID_MAX = 1024,
+    INNER_PATH_MAX = 1024,
+    USER_MAX = 128,
+};
+
+bool hutch__has_control(const char *text)
+{
+    for (; *text; text++)
+        if ((unsigned char)*text < 0x20 || *text == 0x7f)
+            return true;
+    return false;
+}
+
+bool hutch__is_id(const char *text)
+{
+    return *text && strlen(text) <= ID_MAX;
+}
+
+bool hutch__is_absolute(const char *text)
+{
+    return *text == '/' && strlen(text) < INNER_PATH_MAX;
+}
+
+bool hutch__is_mount_target(const char *text, size_t length)
+{
+    char path[INNER_PATH_MAX + sizeof("/")];
+    if (*text != '/' || length >= INNER_PATH_MAX)
+        return false;
+    snprintf(path, sizeof(path), "%.*s/", (int)length, text);
+    return !strchr(path, ':') && !hutch__has_control(path) && !strstr(path, "/../");
+}
+
+bool hutch__is_tmpfs_path(const char *text)
+{
+    return hutch__is_mount_target(text, strlen(text));
+}
+
+bool hutch__is_image(const char *text)
+{
+    return !strchr(text, ' ') || hutch__image_local_path(text);
+}
+
+bool hutch__is_address(const char *text)
+{
+    struct in6_addr address;
+    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
+bool hutch__is_user(const char *text)
+{
+    if (!*text || *text == '-' || strlen(text) > USER_MAX)
+        return false;
+    if (strpbrk(text, " ,=") || hutch__has_control(text))
+        return false;
+    const char *colon = strchr(text, ':');
+    return !colon || (colon != text && colon[1] && !strchr(colon + 1, ':'));
+}
+
+int hutch__env_check(const char *name, size_t name_length, size_t value_length, hutch_error **err)
+{
+    bool valid = name_length && *name != '-';
+    for (size_t i = 0; valid && i < name_length; i++)
+        valid = (unsigned char)name[i] > ' ' && name[i] != '=' && name[i] != 0x7f;
+    /* A bad name is not shown either: it is often a value in the wrong place. */
+    if (!valid)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "a variable's name is empty, starts with '-', or holds a space, '=' or "
+                           "a control character; write NAME=value");
+    if (name_length + value_length + 2 > HUTCH_WORD_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "the variable %.*s is over Linux's limit of 128 KiB; pass it on stdin "
+                           "or in a file",
+                           (int)HUTCH_MIN(name_length, 100), name);
+    return 0;
+}
+
+size_t hutch__volume_path_length(const char *text)
+{
+    size_t length = strlen(text);
+    const char *suffix = text + length - HUTCH_MIN(length, 3);
+    return strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0 ? length - 3 : length;
+}
+
+struct hutch__volume_target hutch__volume_target(const char *text)
+{
+    size_t length = hutch__volume_path_length(text);
+    return (struct hutch__volume_target){ hutch__path_tidy(text, length),
+                                          strcmp(text + length, ":ro") == 0 };
+}
+
+const char *hutch__image_local_path(const char *reference)
+{
+    static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
+    for (size_t i = 0; i < HUTCH_COUNT(transports); i++)
+        if (hutch__text_starts_with(reference, transports[i]))
+            return reference + strlen(transports[i]);
+    return NULL;
+}
+
+/* Makes the `length` bytes at `path`, which lie within `text`, absolute. An absolute path stays as
+ * it was written, because the hash takes values as given. */
+static int make_part_absolute(const char *text, const char *path, size_t length, json_t **out,
+                              hutch_error **err)
+{
+    if (!path || *path == '/') {
+        *out = json_string(text);
+        return *out ? 0 : hutch__fail_memory(err);
+    }
+    struct hutch__path absolute;
+    HUTCH_TRY(hutch__path_absolute(hutch__path("%.*s", (int)length, path).text, &absolute, err));
+    *out = json_sprintf("%.*s%s%s", (int)(path - text), text, absolute.text, path + length);
+    return *out ? 0
+                : hutch__fail(err, HUTCH_EINVALID, "the path '%s' is not UTF-8; rename it",
+                              absolute.text);
+}
+
+int hutch__make_absolute_path(const char *text, json_t **out, hutch_error **err)
+{
+    return make_part_absolute(text, text, strlen(text), out, err);
+}
+
+int hutch__make_absolute_image(const char *text, json_t **out, hutch_error **err)
+{
+    const char *path = hutch__image_local_path(text);
+    return make_part_absolute(text, path, path ? strcspn(path, ":") : 0, out, err);
+}
+
+int hutch__make_absolute_socket(const char *text, json_t **out, hutch_error **err)
+{
+    return make_part_absolute(text, text, strcspn(text, ":"), out, err);
+}
+
+int hutch__make_absolute_program(const char *text, json_t **out, hutch_error **err)
+{
+    return make_part_absolute(text, strchr(text, '/') ? text : NULL, strlen(text), out, err);
+}
+
+/* Reads digits with an optional fraction, and moves *text past them. It does not use strtod(),
+ * whose decimal point follows the host program's locale. */
+static double read_decimal(const char **text)
+{
+    const char *next = *text;
+    double digits = 0;
+    double divisor = 1;
+    for (; *next >= '0' && *next <= '9'; next++)
+        digits = digits * 10 + (*next - '0');
+    if (*next == '.') {
+        for (next++; *next >= '0' && *next <= '9'; next++) {
+            digits = digits * 10 + (*next - '0');
+            divisor *= 10;
+        }
+    }
+    *text = next;
+    return digits / divisor;
+}
+
+double hutch__cpu_count(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text ? read_decimal(&text) : json_number_value(value);
+}
+
+/* A size above zero never becomes zero, which would mean that there is no limit. */
+static uint64_t whole_bytes(double bytes)
+{
+    if (bytes <= 0)
+        return 0;
+    return bytes < 1 ? 1 : (uint64_t)HUTCH_MIN(bytes, 1e18);
+}
+
+uint64_t hutch__size_parse(const char *text)
+{
+    static const char *const units[] = { "kK", "mM", "gG", "tT", "pP" };
+    double number = read_decimal(&text);
+    double scale = 1;
+    for (size_t i = 0; *text && i < HUTCH_COUNT(units); i++) {
+        scale *= 1024;
+        if (strchr(units[i], *text))
+            return whole_bytes(number * scale);
+    }
+    return whole_bytes(number);
+}
+
+uint64_t hutch__size_bytes(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text ? hutch__size_parse(text) : whole_bytes(json_number_value(value));
+}
+
+bool hutch__main_process_idles(const json_t *options)
+{
+    const struct hutch__option *option;
+    return hutch__option_find("command", &option, NULL) == 0 &&
+           hutch__option_is_default(option, json_object_get(options, "command"));
+}
+
+bool hutch__names_a_checkpoint(const json_t *options)
+{
+    return json_object_get(options, "checkpointName") ||
+           json_object_get(options, "seedCheckpointName");
+}

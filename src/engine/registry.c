@@ -1,0 +1,77 @@
+#include "engine/registry.h"
+
+#include <string.h>
+
+#include "config/options.h"
+#include "engine/embedded/embedded.h"
+#include "engine/kubernetes/kubernetes.h"
+#include "engine/program/dialect.h"
+
+/* The first is the platform's default. */
+static const struct hutch__engine *const engines[] = {
+#ifdef __linux__
+    &hutch__engine_embedded,
+#endif
+    &hutch__engine_apple,
+    &hutch__engine_docker,
+    &hutch__engine_podman,
+    &hutch__engine_kubernetes,
+    NULL,
+};
+
+const struct hutch__engine *hutch__engine_at(size_t index)
+{
+    return index < HUTCH_COUNT(engines) ? engines[index] : NULL;
+}
+
+static int engine_named(const char *name, const struct hutch__engine **out, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf known = { 0 };
+    for (size_t i = 0; engines[i]; i++) {
+        if (!name || strcmp(engines[i]->name, name) == 0) {
+            *out = engines[i];
+            return 0;
+        }
+        hutch__buf_printf(&known, "%s%s", i ? ", " : "", engines[i]->name);
+    }
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "this hutch has no engine '%.100s'; set the option 'engine' or HUTCH_ENGINE "
+                       "to one that it has: %s",
+                       name, hutch__buf_text(&known));
+}
+
+static int check_option(const struct hutch__engine *engine, const struct hutch__option *option,
+                        const char *text, const char *source, hutch_error **err)
+{
+    const struct hutch__option_support *row = hutch__engine_support(engine, option->public.key);
+    if (!row->refusal || (row->only && text && strcmp(text, row->only) == 0))
+        return 0;
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "the %s engine cannot honour option '%s' (%s%s): %s; remove it%s%s",
+                       engine->name, option->public.key, source ? "" : "--",
+                       source ? source : option->public.flag, row->refusal,
+                       row->only ? ", or set it to " : "", row->only ? row->only : "");
+}
+
+static int check_options(const struct hutch__engine *engine, const struct hutch__spec *spec,
+                         hutch_error **err)
+{
+    const struct hutch__option *transport = hutch__option_of_field(spec, &spec->transport);
+    HUTCH_EACH_OPTION(option) {
+        const char *text;
+        if (option->traits & HUTCH_OPTION_LIBRARY)
+            continue;
+        if (hutch__option_is_set(option, spec, &text))
+            HUTCH_TRY(check_option(engine, option, text, NULL, err));
+        else if (option == transport && spec->transport)
+            HUTCH_TRY(check_option(engine, option, spec->transport, "HUTCH_TRANSPORT", err));
+    }
+    return 0;
+}
+
+int hutch__engine_choose(const struct hutch__spec *spec, const struct hutch__engine **out,
+                         hutch_error **err)
+{
+    HUTCH_TRY(engine_named(spec->engine, out, err));
+    return check_options(*out, spec, err);
+}

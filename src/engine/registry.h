@@ -1,0 +1,11 @@
+/* The engines of this build. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* NULL past the last one. */
+const struct hutch__engine *hutch__engine_at(size_t index);
+/* Finds the spec's engine, or the platform's default, and refuses the first option that this engine
+ * cannot honour. */
+int hutch__engine_choose(const struct hutch__spec *spec, const struct hutch__engine **out,
+                         hutch_error **err);

@@ -1,0 +1,142 @@
+#include "ops/file_call.h"
+
+#include <string.h>
+
+#include "base/cancel.h"
+#include "base/sized.h"
+#include "ops/command.h"
+
+enum {
+    MESSAGE_MAX = 1000,
+    LINUX_PATH_MAX = 4096,
+};
+
+struct run {
+    const struct hutch__file_call *call;
+    struct hutch__buf message;
+};
+
+static const char *unwanted_option(const hutch_file_options *options, unsigned takes)
+{
+    static const char *const flag_names[] = { "HUTCH_FILE_RECURSIVE", "HUTCH_FILE_NO_FOLLOW",
+                                              "HUTCH_FILE_APPEND", "HUTCH_FILE_NO_REPLACE",
+                                              "HUTCH_FILE_IF_UNMODIFIED" };
+    /* An append replaces nothing, so it has no use for a condition. */
+    if (options->flags & HUTCH_FILE_APPEND)
+        takes &= ~HUTCH_FILE_CONDITIONS;
+    for (size_t i = 0; i < HUTCH_COUNT(flag_names); i++)
+        if ((options->flags & ~takes) >> i & 1)
+            return flag_names[i];
+    if (options->flags & HUTCH_FILE_APPEND && options->mode)
+        return "mode";
+    if (options->expected_modified_ms && !(options->flags & HUTCH_FILE_IF_UNMODIFIED))
+        return "expected_modified_ms without HUTCH_FILE_IF_UNMODIFIED";
+    if ((options->offset || options->length) && !(takes & HUTCH_TAKES_RANGE))
+        return options->offset ? "offset" : "length";
+    if ((options->on_progress || options->on_skipped) && !(takes & HUTCH_TAKES_PROGRESS))
+        return options->on_progress ? "on_progress" : "on_skipped";
+    return options->mode && !(takes & HUTCH_TAKES_MODE) ? "mode" : NULL;
+}
+
+int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_options *options,
+                          unsigned takes, hutch_error **err)
+{
+    *call = (struct hutch__file_call){ 0 };
+    HUTCH_TRY(hutch__sized_copy(&call->options, sizeof(call->options), options, err));
+    options = &call->options;
+    HUTCH_TRY(hutch__flags_check(options->flags,
+                                 HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND |
+                                     HUTCH_FILE_CONDITIONS,
+                                 err));
+    const char *unwanted = unwanted_option(options, takes);
+    if (unwanted)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "this file operation has no use for %s; leave it out", unwanted);
+    if (options->mode > 07777 && options->mode != HUTCH_MODE_NONE)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "the mode has more than permission bits; give one up to 07777");
+    return hutch__user_check(options->user, err);
+}
+
+int hutch__file_path_check(const char *path, hutch_error **err)
+{
+    if (!path || !*path)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "a path is empty; write . for the working directory");
+    if (strlen(path) >= LINUX_PATH_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "a path is 4096 bytes or more; shorten it");
+    return 0;
+}
+
+static int produce(void *context, struct hutch__buf *piece, hutch_error **err)
+{
+    const struct hutch__file_call *call = ((struct run *)context)->call;
+    HUTCH_TRY(hutch__cancel_check(call->options.cancel, err));
+    return call->produce(call->context, piece, err);
+}
+
+static int take_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
+                     hutch_error **err)
+{
+    struct run *run = context;
+    const struct hutch__file_call *call = run->call;
+    if (channel == HUTCH_CHANNEL_STDERR)
+        hutch__buf_append_tail(&run->message, bytes, length, MESSAGE_MAX);
+    if (channel != HUTCH_CHANNEL_STDOUT || !call->consume)
+        return 0;
+    HUTCH_TRY(hutch__cancel_check(call->options.cancel, err));
+    return call->consume(call->context, bytes, length, err);
+}
+
+static int judge(const struct run *run, struct hutch__reader answer, hutch_error **err)
+{
+    struct hutch__exit exit;
+    if (!hutch__exit_read(&answer, &exit))
+        return hutch__fail_bad_answer(err);
+    if (!exit.code && !exit.signal)
+        return 0;
+    HUTCH_TRY(hutch__cancel_check(run->call->options.cancel, err));
+    if (exit.flags & HUTCH_EXIT_OOM)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "the sandbox ran out of memory during a file operation; raise `memory`");
+    if (exit.signal || exit.code == HUTCH_FAILURE_CANCELLED)
+        return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                           "a stop or a kill in the sandbox ended the file operation; try again");
+    const char *why = hutch__buf_text(&run->message);
+    return hutch__fail(err, hutch__failure_code(exit.code), "%s",
+                       *why ? why : "the guest refused the file operation, and gave no reason");
+}
+
+static void run_clear(struct run *run)
+{
+    hutch__buf_clear(&run->message);
+}
+
+int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
+                         const char *const *words, hutch_error **err)
+{
+    const char *other_path = words[call->has_two_paths ? 2 : 1];
+    HUTCH_TRY(hutch__file_path_check(words[1], err));
+    HUTCH_TRY(hutch__file_path_check(other_path, err));
+    HUTCH_CLEANUP(run_clear) struct run run = { call };
+    struct hutch__input input = { .fd = -1, .produce = produce };
+    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_FILE,
+                                                         .input = call->produce ? &input : NULL,
+                                                         .cancel = call->options.cancel,
+                                                         .on_data = take_data,
+                                                         .context = &run };
+    hutch__exec_parameters_write(
+        &request.parameters,
+        &(struct hutch__exec_parameters){ .flags = call->produce ? HUTCH_EXEC_WIRE_STDIN : 0 });
+    /* An absolute path works even if workingDir is gone. */
+    const char *cwd = *words[1] == '/' && *other_path == '/' ? "/" : NULL;
+    const char *user = call->options.user;
+    hutch__exec_body_write(&request.body, cwd,
+                           user ? hutch__engine_user(sandbox->engine, user).text : NULL, words,
+                           NULL);
+    struct hutch__dispatch how = { .needs_guest = "a file operation",
+                                   .if_lost =
+                                       "the file operation may not have happened; try it again" };
+    HUTCH_TRY(hutch__dispatch(sandbox, &request, &how, err));
+    return judge(&run, hutch__request_answer(&request), err);
+}

@@ -1,0 +1,164 @@
+#include "ops/result.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+enum {
+    TIMED_OUT_CODE = 124,
+    TERMINATED_CODE = 128 + 15,
+    SIGNAL_MAX = 64,
+};
+
+#define REAL_TIME(base)                                                                            \
+    "SIG" #base "0", "SIG" #base "1", "SIG" #base "2", "SIG" #base "3", "SIG" #base "4",           \
+        "SIG" #base "5", "SIG" #base "6", "SIG" #base "7", "SIG" #base "8", "SIG" #base "9"
+
+/* By Linux's numbers, which are not the host's on a Mac. */
+static const char *const signal_names[] = {
+    NULL,         "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",  "SIGTRAP",    "SIGABRT",
+    "SIGBUS",     "SIGFPE",  "SIGKILL",   "SIGUSR1", "SIGSEGV", "SIGUSR2",    "SIGPIPE",
+    "SIGALRM",    "SIGTERM", "SIGSTKFLT", "SIGCHLD", "SIGCONT", "SIGSTOP",    "SIGTSTP",
+    "SIGTTIN",    "SIGTTOU", "SIGURG",    "SIGXCPU", "SIGXFSZ", "SIGVTALRM",  "SIGPROF",
+    "SIGWINCH",   "SIGIO",   "SIGPWR",    "SIGSYS",  "SIG32",   "SIG33",      "SIG34",
+    "SIG35",      "SIG36",   "SIG37",     "SIG38",   "SIG39",   REAL_TIME(4), REAL_TIME(5),
+    REAL_TIME(6),
+};
+
+static const struct hutch__retained *retained(const hutch_result *result, hutch_stream stream)
+{
+    return stream == HUTCH_STDERR ? &result->err : &result->out;
+}
+
+unsigned hutch__signal_number(const char *name)
+{
+    if (hutch__text_matches(name, "[0-9]{1,2}")) {
+        unsigned number = (unsigned)strtoul(name, NULL, 10);
+        return number <= SIGNAL_MAX ? number : 0;
+    }
+    for (unsigned i = 1; i <= SIGNAL_MAX; i++)
+        if (strcasecmp(name, signal_names[i]) == 0 || strcasecmp(name, signal_names[i] + 3) == 0)
+            return i;
+    return 0;
+}
+
+void hutch__result_retain(hutch_result *result, hutch_stream stream, const void *bytes,
+                          size_t length, size_t limit)
+{
+    struct hutch__retained *kept = stream == HUTCH_STDERR ? &result->err : &result->out;
+    kept->total_bytes += length;
+    if (limit)
+        hutch__buf_append_tail(&kept->tail, bytes, length, limit);
+}
+
+bool hutch_result_success(const hutch_result *result)
+{
+    return hutch_result_exit_code(result) == 0;
+}
+
+int hutch_result_exit_code(const hutch_result *result)
+{
+    if (hutch_result_timed_out(result))
+        return TIMED_OUT_CODE;
+    if (result->exit.signal)
+        return 128 + (result->exit.signal & 127);
+    /* A command that catches TERM and exits with 0 has still not finished its work. But a
+     * caller who sends a signal to ask for a clean shutdown needs the code that it ends with. */
+    if (hutch_result_killed(result) && !result->exit.code &&
+        !(result->exit.flags & HUTCH_EXIT_CLIENT_SIGNAL))
+        return TERMINATED_CODE;
+    return result->exit.code;
+}
+
+const char *hutch_result_output(const hutch_result *result, hutch_stream stream, size_t *length)
+{
+    if (length)
+        *length = retained(result, stream)->tail.length;
+    return hutch__buf_text(&retained(result, stream)->tail);
+}
+
+uint64_t hutch_result_dropped_bytes(const hutch_result *result, hutch_stream stream)
+{
+    return retained(result, stream)->total_bytes - retained(result, stream)->tail.length;
+}
+
+double hutch_result_time_ms(const hutch_result *result)
+{
+    return (double)result->time_us / 1000;
+}
+
+bool hutch_result_not_started(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_NOT_STARTED;
+}
+
+bool hutch_result_timed_out(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_TIMED_OUT;
+}
+
+bool hutch_result_killed(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_KILLED;
+}
+
+bool hutch_result_stopped(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_STOPPED;
+}
+
+bool hutch_result_oom_killed(const hutch_result *result)
+{
+    return result->exit.flags & HUTCH_EXIT_OOM;
+}
+
+const char *hutch_result_signal(const hutch_result *result)
+{
+    return result->exit.signal < HUTCH_COUNT(signal_names) ? signal_names[result->exit.signal]
+                                                           : NULL;
+}
+
+static int add_output(json_t *object, const hutch_result *result, hutch_stream stream)
+{
+    size_t length;
+    const char *bytes = hutch_result_output(result, stream, &length);
+    uint64_t dropped = hutch_result_dropped_bytes(result, stream);
+    /* The cut may have gone through a character, whose rest counts as dropped too. */
+    for (int i = 0; dropped && length && i < 3 && (*bytes & 0xc0) == 0x80; i++) {
+        bytes++;
+        length--;
+        dropped++;
+    }
+    const char *name = stream == HUTCH_STDERR ? "stderr" : "stdout";
+    return json_object_update_new(
+        object, json_pack("{so s+b s+I}", name, hutch__json_text(bytes, length), name, "Truncated",
+                          dropped > 0, name, "DroppedBytes", (json_int_t)dropped));
+}
+
+json_t *hutch__result_ending(const hutch_result *result)
+{
+    return json_pack("{sb si sf sb sb ss? sb sb}", "success", hutch_result_success(result),
+                     "exitCode", hutch_result_exit_code(result), "executionTimeMs",
+                     hutch_result_time_ms(result), "timedOut", hutch_result_timed_out(result),
+                     "killed", hutch_result_killed(result), "signal", hutch_result_signal(result),
+                     "oomKilled", hutch_result_oom_killed(result), "stopped",
+                     hutch_result_stopped(result));
+}
+
+int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err)
+{
+    json_auto_t *object = hutch__result_ending(result);
+    if (add_output(object, result, HUTCH_STDOUT) < 0 ||
+        add_output(object, result, HUTCH_STDERR) < 0)
+        return hutch__fail_memory(err);
+    return hutch__json_dump(object, out, err);
+}
+
+void hutch_result_free(hutch_result *result)
+{
+    if (!result)
+        return;
+    hutch__buf_clear(&result->out.tail);
+    hutch__buf_clear(&result->err.tail);
+    free(result);
+}

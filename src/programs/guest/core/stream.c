@@ -1,0 +1,247 @@
+#include "programs/guest/core/stream.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "programs/guest/background/requests.h"
+#include "programs/guest/core/client.h"
+#include "programs/guest/core/idle.h"
+#include "programs/guest/core/life.h"
+#include "programs/guest/requests/command.h"
+#include "programs/guest/requests/freeze.h"
+#include "programs/guest/requests/tunnel.h"
+#include "programs/guest/requests/usage.h"
+
+/* Below this, a copy costs less than the extra system call of a splice. */
+enum { SPLICE_MIN = 16 << 10 };
+
+static const struct request_ops *const requests[] = {
+    [HUTCH_REQUEST_EXEC] = &exec_request,         [HUTCH_REQUEST_USAGE] = &usage_request,
+    [HUTCH_REQUEST_SHUTDOWN] = &shutdown_request, [HUTCH_REQUEST_SPAWN] = &spawn_request,
+    [HUTCH_REQUEST_ATTACH] = &attach_request,     [HUTCH_REQUEST_LIST] = &list_request,
+    [HUTCH_REQUEST_CONTROL] = &control_request,   [HUTCH_REQUEST_FILE] = &file_request,
+    [HUTCH_REQUEST_CONNECT] = &connect_request,   [HUTCH_REQUEST_CONFIGURE] = &configure_request,
+    [HUTCH_REQUEST_ACCEPT] = &accept_request,     [HUTCH_REQUEST_FREEZE] = &freeze_request,
+};
+
+static const char too_old[] = "the sandbox runs an older guest that lacks this request or one of "
+                              "its options; stop the sandbox and start it again";
+
+uint64_t stream_features(void)
+{
+    uint64_t features = 0;
+    for (size_t kind = 0; kind < HUTCH_COUNT(requests); kind++)
+        features |= requests[kind] ? 1ULL << kind : 0;
+    return features;
+}
+
+static bool refuse(struct client *client, uint32_t id, enum hutch__failure failure, const char *why)
+{
+    hutch__frame_write_fail(&client->out, id, failure, why);
+    return true;
+}
+
+static bool stream_open(struct client *client, struct hutch__frame *frame)
+{
+    uint16_t kind = hutch__read_u16(&frame->payload);
+    uint32_t body_length = hutch__read_u32(&frame->payload);
+    if (frame->payload.failed)
+        return false;
+    const struct request_ops *ops = kind < HUTCH_COUNT(requests) ? requests[kind] : NULL;
+    uint32_t id = frame->stream;
+    if (!ops || (body_length && !ops->body))
+        return refuse(client, id, HUTCH_FAILURE_UNSUPPORTED, too_old);
+    if (life_stopping() && ops != &shutdown_request)
+        return refuse(client, id, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
+    if (body_length > HUTCH_BODY_MAX)
+        return refuse(client, id, HUTCH_FAILURE_LIMIT, "the request is larger than 20 MiB");
+    if (client->streams.count >= HUTCH_STREAMS_MAX)
+        return refuse(client, id, HUTCH_FAILURE_LIMIT,
+                      "1024 calls are under way on this link; wait for one to end");
+    struct stream *stream = calloc(1, ops->size);
+    if (!stream)
+        return refuse(client, id, HUTCH_FAILURE_LIMIT, "the sandbox is out of memory");
+    *stream = (struct stream){ .client = client,
+                               .ops = ops,
+                               .id = id,
+                               .body_left = body_length,
+                               .send_credit = client->stream_window,
+                               .receive_credit = INPUT_WINDOW };
+    hutch__list_add(&client->streams, &stream->node);
+    if (!ops->is_passive)
+        idle_hold();
+    ops->open(stream, &frame->payload);
+    return true;
+}
+
+static bool receive_data(struct stream *stream, const struct hutch__frame *frame)
+{
+    size_t length = frame->payload.left;
+    if (!length || length > stream->receive_credit)
+        return false;
+    stream->receive_credit -= length;
+    if (frame->channel == HUTCH_CHANNEL_BODY && length <= stream->body_left) {
+        stream->body_left -= (uint32_t)length;
+        /* A small body is not worth waking the host for. */
+        if (stream->receive_credit < INPUT_WINDOW / 2)
+            stream_grant(stream, INPUT_WINDOW - stream->receive_credit);
+        stream->ops->body(stream, frame->payload.next, length);
+        return true;
+    }
+    if (frame->channel != HUTCH_CHANNEL_INPUT || stream->body_left || !stream->ops->input)
+        return false;
+    stream->ops->input(stream, frame->payload.next, length);
+    return true;
+}
+
+static bool receive_credit(struct stream *stream, struct hutch__frame *frame)
+{
+    stream->send_credit += hutch__read_u32(&frame->payload);
+    if (frame->payload.failed || stream->send_credit > stream->client->stream_window)
+        return false;
+    if (stream->ops->resume)
+        stream->ops->resume(stream);
+    return true;
+}
+
+static struct stream *find(struct client *client, uint32_t id)
+{
+    LIST_EACH(stream, stream, &client->streams) {
+        if (stream->id == id)
+            return stream;
+    }
+    return NULL;
+}
+
+bool stream_receive(struct client *client, struct hutch__frame *frame)
+{
+    struct stream *stream = find(client, frame->stream);
+    if (frame->type == HUTCH_FRAME_OPEN)
+        return !stream && stream_open(client, frame);
+    /* The host may not yet have seen that the stream ended. */
+    if (!stream)
+        return true;
+    switch (frame->type) {
+    case HUTCH_FRAME_DATA:
+        return receive_data(stream, frame);
+    case HUTCH_FRAME_CREDIT:
+        return receive_credit(stream, frame);
+    case HUTCH_FRAME_END:
+        if (stream->ops->input)
+            stream->ops->input(stream, NULL, 0);
+        return true;
+    case HUTCH_FRAME_CANCEL:
+        if (stream->ops->cancel)
+            stream->ops->cancel(stream);
+        return true;
+    case HUTCH_FRAME_RESIZE: {
+        struct hutch__size size = hutch__size_read(&frame->payload);
+        if (stream->ops->resize && !frame->payload.failed)
+            stream->ops->resize(stream, size);
+        return !frame->payload.failed;
+    }
+    case HUTCH_FRAME_DROP:
+        stream_free(stream);
+        return true;
+    default:
+        return true;
+    }
+}
+
+size_t stream_room(struct stream *stream)
+{
+    size_t room = stream->send_credit < ROOM_MIN ? 0 : client_room(stream->client);
+    return HUTCH_MIN(room, stream->send_credit);
+}
+
+static void begin_data(struct stream *stream, enum hutch__channel channel, size_t length)
+{
+    struct client *client = stream->client;
+    stream->send_credit -= length;
+    hutch__link_window_send(&client->window, length);
+    hutch__frame_write_header(&client->out, stream->id, HUTCH_FRAME_DATA, (uint8_t)channel, length);
+}
+
+void stream_send(struct stream *stream, enum hutch__channel channel, const void *bytes,
+                 size_t length)
+{
+    begin_data(stream, channel, length);
+    hutch__buf_append(&stream->client->out, bytes, length);
+}
+
+void stream_end_output(struct stream *stream)
+{
+    hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_END, 0, NULL, 0);
+}
+
+void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, int fd,
+                           size_t length)
+{
+    struct client *client = stream->client;
+    begin_data(stream, channel, length);
+    if (length >= SPLICE_MIN && client_flush(client)) {
+        ssize_t moved = splice(fd, NULL, client->writing.fd, NULL, length, SPLICE_F_NONBLOCK);
+        length -= moved > 0 ? (size_t)moved : 0;
+    }
+    char *room = length ? hutch__buf_reserve(&client->out, length) : NULL;
+    if (!room)
+        return;
+    ssize_t got = read(fd, room, length);
+    /* Short only if the command read its own output back. The frame must be whole all the same. */
+    size_t filled = got > 0 ? (size_t)got : 0;
+    memset(room + filled, 0, length - filled);
+    hutch__buf_commit(&client->out, length);
+}
+
+void stream_grant(struct stream *stream, size_t length)
+{
+    stream->receive_credit += length;
+    hutch__frame_write_credit(&stream->client->out, stream->id, (uint32_t)length);
+}
+
+void stream_announce(struct stream *stream)
+{
+    hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_BEGUN, 0, NULL, 0);
+}
+
+void stream_finish(struct stream *stream, const struct hutch__buf *answer)
+{
+    hutch__frame_write(&stream->client->out, stream->id, HUTCH_FRAME_DONE, 0,
+                       answer ? answer->data : NULL, answer ? answer->length : 0);
+    /* The host need not wait for the clearing up. */
+    client_flush(stream->client);
+    stream_free(stream);
+}
+
+void stream_fail(struct stream *stream, enum hutch__failure failure, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    refuse(stream->client, stream->id, failure, message);
+    stream_free(stream);
+}
+
+void stream_fail_as_older(struct stream *stream)
+{
+    stream_fail(stream, HUTCH_FAILURE_UNSUPPORTED, "%s", too_old);
+}
+
+void stream_fail_as_cancelled(struct stream *stream)
+{
+    stream_fail(stream, HUTCH_FAILURE_CANCELLED, "cancelled");
+}
+
+void stream_free(struct stream *stream)
+{
+    if (stream->ops->release)
+        stream->ops->release(stream);
+    if (!stream->ops->is_passive)
+        idle_let_go();
+    hutch__list_remove(&stream->client->streams, &stream->node);
+    free(stream);
+}

@@ -1,0 +1,389 @@
+#include "programs/guest/files/file_worker.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "archive/locks.h"
+#include "archive/pack.h"
+#include "archive/replace.h"
+#include "archive/unpack.h"
+#include "base/fd.h"
+#include "programs/guest/core/descriptors.h"
+#include "programs/guest/files/conditional_write.h"
+#include "programs/guest/files/writers.h"
+#include "programs/guest/process/processes.h"
+
+enum { LINKS_MAX = 40 };
+
+/* The process does one operation and exits, so nothing is released. */
+static struct hutch__unpacker unpacker;
+static struct write_condition condition;
+static struct hutch__walk walk;
+static struct hutch__buf out;
+static char chunk[HUTCH_TREE_CHUNK];
+
+static bool flush(void)
+{
+    errno = ENOMEM;
+    if (out.failed || hutch__write_all(STDOUT_FILENO, out.data, out.length) < 0)
+        return hutch__walk_fail(&walk, "send");
+    hutch__buf_consume(&out, out.length);
+    return true;
+}
+
+static uint64_t number(const char *text)
+{
+    return strtoull(text, NULL, 10);
+}
+
+/* PATH OFFSET LENGTH */
+static bool read_file(char **operands)
+{
+    int fd = hutch__tree_open_file(&walk, AT_FDCWD, operands[0], 0);
+    if (fd < 0)
+        return false;
+    uint64_t offset = number(operands[1]);
+    /* Only an offset beyond the largest possible file is refused, and there is nothing there. */
+    if (offset && lseek(fd, (off_t)offset, SEEK_SET) < 0)
+        return errno == EINVAL || hutch__walk_fail(&walk, "read");
+    for (uint64_t left = number(operands[2]); left;) {
+        ssize_t got = read(fd, chunk, HUTCH_MIN(left, sizeof(chunk)));
+        if (got < 0 || hutch__write_all(STDOUT_FILENO, chunk, (size_t)got) < 0)
+            return hutch__walk_fail(&walk, "read");
+        left = got ? left - (size_t)got : 0;
+    }
+    return true;
+}
+
+static bool receive(void)
+{
+    for (ssize_t got; !unpacker.walk.finished;) {
+        if ((got = read(STDIN_FILENO, chunk, sizeof(chunk))) <= 0)
+            return hutch__trouble(&walk.trouble, HUTCH_FAILURE_CANCELLED, "cancelled");
+        if (!hutch__unpack(&unpacker, chunk, (size_t)got)) {
+            walk.trouble = unpacker.walk.trouble;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* As a shell's `>` would, also to a target that does not exist yet. */
+static const char *follow_links(const char *path)
+{
+    char target[PATH_MAX];
+    for (int i = 0; i < LINKS_MAX; i++) {
+        ssize_t length = readlink(path, target, sizeof(target));
+        if (length < 0)
+            return path;
+        const char *slash = *target == '/' ? NULL : strrchr(path, '/');
+        char *next;
+        if (asprintf(&next, "%.*s%.*s", slash ? (int)(slash + 1 - path) : 0, path, (int)length,
+                     target) < 0)
+            return NULL;
+        path = next;
+    }
+    errno = ELOOP;
+    return NULL;
+}
+
+static bool install_always(struct hutch__draft *draft)
+{
+    return hutch__replace_file(draft, writers_are_visible);
+}
+
+static bool install_on_condition(struct hutch__draft *draft)
+{
+    return conditional_write(draft, &condition);
+}
+
+/* An empty mode keeps the file's. */
+static bool receive_file(const char *given_path, const char *mode_text,
+                         bool (*install)(struct hutch__draft *draft))
+{
+    static mode_t mode;
+    const char *path = follow_links(given_path);
+    /* A rename asks only the directory, which would let a read-only file be changed. */
+    if (!path || (access(path, F_OK) == 0 && access(path, W_OK) < 0))
+        return hutch__walk_fail(&walk, "write");
+    mode = *mode_text ? (mode_t)number(mode_text) : HUTCH_KEEP_MODE;
+    hutch__unpacker_init(&unpacker, path, NULL);
+    unpacker.write_mode = &mode;
+    unpacker.install = install;
+    return receive();
+}
+
+/* PATH MODE */
+static bool write_file(char **operands)
+{
+    return receive_file(operands[0], operands[1], install_always);
+}
+
+/* PATH MODE */
+static bool write_new_file(char **operands)
+{
+    /* As for O_EXCL, a symbolic link counts even if it leads nowhere. */
+    struct stat status;
+    if (lstat(operands[0], &status) == 0) {
+        errno = EEXIST;
+        return hutch__walk_fail(&walk, "write");
+    }
+    condition.kind = WRITE_IF_ABSENT;
+    return receive_file(operands[0], operands[1], install_on_condition);
+}
+
+/* PATH MODE MODIFIED_MS */
+static bool write_unmodified_file(char **operands)
+{
+    condition.kind = WRITE_IF_UNMODIFIED;
+    condition.modified_ms = strtoll(operands[2], NULL, 10);
+    return receive_file(operands[0], operands[1], install_on_condition);
+}
+
+/* PATH LENGTH CHECKSUM */
+static bool edit_file(char **operands)
+{
+    /* Receiving would make the parents of a file that has been removed with them. */
+    if (access(operands[0], F_OK) < 0)
+        return hutch__walk_fail(&walk, "write");
+    condition.kind = WRITE_IF_BEGINS_WITH;
+    condition.length = number(operands[1]);
+    condition.checksum = number(operands[2]);
+    return receive_file(operands[0], "", install_on_condition);
+}
+
+static bool append_file(char **operands)
+{
+    const char *path = operands[0];
+    const char *slash = strrchr(path, '/');
+    HUTCH_AUTO_FREE char *parent = strndup(path, slash ? (size_t)(slash - path) : 0);
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
+                                  "is a FIFO, socket or device; write to it with a command");
+    int fd = parent && hutch__tree_make_directories(parent)
+                 ? hutch__open_after_lease(AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT)
+                 : -1;
+    for (ssize_t got; fd >= 0 && (got = read(STDIN_FILENO, chunk, sizeof(chunk))) > 0;)
+        if (hutch__write_all(fd, chunk, (size_t)got) < 0)
+            return hutch__walk_fail(&walk, "write");
+    return (fd >= 0 && close(fd) == 0) || hutch__walk_fail(&walk, "write");
+}
+
+/* DESTINATION SOURCE_NAME MARKER */
+static bool unpack(char **operands)
+{
+    hutch__unpacker_init(&unpacker, operands[0], operands[1]);
+    unpacker.walk.marker = operands[2];
+    unpacker.install = install_always;
+    return receive();
+}
+
+/* PATH MARKER */
+static bool pack(char **operands)
+{
+    static struct hutch__packer packer;
+    hutch__packer_init(&packer, operands[0], operands[1]);
+    while (!packer.walk.finished) {
+        if (!hutch__pack(&packer, &out)) {
+            walk.trouble = packer.walk.trouble;
+            return false;
+        }
+        if (!flush())
+            return false;
+    }
+    return true;
+}
+
+static bool describe(int directory, const char *name, int flags)
+{
+    struct stat status;
+    return fstatat(directory, name, &status, flags) == 0 &&
+           hutch__tree_describe(&out, directory, name, &status);
+}
+
+/* PATH NO_FOLLOW */
+static bool stat_file(char **operands)
+{
+    return describe(AT_FDCWD, operands[0], number(operands[1]) ? AT_SYMLINK_NOFOLLOW : 0)
+               ? flush()
+               : hutch__walk_fail(&walk, "look at");
+}
+
+static int is_content(const struct dirent *entry)
+{
+    return hutch__is_one_name(entry->d_name);
+}
+
+static bool list(char **operands)
+{
+    struct dirent **entries;
+    int count = scandir(operands[0], &entries, is_content, alphasort);
+    int directory = count < 0 ? -1 : open(operands[0], O_PATH | O_DIRECTORY);
+    if (directory < 0)
+        return hutch__walk_fail(&walk, "list");
+    for (int i = 0; i < count; i++) {
+        if (!describe(directory, entries[i]->d_name, AT_SYMLINK_NOFOLLOW) && errno != ENOENT) {
+            hutch__walk_enter(&walk, entries[i]->d_name);
+            return hutch__walk_fail(&walk, "look at");
+        }
+        if (out.length >= HUTCH_TREE_CHUNK && !flush())
+            return false;
+    }
+    return flush();
+}
+
+/* PATH RECURSIVE MODE */
+static bool make_directory(char **operands)
+{
+    const char *path = operands[0];
+    struct stat status;
+    bool recursive = number(operands[1]);
+    if (recursive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return true;
+    bool made = recursive && lstat(path, &status) < 0 ? hutch__tree_make_directories(path)
+                                                      : mkdir(path, 0777) == 0;
+    return (made && (!*operands[2] || chmod(path, (mode_t)number(operands[2])) == 0)) ||
+           hutch__walk_fail(&walk, "make the directory");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is checked */
+static bool remove_tree(int parent, const char *name, size_t depth)
+{
+    if (unlinkat(parent, name, 0) == 0 || (depth && errno == ENOENT))
+        return true;
+    int refusal = errno;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
+    if (!hutch__walk_check_depth(&walk, depth))
+        return false;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory) {
+        errno = refusal == EISDIR ? errno : refusal;
+        return hutch__walk_fail(&walk, "remove");
+    }
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        hutch__walk_enter(&walk, entry->d_name);
+        if (is_content(entry) && !remove_tree(fd, entry->d_name, depth + 1))
+            return false;
+        hutch__walk_leave(&walk);
+    }
+    closedir(directory);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || hutch__walk_fail(&walk, "remove");
+}
+
+/* PATH RECURSIVE */
+static bool remove_file(char **operands)
+{
+    char *path = operands[0];
+    /* A trailing slash would follow a link, and empty the directory that it points to. */
+    for (size_t length = strlen(path); length && path[length - 1] == '/';)
+        path[--length] = '\0';
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    if (!hutch__is_one_name(name) && strlen(name) <= NAME_MAX)
+        return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
+                                  "is not removed; give a path that ends in a name");
+    if (number(operands[1]))
+        return remove_tree(AT_FDCWD, path, 0);
+    return remove(path) == 0 || hutch__walk_fail(&walk, "remove");
+}
+
+static bool fail_to_rename(const char *to)
+{
+    int cause = errno;
+    hutch__buf_printf(&walk.path, "' to '%s", to);
+    errno = cause;
+    return hutch__walk_fail(&walk, "rename");
+}
+
+/* FROM TO */
+static bool rename_file(char **operands)
+{
+    return rename(operands[0], operands[1]) == 0 || fail_to_rename(operands[1]);
+}
+
+/* FROM TO */
+static bool rename_to_new_name(char **operands)
+{
+    return rename_without_replacing(AT_FDCWD, operands[0], operands[1]) ||
+           fail_to_rename(operands[1]);
+}
+
+static const struct {
+    const char *name;
+    size_t operand_count;
+    bool (*run)(char **operands);
+} operations[] = {
+    { "read", 3, read_file },
+    { "write", 2, write_file },
+    { "pack", 2, pack },
+    { "unpack", 3, unpack },
+    { "stat", 2, stat_file },
+    { "list", 1, list },
+    { "mkdir", 3, make_directory },
+    { "remove", 2, remove_file },
+    { "rename", 2, rename_file },
+    { "append", 1, append_file },
+    { "write-new", 2, write_new_file },
+    { "write-unmodified", 3, write_unmodified_file },
+    { "edit", 3, edit_file },
+    { "rename-new", 2, rename_to_new_name },
+};
+
+static bool operate(char **words)
+{
+    size_t operand_count = 0;
+    while (words[1 + operand_count])
+        operand_count++;
+    for (size_t i = 0; i < HUTCH_COUNT(operations); i++) {
+        if (strcmp(words[0], operations[i].name) != 0 ||
+            operand_count != operations[i].operand_count)
+            continue;
+        hutch__buf_printf(&walk.path, "%s", words[1]);
+        return operations[i].run(words + 1);
+    }
+    return hutch__trouble(&walk.trouble, HUTCH_FAILURE_UNSUPPORTED,
+                          "the sandbox runs an older guest that lacks this file operation; stop "
+                          "the sandbox and start it again");
+}
+
+static void give_up(int signal)
+{
+    (void)signal;
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only calls unlinkat */
+    hutch__unpacker_abandon(&unpacker);
+    _exit(HUTCH_FAILURE_CANCELLED);
+}
+
+int file_worker_run(char **words)
+{
+    descriptors_close_from(STDERR_FILENO + 1);
+    prctl(PR_SET_NAME, "hutch-files");
+    signal(SIGTERM, give_up);
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &term, NULL);
+    if (operate(words))
+        return 0;
+    hutch__unpacker_abandon(&unpacker);
+    dprintf(STDERR_FILENO, "%s", walk.trouble.message);
+    return (int)walk.trouble.failure;
+}
+
+/* A worker blocks SIGTERM while it writes in place. One that is stopped would never finish. */
+bool file_worker_is_committing(pid_t pid)
+{
+    char status[4096];
+    process_read(pid, "status", status, sizeof(status));
+    const char *blocked = strstr(status, "\nSigBlk:");
+    if (!blocked || !strstr(status, "Name:\thutch-files\n") || strstr(status, "\nState:\tT"))
+        return false;
+    return strtoull(blocked + strlen("\nSigBlk:"), NULL, 16) & UINT64_C(1) << (SIGTERM - 1);
+}

@@ -1,0 +1,108 @@
+#include "programs/guest/process/account.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "programs/guest/core/defaults.h"
+#include "wire/setup.h"
+
+#define CHANGE_USER (HUTCH_CAP(KILL) | HUTCH_CAP(SETUID) | HUTCH_CAP(SETGID))
+
+enum { CAPABILITIES_VERSION_3 = 0x20080522 };
+
+static bool parse_id(const char *text, unsigned *id)
+{
+    char *end;
+    unsigned long value = strtoul(text, &end, 10);
+    *id = (unsigned)value;
+    return *text >= '0' && *text <= '9' && !*end && value < UINT32_MAX;
+}
+
+static bool resolve_group(const char *name, gid_t *gid)
+{
+    if (parse_id(name, gid))
+        return true;
+    const struct group *entry = getgrnam(name);
+    *gid = entry ? entry->gr_gid : 0;
+    return entry || strcmp(name, "root") == 0;
+}
+
+bool account_resolve(struct account *account, const char *spec, char *message, size_t size)
+{
+    char name[256];
+    int length = (int)strcspn(spec, ":");
+    snprintf(name, sizeof(name), "%.*s", length, spec);
+    const char *group = spec[length] ? spec + length + 1 : NULL;
+
+    bool numeric = parse_id(name, &account->uid);
+    const struct passwd *entry = numeric ? getpwuid(account->uid) : getpwnam(name);
+    if (!entry && !numeric && strcmp(name, "root") != 0) {
+        snprintf(message, size, "the sandbox has no user '%s'; add it, or give a numeric id", name);
+        return false;
+    }
+    account->uid = entry ? entry->pw_uid : account->uid;
+    account->gid = entry ? entry->pw_gid : 0;
+    snprintf(account->home_entry, sizeof(account->home_entry), "HOME=%s",
+             entry && *entry->pw_dir ? entry->pw_dir : "/");
+    if (group && !resolve_group(group, &account->gid)) {
+        snprintf(message, size, "the sandbox has no group '%.200s'; add it, or give a numeric id",
+                 group);
+        return false;
+    }
+    account->group_count = ACCOUNT_GROUPS_MAX;
+    if (!entry || group ||
+        getgrouplist(entry->pw_name, account->gid, account->groups, &account->group_count) < 0) {
+        account->groups[0] = account->gid;
+        account->group_count = 1;
+    }
+    return true;
+}
+
+static bool limit_capabilities(uint64_t kept)
+{
+    uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
+    uint32_t low = (uint32_t)kept;
+    uint32_t high = (uint32_t)(kept >> 32);
+    /* Effective, permitted and inheritable, for each half. */
+    uint32_t sets[] = { low, low, 0, high, high, 0 };
+    return syscall(SYS_capset, header, sets) == 0;
+}
+
+bool account_assume(const struct account *account, char *message, size_t size)
+{
+    uid_t uid = account->uid;
+    gid_t gid = account->gid;
+    if (!defaults.is_init && uid == defaults.account.uid && gid == defaults.account.gid)
+        return true;
+    /* A process that the guest could not kill would outlive its deadline. */
+    if (!defaults.is_init && (defaults.capabilities & CHANGE_USER) != CHANGE_USER) {
+        snprintf(message, size,
+                 "cannot run as user %u:%u: that needs a sandbox whose user is root, with the "
+                 "capabilities KILL, SETUID and SETGID",
+                 uid, gid);
+        return false;
+    }
+    /* Raw calls: libc's own would signal the threads of the parent whose memory we share. A user
+     * namespace with one mapped id forbids setgroups, and has no other user to protect. */
+    if ((syscall(SYS_setgroups, account->group_count, account->groups) == 0 || errno == EPERM) &&
+        syscall(SYS_setresgid, gid, gid, gid) == 0 && syscall(SYS_setresuid, uid, uid, uid) == 0 &&
+        (uid != 0 || limit_capabilities(defaults.capabilities)))
+        return true;
+    snprintf(message, size, "cannot run as user %u:%u: %s", uid, gid,
+             errno == EINVAL
+                 ? "these ids do not exist in the sandbox; give your account a range in "
+                   "/etc/subuid and /etc/subgid, or set user to root"
+                 : strerror(errno));
+    return false;
+}
+
+uint64_t account_own_capabilities(void)
+{
+    uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
+    uint32_t sets[6] = { 0 };
+    syscall(SYS_capget, header, sets);
+    return (uint64_t)sets[3] << 32 | sets[0];
+}

@@ -1,0 +1,234 @@
+#include "programs/guest/requests/tunnel.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "programs/guest/requests/input.h"
+
+struct tunnel {
+    struct stream stream;
+    struct watch socket;
+    struct input input;
+    uint16_t port;
+    bool tried_ipv6;
+    bool connected;
+    bool input_ended;
+    bool output_ended;
+};
+
+static struct tunnel *tunnel_of(struct stream *stream)
+{
+    return HUTCH_CONTAINER(stream, struct tunnel, stream);
+}
+
+static void finish_if_closed(struct tunnel *tunnel)
+{
+    if (tunnel->input_ended && tunnel->output_ended)
+        stream_finish(&tunnel->stream, NULL);
+}
+
+/* After a broken input, what the server had sent is still delivered. */
+static void input_closed(struct stream *stream, bool whole)
+{
+    struct tunnel *tunnel = tunnel_of(stream);
+    if (whole)
+        shutdown(tunnel->socket.fd, SHUT_WR);
+    tunnel->input_ended = true;
+    finish_if_closed(tunnel);
+}
+
+static void fail_reset(struct tunnel *tunnel)
+{
+    stream_fail(&tunnel->stream, HUTCH_FAILURE_CLOSED,
+                "the connection to port %u in the sandbox broke (%s); connect again", tunnel->port,
+                strerror(errno));
+}
+
+static void forward(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    static char chunk[64 << 10];
+    struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
+    size_t room = stream_room(&tunnel->stream);
+    ssize_t got = room ? read(watch->fd, chunk, HUTCH_MIN(room, sizeof(chunk))) : 0;
+    if (got > 0) {
+        stream_send(&tunnel->stream, HUTCH_CHANNEL_STDOUT, chunk, (size_t)got);
+    } else if (got < 0) {
+        if (errno != EAGAIN)
+            fail_reset(tunnel);
+    } else {
+        watch_set(watch, 0);
+        tunnel->output_ended = room;
+        if (room)
+            stream_end_output(&tunnel->stream);
+        finish_if_closed(tunnel);
+    }
+}
+
+static void establish(struct tunnel *tunnel)
+{
+    int writing = fcntl(tunnel->socket.fd, F_DUPFD_CLOEXEC, 0);
+    if (writing < 0) {
+        fail_reset(tunnel);
+        return;
+    }
+    setsockopt(writing, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    input_open(&tunnel->input, &tunnel->stream, writing);
+    tunnel->input.closed = input_closed;
+    tunnel->connected = true;
+    tunnel->socket.ready = forward;
+    watch_set(&tunnel->socket, EPOLLIN);
+    stream_announce(&tunnel->stream);
+}
+
+static void dialled(struct watch *watch, uint32_t events);
+
+static bool dial(struct tunnel *tunnel, const void *address, socklen_t size)
+{
+    watch_close(&tunnel->socket);
+    int family = ((const struct sockaddr *)address)->sa_family;
+    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    tunnel->socket = (struct watch){ .fd = fd, .ready = dialled };
+    if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS))
+        return false;
+    watch_set(&tunnel->socket, EPOLLOUT);
+    return true;
+}
+
+/* A server on "localhost" often has ::1 alone. */
+static void dial_again(struct tunnel *tunnel, int cause)
+{
+    struct sockaddr_in6 address = { .sin6_family = AF_INET6,
+                                    .sin6_port = htons(tunnel->port),
+                                    .sin6_addr = in6addr_loopback };
+    bool may_try = cause == ECONNREFUSED && !tunnel->tried_ipv6;
+    tunnel->tried_ipv6 = true;
+    if (may_try && dial(tunnel, &address, sizeof(address)))
+        return;
+    if (cause == ECONNREFUSED)
+        stream_fail(&tunnel->stream, HUTCH_FAILURE_REFUSED,
+                    "nothing listens on port %u of the sandbox's loopback; start the server, on "
+                    "localhost or on all addresses",
+                    tunnel->port);
+    else
+        stream_fail(&tunnel->stream, HUTCH_FAILURE_SYSTEM,
+                    "cannot connect to port %u in the sandbox (%s); check its server", tunnel->port,
+                    strerror(cause));
+}
+
+static void dialled(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
+    int cause = 0;
+    getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof(cause) });
+    if (cause)
+        dial_again(tunnel, cause);
+    else
+        establish(tunnel);
+}
+
+static struct sockaddr_in loopback_at(uint16_t port)
+{
+    return (struct sockaddr_in){ .sin_family = AF_INET,
+                                 .sin_port = htons(port),
+                                 .sin_addr = { htonl(INADDR_LOOPBACK) } };
+}
+
+static void tunnel_open(struct stream *stream, struct hutch__reader *parameters)
+{
+    struct tunnel *tunnel = tunnel_of(stream);
+    tunnel->socket.fd = -1;
+    tunnel->port = hutch__read_u16(parameters);
+    struct sockaddr_in address = loopback_at(tunnel->port);
+    if (!dial(tunnel, &address, sizeof(address)))
+        dial_again(tunnel, errno);
+}
+
+static void tunnel_input(struct stream *stream, const char *bytes, size_t length)
+{
+    if (!input_feed(&tunnel_of(stream)->input, bytes, length))
+        fail_reset(tunnel_of(stream));
+}
+
+static void tunnel_resume(struct stream *stream)
+{
+    struct tunnel *tunnel = tunnel_of(stream);
+    if (tunnel->connected && !tunnel->output_ended)
+        watch_set(&tunnel->socket, EPOLLIN);
+}
+
+/* A reset, so that the server does not take a cut request for a whole one. */
+static void tunnel_release(struct stream *stream)
+{
+    struct tunnel *tunnel = tunnel_of(stream);
+    if (tunnel->connected && !tunnel->input_ended)
+        setsockopt(tunnel->socket.fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+                   sizeof(struct linger));
+    input_close(&tunnel->input);
+    watch_close(&tunnel->socket);
+}
+
+const struct request_ops connect_request = {
+    .size = sizeof(struct tunnel),
+    .open = tunnel_open,
+    .input = tunnel_input,
+    .resume = tunnel_resume,
+    .cancel = stream_fail_as_cancelled,
+    .release = tunnel_release,
+};
+
+static int proxy_socket = -1;
+
+bool tunnel_listen(uint16_t port)
+{
+    if (proxy_socket >= 0)
+        return true;
+    HUTCH_AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = loopback_at(port);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return false;
+    proxy_socket = hutch__take_fd(&fd);
+    return true;
+}
+
+static void arrived(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
+    int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && errno != EAGAIN)
+        fail_reset(tunnel);
+    if (fd < 0)
+        return;
+    watch_close(watch);
+    watch->fd = fd;
+    establish(tunnel);
+}
+
+static void accept_open(struct stream *stream, struct hutch__reader *parameters)
+{
+    (void)parameters;
+    struct tunnel *tunnel = tunnel_of(stream);
+    tunnel->socket =
+        (struct watch){ .fd = fcntl(proxy_socket, F_DUPFD_CLOEXEC, 0), .ready = arrived };
+    if (tunnel->socket.fd < 0)
+        fail_reset(tunnel);
+    else
+        watch_set(&tunnel->socket, EPOLLIN);
+}
+
+const struct request_ops accept_request = {
+    .size = sizeof(struct tunnel),
+    .is_passive = true,
+    .open = accept_open,
+    .input = tunnel_input,
+    .resume = tunnel_resume,
+    .cancel = stream_fail_as_cancelled,
+    .release = tunnel_release,
+};

@@ -1,0 +1,169 @@
+/* Destroying a sandbox: stop its container and delete it, unless that would lose unapplied changes.
+ */
+#include "base/cancel.h"
+#include "base/sized.h"
+#include "egress/proxy_control.h"
+#include "sandbox/ownership.h"
+#include "sandbox/record.h"
+#include "sandbox/stop.h"
+#include "sandbox/unapplied.h"
+
+struct destruction {
+    hutch_sandbox *sandbox;
+    unsigned flags;
+    struct hutch__call call;
+    struct hutch__container container;
+    bool is_damaged; /* the container exists, but the engine cannot read its files */
+    bool was_spared; /* it is permanent, and the caller wanted to destroy only an ephemeral one */
+};
+
+static void destruction_clear(struct destruction *destruction)
+{
+    hutch__container_clear(&destruction->container);
+}
+
+static bool container_exists(const struct destruction *destruction)
+{
+    return destruction->container.document || destruction->is_damaged;
+}
+
+static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
+{
+    return container->document && !hutch__record_says_ephemeral(call, container);
+}
+
+static int find_container(struct destruction *destruction, hutch_error **err)
+{
+    const hutch_sandbox *sandbox = destruction->sandbox;
+    int r =
+        hutch__sandbox_find_container(sandbox, &destruction->call, &destruction->container, err);
+    destruction->container.name = sandbox->container_name;
+    /* Only hutch's own files can be damaged, so there is no doubt about whose container it is. */
+    destruction->is_damaged = r == HUTCH_ESTATE && destruction->flags & HUTCH_DESTROY_FORCE &&
+                              destruction->call.spec->delete_on_destroy;
+    if (!destruction->is_damaged)
+        return r;
+    hutch__error_clear(err);
+    return 0;
+}
+
+static int stop_container(const struct destruction *destruction, hutch_error **err)
+{
+    const struct hutch__call *call = &destruction->call;
+    bool is_graceful = !(destruction->flags & (HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW));
+    int r = 0;
+    if (container_exists(destruction))
+        r = hutch__sandbox_stop_container(destruction->sandbox, call, &destruction->container,
+                                          is_graceful, err);
+    bool engine_will_finish = r == HUTCH_EDEADLINE && call->spec->delete_on_destroy &&
+                              call->engine->capabilities & HUTCH_ENGINE_DELETES_LATER;
+    if (r < 0 && !engine_will_finish)
+        return r;
+    hutch__error_clear(err);
+    hutch__sandbox_disconnect(destruction->sandbox);
+    return 0;
+}
+
+static int remove_container(const struct destruction *destruction, hutch_error **err)
+{
+    hutch_sandbox *sandbox = destruction->sandbox;
+    const struct hutch__call *call = &destruction->call;
+    if (container_exists(destruction))
+        HUTCH_TRY(call->engine->remove(call, &destruction->container, err));
+    hutch__record_remove(call, hutch_sandbox_id(sandbox), sandbox->container_name);
+    hutch__close(&sandbox->owner_lock);
+    hutch__egress_remove_files(call, sandbox->container_name);
+    if (call->engine->tidy)
+        call->engine->tidy(call);
+    return 0;
+}
+
+static int delete_unless_changed(const struct destruction *destruction, hutch_error **err)
+{
+    const struct hutch__call *call = &destruction->call;
+    /* It checks before the stop, so that a refusal ends no process. */
+    if (destruction->container.running)
+        HUTCH_TRY(hutch__review_guard(call, &destruction->container, err));
+    HUTCH_TRY(stop_container(destruction, err));
+    /* A command may have made changes between the first check and the stop. */
+    HUTCH_TRY(hutch__review_guard(call, &destruction->container, err));
+    return remove_container(destruction, err);
+}
+
+static int delete_with_changes(const struct destruction *destruction, hutch_error **err)
+{
+    HUTCH_TRY(stop_container(destruction, err));
+    hutch__review_abandon(&destruction->call, &destruction->container);
+    return remove_container(destruction, err);
+}
+
+static int destroy(struct destruction *destruction, const hutch_cancel *cancel, hutch_error **err)
+{
+    const hutch_sandbox *sandbox = destruction->sandbox;
+    struct hutch__call *call = &destruction->call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, call, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
+    HUTCH_TRY(find_container(destruction, err));
+    if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL &&
+        (destruction->is_damaged || is_permanent(call, &destruction->container))) {
+        destruction->was_spared = true;
+        return 0;
+    }
+    if (!call->spec->delete_on_destroy)
+        return stop_container(destruction, err);
+    if (destruction->flags & HUTCH_DESTROY_FORCE)
+        return delete_with_changes(destruction, err);
+    return delete_unless_changed(destruction, err);
+}
+
+static int destroy_in_transition(hutch_sandbox *sandbox, unsigned flags, const hutch_cancel *cancel,
+                                 hutch_error **err)
+{
+    HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
+    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED) {
+        hutch__transition_end(sandbox, HUTCH_STATUS_DESTROYED);
+        return 0;
+    }
+    hutch__sandbox_set_status(sandbox, HUTCH_STATUS_DESTROYING);
+    HUTCH_CLEANUP(destruction_clear)
+    struct destruction destruction = { .sandbox = sandbox, .flags = flags };
+    int r = destroy(&destruction, cancel, err);
+    hutch_status status = r < 0 ? HUTCH_STATUS_ERROR : HUTCH_STATUS_DESTROYED;
+    if (r == HUTCH_EUNAPPLIED || destruction.was_spared)
+        status = hutch__sandbox_status_by_route(sandbox);
+    hutch__transition_end(sandbox, status);
+    if (r < 0)
+        return hutch__wrap(err, r, "cannot destroy sandbox '%.200s'", hutch_sandbox_id(sandbox));
+    return 0;
+}
+
+static bool will_be_destroyed(hutch_sandbox *sandbox, unsigned flags, const hutch_cancel *cancel)
+{
+    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
+        return false;
+    if (!(flags & HUTCH_DESTROY_IF_EPHEMERAL))
+        return true;
+    struct hutch__call call;
+    HUTCH_AUTO_CONTAINER(container);
+    return hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
+           hutch__sandbox_find_container(sandbox, &call, &container, NULL) == 0 &&
+           !is_permanent(&call, &container);
+}
+
+int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
+                          hutch_error **err)
+{
+    const hutch_sandbox_options *callbacks = &sandbox->callbacks;
+    HUTCH_TRY(hutch__flags_check(
+        flags, HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL, err));
+    HUTCH_TRY(hutch__cancel_check(cancel, err));
+    bool runs_hook = callbacks->on_destroy && hutch__hook_claim(sandbox, &sandbox->in_destroy_hook);
+    /* The hook must not announce a destroy that is not going to happen. */
+    if (runs_hook && will_be_destroyed(sandbox, flags, cancel))
+        callbacks->on_destroy(callbacks->user_data, sandbox);
+    int r = destroy_in_transition(sandbox, flags, cancel, err);
+    if (runs_hook)
+        hutch__hook_release(sandbox, &sandbox->in_destroy_hook);
+    return r;
+}

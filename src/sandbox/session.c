@@ -1,0 +1,57 @@
+#include "sandbox/session.h"
+
+#include "config/checks.h"
+#include "egress/proxy_control.h"
+#include "link/exchange.h"
+#include "sandbox/record.h"
+#include "transport/exec_transport.h"
+
+static int send_settings(const struct hutch__call *call, struct hutch__link *link,
+                         uint64_t idle_timeout_ms, unsigned flags, hutch_error **err)
+{
+    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_CONFIGURE,
+                                                         .limit_ms = call->timeout_ms };
+    hutch__write_u64(&request.parameters, idle_timeout_ms);
+    hutch__write_u16(&request.parameters,
+                     call->spec->network.allowed_hosts.count ? HUTCH_PROXY_PORT : 0);
+    hutch__write_u8(&request.parameters, flags & HUTCH_SESSION_DISOWN ? HUTCH_CONFIGURE_DISOWN : 0);
+    return hutch__exchange(link, &request, err);
+}
+
+/* The caller may hold no lock. If a start changes the record meanwhile, our older value can reach
+ * the guest after that start's, so the record is read again afterwards. */
+static int send_recorded_settings(const struct hutch__call *call, const char *container_name,
+                                  struct hutch__link *link, unsigned flags, hutch_error **err)
+{
+    uint64_t stored_ms = hutch__record_idle_timeout_ms(call, container_name);
+    uint64_t sent_ms;
+    do {
+        sent_ms = stored_ms;
+        HUTCH_TRY(send_settings(call, link, sent_ms, flags, err));
+        stored_ms = hutch__record_idle_timeout_ms(call, container_name);
+    } while (stored_ms != sent_ms);
+    return 0;
+}
+
+int hutch__session_set_up(const struct hutch__call *call, const struct hutch__container *container,
+                          const struct hutch__route *route, unsigned flags, hutch_error **err)
+{
+    bool has_proxy = call->spec->network.allowed_hosts.count > 0;
+    uint64_t idle_timeout_ms = hutch__record_idle_timeout_ms(call, container->name);
+    /* The owner may use the transport 'exec' even if this client does not. */
+    if (flags & HUTCH_SESSION_DISOWN && call->engine->exec)
+        hutch__exec_transport_disown(call, container);
+    if (!route->link)
+        return hutch__spec_check_without_guest(call->spec, idle_timeout_ms, err);
+    bool is_needed = has_proxy || idle_timeout_ms;
+    if (!is_needed && !(flags & (HUTCH_SESSION_CHANGED | HUTCH_SESSION_DISOWN)))
+        return 0;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = send_recorded_settings(call, container->name, route->link, flags, &problem);
+    if (r == 0 && has_proxy)
+        r = hutch__egress_ensure_proxy(call, container, flags & HUTCH_SESSION_BOOTED, &problem);
+    /* If the sandbox has just stopped, the next call finds that out, and starts it again. */
+    if (r == 0 || !is_needed || r == HUTCH_ELINK_LOST)
+        return 0;
+    return hutch__error_copy(err, problem);
+}

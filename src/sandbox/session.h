@@ -1,0 +1,15 @@
+/* Each time that a client connects, it sets up what goes on in the sandbox while no client is
+ * there: the idle timeout, and the proxy. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+enum {
+    HUTCH_SESSION_BOOTED = 1 << 0,  /* the container has just started */
+    HUTCH_SESSION_CHANGED = 1 << 1, /* the record has changed since the guest was last told */
+    HUTCH_SESSION_DISOWN = 1 << 2,  /* the container must no longer stop with its owner */
+};
+
+/* Tells the guest what the record says, and starts the proxy unless it is running. */
+int hutch__session_set_up(const struct hutch__call *call, const struct hutch__container *container,
+                          const struct hutch__route *route, unsigned flags, hutch_error **err);

@@ -1,0 +1,26 @@
+#include "transport/route.h"
+
+struct hutch__route hutch__route_share(const struct hutch__route *route)
+{
+    json_incref(route->exec_container.document);
+    return (struct hutch__route){ hutch__link_share(route->link), route->exec_container };
+}
+
+void hutch__route_clear(struct hutch__route *route)
+{
+    hutch__link_free(HUTCH_TAKE(route->link));
+    hutch__container_clear(&route->exec_container);
+}
+
+int hutch__route_by_link(const struct hutch__call *call, const struct hutch__container *container,
+                         unsigned flags, struct hutch__route *out, hutch_error **err)
+{
+    struct hutch__transport transport = { HUTCH_NO_CHILD };
+    HUTCH_TRY(call->engine->connect(call, container, flags, &transport, err));
+    return hutch__link_open(&out->link, &transport, call->timeout_ms, call->cancel, err);
+}
+
+void hutch__route_by_exec(const struct hutch__container *container, struct hutch__route *out)
+{
+    *out = hutch__route_share(&(struct hutch__route){ .exec_container = *container });
+}
