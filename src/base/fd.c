@@ -31,14 +31,17 @@ int hutch__socket_pair(int ends[2])
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
 #endif
-    for (size_t i = 0; i < 4; i++)
-        setsockopt(ends[i % 2], SOL_SOCKET, i < 2 ? SO_SNDBUF : SO_RCVBUF, &(int){ 512 << 10 },
-                   sizeof(int));
+    int buffer_bytes = 512 << 10;
+    for (size_t i = 0; i < 2; i++) {
+        setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes));
+        setsockopt(ends[i], SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof(buffer_bytes));
+    }
     return 0;
 }
 
 #ifdef __APPLE__
-static int private_socket(int fd)
+/* macOS has neither SOCK_CLOEXEC nor MSG_NOSIGNAL, so each socket is given those settings. */
+static int set_socket_flags(int fd)
 {
     if (fd >= 0) {
         fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -48,19 +51,24 @@ static int private_socket(int fd)
 }
 #endif
 
-int hutch__tcp_socket(void)
+int hutch__stream_socket(int family)
 {
 #ifdef __APPLE__
-    return private_socket(socket(AF_INET, SOCK_STREAM, 0));
+    return set_socket_flags(socket(family, SOCK_STREAM, 0));
 #else
-    return socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 #endif
+}
+
+int hutch__tcp_socket(void)
+{
+    return hutch__stream_socket(AF_INET);
 }
 
 int hutch__accept(int listener)
 {
 #ifdef __APPLE__
-    return private_socket(accept(listener, NULL, NULL));
+    return set_socket_flags(accept(listener, NULL, NULL));
 #else
     return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 #endif

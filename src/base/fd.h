@@ -8,10 +8,11 @@
 int hutch__pipe(int ends[2]);
 /* A pipe that neither end blocks on, for waking a poll(). */
 int hutch__wake_pipe(int ends[2]);
-/* With as much buffer as the system gives, up to half a MiB. */
+/* Each end gets as large a buffer as the system allows, up to half a MiB. */
 int hutch__socket_pair(int ends[2]);
+int hutch__stream_socket(int family);
 int hutch__tcp_socket(void);
 int hutch__accept(int listener);
 int hutch__set_nonblocking(int fd);
-/* Also waits when the descriptor is non-blocking. */
+/* It waits until all is written, even if the descriptor is non-blocking. */
 int hutch__write_all(int fd, const void *bytes, size_t length);

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -41,8 +43,9 @@ int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t
     return 0;
 }
 
-/* A fixed name, so that the next write reuses what a killed one left; hidden from listings. */
-static struct hutch__path draft_of(const char *path)
+/* The temporary file has a fixed name, so that the next write reuses what a killed one left. The
+ * leading dot keeps it out of listings. */
+static struct hutch__path temporary_path(const char *path)
 {
     const char *name = strrchr(path, '/') + 1;
     return hutch__path("%.*s.%s.new", (int)(name - path), path, name);
@@ -67,27 +70,47 @@ int hutch__file_sync(const char *path, hutch_error **err)
 
 void hutch__file_remove(const char *path)
 {
-    unlink(draft_of(path).text);
+    unlink(temporary_path(path).text);
     unlink(path);
 }
 
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err)
 {
-    struct hutch__path draft = draft_of(path);
-    int r = hutch__file_write(draft.text, bytes, length, mode, err);
-    if (r == 0 && rename(draft.text, path) < 0)
+    struct hutch__path temporary = temporary_path(path);
+    int r = hutch__file_write(temporary.text, bytes, length, mode, err);
+    if (r == 0 && rename(temporary.text, path) < 0)
         r = hutch__fail_errno(err, "cannot replace '%s'", path);
     if (r < 0)
-        unlink(draft.text);
+        unlink(temporary.text);
     return r;
+}
+
+bool hutch__file_is_stale_socket(const char *path)
+{
+    struct stat status;
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    if (strlen(path) >= sizeof(address.sun_path) || lstat(path, &status) < 0 ||
+        !S_ISSOCK(status.st_mode))
+        return false;
+    memcpy(address.sun_path, path, strlen(path));
+    HUTCH_AUTO_CLOSE int probe = hutch__stream_socket(AF_UNIX);
+    /* A blocking connect would wait for a server whose queue is full. */
+    if (probe < 0 || hutch__set_nonblocking(probe) < 0)
+        return false;
+    return connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
+           errno == ECONNREFUSED;
 }
 
 int hutch__directory_make(const char *path, mode_t mode, hutch_error **err)
 {
-    if (mkdir(path, mode) == 0 ? chmod(path, mode) == 0 : errno == EEXIST)
+    bool is_new = mkdir(path, mode) == 0;
+    if (!is_new && errno == EEXIST)
         return 0;
-    return hutch__fail_errno(err, "cannot make the directory '%s'", path);
+    /* mkdir() has applied the umask. */
+    if (!is_new || chmod(path, mode) < 0)
+        return hutch__fail_errno(err, "cannot make the directory '%s'", path);
+    return 0;
 }
 
 int hutch__directory_make_all(const char *path, hutch_error **err)
@@ -95,9 +118,10 @@ int hutch__directory_make_all(const char *path, hutch_error **err)
     if (access(path, F_OK) == 0)
         return 0;
     struct hutch__path parent = hutch__path("%s", path);
-    for (char *slash = parent.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
+    for (char *slash = strchr(parent.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         HUTCH_TRY(hutch__directory_make(parent.text, 0700, err));
+        *slash = '/';
     }
     return hutch__directory_make(path, 0700, err);
 }

@@ -9,20 +9,23 @@
 
 /* HUTCH_ENOT_FOUND means that the file does not exist, and nothing else. */
 int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out, hutch_error **err);
-/* Writes in place, with exactly `mode`. For files that nobody reads meanwhile. */
+/* Writes in place, with exactly `mode`. Use it only for a file that nobody reads meanwhile. */
 int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t mode,
                       hutch_error **err);
 /* Readers see the old content or the new. Writers of one path must exclude each other. */
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err);
-/* A file to read from its start. It has no name, so a kill leaves no secret behind. The caller
- * closes *out, also after a failure. */
+/* Opens a temporary file that holds `bytes`, for reading from its start. It has no name, so a kill
+ * leaves no secret behind. The caller closes *out, also after a failure. */
 int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
                          hutch_error **err);
 /* Waits until a file, or the names in a directory, are on the disk. */
 int hutch__file_sync(const char *path, hutch_error **err);
 /* Also removes what an interrupted hutch__file_replace() left. */
 void hutch__file_remove(const char *path);
+/* Whether `path` is a unix socket on which nothing listens. It is false for a path that is too long
+ * for a socket address. On Linux, such a path can be given through /proc/self/fd. */
+bool hutch__file_is_stale_socket(const char *path);
 /* Makes one directory with exactly `mode`; an existing one is left as it is. */
 int hutch__directory_make(const char *path, mode_t mode, hutch_error **err);
 /* Makes missing parents too, all private to the user. */

@@ -14,7 +14,8 @@ static const struct {
 
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length)
 {
-    /* The conversion only finds the valid runs. UTF-16 holds exactly what JSON can. */
+    /* The conversion serves only to find the runs that are valid, and its output is discarded.
+     * UTF-16 can hold exactly the characters that JSON can. */
     iconv_t validator = iconv_open("UTF-16LE", "UTF-8");
     if ((intptr_t)validator == -1) {
         out->failed = true;
@@ -38,12 +39,23 @@ void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t l
     iconv_close(validator);
 }
 
+/* How many bytes the UTF-8 character has that begins with this byte. */
+static size_t character_length(unsigned char first)
+{
+    if (first >= 0xf0)
+        return 4;
+    if (first >= 0xe0)
+        return 3;
+    return first >= 0xc2 ? 2 : 1;
+}
+
 size_t hutch__text_unfinished(const char *bytes, size_t length)
 {
     for (size_t count = 1; count <= 3 && count <= length; count++) {
         unsigned char byte = (unsigned char)bytes[length - count];
-        if ((byte & 0xc0) != 0x80)
-            return 1U + (byte >= 0xc2) + (byte >= 0xe0) + (byte >= 0xf0) > count ? count : 0;
+        bool is_continuation = (byte & 0xc0) == 0x80;
+        if (!is_continuation)
+            return character_length(byte) > count ? count : 0;
     }
     return 0;
 }
@@ -64,6 +76,23 @@ char *hutch__text_printable(const char *text)
     return hutch__buf_take(&out);
 }
 
+void hutch__text_append_shell_word(struct hutch__buf *out, const char *word, bool always_quote)
+{
+    if (!always_quote &&
+        hutch__text_consists_of(word, HUTCH_ALPHANUMERIC "_-+=/.,:@%", 1, SIZE_MAX)) {
+        hutch__buf_append(out, word, strlen(word));
+        return;
+    }
+    hutch__buf_append(out, "'", 1);
+    for (const char *quote = strchr(word, '\''); quote; quote = strchr(word, '\'')) {
+        hutch__buf_append(out, word, (size_t)(quote - word));
+        hutch__buf_append(out, "'\\''", 4);
+        word = quote + 1;
+    }
+    hutch__buf_append(out, word, strlen(word));
+    hutch__buf_append(out, "'", 1);
+}
+
 void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms)
 {
     size_t unit = 0;
@@ -75,24 +104,28 @@ void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms)
 
 bool hutch__text_parse_duration(const char *text, uint64_t *ms)
 {
-    /* Not strtod(), whose decimal point follows the host program's locale. */
+    /* It does not use strtod(), whose decimal point follows the host program's locale. */
+    enum { DIGITS_MAX = 12 };
     uint64_t digits = 0;
     uint64_t scale = 1;
     int count = 0;
-    for (bool fraction = false; isdigit((unsigned char)*text) || (*text == '.' && !fraction);
-         text++) {
-        if (*text == '.') {
-            fraction = true;
+    bool in_fraction = false;
+    for (;; text++) {
+        if (*text == '.' && !in_fraction) {
+            in_fraction = true;
             continue;
         }
-        if (++count > 12)
+        if (!isdigit((unsigned char)*text))
+            break;
+        if (++count > DIGITS_MAX)
             return false;
         digits = digits * 10 + (uint64_t)(*text - '0');
-        scale *= fraction ? 10 : 1;
+        if (in_fraction)
+            scale *= 10;
     }
     for (size_t i = 0; count && i < HUTCH_COUNT(duration_units); i++) {
         if (strcmp(text, duration_units[i].suffix) == 0) {
-            /* Rounded up, since zero would mean no limit. */
+            /* It rounds up, since zero would mean no limit. */
             *ms = (digits * duration_units[i].ms + scale - 1) / scale;
             return *ms <= HUTCH_DURATION_MAX_MS;
         }
@@ -152,32 +185,40 @@ bool hutch__text_matches(const char *text, const char *pattern)
     return whole;
 }
 
-void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
+/* The Levenshtein distance, ignoring case. Only the start of a very long `word` counts. */
+static size_t edit_distance(const char *word, const char *candidate)
 {
     enum { WORD_MAX = 64 };
-    size_t length = strnlen(nearest->word, WORD_MAX);
+    size_t length = strnlen(word, WORD_MAX);
     size_t row[WORD_MAX + 1];
     for (size_t i = 0; i <= length; i++)
         row[i] = i;
     for (const char *c = candidate; *c; c++) {
         size_t diagonal = row[0]++;
         for (size_t i = 1; i <= length; i++) {
-            bool same = tolower((unsigned char)*c) == tolower((unsigned char)nearest->word[i - 1]);
-            size_t replaced = diagonal + (same ? 0 : 1);
-            size_t shifted = HUTCH_MIN(row[i], row[i - 1]) + 1;
+            bool same = tolower((unsigned char)*c) == tolower((unsigned char)word[i - 1]);
+            size_t by_replacing = diagonal + (same ? 0 : 1);
+            size_t by_inserting_or_deleting = HUTCH_MIN(row[i], row[i - 1]) + 1;
             diagonal = row[i];
-            row[i] = HUTCH_MIN(replaced, shifted);
+            row[i] = HUTCH_MIN(by_replacing, by_inserting_or_deleting);
         }
     }
-    /* A word that the other contains, as "env" in "environment", is near whatever its length. */
-    size_t distance = row[length];
-    if (length >= 3 &&
-        (strcasestr(candidate, nearest->word) || strcasestr(nearest->word, candidate)))
-        distance = HUTCH_MIN(distance, strlen(candidate) >= 3 ? 2 : distance);
-    /* Of two that are as near, the one that starts right is more likely meant. */
-    if (!nearest->best || distance < nearest->distance ||
-        (distance == nearest->distance && *candidate == *nearest->word &&
-         *nearest->best != *nearest->word)) {
+    return row[length];
+}
+
+void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
+{
+    const char *word = nearest->word;
+    size_t distance = edit_distance(word, candidate);
+    /* If one contains the other, as "environment" does "env", they are near whatever their lengths.
+     */
+    if (strlen(word) >= 3 && strlen(candidate) >= 3 &&
+        (strcasestr(candidate, word) || strcasestr(word, candidate)))
+        distance = HUTCH_MIN(distance, 2);
+    /* Of two that are equally near, the one with the right first letter is more likely meant. */
+    bool wins_tie = nearest->best && distance == nearest->distance && *candidate == *word &&
+                    *nearest->best != *word;
+    if (!nearest->best || distance < nearest->distance || wins_tie) {
         nearest->best = candidate;
         nearest->distance = distance;
     }

@@ -1,4 +1,5 @@
-/* Text that is shown to people. Results come from malloc(), and are NULL without memory. */
+/* Strings: checking, formatting and quoting them. A function that returns `char *` gives a string
+ * from malloc(), or NULL without memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +20,10 @@ void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t l
 size_t hutch__text_unfinished(const char *bytes, size_t length);
 /* Spells control characters out, so that the text is one line that cannot steer a terminal. */
 char *hutch__text_printable(const char *text);
-/* "30s", "5m", "1500ms". */
+/* Appends `word` so that a shell reads it as one word. Without `always_quote`, a word that has no
+ * special character gets no quotes. */
+void hutch__text_append_shell_word(struct hutch__buf *out, const char *word, bool always_quote);
+/* Appends a duration in the largest unit that is exact, such as "30s", "5m" or "1500ms". */
 void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms);
 /* Reads "500ms", "30s", "1.5m", "2h", or a bare number of seconds. */
 bool hutch__text_parse_duration(const char *text, uint64_t *ms);
