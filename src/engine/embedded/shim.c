@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "engine/embedded/run/cgroup.h"
+#include "programs/shim/pause.h"
 #include "state/programs.h"
 
 enum { SUBID_FILE_MAX = 16 << 20 };
@@ -97,11 +98,23 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     HUTCH_AUTO_WORDS(words);
     hutch__words_add(&words, "%s", shim.text);
     hutch__words_add(&words, "%d", getpid());
-    hutch__words_add(&words, "%zu", job->process.fd_count);
+    hutch__words_add(&words, "%zu", job->pause ? 1 : job->process.fd_count);
     hutch__words_add(&words, "%s", job->directory);
     add_namespaces(&words, job);
     if (job->steps)
         hutch__words_extend(&words, job->steps);
+    if (job->pause) {
+        hutch__words_add(&words, "pause");
+        hutch__words_add(&words, "%d", (int)HUTCH_MIN(call->timeout_ms, INT_MAX));
+    }
+    if (job->merge) {
+        hutch__words_add(&words, "underlay");
+        hutch__words_add(&words, "%s", job->merge->top);
+        hutch__words_add(&words, "%s", job->merge->below);
+        hutch__words_add(&words, "%s.overlay.opaque", job->merge->xattr_prefix);
+    }
+    if (job->detach)
+        hutch__words_add(&words, "detach");
     hutch__words_add(&words, "--");
     hutch__words_add(&words, "%s", program.text);
     while (*++argv)
@@ -110,5 +123,21 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     struct hutch__subprocess process = job->process;
     HUTCH_AUTO_FREE const char **array = hutch__words_array(&words);
     process.argv = array;
-    return array ? hutch__subprocess_run(&process, err) : hutch__fail_memory(err);
+    if (!array)
+        return hutch__fail_memory(err);
+    if (!job->pause)
+        return hutch__subprocess_run(&process, err);
+    process.fds = &job->pause->link;
+    process.fd_count = 1;
+    HUTCH_AUTO(hutch_error) error = NULL;
+    int r = hutch__subprocess_run(&process, &error);
+    if (r == 0)
+        return 0;
+    if (hutch_error_exit_code(error) == HUTCH_PAUSE_EXIT_STOPPED)
+        r = HUTCH_ELINK_LOST;
+    else if (hutch_error_exit_code(error) == HUTCH_PAUSE_EXIT_BROKEN)
+        r = HUTCH_EIN_USE;
+    hutch__error_set(err, r, 0, "%s", hutch_error_message(error));
+    hutch__error_set_exit_code(err, hutch_error_exit_code(error));
+    return r;
 }

@@ -6,13 +6,11 @@
  * or stop clears it. */
 #pragma once
 
+#include "engine/embedded/liveness.h"
 #include "engine/embedded/shim.h"
 
-#define HUTCH_SOCKET "link.sock"
-#define HUTCH_DRAFT_SOCKET "link.new"
 /* Says which runtime may have something running, and under what id. */
 #define HUTCH_LAUNCH_FILE "launch.json"
-#define HUTCH_LOG_FILE "log"
 #define HUTCH_PID_FILE "pid"
 
 /* In the order to try them. */

@@ -1,0 +1,125 @@
+#include "engine/embedded/identity.h"
+
+#include <linux/magic.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+
+#define USER_XATTRS "user"
+#define TRUSTED_XATTRS "trusted"
+
+enum { SUBID_FILE_MAX = 16 << 20 };
+
+struct hutch__identity hutch__identity_current(void)
+{
+    uid_t uid = geteuid();
+    bool is_root = uid == 0;
+    return (struct hutch__identity){
+        .has_user_namespace = !is_root,
+        /* Only the host's root may read or write trusted attributes. */
+        .xattr_prefix = is_root ? TRUSTED_XATTRS : USER_XATTRS,
+        .root_uid = uid,
+        .root_gid = getegid(),
+        .may_chown = is_root,
+    };
+}
+
+json_t *hutch__identity_to_json(const struct hutch__identity *identity)
+{
+    return json_pack("{sb ss sI sI}", "userNamespace", identity->has_user_namespace, "xattrPrefix",
+                     identity->xattr_prefix, "rootUid", (json_int_t)identity->root_uid, "rootGid",
+                     (json_int_t)identity->root_gid);
+}
+
+int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out, hutch_error **err)
+{
+    /* A document without an identity was written for the owner of the state directory. That is the
+     * caller, since hutch opens no other user's state directory. */
+    *out = hutch__identity_current();
+    if (!stored)
+        return 0;
+
+    const json_t *has_user_namespace = json_object_get(stored, "userNamespace");
+    const char *prefix = hutch__json_string_or(stored, "xattrPrefix", "");
+    bool has_user_xattrs = strcmp(prefix, USER_XATTRS) == 0;
+    if (!json_is_boolean(has_user_namespace) ||
+        (!has_user_xattrs && strcmp(prefix, TRUSTED_XATTRS) != 0))
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "its stored identity is damaged; delete it, and create it again");
+    out->has_user_namespace = json_is_true(has_user_namespace);
+    out->xattr_prefix = has_user_xattrs ? USER_XATTRS : TRUSTED_XATTRS;
+    return 0;
+}
+
+int hutch__identity_of_document(const json_t *document, struct hutch__identity *out,
+                                hutch_error **err)
+{
+    return hutch__identity_from_json(json_object_get(document, "identity"), out, err);
+}
+
+/* Takes the user's first line of OWNER:FIRST:COUNT, where OWNER is a name or an id. */
+static bool read_range(const char *path, const char *mapper, const struct passwd *user,
+                       struct hutch__id_range *range)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    if (hutch__file_read(path, SUBID_FILE_MAX, &text, NULL) < 0)
+        return false;
+    char id[16];
+    snprintf(id, sizeof(id), "%u", user->pw_uid);
+    for (char *rest = text.data; rest;) {
+        const char *line = strsep(&rest, "\n");
+        char owner[256];
+        if (sscanf(line, "%255[^:]:%23[0-9]:%23[0-9]", owner, range->first, range->count) != 3)
+            continue;
+        if (strcmp(owner, user->pw_name) == 0 || strcmp(owner, id) == 0)
+            return hutch__path_find_program(mapper, &range->mapper);
+    }
+    return false;
+}
+
+bool hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
+                                          struct hutch__subordinate_ids *out)
+{
+    if (!identity->has_user_namespace)
+        return false;
+    struct passwd entry;
+    struct passwd *user = NULL;
+    char strings[4096];
+    getpwuid_r(identity->root_uid, &entry, strings, sizeof(strings), &user);
+    return user && read_range("/etc/subuid", "newuidmap", user, &out->users) &&
+           read_range("/etc/subgid", "newgidmap", user, &out->groups);
+}
+
+bool hutch__identity_has_one_id(const struct hutch__identity *identity)
+{
+    struct hutch__subordinate_ids ids;
+    return identity->has_user_namespace && !hutch__identity_find_subordinate_ids(identity, &ids);
+}
+
+bool hutch__is_cgroup_v2(const char *path)
+{
+    struct statfs status;
+    return statfs(path, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+static bool has_user_systemd(uid_t uid)
+{
+    return access(hutch__path(HUTCH_USER_CGROUP_FORMAT, uid, uid).text, W_OK) == 0 &&
+           access(hutch__path(HUTCH_USER_RUNTIME_FORMAT "/bus", uid).text, F_OK) == 0;
+}
+
+enum hutch__cgroup_manager hutch__identity_cgroup_manager(const struct hutch__identity *identity)
+{
+    bool is_v2 = hutch__is_cgroup_v2(HUTCH_CGROUP_ROOT);
+    if (identity->has_user_namespace) {
+        if (is_v2 && has_user_systemd(identity->root_uid))
+            return HUTCH_CGROUP_MANAGER_USER_SYSTEMD;
+        return HUTCH_CGROUP_MANAGER_NONE;
+    }
+    if (is_v2 && access("/run/systemd/system", F_OK) == 0)
+        return HUTCH_CGROUP_MANAGER_SYSTEMD;
+    return HUTCH_CGROUP_MANAGER_CGROUPFS;
+}

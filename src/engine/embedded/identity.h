@@ -1,0 +1,74 @@
+/* Who a container's root is on the host, and what follows from that.
+ *
+ * Root runs containers with the host's own ids. A normal user runs them in a user namespace, in
+ * which that user is root. This file is the only one in the engine that asks who the caller is.
+ *
+ * Whether there is a user namespace, and the prefix of the overlay's attributes, are facts about a
+ * container's files: read with another prefix, a layer would silently lose its deletions. So they
+ * are stored with each container and checkpoint, and read back from there.
+ *
+ * The rest is found anew at each start, since it may rightly change. An administrator may add
+ * subordinate ids or install systemd later, and the kernel lets a process map only the ids that it
+ * has now. The stored "rootUid" and "rootGid" record who created the files. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+#include "base/path.h"
+
+struct hutch__identity {
+    bool has_user_namespace;
+    const char *xattr_prefix; /* "user" or "trusted", as in "user.overlay.opaque"; static */
+    uid_t root_uid;           /* the host's ids that are root's inside, which are the caller's */
+    gid_t root_gid;
+    bool may_chown; /* the caller is the host's root, and so may give files to other users */
+};
+
+/* The identity that a container gets if it is created now. This reads no file. */
+struct hutch__identity hutch__identity_current(void);
+/* The value of "identity" in a stored document. NULL without memory. */
+json_t *hutch__identity_to_json(const struct hutch__identity *identity);
+/* Reads that value, and fails with HUTCH_ESTATE if it is damaged. `stored` is NULL for a document
+ * that has no identity. */
+int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out, hutch_error **err);
+/* The same for the "identity" of a container's or a checkpoint's whole document. */
+int hutch__identity_of_document(const json_t *document, struct hutch__identity *out,
+                                hutch_error **err);
+
+/* Host ids that become the ids from 1 upwards inside. */
+struct hutch__id_range {
+    struct hutch__path mapper; /* newuidmap or newgidmap */
+    char first[24];
+    char count[24];
+};
+
+struct hutch__subordinate_ids {
+    struct hutch__id_range users;
+    struct hutch__id_range groups;
+};
+
+/* Returns whether the identity's user namespace can have more ids than root's, and gives them in
+ * `out`. With a user namespace, this reads the user database, /etc/subuid and /etc/subgid. */
+bool hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
+                                          struct hutch__subordinate_ids *out);
+/* Whether a container has only root, so that all of its files belong to the caller. This reads the
+ * same files. */
+bool hutch__identity_has_one_id(const struct hutch__identity *identity);
+
+#define HUTCH_CGROUP_ROOT "/sys/fs/cgroup"
+/* Where a normal user's own systemd keeps its cgroups and its D-Bus. Each %u is the user's id. */
+#define HUTCH_USER_CGROUP_FORMAT HUTCH_CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service"
+#define HUTCH_USER_RUNTIME_FORMAT "/run/user/%u"
+
+/* What makes a container's cgroup. launch.json records the choice for as long as one boot lasts. */
+enum hutch__cgroup_manager {
+    HUTCH_CGROUP_MANAGER_NONE,
+    HUTCH_CGROUP_MANAGER_CGROUPFS, /* the runtime itself */
+    HUTCH_CGROUP_MANAGER_SYSTEMD,
+    HUTCH_CGROUP_MANAGER_USER_SYSTEMD,
+};
+
+enum hutch__cgroup_manager hutch__identity_cgroup_manager(const struct hutch__identity *identity);
+/* Whether `path` lies on a file system of cgroup v2. */
+bool hutch__is_cgroup_v2(const char *path);

@@ -1,0 +1,23 @@
+/* Whether a container runs, and connecting to its guest. Nothing here depends on what started it.
+ *
+ * The guest inherits a listening socket and a locked log, and is their only holder. A container
+ * runs while the lock is held and the socket has its final name. The socket gets that name only
+ * once the start has succeeded, so whatever an interrupted start leaves counts as stopped, and the
+ * next start or stop clears it. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* These files lie in the container's directory. */
+#define HUTCH_SOCKET "link.sock"
+#define HUTCH_DRAFT_SOCKET "link.new"
+#define HUTCH_LOG_FILE "log"
+
+int hutch__liveness_check(const struct hutch__call *call, const char *name, bool *running,
+                          hutch_error **err);
+/* Whether a process is known to hold the lock on the log `file` of the container `name`. */
+bool hutch__liveness_log_is_locked(const struct hutch__call *call, const char *name,
+                                   const char *file);
+/* Gives a new connection to the guest, or HUTCH_ELINK_LOST if the container has stopped. */
+int hutch__liveness_connect(const struct hutch__call *call, const char *name, int *out,
+                            hutch_error **err);
