@@ -67,7 +67,7 @@ test-node: developer npm
 
 test-vm: developer
 	@scripts/deps.sh vm
-	@tests/vm/run.sh build
+	@tests/system/vm/run.sh build
 
 sanitized: developer
 	@scripts/deps.sh engines
@@ -82,7 +82,7 @@ test-threads: developer
 
 test-bare:
 	@scripts/deps.sh vm
-	@tests/bare/run.sh
+	@tests/system/bare/run.sh
 
 soak: developer
 	@tests/with_rig.sh embedded build tests/support/own_network.sh build/tests/soak

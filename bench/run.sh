@@ -23,7 +23,7 @@ measure() {
     jq --arg cgroup "$cgroup" '.process.terminal = false | .process.args = ["echo"] | del(.process.rlimits)
         | .linux.cgroupsPath = $cgroup' config.json >edited.json
     mv edited.json config.json
-    NODE_RUNNER=$here/../tests/node/run.sh "$build/bench/bench" "$1" "$runtime" "${flags[@]}" run "bare-$$"
+    NODE_RUNNER=$here/../tests/support/node/run.sh "$build/bench/bench" "$1" "$runtime" "${flags[@]}" run "bare-$$"
 }
 
 if [ $# = 1 ]; then

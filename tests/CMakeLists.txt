@@ -22,6 +22,7 @@ endif()
 function(suite name rig labels)
   add_test(NAME ${name} COMMAND "${here}/with_rig.sh" ${rig} "${PROJECT_BINARY_DIR}" ${sanitizer_reports} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400)
+  set_property(DIRECTORY APPEND PROPERTY suite_arguments ${ARGN})
 endfunction()
 
 file(GLOB unit CONFIGURE_DEPENDS unit/*_test.c)
@@ -38,31 +39,68 @@ if(APPLE)
   return()
 endif()
 
-# Further arguments are a command that runs each script.
-function(script_suites directory rig labels)
-  file(GLOB scripts CONFIGURE_DEPENDS ${directory}/*_test.sh)
-  foreach(script ${scripts})
-    get_filename_component(name "${script}" NAME_WE)
-    string(REPLACE _test "" name ${name})
-    suite(${directory}-${name}-${rig} ${rig} "${labels}" ${ARGN} "${script}")
+# script_suites(RIG LABELS SCRIPT... [THROUGH COMMAND]) makes a suite of each script, with the name
+# FOLDER-SCRIPT-RIG. THROUGH names a command that runs the script.
+function(script_suites rig labels)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" THROUGH)
+  foreach(script ${arg_UNPARSED_ARGUMENTS})
+    string(REGEX REPLACE ".*/([^/]+)/([^/]+)_test\\.sh$" "\\1-\\2" name "/${script}")
+    suite(${name}-${rig} ${rig} "${labels}" ${arg_THROUGH} "${here}/${script}")
   endforeach()
 endfunction()
 
-suite(contract-embedded embedded "quick;sanitize" ${asan_guest} ${contract})
-script_suites(cli embedded "quick;sanitize")
-script_suites(features embedded "quick;sanitize" ${asan_guest})
+# These scripts hold on every engine that runs on this machine.
+set(portable_scripts
+    e2e/files/copy_test.sh
+    e2e/files/overwrite_test.sh
+    e2e/lifecycle/lifetime_test.sh
+    e2e/processes/background_test.sh
+    e2e/processes/interactive_test.sh
+    e2e/servers/servers_test.sh)
+set(large_scripts e2e/files/large_copy_test.sh)
+file(GLOB shared_engine_scripts RELATIVE "${here}" CONFIGURE_DEPENDS engine/shared/*_test.sh)
+
 set(own_network "${here}/support/own_network.sh")
-script_suites(embedded embedded "engines;sanitize" ${own_network})
-suite(engines-options-embedded embedded "engines;sanitize" ${own_network} "${here}/engines/options_test.sh")
-script_suites(slow embedded slow ${own_network})
-# Made apart, since the suites that use it have no way to the package mirror.
+suite(contract-embedded embedded "quick;sanitize" ${asan_guest} ${contract})
+script_suites(embedded "quick;sanitize" ${portable_scripts} THROUGH ${asan_guest})
+script_suites(embedded "quick;sanitize"
+              e2e/commands/run_and_exec_test.sh
+              e2e/lifecycle/manage_test.sh
+              e2e/options/input_test.sh
+              engine/embedded/isolation_test.sh)
+script_suites(embedded "engines;sanitize"
+              e2e/checkpoints/checkpoint_cli_test.sh
+              e2e/checkpoints/fork_test.sh
+              e2e/options/growth_test.sh
+              e2e/review/apply_test.sh
+              e2e/review/review_cli_test.sh
+              engine/embedded/embedded_options_test.sh
+              engine/embedded/state_test.sh
+              engine/embedded/volume_race_test.sh
+              engine/shared/options_test.sh
+              THROUGH ${own_network})
+script_suites(embedded slow
+              e2e/checkpoints/checkpoint_sync_test.sh
+              e2e/files/edit_race_test.sh
+              e2e/images/registry_test.sh
+              e2e/lifecycle/crash_test.sh
+              e2e/network/egress_test.sh
+              e2e/network/network_test.sh
+              e2e/processes/language_server_test.sh
+              engine/embedded/doctor_test.sh
+              engine/embedded/normal_user_test.sh
+              system/install/install_test.sh
+              system/stability/promises_test.sh
+              THROUGH ${own_network})
+script_suites(embedded slow ${large_scripts} support/harness/check_test.sh)
+suite(failing-hutch embedded slow "${here}/support/harness/failing_hutch.sh")
+
+# The Debian tree is made beforehand, because the suites that use it cannot reach the package mirror.
 add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --variant=apt --include=tcc,libc6-dev"
          "${here}/support/debian.sh")
 set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
-set_tests_properties(slow-network-embedded slow-egress-embedded slow-registry-embedded PROPERTIES FIXTURES_REQUIRED debian)
-script_suites(large embedded slow)
-script_suites(harness embedded slow)
-suite(failing-hutch embedded slow "${here}/harness/failing_hutch.sh")
+set_tests_properties(network-network-embedded network-egress-embedded images-registry-embedded
+                     PROPERTIES FIXTURES_REQUIRED debian)
 
 # The named subsets that CI runs where the whole suite is left to `make test-all`.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
@@ -71,18 +109,15 @@ set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_a
     port_is_reached_on* refusal_*)
 set(plain env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
-suite(core-apple-without-guest apple engines "${here}/rigs/apple.sh" without_guest ${contract} ${core})
-suite(contract-apple-without-guest apple whole "${here}/rigs/apple.sh" without_guest ${contract})
-suite(apple-double apple engines "${here}/apple_double/self_test.sh")
-script_suites(apple apple engines)
-script_suites(engines apple "engines;sanitize")
-script_suites(features apple engines)
-script_suites(large apple whole)
+suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
+suite(contract-apple-without-guest apple whole "${here}/support/rigs/apple.sh" without_guest ${contract})
+suite(apple-double apple engines "${here}/engine/apple/double/self_test.sh")
+script_suites(apple engines engine/apple/apple_test.sh ${portable_scripts})
+script_suites(apple "engines;sanitize" ${shared_engine_scripts})
+script_suites(apple whole ${large_scripts})
 foreach(rig docker podman)
-  script_suites(features ${rig} whole)
-  script_suites(large ${rig} whole)
-  script_suites(engines ${rig} engines)
-  script_suites(docker ${rig} engines)
+  script_suites(${rig} whole ${portable_scripts} ${large_scripts})
+  script_suites(${rig} engines ${shared_engine_scripts} engine/docker/default_limit_test.sh)
   suite(core-${rig} ${rig} engines ${contract} ${core})
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})
   suite(contract-${rig}-plain ${rig} "whole;whole-asan" ${plain} ${contract})
@@ -91,26 +126,26 @@ set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_de
     ownership_container_of* process_kill* file_rights* port_is_forwarded* refusal_*)
 suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
 suite(contract-kubernetes kubernetes "whole;whole-asan" ${contract})
-suite(cluster-core-kubernetes kubernetes engines "${here}/kubernetes/cluster_test.sh"
+suite(cluster-core-kubernetes kubernetes engines "${here}/engine/kubernetes/cluster_test.sh"
       test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
       test_restricted_pod_security test_the_manuals_commands
       test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
-script_suites(kubernetes kubernetes whole)
-script_suites(manual docker engines)
-script_suites(cross docker cross)
+script_suites(kubernetes whole engine/kubernetes/cluster_test.sh)
+script_suites(docker engines system/manual/blocks_test.sh)
+script_suites(docker cross system/cross/cross_test.sh)
 
 # The longest begin first, so that none runs on alone at the end.
-set_tests_properties(contract-apple contract-embedded slow-normal_user-embedded slow-crash-embedded core-kubernetes
-                     cluster-core-kubernetes PROPERTIES COST 1000)
+set_tests_properties(contract-apple contract-embedded embedded-normal_user-embedded lifecycle-crash-embedded
+                     core-kubernetes cluster-core-kubernetes PROPERTIES COST 1000)
 
-set(node "${here}/node/run.sh")
-set(package commands_test.js lifecycle_test.js processes_test.js files_test.js agent_test.js trust_test.js)
+set(node "${here}/support/node/run.sh")
+set(package commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)
 suite(node-package-embedded embedded node ${own_network} ${node} ${package})
 suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js memory_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)
 suite(node-package-apple apple whole ${node} ${package} mcp_test.js)
 
-add_executable(options_page options_page.c)
+add_executable(options_page system/manual/options_page.c)
 target_link_libraries(options_page hutch_static)
 add_test(NAME options-page-is-current
   COMMAND sh -c "\"$0\" | diff \"$1\" - || { echo 'Run: make docs'; exit 1; }"
@@ -137,7 +172,7 @@ foreach(corpus ${corpora})
   endif()
 endforeach()
 
-test_program(allocations hutch_static support/sandboxes.c faults/allocation_test.c)
+test_program(allocations hutch_static support/sandboxes.c system/allocations/allocation_test.c)
 target_link_options(allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup
                     LINKER:--wrap=json_loadb,--wrap=json_loads)
 suite(allocations-some embedded sanitize env STRIDE=17 $<TARGET_FILE:allocations>)
@@ -146,17 +181,31 @@ suite(allocations-all embedded whole-asan $<TARGET_FILE:allocations>)
 # Without address randomisation, which TSan cannot take on newer kernels.
 suite(threads-embedded embedded threads setarch -R ${contract} *thread* *racing* *at_once* *another* *stall*
       *cancel* workspace_edits* port_*)
-suite(threads-servers embedded threads setarch -R "${here}/features/servers_test.sh")
+suite(threads-servers embedded threads setarch -R "${here}/e2e/servers/servers_test.sh")
 
-test_program(soak hutch_shared soak/soak.c soak/census.c support/sandboxes.c)
+test_program(soak hutch_shared system/soak/soak.c system/soak/census.c support/sandboxes.c)
 suite(soak-brief embedded slow ${own_network} env SOAK_SANDBOXES=20 SOAK_COMMANDS=3000 $<TARGET_FILE:soak> soak_is_right*)
-script_suites(stability embedded slow ${own_network})
 
-# Linked statically, so that model/faults.c can stand between the library and these calls.
-file(GLOB model CONFIGURE_DEPENDS model/*.c)
+# Linked statically, so that e2e/review/model/faults.c can stand between the library and these calls.
+file(GLOB model CONFIGURE_DEPENDS e2e/review/model/*.c)
 test_program(model hutch_static support/sandboxes.c ${model})
 foreach(call open openat mkdirat symlinkat write pwrite ftruncate fchmod rename renameat renameat2 unlink unlinkat
              fsync syncfs)
   target_link_options(model PRIVATE LINKER:--wrap=${call})
 endforeach()
 suite(model-apply embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)
+
+# A test file that no suite runs would go unnoticed, and so would one of two files with the same name.
+get_property(names_in_suites DIRECTORY PROPERTY suite_arguments)
+list(TRANSFORM names_in_suites REPLACE ".*/" "")
+file(GLOB_RECURSE test_files RELATIVE "${here}" CONFIGURE_DEPENDS *_test.c *_test.sh *_test.js)
+foreach(file ${test_files})
+  get_filename_component(name "${file}" NAME)
+  if(DEFINED file_named_${name})
+    message(SEND_ERROR "tests/${file} has the same name as tests/${file_named_${name}}. Rename one of them.")
+  endif()
+  set(file_named_${name} "${file}")
+  if(NOT name MATCHES "\\.c$" AND NOT name IN_LIST names_in_suites)
+    message(SEND_ERROR "No suite runs tests/${file}. Add it to a list in tests/CMakeLists.txt.")
+  endif()
+endforeach()

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016 # a line for another shell
 set -eu
 tests=$(cd "$(dirname "$0")" && pwd)
-export HUTCH_TEST_RIG=$tests/rigs/$1.sh
+export HUTCH_TEST_RIG=$tests/support/rigs/$1.sh
 if [ -z "${HUTCH_TEST_ISOLATED-}" ] && "$HUTCH_TEST_RIG" needs_namespaces; then
     # An engine's bridges, ports and files under /run stay in here, and go when it ends.
     HUTCH_TEST_ISOLATED=1 exec unshare --net --mount sh -ec 'PATH=$PATH:/usr/sbin:/sbin

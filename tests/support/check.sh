@@ -62,7 +62,7 @@ refused() {
         fail "line ${BASH_LINENO[0]}: expected a refusal with '$words', got $status, '$out', '$err'"
 }
 
-# Whether this test has called the stand-in of tests/harness/failing_hutch.sh.
+# Whether this test has called the stand-in of tests/support/harness/failing_hutch.sh.
 called_failing_hutch() { [[ -n ${HUTCH_TEST_CALLERS-} && -e $HUTCH_TEST_CALLERS/${HUTCH_TEST_NAME-} ]]; }
 
 # eventually COMMAND...: for at most 20 seconds.

@@ -37,4 +37,4 @@ END
 }
 
 # shellcheck source=tests/support/faults.sh
-. "$(dirname "$0")/../support/faults.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/faults.sh"

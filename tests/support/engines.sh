@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck source=tests/support/check.sh
-. "$(dirname "$0")/../support/check.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/check.sh"
 
 # For the suites of engines that are a command-line program, which is $cli.
 cli=${HUTCH_ENGINE/apple/container}

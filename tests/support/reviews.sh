@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # For the suites of review volumes.
 # shellcheck source=tests/support/engines.sh
-. "$(dirname "$0")/../support/engines.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/engines.sh"
 
 project='pro,j:ect'
 # A line for `sh` that describes all below the current directory.

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # a line for another shell
 
 USER_ID=54321
-tests=$(cd "$(dirname "$0")/.." && pwd)
+tests=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # as_user SUBORDINATE_RANGE COMMAND...: the command runs on a rig, in a copy of the tests and the build.
 as_user() (

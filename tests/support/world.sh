@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A second machine, in a network namespace of its own, at the far end of the link "here".
 # shellcheck source=tests/support/debian.sh
-. "$(dirname "$0")/../support/debian.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
 
 # shellcheck disable=SC2034 # for the suites
 dns=(dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file --no-resolv --no-hosts --bind-interfaces --local=/test/)

@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# kill -9 at every step of start, pull and destroy.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../support/check.sh"
+
+# Every call by which hutch changes state or waits for a helper that does.
+CALLS="mkdir rename unlink rmdir symlink flock bind write sendto poll wait4"
+
+# each_kill BEFORE AFTER COMMAND...: kills the command at each such call in turn.
+each_kill() {
+    local before=$1 after=$2 call count kills=0
+    shift 2
+    for call in $CALLS; do
+        for ((count = 1; count < 40; count++)); do
+            $before
+            run sh -c '"$@"; exit $?' sh strace -o /dev/null -e "inject=?$call:signal=KILL:when=$count" "$@"
+            [[ $status == 0 || $status == 137 ]] || fail "exit $status at $call $count: $err"
+            $after
+            [ $status = 137 ] || break
+            kills=$((kills + 1))
+        done
+    done
+    echo "      $kills kills"
+    [ $kills -ge 10 ]
+}
+
+# Other suites have cgroups beside ours, which are named after a container's id.
+touch "$HUTCH_TEST_DIR/ids"
+account=$HUTCH_HOME/embedded/containers/box/container.json
+note_id() { jq -r .id "${1-$account}" 2>/dev/null >>"$HUTCH_TEST_DIR/ids" || true; }
+cgroups() {
+    sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
+        { xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null || true; } |
+        or_none grep -Ff "$HUTCH_TEST_DIR/ids"
+}
+no_leftovers() { ! grep . <<<"$(leftovers; cgroups)"; }
+
+start_host_box() {
+    hutch start --id box --image host >/dev/null
+    note_id
+}
+destroy_box() {
+    note_id
+    hutch destroy --json box >/dev/null
+    eventually no_leftovers
+}
+use_box() {
+    start_host_box
+    same "$(hutch exec box -- echo ok)" ok
+    destroy_box
+}
+
+test_a_running_sandbox_counts_as_left_over() {
+    start_host_box
+    ! no_leftovers >/dev/null || fail "nothing was seen"
+}
+
+test_the_cgroup_of_a_running_sandbox_counts_as_left_over() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root's sandboxes have a cgroup below the caller's"
+    start_host_box
+    has "$(cgroups)" hutch-
+}
+
+test_killed_start_is_completed_by_the_next() {
+    each_kill true use_box hutch start --id box --image host
+}
+
+test_killed_start_is_cleaned_by_destroy() {
+    each_kill true destroy_box hutch start --id box --image host
+}
+
+test_killed_destroy_is_completed_by_the_next() {
+    each_kill start_host_box destroy_box hutch destroy box
+}
+
+test_killed_destroy_lets_the_sandbox_start() {
+    each_kill start_host_box use_box hutch destroy box
+}
+
+read_file() { same "$(hutch exec box -- cat file)" kept; }
+
+test_killed_restart_keeps_the_files() {
+    start_host_box
+    hutch exec box -- 'echo kept >file'
+    each_kill "hutch stop box" read_file hutch exec box -- true
+}
+
+image=${HUTCH_TEST_IMAGES}busybox
+use_image() {
+    same "$(hutch run --image "$image" -- 'echo $FROM_IMAGE')" yes
+    hutch images rm "$image"
+    same "$(ls "$HUTCH_HOME/embedded/images")" ""
+    eventually no_leftovers
+}
+
+test_killed_pull_is_completed_by_the_next() {
+    each_kill true use_image hutch pull "$image"
+}
+
+# Between hutch's own calls, its helpers are at work.
+test_start_killed_while_the_runtime_works() {
+    local ms
+    for ((ms = 2; ms <= 50; ms++)); do
+        # The next call follows at once, while the runtime's orphans are still busy.
+        sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; cat "$2" >seen; hutch destroy box' \
+            sh "${ms}e-3" "$account" >/dev/null 2>&1
+        note_id seen
+        eventually no_leftovers
+        run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
+        use_box
+    done
+}
+
+run_tests "$@"

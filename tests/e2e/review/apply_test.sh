@@ -1,0 +1,395 @@
+#!/usr/bin/env bash
+# Apply and discard lose nothing, whatever goes wrong. tests/e2e/review/model tries the same at random.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/reviews.sh
+. "$(dirname "$0")/../../support/reviews.sh"
+
+status_of() { hutch list --json | jq -r --arg id "$1" '.[] | select(.id == $id).status'; }
+
+# small_disk DIRECTORY OPTIONS: the suite has its own mounts.
+small_disk() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount a small disk"
+    mkdir -p "$1"
+    mount -t tmpfs -o "$2" small "$1"
+    disk=$PWD/$1
+    trap 'destroy_all; umount -l "$disk"' EXIT
+}
+
+# tampered INJECTION ARGUMENT...: runs hutch, while strace tampers with one kind of system call.
+# LeakSanitizer cannot work under a tracer.
+tampered() {
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 run strace -qq -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" hutch "${@:2}" 2>/dev/null
+}
+
+# One change of each kind, which an apply makes with five renames.
+edit_everything() {
+    ln "$project/src/deep/c" "$project/linked"
+    echo gone >"$project/gone"
+    review
+    inside 'echo new >a; chmod 750 src; rm gone; echo longer >src/deep/c; rm src/b; mkdir -p src/b/in made; echo x >src/b/in/x'
+}
+
+test_a_full_project_is_left_as_it_was() {
+    small_disk "$project" size=2m
+    make_project
+    local before
+    before=$(on_host)
+    review
+    inside 'mv src zsrc; head -c 3000000 /dev/urandom >big'
+    refused "No space left on device" hutch apply box
+    same "$(on_host)" "$before"
+    discard box big
+    apply box
+    same "$(cat "$project/zsrc/b") $(cd "$project" && echo .h* *)" "b .h* a zsrc"
+}
+
+test_ctrl_c_leaves_the_project_as_it_was() {
+    make_project
+    edit_everything
+    local before step
+    before=$(on_host)
+    for step in 1 2 3 4 5; do
+        tampered "renameat2,renameat:signal=INT:when=$step" apply box
+        same "$step $status $(on_host)" "$step 130 $before"
+    done
+    apply box
+    same "$(cat "$project/linked")" longer
+}
+
+test_a_killed_apply_finishes_after_the_sandbox_has_run() {
+    make_project
+    edit_everything
+    tampered renameat2,renameat:signal=KILL:when=2 apply box
+    same "$status" 137
+    local view
+    view=$(inside "echo longer >linked; $listing")
+    apply box
+    same "$(on_host)" "$view"
+}
+
+test_a_killed_apply_is_put_right_by_any_verb() {
+    local verb before sum
+    for verb in 'exec box -- true' 'diff box' 'destroy box' 'destroy --force box' 'start --id other'; do
+        rm -rf "$project"
+        make_project
+        edit_everything
+        before=$(on_host) sum=$(digest)
+        tampered renameat2,renameat:signal=KILL:when=5 apply --expect "$sum" box
+        same "$status" 137
+        [ "$(on_host)" != "$before" ] || fail "the kill came too early"
+        # shellcheck disable=SC2086 # several words
+        case $verb in
+        start*) hutch $verb --image "$busybox" --network none --review "$project:/workspace" >/dev/null ;;
+        'destroy box') refused "unapplied changes" hutch $verb ;;
+        *) hutch $verb >/dev/null 2>&1 ;;
+        esac
+        same "$verb $(on_host)" "$verb $before"
+        if [ "$(status_of box)" ]; then
+            apply --expect "$sum" box
+            same "$verb $(cd "$project" && cat a linked src/b/in/x | xargs) $(changes)" "$verb new longer x "
+        fi
+        destroy_all
+    done
+}
+
+test_an_apply_killed_after_its_commit_can_be_repeated() {
+    make_project
+    review
+    inside 'echo new >a; rm -r src/deep'
+    local sum view
+    sum=$(digest) view=$(inside "$listing")
+    tampered unlinkat:signal=KILL:when=2 apply --expect "$sum" box a src/deep
+    same "$status" 137
+    apply --expect "$sum" box a src/deep
+    same "$(on_host)" "$view"
+    inside 'echo newer >a'
+    apply box
+    same "$(cat "$project/a")" newer
+}
+
+test_a_rollback_keeps_what_was_edited_since_the_kill() {
+    make_project
+    edit_everything
+    tampered renameat2:signal=KILL:when=5 apply box
+    same "$status $(cat "$project/a")" "137 new"
+    echo mine >>"$project/a"
+    refused "'a.before-apply-" hutch diff box
+    same "$(xargs <"$project/a") $(wc -l "$project"/a.before-apply-* | cut -d' ' -f1) $(cat "$project/gone")" "new mine 20 gone"
+    refused "the host has changed 'a'" hutch apply box
+}
+
+test_a_journal_from_elsewhere_is_not_obeyed() {
+    make_project
+    edit_everything
+    tampered renameat2:signal=KILL:when=2 apply box
+    same "$status" 137
+    cp -a "$project" copy
+    project=copy
+    local before
+    before=$(on_host)
+    hutch start --id other --image "$busybox" --network none --review copy:/workspace >/dev/null
+    hutch exec other -- 'touch src/.Hutch-apply new'
+    same "$(on_host)" "$before"
+    refused "keeps for its own files" hutch apply other
+    refused "is in the way" hutch apply other new
+}
+
+test_a_file_system_that_cannot_swap_names_is_served() {
+    make_project
+    edit_everything
+    inside 'echo longer >linked'
+    local view
+    view=$(inside "$listing")
+    tampered renameat2:error=EINVAL apply box
+    same "$status $(on_host)" "0 $view"
+}
+
+# held_up CALLS TEXT: starts an apply in the background, and returns while it waits before such a call.
+held_up() {
+    rm -f trace
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e "trace=$1" -e "inject=$1:delay_enter=1s:when=1" \
+        hutch apply box >held.out 2>&1 &
+    held=$!
+    eventually grep -q "$2" trace
+}
+
+test_an_edit_during_the_apply_is_kept() {
+    local link
+    for link in '' twin; do
+        rm -rf "$project"
+        make_project
+        [ ! $link ] || ln "$project/src/b" "$project/$link"
+        review
+        inside 'echo agent >src/b'
+        held_up renameat,renameat2 '^rename'
+        echo host >>"$project/src/b"
+        run wait $held
+        same "$status $(xargs <"$project/src/b") $(cd "$project/src" && echo .h* *)" "125 b host .h* b deep"
+        has "$(cat held.out)" "the host changed 'src/b' during the apply"
+        destroy_all
+    done
+}
+
+# A power cut can stop the disk between any two of these.
+test_each_step_is_on_the_disk_before_the_next() {
+    make_project
+    review
+    inside 'echo agent >a'
+    hutch stop box
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=fchmod,syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
+        hutch apply box >/dev/null
+    same "$(sed -n '/^syncfs/,/upper/s/(.*//p' trace | uniq | xargs)" "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat rename"
+}
+
+test_several_volumes_are_applied_together() {
+    local step expected
+    for step in 3 4; do
+        rm -rf "$project" other
+        make_project
+        mkdir other
+        review --review other:/other
+        inside 'mv a /other'
+        tampered "pwrite64:signal=KILL:when=$step" apply box
+        same "$status" 137
+        inside true
+        expected=$project/a
+        [ $step = 3 ] || expected=other/a
+        same "$(find "$project" other -name a -o -name '.hutch*')" "$expected"
+        destroy_all
+    done
+}
+
+test_a_rollback_says_what_it_could_not_reach() {
+    make_project
+    edit_everything
+    tampered renameat2:signal=KILL:when=5 apply box
+    mv "$project/src" "$project/lib"
+    run hutch destroy --force box
+    same "$status" 0
+    has "$err" "except where a directory has been moved"
+}
+
+test_what_is_mounted_in_the_project_is_not_deleted() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount in a project"
+    make_project
+    mkdir outside
+    touch outside/kept
+    mount --bind outside "$project/src/deep"
+    trap 'umount "$project/src/deep"' EXIT
+    review
+    inside 'rm -r src'
+    refused "'src/deep/kept'" hutch apply box
+}
+
+# The first is held up just before it replaces the file, and the second begins meanwhile.
+test_applies_take_turns() {
+    local inner
+    for inner in '' /src; do
+        rm -rf "$project"
+        make_project
+        review
+        hutch start --id other --image "$busybox" --network none --review "$project$inner:/workspace$inner" >/dev/null
+        inside 'echo first >src/b'
+        hutch exec other -- 'echo second >src/b'
+        hutch stop other
+        held_up renameat,renameat2 '"b"'
+        run hutch apply other
+        wait $held
+        same "$status $(cat "$project/src/b")" "125 first"
+        has "$err" "the host has changed"
+        same "$(hutch exec other -- cat src/b)" second
+        destroy_all
+    done
+}
+
+test_a_directory_conflicts_only_if_both_sides_changed_it() {
+    make_project
+    review
+    inside 'echo agent >src/b; mkdir both; touch both/new'
+    chmod 775 "$project/src"
+    mkdir -m 700 "$project/both"
+    apply box
+    same "$(stat -c %a "$project"/{src,both} | xargs) $(cat "$project/src/b")" "775 700 agent"
+    inside 'chmod 750 src; echo again >src/b'
+    chmod 700 "$project/src"
+    refused "make that a directory of mode 750" hutch apply box
+    lacks "$err" discard
+    chmod 750 "$project/src"
+    apply box
+    same "$(cat "$project/src/b")" again
+    mkdir -m 755 "$project/later"
+    inside 'chmod 700 later'
+    same "$(changes)" "modified later"
+}
+
+test_a_file_that_the_host_renamed_is_not_taken_for_the_sandboxs() {
+    make_project
+    review
+    inside 'echo agent >>src/b'
+    hutch stop box
+    mv "$project/src/b" "$project/src/renamed"
+    same "$(inside 'cat src/b >/dev/null; echo other >src/renamed; cat src/b' | xargs)" "b agent"
+}
+
+test_relative_paths_start_at_the_current_directory() {
+    make_project
+    review
+    inside 'echo 1 | tee a src/a src/b src/deep/c >/dev/null'
+    refused "is in no review volume" hutch discard box .
+    cd "$project/src/deep"
+    same "$(hutch discard box . | xargs)" "modified src/deep/c"
+    same "$(changes)" "modified a, added src/a, modified src/b"
+    refused "starts at the current directory" hutch discard box src/b
+    refused "no review volume has '../../..'" hutch discard box ../../..
+    same "$(hutch diff --stat box ../a ../../a 2>&- | xargs)" "modified a +0 -19 added src/a +1 -0"
+    same "$(hutch apply box ../b | xargs)" "modified src/b"
+    same "$(hutch discard --json box | jq -c '[.changes[].path]')" '["a","src/a"]'
+    run hutch discard box c
+    same "$status $err" "0 hutch: there was nothing to discard"
+    ln -s "$PWD" "$scratch/link"
+    inside 'echo 2 >src/deep/c'
+    same "$(hutch discard box "$scratch/link/c" | xargs)" "modified src/deep/c"
+}
+
+# This matters for a normal user, who cannot read them.
+test_unreadable_changes_are_listed_and_discarded() {
+    make_project
+    review
+    inside 'mkdir closed; touch secret closed/file; chmod 0 secret closed'
+    run hutch discard box secret closed
+    has "$status $out" "0 added  closed"
+    has "$out" secret
+    same "$err$(changes)" ""
+}
+
+test_a_refused_call_leaves_the_sandbox_running() {
+    make_project
+    review
+    inside 'echo agent >a; mkdir .git; rm -r src; touch src'
+    echo host >"$project/a"
+    local pid
+    pid=$(hutch spawn box -- sleep 600)
+    refused "the host has changed 'a'" hutch apply box a
+    refused "--git" hutch apply box .git
+    refused "not those of that digest" hutch apply --expect "$(digest a)" box src
+    refused "no directory at 'src'" hutch discard box a src/b
+    same "$(status_of box) $(inside cat a)" "running agent"
+    hutch kill box "$pid"
+}
+
+test_a_file_too_large_to_compare_does_not_fail_the_diff() {
+    make_project
+    # Many equal lines make diff(1) slow. The seeds are fixed.
+    awk 'BEGIN { srand(1); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >"$project/large"
+    awk 'BEGIN { srand(2); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >shuffled
+    review -v "$PWD/shuffled:/shuffled:ro"
+    inside 'cat /shuffled >large; echo agent >src/b'
+    run hutch diff box
+    same "$status" 0
+    has "$out" $'Binary files a/large and b/large differ\n# too large to show: large\n'
+    has "$out" $'-b\n+agent'
+    has "$(hutch diff --stat box 2>&-)" "too large to show"
+}
+
+test_a_large_apply_leaves_no_copy_behind() {
+    make_project
+    review
+    inside 'mkdir many; cd many; seq 1500 | xargs touch'
+    same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1501 1500 "
+    eventually sh -c 'left=$(find "$HUTCH_HOME/embedded" -name work -prune -o -name 1500 -print) && [ -z "$left" ]'
+}
+
+attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
+
+test_links_acls_and_attributes_are_kept() {
+    make_project
+    setfacl -m u:"$(id -u)":rw,g::r "$project/a"
+    setfattr -n user.origin -v host "$project/a"
+    ln "$project/src/b" "$project/twin"
+    ln "$project/src/deep/c" "$project/split"
+    setfacl -d -m u:"$(id -u)":rwx "$project/src/deep"
+    local before plain
+    before=$(attributes a) plain=$(attributes src/deep/c)
+    review
+    inside 'echo agent | tee a src/b src/deep/c >/dev/null; echo other >split'
+    same "$(changes)" "modified a, modified split, modified src/b, modified src/deep/c, modified twin"
+    has "$(hutch diff box src/b 2>&-)" "# modified too, as a hard link: twin"
+    apply box src/deep/c
+    apply box
+    same "$(attributes a)" "$before"
+    same "$(attributes src/deep/c)" "$plain"
+    same "$(cd "$project" && cat a twin src/deep/c split | xargs)" "agent agent agent other"
+    [ "$project/twin" -ef "$project/src/b" ]
+}
+
+# Uses up what is left of the disk, from the host.
+fill() {
+    head -c 100m /dev/zero >>"$disk/filler" 2>/dev/null || true
+    seq -f "$disk/inode-$RANDOM-%g" 2000 | xargs touch 2>/dev/null || true
+    if touch "$disk/more" 2>/dev/null; then fail "the disk is not full"; fi
+}
+
+test_a_full_state_directory_blocks_nothing() {
+    make_project
+    small_disk full size=32m,nr_inodes=1000
+    export HUTCH_HOME=$disk/home
+    hutch start --id box --image host --network none --review "$project:/workspace" >/dev/null
+    inside 'echo agent | tee a src/b src/deep/c >/dev/null; head -c 100m /dev/zero >/junk; :' 2>/dev/null
+    fill
+    has "$(hutch diff box 2>&-)" $'-b\n+agent'
+    hutch stop box
+    fill
+    inside rm /junk
+    hutch stop box
+    fill
+    same "$(hutch discard box a | xargs)" "modified a"
+    fill
+    same "$(hutch apply box src/b | xargs) $(cat "$project/src/b")" "modified src/b agent"
+    fill
+    same "$(hutch discard box | xargs)" "modified src/deep/c"
+    fill
+    hutch destroy box
+    same "$(hutch list --json)" "[]"
+}
+
+run_tests "$@"

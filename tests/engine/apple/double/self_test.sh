@@ -1,0 +1,165 @@
+#!/usr/bin/env bash
+# The double itself: tests/with_rig.sh apple build tests/engine/apple/double/self_test.sh
+# shellcheck disable=SC2016 # single quotes hold lines for the container
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../../support/check.sh"
+
+image=${HUTCH_TEST_IMAGES}busybox
+rig() { "$HUTCH_TEST_RIG" "$@"; }
+box() { container run -d --progress none --init --name box "$@" "$image" sleep 600 >/dev/null; }
+inside() { container exec box sh -c "$1"; }
+stalled() { ! timeout -s KILL 1 container exec box echo hello >/dev/null; }
+
+# Replaces the one in check.sh, which needs hutch.
+destroy_all() {
+    rm -f "$HUTCH_TEST_DIR"/apple/switches/*
+    container delete --all --force >/dev/null
+}
+
+# rejects STATUS WORDS ARGUMENT...
+rejects() {
+    run container "${@:3}"
+    [[ $status == "$1" && $err == *"Error: "*"$2"* ]] || fail "${*:3}: got $status, '$err'"
+}
+
+test_grammar_and_values() {
+    rejects 64 "Unknown option '--pull'" run --pull never "$image"
+    rejects 64 "Unknown option" run -eA=b "$image"
+    rejects 64 "Unknown option '--progress'" create --progress none "$image"
+    rejects 64 "'1.5' is invalid" run --cpus 1.5 "$image"
+    rejects 64 "--no-dns" run --no-dns --dns 127.0.0.1 "$image"
+    rejects 64 "---x" exec box echo ---x
+    rejects 70 "never" copy a box:/a
+    rejects 1 "not a valid container ID" run --name x "$image" true
+    rejects 1 "invalid label format" run -l a=b=c "$image" true
+    rejects 1 "200 MiB" run -m 199m "$image" true
+    rejects 1 "invalid volume format" run -v /a:b:/c:ro "$image" true
+    rejects 1 "unknown directive" run --mount source=/a,b,target=/c "$image" true
+    rejects 1 "not a directory" run --mount source=/etc/passwd,target=/c "$image" true
+    rejects 1 "invalid publish" run -p 80 "$image" true
+    rejects 1 "network bridge not found" run --network bridge "$image" true
+    rejects 1 "404" run "${HUTCH_TEST_IMAGES}missing" true
+    rejects 1 "find target executable nope" run -d "$image" nope
+    same "$(rig names)" ""
+}
+
+test_life_cycle_and_json() {
+    rig plant box '{"a": "b/c"}'
+    has "$(container inspect box)" '"a" : "b\/c"'
+    rejects 1 "already exists" run --name box "$image" true
+    rejects 1 "can not be deleted" rm box
+    container stop box box >/dev/null
+    same "$(container ls --format json)" "[]"
+    rejects 1 "is not running" exec box true
+    container start box >/dev/null
+    same "$(container ls --format json | jq -r '.[0].status.state')" running
+    rig kill_container box
+    same "$(container inspect box | jq -r '.[0].status.state')" stopped
+    rig remove box
+    rejects 1 "container not found: box" inspect box
+    run container run --name once "$image" sh -c 'echo out; exit 7'
+    same "$status $out $(container logs once)" "7 out out"
+    has "$err" "Fetching image"
+    same "$(echo in | container run -i --rm --progress none "$image" cat)" in
+    container rm once >/dev/null
+    same "$(container image list -q)" "$image"
+    container image rm "$image" >/dev/null
+    rejects 1 "image not found" image inspect "$image"
+}
+
+test_options_take_effect() {
+    mkdir 'a: b' 'c, d'
+    touch doomed
+    box --mount 'source=a: b,target=/a,ro' -v './c, d:/c' -v data:/data --tmpfs /t --read-only \
+        -u agent -w /t/new --cap-drop all -m 256m -c 1 --network none \
+        --publish-socket doomed:/s --env-file /dev/fd/3 3<<<$' A="x"\r\n#B=y'
+    [ ! -e doomed ]
+    has "$(cat "$HUTCH_TEST_DIR/apple/last-env-file")" '#B=y'
+    same "$(inside 'echo $A $(id -un) $PWD $HOME $(ls /sys/class/net)')" \
+        '"x" agent /t/new /home/agent lo'
+    inside 'cp /bin/busybox /t/true; /t/true && ! touch /tmp/x 2>/dev/null'
+    has "$(container exec -u 0 box grep CapEff /proc/self/status)" 0000000000000000
+    run inside 'dd if=/dev/zero of=/dev/null bs=300M count=1'
+    same $status 137
+    rejects 1 "vmexec error" exec -u 0 -w /new box true
+    rejects 1 "vmexec error" run -u agent -w /new "$image" true
+    rejects 1 "vmexec error" run --read-only -w /new "$image" true
+}
+
+test_a_published_port_answers() {
+    box -p 127.0.0.1:8080:80
+    inside 'echo page >/tmp/index.html; httpd -h /tmp'
+    same "$(busybox wget -Y off -qO- http://127.0.0.1:8080/)" page
+}
+
+test_exec_quirks() {
+    box -e A=old
+    same "$(container exec -e A=new box env | grep ^A= | xargs)" "A=old A=new"
+    same "$(container exec -- box echo ---x)" ---x
+    rejects 1 "failed to find target executable --" exec box -- true
+    rejects 1 "failed to exec" exec box /etc/passwd
+    same "$(inside 'sleep 600 & echo done')" "done"
+    run inside 'kill -9 $$'
+    same $status 137
+    same "$(inside 'head -c 10000000 /dev/zero' | wc -c)" 10000000
+    same "$(head -c 10000000 /dev/zero | container exec -i box wc -c)" 10000000
+}
+
+test_signals_are_swallowed_and_the_process_outlives_the_cli() {
+    box
+    mkfifo input
+    container exec -i box sh -c 'echo up; cat; echo lost; touch /tmp/eof' 0<>input >out 2>err &
+    eventually grep up out
+    kill $!
+    eventually grep "missing signal" err
+    kill -INT $!
+    eventually awk 'END { exit NR != 2 }' err
+    kill $!
+    run wait $!
+    same $status 1
+    eventually inside 'test -e /tmp/eof'
+}
+
+test_a_large_input_deadlocks_cat_and_every_other_exec() {
+    box
+    head -c 10000000 /dev/zero >data
+    container exec -i box cat <data >/dev/null 2>&1 &
+    eventually stalled
+    kill -9 $!
+    run wait $!
+    same $status 137
+    stalled
+    container stop box >/dev/null
+    container start box >/dev/null
+    same "$(inside 'echo well')" well
+}
+
+test_an_unread_stdout_stalls_the_others_until_its_cli_dies() {
+    box
+    mkfifo unread
+    container exec box head -c 10000000 /dev/zero 1<>unread &
+    eventually stalled
+    kill -9 $!
+    same "$(inside 'echo well')" well
+}
+
+test_switches() {
+    rig switch no-guest on
+    box -v "$PWD:/.hutch"
+    rejects 1 "vmexec error" exec box sh -c /tmp/.hutch-guest
+    rig switch old on
+    has "$(container --version)" 0.12.3
+    same "$(container inspect nobody) $(container inspect box | jq -r '.[0].status')" "[] running"
+    rig break_inspect
+    rejects 1 "permission denied" list
+    rig switch hang on
+    run timeout 0.5 container list
+    same $status 124
+    rig switch stopped on
+    rejects 1 "Connection invalid" list
+    run container system status
+    same "$status $out" "1 apiserver is not running"
+    same "$(tail -n 1 "$HUTCH_TEST_DIR/apple/calls.jsonl")" '["system", "status"]'
+}
+
+run_tests "$@"

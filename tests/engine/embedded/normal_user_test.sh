@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# The other suites again, as a normal user.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../support/check.sh"
+# shellcheck source=tests/support/users.sh
+. "$(dirname "$0")/../../support/users.sh"
+
+basic_suites=(
+    tests/e2e/commands/run_and_exec_test.sh
+    tests/e2e/options/input_test.sh
+    tests/engine/embedded/isolation_test.sh
+    tests/e2e/lifecycle/manage_test.sh
+)
+further_suites=(
+    tests/e2e/review/apply_test.sh
+    tests/e2e/checkpoints/checkpoint_cli_test.sh
+    tests/e2e/checkpoints/fork_test.sh
+    tests/e2e/options/growth_test.sh
+    tests/engine/embedded/embedded_options_test.sh
+    tests/e2e/review/review_cli_test.sh
+    tests/engine/embedded/state_test.sh
+    tests/engine/embedded/volume_race_test.sh
+)
+
+test_with_subordinate_ids() {
+    as_user tester:700000:65536 sh -ec 'contract
+        for suite; do "$suite"; done
+        tests/e2e/lifecycle/crash_test.sh test_start_killed_while_the_runtime_works' \
+        sh "${basic_suites[@]}" "${further_suites[@]}"
+}
+
+# These are the parts of the contract in which ids matter.
+test_with_one_id() {
+    as_user "" sh -ec 'contract "command_*" "file*" "lifecycle_*" "terminal_*" "info_*" "refusal_*"
+        for suite; do "$suite"; done' \
+        sh "${basic_suites[@]}" tests/e2e/review/review_cli_test.sh
+}
+
+run_tests "$@"

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# A real Docker daemon.
+set -eu
+support=$(dirname "$0")/..
+cli=docker
+# shellcheck source=tests/support/images.sh
+. "$support/images.sh"
+# shellcheck source=tests/support/registry.sh
+. "$support/registry.sh"
+# shellcheck source=tests/support/dockerd.sh
+. "$support/dockerd.sh"
+# shellcheck source=tests/support/docker_verbs.sh
+. "$support/docker_verbs.sh"
+
+up() {
+    serve_test_images
+    start_dockerd
+    wrap_cli "$(command -v docker)"
+    printf 'export %s=%q\n' HUTCH_ENGINE docker HUTCH_TEST_TRAITS "many-users limits pids-limit part-cpus"
+}
+
+down() {
+    mend_inspect
+    stop_dockerd
+    end_process "$HUTCH_TEST_DIR/registry/pid"
+}
+
+"$@"

@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# What the suites need to do behind hutch's back, on the embedded engine. Every rig has these verbs.
+set -eu
+# shellcheck source=tests/support/images.sh
+. "$(dirname "$0")/../images.sh"
+containers=${HUTCH_HOME-}/embedded/containers
+layout=${HUTCH_TEST_DIR-}/images
+
+needs_namespaces() { false; }
+
+# Prints shell settings. An image's reference is HUTCH_TEST_IMAGES and its tag.
+up() {
+    make_images "$layout" >&2
+    local many_users=
+    if [ "$(id -u)" = 0 ] || grep -qs "^$(id -un):" /etc/subuid; then many_users=many-users; fi
+    # Root can always set limits, and a normal user through their systemd on cgroup v2.
+    local limits=
+    if [ "$(id -u)" = 0 ] || [ -w "/sys/fs/cgroup/user.slice/user-$UID.slice/user@$UID.service" ]; then
+        limits="limits pids-limit part-cpus"
+    fi
+    local ipv6=
+    if [ -e /proc/net/if_inet6 ]; then ipv6="ipv6-loopback"; fi
+    printf 'export %s=%q\n' HUTCH_ENGINE embedded HUTCH_TEST_IMAGES "oci:$layout:" \
+        HUTCH_TEST_TRAITS "guest-is-init review checkpoints $many_users $limits $ipv6"
+}
+
+down() {
+    mend_inspect
+    local name digest
+    for name in $(names); do remove "$name"; done
+    rm -rf "$HUTCH_HOME/embedded/checkpoints"
+    hutch prune >/dev/null
+    for digest in $(hutch images --json | jq -r '[.[].digest] | unique[]'); do hutch images rm "$digest"; done
+}
+
+names() {
+    if [ -d "$containers" ]; then ls "$containers"; fi
+}
+
+is_running() {
+    hutch_runtime "$1" list | grep -qw running
+}
+
+hutch_runtime() {
+    local directory=$containers/$1
+    shift
+    [ -e "$directory/launch.json" ] &&
+        "$(jq -r .runtime "$directory/launch.json")" --root "$directory/runtime" "$@"
+}
+
+kill_container() {
+    hutch_runtime "$1" kill "hutch-$(jq -r .id "$containers/$1/launch.json")" KILL
+    while is_running "$1"; do sleep 0.01; done
+}
+
+# As a user with rm would, this leaves the sandbox's record behind.
+remove() {
+    local records=$HUTCH_TEST_DIR/records.$$
+    cp -a "$HUTCH_HOME/records" "$records"
+    : >"$containers/$1/container.json"
+    hutch destroy --force "$1"
+    cp -an "$records/." "$HUTCH_HOME/records"
+    rm -r "$records"
+}
+
+# plant NAME LABELS_AS_JSON: a running container that another program made.
+plant() {
+    hutch start --id "planted-$1" --name "$1" --image "oci:$layout:busybox" >/dev/null
+    rm "$HUTCH_HOME/records/$(printf %s "planted-$1" | sha256sum | cut -d' ' -f1).json"
+    jq --argjson labels "$2" '.labels = $labels' "$containers/$1/container.json" >"$containers/$1/new"
+    mv "$containers/$1/new" "$containers/$1/container.json"
+}
+
+# Root is refused no permission, so for it the path becomes a loop.
+break_inspect() {
+    mkdir -p "$containers"
+    if [ "$(id -u)" != 0 ]; then
+        chmod 0 "$containers"
+    else
+        mv "$containers" "$containers.away"
+        ln -s containers "$containers"
+    fi
+}
+
+mend_inspect() {
+    if [ -L "$containers" ]; then
+        rm "$containers"
+        mv "$containers.away" "$containers"
+    elif [ -d "$containers" ]; then
+        chmod 700 "$containers"
+    fi
+}
+
+# Prints the options that give a sandbox an engine that never answers.
+hanging_options() {
+    printf '#!/bin/sh\nexec sleep 600\n' >"$HUTCH_TEST_DIR/hanging"
+    chmod +x "$HUTCH_TEST_DIR/hanging"
+    jq -cn --arg path "$HUTCH_TEST_DIR/hanging" '{runtime: $path}'
+}
+
+"$@"

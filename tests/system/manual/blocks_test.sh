@@ -1,0 +1,122 @@
+#!/usr/bin/env bash
+# The manual's blocks of code, run as they stand. Only images and endless commands are stood in for.
+# shellcheck disable=SC2016 # single quotes hold lines for other shells
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../support/check.sh"
+
+project=$(cd "$(dirname "$0")/../../.." && pwd)
+# shellcheck source=tests/support/manual.sh
+. "$project/tests/support/manual.sh"
+
+# Where each block is run.
+places='
+README.md                1 tests/system/bare
+README.md                2 tests/e2e/mastra
+README.md                3 tests/e2e/mastra
+README.md                4 here
+docs/architecture.md     1 a drawing
+docs/c-api.md            1 tests/system/install/install_test.sh
+docs/c-api.md            2 tests/system/install/install_test.sh
+docs/cli.md              1 here
+docs/files-and-ports.md  1 here
+docs/files-and-ports.md  2 here
+docs/from-apple.md       1 tests/e2e/mastra
+docs/install.md          1 tests/system/install/install_test.sh
+docs/install.md          2 needs a Mac
+docs/kubernetes.md       1 tests/engine/kubernetes
+docs/kubernetes.md       2 tests/engine/kubernetes
+docs/mastra.md           1 tests/e2e/mastra
+docs/mastra.md           2 tests/e2e/mastra
+docs/mcp.md              1 here
+docs/processes.md        1 here
+docs/review.md           1 here
+docs/serve.md            1 here
+docs/testing.md          1 here
+docs/unattended.md       1 here'
+
+test_every_block_has_a_place() {
+    same "$(cd "$project" && awk '/^```/ && (inside = !inside) { print FILENAME, ++count[FILENAME] }' README.md docs/*.md | sort)" \
+        "$(awk 'NF { print $1, $2 }' <<<"$places" | sort)"
+}
+
+# Each image is busybox with these programs. What a person would end with Ctrl-C ends after its first line.
+mkdir -p "$HUTCH_TEST_DIR/stand-ins"
+for program in npm make apt-get; do
+    printf '#!/bin/sh\necho started\n[ "$1" = update ] || exec sleep 600\n' >"$HUTCH_TEST_DIR/stand-ins/$program"
+    chmod +x "$HUTCH_TEST_DIR/stand-ins/$program"
+done
+
+hutch() {
+    local word words=()
+    for word; do
+        case $word in
+        debian:12 | python:3*)
+            words+=("${HUTCH_TEST_IMAGES}busybox" -v "$HUTCH_TEST_DIR/stand-ins:/opt/x:ro")
+            [ "${words[1]}" = --engine ] || words[-3]=oci:$HUTCH_TEST_DIR/images:busybox
+            ;;
+        *) words+=("${word/#\/path\/to/$PWD}") ;;
+        esac
+    done
+    case "$1 ${2-}" in
+    forward* | "logs -f")
+        command hutch "${words[@]}" >first-line &
+        eventually grep . first-line
+        kill $!
+        rm first-line
+        ;;
+    *) command hutch "${words[@]}" ;;
+    esac
+}
+
+less() { cat; }
+export HUTCH_ENGINE=embedded
+
+test_readme() {
+    eval "$(block README.md 4)" >/dev/null
+    has "$(cat about)" Linux
+}
+
+test_files_ports_and_processes() {
+    hutch start --id work --image debian:12
+    mkdir src
+    hutch exec work -- 'mkdir dist; touch dist/page; echo report >report.txt'
+    same "$(eval "$(block docs/files-and-ports.md 1)")" report
+    [ -e site/page ]
+    hutch exec work -- test -d src
+    eval "$(block docs/files-and-ports.md 2)"
+    eval "$(block docs/processes.md 1)" >/dev/null
+    same "$(hutch ps --json work | jq '.[0].killed')" true
+}
+
+test_config_and_servers() {
+    block docs/cli.md 1 >sandbox.json
+    mkdir project data
+    sed -i "s|/srv/data|$PWD/data|" sandbox.json
+    same "$(hutch config --config sandbox.json | jq .config.timeout)" 60000
+    eval "$(block docs/mcp.md 1)"
+    coproc command hutch serve
+    local arrow message answer
+    while read -r arrow message; do
+        if [ "$arrow" = → ]; then
+            echo "$message" >&"${COPROC[1]}"
+        else
+            read -r -u "${COPROC[0]}" answer
+            jq -e --argjson part "${message/,…/}" 'contains($part)' <<<"$answer" >/dev/null
+        fi
+    done < <(block docs/serve.md 1)
+}
+
+test_review_and_unattended() {
+    eval "$(block docs/review.md 1)" >/dev/null 2>&1
+    same "$(ls) $(cat NOTES)" "NOTES Fixed."
+    same "$(eval "$(block docs/unattended.md 1)" | tail -n 1)" ready
+}
+
+test_testing() {
+    mkdir -p checkout
+    ln -s "$HUTCH_TEST_BUILD" checkout/build
+    ln -s "$project/tests" checkout/tests
+    (cd checkout && eval "$(block docs/testing.md 1)") >/dev/null 2>&1
+}
+
+run_tests "$@"

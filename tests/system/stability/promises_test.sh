@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# What each release offered and stored still works.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../support/check.sh"
+
+here=$(cd "$(dirname "$0")" && pwd)
+project=$here/../../..
+
+test_nothing_that_was_offered_has_gone_or_changed() {
+    local release
+    python3 "$here/surface.py" "$project/include/hutch.h" >now
+    for release in "$here"/releases/*; do
+        same "$(or_none grep -vxFf now "$release/surface.txt")" ""
+    done
+}
+
+test_stored_state_opens_whole() {
+    local release
+    for release in "$here"/releases/*; do
+        export HUTCH_HOME=$PWD/${release##*/}
+        mkdir "$HUTCH_HOME"
+        tar -C "$HUTCH_HOME" --xattrs --xattrs-include='*' --numeric-owner -xzf "$release/state.tar.gz"
+        same "$(hutch list --json | jq -c 'map([.id, .status])')" '[["from an image","stopped"],["on host","stopped"],["in review","stopped"]]'
+        same "$(hutch exec 'from an image' -- 'cat file /etc/kept; echo $A; ls /etc/deleted 2>&-; :' | xargs)" "own image stored"
+        same "$(hutch info --json 'from an image' | jq .config.timeout) $(hutch images --json | jq length)" "7000 1"
+        same "$(hutch start --json --id 'on host' --image host -w /work --network none | jq -r .outcome)" connected
+        same "$(hutch exec 'on host' -- cat /work/file)" own
+        mount -t tmpfs project /mnt
+        same "$(hutch exec 'in review' -- 'cat file /project/new; ls /etc/deleted 2>&-; :' | xargs)" "own held"
+        same "$(hutch info --json 'in review' | jq -c '.config | [.allowHosts, .idleTimeout]')" '[["a.example"],3600000]'
+        hutch apply 'in review' >/dev/null
+        same "$(cat /mnt/new) $(hutch run --from saved -v /bin/busybox:/bin/sh:ro --network none -- cat file)" "held own"
+        destroy_all
+        umount /mnt
+    done
+}
+
+# Prints the commit that recorded the newest release. A commit that only moved the record does not count.
+release_commit() {
+    local record
+    record=$(printf '%s\n' "$here"/releases/*/surface.txt | sort -V | tail -n 1)
+    git -C "$project" log --follow --diff-filter=AM --format=%H -- "$record" | sed -n 1p
+}
+
+# Unpacks the source of the newest release, or today's source if this checkout has no history. One
+# message is then changed, so that the two guests always differ.
+get_release() {
+    local commit parts=(CMakeLists.txt Makefile cmake include src packaging)
+    commit=$(release_commit 2>/dev/null || true)
+    if [ "$commit" ]; then git -C "$project" archive "$commit" "${parts[@]}"; else tar -C "$project" -c "${parts[@]}"; fi | tar -x
+    grep -rl 'not for direct use' src | xargs sed -i 's/not for direct use/not for any use/'
+}
+
+test_running_sandbox_outlives_an_upgrade() {
+    hutch --version | sed 's/^/      upgrading to /'
+    get_release
+    make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
+    build/hutch start --id box --image host
+    local pid guest
+    pid=$(build/hutch spawn box -- 'echo before; cat')
+    guest=$(build/hutch exec box -- md5sum /.hutch/guest)
+    rm -r build
+    same "$(hutch start --json --id box --image host | jq -r .outcome)" connected
+    same "$(echo after | hutch attach box "$pid")" $'before\nafter'
+    hutch cp Makefile box:copy
+    same "$(hutch exec box -- md5sum /.hutch/guest)" "$guest"
+    hutch stop box
+    hutch exec box -- cat copy | cmp - Makefile
+    lacks "$(hutch exec box -- md5sum /.hutch/guest)" "$guest"
+}
+
+run_tests "$@"

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Usage: run.sh BUILD_DIRECTORY [SCRIPT]
+# Boots Debian with systemd and pure cgroup v2 under software emulation, with no network, and runs
+# inside.sh there.
+# shellcheck disable=SC2016 # lines for other shells
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+build=$(cd "$1" && pwd)
+vm=$build/vm
+PATH=$PATH:/usr/sbin:/sbin
+# shellcheck source=tests/support/debian.sh
+. "$here/../../support/debian.sh"
+
+make_system() {
+    local packages=(linux-image-cloud-amd64 systemd-sysv udev dbus-user-session libpam-systemd login
+        crun runc slirp4netns uidmap skopeo umoci busybox-static jq procps libjansson4 libcmocka0)
+    debian_tar "$vm/system.tar" --variant=apt --include="${packages[*]}" \
+        --customize-hook='chroot "$1" useradd --create-home --shell /bin/bash tester'
+    rm -rf "$vm/tree"
+    mkdir "$vm/tree"
+    tar -C "$vm/tree" --xattrs --xattrs-include='*' -xf "$vm/system.tar"
+    cp "$vm"/tree/boot/vmlinuz-* "$vm/kernel"
+    cp "$vm"/tree/boot/initrd.img-* "$vm/initrd"
+    mkdir "$vm/tree/hutch"
+    echo '/dev/vdb /hutch ext4 ro' >"$vm/tree/etc/fstab"
+    printf '%s\n' '[Unit]' 'After=systemd-user-sessions.service systemd-logind.service' '[Service]' \
+        'ExecStart=/hutch/inside.sh' 'StandardOutput=tty' 'TTYPath=/dev/ttyS1' \
+        'FailureAction=poweroff' >"$vm/tree/etc/systemd/system/tests.service"
+    ln -s ../tests.service "$vm/tree/etc/systemd/system/multi-user.target.wants/"
+    mke2fs -q -t ext4 -d "$vm/tree" "$vm/system.new" 4G >/dev/null
+    mv "$vm/system.new" "$vm/system.img"
+    rm -rf "$vm/tree" "$vm/system.tar"
+}
+
+make_payload() {
+    rm -rf "$vm/payload" "$vm/payload.img"
+    mkdir -p "$vm/payload/build"
+    cp -r "$here/../.." "$vm/payload/tests"
+    cp "$1" "$vm/payload/inside.sh"
+    cp -P "$build"/{hutch,libhutch.so*,tests/contract} "$vm/payload/build"
+    mke2fs -q -t ext4 -d "$vm/payload" "$vm/payload.img" 64M >/dev/null
+}
+
+mkdir -p "$vm"
+[ -s "$vm/system.img" ] || make_system
+make_payload "${2-$here/inside.sh}"
+timeout 2h qemu-system-x86_64 -accel tcg -smp 2 -m 3G -nic none -display none -monitor none \
+    -serial "file:$vm/console.log" -serial stdio -kernel "$vm/kernel" -initrd "$vm/initrd" \
+    -append 'root=/dev/vda rw console=ttyS0 quiet' \
+    -drive "file=$vm/system.img,format=raw,if=virtio,snapshot=on" \
+    -drive "file=$vm/payload.img,format=raw,if=virtio,readonly=on" </dev/null | tr -d '\r' | tee "$vm/tests.log"
+grep -qx 'All passed in the virtual machine' "$vm/tests.log"
