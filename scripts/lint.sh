@@ -7,6 +7,7 @@ sources() {
     find include src tests bench examples scripts packaging packages/mastra/scripts .ci -type f "$@" -print0
 }
 
+scripts/check_layers.py
 sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
 # Ruff's rules for spacing need --preview.
