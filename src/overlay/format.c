@@ -1,0 +1,82 @@
+#include "overlay/format.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+struct xattr_name {
+    char text[sizeof("trusted.overlay.opaque")]; /* no name in this file is longer */
+};
+
+static struct xattr_name xattr_name(const char *prefix, const char *suffix)
+{
+    struct xattr_name name;
+    snprintf(name.text, sizeof(name.text), "%s.overlay.%s", prefix, suffix);
+    return name;
+}
+
+static bool is_in_user_namespace(const char *xattr_prefix)
+{
+    return strcmp(xattr_prefix, "user") == 0;
+}
+
+/* These options make the upper directory hold whole files under their own names, so that it can be
+ * read without a mount. "userxattr" turns metacopy and redirects off by itself. */
+const char *hutch__overlay_mount_options(const char *xattr_prefix)
+{
+    if (is_in_user_namespace(xattr_prefix))
+        return "index=off,userxattr";
+    return "index=off,metacopy=off,redirect_dir=nofollow";
+}
+
+bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix)
+{
+    char value;
+    ssize_t length = fgetxattr(directory, xattr_name(xattr_prefix, "opaque").text, &value, 1);
+    return length == 1 && value == 'y';
+}
+
+bool hutch__overlay_set_opaque(int directory, const char *xattr_prefix)
+{
+    return fsetxattr(directory, xattr_name(xattr_prefix, "opaque").text, "y", 1, 0) == 0;
+}
+
+bool hutch__overlay_clear_opaque(int directory, const char *xattr_prefix)
+{
+    return fremovexattr(directory, xattr_name(xattr_prefix, "opaque").text) == 0;
+}
+
+bool hutch__overlay_is_whiteout(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode);
+}
+
+bool hutch__overlay_make_whiteout(int directory, const char *name)
+{
+    return mknodat(directory, name, S_IFCHR, 0) == 0;
+}
+
+bool hutch__overlay_has_origin(int directory, const char *xattr_prefix)
+{
+    return fgetxattr(directory, xattr_name(xattr_prefix, "origin").text, NULL, 0) >= 0;
+}
+
+bool hutch__overlay_follows_origins(const char *xattr_prefix)
+{
+    return !is_in_user_namespace(xattr_prefix);
+}
+
+bool hutch__overlay_holds_origins(int directory, const char *xattr_prefix)
+{
+    return fgetxattr(directory, xattr_name(xattr_prefix, "impure").text, NULL, 0) > 0;
+}
+
+bool hutch__overlay_remove_origin(int directory, const char *name, const char *xattr_prefix)
+{
+    /* The entry may be a link or a special file, so it is named through its directory and not
+     * opened. */
+    char path[sizeof("/proc/self/fd/-2147483648/") + NAME_MAX];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
+    return lremovexattr(path, xattr_name(xattr_prefix, "origin").text) == 0;
+}

@@ -1,0 +1,33 @@
+/* How overlayfs records changes in a layer, and the mount options that keep that format the same on
+ * every kernel. This module needs only the C library, so that the shim can use it too.
+ *
+ * A layer holds a whole copy of each file that was changed. A deleted name is a "whiteout", which
+ * is a character device. An "opaque" directory has an extended attribute that hides everything that
+ * the lower layers have at its path.
+ *
+ * `xattr_prefix` is "user" for an overlay that is mounted in a user namespace, and "trusted" for
+ * one that root mounts. Each `directory` is a descriptor. A function that changes a layer returns
+ * false and sets errno if it fails. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* The options that every mount needs besides its directories. The string is static. */
+const char *hutch__overlay_mount_options(const char *xattr_prefix);
+
+bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix);
+bool hutch__overlay_set_opaque(int directory, const char *xattr_prefix);
+bool hutch__overlay_clear_opaque(int directory, const char *xattr_prefix);
+
+bool hutch__overlay_is_whiteout(const struct stat *status);
+bool hutch__overlay_make_whiteout(int directory, const char *name);
+
+/* An entry that the overlay has copied up from a lower layer has an "origin", which names the inode
+ * that it came from. */
+bool hutch__overlay_has_origin(int directory, const char *xattr_prefix);
+/* Whether a mount uses the origins of files. An overlay in a user namespace cannot. */
+bool hutch__overlay_follows_origins(const char *xattr_prefix);
+/* Whether any entry of the directory may have an origin. */
+bool hutch__overlay_holds_origins(int directory, const char *xattr_prefix);
+bool hutch__overlay_remove_origin(int directory, const char *name, const char *xattr_prefix);
