@@ -42,7 +42,8 @@ function(hutch_embedded_program name cpu symbol)
     BYPRODUCTS "${program}"
     COMMAND ${compiler} -std=c11 -D_GNU_SOURCE -Os -static -s -ffunction-sections -fdata-sections
             -fno-asynchronous-unwind-tables -Wl,--gc-sections ${HUTCH_WARNINGS}
-            "-I${PROJECT_SOURCE_DIR}/src" -o "${program}" ${sources} ${sanitizer}
+            "-I${PROJECT_SOURCE_DIR}/include" "-I${PROJECT_SOURCE_DIR}/src"
+            -o "${program}" ${sources} ${sanitizer}
     COMMAND "${CMAKE_COMMAND}" "-DINPUT=${program}" "-DOUTPUT=${program}.c" "-DSYMBOL=${symbol}"
             "-DCPU=${cpu}" -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
     DEPENDS ${sources} ${headers} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"

@@ -47,8 +47,7 @@ static int report(const hutch_connection *connection, hutch_error **err)
 {
     if (!connection->failure)
         return 0;
-    return hutch__fail(err, hutch_error_code(connection->failure), "%s",
-                       hutch_error_message(connection->failure));
+    return hutch__error_copy(err, connection->failure);
 }
 
 int hutch__connection_dial(struct hutch__link *link, struct hutch__request *request,

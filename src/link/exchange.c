@@ -201,8 +201,10 @@ static int fail_as_told(struct hutch__request *request, struct hutch__reader *in
     uint16_t failure = hutch__read_u16(in);
     request->may_repeat = failure == HUTCH_FAILURE_STOPPING;
     const char *why = hutch__read_string(in);
-    return hutch__fail(err, hutch__failure_code(failure), "%.1000s",
-                       *why ? why : "the guest refused, and gave no reason; restart the sandbox");
+    if (!*why)
+        why = "the guest refused, and gave no reason; restart the sandbox";
+    hutch_reason reason = hutch__reason_read(in);
+    return hutch__fail_because(err, hutch__failure_code(failure), reason, "%.1000s", why);
 }
 
 void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)

@@ -1,5 +1,6 @@
 #include "wire/frame.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -49,12 +50,67 @@ void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t
     hutch__write_u32(out, bytes);
 }
 
+void hutch__frame_write_fail_because(struct hutch__buf *out, uint32_t stream,
+                                     enum hutch__failure failure, hutch_reason reason,
+                                     const char *message)
+{
+    size_t length = sizeof(uint16_t) + strlen(message) + 1 + sizeof(uint16_t);
+    hutch__frame_write_header(out, stream, HUTCH_FRAME_FAIL, 0, length);
+    hutch__write_u16(out, (uint16_t)failure);
+    hutch__write_string(out, message);
+    hutch__write_u16(out, (uint16_t)reason);
+}
+
 void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
                              const char *message)
 {
-    hutch__frame_write_header(out, stream, HUTCH_FRAME_FAIL, 0, 2 + strlen(message) + 1);
-    hutch__write_u16(out, (uint16_t)failure);
-    hutch__write_string(out, message);
+    hutch__frame_write_fail_because(out, stream, failure, HUTCH_REASON_NONE, message);
+}
+
+hutch_reason hutch__reason_from_errno(int errno_value)
+{
+    switch (errno_value) {
+    case EISDIR:
+        return HUTCH_REASON_IS_A_DIRECTORY;
+    case ENOTDIR:
+        return HUTCH_REASON_NOT_A_DIRECTORY;
+    case ENOTEMPTY:
+        return HUTCH_REASON_DIRECTORY_NOT_EMPTY;
+    case ELOOP:
+        return HUTCH_REASON_LINK_LOOP;
+    case ENAMETOOLONG:
+        return HUTCH_REASON_NAME_TOO_LONG;
+    case EROFS:
+        return HUTCH_REASON_READ_ONLY_FILE_SYSTEM;
+    case ENOENT:
+        return HUTCH_REASON_NO_SUCH_FILE;
+    default:
+        return HUTCH_REASON_NONE;
+    }
+}
+
+hutch_reason hutch__reason_read(struct hutch__reader *in)
+{
+    if (in->left < sizeof(uint16_t))
+        return HUTCH_REASON_NONE;
+    uint16_t reason = hutch__read_u16(in);
+    switch (reason) {
+    case HUTCH_REASON_IS_A_DIRECTORY:
+    case HUTCH_REASON_NOT_A_DIRECTORY:
+    case HUTCH_REASON_NOT_A_REGULAR_FILE:
+    case HUTCH_REASON_DIRECTORY_NOT_EMPTY:
+    case HUTCH_REASON_LINK_LOOP:
+    case HUTCH_REASON_NAME_TOO_LONG:
+    case HUTCH_REASON_READ_ONLY_FILE_SYSTEM:
+    case HUTCH_REASON_NO_SUCH_FILE:
+    case HUTCH_REASON_NO_SUCH_PROCESS:
+    case HUTCH_REASON_BAD_CWD:
+    case HUTCH_REASON_UNKNOWN_USER:
+        return (hutch_reason)reason;
+    default:
+        /* The guest is not trusted, so it cannot claim, say, that the sandbox does not exist. */
+        return HUTCH_REASON_NONE;
+    }
 }
 
 void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello)

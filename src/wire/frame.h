@@ -2,6 +2,7 @@
  * specification. Numbers here are on the wire: add to them, never change them. */
 #pragma once
 
+#include "hutch.h"
 #include "wire/fields.h"
 
 enum {
@@ -61,6 +62,12 @@ enum hutch__failure {
     HUTCH_FAILURE_CONFLICT,
 };
 
+/* Returns the reason that goes with a file operation's errno value, or HUTCH_REASON_NONE. */
+hutch_reason hutch__reason_from_errno(int errno_value);
+/* Reads the optional reason at the end of a message. The result is HUTCH_REASON_NONE if the guest
+ * sent no reason, or one that a guest cannot have. */
+hutch_reason hutch__reason_read(struct hutch__reader *in);
+
 struct hutch__frame {
     uint32_t stream; /* 0 is the link itself */
     uint8_t type;
@@ -82,6 +89,9 @@ void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hut
 void hutch__frame_write(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
                         uint8_t channel, const void *payload, size_t length);
 void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t bytes);
+void hutch__frame_write_fail_because(struct hutch__buf *out, uint32_t stream,
+                                     enum hutch__failure failure, hutch_reason reason,
+                                     const char *message);
 void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
                              const char *message);
 

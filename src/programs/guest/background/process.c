@@ -59,10 +59,12 @@ bool background_watch(struct watcher *watcher, struct stream *stream, uint64_t i
             return true;
         }
     }
-    stream_fail(stream, HUTCH_FAILURE_NOT_FOUND,
-                "there is no process %" PRIu64
-                "; `hutch ps` lists those that have not been released or lost to a stop",
-                id);
+    char message[160];
+    snprintf(message, sizeof(message),
+             "there is no process %" PRIu64
+             "; `hutch ps` lists those that have not been released or lost to a stop",
+             id);
+    stream_fail_because(stream, HUTCH_FAILURE_NOT_FOUND, HUTCH_REASON_NO_SUCH_PROCESS, message);
     return false;
 }
 
@@ -156,6 +158,7 @@ static void ended(void *owner, const struct job_outcome *outcome)
     if (ended_by_our_signal(process) && !(process->exit.flags & HUTCH_EXIT_KILLED))
         process->exit.flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_CLIENT_SIGNAL;
     process->failure = outcome->failure;
+    process->reason = outcome->reason;
     if (outcome->failure)
         snprintf(process->label, sizeof(process->label), "%s", outcome->message);
     else if (!process->id)

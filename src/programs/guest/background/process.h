@@ -32,6 +32,7 @@ struct background {
     uint64_t signals_sent; /* bit N - 1 for signal N */
     struct hutch__exit exit;
     enum hutch__failure failure; /* not 0: it never began, and `label` says why */
+    hutch_reason reason;
     char label[HUTCH_LABEL_MAX + 1];
 };
 

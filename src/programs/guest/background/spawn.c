@@ -49,7 +49,7 @@ static void spawn_resume(struct stream *stream)
     const struct background *process = spawning->watcher.process;
     spawning->answered = process->id;
     if (process->failure)
-        stream_fail(stream, process->failure, "%s", process->label);
+        stream_fail_because(stream, process->failure, process->reason, process->label);
     else if (process->id)
         background_answer(&spawning->watcher);
 }

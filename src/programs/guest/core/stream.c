@@ -222,7 +222,13 @@ void stream_fail(struct stream *stream, enum hutch__failure failure, const char 
     va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
-    refuse(stream->client, stream->id, failure, message);
+    stream_fail_because(stream, failure, HUTCH_REASON_NONE, message);
+}
+
+void stream_fail_because(struct stream *stream, enum hutch__failure failure, hutch_reason reason,
+                         const char *message)
+{
+    hutch__frame_write_fail_because(&stream->client->out, stream->id, failure, reason, message);
     stream_free(stream);
 }
 

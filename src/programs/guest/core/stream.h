@@ -61,6 +61,8 @@ void stream_announce(struct stream *stream);
 void stream_finish(struct stream *stream, const struct hutch__buf *answer);
 void stream_fail(struct stream *stream, enum hutch__failure failure, const char *format, ...)
     HUTCH_PRINTF(3, 4);
+void stream_fail_because(struct stream *stream, enum hutch__failure failure, hutch_reason reason,
+                         const char *message);
 /* For an option or an action that only a newer guest has. */
 void stream_fail_as_older(struct stream *stream);
 void stream_fail_as_cancelled(struct stream *stream);

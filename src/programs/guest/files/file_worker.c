@@ -361,7 +361,7 @@ static void give_up(int signal)
     _exit(HUTCH_FAILURE_CANCELLED);
 }
 
-int file_worker_run(char **words)
+int file_worker_run(char **words, volatile hutch_reason *reason)
 {
     descriptors_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "hutch-files");
@@ -372,6 +372,9 @@ int file_worker_run(char **words)
     sigprocmask(SIG_UNBLOCK, &term, NULL);
     if (operate(words))
         return 0;
+    /* A refusal sets no errno, and its message does not begin with "cannot". */
+    if (strncmp(walk.trouble.message, "cannot ", strlen("cannot ")) == 0)
+        *reason = hutch__reason_from_errno(errno);
     hutch__unpacker_abandon(&unpacker);
     dprintf(STDERR_FILENO, "%s", walk.trouble.message);
     return (int)walk.trouble.failure;

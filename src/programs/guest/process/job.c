@@ -38,6 +38,7 @@ struct job {
     uint64_t start_ticks;
     uint64_t oom_kills;
     uint32_t exit_flags;
+    hutch_reason reason;
     unsigned attempts;
     int status;
     bool exited;
@@ -72,7 +73,7 @@ static void answer_exit(struct job *job)
     bool by_kill = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
     if (by_kill && !job->killed_at && usage_oom_kills() > job->oom_kills)
         exit.flags |= HUTCH_EXIT_OOM;
-    answer(job, &(struct job_outcome){ .exit = exit });
+    answer(job, &(struct job_outcome){ .exit = exit, .reason = job->reason });
 }
 
 static void let_owner_go(struct job *job)
@@ -101,7 +102,8 @@ static void finish(struct job *job)
 
 static void finish_unstarted(struct job *job, enum hutch__failure failure, const char *message)
 {
-    answer(job, &(struct job_outcome){ .failure = failure, .message = message });
+    answer(job,
+           &(struct job_outcome){ .failure = failure, .message = message, .reason = job->reason });
     job_free(job);
 }
 
@@ -141,6 +143,9 @@ static void announce(struct job *job)
 static void keeper_reported(void *owner, const struct keeper_report *report)
 {
     struct job *job = owner;
+    job->reason = report->reason;
+    if (report->not_started)
+        job->exit_flags |= HUTCH_EXIT_NOT_STARTED;
     if (report->begun) {
         announce(job);
     } else if (report->failure) {

@@ -9,6 +9,7 @@ struct job;
 struct job_outcome {
     enum hutch__failure failure; /* not 0: nothing ran, and `message` says why */
     const char *message;
+    hutch_reason reason; /* of that failure, or of a file operation that exited with a failure */
     struct hutch__exit exit;
 };
 

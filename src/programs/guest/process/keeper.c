@@ -15,8 +15,7 @@ struct keeper {
     struct hutch__node node;
     struct watch watch; /* closed when it is retired */
     pid_t pid;
-    /* In a shared page, so that it is known even if the keeper is killed at once. */
-    volatile pid_t *command_pid;
+    volatile struct launch_state *state;
     const struct keeper_events *events;
     void *owner;
     bool busy;
@@ -80,16 +79,16 @@ static struct keeper *keeper_new(void)
         return NULL;
     HUTCH_AUTO_CLOSE int ours = ends[0];
     HUTCH_AUTO_CLOSE int theirs = ends[1];
-    void *page =
-        mmap(NULL, sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *page = mmap(NULL, sizeof(struct launch_state), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return NULL;
-    keeper->command_pid = page;
+    keeper->state = page;
     keeper->pid = fork();
     if (keeper->pid == 0)
-        keeper_process_run(theirs, keeper->command_pid);
+        keeper_process_run(theirs, keeper->state);
     if (keeper->pid < 0) {
-        munmap(page, sizeof(pid_t));
+        munmap(page, sizeof(struct launch_state));
         return NULL;
     }
     keeper->watch = (struct watch){ .fd = hutch__take_fd(&ours), .ready = keeper_ready };
@@ -100,7 +99,7 @@ static struct keeper *keeper_new(void)
 
 static bool hand_over(struct keeper *keeper, const struct launch *launch)
 {
-    *keeper->command_pid = 0;
+    *keeper->state = (struct launch_state){ 0 };
     keeper->busy = descriptors_send(keeper->watch.fd, &launch->flags, sizeof(launch->flags),
                                     launch->fds, LAUNCH_FD_COUNT);
     if (!keeper->busy)
@@ -141,7 +140,7 @@ pid_t keeper_pid(const struct keeper *keeper)
 
 pid_t keeper_command_pid(const struct keeper *keeper)
 {
-    return *keeper->command_pid;
+    return keeper->state->pid;
 }
 
 struct keeper *keeper_find(pid_t pid)
@@ -160,7 +159,7 @@ void keeper_bury(struct keeper *keeper)
     watch_close(&keeper->watch);
     hutch__list_remove(&keepers, &keeper->node);
     if (keeper->events)
-        keeper->events->died(keeper->owner, *keeper->command_pid);
-    munmap((void *)keeper->command_pid, sizeof(pid_t));
+        keeper->events->died(keeper->owner, keeper->state->pid);
+    munmap((void *)keeper->state, sizeof(struct launch_state));
     free(keeper);
 }

@@ -11,7 +11,9 @@ struct keeper_report {
     enum hutch__failure failure; /* not 0: nothing ran, and `message` says why */
     bool begun;                  /* says only that the command runs; sent if it takes input */
     int status;                  /* of the main process */
-    bool empty;                  /* nothing of the tree is left; the last report has this */
+    bool not_started;            /* the main process exited without executing its program */
+    hutch_reason reason;
+    bool empty; /* nothing of the tree is left; the last report has this */
     char message[LAUNCH_MESSAGE_SIZE];
 };
 
@@ -34,4 +36,4 @@ void keeper_bury(struct keeper *keeper);
 void keepers_retire_idle(void);
 
 /* The keeper's own side. A launch arrives as its flags, with its descriptors attached. */
-_Noreturn void keeper_process_run(int socket, volatile pid_t *command_pid);
+_Noreturn void keeper_process_run(int socket, volatile struct launch_state *state);

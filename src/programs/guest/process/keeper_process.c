@@ -41,15 +41,17 @@ static bool reap_rest(int options)
     return reaped < 0;
 }
 
-static void keep(struct launch *launch, volatile pid_t *command_pid)
+static void keep(struct launch *launch, volatile struct launch_state *state)
 {
     struct keeper_report report = { 0 };
-    report.failure = launch_run(launch, command_pid, report.message);
+    report.failure = launch_run(launch, state, report.message);
     launch_close(launch);
     if (!report.failure && launch->flags & HUTCH_EXEC_WIRE_STDIN)
         send_report(&(struct keeper_report){ .begun = true });
-    for (pid_t reaped = 0; *command_pid && reaped != *command_pid && reaped >= 0;)
+    for (pid_t reaped = 0; state->pid && reaped != state->pid && reaped >= 0;)
         reaped = waitpid(-1, &report.status, __WALL);
+    report.not_started = program_never_started(state->start, report.status);
+    report.reason = state->reason;
     report.empty = reap_rest(WNOHANG);
     send_report(&report);
     if (!report.empty) {
@@ -58,11 +60,11 @@ static void keep(struct launch *launch, volatile pid_t *command_pid)
     }
 }
 
-void keeper_process_run(int socket, volatile pid_t *command_pid)
+void keeper_process_run(int socket, volatile struct launch_state *state)
 {
     leave_the_guest(socket);
     for (struct launch launch; descriptors_receive(SOCKET_FD, &launch.flags, sizeof(launch.flags),
                                                    launch.fds, LAUNCH_FD_COUNT);)
-        keep(&launch, command_pid);
+        keep(&launch, state);
     _exit(0);
 }

@@ -27,6 +27,7 @@ struct plan {
     char **env;
     int script_fd;
     pid_t keeper;
+    volatile struct launch_state *state;
     /* The child shares our memory until it execs, and leaves these. */
     volatile enum hutch__failure failure;
     char *message;
@@ -136,6 +137,7 @@ static bool plan_account(struct plan *plan)
     if (*plan->body.user && !account_resolve(&plan->other_account, plan->body.user, plan->message,
                                              LAUNCH_MESSAGE_SIZE)) {
         plan->failure = HUTCH_FAILURE_INVALID;
+        plan->state->reason = HUTCH_REASON_UNKNOWN_USER;
         return false;
     }
     /* Or opening /dev/stdout, which reopens the pipe or terminal, would be refused to this user. */
@@ -151,8 +153,10 @@ static bool plan_account(struct plan *plan)
 
 static bool enter(struct plan *plan, const char *directory)
 {
-    return chdir(directory) == 0 ||
-           plan_fail(plan, HUTCH_FAILURE_INVALID,
+    if (chdir(directory) == 0)
+        return true;
+    plan->state->reason = HUTCH_REASON_BAD_CWD;
+    return plan_fail(plan, HUTCH_FAILURE_INVALID,
                      "cannot enter the directory '%.300s' (%s); create it, or give another cwd",
                      directory, strerror(errno));
 }
@@ -176,19 +180,19 @@ static bool child_prepare(struct plan *plan)
     return (*cwd == '/' || enter(plan, defaults.cwd)) && (!*cwd || enter(plan, cwd));
 }
 
-static void child_claim(const struct plan *plan, volatile pid_t *pid)
+static void child_claim(const struct plan *plan)
 {
-    *pid = getpid();
+    plan->state->pid = getpid();
     /* A guest that saw its keeper die with no pid may have given the command to another. */
     __sync_synchronize();
     if (getppid() != plan->keeper)
-        kill(*pid, SIGKILL);
+        kill(getpid(), SIGKILL);
 }
 
 /* Runs after vfork: no allocation, and no return. */
-static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
+static _Noreturn void child_run(struct plan *plan)
 {
-    child_claim(plan, pid);
+    child_claim(plan);
     if (!child_prepare(plan))
         _exit(1);
     sigset_t none;
@@ -199,7 +203,8 @@ static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
     int complaints = plan->launch->fds[LAUNCH_STDERR];
     int code = plan->launch->flags & HUTCH_EXEC_WIRE_SHELL
                    ? program_run_line(argv, plan->env, complaints)
-                   : program_run(argv, plan->env, complaints);
+                   : program_run(argv, plan->env, complaints, &plan->state->start);
+    plan->state->start = PROGRAM_NOT_STARTED;
     if (code == PROGRAM_NO_SHELL)
         (void)plan_fail(plan, HUTCH_FAILURE_NO_SHELL,
                         "the image has no sh to run a shell line; give the command as an argv");
@@ -207,36 +212,36 @@ static _Noreturn void child_run(struct plan *plan, volatile pid_t *pid)
 }
 
 /* A worker shares no memory with its keeper, so it explains a failure on stderr. */
-static pid_t fork_worker(struct plan *plan, volatile pid_t *pid)
+static pid_t fork_worker(struct plan *plan)
 {
     pid_t child = fork();
     if (child != 0)
         return child;
-    child_claim(plan, pid);
+    child_claim(plan);
     if (child_prepare(plan))
-        _exit(file_worker_run(plan->words + PROGRAM_SPARE_WORDS));
+        _exit(file_worker_run(plan->words + PROGRAM_SPARE_WORDS, &plan->state->reason));
     dprintf(STDERR_FILENO, "%s", plan->message);
     _exit((int)plan->failure);
 }
 
-static void spawn(struct plan *plan, volatile pid_t *pid)
+static void spawn(struct plan *plan)
 {
     /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): posix_spawn() cannot change
      * user, and the keeper has one thread and no signal handlers. */
-    pid_t child = plan->launch->flags & LAUNCH_FILE_WORKER ? fork_worker(plan, pid) : vfork();
+    pid_t child = plan->launch->flags & LAUNCH_FILE_WORKER ? fork_worker(plan) : vfork();
     if (child == 0)
-        child_run(plan, pid);
+        child_run(plan);
     /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     if (child < 0)
         fail_no_room(plan);
     else
-        *pid = child;
+        plan->state->pid = child;
 }
 
-enum hutch__failure launch_run(const struct launch *launch, volatile pid_t *pid,
+enum hutch__failure launch_run(const struct launch *launch, volatile struct launch_state *state,
                                char message[LAUNCH_MESSAGE_SIZE])
 {
-    struct plan plan = { .launch = launch, .script_fd = -1, .keeper = getpid() };
+    struct plan plan = { .launch = launch, .script_fd = -1, .keeper = getpid(), .state = state };
     plan.message = message;
     struct hutch__reader in;
     HUTCH_AUTO_FREE char *body = body_load(launch->fds[LAUNCH_BODY], &in);
@@ -245,7 +250,7 @@ enum hutch__failure launch_run(const struct launch *launch, volatile pid_t *pid,
     else if (!hutch__exec_body_read(&in, &plan.body))
         (void)plan_fail(&plan, HUTCH_FAILURE_INVALID, "the exec request is malformed");
     else if (plan_account(&plan) && plan_environment(&plan) && plan_words(&plan))
-        spawn(&plan, pid);
+        spawn(&plan);
     hutch__close(&plan.script_fd);
     free(plan.words);
     free(plan.env);

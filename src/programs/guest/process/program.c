@@ -1,12 +1,16 @@
 #include "programs/guest/process/program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/cleanup.h"
 
 enum {
     NOT_EXECUTABLE = 126,
@@ -68,7 +72,37 @@ int program_run_line(char **argv, char **env, int complaints)
     return failure == ENOENT ? PROGRAM_NO_SHELL : complain(complaints, "sh", failure);
 }
 
-int program_run(char **argv, char **env, int complaints)
+/* These builtins run other code, or exit with a code that the caller chooses. An exit with 126 or
+ * 127 from one of them does not mean that sh could not find it. */
+static bool is_builtin_with_any_exit_code(const char *name)
+{
+    static const char *const names[] = { ".",    "builtin", "command", "eval", "exec",
+                                         "exit", "return",  "source",  "trap", "wait" };
+    for (size_t i = 0; i < HUTCH_COUNT(names); i++) {
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_elf_file(const char *path)
+{
+    static const char magic[] = { 0x7f, 'E', 'L', 'F' };
+    char start[sizeof(magic)];
+    HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+           memcmp(start, magic, sizeof(magic)) == 0;
+}
+
+bool program_never_started(enum program_start start, int wait_status)
+{
+    if (start != PROGRAM_LEFT_TO_SHELL)
+        return start == PROGRAM_NOT_STARTED;
+    int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+    return code == NOT_FOUND || code == NOT_EXECUTABLE;
+}
+
+int program_run(char **argv, char **env, int complaints, volatile enum program_start *start)
 {
     char file[PATH_MAX];
     char *name = argv[0];
@@ -79,6 +113,11 @@ int program_run(char **argv, char **env, int complaints)
         argv[-1] = "sh";
         argv[-2] = "\"$@\"";
         argv[-3] = "-c";
+        if (failure == ENOENT && !is_builtin_with_any_exit_code(name))
+            *start = PROGRAM_LEFT_TO_SHELL;
+        /* A binary for another machine is not a script, so sh cannot run it either. */
+        if (failure == ENOEXEC && is_elf_file(is_path ? name : file))
+            *start = PROGRAM_NOT_STARTED;
         if (failure == ENOENT)
             dup2(complaints, STDERR_FILENO);
         execute_shell(argv - PROGRAM_SPARE_WORDS, env);

@@ -11,6 +11,7 @@ struct command {
     struct input input;
     struct output outputs[2];
     struct hutch__exit exit;
+    hutch_reason reason; /* why a file operation failed */
 };
 
 static struct command *command_of(struct stream *stream)
@@ -27,6 +28,8 @@ static void command_resume(struct stream *stream)
         return;
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
     hutch__exit_write(&answer, &command->exit);
+    if (command->reason)
+        hutch__write_u16(&answer, (uint16_t)command->reason);
     stream_finish(stream, &answer);
 }
 
@@ -35,10 +38,12 @@ static void command_ended(void *owner, const struct job_outcome *outcome)
     struct command *command = owner;
     command->job = NULL;
     if (outcome->failure) {
-        stream_fail(&command->order.stream, outcome->failure, "%s", outcome->message);
+        stream_fail_because(&command->order.stream, outcome->failure, outcome->reason,
+                            outcome->message);
         return;
     }
     command->exit = outcome->exit;
+    command->reason = outcome->reason;
     input_close(&command->input);
     output_seal(&command->outputs[0]);
     output_seal(&command->outputs[1]);
