@@ -43,18 +43,25 @@ bool hutch__trouble(struct hutch__trouble *trouble, enum hutch__failure failure,
     vsnprintf(trouble->message, sizeof(trouble->message), format, arguments);
     va_end(arguments);
     trouble->failure = failure;
+    trouble->reason = HUTCH_REASON_NONE;
     return false;
 }
 
 bool hutch__trouble_errno(struct hutch__trouble *trouble, const char *action, const char *path)
 {
-    size_t i = 0;
-    while (i < HUTCH_COUNT(causes) && causes[i].number != errno)
-        i++;
-    bool known = i < HUTCH_COUNT(causes);
+    int number = errno;
+    enum hutch__failure failure = HUTCH_FAILURE_SYSTEM;
+    const char *text = NULL;
+    for (size_t i = 0; i < HUTCH_COUNT(causes); i++) {
+        if (causes[i].number == number) {
+            failure = causes[i].failure;
+            text = causes[i].text;
+        }
+    }
     size_t length = strlen(path);
     size_t cut = length - HUTCH_MIN(length, PATH_SHOWN_MAX);
-    return hutch__trouble(trouble, known ? causes[i].failure : HUTCH_FAILURE_SYSTEM,
-                          "cannot %s '%s%s': %s", action, cut ? "..." : "", path + cut,
-                          known ? causes[i].text : strerror(errno));
+    hutch__trouble(trouble, failure, "cannot %s '%s%s': %s", action, cut ? "..." : "", path + cut,
+                   text ? text : strerror(number));
+    trouble->reason = hutch__reason_from_errno(number);
+    return false;
 }

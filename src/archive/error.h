@@ -6,6 +6,7 @@
 
 struct hutch__trouble {
     enum hutch__failure failure;
+    hutch_reason reason;
     char message[900];
 };
 

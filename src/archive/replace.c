@@ -74,8 +74,8 @@ static bool write_in_place(struct hutch__draft *draft, int fd)
         return hutch__walk_fail(draft->walk, "write");
     /* It may have been swapped since it was checked. */
     if (!S_ISREG(status.st_mode))
-        return hutch__walk_refuse(draft->walk, HUTCH_FAILURE_INVALID,
-                                  "is a FIFO, socket or device; choose another name");
+        return hutch__walk_refuse_special_file(draft->walk,
+                                               "is a FIFO, socket or device; choose another name");
     return hutch__rewrite(draft, fd, status.st_size, HUTCH_SHRINK_BY_TRUNCATING);
 }
 

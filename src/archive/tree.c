@@ -43,6 +43,13 @@ bool hutch__walk_refuse(struct hutch__walk *walk, enum hutch__failure failure, c
                           why);
 }
 
+bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why)
+{
+    hutch__walk_refuse(walk, HUTCH_FAILURE_INVALID, why);
+    walk->trouble.reason = HUTCH_REASON_NOT_A_REGULAR_FILE;
+    return false;
+}
+
 bool hutch__walk_check_depth(struct hutch__walk *walk, size_t depth)
 {
     return depth < HUTCH_TREE_DEPTH_MAX ||
@@ -89,9 +96,9 @@ static bool is_regular(struct hutch__walk *walk, int stat_result, const struct s
     if (stat_result < 0 || S_ISDIR(status->st_mode))
         return hutch__walk_fail(walk, "read");
     return S_ISREG(status->st_mode) ||
-           hutch__walk_refuse(walk, HUTCH_FAILURE_INVALID,
-                              "is a FIFO, socket or device, which may never end; pipe it through a "
-                              "command instead");
+           hutch__walk_refuse_special_file(
+               walk, "is a FIFO, socket or device, which may never end; pipe it through a "
+                     "command instead");
 }
 
 int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *name, int flags)

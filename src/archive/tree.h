@@ -31,6 +31,7 @@ void hutch__walk_advance(struct hutch__walk *walk, size_t bytes);
 /* These two return false. The first takes its cause from errno. */
 bool hutch__walk_fail(struct hutch__walk *walk, const char *action);
 bool hutch__walk_refuse(struct hutch__walk *walk, enum hutch__failure failure, const char *why);
+bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why);
 bool hutch__walk_check_depth(struct hutch__walk *walk, size_t depth);
 
 /* Appends the OPEN frame of `name` in `directory`, whose status is given. False sets errno. */

@@ -97,8 +97,8 @@ static bool check_replaceable(struct hutch__unpacker *unpacker, const struct hut
                                   "is a symbolic link, which a copy does not follow; remove it, or "
                                   "name its target");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-        return hutch__walk_refuse(&unpacker->walk, HUTCH_FAILURE_INVALID,
-                                  "is a FIFO, socket or device; choose another name");
+        return hutch__walk_refuse_special_file(&unpacker->walk,
+                                               "is a FIFO, socket or device; choose another name");
     errno = wants_directory ? ENOTDIR : EISDIR;
     return S_ISDIR(status.st_mode) == wants_directory || fail_to_write(unpacker);
 }

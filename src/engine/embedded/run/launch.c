@@ -142,7 +142,21 @@ static int run_guest(const struct start *start, const json_t *launch,
     /* Only a boot that ends with its owner may skip syncs. */
     bool is_volatile = start->flags & HUTCH_SETUP_OWNED;
     HUTCH_TRY(add_root_overlay(call, start->container, is_volatile, &overlays, err));
-    HUTCH_TRY(hutch__reviews_prepare(call, start->container, &overlays, err));
+    HUTCH_TRY(hutch__reviews_prepare(call, start->container, err));
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__container_spec(start->container, &spec, err));
+    struct hutch__identity identity = hutch__identity_current();
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const char *target = spec->mounts.items[i].target;
+        if (spec->mounts.items[i].kind != HUTCH_MOUNT_REVIEW)
+            continue;
+        HUTCH_AUTO_FREE char *options = hutch__reviews_overlay_options(&identity, target);
+        if (!options)
+            return hutch__fail_memory(err);
+        hutch__words_add(&overlays, "review");
+        hutch__words_add(&overlays, "%s", options);
+        hutch__words_add(&overlays, "%s/merged", hutch__reviews_directory(target).text);
+    }
     HUTCH_TRY(hutch__mounts_add_steps(start->container, &overlays, err));
     json_auto_t *network = start->has_network ? hutch__network_command(start->config) : NULL;
     if (start->has_network && !network)

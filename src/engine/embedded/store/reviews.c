@@ -4,11 +4,13 @@
 
 #include "archive/tree.h"
 #include "base/digest.h"
+#include "base/text.h"
 #include "config/values.h"
 #include "engine/embedded/run/mounts.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
+#include "overlay/format.h"
 #include "review/baseline.h"
 #include "review/layer.h"
 #include "review/review.h"
@@ -134,23 +136,26 @@ static int begin_review(struct hutch__volume *volume, hutch_error **err)
 }
 
 int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__words *steps, hutch_error **err)
+                           hutch_error **err)
 {
     AUTO_REVIEW(review);
     HUTCH_TRY(review_open(call, container, hutch__container_path(call, container->name, "").text,
                           &review, err));
     HUTCH_TRY(hutch__review_recover(&review, err));
     for (size_t i = 0; i < review.count; i++) {
-        struct hutch__path at = hutch__reviews_directory(review.volumes[i].target.text);
         HUTCH_TRY(begin_review(&review.volumes[i], err));
         hutch__layer_forget_origins(&review.volumes[i]);
         HUTCH_TRY(mirror_top(&review.volumes[i], err));
-        hutch__words_add(steps, "review");
-        hutch__words_add(steps, "lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
-                         at.text, at.text, at.text, at.text, hutch__overlay_features());
-        hutch__words_add(steps, "%s/merged", at.text);
     }
     return 0;
+}
+
+char *hutch__reviews_overlay_options(const struct hutch__identity *identity, const char *target)
+{
+    struct hutch__path at = hutch__reviews_directory(target);
+    return hutch__text_format("lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
+                              at.text, at.text, at.text, at.text,
+                              hutch__overlay_mount_options(identity->xattr_prefix));
 }
 
 int hutch__reviews_act(const struct hutch__call *call, const struct hutch__container *container,
