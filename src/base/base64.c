@@ -11,13 +11,20 @@ json_t *hutch__base64_encode(const void *bytes, size_t length)
     HUTCH_AUTO_FREE char *text = malloc(size + 1);
     if (!text)
         return NULL;
+    char *next = text;
+    /* Each group of three bytes becomes four digits of six bits. */
     for (size_t i = 0; i < length; i += 3) {
-        size_t count = HUTCH_MIN(length - i, 3);
-        unsigned group = 0;
-        for (size_t k = 0; k < 3; k++)
-            group = group << 8 | (k < count ? in[i + k] : 0U);
-        for (size_t k = 0; k < 4; k++)
-            text[i / 3 * 4 + k] = (char)(k <= count ? digits[group >> (18 - 6 * k) & 63] : '=');
+        bool has_second = i + 1 < length;
+        bool has_third = i + 2 < length;
+        unsigned group = (unsigned)in[i] << 16;
+        if (has_second)
+            group |= (unsigned)in[i + 1] << 8;
+        if (has_third)
+            group |= in[i + 2];
+        *next++ = digits[group >> 18];
+        *next++ = digits[(group >> 12) & 63];
+        *next++ = (char)(has_second ? digits[(group >> 6) & 63] : '=');
+        *next++ = (char)(has_third ? digits[group & 63] : '=');
     }
     return json_stringn_nocheck(text, size);
 }
@@ -25,23 +32,29 @@ json_t *hutch__base64_encode(const void *bytes, size_t length)
 int hutch__base64_decode(const json_t *object, const char *name, struct hutch__buf *out,
                          hutch_error **err)
 {
+    /* What must follow the digits, by how many of them the last group has. One is never valid. */
+    static const char *const paddings[] = { "", NULL, "==", "=" };
     const char *text = hutch__json_string_or(object, name, "");
     size_t length = strspn(text, digits);
-    size_t padding = (4 - length % 4) % 4;
-    if (padding == 3 || strcmp(text + length, &"=="[2 - padding]) != 0)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "'%s' must be base64, with padding and no line breaks", name);
+    const char *padding = paddings[length % 4];
+    if (!padding || strcmp(text + length, padding) != 0)
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "'%s' must be base64, with padding and no line breaks", name);
     unsigned char values[128];
     for (size_t i = 0; digits[i]; i++)
         values[(int)digits[i]] = (unsigned char)i;
     char *room = hutch__buf_reserve(out, length * 3 / 4);
     if (!room)
         return hutch__fail_memory(err);
-    unsigned group = 0;
+    unsigned bits = 0;
+    unsigned bit_count = 0;
     for (size_t i = 0; i < length; i++) {
-        group = (group << 6 | values[(int)text[i]]) & 0xffffff;
-        if (i % 4)
-            *room++ = (char)(group >> (6 - 2 * (i % 4)) & 0xff);
+        bits = (bits << 6 | values[(int)text[i]]) & 0xffff;
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            *room++ = (char)((bits >> bit_count) & 0xff);
+        }
     }
     hutch__buf_commit(out, length * 3 / 4);
     return 0;

@@ -29,7 +29,7 @@ char *hutch__buf_reserve(struct hutch__buf *buf, size_t length)
         return buf->data + buf->length;
 
     rewind_to_start(buf);
-    /* Spare room of the content's size keeps the cost of rewinding linear. */
+    /* Rewinding copies the content. Leaving as much room again keeps the total cost linear. */
     size_t capacity = needed + buf->length + 64;
     if (capacity > buf->capacity) {
         char *grown = realloc(buf->data, capacity);

@@ -1,5 +1,6 @@
-/* A growable byte queue. A failed allocation sticks, so a run of appends needs one check. The
- * guest uses this file too, so it depends on libc alone. */
+/* A growable byte queue. After a failed allocation, `failed` stays set and appends do nothing, so a
+ * run of appends needs only one check. The guest uses this file too, so it depends on libc alone.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +16,7 @@ struct hutch__buf {
     bool failed;
 };
 
-/* Room for `length` more bytes, or NULL. Claim what was written with hutch__buf_commit(). */
+/* Returns room for `length` more bytes, or NULL. hutch__buf_commit() then adds what was written. */
 char *hutch__buf_reserve(struct hutch__buf *buf, size_t length);
 void hutch__buf_commit(struct hutch__buf *buf, size_t length);
 void hutch__buf_append(struct hutch__buf *buf, const void *bytes, size_t length);
@@ -23,7 +24,7 @@ void hutch__buf_printf(struct hutch__buf *buf, const char *format, ...) HUTCH_PR
 void hutch__buf_consume(struct hutch__buf *buf, size_t length);
 /* Appends, then keeps only the newest `limit` bytes. */
 void hutch__buf_append_tail(struct hutch__buf *buf, const void *bytes, size_t length, size_t limit);
-/* Never NULL. */
+/* The content as a string. It is never NULL. */
 const char *hutch__buf_text(const struct hutch__buf *buf);
 /* Hands the content over as a string from malloc(); NULL after a failure. */
 char *hutch__buf_take(struct hutch__buf *buf);

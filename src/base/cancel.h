@@ -5,8 +5,9 @@
 
 HUTCH_DEFINE_AUTO(hutch_cancel)
 
-/* Readable once triggered; -1, which poll() skips, for NULL. */
+/* A descriptor that is readable once the token is triggered. For NULL it is -1, which poll() skips.
+ */
 int hutch__cancel_fd(const hutch_cancel *cancel);
-/* Fails with HUTCH_ECANCELLED once triggered. */
+/* Fails with HUTCH_ECANCELLED once the token is triggered. */
 int hutch__cancel_check(const hutch_cancel *cancel, hutch_error **err);
 int hutch__cancel_sleep(const hutch_cancel *cancel, int ms, hutch_error **err);

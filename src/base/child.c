@@ -9,7 +9,7 @@
 
 #ifdef __APPLE__
 #include <crt_externs.h>
-/* A shared library there cannot name the variable. */
+/* On macOS, a shared library cannot refer to `environ` directly. */
 #define environ (*_NSGetEnviron())
 #endif
 
@@ -34,12 +34,14 @@ static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sour
     posix_spawnattr_setsigdefault(&attributes, &signals);
     short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
 #ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
-    /* macOS cannot make a pipe close-on-exec at once, so another thread's could slip through. */
+    /* macOS cannot create a pipe as close-on-exec, so a pipe that another thread has just made
+     * could leak. */
     flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
 #endif
     posix_spawnattr_setflags(&attributes, flags);
 
-    /* Moved above the targets first, or one dup2 could overwrite the source of the next. */
+    /* The sources are first copied to numbers above the targets. Otherwise one dup2 could overwrite
+     * the source of the next. */
     int moved[ALL_FDS_MAX];
     int failure = 0;
     for (size_t i = 0; i < count; i++) {
@@ -64,21 +66,30 @@ static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sour
 static bool open_channel(bool as_socket, int *ours, int *theirs)
 {
     int ends[2];
-    if ((as_socket ? hutch__socket_pair : hutch__pipe)(ends) < 0)
+    int r = as_socket ? hutch__socket_pair(ends) : hutch__pipe(ends);
+    if (r < 0)
         return false;
     *ours = ends[0];
     *theirs = ends[1];
     return hutch__set_nonblocking(*ours) == 0;
 }
 
+static bool open_stdin(bool interactive, int *ours, int *theirs)
+{
+    if (interactive)
+        return open_channel(true, ours, theirs);
+    *theirs = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return *theirs >= 0;
+}
+
 int hutch__child_start(struct hutch__child *child, const struct hutch__launch *launch,
                        hutch_error **err)
 {
     HUTCH_AUTO_CHILD(started);
-    HUTCH_AUTO_CLOSE int in = launch->interactive ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    HUTCH_AUTO_CLOSE int in = -1;
     HUTCH_AUTO_CLOSE int out = -1;
     HUTCH_AUTO_CLOSE int errors = -1;
-    if (!(launch->interactive ? open_channel(true, &started.in, &in) : in >= 0) ||
+    if (!open_stdin(launch->interactive, &started.in, &in) ||
         !open_channel(launch->interactive, &started.out, &out) ||
         !open_channel(false, &started.errors, &errors))
         return hutch__fail_errno(err, "cannot run '%s'", launch->argv[0]);

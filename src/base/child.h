@@ -10,7 +10,7 @@ enum { HUTCH_CHILD_FDS_MAX = 40 };
 
 struct hutch__launch {
     const char *const *argv; /* argv[0] is a path */
-    const char *const *env;  /* NULL: ours */
+    const char *const *env;  /* NULL for this process's own */
     const int *fds;          /* become descriptors 3, 4, ... */
     size_t fd_count;
     /* Stdin and stdout are a socket each, with room for a link's window. Otherwise stdin is empty.
@@ -18,7 +18,7 @@ struct hutch__launch {
     bool interactive;
 };
 
-/* Our ends do not block. */
+/* The descriptors are our ends of the child's stdin, stdout and stderr. They do not block. */
 struct hutch__child {
     pid_t pid; /* 0: there is none */
     int in;
@@ -33,7 +33,7 @@ int hutch__child_start(struct hutch__child *child, const struct hutch__launch *l
 void hutch__child_end(struct hutch__child *child, int wait_ms);
 void hutch__child_clear(struct hutch__child *child);
 
-#define HUTCH_NO_CHILD ((struct hutch__child){ 0, -1, -1, -1 })
+#define HUTCH_NO_CHILD ((struct hutch__child){ .in = -1, .out = -1, .errors = -1 })
 #define HUTCH_AUTO_CHILD(name)                                                                     \
     HUTCH_CLEANUP(hutch__child_clear) struct hutch__child name = HUTCH_NO_CHILD
 

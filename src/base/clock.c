@@ -22,12 +22,17 @@ struct hutch__timestamp hutch__timestamp_in_utc(const char *text)
     const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
     if (!rest || fields.tm_year < 70)
         return (struct hutch__timestamp){ "" };
+    if (*rest == '.')
+        rest++;
     int64_t us = 0;
-    int64_t scale = 100000;
-    for (rest += *rest == '.'; *rest >= '0' && *rest <= '9'; rest++, scale /= 10)
-        us += (*rest - '0') * scale;
+    for (int64_t digit_us = 100000; *rest >= '0' && *rest <= '9'; rest++) {
+        us += (*rest - '0') * digit_us;
+        digit_us /= 10;
+    }
     int64_t seconds = timegm(&fields);
-    if ((*rest == '+' || *rest == '-') && strptime(rest + 1, "%H:%M", &zone))
-        seconds += (*rest == '+' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+    if ((*rest == '+' || *rest == '-') && strptime(rest + 1, "%H:%M", &zone)) {
+        int64_t offset_seconds = zone.tm_hour * 3600 + zone.tm_min * 60;
+        seconds += *rest == '+' ? -offset_seconds : offset_seconds;
+    }
     return hutch__timestamp((uint64_t)(seconds * 1000000 + us));
 }

@@ -33,5 +33,5 @@ static inline struct hutch__timestamp hutch__timestamp_now(void)
     return hutch__timestamp(hutch__clock_us(CLOCK_REALTIME));
 }
 
-/* From RFC 3339 in any zone. Empty if it is not that. */
+/* Converts an RFC 3339 time in any zone. The result is empty if `text` is not such a time. */
 struct hutch__timestamp hutch__timestamp_in_utc(const char *text);

@@ -1,4 +1,4 @@
-/* Hex digits that name things. */
+/* SHA-256 digests and random ids, as hex digits. */
 #pragma once
 
 #include "base/error.h"
@@ -8,5 +8,5 @@ struct hutch__hex {
 };
 
 struct hutch__hex hutch__sha256(const void *bytes, size_t length);
-/* `digits` random ones, at most 64. */
+/* Makes `digits` random digits, at most 64. */
 int hutch__random_hex(struct hutch__hex *out, size_t digits, hutch_error **err);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 struct hutch__failures {
-    int code; /* that of the first */
+    int code; /* the code of the first failure */
     size_t count;
     hutch_error *error;
 };
@@ -12,7 +12,7 @@ struct hutch__failures {
 /* Takes the outcome of one step. A failure is moved from *err to the list, and 0 is returned. A
  * cancel or a lack of memory is returned as it is, because it ends the whole work. */
 int hutch__failures_defer(struct hutch__failures *failures, int code, hutch_error **err);
-/* 0 if there were none. The message gives the first five, and counts the rest. */
+/* Returns 0 if there were no failures. The message gives the first five, and counts the rest. */
 int hutch__failures_report(const struct hutch__failures *failures, hutch_error **err);
 void hutch__failures_clear(struct hutch__failures *failures);
 #define HUTCH_AUTO_FAILURES(name)                                                                  \

@@ -52,7 +52,7 @@ int hutch__json_save(const char *path, const json_t *value, hutch_error **err)
     return hutch__file_replace(path, text, strlen(text), 0600, err);
 }
 
-static int gather(const char *bytes, size_t length, void *text)
+static int append_to_buf(const char *bytes, size_t length, void *text)
 {
     hutch__buf_append(text, bytes, length);
     return 0;
@@ -62,9 +62,9 @@ static int gather(const char *bytes, size_t length, void *text)
 char *hutch__json_dumps(const json_t *value, size_t flags)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    return value && json_dump_callback(value, gather, &text, flags | JSON_ENCODE_ANY) == 0
-               ? hutch__buf_take(&text)
-               : NULL;
+    if (!value || json_dump_callback(value, append_to_buf, &text, flags | JSON_ENCODE_ANY) != 0)
+        return NULL;
+    return hutch__buf_take(&text);
 }
 
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err)
@@ -82,7 +82,9 @@ json_t *hutch__json_text(const char *bytes, size_t length)
 
 json_t *hutch__json_copy(const json_t *value)
 {
-    json_auto_t *copy = json_is_array(value) ? json_array() : json_object();
-    int r = (json_is_array(value) ? json_array_extend : json_object_update)(copy, (json_t *)value);
+    bool is_array = json_is_array(value);
+    json_auto_t *copy = is_array ? json_array() : json_object();
+    int r = is_array ? json_array_extend(copy, (json_t *)value)
+                     : json_object_update(copy, (json_t *)value);
     return r < 0 ? NULL : HUTCH_TAKE(copy);
 }

@@ -1,4 +1,5 @@
-/* jansson with hutch's errors. */
+/* Reading and writing JSON through jansson, with hutch's errors. A value to write may be NULL,
+ * which means that making it ran out of memory. */
 #pragma once
 
 #include <jansson.h>
@@ -10,12 +11,13 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
 /* Reads a file that hutch or an engine wrote: HUTCH_ENOT_FOUND if missing, HUTCH_ESTATE if
  * damaged. */
 int hutch__json_load(const char *path, json_t **out, hutch_error **err);
-/* Replaces a private file atomically. NULL, here and below, is a value that ran out of memory. */
+/* Replaces a private file atomically. */
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
-/* With jansson's flags. NULL without memory. */
+/* Like json_dumps(), whose flags it takes. It returns NULL without memory. */
 char *hutch__json_dumps(const json_t *value, size_t flags);
-/* Shallow, of an object or an array. json_copy() leaves members out when it runs out of memory. */
+/* A shallow copy of an object or an array. Unlike json_copy(), it never leaves members out when it
+ * runs out of memory. */
 json_t *hutch__json_copy(const json_t *value);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);

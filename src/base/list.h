@@ -27,7 +27,7 @@ struct hutch__list {
 
 static inline void hutch__list_add(struct hutch__list *list, struct hutch__node *node)
 {
-    *node = (struct hutch__node){ list->first, &list->first };
+    *node = (struct hutch__node){ .next = list->first, .slot = &list->first };
     if (node->next)
         node->next->slot = &node->next;
     list->first = node;

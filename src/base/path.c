@@ -36,12 +36,19 @@ struct hutch__path hutch__path_tidy(const char *path, size_t length)
     struct hutch__path tidy;
     size_t used = 0;
     length = HUTCH_MIN(length, sizeof(tidy.text) - 1);
-    for (size_t i = 0; i < length; i++) {
-        size_t next = i + (i + 1 < length && path[i + 1] == '.' ? 2 : 1);
-        if (path[i] == '/' && (next == length || path[next] == '/'))
-            i = next - 1;
-        else
-            tidy.text[used++] = path[i];
+    for (size_t start = 0; start < length;) {
+        /* A part runs from one slash up to the next. */
+        size_t end = start + 1;
+        while (end < length && path[end] != '/')
+            end++;
+        size_t part_length = end - start;
+        bool is_empty = part_length == 1 && path[start] == '/';
+        bool is_dot = part_length == 2 && path[start] == '/' && path[start + 1] == '.';
+        if (!is_empty && !is_dot) {
+            memcpy(tidy.text + used, path + start, part_length);
+            used += part_length;
+        }
+        start = end;
     }
     if (!used)
         tidy.text[used++] = '/';
@@ -61,7 +68,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-static bool search(const char *directories, const char *name, struct hutch__path *out)
+static bool search_directories(const char *directories, const char *name, struct hutch__path *out)
 {
     while (directories && *directories) {
         size_t length = strcspn(directories, ":");
@@ -69,7 +76,9 @@ static bool search(const char *directories, const char *name, struct hutch__path
         /* A relative entry could lead into a project that a sandbox writes to. */
         if (*directories == '/' && is_program(out->text))
             return true;
-        directories += length + (directories[length] ? 1 : 0);
+        directories += length;
+        if (*directories == ':')
+            directories++;
     }
     return false;
 }
@@ -83,6 +92,6 @@ bool hutch__path_find_program(const char *name, struct hutch__path *out)
     if (strchr(name, '/'))
         return hutch__path_absolute(name, out, NULL) == 0 && is_program(out->text);
     const char *path = getenv("PATH");
-    return search(path ? path : "/usr/local/bin:/usr/bin:/bin", name, out) ||
-           search("/usr/local/sbin:/usr/sbin:/sbin", name, out);
+    return search_directories(path ? path : "/usr/local/bin:/usr/bin:/bin", name, out) ||
+           search_directories("/usr/local/sbin:/usr/sbin:/sbin", name, out);
 }

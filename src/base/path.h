@@ -5,12 +5,13 @@
 
 #include "base/error.h"
 
-/* A value, so that joining needs no allocation. */
+/* A path is passed by value, so that building one needs no allocation. It takes 4 KiB of the stack,
+ * so use it for nothing else; hutch__text_format() makes other strings. */
 struct hutch__path {
     char text[PATH_MAX];
 };
 
-/* A result that does not fit becomes a name that every call refuses as too long. */
+/* A result that does not fit becomes a name that every system call refuses as too long. */
 struct hutch__path hutch__path(const char *format, ...) HUTCH_PRINTF(1, 2);
 /* The real path of `path` if it exists, else `path` below the current directory. */
 int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err);

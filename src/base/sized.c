@@ -18,8 +18,9 @@ int hutch__sized_copy(void *ours, size_t our_size, const void *theirs, hutch_err
         return 0;
     size_t their_size = *(const size_t *)theirs;
     if (their_size < sizeof(size_t) || their_size > SIZE_LIMIT || their_size % sizeof(size_t))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "the options struct has no valid size; make it with its _INIT macro");
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "the options struct does not have a valid size; make it with its _INIT macro");
     for (size_t i = our_size; i < their_size; i++)
         if (((const char *)theirs)[i])
             return refuse_newer(err);

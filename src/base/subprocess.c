@@ -13,18 +13,20 @@ enum {
     TICK_MS = 200,
     OUTPUT_MAX = 32 << 20,
     ERRORS_MAX = 2048,
+    /* After the exit. A daemon that the program left behind could keep writing for ever. */
+    FINAL_READS_MAX = 128,
 };
 
-struct session {
+struct run {
     struct hutch__child *child;
     const struct hutch__subprocess *process;
     struct hutch__buf *errors;
     size_t input_sent;
 };
 
-static void take_from(int *fd, struct hutch__buf *buf, size_t limit)
+static void read_into(int *fd, struct hutch__buf *buf, size_t limit)
 {
-    char chunk[16384];
+    char chunk[8192];
     ssize_t got = read(*fd, chunk, sizeof(chunk));
     if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
         hutch__close(fd);
@@ -32,12 +34,12 @@ static void take_from(int *fd, struct hutch__buf *buf, size_t limit)
         hutch__buf_append_tail(buf, chunk, (size_t)got, limit);
 }
 
-/* Returns whether anything was read. */
-static bool relay(struct session *session, int wait_ms)
+/* Moves whatever is ready to and from the program, and returns whether it read anything. */
+static bool transfer(struct run *run, int wait_ms)
 {
-    const struct hutch__subprocess *process = session->process;
-    struct hutch__child *child = session->child;
-    size_t unsent = process->input_length - session->input_sent;
+    const struct hutch__subprocess *process = run->process;
+    struct hutch__child *child = run->child;
+    size_t unsent = process->input_length - run->input_sent;
     struct pollfd fds[] = { { .fd = child->out, .events = POLLIN },
                             { .fd = child->errors, .events = POLLIN },
                             { .fd = unsent ? child->in : -1, .events = POLLOUT },
@@ -45,18 +47,23 @@ static bool relay(struct session *session, int wait_ms)
     if (poll(fds, HUTCH_COUNT(fds), wait_ms) <= 0)
         return false;
     if (fds[0].revents)
-        take_from(&child->out, process->output, OUTPUT_MAX + 1);
+        read_into(&child->out, process->output, OUTPUT_MAX + 1);
     if (fds[1].revents)
-        take_from(&child->errors, session->errors, ERRORS_MAX);
+        read_into(&child->errors, run->errors, ERRORS_MAX);
     if (fds[2].revents) {
-        ssize_t sent = send(child->in, process->input + session->input_sent, unsent, MSG_NOSIGNAL);
-        session->input_sent += sent >= 0 ? (size_t)sent : errno == EAGAIN ? 0 : unsent;
+        ssize_t sent = send(child->in, process->input + run->input_sent, unsent, MSG_NOSIGNAL);
+        /* A program that has closed its stdin does not want the rest. */
+        if (sent >= 0)
+            run->input_sent += (size_t)sent;
+        else if (errno != EAGAIN)
+            run->input_sent = process->input_length;
     }
     return fds[0].revents || fds[1].revents;
 }
 
-/* The last line says why. Go programs wrap it as `time=... level=fatal msg="..."`. */
-static char *reason(struct hutch__buf *errors)
+/* The last line of stderr says why a program failed. Go programs wrap it as `time=... level=fatal
+ * msg="..."`. */
+static char *last_error_line(struct hutch__buf *errors)
 {
     while (errors->length && strchr("\n\r ", errors->data[errors->length - 1]))
         errors->data[--errors->length] = '\0';
@@ -77,13 +84,14 @@ static char *reason(struct hutch__buf *errors)
     return line;
 }
 
-static int judge(const struct hutch__buf *errors, const char *name, int status, hutch_error **err)
+static int check_exit_status(const struct hutch__buf *errors, const char *name, int status,
+                             hutch_error **err)
 {
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return 0;
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch__buf_append(&text, errors->data, errors->length);
-    const char *why = reason(&text);
+    const char *why = last_error_line(&text);
     if (why && hutch__text_starts_with(why, name))
         return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s", why);
     if (why)
@@ -97,19 +105,22 @@ static int judge(const struct hutch__buf *errors, const char *name, int status, 
 
 static int fail_deadline(const struct hutch__subprocess *process, hutch_error **err)
 {
-    HUTCH_AUTO_BUF struct hutch__buf span = { 0 };
-    hutch__text_append_duration(&span, process->timeout_ms);
+    HUTCH_AUTO_BUF struct hutch__buf duration = { 0 };
+    hutch__text_append_duration(&duration, process->timeout_ms);
     return hutch__fail(err, HUTCH_EDEADLINE,
                        "%s did not answer within %s and was killed; on a slow machine, raise "
                        "HUTCH_ENGINE_TIMEOUT",
-                       process->name, hutch__buf_text(&span));
+                       process->name, hutch__buf_text(&duration));
 }
 
 int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error **err)
 {
     HUTCH_TRY(hutch__cancel_check(process->cancel, err));
     HUTCH_AUTO_CHILD(child);
-    struct hutch__launch launch = { process->argv, process->env, process->fds, process->fd_count };
+    struct hutch__launch launch = { .argv = process->argv,
+                                    .env = process->env,
+                                    .fds = process->fds,
+                                    .fd_count = process->fd_count };
     HUTCH_TRY(hutch__child_start(&child, &launch, err));
     return hutch__subprocess_finish(&child, process, err);
 }
@@ -118,22 +129,25 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
                              hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf errors = { 0 };
-    struct session session = { child, process, process->errors ? process->errors : &errors };
+    struct run run = { .child = child,
+                       .process = process,
+                       .errors = process->errors ? process->errors : &errors };
     uint64_t last_tick = hutch__now_ms();
-    uint64_t last_turn = last_tick;
+    uint64_t last_round = last_tick;
     uint64_t waited_ms = 0;
     int status = 0;
     for (long pause_us = 50; child->pid;) {
-        bool open = child->out >= 0 || child->errors >= 0;
-        if (!open) {
+        bool has_pipes = child->out >= 0 || child->errors >= 0;
+        if (!has_pipes) {
             /* The pipes close a moment before the exit can be seen. */
             nanosleep(&(struct timespec){ .tv_nsec = pause_us * 1000 }, NULL);
             pause_us = HUTCH_MIN(pause_us * 2, 20000);
         }
         /* Quiet pipes may be held open by a daemon that the program left behind. */
-        if (!open || !relay(&session, TICK_MS)) {
+        if (!has_pipes || !transfer(&run, TICK_MS)) {
             pid_t ended = waitpid(child->pid, &status, WNOHANG);
-            child->pid = ended ? 0 : child->pid;
+            if (ended)
+                child->pid = 0;
             if (ended < 0)
                 return hutch__fail(err, HUTCH_ESYSTEM,
                                    "the exit status of %s was lost; a program that uses libhutch "
@@ -145,10 +159,10 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
             return hutch__fail(err, HUTCH_ELIMIT, "%s printed more than %d MiB", process->name,
                                OUTPUT_MAX >> 20);
         uint64_t now = hutch__now_ms();
-        /* A turn takes longer than this only if we were suspended, which is not the program's
-         * fault. */
-        waited_ms += HUTCH_MIN(now - last_turn, TICK_MS + 1);
-        last_turn = now;
+        /* A round of this loop takes longer than a tick only if we were suspended, which is not the
+         * program's fault. */
+        waited_ms += HUTCH_MIN(now - last_round, TICK_MS + 1);
+        last_round = now;
         if (process->tick && now >= last_tick + TICK_MS) {
             last_tick = now;
             if (process->tick(process->context))
@@ -157,11 +171,11 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
         if (child->pid && waited_ms >= process->timeout_ms)
             return fail_deadline(process, err);
     }
-    for (int i = 0; i < 64 && relay(&session, 0); i++)
+    for (int i = 0; i < FINAL_READS_MAX && transfer(&run, 0); i++)
         continue;
     if (process->output && process->output->failed)
         return hutch__fail_memory(err);
-    int r = judge(session.errors, process->name, status, err);
+    int r = check_exit_status(run.errors, process->name, status, err);
     if (r < 0)
         hutch__error_set_exit_code(err, WIFSIGNALED(status) ? 128 + WTERMSIG(status)
                                                             : WEXITSTATUS(status));

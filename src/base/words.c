@@ -25,7 +25,9 @@ void hutch__words_split(struct hutch__words *words, const char *literal)
     while (*literal) {
         int length = (int)strcspn(literal, " ");
         hutch__words_add(words, "%.*s", length, literal);
-        literal += length + (literal[length] ? 1 : 0);
+        literal += length;
+        if (*literal == ' ')
+            literal++;
     }
 }
 

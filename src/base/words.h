@@ -1,4 +1,4 @@
-/* A growing argv or environment. A failed allocation sticks until the list is used. */
+/* A growing argv or environment. A failed allocation is reported when the list is used. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,7 +10,7 @@ struct hutch__words {
 };
 
 void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH_PRINTF(2, 3);
-/* Adds each of the words, which spaces divide. Only for literals. */
+/* Splits `literal` at its spaces, and adds each word. Never give it a user's text. */
 void hutch__words_split(struct hutch__words *words, const char *literal);
 void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more);
 /* Adds an option as `--FLAG` if true, or as `--FLAG=VALUE` for its value or each of its entries.

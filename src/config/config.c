@@ -27,20 +27,25 @@ void hutch_config_free(hutch_config *config)
     free(config);
 }
 
-/* A volume that wins takes its place inside from the one that had it. -1 without memory. */
-static int drop_displaced(json_t *volumes, json_t *winners)
+static struct hutch__path volume_target(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return hutch__path_tidy(text, hutch__volume_path_length(text));
+}
+
+/* Removes each of `volumes` whose path inside is taken by one of `newer`. -1 without memory. */
+static int remove_replaced_volumes(json_t *volumes, json_t *newer)
 {
     json_auto_t *taken = json_object();
     const char *source;
     json_t *target;
     void *next;
-    json_object_foreach(winners, source, target) {
-        if (json_object_set(taken, hutch__volume_target(json_string_value(target)).path.text,
-                            json_true()) < 0)
+    json_object_foreach(newer, source, target) {
+        if (json_object_set(taken, volume_target(target).text, json_true()) < 0)
             return -1;
     }
     json_object_foreach_safe(volumes, next, source, target) {
-        if (json_object_get(taken, hutch__volume_target(json_string_value(target)).path.text))
+        if (json_object_get(taken, volume_target(target).text))
             json_object_del(volumes, source);
     }
     return 0;
@@ -54,14 +59,16 @@ static int check_entry_count(const struct hutch__option *option, size_t count, h
     return 0;
 }
 
-/* It changes no value in place, so that a shallow copy of `values` is a draft. */
-static int lay_over(json_t *values, const struct hutch__option *option, json_t *value,
-                    hutch_error **err)
+/* A map is merged with the earlier one, and any other value replaces the earlier one. No value is
+ * changed in place, so a caller can work on a shallow copy of `values` and drop it after a failure.
+ */
+static int merge_value(json_t *values, const struct hutch__option *option, json_t *value,
+                       hutch_error **err)
 {
     json_t *old = json_object_get(values, option->public.key);
     json_auto_t *merged = json_is_object(old) ? hutch__json_copy(old) : json_incref(value);
     if (json_is_object(old)) {
-        if (option->type == HUTCH_TYPE_VOLUMES && drop_displaced(merged, value) < 0)
+        if (option->type == HUTCH_TYPE_VOLUMES && remove_replaced_volumes(merged, value) < 0)
             return hutch__fail_memory(err);
         if (json_object_update(merged, value) < 0)
             return hutch__fail_memory(err);
@@ -76,8 +83,8 @@ static int load_option(json_t *values, const json_t *object, const char *key, un
     const struct hutch__option *option;
     HUTCH_TRY(hutch__option_find(key, &option, err));
     const json_t *value = json_object_get(object, key);
-    const json_t *twin = json_object_get(object, option->public.key);
-    if (twin && !json_equal(twin, value))
+    const json_t *under_main_key = json_object_get(object, option->public.key);
+    if (under_main_key && !json_equal(under_main_key, value))
         return hutch__fail(err, HUTCH_EINVALID, "'%s' is another name for '%s'; keep only one", key,
                            option->public.key);
     if (option->public.trusted && !(flags & HUTCH_CONFIG_TRUSTED))
@@ -91,24 +98,24 @@ static int load_option(json_t *values, const json_t *object, const char *key, un
     }
     json_auto_t *normal = NULL;
     HUTCH_TRY(hutch__option_normalize(option, value, &normal, err));
-    return lay_over(values, option, normal, err);
+    return merge_value(values, option, normal, err);
 }
 
 int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
                        hutch_error **err)
 {
-    json_auto_t *draft = hutch__json_copy(config->values);
-    if (!draft || !object)
+    json_auto_t *updated = hutch__json_copy(config->values);
+    if (!updated || !object)
         return hutch__fail_memory(err);
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)object, key, value) {
         /* Editors use this key to find the schema. */
         if (strcmp(key, "$schema") != 0)
-            HUTCH_TRY(load_option(draft, object, key, flags, err));
+            HUTCH_TRY(load_option(updated, object, key, flags, err));
     }
     json_decref(config->values);
-    config->values = HUTCH_TAKE(draft);
+    config->values = HUTCH_TAKE(updated);
     return 0;
 }
 
@@ -130,25 +137,29 @@ int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_err
     return 0;
 }
 
-/* `entry` is a list or a map of one. It is added in place, since a copy for each entry would take
- * quadratic time. No other config shares the value, and a failure leaves it as it was. */
+/* `entry` is a list or a map with one entry. It is added in place, since a copy for each entry
+ * would take quadratic time. No other config shares the value, and a failure leaves it as it was.
+ */
 static int add_entry(json_t *values, const struct hutch__option *option, json_t *entry,
                      hutch_error **err)
 {
     const char *key = option->public.key;
     json_t *old = json_object_get(values, key);
+    if (json_is_array(entry)) {
+        HUTCH_TRY(check_entry_count(option, json_array_size(old) + 1, err));
+        return json_array_extend(old, entry) < 0 ? hutch__fail_memory(err) : 0;
+    }
     const char *name = json_object_iter_key(json_object_iter(entry));
-    const json_t *earlier = name ? json_object_get(old, name) : NULL;
+    const json_t *earlier = json_object_get(old, name);
     if (option->type == HUTCH_TYPE_VOLUMES && earlier &&
         !json_equal(earlier, json_object_get(entry, name)))
         return hutch__fail(err, HUTCH_EINVALID,
                            "option '%s': '%s' is given twice, and a host path has one place "
                            "inside; keep one",
                            key, name);
-    size_t count = name ? json_object_size(old) : json_array_size(old);
     if (!earlier)
-        HUTCH_TRY(check_entry_count(option, count + 1, err));
-    if ((name ? json_object_update(old, entry) : json_array_extend(old, entry)) < 0)
+        HUTCH_TRY(check_entry_count(option, json_object_size(old) + 1, err));
+    if (json_object_update(old, entry) < 0)
         return hutch__fail_memory(err);
     return 0;
 }
@@ -165,7 +176,7 @@ int hutch_config_set(hutch_config *config, const char *key, const char *text, hu
     HUTCH_TRY(hutch__option_normalize(option, parsed, &value, err));
     if (option->public.repeatable && json_object_get(config->values, option->public.key))
         return add_entry(config->values, option, value, err);
-    return lay_over(config->values, option, value, err);
+    return merge_value(config->values, option, value, err);
 }
 
 void hutch__config_make_disposable(hutch_config *config)

@@ -1,5 +1,5 @@
-/* A config holds the options that were set, checked and in normal form. "Options" elsewhere in the
- * library are the same as a JSON object with the defaults filled in. */
+/* A config holds the options that a caller has set, checked and in normal form. The rest of the
+ * library reads them through a spec; see config/spec.h. */
 #pragma once
 
 #include "config/options.h"
@@ -12,7 +12,7 @@ struct hutch_config {
 
 HUTCH_DEFINE_AUTO(hutch_config)
 
-/* Lays a parsed object over the config, all or nothing. */
+/* Merges a parsed JSON object into the config. After a failure the config is unchanged. */
 int hutch__config_load(hutch_config *config, const json_t *object, unsigned flags,
                        hutch_error **err);
 /* Removes the options that would make a throwaway sandbox collide with one of the user's. */

@@ -21,7 +21,7 @@ static int read_text(const char *path, struct hutch__buf *text, hutch_error **er
     return 0;
 }
 
-static int remember(hutch_config *config, const char *path, hutch_error **err)
+static int record_file(hutch_config *config, const char *path, hutch_error **err)
 {
     struct hutch__path real;
     HUTCH_TRY(hutch__path_absolute(path, &real, err));
@@ -35,11 +35,11 @@ int hutch_config_load_file(hutch_config *config, const char *path, hutch_error *
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     HUTCH_TRY(read_text(path, &text, err));
     int r = hutch_config_load_json(config, text.data, text.length, 0, err);
-    return r < 0 ? hutch__wrap(err, r, "%s", path) : remember(config, path, err);
+    return r < 0 ? hutch__wrap(err, r, "%s", path) : record_file(config, path, err);
 }
 
-/* What a shell would have dropped from the value, or NULL. */
-static const char *surprise_in(const char *value)
+/* Names the part of the value that a shell would have dropped, or returns NULL. */
+static const char *what_a_shell_would_drop(const char *value)
 {
     size_t length = strlen(value);
     if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value)
@@ -60,42 +60,43 @@ static int read_env_line(hutch_config *config, char *line, hutch_error **err)
     if (!line[name_length]) {
         while (name_length && strchr(" \t", line[name_length - 1]))
             line[--name_length] = '\0';
-        /* Not named, since the line may be the rest of a secret. */
+        /* The message does not quote the line, which may be the rest of a secret. */
         if (!getenv(line))
             return hutch__fail(err, HUTCH_EINVALID,
                                "it has no '=' and names no variable that is set here; write "
                                "NAME=value on one line");
     }
     HUTCH_TRY(hutch_config_set(config, "env", line, err));
-    const char *surprise = line[name_length] ? surprise_in(line + name_length + 1) : NULL;
-    if (surprise)
+    const char *kept = line[name_length] ? what_a_shell_would_drop(line + name_length + 1) : NULL;
+    if (kept)
         json_array_append_new(
             config->warnings,
             json_sprintf(
                 "the value of %.*s keeps %s, as in Docker's env files; remove what is not meant",
-                (int)name_length, line, surprise));
+                (int)name_length, line, kept));
     return 0;
 }
 
 int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    HUTCH_AUTO(hutch_config) read = NULL;
+    HUTCH_AUTO(hutch_config) from_file = NULL;
     HUTCH_TRY(read_text(path, &text, err));
-    HUTCH_TRY(hutch_config_new(&read, err));
+    HUTCH_TRY(hutch_config_new(&from_file, err));
     char *next = text.data;
     for (size_t number = 1; *next; number++) {
         char *line = next;
         size_t length = strcspn(line, "\r\n");
         next += length + strspn(line + length, "\r");
-        next += *next == '\n';
+        if (*next == '\n')
+            next++;
         line[length] = '\0';
-        int r = read_env_line(read, line, err);
+        int r = read_env_line(from_file, line, err);
         if (r < 0)
             return hutch__wrap(err, r, "%s, line %zu", path, number);
     }
-    HUTCH_TRY(remember(read, path, err));
-    return hutch_config_merge(config, read, err);
+    HUTCH_TRY(record_file(from_file, path, err));
+    return hutch_config_merge(config, from_file, err);
 }
 
 const char *hutch_config_warning_at(const hutch_config *config, size_t index)

@@ -39,7 +39,7 @@ static void write_string(struct hutch__buf *out, const char *text)
     hutch__buf_append(out, "\"", 1);
 }
 
-/* The fewest digits that read back as the same value. */
+/* A number is written with the fewest digits that read back as the same value. */
 static void write_scalar(struct hutch__buf *out, const json_t *value)
 {
     for (int digits = 1; digits <= 17; digits++) {
@@ -70,7 +70,8 @@ static void write_object(struct hutch__buf *out, json_t *object)
     qsort(keys, count, sizeof(*keys), compare_keys);
     hutch__buf_append(out, "{", 1);
     for (size_t i = 0; i < count; i++) {
-        hutch__buf_append(out, ",", i ? 1 : 0);
+        if (i > 0)
+            hutch__buf_append(out, ",", 1);
         write_string(out, keys[i]);
         hutch__buf_append(out, ":", 1);
         write_value(out, json_object_get(object, keys[i]));
@@ -85,7 +86,8 @@ static void write_value(struct hutch__buf *out, json_t *value)
     } else if (json_is_array(value)) {
         hutch__buf_append(out, "[", 1);
         for (size_t i = 0; i < json_array_size(value); i++) {
-            hutch__buf_append(out, ",", i ? 1 : 0);
+            if (i > 0)
+                hutch__buf_append(out, ",", 1);
             write_value(out, json_array_get(value, i));
         }
         hutch__buf_append(out, "]", 1);

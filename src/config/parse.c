@@ -30,7 +30,7 @@ static int parse_pair(const struct hutch__option *option, const char *text, json
 
 static int parse_volume(const char *text, json_t **out, hutch_error **err)
 {
-    /* From the right, since only the host path may hold a colon. */
+    /* It is split from the right, since only the host path may hold a colon. */
     size_t split = hutch__volume_path_length(text);
     while (split && text[split - 1] != ':')
         split--;

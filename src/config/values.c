@@ -72,7 +72,8 @@ int hutch__env_check(const char *name, size_t name_length, size_t value_length, 
     bool valid = name_length && *name != '-';
     for (size_t i = 0; valid && i < name_length; i++)
         valid = (unsigned char)name[i] > ' ' && name[i] != '=' && name[i] != 0x7f;
-    /* A bad name is not shown either: it is often a value in the wrong place. */
+    /* The message does not show a bad name, because that is often a secret value in the wrong
+     * place. */
     if (!valid)
         return hutch__fail(err, HUTCH_EINVALID,
                            "a variable's name is empty, starts with '-', or holds a space, '=' or "

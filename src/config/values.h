@@ -1,4 +1,4 @@
-/* The small grammars inside option values. */
+/* Checking and reading the values of single options. */
 #pragma once
 
 #include "base/json.h"

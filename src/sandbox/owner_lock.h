@@ -1,6 +1,6 @@
 /* The owner of an ephemeral sandbox is the object that last booted it. The owner holds a flock on a
- * file that is never replaced, which shows other processes that it is alive. The file has one byte
- * while the last boot had an owner, and else none, which takes no disk space either way. Callers
+ * file that is never replaced, which shows other processes that it is alive. The file's size is 1
+ * if the last boot had an owner and 0 if it had none, which takes no disk space either way. Callers
  * hold the container's lock, except for hutch__owner_is(). */
 #pragma once
 
@@ -14,11 +14,13 @@ enum hutch__owner_state {
 
 /* Makes the object an owner until it is freed. */
 int hutch__owner_become(hutch_sandbox *sandbox, const struct hutch__call *call, hutch_error **err);
-/* False again once the sandbox has been destroyed or made permanent. */
+/* Whether the object is an owner. That ends once the sandbox has been destroyed or made permanent.
+ */
 bool hutch__owner_is(const hutch_sandbox *sandbox);
 /* An owner that cannot be checked counts as alive. */
 enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id);
-/* An earlier owner that is alive still keeps the sandbox, but its death no longer ends this boot.
+/* Records a boot that has no owner. An earlier owner that is alive still keeps the sandbox, but its
+ * death no longer ends this boot.
  */
 void hutch__owner_note_unowned_boot(const struct hutch__call *call, const char *id);
 void hutch__owner_forget(const struct hutch__call *call, const char *id);

@@ -4,6 +4,7 @@
 #include "base/cancel.h"
 #include "base/failures.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "egress/proxy_control.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
@@ -112,11 +113,13 @@ static void remove_record_without_container(const struct hutch__call *call, cons
 static int remove_records_without_containers(const struct hutch__call *call, hutch_error **err)
 {
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
-    struct hutch__path records = hutch__path("%s/records", call->home.text);
-    HUTCH_TRY(hutch__listing_read(&listing, records.text, err));
+    HUTCH_AUTO_FREE char *records = hutch__text_format("%s/records", call->home.text);
+    if (!records)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__listing_read(&listing, records, err));
     for (int i = 0; i < listing.count; i++)
         remove_record_without_container(
-            call, hutch__path("%s/%s", records.text, listing.entries[i]->d_name).text);
+            call, hutch__path("%s/%s", records, listing.entries[i]->d_name).text);
     return 0;
 }
 

@@ -8,10 +8,10 @@
 
 #include "base/file.h"
 
-/* Leaves room for every name below it. */
+/* This limit leaves room for the longest path below the directory. */
 enum { HOME_MAX = PATH_MAX - 512 };
 
-static const char *variable(const char *name)
+static const char *nonempty_variable(const char *name)
 {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
@@ -19,13 +19,13 @@ static const char *variable(const char *name)
 
 int hutch__home_locate(struct hutch__path *out, hutch_error **err)
 {
-    const char *state = variable("XDG_STATE_HOME");
-    if (variable("HUTCH_HOME"))
-        return hutch__path_absolute(variable("HUTCH_HOME"), out, err);
+    const char *state = nonempty_variable("XDG_STATE_HOME");
+    if (nonempty_variable("HUTCH_HOME"))
+        return hutch__path_absolute(nonempty_variable("HUTCH_HOME"), out, err);
     if (state && *state == '/')
         *out = hutch__path("%s/hutch", state);
-    else if (variable("HOME"))
-        *out = hutch__path("%s/.local/state/hutch", variable("HOME"));
+    else if (nonempty_variable("HOME"))
+        *out = hutch__path("%s/.local/state/hutch", nonempty_variable("HOME"));
     else
         return hutch__fail(err, HUTCH_ESTATE, "HOME is not set; set it, or set HUTCH_HOME");
     return 0;
@@ -42,9 +42,10 @@ static int check_format(const char *home, hutch_error **err)
                            "hutch, or set HUTCH_HOME to another directory",
                            home, format, HUTCH_STATE_FORMAT);
     if (format < 1)
-        return hutch__fail(err, HUTCH_ESTATE,
-                           "'%s/format' holds no version; set HUTCH_HOME to another directory",
-                           home);
+        return hutch__fail(
+            err, HUTCH_ESTATE,
+            "'%s/format' does not hold a version number; set HUTCH_HOME to another directory",
+            home);
     return 0;
 }
 
@@ -57,7 +58,8 @@ static int initialize(const char *home, hutch_error **err)
     if (access(format.text, F_OK) == 0)
         return check_format(home, err);
 
-    /* A directory with other things in it keeps its mode; ours below it are private anyway. */
+    /* A directory that already holds other things keeps its mode. hutch's own directories below it
+     * are private anyway. */
     HUTCH_AUTO_LISTING struct hutch__listing present = { 0 };
     HUTCH_TRY(hutch__listing_read(&present, home, err));
     if (!present.count && fchmod(lock, 0700) < 0)
@@ -83,7 +85,7 @@ int hutch__home_open(const char *location, struct hutch__path *out, hutch_error 
     if (strlen(out->text) > HOME_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "HUTCH_HOME is over %d bytes long; shorten it",
                            HOME_MAX);
-    /* Records name programs to run, so another user's must not be believed. */
+    /* Records name programs to run, so the state of another user must not be trusted. */
     if (status.st_uid != geteuid())
         return hutch__fail(
             err, HUTCH_ESTATE,

@@ -5,7 +5,7 @@
 
 enum { HUTCH_STATE_FORMAT = 1 };
 
-/* Where the environment says that it is. Touches nothing. */
+/* Finds its location from the environment, without creating anything. */
 int hutch__home_locate(struct hutch__path *out, hutch_error **err);
-/* Makes it if need be, refuses a newer format, and gives its real path. */
+/* Creates the directory if it is missing, refuses a newer format, and gives its real path. */
 int hutch__home_open(const char *location, struct hutch__path *out, hutch_error **err);

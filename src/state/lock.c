@@ -1,6 +1,7 @@
 #include "state/lock.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,13 +13,16 @@
 #include "base/text.h"
 
 enum {
-    /* The holder may be pulling a large image. */
+    /* The wait is long, because the holder may be pulling a large image. */
     WAIT_MAX_MS = 2 * 3600 * 1000,
     SILENT_WAIT_MS = 1000,
     /* Each name has a slot in the file, which is longer than any pid. */
     SLOT_BYTES = 1 << 23,
     SLOT_HASH_DIGITS = 9,
     PROCESS_FILE_MAX = 4 << 20,
+    PID_DIGITS_MAX = 20,
+    NAME_SHOWN_MAX = 64,
+    VERB_SHOWN_MAX = 16,
 };
 
 bool hutch__lock_try(int fd, const char *path, int operation)
@@ -35,8 +39,8 @@ bool hutch__lock_try(int fd, const char *path, int operation)
  * holder's pid, because the kernel reports the length of such a lock, but not its process. */
 static struct flock range_of(const char *name)
 {
-    struct hutch__path digits =
-        hutch__path("%.*s", SLOT_HASH_DIGITS, hutch__sha256(name, strlen(name)).text);
+    struct hutch__hex digits = hutch__sha256(name, strlen(name));
+    digits.text[SLOT_HASH_DIGITS] = '\0';
     return (struct flock){ .l_type = F_WRLCK,
                            .l_whence = SEEK_SET,
                            .l_start = strtoll(digits.text, NULL, 16) * SLOT_BYTES,
@@ -48,7 +52,7 @@ static int open_ranges(const char *home)
     return open(hutch__path("%s/format", home).text, O_RDWR | O_CLOEXEC);
 }
 
-/* 0 if it is not known. */
+/* The pid of the lock's holder, or 0 if it is not known. */
 static long holder_of(const char *home, const char *name)
 {
     struct flock range = range_of(name);
@@ -58,32 +62,39 @@ static long holder_of(const char *home, const char *name)
     return (long)range.l_len;
 }
 
-/* Empty on a system that has no /proc. */
+/* The result is empty on a system that has no /proc. */
 static const char *read_process_file(long pid, const char *file, struct hutch__buf *out)
 {
     hutch__file_read(hutch__path("/proc/%ld/%s", pid, file).text, PROCESS_FILE_MAX, out, NULL);
     return hutch__buf_text(out);
 }
 
-/* Gives only the program and its verb, since later words may hold secrets. */
-static struct hutch__path describe_process(long pid)
+struct description {
+    char text[sizeof("process  ( , suspended)") + PID_DIGITS_MAX + NAME_SHOWN_MAX + VERB_SHOWN_MAX];
+};
+
+/* Names only the program and its verb, since later arguments may hold secrets. */
+static struct description describe_process(long pid)
 {
+    struct description description = { "another process" };
     if (!pid)
-        return hutch__path("another process");
-    HUTCH_AUTO_BUF struct hutch__buf words = { 0 };
-    HUTCH_AUTO_BUF struct hutch__buf status = { 0 };
-    const char *program = read_process_file(pid, "cmdline", &words);
-    if (!*program)
-        return hutch__path("process %ld", pid);
-    const char *second = strlen(program) < words.length ? program + strlen(program) + 1 : "";
-    const char *verb = hutch__text_matches(second, "[a-z]{1,16}") ? second : "";
+        return description;
+    HUTCH_AUTO_BUF struct hutch__buf arguments = { 0 };
+    const char *program = read_process_file(pid, "cmdline", &arguments);
     const char *slash = strrchr(program, '/');
     const char *name = slash ? slash + 1 : program;
-    if (!hutch__text_matches(name, "[A-Za-z0-9_.+-]{1,64}"))
-        return hutch__path("process %ld", pid);
+    if (!hutch__text_consists_of(name, HUTCH_ALPHANUMERIC "_.+-", 1, NAME_SHOWN_MAX)) {
+        snprintf(description.text, sizeof(description.text), "process %ld", pid);
+        return description;
+    }
+    const char *verb = strlen(program) < arguments.length ? program + strlen(program) + 1 : "";
+    if (!hutch__text_consists_of(verb, HUTCH_LOWER_CASE, 1, VERB_SHOWN_MAX))
+        verb = "";
+    HUTCH_AUTO_BUF struct hutch__buf status = { 0 };
     bool is_suspended = strstr(read_process_file(pid, "status", &status), "\nState:\tT");
-    return hutch__path("process %ld (%s%s%s%s)", pid, name, *verb ? " " : "", verb,
-                       is_suspended ? ", suspended" : "");
+    snprintf(description.text, sizeof(description.text), "process %ld (%s%s%s%s)", pid, name,
+             *verb ? " " : "", verb, is_suspended ? ", suspended" : "");
+    return description;
 }
 
 static int open_lock_file(const char *home, const char *path)
@@ -105,7 +116,7 @@ int hutch__lock_take_if_free(struct hutch__lock *lock, const char *home, const c
     if (!has_range && (errno == EAGAIN || errno == EACCES))
         return 0;
 
-    /* Where the file system has no such ranges, the flock has to do alone. */
+    /* Where the file system has no such ranges, the flock alone is the lock. */
     HUTCH_AUTO_CLOSE int fd = open_lock_file(home, lock->path.text);
     if (fd < 0 && !(has_range && (errno == ENOSPC || errno == EDQUOT)))
         return hutch__fail_errno(err, "cannot lock '%s'", lock->path.text);
@@ -125,7 +136,7 @@ int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *na
 {
     uint64_t began = hutch__now_ms();
     bool has_told = false;
-    /* Polled, because a call that blocks on a lock cannot be cancelled. */
+    /* It polls, because a call that blocks on a lock cannot be cancelled. */
     for (int pause_ms = 1;; pause_ms = HUTCH_MIN(pause_ms + 1, 20)) {
         HUTCH_TRY(hutch__lock_take_if_free(lock, home, name, err));
         if (lock->is_held)
@@ -137,10 +148,11 @@ int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *na
                                describe_process(holder_of(home, name)).text, name);
         if (waited_ms >= SILENT_WAIT_MS && wait->on_waiting && !has_told) {
             has_told = true;
-            wait->on_waiting(wait->user_data,
-                             hutch__path("waiting for %s, which holds the lock on '%s'",
-                                         describe_process(holder_of(home, name)).text, name)
-                                 .text);
+            HUTCH_AUTO_FREE char *message =
+                hutch__text_format("waiting for %s, which holds the lock on '%s'",
+                                   describe_process(holder_of(home, name)).text, name);
+            if (message)
+                wait->on_waiting(wait->user_data, message);
         }
         HUTCH_TRY(hutch__cancel_sleep(wait->cancel, pause_ms, err));
     }

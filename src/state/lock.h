@@ -16,16 +16,17 @@ struct hutch__lock {
 
 struct hutch__lock_wait {
     const hutch_cancel *cancel;
-    /* Is told who holds the lock, once a wait has lasted for a second. It may be NULL. */
+    /* This function is told who holds the lock, once a wait has lasted for a second. It may be
+     * NULL. */
     void (*on_waiting)(void *user_data, const char *message);
     void *user_data;
 };
 
-/* Waits until it is free or the wait is cancelled. Names that are not containers' start with '_'.
- */
+/* Waits until the lock is free or the wait is cancelled. A container's lock has the container's
+ * name, and the name of any other lock starts with '_'. */
 int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
                       const struct hutch__lock_wait *wait, hutch_error **err);
-/* The same, for a caller that has nobody to tell. */
+/* The same, without reporting the wait. */
 int hutch__lock_take(struct hutch__lock *lock, const char *home, const char *name,
                      const hutch_cancel *cancel, hutch_error **err);
 /* Does not wait. It succeeds without setting `is_held` if someone else holds the lock. */

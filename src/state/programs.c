@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "state/lock.h"
 
 const struct hutch__program *hutch__guest_for(const char *cpu)
@@ -14,24 +15,31 @@ const struct hutch__program *hutch__guest_for(const char *cpu)
     return *guest;
 }
 
-static bool is_whole(const struct hutch__program *program, const char *path)
+static bool is_installed(const struct hutch__program *program, const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && (size_t)status.st_size == program->size;
+}
+
+static int install(const struct hutch__program *program, const char *home, const char *directory,
+                   const char *path, hutch_error **err)
+{
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__lock_take(&lock, home, "_programs", NULL, err));
+    /* Another process may have installed it while this one waited for the lock. */
+    if (is_installed(program, path))
+        return 0;
+    HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/programs", home).text, err));
+    HUTCH_TRY(hutch__directory_make(directory, 0755, err));
+    return hutch__file_replace(path, program->bytes, program->size, 0755, err);
 }
 
 int hutch__program_write_out(const struct hutch__program *program, const char *home,
                              struct hutch__path *directory, hutch_error **err)
 {
     *directory = hutch__path("%s/programs/%s", home, program->hash);
-    struct hutch__path path = hutch__path("%s/%s", directory->text, program->name);
-    if (is_whole(program, path.text))
-        return 0;
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__lock_take(&lock, home, "_programs", NULL, err));
-    if (is_whole(program, path.text))
-        return 0;
-    HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/programs", home).text, err));
-    HUTCH_TRY(hutch__directory_make(directory->text, 0755, err));
-    return hutch__file_replace(path.text, program->bytes, program->size, 0755, err);
+    HUTCH_AUTO_FREE char *path = hutch__text_format("%s/%s", directory->text, program->name);
+    if (!path)
+        return hutch__fail_memory(err);
+    return is_installed(program, path) ? 0 : install(program, home, directory->text, path, err);
 }

@@ -18,7 +18,8 @@ extern const struct hutch__program hutch__program_proxy;
 
 /* NULL if this build has none. */
 const struct hutch__program *hutch__guest_for(const char *cpu);
-/* Gives the directory that holds the program alone. It is named by content and never rewritten, so
- * an upgrade leaves running sandboxes as they are. */
+/* Writes the program to a directory of its own under `home`, unless it is there, and gives that
+ * directory. Its name is the hash of the program, and it is never rewritten, so an upgrade leaves
+ * running sandboxes as they are. */
 int hutch__program_write_out(const struct hutch__program *program, const char *home,
                              struct hutch__path *directory, hutch_error **err);

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static char *const rules[] = { "a.test", "*.b.test:81", "[::1]:82", NULL };
     struct request request = { 0 };
-    if (request_parse((const char *)data, size, &request) == REQUEST_WHOLE) {
+    if (request_parse((const char *)data, size, &request) == REQUEST_COMPLETE) {
         const char *host = request.to.host;
         unsigned port = request.to.port;
         size_t length = strlen(host);
@@ -19,13 +19,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 (strcmp(host, "a.test") == 0 && (port == 80 || port == 443)) ||
                 (length > 7 && strcmp(host + length - 7, ".b.test") == 0 && port == 81) ||
                 (strchr(host, ':') && port == 82));
-        const char *head = hutch__buf_text(&request.onward);
+        const char *head = hutch__buf_text(&request.for_server);
         int hosts = 0;
         for (const char *line = head; !request.is_tunnel && *line != '\r';
              line = strchr(line, '\n') + 1)
             hosts += strncasecmp(line, "host:", 5) == 0;
         require(hosts == !request.is_tunnel);
     }
-    hutch__buf_clear(&request.onward);
+    hutch__buf_clear(&request.for_server);
     return 0;
 }

@@ -1,5 +1,8 @@
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/path.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "support/test.h"
 
@@ -55,4 +58,46 @@ TEST(engines_times_become_utc)
                         "2025-12-31T23:30:00.123Z");
     assert_string_equal(hutch__timestamp_in_utc("0001-01-01T00:00:00Z").text, "");
     assert_string_equal(hutch__timestamp_in_utc("soon").text, "");
+}
+
+TEST(pattern_matches_the_whole_text)
+{
+    static struct hutch__pattern pattern = { .source = "a|ab+" };
+    bool matches;
+    assert_ok(hutch__pattern_match(&pattern, "abb", &matches, &error));
+    assert_true(matches);
+    const regex_t *compiled = pattern.compiled;
+    assert_ok(hutch__pattern_match(&pattern, "abc", &matches, &error));
+    assert_false(matches);
+    assert_ptr_equal(pattern.compiled, compiled);
+}
+
+TEST(pattern_that_cannot_be_compiled_is_an_error)
+{
+    static struct hutch__pattern pattern = { .source = "(" };
+    bool matches;
+    assert_int_equal(hutch__pattern_match(&pattern, "(", &matches, NULL), HUTCH_ESYSTEM);
+}
+
+TEST(tidy_paths_lose_only_empty_and_dot_parts)
+{
+    const char *cases[][2] = {
+        { "/", "/" }, { "//.//", "/" }, { "/a/./b/.", "/a/b" }, { "/.a//..b/../", "/.a/..b/.." }
+    };
+    for (size_t i = 0; i < HUTCH_COUNT(cases); i++)
+        assert_string_equal(hutch__path_tidy(cases[i][0], strlen(cases[i][0])).text, cases[i][1]);
+}
+
+TEST(base64_reads_back_as_written)
+{
+    json_auto_t *known = hutch__base64_encode("foob", 4);
+    assert_string_equal(json_string_value(known), "Zm9vYg==");
+    for (size_t length = 0; length < 50; length++) {
+        const char *bytes = random_bytes(length, 50);
+        json_auto_t *object = json_pack("{so}", "data", hutch__base64_encode(bytes, length));
+        HUTCH_AUTO_BUF struct hutch__buf decoded = { 0 };
+        assert_ok(hutch__base64_decode(object, "data", &decoded, &error));
+        assert_int_equal(decoded.length, length);
+        assert_memory_equal(hutch__buf_text(&decoded), bytes, length);
+    }
 }

@@ -60,26 +60,27 @@ TEST(proxy_takes_only_public_or_listed_addresses)
     assert_true(allows("10.1.2.3", 81) && allows("fd00::1", 80));
 }
 
-static const char *onward(const char *head)
+static const char *outcome_of(const char *head)
 {
     struct request request = { 0 };
     enum request_state state = request_parse(head, strlen(head), &request);
-    const char *result = state == REQUEST_WHOLE ? text("%s %u %s", request.to.host, request.to.port,
-                                                       hutch__buf_text(&request.onward))
+    const char *result = state == REQUEST_COMPLETE
+                             ? text("%s %u %s", request.to.host, request.to.port,
+                                    hutch__buf_text(&request.for_server))
                          : state == REQUEST_MALFORMED ? "malformed"
                                                       : "incomplete";
-    hutch__buf_clear(&request.onward);
+    hutch__buf_clear(&request.for_server);
     return result;
 }
 
 TEST(proxy_rewrites_a_request_for_the_host_that_it_checked)
 {
-    assert_string_equal(onward("GET http://A.test.:81?q HTTP/1.1\r\nhost: "
-                               "b\r\nProxy-Authorization: x\r\nAccept: y\r\n\r\nbody"),
+    assert_string_equal(outcome_of("GET http://A.test.:81?q HTTP/1.1\r\nhost: "
+                                   "b\r\nProxy-Authorization: x\r\nAccept: y\r\n\r\nbody"),
                         "a.test 81 GET /?q HTTP/1.1\r\nHost: A.test.:81\r\nConnection: "
                         "close\r\nAccept: y\r\n\r\nbody");
-    assert_string_equal(onward("CONNECT [::1]:443 HTTP/1.1\r\n\r\nearly"), "::1 443 early");
-    assert_string_equal(onward("CONNECT a:443 HTTP/1.1\r\n"), "incomplete");
+    assert_string_equal(outcome_of("CONNECT [::1]:443 HTTP/1.1\r\n\r\nearly"), "::1 443 early");
+    assert_string_equal(outcome_of("CONNECT a:443 HTTP/1.1\r\n"), "incomplete");
     static const char *const wrong[] = { "CONNECT a HTTP/1.1",
                                          "CONNECT a:65536 HTTP/1.1",
                                          "GET / HTTP/1.1",
@@ -87,5 +88,5 @@ TEST(proxy_rewrites_a_request_for_the_host_that_it_checked)
                                          "GET http://a/ HTTP/1.1\r\nHost : b",
                                          "GET http://a/ HTTP/1.1\r\nA: b\nHost: c" };
     for (size_t i = 0; i < HUTCH_COUNT(wrong); i++)
-        assert_string_equal(onward(text("%s\r\n\r\n", wrong[i])), "malformed");
+        assert_string_equal(outcome_of(text("%s\r\n\r\n", wrong[i])), "malformed");
 }

@@ -1,7 +1,7 @@
 /* hutch-proxy: the only way out of a sandbox with `allowHosts`. It runs on the host, decides from
  * its own arguments alone, and ends with its link. Only the library that carries it calls it.
  *
- *   hutch-proxy detach KEPT_FDS PROGRAM ARG...   run a program that is nobody's child
+ *   hutch-proxy detach KEPT_FDS PROGRAM ARG...   run a program that outlives its caller
  *   hutch-proxy serve WINDOW LOG RULE...         the link is read from 3 and written to 4
  */
 #include <pthread.h>
@@ -19,7 +19,7 @@ enum {
     LINK_OUT_FD = 3,
     LINK_IN_FD,
     CONNECTIONS_MAX = 256,
-    FULL_PAUSE_US = 20000,
+    RETRY_PAUSE_US = 20000,
     LEAKED_FDS_MAX = 1 << 16,
 };
 
@@ -39,13 +39,14 @@ static int detach(int kept_fds, char **argv)
         execv(argv[0], argv);
         _exit(1);
     }
-    /* Until then, our caller's clean-up would take it along. */
+    /* The pipe closes once the child has left our process group. If we exited sooner, our caller
+     * would kill the child with that group. */
     char byte;
     close(started[1]);
-    return child < 0 || read(started[0], &byte, 1) != 0;
+    return child > 0 && read(started[0], &byte, 1) == 0 ? 0 : 1;
 }
 
-static void *attend(void *client)
+static void *run_connection(void *client)
 {
     serve_connection(client, &settings);
     hutch_connection_free(client);
@@ -53,29 +54,38 @@ static void *attend(void *client)
     return NULL;
 }
 
+/* Takes over `client`. */
+static bool start_connection_thread(hutch_connection *client)
+{
+    pthread_t thread;
+    connection_count++;
+    if (pthread_create(&thread, NULL, run_connection, client) != 0) {
+        connection_count--;
+        hutch_connection_free(client);
+        return false;
+    }
+    pthread_detach(thread);
+    return true;
+}
+
 static int serve(uint32_t window)
 {
     signal(SIGPIPE, SIG_IGN);
     struct hutch__link *link;
-    struct hutch__transport transport = { { 0, LINK_IN_FD, LINK_OUT_FD, -1 }, window };
+    struct hutch__transport transport = {
+        .relay = { .in = LINK_IN_FD, .out = LINK_OUT_FD, .errors = -1 }, .window = window
+    };
     if (chdir("/") < 0 ||
         hutch__link_open(&link, &transport, HUTCH_DURATION_MAX_MS, NULL, NULL) < 0)
         return 1;
     for (;;) {
         hutch_connection *client = NULL;
-        pthread_t thread;
-        bool is_taken = connection_count < CONNECTIONS_MAX &&
-                        hutch__connection_accept(&client, link, NULL) == 0;
+        bool has_client = connection_count < CONNECTIONS_MAX &&
+                          hutch__connection_accept(&client, link, NULL) == 0;
         if (!hutch__link_is_alive(link))
             _exit(0);
-        connection_count += is_taken;
-        if (is_taken && pthread_create(&thread, NULL, attend, client) == 0) {
-            pthread_detach(thread);
-            continue;
-        }
-        connection_count -= is_taken;
-        hutch_connection_free(client);
-        usleep(FULL_PAUSE_US);
+        if (!has_client || !start_connection_thread(client))
+            usleep(RETRY_PAUSE_US);
     }
 }
 
@@ -84,7 +94,7 @@ int main(int argc, char **argv)
     if (argc > 3 && strcmp(argv[1], "detach") == 0)
         return detach((int)strtol(argv[2], NULL, 10), argv + 3);
     if (argc > 3 && strcmp(argv[1], "serve") == 0) {
-        settings = (struct settings){ argv[3], argv + 4 };
+        settings = (struct settings){ .log = argv[3], .rules = argv + 4 };
         return serve((uint32_t)strtoul(argv[2], NULL, 10));
     }
     fputs("hutch starts this program; it is not for direct use\n", stderr);

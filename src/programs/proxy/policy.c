@@ -42,20 +42,40 @@ static bool name_matches(const char *rule, bool is_wildcard, const char *host)
            strcmp(host + length - rule_length, rule) == 0;
 }
 
-/* By `address` if that is given, else by `host`. */
-static bool is_listed(char *const *rules, const char *host, const struct in6_addr *address,
-                      unsigned port)
+struct rule {
+    struct destination
+        destination; /* without the "*." of a wildcard; the port is 0 if it names none */
+    bool is_wildcard;
+};
+
+static bool parse_rule_for_port(const char *text, unsigned port, struct rule *out)
+{
+    *out = (struct rule){ .is_wildcard = strncmp(text, "*.", 2) == 0 };
+    if (out->is_wildcard)
+        text += 2;
+    if (!destination_parse(text, strlen(text), &out->destination))
+        return false;
+    return out->destination.port ? port == out->destination.port : port == 80 || port == 443;
+}
+
+static bool is_name_listed(char *const *rules, const char *host, unsigned port)
 {
     for (; *rules; rules++) {
-        bool is_wildcard = strncmp(*rules, "*.", 2) == 0;
-        const char *text = *rules + (is_wildcard ? 2 : 0);
-        struct destination rule = { .port = 0 };
+        struct rule rule;
+        if (parse_rule_for_port(*rules, port, &rule) &&
+            name_matches(rule.destination.host, rule.is_wildcard, host))
+            return true;
+    }
+    return false;
+}
+
+static bool is_address_listed(char *const *rules, const struct in6_addr *address, unsigned port)
+{
+    for (; *rules; rules++) {
+        struct rule rule;
         struct in6_addr listed;
-        if (!destination_parse(text, strlen(text), &rule) ||
-            (rule.port ? port != rule.port : port != 80 && port != 443))
-            continue;
-        if (address ? !is_wildcard && parse_address(rule.host, &listed) && is_same(&listed, address)
-                    : name_matches(rule.host, is_wildcard, host))
+        if (parse_rule_for_port(*rules, port, &rule) && !rule.is_wildcard &&
+            parse_address(rule.destination.host, &listed) && is_same(&listed, address))
             return true;
     }
     return false;
@@ -64,42 +84,69 @@ static bool is_listed(char *const *rules, const char *host, const struct in6_add
 bool policy_allows_host(char *const *rules, const char *host, unsigned port)
 {
     struct in6_addr address;
-    return is_listed(rules, host, parse_address(host, &address) ? &address : NULL, port);
+    if (parse_address(host, &address))
+        return is_address_listed(rules, &address, port);
+    return is_name_listed(rules, host, port);
 }
 
-/* From IANA's registries of special addresses. The first row that matches wins. */
+/* From IANA's registries of special addresses. The first row that matches decides, and an address
+ * that matches none is not public. */
 static const struct {
     const char *prefix;
     unsigned bits;
-    bool is_public;
+    enum { SPECIAL, PUBLIC } kind;
 } ranges[] = {
-    { "0.0.0.0", 8 },       { "10.0.0.0", 8 },     { "100.64.0.0", 10 },    { "127.0.0.0", 8 },
-    { "169.254.0.0", 16 },  { "172.16.0.0", 12 },  { "192.0.0.0", 24 },     { "192.0.2.0", 24 },
-    { "192.88.99.0", 24 },  { "192.168.0.0", 16 }, { "198.18.0.0", 15 },    { "198.51.100.0", 24 },
-    { "203.0.113.0", 24 },  { "224.0.0.0", 3 },    { "168.63.129.16", 32 }, /* Azure's service for
-                                                                               each virtual machine
-                                                                             */
-    { "0.0.0.0", 0, true }, { "2001::", 23 },      { "2001:db8::", 32 },    { "2002::", 16 },
-    { "3fff::", 20 },       { "2000::", 3, true },
+    { "0.0.0.0", 8, SPECIAL },
+    { "10.0.0.0", 8, SPECIAL },
+    { "100.64.0.0", 10, SPECIAL },
+    { "127.0.0.0", 8, SPECIAL },
+    { "169.254.0.0", 16, SPECIAL },
+    { "172.16.0.0", 12, SPECIAL },
+    { "192.0.0.0", 24, SPECIAL },
+    { "192.0.2.0", 24, SPECIAL },
+    { "192.88.99.0", 24, SPECIAL },
+    { "192.168.0.0", 16, SPECIAL },
+    { "198.18.0.0", 15, SPECIAL },
+    { "198.51.100.0", 24, SPECIAL },
+    { "203.0.113.0", 24, SPECIAL },
+    { "224.0.0.0", 3, SPECIAL },
+    /* Azure serves each virtual machine its own settings at this address. */
+    { "168.63.129.16", 32, SPECIAL },
+    { "0.0.0.0", 0, PUBLIC },
+    { "2001::", 23, SPECIAL },
+    { "2001:db8::", 32, SPECIAL },
+    { "2002::", 16, SPECIAL },
+    { "3fff::", 20, SPECIAL },
+    { "2000::", 3, PUBLIC },
 };
+
+static bool has_prefix(const struct in6_addr *address, const struct in6_addr *prefix, unsigned bits)
+{
+    for (unsigned bit = 0; bit < bits; bit++) {
+        unsigned mask = 0x80U >> (bit % 8);
+        if ((address->s6_addr[bit / 8] & mask) != (prefix->s6_addr[bit / 8] & mask))
+            return false;
+    }
+    return true;
+}
 
 static bool is_public(const struct in6_addr *address)
 {
+    enum { MAPPED_IPV4_PREFIX_BITS = 96 };
     for (size_t i = 0; i < HUTCH_COUNT(ranges); i++) {
         struct in6_addr prefix;
         parse_address(ranges[i].prefix, &prefix);
-        unsigned bits = ranges[i].bits + (strchr(ranges[i].prefix, ':') ? 0 : 96);
-        unsigned bit = 0;
-        while (bit < bits &&
-               !((prefix.s6_addr[bit / 8] ^ address->s6_addr[bit / 8]) & 0x80U >> bit % 8))
-            bit++;
-        if (bit == bits)
-            return ranges[i].is_public;
+        unsigned bits = ranges[i].bits;
+        if (!strchr(ranges[i].prefix, ':'))
+            bits += MAPPED_IPV4_PREFIX_BITS;
+        if (has_prefix(address, &prefix, bits))
+            return ranges[i].kind == PUBLIC;
     }
     return false;
 }
 
-static bool may_be_ours(const struct in6_addr *address)
+/* If the interfaces cannot be listed, any address may be this machine's. */
+static bool may_be_local(const struct in6_addr *address)
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0)
@@ -115,6 +162,7 @@ static bool may_be_ours(const struct in6_addr *address)
 bool policy_allows_address(char *const *rules, const struct sockaddr *address, unsigned port)
 {
     struct in6_addr bytes;
-    return read_address(address, &bytes) &&
-           (is_listed(rules, NULL, &bytes, port) || (is_public(&bytes) && !may_be_ours(&bytes)));
+    if (!read_address(address, &bytes))
+        return false;
+    return is_address_listed(rules, &bytes, port) || (is_public(&bytes) && !may_be_local(&bytes));
 }

@@ -6,5 +6,5 @@
 
 /* `host` is in lower case, with no brackets and no final dot. `rules` ends with NULL. */
 bool policy_allows_host(char *const *rules, const char *host, unsigned port);
-/* A public address that is not this machine's, or one that a rule names. */
+/* Allows a public address that is not this machine's, and any address that a rule names. */
 bool policy_allows_address(char *const *rules, const struct sockaddr *address, unsigned port);

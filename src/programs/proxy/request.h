@@ -1,4 +1,4 @@
-/* The head of a request to an HTTP proxy. Bytes in, values out. */
+/* Parsing the head of a request to an HTTP proxy. This does no I/O. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,16 +10,17 @@ struct destination {
     unsigned port;
 };
 
-/* HOST, HOST:PORT or the same with [IPV6]. It leaves the port if there is none. */
+/* Reads HOST or HOST:PORT, where HOST may be an IPv6 address in brackets. Without a port, out->port
+ * stays as it is. */
 bool destination_parse(const char *text, size_t length, struct destination *out);
 
 struct request {
     struct destination to;
     bool is_tunnel;
-    struct hutch__buf onward; /* what the server is sent first */
+    struct hutch__buf for_server; /* what the server is sent first */
 };
 
-enum request_state { REQUEST_INCOMPLETE, REQUEST_MALFORMED, REQUEST_WHOLE };
+enum request_state { REQUEST_INCOMPLETE, REQUEST_MALFORMED, REQUEST_COMPLETE };
 
-/* A plain request is rewritten for its server, and to be the last on its connection. */
+/* A request that is not a CONNECT is rewritten for its server, with `Connection: close`. */
 enum request_state request_parse(const char *bytes, size_t length, struct request *out);

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "programs/proxy/policy.h"
 #include "programs/proxy/request.h"
 
@@ -19,26 +20,44 @@ enum { CONNECT_MS = 10000, LOG_MAX = 1 << 20 };
 /* Some clients show only the status line, and others only the body. */
 static void answer(hutch_connection *client, int status, const char *why)
 {
-    struct hutch__path text = hutch__path(
+    HUTCH_AUTO_FREE char *response = hutch__text_format(
         "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n"
         "\r\n%s\n",
         status, why, strlen(why) + 1, why);
-    hutch_connection_write(client, text.text, strlen(text.text), HUTCH_WRITE_CLOSE, NULL);
-    /* Closing on an unread body would be a reset, which loses the answer. */
-    for (size_t got = 1;
-         got && hutch_connection_read(client, text.text, sizeof(text.text), &got, NULL) == 0;)
+    if (!response)
+        return;
+    hutch_connection_write(client, response, strlen(response), HUTCH_WRITE_CLOSE, NULL);
+    /* Closing with an unread body would reset the connection, and the client would lose the answer.
+     */
+    char discarded[4096];
+    size_t got;
+    while (hutch_connection_read(client, discarded, sizeof(discarded), &got, NULL) == 0 && got)
         continue;
 }
 
 static void refuse(hutch_connection *client, const struct settings *settings,
                    const struct destination *to, const char *cause)
 {
-    struct hutch__path why = hutch__path("hutch refused %s port %u: %s", to->host, to->port, cause);
     HUTCH_AUTO_CLOSE int log = open(settings->log, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    dprintf(log, "%s %s\n", hutch__timestamp_now().text, why.text + strlen("hutch "));
+    dprintf(log, "%s refused %s port %u: %s\n", hutch__timestamp_now().text, to->host, to->port,
+            cause);
     if (lseek(log, 0, SEEK_CUR) > LOG_MAX)
         rename(settings->log, hutch__path("%s.old", settings->log).text);
-    answer(client, 403, why.text);
+    HUTCH_AUTO_FREE char *why =
+        hutch__text_format("hutch refused %s port %u: %s", to->host, to->port, cause);
+    answer(client, 403, why ? why : cause);
+}
+
+static void refuse_address(hutch_connection *client, const struct settings *settings,
+                           const struct destination *to, const struct addrinfo *address)
+{
+    char text[64] = "";
+    getnameinfo(address->ai_addr, address->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST);
+    HUTCH_AUTO_FREE char *cause =
+        hutch__text_format("its address %s is private or this machine's, and is not itself in "
+                           "allowHosts for that port",
+                           text);
+    refuse(client, settings, to, cause ? cause : "its address is not allowed");
 }
 
 static int connect_to(const struct addrinfo *address)
@@ -55,55 +74,53 @@ static int connect_to(const struct addrinfo *address)
     return cause ? -1 : hutch__take_fd(&fd);
 }
 
-static void forget_addresses(struct addrinfo **addresses)
+static void free_addresses(struct addrinfo **addresses)
 {
     if (*addresses)
         freeaddrinfo(*addresses);
 }
 
-/* The name is resolved once, so the addresses that were checked are those that are tried. Without a
- * socket, the client has its answer. */
-static int reach(hutch_connection *client, const struct settings *settings,
-                 const struct destination *to)
+/* The name is resolved once, so the addresses that were checked are those that are tried. It
+ * returns a socket, or -1 after it has answered the client with the reason. */
+static int connect_if_allowed(hutch_connection *client, const struct settings *settings,
+                              const struct destination *to)
 {
     if (!policy_allows_host(settings->rules, to->host, to->port)) {
         refuse(client, settings, to, "it is not in allowHosts");
         return -1;
     }
-    HUTCH_CLEANUP(forget_addresses) struct addrinfo *addresses = NULL;
-    int failure = getaddrinfo(to->host, hutch__path("%u", to->port).text,
-                              &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses);
+    HUTCH_CLEANUP(free_addresses) struct addrinfo *addresses = NULL;
+    char port[sizeof("4294967295")];
+    snprintf(port, sizeof(port), "%u", to->port);
+    int failure =
+        getaddrinfo(to->host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses);
     for (const struct addrinfo *each = addresses; each; each = each->ai_next) {
         if (!policy_allows_address(settings->rules, each->ai_addr, to->port)) {
-            char address[64] = "";
-            getnameinfo(each->ai_addr, each->ai_addrlen, address, sizeof(address), NULL, 0,
-                        NI_NUMERICHOST);
-            refuse(client, settings, to,
-                   hutch__path("its address %s is private or this machine's, and is not itself in "
-                               "allowHosts for that port",
-                               address)
-                       .text);
+            refuse_address(client, settings, to, each);
             return -1;
         }
     }
     int fd = -1;
     for (const struct addrinfo *each = addresses; each && fd < 0; each = each->ai_next)
         fd = connect_to(each);
-    if (fd < 0)
-        answer(client, 502,
-               hutch__path("hutch cannot reach %s port %u: %s", to->host, to->port,
-                           failure ? gai_strerror(failure) : strerror(errno))
-                   .text);
-    return fd;
+    if (fd >= 0)
+        return fd;
+    const char *cause = failure ? gai_strerror(failure) : strerror(errno);
+    HUTCH_AUTO_FREE char *why =
+        hutch__text_format("hutch cannot reach %s port %u: %s", to->host, to->port, cause);
+    answer(client, 502, why ? why : cause);
+    return -1;
 }
 
 static enum request_state read_request(hutch_connection *client, struct request *request)
 {
     HUTCH_AUTO_BUF struct hutch__buf head = { 0 };
     enum request_state state = REQUEST_INCOMPLETE;
-    char chunk[4096];
-    for (size_t got; state == REQUEST_INCOMPLETE && !head.failed &&
-                     hutch_connection_read(client, chunk, sizeof(chunk), &got, NULL) == 0 && got;) {
+    while (state == REQUEST_INCOMPLETE && !head.failed) {
+        char chunk[4096];
+        size_t got;
+        if (hutch_connection_read(client, chunk, sizeof(chunk), &got, NULL) < 0 || !got)
+            break;
         hutch__buf_append(&head, chunk, got);
         state = request_parse(hutch__buf_text(&head), head.length, request);
     }
@@ -112,7 +129,7 @@ static enum request_state read_request(hutch_connection *client, struct request 
 
 static void request_clear(struct request *request)
 {
-    hutch__buf_clear(&request->onward);
+    hutch__buf_clear(&request->for_server);
 }
 
 void serve_connection(hutch_connection *client, const struct settings *settings)
@@ -123,12 +140,15 @@ void serve_connection(hutch_connection *client, const struct settings *settings)
     if (state == REQUEST_MALFORMED)
         answer(client, 400,
                "hutch's proxy takes CONNECT HOST:PORT, or a request for an http:// URL");
-    HUTCH_AUTO_CLOSE int server =
-        state == REQUEST_WHOLE ? reach(client, settings, &request.to) : -1;
-    if (server < 0 ||
-        (request.is_tunnel &&
-         hutch_connection_write(client, established, strlen(established), 0, NULL) < 0) ||
-        hutch__write_all(server, request.onward.data, request.onward.length) < 0)
+    if (state != REQUEST_COMPLETE)
+        return;
+    HUTCH_AUTO_CLOSE int server = connect_if_allowed(client, settings, &request.to);
+    if (server < 0)
+        return;
+    if (request.is_tunnel &&
+        hutch_connection_write(client, established, strlen(established), 0, NULL) < 0)
+        return;
+    if (hutch__write_all(server, request.for_server.data, request.for_server.length) < 0)
         return;
     hutch_connection_relay(client, server, NULL);
 }

@@ -1,4 +1,4 @@
-/* One connection from a program in the sandbox. */
+/* Serving one connection from a program in the sandbox. */
 #pragma once
 
 #include "hutch.h"
