@@ -1,13 +1,17 @@
 #!/usr/bin/env bash
-# Usage: run.sh BUILD_DIRECTORY
-# Starts the rigs one inside the other, and runs the benchmarks. The table of commands is also left
-# in the build, with its chart.
+# Usage: [BASELINE=OTHER_BUILD_DIRECTORY] run.sh BUILD_DIRECTORY
+# Measures a build against its peers, and leaves the table of commands and its chart in the build.
+# With BASELINE, it compares the build with another build of hutch instead.
+#
+# A part of the benchmark may need several engines at once. For that, the script calls itself inside
+# each rig in turn, as: run.sh BUILD_DIRECTORY PART REMAINING_RIG...
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
+with_rig=$here/../tests/with_rig.sh
 build=$(cd "$1" && pwd)
 
-# The bare runtime gets a bundle of the image that hutch gets, and cgroups like hutch's.
-measure() {
+# The bare OCI runtime is given the same image as hutch, and cgroups like hutch's.
+measure_part() {
     cd "$HUTCH_TEST_DIR"
     hutch start --id probe --image "${HUTCH_TEST_IMAGES}busybox" >/dev/null
     local probe=$HUTCH_HOME/embedded/containers/probe runtime cgroup flags=(--root "$PWD/runtime")
@@ -26,19 +30,39 @@ measure() {
     NODE_RUNNER=$here/../tests/support/node/run.sh "$build/bench/bench" "$1" "$runtime" "${flags[@]}" run "bare-$$"
 }
 
-if [ $# = 1 ]; then
-    echo "$(uname -srm), $(getconf _NPROCESSORS_ONLN) cores"
+# enter_rigs PART RIG...
+enter_rigs() {
+    if [ -n "${HUTCH_TEST_IMAGES-}" ]; then export "IMAGE_$HUTCH_ENGINE=${HUTCH_TEST_IMAGES}busybox"; fi
+    if [ $# = 1 ]; then
+        measure_part "$1"
+    else
+        exec "$with_rig" "$2" "$build" "$0" "$build" "$1" "${@:3}"
+    fi
+}
+
+measure_against_peers() {
+    local program
     for program in runc docker podman bwrap node; do $program --version | head -n 1; done
     "$0" "$build" commands kubernetes podman docker embedded | tee "$build/commands.md"
     awk -f "$here/chart.awk" "$build/commands.md" >"$build/speed.svg"
-    # Without the cluster, which is never quite idle.
+    # These parts run without the cluster, which is never quite idle.
     "$0" "$build" others podman docker embedded
     "$0" "$build" apply embedded
     echo
-    exec "$here/../tests/with_rig.sh" kubernetes "$build" "$here/cluster_cost.sh"
-fi
+    "$with_rig" kubernetes "$build" "$here/cluster_cost.sh"
+}
 
-[ -z "${HUTCH_TEST_IMAGES-}" ] || export "IMAGE_$HUTCH_ENGINE=${HUTCH_TEST_IMAGES}busybox"
-part=$2
-shift 2
-if [ $# = 0 ]; then measure "$part"; else exec "$here/../tests/with_rig.sh" "$1" "$build" "$0" "$build" "$part" "${@:2}"; fi
+compare_with_baseline() {
+    local rig status=0
+    for rig in ${RIGS:-embedded docker}; do
+        "$with_rig" "$rig" "$build" "$here/compare.py" "$build" "$BASELINE" || status=1
+    done
+    return $status
+}
+
+if [ $# -gt 1 ]; then
+    enter_rigs "${@:2}"
+    exit
+fi
+echo "$(uname -srm), $(getconf _NPROCESSORS_ONLN) cores"
+if [ -n "${BASELINE-}" ]; then compare_with_baseline; else measure_against_peers; fi

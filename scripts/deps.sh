@@ -30,6 +30,7 @@ test  script          bsdutils          util-linux         -
 test  mount           mount             util-linux         -
 test  tmux            tmux              tmux               -
 test  curl            curl              curl               -
+test  python3         python3           python3            -
 test  dash            dash              dash               -
 slow  dnsmasq         dnsmasq-base      dnsmasq            -
 slow  socat           socat             socat              -
@@ -70,6 +71,7 @@ fuzz  clang           clang             clang              -
 fuzz  file:/usr/share/doc/libclang-rt-dev libclang-rt-dev - -
 lint  clang-format    clang-format      clang-tools-extra  clang-format
 lint  clang-tidy      clang-tidy        clang-tools-extra  llvm
+lint  python3         python3           python3            python3
 lint  shellcheck      shellcheck        ShellCheck         shellcheck
 '
 

@@ -92,6 +92,7 @@ script_suites(embedded slow
               system/install/install_test.sh
               system/stability/promises_test.sh
               THROUGH ${own_network})
+script_suites(embedded quick system/structure/structure_test.sh)
 script_suites(embedded slow ${large_scripts} support/harness/check_test.sh)
 suite(failing-hutch embedded slow "${here}/support/harness/failing_hutch.sh")
 

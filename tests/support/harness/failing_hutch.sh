@@ -7,13 +7,14 @@ tests=$(cd "$(dirname "$0")/../.." && pwd)
 
 # The tests that never call the hutch of this build, as SUITE, TEST and the reason.
 exempt='
-engine/apple/double/self_test.sh *                                              tests the double of the Apple engine
-support/harness/check_test.sh    *                                              tests the test helpers
-system/manual/blocks_test.sh     test_every_block_has_a_place                   reads only the manual
-system/cross/cross_test.sh       test_1_library_and_command_line_link_for_macos tests the build for macOS
-system/install/install_test.sh   test_a_clone_installs_and_runs_a_command       builds and installs another hutch
-system/install/install_test.sh   test_library_links_by_pkg_config_and_cmake     uses that installation
-system/install/install_test.sh   test_the_deb_installs_runs_a_command_and_goes  builds and installs another hutch'
+engine/apple/double/self_test.sh   *                                              tests the double of the Apple engine
+support/harness/check_test.sh      *                                              tests the test helpers
+system/structure/structure_test.sh *                                              tests the checks of the source
+system/manual/blocks_test.sh       test_every_block_has_a_place                   reads only the manual
+system/cross/cross_test.sh         test_1_library_and_command_line_link_for_macos tests the build for macOS
+system/install/install_test.sh     test_a_clone_installs_and_runs_a_command       builds and installs another hutch
+system/install/install_test.sh     test_library_links_by_pkg_config_and_cmake     uses that installation
+system/install/install_test.sh     test_the_deb_installs_runs_a_command_and_goes  builds and installs another hutch'
 
 is_exempt() {
     awk -v suite="${1#"$tests"/}" -v name="$2" '
