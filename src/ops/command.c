@@ -5,28 +5,44 @@
 
 #include "base/sized.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "config/values.h"
 #include "link/terminal.h"
+#include "ops/dispatch.h"
+#include "ops/result.h"
+#include "sandbox/stop.h"
 
-/* The guest compares each name with those before it. */
-enum { ENV_ENTRIES_MAX = 4096 };
-enum { RETAINED_DEFAULT = 1 << 20 };
+enum {
+    /* The guest compares each name with all those before it, so their number needs a bound. */
+    ENV_ENTRIES_MAX = 4096,
+    DEFAULT_RETAINED_BYTES = 1 << 20,
+    /* The guest may report a timeout or a cancel this late, before the sandbox is killed. */
+    GRACE_MS = 1000,
+    /* No command can stop a guest that is PID 1, so such a guest is only busy when it is late. */
+    INIT_GRACE_MS = 10000,
+};
 
-static int check_words(const hutch_exec_options *command, hutch_error **err)
+static int check_line_or_argv(const hutch_exec_options *command, hutch_error **err)
 {
-    if (!command->command == !command->argv)
+    bool has_line = command->command != NULL;
+    bool has_argv = command->argv != NULL;
+    if (has_line == has_argv)
         return hutch__fail(err, HUTCH_EINVALID, "give either a shell line or an argv");
-    if (command->command && strlen(command->command) > HUTCH_COMMAND_MAX)
-        return hutch__fail(err, HUTCH_ELIMIT,
-                           "the shell line is over 16 MiB; pass its data on stdin instead");
-    if (command->argv && (!command->argv[0] || !*command->argv[0]))
+    if (has_line) {
+        if (strlen(command->command) > HUTCH_COMMAND_MAX)
+            return hutch__fail(err, HUTCH_ELIMIT,
+                               "the shell line is over 16 MiB; pass its data on stdin instead");
+        return 0;
+    }
+    if (!command->argv[0] || !*command->argv[0])
         return hutch__fail(err, HUTCH_EINVALID, "the argv names no program; give its first word");
-    for (size_t i = 0; command->argv && command->argv[i]; i++)
+    for (size_t i = 0; command->argv[i]; i++) {
         if (strlen(command->argv[i]) >= HUTCH_WORD_MAX)
             return hutch__fail(err, HUTCH_ELIMIT,
                                "argument %zu is 128 KiB or more, which Linux refuses; pass it on "
                                "stdin, or in a shell line",
                                i);
+    }
     return 0;
 }
 
@@ -45,11 +61,11 @@ static int check_env(const char *const *env, hutch_error **err)
     return 0;
 }
 
-int hutch__stdin_fd_check(const char *flag, bool wanted, int64_t fd, hutch_error **err)
+int hutch__stdin_fd_check(const char *flag_name, bool flag_is_set, int64_t fd, hutch_error **err)
 {
-    if (!wanted && fd)
-        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag %s", flag);
-    if (wanted && (fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0))
+    if (!flag_is_set && fd)
+        return hutch__fail(err, HUTCH_EINVALID, "stdin_fd needs the flag %s", flag_name);
+    if (flag_is_set && (fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0))
         return hutch__fail(err, HUTCH_EINVALID, "stdin_fd is not an open descriptor");
     return 0;
 }
@@ -63,23 +79,23 @@ int hutch__user_check(const char *user, hutch_error **err)
     return 0;
 }
 
-static int check_input(const hutch_exec_options *command, hutch_error **err)
+static int check_stdin(const hutch_exec_options *command, hutch_error **err)
 {
-    bool from_fd = command->flags & HUTCH_EXEC_STDIN_FD;
+    bool reads_fd = command->flags & HUTCH_EXEC_STDIN_FD;
     if (command->stdin_length && !command->stdin_data)
         return hutch__fail(err, HUTCH_EINVALID, "stdin_length is set, but stdin_data is NULL");
-    if (from_fd && command->stdin_data)
+    if (reads_fd && command->stdin_data)
         return hutch__fail(err, HUTCH_EINVALID, "give either stdin_data or stdin_fd");
-    return hutch__stdin_fd_check("HUTCH_EXEC_STDIN_FD", from_fd, command->stdin_fd, err);
+    return hutch__stdin_fd_check("HUTCH_EXEC_STDIN_FD", reads_fd, command->stdin_fd, err);
 }
 
-static int check(const hutch_exec_options *command, hutch_error **err)
+static int check_command(const hutch_exec_options *command, hutch_error **err)
 {
     HUTCH_TRY(hutch__flags_check(
         command->flags, HUTCH_EXEC_MERGE_STDERR | HUTCH_EXEC_STDIN_FD | HUTCH_EXEC_LOSSLESS, err));
-    HUTCH_TRY(check_words(command, err));
+    HUTCH_TRY(check_line_or_argv(command, err));
     HUTCH_TRY(check_env(command->env, err));
-    HUTCH_TRY(check_input(command, err));
+    HUTCH_TRY(check_stdin(command, err));
     HUTCH_TRY(hutch__user_check(command->user, err));
     if (command->timeout_ms > HUTCH_DURATION_MAX_MS && command->timeout_ms != HUTCH_NO_TIMEOUT)
         return hutch__fail(err, HUTCH_EINVALID,
@@ -87,81 +103,172 @@ static int check(const hutch_exec_options *command, hutch_error **err)
     if (command->max_retained_bytes > HUTCH_RETAIN_MAX &&
         command->max_retained_bytes != HUTCH_RETAIN_NOTHING)
         return hutch__fail(err, HUTCH_ELIMIT,
-                           "a result retains at most 256 MiB per stream; take more by on_output");
+                           "a result retains at most 256 MiB per stream; use on_output for more");
     return 0;
 }
 
-/* The sandbox's execEnv, then the command's own. `texts` owns the strings of the first. */
-static const char **merge_env(const hutch_sandbox *sandbox, const char *const *own, json_t *texts)
+/* The command's own variables come after the sandbox's `execEnv`, because a later entry wins. */
+static void collect_env(const struct hutch__spec *spec, const hutch_exec_options *command,
+                        struct hutch__words *entries)
 {
-    json_t *shared = json_object_get(sandbox->spec->options, "execEnv");
-    size_t own_count = 0;
-    while (own && own[own_count])
-        own_count++;
-    HUTCH_AUTO_FREE const char **env =
-        calloc(json_object_size(shared) + own_count + 1, sizeof(*env));
-    if (!env)
-        return NULL;
-    size_t count = 0;
-    const char *name;
-    json_t *value;
-    json_object_foreach(shared, name, value) {
-        if (json_array_append_new(texts, json_sprintf("%s=%s", name, json_string_value(value))) < 0)
-            return NULL;
-        env[count] = json_string_value(json_array_get(texts, count));
-        count++;
+    for (size_t i = 0; i < spec->exec_env.count; i++) {
+        const struct hutch__pair *variable = &spec->exec_env.items[i];
+        hutch__words_add(entries, "%s=%s", variable->name, variable->value);
     }
-    for (size_t i = 0; i < own_count; i++)
-        env[count++] = own[i];
-    return HUTCH_TAKE(env);
+    for (size_t i = 0; command->env && command->env[i]; i++)
+        hutch__words_add(entries, "%s", command->env[i]);
 }
 
-size_t hutch__command_retention(const hutch_exec_options *command)
+size_t hutch__command_retained_bytes(const hutch_exec_options *command)
 {
-    if (!command->max_retained_bytes)
-        return RETAINED_DEFAULT;
-    return command->max_retained_bytes == HUTCH_RETAIN_NOTHING ? 0 : command->max_retained_bytes;
+    if (command->max_retained_bytes == HUTCH_RETAIN_NOTHING)
+        return 0;
+    return command->max_retained_bytes ? command->max_retained_bytes : DEFAULT_RETAINED_BYTES;
 }
 
-static uint64_t timeout_of(const hutch_sandbox *sandbox, const hutch_exec_options *command,
-                           bool has_default)
+/* Returns 0 for no timeout. Terminals and background processes are meant to run for long, so the
+ * sandbox's default does not apply to them. */
+static uint64_t choose_timeout_ms(const struct hutch__spec *spec, const hutch_exec_options *command,
+                                  enum hutch__request_kind kind)
 {
-    if (command->timeout_ms || !has_default)
-        return command->timeout_ms == HUTCH_NO_TIMEOUT ? 0 : command->timeout_ms;
-    return sandbox->spec->timeout_ms;
+    if (command->timeout_ms == HUTCH_NO_TIMEOUT)
+        return 0;
+    if (command->timeout_ms)
+        return command->timeout_ms;
+    if (kind == HUTCH_REQUEST_SPAWN || command->terminal)
+        return 0;
+    return spec->timeout_ms;
+}
+
+void hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__buf *body,
+                               const char *cwd, const char *user, const char *const *argv,
+                               const char *const *env)
+{
+    hutch__exec_body_write(body, cwd, user ? hutch__engine_user(sandbox->engine, user).text : NULL,
+                           argv, env);
 }
 
 int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options *command,
                           struct hutch__request *request, hutch_error **err)
 {
-    HUTCH_TRY(check(command, err));
-    json_auto_t *texts = json_array();
-    HUTCH_AUTO_FREE const char **env = merge_env(sandbox, command->env, texts);
+    HUTCH_TRY(check_command(command, err));
+    const struct hutch__spec *spec = sandbox->spec;
+    HUTCH_AUTO_WORDS(env_entries);
+    collect_env(spec, command, &env_entries);
+    HUTCH_AUTO_FREE const char **env = hutch__words_array(&env_entries);
     if (!env)
         return hutch__fail_memory(err);
 
-    bool is_foreground = request->kind == HUTCH_REQUEST_EXEC;
     struct hutch__exec_parameters parameters = {
-        .timeout_ms = timeout_of(sandbox, command, is_foreground && !command->terminal)
+        .timeout_ms = choose_timeout_ms(spec, command, request->kind),
     };
-    request->limit_ms = is_foreground ? parameters.timeout_ms : 0;
     if (command->terminal) {
         parameters.flags |= HUTCH_EXEC_WIRE_TERMINAL;
         parameters.size = hutch__terminal_take_size(command->terminal);
     }
-    parameters.flags |= command->command ? HUTCH_EXEC_WIRE_SHELL : 0;
-    parameters.flags |= command->flags & HUTCH_EXEC_MERGE_STDERR ? HUTCH_EXEC_WIRE_MERGE : 0;
-    parameters.flags |= request->input ? HUTCH_EXEC_WIRE_STDIN : 0;
+    if (command->command)
+        parameters.flags |= HUTCH_EXEC_WIRE_SHELL;
+    if (command->flags & HUTCH_EXEC_MERGE_STDERR)
+        parameters.flags |= HUTCH_EXEC_WIRE_MERGE;
+    if (request->input)
+        parameters.flags |= HUTCH_EXEC_WIRE_STDIN;
     hutch__exec_parameters_write(&request->parameters, &parameters);
+    /* The guest answers a spawn at once, so the process's timeout does not bound that request. */
+    request->limit_ms = request->kind == HUTCH_REQUEST_EXEC ? parameters.timeout_ms : 0;
 
     const char *const line[] = { command->command, NULL };
-
-    hutch__exec_body_write(&request->body, command->cwd,
-                           command->user ? hutch__engine_user(sandbox->engine, command->user).text
-                                         : NULL,
-                           command->command ? line : command->argv, env);
+    hutch__command_write_body(sandbox, &request->body, command->cwd, command->user,
+                              command->command ? line : command->argv, env);
     if (request->body.length > HUTCH_BODY_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the command and its environment are over 20 MiB; pass data on stdin");
+    return 0;
+}
+
+struct capture {
+    const hutch_exec_options *command;
+    hutch_result *result;
+    size_t retained_bytes;
+};
+
+static int capture_output(void *context, enum hutch__channel channel, const char *bytes,
+                          size_t length, hutch_error **err)
+{
+    (void)err;
+    const struct capture *capture = context;
+    if (channel != HUTCH_CHANNEL_STDOUT && channel != HUTCH_CHANNEL_STDERR)
+        return 0;
+    hutch_stream stream = channel == HUTCH_CHANNEL_STDOUT ? HUTCH_STDOUT : HUTCH_STDERR;
+    hutch__result_retain(capture->result, stream, bytes, length, capture->retained_bytes);
+    if (capture->command->on_output)
+        capture->command->on_output(capture->command->user_data, stream, bytes, length);
+    return 0;
+}
+
+/* A command must not outlive its deadline. If the guest has not ended it, only killing the whole
+ * sandbox can. */
+static int kill_overdue_sandbox(hutch_sandbox *sandbox, const struct hutch__boot *boot,
+                                hutch_error **err)
+{
+    const char *outcome = "the sandbox was stopped, and the next command restarts it";
+    if (hutch__sandbox_kill(sandbox, boot, NULL) < 0)
+        outcome = "the sandbox could not be stopped; run `hutch doctor`";
+    if (!err)
+        return HUTCH_EDEADLINE;
+    hutch_reason reason = hutch_error_reason(*err);
+    return hutch__fail_because(err, HUTCH_EDEADLINE, reason, "%s; %s", hutch_error_message(*err),
+                               outcome);
+}
+
+int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options,
+                       hutch_result **out, hutch_error **err)
+{
+    hutch_exec_options command;
+    HUTCH_TRY(hutch__sized_copy(&command, sizeof(command), options, err));
+    if (command.flags & HUTCH_EXEC_LOSSLESS)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "HUTCH_EXEC_LOSSLESS is for a spawn; leave it out, since on_output gets "
+                           "every byte anyway");
+    HUTCH_AUTO(hutch_result) result = calloc(1, sizeof(*result));
+    if (!result)
+        return hutch__fail_memory(err);
+    struct capture capture = { .command = &command,
+                               .result = result,
+                               .retained_bytes = hutch__command_retained_bytes(&command) };
+
+    bool reads_fd = command.flags & HUTCH_EXEC_STDIN_FD;
+    struct hutch__input input = { .bytes = command.stdin_data,
+                                  .length = command.stdin_length,
+                                  .fd = reads_fd ? (int)command.stdin_fd : -1 };
+    bool guest_is_init = sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT;
+    HUTCH_AUTO_REQUEST struct hutch__request request = {
+        .kind = HUTCH_REQUEST_EXEC,
+        .input = reads_fd || command.stdin_data ? &input : NULL,
+        .grace_ms = guest_is_init ? INIT_GRACE_MS : GRACE_MS,
+        .cancel = command.cancel,
+        .terminal = command.terminal,
+        .on_data = capture_output,
+        .context = &capture,
+    };
+    HUTCH_TRY(hutch__command_encode(sandbox, &command, &request, err));
+    struct hutch__dispatch dispatch = {
+        .guest_feature = command.terminal ? "a terminal" : NULL,
+        .advice_if_lost =
+            "the command's result is unknown; check what it did before you run it again",
+    };
+    int r = hutch__dispatch(sandbox, &request, &dispatch, err);
+    if (r == HUTCH_EDEADLINE && dispatch.was_sent)
+        return kill_overdue_sandbox(sandbox, &dispatch.boot, err);
+    HUTCH_TRY(r);
+    result->time_us = dispatch.time_us;
+
+    struct hutch__reader answer = hutch__request_answer(&request);
+    if (!hutch__exit_read(&answer, &result->exit))
+        return hutch__fail(err, HUTCH_ELINK_LOST,
+                           "the guest gave no exit status; stop the sandbox and start it again");
+    if (result->out.tail.failed || result->err.tail.failed)
+        return hutch__fail_memory(err);
+    if (out)
+        *out = HUTCH_TAKE(result);
     return 0;
 }

@@ -1,13 +1,24 @@
-/* Checking a caller's command, and writing it as a request to the guest. */
+/* A command is a shell line or an argv, with its environment and its input. This module checks one,
+ * writes it as a request to the guest, and runs it in the foreground (hutch_sandbox_exec). Background
+ * processes and file operations are described to the guest in the same way. */
 #pragma once
 
 #include "link/exchange.h"
 #include "sandbox/sandbox.h"
 
-/* Appends to the parameters of an exec or spawn request, and fills in its body and limit. */
+/* Checks `command`, appends it to the parameters of an exec or spawn request, and fills in the
+ * request's body and time limit. */
 int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options *command,
                           struct hutch__request *request, hutch_error **err);
-size_t hutch__command_retention(const hutch_exec_options *command);
+/* Writes a request's body, in which the user "host" becomes the caller's ids. `cwd`, `user` and
+ * `env` may be NULL. */
+void hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__buf *body,
+                               const char *cwd, const char *user, const char *const *argv,
+                               const char *const *env);
+/* Returns how many bytes of each stream the command wants to have retained. */
+size_t hutch__command_retained_bytes(const hutch_exec_options *command);
 
-int hutch__stdin_fd_check(const char *flag, bool wanted, int64_t fd, hutch_error **err);
+/* Checks that `fd` is open if the flag called `flag_name` is set, and is 0 otherwise. */
+int hutch__stdin_fd_check(const char *flag_name, bool flag_is_set, int64_t fd, hutch_error **err);
+/* Checks the form of a user, which may be NULL. Only the sandbox knows whether the user exists. */
 int hutch__user_check(const char *user, hutch_error **err);

@@ -5,84 +5,105 @@
 #include "sandbox/stop.h"
 #include "transport/exec_transport.h"
 
-/* Others may keep stopping the sandbox. */
+/* Other clients may stop the sandbox again and again, so the attempts need a bound. */
 enum { ATTEMPTS_MAX = 8 };
 
-int hutch__guest_check(hutch_sandbox *sandbox, const char *feature, hutch_error **err)
+int hutch__require_guest(hutch_sandbox *sandbox, const char *feature, hutch_error **err)
 {
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
-    return route.exec_container.document || sandbox->spec->wants_exec_transport
-               ? hutch__fail_without_guest(feature, err)
-               : 0;
+    if (route.exec_container.document || sandbox->spec->wants_exec_transport)
+        return hutch__fail_without_guest(feature, err);
+    return 0;
 }
 
-static int connect_to(hutch_sandbox *sandbox, const hutch_cancel *cancel,
-                      const struct hutch__dispatch *how, hutch_error **err)
+static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                           const struct hutch__dispatch *dispatch, hutch_error **err)
 {
-    if (how->needs_guest)
-        HUTCH_TRY(hutch__guest_check(sandbox, how->needs_guest, err));
-    if (how->if_stopped && hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED) {
-        struct hutch__call call;
-        HUTCH_AUTO_CONTAINER(container);
-        HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-        HUTCH_TRY(hutch__sandbox_find_container(sandbox, &call, &container, err));
-        if (!container.document && sandbox->opened)
-            return hutch__fail(err, HUTCH_ENOT_FOUND,
-                               "sandbox '%.200s' no longer exists; create it with `hutch start`",
-                               hutch_sandbox_id(sandbox));
-        if (!container.running)
-            return hutch__fail(err, how->if_stopped,
-                               "sandbox '%.200s' is not running, and its processes are gone; a "
-                               "command or a spawn starts it",
+    struct hutch__call call;
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
+    HUTCH_TRY(hutch__sandbox_find_container(sandbox, &call, &container, err));
+    if (!container.document && sandbox->opened)
+        return hutch__fail_because(
+            err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+            "sandbox '%.200s' no longer exists; create it with `hutch start`",
+            hutch_sandbox_id(sandbox));
+    if (!container.running)
+        return hutch__fail_because(err, dispatch->code_if_stopped, dispatch->reason_if_stopped,
+                                   "sandbox '%.200s' is not running, and its processes are gone; a "
+                                   "command or a spawn starts it",
+                                   hutch_sandbox_id(sandbox));
+    return 0;
+}
+
+static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                              const struct hutch__dispatch *dispatch, hutch_error **err)
+{
+    if (dispatch->guest_feature)
+        HUTCH_TRY(hutch__require_guest(sandbox, dispatch->guest_feature, err));
+    /* The start below refuses a destroyed object, with the error that says so. */
+    if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED) {
+        if (dispatch->code_if_stopped)
+            HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
+        else if (sandbox->callbacks.flags & HUTCH_SANDBOX_MANUAL_START)
+            return hutch__fail(err, HUTCH_ESTOPPED,
+                               "sandbox '%.200s' is not started; start it, and call again",
                                hutch_sandbox_id(sandbox));
     }
-    if (!how->if_stopped && sandbox->callbacks.flags & HUTCH_SANDBOX_MANUAL_START &&
-        hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED)
-        return hutch__fail(err, HUTCH_ESTOPPED,
-                           "sandbox '%.200s' is not started; start it, and call again",
-                           hutch_sandbox_id(sandbox));
     return hutch_sandbox_start(sandbox, NULL, (hutch_cancel *)cancel, err);
 }
 
-static int exchange_by(hutch_sandbox *sandbox, const struct hutch__route *route,
-                       struct hutch__request *request, struct hutch__dispatch *how,
-                       hutch_error **err)
+static int send_by_route(hutch_sandbox *sandbox, const struct hutch__route *route,
+                         struct hutch__request *request, struct hutch__dispatch *dispatch,
+                         hutch_error **err)
 {
-    how->boot = (struct hutch__boot){ .is_exec_transport = !route->link };
+    dispatch->boot = (struct hutch__boot){ .is_exec_transport = !route->link };
     if (route->link) {
-        how->boot.id = hutch__link_peer(route->link)->boot_id;
-        return (how->exchange ? how->exchange : hutch__exchange)(route->link, request, err);
+        dispatch->boot.id = hutch__link_peer(route->link)->boot_id;
+        if (dispatch->exchange)
+            return dispatch->exchange(route->link, request, err);
+        return hutch__exchange(route->link, request, err);
     }
-    if (how->needs_guest)
-        return hutch__fail_without_guest(how->needs_guest, err);
+    if (dispatch->guest_feature)
+        return hutch__fail_without_guest(dispatch->guest_feature, err);
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, NULL, &call, err));
-    return hutch__exec_transport_exchange(&call, &route->exec_container, request, &how->boot.id,
-                                          err);
+    return hutch__exec_transport_exchange(&call, &route->exec_container, request,
+                                          &dispatch->boot.id, err);
+}
+
+static int add_advice_to_lost_link(const char *advice, hutch_error **err)
+{
+    if (!err)
+        return HUTCH_ELINK_LOST;
+    hutch_reason reason = hutch_error_reason(*err);
+    return hutch__fail_because(err, HUTCH_ELINK_LOST, reason, "%s, so %s",
+                               hutch_error_message(*err), advice);
 }
 
 int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
-                    struct hutch__dispatch *how, hutch_error **err)
+                    struct hutch__dispatch *dispatch, hutch_error **err)
 {
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
         HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
         if (!hutch__route_exists(&route)) {
-            HUTCH_TRY(connect_to(sandbox, request->cancel, how, err));
+            HUTCH_TRY(connect_to_sandbox(sandbox, request->cancel, dispatch, err));
             route = hutch__sandbox_route(sandbox);
         }
+        /* Another thread may have stopped the sandbox just after that start. */
         if (!hutch__route_exists(&route))
             continue;
-        uint64_t began = hutch__now_us();
-        int r = exchange_by(sandbox, &route, request, how, err);
-        how->time_us = hutch__now_us() - began;
-        if (r == HUTCH_ELINK_LOST && route.link && !request->may_repeat)
+        uint64_t began_us = hutch__now_us();
+        int r = send_by_route(sandbox, &route, request, dispatch, err);
+        dispatch->time_us = hutch__now_us() - began_us;
+        dispatch->was_sent = !request->may_repeat;
+        if (r == HUTCH_ELINK_LOST && route.link && dispatch->was_sent)
             hutch__sandbox_recover_from_lost_link(sandbox, route.link);
-        if (r == HUTCH_ELINK_LOST || request->may_repeat)
+        if (r == HUTCH_ELINK_LOST || !dispatch->was_sent)
             hutch__sandbox_forget_route(sandbox, &route);
-        how->was_sent = !request->may_repeat;
-        if (how->was_sent && r == HUTCH_ELINK_LOST && err)
-            return hutch__fail(err, r, "%s, so %s", hutch_error_message(*err), how->if_lost);
-        if (how->was_sent)
+        if (dispatch->was_sent && r == HUTCH_ELINK_LOST)
+            return add_advice_to_lost_link(dispatch->advice_if_lost, err);
+        if (dispatch->was_sent)
             return r;
         hutch__error_clear(err);
     }

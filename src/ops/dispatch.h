@@ -1,24 +1,31 @@
-/* Getting a request to a sandbox that may have to be started, or reached anew, first. */
+/* Every operation sends its request through this module, which first starts the sandbox or
+ * reconnects to it if that is needed, and then uses whichever transport the sandbox has. */
 #pragma once
 
 #include "link/exchange.h"
 #include "sandbox/sandbox.h"
 
 struct hutch__dispatch {
-    const char *needs_guest; /* what it is, if the plain transport cannot do it */
-    /* Not 0: a stopped sandbox is not started, and the call fails with this code. */
-    int if_stopped;
-    /* In the place of hutch__exchange(). */
+    /* A request that the transport 'exec' cannot carry names its feature here, for the refusal. */
+    const char *guest_feature;
+    /* If this is not 0, a stopped sandbox is not started, and the call fails with this code and
+     * this reason. */
+    int code_if_stopped;
+    hutch_reason reason_if_stopped;
+    /* If this is set, it is called instead of hutch__exchange(). */
     int (*exchange)(struct hutch__link *link, struct hutch__request *request, hutch_error **err);
-    const char *if_lost; /* what to do when the link is lost with the request under way */
-                         /* Results. */
-    uint64_t time_us;    /* leaves out the time that a start takes */
-    bool was_sent;
-    struct hutch__boot boot; /* that it was sent to */
+    /* This ends the message if the link is lost after the request was sent. */
+    const char *advice_if_lost;
+
+    /* hutch__dispatch() fills in the rest. */
+    uint64_t time_us;        /* without the time that a start took */
+    bool was_sent;           /* the request may have had an effect */
+    struct hutch__boot boot; /* the boot of the container that the request went to */
 };
 
-/* Repeats the request only where it can have had no effect. */
+/* Sends the request and waits for its answer. A request is sent again only if it can have had no
+ * effect. */
 int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
-                    struct hutch__dispatch *how, hutch_error **err);
-/* Refuses `feature` if the sandbox is known to have the plain transport. */
-int hutch__guest_check(hutch_sandbox *sandbox, const char *feature, hutch_error **err);
+                    struct hutch__dispatch *dispatch, hutch_error **err);
+/* Refuses `feature` if the sandbox is known to use the transport 'exec'. */
+int hutch__require_guest(hutch_sandbox *sandbox, const char *feature, hutch_error **err);

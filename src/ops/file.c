@@ -1,4 +1,3 @@
-/* Operations on one file or directory of a sandbox. */
 #include "ops/file.h"
 
 #include <inttypes.h>
@@ -8,34 +7,37 @@
 #include "archive/tree.h"
 #include "ops/file_call.h"
 
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define WRITE_TAKES (HUTCH_TAKES_MODE | HUTCH_FILE_APPEND | HUTCH_FILE_CONDITIONS)
 
-struct number {
+/* The worker takes its numbers as decimal words. Any 64-bit number fits. */
+struct decimal {
     char text[24];
 };
 
-static struct number number(uint64_t value)
+static struct decimal to_decimal(uint64_t value)
 {
-    struct number written;
-    snprintf(written.text, sizeof(written.text), "%" PRIu64, value);
-    return written;
+    struct decimal decimal;
+    snprintf(decimal.text, sizeof(decimal.text), "%" PRIu64, value);
+    return decimal;
 }
 
-static struct number mode_of(const struct hutch__file_call *call)
+/* An empty word leaves the mode to the worker. */
+static struct decimal mode_word(const struct hutch__file_call *call)
 {
     uint64_t mode = call->options.mode;
-    return mode ? number(mode == HUTCH_MODE_NONE ? 0 : mode) : (struct number){ "" };
+    if (!mode)
+        return (struct decimal){ .text = "" };
+    return to_decimal(mode == HUTCH_MODE_NONE ? 0 : mode);
 }
 
-static const char *flag_of(const struct hutch__file_call *call, unsigned flag)
+static const char *flag_word(const struct hutch__file_call *call, unsigned flag)
 {
     return call->options.flags & flag ? "1" : "0";
 }
 
-static int check_callback(bool is_given, hutch_error **err)
+static int fail_without_callback(hutch_error **err)
 {
-    return is_given ? 0 : hutch__fail(err, HUTCH_EINVALID, "the callback is NULL; give one");
+    return hutch__fail(err, HUTCH_EINVALID, "the callback is NULL; give one");
 }
 
 struct reading {
@@ -61,20 +63,20 @@ int hutch_file_read(hutch_sandbox *sandbox, const char *path,
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_RANGE, err));
-    HUTCH_TRY(check_callback(take, err));
-    struct reading reading = { take, call.options.user_data,
-                               call.options.length ? call.options.length : UINT64_MAX };
+    if (!take)
+        return fail_without_callback(err);
+    struct reading reading = { .take = take, .user_data = call.options.user_data, .left = call.options.length ? call.options.length : UINT64_MAX };
     call.consume = pass_bytes;
     call.context = &reading;
     return hutch__file_call_run(
         sandbox, &call,
-        WORDS("read", path, number(call.options.offset).text, number(reading.left).text), err);
+        HUTCH_FILE_WORDS("read", path, to_decimal(call.options.offset).text, to_decimal(reading.left).text), err);
 }
 
 struct writing {
     int64_t (*give)(void *user_data, void *buffer, size_t size);
     void *user_data;
-    bool is_raw;
+    bool is_append;
     struct hutch__buf buffer;
     bool begun;
     bool ended;
@@ -85,16 +87,17 @@ static void writing_clear(struct writing *writing)
     hutch__buf_clear(&writing->buffer);
 }
 
-/* An archive of one file, so that the guest can tell its end from a cut. */
+/* A write sends its content as an archive of one file, so that the guest can tell the end of the
+ * content from a lost link. An append is not atomic anyway, and sends the bare bytes. */
 static int produce_content(void *context, struct hutch__buf *piece, hutch_error **err)
 {
     struct writing *writing = context;
     if (writing->ended)
         return 0;
-    if (!writing->begun && !writing->is_raw) {
+    if (!writing->begun && !writing->is_append) {
         writing->begun = true;
         hutch__entry_write(piece,
-                           &(struct hutch__entry){ HUTCH_ENTRY_FILE, .name = "", .target = "" });
+                           &(struct hutch__entry){ .kind = HUTCH_ENTRY_FILE, .name = "", .target = "" });
         return 0;
     }
     char *room = hutch__buf_reserve(&writing->buffer, HUTCH_TREE_CHUNK);
@@ -107,7 +110,7 @@ static int produce_content(void *context, struct hutch__buf *piece, hutch_error 
         return hutch__fail(err, HUTCH_EINVALID,
                            "the callback gave more bytes than its buffer holds");
     writing->ended = !given;
-    if (writing->is_raw)
+    if (writing->is_append)
         hutch__buf_append(piece, room, (size_t)given);
     else
         hutch__frame_write(piece, 0, given ? HUTCH_FRAME_DATA : HUTCH_FRAME_END, 0, room,
@@ -121,7 +124,7 @@ static int send_content(hutch_sandbox *sandbox, const struct hutch__file_call *c
                         void *user_data, hutch_error **err)
 {
     HUTCH_CLEANUP(writing_clear)
-    struct writing writing = { give, user_data, call->options.flags & HUTCH_FILE_APPEND };
+    struct writing writing = { .give = give, .user_data = user_data, .is_append = call->options.flags & HUTCH_FILE_APPEND };
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
     with_input.context = &writing;
@@ -133,8 +136,8 @@ static int write_from(hutch_sandbox *sandbox, const char *path, const struct hut
                       int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
                       hutch_error **err)
 {
-    struct number mode = mode_of(call);
-    struct number modified;
+    struct decimal mode = mode_word(call);
+    struct decimal modified;
     snprintf(modified.text, sizeof(modified.text), "%" PRId64, call->options.expected_modified_ms);
     const char *words[5] = { "write", path, mode.text };
     if (call->options.flags & HUTCH_FILE_APPEND) {
@@ -155,18 +158,20 @@ int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
-    HUTCH_TRY(check_callback(give, err));
+    if (!give)
+        return fail_without_callback(err);
     return write_from(sandbox, path, &call, give, call.options.user_data, err);
 }
 
-static int64_t give_memory(void *user_data, void *buffer, size_t size)
+static int64_t give_from_memory(void *user_data, void *buffer, size_t size)
 {
     struct hutch__reader *rest = user_data;
     size_t length = HUTCH_MIN(size, rest->left);
     if (!length)
         return 0;
     memcpy(buffer, rest->next, length);
-    *rest = (struct hutch__reader){ rest->next + length, rest->left - length };
+    rest->next += length;
+    rest->left -= length;
     return (int64_t)length;
 }
 
@@ -177,8 +182,8 @@ int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes
     HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
-    return write_from(sandbox, path, &call, give_memory, &(struct hutch__reader){ bytes, length },
-                      err);
+    struct hutch__reader content = { .next = bytes, .left = length };
+    return write_from(sandbox, path, &call, give_from_memory, &content, err);
 }
 
 int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutch__buf *seen,
@@ -186,64 +191,90 @@ int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutc
 {
     struct hutch__file_call call = { .options.cancel = cancel };
     uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, seen->data, seen->length);
+    struct hutch__reader content = { .next = edited->data, .left = edited->length };
     return send_content(sandbox, &call,
-                        WORDS("edit", path, number(seen->length).text, number(checksum).text),
-                        give_memory, &(struct hutch__reader){ edited->data, edited->length }, err);
+                        HUTCH_FILE_WORDS("edit", path, to_decimal(seen->length).text, to_decimal(checksum).text),
+                        give_from_memory, &content, err);
 }
 
-struct visiting {
+/* The entries that answer a stat or a list. */
+struct listing {
     hutch_file_fn visit;
     void *user_data;
-    const char *only_name; /* for a stat */
+    const char *stat_path; /* NULL for a list */
     size_t count;
-    struct hutch__buf pending;
+    struct hutch__buf pending; /* the start of an entry whose rest has not arrived */
 };
 
-static void visiting_clear(struct visiting *visiting)
+static void listing_clear(struct listing *listing)
 {
-    hutch__buf_clear(&visiting->pending);
+    hutch__buf_clear(&listing->pending);
 }
 
-static int visit_entries(void *context, const char *bytes, size_t length, hutch_error **err)
+static bool is_expected_entry(const struct listing *listing, const struct hutch__entry *entry)
 {
-    struct visiting *visiting = context;
-    struct hutch__buf *pending = &visiting->pending;
+    if (listing->stat_path)
+        return listing->count == 0;
+    /* Callers join these names to paths of their own, so "a/b" or ".." must never reach them. */
+    return hutch__is_one_name(entry->name);
+}
+
+static void visit_entry(struct listing *listing, const struct hutch__entry *entry)
+{
+    hutch_file file = {
+        .name = listing->stat_path ? listing->stat_path : entry->name,
+        .link_target = entry->kind == HUTCH_ENTRY_LINK ? entry->target : NULL,
+        .size_bytes = entry->size,
+        .modified_s = entry->modified_s,
+        .modified_ns = entry->modified_ns,
+        .mode = entry->mode & 07777,
+        .uid = entry->uid,
+        .gid = entry->gid,
+        .type = (hutch_file_type)entry->kind,
+    };
+    listing->count++;
+    listing->visit(listing->user_data, &file);
+}
+
+static int consume_entries(void *context, const char *bytes, size_t length, hutch_error **err)
+{
+    struct listing *listing = context;
+    struct hutch__buf *pending = &listing->pending;
     hutch__buf_append(pending, bytes, length);
     if (pending->failed)
         return hutch__fail_memory(err);
     struct hutch__reader in = { .next = pending->data, .left = pending->length };
-    struct hutch__frame frame;
-    enum hutch__parse parsed;
-    while ((parsed = hutch__frame_read(&in, &frame)) == HUTCH_PARSE_OK) {
+    for (;;) {
+        struct hutch__frame frame;
+        enum hutch__parse parsed = hutch__frame_read(&in, &frame);
+        if (parsed == HUTCH_PARSE_INCOMPLETE)
+            break;
         struct hutch__entry entry;
-        /* Callers join these names to paths of their own. */
-        if (!hutch__entry_read(&frame.payload, &entry) ||
-            (visiting->only_name ? visiting->count : !hutch__is_one_name(entry.name)))
+        if (parsed != HUTCH_PARSE_OK || !hutch__entry_read(&frame.payload, &entry) ||
+            !is_expected_entry(listing, &entry))
             return hutch__fail_bad_answer(err);
-        visiting->count++;
-        visiting->visit(visiting->user_data,
-                        &(hutch_file){ visiting->only_name ? visiting->only_name : entry.name,
-                                       entry.kind == HUTCH_ENTRY_LINK ? entry.target : NULL,
-                                       entry.size, entry.modified_s, entry.modified_ns,
-                                       entry.mode & 07777, entry.uid, entry.gid,
-                                       (hutch_file_type)entry.kind });
+        visit_entry(listing, &entry);
     }
     hutch__buf_consume(pending, pending->length - in.left);
-    return parsed == HUTCH_PARSE_INCOMPLETE ? 0 : hutch__fail_bad_answer(err);
+    return 0;
 }
 
-static int visit_answer(hutch_sandbox *sandbox, struct hutch__file_call call,
-                        const char *const *words, hutch_file_fn visit, const char *only_name,
-                        hutch_error **err)
+static int request_entries(hutch_sandbox *sandbox, struct hutch__file_call call,
+                           const char *const *words, hutch_file_fn visit, const char *stat_path,
+                           hutch_error **err)
 {
-    HUTCH_TRY(check_callback(visit, err));
-    HUTCH_CLEANUP(visiting_clear)
-    struct visiting visiting = { visit, call.options.user_data, only_name };
-    call.consume = visit_entries;
-    call.context = &visiting;
+    if (!visit)
+        return fail_without_callback(err);
+    HUTCH_CLEANUP(listing_clear)
+    struct listing listing = { .visit = visit,
+                               .user_data = call.options.user_data,
+                               .stat_path = stat_path };
+    call.consume = consume_entries;
+    call.context = &listing;
     HUTCH_TRY(hutch__file_call_run(sandbox, &call, words, err));
-    return visiting.pending.length || (only_name && !visiting.count) ? hutch__fail_bad_answer(err)
-                                                                     : 0;
+    if (listing.pending.length || (stat_path && listing.count == 0))
+        return hutch__fail_bad_answer(err);
+    return 0;
 }
 
 int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
@@ -251,7 +282,7 @@ int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visi
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_FOLLOW, err));
-    return visit_answer(sandbox, call, WORDS("stat", path, flag_of(&call, HUTCH_FILE_NO_FOLLOW)),
+    return request_entries(sandbox, call, HUTCH_FILE_WORDS("stat", path, flag_word(&call, HUTCH_FILE_NO_FOLLOW)),
                         visit, path, err);
 }
 
@@ -260,7 +291,7 @@ int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visi
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, 0, err));
-    return visit_answer(sandbox, call, WORDS("list", path), visit, NULL, err);
+    return request_entries(sandbox, call, HUTCH_FILE_WORDS("list", path), visit, NULL, err);
 }
 
 int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_options *options,
@@ -270,7 +301,7 @@ int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE | HUTCH_TAKES_MODE, err));
     return hutch__file_call_run(
         sandbox, &call,
-        WORDS("mkdir", path, flag_of(&call, HUTCH_FILE_RECURSIVE), mode_of(&call).text), err);
+        HUTCH_FILE_WORDS("mkdir", path, flag_word(&call, HUTCH_FILE_RECURSIVE), mode_word(&call).text), err);
 }
 
 int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file_options *options,
@@ -279,7 +310,7 @@ int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE, err));
     return hutch__file_call_run(sandbox, &call,
-                                WORDS("remove", path, flag_of(&call, HUTCH_FILE_RECURSIVE)), err);
+                                HUTCH_FILE_WORDS("remove", path, flag_word(&call, HUTCH_FILE_RECURSIVE)), err);
 }
 
 int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
@@ -289,5 +320,5 @@ int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_REPLACE, err));
     call.has_two_paths = true;
     const char *operation = call.options.flags & HUTCH_FILE_NO_REPLACE ? "rename-new" : "rename";
-    return hutch__file_call_run(sandbox, &call, WORDS(operation, from, to), err);
+    return hutch__file_call_run(sandbox, &call, HUTCH_FILE_WORDS(operation, from, to), err);
 }

@@ -1,11 +1,12 @@
-/* The write that an edit ends with. */
+/* The operations on one file or directory of a sandbox. All are declared in hutch.h, except for
+ * the conditional write that the edit_file tool needs. */
 #pragma once
 
 #include "base/buf.h"
 #include "base/error.h"
 
 /* Replaces `seen`, which was read from the file, with `edited`, and keeps what has been appended
- * since. HUTCH_ECONFLICT if the file has changed in any other way, and HUTCH_EIN_USE if another
- * process's writes would not be safe. */
+ * since. It fails with HUTCH_ECONFLICT if the file has changed in any other way, and with
+ * HUTCH_EIN_USE if the edit could lose what another process is writing. */
 int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutch__buf *seen,
                      const struct hutch__buf *edited, hutch_cancel *cancel, hutch_error **err);

@@ -13,29 +13,38 @@ enum {
 
 struct run {
     const struct hutch__file_call *call;
-    struct hutch__buf message;
+    struct hutch__buf message; /* the worker's stderr, which says why it failed */
 };
 
-static const char *unwanted_option(const hutch_file_options *options, unsigned takes)
+/* Returns the name of an option that is set but is not in `takes`, or NULL. */
+static const char *find_unwanted_option(const hutch_file_options *options, unsigned takes)
 {
-    static const char *const flag_names[] = { "HUTCH_FILE_RECURSIVE", "HUTCH_FILE_NO_FOLLOW",
-                                              "HUTCH_FILE_APPEND", "HUTCH_FILE_NO_REPLACE",
-                                              "HUTCH_FILE_IF_UNMODIFIED" };
-    /* An append replaces nothing, so it has no use for a condition. */
+    static const struct {
+        unsigned flag;
+        const char *name;
+    } flags[] = {
+        { HUTCH_FILE_RECURSIVE, "HUTCH_FILE_RECURSIVE" },
+        { HUTCH_FILE_NO_FOLLOW, "HUTCH_FILE_NO_FOLLOW" },
+        { HUTCH_FILE_APPEND, "HUTCH_FILE_APPEND" },
+        { HUTCH_FILE_NO_REPLACE, "HUTCH_FILE_NO_REPLACE" },
+        { HUTCH_FILE_IF_UNMODIFIED, "HUTCH_FILE_IF_UNMODIFIED" },
+    };
+    /* An append replaces nothing, so it has no use for a condition or a mode. */
     if (options->flags & HUTCH_FILE_APPEND)
-        takes &= ~HUTCH_FILE_CONDITIONS;
-    for (size_t i = 0; i < HUTCH_COUNT(flag_names); i++)
-        if ((options->flags & ~takes) >> i & 1)
-            return flag_names[i];
-    if (options->flags & HUTCH_FILE_APPEND && options->mode)
-        return "mode";
+        takes &= ~(HUTCH_FILE_CONDITIONS | HUTCH_TAKES_MODE);
+    for (size_t i = 0; i < HUTCH_COUNT(flags); i++) {
+        if (options->flags & flags[i].flag && !(takes & flags[i].flag))
+            return flags[i].name;
+    }
     if (options->expected_modified_ms && !(options->flags & HUTCH_FILE_IF_UNMODIFIED))
         return "expected_modified_ms without HUTCH_FILE_IF_UNMODIFIED";
     if ((options->offset || options->length) && !(takes & HUTCH_TAKES_RANGE))
         return options->offset ? "offset" : "length";
     if ((options->on_progress || options->on_skipped) && !(takes & HUTCH_TAKES_PROGRESS))
         return options->on_progress ? "on_progress" : "on_skipped";
-    return options->mode && !(takes & HUTCH_TAKES_MODE) ? "mode" : NULL;
+    if (options->mode && !(takes & HUTCH_TAKES_MODE))
+        return "mode";
+    return NULL;
 }
 
 int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_options *options,
@@ -48,7 +57,7 @@ int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_option
                                  HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND |
                                      HUTCH_FILE_CONDITIONS,
                                  err));
-    const char *unwanted = unwanted_option(options, takes);
+    const char *unwanted = find_unwanted_option(options, takes);
     if (unwanted)
         return hutch__fail(err, HUTCH_EINVALID,
                            "this file operation has no use for %s; leave it out", unwanted);
@@ -68,14 +77,14 @@ int hutch__file_path_check(const char *path, hutch_error **err)
     return 0;
 }
 
-static int produce(void *context, struct hutch__buf *piece, hutch_error **err)
+static int produce_input(void *context, struct hutch__buf *piece, hutch_error **err)
 {
     const struct hutch__file_call *call = ((struct run *)context)->call;
     HUTCH_TRY(hutch__cancel_check(call->options.cancel, err));
     return call->produce(call->context, piece, err);
 }
 
-static int take_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
+static int consume_output(void *context, enum hutch__channel channel, const char *bytes, size_t length,
                      hutch_error **err)
 {
     struct run *run = context;
@@ -88,7 +97,7 @@ static int take_data(void *context, enum hutch__channel channel, const char *byt
     return call->consume(call->context, bytes, length, err);
 }
 
-static int judge(const struct run *run, struct hutch__reader answer, hutch_error **err)
+static int check_worker_exit(const struct run *run, struct hutch__reader answer, hutch_error **err)
 {
     struct hutch__exit exit;
     if (!hutch__exit_read(&answer, &exit))
@@ -118,25 +127,25 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
     const char *other_path = words[call->has_two_paths ? 2 : 1];
     HUTCH_TRY(hutch__file_path_check(words[1], err));
     HUTCH_TRY(hutch__file_path_check(other_path, err));
-    HUTCH_CLEANUP(run_clear) struct run run = { call };
-    struct hutch__input input = { .fd = -1, .produce = produce };
+    HUTCH_CLEANUP(run_clear) struct run run = { .call = call };
+    struct hutch__input input = { .fd = -1, .produce = produce_input };
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_FILE,
                                                          .input = call->produce ? &input : NULL,
                                                          .cancel = call->options.cancel,
-                                                         .on_data = take_data,
+                                                         .on_data = consume_output,
                                                          .context = &run };
-    hutch__exec_parameters_write(
-        &request.parameters,
-        &(struct hutch__exec_parameters){ .flags = call->produce ? HUTCH_EXEC_WIRE_STDIN : 0 });
-    /* An absolute path works even if workingDir is gone. */
+    struct hutch__exec_parameters parameters = {
+        .flags = call->produce ? HUTCH_EXEC_WIRE_STDIN : 0,
+    };
+    hutch__exec_parameters_write(&request.parameters, &parameters);
+    /* The worker starts in / where it can, so that absolute paths work even if workingDir is gone.
+     */
     const char *cwd = *words[1] == '/' && *other_path == '/' ? "/" : NULL;
-    const char *user = call->options.user;
-    hutch__exec_body_write(&request.body, cwd,
-                           user ? hutch__engine_user(sandbox->engine, user).text : NULL, words,
-                           NULL);
-    struct hutch__dispatch how = { .needs_guest = "a file operation",
-                                   .if_lost =
-                                       "the file operation may not have happened; try it again" };
-    HUTCH_TRY(hutch__dispatch(sandbox, &request, &how, err));
-    return judge(&run, hutch__request_answer(&request), err);
+    hutch__command_write_body(sandbox, &request.body, cwd, call->options.user, words, NULL);
+    struct hutch__dispatch dispatch = {
+        .guest_feature = "a file operation",
+        .advice_if_lost = "the file operation may not have happened; try it again",
+    };
+    HUTCH_TRY(hutch__dispatch(sandbox, &request, &dispatch, err));
+    return check_worker_exit(&run, hutch__request_answer(&request), err);
 }

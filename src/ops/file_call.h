@@ -1,30 +1,36 @@
-/* One operation of the guest's file worker. */
+/* A file call is one request to the guest's file worker, which runs with the rights of a command.
+ * The single-file operations (file.c) and the copies (copy.c) are built on it. */
 #pragma once
 
 #include "ops/dispatch.h"
 
-/* The options that an operation takes, besides its flags. */
+/* An operation says which options it takes, with these bits and with HUTCH_FILE_ flags. */
 enum {
-    HUTCH_TAKES_RANGE = 1 << 8,
-    HUTCH_TAKES_MODE = 1 << 9,
-    HUTCH_TAKES_PROGRESS = 1 << 10,
+    HUTCH_TAKES_RANGE = 1 << 8,     /* offset and length */
+    HUTCH_TAKES_MODE = 1 << 9,      /* mode */
+    HUTCH_TAKES_PROGRESS = 1 << 10, /* on_progress and on_skipped */
 };
 
 #define HUTCH_FILE_CONDITIONS (HUTCH_FILE_NO_REPLACE | HUTCH_FILE_IF_UNMODIFIED)
 
+/* Makes the `words` of hutch__file_call_run(). */
+#define HUTCH_FILE_WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 struct hutch__file_call {
     hutch_file_options options;
-    /* Either may be NULL: the operation's input, as in struct hutch__input, and its output. */
+    /* `produce` gives the worker's input, as in struct hutch__input, and `consume` takes its
+     * output. Either may be NULL. */
     int (*produce)(void *context, struct hutch__buf *piece, hutch_error **err);
     int (*consume)(void *context, const char *bytes, size_t length, hutch_error **err);
     void *context;
-    bool has_two_paths;
+    bool has_two_paths; /* the third word is a path in the sandbox too */
 };
 
-/* `takes` has HUTCH_FILE_ flags and the HUTCH_TAKES_ ones. */
+/* Copies the caller's options, and refuses any that is not in `takes`. */
 int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_options *options,
                           unsigned takes, hutch_error **err);
+/* Refuses a path that is empty or too long. */
 int hutch__file_path_check(const char *path, hutch_error **err);
-/* `words` is the operation, a path in the sandbox, and its other operands. */
+/* `words` holds the operation's name, a path in the sandbox, and any other operands. */
 int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
                          const char *const *words, hutch_error **err);
