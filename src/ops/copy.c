@@ -1,4 +1,6 @@
-/* Copying files and trees between the host and a sandbox. */
+/* Copies files and trees between the host and a sandbox. One side packs the tree into a stream, and
+ * the other unpacks it; both use the code in archive/. */
+#include <stdio.h>
 #include <string.h>
 
 #include "archive/pack.h"
@@ -7,8 +9,26 @@
 #include "base/digest.h"
 #include "ops/file_call.h"
 
-/* What the copy of `path` is called inside a directory: "." if the path ends in no name. */
-static struct hutch__path last_name(const char *path)
+#define MARKER_PREFIX ".hutch-copy-"
+
+enum { MARKER_DIGITS = 16 };
+
+struct copy {
+    struct hutch__file_call call;
+    /* The name that the copy gets if it goes into a directory. */
+    char *name;
+    /* The unpacker puts a file of this name into the destination. If the packer then meets it, a
+     * volume shows the destination inside the source, and the copy would never end. */
+    char marker[sizeof(MARKER_PREFIX) + MARKER_DIGITS];
+};
+
+static void copy_clear(struct copy *copy)
+{
+    free(copy->name);
+}
+
+/* Returns the last name in `path`, from malloc(). It is "." if the path ends in no name. */
+static char *last_name(const char *path)
 {
     size_t end = strlen(path);
     while (end && path[end - 1] == '/')
@@ -16,22 +36,27 @@ static struct hutch__path last_name(const char *path)
     size_t start = end;
     while (start && path[start - 1] != '/')
         start--;
-    struct hutch__path name = hutch__path("%.*s", (int)(end - start), path + start);
-    return *name.text && strcmp(name.text, "..") != 0 ? name : hutch__path(".");
+    size_t length = end - start;
+    bool is_parent = length == 2 && strncmp(path + start, "..", 2) == 0;
+    if (length == 0 || is_parent)
+        return strdup(".");
+    return strndup(path + start, length);
 }
 
-static int prepare(struct hutch__file_call *call, struct hutch__path *marker, const char *from,
-                   const char *to, const hutch_file_options *options, hutch_error **err)
+static int copy_init(struct copy *copy, const char *from, const char *to,
+                     const hutch_file_options *options, hutch_error **err)
 {
-    HUTCH_TRY(hutch__file_call_init(call, options, HUTCH_TAKES_PROGRESS, err));
-    struct hutch__hex unique;
-    HUTCH_TRY(hutch__random_hex(&unique, 16, err));
-    *marker = hutch__path(".hutch-copy-%s", unique.text);
+    HUTCH_TRY(hutch__file_call_init(&copy->call, options, HUTCH_TAKES_PROGRESS, err));
     HUTCH_TRY(hutch__file_path_check(from, err));
-    return hutch__file_path_check(to, err);
+    HUTCH_TRY(hutch__file_path_check(to, err));
+    struct hutch__hex unique;
+    HUTCH_TRY(hutch__random_hex(&unique, MARKER_DIGITS, err));
+    snprintf(copy->marker, sizeof(copy->marker), MARKER_PREFIX "%.*s", MARKER_DIGITS, unique.text);
+    copy->name = last_name(from);
+    return copy->name ? 0 : hutch__fail_memory(err);
 }
 
-static void observe(struct hutch__walk *walk, const hutch_file_options *options)
+static void set_callbacks(struct hutch__walk *walk, const hutch_file_options *options)
 {
     walk->on_progress = options->on_progress;
     walk->on_skipped = options->on_skipped;
@@ -53,17 +78,15 @@ static int produce_archive(void *context, struct hutch__buf *piece, hutch_error 
 int hutch_file_copy_in(hutch_sandbox *sandbox, const char *from, const char *to,
                        const hutch_file_options *options, hutch_error **err)
 {
-    struct hutch__file_call call;
-    struct hutch__path marker;
-    HUTCH_TRY(prepare(&call, &marker, from, to, options, err));
+    HUTCH_CLEANUP(copy_clear) struct copy copy = { 0 };
+    HUTCH_TRY(copy_init(&copy, from, to, options, err));
     HUTCH_CLEANUP(hutch__packer_clear) struct hutch__packer packer;
-    hutch__packer_init(&packer, from, marker.text);
-    observe(&packer.walk, &call.options);
-    call.produce = produce_archive;
-    call.context = &packer;
-    return hutch__file_call_run(
-        sandbox, &call,
-        (const char *const[]){ "unpack", to, last_name(from).text, marker.text, NULL }, err);
+    hutch__packer_init(&packer, from, copy.marker);
+    set_callbacks(&packer.walk, &copy.call.options);
+    copy.call.produce = produce_archive;
+    copy.call.context = &packer;
+    return hutch__file_call_run(sandbox, &copy.call,
+                                HUTCH_FILE_WORDS("unpack", to, copy.name, copy.marker), err);
 }
 
 static int consume_archive(void *context, const char *bytes, size_t length, hutch_error **err)
@@ -75,18 +98,17 @@ static int consume_archive(void *context, const char *bytes, size_t length, hutc
 int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to,
                         const hutch_file_options *options, hutch_error **err)
 {
-    struct hutch__file_call call;
-    struct hutch__path marker;
-    HUTCH_TRY(prepare(&call, &marker, from, to, options, err));
-    struct hutch__path name = last_name(from);
+    HUTCH_CLEANUP(copy_clear) struct copy copy = { 0 };
+    HUTCH_TRY(copy_init(&copy, from, to, options, err));
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
-    hutch__unpacker_init(&unpacker, to, name.text);
+    hutch__unpacker_init(&unpacker, to, copy.name);
+    /* A file's other hard links may lie outside the destination, so they must not be written. */
     unpacker.install = hutch__replace_one_name;
-    unpacker.walk.marker = marker.text;
-    observe(&unpacker.walk, &call.options);
-    call.consume = consume_archive;
-    call.context = &unpacker;
-    HUTCH_TRY(hutch__file_call_run(sandbox, &call,
-                                   (const char *const[]){ "pack", from, marker.text, NULL }, err));
+    unpacker.walk.marker = copy.marker;
+    set_callbacks(&unpacker.walk, &copy.call.options);
+    copy.call.consume = consume_archive;
+    copy.call.context = &unpacker;
+    HUTCH_TRY(hutch__file_call_run(sandbox, &copy.call, HUTCH_FILE_WORDS("pack", from, copy.marker),
+                                   err));
     return unpacker.walk.finished ? 0 : hutch__fail_bad_answer(err);
 }

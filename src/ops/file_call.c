@@ -97,6 +97,7 @@ static int consume_output(void *context, enum hutch__channel channel, const char
     return call->consume(call->context, bytes, length, err);
 }
 
+/* The worker's exit code is an enum hutch__failure, or 0 after a success. */
 static int check_worker_exit(const struct run *run, struct hutch__reader answer, hutch_error **err)
 {
     struct hutch__exit exit;
@@ -112,8 +113,10 @@ static int check_worker_exit(const struct run *run, struct hutch__reader answer,
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
                            "a stop or a kill in the sandbox ended the file operation; try again");
     const char *why = hutch__buf_text(&run->message);
-    return hutch__fail(err, hutch__failure_code(exit.code), "%s",
-                       *why ? why : "the guest refused the file operation, and gave no reason");
+    if (!*why)
+        why = "the guest refused the file operation, and did not say why";
+    hutch_reason reason = hutch__reason_read(&answer);
+    return hutch__fail_because(err, hutch__failure_code(exit.code), reason, "%s", why);
 }
 
 static void run_clear(struct run *run)

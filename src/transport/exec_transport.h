@@ -1,27 +1,31 @@
-/* The plain transport: one engine `exec` per command, with a shell in place of the guest. It is the
- * safety net for containers in which no guest runs. */
+/* The transport 'exec' runs each command through the engine's own `exec`, with a shell doing the
+ * guest's work. It is the fallback for containers in which no guest can run.
+ *
+ * exec_transport.c deals with the container as a whole, exec_command.c runs one command, and
+ * exec_script.c writes the script for that command. */
 #pragma once
 
 #include "engine/engine.h"
 #include "link/exchange.h"
 
-/* Stands in for the guest's hello. `tether` is given a process whose end stops the container, if
- * `flags` has HUTCH_CONNECT_OWNED. */
+/* Checks that the container has a working shell, and creates its working directory. With
+ * HUTCH_CONNECT_OWNED in `flags` it also starts `keepalive`, whose end stops the container. */
 int hutch__exec_transport_prepare(const struct hutch__call *call,
                                   const struct hutch__container *container, unsigned flags,
-                                  struct hutch__child *tether, hutch_error **err);
-/* Ends any client's tether without stopping the container. It does nothing where there is no shell.
- */
+                                  struct hutch__child *keepalive, hutch_error **err);
+/* Ends the keepalive process of any client without stopping the container. It does nothing in a
+ * container that has no shell. */
 void hutch__exec_transport_disown(const struct hutch__call *call,
                                   const struct hutch__container *container);
-/* Like hutch__exchange(), for an exec request. `boot_id` is 0 if the command never began. */
+/* Does what hutch__exchange() does, for an exec request only. *boot_id is 0 if the command never
+ * began. */
 int hutch__exec_transport_exchange(const struct hutch__call *call,
                                    const struct hutch__container *container,
                                    struct hutch__request *request, uint64_t *boot_id,
                                    hutch_error **err);
-/* A number that differs for each start of the container; 0 if it cannot be learned. */
+/* Returns a number that differs for each start of the container, or 0 if it cannot be learned. */
 uint64_t hutch__exec_transport_boot_id(const struct hutch__call *call,
                                        const struct hutch__container *container);
-/* Sends TERM to every command, and waits out the grace of a stop. */
+/* Sends TERM to every command, and waits until they have ended or a stop's grace period is over. */
 void hutch__exec_transport_terminate(const struct hutch__call *call,
                                      const struct hutch__container *container);

@@ -3,7 +3,7 @@
 struct hutch__route hutch__route_share(const struct hutch__route *route)
 {
     json_incref(route->exec_container.document);
-    return (struct hutch__route){ hutch__link_share(route->link), route->exec_container };
+    return (struct hutch__route){ .link = hutch__link_share(route->link), .exec_container = route->exec_container };
 }
 
 void hutch__route_clear(struct hutch__route *route)
