@@ -9,8 +9,8 @@
 #include "state/home.h"
 
 enum {
-    CALL_TIMEOUT_MS = 30000,
-    REASON_MAX = 4096,
+    DEFAULT_TIMEOUT_MS = 30000,
+    REFUSAL_SIZE = 4096,
 };
 
 const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
@@ -26,8 +26,7 @@ const struct hutch__option_support *hutch__engine_support(const struct hutch__en
 int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
                   hutch_error **err)
 {
-    return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s': %s",
-                       call->engine->name, key, why);
+    return hutch__engine_refuse(call, err, key, "%s", why);
 }
 
 int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
@@ -35,26 +34,29 @@ int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, cons
 {
     va_list arguments;
     va_start(arguments, format);
-    char why[REASON_MAX];
+    char why[REFUSAL_SIZE];
     vsnprintf(why, sizeof(why), format, arguments);
     va_end(arguments);
     return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s': %s",
                        call->engine->name, key, why);
 }
 
-struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user)
+struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, const char *user)
 {
+    struct hutch__user_text inside;
     if (strcmp(user, "host") != 0)
-        return hutch__path("%s", user);
-    return engine->capabilities & HUTCH_ENGINE_CALLER_IS_ROOT
-               ? hutch__path("0:0")
-               : hutch__path("%u:%u", geteuid(), getegid());
+        snprintf(inside.text, sizeof(inside.text), "%s", user);
+    else if (engine->capabilities & HUTCH_ENGINE_CALLER_IS_ROOT)
+        snprintf(inside.text, sizeof(inside.text), "0:0");
+    else
+        snprintf(inside.text, sizeof(inside.text), "%u:%u", geteuid(), getegid());
+    return inside;
 }
 
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err)
 {
     const char *timeout = getenv("HUTCH_ENGINE_TIMEOUT");
-    call->timeout_ms = CALL_TIMEOUT_MS;
+    call->timeout_ms = DEFAULT_TIMEOUT_MS;
     if (timeout && *timeout &&
         (!hutch__text_parse_duration(timeout, &call->timeout_ms) || !call->timeout_ms))
         return hutch__fail(err, HUTCH_EINVALID,
@@ -79,7 +81,9 @@ static void report_wait(void *context, const char *message)
 
 struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call)
 {
-    return (struct hutch__lock_wait){ call->cancel, report_wait, (void *)call };
+    return (struct hutch__lock_wait){ .cancel = call->cancel,
+                                      .on_waiting = report_wait,
+                                      .user_data = (void *)call };
 }
 
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,

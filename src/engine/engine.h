@@ -1,6 +1,12 @@
-/* An engine keeps containers: it finds, creates, starts, stops and deletes them, and opens one byte
- * stream into one. Commands are the guest's job, and ownership is the caller's. The caller holds
- * the container's lock for every operation that changes it. */
+/* The interface that every engine implements.
+ *
+ * An engine keeps containers: it finds, creates, starts, stops and deletes them, and it opens a
+ * byte stream to the guest inside one. It does not run the sandbox's commands, which is the guest's
+ * job. Nor does it decide which container belongs to which sandbox, which is the job of
+ * src/sandbox.
+ *
+ * An engine is one constant `struct hutch__engine`, listed in registry.c. docs/adding-an-engine.md
+ * goes through writing one. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,190 +16,271 @@
 #include "link/transport.h"
 #include "state/lock.h"
 
+/* The label that holds the id of a container's sandbox. */
 #define HUTCH_ID_LABEL "mastra.sandbox.id"
+/* The label of a container that was created to last only as long as the process that owns it. */
 #define HUTCH_EPHEMERAL_LABEL "hutch.ephemeral"
 
-/* The setting of one operation. */
+enum {
+    HUTCH_ENGINE_CONTAINER_NAME_SIZE = 256,
+    /* A user that has passed hutch__is_user() has at most half as many bytes. */
+    HUTCH_USER_TEXT_SIZE = 256,
+};
+
+/* The context of one call into an engine. Every operation takes it as its first argument. */
 struct hutch__call {
     const struct hutch__engine *engine;
-    struct hutch__path home;
+    struct hutch__path home; /* hutch's state directory */
     const struct hutch__spec *spec;
     const json_t *options;
-    uint64_t timeout_ms; /* for an ordinary engine call */
-    const hutch_cancel *cancel;
-    hutch_progress_fn on_progress;
-    void *user_data;
-    /* hutch-proxy, if the relay of a transport has to outlive this process; else NULL. */
+    /* How long an ordinary step may take. Slow steps, such as a pull, allow a multiple of it. */
+    uint64_t timeout_ms;
+    const hutch_cancel *cancel;    /* may be NULL */
+    hutch_progress_fn on_progress; /* may be NULL */
+    void *user_data;               /* for `on_progress`, and for the public `visit` callbacks */
+    /* Usually NULL. If the program that `exec` starts has to outlive this process, this is the path
+     * of hutch-proxy, whose `detach` command starts a program in that way. */
     const char *detacher;
     void (*on_warning)(void *warning_data, const char *message); /* may be NULL */
     void *warning_data;
 };
 
+struct hutch__engine_container_name {
+    char text[HUTCH_ENGINE_CONTAINER_NAME_SIZE];
+};
+
+/* "USER" or "USER:GROUP", where each part is a name or a number. */
+struct hutch__user_text {
+    char text[HUTCH_USER_TEXT_SIZE];
+};
+
+/* What an engine knew about a container at the moment when it was asked. */
 struct hutch__container {
-    json_t *document; /* the engine's own account, which owns the rest; NULL if there is none */
+    /* The engine's own description, in any shape. The strings and the JSON below point into it. It
+     * is NULL if the container does not exist. */
+    json_t *document;
     const char *name;
-    const char *id;
-    const char *created_at;
-    const json_t *labels;
-    const json_t *manifest; /* as given to create; NULL if another program made it */
-    const char *image;      /* these two stand in for a manifest, and may be NULL */
+    const char *id;         /* the engine's id for the container, which may equal its name */
+    const char *created_at; /* in RFC 3339, in UTC */
+    const json_t *labels;   /* an object of strings */
+    /* The manifest of its create request; NULL if a program other than hutch created it. */
+    const json_t *manifest;
+    /* These two are used when there is no manifest. Either may be NULL. */
+    const char *image;
     const char *working_dir;
     bool running;
-    bool pending;          /* not running, but about to without our help */
-    size_t mounted_guests; /* one for each CPU that it may run on */
-    /* In a listing: why the engine could not describe it. It then has only a name. */
+    bool pending; /* it is not running yet, but the engine is already starting it */
+    /* How many builds of the guest are mounted in it: one for each CPU type that it may run on. */
+    size_t mounted_guests;
+    /* Set only by `list`, for a container that the engine could not describe. The only other field
+     * that is set is then `name`. */
     const hutch_error *error;
 };
 
+/* What `create` needs besides the call's spec. */
 struct hutch__create_request {
     const char *name;
-    json_t *labels;
-    /* To keep with the container. "config": the options, less environment values. "sources": each
-     * volume's host path to its real path. "seed" and "restrictions": see sandbox/fork.h. */
+    json_t *labels; /* the ownership labels and the user's */
+    /* The engine stores this document with the container, and gives it back in `find` and `list`.
+     * Its member "sources" maps each volume's host path to the real path that the engine is to
+     * mount. The other members are for src/sandbox: "config" has the options, without the values of
+     * variables, and sandbox/fork.h describes "seed" and "restrictions". */
     json_t *manifest;
     const struct hutch__checkpoint *checkpoint; /* to start from; NULL for none */
 };
 
-/* How an engine treats an option that is set. Options with no row are refused. */
+/* A row of an engine's support table, which says what happens when a caller sets an option. A row
+ * with only a key accepts every value. An option that has no row is refused. */
 struct hutch__option_support {
     const char *key;
-    const char *only;    /* the one value that it takes */
-    const char *refusal; /* why it takes no other; NULL if it takes all */
+    const char *only;    /* a value that is accepted in spite of `refusal`; may be NULL */
+    const char *refusal; /* why the option is refused; NULL if it is accepted */
 };
 
+/* The bits of an engine's `capabilities`. Shared code tests these, and never an engine's name. */
 enum {
     /* The guest is PID 1, so no command can stop or kill it. */
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
-    /* The caller's ids are root's inside. */
+    /* The caller's user and group appear as root inside a container. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
-    /* It makes the mounts of `mounts` itself, so hutch must understand and check each entry. Other
-     * engines pass the entries on to their program as they were written. */
+    /* The engine makes the mounts of `mounts` itself, so hutch must understand and check each
+     * entry. Other engines pass the entries on to their program as they were written. */
     HUTCH_ENGINE_PARSES_MOUNTS = 1 << 2,
     /* Only hutch makes its containers, within the call that asks for one. So no other program can
      * take a name or forge a label, and no container appears after its creator was killed. */
     HUTCH_ENGINE_ONLY_HUTCH_CREATES = 1 << 3,
-    /* It finishes a deletion by itself, even if the container could not be stopped in time. */
+    /* The engine finishes a deletion by itself, even if the container did not stop in time. */
     HUTCH_ENGINE_DELETES_LATER = 1 << 4,
-    /* It restarts a container that has exited, without being asked. */
+    /* The engine restarts a container that has exited, without being asked. */
     HUTCH_ENGINE_RESTARTS_BY_ITSELF = 1 << 5,
     /* Clients on other machines use its containers, and do not share our locks. */
     HUTCH_ENGINE_HAS_OTHER_CLIENTS = 1 << 6,
     /* A connection to a container may fail while the container and its guest run on. */
     HUTCH_ENGINE_CONNECTION_CAN_FAIL = 1 << 7,
-    /* It keeps containers in namespaces, and a call sees only one of those. */
+    /* The engine keeps containers in namespaces, and a call sees only one of those. */
     HUTCH_ENGINE_HAS_NAMESPACES = 1 << 8,
-    /* Its `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
+    /* The engine's `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
     HUTCH_ENGINE_REMOVES_LABELS = 1 << 9,
 };
 
+/* The `flags` of `connect`. */
 enum {
     HUTCH_CONNECT_BOOT = 1 << 0,    /* the container has just started */
-    HUTCH_CONNECT_CREATED = 1 << 1, /* and was just created */
-    HUTCH_CONNECT_OWNED = 1 << 2,   /* it stops once this transport closes */
+    HUTCH_CONNECT_CREATED = 1 << 1, /* the container has just been created, too */
+    HUTCH_CONNECT_OWNED = 1 << 2,   /* the container is to stop when this transport closes */
 };
 
-/* An option that works on some machines only, which `hutch doctor` tries in a sandbox of its own.
- */
+/* An option that works on some machines only. `hutch doctor` tries it in a sandbox of its own. */
 struct hutch__feature_check {
-    const char *name;
-    const char *key;
-    const char *value;
-    const char *success;
-    bool required;
+    const char *name;    /* of the check, in the report */
+    const char *key;     /* of the option */
+    const char *value;   /* to set the option to */
+    const char *success; /* what the report says if that sandbox works */
+    bool required;       /* whether a failure makes `hutch doctor` fail */
 };
 
+/* The container is valid only during the callback. A negative result ends the listing. */
 typedef int (*hutch__container_fn)(void *context, const struct hutch__container *container,
                                    hutch_error **err);
 
+/* Every member is required unless its comment says "Optional". An operation that takes `err`
+ * returns 0 or a negative error code. The caller holds the container's lock during every operation
+ * that changes the container. */
 struct hutch__engine {
-    const char *name;
+    /* ---- What the engine is ---- */
+
+    const char *name; /* the value of the option `engine` that chooses it */
+    /* These two are what Mastra shows as a sandbox's provider and as its class name. */
     const char *provider;
     const char *sandbox_name;
-    const char *description; /* completes "Commands run in ..." */
-    const char *probe_image; /* the cheapest image with a shell */
-    size_t container_name_min;
-    size_t container_name_max;
-    unsigned capabilities;
+    const char *description; /* completes "Commands run in ..." in the instructions for a model */
+    const char *probe_image; /* the smallest image with a shell, for `hutch doctor` */
+    unsigned capabilities;   /* HUTCH_ENGINE_* bits */
     const struct hutch__option_support *support; /* ends with a NULL key */
-
-    const struct hutch__feature_check *feature_checks; /* optional; ends with a NULL name */
-
-    const struct hutch__dialect *dialect; /* for an engine that is a command-line program */
-
-    /* Optional: a rule of its own for names, which leaves a valid one as it is. */
-    struct hutch__path (*name_container)(const char *wanted);
-    /* Optional, for an engine that loses files at a restart: tells a model which. */
+    /* Optional. The list ends with a NULL name. */
+    const struct hutch__feature_check *feature_checks;
+    /* Optional, for an engine that loses files at a restart: tells a model which files survive. */
     const char *(*describe_files)(const struct hutch__spec *spec);
 
-    /* An absent container is a success with no document. An error never means absent. */
+    /* Optional, for an engine that hutch drives through its command-line program: how to call that
+     * program (program/program.h). If the engine uses the shared driver, `dialect` says how its
+     * commands are spelled (program/driver/dialect.h). */
+    const struct hutch__engine_program *program;
+    const struct hutch__dialect *dialect;
+
+    /* ---- Container names ---- */
+
+    /* The shortest and the longest name. They are not used if there is a `name_container`. */
+    size_t container_name_min;
+    size_t container_name_max;
+    /* Optional, for an engine with its own rules for names: turns any text into a valid name. A
+     * name that is valid already must stay as it is. */
+    struct hutch__engine_container_name (*name_container)(const char *wanted);
+
+    /* ---- Containers ---- */
+
+    /* If no container has that name, this succeeds and leaves out->document NULL. So an error never
+     * means that the container is absent. */
     int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
                 hutch_error **err);
+    /* Calls `visit` for each container, running or not. It may leave out those that are not
+     * sandboxes. */
     int (*list)(const struct hutch__call *call, hutch__container_fn visit, void *context,
                 hutch_error **err);
-    /* Fetches the image if need be. A failure leaves nothing behind. */
-    int (*create)(const struct hutch__call *call, const struct hutch__create_request *blueprint,
+    /* Creates a container from the call's spec, and pulls its image first if that is missing. The
+     * container may be running afterwards, as out->running says. A failure must leave nothing
+     * behind, and is HUTCH_EIN_USE if the name is taken. */
+    int (*create)(const struct hutch__call *call, const struct hutch__create_request *request,
                   struct hutch__container *out, hutch_error **err);
-    /* Makes it run. An engine that gets its first transport on the way gives that, and when `owned`
-     * the container stops once it closes. */
+    /* Starts a container, unless it is running. Most engines ignore `owned` and `out`, and
+     * `connect` is called next. An engine that gets a transport to the guest while it starts the
+     * container puts that in *out, and `owned` then means the same as HUTCH_CONNECT_OWNED. */
     int (*start)(const struct hutch__call *call, const struct hutch__container *container,
                  bool owned, struct hutch__transport *out, hutch_error **err);
-    /* HUTCH_ELINK_LOST if the container is known not to be running after all. */
+    /* Opens a byte stream to the guest of a running container. It fails with HUTCH_ELINK_LOST if
+     * the container turns out not to be running. An engine that has `exec` can use
+     * hutch__guest_connect() of transport/guest_delivery.h for this. */
     int (*connect)(const struct hutch__call *call, const struct hutch__container *container,
                    unsigned flags, struct hutch__transport *out, hutch_error **err);
-    /* Optional: starts a program inside, in /, with its stdin open. `user` may be NULL. */
+    /* Optional: starts a program in a running container, in the directory /, and does not wait for
+     * it. *out is the host process that relays its stdin, stdout and stderr. A NULL `user` means
+     * the container's user. */
     int (*exec)(const struct hutch__call *call, const struct hutch__container *container,
                 const char *user, const char *const *argv, struct hutch__child *out,
                 hutch_error **err);
-    /* Why a container ended by itself, if that is known. */
+    /* Appends a message that says why the container exited by itself, or nothing if that is not
+     * known. */
     void (*read_exit_log)(const struct hutch__call *call, const struct hutch__container *container,
                           struct hutch__buf *out);
-    /* Kills whatever still runs after the grace. This and remove succeed on what has gone. */
+    /* Stops a container, and kills whatever still runs in it after `grace_ms`. It succeeds if the
+     * container has already stopped or no longer exists. */
     int (*stop)(const struct hutch__call *call, const struct hutch__container *container,
                 uint64_t grace_ms, hutch_error **err);
-    /* After a stop. */
+    /* Deletes a container, after `stop`. It succeeds if the container no longer exists. */
     int (*remove)(const struct hutch__call *call, const struct hutch__container *container,
                   hutch_error **err);
-    /* Optional: the engine's part in making an ephemeral container permanent. It may be running. */
+    /* Optional: notes in the engine that an ephemeral container, which may be running, is now
+     * permanent. */
     int (*make_permanent)(const struct hutch__call *call, const struct hutch__container *container,
                           hutch_error **err);
-    /* Optional: clears away what killed operations left. */
+
+    /* ---- Disk space ---- */
+
+    /* Optional: deletes the temporary files of operations whose process was killed. */
     void (*tidy)(const struct hutch__call *call);
-    /* Optional, for an engine whose files are hutch's own: what a container takes of the disk, and
-     * removing images and leftovers that no container needs. */
+    /* Optional: returns how many bytes of disk the container with that name takes. */
     uint64_t (*measure)(const struct hutch__call *call, const char *name);
+    /* Optional: deletes the images and leftovers that no container needs, and reports each one to
+     * `visit`. */
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
 
-    const struct hutch__checkpoint_store *checkpoints; /* optional; see engine/checkpoint_store.h */
-    const struct hutch__review_ops *review;            /* optional; see engine/review_ops.h */
+    /* ---- Checkpoints and review volumes ---- */
 
+    const struct hutch__checkpoint_store *checkpoints; /* Optional; see engine/checkpoint_store.h */
+    const struct hutch__review_ops *review;            /* Optional; see engine/review_ops.h */
+
+    /* ---- Images ---- */
+
+    /* Downloads an image even if the engine has one of that name, and reports it to `visit`, which
+     * may be NULL. */
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
-    /* Optional: pulls the options' image unless it is there. */
+    /* Optional: pulls the spec's image unless the engine has it already. */
     int (*prefetch)(const struct hutch__call *call, hutch_error **err);
     int (*list_images)(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
+    /* A missing image is HUTCH_ENOT_FOUND, with the reason HUTCH_REASON_NO_SUCH_IMAGE. */
     int (*remove_image)(const struct hutch__call *call, const char *reference, hutch_error **err);
+
+    /* ---- hutch doctor ---- */
+
+    /* Checks what the engine needs from this machine, and reports each check to `visit`. */
     void (*diagnose)(const struct hutch__call *call, hutch_check_fn visit);
 };
 
+/* The row of the engine's support table for an option. It is never NULL: an option that the table
+ * lacks gets a row that refuses it. */
 const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
                                                           const char *key);
 
-/* For a value that the engine cannot honour, though it has the option. */
 int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
                   hutch_error **err);
-/* The same, with a printf() format for the reason. */
+/* Fails with HUTCH_EUNSUPPORTED, for a value that the engine cannot honour although it supports the
+ * option `key`. `format` gives the cause and the remedy. */
 int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
                          const char *format, ...) HUTCH_PRINTF(4, 5);
 
-/* Spells out the user "host". */
-struct hutch__path hutch__engine_user(const struct hutch__engine *engine, const char *user);
+/* Turns the user "host" into the ids that the caller has inside this engine's containers. Any other
+ * user stays as it is. */
+struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, const char *user);
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
+/* Tells the caller's `on_progress`, if there is one, which step is under way. */
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
-/* How this call waits for a lock: it can be cancelled, and its caller is told who holds the lock.
- */
+/* Says how this call waits for a lock: the wait can be cancelled, and the caller is told who holds
+ * the lock. */
 struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call);
+/* Waits in that way for the lock `name` of the state directory, and takes it. */
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
                      hutch_error **err);
 

@@ -1,7 +1,7 @@
 /* The Kubernetes engine: a sandbox is a StatefulSet of one pod, reached through kubectl. */
 #include "engine/kubernetes/kubernetes.h"
 
-#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -14,27 +14,40 @@
 #include "transport/guest_delivery.h"
 
 enum {
-    /* A label of its pod is the set's name and 11 characters more. */
+    /* A label holds 63 characters, and one label of the pod is the StatefulSet's name and 11 more.
+     */
     NAME_MAX_BYTES = 52,
     NAME_HASH_DIGITS = 12,
 };
 
-static struct hutch__path name_container(const char *wanted)
+static bool is_valid_name(const char *name)
 {
-    if (strlen(wanted) <= NAME_MAX_BYTES &&
-        hutch__text_matches(wanted, "[a-z0-9]([a-z0-9-]*[a-z0-9])?"))
-        return hutch__path("%s", wanted);
-    char words[NAME_MAX_BYTES - NAME_HASH_DIGITS] = "";
-    size_t length = 0;
-    for (const char *c = wanted; *c && length + 1 < sizeof(words); c++) {
-        int byte = (unsigned char)*c;
-        if (byte < 0x80 && isalnum(byte))
-            words[length++] = (char)(byte | 0x20);
-        else if (length && words[length - 1] != '-')
-            words[length++] = '-';
+    return hutch__text_consists_of(name, HUTCH_LOWER_CASE HUTCH_DIGITS "-", 1, NAME_MAX_BYTES) &&
+           name[0] != '-' && !hutch__text_ends_with(name, "-");
+}
+
+/* An invalid name becomes its letters and digits, followed by a hash that keeps it unique. */
+static struct hutch__engine_container_name name_container(const char *wanted)
+{
+    struct hutch__engine_container_name name = { .text = "" };
+    if (is_valid_name(wanted)) {
+        snprintf(name.text, sizeof(name.text), "%s", wanted);
+        return name;
     }
-    return hutch__path("%s%s%.*s", words, length && words[length - 1] != '-' ? "-" : "",
-                       NAME_HASH_DIGITS, hutch__sha256(wanted, strlen(wanted)).text);
+    size_t length = 0;
+    for (const char *c = wanted; *c && length < NAME_MAX_BYTES - NAME_HASH_DIGITS - 1; c++) {
+        if (strchr(HUTCH_LOWER_CASE HUTCH_DIGITS, *c))
+            name.text[length++] = *c;
+        else if (strchr(HUTCH_UPPER_CASE, *c))
+            name.text[length++] = (char)(*c - 'A' + 'a');
+        else if (length && name.text[length - 1] != '-')
+            name.text[length++] = '-';
+    }
+    if (length && name.text[length - 1] != '-')
+        name.text[length++] = '-';
+    snprintf(name.text + length, sizeof(name.text) - length, "%.*s", NAME_HASH_DIGITS,
+             hutch__sha256(wanted, strlen(wanted)).text);
+    return name;
 }
 
 static const char *describe_files(const struct hutch__spec *spec)

@@ -169,7 +169,7 @@ static int add_user(json_t *spec, const struct hutch__call *call)
     const char *given = hutch__json_string(call->options, "user");
     if (!given)
         return 0;
-    struct hutch__path user = hutch__engine_user(call->engine, given);
+    struct hutch__user_text user = hutch__engine_user(call->engine, given);
     char *rest;
     json_int_t uid = strtoll(user.text, &rest, 10);
     json_int_t gid = *rest ? strtoll(rest + 1, NULL, 10) : 0;
