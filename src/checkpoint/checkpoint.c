@@ -1,15 +1,270 @@
 #include "checkpoint/checkpoint.h"
 
+#include <string.h>
+
+#include "base/clock.h"
+#include "config/restrictions.h"
+#include "config/stored.h"
 #include "engine/checkpoint_store.h"
+#include "wire/requests.h"
+
+enum { CAPTURE_ATTEMPTS = 3 };
+
+int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_error **err)
+{
+    if (engine->checkpoints)
+        return 0;
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "the %s engine has no checkpoints; use the embedded engine", engine->name);
+}
+
+static int fail_missing(const char *name, hutch_error **err)
+{
+    return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_CHECKPOINT,
+                               "there is no checkpoint '%.200s'; `hutch checkpoints` lists them",
+                               name);
+}
+
+static void report(const struct hutch__checkpoint *checkpoint, hutch_checkpoint_fn visit,
+                   void *user_data)
+{
+    hutch_checkpoint description = {
+        .name = checkpoint->name,
+        .image = checkpoint->image,
+        .created_at = checkpoint->created_at,
+        .size_bytes = checkpoint->size_bytes,
+        .error = checkpoint->error,
+    };
+    visit(user_data, &description);
+}
+
+/* The caller holds the lock. A failure here only costs disk space, and `prune` reports it. */
+static void release_unused_snapshots(const struct hutch__call *call)
+{
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
+    if (hutch__checkpoint_files_read(&files, &checkpoints, NULL) == 0 && !checkpoints.any_damaged)
+        call->engine->checkpoints->release_unused(call, &checkpoints, NULL);
+}
+
+/* A container that is stopping may still write to its files, so wait until it has exited. */
+static int capture_stopped(const struct hutch__call *call, struct hutch__container *container,
+                           struct hutch__snapshot *out, hutch_error **err)
+{
+    HUTCH_TRY(call->engine->stop(call, container, HUTCH_STOP_GRACE_MS, err));
+    container->running = false;
+    return call->engine->checkpoints->capture(call, container, out, err);
+}
+
+/* The copy is repeated if a process escaped the pause, since its files may be inconsistent. */
+static int capture_running(const struct hutch__call *call, struct hutch__container *container,
+                           struct hutch__snapshot *out, hutch_error **err)
+{
+    int r = HUTCH_EIN_USE;
+    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < CAPTURE_ATTEMPTS; attempt++) {
+        hutch__error_clear(err);
+        r = call->engine->checkpoints->capture(call, container, out, err);
+    }
+    if (r != HUTCH_ELINK_LOST)
+        return r;
+    hutch__error_clear(err);
+    return capture_stopped(call, container, out, err);
+}
+
+/* `spec` is that of the sandbox which was captured. */
+static int make_checkpoint(const char *name, const struct hutch__spec *spec,
+                           const struct hutch__snapshot *snapshot, struct hutch__checkpoint *out,
+                           hutch_error **err)
+{
+    json_auto_t *restrictions = hutch__spec_restrictions(spec);
+    if (!restrictions)
+        return hutch__fail_memory(err);
+    struct hutch__timestamp now = hutch__timestamp_now();
+    struct hutch__checkpoint values = { .name = name,
+                                        .image = spec->image.reference,
+                                        .created_at = now.text,
+                                        .restrictions = restrictions,
+                                        .size_bytes = snapshot->size_bytes };
+    return hutch__checkpoint_init(out, &values, snapshot->reference, err);
+}
+
+/* Each step reaches the disk before the next: the snapshot, the name, and only then the release of
+ * the snapshot that the name had before. A power cut leaves the old checkpoint or the new. */
+static int publish(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint,
+                   struct hutch__snapshot *snapshot, hutch_error **err)
+{
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
+    HUTCH_TRY(call->engine->checkpoints->commit(call, snapshot, err));
+    HUTCH_TRY(hutch__checkpoint_file_write(&files, checkpoint, snapshot->directory, err));
+    release_unused_snapshots(call);
+    return 0;
+}
+
+int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__container *container,
+                           const char *name, hutch_checkpoint_fn visit, void *user_data,
+                           hutch_error **err)
+{
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__container_spec(container, &spec, err));
+    struct hutch__snapshot snapshot = { 0 };
+    if (container->running)
+        HUTCH_TRY(capture_running(call, container, &snapshot, err));
+    else
+        HUTCH_TRY(capture_stopped(call, container, &snapshot, err));
+
+    HUTCH_AUTO_CHECKPOINT(checkpoint);
+    int r = make_checkpoint(name, spec, &snapshot, &checkpoint, err);
+    if (r == 0)
+        r = publish(call, &checkpoint, &snapshot, err);
+    if (r == 0 && visit)
+        report(&checkpoint, visit, user_data);
+    call->engine->checkpoints->end_capture(&snapshot);
+    return r;
+}
+
+int hutch__checkpoint_list(const struct hutch__call *call, hutch_checkpoint_fn visit,
+                           void *user_data, hutch_error **err)
+{
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
+    HUTCH_TRY(hutch__checkpoint_files_read(&files, &checkpoints, err));
+    for (size_t i = 0; i < checkpoints.count; i++)
+        report(&checkpoints.items[i], visit, user_data);
+    return 0;
+}
+
+int hutch__checkpoint_remove(const struct hutch__call *call, const char *name, hutch_error **err)
+{
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
+    int r = hutch__checkpoint_file_remove(&files, name, err);
+    if (r == HUTCH_ENOT_FOUND)
+        return fail_missing(name, err);
+    if (r == 0)
+        release_unused_snapshots(call);
+    return r;
+}
+
+/* Leaves `out` without a document if the spec names no checkpoint that exists. */
+static int read_named_checkpoint(const struct hutch__call *call, struct hutch__checkpoint *out,
+                                 hutch_error **err)
+{
+    const struct hutch__spec *spec = call->spec;
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    if (spec->checkpoint_name)
+        HUTCH_TRY(hutch__checkpoint_file_read(&files, spec->checkpoint_name, out, err));
+    if (!out->document && spec->seed_checkpoint_name)
+        HUTCH_TRY(hutch__checkpoint_file_read(&files, spec->seed_checkpoint_name, out, err));
+    return 0;
+}
 
 int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
-    return call->engine->checkpoints->restrictions(call, out, err);
+    HUTCH_AUTO_CHECKPOINT(checkpoint);
+    /* This takes no lock, so a save may have just replaced the file and released the snapshot that
+     * the old file named. The second read then finds the new file. */
+    if (read_named_checkpoint(call, &checkpoint, NULL) < 0)
+        HUTCH_TRY(read_named_checkpoint(call, &checkpoint, err));
+    *out = json_incref(checkpoint.restrictions);
+    return 0;
+}
+
+/* The default image counts as no choice, so it goes with any checkpoint. */
+static int check_image(const struct hutch__image_spec *image,
+                       const struct hutch__checkpoint *checkpoint, hutch_error **err)
+{
+    if (image->is_default || strcmp(image->reference, checkpoint->image) == 0)
+        return 0;
+    return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
+                       "the checkpoint '%.200s' has the image '%s'; give that `image` or none, or "
+                       "remove the checkpoint",
+                       checkpoint->name, checkpoint->image);
+}
+
+/* Finds the checkpoint that a new container starts from, and leaves `out` without a document if
+ * there is none. Otherwise `lock` is held, which keeps the snapshot from being released. */
+static int choose_checkpoint(const struct hutch__call *call, struct hutch__lock *lock,
+                             struct hutch__checkpoint *out, hutch_error **err)
+{
+    const struct hutch__spec *spec = call->spec;
+    if (!call->engine->checkpoints || !hutch__spec_names_checkpoint(spec))
+        return 0;
+    HUTCH_TRY(hutch__call_lock(call, lock, HUTCH_CHECKPOINTS_LOCK, err));
+    HUTCH_TRY(read_named_checkpoint(call, out, err));
+    if (out->document)
+        return check_image(&spec->image, out, err);
+    hutch__lock_release(lock);
+    return spec->seed_checkpoint_name ? fail_missing(spec->seed_checkpoint_name, err) : 0;
+}
+
+/* The sandbox inherited its restrictions before the lock was taken, so the checkpoint may have
+ * changed since. */
+static int check_restrictions(const struct hutch__create_request *request,
+                              const struct hutch__checkpoint *checkpoint, hutch_error **err)
+{
+    const json_t *inherited = json_object_get(request->manifest, "restrictions");
+    if (!inherited && !checkpoint->restrictions)
+        return 0;
+    if (json_equal(inherited, checkpoint->restrictions))
+        return 0;
+    return hutch__fail(err, HUTCH_ECONFLICT,
+                       "its checkpoint was replaced or removed just now; try again");
+}
+
+static void warn_of_unknown_restrictions(const struct hutch__call *call,
+                                         const struct hutch__checkpoint *checkpoint)
+{
+    if (checkpoint->restrictions || call->spec->network.name || !call->on_warning)
+        return;
+    call->on_warning(call->warning_data,
+                     "an earlier hutch saved this checkpoint without its sandbox's restrictions, "
+                     "so the new sandbox has the default network; set `network` or `allowHosts` to "
+                     "choose");
+}
+
+/* The engine is given a spec and a manifest that name the checkpoint's image. */
+static int create_fork(const struct hutch__call *call, const struct hutch__create_request *request,
+                       const struct hutch__checkpoint *checkpoint, struct hutch__container *out,
+                       hutch_error **err)
+{
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__spec_with_text(call->spec, &call->spec->image.reference, checkpoint->image,
+                                    &spec, err));
+    json_auto_t *manifest = hutch__json_copy(request->manifest);
+    if (json_object_set_new(manifest, "config", hutch__spec_manifest_options(spec)) < 0)
+        return hutch__fail_memory(err);
+
+    struct hutch__call fork_call = *call;
+    fork_call.spec = spec;
+    struct hutch__create_request fork_request = *request;
+    fork_request.manifest = manifest;
+    fork_request.checkpoint = checkpoint;
+    return call->engine->create(&fork_call, &fork_request, out, err);
 }
 
 int hutch__checkpoint_create_container(const struct hutch__call *call,
                                        const struct hutch__create_request *request,
                                        struct hutch__container *out, hutch_error **err)
 {
-    return call->engine->create(call, request, out, err);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CHECKPOINT(checkpoint);
+    HUTCH_TRY(choose_checkpoint(call, &lock, &checkpoint, err));
+    HUTCH_TRY(check_restrictions(request, &checkpoint, err));
+    if (!checkpoint.document)
+        return call->engine->create(call, request, out, err);
+    warn_of_unknown_restrictions(call, &checkpoint);
+    return create_fork(call, request, &checkpoint, out, err);
+}
+
+int hutch__checkpoint_prefetch_image(const struct hutch__call *call, hutch_error **err)
+{
+    if (!call->engine->prefetch)
+        return 0;
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CHECKPOINT(checkpoint);
+    HUTCH_TRY(choose_checkpoint(call, &lock, &checkpoint, err));
+    return checkpoint.document ? 0 : call->engine->prefetch(call, err);
 }

@@ -1,21 +1,61 @@
-/* What an engine does for checkpoints. */
+/* An engine's part in checkpoints.
+ *
+ * A snapshot is a copy of a container's files that never changes, and a checkpoint is a name for a
+ * snapshot. An engine captures snapshots, creates containers from them, and releases them. All the
+ * rest is in checkpoint/: names, the lock, retries, and which checkpoint a sandbox starts from.
+ *
+ * To start a container from a snapshot, the engine's `create` is given the checkpoint in its
+ * request, and a spec with the checkpoint's image. Its caller holds the checkpoints' lock. */
 #pragma once
 
 #include "engine/engine.h"
+#include "state/checkpoint_files.h"
 
-struct hutch__saving {
-    const char *name;
-    json_t *restrictions;      /* the options that its forks inherit, to keep with it */
-    hutch_checkpoint_fn visit; /* may be NULL */
-    void *user_data;
+/* A snapshot that has been captured, and has no name yet. */
+struct hutch__snapshot {
+    /* An object by which the engine finds the snapshot again. Its members are stored in the
+     * checkpoint's document, beside `name`, `reference`, `createdAt`, `size` and `restrictions`. */
+    json_t *reference;
+    uint64_t size_bytes;
+    /* A host directory that has to be synced after the commit, or NULL. */
+    const char *directory;
+    void *engine_data;
 };
 
 struct hutch__checkpoint_store {
-    /* A running container is paused for the copy. A save then fails with HUTCH_EIN_USE if the pause
-     * did not hold, and with HUTCH_ELINK_LOST if it is stopping. */
-    int (*save)(const struct hutch__call *call, const struct hutch__container *container,
-                const struct hutch__saving *saving, hutch_error **err);
-    int (*restrictions)(const struct hutch__call *call, json_t **out, hutch_error **err);
-    int (*list)(const struct hutch__call *call, hutch_checkpoint_fn visit, hutch_error **err);
-    int (*remove)(const struct hutch__call *call, const char *name, hutch_error **err);
+    /* Copies the container's files. A running container is paused for the copy. The call then fails
+     * with HUTCH_EIN_USE if the pause did not hold, and with HUTCH_ELINK_LOST if the container is
+     * stopping. It can take long, so it runs without the checkpoints' lock. */
+    int (*capture)(const struct hutch__call *call, const struct hutch__container *container,
+                   struct hutch__snapshot *out, hutch_error **err);
+    /* Puts the snapshot where its reference leads. The caller holds the checkpoints' lock until the
+     * snapshot has a name, so that nobody releases it as unused. */
+    int (*commit)(const struct hutch__call *call, struct hutch__snapshot *snapshot,
+                  hutch_error **err);
+    /* Frees what a successful capture gave, and deletes the copy unless it was committed. */
+    void (*end_capture)(struct hutch__snapshot *snapshot);
+    /* Returns why the checkpoint's reference does not lead to a snapshot, or NULL if it does. */
+    const char *(*find_damage)(const struct hutch__call *call,
+                               const struct hutch__checkpoint *checkpoint);
+    /* Deletes the snapshots that none of the checkpoints and no container uses. The caller holds
+     * the checkpoints' lock. Call hutch__checkpoint_files_sync() before a deletion. */
+    int (*release_unused)(const struct hutch__call *call,
+                          const struct hutch__checkpoint_list *checkpoints, hutch_error **err);
 };
+
+static inline const char *hutch__call_find_damage(const void *context,
+                                                  const struct hutch__checkpoint *checkpoint)
+{
+    const struct hutch__call *call = context;
+    return call->engine->checkpoints->find_damage(call, checkpoint);
+}
+
+/* The checkpoint files of the call's engine, which must have a checkpoint store. */
+static inline struct hutch__checkpoint_files
+hutch__call_checkpoint_files(const struct hutch__call *call)
+{
+    return (struct hutch__checkpoint_files){ .home = call->home.text,
+                                             .engine = call->engine->name,
+                                             .find_damage = hutch__call_find_damage,
+                                             .context = call };
+}

@@ -1,9 +1,10 @@
 #include "engine/embedded/embedded.h"
 
-#include "base/failures.h"
 #include "engine/embedded/run/launch.h"
+#include "engine/embedded/run/oci_spec.h"
 #include "engine/embedded/run/runtime.h"
 #include "engine/embedded/store/checkpoints.h"
+#include "engine/embedded/store/collection.h"
 #include "engine/embedded/store/containers.h"
 #include "engine/embedded/store/images.h"
 #include "engine/embedded/store/reviews.h"
@@ -65,14 +66,16 @@ static const struct hutch__feature_check feature_checks[] = {
     { 0 },
 };
 
-static int prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
+/* A container that could not start is refused before its image is fetched. */
+static int create_container(const struct hutch__call *call,
+                            const struct hutch__create_request *request,
+                            struct hutch__container *out, hutch_error **err)
 {
-    hutch__scratch_prune(call, visit);
-    HUTCH_AUTO_FAILURES(failures);
-    HUTCH_TRY(hutch__failures_defer(&failures, hutch__containers_prune(call, visit, err), err));
-    HUTCH_TRY(hutch__failures_defer(&failures, hutch__checkpoints_collect(call, visit, err), err));
-    HUTCH_TRY(hutch__failures_defer(&failures, hutch__images_prune(call, visit, err), err));
-    return hutch__failures_report(&failures, err);
+    struct hutch__runtimes runtimes;
+    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__oci_spec_check(call, err));
+    HUTCH_TRY(hutch__launch_check(call, call->options, err));
+    return hutch__containers_create(call, request, out, err);
 }
 
 const struct hutch__engine hutch__engine_embedded = {
@@ -88,21 +91,21 @@ const struct hutch__engine hutch__engine_embedded = {
     .feature_checks = feature_checks,
     .find = hutch__containers_find,
     .list = hutch__containers_list,
-    .create = hutch__containers_create,
+    .create = create_container,
     .start = hutch__launch_container,
     .connect = hutch__runtime_connect,
     .read_exit_log = hutch__runtime_read_exit_log,
     .stop = hutch__runtime_stop,
-    .remove = hutch__containers_remove,
+    .remove = hutch__collection_remove_container,
     .make_permanent = hutch__containers_make_permanent,
     .tidy = hutch__scratch_sweep,
     .measure = hutch__containers_measure,
-    .prune = prune,
+    .prune = hutch__collection_prune,
     .checkpoints = &hutch__embedded_checkpoints,
     .review = &hutch__embedded_review,
     .pull = hutch__images_pull,
     .prefetch = hutch__images_prefetch,
     .list_images = hutch__images_list,
-    .remove_image = hutch__images_remove,
+    .remove_image = hutch__collection_remove_image,
     .diagnose = hutch__embedded_diagnose,
 };

@@ -1,21 +1,20 @@
-/* A container is a directory that appears and disappears whole. Its container.json, written once,
- * is the document of struct hutch__container. */
+/* The stored containers. Each is a directory that appears and disappears whole. Its container.json
+ * is written once, and is the document of struct hutch__container. collection.h removes them.
+ *
+ * These functions are the engine operations of the same names in engine/engine.h. */
 #pragma once
 
 #include "engine/engine.h"
 
+/* A container whose container.json is damaged or missing is HUTCH_ESTATE. */
 int hutch__containers_find(const struct hutch__call *call, const char *name,
                            struct hutch__container *out, hutch_error **err);
+/* A damaged container is visited too, with a name and no document. */
 int hutch__containers_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
                            hutch_error **err);
 int hutch__containers_create(const struct hutch__call *call,
-                             const struct hutch__create_request *blueprint,
+                             const struct hutch__create_request *request,
                              struct hutch__container *out, hutch_error **err);
-int hutch__containers_remove(const struct hutch__call *call,
-                             const struct hutch__container *container, hutch_error **err);
 int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err);
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name);
-/* Clears what runtimes have left, and removes no container. */
-int hutch__containers_prune(const struct hutch__call *call, hutch_pruned_fn visit,
-                            hutch_error **err);

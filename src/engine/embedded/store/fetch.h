@@ -1,12 +1,14 @@
-/* Bringing an image into the cache: skopeo fetches and verifies it, and umoci unpacks it. */
+/* Bringing an image into the cache: skopeo downloads and verifies it, and umoci unpacks it. */
 #pragma once
 
 #include "base/digest.h"
 #include "engine/engine.h"
 
-/* A value that changes whenever the source does, found without downloading layers. */
+/* Gives the source's stamp, which is a value that changes whenever the image at the source does. No
+ * layer is downloaded to find it. */
 int hutch__fetch_stamp(const struct hutch__call *call, const char *reference,
                        struct hutch__hex *out, hutch_error **err);
-/* Gives the digest of the image's config, which is the same however its layers are compressed. */
-int hutch__fetch(const struct hutch__call *call, const char *reference, struct hutch__hex *digest,
-                 hutch_error **err);
+/* Puts the image in the cache. `digest` receives the digest of the image's config, which is the
+ * same however its layers are compressed. */
+int hutch__fetch_image(const struct hutch__call *call, const char *reference,
+                       struct hutch__hex *digest, hutch_error **err);

@@ -1,93 +1,114 @@
 #include "engine/embedded/store/image_names.h"
 
-#include "base/digest.h"
+#include <stdio.h>
+#include <string.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/platform.h"
 
-static const char *skip(const char *text, const char *prefix)
+static const char *skip_prefix(const char *text, const char *prefix)
 {
     return hutch__text_starts_with(text, prefix) ? text + strlen(prefix) : text;
 }
 
-struct hutch__path hutch__image_name_canonical(const char *reference)
+/* The result comes from malloc(), and is NULL without memory. */
+static char *canonical_reference(const char *reference)
 {
     if (hutch__image_local_path(reference))
-        return hutch__path("%s", reference);
-    const char *name = skip(reference, "docker://");
-    const char *short_name = skip(skip(name, "docker.io/"), "library/");
-    /* Below a registry's name the prefix stays, or the next part could be read as a registry. */
+        return strdup(reference);
+    const char *name = skip_prefix(reference, "docker://");
+    const char *short_name = skip_prefix(skip_prefix(name, "docker.io/"), "library/");
+    /* A name with a further slash keeps its prefix. Without the prefix, its first part could be
+     * read as the name of another registry. */
     if (!strchr(short_name, '/'))
         name = short_name;
-    const char *last = strrchr(name, '/');
-    return hutch__path("%s%s", name, strpbrk(last ? last : name, ":@") ? "" : ":latest");
+    const char *last_slash = strrchr(name, '/');
+    bool has_tag_or_digest = strpbrk(last_slash ? last_slash : name, ":@") != NULL;
+    return hutch__text_format("%s%s", name, has_tag_or_digest ? "" : ":latest");
 }
 
-/* Each platform of a reference has a name of its own. */
-static struct hutch__hex key_of(const struct hutch__call *call, const char *reference)
-{
-    struct hutch__path platform = hutch__platform_suffix(call->options);
-    struct hutch__path key = hutch__path("%s%s%s", hutch__image_name_canonical(reference).text,
-                                         *platform.text ? "\n" : "", platform.text);
-    return hutch__sha256(key.text, strlen(key.text));
-}
-
-static struct hutch__path names_path(const struct hutch__call *call, const char *file)
-{
-    return hutch__path("%s/embedded/names/%s", call->home.text, file);
-}
-
-static json_t *read_file(const char *path)
-{
-    json_auto_t *name = NULL;
-    hutch__json_load(path, &name, NULL);
-    return hutch__json_string(name, "reference") && hutch__json_string(name, "digest") &&
-                   hutch__json_string(name, "stamp")
-               ? HUTCH_TAKE(name)
-               : NULL;
-}
-
-json_t *hutch__image_name_read(const struct hutch__call *call, const char *reference)
-{
-    return read_file(names_path(call, key_of(call, reference).text).text);
-}
-
-int hutch__image_name_lock(struct hutch__lock *lock, const struct hutch__call *call,
+int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
                            const char *reference, hutch_error **err)
 {
-    return hutch__call_lock(call, lock, hutch__path("_image-%s", key_of(call, reference).text).text,
-                            err);
+    name->reference = canonical_reference(reference);
+    if (!name->reference)
+        return hutch__fail_memory(err);
+
+    /* The key hashes the reference, and for another platform a second line that names it. */
+    struct hutch__platform platform = hutch__platform_of_spec(call->spec);
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch__buf_printf(&text, "%s", name->reference);
+    if (*platform.variant)
+        hutch__buf_printf(&text, "\n%s/%s", platform.arch, platform.variant);
+    else if (!hutch__platform_is_native(&platform))
+        hutch__buf_printf(&text, "\n%s", platform.arch);
+    if (text.failed)
+        return hutch__fail_memory(err);
+    name->key = hutch__sha256(hutch__buf_text(&text), text.length);
+    return 0;
 }
 
-int hutch__image_name_write(const struct hutch__call *call, const char *reference,
+void hutch__image_name_clear(struct hutch__image_name *name)
+{
+    free(HUTCH_TAKE(name->reference));
+}
+
+/* An empty key gives the directory. */
+static struct hutch__path file_path(const struct hutch__call *call, const char *key)
+{
+    return hutch__path("%s/embedded/names/%s", call->home.text, key);
+}
+
+static json_t *read_by_key(const struct hutch__call *call, const char *key)
+{
+    json_auto_t *entry = NULL;
+    hutch__json_load(file_path(call, key).text, &entry, NULL);
+    bool is_complete = hutch__json_string(entry, "reference") &&
+                       hutch__json_string(entry, "digest") && hutch__json_string(entry, "stamp");
+    return is_complete ? HUTCH_TAKE(entry) : NULL;
+}
+
+json_t *hutch__image_name_read(const struct hutch__call *call, const struct hutch__image_name *name)
+{
+    return read_by_key(call, name->key.text);
+}
+
+int hutch__image_name_lock(const struct hutch__call *call, const struct hutch__image_name *name,
+                           struct hutch__lock *lock, hutch_error **err)
+{
+    char lock_name[sizeof("_image-") + sizeof(name->key.text)];
+    snprintf(lock_name, sizeof(lock_name), "_image-%s", name->key.text);
+    return hutch__call_lock(call, lock, lock_name, err);
+}
+
+int hutch__image_name_write(const struct hutch__call *call, const struct hutch__image_name *name,
                             const char *digest, const char *stamp, hutch_error **err)
 {
-    json_auto_t *name =
-        json_pack("{ssssss}", "reference", hutch__image_name_canonical(reference).text, "digest",
-                  digest, "stamp", stamp);
-    HUTCH_TRY(hutch__directory_make_all(names_path(call, "").text, err));
-    return hutch__json_save(names_path(call, key_of(call, reference).text).text, name, err);
+    json_auto_t *entry =
+        json_pack("{ss ss ss}", "reference", name->reference, "digest", digest, "stamp", stamp);
+    HUTCH_TRY(hutch__layout_make_directory(call, "names", err));
+    return hutch__json_save(file_path(call, name->key.text).text, entry, err);
 }
 
-void hutch__image_name_remove(const struct hutch__call *call, const char *reference)
+void hutch__image_name_remove(const struct hutch__call *call, const struct hutch__image_name *name)
 {
-    hutch__file_remove(names_path(call, key_of(call, reference).text).text);
+    hutch__file_remove(file_path(call, name->key.text).text);
 }
 
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
                           hutch_error **err)
 {
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
-    HUTCH_TRY(hutch__listing_read(&listing, names_path(call, "").text, err));
+    HUTCH_TRY(hutch__listing_read(&listing, file_path(call, "").text, err));
     json_auto_t *references = json_array();
     for (int i = 0; i < listing.count; i++) {
-        json_auto_t *name = read_file(names_path(call, listing.entries[i]->d_name).text);
-        if (name &&
-            strcmp(hutch__image_directory_name(hutch__json_string(name, "digest")),
-                   hutch__image_directory_name(digest)) == 0 &&
-            json_array_append(references, json_object_get(name, "reference")) < 0)
+        json_auto_t *entry = read_by_key(call, listing.entries[i]->d_name);
+        if (!entry || !hutch__is_same_digest(hutch__json_string(entry, "digest"), digest))
+            continue;
+        if (json_array_append(references, json_object_get(entry, "reference")) < 0)
             return hutch__fail_memory(err);
     }
     *out = HUTCH_TAKE(references);
@@ -97,12 +118,12 @@ int hutch__image_names_of(const struct hutch__call *call, const char *digest, js
 void hutch__image_names_prune(const struct hutch__call *call)
 {
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
-    hutch__listing_read(&listing, names_path(call, "").text, NULL);
+    hutch__listing_read(&listing, file_path(call, "").text, NULL);
     for (int i = 0; i < listing.count; i++) {
-        struct hutch__path path = names_path(call, listing.entries[i]->d_name);
-        json_auto_t *name = read_file(path.text);
-        if (name &&
-            access(hutch__image_path(call, hutch__json_string(name, "digest"), "").text, F_OK) < 0)
-            hutch__file_remove(path.text);
+        const char *key = listing.entries[i]->d_name;
+        json_auto_t *entry = read_by_key(call, key);
+        const char *digest = hutch__json_string(entry, "digest");
+        if (digest && access(hutch__image_path(call, digest, "").text, F_OK) < 0)
+            hutch__file_remove(file_path(call, key).text);
     }
 }

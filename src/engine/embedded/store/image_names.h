@@ -1,21 +1,37 @@
-/* Which digest each image reference led to when it was last fetched. A name that is missing or
- * damaged only costs a fetch. */
+/* The names of cached images. Each file in embedded/names/ records which digest a reference led to
+ * when it was last fetched. A file that is missing or damaged only costs another fetch. */
 #pragma once
 
+#include "base/digest.h"
 #include "engine/engine.h"
 #include "state/lock.h"
 
-/* One spelling for each registry name: "alpine:latest" for "docker.io/library/alpine". */
-struct hutch__path hutch__image_name_canonical(const char *reference);
-/* An object of the strings reference, digest and stamp, or NULL. */
-json_t *hutch__image_name_read(const struct hutch__call *call, const char *reference);
-int hutch__image_name_lock(struct hutch__lock *lock, const struct hutch__call *call,
+struct hutch__image_name {
+    /* The reference in its one canonical spelling: "alpine:latest" for "docker.io/library/alpine".
+     */
+    char *reference;
+    struct hutch__hex key; /* names its file and its lock, and differs for each platform */
+};
+
+/* The name of `reference` on the platform of the call's spec. */
+int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
                            const char *reference, hutch_error **err);
-/* Needs the name's lock. */
-int hutch__image_name_write(const struct hutch__call *call, const char *reference,
+void hutch__image_name_clear(struct hutch__image_name *name);
+#define HUTCH_AUTO_IMAGE_NAME(name)                                                                \
+    HUTCH_CLEANUP(hutch__image_name_clear) struct hutch__image_name name = { 0 }
+
+/* Returns the name's file, which has the strings "reference", "digest" and "stamp" (see fetch.h),
+ * or NULL if the name is not known. */
+json_t *hutch__image_name_read(const struct hutch__call *call,
+                               const struct hutch__image_name *name);
+int hutch__image_name_lock(const struct hutch__call *call, const struct hutch__image_name *name,
+                           struct hutch__lock *lock, hutch_error **err);
+/* The caller holds the name's lock. */
+int hutch__image_name_write(const struct hutch__call *call, const struct hutch__image_name *name,
                             const char *digest, const char *stamp, hutch_error **err);
-void hutch__image_name_remove(const struct hutch__call *call, const char *reference);
-/* An array of the references that lead to `digest`. */
+void hutch__image_name_remove(const struct hutch__call *call, const struct hutch__image_name *name);
+
+/* Gives an array of the references that lead to `digest`. */
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
                           hutch_error **err);
 /* Removes the names whose image has gone. */

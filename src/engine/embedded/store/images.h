@@ -1,27 +1,34 @@
-/* The image cache: one unpacked tree per digest, and names that lead to them. */
+/* The image cache, which has one unpacked tree for each digest. image_names.h finds the digest of a
+ * reference, fetch.h fills the cache, and collection.h removes from it. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* An image that cannot be removed while this is held. */
+/* A hold on a cached image, which keeps anyone else from removing it. */
 struct hutch__image {
-    json_t *document; /* image.json: digest, size, pulledAt, config, and its platform */
-    int lock;
+    json_t *document; /* image.json: digest, size, pulledAt, config, and the platform */
+    int lock;         /* the image's directory, with a flock on it */
 };
 
 void hutch__image_clear(struct hutch__image *image);
 #define HUTCH_AUTO_IMAGE(name)                                                                     \
     HUTCH_CLEANUP(hutch__image_clear) struct hutch__image name = { .lock = -1 }
 
-/* Fetches only what is not cached, or is a local image whose file has changed. */
+/* The next two hold an image for a new container, and fail if it could not run here. */
+
+/* Fetches the image if it is not cached, or if it is a local image whose file has changed. */
 int hutch__images_hold(const struct hutch__call *call, const char *reference,
                        struct hutch__image *out, hutch_error **err);
 /* Fetches nothing. */
 int hutch__images_hold_digest(const struct hutch__call *call, const char *digest,
                               struct hutch__image *out, hutch_error **err);
+/* Waits until nobody else holds the image, and keeps them out. It ignores failures, because even a
+ * damaged image must be removable. */
+void hutch__images_lock_for_removal(const struct hutch__call *call, const char *digest,
+                                    struct hutch__image *out);
+
+/* The rest are engine operations; see engine/engine.h. */
 int hutch__images_prefetch(const struct hutch__call *call, hutch_error **err);
 int hutch__images_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                        hutch_error **err);
 int hutch__images_list(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);
-int hutch__images_remove(const struct hutch__call *call, const char *reference, hutch_error **err);
-int hutch__images_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);

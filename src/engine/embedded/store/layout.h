@@ -1,31 +1,30 @@
-/* Where the engine keeps things under HUTCH_HOME, and in what form. */
+/* Where the embedded engine keeps things under HUTCH_HOME. docs/state.md describes each file.
+ *
+ * An empty `file` gives the directory of the image or the container. If the digest, the name or the
+ * layer is empty too, the result is the directory that holds all of them. */
 #pragma once
 
 #include <string.h>
 
 #include "engine/engine.h"
 
-static inline const char *hutch__image_directory_name(const char *digest)
-{
-    const char *colon = strchr(digest, ':');
-    return colon ? colon + 1 : digest;
-}
+/* An image's directory is named by its digest, without the "sha256:". */
+const char *hutch__image_directory_name(const char *digest);
+/* Either digest may lack its "sha256:". */
+bool hutch__is_same_digest(const char *one, const char *other);
 
-static inline struct hutch__path hutch__image_path(const struct hutch__call *call,
-                                                   const char *digest, const char *file)
-{
-    return hutch__path("%s/embedded/images/%s/%s", call->home.text,
-                       hutch__image_directory_name(digest), file);
-}
+struct hutch__path hutch__image_path(const struct hutch__call *call, const char *digest,
+                                     const char *file);
+struct hutch__path hutch__container_path(const struct hutch__call *call, const char *name,
+                                         const char *file);
+/* The overlay layer that holds a checkpoint's files. */
+struct hutch__path hutch__layer_path(const struct hutch__call *call, const char *layer);
 
-static inline struct hutch__path hutch__container_path(const struct hutch__call *call,
-                                                       const char *name, const char *file)
-{
-    return hutch__path("%s/embedded/containers/%s/%s", call->home.text, name, file);
-}
+bool hutch__container_has_file(const struct hutch__call *call, const char *name, const char *file);
+/* Makes one of the engine's own directories, such as "images", if it does not exist yet. */
+int hutch__layout_make_directory(const struct hutch__call *call, const char *name,
+                                 hutch_error **err);
 
-/* The same on every kernel, so that an upper directory holds whole files and can be read without a
- * mount. */
 static inline const char *hutch__overlay_features(void)
 {
     return geteuid() ? "index=off,userxattr" : "index=off,metacopy=off,redirect_dir=nofollow";

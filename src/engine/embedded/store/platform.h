@@ -1,22 +1,27 @@
-/* Which variant of an image the options ask for, and whether this machine can run it. */
+/* Which variant of an image the spec asks for, and whether this machine can run it.
+ *
+ * `image` below is the content of an image.json. */
 #pragma once
 
 #include "engine/engine.h"
 
+/* The strings are static, or belong to the spec or the image that they were read from. */
 struct hutch__platform {
-    char os[32];
-    char arch[32]; /* as OCI spells it */
-    char variant[32];
-    bool is_chosen;
+    const char *os;
+    const char *arch;    /* as OCI spells it */
+    const char *variant; /* empty if there is none */
 };
 
-struct hutch__platform hutch__platform_of(const json_t *options);
-/* Empty for this machine's own, else "ARCH" or "ARCH/VARIANT". */
-struct hutch__path hutch__platform_suffix(const json_t *options);
-/* Refuses a platform whose programs could not run here. */
+/* The parts that the spec leaves out are this machine's. */
+struct hutch__platform hutch__platform_of_spec(const struct hutch__spec *spec);
+struct hutch__platform hutch__platform_of_image(const json_t *image);
+/* Whether the platform has this machine's CPU architecture. */
+bool hutch__platform_is_native(const struct hutch__platform *platform);
+
+/* Refuses the call's platform if its programs could not run here. */
 int hutch__platform_check(const struct hutch__call *call, hutch_error **err);
-/* Fails if the image is not of the chosen platform, or with `to_run` if it could not run here. */
-int hutch__platform_check_image(const struct hutch__call *call, const json_t *image, bool to_run,
-                                hutch_error **err);
-/* OS/ARCH of an image, or empty if that is this machine's. */
-struct hutch__path hutch__platform_if_foreign(const json_t *image);
+/* Fails if the image is not for the platform that the spec asks for. */
+int hutch__platform_check_image_matches(const struct hutch__spec *spec, const json_t *image,
+                                        hutch_error **err);
+/* Fails if the image's programs could not run here. */
+int hutch__platform_check_image_runs(const json_t *image, hutch_error **err);

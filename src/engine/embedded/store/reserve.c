@@ -3,35 +3,45 @@
 #include <fcntl.h>
 #include <sys/statvfs.h>
 
-#include "base/file.h"
+#include "engine/embedded/store/layout.h"
 
-enum { FILES = 64, FILE_BYTES = 32 << 10 };
+enum {
+    FILE_COUNT = 64,
+    FILE_BYTES = 32 << 10,
+    /* The reserve is made only if the disk has room for this many such files. */
+    PLENTY_OF_FILES = 4 * FILE_COUNT,
+    /* The disk counts as full if it has no room for this many. */
+    ENOUGH_FILES = FILE_COUNT / 2,
+};
 
 static struct hutch__path file_path(const struct hutch__call *call, int index)
 {
     return hutch__path("%s/embedded/reserve/%d", call->home.text, index);
 }
 
-/* The blocks are really asked for, since statvfs() knows no quota, and counts blocks that the file
- * system keeps for itself. */
-static bool has_room_for(const struct hutch__call *call, unsigned files)
+/* This really allocates the blocks for a moment, because statvfs() knows nothing of quotas, and
+ * counts blocks that the file system keeps for itself. */
+static bool has_room_for(const struct hutch__call *call, unsigned file_count)
 {
     struct statvfs disk;
-    if (statvfs(call->home.text, &disk) == 0 && disk.f_files && disk.f_favail < files)
+    bool has_inode_limit = statvfs(call->home.text, &disk) == 0 && disk.f_files > 0;
+    if (has_inode_limit && disk.f_favail < file_count)
         return false;
     HUTCH_AUTO_CLOSE int fd = open(call->home.text, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    if (fd >= 0 && fallocate(fd, 0, 0, (off_t)files * FILE_BYTES) == 0)
+    if (fd >= 0 && fallocate(fd, 0, 0, (off_t)file_count * FILE_BYTES) == 0)
         return true;
     return errno != ENOSPC && errno != EDQUOT;
 }
 
 void hutch__reserve_keep(const struct hutch__call *call)
 {
-    if (access(file_path(call, FILES - 1).text, F_OK) == 0 || !has_room_for(call, 4 * FILES) ||
-        hutch__directory_make_all(hutch__path("%s/embedded/reserve", call->home.text).text, NULL) <
-            0)
+    /* The last file is made last and deleted first, so it exists only in a complete reserve. */
+    bool is_complete = access(file_path(call, FILE_COUNT - 1).text, F_OK) == 0;
+    if (is_complete || !has_room_for(call, PLENTY_OF_FILES))
         return;
-    for (int i = 0; i < FILES; i++) {
+    if (hutch__layout_make_directory(call, "reserve", NULL) < 0)
+        return;
+    for (int i = 0; i < FILE_COUNT; i++) {
         HUTCH_AUTO_CLOSE int fd =
             open(file_path(call, i).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
         if (fd < 0 || posix_fallocate(fd, 0, FILE_BYTES) != 0)
@@ -41,8 +51,8 @@ void hutch__reserve_keep(const struct hutch__call *call)
 
 void hutch__reserve_release_if_full(const struct hutch__call *call)
 {
-    if (has_room_for(call, FILES / 2))
+    if (has_room_for(call, ENOUGH_FILES))
         return;
-    for (int i = FILES; i--;)
+    for (int i = FILE_COUNT - 1; i >= 0; i--)
         unlink(file_path(call, i).text);
 }

@@ -6,34 +6,43 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "engine/embedded/identity.h"
 #include "engine/embedded/shim.h"
 #include "state/lock.h"
 
-/* Deleting a large tree may take this many ordinary deadlines. */
-enum { DELETE_DEADLINES = 20 };
+enum {
+    /* Deleting or measuring a large tree may take this many times the timeout of an ordinary call.
+     */
+    TREE_TIMEOUT_FACTOR = 20,
+    RANDOM_NAME_DIGITS = 8,
+};
 
-static struct hutch__path scratch_root(const struct hutch__call *call)
+/* An empty name gives the directory that holds all scratch directories. */
+static struct hutch__path scratch_path(const struct hutch__call *call, const char *name)
 {
-    return hutch__path("%s/embedded/scratch", call->home.text);
+    return hutch__path("%s/embedded/scratch/%s", call->home.text, name);
 }
 
-/* As root of the namespace, since a normal user cannot remove what subordinate ids own. It is not
- * cancellable: it is what cleans up after a cancel. `steps` may be NULL. */
-static int run_rm(const struct hutch__call *call, const char *path,
-                  const struct hutch__words *steps, hutch_error **err)
+/* `rm` runs as root of the user namespace, since a normal user cannot remove what subordinate ids
+ * own. It cannot be cancelled, because it also cleans up after a cancelled call. */
+static int run_rm(const struct hutch__call *call, const char *path, bool detach, hutch_error **err)
 {
     struct hutch__shim_job job = {
         .process = { .name = "deleting files",
                      .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
-                     .timeout_ms = call->timeout_ms * DELETE_DEADLINES },
+                     .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR },
         .directory = "/",
         .as_root = true,
-        .steps = steps,
+        .detach = detach,
     };
     int r = hutch__shim_run(call, &job, err);
-    /* Where no namespace can be made, no sandbox has run, and the files are plainly ours. */
+    if (r == 0 || !hutch__identity_current().has_user_namespace)
+        return r;
+
+    /* This machine may forbid user namespaces. No sandbox has run on it then, so all the files
+     * belong to the caller, who can delete them without one. */
     job.as_root = false;
-    if (r == 0 || geteuid() == 0 || hutch__shim_run(call, &job, NULL) < 0)
+    if (hutch__shim_run(call, &job, NULL) < 0)
         return r;
     hutch__error_clear(err);
     return 0;
@@ -41,10 +50,11 @@ static int run_rm(const struct hutch__call *call, const char *path,
 
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
 {
-    return rmdir(path) == 0 ? 0 : run_rm(call, path, NULL, err);
+    return rmdir(path) == 0 ? 0 : run_rm(call, path, false, err);
 }
 
-static bool claim(struct hutch__scratch *scratch)
+/* A failure sets errno as hutch__lock_try() does. */
+static bool try_lock(struct hutch__scratch *scratch)
 {
     HUTCH_AUTO_CLOSE int fd = open(scratch->path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || !hutch__lock_try(fd, scratch->path.text, LOCK_EX))
@@ -56,18 +66,18 @@ static bool claim(struct hutch__scratch *scratch)
 int hutch__scratch_make(struct hutch__scratch *scratch, const struct hutch__call *call,
                         hutch_error **err)
 {
-    struct hutch__path root = scratch_root(call);
-    HUTCH_TRY(hutch__directory_make_all(root.text, err));
+    struct hutch__path parent = scratch_path(call, "");
+    HUTCH_TRY(hutch__directory_make_all(parent.text, err));
     scratch->call = call;
-    /* A sweep may take the new directory before it is locked. */
+    /* A sweep may take the new directory before it is locked. Another one is made then. */
     do {
-        scratch->path = hutch__path("%s/XXXXXXXX", root.text);
+        scratch->path = scratch_path(call, "XXXXXXXX");
         if (!mkdtemp(scratch->path.text))
             break;
-        if (claim(scratch))
+        if (try_lock(scratch))
             return 0;
     } while (errno == EWOULDBLOCK || errno == ENOENT);
-    return hutch__fail_errno(err, "cannot make a directory in '%s'", root.text);
+    return hutch__fail_errno(err, "cannot make a directory in '%s'", parent.text);
 }
 
 void hutch__scratch_clear(struct hutch__scratch *scratch)
@@ -78,15 +88,17 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
     hutch__close(&scratch->lock);
 }
 
-/* This needs no new directory, for which a full disk has no room. The tree is not locked, so a
- * sweep may help to delete it. */
+/* Turns the tree itself into a scratch directory, which works even on a disk that has no room for a
+ * new directory. The tree is not locked, so a sweep may help to delete it. */
 static int move_to_scratch(const struct hutch__call *call, const char *path,
                            struct hutch__path *moved, hutch_error **err)
 {
     struct hutch__hex name;
-    HUTCH_TRY(hutch__random_hex(&name, 8, err));
-    *moved = hutch__path("%s/%s", scratch_root(call).text, name.text);
-    return rename(path, moved->text) < 0 ? hutch__fail_errno(err, "cannot delete '%s'", path) : 0;
+    HUTCH_TRY(hutch__random_hex(&name, RANDOM_NAME_DIGITS, err));
+    *moved = scratch_path(call, name.text);
+    if (rename(path, moved->text) < 0)
+        return hutch__fail_errno(err, "cannot delete '%s'", path);
+    return 0;
 }
 
 int hutch__scratch_delete_later(const struct hutch__call *call, const char *path, hutch_error **err)
@@ -94,9 +106,14 @@ int hutch__scratch_delete_later(const struct hutch__call *call, const char *path
     struct hutch__path moved;
     if (move_to_scratch(call, path, &moved, NULL) < 0)
         return hutch__scratch_delete(call, path, err);
-    HUTCH_AUTO_WORDS(steps);
-    hutch__words_add(&steps, "detach");
-    return run_rm(call, moved.text, &steps, err);
+    return run_rm(call, moved.text, true, err);
+}
+
+static int discard_on_full_disk(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    struct hutch__path moved;
+    HUTCH_TRY(move_to_scratch(call, path, &moved, err));
+    return hutch__scratch_delete(call, moved.text, err);
 }
 
 int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err)
@@ -104,13 +121,11 @@ int hutch__scratch_discard(const struct hutch__call *call, const char *path, hut
     if (rmdir(path) == 0 || errno == ENOENT)
         return 0;
     HUTCH_AUTO_SCRATCH(scratch);
-    if (hutch__scratch_make(&scratch, call, NULL) < 0) {
-        struct hutch__path moved;
-        HUTCH_TRY(move_to_scratch(call, path, &moved, err));
-        return hutch__scratch_delete(call, moved.text, err);
-    }
+    if (hutch__scratch_make(&scratch, call, NULL) < 0)
+        return discard_on_full_disk(call, path, err);
     if (rename(path, hutch__path("%s/discarded", scratch.path.text).text) < 0 && errno != ENOENT)
         return hutch__fail_errno(err, "cannot delete '%s'", path);
+    /* The deletion happens here and not in the scope cleanup, so that its failure is reported. */
     HUTCH_AUTO_CLOSE int lock = hutch__take_fd(&scratch.lock);
     return hutch__scratch_delete(call, scratch.path.text, err);
 }
@@ -121,32 +136,38 @@ uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path
     struct hutch__shim_job job = {
         .process = { .name = "du",
                      .argv = (const char *[]){ "du", "-sk", "--", path, NULL },
-                     .timeout_ms = call->timeout_ms * DELETE_DEADLINES,
+                     .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR,
                      .cancel = call->cancel,
                      .output = &output },
         .directory = "/",
         .as_root = true,
     };
     hutch__shim_run(call, &job, NULL);
-    return strtoull(hutch__buf_text(&output), NULL, 10) << 10;
+    uint64_t kibibytes = strtoull(hutch__buf_text(&output), NULL, 10);
+    return kibibytes * 1024;
+}
+
+/* `visit` may be NULL. */
+static void delete_if_abandoned(const struct hutch__call *call, const char *name,
+                                hutch_pruned_fn visit)
+{
+    struct hutch__scratch scratch = { .call = call, .lock = -1, .path = scratch_path(call, name) };
+    if (!try_lock(&scratch))
+        return;
+    hutch_pruned pruned = { .kind = "leftover", .name = scratch.path.text };
+    if (visit)
+        pruned.size_bytes = hutch__scratch_measure(call, scratch.path.text);
+    hutch__scratch_clear(&scratch);
+    if (visit && access(scratch.path.text, F_OK) < 0)
+        visit(call->user_data, &pruned);
 }
 
 void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit)
 {
-    struct hutch__path root = scratch_root(call);
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
-    hutch__listing_read(&listing, root.text, NULL);
-    for (int i = 0; i < listing.count; i++) {
-        HUTCH_AUTO_SCRATCH(orphan);
-        orphan.call = call;
-        orphan.path = hutch__path("%s/%s", root.text, listing.entries[i]->d_name);
-        if (!claim(&orphan) || !visit)
-            continue;
-        uint64_t bytes = hutch__scratch_measure(call, orphan.path.text);
-        hutch__scratch_clear(&orphan);
-        if (access(orphan.path.text, F_OK) < 0)
-            visit(call->user_data, &(hutch_pruned){ "leftover", orphan.path.text, bytes });
-    }
+    hutch__listing_read(&listing, scratch_path(call, "").text, NULL);
+    for (int i = 0; i < listing.count; i++)
+        delete_if_abandoned(call, listing.entries[i]->d_name, visit);
 }
 
 void hutch__scratch_sweep(const struct hutch__call *call)

@@ -1,0 +1,25 @@
+/* Garbage collection: every removal that depends on what else is stored.
+ *
+ * Containers and checkpoints use images and layers, and nothing counts those references. A removal
+ * reads all containers and checkpoints to learn what is in use. What a damaged one uses is not
+ * known, so nothing is collected automatically while one exists. */
+#pragma once
+
+#include "engine/checkpoint_store.h"
+
+/* Removes a stopped container, and its checkpoint's layer if nothing else uses that. */
+int hutch__collection_remove_container(const struct hutch__call *call,
+                                       const struct hutch__container *container, hutch_error **err);
+/* `reference` is a name, or the start of a digest. If the image has other names, only that name is
+ * removed. It fails with HUTCH_EIN_USE if a container or a checkpoint uses the image. */
+int hutch__collection_remove_image(const struct hutch__call *call, const char *reference,
+                                   hutch_error **err);
+/* Removes the layers that none of `checkpoints` and no container uses. The caller holds the
+ * checkpoints' lock. */
+int hutch__collection_release_layers(const struct hutch__call *call,
+                                     const struct hutch__checkpoint_list *checkpoints,
+                                     hutch_error **err);
+/* Removes unused layers and images, and what interrupted calls and runtimes have left. It removes
+ * no container. */
+int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visit,
+                            hutch_error **err);

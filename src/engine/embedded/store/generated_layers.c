@@ -1,0 +1,214 @@
+#include "engine/embedded/store/generated_layers.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "engine/embedded/shim.h"
+#include "engine/embedded/store/layout.h"
+
+#define HOSTS_PREFIX "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t"
+
+enum { HOSTNAME_SIZE = 64 };
+
+/* These are links into /usr on most systems, and directories on the rest. */
+static const char *const usr_merge_paths[] = {
+    "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+};
+
+/* The host's tools, and the parts of /etc that they need. The rest of /etc may hold secrets. */
+static const char *const shared_host_paths[] = {
+    "/usr",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/protocols",
+    "/etc/services",
+    "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf",
+    "/etc/ca-certificates/extracted",
+    "/etc/crypto-policies",
+    "/etc/pki/ca-trust/extracted",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/tls/certs",
+    "/etc/pki/tls/openssl.cnf",
+};
+
+_Static_assert(HUTCH_COUNT(usr_merge_paths) + HUTCH_COUNT(shared_host_paths) <=
+                   HUTCH_HOST_IMAGE_PATHS_MAX,
+               "HUTCH_HOST_IMAGE_PATHS_MAX is too small");
+
+struct entry {
+    const char *path;
+    mode_t mode;
+    const char *content; /* NULL for a directory */
+};
+
+static const struct entry host_image_entries[] = {
+    { "home", 0755, NULL },
+    { "root", 0700, NULL },
+    { "run", 0755, NULL },
+    { "tmp", 01777, NULL },
+    { "var", 0755, NULL },
+    { "var/tmp", 01777, NULL },
+    { "etc/passwd", 0644,
+      "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n" },
+    { "etc/group", 0644, "root:x:0:\nnogroup:x:65534:\n" },
+    { "etc/nsswitch.conf", 0644, "passwd: files\ngroup: files\nhosts: files dns\n" },
+};
+
+static int add_entry(const char *layer, const struct entry *entry, hutch_error **err)
+{
+    struct hutch__path path = hutch__path("%s/%s", layer, entry->path);
+    if (!entry->content)
+        return hutch__directory_make(path.text, entry->mode, err);
+    return hutch__file_write(path.text, entry->content, strlen(entry->content), entry->mode, err);
+}
+
+static int add_link(const char *layer, const char *path, const char *target, hutch_error **err)
+{
+    if (symlink(target, hutch__path("%s%s", layer, path).text) < 0)
+        return hutch__fail_errno(err, "cannot make a link in '%s'", layer);
+    return 0;
+}
+
+/* Makes a layer that has only the container's /etc/hostname and /etc/hosts. */
+static int make_layer_with_hostname(const char *layer, const char *container_name,
+                                    hutch_error **err)
+{
+    char hostname_line[HOSTNAME_SIZE + 1];
+    snprintf(hostname_line, sizeof(hostname_line), HUTCH_HOSTNAME_FORMAT "\n", container_name);
+    char hosts[sizeof(HOSTS_PREFIX) + sizeof(hostname_line)];
+    snprintf(hosts, sizeof(hosts), HOSTS_PREFIX "%s", hostname_line);
+    const struct entry entries[] = {
+        { "", 0755, NULL },
+        { "etc", 0755, NULL },
+        { "etc/hostname", 0644, hostname_line },
+        { "etc/hosts", 0644, hosts },
+    };
+    for (size_t i = 0; i < HUTCH_COUNT(entries); i++)
+        HUTCH_TRY(add_entry(layer, &entries[i], err));
+    return 0;
+}
+
+static int add_host_image_root(const struct hutch__spec *spec, const char *layer, hutch_error **err)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(host_image_entries); i++)
+        HUTCH_TRY(add_entry(layer, &host_image_entries[i], err));
+    /* On a writable root the guest makes /workspace, and gives it to the sandbox's user. */
+    if (spec->read_only_root)
+        HUTCH_TRY(add_entry(layer, &(struct entry){ .path = "workspace", .mode = 0755 }, err));
+    for (size_t i = 0; i < HUTCH_COUNT(usr_merge_paths); i++) {
+        char target[256] = "";
+        if (readlink(usr_merge_paths[i], target, sizeof(target) - 1) > 0)
+            HUTCH_TRY(add_link(layer, usr_merge_paths[i], target, err));
+    }
+    HUTCH_TRY(add_link(layer, "/etc/mtab", "../proc/self/mounts", err));
+    return add_link(layer, "/etc/os-release", "../usr/lib/os-release", err);
+}
+
+int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,
+                            const char *directory, hutch_error **err)
+{
+    /* The upper directory's mode becomes that of the sandbox's root. */
+    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper", .mode = 0755 }, err));
+    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "rootfs", .mode = 0755 }, err));
+    struct hutch__path layer = hutch__path("%s/" HUTCH_BASE_LAYER, directory);
+    HUTCH_TRY(make_layer_with_hostname(layer.text, container_name, err));
+    return spec->image.is_host ? add_host_image_root(spec, layer.text, err) : 0;
+}
+
+size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX])
+{
+    size_t count = 0;
+    struct stat status;
+    for (size_t i = 0; i < HUTCH_COUNT(shared_host_paths); i++)
+        if (stat(shared_host_paths[i], &status) == 0)
+            paths[count++] = shared_host_paths[i];
+    for (size_t i = 0; i < HUTCH_COUNT(usr_merge_paths); i++)
+        if (lstat(usr_merge_paths[i], &status) == 0 && S_ISDIR(status.st_mode))
+            paths[count++] = usr_merge_paths[i];
+    return count;
+}
+
+int hutch__host_image_parts(json_t *paths)
+{
+    const char *found[HUTCH_HOST_IMAGE_PATHS_MAX];
+    size_t count = hutch__host_image_paths(found);
+    for (size_t i = 0; i < count; i++)
+        if (json_array_append_new(paths, json_string(found[i])) < 0)
+            return -1;
+    return 0;
+}
+
+/* A fork must not use its parent's name servers, so an empty file hides the checkpoint's. Each
+ * start replaces that file, unless the sandbox is to have no name servers. */
+static int hide_saved_resolver(const char *layer, const char *saved_etc, hutch_error **err)
+{
+    struct stat status;
+    if (lstat(hutch__path("%s/resolv.conf", saved_etc).text, &status) < 0 && errno == ENOENT)
+        return 0;
+    const struct entry empty_file = { .path = "etc/resolv.conf", .mode = 0644, .content = "" };
+    return add_entry(layer, &empty_file, err);
+}
+
+/* The topmost layer that has /etc gives it its owner and mode, and those must stay the
+ * checkpoint's. hutch itself has to write in the fork layer's /etc, so they are put on the upper
+ * directory's. */
+static int copy_etc_owner_and_mode(const struct hutch__call *call,
+                                   const struct hutch__identity *identity, const char *directory,
+                                   const char *saved_etc, hutch_error **err)
+{
+    static const char *const programs[] = { "chown", "chmod" };
+    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper/etc", .mode = 0755 }, err));
+    for (size_t i = 0; i < HUTCH_COUNT(programs); i++) {
+        const char *const argv[] = { programs[i], "--reference", saved_etc, "upper/etc", NULL };
+        struct hutch__shim_job job = {
+            .process = { .name = programs[i],
+                         .argv = argv,
+                         .timeout_ms = call->timeout_ms,
+                         .cancel = call->cancel },
+            .directory = directory,
+            .as_root = true,
+            .identity = identity,
+        };
+        HUTCH_TRY(hutch__shim_run(call, &job, err));
+    }
+    return 0;
+}
+
+int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__container *container,
+                           const struct hutch__identity *identity, const char *directory,
+                           hutch_error **err)
+{
+    const char *saved_layer = hutch__json_string(container->document, "layer");
+    if (!saved_layer)
+        return 0;
+    HUTCH_AUTO_FREE char *saved_etc =
+        hutch__text_format("%s/etc", hutch__layer_path(call, saved_layer).text);
+    if (!saved_etc)
+        return hutch__fail_memory(err);
+    struct stat status = { 0 };
+    lstat(saved_etc, &status);
+    /* If the checkpoint's /etc is a link, a directory above it would hide all that it leads to. */
+    if (S_ISLNK(status.st_mode))
+        return 0;
+
+    struct hutch__path layer = hutch__path("%s/" HUTCH_FORK_LAYER, directory);
+    HUTCH_TRY(make_layer_with_hostname(layer.text, container->name, err));
+    if (!S_ISDIR(status.st_mode))
+        return 0;
+    HUTCH_TRY(hide_saved_resolver(layer.text, saved_etc, err));
+    bool is_like_generated_etc = (status.st_mode & 07777) == 0755 &&
+                                 status.st_uid == identity->root_uid &&
+                                 status.st_gid == identity->root_gid;
+    if (is_like_generated_etc)
+        return 0;
+    return copy_etc_owner_and_mode(call, identity, directory, saved_etc, err);
+}
+
+bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name)
+{
+    return hutch__container_has_file(call, container_name, HUTCH_FORK_LAYER);
+}

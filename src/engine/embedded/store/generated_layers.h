@@ -1,0 +1,36 @@
+/* The two small overlay layers that hutch generates in a container's directory.
+ *
+ * The base layer lies above the image, and holds /etc/hostname and /etc/hosts. For the `host` image
+ * it is the whole root, apart from the host's own paths, which are mounted read-only over it.
+ *
+ * A container that starts from a checkpoint also has a fork layer. The checkpoint's layer lies
+ * above the base layer, so the generated files of /etc are repeated in the fork layer, where
+ * nothing that the parent did to its own copies can hide them. */
+#pragma once
+
+#include "engine/embedded/identity.h"
+#include "engine/engine.h"
+
+#define HUTCH_BASE_LAYER "base"
+#define HUTCH_FORK_LAYER "fork"
+
+/* Cuts a container's name to a length that Linux allows for a host name. */
+#define HUTCH_HOSTNAME_FORMAT "%.63s"
+
+enum { HUTCH_HOST_IMAGE_PATHS_MAX = 32 };
+
+/* In the next two, `directory` is where the container is being built. */
+
+/* Makes the base layer, an empty upper directory, and the directory on which they are mounted. */
+int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,
+                            const char *directory, hutch_error **err);
+/* Does nothing unless the container starts from a checkpoint. */
+int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__container *container,
+                           const struct hutch__identity *identity, const char *directory,
+                           hutch_error **err);
+bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name);
+
+/* Fills `paths` with the host paths that the `host` image shows, as this machine has them now, and
+ * returns their number. The strings are static. */
+size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX]);
+int hutch__host_image_parts(json_t *paths);

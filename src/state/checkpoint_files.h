@@ -1,0 +1,70 @@
+/* The files that give checkpoints their names: HUTCH_HOME/ENGINE/checkpoints/SHA256_OF_NAME.json.
+ *
+ * Only checkpoint/ changes these files. They are described this low in the library because an
+ * engine reads them too, to learn which of its snapshots and images are still in use. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/json.h"
+
+/* This lock is held to change a file, to release a snapshot, and to create a container from one. */
+#define HUTCH_CHECKPOINTS_LOCK "_checkpoints"
+
+struct hutch__checkpoint {
+    /* The content of the file, which owns the strings below; NULL if there is no such checkpoint.
+     * It includes the members of the engine's reference to the snapshot. */
+    json_t *document;
+    const char *name;
+    const char *image; /* as the `image` option spells it */
+    const char *created_at;
+    json_t *restrictions; /* NULL if it was saved before checkpoints kept them */
+    uint64_t size_bytes;
+    /* In a list: what is wrong with the file. `name` then serves only to remove the checkpoint. */
+    const char *error;
+};
+
+struct hutch__checkpoint_list {
+    struct hutch__checkpoint *items; /* oldest first */
+    size_t count;
+    /* A damaged file cannot be trusted, so any snapshot and any image may belong to it. */
+    bool any_damaged;
+};
+
+/* The checkpoint files of one engine. */
+struct hutch__checkpoint_files {
+    const char *home;
+    const char *engine;
+    /* Returns what is wrong with the engine's part of a checkpoint, or NULL. */
+    const char *(*find_damage)(const void *context, const struct hutch__checkpoint *checkpoint);
+    const void *context;
+};
+
+/* Builds a checkpoint from the fields of `values` and the members of `snapshot_reference`. */
+int hutch__checkpoint_init(struct hutch__checkpoint *out, const struct hutch__checkpoint *values,
+                           json_t *snapshot_reference, hutch_error **err);
+void hutch__checkpoint_clear(struct hutch__checkpoint *checkpoint);
+#define HUTCH_AUTO_CHECKPOINT(name)                                                                \
+    HUTCH_CLEANUP(hutch__checkpoint_clear) struct hutch__checkpoint name = { 0 }
+
+void hutch__checkpoint_list_clear(struct hutch__checkpoint_list *list);
+#define HUTCH_AUTO_CHECKPOINT_LIST(name)                                                           \
+    HUTCH_CLEANUP(hutch__checkpoint_list_clear) struct hutch__checkpoint_list name = { 0 }
+
+/* A missing checkpoint is a success with no document, and a damaged one is HUTCH_ESTATE. */
+int hutch__checkpoint_file_read(const struct hutch__checkpoint_files *files, const char *name,
+                                struct hutch__checkpoint *out, hutch_error **err);
+/* The list includes the damaged checkpoints. */
+int hutch__checkpoint_files_read(const struct hutch__checkpoint_files *files,
+                                 struct hutch__checkpoint_list *out, hutch_error **err);
+
+/* Replaces any checkpoint of that name. After a success the new one survives a power cut.
+ * `snapshot_directory`, unless it is NULL, is synced before the name appears. */
+int hutch__checkpoint_file_write(const struct hutch__checkpoint_files *files,
+                                 const struct hutch__checkpoint *checkpoint,
+                                 const char *snapshot_directory, hutch_error **err);
+/* Returns HUTCH_ENOT_FOUND, with no message, if there is no such checkpoint. */
+int hutch__checkpoint_file_remove(const struct hutch__checkpoint_files *files, const char *name,
+                                  hutch_error **err);
+/* Makes sure that a power cut brings back no name that was removed or replaced. */
+int hutch__checkpoint_files_sync(const struct hutch__checkpoint_files *files, hutch_error **err);
