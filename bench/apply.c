@@ -1,4 +1,5 @@
-/* Applying many new files, against the quickest way to put them safely on the same disk. */
+/* Measures an apply of many new files against the quickest way to put them safely on the same
+ * disk. */
 #include "measure.h"
 
 enum { ROUNDS = 5 };
@@ -8,10 +9,10 @@ static double time_ms(const char *line)
     run_quietly(WORDS("sync"));
     uint64_t began = hutch__now_us();
     run_quietly(WORDS("sh", "-ec", line));
-    return (double)(hutch__now_us() - began) / 1000;
+    return ms_since(began);
 }
 
-/* 300 directories of 100 files, from 1 to 8 KB. */
+/* This line makes 300 directories of 100 files, from 1 to 8 KB. */
 #define MAKE_FILES                                                                                 \
     "for d in $(seq 300); do mkdir -p files/$d; for k in 1 2 4 8; do head -c $((25000 * k)) "      \
     "/dev/urandom | split -b ${k}000 - files/$d/$k; done; done"
@@ -34,11 +35,10 @@ void measure_apply(void)
                   "while [ \"$(ls \"$HUTCH_HOME/embedded/scratch\")\" ]; do sleep 0.1; done"));
         peer[i] = time_ms("cp -r files copied; sync");
         run_quietly(WORDS("sh", "-ec", "diff -r applied copied; rm -r applied/* copied/*"));
-        require(hutch_review_discard(sandbox, NULL, &error) == 0, "beginning the review anew");
+        require(hutch_review_discard(sandbox, NULL, &error) == 0, "resetting the review");
     }
-    destroy(sandbox);
+    destroy_sandbox(sandbox);
     run_quietly(WORDS("rm", "-r", "files"));
-    print_head("Apply", "hutch apply", "cp -r and sync");
-    print_ratio("30,000 new files", percentile(ours, ROUNDS, 0.5), percentile(peer, ROUNDS, 0.5),
-                TIME_AT_MOST, 2);
+    print_heading("Apply", "hutch apply", "cp -r and sync");
+    print_ratio("30,000 new files", median(ours, ROUNDS), median(peer, ROUNDS), TIME_AT_MOST, 2);
 }

@@ -1,10 +1,10 @@
 /* Usage: bench PART BARE_RUNTIME...
- * hutch beside what it is measured against. run.sh sets the engines up. */
+ * Measures hutch against its peers. run.sh sets the engines up, and calls this for each part. */
 #include "measure.h"
 
 int main(int argc, char **argv)
 {
-    require(argc > 2, "running outside `make bench`");
+    require(argc > 2, "reading the arguments that `make bench` gives");
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (strcmp(argv[1], "commands") == 0) {
         measure_commands();
@@ -21,11 +21,11 @@ int main(int argc, char **argv)
     measure_idle();
     measure_rates(warm);
     measure_loaded(warm, "embedded");
-    destroy(warm);
+    destroy_sandbox(warm);
     for (const char *const *engine = WORDS("docker", "podman"); *engine; engine++) {
         warm = make_sandbox(*engine, "warm", "{}");
         measure_loaded(warm, *engine);
-        destroy(warm);
+        destroy_sandbox(warm);
     }
     return 0;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What a sandbox costs the API server, by its audit log, and the client.
+# Measures what a sandbox costs the client and the API server, whose audit log counts the requests.
 set -eu
 audit=$HUTCH_TEST_DIR/cluster/logs/audit
 requests() { grep -c '"username":"system:serviceaccount:sandboxes:' "$audit"; }

@@ -1,19 +1,21 @@
-/* One table of what `true` costs. Each round visits every row, so all see the same machine. */
+/* Measures what `true` costs by every way of running it. Each round visits every row of the table,
+ * so that all rows see the same state of the machine. */
 #include <sys/socket.h>
 
 #include "measure.h"
 
+/* A round has QUICK samples of a quick row, and SLOW samples of a slow one. */
 enum { ROUNDS = 40, QUICK = 50, SLOW = 3, PAUSE_US = 10000 };
 
 #define FLOOR "posix_spawn, no isolation"
 #define TRUE WORDS("/bin/true")
 
-/* The engines, and then the servers that take a line and give one. */
-enum { EMBEDDED, DOCKER, PODMAN, KUBERNETES, SERVE, MCP, NODE, TARGETS };
+/* A command goes to a sandbox on one of the engines, or to a server that answers line by line. */
+enum { EMBEDDED, DOCKER, PODMAN, KUBERNETES, SERVE, MCP, NODE, RECIPIENTS };
 
 static const char *const engines[] = { "embedded", "docker", "podman", "kubernetes" };
 static hutch_sandbox *sandboxes[SERVE];
-static int channels[TARGETS];
+static int channels[RECIPIENTS];
 
 #define REQUEST(method, params)                                                                    \
     "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"" method "\",\"params\":{" params "}}\n"
@@ -22,49 +24,118 @@ static int channels[TARGETS];
 
 static struct row {
     const char *name;
-    size_t count; /* in each round */
-    int target;
-    const char *line;        /* for a server */
-    const char *const *argv; /* for a program; with neither, it is a library call */
+    size_t samples_per_round;
+    int recipient;
+    /* A row sends `line` to a server, or runs `argv`. With neither, it calls the library. */
+    const char *line;
+    const char *const *argv;
+    /* This names the row that `goal` and `target_ratio` refer to. */
     const char *against;
     enum goal goal;
     bool pauses;
     double target_ratio;
     double ms[ROUNDS * QUICK];
 } rows[] = {
-    { FLOOR, QUICK, .argv = TRUE },
-    { "hutch library", QUICK, EMBEDDED, .against = FLOOR, TIME_AT_MOST, .target_ratio = 1.2 },
-    { "hutch serve", QUICK, SERVE,
-      REQUEST("sandbox.exec", "\"sandbox\":1,\"argv\":[\"/bin/true\"]") },
-    { "hutch mcp", QUICK, MCP,
-      REQUEST("tools/call", "\"name\":\"execute_command\",\"arguments\":{\"command\":\"true\"}"),
-      .against = FLOOR, TIME_AT_MOST, .target_ratio = 3 },
-    { "hutch for Mastra", QUICK, NODE, "embedded\n", .against = "Mastra LocalSandbox, no isolation",
-      SPEED_AT_LEAST, .target_ratio = 2 },
-    { "hutch exec", QUICK, .argv = WORDS("hutch", "exec", "embedded", "--", "true"),
-      .against = FLOOR, TIME_AT_MOST, .target_ratio = 3 },
-    { "hutch exec --argv", QUICK,
+    { .name = FLOOR, .samples_per_round = QUICK, .argv = TRUE },
+    { .name = "hutch library",
+      .samples_per_round = QUICK,
+      .recipient = EMBEDDED,
+      .against = FLOOR,
+      .goal = TIME_AT_MOST,
+      .target_ratio = 1.2 },
+    { .name = "hutch serve",
+      .samples_per_round = QUICK,
+      .recipient = SERVE,
+      .line = REQUEST("sandbox.exec", "\"sandbox\":1,\"argv\":[\"/bin/true\"]") },
+    { .name = "hutch mcp",
+      .samples_per_round = QUICK,
+      .recipient = MCP,
+      .line = REQUEST("tools/call",
+                      "\"name\":\"execute_command\",\"arguments\":{\"command\":\"true\"}"),
+      .against = FLOOR,
+      .goal = TIME_AT_MOST,
+      .target_ratio = 3 },
+    { .name = "hutch for Mastra",
+      .samples_per_round = QUICK,
+      .recipient = NODE,
+      .line = "embedded\n",
+      .against = "Mastra LocalSandbox, no isolation",
+      .goal = SPEED_AT_LEAST,
+      .target_ratio = 2 },
+    { .name = "hutch exec",
+      .samples_per_round = QUICK,
+      .argv = WORDS("hutch", "exec", "embedded", "--", "true"),
+      .against = FLOOR,
+      .goal = TIME_AT_MOST,
+      .target_ratio = 3 },
+    { .name = "hutch exec --argv",
+      .samples_per_round = QUICK,
       .argv = WORDS("hutch", "exec", "--argv", "embedded", "--", "/bin/true") },
-    { "Mastra LocalSandbox, no isolation", QUICK, NODE, "local\n" },
-    { "bubblewrap", SLOW, .argv = WORDS(BUBBLEWRAP, "/bin/true") },
-    { "hutch library on Docker", QUICK, DOCKER, .against = "docker exec", SPEED_AT_LEAST,
+    { .name = "Mastra LocalSandbox, no isolation",
+      .samples_per_round = QUICK,
+      .recipient = NODE,
+      .line = "local\n" },
+    { .name = "bubblewrap", .samples_per_round = SLOW, .argv = WORDS(BUBBLEWRAP, "/bin/true") },
+    { .name = "hutch library on Docker",
+      .samples_per_round = QUICK,
+      .recipient = DOCKER,
+      .against = "docker exec",
+      .goal = SPEED_AT_LEAST,
       .target_ratio = 30 },
-    { "hutch library on Docker, after a pause", SLOW, DOCKER, .against = "docker exec",
-      SPEED_AT_LEAST, .target_ratio = 30, .pauses = true },
-    { "hutch for Mastra on Docker", QUICK, NODE, "docker\n", .against = "Mastra DockerSandbox",
-      SPEED_AT_LEAST, .target_ratio = 20 },
-    { "hutch for Mastra on Docker, after a pause", SLOW, NODE, "docker\n",
-      .against = "Mastra DockerSandbox", SPEED_AT_LEAST, .target_ratio = 20, .pauses = true },
-    { "Mastra DockerSandbox", SLOW, NODE, "peer\n" },
-    { "docker exec", SLOW, .argv = WORDS("docker", "exec", "docker", "/bin/true") },
-    { "hutch library on Podman", QUICK, PODMAN, .against = "podman exec", SPEED_AT_LEAST,
+    { .name = "hutch library on Docker, after a pause",
+      .samples_per_round = SLOW,
+      .recipient = DOCKER,
+      .against = "docker exec",
+      .goal = SPEED_AT_LEAST,
+      .target_ratio = 30,
+      .pauses = true },
+    { .name = "hutch for Mastra on Docker",
+      .samples_per_round = QUICK,
+      .recipient = NODE,
+      .line = "docker\n",
+      .against = "Mastra DockerSandbox",
+      .goal = SPEED_AT_LEAST,
+      .target_ratio = 20 },
+    { .name = "hutch for Mastra on Docker, after a pause",
+      .samples_per_round = SLOW,
+      .recipient = NODE,
+      .line = "docker\n",
+      .against = "Mastra DockerSandbox",
+      .goal = SPEED_AT_LEAST,
+      .target_ratio = 20,
+      .pauses = true },
+    { .name = "Mastra DockerSandbox",
+      .samples_per_round = SLOW,
+      .recipient = NODE,
+      .line = "peer\n" },
+    { .name = "docker exec",
+      .samples_per_round = SLOW,
+      .argv = WORDS("docker", "exec", "docker", "/bin/true") },
+    { .name = "hutch library on Podman",
+      .samples_per_round = QUICK,
+      .recipient = PODMAN,
+      .against = "podman exec",
+      .goal = SPEED_AT_LEAST,
       .target_ratio = 30 },
-    { "podman exec", SLOW, .argv = WORDS("podman", "exec", "podman", "/bin/true") },
-    { "hutch library on Kubernetes", QUICK, KUBERNETES, .against = "kubectl exec", SPEED_AT_LEAST,
+    { .name = "podman exec",
+      .samples_per_round = SLOW,
+      .argv = WORDS("podman", "exec", "podman", "/bin/true") },
+    { .name = "hutch library on Kubernetes",
+      .samples_per_round = QUICK,
+      .recipient = KUBERNETES,
+      .against = "kubectl exec",
+      .goal = SPEED_AT_LEAST,
       .target_ratio = 30 },
-    { "hutch library on Kubernetes, after a pause", SLOW, KUBERNETES, .against = "kubectl exec",
-      SPEED_AT_LEAST, .target_ratio = 30, .pauses = true },
-    { "kubectl exec", SLOW, .argv = WORDS("kubectl", "exec", "kubernetes-0", "--", "/bin/true") },
+    { .name = "hutch library on Kubernetes, after a pause",
+      .samples_per_round = SLOW,
+      .recipient = KUBERNETES,
+      .against = "kubectl exec",
+      .goal = SPEED_AT_LEAST,
+      .target_ratio = 30,
+      .pauses = true },
+    { .name = "kubectl exec",
+      .samples_per_round = SLOW,
+      .argv = WORDS("kubectl", "exec", "kubernetes-0", "--", "/bin/true") },
 };
 
 static void ask(int server, const char *line, const char *expected)
@@ -83,18 +154,18 @@ static double time_once(const struct row *row)
     if (row->argv)
         reap(spawn(row->argv, -1));
     else if (row->line)
-        ask(row->target, row->line, "\"exitCode\":0");
+        ask(row->recipient, row->line, "\"exitCode\":0");
     else
-        execute(sandboxes[row->target], TRUE);
-    return (double)(hutch__now_us() - began) / 1000;
+        execute(sandboxes[row->recipient], TRUE);
+    return ms_since(began);
 }
 
-static double figure(const char *name, double share)
+static double percentile_of_row(const char *name, double fraction)
 {
     struct row *row = rows;
     while (strcmp(row->name, name) != 0)
         row++;
-    return percentile(row->ms, ROUNDS * row->count, share);
+    return percentile(row->ms, ROUNDS * row->samples_per_round, fraction);
 }
 
 static void print_table(void)
@@ -102,10 +173,10 @@ static void print_table(void)
     printf("\n| A warm `true` | Median, ms | p99, ms | Times the floor | Target "
            "|\n|---|---|---|---|---|\n");
     for (const struct row *row = rows; row < rows + HUTCH_COUNT(rows); row++) {
-        double ms = figure(row->name, 0.5);
-        double ratio = row->against ? ms / figure(row->against, 0.5) : 0;
-        printf("| %s | %.2f | %.2f | %.2f |", row->name, ms, figure(row->name, 0.99),
-               ms / figure(FLOOR, 0.5));
+        double ms = percentile_of_row(row->name, 0.5);
+        double ratio = row->against ? ms / percentile_of_row(row->against, 0.5) : 0;
+        printf("| %s | %.2f | %.2f | %.2f |", row->name, ms, percentile_of_row(row->name, 0.99),
+               ms / percentile_of_row(FLOOR, 0.5));
         if (row->against && row->goal == TIME_AT_MOST)
             printf(" At most %g%s", row->target_ratio,
                    ratio > row->target_ratio ? ": **missed**" : "");
@@ -129,7 +200,8 @@ static pid_t start_server(int server, const char *const *argv)
 void measure_commands(void)
 {
     for (int i = 0; i < SERVE; i++) {
-        sandboxes[i] = make_sandbox(engines[i], engines[i], i ? "{}" : "{\"image\": \"host\"}");
+        const char *options = i == EMBEDDED ? "{\"image\": \"host\"}" : "{}";
+        sandboxes[i] = make_sandbox(engines[i], engines[i], options);
         execute(sandboxes[i], TRUE);
     }
     pid_t servers[] = { start_server(SERVE, WORDS("hutch", "serve")),
@@ -138,15 +210,15 @@ void measure_commands(void)
     ask(SERVE, REQUEST("sandbox.open", "\"id\":\"embedded\""), "result");
     for (size_t round = 0; round < ROUNDS; round++)
         for (struct row *row = rows; row < rows + HUTCH_COUNT(rows); row++) {
-            time_once(row); /* the row before has cooled the caches */
-            for (size_t i = 0; i < row->count; i++)
-                row->ms[round * row->count + i] = time_once(row);
+            time_once(row); /* The previous row has cooled the caches. */
+            for (size_t i = 0; i < row->samples_per_round; i++)
+                row->ms[round * row->samples_per_round + i] = time_once(row);
         }
     print_table();
-    for (int i = SERVE; i < TARGETS; i++) {
+    for (int i = SERVE; i < RECIPIENTS; i++) {
         shutdown(channels[i], SHUT_WR);
         reap(servers[i - SERVE]);
     }
     for (int i = 0; i < SERVE; i++)
-        destroy(sandboxes[i]);
+        destroy_sandbox(sandboxes[i]);
 }

@@ -21,7 +21,8 @@ from typing import Any, Callable
 
 # A row counts as slower only if its whole confidence interval lies above this ratio.
 TOLERANCE = 1.03
-IMAGE = "--image=" + os.environ["HUTCH_TEST_IMAGES"] + "busybox"
+BUSYBOX = os.environ["HUTCH_TEST_IMAGES"] + "busybox"
+IMAGE = f"--image={BUSYBOX}"
 NO_NETWORK = "--network=none"
 
 # Maps the name of each row to its time in milliseconds.
@@ -75,7 +76,7 @@ class Build:
         self.environment = {**os.environ, "HUTCH_HOME": str(self.scratch / "home")}
         # Both builds may share one Docker daemon, so their sandboxes need different ids.
         self.warm, self.cold = f"{label}-warm", f"{label}-cold"
-        cleanup.callback(self.destroy_sandboxes)
+        cleanup.callback(self.remove_state)
 
         options = [f"--id={self.warm}", IMAGE, NO_NETWORK]
         self.run("start", *options)
@@ -100,9 +101,11 @@ class Build:
     def time(self, *words: str) -> float:
         return elapsed_ms(lambda: self.run(*words))
 
-    def destroy_sandboxes(self) -> None:
+    def remove_state(self) -> None:
         for sandbox in self.warm, self.cold:
             self.run("destroy", "--force", sandbox, check=False)
+        # A normal user could not delete the unpacked image with `rm`.
+        self.run("images", "rm", BUSYBOX, check=False)
 
 
 def warm_calls(build: Build) -> Times:

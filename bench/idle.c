@@ -1,8 +1,9 @@
-/* What the embedded sandbox "warm" costs while it does nothing. */
+/* Measures what the embedded sandbox "warm" costs while it does nothing. */
 #include <glob.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "measure.h"
 
 enum { IDLE_SECONDS = 5 };
@@ -15,8 +16,9 @@ static long sum_over_sandbox(const char *file, const char *field)
         hutch__file_read(hutch__path("%s/embedded/containers/warm/pid", getenv("HUTCH_HOME")).text,
                          32, &guest, &error) == 0,
         "finding the guest");
-    struct hutch__path own = hutch__path("\nPid:\t%s\n", guest.data);
-    struct hutch__path child = hutch__path("\nPPid:\t%s\n", guest.data);
+    HUTCH_AUTO_FREE char *guest_line = hutch__text_format("\nPid:\t%s\n", guest.data);
+    HUTCH_AUTO_FREE char *child_line = hutch__text_format("\nPPid:\t%s\n", guest.data);
+    require(guest_line && child_line, "allocating");
     glob_t processes;
     require(glob("/proc/[0-9]*", 0, NULL, &processes) == 0, "listing processes");
     long sum = 0;
@@ -25,7 +27,7 @@ static long sum_over_sandbox(const char *file, const char *field)
         HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
         if (hutch__file_read(hutch__path("%s/status", processes.gl_pathv[i]).text, 1 << 16, &status,
                              NULL) < 0 ||
-            (!strstr(status.data, own.text) && !strstr(status.data, child.text)))
+            (!strstr(status.data, guest_line) && !strstr(status.data, child_line)))
             continue;
         require(hutch__file_read(hutch__path("%s/%s", processes.gl_pathv[i], file).text, 1 << 16,
                                  &text, &error) == 0 &&
@@ -66,19 +68,17 @@ static long network_kib(void)
 void measure_idle(void)
 {
     sleep(1);
-    long sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:");
+    long wake_ups = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:");
     sleep(IDLE_SECONDS);
-    sleeps = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:") - sleeps;
-    print_row("Idle guest, wake-ups in 5 s", hutch__path("%ld", sleeps).text, "", "", "none",
-              !sleeps);
+    wake_ups = sum_over_sandbox("status", "\nvoluntary_ctxt_switches:") - wake_ups;
+    print_figure("Idle guest, wake-ups in 5 s", "none", wake_ups == 0, "%ld", wake_ups);
     if (geteuid() != 0) {
         puts("Idle sandbox, PSS: only root may read the guest's");
         return;
     }
     long kib = sum_over_sandbox("smaps_rollup", "\nPss:");
-    print_row("Idle guest, PSS", hutch__path("%ld KiB", kib).text, "", "", "under 1 MiB",
-              kib < 1024);
+    print_figure("Idle guest, PSS", "under 1 MiB", kib < 1024, "%ld KiB", kib);
     kib += network_kib();
-    print_row("Idle sandbox with its network, PSS", hutch__path("%ld KiB", kib).text, "", "",
-              "under 5 MiB", kib < 5 << 10);
+    print_figure("Idle sandbox with its network, PSS", "under 5 MiB", kib < 5 << 10, "%ld KiB",
+                 kib);
 }

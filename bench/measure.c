@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -9,18 +10,20 @@ enum { ROUNDS_MAX = 101 };
 
 _Thread_local hutch_error *error;
 
-void require(bool condition, const char *what)
+void require(bool condition, const char *action)
 {
     if (condition)
         return;
-    fprintf(stderr, "bench: %s failed. %s\n", what, hutch_error_message(error));
+    fprintf(stderr, "bench: %s failed. %s\n", action, hutch_error_message(error));
     exit(1);
 }
 
 const char *busybox_of(const char *engine)
 {
-    const char *image = getenv(hutch__path("IMAGE_%s", engine).text);
-    require(image, "running outside `make bench`");
+    char variable[64];
+    snprintf(variable, sizeof(variable), "IMAGE_%s", engine);
+    const char *image = getenv(variable);
+    require(image, "finding the image that `make bench` sets up");
     return image;
 }
 
@@ -50,7 +53,7 @@ void execute(hutch_sandbox *sandbox, const char *const *argv)
     hutch_result_free(result);
 }
 
-void destroy(hutch_sandbox *sandbox)
+void destroy_sandbox(hutch_sandbox *sandbox)
 {
     require(hutch_sandbox_destroy(sandbox, 0, NULL, &error) == 0, "destroy");
     hutch_sandbox_free(sandbox);
@@ -60,8 +63,10 @@ pid_t spawn(const char *const *argv, int channel)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    for (int fd = STDIN_FILENO; channel >= 0 && fd <= STDOUT_FILENO; fd++)
-        posix_spawn_file_actions_adddup2(&actions, channel, fd);
+    if (channel >= 0) {
+        posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, channel, STDOUT_FILENO);
+    }
     pid_t pid;
     require(posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ) == 0,
             argv[0]);
@@ -93,47 +98,85 @@ void run_quietly(const char *const *argv)
     reap(spawn(argv, null));
 }
 
-static int by_size(const void *left, const void *right)
+double ms_since(uint64_t began_us)
 {
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
+    return (double)(hutch__now_us() - began_us) / 1000;
 }
 
-double percentile(double *values, size_t count, double share)
+static int compare_doubles(const void *left, const void *right)
 {
-    qsort(values, count, sizeof(*values), by_size);
-    return values[(size_t)((double)(count - 1) * share + 0.5)];
+    double first = *(const double *)left;
+    double second = *(const double *)right;
+    if (first == second)
+        return 0;
+    return first < second ? -1 : 1;
 }
 
-void print_head(const char *title, const char *ours, const char *peer)
+double percentile(double *values, size_t count, double fraction)
+{
+    qsort(values, count, sizeof(*values), compare_doubles);
+    return values[(size_t)((double)(count - 1) * fraction + 0.5)];
+}
+
+double median(double *values, size_t count)
+{
+    return percentile(values, count, 0.5);
+}
+
+void print_heading(const char *title, const char *ours, const char *peer)
 {
     printf("\n%-44s %11s %11s %7s  target\n", title, ours, peer, "ratio");
 }
 
-void print_row(const char *name, const char *ours, const char *peer, const char *ratio,
-               const char *target, bool met)
+static void print_verdict(const char *target, bool is_met)
 {
-    printf("%-44s %11s %11s %7s  %-14s %s\n", name, ours, peer, ratio, target,
-           met ? "met" : "MISSED");
+    printf("  %-14s %s\n", target, is_met ? "met" : "MISSED");
     fflush(stdout);
+}
+
+void print_figure(const char *name, const char *target, bool is_met, const char *format, ...)
+{
+    char figure[64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(figure, sizeof(figure), format, arguments);
+    va_end(arguments);
+    printf("%-44s %11s %11s %7s", name, figure, "", "");
+    print_verdict(target, is_met);
 }
 
 void print_ratio(const char *name, double our_ms, double peer_ms, enum goal goal, double target)
 {
-    double ratio = goal == TIME_AT_MOST ? our_ms / peer_ms : peer_ms / our_ms;
-    print_row(name, hutch__path("%.2f ms", our_ms).text, hutch__path("%.2f ms", peer_ms).text,
-              hutch__path("%.2fx", ratio).text,
-              hutch__path(goal == TIME_AT_MOST ? "time <= %gx" : "speed >= %gx", target).text,
-              goal == TIME_AT_MOST ? ratio <= target : ratio >= target);
+    char target_text[64];
+    double ratio;
+    bool is_met;
+    if (goal == TIME_AT_MOST) {
+        snprintf(target_text, sizeof(target_text), "time <= %gx", target);
+        ratio = our_ms / peer_ms;
+        is_met = ratio <= target;
+    } else {
+        snprintf(target_text, sizeof(target_text), "speed >= %gx", target);
+        ratio = peer_ms / our_ms;
+        is_met = ratio >= target;
+    }
+    printf("%-44s %8.2f ms %8.2f ms %6.2fx", name, our_ms, peer_ms, ratio);
+    print_verdict(target_text, is_met);
+}
+
+static double time_one_turn(uint64_t (*action)(void))
+{
+    uint64_t began = hutch__now_us();
+    return (double)(action() - began) / 1000;
 }
 
 void compare(const char *name, uint64_t (*ours)(void), uint64_t (*peer)(void), size_t rounds,
              enum goal goal, double target)
 {
-    double ms[2][ROUNDS_MAX];
-    for (size_t i = 0; i < 2 * rounds; i++) {
-        uint64_t began = hutch__now_us();
-        ms[i % 2][i / 2] = (double)((i % 2 ? peer : ours)() - began) / 1000;
+    double our_ms[ROUNDS_MAX];
+    double peer_ms[ROUNDS_MAX];
+    for (size_t i = 0; i < rounds; i++) {
+        our_ms[i] = time_one_turn(ours);
+        peer_ms[i] = time_one_turn(peer);
     }
-    print_ratio(name, percentile(ms[0], rounds, 0.5), percentile(ms[1], rounds, 0.5), goal, target);
+    print_ratio(name, median(our_ms, rounds), median(peer_ms, rounds), goal, target);
 }

@@ -1,4 +1,4 @@
-/* Many callers, and much output. */
+/* Measures throughput: many callers at once, and a command with a lot of output. */
 #include <fcntl.h>
 #include <pthread.h>
 
@@ -9,7 +9,8 @@ enum { CALLERS = 16, CALLS = 200 };
 static hutch_sandbox *warm;
 static long client_peak_kib;
 
-static void *call_often(void *sandbox)
+/* With no sandbox, the commands run directly on the host. */
+static void *call_repeatedly(void *sandbox)
 {
     for (int i = 0; i < CALLS; i++) {
         if (sandbox)
@@ -20,27 +21,28 @@ static void *call_often(void *sandbox)
     return NULL;
 }
 
-static uint64_t crowd(hutch_sandbox *sandbox)
+static uint64_t call_from_threads(hutch_sandbox *sandbox)
 {
     pthread_t threads[CALLERS];
     for (int i = 0; i < CALLERS; i++)
-        require(pthread_create(&threads[i], NULL, call_often, sandbox) == 0, "a thread");
+        require(pthread_create(&threads[i], NULL, call_repeatedly, sandbox) == 0, "a thread");
     for (int i = 0; i < CALLERS; i++)
         pthread_join(threads[i], NULL);
     return hutch__now_us();
 }
 
-static uint64_t bare_crowd(void)
+static uint64_t bare_parallel_calls(void)
 {
-    return crowd(NULL);
+    return call_from_threads(NULL);
 }
 
-static uint64_t library_crowd(void)
+static uint64_t library_parallel_calls(void)
 {
-    return crowd(warm);
+    return call_from_threads(warm);
 }
 
-/* `pipe_bytes` is 0 for the system's default. */
+/* Reads a gibibyte from the program, and returns its peak memory in KiB. A `pipe_bytes` of 0 keeps
+ * the system's default size of pipe. */
 static long drain(const char *const *argv, int pipe_bytes)
 {
     static char sink[256 << 10];
@@ -54,43 +56,45 @@ static long drain(const char *const *argv, int pipe_bytes)
     return reap(pid);
 }
 
-static uint64_t bare_flood(void)
+static uint64_t bare_output(void)
 {
     drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"), 0);
     return hutch__now_us();
 }
 
-/* As wide as hutch makes its own. */
-static uint64_t wide_flood(void)
+/* This pipe is as large as those that hutch makes for itself. */
+static uint64_t large_pipe_output(void)
 {
     drain(WORDS("head", "-c", GIBIBYTE, "/dev/zero"), 1 << 20);
     return hutch__now_us();
 }
 
-static uint64_t library_flood(void)
+static uint64_t library_output(void)
 {
     execute(warm, WORDS("head", "-c", GIBIBYTE, "/dev/zero"));
     return hutch__now_us();
 }
 
-static uint64_t cli_flood(void)
+static uint64_t cli_output(void)
 {
     long peak = drain(
         WORDS("hutch", "exec", hutch_sandbox_id(warm), "--", "head", "-c", GIBIBYTE, "/dev/zero"),
         0);
-    client_peak_kib = peak > client_peak_kib ? peak : client_peak_kib;
+    if (peak > client_peak_kib)
+        client_peak_kib = peak;
     return hutch__now_us();
 }
 
 void measure_rates(hutch_sandbox *sandbox)
 {
     warm = sandbox;
-    print_head("Rates", "hutch", "bare");
-    compare("3200 commands from 16 threads", library_crowd, bare_crowd, 7, SPEED_AT_LEAST, 0.75);
-    compare("1 GiB of stdout, library", library_flood, bare_flood, 7, SPEED_AT_LEAST, 0.8);
-    compare("The same against a pipe of 1 MiB", library_flood, wide_flood, 7, SPEED_AT_LEAST, 0.8);
-    compare("1 GiB of stdout, CLI into a pipe", cli_flood, bare_flood, 7, SPEED_AT_LEAST, 0.8);
-    print_row("Client's peak memory for that",
-              hutch__path("%.1f MiB", (double)client_peak_kib / 1024).text, "", "", "under 16 MiB",
-              client_peak_kib < 16 << 10);
+    print_heading("Rates", "hutch", "bare");
+    compare("3200 commands from 16 threads", library_parallel_calls, bare_parallel_calls, 7,
+            SPEED_AT_LEAST, 0.75);
+    compare("1 GiB of stdout, library", library_output, bare_output, 7, SPEED_AT_LEAST, 0.8);
+    compare("The same against a pipe of 1 MiB", library_output, large_pipe_output, 7,
+            SPEED_AT_LEAST, 0.8);
+    compare("1 GiB of stdout, CLI into a pipe", cli_output, bare_output, 7, SPEED_AT_LEAST, 0.8);
+    print_figure("Client's peak memory for that", "under 16 MiB", client_peak_kib < 16 << 10,
+                 "%.1f MiB", (double)client_peak_kib / 1024);
 }

@@ -1,13 +1,13 @@
-/* From nothing to a first result, with the image cached. */
+/* Measures the time from nothing to a first result, with the image already cached. */
 #include "measure.h"
 
-static const char *const *bare_runtime;
-static const char *engine;
+static const char *const *bare_runtime_argv;
+static const char *current_engine;
 
 static uint64_t bare_start(void)
 {
     HUTCH_AUTO_CLOSE int output;
-    pid_t pid = spawn_piped(bare_runtime, &output);
+    pid_t pid = spawn_piped(bare_runtime_argv, &output);
     char byte;
     require(read(output, &byte, 1) == 1, "the bare runtime");
     uint64_t end = hutch__now_us();
@@ -15,63 +15,63 @@ static uint64_t bare_start(void)
     return end;
 }
 
-uint64_t start_with(const char *chosen, const char *json)
+uint64_t time_first_result(const char *engine, const char *json)
 {
-    hutch_sandbox *sandbox = make_sandbox(chosen, "cold", json);
+    hutch_sandbox *sandbox = make_sandbox(engine, "cold", json);
     execute(sandbox, WORDS("echo"));
     uint64_t end = hutch__now_us();
-    destroy(sandbox);
+    destroy_sandbox(sandbox);
     return end;
 }
 
 static uint64_t library_start(void)
 {
-    return start_with(engine, "{}");
+    return time_first_result(current_engine, "{}");
 }
 
 static uint64_t offline_start(void)
 {
-    return start_with("embedded", "{\"network\": \"none\"}");
+    return time_first_result("embedded", "{\"network\": \"none\"}");
 }
 
 static uint64_t embedded_start(void)
 {
-    return start_with("embedded", "{}");
+    return time_first_result("embedded", "{}");
 }
 
 static uint64_t engine_start(void)
 {
-    run_quietly(WORDS(engine, "run", "--detach", "--init", "--name=bare", busybox_of(engine),
-                      "sleep", "infinity"));
-    run_quietly(WORDS(engine, "exec", "bare", "echo"));
+    run_quietly(WORDS(current_engine, "run", "--detach", "--init", "--name=bare",
+                      busybox_of(current_engine), "sleep", "infinity"));
+    run_quietly(WORDS(current_engine, "exec", "bare", "echo"));
     uint64_t end = hutch__now_us();
-    run_quietly(WORDS(engine, "rm", "--force", "bare"));
+    run_quietly(WORDS(current_engine, "rm", "--force", "bare"));
     return end;
 }
 
 static void time_stops(void)
 {
     double ms[7];
-    hutch_sandbox *sandbox = make_sandbox(engine, "stopped", "{}");
+    hutch_sandbox *sandbox = make_sandbox(current_engine, "stopped", "{}");
     for (size_t i = 0; i < HUTCH_COUNT(ms); i++) {
         execute(sandbox, WORDS("true"));
         uint64_t began = hutch__now_us();
         run_quietly(WORDS("hutch", "stop", "stopped"));
-        ms[i] = (double)(hutch__now_us() - began) / 1000;
+        ms[i] = ms_since(began);
     }
-    destroy(sandbox);
-    double typical = percentile(ms, HUTCH_COUNT(ms), 0.5);
-    print_row("hutch stop ID", hutch__path("%.0f ms", typical).text, "", "", "under 1 s",
-              typical < 1000);
+    destroy_sandbox(sandbox);
+    double median_ms = median(ms, HUTCH_COUNT(ms));
+    print_figure("hutch stop ID", "under 1 s", median_ms < 1000, "%.0f ms", median_ms);
 }
 
-void measure_starts(const char *const *runtime)
+void measure_starts(const char *const *bare_runtime)
 {
-    bare_runtime = runtime;
-    print_head("Start to first result", "hutch", "runtime");
+    bare_runtime_argv = bare_runtime;
+    print_heading("Start to first result", "hutch", "runtime");
     compare("Embedded, no network", offline_start, bare_start, 41, TIME_AT_MOST, 1.3);
-    for (const char *const *each = WORDS("docker", "podman"); (engine = *each); each++) {
-        print_head("Start to first result", "hutch", engine);
+    for (const char *const *each = WORDS("docker", "podman"); *each; each++) {
+        current_engine = *each;
+        print_heading("Start to first result", "hutch", current_engine);
         compare("On that engine", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
         compare("Embedded, with its network", embedded_start, engine_start, 15, SPEED_AT_LEAST, 5);
         time_stops();

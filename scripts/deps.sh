@@ -4,7 +4,8 @@
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
-# GROUP PROBE APT DNF BREW. A probe is a program, file:PATH, or lib:NAME for pkg-config. "-" is not needed.
+# The columns are the group, a probe, and the package for apt, dnf and brew ("-" if none is needed).
+# A probe is a program on PATH, static:PROGRAM for a static one, file:PATH, or lib:NAME for pkg-config.
 needs='
 run   cc              gcc               gcc                -
 run   file:/usr/include/stdio.h libc6-dev         glibc-devel        -
@@ -97,7 +98,7 @@ done | sort -u | xargs)
 [ -n "$missing" ] || exit 0
 
 if [ $manager = none ]; then
-    echo "There is no apt, dnf or brew here. Install your system's form of: $missing" >&2
+    echo "There is no apt, dnf or brew here. Install your system's packages for: $missing" >&2
     exit 1
 fi
 sudo=

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Formatting and static checks on all code. `make format` mends the first.
+# Checks the layers and the formatting of all code, and runs the linters. `make format` fixes the
+# formatting of the C code.
 set -eu
 cd "$(dirname "$0")/.."
 

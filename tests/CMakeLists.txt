@@ -1,3 +1,5 @@
+# The test programs and their suites. A suite is a command, the rig that it runs on, and its labels.
+# docs/testing.md describes the folders and the rigs.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -18,7 +20,9 @@ if(HUTCH_SANITIZE MATCHES address AND NOT HUTCH_FUZZ AND NOT APPLE)
                       LINKER:--disable-new-dtags,-rpath=/.hutch/.lib)
 endif()
 
-# Runs a command on a rig. The labels say which targets of the Makefile run it.
+# Runs a command on a rig. The labels say which targets of the Makefile run it: "quick" is `make test`,
+# "whole" and "whole-asan" belong to `make test-all` alone, "mac" is `make test-apple`, and any other
+# is `make test-LABEL`.
 function(suite name rig labels)
   add_test(NAME ${name} COMMAND "${here}/with_rig.sh" ${rig} "${PROJECT_BINARY_DIR}" ${sanitizer_reports} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 2400)
@@ -30,7 +34,7 @@ test_program(unit hutch_static ${unit} ../src/programs/proxy/policy.c ../src/pro
 add_test(NAME unit COMMAND unit)
 set_tests_properties(unit PROPERTIES LABELS "quick;sanitize")
 
-# Against the shared library, so that it can use nothing but the public API.
+# The contract suite links the shared library, so that it can use nothing but the public API.
 file(GLOB contract CONFIGURE_DEPENDS contract/*_test.c)
 test_program(contract hutch_shared support/sandboxes.c support/background.c ${contract})
 set(contract $<TARGET_FILE:contract>)
@@ -103,12 +107,12 @@ set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
 set_tests_properties(network-network-embedded network-egress-embedded images-registry-embedded
                      PROPERTIES FIXTURES_REQUIRED debian)
 
-# The named subsets that CI runs where the whole suite is left to `make test-all`.
+# On the other engines CI runs only a core of the contract suite, and `make test-all` runs all of it.
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
     port_is_reached_on* refusal_*)
-set(plain env HUTCH_TRANSPORT=exec)
+set(exec_transport env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
 suite(contract-apple-without-guest apple whole "${here}/support/rigs/apple.sh" without_guest ${contract})
@@ -121,7 +125,7 @@ foreach(rig docker podman)
   script_suites(${rig} engines ${shared_engine_scripts} engine/docker/default_limit_test.sh)
   suite(core-${rig} ${rig} engines ${contract} ${core})
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})
-  suite(contract-${rig}-plain ${rig} "whole;whole-asan" ${plain} ${contract})
+  suite(contract-${rig}-exec-transport ${rig} "whole;whole-asan" ${exec_transport} ${contract})
 endforeach()
 set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_death* fault_container_killed_d*
     ownership_container_of* process_kill* file_rights* port_is_forwarded* refusal_*)
@@ -135,16 +139,16 @@ script_suites(kubernetes whole engine/kubernetes/cluster_test.sh)
 script_suites(docker engines system/manual/blocks_test.sh)
 script_suites(docker cross system/cross/cross_test.sh)
 
-# The longest begin first, so that none runs on alone at the end.
+# The longest suites begin first, so that none runs on alone at the end.
 set_tests_properties(contract-apple contract-embedded embedded-normal_user-embedded lifecycle-crash-embedded
                      core-kubernetes cluster-core-kubernetes PROPERTIES COST 1000)
 
 set(node "${here}/support/node/run.sh")
-set(package commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)
-suite(node-package-embedded embedded node ${own_network} ${node} ${package})
+set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)
+suite(node-package-embedded embedded node ${own_network} ${node} ${mastra_tests})
 suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js memory_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)
-suite(node-package-apple apple whole ${node} ${package} mcp_test.js)
+suite(node-package-apple apple whole ${node} ${mastra_tests} mcp_test.js)
 
 add_executable(options_page system/manual/options_page.c)
 target_link_libraries(options_page hutch_static)
@@ -153,6 +157,7 @@ add_test(NAME options-page-is-current
           $<TARGET_FILE:options_page> "${PROJECT_SOURCE_DIR}/docs/options.md")
 set_tests_properties(options-page-is-current PROPERTIES LABELS quick)
 
+# Each corpus has a fuzz target of the same name. An ordinary build only replays the corpus.
 add_custom_target(fuzzers)
 file(GLOB corpora CONFIGURE_DEPENDS fuzz/corpus/*)
 foreach(corpus ${corpora})
@@ -179,7 +184,7 @@ target_link_options(allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wra
 suite(allocations-some embedded sanitize env STRIDE=17 $<TARGET_FILE:allocations>)
 suite(allocations-all embedded whole-asan $<TARGET_FILE:allocations>)
 
-# Without address randomisation, which TSan cannot take on newer kernels.
+# setarch turns address randomisation off, because it breaks TSan on newer kernels.
 suite(threads-embedded embedded threads setarch -R ${contract} *thread* *racing* *at_once* *another* *stall*
       *cancel* workspace_edits* port_*)
 suite(threads-servers embedded threads setarch -R "${here}/e2e/servers/servers_test.sh")
@@ -187,7 +192,7 @@ suite(threads-servers embedded threads setarch -R "${here}/e2e/servers/servers_t
 test_program(soak hutch_shared system/soak/soak.c system/soak/census.c support/sandboxes.c)
 suite(soak-brief embedded slow ${own_network} env SOAK_SANDBOXES=20 SOAK_COMMANDS=3000 $<TARGET_FILE:soak> soak_is_right*)
 
-# Linked statically, so that e2e/review/model/faults.c can stand between the library and these calls.
+# The model links the static library, so that its faults.c can intercept these system calls.
 file(GLOB model CONFIGURE_DEPENDS e2e/review/model/*.c)
 test_program(model hutch_static support/sandboxes.c ${model})
 foreach(call open openat mkdirat symlinkat write pwrite ftruncate fchmod rename renameat renameat2 unlink unlinkat

@@ -1,4 +1,5 @@
-/* Each *_fuzz.c has libFuzzer's entry point. replay.c stands in for libFuzzer. */
+/* What the fuzz targets share. Each *_fuzz.c defines libFuzzer's entry point, and replay.c stands
+ * in for libFuzzer in an ordinary build. */
 #pragma once
 
 #include <stdint.h>
@@ -15,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
     ((condition) ? (void)0                                                                         \
                  : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
-/* Whatever the input, a failure has its code and one printable line. Clears the error. */
+/* Checks that a failure has its code and a message of one printable line, and clears the error. */
 void check_outcome(int code, hutch_error **error);
-/* A private directory, which is also HUTCH_HOME's parent. */
+/* Returns a private directory, which is also the parent of HUTCH_HOME. */
 const char *scratch(void);
 void remove_tree(const char *path);

@@ -1,4 +1,5 @@
-/* Usage: PROGRAM CORPUS. A corpus has an input on each line, in base64. */
+/* Usage: PROGRAM CORPUS
+ * Gives a fuzz target each input of a corpus, which has one input on each line, in base64. */
 #include "base/base64.h"
 #include "fuzz/fuzz.h"
 
@@ -11,10 +12,12 @@ int main(int argc, char **argv)
         json_auto_t *holder = json_pack("{ss%}", "input", line, strcspn(line, "\n"));
         HUTCH_AUTO_BUF struct hutch__buf input = { 0 };
         require(hutch__base64_decode(holder, "input", &input, NULL) == 0);
-        /* Of the exact size, so that a read past its end is seen. */
-        HUTCH_AUTO_FREE uint8_t *exact = malloc(input.length + !input.length);
-        LLVMFuzzerTestOneInput(memcpy(exact, hutch__buf_text(&input), input.length), input.length);
+        /* The copy has the exact size, so that ASan sees a read past its end. */
+        HUTCH_AUTO_FREE uint8_t *exact = malloc(input.length > 0 ? input.length : 1);
+        require(exact);
+        memcpy(exact, hutch__buf_text(&input), input.length);
+        LLVMFuzzerTestOneInput(exact, input.length);
     }
     fclose(corpus);
-    return !count;
+    return count > 0 ? 0 : 1;
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh BUILD_DIRECTORY SECONDS [TARGET...]
-# Fuzzes each target from its corpus. A finding is left in the build as crash-*; once it is mended,
+# Fuzzes each target from its corpus. A finding is left in the build as crash-*; once it is fixed,
 # add it to the corpus with `base64 -w0`.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)

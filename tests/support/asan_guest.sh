@@ -31,4 +31,4 @@ END
 done
 
 HUTCH_TEST_TRAITS="$HUTCH_TEST_TRAITS asan-guest" PATH=$wrappers:$PATH "$@"
-[ -e "$wrappers/used" ] || { echo "No sandbox had the guest with ASan." >&2 && exit 1; }
+[ -e "$wrappers/used" ] || { echo "No sandbox used the guest that is built with ASan." >&2 && exit 1; }

@@ -102,11 +102,13 @@ struct transcript read_of(hutch_sandbox *sandbox, uint64_t id, hutch_read_option
 
 void await_output(hutch_sandbox *sandbox, uint64_t id, const char *part)
 {
-    for (double deadline = seconds_now() + 10;; usleep(10000)) {
+    double deadline = seconds_now() + 10;
+    for (;;) {
         const char *output = read_of(sandbox, id, READING()).text[HUTCH_STDOUT];
         if (strstr(output, part))
             return;
         if (seconds_now() > deadline)
-            fail_msg("'%s' never came in '%s'", part, output);
+            fail_msg("'%s' never appeared in '%s'", part, output);
+        usleep(10000);
     }
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shell tests. Each function named test_* runs in a directory of its own. Arguments of the script
+# The base of the shell tests. Each function named test_* runs in a directory of its own. Arguments of the script
 # choose tests by name, and --list prints the names.
 #
 # Any command that fails makes its test fail, also inside $(...), <(...) or a pipeline. As with
@@ -22,7 +22,8 @@ fail() {
     exit 1
 }
 
-# The trap for ERR. Another subshell, such as a background job, gives its status to whoever waits.
+# This is the trap for ERR. It ignores other subshells, such as background jobs, whose status goes to
+# whoever waits for them.
 command_failed() {
     if [ $BASH_SUBSHELL = 1 ] || in_substitution; then
         fail "line ${BASH_LINENO[0]} failed with status $1: $2"
@@ -35,10 +36,10 @@ not_applicable() {
     exit 0
 }
 
-# needs TRAIT: the test applies only where the rig declares this of its engine.
+# needs TRAIT: the test applies only where the rig declares that trait.
 needs() { [[ " $HUTCH_TEST_TRAITS " == *" $1 "* ]] || not_applicable "needs the trait $1"; }
 
-# run COMMAND...: leaves $status, $out and $err.
+# run COMMAND...: runs a command that may fail, and sets $status, $out and $err.
 run() {
     status=0
     "$@" >"$scratch/out" 2>"$scratch/err" || status=$?
@@ -46,14 +47,14 @@ run() {
     err=$(cat "$scratch/err")
 }
 
-# or_none COMMAND...: for grep and pgrep, whose status 1 means only that nothing matched.
+# or_none COMMAND...: accepts the status 1, by which grep and pgrep say that nothing matched.
 or_none() { "$@" || [ $? = 1 ]; }
 
 same() { [ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: expected '$2', got '$1'"; }
 has() { [[ $1 == *"$2"* ]] || fail "line ${BASH_LINENO[0]}: '$1' lacks '$2'"; }
 lacks() { [[ $1 != *"$2"* ]] || fail "line ${BASH_LINENO[0]}: '$1' contains '$2'"; }
 
-# refused WORDS COMMAND...: exit 125, nothing on stdout, and one line on stderr that has WORDS.
+# refused WORDS COMMAND...: expects exit 125, nothing on stdout, and one line on stderr that has WORDS.
 refused() {
     local words=$1
     shift
@@ -65,7 +66,7 @@ refused() {
 # Whether this test has called the stand-in of tests/support/harness/failing_hutch.sh.
 called_failing_hutch() { [[ -n ${HUTCH_TEST_CALLERS-} && -e $HUTCH_TEST_CALLERS/${HUTCH_TEST_NAME-} ]]; }
 
-# eventually COMMAND...: for at most 20 seconds.
+# eventually COMMAND...: repeats the command until it succeeds, for at most 20 seconds.
 eventually() {
     local deadline=$((SECONDS + 20))
     until "$@" >/dev/null 2>&1; do
@@ -76,7 +77,7 @@ eventually() {
     done
 }
 
-# What a sandbox or an unfinished call would leave: state, cgroups and guests.
+# Prints what a sandbox or an unfinished call would leave behind: state files and guests.
 leftovers() {
     find "$HUTCH_HOME"/{records,embedded/{containers,scratch}} -mindepth 1 -maxdepth 1 2>/dev/null || true
     local guest
@@ -109,7 +110,7 @@ run_tests() {
             cd "$scratch/work"
             "$name"
         ) </dev/null
-        # Not `if (...)`, which would turn -e off inside.
+        # The status is read here because `if (...)` would turn -e off inside the subshell.
         code=$?
         if [ -e "$scratch/failures" ]; then
             cat "$scratch/failures" >&2
@@ -132,6 +133,6 @@ run_tests() {
     [ $failed = 0 ] && [ $passed -gt 0 ]
 }
 
-# start_box [OPTION...]: the sandbox "box", of the busybox image unless an option names another.
+# start_box [OPTION...]: starts the sandbox "box". Its image is busybox, unless an option names another.
 # shellcheck disable=SC2120
 start_box() { hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" "$@" >/dev/null; }

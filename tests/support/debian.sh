@@ -1,6 +1,7 @@
 # shellcheck shell=bash
+# Builds Debian trees and images from the package mirror.
 
-# debian_tar FILE OPTION...: a Debian tree from the machine's own package sources, made only once.
+# debian_tar FILE OPTION...: makes a Debian tree from this machine's package sources, unless FILE exists.
 debian_tar() {
     local file=$1
     shift
@@ -11,7 +12,7 @@ debian_tar() {
     mv "$file.new" "$file"
 }
 
-# debian_image LAYOUT:TAG: from the tree that the suite "debian-tree" has made.
+# debian_image LAYOUT:TAG: makes an image from the tree that the suite "debian-tree" has made.
 debian_image() {
     umoci init --layout "${1%:*}"
     umoci new --image "$1"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The verbs of a rig whose engine speaks Docker's command line, as $cli.
+# The verbs of a rig whose engine has Docker's command line. $cli names the program.
 # shellcheck disable=SC2154 # the rig sets $cli
 
 needs_namespaces() { true; }
@@ -12,7 +12,7 @@ kill_container() {
     $cli wait "$1" >/dev/null
 }
 
-# plant NAME LABELS_AS_JSON [RUN_OPTION...]: as Mastra's provider would make it, with no guest.
+# plant NAME LABELS_AS_JSON [RUN_OPTION...]: makes a container with no guest, as Mastra's provider would.
 plant() {
     local name=$1 labels
     mapfile -t labels < <(jq -r 'to_entries[] | "--label=\(.key)=\(.value)"' <<<"$2")
@@ -21,7 +21,7 @@ plant() {
         sh -c 'mkdir -p /workspace; exec sleep infinity' >/dev/null 2>&1
 }
 
-# The wrapper stands first on PATH, and fails while this file exists.
+# wrap_cli PROGRAM: puts a wrapper of the engine first on PATH. It fails while the file "denied" exists.
 wrap_cli() {
     mkdir -p "$HUTCH_TEST_DIR/bin"
     cat >"$HUTCH_TEST_DIR/bin/$cli" <<END

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# A Docker daemon with private state, for a rig that has namespaces of its own.
+# Starts and stops a Docker daemon with private state, for a rig that has namespaces of its own.
 
-# The one path that lies below our own cgroup in every hierarchy.
+# own_cgroup_child NAME: prints a cgroup path that lies below our own cgroup in every hierarchy.
 own_cgroup_child() {
     echo "$(cut -d: -f3 /proc/self/cgroup | awk 'length > length(deepest) { deepest = $0 } END { print deepest }')/$1" |
         tr -s /
@@ -13,7 +13,7 @@ remove_cgroups() {
 
 cgroup_name=hutch-test-$(basename "${HUTCH_TEST_DIR-}")
 
-# Prints the settings that lead a Docker client to it.
+# Starts the daemon, and prints the variables that lead a Docker client to it.
 start_dockerd() {
     local home=$HUTCH_TEST_DIR/docker
     mkdir -p "$home/client"

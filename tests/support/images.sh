@@ -18,7 +18,7 @@ make_busybox_tree() {
     done
     printf '%s\n' root:x:0:0::/root:/bin/sh agent:x:1000:1000::/home/agent:/bin/sh >"$tree/etc/passwd"
     printf '%s\n' root:x:0: agent:x:1000: staff:x:50:agent >"$tree/etc/group"
-    # Like Debian's, it drops the image's PATH in a login shell.
+    # Like Debian's, this profile drops the image's PATH in a login shell.
     echo 'PATH=/bin' >"$tree/etc/profile"
 }
 

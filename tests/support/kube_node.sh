@@ -1,23 +1,23 @@
 #!/usr/bin/env bash
 # Usage: kube_node.sh DIRECTORY
-# A whole cluster of one node, from the files that the Kubernetes rig has put in DIRECTORY. It
-# shares the rig's network, and ends with this process. It may write only there.
+# Runs a whole cluster of one node, from the files that the Kubernetes rig has put in DIRECTORY. The
+# cluster shares the rig's network, may write only in DIRECTORY, and ends with this process.
 set -eu
 cd "$1"
 
-is_v2() { [ "$(wc -l </proc/self/cgroup)" = 1 ]; }
+is_cgroup_v2() { [ "$(wc -l </proc/self/cgroup)" = 1 ]; }
 hierarchies() { cut -d: -f2,3 /proc/self/cgroup | sed 's/^name=//; s/^:/unified:/'; }
 
 # A child of each of our cgroups becomes the root that the kubelet sees.
 isolate() {
     local hierarchy own child
     # On cgroup v2 systemd lends a scope instead.
-    if is_v2 && [ -z "${IN_SCOPE-}" ]; then
-        # Our own /run hides its socket.
+    if is_cgroup_v2 && [ -z "${IN_SCOPE-}" ]; then
+        # Our private /run hides systemd's socket, so systemd-run is called in the host's mounts.
         IN_SCOPE=1 exec nsenter --mount=/proc/1/ns/mnt systemd-run --quiet --collect --scope --property=Delegate=yes \
             nsenter --mount=/proc/self/fd/9 "$0" "$PWD" 9</proc/self/ns/mnt
     fi
-    for hierarchy in $(is_v2 || hierarchies); do
+    for hierarchy in $(is_cgroup_v2 || hierarchies); do
         own=/sys/fs/cgroup/${hierarchy/:/}
         child=$own/$CGROUP_NAME
         mkdir "$child"
@@ -31,7 +31,7 @@ mount_cgroups() {
     local controllers
     umount --recursive /sys
     mount -t sysfs -o ro sysfs /sys
-    if is_v2; then
+    if is_cgroup_v2; then
         # Only a cgroup with no process of its own can hand its controllers down.
         mount -t cgroup2 cgroup /sys/fs/cgroup
         mkdir /sys/fs/cgroup/node
@@ -46,7 +46,7 @@ mount_cgroups() {
     done
 }
 
-# The kubelet would set these for the whole machine, so it gets files that already have its values.
+# The kubelet would change these settings for the whole machine, so it gets files that already have its values.
 guard_kernel_settings() {
     local setting
     mount --bind /proc/sys/net /proc/sys/net
@@ -61,8 +61,8 @@ guard_kernel_settings() {
 
 serve() { "$@" >>"logs/$1" 2>&1; }
 
-# Each line on the FIFO api-switch kills it, or starts it again.
-keep_api_server() {
+# Runs the API server. Each line on the FIFO api-switch kills the server, or starts it again.
+supervise_api_server() {
     while :; do
         kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 \
             --advertise-address="$NODE_ADDRESS" --service-cluster-ip-range=10.97.0.0/24 \
@@ -95,7 +95,7 @@ export HOME=$PWD TMPDIR=/run KUBECONFIG=$PWD/admin.json
 
 serve etcd --data-dir=/run/etcd --heartbeat-interval=10 --election-timeout=100 &
 serve containerd --config containerd.toml &
-keep_api_server &
+supervise_api_server &
 until kubectl get --raw /readyz >/dev/null 2>&1; do sleep 0.3; done
 controller=(--kubeconfig=admin.json --leader-elect=false --secure-port=0 --kube-api-qps=200)
 serve kube-scheduler "${controller[@]}" &

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# A registry on loopback, with its files and its pid in a directory.
+# Runs an image registry on loopback, with its files and its pid in one directory.
 
-# start_registry DIRECTORY: prints its address.
+# start_registry DIRECTORY: starts a registry, and prints its address.
 start_registry() {
     mkdir -p "$1"
     printf 'version: 0.1\nstorage: {filesystem: {rootdirectory: "%s"}}\nhttp: {addr: "127.0.0.1:0"}\n' \
@@ -15,7 +15,7 @@ start_registry() {
     grep -o 'listening on [0-9.:]*' "$1/log" | cut -d' ' -f3
 }
 
-# end_process PID_FILE: returns once it is gone.
+# end_process PID_FILE: kills the process, and waits until it has ended.
 end_process() {
     local pid
     pid=$(cat "$1" 2>/dev/null) || return 0

@@ -6,7 +6,7 @@
 
 enum { WORKERS_MAX = 64 };
 
-static const char *setting(const char *name)
+static const char *required_variable(const char *name)
 {
     const char *value = getenv(name);
     if (!value) {
@@ -18,12 +18,20 @@ static const char *setting(const char *name)
 
 const char *image(const char *tag)
 {
-    return text("%s%s", setting("HUTCH_TEST_IMAGES"), tag);
+    return text("%s%s", required_variable("HUTCH_TEST_IMAGES"), tag);
 }
 
 bool engine_has(const char *trait)
 {
-    return strstr(setting("HUTCH_TEST_TRAITS"), trait);
+    const char *traits = required_variable("HUTCH_TEST_TRAITS");
+    size_t length = strlen(trait);
+    for (const char *at = strstr(traits, trait); at; at = strstr(at + 1, trait)) {
+        bool starts_word = at == traits || at[-1] == ' ';
+        bool ends_word = at[length] == ' ' || at[length] == '\0';
+        if (starts_word && ends_word)
+            return true;
+    }
+    return false;
 }
 
 bool is_exec_transport(void)
@@ -67,7 +75,7 @@ bool container_runs(const char *name)
 
 char *host_directory(void)
 {
-    char *path = mkdtemp(text("%s/host-XXXXXX", setting("HUTCH_TEST_DIR")));
+    char *path = mkdtemp(text("%s/host-XXXXXX", required_variable("HUTCH_TEST_DIR")));
     assert_int_equal(chmod(path, 0777), 0);
     return path;
 }
@@ -84,11 +92,11 @@ static void release_sandbox(void *sandbox)
 {
     char *id = strdup(hutch_sandbox_id(sandbox));
     hutch_sandbox_free(sandbox);
-    /* Through an object of its own, which has no hooks and always deletes. */
-    hutch_sandbox *plain = NULL;
-    if (hutch_sandbox_open(&plain, id, NULL, NULL, NULL) == 0)
-        hutch_sandbox_destroy(plain, 0, NULL, NULL);
-    hutch_sandbox_free(plain);
+    /* The test's object may have hooks, or be set to keep its container. A new one has neither. */
+    hutch_sandbox *reopened = NULL;
+    if (hutch_sandbox_open(&reopened, id, NULL, NULL, NULL) == 0)
+        hutch_sandbox_destroy(reopened, 0, NULL, NULL);
+    hutch_sandbox_free(reopened);
     free(id);
 }
 
@@ -188,15 +196,15 @@ json_t *result_json(const hutch_result *result)
     return parsed(json);
 }
 
-/* Whatever the sandbox's own timeout is. */
-static hutch_result *patiently(hutch_sandbox *sandbox, const char *line)
+/* Runs a line with a long timeout, since the test may have given its sandbox a short one. */
+static hutch_result *run_with_long_timeout(hutch_sandbox *sandbox, const char *line)
 {
     return run(sandbox, COMMAND(.command = line, .timeout_ms = 120000));
 }
 
 const char *output_of(hutch_sandbox *sandbox, const char *line)
 {
-    hutch_result *result = patiently(sandbox, line);
+    hutch_result *result = run_with_long_timeout(sandbox, line);
     if (!hutch_result_success(result))
         fail_msg("`%.200s` exited with %d: %s", line, hutch_result_exit_code(result), err(result));
     return out(result);
@@ -211,10 +219,12 @@ int process_count(hutch_sandbox *sandbox, const char *pattern)
 
 void await(hutch_sandbox *sandbox, const char *line)
 {
-    for (double deadline = seconds_now() + 60; !hutch_result_success(patiently(sandbox, line));
-         usleep(10000))
+    double deadline = seconds_now() + 60;
+    while (!hutch_result_success(run_with_long_timeout(sandbox, line))) {
         if (seconds_now() > deadline)
             fail_msg("`%s` never succeeded", line);
+        usleep(10000);
+    }
 }
 
 void leave_running(hutch_sandbox *sandbox, const char *command)
@@ -230,7 +240,8 @@ struct worker {
     int index;
 };
 
-static void *work_in_thread(void *argument)
+/* Returns NULL if the work failed. */
+static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
     bool succeeded = worker->work(worker->context, worker->index);
@@ -245,13 +256,14 @@ int in_threads(int count, bool (*work)(void *context, int index), void *context)
     struct worker workers[WORKERS_MAX];
     for (int i = 0; i < count; i++) {
         workers[i] = (struct worker){ .work = work, .context = context, .index = i };
-        assert_int_equal(pthread_create(&workers[i].thread, NULL, work_in_thread, &workers[i]), 0);
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]), 0);
     }
     int successes = 0;
     for (int i = 0; i < count; i++) {
         void *succeeded;
         pthread_join(workers[i].thread, &succeeded);
-        successes += succeeded != NULL;
+        if (succeeded)
+            successes++;
     }
     return successes;
 }
@@ -260,9 +272,10 @@ pid_t in_child(bool (*work)(void *context, int index), void *context, int index)
 {
     pid_t pid = fork();
     assert_true(pid >= 0);
-    if (pid == 0)
-        _exit(
-            !work_in_thread(&(struct worker){ .work = work, .context = context, .index = index }));
+    if (pid == 0) {
+        struct worker worker = { .work = work, .context = context, .index = index };
+        _exit(run_worker(&worker) ? 0 : 1);
+    }
     return pid;
 }
 
@@ -275,7 +288,8 @@ int in_processes(int count, bool (*work)(void *context, int index), void *contex
     for (int i = 0; i < count; i++) {
         int status = -1;
         waitpid(pids[i], &status, 0);
-        successes += status == 0;
+        if (status == 0)
+            successes++;
     }
     return successes;
 }

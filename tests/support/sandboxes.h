@@ -9,23 +9,24 @@
     (&(hutch_sandbox_options){ .size = sizeof(hutch_sandbox_options), __VA_ARGS__ })
 
 const char *image(const char *tag);
-/* Whether the rig declares this of its engine. */
+/* Whether the rig declares this trait for its engine. docs/testing.md lists the traits. */
 bool engine_has(const char *trait);
-/* Whether commands take the plain transport, by choice or for want of a guest. */
+/* Whether commands use the transport `exec`, by choice or because the guest cannot run. */
 bool is_exec_transport(void);
-/* Conditions for TEST_IF. Where one is false, refusal_test.c checks the refusal. */
+/* These three are conditions for TEST_IF. Where one is false, a test named refusal_* checks that
+ * the feature is refused. */
 bool has_guest(void);
 bool has_volumes(void);
 bool has_idle_stop(void);
-/* Runs a verb of the rig, which must succeed, and gives its output. */
+/* Runs a verb of the rig, which must succeed, and returns its output. */
 char *rig(const char *words);
 bool container_exists(const char *name);
 bool container_runs(const char *name);
-/* A new directory on the host. */
+/* Makes a new directory on the host. */
 char *host_directory(void);
 void write_file(const char *path, const char *content);
 
-/* Pending, with the busybox image unless `json` names another. */
+/* Makes a sandbox that is not started yet. Its image is busybox, unless `json` names another. */
 hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callbacks);
 hutch_sandbox *sandbox_from(const char *json);
 hutch_sandbox *opened(const char *id);
@@ -39,18 +40,18 @@ hutch_result *sh(hutch_sandbox *sandbox, const char *line);
 const char *out(const hutch_result *result);
 const char *err(const hutch_result *result);
 json_t *result_json(const hutch_result *result);
-/* The stdout of a line that must succeed. */
+/* Runs a shell line, which must succeed, and returns its stdout. */
 const char *output_of(hutch_sandbox *sandbox, const char *line);
-/* How many processes inside have a command line that is all of the regular expression. */
+/* Counts the processes in the sandbox whose whole command line matches the regular expression. */
 int process_count(hutch_sandbox *sandbox, const char *pattern);
-/* Returns once it has begun, as a child of a command that has ended. */
+/* Starts `command` as the child of a command that then ends, and waits until the child runs. */
 void leave_running(hutch_sandbox *sandbox, const char *command);
 /* Runs the line until it succeeds, for at most a minute. */
 void await(hutch_sandbox *sandbox, const char *line);
 
-/* Runs work(context, 0 .. count - 1) at once, and gives how many returned true. They may not
- * assert. */
+/* Calls work(context, index) for `count` indexes at once, and returns how many calls returned true.
+ * `work` may not assert, because cmocka's assertions only work in the test's own thread. */
 int in_threads(int count, bool (*work)(void *context, int index), void *context);
 int in_processes(int count, bool (*work)(void *context, int index), void *context);
-/* The child ends with work(), and never returns. */
+/* Forks a child that calls work(), and exits with 0 if that returned true. */
 pid_t in_child(bool (*work)(void *context, int index), void *context, int index);

@@ -1,6 +1,6 @@
-/* Linked into the guest and the shim in a build with sanitizers. Nobody reads the guest's stderr,
- * and a test may expect one of its processes to die, so each report goes to the FIFO that
- * sanitizer_reports.sh reads.
+/* This file is linked into the guest and the shim in a build with sanitizers. Nobody reads the
+ * guest's stderr, and a test may expect one of its processes to die, so each report goes to the
+ * FIFO that sanitizer_reports.sh reads.
  *
  * UBSan's own runtime cannot be linked with musl, so its handlers are here too. */
 #include <fcntl.h>

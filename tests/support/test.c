@@ -16,18 +16,18 @@ static struct test {
 static size_t test_count;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct held {
-    struct held *next;
+static struct cleanup {
+    struct cleanup *next;
     void (*release)(void *thing);
     void *thing;
-} * held;
+} * cleanups;
 
 void *after_test(void (*release)(void *thing), void *thing)
 {
-    struct held *entry = malloc(sizeof(*entry));
+    struct cleanup *entry = malloc(sizeof(*entry));
     pthread_mutex_lock(&mutex);
-    *entry = (struct held){ held, release, thing };
-    held = entry;
+    *entry = (struct cleanup){ .next = cleanups, .release = release, .thing = thing };
+    cleanups = entry;
     pthread_mutex_unlock(&mutex);
     return thing;
 }
@@ -40,9 +40,9 @@ static int set_up(__attribute__((unused)) void **state)
 
 static int tear_down(__attribute__((unused)) void **state)
 {
-    while (held) {
-        struct held *entry = held;
-        held = entry->next;
+    while (cleanups) {
+        struct cleanup *entry = cleanups;
+        cleanups = entry->next;
         entry->release(entry->thing);
         free(entry);
     }
@@ -56,7 +56,14 @@ void test_register(const char *name, void (*run)(void **state), bool (*applies)(
 {
     if (test_count == TESTS_MAX)
         abort();
-    tests[test_count++] = (struct test){ { name, run, set_up, tear_down }, applies, condition };
+    tests[test_count++] = (struct test){
+        .unit = { .name = name,
+                  .test_func = run,
+                  .setup_func = set_up,
+                  .teardown_func = tear_down },
+        .applies = applies,
+        .condition = condition,
+    };
 }
 
 char *text(const char *format, ...)
@@ -72,7 +79,9 @@ char *text(const char *format, ...)
 
 char *repeated(char byte, size_t count)
 {
-    return memset(after_test(free, calloc(1, count + 1)), byte, count);
+    char *bytes = after_test(free, calloc(1, count + 1));
+    memset(bytes, byte, count);
+    return bytes;
 }
 
 uint64_t next_random(uint64_t *seed)
@@ -111,8 +120,9 @@ json_t *parsed(char *json)
 char *with_double_quotes(const char *json)
 {
     char *copy = text("%s", json);
-    for (char *quote = copy; (quote = strchr(quote, '\''));)
-        *quote = '"';
+    for (char *at = copy; *at; at++)
+        if (*at == '\'')
+            *at = '"';
     return copy;
 }
 
@@ -161,7 +171,7 @@ void check_fails(int code, int expected, const char *part, const char *file, int
     error = NULL;
 }
 
-static bool names_a_test(const char *pattern)
+static bool matches_any_test(const char *pattern)
 {
     for (size_t i = 0; i < test_count; i++)
         if (fnmatch(pattern, tests[i].unit.name, 0) == 0)
@@ -171,17 +181,19 @@ static bool names_a_test(const char *pattern)
 
 static bool is_chosen(const char *name, int argc, char **argv)
 {
+    if (argc == 1)
+        return true;
     for (int i = 1; i < argc; i++)
         if (fnmatch(argv[i], name, 0) == 0)
             return true;
-    return argc == 1;
+    return false;
 }
 
 int main(int argc, char **argv)
 {
-    /* Otherwise a test that was renamed would drop out of a named subset unnoticed. */
+    /* Every pattern must match, or a renamed test would drop out of a named subset unnoticed. */
     for (int i = 1; i < argc; i++) {
-        if (!names_a_test(argv[i])) {
+        if (!matches_any_test(argv[i])) {
             fprintf(stderr, "no test has a name like '%s'\n", argv[i]);
             return 1;
         }

@@ -1,4 +1,5 @@
-/* Tests that register themselves. Each argument of the program is a pattern of names to run. */
+/* The base of the C tests, over cmocka. A test registers itself by its definition. Each argument of
+ * a test program is a pattern of the names to run. */
 #pragma once
 
 #include <setjmp.h>
@@ -34,22 +35,24 @@ void test_register(const char *name, void (*run)(void **state), bool (*applies)(
 
 #define TEST(name) TEST_IF(name, true)
 
-/* Calls release(thing) after the test, the latest first. Safe in any thread. */
+/* Returns `thing`, and calls release(thing) after the test. Things are released in reverse order.
+ * Any thread may call this. */
 void *after_test(void (*release)(void *thing), void *thing);
-/* These results last until the test ends. */
+
+/* The results of these functions are freed when the test ends. */
 char *text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *repeated(char byte, size_t count);
 char *random_bytes(uint64_t seed, size_t count);
-/* Takes over text from the library. */
+/* Parses text that the library returned, and takes ownership of it. */
 json_t *parsed(char *json);
-/* JSON in which ' stands for ". */
+/* In the JSON that these two take, ' stands for ", which spares the backslashes. */
 hutch_config *config_from(const char *json);
 char *with_double_quotes(const char *json);
 
 uint64_t next_random(uint64_t *seed);
 double seconds_now(void);
 
-/* Where the call under test puts its error. */
+/* The call under test stores its error here, for assert_ok() and assert_fails() to read. */
 extern _Thread_local hutch_error *error;
 
 void check_ok(int code, const char *file, int line);

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A normal user, whom root makes in a private mount namespace.
+# Runs commands as a normal user, who exists only in a private mount namespace.
 # shellcheck disable=SC2016 # a line for another shell
 
 USER_ID=54321

@@ -1,11 +1,13 @@
 # shellcheck shell=bash
-# A second machine, in a network namespace of its own, at the far end of the link "here".
+# Simulates a second machine, for tests of the network. It is a network namespace at the far end of a
+# veth pair, whose near end is named "here" and whose far end is named "there".
 # shellcheck source=tests/support/debian.sh
 . "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
 
 # shellcheck disable=SC2034 # for the suites
 dns=(dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file --no-resolv --no-hosts --bind-interfaces --local=/test/)
 
+# outside COMMAND...: runs the command on the second machine.
 outside() { nsenter --net="/proc/$world/ns/net" "$@"; }
 
 make_repository() {
@@ -19,6 +21,7 @@ make_repository() {
         "SHA256: $(sha256sum <repository/greeter.deb | cut -d' ' -f1)"; } >repository/Packages
 }
 
+# serve COMMAND...: runs a server in the background until the test ends.
 serve() {
     "$@" &
     servers+=" $!"
@@ -26,7 +29,7 @@ serve() {
     trap "kill $servers 2>/dev/null || true; rm -rf $shared" EXIT
 }
 
-# Also makes a Debian image in $shared, and a package repository. The far end of the link is "there".
+# Makes the second machine, a package repository, and a Debian image in $shared.
 begin_world() {
     servers='' shared=$(mktemp -d)
     debian_image "$shared/debian:12"
@@ -40,7 +43,8 @@ begin_world() {
     outside ip link set there up
 }
 
-# resolver_at PATH COMMAND...: /etc/resolv.conf is a link to PATH, on an /etc and a /run of its own.
+# resolver_at PATH COMMAND...: runs the command on a private /etc and /run, in which /etc/resolv.conf
+# is a link to PATH.
 resolver_at() (
     mkdir -p etc/{upper,work}
     mount -t overlay -o lowerdir=/etc,upperdir=etc/upper,workdir=etc/work etc /etc

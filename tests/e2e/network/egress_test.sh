@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# allowHosts, against a name server and servers in namespaces of the test's own.
+# Tests allowHosts against a name server and servers in namespaces of the test's own.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -56,7 +56,7 @@ reaches_what_is_allowed() {
     has "$(hutch instructions box)" "allowed.test, *.wild.test, ported.test:8080"
     same "$(inside 'for i in $(seq 40); do curl -fsS https://allowed.test/page & done | grep -c page')" 40
 
-    # The client that starts it is gone before it connects.
+    # The client that starts this process has exited before the process connects.
     local pid
     pid=$(hutch spawn box -- 'sleep 0.5; curl -fsS https://allowed.test/page')
     sleep 1
@@ -91,14 +91,14 @@ reaches_nothing_else() {
     [ ! -e "$log" ]
 }
 
-both() {
+check_allowed_and_refused_hosts() {
     reaches_what_is_allowed
     reaches_nothing_else
 }
 
 test_only_listed_hosts_are_reached() {
     make_world
-    resolver_at ../run/stub-resolv.conf both
+    resolver_at ../run/stub-resolv.conf check_allowed_and_refused_hosts
 }
 
 run_tests "$@"

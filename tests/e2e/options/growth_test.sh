@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Long lists and exhausted limits.
+# Tests very long lists of options, and what happens when a resource limit is reached.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"

@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# A real language server as a background process.
+# Runs a real language server as a background process.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
-
 
 message() { printf 'Content-Length: %d\r\n\r\n%s' "${#1}" "$1"; }
 answered() { hutch logs box "$pid" 2>/dev/null | grep -F "\"id\":$1"; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The test helpers themselves, on suites that are written here.
+# Tests the test helpers themselves, on small suites that each test writes.
 # shellcheck disable=SC2016 # single quotes hold lines for those suites
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../check.sh"
@@ -8,7 +8,7 @@ tests=$(cd "$(dirname "$0")/../.." && pwd)
 
 destroy_all() { :; }
 
-# write_suite BODY...: a suite with the tests test_1, test_2 and so on.
+# write_suite BODY...: writes a suite with the tests test_1, test_2 and so on.
 write_suite() {
     local body count=0
     {

@@ -5,16 +5,16 @@
 set -eu -o pipefail
 tests=$(cd "$(dirname "$0")/../.." && pwd)
 
-# The tests that never call the hutch of this build, as SUITE, TEST and the reason.
+# These tests never call the hutch of this build. Each line has a suite, a test and the reason.
 exempt='
-engine/apple/double/self_test.sh   *                                              tests the double of the Apple engine
-support/harness/check_test.sh      *                                              tests the test helpers
-system/structure/structure_test.sh *                                              tests the checks of the source
-system/manual/blocks_test.sh       test_every_block_has_a_place                   reads only the manual
-system/cross/cross_test.sh         test_1_library_and_command_line_link_for_macos tests the build for macOS
-system/install/install_test.sh     test_a_clone_installs_and_runs_a_command       builds and installs another hutch
-system/install/install_test.sh     test_library_links_by_pkg_config_and_cmake     uses that installation
-system/install/install_test.sh     test_the_deb_installs_runs_a_command_and_goes  builds and installs another hutch'
+engine/apple/double/self_test.sh   *                                                    tests the double of the Apple engine
+support/harness/check_test.sh      *                                                    tests the test helpers
+system/structure/structure_test.sh *                                                    tests the checks of the source
+system/manual/blocks_test.sh       test_every_block_has_a_place                         reads only the manual
+system/cross/cross_test.sh         test_1_library_and_command_line_link_for_macos       tests the build for macOS
+system/install/install_test.sh     test_a_clone_installs_and_runs_a_command             builds and installs another hutch
+system/install/install_test.sh     test_library_links_by_pkg_config_and_cmake           uses that installation
+system/install/install_test.sh     test_the_deb_installs_runs_a_command_and_is_removed  builds and installs another hutch'
 
 is_exempt() {
     awk -v suite="${1#"$tests"/}" -v name="$2" '
@@ -28,7 +28,7 @@ chmod 755 "$stage"
 export HUTCH_TEST_CALLERS=$stage/callers
 
 # A test must get as far as hutch on any engine, so the rig and the engines' programs do nothing and succeed.
-stand_in_for_the_rest() {
+stand_in_for_engines() {
     local program
     mkdir -p "$stage/build/tests"
     for program in docker podman container kubectl rig; do
@@ -55,12 +55,12 @@ END
     done
 }
 
-complain() {
+report_problem() {
     echo "FAIL  ${1#"$tests"/} $2"
-    wrong=$((wrong + 1))
+    failed=$((failed + 1))
 }
 
-# verdict TEST: what the suite's last run said of it.
+# verdict TEST: prints the result of the test in the last run of a suite.
 verdict() { awk -v name="$1" '/^(ok|FAIL|n\/a) / && $2 == name { print $1 }' "$stage/output"; }
 
 # run_suite SUITE TEST...: judges each test, and leaves in $remaining those that did not apply.
@@ -78,17 +78,17 @@ run_suite() {
     HUTCH_TEST_DIR=$directory "$tests/support/own_network.sh" timeout 120 "$suite" "$@" >"$stage/output" 2>&1 || true
     for name; do
         case $(verdict "$name") in
-        ok) complain "$suite" "$name passes" ;;
+        ok) report_problem "$suite" "$name passes" ;;
         n/a) remaining+=("$name") ;;
         FAIL)
             if [ -e "$HUTCH_TEST_CALLERS/$name" ]; then
-                right=$((right + 1))
+                passed=$((passed + 1))
             else
-                complain "$suite" "$name fails before it calls hutch"
+                report_problem "$suite" "$name fails before it calls hutch"
                 grep -aB 3 -x "FAIL  $name" "$stage/output" | sed 's/^/    /'
             fi
             ;;
-        *) complain "$suite" "$name gives no result" ;;
+        *) report_problem "$suite" "$name gives no result" ;;
         esac
     done
 }
@@ -97,7 +97,7 @@ run_suite() {
 check_suite() {
     local suite=$1 listed name engine remaining=()
     listed=$("$suite" --list)
-    [ -n "$listed" ] || complain "$suite" "has no tests"
+    [ -n "$listed" ] || report_problem "$suite" "has no tests"
     for name in $listed; do
         is_exempt "$suite" "$name" || remaining+=("$name")
     done
@@ -105,21 +105,21 @@ check_suite() {
         [ ${#remaining[@]} = 0 ] || HUTCH_ENGINE=$engine run_suite "$suite" "${remaining[@]}"
     done
     [ ${#remaining[@]} = 0 ] || HUTCH_TEST_TRAITS='' run_suite "$suite" "${remaining[@]}"
-    for name in "${remaining[@]}"; do complain "$suite" "$name applies nowhere"; done
+    for name in "${remaining[@]}"; do report_problem "$suite" "$name applies nowhere"; done
 }
 
 if [ $# = 0 ]; then
     shopt -s globstar
     set -- "$tests"/**/*_test.sh
 fi
-right=0
-wrong=0
-stand_in_for_the_rest
-# The second has the form of hutch's own refusals, which many tests expect.
+passed=0
+failed=0
+stand_in_for_engines
+# The second failure has the form of hutch's own refusals, which many tests expect.
 for failure in 'exit 1' 'echo "hutch: cannot use the engine: permission denied; run hutch doctor" >&2; exit 125'; do
     echo "With a hutch that does: $failure"
     stand_in_for_hutch "$failure"
     for suite; do check_suite "$suite"; done
 done
-echo "$right passed, $wrong failed"
-[ $wrong = 0 ] && [ $right -gt 0 ]
+echo "$passed passed, $failed failed"
+[ $failed = 0 ] && [ $passed -gt 0 ]

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A strict double of Apple's container CLI, which runs real containers on a private Docker daemon.
+# The rig of a strict double of Apple's container CLI, which runs real containers on a private Docker
+# daemon.
 set -eu
 support=$(dirname "$0")/..
 # shellcheck source=tests/support/images.sh
@@ -58,22 +59,22 @@ switch() {
     esac
 }
 
-# These look underneath the double, so that they work whatever is switched on.
-underneath() {
+# These verbs ask Docker directly, so that they work whichever of the double's switches is on.
+private_docker() {
     DOCKER_HOST=unix://$HUTCH_TEST_DIR/docker/socket DOCKER_CONFIG=$HUTCH_TEST_DIR/docker/client \
         docker "$@"
 }
-names() { underneath ps --all --format '{{.Names}}'; }
-is_running() { underneath ps --format '{{.Names}}' | grep -qxF "$1"; }
+names() { private_docker ps --all --format '{{.Names}}'; }
+is_running() { private_docker ps --format '{{.Names}}' | grep -qxF "$1"; }
 
 kill_container() {
-    underneath kill "$1" >/dev/null
-    underneath wait "$1" >/dev/null
+    private_docker kill "$1" >/dev/null
+    private_docker wait "$1" >/dev/null
 }
 
 remove() { "$state/bin/container" delete --force -- "$1" >/dev/null; }
 
-# plant NAME LABELS_AS_JSON [RUN_OPTION...]: as Mastra's provider would make it, with no guest.
+# plant NAME LABELS_AS_JSON [RUN_OPTION...]: makes a container with no guest, as Mastra's provider would.
 plant() {
     local name=$1 labels
     mapfile -t labels < <(jq -r 'to_entries[] | "--label=\(.key)=\(.value)"' <<<"$2")
@@ -85,7 +86,7 @@ plant() {
 break_inspect() { switch denied on; }
 mend_inspect() { switch denied off; }
 
-# without_guest COMMAND...: runs it while the double refuses to run the guest.
+# without_guest COMMAND...: runs the command while the double refuses to run the guest.
 without_guest() {
     switch no-guest on
     HUTCH_TEST_TRAITS="$HUTCH_TEST_TRAITS refuses-guest" "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A real Docker daemon.
+# The rig of a real Docker daemon, with private state.
 set -eu
 support=$(dirname "$0")/..
 cli=docker

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# What the suites need to do behind hutch's back, on the embedded engine. Every rig has these verbs.
+# The rig of the embedded engine. Its verbs set the engine up, and change containers without hutch's
+# knowledge. Every rig has these verbs, which docs/testing.md describes.
 set -eu
 # shellcheck source=tests/support/images.sh
 . "$(dirname "$0")/../images.sh"
@@ -38,10 +39,10 @@ names() {
 }
 
 is_running() {
-    hutch_runtime "$1" list | grep -qw running
+    run_oci_runtime "$1" list | grep -qw running
 }
 
-hutch_runtime() {
+run_oci_runtime() {
     local directory=$containers/$1
     shift
     [ -e "$directory/launch.json" ] &&
@@ -49,11 +50,11 @@ hutch_runtime() {
 }
 
 kill_container() {
-    hutch_runtime "$1" kill "hutch-$(jq -r .id "$containers/$1/launch.json")" KILL
+    run_oci_runtime "$1" kill "hutch-$(jq -r .id "$containers/$1/launch.json")" KILL
     while is_running "$1"; do sleep 0.01; done
 }
 
-# As a user with rm would, this leaves the sandbox's record behind.
+# Removes the container but leaves the sandbox's record, as a user who ran `rm` would.
 remove() {
     local records=$HUTCH_TEST_DIR/records.$$
     cp -a "$HUTCH_HOME/records" "$records"
@@ -63,7 +64,7 @@ remove() {
     rm -r "$records"
 }
 
-# plant NAME LABELS_AS_JSON: a running container that another program made.
+# plant NAME LABELS_AS_JSON: makes a running container that seems to come from another program.
 plant() {
     hutch start --id "planted-$1" --name "$1" --image "oci:$layout:busybox" >/dev/null
     rm "$HUTCH_HOME/records/$(printf %s "planted-$1" | sha256sum | cut -d' ' -f1).json"
@@ -71,7 +72,7 @@ plant() {
     mv "$containers/$1/new" "$containers/$1/container.json"
 }
 
-# Root is refused no permission, so for it the path becomes a loop.
+# Makes the containers unreadable. Permissions do not stop root, so root meets a symbolic link loop.
 break_inspect() {
     mkdir -p "$containers"
     if [ "$(id -u)" != 0 ]; then

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A real API server, controllers, scheduler and kubelet. hutch gets only the Role that it ships.
+# The rig of a real cluster: an API server, controllers, a scheduler and a kubelet. hutch gets only the
+# Role that it ships.
 set -eu
 support=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=tests/support/images.sh
@@ -70,7 +71,7 @@ cni = { bin_dir = "/usr/lib/cni", conf_dir = "$PWD/cni" }
 END
 }
 
-# No provisioner runs here, so each claim takes one of these, and none is used twice.
+# No provisioner runs here, so each claim takes one of these volumes, and none is used twice.
 add_volumes() {
     mkdir -p "$cluster"/volumes/{1..400}
     jq -n --arg root "$cluster/volumes" '{apiVersion: "v1", kind: "List", items: [
@@ -83,7 +84,7 @@ add_volumes() {
         admin create --validate=false -f -
 }
 
-# add_namespace NAME: one in which hutch has its Role.
+# add_namespace NAME: makes a namespace in which hutch has its Role.
 add_namespace() {
     admin create namespace "$1"
     admin create -n "$1" --validate=false -f "$support/../../packaging/kubernetes-role.yaml"
@@ -111,7 +112,7 @@ up() {
     kubeconfig "{\"token\": \"$(admin create token default --duration 24h)\"}" >user.json
     wrap_cli "$cluster/kubectl"
     printf 'export %s=%q\n' HUTCH_ENGINE kubernetes KUBECONFIG "$cluster/user.json" KUBECACHEDIR "$cluster/cache" \
-        HUTCH_TEST_TRAITS "many-users limits part-cpus no-host-volumes keeps-only-workdir hashed-names slow-stop no-idle-stop"
+        HUTCH_TEST_TRAITS "many-users limits part-cpus no-host-volumes keeps-only-workdir hashed-names no-idle-stop"
 }
 
 down() {
@@ -137,7 +138,7 @@ is_running() {
 kill_container() { admin delete pod "$1-0" --now >/dev/null; }
 remove() { admin delete statefulset "$1" --cascade=foreground >/dev/null; }
 
-# plant NAME LABELS_AS_JSON: one that another program made, with no guest.
+# plant NAME LABELS_AS_JSON: makes a StatefulSet with no guest, as another program would.
 plant() {
     jq -n --arg name "$1" --argjson given "$2" --arg image "${HUTCH_TEST_IMAGES}busybox" '
         {apiVersion: "apps/v1", kind: "StatefulSet",

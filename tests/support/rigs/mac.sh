@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Apple's real engine, on a Mac. There is only one service, so this rig uses yours. It builds its images
-# from one that you have pulled, and deletes only those images.
+# The rig of Apple's real engine. A Mac has only one service, so this rig uses yours. It builds its
+# images from one that you have pulled, and deletes only those images.
 set -eu
 base=docker.io/library/busybox:musl
 prefix=hutch-test:

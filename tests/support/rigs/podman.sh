@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Real Podman, with private storage.
+# The rig of real Podman, with private storage.
 set -eu
 support=$(dirname "$0")/..
 cli=podman

@@ -1,22 +1,27 @@
-/* Each allocation of a path fails in turn. The path must then fail, or else be right; the
- * sanitizers see to leaks. With STRIDE=N it is every Nth allocation. */
+/* Makes each allocation of an operation fail in failing_index. The operation must then report a
+ * failure or give the right result, and the sanitizers find any leak. With STRIDE=N, only every Nth
+ * allocation is tried. */
 #include "base/error.h"
 #include "support/sandboxes.h"
 
-static long until_failure = -1;
+/* This many allocations succeed before one fails. While it is negative, none fails. */
+static long allocations_before_failure = -1;
 
-static bool is_refused(void)
+static bool should_fail(void)
 {
-    return until_failure >= 0 && until_failure-- == 0;
+    if (allocations_before_failure < 0)
+        return false;
+    allocations_before_failure--;
+    return allocations_before_failure < 0;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses):
- * the linker's names */
+ * the linker chooses these names. */
 #define WRAP(name, parameters, arguments)                                                          \
     void *__real_##name parameters;                                                                \
     void *__wrap_##name parameters                                                                 \
     {                                                                                              \
-        return is_refused() ? NULL : __real_##name arguments;                                      \
+        return should_fail() ? NULL : __real_##name arguments;                                     \
     }
 
 WRAP(malloc, (size_t size), (size))
@@ -26,45 +31,46 @@ WRAP(strdup, (const char *text), (text))
 WRAP(strndup, (const char *text, size_t size), (text, size))
 /* jansson's parser drops characters when it cannot grow a token, so here it fails only as a whole.
  */
-json_t *__real_json_loadb(const char *text, size_t length, size_t flags, json_error_t *problem);
-json_t *__wrap_json_loadb(const char *text, size_t length, size_t flags, json_error_t *problem)
+json_t *__real_json_loadb(const char *text, size_t length, size_t flags, json_error_t *json_error);
+json_t *__wrap_json_loadb(const char *text, size_t length, size_t flags, json_error_t *json_error)
 {
-    if (problem)
-        *problem = (json_error_t){ 0 };
-    if (is_refused())
+    if (json_error)
+        *json_error = (json_error_t){ 0 };
+    if (should_fail())
         return NULL;
-    long left = until_failure;
-    until_failure = -1;
-    json_t *value = __real_json_loadb(text, length, flags, problem);
-    until_failure = left;
+    long left = allocations_before_failure;
+    allocations_before_failure = -1;
+    json_t *value = __real_json_loadb(text, length, flags, json_error);
+    allocations_before_failure = left;
     return value;
 }
 
-json_t *__wrap_json_loads(const char *text, size_t flags, json_error_t *problem)
+json_t *__wrap_json_loads(const char *text, size_t flags, json_error_t *json_error)
 {
-    return __wrap_json_loadb(text, strlen(text), flags, problem);
+    return __wrap_json_loadb(text, strlen(text), flags, json_error);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
-/* `check` then looks at the outcome, with memory to spare. */
-static void fail_each(int (*path)(void), void (*check)(bool succeeded))
+/* Repeats `operation` until it ends before the failing allocation. After each try, `check` examines
+ * the outcome, and none of its own allocations fails. */
+static void fail_each_allocation(int (*operation)(void), void (*check)(bool succeeded))
 {
     const char *given = getenv("STRIDE");
     long stride = given ? strtol(given, NULL, 10) : 1;
     json_set_alloc_funcs(malloc, free);
-    for (long turn = 0;; turn += stride) {
-        until_failure = turn;
-        int code = path();
-        bool was_whole = until_failure >= 0;
-        until_failure = -1;
-        if (was_whole)
+    for (long failing_index = 0;; failing_index += stride) {
+        allocations_before_failure = failing_index;
+        int code = operation();
+        bool had_no_failure = allocations_before_failure >= 0;
+        allocations_before_failure = -1;
+        if (had_no_failure)
             assert_ok(code);
         assert_true(code == 0 || *hutch_error_message(error));
         hutch_error_free(error);
         error = NULL;
         check(code == 0);
-        if (was_whole) {
-            print_message("%ld allocations\n", turn);
+        if (had_no_failure) {
+            print_message("%ld allocations\n", failing_index);
             return;
         }
     }
@@ -108,7 +114,7 @@ TEST(allocation_fails_in_a_config)
 {
     prepare_options();
     check_config(true);
-    fail_each(read_config, check_config);
+    fail_each_allocation(read_config, check_config);
 }
 
 static int create(void)
@@ -117,7 +123,7 @@ static int create(void)
     return hutch_sandbox_start(box, NULL, NULL, &error);
 }
 
-/* Above all, no restriction may go missing. */
+/* A start that ran short of memory must never have dropped a restriction. */
 static void check_created(bool succeeded)
 {
     (void)succeeded;
@@ -138,7 +144,7 @@ static void check_created(bool succeeded)
 TEST(allocation_fails_in_a_start)
 {
     prepare_options();
-    fail_each(create, check_created);
+    fail_each_allocation(create, check_created);
     check_config(true);
 }
 
@@ -152,7 +158,7 @@ static void count_bytes(__attribute__((unused)) void *unused,
     file_bytes += length;
 }
 
-static int work(void)
+static int use_sandbox(void)
 {
     const char *arguments = "{\"command\": \"cat file\"}";
     hutch_workspace *workspace;
@@ -172,7 +178,7 @@ static int work(void)
     return code;
 }
 
-static void check_work(bool succeeded)
+static void check_use(bool succeeded)
 {
     if (result)
         assert_string_equal(out(result), "in call\n");
@@ -182,13 +188,16 @@ static void check_work(bool succeeded)
     hutch_result_free(result);
     hutch_tool_result_free(answer);
     hutch_sandbox_free(box);
-    result = NULL, answer = NULL, box = NULL, file_bytes = 0;
+    result = NULL;
+    answer = NULL;
+    box = NULL;
+    file_bytes = 0;
 }
 
 TEST(allocation_fails_in_commands_processes_and_files)
 {
     start(sandbox_from("{'id': 'warm', 'network': 'none'}"));
-    fail_each(work, check_work);
+    fail_each_allocation(use_sandbox, check_use);
     assert_true(container_runs("warm"));
 }
 
@@ -202,13 +211,14 @@ static void check_destroyed(bool succeeded)
     if (!succeeded)
         assert_ok(destroy());
     assert_false(container_exists("doomed"));
-    start(box = sandbox_from("{'id': 'doomed', 'network': 'none'}"));
+    box = sandbox_from("{'id': 'doomed', 'network': 'none'}");
+    start(box);
 }
 
 TEST(allocation_fails_in_a_destroy)
 {
     check_destroyed(true);
-    fail_each(destroy, check_destroyed);
+    fail_each_allocation(destroy, check_destroyed);
     box = NULL;
 }
 
@@ -226,7 +236,8 @@ static int review(void)
     assert_int_not_equal(hutch_sandbox_destroy(box, 0, NULL, NULL), 0);
     HUTCH_TRY(hutch_checkpoint_save(box, "saved", NULL, NULL, NULL, &error));
     return hutch_review_diff(
-        box, &(hutch_review_options){ sizeof(hutch_review_options), .on_change = count_lines },
+        box,
+        &(hutch_review_options){ .size = sizeof(hutch_review_options), .on_change = count_lines },
         digest, &error);
 }
 
@@ -244,7 +255,7 @@ TEST(allocation_fails_in_a_review_and_a_checkpoint)
     write_file(text("%s/a", project), "old\n");
     box = sandbox_from(text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", project));
     output_of(box, "echo new | tee a b");
-    fail_each(review, check_review);
+    fail_each_allocation(review, check_review);
     assert_ok(hutch_checkpoint_remove(NULL, "saved", &error));
     assert_ok(hutch_review_discard(box, NULL, &error));
     box = NULL;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The README's first block, in a new Debian root that has only git and make.
+# Runs the README's first block of code, in a new Debian root that has only git and make.
 # shellcheck disable=SC2016 # a line for another shell
 set -eu
 project=$(cd "$(dirname "$0")/../../.." && pwd)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The builds for macOS and for arm64, made with zig.
+# Tests the builds for macOS and for arm64, which zig makes.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"
@@ -7,7 +7,7 @@
 project=$(cd "$(dirname "$0")/../../.." && pwd)
 build=$HUTCH_TEST_DIR/macos
 
-# stub NAME SYMBOL...
+# stub NAME SYMBOL... writes a text stub of a macOS library that exports those symbols.
 stub() {
     local name=$1 symbols
     shift
@@ -42,7 +42,7 @@ test_1_library_and_command_line_link_for_macos() {
         -DCMAKE_SYSTEM_PROCESSOR=arm64 -DCMAKE_C_COMPILER="$PWD/zig-cc" -DCMAKE_AR="$PWD/zig-ar" \
         -DCMAKE_RANLIB="$PWD/zig-ranlib" -DCMAKE_INSTALL_NAME_TOOL=/bin/true >/dev/null
     cmake --build "$build" -j 2 >/dev/null
-    # Mach-O, 64 bits, arm64.
+    # These bytes begin a 64-bit Mach-O file for arm64.
     same "$(od -An -tx1 -N8 "$build/hutch" | xargs)" "cf fa ed fe 0c 00 00 01"
     same "$(od -An -tx1 -N8 "$build/libhutch.dylib" | xargs)" "cf fa ed fe 0c 00 00 01"
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What make install and the .deb put on a machine, used from outside the checkout.
+# Tests what `make install` and the .deb put on a machine, from outside the checkout.
 # shellcheck disable=SC2016 # single quotes hold lines for other shells
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -10,7 +10,7 @@ project=$(cd "$(dirname "$0")/../../.." && pwd)
 clone=$HUTCH_TEST_DIR/clone
 prefix=$HUTCH_TEST_DIR/prefix
 
-# The tests run in the order of their names. The clone is of the working tree, committed or not.
+# The tests run in the order of their names. The clone includes uncommitted changes.
 test_a_clone_installs_and_runs_a_command() {
     mkdir origin
     tar -C "$project" --exclude=./build --exclude=./.git --exclude=node_modules -c . | tar -C origin -x
@@ -64,7 +64,7 @@ hutch exec -u root b|box
 END
 }
 
-# Gives the line as it is after a tab.
+# zsh_completes LINE prints the line as zsh leaves it after a tab.
 zsh_completes() {
     zsh -fc 'zmodload zsh/zpty; zpty inner zsh -f
         zpty -w inner "fpath+=($1); autoload compinit; compinit -uD; show() { print -r -- \"<\$BUFFER>\" >line; exit }; zle -N show; bindkey ^T show; print ready\$?"
@@ -74,8 +74,8 @@ zsh_completes() {
     cat line
 }
 
-# It is installed on an overlay of this machine, which goes with the namespace.
-test_the_deb_installs_runs_a_command_and_goes() {
+# The package is installed on an overlay of this machine, which disappears with the mount namespace.
+test_the_deb_installs_runs_a_command_and_is_removed() {
     (cd "$clone" && eval "$(block docs/install.md 1 | grep -v PREFIX)") >/dev/null
     unshare --mount sh -ec 'mount -t tmpfs layers "$PWD"; cd "$PWD"
         for place in /usr /etc /var/lib /var/log /var/cache; do

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The manual's blocks of code, run as they stand. Only images and endless commands are stood in for.
+# Runs the manual's blocks of code as they stand. Only images and endless commands have stand-ins.
 # shellcheck disable=SC2016 # single quotes hold lines for other shells
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -8,7 +8,7 @@ project=$(cd "$(dirname "$0")/../../.." && pwd)
 # shellcheck source=tests/support/manual.sh
 . "$project/tests/support/manual.sh"
 
-# Where each block is run.
+# Each line gives a page, the number of a block in it, and the test that runs the block.
 places='
 README.md                1 tests/system/bare
 README.md                2 tests/e2e/mastra
@@ -39,7 +39,8 @@ test_every_block_has_a_place() {
         "$(awk 'NF { print $1, $2 }' <<<"$places" | sort)"
 }
 
-# Each image is busybox with these programs. What a person would end with Ctrl-C ends after its first line.
+# Each image is replaced by busybox with these programs. A command that a person would end with Ctrl-C
+# is ended after its first line of output.
 mkdir -p "$HUTCH_TEST_DIR/stand-ins"
 for program in npm make apt-get; do
     printf '#!/bin/sh\necho started\n[ "$1" = update ] || exec sleep 600\n' >"$HUTCH_TEST_DIR/stand-ins/$program"

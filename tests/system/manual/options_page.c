@@ -5,11 +5,15 @@
 #include "engine/engine.h"
 #include "engine/registry.h"
 
+/* Prints `text` between the other two, and escapes the "|" that would end a Markdown cell. */
 static void print_cell(const char *before, const char *text, const char *after)
 {
     fputs(before, stdout);
-    for (; *text; text++)
-        printf("%s%c", *text == '|' ? "\\" : "", *text);
+    for (; *text; text++) {
+        if (*text == '|')
+            putchar('\\');
+        putchar(*text);
+    }
     fputs(after, stdout);
 }
 

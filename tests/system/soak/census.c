@@ -5,6 +5,7 @@
 
 #include "support/test.h"
 
+/* This shell command prints the mountinfo path of each guest that belongs to this rig. */
 #define GUESTS "grep -lsF \"$HUTCH_TEST_DIR\" $(pgrep '^hutch-' | sed 's|.*|/proc/&/mountinfo|') -"
 
 static long number_from(const char *line)
@@ -16,8 +17,9 @@ static long number_from(const char *line)
     return strtol(digits, NULL, 10);
 }
 
-/* Counted from within, as a child may look before popen has closed its end of the pipe. */
-static long descriptors(void)
+/* This process counts them itself, because a child might count before popen() has closed the
+ * parent's copy of the child's end of the pipe. */
+static long count_descriptors(void)
 {
     glob_t found;
     assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &found), 0);
@@ -26,15 +28,21 @@ static long descriptors(void)
     return count;
 }
 
+long heap_in_use_kib(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (long)((heap.uordblks + heap.hblkhd) >> 10);
+}
+
 struct census census_take(void)
 {
     return (struct census){
-        descriptors(),
-        (long)((mallinfo2().uordblks + mallinfo2().hblkhd) >> 10),
-        number_from("(" GUESTS
-                    " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
-        number_from("wc -l </proc/self/mountinfo"),
-        number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
+        .descriptors = count_descriptors(),
+        .heap_kib = heap_in_use_kib(),
+        .processes = number_from(
+            "(" GUESTS " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
+        .mounts = number_from("wc -l </proc/self/mountinfo"),
+        .cgroups = number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
     };
 }
 

@@ -1,14 +1,17 @@
-/* What a run could leave behind. */
+/* Counts the resources that a run could leave behind. */
 #pragma once
 
 struct census {
     long descriptors;
     long heap_kib;
-    long processes; /* in our network namespace, or with our state among their mounts */
+    /* These are in our network namespace, or have our state directory among their mounts. */
+    long processes;
     long mounts;
     long cgroups;
 };
 
 struct census census_take(void);
-/* The proportional memory of the sandboxes' processes. */
+/* Returns the memory that this process has allocated. */
+long heap_in_use_kib(void);
+/* Returns the proportional share of memory (PSS) of the sandboxes' processes. */
 long census_sandbox_kib(void);

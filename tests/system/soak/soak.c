@@ -1,25 +1,25 @@
-/* Many sandboxes and threads, while guests and other clients are killed at random. SOAK_SANDBOXES
- * and SOAK_COMMANDS set the size. */
-#include <malloc.h>
+/* Runs commands from many threads in many sandboxes, while guests and other clients are killed at
+ * random. SOAK_SANDBOXES and SOAK_COMMANDS set the size of the run. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 
-#include "system/soak/census.h"
 #include "support/sandboxes.h"
+#include "system/soak/census.h"
 
 enum { THREADS = 32, SANDBOXES_MAX = 1000, KILL_EVERY_MS = 100, HEAP_SLACK_KIB = 512 };
-/* More than an ordinary test gets. */
-enum { PATIENCE_S = 1800 };
+/* This replaces the shorter timeout of an ordinary test. */
+enum { TIMEOUT_SECONDS = 1800 };
 
-enum fate { UNSENT, SUCCEEDED, LOST };
+enum command_outcome { UNSENT, SUCCEEDED, LOST };
 
 static hutch_sandbox *boxes[SANDBOXES_MAX];
 static long box_count;
 static long command_count;
-static char *fates;
+static char *outcomes;
 static atomic_long next_command;
-static atomic_long kills[2];
+static atomic_long guests_killed;
+static atomic_long clients_killed;
 
 static long size_from(const char *name, long fallback)
 {
@@ -27,13 +27,15 @@ static long size_from(const char *name, long fallback)
     return text ? strtol(text, NULL, 10) : fallback;
 }
 
-static void grow_to(long count)
+static void start_sandboxes_up_to(long count)
 {
-    for (char id[32]; box_count < count; box_count++) {
+    for (; box_count < count; box_count++) {
+        char id[32];
         hutch_config *config;
         snprintf(id, sizeof(id), "soak%ld", box_count);
-        assert_ok(hutch_config_new(&config, &error) | hutch_config_set(config, "id", id, &error) |
-                  hutch_config_set(config, "image", image("busybox"), &error));
+        assert_ok(hutch_config_new(&config, &error));
+        assert_ok(hutch_config_set(config, "id", id, &error));
+        assert_ok(hutch_config_set(config, "image", image("busybox"), &error));
         assert_ok(hutch_sandbox_new(&boxes[box_count], config, NULL, &error));
         hutch_config_free(config);
         start(boxes[box_count]);
@@ -42,12 +44,13 @@ static void grow_to(long count)
 
 static bool destroy_share(__attribute__((unused)) void *unused, int index)
 {
-    bool all_went = true;
+    bool all_destroyed = true;
     for (long i = index; i < box_count; i += THREADS) {
-        all_went &= hutch_sandbox_destroy(boxes[i], 0, NULL, &error) == 0;
+        if (hutch_sandbox_destroy(boxes[i], 0, NULL, &error) != 0)
+            all_destroyed = false;
         hutch_sandbox_free(boxes[i]);
     }
-    return all_went;
+    return all_destroyed;
 }
 
 static void destroy_all(void)
@@ -57,7 +60,7 @@ static void destroy_all(void)
 }
 
 /* Each command notes its number in the sandbox, and echoes input of its own length. */
-static bool run_one(long number)
+static bool run_command(long number)
 {
     static _Thread_local char input[100000];
     char line[128];
@@ -79,7 +82,7 @@ static bool run_one(long number)
                     strcmp(err(result), expected) == 0 &&
                     hutch_result_exit_code(result) == number % 100;
     hutch_result_free(result);
-    fates[number] = is_right ? SUCCEEDED : LOST;
+    outcomes[number] = is_right ? SUCCEEDED : LOST;
     return is_right || code == HUTCH_ELINK_LOST;
 }
 
@@ -88,12 +91,16 @@ static void kill_guest(long index)
     char path[4096];
     char digits[32] = "";
     snprintf(path, sizeof(path), "%s/embedded/containers/soak%ld/pid", getenv("HUTCH_HOME"), index);
-    /* It runs now, so the pid in its file is still its own. */
+    /* A command that succeeds shows that the guest is running, so the pid in its file is not stale.
+     */
     if (hutch_sandbox_exec(boxes[index], COMMAND(.command = "true"), NULL, NULL) < 0)
         return;
     FILE *file = fopen(path, "r");
-    pid_t pid = file && fgets(digits, sizeof(digits), file) ? (pid_t)strtol(digits, NULL, 10) : 0;
-    kills[0] += pid > 1 && kill(pid, SIGKILL) == 0;
+    pid_t pid = 0;
+    if (file && fgets(digits, sizeof(digits), file))
+        pid = (pid_t)strtol(digits, NULL, 10);
+    if (pid > 1 && kill(pid, SIGKILL) == 0)
+        guests_killed++;
     if (file)
         fclose(file);
     usleep(KILL_EVERY_MS * 1000);
@@ -109,35 +116,48 @@ static void kill_client(long index, uint64_t after_us)
         _exit(1);
     }
     usleep((useconds_t)after_us);
-    kills[1] += client > 0 && kill(client, SIGKILL) == 0;
+    if (client > 0 && kill(client, SIGKILL) == 0)
+        clients_killed++;
     waitpid(client, NULL, 0);
 }
 
-static bool work(void *kills_too, int index)
+static void kill_until_commands_end(void)
 {
-    bool all_right = true;
-    for (uint64_t seed = 1; index == THREADS && kills_too && next_command < command_count;) {
+    uint64_t seed = 1;
+    while (next_command < command_count) {
         kill_guest((long)(next_random(&seed) % (uint64_t)box_count));
-        kill_client((long)(next_random(&seed) % (uint64_t)box_count),
-                    next_random(&seed) % (KILL_EVERY_MS * 1000));
+        long victim = (long)(next_random(&seed) % (uint64_t)box_count);
+        kill_client(victim, next_random(&seed) % (KILL_EVERY_MS * 1000));
     }
-    for (long number; index < THREADS && (number = next_command++) < command_count;)
-        all_right &= run_one(number);
+}
+
+/* The last thread does the killing, and all the others run commands. */
+static bool run_thread(void *with_kills, int index)
+{
+    if (index == THREADS) {
+        if (*(const bool *)with_kills)
+            kill_until_commands_end();
+        return true;
+    }
+    bool all_right = true;
+    for (long number = next_command++; number < command_count; number = next_command++)
+        if (!run_command(number))
+            all_right = false;
     return all_right;
 }
 
-/* Returns the milliseconds that each command took of the whole. */
+/* Returns the total time in milliseconds, divided by the number of commands. */
 static double run_commands(long count, bool with_kills)
 {
     command_count = count;
     next_command = 0;
-    fates = realloc(fates, (size_t)count);
+    outcomes = realloc(outcomes, (size_t)count);
     double began = seconds_now();
-    assert_int_equal(in_threads(THREADS + 1, work, with_kills ? boxes : NULL), THREADS + 1);
+    assert_int_equal(in_threads(THREADS + 1, run_thread, &with_kills), THREADS + 1);
     return (seconds_now() - began) * 1000 / (double)count;
 }
 
-/* Returns how many were lost. */
+/* Checks that no command ran twice, and returns how many commands were lost with their guest. */
 static long check_each_ran_once(void)
 {
     unsigned char *runs = calloc((size_t)command_count, 1);
@@ -153,34 +173,38 @@ static long check_each_ran_once(void)
     }
     long lost = 0;
     for (long i = 0; i < command_count; i++) {
-        assert_in_range(runs[i], fates[i] == SUCCEEDED, 1);
-        lost += fates[i] == LOST;
+        if (outcomes[i] == SUCCEEDED)
+            assert_int_equal(runs[i], 1);
+        else
+            assert_in_range(runs[i], 0, 1);
+        if (outcomes[i] == LOST)
+            lost++;
     }
     free(runs);
-    free(fates);
-    fates = NULL;
+    free(outcomes);
+    outcomes = NULL;
     return lost;
 }
 
 TEST(soak_is_right_and_leaves_nothing)
 {
-    alarm(PATIENCE_S);
-    grow_to(1);
+    alarm(TIMEOUT_SECONDS);
+    start_sandboxes_up_to(1);
     destroy_all();
     struct census before = census_take();
-    grow_to(size_from("SOAK_SANDBOXES", 200));
+    start_sandboxes_up_to(size_from("SOAK_SANDBOXES", 200));
     assert_true(census_take().processes >= before.processes + 2 * box_count);
     run_commands(size_from("SOAK_COMMANDS", 100000), true);
     long lost = check_each_ran_once();
     print_message("%ld commands in %ld sandboxes; %ld guests and %ld clients killed; %ld commands "
                   "lost with their guest\n",
-                  command_count, box_count, kills[0], kills[1], lost);
-    assert_true(kills[0] > 0 && kills[1] > 0);
-    assert_in_range(lost, 0, kills[0] * THREADS);
+                  command_count, box_count, guests_killed, clients_killed, lost);
+    assert_true(guests_killed > 0 && clients_killed > 0);
+    assert_in_range(lost, 0, guests_killed * THREADS);
     destroy_all();
     struct census after = census_take();
-    for (double deadline = seconds_now() + 20;
-         after.processes != before.processes && seconds_now() < deadline;)
+    double deadline = seconds_now() + 20;
+    while (after.processes != before.processes && seconds_now() < deadline)
         after = census_take();
     print_message("heap %ld KiB before, %ld KiB after\n", before.heap_kib, after.heap_kib);
     assert_int_equal(after.descriptors, before.descriptors);
@@ -192,22 +216,23 @@ TEST(soak_is_right_and_leaves_nothing)
         assert_int_equal(after.cgroups, before.cgroups);
 }
 
-/* The times are for reading, as a loaded machine would fail any bound on them. */
+/* The times are only printed, because a loaded machine would exceed any bound on them. */
 TEST(soak_cost_by_number_of_sandboxes)
 {
     long first_kib = 0;
     for (long count = 20; count <= 200; count *= 10) {
-        long heap_kib = (long)((mallinfo2().uordblks + mallinfo2().hblkhd) >> 10);
-        grow_to(count);
+        long heap_kib = heap_in_use_kib();
+        start_sandboxes_up_to(count);
         run_commands(count * 20, false);
         double ms = run_commands(10000, false);
-        heap_kib = (long)((mallinfo2().uordblks + mallinfo2().hblkhd) >> 10) - heap_kib;
+        heap_kib = heap_in_use_kib() - heap_kib;
         print_message(
             "%ld sandboxes: %.2f ms a command; each has %ld KiB of our heap and %ld KiB in "
             "its guest\n",
             count, ms, heap_kib / count, census_sandbox_kib() / count);
         long each_kib = (heap_kib + census_sandbox_kib()) / count;
-        first_kib = first_kib ? first_kib : each_kib;
+        if (first_kib == 0)
+            first_kib = each_kib;
         assert_in_range(each_kib, 1, first_kib * 5 / 4);
         destroy_all();
     }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What each release offered and stored still works.
+# Tests that what each release offered and stored still works.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tests/with_rig.sh embedded build tests/support/own_network.sh tests/system/stability/record.sh
-# Records this version's surface and a state directory, at its release. They never change after.
+# Records this version's public interface and a state directory. Run it once, at a release: the two
+# files never change afterwards.
 # shellcheck disable=SC2016 # lines for the sandbox
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)

@@ -14,7 +14,7 @@ def output(*words, feed=""):
 
 
 def without_names(declaration):
-    """A parameter can be renamed."""
+    """Drops the names of parameters, since renaming one breaks no program."""
     return re.sub(r"(?<=[\w*] |.\*)(?<!\(\*)(?!void\))\w+(\[\w*\])?(?=[,)])", "", declaration)
 
 

@@ -1,18 +1,19 @@
 #!/bin/bash
-# What the virtual machine runs, as a service: the suites, a reboot, and a look at what it left.
+# The virtual machine runs this as a service. It runs the suites, reboots, and checks that the
+# sandboxes survived.
 # shellcheck disable=SC2016 # lines for other shells
 set -eu
 export PATH=$PATH:/hutch/build
 failures=/var/failures
 suites="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
 
-# as USER LINE: in a login session, as a person would be.
+# as USER LINE runs the line in a login session, as a person would.
 as() {
     su --login "$1" --command "set -e; export PATH=/var/runtime:/hutch/build:\$PATH LD_LIBRARY_PATH=/hutch/build
         export HUTCH_ENGINE_TIMEOUT=2m; $2" || echo "Failed as $1, with $(ls /var/runtime)" >>$failures
 }
 
-# Leaves only this one to be found.
+# use_runtime NAME leaves that OCI runtime as the only one on PATH.
 use_runtime() {
     rm -f /var/runtime/*
     ln -s "/var/runtimes/$1" /var/runtime

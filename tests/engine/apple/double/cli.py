@@ -12,8 +12,8 @@ from common import SOCKET, STATE, Failure, receive, send, switched, write_all
 HINT = "\nEnsure container system service has been started with `container system start`."
 
 
-def say(fd, data):
-    """Any error, EAGAIN too, is swallowed."""
+def write_quietly(fd, data):
+    """Returns whether the write worked. Like Apple's CLI, it ignores all errors, even EAGAIN."""
     try:
         write_all(fd, os.fsencode(data))
         return True
@@ -21,7 +21,7 @@ def say(fd, data):
         return False
 
 
-def record(argv):
+def record_call(argv):
     line = "[" + ", ".join(map(_json.encode_basestring_ascii, argv)) + "]\n"
     fd = os.open(STATE + "/calls.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
     os.write(fd, line.encode())
@@ -37,7 +37,7 @@ def connect():
     if switched("stopped"):
         return None
     if switched("hang"):
-        # Ends with the switch, so that no forgotten call outlives the rig or acts late.
+        # The call fails once the switch is off, so that it never outlives the rig or acts late.
         while switched("hang"):
             time.sleep(0.1)
         raise service_lost("interrupted")
@@ -67,9 +67,9 @@ def copy_input(pipe):
 
 
 def copy_output(pipe, fd, busy):
-    alive = True
+    is_writable = True
     while data := os.read(pipe, 16384):
-        alive = alive and say(fd, data)
+        is_writable = is_writable and write_quietly(fd, data)
     busy.release()
 
 
@@ -101,8 +101,8 @@ def swallow_signals(link, old):
             fatal.append(number)
         if len(fatal) == 3:
             os._exit(1)
-        say(2, f'failed to send signal: [signal: {number}] '
-               'invalidArgument: "missing signal in xpc message"\n')
+        write_quietly(2, f'failed to send signal: [signal: {number}] '
+                      'invalidArgument: "missing signal in xpc message"\n')
 
     for name in ("TERM", "INT", "USR1", "USR2", "WINCH"):
         _signal.signal(getattr(_signal, "SIG" + name), handle)
@@ -133,7 +133,7 @@ def call(link, request):
                     raise Failure("CancellationError()")
             return value
         else:
-            say(kind, value)
+            write_quietly(kind, value)
     raise service_lost("interrupted")
 
 
@@ -145,24 +145,24 @@ def system_status(options, link, version):
         fields = dict.fromkeys(fields, "") | {"status": "not running"}
     if options.get("format") == "json":
         import json
-        say(1, json.dumps(fields, separators=(",", ":")).replace("/", "\\/") + "\n")
+        write_quietly(1, json.dumps(fields, separators=(",", ":")).replace("/", "\\/") + "\n")
     elif link:
-        say(1, "".join(f"{key:18}{value}\n" for key, value in [("FIELD", "VALUE"),
-                                                               *fields.items()]))
+        rows = [("FIELD", "VALUE"), *fields.items()]
+        write_quietly(1, "".join(f"{key:18}{value}\n" for key, value in rows))
     else:
-        say(1, "apiserver is not running\n")
+        write_quietly(1, "apiserver is not running\n")
     return 0 if link else 1
 
 
-def perform(argv):
+def run_command(argv):
     old = switched("old")
     version = "0.12.3" if old else "1.2.2"
     verb, options, operands = grammar.parse(argv, old, not switched("stopped"))
     if verb == "version":
-        say(1, f"container CLI version {version} (build: release, commit: 0000000)\n")
+        write_quietly(1, f"container CLI version {version} (build: release, commit: 0000000)\n")
         return 0
     if verb == "help":
-        say(1, "USAGE: container [--debug] <subcommand>\n")
+        write_quietly(1, "USAGE: container [--debug] <subcommand>\n")
         return 0
     link = connect()
     if verb == "system status":
@@ -183,10 +183,10 @@ def perform(argv):
 def main(argv):
     for number in (_signal.SIGTERM, _signal.SIGINT):
         _signal.signal(number, lambda caught, _: os._exit(128 + caught))
-    record(argv)
+    record_call(argv)
     try:
-        status = perform(argv)
+        status = run_command(argv)
     except Failure as failure:
-        say(2, f"Error: {failure}\n")
+        write_quietly(2, f"Error: {failure}\n")
         status = failure.status
     os._exit(status)

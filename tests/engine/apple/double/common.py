@@ -12,7 +12,7 @@ SOCKET = STATE + "/socket"
 
 
 class Failure(Exception):
-    """Printed after `Error: `."""
+    """An error whose text the CLI prints after `Error: `."""
 
     def __init__(self, text, status=1):
         super().__init__(text)

@@ -1,4 +1,4 @@
-"""The rig's Docker daemon, by its HTTP API."""
+"""Calls the rig's Docker daemon through its HTTP API."""
 import http.client
 import json
 import os
@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from common import Failure
 
-# No default: only the daemon that the rig names may be used.
+# There is no default address, because only the daemon that the rig names may be used.
 ADDRESS = os.environ["DOCKER_HOST"].removeprefix("unix://")
 
 

@@ -1,4 +1,4 @@
-"""-e and --env-file. The CLI reads them itself, as the path may name one of its descriptors."""
+"""Reads -e and --env-file. The CLI does this, since a path may name one of its descriptors."""
 import os
 
 from common import STATE, Failure

@@ -1,4 +1,4 @@
-"""The command line, as swift-argument-parser reads it."""
+"""Parses the command line as swift-argument-parser does."""
 from common import Failure
 
 # Spellings are joined by `|` and the first is the key. `=` takes a value, `*` repeats,
@@ -12,7 +12,7 @@ CREATE = PROCESS + PLATFORM + (
     "shm-size= masked-path* read-only-path* ")
 NOT_IN_OLD = ("--shm-size", "--masked-path", "--read-only-path")
 
-# Options, the name of a required first operand, and the most operands taken.
+# Each verb has its options, the name of a required first operand, and its most operands.
 VERBS = {
     "run": (CREATE + "progress=", "image", None),
     "create": (CREATE, "image", None),

@@ -1,4 +1,4 @@
-"""The image store, which is Docker's."""
+"""Finds, pulls and deletes images, which Docker stores."""
 import json
 import re
 
@@ -6,7 +6,7 @@ import docker
 from common import Failure
 
 
-def normal(reference):
+def full_reference(reference):
     if not re.fullmatch(r"[a-z0-9][\w.:/@-]*", reference, re.A) or ".." in reference:
         raise Failure(f"invalid format for image reference: {reference}")
     first, slash, _ = reference.partition("/")
@@ -18,7 +18,7 @@ def normal(reference):
 
 
 def find(reference):
-    reference = normal(reference)
+    reference = full_reference(reference)
     image = docker.call("GET", f"/images/{reference}/json", tolerate=(404,))
     if image:
         digest = (image["RepoDigests"] or [image["Id"]])[0].rpartition("@")[2]
@@ -29,12 +29,12 @@ def find(reference):
 
 
 def pull(reference):
-    reference = normal(reference)
+    reference = full_reference(reference)
     host, _, rest = reference.partition("/")
     repository, tag = rest.split("@" if "@" in rest else ":", 1)
     missing = Failure(f"HTTP request to https://{host}/v2/{repository}/manifests/{tag} "
                       "failed with response: 404 Not Found")
-    # Any registry that is not on loopback lacks the image without being asked.
+    # The double never contacts a registry that is not on loopback. It reports the image as missing.
     if not re.fullmatch(r"(127\.0\.0\.1|localhost):[0-9]+", host):
         raise missing
     try:
@@ -52,4 +52,4 @@ def references():
 
 
 def delete(reference):
-    return docker.call("DELETE", f"/images/{normal(reference)}", tolerate=(404,), force=1)
+    return docker.call("DELETE", f"/images/{full_reference(reference)}", tolerate=(404,), force=1)

@@ -1,7 +1,8 @@
 """One container: a Docker container in place of the VM.
 
 Docker would create the working directory as root. So its first process is a shell that waits on
-a FIFO while vmexec rehearses the start, and then replaces itself with the real program.
+a FIFO (the "gate") while vmexec does a dry run of the start, and then replaces itself with the
+real program.
 """
 import marshal
 import os
@@ -74,7 +75,7 @@ class Machine:
                 "ReadonlyRootfs": config["readOnly"], "Init": config["useInit"],
                 "NetworkMode": "bridge" if config["networks"] else "none",
                 "Memory": resources["memoryInBytes"], "MemorySwap": resources["memoryInBytes"],
-                # A quota, because Docker refuses more CPUs than this machine has.
+                # A quota is used because Docker refuses more CPUs than this machine has.
                 "CpuPeriod": 100000, "CpuQuota": resources["cpus"] * 100000,
                 "ShmSize": config.get("shmSize", 64 << 20)}}, name=self.name)["Id"]
         self.path = "/containers/" + self.id
@@ -100,7 +101,7 @@ class Machine:
         return mounts, tmpfs
 
     def pid(self):
-        """Zero unless it is running."""
+        """Returns the pid of the first process, or 0 if the container is not running."""
         details = None if self.booting else docker.call("GET", self.path + "/json", tolerate=(404,))
         return details["State"]["Pid"] if details else 0
 
@@ -110,7 +111,7 @@ class Machine:
                        f'"vmexec error: internalError: "{text}""")"")')
 
     def vmexec(self, process_id, changes, stdio=(subprocess.DEVNULL,) * 3):
-        """Starts the first process's settings with changes; returns the process and its report."""
+        """Starts a process like the first, but for `changes`. Returns it and vmexec's report."""
         init = self.config["initProcess"]
         request = {"argv": [init["executable"]] + init["arguments"],
                    "user": user_string(init["user"]), "directory": init["workingDirectory"],
@@ -155,16 +156,16 @@ class Machine:
                         "ipv4Gateway": network["Gateway"], "macAddress": network["MacAddress"]}
         self.started = details["State"]["StartedAt"]
         if self.relay:
-            self.relay.retire()
+            self.relay.shut_down()
         self.relay = Relay()
 
     def open_gate(self, pid):
         init = self.config["initProcess"]
         _, (program, environment) = self.vmexec(self.name, {
-            "pid": pid, "rehearse": True, "init": self.config["useInit"], "modes": self.modes})
+            "pid": pid, "dry_run": True, "init": self.config["useInit"], "modes": self.modes})
         command = [GATE + "/busybox", "env", "-i", "--", *environment, program, *init["arguments"]]
         script = f"cd -- {shlex.quote(init['workingDirectory'])} && exec {shlex.join(command)}\n"
-        # Open for reading too, so that this never blocks on a shell that has died.
+        # The FIFO is opened for reading too, so that a dead shell cannot block the open.
         fifo = os.open(self.gate + "/script", os.O_RDWR | os.O_NONBLOCK)
         pending, deadline = os.fsencode(script + "exit 1\n"), time.monotonic() + 20
         while self.is_gated(pid) and time.monotonic() < deadline:
@@ -184,7 +185,7 @@ class Machine:
             if not command_line(pid):
                 return False
             if self.config["useInit"]:
-                # The container's own /proc, where the child of init is the lowest other number.
+                # In the container's own /proc, the child of init has the second lowest number.
                 numbers = sorted(int(n) for n in os.listdir(f"/proc/{pid}/root/proc")
                                  if n.isdigit())
                 if len(numbers) < 2:
@@ -211,4 +212,4 @@ class Machine:
         docker.call("DELETE", self.path, tolerate=(404,), force=1)
         shutil.rmtree(self.gate, ignore_errors=True)
         if self.relay:
-            self.relay.retire()
+            self.relay.shut_down()

@@ -11,7 +11,7 @@ from relay import CHUNK, Input, Output, Stream, background
 
 
 def forward_signals(call, deliver):
-    """Only a 0.x CLI sends any."""
+    """Passes on the signals that the CLI sends. Only a CLI of version 0.x sends any."""
     while number := receive(call.link)[0]:
         deliver(number)
 
@@ -67,7 +67,7 @@ def execute(call, machine, lock):
     return wait()
 
 
-def feed(pipe, link):
+def copy_stdin(pipe, link):
     try:
         while data := os.read(pipe, CHUNK):
             link.sendall(data)
@@ -77,7 +77,7 @@ def feed(pipe, link):
     os.close(pipe)
 
 
-def attend(call, machine, boot):
+def boot_attached(call, machine, boot):
     """Boots a container with the CLI attached to its first process, by Docker's own relay."""
     link, frames = docker.attach(machine.path)
     with link, frames:
@@ -87,7 +87,7 @@ def attend(call, machine, boot):
             background(forward_signals, call, machine.kill)
         fds = call.take_stdio()
         if len(fds) == 3:
-            background(feed, fds[2], link)
+            background(copy_stdin, fds[2], link)
         sinks = [Stream(None, fd) for fd in fds[:2]]
         for number, data in docker.frames(frames):
             sinks[number - 1].deliver(data)

@@ -40,7 +40,7 @@ class Output(Stream):
         return bool(data)
 
     def drain(self):
-        # One read, so that a child that goes on writing is not waited for.
+        # There is only one read, so that nothing waits for a child that goes on writing.
         os.set_blocking(self.source, False)
         try:
             self.step(fcntl.fcntl(self.source, fcntl.F_GETPIPE_SZ))
@@ -52,31 +52,31 @@ class Input(Stream):
     """Takes all that the CLI sends, at once and without bound."""
 
     def __init__(self, pipe, sink):
-        bell, ringer = os.pipe()
-        os.set_blocking(ringer, False)
-        super().__init__(bell, sink)
+        wakeup, wakeup_writer = os.pipe()
+        os.set_blocking(wakeup_writer, False)
+        super().__init__(wakeup, sink)
         self.queue = collections.deque()
-        background(self.collect, pipe, ringer)
+        background(self.collect, pipe, wakeup_writer)
 
-    def collect(self, pipe, ringer):
+    def collect(self, pipe, wakeup_writer):
         data = True
         while data:
             data = os.read(pipe, CHUNK)
             if not self.broken:
                 self.queue.append(data)
             try:
-                os.write(ringer, b".")
+                os.write(wakeup_writer, b".")
             except OSError:
                 pass
         os.close(pipe)
-        os.close(ringer)
+        os.close(wakeup_writer)
 
     def step(self):
-        rung = os.read(self.source, CHUNK)
-        # All that is waiting goes in before any output is looked at: hence the deadlock.
+        is_open = os.read(self.source, CHUNK)
+        # All queued input is written before any output is read. That causes Apple's deadlock.
         while self.queue:
             self.deliver(self.queue.popleft())
-        return bool(rung)
+        return bool(is_open)
 
     def drain(self):
         self.broken = True
@@ -84,17 +84,17 @@ class Input(Stream):
 
 class Relay:
     def __init__(self):
-        self.streams, self.errands, self.retired = {}, collections.deque(), False
-        self.bell = os.eventfd(0)
-        self.posting = threading.Lock()
+        self.streams, self.tasks, self.is_shut_down = {}, collections.deque(), False
+        self.wakeup = os.eventfd(0)
+        self.post_lock = threading.Lock()
         background(self.run)
 
-    def post(self, errand):
-        with self.posting:
-            if self.bell is None:
-                return errand()
-            self.errands.append(errand)
-            os.eventfd_write(self.bell, 1)
+    def post(self, task):
+        with self.post_lock:
+            if self.wakeup is None:
+                return task()
+            self.tasks.append(task)
+            os.eventfd_write(self.wakeup, 1)
 
     def add(self, streams):
         self.post(lambda: self.streams.update({stream.source: stream for stream in streams}))
@@ -103,36 +103,36 @@ class Relay:
         """Drains and closes the streams of a process that has exited; waits 3 s at most."""
         done = threading.Event()
 
-        def errand():
+        def task():
             for stream in streams:
                 if self.streams.get(stream.source) is stream:
                     stream.drain()
                     self.streams.pop(stream.source).close()
             done.set()
 
-        self.post(errand)
+        self.post(task)
         done.wait(3)
 
-    def retire(self):
-        self.post(lambda: setattr(self, "retired", True))
+    def shut_down(self):
+        self.post(lambda: setattr(self, "is_shut_down", True))
 
     def run(self):
-        while self.streams or not self.retired:
+        while self.streams or not self.is_shut_down:
             poll = select.poll()
-            for fd in (self.bell, *self.streams):
+            for fd in (self.wakeup, *self.streams):
                 poll.register(fd, select.POLLIN)
             ready = [fd for fd, _ in poll.poll()]
             for fd in ready:
-                if fd != self.bell and not self.streams[fd].step():
+                if fd != self.wakeup and not self.streams[fd].step():
                     self.streams.pop(fd).close()
-            if self.bell in ready:
-                os.eventfd_read(self.bell)
-                self.run_errands()
-        with self.posting:
-            self.run_errands()
-            os.close(self.bell)
-            self.bell = None
+            if self.wakeup in ready:
+                os.eventfd_read(self.wakeup)
+                self.run_tasks()
+        with self.post_lock:
+            self.run_tasks()
+            os.close(self.wakeup)
+            self.wakeup = None
 
-    def run_errands(self):
-        while self.errands:
-            self.errands.popleft()()
+    def run_tasks(self):
+        while self.tasks:
+            self.tasks.popleft()()

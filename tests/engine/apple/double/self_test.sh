@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The double itself: tests/with_rig.sh apple build tests/engine/apple/double/self_test.sh
+# Tests the double itself. Usage: tests/with_rig.sh apple build tests/engine/apple/double/self_test.sh
 # shellcheck disable=SC2016 # single quotes hold lines for the container
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../../support/check.sh"
@@ -10,7 +10,7 @@ box() { container run -d --progress none --init --name box "$@" "$image" sleep 6
 inside() { container exec box sh -c "$1"; }
 stalled() { ! timeout -s KILL 1 container exec box echo hello >/dev/null; }
 
-# Replaces the one in check.sh, which needs hutch.
+# This replaces the function in check.sh, which needs hutch.
 destroy_all() {
     rm -f "$HUTCH_TEST_DIR"/apple/switches/*
     container delete --all --force >/dev/null

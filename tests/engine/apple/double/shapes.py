@@ -1,4 +1,4 @@
-"""What `inspect` and `list` print."""
+"""Builds what `inspect` and `list` print."""
 import calendar
 import json
 import random
@@ -16,8 +16,10 @@ def shuffled(items):
 
 
 def render(elements, old, pretty=False):
-    layout = {"indent": 2, "separators": (",", " : ")} if pretty and not old else {
-        "separators": (",", ":")}
+    if pretty and not old:
+        layout = {"indent": 2, "separators": (",", " : ")}
+    else:
+        layout = {"separators": (",", ":")}
     text = json.dumps(shuffled(elements), sort_keys=not old, ensure_ascii=False, **layout)
     return text.replace("/", "\\/") + "\n"
 

@@ -20,7 +20,7 @@ MOUNT_KEYS = {"src": "source", "dst": "target", "destination": "target", "readon
 
 
 def fields(text, separator, most=None):
-    """Swift's split, which drops empty pieces."""
+    """Splits as Swift does, which drops empty pieces."""
     pieces = []
     while text and (most is None or len(pieces) < most):
         piece, _, text = text.partition(separator)

@@ -12,7 +12,7 @@ from machine import Machine
 from relay import background
 
 machines = {}
-# Held through every create, boot and delete, and while an exec starts.
+# This lock is held through every create, boot and delete, and while an exec starts.
 lock = threading.RLock()
 
 
@@ -27,7 +27,7 @@ def progress(call, text):
         call.tell(2, text + " [0s]\n")
 
 
-def make(call):
+def create_machine(call):
     name = values.name(call.options, call.old)
     if call.verb == "run" and name in machines:
         raise Failure(f"container with id {name} already exists")
@@ -62,7 +62,7 @@ def launch(call, machine):
                 machine.boot()
 
     if call.fds:
-        status = processes.attend(call, machine, boot)
+        status = processes.boot_attached(call, machine, boot)
         if machine.remove_on_exit:
             discard(machine)
         return status
@@ -73,11 +73,11 @@ def launch(call, machine):
 
 
 def create(call):
-    call.print(make(call).name + "\n")
+    call.print(create_machine(call).name + "\n")
 
 
 def run(call):
-    machine = make(call)
+    machine = create_machine(call)
     progress(call, "[6/6] Starting container")
     try:
         return launch(call, machine)
@@ -102,13 +102,13 @@ def signal_number(text):
         raise Failure(f"invalid signal: {text}")
 
 
-def for_each(call, action, all_means):
-    """An action returns the cause of its failure."""
+def for_each(call, action, is_included_in_all):
+    """Calls `action` on each chosen container. It returns the cause of its failure, or None."""
     names = set(call.operands)
     if "all" in call.options:
         if names:
             raise Failure("explicitly supplied container IDs conflict with the --all flag")
-        names = [name for name, machine in list(machines.items()) if all_means(machine)]
+        names = [name for name, machine in list(machines.items()) if is_included_in_all(machine)]
     elif not names:
         raise Failure("no containers specified and --all not supplied")
     errors = []

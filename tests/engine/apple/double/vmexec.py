@@ -1,6 +1,6 @@
 """Starts one process in a running container, as Apple's vmexec does.
 
-Not `runc exec`, which removes duplicate variables and cannot create a directory as the user.
+`runc exec` will not do: it removes duplicate variables, and cannot create a directory as the user.
 The arguments are two descriptors: one holds the request, and the other gets a report, or closes
 empty once the program runs. Exits with the program's status.
 """
@@ -65,7 +65,7 @@ def table(path):
     return [line.split(":") for line in lines if line.count(":") >= 3]
 
 
-def look_up(user):
+def look_up_user(user):
     """Returns the uid, the gid, other groups and the home directory."""
     name, _, group = user.partition(":")
     entry = next((row for row in table("/etc/passwd") if name in (row[0], row[2])), None)
@@ -82,8 +82,8 @@ def look_up(user):
     return int(entry[2]), int(gid), [], entry[5]
 
 
-def become(uid, gid, groups, capabilities, last):
-    for number in range(last + 1):
+def set_identity(uid, gid, groups, capabilities, last_capability):
+    for number in range(last_capability + 1):
         if not capabilities >> number & 1:
             libc("prctl", PR_CAPBSET_DROP, number, 0, 0, 0)
     os.setgroups(groups)
@@ -117,10 +117,10 @@ def find_program(name, environment):
 
 
 def launch(request, namespaces):
-    """Returns only for a rehearsal, with the program's path and its environment."""
+    """Returns only for a dry run, with the program's path and its environment."""
     pid, argv, environment = request["pid"], request["argv"], request["environment"]
     capabilities = int(read(f"/proc/{pid}/status").split("CapBnd:")[1].split()[0], 16)
-    last = int(read("/proc/sys/kernel/cap_last_cap"))
+    last_capability = int(read("/proc/sys/kernel/cap_last_cap"))
     os.setsid()
     os.umask(0o022)
     join_cgroups(pid)
@@ -129,14 +129,14 @@ def launch(request, namespaces):
     # runc gives a tmpfs the mode of the directory under it; Linux itself does not.
     for path, mode in request.get("modes", ()):
         os.chmod(path, mode)
-    uid, gid, groups, home = look_up(request["user"])
+    uid, gid, groups, home = look_up_user(request["user"])
     for default in ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                     "HOME=" + home):
         if not any(entry.startswith(default[:5]) for entry in environment):
             environment.append(default)
     for fd in request.get("pipes", ()):
         os.fchown(fd, uid, gid)
-    become(uid, gid, groups, capabilities, last)
+    set_identity(uid, gid, groups, capabilities, last_capability)
     enter_directory(request["directory"])
     path = find_program(argv[0], environment)
     if request.get("init"):
@@ -144,7 +144,7 @@ def launch(request, namespaces):
     if not path:
         raise LookupError(f"failed to find target executable {argv[0]}")
     try:
-        if request.get("rehearse"):
+        if request.get("dry_run"):
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 return path, environment
             raise OSError(13, os.strerror(13))
