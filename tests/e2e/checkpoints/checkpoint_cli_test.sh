@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
+# Checkpoints on the embedded engine: its layers, its pause, and damaged files. What every engine
+# must do is in tests/contract/checkpoint_test.c.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"
 
-layers() { find "$HUTCH_HOME/embedded/layers" -mindepth 1 -maxdepth 1 | wc -l; }
+layer_count() { find "$HUTCH_HOME/embedded/layers" -mindepth 1 -maxdepth 1 | wc -l; }
 
 test_ten_sandboxes_share_a_checkpoint_and_nothing_else() {
     box -e TOKEN=a-secret-value --tmpfs /scratch
@@ -28,13 +30,13 @@ test_ten_sandboxes_share_a_checkpoint_and_nothing_else() {
     for i in {0..9}; do
         same "$(hutch exec "copy$i" -- 'echo * $(cat shared twin /etc/hostname) $TOKEN; ls /bin/wc /scratch/lost 2>&-; :')" \
             "own$i shared twin base $i base copy$i"
-        same "$(layers)" 1
+        same "$(layer_count)" 1
         hutch destroy "copy$i"
     done
-    same "$(layers) $(hutch checkpoints --json)" "0 []"
+    same "$(layer_count) $(hutch checkpoints --json)" "0 []"
 }
 
-test_a_checkpoint_of_a_copy_has_both_generations() {
+test_a_checkpoint_of_a_fork_has_both_generations() {
     local view='find /workspace /etc /bin/wc /bin/od ! -name hosts ! -name hostname ! -name resolv.conf 2>&- | sort | xargs stat -c "%n %F %a %u"; cat d/*/* 2>&-; :'
     box
     inside 'mkdir -p d/{a,b} d/kept d/replaced d/gone; echo 1 | tee d/kept/1 d/replaced/1 d/gone/1 file >/dev/null
@@ -45,7 +47,7 @@ test_a_checkpoint_of_a_copy_has_both_generations() {
         expected=$(inside "$view")
         hutch checkpoint box chain
         hutch destroy box
-        same "$(layers)" 1
+        same "$(layer_count)" 1
         box --checkpoint-name chain --from unused
         same "$(inside "$view")" "$expected"
         inside "$edit"
@@ -106,7 +108,7 @@ test_a_checkpoint_keeps_its_image_and_refusals_say_why() {
 }
 
 # Begins a save as $saver, and returns once the sandbox is paused. Its copy waits for `open_gate`.
-gated_copy() {
+begin_gated_save() {
     mkdir tools
     cat >tools/cp <<END
 #!/bin/sh
@@ -125,10 +127,10 @@ open_gate() { touch gate; }
 
 checkpoint_file() { echo "$HUTCH_HOME/embedded/checkpoints/$(printf %s "$1" | sha256sum | cut -c-64).json"; }
 
-test_a_suspended_save_thaws_the_sandbox_when_its_copy_ends() {
+test_a_suspended_save_resumes_the_sandbox_when_its_copy_ends() {
     box --network none
     inside 'echo saved >file'
-    gated_copy
+    begin_gated_save
     kill -STOP "$saver"
     open_gate
     hutch exec --timeout 20s box -- 'echo later >file'
@@ -138,9 +140,9 @@ test_a_suspended_save_thaws_the_sandbox_when_its_copy_ends() {
     hutch checkpoints rm saved
 }
 
-test_a_killed_save_thaws_the_sandbox() {
+test_a_killed_save_resumes_the_sandbox() {
     box --network none
-    gated_copy
+    begin_gated_save
     kill -KILL "$saver"
     wait "$saver" 2>&- || true
     same "$(hutch exec --timeout 20s box -- echo runs)" runs
@@ -151,7 +153,7 @@ test_a_copy_is_repeated_if_the_pause_did_not_hold() {
     box --network none
     local pid
     pid=$(hutch spawn box -- sleep 600)
-    gated_copy
+    begin_gated_save
     hutch kill --signal CONT box "$pid"
     open_gate
     wait "$saver"
@@ -164,7 +166,7 @@ test_a_sandbox_that_stops_during_the_copy_is_saved_as_it_ends() {
     box --network none
     hutch spawn box -- 'trap "echo last >file; exit" TERM; touch ready; while :; do sleep 1; done' >/dev/null
     eventually inside test -e ready
-    gated_copy
+    begin_gated_save
     kill -TERM "$(cat "$HUTCH_HOME/embedded/containers/box/pid")"
     open_gate
     wait "$saver"
@@ -187,14 +189,14 @@ test_a_damaged_checkpoint_is_named_and_keeps_what_it_may_own() {
     file=$(checkpoint_file bad)
     key=$(basename "$file" .json)
     cp "$file" whole
-    for damage in 'empty' '{}' 'del(.image)' '.layer = "00"' '.name = "other"'; do
+    for damage in 'empty' '{}' 'del(.image)' '.layer = "00"' '.name = "other"' '.identity.xattrPrefix = "x"'; do
         jq "$damage" whole >"$file"
         run hutch checkpoints
         same "$status" 0
         has "$out" good
         has "$err" "hutch checkpoints rm $key"
         run hutch prune
-        same "$status $(layers)" "0 2"
+        same "$status $(layer_count)" "0 2"
         has "$err" "$file"
     done
     same "$(hutch checkpoints --json | jq -c 'map([.name, has("error")])')" "[[\"$key\",true],[\"good\",false]]"
@@ -207,10 +209,29 @@ test_a_damaged_checkpoint_is_named_and_keeps_what_it_may_own() {
     refused "no checkpoint" hutch checkpoints rm "$key"
     echo '{"name"' >"$file"
     hutch checkpoints rm "$key"
-    same "$(layers)" 1
+    same "$(layer_count)" 1
     : >"$(checkpoint_file good)"
     hutch checkpoints rm good
-    same "$(layers) $(hutch checkpoints --json)" "0 []"
+    same "$(layer_count) $(hutch checkpoints --json)" "0 []"
+}
+
+test_a_directory_in_the_place_of_a_checkpoint_can_be_removed() {
+    mkdir -p "$(checkpoint_file odd)/below"
+    touch "$(checkpoint_file odd)/below/file"
+    same "$(hutch checkpoints --json | jq -c 'map(has("error"))')" "[true]"
+    hutch checkpoints rm odd
+    same "$(hutch checkpoints --json)" "[]"
+}
+
+test_the_identity_passes_from_a_sandbox_to_its_checkpoint_and_its_fork() {
+    local prefix=user containers=$HUTCH_HOME/embedded/containers
+    [ "$(id -u)" != 0 ] || prefix=trusted
+    box --network none
+    hutch checkpoint box saved
+    hutch start --id fork --from saved >/dev/null
+    same "$(jq -r .identity.xattrPrefix "$containers"/{box,fork}/container.json "$(checkpoint_file saved)" | xargs)" \
+        "$prefix $prefix $prefix"
+    hutch checkpoints rm saved
 }
 
 test_a_fork_has_its_own_names_and_name_servers() {

@@ -10,7 +10,8 @@
 # shellcheck source=tests/support/debian.sh
 . "$(dirname "$0")/../../support/debian.sh"
 
-# Four layers, from the machine's own package sources. The third deletes from the first two.
+# Builds an image of four layers from the machine's own package sources. The third layer deletes
+# files of the first two.
 make_debian() {
     local image=$HUTCH_TEST_DIR/debian:latest tree=$HUTCH_TEST_DIR/tree
     debian_image "$image"

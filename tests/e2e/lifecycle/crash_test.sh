@@ -7,7 +7,8 @@
 # Every call by which hutch changes state or waits for a helper that does.
 CALLS="mkdir rename unlink rmdir symlink flock bind write sendto poll wait4"
 
-# each_kill BEFORE AFTER COMMAND...: kills the command at each such call in turn.
+# each_kill BEFORE AFTER COMMAND...: kills the command at each such call in turn. BEFORE prepares each
+# attempt, and AFTER checks what it left.
 each_kill() {
     local before=$1 after=$2 call count kills=0
     shift 2
@@ -27,8 +28,8 @@ each_kill() {
 
 # Other suites have cgroups beside ours, which are named after a container's id.
 touch "$HUTCH_TEST_DIR/ids"
-account=$HUTCH_HOME/embedded/containers/box/container.json
-note_id() { jq -r .id "${1-$account}" 2>/dev/null >>"$HUTCH_TEST_DIR/ids" || true; }
+container_json=$HUTCH_HOME/embedded/containers/box/container.json
+note_id() { jq -r .id "${1-$container_json}" 2>/dev/null >>"$HUTCH_TEST_DIR/ids" || true; }
 cgroups() {
     sed -n 's|^[0-9]*:\([^:]*\):\(.*\)|/sys/fs/cgroup/\1\2|p' /proc/self/cgroup |
         { xargs -I{} find {} -maxdepth 1 -name 'hutch-*' 2>/dev/null || true; } |
@@ -98,13 +99,14 @@ test_killed_pull_is_completed_by_the_next() {
     each_kill true use_image hutch pull "$image"
 }
 
-# Between hutch's own calls, its helpers are at work.
+# A kill at one of hutch's own calls misses the moments when only its helpers are at work, so this
+# test kills by the clock.
 test_start_killed_while_the_runtime_works() {
     local ms
     for ((ms = 2; ms <= 50; ms++)); do
         # The next call follows at once, while the runtime's orphans are still busy.
         sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; cat "$2" >seen; hutch destroy box' \
-            sh "${ms}e-3" "$account" >/dev/null 2>&1
+            sh "${ms}e-3" "$container_json" >/dev/null 2>&1
         note_id seen
         eventually no_leftovers
         run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
