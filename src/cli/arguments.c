@@ -1,6 +1,5 @@
 #include "cli/arguments.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -8,9 +7,10 @@
 
 struct parser {
     struct invocation *call;
-    const char *const *next;
+    const char *const *next; /* the words that have not been read yet */
     struct flags flags;
-    /* Laid over the config files in this order, wherever they stand among the words. */
+    /* Env files override config files, and flags override both, in whichever order they were
+     * typed. So these two are collected apart, and merged at the end. */
     hutch_config *from_env_files;
     hutch_config *from_flags;
 };
@@ -21,102 +21,123 @@ static void parser_clear(struct parser *parser)
     hutch_config_free(parser->from_flags);
 }
 
-#define usage_error(call, err, format, ...)                                                        \
-    hutch__fail(err, HUTCH_EINVALID, format "; see `hutch %s --help`", __VA_ARGS__,                \
-                (call)->verb->name)
+#define fail_usage(call, err, reason, format, ...)                                                 \
+    hutch__fail_because(err, HUTCH_EINVALID, reason, format "; see `hutch %s --help`",             \
+                        __VA_ARGS__, (call)->verb->name)
 
-static int read_timeout(struct invocation *call, const char *text, hutch_error **err)
+static int set_timeout(struct invocation *call, const char *text, hutch_error **err)
 {
     if (!hutch__text_parse_duration(text, &call->timeout_ms))
-        return usage_error(call, err,
-                           "--timeout takes 500ms, 30s, 5m or bare seconds, not '%.100s'", text);
-    call->timeout_ms = call->timeout_ms ? call->timeout_ms : HUTCH_NO_TIMEOUT;
+        return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE,
+                          "--timeout takes 500ms, 30s, 5m or a number of seconds, not '%.100s'",
+                          text);
+    if (call->timeout_ms == 0)
+        call->timeout_ms = HUTCH_NO_TIMEOUT;
     return 0;
 }
 
-static int read_bytes(const struct invocation *call, const struct flag *flag, const char *text,
-                      uint64_t *out, hutch_error **err)
+/* Reads "4096", "64k", "16M" or "1G". The limits on the digits keep the result within 63 bits. */
+static bool parse_byte_count(const char *text, uint64_t *out)
 {
-    static const char units[] = "kmg";
-    if (!hutch__text_matches(text, "[0-9]{1,18}|[0-9]{1,9}[kKmMgG]"))
-        return usage_error(call, err,
-                           "--%s takes a number of bytes such as 4096 or 16M, not '%.100s'",
-                           flag->option.flag, text);
-    char *unit;
-    *out = strtoull(text, &unit, 10);
-    if (*unit)
-        *out <<= 10 * (1 + strchr(units, tolower(*unit)) - units);
+    size_t digits = strspn(text, HUTCH_DIGITS);
+    const char *unit = text + digits;
+    if (digits == 0 || digits > (*unit ? 9 : 18))
+        return false;
+    *out = strtoull(text, NULL, 10);
+    if (hutch__text_is_one_of(unit, "k", "K", NULL))
+        *out <<= 10;
+    else if (hutch__text_is_one_of(unit, "m", "M", NULL))
+        *out <<= 20;
+    else if (hutch__text_is_one_of(unit, "g", "G", NULL))
+        *out <<= 30;
+    else if (*unit)
+        return false;
+    return true;
+}
+
+static int set_byte_count(const struct invocation *call, const struct flag *flag, const char *text,
+                          uint64_t *out, hutch_error **err)
+{
+    if (!parse_byte_count(text, out))
+        return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE,
+                          "--%s takes a number of bytes such as 4096 or 16M, not '%.100s'",
+                          flag->option.flag, text);
     return 0;
 }
 
-static int read_retention(struct invocation *call, const struct flag *flag, const char *text,
-                          hutch_error **err)
+static int set_retained_bytes(struct invocation *call, const struct flag *flag, const char *text,
+                              hutch_error **err)
 {
-    HUTCH_TRY(read_bytes(call, flag, text, &call->retained_bytes, err));
+    HUTCH_TRY(set_byte_count(call, flag, text, &call->retained_bytes, err));
     if (call->retained_bytes > HUTCH_RETAIN_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "--retain is at most 256M; send more output to a file");
-    call->retained_bytes = call->retained_bytes ? call->retained_bytes : HUTCH_RETAIN_NOTHING;
+    if (call->retained_bytes == 0)
+        call->retained_bytes = HUTCH_RETAIN_NOTHING;
     return 0;
 }
 
-static int apply(struct parser *parser, const struct flag *flag, const char *value,
-                 hutch_error **err)
+static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
+{
+    HUTCH_TRY(hutch_config_set(parser->from_flags, key, value, err));
+    /* Terminals and background processes ignore the sandbox's timeout, so the command gets it as
+     * its own too. */
+    if (strcmp(key, "timeout") == 0)
+        return set_timeout(parser->call, value, err);
+    return 0;
+}
+
+static int apply_flag(struct parser *parser, const struct flag *flag, const char *value,
+                      hutch_error **err)
 {
     struct invocation *call = parser->call;
+    void *field = (char *)call + flag->offset;
     switch (flag->action) {
     case FLAG_SETS_OPTION:
-        HUTCH_TRY(hutch_config_set(parser->from_flags, flag->option.key, value, err));
-        /* Terminals and background processes have no default for it to be. */
-        return strcmp(flag->option.key, "timeout") == 0 ? read_timeout(call, value, err) : 0;
-    case FLAG_CONFIG_FILE:
+        return set_option(parser, flag->option.key, value, err);
+    case FLAG_LOADS_CONFIG_FILE:
         return hutch_config_load_file(call->config, value, err);
-    case FLAG_ENV_FILE:
+    case FLAG_LOADS_ENV_FILE:
         return hutch_config_load_env_file(parser->from_env_files, value, err);
-    case FLAG_PATIENCE:
-        return read_timeout(call, value, err);
-    case FLAG_RETAIN:
-        return read_retention(call, flag, value, err);
-    case FLAG_STDOUT_OFFSET:
-        return read_bytes(call, flag, value, &call->stdout_offset, err);
-    case FLAG_STDERR_OFFSET:
-        return read_bytes(call, flag, value, &call->stderr_offset, err);
-    default:
+    case FLAG_SETS_TIMEOUT:
+        return set_timeout(call, value, err);
+    case FLAG_SETS_RETAINED_BYTES:
+        return set_retained_bytes(call, flag, value, err);
+    case FLAG_SETS_BYTE_COUNT:
+        return set_byte_count(call, flag, value, field, err);
+    case FLAG_SETS_BOOL:
+        *(bool *)field = true;
+        break;
+    case FLAG_SETS_TEXT:
+        *(const char **)field = value;
         break;
     }
-    call->cwd = flag->action == FLAG_CWD ? value : call->cwd;
-    call->user = flag->action == FLAG_USER ? value : call->user;
-    call->signal = flag->action == FLAG_SIGNAL ? value : call->signal;
-    call->follow |= flag->action == FLAG_FOLLOW;
-    call->terminal |= flag->action == FLAG_TERMINAL;
-    call->interactive |= flag->action == FLAG_INTERACTIVE;
-    call->merge_stderr |= flag->action == FLAG_MERGE_STDERR;
-    call->as_argv |= flag->action == FLAG_ARGV;
-    call->expected_digest = flag->action == FLAG_EXPECT ? value : call->expected_digest;
-    call->stat |= flag->action == FLAG_STAT;
-    call->allows_git |= flag->action == FLAG_GIT;
-    call->force |= flag->action == FLAG_FORCE;
-    call->json |= flag->action == FLAG_JSON;
-    call->help |= flag->action == FLAG_HELP;
     return 0;
 }
 
-/* `attached` is the value that came in the flag's own word, or NULL. */
-static int take(struct parser *parser, const struct flag *flag, const char *attached,
-                hutch_error **err)
+/* `attached` is a value that came in the flag's own word, as in --user=root, or else NULL. */
+static int read_flag_value(struct parser *parser, const struct flag *flag, const char *attached,
+                           hutch_error **err)
 {
     const hutch_option *option = &flag->option;
-    if (!option->value_name && attached)
-        return usage_error(parser->call, err, "--%s takes no value", option->flag);
-    if (!option->value_name)
-        return apply(parser, flag, option->switch_value, err);
-    if (!attached && (!*parser->next || strcmp(*parser->next, "--") == 0))
-        return usage_error(parser->call, err, "--%s needs a value, %s", option->flag,
-                           option->value_name);
-    return apply(parser, flag, attached ? attached : *parser->next++, err);
+    bool is_switch = !option->value_name;
+    if (is_switch && attached)
+        return fail_usage(parser->call, err, HUTCH_REASON_BAD_OPTION_VALUE, "--%s takes no value",
+                          option->flag);
+    if (is_switch)
+        return apply_flag(parser, flag, option->switch_value, err);
+    if (attached)
+        return apply_flag(parser, flag, attached, err);
+    const char *value = *parser->next;
+    if (!value || strcmp(value, "--") == 0)
+        return fail_usage(parser->call, err, HUTCH_REASON_BAD_OPTION_VALUE,
+                          "--%s needs a value, %s", option->flag, option->value_name);
+    parser->next++;
+    return apply_flag(parser, flag, value, err);
 }
 
-static int take_long(struct parser *parser, const char *word, hutch_error **err)
+/* `word` is what follows the two dashes. */
+static int read_long_flag(struct parser *parser, const char *word, hutch_error **err)
 {
     size_t length = strcspn(word, "=");
     HUTCH_AUTO_FREE char *name = strndup(word, length);
@@ -126,94 +147,113 @@ static int take_long(struct parser *parser, const char *word, hutch_error **err)
     for (size_t i = 0; i < parser->flags.count; i++) {
         const struct flag *flag = &parser->flags.items[i];
         if (strcmp(name, flag->option.flag) == 0)
-            return take(parser, flag, word[length] ? word + length + 1 : NULL, err);
+            return read_flag_value(parser, flag, word[length] ? word + length + 1 : NULL, err);
         hutch__nearest_offer(&nearest, flag->option.flag);
     }
     const char *verb = parser->call->verb->name;
     if (nearest.distance > 2)
-        return usage_error(parser->call, err, "%s has no flag --%.100s", verb, name);
-    return hutch__fail(err, HUTCH_EINVALID, "%s has no flag --%.100s; did you mean --%s?", verb,
-                       name, nearest.best);
+        return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION, "%s has no flag --%.100s",
+                          verb, name);
+    return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_UNKNOWN_OPTION,
+                               "%s has no flag --%.100s; did you mean --%s?", verb, name,
+                               nearest.best);
 }
 
-static int take_short(struct parser *parser, const char *letters, hutch_error **err)
+static const struct flag *find_short_flag(const struct flags *flags, char letter)
+{
+    for (size_t i = 0; i < flags->count; i++) {
+        if (flags->items[i].option.short_flag == letter)
+            return &flags->items[i];
+    }
+    return NULL;
+}
+
+/* `letters` is what follows the dash. Switches can share a word, as in -it, and the first flag that
+ * takes a value takes the rest of the word, as in -uroot or -u=root. */
+static int read_short_flags(struct parser *parser, const char *letters, hutch_error **err)
 {
     for (; *letters; letters++) {
-        const struct flag *flag = parser->flags.items;
-        const struct flag *end = flag + parser->flags.count;
-        while (flag < end && flag->option.short_flag != *letters)
-            flag++;
-        if (flag == end)
-            return usage_error(parser->call, err, "%s has no flag -%c", parser->call->verb->name,
-                               (unsigned char)*letters < 0x80 ? *letters : '?');
-        if (flag->option.value_name)
-            return take(parser, flag, letters[1] ? letters + 1 + (letters[1] == '=') : NULL, err);
-        HUTCH_TRY(take(parser, flag, NULL, err));
+        const struct flag *flag = find_short_flag(&parser->flags, *letters);
+        if (!flag) {
+            /* One byte of a longer character would not be valid UTF-8. */
+            bool is_ascii = (unsigned char)*letters < 0x80;
+            return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION, "%s has no flag -%c",
+                              parser->call->verb->name, is_ascii ? *letters : '?');
+        }
+        const char *rest = letters + 1;
+        if (flag->option.value_name && *rest)
+            return read_flag_value(parser, flag, *rest == '=' ? rest + 1 : rest, err);
+        HUTCH_TRY(read_flag_value(parser, flag, NULL, err));
     }
     return 0;
 }
 
-static int take_operand(struct invocation *call, const char *word, hutch_error **err)
+static int add_operand(struct invocation *call, const char *word, hutch_error **err)
 {
-    if (call->operand_count < call->verb->operands_max) {
+    const struct verb *verb = call->verb;
+    if (call->operand_count < verb->operands_max) {
         call->operands[call->operand_count++] = word;
         return 0;
     }
-    if (call->verb->takes & TAKES_COMMAND)
-        return usage_error(call, err, "'%.100s' is no flag; put -- before the command%s", word,
-                           call->verb->operands_max ? "" : ", and --image before an image");
-    return usage_error(call, err, "%s does not take '%.100s'%s", call->verb->name, word,
-                       call->verb->takes & TAKES_SANDBOX_OPTIONS && !call->verb->operands_max
-                           ? "; an id follows --id"
-                           : "");
+    bool takes_operands = verb->operands_max > 0;
+    if (verb->takes & TAKES_COMMAND)
+        return fail_usage(call, err, HUTCH_REASON_NONE,
+                          "'%.100s' is not a flag; put -- before the command%s", word,
+                          takes_operands ? "" : ", and --image before an image");
+    bool may_be_id = verb->takes & TAKES_SANDBOX_OPTIONS && !takes_operands;
+    return fail_usage(call, err, HUTCH_REASON_NONE, "%s does not take '%.100s'%s", verb->name, word,
+                      may_be_id ? "; an id follows --id" : "");
 }
 
-/* Past the "--", where an id may start with a dash. */
-static int take_rest(struct invocation *call, const char *const *words, hutch_error **err)
+/* No word after "--" is a flag. That lets an id start with a dash: `hutch stop -- -a`, or
+ * `hutch exec -- -a -- COMMAND`. */
+static int read_after_separator(struct invocation *call, const char *const *words,
+                                hutch_error **err)
 {
     if (!(call->verb->takes & TAKES_COMMAND)) {
         for (; *words; words++)
-            HUTCH_TRY(take_operand(call, *words, err));
+            HUTCH_TRY(add_operand(call, *words, err));
         return 0;
     }
-    if (call->operand_count < call->verb->operands_min && words[0] && words[1] &&
-        strcmp(words[1], "--") == 0) {
-        HUTCH_TRY(take_operand(call, words[0], err));
+    bool lacks_id = call->operand_count < call->verb->operands_min;
+    if (lacks_id && words[0] && words[1] && strcmp(words[1], "--") == 0) {
+        HUTCH_TRY(add_operand(call, words[0], err));
         words += 2;
     }
     call->command = *words ? words : NULL;
     return 0;
 }
 
-static int take_words(struct parser *parser, hutch_error **err)
+static int read_words(struct parser *parser, hutch_error **err)
 {
     while (*parser->next && !parser->call->help) {
         const char *word = *parser->next++;
         if (strcmp(word, "--") == 0)
-            return take_rest(parser->call, parser->next, err);
+            return read_after_separator(parser->call, parser->next, err);
         if (word[0] != '-' || !word[1])
-            HUTCH_TRY(take_operand(parser->call, word, err));
+            HUTCH_TRY(add_operand(parser->call, word, err));
         else if (word[1] == '-')
-            HUTCH_TRY(take_long(parser, word + 2, err));
+            HUTCH_TRY(read_long_flag(parser, word + 2, err));
         else
-            HUTCH_TRY(take_short(parser, word + 1, err));
+            HUTCH_TRY(read_short_flags(parser, word + 1, err));
     }
     return 0;
 }
 
 int arguments_parse(struct invocation *call, const char *const *words, hutch_error **err)
 {
-    HUTCH_CLEANUP(parser_clear) struct parser parser = { call, words };
+    HUTCH_CLEANUP(parser_clear) struct parser parser = { .call = call, .next = words };
     flags_of(call->verb, &parser.flags);
     HUTCH_TRY(hutch_config_new(&parser.from_env_files, err));
     HUTCH_TRY(hutch_config_new(&parser.from_flags, err));
-    HUTCH_TRY(take_words(&parser, err));
+    HUTCH_TRY(read_words(&parser, err));
     if (call->help)
         return 0;
     const struct verb *verb = call->verb;
-    if (call->operand_count < verb->operands_min || (verb->takes & TAKES_COMMAND && !call->command))
-        return usage_error(call, err, "something is missing from `hutch %s %s`", verb->name,
-                           verb->usage);
+    bool lacks_command = verb->takes & TAKES_COMMAND && !call->command;
+    if (call->operand_count < verb->operands_min || lacks_command)
+        return fail_usage(call, err, HUTCH_REASON_NONE, "something is missing from `hutch %s %s`",
+                          verb->name, verb->usage);
     HUTCH_TRY(hutch_config_merge(call->config, parser.from_env_files, err));
     return hutch_config_merge(call->config, parser.from_flags, err);
 }

@@ -8,20 +8,21 @@
 
 #include "base/fd.h"
 
-/* Leaves the alternate screen, entering it first so that the cursor stays put if it was not in use.
- * Then plain text, a visible cursor, ordinary keys, and no reports of the mouse, focus or paste. */
+/* This leaves the alternate screen, and enters it first so that the cursor stays put if that screen
+ * was not in use. It then resets the text style, shows the cursor, restores the normal key codes,
+ * and turns off the reports of the mouse, of focus and of pasting. */
 static const char screen_reset[] =
     "\033[?1049h\033[?1049l\033[0m\033[?25h\033[?1l\033>"
     "\033[?1000l\033[?1002l\033[?1003l\033[?1006l\033[?1004l\033[?2004l";
 
-static hutch_terminal *volatile lent;
-static struct termios before;
-static struct termios raw;
+static hutch_terminal *volatile attached;
+static struct termios original_modes;
+static struct termios raw_modes;
 static volatile sig_atomic_t is_raw;
-static pid_t guard;
-static int guard_leash = -1;
+static pid_t guard_pid;
+static int guard_pipe = -1;
 
-static struct winsize user_size(void)
+static struct winsize console_size(void)
 {
     struct winsize size;
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -32,20 +33,20 @@ static struct winsize user_size(void)
 
 int console_new_terminal(hutch_terminal **out, hutch_error **err)
 {
-    struct winsize size = user_size();
+    struct winsize size = console_size();
     return hutch_terminal_new(out, size.ws_row, size.ws_col, err);
 }
 
-/* NOLINTBEGIN(bugprone-signal-handler): system calls, and a function documented as safe */
-static void catch_up(int number)
+/* NOLINTBEGIN(bugprone-signal-handler): it calls only what is safe in a handler */
+static void on_resize_or_continue(int number)
 {
     int saved = errno;
-    /* The user's shell has had the terminal meanwhile. */
+    /* The user's shell has set its own modes while hutch was suspended. */
     if (number == SIGCONT && is_raw)
-        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    struct winsize size = user_size();
-    if (lent)
-        hutch_terminal_resize(lent, size.ws_row, size.ws_col);
+        tcsetattr(STDIN_FILENO, TCSANOW, &raw_modes);
+    struct winsize size = console_size();
+    if (attached)
+        hutch_terminal_resize(attached, size.ws_row, size.ws_col);
     errno = saved;
 }
 /* NOLINTEND(bugprone-signal-handler) */
@@ -56,16 +57,17 @@ static void reset_screen(void)
         hutch__write_all(STDOUT_FILENO, screen_reset, strlen(screen_reset));
 }
 
-/* No handler sees SIGKILL, so another process restores the terminal if this one dies. */
-static _Noreturn void guard_run(int leash)
+/* No handler sees SIGKILL, so a child process, the guard, restores the console if hutch dies. A
+ * byte on the pipe dismisses the guard, and the end of the pipe means that hutch has died. */
+static _Noreturn void guard_run(int pipe_fd)
 {
     char byte;
     struct termios now;
-    if (read(leash, &byte, 1) != 0)
+    if (read(pipe_fd, &byte, 1) != 0)
         _exit(0);
     /* The user's shell may have been quicker, and have set modes of its own. */
-    if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == raw.c_lflag)
-        tcsetattr(STDIN_FILENO, TCSANOW, &before);
+    if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == raw_modes.c_lflag)
+        tcsetattr(STDIN_FILENO, TCSANOW, &original_modes);
     reset_screen();
     _exit(0);
 }
@@ -75,52 +77,52 @@ static bool guard_start(void)
     int ends[2];
     if (hutch__pipe(ends) < 0)
         return false;
-    HUTCH_AUTO_CLOSE int theirs = ends[0];
-    HUTCH_AUTO_CLOSE int ours = ends[1];
+    HUTCH_AUTO_CLOSE int read_end = ends[0];
+    HUTCH_AUTO_CLOSE int write_end = ends[1];
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);
-    guard = fork();
-    if (guard == 0) {
-        close(ours);
-        guard_run(theirs);
+    guard_pid = fork();
+    if (guard_pid == 0) {
+        close(write_end);
+        guard_run(read_end);
     }
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    guard_leash = guard > 0 ? hutch__take_fd(&ours) : -1;
-    return guard > 0;
+    guard_pipe = guard_pid > 0 ? hutch__take_fd(&write_end) : -1;
+    return guard_pid > 0;
 }
 
-int console_lend(hutch_terminal *terminal, bool takes_keys, hutch_error **err)
+int console_attach(hutch_terminal *terminal, bool passes_keys, hutch_error **err)
 {
-    if (takes_keys && tcgetattr(STDIN_FILENO, &before) == 0) {
-        raw = before;
-        cfmakeraw(&raw);
+    if (passes_keys && tcgetattr(STDIN_FILENO, &original_modes) == 0) {
+        raw_modes = original_modes;
+        cfmakeraw(&raw_modes);
         if (!guard_start())
             return hutch__fail_errno(err, "cannot start the process that restores the terminal");
         is_raw = true;
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw_modes);
     }
-    lent = terminal;
-    struct sigaction action = { .sa_handler = catch_up, .sa_flags = SA_RESTART };
+    attached = terminal;
+    struct sigaction action = { .sa_handler = on_resize_or_continue, .sa_flags = SA_RESTART };
     sigaction(SIGWINCH, &action, NULL);
     sigaction(SIGCONT, &action, NULL);
-    catch_up(SIGWINCH);
+    on_resize_or_continue(SIGWINCH);
     return 0;
 }
 
-void console_take_back(bool cut_off)
+void console_detach(bool resets_screen)
 {
-    if (lent && cut_off)
+    if (attached && resets_screen)
         reset_screen();
-    lent = NULL;
+    attached = NULL;
     if (!is_raw)
         return;
     is_raw = false;
-    tcsetattr(STDIN_FILENO, TCSANOW, &before);
-    hutch__write_all(guard_leash, "", 1);
-    hutch__close(&guard_leash);
-    waitpid(guard, NULL, 0);
+    tcsetattr(STDIN_FILENO, TCSANOW, &original_modes);
+    hutch__write_all(guard_pipe, "", 1);
+    hutch__close(&guard_pipe);
+    waitpid(guard_pid, NULL, 0);
 }
 
 bool console_is_raw(void)

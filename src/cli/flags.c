@@ -2,98 +2,135 @@
 
 #include <string.h>
 
-/* clang-format off */
-static const struct {
-    struct flag flag;
+#include "base/text.h"
+
+/* A flag of the command line itself, which is not a row of the library's option table. */
+struct own_flag {
+    hutch_option option;
+    enum flag_action action;
+    size_t offset;
+    /* A verb has the flag if it takes all of `needs`, and none of `not_with`. */
     unsigned needs;
     unsigned not_with;
-} own_flags[] = {
-    { { { NULL, "config", "FILE", .repeatable = true,
-          .help = "Read options from a JSON file. Flags win over it." }, FLAG_CONFIG_FILE },
-      TAKES_SANDBOX_OPTIONS },
-    { { { NULL, "env-file", "FILE", .repeatable = true,
-          .help = "Read variables from a file of K=V lines. -e wins over it." }, FLAG_ENV_FILE },
-      TAKES_SANDBOX_OPTIONS },
-    { { { "execEnv", "env", "K[=V]", .short_flag = 'e', .repeatable = true,
-          .help = "A variable for this command. K alone copies the caller's." } },
-      TAKES_SETTING, TAKES_SANDBOX_OPTIONS },
-    { { { NULL, "workdir", "PATH", .short_flag = 'w',
-          .help = "Where this command starts. A relative path starts at workingDir." }, FLAG_CWD },
-      TAKES_SETTING, TAKES_SANDBOX_OPTIONS },
-    { { { NULL, "user", "USER[:GROUP]", .short_flag = 'u',
-          .help = "Who does this in the sandbox. The value host means the caller's ids." }, FLAG_USER },
-      TAKES_USER, TAKES_SANDBOX_OPTIONS },
-    { { { "timeout", "timeout", "DURATION",
-          .help = "How long this command may run: 500ms, 30s, 5m or bare seconds; 0 is no limit." } },
-      TAKES_SETTING, TAKES_SANDBOX_OPTIONS },
-    { { { NULL, "interactive", .short_flag = 'i',
-          .help = "Pass stdin to the command. Without this it reads end of file." }, FLAG_INTERACTIVE },
-      TAKES_COMMAND, TAKES_RETENTION },
-    { { { NULL, "interactive", .short_flag = 'i',
-          .help = "Pass a piped stdin on, and then close the process's. Otherwise that stays open." }, FLAG_INTERACTIVE },
-      TAKES_RETENTION },
-    { { { NULL, "tty", .short_flag = 't',
-          .help = "Run the command on a terminal, with no timeout unless --timeout gives one." }, FLAG_TERMINAL },
-      TAKES_COMMAND },
-    { { { NULL, "retain", "SIZE",
-          .help = "How much of each stream's newest output to keep: 0 to 256M. Default: 1M." }, FLAG_RETAIN },
-      TAKES_RETENTION },
-    { { { NULL, "follow", .short_flag = 'f', .help = "Go on until the process ends." }, FLAG_FOLLOW },
-      TAKES_RANGE },
-    { { { NULL, "stdout-offset", "BYTES", .help = "Skip this much of stdout." }, FLAG_STDOUT_OFFSET },
-      TAKES_RANGE },
-    { { { NULL, "stderr-offset", "BYTES", .help = "Skip this much of stderr." }, FLAG_STDERR_OFFSET },
-      TAKES_RANGE },
-    { { { NULL, "timeout", "DURATION",
-          .help = "Give up after this long, and leave the process running." }, FLAG_PATIENCE },
-      TAKES_PATIENCE },
-    { { { NULL, "signal", "SIGNAL", .short_flag = 's',
-          .help = "Send this, such as TERM or 15, and do not wait. Default: KILL." }, FLAG_SIGNAL },
-      TAKES_SIGNAL },
-    { { { NULL, "merge-stderr", .help = "Send stderr to stdout, which keeps their order." }, FLAG_MERGE_STDERR },
-      TAKES_COMMAND },
-    { { { NULL, "argv", .help = "Take a single word as a program's name, not as a shell line." }, FLAG_ARGV },
-      TAKES_COMMAND },
-    { { { NULL, "force", .short_flag = 'f',
-          .help = "Kill at once instead of sending TERM first, and delete it even if it is damaged or has unapplied changes." }, FLAG_FORCE },
-      TAKES_FORCE },
-    { { { NULL, "stat", .help = "List the changed paths, and not their lines." }, FLAG_STAT },
-      TAKES_STAT },
-    { { { NULL, "expect", "DIGEST", .help = "Refuse any changes but those for which `hutch diff` gave this digest." }, FLAG_EXPECT },
-      TAKES_CONSENT },
-    { { { NULL, "git", .help = "Also apply what lies under a .git, whose hooks and config run on the host." }, FLAG_GIT },
-      TAKES_CONSENT },
-    { { { NULL, "json", .help = "Print the result or the error as JSON." }, FLAG_JSON } },
-    { { { NULL, "help", .short_flag = 'h', .help = "Print this help." }, FLAG_HELP } },
+};
+
+#define SETS(flag_action, field)                                                                   \
+    .action = (flag_action), .offset = offsetof(struct invocation, field)
+
+/* clang-format off */
+static const struct own_flag own_flags[] = {
+    { .option = { .flag = "config", .value_name = "FILE", .repeatable = true,
+                  .help = "Read options from a JSON file. Flags override them." },
+      .action = FLAG_LOADS_CONFIG_FILE, .needs = TAKES_SANDBOX_OPTIONS },
+    { .option = { .flag = "env-file", .value_name = "FILE", .repeatable = true,
+                  .help = "Read variables from a file of K=V lines. -e overrides them." },
+      .action = FLAG_LOADS_ENV_FILE, .needs = TAKES_SANDBOX_OPTIONS },
+
+    /* In `hutch run`, sandbox options have the names of these four. */
+    { .option = { .key = "execEnv", .flag = "env", .short_flag = 'e', .value_name = "K[=V]", .repeatable = true,
+                  .help = "Set a variable for this command. K alone copies the caller's value." },
+      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+    { .option = { .flag = "workdir", .short_flag = 'w', .value_name = "PATH",
+                  .help = "The directory in which this command starts. A relative path starts at workingDir." },
+      SETS(FLAG_SETS_TEXT, cwd), .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+    { .option = { .flag = "user", .short_flag = 'u', .value_name = "USER[:GROUP]",
+                  .help = "The user to act as in the sandbox. The value host means the caller's ids." },
+      SETS(FLAG_SETS_TEXT, user), .needs = TAKES_USER, .not_with = TAKES_SANDBOX_OPTIONS },
+    { .option = { .key = "timeout", .flag = "timeout", .value_name = "DURATION",
+                  .help = "How long this command may run: 500ms, 30s, 5m or a number of seconds. 0 means no limit." },
+      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+
+    { .option = { .flag = "interactive", .short_flag = 'i',
+                  .help = "Pass stdin to the command. Without this, the command reads end of file." },
+      SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_COMMAND, .not_with = TAKES_RETAIN },
+    { .option = { .flag = "interactive", .short_flag = 'i',
+                  .help = "Pass a piped stdin to the process, and then close its stdin. Without this, its stdin stays open." },
+      SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_RETAIN },
+    { .option = { .flag = "tty", .short_flag = 't',
+                  .help = "Run the command on a terminal, with no timeout unless --timeout gives one." },
+      SETS(FLAG_SETS_BOOL, terminal), .needs = TAKES_COMMAND },
+    { .option = { .flag = "retain", .value_name = "SIZE",
+                  .help = "How much of each stream's newest output to keep: 0 to 256M. Default: 1M." },
+      .action = FLAG_SETS_RETAINED_BYTES, .needs = TAKES_RETAIN },
+    { .option = { .flag = "follow", .short_flag = 'f', .help = "Keep printing output until the process ends." },
+      SETS(FLAG_SETS_BOOL, follow), .needs = TAKES_LOG_RANGE },
+    { .option = { .flag = "stdout-offset", .value_name = "BYTES", .help = "Skip this much of stdout." },
+      SETS(FLAG_SETS_BYTE_COUNT, stdout_offset), .needs = TAKES_LOG_RANGE },
+    { .option = { .flag = "stderr-offset", .value_name = "BYTES", .help = "Skip this much of stderr." },
+      SETS(FLAG_SETS_BYTE_COUNT, stderr_offset), .needs = TAKES_LOG_RANGE },
+    { .option = { .flag = "timeout", .value_name = "DURATION",
+                  .help = "Give up after this long, and leave the process running." },
+      .action = FLAG_SETS_TIMEOUT, .needs = TAKES_WAIT_TIMEOUT },
+    { .option = { .flag = "signal", .short_flag = 's', .value_name = "SIGNAL",
+                  .help = "Send this signal, such as TERM or 15, and do not wait. Default: KILL." },
+      SETS(FLAG_SETS_TEXT, signal), .needs = TAKES_SIGNAL },
+    { .option = { .flag = "merge-stderr", .help = "Send stderr to stdout, which keeps their order." },
+      SETS(FLAG_SETS_BOOL, merge_stderr), .needs = TAKES_COMMAND },
+    { .option = { .flag = "argv", .help = "Take a single word as a program's name, not as a shell line." },
+      SETS(FLAG_SETS_BOOL, as_argv), .needs = TAKES_COMMAND },
+    { .option = { .flag = "force", .short_flag = 'f',
+                  .help = "Kill the sandbox without sending TERM first, and delete it even if it is damaged or has unapplied changes." },
+      SETS(FLAG_SETS_BOOL, force), .needs = TAKES_FORCE },
+    { .option = { .flag = "stat", .help = "List the changed paths instead of the changed lines." },
+      SETS(FLAG_SETS_BOOL, stat), .needs = TAKES_STAT },
+    { .option = { .flag = "expect", .value_name = "DIGEST",
+                  .help = "Apply the changes only if they still have this digest, which `hutch diff` prints." },
+      SETS(FLAG_SETS_TEXT, expected_digest), .needs = TAKES_APPLY_FLAGS },
+    { .option = { .flag = "git",
+                  .help = "Also apply changes under a .git directory, whose hooks and config run on the host." },
+      SETS(FLAG_SETS_BOOL, allows_git), .needs = TAKES_APPLY_FLAGS },
+    { .option = { .flag = "json", .help = "Print the result or the error as JSON." },
+      SETS(FLAG_SETS_BOOL, json) },
+    { .option = { .flag = "help", .short_flag = 'h', .help = "Print this help." },
+      SETS(FLAG_SETS_BOOL, help) },
 };
 /* clang-format on */
 
-static bool finds_engine(const hutch_option *option)
+static bool verb_takes_own_flag(const struct verb *verb, const struct own_flag *flag)
 {
-    return option->trusted || strcmp(option->key, "engine") == 0 ||
-           strcmp(option->key, "namespace") == 0 || strcmp(option->key, "transport") == 0;
+    return (verb->takes & flag->needs) == flag->needs && !(verb->takes & flag->not_with);
+}
+
+static bool verb_takes_option(const struct verb *verb, const hutch_option *option)
+{
+    if (verb->takes & TAKES_SANDBOX_OPTIONS)
+        return true;
+    if (strcmp(option->key, "image") == 0)
+        return verb->takes & TAKES_IMAGE;
+    if (strcmp(option->key, "platform") == 0)
+        return verb->takes & TAKES_PLATFORM;
+    /* Every verb takes the options that say which engine to use, and how to reach it. */
+    return option->trusted ||
+           hutch__text_is_one_of(option->key, "engine", "namespace", "transport", NULL);
 }
 
 void flags_of(const struct verb *verb, struct flags *out)
 {
     out->count = 0;
-    for (size_t i = 0; i < HUTCH_COUNT(own_flags); i++)
-        if ((verb->takes & own_flags[i].needs) == own_flags[i].needs &&
-            !(verb->takes & own_flags[i].not_with))
-            out->items[out->count++] = own_flags[i].flag;
-    const hutch_option *option;
-    for (size_t i = 0; (option = hutch_option_at(i)) && out->count < FLAGS_MAX; i++)
-        if (verb->takes & TAKES_SANDBOX_OPTIONS || finds_engine(option) ||
-            (verb->takes & TAKES_IMAGE && strcmp(option->key, "image") == 0) ||
-            (verb->takes & TAKES_PLATFORM && strcmp(option->key, "platform") == 0))
-            out->items[out->count++] = (struct flag){ *option };
+    for (size_t i = 0; i < HUTCH_COUNT(own_flags); i++) {
+        const struct own_flag *own = &own_flags[i];
+        if (verb_takes_own_flag(verb, own))
+            out->items[out->count++] = (struct flag){ .option = own->option,
+                                                      .action = own->action,
+                                                      .offset = own->offset };
+    }
+    for (size_t i = 0; hutch_option_at(i) && out->count < FLAGS_MAX; i++) {
+        const hutch_option *option = hutch_option_at(i);
+        if (verb_takes_option(verb, option))
+            out->items[out->count++] =
+                (struct flag){ .option = *option, .action = FLAG_SETS_OPTION };
+    }
 }
 
-struct hutch__path flag_help(const hutch_option *option)
+char *flag_help(const hutch_option *option)
 {
-    bool has_default = option->default_json && option->value_name;
-    return hutch__path("%s%s%s%s%s", option->help, option->repeatable ? " Repeatable." : "",
-                       option->widens_access ? " Widens access." : "",
-                       has_default ? " Default in JSON: " : "",
-                       has_default ? option->default_json : "");
+    HUTCH_AUTO_BUF struct hutch__buf help = { 0 };
+    hutch__buf_printf(&help, "%s", option->help);
+    if (option->repeatable)
+        hutch__buf_printf(&help, " Repeatable.");
+    if (option->widens_access)
+        hutch__buf_printf(&help, " Widens access.");
+    if (option->default_json && option->value_name)
+        hutch__buf_printf(&help, " Default in JSON: %s", option->default_json);
+    return hutch__buf_take(&help);
 }

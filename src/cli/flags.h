@@ -1,40 +1,30 @@
-/* The flags of each verb, for both the parser and the help. */
+/* The flags of each verb. The parser, the help, the manual pages and the shell completions all read
+ * them from here. */
 #pragma once
 
-#include "base/path.h"
 #include "cli/cli.h"
 
 #define COMMAND_HELP "One word after -- is a shell line; several are a program and its arguments."
 #define EXIT_HELP                                                                                  \
-    "A verb that waits for a command exits with its code; hutch's own failures exit 125."
+    "A verb that waits for a command exits with its code. If hutch itself fails, it exits with "   \
+    "125."
 
 enum flag_action {
-    FLAG_SETS_OPTION, /* the one named by its key */
-    FLAG_CONFIG_FILE,
-    FLAG_ENV_FILE,
-    FLAG_CWD,
-    FLAG_USER,
-    FLAG_INTERACTIVE,
-    FLAG_TERMINAL,
-    FLAG_MERGE_STDERR,
-    FLAG_ARGV,
-    FLAG_RETAIN,
-    FLAG_FOLLOW,
-    FLAG_STDOUT_OFFSET,
-    FLAG_STDERR_OFFSET,
-    FLAG_PATIENCE,
-    FLAG_SIGNAL,
-    FLAG_FORCE,
-    FLAG_STAT,
-    FLAG_EXPECT,
-    FLAG_GIT,
-    FLAG_JSON,
-    FLAG_HELP,
+    FLAG_SETS_OPTION, /* the sandbox option that `option.key` names */
+    FLAG_LOADS_CONFIG_FILE,
+    FLAG_LOADS_ENV_FILE,
+    FLAG_SETS_TIMEOUT,
+    FLAG_SETS_RETAINED_BYTES,
+    /* These three set the field of struct invocation that lies at `offset`. */
+    FLAG_SETS_BOOL,
+    FLAG_SETS_TEXT,
+    FLAG_SETS_BYTE_COUNT,
 };
 
 struct flag {
     hutch_option option;
     enum flag_action action;
+    size_t offset;
 };
 
 enum { FLAGS_MAX = 96 };
@@ -45,4 +35,5 @@ struct flags {
 };
 
 void flags_of(const struct verb *verb, struct flags *out);
-struct hutch__path flag_help(const hutch_option *option);
+/* Returns the flag's help with its default and its notes, from malloc(). NULL means no memory. */
+char *flag_help(const hutch_option *option);

@@ -30,14 +30,19 @@ void help_overview(void)
          "version.\n" EXIT_HELP);
 }
 
+/* The cursor is at `column`, and further lines start at HELP_COLUMN. */
 static void print_wrapped(const char *text, int column)
 {
     while (*text) {
         int length = (int)strcspn(text, " ");
-        if (column + 1 + length > PAGE_WIDTH)
-            column = printf("\n%*s", HELP_COLUMN - 1, "") - 1;
+        if (column + 1 + length > PAGE_WIDTH) {
+            putchar('\n');
+            column = printf("%*s", HELP_COLUMN - 1, "");
+        }
         column += printf(" %.*s", length, text);
-        text += length + (text[length] ? 1 : 0);
+        text += length;
+        if (*text == ' ')
+            text++;
     }
     putchar('\n');
 }
@@ -52,7 +57,8 @@ static void print_flag(const hutch_option *option)
     }
     column += printf("%*s", HELP_COLUMN - 1 - column, "");
 
-    print_wrapped(flag_help(option).text, column);
+    HUTCH_AUTO_FREE char *help = flag_help(option);
+    print_wrapped(help ? help : option->help, column);
 }
 
 void help_verb(const struct verb *verb)

@@ -1,3 +1,4 @@
+/* The text of `hutch --help` and `hutch VERB --help`. */
 #pragma once
 
 #include "cli/cli.h"

@@ -1,3 +1,5 @@
+/* The entry point of `hutch`. It finds the verb, runs it, and turns its outcome into an exit code.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -6,7 +8,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
-#include "cli/terminal.h"
+#include "cli/output.h"
 
 static hutch_cancel *interruption;
 static volatile sig_atomic_t interrupting_signal;
@@ -17,14 +19,15 @@ static void interrupt(int number)
     hutch_cancel_trigger(interruption); /* NOLINT(bugprone-signal-handler): documented as safe */
 }
 
-/* The first signal cancels, so that hutch can clean up; a second of its kind ends it at once. */
-static void take_signals(void)
+/* The first signal cancels the verb, so that hutch can clean up. A second of the same kind ends
+ * hutch at once. A signal that is ignored, as under nohup, stays ignored. */
+static void install_signal_handlers(void)
 {
-    static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
-    for (size_t i = 0; i < HUTCH_COUNT(endings); i++) {
+    static const int fatal_signals[] = { SIGINT, SIGTERM, SIGHUP };
+    for (size_t i = 0; i < HUTCH_COUNT(fatal_signals); i++) {
         struct sigaction action;
-        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(endings[i],
+        if (sigaction(fatal_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(fatal_signals[i],
                       &(struct sigaction){ .sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND },
                       NULL);
     }
@@ -32,7 +35,8 @@ static void take_signals(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
-/* Or a link could get the number of a closed stdout. Writes to these fail, as they should. */
+/* If stdout were left closed, a link could get its number and receive what hutch prints. The
+ * substitutes are read-only, so a write to them still fails. */
 static void fill_closed_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -40,45 +44,51 @@ static void fill_closed_descriptors(void)
             open("/dev/null", O_RDONLY);
 }
 
+/* Returns the verb that is probably meant by an unknown `name`, or NULL. */
+static const char *suggest_verb(const char *name)
+{
+    static const struct {
+        const char *elsewhere; /* what other container tools call it */
+        const char *verb;
+    } synonyms[] = { { "rm", "destroy" }, { "ls", "list" }, { "create", "start" } };
+    for (size_t i = 0; i < HUTCH_COUNT(synonyms); i++) {
+        if (strcmp(name, synonyms[i].elsewhere) == 0)
+            return synonyms[i].verb;
+    }
+    struct hutch__nearest nearest = { .word = name };
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        hutch__nearest_offer(&nearest, verb->name);
+    return nearest.distance <= 2 ? nearest.best : NULL;
+}
+
 static int find_verb(const char *name, const struct verb **out, hutch_error **err)
 {
-    struct hutch__nearest nearest = { .word = name };
-    for (*out = verbs; (*out)->name; ++*out) {
-        if (strcmp((*out)->name, name) == 0)
+    for (const struct verb *verb = verbs; verb->name; verb++) {
+        if (strcmp(verb->name, name) == 0) {
+            *out = verb;
             return 0;
-        hutch__nearest_offer(&nearest, (*out)->name);
+        }
     }
-    static const char *const habits[][2] = { { "rm", "destroy" },
-                                             { "ls", "list" },
-                                             { "create", "start" } };
-    for (size_t i = 0; i < HUTCH_COUNT(habits); i++)
-        if (strcmp(name, habits[i][0]) == 0)
-            nearest = (struct hutch__nearest){ .best = habits[i][1] };
     if (*name == '-')
         return hutch__fail(err, HUTCH_EINVALID,
                            "the verb comes before its flags; see `hutch --help`");
-    if (nearest.distance > 2)
-        return hutch__fail(err, HUTCH_EINVALID, "there is no verb '%.100s'; see `hutch --help`",
-                           name);
-    return hutch__fail(err, HUTCH_EINVALID, "there is no verb '%.100s'; did you mean '%s'?", name,
-                       nearest.best);
+    const char *suggestion = suggest_verb(name);
+    if (suggestion)
+        return hutch__fail(err, HUTCH_EINVALID, "there is no verb '%.100s'; did you mean '%s'?",
+                           name, suggestion);
+    return hutch__fail(err, HUTCH_EINVALID, "there is no verb '%.100s'; see `hutch --help`", name);
 }
 
-static bool is_one_of(const char *word, const char *one, const char *other)
-{
-    return strcmp(word, one) == 0 || strcmp(word, other) == 0;
-}
-
-static int dispatch(const char *const *words, hutch_error **err)
+static int run_command_line(const char *const *words, hutch_error **err)
 {
     if (!words[0])
         return hutch__fail(err, HUTCH_EINVALID, "a verb is missing; see `hutch --help`");
-    if (is_one_of(words[0], "--version", "version")) {
+    if (hutch__text_is_one_of(words[0], "--version", "version", NULL)) {
         printf("hutch %s\n", hutch_version());
         return 0;
     }
-    bool asks_help = is_one_of(words[0], "--help", "-h") || strcmp(words[0], "help") == 0;
-    if (asks_help && !words[1]) {
+    bool asks_for_help = hutch__text_is_one_of(words[0], "--help", "-h", "help", NULL);
+    if (asks_for_help && !words[1]) {
         help_overview();
         return 0;
     }
@@ -92,19 +102,19 @@ static int dispatch(const char *const *words, hutch_error **err)
     if (!operands)
         return hutch__fail_memory(err);
     struct invocation call = {
-        .config = config, .cancel = interruption, .operands = operands, .help = asks_help
+        .config = config, .cancel = interruption, .operands = operands, .help = asks_for_help
     };
-    HUTCH_TRY(find_verb(words[asks_help], &call.verb, err));
+    HUTCH_TRY(find_verb(asks_for_help ? words[1] : words[0], &call.verb, err));
     HUTCH_TRY(arguments_parse(&call, words + 1, err));
     if (call.help) {
         help_verb(call.verb);
         return 0;
     }
-    take_signals();
+    install_signal_handlers();
     return call.verb->run(&call, err);
 }
 
-/* Looked for apart from the parser, whose own errors have to be JSON too. */
+/* The parser's own errors have to be JSON too, so this does not rely on the parser. */
 static bool wants_json(const char *const *words)
 {
     for (; *words && strcmp(*words, "--") != 0; words++)
@@ -113,27 +123,42 @@ static bool wants_json(const char *const *words)
     return false;
 }
 
-static void report(const hutch_error *error, bool as_json)
+static void report_error(const hutch_error *error, bool as_json)
 {
     const char *message = hutch_error_message(error);
     notice("%s", message);
-    if (as_json)
-        print_json(json_pack("{s{ssso}}", "error", "code", hutch_code_name(hutch_error_code(error)),
-                             "message", hutch__json_text(message, strlen(message))),
-                   NULL);
+    if (!as_json)
+        return;
+    const char *code = hutch_code_name(hutch_error_code(error));
+    const char *reason = hutch_reason_name(hutch_error_reason(error));
+    print_json(json_pack("{s{ss ss* so}}", "error", "code", code, "reason", reason, "message",
+                         hutch__json_text(message, strlen(message))),
+               NULL);
+}
+
+/* Returns `code`, unless something that the verb printed could not be written. */
+static int flush_stdout(int code, hutch_error **err)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    if (errno == EPIPE)
+        return 128 + SIGPIPE;
+    return hutch__fail_errno(err, "cannot write to stdout");
 }
 
 int main(int argc, char **argv)
 {
-    const char *const *words = (const char *const *)argv + (argc > 0);
+    /* A program can be started with an empty argv, which lacks even its name. */
+    const char *const *words = (const char *const *)(argc > 0 ? argv + 1 : argv);
     fill_closed_descriptors();
     HUTCH_AUTO(hutch_error) error = NULL;
-    int code = dispatch(words, &error);
+    int code = run_command_line(words, &error);
     progress_end();
-    if (code >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-        code = errno == EPIPE ? 128 + SIGPIPE : hutch__fail_errno(&error, "cannot write to stdout");
+    if (code >= 0)
+        code = flush_stdout(code, &error);
+    /* A person who has pressed Ctrl-C needs no message about it. */
     if (code < 0 && (code != HUTCH_ECANCELLED || wants_json(words)))
-        report(error, wants_json(words));
+        report_error(error, wants_json(words));
     /* Dying of the signal tells a shell to stop its script too. */
     if (interrupting_signal) {
         fflush(stdout);

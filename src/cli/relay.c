@@ -10,28 +10,30 @@
 #include "cli/console.h"
 
 enum {
-    HEAVY_BYTES = 64 << 10,
-    WIDE_PIPE_BYTES = 1 << 20,
+    HEAVY_WRITE_BYTES = 64 << 10,
+    LARGE_PIPE_BYTES = 1 << 20,
     WRITER_START_MS = 100,
 };
 
-/* For heavy writers only, since large pipes count against a quota per user. */
-static void widen_pipe(struct relay *relay, int fd, size_t length)
+/* A larger pipe makes heavy output faster. Other output does not get one, because large pipes count
+ * against a quota for each user. */
+static void enlarge_pipe(struct relay *relay, int fd, size_t length)
 {
+    if (length <= HEAVY_WRITE_BYTES || relay->pipe_is_large[fd])
+        return;
+    relay->pipe_is_large[fd] = true;
 #ifdef F_SETPIPE_SZ
-    if (length > HEAVY_BYTES && !relay->widened[fd])
-        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
+    fcntl(fd, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
 #endif
-    relay->widened[fd] |= length > HEAVY_BYTES;
 }
 
-/* Gives up after a cancel, so that a stalled reader cannot keep hutch from ending. */
+/* It gives up after a cancel, so that a stalled reader cannot keep hutch from ending. */
 void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_t length)
 {
     struct relay *relay = user_data;
     int fd = stream == HUTCH_STDERR ? STDERR_FILENO : STDOUT_FILENO;
-    widen_pipe(relay, fd, length);
-    for (const char *next = bytes; length && !relay->failure;) {
+    enlarge_pipe(relay, fd, length);
+    for (const char *next = bytes; length && !relay->write_errno;) {
         ssize_t written = write(fd, next, length);
         if (written >= 0) {
             next += written;
@@ -39,26 +41,27 @@ void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_
         } else if (errno == EAGAIN) {
             poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
         } else if (errno != EINTR) {
-            relay->failure = errno;
+            relay->write_errno = errno;
             hutch_cancel_trigger(relay->cancel);
         }
-        if (length && !relay->failure && hutch_cancel_triggered(relay->cancel))
-            relay->failure = EINTR;
+        if (length && !relay->write_errno && hutch_cancel_triggered(relay->cancel))
+            relay->write_errno = EINTR;
     }
+    /* Stderr does not pass through the sandbox's terminal, so nothing has added a return to it. */
     if (fd == STDERR_FILENO && console_is_raw() && isatty(fd))
         hutch__write_all(fd, "\r", 1);
 }
 
 int relay_outcome(const struct relay *relay, int r, hutch_error **err)
 {
-    if (!relay->failure || relay->failure == EINTR)
+    if (!relay->write_errno || relay->write_errno == EINTR)
         return r;
     hutch__error_clear(err);
-    if (relay->failure == EPIPE)
+    if (relay->write_errno == EPIPE)
         return 128 + SIGPIPE;
     return hutch__fail(err, HUTCH_ESYSTEM,
                        "hutch gave up, because its output cannot be written (%s)",
-                       strerror(relay->failure));
+                       strerror(relay->write_errno));
 }
 
 ssize_t stdin_read(void *buffer, size_t size, const hutch_cancel *cancel)

@@ -1,6 +1,6 @@
 /* A command is a shell line or an argv, with its environment and its input. This module checks one,
- * writes it as a request to the guest, and runs it in the foreground (hutch_sandbox_exec). Background
- * processes and file operations are described to the guest in the same way. */
+ * writes it as a request to the guest, and runs it in the foreground (hutch_sandbox_exec).
+ * Background processes and file operations are described to the guest in the same way. */
 #pragma once
 
 #include "link/exchange.h"

@@ -65,12 +65,15 @@ int hutch_file_read(hutch_sandbox *sandbox, const char *path,
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_RANGE, err));
     if (!take)
         return fail_without_callback(err);
-    struct reading reading = { .take = take, .user_data = call.options.user_data, .left = call.options.length ? call.options.length : UINT64_MAX };
+    struct reading reading = { .take = take,
+                               .user_data = call.options.user_data,
+                               .left = call.options.length ? call.options.length : UINT64_MAX };
     call.consume = pass_bytes;
     call.context = &reading;
-    return hutch__file_call_run(
-        sandbox, &call,
-        HUTCH_FILE_WORDS("read", path, to_decimal(call.options.offset).text, to_decimal(reading.left).text), err);
+    return hutch__file_call_run(sandbox, &call,
+                                HUTCH_FILE_WORDS("read", path, to_decimal(call.options.offset).text,
+                                                 to_decimal(reading.left).text),
+                                err);
 }
 
 struct writing {
@@ -96,8 +99,8 @@ static int produce_content(void *context, struct hutch__buf *piece, hutch_error 
         return 0;
     if (!writing->begun && !writing->is_append) {
         writing->begun = true;
-        hutch__entry_write(piece,
-                           &(struct hutch__entry){ .kind = HUTCH_ENTRY_FILE, .name = "", .target = "" });
+        hutch__entry_write(
+            piece, &(struct hutch__entry){ .kind = HUTCH_ENTRY_FILE, .name = "", .target = "" });
         return 0;
     }
     char *room = hutch__buf_reserve(&writing->buffer, HUTCH_TREE_CHUNK);
@@ -124,7 +127,9 @@ static int send_content(hutch_sandbox *sandbox, const struct hutch__file_call *c
                         void *user_data, hutch_error **err)
 {
     HUTCH_CLEANUP(writing_clear)
-    struct writing writing = { .give = give, .user_data = user_data, .is_append = call->options.flags & HUTCH_FILE_APPEND };
+    struct writing writing = { .give = give,
+                               .user_data = user_data,
+                               .is_append = call->options.flags & HUTCH_FILE_APPEND };
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
     with_input.context = &writing;
@@ -192,9 +197,10 @@ int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutc
     struct hutch__file_call call = { .options.cancel = cancel };
     uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, seen->data, seen->length);
     struct hutch__reader content = { .next = edited->data, .left = edited->length };
-    return send_content(sandbox, &call,
-                        HUTCH_FILE_WORDS("edit", path, to_decimal(seen->length).text, to_decimal(checksum).text),
-                        give_from_memory, &content, err);
+    return send_content(
+        sandbox, &call,
+        HUTCH_FILE_WORDS("edit", path, to_decimal(seen->length).text, to_decimal(checksum).text),
+        give_from_memory, &content, err);
 }
 
 /* The entries that answer a stat or a list. */
@@ -282,8 +288,9 @@ int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visi
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_FOLLOW, err));
-    return request_entries(sandbox, call, HUTCH_FILE_WORDS("stat", path, flag_word(&call, HUTCH_FILE_NO_FOLLOW)),
-                        visit, path, err);
+    return request_entries(sandbox, call,
+                           HUTCH_FILE_WORDS("stat", path, flag_word(&call, HUTCH_FILE_NO_FOLLOW)),
+                           visit, path, err);
 }
 
 int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
@@ -299,9 +306,11 @@ int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE | HUTCH_TAKES_MODE, err));
-    return hutch__file_call_run(
-        sandbox, &call,
-        HUTCH_FILE_WORDS("mkdir", path, flag_word(&call, HUTCH_FILE_RECURSIVE), mode_word(&call).text), err);
+    return hutch__file_call_run(sandbox, &call,
+                                HUTCH_FILE_WORDS("mkdir", path,
+                                                 flag_word(&call, HUTCH_FILE_RECURSIVE),
+                                                 mode_word(&call).text),
+                                err);
 }
 
 int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file_options *options,
@@ -309,8 +318,9 @@ int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE, err));
-    return hutch__file_call_run(sandbox, &call,
-                                HUTCH_FILE_WORDS("remove", path, flag_word(&call, HUTCH_FILE_RECURSIVE)), err);
+    return hutch__file_call_run(
+        sandbox, &call, HUTCH_FILE_WORDS("remove", path, flag_word(&call, HUTCH_FILE_RECURSIVE)),
+        err);
 }
 
 int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,

@@ -84,8 +84,8 @@ static int produce_input(void *context, struct hutch__buf *piece, hutch_error **
     return call->produce(call->context, piece, err);
 }
 
-static int consume_output(void *context, enum hutch__channel channel, const char *bytes, size_t length,
-                     hutch_error **err)
+static int consume_output(void *context, enum hutch__channel channel, const char *bytes,
+                          size_t length, hutch_error **err)
 {
     struct run *run = context;
     const struct hutch__file_call *call = run->call;

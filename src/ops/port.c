@@ -106,7 +106,8 @@ int hutch_forward_new(hutch_forward **out, hutch_sandbox *sandbox, unsigned port
     HUTCH_AUTO(hutch_forward) forward = malloc(sizeof(*forward));
     if (!forward)
         return hutch__fail_memory(err);
-    *forward = (hutch_forward){ .sandbox = sandbox, .port = port, .listener = -1, .wake = { -1, -1 } };
+    *forward =
+        (hutch_forward){ .sandbox = sandbox, .port = port, .listener = -1, .wake = { -1, -1 } };
     HUTCH_TRY(hutch__sized_copy(&forward->options, sizeof(forward->options), options, err));
     HUTCH_TRY(check_port(port, err));
     if (forward->options.host_port)

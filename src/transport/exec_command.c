@@ -367,7 +367,8 @@ static int start_job(struct job *job, hutch_error **err)
     HUTCH_TRY(hutch__random_hex(&job->id, JOB_ID_DIGITS, err));
     HUTCH_TRY(hutch__exec_script_write(&job->unsent, job->id.text, job->call->spec->working_dir,
                                        &parameters, &job->body, err));
-    HUTCH_AUTO_FREE char *loader = hutch__text_format("eval \"$(head -c %zu)\"", job->unsent.length);
+    HUTCH_AUTO_FREE char *loader =
+        hutch__text_format("eval \"$(head -c %zu)\"", job->unsent.length);
     if (!loader)
         return hutch__fail_memory(err);
     const char *argv[] = { "sh", "-c", loader, NULL };

@@ -28,7 +28,8 @@
  * can outrun that. The signal is VTALRM, which the script's own shells ignore. */
 #define HUTCH_SH_KILL_JOB                                                                          \
     HUTCH_SH_JOB_PIDS                                                                              \
-    "kill_job() { kill -VTALRM -$2; while p=$(job_pids $1); [ -n \"$p\" ]; do kill -9 $p; done; }\n"
+    "kill_job() { kill -VTALRM -$2; while p=$(job_pids $1); [ -n \"$p\" ]; do kill -9 $p; done; "  \
+    "}\n"
 
 /* This sets $hutch_boot to the start time of the container's first process, which differs for each
  * boot. */

@@ -66,8 +66,8 @@ int hutch__exec_transport_prepare(const struct hutch__call *call,
 void hutch__exec_transport_disown(const struct hutch__call *call,
                                   const struct hutch__container *container)
 {
-    hutch__exec_script_run(call, container, NULL, disown_script, keepalive_script, NULL,
-                           NULL, NULL);
+    hutch__exec_script_run(call, container, NULL, disown_script, keepalive_script, NULL, NULL,
+                           NULL);
 }
 
 void hutch__exec_transport_terminate(const struct hutch__call *call,

@@ -3,7 +3,8 @@
 struct hutch__route hutch__route_share(const struct hutch__route *route)
 {
     json_incref(route->exec_container.document);
-    return (struct hutch__route){ .link = hutch__link_share(route->link), .exec_container = route->exec_container };
+    return (struct hutch__route){ .link = hutch__link_share(route->link),
+                                  .exec_container = route->exec_container };
 }
 
 void hutch__route_clear(struct hutch__route *route)
@@ -15,7 +16,7 @@ void hutch__route_clear(struct hutch__route *route)
 int hutch__route_by_link(const struct hutch__call *call, const struct hutch__container *container,
                          unsigned flags, struct hutch__route *out, hutch_error **err)
 {
-    struct hutch__transport transport = { HUTCH_NO_CHILD };
+    struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->connect(call, container, flags, &transport, err));
     return hutch__link_open(&out->link, &transport, call->timeout_ms, call->cancel, err);
 }

@@ -1,10 +1,11 @@
-/* Completion for bash and zsh: verbs, their flags, the ids of sandboxes, and otherwise files. */
+/* Prints the completion scripts for bash and zsh. They complete verbs, flags and the ids of
+ * sandboxes, and file names everywhere else. */
 #include <stdio.h>
 #include <string.h>
 
 #include "programs/pages/pages.h"
 
-/* The first column of a listing, less its head. */
+/* This prints the first column of `hutch list`, without the heading. */
 #define LIST_IDS "hutch list 2>/dev/null | sed '1d; s/  .*//'"
 
 static bool takes_id(const struct verb *verb)
@@ -12,13 +13,20 @@ static bool takes_id(const struct verb *verb)
     return strncmp(verb->usage, "ID", 2) == 0 || strstr(verb->usage, " ID");
 }
 
-static void print_flags(const struct flags *flags, bool only_with_value)
+static void print_long_flags(const struct flags *flags)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        printf(" --%s", flags->items[i].option.flag);
+}
+
+static void print_flags_with_values(const struct flags *flags)
 {
     for (size_t i = 0; i < flags->count; i++) {
         const hutch_option *option = &flags->items[i].option;
-        if (!only_with_value || option->value_name)
-            printf(" --%s", option->flag);
-        if (only_with_value && option->value_name && option->short_flag)
+        if (!option->value_name)
+            continue;
+        printf(" --%s", option->flag);
+        if (option->short_flag)
             printf(" -%c", option->short_flag);
     }
 }
@@ -35,9 +43,9 @@ void completion_bash(void)
         struct flags flags;
         flags_of(verb, &flags);
         printf("    *:%s) ids=%s flags='", verb->name, takes_id(verb) ? "yes" : "");
-        print_flags(&flags, false);
+        print_long_flags(&flags);
         printf("' valued='");
-        print_flags(&flags, true);
+        print_flags_with_values(&flags);
         puts(" ' ;;");
     }
     puts("    esac\n    COMPREPLY=()\n"
@@ -49,28 +57,38 @@ void completion_bash(void)
          "    done\n"
          "    if [[ $word == -* || $COMP_CWORD == 1 ]]; then choices=${flags// /$'\\n'}\n"
          "    elif [[ $ids ]]; then choices=$(" LIST_IDS "); fi\n"
-         "    # Not compgen -W, which would run what an id says.\n"
+         "    # compgen -W is not used, because it would run any shell code in an id.\n"
          "    while read -r one; do\n"
          "        [[ ! $one || $one != \"$word\"* ]] || COMPREPLY+=(\"$(printf %q \"$one\")\")\n"
          "    done <<<\"$choices\"\n}\ncomplete -o default -F _hutch hutch");
 }
 
-/* The first sentence, for single quotes inside one of zsh's specs. */
-static void print_brief(const char *text)
+static bool ends_sentence(const char *text)
 {
-    for (; *text && !(text[0] == '.' && (!text[1] || text[1] == ' ')); text++) {
+    return text[0] == '.' && (!text[1] || text[1] == ' ');
+}
+
+/* It escapes the sentence for a single-quoted argument of zsh's _arguments or _describe. */
+static void print_first_sentence(const char *text)
+{
+    for (; *text && !ends_sentence(text); text++) {
         if (*text == '\'')
             fputs("'\\''", stdout);
+        else if (strchr("[]:\\", *text))
+            printf("\\%c", *text);
         else
-            printf("%s%c", strchr("[]:\\", *text) ? "\\" : "", *text);
+            putchar(*text);
     }
 }
 
-static void print_spec(const hutch_option *option, const char *dashes, const char *name)
+/* `value_mark` tells zsh how a value may be attached: "=" to a long flag, and "+" to a short one.
+ */
+static void print_zsh_flag(const hutch_option *option, const char *dashes, const char *name,
+                           const char *value_mark)
 {
     printf(" \\\n        '%s%s%s%s[", option->repeatable ? "*" : "", dashes, name,
-           option->value_name ? (dashes[1] ? "=" : "+") : "");
-    print_brief(option->help);
+           option->value_name ? value_mark : "");
+    print_first_sentence(option->help);
     printf("]%s'", option->value_name ? ":value:_files" : "");
 }
 
@@ -80,7 +98,7 @@ void completion_zsh(void)
          "if ((CURRENT == 2)); then\n    local -a verbs=(");
     for (const struct verb *verb = verbs; verb->name; verb++) {
         printf("        '%s:", verb->name);
-        print_brief(verb->summary);
+        print_first_sentence(verb->summary);
         puts("'");
     }
     puts("    )\n    _describe verb verbs\n    return\nfi\nshift words\n((CURRENT--))\n"
@@ -92,9 +110,9 @@ void completion_zsh(void)
                takes_id(verb) ? "'1:sandbox:_hutch_ids' " : "");
         for (size_t i = 0; i < flags.count; i++) {
             const hutch_option *option = &flags.items[i].option;
-            print_spec(option, "--", option->flag);
+            print_zsh_flag(option, "--", option->flag, "=");
             if (option->short_flag)
-                print_spec(option, "-", (const char[]){ option->short_flag, '\0' });
+                print_zsh_flag(option, "-", (const char[]){ option->short_flag, '\0' }, "+");
         }
         puts(" ;;");
     }

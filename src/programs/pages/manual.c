@@ -1,36 +1,68 @@
-/* Manual pages, in roff. */
+/* Prints the manual pages, in roff. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "programs/pages/pages.h"
 
-/* In its own characters, so that a flag or a quote can be copied from the page. */
-static void print_line(const char *text)
+/* roff would typeset these characters, and a flag or a quote could then not be copied from the
+ * page. */
+static void print_escaped(const char *text)
+{
+    for (; *text && *text != '\n'; text++) {
+        switch (*text) {
+        case '-':
+            fputs("\\-", stdout);
+            break;
+        case '\'':
+            fputs("\\(aq", stdout);
+            break;
+        case '`':
+            fputs("\\(ga", stdout);
+            break;
+        case '\\':
+            fputs("\\e", stdout);
+            break;
+        default:
+            putchar(*text);
+        }
+    }
+}
+
+/* The invisible character at the start keeps roff from reading the line as a request. */
+static void begin_line(void)
 {
     fputs("\\&", stdout);
-    for (; *text && *text != '\n'; text++) {
-        const char *escape = *text == '-'    ? "\\-"
-                             : *text == '\'' ? "\\(aq"
-                             : *text == '`'  ? "\\(ga"
-                             : *text == '\\' ? "\\e"
-                                             : NULL;
-        if (escape)
-            fputs(escape, stdout);
-        else
-            putchar(*text);
-    }
+}
+
+/* Prints the first line of `text`. */
+static void print_line(const char *text)
+{
+    begin_line();
+    print_escaped(text);
     putchar('\n');
 }
 
-static void print_head(const char *name, const char *summary)
+static void print_lines(const char *lines)
 {
-    struct hutch__path title = hutch__path("%s", name);
-    for (char *c = title.text; *c; c++)
-        *c = (char)toupper(*c);
-    printf(".TH %s 1 \"\" \"hutch %s\"\n.SH NAME\n%s \\- %c%s\n.SH SYNOPSIS\n", title.text,
-           HUTCH_VERSION, name, tolower(*summary), summary + 1);
+    for (const char *line = lines; *line; line = strchr(line, '\n') + 1)
+        print_line(line);
+}
+
+static void print_upper_case(const char *text)
+{
+    for (; *text; text++)
+        putchar(toupper(*text));
+}
+
+/* The page is called PREFIXNAME. */
+static void print_header(const char *prefix, const char *name, const char *summary)
+{
+    printf(".TH ");
+    print_upper_case(prefix);
+    print_upper_case(name);
+    printf(" 1 \"\" \"hutch %s\"\n.SH NAME\n%s%s \\- %c%s\n.SH SYNOPSIS\n", HUTCH_VERSION, prefix,
+           name, tolower(*summary), summary + 1);
 }
 
 static void print_item(const char *term, const char *meaning)
@@ -40,32 +72,43 @@ static void print_item(const char *term, const char *meaning)
     print_line(meaning);
 }
 
+static void print_flag(const hutch_option *option)
+{
+    puts(".TP\n.B");
+    begin_line();
+    if (option->short_flag)
+        printf("\\-%c, ", option->short_flag);
+    print_escaped("--");
+    print_escaped(option->flag);
+    if (option->value_name) {
+        putchar(' ');
+        print_escaped(option->value_name);
+    }
+    putchar('\n');
+    HUTCH_AUTO_FREE char *help = flag_help(option);
+    print_line(help ? help : option->help);
+}
+
 void manual_verb(const struct verb *verb)
 {
-    print_head(hutch__path("hutch-%s", verb->name).text, verb->summary);
-    print_line(hutch__path("hutch %s%s%s", verb->name, *verb->usage ? " " : "", verb->usage).text);
+    print_header("hutch-", verb->name, verb->summary);
+    begin_line();
+    printf("hutch %s%s", verb->name, *verb->usage ? " " : "");
+    print_escaped(verb->usage);
+    putchar('\n');
     if (verb->takes & TAKES_COMMAND || verb->details)
         puts(".SH DESCRIPTION");
     if (verb->takes & TAKES_COMMAND)
         print_line(COMMAND_HELP);
-    for (const char *line = verb->details; line && *line; line = strchr(line, '\n') + 1)
-        print_line(line);
+    if (verb->details)
+        print_lines(verb->details);
     puts(".SH OPTIONS\nAn engine refuses those that it cannot honour.");
     struct flags flags;
     flags_of(verb, &flags);
-    for (size_t i = 0; i < flags.count; i++) {
-        const hutch_option *option = &flags.items[i].option;
-        struct hutch__path letter = option->short_flag ? hutch__path("-%c, ", option->short_flag)
-                                                       : (struct hutch__path){ "" };
-        print_item(hutch__path("%s--%s%s%s", letter.text, option->flag,
-                               option->value_name ? " " : "",
-                               option->value_name ? option->value_name : "")
-                       .text,
-                   flag_help(option).text);
-    }
+    for (size_t i = 0; i < flags.count; i++)
+        print_flag(&flags.items[i].option);
     puts(".SH EXAMPLES\n.nf");
-    for (const char *line = verb->examples; *line; line = strchr(line, '\n') + 1)
-        print_line(line);
+    print_lines(verb->examples);
     puts(".fi\n.SH EXIT STATUS");
     print_line(EXIT_HELP);
     puts(".SH SEE ALSO\n.BR hutch (1)");
@@ -73,7 +116,7 @@ void manual_verb(const struct verb *verb)
 
 void manual_overview(void)
 {
-    print_head("hutch", "Sandboxes in which AI agents run commands");
+    print_header("", "hutch", "Sandboxes in which AI agents run commands");
     puts("hutch VERB [OPTIONS]\n.SH DESCRIPTION\n"
          "A sandbox is a long-lived OCI container that any process can find again by its id.\n"
          "Each verb has a page, such as\n.BR hutch\\-run (1).");

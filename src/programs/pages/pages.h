@@ -1,5 +1,5 @@
-/* What is installed beside the program, made from its tables of verbs, flags and options. Each
- * function prints to stdout. */
+/* hutch-pages is a program that the build runs. It writes the manual pages and the shell
+ * completions from the tables of verbs, flags and options. Each function prints to stdout. */
 #pragma once
 
 #include "cli/flags.h"

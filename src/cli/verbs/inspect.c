@@ -1,11 +1,11 @@
-/* info, list and instructions. */
+/* The verbs that describe sandboxes: info, list and instructions. */
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/cli.h"
-#include "cli/terminal.h"
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
 
-static json_t *cell(const json_t *value)
+static json_t *value_as_text(const json_t *value)
 {
     if (json_is_string(value))
         return json_deep_copy(value);
@@ -13,22 +13,23 @@ static json_t *cell(const json_t *value)
     return json_string(text);
 }
 
-/* A row per field, and per field of an object within. */
-static json_t *flatten(json_t *fields)
+/* Makes a row for each field. A field that is an object gives a row for each of its members. */
+static json_t *rows_of(json_t *fields)
 {
-    json_auto_t *rows = fields ? json_array() : NULL;
-    int r = 0;
+    json_t *rows = fields ? json_array() : NULL;
     const char *key;
     json_t *value;
     json_object_foreach(fields, key, value) {
-        if (!json_is_object(value))
-            r |= json_array_append_new(rows, json_pack("[so]", key, cell(value)));
+        if (!json_is_object(value)) {
+            append_to_list(&rows, json_pack("[so]", key, value_as_text(value)));
+            continue;
+        }
         const char *inner_key;
         json_t *inner;
         json_object_foreach(value, inner_key, inner)
-            r |= json_array_append_new(rows, json_pack("[s++o]", key, ".", inner_key, cell(inner)));
+            append_to_list(&rows, json_pack("[s++o]", key, ".", inner_key, value_as_text(inner)));
     }
-    return r < 0 ? NULL : HUTCH_TAKE(rows);
+    return rows;
 }
 
 int verb_info(const struct invocation *call, hutch_error **err)
@@ -38,7 +39,7 @@ int verb_info(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     HUTCH_TRY(hutch_sandbox_info(sandbox, &info, call->cancel, err));
     json_auto_t *fields = info_json(info);
-    return call->json ? print_json(HUTCH_TAKE(fields), err) : print_table(flatten(fields), err);
+    return call->json ? print_json(HUTCH_TAKE(fields), err) : print_table(rows_of(fields), err);
 }
 
 static void warn_of_error(const hutch_info *info)
@@ -50,25 +51,29 @@ static void warn_of_error(const hutch_info *info)
         notice("warning: %s", hutch__json_string(fields, "error"));
 }
 
-static void add_fields(void *list, const hutch_info *info)
+static void add_object(void *list, const hutch_info *info)
 {
-    collect(list, info_json(info));
+    append_to_list(list, info_json(info));
 }
 
 static void add_row(void *list, const hutch_info *info)
 {
     warn_of_error(info);
-    collect(list,
-            json_pack("[ssss]", hutch_info_id(info), hutch_status_name(hutch_info_status(info)),
-                      hutch_info_created_at(info), hutch_info_image(info)));
+    append_to_list(list, json_pack("[ssss]", hutch_info_id(info),
+                                   hutch_status_name(hutch_info_status(info)),
+                                   hutch_info_created_at(info), hutch_info_image(info)));
 }
 
 int verb_list(const struct invocation *call, hutch_error **err)
 {
-    json_auto_t *list =
-        call->json ? json_array() : json_pack("[[ssss]]", "ID", "STATUS", "CREATED", "IMAGE");
-    HUTCH_TRY(hutch_sandbox_list(call->config, call->json ? add_fields : add_row, &list, err));
-    return (call->json ? print_json : print_table)(HUTCH_TAKE(list), err);
+    if (call->json) {
+        json_auto_t *objects = json_array();
+        HUTCH_TRY(hutch_sandbox_list(call->config, add_object, &objects, err));
+        return print_json(HUTCH_TAKE(objects), err);
+    }
+    json_auto_t *rows = json_pack("[[ssss]]", "ID", "STATUS", "CREATED", "IMAGE");
+    HUTCH_TRY(hutch_sandbox_list(call->config, add_row, &rows, err));
+    return print_table(HUTCH_TAKE(rows), err);
 }
 
 int verb_instructions(const struct invocation *call, hutch_error **err)
@@ -79,7 +84,10 @@ int verb_instructions(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(hutch_sandbox_instructions(sandbox, NULL, &text, err));
     if (call->json)
         return print_json(json_pack("{ss}", "instructions", text), err);
-    for (char *rest = *text ? text : NULL; rest;)
+    if (!*text)
+        return 0;
+    char *rest = text;
+    while (rest)
         print_line(strsep(&rest, "\n"));
     return 0;
 }

@@ -1,15 +1,7 @@
-/* config and schema. */
+/* The verbs that describe options: config and schema. */
 #include "base/buf.h"
-#include "cli/cli.h"
-#include "cli/terminal.h"
-
-int options_given(const struct invocation *call, json_t **out, hutch_error **err)
-{
-    char *text;
-    HUTCH_TRY(hutch_config_to_json(call->config, &text, err));
-    *out = json_from_library(text);
-    return *out ? 0 : hutch__fail_memory(err);
-}
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
 
 int verb_config(const struct invocation *call, hutch_error **err)
 {
@@ -18,7 +10,7 @@ int verb_config(const struct invocation *call, hutch_error **err)
     for (size_t i = 0; hutch_config_warning_at(call->config, i); i++)
         notice("warning: %s", hutch_config_warning_at(call->config, i));
     HUTCH_TRY(hutch_config_hash(call->config, hash, err));
-    HUTCH_TRY(options_given(call, &options, err));
+    HUTCH_TRY(options_as_json(call, &options, err));
     return print_json(json_pack("{soss}", "config", options, "configHash", hash), err);
 }
 

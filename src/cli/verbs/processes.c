@@ -1,15 +1,16 @@
-/* ps, logs, attach, wait, kill and release. */
+/* The verbs for background processes that exist: ps, logs, attach, wait, kill and release. */
 #include <inttypes.h>
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "cli/console.h"
+#include "cli/output.h"
 #include "cli/relay.h"
-#include "cli/terminal.h"
+#include "cli/verbs/verbs.h"
 
-enum { DETACH_KEY = ']' & 0x1f };
+enum { DETACH_KEY = ']' & 0x1f }; /* Ctrl-] */
 
+/* The process that the operands ID and PID name. */
 struct target {
     hutch_sandbox *sandbox;
     uint64_t id;
@@ -24,47 +25,54 @@ static void target_clear(struct target *target)
 
 static int target_find(const struct invocation *call, struct target *target, hutch_error **err)
 {
-    if (!hutch__text_matches(call->operands[1], "[0-9]{1,19}"))
+    if (!hutch__text_consists_of(call->operands[1], HUTCH_DIGITS, 1, 19))
         return hutch__fail(
             err, HUTCH_EINVALID,
-            "'%.100s' is no process id; give one that `hutch spawn` or `hutch ps` printed",
+            "'%.100s' is not a process id; give one that `hutch spawn` or `hutch ps` printed",
             call->operands[1]);
     target->id = strtoull(call->operands[1], NULL, 10);
     return sandbox_from_operand(call, &target->sandbox, err);
 }
 
-static void add_json(void *list, const hutch_process *process)
+static void add_object(void *list, const hutch_process *process)
 {
-    collect(list, process_json(process));
+    append_to_list(list, process_json(process));
 }
 
 static json_t *status_text(const hutch_result *result)
 {
     if (!result)
         return json_string("running");
-    const char *how = hutch_result_killed(result) ? "killed" : "exited";
-    how = hutch_result_timed_out(result) ? "timed out" : how;
-    how = hutch_result_oom_killed(result) ? "out of memory" : how;
+    const char *how = "exited";
+    if (hutch_result_oom_killed(result))
+        how = "out of memory";
+    else if (hutch_result_timed_out(result))
+        how = "timed out";
+    else if (hutch_result_killed(result))
+        how = "killed";
     return json_sprintf("%s (%d)", how, hutch_result_exit_code(result));
 }
 
 static void add_row(void *rows, const hutch_process *process)
 {
     json_auto_t *fields = process_json(process);
-    collect(rows,
-            json_pack("[OoOO]", json_object_get(fields, "pid"), status_text(process->result),
-                      json_object_get(fields, "startedAt"), json_object_get(fields, "command")));
+    append_to_list(
+        rows, json_pack("[OoOO]", json_object_get(fields, "pid"), status_text(process->result),
+                        json_object_get(fields, "startedAt"), json_object_get(fields, "command")));
 }
 
 int verb_ps(const struct invocation *call, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    json_auto_t *found =
-        call->json ? json_array() : json_pack("[[ssss]]", "PID", "STATUS", "STARTED", "COMMAND");
-    HUTCH_TRY(
-        hutch_process_list(sandbox, call->json ? add_json : add_row, &found, call->cancel, err));
-    return (call->json ? print_json : print_table)(HUTCH_TAKE(found), err);
+    if (call->json) {
+        json_auto_t *objects = json_array();
+        HUTCH_TRY(hutch_process_list(sandbox, add_object, &objects, call->cancel, err));
+        return print_json(HUTCH_TAKE(objects), err);
+    }
+    json_auto_t *rows = json_pack("[[ssss]]", "PID", "STATUS", "STARTED", "COMMAND");
+    HUTCH_TRY(hutch_process_list(sandbox, add_row, &rows, call->cancel, err));
+    return print_table(HUTCH_TAKE(rows), err);
 }
 
 static void report_missed(void *relay, hutch_stream stream, uint64_t length)
@@ -74,33 +82,43 @@ static void report_missed(void *relay, hutch_stream stream, uint64_t length)
            stream == HUTCH_STDERR ? "stderr" : "stdout");
 }
 
-/* The newest bytes of one stream that came without a gap. */
+/* An excerpt holds the newest bytes of one stream that came without a gap. */
 struct excerpt {
     struct hutch__buf bytes;
-    uint64_t end;
+    uint64_t end; /* the offset in the stream just after them */
 };
 
-static void excerpt_add(void *excerpts, hutch_stream stream, const void *bytes, size_t length)
+struct excerpts {
+    struct excerpt out;
+    struct excerpt err;
+};
+
+static void excerpts_clear(struct excerpts *excerpts)
 {
-    struct excerpt *excerpt = (struct excerpt *)excerpts + (stream == HUTCH_STDERR);
+    hutch__buf_clear(&excerpts->out.bytes);
+    hutch__buf_clear(&excerpts->err.bytes);
+}
+
+static struct excerpt *excerpt_of(struct excerpts *excerpts, hutch_stream stream)
+{
+    return stream == HUTCH_STDERR ? &excerpts->err : &excerpts->out;
+}
+
+static void excerpt_append(void *excerpts, hutch_stream stream, const void *bytes, size_t length)
+{
+    struct excerpt *excerpt = excerpt_of(excerpts, stream);
     hutch__buf_append_tail(&excerpt->bytes, bytes, length, HUTCH_RETAIN_MAX);
     excerpt->end += length;
 }
 
-static void excerpt_skip(void *excerpts, hutch_stream stream, uint64_t length)
+static void excerpt_skip_gap(void *excerpts, hutch_stream stream, uint64_t length)
 {
-    struct excerpt *excerpt = (struct excerpt *)excerpts + (stream == HUTCH_STDERR);
+    struct excerpt *excerpt = excerpt_of(excerpts, stream);
     hutch__buf_consume(&excerpt->bytes, excerpt->bytes.length);
     excerpt->end += length;
 }
 
-static void excerpts_clear(struct excerpt (*excerpts)[2])
-{
-    hutch__buf_clear(&(*excerpts)[0].bytes);
-    hutch__buf_clear(&(*excerpts)[1].bytes);
-}
-
-/* Leaves a character of which only the start has been written to the next read. */
+/* If only the start of the last character has been written, this leaves it to the next read. */
 static void excerpt_trim(struct excerpt *excerpt)
 {
     size_t count = hutch__text_unfinished(excerpt->bytes.data, excerpt->bytes.length);
@@ -108,38 +126,42 @@ static void excerpt_trim(struct excerpt *excerpt)
     excerpt->end -= count;
 }
 
-static int add_excerpt(json_t *fields, const char *name, const struct excerpt *excerpt)
+/* Adds the fields NAME, NAMEOffset and NAMENextOffset. */
+static int add_excerpt_fields(json_t *fields, const char *name, const struct excerpt *excerpt,
+                              hutch_error **err)
 {
     const struct hutch__buf *bytes = &excerpt->bytes;
-    return bytes->failed
-               ? -1
-               : json_object_update_new(
-                     fields, json_pack("{so s+I s+I}", name,
-                                       hutch__json_text(hutch__buf_text(bytes), bytes->length),
-                                       name, "Offset", (json_int_t)(excerpt->end - bytes->length),
-                                       name, "NextOffset", (json_int_t)excerpt->end));
+    if (bytes->failed)
+        return hutch__fail_memory(err);
+    json_t *text = hutch__json_text(hutch__buf_text(bytes), bytes->length);
+    json_int_t start = (json_int_t)(excerpt->end - bytes->length);
+    json_t *added = json_pack("{so s+I s+I}", name, text, name, "Offset", start, name, "NextOffset",
+                              (json_int_t)excerpt->end);
+    return json_object_update_new(fields, added) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 static int read_as_json(const struct target *target, hutch_read_options options,
                         hutch_process **out, hutch_error **err)
 {
     HUTCH_CLEANUP(excerpts_clear)
-    struct excerpt excerpts[2] = { { .end = options.stdout_offset },
-                                   { .end = options.stderr_offset } };
-    options.on_output = excerpt_add;
-    options.on_missed = excerpt_skip;
-    options.user_data = excerpts;
+    struct excerpts excerpts = { .out.end = options.stdout_offset,
+                                 .err.end = options.stderr_offset };
+    options.on_output = excerpt_append;
+    options.on_missed = excerpt_skip_gap;
+    options.user_data = &excerpts;
     HUTCH_TRY(hutch_process_read(target->sandbox, target->id, &options, out, err));
-    for (size_t i = 0; !(*out)->result && i < HUTCH_COUNT(excerpts); i++)
-        excerpt_trim(&excerpts[i]);
+    bool is_running = !(*out)->result;
+    if (is_running) {
+        excerpt_trim(&excerpts.out);
+        excerpt_trim(&excerpts.err);
+    }
     json_auto_t *fields = process_json(*out);
-    if (add_excerpt(fields, "stdout", &excerpts[0]) < 0 ||
-        add_excerpt(fields, "stderr", &excerpts[1]) < 0)
-        return hutch__fail_memory(err);
+    HUTCH_TRY(add_excerpt_fields(fields, "stdout", &excerpts.out, err));
+    HUTCH_TRY(add_excerpt_fields(fields, "stderr", &excerpts.err, err));
     return print_json(HUTCH_TAKE(fields), err);
 }
 
-/* Above 0 if hutch's own reader has gone. */
+/* It returns a positive exit code if the reader of hutch's output has gone. */
 static int show_output(const struct invocation *call, const struct target *target,
                        hutch_read_options options, hutch_process **out, hutch_error **err)
 {
@@ -147,7 +169,7 @@ static int show_output(const struct invocation *call, const struct target *targe
     options.cancel = call->cancel;
     if (call->json)
         return read_as_json(target, options, out, err);
-    struct relay relay = { call->cancel };
+    struct relay relay = { .cancel = call->cancel };
     options.on_output = relay_output;
     options.on_missed = report_missed;
     options.user_data = &relay;
@@ -190,7 +212,7 @@ int verb_attach(const struct invocation *call, hutch_error **err)
                target.id);
     if (process->has_terminal && isatty(STDIN_FILENO) && !call->json) {
         HUTCH_TRY(console_new_terminal(&terminal, err));
-        HUTCH_TRY(console_lend(terminal, !process->result, err));
+        HUTCH_TRY(console_attach(terminal, !process->result, err));
     }
     hutch_process_free(HUTCH_TAKE(process));
     int r = show_output(call, &target,
@@ -199,12 +221,16 @@ int verb_attach(const struct invocation *call, hutch_error **err)
                                               .terminal = terminal },
                         &process, err);
     bool ended = r == 0 && process->result;
-    console_take_back(!ended || hutch_result_signal(process->result));
-    if (r != HUTCH_ECANCELLED || hutch_cancel_triggered(call->cancel))
-        return ended ? report_ending(call, process->result) : r;
+    console_detach(!ended || hutch_result_signal(process->result));
+    if (ended)
+        return report_ending(call, process->result);
+    /* The detach key cancels the read without triggering the token. */
+    bool has_detached = r == HUTCH_ECANCELLED && !hutch_cancel_triggered(call->cancel);
+    if (!has_detached)
+        return r;
     hutch__error_clear(err);
     hutch__write_all(STDERR_FILENO, "\n", 1);
-    notice("detached; process %" PRIu64 " runs on", target.id);
+    notice("detached; process %" PRIu64 " is still running", target.id);
     return 0;
 }
 
@@ -216,7 +242,7 @@ int verb_wait(const struct invocation *call, hutch_error **err)
         HUTCH_AUTO(hutch_result) result = NULL;
         HUTCH_TRY(hutch_process_wait(target.sandbox, target.id, call->timeout_ms, &result,
                                      call->cancel, err));
-        HUTCH_TRY(print_result(target.sandbox, result, err));
+        HUTCH_TRY(print_result_as_json(target.sandbox, result, err));
         return hutch_result_exit_code(result);
     }
     HUTCH_AUTO(hutch_process) process = NULL;

@@ -1,10 +1,10 @@
-/* forward. */
+/* The verb forward, which passes connections from the host to a port in a sandbox. */
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "cli/cli.h"
-#include "cli/terminal.h"
+#include "base/pattern.h"
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
 
 static void report_refusal(void *unused, const hutch_error *error)
 {
@@ -12,8 +12,8 @@ static void report_refusal(void *unused, const hutch_error *error)
     notice("warning: %s", hutch_error_message(error));
 }
 
-static int announce(const struct invocation *call, unsigned host_port, unsigned port,
-                    hutch_error **err)
+static int print_address(const struct invocation *call, unsigned host_port, unsigned port,
+                         hutch_error **err)
 {
     if (call->json)
         HUTCH_TRY(print_json(
@@ -29,26 +29,33 @@ static int announce(const struct invocation *call, unsigned host_port, unsigned 
 
 int verb_forward(const struct invocation *call, hutch_error **err)
 {
+    static struct hutch__pattern ports_pattern = { .source = "([0-9]{0,9}:)?[0-9]{1,9}" };
     const char *ports = call->operands[1];
-    if (!hutch__text_matches(ports, "([0-9]{0,9}:)?[0-9]{1,9}"))
+    bool is_valid;
+    HUTCH_TRY(hutch__pattern_match(&ports_pattern, ports, &is_valid, err));
+    if (!is_valid)
         return hutch__fail(
             err, HUTCH_EINVALID,
-            "'%.100s' names no TCP port; write PORT or HOST_PORT:PORT, such as 8080:80", ports);
+            "'%.100s' is not a valid TCP port; write PORT or HOST_PORT:PORT, such as 8080:80",
+            ports);
     const char *colon = strchr(ports, ':');
     unsigned port = (unsigned)strtoul(colon ? colon + 1 : ports, NULL, 10);
-    hutch_forward_options options = { sizeof(options), strtoul(ports, NULL, 10), call->cancel,
-                                      report_refusal };
+    /* Without a colon, the host's port has the same number. */
+    hutch_forward_options options = { .size = sizeof(options),
+                                      .host_port = strtoul(ports, NULL, 10),
+                                      .cancel = call->cancel,
+                                      .on_refused = report_refusal };
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_AUTO(hutch_forward) forward = NULL;
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     int r = hutch_forward_new(&forward, sandbox, port, &options, err);
     if (!colon && (r == HUTCH_EIN_USE || r == HUTCH_EDENIED)) {
         hutch__error_clear(err);
-        notice("port %u of the host is not to be had, so another is used", port);
+        notice("port %u of the host is not available, so another is used", port);
         options.host_port = 0;
         r = hutch_forward_new(&forward, sandbox, port, &options, err);
     }
     HUTCH_TRY(r);
-    HUTCH_TRY(announce(call, hutch_forward_host_port(forward), port, err));
+    HUTCH_TRY(print_address(call, hutch_forward_host_port(forward), port, err));
     return hutch_forward_serve(forward, err);
 }

@@ -1,12 +1,12 @@
-/* checkpoint and checkpoints. */
+/* The verbs that save, list and remove checkpoints: checkpoint and checkpoints. */
 #include <string.h>
 
-#include "cli/cli.h"
-#include "cli/terminal.h"
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
 
-static void add_fields(void *list, const hutch_checkpoint *checkpoint)
+static void add_object(void *list, const hutch_checkpoint *checkpoint)
 {
-    collect(list, checkpoint_json(checkpoint));
+    append_to_list(list, checkpoint_json(checkpoint));
 }
 
 static void warn_if_damaged(void *unused, const hutch_checkpoint *checkpoint)
@@ -19,7 +19,7 @@ static void warn_if_damaged(void *unused, const hutch_checkpoint *checkpoint)
 
 void warn_of_damaged_checkpoints(const hutch_config *config)
 {
-    /* An engine that has no checkpoints refuses this, and has nothing to warn of. */
+    /* An engine that has no checkpoints refuses this call, and then there is nothing to warn of. */
     hutch_checkpoint_list(config, warn_if_damaged, NULL, NULL);
 }
 
@@ -28,8 +28,8 @@ static void add_row(void *list, const hutch_checkpoint *checkpoint)
     warn_if_damaged(NULL, checkpoint);
     if (checkpoint->error)
         return;
-    collect(list, json_pack("[ssso]", checkpoint->name, checkpoint->image, checkpoint->created_at,
-                            size_text(checkpoint->size_bytes)));
+    append_to_list(list, json_pack("[ssso]", checkpoint->name, checkpoint->image,
+                                   checkpoint->created_at, size_text(checkpoint->size_bytes)));
 }
 
 int verb_checkpoint(const struct invocation *call, hutch_error **err)
@@ -38,20 +38,26 @@ int verb_checkpoint(const struct invocation *call, hutch_error **err)
     json_auto_t *saved = json_array();
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     HUTCH_TRY(
-        hutch_checkpoint_save(sandbox, call->operands[1], add_fields, &saved, call->cancel, err));
+        hutch_checkpoint_save(sandbox, call->operands[1], add_object, &saved, call->cancel, err));
     return call->json ? print_json(json_incref(json_array_get(saved, 0)), err) : 0;
+}
+
+static int list_checkpoints(const struct invocation *call, hutch_error **err)
+{
+    if (call->json) {
+        json_auto_t *objects = json_array();
+        HUTCH_TRY(hutch_checkpoint_list(call->config, add_object, &objects, err));
+        return print_json(HUTCH_TAKE(objects), err);
+    }
+    json_auto_t *rows = json_pack("[[ssss]]", "CHECKPOINT", "IMAGE", "SAVED", "SIZE");
+    HUTCH_TRY(hutch_checkpoint_list(call->config, add_row, &rows, err));
+    return print_table(HUTCH_TAKE(rows), err);
 }
 
 int verb_checkpoints(const struct invocation *call, hutch_error **err)
 {
-    if (!call->operand_count) {
-        json_auto_t *list = call->json
-                                ? json_array()
-                                : json_pack("[[ssss]]", "CHECKPOINT", "IMAGE", "SAVED", "SIZE");
-        HUTCH_TRY(
-            hutch_checkpoint_list(call->config, call->json ? add_fields : add_row, &list, err));
-        return (call->json ? print_json : print_table)(HUTCH_TAKE(list), err);
-    }
+    if (!call->operand_count)
+        return list_checkpoints(call, err);
     if (call->operand_count != 2 || strcmp(call->operands[0], "rm") != 0)
         return hutch__fail(err, HUTCH_EINVALID,
                            "`hutch checkpoints` lists the checkpoints, and `hutch checkpoints rm "

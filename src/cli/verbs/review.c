@@ -1,11 +1,11 @@
-/* diff, apply and discard. */
+/* The verbs for the changes in review volumes: diff, apply and discard. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
-#include "cli/terminal.h"
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
 
 struct report {
     json_t *list; /* NULL once memory has run out */
@@ -17,13 +17,15 @@ static void report_clear(struct report *report)
     json_decref(report->list);
 }
 
-static void add_fields(void *user_data, const hutch_change *change)
+static void add_object(void *user_data, const hutch_change *change)
 {
-    collect(&((struct report *)user_data)->list, change_json(change));
+    struct report *report = user_data;
+    append_to_list(&report->list, change_json(change));
 }
 
-/* What a line count leaves out. */
-static json_t *detail(const hutch_change *change)
+/* Makes the last column of a change's row. Each part starts with ", ", which the first then loses.
+ */
+static json_t *describe_change(const hutch_change *change)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch_file_type type = change->new_type ? change->new_type : change->old_type;
@@ -39,30 +41,36 @@ static json_t *detail(const hutch_change *change)
                           file_type_name(type));
     else if (type != HUTCH_TYPE_FILE)
         hutch__buf_printf(&text, ", %s", file_type_name(type));
+    /* The mode of something new is shown only if it is not the usual one. */
+    uint32_t usual_mode = type == HUTCH_TYPE_FILE ? 0644 : 0755;
     if (change->old_type == change->new_type && change->old_mode != change->new_mode)
         hutch__buf_printf(&text, ", mode %03o to %03o", change->old_mode, change->new_mode);
-    else if (change->old_type != type && type != HUTCH_TYPE_LINK &&
-             change->new_mode != (type == HUTCH_TYPE_FILE ? 0644 : 0755))
+    else if (change->old_type != type && type != HUTCH_TYPE_LINK && change->new_mode != usual_mode)
         hutch__buf_printf(&text, ", mode %03o", change->new_mode);
     if (change->conflicts)
         hutch__buf_printf(&text, ", CONFLICT");
-    return text.failed ? NULL : json_string(text.length ? text.data + 2 : "");
+    if (text.failed)
+        return NULL;
+    return json_string(text.length ? text.data + strlen(", ") : "");
 }
 
 static void add_row(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
     HUTCH_AUTO_BUF struct hutch__buf name = { 0 };
-    hutch__buf_printf(&name, "%s%s%s", change->old_path ? change->old_path : "",
-                      change->old_path ? " -> " : "", change->path);
+    if (change->old_path)
+        hutch__buf_printf(&name, "%s -> ", change->old_path);
+    hutch__buf_printf(&name, "%s", change->path);
+    json_t *row = NULL;
+    if (!name.failed)
+        row = json_pack("[soo]", change->status, hutch__json_text(name.data, name.length),
+                        describe_change(change));
+    append_to_list(&report->list, row);
     report->count++;
-    collect(&report->list,
-            name.failed ? NULL
-                        : json_pack("[soo]", change->status,
-                                    hutch__json_text(name.data, name.length), detail(change)));
 }
 
-/* A terminal gets only tabs and line feeds as they are. */
+/* The sandbox wrote the patch's lines, so on a terminal every control character is escaped, except
+ * for tabs and line feeds. */
 static void print_patch(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
@@ -77,21 +85,25 @@ static void print_patch(void *user_data, const hutch_change *change)
         hutch__text_append_utf8(&valid, next, length);
         HUTCH_AUTO_FREE char *shown =
             valid.failed ? NULL : hutch__text_printable(hutch__buf_text(&valid));
-        if (!shown)
-            collect(&report->list, NULL);
-        printf("%s%.1s", shown ? shown : "", next + length);
-        next += length + (next[length] ? 1 : 0);
+        if (!shown) {
+            json_decref(HUTCH_TAKE(report->list));
+            return;
+        }
+        fputs(shown, stdout);
+        next += length;
+        if (*next)
+            putchar(*next++);
     }
 }
 
-static hutch_review_options options_of(const struct invocation *call, struct report *report)
+static hutch_review_options review_options_of(const struct invocation *call, struct report *report)
 {
     return (hutch_review_options){ .size = sizeof(hutch_review_options),
                                    .flags = call->allows_git ? HUTCH_APPLY_GIT : 0,
                                    .paths = call->operand_count > 1 ? call->operands + 1 : NULL,
                                    .expected_digest = call->expected_digest,
                                    .cancel = call->cancel,
-                                   .on_change = call->json ? add_fields : add_row,
+                                   .on_change = call->json ? add_object : add_row,
                                    .user_data = report,
                                    .directory = "." };
 }
@@ -99,10 +111,11 @@ static hutch_review_options options_of(const struct invocation *call, struct rep
 int verb_diff(const struct invocation *call, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_CLEANUP(report_clear) struct report report = { json_array() };
+    HUTCH_CLEANUP(report_clear) struct report report = { .list = json_array() };
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    hutch_review_options options = options_of(call, &report);
-    options.on_change = call->json || call->stat ? options.on_change : print_patch;
+    hutch_review_options options = review_options_of(call, &report);
+    if (!call->json && !call->stat)
+        options.on_change = print_patch;
     char digest[HUTCH_DIGEST_SIZE];
     HUTCH_TRY(hutch_review_diff(sandbox, &options, digest, err));
     if (call->json)
@@ -115,16 +128,17 @@ int verb_diff(const struct invocation *call, hutch_error **err)
     return 0;
 }
 
-/* Runs an apply or a discard, and lists what it has done. */
-static int act_and_list(const struct invocation *call,
-                        int (*act)(hutch_sandbox *, const hutch_review_options *, hutch_error **),
-                        hutch_error **err)
+static int run_and_list_changes(const struct invocation *call,
+                                int (*apply_or_discard)(hutch_sandbox *,
+                                                        const hutch_review_options *,
+                                                        hutch_error **),
+                                hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_CLEANUP(report_clear) struct report report = { json_array() };
+    HUTCH_CLEANUP(report_clear) struct report report = { .list = json_array() };
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    hutch_review_options options = options_of(call, &report);
-    HUTCH_TRY(act(sandbox, &options, err));
+    hutch_review_options options = review_options_of(call, &report);
+    HUTCH_TRY(apply_or_discard(sandbox, &options, err));
     if (call->json)
         return print_json(
             json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "changes", report.list), err);
@@ -135,10 +149,10 @@ static int act_and_list(const struct invocation *call,
 
 int verb_apply(const struct invocation *call, hutch_error **err)
 {
-    return act_and_list(call, hutch_review_apply, err);
+    return run_and_list_changes(call, hutch_review_apply, err);
 }
 
 int verb_discard(const struct invocation *call, hutch_error **err)
 {
-    return act_and_list(call, hutch_review_discard, err);
+    return run_and_list_changes(call, hutch_review_discard, err);
 }

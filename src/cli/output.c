@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "cli/output.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,6 +11,8 @@
 enum {
     COLUMNS_MAX = 8,
     COLUMN_GAP = 2,
+    /* A progress line leaves this many columns for the amount after it. */
+    AMOUNT_COLUMNS = 16,
 };
 
 static bool progress_shown;
@@ -30,8 +32,9 @@ void progress_show(void *unused, const char *step, uint64_t bytes)
         return;
     HUTCH_AUTO_FREE char *shown = hutch__text_printable(step);
     json_auto_t *amount = bytes ? size_text(bytes) : json_string("");
-    /* A line that wraps could not be rewritten. */
-    int room = (size.ws_col > 32 ? size.ws_col : 80) - 16;
+    /* A line that wraps could not be rewritten, so the step is cut to fit. */
+    int columns = size.ws_col > 2 * AMOUNT_COLUMNS ? size.ws_col : 80;
+    int room = columns - AMOUNT_COLUMNS;
     if (shown && amount)
         fprintf(stderr, "\r\033[K%.*s... %s", room, shown, json_string_value(amount));
     progress_shown = true;
@@ -72,9 +75,49 @@ int print_json(json_t *value, hutch_error **err)
 static size_t character_count(const char *text)
 {
     size_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
+    for (; *text; text++) {
+        bool continues_character = (*text & 0xc0) == 0x80;
+        if (!continues_character)
+            count++;
+    }
     return count;
+}
+
+static size_t cell_count(const json_t *row)
+{
+    return HUTCH_MIN(json_array_size(row), COLUMNS_MAX);
+}
+
+static char *printable_cell(const json_t *row, size_t column)
+{
+    return hutch__text_printable(json_string_value(json_array_get(row, column)));
+}
+
+static int widen_columns(const json_t *row, size_t widths[COLUMNS_MAX], hutch_error **err)
+{
+    for (size_t column = 0; column < cell_count(row); column++) {
+        HUTCH_AUTO_FREE char *cell = printable_cell(row, column);
+        if (!cell)
+            return hutch__fail_memory(err);
+        size_t width = character_count(cell);
+        if (width > widths[column])
+            widths[column] = width;
+    }
+    return 0;
+}
+
+static int print_row(const json_t *row, const size_t widths[COLUMNS_MAX], hutch_error **err)
+{
+    for (size_t column = 0; column < cell_count(row); column++) {
+        HUTCH_AUTO_FREE char *cell = printable_cell(row, column);
+        if (!cell)
+            return hutch__fail_memory(err);
+        if (column + 1 < cell_count(row))
+            printf("%s%*s", cell, (int)(widths[column] - character_count(cell) + COLUMN_GAP), "");
+        else
+            puts(cell);
+    }
+    return 0;
 }
 
 int print_table(json_t *rows, hutch_error **err)
@@ -84,24 +127,10 @@ int print_table(json_t *rows, hutch_error **err)
         return hutch__fail_memory(err);
     progress_end();
     size_t widths[COLUMNS_MAX] = { 0 };
-    for (int printing = 0; printing <= 1; printing++) {
-        for (size_t i = 0; i < json_array_size(rows); i++) {
-            const json_t *row = json_array_get(rows, i);
-            size_t count = HUTCH_MIN(json_array_size(row), COLUMNS_MAX);
-            for (size_t k = 0; k < count; k++) {
-                HUTCH_AUTO_FREE char *cell =
-                    hutch__text_printable(json_string_value(json_array_get(row, k)));
-                if (!cell)
-                    return hutch__fail_memory(err);
-                size_t width = character_count(cell);
-                widths[k] = width > widths[k] ? width : widths[k];
-                if (printing && k + 1 < count)
-                    printf("%s%*s", cell, (int)(widths[k] - width + COLUMN_GAP), "");
-                else if (printing)
-                    puts(cell);
-            }
-        }
-    }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        HUTCH_TRY(widen_columns(json_array_get(rows, i), widths, err));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        HUTCH_TRY(print_row(json_array_get(rows, i), widths, err));
     return 0;
 }
 
@@ -110,7 +139,7 @@ json_t *size_text(uint64_t bytes)
     return json_sprintf("%.1f MB", (double)bytes / 1e6);
 }
 
-void collect(json_t **list, json_t *item)
+void append_to_list(json_t **list, json_t *item)
 {
     if (json_array_append_new(*list, item) < 0)
         json_decref(HUTCH_TAKE(*list));

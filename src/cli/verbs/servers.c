@@ -1,0 +1,33 @@
+/* The verbs that serve another program over stdio: mcp and serve. */
+#include "server/servers.h"
+#include "cli/output.h"
+#include "cli/verbs/verbs.h"
+
+static void explain_if_on_terminal(const char *protocol)
+{
+    if (isatty(STDIN_FILENO))
+        notice("waiting for %s on stdin, which a program is meant to send; Ctrl-D ends this",
+               protocol);
+}
+
+int verb_mcp(const struct invocation *call, hutch_error **err)
+{
+    struct option_summary options;
+    HUTCH_TRY(summarize_options(call, &options, err));
+    /* Nobody could find a sandbox without an id again, so it ends when the client leaves. */
+    bool is_disposable = !options.has_id;
+    bool is_ephemeral = is_disposable && options.delete_on_destroy;
+    /* The sandbox starts later, and only the model would see a failure then. */
+    HUTCH_TRY(check_volumes_exist(call, err));
+    explain_if_on_terminal("MCP");
+    return mcp_run(call->config, is_ephemeral ? HUTCH_SANDBOX_EPHEMERAL : 0, is_disposable,
+                   call->cancel, err);
+}
+
+int verb_serve(const struct invocation *call, hutch_error **err)
+{
+    (void)err;
+    explain_if_on_terminal("JSON-RPC");
+    serve_run(call->config, call->cancel);
+    return 0;
+}

@@ -1,0 +1,221 @@
+/* The table of verbs, in the order in which `hutch --help` lists them. */
+#include "cli/verbs/verbs.h"
+
+/* clang-format off */
+const struct verb verbs[] = {
+    {
+        .name = "run", .usage = "[OPTIONS] -- COMMAND...", .run = verb_run,
+        .summary = "Start a sandbox, run one command in it, and destroy it",
+        .examples = "hutch run --image host -- 'uname -a; id'\n"
+                    "hutch run --image python:3.13-slim -v .:/workspace -- python main.py\n"
+                    "echo hello | hutch run --image host -i -- tr a-z A-Z\n",
+        .takes = TAKES_SANDBOX_OPTIONS | TAKES_COMMAND_OPTIONS,
+    },
+    {
+        .name = "start", .usage = "[OPTIONS] [ID]", .run = verb_start,
+        .summary = "Create, restart or reuse a sandbox, and print its id",
+        .details = "With ID, it starts an existing sandbox with its stored options. Either form makes the\n"
+                   "sandbox of a `hutch run` permanent.\n",
+        .examples = "hutch start --id work --image host -v .:/workspace\n"
+                    "hutch start --config sandbox.json --env-file secrets.env\n"
+                    "hutch start work\n",
+        .takes = TAKES_SANDBOX_OPTIONS, .operands_max = 1,
+    },
+    {
+        .name = "exec", .usage = "[OPTIONS] ID -- COMMAND...", .run = verb_exec,
+        .summary = "Run a command in a sandbox, restarting it if it is stopped",
+        .examples = "hutch exec work -- 'make && ./test'\n"
+                    "hutch exec --timeout 30s -e CI=1 -w src work -- npm test\n"
+                    "hutch exec --json work -- ls -l\n",
+        .takes = TAKES_COMMAND_OPTIONS, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "shell", .usage = "[OPTIONS] ID", .run = verb_shell,
+        .summary = "Open a shell in a sandbox: bash, or sh if there is no bash",
+        .examples = "hutch shell work\n"
+                    "hutch shell -u root -w /etc work\n",
+        .takes = TAKES_COMMAND_CONTEXT | TAKES_USER, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "spawn", .usage = "[OPTIONS] ID -- COMMAND...", .run = verb_spawn,
+        .summary = "Start a background process in a sandbox, and print its id",
+        .examples = "hutch spawn work -- npm run dev\n"
+                    "hutch spawn -t work -- python3\n",
+        .takes = TAKES_COMMAND_OPTIONS | TAKES_RETAIN, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "ps", .usage = "ID", .run = verb_ps,
+        .summary = "List a sandbox's background processes",
+        .examples = "hutch ps --json work\n",
+        .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "logs", .usage = "[-f] ID PID", .run = verb_logs,
+        .summary = "Print a background process's output",
+        .examples = "hutch logs -f work $pid\n"
+                    "hutch logs --json --stdout-offset 4096 work $pid\n",
+        .takes = TAKES_LOG_RANGE, .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "attach", .usage = "ID PID", .run = verb_attach,
+        .summary = "Follow a background process and pass stdin to it; on a terminal, Ctrl-] detaches",
+        .examples = "hutch attach work $pid\n"
+                    "echo 'print(6 * 7)' | hutch attach work $pid\n",
+        .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "wait", .usage = "ID PID", .run = verb_wait,
+        .summary = "Wait for a background process to end, and exit with its code",
+        .examples = "hutch wait --timeout 5m --json work $pid\n",
+        .takes = TAKES_WAIT_TIMEOUT, .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "kill", .usage = "[-s SIGNAL] ID PID", .run = verb_kill,
+        .summary = "End a background process and all its children",
+        .examples = "hutch kill work $pid\n"
+                    "hutch kill -s TERM work $pid\n",
+        .takes = TAKES_SIGNAL, .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "release", .usage = "ID PID", .run = verb_release,
+        .summary = "Remove a background process that has ended, with its output",
+        .examples = "hutch release work $pid\n",
+        .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "cp", .usage = "SOURCE DESTINATION", .run = verb_cp,
+        .summary = "Copy a file or a whole tree into or out of a sandbox; one side is ID:PATH",
+        .examples = "hutch cp ./src work:/workspace\n"
+                    "hutch cp work:dist/. ./site\n"
+                    "hutch cp work:report.txt - | less\n",
+        .takes = TAKES_USER, .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "forward", .usage = "ID [HOST_PORT:]PORT", .run = verb_forward,
+        .summary = "Forward connections from 127.0.0.1 to a port in a sandbox, until Ctrl-C",
+        .examples = "hutch forward work 3000\n"
+                    "hutch forward work 8080:80\n",
+        .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "diff", .usage = "[--stat] ID [PATH...]", .run = verb_diff,
+        .summary = "Show what a sandbox has changed in its review volumes",
+        .details = "The diff is in git's format. Its digest, for `hutch apply --expect`, follows on stderr.\n",
+        .examples = "hutch diff work\n"
+                    "hutch diff --stat work src README.md\n",
+        .takes = TAKES_STAT, .operands_min = 1, .operands_max = SIZE_MAX,
+    },
+    {
+        .name = "apply", .usage = "[OPTIONS] ID [PATH...]", .run = verb_apply,
+        .summary = "Stop a sandbox, and write the changes in its review volumes to the host",
+        .details = "Nothing is written if the host has changed one of the paths since the review began, or if\n"
+                   "one is under a .git directory. An apply that fails or is interrupted changes nothing.\n",
+        .examples = "hutch apply work src\n"
+                    "hutch apply --expect $digest work\n",
+        .takes = TAKES_APPLY_FLAGS, .operands_min = 1, .operands_max = SIZE_MAX,
+    },
+    {
+        .name = "discard", .usage = "ID [PATH...]", .run = verb_discard,
+        .summary = "Stop a sandbox, and drop the changes in its review volumes",
+        .details = "It lists what it drops. Inside the project, a relative path starts at the current directory.\n",
+        .examples = "hutch discard work .git node_modules\n",
+        .operands_min = 1, .operands_max = SIZE_MAX,
+    },
+    {
+        .name = "checkpoint", .usage = "ID NAME", .run = verb_checkpoint,
+        .summary = "Save a sandbox's files, so that new sandboxes can start with --from NAME",
+        .details = "The sandbox is paused during the copy. Volumes, tmpfs and variables are not saved, and a\n"
+                   "checkpoint of the same name is replaced.\n",
+        .examples = "hutch checkpoint work ready\n",
+        .operands_min = 2, .operands_max = 2,
+    },
+    {
+        .name = "checkpoints", .usage = "[rm NAME]", .run = verb_checkpoints,
+        .summary = "List the checkpoints, or remove one",
+        .examples = "hutch checkpoints\n"
+                    "hutch checkpoints rm ready\n",
+        .operands_max = 2,
+    },
+    {
+        .name = "stop", .usage = "ID", .run = verb_stop,
+        .summary = "End a sandbox's processes and keep its files",
+        .examples = "hutch stop work\n",
+        .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "destroy", .usage = "[--force] ID", .run = verb_destroy,
+        .summary = "Stop a sandbox and delete it",
+        .examples = "hutch destroy work\n",
+        .takes = TAKES_FORCE, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "info", .usage = "ID", .run = verb_info,
+        .summary = "Show a sandbox's status, options and use of memory and CPU",
+        .examples = "hutch info --json work\n",
+        .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "list", .usage = "", .run = verb_list,
+        .summary = "List the sandboxes",
+        .examples = "hutch list --json\n",
+    },
+    {
+        .name = "instructions", .usage = "ID", .run = verb_instructions,
+        .summary = "Print the text that tells a model about a sandbox",
+        .examples = "hutch instructions work\n",
+        .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "pull", .usage = "IMAGE", .run = verb_pull,
+        .summary = "Fetch an image, or bring it up to date",
+        .examples = "hutch pull debian:12\n"
+                    "hutch pull oci-archive:./image.tar\n",
+        .takes = TAKES_PLATFORM, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "images", .usage = "[rm IMAGE]", .run = verb_images,
+        .summary = "List the images, or remove one",
+        .examples = "hutch images\n"
+                    "hutch images rm debian:12\n",
+        .operands_max = 2,
+    },
+    {
+        .name = "prune", .usage = "", .run = verb_prune,
+        .summary = "Remove unused images, leftover files, and the sandboxes of runs that were killed",
+        .examples = "hutch prune\n",
+    },
+    {
+        .name = "mcp", .usage = "[OPTIONS]", .run = verb_mcp,
+        .summary = "Give an MCP client a sandbox as tools, over stdio",
+        .examples = "hutch mcp --image node:22 -v /path/to/project:/workspace\n"
+                    "hutch mcp --id work --image host --network none\n",
+        .takes = TAKES_SANDBOX_OPTIONS,
+    },
+    {
+        .name = "serve", .usage = "", .run = verb_serve,
+        .summary = "Serve the whole library as JSON-RPC, over stdio",
+        .examples = "hutch serve <requests.jsonl\n",
+    },
+    {
+        .name = "config", .usage = "[OPTIONS]", .run = verb_config,
+        .summary = "Print the options with their defaults, and their hash",
+        .examples = "hutch config --config sandbox.json -e CI=1\n",
+        .takes = TAKES_SANDBOX_OPTIONS,
+    },
+    {
+        .name = "schema", .usage = "[PROVIDER]", .run = verb_schema,
+        .summary = "Print the JSON Schema of a config file, or of a provider's config",
+        .examples = "hutch schema > hutch.schema.json\n"
+                    "hutch schema apple-container\n",
+        .operands_max = 1,
+    },
+    {
+        .name = "doctor", .usage = "", .run = verb_doctor,
+        .summary = "Check that sandboxes work on this machine",
+        .examples = "hutch doctor\n"
+                    "hutch doctor --engine docker --image debian:12\n",
+        .takes = TAKES_IMAGE,
+    },
+    { .name = NULL },
+};
+/* clang-format on */
