@@ -26,12 +26,13 @@ extern "C" {
 #define HUTCH_VERSION "0.1.0"
 #define HUTCH_API __attribute__((visibility("default")))
 
-/* The version of the library that is loaded, which may be newer than HUTCH_VERSION. */
+/* Returns the version of the library that is loaded, which may be newer than HUTCH_VERSION. */
 HUTCH_API const char *hutch_version(void);
 
 /* ---- Errors ---- */
 
-/* One list serves C and JSON. Numbers and names never change; later versions add rows. */
+/* Each code has a constant for C and a name for JSON. Numbers and names never change, and later
+ * versions add rows. */
 #define HUTCH_CODE_MAP(X)                                                                          \
     X(HUTCH_EINVALID, -1, "invalid")                                                               \
     X(HUTCH_EUNSUPPORTED, -2, "unsupported")                                                       \
@@ -96,25 +97,29 @@ typedef enum hutch_reason {
 
 typedef struct hutch_error hutch_error;
 
+/* Returns a code's name, such as "not_found". */
 HUTCH_API const char *hutch_code_name(int code);
 HUTCH_API int hutch_error_code(const hutch_error *error);
-/* NULL for HUTCH_REASON_NONE, and for a reason that this library does not know. */
+/* Returns NULL for HUTCH_REASON_NONE, and for a reason that this library does not know. */
 HUTCH_API const char *hutch_reason_name(hutch_reason reason);
-/* HUTCH_REASON_NONE if the code says all that is known. */
+/* Returns HUTCH_REASON_NONE if nothing more is known than the code says. */
 HUTCH_API hutch_reason hutch_error_reason(const hutch_error *error);
-/* One line without control characters: the cause and, where there is one, the remedy. */
+/* The message is one line without control characters. It gives the cause and, where there is one,
+ * the remedy. */
 HUTCH_API const char *hutch_error_message(const hutch_error *error);
-/* That of the engine's program, if its failure is the cause; else 0. */
+/* If the error is that an engine's program failed, this returns that program's exit code. Otherwise
+ * it returns 0. */
 HUTCH_API int hutch_error_exit_code(const hutch_error *error);
 HUTCH_API void hutch_error_free(hutch_error *error);
 
 /* ---- Cancellation ---- */
 
-/* A token stays triggered for good, and may serve any number of calls. It must outlive them. */
+/* A cancel token ends the calls that it is passed to. One token may serve any number of calls, and
+ * must outlive them. Once triggered, it stays triggered. */
 typedef struct hutch_cancel hutch_cancel;
 
 HUTCH_API int hutch_cancel_new(hutch_cancel **out, hutch_error **err);
-/* Safe in another thread, in a callback and in a signal handler. */
+/* This is safe to call from another thread, a callback or a signal handler. */
 HUTCH_API void hutch_cancel_trigger(hutch_cancel *cancel);
 HUTCH_API bool hutch_cancel_triggered(const hutch_cancel *cancel);
 HUTCH_API void hutch_cancel_free(hutch_cancel *cancel);
@@ -123,37 +128,42 @@ HUTCH_API void hutch_cancel_free(hutch_cancel *cancel);
 
 typedef struct hutch_config hutch_config;
 
-/* Accept options that choose a host program. Only for JSON that your own code wrote. */
+/* This flag accepts the options that choose a program on the host. Use it only for JSON that your
+ * own code wrote. */
 #define HUTCH_CONFIG_TRUSTED 1U
 
 HUTCH_API int hutch_config_new(hutch_config **out, hutch_error **err);
 HUTCH_API void hutch_config_free(hutch_config *config);
 
-/* Sets one option from text, spelled as after its flag: "30s", "K=V", "HOST:PATH:ro", "true".
- * A list or map gains one entry per call. A failed call changes nothing, here and below. */
+/* Sets one option from text, written as it would be after the option's flag: "30s", "K=V",
+ * "HOST:PATH:ro" or "true". A list or a map gains one entry with each call. If this function or one
+ * of those below fails, the config is unchanged. */
 HUTCH_API int hutch_config_set(hutch_config *config, const char *key, const char *text,
                                hutch_error **err);
-/* Lays a JSON object over the config: maps merge by key, other values replace, null unsets. */
+/* Merges a JSON object into the config. Maps are merged by key, other values replace the old ones,
+ * and null unsets an option. */
 HUTCH_API int hutch_config_load_json(hutch_config *config, const char *json, size_t length,
                                      unsigned flags, hutch_error **err);
-/* The same for a file, which is never trusted. */
+/* Does the same for a JSON file. A file is never trusted. */
 HUTCH_API int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err);
 /* Adds a file's K=V lines to `env`. */
 HUTCH_API int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err);
-/* Doubts about the files that were read; NULL past the last. A sandbox's on_warning gets them too.
- */
+/* Returns a warning about the files that were read, or NULL after the last one. A sandbox's
+ * on_warning gets these warnings too. */
 HUTCH_API const char *hutch_config_warning_at(const hutch_config *config, size_t index);
-/* Lays `over` on `config` by the rule of hutch_config_load_json(). */
+/* Merges `over` into `config`, by the rules of hutch_config_load_json(). */
 HUTCH_API int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_error **err);
-/* A JSON object with the defaults filled in and every environment value replaced by null. */
+/* Gives the options as a JSON object, with the defaults filled in and the value of every variable
+ * replaced by null. */
 HUTCH_API int hutch_config_to_json(const hutch_config *config, char **out, hutch_error **err);
 
 #define HUTCH_CONFIG_HASH_SIZE 17
-/* The 16 hex digits that guard reconnection; Mastra's providers compute the same. */
+/* Gives a hash of the options, as 16 hex digits. A start reuses an existing sandbox only if its
+ * hash is the same. Mastra's providers compute the same hash. */
 HUTCH_API int hutch_config_hash(const hutch_config *config, char out[HUTCH_CONFIG_HASH_SIZE],
                                 hutch_error **err);
 
-/* A row of the option table. The library owns it and may append fields. */
+/* This describes one option. The library owns it, and may append fields. */
 typedef struct hutch_option {
     const char *key;
     const char *flag;         /* without the dashes */
@@ -163,15 +173,17 @@ typedef struct hutch_option {
     const char *help;
     char short_flag; /* 0: none */
     bool repeatable;
-    bool trusted;
+    bool trusted; /* it chooses a program on the host; see HUTCH_CONFIG_TRUSTED */
     bool widens_access;
+    const char *alias; /* an older key that means the same; NULL if there is none */
 } hutch_option;
 
-/* NULL past the last row. */
+/* Returns NULL after the last option. */
 HUTCH_API const hutch_option *hutch_option_at(size_t index);
 
 /* ---- Sandboxes ---- */
 
+/* This object is one client of a sandbox. Many objects, in many processes, may share a sandbox. */
 typedef struct hutch_sandbox hutch_sandbox;
 
 typedef enum hutch_status {
@@ -185,6 +197,7 @@ typedef enum hutch_status {
     HUTCH_STATUS_ERROR,
 } hutch_status;
 
+/* A start either creates the sandbox, or connects to one that exists, restarting it if needed. */
 typedef enum hutch_outcome {
     HUTCH_CREATED = 1,
     HUTCH_CONNECTED,
@@ -192,35 +205,41 @@ typedef enum hutch_outcome {
 
 HUTCH_API const char *hutch_status_name(hutch_status status);
 
-/* `bytes` is how much has been downloaded, or 0 in a step that downloads nothing. The callback
- * may cancel, but a start, stop or destroy from inside it is refused. */
+/* This callback reports the steps of a long call. `bytes` is how much has been downloaded, or 0 in
+ * a step that downloads nothing. The callback may trigger a cancel, but may not start, stop or
+ * destroy the sandbox. */
 typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t bytes);
 
-/* A sandbox that this object creates is ephemeral. An ephemeral sandbox that it starts stops when
- * the object is freed or its process dies, and hutch_prune() may then delete it. Without this flag,
- * a start by an object from hutch_sandbox_new() makes an ephemeral sandbox permanent. */
+/* With this flag, a sandbox that the object creates is ephemeral. If the object starts an ephemeral
+ * sandbox, that sandbox stops when the object is freed or its process dies, and hutch_prune() may
+ * then delete it. Without this flag, a start by an object from hutch_sandbox_new() makes an
+ * ephemeral sandbox permanent. */
 #define HUTCH_SANDBOX_EPHEMERAL 1U
-/* A call that would first have started the sandbox, or connected to it, does nothing and fails with
- * HUTCH_ESTOPPED. */
+/* With this flag, only hutch_sandbox_start() starts the sandbox or connects to it. Other calls that
+ * would have done so fail with HUTCH_ESTOPPED. */
 #define HUTCH_SANDBOX_MANUAL_START 2U
-/* For hutch_sandbox_open(): a start by this object makes an ephemeral sandbox permanent. It also
- * stores the remembered options that the config sets, which may then include `idleTimeout`. */
+/* This flag is for hutch_sandbox_open(). A start by the object then makes an ephemeral sandbox
+ * permanent. That start also stores those options of the config that a sandbox remembers, such as
+ * `timeout`, and the config may set `idleTimeout`. */
 #define HUTCH_SANDBOX_PERMANENT 4U
 
 typedef struct hutch_sandbox_options {
     size_t size;
     uint64_t flags;
     void *user_data;
-    /* After this object has brought the sandbox up or connected to it. It may run commands. */
+    /* This runs after the object has started the sandbox or connected to it. It may run
+     * commands. */
     void (*on_start)(void *user_data, hutch_sandbox *sandbox, hutch_outcome outcome);
-    /* Before a running sandbox is stopped. It may run commands. */
+    /* This runs before a running sandbox is stopped. It may run commands. */
     void (*on_stop)(void *user_data, hutch_sandbox *sandbox);
-    /* Before the sandbox is destroyed. It may run commands. */
+    /* This runs before the sandbox is destroyed. It may run commands. */
     void (*on_destroy)(void *user_data, hutch_sandbox *sandbox);
     hutch_progress_fn on_progress;
-    /* Also says which process holds the sandbox's lock, when a call has waited a second for it. */
+    /* This gets warnings. When a call has waited a second for the sandbox's lock, a warning says
+     * which process holds it. */
     void (*on_warning)(void *user_data, const char *message);
-    /* Returns the instructions in memory from malloc(), or NULL to keep `default_text`. */
+    /* This may replace the instructions. It returns text from malloc(), or NULL to keep
+     * `default_text`. */
     char *(*instructions)(void *user_data, const char *default_text, void *request_context);
 } hutch_sandbox_options;
 #define HUTCH_SANDBOX_OPTIONS_INIT                                                                 \
@@ -232,12 +251,14 @@ typedef struct hutch_sandbox_options {
  * Nothing is created until a start or a command. */
 HUTCH_API int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
                                 const hutch_sandbox_options *options, hutch_error **err);
-/* Finds an existing sandbox by id or container name, or fails with HUTCH_ENOT_FOUND. A start or a
- * command restarts it if it is stopped, but never creates it. `config` may be NULL, and may hold
- * only options that are no part of the container, such as `engine`, `timeout` and `execEnv`. */
+/* Finds an existing sandbox by its id or its container name, or fails with HUTCH_ENOT_FOUND. A
+ * start or a command restarts that sandbox if it is stopped, but never creates it. `config` may be
+ * NULL. It may hold only options that are not part of the container, such as `engine`, `timeout`
+ * and `execEnv`. */
 HUTCH_API int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *config,
                                  const hutch_sandbox_options *options, hutch_error **err);
-/* Releases the object once no call is using it. The sandbox lives on unless it is ephemeral. */
+/* Releases the object, which no call may still be using. The sandbox keeps running unless it is
+ * ephemeral. */
 HUTCH_API void hutch_sandbox_free(hutch_sandbox *sandbox);
 
 /* Fetches the image if it is missing, so that a later start is quick. It creates nothing. */
@@ -249,16 +270,16 @@ HUTCH_API int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome
 /* Sends TERM to everything inside, waits at most 2 s, then kills. Files are kept. */
 HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err);
 
-/* Delete it even if it is damaged or has unapplied changes, and kill at once. Ownership is still
- * checked. */
+/* This flag kills the sandbox at once, and deletes it even if it is damaged or has unapplied
+ * changes. A container that is not the sandbox's own is still refused. */
 #define HUTCH_DESTROY_FORCE 1U
-/* Only kill at once, instead of sending TERM first. */
+/* This flag kills the sandbox at once, instead of sending TERM first, and changes nothing else. */
 #define HUTCH_DESTROY_NOW 2U
-/* Succeed without doing anything if the sandbox is permanent, as another client may have made it.
- * hutch_sandbox_status() then does not become HUTCH_STATUS_DESTROYED. */
+/* With this flag, the call succeeds without doing anything if the sandbox is permanent, which
+ * another client may have made it. The status then does not become HUTCH_STATUS_DESTROYED. */
 #define HUTCH_DESTROY_IF_EPHEMERAL 4U
-/* Stops the sandbox and, unless `deleteOnDestroy` is false, deletes it. The object then refuses
- * to start or to run commands. HUTCH_EUNAPPLIED if a review volume has changes. */
+/* Stops the sandbox and, unless `deleteOnDestroy` is false, deletes it. The object then refuses to
+ * start or to run commands. The call fails with HUTCH_EUNAPPLIED if a review volume has changes. */
 HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                                     hutch_error **err);
 
@@ -266,14 +287,17 @@ HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
-/* Where commands start. One that starts from a checkpoint may learn this only at its start. */
+/* Returns the directory in which commands start. A sandbox that starts from a checkpoint may
+ * inherit another one at its start. */
 HUTCH_API const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox);
-/* Whether its engine has the option of that key at all, such as "checkpointName". */
+/* Returns whether the sandbox's engine supports the option `key`, such as "checkpointName", with at
+ * least one value. */
 HUTCH_API bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key);
-/* What this object last saw; hutch_sandbox_info() asks the engine. */
+/* Returns the status that this object last saw. hutch_sandbox_info() asks the engine instead. */
 HUTCH_API hutch_status hutch_sandbox_status(hutch_sandbox *sandbox);
 
-/* Text that tells a model about the sandbox. `request_context` goes to the options' function. */
+/* Gives the text that tells a model about the sandbox. `request_context` is passed to the
+ * `instructions` callback. */
 HUTCH_API int hutch_sandbox_instructions(hutch_sandbox *sandbox, void *request_context, char **out,
                                          hutch_error **err);
 
@@ -281,12 +305,13 @@ HUTCH_API int hutch_sandbox_instructions(hutch_sandbox *sandbox, void *request_c
 
 typedef struct hutch_info hutch_info;
 
-/* Never starts the sandbox. A running one is watched for 100 ms to measure its CPU use. */
+/* Describes the sandbox, and never starts it. A running sandbox is watched for 100 ms to measure
+ * its CPU use. */
 HUTCH_API int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *cancel,
                                  hutch_error **err);
-/* Calls `visit` for each sandbox of the config's engine, oldest first, without live figures.
- * One that is damaged, or for which the engine does not answer, has the status HUTCH_STATUS_ERROR.
- * `config` may be NULL. The info is valid during the callback. */
+/* Calls `visit` for each sandbox of the config's engine, oldest first, without memory and CPU use.
+ * A sandbox that is damaged, or for which the engine does not answer, has the status
+ * HUTCH_STATUS_ERROR. `config` may be NULL. The info is valid only during the callback. */
 HUTCH_API int hutch_sandbox_list(const hutch_config *config,
                                  void (*visit)(void *user_data, const hutch_info *info),
                                  void *user_data, hutch_error **err);
@@ -294,11 +319,11 @@ HUTCH_API int hutch_sandbox_list(const hutch_config *config,
 HUTCH_API const char *hutch_info_id(const hutch_info *info);
 HUTCH_API hutch_status hutch_info_status(const hutch_info *info);
 HUTCH_API const char *hutch_info_image(const hutch_info *info);
-/* The container name until the engine's id is known. */
+/* Returns the engine's id for the container, or the container's name until that id is known. */
 HUTCH_API const char *hutch_info_container_id(const hutch_info *info);
-/* RFC 3339, in UTC. */
+/* The time is in the format of RFC 3339, in UTC. */
 HUTCH_API const char *hutch_info_created_at(const hutch_info *info);
-/* These four are negative when unknown. One busy core is 100 percent. */
+/* These four return a negative number if the value is unknown. One busy core is 100 percent. */
 HUTCH_API double hutch_info_memory_mb(const hutch_info *info);
 HUTCH_API double hutch_info_memory_used_mb(const hutch_info *info);
 HUTCH_API double hutch_info_cpu_cores(const hutch_info *info);
@@ -308,13 +333,15 @@ HUTCH_API void hutch_info_free(hutch_info *info);
 
 /* ---- Terminals ---- */
 
-/* Asks for a terminal, and carries its size to the one call that is using it. It must outlive that
- * call. Both sizes are from 1 to 65535; hutch_terminal_resize() returns false for others. */
+/* Give one of these to a command to run that command on a terminal. It holds the terminal's size,
+ * and passes each change on. It serves one call at a time, and must outlive that call. Rows and
+ * columns are from 1 to 65535. */
 typedef struct hutch_terminal hutch_terminal;
 
 HUTCH_API int hutch_terminal_new(hutch_terminal **out, unsigned rows, unsigned columns,
                                  hutch_error **err);
-/* Safe in another thread, in a callback and in a signal handler. */
+/* This is safe to call from another thread, a callback or a signal handler. It returns false if a
+ * size is out of range. */
 HUTCH_API bool hutch_terminal_resize(hutch_terminal *terminal, unsigned rows, unsigned columns);
 HUTCH_API void hutch_terminal_free(hutch_terminal *terminal);
 
@@ -332,12 +359,14 @@ typedef enum hutch_stream {
 #define HUTCH_RETAIN_MAX (256ULL << 20)
 #define HUTCH_COMMAND_MAX (16ULL << 20)
 
-/* Give stdout and stderr one pipe, which keeps their order. It all arrives as stdout. */
+/* This flag gives stdout and stderr one pipe, which keeps their order. All output arrives as
+ * stdout. */
 #define HUTCH_EXEC_MERGE_STDERR 1U
-/* Feed stdin from `stdin_fd` until its end. The descriptor stays open and unchanged. */
+/* This flag feeds stdin from `stdin_fd`, until its end. The descriptor stays open, and its flags
+ * are not changed. */
 #define HUTCH_EXEC_STDIN_FD 2U
-/* For hutch_process_spawn(): while this sandbox object stays connected, the process waits instead
- * of dropping output that a read with HUTCH_READ_AS_SPAWNER has not yet taken. */
+/* This flag is for hutch_process_spawn(). As long as this sandbox object stays connected, no output
+ * is dropped before a read with HUTCH_READ_AS_SPAWNER has taken it. The process waits instead. */
 #define HUTCH_EXEC_LOSSLESS 4U
 
 typedef void (*hutch_output_fn)(void *user_data, hutch_stream stream, const void *bytes,
@@ -349,7 +378,7 @@ typedef struct hutch_exec_options {
     const char *command;     /* a line for `sh -c`; set this or argv */
     const char *const *argv; /* NULL-terminated; no shell reads it */
     const char *const *env;  /* NULL-terminated "K=V" */
-    const char *cwd;         /* a relative one starts at workingDir */
+    const char *cwd;         /* a relative path starts at workingDir */
     const char *user;        /* NAME or UID, with an optional :GROUP */
     const void *stdin_data;  /* with neither this nor stdin_fd, stdin is at end of file */
     size_t stdin_length;
@@ -357,11 +386,11 @@ typedef struct hutch_exec_options {
     uint64_t timeout_ms;         /* 0: the sandbox's; none for a terminal or in the background */
     uint64_t max_retained_bytes; /* per stream; 0: 1 MiB */
     hutch_cancel *cancel;
-    /* Gets every byte as it comes. A slow callback slows this command alone. */
+    /* This gets every byte as it arrives. A slow callback slows only this command. */
     hutch_output_fn on_output;
     void *user_data;
-    /* Runs it on a terminal, whose output arrives as stdout. Stderr then has only the complaint
-     * about a program that cannot be run. */
+    /* If this is set, the command runs on a terminal, whose output arrives as stdout. Stderr then
+     * carries only the message about a program that could not be started. */
     hutch_terminal *terminal;
 } hutch_exec_options;
 #define HUTCH_EXEC_OPTIONS_INIT                                                                    \
@@ -369,53 +398,60 @@ typedef struct hutch_exec_options {
         .size = sizeof(hutch_exec_options)                                                         \
     }
 
-/* Runs a command, starting the sandbox first if need be. A command that fails, times out or is
- * cancelled is a result. HUTCH_ECANCELLED means that it never began. HUTCH_ELINK_LOST means that it
- * may have, and the library does not run it again. */
+/* Runs a command, and starts the sandbox first if that is needed. A command that fails, times out
+ * or is cancelled still gives a result, and the call succeeds. HUTCH_ECANCELLED means that the
+ * command never began. HUTCH_ELINK_LOST means that it may have begun, so the library does not run
+ * it again. */
 HUTCH_API int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options,
                                  hutch_result **out, hutch_error **err);
 
-/* An exit code of 0, which a command that a timeout, a cancel or a stop ended never has. */
+/* Returns whether the exit code is 0. That is never so for a command that a timeout, a cancel or a
+ * stop ended. */
 HUTCH_API bool hutch_result_success(const hutch_result *result);
-/* 124 after a timeout, 126 if not executable, 127 if not found, 128+N after signal N. It is 143, as
- * for TERM, if a stop or a cancel ended the command and the command then exited with 0. */
+/* Returns the command's exit code. It is 124 after a timeout, 126 if the program is not executable,
+ * 127 if it was not found, and 128+N after signal N. It is 143, as for TERM, if a stop or a cancel
+ * ended the command and the command then exited with 0. */
 HUTCH_API int hutch_result_exit_code(const hutch_result *result);
-/* The newest retained bytes, followed by a NUL that `length` (which may be NULL) leaves out. */
+/* Returns the newest bytes of the stream, as many as were retained. A NUL follows them, which
+ * *length does not count. `length` may be NULL. */
 HUTCH_API const char *hutch_result_output(const hutch_result *result, hutch_stream stream,
                                           size_t *length);
-/* How many older bytes were not retained. */
+/* Returns how many older bytes were not retained. */
 HUTCH_API uint64_t hutch_result_dropped_bytes(const hutch_result *result, hutch_stream stream);
 HUTCH_API double hutch_result_time_ms(const hutch_result *result);
-/* The program could not be started, so the exit code 126 or 127 is hutch's and not the program's.
- * A command line is run by a shell, which does start, so this is false for it. */
+/* Returns whether the program could not be started, in which case the exit code 126 or 127 is not
+ * the program's own. A shell line that names a missing program does not count, because its shell
+ * did start. */
 HUTCH_API bool hutch_result_not_started(const hutch_result *result);
 HUTCH_API bool hutch_result_timed_out(const hutch_result *result);
-/* hutch ended the command: a timeout, a cancel or a stop. */
+/* Returns whether hutch ended the command, because of a timeout, a cancel or a stop. */
 HUTCH_API bool hutch_result_killed(const hutch_result *result);
-/* It was killed because its sandbox stopped. */
+/* Returns whether the command was killed because its sandbox stopped. */
 HUTCH_API bool hutch_result_stopped(const hutch_result *result);
 HUTCH_API bool hutch_result_oom_killed(const hutch_result *result);
-/* The Linux name of the signal that ended it, such as "SIGSEGV", or NULL. */
+/* Returns the Linux name of the signal that ended the command, such as "SIGSEGV", or NULL. */
 HUTCH_API const char *hutch_result_signal(const hutch_result *result);
-/* Bytes that are not UTF-8 become U+FFFD here. */
+/* In the JSON, each byte of output that is not valid UTF-8 becomes U+FFFD. */
 HUTCH_API int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err);
 HUTCH_API void hutch_result_free(hutch_result *result);
 
 /* ---- Background processes ----
  *
- * They belong to the sandbox, so any client can reach one by its id, until it is released or the
- * sandbox stops. After that the id fails with HUTCH_ENOT_FOUND, and is never given out again. Of
- * these calls only a spawn starts a stopped sandbox. Each `cancel` and `out` may be NULL. */
+ * A background process belongs to the sandbox, so any client can reach it by its id, until it is
+ * released or the sandbox stops. After that, calls with that id fail with HUTCH_ENOT_FOUND, and the
+ * id is never given out again. Of these calls only a spawn starts a stopped sandbox. Each `cancel`
+ * and `out` may be NULL. */
 
-/* The library makes it and may append fields. Arrays are indexed by hutch_stream. */
+/* This is the state of a process at one moment. The library allocates it, and may append fields.
+ * The arrays are indexed by hutch_stream. */
 typedef struct hutch_process {
     uint64_t id;
-    const char *command;    /* for people; at most 1 KiB of it */
+    const char *command;    /* for display; cut to 1 KiB */
     const char *started_at; /* RFC 3339, in UTC */
-    /* NULL while it runs. It holds no output, which hutch_process_wait() gives. */
+    /* This is NULL while the process runs. It holds no output; hutch_process_wait() gives that. */
     const hutch_result *result;
-    uint64_t total_bytes[3];   /* written so far, and so the offset of the next byte */
-    uint64_t dropped_bytes[3]; /* and so the offset of the oldest byte that is kept */
+    uint64_t total_bytes[3];   /* all that was written; also the offset of the next byte */
+    uint64_t dropped_bytes[3]; /* also the offset of the oldest byte that is kept */
     bool has_terminal;
     bool stdin_open;
 } hutch_process;
@@ -423,28 +459,30 @@ typedef struct hutch_process {
 HUTCH_API int hutch_process_to_json(const hutch_process *process, char **out, hutch_error **err);
 HUTCH_API void hutch_process_free(hutch_process *process);
 
-/* Returns once the process has begun. Its stdin is open. The options for stdin and `on_output` are
- * refused here, and a `terminal` gives only the first size. */
+/* Starts a process with its stdin open, and returns once it has begun. The options for stdin and
+ * `on_output` are refused here, and a `terminal` gives only the initial size. */
 HUTCH_API int hutch_process_spawn(hutch_sandbox *sandbox, const hutch_exec_options *options,
                                   uint64_t *id, hutch_error **err);
-/* Oldest first. The process is valid during the callback. */
+/* Calls `visit` for each process, oldest first. The process is valid only during the callback. */
 HUTCH_API int hutch_process_list(hutch_sandbox *sandbox,
                                  void (*visit)(void *user_data, const hutch_process *process),
                                  void *user_data, hutch_cancel *cancel, hutch_error **err);
 
-/* Release the process too, if it has ended. */
+/* This flag also releases the process, if it has ended. */
 #define HUTCH_GET_RELEASE 1U
+/* Gives the current state of a process. Free it with hutch_process_free(). */
 HUTCH_API int hutch_process_get(hutch_sandbox *sandbox, uint64_t id, unsigned flags,
                                 hutch_process **out, hutch_cancel *cancel, hutch_error **err);
 
-/* Go on until the process has ended. Without this, a read stops at what had been written. */
+/* This flag reads until the process has ended. Without it, a read gives only what has been written
+ * so far. */
 #define HUTCH_READ_FOLLOW 1U
 #define HUTCH_READ_NO_STDOUT 2U
 #define HUTCH_READ_NO_STDERR 4U
-/* See HUTCH_EXEC_LOSSLESS. */
+/* This flag marks the read that a process with HUTCH_EXEC_LOSSLESS waits for. */
 #define HUTCH_READ_AS_SPAWNER 8U
-/* While following, feed the process from `stdin_fd`, whose end closes its stdin. What it has not
- * taken when the read ends is lost. */
+/* This flag needs HUTCH_READ_FOLLOW, and feeds the process from `stdin_fd`. The end of that input
+ * closes the process's stdin. Input that the process has not taken when the read ends is lost. */
 #define HUTCH_READ_STDIN_FD 16U
 
 typedef struct hutch_read_options {
@@ -452,69 +490,77 @@ typedef struct hutch_read_options {
     uint64_t flags;
     uint64_t stdout_offset;
     uint64_t stderr_offset;
-    uint64_t timeout_ms; /* after which it fails with HUTCH_EDEADLINE; 0: none */
+    uint64_t timeout_ms; /* then the read fails with HUTCH_EDEADLINE; 0: no limit */
     hutch_cancel *cancel;
     hutch_output_fn on_output;
-    /* In the place of bytes that were dropped before this reader got them. Each stream's offset
-     * advances by the lengths that these two callbacks are given. */
+    /* This is called for bytes that were dropped before this reader got them. A stream's offset
+     * advances by each length that is given to on_output or on_missed. */
     void (*on_missed)(void *user_data, hutch_stream stream, uint64_t length);
     void *user_data;
     int64_t stdin_fd;
     uint64_t detach_key;      /* a byte from stdin_fd that cancels the read; 0: none */
-    hutch_terminal *terminal; /* the process's terminal takes its size, now and when it changes */
+    hutch_terminal *terminal; /* the process's terminal follows this one's size */
 } hutch_read_options;
 #define HUTCH_READ_OPTIONS_INIT                                                                    \
     {                                                                                              \
         .size = sizeof(hutch_read_options)                                                         \
     }
 
-/* Any number of reads can run at once. A cancel or a timeout leaves the process running. */
+/* Passes a process's output to the callbacks, and gives its state afterwards. Any number of reads
+ * can run at once. A cancel or a timeout leaves the process running. */
 HUTCH_API int hutch_process_read(hutch_sandbox *sandbox, uint64_t id,
                                  const hutch_read_options *options, hutch_process **out,
                                  hutch_error **err);
-/* Waits for the end, and gives the result with the retained output. It can be repeated. The cancel
- * and the timeout are as for a read. */
+/* Waits until the process ends, and gives its result with the retained output. The call can be
+ * repeated. A cancel or a timeout leaves the process running, and a `timeout_ms` of 0 is no
+ * limit. */
 HUTCH_API int hutch_process_wait(hutch_sandbox *sandbox, uint64_t id, uint64_t timeout_ms,
                                  hutch_result **out, hutch_cancel *cancel, hutch_error **err);
 
-/* Close stdin after the bytes, of which there may be none. On a terminal that types Ctrl-D. */
+/* This flag closes stdin after the bytes, of which there may be none. On a terminal, it types
+ * Ctrl-D. */
 #define HUTCH_WRITE_CLOSE 1U
-/* Returns when the process's pipe has taken it all. HUTCH_ECLOSED if it takes no more input. After
- * a failure or a cancel, it may have had a part. */
+/* Writes to a process's stdin, and returns when its pipe has taken every byte. The call fails with
+ * HUTCH_ECLOSED if the process takes no more input. After a failure or a cancel, some of the bytes
+ * may have been written. */
 HUTCH_API int hutch_process_write(hutch_sandbox *sandbox, uint64_t id, const void *bytes,
                                   size_t length, unsigned flags, hutch_cancel *cancel,
                                   hutch_error **err);
 HUTCH_API int hutch_process_resize(hutch_sandbox *sandbox, uint64_t id, unsigned rows,
                                    unsigned columns, hutch_cancel *cancel, hutch_error **err);
-/* Signals its whole tree, even children that have outlived it. `signal` is a name ("TERM",
- * "SIGTERM") or Linux's number. NULL is KILL, which alone waits until all are gone. */
+/* Signals a process and all its descendants, even those that have outlived it. `signal` is a name
+ * ("TERM", "SIGTERM") or Linux's number, and NULL means KILL. Only after KILL does the call wait
+ * until all of them are gone. */
 HUTCH_API int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal,
                                  bool *was_running, hutch_cancel *cancel, hutch_error **err);
-/* Ends this object's HUTCH_EXEC_LOSSLESS hold on the process. */
+/* Undoes HUTCH_EXEC_LOSSLESS, so that the process no longer waits for this object's reads. */
 HUTCH_API int hutch_process_detach(hutch_sandbox *sandbox, uint64_t id, hutch_cancel *cancel,
                                    hutch_error **err);
-/* Forgets a process and its output. HUTCH_EIN_USE while it runs. */
+/* Removes a process that has ended, with its output. The call fails with HUTCH_EIN_USE while the
+ * process runs. */
 HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_cancel *cancel,
                                     hutch_error **err);
 
 /* ---- Files ----
  *
- * As a command of the sandbox's user would see them. A relative path starts at workingDir. These
- * calls start the sandbox if need be, and have no timeout. Each refuses the options that are not
- * named for it, apart from `user` and `cancel`. */
+ * These calls see the same files as a command does, and have the same rights. A relative path
+ * starts at workingDir. They start the sandbox if that is needed, and have no timeout. All of them
+ * take `user` and `cancel`, and each refuses the other options unless they are meant for it. */
 
-/* Remove: with all that it holds. Mkdir: with its parents, and it may exist. */
+/* With this flag, a remove takes a directory with all that it holds. A mkdir makes missing parents,
+ * and accepts a directory that exists. */
 #define HUTCH_FILE_RECURSIVE 1U
-/* Stat: a symbolic link itself. */
+/* With this flag, a stat describes a symbolic link itself, and not its target. */
 #define HUTCH_FILE_NO_FOLLOW 2U
-/* Write: add to the end in place, which an interruption can leave half done. It takes no mode. */
+/* With this flag, a write adds to the end of the file. It takes no mode, and an interruption can
+ * leave it half done. */
 #define HUTCH_FILE_APPEND 4U
-/* Write and rename: fail with HUTCH_EEXISTS instead of replacing anything. */
+/* With this flag, a write or a rename fails with HUTCH_EEXISTS instead of replacing anything. */
 #define HUTCH_FILE_NO_REPLACE 8U
-/* Write: fail with HUTCH_ECONFLICT if the file exists and its time is not `expected_modified_ms`.
- */
+/* With this flag, a write fails with HUTCH_ECONFLICT if the file exists and its modification time
+ * is not `expected_modified_ms`. */
 #define HUTCH_FILE_IF_UNMODIFIED 16U
-/* The mode 0000. */
+/* This stands for the mode 0000, since a `mode` of 0 means the default. */
 #define HUTCH_MODE_NONE UINT64_MAX
 
 typedef struct hutch_file_options {
@@ -522,15 +568,15 @@ typedef struct hutch_file_options {
     uint64_t flags;
     const char *user; /* as for a command */
     hutch_cancel *cancel;
-    uint64_t offset; /* read */
-    uint64_t length; /* read: at most this many bytes; 0: all */
-    uint64_t mode;   /* write and mkdir; 0: the file's own, or 0644 and 0755 for new ones */
-    /* Copy: the current file, and the bytes of all files so far. */
+    uint64_t offset; /* for a read */
+    uint64_t length; /* the most bytes to read; 0: all */
+    uint64_t mode;   /* for a write or a mkdir; 0: unchanged, or 0644 and 0755 if new */
+    /* A copy reports the current file here, with the bytes of all files so far. */
     hutch_progress_fn on_progress;
-    /* Copy: a FIFO, socket or device in the tree was left out. */
+    /* A copy reports each FIFO, socket or device here, since it leaves those out. */
     void (*on_skipped)(void *user_data, const char *path);
     void *user_data; /* for every callback of the call */
-    /* Write, with HUTCH_FILE_IF_UNMODIFIED: milliseconds since 1970, rounded down. */
+    /* This is for HUTCH_FILE_IF_UNMODIFIED, in milliseconds since 1970, rounded down. */
     int64_t expected_modified_ms;
 } hutch_file_options;
 #define HUTCH_FILE_OPTIONS_INIT                                                                    \
@@ -545,7 +591,7 @@ typedef enum hutch_file_type {
     HUTCH_TYPE_OTHER,
 } hutch_file_type;
 
-/* The library owns it during a callback, and may append fields. */
+/* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_file {
     const char *name;
     const char *link_target; /* NULL unless it is a link */
@@ -564,27 +610,29 @@ typedef void (*hutch_file_fn)(void *user_data, const hutch_file *file);
 HUTCH_API int hutch_file_read(hutch_sandbox *sandbox, const char *path,
                               void (*take)(void *user_data, const void *bytes, size_t length),
                               const hutch_file_options *options, hutch_error **err);
-/* Replaces the file whole or not at all, and makes its missing parents. A link is followed. A file
- * that has to be written in place, to keep its hard links, can be cut short by SIGKILL or a crash.
- */
+/* Replaces the file completely or not at all, and makes its missing parents. A symbolic link is
+ * followed. A file that has to be written in place, for example to keep its hard links, can be left
+ * incomplete by SIGKILL or a crash. */
 HUTCH_API int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes,
                                size_t length, const hutch_file_options *options, hutch_error **err);
-/* The same for content of any size. `give` fills the buffer and returns how many bytes it put
- * there, 0 at the end, or a negative number to give up with HUTCH_ECANCELLED. */
+/* Does the same for content of any size. `give` fills the buffer, and returns how many bytes it put
+ * there. It returns 0 at the end, or a negative number to make the call fail with
+ * HUTCH_ECANCELLED. */
 HUTCH_API int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
                                     int64_t (*give)(void *user_data, void *buffer, size_t size),
                                     const hutch_file_options *options, hutch_error **err);
 /* Calls `visit` once, with the path as the name. */
 HUTCH_API int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
                               const hutch_file_options *options, hutch_error **err);
-/* Sorted by the bytes of their names, without "." and "..". Links are not followed. */
+/* Calls `visit` for each entry of a directory, except "." and "..", in the byte order of their
+ * names. Entries that are symbolic links are not followed. */
 HUTCH_API int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
                               const hutch_file_options *options, hutch_error **err);
 HUTCH_API int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path,
                                const hutch_file_options *options, hutch_error **err);
 HUTCH_API int hutch_file_remove(hutch_sandbox *sandbox, const char *path,
                                 const hutch_file_options *options, hutch_error **err);
-/* As rename(2): it replaces a file, and stays on one filesystem. */
+/* This works like rename(2): it replaces an existing file, and stays on one filesystem. */
 HUTCH_API int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
                                 const hutch_file_options *options, hutch_error **err);
 
@@ -598,13 +646,14 @@ HUTCH_API int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, cons
 
 /* ---- Ports ----
  *
- * TCP to a port on the sandbox's loopback, over the link, whatever its network. These calls never
- * start a stopped sandbox. One thread at a time uses a connection or a forward, and the sandbox and
- * the cancel token must outlive it. */
+ * These calls reach a TCP port on the sandbox's loopback, even if the sandbox has no network. They
+ * never start a stopped sandbox. Only one thread at a time may use a connection or a forward, and
+ * the sandbox and the cancel token must outlive it. */
 
 typedef struct hutch_connection hutch_connection;
 
-/* HUTCH_EREFUSED if nothing listens there. `cancel`, which may be NULL, also ends later calls. */
+/* Connects to the port, or fails with HUTCH_EREFUSED if nothing listens there. `cancel` may be
+ * NULL, and also ends later calls on the connection. */
 HUTCH_API int hutch_connection_open(hutch_connection **out, hutch_sandbox *sandbox, unsigned port,
                                     hutch_cancel *cancel, hutch_error **err);
 /* Waits for at least one byte. *length is 0 once the server has closed its side. */
@@ -616,17 +665,19 @@ HUTCH_API int hutch_connection_write(hutch_connection *connection, const void *b
 /* Carries both directions at once between the connection and a stream socket of the caller's,
  * until both have closed. The socket stays open. */
 HUTCH_API int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err);
-/* Resets the connection if the server has not taken all that was written, so read its answer first.
- */
+/* Closes the connection. If the server has not yet taken all that was written, the connection is
+ * reset, so read the server's answer first. */
 HUTCH_API void hutch_connection_free(hutch_connection *connection);
 
+/* A forward makes a port of the sandbox reachable at a port of the host. */
 typedef struct hutch_forward hutch_forward;
 
 typedef struct hutch_forward_options {
     size_t size;
     uint64_t host_port; /* 0: any free one */
     hutch_cancel *cancel;
-    /* A client could not be connected, and was turned away. The forward goes on. */
+    /* This is called when a client could not be connected and was turned away. The forward goes
+     * on. */
     void (*on_refused)(void *user_data, const hutch_error *error);
     void *user_data;
 } hutch_forward_options;
@@ -635,34 +686,36 @@ typedef struct hutch_forward_options {
         .size = sizeof(hutch_forward_options)                                                      \
     }
 
-/* Listens on 127.0.0.1 of the host. HUTCH_EIN_USE if that port is taken. */
+/* Listens on 127.0.0.1 of the host, or fails with HUTCH_EIN_USE if that port is taken. */
 HUTCH_API int hutch_forward_new(hutch_forward **out, hutch_sandbox *sandbox, unsigned port,
                                 const hutch_forward_options *options, hutch_error **err);
 HUTCH_API unsigned hutch_forward_host_port(const hutch_forward *forward);
-/* Connects clients to the port until it is cancelled, which is its success. This is the one call
- * that starts threads: one for each connection, all ended before it returns. */
+/* Connects each client to the port until the forward is cancelled, and then returns 0. This is the
+ * only call that starts threads: one for each connection, all of which end before it returns. */
 HUTCH_API int hutch_forward_serve(hutch_forward *forward, hutch_error **err);
 HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
 /* ---- Review volumes ----
  *
- * The changes that a sandbox has made in its `reviewVolumes`. These calls never start it. Each
- * refuses the options that are not named for it. */
+ * What a sandbox writes in its `reviewVolumes` reaches the host only when it is applied. These
+ * calls show, apply and discard those changes. They never start the sandbox, and each refuses the
+ * options that are not meant for it. */
 
-/* The library owns it during a callback, and may append fields. */
+/* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_change {
-    /* Relative to the volume, or to the sandbox's root if it has several. Any bytes. */
+    /* The path is relative to the volume, or to the sandbox's root if there are several review
+     * volumes. It need not be UTF-8. */
     const char *path;
     const char *old_path; /* NULL unless it was renamed */
     const char *status;   /* "added", "modified", "deleted" or "renamed" */
-    /* In git's format. It may hold control characters. Only a diff gives this and the line counts.
-     */
+    /* The patch is in git's format, and may hold control characters. Only a diff sets it and the
+     * line counts. */
     const char *patch;
     uint64_t old_size_bytes;
     uint64_t new_size_bytes;
     uint64_t added_lines;
     uint64_t removed_lines;
-    hutch_file_type old_type; /* 0 on a side that has nothing */
+    hutch_file_type old_type; /* 0 if the path does not exist on that side */
     hutch_file_type new_type;
     uint32_t old_mode;
     uint32_t new_mode;
@@ -671,22 +724,24 @@ typedef struct hutch_change {
     bool is_too_large; /* for a diff: a side has over 8 MiB, or comparing them takes too long */
 } hutch_change;
 
-/* Apply what lies under a .git too. */
+/* This flag also applies changes under a .git directory. */
 #define HUTCH_APPLY_GIT 1U
-/* Apply and discard: fail if the call would be refused now, and else do nothing. */
+/* With this flag, an apply or a discard changes nothing, and only fails if the real call would be
+ * refused now. */
 #define HUTCH_REVIEW_CHECK_ONLY 2U
 
 typedef struct hutch_review_options {
     size_t size;
     uint64_t flags;
-    /* NULL-terminated, each with all below it: as in a change, or absolute. NULL: everything. */
+    /* This NULL-terminated list limits the call to these paths and all below them. Each is
+     * absolute, or written as in a hutch_change. NULL means everything. */
     const char *const *paths;
-    const char *expected_digest; /* apply: refuse other changes than those of this diff */
+    const char *expected_digest; /* an apply fails unless the changes have this digest */
     hutch_cancel *cancel;
-    /* Each change that was found, applied or discarded. It must not use the sandbox. */
+    /* This gets each change that was found, applied or discarded. It must not use the sandbox. */
     void (*on_change)(void *user_data, const hutch_change *change);
     void *user_data;
-    /* A directory of the host. If it lies in a review volume, relative paths start there. */
+    /* If this directory of the host lies in a review volume, relative paths start there. */
     const char *directory;
 } hutch_review_options;
 #define HUTCH_REVIEW_OPTIONS_INIT                                                                  \
@@ -695,13 +750,15 @@ typedef struct hutch_review_options {
     }
 
 #define HUTCH_DIGEST_SIZE 65
-/* `digest`, which may be NULL, stands for exactly the changes that were reported. */
+/* Reports each change. `digest`, which may be NULL, receives a hash of exactly those changes, for
+ * `expected_digest`. */
 HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
-/* Stops the sandbox, and writes the changes to the host: all of them, or after a failure or a
- * cancel none. It is refused, with the sandbox left running, if the host has changed one of their
- * paths or the digest differs (HUTCH_ECONFLICT), or if one lies under a .git (HUTCH_EDENIED). If
- * the process is killed, the next start or review call rolls the apply back or finishes it. */
+/* Stops the sandbox, and writes the changes to the host. After a failure or a cancel, none of them
+ * is written. The call is refused, and the sandbox keeps running, if the host has changed one of
+ * their paths or the digest differs (HUTCH_ECONFLICT), or if one is under a .git directory
+ * (HUTCH_EDENIED). If the calling process is killed, the next start or review call either rolls the
+ * apply back or finishes it. */
 HUTCH_API int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
                                  hutch_error **err);
 /* Stops the sandbox, and drops the changes. */
@@ -710,28 +767,30 @@ HUTCH_API int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_op
 
 /* ---- Checkpoints ---- */
 
-/* The library owns it during a callback, and may append fields. */
+/* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_checkpoint {
     const char *name;
     const char *image;
     const char *created_at; /* RFC 3339, in UTC */
     uint64_t size_bytes;    /* without the image */
-    /* NULL unless it is damaged. Then `name` serves only to remove it, and the rest is empty. */
+    /* This is NULL unless the checkpoint is damaged. In that case `name` serves only to remove it,
+     * and the other fields are empty. */
     const char *error;
 } hutch_checkpoint;
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
 
-/* Saves the sandbox's restrictions and its files, in the place of any checkpoint of that name.
- * Volumes and tmpfs are left out. Its processes are paused meanwhile. A NULL `name` is
- * `checkpointName`. `visit`, which may be NULL and must not use the sandbox, is called once. */
+/* Saves the sandbox's files and its restrictions, and replaces any checkpoint of that name. Volumes
+ * and tmpfs are left out. The sandbox's processes are paused meanwhile. A NULL `name` means the
+ * option `checkpointName`. `visit` may be NULL; it is called once, and must not use the sandbox. */
 HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
                                     hutch_checkpoint_fn visit, void *user_data,
                                     hutch_cancel *cancel, hutch_error **err);
-/* Oldest first. `config` chooses the engine and may be NULL, here and below. */
+/* Calls `visit` for each checkpoint, oldest first. Here and below, `config` chooses the engine and
+ * may be NULL. */
 HUTCH_API int hutch_checkpoint_list(const hutch_config *config, hutch_checkpoint_fn visit,
                                     void *user_data, hutch_error **err);
-/* Sandboxes that started from it keep their files. */
+/* Removes a checkpoint. Sandboxes that started from it keep their files. */
 HUTCH_API int hutch_checkpoint_remove(const hutch_config *config, const char *name,
                                       hutch_error **err);
 
@@ -739,7 +798,7 @@ HUTCH_API int hutch_checkpoint_remove(const hutch_config *config, const char *na
 
 typedef struct hutch_workspace hutch_workspace;
 
-/* The library owns it and may append fields. */
+/* The library owns this struct, and may append fields. */
 typedef struct hutch_tool {
     const char *name;
     const char *title;
@@ -749,28 +808,30 @@ typedef struct hutch_tool {
     bool reaches_network; /* if the sandbox has one */
 } hutch_tool;
 
-/* NULL past the last one. */
+/* Returns NULL after the last tool. */
 HUTCH_API const hutch_tool *hutch_tool_at(size_t index);
-/* The JSON Schemas of its arguments, and of its result's `json`. */
+/* These give the JSON Schema of the tool's arguments, and that of the `json` in its result. */
 HUTCH_API int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **err);
 HUTCH_API int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err);
 
-/* The sandbox stays the caller's to free, after the workspace. Many threads may use a workspace. */
+/* The caller still owns the sandbox, and frees it after the workspace. Many threads may use one
+ * workspace. */
 HUTCH_API int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_error **err);
 HUTCH_API void hutch_workspace_free(hutch_workspace *workspace);
-/* These start and destroy its sandbox. Without an init, the first tool that needs it starts it. */
+/* These start and destroy the workspace's sandbox. Without an init, the first tool that needs the
+ * sandbox starts it. */
 HUTCH_API int hutch_workspace_init(hutch_workspace *workspace, hutch_cancel *cancel,
                                    hutch_error **err);
 HUTCH_API int hutch_workspace_destroy(hutch_workspace *workspace, hutch_cancel *cancel,
                                       hutch_error **err);
-/* As hutch_sandbox_instructions(). */
+/* This is hutch_sandbox_instructions() for the workspace's sandbox. */
 HUTCH_API int hutch_workspace_instructions(hutch_workspace *workspace, void *request_context,
                                            char **out, hutch_error **err);
 
 typedef struct hutch_tool_options {
     size_t size;
     hutch_cancel *cancel;
-    /* The latest line of a command's output, in UTF-8, at most four times a second. */
+    /* This gets the latest line of a command's output, in UTF-8, at most four times a second. */
     void (*on_progress)(void *user_data, const char *line);
     void *user_data;
 } hutch_tool_options;
@@ -779,16 +840,18 @@ typedef struct hutch_tool_options {
         .size = sizeof(hutch_tool_options)                                                         \
     }
 
-/* The library makes it and may append fields. */
+/* The library allocates this struct, and may append fields. */
 typedef struct hutch_tool_result {
     const char *text; /* for the model, in UTF-8 */
-    const char *json; /* the same as an object; NULL with is_error */
-    /* The tool could not do its work, and the text says why. A command that fails is no error. */
+    const char *json; /* the same result as a JSON object; NULL with is_error */
+    /* This is true if the tool could not do its work, and `text` then says why. A command that
+     * fails does not count. */
     bool is_error;
 } hutch_tool_result;
 
-/* `arguments` is the JSON object that the model wrote. What a model can cause, wrong arguments
- * included, is a result. The call fails only for an unknown name, a cancel, or lack of memory. */
+/* Runs a tool. `arguments` is the JSON object that the model wrote. Whatever a model can cause is
+ * reported in the result, even wrong arguments. The call itself fails only for an unknown name, a
+ * cancel, or lack of memory. */
 HUTCH_API int hutch_workspace_call(hutch_workspace *workspace, const char *name,
                                    const char *arguments, size_t length,
                                    const hutch_tool_options *options, hutch_tool_result **out,
@@ -797,31 +860,33 @@ HUTCH_API void hutch_tool_result_free(hutch_tool_result *result);
 
 /* ---- Providers: sandboxes from stored configuration ---- */
 
-/* The library owns it and may append fields. */
+/* The library owns this struct, and may append fields. */
 typedef struct hutch_provider {
     const char *id;
     const char *name;
     const char *description;
 } hutch_provider;
 
-/* NULL past the last one, or for an unknown id. */
+/* These return NULL after the last provider, or for an unknown id. */
 HUTCH_API const hutch_provider *hutch_provider_at(size_t index);
 HUTCH_API const hutch_provider *hutch_provider_find(const char *id);
-/* The JSON Schema of the provider's stored config; for NULL, that of a config file. */
+/* Gives the JSON Schema of the provider's stored config. For a NULL provider, it gives that of a
+ * config file. */
 HUTCH_API int hutch_provider_schema(const hutch_provider *provider, char **out, hutch_error **err);
-/* Like hutch_sandbox_new() for stored JSON, from which `engine` and the trusted options are
- * dropped. Code may supply those in `fixed`, which may be NULL and wins over the stored values. */
+/* This is hutch_sandbox_new() for stored JSON. Stored options are not trusted, so `engine` and the
+ * trusted options are dropped from them. Your code may set those in `fixed`, which may be NULL and
+ * overrides the stored values. */
 HUTCH_API int hutch_provider_create(const hutch_provider *provider, hutch_sandbox **out,
                                     const char *json, size_t length, const hutch_config *fixed,
                                     const hutch_sandbox_options *options, hutch_error **err);
 
 /* ---- Images and diagnosis ---- */
 
-/* The library owns these two during a callback, and may append fields. */
+/* These two structs are valid only during a callback. The library may append fields. */
 typedef struct hutch_image {
-    const char *reference; /* NULL if no name leads to it any more */
+    const char *reference; /* NULL if the image no longer has a name */
     const char *digest;
-    const char *pulled_at; /* where the engine does not record that, when the image was made */
+    const char *pulled_at; /* or the image's creation, if the engine does not record pulls */
     uint64_t size_bytes;   /* as the engine counts it */
     const char *platform;  /* OS/ARCH if that is known not to be the machine's own, else NULL */
 } hutch_image;
@@ -840,7 +905,7 @@ typedef struct hutch_pull_options {
     size_t size;
     hutch_cancel *cancel;
     hutch_progress_fn on_progress;
-    hutch_image_fn on_image; /* once, on success */
+    hutch_image_fn on_image; /* called once, on success */
     void *user_data;
 } hutch_pull_options;
 #define HUTCH_PULL_OPTIONS_INIT                                                                    \
@@ -853,25 +918,28 @@ HUTCH_API int hutch_image_pull(const hutch_config *config, const char *reference
                                const hutch_pull_options *options, hutch_error **err);
 HUTCH_API int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
                                hutch_error **err);
-/* Takes a reference or a digest. Fails with HUTCH_EIN_USE while a sandbox needs the image. */
+/* Removes an image by its reference or its digest. The call fails with HUTCH_EIN_USE while a
+ * sandbox needs the image. */
 HUTCH_API int hutch_image_remove(const hutch_config *config, const char *reference,
                                  hutch_error **err);
-/* The library owns it during a callback, and may append fields. */
+
+/* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_pruned {
     const char *kind; /* "sandbox", "image" or "leftover" */
     const char *name;
-    uint64_t size_bytes; /* of the disk; 0 where the engine does not tell */
+    uint64_t size_bytes; /* the disk space that was freed; 0 if it is not known */
 } hutch_pruned;
 
 typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
 /* Destroys ephemeral sandboxes whose owner has gone, unless they have unapplied changes. On the
- * embedded engine it also removes the images that no sandbox uses, and what interrupted calls left.
+ * embedded engine it also removes unused images, and the files that interrupted calls left behind.
  * It skips a sandbox that another call is changing. If it cannot handle something, it does all the
  * rest and then fails with a message that names it. `visit` and `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);
-/* Reports each prerequisite, then tries a real sandbox. A failed check is not a failed call. */
+/* Checks each prerequisite, and then tries a real sandbox. The call succeeds even if a check
+ * fails. */
 HUTCH_API int hutch_doctor(const hutch_config *config, hutch_check_fn visit, void *user_data,
                            hutch_error **err);
 

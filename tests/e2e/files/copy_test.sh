@@ -49,7 +49,7 @@ test_destination_is_found_as_cp_finds_it() {
     [ ! -e new ]
     refused "a directory is needed" hutch cp d box:renamed
     refused "names a directory" hutch cp - box:fresh
-    refused "not its home" hutch cp d box:~/d
+    refused "~ is not expanded" hutch cp d box:~/d
     refused "no sandbox" hutch cp d other:
 }
 

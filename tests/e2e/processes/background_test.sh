@@ -40,8 +40,8 @@ test_server_outlives_its_client_and_is_reached_through_a_forward() {
     same "$(jq -c '[.port, .hostPort != .port]' second)" "[$port,true]"
     kill $forward $!
     wait
-    refused "names no TCP port" hutch forward box 53/udp
-    refused "70000 is no port" hutch forward box 70000
+    refused "is not a valid TCP port" hutch forward box 53/udp
+    refused "70000 is not a valid port" hutch forward box 70000
 }
 
 test_attach_wait_kill_and_release() {

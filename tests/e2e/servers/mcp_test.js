@@ -105,7 +105,7 @@ test('each revision with a handshake is agreed, and a bad image is told to the m
   const server = rawServer(t, 'mcp', '--image', `${image}-missing`);
   for (const [asked, agreed = asked] of [['2024-11-05'], ['2025-03-26'], ['2025-06-18'], ['2025-11-25'], ['1999', '2025-11-25']])
     assert.equal((await server.result('initialize', { protocolVersion: asked })).protocolVersion, agreed);
-  assert.throws(() => cli('mcp', '-v', '~/project:/workspace'), /expands no ~/);
+  assert.throws(() => cli('mcp', '-v', '~/project:/workspace'), /does not expand ~/);
   const { isError, content } = await run(server, 'true');
   assert.ok(isError && content[0].text.includes('busybox-missing'), content[0].text);
 });
