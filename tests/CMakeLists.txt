@@ -146,7 +146,7 @@ set_tests_properties(contract-apple contract-embedded embedded-normal_user-embed
 set(node "${here}/support/node/run.sh")
 set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)
 suite(node-package-embedded embedded node ${own_network} ${node} ${mastra_tests})
-suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js memory_test.js)
+suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js describe_test.js memory_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)
 suite(node-package-apple apple whole ${node} ${mastra_tests} mcp_test.js)
 

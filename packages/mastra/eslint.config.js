@@ -5,7 +5,7 @@ import typescript from 'typescript-eslint';
 const globals = Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, 'readonly']));
 
 export default [
-  { ignores: ['build', '**/src/table.ts'] },
+  { ignores: ['build', '**/src/table.ts', '**/src/protocol.ts'] },
   js.configs.recommended,
   { languageOptions: { globals }, rules: { eqeqeq: 'error', 'prefer-const': 'error' } },
   ...typescript.configs.strictTypeChecked.map((config) => ({ ...config, files: ['**/*.ts'] })),

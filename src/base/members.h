@@ -1,30 +1,86 @@
-/* The members of a JSON object as a table, which both checks an object and gives its schema. */
+/* Tables that describe the members of a JSON object. One table can check an object, build one from
+ * a struct, and give its JSON Schema. */
 #pragma once
+
+#include <stddef.h>
 
 #include "base/json.h"
 
 enum hutch__field_type {
+    HUTCH_FIELD_ANY,
     HUTCH_FIELD_TEXT,   /* a string without NUL */
-    HUTCH_FIELD_STRING, /* any */
-    HUTCH_FIELD_ID,     /* a string of digits, or that number */
+    HUTCH_FIELD_STRING, /* any string */
+    HUTCH_FIELD_BYTES,  /* a string that holds base64 */
+    HUTCH_FIELD_ID,     /* a string of digits, or the number that they spell */
     HUTCH_FIELD_COUNT,  /* a whole number from 0 */
-    HUTCH_FIELD_NUMBER, /* from 0 */
-    HUTCH_FIELD_SWITCH,
+    HUTCH_FIELD_NUMBER, /* any number from 0 */
+    HUTCH_FIELD_TIME,   /* milliseconds since 1970, which may be negative or have a fraction */
+    HUTCH_FIELD_BOOLEAN,
     HUTCH_FIELD_OBJECT,
     HUTCH_FIELD_ARRAY,
-    HUTCH_FIELD_KEY, /* a string or a number */
+    HUTCH_FIELD_REQUEST_ID, /* a string or a number */
 };
 
-/* A table ends with a NULL name. */
+/* A row of a table. A table ends with a row whose name is NULL. */
 struct hutch__field {
     const char *name;
     enum hutch__field_type type;
     bool required;
+    bool nullable;
     const char *description;
+    enum hutch__field_type items;     /* the type of the values in an array or an object */
+    const struct hutch__shape *shape; /* the members of an object, or of each item of an array */
+    const char *const *choices;       /* all the values of a string, followed by NULL */
+    size_t offset;                    /* where hutch__fields_build() finds the value in a struct */
+    /* A row with this member stands for all the rows of another table. */
+    const struct hutch__field *included;
 };
 
-/* Refuses unknown members, and takes null ones out. */
+/* A kind of object. A schema spells out a shape that has a name only once, and refers to it. */
+struct hutch__shape {
+    const char *name;
+    const char *description;
+    const struct hutch__field *fields;
+};
+
+/* These two make a row. The description, which may be NULL, can be followed by further members:
+ * HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments.", .items = HUTCH_FIELD_TEXT). */
+#define HUTCH_REQUIRED(key, kind, ...)                                                             \
+    {                                                                                              \
+        .name = (key), .type = HUTCH_FIELD_##kind, .required = true, .description = __VA_ARGS__    \
+    }
+#define HUTCH_OPTIONAL(key, kind, ...)                                                             \
+    {                                                                                              \
+        .name = (key), .type = HUTCH_FIELD_##kind, .description = __VA_ARGS__                      \
+    }
+#define HUTCH_INCLUDE(table)                                                                       \
+    {                                                                                              \
+        .name = "", .required = true, .included = (table)                                          \
+    }
+/* Includes the rows of a table, and makes all of them optional. */
+#define HUTCH_INCLUDE_OPTIONAL(table)                                                              \
+    {                                                                                              \
+        .name = "", .included = (table)                                                            \
+    }
+#define HUTCH_FIELDS(...) ((const struct hutch__field[]){ __VA_ARGS__, { 0 } })
+#define HUTCH_CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* Checks parameters for unknown, missing and mistyped members, and removes those that are null. It
+ * does not check shapes or choices. In this call and the next two, NULL is an empty table. */
 int hutch__fields_check(const struct hutch__field *fields, json_t *object, hutch_error **err);
-json_t *hutch__fields_schema(const struct hutch__field *fields);
-/* Of a count or an id that has been checked; 0 if it is absent. */
+/* Builds an object from a struct. Each row's offset leads to a `const char *` for TEXT, a uint64_t
+ * for COUNT, a double for NUMBER, or a bool. A NULL string becomes null if its row is nullable, and
+ * is otherwise left out. The result is NULL without memory, here and below. */
+json_t *hutch__fields_build(const struct hutch__field *fields, const void *source);
+/* Gives the JSON Schema of an object. The named shapes that it refers to, as "#/$defs/NAME", are
+ * added to `definitions`, which may be NULL if there are none. */
+json_t *hutch__fields_schema(const struct hutch__field *fields, json_t *definitions);
+/* Gives a reference to the shape if it has a name, and otherwise its whole schema. */
+json_t *hutch__shape_schema(const struct hutch__shape *shape, json_t *definitions);
+
+/* Reads a count or an id that has been checked. The result is 0 if the member is absent. */
 uint64_t hutch__field_number(const json_t *object, const char *name);
+
+/* Fails because a parameter has a value that its table cannot rule out, but that is wrong. */
+#define hutch__fail_parameter(err, ...)                                                            \
+    hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE, __VA_ARGS__)

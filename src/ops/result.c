@@ -1,5 +1,6 @@
 #include "ops/result.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -10,19 +11,20 @@ enum {
     SIGNAL_MAX = 64,
 };
 
-#define REAL_TIME(base)                                                                            \
-    "SIG" #base "0", "SIG" #base "1", "SIG" #base "2", "SIG" #base "3", "SIG" #base "4",           \
-        "SIG" #base "5", "SIG" #base "6", "SIG" #base "7", "SIG" #base "8", "SIG" #base "9"
+/* Real-time signals have only numbers. TEN_SIGNALS(4) names those from 40 to 49. */
+#define TEN_SIGNALS(tens)                                                                          \
+    "SIG" #tens "0", "SIG" #tens "1", "SIG" #tens "2", "SIG" #tens "3", "SIG" #tens "4",           \
+        "SIG" #tens "5", "SIG" #tens "6", "SIG" #tens "7", "SIG" #tens "8", "SIG" #tens "9"
 
-/* By Linux's numbers, which are not the host's on a Mac. */
+/* The index is Linux's number for the signal, which differs from the host's on a Mac. */
 static const char *const signal_names[] = {
-    NULL,         "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",  "SIGTRAP",    "SIGABRT",
-    "SIGBUS",     "SIGFPE",  "SIGKILL",   "SIGUSR1", "SIGSEGV", "SIGUSR2",    "SIGPIPE",
-    "SIGALRM",    "SIGTERM", "SIGSTKFLT", "SIGCHLD", "SIGCONT", "SIGSTOP",    "SIGTSTP",
-    "SIGTTIN",    "SIGTTOU", "SIGURG",    "SIGXCPU", "SIGXFSZ", "SIGVTALRM",  "SIGPROF",
-    "SIGWINCH",   "SIGIO",   "SIGPWR",    "SIGSYS",  "SIG32",   "SIG33",      "SIG34",
-    "SIG35",      "SIG36",   "SIG37",     "SIG38",   "SIG39",   REAL_TIME(4), REAL_TIME(5),
-    REAL_TIME(6),
+    NULL,           "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",  "SIGTRAP",      "SIGABRT",
+    "SIGBUS",       "SIGFPE",  "SIGKILL",   "SIGUSR1", "SIGSEGV", "SIGUSR2",      "SIGPIPE",
+    "SIGALRM",      "SIGTERM", "SIGSTKFLT", "SIGCHLD", "SIGCONT", "SIGSTOP",      "SIGTSTP",
+    "SIGTTIN",      "SIGTTOU", "SIGURG",    "SIGXCPU", "SIGXFSZ", "SIGVTALRM",    "SIGPROF",
+    "SIGWINCH",     "SIGIO",   "SIGPWR",    "SIGSYS",  "SIG32",   "SIG33",        "SIG34",
+    "SIG35",        "SIG36",   "SIG37",     "SIG38",   "SIG39",   TEN_SIGNALS(4), TEN_SIGNALS(5),
+    TEN_SIGNALS(6),
 };
 
 static const struct hutch__retained *retained(const hutch_result *result, hutch_stream stream)
@@ -32,12 +34,13 @@ static const struct hutch__retained *retained(const hutch_result *result, hutch_
 
 unsigned hutch__signal_number(const char *name)
 {
-    if (hutch__text_matches(name, "[0-9]{1,2}")) {
+    if (hutch__text_consists_of(name, HUTCH_DIGITS, 1, 2)) {
         unsigned number = (unsigned)strtoul(name, NULL, 10);
         return number <= SIGNAL_MAX ? number : 0;
     }
     for (unsigned i = 1; i <= SIGNAL_MAX; i++)
-        if (strcasecmp(name, signal_names[i]) == 0 || strcasecmp(name, signal_names[i] + 3) == 0)
+        if (strcasecmp(name, signal_names[i]) == 0 ||
+            strcasecmp(name, signal_names[i] + strlen("SIG")) == 0)
             return i;
     return 0;
 }
@@ -114,43 +117,14 @@ bool hutch_result_oom_killed(const hutch_result *result)
 
 const char *hutch_result_signal(const hutch_result *result)
 {
-    return result->exit.signal < HUTCH_COUNT(signal_names) ? signal_names[result->exit.signal]
-                                                           : NULL;
-}
-
-static int add_output(json_t *object, const hutch_result *result, hutch_stream stream)
-{
-    size_t length;
-    const char *bytes = hutch_result_output(result, stream, &length);
-    uint64_t dropped = hutch_result_dropped_bytes(result, stream);
-    /* The cut may have gone through a character, whose rest counts as dropped too. */
-    for (int i = 0; dropped && length && i < 3 && (*bytes & 0xc0) == 0x80; i++) {
-        bytes++;
-        length--;
-        dropped++;
-    }
-    const char *name = stream == HUTCH_STDERR ? "stderr" : "stdout";
-    return json_object_update_new(
-        object, json_pack("{so s+b s+I}", name, hutch__json_text(bytes, length), name, "Truncated",
-                          dropped > 0, name, "DroppedBytes", (json_int_t)dropped));
-}
-
-json_t *hutch__result_ending(const hutch_result *result)
-{
-    return json_pack("{sb si sf sb sb ss? sb sb}", "success", hutch_result_success(result),
-                     "exitCode", hutch_result_exit_code(result), "executionTimeMs",
-                     hutch_result_time_ms(result), "timedOut", hutch_result_timed_out(result),
-                     "killed", hutch_result_killed(result), "signal", hutch_result_signal(result),
-                     "oomKilled", hutch_result_oom_killed(result), "stopped",
-                     hutch_result_stopped(result));
+    if (result->exit.signal >= HUTCH_COUNT(signal_names))
+        return NULL;
+    return signal_names[result->exit.signal];
 }
 
 int hutch_result_to_json(const hutch_result *result, char **out, hutch_error **err)
 {
-    json_auto_t *object = hutch__result_ending(result);
-    if (add_output(object, result, HUTCH_STDOUT) < 0 ||
-        add_output(object, result, HUTCH_STDERR) < 0)
-        return hutch__fail_memory(err);
+    json_auto_t *object = hutch__result_with_text(result);
     return hutch__json_dump(object, out, err);
 }
 

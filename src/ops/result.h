@@ -1,6 +1,7 @@
+/* What a command leaves behind: how it ended, and the newest part of its output. */
 #pragma once
 
-#include "base/json.h"
+#include "base/result_fields.h"
 #include "wire/requests.h"
 
 struct hutch__retained {
@@ -17,10 +18,8 @@ struct hutch_result {
 
 HUTCH_DEFINE_AUTO(hutch_result)
 
-/* Keeps the newest `limit` bytes. */
+/* Counts the bytes, and keeps only the newest `limit` bytes of the stream. */
 void hutch__result_retain(hutch_result *result, hutch_stream stream, const void *bytes,
                           size_t length, size_t limit);
-/* The fields that say how it ended. */
-json_t *hutch__result_ending(const hutch_result *result);
-/* From "TERM", "SIGTERM" or "15"; 0 for anything else. */
+/* Gives Linux's number for "TERM", "SIGTERM" or "15", or 0 if there is no such signal. */
 unsigned hutch__signal_number(const char *name);

@@ -9,7 +9,6 @@
 
 enum { STOP_WAIT_MS = 500 };
 
-/* The answers to an array of requests go out together. */
 struct batch {
     struct hutch__buf answers; /* the text so far, without its closing bracket */
     size_t reserved_bytes;
@@ -20,12 +19,13 @@ struct batch {
 static struct budget unread_memory = { .limit_bytes = 16 << 20 };
 static struct budget batch_memory = { .limit_bytes = 128 << 20 };
 
-static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
-static const hutch_cancel *stopping;
+static pthread_mutex_t stdout_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t batch_mutex = PTHREAD_MUTEX_INITIALIZER;
+static const hutch_cancel *stop_token;
 
-void answers_begin(const hutch_cancel *stop)
+void answers_init(const hutch_cancel *stop)
 {
-    stopping = stop;
+    stop_token = stop;
 }
 
 struct budget *answers_unread_memory(void)
@@ -33,21 +33,23 @@ struct budget *answers_unread_memory(void)
     return &unread_memory;
 }
 
-/* After a stop, a client that does not read gets nothing more, so no line is cut in two. One that
- * has gone is seen by the reading thread. */
-static void write_out(const char *bytes, size_t length)
+/* Once a write has been given up, nothing more is written, so that no message follows half a line.
+ * This happens after a stop if the client does not read, or if the client has gone, which the
+ * reading thread notices by itself. */
+static void write_stdout(const char *bytes, size_t length)
 {
-    static bool given_up;
-    struct pollfd fds[] = { { STDOUT_FILENO, POLLOUT }, { hutch__cancel_fd(stopping), POLLIN } };
-    while (length && !given_up) {
+    static bool has_given_up;
+    struct pollfd fds[] = { { .fd = STDOUT_FILENO, .events = POLLOUT },
+                            { .fd = hutch__cancel_fd(stop_token), .events = POLLIN } };
+    while (length && !has_given_up) {
         ssize_t sent = write(STDOUT_FILENO, bytes, length);
         if (sent >= 0) {
             bytes += sent;
             length -= (size_t)sent;
         } else if (errno != EAGAIN) {
-            given_up = errno != EINTR;
+            has_given_up = errno != EINTR;
         } else if (poll(fds, HUTCH_COUNT(fds), -1) > 0 && !fds[0].revents) {
-            given_up = poll(fds, 1, STOP_WAIT_MS) == 0;
+            has_given_up = poll(fds, 1, STOP_WAIT_MS) == 0;
         }
     }
 }
@@ -55,14 +57,14 @@ static void write_out(const char *bytes, size_t length)
 static void send_line(const char *line, size_t length)
 {
     budget_charge(&unread_memory, length);
-    pthread_mutex_lock(&writing);
-    write_out(line, length);
-    pthread_mutex_unlock(&writing);
+    pthread_mutex_lock(&stdout_mutex);
+    write_stdout(line, length);
+    pthread_mutex_unlock(&stdout_mutex);
     budget_release(&unread_memory, length);
 }
 
-/* Frees the message, so that only its text waits for the client. NULL without memory. */
-static char *text_of(json_t *message)
+/* Frees the message, so that only its text waits for the client. Returns NULL without memory. */
+static char *message_to_text(json_t *message)
 {
     char *text = NULL;
     hutch__json_dump(message, &text, NULL);
@@ -72,7 +74,7 @@ static char *text_of(json_t *message)
 
 static void send_message(json_t *message)
 {
-    HUTCH_AUTO_FREE char *text = text_of(message);
+    HUTCH_AUTO_FREE char *text = message_to_text(message);
     if (!text)
         return;
     size_t length = strlen(text);
@@ -102,7 +104,8 @@ json_t *rpc_failure(const hutch_error *error)
     int exit_code = hutch_error_exit_code(error);
     return rpc_error(code == HUTCH_EINVALID ? RPC_INVALID_PARAMS : RPC_SERVER_ERROR,
                      hutch_error_message(error),
-                     json_pack("{ssso*}", "code", hutch_code_name(code), "exitCode",
+                     json_pack("{ss ss* so*}", "code", hutch_code_name(code), "reason",
+                               hutch_reason_name(hutch_error_reason(error)), "exitCode",
                                exit_code ? json_integer(exit_code) : NULL));
 }
 
@@ -119,16 +122,19 @@ struct batch *batch_new(void)
     return batch;
 }
 
-void batch_hold(struct batch *batch)
+void batch_ref(struct batch *batch)
 {
+    pthread_mutex_lock(&batch_mutex);
     batch->references++;
+    pthread_mutex_unlock(&batch_mutex);
 }
 
-void batch_let_go(struct batch *batch)
+void batch_unref(struct batch *batch)
 {
-    rpc_lock();
-    bool is_last = !--batch->references;
-    rpc_unlock();
+    pthread_mutex_lock(&batch_mutex);
+    batch->references--;
+    bool is_last = batch->references == 0;
+    pthread_mutex_unlock(&batch_mutex);
     if (!is_last)
         return;
     if (batch->answers.length) {
@@ -150,27 +156,27 @@ static json_t *answer_message(json_t *id, json_t *outcome)
     return message;
 }
 
-/* It cannot wait for room, which only the end of this very batch may free. */
+/* An answer cannot wait for room, because perhaps only the end of its own batch would free any. */
 static void batch_add(struct batch *batch, json_t *id, json_t *outcome)
 {
     static const char dropped[] =
         "the request has run, but its answer was dropped, because the answers of batches may take "
         "only 128 MiB; send such requests by themselves";
-    HUTCH_AUTO_FREE char *text = text_of(answer_message(id, outcome));
+    HUTCH_AUTO_FREE char *text = message_to_text(answer_message(id, outcome));
     size_t length = text ? strlen(text) : 0;
     if (!budget_try(&batch_memory, length)) {
         free(text);
-        text = text_of(answer_message(id, rpc_limit_error(dropped)));
+        text = message_to_text(answer_message(id, rpc_limit_error(dropped)));
         length = text ? strlen(text) : 0;
         budget_charge(&batch_memory, length);
     }
     if (!text)
         return;
-    rpc_lock();
+    pthread_mutex_lock(&batch_mutex);
     batch->reserved_bytes += length;
     hutch__buf_append(&batch->answers, batch->answers.length ? "," : "[", 1);
     hutch__buf_append(&batch->answers, text, length);
-    rpc_unlock();
+    pthread_mutex_unlock(&batch_mutex);
 }
 
 void answers_send(struct batch *batch, json_t *id, json_t *outcome)

@@ -1,18 +1,35 @@
-/* What the JSON-RPC server writes to stdout: answers, batches of them, and notifications. */
+/* What the JSON-RPC server writes to stdout: answers, batches of answers, and notifications.
+ * Every function here takes over the JSON values that it is given, except an `id`. */
 #pragma once
 
-#include "server/rpc.h"
+#include "base/json.h"
+#include "server/budget.h"
 
-/* After a trigger of `stop`, nothing waits long for a client that does not read. */
-void answers_begin(const hutch_cancel *stop);
-/* The text that is waiting for the client to read it. */
-struct budget *answers_unread_memory(void);
-/* Takes `outcome` over. With a batch, the answer goes out when the batch does. */
-void answers_send(struct batch *batch, json_t *id, json_t *outcome);
+enum {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_METHOD_NOT_FOUND = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_SERVER_ERROR = -32000,
+};
+
+/* These make an outcome, which is an object with `result` or `error`, or NULL without memory. */
+json_t *rpc_result(json_t *result);
+json_t *rpc_error(int code, const char *message, json_t *data);
 json_t *rpc_limit_error(const char *message);
+/* The outcome has the library's message, and its code and reason as `data`. */
+json_t *rpc_failure(const hutch_error *error);
 
-/* A new batch is held once, and goes out when its last holder lets go. NULL without memory. */
+/* The answers to an array of requests go out together, when the last reference to their batch is
+ * dropped. A new batch has one reference, and is NULL without memory. */
 struct batch *batch_new(void);
-/* It needs the lock. */
-void batch_hold(struct batch *batch);
-void batch_let_go(struct batch *batch);
+void batch_ref(struct batch *batch);
+void batch_unref(struct batch *batch);
+
+/* Once `stop` is triggered, no write waits long for a client that does not read. */
+void answers_init(const hutch_cancel *stop);
+/* This budget counts the text that is waiting for the client to read it. */
+struct budget *answers_unread_memory(void);
+/* These two block while the client does not read. `batch` is NULL for a request that came alone. */
+void answers_send(struct batch *batch, json_t *id, json_t *outcome);
+void rpc_notify(const char *method, json_t *params);

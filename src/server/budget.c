@@ -5,7 +5,7 @@
 #include "base/cancel.h"
 #include "base/list.h"
 
-/* Each has a condition of its own, so that a release wakes one thread and not thousands. */
+/* Each waiter has its own condition, so that a release wakes one thread and not thousands. */
 struct waiter {
     struct hutch__node node;
     pthread_cond_t wake;

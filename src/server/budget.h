@@ -1,4 +1,5 @@
-/* Memory that requests share. One that needs more than is left waits for its turn. */
+/* Limits on the memory that requests share. A request that needs more than is left waits for its
+ * turn. */
 #pragma once
 
 #include "base/error.h"
@@ -8,13 +9,13 @@ struct budget {
     size_t used_bytes;
 };
 
-/* Waits, in order of arrival, until `bytes` fit. They must be no more than the limit. It sets
+/* Waits, in order of arrival, until `bytes` fit. `bytes` must not exceed the limit. Sets
  * *has_waited if they did not fit at once. */
 int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, bool *has_waited,
                 hutch_error **err);
 /* Takes `bytes` only if they fit now. */
 bool budget_try(struct budget *budget, size_t bytes);
-/* For memory that is already in use, and so may pass the limit. */
+/* Counts memory that is already in use, even if that exceeds the limit. */
 void budget_charge(struct budget *budget, size_t bytes);
 void budget_release(struct budget *budget, size_t bytes);
 /* Ends the waits whose cancel has been triggered. */

@@ -2,11 +2,44 @@
 
 #include <string.h>
 
+#include "base/result_fields.h"
+
+static const char *const file_type_names[] = { "file", "directory", "link", "other", NULL };
+const char *const status_names[] = { "pending",    "starting",  "running", "stopping", "stopped",
+                                     "destroying", "destroyed", "error",   NULL };
+
+const char *file_type_name(hutch_file_type type)
+{
+    return type ? file_type_names[type - HUTCH_TYPE_FILE] : NULL;
+}
+
 json_t *json_from_library(char *text)
 {
     HUTCH_AUTO_FREE char *owned = text;
     return json_loads(owned, JSON_ALLOW_NUL, NULL);
 }
+
+json_t *text_json(const char *text)
+{
+    return text ? hutch__json_text(text, strlen(text)) : NULL;
+}
+
+const struct hutch__shape process_shape = {
+    .name = "Process",
+    .description = "A background process. Once it has ended, it also has the fields that say how.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("pid", ID, "The id of the process, which is never given out again."),
+        HUTCH_REQUIRED("command", TEXT, "The first 1 KiB of its command, for people to read."),
+        HUTCH_REQUIRED("running", BOOLEAN, "The process has not ended."),
+        HUTCH_REQUIRED("startedAt", TEXT, "When it started, in RFC 3339."),
+        HUTCH_REQUIRED("terminal", BOOLEAN, "It runs on a terminal."),
+        HUTCH_REQUIRED("stdinOpen", BOOLEAN, "It can still be given input."),
+        HUTCH_REQUIRED("stdoutBytes", COUNT, "How much it has written to stdout."),
+        HUTCH_REQUIRED("stdoutDroppedBytes", COUNT, "The offset of the oldest retained stdout."),
+        HUTCH_REQUIRED("stderrBytes", COUNT, "How much it has written to stderr."),
+        HUTCH_REQUIRED("stderrDroppedBytes", COUNT, "The offset of the oldest retained stderr."),
+        HUTCH_INCLUDE_OPTIONAL(hutch__ending_fields)),
+};
 
 json_t *process_json(const hutch_process *process)
 {
@@ -14,74 +47,272 @@ json_t *process_json(const hutch_process *process)
     return hutch_process_to_json(process, &text, NULL) < 0 ? NULL : json_from_library(text);
 }
 
+static const struct hutch__shape resources_shape = {
+    .name = "Resources",
+    .description = "What a running sandbox may use and is using. It is empty if that is unknown.",
+    .fields = HUTCH_FIELDS(HUTCH_OPTIONAL("memoryMB", COUNT, "The memory that it may use."),
+                           HUTCH_OPTIONAL("memoryUsedMB", NUMBER, "The memory that it is using."),
+                           HUTCH_OPTIONAL("cpuCores", NUMBER, "The cores that it may use."),
+                           HUTCH_OPTIONAL("cpuPercent", NUMBER, "One busy core is 100 percent.")),
+};
+
+const struct hutch__shape info_shape = {
+    .name = "SandboxInfo",
+    .description = "What is known about a sandbox.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("id", TEXT, "The id by which the sandbox is found again."),
+        HUTCH_REQUIRED("name", TEXT, "The name of this kind of sandbox, for people to read."),
+        HUTCH_REQUIRED("provider", TEXT, "The id of its provider."),
+        HUTCH_REQUIRED("status", TEXT, "Its place in the lifecycle.", .choices = status_names),
+        HUTCH_REQUIRED("createdAt", TEXT, "When it was created, in RFC 3339; empty if unknown."),
+        HUTCH_REQUIRED("containerId", TEXT, "The engine's id, or the name until that is known."),
+        HUTCH_REQUIRED("containerName", TEXT, "The name of its container."),
+        HUTCH_REQUIRED("engine", TEXT, "The engine that keeps the container."),
+        HUTCH_REQUIRED("transport", TEXT, "How commands reach the sandbox.",
+                       .choices = HUTCH_CHOICES("link", "exec")),
+        HUTCH_REQUIRED("network", TEXT, "A summary of what it can reach."),
+        HUTCH_REQUIRED("ephemeral", BOOLEAN, "It stops when its owner ends."),
+        HUTCH_REQUIRED("config", OBJECT, "Its options, with null for each environment value."),
+        HUTCH_REQUIRED("resources", OBJECT, "Its limits and usage.", .shape = &resources_shape),
+        HUTCH_OPTIONAL("egressLog", TEXT, "With allowHosts, the path of the proxy's log."),
+        HUTCH_OPTIONAL("error", TEXT, "In a list, why the sandbox could not be described.")),
+};
+
 json_t *info_json(const hutch_info *info)
 {
     char *text;
     return hutch_info_to_json(info, &text, NULL) < 0 ? NULL : json_from_library(text);
 }
 
+#define FROM(type, member) .offset = offsetof(type, member)
+
+const struct hutch__shape image_shape = {
+    .name = "Image",
+    .description = "An image that the engine has stored.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("reference", TEXT, "Its name, or null if no name leads to it any more.",
+                       .nullable = true, FROM(hutch_image, reference)),
+        HUTCH_REQUIRED("digest", TEXT, "The digest that identifies it.", FROM(hutch_image, digest)),
+        HUTCH_REQUIRED("pulledAt", TEXT, "When it was pulled or, failing that, when it was made.",
+                       FROM(hutch_image, pulled_at)),
+        HUTCH_REQUIRED("sizeBytes", COUNT, "Its size as the engine counts it.",
+                       FROM(hutch_image, size_bytes)),
+        HUTCH_OPTIONAL("platform", TEXT, "OS/ARCH, if that is not the machine's own.",
+                       FROM(hutch_image, platform))),
+};
+
 json_t *image_json(const hutch_image *image)
 {
-    return json_pack("{ss? ss ss sI ss*}", "reference", image->reference, "digest", image->digest,
-                     "pulledAt", image->pulled_at, "sizeBytes", (json_int_t)image->size_bytes,
-                     "platform", image->platform);
+    return hutch__fields_build(image_shape.fields, image);
 }
+
+const struct hutch__shape check_shape = {
+    .name = "Check",
+    .description = "One prerequisite that the doctor has checked.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("name", TEXT, "What was checked.", FROM(hutch_check, name)),
+        HUTCH_REQUIRED("passed", BOOLEAN, "The prerequisite is met.", FROM(hutch_check, passed)),
+        HUTCH_REQUIRED("required", BOOLEAN, "No sandbox works without it.",
+                       FROM(hutch_check, required)),
+        HUTCH_REQUIRED("detail", TEXT, "What was found and, after a failure, the remedy.",
+                       FROM(hutch_check, detail))),
+};
 
 json_t *check_json(const hutch_check *check)
 {
-    return json_pack("{sssbsbso}", "name", check->name, "passed", check->passed, "required",
-                     check->required, "detail",
-                     hutch__json_text(check->detail, strlen(check->detail)));
+    return hutch__fields_build(check_shape.fields, check);
 }
+
+const struct hutch__shape pruned_shape = {
+    .name = "Pruned",
+    .description = "Something that a prune has removed.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("kind", TEXT, "What it was.", FROM(hutch_pruned, kind),
+                       .choices = HUTCH_CHOICES("sandbox", "image", "leftover")),
+        HUTCH_REQUIRED("name", TEXT, "Its id or name.", FROM(hutch_pruned, name)),
+        HUTCH_REQUIRED("sizeBytes", COUNT, "The disk space that it took, or 0 if that is unknown.",
+                       FROM(hutch_pruned, size_bytes))),
+};
 
 json_t *pruned_json(const hutch_pruned *pruned)
 {
-    return json_pack("{sssosI}", "kind", pruned->kind, "name",
-                     hutch__json_text(pruned->name, strlen(pruned->name)), "sizeBytes",
-                     (json_int_t)pruned->size_bytes);
+    return hutch__fields_build(pruned_shape.fields, pruned);
 }
 
-json_t *tool_json(const hutch_tool *tool)
-{
-    char *input = NULL;
-    char *output = NULL;
-    hutch_tool_input_schema(tool, &input, NULL);
-    hutch_tool_output_schema(tool, &output, NULL);
-    return json_pack("{ss ss ss so so}", "name", tool->name, "title", tool->title, "description",
-                     tool->description, "inputSchema", json_from_library(input), "outputSchema",
-                     json_from_library(output));
-}
+const struct hutch__shape checkpoint_shape = {
+    .name = "Checkpoint",
+    .description = "The saved files of a sandbox, from which others can start.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("name", TEXT, "Its name.", FROM(hutch_checkpoint, name)),
+        HUTCH_REQUIRED("image", TEXT, "The image under its files.", FROM(hutch_checkpoint, image)),
+        HUTCH_REQUIRED("createdAt", TEXT, "When it was saved, in RFC 3339.",
+                       FROM(hutch_checkpoint, created_at)),
+        HUTCH_REQUIRED("sizeBytes", COUNT, "Its size without the image.",
+                       FROM(hutch_checkpoint, size_bytes)),
+        HUTCH_OPTIONAL("error", TEXT,
+                       "Only for a damaged checkpoint, which can be removed by its name and has "
+                       "no other facts.",
+                       FROM(hutch_checkpoint, error))),
+};
 
 json_t *checkpoint_json(const hutch_checkpoint *checkpoint)
 {
-    return json_pack("{ss ss ss sI ss*}", "name", checkpoint->name, "image", checkpoint->image,
-                     "createdAt", checkpoint->created_at, "sizeBytes",
-                     (json_int_t)checkpoint->size_bytes, "error", checkpoint->error);
+    return hutch__fields_build(checkpoint_shape.fields, checkpoint);
 }
 
-const char *file_type_name(hutch_file_type type)
+const struct hutch__shape option_shape = {
+    .name = "Option",
+    .description = "An option of a sandbox.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("key", TEXT, "Its key in a config.", FROM(hutch_option, key)),
+        HUTCH_REQUIRED("help", TEXT, "What it does.", FROM(hutch_option, help)),
+        HUTCH_REQUIRED("trusted", BOOLEAN, "It is accepted only in the parameter `trusted`.",
+                       FROM(hutch_option, trusted)),
+        HUTCH_REQUIRED("widensAccess", BOOLEAN, "It can give the sandbox more access.",
+                       FROM(hutch_option, widens_access))),
+};
+
+json_t *option_json(const hutch_option *option)
 {
-    static const char *const names[] = { NULL, "file", "directory", "link", "other" };
-    return names[type];
+    return hutch__fields_build(option_shape.fields, option);
 }
 
-static json_t *side_json(hutch_file_type type, uint32_t mode, uint64_t size)
+static const struct hutch__field provider_text_fields[] = {
+    HUTCH_REQUIRED("id", TEXT, "The value for the parameter `provider`.", FROM(hutch_provider, id)),
+    HUTCH_REQUIRED("name", TEXT, "Its name for people.", FROM(hutch_provider, name)),
+    HUTCH_REQUIRED("description", TEXT, "What it offers.", FROM(hutch_provider, description)),
+    { 0 },
+};
+
+const struct hutch__shape provider_shape = {
+    .name = "Provider",
+    .description = "A way to make sandboxes from stored config.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_INCLUDE(provider_text_fields),
+        HUTCH_REQUIRED("configSchema", OBJECT, "The JSON Schema of its stored config.")),
+};
+
+json_t *provider_json(const hutch_provider *provider)
 {
-    return !type ? json_null()
-                 : json_pack("{ss sI sI}", "type", file_type_name(type), "mode", (json_int_t)mode,
-                             "size", (json_int_t)size);
+    json_auto_t *object = hutch__fields_build(provider_text_fields, provider);
+    char *schema;
+    if (hutch_provider_schema(provider, &schema, NULL) < 0 ||
+        json_object_set_new(object, "configSchema", json_from_library(schema)) < 0)
+        return NULL;
+    return HUTCH_TAKE(object);
 }
+
+static const struct hutch__field tool_text_fields[] = {
+    HUTCH_REQUIRED("name", TEXT, "The name by which it is called.", FROM(hutch_tool, name)),
+    HUTCH_REQUIRED("title", TEXT, "Its name for people.", FROM(hutch_tool, title)),
+    HUTCH_REQUIRED("description", TEXT, "What a model is told.", FROM(hutch_tool, description)),
+    { 0 },
+};
+
+const struct hutch__shape tool_shape = {
+    .name = "Tool",
+    .description = "A tool for a model.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_INCLUDE(tool_text_fields),
+        HUTCH_REQUIRED("inputSchema", OBJECT, "The JSON Schema of its arguments."),
+        HUTCH_REQUIRED("outputSchema", OBJECT, "The JSON Schema of its structured result.")),
+};
+
+json_t *tool_json(const hutch_tool *tool)
+{
+    json_auto_t *object = hutch__fields_build(tool_text_fields, tool);
+    char *schema;
+    if (hutch_tool_input_schema(tool, &schema, NULL) < 0 ||
+        json_object_set_new(object, "inputSchema", json_from_library(schema)) < 0)
+        return NULL;
+    if (hutch_tool_output_schema(tool, &schema, NULL) < 0 ||
+        json_object_set_new(object, "outputSchema", json_from_library(schema)) < 0)
+        return NULL;
+    return HUTCH_TAKE(object);
+}
+
+const struct hutch__shape file_shape = {
+    .name = "FileInfo",
+    .description = "A file, directory or link in a sandbox.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("name", TEXT, "Its name in a listing, or else the path that was given."),
+        HUTCH_REQUIRED("type", TEXT, "What it is.", .choices = file_type_names),
+        HUTCH_REQUIRED("size", COUNT, "Its size in bytes."),
+        HUTCH_REQUIRED("mode", COUNT, "Its permission bits."),
+        HUTCH_REQUIRED("uid", COUNT, "The id of its owner."),
+        HUTCH_REQUIRED("gid", COUNT, "The id of its group."),
+        HUTCH_REQUIRED("modifiedMs", TIME, "When it was last changed, in milliseconds since 1970."),
+        HUTCH_OPTIONAL("linkTarget", TEXT, "Where a symbolic link points.")),
+};
+
+json_t *file_json(const hutch_file *file)
+{
+    /* A number is printed with 15 digits, and must not be rounded up to the next millisecond. */
+    uint32_t hundredths_of_ms = file->modified_ns / 10000;
+    double modified_ms = (double)file->modified_s * 1000 + hundredths_of_ms / 100.0;
+    /* clang-format off */
+    return json_pack("{so ss sI sI sI sI sf so*}",
+                     "name", text_json(file->name),
+                     "type", file_type_name(file->type),
+                     "size", (json_int_t)file->size_bytes,
+                     "mode", (json_int_t)file->mode,
+                     "uid", (json_int_t)file->uid,
+                     "gid", (json_int_t)file->gid,
+                     "modifiedMs", modified_ms,
+                     "linkTarget", text_json(file->link_target));
+    /* clang-format on */
+}
+
+static const struct hutch__shape change_side_shape = {
+    .name = "ChangeSide",
+    .description = "What is at a path before or after a change.",
+    .fields = HUTCH_FIELDS(HUTCH_REQUIRED("type", TEXT, "What it is.", .choices = file_type_names),
+                           HUTCH_REQUIRED("mode", COUNT, "Its permission bits."),
+                           HUTCH_REQUIRED("size", COUNT, "Its size in bytes.")),
+};
+
+static json_t *change_side_json(hutch_file_type type, uint32_t mode, uint64_t size_bytes)
+{
+    if (!type)
+        return json_null();
+    return json_pack("{ss sI sI}", "type", file_type_name(type), "mode", (json_int_t)mode, "size",
+                     (json_int_t)size_bytes);
+}
+
+const struct hutch__shape change_shape = {
+    .name = "Change",
+    .description = "A change that a sandbox has made in a review volume.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("path", TEXT,
+                       "Relative to the volume, or to the root if there are several."),
+        HUTCH_OPTIONAL("oldPath", TEXT, "The path that a renamed file had."),
+        HUTCH_REQUIRED("status", TEXT, "What happened to the path.",
+                       .choices = HUTCH_CHOICES("added", "modified", "deleted", "renamed")),
+        HUTCH_REQUIRED("old", OBJECT, "What was there, or null if it was added.",
+                       .shape = &change_side_shape, .nullable = true),
+        HUTCH_REQUIRED("new", OBJECT, "What is there now, or null if it was deleted.",
+                       .shape = &change_side_shape, .nullable = true),
+        HUTCH_REQUIRED("binary", BOOLEAN, "A side has a NUL or is too large to show as lines."),
+        HUTCH_REQUIRED("tooLarge", BOOLEAN, "A diff has no lines for it, because of its size."),
+        HUTCH_REQUIRED("conflict", BOOLEAN, "The host changed it too, so an apply would refuse."),
+        HUTCH_REQUIRED("addedLines", COUNT, "In a diff, how many lines were added."),
+        HUTCH_REQUIRED("removedLines", COUNT, "In a diff, how many lines were removed.")),
+};
 
 json_t *change_json(const hutch_change *change)
 {
-    return json_pack("{so so* ss so so sb sb sb sI sI}", "path",
-                     hutch__json_text(change->path, strlen(change->path)), "oldPath",
-                     change->old_path ? hutch__json_text(change->old_path, strlen(change->old_path))
-                                      : NULL,
-                     "status", change->status, "old",
-                     side_json(change->old_type, change->old_mode, change->old_size_bytes), "new",
-                     side_json(change->new_type, change->new_mode, change->new_size_bytes),
-                     "binary", change->is_binary, "tooLarge", change->is_too_large, "conflict",
-                     change->conflicts, "addedLines", (json_int_t)change->added_lines,
-                     "removedLines", (json_int_t)change->removed_lines);
+    /* clang-format off */
+    return json_pack(
+        "{so so* ss so so sb sb sb sI sI}",
+        "path", text_json(change->path),
+        "oldPath", text_json(change->old_path),
+        "status", change->status,
+        "old", change_side_json(change->old_type, change->old_mode, change->old_size_bytes),
+        "new", change_side_json(change->new_type, change->new_mode, change->new_size_bytes),
+        "binary", change->is_binary,
+        "tooLarge", change->is_too_large,
+        "conflict", change->conflicts,
+        "addedLines", (json_int_t)change->added_lines,
+        "removedLines", (json_int_t)change->removed_lines);
+    /* clang-format on */
 }

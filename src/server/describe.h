@@ -1,10 +1,12 @@
-/* The library's structs as JSON, for the servers and for --json. NULL without memory. */
+/* The library's structs as JSON, for the servers and for --json. Each has a shape, which `hutch
+ * serve` publishes. The functions return NULL without memory. */
 #pragma once
 
-#include "base/json.h"
+#include "base/members.h"
 
-/* Turns the library's JSON text into a value, and frees the text. */
-json_t *json_from_library(char *text);
+extern const struct hutch__shape process_shape, info_shape, image_shape, check_shape, pruned_shape,
+    tool_shape, checkpoint_shape, change_shape, file_shape, option_shape, provider_shape;
+
 json_t *process_json(const hutch_process *process);
 json_t *info_json(const hutch_info *info);
 json_t *image_json(const hutch_image *image);
@@ -13,5 +15,15 @@ json_t *pruned_json(const hutch_pruned *pruned);
 json_t *tool_json(const hutch_tool *tool);
 json_t *checkpoint_json(const hutch_checkpoint *checkpoint);
 json_t *change_json(const hutch_change *change);
-/* NULL for 0. */
+json_t *file_json(const hutch_file *file);
+json_t *option_json(const hutch_option *option);
+json_t *provider_json(const hutch_provider *provider);
+
+/* Turns the library's JSON text into a value, and frees the text. */
+json_t *json_from_library(char *text);
+/* Makes a string of any text, with U+FFFD for bytes that are not UTF-8. NULL gives NULL. */
+json_t *text_json(const char *text);
+/* The type 0, which stands for no file, has the name NULL. */
 const char *file_type_name(hutch_file_type type);
+/* The names of the values of hutch_status, followed by NULL. */
+extern const char *const status_names[];

@@ -8,7 +8,7 @@
 
 enum {
     IDLE_MAX = 16,
-    /* For the library's paths, and for jansson's recursion at its greatest depth. */
+    /* The stack must hold the library's paths, and jansson's recursion at its greatest depth. */
     STACK_BYTES = 2 << 20,
 };
 
@@ -25,7 +25,7 @@ static struct hutch__list idle;
 static size_t worker_count;
 static bool finishing;
 
-static void *work_on(void *argument)
+static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
     for (bool has_work = true; has_work;) {
@@ -37,7 +37,7 @@ static void *work_on(void *argument)
             while (!worker->work && !finishing)
                 pthread_cond_wait(&worker->wake, &mutex);
         }
-        has_work = worker->work;
+        has_work = worker->work != NULL;
         if (!has_work) {
             pthread_cond_destroy(&worker->wake);
             free(worker);
@@ -49,7 +49,7 @@ static void *work_on(void *argument)
     return NULL;
 }
 
-static bool start(void (*work)(void *argument), void *argument)
+static bool start_worker(void (*work)(void *argument), void *argument)
 {
     struct worker *worker = malloc(sizeof(*worker));
     if (!worker)
@@ -57,28 +57,31 @@ static bool start(void (*work)(void *argument), void *argument)
     *worker =
         (struct worker){ .wake = PTHREAD_COND_INITIALIZER, .work = work, .argument = argument };
     pthread_t thread;
-    bool started = hutch__thread_start(&thread, STACK_BYTES, work_on, worker) == 0;
-    if (started)
-        pthread_detach(thread);
-    else
+    if (hutch__thread_start(&thread, STACK_BYTES, run_worker, worker) != 0) {
         free(worker);
-    worker_count += started;
-    return started;
+        return false;
+    }
+    pthread_detach(thread);
+    worker_count++;
+    return true;
 }
 
 bool pool_run(void (*work)(void *argument), void *argument)
 {
+    bool is_running = false;
     pthread_mutex_lock(&mutex);
     struct worker *worker = (struct worker *)idle.first;
-    bool running = worker || (!finishing && start(work, argument));
     if (worker) {
         hutch__list_remove(&idle, &worker->node);
         worker->work = work;
         worker->argument = argument;
         pthread_cond_signal(&worker->wake);
+        is_running = true;
+    } else if (!finishing) {
+        is_running = start_worker(work, argument);
     }
     pthread_mutex_unlock(&mutex);
-    return running;
+    return is_running;
 }
 
 void pool_finish(void)

@@ -1,9 +1,9 @@
-/* Threads that are made as they are needed, and of which a few wait for more work. */
+/* A thread pool. It starts a thread whenever none is idle, and keeps a few for later work. */
 #pragma once
 
 #include <stdbool.h>
 
-/* False if no thread could be had. */
+/* Returns false if no thread could be started. */
 bool pool_run(void (*work)(void *argument), void *argument);
-/* Returns when all work is done, and the threads have let go of everything. */
+/* Returns when all work is done, and the threads have freed their memory. */
 void pool_finish(void);

@@ -12,30 +12,30 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "server/answers.h"
-#include "server/lines.h"
-#include "server/message_size.h"
+#include "server/input.h"
 #include "server/pool.h"
 
 enum {
     CALLS_MAX = 2048,
     FILES_PER_CALL = 6,
     TICK_MS = 5000,
+    TICK_POLL_MS = 1000,
     GRACE_POLL_MS = 5,
-    ID_SEARCH_BYTES = 128,
-    /* Requests this small are always taken, so that one which frees memory can get through. */
+
+    /* Requests this small are always accepted, so that a request which frees memory gets through.
+     */
     SMALL_REQUEST_BYTES = 8 << 10,
     ROOM_WAIT_MS = 2000,
     ROOM_POLL_MS = 2,
 };
 
-/* docs/serve.md states this limit. It has room for the largest message. */
+/* docs/serve.md states this limit. The budget has room for the largest message. */
 static struct budget request_memory = { .limit_bytes = 128 << 20 };
 
 static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static const hutch_cancel *stopping;
+static const hutch_cancel *stop_token;
 static struct hutch__list calls;
 static _Thread_local struct rpc_call *current;
 
@@ -78,7 +78,7 @@ void rpc_cancel(const json_t *id, bool wants_answer)
     rpc_lock();
     struct rpc_call *call = rpc_find(id);
     if (call) {
-        call->is_unanswered = !wants_answer;
+        call->drops_answer = !wants_answer;
         hutch_cancel_trigger(call->cancel);
         rpc_wake();
         budget_wake_cancelled();
@@ -86,29 +86,29 @@ void rpc_cancel(const json_t *id, bool wants_answer)
     rpc_unlock();
 }
 
-/* It leaves the list first, so that its id is free when the client has the answer. */
-static void finish(struct rpc_call *call, json_t *outcome)
+/* The call leaves the list first, so that its id is free by the time the client has the answer. */
+static void finish_call(struct rpc_call *call, json_t *outcome)
 {
     rpc_lock();
     hutch__list_remove(&calls, &call->node);
     rpc_unlock();
-    if (call->is_unanswered)
+    if (call->drops_answer)
         json_decref(outcome);
     else
         answers_send(call->batch, call->id, outcome);
     if (call->batch)
-        batch_let_go(call->batch);
+        batch_unref(call->batch);
     hutch__close(&call->input[0]);
     hutch__close(&call->input[1]);
     hutch_cancel_free(call->cancel);
     json_decref(call->params);
-    json_decref(call->message);
+    json_decref(call->header);
     reservation_clear(&call->request_memory);
     reservation_clear(&call->result_memory);
     free(call);
 }
 
-void rpc_overtake(const struct rpc_call *later, const char *name)
+void rpc_mark_overtaken(const struct rpc_call *later, const char *name)
 {
     json_int_t value = json_integer_value(json_object_get(later->params, name));
     LIST_EACH(rpc_call, call, &calls) {
@@ -145,36 +145,40 @@ static void run_call(void *argument)
     HUTCH_AUTO(hutch_error) error = NULL;
     /* No request begins while the client is too far behind with its reading. */
     if (!call->is_urgent && wait_for_room(call, answers_unread_memory(), 0, &error) < 0) {
-        finish(call, rpc_failure(error));
+        finish_call(call, rpc_failure(error));
         return;
     }
     current = call;
     json_t *outcome = protocol->answer(call);
     current = NULL;
-    finish(call, outcome);
+    finish_call(call, outcome);
 }
 
-/* Holds up the reading of stdin, but not for long: the requests under way may need a later message
- * before they can end. After one wait in vain, refusals come at once until there is room again. */
+/* This holds up the reading of stdin, but not for long, because the requests under way may need a
+ * later message before they can end. Once a wait has failed, requests are refused at once until
+ * there is room again. */
 static bool reserve_for_request(json_t *message, struct reservation *out)
 {
-    static bool has_waited_in_vain;
+    static bool last_wait_failed;
     size_t bytes = message_memory_bytes(message);
     if (bytes <= SMALL_REQUEST_BYTES)
         return true;
-    uint64_t deadline = hutch__now_ms() + (has_waited_in_vain ? 0 : ROOM_WAIT_MS);
+    uint64_t deadline = hutch__now_ms();
+    if (!last_wait_failed)
+        deadline += ROOM_WAIT_MS;
     while (!budget_try(&request_memory, bytes)) {
-        if (hutch__now_ms() >= deadline || hutch__cancel_sleep(stopping, ROOM_POLL_MS, NULL) < 0) {
-            has_waited_in_vain = true;
+        if (hutch__now_ms() >= deadline ||
+            hutch__cancel_sleep(stop_token, ROOM_POLL_MS, NULL) < 0) {
+            last_wait_failed = true;
             return false;
         }
     }
-    has_waited_in_vain = false;
+    last_wait_failed = false;
     *out = (struct reservation){ &request_memory, bytes };
     return true;
 }
 
-/* Returns the refusal, if it is not taken. */
+/* Hands the request to a thread and returns NULL, or returns the error with which it is refused. */
 static json_t *begin_call(json_t *message, struct batch *batch)
 {
     static const char too_many[] =
@@ -189,51 +193,53 @@ static json_t *begin_call(json_t *message, struct batch *batch)
             "MiB; wait for some to end, and send it again");
     HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
     HUTCH_AUTO(hutch_cancel) cancel = NULL;
-    /* jansson's values must not be let go of by two threads, so the call gets its own. */
-    json_auto_t *own = json_pack("{soso}", "id", json_deep_copy(json_object_get(message, "id")),
-                                 "method", json_deep_copy(json_object_get(message, "method")));
-    if (!call || !own)
+    /* Two threads must not drop references to one jansson value, so the call gets copies. */
+    json_auto_t *header = json_pack("{soso}", "id", json_deep_copy(json_object_get(message, "id")),
+                                    "method", json_deep_copy(json_object_get(message, "method")));
+    if (!call || !header)
         return rpc_limit_error(too_many);
     HUTCH_AUTO(hutch_error) error = NULL;
     if (hutch_cancel_new(&cancel, &error) < 0)
         return rpc_limit_error(hutch_error_message(error));
     rpc_lock();
-    bool is_full = calls.count >= CALLS_MAX;
-    if (is_full || rpc_find(json_object_get(message, "id"))) {
+    if (calls.count >= CALLS_MAX) {
         rpc_unlock();
-        return is_full ? rpc_limit_error(too_many)
-                       : rpc_error(RPC_INVALID_REQUEST,
-                                   "a request with this id is under way; give each its own", NULL);
+        return rpc_limit_error(too_many);
     }
-    struct rpc_call *taken = HUTCH_TAKE(call);
-    *taken =
-        (struct rpc_call){ .id = json_object_get(own, "id"),
-                           .method = hutch__json_string(own, "method"),
+    if (rpc_find(json_object_get(message, "id"))) {
+        rpc_unlock();
+        return rpc_error(RPC_INVALID_REQUEST,
+                         "a request with this id is under way; give each its own", NULL);
+    }
+    struct rpc_call *accepted = HUTCH_TAKE(call);
+    *accepted =
+        (struct rpc_call){ .id = json_object_get(header, "id"),
+                           .method = hutch__json_string(header, "method"),
                            .params = json_is_object(params) ? json_incref(params) : json_object(),
                            .cancel = HUTCH_TAKE(cancel),
                            .batch = batch,
                            .request_memory = memory,
                            .input = { -1, -1 } };
     memory.budget = NULL;
-    taken->message = HUTCH_TAKE(own);
+    accepted->header = HUTCH_TAKE(header);
     json_object_del(message, "params");
-    hutch__list_add(&calls, &taken->node);
+    hutch__list_add(&calls, &accepted->node);
     if (batch)
-        batch_hold(batch);
-    if (protocol->admit)
-        protocol->admit(taken);
+        batch_ref(batch);
+    if (protocol->prepare)
+        protocol->prepare(accepted);
     rpc_unlock();
-    if (!pool_run(run_call, taken))
-        finish(taken, rpc_limit_error(too_many));
+    if (!pool_run(run_call, accepted))
+        finish_call(accepted, rpc_limit_error(too_many));
     return NULL;
 }
 
-static void take_message(json_t *message, struct batch *batch)
+static void handle_message(json_t *message, struct batch *batch)
 {
     json_t *id = json_object_get(message, "id");
     const json_t *method = json_object_get(message, "method");
     bool has_id = json_is_string(id) || json_is_number(id);
-    /* The server asks nothing, so an answer is to nothing. */
+    /* The server sends no requests, so it ignores any answer that a client sends. */
     if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
         return;
     json_t *refusal = NULL;
@@ -247,12 +253,12 @@ static void take_message(json_t *message, struct batch *batch)
     else if (id)
         refusal = begin_call(message, batch);
     else
-        protocol->notified(json_string_value(method), json_object_get(message, "params"));
+        protocol->on_notification(json_string_value(method), json_object_get(message, "params"));
     if (refusal)
         answers_send(batch, has_id ? id : NULL, refusal);
 }
 
-static void take_batch(const json_t *messages)
+static void handle_batch(const json_t *messages)
 {
     struct batch *batch = json_array_size(messages) <= CALLS_MAX ? batch_new() : NULL;
     if (!batch) {
@@ -262,42 +268,17 @@ static void take_batch(const json_t *messages)
         return;
     }
     for (size_t i = 0; i < json_array_size(messages); i++)
-        take_message(json_array_get(messages, i), batch);
-    batch_let_go(batch);
-}
-
-/* Of a message that cannot be parsed, or its sender would wait for ever. Clients put the id before
- * or after the params, so the members on either side are read as an object of their own. */
-static json_t *salvage_id(const char *line, size_t length)
-{
-    for (size_t count = 2; count < HUTCH_MIN(length, ID_SEARCH_BYTES); count++) {
-        json_auto_t *part = NULL;
-        char text[ID_SEARCH_BYTES + 1];
-        if (line[count] == ',') {
-            memcpy(text, line, count);
-            text[count] = '}';
-            part = json_loadb(text, count + 1, 0, NULL);
-        }
-        if (!json_object_get(part, "id") && line[length - count] == ',') {
-            json_decref(part);
-            memcpy(text, line + length - count, count);
-            text[0] = '{';
-            part = json_loadb(text, count, 0, NULL);
-        }
-        json_t *id = json_object_get(part, "id");
-        if (json_is_string(id) || json_is_number(id))
-            return json_incref(id);
-    }
-    return NULL;
+        handle_message(json_array_get(messages, i), batch);
+    batch_unref(batch);
 }
 
 static void refuse_line(const char *line, size_t length, int code, const char *message)
 {
-    json_auto_t *id = salvage_id(line, length);
+    json_auto_t *id = message_recover_id(line, length);
     answers_send(NULL, id, rpc_error(code, message, NULL));
 }
 
-static void take_line(const char *line, size_t length, bool is_oversized)
+static void handle_line(const char *line, size_t length, bool is_oversized)
 {
     if (is_oversized) {
         refuse_line(line, length, RPC_INVALID_REQUEST,
@@ -309,37 +290,39 @@ static void take_line(const char *line, size_t length, bool is_oversized)
                     "the message has over 200,000 JSON values; send its data in parts");
         return;
     }
-    json_error_t problem;
-    json_auto_t *message = json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    json_error_t syntax_error;
+    json_auto_t *message =
+        json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &syntax_error);
     if (json_array_size(message)) {
-        take_batch(message);
+        handle_batch(message);
     } else if (message) {
-        take_message(message, NULL);
+        handle_message(message, NULL);
     } else {
-        /* The quotation could hold a secret. */
-        char *quotation = strstr(problem.text, " near ");
+        /* jansson's message quotes the input, which could hold a secret. */
+        char *quotation = strstr(syntax_error.text, " near ");
         if (quotation)
             *quotation = '\0';
         char text[256];
-        snprintf(text, sizeof(text), "the line is no JSON that can be read: %s", problem.text);
+        snprintf(text, sizeof(text), "the line is not valid JSON: %s", syntax_error.text);
         refuse_line(line, length, RPC_PARSE_ERROR, text);
     }
 }
 
-static void tick(void)
+static void tick_calls(void)
 {
     rpc_lock();
     LIST_EACH(rpc_call, call, &calls)
-        protocol->tick(call);
+        protocol->on_tick(call);
     rpc_unlock();
 }
 
-/* All, or those that would wait for ever for word from the client. */
-static void cancel_calls(bool all)
+enum call_selection { CALLS_THAT_NEED_CLIENT, ALL_CALLS };
+
+static void cancel_calls(enum call_selection selection)
 {
     rpc_lock();
     LIST_EACH(rpc_call, call, &calls) {
-        if (all || call->needs_client)
+        if (selection == ALL_CALLS || call->needs_client)
             hutch_cancel_trigger(call->cancel);
     }
     rpc_wake();
@@ -350,12 +333,12 @@ static void cancel_calls(bool all)
 static bool has_calls(void)
 {
     rpc_lock();
-    bool any = calls.count;
+    bool any = calls.count > 0;
     rpc_unlock();
     return any;
 }
 
-static void allow_descriptors(void)
+static void raise_open_file_limit(void)
 {
     struct rlimit files;
     rlim_t wanted = (rlim_t)CALLS_MAX * FILES_PER_CALL;
@@ -374,39 +357,56 @@ static void return_large_blocks(void)
 #endif
 }
 
+/* Returns at the end of stdin, after a stop, or when stdout has lost its reader. */
+static void read_messages(void)
+{
+    struct line_reader reader = { .on_line = handle_line };
+    /* With no events asked for, stdout reports only that its reader has gone. */
+    struct pollfd fds[] = { { .fd = hutch__cancel_fd(stop_token), .events = POLLIN },
+                            { .fd = STDOUT_FILENO },
+                            { .fd = STDIN_FILENO, .events = POLLIN } };
+    uint64_t ticked_at_ms = hutch__now_ms();
+    bool stdin_is_open = true;
+    while (stdin_is_open && !fds[0].revents && !fds[1].revents) {
+        int timeout_ms = protocol->on_tick && has_calls() ? TICK_POLL_MS : -1;
+        if (poll(fds, HUTCH_COUNT(fds), timeout_ms) > 0 && fds[2].revents)
+            stdin_is_open = line_reader_read(&reader);
+        if (protocol->on_tick && hutch__now_ms() - ticked_at_ms >= TICK_MS) {
+            ticked_at_ms = hutch__now_ms();
+            tick_calls();
+        }
+    }
+    hutch__buf_clear(&reader.pending);
+}
+
+/* Lets the calls run on for the grace period, unless there is a stop or stdout loses its reader. */
+static void wait_for_calls(void)
+{
+    struct pollfd fds[] = { { .fd = hutch__cancel_fd(stop_token), .events = POLLIN },
+                            { .fd = STDOUT_FILENO } };
+    uint64_t began_ms = hutch__now_ms();
+    while (hutch__now_ms() - began_ms < protocol->grace_ms && poll(fds, HUTCH_COUNT(fds), 0) == 0 &&
+           has_calls())
+        poll(fds, HUTCH_COUNT(fds), GRACE_POLL_MS);
+}
+
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
 {
     protocol = served;
-    stopping = stop;
-    answers_begin(stop);
-    allow_descriptors();
+    stop_token = stop;
+    answers_init(stop);
+    raise_open_file_limit();
     return_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);
     if (!isatty(STDOUT_FILENO))
         hutch__set_nonblocking(STDOUT_FILENO);
-    struct lines lines = { .take = take_line };
-    /* With no events asked for, stdout reports only that its reader has gone. */
-    struct pollfd fds[] = { { hutch__cancel_fd(stop), POLLIN },
-                            { STDOUT_FILENO, 0 },
-                            { STDIN_FILENO, POLLIN } };
-    uint64_t ticked_at = hutch__now_ms();
-    for (bool open = true; open && !fds[0].revents && !fds[1].revents;) {
-        if (poll(fds, HUTCH_COUNT(fds), protocol->tick && has_calls() ? TICK_MS / 5 : -1) > 0 &&
-            fds[2].revents)
-            open = lines_read(&lines);
-        if (protocol->tick && hutch__now_ms() - ticked_at >= TICK_MS) {
-            ticked_at = hutch__now_ms();
-            tick();
-        }
-    }
-    hutch__buf_clear(&lines.pending);
-    cancel_calls(false);
-    uint64_t ended_at = hutch__now_ms();
-    while (hutch__now_ms() - ended_at < protocol->grace_ms && poll(fds, 2, 0) == 0 && has_calls())
-        poll(fds, 2, GRACE_POLL_MS);
-    cancel_calls(true);
-    if (protocol->leaving)
-        protocol->leaving();
+
+    read_messages();
+    cancel_calls(CALLS_THAT_NEED_CLIENT);
+    wait_for_calls();
+    cancel_calls(ALL_CALLS);
+    if (protocol->on_shutdown)
+        protocol->on_shutdown();
     pool_finish();
     fcntl(STDOUT_FILENO, F_SETFL, stdout_flags);
 }

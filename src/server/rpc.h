@@ -4,50 +4,44 @@
 
 #include <stdatomic.h>
 
-#include "base/json.h"
 #include "base/list.h"
-#include "server/budget.h"
+#include "server/answers.h"
 
-enum {
-    RPC_PARSE_ERROR = -32700,
-    RPC_INVALID_REQUEST = -32600,
-    RPC_METHOD_NOT_FOUND = -32601,
-    RPC_INVALID_PARAMS = -32602,
-    RPC_SERVER_ERROR = -32000,
-};
-
+/* A request that has been read and not yet answered. */
 struct rpc_call {
     struct hutch__node node;
-    json_t *message;
+    json_t *header; /* owns `id` and `method` */
     json_t *id;
     const char *method;
-    json_t *params; /* an object */
+    json_t *params; /* always an object */
     hutch_cancel *cancel;
-    atomic_bool is_unanswered; /* the client wants no answer any more */
-    struct batch *batch;
+    atomic_bool drops_answer; /* the client has cancelled the call, and wants no answer */
+    struct batch *batch;      /* NULL if the request came alone */
     struct reservation request_memory;
-    struct reservation result_memory; /* for the protocol to take; held until the answer is out */
-    /* A later request stops its sandbox. If this one has had to wait for memory, it must not run.
-     */
+    struct reservation result_memory; /* see rpc_reserve_result() */
+    /* A later request stops this call's sandbox. If this call has had to wait for memory, it must
+     * not run, because it would start the sandbox again. */
     atomic_bool is_overtaken;
-    /* For the protocol, under the lock. */
-    bool is_urgent;    /* it ends or feeds other work, so it begins while answers are unread */
-    bool needs_client; /* it cannot end without a further message */
-    long long counter;
-    int input[2]; /* a pipe that is closed with the call, or -1 */
+
+    /* The protocol sets the remaining members, under the lock. */
+    bool is_urgent;    /* it ends or feeds other work, so it begins even while answers are unread */
+    bool needs_client; /* it cannot end without a further message from the client */
+    uint64_t unacknowledged_bytes; /* output that counts against the call's window */
+    uint64_t progress_count;       /* how many progress notifications were sent */
+    int input[2];                  /* a pipe that is closed with the call, or -1 */
 };
 
 struct rpc_protocol {
-    /* On the reading thread, under the lock, before a request is handed on. Optional. */
-    void (*admit)(struct rpc_call *call);
-    /* Returns an object of `result` or `error`; NULL without memory. */
+    /* Optional. Runs on the reading thread, under the lock, before the call gets its own thread. */
+    void (*prepare)(struct rpc_call *call);
+    /* Runs on the call's thread, and returns an outcome such as rpc_result() makes. */
     json_t *(*answer)(struct rpc_call *call);
-    /* On the reading thread. */
-    void (*notified)(const char *method, const json_t *params);
-    /* Every few seconds for each call under way, under the lock. Optional. */
-    void (*tick)(struct rpc_call *call);
-    /* Ends the work that it has given to the pool by itself. Optional. */
-    void (*leaving)(void);
+    /* Runs on the reading thread. */
+    void (*on_notification)(const char *method, const json_t *params);
+    /* Optional. Runs every few seconds for each call under way, under the lock. */
+    void (*on_tick)(struct rpc_call *call);
+    /* Optional. Ends any work that the protocol itself has given to the thread pool. */
+    void (*on_shutdown)(void);
     /* How long calls may go on after the end of stdin, while stdout has a reader. */
     uint64_t grace_ms;
 };
@@ -55,25 +49,19 @@ struct rpc_protocol {
 /* Returns after the end of stdin or a trigger of `stop`, once every call has ended. */
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop);
 
-/* These take over their JSON. A notification blocks while the client does not read. */
-void rpc_notify(const char *method, json_t *params);
-json_t *rpc_result(json_t *result);
-json_t *rpc_error(int code, const char *message, json_t *data);
-/* The library's code and message. */
-json_t *rpc_failure(const hutch_error *error);
-
-/* Waits for room in `budget`, which the call then holds until its answer is out. */
+/* Gives the call that this thread is answering, or NULL. */
+struct rpc_call *rpc_current(void);
+/* Waits for room in `budget`, which the call then holds until its answer has been written. */
 int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
                        hutch_error **err);
-/* Marks the earlier calls that have the same value of the parameter `name`. It needs the lock. */
-void rpc_overtake(const struct rpc_call *later, const char *name);
+void rpc_cancel(const json_t *id, bool wants_answer);
 
-/* The call that this thread is answering, or NULL. */
-struct rpc_call *rpc_current(void);
-/* These two need the lock. A wait lets go of it until the next rpc_wake() or cancel. */
-struct rpc_call *rpc_find(const json_t *id);
-void rpc_wait(void);
-void rpc_wake(void);
+/* One lock guards the list of calls. The functions that follow these two need it to be held. */
 void rpc_lock(void);
 void rpc_unlock(void);
-void rpc_cancel(const json_t *id, bool wants_answer);
+struct rpc_call *rpc_find(const json_t *id);
+/* Marks the earlier calls whose parameter `name` has the same value as that of `later`. */
+void rpc_mark_overtaken(const struct rpc_call *later, const char *name);
+/* Releases the lock until the next rpc_wake() or cancel. */
+void rpc_wait(void);
+void rpc_wake(void);

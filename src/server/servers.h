@@ -6,7 +6,7 @@
 /* With `is_disposable`, the sandbox is destroyed when the client leaves. */
 int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
             const hutch_cancel *stop, hutch_error **err);
-/* What is `given` lies under the options of each request. */
-void serve_run(const hutch_config *given, const hutch_cancel *stop);
+/* The options of each request are laid over `defaults`. */
+void serve_run(const hutch_config *defaults, const hutch_cancel *stop);
 
 #define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff %s` shows them"

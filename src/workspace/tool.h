@@ -1,4 +1,8 @@
-/* What a tool is, and what it gets for one call. */
+/* The tools that a model gets. Each file in tools/ ends with a table of its tools.
+ *
+ * To add a tool, write its function and its `struct hutch__tool` in the file for its subject, and
+ * add it to that file's table. The C API, `hutch mcp` and `hutch serve` then all offer it. A new
+ * file also needs its table declared below and listed in workspace.c. */
 #pragma once
 
 #include <pthread.h>
@@ -8,15 +12,16 @@
 
 struct hutch_workspace {
     hutch_sandbox *sandbox;
-    pthread_mutex_t editing; /* a model's parallel edits take turns, so that none is repeated */
+    /* A model's parallel edits take turns, so that they do not make each other start again. */
+    pthread_mutex_t edit_mutex;
 };
 
 struct hutch__tool_call {
     hutch_workspace *workspace;
     hutch_sandbox *sandbox;
     hutch_tool_options options;
-    const json_t *arguments; /* checked against the tool's table */
-    /* Results. */
+    const json_t *arguments; /* already checked against the tool's `input` */
+    /* The tool gives its result twice: as text for the model, and as the fields of its `output`. */
     struct hutch__buf text;
     json_t *fields;
 };
@@ -25,15 +30,14 @@ struct hutch__tool {
     hutch_tool public;
     const struct hutch__field *input;
     const struct hutch__field *output;
-    /* A failure's message becomes the result. */
+    /* If this fails, the model gets the error's message as the result. */
     int (*run)(struct hutch__tool_call *call, hutch_error **err);
 };
 
-extern const struct hutch__tool hutch__execute_command, hutch__get_process_output,
-    hutch__kill_process, hutch__send_input, hutch__read_file, hutch__write_file, hutch__edit_file,
-    hutch__list_files;
+/* Each table ends with NULL. */
+extern const struct hutch__tool *const hutch__command_tools[];
+extern const struct hutch__tool *const hutch__file_tools[];
+extern const struct hutch__tool *const hutch__directory_tools[];
 
-#define HUTCH_FIELDS(...) ((const struct hutch__field[]){ __VA_ARGS__, { 0 } })
-
-/* Starts a new line of the text, unless it is at one. */
-void hutch__tool_say(struct hutch__tool_call *call, const char *format, ...) HUTCH_PRINTF(2, 3);
+/* Adds a line to the text of the result. */
+void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...) HUTCH_PRINTF(2, 3);

@@ -10,14 +10,17 @@ enum {
     HEAD_BYTES = 10000,
     TAIL_BYTES = 20000,
     LINE_BYTES_MAX = 16 << 10,
-    /* How far a cut moves to fall between two lines. */
-    CUT_SLACK = 500,
+    /* A cut is moved by at most this much, so that it falls between two lines. */
+    CUT_SEARCH_BYTES = 500,
     PROGRESS_EVERY_MS = 250,
     PROGRESS_BYTES = 200,
     ESC = 0x1b,
 };
 
-enum { IN_TEXT, AFTER_ESC, IN_CONTROL_SEQUENCE, IN_STRING };
+static bool is_utf8_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
 
 void hutch__transcript_clear(struct hutch__transcript *transcript)
 {
@@ -26,7 +29,8 @@ void hutch__transcript_clear(struct hutch__transcript *transcript)
     hutch__buf_clear(&transcript->line);
 }
 
-static void keep(struct hutch__transcript *transcript, const char *bytes, size_t length)
+/* Adds text that can no longer be redrawn. */
+static void commit_bytes(struct hutch__transcript *transcript, const char *bytes, size_t length)
 {
     if (transcript->total_bytes == transcript->head.length)
         hutch__buf_append(&transcript->head, bytes,
@@ -35,47 +39,53 @@ static void keep(struct hutch__transcript *transcript, const char *bytes, size_t
     transcript->total_bytes += length;
 }
 
-static void keep_line(struct hutch__transcript *transcript)
+static void commit_line(struct hutch__transcript *transcript)
 {
-    keep(transcript, hutch__buf_text(&transcript->line), transcript->line.length);
+    commit_bytes(transcript, hutch__buf_text(&transcript->line), transcript->line.length);
     hutch__buf_consume(&transcript->line, transcript->line.length);
 }
 
 static void add_text(struct hutch__transcript *transcript, const char *bytes, size_t length)
 {
-    if (transcript->returned && *bytes != '\n')
+    if (transcript->after_carriage_return && *bytes != '\n')
         hutch__buf_consume(&transcript->line, transcript->line.length);
-    transcript->returned = false;
+    transcript->after_carriage_return = false;
     const char *rest = bytes + length;
     while (rest > bytes && rest[-1] != '\n')
         rest--;
     if (rest > bytes) {
-        keep_line(transcript);
-        keep(transcript, bytes, (size_t)(rest - bytes));
+        commit_line(transcript);
+        commit_bytes(transcript, bytes, (size_t)(rest - bytes));
     }
     hutch__buf_append(&transcript->line, rest, (size_t)(bytes + length - rest));
     if (transcript->line.length > LINE_BYTES_MAX)
-        keep_line(transcript);
+        commit_line(transcript);
 }
 
 static void erase_character(struct hutch__buf *line)
 {
-    while (line->length && (line->data[--line->length] & 0xc0) == 0x80)
-        continue;
+    while (line->length) {
+        line->length--;
+        if (!is_utf8_continuation(line->data[line->length]))
+            break;
+    }
 }
 
-/* By ECMA-48. A line's end ends any sequence, so that a stray ESC cannot swallow the rest. */
-static int next_state(int state, unsigned char byte)
+/* Follows the grammar of escape sequences in ECMA-48. */
+static enum hutch__escape_state next_state(enum hutch__escape_state state, unsigned char byte)
 {
     if (byte == ESC)
-        return AFTER_ESC;
-    if (state == AFTER_ESC && byte == '[')
-        return IN_CONTROL_SEQUENCE;
-    if (state == AFTER_ESC && byte && strchr("]PX^_", byte))
-        return IN_STRING;
-    if (state == IN_STRING)
-        return byte == '\a' ? IN_TEXT : IN_STRING;
-    return byte >= ' ' && byte < (state == AFTER_ESC ? '0' : '@') ? state : IN_TEXT;
+        return HUTCH_AFTER_ESC;
+    if (state == HUTCH_AFTER_ESC && byte == '[')
+        return HUTCH_IN_CONTROL_SEQUENCE;
+    if (state == HUTCH_AFTER_ESC && byte && strchr("]PX^_", byte))
+        return HUTCH_IN_CONTROL_STRING;
+    if (state == HUTCH_IN_CONTROL_STRING)
+        return byte == '\a' ? HUTCH_IN_TEXT : HUTCH_IN_CONTROL_STRING;
+    unsigned char first_final_byte = state == HUTCH_AFTER_ESC ? '0' : '@';
+    if (byte >= ' ' && byte < first_final_byte)
+        return state;
+    return HUTCH_IN_TEXT;
 }
 
 static bool is_text(unsigned char byte)
@@ -83,7 +93,7 @@ static bool is_text(unsigned char byte)
     return (byte >= ' ' && byte != 0x7f) || byte == '\n' || byte == '\t';
 }
 
-static void report(struct hutch__transcript *transcript)
+static void report_progress(struct hutch__transcript *transcript)
 {
     const hutch_tool_options *options = transcript->options;
     if (!options->on_progress || hutch__now_ms() - transcript->reported_at_ms < PROGRESS_EVERY_MS)
@@ -111,10 +121,11 @@ void hutch__transcript_add(void *user_data, hutch_stream stream, const void *byt
     struct hutch__transcript *transcript = user_data;
     const unsigned char *end = (const unsigned char *)bytes + length;
     for (const unsigned char *next = bytes; next < end;) {
+        /* The end of a line ends any sequence, so that a stray ESC cannot swallow the rest. */
         if (*next == '\n')
-            transcript->escape = IN_TEXT;
-        if (transcript->escape != IN_TEXT || *next == ESC) {
-            transcript->escape = next_state(transcript->escape, *next++);
+            transcript->escape_state = HUTCH_IN_TEXT;
+        if (transcript->escape_state != HUTCH_IN_TEXT || *next == ESC) {
+            transcript->escape_state = next_state(transcript->escape_state, *next++);
             continue;
         }
         const unsigned char *run = next;
@@ -124,44 +135,51 @@ void hutch__transcript_add(void *user_data, hutch_stream stream, const void *byt
             add_text(transcript, (const char *)run, (size_t)(next - run));
             continue;
         }
-        transcript->returned |= *next == '\r';
-        if (*next++ == '\b')
+        if (*next == '\r')
+            transcript->after_carriage_return = true;
+        else if (*next == '\b')
             erase_character(&transcript->line);
+        next++;
     }
-    report(transcript);
+    report_progress(transcript);
 }
 
 void hutch__transcript_skip(struct hutch__transcript *transcript, uint64_t length)
 {
-    keep_line(transcript);
+    commit_line(transcript);
     hutch__buf_consume(&transcript->tail, transcript->tail.length);
     transcript->total_bytes += length;
-    transcript->escape = IN_TEXT;
+    transcript->escape_state = HUTCH_IN_TEXT;
 }
 
 static size_t start_of_last_lines(const struct hutch__buf *text, uint64_t count)
 {
-    size_t start = text->length - (text->length != 0);
-    for (; start; start--)
-        if (text->data[start - 1] == '\n' && !--count)
-            break;
-    return start;
+    /* The search skips the last byte, since a newline there does not begin another line. */
+    for (size_t start = text->length ? text->length - 1 : 0; start > 0; start--) {
+        if (text->data[start - 1] == '\n')
+            count--;
+        if (count == 0)
+            return start;
+    }
+    return 0;
 }
 
-static size_t tidy_start(const struct hutch__buf *text, size_t start)
+/* Moves a cut forward to the start of a line if one is near, or else to that of a character. */
+static size_t align_tail_start(const struct hutch__buf *text, size_t start)
 {
-    const char *newline =
-        memchr(hutch__buf_text(text) + start, '\n', HUTCH_MIN(text->length - start, CUT_SLACK));
+    const char *newline = memchr(hutch__buf_text(text) + start, '\n',
+                                 HUTCH_MIN(text->length - start, CUT_SEARCH_BYTES));
     if (newline && newline + 1 < text->data + text->length)
         return (size_t)(newline + 1 - text->data);
-    for (int i = 0; i < 3 && start < text->length && (text->data[start] & 0xc0) == 0x80; i++)
+    for (int i = 0; i < 3 && start < text->length && is_utf8_continuation(text->data[start]); i++)
         start++;
     return start;
 }
 
-static size_t tidy_end(const struct hutch__buf *text)
+/* Moves a cut back to the end of a line if one is near, or else to that of a character. */
+static size_t align_head_end(const struct hutch__buf *text)
 {
-    for (size_t end = text->length; end && text->length - end < CUT_SLACK; end--)
+    for (size_t end = text->length; end && text->length - end < CUT_SEARCH_BYTES; end--)
         if (text->data[end - 1] == '\n')
             return end;
     return text->length - hutch__text_unfinished(text->data, text->length);
@@ -170,22 +188,26 @@ static size_t tidy_end(const struct hutch__buf *text)
 uint64_t hutch__transcript_write(struct hutch__transcript *transcript, uint64_t last_lines,
                                  struct hutch__buf *out)
 {
-    keep_line(transcript);
+    commit_line(transcript);
     const struct hutch__buf *tail = &transcript->tail;
     size_t start = last_lines ? start_of_last_lines(tail, last_lines) : 0;
     size_t head_length = 0;
     if (!start && transcript->total_bytes > tail->length) {
-        head_length = last_lines ? 0 : tidy_end(&transcript->head);
-        start = tidy_start(
-            tail, head_length && tail->length > TAIL_BYTES ? tail->length - TAIL_BYTES : 0);
+        if (!last_lines)
+            head_length = align_head_end(&transcript->head);
+        if (head_length && tail->length > TAIL_BYTES)
+            start = tail->length - TAIL_BYTES;
+        start = align_tail_start(tail, start);
     }
     uint64_t omitted = transcript->total_bytes - head_length - (tail->length - start);
     hutch__buf_append(out, transcript->head.data, head_length);
-    if (omitted)
-        hutch__buf_printf(out, "%s[%" PRIu64 " bytes left out]\n",
-                          head_length && transcript->head.data[head_length - 1] != '\n' ? "\n" : "",
-                          omitted);
+    if (omitted) {
+        if (head_length && transcript->head.data[head_length - 1] != '\n')
+            hutch__buf_append(out, "\n", 1);
+        hutch__buf_printf(out, "[%" PRIu64 " bytes left out]\n", omitted);
+    }
     hutch__buf_append(out, hutch__buf_text(tail) + start, tail->length - start);
-    out->failed |= transcript->head.failed || tail->failed || transcript->line.failed;
+    if (transcript->head.failed || tail->failed || transcript->line.failed)
+        out->failed = true;
     return omitted;
 }

@@ -7,29 +7,62 @@
 #include "base/text.h"
 #include "workspace/tool.h"
 
-static const struct hutch__tool *const tools[] = {
-    &hutch__execute_command, &hutch__get_process_output, &hutch__kill_process, &hutch__send_input,
-    &hutch__read_file,       &hutch__write_file,         &hutch__edit_file,    &hutch__list_files,
+static const struct hutch__tool *const *const tool_tables[] = {
+    hutch__command_tools,
+    hutch__file_tools,
+    hutch__directory_tools,
 };
 
 HUTCH_DEFINE_AUTO(hutch_tool_result)
 
 const hutch_tool *hutch_tool_at(size_t index)
 {
-    return index < HUTCH_COUNT(tools) ? &tools[index]->public : NULL;
+    size_t position = 0;
+    for (size_t i = 0; i < HUTCH_COUNT(tool_tables); i++) {
+        for (const struct hutch__tool *const *tool = tool_tables[i]; *tool; tool++) {
+            if (position == index)
+                return &(*tool)->public;
+            position++;
+        }
+    }
+    return NULL;
+}
+
+static const struct hutch__tool *whole_tool(const hutch_tool *tool)
+{
+    return (const struct hutch__tool *)tool;
+}
+
+static const struct hutch__tool *find_tool(const char *name)
+{
+    for (size_t i = 0; hutch_tool_at(i); i++)
+        if (strcmp(hutch_tool_at(i)->name, name) == 0)
+            return whole_tool(hutch_tool_at(i));
+    return NULL;
 }
 
 int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **err)
 {
-    json_auto_t *schema = hutch__fields_schema(((const struct hutch__tool *)tool)->input);
+    json_auto_t *schema = hutch__fields_schema(whole_tool(tool)->input, NULL);
     if (json_object_set(schema, "additionalProperties", json_false()) < 0)
         return hutch__fail_memory(err);
     return hutch__json_dump(schema, out, err);
 }
 
+/* The schema gives only each field's type. Descriptions would take up room in the model's context,
+ * and a tool leaves a field out instead of making it null. */
 int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err)
 {
-    json_auto_t *schema = hutch__fields_schema(((const struct hutch__tool *)tool)->output);
+    json_auto_t *schema = hutch__fields_schema(whole_tool(tool)->output, NULL);
+    const char *name;
+    json_t *property;
+    json_object_foreach(json_object_get(schema, "properties"), name, property) {
+        json_t *without_null = json_array_get(json_object_get(property, "anyOf"), 0);
+        if (without_null && json_object_update(property, without_null) < 0)
+            return hutch__fail_memory(err);
+        json_object_del(property, "anyOf");
+        json_object_del(property, "description");
+    }
     return hutch__json_dump(schema, out, err);
 }
 
@@ -39,14 +72,14 @@ int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_err
     if (!*out)
         return hutch__fail_memory(err);
     (*out)->sandbox = sandbox;
-    pthread_mutex_init(&(*out)->editing, NULL);
+    pthread_mutex_init(&(*out)->edit_mutex, NULL);
     return 0;
 }
 
 void hutch_workspace_free(hutch_workspace *workspace)
 {
     if (workspace)
-        pthread_mutex_destroy(&workspace->editing);
+        pthread_mutex_destroy(&workspace->edit_mutex);
     free(workspace);
 }
 
@@ -66,7 +99,7 @@ int hutch_workspace_instructions(hutch_workspace *workspace, void *request_conte
     return hutch_sandbox_instructions(workspace->sandbox, request_context, out, err);
 }
 
-void hutch__tool_say(struct hutch__tool_call *call, const char *format, ...)
+void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...)
 {
     char line[8192];
     va_list arguments;
@@ -83,20 +116,31 @@ static void call_clear(struct hutch__tool_call *call)
     json_decref(call->fields);
 }
 
-static int run(const struct hutch__tool *tool, struct hutch__tool_call *call, const char *json,
-               size_t length, hutch_error **err)
+static int parse_arguments(const char *json, size_t length, json_t **out, hutch_error **err)
 {
-    json_error_t problem;
-    json_auto_t *arguments =
-        length ? json_loadb(json, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem)
-               : json_object();
-    if (!json_is_object(arguments))
-        return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object%s%s",
-                           arguments ? "" : ": ", arguments || !length ? "" : problem.text);
+    if (!length) {
+        *out = json_object();
+        return *out ? 0 : hutch__fail_memory(err);
+    }
+    json_error_t syntax_error;
+    *out = json_loadb(json, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &syntax_error);
+    if (!*out)
+        return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object: %s",
+                           syntax_error.text);
+    if (!json_is_object(*out))
+        return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object");
+    return 0;
+}
+
+static int run_tool(const struct hutch__tool *tool, struct hutch__tool_call *call, const char *json,
+                    size_t length, hutch_error **err)
+{
+    json_auto_t *arguments = NULL;
+    HUTCH_TRY(parse_arguments(json, length, &arguments, err));
     HUTCH_TRY(hutch__fields_check(tool->input, arguments, err));
     const char *path =
-        hutch__json_string_or(arguments, "path", hutch__json_string(arguments, "cwd"));
-    if (path && hutch__text_matches(path, "~(/.*)?"))
+        hutch__json_string_or(arguments, "path", hutch__json_string_or(arguments, "cwd", ""));
+    if (strcmp(path, "~") == 0 || hutch__text_starts_with(path, "~/"))
         return hutch__fail(err, HUTCH_EINVALID,
                            "only a shell expands ~; give the whole path, which `echo ~` shows");
     call->arguments = arguments;
@@ -107,25 +151,27 @@ int hutch_workspace_call(hutch_workspace *workspace, const char *name, const cha
                          size_t length, const hutch_tool_options *options, hutch_tool_result **out,
                          hutch_error **err)
 {
-    HUTCH_CLEANUP(call_clear) struct hutch__tool_call call = { workspace, workspace->sandbox };
+    HUTCH_CLEANUP(call_clear)
+    struct hutch__tool_call call = { .workspace = workspace, .sandbox = workspace->sandbox };
     HUTCH_TRY(hutch__sized_copy(&call.options, sizeof(call.options), options, err));
-    size_t index = 0;
-    while (index < HUTCH_COUNT(tools) && strcmp(tools[index]->public.name, name) != 0)
-        index++;
-    if (index == HUTCH_COUNT(tools))
+    const struct hutch__tool *tool = find_tool(name);
+    if (!tool)
         return hutch__fail(err, HUTCH_ENOT_FOUND, "there is no tool '%.100s'; list the tools",
                            name);
 
-    HUTCH_AUTO(hutch_error) problem = NULL;
-    bool failed = run(tools[index], &call, arguments, length, &problem) < 0;
+    HUTCH_AUTO(hutch_error) tool_error = NULL;
+    bool failed = run_tool(tool, &call, arguments, length, &tool_error) < 0;
     if (hutch_cancel_triggered(call.options.cancel))
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
     if (failed)
-        hutch__tool_say(&call, "Error: %s", hutch_error_message(problem));
+        hutch__tool_print(&call, "Error: %s", hutch_error_message(tool_error));
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch__text_append_utf8(&text, call.text.data, call.text.length);
     HUTCH_AUTO(hutch_tool_result) result = calloc(1, sizeof(*result));
-    if (!result || call.text.failed || !(result->text = hutch__buf_take(&text)))
+    if (!result || call.text.failed)
+        return hutch__fail_memory(err);
+    result->text = hutch__buf_take(&text);
+    if (!result->text)
         return hutch__fail_memory(err);
     result->is_error = failed;
     if (!failed)

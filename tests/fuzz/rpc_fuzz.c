@@ -11,11 +11,17 @@
 static json_t *answer(struct rpc_call *call)
 {
     static const struct hutch__field fields[] = {
-        { "data", HUTCH_FIELD_TEXT, true }, { "s", HUTCH_FIELD_STRING },
-        { "pid", HUTCH_FIELD_ID },          { "n", HUTCH_FIELD_COUNT },
-        { "x", HUTCH_FIELD_NUMBER },        { "b", HUTCH_FIELD_SWITCH },
-        { "o", HUTCH_FIELD_OBJECT },        { "a", HUTCH_FIELD_ARRAY },
-        { "id", HUTCH_FIELD_KEY },          { 0 }
+        HUTCH_REQUIRED("data", BYTES, NULL),
+        HUTCH_OPTIONAL("s", STRING, NULL),
+        HUTCH_OPTIONAL("pid", ID, NULL),
+        HUTCH_OPTIONAL("n", COUNT, NULL),
+        HUTCH_OPTIONAL("x", NUMBER, NULL),
+        HUTCH_OPTIONAL("t", TIME, NULL),
+        HUTCH_OPTIONAL("b", BOOLEAN, NULL),
+        HUTCH_OPTIONAL("o", OBJECT, NULL, .items = HUTCH_FIELD_TEXT),
+        HUTCH_OPTIONAL("a", ARRAY, NULL, .items = HUTCH_FIELD_TEXT),
+        HUTCH_OPTIONAL("id", REQUEST_ID, NULL),
+        { 0 },
     };
     HUTCH_AUTO(hutch_error) error = NULL;
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
@@ -27,7 +33,7 @@ static json_t *answer(struct rpc_call *call)
                                 (json_int_t)hutch__field_number(call->params, "n")));
 }
 
-static void notified(__attribute__((unused)) const char *method, const json_t *params)
+static void cancel_call(__attribute__((unused)) const char *method, const json_t *params)
 {
     rpc_cancel(json_object_get(params, "id"), true);
 }
@@ -43,7 +49,8 @@ static int replace(int fd, const uint8_t *bytes, size_t length)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct rpc_protocol protocol = { .answer = answer, .notified = notified };
+    static const struct rpc_protocol protocol = { .answer = answer,
+                                                  .on_notification = cancel_call };
     close(replace(STDIN_FILENO, data, size));
     FILE *output = fdopen(replace(STDOUT_FILENO, NULL, 0), "r");
     rpc_serve(&protocol, NULL);

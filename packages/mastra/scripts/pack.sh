@@ -19,6 +19,7 @@ mkdir -p "$bin"
 cp "$build/hutch-standalone" "$bin/hutch"
 strip "$bin/hutch"
 node scripts/table.js "$bin/hutch" >src/table.ts
+node scripts/protocol.js "$bin/hutch" >src/protocol.ts
 node_modules/.bin/tsc --outDir "$stage/dist"
 cp package.json ../../LICENSE "$stage"
 cp ../../docs/mastra.md "$stage/README.md"

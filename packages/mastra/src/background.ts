@@ -1,16 +1,17 @@
 import type { Readable } from 'node:stream';
 
-import {  ProcessHandle, type SpawnProcessOptions } from '@mastra/core/workspace';
+import { ProcessHandle, type SpawnProcessOptions } from '@mastra/core/workspace';
 
 import { type Ending, type HutchCommandResult, killedEnding, Output, resultOf } from './command.js';
-import { codeOf, HutchError, unless } from './errors.js';
-import type { Remote } from './remote.js';
-import { inForeground } from './waiting.js';
+import { codeOf, HutchError, hutchErrorIn, ignoring, ServerEndedError } from './errors.js';
+import type { Process } from './protocol.js';
+import type { Remote, SandboxParams } from './remote.js';
+import { keepingNodeAlive } from './waiting.js';
 
 const WRITE_PART_BYTES = 1 << 20;
-const LOSSES_MAX = 3;
+const SERVER_RESTARTS_MAX = 3;
 
-/** A process of the sandbox, whose output this follows until it ends. */
+/** A process of the sandbox. This handle follows its output until it ends. */
 export class Background extends ProcessHandle {
   exitCode: number | undefined;
   readonly #remote: Remote;
@@ -18,7 +19,9 @@ export class Background extends ProcessHandle {
   #ending?: Promise<Ending>;
   #writes: Promise<unknown> = Promise.resolve();
   #hasReader = false;
-  #failure?: Error;
+  #callbackError?: Error;
+  /** How often the server has ended since the last output. */
+  #serverRestarts = 0;
 
   constructor(
     remote: Remote,
@@ -29,12 +32,12 @@ export class Background extends ProcessHandle {
     this.#remote = remote;
   }
 
-  /** For a process that another client began: takes in what it has written so far. */
+  /** Reads what a process has written so far, if another client spawned it. */
   async catchUp(): Promise<void> {
     const state = await this.#read({});
     this.command = state.command;
     if (state.running) this.follow(false);
-    else this.#ending = Promise.resolve(this.#end(state));
+    else this.#ending = Promise.resolve(this.#finish(state as Ending));
   }
 
   follow(asSpawner: boolean): void {
@@ -45,8 +48,8 @@ export class Background extends ProcessHandle {
   /** Mastra wraps this, and honours the options. */
   override wait(...options: Parameters<ProcessHandle['wait']>): Promise<HutchCommandResult>;
   override async wait(): Promise<HutchCommandResult> {
-    const ending = await inForeground(this.#ending ?? Promise.resolve(killedEnding(0)));
-    if (this.#failure) throw this.#failure;
+    const ending = await keepingNodeAlive(this.#ending ?? Promise.resolve(killedEnding(0)));
+    if (this.#callbackError) throw this.#callbackError;
     return resultOf(this, ending);
   }
 
@@ -66,7 +69,7 @@ export class Background extends ProcessHandle {
     return this.stderrDroppedBytes > 0;
   }
 
-  /** It begins with what was retained, so that it misses nothing by being asked for late. */
+  /** The stream begins with what was retained, so a caller who asks for it late misses nothing. */
   override get reader(): Readable {
     const reader = super.reader;
     if (!this.#hasReader && this.stdout) reader.push(this.stdout);
@@ -76,14 +79,14 @@ export class Background extends ProcessHandle {
 
   async kill(): Promise<boolean> {
     const answer = await this.#remote
-      .call<{ wasRunning: boolean }>('process.kill', { pid: this.pid })
-      .catch(unless('not_found', 'destroyed'));
-    await inForeground(Promise.allSettled([this.#ending]));
+      .call('process.kill', { pid: this.pid })
+      .catch(ignoring('not_found', 'destroyed'));
+    await keepingNodeAlive(Promise.allSettled([this.#ending]));
     return answer?.wasRunning ?? false;
   }
 
   sendStdin(data: string): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#queueWrite(async () => {
       if (this.exitCode !== undefined) throw new HutchError(`process ${this.pid} has already exited`, 'closed');
       const bytes = Buffer.from(data);
       for (let start = 0; start < bytes.length; start += WRITE_PART_BYTES)
@@ -92,58 +95,58 @@ export class Background extends ProcessHandle {
   }
 
   override closeStdin(): Promise<void> {
-    return this.#inTurn(() => this.#write({ close: true }).catch(unless('closed', 'not_found')));
+    return this.#queueWrite(() => this.#write({ close: true }).catch(ignoring('closed', 'not_found')));
   }
 
-  async #write(params: object): Promise<void> {
+  async #write(params: Omit<SandboxParams<'process.write'>, 'pid'>): Promise<void> {
     await this.#remote.call('process.write', { pid: this.pid, ...params });
   }
 
-  /** The server answers requests side by side, which would mix writes up. */
-  #inTurn(write: () => Promise<void>): Promise<void> {
+  /** The server answers requests side by side, so writes are sent one at a time to keep their order. */
+  #queueWrite(write: () => Promise<void>): Promise<void> {
     const done = this.#writes.then(write);
     this.#writes = done.catch(() => undefined);
     return done;
   }
 
-  #read(params: { follow?: boolean; asSpawner?: boolean }): Promise<Ending & { running: boolean }> {
+  #read(params: Omit<SandboxParams<'process.read'>, 'pid'>): Promise<Process> {
     const { stdout: stdoutOffset, stderr: stderrOffset } = this.#output.offsets;
     // A callback that throws fails the wait, and the process goes on.
-    const onNotice: Output['take'] = (method, notice) => {
+    const onNotification: Output['receive'] = (notification) => {
+      this.#serverRestarts = 0;
       try {
-        this.#output.take(method, notice);
+        this.#output.receive(notification);
       } catch (error) {
-        this.#failure ??= error as Error;
+        this.#callbackError ??= error as Error;
       }
     };
     return this.#remote.call(
       'process.read',
       { pid: this.pid, stdoutOffset, stderrOffset, ...params },
-      { onNotice, background: params.follow },
+      { onNotification, background: params.follow },
     );
   }
 
+  /** The server keeps the read going if it loses its link to the sandbox. Only if the server itself ends is a new read needed. */
   async #follow(asSpawner: boolean): Promise<Ending> {
     const began = performance.now();
-    for (let losses = 0, before = ''; ; ) {
+    for (;;) {
       try {
-        return this.#end(await this.#read({ follow: true, asSpawner }));
+        return this.#finish((await this.#read({ follow: true, asSpawner })) as Ending);
       } catch (error) {
-        const code = codeOf(error);
-        // It went with its sandbox.
-        if (code === 'not_found' || code === 'destroyed') return this.#end(killedEnding(performance.now() - began, true));
-        const reached = JSON.stringify(this.#output.offsets);
-        losses = reached === before ? losses + 1 : 1;
-        before = reached;
-        if (code === 'link_lost' && losses <= LOSSES_MAX) continue;
-        // With no reader left, the hold for lossless output would stall it.
-        await this.#remote.call('process.detach', { pid: this.pid }).catch(() => undefined);
-        throw error;
+        const wentWithSandbox = codeOf(error) === 'not_found' || codeOf(error) === 'destroyed';
+        if (wentWithSandbox) return this.#finish(killedEnding(performance.now() - began, true));
+        if (!(hutchErrorIn(error) instanceof ServerEndedError) || this.#serverRestarts === SERVER_RESTARTS_MAX) {
+          // A lossless process would otherwise wait for ever for its reader.
+          await this.#remote.call('process.detach', { pid: this.pid }).catch(() => undefined);
+          throw error;
+        }
+        this.#serverRestarts++;
       }
     }
   }
 
-  #end(ending: Ending): Ending {
+  #finish(ending: Ending): Ending {
     this.#output.end();
     this.exitCode = ending.exitCode;
     return ending;

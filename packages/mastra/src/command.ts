@@ -4,49 +4,59 @@ import { StringDecoder } from 'node:string_decoder';
 import type { CommandResult, ExecuteCommandOptions, ProcessHandle } from '@mastra/core/workspace';
 
 import { HutchError } from './errors.js';
-import type { Notice } from './server.js';
+import type * as protocol from './protocol.js';
+import type { Notification, Params } from './server.js';
 
-export interface HutchCommandResult extends CommandResult {
-  /** Such as SIGKILL, if one ended it. */
-  signal: string | null;
-  oomKilled: boolean;
-  /** It was killed because its sandbox stopped. */
-  stopped: boolean;
-}
+/** The fields of a result that say how the command ended. */
+export type Ending = Omit<protocol.CommandResult, `stdout${string}` | `stderr${string}`>;
 
-export type Ending = Omit<HutchCommandResult, 'stdout' | 'stderr'>;
+export interface HutchCommandResult extends CommandResult, Omit<Ending, keyof CommandResult> {}
 
+/** Stands in for the ending of a command that was cancelled before it began, or that went with its sandbox. */
 export function killedEnding(executionTimeMs: number, stopped = false): Ending {
-  return { success: false, exitCode: 137, executionTimeMs, timedOut: false, killed: true, signal: 'SIGKILL', oomKilled: false, stopped };
+  return {
+    success: false,
+    exitCode: 137,
+    executionTimeMs,
+    timedOut: false,
+    killed: true,
+    signal: 'SIGKILL',
+    oomKilled: false,
+    stopped,
+    notStarted: false,
+  };
 }
 
-export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): object {
+export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): Pick<Params<'sandbox.exec'>, 'env' | 'cwd' | 'timeoutMs'> {
   if (timeout !== undefined && !(timeout >= 0))
     throw new HutchError('timeout must be a number of milliseconds, or 0 for none', 'invalid');
   return { env, cwd, timeoutMs: timeout === Infinity ? 0 : timeout && Math.ceil(timeout) };
 }
 
 export function resultOf(handle: ProcessHandle, ending: Ending): HutchCommandResult {
-  const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled, stopped } = ending;
+  const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled, stopped, notStarted } = ending;
   const { command, stdout, stderr } = handle;
-  return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled, stopped };
+  return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled, stopped, notStarted };
 }
 
 /** Turns a command's bytes into text for its handle, which retains it and calls the callbacks. */
 export class Output {
   readonly offsets = { stdout: 0, stderr: 0 };
-  /** What the sandbox no longer had. */
+  /** How many bytes the sandbox had already dropped. */
   readonly missed = { stdout: 0, stderr: 0 };
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 
   constructor(private readonly handle: ProcessHandle) {}
 
-  readonly take = (_method: string, { stream, data = '', bytes = 0 }: Notice): void => {
-    if (!stream) return;
-    const received = Buffer.from(data, 'base64');
-    this.offsets[stream] += bytes + received.length;
-    this.missed[stream] += bytes;
-    this.#emit(stream, this.#decoders[stream].write(received));
+  readonly receive = ({ method, params }: Notification): void => {
+    if (method === 'missed') {
+      this.offsets[params.stream] += params.bytes;
+      this.missed[params.stream] += params.bytes;
+    } else if (method === 'output' && params.stream) {
+      const bytes = Buffer.from(params.data, 'base64');
+      this.offsets[params.stream] += bytes.length;
+      this.#emit(params.stream, this.#decoders[params.stream].write(bytes));
+    }
   };
 
   end(): void {

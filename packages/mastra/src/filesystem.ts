@@ -1,3 +1,4 @@
+// Mastra's filesystem interface over the file methods of `hutch serve`.
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 
@@ -23,36 +24,20 @@ import {
   type WriteOptions,
 } from '@mastra/core/workspace';
 
-import { codeOf, unless } from './errors.js';
-import type { Remote } from './remote.js';
+import { causedBy, codeOf, ignoring, reasonOf } from './errors.js';
+import type { FileInfo } from './protocol.js';
+import type { Remote, SandboxParams } from './remote.js';
 import type { HutchSandbox } from './sandbox.js';
-import type { CallOptions } from './server.js';
+import type { Notification } from './server.js';
 
 const INLINE_BYTES_MAX = 1 << 20;
 
-interface Entry {
-  name: string;
-  type: string;
-  size: number;
-  mode: number;
-  modifiedMs: number;
-  linkTarget?: string;
-}
-
-interface WriteParams {
-  path: string;
-  mode?: number;
-  append?: boolean;
-  noReplace?: boolean;
-  expectedModifiedMs?: number;
-}
-
-const timeOf = (entry: Entry): Date => new Date(Math.floor(entry.modifiedMs));
-const kindOf = (entry: Entry | undefined): FileEntry['type'] => (entry?.type === 'directory' ? 'directory' : 'file');
+const timeOf = (entry: FileInfo): Date => new Date(Math.floor(entry.modifiedMs));
+const kindOf = (entry: FileInfo | undefined): FileEntry['type'] => (entry?.type === 'directory' ? 'directory' : 'file');
 
 export async function writeBytes(
   remote: Remote,
-  params: WriteParams,
+  params: SandboxParams<'file.write'>,
   content: FileContent,
   signal?: AbortSignal,
 ): Promise<void> {
@@ -80,24 +65,24 @@ export class Filesystem implements WorkspaceFilesystem {
 
   async readFile(path: string, options?: ReadOptions): Promise<string | Buffer> {
     const parts: Buffer[] = [];
-    const onNotice: CallOptions['onNotice'] = (method, { data = '' }) => {
-      if (method === 'output') parts.push(Buffer.from(data, 'base64'));
+    const onNotification = ({ method, params }: Notification): void => {
+      if (method === 'output') parts.push(Buffer.from(params.data, 'base64'));
     };
-    await this.#onFile(path, 'read', () => this.remote.call('file.read', { path }, { onNotice }));
+    await this.#withFileErrors(path, 'read', () => this.remote.call('file.read', { path }, { onNotification }));
     const bytes = Buffer.concat(parts);
     return options?.encoding ? bytes.toString(options.encoding) : bytes;
   }
 
   async writeFile(path: string, content: FileContent, options: WriteOptions = {}): Promise<void> {
     const { recursive, overwrite, expectedMtime } = options;
-    if (recursive === false) await this.#needDirectory(posix.dirname(path));
+    if (recursive === false) await this.#requireDirectory(posix.dirname(path));
     const params = { path, noReplace: overwrite === false, expectedModifiedMs: expectedMtime?.getTime() };
     try {
-      await this.#onFile(path, 'write', () => writeBytes(this.remote, params, content));
+      await this.#withFileErrors(path, 'write', () => writeBytes(this.remote, params, content));
     } catch (error) {
       const isConflict = codeOf(error) === 'conflict';
       if (!expectedMtime || !(isConflict || error instanceof FileExistsError)) throw error;
-      const current = await this.#find(path);
+      const current = await this.#statOrUndefined(path);
       const actualMtime = current ? timeOf(current) : new Date();
       // Where both conditions fail, Mastra reports the time.
       if (isConflict || actualMtime.getTime() !== expectedMtime.getTime())
@@ -107,22 +92,22 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async appendFile(path: string, content: FileContent): Promise<void> {
-    await this.#onFile(path, 'append', () => writeBytes(this.remote, { path, append: true }, content));
+    await this.#withFileErrors(path, 'append', () => writeBytes(this.remote, { path, append: true }, content));
   }
 
   async deleteFile(path: string, options?: RemoveOptions): Promise<void> {
-    const entry = await this.#find(path, true);
+    const entry = await this.#statOrUndefined(path, true);
     if (entry?.type === 'directory') throw new IsDirectoryError(path);
-    if (entry || !options?.force) await this.#onFile(path, 'delete', () => this.remote.call('file.remove', { path }));
+    if (entry || !options?.force) await this.#withFileErrors(path, 'delete', () => this.remote.call('file.remove', { path }));
   }
 
   async copyFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    const source = await this.#prepare(src, dest, false);
+    const source = await this.#prepareTransfer(src, dest, false);
     const noReplace = options?.overwrite === false;
     if (source.type !== 'directory') return this.#copyContent(src, dest, source, noReplace);
     if (!options?.recursive) throw new IsDirectoryError(src);
-    const isNew = await this.#onFile(dest, 'mkdir', () =>
-      this.remote.call('file.mkdir', { path: dest, mode: (source.mode & 0o755) | 0o700 }).catch(unless('exists')),
+    const isNew = await this.#withFileErrors(dest, 'mkdir', () =>
+      this.remote.call('file.mkdir', { path: dest, mode: (source.mode & 0o755) | 0o700 }).catch(ignoring('exists')),
     );
     // cp is quicker, but some versions of it remove a file that exists before they write it.
     if (isNew) await this.#run('cp', ['-RP', '--', `${src}/.`, dest], dest);
@@ -130,54 +115,56 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async moveFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    await this.#prepare(src, dest, true);
+    await this.#prepareTransfer(src, dest, true);
     const rename = (from: string): Promise<unknown> =>
       this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
-    await this.#onFile(dest, 'move', async () => {
-      if (await rename(src).catch(unless('unsupported'))) return;
+    await this.#withFileErrors(dest, 'move', async () => {
+      if (await rename(src).catch(ignoring('unsupported'))) return;
       // No rename leads from one filesystem to another. The source stays until its copy is in place.
       const draftName = `.hutch-${randomUUID()}`;
       const draft = `${posix.dirname(dest)}/${draftName}`;
       try {
         await this.#run('cp', ['-a', '--', src, draft], dest);
         // Two mounts can show one directory, where removing the source would remove the copy.
-        if (posix.basename(src) === posix.basename(dest) && (await this.#find(`${posix.dirname(src)}/${draftName}`, true)))
+        if (posix.basename(src) === posix.basename(dest) && (await this.#statOrUndefined(`${posix.dirname(src)}/${draftName}`, true)))
           throw new FilesystemError(`'${src}' and '${dest}' are the same file`, 'EINVAL', dest);
         await rename(draft);
       } catch (error) {
         await this.remote.call('file.remove', { path: draft, recursive: true }).catch(() => undefined);
         throw error;
       }
-      await this.#onFile(src, 'move', () => this.remote.call('file.remove', { path: src, recursive: true }));
+      await this.#withFileErrors(src, 'move', () => this.remote.call('file.remove', { path: src, recursive: true }));
     });
   }
 
   async mkdir(path: string, { recursive = true } = {}): Promise<void> {
-    const entry = await this.#find(path);
+    const entry = await this.#statOrUndefined(path);
     if (entry && entry.type !== 'directory') throw new FileExistsError(path);
-    if (!recursive) await this.#needDirectory(posix.dirname(path));
-    await this.#onFile(path, 'mkdir', () => this.remote.call('file.mkdir', { path, recursive: true }));
+    if (!recursive) await this.#requireDirectory(posix.dirname(path));
+    await this.#withFileErrors(path, 'mkdir', () => this.remote.call('file.mkdir', { path, recursive: true }));
   }
 
   async rmdir(path: string, { recursive = false, force }: RemoveOptions = {}): Promise<void> {
     if (force && !(await this.exists(path))) return;
-    await this.#needDirectory(path);
-    await this.#onFile(path, 'rmdir', async () => {
-      const removed = await this.remote.call('file.remove', { path, recursive }).catch(unless('exists'));
-      if (!removed) throw new DirectoryNotEmptyError(path);
+    await this.#requireDirectory(path);
+    await this.#withFileErrors(path, 'rmdir', async () => {
+      try {
+        await this.remote.call('file.remove', { path, recursive });
+      } catch (error) {
+        throw codeOf(error) === 'exists' ? causedBy(new DirectoryNotEmptyError(path), error) : error;
+      }
     });
   }
 
   async readdir(path: string, options: ListOptions = {}): Promise<FileEntry[]> {
-    await this.#needDirectory(path);
     const { recursive, extension = [], maxDepth = Infinity } = options;
     const endings = [extension].flat().map((ending) => ending.replace(/^\.?/, '.'));
-    const { entries } = await this.#onFile(path, 'list', () => this.remote.call<{ entries: Entry[] }>('file.list', { path }));
+    const entries = await this.#list(path);
     const found: FileEntry[] = [];
     for (const entry of entries) {
       const { name, size, linkTarget: symlinkTarget } = entry;
       const isSymlink = entry.type === 'link';
-      const type = kindOf(isSymlink ? await this.#find(`${path}/${name}`).catch(() => undefined) : entry);
+      const type = kindOf(isSymlink ? await this.#statOrUndefined(`${path}/${name}`).catch(() => undefined) : entry);
       if (type === 'directory' || !endings.length || endings.some((ending) => name.endsWith(ending)))
         found.push({ name, type, ...(type === 'file' && { size }), ...(isSymlink && { isSymlink, symlinkTarget }) });
       if (recursive && maxDepth > 0 && entry.type === 'directory')
@@ -188,49 +175,65 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async exists(path: string): Promise<boolean> {
-    return (await this.#find(path)) !== undefined;
+    return (await this.#statOrUndefined(path)) !== undefined;
   }
 
   async stat(path: string): Promise<FileStat> {
-    const entry = await this.#find(path);
+    const entry = await this.#statOrUndefined(path);
     if (!entry) throw new FileNotFoundError(path);
     const modifiedAt = timeOf(entry);
     return { name: posix.basename(path), path, type: kindOf(entry), size: entry.size, createdAt: modifiedAt, modifiedAt };
   }
 
-  /** A file on the way to it, or a loop of links, counts as its absence. */
-  #find(path: string, noFollow = false): Promise<Entry | undefined> {
-    return this.#onFile(path, 'stat', () =>
-      this.remote.call<Entry>('file.stat', { path, noFollow }).catch(unless('not_found', 'invalid')),
+  #list(path: string): Promise<FileInfo[]> {
+    return this.#withFileErrors(path, 'list', async () => {
+      try {
+        return (await this.remote.call('file.list', { path })).entries;
+      } catch (error) {
+        const reason = reasonOf(error);
+        if (reason === 'not_a_directory') throw causedBy(new NotDirectoryError(path), error);
+        if (codeOf(error) === 'not_found' || reason === 'link_loop') throw causedBy(new DirectoryNotFoundError(path), error);
+        // An older guest gives no reason, so a stat has to tell what is wrong with the path.
+        if (codeOf(error) === 'invalid' && !reason) await this.#requireDirectory(path);
+        throw error;
+      }
+    });
+  }
+
+  /** Gives undefined if the path is missing, leads through a file, or has a loop of links. */
+  #statOrUndefined(path: string, noFollow = false): Promise<FileInfo | undefined> {
+    return this.#withFileErrors(path, 'stat', () =>
+      this.remote.call('file.stat', { path, noFollow }).catch(ignoring('not_found', 'invalid')),
     );
   }
 
-  async #needDirectory(path: string): Promise<void> {
-    const entry = await this.#find(path);
+  async #requireDirectory(path: string): Promise<void> {
+    const entry = await this.#statOrUndefined(path);
     if (!entry) throw new DirectoryNotFoundError(path);
     if (entry.type !== 'directory') throw new NotDirectoryError(path);
   }
 
-  async #prepare(src: string, dest: string, noFollow: boolean): Promise<Entry> {
-    const source = await this.#find(src, noFollow);
+  /** Checks that the source of a copy or a move exists, and makes the parents of the destination. */
+  async #prepareTransfer(src: string, dest: string, noFollow: boolean): Promise<FileInfo> {
+    const source = await this.#statOrUndefined(src, noFollow);
     if (!source) throw new FileNotFoundError(src);
     await this.mkdir(posix.dirname(dest));
     return source;
   }
 
-  async #copyContent(src: string, dest: string, source: Entry, noReplace: boolean): Promise<void> {
+  async #copyContent(src: string, dest: string, source: FileInfo, noReplace: boolean): Promise<void> {
     const content = await this.readFile(src);
     const params = { path: dest, mode: source.mode & 0o777, noReplace };
-    await this.#onFile(dest, 'write', () => writeBytes(this.remote, params, content));
+    await this.#withFileErrors(dest, 'write', () => writeBytes(this.remote, params, content));
   }
 
   /** Copies a directory into one that exists. With `noReplace` it skips the files that are there, as Mastra does. */
   async #merge(src: string, dest: string, noReplace: boolean): Promise<void> {
-    await this.#needDirectory(dest);
+    await this.#requireDirectory(dest);
     // The whole list is read first, because the destination may lie inside the source.
     for (const { name } of await this.readdir(src, { recursive: true })) {
       const [from, to] = [`${src}/${name}`, `${dest}/${name}`];
-      const source = await this.#find(from, true);
+      const source = await this.#statOrUndefined(from, true);
       if (!source) continue;
       if (source.type === 'directory') {
         await this.mkdir(to);
@@ -238,7 +241,7 @@ export class Filesystem implements WorkspaceFilesystem {
         await this.#copyContent(from, to, source, noReplace).catch((error: unknown) => {
           if (!(noReplace && error instanceof FileExistsError)) throw error;
         });
-      } else if (!noReplace || !(await this.#find(to, true))) {
+      } else if (!noReplace || !(await this.#statOrUndefined(to, true))) {
         await this.#run('ln', [noReplace ? '-sT' : '-sfT', '--', source.linkTarget, to], to);
       }
     }
@@ -249,18 +252,26 @@ export class Filesystem implements WorkspaceFilesystem {
     if (!success) throw new FilesystemError(stderr.trim(), 'EIO', path);
   }
 
-  /** Throws Mastra's errors for files. */
-  async #onFile<Result>(path: string, action: string, operation: () => Promise<Result>): Promise<Result> {
+  /** Runs an operation on a path, and turns its failure into one of Mastra's errors for files. */
+  async #withFileErrors<Result>(path: string, action: string, operation: () => Promise<Result>): Promise<Result> {
     await this.sandbox.ensureRunning();
     try {
       return await operation();
     } catch (error) {
+      if (error instanceof FilesystemError) throw error;
       const code = codeOf(error);
-      if (code === 'not_found') throw new FileNotFoundError(path);
-      if (code === 'permission_denied') throw new PermissionError(path, action);
-      if (code === 'exists') throw new FileExistsError(path);
-      if (code === 'invalid' && kindOf(await this.#find(path)) === 'directory') throw new IsDirectoryError(path);
+      if (code === 'not_found') throw causedBy(new FileNotFoundError(path), error);
+      if (code === 'permission_denied') throw causedBy(new PermissionError(path, action), error);
+      if (code === 'exists') throw causedBy(new FileExistsError(path), error);
+      if (code === 'invalid' && (await this.#failedOnDirectory(path, error))) throw causedBy(new IsDirectoryError(path), error);
       throw error;
     }
+  }
+
+  /** A sandbox keeps its guest until it stops, and an older guest gives no reason. Then a stat has to tell. */
+  async #failedOnDirectory(path: string, error: unknown): Promise<boolean> {
+    const reason = reasonOf(error);
+    if (reason) return reason === 'is_a_directory';
+    return kindOf(await this.#statOrUndefined(path)) === 'directory';
   }
 }

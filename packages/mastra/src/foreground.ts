@@ -1,7 +1,7 @@
 import { type CommandResult, type ExecuteCommandOptions, ProcessHandle } from '@mastra/core/workspace';
 
 import { commandParams, type Ending, killedEnding, Output, resultOf } from './command.js';
-import { HutchError, unless } from './errors.js';
+import { HutchError, ignoring } from './errors.js';
 import type { Remote } from './remote.js';
 
 /** A command that ends with its caller. It is a handle so that Mastra's rules of retention apply. */
@@ -19,11 +19,11 @@ export class Foreground extends ProcessHandle {
     const params = { ...words, ...commandParams(options), streamOutput: true, maxRetainedBytes: 0 };
     this.#run = () =>
       remote
-        .call<Ending>('sandbox.exec', params, { signal: this.#abort.signal, onNotice: this.#output.take })
-        .catch(unless('cancelled'));
+        .call('sandbox.exec', params, { signal: this.#abort.signal, onNotification: this.#output.receive })
+        .catch(ignoring('cancelled'));
   }
 
-  /** Runs it. */
+  /** The command runs only once this is called. */
   override async wait(): Promise<CommandResult> {
     const began = performance.now();
     const ending = (await this.#run()) ?? killedEnding(performance.now() - began);

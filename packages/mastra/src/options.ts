@@ -3,7 +3,6 @@ import type { InstructionsOption, SandboxStartOutcome } from '@mastra/core/works
 
 import { HutchError } from './errors.js';
 import type { HutchSandbox } from './sandbox.js';
-
 import { type TableOptions, trustedKeys } from './table.js';
 
 type Hook<Details = object> = (details: { sandbox: HutchSandbox } & Details) => unknown;
@@ -33,12 +32,13 @@ export interface Settings {
   trusted: Record<string, unknown>;
 }
 
-const ownKeys = ['hutchBinary', 'onStart', 'onStop', 'onDestroy'];
+/** The options that this package handles itself. */
+const packageKeys = ['hutchBinary', 'onStart', 'onStop', 'onDestroy'];
 
-/** What only code may choose. */
-export const keysOfCode: readonly string[] = [...trustedKeys, ...ownKeys, 'engine'];
+/** The options that only code may choose, and stored config may not. */
+export const codeOnlyKeys: readonly string[] = [...trustedKeys, ...packageKeys, 'engine'];
 
-export function only<Value>(
+export function filterRecord<Value>(
   record: Record<string, Value>,
   keeps: (key: string, value: Value) => boolean,
 ): Record<string, Value> {
@@ -51,22 +51,22 @@ const aliases = [
 ];
 
 /** Options that are set in `top` win, under whichever of their names. */
-export function overlaid(base: object, top: object): HutchSandboxOptions {
-  const set = only<unknown>({ ...top }, (_key, value) => value !== undefined);
+export function mergeOptions(base: object, top: object): HutchSandboxOptions {
+  const set = filterRecord<unknown>({ ...top }, (_key, value) => value !== undefined);
   const replaced = aliases.filter((names) => names.some((name) => name in set)).flat();
-  return { ...only<unknown>({ ...base }, (key) => !replaced.includes(key)), ...set };
+  return { ...filterRecord<unknown>({ ...base }, (key) => !replaced.includes(key)), ...set };
 }
 
 export function settingsOf(options: HutchSandboxOptions, id: string): Settings {
   const isTrusted = (key: string): boolean => (trustedKeys as readonly string[]).includes(key);
-  const given = only<unknown>(
+  const given = filterRecord<unknown>(
     { ...options },
-    (key, value) => !ownKeys.includes(key) && !(key === 'instructions' && typeof value === 'function'),
+    (key, value) => !packageKeys.includes(key) && !(key === 'instructions' && typeof value === 'function'),
   );
   if (given.timeout === Infinity) given.timeout = 0;
   // JSON would leave out a function, and write NaN as null, which means unset.
   for (const [key, value] of Object.entries(given))
     if (typeof value === 'function' || (typeof value === 'number' && !Number.isFinite(value)))
       throw new HutchError(`option '${key}' cannot be ${typeof value === 'number' ? String(value) : 'a function'}`, 'invalid');
-  return structuredClone({ config: { ...only(given, (key) => !isTrusted(key)), id }, trusted: only(given, isTrusted) });
+  return structuredClone({ config: { ...filterRecord(given, (key) => !isTrusted(key)), id }, trusted: filterRecord(given, isTrusted) });
 }

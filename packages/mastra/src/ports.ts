@@ -1,9 +1,10 @@
 import type { MastraSandbox, SandboxNetworking } from '@mastra/core/workspace';
 
 import type { Remote } from './remote.js';
-import { inForeground } from './waiting.js';
+import type { Notification } from './server.js';
+import { keepingNodeAlive } from './waiting.js';
 
-/** A forward for each port that was asked for, until the sandbox stops. */
+/** Keeps a forward open for each port that was asked for, until the sandbox stops. */
 export class Ports implements SandboxNetworking {
   readonly #forwards = new Map<number, Promise<string | null>>();
   #closing = new AbortController();
@@ -17,7 +18,7 @@ export class Ports implements SandboxNetworking {
     if (this.sandbox.status !== 'running') return null;
     const url = this.#forwards.get(port) ?? this.#forward(port);
     this.#forwards.set(port, url);
-    return inForeground(url);
+    return keepingNodeAlive(url);
   }
 
   closeAll(): void {
@@ -29,10 +30,10 @@ export class Ports implements SandboxNetworking {
   #forward(port: number): Promise<string | null> {
     const { signal } = this.#closing;
     return new Promise((resolve, reject) => {
-      const onNotice = (method: string, { hostPort }: { hostPort?: number }): void => {
-        if (method === 'listening') resolve(`http://127.0.0.1:${String(hostPort)}`);
+      const onNotification = ({ method, params }: Notification): void => {
+        if (method === 'listening') resolve(`http://127.0.0.1:${String(params.hostPort)}`);
       };
-      this.remote.call('port.forward', { port }, { signal, onNotice, background: true }).catch((error: unknown) => {
+      this.remote.call('port.forward', { port }, { signal, onNotification, background: true }).catch((error: unknown) => {
         if (signal.aborted) resolve(null);
         else this.#forwards.delete(port);
         reject(error instanceof Error ? error : new Error(String(error)));

@@ -2,7 +2,7 @@ import { type ProcessInfo, SandboxProcessManager, type SpawnProcessOptions } fro
 
 import { Background } from './background.js';
 import { commandParams } from './command.js';
-import { unless } from './errors.js';
+import { ignoring } from './errors.js';
 import type { Remote } from './remote.js';
 
 const summary = ({ pid, command, exitCode }: Omit<ProcessInfo, 'running'>): ProcessInfo => ({
@@ -22,7 +22,7 @@ export class Processes extends SandboxProcessManager {
 
   override async spawn(command: string, options: SpawnProcessOptions = {}): Promise<Background> {
     const params = { command, ...commandParams(options), lossless: true };
-    const { pid } = await this.remote.call<{ pid: string }>('process.spawn', params);
+    const { pid } = await this.remote.call('process.spawn', params);
     const handle = new Background(this.remote, pid, options);
     this._tracked.set(pid, handle);
     handle.follow(true);
@@ -31,13 +31,13 @@ export class Processes extends SandboxProcessManager {
   }
 
   override async list(): Promise<ProcessInfo[]> {
-    const { processes } = await this.remote.call<{ processes: ProcessInfo[] }>('process.list');
+    const { processes } = await this.remote.call('process.list', {});
     const others = processes.filter(({ pid }) => !this._tracked.has(pid) && !this._dismissed.has(pid));
     return [...others, ...this._tracked.values()].map(summary);
   }
 
   override async get(pid: string, options?: { release?: boolean }): Promise<Background | undefined> {
-    const handle = this._tracked.get(pid) ?? (await this.#adopt(pid).catch(unless('not_found', 'invalid')));
+    const handle = this._tracked.get(pid) ?? (await this.#adopt(pid).catch(ignoring('not_found', 'invalid')));
     if (handle?.exitCode !== undefined && options?.release !== false) await this.#forget(pid);
     return handle;
   }
@@ -54,7 +54,7 @@ export class Processes extends SandboxProcessManager {
     return this._tracked.get(pid) ?? handle;
   }
 
-  /** One that still runs is refused, and stays in the sandbox. */
+  /** The server refuses to release a process that still runs, which then stays in the sandbox. */
   async #forget(pid: string): Promise<void> {
     await this.remote.call('process.release', { pid }).catch(() => undefined);
   }

@@ -1,27 +1,27 @@
-// Which hutch runs, and in what surroundings.
+// Chooses the hutch program, and the directory and environment in which it runs.
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 import { HutchError } from './errors.js';
 
-/** Fixed when a sandbox object is made, so that a later chdir moves no relative path. */
+/** This is fixed when a sandbox object is made, so that a later chdir does not change what a relative path means. */
 export interface Program {
   path: string;
   cwd: string;
   env: NodeJS.ProcessEnv;
 }
 
-function bundled(): string | undefined {
+function bundledPath(): string | undefined {
   const path = fileURLToPath(new URL(`../bin/${process.platform}-${process.arch}/hutch`, import.meta.url));
   return existsSync(path) ? path : undefined;
 }
 
 export function findProgram(chosen: string | undefined): Program {
-  const path = chosen ?? (process.env.HUTCH_BIN || (bundled() ?? 'hutch'));
+  const path = chosen ?? (process.env.HUTCH_BIN || (bundledPath() ?? 'hutch'));
   return { path, cwd: process.cwd(), env: { ...process.env } };
 }
 
-export function cannotRun({ path, cwd }: Program, reason: string): HutchError {
+export function spawnError({ path, cwd }: Program, reason: string): HutchError {
   if (!existsSync(cwd)) return new HutchError(`the directory '${cwd}' is gone; make the sandbox object again`, 'invalid');
   return new HutchError(
     `cannot run '${path} serve' (${reason}); install hutch, or give its path as hutchBinary or in HUTCH_BIN`,

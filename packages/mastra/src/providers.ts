@@ -1,8 +1,8 @@
-// Descriptors for Mastra's editor. It does not enforce their schemas, and stored config is not
-// trusted, so they drop what only code may choose.
+// Descriptors for Mastra's editor. The editor does not enforce their schemas, and stored config is
+// not trusted, so the descriptors drop what only code may choose.
 import type { SandboxProvider } from '@mastra/core/editor';
 
-import { type HutchSandboxOptions, keysOfCode, only, overlaid } from './options.js';
+import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions } from './options.js';
 import { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
 import { descriptors } from './table.js';
 
@@ -14,8 +14,8 @@ export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): San
     ...descriptors[engine === 'apple' ? 'apple-container' : 'hutch'],
     createSandbox(stored) {
       // A form stores a field that was left blank as empty text.
-      const kept = only(stored, (key, value) => !keysOfCode.includes(key) && (value !== '' || key === 'instructions'));
-      return new Sandbox(overlaid(kept, { ...fixed, engine }));
+      const kept = filterRecord(stored, (key, value) => !codeOnlyKeys.includes(key) && (value !== '' || key === 'instructions'));
+      return new Sandbox(mergeOptions(kept, { ...fixed, engine }));
     },
   };
 }

@@ -1,28 +1,32 @@
 // A sandbox object in `hutch serve`. It is made at first use, and made again if the server dies.
-import type { SandboxStartResult } from '@mastra/core/workspace';
-
-import { codeOf, HutchError, inMastraTerms, unless } from './errors.js';
+//
+// The server can start a stopped sandbox by itself, but Mastra's onStart hook has to run between that
+// start and the call. So the object is made with `manualStart`, and the restart happens here.
+import { codeOf, HutchError, ignoring, toMastraError } from './errors.js';
 import type { Settings } from './options.js';
 import type { Program } from './program.js';
-import { type CallOptions, Server } from './server.js';
+import { type CallOptions, type Method, type Params, type Result, Server } from './server.js';
 import { untilAborted } from './waiting.js';
 
 const RESTARTS_MAX = 3;
 
 export interface Owner {
-  /** A call found the sandbox stopped or gone, and is repeated after this. */
+  /** Called when a call found the sandbox stopped or gone. The call is repeated afterwards. */
   restart: (hasStartedSince: boolean) => Promise<void>;
   warn: (message: string) => void;
 }
 
-type Started = SandboxStartResult & { workingDir: string };
+/** The methods that act on a sandbox object, and their other parameters. */
+export type SandboxMethod = { [Name in Method]: 'sandbox' extends keyof Params<Name> ? Name : never }[Method];
+export type SandboxParams<Name extends SandboxMethod> = Omit<Params<Name>, 'sandbox'>;
 
+/** A use of a shared server, and the number under which that server holds the object. */
 interface Lease {
   server: Server;
   number: Promise<number>;
 }
 
-function giveBack({ server, number }: Lease): void {
+function releaseLease({ server, number }: Lease): void {
   void number
     .then((sandbox) => server.call('sandbox.close', { sandbox }, { background: true }))
     .catch(() => undefined)
@@ -31,7 +35,7 @@ function giveBack({ server, number }: Lease): void {
     });
 }
 
-const abandoned = new FinalizationRegistry(giveBack);
+const leaseFinalizer = new FinalizationRegistry(releaseLease);
 
 export class Remote {
   #lease?: Lease;
@@ -44,18 +48,18 @@ export class Remote {
     private readonly owner: Owner,
   ) {}
 
-  async call<Result = unknown>(method: string, params: object = {}, options: CallOptions = {}): Promise<Result> {
-    const onNotice: CallOptions['onNotice'] = (name, notice) => {
-      if (name === 'warning') this.owner.warn(notice.message ?? '');
-      else options.onNotice?.(name, notice);
+  async call<Name extends SandboxMethod>(method: Name, params: SandboxParams<Name>, options: CallOptions = {}): Promise<Result<Name>> {
+    const onNotification: CallOptions['onNotification'] = (notification) => {
+      if (notification.method === 'warning') this.owner.warn(notification.params.message);
+      else options.onNotification?.(notification);
     };
     for (let restarts = 0; ; restarts++) {
       const starts = this.#starts;
       try {
-        const { server, number } = this.#current();
-        return (await server.call(method, { ...params, sandbox: await number }, { ...options, onNotice })) as Result;
+        const { server, number } = this.#currentLease();
+        return await server.call(method, { ...params, sandbox: await number } as Params<Name>, { ...options, onNotification });
       } catch (error) {
-        if (codeOf(error) !== 'stopped') throw inMastraTerms(error, this.settings.config.id);
+        if (codeOf(error) !== 'stopped') throw toMastraError(error, this.settings.config.id);
         if (restarts === RESTARTS_MAX)
           throw new HutchError('the sandbox stops as soon as it starts; check its command', 'engine_failed');
         if (!options.signal?.aborted) await untilAborted(this.owner.restart(this.#starts !== starts), options.signal);
@@ -63,40 +67,40 @@ export class Remote {
     }
   }
 
-  async start(signal?: AbortSignal): Promise<Started> {
-    const result = await this.call<Started>('sandbox.start', {}, { signal });
+  async start(signal?: AbortSignal): Promise<Result<'sandbox.start'>> {
+    const result = await this.call('sandbox.start', {}, { signal });
     this.#starts++;
     return result;
   }
 
-  /** True if hutch refuses the options, which only a clone's can be by now. */
-  async isRefused(): Promise<boolean> {
-    return (await this.#current().number.catch(unless('invalid', 'unsupported'))) === undefined;
+  /** True if hutch refuses the options. That can happen only to a clone, whose constructor does not check them. */
+  async hasInvalidOptions(): Promise<boolean> {
+    return (await this.#currentLease().number.catch(ignoring('invalid', 'unsupported'))) === undefined;
   }
 
-  /** After the sandbox was destroyed. */
+  /** Frees the object once the sandbox has been destroyed. */
   close(): void {
     this.#destroyed = true;
-    this.#drop();
+    this.#dropLease();
   }
 
-  #drop(): void {
-    abandoned.unregister(this);
-    if (this.#lease) giveBack(this.#lease);
+  #dropLease(): void {
+    leaseFinalizer.unregister(this);
+    if (this.#lease) releaseLease(this.#lease);
     this.#lease = undefined;
   }
 
-  #current(): Lease {
+  #currentLease(): Lease {
     if (this.#destroyed) throw new HutchError('the sandbox was destroyed; make a new one', 'destroyed');
     if (this.#lease?.server.alive) return this.#lease;
-    this.#drop();
+    this.#dropLease();
     const server = Server.acquire(this.program);
-    const opened = server.call('sandbox.new', { ...this.settings, manualStart: true }) as Promise<{ sandbox: number }>;
+    const opened = server.call('sandbox.new', { ...this.settings, manualStart: true }) ;
     const lease = { server, number: opened.then(({ sandbox }) => sandbox) };
     lease.number.catch(() => {
-      if (this.#lease === lease) this.#drop();
+      if (this.#lease === lease) this.#dropLease();
     });
-    abandoned.register(this, lease, this);
+    leaseFinalizer.register(this, lease, this);
     return (this.#lease = lease);
   }
 }

@@ -1,72 +1,53 @@
 import type { MastraSandbox } from '@mastra/core/workspace';
 
 import { HutchError } from './errors.js';
-import type { Remote } from './remote.js';
-import type { CallOptions } from './server.js';
+import type { Change } from './protocol.js';
+import type { Remote, SandboxParams } from './remote.js';
+import type { Notification, Result } from './server.js';
 
-export interface ChangeSide {
-  type: 'file' | 'directory' | 'link' | 'other';
-  mode: number;
-  size: number;
-}
-
-export interface Change {
-  path: string;
-  oldPath?: string;
-  status: 'added' | 'modified' | 'deleted' | 'renamed';
-  old: ChangeSide | null;
-  new: ChangeSide | null;
-  binary: boolean;
-  /** A diff has no lines for it, because it is too large to compare. */
-  tooLarge: boolean;
-  /** The host has changed the path too, so an apply would refuse it. */
-  conflict: boolean;
-  addedLines: number;
-  removedLines: number;
-}
-
-export interface Diff {
-  digest: string;
-  changes: Change[];
-  /** In git's format. Bytes that are not UTF-8 become U+FFFD. */
+export interface Diff extends Result<'review.diff'> {
+  /** The changes in git's format. Bytes that are not UTF-8 become U+FFFD. */
   patch: string;
 }
 
-const PATCH_MAX = 256 << 20;
+const PATCH_BYTES_MAX = 256 << 20;
 
-/** For the user's code alone: no tool of an agent reaches it. With no `paths`, each call takes all changes. */
+/** Reviews a sandbox's changes. Only the user's code can call this; no tool of an agent does. With no `paths`, each call takes all changes. */
 export class Review {
   constructor(
     private readonly remote: Remote,
     private readonly owner: Pick<MastraSandbox, 'status' | '_stop'>,
   ) {}
 
-  async diff(options: { paths?: string[] } = {}): Promise<Diff> {
+  async diff(options: Pick<SandboxParams<'review.diff'>, 'paths'> = {}): Promise<Diff> {
     const parts: Buffer[] = [];
     let size = 0;
-    const onNotice: CallOptions['onNotice'] = (method, { data = '' }) => {
-      const part = Buffer.from(method === 'output' ? data : '', 'base64');
-      if ((size += part.length) <= PATCH_MAX) parts.push(part);
+    const onNotification = ({ method, params }: Notification): void => {
+      if (method !== 'output') return;
+      const part = Buffer.from(params.data, 'base64');
+      size += part.length;
+      if (size <= PATCH_BYTES_MAX) parts.push(part);
     };
-    const summary = await this.remote.call<Diff>('review.diff', { ...options, streamOutput: true }, { onNotice });
-    if (size > PATCH_MAX) throw new HutchError('the patch has more than 256 MiB; name some paths', 'limit');
+    const summary = await this.remote.call('review.diff', { ...options, streamOutput: true }, { onNotification });
+    if (size > PATCH_BYTES_MAX) throw new HutchError('the patch has more than 256 MiB; name some paths', 'limit');
     return { ...summary, patch: Buffer.concat(parts).toString() };
   }
 
   /** Stops the sandbox first, unless it is refused. `expect` is a diff's digest, and `git` allows what lies under a .git. */
-  apply(options: { paths?: string[]; expect?: string; git?: boolean } = {}): Promise<Change[]> {
+  apply(options: Omit<SandboxParams<'review.apply'>, 'checkOnly'> = {}): Promise<Change[]> {
     return this.stopAndCall('review.apply', options);
   }
 
   /** Stops the sandbox first, unless it is refused. Resolves to the changes that it dropped. */
-  discard(options: { paths?: string[] } = {}): Promise<Change[]> {
+  discard(options: Omit<SandboxParams<'review.discard'>, 'checkOnly'> = {}): Promise<Change[]> {
     return this.stopAndCall('review.discard', options);
   }
 
-  /** The stop is made here, and not left to the server, so that Mastra's hook and status follow it. */
-  private async stopAndCall(method: string, options: object): Promise<Change[]> {
+  /** The server would stop the sandbox by itself, but Mastra's onStop hook has to run first, while commands still work.
+   * The check comes before that, so a call that will be refused leaves the sandbox running. */
+  private async stopAndCall(method: 'review.apply' | 'review.discard', options: SandboxParams<typeof method>): Promise<Change[]> {
     if (this.owner.status !== 'stopped') await this.remote.call(method, { ...options, checkOnly: true });
     await this.owner._stop();
-    return (await this.remote.call<Diff>(method, options)).changes;
+    return (await this.remote.call(method, options)).changes;
   }
 }

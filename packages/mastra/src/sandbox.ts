@@ -1,3 +1,4 @@
+// The sandbox classes, which adapt hutch to the interface of Mastra.
 import { randomBytes } from 'node:crypto';
 
 import type { RequestContext } from '@mastra/core/request-context';
@@ -25,15 +26,16 @@ import { Foreground } from './foreground.js';
 import {
   type AppleContainerSandboxOptions,
   type HutchSandboxOptions,
-  keysOfCode,
-  only,
-  overlaid,
+  codeOnlyKeys,
+  filterRecord,
+  mergeOptions,
   type Settings,
   settingsOf,
 } from './options.js';
 import { Ports } from './ports.js';
 import { Processes } from './processes.js';
 import { findProgram, type Program } from './program.js';
+import type { SandboxObject } from './protocol.js';
 import { Remote } from './remote.js';
 import { Review } from './review.js';
 import { callSync } from './server.js';
@@ -41,17 +43,9 @@ import { descriptors } from './table.js';
 import { Transitions } from './transitions.js';
 import { untilAborted } from './waiting.js';
 
-interface Description {
-  name: string;
-  provider: keyof typeof descriptors;
-  containerName: string;
-  instructions: string;
-  supportsCheckpoints: boolean;
-}
-
 const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
 
-/** The options of a clone, and whose clone it is. */
+/** Maps the options that clone() passes to the constructor to the sandbox that is being cloned. */
 const parents = new WeakMap<object, HutchSandbox>();
 
 /** A long-lived container, found again by its id. */
@@ -74,8 +68,8 @@ export class HutchSandbox extends MastraSandbox {
   readonly #remote: Remote;
   readonly #ports: Ports;
   readonly #transitions = new Transitions();
-  readonly #madeAt = new Date();
-  #description?: Description;
+  readonly #createdAt = new Date();
+  #description?: SandboxObject;
   #containerId?: string;
   #config?: Record<string, unknown>;
 
@@ -90,8 +84,11 @@ export class HutchSandbox extends MastraSandbox {
     this.#options = { ...options };
     this.#program = parent && parent.#options.hutchBinary === options.hutchBinary ? parent.#program : findProgram(options.hutchBinary);
     this.#settings = settingsOf(options, this.id);
-    const kin = parent && parent.#options.engine === options.engine ? parent : this.#described();
-    ({ name: this.name, provider: this.provider, supportsCheckpoints: this.supportsCheckpoints } = kin);
+    // A clone on the same engine takes these facts from its parent, which saves starting a server.
+    const facts = parent && parent.#options.engine === options.engine ? parent : this.#describe();
+    this.name = facts.name;
+    this.provider = facts.provider as HutchSandbox['provider'];
+    this.supportsCheckpoints = facts.supportsCheckpoints;
     // Mastra sends execEnv with each command, so that setEnv can take a variable away again.
     const config = { ...this.#settings.config, execEnv: undefined };
     this.#remote = new Remote(
@@ -106,7 +103,8 @@ export class HutchSandbox extends MastraSandbox {
     );
     this.processes = new Processes(this.#remote);
     this.processes.sandbox = this;
-    this.networking = this.#ports = new Ports(this.#remote, this);
+    this.#ports = new Ports(this.#remote, this);
+    this.networking = this.#ports;
     this.filesystem = new Filesystem(this.#remote, this);
     this.checkpoints = new Checkpoints(this.#program, this.#settings);
     this.review = new Review(this.#remote, this);
@@ -117,7 +115,7 @@ export class HutchSandbox extends MastraSandbox {
   }
 
   get containerName(): string {
-    return this.#described().containerName;
+    return this.#describe().containerName;
   }
 
   /** The container's name, until getInfo() has learnt the engine's id for it. */
@@ -129,7 +127,7 @@ export class HutchSandbox extends MastraSandbox {
     this.#containerId = undefined;
     const { workingDir, ...result } = await this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
     this.setWorkingDirectory(workingDir);
-    // Its checkpoint, whose restrictions it inherits, may have been saved since it was described.
+    // The sandbox inherits the restrictions of its checkpoint, which may be newer than the description.
     if (this.#options.checkpointName ?? this.#options.seedCheckpointName) this.#description = undefined;
     return result;
   }
@@ -146,21 +144,22 @@ export class HutchSandbox extends MastraSandbox {
     return this.#transitions.run(() => super._destroy());
   }
 
-  /** Mastra's own lets a command overtake a hook or a stop. */
+  /** Mastra's version of this method would let a command overtake a hook or a stop. */
   override async ensureRunning(): Promise<void> {
     if (this.#transitions.calledFromWithin) return;
     if (this.status === 'starting') await this._start();
-    while (!this.#transitions.idle) await this.#transitions.over();
+    while (!this.#transitions.idle) await this.#transitions.waitUntilIdle();
     await super.ensureRunning();
   }
 
   override async stop(): Promise<void> {
-    await this.#transitions.run(() => this.#leave('sandbox.stop', 'stopped'));
+    await this.#transitions.run(() => this.#shutDown('stopped', () => this.#remote.call('sandbox.stop', {})));
   }
 
   /** Unapplied changes in a review volume need `force`. */
   override async destroy(options?: { force?: boolean }): Promise<void> {
-    await this.#transitions.run(() => this.#leave('sandbox.destroy', 'destroyed', { force: options?.force }));
+    const destroy = (): Promise<unknown> => this.#remote.call('sandbox.destroy', { force: options?.force });
+    await this.#transitions.run(() => this.#shutDown('destroyed', destroy));
     this.#remote.close();
   }
 
@@ -195,7 +194,7 @@ export class HutchSandbox extends MastraSandbox {
 
   override getInstructions(options?: { requestContext?: RequestContext }): string {
     const { instructions } = this.#options;
-    const defaultInstructions = this.#described().instructions;
+    const defaultInstructions = this.#describe().instructions;
     return typeof instructions === 'function'
       ? instructions({ defaultInstructions, requestContext: options?.requestContext })
       : defaultInstructions;
@@ -203,45 +202,45 @@ export class HutchSandbox extends MastraSandbox {
 
   /** `metadata` is the config from which the editor's descriptor builds this sandbox again. */
   override async getInfo(): Promise<SandboxInfo> {
-    type Live = Pick<SandboxInfo, 'status' | 'resources'> & { createdAt: string; containerId: string };
-    const live = this.status === 'running' ? await this.#remote.call<Live>('sandbox.info') : undefined;
+    const live = this.status === 'running' ? await this.#remote.call('sandbox.info', {}) : undefined;
     this.#containerId = live?.containerId ?? this.#containerId;
     return {
       id: this.id,
       name: this.name,
       provider: this.provider,
       status: live?.status ?? this.status,
-      createdAt: live ? new Date(live.createdAt) : this.#madeAt,
+      createdAt: live ? new Date(live.createdAt) : this.#createdAt,
       resources: live?.resources,
       metadata: this.#storedConfig(),
     };
   }
 
-  /** A sibling with a container of its own, and the same options but for those given. It runs nothing. */
+  /** Makes a sandbox with a container of its own, and the same options except those given. It starts nothing. */
   clone(changes: SandboxCloneOptions & HutchSandboxOptions = {}): this {
     const { id, sandboxId, idleTimeoutMinutes, name } = changes;
     const idleTimeout = idleTimeoutMinutes === undefined ? changes.idleTimeout : Math.ceil(idleTimeoutMinutes * 60_000);
     // actingUserId is for providers with accounts.
-    const given = only<unknown>({ ...changes, idleTimeout }, (key) => !mastraCloneKeys.includes(key));
-    const options = { ...overlaid(this.#options, given), id: sandboxId ?? id, name };
+    const given = filterRecord<unknown>({ ...changes, idleTimeout }, (key) => !mastraCloneKeys.includes(key));
+    const options = { ...mergeOptions(this.#options, given), id: sandboxId ?? id, name };
     parents.set(options, this);
     return new (this.constructor as new (options: HutchSandboxOptions) => this)(options);
   }
 
-  #described(): Description {
-    return (this.#description ??= callSync(this.#program, 'sandbox.new', this.#settings) as Description);
+  #describe(): SandboxObject {
+    this.#description ??= callSync(this.#program, 'sandbox.new', this.#settings);
+    return this.#description;
   }
 
   #storedConfig(): Record<string, unknown> {
     const given = this.#settings.config;
-    this.#config ??= (callSync(this.#program, 'config.check', this.#settings) as Settings).config;
+    this.#config ??= callSync(this.#program, 'config.check', this.#settings).config;
     const offered = descriptors[this.provider].configSchema.properties;
     const isStored = (key: string): boolean =>
-      !keysOfCode.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
-    return JSON.parse(JSON.stringify(only({ ...this.#config, env: given.env, workingDir: this.workingDirectory }, isStored))) as Record<string, unknown>;
+      !codeOnlyKeys.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
+    return JSON.parse(JSON.stringify(filterRecord({ ...this.#config, env: given.env, workingDir: this.workingDirectory }, isStored))) as Record<string, unknown>;
   }
 
-  /** With the start hook, unless a hook is what made the call. */
+  /** Starts the sandbox again and runs the start hook, unless the call came from a hook. */
   async #restart(hasStartedSince: boolean): Promise<void> {
     if (this.#transitions.calledFromWithin) await this.#remote.start();
     else if (!hasStartedSince && this.#transitions.idle && this.status === 'running') this.status = 'stopped';
@@ -249,13 +248,13 @@ export class HutchSandbox extends MastraSandbox {
   }
 
   /** Mastra keeps the status for _stop() and _destroy(), but not for a direct call. */
-  async #leave(method: string, status: ProviderStatus, params = {}): Promise<void> {
+  async #shutDown(status: ProviderStatus, request: () => Promise<unknown>): Promise<void> {
     if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
     if (this.status === 'destroyed') return;
     // Unapplied changes can refuse a destroy, and the sandbox then runs on.
     if (!this.#options.reviewVolumes) this.#ports.closeAll();
     try {
-      if (!(await this.#remote.isRefused())) await this.#remote.call(method, params);
+      if (!(await this.#remote.hasInvalidOptions())) await request();
       this.#ports.closeAll();
       if (this.status !== ('destroyed' as ProviderStatus)) this.status = status;
     } catch (error) {

@@ -4,41 +4,39 @@ import { spawn, spawnSync } from 'node:child_process';
 import { Socket } from 'node:net';
 import type { Writable } from 'node:stream';
 
-import { errorFrom, HutchError, type RpcFailure } from './errors.js';
-import { cannotRun, type Program } from './program.js';
+import { errorFrom, HutchError, type RpcFailure, ServerEndedError } from './errors.js';
+import { type Program, spawnError } from './program.js';
+import type { ClientNotifications, Methods, ServerNotifications } from './protocol.js';
 
 const INPUT_PART_BYTES = 1 << 20;
-const COMPLAINT_CHARACTERS = 2000;
+const STDERR_TAIL_CHARACTERS = 2000;
 
-export interface Notice {
-  id: number;
-  stream?: 'stdout' | 'stderr';
-  data?: string;
-  bytes?: number;
-  message?: string;
-  hostPort?: number;
-}
+export type Method = keyof Methods;
+export type Params<Name extends Method> = Methods[Name]['params'];
+export type Result<Name extends Method> = Methods[Name]['result'];
+export type Notification = {
+  [Name in keyof ServerNotifications]: { method: Name; params: ServerNotifications[Name] };
+}[keyof ServerNotifications];
 
 export interface CallOptions {
   signal?: AbortSignal;
   /** If this throws, the call is cancelled and rejects with that error. */
-  onNotice?: (method: string, notice: Notice) => void;
-  /** Sent in parts, for a method that takes `streamInput`. */
+  onNotification?: (notification: Notification) => void;
+  /** Bytes for a method that takes `streamInput`. They are sent in parts. */
   input?: Buffer;
   /** Lets Node exit while the call is under way. */
   background?: boolean;
 }
 
-interface Message {
-  id?: number;
+interface Answer {
+  id: number;
   result?: unknown;
   error?: RpcFailure;
-  method?: string;
-  params?: Notice;
 }
 
 interface Call extends CallOptions {
   finish: (error: Error | undefined, result?: unknown) => void;
+  /** What onNotification threw. */
   thrown?: Error;
 }
 
@@ -48,16 +46,16 @@ function toLine(message: object): string {
   return `${JSON.stringify({ jsonrpc: '2.0', ...message }, wellFormed)}\n`;
 }
 
-/** One request to a server of its own, for constructors, which cannot wait. */
-export function callSync(program: Program, method: string, params: object): unknown {
+/** Sends one request to a server of its own. This is for constructors and getters, which cannot await. */
+export function callSync<Name extends Method>(program: Program, method: Name, params: Params<Name>): Result<Name> {
   const { cwd, env } = program;
   const input = toLine({ id: 1, method, params });
   const ran = spawnSync(program.path, ['serve'], { cwd, env, input, encoding: 'utf8', maxBuffer: Infinity });
   const last = ran.error ? '' : (ran.stdout.trimEnd().split('\n').at(-1) ?? '');
-  if (!last.startsWith('{')) throw cannotRun(program, ran.error?.message ?? (ran.stderr.trim() || 'it gave no answer'));
-  const answer = JSON.parse(last) as Message;
+  if (!last.startsWith('{')) throw spawnError(program, ran.error?.message ?? (ran.stderr.trim() || 'it gave no answer'));
+  const answer = JSON.parse(last) as Answer;
   if (answer.error) throw errorFrom(answer.error);
-  return answer.result;
+  return answer.result as Result<Name>;
 }
 
 export class Server {
@@ -65,17 +63,17 @@ export class Server {
 
   readonly #key: string;
   readonly #stdin: Writable;
-  /** What keeps Node alive. */
+  /** The child and its pipes, which keep Node alive while they are referenced. */
   readonly #handles: Record<'ref' | 'unref', () => unknown>[];
   readonly #calls = new Map<number, Call>();
   #lastId = 0;
   #users = 0;
-  #holds = 0;
-  #unfinished = '';
-  #complaint = '';
-  #death?: HutchError;
+  #foregroundCalls = 0;
+  #unfinishedLine = '';
+  #stderrTail = '';
+  #failure?: HutchError;
 
-  /** The caller gives it back with release(). */
+  /** The caller must release() the server when it no longer needs it. */
   static acquire(program: Program): Server {
     const key = JSON.stringify(program);
     const server = Server.#shared.get(key) ?? new Server(program, key);
@@ -86,60 +84,60 @@ export class Server {
 
   private constructor(program: Program, key: string) {
     this.#key = key;
-    // Detached, so that it is still there for a handler of Ctrl-C. It ends when its pipes close.
+    // The server is detached, so that a handler of Ctrl-C can still use it. It ends when its pipes close.
     const child = spawn(program.path, ['serve'], { cwd: program.cwd, env: program.env, detached: true });
     this.#stdin = child.stdin;
     this.#handles = [child, ...child.stdio.filter((pipe) => pipe instanceof Socket)];
     child.on('error', (error) => {
-      this.#die(cannotRun(program, error.message));
+      this.#fail(spawnError(program, error.message));
     });
     child.on('close', (code, signal) => {
-      const cause = `${signal ?? `exit code ${String(code)}`} ${this.#complaint}`.trim();
-      this.#die(new HutchError(`hutch serve ended (${cause}); the next call starts another`, 'link_lost'));
+      const cause = `${signal ?? `exit code ${String(code)}`} ${this.#stderrTail}`.trim();
+      this.#fail(new ServerEndedError(cause));
     });
     this.#stdin.on('error', () => undefined); // 'close' gives the cause
     child.stdout.setEncoding('utf8').on('data', (text: string) => {
       this.#read(text);
     });
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.#complaint = (this.#complaint + text).slice(-COMPLAINT_CHARACTERS);
+      this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_TAIL_CHARACTERS);
     });
     for (const handle of this.#handles) handle.unref();
   }
 
   get alive(): boolean {
-    return !this.#death;
+    return !this.#failure;
   }
 
   release(): void {
     if (--this.#users > 0) return;
-    this.#retire();
+    this.#stopSharing();
     this.#stdin.end();
   }
 
-  #hold(): () => void {
-    if (this.#holds++ === 0) for (const handle of this.#handles) handle.ref();
+  #keepNodeAlive(): () => void {
+    if (this.#foregroundCalls++ === 0) for (const handle of this.#handles) handle.ref();
     return () => {
-      if (--this.#holds === 0) for (const handle of this.#handles) handle.unref();
+      if (--this.#foregroundCalls === 0) for (const handle of this.#handles) handle.unref();
     };
   }
 
-  call(method: string, params: object, options: CallOptions = {}): Promise<unknown> {
+  call<Name extends Method>(method: Name, params: Params<Name>, options: CallOptions = {}): Promise<Result<Name>> {
     return new Promise((resolve, reject) => {
-      if (this.#death) throw this.#death;
+      if (this.#failure) throw this.#failure;
       if (options.signal?.aborted) throw new HutchError('the call was cancelled', 'cancelled');
       const id = ++this.#lastId;
       const line = toLine({ id, method, params: options.input ? { ...params, streamInput: true } : params });
-      const letGo = options.background ? undefined : this.#hold();
+      const letNodeExit = options.background ? undefined : this.#keepNodeAlive();
       const cancel = (): void => {
         this.#cancel(id);
       };
       const finish: Call['finish'] = (error, result) => {
         this.#calls.delete(id);
         options.signal?.removeEventListener('abort', cancel);
-        letGo?.();
+        letNodeExit?.();
         if (error) reject(error);
-        else resolve(result);
+        else resolve(result as Result<Name>);
       };
       this.#calls.set(id, { ...options, finish });
       options.signal?.addEventListener('abort', cancel);
@@ -149,7 +147,8 @@ export class Server {
   }
 
   #cancel(id: number): void {
-    this.#stdin.write(toLine({ method: 'cancel', params: { id } }));
+    const params: ClientNotifications['cancel'] = { id };
+    this.#stdin.write(toLine({ method: 'cancel', params }));
   }
 
   async #feed(id: number, input: Buffer): Promise<void> {
@@ -160,32 +159,39 @@ export class Server {
 
   #read(text: string): void {
     const lines = text.split('\n');
-    lines[0] = this.#unfinished + (lines[0] ?? '');
-    this.#unfinished = lines.pop() ?? '';
-    for (const line of lines) this.#take(JSON.parse(line) as Message);
-  }
-
-  #take({ id, result, error, method, params }: Message): void {
-    const call = this.#calls.get(id ?? params?.id ?? 0);
-    if (!method || !params) {
-      call?.finish(call.thrown ?? (error && errorFrom(error)), result);
-    } else if (call && !call.thrown) {
-      try {
-        call.onNotice?.(method, params);
-      } catch (thrown) {
-        call.thrown = thrown as Error;
-        this.#cancel(params.id);
-      }
+    lines[0] = this.#unfinishedLine + (lines[0] ?? '');
+    this.#unfinishedLine = lines.pop() ?? '';
+    for (const line of lines) {
+      const message = JSON.parse(line) as Answer | Notification;
+      if ('method' in message) this.#onNotification(message);
+      else this.#onAnswer(message);
     }
   }
 
-  #retire(): void {
+  #onAnswer({ id, result, error }: Answer): void {
+    const call = this.#calls.get(id);
+    call?.finish(call.thrown ?? (error && errorFrom(error)), result);
+  }
+
+  #onNotification(notification: Notification): void {
+    const id = Number(notification.params.id);
+    const call = this.#calls.get(id);
+    if (!call || call.thrown) return;
+    try {
+      call.onNotification?.(notification);
+    } catch (thrown) {
+      call.thrown = thrown as Error;
+      this.#cancel(id);
+    }
+  }
+
+  #stopSharing(): void {
     if (Server.#shared.get(this.#key) === this) Server.#shared.delete(this.#key);
   }
 
-  #die(cause: HutchError): void {
-    this.#death ??= cause;
-    this.#retire();
-    for (const call of this.#calls.values()) call.finish(this.#death);
+  #fail(cause: HutchError): void {
+    this.#failure ??= cause;
+    this.#stopSharing();
+    for (const call of this.#calls.values()) call.finish(this.#failure);
   }
 }

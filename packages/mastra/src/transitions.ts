@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
-const inside = new AsyncLocalStorage<readonly object[]>();
+const enclosingTransitions = new AsyncLocalStorage<readonly object[]>();
 
-/** The starts and stops that are under way, hooks included. Work waits for them, but not a hook's own. */
+/** The starts and stops that are under way, hooks included. Commands wait for them, except those that a hook runs. */
 export class Transitions {
   readonly #underWay = new Map<object, Promise<unknown>>();
 
@@ -11,20 +11,20 @@ export class Transitions {
   }
 
   get calledFromWithin(): boolean {
-    return inside.getStore()?.some((mark) => this.#underWay.has(mark)) ?? false;
+    return enclosingTransitions.getStore()?.some((mark) => this.#underWay.has(mark)) ?? false;
   }
 
   run<Result>(transition: () => Promise<Result>): Promise<Result> {
     const mark = {};
     const { promise: ended, resolve } = Promise.withResolvers<undefined>();
     this.#underWay.set(mark, ended);
-    return inside.run([...(inside.getStore() ?? []), mark], transition).finally(() => {
+    return enclosingTransitions.run([...(enclosingTransitions.getStore() ?? []), mark], transition).finally(() => {
       this.#underWay.delete(mark);
       resolve(undefined);
     });
   }
 
-  async over(): Promise<void> {
+  async waitUntilIdle(): Promise<void> {
     while (!this.idle) await Promise.all(this.#underWay.values());
   }
 }

@@ -1,5 +1,7 @@
-/** Keeps Node alive until a promise settles that rests on a background call. */
-export async function inForeground<Result>(promise: Promise<Result>): Promise<Result> {
+// Two ways to wait for a promise.
+
+/** Keeps Node alive until the promise settles. A promise that depends on a background call would not do so itself. */
+export async function keepingNodeAlive<Result>(promise: Promise<Result>): Promise<Result> {
   const timer = setInterval(() => undefined, 2 ** 30);
   try {
     return await promise;
@@ -12,12 +14,12 @@ export async function inForeground<Result>(promise: Promise<Result>): Promise<Re
 export function untilAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
-    const leave = (): void => {
+    const stopWaiting = (): void => {
       resolve();
     };
-    signal.addEventListener('abort', leave);
+    signal.addEventListener('abort', stopWaiting);
     void work.then(resolve, reject).finally(() => {
-      signal.removeEventListener('abort', leave);
+      signal.removeEventListener('abort', stopWaiting);
     });
   });
 }

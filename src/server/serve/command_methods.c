@@ -1,8 +1,9 @@
-/* Commands, in the foreground and in the background. */
+/* The methods that run commands, and that read and control background processes. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/base64.h"
+#include "base/clock.h"
+#include "base/result_fields.h"
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -12,70 +13,60 @@ HUTCH_DEFINE_AUTO(hutch_process)
 enum {
     DEFAULT_RETAINED_BYTES = 1 << 20,
     ORDINARY_RESULT_BYTES = 2 * DEFAULT_RETAINED_BYTES,
+    RECONNECTS_MAX = 3,
 };
 
-/* docs/serve.md states these limits. Large results have their own, so that one of them does not
- * hold up every ordinary command. */
+/* docs/serve.md states these limits. Large results have their own budget, so that one of them does
+ * not hold up every ordinary command. */
 static struct budget ordinary_results = { .limit_bytes = 256 << 20 };
 static struct budget large_results = { .limit_bytes = 2 * HUTCH_RETAIN_MAX };
 
+/* The options of a command, and the memory that they point to. */
 struct command {
     hutch_exec_options options;
-    json_t *variables; /* owns the strings of env */
+    const char **argv;
+    const char **env;
+    json_t *variables; /* owns the strings of `env` */
     struct hutch__buf input;
 };
 
 static void command_clear(struct command *command)
 {
-    free((void *)command->options.argv);
-    free((void *)command->options.env);
+    free(command->argv);
+    free(command->env);
     hutch_terminal_free(command->options.terminal);
     json_decref(command->variables);
     hutch__buf_clear(&command->input);
 }
 
-static int words_of(const json_t *array, const char *name, const char *const **out,
-                    hutch_error **err)
-{
-    const char **words = calloc(json_array_size(array) + 1, sizeof(*words));
-    *out = words;
-    if (!words)
-        return hutch__fail_memory(err);
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        words[i] = json_string_value(json_array_get(array, i));
-        if (!words[i] || strlen(words[i]) != json_string_length(json_array_get(array, i)))
-            return hutch__fail(err, HUTCH_EINVALID, "'%s' must hold strings with no NUL in them",
-                               name);
-    }
-    return 0;
-}
-
-static int read_env(const json_t *env, struct command *command, hutch_error **err)
+static int read_env(json_t *env, struct command *command, hutch_error **err)
 {
     command->variables = json_array();
     const char *name;
     json_t *value;
-    json_object_foreach((json_t *)env, name, value) {
-        if (!json_is_string(value) || strchr(name, '='))
-            return hutch__fail(err, HUTCH_EINVALID, "'env' must map names with no '=' to strings");
-        if (json_array_append_new(command->variables,
-                                  json_pack("s++%", name, "=", json_string_value(value),
-                                            json_string_length(value))) < 0)
+    json_object_foreach(env, name, value) {
+        if (strchr(name, '='))
+            return hutch__fail_parameter(err, "a name in 'env' cannot contain '='");
+        json_t *variable = json_pack("s++", name, "=", json_string_value(value));
+        if (json_array_append_new(command->variables, variable) < 0)
             return hutch__fail_memory(err);
     }
-    return words_of(command->variables, "env", &command->options.env, err);
+    return string_list_new(command->variables, &command->env, err);
 }
 
-/* On the wire 0 means none, and absence the default. */
-static uint64_t amount(const json_t *params, const char *name, uint64_t for_zero)
+/* In a request, 0 means none and an absent parameter means the default. In the library, 0 means the
+ * default, and the constant that is given as `none` means none. */
+static uint64_t read_limit(const struct request *request, const char *name, uint64_t none)
 {
-    uint64_t value = hutch__field_number(params, name);
-    return value || !json_object_get(params, name) ? value : for_zero;
+    if (!json_object_get(request->params, name))
+        return 0;
+    uint64_t value = request_number(request, name);
+    return value ? value : none;
 }
 
-static unsigned dimension(const json_t *params, const char *name)
+static unsigned read_dimension(const struct request *request, const char *name)
 {
-    uint64_t value = hutch__field_number(params, name);
+    uint64_t value = request_number(request, name);
     return (unsigned)HUTCH_MIN(value, UINT32_MAX);
 }
 
@@ -83,29 +74,34 @@ static int read_command(const struct request *request, struct command *command, 
 {
     const json_t *params = request->params;
     hutch_exec_options *options = &command->options;
-    *options = (hutch_exec_options){ sizeof(*options),
-                                     request_flag(request, "mergeStderr", HUTCH_EXEC_MERGE_STDERR) |
-                                         request_flag(request, "lossless", HUTCH_EXEC_LOSSLESS) |
-                                         request_flag(request, "streamInput", HUTCH_EXEC_STDIN_FD),
-                                     hutch__json_string(params, "command"),
-                                     .cwd = hutch__json_string(params, "cwd"),
-                                     .user = hutch__json_string(params, "user"),
-                                     .timeout_ms = amount(params, "timeoutMs", HUTCH_NO_TIMEOUT),
-                                     .max_retained_bytes =
-                                         amount(params, "maxRetainedBytes", HUTCH_RETAIN_NOTHING),
-                                     .cancel = request->cancel };
-    options->stdin_fd = options->flags & HUTCH_EXEC_STDIN_FD ? request->call->input[0] : 0;
+    *options = (hutch_exec_options){
+        .size = sizeof(*options),
+        .flags = request_flag(request, "mergeStderr", HUTCH_EXEC_MERGE_STDERR) |
+                 request_flag(request, "lossless", HUTCH_EXEC_LOSSLESS) |
+                 request_flag(request, "streamInput", HUTCH_EXEC_STDIN_FD),
+        .command = request_text(request, "command"),
+        .cwd = request_text(request, "cwd"),
+        .user = request_text(request, "user"),
+        .timeout_ms = read_limit(request, "timeoutMs", HUTCH_NO_TIMEOUT),
+        .max_retained_bytes = read_limit(request, "maxRetainedBytes", HUTCH_RETAIN_NOTHING),
+        .cancel = request->cancel,
+    };
+    if (options->flags & HUTCH_EXEC_STDIN_FD)
+        options->stdin_fd = request->call->input[0];
     if (json_object_get(params, "argv"))
-        HUTCH_TRY(words_of(json_object_get(params, "argv"), "argv", &options->argv, err));
+        HUTCH_TRY(string_list_new(json_object_get(params, "argv"), &command->argv, err));
     if (json_object_get(params, "rows") || json_object_get(params, "columns"))
-        HUTCH_TRY(hutch_terminal_new(&options->terminal, dimension(params, "rows"),
-                                     dimension(params, "columns"), err));
+        HUTCH_TRY(hutch_terminal_new(&options->terminal, read_dimension(request, "rows"),
+                                     read_dimension(request, "columns"), err));
     if (json_object_get(params, "stdin")) {
-        HUTCH_TRY(hutch__base64_decode(params, "stdin", &command->input, err));
+        HUTCH_TRY(request_bytes(request, "stdin", &command->input, err));
         options->stdin_data = hutch__buf_text(&command->input);
         options->stdin_length = command->input.length;
     }
-    return read_env(json_object_get(params, "env"), command, err);
+    HUTCH_TRY(read_env(json_object_get(params, "env"), command, err));
+    options->argv = command->argv;
+    options->env = command->env;
+    return 0;
 }
 
 static const char *stream_name(hutch_stream stream)
@@ -115,39 +111,11 @@ static const char *stream_name(hutch_stream stream)
 
 static void send_output(void *request, hutch_stream stream, const void *bytes, size_t length)
 {
-    request_send(request, stream_name(stream), bytes, length);
+    request_send_output(request, stream_name(stream), bytes, length);
 }
 
-static void send_gap(void *request, hutch_stream stream, uint64_t length)
-{
-    request_notify(request, "missed",
-                   json_pack("{sssI}", "stream", stream_name(stream), "bytes", (json_int_t)length));
-}
-
-static int answer_result(struct request *request, const hutch_result *result, hutch_error **err)
-{
-    for (hutch_stream stream = HUTCH_STDOUT; stream <= HUTCH_STDERR; stream++) {
-        size_t length;
-        const char *bytes = hutch_result_output(result, stream, &length);
-        const char *name = stream_name(stream);
-        uint64_t dropped = hutch_result_dropped_bytes(result, stream);
-        HUTCH_TRY(request_answer(request,
-                                 json_pack("{so s+b s+I}", name,
-                                           hutch__base64_encode(bytes, length), name, "Truncated",
-                                           dropped > 0, name, "DroppedBytes", (json_int_t)dropped),
-                                 err));
-    }
-    return request_answer(
-        request,
-        json_pack("{sb si sf sb sb ss? sb sb}", "success", hutch_result_success(result), "exitCode",
-                  hutch_result_exit_code(result), "executionTimeMs", hutch_result_time_ms(result),
-                  "timedOut", hutch_result_timed_out(result), "killed", hutch_result_killed(result),
-                  "signal", hutch_result_signal(result), "oomKilled",
-                  hutch_result_oom_killed(result), "stopped", hutch_result_stopped(result)),
-        err);
-}
-
-/* Before there is any output, because a command that has begun cannot be asked to retain less. */
+/* The room is reserved before there is any output, because a command that has begun cannot be asked
+ * to retain less. */
 static int reserve_result(struct request *request, uint64_t bytes, hutch_error **err)
 {
     if (!bytes)
@@ -159,7 +127,7 @@ static int reserve_result(struct request *request, uint64_t bytes, hutch_error *
 static uint64_t most_retained_bytes(const hutch_exec_options *options)
 {
     uint64_t per_stream = options->max_retained_bytes;
-    /* The library refuses more than its maximum. */
+    /* The library refuses a command that asks for more than its maximum. */
     if (per_stream == HUTCH_RETAIN_NOTHING || per_stream > HUTCH_RETAIN_MAX)
         return 0;
     if (!per_stream)
@@ -167,21 +135,20 @@ static uint64_t most_retained_bytes(const hutch_exec_options *options)
     return options->flags & HUTCH_EXEC_MERGE_STDERR ? per_stream : 2 * per_stream;
 }
 
-static int exec(struct request *request, hutch_error **err)
+static int exec_command(struct request *request, hutch_error **err)
 {
     HUTCH_CLEANUP(command_clear) struct command command = { 0 };
     HUTCH_AUTO(hutch_result) result = NULL;
     HUTCH_TRY(read_command(request, &command, err));
-    if (hutch__json_flag(request->params, "streamOutput") ||
-        hutch__field_number(request->params, "window"))
+    if (hutch__json_flag(request->params, "streamOutput") || request_number(request, "window"))
         command.options.on_output = send_output;
     command.options.user_data = request;
     HUTCH_TRY(reserve_result(request, most_retained_bytes(&command.options), err));
     HUTCH_TRY(hutch_sandbox_exec(request->sandbox, &command.options, &result, err));
-    return answer_result(request, result, err);
+    return request_answer(request, hutch__result_with_base64(result), err);
 }
 
-static int spawn(struct request *request, hutch_error **err)
+static int spawn_process(struct request *request, hutch_error **err)
 {
     HUTCH_CLEANUP(command_clear) struct command command = { 0 };
     uint64_t id;
@@ -192,7 +159,7 @@ static int spawn(struct request *request, hutch_error **err)
 
 static uint64_t pid_of(const struct request *request)
 {
-    return hutch__field_number(request->params, "pid");
+    return request_number(request, "pid");
 }
 
 static void add_process(void *list, const hutch_process *process)
@@ -200,14 +167,14 @@ static void add_process(void *list, const hutch_process *process)
     json_array_append_new(list, process_json(process));
 }
 
-static int list(struct request *request, hutch_error **err)
+static int list_processes(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
     HUTCH_TRY(hutch_process_list(request->sandbox, add_process, found, request->cancel, err));
     return request_answer(request, json_pack("{sO}", "processes", found), err);
 }
 
-static int get(struct request *request, hutch_error **err)
+static int get_process(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(hutch_process_get(request->sandbox, pid_of(request),
@@ -216,27 +183,83 @@ static int get(struct request *request, hutch_error **err)
     return request_answer(request, process_json(process), err);
 }
 
-static int read_output(struct request *request, hutch_error **err)
+/* A read of a process's output. The offsets in its options advance with each notification, so a
+ * read that is repeated after a lost link neither repeats nor skips a byte. */
+struct reader {
+    struct request *request;
+    hutch_read_options options;
+    int reconnects; /* since the last output */
+};
+
+static void reader_advance(struct reader *reader, hutch_stream stream, uint64_t length)
 {
-    hutch_read_options options = { sizeof(options),
-                                   request_flag(request, "follow", HUTCH_READ_FOLLOW) |
-                                       request_flag(request, "asSpawner", HUTCH_READ_AS_SPAWNER) |
-                                       request_flag(request, "noStdout", HUTCH_READ_NO_STDOUT) |
-                                       request_flag(request, "noStderr", HUTCH_READ_NO_STDERR),
-                                   hutch__field_number(request->params, "stdoutOffset"),
-                                   hutch__field_number(request->params, "stderrOffset"),
-                                   hutch__field_number(request->params, "timeoutMs"),
-                                   request->cancel,
-                                   send_output,
-                                   send_gap,
-                                   request };
+    if (stream == HUTCH_STDERR)
+        reader->options.stderr_offset += length;
+    else
+        reader->options.stdout_offset += length;
+    reader->reconnects = 0;
+}
+
+static void reader_send_output(void *user_data, hutch_stream stream, const void *bytes,
+                               size_t length)
+{
+    struct reader *reader = user_data;
+    send_output(reader->request, stream, bytes, length);
+    reader_advance(reader, stream, length);
+}
+
+static void reader_send_gap(void *user_data, hutch_stream stream, uint64_t length)
+{
+    struct reader *reader = user_data;
+    request_notify(reader->request, "missed",
+                   json_pack("{sssI}", "stream", stream_name(stream), "bytes", (json_int_t)length));
+    reader_advance(reader, stream, length);
+}
+
+/* A process outlives the link to its sandbox, and the library makes a new link for the next call.
+ * The request's timeout covers all attempts together. */
+static int read_with_reconnects(struct reader *reader, hutch_process **out, hutch_error **err)
+{
+    const struct request *request = reader->request;
+    uint64_t deadline_ms = hutch__now_ms() + reader->options.timeout_ms;
+    for (;;) {
+        int r = hutch_process_read(request->sandbox, pid_of(request), &reader->options, out, err);
+        if (r != HUTCH_ELINK_LOST || reader->reconnects == RECONNECTS_MAX)
+            return r;
+        hutch__error_clear(err);
+        reader->reconnects++;
+        /* The timeout must stay above 0, which would mean no limit. */
+        uint64_t now_ms = hutch__now_ms();
+        if (reader->options.timeout_ms)
+            reader->options.timeout_ms = deadline_ms > now_ms ? deadline_ms - now_ms : 1;
+    }
+}
+
+static int read_process(struct request *request, hutch_error **err)
+{
+    struct reader reader = { .request = request };
+    reader.options = (hutch_read_options){
+        .size = sizeof(reader.options),
+        .flags = request_flag(request, "follow", HUTCH_READ_FOLLOW) |
+                 request_flag(request, "asSpawner", HUTCH_READ_AS_SPAWNER) |
+                 request_flag(request, "noStdout", HUTCH_READ_NO_STDOUT) |
+                 request_flag(request, "noStderr", HUTCH_READ_NO_STDERR),
+        .stdout_offset = request_number(request, "stdoutOffset"),
+        .stderr_offset = request_number(request, "stderrOffset"),
+        .timeout_ms = request_number(request, "timeoutMs"),
+        .cancel = request->cancel,
+        .on_output = reader_send_output,
+        .on_missed = reader_send_gap,
+        .user_data = &reader,
+    };
     HUTCH_AUTO(hutch_process) process = NULL;
-    HUTCH_TRY(hutch_process_read(request->sandbox, pid_of(request), &options, &process, err));
+    HUTCH_TRY(read_with_reconnects(&reader, &process, err));
     return request_answer(request, process_json(process), err);
 }
 
-/* A process that still runs gets no reservation, which would hold up others for as long. */
-static int wait_for(struct request *request, hutch_error **err)
+/* A process that still runs gets no reservation, which would hold up other requests until it ends.
+ */
+static int wait_for_process(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(
@@ -248,86 +271,134 @@ static int wait_for(struct request *request, hutch_error **err)
         HUTCH_TRY(reserve_result(request, retained, err));
     HUTCH_AUTO(hutch_result) result = NULL;
     HUTCH_TRY(hutch_process_wait(request->sandbox, pid_of(request),
-                                 hutch__field_number(request->params, "timeoutMs"), &result,
-                                 request->cancel, err));
-    return answer_result(request, result, err);
+                                 request_number(request, "timeoutMs"), &result, request->cancel,
+                                 err));
+    return request_answer(request, hutch__result_with_base64(result), err);
 }
 
-static int write_input(struct request *request, hutch_error **err)
+static int write_to_process(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
-    HUTCH_TRY(hutch__base64_decode(request->params, "data", &bytes, err));
+    HUTCH_TRY(request_bytes(request, "data", &bytes, err));
     return hutch_process_write(request->sandbox, pid_of(request), bytes.data, bytes.length,
                                request_flag(request, "close", HUTCH_WRITE_CLOSE), request->cancel,
                                err);
 }
 
-static int resize(struct request *request, hutch_error **err)
+static int resize_terminal(struct request *request, hutch_error **err)
 {
-    return hutch_process_resize(request->sandbox, pid_of(request),
-                                dimension(request->params, "rows"),
-                                dimension(request->params, "columns"), request->cancel, err);
+    return hutch_process_resize(request->sandbox, pid_of(request), read_dimension(request, "rows"),
+                                read_dimension(request, "columns"), request->cancel, err);
 }
 
-static int kill_tree(struct request *request, hutch_error **err)
+static int kill_process(struct request *request, hutch_error **err)
 {
     bool was_running;
-    HUTCH_TRY(hutch_process_kill(request->sandbox, pid_of(request),
-                                 hutch__json_string(request->params, "signal"), &was_running,
-                                 request->cancel, err));
+    HUTCH_TRY(hutch_process_kill(request->sandbox, pid_of(request), request_text(request, "signal"),
+                                 &was_running, request->cancel, err));
     return request_answer(request, json_pack("{sb}", "wasRunning", was_running), err);
 }
 
-static int detach(struct request *request, hutch_error **err)
+static int detach_process(struct request *request, hutch_error **err)
 {
     return hutch_process_detach(request->sandbox, pid_of(request), request->cancel, err);
 }
 
-static int release(struct request *request, hutch_error **err)
+static int release_process(struct request *request, hutch_error **err)
 {
     return hutch_process_release(request->sandbox, pid_of(request), request->cancel, err);
 }
 
-#define PROCESS                                                                                    \
-    SANDBOX,                                                                                       \
-    {                                                                                              \
-        "pid", HUTCH_FIELD_ID, true                                                                \
-    }
-#define TIMEOUT                                                                                    \
-    {                                                                                              \
-        "timeoutMs", HUTCH_FIELD_COUNT                                                             \
-    }
-#define COMMAND                                                                                    \
-    SANDBOX, { "command", HUTCH_FIELD_TEXT }, { "argv", HUTCH_FIELD_ARRAY },                       \
-        { "env", HUTCH_FIELD_OBJECT }, { "cwd", HUTCH_FIELD_TEXT }, { "user", HUTCH_FIELD_TEXT },  \
-        TIMEOUT, { "maxRetainedBytes", HUTCH_FIELD_COUNT }, { "mergeStderr", HUTCH_FIELD_SWITCH }, \
-        { "rows", HUTCH_FIELD_COUNT },                                                             \
-    {                                                                                              \
-        "columns", HUTCH_FIELD_COUNT                                                               \
-    }
+static const struct hutch__field command_params[] = {
+    SANDBOX,
+    HUTCH_OPTIONAL("command", TEXT, "A line for sh -c. Give this or argv."),
+    HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments, which no shell reads.",
+                   .items = HUTCH_FIELD_TEXT),
+    HUTCH_OPTIONAL("env", OBJECT, "Further environment variables.", .items = HUTCH_FIELD_TEXT),
+    HUTCH_OPTIONAL("cwd", TEXT, "Where it starts. By default the working directory."),
+    HUTCH_OPTIONAL("user", TEXT, "NAME or UID, with an optional :GROUP."),
+    HUTCH_OPTIONAL("timeoutMs", COUNT, "Kill it after this long; 0 is never."),
+    HUTCH_OPTIONAL("maxRetainedBytes", COUNT, "How much of each stream to keep. By default 1 MiB."),
+    HUTCH_OPTIONAL("mergeStderr", BOOLEAN, "Send stderr to stdout, which keeps their order."),
+    HUTCH_OPTIONAL("rows", COUNT, "Run it on a terminal of this height."),
+    HUTCH_OPTIONAL("columns", COUNT, "The width of that terminal."),
+    { 0 },
+};
+
+#define PID HUTCH_REQUIRED("pid", ID, "The id of the process.")
+#define WAIT_TIMEOUT                                                                               \
+    HUTCH_OPTIONAL("timeoutMs", COUNT, "Fail with `deadline` after this long. The process runs on.")
 
 const struct method command_methods[] = {
-    { "sandbox.exec",
-      PARAMS(COMMAND, { "stdin", HUTCH_FIELD_TEXT }, STREAMS_INPUT,
-             { "streamOutput", HUTCH_FIELD_SWITCH }, WINDOW),
-      exec },
-    { "process.spawn", PARAMS(COMMAND, { "lossless", HUTCH_FIELD_SWITCH }), spawn },
-    { "process.list", PARAMS(SANDBOX), list },
-    { "process.get", PARAMS(PROCESS, { "release", HUTCH_FIELD_SWITCH }), get },
-    { "process.read",
-      PARAMS(PROCESS, { "follow", HUTCH_FIELD_SWITCH }, { "asSpawner", HUTCH_FIELD_SWITCH },
-             { "noStdout", HUTCH_FIELD_SWITCH }, { "noStderr", HUTCH_FIELD_SWITCH },
-             { "stdoutOffset", HUTCH_FIELD_COUNT }, { "stderrOffset", HUTCH_FIELD_COUNT }, TIMEOUT,
-             WINDOW),
-      read_output },
-    { "process.wait", PARAMS(PROCESS, TIMEOUT), wait_for },
-    { "process.write",
-      PARAMS(PROCESS, { "data", HUTCH_FIELD_TEXT }, { "close", HUTCH_FIELD_SWITCH }), write_input },
-    { "process.resize",
-      PARAMS(PROCESS, { "rows", HUTCH_FIELD_COUNT, true }, { "columns", HUTCH_FIELD_COUNT, true }),
-      resize },
-    { "process.kill", PARAMS(PROCESS, { "signal", HUTCH_FIELD_TEXT }), kill_tree },
-    { "process.detach", PARAMS(PROCESS), detach },
-    { "process.release", PARAMS(PROCESS), release },
+    { .name = "sandbox.exec",
+      .description = "Runs a command, and waits for it. A command that fails is a result.",
+      .params = HUTCH_FIELDS(HUTCH_INCLUDE(command_params),
+                             HUTCH_OPTIONAL("stdin", BYTES, "All of its input."), STREAM_INPUT,
+                             HUTCH_OPTIONAL("streamOutput", BOOLEAN, "Send `output` as it comes."),
+                             WINDOW),
+      .result = &hutch__command_result_shape,
+      .run = exec_command },
+    { .name = "process.spawn",
+      .description = "Starts a background process, with its stdin open.",
+      .params = HUTCH_FIELDS(
+          HUTCH_INCLUDE(command_params),
+          HUTCH_OPTIONAL("lossless", BOOLEAN,
+                         "Make it wait instead of dropping output that asSpawner has not read.")),
+      .result = RESULT(PID),
+      .run = spawn_process },
+    { .name = "process.list",
+      .description = "Lists the background processes.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .result =
+          RESULT(HUTCH_REQUIRED("processes", ARRAY, "Oldest first.", .shape = &process_shape)),
+      .run = list_processes },
+    { .name = "process.get",
+      .description = "Describes a background process.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PID, HUTCH_OPTIONAL("release", BOOLEAN, "Also release it, if it has ended.")),
+      .result = &process_shape,
+      .run = get_process },
+    { .name = "process.read",
+      .description = "Sends a process's output as `output` and `missed`, and then describes it. "
+                     "If the link to the sandbox is lost, the read continues on a new one.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PID, HUTCH_OPTIONAL("follow", BOOLEAN, "Continue until the process has ended."),
+          HUTCH_OPTIONAL("asSpawner", BOOLEAN, "Be the reader that a lossless process waits for."),
+          HUTCH_OPTIONAL("noStdout", BOOLEAN, "Leave stdout out."),
+          HUTCH_OPTIONAL("noStderr", BOOLEAN, "Leave stderr out."),
+          HUTCH_OPTIONAL("stdoutOffset", COUNT, "Skip this many bytes of stdout."),
+          HUTCH_OPTIONAL("stderrOffset", COUNT, "Skip this many bytes of stderr."), WAIT_TIMEOUT,
+          WINDOW),
+      .result = &process_shape,
+      .run = read_process },
+    { .name = "process.wait",
+      .description = "Waits for a process to end. It can be repeated.",
+      .params = HUTCH_FIELDS(SANDBOX, PID, WAIT_TIMEOUT),
+      .result = &hutch__command_result_shape,
+      .run = wait_for_process },
+    { .name = "process.write",
+      .description = "Writes to the stdin of a process.",
+      .params = HUTCH_FIELDS(SANDBOX, PID, HUTCH_OPTIONAL("data", BYTES, "The bytes to write."),
+                             HUTCH_OPTIONAL("close", BOOLEAN, "Close its stdin afterwards.")),
+      .run = write_to_process },
+    { .name = "process.resize",
+      .description = "Changes the size of a process's terminal.",
+      .params = HUTCH_FIELDS(SANDBOX, PID, HUTCH_REQUIRED("rows", COUNT, "The new height."),
+                             HUTCH_REQUIRED("columns", COUNT, "The new width.")),
+      .run = resize_terminal },
+    { .name = "process.kill",
+      .description = "Signals a process and all its children.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PID, HUTCH_OPTIONAL("signal", TEXT, "Such as TERM or 15. By default KILL.")),
+      .result = RESULT(HUTCH_REQUIRED("wasRunning", BOOLEAN, "The process had not yet ended.")),
+      .run = kill_process },
+    { .name = "process.detach",
+      .description = "Lets a lossless process run on without waiting for its reader.",
+      .params = HUTCH_FIELDS(SANDBOX, PID),
+      .run = detach_process },
+    { .name = "process.release",
+      .description = "Forgets a process that has ended, and its output.",
+      .params = HUTCH_FIELDS(SANDBOX, PID),
+      .run = release_process },
     { 0 },
 };

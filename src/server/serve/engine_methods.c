@@ -1,4 +1,5 @@
-/* What outlasts any one sandbox: options, providers, images, checkpoints and the machine. */
+/* The methods for what outlasts any one sandbox: options, providers, images, checkpoints and the
+ * machine. */
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -7,7 +8,7 @@ static int check_config(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     char hash[HUTCH_CONFIG_HASH_SIZE];
     char *text;
-    HUTCH_TRY(request_config(request, false, &config, err));
+    HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_config_hash(config, hash, err));
     HUTCH_TRY(hutch_config_to_json(config, &text, err));
     return request_answer(
@@ -16,27 +17,19 @@ static int check_config(struct request *request, hutch_error **err)
 
 static int list_options(struct request *request, hutch_error **err)
 {
-    json_t *options = json_array();
-    const hutch_option *option;
-    for (size_t i = 0; (option = hutch_option_at(i)); i++)
-        json_array_append_new(options, json_pack("{ss ss sb sb}", "key", option->key, "help",
-                                                 option->help, "trusted", option->trusted,
-                                                 "widensAccess", option->widens_access));
-    return request_answer(request, json_pack("{so}", "options", options), err);
+    json_auto_t *options = json_array();
+    for (size_t i = 0; hutch_option_at(i); i++)
+        if (json_array_append_new(options, option_json(hutch_option_at(i))) < 0)
+            return hutch__fail_memory(err);
+    return request_answer(request, json_pack("{sO}", "options", options), err);
 }
 
 static int list_providers(struct request *request, hutch_error **err)
 {
     json_auto_t *providers = json_array();
-    const hutch_provider *provider;
-    for (size_t i = 0; (provider = hutch_provider_at(i)); i++) {
-        char *schema;
-        HUTCH_TRY(hutch_provider_schema(provider, &schema, err));
-        json_array_append_new(providers,
-                              json_pack("{ss ss ss so}", "id", provider->id, "name", provider->name,
-                                        "description", provider->description, "configSchema",
-                                        json_from_library(schema)));
-    }
+    for (size_t i = 0; hutch_provider_at(i); i++)
+        if (json_array_append_new(providers, provider_json(hutch_provider_at(i))) < 0)
+            return hutch__fail_memory(err);
     return request_answer(request, json_pack("{sO}", "providers", providers), err);
 }
 
@@ -65,104 +58,149 @@ static void add_pruned(void *list, const hutch_pruned *pruned)
     json_array_append_new(list, pruned_json(pruned));
 }
 
-/* The config of a request, and the list that its call fills. */
-struct survey {
-    hutch_config *config;
-    json_t *found;
-};
-
-static void survey_clear(struct survey *survey)
-{
-    hutch_config_free(survey->config);
-    json_decref(survey->found);
-}
-
-#define SURVEY(name)                                                                               \
-    HUTCH_CLEANUP(survey_clear) struct survey name = { NULL, json_array() };                       \
-    HUTCH_TRY(request_config(request, false, &(name).config, err))
-
 static int list_sandboxes(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    HUTCH_TRY(hutch_sandbox_list(survey.config, add_info, survey.found, err));
-    return request_answer(request, json_pack("{sO}", "sandboxes", survey.found), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(hutch_sandbox_list(config, add_info, found, err));
+    return request_answer(request, json_pack("{sO}", "sandboxes", found), err);
 }
 
 static int pull_image(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    hutch_pull_options options = { sizeof(options), request->cancel, request_progress, add_image,
-                                   survey.found };
-    HUTCH_TRY(hutch_image_pull(survey.config, hutch__json_string(request->params, "image"),
-                               &options, err));
-    return request_answer(request, json_incref(json_array_get(survey.found, 0)), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    hutch_pull_options options = { .size = sizeof(options),
+                                   .cancel = request->cancel,
+                                   .on_progress = request_progress,
+                                   .on_image = add_image,
+                                   .user_data = found };
+    HUTCH_TRY(hutch_image_pull(config, request_text(request, "image"), &options, err));
+    return request_answer(request, json_incref(json_array_get(found, 0)), err);
 }
 
 static int list_images(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    HUTCH_TRY(hutch_image_list(survey.config, add_image, survey.found, err));
-    return request_answer(request, json_pack("{sO}", "images", survey.found), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(hutch_image_list(config, add_image, found, err));
+    return request_answer(request, json_pack("{sO}", "images", found), err);
 }
 
 static int remove_image(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    return hutch_image_remove(survey.config, hutch__json_string(request->params, "image"), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_TRY(request_config(request, &config, err));
+    return hutch_image_remove(config, request_text(request, "image"), err);
 }
 
 static int save_checkpoint(struct request *request, hutch_error **err)
 {
     json_auto_t *saved = json_array();
-    HUTCH_TRY(hutch_checkpoint_save(request->sandbox, hutch__json_string(request->params, "name"),
-                                    add_checkpoint, saved, request->cancel, err));
+    HUTCH_TRY(hutch_checkpoint_save(request->sandbox, request_text(request, "name"), add_checkpoint,
+                                    saved, request->cancel, err));
     return request_answer(request, json_incref(json_array_get(saved, 0)), err);
 }
 
 static int list_checkpoints(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    HUTCH_TRY(hutch_checkpoint_list(survey.config, add_checkpoint, survey.found, err));
-    return request_answer(request, json_pack("{sO}", "checkpoints", survey.found), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(hutch_checkpoint_list(config, add_checkpoint, found, err));
+    return request_answer(request, json_pack("{sO}", "checkpoints", found), err);
 }
 
 static int remove_checkpoint(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    return hutch_checkpoint_remove(survey.config, hutch__json_string(request->params, "name"), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_TRY(request_config(request, &config, err));
+    return hutch_checkpoint_remove(config, request_text(request, "name"), err);
 }
 
-static int prune(struct request *request, hutch_error **err)
+static int prune_engine(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    HUTCH_TRY(hutch_prune(survey.config, add_pruned, survey.found, request->cancel, err));
-    return request_answer(request, json_pack("{sO}", "removed", survey.found), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(hutch_prune(config, add_pruned, found, request->cancel, err));
+    return request_answer(request, json_pack("{sO}", "removed", found), err);
 }
 
-static int doctor(struct request *request, hutch_error **err)
+static int run_doctor(struct request *request, hutch_error **err)
 {
-    SURVEY(survey);
-    HUTCH_TRY(hutch_doctor(survey.config, add_check, survey.found, err));
-    return request_answer(request, json_pack("{sO}", "checks", survey.found), err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    json_auto_t *found = json_array();
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(hutch_doctor(config, add_check, found, err));
+    return request_answer(request, json_pack("{sO}", "checks", found), err);
 }
-
-#define IMAGE                                                                                      \
-    {                                                                                              \
-        "image", HUTCH_FIELD_TEXT, true                                                            \
-    }
 
 const struct method engine_methods[] = {
-    { "sandbox.list", PARAMS(CONFIG), list_sandboxes },
-    { "config.check", PARAMS(CONFIG), check_config },
-    { "option.list", NO_PARAMS, list_options },
-    { "provider.list", NO_PARAMS, list_providers },
-    { "image.pull", PARAMS(IMAGE, CONFIG), pull_image },
-    { "image.list", PARAMS(CONFIG), list_images },
-    { "image.remove", PARAMS(IMAGE, CONFIG), remove_image },
-    { "checkpoint.save", PARAMS(SANDBOX, { "name", HUTCH_FIELD_TEXT }), save_checkpoint },
-    { "checkpoint.list", PARAMS(CONFIG), list_checkpoints },
-    { "checkpoint.remove", PARAMS({ "name", HUTCH_FIELD_TEXT, true }, CONFIG), remove_checkpoint },
-    { "prune", PARAMS(CONFIG), prune },
-    { "doctor", PARAMS(CONFIG), doctor },
+    { .name = "sandbox.list",
+      .description = "Lists the sandboxes of an engine, without their usage.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result = RESULT(HUTCH_REQUIRED("sandboxes", ARRAY, "Oldest first.", .shape = &info_shape)),
+      .run = list_sandboxes },
+    { .name = "config.check",
+      .description = "Checks options, and fills in their defaults.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result = RESULT(
+          HUTCH_REQUIRED("config", OBJECT, "The options, with null for each environment value."),
+          HUTCH_REQUIRED("configHash", TEXT, "The hash that guards reconnection.")),
+      .run = check_config },
+    { .name = "option.list",
+      .description = "Lists the options of a sandbox.",
+      .result = RESULT(HUTCH_REQUIRED("options", ARRAY, "Every option.", .shape = &option_shape)),
+      .run = list_options },
+    { .name = "provider.list",
+      .description = "Lists the providers.",
+      .result =
+          RESULT(HUTCH_REQUIRED("providers", ARRAY, "Every provider.", .shape = &provider_shape)),
+      .run = list_providers },
+    { .name = "image.pull",
+      .description = "Fetches an image.",
+      .params = HUTCH_FIELDS(HUTCH_REQUIRED("image", TEXT, "Its reference."), CONFIG),
+      .result = &image_shape,
+      .run = pull_image },
+    { .name = "image.list",
+      .description = "Lists the images of an engine.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result = RESULT(HUTCH_REQUIRED("images", ARRAY, "Every image.", .shape = &image_shape)),
+      .run = list_images },
+    { .name = "image.remove",
+      .description = "Removes an image that no sandbox needs.",
+      .params = HUTCH_FIELDS(HUTCH_REQUIRED("image", TEXT, "Its reference or digest."), CONFIG),
+      .run = remove_image },
+    { .name = "checkpoint.save",
+      .description = "Saves a sandbox's files, replacing any checkpoint of the same name.",
+      .params = HUTCH_FIELDS(SANDBOX,
+                             HUTCH_OPTIONAL("name", TEXT, "By default the option checkpointName.")),
+      .result = &checkpoint_shape,
+      .run = save_checkpoint },
+    { .name = "checkpoint.list",
+      .description = "Lists the checkpoints of an engine.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result =
+          RESULT(HUTCH_REQUIRED("checkpoints", ARRAY, "Oldest first.", .shape = &checkpoint_shape)),
+      .run = list_checkpoints },
+    { .name = "checkpoint.remove",
+      .description = "Removes a checkpoint. Sandboxes that started from it keep their files.",
+      .params = HUTCH_FIELDS(HUTCH_REQUIRED("name", TEXT, "Its name."), CONFIG),
+      .run = remove_checkpoint },
+    { .name = "prune",
+      .description = "Removes abandoned ephemeral sandboxes, unused images and leftovers.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result =
+          RESULT(HUTCH_REQUIRED("removed", ARRAY, "What was removed.", .shape = &pruned_shape)),
+      .run = prune_engine },
+    { .name = "doctor",
+      .description = "Checks an engine's prerequisites, and then tries a real sandbox.",
+      .params = HUTCH_FIELDS(CONFIG),
+      .result = RESULT(HUTCH_REQUIRED("checks", ARRAY, "Every check.", .shape = &check_shape)),
+      .run = run_doctor },
     { 0 },
 };

@@ -1,115 +1,99 @@
-/* Files. */
+/* The methods that read, write, list and copy the files of a sandbox. */
 #include <poll.h>
-#include <string.h>
 
-#include "base/base64.h"
 #include "base/cancel.h"
 #include "server/describe.h"
 #include "server/serve/method.h"
 
 enum { LISTED_MAX = 200000 };
 
-static const char *text_of(const struct request *request, const char *name)
+static hutch_file_options read_file_options(struct request *request)
 {
-    return hutch__json_string(request->params, name);
-}
-
-static hutch_file_options options_of(struct request *request)
-{
-    const json_t *params = request->params;
-    uint64_t mode = hutch__field_number(params, "mode");
+    /* In the library, the mode 0 means the default. */
+    uint64_t mode = request_number(request, "mode");
+    if (!mode && json_object_get(request->params, "mode"))
+        mode = HUTCH_MODE_NONE;
     return (hutch_file_options){
         .size = sizeof(hutch_file_options),
         .flags = request_flag(request, "recursive", HUTCH_FILE_RECURSIVE) |
                  request_flag(request, "noFollow", HUTCH_FILE_NO_FOLLOW) |
                  request_flag(request, "append", HUTCH_FILE_APPEND) |
                  request_flag(request, "noReplace", HUTCH_FILE_NO_REPLACE),
-        .user = text_of(request, "user"),
+        .user = request_text(request, "user"),
         .cancel = request->cancel,
-        .offset = hutch__field_number(params, "offset"),
-        .length = hutch__field_number(params, "length"),
-        .mode = !mode && json_object_get(params, "mode") ? HUTCH_MODE_NONE : mode,
+        .offset = request_number(request, "offset"),
+        .length = request_number(request, "length"),
+        .mode = mode,
         .user_data = request,
     };
 }
 
 static void send_bytes(void *request, const void *bytes, size_t length)
 {
-    request_send(request, NULL, bytes, length);
+    request_send_output(request, NULL, bytes, length);
 }
 
 static int read_file(struct request *request, hutch_error **err)
 {
-    hutch_file_options options = options_of(request);
+    hutch_file_options options = read_file_options(request);
     if (!options.length && json_object_get(request->params, "length"))
-        return hutch__fail(err, HUTCH_EINVALID, "'length' is 0; leave it out to read all");
-    return hutch_file_read(request->sandbox, text_of(request, "path"), send_bytes, &options, err);
+        return hutch__fail_parameter(err, "'length' is 0; leave it out to read all");
+    return hutch_file_read(request->sandbox, request_text(request, "path"), send_bytes, &options,
+                           err);
 }
 
-static int64_t give_input(void *user_data, void *buffer, size_t size)
+static int64_t read_streamed_input(void *user_data, void *buffer, size_t size)
 {
     const struct request *request = user_data;
-    struct pollfd fds[] = { { request->call->input[0], POLLIN },
-                            { hutch__cancel_fd(request->cancel), POLLIN } };
-    return poll(fds, HUTCH_COUNT(fds), -1) < 0 || fds[1].revents ? -1
-                                                                 : read(fds[0].fd, buffer, size);
+    struct pollfd fds[] = { { .fd = request->call->input[0], .events = POLLIN },
+                            { .fd = hutch__cancel_fd(request->cancel), .events = POLLIN } };
+    if (poll(fds, HUTCH_COUNT(fds), -1) < 0 || fds[1].revents)
+        return -1;
+    return read(fds[0].fd, buffer, size);
 }
 
-/* It takes `modifiedMs` as a stat gives it: with a fraction, and negative before 1970. */
-static int read_expected_time(const struct request *request, hutch_file_options *options,
-                              hutch_error **err)
+/* The time may be one that a stat gave, which has a fraction and is negative before 1970. */
+static int64_t round_down(double ms)
 {
-    const json_t *value = json_object_get(request->params, "expectedModifiedMs");
-    if (!value)
-        return 0;
-    double ms = json_number_value(value);
-    if (!json_is_number(value) || ms <= -0x1p53 || ms >= 0x1p53)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "'expectedModifiedMs' must be a number of milliseconds since 1970");
-    options->flags |= HUTCH_FILE_IF_UNMODIFIED;
-    options->expected_modified_ms = (int64_t)ms;
-    if ((double)options->expected_modified_ms > ms)
-        options->expected_modified_ms--;
-    return 0;
+    int64_t whole = (int64_t)ms;
+    return (double)whole > ms ? whole - 1 : whole;
 }
 
 static int write_file(struct request *request, hutch_error **err)
 {
-    hutch_file_options options = options_of(request);
-    HUTCH_TRY(read_expected_time(request, &options, err));
+    hutch_file_options options = read_file_options(request);
+    const json_t *expected_time = json_object_get(request->params, "expectedModifiedMs");
+    if (expected_time) {
+        options.flags |= HUTCH_FILE_IF_UNMODIFIED;
+        options.expected_modified_ms = round_down(json_number_value(expected_time));
+    }
     bool streams = hutch__json_flag(request->params, "streamInput");
-    if (streams == (text_of(request, "data") != NULL))
-        return hutch__fail(err, HUTCH_EINVALID, "give either 'data' or 'streamInput'");
+    if (streams && request_text(request, "data"))
+        return hutch__fail_parameter(err, "give either 'data' or 'streamInput', not both");
+    if (!streams && !request_text(request, "data"))
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_MISSING_PARAMETER,
+                                   "give either 'data' or 'streamInput'");
     if (streams)
-        return hutch_file_write_from(request->sandbox, text_of(request, "path"), give_input,
-                                     &options, err);
+        return hutch_file_write_from(request->sandbox, request_text(request, "path"),
+                                     read_streamed_input, &options, err);
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
-    HUTCH_TRY(hutch__base64_decode(request->params, "data", &bytes, err));
-    return hutch_file_write(request->sandbox, text_of(request, "path"), bytes.data, bytes.length,
-                            &options, err);
+    HUTCH_TRY(request_bytes(request, "data", &bytes, err));
+    return hutch_file_write(request->sandbox, request_text(request, "path"), bytes.data,
+                            bytes.length, &options, err);
 }
 
 static void add_file(void *list, const hutch_file *file)
 {
-    /* A number is printed with 15 digits, and must not be rounded up to the next millisecond. */
-    uint32_t hundredths_of_ms = file->modified_ns / 10000;
-    json_array_append_new(
-        list,
-        json_pack(
-            "{so ss sI sI sI sI sf so*}", "name", hutch__json_text(file->name, strlen(file->name)),
-            "type", file_type_name(file->type), "size", (json_int_t)file->size_bytes, "mode",
-            (json_int_t)file->mode, "uid", (json_int_t)file->uid, "gid", (json_int_t)file->gid,
-            "modifiedMs", (double)file->modified_s * 1000 + hundredths_of_ms / 100.0, "linkTarget",
-            file->link_target ? hutch__json_text(file->link_target, strlen(file->link_target))
-                              : NULL));
+    json_array_append_new(list, file_json(file));
 }
 
 static int stat_file(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
-    hutch_file_options options = options_of(request);
+    hutch_file_options options = read_file_options(request);
     options.user_data = found;
-    HUTCH_TRY(hutch_file_stat(request->sandbox, text_of(request, "path"), add_file, &options, err));
+    HUTCH_TRY(
+        hutch_file_stat(request->sandbox, request_text(request, "path"), add_file, &options, err));
     return request_answer(request, json_incref(json_array_get(found, 0)), err);
 }
 
@@ -118,6 +102,7 @@ struct listing {
     hutch_cancel *cancel;
 };
 
+/* One entry past the limit is kept, which tells list_files() why the call was cancelled. */
 static void add_entry(void *user_data, const hutch_file *file)
 {
     const struct listing *listing = user_data;
@@ -130,9 +115,10 @@ static void add_entry(void *user_data, const hutch_file *file)
 static int list_files(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
-    hutch_file_options options = options_of(request);
-    options.user_data = &(struct listing){ found, request->cancel };
-    int r = hutch_file_list(request->sandbox, text_of(request, "path"), add_entry, &options, err);
+    hutch_file_options options = read_file_options(request);
+    options.user_data = &(struct listing){ .entries = found, .cancel = request->cancel };
+    int r =
+        hutch_file_list(request->sandbox, request_text(request, "path"), add_entry, &options, err);
     if (json_array_size(found) > LISTED_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the directory has over 200,000 entries; list it with a command");
@@ -141,70 +127,109 @@ static int list_files(struct request *request, hutch_error **err)
 
 static int make_directory(struct request *request, hutch_error **err)
 {
-    hutch_file_options options = options_of(request);
-    return hutch_file_mkdir(request->sandbox, text_of(request, "path"), &options, err);
+    hutch_file_options options = read_file_options(request);
+    return hutch_file_mkdir(request->sandbox, request_text(request, "path"), &options, err);
 }
 
 static int remove_file(struct request *request, hutch_error **err)
 {
-    hutch_file_options options = options_of(request);
-    return hutch_file_remove(request->sandbox, text_of(request, "path"), &options, err);
+    hutch_file_options options = read_file_options(request);
+    return hutch_file_remove(request->sandbox, request_text(request, "path"), &options, err);
 }
 
 static int rename_file(struct request *request, hutch_error **err)
 {
-    hutch_file_options options = options_of(request);
-    return hutch_file_rename(request->sandbox, text_of(request, "from"), text_of(request, "to"),
-                             &options, err);
+    hutch_file_options options = read_file_options(request);
+    return hutch_file_rename(request->sandbox, request_text(request, "from"),
+                             request_text(request, "to"), &options, err);
 }
 
 static void report_skipped(void *request, const char *path)
 {
-    request_notify(request, "skipped",
-                   json_pack("{so}", "path", hutch__json_text(path, strlen(path))));
+    request_notify(request, "skipped", json_pack("{so}", "path", text_json(path)));
 }
 
-static int copy(struct request *request, hutch_error **err)
+static hutch_file_options read_copy_options(struct request *request)
 {
-    hutch_file_options options = options_of(request);
+    hutch_file_options options = read_file_options(request);
     options.on_progress = request_progress;
     options.on_skipped = report_skipped;
-    bool inward = strcmp(request->call->method, "file.copyIn") == 0;
-    return (inward ? hutch_file_copy_in : hutch_file_copy_out)(
-        request->sandbox, text_of(request, "from"), text_of(request, "to"), &options, err);
+    return options;
 }
 
-#define USER                                                                                       \
-    {                                                                                              \
-        "user", HUTCH_FIELD_TEXT                                                                   \
-    }
-#define ONE_PATH SANDBOX, { "path", HUTCH_FIELD_TEXT, true }, USER
-#define TWO_PATHS                                                                                  \
-    SANDBOX, { "from", HUTCH_FIELD_TEXT, true }, { "to", HUTCH_FIELD_TEXT, true }, USER
-#define MODE                                                                                       \
-    {                                                                                              \
-        "mode", HUTCH_FIELD_COUNT                                                                  \
-    }
-#define RECURSIVE                                                                                  \
-    {                                                                                              \
-        "recursive", HUTCH_FIELD_SWITCH                                                            \
-    }
+static int copy_in(struct request *request, hutch_error **err)
+{
+    hutch_file_options options = read_copy_options(request);
+    return hutch_file_copy_in(request->sandbox, request_text(request, "from"),
+                              request_text(request, "to"), &options, err);
+}
+
+static int copy_out(struct request *request, hutch_error **err)
+{
+    hutch_file_options options = read_copy_options(request);
+    return hutch_file_copy_out(request->sandbox, request_text(request, "from"),
+                               request_text(request, "to"), &options, err);
+}
+
+#define PATH HUTCH_REQUIRED("path", TEXT, "A relative path starts at the working directory.")
+#define USER HUTCH_OPTIONAL("user", TEXT, "Act as NAME or UID, with an optional :GROUP.")
+#define MODE HUTCH_OPTIONAL("mode", COUNT, "The permission bits, such as 493 for 0755.")
+#define NO_REPLACE HUTCH_OPTIONAL("noReplace", BOOLEAN, "Fail with `exists` instead of replacing.")
 
 const struct method file_methods[] = {
-    { "file.read",
-      PARAMS(ONE_PATH, { "offset", HUTCH_FIELD_COUNT }, { "length", HUTCH_FIELD_COUNT }, WINDOW),
-      read_file },
-    { "file.write",
-      PARAMS(ONE_PATH, { "data", HUTCH_FIELD_TEXT }, STREAMS_INPUT, MODE,
-             { "append", HUTCH_FIELD_SWITCH }, { "noReplace", HUTCH_FIELD_SWITCH },
-             { "expectedModifiedMs", HUTCH_FIELD_KEY }),
-      write_file },
-    { "file.stat", PARAMS(ONE_PATH, { "noFollow", HUTCH_FIELD_SWITCH }), stat_file },
-    { "file.list", PARAMS(ONE_PATH), list_files },
-    { "file.mkdir", PARAMS(ONE_PATH, RECURSIVE, MODE), make_directory },
-    { "file.remove", PARAMS(ONE_PATH, RECURSIVE), remove_file },
-    { "file.rename", PARAMS(TWO_PATHS, { "noReplace", HUTCH_FIELD_SWITCH }), rename_file },
-    { "file.copyIn", PARAMS(TWO_PATHS), copy },
-    { "file.copyOut", PARAMS(TWO_PATHS), copy },
+    { .name = "file.read",
+      .description = "Sends the bytes of a regular file as `output`.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PATH, USER, HUTCH_OPTIONAL("offset", COUNT, "Skip this many bytes."),
+          HUTCH_OPTIONAL("length", COUNT, "Read at most this many bytes. By default all."), WINDOW),
+      .run = read_file },
+    { .name = "file.write",
+      .description = "Replaces a file whole, and makes its missing parents.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PATH, USER,
+          HUTCH_OPTIONAL("data", BYTES, "The content. Give this or streamInput."), STREAM_INPUT,
+          MODE, HUTCH_OPTIONAL("append", BOOLEAN, "Add to the end instead."), NO_REPLACE,
+          HUTCH_OPTIONAL("expectedModifiedMs", TIME,
+                         "Fail with `conflict` if the file has another modifiedMs.")),
+      .run = write_file },
+    { .name = "file.stat",
+      .description = "Describes a file.",
+      .params =
+          HUTCH_FIELDS(SANDBOX, PATH, USER,
+                       HUTCH_OPTIONAL("noFollow", BOOLEAN, "Describe a symbolic link itself.")),
+      .result = &file_shape,
+      .run = stat_file },
+    { .name = "file.list",
+      .description = "Lists a directory of at most 200,000 entries.",
+      .params = HUTCH_FIELDS(SANDBOX, PATH, USER),
+      .result = RESULT(HUTCH_REQUIRED("entries", ARRAY, "Sorted by name.", .shape = &file_shape)),
+      .run = list_files },
+    { .name = "file.mkdir",
+      .description = "Makes a directory.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, PATH, USER,
+          HUTCH_OPTIONAL("recursive", BOOLEAN, "Make its parents too, and allow it to exist."),
+          MODE),
+      .run = make_directory },
+    { .name = "file.remove",
+      .description = "Removes a file or a directory.",
+      .params = HUTCH_FIELDS(SANDBOX, PATH, USER,
+                             HUTCH_OPTIONAL("recursive", BOOLEAN, "Remove all that it holds too.")),
+      .run = remove_file },
+    { .name = "file.rename",
+      .description = "Renames a file or a directory within one filesystem.",
+      .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("from", TEXT, "The old path."),
+                             HUTCH_REQUIRED("to", TEXT, "The new path."), USER, NO_REPLACE),
+      .run = rename_file },
+    { .name = "file.copyIn",
+      .description = "Copies a file or a tree into the sandbox.",
+      .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("from", TEXT, "A path on the host."),
+                             HUTCH_REQUIRED("to", TEXT, "A path in the sandbox."), USER),
+      .run = copy_in },
+    { .name = "file.copyOut",
+      .description = "Copies a file or a tree out of the sandbox.",
+      .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("from", TEXT, "A path in the sandbox."),
+                             HUTCH_REQUIRED("to", TEXT, "A path on the host."), USER),
+      .run = copy_out },
     { 0 },
 };

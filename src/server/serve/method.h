@@ -1,80 +1,32 @@
-/* A method of `hutch serve`. docs/serve.md is the specification. */
+/* The methods of `hutch serve`. Each row of a table gives a method's parameters, its result and its
+ * function. The server checks requests against these rows, and `describe` publishes them.
+ *
+ * To add a method, add its row to the file for its subject, a line to docs/serve.md, and a call to
+ * tests/e2e/servers/describe_test.js, which compares every answer with its row. */
 #pragma once
 
-#include "base/members.h"
-#include "server/rpc.h"
+#include "server/serve/request.h"
 
-/* A sandbox object that the client holds by number. */
-struct handle {
-    struct hutch__node node;
-    uint64_t number;
-    size_t references;
-    hutch_sandbox *sandbox;
-    hutch_workspace *workspace;
-};
-
-struct request {
-    struct rpc_call *call;
-    const json_t *params; /* checked against the method's table */
-    hutch_cancel *cancel;
-    struct handle *handle; /* that of the parameter `sandbox` */
-    hutch_sandbox *sandbox;
-
-    uint64_t reported_at_ms;
-    json_t *result; /* an empty object to begin with */
-};
-
-/* A table ends with a NULL name. */
+/* A table ends with a row whose name is NULL. */
 struct method {
     const char *name;
-    const struct hutch__field *params;
+    const char *description;
+    const struct hutch__field *params; /* NULL if it takes none */
+    const struct hutch__shape *result; /* NULL if the result is an empty object */
     int (*run)(struct request *request, hutch_error **err);
 };
 
 extern const struct method sandbox_methods[], command_methods[], file_methods[], port_methods[],
     engine_methods[], review_methods[];
 
-#define PARAMS(...) ((const struct hutch__field[]){ __VA_ARGS__, { 0 } })
-#define NO_PARAMS ((const struct hutch__field[]){ { 0 } })
-#define SANDBOX                                                                                    \
-    {                                                                                              \
-        "sandbox", HUTCH_FIELD_COUNT, true                                                         \
-    }
-#define WINDOW                                                                                     \
-    {                                                                                              \
-        "window", HUTCH_FIELD_COUNT                                                                \
-    }
-#define STREAMS_INPUT                                                                              \
-    {                                                                                              \
-        "streamInput", HUTCH_FIELD_SWITCH                                                          \
-    }
+/* Makes the shape of a result that no other method shares. */
+#define RESULT(...) (&(const struct hutch__shape){ .fields = HUTCH_FIELDS(__VA_ARGS__) })
+
+/* The server itself acts on these parameters, whichever method has them. */
+#define SANDBOX HUTCH_REQUIRED("sandbox", COUNT, "The number from sandbox.new or sandbox.open.")
+#define WINDOW HUTCH_OPTIONAL("window", COUNT, "Pause output while this many bytes have no `ack`.")
+#define STREAM_INPUT HUTCH_OPTIONAL("streamInput", BOOLEAN, "Take the bytes from `input` requests.")
+/* request_config() reads these two parameters. */
 #define CONFIG                                                                                     \
-    { "config", HUTCH_FIELD_OBJECT },                                                              \
-    {                                                                                              \
-        "trusted", HUTCH_FIELD_OBJECT                                                              \
-    }
-
-/* The request that this thread is answering. */
-struct request *request_current(void);
-/* `bit` if the parameter is true, else 0. */
-unsigned request_flag(const struct request *request, const char *name, unsigned bit);
-/* Adds members to the result, and takes them over. */
-int request_answer(struct request *request, json_t *members, hutch_error **err);
-/* Sends a notification about the request, and takes `members` over. */
-void request_notify(const struct request *request, const char *method, json_t *members);
-/* The same for bytes, which then wait for the client if it has asked for a window. */
-void request_send(const struct request *request, const char *stream, const void *bytes,
-                  size_t length);
-/* From the server's defaults, `config` and `trusted`; with `only_trusted`, from the first and the
- * last. */
-int request_config(const struct request *request, bool only_trusted, hutch_config **out,
-                   hutch_error **err);
-/* A hutch_progress_fn for the current request. */
-void request_progress(void *unused, const char *step, uint64_t bytes);
-
-HUTCH_DEFINE_AUTO(hutch_config)
-
-int handle_find(uint64_t number, struct handle **out, hutch_error **err);
-void handle_free(struct handle *handle);
-HUTCH_DEFINE_AUTO(handle)
-void handles_close(void);
+    HUTCH_OPTIONAL("config", OBJECT, "Options, which may come from stored config."),               \
+        HUTCH_OPTIONAL("trusted", OBJECT, "Options that may also choose a program of the host.")

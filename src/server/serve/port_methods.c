@@ -1,23 +1,21 @@
-/* Ports. */
-#include <string.h>
-
+/* The method that forwards a port of the host into a sandbox. */
 #include "server/serve/method.h"
 
 HUTCH_DEFINE_AUTO(hutch_forward)
 
 static void report_refusal(void *request, const hutch_error *error)
 {
-    const char *message = hutch_error_message(error);
-    request_notify(request, "warning",
-                   json_pack("{so}", "message", hutch__json_text(message, strlen(message))));
+    request_warn(request, hutch_error_message(error));
 }
 
 static int forward_port(struct request *request, hutch_error **err)
 {
-    uint64_t port = hutch__field_number(request->params, "port");
-    hutch_forward_options options = { sizeof(options),
-                                      hutch__field_number(request->params, "hostPort"),
-                                      request->cancel, report_refusal, request };
+    uint64_t port = request_number(request, "port");
+    hutch_forward_options options = { .size = sizeof(options),
+                                      .host_port = request_number(request, "hostPort"),
+                                      .cancel = request->cancel,
+                                      .on_refused = report_refusal,
+                                      .user_data = request };
     HUTCH_AUTO(hutch_forward) forward = NULL;
     HUTCH_TRY(hutch_forward_new(&forward, request->sandbox, (unsigned)HUTCH_MIN(port, UINT32_MAX),
                                 &options, err));
@@ -27,8 +25,11 @@ static int forward_port(struct request *request, hutch_error **err)
 }
 
 const struct method port_methods[] = {
-    { "port.forward",
-      PARAMS(SANDBOX, { "port", HUTCH_FIELD_COUNT, true }, { "hostPort", HUTCH_FIELD_COUNT }),
-      forward_port },
+    { .name = "port.forward",
+      .description = "Sends `listening`, and then forwards connections until it is cancelled.",
+      .params = HUTCH_FIELDS(
+          SANDBOX, HUTCH_REQUIRED("port", COUNT, "A port on the sandbox's loopback."),
+          HUTCH_OPTIONAL("hostPort", COUNT, "The port on 127.0.0.1. By default any free one.")),
+      .run = forward_port },
     { 0 },
 };

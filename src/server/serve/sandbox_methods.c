@@ -1,126 +1,98 @@
-/* Sandbox objects, their lifecycle, and their tools. */
-#include <inttypes.h>
+/* The methods that make sandbox objects, take them through their lifecycle, and call their tools.
+ */
 #include <string.h>
 
 #include "server/describe.h"
 #include "server/serve/method.h"
 
-enum { HANDLES_MAX = 16384 };
-
 HUTCH_DEFINE_AUTO(hutch_info)
 HUTCH_DEFINE_AUTO(hutch_tool_result)
 
-static struct hutch__list handles;
-
-int handle_find(uint64_t number, struct handle **out, hutch_error **err)
-{
-    rpc_lock();
-    LIST_EACH(handle, handle, &handles) {
-        if (handle->number == number) {
-            handle->references++;
-            *out = handle;
-            break;
-        }
-    }
-    rpc_unlock();
-    return *out ? 0
-                : hutch__fail(err, HUTCH_EINVALID,
-                              "there is no sandbox object %" PRIu64
-                              "; sandbox.new and sandbox.open give one",
-                              number);
-}
-
-void handle_free(struct handle *handle)
-{
-    rpc_lock();
-    bool is_last = handle && !--handle->references;
-    rpc_unlock();
-    if (!is_last)
-        return;
-    hutch_workspace_free(handle->workspace);
-    hutch_sandbox_free(handle->sandbox);
-    free(handle);
-}
-
-static void handle_close(struct handle *handle)
-{
-    rpc_lock();
-    bool is_listed = handle->number;
-    handle->number = 0;
-    if (is_listed)
-        hutch__list_remove(&handles, &handle->node);
-    rpc_unlock();
-    if (is_listed)
-        handle_free(handle);
-}
-
-void handles_close(void)
-{
-    LIST_EACH(handle, handle, &handles)
-        handle_close(handle);
-}
-
-static void warn(void *unused, const char *message)
+static void send_warning(void *unused, const char *message)
 {
     (void)unused;
-    request_notify(request_current(), "warning",
-                   json_pack("{so}", "message", hutch__json_text(message, strlen(message))));
+    request_warn(request_current(), message);
 }
 
-static int make_sandbox(struct request *request, struct handle *handle, hutch_error **err)
+/* The provider reads `config` as stored config, from which it drops what only code may choose. */
+static int create_by_provider(const struct request *request, const hutch_sandbox_options *options,
+                              hutch_sandbox **out, hutch_error **err)
 {
-    const char *id = hutch__json_string(request->params, "id");
-    const char *provider = hutch__json_string(request->params, "provider");
-    unsigned flags = request_flag(request, "ephemeral", HUTCH_SANDBOX_EPHEMERAL) |
-                     request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START);
-    hutch_sandbox_options options = { sizeof(options), flags, .on_progress = request_progress,
-                                      .on_warning = warn };
-    HUTCH_AUTO(hutch_config) config = NULL;
-    HUTCH_TRY(request_config(request, provider, &config, err));
-    if (id)
-        return hutch_sandbox_open(&handle->sandbox, id, config, &options, err);
-    if (!provider)
-        return hutch_sandbox_new(&handle->sandbox, config, &options, err);
-    HUTCH_AUTO_FREE char *stored = NULL;
-    json_auto_t *none = json_object();
+    HUTCH_AUTO(hutch_config) fixed = NULL;
+    HUTCH_TRY(request_trusted_config(request, &fixed, err));
+    HUTCH_AUTO_FREE char *text = NULL;
     const json_t *given = json_object_get(request->params, "config");
-    HUTCH_TRY(hutch__json_dump(given ? given : none, &stored, err));
-    return hutch_provider_create(hutch_provider_find(provider), &handle->sandbox, stored,
-                                 strlen(stored), config, &options, err);
+    if (given)
+        HUTCH_TRY(hutch__json_dump(given, &text, err));
+    const char *stored = text ? text : "{}";
+    return hutch_provider_create(hutch_provider_find(request_text(request, "provider")), out,
+                                 stored, strlen(stored), fixed, options, err);
 }
+
+static int make_sandbox(const struct request *request, hutch_sandbox **out, hutch_error **err)
+{
+    hutch_sandbox_options options = {
+        .size = sizeof(options),
+        .flags = request_flag(request, "ephemeral", HUTCH_SANDBOX_EPHEMERAL) |
+                 request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START),
+        .on_progress = request_progress,
+        .on_warning = send_warning,
+    };
+    if (request_text(request, "provider"))
+        return create_by_provider(request, &options, out, err);
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_TRY(request_config(request, &config, err));
+    const char *id = request_text(request, "id");
+    if (id)
+        return hutch_sandbox_open(out, id, config, &options, err);
+    return hutch_sandbox_new(out, config, &options, err);
+}
+
+struct sandbox_object {
+    uint64_t number;
+    const char *id;
+    const char *name;
+    const char *provider;
+    const char *container_name;
+    const char *instructions;
+    bool supports_checkpoints;
+};
+
+#define FROM(member) .offset = offsetof(struct sandbox_object, member)
+
+static const struct hutch__shape sandbox_object_shape = {
+    .name = "SandboxObject",
+    .description = "A sandbox that the server holds for the client.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("sandbox", COUNT, "The number that other methods take.", FROM(number)),
+        HUTCH_REQUIRED("supportsCheckpoints", BOOLEAN, "Its engine can save checkpoints.",
+                       FROM(supports_checkpoints)),
+        HUTCH_REQUIRED("id", TEXT, "The id by which the sandbox is found again.", FROM(id)),
+        HUTCH_REQUIRED("name", TEXT, "The name of this kind of sandbox, for people.", FROM(name)),
+        HUTCH_REQUIRED("provider", TEXT, "The id of its provider.", FROM(provider)),
+        HUTCH_REQUIRED("containerName", TEXT, "The name of its container.", FROM(container_name)),
+        HUTCH_REQUIRED("instructions", TEXT, "Text that tells a model about the sandbox.",
+                       FROM(instructions))),
+};
 
 static int open_handle(struct request *request, hutch_error **err)
 {
-    static uint64_t last_number;
-    HUTCH_AUTO(handle) handle = calloc(1, sizeof(*handle));
-    if (!handle)
-        return hutch__fail_memory(err);
-    handle->references = 1;
-
-    HUTCH_TRY(make_sandbox(request, handle, err));
-    HUTCH_TRY(hutch_workspace_new(&handle->workspace, handle->sandbox, err));
+    HUTCH_AUTO(handle) handle = NULL;
     HUTCH_AUTO_FREE char *instructions = NULL;
+    HUTCH_TRY(handle_new(&handle, err));
+    HUTCH_TRY(make_sandbox(request, &handle->sandbox, err));
+    HUTCH_TRY(hutch_workspace_new(&handle->workspace, handle->sandbox, err));
     HUTCH_TRY(hutch_sandbox_instructions(handle->sandbox, NULL, &instructions, err));
-    rpc_lock();
-    uint64_t number = handles.count < HANDLES_MAX ? ++last_number : 0;
-    if (number) {
-        handle->number = number;
-        handle->references++;
-        hutch__list_add(&handles, &handle->node);
-    }
-    rpc_unlock();
-    if (!number)
-        return hutch__fail(err, HUTCH_ELIMIT, "the server holds 16384 sandbox objects; close some");
-    const hutch_sandbox *sandbox = handle->sandbox;
-    return request_answer(request,
-                          json_pack("{sI sb ss ss ss ss so}", "sandbox", (json_int_t)number,
-                                    "supportsCheckpoints",
-                                    hutch_sandbox_supports(sandbox, "checkpointName"), "id",
-                                    hutch_sandbox_id(sandbox), "name", hutch_sandbox_name(sandbox),
-                                    "provider", hutch_sandbox_provider(sandbox), "containerName",
-                                    hutch_sandbox_container_name(sandbox), "instructions",
-                                    hutch__json_text(instructions, strlen(instructions))),
-                          err);
+    struct sandbox_object object = {
+        .id = hutch_sandbox_id(handle->sandbox),
+        .name = hutch_sandbox_name(handle->sandbox),
+        .provider = hutch_sandbox_provider(handle->sandbox),
+        .container_name = hutch_sandbox_container_name(handle->sandbox),
+        .instructions = instructions,
+        .supports_checkpoints = hutch_sandbox_supports(handle->sandbox, "checkpointName"),
+    };
+    HUTCH_TRY(handle_register(handle, &object.number, err));
+    return request_answer(request, hutch__fields_build(sandbox_object_shape.fields, &object), err);
 }
 
 static int close_handle(struct request *request, hutch_error **err)
@@ -130,12 +102,12 @@ static int close_handle(struct request *request, hutch_error **err)
     return 0;
 }
 
-static int prefetch(struct request *request, hutch_error **err)
+static int prefetch_image(struct request *request, hutch_error **err)
 {
     return hutch_sandbox_prefetch(request->sandbox, request->cancel, err);
 }
 
-static int start(struct request *request, hutch_error **err)
+static int start_sandbox(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
     HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
@@ -146,19 +118,19 @@ static int start(struct request *request, hutch_error **err)
                           err);
 }
 
-static int stop(struct request *request, hutch_error **err)
+static int stop_sandbox(struct request *request, hutch_error **err)
 {
     return hutch_sandbox_stop(request->sandbox, request->cancel, err);
 }
 
-static int destroy(struct request *request, hutch_error **err)
+static int destroy_sandbox(struct request *request, hutch_error **err)
 {
-    return hutch_sandbox_destroy(
-        request->sandbox, hutch__json_flag(request->params, "force") ? HUTCH_DESTROY_FORCE : 0,
-        request->cancel, err);
+    return hutch_sandbox_destroy(request->sandbox,
+                                 request_flag(request, "force", HUTCH_DESTROY_FORCE),
+                                 request->cancel, err);
 }
 
-static int status(struct request *request, hutch_error **err)
+static int get_status(struct request *request, hutch_error **err)
 {
     return request_answer(
         request,
@@ -166,7 +138,7 @@ static int status(struct request *request, hutch_error **err)
         err);
 }
 
-static int info(struct request *request, hutch_error **err)
+static int get_info(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_info) found = NULL;
     HUTCH_TRY(hutch_sandbox_info(request->sandbox, &found, request->cancel, err));
@@ -193,10 +165,12 @@ static int call_tool(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_tool_result) result = NULL;
     if (given)
         HUTCH_TRY(hutch__json_dump(given, &arguments, err));
-    hutch_tool_options options = { sizeof(options), request->cancel, report_line };
-    HUTCH_TRY(hutch_workspace_call(request->handle->workspace,
-                                   hutch__json_string(request->params, "name"), arguments,
-                                   arguments ? strlen(arguments) : 0, &options, &result, err));
+    hutch_tool_options options = { .size = sizeof(options),
+                                   .cancel = request->cancel,
+                                   .on_progress = report_line };
+    HUTCH_TRY(hutch_workspace_call(request->handle->workspace, request_text(request, "name"),
+                                   arguments, arguments ? strlen(arguments) : 0, &options, &result,
+                                   err));
     return request_answer(
         request,
         json_pack("{ss so* sb}", "text", result->text, "structured",
@@ -205,24 +179,75 @@ static int call_tool(struct request *request, hutch_error **err)
         err);
 }
 
+#define MANUAL_START                                                                               \
+    HUTCH_OPTIONAL("manualStart", BOOLEAN,                                                         \
+                   "Fail with `stopped` where a request would have started the sandbox.")
+
 const struct method sandbox_methods[] = {
-    { "sandbox.new",
-      PARAMS(CONFIG, { "provider", HUTCH_FIELD_TEXT }, { "ephemeral", HUTCH_FIELD_SWITCH },
-             { "manualStart", HUTCH_FIELD_SWITCH }),
-      open_handle },
-    { "sandbox.open",
-      PARAMS({ "id", HUTCH_FIELD_TEXT, true }, CONFIG, { "manualStart", HUTCH_FIELD_SWITCH }),
-      open_handle },
-    { "sandbox.close", PARAMS(SANDBOX), close_handle },
-    { "sandbox.prefetch", PARAMS(SANDBOX), prefetch },
-    { "sandbox.start", PARAMS(SANDBOX), start },
-    { "sandbox.stop", PARAMS(SANDBOX), stop },
-    { "sandbox.destroy", PARAMS(SANDBOX, { "force", HUTCH_FIELD_SWITCH }), destroy },
-    { "sandbox.status", PARAMS(SANDBOX), status },
-    { "sandbox.info", PARAMS(SANDBOX), info },
-    { "tool.list", NO_PARAMS, list_tools },
-    { "tool.call",
-      PARAMS(SANDBOX, { "name", HUTCH_FIELD_TEXT, true }, { "arguments", HUTCH_FIELD_OBJECT }),
-      call_tool },
+    { .name = "sandbox.new",
+      .description = "Makes a sandbox object. Nothing starts until a start or a command.",
+      .params = HUTCH_FIELDS(
+          CONFIG,
+          HUTCH_OPTIONAL("provider", TEXT, "Read `config` as this provider's stored config."),
+          HUTCH_OPTIONAL("ephemeral", BOOLEAN, "Stop the sandbox when the object is closed."),
+          MANUAL_START),
+      .result = &sandbox_object_shape,
+      .run = open_handle },
+    { .name = "sandbox.open",
+      .description = "Makes an object for a sandbox that exists.",
+      .params = HUTCH_FIELDS(HUTCH_REQUIRED("id", TEXT, "Its id or container name."), CONFIG,
+                             MANUAL_START),
+      .result = &sandbox_object_shape,
+      .run = open_handle },
+    { .name = "sandbox.close",
+      .description = "Frees the object. The sandbox lives on unless it is ephemeral.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .run = close_handle },
+    { .name = "sandbox.prefetch",
+      .description = "Pulls the sandbox's image if it is missing.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .run = prefetch_image },
+    { .name = "sandbox.start",
+      .description = "Creates, restarts or reuses the sandbox's container.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .result = RESULT(
+          HUTCH_REQUIRED("outcome", TEXT, "Whether the container is new.",
+                         .choices = HUTCH_CHOICES("created", "connected")),
+          HUTCH_REQUIRED("workingDir", TEXT, "Where commands start, which a fork inherits.")),
+      .run = start_sandbox },
+    { .name = "sandbox.stop",
+      .description = "Ends the sandbox's processes, and keeps its files.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .run = stop_sandbox },
+    { .name = "sandbox.destroy",
+      .description = "Stops the sandbox, and deletes it unless deleteOnDestroy is false.",
+      .params =
+          HUTCH_FIELDS(SANDBOX, HUTCH_OPTIONAL("force", BOOLEAN,
+                                               "Even if it is damaged or has unapplied changes.")),
+      .run = destroy_sandbox },
+    { .name = "sandbox.status",
+      .description = "Gives the status that the object last saw, without asking the engine.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .result = RESULT(
+          HUTCH_REQUIRED("status", TEXT, "Its place in the lifecycle.", .choices = status_names)),
+      .run = get_status },
+    { .name = "sandbox.info",
+      .description = "Asks the engine about the sandbox. This never starts it.",
+      .params = HUTCH_FIELDS(SANDBOX),
+      .result = &info_shape,
+      .run = get_info },
+    { .name = "tool.list",
+      .description = "Lists the tools for a model.",
+      .result = RESULT(HUTCH_REQUIRED("tools", ARRAY, "Every tool.", .shape = &tool_shape)),
+      .run = list_tools },
+    { .name = "tool.call",
+      .description = "Calls a tool. Wrong arguments give a result that the model can read.",
+      .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("name", TEXT, "The name of the tool."),
+                             HUTCH_OPTIONAL("arguments", OBJECT, "What the model wrote.")),
+      .result =
+          RESULT(HUTCH_REQUIRED("text", TEXT, "The result for the model."),
+                 HUTCH_OPTIONAL("structured", OBJECT, "The same in the form of its outputSchema."),
+                 HUTCH_REQUIRED("isError", BOOLEAN, "The tool could not do its work.")),
+      .run = call_tool },
     { 0 },
 };

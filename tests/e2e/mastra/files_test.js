@@ -80,6 +80,22 @@ test("the filesystem throws Mastra's errors", async (t) => {
   assert.equal(await filesystem.exists('full/file/below'), false);
 });
 
+test('errors say their reason, and a result says that its program did not start', async (t) => {
+  const sandbox = box(t);
+  const { filesystem } = sandbox;
+  await sandbox.executeCommand('mkdir full; touch full/file; ln -s loop loop');
+  for (const [name, reason, method, path] of [
+    ['IsDirectoryError', 'is_a_directory', 'readFile', 'full'],
+    ['NotDirectoryError', 'not_a_directory', 'readdir', 'full/file'],
+    ['DirectoryNotFoundError', 'no_such_file', 'readdir', 'missing'],
+    ['DirectoryNotEmptyError', 'directory_not_empty', 'rmdir', 'full'],
+    ['HutchError', 'link_loop', 'readFile', 'loop'],
+  ])
+    await assert.rejects(filesystem[method](path), { name, reason });
+  await assert.rejects(sandbox.executeCommand('true', [], { cwd: 'full/file' }), { code: 'invalid', reason: 'bad_cwd' });
+  assert.partialDeepStrictEqual(await sandbox.executeCommand('missing', ['argument']), { exitCode: 127, notStarted: true });
+});
+
 const outcomes = async (calls) => (await Promise.allSettled(calls)).map(({ reason }) => reason?.name ?? 'done').sort();
 const oneWinner = (refusal) => [...Array(7).fill(refusal), 'done'];
 const eight = (call) => Array.from({ length: 8 }, (_, i) => call(i));

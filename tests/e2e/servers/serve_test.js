@@ -119,6 +119,28 @@ test('terminals, copies, tools and listings are there too', async (t) => {
   assert.equal((await server.result('image.list')).images.length, 1);
 });
 
+/** Shuts down the sockets of a server that this test has started, apart from its stdio. 438 is pidfd_getfd. */
+const cutLinks = `import ctypes, os, sys
+libc = ctypes.CDLL(None)
+server = os.pidfd_open(int(sys.argv[1]))
+numbers = [int(name) for name in os.listdir(f"/proc/{sys.argv[1]}/fd")]
+results = [libc.shutdown(libc.syscall(438, server, number, 0), 2) for number in numbers if number > 2]
+assert 0 in results, "no socket was shut down"`;
+
+test('a read of a process goes on after each lost link, with every byte once', async (t) => {
+  const { server, on, id } = await withSandbox(t);
+  const { pid } = await on('process.spawn', { command: 'for i in 1 2 3 4 5; do echo out$i; echo err$i >&2; until [ -e go$i ]; do sleep 0.02; done; done' });
+  const reading = on('process.read', { pid, follow: true }, 'read');
+  const nextOf = async (stream) => decode((await server.take(({ params }) => params?.stream === stream)).params.data);
+  for (let i = 1; i <= 5; i++) {
+    assert.deepEqual([await nextOf('stdout'), await nextOf('stderr')], [`out${i}\n`, `err${i}\n`]);
+    execFileSync('python3', ['-c', cutLinks, String(server.child.pid)], { env: envWithHutch });
+    cli('exec', id, '--', 'touch', `go${i}`);
+  }
+  assert.partialDeepStrictEqual(await reading, { running: false, exitCode: 0 });
+  assert.deepEqual(server.received, []);
+});
+
 test('the Python example runs', () => {
   const output = execFileSync('python3', ['serve_client.py', image], { env: envWithHutch, encoding: 'utf8' });
   assert.equal(output, 'Hello from Python\nexit code 0\n');

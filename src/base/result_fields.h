@@ -1,0 +1,19 @@
+/* A command's result as JSON. The library, the servers and the tools all take its fields from
+ * here. This module reads a result through hutch.h alone. Its functions return NULL without memory.
+ */
+#pragma once
+
+#include "base/members.h"
+
+/* The fields that say how a command ended. */
+extern const struct hutch__field hutch__ending_fields[];
+/* The same fields without `success`, which the tools for a model leave out. */
+extern const struct hutch__field hutch__ending_detail_fields[];
+/* The ending and the retained output, as hutch__result_with_base64() gives them. */
+extern const struct hutch__shape hutch__command_result_shape;
+
+json_t *hutch__result_ending(const hutch_result *result);
+json_t *hutch__result_ending_details(const hutch_result *result);
+/* These two give the ending and the output. In text, bytes that are not UTF-8 become U+FFFD. */
+json_t *hutch__result_with_text(const hutch_result *result);
+json_t *hutch__result_with_base64(const hutch_result *result);

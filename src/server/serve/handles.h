@@ -1,0 +1,28 @@
+/* The sandbox objects that a client of `hutch serve` holds, each under a number. The table and
+ * every request that is using an object hold a reference to it, so a close never pulls it from
+ * under a running request. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+struct handle {
+    struct hutch__node node;
+    uint64_t number; /* 0 while it is not in the table */
+    size_t references;
+    hutch_sandbox *sandbox;
+    hutch_workspace *workspace;
+};
+
+/* These two give the caller a reference, which handle_free() drops. */
+int handle_new(struct handle **out, hutch_error **err);
+int handle_find(uint64_t number, struct handle **out, hutch_error **err);
+void handle_free(struct handle *handle);
+HUTCH_DEFINE_AUTO(handle)
+
+/* Puts the handle into the table, under a new number. */
+int handle_register(struct handle *handle, uint64_t *number, hutch_error **err);
+/* Takes the handle out of the table, if it is still there. */
+void handle_close(struct handle *handle);
+/* Closes every handle. No request may be running. */
+void handles_close_all(void);

@@ -1,0 +1,149 @@
+/* The tool that lists a directory. It reads level by level, so that a listing which is cut short
+ * still has all of the upper levels. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "workspace/tool.h"
+
+enum {
+    ENTRIES_MAX = 500,
+    LINK_TARGET_BYTES_MAX = 300,
+};
+
+struct entry {
+    char *path;
+    char *link_target;
+    uint64_t size_bytes;
+    uint64_t depth;
+    hutch_file_type type;
+    const char *skip_note; /* says why a directory was not entered */
+};
+
+struct listing {
+    struct entry entries[ENTRIES_MAX];
+    size_t count;
+    const struct entry *parent;
+    bool truncated;
+};
+
+static void listing_free(struct listing *listing)
+{
+    for (size_t i = 0; listing && i < listing->count; i++) {
+        free(listing->entries[i].path);
+        free(listing->entries[i].link_target);
+    }
+    free(listing);
+}
+
+HUTCH_DEFINE_AUTO(listing)
+
+static void add_entry(void *user_data, const hutch_file *file)
+{
+    struct listing *listing = user_data;
+    HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
+    hutch__buf_printf(&path, "%s%s%s", listing->parent->path, file->name,
+                      file->type == HUTCH_TYPE_DIRECTORY ? "/" : "");
+    if (listing->count == ENTRIES_MAX || path.failed)
+        listing->truncated = true;
+    if (listing->truncated)
+        return;
+    struct entry *entry = &listing->entries[listing->count++];
+    *entry = (struct entry){ .path = hutch__buf_take(&path),
+                             .size_bytes = file->size_bytes,
+                             .depth = listing->parent->depth + 1,
+                             .type = file->type };
+    if (file->link_target)
+        entry->link_target = strndup(file->link_target, LINK_TARGET_BYTES_MAX);
+    if (hutch__text_is_one_of(file->name, ".git", "node_modules", NULL))
+        entry->skip_note = " (not entered)";
+}
+
+static int list_directory(const struct hutch__tool_call *call, struct listing *listing,
+                          const struct entry *directory, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
+    hutch__buf_printf(&path, "%s%s%s", hutch__json_string_or(call->arguments, "path", "."),
+                      directory->depth ? "/" : "", directory->path);
+    hutch_file_options options = { .size = sizeof(options),
+                                   .cancel = call->options.cancel,
+                                   .user_data = listing };
+    listing->parent = directory;
+    return hutch_file_list(call->sandbox, hutch__buf_text(&path), add_entry, &options, err);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(((const struct entry *)left)->path, ((const struct entry *)right)->path);
+}
+
+/* Prints the entry, and returns its fields. */
+static json_t *report_entry(struct hutch__tool_call *call, const struct entry *entry,
+                            bool could_enter)
+{
+    static const char *const types[] = { "", "file", "directory", "link", "other" };
+    HUTCH_AUTO_FREE char *path = hutch__text_printable(entry->path);
+    HUTCH_AUTO_FREE char *target =
+        hutch__text_printable(entry->link_target ? entry->link_target : "");
+    if (!path || !target)
+        return NULL;
+    if (entry->type == HUTCH_TYPE_FILE)
+        hutch__tool_print(call, "%s (%" PRIu64 " bytes)", path, entry->size_bytes);
+    else
+        hutch__tool_print(call, "%s%s%s%s", path, *target ? " -> " : "", target,
+                          could_enter && entry->skip_note ? entry->skip_note : "");
+    /* Only the text has a slash after the name of a directory. */
+    size_t path_length = strlen(entry->path);
+    if (entry->type == HUTCH_TYPE_DIRECTORY)
+        path_length--;
+    return json_pack("{so ss so*}", "path", hutch__json_text(entry->path, path_length), "type",
+                     types[entry->type], "size",
+                     entry->type == HUTCH_TYPE_FILE ? json_integer((json_int_t)entry->size_bytes)
+                                                    : NULL);
+}
+
+static int list_files(struct hutch__tool_call *call, hutch_error **err)
+{
+    uint64_t depth = hutch__field_number(call->arguments, "depth");
+    HUTCH_AUTO(listing) listing = calloc(1, sizeof(*listing));
+    if (!listing)
+        return hutch__fail_memory(err);
+    static const struct entry top = { .path = "" };
+    HUTCH_TRY(list_directory(call, listing, &top, err));
+    for (size_t i = 0; i < listing->count && !listing->truncated; i++) {
+        struct entry *entry = &listing->entries[i];
+        if (entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth && !entry->skip_note &&
+            list_directory(call, listing, entry, NULL) < 0)
+            entry->skip_note = " (cannot be read)";
+    }
+    qsort(listing->entries, listing->count, sizeof(*listing->entries), compare_paths);
+    json_auto_t *entries = json_array();
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct entry *entry = &listing->entries[i];
+        bool could_enter = entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth;
+        if (json_array_append_new(entries, report_entry(call, entry, could_enter)) < 0)
+            return hutch__fail_memory(err);
+    }
+    if (!listing->count)
+        hutch__tool_print(call, "[The directory is empty]");
+    else if (listing->truncated)
+        hutch__tool_print(call, "[Cut at 500 entries; list less, or use a command such as find]");
+    call->fields = json_pack("{sOsb}", "entries", entries, "truncated", listing->truncated);
+    return 0;
+}
+
+static const struct hutch__tool list_files_tool = {
+    .public = { .name = "list_files",
+                .title = "List a directory",
+                .description = "List a directory of the sandbox, hidden files included. "
+                               "Directories end in a slash.",
+                .read_only = true,
+                .idempotent = true },
+    .input = HUTCH_FIELDS(HUTCH_OPTIONAL("path", TEXT, "By default the working directory."),
+                          HUTCH_OPTIONAL("depth", COUNT, "How many levels to show. By default 1.")),
+    .output = HUTCH_FIELDS(HUTCH_OPTIONAL("entries", ARRAY, NULL),
+                           HUTCH_OPTIONAL("truncated", BOOLEAN, NULL)),
+    .run = list_files,
+};
+
+const struct hutch__tool *const hutch__directory_tools[] = { &list_files_tool, NULL };
