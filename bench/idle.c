@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "measure.h"
 
 enum { IDLE_SECONDS = 5 };
@@ -16,9 +15,10 @@ static long sum_over_sandbox(const char *file, const char *field)
         hutch__file_read(hutch__path("%s/embedded/containers/warm/pid", getenv("HUTCH_HOME")).text,
                          32, &guest, &error) == 0,
         "finding the guest");
-    HUTCH_AUTO_FREE char *guest_line = hutch__text_format("\nPid:\t%s\n", guest.data);
-    HUTCH_AUTO_FREE char *child_line = hutch__text_format("\nPPid:\t%s\n", guest.data);
-    require(guest_line && child_line, "allocating");
+    char guest_line[64];
+    char child_line[64];
+    snprintf(guest_line, sizeof(guest_line), "\nPid:\t%s\n", guest.data);
+    snprintf(child_line, sizeof(child_line), "\nPPid:\t%s\n", guest.data);
     glob_t processes;
     require(glob("/proc/[0-9]*", 0, NULL, &processes) == 0, "listing processes");
     long sum = 0;
