@@ -119,7 +119,7 @@ void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello
     hutch__write_u32(out, HELLO_MAGIC);
     hutch__write_u16(out, hello->min_version);
     hutch__write_u16(out, hello->max_version);
-    hutch__write_u64(out, hello->features);
+    hutch__write_u64(out, hello->request_kinds);
     hutch__write_u32(out, hello->stream_window);
     hutch__write_u32(out, hello->link_window);
     hutch__write_u64(out, hello->guest_id);
@@ -137,7 +137,7 @@ bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *he
     uint32_t magic = hutch__read_u32(&in);
     hello->min_version = hutch__read_u16(&in);
     hello->max_version = hutch__read_u16(&in);
-    hello->features = hutch__read_u64(&in);
+    hello->request_kinds = hutch__read_u64(&in);
     hello->stream_window = hutch__read_u32(&in);
     hello->link_window = hutch__read_u32(&in);
     hello->guest_id = hutch__read_u64(&in);

@@ -98,7 +98,7 @@ void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch
 struct hutch__hello {
     uint16_t min_version;
     uint16_t max_version;
-    uint64_t features;      /* bit N: the sender serves requests of kind N */
+    uint64_t request_kinds;      /* bit N: the sender serves requests of kind N */
     uint32_t stream_window; /* what the sender accepts on a stream before it gives credit */
     uint32_t link_window;   /* the same for all streams together, each way; 0 is no limit */
     uint64_t guest_id; /* differs for each run, so that a host can tell that a guest was replaced */

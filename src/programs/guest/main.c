@@ -1,5 +1,14 @@
-/* The guest: the static program inside a sandbox that runs its commands. One thread, one loop, and
- * every signal blocked or read from a descriptor. */
+/* The guest is the static program that runs commands inside a sandbox. It has one thread and one
+ * event loop, and every signal is either blocked or read from a descriptor. Each folder uses only
+ * the ones that are listed before it:
+ *
+ *   core/        the event loop, /proc, the cgroup, and the guest's own state
+ *   files/       file operations, which run in a worker process
+ *   process/     starting, timing and killing process trees
+ *   link/        the guest's end of the links, and the streams on them
+ *   background/  background processes and their logs
+ *   requests/    the handlers for each kind of request
+ *   startup/     starting as the container's init, or as a daemon in it */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,21 +19,25 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "programs/guest/core/client.h"
-#include "programs/guest/core/defaults.h"
-#include "programs/guest/core/idle.h"
-#include "programs/guest/core/life.h"
-#include "programs/guest/core/listener.h"
-#include "programs/guest/init/attach.h"
-#include "programs/guest/init/deletion.h"
-#include "programs/guest/init/entrypoint.h"
-#include "programs/guest/init/init.h"
+#include "programs/guest/background/background.h"
+#include "programs/guest/core/cgroup.h"
+#include "programs/guest/core/guest.h"
+#include "programs/guest/core/proc.h"
+#include "programs/guest/link/server.h"
 #include "programs/guest/process/job.h"
-#include "programs/guest/process/processes.h"
 #include "programs/guest/requests/freeze.h"
-#include "programs/guest/requests/usage.h"
+#include "programs/guest/requests/shutdown.h"
+#include "programs/guest/requests/table.h"
+#include "programs/guest/startup/attach_verb.h"
+#include "programs/guest/startup/init.h"
 #include "wire/attach.h"
 #include "wire/setup.h"
+
+static const struct server_hooks server_hooks = {
+    .find_request = request_table_find,
+    .client_closing = backgrounds_drop_spawner,
+    .owner_lost = shutdown_begin_with_container,
+};
 
 static void signal_ready(struct watch *watch, uint32_t events)
 {
@@ -35,14 +48,15 @@ static void signal_ready(struct watch *watch, uint32_t events)
     if (info.ssi_signo == SIGCHLD)
         jobs_reap();
     else if (info.ssi_signo == SIGIO)
-        deletion_suspect();
-    else if (info.ssi_pid == 0) /* from the host; a command's `kill 1` does nothing */
-        life_stop();
+        init_check_for_deletion();
+    else if (info.ssi_pid == 0) /* Only the host's TERM counts, not a command's `kill 1`. */
+        shutdown_begin();
 }
 
-static void take_signals(void)
+static void watch_signals(void)
 {
-    /* Commands inherit ignored signals. The raw call also reaches those that libc reserves. */
+    /* Commands would inherit ignored signals, so all are reset. The raw call also reaches the
+     * signals that libc reserves. */
     static const uint64_t default_action[4];
     for (int number = 1; number < _NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
@@ -55,68 +69,70 @@ static void take_signals(void)
     static struct watch watch = { .ready = signal_ready };
     watch.fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (watch.fd < 0)
-        die("cannot take signals: %s", strerror(errno));
+        die("cannot watch for signals: %s", strerror(errno));
     watch_set(&watch, EPOLLIN);
 }
 
-static void settle_in(void)
+static void set_up_process(void)
 {
     prctl(PR_SET_NAME, "hutch-guest");
     umask(022);
     setsid();
-    /* The host reads the inherited ones to their end, to learn that the runtime has finished. */
+    /* The host reads the inherited stdio to its end, to learn that the runtime has finished. */
     HUTCH_AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(null, fd) < 0)
             die("cannot open /dev/null: %s", strerror(errno));
-    defaults.guest_uid = getuid();
-    getrlimit(RLIMIT_NOFILE, &defaults.open_files);
-    rlim_t most = defaults.open_files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HUTCH_MIN(most, OPEN_FILES_MAX), most });
-    defaults.guest_id = hutch__clock_us(CLOCK_REALTIME) << 12 ^ (uint64_t)getpid();
-    defaults.boot_id = processes_boot_id();
+    guest.uid = getuid();
+    getrlimit(RLIMIT_NOFILE, &guest.original_open_files);
+    rlim_t hard_limit = guest.original_open_files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HUTCH_MIN(hard_limit, OPEN_FILES_MAX), hard_limit });
+    guest.id = hutch__clock_us(CLOCK_REALTIME) << 12 ^ (uint64_t)getpid();
+    guest.boot_id = proc_boot_id();
 }
 
-static void turn(uint64_t deadline_ms)
+/* Runs the timers that are due, and then waits for one event or for `deadline_ms`. */
+static void run_once(uint64_t deadline_ms)
 {
-    static uint64_t (*const timers[])(void) = { freeze_tick, idle_tick, deletion_tick, life_tick,
+    static uint64_t (*const timers[])(void) = { freeze_tick, init_deletion_tick, shutdown_tick,
                                                 jobs_next_tick };
     jobs_tick();
-    clients_flush();
+    server_flush();
     for (size_t i = 0; i < HUTCH_COUNT(timers); i++) {
         uint64_t next = timers[i]();
         deadline_ms = HUTCH_MIN(deadline_ms, next);
     }
-    loop_turn(deadline_ms);
+    loop_run_once(deadline_ms);
 }
 
-static void begin_serving(void)
+static void set_up_guest(void)
 {
-    settle_in();
+    set_up_process();
     loop_init();
-    take_signals();
-    usage_init();
-    if (!processes_each(NULL, NULL))
+    watch_signals();
+    cgroup_init();
+    /* The first call also sets aside the descriptors that later calls need. */
+    if (!proc_each(NULL, NULL))
         die("cannot read /proc: %s", strerror(errno));
 }
 
 static void run_as_init(void)
 {
-    defaults.is_init = true;
-    begin_serving();
+    guest.is_init = true;
+    set_up_guest();
     uint32_t flags = init_container();
-    deletion_watch();
-    while (!entrypoint_settled())
-        turn(hutch__now_ms() + 1);
-    listener_open(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED);
+    init_watch_for_deletion();
+    while (!init_main_process_settled())
+        run_once(hutch__now_ms() + 1);
+    server_start(HUTCH_INIT_FD_LISTENER, flags & HUTCH_SETUP_OWNED, &server_hooks);
 }
 
 static void run_as_daemon(const char *workdir, const char *flags)
 {
     prctl(PR_SET_NAME, "hutch-attach");
-    int listener = attach(workdir, flags);
-    begin_serving();
-    listener_open(listener, false);
+    int listener = attach_verb_run(workdir, flags);
+    set_up_guest();
+    server_start(listener, false, &server_hooks);
 }
 
 int main(int argc, char **argv)
@@ -124,14 +140,15 @@ int main(int argc, char **argv)
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
-    /* Keeps commands out of the guest's memory and descriptors. */
+    /* This keeps commands out of the guest's memory and descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     if (argc >= 4 && strcmp(argv[1], "own") == 0)
-        return attach_own(argv[2], argv[3]);
+        return own_verb_run(argv[2], argv[3]);
     if (argc == 2 && strcmp(argv[1], "check") == 0)
         return 0;
 
-    /* As anything but PID 1, an init's stop would signal every process of the user. */
+    /* The guest must be PID 1 to act as init. Otherwise its shutdown would signal every process of
+     * the user. */
     if (argc == 2 && strcmp(argv[1], "init") == 0 && getpid() == 1)
         run_as_init();
     else if (argc >= 4 &&
@@ -140,5 +157,5 @@ int main(int argc, char **argv)
     else
         die("hutch starts this program inside a sandbox; it is not for direct use\n");
     for (;;)
-        turn(NEVER);
+        run_once(NEVER);
 }

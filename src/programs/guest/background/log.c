@@ -2,14 +2,14 @@
 
 #include <sys/mman.h>
 
+#include "programs/guest/core/cgroup.h"
 #include "programs/guest/core/loop.h"
-#include "programs/guest/requests/usage.h"
 
 enum {
     BUDGET_MAX = 512 << 20,
-    /* How far a reader may lag, however little is retained. */
-    SLACK = 256 << 10,
-    LEAST_SLACK = 4 << 10,
+    /* A reader may lag this far behind, however little is retained. */
+    LAG_MAX = 256 << 10,
+    LAG_MIN = 4 << 10,
     /* A held log must take what is in the pipe when its process ends. */
     PIPE_MAX = 1 << 20,
 };
@@ -20,21 +20,23 @@ static uint64_t used_bytes;
 
 bool log_open(struct log *log, size_t retained_bytes, bool is_held)
 {
-    size_t capacity = SLACK + (is_held ? PIPE_MAX : 0);
-    capacity = retained_bytes > capacity ? retained_bytes : capacity;
+    size_t capacity = LAG_MAX + (is_held ? PIPE_MAX : 0);
+    if (capacity < retained_bytes)
+        capacity = retained_bytes;
     char *ring = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (ring == MAP_FAILED)
         return false;
-    /* Or each keeper would keep a copy, and a few bytes could cost 2 MiB. */
+    /* Without the first advice, each new keeper would keep a copy of the log. Without the second, a
+     * few bytes could cost 2 MiB. */
     madvise(ring, capacity, MADV_DONTFORK);
     madvise(ring, capacity, MADV_NOHUGEPAGE);
     *log = (struct log){ .ring = ring,
                          .capacity = capacity,
                          .retained_bytes = retained_bytes,
-                         .held = is_held ? 0 : NEVER };
+                         .held_from = is_held ? 0 : NEVER };
     if (!logs.count) {
-        uint64_t share = usage_memory_limit_bytes() / 4;
+        uint64_t share = cgroup_memory_limit_bytes() / 4;
         budget_bytes = share ? HUTCH_MIN(share, BUDGET_MAX) : BUDGET_MAX;
     }
     hutch__list_add(&logs, &log->node);
@@ -52,11 +54,13 @@ void log_close(struct log *log)
 
 size_t log_room(const struct log *log)
 {
-    uint64_t owed = log->held == NEVER ? 0 : log->end - log->held;
-    /* What is owed cannot be dropped, so many logs get less each. */
-    uint64_t share = LEAST_SLACK + budget_bytes / 4 / logs.count;
-    uint64_t slack = log->held == NEVER ? SLACK : HUTCH_MIN(share, SLACK);
-    return owed < slack ? slack - owed : 0;
+    if (log->held_from == NEVER)
+        return LAG_MAX;
+    /* Held bytes cannot be dropped, so the more logs there are, the less each may hold. */
+    uint64_t share = LAG_MIN + budget_bytes / 4 / logs.count;
+    uint64_t allowed = HUTCH_MIN(share, LAG_MAX);
+    uint64_t held_bytes = log->end - log->held_from;
+    return held_bytes < allowed ? allowed - held_bytes : 0;
 }
 
 static void drop_before(struct log *log, uint64_t offset)
@@ -65,7 +69,7 @@ static void drop_before(struct log *log, uint64_t offset)
     log->start = offset;
 }
 
-static void give_pages_back(const struct log *log, size_t from, size_t to)
+static void free_pages(const struct log *log, size_t from, size_t to)
 {
     size_t page = (size_t)getpagesize();
     from = (from + page - 1) / page * page;
@@ -74,34 +78,35 @@ static void give_pages_back(const struct log *log, size_t from, size_t to)
         madvise(log->ring + from, to - from, MADV_DONTNEED);
 }
 
-static uint64_t spare_bytes(const struct log *log)
+static uint64_t droppable_bytes(const struct log *log)
 {
-    uint64_t limit = HUTCH_MIN(log->held, log->end);
+    uint64_t limit = HUTCH_MIN(log->held_from, log->end);
     return limit > log->start ? limit - log->start : 0;
 }
 
+/* Drops an eighth of what the largest log can spare. Returns false if no log can spare anything. */
 static bool shrink_largest(void)
 {
     struct log *largest = NULL;
     LIST_EACH(log, log, &logs) {
-        if (spare_bytes(log) > (largest ? spare_bytes(largest) : 0))
+        if (droppable_bytes(log) > (largest ? droppable_bytes(largest) : 0))
             largest = log;
     }
     if (!largest)
         return false;
-    drop_before(largest, largest->start + (spare_bytes(largest) + 7) / 8);
+    drop_before(largest, largest->start + (droppable_bytes(largest) + 7) / 8);
     size_t from = largest->end % largest->capacity;
     size_t to = from + largest->capacity - (largest->end - largest->start);
-    give_pages_back(largest, from, HUTCH_MIN(to, largest->capacity));
+    free_pages(largest, from, HUTCH_MIN(to, largest->capacity));
     if (to > largest->capacity)
-        give_pages_back(largest, 0, to - largest->capacity);
+        free_pages(largest, 0, to - largest->capacity);
     return true;
 }
 
-ssize_t log_fill(struct log *log, int fd, size_t most)
+ssize_t log_fill(struct log *log, int fd, size_t max_bytes)
 {
     size_t position = log->end % log->capacity;
-    ssize_t got = read(fd, log->ring + position, HUTCH_MIN(most, log->capacity - position));
+    ssize_t got = read(fd, log->ring + position, HUTCH_MIN(max_bytes, log->capacity - position));
     if (got <= 0)
         return got;
     log->end += (size_t)got;

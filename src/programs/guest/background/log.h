@@ -1,5 +1,6 @@
-/* The newest bytes of one output, addressed by their offset from its beginning. All logs share one
- * budget, and when that is spent the largest loses its oldest bytes. */
+/* A log is a ring buffer with the newest bytes of one output. Bytes are addressed by their offset
+ * from the beginning of the output. All logs share one memory budget, and when that is used up, the
+ * largest log loses its oldest bytes. */
 #pragma once
 
 #include <stdint.h>
@@ -11,20 +12,24 @@ struct log {
     struct hutch__node node;
     char *ring;
     size_t capacity;
-    size_t retained_bytes; /* what a new reader can get; one that keeps up is served from all */
+    /* A new reader gets at most this much. A reader that keeps up is served from the whole ring. */
+    size_t retained_bytes;
     uint64_t start;
     uint64_t end;
-    uint64_t held; /* bytes from here on are owed to the spawner; NEVER without one */
+    /* Bytes from here on cannot be dropped, because the process's spawner has not been sent them.
+     * The offset is NEVER if there is no spawner. */
+    uint64_t held_from;
 };
 
-/* False sets errno. */
+/* On failure, this returns false and sets errno. */
 bool log_open(struct log *log, size_t retained_bytes, bool is_held);
 void log_close(struct log *log);
-/* How much may be read in before the writer has to wait. */
+/* Returns how much may be added before the writer has to wait. */
 size_t log_room(const struct log *log);
-/* One read(), and its result. */
-ssize_t log_fill(struct log *log, int fd, size_t most);
-/* Where a new reader begins. */
+/* Reads once from `fd` into the log, and returns the result of read(). */
+ssize_t log_fill(struct log *log, int fd, size_t max_bytes);
+/* Returns the offset at which a new reader begins. */
 uint64_t log_oldest(const struct log *log);
-/* The bytes at `offset`, from start to end. Lowers *length to what lies in one piece. */
+/* Returns the bytes at `offset`, which must lie between `start` and `end`. If the ring wraps
+ * around, *length is reduced to the part that is contiguous. */
 const char *log_peek(const struct log *log, uint64_t offset, size_t *length);

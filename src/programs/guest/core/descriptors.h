@@ -1,16 +1,23 @@
-/* Handing descriptors to another process: a small message carries them over a unix socket. */
+/* Helpers for file descriptors, above all for passing them to another process over a unix socket.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <sys/types.h>
+
+#include "wire/fields.h"
 
 enum { DESCRIPTORS_MAX = 4 };
 
-/* Never blocks. */
+/* Sends a small message with descriptors attached. The call never blocks. */
 bool descriptors_send(int socket, const void *bytes, size_t length, const int *fds, size_t count);
-/* False unless exactly `count` came. They are close-on-exec. */
+/* Returns false unless exactly `count` descriptors arrived. They are close-on-exec. */
 bool descriptors_receive(int socket, void *bytes, size_t length, int *fds, size_t count);
-/* For a forked child, which keeps only those below `first`. */
+/* Closes every descriptor from `first` on, in a child that has just been forked. */
 void descriptors_close_from(int first);
-/* The message for EMFILE. */
+/* Writes the message for EMFILE, with its remedy. */
 void descriptors_explain_limit(char *message, size_t size);
+/* Reads a whole file, and points `in` at its bytes, which the caller frees. On failure, this
+ * returns NULL and sets errno. */
+char *descriptor_read_file(int fd, struct hutch__reader *in);
+/* Returns the pid of a socket's peer, or 0 unless the peer is our own user in our own container. */
+pid_t socket_trusted_peer(int socket);

@@ -1,64 +1,37 @@
 #include "programs/guest/core/idle.h"
 
-#include <string.h>
-
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "programs/guest/core/client.h"
-#include "programs/guest/core/life.h"
 #include "programs/guest/core/loop.h"
-#include "programs/guest/requests/tunnel.h"
 
-static uint64_t limit_ms;
-static uint64_t idle_since;
-static size_t holds;
-static bool has_struck;
+static uint64_t timeout_ms;
+static uint64_t idle_since_ms;
+static size_t hold_count;
 
 void idle_hold(void)
 {
-    holds++;
+    hold_count++;
 }
 
-void idle_let_go(void)
+void idle_release(void)
 {
-    holds--;
-    idle_since = limit_ms ? hutch__now_ms() : 0;
+    hold_count--;
+    idle_since_ms = timeout_ms ? hutch__now_ms() : 0;
 }
 
-uint64_t idle_tick(void)
+void idle_set_timeout(uint64_t new_timeout_ms)
 {
-    if (!limit_ms || holds || life_stopping())
+    new_timeout_ms = HUTCH_MIN(new_timeout_ms, NEVER / 2);
+    /* Every client repeats the timeout, even a client that only inspects the sandbox, so the same
+     * value must not restart the timer. */
+    if (new_timeout_ms != timeout_ms)
+        idle_since_ms = hutch__now_ms();
+    timeout_ms = new_timeout_ms;
+}
+
+uint64_t idle_deadline_ms(void)
+{
+    if (!timeout_ms || hold_count)
         return NEVER;
-    if (hutch__now_ms() - idle_since < limit_ms)
-        return idle_since + limit_ms;
-    has_struck = true;
-    life_stop_container();
-    return 0;
+    return idle_since_ms + timeout_ms;
 }
-
-bool idle_has_struck(void)
-{
-    return has_struck;
-}
-
-static void configure(struct stream *stream, struct hutch__reader *parameters)
-{
-    uint64_t wanted_ms = hutch__read_u64(parameters);
-    uint16_t proxy_port = hutch__read_u16(parameters);
-    if (hutch__read_u8(parameters) & HUTCH_CONFIGURE_DISOWN)
-        clients_disown();
-    wanted_ms = HUTCH_MIN(wanted_ms, NEVER / 2);
-    /* Every client says it again, also one that only looks. */
-    if (wanted_ms != limit_ms)
-        idle_since = hutch__now_ms();
-    limit_ms = wanted_ms;
-    if (proxy_port && !tunnel_listen(proxy_port))
-        stream_fail(stream, HUTCH_FAILURE_IN_USE,
-                    "the sandbox's proxy cannot listen on port %u (%s); leave that port to it",
-                    proxy_port, strerror(errno));
-    else
-        stream_finish(stream, NULL);
-}
-
-const struct request_ops configure_request = { .size = sizeof(struct stream),
-                                               .is_passive = true,
-                                               .open = configure };

@@ -1,13 +1,12 @@
-/* Stopping the sandbox when nobody has used it for a while, and the request that sets that. */
+/* The idle timer, which measures how long nothing has used the sandbox. */
 #pragma once
 
-#include "programs/guest/core/stream.h"
+#include <stdint.h>
 
-/* Around each thing that keeps the sandbox awake. */
+/* The sandbox is not idle between a hold and its release. Holds are counted. */
 void idle_hold(void);
-void idle_let_go(void);
-/* Returns when it next has to run. */
-uint64_t idle_tick(void);
-bool idle_has_struck(void);
-
-extern const struct request_ops configure_request;
+void idle_release(void);
+/* A timeout of 0 turns the timer off. */
+void idle_set_timeout(uint64_t new_timeout_ms);
+/* Returns the time at which the sandbox will have been idle for too long, or NEVER. */
+uint64_t idle_deadline_ms(void);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "programs/guest/core/life.h"
+#include "programs/guest/core/guest.h"
 
 static int epoll_fd;
 
@@ -19,21 +19,26 @@ void watch_set(struct watch *watch, uint32_t events)
 {
     if (watch->fd < 0 || events == watch->events)
         return;
-    int change = watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    int operation = EPOLL_CTL_MOD;
+    if (!events)
+        operation = EPOLL_CTL_DEL;
+    else if (!watch->events)
+        operation = EPOLL_CTL_ADD;
     struct epoll_event event = { .events = events, .data.ptr = watch };
-    if (epoll_ctl(epoll_fd, events ? change : EPOLL_CTL_DEL, watch->fd, &event) < 0)
+    if (epoll_ctl(epoll_fd, operation, watch->fd, &event) < 0)
         die("cannot watch a descriptor: %s", strerror(errno));
     watch->events = events;
 }
 
 void watch_close(struct watch *watch)
 {
-    /* Closing is not enough while a keeper that was just forked holds a copy. */
+    /* close() alone would leave the descriptor in the epoll set while a keeper that was just forked
+     * holds a copy. */
     watch_set(watch, 0);
     hutch__close(&watch->fd);
 }
 
-void loop_turn(uint64_t deadline_ms)
+void loop_run_once(uint64_t deadline_ms)
 {
     int timeout = -1;
     if (deadline_ms != NEVER) {

@@ -13,9 +13,9 @@
 #include "archive/unpack.h"
 #include "base/fd.h"
 #include "programs/guest/core/descriptors.h"
+#include "programs/guest/core/proc.h"
 #include "programs/guest/files/conditional_write.h"
 #include "programs/guest/files/writers.h"
-#include "programs/guest/process/processes.h"
 
 enum { LINKS_MAX = 40 };
 
@@ -384,7 +384,7 @@ int file_worker_run(char **words, volatile hutch_reason *reason)
 bool file_worker_is_committing(pid_t pid)
 {
     char status[4096];
-    process_read(pid, "status", status, sizeof(status));
+    proc_read_file(pid, "status", status, sizeof(status));
     const char *blocked = strstr(status, "\nSigBlk:");
     if (!blocked || !strstr(status, "Name:\thutch-files\n") || strstr(status, "\nState:\tT"))
         return false;

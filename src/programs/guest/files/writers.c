@@ -7,7 +7,7 @@
 
 #include "archive/locks.h"
 #include "base/cleanup.h"
-#include "programs/guest/process/processes.h"
+#include "programs/guest/core/proc.h"
 
 /* The ways in which processes have a file open. */
 struct openers {
@@ -21,7 +21,8 @@ static void note_descriptor(struct openers *found, pid_t pid, const char *number
     char name[32];
     char text[256];
     snprintf(name, sizeof(name), "fdinfo/%.20s", number);
-    const char *line = process_read(pid, name, text, sizeof(text)) ? strstr(text, "flags:") : NULL;
+    const char *line =
+        proc_read_file(pid, name, text, sizeof(text)) ? strstr(text, "flags:") : NULL;
     if (!line)
         return;
     unsigned long flags = strtoul(line + strlen("flags:"), NULL, 8);
@@ -49,7 +50,7 @@ static void search_process(struct openers *found, pid_t pid, const struct stat *
     closedir(descriptors);
 }
 
-/* processes_each() cannot be used in a worker: it would close descriptors that it holds back in the
+/* proc_each() cannot be used in a worker: it would close descriptors that it holds back in the
  * guest, whose numbers are the worker's own files here. */
 static struct openers search_processes(const struct stat *file)
 {

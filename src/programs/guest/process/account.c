@@ -6,12 +6,14 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "programs/guest/core/defaults.h"
+#include "programs/guest/core/guest.h"
 #include "wire/setup.h"
 
-#define CHANGE_USER (HUTCH_CAP(KILL) | HUTCH_CAP(SETUID) | HUTCH_CAP(SETGID))
+#define CAPABILITIES_TO_CHANGE_USER (HUTCH_CAP(KILL) | HUTCH_CAP(SETUID) | HUTCH_CAP(SETGID))
 
 enum { CAPABILITIES_VERSION_3 = 0x20080522 };
+
+struct account default_account;
 
 static bool parse_id(const char *text, unsigned *id)
 {
@@ -43,7 +45,8 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
         snprintf(message, size, "the sandbox has no user '%s'; add it, or give a numeric id", name);
         return false;
     }
-    account->uid = entry ? entry->pw_uid : account->uid;
+    if (entry)
+        account->uid = entry->pw_uid;
     account->gid = entry ? entry->pw_gid : 0;
     snprintf(account->home_entry, sizeof(account->home_entry), "HOME=%s",
              entry && *entry->pw_dir ? entry->pw_dir : "/");
@@ -66,7 +69,7 @@ static bool limit_capabilities(uint64_t kept)
     uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
     uint32_t low = (uint32_t)kept;
     uint32_t high = (uint32_t)(kept >> 32);
-    /* Effective, permitted and inheritable, for each half. */
+    /* Each half has an effective, a permitted and an inheritable set. */
     uint32_t sets[] = { low, low, 0, high, high, 0 };
     return syscall(SYS_capset, header, sets) == 0;
 }
@@ -75,21 +78,23 @@ bool account_assume(const struct account *account, char *message, size_t size)
 {
     uid_t uid = account->uid;
     gid_t gid = account->gid;
-    if (!defaults.is_init && uid == defaults.account.uid && gid == defaults.account.gid)
+    if (!guest.is_init && uid == default_account.uid && gid == default_account.gid)
         return true;
     /* A process that the guest could not kill would outlive its deadline. */
-    if (!defaults.is_init && (defaults.capabilities & CHANGE_USER) != CHANGE_USER) {
+    if (!guest.is_init &&
+        (guest.command_capabilities & CAPABILITIES_TO_CHANGE_USER) != CAPABILITIES_TO_CHANGE_USER) {
         snprintf(message, size,
                  "cannot run as user %u:%u: that needs a sandbox whose user is root, with the "
                  "capabilities KILL, SETUID and SETGID",
                  uid, gid);
         return false;
     }
-    /* Raw calls: libc's own would signal the threads of the parent whose memory we share. A user
-     * namespace with one mapped id forbids setgroups, and has no other user to protect. */
+    /* These are raw system calls, because libc's wrappers would signal the threads of the parent,
+     * whose memory we share. A user namespace with only one mapped id forbids setgroups, but it has
+     * no other user to protect. */
     if ((syscall(SYS_setgroups, account->group_count, account->groups) == 0 || errno == EPERM) &&
         syscall(SYS_setresgid, gid, gid, gid) == 0 && syscall(SYS_setresuid, uid, uid, uid) == 0 &&
-        (uid != 0 || limit_capabilities(defaults.capabilities)))
+        (uid != 0 || limit_capabilities(guest.command_capabilities)))
         return true;
     snprintf(message, size, "cannot run as user %u:%u: %s", uid, gid,
              errno == EINVAL

@@ -1,4 +1,5 @@
-/* The user that a command runs as, by the container's own /etc/passwd and /etc/group. */
+/* Looks up the user that a command runs as, in the container's own /etc/passwd and /etc/group, and
+ * switches to that user. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,11 +14,16 @@ struct account {
     gid_t gid;
     int group_count;
     gid_t groups[ACCOUNT_GROUPS_MAX];
-    char home_entry[512]; /* "HOME=..." */
+    char home_entry[512]; /* This is the environment entry HOME=... */
 };
 
-/* `spec` is NAME or UID with an optional :GROUP. Both functions explain a failure in `message`. */
+/* A command that names no user runs as this account. It is set before the first keeper is forked.
+ */
+extern struct account default_account;
+
+/* `spec` is NAME or UID, with an optional :GROUP. On failure, `message` explains the cause. */
 bool account_resolve(struct account *account, const char *spec, char *message, size_t size);
-/* Also gives up the capabilities that only the guest may hold. Safe after vfork. */
+/* Switches to the account, and gives up the capabilities that only the guest may hold. On failure,
+ * `message` explains the cause. The call is safe after vfork. */
 bool account_assume(const struct account *account, char *message, size_t size);
 uint64_t account_own_capabilities(void);

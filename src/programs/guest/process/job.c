@@ -4,57 +4,58 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "programs/guest/core/life.h"
+#include "base/list.h"
+#include "programs/guest/core/cgroup.h"
+#include "programs/guest/core/guest.h"
 #include "programs/guest/core/loop.h"
+#include "programs/guest/core/proc.h"
 #include "programs/guest/files/file_worker.h"
 #include "programs/guest/process/keeper.h"
-#include "programs/guest/process/processes.h"
-#include "programs/guest/requests/freeze.h"
-#include "programs/guest/requests/usage.h"
 
 enum {
-    SWEEP_MS = 5,
-    /* A process in uninterruptible sleep cannot die. Its caller is answered after this long. */
-    PATIENCE_MS = 700,
-    SLOW_SWEEP_MS = 250,
+    KILL_PASS_MS = 5,
+    /* A process in uninterruptible sleep cannot die, so the owner of a killed job is told after
+       this long even if processes remain. */
+    KILL_WAIT_MS = 700,
+    SLOW_KILL_PASS_MS = 250,
     /* A keeper that has not forked by now is stuck, say on a FIFO at /etc/passwd. */
-    STUCK_MS = 100,
-    /* For a file worker to remove what it has half written. */
-    TIDY_MS = 300,
+    KEEPER_STUCK_MS = 100,
+    /* A file worker gets this long to remove what it has half written. */
+    WORKER_CLEANUP_MS = 300,
     ATTEMPTS_MAX = 32,
 };
 
 struct job {
     struct hutch__node node;
-    struct launch launch;  /* kept, for another keeper if this one dies first */
-    struct keeper *keeper; /* NULL if it was killed */
-    pid_t pid;             /* valid only without a keeper */
-    job_ended_fn ended;    /* NULL once the owner is gone or answered */
+    struct launch launch;  /* This is kept for another keeper, in case the first one dies. */
+    struct keeper *keeper; /* This is NULL if the keeper was killed. */
+    pid_t pid;             /* This is valid only when there is no keeper. */
+    job_ended_fn ended;    /* This is NULL once the owner has gone or has been told. */
     void (*begun)(void *owner);
     void (*emptied)(void *owner);
     void *owner;
-    uint64_t wake_at;   /* the deadline; during a kill, the next sweep */
-    uint64_t killed_at; /* 0: not being killed */
+    uint64_t wake_at;   /* This is the deadline or, during a kill, the time of the next pass. */
+    uint64_t killed_at; /* This is 0 unless the job is being killed. */
     uint64_t start_ticks;
     uint64_t oom_kills;
     uint32_t exit_flags;
     hutch_reason reason;
     unsigned attempts;
-    int status;
+    int wait_status;
     bool exited;
-    bool is_held; /* by a freeze, before it had a keeper */
+    bool is_held; /* The job waits for jobs_hold(false) before it gets a keeper. */
 };
 
 static struct hutch__list jobs;
+static bool jobs_are_held;
 
 pid_t job_pid(const struct job *job)
 {
     return job->keeper ? keeper_command_pid(job->keeper) : job->pid;
 }
 
-static void answer(struct job *job, const struct job_outcome *outcome)
+static void report_outcome(struct job *job, const struct job_outcome *outcome)
 {
-
     job_ended_fn ended = job->ended;
     job->ended = NULL;
     if (ended)
@@ -62,21 +63,21 @@ static void answer(struct job *job, const struct job_outcome *outcome)
     launch_close(&job->launch);
 }
 
-static void answer_exit(struct job *job)
+static void report_exit(struct job *job)
 {
     struct hutch__exit exit = { .flags = job->exit_flags, .signal = SIGKILL };
     if (job->exited) {
-        exit.signal = WIFSIGNALED(job->status) ? (uint8_t)WTERMSIG(job->status) : 0;
-        exit.code = (uint8_t)WEXITSTATUS(job->status);
+        exit.signal = WIFSIGNALED(job->wait_status) ? (uint8_t)WTERMSIG(job->wait_status) : 0;
+        exit.code = (uint8_t)WEXITSTATUS(job->wait_status);
     }
     /* A shell reports a child that the kernel killed as its own 137. */
     bool by_kill = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
-    if (by_kill && !job->killed_at && usage_oom_kills() > job->oom_kills)
+    if (by_kill && !job->killed_at && cgroup_oom_kills() > job->oom_kills)
         exit.flags |= HUTCH_EXIT_OOM;
-    answer(job, &(struct job_outcome){ .exit = exit, .reason = job->reason });
+    report_outcome(job, &(struct job_outcome){ .exit = exit, .reason = job->reason });
 }
 
-static void let_owner_go(struct job *job)
+static void report_emptied(struct job *job)
 {
     void (*emptied)(void *owner) = job->emptied;
     job->emptied = NULL;
@@ -86,38 +87,38 @@ static void let_owner_go(struct job *job)
 
 static void job_free(struct job *job)
 {
-    let_owner_go(job);
+    report_emptied(job);
     if (job->keeper)
-        keeper_let_go(job->keeper);
+        keeper_release(job->keeper);
     launch_close(&job->launch);
     hutch__list_remove(&jobs, &job->node);
     free(job);
 }
 
-static void finish(struct job *job)
+static void finish_job(struct job *job)
 {
-    answer_exit(job);
+    report_exit(job);
     job_free(job);
 }
 
-static void finish_unstarted(struct job *job, enum hutch__failure failure, const char *message)
+static void fail_job(struct job *job, enum hutch__failure failure, const char *message)
 {
-    answer(job,
-           &(struct job_outcome){ .failure = failure, .message = message, .reason = job->reason });
+    report_outcome(job, &(struct job_outcome){
+                            .failure = failure, .message = message, .reason = job->reason });
     job_free(job);
 }
 
 static void main_exited(struct job *job, int status)
 {
-    job->status = status;
+    job->wait_status = status;
     job->exited = true;
     if (job->killed_at)
         return;
     job->wake_at = NEVER;
     if (job->emptied && job->keeper)
-        answer_exit(job);
+        report_exit(job);
     else
-        finish(job);
+        finish_job(job);
 }
 
 void job_on_empty(struct job *job, void (*emptied)(void *owner))
@@ -130,9 +131,10 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
     job->begun = begun;
 }
 
-static void announce(struct job *job)
+static void report_begun(struct job *job)
 {
-    /* A terminal stays open here, or it would hang up whenever the command closed it. */
+    /* The guest keeps a terminal open, because it would otherwise hang up whenever the command
+     * closed it. */
     if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
         launch_close(&job->launch);
     if (job->begun && job->ended)
@@ -147,54 +149,60 @@ static void keeper_reported(void *owner, const struct keeper_report *report)
     if (report->not_started)
         job->exit_flags |= HUTCH_EXIT_NOT_STARTED;
     if (report->begun) {
-        announce(job);
+        report_begun(job);
     } else if (report->failure) {
-        finish_unstarted(job, report->failure, report->message);
-    } else if (report->empty) {
-        job->status = report->status;
+        fail_job(job, report->failure, report->message);
+    } else if (report->tree_is_empty) {
+        job->wait_status = report->wait_status;
         job->exited = true;
-        finish(job);
+        finish_job(job);
     } else {
-        main_exited(job, report->status);
+        main_exited(job, report->wait_status);
     }
 }
 
 static void keeper_died(void *owner, pid_t command_pid);
 
-static bool dispatch(struct job *job)
+static bool assign_keeper(struct job *job)
 {
-    static const struct keeper_events events = { keeper_reported, keeper_died };
-    if ((job->is_held = freeze_holds()))
+    static const struct keeper_events events = { .reported = keeper_reported, .died = keeper_died };
+    job->is_held = jobs_are_held;
+    if (job->is_held)
         return true;
     errno = EAGAIN;
-    job->keeper = job->attempts++ < ATTEMPTS_MAX ? keeper_hire(&job->launch, &events, job) : NULL;
-    return job->keeper;
+    if (job->attempts >= ATTEMPTS_MAX)
+        return false;
+    job->attempts++;
+    job->keeper = keeper_acquire(&job->launch, &events, job);
+    return job->keeper != NULL;
 }
 
-static void dispatch_again(struct job *job)
+static void retry_launch(struct job *job)
 {
-    if (life_stopping())
-        finish_unstarted(job, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
-    else if (!dispatch(job))
-        finish_unstarted(job, HUTCH_FAILURE_LIMIT,
-                         "the sandbox cannot start a process; end some of those in it");
+    if (guest.is_stopping)
+        fail_job(job, HUTCH_FAILURE_STOPPING, "the sandbox is stopping");
+    else if (!assign_keeper(job))
+        fail_job(job, HUTCH_FAILURE_LIMIT,
+                 "the sandbox cannot start a process; end some of those in it");
 }
 
-/* The keeper's children are the guest's now. */
+/* The keeper's children have become the guest's own. */
 static void keeper_died(void *owner, pid_t command_pid)
 {
     struct job *job = owner;
     job->keeper = NULL;
     job->pid = command_pid;
-    siginfo_t info;
-    if (command_pid && !job->killed_at) {
-        announce(job);
-        /* Not ours: the keeper reaped it, and took its status to the grave. */
-        if (waitid(P_PID, (id_t)command_pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
-            finish(job);
-    } else if (!job->killed_at) {
-        dispatch_again(job);
+    if (job->killed_at)
+        return;
+    if (!command_pid) {
+        retry_launch(job);
+        return;
     }
+    report_begun(job);
+    /* If the command is not our child, the keeper has reaped it, and its status is lost. */
+    siginfo_t info;
+    if (waitid(P_PID, (id_t)command_pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+        finish_job(job);
 }
 
 struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn ended, void *owner)
@@ -202,15 +210,15 @@ struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn e
     HUTCH_AUTO_FREE struct job *job = launch_is_complete(launch) ? malloc(sizeof(*job)) : NULL;
     if (job) {
         uint64_t now = hutch__now_ms();
-        bool timed = timeout_ms && timeout_ms < NEVER - now - 1;
+        bool has_deadline = timeout_ms && timeout_ms < NEVER - now - 1;
         *job = (struct job){ .launch = *launch,
                              .ended = ended,
                              .owner = owner,
-                             .wake_at = timed ? now + timeout_ms + 1 : NEVER,
-                             .start_ticks = processes_now_ticks(),
-                             .oom_kills = usage_oom_kills() };
+                             .wake_at = has_deadline ? now + timeout_ms + 1 : NEVER,
+                             .start_ticks = proc_now_ticks(),
+                             .oom_kills = cgroup_oom_kills() };
     }
-    if (!job || !dispatch(job)) {
+    if (!job || !assign_keeper(job)) {
         launch_close(launch);
         return NULL;
     }
@@ -227,7 +235,7 @@ void job_kill(struct job *job)
     job->wake_at = job->killed_at;
     if (job->launch.flags & LAUNCH_FILE_WORKER) {
         job_signal(job, SIGTERM);
-        job->wake_at += TIDY_MS;
+        job->wake_at += WORKER_CLEANUP_MS;
     }
 }
 
@@ -235,6 +243,11 @@ void job_abandon(struct job *job)
 {
     job->ended = NULL;
     job_kill(job);
+}
+
+void jobs_hold(bool hold)
+{
+    jobs_are_held = hold;
 }
 
 void jobs_mark_stopped(void)
@@ -245,15 +258,15 @@ void jobs_mark_stopped(void)
     }
 }
 
-/* Whether `process` heads a branch of the job's tree. */
-static bool is_branch(const struct process *process, void *context)
+/* Returns whether `process` and its descendants belong to the job's tree. */
+static bool is_subtree_root(const struct process *process, void *context)
 {
     const struct job *job = context;
     if (job->is_held)
         return false;
     if (job->keeper)
         return process->parent == keeper_pid(job->keeper);
-    /* Every tree has a keeper, so the guest's other children are strays from killed keepers. */
+    /* Every tree has a keeper, so the guest's other children are orphans of killed keepers. */
     if (process->parent != getpid() || keeper_find(process->pid) ||
         process->start_ticks < job->start_ticks)
         return false;
@@ -266,22 +279,23 @@ static bool is_branch(const struct process *process, void *context)
 
 void job_signal(struct job *job, int number)
 {
-    processes_signal_trees(is_branch, job, number);
+    proc_signal_trees(is_subtree_root, job, number);
 }
 
-static void sweep(struct job *job, uint64_t now)
+/* Makes one pass over a tree that is being killed. */
+static void kill_pass(struct job *job, uint64_t now)
 {
     uint64_t elapsed = now - job->killed_at;
     pid_t keeper = job->keeper ? keeper_pid(job->keeper) : 0;
-    if (keeper && !job_pid(job) && elapsed >= STUCK_MS)
+    if (keeper && !job_pid(job) && elapsed >= KEEPER_STUCK_MS)
         kill(keeper, SIGKILL);
-    bool found = processes_kill_trees(is_branch, job, keeper);
-    job->wake_at = hutch__now_ms() + (elapsed < PATIENCE_MS ? SWEEP_MS : SLOW_SWEEP_MS);
+    bool found = proc_kill_trees(is_subtree_root, job, keeper);
+    job->wake_at = hutch__now_ms() + (elapsed < KILL_WAIT_MS ? KILL_PASS_MS : SLOW_KILL_PASS_MS);
     if (!found && !keeper) {
-        finish(job);
-    } else if (elapsed >= PATIENCE_MS) {
-        answer_exit(job);
-        let_owner_go(job);
+        finish_job(job);
+    } else if (elapsed >= KILL_WAIT_MS) {
+        report_exit(job);
+        report_emptied(job);
     }
 }
 
@@ -289,8 +303,8 @@ void jobs_tick(void)
 {
     uint64_t now = jobs.count ? hutch__now_ms() : 0;
     LIST_EACH(job, job, &jobs) {
-        if (job->is_held && !job->killed_at && !freeze_holds()) {
-            dispatch_again(job);
+        if (job->is_held && !job->killed_at && !jobs_are_held) {
+            retry_launch(job);
             continue;
         }
         if (now < job->wake_at)
@@ -301,18 +315,21 @@ void jobs_tick(void)
         }
         if (job->launch.flags & LAUNCH_FILE_WORKER && file_worker_is_committing(job_pid(job))) {
             job->killed_at = now;
-            job->wake_at = now + TIDY_MS;
+            job->wake_at = now + WORKER_CLEANUP_MS;
             continue;
         }
-        sweep(job, now);
+        kill_pass(job, now);
     }
 }
 
 uint64_t jobs_next_tick(void)
 {
     uint64_t next = NEVER;
-    LIST_EACH(job, job, &jobs)
-        next = job->is_held && !freeze_holds() ? 0 : HUTCH_MIN(next, job->wake_at);
+    LIST_EACH(job, job, &jobs) {
+        if (job->is_held && !jobs_are_held)
+            return 0;
+        next = HUTCH_MIN(next, job->wake_at);
+    }
     return next;
 }
 
@@ -325,7 +342,7 @@ bool jobs_launching(void)
     return false;
 }
 
-static void stray_exited(pid_t pid, int status)
+static void orphan_exited(pid_t pid, int status)
 {
     LIST_EACH(job, job, &jobs) {
         if (!job->exited && job_pid(job) == pid) {
@@ -337,14 +354,17 @@ static void stray_exited(pid_t pid, int status)
 
 void jobs_reap(void)
 {
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    for (;;) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+        if (pid <= 0)
+            return;
         struct keeper *keeper = keeper_find(pid);
         if (keeper && WIFSTOPPED(status))
             kill(pid, SIGCONT);
         else if (keeper)
-            keeper_bury(keeper);
+            keeper_handle_exit(keeper);
         else if (!WIFSTOPPED(status))
-            stray_exited(pid, status);
+            orphan_exited(pid, status);
     }
 }

@@ -7,35 +7,40 @@
 struct job;
 
 struct job_outcome {
-    enum hutch__failure failure; /* not 0: nothing ran, and `message` says why */
+    enum hutch__failure failure; /* If this is not 0, nothing ran and `message` says why. */
     const char *message;
-    hutch_reason reason; /* of that failure, or of a file operation that exited with a failure */
+    hutch_reason reason; /* This explains `failure`, or the exit code of a file operation. */
     struct hutch__exit exit;
 };
 
-/* Called once: when the main process exits, or after a kill when the whole tree is gone. The job is
- * no longer the owner's from then on, but see job_on_empty(). */
+/* This is called once: when the main process exits, or after a kill when the whole tree is gone.
+ * The owner must not use the job afterwards, unless it has called job_on_empty(). */
 typedef void (*job_ended_fn)(void *owner, const struct job_outcome *outcome);
 
-/* Takes the launch's descriptors, also when it returns NULL with errno set. */
+/* Takes over the launch's descriptors, even on failure, when it returns NULL and sets errno. */
 struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn ended, void *owner);
-/* For a launch that takes input: called once it can no longer fail to start. */
+/* If the launch takes input, `begun` is called once the job can no longer fail to start. */
 void job_on_begin(struct job *job, void (*begun)(void *owner));
-/* Keeps the job the owner's, to signal or kill, until the children that it left are gone too. */
+/* Lets the owner signal or kill the job until `emptied` is called, which happens when the children
+ * that the main process left behind are gone too. */
 void job_on_empty(struct job *job, void (*emptied)(void *owner));
-/* 0 until the main process exists. */
+/* Returns 0 until the main process exists. */
 pid_t job_pid(const struct job *job);
-/* Once, to each process of the tree. */
+/* Sends the signal once to each process of the tree. */
 void job_signal(struct job *job, int number);
 void job_kill(struct job *job);
-/* Kills it, and tells the owner nothing more. */
+/* Kills the job, and does not call `ended`. */
 void job_abandon(struct job *job);
 
+/* While jobs are held, a new job waits instead of starting its process. */
+void jobs_hold(bool hold);
+/* Records in every job's result that the sandbox's stop ended it. */
 void jobs_mark_stopped(void);
-/* Acts on deadlines that have come. */
+/* Kills the jobs whose deadline has come, and starts those that are no longer held. */
 void jobs_tick(void);
+/* Returns the time at which jobs_tick() has to run next. */
 uint64_t jobs_next_tick(void);
-/* Whether a keeper has yet to start the command that it was given. */
+/* Returns whether any keeper has yet to start the command that it was given. */
 bool jobs_launching(void);
 /* Reaps every child that has exited. */
 void jobs_reap(void);

@@ -1,19 +1,22 @@
-/* Keepers: processes that each parent one tree at a time. A keeper is a subreaper, so nothing can
- * leave its tree by setsid or by forking twice. It stays with a tree until the last process in it
- * is gone, and is then reused, which keeps the cost of a fork off the path of a command. */
+/* A keeper is a process of the guest that starts a command and stays the parent of the command's
+ * whole process tree. It is a subreaper, so no process can leave the tree by setsid() or by forking
+ * twice. A keeper serves one tree at a time, until the last process in it is gone. It is then
+ * reused, so a command does not have to wait for the guest to fork. */
 #pragma once
 
 #include "programs/guest/process/launch.h"
 
 struct keeper;
 
+/* A keeper sends a report when its command has begun, when the main process has exited, and when
+ * the rest of the tree has gone. The last two are one report if they happen together. */
 struct keeper_report {
-    enum hutch__failure failure; /* not 0: nothing ran, and `message` says why */
-    bool begun;                  /* says only that the command runs; sent if it takes input */
-    int status;                  /* of the main process */
-    bool not_started;            /* the main process exited without executing its program */
+    enum hutch__failure failure; /* If this is not 0, nothing ran and `message` says why. */
     hutch_reason reason;
-    bool empty; /* nothing of the tree is left; the last report has this */
+    bool begun;       /* The command runs. Only a command that takes input gets this report. */
+    int wait_status;  /* The main process ended with this status. */
+    bool not_started; /* The main process exited without executing its program. */
+    bool tree_is_empty;
     char message[LAUNCH_MESSAGE_SIZE];
 };
 
@@ -23,17 +26,14 @@ struct keeper_events {
     void (*died)(void *owner, pid_t command_pid);
 };
 
-/* Hands a launch to a keeper. NULL, with errno set, if there is none to be had. */
-struct keeper *keeper_hire(const struct launch *launch, const struct keeper_events *events,
-                           void *owner);
-/* The owner wants no more events. */
-void keeper_let_go(struct keeper *keeper);
+/* Hands a launch to an idle or a new keeper. On failure, this returns NULL and sets errno. */
+struct keeper *keeper_acquire(const struct launch *launch, const struct keeper_events *events,
+                              void *owner);
+/* After this call, the owner gets no more events. */
+void keeper_release(struct keeper *keeper);
 pid_t keeper_pid(const struct keeper *keeper);
 pid_t keeper_command_pid(const struct keeper *keeper);
 struct keeper *keeper_find(pid_t pid);
-/* For a keeper that has been reaped. */
-void keeper_bury(struct keeper *keeper);
-void keepers_retire_idle(void);
-
-/* The keeper's own side. A launch arrives as its flags, with its descriptors attached. */
-_Noreturn void keeper_process_run(int socket, volatile struct launch_state *state);
+/* Delivers the last events of a keeper that has been reaped, and frees it. */
+void keeper_handle_exit(struct keeper *keeper);
+void keepers_kill_idle(void);

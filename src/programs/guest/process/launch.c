@@ -2,39 +2,51 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "programs/guest/core/defaults.h"
 #include "programs/guest/core/descriptors.h"
+#include "programs/guest/core/guest.h"
 #include "programs/guest/files/file_worker.h"
-#include "programs/guest/process/program.h"
+#include "programs/guest/process/account.h"
 
 /* A line too long for an argument is read from this descriptor, which the line itself closes. */
 enum { SCRIPT_FD = 9 };
 static const char script_line[] = ". /proc/self/fd/9";
 static const char script_prefix[] = "exec 9<&-;";
 
+/* A plan holds all that the child needs. It is prepared first, because the child cannot allocate.
+ */
 struct plan {
     const struct launch *launch;
     struct hutch__exec_body body;
     struct account other_account;
     const struct account *account;
-    char **words; /* PROGRAM_SPARE_WORDS, then argv */
+    char **words; /* argv begins after PROGRAM_SPARE_WORDS slots. */
     char **env;
     int script_fd;
     pid_t keeper;
     volatile struct launch_state *state;
-    /* The child shares our memory until it execs, and leaves these. */
+    /* The child shares our memory until it execs, and reports a failure in these two fields. */
     volatile enum hutch__failure failure;
     char *message;
 };
 
-#define plan_fail(plan, kind, ...)                                                                 \
-    (snprintf((plan)->message, LAUNCH_MESSAGE_SIZE, __VA_ARGS__), (plan)->failure = (kind), false)
+/* Returns false, so that a failure is one return statement. */
+static HUTCH_PRINTF(3, 4) bool plan_fail(struct plan *plan, enum hutch__failure failure,
+                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(plan->message, LAUNCH_MESSAGE_SIZE, format, arguments);
+    va_end(arguments);
+    plan->failure = failure;
+    return false;
+}
 
 bool launch_is_complete(const struct launch *launch)
 {
@@ -62,15 +74,15 @@ static bool fail_no_room(struct plan *plan)
                      strerror(errno));
 }
 
-/* A hash table of the variables so far, so that thousands of them take linear time. */
+/* The variables are kept in a hash table, so that thousands of them take linear time. */
 struct env_builder {
     char **entries;
     size_t count;
-    char ***slots; /* each is NULL, or points into `entries` */
+    char ***slots; /* Each slot is NULL, or points into `entries`. */
     size_t slot_count;
 };
 
-/* Takes the place of an earlier variable of the same name. */
+/* The entry replaces an earlier variable of the same name. */
 static void env_put(struct env_builder *env, const char *entry)
 {
     size_t name_length = strcspn(entry, "=") + 1;
@@ -85,13 +97,13 @@ static void env_put(struct env_builder *env, const char *entry)
     *env->slots[slot] = (char *)entry;
 }
 
-static bool plan_environment(struct plan *plan)
+static bool prepare_environment(struct plan *plan)
 {
-    struct hutch__strings layers[] = { defaults.env, plan->body.env };
-    size_t most = (size_t)layers[0].count + layers[1].count + 4;
-    size_t slot_count = 2 * most + 1;
+    struct hutch__strings layers[] = { guest.default_env, plan->body.env };
+    size_t entries_max = (size_t)layers[0].count + layers[1].count + 4;
+    size_t slot_count = 2 * entries_max + 1;
     HUTCH_AUTO_FREE char ***slots = calloc(slot_count, sizeof(*slots));
-    plan->env = calloc(most, sizeof(*plan->env));
+    plan->env = calloc(entries_max, sizeof(*plan->env));
     if (!slots || !plan->env)
         return fail_no_room(plan);
     struct env_builder env = { .entries = plan->env, .slots = slots, .slot_count = slot_count };
@@ -106,17 +118,19 @@ static bool plan_environment(struct plan *plan)
     return true;
 }
 
-static bool plan_script(struct plan *plan, char **line)
+static bool move_line_to_script(struct plan *plan, char **line)
 {
     HUTCH_AUTO_CLOSE int fd = memfd_create("script", MFD_CLOEXEC);
-    if (fd < 0 || dprintf(fd, "%s%s", script_prefix, *line) < 0 ||
-        (plan->script_fd = fcntl(fd, F_DUPFD_CLOEXEC, SCRIPT_FD + 1)) < 0)
+    if (fd < 0 || dprintf(fd, "%s%s", script_prefix, *line) < 0)
+        return fail_no_room(plan);
+    plan->script_fd = fcntl(fd, F_DUPFD_CLOEXEC, SCRIPT_FD + 1);
+    if (plan->script_fd < 0)
         return fail_no_room(plan);
     *line = (char *)script_line;
     return true;
 }
 
-static bool plan_words(struct plan *plan)
+static bool prepare_argv(struct plan *plan)
 {
     struct hutch__strings argv = plan->body.argv;
     plan->words = calloc(PROGRAM_SPARE_WORDS + (size_t)argv.count + 1, sizeof(*plan->words));
@@ -128,30 +142,41 @@ static bool plan_words(struct plan *plan)
     if (!words[0])
         return plan_fail(plan, HUTCH_FAILURE_INVALID, "the exec request has no command");
     bool is_line = plan->launch->flags & HUTCH_EXEC_WIRE_SHELL;
-    return !is_line || strlen(words[0]) < HUTCH_WORD_MAX || plan_script(plan, words);
-}
-
-static bool plan_account(struct plan *plan)
-{
-    plan->account = *plan->body.user ? &plan->other_account : &defaults.account;
-    if (*plan->body.user && !account_resolve(&plan->other_account, plan->body.user, plan->message,
-                                             LAUNCH_MESSAGE_SIZE)) {
-        plan->failure = HUTCH_FAILURE_INVALID;
-        plan->state->reason = HUTCH_REASON_UNKNOWN_USER;
-        return false;
-    }
-    /* Or opening /dev/stdout, which reopens the pipe or terminal, would be refused to this user. */
-    const struct launch *launch = plan->launch;
-    if (plan->account->uid == defaults.guest_uid ||
-        (launch->flags & HUTCH_EXEC_WIRE_TERMINAL &&
-         fchown(launch->fds[LAUNCH_STDIN], plan->account->uid, (gid_t)-1) == 0))
-        return true;
-    for (int i = launch->flags & HUTCH_EXEC_WIRE_STDIN ? 0 : 1; i <= LAUNCH_STDERR; i++)
-        fchmod(launch->fds[i], 0666);
+    if (is_line && strlen(words[0]) >= HUTCH_WORD_MAX)
+        return move_line_to_script(plan, words);
     return true;
 }
 
-static bool enter(struct plan *plan, const char *directory)
+/* Opening /dev/stdout reopens the pipe or the terminal, which another user would not be allowed. */
+static void share_stdio_with(const struct launch *launch, uid_t uid)
+{
+    if (launch->flags & HUTCH_EXEC_WIRE_TERMINAL &&
+        fchown(launch->fds[LAUNCH_STDIN], uid, (gid_t)-1) == 0)
+        return;
+    if (launch->flags & HUTCH_EXEC_WIRE_STDIN)
+        fchmod(launch->fds[LAUNCH_STDIN], 0666);
+    fchmod(launch->fds[LAUNCH_STDOUT], 0666);
+    fchmod(launch->fds[LAUNCH_STDERR], 0666);
+}
+
+static bool prepare_account(struct plan *plan)
+{
+    plan->account = &default_account;
+    if (*plan->body.user) {
+        if (!account_resolve(&plan->other_account, plan->body.user, plan->message,
+                             LAUNCH_MESSAGE_SIZE)) {
+            plan->failure = HUTCH_FAILURE_INVALID;
+            plan->state->reason = HUTCH_REASON_UNKNOWN_USER;
+            return false;
+        }
+        plan->account = &plan->other_account;
+    }
+    if (plan->account->uid != guest.uid)
+        share_stdio_with(plan->launch, plan->account->uid);
+    return true;
+}
+
+static bool enter_directory(struct plan *plan, const char *directory)
 {
     if (chdir(directory) == 0)
         return true;
@@ -177,22 +202,26 @@ static bool child_prepare(struct plan *plan)
         return false;
     }
     const char *cwd = plan->body.cwd;
-    return (*cwd == '/' || enter(plan, defaults.cwd)) && (!*cwd || enter(plan, cwd));
+    /* A relative cwd starts at the sandbox's working directory. */
+    if (*cwd != '/' && !enter_directory(plan, guest.default_cwd))
+        return false;
+    return !*cwd || enter_directory(plan, cwd);
 }
 
-static void child_claim(const struct plan *plan)
+static void child_publish_pid(const struct plan *plan)
 {
     plan->state->pid = getpid();
-    /* A guest that saw its keeper die with no pid may have given the command to another. */
+    /* If the guest saw the keeper die before the pid was set, it may have given the command to
+     * another keeper. The command must not run twice. */
     __sync_synchronize();
     if (getppid() != plan->keeper)
         kill(getpid(), SIGKILL);
 }
 
-/* Runs after vfork: no allocation, and no return. */
+/* This runs after vfork, so it must neither allocate nor return. */
 static _Noreturn void child_run(struct plan *plan)
 {
-    child_claim(plan);
+    child_publish_pid(plan);
     if (!child_prepare(plan))
         _exit(1);
     sigset_t none;
@@ -200,31 +229,32 @@ static _Noreturn void child_run(struct plan *plan)
     sigprocmask(SIG_SETMASK, &none, NULL);
 
     char **argv = plan->words + PROGRAM_SPARE_WORDS;
-    int complaints = plan->launch->fds[LAUNCH_STDERR];
+    int error_fd = plan->launch->fds[LAUNCH_STDERR];
     int code = plan->launch->flags & HUTCH_EXEC_WIRE_SHELL
-                   ? program_run_line(argv, plan->env, complaints)
-                   : program_run(argv, plan->env, complaints, &plan->state->start);
+                   ? program_run_line(argv, plan->env, error_fd)
+                   : program_run(argv, plan->env, error_fd, &plan->state->start);
     plan->state->start = PROGRAM_NOT_STARTED;
     if (code == PROGRAM_NO_SHELL)
-        (void)plan_fail(plan, HUTCH_FAILURE_NO_SHELL,
-                        "the image has no sh to run a shell line; give the command as an argv");
+        plan_fail(plan, HUTCH_FAILURE_NO_SHELL,
+                  "the image has no sh to run a shell line; give the command as an argv");
     _exit(code);
 }
 
-/* A worker shares no memory with its keeper, so it explains a failure on stderr. */
+/* A file worker is forked, so it cannot write to its keeper's `message`. It explains a failure on
+ * stderr. */
 static pid_t fork_worker(struct plan *plan)
 {
     pid_t child = fork();
     if (child != 0)
         return child;
-    child_claim(plan);
+    child_publish_pid(plan);
     if (child_prepare(plan))
         _exit(file_worker_run(plan->words + PROGRAM_SPARE_WORDS, &plan->state->reason));
     dprintf(STDERR_FILENO, "%s", plan->message);
     _exit((int)plan->failure);
 }
 
-static void spawn(struct plan *plan)
+static void start_child(struct plan *plan)
 {
     /* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): posix_spawn() cannot change
      * user, and the keeper has one thread and no signal handlers. */
@@ -244,13 +274,13 @@ enum hutch__failure launch_run(const struct launch *launch, volatile struct laun
     struct plan plan = { .launch = launch, .script_fd = -1, .keeper = getpid(), .state = state };
     plan.message = message;
     struct hutch__reader in;
-    HUTCH_AUTO_FREE char *body = body_load(launch->fds[LAUNCH_BODY], &in);
+    HUTCH_AUTO_FREE char *body = descriptor_read_file(launch->fds[LAUNCH_BODY], &in);
     if (!body)
         fail_no_room(&plan);
     else if (!hutch__exec_body_read(&in, &plan.body))
-        (void)plan_fail(&plan, HUTCH_FAILURE_INVALID, "the exec request is malformed");
-    else if (plan_account(&plan) && plan_environment(&plan) && plan_words(&plan))
-        spawn(&plan);
+        plan_fail(&plan, HUTCH_FAILURE_INVALID, "the exec request is malformed");
+    else if (prepare_account(&plan) && prepare_environment(&plan) && prepare_argv(&plan))
+        start_child(&plan);
     hutch__close(&plan.script_fd);
     free(plan.words);
     free(plan.env);

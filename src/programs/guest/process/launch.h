@@ -1,4 +1,5 @@
-/* Turning an exec request into a process. This runs in a keeper. */
+/* A launch holds the flags and the descriptors of one command. This module turns a launch into a
+ * process, and runs in a keeper. */
 #pragma once
 
 #include <sys/types.h>
@@ -10,12 +11,13 @@ enum {
     LAUNCH_STDIN,
     LAUNCH_STDOUT,
     LAUNCH_STDERR,
-    LAUNCH_BODY, /* a file that holds an exec body */
+    LAUNCH_BODY, /* This file holds an exec body. */
     LAUNCH_FD_COUNT,
 };
 
 enum { LAUNCH_MESSAGE_SIZE = 512 };
-/* Beside the flags of exec: the argv is a file operation, and no program. */
+/* This flag joins the flags of an exec request. It means that argv names a file operation instead
+ * of a program. */
 enum { LAUNCH_FILE_WORKER = 1 << 30 };
 
 struct launch {
@@ -23,17 +25,19 @@ struct launch {
     int fds[LAUNCH_FD_COUNT];
 };
 
-/* What has become of a launch. This lies in a page that the guest, the keeper and the keeper's
- * child share, so the guest can read it even if the keeper is killed at once. */
+/* This struct lies in a page that the guest, a keeper and the keeper's child share, so the guest
+ * can read it even if the keeper is killed at once. */
 struct launch_state {
-    pid_t pid; /* 0 until the main process exists */
+    pid_t pid; /* This is 0 until the main process exists. */
     enum program_start start;
-    hutch_reason reason; /* why the launch or its file operation failed */
+    hutch_reason reason; /* This says why the launch or its file operation failed. */
 };
 
+/* Returns whether all of the descriptors could be opened. */
 bool launch_is_complete(const struct launch *launch);
 void launch_close(struct launch *launch);
-/* Sets state->pid if it made a child, which the caller reaps even after a failure. A program that
- * is missing or not executable is no failure: that child exits with 127 or 126. */
+/* Starts the process, or returns a failure that `message` explains. If a child was made, state->pid
+ * is set, and the caller reaps the child even after a failure. A program that is missing or not
+ * executable is not a failure: the child exits with 127 or 126. */
 enum hutch__failure launch_run(const struct launch *launch, volatile struct launch_state *state,
                                char message[LAUNCH_MESSAGE_SIZE]);

@@ -25,28 +25,30 @@ static const char *search_path(char **env)
     return "";
 }
 
-/* Returns an errno value; `file` is the candidate that gave it. */
+/* Returns an errno value, and leaves the last candidate in `file`. */
 static int execute_from_path(char **argv, char **env, char file[PATH_MAX])
 {
-    int failure = ENOENT;
+    int error = ENOENT;
     for (const char *next = search_path(env);; next++) {
         int length = (int)strcspn(next, ":");
         struct stat status;
-        if (snprintf(file, PATH_MAX, "%.*s%s%s", length, next, length ? "/" : "./", argv[0]) <
-                PATH_MAX &&
-            stat(file, &status) == 0 && !S_ISDIR(status.st_mode)) {
+        /* An empty entry of PATH stands for the working directory. */
+        int needed =
+            snprintf(file, PATH_MAX, "%.*s%s%s", length, next, length ? "/" : "./", argv[0]);
+        if (needed < PATH_MAX && stat(file, &status) == 0 && !S_ISDIR(status.st_mode)) {
             execve(file, argv, env);
-            failure = errno;
-            if (failure != EACCES)
-                return failure;
+            error = errno;
+            if (error != EACCES)
+                return error;
         }
         next += length;
         if (!*next)
-            return failure;
+            return error;
     }
 }
 
-/* argv[0] is set here. /bin/sh comes first, so that a command's own PATH cannot lose it. */
+/* Sets argv[0] and executes sh. /bin/sh is tried first, so that the shell is found whatever PATH
+ * the command has. Returns an errno value. */
 static int execute_shell(char **argv, char **env)
 {
     char file[PATH_MAX];
@@ -55,21 +57,21 @@ static int execute_shell(char **argv, char **env)
     return errno == ENOENT || errno == ENOTDIR ? execute_from_path(argv, env, file) : errno;
 }
 
-static int complain(int fd, const char *name, int failure)
+static int report_exec_error(int fd, const char *name, int error)
 {
-    bool missing = failure == ENOENT || failure == ENOTDIR;
-    dprintf(fd, "hutch: %s: %s\n", name, missing ? "not found" : strerror(failure));
+    bool missing = error == ENOENT || error == ENOTDIR;
+    dprintf(fd, "hutch: %s: %s\n", name, missing ? "not found" : strerror(error));
     return missing ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
-int program_run_line(char **argv, char **env, int complaints)
+int program_run_line(char **argv, char **env, int error_fd)
 {
     /* A line that starts like an option must not be read as one. */
     if (argv[0][0] == '-' || argv[0][0] == '+')
         *--argv = "--";
     *--argv = "-c";
-    int failure = execute_shell(argv - 1, env);
-    return failure == ENOENT ? PROGRAM_NO_SHELL : complain(complaints, "sh", failure);
+    int error = execute_shell(argv - 1, env);
+    return error == ENOENT ? PROGRAM_NO_SHELL : report_exec_error(error_fd, "sh", error);
 }
 
 /* These builtins run other code, or exit with a code that the caller chooses. An exit with 126 or
@@ -102,25 +104,32 @@ bool program_never_started(enum program_start start, int wait_status)
     return code == NOT_FOUND || code == NOT_EXECUTABLE;
 }
 
-int program_run(char **argv, char **env, int complaints, volatile enum program_start *start)
+int program_run(char **argv, char **env, int error_fd, volatile enum program_start *start)
 {
     char file[PATH_MAX];
     char *name = argv[0];
     bool is_path = strchr(name, '/');
-    int failure = is_path ? (execve(name, argv, env), errno) : execute_from_path(argv, env, file);
-    if (failure == ENOEXEC || (failure == ENOENT && !is_path)) {
-        /* Perhaps a builtin, or a script with no #! line. The words stay words as "$@". */
+    int error;
+    if (is_path) {
+        execve(name, argv, env);
+        error = errno;
+    } else {
+        error = execute_from_path(argv, env, file);
+    }
+    if (error == ENOEXEC || (error == ENOENT && !is_path)) {
+        /* The name may be a builtin, or a script with no #! line. With "$@", sh does not parse the
+         * words again. */
         argv[-1] = "sh";
         argv[-2] = "\"$@\"";
         argv[-3] = "-c";
-        if (failure == ENOENT && !is_builtin_with_any_exit_code(name))
+        if (error == ENOENT && !is_builtin_with_any_exit_code(name))
             *start = PROGRAM_LEFT_TO_SHELL;
         /* A binary for another machine is not a script, so sh cannot run it either. */
-        if (failure == ENOEXEC && is_elf_file(is_path ? name : file))
+        if (error == ENOEXEC && is_elf_file(is_path ? name : file))
             *start = PROGRAM_NOT_STARTED;
-        if (failure == ENOENT)
-            dup2(complaints, STDERR_FILENO);
+        if (error == ENOENT)
+            dup2(error_fd, STDERR_FILENO);
         execute_shell(argv - PROGRAM_SPARE_WORDS, env);
     }
-    return complain(complaints, name, failure);
+    return report_exec_error(error_fd, name, error);
 }

@@ -1,16 +1,13 @@
-/* Finding and executing a program. Safe after vfork. These return only if nothing could be
- * executed, with the code to exit with, having said why on `complaints`, which differs from stderr
- * when that is a terminal. */
+/* Finds a program and executes it, as a shell would. Everything here is safe after vfork. */
 #pragma once
 
 #include <stdbool.h>
 
 enum {
-    PROGRAM_SPARE_WORDS = 4, /* writable slots that must precede argv, for a shell's own words */
-    PROGRAM_NO_SHELL = 1,
+    PROGRAM_SPARE_WORDS = 4, /* This many writable slots must precede argv, for sh's own words. */
+    PROGRAM_NO_SHELL = 1,    /* program_run_line() returns this if the image has no sh. */
 };
 
-/* Whether the program was executed. */
 enum program_start {
     PROGRAM_STARTED,
     PROGRAM_NOT_STARTED,
@@ -18,10 +15,12 @@ enum program_start {
     PROGRAM_LEFT_TO_SHELL,
 };
 
+/* These two functions return only if nothing could be executed. They then write the cause to
+ * `error_fd`, which differs from stderr when that is a terminal, and return the code to exit with.
+ * program_run() changes *start before it hands a program that it could not execute to sh. */
+int program_run(char **argv, char **env, int error_fd, volatile enum program_start *start);
+/* argv[0] is a line for sh. */
+int program_run_line(char **argv, char **env, int error_fd);
+
 /* Returns whether a process that ended with `wait_status` never executed its program. */
 bool program_never_started(enum program_start start, int wait_status);
-
-/* This changes *start before it hands a program that it could not execute to sh. */
-int program_run(char **argv, char **env, int complaints, volatile enum program_start *start);
-/* argv[0] is a line for sh. */
-int program_run_line(char **argv, char **env, int complaints);

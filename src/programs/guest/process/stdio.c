@@ -4,32 +4,35 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-enum { TERMINAL_HOLDS_MAX = 256 << 10 };
+enum { TERMINAL_CAPACITY = 256 << 10 };
 
-static int copy_of(int fd)
+static int duplicate(int fd)
 {
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-static int open_pipe(int *ours, size_t our_end)
+enum pipe_end { READ_END, WRITE_END };
+
+/* Stores the guest's end in *guest_fd, and returns the command's end. */
+static int open_pipe(int *guest_fd, enum pipe_end guest_end)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    *ours = ends[our_end];
-    fcntl(*ours, F_SETFL, O_NONBLOCK);
-    return ends[!our_end];
+    *guest_fd = ends[guest_end];
+    fcntl(*guest_fd, F_SETFL, O_NONBLOCK);
+    return ends[guest_end == READ_END ? WRITE_END : READ_END];
 }
 
-static int open_terminal(struct hutch__size size, int ours[3])
+static int open_terminal(struct hutch__size size, int guest_ends[3])
 {
     int master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    ours[LAUNCH_STDOUT] = master;
-    ours[LAUNCH_STDIN] = copy_of(master);
+    guest_ends[LAUNCH_STDOUT] = master;
+    guest_ends[LAUNCH_STDIN] = duplicate(master);
     char path[32];
     struct termios modes;
-    if (ours[LAUNCH_STDIN] < 0 || unlockpt(master) < 0 || ptsname_r(master, path, sizeof(path)) ||
-        tcgetattr(master, &modes) < 0)
+    if (guest_ends[LAUNCH_STDIN] < 0 || unlockpt(master) < 0 ||
+        ptsname_r(master, path, sizeof(path)) || tcgetattr(master, &modes) < 0)
         return -1;
     modes.c_iflag |= IUTF8;
     tcsetattr(master, TCSANOW, &modes);
@@ -37,22 +40,22 @@ static int open_terminal(struct hutch__size size, int ours[3])
     return open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
 }
 
-void stdio_open(struct launch *launch, struct hutch__size size, int ours[3])
+void stdio_open(struct launch *launch, struct hutch__size size, int guest_ends[3])
 {
-    int *theirs = launch->fds;
-    ours[LAUNCH_STDIN] = ours[LAUNCH_STDOUT] = ours[LAUNCH_STDERR] = -1;
+    int *command_ends = launch->fds;
+    guest_ends[LAUNCH_STDIN] = guest_ends[LAUNCH_STDOUT] = guest_ends[LAUNCH_STDERR] = -1;
     if (launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
-        theirs[LAUNCH_STDIN] = open_terminal(size, ours);
-        theirs[LAUNCH_STDOUT] = copy_of(theirs[LAUNCH_STDIN]);
+        command_ends[LAUNCH_STDIN] = open_terminal(size, guest_ends);
+        command_ends[LAUNCH_STDOUT] = duplicate(command_ends[LAUNCH_STDIN]);
     } else {
-        theirs[LAUNCH_STDIN] = launch->flags & HUTCH_EXEC_WIRE_STDIN
-                                   ? open_pipe(&ours[LAUNCH_STDIN], 1)
-                                   : copy_of(STDIN_FILENO);
-        theirs[LAUNCH_STDOUT] = open_pipe(&ours[LAUNCH_STDOUT], 0);
+        command_ends[LAUNCH_STDIN] = launch->flags & HUTCH_EXEC_WIRE_STDIN
+                                         ? open_pipe(&guest_ends[LAUNCH_STDIN], WRITE_END)
+                                         : duplicate(STDIN_FILENO);
+        command_ends[LAUNCH_STDOUT] = open_pipe(&guest_ends[LAUNCH_STDOUT], READ_END);
     }
-    theirs[LAUNCH_STDERR] = launch->flags & HUTCH_EXEC_WIRE_MERGE
-                                ? copy_of(theirs[LAUNCH_STDOUT])
-                                : open_pipe(&ours[LAUNCH_STDERR], 0);
+    command_ends[LAUNCH_STDERR] = launch->flags & HUTCH_EXEC_WIRE_MERGE
+                                      ? duplicate(command_ends[LAUNCH_STDOUT])
+                                      : open_pipe(&guest_ends[LAUNCH_STDERR], READ_END);
 }
 
 void stdio_resize(int terminal, struct hutch__size size)
@@ -64,34 +67,34 @@ size_t stdio_waiting_bytes(int fd, bool is_terminal)
 {
     int count = 0;
     if (is_terminal)
-        return TERMINAL_HOLDS_MAX;
+        return TERMINAL_CAPACITY;
     return ioctl(fd, FIONREAD, &count) == 0 ? (size_t)count : 0;
 }
 
-/* False once no writer is left. */
-static bool discard(int fd)
+/* Returns false once no writer is left. */
+static bool discard_output(int fd)
 {
     static char sink[64 << 10];
     ssize_t got = read(fd, sink, sizeof(sink));
     return got > 0 || (got < 0 && errno == EAGAIN);
 }
 
-static void drain(struct watch *watch, uint32_t events)
+static void drain_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
-    if (discard(watch->fd))
+    if (discard_output(watch->fd))
         return;
     watch_close(watch);
     free(watch);
 }
 
-void stdio_drain(struct watch *watch)
+void stdio_close_output(struct watch *watch)
 {
     watch_set(watch, 0);
     struct watch *draining =
-        watch->fd >= 0 && discard(watch->fd) ? malloc(sizeof(*draining)) : NULL;
+        watch->fd >= 0 && discard_output(watch->fd) ? malloc(sizeof(*draining)) : NULL;
     if (draining) {
-        *draining = (struct watch){ .fd = hutch__take_fd(&watch->fd), .ready = drain };
+        *draining = (struct watch){ .fd = hutch__take_fd(&watch->fd), .ready = drain_ready };
         watch_set(draining, EPOLLIN);
     }
     watch_close(watch);

@@ -4,11 +4,14 @@
 #include "programs/guest/core/loop.h"
 #include "programs/guest/process/launch.h"
 
-/* Fills in the launch's stdin, stdout and stderr by its flags, and `ours` with the non-blocking far
- * ends, or -1 where there is none. A failure leaves the launch incomplete and errno set. */
-void stdio_open(struct launch *launch, struct hutch__size size, int ours[3]);
+/* Opens the launch's stdin, stdout and stderr as its flags ask. `guest_ends` receives the other end
+ * of each, which is non-blocking, or -1 where there is none. A failure leaves the launch incomplete
+ * and sets errno. */
+void stdio_open(struct launch *launch, struct hutch__size size, int guest_ends[3]);
 void stdio_resize(int terminal, struct hutch__size size);
-/* For a terminal, the most that it can hold. */
+/* Returns how many bytes wait in a pipe. A terminal cannot tell, so for a terminal this returns the
+ * most that it can hold. */
 size_t stdio_waiting_bytes(int fd, bool is_terminal);
-/* Closes an output. Children that still hold it may go on writing: it is drained while they do. */
-void stdio_drain(struct watch *watch);
+/* Closes a command's output. If children of the command still hold the other end, they may go on
+ * writing, and the guest discards what they write. */
+void stdio_close_output(struct watch *watch);

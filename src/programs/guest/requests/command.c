@@ -1,29 +1,126 @@
-#include "programs/guest/requests/command.h"
+/* The exec and file requests each run a job whose input, output and lifetime are tied to the
+ * request's stream. The guest does not buffer the output. When the stream has no room, the pipe
+ * fills up, and that slows the command down. */
+#include <fcntl.h>
 
+#include "programs/guest/link/input.h"
+#include "programs/guest/process/job.h"
 #include "programs/guest/process/stdio.h"
-#include "programs/guest/requests/input.h"
-#include "programs/guest/requests/order.h"
-#include "programs/guest/requests/output.h"
+#include "programs/guest/requests/launch_request.h"
+#include "programs/guest/requests/table.h"
+
+enum {
+    BUSY_BYTES = 32 << 10,
+    BUSY_PIPE_SIZE = 1 << 20,
+};
+
+/* An output copies one of the command's pipes, or its terminal, to the stream. */
+struct output {
+    struct watch watch;
+    struct stream *stream; /* This is NULL if the command has no such output. */
+    enum hutch__channel channel;
+    bool is_terminal;
+    bool pipe_enlarged;
+    bool command_exited;
+    size_t bytes_left; /* After the command has exited, at most this much remains to be sent. */
+};
+
+/* Returns how much was sent. A terminal is read and copied, because it cannot be spliced and cannot
+ * tell how much it holds. */
+static size_t output_send(struct output *output, size_t max_bytes)
+{
+    if (!output->is_terminal) {
+        stream_send_from_pipe(output->stream, output->channel, output->watch.fd, max_bytes);
+        return max_bytes;
+    }
+    char chunk[4096];
+    ssize_t got = read(output->watch.fd, chunk, HUTCH_MIN(max_bytes, sizeof(chunk)));
+    if (got <= 0)
+        return 0;
+    stream_send(output->stream, output->channel, chunk, (size_t)got);
+    return (size_t)got;
+}
+
+static void output_ready(struct watch *watch, uint32_t events)
+{
+    struct output *output = HUTCH_CONTAINER(watch, struct output, watch);
+    size_t waiting = stdio_waiting_bytes(watch->fd, output->is_terminal);
+    size_t room = stream_room(output->stream);
+    /* Only a heavy writer gets a large pipe, because large pipes count against a quota for each
+     * user. */
+    if (waiting >= BUSY_BYTES && !output->pipe_enlarged) {
+        output->pipe_enlarged = true;
+        fcntl(watch->fd, F_SETPIPE_SZ, BUSY_PIPE_SIZE);
+    }
+    bool sent = room && waiting && output_send(output, HUTCH_MIN(waiting, room));
+    if (!room || (!sent && (events & EPOLLHUP)))
+        watch_set(watch, 0);
+}
+
+/* Takes over a non-blocking descriptor, or -1 if the command has no such output. */
+static void output_open(struct output *output, struct stream *stream, enum hutch__channel channel,
+                        int fd)
+{
+    *output = (struct output){ .watch = { .fd = fd, .ready = output_ready },
+                               .stream = fd < 0 ? NULL : stream,
+                               .channel = channel };
+    watch_set(&output->watch, EPOLLIN);
+}
+
+/* What the pipe holds when the command exits is its output. Later writes by its children are not.
+ */
+static void output_mark_exit(struct output *output)
+{
+    watch_set(&output->watch, 0);
+    output->command_exited = true;
+    output->bytes_left =
+        output->stream ? stdio_waiting_bytes(output->watch.fd, output->is_terminal) : 0;
+}
+
+/* Returns true once the command has exited and all of this output has been sent. */
+static bool output_resume(struct output *output)
+{
+    if (!output->command_exited) {
+        if (output->stream)
+            watch_set(&output->watch, EPOLLIN);
+        return false;
+    }
+    while (output->bytes_left) {
+        size_t room = stream_room(output->stream);
+        if (!room)
+            return false;
+        size_t sent = output_send(output, HUTCH_MIN(output->bytes_left, room));
+        output->bytes_left = sent ? output->bytes_left - sent : 0;
+    }
+    return true;
+}
+
+static void output_close(struct output *output)
+{
+    if (output->stream)
+        stdio_close_output(&output->watch);
+}
 
 struct command {
-    struct order order;
+    struct launch_request request;
     struct job *job;
     struct input input;
-    struct output outputs[2];
+    struct output stdout_output;
+    struct output stderr_output;
     struct hutch__exit exit;
-    hutch_reason reason; /* why a file operation failed */
+    hutch_reason reason; /* This says why a file operation failed. */
 };
 
 static struct command *command_of(struct stream *stream)
 {
-    return HUTCH_CONTAINER(stream, struct command, order.stream);
+    return HUTCH_CONTAINER(stream, struct command, request.stream);
 }
 
 static void command_resume(struct stream *stream)
 {
     struct command *command = command_of(stream);
-    bool stdout_sent = output_resume(&command->outputs[0]);
-    bool stderr_sent = output_resume(&command->outputs[1]);
+    bool stdout_sent = output_resume(&command->stdout_output);
+    bool stderr_sent = output_resume(&command->stderr_output);
     if (!stdout_sent || !stderr_sent)
         return;
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
@@ -38,37 +135,43 @@ static void command_ended(void *owner, const struct job_outcome *outcome)
     struct command *command = owner;
     command->job = NULL;
     if (outcome->failure) {
-        stream_fail_because(&command->order.stream, outcome->failure, outcome->reason,
+        stream_fail_because(&command->request.stream, outcome->failure, outcome->reason,
                             outcome->message);
         return;
     }
     command->exit = outcome->exit;
     command->reason = outcome->reason;
     input_close(&command->input);
-    output_seal(&command->outputs[0]);
-    output_seal(&command->outputs[1]);
-    command_resume(&command->order.stream);
+    output_mark_exit(&command->stdout_output);
+    output_mark_exit(&command->stderr_output);
+    command_resume(&command->request.stream);
 }
 
 static void command_begun(void *owner)
 {
-    stream_announce(&((struct command *)owner)->order.stream);
+    struct command *command = owner;
+    stream_send_begun(&command->request.stream);
 }
 
 static void command_start(struct command *command)
 {
-    struct stream *stream = &command->order.stream;
-    int ours[3];
-    struct launch launch = order_prepare(&command->order, ours);
-    launch.flags |= stream->ops == &file_request ? LAUNCH_FILE_WORKER : 0;
-    input_open(&command->input, stream, ours[LAUNCH_STDIN]);
-    output_open(&command->outputs[0], stream, HUTCH_CHANNEL_STDOUT, ours[LAUNCH_STDOUT]);
-    output_open(&command->outputs[1], stream, HUTCH_CHANNEL_STDERR, ours[LAUNCH_STDERR]);
-    command->input.types_end = command->input.repeats_end = launch.flags & HUTCH_EXEC_WIRE_TERMINAL;
-    command->outputs[0].is_terminal = launch.flags & HUTCH_EXEC_WIRE_TERMINAL;
-    command->job = job_start(&launch, command->order.parameters.timeout_ms, command_ended, command);
+    struct stream *stream = &command->request.stream;
+    int guest_ends[3];
+    struct launch launch = launch_request_to_launch(&command->request, guest_ends);
+    if (stream->ops == &file_request)
+        launch.flags |= LAUNCH_FILE_WORKER;
+    input_open(&command->input, stream, guest_ends[LAUNCH_STDIN]);
+    output_open(&command->stdout_output, stream, HUTCH_CHANNEL_STDOUT, guest_ends[LAUNCH_STDOUT]);
+    output_open(&command->stderr_output, stream, HUTCH_CHANNEL_STDERR, guest_ends[LAUNCH_STDERR]);
+    if (launch.flags & HUTCH_EXEC_WIRE_TERMINAL) {
+        command->input.types_eof = true;
+        command->input.repeats_eof = true;
+        command->stdout_output.is_terminal = true;
+    }
+    command->job =
+        job_start(&launch, command->request.parameters.timeout_ms, command_ended, command);
     if (!command->job)
-        order_fail(&command->order);
+        launch_request_fail(&command->request);
     else if (launch.flags & HUTCH_EXEC_WIRE_STDIN)
         job_on_begin(command->job, command_begun);
     else
@@ -77,13 +180,13 @@ static void command_start(struct command *command)
 
 static void command_open(struct stream *stream, struct hutch__reader *parameters)
 {
-    order_open(&command_of(stream)->order, parameters);
+    launch_request_open(&command_of(stream)->request, parameters);
 }
 
 static void command_body(struct stream *stream, const char *bytes, size_t length)
 {
     struct command *command = command_of(stream);
-    if (order_take_body(&command->order, bytes, length))
+    if (launch_request_add_body(&command->request, bytes, length))
         command_start(command);
 }
 
@@ -98,7 +201,7 @@ static void command_cancel(struct stream *stream)
 
 static void command_input(struct stream *stream, const char *bytes, size_t length)
 {
-    /* A command must not go on with a hole in its input. */
+    /* If input is lost for lack of memory, the command must not go on without it. */
     if (!input_feed(&command_of(stream)->input, bytes, length))
         command_cancel(stream);
 }
@@ -106,9 +209,9 @@ static void command_input(struct stream *stream, const char *bytes, size_t lengt
 static void command_resize(struct stream *stream, struct hutch__size size)
 {
     struct command *command = command_of(stream);
-    command->order.parameters.size = size;
-    if (command->outputs[0].is_terminal)
-        stdio_resize(command->outputs[0].watch.fd, size);
+    command->request.parameters.size = size;
+    if (command->stdout_output.is_terminal)
+        stdio_resize(command->stdout_output.watch.fd, size);
 }
 
 static void command_release(struct stream *stream)
@@ -116,15 +219,15 @@ static void command_release(struct stream *stream)
     struct command *command = command_of(stream);
     if (command->job)
         job_abandon(command->job);
-    hutch__close(&command->order.body_fd);
+    hutch__close(&command->request.body_fd);
     input_close(&command->input);
-    output_close(&command->outputs[0]);
-    output_close(&command->outputs[1]);
+    output_close(&command->stdout_output);
+    output_close(&command->stderr_output);
 }
 
 #define COMMAND_OPS                                                                                \
     {                                                                                              \
-        .size = sizeof(struct command), .is_awaited = true, .open = command_open,                  \
+        .size = sizeof(struct command), .delays_shutdown = true, .open = command_open,             \
         .body = command_body, .input = command_input, .resume = command_resume,                    \
         .cancel = command_cancel, .resize = command_resize, .release = command_release             \
     }

@@ -4,104 +4,107 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "programs/guest/core/defaults.h"
-#include "programs/guest/core/loop.h"
+#include "programs/guest/core/guest.h"
+#include "programs/guest/core/proc.h"
 #include "programs/guest/process/job.h"
 #include "programs/guest/process/keeper.h"
-#include "programs/guest/process/processes.h"
+#include "programs/guest/requests/table.h"
 
 enum {
-    LOOK_EVERY_MS = 2,
-    /* A parent in vfork() sleeps for as long as its child is stopped. */
+    PASS_INTERVAL_MS = 2,
+    /* A parent in vfork() sleeps for as long as its child is stopped, so after this long a sleeping
+       process counts as paused. */
     SLEEP_WAIT_MS = 2000,
 };
 
-struct census {
+struct process_counts {
     size_t alive;
-    size_t awake; /* running, or in a sleep that SIGSTOP would have ended */
+    size_t awake; /* These are running, or in a sleep that SIGSTOP would have ended. */
 };
 
-static struct stream *freezer;
-static struct census when_paused;
+static struct stream *freeze_stream;
+static struct process_counts when_paused;
 static uint64_t began_at;
-static bool is_complete;
-static struct hutch__buf stopped; /* pids, parents first; not those that were stopped already */
+static bool all_are_paused;
+/* These are the processes that the freeze stopped, parents first. */
+static struct hutch__buf stopped_pids;
 
-bool freeze_holds(void)
-{
-    return freezer;
-}
-
-/* Whether it could write to the sandbox's files. */
+/* Returns whether the process could write to the sandbox's files. */
 static bool needs_pausing(const struct process *process)
 {
     bool has_exited = process->state == 'Z' && process->threads == 1;
     return !has_exited && process->pid != getpid() && !keeper_find(process->pid);
 }
 
-static void count_one(const struct process *process, void *context)
+static void count_process(const struct process *process, void *context)
 {
-    struct census *census = context;
+    struct process_counts *counts = context;
     if (!needs_pausing(process))
         return;
-    census->alive++;
+    counts->alive++;
     if (strchr("RS", process->state))
-        census->awake++;
+        counts->awake++;
 }
 
-static void stop_one(const struct process *process, void *still_moving)
+static void stop_process(const struct process *process, void *context)
 {
+    bool *needs_another_pass = context;
     if (!needs_pausing(process) || strchr("Tt", process->state))
         return;
     bool is_known = false;
-    for (size_t i = 0; i < stopped.length && !is_known; i += sizeof(pid_t))
-        is_known = memcmp(stopped.data + i, &process->pid, sizeof(pid_t)) == 0;
+    for (size_t i = 0; i < stopped_pids.length && !is_known; i += sizeof(pid_t))
+        is_known = memcmp(stopped_pids.data + i, &process->pid, sizeof(pid_t)) == 0;
     if (!is_known)
-        hutch__buf_append(&stopped, &process->pid, sizeof(pid_t));
-    if (!stopped.failed)
+        hutch__buf_append(&stopped_pids, &process->pid, sizeof(pid_t));
+    if (!stopped_pids.failed)
         kill(process->pid, SIGSTOP);
-    *(bool *)still_moving |=
-        !is_known || process->state == 'R' || hutch__now_ms() - began_at < SLEEP_WAIT_MS;
+    if (!is_known || process->state == 'R' || hutch__now_ms() - began_at < SLEEP_WAIT_MS)
+        *needs_another_pass = true;
 }
 
 uint64_t freeze_tick(void)
 {
-    if (!freezer || is_complete)
+    if (!freeze_stream || all_are_paused)
         return NEVER;
-    /* A child that is stopped before it has told its pid would never tell it. */
+    /* A child that is stopped before it has published its pid would never publish it. */
     if (jobs_launching())
-        return hutch__now_ms() + LOOK_EVERY_MS;
-    bool still_moving = false;
-    when_paused = (struct census){ 0 };
-    if (!processes_each(stop_one, &still_moving) || stopped.failed ||
-        (!still_moving && !processes_each(count_one, &when_paused)))
-        stream_fail(freezer, HUTCH_FAILURE_LIMIT,
+        return hutch__now_ms() + PASS_INTERVAL_MS;
+    bool needs_another_pass = false;
+    when_paused = (struct process_counts){ 0 };
+    if (!proc_each(stop_process, &needs_another_pass) || stopped_pids.failed ||
+        (!needs_another_pass && !proc_each(count_process, &when_paused))) {
+        stream_fail(freeze_stream, HUTCH_FAILURE_LIMIT,
                     "the sandbox has no room to pause its processes; end some of them");
-    else if ((is_complete = !still_moving))
-        stream_announce(freezer);
-    return freezer && !is_complete ? hutch__now_ms() + LOOK_EVERY_MS : 0;
+        return 0;
+    }
+    if (needs_another_pass)
+        return hutch__now_ms() + PASS_INTERVAL_MS;
+    all_are_paused = true;
+    stream_send_begun(freeze_stream);
+    return 0;
 }
 
-static void freeze(struct stream *stream, struct hutch__reader *parameters)
+static void freeze_open(struct stream *stream, struct hutch__reader *parameters)
 {
     (void)parameters;
-    if (freezer || !defaults.is_init) {
+    if (freeze_stream || !guest.is_init) {
         stream_fail(stream, HUTCH_FAILURE_IN_USE, "the sandbox cannot be paused now; try again");
         return;
     }
-    freezer = stream;
+    freeze_stream = stream;
+    jobs_hold(true);
     began_at = hutch__now_ms();
 }
 
-/* At the end of input the host asks whether the pause held. SIGCONT can come from a timer, from
- * `hutch kill` or from the host, and a process that has gone may have run before it went. */
-static void confirm(struct stream *stream, const char *bytes, size_t length)
+/* At the end of the input, the host asks whether the pause held. SIGCONT can come from a timer,
+ * from `hutch kill` or from the host, and a process that has gone may have run before it exited. */
+static void freeze_input(struct stream *stream, const char *bytes, size_t length)
 {
     (void)bytes;
     if (length)
         return;
-    struct census now = { 0 };
-    if (is_complete && processes_each(count_one, &now) && now.alive == when_paused.alive &&
+    struct process_counts now = { 0 };
+    if (all_are_paused && proc_each(count_process, &now) && now.alive == when_paused.alive &&
         now.awake <= when_paused.awake)
         stream_finish(stream, NULL);
     else
@@ -110,23 +113,26 @@ static void confirm(struct stream *stream, const char *bytes, size_t length)
                     "or stop the sandbox first");
 }
 
-/* Children first, so that no shell sees its job stopped. */
-static void thaw(struct stream *stream)
+/* Children are resumed before their parents, so that no shell sees its job stopped. */
+static void freeze_release(struct stream *stream)
 {
-    if (stream != freezer)
+    if (stream != freeze_stream)
         return;
-    for (size_t end = stopped.length; end; end -= sizeof(pid_t)) {
+    for (size_t end = stopped_pids.length; end; end -= sizeof(pid_t)) {
         pid_t pid;
-        memcpy(&pid, stopped.data + end - sizeof(pid), sizeof(pid));
+        memcpy(&pid, stopped_pids.data + end - sizeof(pid), sizeof(pid));
         kill(pid, SIGCONT);
     }
-    hutch__buf_clear(&stopped);
-    freezer = NULL;
-    is_complete = false;
+    hutch__buf_clear(&stopped_pids);
+    freeze_stream = NULL;
+    jobs_hold(false);
+    all_are_paused = false;
 }
 
-const struct request_ops freeze_request = { .size = sizeof(struct stream),
-                                            .open = freeze,
-                                            .input = confirm,
-                                            .cancel = stream_fail_as_cancelled,
-                                            .release = thaw };
+const struct request_ops freeze_request = {
+    .size = sizeof(struct stream),
+    .open = freeze_open,
+    .input = freeze_input,
+    .cancel = stream_fail_as_cancelled,
+    .release = freeze_release,
+};

@@ -1,12 +1,11 @@
-/* The freeze request: while its stream is open, no process of the sandbox runs and none begins. It
- * uses signals, since a normal user has no cgroup to freeze, and the guest must go on answering.
- * The end of its input ends it, with a failure if the pause did not hold. */
+/* While a freeze request is open, no process of the sandbox runs and none begins. The guest pauses
+ * them with signals, since a normal user has no cgroup to freeze, and the guest itself must go on
+ * answering. The end of the request's input resumes them, and the request fails if the pause did
+ * not hold. */
 #pragma once
 
-#include "programs/guest/core/stream.h"
+#include <stdint.h>
 
-bool freeze_holds(void);
-/* Returns when it next has to run. */
+/* Goes on stopping processes until all have stopped. Returns the time at which it has to run next.
+ */
 uint64_t freeze_tick(void);
-
-extern const struct request_ops freeze_request;

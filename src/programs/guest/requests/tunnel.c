@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "programs/guest/requests/input.h"
+#include "programs/guest/link/input.h"
+#include "programs/guest/requests/table.h"
 
 struct tunnel {
     struct stream stream;
@@ -30,85 +31,88 @@ static void finish_if_closed(struct tunnel *tunnel)
         stream_finish(&tunnel->stream, NULL);
 }
 
-/* After a broken input, what the server had sent is still delivered. */
-static void input_closed(struct stream *stream, bool whole)
+/* If the server stopped reading, what it has already sent is still delivered. */
+static void input_closed(struct stream *stream, bool complete)
 {
     struct tunnel *tunnel = tunnel_of(stream);
-    if (whole)
+    if (complete)
         shutdown(tunnel->socket.fd, SHUT_WR);
     tunnel->input_ended = true;
     finish_if_closed(tunnel);
 }
 
-static void fail_reset(struct tunnel *tunnel)
+static void fail_as_broken(struct tunnel *tunnel)
 {
     stream_fail(&tunnel->stream, HUTCH_FAILURE_CLOSED,
                 "the connection to port %u in the sandbox broke (%s); connect again", tunnel->port,
                 strerror(errno));
 }
 
-static void forward(struct watch *watch, uint32_t events)
+static void socket_readable(struct watch *watch, uint32_t events)
 {
     (void)events;
     static char chunk[64 << 10];
     struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
     size_t room = stream_room(&tunnel->stream);
-    ssize_t got = room ? read(watch->fd, chunk, HUTCH_MIN(room, sizeof(chunk))) : 0;
+    if (!room) {
+        watch_set(watch, 0);
+        return;
+    }
+    ssize_t got = read(watch->fd, chunk, HUTCH_MIN(room, sizeof(chunk)));
     if (got > 0) {
         stream_send(&tunnel->stream, HUTCH_CHANNEL_STDOUT, chunk, (size_t)got);
     } else if (got < 0) {
         if (errno != EAGAIN)
-            fail_reset(tunnel);
+            fail_as_broken(tunnel);
     } else {
         watch_set(watch, 0);
-        tunnel->output_ended = room;
-        if (room)
-            stream_end_output(&tunnel->stream);
+        tunnel->output_ended = true;
+        stream_end_output(&tunnel->stream);
         finish_if_closed(tunnel);
     }
 }
 
-static void establish(struct tunnel *tunnel)
+static void start_relaying(struct tunnel *tunnel)
 {
     int writing = fcntl(tunnel->socket.fd, F_DUPFD_CLOEXEC, 0);
     if (writing < 0) {
-        fail_reset(tunnel);
+        fail_as_broken(tunnel);
         return;
     }
     setsockopt(writing, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     input_open(&tunnel->input, &tunnel->stream, writing);
     tunnel->input.closed = input_closed;
     tunnel->connected = true;
-    tunnel->socket.ready = forward;
+    tunnel->socket.ready = socket_readable;
     watch_set(&tunnel->socket, EPOLLIN);
-    stream_announce(&tunnel->stream);
+    stream_send_begun(&tunnel->stream);
 }
 
-static void dialled(struct watch *watch, uint32_t events);
+static void connect_finished(struct watch *watch, uint32_t events);
 
-static bool dial(struct tunnel *tunnel, const void *address, socklen_t size)
+static bool start_connect(struct tunnel *tunnel, const void *address, socklen_t size)
 {
     watch_close(&tunnel->socket);
     int family = ((const struct sockaddr *)address)->sa_family;
     int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    tunnel->socket = (struct watch){ .fd = fd, .ready = dialled };
+    tunnel->socket = (struct watch){ .fd = fd, .ready = connect_finished };
     if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS))
         return false;
     watch_set(&tunnel->socket, EPOLLOUT);
     return true;
 }
 
-/* A server on "localhost" often has ::1 alone. */
-static void dial_again(struct tunnel *tunnel, int cause)
+/* A server on "localhost" often listens only on ::1, so that address is tried after a refusal. */
+static void handle_connect_error(struct tunnel *tunnel, int error)
 {
     struct sockaddr_in6 address = { .sin6_family = AF_INET6,
                                     .sin6_port = htons(tunnel->port),
                                     .sin6_addr = in6addr_loopback };
-    bool may_try = cause == ECONNREFUSED && !tunnel->tried_ipv6;
+    bool may_try = error == ECONNREFUSED && !tunnel->tried_ipv6;
     tunnel->tried_ipv6 = true;
-    if (may_try && dial(tunnel, &address, sizeof(address)))
+    if (may_try && start_connect(tunnel, &address, sizeof(address)))
         return;
-    if (cause == ECONNREFUSED)
+    if (error == ECONNREFUSED)
         stream_fail(&tunnel->stream, HUTCH_FAILURE_REFUSED,
                     "nothing listens on port %u of the sandbox's loopback; start the server, on "
                     "localhost or on all addresses",
@@ -116,19 +120,19 @@ static void dial_again(struct tunnel *tunnel, int cause)
     else
         stream_fail(&tunnel->stream, HUTCH_FAILURE_SYSTEM,
                     "cannot connect to port %u in the sandbox (%s); check its server", tunnel->port,
-                    strerror(cause));
+                    strerror(error));
 }
 
-static void dialled(struct watch *watch, uint32_t events)
+static void connect_finished(struct watch *watch, uint32_t events)
 {
     (void)events;
     struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
-    int cause = 0;
-    getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof(cause) });
-    if (cause)
-        dial_again(tunnel, cause);
+    int error = 0;
+    getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) });
+    if (error)
+        handle_connect_error(tunnel, error);
     else
-        establish(tunnel);
+        start_relaying(tunnel);
 }
 
 static struct sockaddr_in loopback_at(uint16_t port)
@@ -138,20 +142,20 @@ static struct sockaddr_in loopback_at(uint16_t port)
                                  .sin_addr = { htonl(INADDR_LOOPBACK) } };
 }
 
-static void tunnel_open(struct stream *stream, struct hutch__reader *parameters)
+static void connect_open(struct stream *stream, struct hutch__reader *parameters)
 {
     struct tunnel *tunnel = tunnel_of(stream);
     tunnel->socket.fd = -1;
     tunnel->port = hutch__read_u16(parameters);
     struct sockaddr_in address = loopback_at(tunnel->port);
-    if (!dial(tunnel, &address, sizeof(address)))
-        dial_again(tunnel, errno);
+    if (!start_connect(tunnel, &address, sizeof(address)))
+        handle_connect_error(tunnel, errno);
 }
 
 static void tunnel_input(struct stream *stream, const char *bytes, size_t length)
 {
     if (!input_feed(&tunnel_of(stream)->input, bytes, length))
-        fail_reset(tunnel_of(stream));
+        fail_as_broken(tunnel_of(stream));
 }
 
 static void tunnel_resume(struct stream *stream)
@@ -161,7 +165,8 @@ static void tunnel_resume(struct stream *stream)
         watch_set(&tunnel->socket, EPOLLIN);
 }
 
-/* A reset, so that the server does not take a cut request for a whole one. */
+/* If the input has not ended, the server gets a reset, so that it does not mistake a truncated
+ * request for a whole one. */
 static void tunnel_release(struct stream *stream)
 {
     struct tunnel *tunnel = tunnel_of(stream);
@@ -174,7 +179,7 @@ static void tunnel_release(struct stream *stream)
 
 const struct request_ops connect_request = {
     .size = sizeof(struct tunnel),
-    .open = tunnel_open,
+    .open = connect_open,
     .input = tunnel_input,
     .resume = tunnel_resume,
     .cancel = stream_fail_as_cancelled,
@@ -183,7 +188,7 @@ const struct request_ops connect_request = {
 
 static int proxy_socket = -1;
 
-bool tunnel_listen(uint16_t port)
+bool tunnel_listen_for_proxy(uint16_t port)
 {
     if (proxy_socket >= 0)
         return true;
@@ -197,35 +202,35 @@ bool tunnel_listen(uint16_t port)
     return true;
 }
 
-static void arrived(struct watch *watch, uint32_t events)
+static void proxy_socket_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
     struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
     int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN)
-        fail_reset(tunnel);
+        fail_as_broken(tunnel);
     if (fd < 0)
         return;
     watch_close(watch);
     watch->fd = fd;
-    establish(tunnel);
+    start_relaying(tunnel);
 }
 
 static void accept_open(struct stream *stream, struct hutch__reader *parameters)
 {
     (void)parameters;
     struct tunnel *tunnel = tunnel_of(stream);
-    tunnel->socket =
-        (struct watch){ .fd = fcntl(proxy_socket, F_DUPFD_CLOEXEC, 0), .ready = arrived };
+    tunnel->socket = (struct watch){ .fd = fcntl(proxy_socket, F_DUPFD_CLOEXEC, 0),
+                                     .ready = proxy_socket_ready };
     if (tunnel->socket.fd < 0)
-        fail_reset(tunnel);
+        fail_as_broken(tunnel);
     else
         watch_set(&tunnel->socket, EPOLLIN);
 }
 
 const struct request_ops accept_request = {
     .size = sizeof(struct tunnel),
-    .is_passive = true,
+    .allows_idle_stop = true,
     .open = accept_open,
     .input = tunnel_input,
     .resume = tunnel_resume,

@@ -1,11 +1,10 @@
-/* TCP on the sandbox's loopback: the connect request reaches a port, and the accept request takes
- * the next connection to the proxy's. */
+/* A tunnel carries one TCP connection between a stream and the sandbox's loopback. The connect
+ * request dials a port, and the accept request takes the next connection to the proxy's port. */
 #pragma once
 
-#include "programs/guest/core/stream.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-extern const struct request_ops connect_request;
-extern const struct request_ops accept_request;
-
-/* Can be repeated. False sets errno. */
-bool tunnel_listen(uint16_t port);
+/* Opens the proxy's port, unless it is open already. On failure, this returns false and sets errno.
+ */
+bool tunnel_listen_for_proxy(uint16_t port);

@@ -1,0 +1,41 @@
+/* Reads the container's processes from /proc, and signals whole trees of them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* /proc counts time in clock ticks of this length. */
+enum { TICK_US = 10000 };
+
+/* These are the fields of /proc/PID/stat that the guest uses. */
+struct process {
+    pid_t pid;
+    char state;
+    uint64_t threads;
+    pid_t parent;
+    pid_t group;
+    pid_t session;
+    uint64_t reaped_cpu_ticks; /* The children that it has waited for used this much. */
+    uint64_t start_ticks;
+};
+
+/* Reads the small file /proc/PID/NAME as a string. Returns its length, or 0 if the process is gone.
+ */
+size_t proc_read_file(pid_t pid, const char *name, char *text, size_t size);
+/* Returns whether the process is `sleep infinity`, the default main process. */
+bool proc_is_sleep_infinity(pid_t pid);
+/* Visits each process in ascending order of pid. Returns false if /proc could not be read. */
+bool proc_each(void (*visit)(const struct process *process, void *context), void *context);
+/* Returns the time on the clock of `start_ticks`. */
+uint64_t proc_now_ticks(void);
+/* Returns a number that differs for each start of the container, even across a reboot. */
+uint64_t proc_boot_id(void);
+/* Kills each process that `is_root` picks, with its descendants and their process groups, except
+ * for `spared_group`. One pass can miss a process, so the caller repeats the call until it returns
+ * false, which means that there was nothing to kill. */
+bool proc_kill_trees(bool (*is_root)(const struct process *process, void *context), void *context,
+                     pid_t spared_group);
+/* Sends a signal, once, to each process that `is_root` picks and to its descendants. */
+void proc_signal_trees(bool (*is_root)(const struct process *process, void *context), void *context,
+                       int signal);

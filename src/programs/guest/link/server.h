@@ -1,0 +1,33 @@
+/* Accepts links from hosts, reads their frames and writes what their streams have queued. The guest
+ * never stops reading a link. Only end of file, or a frame that breaks the protocol, ends one.
+ *
+ * An init listens on a socket that is private to the host. A daemon listens on an abstract socket,
+ * which works on a read-only root but is visible to a whole network namespace, so each side checks
+ * who the other is. */
+#pragma once
+
+#include "programs/guest/link/stream.h"
+
+struct server_hooks {
+    find_request_fn find_request;
+    /* The client's streams have been released, and the client is about to be freed. */
+    void (*client_closing)(const struct client *client);
+    /* A link has ended whose end stops the sandbox: see `is_starter` and `is_owner`. */
+    void (*owner_lost)(void);
+};
+
+/* For an init, the first link comes from whoever started the sandbox, and may own the sandbox. */
+void server_start(int listener_fd, bool first_is_owner, const struct server_hooks *hooks);
+void server_close_listener(void);
+/* Stops accepting, but keeps the socket's name taken. Hosts that connect are left waiting. */
+void server_ignore_listener(void);
+
+/* Writes what the last event queued, and resumes the streams that were waiting for room. */
+void server_flush(void);
+/* Returns whether any output, or an answer that delays a shutdown, has yet to be sent. */
+bool server_has_unsent_answers(void);
+/* Gives an empty answer to every open request of one kind. */
+void server_finish_requests(const struct request_ops *kind);
+void server_send_goodbye(void);
+/* From now on, the sandbox outlives the link of its owner. */
+void server_forget_owner(void);

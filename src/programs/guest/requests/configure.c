@@ -1,0 +1,31 @@
+/* The configure request gives a running guest the settings that can change after its start: the
+ * idle timeout, the proxy's port, and whether the sandbox outlives its owner. */
+#include <string.h>
+
+#include "programs/guest/core/idle.h"
+#include "programs/guest/link/server.h"
+#include "programs/guest/requests/table.h"
+#include "programs/guest/requests/tunnel.h"
+
+static void configure_open(struct stream *stream, struct hutch__reader *parameters)
+{
+    uint64_t idle_timeout_ms = hutch__read_u64(parameters);
+    uint16_t proxy_port = hutch__read_u16(parameters);
+    /* The host may leave the flags out, and they then read as 0. */
+    uint8_t flags = hutch__read_u8(parameters);
+    if (flags & HUTCH_CONFIGURE_DISOWN)
+        server_forget_owner();
+    idle_set_timeout(idle_timeout_ms);
+    if (proxy_port && !tunnel_listen_for_proxy(proxy_port))
+        stream_fail(stream, HUTCH_FAILURE_IN_USE,
+                    "the sandbox's proxy cannot listen on port %u (%s); leave that port to it",
+                    proxy_port, strerror(errno));
+    else
+        stream_finish(stream, NULL);
+}
+
+const struct request_ops configure_request = {
+    .size = sizeof(struct stream),
+    .allows_idle_stop = true,
+    .open = configure_open,
+};

@@ -1,0 +1,15 @@
+/* Stops the guest, and with it the sandbox. A shutdown begins with the host's request, or when the
+ * guest finds a cause itself, such as the idle timeout. */
+#pragma once
+
+#include <stdint.h>
+
+/* Sends TERM to every process. The guest exits when all of them have gone, and kills those that are
+ * left after the grace period. */
+void shutdown_begin(void);
+/* Begins a shutdown after which no host will ask the engine to stop the container. A guest that is
+ * a daemon then has to end the container itself. */
+void shutdown_begin_with_container(void);
+/* Begins a shutdown if the sandbox has been idle for too long, and advances one that has begun.
+ * Returns the time at which it has to run next. */
+uint64_t shutdown_tick(void);

@@ -1,0 +1,11 @@
+/* The verbs `guest attach` and `guest own`. A host runs them through the engine's `exec`, to reach
+ * a container whose init is not the guest. The guest then runs as a daemon in that container. */
+#pragma once
+
+/* Lends stdin and stdout to the daemon as a link, and exits when the daemon has finished with them.
+ * If there is no daemon yet, this forks one. It returns only in that new daemon, with the socket to
+ * listen on. */
+int attach_verb_run(const char *workdir, const char *flags);
+/* Runs as root, and gives the working directory to `owner`, which is UID:GID. The directory is made
+ * if the engine has not made it. Returns the exit code. */
+int own_verb_run(const char *workdir, const char *owner);

@@ -1,0 +1,260 @@
+#include "programs/guest/startup/init.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "programs/guest/core/cgroup.h"
+#include "programs/guest/core/descriptors.h"
+#include "programs/guest/core/guest.h"
+#include "programs/guest/core/loop.h"
+#include "programs/guest/core/proc.h"
+#include "programs/guest/process/account.h"
+#include "programs/guest/process/job.h"
+#include "programs/guest/requests/shutdown.h"
+#include "programs/guest/startup/seccomp.h"
+#include "programs/guest/startup/socket_relay.h"
+#include "programs/guest/startup/workdir.h"
+#include "wire/attach.h"
+#include "wire/setup.h"
+
+/* This much of the main process's last output is shown if it exits. */
+enum { OUTPUT_KEPT = 1024 };
+
+static struct {
+    struct job *job;
+    const char *program;
+    uint64_t settled_at;
+    struct watch pipe;
+    struct hutch__buf output;
+} main_process;
+
+static bool read_main_process_output(void)
+{
+    char chunk[4096];
+    ssize_t got = read(main_process.pipe.fd, chunk, sizeof(chunk));
+    if (got > 0)
+        hutch__buf_append_tail(&main_process.output, chunk, (size_t)got, OUTPUT_KEPT);
+    else if (got == 0)
+        watch_close(&main_process.pipe);
+    return got > 0;
+}
+
+static void main_process_output_ready(struct watch *watch, uint32_t events)
+{
+    (void)watch;
+    (void)events;
+    read_main_process_output();
+}
+
+static void main_process_ended(void *owner, const struct job_outcome *outcome)
+{
+    (void)owner;
+    main_process.job = NULL;
+    /* The reads are counted, because a child of the process may still be writing. */
+    for (int i = 0; i < 16 && read_main_process_output(); i++)
+        continue;
+    const struct hutch__exit *exit = &outcome->exit;
+    if (outcome->failure)
+        write_exit_log("%s", outcome->message);
+    else if (!guest.is_stopping)
+        write_exit_log("its main process '%.200s' exited with %d, and must keep running; check "
+                       "`command` and the image's entrypoint. %s%s",
+                       main_process.program, exit->signal ? 128 + exit->signal : exit->code,
+                       main_process.output.length ? "Its output: " : "It printed nothing",
+                       hutch__buf_text(&main_process.output));
+    shutdown_begin();
+}
+
+/* Takes over `body_fd`. `program` names the process in messages, and must stay valid. */
+static void start_main_process(int body_fd, const char *program)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        die("cannot make a pipe: %s", strerror(errno));
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    main_process.pipe = (struct watch){ .fd = ends[0], .ready = main_process_output_ready };
+    watch_set(&main_process.pipe, EPOLLIN);
+    struct launch launch = { .fds = { [LAUNCH_STDIN] = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
+                                      [LAUNCH_STDOUT] = ends[1],
+                                      [LAUNCH_STDERR] = fcntl(ends[1], F_DUPFD_CLOEXEC, 0),
+                                      [LAUNCH_BODY] = body_fd } };
+    main_process.program = program;
+    main_process.settled_at = hutch__now_ms() + HUTCH_SETTLE_MS;
+    main_process.job = job_start(&launch, 0, main_process_ended, NULL);
+    if (!main_process.job)
+        die("cannot start the main process: %s", strerror(errno));
+}
+
+bool init_main_process_settled(void)
+{
+    if (!main_process.job)
+        return !guest.is_stopping;
+    return hutch__now_ms() >= main_process.settled_at ||
+           proc_is_sleep_infinity(job_pid(main_process.job));
+}
+
+/* The guest keeps its extra capabilities, but no program that it starts can gain them. */
+static void bound_capabilities(void)
+{
+    uint64_t guest_only = HUTCH_GUEST_CAPABILITIES & ~guest.command_capabilities;
+    for (unsigned long number = 0; number < 64; number++) {
+        if (guest_only & (UINT64_C(1) << number) && prctl(PR_CAPBSET_DROP, number) < 0)
+            die("cannot drop a capability: %s", strerror(errno));
+    }
+}
+
+/* Some runtimes silently ignore a limit. */
+static void check_limit(const char *key, uint64_t wanted, uint64_t actual)
+{
+    /* The runtime may round the limit up a little. */
+    if (wanted && (!actual || actual > wanted + wanted / 8 + 10))
+        die("the runtime did not apply the option '%s'; choose another with --runtime", key);
+}
+
+static void network_ended(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    watch_close(watch);
+    write_exit_log("its network process has ended; start it again");
+    shutdown_begin();
+}
+
+static void await_network(int fd)
+{
+    char byte;
+    if (recv(fd, &byte, 1, MSG_PEEK) != 1)
+        die("its network could not be set up");
+    static struct watch watch = { .ready = network_ended };
+    watch.fd = fd;
+    watch_set(&watch, EPOLLRDHUP);
+}
+
+static bool is_own_tmpfs(dev_t device)
+{
+    char numbers[32];
+    snprintf(numbers, sizeof(numbers), " %u:%u / ", major(device), minor(device));
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    HUTCH_AUTO_FREE char *line = NULL;
+    bool found = false;
+    for (size_t size = 0; mounts && !found && getline(&line, &size, mounts) > 0;)
+        found = strstr(line, numbers) && strstr(line, " - tmpfs " HUTCH_TMPFS_SOURCE " ");
+    if (mounts)
+        fclose(mounts);
+    return found;
+}
+
+/* runc gives a tmpfs the mode of the directory that it covers, so the mode is set again. A link in
+ * the image can make a volume cover the tmpfs, and a volume's mode must not be changed, because it
+ * belongs to the host. */
+static void set_tmpfs_mode(const char *path, mode_t mode, uint32_t flags)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && is_own_tmpfs(status.st_dev))
+        chmod(path, mode);
+    else if (!(flags & HUTCH_SETUP_RESTART))
+        die("a link in the image makes another mount cover the tmpfs at '%s'; keep one of the two",
+            path);
+}
+
+static void apply_setup_options(struct hutch__reader *in, uint32_t flags)
+{
+    struct cgroup_limits limits = cgroup_limits();
+    check_limit("memory", hutch__read_u64(in), limits.memory_bytes);
+    check_limit("cpus", hutch__read_u64(in), limits.millicores);
+    check_limit("pidsLimit", hutch__read_u64(in), limits.pids);
+    if (flags & HUTCH_SETUP_KVM && access(HUTCH_KVM_DEVICE, R_OK | W_OK) < 0)
+        die("a sandbox has none of your groups, and so cannot use /dev/kvm; as root, run `setfacl "
+            "-m u:USER:rw /dev/kvm`");
+    int fd = HUTCH_INIT_FD_OPTIONAL;
+    if (flags & HUTCH_SETUP_NETWORK)
+        await_network(fd++);
+    struct hutch__strings sockets = hutch__read_strings(in);
+    for (uint32_t i = 0; i < sockets.count; i++)
+        socket_relay_start(fd++, hutch__read_string(&sockets.items));
+    if (flags & HUTCH_SETUP_SSH)
+        socket_relay_start(socket_relay_listen(HUTCH_AGENT_SOCKET), HUTCH_HOST_AGENT_SOCKET);
+    while (in->left && !in->failed) {
+        const char *path = hutch__read_string(in);
+        set_tmpfs_mode(path, hutch__read_u32(in), flags);
+    }
+}
+
+uint32_t init_container(void)
+{
+    /* The defaults point into these bytes, so they are never freed. */
+    static const char *setup_bytes;
+    struct hutch__reader in;
+    struct hutch__exec_body body;
+    setup_bytes = descriptor_read_file(HUTCH_INIT_FD_SETUP, &in);
+    if (!setup_bytes || !hutch__exec_body_read(&in, &body))
+        die("the guest got no valid setup");
+    uint32_t flags = hutch__read_u32(&in);
+    guest.command_capabilities = hutch__read_u64(&in);
+    guest.default_cwd = body.cwd;
+    guest.default_env = body.env;
+    apply_setup_options(&in, flags);
+
+    char message[LAUNCH_MESSAGE_SIZE];
+    if (!account_resolve(&default_account, body.user, message, sizeof(message)))
+        die("%s", message);
+    if (!workdir_make(guest.default_cwd, default_account.uid, default_account.gid) &&
+        !(flags & HUTCH_SETUP_RESTART))
+        workdir_die(guest.default_cwd);
+    bound_capabilities();
+    if (!seccomp_install(guest.command_capabilities))
+        die("cannot install the system call filter: %s", strerror(errno));
+
+    if (body.argv.count)
+        start_main_process(HUTCH_INIT_FD_SETUP, hutch__read_string(&body.argv.items));
+    else
+        close(HUTCH_INIT_FD_SETUP);
+    return flags;
+}
+
+/* The guest's exit log lies in the container's directory, so a log with no links means that the
+ * state has been deleted. An idle guest must not poll for that. It watches the directory of its own
+ * program instead, which is mounted from HUTCH_HOME, and polls only once that program has been
+ * deleted.
+ *
+ * The watch uses dnotify, because a user has only 128 inotify instances by default, and sandboxes
+ * would use them all up. */
+enum { DELETION_POLL_MS = 1000 };
+
+static int guest_directory = -1;
+static uint64_t deletion_check_at = NEVER;
+
+void init_watch_for_deletion(void)
+{
+    guest_directory = open(HUTCH_GUEST_MOUNT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* If the kernel lacks dnotify, the guest has to poll from the start. */
+    if (guest_directory < 0 || fcntl(guest_directory, F_NOTIFY, DN_DELETE | DN_MULTISHOT) < 0)
+        deletion_check_at = 0;
+    init_check_for_deletion();
+}
+
+void init_check_for_deletion(void)
+{
+    if (guest_directory >= 0 && faccessat(guest_directory, "guest", F_OK, 0) < 0)
+        deletion_check_at = 0;
+}
+
+uint64_t init_deletion_tick(void)
+{
+    if (deletion_check_at == NEVER || guest.is_stopping)
+        return NEVER;
+    if (hutch__now_ms() < deletion_check_at)
+        return deletion_check_at;
+    struct stat status;
+    if (fstat(HUTCH_INIT_FD_LOG, &status) == 0 && status.st_nlink == 0) {
+        shutdown_begin();
+        return 0;
+    }
+    deletion_check_at = hutch__now_ms() + DELETION_POLL_MS;
+    return deletion_check_at;
+}

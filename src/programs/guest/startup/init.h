@@ -1,0 +1,21 @@
+/* What the guest does as the container's init, which it is under the embedded engine. It sets the
+ * container up and runs the main process. It stops the sandbox when that process exits, or when the
+ * sandbox's state is deleted on the host, since no client could then find the sandbox to stop it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Reads the setup that the engine passed, restricts all later processes, and starts the main
+ * process. Returns the setup's flags, and dies on failure. */
+uint32_t init_container(void);
+/* Returns whether the main process is likely to keep running: it has become `sleep infinity`, or it
+ * has run for a moment. */
+bool init_main_process_settled(void);
+
+void init_watch_for_deletion(void);
+/* Handles SIGIO, which the kernel sends when something in the watched directory is deleted. */
+void init_check_for_deletion(void);
+/* Returns the time at which it has to run next. */
+uint64_t init_deletion_tick(void);

@@ -1,0 +1,52 @@
+#include "programs/guest/startup/workdir.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "programs/guest/core/guest.h"
+#include "wire/attach.h"
+
+bool workdir_make(const char *path, uid_t uid, gid_t gid)
+{
+    char partial[PATH_MAX];
+    snprintf(partial, sizeof(partial), "%s/", path);
+    bool made = false;
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        made = mkdir(partial, 0755) == 0;
+        if (!made && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    /* EINVAL means that the sandbox lacks this id, which the first command will report. */
+    if (made && uid != geteuid() && chown(partial, uid, gid) < 0 && errno != EINVAL)
+        return false;
+    return access(partial, F_OK) == 0;
+}
+
+void workdir_die(const char *path)
+{
+    die(HUTCH_ATTACH_NO_WORKDIR " '%s' (%s); %s", path, strerror(errno),
+        errno == EROFS ? "on a read-only root, take it from the image, a volume or a tmpfs"
+                       : "choose another");
+}
+
+bool workdir_is_engine_made(const char *path)
+{
+    struct stat root;
+    struct stat status;
+    if (stat("/", &root) < 0 || lstat(path, &status) < 0 || status.st_uid != 0 ||
+        status.st_dev != root.st_dev || status.st_mode != (S_IFDIR | 0755))
+        return false;
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    /* An empty directory has the two entries "." and "..". */
+    int entries = 0;
+    while (entries <= 2 && readdir(directory))
+        entries++;
+    return closedir(directory) == 0 && entries <= 2;
+}

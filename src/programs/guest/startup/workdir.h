@@ -1,0 +1,14 @@
+/* The sandbox's working directory, which is made for its user if it is missing. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Makes the directory and its parents. If the path is not a directory afterwards, this returns
+ * false and sets errno. */
+bool workdir_make(const char *path, uid_t uid, gid_t gid);
+/* Dies with the cause that errno gives. */
+_Noreturn void workdir_die(const char *path);
+/* Returns whether the directory looks as an engine makes it: it is empty, belongs to root, and is
+ * not a mount. */
+bool workdir_is_engine_made(const char *path);
