@@ -1,4 +1,3 @@
-/* A connection is one exchange that lasts, stepped by each call. */
 #include "link/connection.h"
 
 #include <string.h>
@@ -7,16 +6,18 @@
 #include "base/cancel.h"
 #include "base/sized.h"
 
-/* Nothing wakes a stream when the link's socket has taken its last bytes. */
+/* Nothing wakes a stream when the link's socket has taken its last bytes, so a write polls for
+ * that. */
 enum { FLUSH_POLL_MS = 2 };
 
 struct hutch_connection {
-    struct hutch__link *link; /* set while the exchange is */
+    struct hutch__link *link; /* This is set while the exchange is initialised. */
     struct hutch__request request;
     struct hutch__exchange exchange;
-    struct hutch__buf received; /* at most a window, since credit is given as it is read */
+    struct hutch__buf
+        received; /* This holds at most a window, since credit is given as it is read. */
     bool ended;
-    hutch_error *failure; /* why it ended, if not in order */
+    hutch_error *failure; /* This is set if the connection ended with an error. */
 };
 
 static int keep_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
@@ -29,21 +30,21 @@ static int keep_data(void *context, enum hutch__channel channel, const char *byt
     return connection->received.failed ? hutch__fail_memory(err) : 0;
 }
 
-static void let_go_of_link(hutch_connection *connection)
+static void release_link(hutch_connection *connection)
 {
     if (connection->link)
         hutch__exchange_clear(&connection->exchange);
     hutch__link_free(HUTCH_TAKE(connection->link));
 }
 
-static void step(hutch_connection *connection)
+static void advance_exchange(hutch_connection *connection)
 {
     int r = hutch__exchange_send(&connection->exchange, &connection->failure);
     connection->ended =
         r < 0 || hutch__exchange_wait(&connection->exchange, UINT64_MAX, &connection->failure) != 0;
 }
 
-static int report(const hutch_connection *connection, hutch_error **err)
+static int report_failure(const hutch_connection *connection, hutch_error **err)
 {
     if (!connection->failure)
         return 0;
@@ -54,16 +55,16 @@ int hutch__connection_dial(struct hutch__link *link, struct hutch__request *requ
                            hutch_error **err)
 {
     hutch_connection *connection = request->context;
-    let_go_of_link(connection);
+    release_link(connection);
     hutch__error_clear(&connection->failure);
     connection->link = hutch__link_share(link);
     hutch__exchange_init(&connection->exchange, link, request);
     do
-        step(connection);
+        advance_exchange(connection);
     while (!connection->ended && !connection->exchange.accepted);
     if (connection->exchange.accepted)
         return 0;
-    return connection->failure ? report(connection, err) : hutch__fail_bad_answer(err);
+    return connection->failure ? report_failure(connection, err) : hutch__fail_bad_answer(err);
 }
 
 hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_cancel *cancel,
@@ -103,14 +104,14 @@ void hutch_connection_free(hutch_connection *connection)
     if (connection->link && !connection->ended && !connection->exchange.input_ended &&
         !hutch_cancel_triggered(connection->request.cancel))
         hutch__stream_send(&connection->exchange.stream, HUTCH_FRAME_END, NULL);
-    let_go_of_link(connection);
+    release_link(connection);
     hutch__request_clear(&connection->request);
     hutch__buf_clear(&connection->received);
     hutch_error_free(connection->failure);
     free(connection);
 }
 
-static void consume(hutch_connection *connection, size_t length)
+static void consume_received(hutch_connection *connection, size_t length)
 {
     hutch__buf_consume(&connection->received, length);
     hutch__exchange_consumed(&connection->exchange, length);
@@ -124,12 +125,12 @@ int hutch_connection_read(hutch_connection *connection, void *buffer, size_t siz
         return hutch__fail(err, HUTCH_EINVALID, "the buffer has no room; give at least one byte");
     HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
     while (!connection->received.length && !connection->exchange.output_ended && !connection->ended)
-        step(connection);
+        advance_exchange(connection);
     if (!connection->received.length)
-        return connection->exchange.output_ended ? 0 : report(connection, err);
+        return connection->exchange.output_ended ? 0 : report_failure(connection, err);
     *length = HUTCH_MIN(size, connection->received.length);
     memcpy(buffer, connection->received.data, *length);
-    consume(connection, *length);
+    consume_received(connection, *length);
     return 0;
 }
 
@@ -141,8 +142,9 @@ int hutch_connection_write(hutch_connection *connection, const void *bytes, size
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
     bool closed = exchange->input_ended;
-    exchange->input =
-        (struct hutch__input){ bytes, length, -1, .stays_open = !(flags & HUTCH_WRITE_CLOSE) };
+    exchange->input = (struct hutch__input){
+        .bytes = bytes, .length = length, .fd = -1, .stays_open = !(flags & HUTCH_WRITE_CLOSE)
+    };
     while (!closed && !connection->ended) {
         connection->ended = hutch__exchange_send(exchange, &connection->failure) < 0;
         if (connection->ended ||
@@ -152,24 +154,26 @@ int hutch_connection_write(hutch_connection *connection, const void *bytes, size
             hutch__exchange_wait(exchange, exchange->input.length ? UINT64_MAX : FLUSH_POLL_MS,
                                  &connection->failure) != 0;
     }
-    bool whole = !closed && !exchange->input.length;
+    bool sent_all = !closed && !exchange->input.length;
     exchange->input.length = 0;
     HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
-    HUTCH_TRY(report(connection, err));
-    return whole ? 0
-                 : hutch__fail(err, HUTCH_ECLOSED, "the connection takes no more; open another");
+    HUTCH_TRY(report_failure(connection, err));
+    if (!sent_all)
+        return hutch__fail(err, HUTCH_ECLOSED,
+                           "the connection is closed for writing; open another");
+    return 0;
 }
 
-static int pass_on(hutch_connection *connection, int socket, hutch_error **err)
+static int send_received_to_socket(hutch_connection *connection, int socket, hutch_error **err)
 {
     struct hutch__buf *received = &connection->received;
-    ssize_t sent = received->length
-                       ? send(socket, received->data, received->length, MSG_DONTWAIT | MSG_NOSIGNAL)
-                       : 0;
+    if (!received->length)
+        return 0;
+    ssize_t sent = send(socket, received->data, received->length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        return hutch__fail(err, HUTCH_ECLOSED, "the relayed socket takes no more (%s)",
+        return hutch__fail(err, HUTCH_ECLOSED, "cannot write to the relayed socket (%s)",
                            strerror(errno));
-    consume(connection, sent > 0 ? (size_t)sent : 0);
+    consume_received(connection, sent > 0 ? (size_t)sent : 0);
     return 0;
 }
 
@@ -179,26 +183,28 @@ int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error
     int type;
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
         type != SOCK_STREAM)
-        return hutch__fail(err, HUTCH_EINVALID, "the descriptor is no stream socket");
+        return hutch__fail(err, HUTCH_EINVALID, "the descriptor is not a stream socket");
     exchange->input = (struct hutch__input){ .fd = socket };
     int r = 0;
-    for (bool shut = false; r == 0;) {
-        r = pass_on(connection, socket, err);
+    bool is_shut_down = false;
+    while (r == 0) {
+        r = send_received_to_socket(connection, socket, err);
         bool drained = !connection->received.length;
-        if (drained && exchange->output_ended && !shut)
-            shut = shutdown(socket, SHUT_WR) == 0;
+        if (drained && exchange->output_ended && !is_shut_down)
+            is_shut_down = shutdown(socket, SHUT_WR) == 0;
         if (r < 0 || (drained && connection->ended))
             break;
-        exchange->also = (struct pollfd){ .fd = drained ? -1 : socket, .events = POLLOUT };
+        exchange->extra_fd = (struct pollfd){ .fd = drained ? -1 : socket, .events = POLLOUT };
         if (!connection->ended) {
-            step(connection);
+            advance_exchange(connection);
             continue;
         }
-        struct pollfd fds[] = { exchange->also,
-                                { hutch__cancel_fd(connection->request.cancel), POLLIN } };
+        struct pollfd fds[] = { exchange->extra_fd,
+                                { .fd = hutch__cancel_fd(connection->request.cancel),
+                                  .events = POLLIN } };
         poll(fds, HUTCH_COUNT(fds), -1);
         r = hutch__cancel_check(connection->request.cancel, err);
     }
     connection->ended = true;
-    return r < 0 ? r : report(connection, err);
+    return r < 0 ? r : report_failure(connection, err);
 }

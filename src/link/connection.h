@@ -1,15 +1,16 @@
-/* A TCP connection that the link carries, in either direction. */
+/* A hutch_connection is a TCP connection that the link carries, into or out of the sandbox. It is
+ * one long exchange, which each call advances by some steps. */
 #pragma once
 
 #include "link/exchange.h"
 
 HUTCH_DEFINE_AUTO(hutch_connection)
 
-/* Not yet connected. Its request, which wants the kind's parameters, is for
- * hutch__connection_dial(). */
+/* Makes a connection that is not connected yet. The caller adds the kind's parameters to *request,
+ * and passes that to hutch__connection_dial(). */
 hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_cancel *cancel,
                                         struct hutch__request **request);
-/* Can be repeated, on another link. */
+/* Connects over `link`. After a failure, the call can be repeated with another link. */
 int hutch__connection_dial(struct hutch__link *link, struct hutch__request *request,
                            hutch_error **err);
 /* Waits for a program in the sandbox to connect to the guest's proxy port. */

@@ -8,16 +8,18 @@
 
 enum {
     INPUT_CHUNK = 64 << 10,
-    /* The most that one wait counts, so that a suspended caller does not blame the guest. */
+    /* One wait counts for at most this long, so that a caller that was suspended does not blame the
+       guest. */
     SLICE_MS = 1000,
     PING_AFTER_MS = 5000,
-    /* More than the window and the command's pipes can hold when it is killed. */
+    /* This is more than the window and a killed command's pipes can hold, so a guest that sends
+       more after its deadline is not going to stop. */
     LATE_BYTES_MAX = 16 << 20,
 };
 
 #define UNLIMITED UINT64_MAX
 
-enum { CANCEL_FD, INPUT_FD, OTHER_FD };
+enum { CANCEL_FD, INPUT_FD, EXTRA_FD };
 
 void hutch__request_clear(struct hutch__request *request)
 {
@@ -35,7 +37,7 @@ void hutch__exchange_clear(struct hutch__exchange *exchange)
 
 static void expect_answer_within(struct hutch__exchange *exchange, uint64_t ms)
 {
-    exchange->patience_ms = ms;
+    exchange->wait_left_ms = ms;
     exchange->due_at = ms == UNLIMITED ? UNLIMITED : hutch__now_ms() + ms;
 }
 
@@ -59,15 +61,20 @@ static void send_size(struct hutch__exchange *exchange)
     HUTCH_AUTO_BUF struct hutch__buf size = { 0 };
     hutch__size_write(&size, hutch__terminal_take_size(terminal));
     hutch__stream_send(&exchange->stream, HUTCH_FRAME_RESIZE, &size);
-    exchange->also = (struct pollfd){ .fd = hutch__terminal_fd(terminal), .events = POLLIN };
+    exchange->extra_fd = (struct pollfd){ .fd = hutch__terminal_fd(terminal), .events = POLLIN };
 }
 
 static size_t send_data(struct hutch__exchange *exchange, enum hutch__channel channel,
                         const char *bytes, size_t length)
 {
     size_t sent = 0;
-    for (size_t step = 1; step && sent < length; sent += step)
-        step = hutch__stream_send_data(&exchange->stream, channel, bytes + sent, length - sent);
+    while (sent < length) {
+        size_t queued =
+            hutch__stream_send_data(&exchange->stream, channel, bytes + sent, length - sent);
+        if (!queued)
+            break;
+        sent += queued;
+    }
     return sent;
 }
 
@@ -83,7 +90,7 @@ static void send_body(struct hutch__exchange *exchange)
                              request->limit_ms ? request->limit_ms + request->grace_ms : UNLIMITED);
 }
 
-static void send_bytes(struct hutch__exchange *exchange)
+static void send_pending_input(struct hutch__exchange *exchange)
 {
     struct hutch__input *input = &exchange->input;
     if (!input->length)
@@ -97,17 +104,19 @@ static int send_input(struct hutch__exchange *exchange, hutch_error **err)
 {
     struct hutch__input *input = &exchange->input;
     struct hutch__buf *piece = &exchange->piece;
-    send_bytes(exchange);
+    send_pending_input(exchange);
     while (input->produce && !input->length && exchange->accepted) {
-        /* A producer may take its time, and what it gave before should not wait for that. */
+        /* A producer may be slow, so the input that it gave before is written first. */
         hutch__stream_flush(&exchange->stream);
         hutch__buf_consume(piece, piece->length);
         HUTCH_TRY(input->produce(exchange->request->context, piece, err));
         if (piece->failed)
             return hutch__fail_memory(err);
-        *input = (struct hutch__input){ piece->data, piece->length, -1,
-                                        piece->length ? input->produce : NULL };
-        send_bytes(exchange);
+        *input = (struct hutch__input){ .bytes = piece->data,
+                                        .length = piece->length,
+                                        .fd = -1,
+                                        .produce = piece->length ? input->produce : NULL };
+        send_pending_input(exchange);
     }
     exchange->input_ended =
         !input->length && input->fd < 0 && !input->produce && !input->stays_open;
@@ -120,11 +129,14 @@ static int send_input(struct hutch__exchange *exchange, hutch_error **err)
 static void send_cancel(struct hutch__exchange *exchange)
 {
     uint64_t grace_ms = exchange->request->grace_ms;
-    grace_ms = grace_ms ? grace_ms : hutch__link_timeout_ms(exchange->stream.link);
+    if (!grace_ms)
+        grace_ms = hutch__link_timeout_ms(exchange->stream.link);
     exchange->cancelled = true;
-    exchange->wait.fds[CANCEL_FD].fd = exchange->wait.fds[INPUT_FD].fd = exchange->also.fd = -1;
+    exchange->wait.fds[CANCEL_FD].fd = -1;
+    exchange->wait.fds[INPUT_FD].fd = -1;
+    exchange->extra_fd.fd = -1;
     hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
-    expect_answer_within(exchange, HUTCH_MIN(exchange->patience_ms, grace_ms));
+    expect_answer_within(exchange, HUTCH_MIN(exchange->wait_left_ms, grace_ms));
 }
 
 int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err)
@@ -147,7 +159,7 @@ int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err)
         send_body(exchange);
     if (!exchange->body_done)
         return 0;
-    if (request->terminal && (exchange->also.fd < 0 || exchange->also.revents))
+    if (request->terminal && (exchange->extra_fd.fd < 0 || exchange->extra_fd.revents))
         send_size(exchange);
     return exchange->input_ended ? 0 : send_input(exchange, err);
 }
@@ -159,16 +171,17 @@ static int read_input(struct hutch__exchange *exchange, hutch_error **err)
     if (!room)
         return hutch__fail_memory(err);
     ssize_t got = read(input->fd, room, INPUT_CHUNK);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
     if (got < 0)
-        return errno == EAGAIN || errno == EINTR
-                   ? 0
-                   : hutch__fail_errno(err, "the call was ended, because its input cannot be read");
+        return hutch__fail_errno(err, "the call was ended, because its input cannot be read");
     const char *key = input->cancel_key ? memchr(room, input->cancel_key, (size_t)got) : NULL;
     input->bytes = room;
     input->length = (size_t)(key ? key - room : got);
-    input->fd = got ? input->fd : -1;
+    if (got == 0)
+        input->fd = -1;
     if (key) {
-        send_bytes(exchange);
+        send_pending_input(exchange);
         send_cancel(exchange);
     }
     return 0;
@@ -196,7 +209,8 @@ int hutch__failure_code(unsigned failure)
     return failure < HUTCH_COUNT(codes) && codes[failure] ? codes[failure] : HUTCH_EENGINE_FAILED;
 }
 
-static int fail_as_told(struct hutch__request *request, struct hutch__reader *in, hutch_error **err)
+static int fail_from_frame(struct hutch__request *request, struct hutch__reader *in,
+                           hutch_error **err)
 {
     uint16_t failure = hutch__read_u16(in);
     request->may_repeat = failure == HUTCH_FAILURE_STOPPING;
@@ -209,15 +223,15 @@ static int fail_as_told(struct hutch__request *request, struct hutch__reader *in
 
 void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)
 {
-    exchange->ungranted += length;
-    if (exchange->ungranted >= HUTCH_RECEIVE_WINDOW / 4) {
-        hutch__stream_grant(&exchange->stream, exchange->ungranted);
-        exchange->ungranted = 0;
+    exchange->uncredited_bytes += length;
+    if (exchange->uncredited_bytes >= HUTCH_RECEIVE_WINDOW / 4) {
+        hutch__stream_grant(&exchange->stream, exchange->uncredited_bytes);
+        exchange->uncredited_bytes = 0;
     }
 }
 
-static int take_data(struct hutch__exchange *exchange, const struct hutch__frame *frame,
-                     hutch_error **err)
+static int handle_data(struct hutch__exchange *exchange, const struct hutch__frame *frame,
+                       hutch_error **err)
 {
     const struct hutch__request *request = exchange->request;
     if (hutch__now_ms() >= exchange->due_at)
@@ -231,44 +245,47 @@ static int take_data(struct hutch__exchange *exchange, const struct hutch__frame
 }
 
 /* Returns 1 after the answer. */
-static int take_frames(struct hutch__exchange *exchange, hutch_error **err)
+static int handle_frames(struct hutch__exchange *exchange, hutch_error **err)
 {
     struct hutch__request *request = exchange->request;
     struct hutch__buf *frames = &exchange->wait.frames;
     struct hutch__reader in = { .next = frames->data, .left = frames->length };
-    for (struct hutch__frame frame; hutch__frame_read(&in, &frame) == HUTCH_PARSE_OK;) {
+    struct hutch__frame frame;
+    while (hutch__frame_read(&in, &frame) == HUTCH_PARSE_OK) {
         if (frame.type == HUTCH_FRAME_FAIL)
-            return fail_as_told(request, &frame.payload, err);
+            return fail_from_frame(request, &frame.payload, err);
         if (frame.type == HUTCH_FRAME_DONE) {
             hutch__buf_append(&request->answer, frame.payload.next, frame.payload.left);
             return request->answer.failed ? hutch__fail_memory(err) : 1;
         }
-        exchange->accepted |= frame.type == HUTCH_FRAME_BEGUN;
-        exchange->output_ended |= frame.type == HUTCH_FRAME_END;
+        if (frame.type == HUTCH_FRAME_BEGUN)
+            exchange->accepted = true;
+        if (frame.type == HUTCH_FRAME_END)
+            exchange->output_ended = true;
         if (frame.type == HUTCH_FRAME_DATA)
-            HUTCH_TRY(take_data(exchange, &frame, err));
+            HUTCH_TRY(handle_data(exchange, &frame, err));
     }
     hutch__buf_consume(frames, frames->length);
     return 0;
 }
 
-/* Returns why the guest is given up on, or NULL. */
-static const char *wait_and_judge(struct hutch__exchange *exchange, uint64_t most_ms)
+/* Returns the cause if the guest is overdue or silent, and otherwise NULL. */
+static const char *wait_and_check_deadlines(struct hutch__exchange *exchange, uint64_t max_ms)
 {
     struct hutch__wait *wait = &exchange->wait;
     struct hutch__link *link = exchange->stream.link;
     uint64_t frames_before = wait->link_frames;
     uint64_t began = hutch__now_ms();
     uint64_t silence_max = hutch__link_timeout_ms(link);
-    most_ms = HUTCH_MIN(most_ms, SLICE_MS);
-    wait->timeout_ms = (int)HUTCH_MIN(exchange->patience_ms, most_ms);
+    max_ms = HUTCH_MIN(max_ms, SLICE_MS);
+    wait->timeout_ms = (int)HUTCH_MIN(exchange->wait_left_ms, max_ms);
     hutch__stream_wait(&exchange->stream, wait);
     uint64_t waited = hutch__now_ms() - began;
     waited = HUTCH_MIN(waited, (uint64_t)wait->timeout_ms);
 
-    if (exchange->patience_ms != UNLIMITED)
-        exchange->patience_ms -= waited;
-    if ((!exchange->patience_ms && !wait->frames.length) || exchange->late_bytes > LATE_BYTES_MAX)
+    if (exchange->wait_left_ms != UNLIMITED)
+        exchange->wait_left_ms -= waited;
+    if ((!exchange->wait_left_ms && !wait->frames.length) || exchange->late_bytes > LATE_BYTES_MAX)
         return "the guest missed its deadline";
     if (wait->link_frames != frames_before) {
         exchange->silent_ms = 0;
@@ -286,28 +303,28 @@ static const char *wait_and_judge(struct hutch__exchange *exchange, uint64_t mos
     return NULL;
 }
 
-int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t most_ms, hutch_error **err)
+int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t max_ms, hutch_error **err)
 {
     struct hutch__request *request = exchange->request;
     if (request->cancel_at_ms && exchange->opened && !exchange->cancelled) {
         uint64_t now = hutch__now_ms();
         uint64_t left_ms = request->cancel_at_ms > now ? request->cancel_at_ms - now : 0;
-        most_ms = HUTCH_MIN(most_ms, left_ms);
+        max_ms = HUTCH_MIN(max_ms, left_ms);
     }
-    exchange->wait.fds[OTHER_FD] = exchange->also;
-    const char *verdict = wait_and_judge(exchange, most_ms);
-    exchange->also = exchange->wait.fds[OTHER_FD];
-    int r = take_frames(exchange, err);
+    exchange->wait.fds[EXTRA_FD] = exchange->extra_fd;
+    const char *overdue_cause = wait_and_check_deadlines(exchange, max_ms);
+    exchange->extra_fd = exchange->wait.fds[EXTRA_FD];
+    int r = handle_frames(exchange, err);
     if (r != 0)
         return r;
     if (exchange->wait.loss) {
         request->may_repeat = !exchange->body_done || !hutch__stream_was_sent(&exchange->stream);
         return hutch__fail(err, HUTCH_ELINK_LOST, "the link was lost (%s)", exchange->wait.loss);
     }
-    if (verdict) {
-        hutch__link_cut(exchange->stream.link, verdict);
+    if (overdue_cause) {
+        hutch__link_cut(exchange->stream.link, overdue_cause);
         request->may_repeat = !exchange->body_done;
-        return hutch__fail(err, HUTCH_EDEADLINE, "%s", verdict);
+        return hutch__fail(err, HUTCH_EDEADLINE, "%s", overdue_cause);
     }
     return exchange->wait.fds[INPUT_FD].revents ? read_input(exchange, err) : 0;
 }
@@ -319,7 +336,7 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
     hutch__buf_clear(&request->answer);
     *exchange = (struct hutch__exchange){
         .request = request,
-        .also.fd = -1,
+        .extra_fd.fd = -1,
         .wait.fds = { [CANCEL_FD] = { .fd = hutch__cancel_fd(request->cancel), .events = POLLIN },
                       [INPUT_FD] = { .fd = -1, .events = POLLIN } },
         .input_ended = !request->input,
@@ -328,6 +345,8 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
         exchange->input = *request->input;
     hutch__stream_init(&exchange->stream, link);
     expect_answer_within(exchange, hutch__link_timeout_ms(link));
+    /* It does no harm if one of these two is sent to a guest that has gone, so they need no ping.
+     */
     bool may_be_lost =
         request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
     if (!may_be_lost && hutch__link_is_doubtful(link))

@@ -12,12 +12,12 @@
 
 enum {
     READ_CHUNK = 256 << 10,
-    QUEUE_PAUSE = 256 << 10, /* data waits while this much is queued */
-    QUEUE_MAX = 8 << 20,     /* reached only by a guest that sends and never reads */
-    UNWAKEABLE_POLL_MS = 10,
+    QUEUE_PAUSE = 256 << 10, /* No more DATA is queued while this much is waiting. */
+    QUEUE_MAX = 8 << 20,     /* Only a guest that sends and never reads can reach this. */
+    UNWAKEABLE_POLL_MS = 10, /* A stream that could not make its wake-up pipe polls this often. */
     RELAY_EXIT_MS = 100,
-    /* Nobody can stop a container and hear of it in less. */
-    FRESH_MS = 5,
+    /* Nobody can stop a container and learn that it has stopped in less time than this. */
+    RECENT_READ_MS = 5,
 };
 
 static const char broke_protocol[] = "the guest broke the protocol";
@@ -27,22 +27,22 @@ struct hutch__link {
     atomic_uint references;
     struct hutch__child relay;
     int write_fd;
-    atomic_flag mourned;
-    uint64_t patience_ms;
+    atomic_flag recovery_claimed;
+    uint64_t timeout_ms;
     pthread_mutex_t mutex;
     struct hutch__buf in;
     struct hutch__buf out;
-    uint64_t written;
+    uint64_t written; /* This many bytes have been sent in all. */
     uint64_t frames_received;
-    uint64_t heard_at_ms;
+    uint64_t last_read_ms;
     struct hutch__hello peer;
     struct hutch__link_window window;
     struct hutch__list streams;
-    struct hutch__stream *reader;
+    struct hutch__stream *reader; /* The thread of this stream is reading for all. */
     uint32_t last_id;
     bool write_failed;
     bool had_goodbye;
-    const char *loss;
+    const char *loss; /* This says why the link has ended, or is NULL. */
 };
 
 static void unlock(struct hutch__link **link)
@@ -56,53 +56,55 @@ static struct hutch__link *lock(struct hutch__link *link)
     return link;
 }
 
-/* Until the end of the scope. */
+/* Holds the lock until the end of the scope. */
 #define HOLD_LOCK(link) HUTCH_CLEANUP(unlock) struct hutch__link *held = lock(link)
 
-static void wake(struct hutch__stream *stream)
+static void wake_stream(struct hutch__stream *stream)
 {
     if (stream->waiting && stream->wake[1] >= 0 && write(stream->wake[1], "", 1) > 0)
         stream->waiting = false;
 }
 
-static void stir(struct hutch__stream *stream)
+static void notify_stream(struct hutch__stream *stream)
 {
-    stream->stirred = true;
-    wake(stream);
+    stream->has_news = true;
+    wake_stream(stream);
 }
 
-static void stir_all(struct hutch__link *link)
+static void notify_all_streams(struct hutch__link *link)
 {
     LIST_EACH(hutch__stream, stream, &link->streams)
-        stir(stream);
+        notify_stream(stream);
 }
 
-static void lose(struct hutch__link *link, const char *why)
+static void mark_lost(struct hutch__link *link, const char *why)
 {
-    link->loss = link->loss ? link->loss : why;
+    if (!link->loss)
+        link->loss = why;
     shutdown(link->write_fd, SHUT_RDWR);
     shutdown(link->relay.out, SHUT_RDWR);
-    stir_all(link);
+    notify_all_streams(link);
 }
 
-static void flush(struct hutch__link *link)
+static void flush_output(struct hutch__link *link)
 {
     if (link->out.failed || link->out.length > QUEUE_MAX)
-        lose(link, link->out.failed ? out_of_memory : broke_protocol);
+        mark_lost(link, link->out.failed ? out_of_memory : broke_protocol);
     if (!link->out.length || link->write_failed || link->loss)
         return;
     ssize_t sent = send(link->write_fd, link->out.data, link->out.length, MSG_NOSIGNAL);
-    /* Reading goes on: the guest's last answers may still be on their way. */
+    /* After a failed write the link is still read, because the guest's last answers may be on their
+     * way. */
     link->write_failed = sent < 0 && errno != EAGAIN && errno != EINTR;
     if (sent <= 0)
         return;
     if (link->out.length >= QUEUE_PAUSE)
-        stir_all(link);
+        notify_all_streams(link);
     link->written += (size_t)sent;
     hutch__buf_consume(&link->out, (size_t)sent);
 }
 
-static struct hutch__stream *find(struct hutch__link *link, uint32_t id)
+static struct hutch__stream *find_stream(struct hutch__link *link, uint32_t id)
 {
     LIST_EACH(hutch__stream, stream, &link->streams) {
         if (stream->id == id)
@@ -111,13 +113,14 @@ static struct hutch__stream *find(struct hutch__link *link, uint32_t id)
     return NULL;
 }
 
-static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
+/* Returns false if the frame breaks the protocol. */
+static bool deliver_to_stream(struct hutch__stream *stream, struct hutch__frame *frame)
 {
     size_t length = frame->payload.left;
-    stream->has_heard = true;
+    stream->has_received_frame = true;
     if (frame->type == HUTCH_FRAME_CREDIT) {
         stream->send_credit += hutch__read_u32(&frame->payload);
-        stir(stream);
+        notify_stream(stream);
         return !frame->payload.failed && stream->send_credit <= stream->link->peer.stream_window;
     }
     if (frame->type == HUTCH_FRAME_DATA) {
@@ -136,15 +139,17 @@ static bool deliver(struct hutch__stream *stream, struct hutch__frame *frame)
     hutch__frame_write(&stream->inbox, stream->id, frame->type, frame->channel, frame->payload.next,
                        length);
     if (stream->inbox.failed)
-        lose(stream->link, out_of_memory);
-    stir(stream);
+        mark_lost(stream->link, out_of_memory);
+    notify_stream(stream);
     return true;
 }
 
-static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
+/* Returns false if the frame breaks the protocol. */
+static bool handle_frame(struct hutch__link *link, struct hutch__frame *frame)
 {
-    if (!link->frames_received++) {
-        stir_all(link);
+    link->frames_received++;
+    if (link->frames_received == 1) {
+        notify_all_streams(link);
         bool valid = hutch__hello_read(frame, &link->peer);
         if (link->peer.link_window)
             link->window.size = HUTCH_MIN(link->window.size, link->peer.link_window);
@@ -153,85 +158,91 @@ static bool dispatch(struct hutch__link *link, struct hutch__frame *frame)
     if (frame->type == HUTCH_FRAME_DATA)
         hutch__link_window_receive(&link->window, frame->payload.left, &link->out);
     if (frame->stream) {
-        struct hutch__stream *stream = find(link, frame->stream);
-        return !stream || stream->ended || deliver(stream, frame);
+        struct hutch__stream *stream = find_stream(link, frame->stream);
+        return !stream || stream->ended || deliver_to_stream(stream, frame);
     }
     if (frame->type == HUTCH_FRAME_GOODBYE) {
         link->had_goodbye = true;
-        lose(link, "the sandbox stopped, being idle");
+        mark_lost(link, "the sandbox stopped because it was idle");
     }
     if (frame->type == HUTCH_FRAME_CREDIT || frame->type == HUTCH_FRAME_PONG)
-        stir_all(link);
-    return frame->type != HUTCH_FRAME_CREDIT ||
-           hutch__link_window_credit(&link->window, hutch__read_u32(&frame->payload));
+        notify_all_streams(link);
+    if (frame->type == HUTCH_FRAME_CREDIT)
+        return hutch__link_window_credit(&link->window, hutch__read_u32(&frame->payload));
+    return true;
 }
 
-static void receive(struct hutch__link *link)
+static void read_frames(struct hutch__link *link)
 {
     char *room = hutch__buf_reserve(&link->in, READ_CHUNK);
     ssize_t got = room ? read(link->relay.out, room, READ_CHUNK) : 0;
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        lose(link, room ? "the sandbox closed it" : out_of_memory);
+        mark_lost(link, room ? "the sandbox closed it" : out_of_memory);
     if (got <= 0)
         return;
     hutch__buf_commit(&link->in, (size_t)got);
-    link->heard_at_ms = hutch__now_ms();
+    link->last_read_ms = hutch__now_ms();
     struct hutch__reader in = { .next = link->in.data, .left = link->in.length };
-    struct hutch__frame frame;
-    enum hutch__parse parsed;
-    while ((parsed = hutch__frame_read(&in, &frame)) == HUTCH_PARSE_OK && dispatch(link, &frame))
-        continue;
-    if (parsed != HUTCH_PARSE_INCOMPLETE)
-        lose(link, broke_protocol);
+    for (;;) {
+        struct hutch__frame frame;
+        enum hutch__parse parsed = hutch__frame_read(&in, &frame);
+        if (parsed == HUTCH_PARSE_INCOMPLETE)
+            break;
+        if (parsed == HUTCH_PARSE_MALFORMED || !handle_frame(link, &frame)) {
+            mark_lost(link, broke_protocol);
+            break;
+        }
+    }
     hutch__buf_consume(&link->in, link->in.length - in.left);
 }
 
-/* One poll(), with the lock released. Returns whether the caller's own descriptors had an event. */
+/* Polls once, with the lock released. Returns whether the caller's own descriptors had an event. */
 static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, int timeout_ms)
 {
     struct hutch__link *link = stream->link;
-    bool reads = !link->reader;
-    if (reads)
+    bool is_reader = !link->reader;
+    if (is_reader)
         link->reader = stream;
     else if (stream->wake[0] < 0 && hutch__wake_pipe(stream->wake) < 0)
         timeout_ms = HUTCH_MIN(timeout_ms, UNWAKEABLE_POLL_MS);
-    stream->waiting = !reads;
-    bool writes = link->out.length && !link->write_failed;
+    stream->waiting = !is_reader;
+    bool has_output = link->out.length && !link->write_failed;
+    enum { READ_FD = HUTCH_WAIT_FDS, WRITE_FD, RELAY_STDERR_FD };
     struct pollfd fds[] = {
         wait->fds[0],
         wait->fds[1],
         wait->fds[2],
-        { .fd = reads ? link->relay.out : stream->wake[0], .events = POLLIN },
-        { .fd = writes ? link->write_fd : -1, .events = POLLOUT },
-        { .fd = reads ? link->relay.errors : -1, .events = POLLIN },
+        [READ_FD] = { .fd = is_reader ? link->relay.out : stream->wake[0], .events = POLLIN },
+        [WRITE_FD] = { .fd = has_output ? link->write_fd : -1, .events = POLLOUT },
+        [RELAY_STDERR_FD] = { .fd = is_reader ? link->relay.errors : -1, .events = POLLIN },
     };
     pthread_mutex_unlock(&link->mutex);
     poll(fds, HUTCH_COUNT(fds), timeout_ms);
     pthread_mutex_lock(&link->mutex);
 
     char byte;
-    if (!reads && !stream->waiting && read(stream->wake[0], &byte, 1) < 0)
-        lose(link, "a wake-up pipe failed");
+    if (!is_reader && !stream->waiting && read(stream->wake[0], &byte, 1) < 0)
+        mark_lost(link, "a wake-up pipe failed");
     stream->waiting = false;
-    if (reads)
+    if (is_reader)
         link->reader = NULL;
-    if (reads && fds[HUTCH_WAIT_FDS].revents && !link->loss)
-        receive(link);
-    /* A relay that could not write its complaints would stall. */
-    char complaints[4096];
-    if (fds[HUTCH_WAIT_FDS + 2].revents &&
-        read(link->relay.errors, complaints, sizeof(complaints)) == 0)
+    if (is_reader && fds[READ_FD].revents && !link->loss)
+        read_frames(link);
+    /* The relay's stderr is drained, because the relay would stall if that pipe filled up. */
+    char relay_stderr[4096];
+    if (fds[RELAY_STDERR_FD].revents &&
+        read(link->relay.errors, relay_stderr, sizeof(relay_stderr)) == 0)
         hutch__close(&link->relay.errors);
-    flush(link);
+    flush_output(link);
     memcpy(wait->fds, fds, sizeof(wait->fds));
     return fds[0].revents || fds[1].revents || fds[2].revents;
 }
 
-static void hand_reading_on(struct hutch__link *link)
+static void pass_on_reader_role(struct hutch__link *link)
 {
     LIST_EACH(hutch__stream, stream, &link->streams) {
         if (!link->reader && stream->waiting && stream->wake[1] >= 0) {
-            wake(stream);
+            wake_stream(stream);
             return;
         }
     }
@@ -241,15 +252,19 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
 {
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
-    flush(link);
+    flush_output(link);
     wait->fds[0].revents = wait->fds[1].revents = wait->fds[2].revents = 0;
     uint64_t now = hutch__now_ms();
     uint64_t deadline = now + (uint64_t)wait->timeout_ms;
-    while (!stream->stirred && !link->loss && !wait_once(stream, wait, (int)(deadline - now)) &&
-           (now = hutch__now_ms()) < deadline)
-        continue;
-    hand_reading_on(link);
-    stream->stirred = false;
+    while (!stream->has_news && !link->loss) {
+        if (wait_once(stream, wait, (int)(deadline - now)))
+            break;
+        now = hutch__now_ms();
+        if (now >= deadline)
+            break;
+    }
+    pass_on_reader_role(link);
+    stream->has_news = false;
     struct hutch__buf spare = wait->frames;
     wait->frames = stream->inbox;
     stream->inbox = spare;
@@ -260,8 +275,10 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
 void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *link)
 {
     HOLD_LOCK(link);
-    while (!++link->last_id || find(link, link->last_id))
-        continue;
+    /* Ids wrap around, so 0 and the ids that are still in use are skipped. */
+    do
+        link->last_id++;
+    while (link->last_id == 0 || find_stream(link, link->last_id));
     *stream = (struct hutch__stream){ .link = link,
                                       .id = link->last_id,
                                       .send_credit = link->peer.stream_window,
@@ -276,7 +293,7 @@ void hutch__stream_clear(struct hutch__stream *stream)
     HOLD_LOCK(link);
     if (stream->request_end && !stream->ended)
         hutch__frame_write(&link->out, stream->id, HUTCH_FRAME_DROP, 0, NULL, 0);
-    flush(link);
+    flush_output(link);
     hutch__list_remove(&link->streams, &stream->node);
     hutch__buf_clear(&stream->inbox);
     hutch__close(&stream->wake[0]);
@@ -301,9 +318,9 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
     size_t room = HUTCH_MIN(stream->send_credit, hutch__link_window_room(&link->window));
-    length = link->out.length >= QUEUE_PAUSE ? 0 : HUTCH_MIN(length, room);
+    length = HUTCH_MIN(length, room);
     length = HUTCH_MIN(length, HUTCH_PAYLOAD_MAX);
-    if (!length)
+    if (!length || link->out.length >= QUEUE_PAUSE)
         return 0;
     stream->send_credit -= length;
     hutch__link_window_send(&link->window, length);
@@ -326,7 +343,7 @@ bool hutch__stream_flush(struct hutch__stream *stream)
 {
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
-    flush(link);
+    flush_output(link);
     return link->written >= stream->queued_end || link->write_failed || link->loss;
 }
 
@@ -334,17 +351,18 @@ bool hutch__stream_was_sent(struct hutch__stream *stream)
 {
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
-    return link->written >= stream->request_end && (!link->had_goodbye || stream->has_heard);
+    return link->written >= stream->request_end &&
+           (!link->had_goodbye || stream->has_received_frame);
 }
 
 static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hutch_error **err)
 {
     HUTCH_CLEANUP(hutch__stream_clear) struct hutch__stream stream;
     hutch__stream_init(&stream, link);
-    stream.ended = true; /* it only waits, and takes no frames */
+    stream.ended = true; /* This stream only waits, and takes no frames. */
     struct hutch__wait wait = {
         .fds = { { .fd = hutch__cancel_fd(cancel), .events = POLLIN }, { .fd = -1 }, { .fd = -1 } },
-        .timeout_ms = (int)HUTCH_MIN(link->patience_ms, INT_MAX),
+        .timeout_ms = (int)HUTCH_MIN(link->timeout_ms, INT_MAX),
     };
     hutch__stream_wait(&stream, &wait);
     HUTCH_TRY(hutch__cancel_check(cancel, err));
@@ -363,7 +381,7 @@ static int await_hello(struct hutch__link *link, const hutch_cancel *cancel, hut
 }
 
 int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
-                     uint64_t patience_ms, const hutch_cancel *cancel, hutch_error **err)
+                     uint64_t timeout_ms, const hutch_cancel *cancel, hutch_error **err)
 {
     HUTCH_AUTO_CHILD(relay);
     relay = hutch__child_take(&transport->relay);
@@ -372,8 +390,8 @@ int hutch__link_open(struct hutch__link **out, struct hutch__transport *transpor
         return hutch__fail_memory(err);
     *link = (struct hutch__link){ .references = 1,
                                   .relay = hutch__child_take(&relay),
-                                  .mourned = ATOMIC_FLAG_INIT,
-                                  .patience_ms = patience_ms,
+                                  .recovery_claimed = ATOMIC_FLAG_INIT,
+                                  .timeout_ms = timeout_ms,
                                   .window.size = transport->window };
     link->write_fd = link->relay.in >= 0 ? link->relay.in : link->relay.out;
     pthread_mutex_init(&link->mutex, NULL);
@@ -408,14 +426,14 @@ bool hutch__link_is_alive(struct hutch__link *link)
 {
     HOLD_LOCK(link);
     if (!link->reader && !link->loss)
-        receive(link);
+        read_frames(link);
     return !link->loss && !link->write_failed;
 }
 
 void hutch__link_cut(struct hutch__link *link, const char *why)
 {
     HOLD_LOCK(link);
-    lose(link, why);
+    mark_lost(link, why);
 }
 
 uint64_t hutch__link_ping(struct hutch__link *link)
@@ -428,12 +446,12 @@ uint64_t hutch__link_ping(struct hutch__link *link)
 bool hutch__link_is_doubtful(struct hutch__link *link)
 {
     HOLD_LOCK(link);
-    return link->relay.pid && hutch__now_ms() - link->heard_at_ms > FRESH_MS;
+    return link->relay.pid && hutch__now_ms() - link->last_read_ms > RECENT_READ_MS;
 }
 
 bool hutch__link_claim_recovery(struct hutch__link *link)
 {
-    return !atomic_flag_test_and_set(&link->mourned);
+    return !atomic_flag_test_and_set(&link->recovery_claimed);
 }
 
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link)
@@ -443,5 +461,5 @@ const struct hutch__hello *hutch__link_peer(const struct hutch__link *link)
 
 uint64_t hutch__link_timeout_ms(const struct hutch__link *link)
 {
-    return link->patience_ms;
+    return link->timeout_ms;
 }

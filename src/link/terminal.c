@@ -5,22 +5,22 @@
 #include "base/fd.h"
 
 struct hutch_terminal {
-    atomic_uint size; /* rows << 16 | columns */
-    atomic_flag announced;
+    atomic_uint size;      /* This is rows << 16 | columns. */
+    atomic_flag announced; /* A byte is waiting in the pipe. */
     int pipe[2];
 };
 
-static bool is_size(unsigned rows, unsigned columns)
+static bool is_valid_size(unsigned rows, unsigned columns)
 {
     return rows && columns && rows <= UINT16_MAX && columns <= UINT16_MAX;
 }
 
 int hutch__size_check(unsigned rows, unsigned columns, hutch_error **err)
 {
-    if (!is_size(rows, columns))
+    if (!is_valid_size(rows, columns))
         return hutch__fail(
             err, HUTCH_EINVALID,
-            "a terminal of %u rows and %u columns cannot be; give 1 to 65535 of each", rows,
+            "%u rows and %u columns is not a valid terminal size; give 1 to 65535 of each", rows,
             columns);
     return 0;
 }
@@ -40,13 +40,13 @@ int hutch_terminal_new(hutch_terminal **out, unsigned rows, unsigned columns, hu
 
 bool hutch_terminal_resize(hutch_terminal *terminal, unsigned rows, unsigned columns)
 {
-    if (!is_size(rows, columns))
+    if (!is_valid_size(rows, columns))
         return false;
     atomic_store(&terminal->size, rows << 16 | columns);
-    int saved = errno;
+    int saved_errno = errno;
     if (!atomic_flag_test_and_set(&terminal->announced))
         hutch__write_all(terminal->pipe[1], "", 1);
-    errno = saved;
+    errno = saved_errno;
     return true;
 }
 
@@ -70,5 +70,5 @@ struct hutch__size hutch__terminal_take_size(hutch_terminal *terminal)
     if (read(terminal->pipe[0], &byte, 1) == 1)
         atomic_flag_clear(&terminal->announced);
     unsigned size = atomic_load(&terminal->size);
-    return (struct hutch__size){ (uint16_t)(size >> 16), (uint16_t)size };
+    return (struct hutch__size){ .rows = (uint16_t)(size >> 16), .columns = (uint16_t)size };
 }

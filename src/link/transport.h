@@ -1,9 +1,12 @@
+/* A transport is the byte stream that an engine opens to a guest, and that a link then takes over.
+ */
 #pragma once
 
 #include "base/child.h"
 
-/* A byte stream to a guest. */
 struct hutch__transport {
-    struct hutch__child relay; /* with no `in`, `out` is a socket for both ways */
-    uint32_t window; /* how much a relay on the way can hold without blocking; 0 if there is none */
+    /* The relay is the program that carries the bytes, if there is one. If `in` is not open, `out`
+     * is a socket for both directions. */
+    struct hutch__child relay;
+    uint32_t window; /* The relay can hold this much without blocking. It is 0 without a relay. */
 };

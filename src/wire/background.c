@@ -15,20 +15,20 @@ bool hutch__spawn_read(struct hutch__reader *in, struct hutch__spawn *spawn)
     return !in->failed && spawn->retained_bytes <= HUTCH_LOG_MAX;
 }
 
-void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *attach)
+void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *request)
 {
-    hutch__write_u64(out, attach->id);
-    hutch__write_u32(out, attach->flags);
-    hutch__write_u64(out, attach->offsets[0]);
-    hutch__write_u64(out, attach->offsets[1]);
+    hutch__write_u64(out, request->id);
+    hutch__write_u32(out, request->flags);
+    hutch__write_u64(out, request->offsets[0]);
+    hutch__write_u64(out, request->offsets[1]);
 }
 
-bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *attach)
+bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *request)
 {
-    attach->id = hutch__read_u64(in);
-    attach->flags = hutch__read_u32(in);
-    attach->offsets[0] = hutch__read_u64(in);
-    attach->offsets[1] = hutch__read_u64(in);
+    request->id = hutch__read_u64(in);
+    request->flags = hutch__read_u32(in);
+    request->offsets[0] = hutch__read_u64(in);
+    request->offsets[1] = hutch__read_u64(in);
     return !in->failed;
 }
 

@@ -1,4 +1,5 @@
-/* The messages about background processes. Arrays of two hold stdout, then stderr. */
+/* The messages about background processes. An array of two holds the value for stdout, and then the
+ * value for stderr. */
 #pragma once
 
 #include "wire/requests.h"
@@ -9,26 +10,28 @@ enum {
     HUTCH_LOG_MAX = 256 << 20,
 };
 
+/* A lossless process waits when the link that spawned it has not been sent its output. */
 enum { HUTCH_SPAWN_LOSSLESS = 1 << 0 };
 
-/* The parameters of an exec follow these. */
+/* In a spawn request, the parameters of an exec follow these. */
 struct hutch__spawn {
     uint32_t flags;
-    uint64_t retained_bytes; /* per stream */
-    const char *label;       /* what a listing shows */
+    uint64_t retained_bytes; /* This applies to each output. */
+    const char *label;       /* A list of processes shows this text. */
 };
 
 void hutch__spawn_write(struct hutch__buf *out, const struct hutch__spawn *spawn);
 bool hutch__spawn_read(struct hutch__reader *in, struct hutch__spawn *spawn);
 
+/* A process I/O request reads a process's output, writes to its stdin, or both. */
 enum {
     HUTCH_ATTACH_STDOUT = 1 << 0,
     HUTCH_ATTACH_STDERR = 1 << 1,
-    HUTCH_ATTACH_FOLLOW = 1 << 2,  /* until the process ends */
-    HUTCH_ATTACH_SPAWNER = 1 << 3, /* what is sent no longer holds a lossless process up */
+    HUTCH_ATTACH_FOLLOW = 1 << 2,  /* Go on until the process ends. */
+    HUTCH_ATTACH_SPAWNER = 1 << 3, /* Output that is sent no longer holds up a lossless process. */
     HUTCH_ATTACH_INPUT = 1 << 4,
-    HUTCH_ATTACH_CLOSE = 1 << 5,  /* the end of the input closes the process's stdin */
-    HUTCH_ATTACH_AT_END = 1 << 6, /* only what is retained when the process has ended */
+    HUTCH_ATTACH_CLOSE = 1 << 5,  /* The end of the input closes the process's stdin. */
+    HUTCH_ATTACH_AT_END = 1 << 6, /* Send only what is retained when the process has ended. */
     HUTCH_ATTACH_KNOWN = (1 << 7) - 1,
 };
 
@@ -38,10 +41,10 @@ struct hutch__attach {
     uint64_t offsets[2];
 };
 
-void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *attach);
-bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *attach);
+void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *request);
+bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *request);
 
-/* Output that was dropped before this reader got it. */
+/* A gap stands for output that was dropped before this reader got it. */
 struct hutch__gap {
     uint8_t channel;
     uint64_t length;
@@ -52,11 +55,11 @@ bool hutch__gap_read(struct hutch__reader *in, struct hutch__gap *gap);
 
 enum hutch__control_action {
     HUTCH_CONTROL_GET = 1,
-    HUTCH_CONTROL_COLLECT, /* get, and release if it has ended */
+    HUTCH_CONTROL_COLLECT, /* Get the process, and release it if it has ended. */
     HUTCH_CONTROL_RELEASE,
-    HUTCH_CONTROL_SIGNAL, /* the argument is Linux's number */
-    HUTCH_CONTROL_RESIZE, /* the argument is rows << 16 | columns */
-    HUTCH_CONTROL_DETACH, /* this link no longer holds the process up */
+    HUTCH_CONTROL_SIGNAL, /* The argument is Linux's number for the signal. */
+    HUTCH_CONTROL_RESIZE, /* The argument is rows << 16 | columns. */
+    HUTCH_CONTROL_DETACH, /* This link no longer holds up the process. */
 };
 
 struct hutch__control {
@@ -77,7 +80,7 @@ enum {
 struct hutch__process_state {
     uint64_t id;
     uint32_t flags;
-    uint64_t started_ms; /* since 1970 */
+    uint64_t started_ms; /* This counts from 1970. */
     uint64_t time_us;
     struct hutch__exit exit;
     uint64_t total_bytes[2];

@@ -88,7 +88,9 @@ void hutch__write_u64(struct hutch__buf *out, uint64_t value)
 
 void hutch__write_string(struct hutch__buf *out, const char *text)
 {
-    hutch__buf_append(out, text ? text : "", (text ? strlen(text) : 0) + 1);
+    if (!text)
+        text = "";
+    hutch__buf_append(out, text, strlen(text) + 1);
 }
 
 void hutch__write_strings(struct hutch__buf *out, const char *const *items)

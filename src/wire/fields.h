@@ -14,7 +14,8 @@ struct hutch__reader {
     bool failed;
 };
 
-/* Strings that lie in the decoded bytes. Each hutch__read_string() on `items` gives the next. */
+/* A list points into the decoded bytes. Each hutch__read_string() on `items` gives its next string.
+ */
 struct hutch__strings {
     uint32_t count;
     struct hutch__reader items;
@@ -24,7 +25,7 @@ uint8_t hutch__read_u8(struct hutch__reader *in);
 uint16_t hutch__read_u16(struct hutch__reader *in);
 uint32_t hutch__read_u32(struct hutch__reader *in);
 uint64_t hutch__read_u64(struct hutch__reader *in);
-/* Points into the input; "" after a failure. */
+/* The result points into the input, and is "" after a failure. */
 const char *hutch__read_string(struct hutch__reader *in);
 struct hutch__strings hutch__read_strings(struct hutch__reader *in);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    FIXED_SIZE = 33,
+    FIXED_SIZE = 33, /* The fields before the two strings take this many bytes. */
     NAME_LENGTH_MAX = 255,
     SECOND_NS = 1000000000,
 };

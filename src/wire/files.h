@@ -1,5 +1,5 @@
-/* File requests. The body is an exec body whose argv is an operation and its operands; the exit
- * code is 0 or a failure, which stderr explains. */
+/* The messages of file requests. A file request's body is an exec body whose argv is an operation
+ * and its operands. The exit code is 0, or a failure that stderr explains. */
 #pragma once
 
 #include "wire/requests.h"
@@ -22,14 +22,16 @@ struct hutch__entry {
     int64_t modified_s;
     uint32_t modified_ns;
     const char *name;
-    const char *target; /* of a link */
+    const char *target; /* This is empty unless the entry is a link. */
 };
 
 /* Appends a whole OPEN frame. */
 void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry);
 bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
+/* Returns whether `name` is a single part of a path, other than "." and "..". */
 bool hutch__is_one_name(const char *name);
 
-/* 64-bit FNV-1a, by which an edit names the content that it saw. It continues from `checksum`. */
+/* An edit identifies the content that it saw by its 64-bit FNV-1a checksum. The function continues
+ * from `checksum`, which is HUTCH_CHECKSUM_START for the first piece. */
 #define HUTCH_CHECKSUM_START UINT64_C(0xcbf29ce484222325)
 uint64_t hutch__checksum(uint64_t checksum, const char *bytes, size_t length);

@@ -17,7 +17,7 @@ enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__fram
     frame->stream = hutch__read_u32(&rest);
     frame->type = hutch__read_u8(&rest);
     frame->channel = hutch__read_u8(&rest);
-    hutch__read_u16(&rest);
+    hutch__read_u16(&rest); /* This field is reserved. */
     if (length > HUTCH_PAYLOAD_MAX)
         return HUTCH_PARSE_MALFORMED;
     if (rest.left < length)
@@ -50,21 +50,14 @@ void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t
     hutch__write_u32(out, bytes);
 }
 
-void hutch__frame_write_fail_because(struct hutch__buf *out, uint32_t stream,
-                                     enum hutch__failure failure, hutch_reason reason,
-                                     const char *message)
+void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
+                             hutch_reason reason, const char *message)
 {
     size_t length = sizeof(uint16_t) + strlen(message) + 1 + sizeof(uint16_t);
     hutch__frame_write_header(out, stream, HUTCH_FRAME_FAIL, 0, length);
     hutch__write_u16(out, (uint16_t)failure);
     hutch__write_string(out, message);
     hutch__write_u16(out, (uint16_t)reason);
-}
-
-void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
-                             const char *message)
-{
-    hutch__frame_write_fail_because(out, stream, failure, HUTCH_REASON_NONE, message);
 }
 
 hutch_reason hutch__reason_from_errno(int errno_value)

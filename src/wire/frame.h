@@ -13,7 +13,8 @@ enum {
     HUTCH_WINDOW_MIN = 4 << 10,
     HUTCH_WINDOW_MAX = 16 << 20,
     HUTCH_STREAMS_MAX = 1024,
-    /* What a DATA frame takes of a link window besides its payload: buffers pay per write too. */
+    /* A DATA frame takes this much of a link window besides its payload, because socket buffers
+       also charge for each write. */
     HUTCH_FRAME_CHARGE = 512,
 };
 
@@ -31,7 +32,7 @@ enum hutch__frame_type {
     HUTCH_FRAME_DROP,
     HUTCH_FRAME_BEGUN,
     HUTCH_FRAME_RESIZE,
-    HUTCH_FRAME_GOODBYE, /* no request that has no answer yet has had any effect */
+    HUTCH_FRAME_GOODBYE, /* No request that is still unanswered has had any effect. */
 };
 
 enum hutch__channel {
@@ -39,10 +40,10 @@ enum hutch__channel {
     HUTCH_CHANNEL_STDOUT,
     HUTCH_CHANNEL_STDERR,
     HUTCH_CHANNEL_BODY,
-    HUTCH_CHANNEL_GAP, /* one whole struct hutch__gap */
+    HUTCH_CHANNEL_GAP, /* The frame holds one whole struct hutch__gap. */
 };
 
-/* Why a request failed. */
+/* A failure says why a request failed. */
 enum hutch__failure {
     HUTCH_FAILURE_INTERNAL = 1,
     HUTCH_FAILURE_UNSUPPORTED,
@@ -69,7 +70,7 @@ hutch_reason hutch__reason_from_errno(int errno_value);
 hutch_reason hutch__reason_read(struct hutch__reader *in);
 
 struct hutch__frame {
-    uint32_t stream; /* 0 is the link itself */
+    uint32_t stream; /* Stream 0 is the link itself. */
     uint8_t type;
     uint8_t channel;
     struct hutch__reader payload;
@@ -89,31 +90,31 @@ void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hut
 void hutch__frame_write(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
                         uint8_t channel, const void *payload, size_t length);
 void hutch__frame_write_credit(struct hutch__buf *out, uint32_t stream, uint32_t bytes);
-void hutch__frame_write_fail_because(struct hutch__buf *out, uint32_t stream,
-                                     enum hutch__failure failure, hutch_reason reason,
-                                     const char *message);
 void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch__failure failure,
-                             const char *message);
+                             hutch_reason reason, const char *message);
 
 struct hutch__hello {
     uint16_t min_version;
     uint16_t max_version;
-    uint64_t request_kinds;      /* bit N: the sender serves requests of kind N */
-    uint32_t stream_window; /* what the sender accepts on a stream before it gives credit */
-    uint32_t link_window;   /* the same for all streams together, each way; 0 is no limit */
-    uint64_t guest_id; /* differs for each run, so that a host can tell that a guest was replaced */
-    uint64_t boot_id;  /* differs for each start of the container */
+    /* Bit N says that the sender serves requests of kind N. The protocol promises this field, but
+     * the library does not need it, because a guest answers an unknown kind with "unsupported". */
+    uint64_t request_kinds;
+    uint32_t stream_window; /* The sender accepts this much on a stream before it gives credit. */
+    uint32_t link_window;   /* This limits all streams together, each way. 0 is no limit. */
+    uint64_t guest_id;      /* This differs for each run of a guest, which shows a replacement. */
+    uint64_t boot_id;       /* This differs for each start of the container. */
 };
 
 void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello);
 bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *hello);
 bool hutch__hello_shares_version(const struct hutch__hello *hello);
 
-/* One direction of the whole link's window, which keeps a blocking relay from filling up. */
+/* A link window limits the DATA in flight on the whole link, so that a blocking relay never fills
+ * up. */
 struct hutch__link_window {
-    uint32_t size;     /* 0: no limit */
-    uint32_t sent;     /* DATA bytes that the peer has not yet credited */
-    uint32_t received; /* DATA bytes that we have not yet credited */
+    uint32_t size;     /* A size of 0 is no limit. */
+    uint32_t sent;     /* The peer has not yet credited this many bytes. */
+    uint32_t received; /* We have not yet credited this many bytes. */
 };
 
 size_t hutch__link_window_room(const struct hutch__link_window *window);
@@ -121,5 +122,5 @@ void hutch__link_window_send(struct hutch__link_window *window, size_t length);
 /* Appends a CREDIT frame to `out` when one is due. */
 void hutch__link_window_receive(struct hutch__link_window *window, size_t length,
                                 struct hutch__buf *out);
-/* False if the peer credits more than was sent. */
+/* Returns false if the peer credits more than was sent. */
 bool hutch__link_window_credit(struct hutch__link_window *window, uint32_t length);

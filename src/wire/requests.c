@@ -9,7 +9,8 @@ void hutch__size_write(struct hutch__buf *out, struct hutch__size size)
 struct hutch__size hutch__size_read(struct hutch__reader *in)
 {
     uint16_t rows = hutch__read_u16(in);
-    return (struct hutch__size){ rows, hutch__read_u16(in) };
+    uint16_t columns = hutch__read_u16(in);
+    return (struct hutch__size){ .rows = rows, .columns = columns };
 }
 
 void hutch__exec_parameters_write(struct hutch__buf *out, const struct hutch__exec_parameters *exec)

@@ -20,24 +20,25 @@ enum hutch__request_kind {
 };
 
 enum {
-    HUTCH_EXEC_WIRE_SHELL = 1 << 0, /* argv holds one word: a line for sh */
-    HUTCH_EXEC_WIRE_MERGE = 1 << 1,
+    HUTCH_EXEC_WIRE_SHELL = 1 << 0, /* argv holds one word, which is a line for sh. */
+    HUTCH_EXEC_WIRE_MERGE = 1 << 1, /* stderr goes to stdout. */
     HUTCH_EXEC_WIRE_STDIN = 1 << 2,
     HUTCH_EXEC_WIRE_TERMINAL = 1 << 3,
     HUTCH_EXEC_WIRE_KNOWN = (1 << 4) - 1,
 };
 
-/* The flags of a configure request. */
-enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 }; /* the end of the owner's link no longer stops it */
+/* With this flag of a configure request, the end of the owner's link no longer stops the sandbox.
+ */
+enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
 /* A main process that has run this long is taken to keep running. */
 enum { HUTCH_SETTLE_MS = 250 };
-/* From TERM to KILL when a sandbox stops. */
+/* When a sandbox stops, this much time passes between TERM and KILL. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 
-/* Of a terminal. */
+/* This is the size of a terminal. */
 struct hutch__size {
     uint16_t rows;
     uint16_t columns;
@@ -48,8 +49,8 @@ struct hutch__size hutch__size_read(struct hutch__reader *in);
 
 struct hutch__exec_parameters {
     uint32_t flags;
-    uint64_t timeout_ms;     /* 0: none */
-    struct hutch__size size; /* sent only for a terminal */
+    uint64_t timeout_ms;     /* 0 means no timeout. */
+    struct hutch__size size; /* This is sent only for a terminal. */
 };
 
 void hutch__exec_parameters_write(struct hutch__buf *out,
@@ -57,10 +58,10 @@ void hutch__exec_parameters_write(struct hutch__buf *out,
 bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec);
 
 struct hutch__exec_body {
-    const char *cwd; /* "" is the sandbox's, here and for user */
+    const char *cwd; /* An empty cwd or user stands for the sandbox's. */
     const char *user;
     struct hutch__strings argv;
-    struct hutch__strings env; /* K=V; a later entry wins */
+    struct hutch__strings env; /* Each entry is K=V, and a later entry wins. */
 };
 
 void hutch__exec_body_write(struct hutch__buf *out, const char *cwd, const char *user,
@@ -71,14 +72,14 @@ enum {
     HUTCH_EXIT_TIMED_OUT = 1 << 0,
     HUTCH_EXIT_KILLED = 1 << 1,
     HUTCH_EXIT_OOM = 1 << 2,
-    HUTCH_EXIT_STOPPED = 1 << 3,       /* killed because the sandbox stopped */
-    HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4, /* killed only by a signal that a client chose to send */
-    HUTCH_EXIT_NOT_STARTED = 1 << 5,   /* the program could not be executed */
+    HUTCH_EXIT_STOPPED = 1 << 3,       /* The sandbox's stop killed it. */
+    HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4, /* Only a signal that a client chose to send killed it. */
+    HUTCH_EXIT_NOT_STARTED = 1 << 5,   /* The program could not be executed. */
 };
 
 struct hutch__exit {
     uint8_t code;
-    uint8_t signal; /* Linux's number; 0 after a normal exit */
+    uint8_t signal; /* This is Linux's number, or 0 after a normal exit. */
     uint32_t flags;
 };
 
@@ -86,8 +87,8 @@ void hutch__exit_write(struct hutch__buf *out, const struct hutch__exit *exit);
 bool hutch__exit_read(struct hutch__reader *in, struct hutch__exit *exit);
 
 struct hutch__usage {
-    uint64_t clock_us; /* the guest's monotonic clock */
-    uint64_t cpu_us;   /* since the sandbox started */
+    uint64_t clock_us; /* This is the guest's monotonic clock. */
+    uint64_t cpu_us;   /* This counts from the start of the sandbox. */
     uint64_t memory_used_bytes;
     uint64_t memory_limit_bytes;
     uint32_t cpu_limit_millicores;

@@ -6,39 +6,41 @@
 
 enum {
     HUTCH_INIT_FD_LISTENER = 3,
-    /* An exec body; u32 flags; u64 capabilities of commands; the u64 limits of memory, millicores
-     * and pids that must hold; a list of published sockets; and a string and u32 mode per tmpfs. */
+    /* This file holds an exec body, u32 flags, the u64 capabilities of commands, the u64 limits of
+       memory, millicores and pids that must hold, a list of published sockets, and a string and a
+       u32 mode for each tmpfs. */
     HUTCH_INIT_FD_SETUP,
-    HUTCH_INIT_FD_LOG, /* receives the guest's last words */
-    /* With HUTCH_SETUP_NETWORK the guest's end of the network's socket pair, and then a listener
-       for each published socket. */
+    HUTCH_INIT_FD_LOG, /* The guest writes here why it is exiting. */
+    /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of
+       the network's socket pair. A listener for each published socket follows. */
     HUTCH_INIT_FD_OPTIONAL,
 };
 
-/* What the shim gives to the network's process. */
+/* The shim gives these descriptors to the network's process. */
 enum {
     HUTCH_NETWORK_FD_READY = 3,
     HUTCH_NETWORK_FD_EXIT,
     HUTCH_NETWORK_FD_NAMESPACE,
 };
 
-/* The source of each tmpfs that the options ask for. */
+/* Each tmpfs that the options ask for is mounted with this source. */
 #define HUTCH_TMPFS_SOURCE "hutch-tmpfs"
 #define HUTCH_KVM_DEVICE "/dev/kvm"
-/* The first is the agent's own socket, which only its owner may use, and the second the guest's
- * relay. */
+/* The first path is the SSH agent's own socket, which only its owner may use. The second is the
+ * guest's relay to it. */
 #define HUTCH_HOST_AGENT_SOCKET "/dev/.ssh-agent"
 #define HUTCH_AGENT_SOCKET "/dev/ssh-agent"
 
 enum {
-    HUTCH_SETUP_OWNED = 1 << 0,   /* stop when the first link ends */
-    HUTCH_SETUP_RESTART = 1 << 1, /* it has files, which a spoiled workingDir must not lock away */
+    HUTCH_SETUP_OWNED = 1 << 0, /* The sandbox stops when the first link ends. */
+    /* The sandbox has run before. A broken workingDir must not lock its files away. */
+    HUTCH_SETUP_RESTART = 1 << 1,
     HUTCH_SETUP_NETWORK = 1 << 2,
     HUTCH_SETUP_SSH = 1 << 3,
     HUTCH_SETUP_KVM = 1 << 4,
 };
 
-/* Linux's numbers for the capabilities that hutch itself has to name. */
+/* These are Linux's numbers for the capabilities that hutch itself has to name. */
 enum {
     HUTCH_CAP_CHOWN = 0,
     HUTCH_CAP_DAC_OVERRIDE = 1,
@@ -63,7 +65,8 @@ enum {
 
 #define HUTCH_CAP(name) (1ULL << HUTCH_CAP_##name)
 
-/* The guest holds these whatever commands may: to make workingDir, change user and end trees. */
+/* The guest always holds these, whatever commands may hold. It needs them to make workingDir, to
+ * change user and to kill process trees. */
 #define HUTCH_GUEST_CAPABILITIES                                                                   \
     (HUTCH_CAP(CHOWN) | HUTCH_CAP(DAC_OVERRIDE) | HUTCH_CAP(KILL) | HUTCH_CAP(SETGID) |            \
      HUTCH_CAP(SETUID) | HUTCH_CAP(SETPCAP))

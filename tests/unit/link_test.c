@@ -195,7 +195,7 @@ TEST(link_window_bounds_what_a_relay_has_to_hold)
 TEST(link_makes_the_guests_words_printable)
 {
     struct peer *peer = greeted(0);
-    hutch__frame_write_fail(&peer->script, FIRST_STREAM, 999, "a\n\033[2Jb");
+    hutch__frame_write_fail(&peer->script, FIRST_STREAM, 999, HUTCH_REASON_NONE, "a\n\033[2Jb");
     assert_fails(ask(peer, 0), HUTCH_EENGINE_FAILED, "a\\n\\x1b[2Jb");
 }
 

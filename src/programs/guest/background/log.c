@@ -1,7 +1,9 @@
 #include "programs/guest/background/log.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/cleanup.h"
 #include "programs/guest/core/cgroup.h"
 #include "programs/guest/core/loop.h"
 

@@ -51,6 +51,21 @@ static bool read_stat(pid_t pid, struct process *process)
     return true;
 }
 
+static bool visit_processes(void (*visit)(const struct process *process, void *context),
+                            void *context)
+{
+    DIR *directory = opendir("/proc");
+    if (!directory)
+        return false;
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
+        struct process process;
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && visit && read_stat(pid, &process))
+            visit(&process, context);
+    }
+    return closedir(directory) == 0;
+}
+
 bool proc_each(void (*visit)(const struct process *process, void *context), void *context)
 {
     /* Two descriptors are kept in reserve, so that a tree can be killed even when the guest has
@@ -58,14 +73,7 @@ bool proc_each(void (*visit)(const struct process *process, void *context), void
     static int reserve[2] = { -1, -1 };
     hutch__close(&reserve[0]);
     hutch__close(&reserve[1]);
-    DIR *directory = opendir("/proc");
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        struct process process;
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && visit && read_stat(pid, &process))
-            visit(&process, context);
-    }
-    bool readable = directory && closedir(directory) == 0;
+    bool readable = visit_processes(visit, context);
     for (size_t i = 0; i < HUTCH_COUNT(reserve); i++)
         reserve[i] = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     return readable;

@@ -12,7 +12,7 @@
 #include "programs/guest/files/writers.h"
 
 enum {
-    NO_REPLACE = 1, /* RENAME_NOREPLACE, which musl does not declare */
+    NO_REPLACE = 1, /* This is RENAME_NOREPLACE, which musl does not declare. */
     /* Most processes have a file open only briefly, so the lease is worth a short wait. */
     LEASE_WAIT_MS = 10,
     /* A file that nobody has written for this long is taken to have no appender. */
@@ -26,7 +26,7 @@ struct attempt {
     struct hutch__draft *draft;
     const struct write_condition *condition;
     bool needs_lease;
-    const char *obstacle; /* why the last attempt has to be repeated */
+    const char *retry_cause; /* This says why the last attempt has to be repeated. */
 };
 
 bool rename_without_replacing(int directory, const char *from, const char *to)
@@ -44,7 +44,7 @@ bool rename_without_replacing(int directory, const char *from, const char *to)
     return false;
 }
 
-static bool create(struct hutch__draft *draft)
+static bool create_file(struct hutch__draft *draft)
 {
     if (!hutch__draft_finish(draft, 0644) ||
         !rename_without_replacing(draft->directory, draft->name, draft->target))
@@ -53,15 +53,15 @@ static bool create(struct hutch__draft *draft)
     return true;
 }
 
-static enum outcome fail(const struct attempt *attempt)
+static enum outcome fail_attempt(const struct attempt *attempt)
 {
     hutch__walk_fail(attempt->draft->walk, "write");
     return FAILED;
 }
 
-static enum outcome try_again(struct attempt *attempt, const char *obstacle)
+static enum outcome try_again(struct attempt *attempt, const char *retry_cause)
 {
-    attempt->obstacle = obstacle;
+    attempt->retry_cause = retry_cause;
     return TRY_AGAIN;
 }
 
@@ -84,7 +84,8 @@ static bool begins_with(int fd, const struct write_condition *condition)
     return checksum == condition->checksum;
 }
 
-static bool is_met(const struct write_condition *condition, int fd, const struct stat *status)
+static bool condition_is_met(const struct write_condition *condition, int fd,
+                             const struct stat *status)
 {
     if (condition->kind == WRITE_IF_UNMODIFIED)
         return modified_ms(status) == condition->modified_ms;
@@ -105,7 +106,8 @@ static bool is_quiet(const struct stat *status)
     return llabs(now_ms - modified_ms(status)) >= QUIET_MS;
 }
 
-/* A second write that expects the same time must fail, so this one has to get a later time. */
+/* A second write that expects the same modification time must fail, so this write has to give the
+ * file a later time. */
 static void wait_for_later_time(int64_t expected_ms)
 {
     for (;;) {
@@ -125,8 +127,8 @@ static void ignore_cancels(void)
     sigprocmask(SIG_BLOCK, &term, NULL);
 }
 
-static enum outcome commit(struct attempt *attempt, int fd, off_t head_length,
-                           enum hutch__shrink shrink)
+static enum outcome commit_in_place(struct attempt *attempt, int fd, off_t head_length,
+                                    enum hutch__shrink shrink)
 {
     ignore_cancels();
     return hutch__rewrite(attempt->draft, fd, head_length, shrink) ? WRITTEN : FAILED;
@@ -158,7 +160,7 @@ static enum outcome commit_script(struct attempt *attempt, int fd, const struct 
                                   "replaced; end that process, or let it finish");
     ignore_cancels();
     if (!hutch__draft_finish(draft, status->st_mode & 0777) || !hutch__draft_rename(draft))
-        return fail(attempt);
+        return fail_attempt(attempt);
     return WRITTEN;
 }
 
@@ -170,11 +172,11 @@ static enum outcome commit_without_lease(struct attempt *attempt, int fd, const 
                                   "change; end that process, or let it finish");
     off_t new_length = lseek(attempt->draft->fd, 0, SEEK_END);
     if (new_length >= head_length)
-        return commit(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
+        return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
     if (new_length > 0 && hutch__rewrite_can_collapse(fd))
-        return commit(attempt, fd, head_length, HUTCH_SHRINK_BY_COLLAPSING);
+        return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_COLLAPSING);
     if (writers == WRITERS_NONE && is_quiet(status))
-        return commit(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
+        return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
     return try_again(attempt, "is being appended to by another process, whose output could be lost "
                               "if the file were shortened; end that process, or let it finish");
 }
@@ -191,8 +193,8 @@ static enum outcome write_existing(struct attempt *attempt, int fd, enum writers
                                   "change it with a command");
     struct stat status;
     if (fstat(fd, &status) < 0)
-        return fail(attempt);
-    if (!is_met(condition, fd, &status)) {
+        return fail_attempt(attempt);
+    if (!condition_is_met(condition, fd, &status)) {
         hutch__walk_refuse(attempt->draft->walk, HUTCH_FAILURE_CONFLICT,
                            "has changed since it was read, and was not written; read it again");
         return FAILED;
@@ -202,14 +204,15 @@ static enum outcome write_existing(struct attempt *attempt, int fd, enum writers
     off_t head_length =
         condition->kind == WRITE_IF_BEGINS_WITH ? (off_t)condition->length : status.st_size;
     if (has_lease)
-        return commit(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
+        return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
     if (writers == WRITERS_NONE && is_script(attempt->draft->target, fd, &status) &&
         only_readers_are_visible(&status))
         return commit_script(attempt, fd, &status, head_length);
     return commit_without_lease(attempt, fd, &status, head_length, writers);
 }
 
-/* The file is closed between attempts, or two waiting writes would deny each other the lease. */
+/* The file is closed between attempts, because two waiting writes would otherwise deny each other
+ * the lease. */
 static enum outcome try_once(struct attempt *attempt)
 {
     struct hutch__draft *draft = attempt->draft;
@@ -220,21 +223,21 @@ static enum outcome try_once(struct attempt *attempt)
     if (fd >= 0)
         return write_existing(attempt, fd, writers);
     if (errno != ENOENT || attempt->condition->kind != WRITE_IF_UNMODIFIED)
-        return fail(attempt);
-    if (create(draft))
+        return fail_attempt(attempt);
+    if (create_file(draft))
         return WRITTEN;
     if (errno == EEXIST)
         return try_again(attempt, "keeps being replaced by another process; try again later");
-    return fail(attempt);
+    return fail_attempt(attempt);
 }
 
 bool conditional_write(struct hutch__draft *draft, const struct write_condition *condition)
 {
     if (condition->kind == WRITE_IF_ABSENT)
-        return create(draft) || hutch__walk_fail(draft->walk, "write");
+        return create_file(draft) || hutch__walk_fail(draft->walk, "write");
     if (condition->kind == WRITE_IF_UNMODIFIED)
         wait_for_later_time(condition->modified_ms);
-    struct attempt attempt = { draft, condition };
+    struct attempt attempt = { .draft = draft, .condition = condition };
     uint64_t began = hutch__now_ms();
     for (;;) {
         uint64_t waited_ms = hutch__now_ms() - began;
@@ -243,7 +246,7 @@ bool conditional_write(struct hutch__draft *draft, const struct write_condition 
         if (outcome != TRY_AGAIN)
             return outcome == WRITTEN;
         if (waited_ms >= HUTCH_BUSY_TIMEOUT_MS)
-            return hutch__walk_refuse(draft->walk, HUTCH_FAILURE_IN_USE, attempt.obstacle);
+            return hutch__walk_refuse(draft->walk, HUTCH_FAILURE_IN_USE, attempt.retry_cause);
         hutch__sleep_before_retry();
     }
 }

@@ -1,9 +1,10 @@
-/* Writes that happen only if the file is as the caller last saw it.
+/* A conditional write happens only if the file is as the caller last saw it.
  *
- * Commands take no lock, and one that has opened the file would go on writing to the old one after
- * a rename. So an existing file is checked and written in place, under a lease that keeps every
- * other process out. Where no lease is granted, the write goes ahead only in ways that keep what
- * others append. Otherwise it waits, and is refused in the end. */
+ * Commands take no lock, and a command that has the file open would go on writing to the old file
+ * after a rename. So an existing file is checked and written in place, under a lease that keeps
+ * every other process out. If the kernel grants no lease, the write goes ahead only in a way that
+ * keeps what other processes append. If there is no such way, the write waits, and is refused in
+ * the end. */
 #pragma once
 
 #include "archive/draft.h"
@@ -11,15 +12,16 @@
 struct write_condition {
     enum {
         WRITE_IF_ABSENT,
-        WRITE_IF_UNMODIFIED,  /* or absent */
-        WRITE_IF_BEGINS_WITH, /* and the draft replaces only that beginning */
+        WRITE_IF_UNMODIFIED, /* The file has the time `modified_ms`, or is absent. */
+        /* The file's first `length` bytes have `checksum`. The draft replaces only those bytes. */
+        WRITE_IF_BEGINS_WITH,
     } kind;
     int64_t modified_ms;
     uint64_t length;
     uint64_t checksum;
 };
 
-/* False sets the walk's trouble. */
+/* On failure, this returns false, and the draft's walk holds the error. */
 bool conditional_write(struct hutch__draft *draft, const struct write_condition *condition);
-/* As renameat() within `directory`, but fails with EEXIST instead of replacing anything. */
+/* Works like renameat() within `directory`, but fails with EEXIST instead of replacing anything. */
 bool rename_without_replacing(int directory, const char *from, const char *to);

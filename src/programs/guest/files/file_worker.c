@@ -19,14 +19,14 @@
 
 enum { LINKS_MAX = 40 };
 
-/* The process does one operation and exits, so nothing is released. */
+/* The worker does one operation and exits, so it frees nothing. */
 static struct hutch__unpacker unpacker;
 static struct write_condition condition;
 static struct hutch__walk walk;
 static struct hutch__buf out;
 static char chunk[HUTCH_TREE_CHUNK];
 
-static bool flush(void)
+static bool send_output(void)
 {
     errno = ENOMEM;
     if (out.failed || hutch__write_all(STDOUT_FILENO, out.data, out.length) < 0)
@@ -35,34 +35,38 @@ static bool flush(void)
     return true;
 }
 
-static uint64_t number(const char *text)
+static uint64_t parse_number(const char *text)
 {
     return strtoull(text, NULL, 10);
 }
 
-/* PATH OFFSET LENGTH */
+/* The operands are PATH OFFSET LENGTH. */
 static bool read_file(char **operands)
 {
     int fd = hutch__tree_open_file(&walk, AT_FDCWD, operands[0], 0);
     if (fd < 0)
         return false;
-    uint64_t offset = number(operands[1]);
-    /* Only an offset beyond the largest possible file is refused, and there is nothing there. */
+    uint64_t offset = parse_number(operands[1]);
+    /* lseek() refuses only an offset beyond the largest possible file, where there is nothing to
+     * read. */
     if (offset && lseek(fd, (off_t)offset, SEEK_SET) < 0)
         return errno == EINVAL || hutch__walk_fail(&walk, "read");
-    for (uint64_t left = number(operands[2]); left;) {
+    for (uint64_t left = parse_number(operands[2]); left;) {
         ssize_t got = read(fd, chunk, HUTCH_MIN(left, sizeof(chunk)));
         if (got < 0 || hutch__write_all(STDOUT_FILENO, chunk, (size_t)got) < 0)
             return hutch__walk_fail(&walk, "read");
-        left = got ? left - (size_t)got : 0;
+        if (got == 0)
+            break;
+        left -= (size_t)got;
     }
     return true;
 }
 
-static bool receive(void)
+static bool receive_archive(void)
 {
-    for (ssize_t got; !unpacker.walk.finished;) {
-        if ((got = read(STDIN_FILENO, chunk, sizeof(chunk))) <= 0)
+    while (!unpacker.walk.finished) {
+        ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
+        if (got <= 0)
             return hutch__trouble(&walk.trouble, HUTCH_FAILURE_CANCELLED, "cancelled");
         if (!hutch__unpack(&unpacker, chunk, (size_t)got)) {
             walk.trouble = unpacker.walk.trouble;
@@ -72,7 +76,8 @@ static bool receive(void)
     return true;
 }
 
-/* As a shell's `>` would, also to a target that does not exist yet. */
+/* Returns the path that symbolic links lead to, even if nothing is there yet, as a shell's `>`
+ * would. On failure, this returns NULL and sets errno. */
 static const char *follow_links(const char *path)
 {
     char target[PATH_MAX];
@@ -101,29 +106,30 @@ static bool install_on_condition(struct hutch__draft *draft)
     return conditional_write(draft, &condition);
 }
 
-/* An empty mode keeps the file's. */
+/* If `mode_text` is empty, an existing file keeps its mode. */
 static bool receive_file(const char *given_path, const char *mode_text,
                          bool (*install)(struct hutch__draft *draft))
 {
     static mode_t mode;
     const char *path = follow_links(given_path);
-    /* A rename asks only the directory, which would let a read-only file be changed. */
+    /* A rename needs only the directory's permission, so without this check a read-only file could
+     * be replaced. */
     if (!path || (access(path, F_OK) == 0 && access(path, W_OK) < 0))
         return hutch__walk_fail(&walk, "write");
-    mode = *mode_text ? (mode_t)number(mode_text) : HUTCH_KEEP_MODE;
+    mode = *mode_text ? (mode_t)parse_number(mode_text) : HUTCH_KEEP_MODE;
     hutch__unpacker_init(&unpacker, path, NULL);
     unpacker.write_mode = &mode;
     unpacker.install = install;
-    return receive();
+    return receive_archive();
 }
 
-/* PATH MODE */
+/* The operands are PATH MODE. */
 static bool write_file(char **operands)
 {
     return receive_file(operands[0], operands[1], install_always);
 }
 
-/* PATH MODE */
+/* The operands are PATH MODE. */
 static bool write_new_file(char **operands)
 {
     /* As for O_EXCL, a symbolic link counts even if it leads nowhere. */
@@ -136,7 +142,7 @@ static bool write_new_file(char **operands)
     return receive_file(operands[0], operands[1], install_on_condition);
 }
 
-/* PATH MODE MODIFIED_MS */
+/* The operands are PATH MODE MODIFIED_MS. */
 static bool write_unmodified_file(char **operands)
 {
     condition.kind = WRITE_IF_UNMODIFIED;
@@ -144,47 +150,55 @@ static bool write_unmodified_file(char **operands)
     return receive_file(operands[0], operands[1], install_on_condition);
 }
 
-/* PATH LENGTH CHECKSUM */
+/* The operands are PATH LENGTH CHECKSUM. */
 static bool edit_file(char **operands)
 {
-    /* Receiving would make the parents of a file that has been removed with them. */
+    /* If the file was removed along with its parent directories, receiving it would make them
+     * again. */
     if (access(operands[0], F_OK) < 0)
         return hutch__walk_fail(&walk, "write");
     condition.kind = WRITE_IF_BEGINS_WITH;
-    condition.length = number(operands[1]);
-    condition.checksum = number(operands[2]);
+    condition.length = parse_number(operands[1]);
+    condition.checksum = parse_number(operands[2]);
     return receive_file(operands[0], "", install_on_condition);
 }
 
+/* The operand is PATH. */
 static bool append_file(char **operands)
 {
     const char *path = operands[0];
-    const char *slash = strrchr(path, '/');
-    HUTCH_AUTO_FREE char *parent = strndup(path, slash ? (size_t)(slash - path) : 0);
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-        return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
-                                  "is a FIFO, socket or device; write to it with a command");
-    int fd = parent && hutch__tree_make_directories(parent)
-                 ? hutch__open_after_lease(AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT)
-                 : -1;
-    for (ssize_t got; fd >= 0 && (got = read(STDIN_FILENO, chunk, sizeof(chunk))) > 0;)
+        return hutch__walk_refuse_special_file(
+            &walk, "is a FIFO, socket or device; write to it with a command");
+    const char *slash = strrchr(path, '/');
+    HUTCH_AUTO_FREE char *parent = strndup(path, slash ? (size_t)(slash - path) : 0);
+    if (!parent || !hutch__tree_make_directories(parent))
+        return hutch__walk_fail(&walk, "write");
+    int fd = hutch__open_after_lease(AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT);
+    if (fd < 0)
+        return hutch__walk_fail(&walk, "write");
+    for (;;) {
+        ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
+        if (got <= 0)
+            break;
         if (hutch__write_all(fd, chunk, (size_t)got) < 0)
             return hutch__walk_fail(&walk, "write");
-    return (fd >= 0 && close(fd) == 0) || hutch__walk_fail(&walk, "write");
+    }
+    return close(fd) == 0 || hutch__walk_fail(&walk, "write");
 }
 
-/* DESTINATION SOURCE_NAME MARKER */
-static bool unpack(char **operands)
+/* The operands are DESTINATION SOURCE_NAME MARKER. */
+static bool unpack_tree(char **operands)
 {
     hutch__unpacker_init(&unpacker, operands[0], operands[1]);
     unpacker.walk.marker = operands[2];
     unpacker.install = install_always;
-    return receive();
+    return receive_archive();
 }
 
-/* PATH MARKER */
-static bool pack(char **operands)
+/* The operands are PATH MARKER. */
+static bool pack_tree(char **operands)
 {
     static struct hutch__packer packer;
     hutch__packer_init(&packer, operands[0], operands[1]);
@@ -193,62 +207,70 @@ static bool pack(char **operands)
             walk.trouble = packer.walk.trouble;
             return false;
         }
-        if (!flush())
+        if (!send_output())
             return false;
     }
     return true;
 }
 
-static bool describe(int directory, const char *name, int flags)
+static bool describe_entry(int directory, const char *name, int flags)
 {
     struct stat status;
     return fstatat(directory, name, &status, flags) == 0 &&
            hutch__tree_describe(&out, directory, name, &status);
 }
 
-/* PATH NO_FOLLOW */
+/* The operands are PATH NO_FOLLOW. */
 static bool stat_file(char **operands)
 {
-    return describe(AT_FDCWD, operands[0], number(operands[1]) ? AT_SYMLINK_NOFOLLOW : 0)
-               ? flush()
-               : hutch__walk_fail(&walk, "look at");
+    int flags = parse_number(operands[1]) ? AT_SYMLINK_NOFOLLOW : 0;
+    if (!describe_entry(AT_FDCWD, operands[0], flags))
+        return hutch__walk_fail(&walk, "look at");
+    return send_output();
 }
 
-static int is_content(const struct dirent *entry)
+static int is_named_entry(const struct dirent *entry)
 {
     return hutch__is_one_name(entry->d_name);
 }
 
-static bool list(char **operands)
+/* The operand is PATH. */
+static bool list_directory(char **operands)
 {
     struct dirent **entries;
-    int count = scandir(operands[0], &entries, is_content, alphasort);
+    int count = scandir(operands[0], &entries, is_named_entry, alphasort);
     int directory = count < 0 ? -1 : open(operands[0], O_PATH | O_DIRECTORY);
     if (directory < 0)
         return hutch__walk_fail(&walk, "list");
     for (int i = 0; i < count; i++) {
-        if (!describe(directory, entries[i]->d_name, AT_SYMLINK_NOFOLLOW) && errno != ENOENT) {
+        if (!describe_entry(directory, entries[i]->d_name, AT_SYMLINK_NOFOLLOW) &&
+            errno != ENOENT) {
             hutch__walk_enter(&walk, entries[i]->d_name);
             return hutch__walk_fail(&walk, "look at");
         }
-        if (out.length >= HUTCH_TREE_CHUNK && !flush())
+        if (out.length >= HUTCH_TREE_CHUNK && !send_output())
             return false;
     }
-    return flush();
+    return send_output();
 }
 
-/* PATH RECURSIVE MODE */
+/* The operands are PATH RECURSIVE MODE. */
 static bool make_directory(char **operands)
 {
     const char *path = operands[0];
     struct stat status;
-    bool recursive = number(operands[1]);
+    bool recursive = parse_number(operands[1]);
     if (recursive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return true;
-    bool made = recursive && lstat(path, &status) < 0 ? hutch__tree_make_directories(path)
-                                                      : mkdir(path, 0777) == 0;
-    return (made && (!*operands[2] || chmod(path, (mode_t)number(operands[2])) == 0)) ||
-           hutch__walk_fail(&walk, "make the directory");
+    bool made;
+    if (recursive && lstat(path, &status) < 0)
+        made = hutch__tree_make_directories(path);
+    else
+        made = mkdir(path, 0777) == 0;
+    const char *mode = operands[2];
+    if (!made || (*mode && chmod(path, (mode_t)parse_number(mode)) < 0))
+        return hutch__walk_fail(&walk, "make the directory");
+    return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is checked */
@@ -256,7 +278,7 @@ static bool remove_tree(int parent, const char *name, size_t depth)
 {
     if (unlinkat(parent, name, 0) == 0 || (depth && errno == ENOENT))
         return true;
-    int refusal = errno;
+    int unlink_error = errno;
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
         return true;
     if (!hutch__walk_check_depth(&walk, depth))
@@ -264,12 +286,13 @@ static bool remove_tree(int parent, const char *name, size_t depth)
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory) {
-        errno = refusal == EISDIR ? errno : refusal;
+        if (unlink_error != EISDIR)
+            errno = unlink_error;
         return hutch__walk_fail(&walk, "remove");
     }
-    for (const struct dirent *entry; (entry = readdir(directory));) {
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
         hutch__walk_enter(&walk, entry->d_name);
-        if (is_content(entry) && !remove_tree(fd, entry->d_name, depth + 1))
+        if (is_named_entry(entry) && !remove_tree(fd, entry->d_name, depth + 1))
             return false;
         hutch__walk_leave(&walk);
     }
@@ -277,23 +300,24 @@ static bool remove_tree(int parent, const char *name, size_t depth)
     return unlinkat(parent, name, AT_REMOVEDIR) == 0 || hutch__walk_fail(&walk, "remove");
 }
 
-/* PATH RECURSIVE */
+/* The operands are PATH RECURSIVE. */
 static bool remove_file(char **operands)
 {
     char *path = operands[0];
     /* A trailing slash would follow a link, and empty the directory that it points to. */
-    for (size_t length = strlen(path); length && path[length - 1] == '/';)
-        path[--length] = '\0';
+    for (size_t length = strlen(path); length && path[length - 1] == '/'; length--)
+        path[length - 1] = '\0';
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     if (!hutch__is_one_name(name) && strlen(name) <= NAME_MAX)
         return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
-                                  "is not removed; give a path that ends in a name");
-    if (number(operands[1]))
+                                  "cannot be removed; give a path that ends in a name");
+    if (parse_number(operands[1]))
         return remove_tree(AT_FDCWD, path, 0);
     return remove(path) == 0 || hutch__walk_fail(&walk, "remove");
 }
 
+/* The message puts the walk's path in quotes, so this makes it read 'FROM' to 'TO'. */
 static bool fail_to_rename(const char *to)
 {
     int cause = errno;
@@ -302,13 +326,13 @@ static bool fail_to_rename(const char *to)
     return hutch__walk_fail(&walk, "rename");
 }
 
-/* FROM TO */
+/* The operands are FROM TO. */
 static bool rename_file(char **operands)
 {
     return rename(operands[0], operands[1]) == 0 || fail_to_rename(operands[1]);
 }
 
-/* FROM TO */
+/* The operands are FROM TO. */
 static bool rename_to_new_name(char **operands)
 {
     return rename_without_replacing(AT_FDCWD, operands[0], operands[1]) ||
@@ -320,23 +344,16 @@ static const struct {
     size_t operand_count;
     bool (*run)(char **operands);
 } operations[] = {
-    { "read", 3, read_file },
-    { "write", 2, write_file },
-    { "pack", 2, pack },
-    { "unpack", 3, unpack },
-    { "stat", 2, stat_file },
-    { "list", 1, list },
-    { "mkdir", 3, make_directory },
-    { "remove", 2, remove_file },
-    { "rename", 2, rename_file },
-    { "append", 1, append_file },
-    { "write-new", 2, write_new_file },
-    { "write-unmodified", 3, write_unmodified_file },
-    { "edit", 3, edit_file },
-    { "rename-new", 2, rename_to_new_name },
+    { "read", 3, read_file },           { "write", 2, write_file },
+    { "pack", 2, pack_tree },           { "unpack", 3, unpack_tree },
+    { "stat", 2, stat_file },           { "list", 1, list_directory },
+    { "mkdir", 3, make_directory },     { "remove", 2, remove_file },
+    { "rename", 2, rename_file },       { "append", 1, append_file },
+    { "write-new", 2, write_new_file }, { "write-unmodified", 3, write_unmodified_file },
+    { "edit", 3, edit_file },           { "rename-new", 2, rename_to_new_name },
 };
 
-static bool operate(char **words)
+static bool run_operation(char **words)
 {
     size_t operand_count = 0;
     while (words[1 + operand_count])
@@ -353,7 +370,7 @@ static bool operate(char **words)
                           "the sandbox and start it again");
 }
 
-static void give_up(int signal)
+static void cancel_operation(int signal)
 {
     (void)signal;
     /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only calls unlinkat */
@@ -365,22 +382,21 @@ int file_worker_run(char **words, volatile hutch_reason *reason)
 {
     descriptors_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "hutch-files");
-    signal(SIGTERM, give_up);
+    signal(SIGTERM, cancel_operation);
     sigset_t term;
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
     sigprocmask(SIG_UNBLOCK, &term, NULL);
-    if (operate(words))
+    if (run_operation(words))
         return 0;
-    /* A refusal sets no errno, and its message does not begin with "cannot". */
-    if (strncmp(walk.trouble.message, "cannot ", strlen("cannot ")) == 0)
-        *reason = hutch__reason_from_errno(errno);
+    *reason = walk.trouble.reason;
     hutch__unpacker_abandon(&unpacker);
     dprintf(STDERR_FILENO, "%s", walk.trouble.message);
     return (int)walk.trouble.failure;
 }
 
-/* A worker blocks SIGTERM while it writes in place. One that is stopped would never finish. */
+/* A worker blocks SIGTERM while it writes in place. A stopped worker does not count, because it
+ * would never finish. */
 bool file_worker_is_committing(pid_t pid)
 {
     char status[4096];
@@ -388,5 +404,6 @@ bool file_worker_is_committing(pid_t pid)
     const char *blocked = strstr(status, "\nSigBlk:");
     if (!blocked || !strstr(status, "Name:\thutch-files\n") || strstr(status, "\nState:\tT"))
         return false;
-    return strtoull(blocked + strlen("\nSigBlk:"), NULL, 16) & UINT64_C(1) << (SIGTERM - 1);
+    uint64_t blocked_signals = strtoull(blocked + strlen("\nSigBlk:"), NULL, 16);
+    return blocked_signals & (UINT64_C(1) << (SIGTERM - 1));
 }

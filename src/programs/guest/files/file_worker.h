@@ -1,5 +1,5 @@
-/* File operations. Each runs in a process of its own, as the sandbox's user, so that it has exactly
- * a command's rights and no slow or stuck file can hold the guest up. */
+/* A file worker is a process that carries out one file operation. It runs as the sandbox's user, so
+ * it has exactly a command's rights, and no slow or stuck file can block the guest. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,9 @@
 
 #include "hutch.h"
 
-/* `words` is an operation and its operands. Returns 0, or a failure that it has explained. */
+/* `words` holds an operation and its operands, as docs/protocol.md lists them. Returns 0, or an
+ * enum hutch__failure after explaining it on stderr and setting *reason. */
 int file_worker_run(char **words, volatile hutch_reason *reason);
-/* Whether the worker is writing a file in place, which killing it would leave half done. */
+/* Returns whether the worker is writing a file in place. Killing it then would leave the file half
+ * written. */
 bool file_worker_is_committing(pid_t pid);

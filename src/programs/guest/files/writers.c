@@ -9,7 +9,7 @@
 #include "base/cleanup.h"
 #include "programs/guest/core/proc.h"
 
-/* The ways in which processes have a file open. */
+/* These are the ways in which processes have a file open. */
 struct openers {
     bool read;
     bool append;
@@ -41,7 +41,7 @@ static void search_process(struct openers *found, pid_t pid, const struct stat *
     DIR *descriptors = opendir(path);
     if (!descriptors)
         return;
-    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+    for (const struct dirent *entry = readdir(descriptors); entry; entry = readdir(descriptors)) {
         struct stat status;
         if (fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0 &&
             status.st_dev == file->st_dev && status.st_ino == file->st_ino)
@@ -50,15 +50,15 @@ static void search_process(struct openers *found, pid_t pid, const struct stat *
     closedir(descriptors);
 }
 
-/* proc_each() cannot be used in a worker: it would close descriptors that it holds back in the
- * guest, whose numbers are the worker's own files here. */
+/* A worker cannot use proc_each(), which closes the descriptors that it reserved in the guest. In a
+ * worker, those numbers are its own files. */
 static struct openers search_processes(const struct stat *file)
 {
     struct openers found = { 0 };
     DIR *processes = opendir("/proc");
     if (!processes)
         return (struct openers){ .write_at_position = true };
-    for (const struct dirent *entry; (entry = readdir(processes));) {
+    for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 && pid != getpid())
             search_process(&found, pid, file);

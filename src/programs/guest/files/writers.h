@@ -1,4 +1,4 @@
-/* Finding the processes that have a file open for writing. */
+/* Finds out whether other processes have a file open for writing. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,12 +7,14 @@
 enum writers {
     WRITERS_NONE,
     WRITERS_APPENDING,
-    /* One writes at a position of its own, or is hidden: it is another user's, or the host's. */
+    /* A process writes at a position of its own, or a writer is hidden because it belongs to
+       another user or to the host. */
     WRITERS_OTHER,
 };
 
 /* The caller must not have the file open for writing itself. */
 enum writers writers_find(int directory, const char *name);
-/* These two ask only /proc, which shows the open files of this user's processes in the sandbox. */
+/* These two functions ask only /proc, which shows the open files of this user's processes in the
+ * sandbox. */
 bool writers_are_visible(const struct stat *file);
 bool only_readers_are_visible(const struct stat *file);

@@ -43,7 +43,7 @@ size_t client_room(struct client *client)
 static bool refuse_open(struct client *client, uint32_t id, enum hutch__failure failure,
                         const char *why)
 {
-    hutch__frame_write_fail(&client->out, id, failure, why);
+    hutch__frame_write_fail(&client->out, id, failure, HUTCH_REASON_NONE, why);
     return true;
 }
 
@@ -234,7 +234,7 @@ void stream_fail(struct stream *stream, enum hutch__failure failure, const char 
 void stream_fail_because(struct stream *stream, enum hutch__failure failure, hutch_reason reason,
                          const char *message)
 {
-    hutch__frame_write_fail_because(&stream->client->out, stream->id, failure, reason, message);
+    hutch__frame_write_fail(&stream->client->out, stream->id, failure, reason, message);
     stream_free(stream);
 }
 
