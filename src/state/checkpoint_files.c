@@ -40,7 +40,6 @@ static struct hutch__checkpoint checkpoint_of(json_t *document)
         .created_at = hutch__json_string(document, "createdAt"),
         .restrictions = json_object_get(document, "restrictions"),
         .size_bytes = (uint64_t)json_integer_value(json_object_get(document, "size")),
-        .error = hutch__json_string(document, "error"),
     };
 }
 
@@ -109,7 +108,8 @@ static int read_by_key(const struct hutch__checkpoint_files *files, const char *
     const char *damage = find_damage(files, key, &checkpoint);
     if (damage)
         return fail_damaged(path.text, key, damage, err);
-    *out = checkpoint_of(HUTCH_TAKE(document));
+    *out = checkpoint;
+    out->document = HUTCH_TAKE(document);
     return 0;
 }
 
@@ -135,10 +135,16 @@ static int read_list_entry(const struct hutch__checkpoint_files *files, const ch
         return hutch__fail_memory(err);
 
     const char *message = hutch_error_message(error);
-    *out = checkpoint_of(json_pack("{so so ss ss}", "name", hutch__json_text(key, strlen(key)),
-                                   "error", hutch__json_text(message, strlen(message)), "reference",
-                                   "", "createdAt", ""));
-    return out->document ? 0 : hutch__fail_memory(err);
+    json_t *document = json_pack("{so so}", "name", hutch__json_text(key, strlen(key)), "error",
+                                 hutch__json_text(message, strlen(message)));
+    if (!document)
+        return hutch__fail_memory(err);
+    *out = (struct hutch__checkpoint){ .document = document,
+                                       .name = hutch__json_string(document, "name"),
+                                       .image = "",
+                                       .created_at = "",
+                                       .error = hutch__json_string(document, "error") };
+    return 0;
 }
 
 /* The list must have room for one more. */
