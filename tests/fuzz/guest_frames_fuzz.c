@@ -1,4 +1,5 @@
-/* A guest that answers a public call with any bytes. The first byte chooses the call. */
+/* Fuzzes the library with a guest that answers a public call with arbitrary bytes. The input's
+ * first byte chooses the call. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/socket.h>
@@ -15,7 +16,7 @@ struct guest {
     size_t length;
 };
 
-static void *answer(void *argument)
+static void *send_answer(void *argument)
 {
     const struct guest *guest = argument;
     char request[4096];
@@ -25,13 +26,13 @@ static void *answer(void *argument)
     return NULL;
 }
 
-static void see_process(__attribute__((unused)) void *unused, const hutch_process *process)
+static void check_process(__attribute__((unused)) void *unused, const hutch_process *process)
 {
     HUTCH_AUTO_FREE char *json = NULL;
     require(hutch_process_to_json(process, &json, NULL) == 0);
 }
 
-static void see_file(__attribute__((unused)) void *unused, const hutch_file *file)
+static void check_file(__attribute__((unused)) void *unused, const hutch_file *file)
 {
     require(file->type >= HUTCH_TYPE_FILE && file->type <= HUTCH_TYPE_OTHER);
     require(strlen(file->name) + (file->link_target ? strlen(file->link_target) : 0) < 1 << 20);
@@ -41,7 +42,9 @@ static int run_command(hutch_sandbox *sandbox, bool waits, hutch_error **error)
 {
     hutch_result *result = NULL;
     HUTCH_AUTO_FREE char *json = NULL;
-    hutch_exec_options command = { sizeof(command), .command = "x", .max_retained_bytes = 8 };
+    hutch_exec_options command = { .size = sizeof(command),
+                                   .command = "x",
+                                   .max_retained_bytes = 8 };
     int r = waits ? hutch_process_wait(sandbox, 1, 0, &result, NULL, error)
                   : hutch_sandbox_exec(sandbox, &command, &result, error);
     require(r < 0 || hutch_result_to_json(result, &json, NULL) == 0);
@@ -85,7 +88,7 @@ static int call_tool(hutch_sandbox *sandbox, const char *name, const char *argum
     return 0;
 }
 
-static int call(hutch_sandbox *sandbox, unsigned choice, hutch_error **error)
+static int make_call(hutch_sandbox *sandbox, unsigned choice, hutch_error **error)
 {
     static const char *const tools[][2] = { { "execute_command", "{\"command\":\"x\",\"tail\":2}" },
                                             { "get_process_output", "{\"pid\":1}" },
@@ -96,15 +99,15 @@ static int call(hutch_sandbox *sandbox, unsigned choice, hutch_error **error)
     case 1:
         return run_command(sandbox, choice % 2, error);
     case 2:
-        return hutch_process_list(sandbox, see_process, NULL, NULL, error);
+        return hutch_process_list(sandbox, check_process, NULL, NULL, error);
     case 3:
         return hutch_process_spawn(
-            sandbox, &(hutch_exec_options){ sizeof(hutch_exec_options), .command = "x" }, NULL,
-            error);
+            sandbox, &(hutch_exec_options){ .size = sizeof(hutch_exec_options), .command = "x" },
+            NULL, error);
     case 4:
-        return hutch_file_list(sandbox, "x", see_file, NULL, error);
+        return hutch_file_list(sandbox, "x", check_file, NULL, error);
     case 5:
-        return hutch_file_stat(sandbox, "x", see_file, NULL, error);
+        return hutch_file_stat(sandbox, "x", check_file, NULL, error);
     case 6:
         return copy_out(sandbox, error);
     case 7:
@@ -121,10 +124,15 @@ static int connect_to_script(hutch_sandbox *sandbox)
     HUTCH_AUTO_BUF struct hutch__buf hello = { 0 };
     HUTCH_AUTO_ROUTE route = { 0 };
     require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && hutch__set_nonblocking(ends[0]) == 0);
-    hutch__hello_write(&hello, &(struct hutch__hello){ 1, 1, UINT64_MAX, 1 << 18 });
+    hutch__hello_write(&hello, &(struct hutch__hello){ .min_version = 1,
+                                                       .max_version = 1,
+                                                       .request_kinds = UINT64_MAX,
+                                                       .stream_window = 1 << 18 });
     require(hutch__write_all(ends[1], hello.data, hello.length) == 0);
-    require(hutch__link_open(&route.link, &(struct hutch__transport){ { 0, -1, ends[0], -1 } },
-                             60000, NULL, NULL) == 0);
+    require(hutch__link_open(
+                &route.link,
+                &(struct hutch__transport){ .relay = { .in = -1, .out = ends[0], .errors = -1 } },
+                60000, NULL, NULL) == 0);
     require(read(ends[1], greeting, sizeof(greeting)) > 0);
     hutch__sandbox_set_route(sandbox, &route);
     return ends[1];
@@ -134,14 +142,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     hutch_sandbox *sandbox;
     hutch_error *error = NULL;
-    hutch_sandbox_options options = { sizeof(options), HUTCH_SANDBOX_MANUAL_START };
+    hutch_sandbox_options options = { .size = sizeof(options),
+                                      .flags = HUTCH_SANDBOX_MANUAL_START };
     if (!size || !scratch())
         return 0;
     require(hutch_sandbox_new(&sandbox, NULL, &options, NULL) == 0);
-    struct guest guest = { connect_to_script(sandbox), data + 1, size - 1 };
+    struct guest guest = { .socket = connect_to_script(sandbox),
+                           .answer = data + 1,
+                           .length = size - 1 };
     pthread_t thread;
-    require(pthread_create(&thread, NULL, answer, &guest) == 0);
-    check_outcome(call(sandbox, *data, &error), &error);
+    require(pthread_create(&thread, NULL, send_answer, &guest) == 0);
+    check_outcome(make_call(sandbox, *data, &error), &error);
     hutch_sandbox_free(sandbox);
     pthread_join(thread, NULL);
     close(guest.socket);

@@ -1,4 +1,5 @@
-/* The library against guests that lie, stall or flood. Each is a script on a socket pair. */
+/* Tests the host's end of a link against guests that lie, stall or flood. Each guest is a script of
+ * frames on a socket pair. */
 #include <pthread.h>
 #include <sys/socket.h>
 
@@ -13,7 +14,7 @@ struct peer {
     int socket;
     struct hutch__link *link;
     struct hutch__buf script;
-    size_t repeat_from; /* non-zero: the rest of the script is sent for ever */
+    size_t repeat_from; /* Unless this is 0, the script repeats from this offset for ever. */
     int pause_us;
     pthread_t thread;
     bool playing;
@@ -31,44 +32,51 @@ static void release_peer(void *argument)
     free(peer);
 }
 
-/* Short only where a test waits for it to run out. */
-static uint64_t patience_ms;
+/* This is set only by a test that waits for the timeout to run out. */
+static uint64_t short_timeout_ms;
 
-static int greet(struct peer **out, struct hutch__hello hello, uint32_t window)
+static int open_link(struct peer **out, struct hutch__hello hello, uint32_t window)
 {
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     hutch__set_nonblocking(ends[0]);
-    struct peer *peer = *out = after_test(release_peer, calloc(1, sizeof(*peer)));
+    struct peer *peer = after_test(release_peer, calloc(1, sizeof(*peer)));
+    *out = peer;
     peer->socket = ends[1];
     HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
     if (hello.max_version)
         hutch__hello_write(&bytes, &hello);
     assert_int_equal(hutch__write_all(peer->socket, bytes.data, bytes.length), 0);
-    return hutch__link_open(&peer->link,
-                            &(struct hutch__transport){ { 0, -1, ends[0], -1 }, window },
-                            patience_ms ? patience_ms : 20000, NULL, &error);
+    return hutch__link_open(
+        &peer->link,
+        &(struct hutch__transport){ .relay = { .in = -1, .out = ends[0], .errors = -1 },
+                                    .window = window },
+        short_timeout_ms ? short_timeout_ms : 20000, NULL, &error);
 }
 
-static void be_patient(__attribute__((unused)) void *unused)
+static void restore_timeout(__attribute__((unused)) void *unused)
 {
-    patience_ms = 0;
+    short_timeout_ms = 0;
 }
 
-static void be_impatient(void)
+static void use_short_timeout(void)
 {
-    patience_ms = 200;
-    after_test(be_patient, &patience_ms);
+    short_timeout_ms = 200;
+    after_test(restore_timeout, &short_timeout_ms);
 }
 
-static struct peer *greeted(uint32_t window)
+static struct peer *connected_peer(uint32_t window)
 {
     struct peer *peer;
-    assert_ok(greet(&peer, (struct hutch__hello){ 1, 9, 0, 1 << 18, window }, window));
+    assert_ok(open_link(
+        &peer,
+        (struct hutch__hello){
+            .min_version = 1, .max_version = 9, .stream_window = 1 << 18, .link_window = window },
+        window));
     return peer;
 }
 
-static void *play(void *argument)
+static void *play_script(void *argument)
 {
     struct peer *peer = argument;
     char request[4096];
@@ -77,7 +85,8 @@ static void *play(void *argument)
     while (open) {
         size_t length = peer->script.length - from;
         open = send(peer->socket, peer->script.data + from, length, MSG_NOSIGNAL) > 0 &&
-               (from = peer->repeat_from);
+               peer->repeat_from;
+        from = peer->repeat_from;
         while (recv(peer->socket, request, sizeof(request), MSG_DONTWAIT) > 0)
             continue;
         usleep((useconds_t)peer->pause_us);
@@ -93,16 +102,17 @@ static int count_bytes(void *peer, __attribute__((unused)) enum hutch__channel c
     return 0;
 }
 
-static int ask(struct peer *peer, uint64_t limit_ms)
+static int send_request(struct peer *peer, uint64_t limit_ms)
 {
-    peer->playing = peer->script.length && pthread_create(&peer->thread, NULL, play, peer) == 0;
+    peer->playing =
+        peer->script.length && pthread_create(&peer->thread, NULL, play_script, peer) == 0;
     HUTCH_AUTO_REQUEST struct hutch__request request = {
         .kind = HUTCH_REQUEST_USAGE, .limit_ms = limit_ms, .on_data = count_bytes, .context = peer
     };
     return hutch__exchange(peer->link, &request, &error);
 }
 
-static void add(struct peer *peer, uint32_t stream, int type, size_t length)
+static void add_frame(struct peer *peer, uint32_t stream, int type, size_t length)
 {
     hutch__frame_write(&peer->script, stream, type, HUTCH_CHANNEL_STDOUT, repeated('x', length),
                        length);
@@ -110,58 +120,64 @@ static void add(struct peer *peer, uint32_t stream, int type, size_t length)
 
 TEST(link_explains_a_missing_or_unknown_hello)
 {
-    be_impatient();
+    use_short_timeout();
     struct peer *peer;
-    assert_fails(greet(&peer, (struct hutch__hello){ 0 }, 0), HUTCH_EDEADLINE, "hello");
-    assert_fails(greet(&peer, (struct hutch__hello){ 7, 8, 0, 1 << 18 }, 0), HUTCH_EUNSUPPORTED,
-                 "7 to 8");
-    assert_fails(greet(&peer, (struct hutch__hello){ 1, 1, 0, 1 << 30 }, 0), HUTCH_ELINK_LOST,
-                 "protocol");
+    assert_fails(open_link(&peer, (struct hutch__hello){ 0 }, 0), HUTCH_EDEADLINE, "hello");
+    assert_fails(open_link(&peer,
+                           (struct hutch__hello){
+                               .min_version = 7, .max_version = 8, .stream_window = 1 << 18 },
+                           0),
+                 HUTCH_EUNSUPPORTED, "7 to 8");
+    assert_fails(open_link(&peer,
+                           (struct hutch__hello){
+                               .min_version = 1, .max_version = 1, .stream_window = 1 << 30 },
+                           0),
+                 HUTCH_ELINK_LOST, "protocol");
 }
 
 TEST(link_skips_unknown_frames_and_streams)
 {
-    struct peer *peer = greeted(0);
-    add(peer, FIRST_STREAM, 200, 5);
-    add(peer, 0, 200, 5);
-    add(peer, 99, HUTCH_FRAME_DATA, 5);
-    add(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 3);
-    add(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
-    add(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 7);
-    assert_ok(ask(peer, 0));
+    struct peer *peer = connected_peer(0);
+    add_frame(peer, FIRST_STREAM, 200, 5);
+    add_frame(peer, 0, 200, 5);
+    add_frame(peer, 99, HUTCH_FRAME_DATA, 5);
+    add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 3);
+    add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
+    add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 7);
+    assert_ok(send_request(peer, 0));
     assert_int_equal(peer->received, 3);
 }
 
 TEST(link_ends_when_the_guest_breaks_a_bound)
 {
-    for (int lie = 0; lie < 4; lie++) {
-        struct peer *peer = greeted(0);
-        if (lie == 0)
+    for (int violation = 0; violation < 4; violation++) {
+        struct peer *peer = connected_peer(0);
+        if (violation == 0)
             hutch__frame_write_header(&peer->script, FIRST_STREAM, HUTCH_FRAME_DATA, 1, 1U << 31);
-        else if (lie == 1)
-            add(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 0);
+        else if (violation == 1)
+            add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DATA, 0);
         else
-            hutch__frame_write_credit(&peer->script, lie == 2 ? FIRST_STREAM : 0, 1);
-        add(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
-        assert_fails(ask(peer, 0), HUTCH_ELINK_LOST, "protocol");
+            hutch__frame_write_credit(&peer->script, violation == 2 ? FIRST_STREAM : 0, 1);
+        add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
+        assert_fails(send_request(peer, 0), HUTCH_ELINK_LOST, "protocol");
     }
 }
 
 TEST(link_holds_no_more_than_the_window_for_a_stream_that_is_not_read)
 {
-    struct peer *peer = greeted(0);
+    struct peer *peer = connected_peer(0);
     HUTCH_CLEANUP(hutch__stream_clear) struct hutch__stream unread;
     hutch__stream_init(&unread, peer->link);
     for (int i = 0; i <= HUTCH_RECEIVE_WINDOW / HUTCH_PAYLOAD_MAX; i++)
-        add(peer, unread.id, HUTCH_FRAME_DATA, HUTCH_PAYLOAD_MAX);
-    assert_fails(ask(peer, 0), HUTCH_ELINK_LOST, "protocol");
+        add_frame(peer, unread.id, HUTCH_FRAME_DATA, HUTCH_PAYLOAD_MAX);
+    assert_fails(send_request(peer, 0), HUTCH_ELINK_LOST, "protocol");
 }
 
 TEST(link_deadline_holds_against_silence_chatter_and_floods)
 {
-    be_impatient();
-    assert_fails(ask(greeted(0), 0), HUTCH_EDEADLINE, "stopped answering");
-    assert_fails(ask(greeted(0), 50), HUTCH_EDEADLINE, "missed its deadline");
+    use_short_timeout();
+    assert_fails(send_request(connected_peer(0), 0), HUTCH_EDEADLINE, "stopped answering");
+    assert_fails(send_request(connected_peer(0), 50), HUTCH_EDEADLINE, "missed its deadline");
     const struct {
         uint32_t stream;
         int type;
@@ -172,19 +188,19 @@ TEST(link_deadline_holds_against_silence_chatter_and_floods)
                    { FIRST_STREAM, HUTCH_FRAME_DATA, 1, 5000 },
                    { 99, HUTCH_FRAME_DATA, 60000, 0 } };
     for (size_t i = 0; i < HUTCH_COUNT(noises); i++) {
-        struct peer *peer = greeted(0);
-        add(peer, 0, HUTCH_FRAME_PONG, 0);
+        struct peer *peer = connected_peer(0);
+        add_frame(peer, 0, HUTCH_FRAME_PONG, 0);
         peer->repeat_from = peer->script.length;
         peer->pause_us = noises[i].pause_us;
-        add(peer, noises[i].stream, noises[i].type, noises[i].length);
-        assert_fails(ask(peer, 100), HUTCH_EDEADLINE, "missed its deadline");
+        add_frame(peer, noises[i].stream, noises[i].type, noises[i].length);
+        assert_fails(send_request(peer, 100), HUTCH_EDEADLINE, "missed its deadline");
     }
 }
 
 TEST(link_window_bounds_what_a_relay_has_to_hold)
 {
-    be_impatient();
-    struct peer *peer = greeted(1 << 14);
+    use_short_timeout();
+    struct peer *peer = connected_peer(1 << 14);
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_EXEC };
     hutch__buf_append(&request.body, repeated('x', 100000), 100000);
     assert_int_equal(hutch__exchange(peer->link, &request, NULL), HUTCH_EDEADLINE);
@@ -194,16 +210,48 @@ TEST(link_window_bounds_what_a_relay_has_to_hold)
 
 TEST(link_makes_the_guests_words_printable)
 {
-    struct peer *peer = greeted(0);
+    struct peer *peer = connected_peer(0);
     hutch__frame_write_fail(&peer->script, FIRST_STREAM, 999, HUTCH_REASON_NONE, "a\n\033[2Jb");
-    assert_fails(ask(peer, 0), HUTCH_EENGINE_FAILED, "a\\n\\x1b[2Jb");
+    assert_fails(send_request(peer, 0), HUTCH_EENGINE_FAILED, "a\\n\\x1b[2Jb");
+}
+
+static hutch_reason reason_of_failure(struct peer *peer)
+{
+    assert_int_equal(send_request(peer, 0), HUTCH_EINVALID);
+    hutch_reason reason = hutch_error_reason(error);
+    hutch__error_clear(&error);
+    return reason;
+}
+
+TEST(link_passes_on_only_a_reason_that_a_guest_can_have)
+{
+    const struct {
+        unsigned sent;
+        hutch_reason expected;
+    } cases[] = { { HUTCH_REASON_BAD_CWD, HUTCH_REASON_BAD_CWD },
+                  { HUTCH_REASON_NO_SUCH_SANDBOX, HUTCH_REASON_NONE },
+                  { 999, HUTCH_REASON_NONE } };
+    for (size_t i = 0; i < HUTCH_COUNT(cases); i++) {
+        struct peer *peer = connected_peer(0);
+        hutch__frame_write_fail(&peer->script, FIRST_STREAM, HUTCH_FAILURE_INVALID,
+                                (hutch_reason)cases[i].sent, "no");
+        assert_int_equal(reason_of_failure(peer), cases[i].expected);
+    }
+}
+
+TEST(link_accepts_a_failure_without_a_reason_from_an_older_guest)
+{
+    static const char payload[] = "\0\3no";
+    struct peer *peer = connected_peer(0);
+    hutch__frame_write(&peer->script, FIRST_STREAM, HUTCH_FRAME_FAIL, 0, payload, sizeof(payload));
+    assert_int_equal(reason_of_failure(peer), HUTCH_REASON_NONE);
 }
 
 TEST(link_survives_random_frames)
 {
     for (uint64_t round = 0; round < 200; round++) {
         uint64_t seed = round;
-        struct peer *peer = greeted(round % 2 ? 1 << 14 : 0);
+        struct peer *peer = connected_peer(round % 2 ? 1 << 14 : 0);
         for (int i = 0; i < 6; i++) {
             size_t length = next_random(&seed) % 12;
             uint32_t stream = (uint32_t)(next_random(&seed) % 3);
@@ -211,8 +259,8 @@ TEST(link_survives_random_frames)
             hutch__frame_write(&peer->script, stream, type, (uint8_t)next_random(&seed),
                                random_bytes(seed, length), length);
         }
-        add(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
-        int code = ask(peer, 0);
+        add_frame(peer, FIRST_STREAM, HUTCH_FRAME_DONE, 0);
+        int code = send_request(peer, 0);
         assert_int_not_equal(code, HUTCH_EDEADLINE);
         if (code < 0)
             assert_fails(code, code, "");
