@@ -26,7 +26,7 @@ TEST(command_own_124_and_137_set_no_flags)
     }
 }
 
-/* A shell cannot tell this from `exit 139`. */
+/* A shell cannot tell a death by SIGSEGV from `exit 139`. */
 TEST_IF(command_ended_by_a_signal_has_only_its_code, is_exec_transport())
 {
     hutch_result *result = sh(sandbox_from("{}"), "kill -SEGV $$");
@@ -174,7 +174,7 @@ TEST(command_starts_with_clean_descriptors_and_signals)
     const char *masks =
         out(run(box, COMMAND(.argv = WORDS("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"))));
     assert_contains(masks, "SigBlk:\t0000000000000000\n");
-    /* On the plain transport, busybox's sh leaves QUIT ignored, and Podman a signal of libc's own.
+    /* On the transport 'exec', busybox's sh leaves QUIT ignored, and Podman a signal of libc's own.
      */
     unsigned long long excused = is_exec_transport() ? 1U << (SIGQUIT - 1) | 1U << 31 : 0;
     assert_int_equal(strtoull(strstr(masks, "SigIgn:") + strlen("SigIgn:"), NULL, 16) & ~excused,

@@ -21,7 +21,7 @@ TEST_IF(idle_stop_ignores_polls_and_spares_work, has_idle_stop())
     poll_until_stopped(opened("idle"));
     assert_string_equal(output_of(box, "cat file"), "kept\nspared\n");
 
-    /* Whoever wakes it by its id gives it the limit again. */
+    /* A client that restarts the sandbox by its id gives it the idle timeout again. */
     assert_ok(hutch_sandbox_stop(box, NULL, &error));
     assert_string_equal(output_of(opened("idle"), "ls"), "file\n");
     poll_until_stopped(box);

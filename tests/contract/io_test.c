@@ -89,7 +89,7 @@ static bool flood_in_flat_memory(void *box, __attribute__((unused)) int index)
            peak_kib() - before < 48 << 10;
 }
 
-/* In a child, whose peak memory starts afresh. */
+/* This runs in a child process, whose peak memory starts afresh. */
 TEST(io_flood_keeps_the_tail_in_flat_memory)
 {
     assert_int_equal(in_processes(1, flood_in_flat_memory, sandbox_from("{}")), 1);

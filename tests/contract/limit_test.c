@@ -26,7 +26,7 @@ TEST_IF(limit_fork_bomb_ends_at_its_timeout, engine_has("pids-limit"))
     int code = hutch_sandbox_exec(box, COMMAND(.command = line), &result, NULL);
     bool timed_out = result && hutch_result_timed_out(result);
     hutch_result_free(result);
-    /* The plain transport cannot fork its own helpers then, and restarts the container. */
+    /* The transport 'exec' cannot fork its own helpers then, and restarts the container. */
     assert_true(timed_out || (is_exec_transport() && code < 0));
     assert_int_equal(process_count(box, "sleep 778"), 0);
 }

@@ -5,7 +5,7 @@ static void free_result(void *result)
     hutch_tool_result_free(result);
 }
 
-/* In `arguments` ' stands for ". */
+/* In `arguments`, a single quote stands for a double one. */
 static hutch_tool_result *call(hutch_workspace *workspace, const char *tool, const char *arguments)
 {
     hutch_tool_result *result;
@@ -22,7 +22,7 @@ static const char *said(hutch_workspace *workspace, const char *tool, const char
     return result->text;
 }
 
-static const char *complaint(hutch_workspace *workspace, const char *tool, const char *arguments)
+static const char *tool_error(hutch_workspace *workspace, const char *tool, const char *arguments)
 {
     const hutch_tool_result *result = call(workspace, tool, arguments);
     assert_true(result->is_error);
@@ -45,10 +45,10 @@ TEST(workspace_starts_and_destroys_its_sandbox)
     assert_contains(
         said(workspace, "execute_command", "{'command': 'echo so far; sleep 600', 'timeout': 1}"),
         "so far\n[Timed out after");
-    assert_contains(complaint(workspace, "execute_command", "{'cmd': 'ls'}"), "command");
-    assert_contains(complaint(workspace, "execute_command", "{'command': 'ls', 'tail': -1}"),
+    assert_contains(tool_error(workspace, "execute_command", "{'cmd': 'ls'}"), "command");
+    assert_contains(tool_error(workspace, "execute_command", "{'command': 'ls', 'tail': -1}"),
                     "tail");
-    assert_contains(complaint(workspace, "execute_command", "{'command"), "JSON object");
+    assert_contains(tool_error(workspace, "execute_command", "{'command"), "JSON object");
     hutch_tool_result *none;
     assert_fails(hutch_workspace_call(workspace, "nothing", "{}", 2, NULL, &none, &error),
                  HUTCH_ENOT_FOUND, "no tool");
@@ -84,7 +84,7 @@ GUEST_TEST(workspace_output_is_written_for_a_model)
 TEST_IF(workspace_says_that_a_memory_limit_is_refused, has_guest() && !engine_has("limits"))
 {
     hutch_workspace *refused = workspace_of(sandbox_from("{'memory': '256M'}"));
-    assert_contains(complaint(refused, "execute_command", "{'command': 'true'}"), "memory");
+    assert_contains(tool_error(refused, "execute_command", "{'command': 'true'}"), "memory");
 }
 
 TEST_IF(workspace_says_that_memory_ran_out, has_guest() && engine_has("limits"))
@@ -111,7 +111,7 @@ GUEST_TEST(workspace_looks_after_background_processes)
         said(workspace, "get_process_output", text("{%s, 'offset': 4, 'wait': true}", pid)),
         "two\n[Exit code 0]");
     assert_contains(said(workspace, "kill_process", text("{%s}", pid)), "already ended");
-    assert_contains(complaint(workspace, "kill_process", "{'pid': 12}"), "12");
+    assert_contains(tool_error(workspace, "kill_process", "{'pid': 12}"), "12");
 }
 
 static bool mark_line(void *workspace, int index)
@@ -133,14 +133,15 @@ GUEST_TEST(workspace_edits_exactly_or_not_at_all)
     hutch_workspace *workspace = workspace_of(box);
     output_of(box, "printf 'a\\r\\nb\\r\\na\\377\\r\\n' >dos; chmod 750 dos");
     const char *edit = "{'path': 'dos', 'old_string': '%s', 'new_string': '%s'%s}";
-    assert_contains(complaint(workspace, "edit_file", text(edit, "a", "c", "")), "2 times");
-    assert_contains(complaint(workspace, "edit_file", text(edit, "z", "c", "")), "not in the file");
+    assert_contains(tool_error(workspace, "edit_file", text(edit, "a", "c", "")), "2 times");
+    assert_contains(tool_error(workspace, "edit_file", text(edit, "z", "c", "")),
+                    "not in the file");
     said(workspace, "edit_file", text(edit, "a\\nb", "a\\nx\\nb", ""));
     said(workspace, "edit_file", text(edit, "a", "aa", ", 'replace_all': true"));
     assert_string_equal(output_of(box, "cat dos; stat -c %a dos"),
                         "aa\r\nx\r\nb\r\naa\377\r\n750\n");
-    assert_contains(complaint(workspace, "edit_file", text(edit, "b", "b", "")), "nothing");
-    assert_contains(complaint(workspace, "write_file", "{'path': '~/x', 'content': ''}"), "shell");
+    assert_contains(tool_error(workspace, "edit_file", text(edit, "b", "b", "")), "nothing");
+    assert_contains(tool_error(workspace, "write_file", "{'path': '~/x', 'content': ''}"), "shell");
     put(box, "shared", "01234567");
     assert_int_equal(in_threads(8, mark_line, workspace), 8);
     assert_string_equal(output_of(box, "cat shared"), "xxxxxxxx");
@@ -154,9 +155,9 @@ GUEST_TEST(workspace_reads_and_lists_in_parts)
     assert_string_equal(
         said(workspace, "read_file", "{'path': 'd/long', 'offset': 399998, 'limit': 2}"),
         "399998\n399999\n[Lines 399998 to 399999. For more, give offset 400000]");
-    assert_contains(complaint(workspace, "read_file", "{'path': 'd/long', 'offset': 400001}"),
+    assert_contains(tool_error(workspace, "read_file", "{'path': 'd/long', 'offset': 400001}"),
                     "no line");
-    assert_contains(complaint(workspace, "read_file", "{'path': '/bin/busybox'}"), "binary");
+    assert_contains(tool_error(workspace, "read_file", "{'path': '/bin/busybox'}"), "binary");
     assert_string_equal(said(workspace, "list_files", "{'depth': 2}"),
                         ".git/ (not entered)\nd/\nd/e/\nd/long (2688895 bytes)\nl -> d\n"
                         "n\\nl (0 bytes)");

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# run and exec.
+# The verbs run and exec.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -61,13 +61,17 @@ test_timeout_exits_124() {
 
 test_json_has_every_field() {
     run hutch run --json --image host -- 'printf "a\377\000b"; echo e >&2'
-    same "$(jq -r 'keys | join(" ")' <<<"$out")" "executionTimeMs exitCode killed oomKilled sandboxId signal stderr \
+    same "$(jq -r 'keys | join(" ")' <<<"$out")" "executionTimeMs exitCode killed notStarted oomKilled sandboxId signal stderr \
 stderrDroppedBytes stderrTruncated stdout stdoutDroppedBytes stdoutTruncated stopped success timedOut"
     same "$(jq -c '.stdout | explode' <<<"$out") $err" "[97,65533,0,98] "
     run hutch exec --json nowhere -- true
-    same "$status $(jq -r .error.code <<<"$out")" "125 not_found"
+    same "$status $(jq -r '.error | .code + " " + .reason' <<<"$out")" "125 not_found no_such_sandbox"
+    run hutch start --json nowhere
+    same "$status $(jq -r '.error | .code + " " + .reason' <<<"$out")" "125 not_found no_such_sandbox"
     run hutch run --bogus --json -- true
-    same "$status $(jq -r .error.code <<<"$out")" "125 invalid"
+    same "$status $(jq -r '.error | .code + " " + .reason' <<<"$out")" "125 invalid unknown_option"
+    run hutch run --json --image host --argv -- no-such-program
+    same "$status $(jq .notStarted <<<"$out")" "127 true"
 }
 
 test_signal_ends_the_command_and_cleans_up() {
