@@ -103,8 +103,8 @@ const struct hutch__option hutch__options[] = {
         .help = "Forward the SSH agent." },
       SWITCH(ssh), .traits = CONTAINER },
     { { .key = "readonlyRootfs", .flag = "read-only", .switch_value = "true", .default_json = "false",
-        .help = "Make the root read-only. workingDir must then come from the image, a volume or a tmpfs." },
-      .alias = "readOnlyRootfs", SWITCH(read_only_root), .traits = CONTAINER },
+        .help = "Make the root read-only. workingDir must then come from the image, a volume or a tmpfs.", .alias = "readOnlyRootfs" },
+      SWITCH(read_only_root), .traits = CONTAINER },
     { { .key = "init", .flag = "no-init", .switch_value = "false", .default_json = "true",
         .help = "Whether the engine's init is PID 1; the flag turns it off." },
       SWITCH(init), .traits = CONTAINER },
@@ -128,8 +128,8 @@ const struct hutch__option hutch__options[] = {
         .help = "A label for the container. The ownership labels win over these." },
       LABELS(labels), .traits = CONTAINER },
     { { .key = "workingDir", .flag = "workdir", .value_name = "PATH", .short_flag = 'w', .default_json = "\"/workspace\"",
-        .help = "Where commands start. Created for the sandbox's user if missing." },
-      .alias = "workingDirectory", STRING(working_dir), .traits = CONTAINER,
+        .help = "Where commands start. Created for the sandbox's user if missing.", .alias = "workingDirectory" },
+      STRING(working_dir), .traits = CONTAINER,
       .accepts = hutch__is_absolute, .expected = "an absolute path, such as /workspace" },
     { { .key = "timeout", .flag = "timeout", .value_name = "DURATION", .default_json = "300000",
         .help = "How long a command may run; 0 is no limit. Milliseconds in JSON; 500ms, 30s, 5m or bare seconds on the flag." },
@@ -198,7 +198,7 @@ int hutch__option_find(const char *key, const struct hutch__option **out, hutch_
 {
     HUTCH_EACH_OPTION(option) {
         if (strcmp(key, option->public.key) == 0 ||
-            (option->alias && strcmp(key, option->alias) == 0)) {
+            (option->public.alias && strcmp(key, option->public.alias) == 0)) {
             *out = option;
             return 0;
         }

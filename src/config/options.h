@@ -43,7 +43,6 @@ enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
 
 struct hutch__option {
     hutch_option public;
-    const char *alias;
     enum hutch__option_type type;
     size_t field; /* its offset in struct hutch__spec */
     unsigned traits;

@@ -225,7 +225,9 @@ static void resolve_storage(struct hutch__spec *spec)
     if (kubernetes->storage_is_none)
         return;
     kubernetes->storage = written;
-    kubernetes->storage_has_unit = written[strspn(written, HUTCH_DIGITS ".")] != '\0';
+    const char *unit = written + strspn(written, HUTCH_DIGITS ".");
+    /* Kubernetes has the units k and Ki, but not K. */
+    kubernetes->storage_has_unit = *unit && strcmp(unit, "K") != 0;
 }
 
 int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out, hutch_error **err)

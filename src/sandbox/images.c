@@ -1,5 +1,6 @@
 /* The public calls on an engine's images. */
 #include "base/sized.h"
+#include "checkpoint/checkpoint.h"
 #include "config/config.h"
 #include "sandbox/sandbox.h"
 
@@ -52,5 +53,5 @@ int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_e
 {
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    return sandbox->opened || !call.engine->prefetch ? 0 : call.engine->prefetch(&call, err);
+    return sandbox->opened ? 0 : hutch__checkpoint_prefetch_image(&call, err);
 }

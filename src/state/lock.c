@@ -131,31 +131,66 @@ int hutch__lock_take_if_free(struct hutch__lock *lock, const char *home, const c
     return 0;
 }
 
-int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
+int hutch__lock_retry(const struct hutch__lock_attempt *attempt,
                       const struct hutch__lock_wait *wait, hutch_error **err)
 {
     uint64_t began = hutch__now_ms();
-    bool has_told = false;
+    bool has_reported = false;
     /* It polls, because a call that blocks on a lock cannot be cancelled. */
     for (int pause_ms = 1;; pause_ms = HUTCH_MIN(pause_ms + 1, 20)) {
-        HUTCH_TRY(hutch__lock_take_if_free(lock, home, name, err));
-        if (lock->is_held)
+        bool is_held = false;
+        HUTCH_TRY(attempt->take_if_free(attempt->context, &is_held, err));
+        if (is_held)
             return 0;
         uint64_t waited_ms = hutch__now_ms() - began;
-        if (waited_ms >= WAIT_MAX_MS)
+        if (waited_ms >= WAIT_MAX_MS) {
+            HUTCH_AUTO_FREE char *holder = attempt->describe_holder(attempt->context);
             return hutch__fail(err, HUTCH_EDEADLINE,
-                               "%s still holds the lock on '%s' after two hours; resume or end it",
-                               describe_process(holder_of(home, name)).text, name);
-        if (waited_ms >= SILENT_WAIT_MS && wait->on_waiting && !has_told) {
-            has_told = true;
+                               "gave up after two hours of waiting for %s; resume or end it",
+                               holder ? holder : "another process");
+        }
+        if (waited_ms >= SILENT_WAIT_MS && wait->on_waiting && !has_reported) {
+            has_reported = true;
+            HUTCH_AUTO_FREE char *holder = attempt->describe_holder(attempt->context);
             HUTCH_AUTO_FREE char *message =
-                hutch__text_format("waiting for %s, which holds the lock on '%s'",
-                                   describe_process(holder_of(home, name)).text, name);
+                holder ? hutch__text_format("waiting for %s", holder) : NULL;
             if (message)
                 wait->on_waiting(wait->user_data, message);
         }
         HUTCH_TRY(hutch__cancel_sleep(wait->cancel, pause_ms, err));
     }
+}
+
+struct named_lock {
+    struct hutch__lock *lock;
+    const char *home;
+    const char *name;
+};
+
+static int take_named_lock(void *context, bool *is_held, hutch_error **err)
+{
+    const struct named_lock *named = context;
+    HUTCH_TRY(hutch__lock_take_if_free(named->lock, named->home, named->name, err));
+    *is_held = named->lock->is_held;
+    return 0;
+}
+
+static char *describe_named_lock_holder(void *context)
+{
+    const struct named_lock *named = context;
+    return hutch__text_format("%s, which holds the lock on '%s'",
+                              describe_process(holder_of(named->home, named->name)).text,
+                              named->name);
+}
+
+int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
+                      const struct hutch__lock_wait *wait, hutch_error **err)
+{
+    struct named_lock named = { .lock = lock, .home = home, .name = name };
+    struct hutch__lock_attempt attempt = { .take_if_free = take_named_lock,
+                                           .describe_holder = describe_named_lock_holder,
+                                           .context = &named };
+    return hutch__lock_retry(&attempt, wait, err);
 }
 
 int hutch__lock_take(struct hutch__lock *lock, const char *home, const char *name,

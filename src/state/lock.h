@@ -22,6 +22,19 @@ struct hutch__lock_wait {
     void *user_data;
 };
 
+/* A lock of any kind that can be tried without waiting. */
+struct hutch__lock_attempt {
+    int (*take_if_free)(void *context, bool *is_held, hutch_error **err);
+    /* Completes the words "waiting for ...". The result is from malloc(), or NULL without memory.
+     */
+    char *(*describe_holder)(void *context);
+    void *context;
+};
+
+/* Repeats the attempt until it has the lock, the wait is cancelled, or two hours have passed. */
+int hutch__lock_retry(const struct hutch__lock_attempt *attempt,
+                      const struct hutch__lock_wait *wait, hutch_error **err);
+
 /* Waits until the lock is free or the wait is cancelled. A container's lock has the container's
  * name, and the name of any other lock starts with '_'. */
 int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
