@@ -167,9 +167,10 @@ int hutch__checkpoint_files_read(const struct hutch__checkpoint_files *files,
     HUTCH_TRY(hutch__listing_read(&listing, directory_path(files).text, err));
     if (listing.count == 0)
         return 0;
-    out->items = calloc((size_t)listing.count, sizeof(*out->items));
-    if (!out->items)
+    struct hutch__checkpoint *items = calloc((size_t)listing.count, sizeof(*items));
+    if (!items)
         return hutch__fail_memory(err);
+    *out = (struct hutch__checkpoint_list){ .items = items };
 
     for (int i = 0; i < listing.count; i++) {
         char *key = listing.entries[i]->d_name;
