@@ -57,7 +57,7 @@ export class Remote {
       const starts = this.#starts;
       try {
         const { server, number } = this.#currentLease();
-        return await server.call(method, { ...params, sandbox: await number } as Params<Name>, { ...options, onNotification });
+        return await server.call(method, { ...params, sandbox: await number }, { ...options, onNotification });
       } catch (error) {
         if (codeOf(error) !== 'stopped') throw toMastraError(error, this.settings.config.id);
         if (restarts === RESTARTS_MAX)
