@@ -135,7 +135,7 @@ int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t byte
                        hutch_error **err)
 {
     HUTCH_TRY(wait_for_room(call, budget, bytes, err));
-    call->result_memory = (struct reservation){ budget, bytes };
+    call->result_memory = (struct reservation){ .budget = budget, .bytes = bytes };
     return 0;
 }
 
@@ -174,7 +174,7 @@ static bool reserve_for_request(json_t *message, struct reservation *out)
         }
     }
     last_wait_failed = false;
-    *out = (struct reservation){ &request_memory, bytes };
+    *out = (struct reservation){ .budget = &request_memory, .bytes = bytes };
     return true;
 }
 
@@ -189,8 +189,8 @@ static json_t *begin_call(json_t *message, struct batch *batch)
     HUTCH_CLEANUP(reservation_clear) struct reservation memory = { 0 };
     if (!reserve_for_request(message, &memory))
         return rpc_limit_error(
-            "the requests under way leave no room for this one in the server's 128 "
-            "MiB; wait for some to end, and send it again");
+            "the requests under way leave no room for this one in the server's 128 MiB; "
+            "wait for some to end, and send it again");
     HUTCH_AUTO_FREE struct rpc_call *call = malloc(sizeof(*call));
     HUTCH_AUTO(hutch_cancel) cancel = NULL;
     /* Two threads must not drop references to one jansson value, so the call gets copies. */
@@ -234,18 +234,33 @@ static json_t *begin_call(json_t *message, struct batch *batch)
     return NULL;
 }
 
+static bool is_valid_id(const json_t *id)
+{
+    return json_is_string(id) || json_is_number(id);
+}
+
+/* A notification is a request without an id. */
+static bool is_valid_request(const json_t *message)
+{
+    const json_t *id = json_object_get(message, "id");
+    const json_t *method = json_object_get(message, "method");
+    if (strcmp(hutch__json_string_or(message, "jsonrpc", ""), "2.0") != 0)
+        return false;
+    if (!json_is_string(method) || strlen(json_string_value(method)) != json_string_length(method))
+        return false;
+    return !id || is_valid_id(id);
+}
+
 static void handle_message(json_t *message, struct batch *batch)
 {
     json_t *id = json_object_get(message, "id");
     const json_t *method = json_object_get(message, "method");
-    bool has_id = json_is_string(id) || json_is_number(id);
+
     /* The server sends no requests, so it ignores any answer that a client sends. */
     if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
         return;
     json_t *refusal = NULL;
-    if (strcmp(hutch__json_string_or(message, "jsonrpc", ""), "2.0") != 0 ||
-        !json_is_string(method) ||
-        strlen(json_string_value(method)) != json_string_length(method) || (id && !has_id))
+    if (!is_valid_request(message))
         refusal = rpc_error(RPC_INVALID_REQUEST,
                             "a request is an object with jsonrpc \"2.0\", a method, and a string "
                             "or a number as its id",
@@ -255,7 +270,7 @@ static void handle_message(json_t *message, struct batch *batch)
     else
         protocol->on_notification(json_string_value(method), json_object_get(message, "params"));
     if (refusal)
-        answers_send(batch, has_id ? id : NULL, refusal);
+        answers_send(batch, is_valid_id(id) ? id : NULL, refusal);
 }
 
 static void handle_batch(const json_t *messages)

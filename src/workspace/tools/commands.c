@@ -35,6 +35,7 @@ static int read_timeout(const struct hutch__tool_call *call, uint64_t *out_ms, h
     double ms = json_number_value(seconds) * 1000;
     if (ms > (double)HUTCH_DURATION_MAX_MS)
         return hutch__fail(err, HUTCH_EINVALID, "'timeout' is in seconds, and at most a year");
+    /* The time is rounded up, because 0 would mean the default. */
     if (ms > 0)
         *out_ms = (uint64_t)(ms + 0.999);
     else if (seconds)
