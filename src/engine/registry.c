@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "config/options.h"
+#include "engine/apple/apple.h"
+#include "engine/docker/docker.h"
 #include "engine/embedded/embedded.h"
 #include "engine/kubernetes/kubernetes.h"
-#include "engine/program/dialect.h"
+#include "engine/podman/podman.h"
 
-/* The first is the platform's default. */
+/* The first engine is the platform's default. */
 static const struct hutch__engine *const engines[] = {
 #ifdef __linux__
     &hutch__engine_embedded,
@@ -24,7 +26,8 @@ const struct hutch__engine *hutch__engine_at(size_t index)
     return index < HUTCH_COUNT(engines) ? engines[index] : NULL;
 }
 
-static int engine_named(const char *name, const struct hutch__engine **out, hutch_error **err)
+/* A NULL name finds the default. */
+static int find_engine(const char *name, const struct hutch__engine **out, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf known = { 0 };
     for (size_t i = 0; engines[i]; i++) {
@@ -40,17 +43,26 @@ static int engine_named(const char *name, const struct hutch__engine **out, hutc
                        name, hutch__buf_text(&known));
 }
 
+/* `text` is the option's value if that is a string, and otherwise NULL. `variable` names the
+ * environment variable that the value came from, or is NULL if the option itself was set. */
 static int check_option(const struct hutch__engine *engine, const struct hutch__option *option,
-                        const char *text, const char *source, hutch_error **err)
+                        const char *text, const char *variable, hutch_error **err)
 {
     const struct hutch__option_support *row = hutch__engine_support(engine, option->public.key);
-    if (!row->refusal || (row->only && text && strcmp(text, row->only) == 0))
+    if (!row->refusal)
         return 0;
-    return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                       "the %s engine cannot honour option '%s' (%s%s): %s; remove it%s%s",
-                       engine->name, option->public.key, source ? "" : "--",
-                       source ? source : option->public.flag, row->refusal,
-                       row->only ? ", or set it to " : "", row->only ? row->only : "");
+    if (row->only && text && strcmp(text, row->only) == 0)
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf details = { 0 };
+    if (variable)
+        hutch__buf_printf(&details, "(%s)", variable);
+    else
+        hutch__buf_printf(&details, "(--%s)", option->public.flag);
+    hutch__buf_printf(&details, ": %s; remove it", row->refusal);
+    if (row->only)
+        hutch__buf_printf(&details, ", or set it to %s", row->only);
+    return hutch__fail(err, HUTCH_EUNSUPPORTED, "the %s engine cannot honour option '%s' %s",
+                       engine->name, option->public.key, hutch__buf_text(&details));
 }
 
 static int check_options(const struct hutch__engine *engine, const struct hutch__spec *spec,
@@ -72,6 +84,6 @@ static int check_options(const struct hutch__engine *engine, const struct hutch_
 int hutch__engine_choose(const struct hutch__spec *spec, const struct hutch__engine **out,
                          hutch_error **err)
 {
-    HUTCH_TRY(engine_named(spec->engine, out, err));
+    HUTCH_TRY(find_engine(spec->engine, out, err));
     return check_options(*out, spec, err);
 }

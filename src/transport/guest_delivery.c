@@ -1,6 +1,7 @@
 #include "transport/guest_delivery.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cancel.h"
@@ -10,18 +11,75 @@
 #include "wire/attach.h"
 
 enum {
-    /* With the charge per frame, this fits the buffers on our side of the relay. */
+    /* The link's window. With the overhead of each frame, this much fits in the socket buffers
+     * between us and the engine's `exec` process. */
     RELAY_WINDOW = 128 << 10,
     LINE_MAX_BYTES = 1024,
-    SLICE_MS = 200,
+    POLL_INTERVAL_MS = 200,
+    CPU_NAME_MAX = 64,
 };
 
-#define ROOT "0:0"
+#define ROOT_USER "0:0"
+/* The guest's command that relays a link. Guests of every version accept it. */
+#define RELAY_COMMAND "attach"
 
-/* Takes the size and the name. Prints the CPU, then if it can the guest's path and its bytes as
- * stored. A directory must allow both writing and running. It always takes its input, or Podman
- * may lose its output. */
-static const char installer[] =
+/* The state of one call of hutch__guest_connect(). */
+struct connection {
+    const struct hutch__call *call;
+    const struct hutch__container *container;
+    unsigned flags;                /* HUTCH_CONNECT_* */
+    const char *guest_command;     /* RELAY_COMMAND or HUTCH_ATTACH_CURRENT */
+    struct hutch__path guest_path; /* in the container */
+    char cpu[CPU_NAME_MAX + 1];    /* what uname printed in the container, once that has run */
+    struct hutch__child relay;     /* the engine's `exec` process that runs the guest */
+    struct hutch__buf answer;      /* the first line that the guest printed */
+};
+
+static void connection_clear(struct connection *connection)
+{
+    hutch__child_clear(&connection->relay);
+    hutch__buf_clear(&connection->answer);
+}
+
+struct hutch__guest_file_name hutch__guest_file_name(size_t index)
+{
+    struct hutch__guest_file_name name = { .text = "guest" };
+    if (index)
+        snprintf(name.text, sizeof(name.text), "guest-%zu", index);
+    return name;
+}
+
+int hutch__run_inside(const struct hutch__call *call, const struct hutch__container *container,
+                      const char *user, struct hutch__subprocess process, hutch_error **err)
+{
+    /* A detached process would not be our child, and we could not wait for it. */
+    struct hutch__call undetached = *call;
+    undetached.detacher = NULL;
+    HUTCH_AUTO_CHILD(child);
+    HUTCH_TRY(call->engine->exec(&undetached, container, user, process.argv, &child, err));
+    process.timeout_ms = call->timeout_ms;
+    process.cancel = call->cancel;
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    if (!process.output)
+        process.output = &output;
+    int r = hutch__subprocess_finish(&child, &process, err);
+    /* When Docker cannot start the program, it prints the reason on stdout. */
+    const char *printed = hutch__buf_text(process.output);
+    if (r == HUTCH_EENGINE_FAILED && hutch__text_starts_with(printed, "OCI runtime"))
+        return hutch__fail(err, r, "%s failed: %.*s", process.name, (int)strcspn(printed, "\r\n"),
+                           printed);
+    return r;
+}
+
+/* ---- Copying a guest into the container ---- */
+
+/* The script's arguments are the guest's size and file name, and its stdin is the guest. It looks
+ * for a directory that allows both writing and running a file, and stores the guest there.
+ *
+ * It prints a line with the CPU type. If it succeeds, it then prints a line with the guest's path,
+ * followed by the bytes that it stored. It reads its input even when it has no place for it,
+ * because Podman may otherwise lose its output. */
+static const char install_script[] =
     "uname -m\n"
     "for d in /tmp /var/tmp /run /dev \"$HOME\"; do\n"
     "  f=$d/$2\n"
@@ -36,206 +94,215 @@ static const char installer[] =
     "head -c \"$1\" >/dev/null\n"
     "echo 'no directory can both store and run a program' >&2; exit 1\n";
 
-int hutch__run_inside(const struct hutch__call *call, const struct hutch__container *container,
-                      const char *user, struct hutch__subprocess process, hutch_error **err)
+/* `printed` is what the script printed after its first line. This sets the guest's path if the
+ * stored bytes are intact. */
+static int verify_copy(struct connection *connection, const struct hutch__program *guest,
+                       const char *printed, size_t printed_length, hutch_error **err)
 {
-    HUTCH_AUTO_CHILD(child);
-    struct hutch__call awaited = *call;
-    awaited.detacher = NULL;
-    HUTCH_TRY(call->engine->exec(&awaited, container, user, process.argv, &child, err));
-    process.timeout_ms = call->timeout_ms;
-    process.cancel = call->cancel;
-    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
-    process.output = process.output ? process.output : &output;
-    int r = hutch__subprocess_finish(&child, &process, err);
-    /* Docker reports on stdout. */
-    const char *text = hutch__buf_text(process.output);
-    if (r == HUTCH_EENGINE_FAILED && hutch__text_starts_with(text, "OCI runtime"))
-        return hutch__fail(err, r, "%s failed: %.*s", process.name, (int)strcspn(text, "\r\n"),
-                           text);
-    return r;
+    size_t path_length = strcspn(printed, "\n");
+    bool is_complete = *printed == '/' && printed_length == path_length + 1 + guest->size;
+    if (is_complete) {
+        struct hutch__hex hash = hutch__sha256(printed + path_length + 1, guest->size);
+        if (hutch__text_starts_with(hash.text, guest->hash)) {
+            connection->guest_path = hutch__path("%.*s", (int)path_length, printed);
+            return 0;
+        }
+    }
+    return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                       "the copy that was streamed in has the wrong hash");
 }
 
-struct delivery {
-    const struct hutch__call *call;
-    const struct hutch__container *container;
-    struct hutch__path cpu; /* as the container reports it */
-    struct hutch__path path;
-    const char *verb;
-};
-
-static int install(struct delivery *delivery, const struct hutch__program *guest, const char *user,
-                   hutch_error **err)
+/* This sets the connection's `cpu` even if it fails. */
+static int run_install_script(struct connection *connection, const struct hutch__program *guest,
+                              const char *user, hutch_error **err)
 {
-    struct hutch__path size = hutch__path("%zu", guest->size);
-    struct hutch__path name = hutch__path(".hutch-guest-%s", guest->hash);
+    char size[sizeof("18446744073709551615")];
+    snprintf(size, sizeof(size), "%zu", guest->size);
+    HUTCH_AUTO_FREE char *file_name = hutch__text_format(".hutch-guest-%s", guest->hash);
+    if (!file_name)
+        return hutch__fail_memory(err);
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     struct hutch__subprocess process = {
-        .name = "streaming it in",
-        .argv = (const char *[]){ "sh", "-c", installer, "sh", size.text, name.text, NULL },
+        .name = "streaming the guest in",
+        .argv = (const char *[]){ "sh", "-c", install_script, "sh", size, file_name, NULL },
         .input = (const char *)guest->bytes,
         .input_length = guest->size,
         .output = &output,
     };
-    int r = hutch__run_inside(delivery->call, delivery->container, user, process, err);
-    const char *cpu = hutch__buf_text(&output);
-    size_t cpu_length = strcspn(cpu, "\n");
-    delivery->cpu = hutch__path("%.*s", (int)HUTCH_MIN(cpu_length, 64), cpu);
+    int r = hutch__run_inside(connection->call, connection->container, user, process, err);
+
+    const char *printed = hutch__buf_text(&output);
+    size_t cpu_length = strcspn(printed, "\n");
+    snprintf(connection->cpu, sizeof(connection->cpu), "%.*s", (int)cpu_length, printed);
     HUTCH_TRY(r);
-    const char *path = cpu + cpu_length + (cpu[cpu_length] ? 1 : 0);
-    size_t path_length = strcspn(path, "\n");
-    size_t header = (size_t)(path - cpu) + path_length + 1;
-    if (*path != '/' || output.length != header + guest->size ||
-        !hutch__text_starts_with(hutch__sha256(cpu + header, guest->size).text, guest->hash))
-        return hutch__fail(err, HUTCH_EENGINE_FAILED,
-                           "the copy that was streamed in has the wrong hash");
-    delivery->path = hutch__path("%.*s", (int)path_length, path);
-    return 0;
+    size_t skipped = printed[cpu_length] ? cpu_length + 1 : cpu_length;
+    return verify_copy(connection, guest, printed + skipped, output.length - skipped, err);
 }
 
-/* The host's own CPU comes first: a kernel runs that guest even in an image that it emulates. */
-static int stream_in(struct delivery *delivery, hutch_error **err)
+static int copy_guest_in(struct connection *connection, hutch_error **err)
 {
-    const struct hutch__program *guest = hutch__guests[0];
-    int r = install(delivery, guest, NULL, err);
-    if (r != HUTCH_EENGINE_FAILED || !hutch__text_matches(delivery->cpu.text, "[a-z0-9_]+"))
+    /* The guest for the host's CPU is tried first. The kernel can run it even in an image for
+     * another CPU, where uname reports the emulated one. */
+    const struct hutch__program *native = hutch__guests[0];
+    int r = run_install_script(connection, native, NULL, err);
+    bool knows_cpu = hutch__text_consists_of(connection->cpu, HUTCH_LOWER_CASE HUTCH_DIGITS "_", 1,
+                                             CPU_NAME_MAX);
+    if (r != HUTCH_EENGINE_FAILED || !knows_cpu)
         return r;
-    const struct hutch__program *fitting = hutch__guest_for(delivery->cpu.text);
-    if (!fitting)
+    const struct hutch__program *guest = hutch__guest_for(connection->cpu);
+    if (!guest)
         return hutch__fail(err, r,
                            "this hutch carries no guest for the container's CPU, %s; a build with "
                            "zig carries those for x86_64 and aarch64",
-                           delivery->cpu.text);
-    if (fitting != guest)
-        r = install(delivery, fitting, NULL, err);
-    /* On a read-only root, only root can write to /dev. */
+                           connection->cpu);
+    if (guest != native)
+        r = run_install_script(connection, guest, NULL, err);
+    /* With a read-only root, /dev may be the only writable directory, and only root can write
+     * there.
+     */
     if (r == HUTCH_EENGINE_FAILED)
-        r = install(delivery, fitting, ROOT, err);
+        r = run_install_script(connection, guest, ROOT_USER, err);
     if (r == 0)
         hutch__error_clear(err);
     return r;
 }
 
-/* A byte at a time, since what follows belongs to the link. Ends early if the program does. */
+/* ---- Starting the guest ---- */
+
+/* Reads one byte at a time, because what follows the line belongs to the link. The line is shorter,
+ * or empty, if the program exits first. */
 static int read_line(const struct hutch__call *call, int fd, struct hutch__buf *line,
                      hutch_error **err)
 {
-    for (uint64_t waited_ms = 0; line->length < LINE_MAX_BYTES && !line->failed;) {
+    uint64_t waited_ms = 0;
+    while (line->length < LINE_MAX_BYTES && !line->failed) {
         char byte;
         ssize_t got = read(fd, &byte, 1);
-        if (got == 0 || (got < 0 && errno != EAGAIN) || (got > 0 && byte == '\n'))
+        if (got > 0 && byte == '\n')
             break;
         if (got > 0) {
             hutch__buf_append(line, &byte, 1);
             continue;
         }
+        if (got == 0 || errno != EAGAIN)
+            break;
         struct pollfd fds[] = { { .fd = fd, .events = POLLIN },
                                 { .fd = hutch__cancel_fd(call->cancel), .events = POLLIN } };
-        waited_ms += poll(fds, HUTCH_COUNT(fds), SLICE_MS) == 0 ? SLICE_MS : 0;
+        if (poll(fds, HUTCH_COUNT(fds), POLL_INTERVAL_MS) == 0)
+            waited_ms += POLL_INTERVAL_MS;
         HUTCH_TRY(hutch__cancel_check(call->cancel, err));
         if (waited_ms >= call->timeout_ms)
-            return hutch__fail(err, HUTCH_EDEADLINE, "it did not answer in time");
+            return hutch__fail(err, HUTCH_EDEADLINE, "the guest did not answer in time");
     }
     return 0;
 }
 
-/* Gives the first line of the guest, or fails with why there is none. */
-static int try_attach(const struct delivery *delivery, unsigned flags, struct hutch__child *child,
-                      struct hutch__buf *line, hutch_error **err)
+static int fail_to_start(struct connection *connection, hutch_error **err)
 {
-    const struct hutch__call *call = delivery->call;
-    struct hutch__path letters =
-        hutch__path("x%s%s%s", flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
-                    flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
-                    flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
-    const char *argv[] = { delivery->path.text, delivery->verb,
-                           hutch__json_string(call->options, "workingDir"), letters.text, NULL };
-    hutch__child_clear(child);
-    hutch__buf_clear(line);
-    HUTCH_TRY(call->engine->exec(call, delivery->container, NULL, argv, child, err));
-    HUTCH_TRY(read_line(call, child->out, line, err));
-    const char *text = hutch__buf_text(line);
-    if (strcmp(text, HUTCH_ATTACH_READY) == 0 ||
-        hutch__text_starts_with(text, HUTCH_ATTACH_NEEDS_OWNER))
+    /* Docker prints its own errors on stdout, which has been read. Other errors are on stderr. */
+    if (!connection->answer.length)
+        HUTCH_TRY(read_line(connection->call, connection->relay.errors, &connection->answer, err));
+    const char *message = hutch__buf_text(&connection->answer);
+    if (!*message)
+        return hutch__fail(err, HUTCH_EENGINE_FAILED, "the guest exited without printing anything");
+    bool blames_working_dir = hutch__text_starts_with(message, HUTCH_ATTACH_NO_WORKDIR);
+    return hutch__fail(err, blames_working_dir ? HUTCH_EINVALID : HUTCH_EENGINE_FAILED, "%.*s",
+                       (int)strcspn(message, "\r"), message);
+}
+
+/* Runs the guest at the connection's path. After a success, the connection's `answer` says either
+ * that the guest is ready, or that it needs the working directory to be created for it. */
+static int start_guest(struct connection *connection, hutch_error **err)
+{
+    const struct hutch__call *call = connection->call;
+    /* The guest skips the "x", which only keeps the argument from being empty. */
+    char letters[sizeof("x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED)];
+    snprintf(letters, sizeof(letters), "x%s%s%s",
+             connection->flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
+             connection->flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
+             connection->flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
+    const char *argv[] = { connection->guest_path.text, connection->guest_command,
+                           call->spec->working_dir, letters, NULL };
+    connection_clear(connection);
+    HUTCH_TRY(call->engine->exec(call, connection->container, NULL, argv, &connection->relay, err));
+    HUTCH_TRY(read_line(call, connection->relay.out, &connection->answer, err));
+    const char *answer = hutch__buf_text(&connection->answer);
+    if (strcmp(answer, HUTCH_ATTACH_READY) == 0 ||
+        hutch__text_starts_with(answer, HUTCH_ATTACH_NEEDS_OWNER))
         return 0;
-    /* Docker reports on stdout. */
-    if (!line->length)
-        HUTCH_TRY(read_line(call, child->errors, line, err));
-    text = hutch__buf_text(line);
-    return hutch__fail(err,
-                       hutch__text_starts_with(text, HUTCH_ATTACH_NO_WORKDIR)
-                           ? HUTCH_EINVALID
-                           : HUTCH_EENGINE_FAILED,
-                       "%.*s", (int)strcspn(text, "\r"), *text ? text : "it ended without a word");
+    return fail_to_start(connection, err);
 }
 
-static int give_workdir(const struct delivery *delivery, const char *owner, hutch_error **err)
+/* Only one of the mounted guests is for the container's CPU, so each is tried in turn. */
+static int start_mounted_guest(struct connection *connection, hutch_error **err)
 {
-    const char *argv[] = { delivery->path.text, "own",
-                           hutch__json_string(delivery->call->options, "workingDir"), owner, NULL };
-    int r = hutch__run_inside(delivery->call, delivery->container, ROOT,
-                              (struct hutch__subprocess){ "making workingDir", argv }, err);
-    return r == HUTCH_EENGINE_FAILED ? hutch__wrap(err, HUTCH_EINVALID, "for user %.30s", owner)
-                                     : r;
-}
-
-struct hutch__path hutch__guest_file_name(size_t index)
-{
-    return index ? hutch__path("guest-%zu", index) : hutch__path("guest");
-}
-
-/* Only one of the mounted guests is for the container's CPU. */
-static int try_mounted(struct delivery *delivery, unsigned flags, struct hutch__child *child,
-                       struct hutch__buf *line, hutch_error **err)
-{
-    int r = HUTCH_EENGINE_FAILED;
-    for (size_t i = 0; r == HUTCH_EENGINE_FAILED && i < delivery->container->mounted_guests; i++) {
+    for (size_t i = 0; i < connection->container->mounted_guests; i++) {
         hutch__error_clear(err);
-        delivery->path = hutch__path(HUTCH_GUEST_MOUNT "/%s", hutch__guest_file_name(i).text);
-        r = try_attach(delivery, flags, child, line, err);
+        snprintf(connection->guest_path.text, sizeof(connection->guest_path.text), "%s/%s",
+                 HUTCH_GUEST_MOUNT, hutch__guest_file_name(i).text);
+        int r = start_guest(connection, err);
+        if (r != HUTCH_EENGINE_FAILED)
+            return r;
     }
+    return HUTCH_EENGINE_FAILED;
+}
+
+static int start_copied_guest(struct connection *connection, hutch_error **err)
+{
+    hutch__error_clear(err);
+    HUTCH_TRY(copy_guest_in(connection, err));
+    return start_guest(connection, err);
+}
+
+/* A container's mounts never change, so it may have the guest of an earlier hutch. A restart is the
+ * moment to replace that guest: it refuses HUTCH_ATTACH_CURRENT, and the current guest is copied
+ * in. If the copy fails, the older guest is still better than none. */
+static int start_best_guest(struct connection *connection, hutch_error **err)
+{
+    bool is_restart =
+        (connection->flags & HUTCH_CONNECT_BOOT) && !(connection->flags & HUTCH_CONNECT_CREATED);
+    connection->guest_command = is_restart ? HUTCH_ATTACH_CURRENT : RELAY_COMMAND;
+    int r = start_mounted_guest(connection, err);
+    if (r == HUTCH_EENGINE_FAILED)
+        r = start_copied_guest(connection, err);
+    if (r != HUTCH_EENGINE_FAILED || !is_restart)
+        return r;
+    connection->guest_command = RELAY_COMMAND;
+    if (start_mounted_guest(connection, NULL) < 0)
+        return r;
+    hutch__error_clear(err);
+    return 0;
+}
+
+/* Runs the guest as root, to create the working directory for the user that its answer names. */
+static int create_working_dir(const struct connection *connection, hutch_error **err)
+{
+    const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_OWNER);
+    const char *argv[] = { connection->guest_path.text, "own", connection->call->spec->working_dir,
+                           owner, NULL };
+    struct hutch__subprocess process = { .name = "making workingDir", .argv = argv };
+    int r = hutch__run_inside(connection->call, connection->container, ROOT_USER, process, err);
+    if (r == HUTCH_EENGINE_FAILED)
+        return hutch__wrap(err, HUTCH_EINVALID, "for user %.30s", owner);
     return r;
 }
 
-static int try_streamed(struct delivery *delivery, unsigned flags, struct hutch__child *child,
-                        struct hutch__buf *line, hutch_error **err)
+int hutch__guest_connect(const struct hutch__call *call, const struct hutch__container *container,
+                         unsigned flags, struct hutch__transport *out, hutch_error **err)
 {
-    hutch__error_clear(err);
-    HUTCH_TRY(stream_in(delivery, err));
-    return try_attach(delivery, flags, child, line, err);
-}
-
-/* A container's mount is fixed, and may hold the guest of an earlier hutch. A restart is the moment
- * to start this one's instead. Where it cannot be streamed in, the older guest is better than none.
- */
-static int try_each_guest(struct delivery *delivery, unsigned flags, struct hutch__child *child,
-                          struct hutch__buf *line, hutch_error **err)
-{
-    bool is_restart = flags & HUTCH_CONNECT_BOOT && !(flags & HUTCH_CONNECT_CREATED);
-    delivery->verb = is_restart ? HUTCH_ATTACH_CURRENT : "attach";
-    int r = try_mounted(delivery, flags, child, line, err);
-    if (r == HUTCH_EENGINE_FAILED)
-        r = try_streamed(delivery, flags, child, line, err);
-    if (r != HUTCH_EENGINE_FAILED || !is_restart)
-        return r;
-    delivery->verb = "attach";
-    if (try_mounted(delivery, flags, child, line, NULL) < 0)
-        return r;
-    hutch__error_clear(err);
-    return 0;
-}
-
-int hutch__attach(const struct hutch__call *call, const struct hutch__container *container,
-                  unsigned flags, struct hutch__transport *out, hutch_error **err)
-{
-    struct delivery delivery = { call, container };
-    HUTCH_AUTO_CHILD(relay);
-    HUTCH_AUTO_BUF struct hutch__buf line = { 0 };
-    HUTCH_TRY(try_each_guest(&delivery, flags, &relay, &line, err));
-    if (strcmp(line.data, HUTCH_ATTACH_READY) != 0) {
-        HUTCH_TRY(give_workdir(&delivery, line.data + strlen(HUTCH_ATTACH_NEEDS_OWNER), err));
-        HUTCH_TRY(try_attach(&delivery, flags & HUTCH_CONNECT_OWNED, &relay, &line, err));
+    HUTCH_CLEANUP(connection_clear)
+    struct connection connection = {
+        .call = call, .container = container, .flags = flags, .relay = HUTCH_NO_CHILD
+    };
+    HUTCH_TRY(start_best_guest(&connection, err));
+    if (strcmp(hutch__buf_text(&connection.answer), HUTCH_ATTACH_READY) != 0) {
+        HUTCH_TRY(create_working_dir(&connection, err));
+        /* The steps for a boot and for a new container are done by now, and must not be repeated.
+         */
+        connection.flags &= HUTCH_CONNECT_OWNED;
+        HUTCH_TRY(start_guest(&connection, err));
     }
-    *out = (struct hutch__transport){ hutch__child_take(&relay), RELAY_WINDOW };
+    *out = (struct hutch__transport){ .relay = hutch__child_take(&connection.relay),
+                                      .window = RELAY_WINDOW };
     return 0;
 }

@@ -1,36 +1,50 @@
-/* Apple's `container`, 1.0 and later. It checks most values only after a pull, so they are checked
- * here first. */
+#include "engine/apple/apple.h"
+
+#include <inttypes.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "config/values.h"
-#include "engine/program/labels.h"
-#include "engine/program/program.h"
-#include "transport/guest_delivery.h"
+#include "engine/program/driver/driver.h"
 
-#define INSTALL "install Apple's container 1.0 or later from https://github.com/apple/container"
+#define INSTALL_REMEDY                                                                             \
+    "install Apple's container 1.0 or later from https://github.com/apple/container"
+
+#ifdef __x86_64__
+#define NATIVE_ARCH "amd64"
+#else
+#define NATIVE_ARCH "arm64"
+#endif
 
 enum {
+    MIB = 1 << 20,
     MEMORY_MIN_MIB = 200,
     PORTS_MAX = 64,
 };
 
-static const struct hutch__symptom symptoms[] = {
-    { "Connection interrupted", HUTCH_EENGINE_UNAVAILABLE,
-      "its service died during the call; run `container system stop`, then `container system "
-      "start`" },
-    { "XPC connection error|apiserver is not running|Plugins are unavailable",
-      HUTCH_EENGINE_UNAVAILABLE, "its service is not running; run `container system start`" },
-    { "default kernel not configured", HUTCH_EENGINE_UNAVAILABLE,
-      "run `container system start --enable-kernel-install`" },
-    { "container not found: |container (with ID )?[^ ]+ not found", HUTCH_ENOT_FOUND },
-    { "[Ii]mage not found", HUTCH_EIMAGE },
-    { "container with id [^ ]+ already exists|container already exists|hostname.s. already exist",
-      HUTCH_EIN_USE },
+/* ---- Reading the program's answers ---- */
+
+static const struct hutch__known_error known_errors[] = {
+    { .pattern = HUTCH_PATTERN_CONTAINING("Connection interrupted"),
+      .code = HUTCH_EENGINE_UNAVAILABLE,
+      .remedy = "its service died during the call; run `container system stop`, then `container "
+                "system start`" },
+    { .pattern = HUTCH_PATTERN_CONTAINING(
+          "XPC connection error|apiserver is not running|Plugins are unavailable"),
+      .code = HUTCH_EENGINE_UNAVAILABLE,
+      .remedy = "its service is not running; run `container system start`" },
+    { .pattern = HUTCH_PATTERN_CONTAINING("default kernel not configured"),
+      .code = HUTCH_EENGINE_UNAVAILABLE,
+      .remedy = "run `container system start --enable-kernel-install`" },
+    { .pattern =
+          HUTCH_PATTERN_CONTAINING("container not found: |container (with ID )?[^ ]+ not found"),
+      .code = HUTCH_ENOT_FOUND },
+    { .pattern = HUTCH_PATTERN_CONTAINING("[Ii]mage not found"), .code = HUTCH_EIMAGE },
+    { .pattern = HUTCH_PATTERN_CONTAINING("container with id [^ ]+ already exists|"
+                                          "container already exists|hostname.s. already exist"),
+      .code = HUTCH_EIN_USE },
     { 0 },
 };
 
@@ -40,7 +54,7 @@ static int read_container(json_t *element, struct hutch__inspect_result *out, hu
     const json_t *status = json_object_get(element, "status");
     if (!json_is_object(status))
         return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
-                           "`container inspect` answered as old versions do; " INSTALL);
+                           "`container inspect` answered as old versions do; " INSTALL_REMEDY);
     *out = (struct hutch__inspect_result){
         .name = hutch__json_string(config, "id"),
         .id = hutch__json_string(config, "id"),
@@ -54,180 +68,225 @@ static int read_container(json_t *element, struct hutch__inspect_result *out, hu
     return 0;
 }
 
-static void read_image(const json_t *element, const char *only_as, hutch_image_fn visit,
+static void read_image(const json_t *element, const char *reference, hutch_image_fn visit,
                        void *user_data)
 {
     const json_t *config = json_object_get(element, "configuration");
+    struct hutch__timestamp created =
+        hutch__timestamp_in_utc(hutch__json_string(config, "creationDate"));
+    hutch_image image = {
+        .reference = reference ? reference : hutch__json_string(config, "name"),
+        .digest = hutch__json_string_or(json_object_get(config, "descriptor"), "digest", ""),
+        .pulled_at = created.text,
+    };
     const json_t *variants = json_object_get(element, "variants");
-    uint64_t size = 0;
-    for (size_t i = 0; i < json_array_size(variants); i++)
-        size += (uint64_t)json_integer_value(json_object_get(json_array_get(variants, i), "size"));
-    visit(user_data,
-          &(hutch_image){
-              only_as ? only_as : hutch__json_string(config, "name"),
-              hutch__json_string_or(json_object_get(config, "descriptor"), "digest", ""),
-              hutch__timestamp_in_utc(hutch__json_string(config, "creationDate")).text, size });
+    for (size_t i = 0; i < json_array_size(variants); i++) {
+        const json_t *size = json_object_get(json_array_get(variants, i), "size");
+        image.size_bytes += (uint64_t)json_integer_value(size);
+    }
+    visit(user_data, &image);
 }
 
 static const char *read_image_user(const json_t *element)
 {
-    const json_t *image =
-        json_object_get(json_array_get(json_object_get(element, "variants"), 0), "config");
-    return hutch__json_string(json_object_get(image, "config"), "User");
+    const json_t *variant = json_array_get(json_object_get(element, "variants"), 0);
+    const json_t *oci_image = json_object_get(variant, "config");
+    return hutch__json_string(json_object_get(oci_image, "config"), "User");
 }
 
-/* Apple refuses any socket at the host path, and deletes anything else that is there. */
-static int clear_socket_path(const struct hutch__call *call, const char *spec, hutch_error **err)
-{
-    struct hutch__path path = hutch__path("%.*s", (int)strcspn(spec, ":"), spec);
-    struct stat status;
-    if (lstat(path.text, &status) < 0)
-        return 0;
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    HUTCH_AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (S_ISSOCK(status.st_mode) && strlen(path.text) < sizeof(address.sun_path)) {
-        memcpy(address.sun_path, path.text, strlen(path.text));
-        if (connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
-            errno == ECONNREFUSED && unlink(path.text) == 0)
-            return 0;
-    }
-    return hutch__refuse(
-        call, "publishedSockets",
-        hutch__path("'%s' exists and is no dead socket; remove it, or choose another path",
-                    path.text)
-            .text,
-        err);
-}
+/* ---- Checking a spec. The program checks most values itself, but only after it has pulled the
+ * image. ---- */
 
 static int check_limits(const struct hutch__call *call, hutch_error **err)
 {
-    const json_t *cpus = json_object_get(call->options, "cpus");
-    const json_t *memory = json_object_get(call->options, "memory");
-    if (cpus && hutch__cpu_count(cpus) != (int)hutch__cpu_count(cpus))
-        return hutch__refuse(call, "cpus", "a virtual machine has whole CPUs; round it", err);
-    if (memory && hutch__size_bytes(memory) >> 20 < MEMORY_MIN_MIB)
-        return hutch__refuse(call, "memory", "the least is 200M; raise it", err);
+    const struct hutch__limits *limits = &call->spec->limits;
+    if (limits->cpus != (int)limits->cpus)
+        return hutch__engine_refuse(call, err, "cpus",
+                                    "a virtual machine has whole CPUs; round it");
+    if (limits->memory_bytes && limits->memory_bytes / MIB < MEMORY_MIN_MIB)
+        return hutch__engine_refuse(call, err, "memory", "the minimum is %dM; raise it",
+                                    MEMORY_MIN_MIB);
     return 0;
 }
 
-static int check(const struct hutch__call *call, hutch_error **err)
+static int check_labels(const struct hutch__call *call, hutch_error **err)
 {
-    const json_t *options = call->options;
-    HUTCH_TRY(check_limits(call, err));
-    if (strcmp(hutch__json_string_or(options, "network", ""), "host") == 0)
-        return hutch__refuse(call, "network",
-                             "a virtual machine cannot share the host's; use publishedPorts", err);
-    if (hutch__json_flag(options, "ssh") && !getenv("SSH_AUTH_SOCK"))
-        return hutch__refuse(call, "ssh", "SSH_AUTH_SOCK is not set; start an agent first", err);
-    const char *key;
-    json_t *value;
-    json_object_foreach(json_object_get(options, "labels"), key, value) {
-        if (strchr(json_string_value(value), '='))
-            return hutch__refuse(call, "labels",
-                                 hutch__path("the value of '%s' has a '='; remove it", key).text,
-                                 err);
-    }
-    size_t i;
-    json_array_foreach(json_object_get(options, "publishedPorts"), i, value) {
-        if (i >= PORTS_MAX || hutch__text_matches(json_string_value(value), "(.*:)?1([:/-][^]]*)?"))
-            return hutch__refuse(call, "publishedPorts",
-                                 "it takes at most 64, and no port 1; change them", err);
-    }
-    json_array_foreach(json_object_get(options, "publishedSockets"), i, value)
-        HUTCH_TRY(clear_socket_path(call, json_string_value(value), err));
+    const struct hutch__pair_list *labels = &call->spec->labels;
+    for (size_t i = 0; i < labels->count; i++)
+        if (strchr(labels->items[i].value, '='))
+            return hutch__engine_refuse(call, err, "labels",
+                                        "the value of '%s' has a '='; remove it",
+                                        labels->items[i].name);
     return 0;
 }
 
-/* Neither spelling has an escape, but they stumble on different characters. */
-static bool add_bind(struct hutch__words *words, const char *source, const char *target,
-                     bool read_only)
+static int check_ports(const struct hutch__call *call, hutch_error **err)
+{
+    const struct hutch__network_spec *network = &call->spec->network;
+    if (network->port_count > PORTS_MAX)
+        return hutch__engine_refuse(call, err, "publishedPorts",
+                                    "it takes at most %d entries; remove some", PORTS_MAX);
+    for (size_t i = 0; i < network->port_count; i++)
+        if (network->ports[i].host.first == 1 || network->ports[i].inside.first == 1)
+            return hutch__engine_refuse(call, err, "publishedPorts",
+                                        "it cannot publish port 1; choose another port");
+    return 0;
+}
+
+/* The program refuses a socket at the host path, even a stale one, and deletes any other file that
+ * is there. So hutch deletes a stale socket, and refuses everything else. */
+static int clear_socket_path(const struct hutch__call *call, const char *path, hutch_error **err)
 {
     struct stat status;
-    if (!strchr(source, ':') && !strchr(target, ':'))
+    if (lstat(path, &status) < 0)
+        return 0;
+    if (hutch__file_is_stale_socket(path) && unlink(path) == 0)
+        return 0;
+    return hutch__engine_refuse(
+        call, err, "publishedSockets",
+        "'%s' already exists and is not a stale socket; remove it, or choose another path", path);
+}
+
+static int check_spec(const struct hutch__call *call, hutch_error **err)
+{
+    const struct hutch__network_spec *network = &call->spec->network;
+    HUTCH_TRY(check_limits(call, err));
+    if (network->kind == HUTCH_NETWORK_KIND_HOST)
+        return hutch__engine_refuse(
+            call, err, "network",
+            "a virtual machine cannot share the host's network; use publishedPorts");
+    if (call->spec->ssh && !getenv("SSH_AUTH_SOCK"))
+        return hutch__engine_refuse(call, err, "ssh",
+                                    "SSH_AUTH_SOCK is not set; start an agent first");
+    HUTCH_TRY(check_labels(call, err));
+    HUTCH_TRY(check_ports(call, err));
+    for (size_t i = 0; i < network->socket_count; i++)
+        HUTCH_TRY(clear_socket_path(call, network->sockets[i].host_path, err));
+    return 0;
+}
+
+/* ---- Building command lines ---- */
+
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Neither flag has a way to escape a character. --volume cannot take a path with ':', and --mount
+ * cannot take one with ',' or '=', nor a file. */
+static bool add_bind_mount(struct hutch__words *words, const char *source, const char *target,
+                           bool read_only)
+{
+    if (!strchr(source, ':') && !strchr(target, ':')) {
         hutch__words_add(words, "--volume=%s:%s%s", source, target, read_only ? ":ro" : "");
-    else if (!strpbrk(source, ",=") && !strpbrk(target, ",=") && stat(source, &status) == 0 &&
-             S_ISDIR(status.st_mode))
-        hutch__words_add(words, "--mount=type=bind,source=%s,target=%s%s", source, target,
-                         read_only ? ",readonly" : "");
-    else
+        return true;
+    }
+    if (strpbrk(source, ",=") || strpbrk(target, ",=") || !is_directory(source))
         return false;
+    hutch__words_add(words, "--mount=type=bind,source=%s,target=%s%s", source, target,
+                     read_only ? ",readonly" : "");
     return true;
 }
 
-/* With none, a pull takes every platform. */
-static void add_pull_platform(struct hutch__words *words, const json_t *options)
+/* A pull always names a platform, since without one the program downloads them all. */
+static void add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec)
 {
-#ifdef __x86_64__
-    const char *native = "amd64";
-#else
-    const char *native = "arm64";
-#endif
-    const char *usual = json_object_get(options, "arch") || json_object_get(options, "os")
-                            ? NULL
-                            : getenv("CONTAINER_DEFAULT_PLATFORM");
-    struct hutch__path parts = hutch__path("%s/%s", hutch__json_string_or(options, "os", "linux"),
-                                           hutch__json_string_or(options, "arch", native));
-    hutch__words_add(
-        words, "--platform=%s",
-        hutch__json_string_or(options, "platform", usual && *usual ? usual : parts.text));
+    const struct hutch__platform_spec *platform = &spec->platform;
+    const char *users_default = getenv("CONTAINER_DEFAULT_PLATFORM");
+    if (platform->text)
+        hutch__words_add(words, "--platform=%s", platform->text);
+    else if (!platform->os && !platform->arch && users_default && *users_default)
+        hutch__words_add(words, "--platform=%s", users_default);
+    else
+        hutch__words_add(words, "--platform=%s/%s", platform->os ? platform->os : "linux",
+                         platform->arch ? platform->arch : NATIVE_ARCH);
 }
 
-static int hide_equals_in_id(json_t *labels, hutch_error **err)
+static void add_run_platform(struct hutch__words *words,
+                             const struct hutch__platform_spec *platform)
+{
+    if (platform->text) {
+        hutch__words_add(words, "--platform=%s", platform->text);
+        return;
+    }
+    if (platform->arch)
+        hutch__words_add(words, "--arch=%s", platform->arch);
+    if (platform->os)
+        hutch__words_add(words, "--os=%s", platform->os);
+}
+
+static bool runs_as_root(const struct hutch__run_command *command)
+{
+    const char *user = command->call->spec->user.text;
+    if (!user)
+        user = command->image_user;
+    return !user || hutch__text_is_one_of(user, "", "root", "0", NULL) ||
+           hutch__text_starts_with(user, "root:") || hutch__text_starts_with(user, "0:");
+}
+
+/* The program creates a missing working directory as the container's user, who may not be allowed
+ * to. The default command does not need that directory, so the guest can create it later. */
+static const char *main_process_directory(const struct hutch__run_command *command)
+{
+    const struct hutch__spec *spec = command->call->spec;
+    if (spec->command_is_default && !runs_as_root(command))
+        return "/";
+    return spec->working_dir;
+}
+
+/* The program refuses a label whose value contains '=', which a sandbox's id may. */
+static int encode_id_label(json_t *labels, hutch_error **err)
 {
     const json_t *id = json_object_get(labels, HUTCH_ID_LABEL);
     if (!strchr(json_string_value(id), '='))
         return 0;
     json_auto_t *encoded = hutch__label_encode(id);
-    bool failed = json_object_set(labels, HUTCH_EXACT_ID_LABEL, encoded) < 0 ||
-                  json_object_set(labels, HUTCH_ID_LABEL, encoded) < 0;
-    return failed ? hutch__fail_memory(err) : 0;
+    if (json_object_set(labels, HUTCH_ENCODED_ID_LABEL, encoded) < 0 ||
+        json_object_set(labels, HUTCH_ID_LABEL, encoded) < 0)
+        return hutch__fail_memory(err);
+    return 0;
 }
 
-static int add_options(struct hutch__creation *creation, hutch_error **err)
+static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
-    static const char *const direct[][2] = {
-        { "publishedSockets", "publish-socket" },
-        { "tmpfs", "tmpfs" },
-        { "platform", "platform" },
-        { "arch", "arch" },
-        { "os", "os" },
-        { "rosetta", "rosetta" },
-        { "virtualization", "virtualization" },
-        { "ssh", "ssh" },
-        { "noDns", "no-dns" },
-    };
-    const json_t *options = creation->call->options;
-    struct hutch__words *words = &creation->words;
+    const struct hutch__spec *spec = command->call->spec;
+    struct hutch__words *words = &command->words;
     hutch__words_add(words, "--progress=none");
-    for (size_t i = 0; i < HUTCH_COUNT(direct); i++)
-        hutch__words_add_option(words, options, direct[i][0], direct[i][1]);
-    if (json_object_get(options, "cpus"))
-        hutch__words_add(words, "--cpus=%d",
-                         (int)hutch__cpu_count(json_object_get(options, "cpus")));
-    if (json_object_get(options, "memory"))
-        hutch__words_add(words, "--memory=%lluM",
-                         hutch__size_bytes(json_object_get(options, "memory")) >> 20);
-
-    /* Apple makes a missing directory as the container's user, who may lack the right. The guest
-     * can do better, and a main process that only idles need not wait for it. */
-    const char *user =
-        hutch__json_string_or(options, "user", creation->image_user ? creation->image_user : "");
-    bool is_root = hutch__text_matches(user, "((root|0)(:.*)?)?");
-    hutch__words_add(words, "--workdir=%s",
-                     is_root || !hutch__main_process_idles(options)
-                         ? hutch__json_string(options, "workingDir")
-                         : "/");
-    return hide_equals_in_id(creation->labels, err);
+    for (size_t i = 0; i < spec->network.socket_count; i++)
+        hutch__words_add(words, "--publish-socket=%s:%s", spec->network.sockets[i].host_path,
+                         spec->network.sockets[i].inside_path);
+    for (size_t i = 0; i < spec->mounts.count; i++)
+        if (hutch__mount_is_from_tmpfs_option(&spec->mounts.items[i]))
+            hutch__words_add(words, "--tmpfs=%s", spec->mounts.items[i].target);
+    add_run_platform(words, &spec->platform);
+    if (spec->rosetta)
+        hutch__words_add(words, "--rosetta");
+    if (spec->virtualization)
+        hutch__words_add(words, "--virtualization");
+    if (spec->ssh)
+        hutch__words_add(words, "--ssh");
+    if (spec->network.no_dns)
+        hutch__words_add(words, "--no-dns");
+    if (spec->limits.cpus > 0)
+        hutch__words_add(words, "--cpus=%d", (int)spec->limits.cpus);
+    if (spec->limits.memory_bytes)
+        hutch__words_add(words, "--memory=%" PRIu64 "M", spec->limits.memory_bytes / MIB);
+    hutch__words_add(words, "--workdir=%s", main_process_directory(command));
+    return encode_id_label(command->labels, err);
 }
+
+static const struct hutch__engine_program program = {
+    .name = "container",
+    .install_remedy = INSTALL_REMEDY,
+    .timeout_remedy = "Its service may be stuck: run `container system stop`, then `container "
+                      "system start`, and if that fails restart the Mac",
+    .known_errors = known_errors,
+};
 
 static const struct hutch__dialect dialect = {
-    .program = "container",
-    .install = INSTALL,
-    .wedged = "Its service may be wedged: run `container system stop`, then `container system "
-              "start`, and if that fails restart the Mac",
-    .symptoms = symptoms,
     .inspect = "inspect",
-    .list_ids = "list --all --quiet",
+    .list_containers = "list --all --quiet",
     .remove = "delete --force",
     .pull = "image pull --progress=plain",
     .list_images = "image list --quiet",
@@ -236,32 +295,33 @@ static const struct hutch__dialect dialect = {
     .read_container = read_container,
     .read_image = read_image,
     .read_image_user = read_image_user,
-    .check = check,
-    .add_bind = add_bind,
-    .add_options = add_options,
-    .add_pull_platform = add_pull_platform,
+    .check_spec = check_spec,
+    .add_bind_mount = add_bind_mount,
+    .add_run_flags = add_run_flags,
+    .add_pull_flags = add_pull_flags,
 };
 
 static const struct hutch__option_support support[] = {
-    HUTCH_CLI_SUPPORT,
+    HUTCH_DRIVER_SUPPORT,
     { .key = "publishedSockets" },
     { .key = "rosetta" },
     { .key = "virtualization" },
     { .key = "ssh" },
     { .key = "noDns" },
-    { "pidsLimit", .refusal = "Apple's `container` has no such limit" },
+    { .key = "pidsLimit", .refusal = "Apple's `container` has no such limit" },
     { 0 },
 };
 
 const struct hutch__engine hutch__engine_apple = {
-    HUTCH_CLI_OPERATIONS,
     .name = "apple",
     .provider = "apple-container",
     .sandbox_name = "AppleContainerSandbox",
     .description = "an Apple container sandbox (Linux, in a virtual machine of its own)",
     .probe_image = "docker.io/library/alpine",
+    .support = support,
+    .program = &program,
+    .dialect = &dialect,
     .container_name_min = 2,
     .container_name_max = 63,
-    .support = support,
-    .dialect = &dialect,
+    HUTCH_DRIVER_OPERATIONS,
 };

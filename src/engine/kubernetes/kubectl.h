@@ -1,22 +1,25 @@
-/* Calling kubectl, in the sandbox's context and namespace. */
+/* Calling kubectl in the sandbox's context and namespace, and reading the objects that it prints.
+ */
 #pragma once
 
 #include "engine/program/program.h"
 
-extern const struct hutch__dialect hutch__kubectl_dialect;
+extern const struct hutch__engine_program hutch__kubectl_program;
 
-/* Runs words that spaces divide, so none may be a user's text. `output` may be NULL. */
-int hutch__kubectl(const struct hutch__call *call, const char *line, struct hutch__buf *output,
-                   hutch_error **err);
-/* The same for `get SELECTION`, which gives an array of those objects that exist. */
-int hutch__kubectl_get(const struct hutch__call *call, const char *selection, json_t **out,
-                       hutch_error **err);
-/* Creates an object or a List, and fails with HUTCH_EIN_USE if a name is taken. `out`, which may be
- * NULL, gets the object as it was stored. */
+/* Runs kubectl. The formatted text is split at its spaces to give the arguments, so everything in
+ * it must have been checked to be a single word. `output` may be NULL. */
+int hutch__kubectl(const struct hutch__call *call, struct hutch__buf *output, hutch_error **err,
+                   const char *format, ...) HUTCH_PRINTF(4, 5);
+/* Runs `kubectl get` in the same way, and gives an array of the selected objects that exist. */
+int hutch__kubectl_get(const struct hutch__call *call, json_t **out, hutch_error **err,
+                       const char *format, ...) HUTCH_PRINTF(4, 5);
+/* Creates an object, and fails with HUTCH_EIN_USE if its name is taken. A NULL `object` counts as
+ * having run out of memory. `out`, which may be NULL, gets the object as the cluster stored it. */
 int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, json_t **out,
                           hutch_error **err);
 
-/* The member at a path such as "status/conditions/0/type", or NULL. */
-json_t *hutch__kube_at(const json_t *object, const char *path);
-/* Empty if it is absent. */
+/* The member at a path such as "status/conditions/0/type", or NULL if it is missing. */
+json_t *hutch__kube_member(const json_t *object, const char *path);
+/* The string at such a path, or "" if it is missing. */
 const char *hutch__kube_text(const json_t *object, const char *path);
+bool hutch__kube_text_equals(const json_t *object, const char *path, const char *text);

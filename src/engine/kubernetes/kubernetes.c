@@ -1,114 +1,86 @@
-/* The Kubernetes engine: a sandbox is a StatefulSet of one pod, reached through kubectl. */
 #include "engine/kubernetes/kubernetes.h"
 
-#include <stdio.h>
-#include <string.h>
-
-#include "base/digest.h"
-#include "base/text.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/lifecycle.h"
-#include "engine/kubernetes/objects.h"
+#include "engine/kubernetes/names.h"
+#include "engine/kubernetes/pod.h"
 #include "engine/kubernetes/status.h"
 #include "engine/kubernetes/waiting.h"
 #include "transport/guest_delivery.h"
 
-enum {
-    /* A label holds 63 characters, and one label of the pod is the StatefulSet's name and 11 more.
-     */
-    NAME_MAX_BYTES = 52,
-    NAME_HASH_DIGITS = 12,
-};
-
-static bool is_valid_name(const char *name)
-{
-    return hutch__text_consists_of(name, HUTCH_LOWER_CASE HUTCH_DIGITS "-", 1, NAME_MAX_BYTES) &&
-           name[0] != '-' && !hutch__text_ends_with(name, "-");
-}
-
-/* An invalid name becomes its letters and digits, followed by a hash that keeps it unique. */
-static struct hutch__engine_container_name name_container(const char *wanted)
-{
-    struct hutch__engine_container_name name = { .text = "" };
-    if (is_valid_name(wanted)) {
-        snprintf(name.text, sizeof(name.text), "%s", wanted);
-        return name;
-    }
-    size_t length = 0;
-    for (const char *c = wanted; *c && length < NAME_MAX_BYTES - NAME_HASH_DIGITS - 1; c++) {
-        if (strchr(HUTCH_LOWER_CASE HUTCH_DIGITS, *c))
-            name.text[length++] = *c;
-        else if (strchr(HUTCH_UPPER_CASE, *c))
-            name.text[length++] = (char)(*c - 'A' + 'a');
-        else if (length && name.text[length - 1] != '-')
-            name.text[length++] = '-';
-    }
-    if (length && name.text[length - 1] != '-')
-        name.text[length++] = '-';
-    snprintf(name.text + length, sizeof(name.text) - length, "%.*s", NAME_HASH_DIGITS,
-             hutch__sha256(wanted, strlen(wanted)).text);
-    return name;
-}
-
 static const char *describe_files(const struct hutch__spec *spec)
 {
-    const json_t *options = spec->options;
-    return hutch__kube_has_claim(options)
-               ? "only the working directory survives a restart, which can happen at any time"
-               : "no file survives a restart, which can happen at any time";
+    if (hutch__kube_has_claim(spec))
+        return "only the working directory survives a restart, which can happen at any time";
+    return "no file survives a restart, which can happen at any time";
 }
 
-/* kubectl has no way to another user, so what needs root fails as the container's own. */
-static int exec(const struct hutch__call *call, const struct hutch__container *container,
-                const char *user, const char *const *argv, struct hutch__child *out,
-                hutch_error **err)
+/* kubectl cannot choose a user. A step that asks for root therefore runs as the container's user,
+ * and fails if that user may not do it. */
+static int exec_in_pod(const struct hutch__call *call, const struct hutch__container *container,
+                       const char *user, const char *const *argv, struct hutch__child *out,
+                       hutch_error **err)
 {
     (void)user;
     HUTCH_AUTO_WORDS(words);
-    HUTCH_TRY(
-        hutch__cli_begin(call, "exec --stdin --container=" HUTCH_KUBE_CONTAINER, &words, err));
-    hutch__words_add(&words, "%s-0", container->name);
+    HUTCH_TRY(hutch__engine_program_begin(call, "exec --stdin --container=" HUTCH_KUBE_CONTAINER,
+                                          &words, err));
+    hutch__words_add(&words, HUTCH_KUBE_POD_NAME, container->name);
     hutch__words_add(&words, "--");
-    return hutch__cli_start_relay(&words, argv, out, err);
+    return hutch__engine_program_start(&words, argv, out, err);
 }
 
-static int connect_to(const struct hutch__call *call, const struct hutch__container *container,
-                      unsigned flags, struct hutch__transport *out, hutch_error **err)
+static int connect_to_guest(const struct hutch__call *call,
+                            const struct hutch__container *container, unsigned flags,
+                            struct hutch__transport *out, hutch_error **err)
 {
-    int r = hutch__attach(call, container, flags, out, err);
+    int r = hutch__guest_connect(call, container, flags, out, err);
     if (r == HUTCH_EENGINE_FAILED && hutch__kube_await_stopped(call, container->name))
         return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
     return hutch__error_add_remedy(err, r,
                                    "check that you may create pods/exec, and that the node is up");
 }
 
-static int pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
-                hutch_error **err)
+static int refuse_image_operation(hutch_error **err)
 {
-    (void)call, (void)reference, (void)visit;
     return hutch__fail(err, HUTCH_EUNSUPPORTED,
                        "on the kubernetes engine each node keeps its own images, and pulls one "
                        "when a sandbox needs it; just start the sandbox");
 }
 
+static int pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
+                hutch_error **err)
+{
+    (void)call;
+    (void)reference;
+    (void)visit;
+    return refuse_image_operation(err);
+}
+
 static int list_images(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err)
 {
-    return pull(call, NULL, visit, err);
+    (void)call;
+    (void)visit;
+    return refuse_image_operation(err);
 }
 
 static int remove_image(const struct hutch__call *call, const char *reference, hutch_error **err)
 {
-    return pull(call, reference, NULL, err);
+    (void)call;
+    (void)reference;
+    return refuse_image_operation(err);
 }
 
 static void diagnose(const struct hutch__call *call, hutch_check_fn visit)
 {
-    hutch__cli_check(call, "program", "version --client", visit);
-    hutch__cli_check(call, "cluster",
-                     "get statefulsets.apps,pods,events --field-selector=metadata.name=-", visit);
+    hutch__engine_program_check(call, "program", "version --client", visit);
+    /* No object has the name "-", so this tests only that we may list these three kinds. */
+    hutch__engine_program_check(
+        call, "cluster", "get statefulsets.apps,pods,events --field-selector=metadata.name=-",
+        visit);
 }
 
-#define NO_HOST "a pod cannot reach this machine's files (`hutch cp` copies them)"
+#define NO_HOST_FILES "a pod cannot reach this machine's files (`hutch cp` copies them)"
 
 static const struct hutch__option_support support[] = {
     { .key = "image" },
@@ -133,18 +105,21 @@ static const struct hutch__option_support support[] = {
     { .key = "storage" },
     { .key = "storageClass" },
     { .key = "runtimeClass" },
-    { "network", "none", "a pod is on the cluster's network" },
-    { "os", "linux", "a sandbox is a Linux container" },
-    { "transport", "link", "kubectl cannot tell a command's failure from its own" },
-    { "platform", .refusal = "the node decides (`arch` chooses its CPU)" },
-    { "volumes", .refusal = NO_HOST },
-    { "mounts", .refusal = NO_HOST },
-    { "publishedPorts",
+    { .key = "network", .only = "none", .refusal = "a pod is on the cluster's network" },
+    { .key = "os", .only = "linux", .refusal = "a sandbox is a Linux container" },
+    { .key = "transport",
+      .only = "link",
+      .refusal = "kubectl cannot tell a command's failure from its own" },
+    { .key = "platform", .refusal = "the node decides (`arch` chooses its CPU)" },
+    { .key = "volumes", .refusal = NO_HOST_FILES },
+    { .key = "mounts", .refusal = NO_HOST_FILES },
+    { .key = "publishedPorts",
       .refusal = "a pod has no port on this machine (`hutch forward` makes one)" },
-    { "pidsLimit", .refusal = "the kubelet sets one limit for all pods" },
-    { "idleTimeout", .refusal = "Kubernetes restarts a container that stops itself" },
-    { "allowHosts", .refusal = "its proxy would run on this machine, and not in the cluster" },
-    { "noDns", .refusal = "a pod always has a resolv.conf" },
+    { .key = "pidsLimit", .refusal = "the kubelet sets one limit for all pods" },
+    { .key = "idleTimeout", .refusal = "Kubernetes restarts a container that stops itself" },
+    { .key = "allowHosts",
+      .refusal = "its proxy would run on this machine, and not in the cluster" },
+    { .key = "noDns", .refusal = "a pod always has a resolv.conf" },
     { 0 },
 };
 
@@ -158,16 +133,16 @@ const struct hutch__engine hutch__engine_kubernetes = {
                     HUTCH_ENGINE_HAS_OTHER_CLIENTS | HUTCH_ENGINE_CONNECTION_CAN_FAIL |
                     HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS,
     .support = support,
-    .dialect = &hutch__kubectl_dialect,
-    .name_container = name_container,
+    .program = &hutch__kubectl_program,
+    .name_container = hutch__kube_name_container,
     .describe_files = describe_files,
     .find = hutch__kube_find,
     .list = hutch__kube_list,
     .create = hutch__kube_create,
     .start = hutch__kube_start,
-    .connect = connect_to,
-    .exec = exec,
-    .read_exit_log = hutch__kube_last_words,
+    .connect = connect_to_guest,
+    .exec = exec_in_pod,
+    .read_exit_log = hutch__kube_read_exit_log,
     .stop = hutch__kube_stop,
     .remove = hutch__kube_remove,
     .make_permanent = hutch__kube_make_permanent,

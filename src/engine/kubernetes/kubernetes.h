@@ -1,3 +1,5 @@
+/* The Kubernetes engine. A sandbox is a StatefulSet with one pod, which hutch reaches through
+ * kubectl. objects.h describes what else belongs to it. */
 #pragma once
 
 #include "engine/engine.h"

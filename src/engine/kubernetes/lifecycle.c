@@ -1,5 +1,3 @@
-/* Clients on other machines share no lock with us. So the StatefulSet comes first, with no replica,
- * which settles whose name it is; whoever starts it first then makes its parts. */
 #include "engine/kubernetes/lifecycle.h"
 
 #include <string.h>
@@ -7,90 +5,100 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "engine/kubernetes/kubectl.h"
+#include "engine/kubernetes/names.h"
 #include "engine/kubernetes/objects.h"
+#include "engine/kubernetes/pod.h"
 #include "engine/kubernetes/status.h"
 #include "engine/kubernetes/waiting.h"
 
+#define DELETE_COMMAND "delete --ignore-not-found --wait=false"
+
 enum { INSTANCE_DIGITS = 10 };
 
-static int unless(int harmless, int r, hutch_error **err)
+int hutch__kube_create(const struct hutch__call *call, const struct hutch__create_request *request,
+                       struct hutch__container *out, hutch_error **err)
 {
-    if (r != harmless)
-        return r;
-    hutch__error_clear(err);
-    return 0;
-}
-
-int hutch__kube_create(const struct hutch__call *call,
-                       const struct hutch__create_request *blueprint, struct hutch__container *out,
-                       hutch_error **err)
-{
-    struct hutch__hex instance;
     HUTCH_TRY(hutch__kube_check(call, err));
+    struct hutch__hex instance;
     HUTCH_TRY(hutch__random_hex(&instance, INSTANCE_DIGITS, err));
-    json_auto_t *wanted = hutch__kube_stateful_set(call, blueprint, instance.text);
-    json_auto_t *made = NULL;
-    /* Not cancellable, or nobody would know whether there is one to remove. */
-    struct hutch__call steady = *call;
-    steady.cancel = NULL;
-    HUTCH_TRY(hutch__kubectl_create(&steady, wanted, &made, err));
-    return hutch__kube_container(made, NULL, out, err);
+    json_auto_t *wanted = hutch__kube_stateful_set(call, request, instance.text);
+    /* After a cancel, the caller would not know whether there is a StatefulSet to remove. */
+    struct hutch__call uncancellable = *call;
+    uncancellable.cancel = NULL;
+    json_auto_t *created = NULL;
+    HUTCH_TRY(hutch__kubectl_create(&uncancellable, wanted, &created, err));
+    return hutch__kube_container_from_objects(created, NULL, out, err);
 }
 
-/* A creation that is refused as a duplicate would still count against a quota for a while. */
-static int ensure_guests(const struct hutch__call *call, hutch_error **err)
+/* It takes over `new_object`. */
+static int create_unless_exists(const struct hutch__call *call, json_t *new_object,
+                                hutch_error **err)
 {
+    json_auto_t *object = new_object;
+    return hutch__ignore_error(HUTCH_EIN_USE, hutch__kubectl_create(call, object, NULL, err), err);
+}
+
+/* It asks first whether the ConfigMap exists, because a creation that the cluster refuses as a
+ * duplicate still counts against the namespace's quota for a while. */
+static int ensure_guests_map(const struct hutch__call *call, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *name = hutch__kube_guests_map_name();
+    if (!name)
+        return hutch__fail_memory(err);
     HUTCH_AUTO_BUF struct hutch__buf found = { 0 };
-    HUTCH_TRY(hutch__kubectl(call,
-                             hutch__path("get configmap/%s --ignore-not-found --output=name",
-                                         hutch__kube_guests_map_name().text)
-                                 .text,
-                             &found, err));
-    if (found.length)
-        return 0;
-    json_auto_t *map = hutch__kube_guests_map();
-    return unless(HUTCH_EIN_USE, hutch__kubectl_create(call, map, NULL, err), err);
+    HUTCH_TRY(hutch__kubectl(call, &found, err, "get configmap/%s --ignore-not-found --output=name",
+                             name));
+    return found.length ? 0 : create_unless_exists(call, hutch__kube_guests_map(name), err);
 }
 
-/* One call each, so that one that exists cannot hide another's failure. A restart makes again what
- * may have been deleted, but no empty claim in place of the files. */
-static int make_parts(const struct hutch__call *call, const struct hutch__container *container,
-                      hutch_error **err)
+/* Each object gets its own call of kubectl, so that "already exists" for one of them cannot hide
+ * the failure of another. A restart creates again what someone may have deleted, except for the
+ * claim: an empty claim must not silently take the place of the sandbox's files. */
+static int create_owned_objects(const struct hutch__call *call,
+                                const struct hutch__container *container, hutch_error **err)
 {
-    bool is_first = hutch__kube_at(container->document,
-                                   "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION);
-    const json_t *env = json_object_get(call->options, "env");
-    bool knows_env = !json_is_null(json_object_iter_value(json_object_iter((json_t *)env)));
-    if (is_first && !knows_env)
+    const struct hutch__spec *spec = call->spec;
+    bool is_first_start = hutch__kube_is_unfinished(container);
+    /* A spec that was read from storage has the names of its variables, but not their values. */
+    bool lacks_env_values = spec->env.count && !spec->env.items[0].value;
+    if (is_first_start && lacks_env_values)
         return hutch__fail(
             err, HUTCH_EENGINE_FAILED,
             "its creation was interrupted; start it with its options, or destroy it");
-    HUTCH_TRY(ensure_guests(call, err));
-    json_auto_t *parts = hutch__kube_parts(call, container);
-    if (!parts)
-        return hutch__fail_memory(err);
-    size_t i;
-    const json_t *part;
-    json_array_foreach(parts, i, part) {
-        const char *kind = hutch__kube_text(part, "kind");
-        if (is_first || strcmp(kind, "NetworkPolicy") == 0 ||
-            (knows_env && strcmp(kind, "Secret") == 0))
-            HUTCH_TRY(unless(HUTCH_EIN_USE, hutch__kubectl_create(call, part, NULL, err), err));
-    }
+    HUTCH_TRY(ensure_guests_map(call, err));
+    if (is_first_start && hutch__kube_has_claim(spec))
+        HUTCH_TRY(create_unless_exists(call, hutch__kube_claim(spec, container), err));
+    if (spec->env.count && !lacks_env_values)
+        HUTCH_TRY(create_unless_exists(call, hutch__kube_secret(spec, container), err));
+    if (spec->network.kind == HUTCH_NETWORK_KIND_NONE)
+        HUTCH_TRY(create_unless_exists(call, hutch__kube_network_policy(container), err));
     return 0;
 }
 
-/* With the uid, it fails rather than change another sandbox of the same name. */
-static int scale(const struct hutch__call *call, const struct hutch__container *container,
-                 int replicas, hutch_error **err)
+/* Merges JSON members into the StatefulSet. `metadata` goes into its "metadata", and `rest` into
+ * the object itself. Each is empty or starts with a comma, and has no space. The patch includes the
+ * uid, so it fails rather than change a newer sandbox of the same name. */
+static int patch_set(const struct hutch__call *call, const struct hutch__container *container,
+                     const char *metadata, const char *rest, hutch_error **err)
 {
-    struct hutch__path line = hutch__path(
-        "patch statefulset.apps/%s --type=merge "
-        "--patch={\"metadata\":{\"uid\":\"%s\"%s},\"spec\":{\"replicas\":%d}}",
-        container->name, container->id,
-        replicas ? ",\"annotations\":{\"" HUTCH_KUBE_UNFINISHED_ANNOTATION "\":null}" : "",
-        replicas);
-    return hutch__kubectl(call, line.text, NULL, err);
+    return hutch__kubectl(
+        call, NULL, err,
+        "patch statefulset.apps/%s --type=merge --patch={\"metadata\":{\"uid\":\"%s\"%s}%s}",
+        container->name, container->id, metadata, rest);
+}
+
+static int scale_up(const struct hutch__call *call, const struct hutch__container *container,
+                    hutch_error **err)
+{
+    return patch_set(call, container,
+                     ",\"annotations\":{\"" HUTCH_KUBE_UNFINISHED_ANNOTATION "\":null}",
+                     ",\"spec\":{\"replicas\":1}", err);
+}
+
+static int scale_down(const struct hutch__call *call, const struct hutch__container *container,
+                      hutch_error **err)
+{
+    return patch_set(call, container, "", ",\"spec\":{\"replicas\":0}", err);
 }
 
 int hutch__kube_start(const struct hutch__call *call, const struct hutch__container *container,
@@ -98,12 +106,14 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
 {
     (void)owned;
     (void)out;
+    /* A StatefulSet that has no instance was made by another program, and owns nothing of ours. */
     if (hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL))
-        HUTCH_TRY(make_parts(call, container, err));
-    /* A new pod has no delay before its restart, and empty scratch volumes. */
-    if (hutch__kube_ending(container))
+        HUTCH_TRY(create_owned_objects(call, container, err));
+    /* A pod whose main process has exited is replaced. Kubernetes would restart that process only
+     * after a growing delay, and would keep the pod's scratch volumes. */
+    if (hutch__kube_termination(container))
         HUTCH_TRY(hutch__kube_stop(call, container, 0, err));
-    int r = scale(call, container, 1, err);
+    int r = scale_up(call, container, err);
     if (r == HUTCH_ENOT_FOUND)
         return hutch__fail(err, HUTCH_EIN_USE, "it was deleted meanwhile; start it again");
     HUTCH_TRY(r);
@@ -113,73 +123,79 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
 int hutch__kube_stop(const struct hutch__call *call, const struct hutch__container *container,
                      uint64_t grace_ms, hutch_error **err)
 {
+    /* The grace period is fixed in the pod's spec. */
     (void)grace_ms;
-    int r = scale(call, container, 0, err);
-    return r < 0 ? unless(HUTCH_ENOT_FOUND, r, err)
-                 : hutch__kube_await_no_pod(call, container->name, err);
+    int r = scale_down(call, container, err);
+    if (r < 0)
+        return hutch__ignore_error(HUTCH_ENOT_FOUND, r, err);
+    return hutch__kube_await_pod_deleted(call, container->name, err);
 }
 
-/* Clients on other machines do not have our record, so the cluster has to tell them. */
+/* Clients on other machines cannot read our record of the sandbox, so they rely on the label. */
 int hutch__kube_make_permanent(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {
-    struct hutch__path line = hutch__path(
-        "patch statefulset.apps/%s --type=merge "
-        "--patch={\"metadata\":{\"uid\":\"%s\",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}}}",
-        container->name, container->id);
-    return hutch__kubectl(call, line.text, NULL, err);
+    return patch_set(call, container, ",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}", "", err);
 }
 
-#define DELETE "delete --ignore-not-found --wait=false "
-
-/* The set goes first: should this be interrupted, the cluster collects what it owned. It is chosen
- * by its instance, since its name may be another client's by now. */
+/* The StatefulSet is deleted first, so that the cluster deletes what it owned even if this call is
+ * interrupted. It is selected by its instance, since another client may have its name by now. */
 int hutch__kube_remove(const struct hutch__call *call, const struct hutch__container *container,
                        hutch_error **err)
 {
     const char *instance = hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL);
     if (!instance)
-        return hutch__kubectl(call, hutch__path(DELETE "statefulset.apps/%s", container->name).text,
-                              NULL, err);
-    struct hutch__path part = hutch__kube_part_name(container->name, instance);
-    struct hutch__path set = hutch__path(
-        DELETE
-        "statefulsets.apps --field-selector=metadata.name=%s --selector=" HUTCH_KUBE_INSTANCE_LABEL
-        "=%s",
-        container->name, instance);
-    struct hutch__path parts =
-        hutch__path(DELETE "pvc/%s secret/%s networkpolicy.networking.k8s.io/%s", part.text,
-                    part.text, part.text);
-    HUTCH_TRY(hutch__kubectl(call, set.text, NULL, err));
-    HUTCH_TRY(hutch__kubectl(call, parts.text, NULL, err));
-    return hutch__kube_claim_name(container) ? hutch__kube_await_no_claim(call, part.text, err) : 0;
+        return hutch__kubectl(call, NULL, err, DELETE_COMMAND " statefulset.apps/%s",
+                              container->name);
+    HUTCH_AUTO_FREE char *owned_name = hutch__kube_owned_name(container->name, instance);
+    if (!owned_name)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__kubectl(
+        call, NULL, err,
+        DELETE_COMMAND " statefulsets.apps --field-selector=metadata.name=%s --selector=%s=%s",
+        container->name, HUTCH_KUBE_INSTANCE_LABEL, instance));
+    HUTCH_TRY(hutch__kubectl(call, NULL, err,
+                             DELETE_COMMAND " pvc/%s secret/%s networkpolicy.networking.k8s.io/%s",
+                             owned_name, owned_name, owned_name));
+    if (!hutch__kube_claim_name(container))
+        return 0;
+    return hutch__kube_await_claim_deleted(call, owned_name, err);
 }
 
-static int note_maps(void *used, const struct hutch__container *container, hutch_error **err)
+/* `context` is a JSON object, whose keys collect the names of the ConfigMaps that are mounted. */
+static int collect_used_maps(void *context, const struct hutch__container *container,
+                             hutch_error **err)
 {
-    size_t i;
-    const json_t *volume;
-    json_array_foreach(hutch__kube_at(container->document, "set/spec/template/spec/volumes"), i,
-                       volume) {
-        if (json_object_set(used, hutch__kube_text(volume, "configMap/name"), json_true()) < 0)
+    const json_t *volumes = hutch__kube_volumes(container);
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        const char *name = hutch__kube_text(json_array_get(volumes, i), "configMap/name");
+        if (json_object_set(context, name, json_true()) < 0)
             return hutch__fail_memory(err);
     }
     return 0;
 }
 
+static bool is_guests_map_name(const char *name)
+{
+    return hutch__text_starts_with(name, HUTCH_KUBE_GUESTS_PREFIX) &&
+           hutch__text_consists_of(name + strlen(HUTCH_KUBE_GUESTS_PREFIX), HUTCH_HEX_DIGITS, 1,
+                                   SIZE_MAX);
+}
+
+/* Deletes the ConfigMaps of guests that no sandbox mounts. */
 int hutch__kube_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
 {
     json_auto_t *maps = NULL;
+    HUTCH_TRY(hutch__kubectl_get(call, &maps, err, "configmaps --selector=%s=true",
+                                 HUTCH_KUBE_GUESTS_LABEL));
     json_auto_t *used = json_object();
-    HUTCH_TRY(hutch__kubectl_get(call, "configmaps --selector=" HUTCH_KUBE_GUESTS_LABEL "=true",
-                                 &maps, err));
-    HUTCH_TRY(hutch__kube_list(call, note_maps, used, err));
+    HUTCH_TRY(hutch__kube_list(call, collect_used_maps, used, err));
     for (size_t i = 0; i < json_array_size(maps); i++) {
         const char *name = hutch__kube_text(json_array_get(maps, i), "metadata/name");
-        if (json_object_get(used, name) || !hutch__text_matches(name, "hutch-guest-[0-9a-f]+"))
+        if (json_object_get(used, name) || !is_guests_map_name(name))
             continue;
-        HUTCH_TRY(hutch__kubectl(call, hutch__path(DELETE "configmap/%s", name).text, NULL, err));
-        visit(call->user_data, &(hutch_pruned){ "leftover", name });
+        HUTCH_TRY(hutch__kubectl(call, NULL, err, DELETE_COMMAND " configmap/%s", name));
+        visit(call->user_data, &(hutch_pruned){ .kind = "leftover", .name = name });
     }
     return 0;
 }

@@ -1,11 +1,15 @@
-/* Changing a sandbox in the cluster: the engine's operations of these names. */
+/* The operations that change a sandbox in the cluster. Each one implements the member of the same
+ * name in engine/engine.h.
+ *
+ * Clients on other machines share no lock with us. So `create` makes only the StatefulSet, with no
+ * replica, and the cluster decides which client gets its name. Whichever client starts the sandbox
+ * first then creates the objects that the StatefulSet owns. */
 #pragma once
 
 #include "engine/engine.h"
 
-int hutch__kube_create(const struct hutch__call *call,
-                       const struct hutch__create_request *blueprint, struct hutch__container *out,
-                       hutch_error **err);
+int hutch__kube_create(const struct hutch__call *call, const struct hutch__create_request *request,
+                       struct hutch__container *out, hutch_error **err);
 int hutch__kube_start(const struct hutch__call *call, const struct hutch__container *container,
                       bool owned, struct hutch__transport *out, hutch_error **err);
 int hutch__kube_stop(const struct hutch__call *call, const struct hutch__container *container,

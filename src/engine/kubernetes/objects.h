@@ -1,29 +1,23 @@
-/* The objects that make up a sandbox. The StatefulSet has the container's name, and owns a claim, a
- * Secret and a policy. Those carry its random instance in their names, so that a sandbox never
- * inherits from an earlier one of its name. */
+/* Building the objects that make up a sandbox in a cluster.
+ *
+ * The StatefulSet has the container's name. It owns up to three other objects: a claim for the
+ * working directory, a Secret for `env`, and a NetworkPolicy. Their name includes the sandbox's
+ * random instance, so that a new sandbox never inherits them from an earlier one of the same name.
+ *
+ * Each function returns NULL without memory. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/kubernetes/pod.h"
 
-#define HUTCH_KUBE_CONTAINER "sandbox"
-#define HUTCH_KUBE_INSTANCE_LABEL "hutch.instance"
-/* On the ConfigMaps, which sandboxes share. */
-#define HUTCH_KUBE_GUESTS_LABEL "hutch.guests"
-/* On a StatefulSet until what it owns is known to exist. It has no pod till then. */
-#define HUTCH_KUBE_UNFINISHED_ANNOTATION "hutch.unfinished"
-
-/* Refuses values that Kubernetes cannot take. */
-int hutch__kube_check(const struct hutch__call *call, hutch_error **err);
-/* Whether the working directory is on a claim. */
-bool hutch__kube_has_claim(const json_t *options);
-struct hutch__path hutch__kube_part_name(const char *name, const char *instance);
-
-/* These give NULL without memory. */
-json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *part_name);
+/* The StatefulSet, with no replica yet. */
 json_t *hutch__kube_stateful_set(const struct hutch__call *call,
-                                 const struct hutch__create_request *blueprint,
-                                 const char *instance);
-/* An array of what the StatefulSet owns. */
-json_t *hutch__kube_parts(const struct hutch__call *call, const struct hutch__container *container);
-json_t *hutch__kube_guests_map(void);
-struct hutch__path hutch__kube_guests_map_name(void);
+                                 const struct hutch__create_request *request, const char *instance);
+
+/* The objects that the StatefulSet of `owner` owns. */
+json_t *hutch__kube_claim(const struct hutch__spec *spec, const struct hutch__container *owner);
+json_t *hutch__kube_secret(const struct hutch__spec *spec, const struct hutch__container *owner);
+/* This policy allows no traffic at all. */
+json_t *hutch__kube_network_policy(const struct hutch__container *owner);
+
+/* The ConfigMap that holds this build's guest for each CPU type. */
+json_t *hutch__kube_guests_map(const char *name);

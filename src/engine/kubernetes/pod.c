@@ -1,96 +1,135 @@
-/* A sandbox's options as the spec of its pod. */
+#include "engine/kubernetes/pod.h"
+
+#include <stdio.h>
 #include <string.h>
 
-#include "base/digest.h"
 #include "base/text.h"
 #include "config/capabilities.h"
-#include "config/values.h"
-#include "engine/kubernetes/objects.h"
-#include "engine/program/images.h"
+#include "engine/kubernetes/names.h"
+#include "engine/program/program.h"
 #include "state/programs.h"
 #include "transport/guest_delivery.h"
 #include "wire/attach.h"
 
 enum {
-    /* Lets the image's user, whoever that is, write to the volumes. No account has it. */
+    /* The volumes belong to this group, and the pod's user is added to it, so any user can write to
+     * them. Images have no account with this id. */
     VOLUME_GROUP = 65533,
-    /* The guest has given commands their grace by then. */
+    /* The guest has already given commands their time to exit when a pod is deleted. */
     GRACE_SECONDS = 1,
-    TMPFS_BYTES = 1 << 30,
+    DEFAULT_TMPFS_BYTES = 1 << 30,
+    ID_DIGITS_MAX = 10,
 };
 
+/* Turns the name that uname has for a CPU type into the name that Kubernetes has for it. */
 static const char *node_arch(const char *cpu)
 {
-    return strcmp(cpu, "x86_64") == 0 ? "amd64" : strcmp(cpu, "aarch64") == 0 ? "arm64" : cpu;
+    if (strcmp(cpu, "x86_64") == 0)
+        return "amd64";
+    if (strcmp(cpu, "aarch64") == 0)
+        return "arm64";
+    return cpu;
 }
 
-static bool is_wanted(const json_t *options, const struct hutch__program *guest)
+static bool guest_fits_arch(const struct hutch__program *guest, const struct hutch__spec *spec)
 {
-    const char *arch = hutch__json_string(options, "arch");
+    const char *arch = spec->platform.arch;
     return !arch || strcmp(node_arch(arch), node_arch(guest->cpu)) == 0;
 }
 
-static bool is_same_place(const char *one, const char *other)
+static bool working_dir_is_tmpfs(const struct hutch__spec *spec)
 {
-    return strcmp(hutch__volume_target(one).path.text, hutch__volume_target(other).path.text) == 0;
-}
-
-static bool workdir_is_tmpfs(const json_t *options)
-{
-    size_t i;
-    const json_t *path;
-    json_array_foreach(json_object_get(options, "tmpfs"), i, path) {
-        if (is_same_place(json_string_value(path), hutch__json_string(options, "workingDir")))
+    struct hutch__path working_dir = hutch__path_tidy(spec->working_dir, strlen(spec->working_dir));
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &spec->mounts.items[i];
+        if (mount->kind == HUTCH_MOUNT_TMPFS && strcmp(mount->target, working_dir.text) == 0)
             return true;
     }
     return false;
 }
 
-bool hutch__kube_has_claim(const json_t *options)
+bool hutch__kube_has_claim(const struct hutch__spec *spec)
 {
-    return strcmp(hutch__json_string_or(options, "storage", ""), "none") != 0 &&
-           !workdir_is_tmpfs(options);
+    return !spec->kubernetes.storage_is_none && !working_dir_is_tmpfs(spec);
+}
+
+struct hutch__hex hutch__kube_secret_key(const char *variable_name)
+{
+    return hutch__sha256(variable_name, strlen(variable_name));
+}
+
+/* ---- Checking ---- */
+
+static int check_working_dir(const struct hutch__call *call, hutch_error **err)
+{
+    const char *path = call->spec->working_dir;
+    bool is_root = hutch__text_consists_of(path, "/.", 0, SIZE_MAX);
+    if (is_root || strchr(path, ':') || hutch__path_within(path, HUTCH_GUEST_MOUNT))
+        return hutch__engine_refuse(
+            call, err, "workingDir",
+            "it becomes a volume, which cannot be / or have a ':'; choose one such as /workspace");
+    return 0;
 }
 
 static int check_storage(const struct hutch__call *call, hutch_error **err)
 {
-    const json_t *options = call->options;
-    const char *workdir = hutch__json_string(options, "workingDir");
-    if (!workdir[strspn(workdir, "/.")] || strchr(workdir, ':') ||
-        hutch__path_within(workdir, HUTCH_GUEST_MOUNT))
-        return hutch__refuse(
-            call, "workingDir",
-            "it becomes a volume, which cannot be / or have a ':'; choose one such as /workspace",
-            err);
-    bool is_sized = strcmp(hutch__json_string_or(options, "storage", "none"), "none") != 0;
-    if (!hutch__kube_has_claim(options) && (is_sized || json_object_get(options, "storageClass")))
-        return hutch__refuse(call, is_sized ? "storage" : "storageClass",
-                             "workingDir is a scratch directory or a tmpfs; remove one side", err);
-    if (is_sized && !hutch__text_matches(hutch__json_string(options, "storage"), ".*(i|[kMGTP])"))
-        return hutch__refuse(call, "storage", "give it a unit, as in 10Gi", err);
+    const struct hutch__kubernetes_spec *kubernetes = &call->spec->kubernetes;
+    bool describes_claim = kubernetes->storage || kubernetes->storage_class;
+    if (describes_claim && !hutch__kube_has_claim(call->spec))
+        return hutch__engine_refuse(call, err, kubernetes->storage ? "storage" : "storageClass",
+                                    "workingDir is a scratch directory or a tmpfs, so the sandbox "
+                                    "has no volume to apply it to; remove one of the two options");
+    if (kubernetes->storage && !kubernetes->storage_has_unit)
+        return hutch__engine_refuse(call, err, "storage", "give it a unit, as in 10Gi");
     return 0;
+}
+
+static bool is_numeric_id(const char *text)
+{
+    return hutch__text_consists_of(text, HUTCH_DIGITS, 1, ID_DIGITS_MAX);
+}
+
+static int check_user(const struct hutch__call *call, hutch_error **err)
+{
+    const struct hutch__user_spec *user = &call->spec->user;
+    if (!user->text || user->is_caller)
+        return 0;
+    if (!is_numeric_id(user->name) || (user->group && !is_numeric_id(user->group)))
+        return hutch__engine_refuse(call, err, "user",
+                                    "Kubernetes takes numbers; give one such as 1000:1000");
+    return 0;
+}
+
+static int check_arch(const struct hutch__call *call, hutch_error **err)
+{
+    for (size_t i = 0; hutch__guests[i]; i++)
+        if (guest_fits_arch(hutch__guests[i], call->spec))
+            return 0;
+    return hutch__engine_refuse(call, err, "arch",
+                                "this hutch carries no guest for that CPU; a build with zig and "
+                                "HUTCH_GUEST_CPUS carries those for amd64 and arm64");
 }
 
 int hutch__kube_check(const struct hutch__call *call, hutch_error **err)
 {
-    const json_t *options = call->options;
-    HUTCH_TRY(hutch__cli_check_image(call, hutch__json_string(options, "image"), err));
+    HUTCH_TRY(hutch__engine_program_check_image(call, call->spec->image.reference, err));
+    HUTCH_TRY(check_working_dir(call, err));
     HUTCH_TRY(check_storage(call, err));
-    if (!hutch__text_matches(hutch__json_string_or(options, "user", "0"),
-                             "host|[0-9]{1,10}(:[0-9]{1,10})?"))
-        return hutch__refuse(call, "user", "Kubernetes takes numbers; give one such as 1000:1000",
-                             err);
-    for (size_t i = 0; hutch__guests[i]; i++)
-        if (is_wanted(options, hutch__guests[i]))
-            return 0;
-    return hutch__refuse(call, "arch",
-                         "this hutch carries no guest for that CPU; a build with zig and "
-                         "HUTCH_GUEST_CPUS carries those for amd64 and arm64",
-                         err);
+    HUTCH_TRY(check_user(call, err));
+    return check_arch(call, err);
 }
 
-/* Each of these adds to the spec or its container, and gives non-zero without memory. */
+/* ---- Building. Like jansson's functions, those below return -1 without memory. ---- */
 
+/* A pod's spec while it is being built. */
+struct pod {
+    const struct hutch__spec *spec;
+    const char *owned_name;
+    json_t *root;      /* the pod's spec */
+    json_t *container; /* the one element of its "containers" */
+};
+
+/* Appends to the array at `key`, which is created if it is missing. It takes over `value`. */
 static int append(json_t *object, const char *key, json_t *value)
 {
     if (!json_object_get(object, key))
@@ -98,174 +137,226 @@ static int append(json_t *object, const char *key, json_t *value)
     return json_array_append_new(json_object_get(object, key), value);
 }
 
-/* Kubernetes would replace $(NAME) by a variable's value. */
-static int add_command(json_t *container, const json_t *options)
+/* Kubernetes replaces $(NAME) in an argument with a variable's value, unless the '$' is doubled. */
+static json_t *escape_dollars(const char *word)
 {
-    int failed = 0;
-    size_t i;
-    const json_t *word;
-    json_array_foreach(json_object_get(options, "command"), i, word) {
-        HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-        for (const char *c = json_string_value(word); *c; c++)
-            hutch__buf_append(&text, *c == '$' ? "$$" : c, *c == '$' ? 2 : 1);
-        failed |= text.failed | append(container, "args", json_string(hutch__buf_text(&text)));
+    HUTCH_AUTO_BUF struct hutch__buf escaped = { 0 };
+    for (const char *c = word; *c; c++) {
+        if (*c == '$')
+            hutch__buf_append(&escaped, "$", 1);
+        hutch__buf_append(&escaped, c, 1);
     }
-    return failed;
+    return escaped.failed ? NULL : json_string(hutch__buf_text(&escaped));
 }
 
-static int add_env(json_t *container, const json_t *options, const char *secret)
+static int add_command(struct pod *pod)
 {
-    int failed = 0;
-    const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(options, "env"), name, value)
-        failed |= append(container, "env",
-                         json_pack("{ss s{s{ssss}}}", "name", name, "valueFrom", "secretKeyRef",
-                                   "name", secret, "key", hutch__sha256(name, strlen(name)).text));
-    return failed;
+    const struct hutch__text_list *command = &pod->spec->command;
+    for (size_t i = 0; i < command->count; i++)
+        HUTCH_TRY(append(pod->container, "args", escape_dollars(command->items[i])));
+    return 0;
 }
 
-static json_int_t memory_bytes(const json_t *options)
+static int add_env(struct pod *pod)
 {
-    return (json_int_t)hutch__size_bytes(json_object_get(options, "memory"));
+    for (size_t i = 0; i < pod->spec->env.count; i++) {
+        const char *name = pod->spec->env.items[i].name;
+        /* clang-format off */
+        json_t *variable = json_pack("{ss s{s{ss ss}}}",
+            "name", name,
+            "valueFrom", "secretKeyRef",
+                "name", pod->owned_name,
+                "key", hutch__kube_secret_key(name).text);
+        /* clang-format on */
+        HUTCH_TRY(append(pod->container, "env", variable));
+    }
+    return 0;
 }
 
-static int add_limits(json_t *container, const json_t *options)
+static int add_limits(struct pod *pod)
 {
-    unsigned millicores =
-        (unsigned)(hutch__cpu_count(json_object_get(options, "cpus")) * 1000 + .5);
+    const struct hutch__limits *wanted = &pod->spec->limits;
     json_auto_t *limits = json_object();
-    int failed = 0;
+    unsigned millicores = (unsigned)(wanted->cpus * 1000 + 0.5);
     if (millicores)
-        failed |= json_object_set_new(limits, "cpu", json_sprintf("%um", millicores));
-    if (json_object_get(options, "memory"))
-        failed |= json_object_set_new(limits, "memory", json_integer(memory_bytes(options)));
-    return failed |
-           json_object_set_new(container, "resources", json_pack("{sO}", "limits", limits));
+        HUTCH_TRY(json_object_set_new(limits, "cpu", json_sprintf("%um", millicores)));
+    if (wanted->memory_bytes)
+        HUTCH_TRY(
+            json_object_set_new(limits, "memory", json_integer((json_int_t)wanted->memory_bytes)));
+    return json_object_set_new(pod->container, "resources", json_pack("{sO}", "limits", limits));
 }
 
-static int add_capabilities(json_t *container, const json_t *options, const char *key,
-                            const char *field)
+/* Kubernetes takes a capability's name only in capitals, and without "CAP_". */
+static const char *capability_for_kubernetes(const char *written)
 {
-    json_t *lists = json_object_get(json_object_get(container, "securityContext"), "capabilities");
-    int failed = 0;
-    size_t i;
-    const json_t *given;
-    json_array_foreach(json_object_get(options, key), i, given) {
-        const char *name = json_string_value(given);
-        uint64_t bits = hutch__capability_bits(name);
-        failed |=
-            append(lists, field,
-                   json_string(bits & (bits - 1)
-                                   ? "ALL"
-                                   : hutch__capability_name((unsigned)__builtin_ctzll(bits))));
-    }
-    return failed;
+    uint64_t bits = hutch__capability_bits(written);
+    if (bits == UINT64_MAX)
+        return "ALL";
+    return hutch__capability_name((unsigned)__builtin_ctzll(bits));
 }
 
-static int add_user(json_t *spec, const struct hutch__call *call)
+/* `list` is "add" or "drop". */
+static int add_capabilities(struct pod *pod, const char *list,
+                            const struct hutch__capability_set *set)
 {
-    json_t *context = json_object_get(spec, "securityContext");
-    const char *given = hutch__json_string(call->options, "user");
-    if (!given)
+    json_t *context = json_object_get(pod->container, "securityContext");
+    json_t *lists = json_object_get(context, "capabilities");
+    for (size_t i = 0; i < set->names.count; i++)
+        HUTCH_TRY(append(lists, list, json_string(capability_for_kubernetes(set->names.items[i]))));
+    return 0;
+}
+
+static int add_user(struct pod *pod)
+{
+    const struct hutch__user_spec *user = &pod->spec->user;
+    if (!user->text)
         return 0;
-    struct hutch__user_text user = hutch__engine_user(call->engine, given);
-    char *rest;
-    json_int_t uid = strtoll(user.text, &rest, 10);
-    json_int_t gid = *rest ? strtoll(rest + 1, NULL, 10) : 0;
-    return json_object_update_new(context,
-                                  json_pack("{sIsb}", "runAsUser", uid, "runAsNonRoot", uid != 0)) |
-           (*rest && json_object_update_new(
-                         context, json_pack("{sIsI}", "runAsGroup", gid, "fsGroup", gid)));
+    json_t *context = json_object_get(pod->root, "securityContext");
+    json_int_t uid = user->is_caller ? geteuid() : strtoll(user->name, NULL, 10);
+    HUTCH_TRY(json_object_set_new(context, "runAsUser", json_integer(uid)));
+    HUTCH_TRY(json_object_set_new(context, "runAsNonRoot", json_boolean(uid != 0)));
+    if (!user->is_caller && !user->group)
+        return 0;
+    json_int_t gid = user->is_caller ? getegid() : strtoll(user->group, NULL, 10);
+    HUTCH_TRY(json_object_set_new(context, "runAsGroup", json_integer(gid)));
+    return json_object_set_new(context, "fsGroup", json_integer(gid));
 }
 
-static int add_dns(json_t *spec, const json_t *options)
+static int add_dns(struct pod *pod)
 {
-    json_t *servers = json_object_get(options, "dns");
-    return json_object_update_new(spec, json_pack("{ss* s{sO* sO*}}", "dnsPolicy",
-                                                  json_array_size(servers) ? "None" : NULL,
-                                                  "dnsConfig", "nameservers", servers, "searches",
-                                                  json_object_get(options, "dnsSearch")));
+    const struct hutch__network_spec *network = &pod->spec->network;
+    /* Under any other policy, the cluster's own name server would come first. */
+    if (network->dns_servers.count)
+        HUTCH_TRY(json_object_set_new(pod->root, "dnsPolicy", json_string("None")));
+    json_auto_t *config = json_object();
+    for (size_t i = 0; i < network->dns_servers.count; i++)
+        HUTCH_TRY(append(config, "nameservers", json_string(network->dns_servers.items[i])));
+    for (size_t i = 0; i < network->dns_search.count; i++)
+        HUTCH_TRY(append(config, "searches", json_string(network->dns_search.items[i])));
+    return json_object_set(pod->root, "dnsConfig", config);
 }
 
-/* Takes over `source`. */
-static int add_volume(json_t *spec, json_t *container, const char *path, const char *sub_path,
-                      json_t *source)
+/* Names `new_volume`, which it takes over, and mounts it at `path`. `sub_path` chooses a directory
+ * within the volume, and may be NULL. */
+static int add_volume(struct pod *pod, const char *path, const char *sub_path, json_t *new_volume)
 {
-    struct hutch__path name =
-        hutch__path("v%zu", json_array_size(json_object_get(spec, "volumes")));
-    json_t *mount =
-        json_pack("{ss ss ss*}", "name", name.text, "mountPath", path, "subPath", sub_path);
-    int failed = json_object_set_new(source, "name", json_string(name.text));
-    return failed | append(spec, "volumes", source) | append(container, "volumeMounts", mount);
+    json_auto_t *volume = new_volume;
+    char name[sizeof("v18446744073709551615")];
+    snprintf(name, sizeof(name), "v%zu", json_array_size(json_object_get(pod->root, "volumes")));
+    HUTCH_TRY(json_object_set_new(volume, "name", json_string(name)));
+    HUTCH_TRY(append(pod->root, "volumes", json_incref(volume)));
+    json_t *mount = json_pack("{ss ss ss*}", "name", name, "mountPath", path, "subPath", sub_path);
+    return append(pod->container, "volumeMounts", mount);
 }
 
-static int add_volumes(json_t *spec, json_t *container, const json_t *options, const char *claim)
+/* Mounts the guests, and keeps the pod to the nodes for whose CPU type there is one. This must add
+ * the first volume, which is where status.c counts the guests. */
+static int add_guests(struct pod *pod)
 {
-    const char *workdir = hutch__json_string(options, "workingDir");
-    int failed = 0;
-    /* A directory of the claim, so that no lost+found is in the way of `git clone`. */
-    if (hutch__kube_has_claim(options))
-        failed |= add_volume(spec, container, workdir, "work",
-                             json_pack("{s{ss}}", "persistentVolumeClaim", "claimName", claim));
-    else if (!workdir_is_tmpfs(options))
-        failed |= add_volume(spec, container, workdir, NULL, json_pack("{s{}}", "emptyDir"));
-    size_t i;
-    const json_t *path;
-    json_array_foreach(json_object_get(options, "tmpfs"), i, path)
-        failed |=
-            add_volume(spec, container, json_string_value(path), NULL,
-                       json_pack("{s{sssI}}", "emptyDir", "medium", "Memory", "sizeLimit",
-                                 memory_bytes(options) ? memory_bytes(options) / 2 : TMPFS_BYTES));
-    return failed;
-}
-
-/* The first volume. The pod may go to any node for whose CPU it has a guest. */
-static int add_guests(json_t *spec, json_t *container, const json_t *options)
-{
-    json_auto_t *items = json_array();
+    json_auto_t *files = json_array();
     json_auto_t *arches = json_array();
-    int failed = 0;
     for (size_t i = 0; hutch__guests[i]; i++) {
         const char *cpu = hutch__guests[i]->cpu;
-        if (!is_wanted(options, hutch__guests[i]))
+        if (!guest_fits_arch(hutch__guests[i], pod->spec))
             continue;
-        struct hutch__path name = hutch__guest_file_name(json_array_size(items));
-        failed |= json_array_append_new(items, json_pack("{ssss}", "key", cpu, "path", name.text)) |
-                  json_array_append_new(arches, json_string(node_arch(cpu)));
+        struct hutch__guest_file_name name = hutch__guest_file_name(json_array_size(files));
+        HUTCH_TRY(
+            json_array_append_new(files, json_pack("{ss ss}", "key", cpu, "path", name.text)));
+        HUTCH_TRY(json_array_append_new(arches, json_string(node_arch(cpu))));
     }
-    return failed |
-           add_volume(spec, container, HUTCH_GUEST_MOUNT, NULL,
-                      json_pack("{s{ss si sO}}", "configMap", "name",
-                                hutch__kube_guests_map_name().text, "defaultMode", 0555, "items",
-                                items)) |
-           json_object_set_new(spec, "affinity",
-                               json_pack("{s{s{s[{s[{ss ss sO}]}]}}}", "nodeAffinity",
-                                         "requiredDuringSchedulingIgnoredDuringExecution",
-                                         "nodeSelectorTerms", "matchExpressions", "key",
-                                         "kubernetes.io/arch", "operator", "In", "values", arches));
+    HUTCH_AUTO_FREE char *map_name = hutch__kube_guests_map_name();
+    if (!map_name)
+        return -1;
+    json_t *volume = json_pack("{s{ss si sO}}", "configMap", "name", map_name, "defaultMode", 0555,
+                               "items", files);
+    HUTCH_TRY(add_volume(pod, HUTCH_GUEST_MOUNT, NULL, volume));
+    /* clang-format off */
+    json_t *affinity = json_pack("{s{s{s[{s[{ss ss sO}]}]}}}",
+        "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
+            "nodeSelectorTerms", "matchExpressions",
+                "key", "kubernetes.io/arch",
+                "operator", "In",
+                "values", arches);
+    /* clang-format on */
+    return json_object_set_new(pod->root, "affinity", affinity);
 }
 
-json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *part_name)
+static int add_working_dir(struct pod *pod)
 {
-    const json_t *options = call->options;
-    json_auto_t *container = json_pack("{ss sO sO s{sb sb s{}}}", "name", HUTCH_KUBE_CONTAINER,
-                                       "image", json_object_get(options, "image"), "workingDir",
-                                       json_object_get(options, "workingDir"), "securityContext",
-                                       "allowPrivilegeEscalation", false, "readOnlyRootFilesystem",
-                                       hutch__json_flag(options, "readonlyRootfs"), "capabilities");
-    json_auto_t *spec = json_pack(
-        "{sb sb sb si ss* s{ss} s{s{ss} si ss} s[O]}", "automountServiceAccountToken", false,
-        "enableServiceLinks", false, "shareProcessNamespace", hutch__json_flag(options, "init"),
-        "terminationGracePeriodSeconds", GRACE_SECONDS, "runtimeClassName",
-        hutch__json_string(options, "runtimeClass"), "nodeSelector", "kubernetes.io/os", "linux",
-        "securityContext", "seccompProfile", "type", "RuntimeDefault", "fsGroup", VOLUME_GROUP,
-        "fsGroupChangePolicy", "OnRootMismatch", "containers", container);
-    bool failed = !spec || add_command(container, options) ||
-                  add_env(container, options, part_name) || add_limits(container, options) ||
-                  add_capabilities(container, options, "capAdd", "add") ||
-                  add_capabilities(container, options, "capDrop", "drop") || add_user(spec, call) ||
-                  add_dns(spec, options) || add_guests(spec, container, options) ||
-                  add_volumes(spec, container, options, part_name);
-    return failed ? NULL : HUTCH_TAKE(spec);
+    const char *path = pod->spec->working_dir;
+    if (working_dir_is_tmpfs(pod->spec))
+        return 0;
+    if (!hutch__kube_has_claim(pod->spec))
+        return add_volume(pod, path, NULL, json_pack("{s{}}", "emptyDir"));
+    /* The pod sees a subdirectory, because lost+found in the claim's root would make `git clone`
+     * refuse the directory. */
+    return add_volume(pod, path, "work",
+                      json_pack("{s{ss}}", "persistentVolumeClaim", "claimName", pod->owned_name));
+}
+
+static int add_tmpfs_mounts(struct pod *pod)
+{
+    const struct hutch__spec *spec = pod->spec;
+    json_int_t size = DEFAULT_TMPFS_BYTES;
+    if (spec->limits.memory_bytes)
+        size = (json_int_t)(spec->limits.memory_bytes / 2);
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &spec->mounts.items[i];
+        if (mount->kind != HUTCH_MOUNT_TMPFS)
+            continue;
+        json_t *volume = json_pack("{s{ss sI}}", "emptyDir", "medium", "Memory", "sizeLimit", size);
+        HUTCH_TRY(add_volume(pod, mount->target, NULL, volume));
+    }
+    return 0;
+}
+
+static int add_options(struct pod *pod)
+{
+    const struct hutch__spec *spec = pod->spec;
+    if (spec->kubernetes.runtime_class)
+        HUTCH_TRY(json_object_set_new(pod->root, "runtimeClassName",
+                                      json_string(spec->kubernetes.runtime_class)));
+    HUTCH_TRY(add_command(pod));
+    HUTCH_TRY(add_env(pod));
+    HUTCH_TRY(add_limits(pod));
+    HUTCH_TRY(add_capabilities(pod, "add", &spec->added_capabilities));
+    HUTCH_TRY(add_capabilities(pod, "drop", &spec->dropped_capabilities));
+    HUTCH_TRY(add_user(pod));
+    HUTCH_TRY(add_dns(pod));
+    HUTCH_TRY(add_guests(pod));
+    HUTCH_TRY(add_working_dir(pod));
+    return add_tmpfs_mounts(pod);
+}
+
+json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *owned_name)
+{
+    const struct hutch__spec *spec = call->spec;
+    /* clang-format off */
+    json_auto_t *container = json_pack("{ss ss ss s{sb sb s{}}}",
+        "name", HUTCH_KUBE_CONTAINER,
+        "image", spec->image.reference,
+        "workingDir", spec->working_dir,
+        "securityContext",
+            "allowPrivilegeEscalation", false,
+            "readOnlyRootFilesystem", spec->read_only_root,
+            "capabilities");
+    /* When a pod shares its process namespace, its pause container is PID 1 and serves as init. */
+    json_auto_t *root = json_pack("{sb sb sb si s{ss} s{s{ss} si ss} s[O]}",
+        "automountServiceAccountToken", false,
+        "enableServiceLinks", false,
+        "shareProcessNamespace", spec->init,
+        "terminationGracePeriodSeconds", GRACE_SECONDS,
+        "nodeSelector", "kubernetes.io/os", "linux",
+        "securityContext",
+            "seccompProfile", "type", "RuntimeDefault",
+            "fsGroup", VOLUME_GROUP,
+            "fsGroupChangePolicy", "OnRootMismatch",
+        "containers", container);
+    /* clang-format on */
+    struct pod pod = {
+        .spec = spec, .owned_name = owned_name, .root = root, .container = container
+    };
+    if (!root || add_options(&pod) < 0)
+        return NULL;
+    return HUTCH_TAKE(root);
 }

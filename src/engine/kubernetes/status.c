@@ -6,122 +6,173 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/kubernetes/kubectl.h"
-#include "engine/kubernetes/objects.h"
+#include "engine/kubernetes/names.h"
 #include "engine/program/labels.h"
 
-/* A creation that has taken longer was interrupted. */
-enum { MAKING_US = 600 * 1000000 };
+enum {
+    /* A creation that is still unfinished after this long was interrupted. */
+    CREATION_MAX_US = 600 * 1000000,
+    LOG_ATTEMPTS = 20,
+    LOG_RETRY_MS = 250,
+};
 
-static bool is(const json_t *object, const char *path, const char *text)
+const json_t *hutch__kube_container_status(const struct hutch__container *container)
 {
-    return strcmp(hutch__kube_text(object, path), text) == 0;
-}
-
-const json_t *hutch__kube_status(const struct hutch__container *container)
-{
-    size_t i;
-    const json_t *status;
-    json_array_foreach(hutch__kube_at(container->document, "pod/status/containerStatuses"), i,
-                       status) {
-        if (is(status, "name", HUTCH_KUBE_CONTAINER))
-            return status;
-    }
+    const json_t *statuses =
+        hutch__kube_member(container->document, "pod/status/containerStatuses");
+    for (size_t i = 0; i < json_array_size(statuses); i++)
+        if (hutch__kube_text_equals(json_array_get(statuses, i), "name", HUTCH_KUBE_CONTAINER))
+            return json_array_get(statuses, i);
     return NULL;
 }
 
-const json_t *hutch__kube_ending(const struct hutch__container *container)
+const json_t *hutch__kube_termination(const struct hutch__container *container)
 {
-    const json_t *status = hutch__kube_status(container);
-    const json_t *ending = hutch__kube_at(status, "state/terminated");
-    ending = ending ? ending : hutch__kube_at(status, "lastState/terminated");
-    return ending || !json_integer_value(json_object_get(status, "restartCount")) ? ending : status;
+    const json_t *status = hutch__kube_container_status(container);
+    const json_t *termination = hutch__kube_member(status, "state/terminated");
+    if (!termination)
+        termination = hutch__kube_member(status, "lastState/terminated");
+    /* A restart proves that the process exited, even if the cluster has lost the details. */
+    if (!termination && json_integer_value(json_object_get(status, "restartCount")))
+        termination = status;
+    return termination;
+}
+
+bool hutch__kube_is_scaled_up(const struct hutch__container *container)
+{
+    return json_integer_value(hutch__kube_member(container->document, "set/spec/replicas")) != 0;
+}
+
+bool hutch__kube_is_unfinished(const struct hutch__container *container)
+{
+    return hutch__kube_member(container->document,
+                              "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION);
+}
+
+bool hutch__kube_pod_is_being_deleted(const struct hutch__container *container)
+{
+    return hutch__kube_member(container->document, "pod/metadata/deletionTimestamp");
+}
+
+const json_t *hutch__kube_volumes(const struct hutch__container *container)
+{
+    return hutch__kube_member(container->document, "set/spec/template/spec/volumes");
 }
 
 const char *hutch__kube_claim_name(const struct hutch__container *container)
 {
-    size_t i;
-    const json_t *volume;
-    json_array_foreach(hutch__kube_at(container->document, "set/spec/template/spec/volumes"), i,
-                       volume) {
-        const char *name = hutch__kube_text(volume, "persistentVolumeClaim/claimName");
+    const json_t *volumes = hutch__kube_volumes(container);
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        const char *name =
+            hutch__kube_text(json_array_get(volumes, i), "persistentVolumeClaim/claimName");
         if (*name)
             return name;
     }
     return NULL;
 }
 
-int hutch__kube_container(json_t *set, json_t *pod, struct hutch__container *out, hutch_error **err)
+/* A container's labels are stored partly as labels and partly as annotations (see objects.c). Where
+ * both have a key, the annotation wins, so that a user's label cannot pass for one of hutch's
+ * annotations. The instance is the exception, since hutch stores that as a label. */
+static json_t *merge_labels(const json_t *set)
 {
-    json_auto_t *labels = json_object();
-    json_object_update(labels, hutch__kube_at(set, "metadata/annotations"));
-    json_object_update(labels, hutch__kube_at(set, "metadata/labels"));
-    /* A user's label must not pass for these. */
-    json_object_update_existing(labels, hutch__kube_at(set, "metadata/annotations"));
-    json_object_set(labels, HUTCH_KUBE_INSTANCE_LABEL,
-                    hutch__kube_at(set, "metadata/labels/" HUTCH_KUBE_INSTANCE_LABEL));
-    const json_t *first = hutch__kube_at(set, "spec/template/spec/containers/0");
-    struct hutch__inspect_result sighting = { hutch__kube_text(set, "metadata/name"),
-                                              hutch__kube_text(set, "metadata/uid"),
-                                              hutch__kube_text(set, "metadata/creationTimestamp"),
-                                              hutch__json_string(first, "image"),
-                                              hutch__json_string(first, "workingDir"),
-                                              labels };
-    /* These become words of kubectl. */
-    if (!hutch__text_matches(
-            hutch__path("%s %s %s", sighting.name, sighting.id,
-                        hutch__json_string_or(labels, HUTCH_KUBE_INSTANCE_LABEL, ""))
-                .text,
-            "[a-z0-9][a-z0-9.-]* [a-z0-9-]+ [A-Za-z0-9_.-]*"))
+    json_t *annotations = hutch__kube_member(set, "metadata/annotations");
+    json_t *labels = hutch__kube_member(set, "metadata/labels");
+    json_t *merged = json_object();
+    json_object_update(merged, annotations);
+    json_object_update(merged, labels);
+    json_object_update_existing(merged, annotations);
+    json_object_set(merged, HUTCH_KUBE_INSTANCE_LABEL,
+                    json_object_get(labels, HUTCH_KUBE_INSTANCE_LABEL));
+    return merged;
+}
+
+/* The name, the uid and the instance become arguments of kubectl, so each must be a plain word. */
+static bool has_safe_names(const struct hutch__inspect_result *result)
+{
+    const char *instance = hutch__json_string_or(result->labels, HUTCH_KUBE_INSTANCE_LABEL, "");
+    return hutch__kube_is_object_name(result->name) && hutch__kube_is_object_name(result->id) &&
+           hutch__text_consists_of(instance, HUTCH_ALPHANUMERIC "_.-", 0, SIZE_MAX);
+}
+
+static bool is_running(const struct hutch__container *container)
+{
+    return hutch__kube_is_scaled_up(container) && !hutch__kube_pod_is_being_deleted(container) &&
+           hutch__kube_member(hutch__kube_container_status(container), "state/running") &&
+           !hutch__kube_termination(container);
+}
+
+static bool is_being_created(const struct hutch__container *container)
+{
+    struct hutch__timestamp oldest =
+        hutch__timestamp(hutch__clock_us(CLOCK_REALTIME) - CREATION_MAX_US);
+    return hutch__kube_is_unfinished(container) && strcmp(container->created_at, oldest.text) > 0;
+}
+
+int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__container *out,
+                                       hutch_error **err)
+{
+    json_auto_t *labels = merge_labels(set);
+    const json_t *template = hutch__kube_member(set, "spec/template/spec/containers/0");
+    struct hutch__inspect_result result = {
+        .name = hutch__kube_text(set, "metadata/name"),
+        .id = hutch__kube_text(set, "metadata/uid"),
+        .created_at = hutch__kube_text(set, "metadata/creationTimestamp"),
+        .image = hutch__json_string(template, "image"),
+        .working_dir = hutch__json_string(template, "workingDir"),
+        .labels = labels,
+    };
+    if (!has_safe_names(&result))
         return hutch__fail(
             err, HUTCH_EENGINE_FAILED,
             "kubectl gave a StatefulSet with no valid name; check `containerBinary`");
-    HUTCH_TRY(hutch__container_from(&sighting, out, err));
-    bool is_its_pod = is(pod, "metadata/ownerReferences/0/uid", sighting.id);
-    if (json_object_set(out->document, "set", set) < 0 ||
-        (pod && json_object_set(out->document, is_its_pod ? "pod" : "otherPod", pod) < 0))
+    HUTCH_TRY(hutch__container_from_inspect(&result, out, err));
+    if (json_object_set(out->document, "set", set) < 0)
         return hutch__fail_memory(err);
+    bool owns_pod = hutch__kube_text_equals(pod, "metadata/ownerReferences/0/uid", result.id);
+    if (pod && json_object_set(out->document, owns_pod ? "pod" : "otherPod", pod) < 0)
+        return hutch__fail_memory(err);
+
     if (out->mounted_guests)
         out->mounted_guests =
-            json_array_size(hutch__kube_at(set, "spec/template/spec/volumes/0/configMap/items"));
-    out->running = json_integer_value(hutch__kube_at(set, "spec/replicas")) &&
-                   !hutch__kube_at(pod, "metadata/deletionTimestamp") &&
-                   hutch__kube_at(hutch__kube_status(out), "state/running") &&
-                   !hutch__kube_ending(out);
-    bool is_being_made =
-        hutch__kube_at(set, "metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION) &&
-        strcmp(out->created_at,
-               hutch__timestamp(hutch__clock_us(CLOCK_REALTIME) - MAKING_US).text) > 0;
-    out->pending = !out->running && !hutch__kube_ending(out) &&
-                   (is_being_made || json_integer_value(hutch__kube_at(set, "spec/replicas")));
+            json_array_size(hutch__kube_member(hutch__kube_volumes(out), "0/configMap/items"));
+    out->running = is_running(out);
+    if (!out->running && !hutch__kube_termination(out))
+        out->pending = hutch__kube_is_scaled_up(out) || is_being_created(out);
     return 0;
 }
 
-static int each_container(const struct hutch__call *call, const char *selection,
-                          hutch__container_fn visit, void *context, hutch_error **err)
+/* `objects` is an array of StatefulSets and pods. A StatefulSet that is being deleted is skipped.
+ */
+static int visit_containers(const json_t *objects, hutch__container_fn visit, void *context,
+                            hutch_error **err)
 {
-    json_auto_t *objects = NULL;
-    json_auto_t *pods = json_object();
-    HUTCH_TRY(hutch__kubectl_get(call, selection, &objects, err));
-    size_t i;
-    json_t *object;
-    json_array_foreach(objects, i, object) {
-        if (is(object, "kind", "Pod") &&
-            json_object_set(pods, hutch__kube_text(object, "metadata/name"), object) < 0)
+    json_auto_t *pods_by_name = json_object();
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        json_t *object = json_array_get(objects, i);
+        if (hutch__kube_text_equals(object, "kind", "Pod") &&
+            json_object_set(pods_by_name, hutch__kube_text(object, "metadata/name"), object) < 0)
             return hutch__fail_memory(err);
     }
-    json_array_foreach(objects, i, object) {
-        if (!is(object, "kind", "StatefulSet") ||
-            hutch__kube_at(object, "metadata/deletionTimestamp"))
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        json_t *object = json_array_get(objects, i);
+        if (!hutch__kube_text_equals(object, "kind", "StatefulSet") ||
+            hutch__kube_member(object, "metadata/deletionTimestamp"))
             continue;
+        HUTCH_AUTO_FREE char *pod_name =
+            hutch__text_format(HUTCH_KUBE_POD_NAME, hutch__kube_text(object, "metadata/name"));
+        if (!pod_name)
+            return hutch__fail_memory(err);
+        json_t *pod = json_object_get(pods_by_name, pod_name);
         HUTCH_AUTO_CONTAINER(container);
-        struct hutch__path pod = hutch__path("%s-0", hutch__kube_text(object, "metadata/name"));
-        HUTCH_TRY(hutch__kube_container(object, json_object_get(pods, pod.text), &container, err));
+        HUTCH_TRY(hutch__kube_container_from_objects(object, pod, &container, err));
         HUTCH_TRY(visit(context, &container, err));
     }
     return 0;
 }
 
-static int keep(void *context, const struct hutch__container *container, hutch_error **err)
+static int copy_container(void *context, const struct hutch__container *container,
+                          hutch_error **err)
 {
     (void)err;
     struct hutch__container *out = context;
@@ -134,51 +185,56 @@ static int keep(void *context, const struct hutch__container *container, hutch_e
 int hutch__kube_find(const struct hutch__call *call, const char *name, struct hutch__container *out,
                      hutch_error **err)
 {
-    if (!hutch__text_matches(name, "[a-z0-9][a-z0-9.-]*"))
+    if (!hutch__kube_is_object_name(name))
         return 0;
-    return each_container(call, hutch__path("statefulset.apps/%s pod/%s-0", name, name).text, keep,
-                          out, err);
+    json_auto_t *objects = NULL;
+    HUTCH_TRY(hutch__kubectl_get(call, &objects, err,
+                                 "statefulset.apps/%s pod/" HUTCH_KUBE_POD_NAME, name, name));
+    return visit_containers(objects, copy_container, out, err);
 }
 
 int hutch__kube_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
                      hutch_error **err)
 {
-    return each_container(call, "statefulsets.apps,pods --selector=mastra.sandbox=true", visit,
-                          context, err);
+    json_auto_t *objects = NULL;
+    HUTCH_TRY(hutch__kubectl_get(call, &objects, err,
+                                 "statefulsets.apps,pods --selector=mastra.sandbox=true"));
+    return visit_containers(objects, visit, context, err);
 }
 
-/* The kubelet restarts a container that has died, and removes the dead one before the pod's status
- * names its successor. In between it answers with a complaint of its own in place of the log. */
+/* The kubelet restarts a container that has exited, and removes the old one before the pod's status
+ * names the new one. In between it sends an error message in place of the log, so this retries. */
 static void read_log(const struct hutch__call *call, const char *name, struct hutch__buf *out)
 {
-    enum { ATTEMPTS = 20, PAUSE_MS = 250 };
-    struct hutch__path line = hutch__path(
-        "logs %s-0 --container=" HUTCH_KUBE_CONTAINER " --tail=20 --limit-bytes=1024", name);
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        hutch__kubectl(call, line.text, out, NULL);
+    for (int attempt = 0; attempt < LOG_ATTEMPTS; attempt++) {
+        hutch__kubectl(call, out, NULL,
+                       "logs " HUTCH_KUBE_POD_NAME " --container=%s --tail=20 --limit-bytes=1024",
+                       name, HUTCH_KUBE_CONTAINER);
         if (!hutch__text_starts_with(hutch__buf_text(out), "unable to retrieve container logs"))
             return;
         hutch__buf_clear(out);
-        if (hutch__cancel_sleep(call->cancel, PAUSE_MS, NULL) < 0)
+        if (hutch__cancel_sleep(call->cancel, LOG_RETRY_MS, NULL) < 0)
             return;
     }
 }
 
-void hutch__kube_last_words(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__buf *out)
+void hutch__kube_read_exit_log(const struct hutch__call *call,
+                               const struct hutch__container *container, struct hutch__buf *out)
 {
-    HUTCH_AUTO_CONTAINER(now);
-    HUTCH_AUTO_BUF struct hutch__buf printed = { 0 };
-    hutch__kube_find(call, container->name, &now, NULL);
-    const json_t *ending = hutch__kube_ending(&now);
-    if (!ending) {
+    HUTCH_AUTO_CONTAINER(current);
+    hutch__kube_find(call, container->name, &current, NULL);
+    const json_t *termination = hutch__kube_termination(&current);
+    if (!termination) {
         hutch__buf_printf(out, "its pod went away as it started; start it again");
         return;
     }
-    read_log(call, now.name, &printed);
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    read_log(call, current.name, &log);
     hutch__buf_printf(out,
                       "its main process ended (%s), and must keep running; check `command` (by "
-                      "default `sleep`, which PATH must find) and the image's entrypoint. %s%s%s",
-                      hutch__kube_text(ending, "reason"), hutch__kube_text(ending, "message"),
-                      printed.length ? "Its output: " : "", hutch__buf_text(&printed));
+                      "default `sleep`, which PATH must find) and the image's entrypoint. %s",
+                      hutch__kube_text(termination, "reason"),
+                      hutch__kube_text(termination, "message"));
+    if (log.length)
+        hutch__buf_printf(out, "Its output: %s", log.data);
 }

@@ -1,24 +1,37 @@
-/* What the cluster says of a sandbox. */
+/* Reading a sandbox's state from the cluster.
+ *
+ * A container's document holds its StatefulSet as "set", and its pod, if there is one, as "pod". A
+ * pod that has the right name but belongs to an earlier StatefulSet is held as "otherPod".
+ *
+ * A sandbox counts as running only until its main process first exits. Kubernetes then restarts
+ * that process, but none of the sandbox's other processes. Counting the sandbox as stopped from
+ * then on makes it behave as it does on every other engine. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* A container's document has its StatefulSet as "set", and as "pod" its pod if it has one. It runs
- * only until its main process first ends: Kubernetes then starts that again, but with none of the
- * sandbox's processes, and counting it as stopped makes it end as on every other engine. */
+/* These three are the engine's operations of the same names. */
 int hutch__kube_find(const struct hutch__call *call, const char *name, struct hutch__container *out,
                      hutch_error **err);
 int hutch__kube_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
                      hutch_error **err);
-/* `pod` may be NULL. */
-int hutch__kube_container(json_t *set, json_t *pod, struct hutch__container *out,
-                          hutch_error **err);
+void hutch__kube_read_exit_log(const struct hutch__call *call,
+                               const struct hutch__container *container, struct hutch__buf *out);
 
-/* Of the sandbox's container in its pod, or NULL. */
-const json_t *hutch__kube_status(const struct hutch__container *container);
-/* How the main process first ended, or NULL. */
-const json_t *hutch__kube_ending(const struct hutch__container *container);
-/* NULL if it has none. */
+/* Makes a container from a StatefulSet and its pod. `pod` may be NULL. */
+int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__container *out,
+                                       hutch_error **err);
+
+/* The element of the pod's "containerStatuses" for the sandbox's container, or NULL. */
+const json_t *hutch__kube_container_status(const struct hutch__container *container);
+/* The cluster's record of how the main process exited, or NULL if it has not exited. */
+const json_t *hutch__kube_termination(const struct hutch__container *container);
+/* Whether the StatefulSet asks for a pod, which it does from a start until a stop. */
+bool hutch__kube_is_scaled_up(const struct hutch__container *container);
+/* Whether the StatefulSet has never been started, so that the objects it owns may be missing. */
+bool hutch__kube_is_unfinished(const struct hutch__container *container);
+bool hutch__kube_pod_is_being_deleted(const struct hutch__container *container);
+/* The array of volumes in the StatefulSet's pod template. */
+const json_t *hutch__kube_volumes(const struct hutch__container *container);
+/* The name of the claim that the pod mounts, or NULL if it mounts none. */
 const char *hutch__kube_claim_name(const struct hutch__container *container);
-void hutch__kube_last_words(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__buf *out);

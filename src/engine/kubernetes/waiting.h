@@ -1,12 +1,17 @@
-/* Waiting for the cluster, by looking less and less often. */
+/* Waiting for the cluster to carry out a change. hutch polls, at intervals that grow as it waits.
+ */
 #pragma once
 
 #include "engine/engine.h"
 
+/* `name` is the container's name in the first three. */
+
 /* Fails with the cluster's reason as soon as it is clear that the pod will not run. */
 int hutch__kube_await_running(const struct hutch__call *call, const char *name, hutch_error **err);
-/* For a few seconds, since a pod's status lags behind its container. True if it has stopped. */
+/* Returns whether the container has stopped. It waits a few seconds for that, because a pod's
+ * status lags behind its container. */
 bool hutch__kube_await_stopped(const struct hutch__call *call, const char *name);
-int hutch__kube_await_no_pod(const struct hutch__call *call, const char *name, hutch_error **err);
-int hutch__kube_await_no_claim(const struct hutch__call *call, const char *claim,
-                               hutch_error **err);
+int hutch__kube_await_pod_deleted(const struct hutch__call *call, const char *name,
+                                  hutch_error **err);
+int hutch__kube_await_claim_deleted(const struct hutch__call *call, const char *claim_name,
+                                    hutch_error **err);

@@ -7,45 +7,69 @@
 
 json_t *hutch__label_encode(const json_t *value)
 {
+    static const char escaped_equals[] = "\\u003d";
     HUTCH_AUTO_FREE char *text = hutch__json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
-    HUTCH_AUTO_BUF struct hutch__buf out = { .failed = !text };
-    for (const char *c = text; c && *c; c++)
-        hutch__buf_append(&out, *c == '=' ? "\\u003d" : c, *c == '=' ? 6 : 1);
-    return out.failed ? NULL : json_string(out.data);
+    if (!text)
+        return NULL;
+    HUTCH_AUTO_BUF struct hutch__buf encoded = { 0 };
+    for (const char *c = text; *c; c++) {
+        if (*c == '=')
+            hutch__buf_append(&encoded, escaped_equals, strlen(escaped_equals));
+        else
+            hutch__buf_append(&encoded, c, 1);
+    }
+    return encoded.failed ? NULL : json_string(encoded.data);
 }
 
-static json_t *decode(const json_t *labels, const char *key)
+json_t *hutch__label_encode_manifest(const json_t *manifest)
+{
+    json_auto_t *copy = hutch__json_copy(manifest);
+    if (json_object_set_new(copy, "createdAt", json_string(hutch__timestamp_now().text)) < 0)
+        return NULL;
+    return hutch__label_encode(copy);
+}
+
+/* Returns NULL if the label is missing or is not JSON. */
+static json_t *decode_label(const json_t *labels, const char *key)
 {
     return json_loads(hutch__json_string_or(labels, key, ""), JSON_DECODE_ANY, NULL);
 }
 
-/* NULL unless its options are ones that a user could have given. */
-static json_t *read_manifest(const json_t *labels)
+/* Returns NULL unless the manifest's options are ones that a user could have given. */
+static json_t *decode_manifest(const json_t *labels)
 {
-    json_auto_t *manifest = decode(labels, HUTCH_MANIFEST_LABEL);
-    bool valid = hutch__manifest_options_are_valid(json_object_get(manifest, "config"));
-    return valid ? HUTCH_TAKE(manifest) : NULL;
+    json_auto_t *manifest = decode_label(labels, HUTCH_MANIFEST_LABEL);
+    bool is_valid = hutch__manifest_options_are_valid(json_object_get(manifest, "config"));
+    return is_valid ? HUTCH_TAKE(manifest) : NULL;
 }
 
-int hutch__container_from(const struct hutch__inspect_result *sighting,
-                          struct hutch__container *out, hutch_error **err)
+/* hutch encodes only an id that contains '=', and then gives both labels the same value. Anything
+ * else is left alone, so that an image's label cannot change which sandbox owns a container. */
+static void decode_id(json_t *labels)
+{
+    json_auto_t *id = decode_label(labels, HUTCH_ENCODED_ID_LABEL);
+    bool labels_agree = json_equal(json_object_get(labels, HUTCH_ENCODED_ID_LABEL),
+                                   json_object_get(labels, HUTCH_ID_LABEL));
+    if (labels_agree && json_is_string(id) && strchr(json_string_value(id), '='))
+        json_object_set(labels, HUTCH_ID_LABEL, id);
+}
+
+int hutch__container_from_inspect(const struct hutch__inspect_result *result,
+                                  struct hutch__container *out, hutch_error **err)
 {
     json_t *labels =
-        json_is_object(sighting->labels) ? hutch__json_copy(sighting->labels) : json_object();
-    json_auto_t *exact_id = decode(labels, HUTCH_EXACT_ID_LABEL);
-    if (json_is_string(exact_id) &&
-        json_equal(json_object_get(labels, HUTCH_EXACT_ID_LABEL),
-                   json_object_get(labels, HUTCH_ID_LABEL)) &&
-        strchr(json_string_value(exact_id), '='))
-        json_object_set(labels, HUTCH_ID_LABEL, exact_id);
-    json_t *manifest = read_manifest(labels);
-    const char *created_at = hutch__json_string_or(manifest, "createdAt", sighting->created_at);
+        json_is_object(result->labels) ? hutch__json_copy(result->labels) : json_object();
+    decode_id(labels);
+    json_t *manifest = decode_manifest(labels);
+    const char *created_at = hutch__json_string_or(manifest, "createdAt", result->created_at);
+    /* The document takes over `manifest` and `labels`. */
     json_t *document =
-        json_pack("{ss ss ss ss* ss* so* so}", "name", sighting->name, "id", sighting->id,
-                  "createdAt", hutch__timestamp_in_utc(created_at).text, "image", sighting->image,
-                  "workingDir", sighting->working_dir, "manifest", manifest, "labels", labels);
+        json_pack("{ss ss ss ss* ss* so* so}", "name", result->name, "id", result->id, "createdAt",
+                  hutch__timestamp_in_utc(created_at).text, "image", result->image, "workingDir",
+                  result->working_dir, "manifest", manifest, "labels", labels);
     if (!document)
         return hutch__fail_memory(err);
+    bool has_guest = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0;
     *out = (struct hutch__container){
         .document = document,
         .name = hutch__json_string(document, "name"),
@@ -55,8 +79,8 @@ int hutch__container_from(const struct hutch__inspect_result *sighting,
         .manifest = json_object_get(document, "manifest"),
         .image = hutch__json_string(document, "image"),
         .working_dir = hutch__json_string(document, "workingDir"),
-        .running = sighting->running,
-        .mounted_guests = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0,
+        .running = result->running,
+        .mounted_guests = has_guest ? 1 : 0,
     };
     return 0;
 }

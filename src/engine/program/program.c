@@ -1,81 +1,145 @@
 #include "engine/program/program.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "config/values.h"
 
-int hutch__cli_begin(const struct hutch__call *call, const char *verb, struct hutch__words *words,
-                     hutch_error **err)
+enum {
+    /* How much of a failed command's stdout is quoted, if it printed nothing on stderr. */
+    QUOTED_OUTPUT_MAX = 1000,
+    /* The size of a check's detail in the report of `hutch doctor`. */
+    DETAIL_SIZE = 1024,
+};
+
+int hutch__engine_program_begin(const struct hutch__call *call, const char *verb,
+                                struct hutch__words *words, hutch_error **err)
 {
-    const struct hutch__dialect *dialect = call->engine->dialect;
-    const char *name = hutch__json_string_or(call->options, "containerBinary", dialect->program);
-    struct hutch__path program;
-    if (!hutch__path_find_program(name, &program))
+    const struct hutch__engine_program *program = call->engine->program;
+    const char *name = call->spec->container_binary ? call->spec->container_binary : program->name;
+    struct hutch__path path;
+    if (!hutch__path_find_program(name, &path))
         return hutch__fail(
             err, HUTCH_EENGINE_UNAVAILABLE,
             "the program '%s' was not found; %s, or give its path with --container-binary", name,
-            dialect->install);
-    hutch__words_add(words, "%s", program.text);
+            program->install_remedy);
+    hutch__words_add(words, "%s", path.text);
     hutch__words_split(words, verb);
-    hutch__words_add_option(words, call->options, "context", "context");
-    hutch__words_add_option(words, call->options, "namespace", "namespace");
+    if (program->add_global_flags)
+        program->add_global_flags(words, call->spec);
     return 0;
 }
 
-/* As one line, without the pointers to the program's own help, its warnings, and kubectl's log. */
-static void flatten(const char *text, struct hutch__buf *out)
+/* kubectl starts each line of its own log with a severity and a date, as in "E0131 ". */
+static bool is_log_line(const char *line)
 {
-    for (size_t length; *(text += strspn(text, "\r\n ")); text += length) {
-        length = strcspn(text, "\r\n");
-        if (!hutch__text_matches(hutch__path("%.16s", text).text,
-                                 "(See '|Run '|Usage:|Warning: would|[IWE][0-9]{4} ).*"))
+    return strspn(line, "IWE") == 1 && strspn(line + 1, HUTCH_DIGITS) == 4 && line[5] == ' ';
+}
+
+/* Whether a line is something other than the error: a pointer to the help, a warning or a log. */
+static bool is_noise(const char *line)
+{
+    static const char *const prefixes[] = { "See '", "Run '", "Usage:", "Warning: would" };
+    for (size_t i = 0; i < HUTCH_COUNT(prefixes); i++)
+        if (hutch__text_starts_with(line, prefixes[i]))
+            return true;
+    return is_log_line(line);
+}
+
+/* Joins the lines of `text` that are not noise into one line. */
+static void append_error_lines(struct hutch__buf *out, const char *text)
+{
+    text += strspn(text, "\r\n ");
+    while (*text) {
+        size_t length = strcspn(text, "\r\n");
+        if (!is_noise(text))
             hutch__buf_printf(out, "%s%.*s", out->length ? " " : "", (int)length, text);
+        text += length;
+        text += strspn(text, "\r\n ");
     }
 }
 
-static int diagnose(const struct hutch__dialect *dialect, const char *name, const char *complaint,
-                    hutch_error **err)
+static int fail_with_message(const struct hutch__engine_program *program, const char *command_name,
+                             const char *message, hutch_error **err)
 {
-    const struct hutch__symptom *symptom = dialect->symptoms;
-    while (symptom->pattern &&
-           !hutch__text_matches(complaint, hutch__path(".*(%s).*", symptom->pattern).text))
-        symptom++;
-    return hutch__fail(err, symptom->pattern ? symptom->code : HUTCH_EENGINE_FAILED,
-                       "%s failed: %s%s%s", name, complaint, symptom->remedy ? "; " : "",
-                       symptom->remedy ? symptom->remedy : "");
+    for (const struct hutch__known_error *known = program->known_errors; known->pattern; known++) {
+        bool matches;
+        HUTCH_TRY(hutch__pattern_match(known->pattern, message, &matches, err));
+        if (!matches)
+            continue;
+        if (!known->remedy)
+            return hutch__fail(err, known->code, "%s failed: %s", command_name, message);
+        return hutch__fail(err, known->code, "%s failed: %s; %s", command_name, message,
+                           known->remedy);
+    }
+    return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s failed: %s", command_name, message);
 }
 
-int hutch__cli_run(const struct hutch__call *call, const struct hutch__words *words,
-                   struct hutch__subprocess process, hutch_error **err)
+/* Replaces the error of a command that exited with a failure by what that command printed. */
+static int explain_failure(const struct hutch__engine_program *program,
+                           const struct hutch__subprocess *process, hutch_error **err)
 {
-    HUTCH_AUTO_FREE const char **argv = hutch__words_array(words);
-    if (!argv)
+    HUTCH_AUTO_BUF struct hutch__buf message = { 0 };
+    append_error_lines(&message, hutch__buf_text(process->errors));
+    if (!message.length && process->output) {
+        char start[QUOTED_OUTPUT_MAX + 1];
+        snprintf(start, sizeof(start), "%.*s", QUOTED_OUTPUT_MAX, hutch__buf_text(process->output));
+        append_error_lines(&message, start);
+    }
+    if (message.failed)
         return hutch__fail_memory(err);
-    bool is_group = strcmp(argv[1], "container") == 0 || strcmp(argv[1], "image") == 0 ||
-                    strcmp(argv[1], "system") == 0;
-    struct hutch__path name = hutch__path("%s %s%s%s", strrchr(argv[0], '/') + 1, argv[1],
-                                          is_group ? " " : "", is_group ? argv[2] : "");
+    if (!message.length)
+        return HUTCH_EENGINE_FAILED;
+    return fail_with_message(program, process->name, message.data, err);
+}
+
+/* What messages call a command, such as "docker run" or "docker image inspect". */
+static char *name_command(const char *const *argv)
+{
+    const char *program = strrchr(argv[0], '/') + 1;
+    if (hutch__text_is_one_of(argv[1], "container", "image", "system", NULL))
+        return hutch__text_format("%s %s %s", program, argv[1], argv[2]);
+    return hutch__text_format("%s %s", program, argv[1]);
+}
+
+int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
+                              struct hutch__subprocess process, hutch_error **err)
+{
+    const struct hutch__engine_program *program = call->engine->program;
+    HUTCH_AUTO_FREE const char **argv = hutch__words_array(words);
+    HUTCH_AUTO_FREE char *name = argv ? name_command(argv) : NULL;
+    if (!name)
+        return hutch__fail_memory(err);
     HUTCH_AUTO_BUF struct hutch__buf errors = { 0 };
-    process.name = name.text;
+    process.name = name;
     process.argv = argv;
     process.cancel = call->cancel;
-    process.timeout_ms = process.timeout_ms ? process.timeout_ms : call->timeout_ms;
-    process.errors = process.errors ? process.errors : &errors;
+    if (!process.timeout_ms)
+        process.timeout_ms = call->timeout_ms;
+    if (!process.errors)
+        process.errors = &errors;
     int r = hutch__subprocess_run(&process, err);
     if (r == HUTCH_EDEADLINE && err)
-        return hutch__fail(err, r, "%s. %s", hutch_error_message(*err),
-                           call->engine->dialect->wedged);
-    if (r != HUTCH_EENGINE_FAILED)
-        return r;
-    HUTCH_AUTO_BUF struct hutch__buf complaint = { 0 };
-    flatten(hutch__buf_text(process.errors), &complaint);
-    if (!complaint.length && process.output)
-        flatten(hutch__path("%.1000s", hutch__buf_text(process.output)).text, &complaint);
-    return complaint.length ? diagnose(call->engine->dialect, name.text, complaint.data, err) : r;
+        return hutch__fail(err, r, "%s. %s", hutch_error_message(*err), program->timeout_remedy);
+    return r == HUTCH_EENGINE_FAILED ? explain_failure(program, &process, err) : r;
 }
 
-int hutch__cli_start_relay(struct hutch__words *words, const char *const *argv,
-                           struct hutch__child *out, hutch_error **err)
+int hutch__engine_program_call(const struct hutch__call *call, const char *verb,
+                               const char *operand, struct hutch__buf *output, hutch_error **err)
+{
+    HUTCH_AUTO_WORDS(words);
+    HUTCH_TRY(hutch__engine_program_begin(call, verb, &words, err));
+    if (operand) {
+        hutch__words_add(&words, "--");
+        hutch__words_add(&words, "%s", operand);
+    }
+    return hutch__engine_program_run(call, &words, (struct hutch__subprocess){ .output = output },
+                                     err);
+}
+
+int hutch__engine_program_start(struct hutch__words *words, const char *const *argv,
+                                struct hutch__child *out, hutch_error **err)
 {
     for (; *argv; argv++)
         hutch__words_add(words, "%s", *argv);
@@ -86,82 +150,44 @@ int hutch__cli_start_relay(struct hutch__words *words, const char *const *argv,
                               err);
 }
 
-int hutch__cli_call(const struct hutch__call *call, const char *verb, const char *operand,
-                    struct hutch__buf *output, hutch_error **err)
-{
-    HUTCH_AUTO_WORDS(words);
-    HUTCH_TRY(hutch__cli_begin(call, verb, &words, err));
-    if (operand) {
-        hutch__words_add(&words, "--");
-        hutch__words_add(&words, "%s", operand);
-    }
-    return hutch__cli_run(call, &words, (struct hutch__subprocess){ .output = output }, err);
-}
-
-static int inspect_at_once(const struct hutch__call *call, const char *verb, const char *names,
-                           json_t *found, hutch_error **err)
-{
-    HUTCH_AUTO_WORDS(words);
-    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
-    HUTCH_TRY(hutch__cli_begin(call, verb, &words, err));
-    hutch__words_add(&words, "--");
-    for (size_t length; *(names += strspn(names, "\n")); names += length) {
-        length = strcspn(names, "\n");
-        hutch__words_add(&words, "%.*s", (int)length, names);
-    }
-    HUTCH_TRY(hutch__cli_run(call, &words, (struct hutch__subprocess){ .output = &output }, err));
-    json_auto_t *elements =
-        json_loadb(hutch__buf_text(&output), output.length, JSON_ALLOW_NUL, NULL);
-    /* Apple's 0.x answers a missing name so. */
-    if (!json_array_size(elements))
-        return hutch__fail(
-            err, HUTCH_EENGINE_UNAVAILABLE,
-            "`%s %s` gave an answer that hutch does not know, as old versions do; %s",
-            call->engine->dialect->program, verb, call->engine->dialect->install);
-    return json_array_extend(found, elements) < 0 ? hutch__fail_memory(err) : 0;
-}
-
-int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const char *names,
-                       int absent, json_t **out, hutch_error **err)
-{
-    json_auto_t *found = json_array();
-    int r = *names ? inspect_at_once(call, verb, names, found, err) : 0;
-    /* One that has just gone fails them all. */
-    bool several = strchr(names, '\n');
-    for (size_t length; several && r == absent && *(names += strspn(names, "\n"));
-         names += length) {
-        length = strcspn(names, "\n");
-        int one =
-            inspect_at_once(call, verb, hutch__path("%.*s", (int)length, names).text, found, err);
-        r = one < 0 ? one : r;
-    }
-    if (r < 0 && r != absent)
-        return r;
-    hutch__error_clear(err);
-    *out = HUTCH_TAKE(found);
-    return 0;
-}
-
-void hutch__cli_check(const struct hutch__call *call, const char *name, const char *verb,
-                      hutch_check_fn visit)
+void hutch__engine_program_check(const struct hutch__call *call, const char *check_name,
+                                 const char *verb, hutch_check_fn visit)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
-    bool passed = hutch__cli_call(call, verb, NULL, &output, &error) == 0;
-    const char *text = hutch__buf_text(&output);
-    struct hutch__path line = hutch__path("%.*s", (int)strcspn(text, "\n"), text);
-    if (!strpbrk(line.text, "0123456789"))
-        line = hutch__path("answers");
-    if (passed && strstr(line.text, " version 0.")) {
-        line = hutch__path("%s is too old; %s", line.text, call->engine->dialect->install);
-        passed = false;
+    int r = hutch__engine_program_call(call, verb, NULL, &output, &error);
+    const char *printed = hutch__buf_text(&output);
+    char line[DETAIL_SIZE];
+    snprintf(line, sizeof(line), "%.*s", (int)strcspn(printed, "\n"), printed);
+
+    hutch_check check = { .name = check_name, .detail = line, .passed = r == 0, .required = true };
+    if (r < 0) {
+        check.detail = hutch_error_message(error);
+    } else if (strstr(line, " version 0.")) {
+        size_t length = strlen(line);
+        snprintf(line + length, sizeof(line) - length, " is too old; %s",
+                 call->engine->program->install_remedy);
+        check.passed = false;
+    } else if (!strpbrk(line, HUTCH_DIGITS)) {
+        check.detail = "answers";
     }
-    visit(call->user_data,
-          &(hutch_check){ name, error ? hutch_error_message(error) : line.text, passed, true });
+    visit(call->user_data, &check);
 }
 
-void hutch__cli_diagnose(const struct hutch__call *call, hutch_check_fn visit)
+int hutch__engine_program_check_image(const struct hutch__call *call, const char *reference,
+                                      hutch_error **err)
 {
-    hutch__cli_check(call, "program", "--version", visit);
-    hutch__cli_check(call, "service", call->engine->dialect->status, visit);
+    if (strcmp(reference, HUTCH_HOST_IMAGE) != 0 && !hutch__image_local_path(reference))
+        return 0;
+    return hutch__engine_refuse(call, err, "image",
+                                "only the embedded engine takes `host` and images in local files; "
+                                "name an image that this engine has or can pull");
+}
+
+int hutch__ignore_error(int harmless_code, int code, hutch_error **err)
+{
+    if (code != harmless_code)
+        return code;
+    hutch__error_clear(err);
+    return 0;
 }

@@ -1,26 +1,60 @@
-/* Calling an engine's command-line program, and reading its complaints. */
+/* Calling an engine's command-line program, such as `docker` or `kubectl`, and turning what it
+ * prints on a failure into one of hutch's errors.
+ *
+ * Every function here finds the program's description in call->engine->program. The folder driver/
+ * builds on this file to implement a whole engine for programs that have Docker's verbs. */
 #pragma once
 
+#include "base/pattern.h"
 #include "base/subprocess.h"
-#include "engine/program/dialect.h"
+#include "base/words.h"
+#include "engine/engine.h"
 
-/* Starts `words` with the program and the verb, which spaces divide, and with `context` and
- * `namespace` if they are set. */
-int hutch__cli_begin(const struct hutch__call *call, const char *verb, struct hutch__words *words,
-                     hutch_error **err);
-/* Runs `words`. `process` may give anything but the argv. A failure has its symptom's code. */
-int hutch__cli_run(const struct hutch__call *call, const struct hutch__words *words,
-                   struct hutch__subprocess process, hutch_error **err);
-/* Runs `VERB -- OPERAND`. The operand and `output` may be NULL. */
-int hutch__cli_call(const struct hutch__call *call, const char *verb, const char *operand,
-                    struct hutch__buf *output, hutch_error **err);
-/* Runs `VERB -- NAME...`, with a name per line of `names`, and gives the JSON array that it prints.
- * Names that fail with the code `absent` are left out. */
-int hutch__cli_inspect(const struct hutch__call *call, const char *verb, const char *names,
-                       int absent, json_t **out, hutch_error **err);
-/* Starts `words` and then `argv`, with its stdin open. */
-int hutch__cli_start_relay(struct hutch__words *words, const char *const *argv,
-                           struct hutch__child *out, hutch_error **err);
-/* Reports a verb's success, with the version that it prints, as a check of `hutch doctor`. */
-void hutch__cli_check(const struct hutch__call *call, const char *name, const char *verb,
-                      hutch_check_fn visit);
+/* An error message of the program that hutch recognises. */
+struct hutch__known_error {
+    struct hutch__pattern *pattern;
+    /* HUTCH_ENOT_FOUND means a missing container, HUTCH_EIMAGE a missing image, and HUTCH_EIN_USE a
+     * name that is taken or an image that is in use. */
+    int code;
+    const char *remedy; /* is appended to the message; may be NULL */
+};
+
+/* A pattern for any text in which the extended regular expression occurs. Use it only outside
+ * functions, where it has static storage. */
+#define HUTCH_PATTERN_CONTAINING(expression)                                                       \
+    (&(struct hutch__pattern){ .source = ".*(" expression ").*" })
+
+struct hutch__engine_program {
+    const char *name;           /* is looked up on PATH, unless `containerBinary` names another */
+    const char *install_remedy; /* for when the program is missing or too old */
+    const char *timeout_remedy; /* a whole sentence, for when the program does not answer */
+    /* The first row that matches wins. The table ends with a NULL pattern. */
+    const struct hutch__known_error *known_errors;
+    /* Optional: adds the flags that every command takes, after its verb. */
+    void (*add_global_flags)(struct hutch__words *words, const struct hutch__spec *spec);
+};
+
+/* Adds the program's path, `verb` and the global flags to `words`. Here and below, `verb` is split
+ * at its spaces, so it must not contain a user's text. */
+int hutch__engine_program_begin(const struct hutch__call *call, const char *verb,
+                                struct hutch__words *words, hutch_error **err);
+/* Runs the command line `words` to its end. `process` may set anything except the name, the argv
+ * and the cancel; its timeout defaults to the call's. A failure has the code of the known error
+ * that it matches, and otherwise HUTCH_EENGINE_FAILED. */
+int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
+                              struct hutch__subprocess process, hutch_error **err);
+/* Runs `PROGRAM VERB -- OPERAND`. `operand` and `output` may be NULL. */
+int hutch__engine_program_call(const struct hutch__call *call, const char *verb,
+                               const char *operand, struct hutch__buf *output, hutch_error **err);
+/* Appends `argv` to `words`, and starts that command line with its stdin open. It does not wait. */
+int hutch__engine_program_start(struct hutch__words *words, const char *const *argv,
+                                struct hutch__child *out, hutch_error **err);
+/* Runs `verb` as a check of `hutch doctor`, and reports the version that it prints or its error. */
+void hutch__engine_program_check(const struct hutch__call *call, const char *check_name,
+                                 const char *verb, hutch_check_fn visit);
+
+/* Refuses the image references that only the embedded engine understands. */
+int hutch__engine_program_check_image(const struct hutch__call *call, const char *reference,
+                                      hutch_error **err);
+/* Returns `code`, unless it equals `harmless_code`. In that case it clears *err and returns 0. */
+int hutch__ignore_error(int harmless_code, int code, hutch_error **err);

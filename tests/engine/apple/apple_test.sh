@@ -38,14 +38,14 @@ test_values_that_apple_cannot_take_are_refused_before_a_pull() {
     refused "'network'" "${start[@]}" --network host
     refused "'pidsLimit'" "${start[@]}" --pids-limit 9
     refused "SSH_AUTH_SOCK" env -u SSH_AUTH_SOCK "${start[@]}" --ssh
-    refused "no dead socket" "${start[@]}" --publish-socket precious:/s
+    refused "is not a stale socket" "${start[@]}" --publish-socket precious:/s
     test -e precious
     same "$(or_none grep -cE '"(run|pull)"' "$calls")" 0
 }
 
-test_dead_socket_is_replaced() {
-    /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("dead")'
-    box --publish-socket dead:/s
+test_stale_socket_is_replaced() {
+    /usr/bin/python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("stale")'
+    box --publish-socket stale:/s
 }
 
 test_missing_program() {
@@ -70,13 +70,13 @@ test_version_before_1() {
     has "$out" "too old"
 }
 
-test_wedged_service() {
+test_stuck_service() {
     switch hang
     HUTCH_ENGINE_TIMEOUT=1s refused "container inspect did not answer" box
-    has "$err" wedged
+    has "$err" "Its service may be stuck"
 }
 
-test_plain_transport_takes_over_with_a_warning() {
+test_exec_transport_takes_over_with_a_warning() {
     switch no-guest
     run hutch run --image "$busybox" --json --timeout 9 -- 'echo out; exit 124'
     same "$(jq -c '[.stdout, .exitCode, .timedOut]' <<<"$out")" '["out\n",124,false]'

@@ -63,6 +63,7 @@ test_what_has_no_meaning_is_refused_before_anything_is_made() {
 'image' --image host
 'workingDir' -w /
 'storage' --storage 10
+'storage' --storage 10K
 'storageClass' --storage none --storage-class rig
 metadata.labels -l a/b/c=1
 `context` --context nowhere
@@ -120,12 +121,12 @@ test_restricted_pod_security() {
 
 test_deleted_pod_fails_the_command_and_keeps_the_working_directory() {
     box
-    hutch exec box -- 'echo ran >>runs; echo up; sleep 600' >printed 2>complaint &
+    hutch exec box -- 'echo ran >>runs; echo up; sleep 600' >printed 2>errors &
     eventually grep up printed
     admin delete pod box-0 --wait=false >/dev/null
     run wait $!
     same $status 125
-    has "$(cat complaint)" unknown
+    has "$(cat errors)" unknown
     same "$(inside cat runs)" ran
 }
 
@@ -165,7 +166,7 @@ flaky() {
     chmod +x flaky
 }
 
-test_passing_failures_harm_no_sandbox() {
+test_temporary_failures_harm_no_sandbox() {
     flaky 'get\ statefulset*'
     box --container-binary ./flaky &
     eventually admin get statefulset box

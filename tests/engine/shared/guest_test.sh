@@ -49,7 +49,7 @@ test_foreign_container_is_left_untouched() {
     "$HUTCH_TEST_RIG" remove box
 }
 
-test_many_attach_at_once_and_one_daemon_results() {
+test_many_clients_that_connect_at_once_share_one_daemon() {
     plant_as_mastra
     local pids=() pid
     for pid in 1 2 3 4 5 6; do
@@ -60,7 +60,7 @@ test_many_attach_at_once_and_one_daemon_results() {
     same "$(guests)$(cat warnings)" 1
 }
 
-test_guest_runs_as_a_plain_user_on_a_read_only_root() {
+test_guest_runs_as_an_ordinary_user_on_a_read_only_root() {
     box -u agent --read-only --cap-drop ALL --tmpfs /workspace
     same "$(inside 'touch mine && id -un') $(transport)" "agent link"
     refused "cannot run as user 0" hutch exec -u root box -- true
@@ -85,7 +85,7 @@ test_late_client_spares_a_sandbox_that_was_restarted() {
     inside 'ps -o args | grep -qx "sleep 500"'
 }
 
-test_plain_transport_survives_ordinary_signals_and_leaves_volumes_alone() {
+test_exec_transport_survives_ordinary_signals_and_leaves_volumes_alone() {
     mkdir -p shared/empty
     box --transport exec -v shared:/data -w /data/empty -u agent -l 'hutch.id="a\u003db"'
     same "$(stat -c %u shared/empty)" "$(id -u)"
@@ -109,7 +109,7 @@ test_daemon_that_cannot_see_our_files_gets_the_guest_streamed() {
     same "$(transport) $(inside 'ls -A /tmp | cut -c1-12')" "link .hutch-guest"
 }
 
-test_damaged_or_unfitting_guest_gives_way_to_the_plain_transport() {
+test_damaged_or_unfitting_guest_gives_way_to_the_exec_transport() {
     plant_as_mastra
     hutch start --id box --image "$busybox" --transport exec >/dev/null
     same "$(transport)" exec

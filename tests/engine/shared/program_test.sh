@@ -4,7 +4,7 @@
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"
 
-test_env_stays_out_of_every_argv_and_steers_nothing() {
+test_env_stays_out_of_every_argv_and_the_programs_environment() {
     # Each call of the program notes the command lines of all processes, and its own environment.
     printf '#!/bin/sh\ncat /proc/[0-9]*/cmdline >>%q/argvs 2>&-; env >>%q/environments\nexec %s "$@"\n' "$PWD" "$PWD" "$cli" >spy
     chmod +x spy
@@ -31,7 +31,7 @@ test_images_are_pulled_listed_and_removed() {
     hutch images rm "$image"
     refused "no image" hutch images rm "$image"
     refused "cannot get image" hutch start --image "${HUTCH_TEST_IMAGES}absent"
-    refused "embedded engine's" hutch start --image host
+    refused "only the embedded engine takes" hutch start --image host
     refused "was not found" hutch start --image "$busybox" --container-binary no-such-program
     same "$("$HUTCH_TEST_RIG" names)" ""
 }

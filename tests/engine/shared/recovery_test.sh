@@ -69,9 +69,9 @@ suspend_between_attempts() {
 }
 
 test_late_deadline_spares_a_later_boot() { late_deadline link; }
-test_late_deadline_on_the_plain_transport_spares_a_later_boot() { late_deadline exec; }
+test_late_deadline_on_the_exec_transport_spares_a_later_boot() { late_deadline exec; }
 
-test_plain_command_that_exits_0_on_a_stop_is_no_success() {
+test_exec_transport_command_that_exits_0_on_a_stop_has_not_succeeded() {
     local status=0
     export HUTCH_TRANSPORT=exec
     start_box
@@ -82,7 +82,7 @@ test_plain_command_that_exits_0_on_a_stop_is_no_success() {
     same "$status $(jq -c '[.success, .killed, .stopped]' result)" '143 [false,true,true]'
 }
 
-test_start_frees_a_sandbox_from_a_run_on_the_plain_transport() {
+test_start_frees_a_sandbox_from_a_run_on_the_exec_transport() {
     export HUTCH_TRANSPORT=exec
     hutch run --id box --image "$busybox" -- 'echo up; until [ -e end ]; do sleep 0.05; done' >run.out &
     eventually grep up run.out

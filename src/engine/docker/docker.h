@@ -1,0 +1,6 @@
+/* The Docker engine, which drives the program `docker` through the shared driver. */
+#pragma once
+
+#include "engine/engine.h"
+
+extern const struct hutch__engine hutch__engine_docker;

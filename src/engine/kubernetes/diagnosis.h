@@ -1,0 +1,30 @@
+/* Working out why a sandbox's pod is not running yet, from its status and the cluster's events. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* In rising order. */
+enum hutch__kube_severity {
+    HUTCH_KUBE_HARMLESS,
+    HUTCH_KUBE_SLOW,        /* a slow step is under way, such as a pull */
+    HUTCH_KUBE_MAYBE_FATAL, /* the pod will not start unless this goes away soon */
+    HUTCH_KUBE_FATAL,
+};
+
+/* It holds a reason of up to 100 bytes and a message of up to 1500. */
+enum { HUTCH_KUBE_REPORT_SIZE = 100 + sizeof(": ") + 1500 };
+
+struct hutch__kube_diagnosis {
+    bool is_slow; /* a slow step is under way, so the start deserves more time */
+    /* The worst problem that the cluster reports, as "REASON: MESSAGE"; empty if there is none. */
+    char report[HUTCH_KUBE_REPORT_SIZE];
+    enum hutch__kube_severity severity;
+    /* These two are set if that problem is or may be fatal. */
+    int code;
+    const char *remedy;
+};
+
+/* `reads_events` gives a better diagnosis, at the cost of one or two calls of kubectl. */
+int hutch__kube_diagnose_pod(const struct hutch__call *call,
+                             const struct hutch__container *container, bool reads_events,
+                             struct hutch__kube_diagnosis *out, hutch_error **err);

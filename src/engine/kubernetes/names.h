@@ -1,0 +1,31 @@
+/* The names and the labels that hutch gives to objects in a cluster. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* The printf() format that gives the name of a pod from the name of its StatefulSet. */
+#define HUTCH_KUBE_POD_NAME "%s-0"
+/* The name of the one container in a sandbox's pod. */
+#define HUTCH_KUBE_CONTAINER "sandbox"
+/* A random value, which tells a sandbox from any earlier or later sandbox of the same name. */
+#define HUTCH_KUBE_INSTANCE_LABEL "hutch.instance"
+/* The label of the ConfigMaps that hold the guest, which sandboxes share. */
+#define HUTCH_KUBE_GUESTS_LABEL "hutch.guests"
+/* The name of such a ConfigMap is this prefix and some hex digits. */
+#define HUTCH_KUBE_GUESTS_PREFIX "hutch-guest-"
+/* A StatefulSet has this annotation, and no pod, until the objects that it owns are known to exist.
+ */
+#define HUTCH_KUBE_UNFINISHED_ANNOTATION "hutch.unfinished"
+
+/* The engine's `name_container`, which gives the name of a sandbox's StatefulSet. */
+struct hutch__engine_container_name hutch__kube_name_container(const char *wanted);
+/* Whether `name` could be the name or the uid of an object. Such a text is safe to use as an
+ * argument of kubectl. */
+bool hutch__kube_is_object_name(const char *name);
+
+/* These two return a string from malloc(), or NULL without memory. */
+
+/* The name that a sandbox's claim, Secret and NetworkPolicy all have. */
+char *hutch__kube_owned_name(const char *container_name, const char *instance);
+/* The name of the ConfigMap for this build's guests, which follows from their content. */
+char *hutch__kube_guests_map_name(void);

@@ -1,0 +1,339 @@
+/* The driver's `create`, which is one `PROGRAM run --detach` with a flag for each option.
+ *
+ * That command is run again if it fails for a cause that hutch can remove: the image has to be
+ * pulled, the guest cannot be mounted, or the default limit on processes cannot be set. An option
+ * that the caller gave is never dropped in that way. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "engine/program/driver/driver.h"
+#include "engine/program/driver/environment.h"
+#include "engine/program/driver/inspect.h"
+#include "state/programs.h"
+#include "wire/attach.h"
+
+enum {
+    /* The timeout of `run`, as a multiple of the call's. A first boot may download a kernel. */
+    RUN_TIMEOUT_FACTOR = 4,
+    LABEL_MAX_BYTES = 100000,
+    CONTAINER_ID_MAX = 128,
+    ATTEMPT_ID_DIGITS = 16,
+};
+
+struct creation {
+    struct hutch__run_command command;
+    struct hutch__hex attempt_id; /* the value of HUTCH_ATTEMPT_LABEL */
+    bool mounts_guest;
+    struct hutch__path guest_directory;
+    struct hutch__run_environment environment;
+    /* What the latest `run` printed. */
+    struct hutch__buf output;
+    struct hutch__buf errors;
+};
+
+/* Releases what belongs to one `run`, and keeps the choices that carry over to the next one. */
+static void creation_reset(struct creation *creation)
+{
+    json_decref(HUTCH_TAKE(creation->command.labels));
+    hutch__words_clear(&creation->command.words);
+    hutch__run_environment_clear(&creation->environment);
+    hutch__buf_clear(&creation->output);
+    hutch__buf_clear(&creation->errors);
+}
+
+/* ---- Building the command line. A value is always joined to its flag by '=', so that it cannot be
+ * read as a flag itself. ---- */
+
+static void add_flag_for_each(struct hutch__words *words, const char *flag,
+                              const struct hutch__text_list *values)
+{
+    for (size_t i = 0; i < values->count; i++)
+        hutch__words_add(words, "%s=%s", flag, values->items[i]);
+}
+
+/* Adds the flags that all dialects spell in the same way. */
+static void add_common_flags(const struct hutch__call *call, struct hutch__words *words)
+{
+    const struct hutch__spec *spec = call->spec;
+    const struct hutch__network_spec *network = &spec->network;
+    for (size_t i = 0; i < spec->mounts.count; i++)
+        if (spec->mounts.items[i].text)
+            hutch__words_add(words, "--mount=%s", spec->mounts.items[i].text);
+    if (network->name)
+        hutch__words_add(words, "--network=%s", network->name);
+    for (size_t i = 0; i < network->port_count; i++)
+        hutch__words_add(words, "--publish=%s", network->ports[i].text);
+    add_flag_for_each(words, "--cap-add", &spec->added_capabilities.names);
+    add_flag_for_each(words, "--cap-drop", &spec->dropped_capabilities.names);
+    if (spec->init)
+        hutch__words_add(words, "--init");
+    add_flag_for_each(words, "--dns", &network->dns_servers);
+    add_flag_for_each(words, "--dns-search", &network->dns_search);
+    if (spec->read_only_root)
+        hutch__words_add(words, "--read-only");
+    if (spec->user.text)
+        hutch__words_add(words, "--user=%s",
+                         hutch__engine_user(call->engine, spec->user.text).text);
+}
+
+static int add_volumes(struct hutch__run_command *command, hutch_error **err)
+{
+    const struct hutch__call *call = command->call;
+    const json_t *real_paths = json_object_get(command->request->manifest, "sources");
+    for (size_t i = 0; i < call->spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &call->spec->mounts.items[i];
+        bool is_volume = mount->kind == HUTCH_MOUNT_BIND && !mount->text;
+        if (!is_volume)
+            continue;
+        const char *source = hutch__json_string(real_paths, mount->source);
+        if (!call->engine->dialect->add_bind_mount(&command->words, source, mount->target,
+                                                   mount->read_only))
+            return hutch__engine_refuse(
+                call, err, mount->option,
+                "a path that contains ':' must be a directory, and must not contain ',' or '='; "
+                "rename '%s'",
+                source);
+    }
+    return 0;
+}
+
+static int make_labels(struct creation *creation, bool is_guest_mounted, hutch_error **err)
+{
+    struct hutch__run_command *command = &creation->command;
+    command->labels = hutch__json_copy(command->request->labels);
+    json_t *own_labels =
+        json_pack("{ss so ss}", HUTCH_ATTEMPT_LABEL, creation->attempt_id.text,
+                  HUTCH_MANIFEST_LABEL, hutch__label_encode_manifest(command->request->manifest),
+                  HUTCH_GUEST_LABEL, is_guest_mounted ? "true" : "false");
+    return json_object_update_new(command->labels, own_labels) < 0 ? hutch__fail_memory(err) : 0;
+}
+
+static int add_labels(struct hutch__run_command *command, hutch_error **err)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(command->labels, key, value) {
+        if (json_string_length(value) > LABEL_MAX_BYTES)
+            return hutch__fail(
+                err, HUTCH_ELIMIT,
+                "the options take over %d bytes as a label; shorten `command` or `labels`",
+                LABEL_MAX_BYTES);
+        if (json_string_length(value))
+            hutch__words_add(&command->words, "--label=%s=%s", key, json_string_value(value));
+        else
+            hutch__words_add(&command->words, "--label=%s", key);
+    }
+    return 0;
+}
+
+static int build_command(struct creation *creation, hutch_error **err)
+{
+    struct hutch__run_command *command = &creation->command;
+    const struct hutch__call *call = command->call;
+    const struct hutch__dialect *dialect = call->engine->dialect;
+    struct hutch__words *words = &command->words;
+    HUTCH_TRY(hutch__engine_program_begin(call, "run --detach", words, err));
+    hutch__words_add(words, "--name=%s", command->request->name);
+    add_common_flags(call, words);
+    HUTCH_TRY(add_volumes(command, err));
+    bool is_guest_mounted = false;
+    if (creation->mounts_guest)
+        is_guest_mounted =
+            dialect->add_bind_mount(words, creation->guest_directory.text, HUTCH_GUEST_MOUNT, true);
+    HUTCH_TRY(make_labels(creation, is_guest_mounted, err));
+    HUTCH_TRY(dialect->add_run_flags(command, err));
+    HUTCH_TRY(add_labels(command, err));
+    HUTCH_TRY(hutch__run_environment_prepare(&creation->environment, call, words, err));
+
+    const struct hutch__spec *spec = call->spec;
+    hutch__words_add(words, "--");
+    hutch__words_add(words, "%s", spec->image.reference);
+    for (size_t i = 0; i < spec->command.count; i++)
+        hutch__words_add(words, "%s", spec->command.items[i]);
+    return 0;
+}
+
+/* ---- Reading what `run` printed on stderr ---- */
+
+/* A daemon on another machine cannot see our files. Its error then names the guest's directory,
+ * which contains the guest's hash. */
+static bool failed_to_mount_guest(const struct creation *creation)
+{
+    return creation->mounts_guest &&
+           strstr(hutch__buf_text(&creation->errors), hutch__guests[0]->hash);
+}
+
+static bool failed_to_set_default_limit(const struct creation *creation)
+{
+    const char *errors = hutch__buf_text(&creation->errors);
+    return creation->command.wants_default_pids_limit &&
+           (strcasestr(errors, "pids") || strcasestr(errors, "cgroup"));
+}
+
+static bool says_setting_was_dropped(const char *warning)
+{
+    return strstr(warning, "discarded") || strstr(warning, "not supported and ignored") ||
+           strstr(warning, "does not match the expected platform");
+}
+
+static bool is_about_default_limit(const struct hutch__limits *limits, const char *warning)
+{
+    if (limits->pids)
+        return false;
+    if (strcasestr(warning, "pids"))
+        return true;
+    /* Rootless Podman on cgroup v1 has one warning for all limits. */
+    return strcasestr(warning, "resource limits") && !limits->memory_bytes && limits->cpus == 0;
+}
+
+/* An engine that cannot apply a setting may only warn, and start the container without it. That is
+ * acceptable for hutch's default limit on processes, but not for an option that the caller gave. */
+static int check_warnings(const struct creation *creation, hutch_error **err)
+{
+    const struct hutch__call *call = creation->command.call;
+    const char *warnings = hutch__buf_text(&creation->errors);
+    HUTCH_AUTO_FREE char *copy = strdup(warnings);
+    if (!copy)
+        return hutch__fail_memory(err);
+    char *rest = copy;
+    for (char *line = hutch__next_line(&rest); line; line = hutch__next_line(&rest)) {
+        if (!says_setting_was_dropped(line) || is_about_default_limit(&call->spec->limits, line))
+            continue;
+        int code = strstr(warnings, "platform") ? HUTCH_EIMAGE : HUTCH_EUNSUPPORTED;
+        int length_without_newline = (int)creation->errors.length - 1;
+        return hutch__fail(err, code,
+                           "the %s engine did not honour an option, so remove that one: %.*s",
+                           call->engine->name, length_without_newline, warnings);
+    }
+    return 0;
+}
+
+/* ---- Running the command ---- */
+
+/* A `run` that creates its container and then fails leaves that container behind. This function
+ * ignores the call's cancel, since it also cleans up after a cancelled `run`. */
+static void clean_up_failed_run(const struct creation *creation, int code)
+{
+    struct hutch__call call = *creation->command.call;
+    call.cancel = NULL;
+    HUTCH_AUTO_CONTAINER(container);
+    if (hutch__driver_find(&call, creation->command.request->name, &container, NULL) < 0)
+        return;
+    const char *attempt_id = hutch__json_string_or(container.labels, HUTCH_ATTEMPT_LABEL, "");
+    if (strcmp(attempt_id, creation->attempt_id.text) != 0)
+        return;
+    if (hutch__driver_stop(&call, &container, 0, NULL) < 0)
+        return;
+    /* A caller that keeps its sandboxes keeps this one too, unless it could never be used. */
+    bool is_unusable = code == HUTCH_EIMAGE || code == HUTCH_EUNSUPPORTED ||
+                       failed_to_mount_guest(creation) || failed_to_set_default_limit(creation);
+    if (is_unusable || call.spec->delete_on_destroy)
+        hutch__driver_remove(&call, &container, NULL);
+}
+
+static int run_once(struct creation *creation, hutch_error **err)
+{
+    const struct hutch__call *call = creation->command.call;
+    const struct hutch__run_environment *environment = &creation->environment;
+    creation_reset(creation);
+    hutch__error_clear(err);
+    HUTCH_TRY(build_command(creation, err));
+    HUTCH_AUTO_FREE const char **env = hutch__words_array(&environment->program_env);
+    if (!env)
+        return hutch__fail_memory(err);
+    struct hutch__subprocess process = { .env = env,
+                                         .fds = &environment->env_file,
+                                         .fd_count = environment->env_file >= 0 ? 1 : 0,
+                                         .timeout_ms = call->timeout_ms * RUN_TIMEOUT_FACTOR,
+                                         .output = &creation->output,
+                                         .errors = &creation->errors };
+    int r = hutch__engine_program_run(call, &creation->command.words, process, err);
+    if (r == 0)
+        r = check_warnings(creation, err);
+    if (r < 0 && r != HUTCH_EIN_USE && r != HUTCH_EENGINE_UNAVAILABLE)
+        clean_up_failed_run(creation, r);
+    return r;
+}
+
+/* The loop ends, because each cause of a retry can apply only once. */
+static int run_with_retries(struct creation *creation, hutch_error **err)
+{
+    const struct hutch__call *call = creation->command.call;
+    bool has_pulled = call->engine->dialect->run_pulls;
+    for (;;) {
+        int r = run_once(creation, err);
+        if (r == HUTCH_EIMAGE && !has_pulled) {
+            has_pulled = true;
+            hutch__error_clear(err);
+            HUTCH_TRY(hutch__driver_pull(call, call->spec->image.reference, NULL, err));
+        } else if (r == HUTCH_EENGINE_FAILED && failed_to_mount_guest(creation)) {
+            creation->mounts_guest = false;
+        } else if (r == HUTCH_EENGINE_FAILED && failed_to_set_default_limit(creation)) {
+            creation->command.wants_default_pids_limit = false;
+        } else if (r == HUTCH_EIMAGE) {
+            return hutch__wrap(err, r, "the image lacks the platform asked for; choose another");
+        } else {
+            return hutch__error_add_remedy(
+                err, r,
+                "check the sandbox's options, above all `image`, `memory` and `workingDir`");
+        }
+    }
+}
+
+static bool is_container_id(const char *text)
+{
+    return strspn(text, HUTCH_ALPHANUMERIC) > 0 &&
+           hutch__text_consists_of(text, HUTCH_ALPHANUMERIC "_.-", 1, CONTAINER_ID_MAX);
+}
+
+/* `run` prints the container's id, and the rest is known already, which saves an `inspect`. */
+static int describe_new_container(struct creation *creation, struct hutch__container *out,
+                                  hutch_error **err)
+{
+    const char *name = creation->command.request->name;
+    char *printed = creation->output.data;
+    const char *first_line = strsep(&printed, "\n");
+    struct hutch__timestamp now = hutch__timestamp_now();
+    struct hutch__inspect_result result = {
+        .name = name,
+        .id = first_line && is_container_id(first_line) ? first_line : name,
+        .created_at = now.text,
+        .labels = creation->command.labels,
+        .running = true,
+    };
+    return hutch__container_from_inspect(&result, out, err);
+}
+
+int hutch__driver_create(const struct hutch__call *call,
+                         const struct hutch__create_request *request, struct hutch__container *out,
+                         hutch_error **err)
+{
+    const struct hutch__dialect *dialect = call->engine->dialect;
+    HUTCH_TRY(hutch__engine_program_check_image(call, call->spec->image.reference, err));
+    HUTCH_TRY(hutch__run_environment_check(call, err));
+    HUTCH_TRY(dialect->check_spec(call, err));
+
+    bool can_limit_pids = !hutch__engine_support(call->engine, "pidsLimit")->refusal;
+    HUTCH_CLEANUP(creation_reset)
+    struct creation creation = {
+        .command = { .call = call,
+                     .request = request,
+                     .wants_default_pids_limit = can_limit_pids && !call->spec->limits.pids },
+        .environment = { .env_file = -1 },
+    };
+    HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
+    json_auto_t *image = NULL;
+    if (dialect->run_pulls) {
+        /* Building the command can refuse an option, and that should not wait for a long pull. */
+        HUTCH_TRY(build_command(&creation, err));
+        HUTCH_TRY(hutch__driver_ensure_image(call, &image, err));
+        creation.command.image_user = dialect->read_image_user(image);
+    }
+    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &creation.guest_directory,
+                                       err));
+    creation.mounts_guest = true;
+    HUTCH_TRY(run_with_retries(&creation, err));
+    return describe_new_container(&creation, out, err);
+}

@@ -1,0 +1,58 @@
+/* Apple's `container`, Docker and Podman have nearly the same commands, so one driver (driver.h)
+ * implements all three engines. A dialect tells that driver what is different about one of them. */
+#pragma once
+
+#include "engine/program/labels.h"
+#include "engine/program/program.h"
+
+/* A `PROGRAM run` command line while it is being built. */
+struct hutch__run_command {
+    const struct hutch__call *call;
+    const struct hutch__create_request *request;
+    /* The user that the image names, or NULL. It is known only if the dialect has `run_pulls`. */
+    const char *image_user;
+    /* The caller set no limit on processes, so the command is to ask for hutch's default one. */
+    bool wants_default_pids_limit;
+    json_t *labels; /* the driver adds these to `words` after the dialect's flags */
+    struct hutch__words words;
+};
+
+struct hutch__dialect {
+    /* Each of these is a command with its fixed flags, separated by spaces. */
+    const char *inspect;         /* takes containers, and prints a JSON array */
+    const char *list_containers; /* prints a name on each line */
+    const char *remove;          /* takes a container */
+    const char *pull;            /* takes an image */
+    const char *list_images;     /* prints a name or an id on each line */
+    const char *status;          /* succeeds if the engine's service is running */
+    /* `run` pulls a missing image and cannot be told not to. The driver then pulls it beforehand,
+     * so that the pull gets its own timeout and shows progress. */
+    bool run_pulls;
+
+    /* Reads an element of the array that `inspect` prints. *out points into the element. */
+    int (*read_container)(json_t *element, struct hutch__inspect_result *out, hutch_error **err);
+    /* Reads an element of the array that `image inspect` prints. If `reference` is NULL, it calls
+     * `visit` for each name of the image, and otherwise once, with that reference. */
+    void (*read_image)(const json_t *element, const char *reference, hutch_image_fn visit,
+                       void *user_data);
+    /* Returns the user that such an element names, or NULL. It is needed only with `run_pulls`. */
+    const char *(*read_image_user)(const json_t *element);
+
+    /* Refuses the values in the call's spec that the engine cannot honour. */
+    int (*check_spec)(const struct hutch__call *call, hutch_error **err);
+    /* Adds the flag of `run` for a bind mount. It returns false if the program's syntax cannot
+     * express one of the two paths. */
+    bool (*add_bind_mount)(struct hutch__words *words, const char *source, const char *target,
+                           bool read_only);
+    /* Adds the flags of `run` that are not the same in all dialects. */
+    int (*add_run_flags)(struct hutch__run_command *command, hutch_error **err);
+    /* Adds the flags of `pull` that choose the image's platform. */
+    void (*add_pull_flags)(struct hutch__words *words, const struct hutch__spec *spec);
+};
+
+/* Whether a mount comes from the option `tmpfs`. Each dialect has its own flag for those, whereas
+ * the driver passes an entry of `mounts` on as it was written. */
+static inline bool hutch__mount_is_from_tmpfs_option(const struct hutch__mount *mount)
+{
+    return mount->kind == HUTCH_MOUNT_TMPFS && !mount->text;
+}

@@ -1,0 +1,50 @@
+/* Podman copies Docker's command line in nearly everything. This file holds the part of a dialect
+ * that the two have in common. */
+#pragma once
+
+#include "engine/program/driver/driver.h"
+
+/* Another path to a container's root directory. The engine cannot resolve a working directory below
+ * it, and so leaves that directory to the OCI runtime, which creates it after making the mounts. */
+#define HUTCH_ROOT_VIA_PROC "/proc/self/root"
+
+/* The messages of both programs are in one table, because `docker` may be Podman under another
+ * name, or may be talking to Podman's service. */
+extern const struct hutch__known_error hutch__docker_like_errors[];
+
+/* These implement the members of `struct hutch__dialect` that have the same names. */
+int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_result *out,
+                                      hutch_error **err);
+void hutch__docker_like_read_image(const json_t *element, const char *reference,
+                                   hutch_image_fn visit, void *user_data);
+int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **err);
+bool hutch__docker_like_add_bind_mount(struct hutch__words *words, const char *source,
+                                       const char *target, bool read_only);
+void hutch__docker_like_add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec);
+
+/* Adds the flags of `run` that both programs take. `tmpfs_suffix` is appended to the mount options
+ * of each tmpfs. */
+void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const char *tmpfs_suffix);
+
+/* clang-format off */
+
+/* The members of `struct hutch__dialect` that are the same for both. */
+#define HUTCH_DOCKER_LIKE_DIALECT                                                                  \
+    .inspect = "container inspect",                                                                \
+    .list_containers = "ps --all --format={{.Names}} --filter=label=mastra.sandbox=true",          \
+    .remove = "rm --force --volumes",                                                              \
+    .pull = "pull",                                                                                \
+    .list_images = "images --quiet --no-trunc",                                                    \
+    .read_container = hutch__docker_like_read_container,                                           \
+    .read_image = hutch__docker_like_read_image,                                                   \
+    .check_spec = hutch__docker_like_check_spec,                                                   \
+    .add_bind_mount = hutch__docker_like_add_bind_mount,                                           \
+    .add_pull_flags = hutch__docker_like_add_pull_flags
+
+/* The rows of the support table that are the same for both. */
+#define HUTCH_DOCKER_LIKE_SUPPORT                                                                  \
+    HUTCH_DRIVER_SUPPORT,                                                                          \
+    { .key = "pidsLimit" },                                                                        \
+    { .key = "rosetta", .refusal = "only Apple's engine has it" }
+
+/* clang-format on */

@@ -1,0 +1,73 @@
+/* The driver that the Apple, Docker and Podman engines share. Each function implements the
+ * operation of the same name in engine/engine.h, by running the commands of the engine's dialect.
+ */
+#pragma once
+
+#include "engine/program/driver/dialect.h"
+#include "transport/guest_delivery.h"
+
+/* create.c */
+int hutch__driver_create(const struct hutch__call *call,
+                         const struct hutch__create_request *request, struct hutch__container *out,
+                         hutch_error **err);
+
+/* containers.c */
+int hutch__driver_find(const struct hutch__call *call, const char *name,
+                       struct hutch__container *out, hutch_error **err);
+int hutch__driver_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
+                       hutch_error **err);
+int hutch__driver_start(const struct hutch__call *call, const struct hutch__container *container,
+                        bool owned, struct hutch__transport *out, hutch_error **err);
+int hutch__driver_exec(const struct hutch__call *call, const struct hutch__container *container,
+                       const char *user, const char *const *argv, struct hutch__child *out,
+                       hutch_error **err);
+void hutch__driver_read_exit_log(const struct hutch__call *call,
+                                 const struct hutch__container *container, struct hutch__buf *out);
+int hutch__driver_stop(const struct hutch__call *call, const struct hutch__container *container,
+                       uint64_t grace_ms, hutch_error **err);
+int hutch__driver_remove(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err);
+void hutch__driver_diagnose(const struct hutch__call *call, hutch_check_fn visit);
+
+/* images.c */
+int hutch__driver_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
+                       hutch_error **err);
+int hutch__driver_prefetch(const struct hutch__call *call, hutch_error **err);
+int hutch__driver_list_images(const struct hutch__call *call, hutch_image_fn visit,
+                              hutch_error **err);
+int hutch__driver_remove_image(const struct hutch__call *call, const char *reference,
+                               hutch_error **err);
+/* This one is not an operation. It pulls the spec's image unless the engine has it, and gives the
+ * image's element of `image inspect`. */
+int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hutch_error **err);
+
+/* clang-format off */
+
+/* The members of `struct hutch__engine` that the driver supplies. */
+#define HUTCH_DRIVER_OPERATIONS                                                                    \
+    .find = hutch__driver_find,                                                                    \
+    .list = hutch__driver_list,                                                                    \
+    .create = hutch__driver_create,                                                                \
+    .start = hutch__driver_start,                                                                  \
+    .connect = hutch__guest_connect,                                                               \
+    .exec = hutch__driver_exec,                                                                    \
+    .read_exit_log = hutch__driver_read_exit_log,                                                  \
+    .stop = hutch__driver_stop,                                                                    \
+    .remove = hutch__driver_remove,                                                                \
+    .pull = hutch__driver_pull,                                                                    \
+    .prefetch = hutch__driver_prefetch,                                                            \
+    .list_images = hutch__driver_list_images,                                                      \
+    .remove_image = hutch__driver_remove_image,                                                    \
+    .diagnose = hutch__driver_diagnose
+
+/* The rows of a support table for the options that every dialect has to honour. */
+#define HUTCH_DRIVER_SUPPORT                                                                       \
+    { .key = "image" }, { .key = "command" }, { .key = "env" }, { .key = "volumes" },              \
+    { .key = "mounts" }, { .key = "network" }, { .key = "publishedPorts" }, { .key = "cpus" },     \
+    { .key = "memory" }, { .key = "platform" }, { .key = "arch" }, { .key = "os" },                \
+    { .key = "readonlyRootfs" }, { .key = "init" }, { .key = "capAdd" }, { .key = "capDrop" },     \
+    { .key = "tmpfs" }, { .key = "dns" }, { .key = "dnsSearch" }, { .key = "labels" },             \
+    { .key = "workingDir" }, { .key = "containerBinary" }, { .key = "transport" },                 \
+    { .key = "idleTimeout" }, { .key = "allowHosts" }, { .key = "user" }
+
+/* clang-format on */
