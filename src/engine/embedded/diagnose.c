@@ -1,119 +1,140 @@
-/* The embedded engine's prerequisites, for `hutch doctor`. */
+#include "engine/embedded/diagnose.h"
+
 #include <string.h>
 
 #include "base/file.h"
-#include "engine/embedded/embedded.h"
-#include "engine/embedded/run/runtime.h"
+#include "engine/embedded/run/oci_runner.h"
 #include "engine/embedded/shim.h"
 
-struct examination {
+struct doctor {
     const struct hutch__call *call;
     hutch_check_fn visit;
 };
 
-static void report(const struct examination *exam, hutch_check check)
+static void report(const struct doctor *doctor, hutch_check check)
 {
-    exam->visit(exam->call->user_data, &check);
+    doctor->visit(doctor->call->user_data, &check);
 }
 
-/* Passes with the first line that the program prints. */
-static void try_program(const struct examination *exam, const char *name, const char *const *argv,
-                        bool required)
+/* Completes `check` by running `program --version`. Its detail is the first line of the output. */
+static void check_program(const struct doctor *doctor, hutch_check check, const char *program)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     struct hutch__shim_job job = {
-        { .name = name, .argv = argv, .timeout_ms = exam->call->timeout_ms, .output = &output },
+        .process = { .name = check.name,
+                     .argv = (const char *[]){ program, "--version", NULL },
+                     .timeout_ms = doctor->call->timeout_ms,
+                     .output = &output },
         .directory = "/",
     };
-    bool passed = hutch__shim_run(exam->call, &job, &error) == 0;
-    const char *text = hutch__buf_text(&output);
-    struct hutch__path line = hutch__path("%.*s", (int)strcspn(text, "\n"), text);
-    report(exam, (hutch_check){ name, passed ? line.text : hutch_error_message(error), passed,
-                                required });
+    check.passed = hutch__shim_run(doctor->call, &job, &error) == 0;
+    if (output.data)
+        output.data[strcspn(output.data, "\n")] = '\0';
+    check.detail = check.passed ? hutch__buf_text(&output) : hutch_error_message(error);
+    report(doctor, check);
 }
 
-static void check_runtime(const struct examination *exam)
+static void check_runtime(const struct doctor *doctor)
 {
+    hutch_check check = { .name = "runtime", .required = true };
     HUTCH_AUTO(hutch_error) error = NULL;
-    struct hutch__runtimes runtimes;
-    if (hutch__runtimes_find(exam->call, &runtimes, &error) < 0)
-        report(exam, (hutch_check){ "runtime", hutch_error_message(error), false, true });
-    else
-        try_program(exam, "runtime", (const char *[]){ runtimes.paths[0].text, "--version", NULL },
-                    true);
+    struct hutch__oci_runtimes runtimes;
+    if (hutch__oci_runtimes_find(doctor->call, &runtimes, &error) == 0) {
+        check_program(doctor, check, runtimes.paths[0].text);
+        return;
+    }
+    check.detail = hutch_error_message(error);
+    report(doctor, check);
 }
 
-static bool sysctl_is(const char *name, char digit)
+static bool sysctl_is(const char *name, const char *value)
 {
-    HUTCH_AUTO_BUF struct hutch__buf value = { 0 };
-    return hutch__file_read(hutch__path("/proc/sys/%s", name).text, 64, &value, NULL) == 0 &&
-           value.length == 2 && *value.data == digit;
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    if (hutch__file_read(hutch__path("/proc/sys/%s", name).text, 64, &text, NULL) < 0)
+        return false;
+    text.data[strcspn(text.data, "\n")] = '\0';
+    return strcmp(text.data, value) == 0;
 }
 
-static struct hutch__path namespace_remedy(const struct hutch__call *call, const char *complaint)
+static void write_apparmor_remedy(struct hutch__buf *out, const struct hutch__call *call,
+                                  const char *shim)
+{
+    hutch__buf_printf(out, "AppArmor restricts them; ");
+    if (hutch__path_within(shim, call->home.text))
+        hutch__buf_printf(out,
+                          "after `make install` this rule lasts across upgrades, but for now, ");
+    hutch__buf_printf(out,
+                      "as root, put the line `abi <abi/4.0>, profile hutch-shim \"%s\" "
+                      "flags=(unconfined) { userns, }` in /etc/apparmor.d/hutch, and run "
+                      "`apparmor_parser -r /etc/apparmor.d/hutch`",
+                      shim);
+}
+
+/* `message` is that of the failure. What follows its semicolon only says to run `hutch doctor`. */
+static void write_namespace_remedy(struct hutch__buf *out, const struct hutch__call *call,
+                                   const char *message)
 {
     struct hutch__path shim;
-    if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", '1') &&
+    if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1") &&
         hutch__shim_locate(call, &shim, NULL) == 0)
-        return hutch__path(
-            "AppArmor restricts them; %sas root, put the line `abi <abi/4.0>, profile hutch-shim "
-            "\"%s\" flags=(unconfined) { userns, }` in /etc/apparmor.d/hutch, and run "
-            "`apparmor_parser -r /etc/apparmor.d/hutch`",
-            hutch__path_within(shim.text, call->home.text)
-                ? "after `make install` this rule lasts across upgrades, but for now, "
-                : "",
-            shim.text);
-    if (sysctl_is("kernel/unprivileged_userns_clone", '0'))
-        return hutch__path(
-            "they are turned off; as root, run `sysctl kernel.unprivileged_userns_clone=1`");
-    if (sysctl_is("user/max_user_namespaces", '0'))
-        return hutch__path(
-            "they are turned off; as root, run `sysctl user.max_user_namespaces=16384`");
-    return hutch__path(
-        "%.*s; check /etc/subuid and /etc/subgid, or if this is a container, make it privileged",
-        (int)strcspn(complaint, ";"), complaint);
+        write_apparmor_remedy(out, call, shim.text);
+    else if (sysctl_is("kernel/unprivileged_userns_clone", "0"))
+        hutch__buf_printf(
+            out, "they are turned off; as root, run `sysctl kernel.unprivileged_userns_clone=1`");
+    else if (sysctl_is("user/max_user_namespaces", "0"))
+        hutch__buf_printf(
+            out, "they are turned off; as root, run `sysctl user.max_user_namespaces=16384`");
+    else
+        hutch__buf_printf(out,
+                          "%.*s; check /etc/subuid and /etc/subgid, or if this is a container, "
+                          "make it privileged",
+                          (int)strcspn(message, ";"), message);
 }
 
-/* AppArmor lets one be made, and then denies what it is for. */
-static void check_namespace(const struct examination *exam)
+/* AppArmor lets a user namespace be made and then denies mounts in it, so this tries a mount. */
+static void check_user_namespace(const struct doctor *doctor)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
     struct hutch__shim_job job = {
-        { .name = "mounting in one",
-          .argv = (const char *[]){ "unshare", "--mount", "true", NULL },
-          .timeout_ms = exam->call->timeout_ms },
+        .process = { .name = "mounting in one",
+                     .argv = (const char *[]){ "unshare", "--mount", "true", NULL },
+                     .timeout_ms = doctor->call->timeout_ms },
         .directory = "/",
         .as_root = true,
     };
-    bool passed = hutch__shim_run(exam->call, &job, &error) == 0;
-    struct hutch__path detail = passed ? hutch__path("can be made")
-                                       : namespace_remedy(exam->call, hutch_error_message(error));
-    report(exam, (hutch_check){ "user namespace", detail.text, passed, true });
+    hutch_check check = { .name = "user namespace", .detail = "can be made", .required = true };
+    check.passed = hutch__shim_run(doctor->call, &job, &error) == 0;
+    HUTCH_AUTO_BUF struct hutch__buf remedy = { 0 };
+    if (!check.passed) {
+        write_namespace_remedy(&remedy, doctor->call, hutch_error_message(error));
+        check.detail = hutch__buf_text(&remedy);
+    }
+    report(doctor, check);
 }
 
-static void check_ids(const struct examination *exam)
+static void check_subordinate_ids(const struct doctor *doctor,
+                                  const struct hutch__identity *identity)
 {
-    struct hutch__ids ids;
-    hutch__ids_read(&ids);
-    if (!ids.rootless)
-        return;
-    check_namespace(exam);
-    report(exam,
-           (hutch_check){ "subordinate ids",
-                          ids.subordinate
-                              ? "a sandbox can have many users"
-                              : "none, so a sandbox has only root; for more, install "
-                                "newuidmap and add your account to /etc/subuid and /etc/subgid",
-                          ids.subordinate, false });
+    hutch_check check = { .name = "subordinate ids",
+                          .detail = "a sandbox can have many users",
+                          .passed = !hutch__identity_has_one_id(identity) };
+    if (!check.passed)
+        check.detail = "none, so a sandbox has only root; for more, install newuidmap and add your "
+                       "account to /etc/subuid and /etc/subgid";
+    report(doctor, check);
 }
 
 void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn visit)
 {
-    const struct examination exam = { call, visit };
-    check_runtime(&exam);
-    check_ids(&exam);
-    /* The host image needs neither. */
-    try_program(&exam, "skopeo", (const char *[]){ "skopeo", "--version", NULL }, false);
-    try_program(&exam, "umoci", (const char *[]){ "umoci", "--version", NULL }, false);
+    const struct doctor doctor = { .call = call, .visit = visit };
+    check_runtime(&doctor);
+    struct hutch__identity identity = hutch__identity_current();
+    if (identity.has_user_namespace) {
+        check_user_namespace(&doctor);
+        check_subordinate_ids(&doctor, &identity);
+    }
+    /* These two are not required, since the host image needs neither. */
+    check_program(&doctor, (hutch_check){ .name = "skopeo" }, "skopeo");
+    check_program(&doctor, (hutch_check){ .name = "umoci" }, "umoci");
 }

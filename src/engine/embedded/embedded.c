@@ -1,16 +1,20 @@
 #include "engine/embedded/embedded.h"
 
+#include "base/file.h"
+#include "engine/embedded/diagnose.h"
+#include "engine/embedded/liveness.h"
 #include "engine/embedded/run/launch.h"
-#include "engine/embedded/run/oci_spec.h"
-#include "engine/embedded/run/runtime.h"
 #include "engine/embedded/store/checkpoints.h"
 #include "engine/embedded/store/collection.h"
 #include "engine/embedded/store/containers.h"
 #include "engine/embedded/store/images.h"
+#include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
 
 #define KUBERNETES "that is a Kubernetes setting"
+
+enum { EXIT_LOG_MAX_BYTES = 4096 };
 
 static const struct hutch__option_support support[] = {
     { .key = "image" },
@@ -45,25 +49,33 @@ static const struct hutch__option_support support[] = {
     { .key = "checkpointName" },
     { .key = "seedCheckpointName" },
     { .key = "reviewVolumes" },
-    { "transport", "link", "its guest is the init, and runs every command" },
-    { "rosetta", .refusal = "Rosetta exists only on a Mac, and here `platform` runs other CPUs' "
-                            "images through QEMU" },
-    { "init", .refusal = "its guest is the init" },
-    { "containerBinary", .refusal = "it calls no engine CLI; `runtime` picks its OCI runtime" },
-    { "namespace", .refusal = KUBERNETES },
-    { "context", .refusal = KUBERNETES },
-    { "storage", .refusal = KUBERNETES },
-    { "storageClass", .refusal = KUBERNETES },
-    { "runtimeClass", .refusal = KUBERNETES },
-    { 0 },
+    { .key = "transport",
+      .only = "link",
+      .refusal = "its guest is the init, and runs every command" },
+    { .key = "rosetta",
+      .refusal = "Rosetta exists only on a Mac, and here `platform` runs other CPUs' "
+                 "images through QEMU" },
+    { .key = "init", .refusal = "its guest is the init" },
+    { .key = "containerBinary",
+      .refusal = "it calls no engine CLI; `runtime` picks its OCI runtime" },
+    { .key = "namespace", .refusal = KUBERNETES },
+    { .key = "context", .refusal = KUBERNETES },
+    { .key = "storage", .refusal = KUBERNETES },
+    { .key = "storageClass", .refusal = KUBERNETES },
+    { .key = "runtimeClass", .refusal = KUBERNETES },
+    { .key = NULL },
 };
 
 static const struct hutch__feature_check feature_checks[] = {
-    { "network", "network", "default", "a sandbox gets one", true },
-    { "memory limit", "memory", "64M", "is enforced" },
-    { "CPU limit", "cpus", "1", "is enforced" },
-    { "process limit", "pidsLimit", "64", "is enforced" },
-    { 0 },
+    { .name = "network",
+      .key = "network",
+      .value = "default",
+      .success = "a sandbox gets one",
+      .required = true },
+    { .name = "memory limit", .key = "memory", .value = "64M", .success = "is enforced" },
+    { .name = "CPU limit", .key = "cpus", .value = "1", .success = "is enforced" },
+    { .name = "process limit", .key = "pidsLimit", .value = "64", .success = "is enforced" },
+    { .name = NULL },
 };
 
 /* A container that could not start is refused before its image is fetched. */
@@ -71,11 +83,24 @@ static int create_container(const struct hutch__call *call,
                             const struct hutch__create_request *request,
                             struct hutch__container *out, hutch_error **err)
 {
-    struct hutch__runtimes runtimes;
-    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
-    HUTCH_TRY(hutch__oci_spec_check(call, err));
-    HUTCH_TRY(hutch__launch_check(call, call->options, err));
+    HUTCH_TRY(hutch__launch_check_creation(call, err));
     return hutch__containers_create(call, request, out, err);
+}
+
+static int connect_to_guest(const struct hutch__call *call,
+                            const struct hutch__container *container, unsigned flags,
+                            struct hutch__transport *out, hutch_error **err)
+{
+    /* A boot gets its first transport from `start`, so the flags change nothing here. */
+    (void)flags;
+    return hutch__liveness_connect(call, container->name, &out->relay.out, err);
+}
+
+static void read_exit_log(const struct hutch__call *call, const struct hutch__container *container,
+                          struct hutch__buf *out)
+{
+    hutch__file_read(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text,
+                     EXIT_LOG_MAX_BYTES, out, NULL);
 }
 
 const struct hutch__engine hutch__engine_embedded = {
@@ -92,10 +117,10 @@ const struct hutch__engine hutch__engine_embedded = {
     .find = hutch__containers_find,
     .list = hutch__containers_list,
     .create = create_container,
-    .start = hutch__launch_container,
-    .connect = hutch__runtime_connect,
-    .read_exit_log = hutch__runtime_read_exit_log,
-    .stop = hutch__runtime_stop,
+    .start = hutch__launch_start,
+    .connect = connect_to_guest,
+    .read_exit_log = read_exit_log,
+    .stop = hutch__launch_stop,
     .remove = hutch__collection_remove_container,
     .make_permanent = hutch__containers_make_permanent,
     .tidy = hutch__scratch_sweep,

@@ -1,8 +1,9 @@
-/* The embedded engine: an OCI runtime over one overlay, with the guest as init and no daemon. */
+/* The embedded engine runs a container over one overlay, with the guest as its init and no daemon.
+ *
+ * store/ keeps images, containers and checkpoints on disk, net/ gives a container its network, and
+ * run/ starts and stops it. identity, shim and liveness lie below all three. */
 #pragma once
 
 #include "engine/engine.h"
 
 extern const struct hutch__engine hutch__engine_embedded;
-
-void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn visit);

@@ -1,49 +1,27 @@
 #include "engine/embedded/shim.h"
 
-#include <pwd.h>
-#include <stdio.h>
+#include <assert.h>
 #include <string.h>
 
 #include "base/file.h"
-#include "engine/embedded/run/cgroup.h"
-#include "programs/shim/pause.h"
+#include "base/words.h"
 #include "state/programs.h"
+#include "wire/shim.h"
 
-enum { SUBID_FILE_MAX = 16 << 20 };
+/* The shim's steps, and the descriptors that it inherits. */
+struct command {
+    struct hutch__words words;
+    int fds[HUTCH_CHILD_FDS_MAX];
+    size_t fd_count;
+};
 
-/* Takes the user's first line of NAME:FIRST:COUNT, where NAME may be the id. */
-static bool read_range(const char *path, const char *mapper, const char *user,
-                       struct hutch__id_range *range)
+static void command_clear(struct command *command)
 {
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    if (hutch__file_read(path, SUBID_FILE_MAX, &text, NULL) < 0)
-        return false;
-    char id[16];
-    snprintf(id, sizeof(id), "%u", geteuid());
-    char *rest = text.data;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        char owner[256];
-        if (sscanf(line, "%255[^:]:%23[0-9]:%23[0-9]", owner, range->first, range->count) == 3 &&
-            (strcmp(owner, user) == 0 || strcmp(owner, id) == 0))
-            return hutch__path_find_program(mapper, &range->mapper);
-    }
-    return false;
+    hutch__words_clear(&command->words);
 }
 
-void hutch__ids_read(struct hutch__ids *ids)
-{
-    ids->rootless = geteuid() != 0;
-    struct passwd entry;
-    struct passwd *found = NULL;
-    char strings[4096];
-    if (ids->rootless)
-        getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &found);
-    ids->subordinate = found &&
-                       read_range("/etc/subuid", "newuidmap", found->pw_name, &ids->users) &&
-                       read_range("/etc/subgid", "newgidmap", found->pw_name, &ids->groups);
-}
-
-/* The installed copy comes first, because AppArmor profiles attach by path. */
+/* The installed copy comes first, because AppArmor profiles attach by path. It is used only if it
+ * has the same bytes as this library's copy, so a shim of another version is never run. */
 int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
 {
     const struct hutch__program *shim = &hutch__program_shim;
@@ -59,85 +37,187 @@ int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, 
     return 0;
 }
 
-static void add_namespaces(struct hutch__words *words, const struct hutch__shim_job *job)
+/* The number that the shim will see for the next descriptor that is passed. */
+static int next_fd_number(const struct command *command)
 {
-    struct hutch__ids ids = { 0 };
-    if (job->as_root)
-        hutch__ids_read(&ids);
-    if (ids.rootless)
-        hutch__words_split(words, ids.subordinate ? "subids" : "user");
-    const struct hutch__id_range *ranges[] = { &ids.users, &ids.groups };
-    for (size_t i = 0; ids.subordinate && i < HUTCH_COUNT(ranges); i++) {
-        hutch__words_add(words, "%s", ranges[i]->mapper.text);
-        hutch__words_add(words, "%s", ranges[i]->first);
-        hutch__words_add(words, "%s", ranges[i]->count);
+    return STDERR_FILENO + 1 + (int)command->fd_count;
+}
+
+/* Returns the number that the descriptor has in the shim. */
+static int pass_fd(struct command *command, int fd)
+{
+    assert(command->fd_count < HUTCH_COUNT(command->fds));
+    int number = next_fd_number(command);
+    command->fds[command->fd_count++] = fd;
+    return number;
+}
+
+static void add_step(struct command *command, const char *name)
+{
+    hutch__words_add(&command->words, "%s", name);
+}
+
+static void add_text(struct command *command, const char *field, const char *value)
+{
+    hutch__words_add(&command->words, "%s=%s", field, value);
+}
+
+static void add_number(struct command *command, const char *field, int value)
+{
+    hutch__words_add(&command->words, "%s=%d", field, value);
+}
+
+static void add_user_namespace(struct command *command, const struct hutch__identity *identity)
+{
+    struct hutch__subordinate_ids ids;
+    if (!hutch__identity_find_subordinate_ids(identity, &ids)) {
+        add_step(command, HUTCH_SHIM_MAP_OWN_ID);
+        return;
     }
-    if (job->needs_user_bus) {
-        hutch__words_add(words, "bus");
-        hutch__words_add(words, "%s", hutch__cgroup_user_directory().text);
+    add_step(command, HUTCH_SHIM_MAP_SUBORDINATE_IDS);
+    add_text(command, "uid_mapper", ids.users.mapper.text);
+    add_text(command, "first_uid", ids.users.first);
+    add_text(command, "uid_count", ids.users.count);
+    add_text(command, "gid_mapper", ids.groups.mapper.text);
+    add_text(command, "first_gid", ids.groups.first);
+    add_text(command, "gid_count", ids.groups.count);
+}
+
+static void add_user_bus(struct command *command, const struct hutch__identity *identity)
+{
+    add_step(command, HUTCH_SHIM_USE_USER_BUS);
+    hutch__words_add(&command->words, "directory=" HUTCH_USER_RUNTIME_FORMAT, identity->root_uid);
+}
+
+static void add_network(struct command *command, const struct hutch__shim_network *network)
+{
+    add_step(command, HUTCH_SHIM_START_NETWORK);
+    add_number(command, "socket_fd", pass_fd(command, network->socket));
+    add_number(command, "log_fd", pass_fd(command, network->log));
+    for (const char *const *word = network->helper_argv; *word; word++)
+        add_text(command, "word", *word);
+}
+
+static void add_overlay(struct command *command, const char *step,
+                        const struct hutch__shim_overlay *overlay)
+{
+    add_step(command, step);
+    add_text(command, "options", overlay->options);
+    add_text(command, "target", overlay->target);
+}
+
+static void add_mounts(struct command *command, const struct hutch__shim_mounts *mounts)
+{
+    add_overlay(command, HUTCH_SHIM_MOUNT_ROOT, &mounts->root);
+    for (size_t i = 0; i < mounts->review_count; i++)
+        add_overlay(command, HUTCH_SHIM_MOUNT_REVIEW, &mounts->reviews[i]);
+    for (size_t i = 0; i < mounts->volume_count; i++) {
+        add_step(command, HUTCH_SHIM_MOUNT_VOLUME);
+        add_text(command, "source", mounts->volumes[i].source);
+        add_text(command, "target", mounts->volumes[i].target);
     }
-    if (job->network) {
-        hutch__words_add(words, "network");
-        hutch__words_add(words, "%zu", 3 + job->process.fd_count - 2);
-        hutch__words_add(words, "%zu", json_array_size(job->network));
-    }
-    for (size_t i = 0; i < json_array_size(job->network); i++)
-        hutch__words_add(words, "%s", json_string_value(json_array_get(job->network, i)));
+}
+
+static void add_pause(struct command *command, const struct hutch__shim_pause *pause,
+                      uint64_t timeout_ms)
+{
+    add_step(command, HUTCH_SHIM_PAUSE);
+    add_number(command, "link_fd", pass_fd(command, pause->link));
+    add_number(command, "timeout_ms", (int)HUTCH_MIN(timeout_ms, INT_MAX));
+}
+
+static void add_merge(struct command *command, const struct hutch__shim_merge *merge)
+{
+    add_step(command, HUTCH_SHIM_MERGE_LAYERS);
+    add_text(command, "top", merge->top);
+    add_text(command, "below", merge->below);
+    add_text(command, "xattr_prefix", merge->xattr_prefix);
+}
+
+static void add_job_steps(struct command *command, const struct hutch__call *call,
+                          const struct hutch__shim_job *job)
+{
+    struct hutch__identity identity = job->identity ? *job->identity : hutch__identity_current();
+    if (job->as_root && identity.has_user_namespace)
+        add_user_namespace(command, &identity);
+    if (job->needs_user_bus)
+        add_user_bus(command, &identity);
+    if (job->network)
+        add_network(command, job->network);
+    if (job->mounts)
+        add_mounts(command, job->mounts);
+    if (job->pause)
+        add_pause(command, job->pause, call->timeout_ms);
+    if (job->merge)
+        add_merge(command, job->merge);
+    if (job->detach)
+        add_step(command, HUTCH_SHIM_DETACH);
+}
+
+static int add_program(struct command *command, const char *const *argv, hutch_error **err)
+{
+    struct hutch__path program;
+    if (!hutch__path_find_program(argv[0], &program))
+        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                           "'%s' is not installed; install the package of that name", argv[0]);
+    hutch__words_add(&command->words, "--");
+    hutch__words_add(&command->words, "%s", program.text);
+    for (size_t i = 1; argv[i]; i++)
+        hutch__words_add(&command->words, "%s", argv[i]);
+    return 0;
+}
+
+/* Writes the shim's path and its first step, which has to know all of the command's descriptors. */
+static int add_beginning(struct hutch__words *words, const struct hutch__call *call,
+                         const struct command *command, const char *directory, hutch_error **err)
+{
+    struct hutch__path shim;
+    HUTCH_TRY(hutch__shim_locate(call, &shim, err));
+    hutch__words_add(words, "%s", shim.text);
+    hutch__words_add(words, HUTCH_SHIM_BEGIN);
+    hutch__words_add(words, "parent=%d", getpid());
+    hutch__words_add(words, "first_leaked_fd=%d", next_fd_number(command));
+    hutch__words_add(words, "directory=%s", directory);
+    return 0;
+}
+
+/* The shim tells of a pause that failed through its exit code. */
+static int run_with_pause(const struct hutch__subprocess *process, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) error = NULL;
+    int r = hutch__subprocess_run(process, &error);
+    if (r == 0)
+        return 0;
+    int exit_code = hutch_error_exit_code(error);
+    if (exit_code == HUTCH_PAUSE_EXIT_STOPPED)
+        r = HUTCH_ELINK_LOST;
+    else if (exit_code == HUTCH_PAUSE_EXIT_BROKEN)
+        r = HUTCH_EIN_USE;
+    hutch__error_set(err, r, 0, "%s", hutch_error_message(error));
+    hutch__error_set_exit_code(err, exit_code);
+    return r;
 }
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
                     hutch_error **err)
 {
-    const char *const *argv = job->process.argv;
-    struct hutch__path program;
-    if (!hutch__path_find_program(argv[0], &program))
-        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
-                           "'%s' is not installed; install the package of that name", argv[0]);
-    struct hutch__path shim;
-    HUTCH_TRY(hutch__shim_locate(call, &shim, err));
+    HUTCH_CLEANUP(command_clear) struct command command = { 0 };
+    /* The program's own descriptors come first, so that they have the numbers that it expects. */
+    for (size_t i = 0; i < job->process.fd_count; i++)
+        pass_fd(&command, job->process.fds[i]);
+    add_job_steps(&command, call, job);
+    HUTCH_TRY(add_program(&command, job->process.argv, err));
+
     HUTCH_AUTO_WORDS(words);
-    hutch__words_add(&words, "%s", shim.text);
-    hutch__words_add(&words, "%d", getpid());
-    hutch__words_add(&words, "%zu", job->pause ? 1 : job->process.fd_count);
-    hutch__words_add(&words, "%s", job->directory);
-    add_namespaces(&words, job);
-    if (job->steps)
-        hutch__words_extend(&words, job->steps);
-    if (job->pause) {
-        hutch__words_add(&words, "pause");
-        hutch__words_add(&words, "%d", (int)HUTCH_MIN(call->timeout_ms, INT_MAX));
-    }
-    if (job->merge) {
-        hutch__words_add(&words, "underlay");
-        hutch__words_add(&words, "%s", job->merge->top);
-        hutch__words_add(&words, "%s", job->merge->below);
-        hutch__words_add(&words, "%s.overlay.opaque", job->merge->xattr_prefix);
-    }
-    if (job->detach)
-        hutch__words_add(&words, "detach");
-    hutch__words_add(&words, "--");
-    hutch__words_add(&words, "%s", program.text);
-    while (*++argv)
-        hutch__words_add(&words, "%s", *argv);
+    HUTCH_TRY(add_beginning(&words, call, &command, job->directory, err));
+    hutch__words_extend(&words, &command.words);
+    HUTCH_AUTO_FREE const char **argv = hutch__words_array(&words);
+    if (!argv)
+        return hutch__fail_memory(err);
 
     struct hutch__subprocess process = job->process;
-    HUTCH_AUTO_FREE const char **array = hutch__words_array(&words);
-    process.argv = array;
-    if (!array)
-        return hutch__fail_memory(err);
-    if (!job->pause)
-        return hutch__subprocess_run(&process, err);
-    process.fds = &job->pause->link;
-    process.fd_count = 1;
-    HUTCH_AUTO(hutch_error) error = NULL;
-    int r = hutch__subprocess_run(&process, &error);
-    if (r == 0)
-        return 0;
-    if (hutch_error_exit_code(error) == HUTCH_PAUSE_EXIT_STOPPED)
-        r = HUTCH_ELINK_LOST;
-    else if (hutch_error_exit_code(error) == HUTCH_PAUSE_EXIT_BROKEN)
-        r = HUTCH_EIN_USE;
-    hutch__error_set(err, r, 0, "%s", hutch_error_message(error));
-    hutch__error_set_exit_code(err, hutch_error_exit_code(error));
-    return r;
+    process.argv = argv;
+    process.fds = command.fds;
+    process.fd_count = command.fd_count;
+    return job->pause ? run_with_pause(&process, err) : hutch__subprocess_run(&process, err);
 }

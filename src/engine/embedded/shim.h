@@ -1,25 +1,42 @@
-/* Running host programs through hutch-shim, which ties their life to ours and, for a normal user,
- * can make them root of a user namespace. */
+/* Running host programs through hutch-shim. The shim ties a program's life to this process, and
+ * first takes the steps that the job asks for. wire/shim.h describes those steps. */
 #pragma once
 
 #include "base/subprocess.h"
-#include "base/words.h"
 #include "engine/embedded/identity.h"
 #include "engine/engine.h"
 
-/* The ids that a sandbox of this user has. */
-struct hutch__ids {
-    bool rootless;
-    bool subordinate; /* more than the one that is root inside */
-    struct hutch__id_range users, groups;
+/* A new network namespace for the program, and the helper that serves it. */
+struct hutch__shim_network {
+    const char *const *helper_argv;
+    int socket; /* the helper's end of the pair that it shares with the guest */
+    int log;
 };
 
-void hutch__ids_read(struct hutch__ids *ids);
+struct hutch__shim_overlay {
+    char *options;
+    char *target;
+};
+
+struct hutch__shim_volume {
+    const char *source; /* a real path on the host */
+    char *target;
+};
+
+/* What the shim mounts in a private mount namespace, which the program inherits. Relative paths
+ * start at the job's directory. */
+struct hutch__shim_mounts {
+    struct hutch__shim_overlay root;
+    struct hutch__shim_overlay *reviews;
+    size_t review_count;
+    struct hutch__shim_volume *volumes;
+    size_t volume_count;
+};
 
 /* Keeps a sandbox's processes paused while the program runs. If the pause fails, the job fails with
  * HUTCH_ELINK_LOST when the sandbox has stopped, and with HUTCH_EIN_USE when a process ran. */
 struct hutch__shim_pause {
-    int link; /* a new connection to its guest */
+    int link; /* a new connection to the sandbox's guest */
 };
 
 /* Before the program runs, merges the overlay layer `below` into the layer `top`. */
@@ -29,23 +46,21 @@ struct hutch__shim_merge {
     const char *xattr_prefix;
 };
 
+/* The steps are taken in the order of these fields. A step that is NULL or false is left out. */
 struct hutch__shim_job {
     struct hutch__subprocess process; /* argv[0] is looked up on PATH */
     const char *directory;
-    bool as_root;
-    const struct hutch__identity *identity; /* for `as_root`; NULL is the current one */
+    const struct hutch__identity *identity; /* NULL is the current one */
+    bool as_root;        /* the program runs as root of the identity's user namespace, if any */
+    bool needs_user_bus; /* the program talks to a normal user's systemd */
+    const struct hutch__shim_network *network;
+    const struct hutch__shim_mounts *mounts;
     const struct hutch__shim_pause *pause;
     const struct hutch__shim_merge *merge;
     bool detach; /* the call returns at once, and the program may outlive the caller */
-    bool needs_user_bus;
-    /* The words of a program that serves a new network namespace, or NULL. It gets the last two
-     * descriptors. */
-    const json_t *network;
-    const struct hutch__words
-        *steps; /* further ones, as programs/shim/main.c lists them; may be NULL */
 };
 
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
                     hutch_error **err);
-/* The shim that would be run. */
+/* Gives the path of the shim that jobs run. */
 int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err);

@@ -8,6 +8,7 @@
 
 #include "wire/frame.h"
 #include "wire/requests.h"
+#include "wire/shim.h"
 
 enum {
     FREEZE_STREAM = 1,
@@ -107,8 +108,8 @@ static void begin_pause(struct connection *guest)
     await_frame(guest, FREEZE_STREAM, HUTCH_FRAME_BEGUN);
 }
 
-/* A guest answers END with a failure if a process has run. One that is stopping has resumed all of
- * them, and refuses the request that follows. */
+/* A guest answers END with a failure if a process has run. A guest that is stopping has resumed
+ * all processes, and refuses the request that follows. */
 static void confirm_pause(struct connection *guest)
 {
     hutch__frame_write(&guest->out, FREEZE_STREAM, HUTCH_FRAME_END, 0, NULL, 0);
@@ -131,7 +132,8 @@ void pause_while_child_runs(int link, int timeout_ms)
         resume_and_exit(&guest, 1, strerror(errno));
     if (WIFSIGNALED(status))
         resume_and_exit(&guest, 1, strsignal(WTERMSIG(status)));
-    /* First, because files that change make a copy fail too. */
+    /* A broken pause is reported before the child's status, since files that change during a copy
+     * make that copy fail too. */
     confirm_pause(&guest);
     resume_and_exit(&guest, WEXITSTATUS(status), NULL);
 }

@@ -2,13 +2,7 @@
  * pause, and not the library, because the library's process can be suspended at any moment. */
 #pragma once
 
-/* The shim's exit codes for a pause that failed. They are none that `cp` uses. */
-enum {
-    HUTCH_PAUSE_EXIT_STOPPED = 80, /* the sandbox has stopped, or is stopping */
-    HUTCH_PAUSE_EXIT_BROKEN = 81,  /* one of its processes ran or ended meanwhile */
-};
-
 /* Pauses the sandbox at the other end of `link`, a new connection to its guest, and forks. It
  * returns in the child only. The parent ends the pause when the child exits, and then exits with
- * the child's status or one of the codes above. `timeout_ms` is for each answer of the guest. */
+ * the child's status or one of the codes in wire/shim.h. Each answer may take `timeout_ms`. */
 void pause_while_child_runs(int link, int timeout_ms);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What `hutch doctor` says on machines that lack something, each played in private namespaces.
+# What `hutch doctor` says on machines that lack something. Private namespaces simulate each machine.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -13,11 +13,11 @@ test_tun_device_that_is_out_of_reach() {
     has "$(grep '^ok *sandbox' <<<"$out")" started
     has "$(grep '^FAILED *network' <<<"$out")" 'chmod 666 /dev/net/tun`. `--network none` works'
     has "$(grep '^note *memory' <<<"$out")" "cannot honour option 'memory'"
-    # What `make run` does.
+    # The command of `make run` must work on such a machine too.
     eval "as_user '' $(make -sn -C "$tests/.." -o deps -o all run | sed 's|^build/||')" | grep Hello >/dev/null
 }
 
-# without_namespaces SETUP: a normal user who may make no user namespace, after SETUP has run as root.
+# without_namespaces SETUP: runs SETUP as root, then `hutch doctor` as a user who can make no user namespace.
 without_namespaces() {
     HUTCH_HOME=$PWD/home unshare --map-root-user --mount sh -ec "$1"'
         echo 1 >/proc/sys/user/max_user_namespaces

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The embedded engine's own reading of its options. It runs in a network of its own.
+# How the embedded engine honours or refuses its options. The suite runs in a network of its own.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -59,7 +59,7 @@ test_published_ports_answer_and_a_taken_one_leaves_nothing() {
     refused_start "TCP port 8000 of the host is taken" -p 7999-8000:80-81
     refused_start "UDP port 8000 of the host is taken" -p 8000:80/udp
     refused_start "given twice" -p 8001:80 -p 127.0.0.1:8001:81
-    refused_start "only one of its two" -p 8001:80/udp -p 8002:80/udp
+    refused_start "only one of the two host ports" -p 8001:80/udp -p 8002:80/udp
     refused_start "cannot answer UDP" -p 127.0.0.1:8001:80/udp
     refused_start "equally long" -p 8001-8002:80
     refused_start "no IPv6" -p '[::1]:8001:80'
@@ -116,13 +116,13 @@ test_host_network_is_the_hosts() {
     same "$(networks)" ""
 }
 
-test_published_socket_carries_much_and_replaces_only_a_dead_one() {
+test_published_socket_carries_much_and_replaces_only_a_stale_one() {
     touch file
-    refused_start "no dead socket" --publish-socket file:/s
+    refused_start "is not a stale socket" --publish-socket file:/s
     refused_start "in a writable volume" -v .:/workspace --publish-socket new/s:/s
     start_box --image host --publish-socket made/s:/tmp/s
     same "$(stat -c %a made/s) $(socat -u UNIX-CONNECT:made/s -)" "600 "
-    refused_start "no dead socket" --publish-socket made/s:/s
+    refused_start "is not a stale socket" --publish-socket made/s:/s
     head -c 3000000 /dev/urandom >sent
     "$HUTCH_TEST_RIG" kill_container box
     hutch spawn box -- socat -t 30 UNIX-LISTEN:/tmp/s,fork,backlog=1 EXEC:cat >/dev/null
@@ -130,7 +130,7 @@ test_published_socket_carries_much_and_replaces_only_a_dead_one() {
     seq 16 | xargs -P 16 -I % sh -c 'socat -t 30 - UNIX-CONNECT:made/s <sent >echo-%; cmp sent echo-%'
     hutch stop box
     [ ! -e made/s ]
-    SSH_AUTH_SOCK=$PWD/file refused_start "names no socket" --ssh
+    SSH_AUTH_SOCK=$PWD/file refused_start "is not the path of a socket" --ssh
 }
 
 test_limits_are_refused_without_a_cgroup() {

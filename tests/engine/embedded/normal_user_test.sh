@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The other suites again, as a normal user.
+# Runs the other suites again, as a normal user.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"

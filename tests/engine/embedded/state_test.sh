@@ -13,7 +13,7 @@ pruned_sandboxes() {
     pruned=$(jq -c '[.removed[] | select(.kind == "sandbox").name]' <<<"$answer")
 }
 
-# abandon ID: leaves the stopped sandbox of a killed run.
+# abandon ID: leaves behind the stopped sandbox of a `hutch run` that was killed.
 abandon() {
     hutch run --id "$1" "${host[@]}" -- 'echo up; sleep 600' >"$1.out" &
     eventually grep up "$1.out"
@@ -35,7 +35,7 @@ test_prune_spares_what_someone_else_restarted_while_the_owner_lived() {
     same "$pruned $(hutch exec box -- cat file)" "[] work"
 }
 
-# HUTCH_HOME is then a small file system, until the test ends.
+# Puts HUTCH_HOME on a small file system, until the test ends.
 use_small_home() {
     [ "$(id -u)" = 0 ] || not_applicable "only root can mount a small disk"
     mkdir disk
@@ -130,7 +130,7 @@ test_prune_spares_an_ephemeral_sandbox_while_someone_else_has_it_running() {
     same "$pruned" '["box"]'
 }
 
-test_record_that_does_not_say_leaves_it_to_the_label() {
+test_label_decides_what_is_ephemeral_when_the_record_does_not_say() {
     local record
     abandon left
     abandon box
@@ -151,6 +151,37 @@ test_sandbox_that_became_permanent_boots_with_an_overlay_that_syncs() {
     hutch start --id box "${host[@]}" >/dev/null
     mount=$(hutch exec box -- "$options")
     lacks "$mount" volatile
+}
+
+# edit_container FILTER: changes the container.json of "box" with jq.
+edit_container() {
+    local file=$HUTCH_HOME/embedded/containers/box/container.json
+    jq -c "$1" "$file" >edited.json
+    mv edited.json "$file"
+}
+
+test_container_stores_its_identity_and_starts_without_one_too() {
+    local expected
+    expected="true user $(id -u)"
+    [ "$(id -u)" != 0 ] || expected="false trusted 0"
+    hutch start --id box "${host[@]}" >/dev/null
+    same "$(jq -r '.identity | "\(.userNamespace) \(.xattrPrefix) \(.rootUid)"' \
+        "$HUTCH_HOME/embedded/containers/box/container.json")" "$expected"
+
+    # The new /var hides the base layer's /var/tmp only if its attribute is read with the right prefix.
+    hutch exec box -- 'rm -r /var; mkdir /var; touch /var/new'
+    hutch stop box
+    edit_container 'del(.identity)'
+    same "$(hutch exec box -- ls /var)" new
+}
+
+test_container_with_a_damaged_identity_can_be_stopped_and_destroyed() {
+    hutch start --id box "${host[@]}" >/dev/null
+    edit_container '.identity.xattrPrefix = "unknown"'
+    hutch stop box
+    refused "stored identity is damaged" hutch exec box -- true
+    hutch destroy box
+    test ! -e "$HUTCH_HOME/embedded/containers/box"
 }
 
 has_ended() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }

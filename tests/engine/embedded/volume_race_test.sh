@@ -4,7 +4,8 @@
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"
 
-# swapping PROGRAM: tools/PROGRAM puts a link to "other" in the place of "project", and then runs it.
+# swapping PROGRAM: writes tools/PROGRAM, which replaces "project" with a link to "other" and then
+# runs the real PROGRAM.
 swapping() {
     mkdir project other tools
     echo checked >project/file

@@ -1,27 +1,24 @@
-/* A sandbox's network. Outbound traffic goes through slirp4netns, which the shim starts beside the
- * runtime. It shares a socket pair with the guest: it writes a byte there when it is ready, and
- * each of the two ends when the other has gone. */
+/* A sandbox's default network. Its outbound traffic goes through slirp4netns, which the shim starts
+ * beside the runtime. slirp4netns shares a socket pair with the guest. It writes a byte there when
+ * it is ready, and each of the two exits when the other has gone. */
 #pragma once
 
+#include "base/words.h"
 #include "engine/engine.h"
 
 #define HUTCH_NETWORK_PREFIX "10.213.54."
-/* Locked while slirp4netns lives. */
+/* These two lie in the container's directory. The log is locked while slirp4netns lives. */
 #define HUTCH_NETWORK_LOG "network.log"
 #define HUTCH_NETWORK_API "network.sock"
+/* This ends the message of each failure to set the network up. */
+#define HUTCH_NETWORK_REMEDY "`--network none` works without it"
 
-enum hutch__network_mode {
-    HUTCH_NETWORK_OUTBOUND,
-    HUTCH_NETWORK_NONE,
-    HUTCH_NETWORK_HOST,
-};
-
-enum hutch__network_mode hutch__network_mode(const json_t *config);
 /* Fails, before anything is created or started, if the network could not be set up. */
-int hutch__network_check(const struct hutch__call *call, const json_t *config, hutch_error **err);
-/* The command line of slirp4netns, whose descriptors are those of wire/setup.h. NULL without
- * memory. */
-json_t *hutch__network_command(const json_t *config);
-/* Waits for the byte on the guest's end, which stays there for the guest. */
+int hutch__network_check(const struct hutch__call *call, const struct hutch__network_spec *network,
+                         hutch_error **err);
+/* Appends the command line of slirp4netns, whose descriptors are those of wire/setup.h. */
+void hutch__network_write_command(const struct hutch__network_spec *network,
+                                  struct hutch__words *out);
+/* Waits until slirp4netns is ready. Its byte stays in `guest_end`, for the guest to read. */
 int hutch__network_await(const struct hutch__call *call, const char *directory, int guest_end,
                          hutch_error **err);

@@ -2,102 +2,102 @@
 
 #include <arpa/inet.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/text.h"
 #include "engine/embedded/net/network.h"
 #include "engine/embedded/net/unix_socket.h"
 
+#define OPTION "publishedPorts"
 #define EVERY_ADDRESS "0.0.0.0"
 
 enum {
-    PORTS_MAX = 512, /* slirp4netns has a descriptor for each, and for each connection */
-    /* The last start's slirp4netns may still be closing its sockets. */
+    /* slirp4netns needs a descriptor for each port, besides one for each connection. */
+    PORTS_MAX = 512,
+    /* The last start's slirp4netns may take this long to close its sockets. */
     CLOSING_MS = 200,
 };
 
+/* One port of a published range. */
 struct port {
-    char address[INET_ADDRSTRLEN];
+    const char *address;
     unsigned host;
     unsigned inside;
     bool is_udp;
 };
 
-struct publisher {
-    const struct hutch__call *call;
-    const char *directory;
-    int (*visit)(const struct publisher *publisher, const struct port *port, hutch_error **err);
+struct port_list {
+    struct port *items;
+    size_t count;
 };
 
-/* Reads FIRST[-LAST] and what ends it, and gives the count. */
-static long read_range(const char **text, unsigned *first)
+static void port_list_clear(struct port_list *ports)
 {
-    char *end;
-    *first = (unsigned)strtoul(*text, &end, 10);
-    long last = *end == '-' ? strtol(end + 1, &end, 10) : *first;
-    *text = end + (*end != '\0');
-    return last - *first + 1;
+    free(ports->items);
 }
 
-static int check_pair(const struct hutch__call *call, const struct port *one,
-                      const struct port *other, hutch_error **err)
+#define AUTO_PORT_LIST(name) HUTCH_CLEANUP(port_list_clear) struct port_list name = { 0 }
+
+static int add_range(const struct hutch__call *call, const struct hutch__published_port *range,
+                     struct port_list *ports, hutch_error **err)
 {
-    bool overlap = strcmp(one->address, other->address) == 0 ||
-                   strcmp(one->address, EVERY_ADDRESS) == 0 ||
-                   strcmp(other->address, EVERY_ADDRESS) == 0;
-    if (one->is_udp == other->is_udp && one->host == other->host && overlap)
-        return hutch__refuse(
-            call, "publishedPorts",
-            hutch__path("port %u of the host is given twice; keep one", one->host).text, err);
-    if (one->is_udp && other->is_udp && one->inside == other->inside)
-        return hutch__refuse(
-            call, "publishedPorts",
-            hutch__path("UDP port %u inside could answer only one of its two; keep one",
-                        one->inside)
-                .text,
-            err);
+    if (range->is_ipv6)
+        return hutch__engine_refuse(call, err, OPTION,
+                                    "its network has no IPv6; give an IPv4 address, or none");
+    long count = (long)range->host.last - (long)range->host.first + 1;
+    long inside_count = (long)range->inside.last - (long)range->inside.first + 1;
+    if (count < 1 || inside_count != count)
+        return hutch__engine_refuse(call, err, OPTION, "two ranges must rise, and be equally long");
+    if (ports->count + (size_t)count > PORTS_MAX)
+        return hutch__engine_refuse(call, err, OPTION, "it publishes at most %d ports; give fewer",
+                                    PORTS_MAX);
+    const char *address = range->address ? range->address : EVERY_ADDRESS;
+    if (range->is_udp && hutch__text_starts_with(address, "127."))
+        return hutch__engine_refuse(call, err, OPTION,
+                                    "a sandbox cannot answer UDP to the host's loopback; give "
+                                    "another address of the host");
+    for (unsigned i = 0; i < (unsigned)count; i++)
+        ports->items[ports->count++] = (struct port){ .address = address,
+                                                      .host = range->host.first + i,
+                                                      .inside = range->inside.first + i,
+                                                      .is_udp = range->is_udp };
     return 0;
 }
 
-static int each_port(const struct publisher *publisher, const json_t *config, hutch_error **err)
+static int list_ports(const struct hutch__call *call, const struct hutch__network_spec *network,
+                      struct port_list *out, hutch_error **err)
 {
-    const struct hutch__call *call = publisher->call;
-    long total = 0;
-    struct port earlier[PORTS_MAX];
-    size_t earlier_count = 0;
-    size_t i;
-    json_t *spec;
-    json_array_foreach(json_object_get(config, "publishedPorts"), i, spec) {
-        const char *text = json_string_value(spec);
-        if (*text == '[')
-            return hutch__refuse(call, "publishedPorts",
-                                 "its network has no IPv6; give an IPv4 address, or none", err);
-        struct port port = { EVERY_ADDRESS };
-        if (strchr(text, '.')) {
-            size_t length = strcspn(text, ":");
-            snprintf(port.address, sizeof(port.address), "%.*s", (int)length, text);
-            text += length + 1;
-        }
-        long count = read_range(&text, &port.host);
-        if (count < 1 || read_range(&text, &port.inside) != count)
-            return hutch__refuse(call, "publishedPorts",
-                                 "two ranges must rise, and be equally long", err);
-        if ((total += count) > PORTS_MAX)
-            return hutch__refuse(call, "publishedPorts",
-                                 "it publishes at most 512 ports; give fewer", err);
-        port.is_udp = strcmp(text, "udp") == 0;
-        if (port.is_udp && strncmp(port.address, "127.", 4) == 0)
-            return hutch__refuse(call, "publishedPorts",
-                                 "a sandbox cannot answer UDP to the host's loopback; give another "
-                                 "address of the host",
-                                 err);
-        for (; count--; port.host++, port.inside++) {
-            for (size_t k = 0; k < earlier_count; k++)
-                HUTCH_TRY(check_pair(call, &earlier[k], &port, err));
-            earlier[earlier_count++] = port;
-            HUTCH_TRY(publisher->visit(publisher, &port, err));
-        }
-    }
+    if (!network->port_count)
+        return 0;
+    out->items = calloc(PORTS_MAX, sizeof(*out->items));
+    if (!out->items)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < network->port_count; i++)
+        HUTCH_TRY(add_range(call, &network->ports[i], out, err));
+    return 0;
+}
+
+static bool addresses_overlap(const char *one, const char *other)
+{
+    return strcmp(one, other) == 0 || strcmp(one, EVERY_ADDRESS) == 0 ||
+           strcmp(other, EVERY_ADDRESS) == 0;
+}
+
+static int check_for_conflict(const struct hutch__call *call, const struct port *one,
+                              const struct port *other, hutch_error **err)
+{
+    if (one->is_udp != other->is_udp)
+        return 0;
+    if (one->host == other->host && addresses_overlap(one->address, other->address))
+        return hutch__engine_refuse(call, err, OPTION,
+                                    "port %u of the host is given twice; keep one", one->host);
+    if (one->is_udp && one->inside == other->inside)
+        return hutch__engine_refuse(call, err, OPTION,
+                                    "UDP port %u inside could answer only one of the two host "
+                                    "ports that lead to it; keep one",
+                                    one->inside);
     return 0;
 }
 
@@ -108,54 +108,77 @@ static int fail_taken(const struct port *port, hutch_error **err)
                        port->is_udp ? "UDP" : "TCP", port->host);
 }
 
-/* slirp4netns does not say why it fails, and would share a UDP port without a word. */
-static int try_binding(const struct publisher *publisher, const struct port *port,
-                       hutch_error **err)
+/* slirp4netns does not say why it cannot bind a port, and would silently share a UDP port with
+ * another program. So hutch tries each port itself first. */
+static int try_binding(const struct hutch__call *call, const struct port *port, hutch_error **err)
 {
     struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons((uint16_t)port->host) };
     inet_pton(AF_INET, port->address, &address.sin_addr);
-    HUTCH_AUTO_CLOSE int fd =
-        socket(AF_INET, (port->is_udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0);
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ !port->is_udp }, sizeof(int));
-    for (int ms = 0; bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0; ms++) {
+    int type = port->is_udp ? SOCK_DGRAM : SOCK_STREAM;
+    HUTCH_AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    if (!port->is_udp)
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    for (int waited_ms = 0;; waited_ms++) {
+        if (bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+            return 0;
         if (errno == EACCES)
-            return hutch__refuse(
-                publisher->call, "publishedPorts",
-                hutch__path("port %u of the host is for root only; publish one above 1023",
-                            port->host)
-                    .text,
-                err);
+            return hutch__engine_refuse(
+                call, err, OPTION, "port %u of the host is for root only; publish one above 1023",
+                port->host);
         if (errno != EADDRINUSE)
             return hutch__fail(
                 err, HUTCH_EINVALID,
                 "cannot publish on %s (%s); give an address of this machine, or none",
                 port->address, strerror(errno));
-        if (ms >= CLOSING_MS)
+        if (waited_ms >= CLOSING_MS)
             return fail_taken(port, err);
         usleep(1000);
+    }
+}
+
+int hutch__ports_check(const struct hutch__call *call, const struct hutch__network_spec *network,
+                       hutch_error **err)
+{
+    AUTO_PORT_LIST(ports);
+    HUTCH_TRY(list_ports(call, network, &ports, err));
+    for (size_t i = 0; i < ports.count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++)
+            HUTCH_TRY(check_for_conflict(call, &ports.items[earlier], &ports.items[i], err));
+        HUTCH_TRY(try_binding(call, &ports.items[i], err));
     }
     return 0;
 }
 
-int hutch__ports_check(const struct hutch__call *call, const json_t *config, hutch_error **err)
+/* Sends one request to the API of slirp4netns, and returns whether an answer came. */
+static bool call_api(const struct hutch__call *call, const char *directory, const char *request,
+                     char *answer, size_t answer_size)
 {
-    return each_port(&(struct publisher){ call, NULL, try_binding }, config, err);
+    HUTCH_AUTO_CLOSE int fd = hutch__socket_connect(directory, HUTCH_NETWORK_API);
+    if (fd < 0 || send(fd, request, strlen(request), MSG_NOSIGNAL) <= 0 ||
+        shutdown(fd, SHUT_WR) < 0)
+        return false;
+    struct pollfd readable = { .fd = fd, .events = POLLIN };
+    int timeout_ms = (int)HUTCH_MIN(call->timeout_ms, INT_MAX);
+    while (poll(&readable, 1, timeout_ms) < 0 && errno == EINTR)
+        continue;
+    ssize_t length = read(fd, answer, answer_size - 1);
+    if (length <= 0)
+        return false;
+    answer[length] = '\0';
+    return true;
 }
 
-static int ask_for(const struct publisher *publisher, const struct port *port, hutch_error **err)
+static int publish_port(const struct hutch__call *call, const char *directory,
+                        const struct port *port, hutch_error **err)
 {
-    struct hutch__path request =
-        hutch__path("{\"execute\": \"add_hostfwd\", \"arguments\": {\"proto\": \"%s\", "
-                    "\"host_addr\": \"%s\", \"host_port\": %u, \"guest_port\": %u}}",
-                    port->is_udp ? "udp" : "tcp", port->address, port->host, port->inside);
-    HUTCH_AUTO_CLOSE int fd = hutch__socket_connect(publisher->directory, HUTCH_NETWORK_API);
-    bool sent = fd >= 0 && send(fd, request.text, strlen(request.text), MSG_NOSIGNAL) > 0 &&
-                shutdown(fd, SHUT_WR) == 0;
-    int timeout_ms = (int)HUTCH_MIN(publisher->call->timeout_ms, INT_MAX);
-    while (sent && poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms) < 0 && errno == EINTR)
-        continue;
-    char answer[256] = "";
-    if (!sent || read(fd, answer, sizeof(answer) - 1) <= 0)
+    HUTCH_AUTO_FREE char *request =
+        hutch__text_format("{\"execute\": \"add_hostfwd\", \"arguments\": {\"proto\": \"%s\", "
+                           "\"host_addr\": \"%s\", \"host_port\": %u, \"guest_port\": %u}}",
+                           port->is_udp ? "udp" : "tcp", port->address, port->host, port->inside);
+    if (!request)
+        return hutch__fail_memory(err);
+    char answer[256];
+    if (!call_api(call, directory, request, answer, sizeof(answer)))
         return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
                            "slirp4netns did not answer about port %u; run `hutch doctor`",
                            port->host);
@@ -163,7 +186,11 @@ static int ask_for(const struct publisher *publisher, const struct port *port, h
 }
 
 int hutch__ports_publish(const struct hutch__call *call, const char *directory,
-                         const json_t *config, hutch_error **err)
+                         const struct hutch__network_spec *network, hutch_error **err)
 {
-    return each_port(&(struct publisher){ call, directory, ask_for }, config, err);
+    AUTO_PORT_LIST(ports);
+    HUTCH_TRY(list_ports(call, network, &ports, err));
+    for (size_t i = 0; i < ports.count; i++)
+        HUTCH_TRY(publish_port(call, directory, &ports.items[i], err));
+    return 0;
 }

@@ -1,10 +1,11 @@
-/* Published ports, on which slirp4netns listens. */
+/* Published ports. slirp4netns listens on each, and relays its connections into the sandbox. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* Fails if a port cannot be had now. */
-int hutch__ports_check(const struct hutch__call *call, const json_t *config, hutch_error **err);
+/* Fails if a port could not be published now. */
+int hutch__ports_check(const struct hutch__call *call, const struct hutch__network_spec *network,
+                       hutch_error **err);
 /* `directory` is that of a container whose network is ready. */
 int hutch__ports_publish(const struct hutch__call *call, const char *directory,
-                         const json_t *config, hutch_error **err);
+                         const struct hutch__network_spec *network, hutch_error **err);

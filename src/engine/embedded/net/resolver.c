@@ -6,62 +6,120 @@
 #include "base/text.h"
 #include "engine/embedded/net/network.h"
 
-static bool keeps(const char *line, const json_t *config)
+/* slirp4netns relays this address to the host's first name server, even on the host's loopback. */
+#define RELAY_ADDRESS HUTCH_NETWORK_PREFIX "3"
+#define BLANKS " \t"
+
+enum { HOST_FILE_MAX_BYTES = 64 << 10 };
+
+/* A host without the file has no name servers to pass on, which is not an error. */
+static void read_host_file(struct hutch__buf *out)
 {
-    if (hutch__text_matches(line, "(search|domain)[ \t].*"))
-        return !json_array_size(json_object_get(config, "dnsSearch"));
-    if (!hutch__text_matches(line, "nameserver[ \t].*"))
-        return hutch__text_matches(line, "options[ \t].*");
-    if (json_array_size(json_object_get(config, "dns")))
-        return false;
-    /* The relay asks only the host's first server, so the others that can be reached follow it. */
-    return hutch__network_mode(config) == HUTCH_NETWORK_HOST ||
-           !hutch__text_matches(line, "nameserver[ \t]+(127\\.|0\\.|[^ \t]*:).*");
+    hutch__file_read("/etc/resolv.conf", HOST_FILE_MAX_BYTES, out, NULL);
 }
 
-int hutch__resolver_write(const char *path, const json_t *config, hutch_error **err)
+static bool host_has_only_ipv6_servers(void)
 {
-    enum hutch__network_mode mode = hutch__network_mode(config);
-    if (mode == HUTCH_NETWORK_NONE || hutch__json_flag(config, "noDns"))
-        return 0;
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    size_t i;
-    json_t *item;
-    json_array_foreach(json_object_get(config, "dns"), i, item)
-        hutch__buf_printf(&text, "nameserver %s\n", json_string_value(item));
-    /* slirp4netns relays this address, also to a resolver on the host's loopback. */
-    if (!text.length && mode == HUTCH_NETWORK_OUTBOUND)
-        hutch__buf_printf(&text, "nameserver " HUTCH_NETWORK_PREFIX "3\n");
-    const json_t *domains = json_object_get(config, "dnsSearch");
-    json_array_foreach(domains, i, item)
-        hutch__buf_printf(&text, "%s %s%s", i ? "" : "search", json_string_value(item),
-                          i + 1 < json_array_size(domains) ? "" : "\n");
-
-    HUTCH_AUTO_BUF struct hutch__buf hosts = { 0 };
-    hutch__file_read("/etc/resolv.conf", 1 << 16, &hosts, NULL);
-    char *rest = hosts.data;
-    for (const char *line; (line = strsep(&rest, "\r\n"));)
-        if (keeps(line, config))
-            hutch__buf_printf(&text, "%s\n", line);
-    if (text.failed)
-        return hutch__fail_memory(err);
-    return hutch__file_replace(path, hutch__buf_text(&text), text.length, 0644, err);
-}
-
-bool hutch__resolver_is_out_of_reach(const json_t *config)
-{
-    if (json_array_size(json_object_get(config, "dns")) || hutch__json_flag(config, "noDns"))
-        return false;
-    HUTCH_AUTO_BUF struct hutch__buf hosts = { 0 };
-    hutch__file_read("/etc/resolv.conf", 1 << 16, &hosts, NULL);
+    HUTCH_AUTO_BUF struct hutch__buf host_file = { 0 };
+    read_host_file(&host_file);
     bool has_any = false;
-    char *rest = hosts.data;
-    for (const char *line; (line = strsep(&rest, "\r\n"));) {
+    for (char *rest = host_file.data; rest;) {
+        const char *line = strsep(&rest, "\r\n");
         if (!hutch__text_starts_with(line, "nameserver"))
             continue;
-        if (!memchr(line, ':', strcspn(line, "#;")))
+        size_t length_without_comment = strcspn(line, "#;");
+        if (!memchr(line, ':', length_without_comment))
             return false;
         has_any = true;
     }
     return has_any;
+}
+
+int hutch__resolver_check(const struct hutch__call *call, const struct hutch__network_spec *network,
+                          hutch_error **err)
+{
+    if (network->kind != HUTCH_NETWORK_KIND_DEFAULT)
+        return 0;
+    for (size_t i = 0; i < network->dns_servers.count; i++) {
+        const char *server = network->dns_servers.items[i];
+        if (hutch__text_starts_with(server, "127."))
+            return hutch__engine_refuse(
+                call, err, "dns",
+                "that is the sandbox's own loopback; leave it out to use the host's resolver");
+        if (strchr(server, ':'))
+            return hutch__engine_refuse(call, err, "dns",
+                                        "its network has no IPv6; give an IPv4 address");
+    }
+    bool uses_host_servers = !network->dns_servers.count && !network->no_dns;
+    if (uses_host_servers && host_has_only_ipv6_servers())
+        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                           "the network has no IPv6, and the host has no other name server; give "
+                           "one with --dns. %s",
+                           HUTCH_NETWORK_REMEDY);
+    return 0;
+}
+
+/* Returns what follows `keyword` on a line of resolv.conf, or NULL if the line has another. */
+static const char *value_of(const char *line, const char *keyword)
+{
+    if (!hutch__text_starts_with(line, keyword))
+        return NULL;
+    const char *rest = line + strlen(keyword);
+    size_t blanks = strspn(rest, BLANKS);
+    return blanks ? rest + blanks : NULL;
+}
+
+/* The default network reaches neither the host's loopback nor any IPv6 address. */
+static bool is_reachable(const char *server)
+{
+    bool is_ipv6 = memchr(server, ':', strcspn(server, BLANKS)) != NULL;
+    return !is_ipv6 && !hutch__text_starts_with(server, "127.") &&
+           !hutch__text_starts_with(server, "0.");
+}
+
+static bool keeps_host_line(const char *line, const struct hutch__network_spec *network)
+{
+    if (value_of(line, "options"))
+        return true;
+    if (value_of(line, "search") || value_of(line, "domain"))
+        return !network->dns_search.count;
+    const char *server = value_of(line, "nameserver");
+    if (!server || network->dns_servers.count)
+        return false;
+    /* The relay asks only the host's first server, so the others that can be reached follow it. */
+    return network->kind == HUTCH_NETWORK_KIND_HOST || is_reachable(server);
+}
+
+static void write_own_lines(struct hutch__buf *out, const struct hutch__network_spec *network)
+{
+    for (size_t i = 0; i < network->dns_servers.count; i++)
+        hutch__buf_printf(out, "nameserver %s\n", network->dns_servers.items[i]);
+    if (!network->dns_servers.count && network->kind == HUTCH_NETWORK_KIND_DEFAULT)
+        hutch__buf_printf(out, "nameserver " RELAY_ADDRESS "\n");
+    if (!network->dns_search.count)
+        return;
+    hutch__buf_printf(out, "search");
+    for (size_t i = 0; i < network->dns_search.count; i++)
+        hutch__buf_printf(out, " %s", network->dns_search.items[i]);
+    hutch__buf_printf(out, "\n");
+}
+
+int hutch__resolver_write(const char *path, const struct hutch__network_spec *network,
+                          hutch_error **err)
+{
+    if (network->kind == HUTCH_NETWORK_KIND_NONE || network->no_dns)
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    write_own_lines(&text, network);
+
+    HUTCH_AUTO_BUF struct hutch__buf host_file = { 0 };
+    read_host_file(&host_file);
+    for (char *rest = host_file.data; rest;) {
+        const char *line = strsep(&rest, "\r\n");
+        if (keeps_host_line(line, network))
+            hutch__buf_printf(&text, "%s\n", line);
+    }
+    if (text.failed)
+        return hutch__fail_memory(err);
+    return hutch__file_replace(path, hutch__buf_text(&text), text.length, 0644, err);
 }

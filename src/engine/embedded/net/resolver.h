@@ -1,9 +1,11 @@
-/* A sandbox's /etc/resolv.conf. It is written anew at each start, since the host's changes. */
+/* A sandbox's /etc/resolv.conf. It is written anew at each start, since the host's file changes. */
 #pragma once
 
-#include "base/json.h"
+#include "engine/engine.h"
 
+/* Fails if the sandbox's name servers could not be reached from its network. */
+int hutch__resolver_check(const struct hutch__call *call, const struct hutch__network_spec *network,
+                          hutch_error **err);
 /* Writes nothing if the sandbox is to have no DNS. */
-int hutch__resolver_write(const char *path, const json_t *config, hutch_error **err);
-/* Whether the sandbox would ask the host's name servers, and all of those are IPv6. */
-bool hutch__resolver_is_out_of_reach(const json_t *config);
+int hutch__resolver_write(const char *path, const struct hutch__network_spec *network,
+                          hutch_error **err);

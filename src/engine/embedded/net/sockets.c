@@ -5,57 +5,44 @@
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "config/values.h"
 #include "engine/embedded/net/unix_socket.h"
-#include "engine/embedded/run/mounts.h"
 
-/* What fits in an address after the name of a directory's descriptor. */
-enum { NAME_LENGTH_MAX = 76 };
+#define OPTION "publishedSockets"
 
-struct place {
-    struct hutch__path path;
-    struct hutch__path directory;
-    struct hutch__path name;
-};
+enum { INSIDE_PATH_MAX = sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1 };
 
-const char *hutch__sockets_agent(void)
+const char *hutch__sockets_ssh_agent(void)
 {
     const char *path = getenv("SSH_AUTH_SOCK");
     return path && *path == '/' ? path : "";
 }
 
-const char *hutch__sockets_inner_path(const json_t *spec)
+/* The host path of a published socket is absolute, so it has a slash. */
+static const char *name_of(const char *host_path)
 {
-    return strrchr(json_string_value(spec), ':') + 1;
+    return strrchr(host_path, '/') + 1;
 }
 
-static struct place place_of(const json_t *spec)
+static struct hutch__path directory_of(const char *host_path)
 {
-    const char *text = json_string_value(spec);
-    struct place place = { hutch__path("%.*s", (int)(strrchr(text, ':') - text), text) };
-    const char *name = strrchr(place.path.text, '/') + 1;
-    place.directory = hutch__path("%.*s", (int)(name - place.path.text), place.path.text);
-    place.name = hutch__path("%s", name);
-    return place;
+    return hutch__path("%.*s", (int)(name_of(host_path) - host_path), host_path);
 }
 
-static bool is_dead_socket(const struct place *place)
+static bool is_stale(const char *host_path)
 {
-    struct stat status;
-    if (lstat(place->path.text, &status) < 0 || !S_ISSOCK(status.st_mode))
-        return false;
-    HUTCH_AUTO_CLOSE int fd = hutch__socket_connect(place->directory.text, place->name.text);
-    return fd < 0 && errno == ECONNREFUSED;
+    return hutch__socket_is_stale(directory_of(host_path).text, name_of(host_path));
 }
 
-static bool lies_in(const struct place *place, const char *source)
+/* Whether any directory on the way to `host_path` really lies in `source`. */
+static bool passes_through(const char *host_path, const char *source)
 {
     struct hutch__path real_source;
-    struct hutch__path real;
-    struct hutch__path ancestor = place->path;
-    for (char *slash;
-         realpath(source, real_source.text) && (slash = strrchr(ancestor.text, '/'));) {
+    if (!realpath(source, real_source.text))
+        return false;
+    struct hutch__path ancestor = hutch__path("%s", host_path);
+    for (char *slash = strrchr(ancestor.text, '/'); slash; slash = strrchr(ancestor.text, '/')) {
         *slash = '\0';
+        struct hutch__path real;
         if (realpath(ancestor.text, real.text) && hutch__path_within(real.text, real_source.text))
             return true;
     }
@@ -63,75 +50,70 @@ static bool lies_in(const struct place *place, const char *source)
 }
 
 /* A command could swap a directory there for a link, and so choose where the next start listens. */
-static bool is_in_writable_volume(const struct place *place, const json_t *config)
+static bool is_in_writable_volume(const char *host_path, const struct hutch__mount_list *mounts)
 {
-    bool found = false;
-    const char *source;
-    json_t *target;
-    json_object_foreach(json_object_get(config, "volumes"), source, target)
-        found |=
-            !hutch__volume_target(json_string_value(target)).read_only && lies_in(place, source);
-    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__old_mount mount = hutch__mounts_at(config, i);
-        found |= !mount.read_only && lies_in(place, mount.source.text);
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct hutch__mount *mount = &mounts->items[i];
+        if (mount->kind == HUTCH_MOUNT_BIND && !mount->read_only &&
+            passes_through(host_path, mount->source))
+            return true;
     }
-    return found;
+    return false;
 }
 
-int hutch__sockets_check(const struct hutch__call *call, const json_t *config, hutch_error **err)
+static int check_socket(const struct hutch__call *call, const struct hutch__spec *spec,
+                        const struct hutch__published_socket *published, hutch_error **err)
 {
+    const char *host_path = published->host_path;
+    if (strlen(name_of(host_path)) > HUTCH_SOCKET_NAME_MAX ||
+        strlen(published->inside_path) > INSIDE_PATH_MAX)
+        return hutch__engine_refuse(
+            call, err, OPTION, "keep the host's file name to %d bytes, and the path inside to %d",
+            HUTCH_SOCKET_NAME_MAX, INSIDE_PATH_MAX);
+    if (is_in_writable_volume(host_path, &spec->mounts))
+        return hutch__engine_refuse(call, err, OPTION,
+                                    "the host's path lies in a writable volume; choose one "
+                                    "outside, or let the server listen in the volume itself");
     struct stat status;
-    if (hutch__json_flag(config, "ssh") &&
-        (stat(hutch__sockets_agent(), &status) < 0 || !S_ISSOCK(status.st_mode)))
-        return hutch__refuse(
-            call, "ssh", "SSH_AUTH_SOCK names no socket; start an agent with `eval $(ssh-agent)`",
-            err);
-    size_t i;
-    json_t *spec;
-    json_array_foreach(json_object_get(config, "publishedSockets"), i, spec) {
-        struct place place = place_of(spec);
-        if (i >= HUTCH_SOCKETS_MAX)
-            return hutch__refuse(call, "publishedSockets", "it publishes at most 32; give fewer",
-                                 err);
-        if (strlen(place.name.text) > NAME_LENGTH_MAX ||
-            strlen(hutch__sockets_inner_path(spec)) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
-            return hutch__refuse(
-                call, "publishedSockets",
-                "keep the host's file name to 76 bytes, and the path inside to 107", err);
-        if (is_in_writable_volume(&place, config))
-            return hutch__refuse(call, "publishedSockets",
-                                 "the host's path lies in a writable volume; choose one outside, "
-                                 "or let the server listen in the volume itself",
-                                 err);
-        if (lstat(place.path.text, &status) == 0 && !is_dead_socket(&place))
-            return hutch__refuse(
-                call, "publishedSockets",
-                hutch__path("'%s' exists and is no dead socket; choose another path",
-                            place.path.text)
-                    .text,
-                err);
-    }
+    if (lstat(host_path, &status) == 0 && !is_stale(host_path))
+        return hutch__engine_refuse(
+            call, err, OPTION, "'%s' already exists and is not a stale socket; choose another path",
+            host_path);
     return 0;
 }
 
-int hutch__sockets_listen(const json_t *spec, int *fd, hutch_error **err)
+int hutch__sockets_check(const struct hutch__call *call, const struct hutch__spec *spec,
+                         hutch_error **err)
 {
-    struct place place = place_of(spec);
-    HUTCH_TRY(hutch__directory_make_all(place.directory.text, err));
-    *fd = hutch__socket_listen(place.directory.text, place.name.text);
-    return *fd < 0 ? hutch__fail(err, HUTCH_EINVALID,
-                                 "cannot publish the socket '%s' (%s); choose another path",
-                                 place.path.text, strerror(errno))
-                   : 0;
+    struct stat status;
+    if (spec->ssh && (stat(hutch__sockets_ssh_agent(), &status) < 0 || !S_ISSOCK(status.st_mode)))
+        return hutch__engine_refuse(
+            call, err, "ssh",
+            "SSH_AUTH_SOCK is not the path of a socket; start an agent with `eval $(ssh-agent)`");
+    if (spec->network.socket_count > HUTCH_SOCKETS_MAX)
+        return hutch__engine_refuse(call, err, OPTION, "it publishes at most %d; give fewer",
+                                    HUTCH_SOCKETS_MAX);
+    for (size_t i = 0; i < spec->network.socket_count; i++)
+        HUTCH_TRY(check_socket(call, spec, &spec->network.sockets[i], err));
+    return 0;
 }
 
-void hutch__sockets_remove(const json_t *config)
+int hutch__sockets_listen(const struct hutch__published_socket *published, int *fd,
+                          hutch_error **err)
 {
-    size_t i;
-    json_t *spec;
-    json_array_foreach(json_object_get(config, "publishedSockets"), i, spec) {
-        struct place place = place_of(spec);
-        if (is_dead_socket(&place))
-            unlink(place.path.text);
-    }
+    struct hutch__path directory = directory_of(published->host_path);
+    HUTCH_TRY(hutch__directory_make_all(directory.text, err));
+    *fd = hutch__socket_listen(directory.text, name_of(published->host_path));
+    if (*fd < 0)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "cannot publish the socket '%s' (%s); choose another path",
+                           published->host_path, strerror(errno));
+    return 0;
+}
+
+void hutch__sockets_remove_stale(const struct hutch__network_spec *network)
+{
+    for (size_t i = 0; i < network->socket_count; i++)
+        if (is_stale(network->sockets[i].host_path))
+            unlink(network->sockets[i].host_path);
 }

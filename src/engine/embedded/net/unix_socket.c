@@ -1,39 +1,60 @@
 #include "engine/embedded/net/unix_socket.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "base/cleanup.h"
+#include "base/file.h"
 
-static int open_socket(const char *directory, const char *name, bool listening)
+/* Returns a descriptor of the directory, or -1. The address is valid while that is open. */
+static int make_address(const char *directory, const char *name, struct sockaddr_un *out)
 {
-    HUTCH_AUTO_CLOSE int anchor = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (anchor < 0)
+    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
         return -1;
-    HUTCH_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d/%s", anchor,
-             name);
-    /* Linux gives the file this mode. */
-    if (listening && fd >= 0)
-        fchmod(fd, 0600);
-    const struct sockaddr *generic = (const struct sockaddr *)&address;
-    bool ready = fd >= 0 &&
-                 (listening ? bind(fd, generic, sizeof(address)) == 0 && listen(fd, SOMAXCONN) == 0
-                            : connect(fd, generic, sizeof(address)) == 0);
-    return ready ? hutch__take_fd(&fd) : -1;
+    *out = (struct sockaddr_un){ .sun_family = AF_UNIX };
+    snprintf(out->sun_path, sizeof(out->sun_path), "/proc/thread-self/fd/%d/%s", fd, name);
+    return fd;
+}
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
 int hutch__socket_listen(const char *directory, const char *name)
 {
-    return open_socket(directory, name, true);
+    struct sockaddr_un address;
+    HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
+    if (directory_fd < 0)
+        return -1;
+    HUTCH_AUTO_CLOSE int fd = new_socket();
+    if (fd < 0)
+        return -1;
+    /* Linux gives this mode to the file that bind() makes. */
+    fchmod(fd, 0600);
+    if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return hutch__take_fd(&fd);
 }
 
 int hutch__socket_connect(const char *directory, const char *name)
 {
-    return open_socket(directory, name, false);
+    struct sockaddr_un address;
+    HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
+    if (directory_fd < 0)
+        return -1;
+    HUTCH_AUTO_CLOSE int fd = new_socket();
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return -1;
+    return hutch__take_fd(&fd);
+}
+
+bool hutch__socket_is_stale(const char *directory, const char *name)
+{
+    struct sockaddr_un address;
+    HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
+    return directory_fd >= 0 && hutch__file_is_stale_socket(address.sun_path);
 }

@@ -1,244 +1,230 @@
 #include "engine/embedded/run/launch.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "base/file.h"
+#include "engine/embedded/liveness.h"
 #include "engine/embedded/net/network.h"
 #include "engine/embedded/net/ports.h"
 #include "engine/embedded/net/resolver.h"
-#include "engine/embedded/net/sockets.h"
-#include "engine/embedded/net/unix_socket.h"
-#include "engine/embedded/run/mounts.h"
-#include "engine/embedded/run/oci_spec.h"
-#include "engine/embedded/run/runtime.h"
-#include "engine/embedded/run/setup.h"
-#include "engine/embedded/store/fork_layer.h"
+#include "engine/embedded/run/descriptors.h"
+#include "engine/embedded/run/oci_runner.h"
+#include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
-#include "wire/setup.h"
 
-struct start {
-    const struct hutch__call *call;
-    const struct hutch__container *container;
-    const json_t *config;
-    struct hutch__path directory;
-    uint32_t flags;
-    bool has_network;
-};
-
-/* The guest's in the order of wire/setup.h, and then the network's two. */
-struct descriptors {
-    int fds[HUTCH_CHILD_FDS_MAX];
-    size_t count;
-    size_t guest_count;
-    int link;
-    int network; /* a copy of the guest's end */
-};
-
-static void close_inherited(struct descriptors *descriptors)
+/* Checks what can change on the host between two starts, such as whether a port is free. */
+static int check_host(const struct hutch__call *call, const struct hutch__spec *spec,
+                      const struct hutch__cgroup *cgroup, hutch_error **err)
 {
-    while (descriptors->count)
-        hutch__close(&descriptors->fds[--descriptors->count]);
+    HUTCH_TRY(hutch__cgroup_check(call, cgroup, &spec->limits, err));
+    HUTCH_TRY(hutch__resolver_check(call, &spec->network, err));
+    HUTCH_TRY(hutch__network_check(call, &spec->network, err));
+    HUTCH_TRY(hutch__ports_check(call, &spec->network, err));
+    return hutch__sockets_check(call, spec, err);
 }
 
-static void descriptors_clear(struct descriptors *descriptors)
+int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **err)
 {
-    close_inherited(descriptors);
-    hutch__close(&descriptors->link);
-    hutch__close(&descriptors->network);
+    struct hutch__oci_runtimes runtimes;
+    HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
+    struct hutch__identity identity = hutch__identity_current();
+    HUTCH_TRY(hutch__launch_plan_check(call, &identity, err));
+    /* The container has no id yet, and its id has no bearing on what its cgroup can limit. */
+    HUTCH_AUTO_CGROUP(cgroup);
+    HUTCH_TRY(hutch__cgroup_choose(&identity, "", &cgroup, err));
+    return check_host(call, call->spec, &cgroup, err);
 }
 
-static int *next_slot(struct descriptors *descriptors)
+static int remove_sockets(const struct hutch__call *call, const struct hutch__container *container,
+                          hutch_error **err)
 {
-    descriptors->fds[descriptors->count] = -1;
-    return &descriptors->fds[descriptors->count++];
+    static const char *const sockets[] = { HUTCH_SOCKET, HUTCH_DRAFT_SOCKET, HUTCH_NETWORK_API };
+    for (size_t i = 0; i < HUTCH_COUNT(sockets); i++)
+        unlink(hutch__container_path(call, container->name, sockets[i]).text);
+    /* A damaged container must still be able to stop, though its published sockets then stay. */
+    if (!container->manifest)
+        return 0;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    int r = hutch__container_spec(container, &spec, NULL);
+    if (r == HUTCH_ENOMEM)
+        return hutch__fail_memory(err);
+    if (r == 0)
+        hutch__sockets_remove_stale(&spec->network);
+    return 0;
 }
 
-int hutch__launch_check(const struct hutch__call *call, const json_t *config, hutch_error **err)
+/* A container whose liveness cannot be told counts as running. */
+static bool may_be_running(const struct hutch__call *call, const char *name)
 {
-    struct hutch__cgroup cgroup = hutch__cgroup_place("");
-    HUTCH_TRY(hutch__cgroup_check(call, &cgroup, config, err));
-    HUTCH_TRY(hutch__network_check(call, config, err));
-    HUTCH_TRY(hutch__ports_check(call, config, err));
-    return hutch__sockets_check(call, config, err);
+    bool running;
+    if (hutch__liveness_check(call, name, &running, NULL) < 0)
+        return true;
+    return running;
 }
 
-/* Relative paths keep HUTCH_HOME, with any commas and colons in it, out of the options. */
-static int add_root_overlay(const struct hutch__call *call,
-                            const struct hutch__container *container, bool is_volatile,
-                            struct hutch__words *steps, hutch_error **err)
+int hutch__launch_stop(const struct hutch__call *call, const struct hutch__container *container,
+                       uint64_t grace_ms, hutch_error **err)
+{
+    /* The guest has already given every process its grace. */
+    (void)grace_ms;
+    int r = hutch__oci_runner_kill(call, container, err);
+    if (may_be_running(call, container->name)) {
+        if (r < 0)
+            return r;
+        return hutch__fail(err, HUTCH_EENGINE_FAILED,
+                           "container '%s' still runs, and its runtime has lost track of it; kill "
+                           "its hutch-guest process",
+                           container->name);
+    }
+    /* The guest has gone, so it does not matter if the runtime was missing or had lost its state.
+     */
+    hutch__error_clear(err);
+    HUTCH_TRY(remove_sockets(call, container, err));
+    return hutch__oci_runner_clean(call, container->name, err);
+}
+
+/* The file goes in the highest of the layers that hutch generates. */
+static int write_resolver(const struct hutch__call *call, const struct hutch__launch_plan *plan,
+                          hutch_error **err)
+{
+    bool is_fork = hutch__fork_layer_exists(call, plan->boot->container->name);
+    const char *layer = is_fork ? HUTCH_FORK_LAYER : HUTCH_BASE_LAYER;
+    return hutch__resolver_write(hutch__path("%s%s/etc/resolv.conf", plan->directory, layer).text,
+                                 &plan->boot->spec->network, err);
+}
+
+static int prepare_root(const struct hutch__call *call, const struct hutch__container *container,
+                        hutch_error **err)
 {
     const char *image = hutch__json_string(container->document, "image");
-    const char *layer = hutch__json_string(container->document, "layer");
-    struct hutch__path work = hutch__container_path(call, container->name, "work");
     if (image && access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
         return hutch__fail(err, HUTCH_EIMAGE,
                            "its image %s is gone; pull that image again, or destroy the sandbox",
                            image);
-    /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile one does
+    /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile overlay does
      * not, and leaves a mark in its work directory that bars the next mount. Any container that was
      * created as ephemeral may have that mark. */
+    struct hutch__path work =
+        hutch__container_path(call, container->name, HUTCH_ROOT_WORK_DIRECTORY);
     if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
         HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
-    hutch__words_add(steps, "overlay");
-    hutch__words_add(
-        steps, "upperdir=upper,workdir=work,lowerdir=%s%sbase%s,%s%s",
-        hutch__fork_layer_exists(call, container->name) ? HUTCH_FORK_LAYER ":" : "",
-        layer ? hutch__path("../../layers/%s:", layer).text : "",
-        image ? hutch__path(":../../images/%s/rootfs", hutch__image_directory_name(image)).text
-              : "",
-        hutch__overlay_features(), is_volatile ? ",volatile" : "");
-    hutch__words_add(steps, "rootfs");
     return hutch__directory_make(work.text, 0700, err);
 }
 
-/* A new file, since a process that is still dying may hold the old one's lock. */
-static int new_log(const struct start *start, const char *name, int *out, hutch_error **err)
+/* The container counts as running once its socket has its final name. */
+static int mark_as_running(const char *directory, hutch_error **err)
 {
-    struct hutch__path path = hutch__path("%s/%s", start->directory.text, name);
-    unlink(path.text);
-    *out = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (*out < 0 || fcntl(*out, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
-        return hutch__fail_errno(err, "cannot make '%s'", path.text);
-    return 0;
-}
-
-static int open_descriptors(const struct start *start, struct descriptors *out, hutch_error **err)
-{
-    const char *directory = start->directory.text;
-    int *listener = next_slot(out);
-    HUTCH_TRY(hutch__setup_write(start->container, start->flags, next_slot(out), err));
-    HUTCH_TRY(new_log(start, HUTCH_LOG_FILE, next_slot(out), err));
-    /* Connected before the guest exists: ours is its first link, and our death is seen at once. */
-    *listener = hutch__socket_listen(directory, HUTCH_DRAFT_SOCKET);
-    out->link = *listener < 0 ? -1 : hutch__socket_connect(directory, HUTCH_DRAFT_SOCKET);
-    int pair[2] = { -1, -1 };
-    if (out->link < 0 ||
-        (start->has_network && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0))
-        return hutch__fail_errno(err, "cannot make a socket in '%s'", directory);
-    HUTCH_AUTO_CLOSE int far_end = pair[1];
-    out->network = pair[0];
-    if (start->has_network && (*next_slot(out) = fcntl(pair[0], F_DUPFD_CLOEXEC, 0)) < 0)
-        return hutch__fail_errno(err, "cannot make a socket in '%s'", directory);
-    const json_t *sockets = json_object_get(start->config, "publishedSockets");
-    for (size_t i = 0; i < json_array_size(sockets); i++)
-        HUTCH_TRY(hutch__sockets_listen(json_array_get(sockets, i), next_slot(out), err));
-    out->guest_count = out->count;
-    if (!start->has_network)
-        return 0;
-    *next_slot(out) = hutch__take_fd(&far_end);
-    return new_log(start, HUTCH_NETWORK_LOG, next_slot(out), err);
-}
-
-static int run_guest(const struct start *start, const json_t *launch,
-                     struct descriptors *descriptors, hutch_error **err)
-{
-    const struct hutch__call *call = start->call;
-    HUTCH_AUTO_WORDS(overlays);
-    /* Only a boot that ends with its owner may skip syncs. */
-    bool is_volatile = start->flags & HUTCH_SETUP_OWNED;
-    HUTCH_TRY(add_root_overlay(call, start->container, is_volatile, &overlays, err));
-    HUTCH_TRY(hutch__reviews_prepare(call, start->container, err));
-    HUTCH_AUTO(hutch__spec) spec = NULL;
-    HUTCH_TRY(hutch__container_spec(start->container, &spec, err));
-    struct hutch__identity identity = hutch__identity_current();
-    for (size_t i = 0; i < spec->mounts.count; i++) {
-        const char *target = spec->mounts.items[i].target;
-        if (spec->mounts.items[i].kind != HUTCH_MOUNT_REVIEW)
-            continue;
-        HUTCH_AUTO_FREE char *options = hutch__reviews_overlay_options(&identity, target);
-        if (!options)
-            return hutch__fail_memory(err);
-        hutch__words_add(&overlays, "review");
-        hutch__words_add(&overlays, "%s", options);
-        hutch__words_add(&overlays, "%s/merged", hutch__reviews_directory(target).text);
-    }
-    HUTCH_TRY(hutch__mounts_add_steps(start->container, &overlays, err));
-    json_auto_t *network = start->has_network ? hutch__network_command(start->config) : NULL;
-    if (start->has_network && !network)
-        return hutch__fail_memory(err);
-    struct hutch__path preserved = hutch__path("--preserve-fds=%zu", descriptors->guest_count);
-    const char *const words[] = { "run",        "--detach",     preserved.text,
-                                  "--pid-file", HUTCH_PID_FILE, NULL };
-    struct hutch__shim_job job = {
-        .process = { .fds = descriptors->fds,
-                     .fd_count = descriptors->count,
-                     .cancel = call->cancel },
-        .as_root = true,
-        .network = network,
-        .steps = &overlays,
-    };
-    return hutch__runtime_run(call, start->container->name, launch, words, job, err);
-}
-
-static int launch_with(const struct start *start, const char *runtime,
-                       const struct hutch__cgroup *cgroup, struct hutch__transport *out,
-                       hutch_error **err)
-{
-    const struct hutch__call *call = start->call;
-    const struct hutch__container *container = start->container;
-    const char *directory = start->directory.text;
-    HUTCH_TRY(hutch__runtime_stop(call, container, 0, err));
-    HUTCH_TRY(hutch__launch_check(call, start->config, err));
-    const char *top = hutch__fork_layer_exists(call, container->name) ? HUTCH_FORK_LAYER : "base";
-    HUTCH_TRY(hutch__resolver_write(hutch__path("%s/%s/etc/resolv.conf", directory, top).text,
-                                    start->config, err));
-    HUTCH_TRY(hutch__oci_spec_write(call, container, cgroup, err));
-    json_auto_t *launch =
-        json_pack("{sssssbso}", "runtime", runtime, "id", container->id, "systemd",
-                  cgroup->by_systemd, "cgroups", hutch__cgroup_directories(container->id));
-    HUTCH_TRY(hutch__json_save(hutch__path("%s/" HUTCH_LAUNCH_FILE, directory).text, launch, err));
-
-    HUTCH_CLEANUP(descriptors_clear) struct descriptors descriptors = { .link = -1, .network = -1 };
-    HUTCH_TRY(open_descriptors(start, &descriptors, err));
-    HUTCH_TRY(run_guest(start, launch, &descriptors, err));
-    close_inherited(&descriptors);
-    if (start->has_network) {
-        HUTCH_TRY(hutch__network_await(call, directory, descriptors.network, err));
-        HUTCH_TRY(hutch__ports_publish(call, directory, start->config, err));
-    }
-    if (rename(hutch__path("%s/" HUTCH_DRAFT_SOCKET, directory).text,
-               hutch__path("%s/" HUTCH_SOCKET, directory).text) < 0)
+    if (rename(hutch__path("%s" HUTCH_DRAFT_SOCKET, directory).text,
+               hutch__path("%s" HUTCH_SOCKET, directory).text) < 0)
         return hutch__fail_errno(err, "cannot rename the socket in '%s'", directory);
-    out->relay.out = hutch__take_fd(&descriptors.link);
     return 0;
 }
 
-int hutch__launch_container(const struct hutch__call *call,
-                            const struct hutch__container *container, bool owned,
-                            struct hutch__transport *out, hutch_error **err)
+/* The caller closes the plan's descriptors. */
+static int start_guest(const struct hutch__call *call, struct hutch__launch_plan *plan,
+                       const char *runtime, hutch_error **err)
 {
-    struct hutch__runtimes runtimes;
-    HUTCH_TRY(hutch__runtimes_find(call, &runtimes, err));
-    bool has_run =
-        access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;
-    if (has_run)
-        hutch__reserve_release_if_full(call);
-    hutch__reserve_keep(call);
-    const json_t *config = json_object_get(container->manifest, "config");
-    struct start start = { call,
-                           container,
-                           config,
-                           hutch__container_path(call, container->name, ""),
-                           (owned ? HUTCH_SETUP_OWNED : 0U) | (has_run ? HUTCH_SETUP_RESTART : 0U),
-                           hutch__network_mode(config) == HUTCH_NETWORK_OUTBOUND };
-    const struct hutch__cgroup cgroups[] = { hutch__cgroup_place(container->id),
-                                             { .by_systemd = false } };
-    /* Being installed does not mean that a runtime can start a container, nor that a user's systemd
-     * takes it. Only the default limit is lost without that. */
-    bool may_do_without =
-        geteuid() != 0 && cgroups[0].by_systemd && !hutch__cgroup_is_needed(config);
-    int r = HUTCH_EENGINE_FAILED;
-    for (size_t i = 0; i < runtimes.count * (may_do_without ? 2 : 1) && r == HUTCH_EENGINE_FAILED;
-         i++) {
+    const struct hutch__boot *boot = plan->boot;
+    HUTCH_TRY(hutch__descriptors_open(plan, err));
+    HUTCH_TRY(prepare_root(call, boot->container, err));
+    HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
+    HUTCH_TRY(hutch__oci_runner_start(call, plan, runtime, err));
+    hutch__descriptors_close_inherited(&plan->descriptors);
+    if (hutch__launch_plan_has_network_helper(plan)) {
+        HUTCH_TRY(
+            hutch__network_await(call, plan->directory, plan->descriptors.guest_network_end, err));
+        HUTCH_TRY(hutch__ports_publish(call, plan->directory, &boot->spec->network, err));
+    }
+    return mark_as_running(plan->directory, err);
+}
+
+static int start_with_runtime(const struct hutch__call *call, struct hutch__launch_plan *plan,
+                              const char *runtime, struct hutch__transport *out, hutch_error **err)
+{
+    /* The last boot, or an attempt that failed, may have left processes and files. */
+    HUTCH_TRY(hutch__launch_stop(call, plan->boot->container, 0, err));
+    HUTCH_TRY(check_host(call, plan->boot->spec, plan->cgroup, err));
+    HUTCH_TRY(write_resolver(call, plan, err));
+    HUTCH_TRY(hutch__mounts_make_staging_points(&plan->mounts, plan->directory, err));
+    HUTCH_TRY(hutch__oci_runner_prepare(plan, runtime, err));
+
+    int r = start_guest(call, plan, runtime, err);
+    if (r == 0)
+        out->relay.out = hutch__take_fd(&plan->descriptors.link);
+    hutch__descriptors_close(&plan->descriptors);
+    return r;
+}
+
+/* A runtime that is installed may still be unable to start a container, so each gets its turn. */
+static int start_in_cgroup(const struct hutch__call *call, const struct hutch__boot *boot,
+                           const struct hutch__cgroup *cgroup,
+                           const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
+                           hutch_error **err)
+{
+    HUTCH_AUTO_LAUNCH_PLAN(plan);
+    HUTCH_TRY(hutch__launch_plan_init(&plan, call, boot, cgroup, err));
+    for (size_t i = 0; i < runtimes->count; i++) {
         hutch__error_clear(err);
-        r = launch_with(&start, runtimes.paths[i % runtimes.count].text,
-                        &cgroups[i / runtimes.count], out, err);
+        int r = start_with_runtime(call, &plan, runtimes->paths[i].text, out, err);
+        if (r != HUTCH_EENGINE_FAILED)
+            return r;
+    }
+    return HUTCH_EENGINE_FAILED;
+}
+
+/* A user's systemd may refuse a container. If the options set no limit, the container can run
+ * without a cgroup, and loses only the default limit on processes. */
+static bool can_do_without(const struct hutch__cgroup *cgroup, const struct hutch__limits *limits)
+{
+    bool has_limits = limits->memory_bytes || limits->cpus > 0 || limits->pids;
+    return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && !has_limits;
+}
+
+static int start_boot(const struct hutch__call *call, const struct hutch__boot *boot,
+                      const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
+                      hutch_error **err)
+{
+    HUTCH_AUTO_CGROUP(cgroup);
+    HUTCH_TRY(hutch__cgroup_choose(&boot->identity, boot->container->id, &cgroup, err));
+    int r = start_in_cgroup(call, boot, &cgroup, runtimes, out, err);
+    if (r == HUTCH_EENGINE_FAILED && can_do_without(&cgroup, &boot->spec->limits)) {
+        const struct hutch__cgroup no_cgroup = { .manager = HUTCH_CGROUP_MANAGER_NONE };
+        r = start_in_cgroup(call, boot, &no_cgroup, runtimes, out, err);
     }
     return hutch__error_add_remedy(
         err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
+}
+
+static int read_identity(const struct hutch__container *container, struct hutch__identity *out,
+                         hutch_error **err)
+{
+    HUTCH_TRY(hutch__identity_of_document(container->document, out, err));
+    /* This happens when root's state directory is given to a normal user. */
+    if (!out->has_user_namespace && hutch__identity_current().has_user_namespace)
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "root created it, and a normal user cannot mount its files; give "
+                           "HUTCH_HOME back to root, or destroy the sandbox");
+    return 0;
+}
+
+int hutch__launch_start(const struct hutch__call *call, const struct hutch__container *container,
+                        bool owned, struct hutch__transport *out, hutch_error **err)
+{
+    struct hutch__oci_runtimes runtimes;
+    HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__container_spec(container, &spec, err));
+    struct hutch__boot boot = { .container = container, .spec = spec, .is_owned = owned };
+    HUTCH_TRY(read_identity(container, &boot.identity, err));
+    boot.is_restart =
+        access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;
+
+    /* A container that has run may have filled the disk, and a start needs a little room. */
+    if (boot.is_restart)
+        hutch__reserve_release_if_full(call);
+    hutch__reserve_keep(call);
+    return start_boot(call, &boot, &runtimes, out, err);
 }

@@ -1,116 +1,138 @@
 #include "engine/embedded/run/mounts.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "config/old_mount.h"
-#include "config/values.h"
-#include "engine/embedded/net/network.h"
+#include "base/text.h"
 #include "engine/embedded/net/sockets.h"
-#include "engine/embedded/store/base_layer.h"
+#include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reviews.h"
+#include "overlay/format.h"
 #include "state/programs.h"
 #include "wire/attach.h"
 #include "wire/setup.h"
 
-#define SEALED "nosuid,noexec,nodev"
-#define WRITABLE "rbind,rprivate,nosuid,nodev"
-/* rro reaches the mounts below the source too. crun 1.8 fails if it is given for a file. */
-#define READ_ONLY_FILE WRITABLE ",ro"
-#define READ_ONLY READ_ONLY_FILE ",rro"
+#define STAGING_DIRECTORY "volumes"
+/* Larger sizes count as this one, so that their sum cannot overflow. */
+#define TMPFS_COUNTED_MAX_BYTES (UINT64_C(1) << 50)
+
+enum {
+    SHARED_MEMORY_MAX_BYTES = 64 << 20,
+
+    ORDINARY = HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NODEV,
+    DATA_ONLY = ORDINARY | HUTCH_MOUNT_FLAG_NOEXEC,
+    READ_ONLY = HUTCH_MOUNT_FLAG_READ_ONLY,
+    READ_ONLY_TREE = READ_ONLY | HUTCH_MOUNT_FLAG_READ_ONLY_BELOW,
+};
 
 static const struct {
     const char *target;
     const char *type;
-    const char *options;
-} system_mounts[] = {
-    { "/proc", "proc", SEALED },
-    { "/dev", "tmpfs", "nosuid,strictatime,mode=755,size=4m" },
-    { "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620" },
-    { "/dev/mqueue", "mqueue", SEALED },
+    unsigned flags;
+    const char *data;
+} fixed_mounts[] = {
+    { "/proc", "proc", DATA_ONLY, "" },
+    { "/dev", "tmpfs", HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_STRICTATIME, "mode=755,size=4m" },
+    { "/dev/pts", "devpts", HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NOEXEC,
+      "newinstance,ptmxmode=0666,mode=0620" },
+    { "/dev/mqueue", "mqueue", DATA_ONLY, "" },
 };
 
-enum { SHARED_MEMORY_BYTES = 64 << 20 };
-
-size_t hutch__mounts_count(const json_t *config)
+/* The sum of the sizes that the options give. A tmpfs without a size adds nothing. */
+static uint64_t given_tmpfs_bytes(const struct hutch__spec *spec)
 {
-    return json_array_size(json_object_get(config, "tmpfs")) +
-           json_array_size(json_object_get(config, "mounts"));
-}
-
-struct hutch__old_mount hutch__mounts_at(const json_t *config, size_t index)
-{
-    const json_t *tmpfs = json_object_get(config, "tmpfs");
-    struct hutch__old_mount mount = { .mode = 01777 };
-    if (index < json_array_size(tmpfs))
-        mount.target = hutch__volume_target(json_string_value(json_array_get(tmpfs, index))).path;
-    else
-        hutch__mount_parse(json_string_value(json_array_get(json_object_get(config, "mounts"),
-                                                            index - json_array_size(tmpfs))),
-                           &mount, NULL);
-    return mount;
-}
-
-static unsigned long long sized_bytes(const json_t *config)
-{
-    unsigned long long total = 0;
-    for (size_t i = 0; i < hutch__mounts_count(config); i++)
-        total += HUTCH_MIN(hutch__mounts_at(config, i).size_bytes, 1ULL << 50);
+    uint64_t total = 0;
+    for (size_t i = 0; i < spec->mounts.count; i++)
+        total += HUTCH_MIN(spec->mounts.items[i].size_bytes, TMPFS_COUNTED_MAX_BYTES);
     return total;
 }
 
-static int check_host_target(const char *value, hutch_error **err)
+static int check_host_image(const struct hutch__call *call, hutch_error **err)
 {
-    struct hutch__path target = hutch__volume_target(value).path;
-    if (hutch__path_within(target.text, "/usr") && access(target.text, F_OK) < 0)
+    if (hutch__path_within(call->home.text, "/usr"))
         return hutch__fail(err, HUTCH_EINVALID,
-                           "'%s' cannot be made, because the host image's /usr is read-only; mount "
-                           "at another path, such as /workspace",
-                           target.text);
+                           "the host image shows /usr, which holds HUTCH_HOME; move HUTCH_HOME");
+    for (size_t i = 0; i < call->spec->mounts.count; i++) {
+        const char *target = call->spec->mounts.items[i].target;
+        if (target && hutch__path_within(target, "/usr") && access(target, F_OK) < 0)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "'%s' cannot be made, because the host image's /usr is read-only; "
+                               "mount at another path, such as /workspace",
+                               target);
+    }
     return 0;
 }
 
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
 {
-    unsigned long long memory = hutch__size_bytes(json_object_get(call->options, "memory"));
-    if (memory && sized_bytes(call->options) > memory / 2)
-        return hutch__refuse(call, "mounts",
-                             "a full tmpfs would leave commands no memory; keep their sizes "
-                             "together to half of `memory`",
-                             err);
-    if (strcmp(hutch__json_string(call->options, "image"), HUTCH_HOST_IMAGE) != 0)
-        return 0;
-    if (hutch__path_within(call->home.text, "/usr"))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "the host image shows /usr, which holds HUTCH_HOME; move HUTCH_HOME");
-    const char *source;
-    json_t *value;
-    json_object_foreach(json_object_get(call->options, "volumes"), source, value)
-        HUTCH_TRY(check_host_target(json_string_value(value), err));
-    json_object_foreach(json_object_get(call->options, "reviewVolumes"), source, value)
-        HUTCH_TRY(check_host_target(json_string_value(value), err));
-    for (size_t i = 0; i < hutch__mounts_count(call->options); i++)
-        HUTCH_TRY(check_host_target(hutch__mounts_at(call->options, i).target.text, err));
-    return 0;
+    uint64_t memory_bytes = call->spec->limits.memory_bytes;
+    if (memory_bytes && given_tmpfs_bytes(call->spec) > memory_bytes / 2)
+        return hutch__engine_refuse(call, err, "mounts",
+                                    "a full tmpfs would leave commands no memory; keep their sizes "
+                                    "together to half of `memory`");
+    return call->spec->image.is_host ? check_host_image(call, err) : 0;
 }
 
-/* These return 0, or -1 without memory. */
-static int add(json_t *mounts, const char *target, const char *type, const char *source,
-               const char *options)
+/* The layers are listed from the top down. Relative paths keep HUTCH_HOME, which may hold commas
+ * and colons, out of the options. */
+static int plan_root(struct hutch__shim_overlay *out, const struct hutch__mount_inputs *inputs,
+                     hutch_error **err)
 {
-    json_t *words = json_array();
-    int r = 0;
-    while (*options) {
-        size_t length = strcspn(options, ",");
-        r |= json_array_append_new(words, json_stringn(options, length));
-        options += length + (options[length] ? 1 : 0);
-    }
-    return r | json_array_append_new(mounts, json_pack("{ssssssso}", "destination", target, "type",
-                                                       type, "source", source, "options", words));
+    const struct hutch__container *container = inputs->container;
+    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
+    const char *image = hutch__json_string(container->document, "image");
+    HUTCH_AUTO_BUF struct hutch__buf options = { 0 };
+    hutch__buf_printf(&options, "upperdir=upper,workdir=" HUTCH_ROOT_WORK_DIRECTORY ",lowerdir=");
+    if (hutch__fork_layer_exists(inputs->call, container->name))
+        hutch__buf_printf(&options, HUTCH_FORK_LAYER ":");
+    if (checkpoint_layer)
+        hutch__buf_printf(&options, "../../layers/%s:", checkpoint_layer);
+    hutch__buf_printf(&options, HUTCH_BASE_LAYER);
+    if (image)
+        hutch__buf_printf(&options, ":../../images/%s/rootfs", hutch__image_directory_name(image));
+    hutch__buf_printf(&options, ",%s",
+                      hutch__overlay_mount_options(inputs->identity->xattr_prefix));
+    if (inputs->is_volatile)
+        hutch__buf_printf(&options, ",volatile");
+    out->options = hutch__buf_take(&options);
+    out->target = strdup(HUTCH_ROOT_MOUNT_POINT);
+    return out->options && out->target ? 0 : hutch__fail_memory(err);
+}
+
+/* Appends a mount, with a copy of its source. */
+static int add_mount(struct hutch__mount_plan *plan, struct hutch__planned_mount mount,
+                     const char *source, hutch_error **err)
+{
+    struct hutch__planned_mount *grown =
+        realloc(plan->inside, (plan->inside_count + 1) * sizeof(*grown));
+    if (!grown)
+        return hutch__fail_memory(err);
+    plan->inside = grown;
+    mount.source = strdup(source);
+    plan->inside[plan->inside_count++] = mount;
+    return mount.source ? 0 : hutch__fail_memory(err);
+}
+
+static int add_file_system(struct hutch__mount_plan *plan, const char *target, const char *type,
+                           unsigned flags, const char *data, hutch_error **err)
+{
+    struct hutch__planned_mount mount = { .target = target, .type = type, .flags = flags };
+    snprintf(mount.data, sizeof(mount.data), "%s", data);
+    return add_mount(plan, mount, type, err);
+}
+
+static int add_bind(struct hutch__mount_plan *plan, const char *target, const char *source,
+                    unsigned flags, hutch_error **err)
+{
+    struct hutch__planned_mount mount = { .target = target,
+                                          .type = "bind",
+                                          .flags = HUTCH_MOUNT_FLAG_BIND | ORDINARY | flags };
+    return add_mount(plan, mount, source, err);
 }
 
 static bool is_file(const char *path)
@@ -119,223 +141,244 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
 }
 
-static const char *read_only_options(const char *source)
+/* A file has no mounts below it, and crun 1.8 fails if it is asked to make those read-only. */
+static unsigned read_only_flags(const char *host_path)
 {
-    return is_file(source) ? READ_ONLY_FILE : READ_ONLY;
+    return is_file(host_path) ? READ_ONLY : READ_ONLY_TREE;
 }
 
-/* Where the shim mounts a host path, relative to the container's directory. */
-static struct hutch__path staging_point(const char *real_source)
+static int add_shared_memory(struct hutch__mount_plan *plan, const struct hutch__spec *spec,
+                             hutch_error **err)
 {
-    return hutch__path("volumes/%s", hutch__sha256(real_source, strlen(real_source)).text);
+    uint64_t bytes = SHARED_MEMORY_MAX_BYTES;
+    if (spec->limits.memory_bytes)
+        bytes = HUTCH_MIN(spec->limits.memory_bytes / 4, bytes);
+    char data[sizeof(plan->inside->data)];
+    snprintf(data, sizeof(data), "mode=1777,size=%" PRIu64, bytes);
+    return add_file_system(plan, "/dev/shm", "tmpfs", DATA_ONLY, data, err);
 }
 
-static const char *real_source_of(const struct hutch__container *container, const char *source)
+static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
+                   hutch_error **err)
 {
-    return hutch__json_string_or(json_object_get(container->manifest, "sources"), source, "");
+    /* Only the owner of a network namespace may mount its sysfs. */
+    bool binds_host_sys = inputs->identity->has_user_namespace &&
+                          inputs->spec->network.kind == HUTCH_NETWORK_KIND_HOST;
+    if (binds_host_sys)
+        HUTCH_TRY(add_bind(plan, "/sys", "/sys", DATA_ONLY | READ_ONLY_TREE, err));
+    else
+        HUTCH_TRY(add_file_system(plan, "/sys", "sysfs", DATA_ONLY | READ_ONLY, "", err));
+
+    /* A container without a cgroup of its own must not see the caller's. */
+    if (inputs->has_cgroup)
+        return add_file_system(plan, HUTCH_CGROUP_ROOT, "cgroup", DATA_ONLY | READ_ONLY, "", err);
+    if (binds_host_sys)
+        return add_file_system(plan, HUTCH_CGROUP_ROOT, "tmpfs", DATA_ONLY | READ_ONLY, "size=4k",
+                               err);
+    return 0;
 }
 
-static int add_volume(json_t *mounts, const struct hutch__call *call,
-                      const struct hutch__container *container, const char *source,
-                      const char *target, bool read_only)
+static int add_system_mounts(struct hutch__mount_plan *plan,
+                             const struct hutch__mount_inputs *inputs, hutch_error **err)
 {
-    struct hutch__path point = staging_point(real_source_of(container, source));
-    struct hutch__path absolute = hutch__container_path(call, container->name, point.text);
-    return add(mounts, target, "bind", point.text,
-               read_only ? read_only_options(absolute.text) : WRITABLE);
+    for (size_t i = 0; i < HUTCH_COUNT(fixed_mounts); i++)
+        HUTCH_TRY(add_file_system(plan, fixed_mounts[i].target, fixed_mounts[i].type,
+                                  fixed_mounts[i].flags, fixed_mounts[i].data, err));
+    HUTCH_TRY(add_shared_memory(plan, inputs->spec, err));
+    HUTCH_TRY(add_sys(plan, inputs, err));
+    if (inputs->spec->ssh)
+        return add_bind(plan, HUTCH_HOST_AGENT_SOCKET, hutch__sockets_ssh_agent(), READ_ONLY, err);
+    return 0;
 }
 
-static int add_host_image(json_t *mounts)
+static int add_host_image(struct hutch__mount_plan *plan, hutch_error **err)
 {
-    json_auto_t *parts = json_array();
-    int r = hutch__host_image_parts(parts);
-    size_t i;
-    json_t *part;
-    json_array_foreach(parts, i, part) {
-        const char *path = json_string_value(part);
-        r |= add(mounts, path, "bind", path, read_only_options(path));
+    const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX];
+    size_t count = hutch__host_image_paths(paths);
+    for (size_t i = 0; i < count; i++)
+        HUTCH_TRY(add_bind(plan, paths[i], paths[i], read_only_flags(paths[i]), err));
+    return 0;
+}
+
+/* Returns the staging point of a real host path, which several mounts may share, or NULL without
+ * memory. */
+static const char *stage_volume(struct hutch__shim_mounts *staged, const char *real_source)
+{
+    for (size_t i = 0; i < staged->volume_count; i++)
+        if (strcmp(staged->volumes[i].source, real_source) == 0)
+            return staged->volumes[i].target;
+    struct hutch__shim_volume *volume = &staged->volumes[staged->volume_count++];
+    volume->source = real_source;
+    volume->target = hutch__text_format(STAGING_DIRECTORY "/%s",
+                                        hutch__sha256(real_source, strlen(real_source)).text);
+    return volume->target;
+}
+
+static int add_volume(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
+                      const struct hutch__mount *mount, hutch_error **err)
+{
+    const json_t *real_sources = json_object_get(inputs->container->manifest, "sources");
+    const char *real_source = hutch__json_string_or(real_sources, mount->source, "");
+    const char *staging_point = stage_volume(&plan->staged, real_source);
+    if (!staging_point)
+        return hutch__fail_memory(err);
+    unsigned flags = mount->read_only ? read_only_flags(real_source) : 0;
+    return add_bind(plan, mount->target, staging_point, flags, err);
+}
+
+static int add_review(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
+                      const struct hutch__mount *mount, hutch_error **err)
+{
+    struct hutch__shim_overlay *overlay = &plan->staged.reviews[plan->staged.review_count++];
+    overlay->options = hutch__reviews_overlay_options(inputs->identity, mount->target);
+    overlay->target = hutch__text_format("%s/merged", hutch__reviews_directory(mount->target).text);
+    if (!overlay->options || !overlay->target)
+        return hutch__fail_memory(err);
+    return add_bind(plan, mount->target, overlay->target, 0, err);
+}
+
+/* A full tmpfs must not get the guest killed, so those without a size share what the others leave
+ * of half of `memory`. Returns the size of each, or 0 if memory has no limit. */
+static uint64_t default_tmpfs_bytes(const struct hutch__spec *spec)
+{
+    size_t unsized_count = 0;
+    for (size_t i = 0; i < spec->mounts.count; i++)
+        if (spec->mounts.items[i].kind == HUTCH_MOUNT_TMPFS && !spec->mounts.items[i].size_bytes)
+            unsized_count++;
+    if (!spec->limits.memory_bytes || !unsized_count)
+        return 0;
+    uint64_t left_bytes = spec->limits.memory_bytes / 2 - given_tmpfs_bytes(spec);
+    /* To the kernel, a size of 0 means no limit. */
+    if (left_bytes < unsized_count)
+        return 1;
+    return left_bytes / unsized_count;
+}
+
+static int add_tmpfs(struct hutch__mount_plan *plan, const struct hutch__spec *spec,
+                     const struct hutch__mount *mount, hutch_error **err)
+{
+    struct hutch__planned_mount tmpfs = { .target = mount->target,
+                                          .type = "tmpfs",
+                                          .flags = ORDINARY };
+    if (mount->read_only)
+        tmpfs.flags |= READ_ONLY;
+    uint64_t bytes = mount->size_bytes ? mount->size_bytes : default_tmpfs_bytes(spec);
+    if (bytes)
+        snprintf(tmpfs.data, sizeof(tmpfs.data), "mode=%o,size=%" PRIu64, mount->mode, bytes);
+    else
+        snprintf(tmpfs.data, sizeof(tmpfs.data), "mode=%o,size=25%%", mount->mode);
+    return add_mount(plan, tmpfs, HUTCH_TMPFS_SOURCE, err);
+}
+
+static int add_requested_mount(struct hutch__mount_plan *plan,
+                               const struct hutch__mount_inputs *inputs,
+                               const struct hutch__mount *mount, hutch_error **err)
+{
+    switch (mount->kind) {
+    case HUTCH_MOUNT_BIND:
+        return add_volume(plan, inputs, mount, err);
+    case HUTCH_MOUNT_REVIEW:
+        return add_review(plan, inputs, mount, err);
+    case HUTCH_MOUNT_TMPFS:
+        return add_tmpfs(plan, inputs->spec, mount, err);
+    default:
+        /* No container is created with such an entry. */
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "its stored mount '%s' is damaged; destroy the sandbox, and create it "
+                           "again",
+                           mount->text);
     }
-    return r;
 }
 
 static int compare_targets(const void *left, const void *right)
 {
-    return strcmp(hutch__json_string(*(json_t *const *)left, "destination"),
-                  hutch__json_string(*(json_t *const *)right, "destination"));
+    const struct hutch__planned_mount *one = left;
+    const struct hutch__planned_mount *other = right;
+    return strcmp(one->target, other->target);
 }
 
-/* In order of target, so that a mount inside another is not hidden by it. */
-static int append_sorted(json_t *mounts, const json_t *unsorted)
+static int add_requested_mounts(struct hutch__mount_plan *plan,
+                                const struct hutch__mount_inputs *inputs, hutch_error **err)
 {
-    size_t count = json_array_size(unsorted);
-    HUTCH_AUTO_FREE json_t **sorted = calloc(count + 1, sizeof(json_t *));
-    if (!unsorted || !sorted)
-        return -1;
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = json_array_get(unsorted, i);
-    qsort(sorted, count, sizeof(json_t *), compare_targets);
-    int r = 0;
-    for (size_t i = 0; i < count; i++)
-        r |= json_array_append(mounts, sorted[i]);
-    return r;
-}
-
-/* Every tmpfs has a size, and by default all of them fit in `memory`: filling more would get the
- * guest killed. Returns the size of one that has none of its own, or 0 if memory has no limit. */
-static unsigned long long tmpfs_share_bytes(const json_t *config)
-{
-    unsigned long long half = hutch__size_bytes(json_object_get(config, "memory")) / 2;
-    if (!half)
+    const struct hutch__mount_list *requested = &inputs->spec->mounts;
+    if (!requested->count)
         return 0;
-    unsigned long long sharers = 0;
-    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__old_mount mount = hutch__mounts_at(config, i);
-        if (!*mount.source.text && !mount.size_bytes)
-            sharers++;
-    }
-    unsigned long long share = sharers ? (half - sized_bytes(config)) / sharers : 0;
-    /* To the kernel, a size of 0 is no limit. */
-    return share ? share : 1;
+    plan->staged.reviews = calloc(requested->count, sizeof(*plan->staged.reviews));
+    plan->staged.volumes = calloc(requested->count, sizeof(*plan->staged.volumes));
+    if (!plan->staged.reviews || !plan->staged.volumes)
+        return hutch__fail_memory(err);
+    size_t first = plan->inside_count;
+    for (size_t i = 0; i < requested->count; i++)
+        HUTCH_TRY(add_requested_mount(plan, inputs, &requested->items[i], err));
+    /* Sorted by target, a mount comes after the one that contains it, and is not hidden by it. */
+    qsort(plan->inside + first, requested->count, sizeof(*plan->inside), compare_targets);
+    return 0;
 }
 
-static struct hutch__path tmpfs_options(const struct hutch__old_mount *mount,
-                                        unsigned long long share_bytes)
+/* The source is relative to the container's directory, since HUTCH_HOME need not be UTF-8. */
+static int add_guest(struct hutch__mount_plan *plan, const char *home, hutch_error **err)
 {
-    unsigned long long bytes = mount->size_bytes ? mount->size_bytes : share_bytes;
-    return hutch__path("nosuid,nodev,%smode=%o,size=%s", mount->read_only ? "ro," : "", mount->mode,
-                       bytes ? hutch__path("%llu", bytes).text : "25%");
+    struct hutch__path directory;
+    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], home, &directory, err));
+    const char *below_home = directory.text + strlen(home);
+    return add_bind(plan, HUTCH_GUEST_MOUNT, hutch__path("../../..%s", below_home).text,
+                    READ_ONLY_TREE, err);
 }
 
-static int add_system(json_t *mounts, const json_t *config, bool has_cgroup)
+int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
+                           hutch_error **err)
 {
-    int r = 0;
-    for (size_t i = 0; i < HUTCH_COUNT(system_mounts); i++)
-        r |= add(mounts, system_mounts[i].target, system_mounts[i].type, system_mounts[i].type,
-                 system_mounts[i].options);
-    unsigned long long share = hutch__size_bytes(json_object_get(config, "memory")) / 4;
-    share = share ? HUTCH_MIN(share, SHARED_MEMORY_BYTES) : SHARED_MEMORY_BYTES;
-    r |= add(mounts, "/dev/shm", "tmpfs", "tmpfs",
-             hutch__path(SEALED ",mode=1777,size=%llu", share).text);
-    /* Only the owner of a network namespace may mount its sysfs. */
-    bool borrows = geteuid() != 0 && hutch__network_mode(config) == HUTCH_NETWORK_HOST;
-    r |= borrows ? add(mounts, "/sys", "bind", "/sys", READ_ONLY ",noexec")
-                 : add(mounts, "/sys", "sysfs", "sysfs", SEALED ",ro");
-    /* Without one of its own, this would show the caller's. */
-    if (has_cgroup)
-        r |= add(mounts, "/sys/fs/cgroup", "cgroup", "cgroup", SEALED ",ro");
-    else if (borrows)
-        r |= add(mounts, "/sys/fs/cgroup", "tmpfs", "tmpfs", SEALED ",ro,size=4k");
-    if (hutch__json_flag(config, "ssh"))
-        r |= add(mounts, HUTCH_HOST_AGENT_SOCKET, "bind", hutch__sockets_agent(), READ_ONLY_FILE);
-    return r;
+    HUTCH_TRY(plan_root(&out->staged.root, inputs, err));
+    HUTCH_TRY(add_system_mounts(out, inputs, err));
+    bool has_host_image = !json_object_get(inputs->container->document, "image");
+    if (has_host_image)
+        HUTCH_TRY(add_host_image(out, err));
+    HUTCH_TRY(add_requested_mounts(out, inputs, err));
+    return add_guest(out, inputs->call->home.text, err);
 }
 
-static int add_requested(json_t *mounts, const struct hutch__call *call,
-                         const struct hutch__container *container)
+static void overlay_clear(struct hutch__shim_overlay *overlay)
 {
-    const json_t *config = json_object_get(container->manifest, "config");
-    json_auto_t *requested = json_array();
-    int r = 0;
-    const char *source;
-    json_t *value;
-    json_object_foreach(json_object_get(config, "volumes"), source, value) {
-        struct hutch__volume_target target = hutch__volume_target(json_string_value(value));
-        r |= add_volume(requested, call, container, source, target.path.text, target.read_only);
-    }
-    json_object_foreach(json_object_get(config, "reviewVolumes"), source, value) {
-        struct hutch__path target = hutch__volume_target(json_string_value(value)).path;
-        r |= add(requested, target.text, "bind",
-                 hutch__path("%s/merged", hutch__reviews_directory(target.text).text).text,
-                 WRITABLE);
-    }
-    unsigned long long share_bytes = tmpfs_share_bytes(config);
-    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__old_mount mount = hutch__mounts_at(config, i);
-        if (*mount.source.text)
-            r |= add_volume(requested, call, container, mount.source.text, mount.target.text,
-                            mount.read_only);
-        else
-            r |= add(requested, mount.target.text, "tmpfs", HUTCH_TMPFS_SOURCE,
-                     tmpfs_options(&mount, share_bytes).text);
-    }
-    return r | append_sorted(mounts, requested);
+    free(overlay->options);
+    free(overlay->target);
 }
 
-/* The real paths of the volumes and the bind mounts, as a set. NULL without memory. */
-static json_t *real_sources(const struct hutch__container *container)
+void hutch__mount_plan_clear(struct hutch__mount_plan *plan)
 {
-    const json_t *config = json_object_get(container->manifest, "config");
-    json_auto_t *sources = json_object();
-    int r = 0;
-    const char *source;
-    json_t *value;
-    json_object_foreach(json_object_get(config, "volumes"), source, value)
-        r |= json_object_set(sources, real_source_of(container, source), json_true());
-    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__old_mount mount = hutch__mounts_at(config, i);
-        if (*mount.source.text)
-            r |=
-                json_object_set(sources, real_source_of(container, mount.source.text), json_true());
-    }
-    return r < 0 ? NULL : HUTCH_TAKE(sources);
+    overlay_clear(&plan->staged.root);
+    for (size_t i = 0; i < plan->staged.review_count; i++)
+        overlay_clear(&plan->staged.reviews[i]);
+    free(plan->staged.reviews);
+    for (size_t i = 0; i < plan->staged.volume_count; i++)
+        free(plan->staged.volumes[i].target);
+    free(plan->staged.volumes);
+    for (size_t i = 0; i < plan->inside_count; i++)
+        free(plan->inside[i].source);
+    free(plan->inside);
+    *plan = (struct hutch__mount_plan){ 0 };
 }
 
 /* A file can be mounted only on a file, and a directory on a directory. A source may have changed
  * from one to the other since the last start. */
-static int make_staging_points(const struct hutch__call *call,
-                               const struct hutch__container *container, hutch_error **err)
+static int make_staging_point(const struct hutch__shim_volume *volume, const char *directory,
+                              hutch_error **err)
 {
-    json_auto_t *sources = real_sources(container);
-    if (!sources)
-        return hutch__fail_memory(err);
-    struct hutch__path parent = hutch__container_path(call, container->name, "volumes");
-    const char *source;
-    json_t *value;
-    json_object_foreach(sources, source, value) {
-        struct hutch__path point =
-            hutch__container_path(call, container->name, staging_point(source).text);
-        if (access(point.text, F_OK) == 0 && is_file(point.text) == is_file(source))
-            continue;
-        remove(point.text);
-        HUTCH_TRY(hutch__directory_make(parent.text, 0700, err));
-        HUTCH_TRY(is_file(source) ? hutch__file_write(point.text, "", 0, 0600, err)
-                                  : hutch__directory_make(point.text, 0700, err));
-    }
-    return 0;
+    struct hutch__path point = hutch__path("%s/%s", directory, volume->target);
+    bool needs_file = is_file(volume->source);
+    if (access(point.text, F_OK) == 0 && is_file(point.text) == needs_file)
+        return 0;
+    remove(point.text);
+    HUTCH_TRY(
+        hutch__directory_make(hutch__path("%s/" STAGING_DIRECTORY, directory).text, 0700, err));
+    if (needs_file)
+        return hutch__file_write(point.text, "", 0, 0600, err);
+    return hutch__directory_make(point.text, 0700, err);
 }
 
-int hutch__mounts_add_steps(const struct hutch__container *container, struct hutch__words *steps,
-                            hutch_error **err)
+int hutch__mounts_make_staging_points(const struct hutch__mount_plan *plan, const char *directory,
+                                      hutch_error **err)
 {
-    json_auto_t *sources = real_sources(container);
-    if (!sources)
-        return hutch__fail_memory(err);
-    const char *source;
-    json_t *value;
-    json_object_foreach(sources, source, value) {
-        hutch__words_add(steps, "volume");
-        hutch__words_add(steps, "%s", source);
-        hutch__words_add(steps, "%s", staging_point(source).text);
-    }
-    return 0;
-}
-
-int hutch__mounts_list(const struct hutch__call *call, const struct hutch__container *container,
-                       bool has_cgroup, json_t **out, hutch_error **err)
-{
-    struct hutch__path guest;
-    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &guest, err));
-    HUTCH_TRY(make_staging_points(call, container, err));
-    json_auto_t *mounts = json_array();
-    int r = add_system(mounts, json_object_get(container->manifest, "config"), has_cgroup);
-    if (!json_object_get(container->document, "image"))
-        r |= add_host_image(mounts);
-    r |= add_requested(mounts, call, container);
-    /* Relative to the container's directory, since HUTCH_HOME need not be UTF-8. */
-    r |= add(mounts, HUTCH_GUEST_MOUNT, "bind",
-             hutch__path("../../..%s", guest.text + strlen(call->home.text)).text, READ_ONLY);
-    if (r < 0)
-        return hutch__fail_memory(err);
-    *out = HUTCH_TAKE(mounts);
+    for (size_t i = 0; i < plan->staged.volume_count; i++)
+        HUTCH_TRY(make_staging_point(&plan->staged.volumes[i], directory, err));
     return 0;
 }

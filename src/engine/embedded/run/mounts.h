@@ -1,22 +1,57 @@
-/* The mounts of a runtime spec.
+/* The mounts of a launch plan. They are made in two stages: the shim mounts the overlays and the
+ * volumes in the container's directory, and the runner then mounts what the container sees.
  *
- * The runtime is never given a volume's host path, which another sandbox could turn into a link
- * after it was checked. The shim mounts each volume from a descriptor on a staging point in the
- * container's directory, in a mount namespace of its own, and the spec names that point. */
+ * The runner is never given a volume's host path, which another sandbox could turn into a link
+ * after it was checked. The shim mounts each volume from a descriptor on a staging point, in a
+ * mount namespace of its own, and the container's mount names that point. */
 #pragma once
 
-#include "base/words.h"
-#include "config/old_mount.h"
-#include "engine/engine.h"
+#include "engine/embedded/shim.h"
 
-/* The entries of `tmpfs` and `mounts` as one list. */
-size_t hutch__mounts_count(const json_t *config);
-struct hutch__old_mount hutch__mounts_at(const json_t *config, size_t index);
+/* The root's overlay is mounted here, and has this work directory, in the container's directory. */
+#define HUTCH_ROOT_MOUNT_POINT "rootfs"
+#define HUTCH_ROOT_WORK_DIRECTORY "work"
 
+enum {
+    HUTCH_MOUNT_FLAG_BIND = 1 << 0, /* it is private, and includes the mounts below its source */
+    HUTCH_MOUNT_FLAG_NOSUID = 1 << 1,
+    HUTCH_MOUNT_FLAG_NODEV = 1 << 2,
+    HUTCH_MOUNT_FLAG_NOEXEC = 1 << 3,
+    HUTCH_MOUNT_FLAG_STRICTATIME = 1 << 4,
+    HUTCH_MOUNT_FLAG_READ_ONLY = 1 << 5,
+    HUTCH_MOUNT_FLAG_READ_ONLY_BELOW = 1 << 6, /* the mounts below it are read-only too */
+};
+
+struct hutch__planned_mount {
+    const char *target;
+    const char *type;
+    char *source; /* a relative path starts at the container's directory */
+    unsigned flags;
+    char data[48]; /* the file system's own options, such as "mode=1777,size=25%" */
+};
+
+struct hutch__mount_plan {
+    struct hutch__shim_mounts staged;
+    struct hutch__planned_mount *inside; /* in the order in which they are mounted */
+    size_t inside_count;
+};
+
+/* What a container's mounts depend on. A plan points into `container` and `spec`. */
+struct hutch__mount_inputs {
+    const struct hutch__call *call;
+    const struct hutch__container *container;
+    const struct hutch__spec *spec;
+    const struct hutch__identity *identity;
+    bool has_cgroup;
+    bool is_volatile; /* the root's overlay skips every sync */
+};
+
+/* Refuses, before a container is created, the mounts of `call->spec` that it could not have. */
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err);
-/* Also makes the staging points. */
-int hutch__mounts_list(const struct hutch__call *call, const struct hutch__container *container,
-                       bool has_cgroup, json_t **out, hutch_error **err);
-/* Appends the shim's steps that mount the volumes. They must follow the root's overlay. */
-int hutch__mounts_add_steps(const struct hutch__container *container, struct hutch__words *steps,
-                            hutch_error **err);
+/* `out` starts as zero, and must be cleared after a failure too. */
+int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
+                           hutch_error **err);
+void hutch__mount_plan_clear(struct hutch__mount_plan *plan);
+/* `directory` is the container's. */
+int hutch__mounts_make_staging_points(const struct hutch__mount_plan *plan, const char *directory,
+                                      hutch_error **err);

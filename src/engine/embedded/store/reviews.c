@@ -6,7 +6,6 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "config/values.h"
-#include "engine/embedded/run/mounts.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
@@ -81,18 +80,12 @@ static void add_mount_point(const struct hutch__volume *volume, const char *sour
 }
 
 /* In a layer below the project, since those that a runtime made would count as changes. */
-static void add_mount_points(const struct hutch__volume *volume, const json_t *config)
+static void add_mount_points(const struct hutch__volume *volume,
+                             const struct hutch__mount_list *mounts)
 {
-    static const char *const keys[] = { "volumes", "reviewVolumes" };
-    const char *source;
-    json_t *value;
-    for (size_t i = 0; i < HUTCH_COUNT(keys); i++)
-        json_object_foreach(json_object_get(config, keys[i]), source, value)
-            add_mount_point(volume, source,
-                            hutch__volume_target(json_string_value(value)).path.text);
-    for (size_t i = 0; i < hutch__mounts_count(config); i++) {
-        struct hutch__old_mount mount = hutch__mounts_at(config, i);
-        add_mount_point(volume, mount.source.text, mount.target.text);
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct hutch__mount *mount = &mounts->items[i];
+        add_mount_point(volume, mount->source ? mount->source : "", mount->target);
     }
 }
 
@@ -107,7 +100,7 @@ int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__con
             hutch__directory_make_all(hutch__path("%s/work", volume->directory.text).text, err));
         HUTCH_TRY(
             hutch__directory_make_all(hutch__path("%s/merged", volume->directory.text).text, err));
-        add_mount_points(volume, json_object_get(container->manifest, "config"));
+        add_mount_points(volume, &call->spec->mounts);
         /* A link keeps the path, with any commas and colons in it, out of the mount's options. */
         if (symlink(volume->source, hutch__path("%s/lower", volume->directory.text).text) < 0)
             return hutch__fail_errno(err, "cannot make a link in '%s'", volume->directory.text);

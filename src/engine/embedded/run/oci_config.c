@@ -1,0 +1,199 @@
+/* Without memory, each function here returns NULL or false. jansson fails when it is given NULL, so
+ * such a failure reaches the top. */
+#include "engine/embedded/run/oci_config.h"
+
+#include <sched.h>
+#include <string.h>
+
+#include "config/capabilities.h"
+#include "wire/attach.h"
+
+enum { CPU_PERIOD_US = 100000 };
+
+static const struct {
+    int flag;
+    const char *type;
+} namespace_types[] = {
+    { CLONE_NEWPID, "pid" },  { CLONE_NEWIPC, "ipc" },       { CLONE_NEWUTS, "uts" },
+    { CLONE_NEWNS, "mount" }, { CLONE_NEWCGROUP, "cgroup" }, { CLONE_NEWNET, "network" },
+};
+
+static const struct {
+    unsigned flag;
+    const char *option;
+} mount_options[] = {
+    { HUTCH_MOUNT_FLAG_BIND, "rbind" },    { HUTCH_MOUNT_FLAG_BIND, "rprivate" },
+    { HUTCH_MOUNT_FLAG_NOSUID, "nosuid" }, { HUTCH_MOUNT_FLAG_NOEXEC, "noexec" },
+    { HUTCH_MOUNT_FLAG_NODEV, "nodev" },   { HUTCH_MOUNT_FLAG_STRICTATIME, "strictatime" },
+    { HUTCH_MOUNT_FLAG_READ_ONLY, "ro" },  { HUTCH_MOUNT_FLAG_READ_ONLY_BELOW, "rro" },
+};
+
+/* These two take over the reference to `value`. */
+static bool append(json_t *array, json_t *value)
+{
+    return json_array_append_new(array, value) == 0;
+}
+
+static bool set(json_t *object, const char *key, json_t *value)
+{
+    return json_object_set_new(object, key, value) == 0;
+}
+
+static json_t *render_paths(const char *const *paths)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; paths[i]; i++)
+        if (!append(list, json_string(paths[i])))
+            return NULL;
+    return HUTCH_TAKE(list);
+}
+
+static json_t *render_capabilities(uint64_t capabilities)
+{
+    json_auto_t *list = json_array();
+    for (unsigned number = 0; hutch__capability_name(number); number++) {
+        bool is_held = capabilities & (1ULL << number);
+        if (is_held && !append(list, json_sprintf("CAP_%s", hutch__capability_name(number))))
+            return NULL;
+    }
+    return HUTCH_TAKE(list);
+}
+
+static json_t *render_process(const struct hutch__launch_plan *plan)
+{
+    json_auto_t *held = render_capabilities(plan->guest_capabilities);
+    /* With HOME given, the runtime does not read the sandbox's /etc/passwd. */
+    /* clang-format off */
+    return json_pack("{s{sisi} s[ss] s[s] ss sb s{sOsOsO}}",
+                     "user", "uid", 0, "gid", 0,
+                     "args", HUTCH_GUEST_MOUNT "/guest", "init",
+                     "env", "HOME=/",
+                     "cwd", "/",
+                     "noNewPrivileges", true,
+                     "capabilities", "bounding", held, "effective", held, "permitted", held);
+    /* clang-format on */
+}
+
+static json_t *render_mount_options(const struct hutch__planned_mount *mount)
+{
+    json_auto_t *options = json_array();
+    for (size_t i = 0; i < HUTCH_COUNT(mount_options); i++) {
+        bool is_set = mount->flags & mount_options[i].flag;
+        if (is_set && !append(options, json_string(mount_options[i].option)))
+            return NULL;
+    }
+    char data[sizeof(mount->data)];
+    memcpy(data, mount->data, sizeof(data));
+    for (char *rest = data; rest && *rest;)
+        if (!append(options, json_string(strsep(&rest, ","))))
+            return NULL;
+    return HUTCH_TAKE(options);
+}
+
+static json_t *render_mounts(const struct hutch__mount_plan *mounts)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < mounts->inside_count; i++) {
+        const struct hutch__planned_mount *mount = &mounts->inside[i];
+        json_t *entry =
+            json_pack("{ss ss ss so}", "destination", mount->target, "type", mount->type, "source",
+                      mount->source, "options", render_mount_options(mount));
+        if (!append(list, entry))
+            return NULL;
+    }
+    return HUTCH_TAKE(list);
+}
+
+static json_t *render_namespaces(int namespaces)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < HUTCH_COUNT(namespace_types); i++) {
+        bool is_new = namespaces & namespace_types[i].flag;
+        if (is_new && !append(list, json_pack("{ss}", "type", namespace_types[i].type)))
+            return NULL;
+    }
+    return HUTCH_TAKE(list);
+}
+
+static json_t *render_devices(const struct hutch__launch_plan *plan)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < plan->device_count; i++) {
+        const struct hutch__planned_device *device = &plan->devices[i];
+        json_t *node = json_pack("{ss ss si si si}", "path", device->path, "type", "c", "major",
+                                 (int)device->major, "minor", (int)device->minor, "fileMode", 0666);
+        if (!append(list, node))
+            return NULL;
+    }
+    return HUTCH_TAKE(list);
+}
+
+/* The runtime adds the rules for the standard devices, such as /dev/null. */
+static json_t *render_device_rules(const struct hutch__launch_plan *plan)
+{
+    json_auto_t *rules = json_pack("[{sb ss}]", "allow", false, "access", "rwm");
+    for (size_t i = 0; i < plan->device_count; i++) {
+        const struct hutch__planned_device *device = &plan->devices[i];
+        json_t *rule = json_pack("{sb ss si si ss}", "allow", true, "type", "c", "major",
+                                 (int)device->major, "minor", (int)device->minor, "access", "rw");
+        if (!append(rules, rule))
+            return NULL;
+    }
+    return HUTCH_TAKE(rules);
+}
+
+/* Either form keeps the container out of swap. "swap" counts memory and swap together. */
+static json_t *render_memory_limit(const struct hutch__launch_plan *plan)
+{
+    json_int_t bytes = (json_int_t)plan->limits.memory_bytes;
+    if (plan->cgroup->limits_swap)
+        return json_pack("{sI sI}", "limit", bytes, "swap", bytes);
+    return json_pack("{sI si}", "limit", bytes, "swappiness", 0);
+}
+
+static json_t *render_resources(const struct hutch__launch_plan *plan)
+{
+    json_auto_t *resources = json_object();
+    if (plan->limits.memory_bytes && !set(resources, "memory", render_memory_limit(plan)))
+        return NULL;
+    json_int_t quota_us = (json_int_t)(plan->limits.cpus * CPU_PERIOD_US + 0.5);
+    if (quota_us &&
+        !set(resources, "cpu", json_pack("{sI si}", "quota", quota_us, "period", CPU_PERIOD_US)))
+        return NULL;
+    json_int_t pids = (json_int_t)plan->limits.pids;
+    if (pids && !set(resources, "pids", json_pack("{sI}", "limit", pids)))
+        return NULL;
+    if (plan->denies_other_devices && !set(resources, "devices", render_device_rules(plan)))
+        return NULL;
+    return HUTCH_TAKE(resources);
+}
+
+static json_t *render_linux(const struct hutch__launch_plan *plan)
+{
+    json_auto_t *section = json_object();
+    if (!set(section, "namespaces", render_namespaces(plan->namespaces)) ||
+        !set(section, "maskedPaths", render_paths(plan->masked_paths)) ||
+        !set(section, "readonlyPaths", render_paths(plan->read_only_paths)))
+        return NULL;
+    if (plan->device_count && !set(section, "devices", render_devices(plan)))
+        return NULL;
+    if (plan->cgroup->manager == HUTCH_CGROUP_MANAGER_NONE)
+        return HUTCH_TAKE(section);
+    if (!set(section, "cgroupsPath", json_string(plan->cgroup->location)) ||
+        !set(section, "resources", render_resources(plan)))
+        return NULL;
+    return HUTCH_TAKE(section);
+}
+
+json_t *hutch__oci_config_render(const struct hutch__launch_plan *plan)
+{
+    /* clang-format off */
+    return json_pack("{ss ss s{sssb} so so so}",
+                     "ociVersion", "1.0.2",
+                     "hostname", plan->hostname,
+                     "root", "path", HUTCH_ROOT_MOUNT_POINT, "readonly", plan->read_only_root,
+                     "process", render_process(plan),
+                     "mounts", render_mounts(&plan->mounts),
+                     "linux", render_linux(plan));
+    /* clang-format on */
+}

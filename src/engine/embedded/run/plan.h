@@ -1,0 +1,88 @@
+/* A launch plan says everything about how one boot of a container is isolated. It is worked out
+ * from the container's spec and identity, and from what this machine has now.
+ *
+ * A runner carries a plan out, and decides nothing itself. The plan does not depend on the runner:
+ * only oci_runner.c and oci_config.c know of runc, crun and their JSON. */
+#pragma once
+
+#include "base/words.h"
+#include "engine/embedded/net/sockets.h"
+#include "engine/embedded/run/cgroup.h"
+#include "engine/embedded/run/mounts.h"
+
+/* A character device of the host that the container may read and write. */
+struct hutch__planned_device {
+    const char *path;
+    unsigned major;
+    unsigned minor;
+};
+
+/* Each is -1 when it is not open. descriptors.h opens and closes them, anew for each attempt. */
+struct hutch__launch_descriptors {
+    /* The guest inherits these. */
+    int listener;
+    int setup;
+    int log;
+    int guest_network_end;
+    int published_sockets[HUTCH_SOCKETS_MAX];
+    size_t published_socket_count;
+    /* slirp4netns inherits these. */
+    int helper_network_end;
+    int helper_log;
+    /* The library keeps this connection to `listener`, as its first link to the guest. */
+    int link;
+};
+
+/* What sets one boot of a container apart from another. A plan points into all of it. */
+struct hutch__boot {
+    const struct hutch__container *container;
+    const struct hutch__spec *spec; /* the container's own */
+    struct hutch__identity identity;
+    bool is_owned;   /* the container stops when its first link closes */
+    bool is_restart; /* the container has run before */
+};
+
+struct hutch__launch_plan {
+    const struct hutch__boot *boot;
+    char *directory; /* the container's, with a slash at its end */
+    char hostname[64];
+
+    /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then entered the
+     * user namespace, and the network namespace that `network_helper` serves. */
+    int namespaces;
+    struct hutch__words network_helper; /* its command line; empty if there is none */
+
+    struct hutch__mount_plan mounts;
+    bool read_only_root;
+    /* These two lists of paths inside end with NULL. */
+    const char *const *masked_paths;
+    const char *const *read_only_paths;
+
+    uint64_t command_capabilities;
+    uint64_t guest_capabilities; /* those of commands, and what the guest itself needs */
+
+    struct hutch__planned_device devices[1];
+    size_t device_count;
+    bool denies_other_devices; /* the cgroup bars all but these and the standard devices */
+
+    const struct hutch__cgroup *cgroup;
+    struct hutch__limits limits; /* with the default for `pids`, where the cgroup can enforce it */
+
+    struct hutch__launch_descriptors descriptors;
+};
+
+/* Refuses, before a container is created, what `call->spec` asks for and no plan could give. */
+int hutch__launch_plan_check(const struct hutch__call *call, const struct hutch__identity *identity,
+                             hutch_error **err);
+/* Fills in all but the descriptors, and changes nothing in the container. */
+int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch__call *call,
+                            const struct hutch__boot *boot, const struct hutch__cgroup *cgroup,
+                            hutch_error **err);
+void hutch__launch_plan_clear(struct hutch__launch_plan *plan);
+#define HUTCH_AUTO_LAUNCH_PLAN(name)                                                               \
+    HUTCH_CLEANUP(hutch__launch_plan_clear) struct hutch__launch_plan name = { 0 }
+
+static inline bool hutch__launch_plan_has_network_helper(const struct hutch__launch_plan *plan)
+{
+    return plan->network_helper.count > 0;
+}

@@ -1,0 +1,14 @@
+/* The steps that mount a container's root and volumes, in a mount namespace that the host does not
+ * see. The runtime inherits that namespace. */
+#pragma once
+
+#include "programs/shim/step.h"
+
+/* After this, no mount or unmount of this process reaches the host. */
+void enter_mount_namespace(void);
+
+void mount_root(const struct step *step);
+void mount_review(const struct step *step);
+/* The source's path is resolved once, so a link that replaces a part of it is either refused or has
+ * no effect. The mounts below the source come along. */
+void mount_volume(const struct step *step);

@@ -1,0 +1,165 @@
+#include "programs/shim/namespaces.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "programs/shim/mounts.h"
+#include "wire/setup.h"
+
+/* What newuidmap or newgidmap is to map. */
+struct id_map {
+    const char *mapper;
+    unsigned own_id;
+    const char *first;
+    const char *count;
+};
+
+static _Noreturn void die_as_restricted(const char *action)
+{
+    die("cannot %s (%s): this system restricts user namespaces; `hutch doctor` prints the fix",
+        action, strerror(errno));
+}
+
+static void write_proc_file(const char *path, const char *text)
+{
+    HUTCH_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write(fd, text, strlen(text)) < 0)
+        die_as_restricted("map ids");
+}
+
+static void enter_user_namespace(void)
+{
+    if (unshare(CLONE_NEWUSER) < 0)
+        die_as_restricted("make a user namespace");
+}
+
+void map_own_id(const struct step *step)
+{
+    (void)step;
+    char uid_map[32];
+    char gid_map[32];
+    snprintf(uid_map, sizeof(uid_map), "0 %u 1", geteuid());
+    snprintf(gid_map, sizeof(gid_map), "0 %u 1", getegid());
+    enter_user_namespace();
+    write_proc_file("/proc/self/setgroups", "deny");
+    write_proc_file("/proc/self/uid_map", uid_map);
+    write_proc_file("/proc/self/gid_map", gid_map);
+}
+
+/* The setuid mapper has to be outside the namespace, so it is forked first. It waits for a byte on
+ * `start_pipe`, which says that the namespace exists. */
+static pid_t fork_mapper(const struct id_map *map, const int start_pipe[2])
+{
+    char pid[16];
+    char own_id[16];
+    snprintf(pid, sizeof(pid), "%d", getpid());
+    snprintf(own_id, sizeof(own_id), "%u", map->own_id);
+    pid_t child = fork();
+    if (child < 0)
+        die("cannot fork: %s", strerror(errno));
+    if (child > 0)
+        return child;
+    char byte;
+    close(start_pipe[1]);
+    if (read(start_pipe[0], &byte, 1) != 1)
+        _exit(1);
+    /* Each range is three arguments: the first id inside, the first id outside, and a count. */
+    execl(map->mapper, map->mapper, pid, "0", own_id, "1", "1", map->first, map->count, NULL);
+    die("cannot run %s: %s", map->mapper, strerror(errno));
+}
+
+void map_subordinate_ids(const struct step *step)
+{
+    const struct id_map users = { .mapper = step_text(step, "uid_mapper"),
+                                  .own_id = geteuid(),
+                                  .first = step_text(step, "first_uid"),
+                                  .count = step_text(step, "uid_count") };
+    const struct id_map groups = { .mapper = step_text(step, "gid_mapper"),
+                                   .own_id = getegid(),
+                                   .first = step_text(step, "first_gid"),
+                                   .count = step_text(step, "gid_count") };
+    int start_pipe[2];
+    if (pipe2(start_pipe, O_CLOEXEC) < 0)
+        die("cannot make a pipe: %s", strerror(errno));
+    const pid_t mappers[] = { fork_mapper(&users, start_pipe), fork_mapper(&groups, start_pipe) };
+    enter_user_namespace();
+    const char byte_for_each[HUTCH_COUNT(mappers)] = { 0 };
+    if (write(start_pipe[1], byte_for_each, sizeof(byte_for_each)) < 0)
+        die("cannot start the id mappers: %s", strerror(errno));
+    /* A mapper that fails has already printed the reason. */
+    for (size_t i = 0; i < HUTCH_COUNT(mappers); i++) {
+        int status;
+        if (waitpid(mappers[i], &status, 0) < 0 || status != 0)
+            _exit(1);
+    }
+}
+
+/* Returns a descriptor of a new network namespace, without entering it. The helper has to start in
+ * the host's network, and a process in a user namespace cannot go back there. So a child makes the
+ * namespace, and leaves the descriptor in the table that it shares with this process. */
+static int open_new_network(void)
+{
+    int namespace = open("/dev/null", O_RDONLY);
+    if (namespace < 0)
+        die("cannot open /dev/null: %s", strerror(errno));
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWNET | CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        int opened = open("/proc/self/ns/net", O_RDONLY);
+        if (dup2(opened, namespace) < 0 || close(opened) < 0)
+            _exit(1);
+        _exit(0);
+    }
+    int status = -1;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+        die("cannot make a network namespace (%s); as root hutch needs CAP_SYS_ADMIN, and as a "
+            "normal user it needs user namespaces",
+            strerror(errno));
+    return namespace;
+}
+
+static _Noreturn void become_network_helper(int socket, int log, int namespace, char **argv)
+{
+    int null = open("/dev/null", O_RDWR);
+    const int sources[] = {
+        [STDIN_FILENO] = null,
+        [STDOUT_FILENO] = null,
+        [STDERR_FILENO] = log,
+        [HUTCH_NETWORK_FD_READY] = socket,
+        [HUTCH_NETWORK_FD_EXIT] = socket,
+        [HUTCH_NETWORK_FD_NAMESPACE] = namespace,
+    };
+    /* The guest's descriptors take the low numbers, so this overwrites none of the sources. */
+    for (int fd = 0; fd < (int)HUTCH_COUNT(sources); fd++)
+        dup2(sources[fd], fd);
+    syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
+    setsid();
+    /* slirp4netns holds a descriptor for each connection, and keeps each UDP flow's for minutes. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    /* slirp4netns unmounts all that it does not need, and where mounts are shared, as under
+     * systemd, that would unmount them on the host. */
+    enter_mount_namespace();
+    execv(argv[0], argv);
+    die("cannot run '%s': %s", argv[0], strerror(errno));
+}
+
+void start_network(const struct step *step)
+{
+    HUTCH_AUTO_CLOSE int socket = step_number(step, "socket_fd");
+    HUTCH_AUTO_CLOSE int log = step_number(step, "log_fd");
+    HUTCH_AUTO_CLOSE int namespace = open_new_network();
+    pid_t child = fork();
+    if (child == 0)
+        become_network_helper(socket, log, namespace, step_list(step, "word"));
+    if (child < 0 || setns(namespace, CLONE_NEWNET) < 0)
+        die("cannot enter the network namespace: %s", strerror(errno));
+}
