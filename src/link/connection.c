@@ -159,8 +159,7 @@ int hutch_connection_write(hutch_connection *connection, const void *bytes, size
     HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
     HUTCH_TRY(report_failure(connection, err));
     if (!sent_all)
-        return hutch__fail(err, HUTCH_ECLOSED,
-                           "the connection is closed for writing; open another");
+        return hutch__fail(err, HUTCH_ECLOSED, "the connection accepts no more data; open another");
     return 0;
 }
 
