@@ -169,7 +169,9 @@ const struct hutch__shape option_shape = {
         HUTCH_REQUIRED("trusted", BOOLEAN, "It is accepted only in the parameter `trusted`.",
                        FROM(hutch_option, trusted)),
         HUTCH_REQUIRED("widensAccess", BOOLEAN, "It can give the sandbox more access.",
-                       FROM(hutch_option, widens_access))),
+                       FROM(hutch_option, widens_access)),
+        HUTCH_OPTIONAL("alias", TEXT, "Another key that means the same.",
+                       FROM(hutch_option, alias))),
 };
 
 json_t *option_json(const hutch_option *option)

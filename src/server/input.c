@@ -10,6 +10,7 @@ enum {
     ID_SEARCH_BYTES = 128,
     /* A byte order mark and the end of the line do not count towards the size of a message. */
     LINE_OVERHEAD_BYTES = 8,
+    /* A parsed value takes at most this much memory, apart from its text. */
     VALUE_BYTES = 320,
 };
 

@@ -15,7 +15,7 @@
 enum {
     UNSUPPORTED_VERSION = -32022,
     /* A client that pipes its requests in gets this long for its answers. The official clients send
-       TERM two seconds after they have closed stdin. */
+     * TERM two seconds after they have closed stdin. */
     GRACE_MS = 1000,
     /* The index in `revisions` of the newest one that opens with `initialize`. */
     NEWEST_WITH_HANDSHAKE = 1,
@@ -222,7 +222,7 @@ static const struct {
     { .name = "ping", .answer = ping },
 };
 
-static json_t *answer(struct rpc_call *call)
+static json_t *answer_call(struct rpc_call *call)
 {
     const char *revision =
         hutch__json_string(json_object_get(call->params, "_meta"), META "protocolVersion");
@@ -262,7 +262,7 @@ static void cancel_prefetch(void)
 int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
             const hutch_cancel *stop, hutch_error **err)
 {
-    static const struct rpc_protocol protocol = { .answer = answer,
+    static const struct rpc_protocol protocol = { .answer = answer_call,
                                                   .on_notification = handle_notification,
                                                   .on_tick = keep_alive,
                                                   .on_shutdown = cancel_prefetch,

@@ -9,4 +9,6 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
 /* The options of each request are laid over `defaults`. */
 void serve_run(const hutch_config *defaults, const hutch_cancel *stop);
 
+/* The format of a notice that the command line gives too. It takes the id and the container name.
+ */
 #define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff %s` shows them"

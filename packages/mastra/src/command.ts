@@ -27,8 +27,12 @@ export function killedEnding(executionTimeMs: number, stopped = false): Ending {
   };
 }
 
-export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): Pick<Params<'sandbox.exec'>, 'env' | 'cwd' | 'timeoutMs'> {
-  if (timeout !== undefined && !(timeout >= 0))
+type CommandParams = Pick<Params<'sandbox.exec'>, 'env' | 'cwd' | 'timeoutMs'>;
+
+export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): CommandParams {
+  if (timeout === undefined) return { env, cwd };
+  // The comparison is written this way round so that NaN fails it too.
+  if (!(timeout >= 0))
     throw new HutchError('timeout must be a number of milliseconds, or 0 for none', 'invalid');
   return { env, cwd, timeoutMs: timeout === Infinity ? 0 : timeout && Math.ceil(timeout) };
 }
@@ -64,7 +68,8 @@ export class Output {
   }
 
   #emit(stream: 'stdout' | 'stderr', text: string): void {
-    if (text && stream === 'stdout') this.handle.emitStdout(text);
-    else if (text) this.handle.emitStderr(text);
+    if (!text) return;
+    if (stream === 'stdout') this.handle.emitStdout(text);
+    else this.handle.emitStderr(text);
   }
 }

@@ -35,6 +35,16 @@ const INLINE_BYTES_MAX = 1 << 20;
 const timeOf = (entry: FileInfo): Date => new Date(Math.floor(entry.modifiedMs));
 const kindOf = (entry: FileInfo | undefined): FileEntry['type'] => (entry?.type === 'directory' ? 'directory' : 'file');
 
+function toFileEntry(info: FileInfo, type: FileEntry['type']): FileEntry {
+  const entry: FileEntry = { name: info.name, type };
+  if (type === 'file') entry.size = info.size;
+  if (info.type === 'link') {
+    entry.isSymlink = true;
+    entry.symlinkTarget = info.linkTarget;
+  }
+  return entry;
+}
+
 export async function writeBytes(
   remote: Remote,
   params: SandboxParams<'file.write'>,
@@ -162,11 +172,11 @@ export class Filesystem implements WorkspaceFilesystem {
     const entries = await this.#list(path);
     const found: FileEntry[] = [];
     for (const entry of entries) {
-      const { name, size, linkTarget: symlinkTarget } = entry;
-      const isSymlink = entry.type === 'link';
-      const type = kindOf(isSymlink ? await this.#statOrUndefined(`${path}/${name}`).catch(() => undefined) : entry);
+      const { name } = entry;
+      // A link counts as whatever it points to.
+      const type = kindOf(entry.type === 'link' ? await this.#statOrUndefined(`${path}/${name}`).catch(() => undefined) : entry);
       if (type === 'directory' || !endings.length || endings.some((ending) => name.endsWith(ending)))
-        found.push({ name, type, ...(type === 'file' && { size }), ...(isSymlink && { isSymlink, symlinkTarget }) });
+        found.push(toFileEntry(entry, type));
       if (recursive && maxDepth > 0 && entry.type === 'directory')
         for (const inner of await this.readdir(`${path}/${name}`, { ...options, maxDepth: maxDepth - 1 }))
           found.push({ ...inner, name: `${name}/${inner.name}` });

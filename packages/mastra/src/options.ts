@@ -3,7 +3,7 @@ import type { InstructionsOption, SandboxStartOutcome } from '@mastra/core/works
 
 import { HutchError } from './errors.js';
 import type { HutchSandbox } from './sandbox.js';
-import { type TableOptions, trustedKeys } from './table.js';
+import { aliases, type TableOptions, trustedKeys } from './table.js';
 
 type Hook<Details = object> = (details: { sandbox: HutchSandbox } & Details) => unknown;
 
@@ -12,8 +12,6 @@ export interface HutchSandboxOptions extends Omit<TableOptions, 'env' | 'execEnv
   env?: Record<string, string | undefined>;
   /** Variables that are sent with each command and never stored, so that a token can rotate. */
   execEnv?: Record<string, string | undefined>;
-  /** The same as workingDir. */
-  workingDirectory?: string;
   onStart?: Hook<{ outcome?: SandboxStartOutcome }>;
   onStop?: Hook;
   onDestroy?: Hook;
@@ -21,12 +19,11 @@ export interface HutchSandboxOptions extends Omit<TableOptions, 'env' | 'execEnv
   instructions?: InstructionsOption;
   /** The hutch program. By default HUTCH_BIN, then the one in this package, then PATH. */
   hutchBinary?: string;
-  /** An older spelling of readonlyRootfs. */
-  readOnlyRootfs?: boolean;
 }
 
 export type AppleContainerSandboxOptions = Omit<HutchSandboxOptions, 'engine'>;
 
+/** The options as the parameters `config` and `trusted` of a request. */
 export interface Settings {
   config: { id: string } & Record<string, unknown>;
   trusted: Record<string, unknown>;
@@ -45,11 +42,6 @@ export function filterRecord<Value>(
   return Object.fromEntries(Object.entries(record).filter(([key, value]) => keeps(key, value)));
 }
 
-const aliases = [
-  ['workingDir', 'workingDirectory'],
-  ['readonlyRootfs', 'readOnlyRootfs'],
-];
-
 /** Options that are set in `top` win, under whichever of their names. */
 export function mergeOptions(base: object, top: object): HutchSandboxOptions {
   const set = filterRecord<unknown>({ ...top }, (_key, value) => value !== undefined);
@@ -65,8 +57,11 @@ export function settingsOf(options: HutchSandboxOptions, id: string): Settings {
   );
   if (given.timeout === Infinity) given.timeout = 0;
   // JSON would leave out a function, and write NaN as null, which means unset.
-  for (const [key, value] of Object.entries(given))
-    if (typeof value === 'function' || (typeof value === 'number' && !Number.isFinite(value)))
-      throw new HutchError(`option '${key}' cannot be ${typeof value === 'number' ? String(value) : 'a function'}`, 'invalid');
-  return structuredClone({ config: { ...filterRecord(given, (key) => !isTrusted(key)), id }, trusted: filterRecord(given, isTrusted) });
+  for (const [key, value] of Object.entries(given)) {
+    if (typeof value === 'function') throw new HutchError(`option '${key}' cannot be a function`, 'invalid');
+    if (typeof value === 'number' && !Number.isFinite(value))
+      throw new HutchError(`option '${key}' cannot be ${String(value)}`, 'invalid');
+  }
+  const config = { ...filterRecord(given, (key) => !isTrusted(key)), id };
+  return structuredClone({ config, trusted: filterRecord(given, isTrusted) });
 }

@@ -35,6 +35,7 @@ function releaseLease({ server, number }: Lease): void {
     });
 }
 
+/** Releases the lease of a sandbox object that the program has dropped without destroying it. */
 const leaseFinalizer = new FinalizationRegistry(releaseLease);
 
 export class Remote {
@@ -101,6 +102,7 @@ export class Remote {
       if (this.#lease === lease) this.#dropLease();
     });
     leaseFinalizer.register(this, lease, this);
-    return (this.#lease = lease);
+    this.#lease = lease;
+    return lease;
   }
 }

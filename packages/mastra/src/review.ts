@@ -12,7 +12,10 @@ export interface Diff extends Result<'review.diff'> {
 
 const PATCH_BYTES_MAX = 256 << 20;
 
-/** Reviews a sandbox's changes. Only the user's code can call this; no tool of an agent does. With no `paths`, each call takes all changes. */
+/**
+ * Reviews a sandbox's changes. Only the user's code can call this; no tool of an agent does.
+ * With no `paths`, each call takes all changes.
+ */
 export class Review {
   constructor(
     private readonly remote: Remote,

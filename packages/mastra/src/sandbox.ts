@@ -82,7 +82,8 @@ export class HutchSandbox extends MastraSandbox {
     const parent = parents.get(options);
     this.id = options.id ?? `hutch-${randomBytes(6).toString('hex')}`;
     this.#options = { ...options };
-    this.#program = parent && parent.#options.hutchBinary === options.hutchBinary ? parent.#program : findProgram(options.hutchBinary);
+    if (parent && parent.#options.hutchBinary === options.hutchBinary) this.#program = parent.#program;
+    else this.#program = findProgram(options.hutchBinary);
     this.#settings = settingsOf(options, this.id);
     // A clone on the same engine takes these facts from its parent, which saves starting a server.
     const facts = parent && parent.#options.engine === options.engine ? parent : this.#describe();
@@ -235,9 +236,13 @@ export class HutchSandbox extends MastraSandbox {
     const given = this.#settings.config;
     this.#config ??= callSync(this.#program, 'config.check', this.#settings).config;
     const offered = descriptors[this.provider].configSchema.properties;
-    const isStored = (key: string): boolean =>
-      !codeOnlyKeys.includes(key) && key !== 'execEnv' && (key in offered || (key in given && key !== 'instructions'));
-    return JSON.parse(JSON.stringify(filterRecord({ ...this.#config, env: given.env, workingDir: this.workingDirectory }, isStored))) as Record<string, unknown>;
+    const isStored = (key: string): boolean => {
+      if (codeOnlyKeys.includes(key) || key === 'execEnv') return false;
+      return key in offered || (key in given && key !== 'instructions');
+    };
+    const stored = filterRecord({ ...this.#config, env: given.env, workingDir: this.workingDirectory }, isStored);
+    // The round trip makes a deep copy, and drops values that are undefined.
+    return JSON.parse(JSON.stringify(stored)) as Record<string, unknown>;
   }
 
   /** Starts the sandbox again and runs the start hook, unless the call came from a hook. */
