@@ -132,16 +132,6 @@ size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX])
     return count;
 }
 
-int hutch__host_image_parts(json_t *paths)
-{
-    const char *found[HUTCH_HOST_IMAGE_PATHS_MAX];
-    size_t count = hutch__host_image_paths(found);
-    for (size_t i = 0; i < count; i++)
-        if (json_array_append_new(paths, json_string(found[i])) < 0)
-            return -1;
-    return 0;
-}
-
 /* A fork must not use its parent's name servers, so an empty file hides the checkpoint's. Each
  * start replaces that file, unless the sandbox is to have no name servers. */
 static int hide_saved_resolver(const char *layer, const char *saved_etc, hutch_error **err)

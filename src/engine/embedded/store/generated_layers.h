@@ -33,4 +33,3 @@ bool hutch__fork_layer_exists(const struct hutch__call *call, const char *contai
 /* Fills `paths` with the host paths that the `host` image shows, as this machine has them now, and
  * returns their number. The strings are static. */
 size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX]);
-int hutch__host_image_parts(json_t *paths);

@@ -4,8 +4,6 @@
  * layer is empty too, the result is the directory that holds all of them. */
 #pragma once
 
-#include <string.h>
-
 #include "engine/engine.h"
 
 /* An image's directory is named by its digest, without the "sha256:". */
@@ -24,8 +22,3 @@ bool hutch__container_has_file(const struct hutch__call *call, const char *name,
 /* Makes one of the engine's own directories, such as "images", if it does not exist yet. */
 int hutch__layout_make_directory(const struct hutch__call *call, const char *name,
                                  hutch_error **err);
-
-static inline const char *hutch__overlay_features(void)
-{
-    return geteuid() ? "index=off,userxattr" : "index=off,metacopy=off,redirect_dir=nofollow";
-}

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "engine/embedded/store/generated_layers.h"
