@@ -59,7 +59,7 @@ test_attach_wait_kill_and_release() {
     refused "no more input" hutch attach box "$pid" <<<late
     hutch release box "$pid"
     refused "no process $pid" hutch logs box "$pid"
-    refused "no process id" hutch logs box 1x
+    refused "not a process id" hutch logs box 1x
 
     pid=$(hutch spawn --json box -- sleep 796 | jq -r .pid)
     hutch attach box "$pid" &
