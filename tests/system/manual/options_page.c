@@ -30,8 +30,8 @@ static void print_meaning(const struct hutch__option *row)
     if (option->default_json)
         print_cell(" `", option->default_json, "`");
     print_cell(" | ", option->help, "");
-    if (row->alias)
-        printf(" Alias: `%s`.", row->alias);
+    if (row->public.alias)
+        printf(" Alias: `%s`.", row->public.alias);
     printf("%s%s | %s |\n", option->widens_access ? " **Widens access.**" : "",
            option->trusted ? " **Trusted.**" : "", row->traits & HUTCH_OPTION_HASHED ? "yes" : "");
 }
