@@ -1,5 +1,4 @@
-/* The entry point of `hutch`. It finds the verb, runs it, and turns its outcome into an exit code.
- */
+/* The entry point of `hutch`. It finds the verb, runs it, and chooses the exit code. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

@@ -11,8 +11,7 @@ void notice(const char *format, ...) HUTCH_PRINTF(1, 2);
 void progress_show(void *unused, const char *step, uint64_t bytes);
 void progress_end(void);
 
-/* Prints one line on stdout. The text is escaped for a terminal only, so a script gets it as it is.
- */
+/* Prints one line on stdout. Only a terminal gets it escaped, so a script can use it. */
 void print_line(const char *text);
 /* It takes over `value`. NULL stands for a value that ran out of memory. */
 int print_json(json_t *value, hutch_error **err);

@@ -141,8 +141,7 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
         .flags = call->produce ? HUTCH_EXEC_WIRE_STDIN : 0,
     };
     hutch__exec_parameters_write(&request.parameters, &parameters);
-    /* The worker starts in / where it can, so that absolute paths work even if workingDir is gone.
-     */
+    /* With absolute paths the worker starts in /, so it works even if workingDir is gone. */
     const char *cwd = *words[1] == '/' && *other_path == '/' ? "/" : NULL;
     hutch__command_write_body(sandbox, &request.body, cwd, call->options.user, words, NULL);
     struct hutch__dispatch dispatch = {

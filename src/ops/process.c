@@ -33,8 +33,11 @@ struct process_storage {
 static int decode_process(struct hutch__reader in, hutch_process **out, hutch_error **err)
 {
     struct hutch__process_state state;
-    if (!hutch__process_state_read(&in, &state))
-        return hutch__fail_bad_answer(err);
+    if (!hutch__process_state_read(&in, &state)) {
+        /* The code is spelt out so that the static analyser sees that this path fails. */
+        hutch__fail_bad_answer(err);
+        return HUTCH_EENGINE_FAILED;
+    }
     struct process_storage *storage = malloc(sizeof(*storage));
     if (!storage)
         return hutch__fail_memory(err);

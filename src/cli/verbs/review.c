@@ -23,8 +23,7 @@ static void add_object(void *user_data, const hutch_change *change)
     append_to_list(&report->list, change_json(change));
 }
 
-/* Makes the last column of a change's row. Each part starts with ", ", which the first then loses.
- */
+/* Makes the last column of a change's row. The ", " before its first part is cut off. */
 static json_t *describe_change(const hutch_change *change)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
