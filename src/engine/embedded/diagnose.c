@@ -97,7 +97,7 @@ static void check_user_namespace(const struct doctor *doctor)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
     struct hutch__shim_job job = {
-        .process = { .name = "mounting in one",
+        .process = { .name = "mounting in a user namespace",
                      .argv = (const char *[]){ "unshare", "--mount", "true", NULL },
                      .timeout_ms = doctor->call->timeout_ms },
         .directory = "/",

@@ -328,6 +328,7 @@ static int add_guest(struct hutch__mount_plan *plan, const char *home, hutch_err
 int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
                            hutch_error **err)
 {
+    *out = (struct hutch__mount_plan){ 0 };
     HUTCH_TRY(plan_root(&out->staged.root, inputs, err));
     HUTCH_TRY(add_system_mounts(out, inputs, err));
     bool has_host_image = !json_object_get(inputs->container->document, "image");

@@ -13,13 +13,13 @@
 #define HUTCH_ROOT_WORK_DIRECTORY "work"
 
 enum {
-    HUTCH_MOUNT_FLAG_BIND = 1 << 0, /* it is private, and includes the mounts below its source */
+    HUTCH_MOUNT_FLAG_BIND = 1 << 0, /* a private bind, with the mounts below its source */
     HUTCH_MOUNT_FLAG_NOSUID = 1 << 1,
     HUTCH_MOUNT_FLAG_NODEV = 1 << 2,
     HUTCH_MOUNT_FLAG_NOEXEC = 1 << 3,
     HUTCH_MOUNT_FLAG_STRICTATIME = 1 << 4,
     HUTCH_MOUNT_FLAG_READ_ONLY = 1 << 5,
-    HUTCH_MOUNT_FLAG_READ_ONLY_BELOW = 1 << 6, /* the mounts below it are read-only too */
+    HUTCH_MOUNT_FLAG_READ_ONLY_BELOW = 1 << 6, /* the mounts below the target are read-only too */
 };
 
 struct hutch__planned_mount {
@@ -48,7 +48,7 @@ struct hutch__mount_inputs {
 
 /* Refuses, before a container is created, the mounts of `call->spec` that it could not have. */
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err);
-/* `out` starts as zero, and must be cleared after a failure too. */
+/* `out` must be cleared after a failure too. */
 int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
                            hutch_error **err);
 void hutch__mount_plan_clear(struct hutch__mount_plan *plan);
