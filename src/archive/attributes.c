@@ -27,7 +27,9 @@ static bool copy_attribute(int from, int to, const char *name)
 {
     HUTCH_AUTO_FREE char *value = malloc(ATTRIBUTE_MAX);
     HUTCH_AUTO_FREE char *present = malloc(ATTRIBUTE_MAX);
-    ssize_t length = value && present ? fgetxattr(from, name, value, ATTRIBUTE_MAX) : -1;
+    if (!value || !present)
+        return false;
+    ssize_t length = fgetxattr(from, name, value, ATTRIBUTE_MAX);
     if (length < 0)
         return false;
     /* A security label is usually right already, and setting one needs a privilege. */
@@ -49,7 +51,10 @@ bool hutch__attributes_copy(int from, int to)
     if (!length)
         return true;
     HUTCH_AUTO_FREE char *names = malloc(ATTRIBUTE_MAX);
-    if (!names || (length = flistxattr(from, names, ATTRIBUTE_MAX)) < 0)
+    if (!names)
+        return false;
+    length = flistxattr(from, names, ATTRIBUTE_MAX);
+    if (length < 0)
         return false;
     for (const char *name = names; name < names + length; name += strlen(name) + 1)
         if (!describes_content(name) && !copy_attribute(from, to, name))

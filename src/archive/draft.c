@@ -10,6 +10,7 @@
 
 static void choose_name(struct hutch__draft *draft)
 {
+    /* The address keeps apart the names that two threads choose in the same microsecond. */
     snprintf(draft->name, sizeof(draft->name), ".hutch-%x-%llx", (unsigned)getpid(),
              (unsigned long long)(hutch__clock_us(CLOCK_REALTIME) ^ (uintptr_t)draft << 20));
     draft->is_beside = true;
@@ -68,9 +69,11 @@ bool hutch__draft_finish(const struct hutch__draft *draft, mode_t default_mode)
 bool hutch__draft_rename(struct hutch__draft *draft)
 {
     /* A temporary file is used only where the directory cannot be written. */
-    errno = EACCES;
-    if (!draft->is_beside ||
-        renameat(draft->directory, draft->name, draft->directory, draft->target) < 0)
+    if (!draft->is_beside) {
+        errno = EACCES;
+        return false;
+    }
+    if (renameat(draft->directory, draft->name, draft->directory, draft->target) < 0)
         return false;
     draft->is_beside = false;
     return true;

@@ -6,7 +6,8 @@
 
 enum { PATH_SHOWN_MAX = 600 };
 
-/* The words are ours, so that they are the same in the guest and on any host. */
+/* These texts replace those of strerror(), so that they are the same in the guest and on any host.
+ */
 static const struct {
     int number;
     enum hutch__failure failure;
@@ -35,8 +36,8 @@ static const struct {
     { ENOMEM, HUTCH_FAILURE_LIMIT, "out of memory; free some" },
 };
 
-bool hutch__trouble(struct hutch__trouble *trouble, enum hutch__failure failure, const char *format,
-                    ...)
+bool hutch__trouble(struct hutch__archive_error *trouble, enum hutch__failure failure,
+                    const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -47,7 +48,8 @@ bool hutch__trouble(struct hutch__trouble *trouble, enum hutch__failure failure,
     return false;
 }
 
-bool hutch__trouble_errno(struct hutch__trouble *trouble, const char *action, const char *path)
+bool hutch__trouble_errno(struct hutch__archive_error *trouble, const char *action,
+                          const char *path)
 {
     int number = errno;
     enum hutch__failure failure = HUTCH_FAILURE_SYSTEM;

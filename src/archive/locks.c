@@ -13,7 +13,7 @@ enum {
     LEASE_TIMEOUT_MS = 50000,
 };
 
-/* The locked byte lies beyond any content, so that it meets no lock on a part of the file. */
+/* The locked byte lies beyond any content, so that it overlaps no lock on a part of the file. */
 #define LOCKED_BYTE (INT64_MAX - 1)
 
 #ifdef __linux__
@@ -23,7 +23,8 @@ enum {
 /* NFS and SMB answer "busy" whenever their server has not delegated the file to this machine. */
 static bool is_on_network(int fd)
 {
-    static const uint32_t types[] = { 0x6969, 0xff534d42, 0xfe534d42 };
+    static const uint32_t types[] = { 0x6969 /* NFS */, 0xff534d42 /* CIFS */,
+                                      0xfe534d42 /* SMB2 */ };
     struct statfs filesystem;
     if (fstatfs(fd, &filesystem) < 0)
         return false;

@@ -53,13 +53,16 @@ static bool open_entry(struct hutch__packer *packer, int parent, const char *nam
     int flags = is_source ? 0 : O_NOFOLLOW;
     if (fstatat(parent, name, status, is_source ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
         return hutch__walk_fail(walk, "read");
-    if (S_ISDIR(status->st_mode))
-        return open_directory(packer, parent, name, flags) &&
-               (faccessat(dirfd(packer->directories[packer->depth - 1]), walk->marker, F_OK, 0) <
-                    0 ||
-                refuse_own_copy(packer));
-    if (S_ISREG(status->st_mode) || is_source)
-        return (packer->file = hutch__tree_open_file(walk, parent, name, flags)) >= 0;
+    if (S_ISDIR(status->st_mode)) {
+        if (!open_directory(packer, parent, name, flags))
+            return false;
+        int directory = dirfd(packer->directories[packer->depth - 1]);
+        if (faccessat(directory, walk->marker, F_OK, 0) == 0)
+            return refuse_own_copy(packer);
+    } else if (S_ISREG(status->st_mode) || is_source) {
+        packer->file = hutch__tree_open_file(walk, parent, name, flags);
+        return packer->file >= 0;
+    }
     return true;
 }
 
@@ -68,10 +71,12 @@ static bool begin_entry(struct hutch__packer *packer, int parent, const char *na
 {
     struct hutch__walk *walk = &packer->walk;
     struct stat status;
-    if (!open_entry(packer, parent, name, &status) ||
-        (!hutch__tree_describe(out, parent, name, &status) && !hutch__walk_fail(walk, "read"))) {
-        /* A tree that is in use loses files between listing and reading. */
+    bool has_begun = open_entry(packer, parent, name, &status);
+    if (has_begun && !hutch__tree_describe(out, parent, name, &status))
+        has_begun = hutch__walk_fail(walk, "read");
+    if (!has_begun) {
         hutch__walk_leave(walk);
+        /* A tree that is in use loses files between listing and reading, and those are skipped. */
         return packer->depth && walk->trouble.failure == HUTCH_FAILURE_NOT_FOUND;
     }
     hutch__walk_advance(walk, 0);
@@ -87,8 +92,10 @@ static bool continue_file(struct hutch__packer *packer, struct hutch__buf *out)
 {
     char *room = hutch__buf_reserve(&packer->chunk, HUTCH_TREE_CHUNK);
     ssize_t got = room ? read(packer->file, room, HUTCH_TREE_CHUNK) : -1;
+    if (got < 0 && errno == EINTR)
+        return true;
     if (got < 0)
-        return errno == EINTR || hutch__walk_fail(&packer->walk, "read");
+        return hutch__walk_fail(&packer->walk, "read");
     if (got) {
         hutch__frame_write(out, 0, HUTCH_FRAME_DATA, 0, room, (size_t)got);
         hutch__walk_advance(&packer->walk, (size_t)got);
@@ -121,12 +128,20 @@ static bool continue_directory(struct hutch__packer *packer, struct hutch__buf *
 
 bool hutch__pack(struct hutch__packer *packer, struct hutch__buf *out)
 {
-    bool fine = packer->begun || begin_entry(packer, AT_FDCWD, packer->source, out);
-    packer->begun = true;
-    while (fine && !packer->walk.finished && out->length < HUTCH_TREE_CHUNK && !out->failed)
-        fine = packer->file >= 0 ? continue_file(packer, out) : continue_directory(packer, out);
-    if (!fine || !out->failed)
-        return fine;
-    errno = ENOMEM;
-    return hutch__walk_fail(&packer->walk, "read");
+    if (!packer->begun) {
+        packer->begun = true;
+        if (!begin_entry(packer, AT_FDCWD, packer->source, out))
+            return false;
+    }
+    while (!packer->walk.finished && out->length < HUTCH_TREE_CHUNK && !out->failed) {
+        bool succeeded =
+            packer->file >= 0 ? continue_file(packer, out) : continue_directory(packer, out);
+        if (!succeeded)
+            return false;
+    }
+    if (out->failed) {
+        errno = ENOMEM;
+        return hutch__walk_fail(&packer->walk, "read");
+    }
+    return true;
 }

@@ -18,5 +18,6 @@ struct hutch__packer {
 
 void hutch__packer_init(struct hutch__packer *packer, const char *source, const char *marker);
 void hutch__packer_clear(struct hutch__packer *packer);
-/* Appends the next piece, and nothing once the walk has finished. False sets the walk's trouble. */
+/* Appends the next piece, or nothing once the walk has finished. It returns false and sets the
+ * walk's error if it fails. */
 bool hutch__pack(struct hutch__packer *packer, struct hutch__buf *out);

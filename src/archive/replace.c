@@ -31,8 +31,8 @@ static bool copy_owner(const struct stat *old, int fd)
     return fchown(fd, old->st_uid, old->st_gid) == 0;
 }
 
-static struct inheritance inherit(struct hutch__draft *draft, const struct stat *old,
-                                  bool (*has_writer)(const struct stat *file))
+static struct inheritance copy_metadata(struct hutch__draft *draft, const struct stat *old,
+                                        bool (*has_writer)(const struct stat *file))
 {
     struct inheritance kept = { 0 };
     HUTCH_AUTO_CLOSE int fd =
@@ -48,6 +48,13 @@ static struct inheritance inherit(struct hutch__draft *draft, const struct stat 
 static bool rename_over(struct hutch__draft *draft, mode_t default_mode)
 {
     return hutch__draft_finish(draft, default_mode) && hutch__draft_rename(draft);
+}
+
+static bool rename_or_fail(struct hutch__draft *draft, mode_t default_mode)
+{
+    if (!rename_over(draft, default_mode))
+        return hutch__walk_fail(draft->walk, "write");
+    return true;
 }
 
 static int open_for_rewrite(const struct hutch__draft *draft)
@@ -72,7 +79,7 @@ static bool write_in_place(struct hutch__draft *draft, int fd)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return hutch__walk_fail(draft->walk, "write");
-    /* It may have been swapped since it was checked. */
+    /* The file may have been replaced since it was checked. */
     if (!S_ISREG(status.st_mode))
         return hutch__walk_refuse_special_file(draft->walk,
                                                "is a FIFO, socket or device; choose another name");
@@ -91,8 +98,8 @@ bool hutch__replace_one_name(struct hutch__draft *draft)
     if (fstatat(draft->directory, draft->target, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(old.st_mode) || old.st_nlink == 1)
         return hutch__replace_file(draft, NULL);
-    inherit(draft, &old, NULL);
-    return rename_over(draft, old.st_mode & 0777) || hutch__walk_fail(draft->walk, "write");
+    copy_metadata(draft, &old, NULL);
+    return rename_or_fail(draft, old.st_mode & 0777);
 }
 
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file))
@@ -100,15 +107,16 @@ bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const st
     struct stat old;
     if (fstatat(draft->directory, draft->target, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(old.st_mode))
-        return rename_over(draft, 0644) || hutch__walk_fail(draft->walk, "write");
+        return rename_or_fail(draft, 0644);
 
     struct inheritance kept = { 0 };
     if (draft->is_beside && old.st_nlink <= 1)
-        kept = inherit(draft, &old, has_writer);
+        kept = copy_metadata(draft, &old, has_writer);
     if (kept.owner && kept.attributes && kept.has_no_writers) {
         if (rename_over(draft, old.st_mode & 0777))
             return true;
-        /* These come from a file that is mounted by itself, and from a sticky directory. */
+        /* EBUSY comes from a file that is a mount point, and EPERM from a sticky directory. Such a
+         * file may still be written in place. */
         if (errno != EBUSY && errno != EPERM)
             return hutch__walk_fail(draft->walk, "write");
     }

@@ -9,10 +9,11 @@
 #include "archive/draft.h"
 
 /* `has_writer` may be NULL. It is asked only where a lease cannot tell whether the file is open for
- * writing. False sets the walk's trouble. */
+ * writing. It returns false and sets the walk's error if it fails. */
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file));
-/* The same, but the file's other hard links keep the old content. They may lie anywhere on the
+/* Does the same, but the file's other hard links keep the old content. They may lie anywhere on the
  * host, and a copy out of a sandbox must write only below its destination. */
 bool hutch__replace_one_name(struct hutch__draft *draft);
-/* Gives the draft the old file's owner and attributes. False if a rename would lose something. */
+/* Gives the draft the old file's owner and attributes. Returns false if a rename would lose
+ * something. */
 bool hutch__replace_inherit(struct hutch__draft *draft, int old_fd, const struct stat *old);

@@ -23,7 +23,8 @@ static bool read_at(int fd, char *bytes, off_t length, off_t offset)
             errno = EIO;
         if (got <= 0 && errno != EINTR)
             return false;
-        done += got > 0 ? got : 0;
+        if (got > 0)
+            done += got;
     }
     return true;
 }
@@ -34,7 +35,8 @@ static bool write_at(int fd, const char *bytes, off_t length, off_t offset)
         ssize_t written = pwrite(fd, bytes + done, (size_t)(length - done), offset + done);
         if (written < 0 && errno != EINTR)
             return false;
-        done += written > 0 ? written : 0;
+        if (written > 0)
+            done += written;
     }
     return true;
 }
@@ -113,8 +115,10 @@ static int collapse(int fd, off_t offset, off_t length)
 /* Writing into a hole of a sparse file takes space too. */
 static bool fill_holes(int fd, off_t length)
 {
-    return !length || fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) == 0 ||
-           (errno != ENOSPC && errno != EDQUOT);
+    if (!length || fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) == 0)
+        return true;
+    /* Any other error only means that the filesystem cannot reserve space. */
+    return errno != ENOSPC && errno != EDQUOT;
 }
 #else
 static int collapse(int fd, off_t offset, off_t length)
@@ -167,7 +171,8 @@ static bool write_content(struct rewrite *rewrite, enum hutch__shrink shrink)
 {
     off_t excess = rewrite->head_length - rewrite->new_length;
     bool collapses = excess > 0 && shrink == HUTCH_SHRINK_BY_COLLAPSING;
-    /* Only whole blocks can be collapsed, so the head first grows to that excess. */
+    /* Only whole blocks can be collapsed, so the head first grows until its excess is whole blocks.
+     */
     off_t blocks = collapses ? (excess + rewrite->block_size - 1) / rewrite->block_size : 0;
     if (!reserve(rewrite, rewrite->new_length + blocks * rewrite->block_size))
         return false;
@@ -176,8 +181,9 @@ static bool write_content(struct rewrite *rewrite, enum hutch__shrink shrink)
         collapse_head(rewrite);
     if (!copy_range(rewrite, rewrite->draft->fd, 0, 0, rewrite->new_length))
         return false;
-    return rewrite->head_length == rewrite->new_length ||
-           truncate_head(rewrite, rewrite->new_length);
+    if (rewrite->head_length == rewrite->new_length)
+        return true;
+    return truncate_head(rewrite, rewrite->new_length);
 }
 
 /* New content never inherits the setuid and setgid bits. */
@@ -190,7 +196,7 @@ static mode_t new_mode(const struct hutch__draft *draft, const struct stat *old)
 static bool fail_damaged(struct hutch__draft *draft)
 {
     hutch__walk_fail(draft->walk, "finish writing");
-    struct hutch__trouble cause = draft->walk->trouble;
+    struct hutch__archive_error cause = draft->walk->trouble;
     bool is_kept = draft->is_beside;
     draft->is_beside = false;
     return hutch__trouble(&draft->walk->trouble, cause.failure,
@@ -234,15 +240,17 @@ static bool rewrite_file(struct rewrite *rewrite, enum hutch__shrink shrink)
 bool hutch__rewrite(struct hutch__draft *draft, int fd, off_t head_length,
                     enum hutch__shrink shrink)
 {
-    sigset_t ending;
+    sigset_t termination_signals;
     sigset_t previous;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGHUP);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
+    sigemptyset(&termination_signals);
+    sigaddset(&termination_signals, SIGHUP);
+    sigaddset(&termination_signals, SIGINT);
+    sigaddset(&termination_signals, SIGTERM);
     HUTCH_AUTO_FREE char *buffer = malloc(HUTCH_TREE_CHUNK);
-    struct rewrite rewrite = { draft, fd, head_length, .buffer = buffer };
-    pthread_sigmask(SIG_BLOCK, &ending, &previous);
+    struct rewrite rewrite = {
+        .draft = draft, .fd = fd, .head_length = head_length, .buffer = buffer
+    };
+    pthread_sigmask(SIG_BLOCK, &termination_signals, &previous);
     bool written = rewrite_file(&rewrite, shrink);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return written;

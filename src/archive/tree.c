@@ -52,8 +52,9 @@ bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why)
 
 bool hutch__walk_check_depth(struct hutch__walk *walk, size_t depth)
 {
-    return depth < HUTCH_TREE_DEPTH_MAX ||
-           hutch__walk_refuse(walk, HUTCH_FAILURE_LIMIT,
+    if (depth < HUTCH_TREE_DEPTH_MAX)
+        return true;
+    return hutch__walk_refuse(walk, HUTCH_FAILURE_LIMIT,
                               "is more than 200 directories deep; take the tree in parts");
 }
 
@@ -85,30 +86,40 @@ bool hutch__tree_describe(struct hutch__buf *out, int directory, const char *nam
                                                .modified_ns = (uint32_t)status->st_mtim.tv_nsec,
                                                .name = name,
                                                .target = target });
-    errno = ENOMEM;
+    if (out->failed)
+        errno = ENOMEM;
     return !out->failed;
 }
 
-static bool is_regular(struct hutch__walk *walk, int stat_result, const struct stat *status)
+static bool check_regular(struct hutch__walk *walk, const struct stat *status)
 {
-    if (stat_result == 0 && S_ISDIR(status->st_mode))
+    if (S_ISREG(status->st_mode))
+        return true;
+    if (S_ISDIR(status->st_mode)) {
         errno = EISDIR;
-    if (stat_result < 0 || S_ISDIR(status->st_mode))
         return hutch__walk_fail(walk, "read");
-    return S_ISREG(status->st_mode) ||
-           hutch__walk_refuse_special_file(
-               walk, "is a FIFO, socket or device, which may never end; pipe it through a "
-                     "command instead");
+    }
+    return hutch__walk_refuse_special_file(
+        walk,
+        "is a FIFO, socket or device, which may never end; pipe it through a command instead");
 }
 
 int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *name, int flags)
 {
     struct stat status;
-    if (!is_regular(walk, fstatat(directory, name, &status, 0), &status))
+    if (fstatat(directory, name, &status, 0) < 0) {
+        hutch__walk_fail(walk, "read");
         return -1;
-    /* It may have been swapped since. */
+    }
+    if (!check_regular(walk, &status))
+        return -1;
     HUTCH_AUTO_CLOSE int fd = hutch__open_after_lease(directory, name, O_RDONLY | flags);
-    return is_regular(walk, fd < 0 ? -1 : fstat(fd, &status), &status) ? hutch__take_fd(&fd) : -1;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        hutch__walk_fail(walk, "read");
+        return -1;
+    }
+    /* The file may have been replaced since the first check. */
+    return check_regular(walk, &status) ? hutch__take_fd(&fd) : -1;
 }
 
 bool hutch__flush(int fd)

@@ -1,4 +1,5 @@
-/* What packing and unpacking share. */
+/* The parts that packing and unpacking share: the state of a walk over a tree, its errors, and some
+ * helpers for files. */
 #pragma once
 
 #include <sys/stat.h>
@@ -16,31 +17,38 @@ struct hutch__walk {
     void (*on_progress)(void *context, const char *path, uint64_t bytes);
     void (*on_skipped)(void *context, const char *path);
     void *context;
-    /* A file of this name lies in the destination during a copy, by which the packer knows it when
-     * a volume shows it inside the source. NULL for none. */
+    /* The unpacker keeps a file of this name in the destination during a copy. If the packer meets
+     * that file, a volume shows the destination inside the source. It may be NULL for an unpacker.
+     */
     const char *marker;
-    struct hutch__buf path; /* of the current entry; for people only */
+    struct hutch__buf path; /* of the current entry; only for messages */
     uint64_t bytes;
     bool finished;
-    struct hutch__trouble trouble;
+    struct hutch__archive_error trouble;
 };
 
+/* These two add a name to the walk's path, and remove the last one. */
 void hutch__walk_enter(struct hutch__walk *walk, const char *name);
 void hutch__walk_leave(struct hutch__walk *walk);
+/* Counts bytes that were copied, and reports the progress. */
 void hutch__walk_advance(struct hutch__walk *walk, size_t bytes);
-/* These two return false. The first takes its cause from errno. */
+/* These three set the walk's error, and return false. The first takes its cause from errno. `why`
+ * continues a sentence that begins with the path. */
 bool hutch__walk_fail(struct hutch__walk *walk, const char *action);
 bool hutch__walk_refuse(struct hutch__walk *walk, enum hutch__failure failure, const char *why);
 bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why);
+/* Returns false and sets the walk's error if the tree is too deep. */
 bool hutch__walk_check_depth(struct hutch__walk *walk, size_t depth);
 
-/* Appends the OPEN frame of `name` in `directory`, whose status is given. False sets errno. */
+/* Appends the OPEN frame of `name` in `directory`, whose status is given. It returns false and sets
+ * errno if it fails. */
 bool hutch__tree_describe(struct hutch__buf *out, int directory, const char *name,
                           const struct stat *status);
-/* Opens a regular file and nothing else, so that no FIFO or device can block or be stirred. */
+/* Opens a regular file and nothing else, since opening a FIFO or a device can block or have
+ * side effects. It returns -1 and sets the walk's error if it fails. */
 int hutch__tree_open_file(struct hutch__walk *walk, int directory, const char *name, int flags);
 /* Reports a failed write that a network filesystem has put off, as close() would. It also ends this
- * process's locks on the file. False sets errno. */
+ * process's locks on the file. It returns false and sets errno if it fails. */
 bool hutch__flush(int fd);
-/* Like `mkdir -p`. False sets errno. */
+/* Works like `mkdir -p`. It returns false and sets errno if it fails. */
 bool hutch__tree_make_directories(const char *path);

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-/* A drop box can be written and not read. */
+/* The destination may be a directory that can be written but not listed. */
 #ifdef O_PATH
 #define SEARCH_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #else
@@ -55,9 +55,12 @@ static bool fail_to_write(struct hutch__unpacker *unpacker)
 
 static bool set_name(struct hutch__unpacker *unpacker, const char *name)
 {
-    errno = ENAMETOOLONG;
-    return (size_t)snprintf(unpacker->name, sizeof(unpacker->name), "%s", name) <
-           sizeof(unpacker->name);
+    if ((size_t)snprintf(unpacker->name, sizeof(unpacker->name), "%s", name) >=
+        sizeof(unpacker->name)) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    return true;
 }
 
 static bool open_destination(struct hutch__unpacker *unpacker)
@@ -67,13 +70,16 @@ static bool open_destination(struct hutch__unpacker *unpacker)
     const char *last = slash ? slash + 1 : destination;
     struct stat status;
     bool goes_into = !*last || (stat(destination, &status) == 0 && S_ISDIR(status.st_mode));
-    errno = EISDIR;
-    if (goes_into && !unpacker->source_name)
-        return fail_to_write(unpacker);
-    if (goes_into && !*last)
-        hutch__walk_leave(&unpacker->walk);
-    if (goes_into)
+    if (goes_into) {
+        if (!unpacker->source_name) {
+            errno = EISDIR;
+            return fail_to_write(unpacker);
+        }
+        /* This removes the slash at the end of the path that messages show. */
+        if (!*last)
+            hutch__walk_leave(&unpacker->walk);
         hutch__walk_enter(&unpacker->walk, unpacker->source_name);
+    }
 
     HUTCH_AUTO_FREE char *parent =
         goes_into ? strdup(destination) : strndup(destination, (size_t)(last - destination));
@@ -81,43 +87,64 @@ static bool open_destination(struct hutch__unpacker *unpacker)
         !hutch__tree_make_directories(parent))
         return fail_to_write(unpacker);
     unpacker->levels[unpacker->depth++].fd = open(*parent ? parent : ".", SEARCH_FLAGS);
-    return unpacker->levels[0].fd >= 0 || fail_to_write(unpacker);
+    if (unpacker->levels[0].fd < 0)
+        return fail_to_write(unpacker);
+    return true;
 }
 
-/* Renaming over these would break what uses them, and writing through them could reach anywhere. */
-static bool check_replaceable(struct hutch__unpacker *unpacker, const struct hutch__level *parent)
+/* Checks what already lies at the entry's name. Renaming over a special file would break its users,
+ * and writing through a link could reach anywhere. Only a link below the top may be replaced. */
+static bool check_replaceable(struct hutch__unpacker *unpacker,
+                              const struct hutch__unpack_level *parent)
 {
     struct stat status;
     if (fstatat(parent->fd, unpacker->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return true;
     bool wants_directory = unpacker->kind == HUTCH_ENTRY_DIRECTORY;
+    if (S_ISLNK(status.st_mode) && !wants_directory && unpacker->depth > 1)
+        return true;
     if (S_ISLNK(status.st_mode))
-        return (!wants_directory && unpacker->depth > 1) ||
-               hutch__walk_refuse(&unpacker->walk, HUTCH_FAILURE_EXISTS,
+        return hutch__walk_refuse(&unpacker->walk, HUTCH_FAILURE_EXISTS,
                                   "is a symbolic link, which a copy does not follow; remove it, or "
                                   "name its target");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return hutch__walk_refuse_special_file(&unpacker->walk,
                                                "is a FIFO, socket or device; choose another name");
+    if (S_ISDIR(status.st_mode) == wants_directory)
+        return true;
     errno = wants_directory ? ENOTDIR : EISDIR;
-    return S_ISDIR(status.st_mode) == wants_directory || fail_to_write(unpacker);
+    return fail_to_write(unpacker);
 }
 
-static bool create(struct hutch__unpacker *unpacker, int parent, struct hutch__level *level,
-                   const char *target)
+static void create_marker(struct hutch__unpacker *unpacker, int directory)
 {
-    if (unpacker->kind == HUTCH_ENTRY_DIRECTORY) {
-        level->is_new = mkdirat(parent, unpacker->name, 0700) == 0;
-        if (level->is_new || errno == EEXIST)
-            level->fd = openat(parent, unpacker->name, DIRECTORY_FLAGS | O_NOFOLLOW);
-        if (level->fd >= 0 && level == &unpacker->levels[1] && unpacker->walk.marker) {
-            unpacker->is_marked = true;
-            HUTCH_AUTO_CLOSE int marker = openat(level->fd, unpacker->walk.marker,
-                                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-            unpacker->is_marked = marker >= 0;
-        }
-        return level->fd >= 0;
-    }
+    /* The flag comes first, so that a signal handler cannot miss the file. */
+    unpacker->is_marked = true;
+    HUTCH_AUTO_CLOSE int marker =
+        openat(directory, unpacker->walk.marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    unpacker->is_marked = marker >= 0;
+}
+
+static bool create_directory(struct hutch__unpacker *unpacker, int parent,
+                             struct hutch__unpack_level *level)
+{
+    level->is_new = mkdirat(parent, unpacker->name, 0700) == 0;
+    if (!level->is_new && errno != EEXIST)
+        return false;
+    level->fd = openat(parent, unpacker->name, DIRECTORY_FLAGS | O_NOFOLLOW);
+    if (level->fd < 0)
+        return false;
+    bool is_topmost = level == &unpacker->levels[1];
+    if (is_topmost && unpacker->walk.marker)
+        create_marker(unpacker, level->fd);
+    return true;
+}
+
+static bool create_entry(struct hutch__unpacker *unpacker, int parent,
+                         struct hutch__unpack_level *level, const char *target)
+{
+    if (unpacker->kind == HUTCH_ENTRY_DIRECTORY)
+        return create_directory(unpacker, parent, level);
     const mode_t *write_mode = unpacker->write_mode;
     unpacker->draft = (struct hutch__draft){ .walk = &unpacker->walk,
                                              .directory = parent,
@@ -150,32 +177,38 @@ static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *
         hutch__walk_enter(walk, entry.name);
     }
     unpacker->kind = entry.kind;
-    const struct hutch__level *parent = &unpacker->levels[unpacker->depth - 1];
+    const struct hutch__unpack_level *parent = &unpacker->levels[unpacker->depth - 1];
     bool skipped = entry.kind == HUTCH_ENTRY_OTHER;
     if ((is_directory && !hutch__walk_check_depth(walk, unpacker->depth - 1)) ||
         (!skipped && !check_replaceable(unpacker, parent)))
         return false;
-    struct hutch__level *level = &unpacker->levels[unpacker->depth++];
-    *level = (struct hutch__level){ .fd = -1,
-                                    .mode = (mode_t)(entry.mode & (is_directory ? 01777 : 0777)),
-                                    .modified = { (time_t)entry.modified_s, entry.modified_ns } };
+    struct hutch__unpack_level *level = &unpacker->levels[unpacker->depth++];
+    *level =
+        (struct hutch__unpack_level){ .fd = -1,
+                                      .mode = (mode_t)(entry.mode & (is_directory ? 01777 : 0777)),
+                                      .modified = { .tv_sec = (time_t)entry.modified_s,
+                                                    .tv_nsec = entry.modified_ns } };
     hutch__walk_advance(walk, 0);
     if (skipped && walk->on_skipped)
         walk->on_skipped(walk->context, hutch__buf_text(&walk->path));
-    return skipped || create(unpacker, parent->fd, level, entry.target) || fail_to_write(unpacker);
+    if (!skipped && !create_entry(unpacker, parent->fd, level, entry.target))
+        return fail_to_write(unpacker);
+    return true;
 }
 
 static bool install_draft(struct hutch__unpacker *unpacker)
 {
     struct hutch__draft *draft = &unpacker->draft;
-    if (unpacker->kind == HUTCH_ENTRY_LINK)
-        return hutch__draft_rename(draft) || fail_to_write(unpacker);
-    return unpacker->install ? unpacker->install(draft) : hutch__replace_file(draft, NULL);
+    if (unpacker->kind == HUTCH_ENTRY_FILE)
+        return unpacker->install ? unpacker->install(draft) : hutch__replace_file(draft, NULL);
+    if (!hutch__draft_rename(draft))
+        return fail_to_write(unpacker);
+    return true;
 }
 
 static bool end_entry(struct hutch__unpacker *unpacker)
 {
-    struct hutch__level *level = &unpacker->levels[--unpacker->depth];
+    struct hutch__unpack_level *level = &unpacker->levels[--unpacker->depth];
     if (unpacker->depth == 1 && unpacker->is_marked) {
         hutch__unpacker_abandon(unpacker);
         unpacker->is_marked = false;
@@ -218,15 +251,21 @@ bool hutch__unpack(struct hutch__unpacker *unpacker, const char *bytes, size_t l
 {
     struct hutch__buf *pending = &unpacker->pending;
     hutch__buf_append(pending, bytes, length);
-    errno = ENOMEM;
-    if (pending->failed)
+    if (pending->failed) {
+        errno = ENOMEM;
         return fail_to_write(unpacker);
+    }
     struct hutch__reader in = { .next = pending->data, .left = pending->length };
-    struct hutch__frame frame;
-    enum hutch__parse parsed;
-    while ((parsed = hutch__frame_read(&in, &frame)) == HUTCH_PARSE_OK)
+    for (;;) {
+        struct hutch__frame frame;
+        enum hutch__parse parsed = hutch__frame_read(&in, &frame);
+        if (parsed == HUTCH_PARSE_INCOMPLETE)
+            break;
+        if (parsed != HUTCH_PARSE_OK)
+            return fail_malformed(unpacker);
         if (!take_frame(unpacker, &frame))
             return false;
+    }
     hutch__buf_consume(pending, pending->length - in.left);
-    return parsed == HUTCH_PARSE_INCOMPLETE || fail_malformed(unpacker);
+    return true;
 }

@@ -1,22 +1,25 @@
-/* What an engine does for review volumes. */
+/* What an engine supplies for review volumes. It mounts them, and says where each one's changes and
+ * state are kept. Diff, apply and discard are the same for all engines, and live in review/. */
 #pragma once
 
 #include "engine/engine.h"
-
-struct hutch__review_job {
-    enum {
-        HUTCH_REVIEW_CHECK,   /* fails with HUTCH_EUNAPPLIED if there are changes */
-        HUTCH_REVIEW_RECOVER, /* only puts right an interrupted apply, as all the others do first */
-        HUTCH_REVIEW_DIFF,
-        HUTCH_REVIEW_APPLY, /* these two need a stopped container, unless they only check */
-        HUTCH_REVIEW_DISCARD,
-    } action;
-    hutch_review_options options;
-    char *digest;          /* for a diff to fill; may be NULL */
-    hutch_error **warning; /* for a doubt about a success; may be NULL */
-};
+#include "review/volume.h"
 
 struct hutch__review_ops {
-    int (*act)(const struct hutch__call *call, const struct hutch__container *container,
-               const struct hutch__review_job *job, hutch_error **err);
+    /* Sets the `source` and the `state_directory` of the volume at `volume->target`. It opens
+     * nothing. */
+    int (*locate)(const struct hutch__call *call, const struct hutch__container *container,
+                  struct hutch__volume *volume, hutch_error **err);
+    /* These two are described in struct hutch__review. */
+    int (*delete_tree)(const struct hutch__call *call, const char *path, hutch_error **err);
+    int (*delete_tree_later)(const struct hutch__call *call, const char *path, hutch_error **err);
+    /* Optional: if the disk is full, frees the little space that an apply or a discard needs. */
+    void (*release_reserve)(const struct hutch__call *call);
 };
+
+/* Fills `out` with the container's review volumes, which hutch__review_open() then opens. There may
+ * be none. The call's engine must have review operations, and `call` and `container` must outlive
+ * `out`. The caller clears `out`, also after a failure. */
+int hutch__container_review(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__review *out,
+                            hutch_error **err);

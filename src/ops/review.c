@@ -1,5 +1,6 @@
-/* The public calls on review volumes. */
-#include "sandbox/unapplied.h"
+/* The public calls on review volumes. They find the sandbox's volumes, stop it where that is
+ * needed, and leave the rest to review/. */
+#include "review/review.h"
 
 #include "base/sized.h"
 #include "base/text.h"
@@ -8,104 +9,150 @@
 #include "sandbox/volumes.h"
 #include "state/lock.h"
 
-static bool has_review_volumes(const struct hutch__container *container)
+/* The state of one public call. */
+struct request {
+    hutch_sandbox *sandbox;
+    hutch_review_options options;
+    struct hutch__call call;
+    struct hutch__container container;
+    struct hutch__review review;
+    hutch_error *warning;
+};
+
+static void request_clear(struct request *request)
 {
-    return json_object_size(
-        json_object_get(json_object_get(container->manifest, "config"), "reviewVolumes"));
+    hutch__review_clear(&request->review);
+    hutch__container_clear(&request->container);
+    hutch__error_clear(&request->warning);
 }
 
-static int find_reviewed(hutch_sandbox *sandbox, const struct hutch__call *call,
-                         struct hutch__container *out, hutch_error **err)
-{
-    if (!call->engine->review)
-        return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                           "the %s engine has no review volumes; use the embedded engine",
-                           call->engine->name);
-    HUTCH_TRY(hutch__sandbox_require_container(sandbox, call, out, err));
-    if (!has_review_volumes(out))
-        return hutch__fail(
-            err, HUTCH_EINVALID,
-            "sandbox '%.200s' has no review volume; create one with --review HOST:PATH",
-            hutch_sandbox_id(sandbox));
-    return hutch__volumes_recheck(out->manifest, call->home.text, err);
-}
+#define AUTO_REQUEST(name, its_sandbox)                                                            \
+    HUTCH_CLEANUP(request_clear) struct request name = { .sandbox = (its_sandbox) }
 
-static int read_options(const hutch_review_options *given, struct hutch__review_job *job,
-                        hutch_error **err)
+typedef int (*review_fn)(const struct hutch__review *review, hutch_error **err);
+
+static int read_options(struct request *request, const hutch_review_options *given,
+                        unsigned allowed_flags, hutch_error **err)
 {
-    hutch_review_options *options = &job->options;
-    bool applies = job->action == HUTCH_REVIEW_APPLY;
+    hutch_review_options *options = &request->options;
     HUTCH_TRY(hutch__sized_copy(options, sizeof(*options), given, err));
-    unsigned flags = applies ? HUTCH_APPLY_GIT : 0;
-    if (job->action != HUTCH_REVIEW_DIFF)
-        flags |= HUTCH_REVIEW_CHECK_ONLY;
-    HUTCH_TRY(hutch__flags_check(options->flags, flags, err));
-    if (options->expected_digest && !applies)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "only an apply takes a digest; leave that option out");
-    if (options->expected_digest && !hutch__text_matches(options->expected_digest, "[0-9a-f]{64}"))
-        return hutch__fail(
-            err, HUTCH_EINVALID,
-            "a digest is the 64 hex digits that `hutch diff` reports; give all of them");
-    /* Or a filter that found nothing would apply everything. */
+    HUTCH_TRY(hutch__flags_check(options->flags, allowed_flags, err));
+    /* Otherwise a caller whose filter found no path would apply or discard everything. */
     if (options->paths && !*options->paths)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the list of paths is empty; leave it out to mean all");
     return 0;
 }
 
-static int stop_and_act(hutch_sandbox *sandbox, const struct hutch__call *call,
-                        struct hutch__container *container, const struct hutch__review_job *job,
-                        hutch_error **err)
+static int refuse_digest(const hutch_review_options *options, hutch_error **err)
 {
-    /* A call that is going to be refused must not end the sandbox's processes. */
-    if (container->running) {
-        struct hutch__review_job check = *job;
-        check.options.flags |= HUTCH_REVIEW_CHECK_ONLY;
-        HUTCH_TRY(call->engine->review->act(call, container, &check, err));
-    }
-    HUTCH_TRY(hutch_sandbox_stop(sandbox, job->options.cancel, err));
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
-    /* Another client may have woken it since. */
-    HUTCH_TRY(find_reviewed(sandbox, call, container, err));
-    HUTCH_TRY(call->engine->stop(call, container, 0, err));
-    return call->engine->review->act(call, container, job, err);
+    if (options->expected_digest)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "only an apply takes a digest; leave that option out");
+    return 0;
 }
 
-static int act(hutch_sandbox *sandbox, struct hutch__review_job job,
-               const hutch_review_options *given, hutch_error **err)
+static int check_digest_format(const hutch_review_options *options, hutch_error **err)
 {
-    HUTCH_TRY(read_options(given, &job, err));
-    struct hutch__call call;
-    HUTCH_TRY(hutch__sandbox_call(sandbox, job.options.cancel, &call, err));
-    HUTCH_AUTO_CONTAINER(container);
-    HUTCH_TRY(find_reviewed(sandbox, &call, &container, err));
-    if (job.action == HUTCH_REVIEW_DIFF || job.options.flags & HUTCH_REVIEW_CHECK_ONLY)
-        return call.engine->review->act(&call, &container, &job, err);
-    HUTCH_AUTO(hutch_error) warning = NULL;
-    job.warning = &warning;
-    int r = stop_and_act(sandbox, &call, &container, &job, err);
-    if (r == 0 && warning && sandbox->callbacks.on_warning)
-        sandbox->callbacks.on_warning(sandbox->callbacks.user_data, hutch_error_message(warning));
-    return r;
+    const size_t length = HUTCH_DIGEST_SIZE - 1;
+    if (options->expected_digest &&
+        !hutch__text_consists_of(options->expected_digest, HUTCH_HEX_DIGITS, length, length))
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "a digest is the 64 hex digits that `hutch diff` reports; give all of them");
+    return 0;
+}
+
+/* Looks the container up, and lists its review volumes without opening them. */
+static int find_volumes(struct request *request, hutch_error **err)
+{
+    const struct hutch__call *call = &request->call;
+    hutch__review_clear(&request->review);
+    hutch__container_clear(&request->container);
+    HUTCH_TRY(hutch__sandbox_require_container(request->sandbox, call, &request->container, err));
+    HUTCH_TRY(hutch__container_review(call, &request->container, &request->review, err));
+    if (!request->review.count)
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "sandbox '%.200s' has no review volume; create one with --review HOST:PATH",
+            hutch_sandbox_id(request->sandbox));
+    request->review.options = &request->options;
+    request->review.warning = &request->warning;
+    return hutch__volumes_recheck(request->container.manifest, call->home.text, err);
+}
+
+static int begin_request(struct request *request, hutch_error **err)
+{
+    HUTCH_TRY(hutch__sandbox_call(request->sandbox, request->options.cancel, &request->call, err));
+    const struct hutch__engine *engine = request->call.engine;
+    if (!engine->review)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "the %s engine has no review volumes; use the embedded engine",
+                           engine->name);
+    return find_volumes(request, err);
+}
+
+static int stop_and_run(struct request *request, review_fn run, hutch_error **err)
+{
+    const struct hutch__call *call = &request->call;
+    HUTCH_TRY(hutch_sandbox_stop(request->sandbox, request->options.cancel, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, request->sandbox->container_name, err));
+    /* Another client may have started the sandbox again before the lock was taken. */
+    HUTCH_TRY(find_volumes(request, err));
+    HUTCH_TRY(call->engine->stop(call, &request->container, 0, err));
+    HUTCH_TRY(hutch__review_open(&request->review, err));
+    /* This comes after the stop, since a running sandbox could fill the space at once. */
+    if (call->engine->review->release_reserve)
+        call->engine->review->release_reserve(call);
+    return run(&request->review, err);
+}
+
+/* An apply and a discard both go through these steps. */
+static int check_and_run(struct request *request, review_fn check, review_fn run, hutch_error **err)
+{
+    HUTCH_TRY(begin_request(request, err));
+    bool is_check_only = request->options.flags & HUTCH_REVIEW_CHECK_ONLY;
+    /* A call that is going to be refused must not end the sandbox's processes. */
+    if (is_check_only || request->container.running) {
+        HUTCH_TRY(hutch__review_open(&request->review, err));
+        HUTCH_TRY(check(&request->review, err));
+    }
+    if (is_check_only)
+        return 0;
+    HUTCH_TRY(stop_and_run(request, run, err));
+    const hutch_sandbox *sandbox = request->sandbox;
+    if (request->warning && sandbox->callbacks.on_warning)
+        sandbox->callbacks.on_warning(sandbox->callbacks.user_data,
+                                      hutch_error_message(request->warning));
+    return 0;
 }
 
 int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                       char digest[HUTCH_DIGEST_SIZE], hutch_error **err)
 {
-    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_DIFF, .digest = digest }, options,
-               err);
+    AUTO_REQUEST(request, sandbox);
+    HUTCH_TRY(read_options(&request, options, 0, err));
+    HUTCH_TRY(refuse_digest(&request.options, err));
+    HUTCH_TRY(begin_request(&request, err));
+    HUTCH_TRY(hutch__review_open(&request.review, err));
+    return hutch__review_diff(&request.review, digest, err);
 }
 
 int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
                        hutch_error **err)
 {
-    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_APPLY }, options, err);
+    AUTO_REQUEST(request, sandbox);
+    HUTCH_TRY(read_options(&request, options, HUTCH_APPLY_GIT | HUTCH_REVIEW_CHECK_ONLY, err));
+    HUTCH_TRY(check_digest_format(&request.options, err));
+    return check_and_run(&request, hutch__review_check_apply, hutch__review_apply, err);
 }
 
 int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_options *options,
                          hutch_error **err)
 {
-    return act(sandbox, (struct hutch__review_job){ HUTCH_REVIEW_DISCARD }, options, err);
+    AUTO_REQUEST(request, sandbox);
+    HUTCH_TRY(read_options(&request, options, HUTCH_REVIEW_CHECK_ONLY, err));
+    HUTCH_TRY(refuse_digest(&request.options, err));
+    return check_and_run(&request, hutch__review_check_discard, hutch__review_discard, err);
 }

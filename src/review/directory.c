@@ -2,38 +2,103 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/path.h"
 
-int hutch__enter(int directory, const char *name)
+#ifdef __APPLE__
+#define renameat2 renameatx_np
+#define RENAME_EXCHANGE RENAME_SWAP
+#define RENAME_NOREPLACE RENAME_EXCL
+#endif
+
+int hutch__open_directory(int directory, const char *name)
 {
-    errno = ENOENT;
-    return directory == -1
-               ? -1
-               : openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory == -1) {
+        errno = ENOENT;
+        return -1;
+    }
+    return openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int hutch__enter_parent(int root, const char *path, const char **name)
+int hutch__open_parent(int root, const char *path, const char **name)
 {
-    int fd = hutch__enter(root, ".");
-    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        if (fd < 0)
-            continue;
+    const char *last_slash = strrchr(path, '/');
+    *name = last_slash ? last_slash + 1 : path;
+    int fd = hutch__open_directory(root, ".");
+    while (fd >= 0 && path < *name) {
+        size_t length = strcspn(path, "/");
         HUTCH_AUTO_CLOSE int parent = fd;
-        fd = hutch__enter(parent, hutch__path("%.*s", (int)(slash - path), path).text);
+        fd = hutch__open_directory(parent, hutch__path("%.*s", (int)length, path).text);
+        path += length + 1;
     }
-    *name = path;
     return fd;
 }
 
-int hutch__look(int directory, const char *name, struct stat *status)
+bool hutch__stat_entry(int directory, const char *name, struct stat *status)
 {
     if (directory >= 0 && fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) == 0)
-        return 0;
+        return true;
     *status = (struct stat){ 0 };
-    return directory < 0 || errno == ENOENT ? 0 : -1;
+    return directory < 0 || errno == ENOENT;
+}
+
+bool hutch__is_mount_point(int directory, const char *name)
+{
+#ifdef __APPLE__
+    /* macOS has no bind mounts, so a mount always brings another device. */
+    struct stat parent;
+    struct stat entry;
+    return fstat(directory, &parent) == 0 &&
+           fstatat(directory, name, &entry, AT_SYMLINK_NOFOLLOW) == 0 &&
+           entry.st_dev != parent.st_dev;
+#else
+    struct statx status;
+    return statx(directory, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+#endif
+}
+
+/* Some file systems, such as NFS, take no flags for a rename. */
+static bool means_unsupported_flag(int cause)
+{
+    return cause == EINVAL || cause == ENOTSUP || cause == ENOSYS;
+}
+
+bool hutch__exchange_names(int directory, const char *one, const char *other)
+{
+    if (renameat2(directory, one, directory, other, RENAME_EXCHANGE) == 0)
+        return true;
+    if (means_unsupported_flag(errno))
+        errno = EOPNOTSUPP;
+    return false;
+}
+
+bool hutch__rename_to_free_name(int directory, const char *from, const char *to)
+{
+    if (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0)
+        return true;
+    struct stat status;
+    if (!means_unsupported_flag(errno) || !hutch__stat_entry(directory, to, &status))
+        return false;
+    if (status.st_mode) {
+        errno = EEXIST;
+        return false;
+    }
+    return renameat(directory, from, directory, to) == 0;
+}
+
+bool hutch__sync_file_system(int fd)
+{
+#ifdef __APPLE__
+    errno = fsync_volume_np(fd, SYNC_VOLUME_FULLSYNC | SYNC_VOLUME_WAIT);
+    return errno == 0;
+#else
+    return syncfs(fd) == 0;
+#endif
 }
 
 int hutch__cursor_parent(struct hutch__cursor *cursor, const char *path, const char **name)
@@ -46,7 +111,7 @@ int hutch__cursor_parent(struct hutch__cursor *cursor, const char *path, const c
         return cursor->parent;
     hutch__cursor_clear(cursor);
     hutch__buf_append(&cursor->path, path, length);
-    cursor->parent = hutch__enter_parent(cursor->root, path, name);
+    cursor->parent = hutch__open_parent(cursor->root, path, name);
     return cursor->parent;
 }
 
@@ -56,7 +121,7 @@ void hutch__cursor_clear(struct hutch__cursor *cursor)
     hutch__buf_clear(&cursor->path);
 }
 
-static int by_bytes(const void *one, const void *other)
+static int compare_names(const void *one, const void *other)
 {
     return strcmp(*(const char *const *)one, *(const char *const *)other);
 }
@@ -78,15 +143,17 @@ static bool collect_names(DIR *stream, struct hutch__names *out)
 
 static bool sort_names(struct hutch__names *names)
 {
-    errno = ENOMEM;
-    if (names->bytes.failed || !(names->items = calloc(names->count + 1, sizeof(*names->items))))
+    names->items = calloc(names->count + 1, sizeof(*names->items));
+    if (names->bytes.failed || !names->items) {
+        errno = ENOMEM;
         return false;
+    }
     const char *name = names->bytes.data;
     for (size_t i = 0; i < names->count; i++) {
         names->items[i] = name;
         name += strlen(name) + 1;
     }
-    qsort(names->items, names->count, sizeof(*names->items), by_bytes);
+    qsort(names->items, names->count, sizeof(*names->items), compare_names);
     return true;
 }
 
@@ -94,8 +161,8 @@ bool hutch__names_read(int directory, struct hutch__names *out)
 {
     if (directory < 0)
         return true;
-    /* A descriptor of its own, because the stream takes it over and moves its position. */
-    HUTCH_AUTO_CLOSE int fd = hutch__enter(directory, ".");
+    /* The stream takes its descriptor over and moves its position, so it gets one of its own. */
+    HUTCH_AUTO_CLOSE int fd = hutch__open_directory(directory, ".");
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
         return false;
@@ -118,6 +185,48 @@ void hutch__names_clear(struct hutch__names *names)
     errno = cause;
 }
 
+size_t hutch__path_push(struct hutch__buf *path, const char *name)
+{
+    size_t length = path->length;
+    if (length)
+        hutch__buf_append(path, "/", 1);
+    hutch__buf_append(path, name, strlen(name));
+    return length;
+}
+
+void hutch__path_pop(struct hutch__buf *path, size_t length)
+{
+    if (path->failed || path->length == length)
+        return;
+    path->length = length;
+    hutch__buf_commit(path, 0);
+}
+
+/* The end of a path sorts first, then the slash, and then all other bytes. */
+static int rank_in_walk_order(char byte)
+{
+    if (byte == '\0')
+        return 0;
+    if (byte == '/')
+        return 1;
+    return (unsigned char)byte + 1;
+}
+
+int hutch__compare_prefix_in_walk_order(const char *one, size_t one_length, const char *other)
+{
+    size_t i = 0;
+    while (i < one_length && one[i] && one[i] == other[i])
+        i++;
+    int one_rank = i < one_length ? rank_in_walk_order(one[i]) : 0;
+    return one_rank - rank_in_walk_order(other[i]);
+}
+
+int hutch__compare_in_walk_order(const char *one, const char *other)
+{
+    return hutch__compare_prefix_in_walk_order(one, SIZE_MAX, other);
+}
+
+/* `name` ends at the next slash. */
 static bool is_git_name(const char *name)
 {
     static const char *const spellings[] = { ".git", "git~1" };
@@ -126,8 +235,9 @@ static bool is_git_name(const char *name)
         if (strncasecmp(name, spellings[i], length) != 0)
             continue;
         /* Windows ignores dots and spaces at the end of a name. */
-        char next = name[length + strspn(name + length, ". ")];
-        return next == '/' || next == '\0';
+        const char *rest = name + length;
+        rest += strspn(rest, ". ");
+        return *rest == '/' || *rest == '\0';
     }
     return false;
 }
@@ -143,36 +253,27 @@ bool hutch__is_under_git(const char *path)
     return true;
 }
 
-size_t hutch__trail_push(struct hutch__buf *trail, const char *name)
+struct hutch__write_access hutch__write_access_take(int fd)
 {
-    size_t length = trail->length;
-    hutch__buf_printf(trail, "%s%s", length ? "/" : "", name);
-    return length;
-}
-
-void hutch__trail_pop(struct hutch__buf *trail, size_t length)
-{
-    if (trail->failed || trail->length == length)
-        return;
-    trail->length = length;
-    hutch__buf_commit(trail, 0);
-}
-
-struct hutch__write_access hutch__write_access_take(int directory)
-{
+    struct hutch__write_access writable = { .fd = -1 };
+    /* Root may write whatever the mode says. */
+    if (geteuid() == 0)
+        return writable;
     int cause = errno;
-    struct stat status = { 0 };
-    bool is_taken = geteuid() != 0 && fstat(directory, &status) == 0 &&
-                    !(status.st_mode & S_IWUSR) &&
-                    fchmod(directory, (status.st_mode & 07777) | S_IWUSR) == 0;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && !(status.st_mode & S_IWUSR)) {
+        writable.original_mode = status.st_mode & 07777;
+        if (fchmod(fd, writable.original_mode | S_IWUSR) == 0)
+            writable.fd = fd;
+    }
     errno = cause;
-    return (struct hutch__write_access){ is_taken ? directory : -1, status.st_mode & 07777 };
+    return writable;
 }
 
 void hutch__write_access_end(struct hutch__write_access *writable)
 {
     int cause = errno;
-    if (writable->directory >= 0)
-        fchmod(writable->directory, writable->mode);
+    if (writable->fd >= 0)
+        fchmod(writable->fd, writable->original_mode);
     errno = cause;
 }

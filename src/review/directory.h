@@ -1,5 +1,9 @@
-/* Moving through a project or a layer. The sandbox chooses every name in the layer, so both trees
- * are entered one name at a time from a descriptor, and no link is ever followed. */
+/* Moving through a project or a source of changes, and the file system calls that Linux and macOS
+ * spell differently.
+ *
+ * The sandbox chooses every name in a source. So both trees are entered one name at a time from a
+ * descriptor, and no link is ever followed. A `directory` of -1 stands for an empty directory. Each
+ * function that can fail returns -1 or false, and sets errno. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,50 +12,63 @@
 
 enum { HUTCH_REVIEW_DEPTH_MAX = 200 };
 
-/* These three give -1 and set errno. A `directory` of -1 is an empty one. */
-int hutch__enter(int directory, const char *name);
-/* The directory that holds `path`, and in *name its last part. */
-int hutch__enter_parent(int root, const char *path, const char **name);
-/* What is missing has the mode 0. */
-int hutch__look(int directory, const char *name, struct stat *status);
+int hutch__open_directory(int directory, const char *name);
+/* Opens the directory that holds `path`, and points *name at the last part of `path`. */
+int hutch__open_parent(int root, const char *path, const char **name);
+/* A missing entry is not a failure, and has the mode 0. */
+bool hutch__stat_entry(int directory, const char *name, struct stat *status);
+bool hutch__is_mount_point(int directory, const char *name);
 
-/* Keeps the last parent open, because neighbours in a sorted list of paths mostly share it. */
+/* Swaps two names in one step. It fails with EOPNOTSUPP if the file system cannot. */
+bool hutch__exchange_names(int directory, const char *one, const char *other);
+/* Renames within one directory, and fails with EEXIST instead of replacing anything. */
+bool hutch__rename_to_free_name(int directory, const char *from, const char *to);
+/* Waits until all that was written to the file system of `fd` is on its disk. One such call is far
+ * quicker than an fsync() for each of thousands of files. */
+bool hutch__sync_file_system(int fd);
+
+/* A cursor keeps the last parent open, because neighbours in a sorted list mostly share it. */
 struct hutch__cursor {
     int root;
     int parent;
     struct hutch__buf path;
 };
-/* As hutch__enter_parent(), but the descriptor stays the cursor's, until the next call. */
+/* Works like hutch__open_parent(), but the cursor owns the descriptor, which is valid until the
+ * next call. */
 int hutch__cursor_parent(struct hutch__cursor *cursor, const char *path, const char **name);
 void hutch__cursor_clear(struct hutch__cursor *cursor);
-#define HUTCH_AUTO_CURSOR(name, root)                                                              \
-    HUTCH_CLEANUP(hutch__cursor_clear) struct hutch__cursor name = { root, -1 }
+#define HUTCH_AUTO_CURSOR(name, top)                                                               \
+    HUTCH_CLEANUP(hutch__cursor_clear) struct hutch__cursor name = { .root = (top), .parent = -1 }
 
 struct hutch__names {
     const char **items;
     size_t count;
     struct hutch__buf bytes;
 };
-/* All of a directory's names, sorted by their bytes. False sets errno, and leaves none. */
+/* Reads all of a directory's names, sorted by their bytes. After a failure the list is empty. */
 bool hutch__names_read(int directory, struct hutch__names *out);
 void hutch__names_clear(struct hutch__names *names);
 #define HUTCH_AUTO_NAMES(name) HUTCH_CLEANUP(hutch__names_clear) struct hutch__names name = { 0 }
 
-/* Whether a part of `path` is .git, also in the spellings that lead there on Windows's file
- * systems.
- */
+/* Adds a name to a relative path, and returns the length that hutch__path_pop() goes back to. */
+size_t hutch__path_push(struct hutch__buf *path, const char *name);
+void hutch__path_pop(struct hutch__buf *path, size_t length);
+/* Compares relative paths in "walk order", in which a walk over sorted names meets them: by their
+ * bytes, except that the content of a directory comes right after the directory. */
+int hutch__compare_in_walk_order(const char *one, const char *other);
+/* The same, for the first `one_length` bytes of `one`. */
+int hutch__compare_prefix_in_walk_order(const char *one, size_t one_length, const char *other);
+/* Whether a part of `path` is .git, or another spelling that Windows file systems take for it. */
 bool hutch__is_under_git(const char *path);
-/* Adds a name to a relative path, and returns the length to cut it back to. */
-size_t hutch__trail_push(struct hutch__buf *trail, const char *name);
-void hutch__trail_pop(struct hutch__buf *trail, size_t length);
 
-/* A normal user has to make a read-only directory writable for a moment. A -1 is left alone. */
+/* Makes a read-only file or directory writable until the end of the scope, which a normal user
+ * needs in order to change it. A descriptor of -1 is left alone, and errno is kept. */
 struct hutch__write_access {
-    int directory;
-    mode_t mode;
+    int fd; /* -1 if the mode was not changed */
+    mode_t original_mode;
 };
-struct hutch__write_access hutch__write_access_take(int directory);
+struct hutch__write_access hutch__write_access_take(int fd);
 void hutch__write_access_end(struct hutch__write_access *writable);
-#define HUTCH_AUTO_WRITE_ACCESS(name, directory)                                                   \
+#define HUTCH_AUTO_WRITE_ACCESS(name, fd)                                                          \
     HUTCH_CLEANUP(hutch__write_access_end)                                                         \
-    struct hutch__write_access name = hutch__write_access_take(directory)
+    struct hutch__write_access name = hutch__write_access_take(fd)

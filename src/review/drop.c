@@ -1,73 +1,84 @@
 #include "review/drop.h"
 
-#include "review/layer.h"
-#include "review/selection.h"
+#include "review/scan/baseline.h"
+
+struct drop {
+    const struct hutch__review *review;
+    const struct hutch__volume *volume;
+    enum hutch__drop_reason reason;
+    struct hutch__path trash;
+};
 
 int hutch__drop_check(const struct hutch__volume *volume, hutch_error **err)
 {
-    const char *path;
-    json_t *wanted;
-    json_object_foreach(volume->wanted, path, wanted)
-        if (hutch__is_outermost(volume, path))
-            HUTCH_TRY(hutch__layer_check_drop(volume, path, err));
+    const struct hutch__selection *selection = &volume->selection;
+    const struct hutch__source *source = volume->source;
+    for (size_t i = 0; i < selection->count; i++)
+        if (hutch__selection_is_outermost(selection, &selection->items[i]))
+            HUTCH_TRY(source->ops->check_drop(source, selection->items[i].path, err));
     return 0;
 }
 
-/* What is dropped is first renamed to `trash`, so that a kill never leaves half a tree in the
- * layer.
- */
-static int empty_trash(const struct hutch__review *review, const char *trash, bool is_large,
-                       hutch_error **err)
+static int empty_trash(const struct drop *drop, hutch_error **err)
 {
-    if (unlink(trash) == 0 || errno == ENOENT)
+    const struct hutch__review *review = drop->review;
+    if (unlink(drop->trash.text) == 0 || errno == ENOENT)
         return 0;
-    return review->delete_tree(review->context, trash, is_large, err);
+    if (drop->reason == HUTCH_DROP_APPLIED_MANY)
+        return review->delete_tree_later(review->context, drop->trash.text, err);
+    return review->delete_tree(review->context, drop->trash.text, err);
 }
 
-/* The paths have gone, so it is too late to cancel. */
-static int renew_baseline(const struct hutch__volume *volume, hutch_error **err)
+static int drop_everything(const struct drop *drop, hutch_error **err)
 {
-    struct hutch__volume uncancellable = *volume;
-    uncancellable.cancel = NULL;
-    return hutch__baseline_renew(&uncancellable, err);
-}
-
-static int drop_everything(const struct hutch__review *review, struct hutch__volume *volume,
-                           const char *trash, bool is_large, hutch_error **err)
-{
-    if (volume->upper >= 0)
-        HUTCH_TRY(hutch__layer_drop_all(volume, trash, err));
-    hutch__baseline_remove(volume);
-    HUTCH_TRY(empty_trash(review, trash, is_large, err));
-    /* If the disk is still full, the next start records the baseline. */
-    renew_baseline(volume, NULL);
+    struct hutch__source *source = drop->volume->source;
+    if (source->root >= 0)
+        HUTCH_TRY(source->ops->drop_all(source, drop->trash.text, err));
+    hutch__baseline_remove(drop->volume);
+    HUTCH_TRY(empty_trash(drop, err));
+    /* The changes are gone, so it is too late to cancel. If the disk is still full, the next start
+     * records the baseline. */
+    hutch__baseline_renew(drop->volume, NULL, NULL);
     return 0;
 }
 
-int hutch__drop_wanted(const struct hutch__review *review, struct hutch__volume *volume,
-                       enum hutch__drop_reason reason, hutch_error **err)
+static int drop_selected_paths(const struct drop *drop, hutch_error **err)
 {
-    bool is_discard = reason == HUTCH_DROP_DISCARDED;
-    bool is_large = reason == HUTCH_DROP_APPLIED_MANY;
-    struct hutch__path trash = hutch__path("%s/trash", volume->directory.text);
-    HUTCH_TRY(empty_trash(review, trash.text, is_large, err));
-    if (!json_object_size(volume->wanted) || hutch__baseline_is_due(volume))
-        return 0;
-    if (hutch__volume_covers(volume, ""))
-        return drop_everything(review, volume, trash.text, is_large, err);
-    const char *path;
-    json_t *wanted;
-    json_object_foreach(volume->wanted, path, wanted) {
-        if (!hutch__is_outermost(volume, path))
+    const struct hutch__volume *volume = drop->volume;
+    const struct hutch__selection *selection = &volume->selection;
+    bool is_discard = drop->reason == HUTCH_DROP_DISCARDED;
+    for (size_t i = 0; i < selection->count; i++) {
+        if (!hutch__selection_is_outermost(selection, &selection->items[i]))
             continue;
-        HUTCH_TRY(hutch__layer_drop(volume, path, trash.text, is_discard, err));
-        HUTCH_TRY(empty_trash(review, trash.text, is_large, err));
+        struct hutch__drop_request request = { .path = selection->items[i].path,
+                                               .project = volume->project,
+                                               .trash = drop->trash.text,
+                                               .restores_parents = is_discard };
+        HUTCH_TRY(volume->source->ops->drop(volume->source, &request, err));
+        HUTCH_TRY(empty_trash(drop, err));
     }
-    int r = renew_baseline(volume, review->warning);
+    /* The changes are gone, so it is too late to cancel. */
+    int r = hutch__baseline_renew(volume, NULL, drop->review->warning);
     if (r < 0)
-        hutch__error_wrap(review->warning, r,
+        hutch__error_wrap(drop->review->warning, r,
                           "the paths are %s, but a later apply may wrongly call them conflicts",
                           is_discard ? "discarded" : "applied");
-    /* A failure makes an apply keep its note, so that the next call tries again. */
+    /* A failure makes an apply keep its `pending` file, so that the next call tries again. */
     return is_discard ? 0 : r;
+}
+
+int hutch__drop_selection(const struct hutch__review *review, const struct hutch__volume *volume,
+                          enum hutch__drop_reason reason, hutch_error **err)
+{
+    struct drop drop = { .review = review,
+                         .volume = volume,
+                         .reason = reason,
+                         .trash = hutch__volume_state_file(volume, "trash") };
+    /* A call that was killed may have left something there. */
+    HUTCH_TRY(empty_trash(&drop, err));
+    if (!volume->selection.count || hutch__baseline_is_due(volume))
+        return 0;
+    if (hutch__selection_covers(&volume->selection, ""))
+        return drop_everything(&drop, err);
+    return drop_selected_paths(&drop, err);
 }

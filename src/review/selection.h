@@ -1,13 +1,40 @@
-/* From the paths that a user names to those that each volume wants. */
+/* The paths of one volume that a call is about. Each path is relative and tidy, and "" is the whole
+ * volume. A walk enters only the directories that are in the selection or below a selected tree. */
 #pragma once
 
-#include "review/review.h"
+#include "base/error.h"
 
-/* NULL is everything. A path is absolute, inside or on the host, or relative. A relative one starts
- * at the options' `directory` if that lies in a volume, and else it is as a diff shows it. */
-int hutch__select(const struct hutch__review *review, const char *const *paths, bool must_exist,
-                  hutch_error **err);
-/* For the options' paths. Outside a project "." is refused, since it would stand for everything. */
-int hutch__select_for_discard(const struct hutch__review *review, hutch_error **err);
-/* Whether `path` is wanted, and lies below no other that is. */
-bool hutch__is_outermost(const struct hutch__volume *volume, const char *path);
+enum hutch__selected {
+    HUTCH_SELECTED_NOT,
+    HUTCH_SELECTED_PARENT, /* a directory on the way to another selected path */
+    HUTCH_SELECTED_STAMP,  /* only the path's own stamp in the baseline is to be renewed */
+    HUTCH_SELECTED_TREE,   /* the path with all that lies below it */
+};
+
+struct hutch__selected_path {
+    char *path;
+    enum hutch__selected kind;
+};
+
+/* The items are kept in walk order. */
+struct hutch__selection {
+    struct hutch__selected_path *items;
+    size_t count;
+    size_t capacity;
+};
+
+void hutch__selection_clear(struct hutch__selection *selection);
+int hutch__selection_add_tree(struct hutch__selection *selection, const char *path,
+                              hutch_error **err);
+/* Does nothing for a path that a selected tree covers. */
+int hutch__selection_add_stamp(struct hutch__selection *selection, const char *path,
+                               hutch_error **err);
+
+/* How exactly this path is selected, whatever lies above it. */
+enum hutch__selected hutch__selection_find(const struct hutch__selection *selection,
+                                           const char *path);
+/* Whether `path` is a selected tree or lies below one. */
+bool hutch__selection_covers(const struct hutch__selection *selection, const char *path);
+/* Whether `item` is a selected tree that lies below no other. */
+bool hutch__selection_is_outermost(const struct hutch__selection *selection,
+                                   const struct hutch__selected_path *item);

@@ -1,32 +1,51 @@
-/* A review volume is an overlay: the host's directory below, and the sandbox's private layer above.
- */
+/* The objects that this folder works on.
+ *
+ * A review volume shows a directory of the host, the "project", inside a sandbox. Whatever the
+ * sandbox writes there goes to a source of changes (source.h), and reaches the project only through
+ * an apply. A review is all such volumes of one sandbox, opened for one call. */
 #pragma once
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/path.h"
-#include "review/directory.h"
+#include "review/selection.h"
+#include "review/source.h"
+#include "state/lock.h"
 
 struct hutch__volume {
-    const char *source; /* the real path on the host */
-    struct hutch__path target;
-    const char *shown_as;         /* what a path in a diff begins with; may be empty */
-    struct hutch__path directory; /* holds `upper`, `baseline` and `pending` */
+    const char *project_path; /* a real path on the host */
+    int project;              /* a descriptor of that directory */
+    struct hutch__source *source;
+    /* It holds the files `baseline`, `pending` and `trash`, and may hold the engine's own too. */
+    struct hutch__path state_directory;
+    struct hutch__path target; /* where the sandbox sees the volume */
+    const char *diff_prefix;   /* what a path in a diff begins with; empty for a lone volume */
+    struct hutch__selection selection;
     const hutch_cancel *cancel;
-    int host;
-    int upper; /* -1 while it is missing, which is as good as empty */
-    /* The paths that a call is about: true for one with all below it, false for a directory on the
-     * way to one, and null for one whose stamp alone is to be renewed. The whole volume is "". */
-    json_t *wanted;
 };
 
-int hutch__volume_open(struct hutch__volume *volume, hutch_error **err);
-/* Opens `upper` again, after someone may have dropped the layer. */
-int hutch__volume_open_layer(struct hutch__volume *volume, hutch_error **err);
+struct hutch__review {
+    struct hutch__volume *volumes;
+    size_t count;
+    const hutch_review_options *options; /* only a diff, an apply and a discard need them */
+    hutch_error **warning;    /* receives a problem that does not fail the call; may be NULL */
+    uint64_t diff_timeout_ms; /* for one run of diff(1) */
+    struct hutch__lock_wait lock_wait;
+
+    /* These two delete a tree that was dropped from a source, whoever owns its files. The second
+     * frees the path at once, but may leave the deleting to a process that outlives the call. */
+    int (*delete_tree)(const void *context, const char *path, hutch_error **err);
+    int (*delete_tree_later)(const void *context, const char *path, hutch_error **err);
+    const void *context;
+};
+
+int hutch__volume_open_project(struct hutch__volume *volume, hutch_error **err);
+/* Closes the project, and frees the source and the selection. */
 void hutch__volume_clear(struct hutch__volume *volume);
-/* `path` is relative and tidy. */
-int hutch__volume_want(struct hutch__volume *volume, const char *path, hutch_error **err);
-/* Wants only the stamp of `path` to be renewed, and nothing below it. */
-int hutch__volume_want_stamp(struct hutch__volume *volume, const char *path, hutch_error **err);
-/* Whether `path` is a wanted one or lies below one. */
-bool hutch__volume_covers(const struct hutch__volume *volume, const char *path);
+/* Makes the whole volume its selection. */
+int hutch__volume_select_all(struct hutch__volume *volume, hutch_error **err);
+struct hutch__path hutch__volume_state_file(const struct hutch__volume *volume, const char *name);
+
+/* Opens the source and the project of each volume. */
+int hutch__review_open(const struct hutch__review *review, hutch_error **err);
+/* Clears and frees the volumes. */
+void hutch__review_clear(struct hutch__review *review);
+#define HUTCH_AUTO_REVIEW(name) HUTCH_CLEANUP(hutch__review_clear) struct hutch__review name = { 0 }

@@ -1,46 +1,54 @@
-/* The public calls on review volumes. */
 #include "sandbox/unapplied.h"
 
-#include "base/sized.h"
-#include "base/text.h"
 #include "engine/review_ops.h"
-#include "sandbox/ownership.h"
-#include "sandbox/volumes.h"
-#include "state/lock.h"
+#include "review/recovery.h"
+#include "review/review.h"
 
-static bool has_review_volumes(const struct hutch__container *container)
+/* A container that mounts nothing of the host has no review volume. This needs no spec, so that
+ * such a container can be destroyed even if its stored options are damaged. */
+static bool may_have_review_volumes(const struct hutch__call *call,
+                                    const struct hutch__container *container)
 {
-    return json_object_size(
-        json_object_get(json_object_get(container->manifest, "config"), "reviewVolumes"));
+    const json_t *host_paths = json_object_get(container->manifest, "sources");
+    bool mounts_nothing = json_is_object(host_paths) && json_object_size(host_paths) == 0;
+    return call->engine->review && container->manifest && !mounts_nothing;
+}
+
+static int open_and_run(const struct hutch__call *call, const struct hutch__container *container,
+                        int (*run)(const struct hutch__review *review, hutch_error **err),
+                        hutch_error **err)
+{
+    if (!may_have_review_volumes(call, container))
+        return 0;
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__container_review(call, container, &review, err));
+    HUTCH_TRY(hutch__review_open(&review, err));
+    return run(&review, err);
 }
 
 int hutch__review_guard(const struct hutch__call *call, const struct hutch__container *container,
                         hutch_error **err)
 {
-    if (!call->engine->review || !has_review_volumes(container))
+    HUTCH_AUTO(hutch_error) cause = NULL;
+    int r = open_and_run(call, container, hutch__review_check_unchanged, &cause);
+    if (r == 0)
         return 0;
-    HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = call->engine->review->act(call, container,
-                                      &(struct hutch__review_job){ HUTCH_REVIEW_CHECK }, &problem);
-    if (r == 0 || r == HUTCH_ECANCELLED)
-        return r == 0 ? 0 : hutch__fail(err, r, "%s", hutch_error_message(problem));
+    if (r == HUTCH_ECANCELLED)
+        return hutch__error_copy(err, cause);
     if (r == HUTCH_EUNAPPLIED)
         return hutch__fail(err, r,
                            "it has unapplied changes, which `hutch diff` shows; apply or discard "
                            "them, or destroy it with --force");
     return hutch__fail(err, HUTCH_EUNAPPLIED,
                        "it may have unapplied changes, which only --force drops: %s",
-                       hutch_error_message(problem));
+                       hutch_error_message(cause));
 }
 
 void hutch__review_abandon(const struct hutch__call *call, const struct hutch__container *container)
 {
-    if (!call->engine->review || !has_review_volumes(container))
-        return;
-    HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = call->engine->review->act(
-        call, container, &(struct hutch__review_job){ HUTCH_REVIEW_RECOVER }, &problem);
-    /* A project that has gone, which is HUTCH_EINVALID, holds no apply to speak of. */
+    HUTCH_AUTO(hutch_error) cause = NULL;
+    int r = open_and_run(call, container, hutch__review_recover, &cause);
+    /* HUTCH_EINVALID means that the project is gone, and with it any apply to recover. */
     if (r < 0 && r != HUTCH_EINVALID && call->on_warning)
-        call->on_warning(call->warning_data, hutch_error_message(problem));
+        call->on_warning(call->warning_data, hutch_error_message(cause));
 }

@@ -1,10 +1,12 @@
+/* What deleting a sandbox has to do about the changes in its review volumes. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* Fails with HUTCH_EUNAPPLIED unless the container is known to have no changes in review. */
+/* Fails with HUTCH_EUNAPPLIED unless the container is known to have no unapplied changes. */
 int hutch__review_guard(const struct hutch__call *call, const struct hutch__container *container,
                         hutch_error **err);
-/* Before a sandbox is deleted with its changes: rolls back its interrupted apply, if it can. */
+/* Rolls back or finishes an interrupted apply, before a sandbox is deleted with its changes. A
+ * failure is only a warning. */
 void hutch__review_abandon(const struct hutch__call *call,
                            const struct hutch__container *container);

@@ -2,14 +2,19 @@
  * compared and applied. The same bytes also serve as a path that a user names, as a baseline, and
  * as the steps of a journal. */
 #include <fcntl.h>
-#include <sys/xattr.h>
 
+#include "base/file.h"
 #include "fuzz/fuzz.h"
-#include "review/baseline.h"
-#include "review/selection.h"
-#include "review/transaction/fingerprint.h"
+#include "overlay/format.h"
+#include "overlay/source.h"
+#include "review/review.h"
+#include "review/scan/baseline.h"
 #include "review/transaction/journal.h"
 #include "review/transaction/transaction.h"
+#include "review/user_paths.h"
+
+/* Any user may set attributes with this prefix. */
+#define XATTR_PREFIX "user"
 
 struct input {
     const uint8_t *data;
@@ -29,7 +34,7 @@ static struct hutch__path in_scratch(const char *name)
     return hutch__path("%s/review/%s", scratch(), name);
 }
 
-/* Mostly short names, so that the two sides meet. Now and then any bytes. */
+/* Most names are from a short list, so that both sides often have the same one. */
 static struct hutch__path next_name(struct input *input)
 {
     static const char *const names[] = { "a", "b", "c", "outside", ".git", ".hutch-apply", "\n\"" };
@@ -61,7 +66,10 @@ static void add_file(struct input *input, int directory, const char *name)
 /* NOLINTNEXTLINE(misc-no-recursion): to the input's end */
 static void fill(struct input *input, int directory, unsigned depth)
 {
-    for (uint8_t kind; depth < 8 && (kind = next_byte(input) % 8) != 0;) {
+    while (depth < 8) {
+        uint8_t kind = next_byte(input) % 8;
+        if (kind == 0)
+            return;
         struct hutch__path name = next_name(input);
         if (kind <= 2) {
             add_file(input, directory, name.text);
@@ -74,19 +82,17 @@ static void fill(struct input *input, int directory, unsigned depth)
         } else if (kind == 5) {
             require(linkat(directory, "a", directory, name.text, 0) == 0 || errno != EFAULT);
         } else if (mkdirat(directory, name.text, kind == 6 ? 0755 : 0700) == 0) {
-            HUTCH_AUTO_CLOSE int child = hutch__enter(directory, name.text);
+            HUTCH_AUTO_CLOSE int child = hutch__open_directory(directory, name.text);
             if (kind == 7)
-                fsetxattr(child, geteuid() ? "user.overlay.opaque" : "trusted.overlay.opaque", "y",
-                          1, 0);
+                hutch__overlay_set_opaque(child, XATTR_PREFIX);
             fill(input, child, depth + 1);
         }
     }
 }
 
-static int delete_tree(const void *context, const char *path, bool is_large, hutch_error **err)
+static int delete_tree(const void *context, const char *path, hutch_error **err)
 {
     (void)context;
-    (void)is_large;
     (void)err;
     remove_tree(path);
     return 0;
@@ -94,7 +100,7 @@ static int delete_tree(const void *context, const char *path, bool is_large, hut
 
 static uint64_t fingerprint_of(const char *name)
 {
-    HUTCH_AUTO_CLOSE int top = hutch__enter(AT_FDCWD, in_scratch("").text);
+    HUTCH_AUTO_CLOSE int top = hutch__open_directory(AT_FDCWD, in_scratch("").text);
     uint64_t fingerprint;
     require(hutch__fingerprint(top, name, &fingerprint));
     return fingerprint;
@@ -121,23 +127,25 @@ static void compare_and_apply(struct hutch__review review)
     /* The host has done nothing, so only a name can be refused. */
     require(r == 0 || r == HUTCH_EDENIED || r == HUTCH_EEXISTS);
     require(r == 0 ? applied == shown : fingerprint_of("project") == before);
-    require((hutch__review_check(&review, NULL) == 0) == (r == 0));
+    require((hutch__review_check_unchanged(&review, NULL) == 0) == (r == 0));
 }
 
 static void select_path(struct hutch__review review, const char *given)
 {
     struct hutch__volume *volume = review.volumes;
     hutch_error *error = NULL;
-    review.options =
-        &(hutch_review_options){ .directory = strlen(given) % 2 ? volume->source : NULL };
-    check_outcome(hutch__select(&review, (const char *[]){ given, NULL }, false, &error), &error);
-    const char *path;
-    json_t *wanted;
-    json_object_foreach(volume->wanted, path, wanted) {
-        struct hutch__path framed = hutch__path("/%s/", path);
+    hutch_review_options options = { .paths = (const char *[]){ given, NULL },
+                                     .directory = strlen(given) % 2 ? volume->project_path : NULL };
+    review.options = &options;
+    check_outcome(hutch__select_paths(&review, &error), &error);
+    for (size_t i = 0; i < volume->selection.count; i++) {
+        const struct hutch__selected_path *item = &volume->selection.items[i];
+        struct hutch__path framed = hutch__path("/%s/", item->path);
         require(!strstr(framed.text, "/../") && !strstr(framed.text, "/./") &&
-                (!*path || !strstr(framed.text, "//")));
-        require(hutch__volume_covers(volume, path) == json_is_true(wanted));
+                (!*item->path || !strstr(framed.text, "//")));
+        require(hutch__selection_find(&volume->selection, item->path) == item->kind);
+        require(hutch__selection_covers(&volume->selection, item->path) ==
+                (item->kind == HUTCH_SELECTED_TREE));
     }
 }
 
@@ -151,14 +159,16 @@ static void read_as_baseline(const struct hutch__volume *volume, struct input in
     check_outcome(r, &error);
     if (r == 0)
         hutch__baseline_find(&baseline, "src/a");
-    check_outcome(hutch__baseline_renew(volume, &error), &error);
+    check_outcome(hutch__baseline_renew(volume, NULL, &error), &error);
 }
 
 static void read_as_journal(const struct hutch__volume *volume, struct input input)
 {
     remove_tree(in_scratch("project/" HUTCH_JOURNAL_NAME).text);
     HUTCH_CLEANUP(hutch__journal_clear)
-    struct hutch__journal journal = { volume->host, volume->source, -1,
+    struct hutch__journal journal = { .root = volume->project,
+                                      .project = volume->project_path,
+                                      .fd = -1,
                                       .token = { "0123456789abcdef" } };
     require(hutch__journal_create(&journal) &&
             write(journal.fd, input.data, input.size) == (ssize_t)input.size);
@@ -179,15 +189,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             hutch__file_write(in_scratch("outside/a").text, "safe", 4, 0600, NULL) == 0);
     uint64_t outside = fingerprint_of("outside");
     HUTCH_CLEANUP(hutch__volume_clear)
-    struct hutch__volume volume = { project.text, { "/work" }, "", in_scratch(""), .upper = -1 };
-    require(hutch__volume_open(&volume, NULL) == 0);
+    struct hutch__volume volume = { .project_path = project.text,
+                                    .project = -1,
+                                    .state_directory = in_scratch(""),
+                                    .target = { "/work" },
+                                    .diff_prefix = "" };
+    volume.source = hutch__overlay_source_new(volume.state_directory.text, XATTR_PREFIX, false);
+    struct hutch__review review = { .volumes = &volume,
+                                    .count = 1,
+                                    .diff_timeout_ms = 30000,
+                                    .delete_tree = delete_tree,
+                                    .delete_tree_later = delete_tree };
+    require(volume.source && hutch__review_open(&review, NULL) == 0);
     struct input input = whole;
-    fill(&input, volume.host, 0);
-    require(hutch__volume_want(&volume, "", NULL) == 0 &&
-            hutch__baseline_renew(&volume, NULL) == 0);
-    fill(&input, volume.upper, 0);
+    fill(&input, volume.project, 0);
+    require(hutch__volume_select_all(&volume, NULL) == 0 &&
+            hutch__baseline_renew(&volume, NULL, NULL) == 0);
+    fill(&input, volume.source->root, 0);
 
-    struct hutch__review review = { &volume, 1, .timeout_ms = 30000, .delete_tree = delete_tree };
     compare_and_apply(review);
     HUTCH_AUTO_FREE char *given = strndup(size ? (const char *)data : "", size);
     select_path(review, given);

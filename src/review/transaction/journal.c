@@ -16,9 +16,10 @@ enum { PHASE_OFFSET = sizeof(MAGIC) - 1, READ_CHUNK = 64 << 10 };
 void hutch__journal_clear(struct hutch__journal *journal)
 {
     hutch__close(&journal->fd);
-    while (journal->count)
-        free(journal->steps[--journal->count].path);
+    for (size_t i = 0; i < journal->count; i++)
+        free(journal->steps[i].path);
     free(HUTCH_TAKE(journal->steps));
+    journal->count = 0;
     journal->capacity = 0;
 }
 
@@ -32,7 +33,8 @@ int hutch__journal_add(struct hutch__journal *journal, struct hutch__step step, 
         journal->steps = steps;
         journal->capacity = capacity;
     }
-    if (!(step.path = strdup(step.path)))
+    step.path = strdup(step.path);
+    if (!step.path)
         return hutch__fail_memory(err);
     journal->steps[journal->count++] = step;
     return 0;
@@ -53,8 +55,11 @@ bool hutch__journal_save(const struct hutch__journal *journal)
                           (unsigned)step->old_mode, (unsigned)step->new_mode, step->old_modified_ns,
                           step->path, '\0');
     }
-    errno = ENOMEM;
-    return !text.failed && lseek(journal->fd, 0, SEEK_SET) == 0 &&
+    if (text.failed) {
+        errno = ENOMEM;
+        return false;
+    }
+    return lseek(journal->fd, 0, SEEK_SET) == 0 &&
            hutch__write_all(journal->fd, text.data, text.length) == 0;
 }
 
@@ -86,17 +91,19 @@ void hutch__journal_remove(struct hutch__journal *journal)
 bool hutch__journal_exists(int root)
 {
     struct stat status;
-    return hutch__look(root, HUTCH_JOURNAL_NAME, &status) == 0 && S_ISREG(status.st_mode);
+    return hutch__stat_entry(root, HUTCH_JOURNAL_NAME, &status) && S_ISREG(status.st_mode);
 }
 
 static bool stays_in_project(const char *path)
 {
-    for (const char *name = path;; name += strcspn(name, "/") + 1) {
-        size_t length = strcspn(name, "/");
-        if (length <= 2 && strncmp(name, "..", length) == 0)
+    for (;;) {
+        /* This matches an empty part, "." and "..". */
+        size_t length = strcspn(path, "/");
+        if (length <= 2 && strncmp(path, "..", length) == 0)
             return false;
-        if (!name[length])
+        if (!path[length])
             return true;
+        path += length + 1;
     }
 }
 
@@ -123,7 +130,7 @@ static bool parse_step(char *record, struct hutch__step *step)
 }
 
 /* A journal can rename anything in the project, .git included. So one that came in a repository or
- * an archive must not be obeyed, and such a file cannot know its own inode. */
+ * an archive must not be obeyed. Such a file is recognised because it cannot know its own inode. */
 static bool parse_header(const char *header, ino_t inode, struct hutch__journal *journal)
 {
     char phase;
@@ -140,8 +147,11 @@ static bool parse_header(const char *header, ino_t inode, struct hutch__journal 
 static bool read_more(int fd, struct hutch__buf *text, bool *has_ended)
 {
     char *room = hutch__buf_reserve(text, READ_CHUNK);
-    errno = ENOMEM;
-    ssize_t got = room ? read(fd, room, READ_CHUNK) : -1;
+    if (!room) {
+        errno = ENOMEM;
+        return false;
+    }
+    ssize_t got = read(fd, room, READ_CHUNK);
     if (got < 0)
         return false;
     hutch__buf_commit(text, (size_t)got);
@@ -159,7 +169,7 @@ static int parse_steps(const struct hutch__buf *text, struct hutch__journal *jou
         if (record + strlen(record) < end && parse_step(record, &step))
             HUTCH_TRY(hutch__journal_add(journal, step, err));
         else if (journal->phase == HUTCH_PHASE_CLEAN_UP)
-            break; /* It was cut short while it was written, and so before any side file. */
+            break; /* The journal was cut short, so no temporary file had been made yet. */
         else
             return hutch__fail(err, HUTCH_ESTATE,
                                "'%s/" HUTCH_JOURNAL_NAME "' is damaged; the files that the apply "
@@ -170,7 +180,7 @@ static int parse_steps(const struct hutch__buf *text, struct hutch__journal *jou
     return 0;
 }
 
-static int fail_reading(const struct hutch__journal *journal, hutch_error **err)
+static int fail_to_read(const struct hutch__journal *journal, hutch_error **err)
 {
     return hutch__fail_errno(err, "cannot read '%s/" HUTCH_JOURNAL_NAME "'", journal->project);
 }
@@ -186,21 +196,23 @@ int hutch__journal_load(struct hutch__journal *journal, hutch_error **err)
     struct stat status;
     struct stat top;
     if (fd < 0 || fstat(fd, &status) < 0 || fstat(journal->root, &top) < 0)
-        return fail_reading(journal, err);
+        return fail_to_read(journal, err);
+    /* A journal is obeyed only if it belongs to the caller or to the project's owner. */
     if (!S_ISREG(status.st_mode) || (status.st_uid != geteuid() && status.st_uid != top.st_uid))
         return 0;
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     bool has_ended = false;
     if (!read_more(fd, &text, &has_ended))
-        return fail_reading(journal, err);
-    /* An empty one was made by an apply that was killed before its first write. */
+        return fail_to_read(journal, err);
+    /* An empty journal was made by an apply that was killed before its first write. */
     journal->phase = HUTCH_PHASE_CLEAN_UP;
     if (text.length && !parse_header(text.data, status.st_ino, journal))
         return 0;
     while (!has_ended)
         if (!read_more(fd, &text, &has_ended))
-            return fail_reading(journal, err);
-    HUTCH_TRY(text.length ? parse_steps(&text, journal, err) : 0);
+            return fail_to_read(journal, err);
+    if (text.length)
+        HUTCH_TRY(parse_steps(&text, journal, err));
     journal->fd = hutch__take_fd(&fd);
     return 0;
 }

@@ -31,19 +31,18 @@ struct hutch__step {
 
 /* What has to be done if the apply ends now. */
 enum hutch__phase {
-    /* Before the switch and after a rollback, the project is whole and the side files are litter.
-     */
+    /* Before the switch and after a rollback, only the temporary files have to be deleted. */
     HUTCH_PHASE_CLEAN_UP = 'c',
     HUTCH_PHASE_ROLL_BACK = 'r',
-    HUTCH_PHASE_COMMITTED = 'd', /* clean up too, but this apply has succeeded */
+    HUTCH_PHASE_COMMITTED = 'd', /* the same has to be done, but the apply has succeeded */
 };
 
 struct hutch__journal {
-    int root;
+    int root;            /* the project's top directory; not owned */
     const char *project; /* the path of `root`, for messages */
     int fd;              /* -1 while there is no file */
     enum hutch__phase phase;
-    struct hutch__hex token; /* the same in all journals of one apply; names its side files */
+    struct hutch__hex token; /* the same in all journals of one apply; names its temporary files */
     struct hutch__step *steps;
     size_t count;
     size_t capacity;
@@ -53,7 +52,8 @@ void hutch__journal_clear(struct hutch__journal *journal);
 /* Takes a copy of the step's path. */
 int hutch__journal_add(struct hutch__journal *journal, struct hutch__step step, hutch_error **err);
 
-/* These three give false and set errno. Creating fails with EEXIST if the name is taken. */
+/* These three return false and set errno if they fail. Creating fails with EEXIST if the name is
+ * taken. */
 bool hutch__journal_create(struct hutch__journal *journal);
 /* Writes the steps again. Their size is fixed, so this needs no more room. */
 bool hutch__journal_save(const struct hutch__journal *journal);
@@ -62,6 +62,5 @@ bool hutch__journal_set_phase(struct hutch__journal *journal, enum hutch__phase 
 void hutch__journal_remove(struct hutch__journal *journal);
 
 bool hutch__journal_exists(int root);
-/* Leaves `fd` at -1 if there is none, or if the file is not one that an apply wrote in this place.
- */
+/* Leaves `fd` at -1 if there is no journal, or if no apply wrote that file in this place. */
 int hutch__journal_load(struct hutch__journal *journal, hutch_error **err);

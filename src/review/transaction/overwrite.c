@@ -1,13 +1,12 @@
-/* The step for a file that has to keep its inode, such as one with a second hard link. The staged
- * content is copied into it, and a rollback copies the backup into it. */
+/* An overwrite is the step for a file that has to keep its inode, such as one with a second hard
+ * link. The staged content is copied into it, and a rollback copies the backup into it. */
 #include <fcntl.h>
 #include <string.h>
 
 #include "archive/locks.h"
 #include "base/fd.h"
-#include "review/transaction/fingerprint.h"
+#include "review/scan/stamp.h"
 #include "review/transaction/step.h"
-#include "review/transaction/system.h"
 
 enum {
     CHUNK = 32 << 10,
@@ -33,23 +32,27 @@ int hutch__open_to_overwrite(int directory, const char *name)
 /* Only chunks that differ are written, so holes stay holes and a rollback needs little room. */
 static bool copy_content(int from, int to, const hutch_cancel *cancel)
 {
-    char wanted[CHUNK];
-    char present[CHUNK];
-    for (off_t at = 0;;) {
-        errno = ECANCELED;
-        if (hutch_cancel_triggered(cancel))
+    HUTCH_AUTO_FREE char *wanted = malloc(CHUNK);
+    HUTCH_AUTO_FREE char *present = malloc(CHUNK);
+    if (!wanted || !present)
+        return false;
+    off_t offset = 0;
+    while (!hutch_cancel_triggered(cancel)) {
+        ssize_t length = pread(from, wanted, CHUNK, offset);
+        if (length < 0)
             return false;
-        ssize_t length = pread(from, wanted, CHUNK, at);
-        if (length <= 0)
-            return length == 0 && ftruncate(to, at) == 0;
-        memset(present, 0, sizeof(present));
-        if (pread(to, present, (size_t)length, at) < 0)
+        if (length == 0)
+            return ftruncate(to, offset) == 0;
+        memset(present, 0, CHUNK);
+        if (pread(to, present, (size_t)length, offset) < 0)
             return false;
         if (memcmp(wanted, present, (size_t)length) != 0 &&
-            (lseek(to, at, SEEK_SET) < 0 || hutch__write_all(to, wanted, (size_t)length) < 0))
+            (lseek(to, offset, SEEK_SET) < 0 || hutch__write_all(to, wanted, (size_t)length) < 0))
             return false;
-        at += length;
+        offset += length;
     }
+    errno = ECANCELED;
+    return false;
 }
 
 /* Someone who may write to a file may still lack the right to set its mode. */
@@ -60,32 +63,36 @@ static bool ensure_mode(int fd, mode_t mode)
            ((status.st_mode & 07777) == (mode & 07777) || fchmod(fd, mode & 07777) == 0);
 }
 
-static bool is_as_scanned(const struct hutch__site *site, int target)
+static bool is_unchanged_since_scan(const struct hutch__step_files *files, int target)
 {
     struct stat status;
     if (fstat(target, &status) < 0)
         return false;
     struct hutch__stamp stamp = hutch__stamp_of(&status);
-    errno = ESTALE;
-    return hutch__fingerprint_entry("", &stamp) == site->step->old_fingerprint;
+    if (hutch__fingerprint_entry("", &stamp) != files->step->old_fingerprint) {
+        errno = ESTALE;
+        return false;
+    }
+    return true;
 }
 
-bool hutch__overwrite_do(const struct hutch__site *site)
+bool hutch__overwrite_do(const struct hutch__step_files *files)
 {
-    HUTCH_AUTO_CLOSE int staged = open_file(site->parent, site->staged, O_RDONLY);
+    HUTCH_AUTO_CLOSE int staged = open_file(files->parent, files->staged, O_RDONLY);
     /* The backup's new name tells a rollback that the file may have been written to. */
-    if (staged < 0 || !hutch__rename_to_free_name(site->parent, site->backup, site->spare) ||
-        fsync(site->parent) < 0)
+    if (staged < 0 || !hutch__rename_to_free_name(files->parent, files->backup, files->spare) ||
+        fsync(files->parent) < 0)
         return false;
-    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
+    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
     /* Where a lease is granted, nobody can open the file between the check and the last write. */
     if (target >= 0)
         hutch__lease_take(target, F_WRLCK);
-    if (target >= 0 && is_as_scanned(site, target))
-        return copy_content(staged, target, site->cancel) &&
-               ensure_mode(target, site->step->new_mode);
+    if (target >= 0 && is_unchanged_since_scan(files, target))
+        return copy_content(staged, target, files->cancel) &&
+               ensure_mode(target, files->step->new_mode);
+    /* Nothing was written, so the backup gets its first name back. */
     int cause = errno == ENOENT ? ESTALE : errno;
-    hutch__rename_to_free_name(site->parent, site->spare, site->backup);
+    hutch__rename_to_free_name(files->parent, files->spare, files->backup);
     errno = cause;
     return false;
 }
@@ -122,52 +129,56 @@ static bool has_only_our_writes(int target, int old_version, int new_version)
         if (!read_sector(target, at, &found) || !read_sector(old_version, at, &old) ||
             !read_sector(new_version, at, &new))
             return false;
-        errno = ESTALE;
-        if (found.length < HUTCH_MIN(old.length, new.length) ||
-            (found.length > old.length && found.length > new.length))
+        bool is_too_short = found.length < old.length && found.length < new.length;
+        bool is_too_long = found.length > old.length && found.length > new.length;
+        bool has_our_bytes =
+            is_written_over(&found, &new, old) || is_written_over(&found, &old, new);
+        if (is_too_short || is_too_long || !has_our_bytes) {
+            errno = ESTALE;
             return false;
+        }
         if (!found.length)
             return true;
-        if (!is_written_over(&found, &new, old) && !is_written_over(&found, &old, new))
-            return false;
     }
 }
 
-static bool restore(const struct hutch__site *site, int backup)
+static bool restore(const struct hutch__step_files *files, int backup)
 {
     struct stat status;
-    if (hutch__look(site->parent, site->name, &status) < 0)
+    if (!hutch__stat_entry(files->parent, files->name, &status))
         return false;
-    errno = ESTALE;
-    if (!S_ISREG(status.st_mode))
-        return false;
-    HUTCH_AUTO_CLOSE int staged = open_file(site->parent, site->staged, O_RDONLY);
-    if (staged < 0) {
-        errno = errno == ENOENT ? ESTALE : errno;
+    if (!S_ISREG(status.st_mode)) {
+        errno = ESTALE;
         return false;
     }
-    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
-    if (target < 0 || !has_only_our_writes(target, backup, staged) ||
-        !copy_content(backup, target, NULL) || !ensure_mode(target, site->step->old_mode))
+    HUTCH_AUTO_CLOSE int staged = open_file(files->parent, files->staged, O_RDONLY);
+    if (staged < 0) {
+        if (errno == ENOENT)
+            errno = ESTALE;
         return false;
-    uint64_t modified_ns = site->step->old_modified_ns;
+    }
+    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
+    if (target < 0 || !has_only_our_writes(target, backup, staged) ||
+        !copy_content(backup, target, NULL) || !ensure_mode(target, files->step->old_mode))
+        return false;
+    uint64_t modified_ns = files->step->old_modified_ns;
     const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
-                                      { (time_t)(modified_ns / NS_PER_SECOND),
-                                        (long)(modified_ns % NS_PER_SECOND) } };
-    /* Only the owner may set the time, and the content matters more. */
+                                      { .tv_sec = (time_t)(modified_ns / NS_PER_SECOND),
+                                        .tv_nsec = (long)(modified_ns % NS_PER_SECOND) } };
+    /* A failure is ignored: only the owner may set the time, and the content matters more. */
     futimens(target, times);
     return true;
 }
 
-bool hutch__overwrite_undo(struct hutch__site *site)
+bool hutch__overwrite_undo(struct hutch__step_files *files)
 {
-    HUTCH_AUTO_CLOSE int backup = open_file(site->parent, site->spare, O_RDONLY);
+    HUTCH_AUTO_CLOSE int backup = open_file(files->parent, files->spare, O_RDONLY);
     if (backup < 0)
         return errno == ENOENT;
-    if (restore(site, backup))
+    if (restore(files, backup))
         return true;
     if (errno != ESTALE)
         return false;
-    site->displaced = site->spare;
+    files->displaced = files->spare;
     return true;
 }

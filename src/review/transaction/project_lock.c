@@ -5,11 +5,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/cancel.h"
-#include "base/clock.h"
 #include "base/path.h"
-
-enum { PAUSE_MS = 10, NOTICE_AFTER_MS = 1000, WAIT_MAX_MS = 2 * 3600 * 1000 };
+#include "base/text.h"
 
 struct hutch__locked_directory {
     int fd;
@@ -19,7 +16,7 @@ struct hutch__locked_directory {
     const char *project;
 };
 
-/* Two locks of ours on one directory would wait for each other, so each is listed once. */
+/* Two locks of one call on one directory would wait for each other, so each is listed once. */
 static int add_directory(struct hutch__project_lock *lock, const char *path, int operation,
                          const char *project, hutch_error **err)
 {
@@ -43,9 +40,11 @@ static int add_directory(struct hutch__project_lock *lock, const char *path, int
     if (!directories)
         return hutch__fail_memory(err);
     lock->directories = directories;
-    directories[lock->count++] =
-        (struct hutch__locked_directory){ hutch__take_fd(&fd), status.st_dev, status.st_ino,
-                                          operation, project };
+    directories[lock->count++] = (struct hutch__locked_directory){ .fd = hutch__take_fd(&fd),
+                                                                   .device = status.st_dev,
+                                                                   .inode = status.st_ino,
+                                                                   .operation = operation,
+                                                                   .project = project };
     return 0;
 }
 
@@ -53,10 +52,12 @@ int hutch__project_lock_add(struct hutch__project_lock *lock, const char *projec
                             hutch_error **err)
 {
     HUTCH_TRY(add_directory(lock, project, LOCK_EX, project, err));
-    struct hutch__path above = hutch__path("%s", project);
-    for (char *slash; (slash = strrchr(above.text, '/')) && slash != above.text;) {
+    struct hutch__path ancestor = hutch__path("%s", project);
+    char *slash = strrchr(ancestor.text, '/');
+    while (slash && slash != ancestor.text) {
         *slash = '\0';
-        HUTCH_TRY(add_directory(lock, above.text, LOCK_SH, project, err));
+        HUTCH_TRY(add_directory(lock, ancestor.text, LOCK_SH, project, err));
+        slash = strrchr(ancestor.text, '/');
     }
     return 0;
 }
@@ -67,57 +68,55 @@ static void unlock_all(const struct hutch__project_lock *lock)
         flock(lock->directories[i].fd, LOCK_UN);
 }
 
-/* Sets *busy to a project that is held, or to NULL once all are ours. It holds none while it waits,
- * so two applies cannot wait for each other. */
-static int try_all(const struct hutch__project_lock *lock, const char **busy, hutch_error **err)
+struct attempt {
+    const struct hutch__project_lock *lock;
+    const char *busy_project; /* the one that made the last attempt fail */
+};
+
+/* No lock is kept during a wait, so two applies cannot wait for each other. */
+static int take_all_if_free(void *context, bool *is_held, hutch_error **err)
 {
-    *busy = NULL;
+    struct attempt *attempt = context;
+    const struct hutch__project_lock *lock = attempt->lock;
+    *is_held = false;
     for (size_t i = 0; i < lock->count; i++) {
         const struct hutch__locked_directory *directory = &lock->directories[i];
         if (flock(directory->fd, directory->operation | LOCK_NB) == 0)
             continue;
         if (errno != EWOULDBLOCK)
             return hutch__fail_errno(err, "cannot lock the project '%s'", directory->project);
-        *busy = directory->project;
+        attempt->busy_project = directory->project;
         unlock_all(lock);
-        break;
+        return 0;
     }
+    *is_held = true;
     return 0;
+}
+
+static char *describe_holder(void *context)
+{
+    const struct attempt *attempt = context;
+    return hutch__text_format(
+        "an apply that holds the project '%.1000s', or one around or inside it",
+        attempt->busy_project);
 }
 
 int hutch__project_lock_take(struct hutch__project_lock *lock, const struct hutch__lock_wait *wait,
                              hutch_error **err)
 {
-    uint64_t began = hutch__now_ms();
-    bool has_told = !wait->on_waiting;
-    /* Polled, because a blocking flock() cannot be cancelled. */
-    for (;;) {
-        const char *busy;
-        HUTCH_TRY(try_all(lock, &busy, err));
-        if (!busy)
-            return 0;
-        uint64_t waited_ms = hutch__now_ms() - began;
-        if (waited_ms > WAIT_MAX_MS)
-            return hutch__fail(err, HUTCH_EDEADLINE,
-                               "another apply has held the project '%s' for two hours; resume or "
-                               "end it",
-                               busy);
-        if (!has_told && waited_ms > NOTICE_AFTER_MS) {
-            struct hutch__path message = hutch__path(
-                "waiting for an apply that holds the project '%.1000s', or one around or inside it",
-                busy);
-            wait->on_waiting(wait->user_data, message.text);
-            has_told = true;
-        }
-        HUTCH_TRY(hutch__cancel_sleep(wait->cancel, PAUSE_MS, err));
-    }
+    struct attempt state = { .lock = lock };
+    struct hutch__lock_attempt attempt = { .take_if_free = take_all_if_free,
+                                           .describe_holder = describe_holder,
+                                           .context = &state };
+    return hutch__lock_retry(&attempt, wait, err);
 }
 
 void hutch__project_lock_release(struct hutch__project_lock *lock)
 {
     /* Closing is not enough if another thread has just forked. */
     unlock_all(lock);
-    while (lock->count)
-        hutch__close(&lock->directories[--lock->count].fd);
+    for (size_t i = 0; i < lock->count; i++)
+        hutch__close(&lock->directories[i].fd);
+    lock->count = 0;
     free(HUTCH_TAKE(lock->directories));
 }

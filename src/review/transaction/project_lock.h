@@ -13,7 +13,7 @@ struct hutch__project_lock {
 /* `project` is a real path. */
 int hutch__project_lock_add(struct hutch__project_lock *lock, const char *project,
                             hutch_error **err);
-/* Takes all that were added, or none. */
+/* Takes the locks of all the projects that were added, or none. */
 int hutch__project_lock_take(struct hutch__project_lock *lock, const struct hutch__lock_wait *wait,
                              hutch_error **err);
 void hutch__project_lock_release(struct hutch__project_lock *lock);

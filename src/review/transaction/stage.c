@@ -5,7 +5,7 @@
 
 #include "archive/attributes.h"
 #include "base/cancel.h"
-#include "review/transaction/fingerprint.h"
+#include "review/scan/stamp.h"
 #include "review/transaction/step.h"
 
 /* The changes that one step makes. A tree that is added, deleted or replaced is a single step. */
@@ -15,10 +15,10 @@ struct span {
 };
 
 struct stager {
-    struct hutch__cursor *layer;
-    struct hutch__cursor *inside; /* for what lies below the top of a staged tree */
-    bool hashes;
-    const char *path; /* the change in hand, for a message */
+    struct hutch__cursor *source;
+    struct hutch__cursor *staged_tree; /* for what lies below the top of a staged tree */
+    bool needs_hashes;
+    const char *path; /* of the change that is being staged, for a message */
 };
 
 int hutch__fail_step(const char *path, hutch_error **err)
@@ -38,7 +38,7 @@ int hutch__fail_step(const char *path, hutch_error **err)
                            "apply fewer paths",
                            path, strerror(cause));
     return hutch__fail(err, cause == ENOMEM ? HUTCH_ENOMEM : HUTCH_ESYSTEM,
-                       "cannot apply '%.300s' (%s), so nothing was applied; put that right, or "
+                       "cannot apply '%.300s' (%s), so nothing was applied; fix the cause, or "
                        "name other paths",
                        path, strerror(cause));
 }
@@ -57,7 +57,7 @@ static enum hutch__step_kind kind_of(const struct hutch__change *change)
 
 static struct span span_at(struct hutch__change *first, const struct hutch__change *end)
 {
-    struct span span = { first, 1 };
+    struct span span = { .changes = first, .count = 1 };
     if (kind_of(first) == HUTCH_STEP_SWAP)
         while (first + span.count < end && hutch__path_within(first[span.count].path, first->path))
             span.count++;
@@ -81,15 +81,15 @@ static struct hutch__step step_for(struct span span)
     return step;
 }
 
-/* The functions from here to hutch__stage() give false and set errno. */
+/* The functions from here to create_journal() return false and set errno if they fail. */
 
-/* Root must not leave its own files in someone's project. Others may lack the right, and need it
- * less. */
-static bool give_owner(int parent, const char *name, const struct stat *model)
+/* A new file gets the owner of its directory, so that root leaves no files of its own in someone's
+ * project. It is not a failure if a normal user lacks the right to do that. */
+static bool set_owner(int parent, const char *name, const struct stat *owner)
 {
-    if (model->st_uid == geteuid() && model->st_gid == getegid())
+    if (owner->st_uid == geteuid() && owner->st_gid == getegid())
         return true;
-    return fchownat(parent, name, model->st_uid, model->st_gid, AT_SYMLINK_NOFOLLOW) == 0 ||
+    return fchownat(parent, name, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) == 0 ||
            errno == EPERM || errno == EINVAL;
 }
 
@@ -98,16 +98,17 @@ static int create_file(int parent, const char *name)
     return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-/* Reads the sandbox's version into a file, or into `text`. */
-static bool read_new(const struct stager *stager, struct hutch__change *change, int copy,
-                     struct hutch__buf *text)
+/* Reads the sandbox's version into the file `copy_fd`, or into `text`. */
+static bool read_new_version(const struct stager *stager, struct hutch__change *change, int copy_fd,
+                             struct hutch__buf *text)
 {
-    struct hutch__reading reading = { .cancel = change->volume->cancel,
-                                      .text = text,
-                                      .copy = copy,
-                                      .skips_hash = !stager->hashes || *change->new.hash.text };
-    reading.directory = hutch__cursor_parent(stager->layer, change->path, &reading.name);
-    return reading.directory >= 0 && hutch__side_read(&change->new, &reading);
+    struct hutch__read_request request = { .cancel = change->volume->cancel,
+                                           .text = text,
+                                           .copy_fd = copy_fd,
+                                           .skips_hash =
+                                               !stager->needs_hashes || *change->new.hash.text };
+    request.directory = hutch__cursor_parent(stager->source, change->path, &request.name);
+    return request.directory >= 0 && hutch__side_read(&change->new, &request);
 }
 
 /* A directory stays private until all that it holds is there. */
@@ -118,43 +119,50 @@ static bool create_entry(const struct stager *stager, struct hutch__change *chan
         return mkdirat(parent, name, 0700) == 0;
     if (S_ISLNK(change->new.mode)) {
         HUTCH_AUTO_BUF struct hutch__buf target = { 0 };
-        return read_new(stager, change, -1, &target) &&
+        return read_new_version(stager, change, -1, &target) &&
                symlinkat(hutch__buf_text(&target), parent, name) == 0;
     }
     HUTCH_AUTO_CLOSE int fd = create_file(parent, name);
-    return fd >= 0 && read_new(stager, change, fd, NULL) &&
+    return fd >= 0 && read_new_version(stager, change, fd, NULL) &&
            fchmod(fd, change->new.mode & 0777) == 0;
 }
 
-/* It keeps a setgid bit that it has inherited. */
+/* The directory keeps a setgid bit that it has inherited. */
 static bool set_directory_mode(int parent, const char *name, mode_t mode)
 {
-    HUTCH_AUTO_CLOSE int fd = hutch__enter(parent, name);
+    HUTCH_AUTO_CLOSE int fd = hutch__open_directory(parent, name);
     struct stat status;
     return fd >= 0 && fstat(fd, &status) == 0 &&
            fchmod(fd, (status.st_mode & 07000) | (mode & 0777)) == 0;
 }
 
-/* The directory that holds a change's staged version. `path` receives what *name points into. */
-static int staged_parent(struct stager *stager, const struct hutch__site *site,
+/* Returns the directory that holds a change's staged version, or -1. *name then points into `path`.
+ */
+static int staged_parent(struct stager *stager, const struct hutch__step_files *files,
                          const struct hutch__change *change, struct hutch__buf *path,
                          const char **name)
 {
-    const char *top = site->step->path;
+    const char *top = files->step->path;
     stager->path = change->path;
-    hutch__trail_pop(path, 0);
-    hutch__buf_printf(path, "%.*s%s%s", (int)(site->name - top), top, site->staged,
+    hutch__path_pop(path, 0);
+    hutch__buf_printf(path, "%.*s%s%s", (int)(files->name - top), top, files->staged,
                       change->path + strlen(top));
-    errno = hutch_cancel_triggered(change->volume->cancel) ? ECANCELED : ENOMEM;
-    if (errno == ECANCELED || path->failed)
+    if (hutch_cancel_triggered(change->volume->cancel)) {
+        errno = ECANCELED;
         return -1;
-    return hutch__cursor_parent(stager->inside, path->data, name);
+    }
+    if (path->failed) {
+        errno = ENOMEM;
+        return -1;
+    }
+    return hutch__cursor_parent(stager->staged_tree, path->data, name);
 }
 
-static bool stage_tree(struct stager *stager, const struct hutch__site *site, struct span span)
+static bool stage_tree(struct stager *stager, const struct hutch__step_files *files,
+                       struct span span)
 {
     struct stat owner;
-    if (fstat(site->parent, &owner) < 0)
+    if (fstat(files->parent, &owner) < 0)
         return false;
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     const char *name;
@@ -162,53 +170,55 @@ static bool stage_tree(struct stager *stager, const struct hutch__site *site, st
         struct hutch__change *change = &span.changes[i];
         if (!change->new.mode)
             continue;
-        int parent = staged_parent(stager, site, change, &path, &name);
+        int parent = staged_parent(stager, files, change, &path, &name);
         if (parent < 0 || !create_entry(stager, change, parent, name) ||
-            !give_owner(parent, name, &owner))
+            !set_owner(parent, name, &owner))
             return false;
     }
-    for (size_t i = span.count; i--;) {
-        const struct hutch__change *change = &span.changes[i];
+    /* Modes are set from the bottom up, since one may forbid entering its directory. */
+    for (size_t left = span.count; left > 0; left--) {
+        const struct hutch__change *change = &span.changes[left - 1];
         if (!S_ISDIR(change->new.mode))
             continue;
-        int parent = staged_parent(stager, site, change, &path, &name);
+        int parent = staged_parent(stager, files, change, &path, &name);
         if (parent < 0 || !set_directory_mode(parent, name, change->new.mode))
             return false;
     }
     return true;
 }
 
-/* It also finds out early whether the file can be written in place. */
-static bool stage_backup(const struct hutch__site *site, const struct hutch__change *change)
+/* Copies the old file aside. Opening it first shows early whether it can be written in place. */
+static bool stage_backup(const struct hutch__step_files *files, const struct hutch__change *change)
 {
-    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(site->parent, site->name);
+    HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
     if (target < 0)
         return false;
-    HUTCH_AUTO_CLOSE int backup = create_file(site->parent, site->backup);
+    HUTCH_AUTO_CLOSE int backup = create_file(files->parent, files->backup);
     struct hutch__side old = change->old;
-    struct hutch__reading reading = { .directory = site->parent,
-                                      .name = site->name,
-                                      .cancel = change->volume->cancel,
-                                      .copy = backup,
-                                      .skips_hash = true };
-    return backup >= 0 && hutch__side_read(&old, &reading);
+    struct hutch__read_request request = { .directory = files->parent,
+                                           .name = files->name,
+                                           .cancel = change->volume->cancel,
+                                           .copy_fd = backup,
+                                           .skips_hash = true };
+    return backup >= 0 && hutch__side_read(&old, &request);
 }
 
-/* A file that replaces a file takes over its owner, ACL and extended attributes. Where we may not
- * give those to a new file, the old one is written in place instead. */
-static bool stage_replacement(const struct stager *stager, const struct hutch__site *site,
+/* A file that replaces a file takes over its owner, ACL and extended attributes. If the caller may
+ * not give those to a new file, the old one is written in place instead. */
+static bool stage_replacement(const struct stager *stager, const struct hutch__step_files *files,
                               struct hutch__step *step, struct hutch__change *change)
 {
-    HUTCH_AUTO_CLOSE int staged = create_file(site->parent, site->staged);
-    if (staged < 0 || !read_new(stager, change, staged, NULL))
+    HUTCH_AUTO_CLOSE int staged = create_file(files->parent, files->staged);
+    if (staged < 0 || !read_new_version(stager, change, staged, NULL))
         return false;
     if (step->kind == HUTCH_STEP_OVERWRITE)
-        return stage_backup(site, change);
+        return stage_backup(files, change);
     HUTCH_AUTO_CLOSE int old =
-        openat(site->parent, site->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        openat(files->parent, files->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
     if (old < 0 || fstat(old, &status) < 0) {
-        errno = errno == ENOENT || errno == ELOOP ? ESTALE : errno;
+        if (errno == ENOENT || errno == ELOOP)
+            errno = ESTALE;
         return false;
     }
     bool has_attributes = hutch__attributes_copy(old, staged);
@@ -217,29 +227,34 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
     if (!has_owner && cause != EPERM && cause != EACCES && cause != EINVAL)
         return false;
     if (!has_owner && status.st_nlink == 1 &&
-        faccessat(site->parent, site->name, W_OK, AT_EACCESS) == 0) {
+        faccessat(files->parent, files->name, W_OK, AT_EACCESS) == 0) {
         step->kind = HUTCH_STEP_OVERWRITE;
-        return stage_backup(site, change);
+        return stage_backup(files, change);
     }
-    errno = cause;
-    return has_attributes && fchmod(staged, change->new.mode & 0777) == 0;
+    /* The file can only be replaced. It may change its owner then, but not lose its attributes. */
+    if (!has_attributes) {
+        errno = cause;
+        return false;
+    }
+    return fchmod(staged, change->new.mode & 0777) == 0;
 }
 
-static bool stage_step(struct stager *stager, const struct hutch__site *site,
+static bool stage_step(struct stager *stager, const struct hutch__step_files *files,
                        struct hutch__step *step, struct span span)
 {
     struct hutch__change *top = span.changes;
     if (step->kind == HUTCH_STEP_CHMOD || !top->new.mode)
         return true;
-    if (site->parent < 0) {
-        errno = errno == ENOENT || errno == ENOTDIR ? ESTALE : errno;
+    if (files->parent < 0) {
+        if (errno == ENOENT || errno == ENOTDIR)
+            errno = ESTALE;
         return false;
     }
-    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
+    HUTCH_AUTO_WRITE_ACCESS(writable, files->parent);
     bool is_staged = S_ISREG(top->old.mode) && S_ISREG(top->new.mode)
-                         ? stage_replacement(stager, site, step, top)
-                         : stage_tree(stager, site, span);
-    return is_staged && hutch__fingerprint(site->parent, site->staged, &step->new_fingerprint);
+                         ? stage_replacement(stager, files, step, top)
+                         : stage_tree(stager, files, span);
+    return is_staged && hutch__fingerprint(files->parent, files->staged, &step->new_fingerprint);
 }
 
 static int create_journal(struct hutch__journal *journal, hutch_error **err)
@@ -254,8 +269,8 @@ static int create_journal(struct hutch__journal *journal, hutch_error **err)
                        journal->project);
 }
 
-int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, size_t count,
-                 bool hashes, hutch_error **err)
+int hutch__stage_changes(struct hutch__journal *journal, struct hutch__change *changes,
+                         size_t count, bool needs_hashes, hutch_error **err)
 {
     HUTCH_AUTO_FREE struct span *spans = calloc(count, sizeof(*spans));
     if (!spans)
@@ -269,19 +284,21 @@ int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, 
         spans[step_count++] = span;
         HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
     }
-    /* The journal comes first, so that no side file is ever left unlisted. */
+    /* The journal comes first, so that no temporary file is ever left unlisted. */
     HUTCH_TRY(create_journal(journal, err));
 
     const struct hutch__volume *volume = changes[0].volume;
-    HUTCH_AUTO_CURSOR(project, volume->host);
-    HUTCH_AUTO_CURSOR(inside, volume->host);
-    HUTCH_AUTO_CURSOR(layer, volume->upper);
-    struct stager stager = { &layer, &inside, hashes };
+    HUTCH_AUTO_CURSOR(project, volume->project);
+    HUTCH_AUTO_CURSOR(staged_tree, volume->project);
+    HUTCH_AUTO_CURSOR(source, volume->source->root);
+    struct stager stager = { .source = &source,
+                             .staged_tree = &staged_tree,
+                             .needs_hashes = needs_hashes };
     for (size_t i = 0; i < step_count; i++) {
         HUTCH_TRY(hutch__cancel_check(volume->cancel, err));
         stager.path = journal->steps[i].path;
-        struct hutch__site site = hutch__site_of(journal, i, &project);
-        if (!stage_step(&stager, &site, &journal->steps[i], spans[i]))
+        struct hutch__step_files files = hutch__step_files_of(journal, i, &project);
+        if (!stage_step(&stager, &files, &journal->steps[i], spans[i]))
             return hutch__fail_step(stager.path, err);
     }
     return hutch__journal_save(journal) ? 0 : hutch__fail_step(journal->project, err);

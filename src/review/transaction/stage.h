@@ -2,12 +2,13 @@
  * their own. Nothing that the project has is touched. */
 #pragma once
 
-#include "review/changes.h"
+#include "review/scan/changes.h"
 #include "review/transaction/journal.h"
 
-/* Creates the journal of the changes, which are those of one volume, and stages them. With `hashes`
- * the added files get their hashes on the way. After a failure the journal lists what to remove. */
-int hutch__stage(struct hutch__journal *journal, struct hutch__change *changes, size_t count,
-                 bool hashes, hutch_error **err);
-/* For a step of an apply that has failed with errno. */
+/* Creates the journal of the changes, which are those of one volume, and stages them. With
+ * `needs_hashes`, the added files are hashed as they are copied. After a failure the journal lists
+ * what to remove. */
+int hutch__stage_changes(struct hutch__journal *journal, struct hutch__change *changes,
+                         size_t count, bool needs_hashes, hutch_error **err);
+/* Makes the error for a part of an apply that has just failed and set errno. */
 int hutch__fail_step(const char *path, hutch_error **err);

@@ -1,38 +1,41 @@
 /* Doing and undoing one step of a journal. An undo works out from the files how far the step got,
- * so it serves after a kill at any moment, and can itself be repeated. */
+ * so it works after a kill at any moment, and can itself be repeated. */
 #pragma once
 
 #include "review/directory.h"
 #include "review/transaction/journal.h"
 
-enum { HUTCH_SIDE_NAME_SIZE = 64 };
+enum { HUTCH_TEMPORARY_NAME_SIZE = 64 };
 
-/* A step's target, and the names of its side files in the same directory. */
-struct hutch__site {
+/* A step's target, and the names of its temporary files in the same directory. */
+struct hutch__step_files {
     const struct hutch__step *step;
     const hutch_cancel *cancel;
-    int parent; /* borrowed; -1 with errno set if it cannot be entered */
+    int parent; /* the cursor owns it; -1 with errno set if it cannot be opened */
     const char *name;
-    char staged[HUTCH_SIDE_NAME_SIZE]; /* the new version, and after a swap the old one */
-    char backup[HUTCH_SIDE_NAME_SIZE]; /* a copy of a file that is to be overwritten */
-    /* That copy once the overwrite has begun, or the third name of a swap that needs one. */
-    char spare[HUTCH_SIDE_NAME_SIZE];
-    /* Set by an undo that finds the target edited since. The edit stays, and this side file, which
-     * holds the version from before the apply, must not be deleted. */
+    char staged[HUTCH_TEMPORARY_NAME_SIZE]; /* the new version, and after a swap the old one */
+    char backup[HUTCH_TEMPORARY_NAME_SIZE]; /* a copy of a file that is to be overwritten */
+    /* The backup gets this name once the overwrite has begun. A swap uses it as its third name, on
+     * a file system that cannot exchange two. */
+    char spare[HUTCH_TEMPORARY_NAME_SIZE];
+    /* An undo sets this if the target has been edited since the switch. The edit stays. The file of
+     * this name holds the version from before the apply, and must not be deleted. */
     const char *displaced;
 };
 
-struct hutch__site hutch__site_of(const struct hutch__journal *journal, size_t index,
-                                  struct hutch__cursor *cursor);
+struct hutch__step_files hutch__step_files_of(const struct hutch__journal *journal, size_t index,
+                                              struct hutch__cursor *cursor);
 
-/* All give false and set errno, to ESTALE if the host has changed the target since the scan. */
-bool hutch__step_do(struct hutch__site *site);
-bool hutch__step_undo(struct hutch__site *site);
-bool hutch__step_remove_side_files(const struct hutch__site *site);
+/* The functions below return false and set errno if they fail. ESTALE means that the host has
+ * changed the target since the scan. */
+bool hutch__step_do(struct hutch__step_files *files);
+bool hutch__step_undo(struct hutch__step_files *files);
+bool hutch__step_remove_temporary_files(const struct hutch__step_files *files);
 
-bool hutch__swap_do(const struct hutch__site *site);
-bool hutch__swap_undo(struct hutch__site *site);
-bool hutch__overwrite_do(const struct hutch__site *site);
-bool hutch__overwrite_undo(struct hutch__site *site);
-/* Opens a regular file to read and write, even if it is ours and read-only. */
+/* These are in swap.c and overwrite.c. */
+bool hutch__swap_do(const struct hutch__step_files *files);
+bool hutch__swap_undo(struct hutch__step_files *files);
+bool hutch__overwrite_do(const struct hutch__step_files *files);
+bool hutch__overwrite_undo(struct hutch__step_files *files);
+/* Opens a regular file to read and write, even a read-only one if the caller owns it. */
 int hutch__open_to_overwrite(int directory, const char *name);

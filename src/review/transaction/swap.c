@@ -1,80 +1,93 @@
-/* The usual step. The target and the staged version change places, and either may be nothing: an
- * addition has no target yet, and a deletion has no staged version. */
-#include "review/transaction/fingerprint.h"
+/* A swap is the usual step. The target and the staged version change places. Either may be absent:
+ * an addition has no target yet, and a deletion has no staged version. */
+#include "review/scan/stamp.h"
 #include "review/transaction/step.h"
-#include "review/transaction/system.h"
 
-static bool move(const struct hutch__site *site, const char *from, const char *to)
+static bool move(const struct hutch__step_files *files, const char *from, const char *to)
 {
-    if (hutch__rename_to_free_name(site->parent, from, to))
+    if (hutch__rename_to_free_name(files->parent, from, to))
         return true;
     if (errno == EEXIST)
         errno = ESTALE;
     return false;
 }
 
-static bool swap(const struct hutch__site *site, bool has_target, bool has_staged)
+static bool exchange(const struct hutch__step_files *files)
 {
-    if (!has_target)
-        return move(site, site->staged, site->name);
-    if (!has_staged)
-        return move(site, site->name, site->staged);
-    if (hutch__exchange_names(site->parent, site->staged, site->name))
+    if (hutch__exchange_names(files->parent, files->staged, files->name))
         return true;
-    return errno == EOPNOTSUPP && move(site, site->name, site->spare) &&
-           move(site, site->staged, site->name) && move(site, site->spare, site->staged);
+    if (errno != EOPNOTSUPP)
+        return false;
+    return move(files, files->name, files->spare) && move(files, files->staged, files->name) &&
+           move(files, files->spare, files->staged);
 }
 
-static bool holds_old_version(const struct hutch__site *site, const char *name)
+/* Takes the fingerprints of what the two names hold now, where 0 is nothing. */
+static bool swap(const struct hutch__step_files *files, uint64_t target, uint64_t staged)
+{
+    if (!target)
+        return move(files, files->staged, files->name);
+    if (!staged)
+        return move(files, files->name, files->staged);
+    return exchange(files);
+}
+
+static bool holds_old_version(const struct hutch__step_files *files, const char *name)
 {
     uint64_t found;
-    if (!hutch__fingerprint(site->parent, name, &found))
+    if (!hutch__fingerprint(files->parent, name, &found))
         return false;
-    errno = ESTALE;
-    return found == site->step->old_fingerprint;
-}
-
-bool hutch__swap_do(const struct hutch__site *site)
-{
-    bool has_target = site->step->old_fingerprint != 0;
-    if (!has_target)
-        return swap(site, false, true);
-    /* The second look catches an edit that came between the first and the swap. The undo then puts
-     * the edited file back. */
-    return holds_old_version(site, site->name) &&
-           swap(site, true, site->step->new_fingerprint != 0) &&
-           holds_old_version(site, site->staged);
-}
-
-/* Brings a swap in three renames that was cut short back to two names. */
-static bool clear_spare(struct hutch__site *site)
-{
-    struct stat spare;
-    if (hutch__look(site->parent, site->spare, &spare) < 0)
+    if (found != files->step->old_fingerprint) {
+        errno = ESTALE;
         return false;
-    if (!spare.st_mode || move(site, site->spare, site->staged))
-        return true;
-    if (errno == ESTALE && move(site, site->spare, site->name))
-        return true;
-    if (errno != ESTALE)
-        return false;
-    site->displaced = site->spare;
+    }
     return true;
 }
 
-/* The staged name holds   The target holds   So
+bool hutch__swap_do(const struct hutch__step_files *files)
+{
+    const struct hutch__step *step = files->step;
+    if (!step->old_fingerprint)
+        return move(files, files->staged, files->name);
+    /* The second check catches an edit that came between the first and the swap. The undo then puts
+     * the edited file back. */
+    return holds_old_version(files, files->name) &&
+           swap(files, step->old_fingerprint, step->new_fingerprint) &&
+           holds_old_version(files, files->staged);
+}
+
+/* If a swap by three renames was cut short, this moves the spare to whichever of the other two
+ * names is free. */
+static bool resolve_spare(struct hutch__step_files *files)
+{
+    struct stat spare;
+    if (!hutch__stat_entry(files->parent, files->spare, &spare))
+        return false;
+    if (!spare.st_mode || move(files, files->spare, files->staged))
+        return true;
+    if (errno == ESTALE && move(files, files->spare, files->name))
+        return true;
+    if (errno != ESTALE)
+        return false;
+    files->displaced = files->spare;
+    return true;
+}
+
+/* An undo decides from what the two names hold:
+ *
+ * The staged name         The target         Conclusion
  * the new version         anything           the swap has not happened
  * something else          the new version    swap back
  * something else          something else     the user has edited the new version: keep both */
-bool hutch__swap_undo(struct hutch__site *site)
+bool hutch__swap_undo(struct hutch__step_files *files)
 {
-    const struct hutch__step *step = site->step;
-    if (!clear_spare(site))
+    const struct hutch__step *step = files->step;
+    if (!resolve_spare(files))
         return false;
-    if (site->displaced)
+    if (files->displaced)
         return true;
     uint64_t staged;
-    if (!hutch__fingerprint(site->parent, site->staged, &staged))
+    if (!hutch__fingerprint(files->parent, files->staged, &staged))
         return false;
     bool is_swapped = staged != step->new_fingerprint;
     /* If someone has deleted the old version, the new one is better than none. */
@@ -82,11 +95,11 @@ bool hutch__swap_undo(struct hutch__site *site)
     if (!is_swapped || !has_old_version)
         return true;
     uint64_t target;
-    if (!hutch__fingerprint(site->parent, site->name, &target))
+    if (!hutch__fingerprint(files->parent, files->name, &target))
         return false;
     if (target == step->new_fingerprint)
-        return swap(site, target != 0, staged != 0);
+        return swap(files, target, staged);
     if (staged != 0)
-        site->displaced = site->staged;
+        files->displaced = files->staged;
     return true;
 }

@@ -1,11 +1,11 @@
 #include "review/transaction/transaction.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cancel.h"
 #include "review/transaction/stage.h"
 #include "review/transaction/step.h"
-#include "review/transaction/system.h"
 
 /* One journal for each volume that has changes. */
 struct journals {
@@ -15,18 +15,19 @@ struct journals {
 
 static void journals_clear(struct journals *journals)
 {
-    while (journals->count)
-        hutch__journal_clear(&journals->items[--journals->count]);
+    for (size_t i = 0; i < journals->count; i++)
+        hutch__journal_clear(&journals->items[i]);
     free(journals->items);
 }
 
-/* After hutch__site_of() has failed: the host has moved or replaced a directory on the way. */
+/* Whether a step's directory could not be opened because the host has moved or replaced it. */
 static bool has_parent_gone(void)
 {
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
 
-/* A project can span several file systems. False sets errno. */
+/* Syncs each file system that the steps touch, since a project can span several. It returns false
+ * and sets errno if it fails. */
 static bool sync_project(const struct hutch__journal *journal)
 {
     struct stat top;
@@ -48,7 +49,8 @@ static bool sync_project(const struct hutch__journal *journal)
     return true;
 }
 
-/* The mark must not reach the disk before what it vouches for. False sets errno. */
+/* The mark must not reach the disk before the files that it describes. It returns false and sets
+ * errno if it fails. */
 static bool sync_and_mark(struct hutch__journal *journal, enum hutch__phase phase)
 {
     return sync_project(journal) && hutch__journal_set_phase(journal, phase);
@@ -60,36 +62,38 @@ static int switch_all(const struct hutch__journal *journal, const hutch_cancel *
     HUTCH_AUTO_CURSOR(cursor, journal->root);
     for (size_t i = 0; i < journal->count; i++) {
         HUTCH_TRY(hutch__cancel_check(cancel, err));
-        struct hutch__site site = hutch__site_of(journal, i, &cursor);
-        site.cancel = cancel;
-        if (site.parent < 0 && has_parent_gone())
+        struct hutch__step_files files = hutch__step_files_of(journal, i, &cursor);
+        files.cancel = cancel;
+        if (files.parent < 0 && has_parent_gone())
             errno = ESTALE;
-        if (site.parent < 0 || !hutch__step_do(&site))
-            return hutch__fail_step(site.step->path, err);
+        if (files.parent < 0 || !hutch__step_do(&files))
+            return hutch__fail_step(files.step->path, err);
     }
     return 0;
 }
 
 /* The versions from before the apply that a rollback could not put back. */
-struct kept {
-    size_t count;
-    struct hutch__path first;
-    const char *moved; /* a path whose directory has gone, and taken the side files with it */
+struct unrestored {
+    size_t edited_count;    /* of the paths that were edited after the switch */
+    char example[301];      /* where the earlier version of the first one now lies */
+    const char *moved_path; /* its directory has moved away, with the temporary files in it */
 };
 
-static bool keep_displaced(const struct hutch__journal *journal, const struct hutch__site *site,
-                           struct kept *kept)
+/* Gives the earlier version of an edited file a name that the user will notice. */
+static bool keep_displaced(const struct hutch__journal *journal,
+                           const struct hutch__step_files *files, struct unrestored *unrestored)
 {
-    /* The step's number keeps long names apart. */
-    struct hutch__path name =
-        hutch__path("%.200s.before-apply-%.4s%zu", site->name, journal->token.text,
-                    (size_t)(site->step - journal->steps));
-    HUTCH_AUTO_WRITE_ACCESS(writable, site->parent);
-    if (!hutch__rename_to_free_name(site->parent, site->displaced, name.text))
+    /* The step's number keeps names apart that are the same after being cut short. */
+    char name[256];
+    snprintf(name, sizeof(name), "%.200s.before-apply-%.4s%zu", files->name, journal->token.text,
+             (size_t)(files->step - journal->steps));
+    HUTCH_AUTO_WRITE_ACCESS(writable, files->parent);
+    if (!hutch__rename_to_free_name(files->parent, files->displaced, name))
         return false;
-    if (kept->count++ == 0)
-        kept->first = hutch__path("%.*s%s", (int)(site->name - site->step->path), site->step->path,
-                                  name.text);
+    if (!unrestored->edited_count)
+        snprintf(unrestored->example, sizeof(unrestored->example), "%.*s%s",
+                 (int)(files->name - files->step->path), files->step->path, name);
+    unrestored->edited_count++;
     return true;
 }
 
@@ -97,73 +101,76 @@ static int fail_rollback(const struct hutch__journal *journal, const char *path,
 {
     return hutch__fail(err, HUTCH_ESYSTEM,
                        "an apply to '%s' is unfinished, and '%.300s' cannot be put back (%s); "
-                       "nothing is lost, so put that right and try again",
+                       "nothing is lost, so fix the cause and try again",
                        journal->project, path, strerror(errno));
 }
 
-static int roll_back(struct hutch__journal *journal, struct kept *kept, hutch_error **err)
+static int roll_back(struct hutch__journal *journal, struct unrestored *unrestored,
+                     hutch_error **err)
 {
     HUTCH_AUTO_CURSOR(cursor, journal->root);
-    for (size_t i = journal->count; i--;) {
-        struct hutch__site site = hutch__site_of(journal, i, &cursor);
-        if (site.parent < 0 && has_parent_gone()) {
-            kept->moved = site.step->path;
+    for (size_t left = journal->count; left > 0; left--) {
+        struct hutch__step_files files = hutch__step_files_of(journal, left - 1, &cursor);
+        if (files.parent < 0 && has_parent_gone()) {
+            unrestored->moved_path = files.step->path;
             continue;
         }
-        if (site.parent < 0 || !hutch__step_undo(&site) ||
-            (site.displaced && !keep_displaced(journal, &site, kept)))
-            return fail_rollback(journal, site.step->path, err);
+        if (files.parent < 0 || !hutch__step_undo(&files) ||
+            (files.displaced && !keep_displaced(journal, &files, unrestored)))
+            return fail_rollback(journal, files.step->path, err);
     }
     return sync_and_mark(journal, HUTCH_PHASE_CLEAN_UP) ? 0 : fail_rollback(journal, ".", err);
 }
 
-/* The journal goes even if a side file stays, or that file would block every later apply. */
+/* The journal is deleted even if a temporary file stays. Otherwise that file would block every
+ * later apply. */
 static void clean_up(struct hutch__journal *journal, hutch_error **warning)
 {
     HUTCH_AUTO_CURSOR(cursor, journal->root);
     for (size_t i = 0; i < journal->count; i++) {
-        struct hutch__site site = hutch__site_of(journal, i, &cursor);
-        if (site.parent >= 0 && !hutch__step_remove_side_files(&site))
+        struct hutch__step_files files = hutch__step_files_of(journal, i, &cursor);
+        if (files.parent >= 0 && !hutch__step_remove_temporary_files(&files))
             hutch__error_set(warning, HUTCH_ESYSTEM, errno,
                              "cannot delete '%s/%.*s%s', which is no longer needed",
-                             journal->project, (int)(site.name - site.step->path), site.step->path,
-                             site.staged);
+                             journal->project, (int)(files.name - files.step->path),
+                             files.step->path, files.staged);
     }
     hutch__journal_remove(journal);
 }
 
-/* Does what the journal's mark says. It cannot be cancelled, since it is what follows a cancel. */
-static int conclude(struct hutch__journal *journal, hutch_error **warning, hutch_error **err)
+/* Does what the journal's mark says. It cannot be cancelled, since it also runs after a cancel. */
+static int finish_journal(struct hutch__journal *journal, hutch_error **warning, hutch_error **err)
 {
     if (journal->fd < 0)
         return 0;
-    struct kept kept = { 0 };
+    struct unrestored unrestored = { 0 };
     if (journal->phase == HUTCH_PHASE_ROLL_BACK)
-        HUTCH_TRY(roll_back(journal, &kept, err));
+        HUTCH_TRY(roll_back(journal, &unrestored, err));
     clean_up(journal, warning);
-    if (kept.moved)
+    if (unrestored.moved_path)
         return hutch__fail(err, HUTCH_ECONFLICT,
                            "an unfinished apply to '%s' was rolled back, except where a directory "
                            "has been moved or deleted since, as that of '%.300s'; look for the "
                            "earlier versions in files named " HUTCH_JOURNAL_NAME "-* or "
                            "*.before-apply-*, and then try again",
-                           journal->project, kept.moved);
-    if (kept.count)
+                           journal->project, unrestored.moved_path);
+    if (unrestored.edited_count)
         return hutch__fail(
             err, HUTCH_ECONFLICT,
             "an unfinished apply to '%s' was rolled back, except for %zu path%s that "
             "had been edited since; those edits stay, and the earlier versions lie "
             "beside them, as in '%.300s'; look at them, and then try again",
-            journal->project, kept.count, kept.count == 1 ? "" : "s", kept.first.text);
+            journal->project, unrestored.edited_count, unrestored.edited_count == 1 ? "" : "s",
+            unrestored.example);
     return 0;
 }
 
-/* A rollback that fails is the more urgent news, so its error replaces that of `outcome`. */
-static int conclude_all(const struct journals *journals, int outcome, hutch_error **warning,
-                        hutch_error **err)
+/* Returns `outcome` unless a rollback fails, which is the more urgent error. */
+static int finish_all(const struct journals *journals, int outcome, hutch_error **warning,
+                      hutch_error **err)
 {
-    for (size_t i = journals->count; i--;) {
-        int r = conclude(&journals->items[i], warning, err);
+    for (size_t left = journals->count; left > 0; left--) {
+        int r = finish_journal(&journals->items[left - 1], warning, err);
         if (r < 0)
             outcome = r;
     }
@@ -177,7 +184,9 @@ static struct hutch__journal *add_journal(struct journals *journals,
     if (!items)
         return NULL;
     journals->items = items;
-    items[journals->count] = (struct hutch__journal){ volume->host, volume->source, -1 };
+    items[journals->count] = (struct hutch__journal){ .root = volume->project,
+                                                      .project = volume->project_path,
+                                                      .fd = -1 };
     return &items[journals->count++];
 }
 
@@ -198,7 +207,9 @@ int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count
     HUTCH_CLEANUP(journals_clear) struct journals journals = { 0 };
     for (size_t i = 0; i < count; i++) {
         struct hutch__journal *journal = add_journal(&journals, &volumes[i]);
-        HUTCH_TRY(journal ? hutch__journal_load(journal, err) : hutch__fail_memory(err));
+        if (!journal)
+            return hutch__fail_memory(err);
+        HUTCH_TRY(hutch__journal_load(journal, err));
     }
     for (size_t i = 0; i < count; i++) {
         struct hutch__journal *journal = &journals.items[i];
@@ -207,7 +218,7 @@ int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count
             !hutch__journal_set_phase(journal, HUTCH_PHASE_COMMITTED))
             return hutch__fail_errno(err, "cannot finish the apply to '%s'", journal->project);
     }
-    return conclude_all(&journals, 0, NULL, err);
+    return finish_all(&journals, 0, NULL, err);
 }
 
 static int stage_all(struct journals *journals, struct hutch__changes *changes, hutch_error **err)
@@ -215,17 +226,20 @@ static int stage_all(struct journals *journals, struct hutch__changes *changes, 
     struct hutch__hex token;
     HUTCH_TRY(hutch__random_hex(&token, HUTCH_JOURNAL_TOKEN_DIGITS, err));
     /* Hashes of added files serve only to report renames. */
-    bool hashes = hutch__changes_delete_content(changes);
-    for (size_t first = 0, end; first < changes->count; first = end) {
+    bool needs_hashes = hutch__changes_may_have_renames(changes);
+    size_t first = 0;
+    while (first < changes->count) {
         const struct hutch__volume *volume = changes->items[first].volume;
-        end = first + 1;
+        size_t end = first + 1;
         while (end < changes->count && changes->items[end].volume == volume)
             end++;
         struct hutch__journal *journal = add_journal(journals, volume);
         if (!journal)
             return hutch__fail_memory(err);
         journal->token = token;
-        HUTCH_TRY(hutch__stage(journal, &changes->items[first], end - first, hashes, err));
+        HUTCH_TRY(
+            hutch__stage_changes(journal, &changes->items[first], end - first, needs_hashes, err));
+        first = end;
     }
     return 0;
 }
@@ -253,8 +267,11 @@ static int switch_and_commit(const struct journals *journals, const hutch_cancel
         HUTCH_TRY(switch_all(journal, cancel, err));
     }
     int r = commit_all(journals, cancel, err);
-    /* A commit that fails half way has marked some journals already. */
-    for (size_t i = 0; r < 0 && i < journals->count; i++) {
+    if (r == 0)
+        return 0;
+    /* A commit that fails half way has marked some journals already. Each one is rolled back, even
+     * if its mark cannot be written. */
+    for (size_t i = 0; i < journals->count; i++) {
         hutch__journal_set_phase(&journals->items[i], HUTCH_PHASE_ROLL_BACK);
         journals->items[i].phase = HUTCH_PHASE_ROLL_BACK;
     }
@@ -269,5 +286,5 @@ int hutch__transaction_run(struct hutch__changes *changes, hutch_error **warning
     int r = stage_all(&journals, changes, err);
     if (r == 0)
         r = switch_and_commit(&journals, changes->items[0].volume->cancel, err);
-    return conclude_all(&journals, r, warning, err);
+    return finish_all(&journals, r, warning, err);
 }

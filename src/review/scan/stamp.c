@@ -1,4 +1,4 @@
-#include "review/transaction/fingerprint.h"
+#include "review/scan/stamp.h"
 
 #include <string.h>
 #include <sys/types.h>
@@ -6,6 +6,38 @@
 #include <sha2.h>
 
 #include "review/directory.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+static unsigned long long nanoseconds(struct timespec time)
+{
+    return (unsigned long long)time.tv_sec * 1000000000 + (unsigned long long)time.tv_nsec;
+}
+
+struct hutch__stamp hutch__stamp_of(const struct stat *status)
+{
+    /* The entries of a directory have stamps of their own. */
+    if (S_ISDIR(status->st_mode))
+        return (struct hutch__stamp){ .mode = status->st_mode };
+    return (struct hutch__stamp){ .mode = status->st_mode,
+                                  .inode = status->st_ino,
+                                  .size = (unsigned long long)status->st_size,
+                                  .links = status->st_nlink,
+                                  .modified_ns = nanoseconds(status->st_mtim),
+                                  .changed_ns = nanoseconds(status->st_ctim) };
+}
+
+bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other)
+{
+    if (one->mode != other->mode || one->inode != other->inode || one->size != other->size ||
+        one->modified_ns != other->modified_ns)
+        return false;
+    /* Adding or removing a hard link elsewhere moves the ctime too, and is not an edit. */
+    return one->changed_ns == other->changed_ns || one->links != other->links;
+}
 
 uint64_t hutch__fingerprint_entry(const char *path, const struct hutch__stamp *stamp)
 {
@@ -30,24 +62,28 @@ static bool add_tree(int parent, const char *name, struct hutch__buf *path, unsi
                      uint64_t *sum)
 {
     struct stat status;
-    if (hutch__look(parent, name, &status) < 0)
+    if (!hutch__stat_entry(parent, name, &status))
         return false;
     struct hutch__stamp stamp = hutch__stamp_of(&status);
     *sum += hutch__fingerprint_entry(hutch__buf_text(path), &stamp);
-    /* No tree that an apply moves is this deep, so the sum already differs from all that count. */
+    /* An apply moves no tree that is this deep, so the sum already differs from any in a journal.
+     */
     if (!S_ISDIR(status.st_mode) || depth > HUTCH_REVIEW_DEPTH_MAX)
         return true;
-    HUTCH_AUTO_CLOSE int directory = hutch__enter(parent, name);
+    HUTCH_AUTO_CLOSE int directory = hutch__open_directory(parent, name);
     HUTCH_AUTO_NAMES(names);
     if (directory < 0 || !hutch__names_read(directory, &names))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         size_t length = path->length;
         hutch__buf_printf(path, "/%s", names.items[i]);
-        errno = ENOMEM;
-        if (path->failed || !add_tree(directory, names.items[i], path, depth + 1, sum))
+        if (path->failed) {
+            errno = ENOMEM;
             return false;
-        hutch__trail_pop(path, length);
+        }
+        if (!add_tree(directory, names.items[i], path, depth + 1, sum))
+            return false;
+        hutch__path_pop(path, length);
     }
     return true;
 }

@@ -6,8 +6,8 @@
  * and an apply must never write there. */
 #pragma once
 
-#include "review/changes.h"
+#include "review/scan/changes.h"
 
-/* Sets `links` in the changes from `first` on, which are those of one volume. It adds a change for
+/* Sets `links` in the changes from `first` on, which are those of one scan. It adds a change for
  * each other name that an apply would write, so that none is written without being shown. */
 int hutch__links_resolve(struct hutch__changes *changes, size_t first, hutch_error **err);

@@ -1,0 +1,165 @@
+#include "review/scan/content.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/types.h>
+
+#include <sha2.h>
+
+#include "base/fd.h"
+
+/* Hashes depend on this size, and they are stored and compared across versions. */
+enum { CHUNK_BYTES = 32 << 10 };
+
+struct reader {
+    struct hutch__side *side;
+    const struct hutch__read_request *request;
+    SHA2_CTX hash;
+    off_t copy_end; /* where the last chunk that was copied ends */
+};
+
+static void add_bytes(struct reader *reader, const char *bytes, size_t length)
+{
+    const struct hutch__read_request *request = reader->request;
+    if (!request->skips_hash)
+        SHA256Update(&reader->hash, (const uint8_t *)bytes, length);
+    if (!reader->side->is_binary && memchr(bytes, '\0', length))
+        reader->side->is_binary = true;
+    if (request->text && !reader->side->is_binary)
+        hutch__buf_append(request->text, bytes, length);
+}
+
+static bool copy_chunk(struct reader *reader, const char *chunk, size_t length, off_t offset)
+{
+    int fd = reader->request->copy_fd;
+    if (offset != reader->copy_end && lseek(fd, offset, SEEK_SET) < 0)
+        return false;
+    reader->copy_end = offset + (off_t)length;
+    return hutch__write_all(fd, chunk, length) == 0;
+}
+
+static bool is_all_zeros(const char *bytes, size_t length)
+{
+    /* The first byte is zero, and every other byte equals the one before it. */
+    return bytes[0] == '\0' && memcmp(bytes, bytes + 1, length - 1) == 0;
+}
+
+static bool read_chunk(struct reader *reader, int fd, char *chunk, off_t offset)
+{
+    if (hutch_cancel_triggered(reader->request->cancel)) {
+        errno = ECANCELED;
+        return false;
+    }
+    size_t length = HUTCH_MIN(CHUNK_BYTES, reader->side->size - (uint64_t)offset);
+    ssize_t got = pread(fd, chunk, length, offset);
+    if (got < 0)
+        return false;
+    if ((size_t)got != length) {
+        errno = ESTALE;
+        return false;
+    }
+    if (is_all_zeros(chunk, length)) {
+        reader->side->is_binary = true;
+        return true;
+    }
+    /* The hash leaves out chunks of zeros, so it has to say where the others lie. */
+    const uint64_t range[] = { (uint64_t)offset, length };
+    SHA256Update(&reader->hash, (const uint8_t *)range, sizeof(range));
+    add_bytes(reader, chunk, length);
+    return reader->request->copy_fd < 0 || copy_chunk(reader, chunk, length, offset);
+}
+
+/* Chunks of zeros are neither hashed nor copied, and holes are not even read, so a sparse file can
+ * neither stall a review nor fill the host's disk. */
+static bool read_chunks(struct reader *reader, int fd)
+{
+    struct hutch__side *side = reader->side;
+    HUTCH_AUTO_FREE char *chunk = malloc(CHUNK_BYTES);
+    if (!chunk)
+        return false;
+    for (off_t offset = 0; (uint64_t)offset < side->size; offset += CHUNK_BYTES) {
+        off_t next_data = side->size <= CHUNK_BYTES ? offset : lseek(fd, offset, SEEK_DATA);
+        if (next_data != offset)
+            side->is_binary = true;
+        /* ENXIO means that the rest of the file is a hole. */
+        if (next_data < 0)
+            return errno == ENXIO;
+        if ((uint64_t)next_data >= side->size)
+            return true;
+        offset = next_data - next_data % CHUNK_BYTES;
+        if (!read_chunk(reader, fd, chunk, offset))
+            return false;
+    }
+    return true;
+}
+
+static bool read_file(struct reader *reader)
+{
+    struct hutch__side *side = reader->side;
+    const struct hutch__read_request *request = reader->request;
+    HUTCH_AUTO_CLOSE int fd = openat(request->directory, request->name,
+                                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return false;
+    side->size = (uint64_t)status.st_size;
+    side->is_binary = side->size > HUTCH_TEXT_MAX;
+    SHA256Update(&reader->hash, (const uint8_t *)&side->size, sizeof(side->size));
+    if (!S_ISREG(status.st_mode)) {
+        errno = ESTALE;
+        return false;
+    }
+    if (!read_chunks(reader, fd))
+        return false;
+    /* If the file ends in zeros, its copy is still too short. */
+    if (request->copy_fd >= 0 && reader->copy_end != status.st_size)
+        return ftruncate(request->copy_fd, status.st_size) == 0;
+    return true;
+}
+
+static bool read_link(struct reader *reader)
+{
+    char target[PATH_MAX];
+    ssize_t length =
+        readlinkat(reader->request->directory, reader->request->name, target, sizeof(target));
+    if (length < 0)
+        return false;
+    reader->side->size = (uint64_t)length;
+    add_bytes(reader, target, (size_t)length);
+    return true;
+}
+
+bool hutch__side_read(struct hutch__side *side, const struct hutch__read_request *request)
+{
+    if (!hutch__side_has_content(side))
+        return true;
+    side->is_binary = false;
+    struct reader reader = { .side = side, .request = request };
+    SHA256Init(&reader.hash);
+    bool is_read = S_ISLNK(side->mode) ? read_link(&reader) : read_file(&reader);
+    if (!is_read)
+        return false;
+    if (!request->skips_hash)
+        SHA256End(&reader.hash, side->hash.text);
+    if (request->text && request->text->failed) {
+        errno = ENOMEM;
+        return false;
+    }
+    return true;
+}
+
+int hutch__fail_to_read(const char *path, hutch_error **err)
+{
+    if (errno == ECANCELED)
+        return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
+    if (errno == EACCES)
+        return hutch__fail(
+            err, HUTCH_EDENIED,
+            "cannot read '%.500s'; make it readable inside the sandbox, or discard it", path);
+    if (errno == ESTALE || errno == ENOENT || errno == ELOOP || errno == ENOTDIR || errno == EINVAL)
+        return hutch__fail(
+            err, HUTCH_ECONFLICT,
+            "'%.500s' changed while it was read; try again, or stop the sandbox first", path);
+    return hutch__fail_errno(err, "cannot read '%.500s'", path);
+}

@@ -1,0 +1,39 @@
+/* Reading the content of the old or the new side of a change, which is a file's bytes or a link's
+ * target. One pass can hash it, keep it as text, and copy it. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buf.h"
+#include "base/digest.h"
+
+/* A larger file counts as binary. */
+enum { HUTCH_TEXT_MAX = 8 << 20 };
+
+struct hutch__side {
+    mode_t mode; /* the type and the nine permission bits; 0 if the path does not exist */
+    /* Each read renews the rest. */
+    bool is_binary;
+    uint64_t size;
+    struct hutch__hex hash;
+};
+
+static inline bool hutch__side_has_content(const struct hutch__side *side)
+{
+    return S_ISREG(side->mode) || S_ISLNK(side->mode);
+}
+
+struct hutch__read_request {
+    int directory;
+    const char *name;
+    const hutch_cancel *cancel;
+    struct hutch__buf *text; /* may be NULL; incomplete if the side turns out to be binary */
+    int copy_fd;             /* an empty file that receives a file's bytes, or -1 */
+    bool skips_hash;         /* the side keeps the hash that it has */
+};
+
+/* Returns false and sets errno if it fails. ESTALE means that the file changed during the read, or
+ * no longer has the side's type. */
+bool hutch__side_read(struct hutch__side *side, const struct hutch__read_request *request);
+/* Makes the error for a read, a stat() or an open() of `path` that has just set errno. */
+int hutch__fail_to_read(const char *path, hutch_error **err);

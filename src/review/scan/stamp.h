@@ -1,0 +1,28 @@
+/* Noticing that a file has changed, without reading it.
+ *
+ * A stamp is the part of a file's stat() that an edit changes. A fingerprint is one number, made
+ * from stamps, that stands for one version of a file, a link or a whole tree. A rename leaves the
+ * fingerprint as it is. Both are 0 for a path that does not exist. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct hutch__stamp {
+    unsigned long long mode;
+    unsigned long long inode;
+    unsigned long long size;
+    unsigned long long links;
+    unsigned long long modified_ns; /* mtime */
+    unsigned long long changed_ns;  /* ctime */
+};
+
+struct hutch__stamp hutch__stamp_of(const struct stat *status);
+bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other);
+
+/* A tree's fingerprint is the sum of this over its entries. `path` is "" for the top of the tree,
+ * and has the form "/a/b" below it. */
+uint64_t hutch__fingerprint_entry(const char *path, const struct hutch__stamp *stamp);
+/* Walks the tree at `name`. It returns false and sets errno if it fails. */
+bool hutch__fingerprint(int directory, const char *name, uint64_t *out);

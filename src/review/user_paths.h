@@ -1,0 +1,18 @@
+/* Turning the paths that a user names into the selection of each volume.
+ *
+ * An absolute path may be one inside the sandbox or one on the host. A relative path starts at the
+ * options' `directory` if that lies in a project. Otherwise it is read as a diff shows it. */
+#pragma once
+
+#include "review/volume.h"
+
+/* Each of these replaces the selections. */
+int hutch__select_everything(const struct hutch__review *review, hutch_error **err);
+/* Selects the options' paths, or everything if there are none. A path that is in neither a project
+ * nor its source is refused. */
+int hutch__select_existing_paths(const struct hutch__review *review, hutch_error **err);
+/* Does the same, but accepts a path that does not exist. */
+int hutch__select_paths(const struct hutch__review *review, hutch_error **err);
+/* Selects existing paths, and refuses "." outside a project, where it would stand for everything.
+ */
+int hutch__select_paths_to_discard(const struct hutch__review *review, hutch_error **err);
