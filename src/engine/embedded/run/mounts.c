@@ -304,7 +304,9 @@ static int add_requested_mounts(struct hutch__mount_plan *plan,
     if (!requested->count)
         return 0;
     plan->staged.reviews = calloc(requested->count, sizeof(*plan->staged.reviews));
+    plan->staged.review_count = 0;
     plan->staged.volumes = calloc(requested->count, sizeof(*plan->staged.volumes));
+    plan->staged.volume_count = 0;
     if (!plan->staged.reviews || !plan->staged.volumes)
         return hutch__fail_memory(err);
     size_t first = plan->inside_count;
