@@ -23,12 +23,6 @@ const struct hutch__option_support *hutch__engine_support(const struct hutch__en
     return &absent;
 }
 
-int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
-                  hutch_error **err)
-{
-    return hutch__engine_refuse(call, err, key, "%s", why);
-}
-
 int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
                          const char *format, ...)
 {

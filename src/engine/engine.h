@@ -262,8 +262,6 @@ struct hutch__engine {
 const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
                                                           const char *key);
 
-int hutch__refuse(const struct hutch__call *call, const char *key, const char *why,
-                  hutch_error **err);
 /* Fails with HUTCH_EUNSUPPORTED, for a value that the engine cannot honour although it supports the
  * option `key`. `format` gives the cause and the remedy. */
 int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
