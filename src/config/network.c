@@ -195,3 +195,12 @@ int hutch__network_resolve(struct hutch__spec *spec, hutch_error **err)
     HUTCH_TRY(resolve_ports(spec, err));
     return resolve_sockets(spec, err);
 }
+
+const char *hutch__network_summary(const struct hutch__network_spec *network)
+{
+    if (network->allowed_hosts.count)
+        return "listed hosts only";
+    if (network->kind == HUTCH_NETWORK_KIND_NONE)
+        return "loopback only";
+    return network->kind == HUTCH_NETWORK_KIND_HOST ? "shared with the host" : "outbound allowed";
+}

@@ -233,6 +233,8 @@ static inline bool hutch__spec_names_checkpoint(const struct hutch__spec *spec)
     return spec->checkpoint_name || spec->seed_checkpoint_name;
 }
 
+/* Says in a few words what a sandbox can reach, for people and for models. */
+const char *hutch__network_summary(const struct hutch__network_spec *network);
 size_t hutch__spec_count_mounts(const struct hutch__spec *spec, enum hutch__mount_kind kind);
 /* Whether two specs have the same options. */
 bool hutch__spec_equal(const struct hutch__spec *one, const struct hutch__spec *other);

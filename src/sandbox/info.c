@@ -4,7 +4,6 @@
 #include "base/cancel.h"
 #include "egress/proxy_control.h"
 #include "link/exchange.h"
-#include "sandbox/instructions.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"

@@ -1,19 +1,9 @@
-#include "sandbox/instructions.h"
-
+/* What a model is told about its sandbox. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "sandbox/sandbox.h"
-
-const char *hutch__network_summary(const struct hutch__network_spec *network)
-{
-    if (network->allowed_hosts.count)
-        return "listed hosts only";
-    if (network->kind == HUTCH_NETWORK_KIND_NONE)
-        return "loopback only";
-    return network->kind == HUTCH_NETWORK_KIND_HOST ? "shared with the host" : "outbound allowed";
-}
 
 static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *out)
 {

@@ -7,7 +7,6 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "sandbox/record.h"
 
 static struct hutch__path owner_path(const struct hutch__call *call, const char *id)
 {
@@ -45,10 +44,10 @@ static enum hutch__owner_state state_of_file(const char *path)
     return status.st_size ? HUTCH_OWNER_GONE : HUTCH_OWNER_NONE;
 }
 
-enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id)
+enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id, const char *record_path)
 {
     /* An owner that has been running since hutch 0.1.0 holds its lock on the record itself. */
-    if (state_of_file(hutch__record_path(call->home.text, id).text) == HUTCH_OWNER_ALIVE)
+    if (state_of_file(record_path) == HUTCH_OWNER_ALIVE)
         return HUTCH_OWNER_ALIVE;
     return state_of_file(owner_path(call, id).text);
 }

@@ -4,22 +4,16 @@
 #include <string.h>
 
 #include "base/cancel.h"
-#include "base/digest.h"
 #include "base/sized.h"
-#include "config/checks.h"
-#include "config/config.h"
+#include "config/options.h"
 #include "engine/registry.h"
 #include "link/exchange.h"
-#include "sandbox/fork.h"
-#include "sandbox/ownership.h"
-#include "sandbox/volumes.h"
 #include "state/home.h"
 
 enum {
     TRANSITION_POLL_MS = 2,
     /* The keepalive process may not have reached the container yet, and needs time to stop it. */
     KEEPALIVE_EXIT_MS = 2000,
-    GENERATED_ID_DIGITS = 12,
 };
 
 struct hutch__inherited_spec {
@@ -70,57 +64,6 @@ int hutch__sandbox_adopt_spec(hutch_sandbox *sandbox, struct hutch__spec *spec, 
     entry->spec = HUTCH_TAKE(adopted);
     sandbox->inherited_specs = entry;
     sandbox->spec = entry->spec;
-    return 0;
-}
-
-/* Makes a copy of the spec that names its engine, and that has an id. */
-static int complete_spec(const struct hutch__spec *spec, const struct hutch__engine *engine,
-                         struct hutch__spec **out, hutch_error **err)
-{
-    HUTCH_AUTO(hutch__spec) with_id = NULL;
-    if (!spec->id) {
-        struct hutch__hex digits;
-        HUTCH_TRY(hutch__random_hex(&digits, GENERATED_ID_DIGITS, err));
-        char id[sizeof("hutch-") + sizeof(digits.text)];
-        snprintf(id, sizeof(id), "hutch-%s", digits.text);
-        HUTCH_TRY(hutch__spec_with_text(spec, &spec->id, id, &with_id, err));
-        spec = with_id;
-    }
-    return hutch__spec_with_text(spec, &spec->engine, engine->name, out, err);
-}
-
-static void report_config_warnings(const hutch_sandbox *sandbox, const hutch_config *config)
-{
-    if (!config || !sandbox->callbacks.on_warning)
-        return;
-    json_auto_t *warnings = hutch__json_copy(config->warnings);
-    hutch__volumes_warn_of_writable_config(sandbox->spec, config->files, warnings);
-    size_t i;
-    json_t *warning;
-    json_array_foreach(warnings, i, warning)
-        sandbox->callbacks.on_warning(sandbox->callbacks.user_data, json_string_value(warning));
-}
-
-int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
-                      const hutch_sandbox_options *options, hutch_error **err)
-{
-    HUTCH_AUTO(hutch__spec) given = NULL;
-    const struct hutch__engine *engine;
-    HUTCH_TRY(hutch__spec_new(config, &given, err));
-    HUTCH_TRY(hutch__engine_choose(given, &engine, err));
-    HUTCH_TRY(
-        hutch__spec_check_mounts(given, engine->capabilities & HUTCH_ENGINE_PARSES_MOUNTS, err));
-    HUTCH_TRY(hutch__spec_check_guest_features(given, err));
-
-    struct hutch__spec *spec = NULL;
-    HUTCH_TRY(complete_spec(given, engine, &spec, err));
-    struct hutch__container_name name =
-        hutch__container_name(engine, spec->name ? spec->name : spec->id);
-    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, spec, name.text, options, err));
-    hutch__fork_inherit_before_start(sandbox);
-    report_config_warnings(sandbox, config);
-    *out = HUTCH_TAKE(sandbox);
     return 0;
 }
 
