@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For the suites of review volumes.
+# Helpers that the suites of review volumes share.
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "${BASH_SOURCE[0]}")/engines.sh"
 

@@ -16,7 +16,7 @@ static void remove_tree(void *path)
     nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Holds "outside/victim" and "into". */
+/* Makes a directory that holds the file "outside/victim" and the directory "into". */
 static const char *make_place(void)
 {
     char *place = after_test(remove_tree, mkdtemp(text("/tmp/hutch-archive-XXXXXX")));
@@ -55,16 +55,14 @@ static void end(struct hutch__buf *out)
     hutch__frame_write(out, 0, HUTCH_FRAME_END, 0, NULL, 0);
 }
 
-/* Gives the trouble, or "". */
+/* Unpacks `step` bytes at a time. Returns the error's message, or "" after a success. */
 static const char *unpack(struct hutch__buf *archive, const char *destination, size_t step)
 {
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
     hutch__unpacker_init(&unpacker, destination, "top");
-    for (size_t at = 0;
-         at < archive->length &&
-         hutch__unpack(&unpacker, archive->data + at, HUTCH_MIN(step, archive->length - at));
-         at += step)
-        continue;
+    for (size_t at = 0; at < archive->length; at += step)
+        if (!hutch__unpack(&unpacker, archive->data + at, HUTCH_MIN(step, archive->length - at)))
+            break;
     hutch__buf_clear(archive);
     return text("%s", unpacker.walk.trouble.message);
 }

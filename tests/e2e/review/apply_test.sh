@@ -6,7 +6,7 @@
 
 status_of() { hutch list --json | jq -r --arg id "$1" '.[] | select(.id == $id).status'; }
 
-# small_disk DIRECTORY OPTIONS: the suite has its own mounts.
+# small_disk DIRECTORY OPTIONS: mounts a small file system, which only this suite sees.
 small_disk() {
     [ "$(id -u)" = 0 ] || not_applicable "only root can mount a small disk"
     mkdir -p "$1"
@@ -21,7 +21,7 @@ tampered() {
     ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 run strace -qq -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" hutch "${@:2}" 2>/dev/null
 }
 
-# One change of each kind, which an apply makes with five renames.
+# Makes one change of each kind, which an apply makes with five renames.
 edit_everything() {
     ln "$project/src/deep/c" "$project/linked"
     echo gone >"$project/gone"
@@ -170,7 +170,7 @@ test_an_edit_during_the_apply_is_kept() {
     done
 }
 
-# A power cut can stop the disk between any two of these.
+# A power cut can stop the disk between any two of the calls that this test lists.
 test_each_step_is_on_the_disk_before_the_next() {
     make_project
     review
@@ -221,7 +221,7 @@ test_what_is_mounted_in_the_project_is_not_deleted() {
     refused "'src/deep/kept'" hutch apply box
 }
 
-# The first is held up just before it replaces the file, and the second begins meanwhile.
+# The first apply is held up just before it replaces the file, and the second begins meanwhile.
 test_applies_take_turns() {
     local inner
     for inner in '' /src; do
@@ -291,7 +291,7 @@ test_relative_paths_start_at_the_current_directory() {
     same "$(hutch discard box "$scratch/link/c" | xargs)" "modified src/deep/c"
 }
 
-# This matters for a normal user, who cannot read them.
+# Unreadable files matter for a normal user, since root can read anything.
 test_unreadable_changes_are_listed_and_discarded() {
     make_project
     review

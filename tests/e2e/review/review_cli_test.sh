@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# Review volumes through the command line: `hutch diff`, `apply` and `discard`.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
@@ -185,7 +186,7 @@ test_read_only_directories_and_mount_points_are_no_obstacle() {
     chmod -R u+w "$project"
 }
 
-# All that git keeps.
+# Describes a tree by the facts that git keeps.
 git_listing='find . ! -type d -exec stat -c "%N %F" {} + | sort; find . -type f -perm -100 | sort; find . -type f -exec md5sum {} + | sort'
 
 pick_path() {

@@ -10,7 +10,7 @@ static struct {
     unsigned steps_left;
     hutch_cancel *cancel;
     bool cannot_swap;
-    bool has_struck;
+    bool has_fired;
 } plan;
 
 void fault_arm(enum fault fault, unsigned step, hutch_cancel *cancel, bool can_swap)
@@ -19,14 +19,14 @@ void fault_arm(enum fault fault, unsigned step, hutch_cancel *cancel, bool can_s
     plan.steps_left = step;
     plan.cancel = cancel;
     plan.cannot_swap = !can_swap;
-    plan.has_struck = false;
+    plan.has_fired = false;
 }
 
 bool fault_disarm(void)
 {
     plan.fault = NO_FAULT;
     plan.cannot_swap = false;
-    return plan.has_struck;
+    return plan.has_fired;
 }
 
 enum need { FREES_ROOM, MAY_NEED_ROOM, NEEDS_ROOM };
@@ -36,14 +36,14 @@ static bool step(enum need need)
 {
     if (plan.fault == NO_FAULT)
         return false;
-    bool strikes = !plan.has_struck && plan.steps_left-- == 0;
-    plan.has_struck = plan.has_struck || strikes;
-    if (strikes && plan.fault == KILL)
+    bool fires = !plan.has_fired && plan.steps_left-- == 0;
+    plan.has_fired = plan.has_fired || fires;
+    if (fires && plan.fault == KILL)
         raise(SIGKILL);
-    if (strikes && plan.fault == CANCEL)
+    if (fires && plan.fault == CANCEL)
         hutch_cancel_trigger(plan.cancel);
-    if (plan.fault != FULL_DISK || !plan.has_struck || need == FREES_ROOM ||
-        (need == MAY_NEED_ROOM && !strikes))
+    if (plan.fault != FULL_DISK || !plan.has_fired || need == FREES_ROOM ||
+        (need == MAY_NEED_ROOM && !fires))
         return false;
     errno = ENOSPC;
     return true;

@@ -126,7 +126,7 @@ static void discard(struct world *world, struct reviewer *reviewer, const char *
 }
 
 /* Fills in the diff. Anything but APPLIED means that there is no apply to make go wrong. */
-static enum outcome foresee(struct world *world, struct attempt *attempt)
+static enum outcome predict_outcome(struct world *world, struct attempt *attempt)
 {
     struct reviewer *reviewer = attempt->reviewer;
     hutch_review_options options =
@@ -153,7 +153,7 @@ static enum outcome foresee(struct world *world, struct attempt *attempt)
     return REFUSED;
 }
 
-/* The child never returns to the test. Gives whether it was killed. */
+/* Makes the call in a child process, and returns whether the fault killed that child. */
 static bool apply_or_diff_in_child(const struct attempt *attempt, unsigned step, bool applies)
 {
     pid_t child = fork();
@@ -175,8 +175,9 @@ static bool apply_or_diff_in_child(const struct attempt *attempt, unsigned step,
     return WIFSIGNALED(status);
 }
 
-/* A diff or a start, by either sandbox. It fails once if it had to keep two versions of a file. */
-static void next_verb(struct world *world, bool may_keep_both)
+/* Runs a diff or a start, by either sandbox. That call fails once if its recovery had to keep two
+ * versions of a file. */
+static void recover_by_next_call(struct world *world, bool may_keep_both)
 {
     hutch_sandbox *sandbox = world->reviewers[random_below(world, REVIEWERS)].sandbox;
     assert_ok(hutch_sandbox_stop(sandbox, NULL, &error));
@@ -189,7 +190,7 @@ static void next_verb(struct world *world, bool may_keep_both)
 }
 
 /* The user goes on working in the half-applied project. All lines that the user has written, before
- * or now, and has not deleted, must survive the recovery, but for those that the apply replaces. */
+ * or now, and has not deleted, must survive the recovery, except those that the apply replaces. */
 static void edit_after_kill(struct world *world, const struct attempt *attempt)
 {
     struct snapshot before = world->host;
@@ -206,7 +207,7 @@ static void edit_after_kill(struct world *world, const struct attempt *attempt)
 
     edit_on_host(world, random_edits(world, 4, ON_HOST_FILES_ONLY));
     struct snapshot edited = world->host;
-    next_verb(world, true);
+    recover_by_next_call(world, true);
     observe_host(world, NULL, NULL);
     for (unsigned i = 0; i < world->lines; i++) {
         const char *line = text("<%u>", i);
@@ -224,9 +225,10 @@ static void edit_after_kill(struct world *world, const struct attempt *attempt)
         json_object_clear(world->reviewers[i].edited);
 }
 
-/* The paths of a struck apply that the sandbox must still know as its own work. Where it cannot
- * know, it errs on the safe side: after a full disk, and for a file that has several names. */
-static json_t *still_own(const struct world *world, const struct attempt *attempt)
+/* Returns the paths of an interrupted apply that the sandbox must still know as its own work. It
+ * may report a conflict where it cannot know: after a full disk, and for a file that has several
+ * names. */
+static json_t *paths_still_owned(const struct world *world, const struct attempt *attempt)
 {
     json_t *own = new_object();
     const char *path;
@@ -238,17 +240,17 @@ static json_t *still_own(const struct world *world, const struct attempt *attemp
 }
 
 static enum outcome judge(struct world *world, const struct attempt *attempt, bool is_applied,
-                          bool has_struck)
+                          bool has_fired)
 {
     if (is_applied)
         check_applied(world, &world->host, attempt->reviewer, attempt->diff.modes);
     else
         check_unchanged(world, &world->host);
     observe_host(world, attempt->reviewer,
-                 has_struck ? still_own(world, attempt) : attempt->diff.modes);
+                 has_fired ? paths_still_owned(world, attempt) : attempt->diff.modes);
     if (!is_applied)
         return ROLLED_BACK;
-    if (has_struck) {
+    if (has_fired) {
         json_object_clear(attempt->reviewer->edited);
         return APPLIED_DESPITE_FAULT;
     }
@@ -267,7 +269,7 @@ static enum outcome apply_with_kill(struct world *world, const struct attempt *a
     }
     if (random_below(world, 3) == 0)
         apply_or_diff_in_child(attempt, random_below(world, 12), false);
-    next_verb(world, false);
+    recover_by_next_call(world, false);
     json_t *changed = differences(world->host.shapes, snapshot_of(world->project).shapes);
     return judge(world, attempt, json_object_size(changed) != 0, true);
 }
@@ -279,13 +281,13 @@ static enum outcome apply_with_failure(struct world *world, const struct attempt
     options.cancel = new_cancel();
     fault_arm(attempt->fault, attempt->step, options.cancel, attempt->can_swap);
     int r = hutch_review_apply(attempt->reviewer->sandbox, &options, &error);
-    bool has_struck = fault_disarm();
-    if (r == 0 || !has_struck) {
+    bool has_fired = fault_disarm();
+    if (r == 0 || !has_fired) {
         assert_ok(r);
         require(world, json_equal(report.modes, attempt->diff.modes),
                 "the apply has reported %s, and the diff %s", names_of(report.modes),
                 names_of(attempt->diff.modes));
-        return judge(world, attempt, true, has_struck);
+        return judge(world, attempt, true, has_fired);
     }
     /* Putting back a file that was written in place can need room too. */
     bool is_unfinished =
@@ -295,7 +297,7 @@ static enum outcome apply_with_failure(struct world *world, const struct attempt
     else
         assert_fails(r, r, "No space left on device");
     if (is_unfinished)
-        next_verb(world, false);
+        recover_by_next_call(world, false);
     return judge(world, attempt, false, true);
 }
 
@@ -317,7 +319,7 @@ static void play_round(struct world *world)
         discard(world, reviewer, random_below(world, 3) ? random_path(world) : NULL);
     struct attempt attempt = { reviewer };
     attempt.path = random_below(world, 4) ? NULL : random_path(world);
-    enum outcome foreseen = foresee(world, &attempt);
+    enum outcome foreseen = predict_outcome(world, &attempt);
     if (foreseen == REFUSED) {
         tally[NO_FAULT][REFUSED]++;
         const char *path;
@@ -326,7 +328,7 @@ static void play_round(struct world *world)
             discard(world, reviewer, path);
             discard(world, reviewer, json_string_value(old_path));
         }
-        foreseen = foresee(world, &attempt);
+        foreseen = predict_outcome(world, &attempt);
     }
     if (foreseen != APPLIED)
         return;
@@ -382,7 +384,7 @@ static void try_every_step(enum fault fault, bool can_swap)
                             "rm -r gone tree link; mkdir new; chmod 700 mode; ln -s two link\n"
                             "for f in file shared tree new/a; do echo $f >$f; done");
         }
-        assert_int_equal(foresee(&world, &attempt), APPLIED);
+        assert_int_equal(predict_outcome(&world, &attempt), APPLIED);
         outcome = apply(&world, &attempt, false);
     }
     world_end(&world);

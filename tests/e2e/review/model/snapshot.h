@@ -12,9 +12,9 @@ struct snapshot {
 
 json_t *new_object(void);
 struct snapshot snapshot_of(const char *directory);
-/* The `files` of lines of the form "./PATH:LINE". */
+/* Parses lines of the form "./PATH:LINE" into an object like `files`. */
 json_t *files_from_grep(const char *lines);
-/* The keys that only one has, or whose values differ. */
+/* Returns the keys that only one of the objects has, or whose values differ. */
 json_t *differences(const json_t *one, const json_t *other);
 /* Whether any of the files has that text. */
 bool any_file_has(const json_t *files, const char *part);

@@ -14,7 +14,8 @@ struct reviewer {
     json_t *written; /* the files that it wrote, and that the host does not have yet */
     /* The paths that others have changed since their review began. An apply must not write them. */
     json_t *edited;
-    /* Those, and the ones that were only touched. No other path may be called a conflict. */
+    /* The same paths, and also those that were only touched. No other path may be called a
+     * conflict. */
     json_t *touched;
 };
 
@@ -42,15 +43,15 @@ unsigned random_below(struct world *world, unsigned limit);
 const char *random_path(struct world *world);
 
 enum editor { IN_SANDBOX, ON_HOST, ON_HOST_FILES_ONLY };
-/* A script for `sh`. */
+/* Returns a script for `sh`. */
 const char *random_edits(struct world *world, unsigned count, enum editor editor);
 
 void edit_on_host(struct world *world, const char *script);
-/* First checks that the sandbox still has all that it wrote. */
+/* This first checks that the sandbox still has all that it wrote. */
 void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char *script);
 /* Looks at the project again. Changes at the paths in `own` are the work of `author`, which may be
  * NULL, and so are no conflict for it. */
 void observe_host(struct world *world, const struct reviewer *author, const json_t *own);
-/* Their review begins again. NULL is everything. */
+/* Begins the review of those paths again. NULL means all paths. */
 void renew(const struct world *world, struct reviewer *reviewer, const char *path);
 bool is_within(const char *path, const char *directory);
