@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <iconv.h>
-#include <regex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -171,18 +170,6 @@ char *hutch__text_format(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return length < 0 ? NULL : text;
-}
-
-bool hutch__text_matches(const char *text, const char *pattern)
-{
-    regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED) != 0)
-        return false;
-    regmatch_t match;
-    bool whole =
-        regexec(&compiled, text, 1, &match, 0) == 0 && match.rm_so == 0 && !text[match.rm_eo];
-    regfree(&compiled);
-    return whole;
 }
 
 /* The Levenshtein distance, ignoring case. Only the start of a very long `word` counts. */

@@ -36,7 +36,6 @@ bool hutch__text_consists_of(const char *text, const char *characters, size_t mi
                              size_t max_length);
 /* asprintf(), with the string as its result. */
 char *hutch__text_format(const char *format, ...) HUTCH_PRINTF(1, 2);
-bool hutch__text_matches(const char *text, const char *pattern);
 
 /* Finds the known word closest to a mistyped one: offer each candidate, then read `best`. */
 struct hutch__nearest {

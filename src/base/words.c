@@ -38,23 +38,6 @@ void hutch__words_extend(struct hutch__words *words, const struct hutch__words *
     words->count += more->count;
 }
 
-void hutch__words_add_option(struct hutch__words *words, const json_t *options, const char *key,
-                             const char *flag)
-{
-    const json_t *value = json_object_get(options, key);
-    if (json_is_true(value))
-        hutch__words_add(words, "--%s", flag);
-    if (json_is_string(value))
-        hutch__words_add(words, "--%s=%s", flag, json_string_value(value));
-    for (size_t i = 0; i < json_array_size(value); i++)
-        hutch__words_add(words, "--%s=%s", flag, json_string_value(json_array_get(value, i)));
-    HUTCH_AUTO_FREE char *number = NULL;
-    if (json_is_number(value) && hutch__json_dump(value, &number, NULL) < 0)
-        words->bytes.failed = true;
-    if (number)
-        hutch__words_add(words, "--%s=%s", flag, number);
-}
-
 const char **hutch__words_array(const struct hutch__words *words)
 {
     const char **array = words->bytes.failed ? NULL : calloc(words->count + 1, sizeof(*array));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/json.h"
 
 struct hutch__words {
     struct hutch__buf bytes; /* each word with its NUL */
@@ -13,10 +12,6 @@ void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH
 /* Splits `literal` at its spaces, and adds each word. Never give it a user's text. */
 void hutch__words_split(struct hutch__words *words, const char *literal);
 void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more);
-/* Adds an option as `--FLAG` if true, or as `--FLAG=VALUE` for its value or each of its entries.
- * That form keeps a value from being read as a flag. */
-void hutch__words_add_option(struct hutch__words *words, const json_t *options, const char *key,
-                             const char *flag);
 /* A NULL-terminated array from malloc() that points into the words, or NULL. */
 const char **hutch__words_array(const struct hutch__words *words);
 void hutch__words_clear(struct hutch__words *words);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "config/options.h"
 #include "wire/requests.h"
 
 enum {
@@ -91,13 +90,6 @@ size_t hutch__volume_path_length(const char *text)
     size_t length = strlen(text);
     const char *suffix = text + length - HUTCH_MIN(length, 3);
     return strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0 ? length - 3 : length;
-}
-
-struct hutch__volume_target hutch__volume_target(const char *text)
-{
-    size_t length = hutch__volume_path_length(text);
-    return (struct hutch__volume_target){ hutch__path_tidy(text, length),
-                                          strcmp(text + length, ":ro") == 0 };
 }
 
 const char *hutch__image_local_path(const char *reference)
@@ -197,17 +189,4 @@ uint64_t hutch__size_bytes(const json_t *value)
 {
     const char *text = json_string_value(value);
     return text ? hutch__size_parse(text) : whole_bytes(json_number_value(value));
-}
-
-bool hutch__main_process_idles(const json_t *options)
-{
-    const struct hutch__option *option;
-    return hutch__option_find("command", &option, NULL) == 0 &&
-           hutch__option_is_default(option, json_object_get(options, "command"));
-}
-
-bool hutch__names_a_checkpoint(const json_t *options)
-{
-    return json_object_get(options, "checkpointName") ||
-           json_object_get(options, "seedCheckpointName");
 }

@@ -22,7 +22,7 @@
 #define HUTCH_EPHEMERAL_LABEL "hutch.ephemeral"
 
 enum {
-    HUTCH_ENGINE_CONTAINER_NAME_SIZE = 256,
+    HUTCH_CONTAINER_NAME_SIZE = 256,
     /* A user that has passed hutch__is_user() has at most half as many bytes. */
     HUTCH_USER_TEXT_SIZE = 256,
 };
@@ -32,7 +32,6 @@ struct hutch__call {
     const struct hutch__engine *engine;
     struct hutch__path home; /* hutch's state directory */
     const struct hutch__spec *spec;
-    const json_t *options;
     /* How long an ordinary step may take. Slow steps, such as a pull, allow a multiple of it. */
     uint64_t timeout_ms;
     const hutch_cancel *cancel;    /* may be NULL */
@@ -45,8 +44,8 @@ struct hutch__call {
     void *warning_data;
 };
 
-struct hutch__engine_container_name {
-    char text[HUTCH_ENGINE_CONTAINER_NAME_SIZE];
+struct hutch__container_name {
+    char text[HUTCH_CONTAINER_NAME_SIZE];
 };
 
 /* "USER" or "USER:GROUP", where each part is a name or a number. */
@@ -175,7 +174,7 @@ struct hutch__engine {
     size_t container_name_max;
     /* Optional, for an engine with its own rules for names: turns any text into a valid name. A
      * name that is valid already must stay as it is. */
-    struct hutch__engine_container_name (*name_container)(const char *wanted);
+    struct hutch__container_name (*name_container)(const char *wanted);
 
     /* ---- Containers ---- */
 
@@ -227,9 +226,9 @@ struct hutch__engine {
     /* ---- Disk space ---- */
 
     /* Optional: deletes the temporary files of operations whose process was killed. */
-    void (*tidy)(const struct hutch__call *call);
+    void (*remove_leftovers)(const struct hutch__call *call);
     /* Optional: returns how many bytes of disk the container with that name takes. */
-    uint64_t (*measure)(const struct hutch__call *call, const char *name);
+    uint64_t (*disk_usage)(const struct hutch__call *call, const char *name);
     /* Optional: deletes the images and leftovers that no container needs, and reports each one to
      * `visit`. */
     int (*prune)(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);

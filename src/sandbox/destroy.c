@@ -73,8 +73,8 @@ static int remove_container(const struct destruction *destruction, hutch_error *
     hutch__record_remove(call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__close(&sandbox->owner_lock);
     hutch__egress_remove_files(call, sandbox->container_name);
-    if (call->engine->tidy)
-        call->engine->tidy(call);
+    if (call->engine->remove_leftovers)
+        call->engine->remove_leftovers(call);
     return 0;
 }
 

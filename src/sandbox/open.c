@@ -74,7 +74,6 @@ static int choose_engine(struct search *search, const struct hutch__record *reco
     hutch__spec_free(HUTCH_TAKE(search->spec));
     HUTCH_TRY(hutch__spec_reopen(&stored, search->config, &search->spec, err));
     search->call.spec = search->spec;
-    search->call.options = search->spec->options;
     return hutch__engine_choose(search->spec, &search->call.engine, err);
 }
 
@@ -160,8 +159,8 @@ static int fail_not_found(const struct search *search, hutch_error **err)
         return hutch__wrap(err, r, "cannot tell whether sandbox '%.200s' exists", search->wanted);
     }
     /* A destroy that was killed may have left files behind. */
-    if (engine->tidy)
-        engine->tidy(&search->call);
+    if (engine->remove_leftovers)
+        engine->remove_leftovers(&search->call);
     bool has_namespaces = engine->capabilities & HUTCH_ENGINE_HAS_NAMESPACES;
     return hutch__fail_because(
         err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,

@@ -15,11 +15,9 @@ enum { NAME_HASH_DIGITS = 12 };
 struct hutch__container_name hutch__container_name(const struct hutch__engine *engine,
                                                    const char *wanted)
 {
+    if (engine->name_container)
+        return engine->name_container(wanted);
     struct hutch__container_name name = { "" };
-    if (engine->name_container) {
-        snprintf(name.text, sizeof(name.text), "%.255s", engine->name_container(wanted).text);
-        return name;
-    }
     size_t length = 0;
     if (strspn(wanted, HUTCH_ALPHANUMERIC) == 0)
         length = (size_t)snprintf(name.text, sizeof(name.text), "c-");

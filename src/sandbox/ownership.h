@@ -4,10 +4,6 @@
 
 #include "sandbox/sandbox.h"
 
-struct hutch__container_name {
-    char text[HUTCH_CONTAINER_NAME_SIZE];
-};
-
 /* Turns `wanted` into a name that the engine accepts. A valid name stays as it is. */
 struct hutch__container_name hutch__container_name(const struct hutch__engine *engine,
                                                    const char *wanted);

@@ -45,8 +45,9 @@ static bool is_abandoned(const struct hutch__call *call, const struct hutch__con
 {
     if (!hutch__record_says_ephemeral(call, container))
         return false;
+    const char *id = hutch__container_sandbox_id(container);
     enum hutch__owner_state owner =
-        hutch__owner_state(call, hutch__container_sandbox_id(container));
+        hutch__owner_state(call, id, hutch__record_path(call->home.text, id).text);
     /* A container that runs without an owner was restarted by someone who still wants it, or it
      * belongs to another machine. */
     if (container->running || container->pending)
@@ -73,7 +74,7 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
         return 0;
     hutch_pruned pruned = { .kind = "sandbox",
                             .name = hutch__container_sandbox_id(&container),
-                            .size_bytes = engine->measure ? engine->measure(call, name) : 0 };
+                            .size_bytes = engine->disk_usage ? engine->disk_usage(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
     hutch__record_remove(call, pruned.name, name);
     hutch__egress_remove_files(call, name);

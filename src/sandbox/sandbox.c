@@ -154,7 +154,6 @@ int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel
 {
     *out = (struct hutch__call){ .engine = sandbox->engine,
                                  .spec = sandbox->spec,
-                                 .options = sandbox->spec->options,
                                  .cancel = cancel,
                                  .on_progress = sandbox->callbacks.on_progress,
                                  .user_data = sandbox->callbacks.user_data,
@@ -169,7 +168,7 @@ int hutch__config_call(const hutch_config *config, struct hutch__spec **spec,
 {
     struct hutch__path home;
     HUTCH_TRY(hutch__spec_new(config, spec, err));
-    *out = (struct hutch__call){ .spec = *spec, .options = (*spec)->options };
+    *out = (struct hutch__call){ .spec = *spec };
     HUTCH_TRY(hutch__engine_choose(*spec, &out->engine, err));
     HUTCH_TRY(hutch__home_locate(&home, err));
     return hutch__call_prepare(out, home.text, err);

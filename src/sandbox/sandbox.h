@@ -10,8 +10,6 @@
 #include "base/clock.h"
 #include "transport/route.h"
 
-enum { HUTCH_CONTAINER_NAME_SIZE = 256 };
-
 struct hutch_sandbox {
     /* These are fixed once the object is made. */
     const struct hutch__engine *engine;

@@ -7,7 +7,6 @@
 #include "base/digest.h"
 #include "checkpoint/checkpoint.h"
 #include "config/checks.h"
-#include "config/old_mount.h"
 #include "config/stored.h"
 #include "sandbox/fork.h"
 #include "sandbox/owner_lock.h"
@@ -51,7 +50,6 @@ static int find_container(struct start *start, hutch_error **err)
     HUTCH_TRY(hutch__fork_inherit(start->sandbox, &start->call, &start->container,
                                   &start->restrictions, err));
     start->call.spec = start->sandbox->spec;
-    start->call.options = start->call.spec->options;
     return hutch__check_same_config(start->sandbox, &start->container, err);
 }
 
@@ -149,7 +147,6 @@ static int refuse_second_name(struct start *start, hutch_error **err)
     HUTCH_TRY(hutch__spec_with_location(call->spec, record.spec, &recorded_spec, err));
     struct hutch__call recorded_call = *call;
     recorded_call.spec = recorded_spec;
-    recorded_call.options = recorded_spec->options;
     HUTCH_AUTO_CONTAINER(other);
     HUTCH_TRY(call->engine->find(&recorded_call, record.container_name, &other, err));
     const char *other_id = hutch__container_sandbox_id(&other);
@@ -212,10 +209,7 @@ static int make_manifest(const struct start *start, json_t **out, hutch_error **
 static int create_container(struct start *start, hutch_error **err)
 {
     hutch_sandbox *sandbox = start->sandbox;
-    struct hutch__call copy = start->call;
-    json_auto_t *options = hutch__egress_options(copy.options);
-    copy.options = options;
-    const struct hutch__call *call = &copy;
+    const struct hutch__call *call = &start->call;
     if (sandbox->opened)
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
                                    "it no longer exists; create it with `hutch start`");

@@ -31,11 +31,10 @@ static void use(const hutch_config *config)
     check_outcome(hutch_sandbox_new(&sandbox, config, NULL, &error), &error);
     require(!sandbox || hutch_sandbox_instructions(sandbox, NULL, &text, NULL) == 0);
     hutch_sandbox_free(sandbox);
-    struct hutch__call call = { &hutch__engine_kubernetes };
+    struct hutch__call call = { .engine = &hutch__engine_kubernetes };
     if (hutch__spec_new(config, &spec, NULL) < 0)
         return;
     call.spec = spec;
-    call.options = spec->options;
     json_auto_t *pod = hutch__kube_pod_spec(&call, "part");
     require(pod || hutch__kube_check(&call, NULL) < 0);
 }

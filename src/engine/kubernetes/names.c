@@ -22,9 +22,9 @@ static bool is_valid_set_name(const char *name)
 }
 
 /* An invalid name is replaced by its letters and digits, and a hash that keeps it unique. */
-struct hutch__engine_container_name hutch__kube_name_container(const char *wanted)
+struct hutch__container_name hutch__kube_name_container(const char *wanted)
 {
-    struct hutch__engine_container_name name = { .text = "" };
+    struct hutch__container_name name = { .text = "" };
     if (is_valid_set_name(wanted)) {
         snprintf(name.text, sizeof(name.text), "%s", wanted);
         return name;
@@ -49,7 +49,7 @@ bool hutch__kube_is_object_name(const char *name)
 {
     return strspn(name, HUTCH_LOWER_CASE HUTCH_DIGITS) > 0 &&
            hutch__text_consists_of(name, HUTCH_LOWER_CASE HUTCH_DIGITS ".-", 1,
-                                   HUTCH_ENGINE_CONTAINER_NAME_SIZE - 1);
+                                   HUTCH_CONTAINER_NAME_SIZE - 1);
 }
 
 char *hutch__kube_owned_name(const char *container_name, const char *instance)

@@ -18,7 +18,7 @@
 #define HUTCH_KUBE_UNFINISHED_ANNOTATION "hutch.unfinished"
 
 /* The engine's `name_container`, which gives the name of a sandbox's StatefulSet. */
-struct hutch__engine_container_name hutch__kube_name_container(const char *wanted);
+struct hutch__container_name hutch__kube_name_container(const char *wanted);
 /* Whether `name` could be the name or the uid of an object. Such a text is safe to use as an
  * argument of kubectl. */
 bool hutch__kube_is_object_name(const char *name);

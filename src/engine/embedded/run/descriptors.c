@@ -29,7 +29,7 @@ static const char **borrow_strings(const json_t *array)
     return strings;
 }
 
-static int write_main_process(struct hutch__buf *setup, const struct hutch__boot *boot,
+static int write_main_process(struct hutch__buf *setup, const struct hutch__embedded_boot *boot,
                               hutch_error **err)
 {
     const json_t *process = json_object_get(boot->container->document, "process");

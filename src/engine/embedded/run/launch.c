@@ -127,7 +127,7 @@ static int mark_as_running(const char *directory, hutch_error **err)
 static int start_guest(const struct hutch__call *call, struct hutch__launch_plan *plan,
                        const char *runtime, hutch_error **err)
 {
-    const struct hutch__boot *boot = plan->boot;
+    const struct hutch__embedded_boot *boot = plan->boot;
     HUTCH_TRY(hutch__descriptors_open(plan, err));
     HUTCH_TRY(prepare_root(call, boot->container, err));
     HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
@@ -159,7 +159,7 @@ static int start_with_runtime(const struct hutch__call *call, struct hutch__laun
 }
 
 /* A runtime that is installed may still be unable to start a container, so each gets its turn. */
-static int start_in_cgroup(const struct hutch__call *call, const struct hutch__boot *boot,
+static int start_in_cgroup(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
                            const struct hutch__cgroup *cgroup,
                            const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
                            hutch_error **err)
@@ -183,7 +183,7 @@ static bool can_do_without(const struct hutch__cgroup *cgroup, const struct hutc
     return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && !has_limits;
 }
 
-static int start_boot(const struct hutch__call *call, const struct hutch__boot *boot,
+static int start_boot(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
                       const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
                       hutch_error **err)
 {
@@ -217,7 +217,7 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__container_spec(container, &spec, err));
-    struct hutch__boot boot = { .container = container, .spec = spec, .is_owned = owned };
+    struct hutch__embedded_boot boot = { .container = container, .spec = spec, .is_owned = owned };
     HUTCH_TRY(read_identity(container, &boot.identity, err));
     boot.is_restart =
         access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;

@@ -120,7 +120,7 @@ static void plan_devices(struct hutch__launch_plan *plan)
 static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call *call,
                        hutch_error **err)
 {
-    const struct hutch__boot *boot = plan->boot;
+    const struct hutch__embedded_boot *boot = plan->boot;
     plan->read_only_root = boot->spec->read_only_root;
     plan->masked_paths = masked_paths;
     plan->read_only_paths = read_only_paths;
@@ -137,8 +137,8 @@ static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call
 }
 
 int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch__call *call,
-                            const struct hutch__boot *boot, const struct hutch__cgroup *cgroup,
-                            hutch_error **err)
+                            const struct hutch__embedded_boot *boot,
+                            const struct hutch__cgroup *cgroup, hutch_error **err)
 {
     const char *name = boot->container->name;
     *plan = (struct hutch__launch_plan){ .boot = boot, .cgroup = cgroup };

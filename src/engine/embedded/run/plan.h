@@ -34,7 +34,7 @@ struct hutch__launch_descriptors {
 };
 
 /* What sets one boot of a container apart from another. A plan points into all of it. */
-struct hutch__boot {
+struct hutch__embedded_boot {
     const struct hutch__container *container;
     const struct hutch__spec *spec; /* the container's own */
     struct hutch__identity identity;
@@ -43,7 +43,7 @@ struct hutch__boot {
 };
 
 struct hutch__launch_plan {
-    const struct hutch__boot *boot;
+    const struct hutch__embedded_boot *boot;
     char *directory; /* the container's, with a slash at its end */
     char hostname[64];
 
@@ -76,8 +76,8 @@ int hutch__launch_plan_check(const struct hutch__call *call, const struct hutch_
                              hutch_error **err);
 /* Fills in all but the descriptors, and changes nothing in the container. */
 int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch__call *call,
-                            const struct hutch__boot *boot, const struct hutch__cgroup *cgroup,
-                            hutch_error **err);
+                            const struct hutch__embedded_boot *boot,
+                            const struct hutch__cgroup *cgroup, hutch_error **err);
 void hutch__launch_plan_clear(struct hutch__launch_plan *plan);
 #define HUTCH_AUTO_LAUNCH_PLAN(name)                                                               \
     HUTCH_CLEANUP(hutch__launch_plan_clear) struct hutch__launch_plan name = { 0 }
