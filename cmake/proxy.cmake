@@ -1,7 +1,7 @@
 # hutch-proxy, which the library carries. It is built for the host, whose resolver it uses, and needs
 # only the C library.
 sources_in(proxy programs/proxy link)
-foreach(name base/buf base/cancel base/child base/clock base/error base/fd base/path base/sized base/text
+foreach(name base/buf base/cancel base/process/child base/clock base/error base/fd base/path base/sized base/text
         wire/fields wire/frame wire/requests)
   list(APPEND proxy src/${name}.c)
 endforeach()

@@ -36,20 +36,20 @@ static const struct {
     { ENOMEM, HUTCH_FAILURE_LIMIT, "out of memory; free some" },
 };
 
-bool hutch__trouble(struct hutch__archive_error *trouble, enum hutch__failure failure,
-                    const char *format, ...)
+bool hutch__archive_fail(struct hutch__archive_error *error, enum hutch__failure failure,
+                         const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(trouble->message, sizeof(trouble->message), format, arguments);
+    vsnprintf(error->message, sizeof(error->message), format, arguments);
     va_end(arguments);
-    trouble->failure = failure;
-    trouble->reason = HUTCH_REASON_NONE;
+    error->failure = failure;
+    error->reason = HUTCH_REASON_NONE;
     return false;
 }
 
-bool hutch__trouble_errno(struct hutch__archive_error *trouble, const char *action,
-                          const char *path)
+bool hutch__archive_fail_errno(struct hutch__archive_error *error, const char *action,
+                               const char *path)
 {
     int number = errno;
     enum hutch__failure failure = HUTCH_FAILURE_SYSTEM;
@@ -62,8 +62,8 @@ bool hutch__trouble_errno(struct hutch__archive_error *trouble, const char *acti
     }
     size_t length = strlen(path);
     size_t cut = length - HUTCH_MIN(length, PATH_SHOWN_MAX);
-    hutch__trouble(trouble, failure, "cannot %s '%s%s': %s", action, cut ? "..." : "", path + cut,
-                   text ? text : strerror(number));
-    trouble->reason = hutch__reason_from_errno(number);
+    hutch__archive_fail(error, failure, "cannot %s '%s%s': %s", action, cut ? "..." : "",
+                        path + cut, text ? text : strerror(number));
+    error->reason = hutch__reason_from_errno(number);
     return false;
 }

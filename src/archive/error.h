@@ -11,9 +11,9 @@ struct hutch__archive_error {
     char message[900];
 };
 
-bool hutch__trouble(struct hutch__archive_error *trouble, enum hutch__failure failure,
-                    const char *format, ...) HUTCH_PRINTF(3, 4);
+bool hutch__archive_fail(struct hutch__archive_error *error, enum hutch__failure failure,
+                         const char *format, ...) HUTCH_PRINTF(3, 4);
 /* Sets the message "cannot ACTION 'PATH'", followed by the cause that errno gives and its remedy.
  */
-bool hutch__trouble_errno(struct hutch__archive_error *trouble, const char *action,
-                          const char *path);
+bool hutch__archive_fail_errno(struct hutch__archive_error *error, const char *action,
+                               const char *path);

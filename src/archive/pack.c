@@ -77,7 +77,7 @@ static bool begin_entry(struct hutch__packer *packer, int parent, const char *na
     if (!has_begun) {
         hutch__walk_leave(walk);
         /* A tree that is in use loses files between listing and reading, and those are skipped. */
-        return packer->depth && walk->trouble.failure == HUTCH_FAILURE_NOT_FOUND;
+        return packer->depth && walk->error.failure == HUTCH_FAILURE_NOT_FOUND;
     }
     hutch__walk_advance(walk, 0);
     if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))

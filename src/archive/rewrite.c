@@ -196,13 +196,12 @@ static mode_t new_mode(const struct hutch__draft *draft, const struct stat *old)
 static bool fail_damaged(struct hutch__draft *draft)
 {
     hutch__walk_fail(draft->walk, "finish writing");
-    struct hutch__archive_error cause = draft->walk->trouble;
+    struct hutch__archive_error cause = draft->walk->error;
     bool is_kept = draft->is_beside;
     draft->is_beside = false;
-    return hutch__trouble(&draft->walk->trouble, cause.failure,
-                          "%.780s. The file is partly written%s%s", cause.message,
-                          is_kept ? ", and its new content is beside it in " : "",
-                          is_kept ? draft->name : "");
+    return hutch__archive_fail(
+        &draft->walk->error, cause.failure, "%.780s. The file is partly written%s%s", cause.message,
+        is_kept ? ", and its new content is beside it in " : "", is_kept ? draft->name : "");
 }
 
 static bool rewrite_file(struct rewrite *rewrite, enum hutch__shrink shrink)

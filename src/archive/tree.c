@@ -34,19 +34,19 @@ void hutch__walk_advance(struct hutch__walk *walk, size_t bytes)
 
 bool hutch__walk_fail(struct hutch__walk *walk, const char *action)
 {
-    return hutch__trouble_errno(&walk->trouble, action, hutch__buf_text(&walk->path));
+    return hutch__archive_fail_errno(&walk->error, action, hutch__buf_text(&walk->path));
 }
 
 bool hutch__walk_refuse(struct hutch__walk *walk, enum hutch__failure failure, const char *why)
 {
-    return hutch__trouble(&walk->trouble, failure, "'%.600s' %s", hutch__buf_text(&walk->path),
-                          why);
+    return hutch__archive_fail(&walk->error, failure, "'%.600s' %s", hutch__buf_text(&walk->path),
+                               why);
 }
 
 bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why)
 {
     hutch__walk_refuse(walk, HUTCH_FAILURE_INVALID, why);
-    walk->trouble.reason = HUTCH_REASON_NOT_A_REGULAR_FILE;
+    walk->error.reason = HUTCH_REASON_NOT_A_REGULAR_FILE;
     return false;
 }
 

@@ -24,7 +24,7 @@ struct hutch__walk {
     struct hutch__buf path; /* of the current entry; only for messages */
     uint64_t bytes;
     bool finished;
-    struct hutch__archive_error trouble;
+    struct hutch__archive_error error;
 };
 
 /* These two add a name to the walk's path, and remove the last one. */

@@ -4,7 +4,7 @@
  * flags.c lists, into a struct invocation. The verb's function in verbs/ then does the work. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum { EXIT_HUTCH_FAILED = 125 };
 

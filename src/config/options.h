@@ -2,7 +2,7 @@
  * and names the field of the spec that holds its value. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/pattern.h"
 #include "config/spec.h"
 

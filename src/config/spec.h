@@ -10,7 +10,7 @@
 
 #include <stdint.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define HUTCH_HOST_IMAGE "host"
 

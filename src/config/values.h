@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/path.h"
 
 bool hutch__is_id(const char *text);

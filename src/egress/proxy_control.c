@@ -6,9 +6,9 @@
 
 #include "base/cancel.h"
 #include "base/file.h"
-#include "base/subprocess.h"
+#include "base/process/subprocess.h"
+#include "base/process/words.h"
 #include "base/text.h"
-#include "base/words.h"
 #include "state/programs.h"
 
 enum { PROXY_EXIT_MS = 2000 };
@@ -43,7 +43,7 @@ static int launch_proxy(const struct hutch__call *call, const struct hutch__cont
                         const char *program, int lock, hutch_error **err)
 {
     struct hutch__call detached = *call;
-    detached.detacher = program;
+    detached.detach_program = program;
     struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->connect(&detached, container, 0, &transport, err));
     HUTCH_AUTO_CHILD(relay);

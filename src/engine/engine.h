@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/path.h"
 #include "config/spec.h"
 #include "link/transport.h"
@@ -39,7 +39,7 @@ struct hutch__call {
     void *user_data;               /* for `on_progress`, and for the public `visit` callbacks */
     /* Usually NULL. If the program that `exec` starts has to outlive this process, this is the path
      * of hutch-proxy, whose `detach` command starts a program in that way. */
-    const char *detacher;
+    const char *detach_program;
     void (*on_warning)(void *warning_data, const char *message); /* may be NULL */
     void *warning_data;
 };
@@ -152,9 +152,9 @@ struct hutch__engine {
     /* These two are what Mastra shows as a sandbox's provider and as its class name. */
     const char *provider;
     const char *sandbox_name;
-    const char *description; /* completes "Commands run in ..." in the instructions for a model */
-    const char *probe_image; /* the smallest image with a shell, for `hutch doctor` */
-    unsigned capabilities;   /* HUTCH_ENGINE_* bits */
+    const char *description;  /* completes "Commands run in ..." in the instructions for a model */
+    const char *doctor_image; /* the smallest image with a shell, for `hutch doctor` */
+    unsigned capabilities;    /* HUTCH_ENGINE_* bits */
     const struct hutch__option_support *support; /* ends with a NULL key */
     /* Optional. The list ends with a NULL name. */
     const struct hutch__feature_check *feature_checks;

@@ -59,7 +59,7 @@ static void send_size(struct hutch__exchange *exchange)
 {
     hutch_terminal *terminal = exchange->request->terminal;
     HUTCH_AUTO_BUF struct hutch__buf size = { 0 };
-    hutch__size_write(&size, hutch__terminal_take_size(terminal));
+    hutch__terminal_size_write(&size, hutch__terminal_take_size(terminal));
     hutch__stream_send(&exchange->stream, HUTCH_FRAME_RESIZE, &size);
     exchange->extra_fd = (struct pollfd){ .fd = hutch__terminal_fd(terminal), .events = POLLIN };
 }
@@ -225,7 +225,7 @@ void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)
 {
     exchange->uncredited_bytes += length;
     if (exchange->uncredited_bytes >= HUTCH_RECEIVE_WINDOW / 4) {
-        hutch__stream_grant(&exchange->stream, exchange->uncredited_bytes);
+        hutch__stream_grant_credit(&exchange->stream, exchange->uncredited_bytes);
         exchange->uncredited_bytes = 0;
     }
 }
@@ -322,7 +322,7 @@ int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t max_ms, hutc
         return hutch__fail(err, HUTCH_ELINK_LOST, "the link was lost (%s)", exchange->wait.loss);
     }
     if (overdue_cause) {
-        hutch__link_cut(exchange->stream.link, overdue_cause);
+        hutch__link_abort(exchange->stream.link, overdue_cause);
         request->may_repeat = !exchange->body_done;
         return hutch__fail(err, HUTCH_EDEADLINE, "%s", overdue_cause);
     }
@@ -349,7 +349,7 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
      */
     bool may_be_lost =
         request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
-    if (!may_be_lost && hutch__link_is_doubtful(link))
+    if (!may_be_lost && hutch__link_may_be_stale(link))
         exchange->frames_at_ping = hutch__link_ping(link);
 }
 
@@ -370,7 +370,7 @@ bool hutch__link_answers(struct hutch__link *link)
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_USAGE,
                                                          .limit_ms = hutch__link_timeout_ms(link) };
     return hutch__link_is_alive(link) &&
-           (!hutch__link_is_doubtful(link) || hutch__exchange(link, &request, NULL) == 0);
+           (!hutch__link_may_be_stale(link) || hutch__exchange(link, &request, NULL) == 0);
 }
 
 int hutch__fail_bad_answer(hutch_error **err)

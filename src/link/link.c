@@ -331,7 +331,7 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
     return length;
 }
 
-void hutch__stream_grant(struct hutch__stream *stream, size_t length)
+void hutch__stream_grant_credit(struct hutch__stream *stream, size_t length)
 {
     struct hutch__link *link = stream->link;
     HOLD_LOCK(link);
@@ -430,7 +430,7 @@ bool hutch__link_is_alive(struct hutch__link *link)
     return !link->loss && !link->write_failed;
 }
 
-void hutch__link_cut(struct hutch__link *link, const char *why)
+void hutch__link_abort(struct hutch__link *link, const char *why)
 {
     HOLD_LOCK(link);
     mark_lost(link, why);
@@ -443,7 +443,7 @@ uint64_t hutch__link_ping(struct hutch__link *link)
     return link->frames_received;
 }
 
-bool hutch__link_is_doubtful(struct hutch__link *link)
+bool hutch__link_may_be_stale(struct hutch__link *link)
 {
     HOLD_LOCK(link);
     return link->relay.pid && hutch__now_ms() - link->last_read_ms > RECENT_READ_MS;

@@ -29,12 +29,12 @@ HUTCH_DEFINE_AUTO(hutch__link)
 
 bool hutch__link_is_alive(struct hutch__link *link);
 /* Ends the link for every stream. `why` must be a string literal. */
-void hutch__link_cut(struct hutch__link *link, const char *why);
+void hutch__link_abort(struct hutch__link *link, const char *why);
 /* Queues a ping, and returns how many frames the link has received so far. */
 uint64_t hutch__link_ping(struct hutch__link *link);
 /* Returns whether the guest could have gone without the link showing it yet, which can happen
  * behind a relay. */
-bool hutch__link_is_doubtful(struct hutch__link *link);
+bool hutch__link_may_be_stale(struct hutch__link *link);
 /* Returns true for the first caller only, who then recovers from the link's loss. */
 bool hutch__link_claim_recovery(struct hutch__link *link);
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link);
@@ -69,7 +69,7 @@ void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type typ
 /* Returns how many bytes the windows had room for. */
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
                                const char *bytes, size_t length);
-void hutch__stream_grant(struct hutch__stream *stream, size_t length);
+void hutch__stream_grant_credit(struct hutch__stream *stream, size_t length);
 /* Writes what it can without blocking. Returns true once all of this stream's frames have been
  * written, or never can be. */
 bool hutch__stream_flush(struct hutch__stream *stream);

@@ -15,7 +15,7 @@ static bool is_valid_size(unsigned rows, unsigned columns)
     return rows && columns && rows <= UINT16_MAX && columns <= UINT16_MAX;
 }
 
-int hutch__size_check(unsigned rows, unsigned columns, hutch_error **err)
+int hutch__terminal_size_check(unsigned rows, unsigned columns, hutch_error **err)
 {
     if (!is_valid_size(rows, columns))
         return hutch__fail(
@@ -27,7 +27,7 @@ int hutch__size_check(unsigned rows, unsigned columns, hutch_error **err)
 
 int hutch_terminal_new(hutch_terminal **out, unsigned rows, unsigned columns, hutch_error **err)
 {
-    HUTCH_TRY(hutch__size_check(rows, columns, err));
+    HUTCH_TRY(hutch__terminal_size_check(rows, columns, err));
     HUTCH_AUTO_FREE hutch_terminal *terminal = malloc(sizeof(*terminal));
     if (!terminal)
         return hutch__fail_memory(err);
@@ -64,11 +64,12 @@ int hutch__terminal_fd(const hutch_terminal *terminal)
     return terminal->pipe[0];
 }
 
-struct hutch__size hutch__terminal_take_size(hutch_terminal *terminal)
+struct hutch__terminal_size hutch__terminal_take_size(hutch_terminal *terminal)
 {
     char byte;
     if (read(terminal->pipe[0], &byte, 1) == 1)
         atomic_flag_clear(&terminal->announced);
     unsigned size = atomic_load(&terminal->size);
-    return (struct hutch__size){ .rows = (uint16_t)(size >> 16), .columns = (uint16_t)size };
+    return (struct hutch__terminal_size){ .rows = (uint16_t)(size >> 16),
+                                          .columns = (uint16_t)size };
 }

@@ -6,7 +6,7 @@
 #include "wire/requests.h"
 
 /* Fails unless a terminal can have this size. */
-int hutch__size_check(unsigned rows, unsigned columns, hutch_error **err);
+int hutch__terminal_size_check(unsigned rows, unsigned columns, hutch_error **err);
 /* Returns a descriptor that is readable from a resize until hutch__terminal_take_size(). */
 int hutch__terminal_fd(const hutch_terminal *terminal);
-struct hutch__size hutch__terminal_take_size(hutch_terminal *terminal);
+struct hutch__terminal_size hutch__terminal_take_size(hutch_terminal *terminal);

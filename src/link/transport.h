@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/child.h"
+#include "base/process/child.h"
 
 struct hutch__transport {
     /* The relay is the program that carries the bytes, if there is one. If `in` is not open, `out`

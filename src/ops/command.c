@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/process/words.h"
 #include "base/sized.h"
 #include "base/text.h"
-#include "base/words.h"
 #include "config/values.h"
 #include "link/terminal.h"
 #include "ops/dispatch.h"

@@ -65,8 +65,8 @@ static void set_callbacks(struct hutch__walk *walk, const hutch_file_options *op
 
 static int fail_on_host(const struct hutch__walk *walk, hutch_error **err)
 {
-    return hutch__fail_because(err, hutch__failure_code(walk->trouble.failure),
-                               walk->trouble.reason, "on the host: %s", walk->trouble.message);
+    return hutch__fail_because(err, hutch__failure_code(walk->error.failure), walk->error.reason,
+                               "on the host: %s", walk->error.message);
 }
 
 static int produce_archive(void *context, struct hutch__buf *piece, hutch_error **err)

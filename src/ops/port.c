@@ -10,8 +10,8 @@
 
 #include "base/cancel.h"
 #include "base/fd.h"
+#include "base/process/thread.h"
 #include "base/sized.h"
-#include "base/thread.h"
 #include "link/connection.h"
 #include "ops/dispatch.h"
 

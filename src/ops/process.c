@@ -232,7 +232,7 @@ int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal, 
 int hutch_process_resize(hutch_sandbox *sandbox, uint64_t id, unsigned rows, unsigned columns,
                          hutch_cancel *cancel, hutch_error **err)
 {
-    HUTCH_TRY(hutch__size_check(rows, columns, err));
+    HUTCH_TRY(hutch__terminal_size_check(rows, columns, err));
     struct hutch__control control = { .id = id,
                                       .action = HUTCH_CONTROL_RESIZE,
                                       .argument = rows << 16 | columns };
@@ -242,7 +242,7 @@ int hutch_process_resize(hutch_sandbox *sandbox, uint64_t id, unsigned rows, uns
 int hutch_process_detach(hutch_sandbox *sandbox, uint64_t id, hutch_cancel *cancel,
                          hutch_error **err)
 {
-    struct hutch__control control = { .id = id, .action = HUTCH_CONTROL_DETACH };
+    struct hutch__control control = { .id = id, .action = HUTCH_CONTROL_STOP_HOLDING };
     return send_control(sandbox, &control, NULL, cancel, err);
 }
 
@@ -300,15 +300,15 @@ static uint32_t attach_flags_for(uint64_t read_flags)
 {
     uint32_t flags = 0;
     if (!(read_flags & HUTCH_READ_NO_STDOUT))
-        flags |= HUTCH_ATTACH_STDOUT;
+        flags |= HUTCH_PROCESS_IO_STDOUT;
     if (!(read_flags & HUTCH_READ_NO_STDERR))
-        flags |= HUTCH_ATTACH_STDERR;
+        flags |= HUTCH_PROCESS_IO_STDERR;
     if (read_flags & HUTCH_READ_FOLLOW)
-        flags |= HUTCH_ATTACH_FOLLOW;
+        flags |= HUTCH_PROCESS_IO_FOLLOW;
     if (read_flags & HUTCH_READ_AS_SPAWNER)
-        flags |= HUTCH_ATTACH_SPAWNER;
+        flags |= HUTCH_PROCESS_IO_SPAWNER;
     if (read_flags & HUTCH_READ_STDIN_FD)
-        flags |= HUTCH_ATTACH_INPUT | HUTCH_ATTACH_CLOSE;
+        flags |= HUTCH_PROCESS_IO_INPUT | HUTCH_PROCESS_IO_CLOSE;
     return flags;
 }
 
@@ -320,7 +320,7 @@ static int read_output(hutch_sandbox *sandbox, uint64_t id, hutch_read_options *
                                   .cancel_key = (char)options->detach_key };
     bool has_timeout = options->timeout_ms && options->timeout_ms != HUTCH_NO_TIMEOUT;
     HUTCH_AUTO_REQUEST struct hutch__request request = {
-        .kind = HUTCH_REQUEST_ATTACH,
+        .kind = HUTCH_REQUEST_PROCESS_IO,
         .input = options->flags & HUTCH_READ_STDIN_FD ? &input : NULL,
         .cancel = options->cancel,
         .cancel_at_ms = has_timeout ? hutch__now_ms() + options->timeout_ms : 0,
@@ -328,12 +328,12 @@ static int read_output(hutch_sandbox *sandbox, uint64_t id, hutch_read_options *
         .on_data = deliver_output,
         .context = options,
     };
-    struct hutch__attach attach = {
+    struct hutch__process_io parameters = {
         .id = id,
         .flags = attach_flags_for(options->flags) | extra_attach_flags,
         .offsets = { options->stdout_offset, options->stderr_offset },
     };
-    hutch__attach_write(&request.parameters, &attach);
+    hutch__process_io_write(&request.parameters, &parameters);
     int r = send_request(sandbox, &request, out, err);
     /* A caller that followed the process to its end relies on having a result. */
     if (r == 0 && out && options->flags & HUTCH_READ_FOLLOW && !(*out)->result) {
@@ -389,7 +389,7 @@ int hutch_process_wait(hutch_sandbox *sandbox, uint64_t id, uint64_t timeout_ms,
     if (!out)
         options.flags |= HUTCH_READ_NO_STDOUT | HUTCH_READ_NO_STDERR;
     HUTCH_AUTO(hutch_process) process = NULL;
-    HUTCH_TRY(read_output(sandbox, id, &options, HUTCH_ATTACH_AT_END, &process, err));
+    HUTCH_TRY(read_output(sandbox, id, &options, HUTCH_PROCESS_IO_AT_END, &process, err));
     if (result->out.tail.failed || result->err.tail.failed)
         return hutch__fail_memory(err);
     if (!process || !process->result)
@@ -408,12 +408,12 @@ int hutch_process_write(hutch_sandbox *sandbox, uint64_t id, const void *bytes, 
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
     struct hutch__input input = { .bytes = bytes, .length = length, .fd = -1 };
-    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_ATTACH,
+    HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_PROCESS_IO,
                                                          .input = &input,
                                                          .cancel = cancel };
-    struct hutch__attach attach = { .id = id, .flags = HUTCH_ATTACH_INPUT };
+    struct hutch__process_io parameters = { .id = id, .flags = HUTCH_PROCESS_IO_INPUT };
     if (flags & HUTCH_WRITE_CLOSE)
-        attach.flags |= HUTCH_ATTACH_CLOSE;
-    hutch__attach_write(&request.parameters, &attach);
+        parameters.flags |= HUTCH_PROCESS_IO_CLOSE;
+    hutch__process_io_write(&request.parameters, &parameters);
     return send_request(sandbox, &request, NULL, err);
 }

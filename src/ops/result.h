@@ -1,7 +1,7 @@
 /* What a command leaves behind: how it ended, and the newest part of its output. */
 #pragma once
 
-#include "base/result_fields.h"
+#include "base/json/result_fields.h"
 #include "wire/requests.h"
 
 struct hutch__retained {

@@ -5,7 +5,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
-#include "base/subprocess.h"
+#include "base/process/subprocess.h"
 
 /* diff(1) needs minutes for a large file whose lines have all moved. A small file gets the usual
  * deadline of a host program, so that a slow machine does not hide an ordinary edit. */

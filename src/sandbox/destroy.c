@@ -83,17 +83,17 @@ static int delete_unless_changed(const struct destruction *destruction, hutch_er
     const struct hutch__call *call = &destruction->call;
     /* It checks before the stop, so that a refusal ends no process. */
     if (destruction->container.running)
-        HUTCH_TRY(hutch__review_guard(call, &destruction->container, err));
+        HUTCH_TRY(hutch__refuse_if_unapplied(call, &destruction->container, err));
     HUTCH_TRY(stop_container(destruction, err));
     /* A command may have made changes between the first check and the stop. */
-    HUTCH_TRY(hutch__review_guard(call, &destruction->container, err));
+    HUTCH_TRY(hutch__refuse_if_unapplied(call, &destruction->container, err));
     return remove_container(destruction, err);
 }
 
 static int delete_with_changes(const struct destruction *destruction, hutch_error **err)
 {
     HUTCH_TRY(stop_container(destruction, err));
-    hutch__review_abandon(&destruction->call, &destruction->container);
+    hutch__recover_before_deletion(&destruction->call, &destruction->container);
     return remove_container(destruction, err);
 }
 

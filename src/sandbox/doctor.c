@@ -53,7 +53,7 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
 {
     HUTCH_AUTO(hutch_config) probe = NULL;
     HUTCH_TRY(hutch_config_new(&probe, err));
-    HUTCH_TRY(hutch_config_set(probe, "image", engine->probe_image, err));
+    HUTCH_TRY(hutch_config_set(probe, "image", engine->doctor_image, err));
     /* The network has a check of its own, whose failure must not fail the others. */
     if (engine->feature_checks)
         HUTCH_TRY(hutch_config_set(probe, "network", "none", err));

@@ -66,11 +66,11 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
     if (!lock.is_held)
         return 0;
     HUTCH_TRY(engine->find(call, name, &container, err));
-    if (!is_abandoned(call, &container) || hutch__review_guard(call, &container, NULL) < 0)
+    if (!is_abandoned(call, &container) || hutch__refuse_if_unapplied(call, &container, NULL) < 0)
         return 0;
     HUTCH_TRY(engine->stop(call, &container, 0, err));
     /* It may have made changes between the first check and the stop. */
-    if (container.running && hutch__review_guard(call, &container, NULL) < 0)
+    if (container.running && hutch__refuse_if_unapplied(call, &container, NULL) < 0)
         return 0;
     hutch_pruned pruned = { .kind = "sandbox",
                             .name = hutch__container_sandbox_id(&container),
@@ -118,9 +118,13 @@ static int remove_records_without_containers(const struct hutch__call *call, hut
     if (!records)
         return hutch__fail_memory(err);
     HUTCH_TRY(hutch__listing_read(&listing, records, err));
-    for (int i = 0; i < listing.count; i++)
-        remove_record_without_container(
-            call, hutch__path("%s/%s", records, listing.entries[i]->d_name).text);
+    for (int i = 0; i < listing.count; i++) {
+        HUTCH_AUTO_FREE char *path =
+            hutch__text_format("%s/%s", records, listing.entries[i]->d_name);
+        if (!path)
+            return hutch__fail_memory(err);
+        remove_record_without_container(call, path);
+    }
     return 0;
 }
 

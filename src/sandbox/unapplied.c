@@ -26,8 +26,8 @@ static int open_and_run(const struct hutch__call *call, const struct hutch__cont
     return run(&review, err);
 }
 
-int hutch__review_guard(const struct hutch__call *call, const struct hutch__container *container,
-                        hutch_error **err)
+int hutch__refuse_if_unapplied(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) cause = NULL;
     int r = open_and_run(call, container, hutch__review_check_unchanged, &cause);
@@ -44,7 +44,8 @@ int hutch__review_guard(const struct hutch__call *call, const struct hutch__cont
                        hutch_error_message(cause));
 }
 
-void hutch__review_abandon(const struct hutch__call *call, const struct hutch__container *container)
+void hutch__recover_before_deletion(const struct hutch__call *call,
+                                    const struct hutch__container *container)
 {
     HUTCH_AUTO(hutch_error) cause = NULL;
     int r = open_and_run(call, container, hutch__review_recover, &cause);

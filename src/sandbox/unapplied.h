@@ -4,9 +4,9 @@
 #include "engine/engine.h"
 
 /* Fails with HUTCH_EUNAPPLIED unless the container is known to have no unapplied changes. */
-int hutch__review_guard(const struct hutch__call *call, const struct hutch__container *container,
-                        hutch_error **err);
+int hutch__refuse_if_unapplied(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err);
 /* Rolls back or finishes an interrupted apply, before a sandbox is deleted with its changes. A
  * failure is only a warning. */
-void hutch__review_abandon(const struct hutch__call *call,
-                           const struct hutch__container *container);
+void hutch__recover_before_deletion(const struct hutch__call *call,
+                                    const struct hutch__container *container);

@@ -2,7 +2,7 @@
  * Every function here takes over the JSON values that it is given, except an `id`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "server/budget.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/result_fields.h"
+#include "base/json/result_fields.h"
 
 static const char *const file_type_names[] = { "file", "directory", "link", "other", NULL };
 const char *const status_names[] = { "pending",    "starting",  "running", "stopping", "stopped",

@@ -2,7 +2,7 @@
  * serve` publishes. The functions return NULL without memory. */
 #pragma once
 
-#include "base/members.h"
+#include "base/json/members.h"
 
 extern const struct hutch__shape process_shape, info_shape, image_shape, check_shape, pruned_shape,
     tool_shape, checkpoint_shape, change_shape, file_shape, option_shape, provider_shape;

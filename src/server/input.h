@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum {
     MESSAGE_BYTES_MAX = 32 << 20,

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/list.h"
-#include "base/thread.h"
+#include "base/process/thread.h"
 
 enum {
     IDLE_MAX = 16,

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* This lock is held to change a file, to release a snapshot, and to create a container from one. */
 #define HUTCH_CHECKPOINTS_LOCK "_checkpoints"

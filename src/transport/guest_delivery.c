@@ -54,7 +54,7 @@ int hutch__run_inside(const struct hutch__call *call, const struct hutch__contai
 {
     /* A detached process would not be our child, and we could not wait for it. */
     struct hutch__call undetached = *call;
-    undetached.detacher = NULL;
+    undetached.detach_program = NULL;
     HUTCH_AUTO_CHILD(child);
     HUTCH_TRY(call->engine->exec(&undetached, container, user, process.argv, &child, err));
     process.timeout_ms = call->timeout_ms;

@@ -6,7 +6,7 @@
  * guest's command line and its first answer. */
 #pragma once
 
-#include "base/subprocess.h"
+#include "base/process/subprocess.h"
 #include "engine/engine.h"
 
 /* Implements an engine's `connect`. */

@@ -15,7 +15,7 @@ bool hutch__spawn_read(struct hutch__reader *in, struct hutch__spawn *spawn)
     return !in->failed && spawn->retained_bytes <= HUTCH_LOG_MAX;
 }
 
-void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *request)
+void hutch__process_io_write(struct hutch__buf *out, const struct hutch__process_io *request)
 {
     hutch__write_u64(out, request->id);
     hutch__write_u32(out, request->flags);
@@ -23,7 +23,7 @@ void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *req
     hutch__write_u64(out, request->offsets[1]);
 }
 
-bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *request)
+bool hutch__process_io_read(struct hutch__reader *in, struct hutch__process_io *request)
 {
     request->id = hutch__read_u64(in);
     request->flags = hutch__read_u32(in);

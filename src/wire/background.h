@@ -25,24 +25,25 @@ bool hutch__spawn_read(struct hutch__reader *in, struct hutch__spawn *spawn);
 
 /* A process I/O request reads a process's output, writes to its stdin, or both. */
 enum {
-    HUTCH_ATTACH_STDOUT = 1 << 0,
-    HUTCH_ATTACH_STDERR = 1 << 1,
-    HUTCH_ATTACH_FOLLOW = 1 << 2,  /* Go on until the process ends. */
-    HUTCH_ATTACH_SPAWNER = 1 << 3, /* Output that is sent no longer holds up a lossless process. */
-    HUTCH_ATTACH_INPUT = 1 << 4,
-    HUTCH_ATTACH_CLOSE = 1 << 5,  /* The end of the input closes the process's stdin. */
-    HUTCH_ATTACH_AT_END = 1 << 6, /* Send only what is retained when the process has ended. */
-    HUTCH_ATTACH_KNOWN = (1 << 7) - 1,
+    HUTCH_PROCESS_IO_STDOUT = 1 << 0,
+    HUTCH_PROCESS_IO_STDERR = 1 << 1,
+    HUTCH_PROCESS_IO_FOLLOW = 1 << 2, /* Go on until the process ends. */
+    HUTCH_PROCESS_IO_SPAWNER =
+        1 << 3, /* Output that is sent no longer holds up a lossless process. */
+    HUTCH_PROCESS_IO_INPUT = 1 << 4,
+    HUTCH_PROCESS_IO_CLOSE = 1 << 5,  /* The end of the input closes the process's stdin. */
+    HUTCH_PROCESS_IO_AT_END = 1 << 6, /* Send only what is retained when the process has ended. */
+    HUTCH_PROCESS_IO_KNOWN = (1 << 7) - 1,
 };
 
-struct hutch__attach {
+struct hutch__process_io {
     uint64_t id;
     uint32_t flags;
     uint64_t offsets[2];
 };
 
-void hutch__attach_write(struct hutch__buf *out, const struct hutch__attach *request);
-bool hutch__attach_read(struct hutch__reader *in, struct hutch__attach *request);
+void hutch__process_io_write(struct hutch__buf *out, const struct hutch__process_io *request);
+bool hutch__process_io_read(struct hutch__reader *in, struct hutch__process_io *request);
 
 /* A gap stands for output that was dropped before this reader got it. */
 struct hutch__gap {
@@ -57,9 +58,9 @@ enum hutch__control_action {
     HUTCH_CONTROL_GET = 1,
     HUTCH_CONTROL_COLLECT, /* Get the process, and release it if it has ended. */
     HUTCH_CONTROL_RELEASE,
-    HUTCH_CONTROL_SIGNAL, /* The argument is Linux's number for the signal. */
-    HUTCH_CONTROL_RESIZE, /* The argument is rows << 16 | columns. */
-    HUTCH_CONTROL_DETACH, /* This link no longer holds up the process. */
+    HUTCH_CONTROL_SIGNAL,       /* The argument is Linux's number for the signal. */
+    HUTCH_CONTROL_RESIZE,       /* The argument is rows << 16 | columns. */
+    HUTCH_CONTROL_STOP_HOLDING, /* This link no longer holds up the process. */
 };
 
 struct hutch__control {

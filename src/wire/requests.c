@@ -1,16 +1,16 @@
 #include "wire/requests.h"
 
-void hutch__size_write(struct hutch__buf *out, struct hutch__size size)
+void hutch__terminal_size_write(struct hutch__buf *out, struct hutch__terminal_size size)
 {
     hutch__write_u16(out, size.rows);
     hutch__write_u16(out, size.columns);
 }
 
-struct hutch__size hutch__size_read(struct hutch__reader *in)
+struct hutch__terminal_size hutch__terminal_size_read(struct hutch__reader *in)
 {
     uint16_t rows = hutch__read_u16(in);
     uint16_t columns = hutch__read_u16(in);
-    return (struct hutch__size){ .rows = rows, .columns = columns };
+    return (struct hutch__terminal_size){ .rows = rows, .columns = columns };
 }
 
 void hutch__exec_parameters_write(struct hutch__buf *out, const struct hutch__exec_parameters *exec)
@@ -18,7 +18,7 @@ void hutch__exec_parameters_write(struct hutch__buf *out, const struct hutch__ex
     hutch__write_u32(out, exec->flags);
     hutch__write_u64(out, exec->timeout_ms);
     if (exec->flags & HUTCH_EXEC_WIRE_TERMINAL)
-        hutch__size_write(out, exec->size);
+        hutch__terminal_size_write(out, exec->size);
 }
 
 bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec)
@@ -26,7 +26,7 @@ bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_pa
     exec->flags = hutch__read_u32(in);
     exec->timeout_ms = hutch__read_u64(in);
     if (exec->flags & HUTCH_EXEC_WIRE_TERMINAL)
-        exec->size = hutch__size_read(in);
+        exec->size = hutch__terminal_size_read(in);
     return !in->failed;
 }
 

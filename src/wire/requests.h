@@ -9,7 +9,7 @@ enum hutch__request_kind {
     HUTCH_REQUEST_USAGE,
     HUTCH_REQUEST_SHUTDOWN,
     HUTCH_REQUEST_SPAWN,
-    HUTCH_REQUEST_ATTACH,
+    HUTCH_REQUEST_PROCESS_IO,
     HUTCH_REQUEST_LIST,
     HUTCH_REQUEST_CONTROL,
     HUTCH_REQUEST_FILE,
@@ -39,18 +39,18 @@ enum { HUTCH_SETTLE_MS = 250 };
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 
 /* This is the size of a terminal. */
-struct hutch__size {
+struct hutch__terminal_size {
     uint16_t rows;
     uint16_t columns;
 };
 
-void hutch__size_write(struct hutch__buf *out, struct hutch__size size);
-struct hutch__size hutch__size_read(struct hutch__reader *in);
+void hutch__terminal_size_write(struct hutch__buf *out, struct hutch__terminal_size size);
+struct hutch__terminal_size hutch__terminal_size_read(struct hutch__reader *in);
 
 struct hutch__exec_parameters {
     uint32_t flags;
-    uint64_t timeout_ms;     /* 0 means no timeout. */
-    struct hutch__size size; /* This is sent only for a terminal. */
+    uint64_t timeout_ms;              /* 0 means no timeout. */
+    struct hutch__terminal_size size; /* This is sent only for a terminal. */
 };
 
 void hutch__exec_parameters_write(struct hutch__buf *out,

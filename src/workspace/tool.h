@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 #include "base/buf.h"
-#include "base/members.h"
+#include "base/json/members.h"
 
 struct hutch_workspace {
     hutch_sandbox *sandbox;

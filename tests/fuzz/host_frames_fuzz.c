@@ -15,14 +15,14 @@ static void read_request(uint16_t kind, struct hutch__reader in)
 {
     struct hutch__exec_parameters exec;
     struct hutch__spawn spawn;
-    struct hutch__attach process_io;
+    struct hutch__process_io process_io;
     struct hutch__control control;
     HUTCH_AUTO_BUF struct hutch__buf rewritten = { 0 };
     const struct hutch__reader whole = in;
     if (kind == HUTCH_REQUEST_SPAWN && hutch__spawn_read(&in, &spawn))
         hutch__spawn_write(&rewritten, &spawn);
-    if (kind == HUTCH_REQUEST_ATTACH && hutch__attach_read(&in, &process_io))
-        hutch__attach_write(&rewritten, &process_io);
+    if (kind == HUTCH_REQUEST_PROCESS_IO && hutch__process_io_read(&in, &process_io))
+        hutch__process_io_write(&rewritten, &process_io);
     if (kind == HUTCH_REQUEST_CONTROL && hutch__control_read(&in, &control))
         hutch__control_write(&rewritten, &control);
     if (kind == HUTCH_REQUEST_EXEC && hutch__exec_parameters_read(&in, &exec))

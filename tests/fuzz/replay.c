@@ -1,6 +1,6 @@
 /* Usage: PROGRAM CORPUS
  * Gives a fuzz target each input of a corpus, which has one input on each line, in base64. */
-#include "base/base64.h"
+#include "base/json/base64.h"
 #include "fuzz/fuzz.h"
 
 int main(int argc, char **argv)

@@ -2,9 +2,9 @@
  * ones would start sandboxes and copy files. Every line of its output must be a message. */
 #include <sys/mman.h>
 
-#include "base/base64.h"
 #include "base/fd.h"
-#include "base/members.h"
+#include "base/json/base64.h"
+#include "base/json/members.h"
 #include "fuzz/fuzz.h"
 #include "server/rpc.h"
 

@@ -64,7 +64,7 @@ static const char *unpack(struct hutch__buf *archive, const char *destination, s
         if (!hutch__unpack(&unpacker, archive->data + at, HUTCH_MIN(step, archive->length - at)))
             break;
     hutch__buf_clear(archive);
-    return text("%s", unpacker.walk.trouble.message);
+    return text("%s", unpacker.walk.error.message);
 }
 
 TEST(archive_name_cannot_leave_the_destination)

@@ -1,6 +1,6 @@
-#include "base/base64.h"
 #include "base/clock.h"
-#include "base/json.h"
+#include "base/json/base64.h"
+#include "base/json/json.h"
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"

@@ -108,7 +108,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .provider = "hutch",
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, embedded engine)",
-    .probe_image = "host",
+    .doctor_image = "host",
     .container_name_max = 128,
     .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT |
                     HUTCH_ENGINE_PARSES_MOUNTS | HUTCH_ENGINE_ONLY_HUTCH_CREATES,

@@ -14,7 +14,7 @@
 
 #include <sys/types.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/path.h"
 
 struct hutch__identity {

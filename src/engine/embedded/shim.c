@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/words.h"
+#include "base/process/words.h"
 #include "state/programs.h"
 #include "wire/shim.h"
 

@@ -2,7 +2,7 @@
  * first takes the steps that the job asks for. wire/shim.h describes those steps. */
 #pragma once
 
-#include "base/subprocess.h"
+#include "base/process/subprocess.h"
 #include "engine/embedded/identity.h"
 #include "engine/engine.h"
 

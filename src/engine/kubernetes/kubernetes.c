@@ -128,7 +128,7 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .provider = "hutch",
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, in a Kubernetes pod)",
-    .probe_image = "docker.io/library/alpine",
+    .doctor_image = "docker.io/library/alpine",
     .capabilities = HUTCH_ENGINE_DELETES_LATER | HUTCH_ENGINE_RESTARTS_BY_ITSELF |
                     HUTCH_ENGINE_HAS_OTHER_CLIENTS | HUTCH_ENGINE_CONNECTION_CAN_FAIL |
                     HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/base64.h"
+#include "base/json/base64.h"
 #include "base/text.h"
 #include "engine/kubernetes/names.h"
 #include "engine/program/labels.h"

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/pattern.h"
-#include "base/subprocess.h"
-#include "base/words.h"
+#include "base/process/subprocess.h"
+#include "base/process/words.h"
 #include "engine/engine.h"
 
 /* An error message of the program that hutch recognises. */

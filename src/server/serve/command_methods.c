@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/result_fields.h"
+#include "base/json/result_fields.h"
 #include "server/describe.h"
 #include "server/serve/method.h"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/base64.h"
 #include "base/clock.h"
+#include "base/json/base64.h"
 #include "server/describe.h"
 
 enum { PROGRESS_EVERY_MS = 100 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/members.h"
+#include "base/json/members.h"
 #include "server/rpc.h"
 #include "server/serve/handles.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/result_fields.h"
+#include "base/json/result_fields.h"
 #include "base/text.h"
 #include "workspace/transcript.h"
 

@@ -3,7 +3,7 @@
  * it is ready, and each of the two exits when the other has gone. */
 #pragma once
 
-#include "base/words.h"
+#include "base/process/words.h"
 #include "engine/engine.h"
 
 #define HUTCH_NETWORK_PREFIX "10.213.54."

@@ -5,7 +5,7 @@
  * only oci_runner.c and oci_config.c know of runc, crun and their JSON. */
 #pragma once
 
-#include "base/words.h"
+#include "base/process/words.h"
 #include "engine/embedded/net/sockets.h"
 #include "engine/embedded/run/cgroup.h"
 #include "engine/embedded/run/mounts.h"

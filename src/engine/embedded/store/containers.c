@@ -193,7 +193,7 @@ static int fill_directory(const struct hutch__call *call, const struct hutch__co
     HUTCH_TRY(hutch__json_save(hutch__path("%s/" DOCUMENT_FILE, directory).text,
                                container->document, err));
     HUTCH_TRY(hutch__fork_layer_make(call, container, identity, directory, err));
-    return hutch__reviews_begin(call, container, directory, err);
+    return hutch__reviews_make_directories(call, container, directory, err);
 }
 
 static int move_into_place(const struct hutch__call *call, const char *draft, const char *name,

@@ -80,8 +80,9 @@ static int make_volume_directory(const struct hutch__volume *volume, const struc
     return 0;
 }
 
-int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__container *container,
-                         const char *directory, hutch_error **err)
+int hutch__reviews_make_directories(const struct hutch__call *call,
+                                    const struct hutch__container *container, const char *directory,
+                                    hutch_error **err)
 {
     if (!hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_REVIEW))
         return 0;

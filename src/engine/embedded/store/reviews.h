@@ -16,8 +16,9 @@
 /* The directory of the volume at `target`, relative to the container's directory. */
 struct hutch__path hutch__reviews_directory(const char *target);
 /* Makes those directories for a new container, which is still being built in `directory`. */
-int hutch__reviews_begin(const struct hutch__call *call, const struct hutch__container *container,
-                         const char *directory, hutch_error **err);
+int hutch__reviews_make_directories(const struct hutch__call *call,
+                                    const struct hutch__container *container, const char *directory,
+                                    hutch_error **err);
 /* Gets the layers ready for a mount. It comes before each start. */
 int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
                            hutch_error **err);

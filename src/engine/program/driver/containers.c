@@ -112,8 +112,8 @@ int hutch__driver_exec(const struct hutch__call *call, const struct hutch__conta
                        hutch_error **err)
 {
     HUTCH_AUTO_WORDS(words);
-    if (call->detacher) {
-        hutch__words_add(&words, "%s", call->detacher);
+    if (call->detach_program) {
+        hutch__words_add(&words, "%s", call->detach_program);
         hutch__words_split(&words, "detach 0");
     }
     HUTCH_TRY(hutch__engine_program_begin(call, "exec --interactive --workdir=/", &words, err));

@@ -6,7 +6,7 @@
  * what the program does on the host. */
 #pragma once
 
-#include "base/words.h"
+#include "base/process/words.h"
 #include "engine/engine.h"
 
 struct hutch__run_environment {

@@ -67,9 +67,9 @@ static bool receive_archive(void)
     while (!unpacker.walk.finished) {
         ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
         if (got <= 0)
-            return hutch__trouble(&walk.trouble, HUTCH_FAILURE_CANCELLED, "cancelled");
+            return hutch__archive_fail(&walk.error, HUTCH_FAILURE_CANCELLED, "cancelled");
         if (!hutch__unpack(&unpacker, chunk, (size_t)got)) {
-            walk.trouble = unpacker.walk.trouble;
+            walk.error = unpacker.walk.error;
             return false;
         }
     }
@@ -204,7 +204,7 @@ static bool pack_tree(char **operands)
     hutch__packer_init(&packer, operands[0], operands[1]);
     while (!packer.walk.finished) {
         if (!hutch__pack(&packer, &out)) {
-            walk.trouble = packer.walk.trouble;
+            walk.error = packer.walk.error;
             return false;
         }
         if (!send_output())
@@ -365,9 +365,10 @@ static bool run_operation(char **words)
         hutch__buf_printf(&walk.path, "%s", words[1]);
         return operations[i].run(words + 1);
     }
-    return hutch__trouble(&walk.trouble, HUTCH_FAILURE_UNSUPPORTED,
-                          "the sandbox runs an older guest that lacks this file operation; stop "
-                          "the sandbox and start it again");
+    return hutch__archive_fail(
+        &walk.error, HUTCH_FAILURE_UNSUPPORTED,
+        "the sandbox runs an older guest that lacks this file operation; stop "
+        "the sandbox and start it again");
 }
 
 static void cancel_operation(int signal)
@@ -389,10 +390,10 @@ int file_worker_run(char **words, volatile hutch_reason *reason)
     sigprocmask(SIG_UNBLOCK, &term, NULL);
     if (run_operation(words))
         return 0;
-    *reason = walk.trouble.reason;
+    *reason = walk.error.reason;
     hutch__unpacker_abandon(&unpacker);
-    dprintf(STDERR_FILENO, "%s", walk.trouble.message);
-    return (int)walk.trouble.failure;
+    dprintf(STDERR_FILENO, "%s", walk.error.message);
+    return (int)walk.error.failure;
 }
 
 /* A worker blocks SIGTERM while it writes in place. A stopped worker does not count, because it

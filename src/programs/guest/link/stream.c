@@ -142,7 +142,7 @@ bool stream_receive(struct client *client, struct hutch__frame *frame, find_requ
             stream->ops->cancel(stream);
         return true;
     case HUTCH_FRAME_RESIZE: {
-        struct hutch__size size = hutch__size_read(&frame->payload);
+        struct hutch__terminal_size size = hutch__terminal_size_read(&frame->payload);
         if (stream->ops->resize && !frame->payload.failed)
             stream->ops->resize(stream, size);
         return !frame->payload.failed;

@@ -51,7 +51,7 @@ struct request_ops {
     /* This is called when there may be room to send again. */
     void (*resume)(struct stream *stream);
     void (*cancel)(struct stream *stream);
-    void (*resize)(struct stream *stream, struct hutch__size size);
+    void (*resize)(struct stream *stream, struct hutch__terminal_size size);
     /* This is called when the stream has ended, or its host has gone. */
     void (*release)(struct stream *stream);
 };

@@ -24,7 +24,7 @@ static int open_pipe(int *guest_fd, enum pipe_end guest_end)
     return ends[guest_end == READ_END ? WRITE_END : READ_END];
 }
 
-static int open_terminal(struct hutch__size size, int guest_ends[3])
+static int open_terminal(struct hutch__terminal_size size, int guest_ends[3])
 {
     int master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     guest_ends[LAUNCH_STDOUT] = master;
@@ -40,7 +40,7 @@ static int open_terminal(struct hutch__size size, int guest_ends[3])
     return open(path, O_RDWR | O_NOCTTY | O_CLOEXEC);
 }
 
-void stdio_open(struct launch *launch, struct hutch__size size, int guest_ends[3])
+void stdio_open(struct launch *launch, struct hutch__terminal_size size, int guest_ends[3])
 {
     int *command_ends = launch->fds;
     guest_ends[LAUNCH_STDIN] = guest_ends[LAUNCH_STDOUT] = guest_ends[LAUNCH_STDERR] = -1;
@@ -58,7 +58,7 @@ void stdio_open(struct launch *launch, struct hutch__size size, int guest_ends[3
                                       : open_pipe(&guest_ends[LAUNCH_STDERR], READ_END);
 }
 
-void stdio_resize(int terminal, struct hutch__size size)
+void stdio_resize(int terminal, struct hutch__terminal_size size)
 {
     ioctl(terminal, TIOCSWINSZ, &(struct winsize){ .ws_row = size.rows, .ws_col = size.columns });
 }

@@ -206,7 +206,7 @@ static void command_input(struct stream *stream, const char *bytes, size_t lengt
         command_cancel(stream);
 }
 
-static void command_resize(struct stream *stream, struct hutch__size size)
+static void command_resize(struct stream *stream, struct hutch__terminal_size size)
 {
     struct command *command = command_of(stream);
     command->request.parameters.size = size;

@@ -123,10 +123,11 @@ static bool apply_action(struct stream *stream, struct background *process,
                         "process %" PRIu64 " has no terminal; spawn it with one", request->id);
             return false;
         }
-        stdio_resize(process->stdin_fd, (struct hutch__size){ (uint16_t)(request->argument >> 16),
-                                                              (uint16_t)request->argument });
+        stdio_resize(process->stdin_fd,
+                     (struct hutch__terminal_size){ (uint16_t)(request->argument >> 16),
+                                                    (uint16_t)request->argument });
         return true;
-    case HUTCH_CONTROL_DETACH:
+    case HUTCH_CONTROL_STOP_HOLDING:
         background_drop_spawner(process, stream->client);
         return true;
     default:

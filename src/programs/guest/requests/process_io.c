@@ -31,12 +31,13 @@ static struct process_io *process_io_of(struct stream *stream)
 
 static bool is_spawner(const struct process_io *io)
 {
-    return io->flags & HUTCH_ATTACH_SPAWNER && io->watcher.process->spawner == io->stream.client;
+    return io->flags & HUTCH_PROCESS_IO_SPAWNER &&
+           io->watcher.process->spawner == io->stream.client;
 }
 
 static uint64_t unsent_bytes(const struct process_io *io, size_t index)
 {
-    uint32_t wanted_flag = index == 0 ? HUTCH_ATTACH_STDOUT : HUTCH_ATTACH_STDERR;
+    uint32_t wanted_flag = index == 0 ? HUTCH_PROCESS_IO_STDOUT : HUTCH_PROCESS_IO_STDERR;
     if (!(io->flags & wanted_flag))
         return 0;
     const struct cursor *cursor = &io->cursors[index];
@@ -50,7 +51,7 @@ static void send_one_frame(struct process_io *io, size_t index, size_t room)
     struct logged_output *output = &io->watcher.process->outputs[index];
     uint8_t channel = (uint8_t)(HUTCH_CHANNEL_STDOUT + index);
     uint64_t unsent = unsent_bytes(io, index);
-    if (io->flags & HUTCH_ATTACH_AT_END)
+    if (io->flags & HUTCH_PROCESS_IO_AT_END)
         cursor->first = log_oldest(&output->log);
     uint64_t first = cursor->first > output->log.start ? cursor->first : output->log.start;
     if (cursor->next < first) {
@@ -106,9 +107,9 @@ static void process_io_resume(struct stream *stream)
 {
     struct process_io *io = process_io_of(stream);
     bool running = io->watcher.process->running;
-    bool follows = io->flags & HUTCH_ATTACH_FOLLOW;
+    bool follows = io->flags & HUTCH_PROCESS_IO_FOLLOW;
     bool writes = io->input.stream;
-    if (running && io->flags & HUTCH_ATTACH_AT_END)
+    if (running && io->flags & HUTCH_PROCESS_IO_AT_END)
         return;
     if (!running || (follows && io->watcher.process->stdin_fd < 0))
         close_input(io);
@@ -126,9 +127,9 @@ static void input_closed(struct stream *stream, bool complete)
     struct process_io *io = process_io_of(stream);
     struct background *process = io->watcher.process;
     process->mid_line = io->input.mid_line;
-    if (complete && io->flags & HUTCH_ATTACH_CLOSE && !process->has_terminal)
+    if (complete && io->flags & HUTCH_PROCESS_IO_CLOSE && !process->has_terminal)
         background_close_stdin(process);
-    else if (!complete && !(io->flags & HUTCH_ATTACH_FOLLOW))
+    else if (!complete && !(io->flags & HUTCH_PROCESS_IO_FOLLOW))
         fail_as_closed(io);
     else
         process_io_resume(stream);
@@ -140,7 +141,7 @@ static bool open_input(struct process_io *io)
 {
     const struct background *process = io->watcher.process;
     if (process->stdin_fd < 0) {
-        bool follows = io->flags & HUTCH_ATTACH_FOLLOW;
+        bool follows = io->flags & HUTCH_PROCESS_IO_FOLLOW;
         if (!follows)
             fail_as_closed(io);
         return follows;
@@ -153,8 +154,8 @@ static bool open_input(struct process_io *io)
     }
     input_open(&io->input, &io->stream, fd);
     io->input.closed = input_closed;
-    io->input.types_eof = process->has_terminal && io->flags & HUTCH_ATTACH_CLOSE;
-    io->input.repeats_eof = io->flags & HUTCH_ATTACH_FOLLOW;
+    io->input.types_eof = process->has_terminal && io->flags & HUTCH_PROCESS_IO_CLOSE;
+    io->input.repeats_eof = io->flags & HUTCH_PROCESS_IO_FOLLOW;
     io->input.mid_line = process->mid_line;
     stream_send_begun(&io->stream);
     return true;
@@ -163,9 +164,9 @@ static bool open_input(struct process_io *io)
 static void process_io_open(struct stream *stream, struct hutch__reader *parameters)
 {
     struct process_io *io = process_io_of(stream);
-    struct hutch__attach request;
-    if (!hutch__attach_read(parameters, &request) ||
-        request.flags & ~(uint32_t)HUTCH_ATTACH_KNOWN) {
+    struct hutch__process_io request;
+    if (!hutch__process_io_read(parameters, &request) ||
+        request.flags & ~(uint32_t)HUTCH_PROCESS_IO_KNOWN) {
         stream_fail_as_unsupported(stream);
         return;
     }
@@ -184,11 +185,11 @@ static void process_io_open(struct stream *stream, struct hutch__reader *paramet
         io->cursors[i] =
             (struct cursor){ .next = request.offsets[i],
                              .first = is_spawner(io) ? 0 : log_oldest(log),
-                             .last = request.flags & HUTCH_ATTACH_FOLLOW ? NEVER : log->end };
+                             .last = request.flags & HUTCH_PROCESS_IO_FOLLOW ? NEVER : log->end };
         if (is_spawner(io))
             background_mark_sent(&io->watcher.process->outputs[i], request.offsets[i]);
     }
-    if (!(request.flags & HUTCH_ATTACH_INPUT) || open_input(io))
+    if (!(request.flags & HUTCH_PROCESS_IO_INPUT) || open_input(io))
         process_io_resume(stream);
 }
 
@@ -198,7 +199,7 @@ static void process_io_input(struct stream *stream, const char *bytes, size_t le
         stream_fail(stream, HUTCH_FAILURE_LIMIT, "the sandbox is out of memory");
 }
 
-static void process_io_resize(struct stream *stream, struct hutch__size size)
+static void process_io_resize(struct stream *stream, struct hutch__terminal_size size)
 {
     const struct background *process = process_io_of(stream)->watcher.process;
     if (process->has_terminal)

@@ -7,7 +7,7 @@ const struct request_ops *request_table_find(unsigned kind)
         [HUTCH_REQUEST_USAGE] = &usage_request,
         [HUTCH_REQUEST_SHUTDOWN] = &shutdown_request,
         [HUTCH_REQUEST_SPAWN] = &spawn_request,
-        [HUTCH_REQUEST_ATTACH] = &process_io_request,
+        [HUTCH_REQUEST_PROCESS_IO] = &process_io_request,
         [HUTCH_REQUEST_LIST] = &list_request,
         [HUTCH_REQUEST_CONTROL] = &control_request,
         [HUTCH_REQUEST_FILE] = &file_request,

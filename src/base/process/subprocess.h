@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/child.h"
+#include "base/process/child.h"
 
 struct hutch__subprocess {
     const char *name;        /* for messages: "runc run" */

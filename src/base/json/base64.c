@@ -1,4 +1,4 @@
-#include "base/base64.h"
+#include "base/json/base64.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/members.h"
+#include "base/json/members.h"
 
 /* The fields that say how a command ended. */
 extern const struct hutch__field hutch__ending_fields[];

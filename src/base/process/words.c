@@ -1,4 +1,4 @@
-#include "base/words.h"
+#include "base/process/words.h"
 
 #include <stdarg.h>
 #include <stdio.h>

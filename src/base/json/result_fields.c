@@ -1,6 +1,6 @@
-#include "base/result_fields.h"
+#include "base/json/result_fields.h"
 
-#include "base/base64.h"
+#include "base/json/base64.h"
 
 enum { UTF8_CONTINUATION_BYTES_MAX = 3 };
 

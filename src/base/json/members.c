@@ -1,4 +1,4 @@
-#include "base/members.h"
+#include "base/json/members.h"
 
 #include <string.h>
 

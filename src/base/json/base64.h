@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Returns a JSON string, or NULL without memory. */
 json_t *hutch__base64_encode(const void *bytes, size_t length);

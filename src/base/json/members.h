@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum hutch__field_type {
     HUTCH_FIELD_ANY,
