@@ -5,7 +5,7 @@
  * job. Nor does it decide which container belongs to which sandbox, which is the job of
  * src/sandbox.
  *
- * An engine is one constant `struct hutch__engine`, listed in registry.c. docs/adding-an-engine.md
+ * An engine is one constant `struct hutch__engine`, listed in registry.c. docs/extending.md
  * goes through writing one. */
 #pragma once
 
