@@ -199,9 +199,11 @@ static bool fail_damaged(struct hutch__draft *draft)
     struct hutch__archive_error cause = draft->walk->error;
     bool is_kept = draft->is_beside;
     draft->is_beside = false;
-    return hutch__archive_fail(
+    hutch__archive_fail(
         &draft->walk->error, cause.failure, "%.780s. The file is partly written%s%s", cause.message,
         is_kept ? ", and its new content is beside it in " : "", is_kept ? draft->name : "");
+    draft->walk->error.reason = cause.reason;
+    return false;
 }
 
 static bool rewrite_file(struct rewrite *rewrite, enum hutch__shrink shrink)
