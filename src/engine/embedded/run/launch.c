@@ -68,7 +68,7 @@ static bool may_be_running(const struct hutch__call *call, const char *name)
 int hutch__launch_stop(const struct hutch__call *call, const struct hutch__container *container,
                        uint64_t grace_ms, hutch_error **err)
 {
-    /* The guest has already given every process its grace. */
+    /* The guest has already given its processes their time to exit. */
     (void)grace_ms;
     int r = hutch__oci_runner_kill(call, container, err);
     if (may_be_running(call, container->name)) {
@@ -130,7 +130,8 @@ static int start_guest(const struct hutch__call *call, struct hutch__launch_plan
     const struct hutch__embedded_boot *boot = plan->boot;
     HUTCH_TRY(hutch__descriptors_open(plan, err));
     HUTCH_TRY(prepare_root(call, boot->container, err));
-    HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
+    if (plan->mounts.staged.review_count)
+        HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
     HUTCH_TRY(hutch__oci_runner_start(call, plan, runtime, err));
     hutch__descriptors_close_inherited(&plan->descriptors);
     if (hutch__launch_plan_has_network_helper(plan)) {
