@@ -36,6 +36,8 @@ static struct hutch__checkpoint checkpoint_of(json_t *document)
     return (struct hutch__checkpoint){
         .document = document,
         .name = hutch__json_string(document, "name"),
+        /* "reference" is the image's name. It is not the snapshot's reference, whose members lie
+         * beside it, and may include an "image" of their own. */
         .image = hutch__json_string(document, "reference"),
         .created_at = hutch__json_string(document, "createdAt"),
         .restrictions = json_object_get(document, "restrictions"),
