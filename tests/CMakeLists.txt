@@ -71,7 +71,8 @@ script_suites(embedded "quick;sanitize"
               e2e/commands/run_and_exec_test.sh
               e2e/lifecycle/manage_test.sh
               e2e/options/input_test.sh
-              engine/embedded/isolation_test.sh)
+              engine/embedded/isolation_test.sh
+              engine/kubernetes/no_guest_test.sh)
 script_suites(embedded "engines;sanitize"
               e2e/checkpoints/checkpoint_cli_test.sh
               e2e/checkpoints/fork_test.sh

@@ -104,6 +104,12 @@ static int connect_by_exec(struct start *start, unsigned flags, hutch_error **er
     return 0;
 }
 
+/* An engine may have `exec` only to start the guest, and refuse to run commands that way. */
+static bool has_exec_transport(const struct hutch__engine *engine)
+{
+    return engine->exec && !hutch__engine_support(engine, "transport")->refusal;
+}
+
 /* Tries the link, and then the transport 'exec' if the engine has that. */
 static int open_route(struct start *start, unsigned flags, hutch_error **err)
 {
@@ -112,8 +118,8 @@ static int open_route(struct start *start, unsigned flags, hutch_error **err)
         hutch__route_by_link(call, &start->container, flags, &start->route, &start->link_error) ==
             0)
         return 0;
-    if (start->link_error &&
-        (!call->engine->exec || !exec_may_still_work(hutch_error_code(start->link_error))))
+    if (start->link_error && (!has_exec_transport(call->engine) ||
+                              !exec_may_still_work(hutch_error_code(start->link_error))))
         return hutch__error_copy(err, start->link_error);
     return connect_by_exec(start, flags, err);
 }
@@ -123,7 +129,7 @@ static int connect_to_container(struct start *start, unsigned flags, hutch_error
 {
     const struct hutch__call *call = &start->call;
     int r = open_route(start, flags, err);
-    if (r != HUTCH_EENGINE_FAILED || !call->engine->exec)
+    if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
         return r;
     HUTCH_AUTO_CONTAINER(now);
     if (call->engine->find(call, start->container.name, &now, NULL) == 0 && !now.running)
