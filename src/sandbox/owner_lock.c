@@ -44,7 +44,8 @@ static enum hutch__owner_state state_of_file(const char *path)
     return status.st_size ? HUTCH_OWNER_GONE : HUTCH_OWNER_NONE;
 }
 
-enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id, const char *record_path)
+enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id,
+                                           const char *record_path)
 {
     /* An owner that has been running since hutch 0.1.0 holds its lock on the record itself. */
     if (state_of_file(record_path) == HUTCH_OWNER_ALIVE)

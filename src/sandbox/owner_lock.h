@@ -18,7 +18,8 @@ int hutch__owner_become(hutch_sandbox *sandbox, const struct hutch__call *call, 
  */
 bool hutch__owner_is(const hutch_sandbox *sandbox);
 /* An owner that cannot be checked counts as alive. */
-enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id, const char *record_path);
+enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id,
+                                           const char *record_path);
 /* Records a boot that has no owner. An earlier owner that is alive still keeps the sandbox, but its
  * death no longer ends this boot.
  */
