@@ -14,9 +14,10 @@ static const struct {
     const char *text;
 } causes[] = {
     { ENOENT, HUTCH_FAILURE_NOT_FOUND, "no such file or directory; check the path" },
-    { ENOTDIR, HUTCH_FAILURE_INVALID, "a directory is needed where there is none; check the path" },
+    { ENOTDIR, HUTCH_FAILURE_INVALID,
+      "the path, or a part of it, is not a directory; check the path" },
     { EISDIR, HUTCH_FAILURE_INVALID, "the path names a directory; name a file" },
-    { ELOOP, HUTCH_FAILURE_INVALID, "its symbolic links go in a circle; mend them" },
+    { ELOOP, HUTCH_FAILURE_INVALID, "its symbolic links form a loop; correct one of them" },
     { ENAMETOOLONG, HUTCH_FAILURE_INVALID, "the name is too long; shorten it" },
     { EINVAL, HUTCH_FAILURE_INVALID, "the system refuses it as invalid; check the path" },
     { EXDEV, HUTCH_FAILURE_UNSUPPORTED,

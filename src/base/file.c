@@ -15,7 +15,8 @@ int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out,
     enum { CHUNK = 4096 };
     HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
-        return hutch__fail(err, HUTCH_ENOT_FOUND, "'%s' does not exist; check the path", path);
+        return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_FILE,
+                                   "'%s' does not exist; check the path", path);
     if (fd < 0)
         return hutch__fail_errno(err, "cannot open '%s'", path);
     for (;;) {

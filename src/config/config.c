@@ -220,7 +220,7 @@ json_t *hutch__options_redact(const json_t *options)
     return copy;
 }
 
-json_t *hutch__options_with(const json_t *options, unsigned trait)
+json_t *hutch__options_having_trait(const json_t *options, unsigned trait)
 {
     json_auto_t *chosen = json_object();
     HUTCH_EACH_OPTION(option) {

@@ -22,6 +22,6 @@ int hutch__config_options(const hutch_config *config, json_t **out, hutch_error 
 /* A copy in which each environment value is null. */
 json_t *hutch__options_redact(const json_t *options);
 /* The options that have `trait` and are set. */
-json_t *hutch__options_with(const json_t *options, unsigned trait);
+json_t *hutch__options_having_trait(const json_t *options, unsigned trait);
 
 int hutch__options_hash(const json_t *options, char out[HUTCH_CONFIG_HASH_SIZE], hutch_error **err);

@@ -101,7 +101,7 @@ static void write_value(struct hutch__buf *out, json_t *value)
 
 int hutch__options_hash(const json_t *options, char out[HUTCH_CONFIG_HASH_SIZE], hutch_error **err)
 {
-    json_auto_t *hashed = hutch__options_with(options, HUTCH_OPTION_HASHED);
+    json_auto_t *hashed = hutch__options_having_trait(options, HUTCH_OPTION_HASHED);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     write_value(&text, hashed);
     if (text.failed)

@@ -132,7 +132,7 @@ const struct hutch__option hutch__options[] = {
       STRING(working_dir), .traits = CONTAINER,
       .accepts = hutch__is_absolute, .expected = "an absolute path, such as /workspace" },
     { { .key = "timeout", .flag = "timeout", .value_name = "DURATION", .default_json = "300000",
-        .help = "How long a command may run; 0 is no limit. Milliseconds in JSON; 500ms, 30s, 5m or bare seconds on the flag." },
+        .help = "How long a command may run; 0 means no limit. Milliseconds in JSON; 500ms, 30s, 5m or bare seconds on the flag." },
       DURATION(timeout_ms), .traits = HUTCH_OPTION_MASTRA | CALLER | HUTCH_OPTION_RECORDED },
     { { .key = "deleteOnDestroy", .flag = "keep", .switch_value = "false", .default_json = "true",
         .help = "Whether the end of `run` or `mcp`, or a destroy in code, deletes the sandbox; with the flag it only stops it. It is never stored, so `hutch destroy` always deletes." },

@@ -28,16 +28,16 @@ static int parse_pair(const struct hutch__option *option, const char *text, json
     return 0;
 }
 
-static int parse_volume(const char *text, json_t **out, hutch_error **err)
+static int parse_volume(const struct hutch__option *option, const char *text, json_t **out,
+                        hutch_error **err)
 {
     /* It is split from the right, since only the host path may hold a colon. */
     size_t split = hutch__volume_path_length(text);
     while (split && text[split - 1] != ':')
         split--;
     if (split < 2 || text[split] != '/')
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "\"%.200s\" must be HOST:PATH or HOST:PATH:ro, with an absolute PATH",
-                           text);
+        return hutch__fail(err, HUTCH_EINVALID, "\"%.200s\" must be %s, with an absolute PATH",
+                           text, option->public.value_name);
     *out = make_pair(text, split - 1, text + split);
     return 0;
 }
@@ -78,7 +78,7 @@ static int parse(const struct hutch__option *option, const char *text, json_t **
     case HUTCH_TYPE_ENV:
         return parse_pair(option, text, out, err);
     case HUTCH_TYPE_VOLUMES:
-        return parse_volume(text, out, err);
+        return parse_volume(option, text, out, err);
     case HUTCH_TYPE_DURATION:
         return parse_duration(text, out, err);
     default:

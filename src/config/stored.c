@@ -5,19 +5,19 @@
 
 json_t *hutch__spec_manifest_options(const struct hutch__spec *spec)
 {
-    json_auto_t *hashed = hutch__options_with(spec->options, HUTCH_OPTION_HASHED);
+    json_auto_t *hashed = hutch__options_having_trait(spec->options, HUTCH_OPTION_HASHED);
     return hutch__options_redact(hashed);
 }
 
 json_t *hutch__spec_record_options(const struct hutch__spec *spec)
 {
-    return hutch__options_with(spec->options, HUTCH_OPTION_RECORDED);
+    return hutch__options_having_trait(spec->options, HUTCH_OPTION_RECORDED);
 }
 
 /* Copies the options of `layer` that have `trait` into `options`. */
 static int add_layer(json_t *options, const json_t *layer, unsigned trait, hutch_error **err)
 {
-    if (json_object_update_new(options, hutch__options_with(layer, trait)) < 0)
+    if (json_object_update_new(options, hutch__options_having_trait(layer, trait)) < 0)
         return hutch__fail_memory(err);
     return 0;
 }
@@ -55,7 +55,7 @@ bool hutch__manifest_options_are_valid(const json_t *options)
     if (!hutch__json_string(options, "image") || !hutch__json_string(options, "workingDir") ||
         hutch__spec_from_manifest(options, &spec, NULL) < 0)
         return false;
-    json_auto_t *known = hutch__options_with(options, HUTCH_OPTION_HASHED);
+    json_auto_t *known = hutch__options_having_trait(options, HUTCH_OPTION_HASHED);
     /* A manifest has null for each variable's value, which a user could not give. */
     json_object_del(known, "env");
     HUTCH_AUTO(hutch_config) config = NULL;

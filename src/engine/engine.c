@@ -16,7 +16,8 @@ enum {
 const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
                                                           const char *key)
 {
-    static const struct hutch__option_support absent = { .refusal = "it has no such feature" };
+    static const struct hutch__option_support absent = { .refusal =
+                                                             "it does not support this option" };
     for (const struct hutch__option_support *row = engine->support; row->key; row++)
         if (strcmp(row->key, key) == 0)
             return row;

@@ -76,6 +76,11 @@ struct hutch__container {
     const hutch_error *error;
 };
 
+static inline bool hutch__container_exists(const struct hutch__container *container)
+{
+    return container->document != NULL;
+}
+
 /* What `create` needs besides the call's spec. */
 struct hutch__create_request {
     const char *name;

@@ -86,7 +86,7 @@ static int list_for_discard(const struct hutch__review *review, struct hutch__ch
         hutch__error_set(review->warning, r, 0,
                          "more was discarded than is listed, because the list failed: %s",
                          hutch_error_message(scan_error));
-    hutch__changes_keep_covered(changes);
+    hutch__changes_keep_selected(changes);
     return 0;
 }
 
@@ -112,7 +112,7 @@ int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
 }
 
 /* The next functions are the reasons for which an apply writes nothing at all. Each message gives a
- * remedy that loses no more than it names. */
+ * remedy, and says what work that remedy would discard. */
 
 /* The digest may be that of the selected changes, or that of all changes. */
 static int refuse_other_digest(const struct hutch__review *review,
@@ -240,7 +240,8 @@ int hutch__review_check_apply(const struct hutch__review *review, hutch_error **
 static void drop_applied_changes(const struct hutch__review *review, struct hutch__volume *volume,
                                  const struct hutch__changes *changes)
 {
-    /* A directory on the way to a selected path keeps its stamp, unless this apply has made it. */
+    /* The parent directories of a selected path keep their stamps in the baseline, except those
+     * that this apply has created. */
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
         if (change->volume != volume)

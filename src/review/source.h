@@ -6,8 +6,8 @@
  * Where the source has no entry, the sandbox sees the project's own file, unless a directory above
  * that path hides the project's.
  *
- * Each `directory` below is a descriptor of one of the source's directories. A `path` is relative
- * and tidy. */
+ * Each `directory` below is a descriptor of one of the source's directories. A `path` is relative,
+ * and has no "." parts and no extra slashes. */
 #pragma once
 
 #include "base/error.h"
@@ -36,8 +36,8 @@ struct hutch__source_ops {
     int (*open)(struct hutch__source *source, hutch_error **err);
     void (*free)(struct hutch__source *source);
 
-    /* These two take -1 for an empty directory. They return false and set errno if they fail. The
-     * list includes deleted names. */
+    /* For these two, a `directory` of -1 counts as empty. They return false and set errno if they
+     * fail. The list includes deleted names. */
     bool (*list)(const struct hutch__source *source, int directory, struct hutch__names *out);
     bool (*stat)(const struct hutch__source *source, int directory, const char *name,
                  struct hutch__source_entry *out);

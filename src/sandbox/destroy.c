@@ -22,14 +22,14 @@ static void destruction_clear(struct destruction *destruction)
     hutch__container_clear(&destruction->container);
 }
 
-static bool container_exists(const struct destruction *destruction)
+static bool exists_or_is_damaged(const struct destruction *destruction)
 {
-    return destruction->container.document || destruction->is_damaged;
+    return hutch__container_exists(&destruction->container) || destruction->is_damaged;
 }
 
 static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
 {
-    return container->document && !hutch__record_says_ephemeral(call, container);
+    return hutch__container_exists(container) && !hutch__record_says_ephemeral(call, container);
 }
 
 static int find_container(struct destruction *destruction, hutch_error **err)
@@ -52,7 +52,7 @@ static int stop_container(const struct destruction *destruction, hutch_error **e
     const struct hutch__call *call = &destruction->call;
     bool is_graceful = !(destruction->flags & (HUTCH_DESTROY_FORCE | HUTCH_DESTROY_NOW));
     int r = 0;
-    if (container_exists(destruction))
+    if (exists_or_is_damaged(destruction))
         r = hutch__sandbox_stop_container(destruction->sandbox, call, &destruction->container,
                                           is_graceful, err);
     bool engine_will_finish = r == HUTCH_EDEADLINE && call->spec->delete_on_destroy &&
@@ -68,7 +68,7 @@ static int remove_container(const struct destruction *destruction, hutch_error *
 {
     hutch_sandbox *sandbox = destruction->sandbox;
     const struct hutch__call *call = &destruction->call;
-    if (container_exists(destruction))
+    if (exists_or_is_damaged(destruction))
         HUTCH_TRY(call->engine->remove(call, &destruction->container, err));
     hutch__record_remove(call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__close(&sandbox->owner_lock);

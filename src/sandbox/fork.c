@@ -35,7 +35,7 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
     /* A caller who names another checkpoint expects that checkpoint's restrictions. If the
      * container lacks them, the start then refuses it, as it refuses any container with other
      * options. */
-    if (!container->document || names_another_seed(sandbox->spec, container))
+    if (!hutch__container_exists(container) || names_another_seed(sandbox->spec, container))
         HUTCH_TRY(hutch__checkpoint_restrictions(call, &found, err));
     if (!found)
         found = json_incref(json_object_get(container->manifest, "restrictions"));

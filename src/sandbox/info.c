@@ -109,7 +109,8 @@ static hutch_status status_of(hutch_status seen, const struct hutch__container *
         return seen;
     if (container->running)
         return HUTCH_STATUS_RUNNING;
-    if (seen == HUTCH_STATUS_ERROR || (seen == HUTCH_STATUS_PENDING && !container->document))
+    if (seen == HUTCH_STATUS_ERROR ||
+        (seen == HUTCH_STATUS_PENDING && !hutch__container_exists(container)))
         return seen;
     return HUTCH_STATUS_STOPPED;
 }
@@ -120,7 +121,7 @@ static int current_spec(const struct hutch__call *call, const struct hutch__cont
 {
     const struct hutch__spec *spec = call->spec;
     uint64_t timeout_ms = spec->idle_timeout_ms;
-    if (container->document)
+    if (hutch__container_exists(container))
         timeout_ms = hutch__record_idle_timeout_ms(call, container->name);
     if (timeout_ms == spec->idle_timeout_ms)
         return hutch__spec_copy(spec, out, err);
@@ -197,7 +198,7 @@ static int insert_by_age(struct sandbox_list *list, hutch_info *info, hutch_erro
 
 static hutch_status listed_status(const struct hutch__container *container)
 {
-    if (!container->document)
+    if (!hutch__container_exists(container))
         return HUTCH_STATUS_ERROR;
     if (container->running)
         return HUTCH_STATUS_RUNNING;
@@ -207,13 +208,14 @@ static hutch_status listed_status(const struct hutch__container *container)
 static int add_to_list(void *context, const struct hutch__container *container, hutch_error **err)
 {
     struct sandbox_list *list = context;
-    const char *id = container->document ? hutch__container_sandbox_id(container) : container->name;
+    const char *id = hutch__container_exists(container) ? hutch__container_sandbox_id(container)
+                                                        : container->name;
     if (!id)
         return 0;
     HUTCH_CLEANUP(info_clear) hutch_info info = { 0 };
     HUTCH_TRY(hutch__spec_of_container(&list->call, container, id, NULL, &info.spec, err));
     /* The engine could not describe the container, so the default image would be a guess. */
-    if (!container->document) {
+    if (!hutch__container_exists(container)) {
         HUTCH_AUTO(hutch__spec) guessed = HUTCH_TAKE(info.spec);
         HUTCH_TRY(hutch__spec_with_text(guessed, &guessed->image.reference, NULL, &info.spec, err));
     }

@@ -94,7 +94,8 @@ static int try_name(struct search *search, const char *name, bool any_id, hutch_
         return 0;
     }
     const char *id = hutch__container_sandbox_id(&search->container);
-    if (r == 0 && search->container.document && (any_id || (id && strcmp(id, search->wanted) == 0)))
+    if (r == 0 && hutch__container_exists(&search->container) &&
+        (any_id || (id && strcmp(id, search->wanted) == 0)))
         search->name = valid;
     return r;
 }
@@ -175,7 +176,8 @@ static int find_container(struct search *search, hutch_error **err)
         HUTCH_TRY(try_labels(search, err));
     if (!is_found(search))
         return fail_not_found(search, err);
-    if (search->container.document && !hutch__container_sandbox_id(&search->container))
+    if (hutch__container_exists(&search->container) &&
+        !hutch__container_sandbox_id(&search->container))
         return hutch__fail(err, HUTCH_ENOT_OWNED,
                            "the container '%s' lacks a sandbox's labels, so hutch leaves it alone; "
                            "`hutch list` shows the sandboxes",

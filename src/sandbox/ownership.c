@@ -82,7 +82,7 @@ int hutch__sandbox_find_container(const hutch_sandbox *sandbox, const struct hut
     hutch__container_clear(out);
     HUTCH_TRY(call->engine->find(call, sandbox->container_name, out, err));
     const char *owner = hutch__container_sandbox_id(out);
-    if (!out->document || (owner && strcmp(owner, hutch_sandbox_id(sandbox)) == 0))
+    if (!hutch__container_exists(out) || (owner && strcmp(owner, hutch_sandbox_id(sandbox)) == 0))
         return 0;
     if (owner)
         return hutch__fail(err, HUTCH_ENOT_OWNED,
@@ -99,7 +99,7 @@ int hutch__sandbox_require_container(const hutch_sandbox *sandbox, const struct 
                                      struct hutch__container *out, hutch_error **err)
 {
     HUTCH_TRY(hutch__sandbox_find_container(sandbox, call, out, err));
-    if (!out->document)
+    if (!hutch__container_exists(out))
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
                                    "sandbox '%.200s' does not exist; create it with `hutch start`",
                                    hutch_sandbox_id(sandbox));

@@ -107,7 +107,8 @@ static void remove_record_without_container(const struct hutch__call *call, cons
     if (!record.document ||
         hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 || !lock.is_held)
         return;
-    if (call->engine->find(call, valid.text, &container, NULL) == 0 && !container.document)
+    if (call->engine->find(call, valid.text, &container, NULL) == 0 &&
+        !hutch__container_exists(&container))
         hutch__record_remove(call, id, name);
 }
 

@@ -347,7 +347,7 @@ static int start_with_lock(struct start *start, hutch_error **err)
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
     }
-    if (container->document)
+    if (hutch__container_exists(container))
         HUTCH_TRY(hutch__volumes_recheck(container->manifest, start->call.home.text, err));
     else
         HUTCH_TRY(create_container(start, err));

@@ -12,7 +12,8 @@ enum {
     BOOT_CHECK_MS = 2000,
 };
 
-/* It ignores failures, which only mean that the engine has more to kill. */
+/* Asks the sandbox's commands to end. Failures are ignored, because the engine's stop then kills
+ * whatever is left. */
 static void end_commands(hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container)
 {
@@ -72,39 +73,40 @@ void hutch__hook_release(hutch_sandbox *sandbox, bool *in_hook)
 }
 
 /* The sandbox's container, and its lock. */
-struct locked {
+struct locked_container {
     struct hutch__call call;
     struct hutch__lock lock;
     struct hutch__container container;
 };
 
-static void locked_clear(struct locked *locked)
+static void locked_clear(struct locked_container *locked)
 {
     hutch__container_clear(&locked->container);
     hutch__lock_release(&locked->lock);
 }
 
-#define AUTO_LOCKED(name) HUTCH_CLEANUP(locked_clear) struct locked name = { 0 }
+#define AUTO_LOCKED(name) HUTCH_CLEANUP(locked_clear) struct locked_container name = { 0 }
 
-static int lock_container(hutch_sandbox *sandbox, const hutch_cancel *cancel, struct locked *out,
-                          hutch_error **err)
+static int lock_container(hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                          struct locked_container *out, hutch_error **err)
 {
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &out->call, err));
     HUTCH_TRY(hutch__call_lock(&out->call, &out->lock, sandbox->container_name, err));
     return hutch__sandbox_find_container(sandbox, &out->call, &out->container, err);
 }
 
-static int stop_locked(hutch_sandbox *sandbox, const struct locked *locked, bool is_graceful,
-                       hutch_error **err)
+static int stop_locked(hutch_sandbox *sandbox, const struct locked_container *locked,
+                       bool is_graceful, hutch_error **err)
 {
-    if (locked->container.document)
+    if (hutch__container_exists(&locked->container))
         HUTCH_TRY(hutch__sandbox_stop_container(sandbox, &locked->call, &locked->container,
                                                 is_graceful, err));
     hutch__sandbox_disconnect(sandbox);
     return 0;
 }
 
-static bool has_been_restarted(const struct locked *locked, const struct hutch__boot *boot)
+static bool has_been_restarted(const struct locked_container *locked,
+                               const struct hutch__boot *boot)
 {
     if (!locked->container.running || !boot->id)
         return false;
@@ -133,7 +135,8 @@ static int kill_boot(hutch_sandbox *sandbox, const struct hutch__boot *boot, hut
     return has_been_restarted(&locked, boot) ? 0 : stop_locked(sandbox, &locked, false, err);
 }
 
-/* Sets *is_needed, and has then begun a transition. An object that is destroyed needs no stop. */
+/* If this sets *is_needed to true, a transition has begun, and the caller must call end_stop(). An
+ * object that has been destroyed needs no stop. */
 static int begin_stop(hutch_sandbox *sandbox, const hutch_cancel *cancel, bool *is_needed,
                       hutch_error **err)
 {
@@ -191,9 +194,10 @@ int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, 
     return is_needed ? end_stop(sandbox, kill_boot(sandbox, boot, err), err) : 0;
 }
 
-/* A guest that still runs has ended the lost link's commands itself, and a restart has ended them
- * too. So they run on unwatched only if this boot now has another guest, or none that answers. */
-static bool has_unwatched_commands(const struct locked *locked, const struct hutch__hello *lost)
+/* Commands survive a lost link only if the guest died and the container did not: a guest ends the
+ * commands of a link that it loses, and a restart ends all of them. */
+static bool has_unwatched_commands(const struct locked_container *locked,
+                                   const struct hutch__hello *lost)
 {
     const struct hutch__call *call = &locked->call;
     HUTCH_AUTO_ROUTE route = { 0 };

@@ -60,6 +60,21 @@ int hutch__identity_of_document(const json_t *document, struct hutch__identity *
     return hutch__identity_from_json(json_object_get(document, "identity"), out, err);
 }
 
+int hutch__identity_for_access(const json_t *document, struct hutch__identity *out,
+                               hutch_error **err)
+{
+    HUTCH_TRY(hutch__identity_of_document(document, out, err));
+    /* This happens when root's state directory is given to a normal user. The kernel hides
+     * "trusted" attributes from that user, so a diff or a checkpoint would silently lose deletions.
+     */
+    if (!out->has_user_namespace && hutch__identity_current().has_user_namespace)
+        return hutch__fail(
+            err, HUTCH_ESTATE,
+            "root created the sandbox, and a normal user cannot read its files "
+            "correctly; give HUTCH_HOME back to root, or destroy the sandbox with --force");
+    return 0;
+}
+
 /* Takes the user's first line of OWNER:FIRST:COUNT, where OWNER is a name or an id. */
 static bool read_range(const char *path, const char *mapper, const struct passwd *user,
                        struct hutch__id_range *range)

@@ -35,6 +35,10 @@ int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out,
 /* The same for the "identity" of a container's or a checkpoint's whole document. */
 int hutch__identity_of_document(const json_t *document, struct hutch__identity *out,
                                 hutch_error **err);
+/* The same, for a caller that is about to mount or read the container's files. It also fails if
+ * this process could not see them as they are. */
+int hutch__identity_for_access(const json_t *document, struct hutch__identity *out,
+                               hutch_error **err);
 
 /* Host ids that become the ids from 1 upwards inside. */
 struct hutch__id_range {

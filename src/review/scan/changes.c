@@ -278,7 +278,7 @@ int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volu
     return scan_directory(&scan, &top, err);
 }
 
-void hutch__changes_keep_covered(struct hutch__changes *changes)
+void hutch__changes_keep_selected(struct hutch__changes *changes)
 {
     size_t kept = 0;
     for (size_t i = 0; i < changes->count; i++) {

@@ -53,7 +53,7 @@ enum hutch__scan_effort {
 int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volume *volume,
                         enum hutch__scan_effort effort, hutch_error **err);
 /* Removes those directories on the way from the list. */
-void hutch__changes_keep_covered(struct hutch__changes *changes);
+void hutch__changes_keep_selected(struct hutch__changes *changes);
 /* Looks for `path` among the changes from `first` on, which must be the result of one scan. */
 const struct hutch__change *hutch__changes_find(const struct hutch__changes *changes, size_t first,
                                                 const char *path);

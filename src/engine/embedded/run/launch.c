@@ -199,18 +199,6 @@ static int start_boot(const struct hutch__call *call, const struct hutch__embedd
         err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
 }
 
-static int read_identity(const struct hutch__container *container, struct hutch__identity *out,
-                         hutch_error **err)
-{
-    HUTCH_TRY(hutch__identity_of_document(container->document, out, err));
-    /* This happens when root's state directory is given to a normal user. */
-    if (!out->has_user_namespace && hutch__identity_current().has_user_namespace)
-        return hutch__fail(err, HUTCH_ESTATE,
-                           "root created it, and a normal user cannot mount its files; give "
-                           "HUTCH_HOME back to root, or destroy the sandbox");
-    return 0;
-}
-
 int hutch__launch_start(const struct hutch__call *call, const struct hutch__container *container,
                         bool owned, struct hutch__transport *out, hutch_error **err)
 {
@@ -219,7 +207,7 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__container_spec(container, &spec, err));
     struct hutch__embedded_boot boot = { .container = container, .spec = spec, .is_owned = owned };
-    HUTCH_TRY(read_identity(container, &boot.identity, err));
+    HUTCH_TRY(hutch__identity_for_access(container->document, &boot.identity, err));
     boot.is_restart =
         access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;
 

@@ -123,7 +123,7 @@ static int capture_layer(const struct hutch__call *call, const struct hutch__con
         return hutch__fail_memory(err);
     capture->call = call;
     capture->scratch.lock = -1;
-    HUTCH_TRY(hutch__identity_of_document(container->document, &capture->identity, err));
+    HUTCH_TRY(hutch__identity_for_access(container->document, &capture->identity, err));
     HUTCH_TRY(hutch__scratch_make(&capture->scratch, call, err));
     capture->new_layer = hutch__path("%s/" NEW_LAYER, capture->scratch.path.text);
     capture->layers_directory = hutch__layer_path(call, "");

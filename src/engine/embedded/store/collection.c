@@ -53,7 +53,7 @@ static int add_layer_of_container(void *context, const struct hutch__container *
                                   hutch_error **err)
 {
     struct layer_usage *usage = context;
-    if (!container->document)
+    if (!hutch__container_exists(container))
         usage->any_damaged = true;
     return add_used_layer(usage, container->document, err);
 }
@@ -135,7 +135,7 @@ static int refuse_if_container_uses_image(void *context, const struct hutch__con
                                           hutch_error **err)
 {
     struct image_usage *usage = context;
-    if (!container->document)
+    if (!hutch__container_exists(container))
         usage->any_damaged = true;
     if (!uses_image(container->document, usage->digest))
         return 0;
@@ -257,7 +257,7 @@ static int prune_container_directory(const struct hutch__call *call, const char 
     if (hutch__containers_find(call, name, &container, NULL) < 0 || container.running)
         return 0;
     /* A container that ended by itself has left its runtime's state and its cgroups. */
-    if (container.document)
+    if (hutch__container_exists(&container))
         return call->engine->stop(call, &container, 0, err);
 
     /* A directory without a container holds only the mount points of a runtime that was killed. */

@@ -89,7 +89,7 @@ int hutch__containers_list(const struct hutch__call *call, hutch__container_fn v
             /* One damaged container must not hide the others. */
             hutch__error_clear(err);
             r = visit(context, &(struct hutch__container){ .name = name }, err);
-        } else if (r == 0 && container.document) {
+        } else if (r == 0 && hutch__container_exists(&container)) {
             r = visit(context, &container, err);
         }
         HUTCH_TRY(r);

@@ -22,7 +22,7 @@ static int locate(const struct hutch__call *call, const struct hutch__container 
                   struct hutch__volume *volume, hutch_error **err)
 {
     struct hutch__identity identity;
-    HUTCH_TRY(hutch__identity_of_document(container->document, &identity, err));
+    HUTCH_TRY(hutch__identity_for_access(container->document, &identity, err));
     volume->state_directory = hutch__container_path(
         call, container->name, hutch__reviews_directory(volume->target.text).text);
     volume->source = hutch__overlay_source_new(volume->state_directory.text, identity.xattr_prefix,
