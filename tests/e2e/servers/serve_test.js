@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
@@ -119,26 +119,44 @@ test('terminals, copies, tools and listings are there too', async (t) => {
   assert.equal((await server.result('image.list')).images.length, 1);
 });
 
-/** Shuts down the sockets of a server that this test has started, apart from its stdio. 438 is pidfd_getfd. */
-const cutLinks = `import ctypes, os, sys
-libc = ctypes.CDLL(None)
-server = os.pidfd_open(int(sys.argv[1]))
-numbers = [int(name) for name in os.listdir(f"/proc/{sys.argv[1]}/fd")]
-results = [libc.shutdown(libc.syscall(438, server, number, 0), 2) for number in numbers if number > 2]
-assert 0 in results, "no socket was shut down"`;
+/**
+ * Shuts down the sockets of a server that this test has started, apart from its stdio. All of them are copied
+ * before any is shut down, because the server reconnects at once, and its new link must be left alone.
+ */
+const cutLinks = `import ctypes, errno, os, socket, stat, sys
+SYS_PIDFD_GETFD = 438
+libc = ctypes.CDLL(None, use_errno=True)
+pid = int(sys.argv[1])
+links = []
+try:
+    server = os.pidfd_open(pid)
+    for number in map(int, os.listdir(f"/proc/{pid}/fd")):
+        copy = libc.syscall(SYS_PIDFD_GETFD, server, number, 0)
+        # EBADF means that the server has closed this descriptor since the listing.
+        if copy < 0 and ctypes.get_errno() != errno.EBADF:
+            raise OSError(os.strerror(ctypes.get_errno()))
+        if copy >= 0 and number > 2 and stat.S_ISSOCK(os.fstat(copy).st_mode):
+            links.append(socket.socket(fileno=copy))
+except OSError as error:
+    sys.exit(f"cannot copy the server's descriptors ({error}); this test needs Linux 5.6 and CAP_SYS_PTRACE")
+if not links:
+    sys.exit("the server has no link to cut")
+for link in links:
+    link.shutdown(socket.SHUT_RDWR)`;
 
 test('a read of a process goes on after each lost link, with every byte once', async (t) => {
-  const { server, on, id } = await withSandbox(t);
+  const { server, sandbox, on, id } = await withSandbox(t);
   const { pid } = await on('process.spawn', { command: 'for i in 1 2 3 4 5; do echo out$i; echo err$i >&2; until [ -e go$i ]; do sleep 0.02; done; done' });
-  const reading = on('process.read', { pid, follow: true }, 'read');
+  server.send({ id: 'read', method: 'process.read', params: { sandbox, pid, follow: true } });
   const nextOf = async (stream) => decode((await server.take(({ params }) => params?.stream === stream)).params.data);
   for (let i = 1; i <= 5; i++) {
     assert.deepEqual([await nextOf('stdout'), await nextOf('stderr')], [`out${i}\n`, `err${i}\n`]);
-    execFileSync('python3', ['-c', cutLinks, String(server.child.pid)], { env: envWithHutch });
+    const cut = spawnSync('python3', ['-c', cutLinks, String(server.child.pid)], { env: envWithHutch, encoding: 'utf8' });
+    assert.equal(cut.status, 0, cut.error ?? cut.stderr);
     cli('exec', id, '--', 'touch', `go${i}`);
   }
-  assert.partialDeepStrictEqual(await reading, { running: false, exitCode: 0 });
-  assert.deepEqual(server.received, []);
+  assert.partialDeepStrictEqual(await server.take((message) => message.id === 'read'), { result: { running: false, exitCode: 0 } });
+  assert.deepEqual(server.received.filter(({ params }) => params?.id === 'read'), []);
 });
 
 test('the Python example runs', () => {
