@@ -3,6 +3,7 @@
 #include "config/checks.h"
 #include "sandbox/ownership.h"
 #include "sandbox/stop.h"
+#include "state/lock.h"
 #include "transport/exec_transport.h"
 
 /* Other clients may stop the sandbox again and again, so the attempts need a bound. */
@@ -16,13 +17,11 @@ int hutch__require_guest(hutch_sandbox *sandbox, const char *feature, hutch_erro
     return 0;
 }
 
-static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
-                           const struct hutch__dispatch *dispatch, hutch_error **err)
+static int check_container_runs(hutch_sandbox *sandbox, const struct hutch__call *call,
+                                const struct hutch__dispatch *dispatch, hutch_error **err)
 {
-    struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
-    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    HUTCH_TRY(hutch__sandbox_find_container(sandbox, &call, &container, err));
+    HUTCH_TRY(hutch__sandbox_find_container(sandbox, call, &container, err));
     if (!container.document && sandbox->opened)
         return hutch__fail_because(
             err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
@@ -34,6 +33,22 @@ static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
                                    "command or a spawn starts it",
                                    hutch_sandbox_id(sandbox));
     return 0;
+}
+
+static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                           const struct hutch__dispatch *dispatch, hutch_error **err)
+{
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
+    HUTCH_TRY(check_container_runs(sandbox, &call, dispatch, err));
+    if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_STOPPED)
+        return 0;
+    /* This object has lost its link, yet the container seems to run. Another client may be in the
+     * middle of stopping or destroying it, and a start would then undo that. That client holds the
+     * container's lock, so look again once it has finished. */
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(&call, &lock, sandbox->container_name, err));
+    return check_container_runs(sandbox, &call, dispatch, err);
 }
 
 static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel,

@@ -159,6 +159,21 @@ test('a read of a process goes on after each lost link, with every byte once', a
   assert.deepEqual(server.received.filter(({ params }) => params?.id === 'read'), []);
 });
 
+test('a read that reconnects does not bring back a sandbox that is being destroyed', async (t) => {
+  const server = rawServer(t, 'serve');
+  // The reconnection races with the destroy, so one round would seldom show the fault.
+  for (let round = 0; round < 20; round++) {
+    const { sandbox, id } = await server.result('sandbox.new', { config: { image } });
+    t.after(() => cli('destroy', '--force', id));
+    const { pid } = await server.result('process.spawn', { sandbox, command: 'echo ready; sleep 1000' });
+    server.send({ id: round, method: 'process.read', params: { sandbox, pid, follow: true } });
+    await server.take(({ params }) => params?.id === round);
+    cli('destroy', '--force', id);
+    await server.take((message) => message.id === round);
+    assert.deepEqual(containers(), []);
+  }
+});
+
 test('the Python example runs', () => {
   const output = execFileSync('python3', ['serve_client.py', image], { env: envWithHutch, encoding: 'utf8' });
   assert.equal(output, 'Hello from Python\nexit code 0\n');
