@@ -13,7 +13,7 @@
 #include "sandbox/stop.h"
 
 enum {
-    /* The guest compares each name with all those before it, so their number needs a bound. */
+    /* This bounds the work and the memory that one command's variables cost the guest. */
     ENV_ENTRIES_MAX = 4096,
     DEFAULT_RETAINED_BYTES = 1 << 20,
     /* The guest may report a timeout or a cancel this late, before the sandbox is killed. */

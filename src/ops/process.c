@@ -296,7 +296,7 @@ static int check_read_options(const hutch_read_options *options, hutch_error **e
     return 0;
 }
 
-static uint32_t attach_flags_for(uint64_t read_flags)
+static uint32_t io_flags_for(uint64_t read_flags)
 {
     uint32_t flags = 0;
     if (!(read_flags & HUTCH_READ_NO_STDOUT))
@@ -313,7 +313,7 @@ static uint32_t attach_flags_for(uint64_t read_flags)
 }
 
 static int read_output(hutch_sandbox *sandbox, uint64_t id, hutch_read_options *options,
-                       uint32_t extra_attach_flags, hutch_process **out, hutch_error **err)
+                       uint32_t extra_io_flags, hutch_process **out, hutch_error **err)
 {
     HUTCH_TRY(check_read_options(options, err));
     struct hutch__input input = { .fd = (int)options->stdin_fd,
@@ -330,7 +330,7 @@ static int read_output(hutch_sandbox *sandbox, uint64_t id, hutch_read_options *
     };
     struct hutch__process_io parameters = {
         .id = id,
-        .flags = attach_flags_for(options->flags) | extra_attach_flags,
+        .flags = io_flags_for(options->flags) | extra_io_flags,
         .offsets = { options->stdout_offset, options->stderr_offset },
     };
     hutch__process_io_write(&request.parameters, &parameters);

@@ -12,7 +12,7 @@ struct server_hooks {
     find_request_fn find_request;
     /* The client's streams have been released, and the client is about to be freed. */
     void (*client_closing)(const struct client *client);
-    /* A link has ended whose end stops the sandbox: see `is_starter` and `is_owner`. */
+    /* The link of the sandbox's owner or starter has ended, so the sandbox must stop. */
     void (*owner_lost)(void);
 };
 
