@@ -52,7 +52,7 @@ export function hutchErrorIn(error: unknown): HutchError | undefined {
 }
 
 export const codeOf = (error: unknown): ErrorCode | undefined => hutchErrorIn(error)?.code as ErrorCode | undefined;
-export const reasonOf = (error: unknown): ErrorReason | undefined => hutchErrorIn(error)?.reason;
+const reasonOf = (error: unknown): ErrorReason | undefined => hutchErrorIn(error)?.reason;
 
 /** Gives one of Mastra's errors the `cause` and `reason` of the error that it stands for. */
 export function causedBy(error: Error, original: unknown): Error {

@@ -24,7 +24,7 @@ import {
   type WriteOptions,
 } from '@mastra/core/workspace';
 
-import { causedBy, codeOf, ignoring, reasonOf } from './errors.js';
+import { causedBy, codeOf, ignoring } from './errors.js';
 import type { FileInfo } from './protocol.js';
 import type { Remote, SandboxParams } from './remote.js';
 import type { HutchSandbox } from './sandbox.js';
@@ -200,11 +200,11 @@ export class Filesystem implements WorkspaceFilesystem {
       try {
         return (await this.remote.call('file.list', { path })).entries;
       } catch (error) {
-        const reason = reasonOf(error);
-        if (reason === 'not_a_directory') throw causedBy(new NotDirectoryError(path), error);
-        if (codeOf(error) === 'not_found' || reason === 'link_loop') throw causedBy(new DirectoryNotFoundError(path), error);
-        // An older guest gives no reason, so a stat has to tell what is wrong with the path.
-        if (codeOf(error) === 'invalid' && !reason) await this.#requireDirectory(path);
+        if (codeOf(error) !== 'not_found' && codeOf(error) !== 'invalid') throw error;
+        // The reason is `not_a_directory` both for a file and for a path below one, so a stat has to tell them apart.
+        const entry = await this.#statOrUndefined(path);
+        if (!entry) throw causedBy(new DirectoryNotFoundError(path), error);
+        if (entry.type !== 'directory') throw causedBy(new NotDirectoryError(path), error);
         throw error;
       }
     });
@@ -273,15 +273,10 @@ export class Filesystem implements WorkspaceFilesystem {
       if (code === 'not_found') throw causedBy(new FileNotFoundError(path), error);
       if (code === 'permission_denied') throw causedBy(new PermissionError(path, action), error);
       if (code === 'exists') throw causedBy(new FileExistsError(path), error);
-      if (code === 'invalid' && (await this.#failedOnDirectory(path, error))) throw causedBy(new IsDirectoryError(path), error);
+      // The reason would mislead here: a write to "missing/" gives `is_a_directory`, and a move to "directory/" does not.
+      if (code === 'invalid' && kindOf(await this.#statOrUndefined(path)) === 'directory')
+        throw causedBy(new IsDirectoryError(path), error);
       throw error;
     }
-  }
-
-  /** A sandbox keeps its guest until it stops, and an older guest gives no reason. Then a stat has to tell. */
-  async #failedOnDirectory(path: string, error: unknown): Promise<boolean> {
-    const reason = reasonOf(error);
-    if (reason) return reason === 'is_a_directory';
-    return kindOf(await this.#statOrUndefined(path)) === 'directory';
   }
 }

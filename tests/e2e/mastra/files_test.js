@@ -83,15 +83,19 @@ test("the filesystem throws Mastra's errors", async (t) => {
 test('errors say their reason, and a result says that its program did not start', async (t) => {
   const sandbox = box(t);
   const { filesystem } = sandbox;
-  await sandbox.executeCommand('mkdir full; touch full/file; ln -s loop loop');
+  await sandbox.executeCommand('mkdir full; touch full/file other; ln -s loop loop');
   for (const [name, reason, method, path] of [
     ['IsDirectoryError', 'is_a_directory', 'readFile', 'full'],
     ['NotDirectoryError', 'not_a_directory', 'readdir', 'full/file'],
     ['DirectoryNotFoundError', 'no_such_file', 'readdir', 'missing'],
+    ['DirectoryNotFoundError', 'not_a_directory', 'readdir', 'full/file/below'],
+    ['DirectoryNotFoundError', 'name_too_long', 'readdir', 'x'.repeat(300)],
     ['DirectoryNotEmptyError', 'directory_not_empty', 'rmdir', 'full'],
     ['HutchError', 'link_loop', 'readFile', 'loop'],
   ])
     await assert.rejects(filesystem[method](path), { name, reason });
+  await assert.rejects(filesystem.writeFile('missing/', ''), { name: 'HutchError', code: 'invalid' });
+  await assert.rejects(filesystem.moveFile('other', 'full/'), { name: 'IsDirectoryError' });
   await assert.rejects(sandbox.executeCommand('true', [], { cwd: 'full/file' }), { code: 'invalid', reason: 'bad_cwd' });
   assert.partialDeepStrictEqual(await sandbox.executeCommand('missing', ['argument']), { exitCode: 127, notStarted: true });
 });
