@@ -171,7 +171,7 @@ static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *
         if (!open_destination(unpacker))
             return false;
     } else {
-        if (unpacker->kind != HUTCH_ENTRY_DIRECTORY || !hutch__is_one_name(entry.name))
+        if (unpacker->kind != HUTCH_ENTRY_DIRECTORY || !hutch__is_path_component(entry.name))
             return fail_malformed(unpacker);
         set_name(unpacker, entry.name);
         hutch__walk_enter(walk, entry.name);

@@ -250,9 +250,11 @@ int arguments_parse(struct invocation *call, const char *const *words, hutch_err
     if (call->help)
         return 0;
     const struct verb *verb = call->verb;
-    bool lacks_command = verb->takes & TAKES_COMMAND && !call->command;
-    if (call->operand_count < verb->operands_min || lacks_command)
-        return fail_usage(call, err, HUTCH_REASON_NONE, "something is missing from `hutch %s %s`",
+    if (call->operand_count < verb->operands_min)
+        return fail_usage(call, err, HUTCH_REASON_NONE, "too few arguments for `hutch %s %s`",
+                          verb->name, verb->usage);
+    if (verb->takes & TAKES_COMMAND && !call->command)
+        return fail_usage(call, err, HUTCH_REASON_NONE, "the command is missing from `hutch %s %s`",
                           verb->name, verb->usage);
     HUTCH_TRY(hutch_config_merge(call->config, parser.from_env_files, err));
     return hutch_config_merge(call->config, parser.from_flags, err);

@@ -27,7 +27,10 @@ static int check_line_or_argv(const hutch_exec_options *command, hutch_error **e
     bool has_line = command->command != NULL;
     bool has_argv = command->argv != NULL;
     if (has_line == has_argv)
-        return hutch__fail(err, HUTCH_EINVALID, "give either a shell line or an argv");
+        return hutch__fail_because(err, HUTCH_EINVALID,
+                                   has_line ? HUTCH_REASON_BAD_PARAMETER_VALUE
+                                            : HUTCH_REASON_MISSING_PARAMETER,
+                                   "give either a shell line or an argv");
     if (has_line) {
         if (strlen(command->command) > HUTCH_COMMAND_MAX)
             return hutch__fail(err, HUTCH_ELIMIT,
@@ -35,7 +38,8 @@ static int check_line_or_argv(const hutch_exec_options *command, hutch_error **e
         return 0;
     }
     if (!command->argv[0] || !*command->argv[0])
-        return hutch__fail(err, HUTCH_EINVALID, "the argv names no program; give its first word");
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "the argv names no program; give its first word");
     for (size_t i = 0; command->argv[i]; i++) {
         if (strlen(command->argv[i]) >= HUTCH_WORD_MAX)
             return hutch__fail(err, HUTCH_ELIMIT,
@@ -54,8 +58,8 @@ static int check_env(const char *const *env, hutch_error **err)
             return hutch__fail(err, HUTCH_ELIMIT, "a command takes at most %d variables",
                                ENV_ENTRIES_MAX);
         if (!env[i][name_length])
-            return hutch__fail(err, HUTCH_EINVALID, "entry %zu of env has no '='; write NAME=value",
-                               i);
+            return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                       "entry %zu of env has no '='; write NAME=value", i);
         HUTCH_TRY(hutch__env_check(env[i], name_length, strlen(env[i] + name_length + 1), err));
     }
     return 0;
@@ -73,9 +77,9 @@ int hutch__stdin_fd_check(const char *flag_name, bool flag_is_set, int64_t fd, h
 int hutch__user_check(const char *user, hutch_error **err)
 {
     if (user && !hutch__is_user(user))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "the user \"%.100s\" must be a name or id, with an optional :GROUP",
-                           user);
+        return hutch__fail_because(
+            err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+            "the user \"%.100s\" must be a name or id, with an optional :GROUP", user);
     return 0;
 }
 
@@ -98,12 +102,13 @@ static int check_command(const hutch_exec_options *command, hutch_error **err)
     HUTCH_TRY(check_stdin(command, err));
     HUTCH_TRY(hutch__user_check(command->user, err));
     if (command->timeout_ms > HUTCH_DURATION_MAX_MS && command->timeout_ms != HUTCH_NO_TIMEOUT)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "timeout_ms is over a year; HUTCH_NO_TIMEOUT means no limit");
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "timeout_ms is over a year; HUTCH_NO_TIMEOUT means no limit");
     if (command->max_retained_bytes > HUTCH_RETAIN_MAX &&
         command->max_retained_bytes != HUTCH_RETAIN_NOTHING)
-        return hutch__fail(err, HUTCH_ELIMIT,
-                           "a result retains at most 256 MiB per stream; use on_output for more");
+        return hutch__fail(
+            err, HUTCH_ELIMIT,
+            "a result retains at most 256 MiB per stream; stream the output to get more");
     return 0;
 }
 

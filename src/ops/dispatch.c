@@ -3,7 +3,6 @@
 #include "config/checks.h"
 #include "sandbox/ownership.h"
 #include "sandbox/stop.h"
-#include "state/lock.h"
 #include "transport/exec_transport.h"
 
 /* Other clients may stop the sandbox again and again, so the attempts need a bound. */
@@ -17,22 +16,13 @@ int hutch__require_guest(hutch_sandbox *sandbox, const char *feature, hutch_erro
     return 0;
 }
 
-static int check_container_runs(hutch_sandbox *sandbox, const struct hutch__call *call,
-                                const struct hutch__dispatch *dispatch, hutch_error **err)
+static int fail_not_running(const hutch_sandbox *sandbox, const struct hutch__dispatch *dispatch,
+                            hutch_error **err)
 {
-    HUTCH_AUTO_CONTAINER(container);
-    HUTCH_TRY(hutch__sandbox_find_container(sandbox, call, &container, err));
-    if (!container.document && sandbox->opened)
-        return hutch__fail_because(
-            err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
-            "sandbox '%.200s' no longer exists; create it with `hutch start`",
-            hutch_sandbox_id(sandbox));
-    if (!container.running)
-        return hutch__fail_because(err, dispatch->code_if_stopped, dispatch->reason_if_stopped,
-                                   "sandbox '%.200s' is not running, and its processes are gone; a "
-                                   "command or a spawn starts it",
-                                   hutch_sandbox_id(sandbox));
-    return 0;
+    return hutch__fail_because(err, dispatch->code_if_stopped, dispatch->reason_if_stopped,
+                               "sandbox '%.200s' is not running, and its processes are gone; a "
+                               "command or a spawn starts it",
+                               hutch_sandbox_id(sandbox));
 }
 
 static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
@@ -40,15 +30,29 @@ static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
 {
     struct hutch__call call;
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &call, err));
-    HUTCH_TRY(check_container_runs(sandbox, &call, dispatch, err));
-    if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_STOPPED)
-        return 0;
-    /* This object has lost its link, yet the container seems to run. Another client may be in the
-     * middle of stopping or destroying it, and a start would then undo that. That client holds the
-     * container's lock, so look again once it has finished. */
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(&call, &lock, sandbox->container_name, err));
-    return check_container_runs(sandbox, &call, dispatch, err);
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_TRY(hutch__sandbox_find_container(sandbox, &call, &container, err));
+    if (!hutch__container_exists(&container) && sandbox->opened)
+        return hutch__fail_because(
+            err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+            "sandbox '%.200s' no longer exists; create it with `hutch start`",
+            hutch_sandbox_id(sandbox));
+    return container.running ? 0 : fail_not_running(sandbox, dispatch, err);
+}
+
+/* Another client may stop or destroy the sandbox at any moment, and this must not undo that. */
+static int connect_if_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
+                              const struct hutch__dispatch *dispatch, hutch_error **err)
+{
+    /* This first check leaves the object's status as it is. */
+    HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
+    int r = hutch__sandbox_reconnect(sandbox, cancel, err);
+    if (r != HUTCH_ESTOPPED)
+        return r;
+    hutch__error_clear(err);
+    /* A sandbox that has been destroyed meanwhile gets the error that says so. */
+    HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
+    return fail_not_running(sandbox, dispatch, err);
 }
 
 static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel,
@@ -59,8 +63,8 @@ static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel
     /* The start below refuses a destroyed object, with the error that says so. */
     if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED) {
         if (dispatch->code_if_stopped)
-            HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
-        else if (sandbox->callbacks.flags & HUTCH_SANDBOX_MANUAL_START)
+            return connect_if_running(sandbox, cancel, dispatch, err);
+        if (sandbox->callbacks.flags & HUTCH_SANDBOX_MANUAL_START)
             return hutch__fail(err, HUTCH_ESTOPPED,
                                "sandbox '%.200s' is not started; start it, and call again",
                                hutch_sandbox_id(sandbox));

@@ -222,7 +222,7 @@ static bool is_expected_entry(const struct listing *listing, const struct hutch_
     if (listing->stat_path)
         return listing->count == 0;
     /* Callers join these names to paths of their own, so "a/b" or ".." must never reach them. */
-    return hutch__is_one_name(entry->name);
+    return hutch__is_path_component(entry->name);
 }
 
 static void visit_entry(struct listing *listing, const struct hutch__entry *entry)

@@ -44,8 +44,9 @@ HUTCH_DEFINE_AUTO(hutch_forward)
 static int check_port(uint64_t port, hutch_error **err)
 {
     if (!port || port > UINT16_MAX)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "%" PRIu64 " is not a valid port; give one from 1 to 65535", port);
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "%" PRIu64 " is not a valid port; give one from 1 to 65535",
+                                   port);
     return 0;
 }
 

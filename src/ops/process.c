@@ -215,10 +215,11 @@ int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal, 
 {
     unsigned number = hutch__signal_number(signal ? signal : "KILL");
     if (!number)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "there is no signal '%.100s'; give a name such as TERM, or a number "
-                           "from 1 to 64",
-                           signal);
+        return hutch__fail_because(
+            err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+            "there is no signal '%.100s'; give a name such as TERM, or a number "
+            "from 1 to 64",
+            signal);
     struct hutch__control control = { .id = id,
                                       .action = HUTCH_CONTROL_SIGNAL,
                                       .argument = number };
@@ -292,7 +293,8 @@ static int check_read_options(const hutch_read_options *options, hutch_error **e
     if (options->detach_key > UINT8_MAX || (options->detach_key && !feeds_stdin))
         return hutch__fail(err, HUTCH_EINVALID, "detach_key is one byte, and needs stdin_fd");
     if (options->timeout_ms > HUTCH_DURATION_MAX_MS && options->timeout_ms != HUTCH_NO_TIMEOUT)
-        return hutch__fail(err, HUTCH_EINVALID, "timeout_ms is over a year; 0 means no limit");
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "timeout_ms is over a year; 0 means no limit");
     return 0;
 }
 

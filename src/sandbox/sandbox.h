@@ -59,6 +59,10 @@ int hutch__sandbox_call(const hutch_sandbox *sandbox, const hutch_cancel *cancel
 int hutch__config_call(const hutch_config *config, struct hutch__spec **spec,
                        struct hutch__call *out, hutch_error **err);
 
+/* Like hutch_sandbox_start(), and defined beside it, but it never creates or boots a container. It
+ * fails with HUTCH_ESTOPPED if the container is not running. */
+int hutch__sandbox_reconnect(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
+
 /* Waits until no other thread is in a transition. */
 int hutch__transition_begin(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
 void hutch__transition_end(hutch_sandbox *sandbox, hutch_status status);

@@ -25,6 +25,7 @@ enum {
 
 struct start {
     hutch_sandbox *sandbox;
+    bool may_boot; /* otherwise it only connects to a container that is running */
     struct hutch__call call;
     struct hutch__container container;
     struct hutch__route route;
@@ -344,6 +345,11 @@ static int start_with_lock(struct start *start, hutch_error **err)
         if (r != HUTCH_ELINK_LOST)
             return r < 0 ? r : update_running(start, err);
         hutch__error_clear(err);
+    }
+    if (!start->may_boot)
+        return hutch__fail(err, HUTCH_ESTOPPED, "it is not running");
+    /* The engine says that it runs, but its guest has gone. */
+    if (container->running) {
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
     }
@@ -397,13 +403,13 @@ static bool is_still_connected(hutch_sandbox *sandbox, struct start *start)
 }
 
 /* Leaves `outcome` 0 if there was nothing to do. */
-static int start_in_transition(hutch_sandbox *sandbox, hutch_outcome *outcome,
+static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outcome *outcome,
                                hutch_error **warning, const hutch_cancel *cancel, hutch_error **err)
 {
     if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED)
         return hutch__fail(err, HUTCH_EDESTROYED, "this object destroyed it; make a new one");
     HUTCH_CLEANUP(start_clear)
-    struct start start = { .sandbox = sandbox, .outcome = HUTCH_CONNECTED };
+    struct start start = { .sandbox = sandbox, .may_boot = may_boot, .outcome = HUTCH_CONNECTED };
     HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &start.call, err));
     if (is_still_connected(sandbox, &start))
         return 0;
@@ -420,15 +426,23 @@ static int start_in_transition(hutch_sandbox *sandbox, hutch_outcome *outcome,
     return 0;
 }
 
-int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_cancel *cancel,
-                        hutch_error **err)
+static hutch_status status_after(int code, bool may_boot)
+{
+    if (code == 0)
+        return HUTCH_STATUS_RUNNING;
+    if (code == HUTCH_EDESTROYED)
+        return HUTCH_STATUS_DESTROYED;
+    return code == HUTCH_ESTOPPED && !may_boot ? HUTCH_STATUS_STOPPED : HUTCH_STATUS_ERROR;
+}
+
+static int start_or_connect(hutch_sandbox *sandbox, bool may_boot, hutch_outcome *outcome,
+                            const hutch_cancel *cancel, hutch_error **err)
 {
     HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
     hutch_outcome done = 0;
     HUTCH_AUTO(hutch_error) warning = NULL;
-    int r = start_in_transition(sandbox, &done, &warning, cancel, err);
-    hutch_status failed = r == HUTCH_EDESTROYED ? HUTCH_STATUS_DESTROYED : HUTCH_STATUS_ERROR;
-    hutch__transition_end(sandbox, r < 0 ? failed : HUTCH_STATUS_RUNNING);
+    int r = start_in_transition(sandbox, may_boot, &done, &warning, cancel, err);
+    hutch__transition_end(sandbox, status_after(r, may_boot));
     if (r < 0)
         return hutch__wrap(err, r, "cannot start sandbox '%.200s'", hutch_sandbox_id(sandbox));
     if (warning && sandbox->callbacks.on_warning)
@@ -438,4 +452,15 @@ int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_ca
     if (outcome)
         *outcome = done ? done : HUTCH_CONNECTED;
     return 0;
+}
+
+int hutch__sandbox_reconnect(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err)
+{
+    return start_or_connect(sandbox, false, NULL, cancel, err);
+}
+
+int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome, hutch_cancel *cancel,
+                        hutch_error **err)
+{
+    return start_or_connect(sandbox, true, outcome, cancel, err);
 }

@@ -10,6 +10,7 @@ enum {
 
 void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry)
 {
+    /* Listings and archives are made of frames too, and there the type OPEN begins an entry. */
     hutch__frame_write_header(out, 0, HUTCH_FRAME_OPEN, 0,
                               FIXED_SIZE + strlen(entry->name) + 1 + strlen(entry->target) + 1);
     hutch__write_u8(out, entry->kind);
@@ -39,7 +40,7 @@ bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry)
     return !in->failed && entry->modified_ns < SECOND_NS;
 }
 
-bool hutch__is_one_name(const char *name)
+bool hutch__is_path_component(const char *name)
 {
     return *name && strlen(name) <= NAME_LENGTH_MAX && !strchr(name, '/') &&
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;

@@ -29,7 +29,7 @@ struct hutch__entry {
 void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry);
 bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
 /* Returns whether `name` is a single part of a path, other than "." and "..". */
-bool hutch__is_one_name(const char *name);
+bool hutch__is_path_component(const char *name);
 
 /* An edit identifies the content that it saw by its 64-bit FNV-1a checksum. The function continues
  * from `checksum`, which is HUTCH_CHECKSUM_START for the first piece. */

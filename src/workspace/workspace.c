@@ -28,7 +28,7 @@ const hutch_tool *hutch_tool_at(size_t index)
     return NULL;
 }
 
-static const struct hutch__tool *whole_tool(const hutch_tool *tool)
+static const struct hutch__tool *tool_from_public(const hutch_tool *tool)
 {
     return (const struct hutch__tool *)tool;
 }
@@ -37,13 +37,13 @@ static const struct hutch__tool *find_tool(const char *name)
 {
     for (size_t i = 0; hutch_tool_at(i); i++)
         if (strcmp(hutch_tool_at(i)->name, name) == 0)
-            return whole_tool(hutch_tool_at(i));
+            return tool_from_public(hutch_tool_at(i));
     return NULL;
 }
 
 int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **err)
 {
-    json_auto_t *schema = hutch__fields_schema(whole_tool(tool)->input, NULL);
+    json_auto_t *schema = hutch__fields_schema(tool_from_public(tool)->input, NULL);
     if (json_object_set(schema, "additionalProperties", json_false()) < 0)
         return hutch__fail_memory(err);
     return hutch__json_dump(schema, out, err);
@@ -53,7 +53,7 @@ int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **er
  * and a tool leaves a field out instead of making it null. */
 int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err)
 {
-    json_auto_t *schema = hutch__fields_schema(whole_tool(tool)->output, NULL);
+    json_auto_t *schema = hutch__fields_schema(tool_from_public(tool)->output, NULL);
     const char *name;
     json_t *property;
     json_object_foreach(json_object_get(schema, "properties"), name, property) {

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             check_strings(body.env);
         }
         if (frame.type == HUTCH_FRAME_OPEN && hutch__entry_read(&frame.payload, &entry))
-            require(!hutch__is_one_name(entry.name) || !strchr(entry.name, '/'));
+            require(!hutch__is_path_component(entry.name) || !strchr(entry.name, '/'));
         if (frame.type == HUTCH_FRAME_OPEN) {
             uint16_t kind = hutch__read_u16(&payload);
             hutch__read_u32(&payload);

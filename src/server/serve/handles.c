@@ -40,7 +40,7 @@ int handle_find(uint64_t number, struct handle **out, hutch_error **err)
     return 0;
 }
 
-void handle_free(struct handle *handle)
+void handle_unref(struct handle *handle)
 {
     if (!handle)
         return;
@@ -80,7 +80,7 @@ void handle_close(struct handle *handle)
         hutch__list_remove(&handles, &handle->node);
     rpc_unlock();
     if (was_registered)
-        handle_free(handle);
+        handle_unref(handle);
 }
 
 void handles_close_all(void)

@@ -14,11 +14,16 @@ struct handle {
     hutch_workspace *workspace;
 };
 
-/* These two give the caller a reference, which handle_free() drops. */
+/* These two give the caller a reference, which handle_unref() drops. */
 int handle_new(struct handle **out, hutch_error **err);
 int handle_find(uint64_t number, struct handle **out, hutch_error **err);
-void handle_free(struct handle *handle);
-HUTCH_DEFINE_AUTO(handle)
+void handle_unref(struct handle *handle);
+
+static inline void handle_unref_variable(struct handle **variable)
+{
+    handle_unref(*variable);
+}
+#define AUTO_HANDLE(name) HUTCH_CLEANUP(handle_unref_variable) struct handle *(name) = NULL
 
 /* Puts the handle into the table, under a new number. */
 int handle_register(struct handle *handle, uint64_t *number, hutch_error **err);

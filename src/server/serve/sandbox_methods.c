@@ -77,7 +77,7 @@ static const struct hutch__shape sandbox_object_shape = {
 
 static int open_handle(struct request *request, hutch_error **err)
 {
-    HUTCH_AUTO(handle) handle = NULL;
+    AUTO_HANDLE(handle);
     HUTCH_AUTO_FREE char *instructions = NULL;
     HUTCH_TRY(handle_new(&handle, err));
     HUTCH_TRY(make_sandbox(request, &handle->sandbox, err));

@@ -111,7 +111,7 @@ static int run_method(const struct method *method, struct request *request, hutc
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the server has reached its limit of open files; wait for some requests "
                            "to end, or raise `ulimit -n`");
-    HUTCH_AUTO(handle) handle = NULL;
+    AUTO_HANDLE(handle);
     if (json_object_get(request->params, "sandbox")) {
         HUTCH_TRY(handle_find(request_number(request, "sandbox"), &handle, err));
         request->handle = handle;

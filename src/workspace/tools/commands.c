@@ -279,10 +279,11 @@ static const struct hutch__tool get_process_output_tool = {
             "offset", COUNT,
             "Skip this many bytes, as the last call suggested, to see only what is new."),
         HUTCH_OPTIONAL("wait", BOOLEAN, "First wait for it to end, for at most 30 seconds."),
-        HUTCH_OPTIONAL("timeout", NUMBER,
-                       "Unless wait is false, wait for at most this many seconds; 0 is no limit. "
-                       "The process is "
-                       "not killed.")),
+        HUTCH_OPTIONAL(
+            "timeout", NUMBER,
+            "Unless wait is false, wait for at most this many seconds; 0 means no limit. "
+            "The process is "
+            "not killed.")),
     .output = HUTCH_FIELDS(HUTCH_INCLUDE(output_fields), HUTCH_OPTIONAL("nextOffset", COUNT, NULL),
                            HUTCH_OPTIONAL("processes", ARRAY, NULL)),
     .run = get_process_output,

@@ -65,7 +65,7 @@ bool background_watch(struct watcher *watcher, struct stream *stream, uint64_t i
     char message[160];
     snprintf(message, sizeof(message),
              "there is no process %" PRIu64
-             "; `hutch ps` lists those that have not been released or lost to a stop",
+             "; list the processes to see those that have not been released or lost to a stop",
              id);
     stream_fail_because(stream, HUTCH_FAILURE_NOT_FOUND, HUTCH_REASON_NO_SUCH_PROCESS, message);
     return false;

@@ -231,7 +231,7 @@ static bool stat_file(char **operands)
 
 static int is_named_entry(const struct dirent *entry)
 {
-    return hutch__is_one_name(entry->d_name);
+    return hutch__is_path_component(entry->d_name);
 }
 
 /* The operand is PATH. */
@@ -309,7 +309,7 @@ static bool remove_file(char **operands)
         path[length - 1] = '\0';
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    if (!hutch__is_one_name(name) && strlen(name) <= NAME_MAX)
+    if (!hutch__is_path_component(name) && strlen(name) <= NAME_MAX)
         return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
                                   "cannot be removed; give a path that ends in a name");
     if (parse_number(operands[1]))

@@ -40,6 +40,7 @@ bool launch_request_open(struct launch_request *request, struct hutch__reader *p
 
 bool launch_request_add_body(struct launch_request *request, const char *bytes, size_t length)
 {
+    /* A short write sets no errno. The file is in memory, so a lack of memory is then the cause. */
     errno = ENOMEM;
     if (write(request->body_fd, bytes, length) != (ssize_t)length)
         launch_request_fail(request);
