@@ -20,6 +20,7 @@ static void rewind_to_start(struct hutch__buf *buf)
 
 char *hutch__buf_reserve(struct hutch__buf *buf, size_t length)
 {
+    /* This limit keeps the sums below from overflowing. */
     if (length > SIZE_MAX / 4 - buf->length)
         buf->failed = true;
     if (buf->failed)
@@ -29,7 +30,8 @@ char *hutch__buf_reserve(struct hutch__buf *buf, size_t length)
         return buf->data + buf->length;
 
     rewind_to_start(buf);
-    /* Rewinding copies the content. Leaving as much room again keeps the total cost linear. */
+    /* Rewinding copies the content. Leaving spare room of the content's size makes that rare enough
+     * to keep the total cost linear. */
     size_t capacity = needed + buf->length + 64;
     if (capacity > buf->capacity) {
         char *grown = realloc(buf->data, capacity);
@@ -67,6 +69,7 @@ void hutch__buf_printf(struct hutch__buf *buf, const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0) {
+        /* vasprintf() leaves the pointer undefined when it fails, so it must not be freed. */
         text = NULL;
         buf->failed = true;
         return;

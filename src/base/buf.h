@@ -21,12 +21,14 @@ char *hutch__buf_reserve(struct hutch__buf *buf, size_t length);
 void hutch__buf_commit(struct hutch__buf *buf, size_t length);
 void hutch__buf_append(struct hutch__buf *buf, const void *bytes, size_t length);
 void hutch__buf_printf(struct hutch__buf *buf, const char *format, ...) HUTCH_PRINTF(2, 3);
+/* Drops the first `length` bytes, which the buffer must hold. */
 void hutch__buf_consume(struct hutch__buf *buf, size_t length);
 /* Appends, then keeps only the newest `limit` bytes. */
 void hutch__buf_append_tail(struct hutch__buf *buf, const void *bytes, size_t length, size_t limit);
 /* The content as a string. It is never NULL. */
 const char *hutch__buf_text(const struct hutch__buf *buf);
-/* Hands the content over as a string from malloc(); NULL after a failure. */
+/* Returns the content as a string that the caller frees, and leaves the buffer empty. It returns
+ * NULL if an allocation has failed. */
 char *hutch__buf_take(struct hutch__buf *buf);
 void hutch__buf_clear(struct hutch__buf *buf);
 

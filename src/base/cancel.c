@@ -25,6 +25,7 @@ void hutch_cancel_trigger(hutch_cancel *cancel)
 {
     if (!cancel || atomic_exchange(&cancel->triggered, true))
         return;
+    /* A signal handler may call this function, so it must leave errno unchanged. */
     int saved = errno;
     hutch__write_all(cancel->pipe[1], "", 1);
     errno = saved;

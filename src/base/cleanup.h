@@ -9,6 +9,7 @@
 #define HUTCH_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HUTCH_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
+/* Closes *fd unless it is -1, and sets it to -1. It leaves errno unchanged. */
 static inline void hutch__close(int *fd)
 {
     if (*fd < 0)
@@ -38,12 +39,15 @@ static inline void hutch__free_variable(void *variable)
     free(*(void **)variable);
 }
 
+/* Yields the pointer and sets its variable to NULL, so that the variable's cleanup frees
+ * nothing. */
 #define HUTCH_TAKE(pointer) ((__typeof__(pointer))hutch__take(&(pointer)))
 #define HUTCH_CLEANUP(function) __attribute__((cleanup(function), unused))
 #define HUTCH_AUTO_FREE HUTCH_CLEANUP(hutch__free_variable)
 #define HUTCH_AUTO_CLOSE HUTCH_CLEANUP(hutch__close)
 
-/* HUTCH_AUTO(T) declares a pointer that T_free() releases, once HUTCH_DEFINE_AUTO(T) is seen. */
+/* HUTCH_AUTO(T) declares a pointer that T_free() releases at the end of its scope.
+ * HUTCH_DEFINE_AUTO(T) must come first. */
 #define HUTCH_DEFINE_AUTO(type)                                                                    \
     static inline void type##_free_variable(struct type **variable)                                \
     {                                                                                              \

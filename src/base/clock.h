@@ -25,7 +25,8 @@ struct hutch__timestamp {
     char text[32];
 };
 
-/* The time of day in RFC 3339, to the millisecond. Such texts sort by time. */
+/* Formats a date and time in RFC 3339, in UTC and to the millisecond. Sorting such strings sorts
+ * them by time. */
 struct hutch__timestamp hutch__timestamp(uint64_t us_since_1970);
 
 static inline struct hutch__timestamp hutch__timestamp_now(void)

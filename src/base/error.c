@@ -16,6 +16,7 @@ struct hutch_error {
     hutch_reason reason;
 };
 
+/* This error is used when there is no memory to allocate one. It is never changed or freed. */
 static hutch_error out_of_memory = { .code = HUTCH_ENOMEM, .message = "out of memory" };
 
 const char *hutch_version(void)
@@ -92,8 +93,8 @@ void hutch__error_clear(hutch_error **err)
         hutch_error_free(HUTCH_TAKE(*err));
 }
 
-static HUTCH_PRINTF(4, 0) void compose(hutch_error **err, int code, const char *cause,
-                                       const char *format, va_list arguments)
+static HUTCH_PRINTF(4, 0) void replace_error(hutch_error **err, int code, const char *cause,
+                                             const char *format, va_list arguments)
 {
     char text[MESSAGE_MAX];
     vsnprintf(text, sizeof(text), format, arguments);
@@ -129,7 +130,7 @@ void hutch__error_set(hutch_error **err, int code, int errno_value, const char *
         snprintf(cause, sizeof(cause), "%s", strerror(errno_value));
     va_list arguments;
     va_start(arguments, format);
-    compose(err, code, cause, format, arguments);
+    replace_error(err, code, cause, format, arguments);
     va_end(arguments);
 }
 
@@ -140,7 +141,7 @@ void hutch__error_wrap(hutch_error **err, int code, const char *format, ...)
     hutch_reason reason = hutch_error_reason(*err);
     va_list arguments;
     va_start(arguments, format);
-    compose(err, code, hutch_error_message(*err), format, arguments);
+    replace_error(err, code, hutch_error_message(*err), format, arguments);
     va_end(arguments);
     hutch__error_set_reason(err, reason);
 }

@@ -11,8 +11,8 @@ void hutch__error_set(hutch_error **err, int code, int errno_value, const char *
     HUTCH_PRINTF(4, 5);
 /* Puts "context: " before the message, and gives the error `code`. Its reason stays. */
 void hutch__error_wrap(hutch_error **err, int code, const char *format, ...) HUTCH_PRINTF(3, 4);
-/* A program that failed gives only a cause, so this adds a remedy if `code` is
- * HUTCH_EENGINE_FAILED. It returns `code`. */
+/* The message of a failed subprocess says only what went wrong. If `code` is HUTCH_EENGINE_FAILED,
+ * this appends `remedy`, which tells the user what to do. It returns `code`. */
 int hutch__error_add_remedy(hutch_error **err, int code, const char *remedy);
 void hutch__error_set_reason(hutch_error **err, hutch_reason reason);
 /* The exit code stays when the error is replaced or wrapped. */

@@ -1,4 +1,5 @@
-/* For work on many things, in which the failure of one must not stop the others. */
+/* Collecting errors in a loop over many items, where the failure of one item must not stop the
+ * others. */
 #pragma once
 
 #include "base/error.h"
@@ -9,8 +10,9 @@ struct hutch__failures {
     hutch_error *error;
 };
 
-/* Takes the outcome of one step. A failure is moved from *err to the list, and 0 is returned. A
- * cancel or a lack of memory is returned as it is, because it ends the whole work. */
+/* Call this with the return code of each step. It moves a failure from *err to `failures`, and
+ * returns 0. It returns a cancellation or a lack of memory unchanged, because either one must end
+ * the loop. */
 int hutch__failures_defer(struct hutch__failures *failures, int code, hutch_error **err);
 /* Returns 0 if there were no failures. The message gives the first five, and counts the rest. */
 int hutch__failures_report(const struct hutch__failures *failures, hutch_error **err);

@@ -14,5 +14,5 @@ int hutch__stream_socket(int family);
 int hutch__tcp_socket(void);
 int hutch__accept(int listener);
 int hutch__set_nonblocking(int fd);
-/* It waits until all is written, even if the descriptor is non-blocking. */
+/* Blocks until everything is written, even if the descriptor is non-blocking. */
 int hutch__write_all(int fd, const void *bytes, size_t length);

@@ -44,8 +44,8 @@ int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t
     return 0;
 }
 
-/* The temporary file has a fixed name, so that the next write reuses what a killed one left. The
- * leading dot keeps it out of listings. */
+/* The temporary file has a fixed name, so that the next write reuses the file that a killed writer
+ * left behind. The leading dot keeps it out of listings. */
 static struct hutch__path temporary_path(const char *path)
 {
     const char *name = strrchr(path, '/') + 1;

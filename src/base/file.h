@@ -12,7 +12,8 @@ int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out,
 /* Writes in place, with exactly `mode`. Use it only for a file that nobody reads meanwhile. */
 int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t mode,
                       hutch_error **err);
-/* Readers see the old content or the new. Writers of one path must exclude each other. */
+/* Replaces a file atomically, so that readers see the old content or the new. Callers must make
+ * sure that only one of them writes to a path at a time. */
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err);
 /* Opens a temporary file that holds `bytes`, for reading from its start. It has no name, so a kill
@@ -21,7 +22,8 @@ int hutch__file_nameless(const char *directory, const void *bytes, size_t length
                          hutch_error **err);
 /* Waits until a file, or the names in a directory, are on the disk. */
 int hutch__file_sync(const char *path, hutch_error **err);
-/* Also removes what an interrupted hutch__file_replace() left. */
+/* Removes a file, and the temporary file that an interrupted hutch__file_replace() may have
+ * left. */
 void hutch__file_remove(const char *path);
 /* Whether `path` is a unix socket on which nothing listens. It is false for a path that is too long
  * for a socket address. On Linux, such a path can be given through /proc/self/fd. */

@@ -6,7 +6,7 @@
 
 struct hutch__node {
     struct hutch__node *next;
-    struct hutch__node **slot; /* what points at this node */
+    struct hutch__node **slot; /* the pointer that points at this node: a `next`, or `first` */
 };
 
 struct hutch__list {

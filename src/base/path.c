@@ -13,6 +13,8 @@ struct hutch__path hutch__path(const char *format, ...)
     int length = vsnprintf(path.text, sizeof(path.text), format, arguments);
     va_end(arguments);
     if (length < 0 || (size_t)length >= sizeof(path.text)) {
+        /* A truncated path could name the wrong file. A name that is longer than NAME_MAX names
+         * none. */
         memset(path.text, '.', NAME_MAX + 1);
         path.text[NAME_MAX + 1] = '\0';
     }
@@ -33,9 +35,9 @@ int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error 
 
 struct hutch__path hutch__path_tidy(const char *path, size_t length)
 {
-    struct hutch__path tidy;
+    struct hutch__path normalized;
     size_t used = 0;
-    length = HUTCH_MIN(length, sizeof(tidy.text) - 1);
+    length = HUTCH_MIN(length, sizeof(normalized.text) - 1);
     for (size_t start = 0; start < length;) {
         /* A part runs from one slash up to the next. */
         size_t end = start + 1;
@@ -45,15 +47,15 @@ struct hutch__path hutch__path_tidy(const char *path, size_t length)
         bool is_empty = part_length == 1 && path[start] == '/';
         bool is_dot = part_length == 2 && path[start] == '/' && path[start + 1] == '.';
         if (!is_empty && !is_dot) {
-            memcpy(tidy.text + used, path + start, part_length);
+            memcpy(normalized.text + used, path + start, part_length);
             used += part_length;
         }
         start = end;
     }
     if (!used)
-        tidy.text[used++] = '/';
-    tidy.text[used] = '\0';
-    return tidy;
+        normalized.text[used++] = '/';
+    normalized.text[used] = '\0';
+    return normalized;
 }
 
 bool hutch__path_within(const char *path, const char *directory)

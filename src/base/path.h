@@ -11,13 +11,15 @@ struct hutch__path {
     char text[PATH_MAX];
 };
 
-/* A result that does not fit becomes a name that every system call refuses as too long. */
+/* Formats a path. If the result does not fit, it is replaced by a name that every system call
+ * refuses with ENAMETOOLONG, so callers need no check of their own. */
 struct hutch__path hutch__path(const char *format, ...) HUTCH_PRINTF(1, 2);
 /* The real path of `path` if it exists, else `path` below the current directory. */
 int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err);
 /* Drops repeated and trailing slashes and "." parts from an absolute path. */
 struct hutch__path hutch__path_tidy(const char *path, size_t length);
-/* Whether tidy `path` is `directory` or lies below it. */
+/* Whether `path` is `directory` or lies below it. This only compares the strings, so neither may
+ * have repeated or trailing slashes, or "." or ".." components. */
 bool hutch__path_within(const char *path, const char *directory);
 /* Finds an executable on PATH or in the sbin directories, which a normal user's PATH lacks. A name
  * with a slash is only checked. */

@@ -6,7 +6,7 @@
 #include <xlocale.h>
 #endif
 
-/* These two return a code of <regex.h>. */
+/* compile_once() and find_longest_match() return 0 or a REG_ error code. */
 
 static int compile_once(struct hutch__pattern *pattern)
 {

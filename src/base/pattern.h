@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-/* It must have static storage, and cannot be const. */
+/* A pattern must have static storage, and cannot be const, because it caches its compiled form. */
 struct hutch__pattern {
     const char *source; /* an extended regular expression */
     _Atomic(regex_t *) compiled;

@@ -59,6 +59,7 @@ size_t hutch__text_unfinished(const char *bytes, size_t length)
     return 0;
 }
 
+/* In UTF-8, the C1 control characters are 0xc2 followed by a byte from 0x80 to 0x9f. */
 char *hutch__text_printable(const char *text)
 {
     HUTCH_AUTO_BUF struct hutch__buf out = { 0 };

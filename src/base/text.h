@@ -14,11 +14,12 @@
 #define HUTCH_UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define HUTCH_ALPHANUMERIC HUTCH_LOWER_CASE HUTCH_UPPER_CASE HUTCH_DIGITS
 
-/* Appends `bytes` as UTF-8, with U+FFFD for each byte that is not. */
+/* Appends `bytes`, and replaces each byte that is not valid UTF-8 with U+FFFD. */
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
-/* How many bytes at the end are the start of a character whose rest is missing. */
+/* Returns how many bytes at the end belong to an incomplete UTF-8 character. */
 size_t hutch__text_unfinished(const char *bytes, size_t length);
-/* Spells control characters out, so that the text is one line that cannot steer a terminal. */
+/* Escapes control characters, so that the text is one line and cannot send commands to a
+ * terminal. */
 char *hutch__text_printable(const char *text);
 /* Appends `word` so that a shell reads it as one word. Without `always_quote`, a word that has no
  * special character gets no quotes. */

@@ -38,7 +38,8 @@ static void report(const struct hutch__checkpoint *checkpoint, hutch_checkpoint_
     visit(user_data, &description);
 }
 
-/* The caller holds the lock. A failure here only costs disk space, and `prune` reports it. */
+/* The caller holds HUTCH_CHECKPOINTS_LOCK. A failure is ignored, because it only costs disk space,
+ * and `prune` reports it. */
 static void release_unused_snapshots(const struct hutch__call *call)
 {
     struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
@@ -56,7 +57,8 @@ static int capture_stopped(const struct hutch__call *call, struct hutch__contain
     return call->engine->checkpoints->capture(call, container, out, err);
 }
 
-/* The copy is repeated if a process escaped the pause, since its files may be inconsistent. */
+/* The engine pauses the container while it copies the files. It returns HUTCH_EIN_USE if a process
+ * ran anyway, and the copy is then repeated, since it may be inconsistent. */
 static int capture_running(const struct hutch__call *call, struct hutch__container *container,
                            struct hutch__snapshot *out, hutch_error **err)
 {
@@ -88,8 +90,9 @@ static int make_checkpoint(const char *name, const struct hutch__spec *spec,
     return hutch__checkpoint_init(out, &values, snapshot->reference, err);
 }
 
-/* Each step reaches the disk before the next: the snapshot, the name, and only then the release of
- * the snapshot that the name had before. A power cut leaves the old checkpoint or the new. */
+/* Three steps reach the disk in order: the snapshot is committed, the checkpoint's file is written,
+ * and the snapshot that it named before is released. So a power cut leaves either the old
+ * checkpoint or the new one. */
 static int publish(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint,
                    struct hutch__snapshot *snapshot, hutch_error **err)
 {
@@ -148,7 +151,7 @@ int hutch__checkpoint_remove(const struct hutch__call *call, const char *name, h
     return r;
 }
 
-/* Leaves `out` without a document if the spec names no checkpoint that exists. */
+/* Leaves out->document NULL if the spec names no checkpoint that exists. */
 static int read_named_checkpoint(const struct hutch__call *call, struct hutch__checkpoint *out,
                                  hutch_error **err)
 {
@@ -172,7 +175,8 @@ int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out,
     return 0;
 }
 
-/* The default image counts as no choice, so it goes with any checkpoint. */
+/* A caller who left `image` at its default has not chosen one, so any checkpoint's image is
+ * accepted. */
 static int check_image(const struct hutch__image_spec *image,
                        const struct hutch__checkpoint *checkpoint, hutch_error **err)
 {
@@ -184,8 +188,9 @@ static int check_image(const struct hutch__image_spec *image,
                        checkpoint->name, checkpoint->image);
 }
 
-/* Finds the checkpoint that a new container starts from, and leaves `out` without a document if
- * there is none. Otherwise `lock` is held, which keeps the snapshot from being released. */
+/* Finds the checkpoint that a new container starts from, and leaves out->document NULL if there is
+ * none. If there is one, it returns with `lock` held, which keeps the snapshot from being
+ * released. */
 static int choose_checkpoint(const struct hutch__call *call, struct hutch__lock *lock,
                              struct hutch__checkpoint *out, hutch_error **err)
 {

@@ -13,7 +13,7 @@
 /* Fails, and names the engine, unless the engine has checkpoints. */
 int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_error **err);
 
-/* The next four need an engine that has checkpoints. */
+/* Saving, listing, removing and reading restrictions all need an engine that has checkpoints. */
 
 /* Replaces any checkpoint of that name. The caller holds the container's lock. `visit` may be NULL.
  */
@@ -27,7 +27,7 @@ int hutch__checkpoint_remove(const struct hutch__call *call, const char *name, h
  * now. *out stays NULL if there is none. */
 int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err);
 
-/* The next two work on any engine. */
+/* The functions below work on any engine. */
 
 /* Creates a container, from the checkpoint that the call's spec names if there is one. */
 int hutch__checkpoint_create_container(const struct hutch__call *call,

@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A bit per capability; every bit for ALL, none for an unknown name. */
+/* Returns a mask with the capability's bit set. "ALL" gives every bit, and an unknown name gives
+ * 0. */
 uint64_t hutch__capability_bits(const char *name);
 bool hutch__capability_is_known(const char *name);
-/* Without CAP_; NULL past the last. */
+/* Returns the name without "CAP_", or NULL if `number` is past the last capability. */
 const char *hutch__capability_name(unsigned number);

@@ -4,7 +4,8 @@
 
 #include "base/path.h"
 
-/* A runtime reads the whole mount table for each mount that it makes. */
+/* The number is limited because a runtime rereads the whole mount table for each mount that it
+ * makes. */
 enum { MOUNTS_MAX = 256 };
 
 int hutch__fail_without_guest(const char *feature, hutch_error **err)
@@ -15,8 +16,9 @@ int hutch__fail_without_guest(const char *feature, hutch_error **err)
                        feature);
 }
 
-/* The key of an option that would be a way round the proxy, or would need a network. */
-static const char *option_against_allowed_hosts(const struct hutch__spec *spec)
+/* Returns the key of an option that would bypass the proxy or would need a network, or NULL if none
+ * is set. */
+static const char *conflict_with_allowed_hosts(const struct hutch__spec *spec)
 {
     if (spec->written.network)
         return "network";
@@ -36,7 +38,7 @@ static int check_allowed_hosts(const struct hutch__spec *spec, hutch_error **err
         return hutch__fail(err, HUTCH_EINVALID,
                            "option 'allowHosts' is an empty list; to allow no host, set `network` "
                            "to none instead");
-    const char *other = option_against_allowed_hosts(spec);
+    const char *other = conflict_with_allowed_hosts(spec);
     if (hosts->count && other)
         return hutch__fail(err, HUTCH_EINVALID,
                            "option 'allowHosts' gives the sandbox a proxy and no network, so it "
@@ -78,8 +80,8 @@ static bool is_reserved(const char *path)
     return strcmp(path, "/") == 0;
 }
 
-/* `taken` is the set of the targets of the earlier mounts. */
-static int check_mount(const struct hutch__mount *mount, json_t *taken, hutch_error **err)
+/* `used_targets` is the set of the targets of the earlier mounts. */
+static int check_mount(const struct hutch__mount *mount, json_t *used_targets, hutch_error **err)
 {
     if (mount->kind == HUTCH_MOUNT_OTHER)
         return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
@@ -94,20 +96,21 @@ static int check_mount(const struct hutch__mount *mount, json_t *taken, hutch_er
             err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
             "option '%s': the container itself needs '%s'; choose another path inside",
             mount->option, mount->target);
-    if (json_object_get(taken, mount->target))
+    if (json_object_get(used_targets, mount->target))
         return hutch__fail(err, HUTCH_EINVALID,
                            "option '%s': two mounts have the path '%s' inside; keep one",
                            mount->option, mount->target);
-    return json_object_set(taken, mount->target, json_true()) < 0 ? hutch__fail_memory(err) : 0;
+    return json_object_set(used_targets, mount->target, json_true()) < 0 ? hutch__fail_memory(err)
+                                                                         : 0;
 }
 
 int hutch__spec_check_mounts(const struct hutch__spec *spec, bool parses_mounts, hutch_error **err)
 {
-    json_auto_t *taken = json_object();
+    json_auto_t *used_targets = json_object();
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
         if (parses_mounts || !mount->text)
-            HUTCH_TRY(check_mount(mount, taken, err));
+            HUTCH_TRY(check_mount(mount, used_targets, err));
     }
     return 0;
 }

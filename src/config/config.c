@@ -33,7 +33,8 @@ static struct hutch__path volume_target(const json_t *value)
     return hutch__path_tidy(text, hutch__volume_path_length(text));
 }
 
-/* Removes each of `volumes` whose path inside is taken by one of `newer`. -1 without memory. */
+/* Removes each entry of `volumes` that has the same mount target as an entry of `newer`. It returns
+ * -1 if memory runs out. */
 static int remove_replaced_volumes(json_t *volumes, json_t *newer)
 {
     json_auto_t *taken = json_object();
@@ -181,13 +182,15 @@ int hutch_config_set(hutch_config *config, const char *key, const char *text, hu
 
 void hutch__config_make_disposable(hutch_config *config)
 {
-    /* With these it could be a sandbox of the user's, or outlive its use. */
+    /* With these options, the throwaway sandbox could be one that the user already has, or could be
+     * kept after its use. */
     json_object_del(config->values, "id");
     json_object_del(config->values, "name");
     json_object_del(config->values, "deleteOnDestroy");
     /* The user's sandbox may be listening on these. */
     json_object_del(config->values, "publishedPorts");
     json_object_del(config->values, "publishedSockets");
+    /* A sandbox without a network refuses the DNS options. */
     if (strcmp(hutch__json_string_or(config->values, "network", ""), "none") == 0) {
         json_object_del(config->values, "dns");
         json_object_del(config->values, "dnsSearch");

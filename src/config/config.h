@@ -7,7 +7,7 @@
 struct hutch_config {
     json_t *values;
     json_t *files;    /* real paths of the files that it was read from */
-    json_t *warnings; /* about those files, for whoever makes a sandbox from it */
+    json_t *warnings; /* about those files; reported when a sandbox is made from it */
 };
 
 HUTCH_DEFINE_AUTO(hutch_config)

@@ -1,4 +1,4 @@
-/* The files that people write: a JSON config, and K=V lines. */
+/* Loading options from files: a JSON config, and an env file of NAME=value lines. */
 #include <string.h>
 
 #include "base/file.h"

@@ -7,7 +7,8 @@
 #include "base/digest.h"
 #include "config/config.h"
 
-/* JavaScript sorts by UTF-16 unit, where U+E000 to U+FFFF come after the surrogate pairs. */
+/* JavaScript sorts by UTF-16 unit, where U+E000 to U+FFFF come after the surrogate pairs. In UTF-8
+ * those characters start with 0xee or 0xef, so these two bytes are ranked last. */
 static int utf16_rank(unsigned char byte)
 {
     return byte == 0xee || byte == 0xef ? byte + 0x100 : byte;

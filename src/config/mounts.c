@@ -1,4 +1,4 @@
-/* The four options that mount something become one list. */
+/* Resolves the options `volumes`, `reviewVolumes`, `tmpfs` and `mounts` into one list of mounts. */
 #include <string.h>
 
 #include "base/text.h"
@@ -85,7 +85,7 @@ static const char *read_field(char *field, struct entry *entry)
     return "its keys are type, source, target, readonly, and for a tmpfs size and mode";
 }
 
-/* The entry then points into `fields`. */
+/* Cuts `fields` into pieces in place. The strings of `entry` point into it afterwards. */
 static const char *read_entry(char *fields, struct entry *entry)
 {
     while (fields) {
@@ -110,14 +110,15 @@ static const char *read_entry(char *fields, struct entry *entry)
     return NULL;
 }
 
-/* The mount's target is the first `target_length` bytes of what `mount.target` points to. */
-static int add(struct hutch__spec *spec, struct hutch__mount mount, size_t target_length,
-               hutch_error **err)
+/* Appends `mount` to the spec. Only the first `target_length` bytes of `mount.target` are its path,
+ * since a suffix such as ":ro" may follow. */
+static int append_mount(struct hutch__spec *spec, struct hutch__mount mount, size_t target_length,
+                        hutch_error **err)
 {
     if (!hutch__is_mount_target(mount.target, target_length))
         return hutch__fail_stored_option(mount.option, err);
-    struct hutch__path tidy = hutch__path_tidy(mount.target, target_length);
-    mount.target = hutch__spec_copy_text(spec, tidy.text, strlen(tidy.text));
+    struct hutch__path normalized = hutch__path_tidy(mount.target, target_length);
+    mount.target = hutch__spec_copy_text(spec, normalized.text, strlen(normalized.text));
     if (!mount.target)
         return hutch__fail_memory(err);
     spec->mounts.items[spec->mounts.count++] = mount;
@@ -135,7 +136,7 @@ static int add_volumes(struct hutch__spec *spec, const struct hutch__pair_list *
                                       .source = volumes->items[i].name,
                                       .target = value,
                                       .read_only = strcmp(value + length, ":ro") == 0 };
-        HUTCH_TRY(add(spec, mount, length, err));
+        HUTCH_TRY(append_mount(spec, mount, length, err));
     }
     return 0;
 }
@@ -145,7 +146,7 @@ static int add_tmpfs(struct hutch__spec *spec, const char *path, hutch_error **e
     struct hutch__mount mount = {
         .kind = HUTCH_MOUNT_TMPFS, .option = "tmpfs", .target = path, .mode = DEFAULT_TMPFS_MODE
     };
-    return add(spec, mount, strlen(path), err);
+    return append_mount(spec, mount, strlen(path), err);
 }
 
 static int add_entry(struct hutch__spec *spec, const char *text, hutch_error **err)
@@ -159,7 +160,7 @@ static int add_entry(struct hutch__spec *spec, const char *text, hutch_error **e
     };
     const char *problem = read_entry(fields, &entry);
     if (!problem)
-        return add(spec, entry.mount, strlen(entry.mount.target), err);
+        return append_mount(spec, entry.mount, strlen(entry.mount.target), err);
     spec->mounts.items[spec->mounts.count++] = (struct hutch__mount){
         .kind = HUTCH_MOUNT_OTHER, .option = "mounts", .text = text, .problem = problem
     };

@@ -101,7 +101,8 @@ static int resolve_sockets(struct hutch__spec *spec, hutch_error **err)
         char *copy = hutch__spec_copy_text(spec, written->items[i], strlen(written->items[i]));
         if (!copy)
             return hutch__fail_memory(err);
-        /* A host path that was relative may have gained a colon from the current directory. */
+        /* It is split at the last colon, because a relative host path may have gained a colon when
+         * it was made absolute. */
         const char *inside_path = cut_last(copy, ':');
         if (!inside_path)
             return hutch__fail_stored_option("publishedSockets", err);
@@ -122,9 +123,10 @@ static bool allows_host(const struct hutch__text_list *rules, const char *host)
     return false;
 }
 
-/* The value of no_proxy. A loopback name means the sandbox itself, unless a rule lists it. It then
- * means the host, which only the proxy can reach. */
-static const char *names_without_proxy(struct hutch__spec *spec)
+/* Returns the value of no_proxy. A loopback name normally means the sandbox itself, and so bypasses
+ * the proxy. If `allowHosts` lists that name, it means the host instead, which only the proxy can
+ * reach. */
+static const char *no_proxy_value(struct hutch__spec *spec)
 {
     static const struct {
         const char *in_rule;
@@ -151,7 +153,7 @@ static int add_proxy_variables(struct hutch__spec *spec, hutch_error **err)
     char text[sizeof("http://127.0.0.1:65535")];
     snprintf(text, sizeof(text), "http://127.0.0.1:%d", HUTCH_PROXY_PORT);
     const char *url = hutch__spec_copy_text(spec, text, strlen(text));
-    const char *direct = names_without_proxy(spec);
+    const char *direct = no_proxy_value(spec);
     const struct hutch__pair variables[] = {
         { "http_proxy", url },         { "https_proxy", url }, { "HTTP_PROXY", url },
         { "HTTPS_PROXY", url },        { "no_proxy", direct }, { "NO_PROXY", direct },

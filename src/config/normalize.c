@@ -1,4 +1,4 @@
-/* Checking an option's value, whatever it came from. */
+/* Checks an option's value and puts it in normal form, whether it came from JSON or from a flag. */
 #include <string.h>
 
 #include "base/text.h"
@@ -145,8 +145,8 @@ static bool is_whole(double number)
     return number == (double)(json_int_t)number;
 }
 
-static int normalize_whole(const json_t *value, double least, double most, const char *expected,
-                           json_t **out, hutch_error **err)
+static int normalize_integer(const json_t *value, double least, double most, const char *expected,
+                             json_t **out, hutch_error **err)
 {
     double number = json_number_value(value);
     if (!json_is_number(value) || number < least || number > most || !is_whole(number))
@@ -164,7 +164,7 @@ static int normalize_cpus(const struct hutch__option *option, const json_t *valu
     double number = json_number_value(text ? parsed : value);
     if (number < 0.01 || number > 4096)
         return refuse(value, option->expected, err);
-    /* JavaScript writes 2.0 as 2, and the hash follows it. */
+    /* JavaScript writes 2.0 as 2, and the config hash must match the one that Mastra computes. */
     if (!text && is_whole(number))
         return set_output(json_integer((json_int_t)number), out, err);
     return set_output(json_deep_copy(value), out, err);
@@ -174,7 +174,7 @@ static int normalize_size(const json_t *value, json_t **out, hutch_error **err)
 {
     const char *text = json_string_value(value);
     if (!text)
-        return normalize_whole(value, 1, 1e15, SIZE_EXPECTED, out, err);
+        return normalize_integer(value, 1, 1e15, SIZE_EXPECTED, out, err);
     static struct hutch__pattern size = {
         .source = "[0-9]{1,15}(\\.[0-9]{1,9})?([bB]|[kKmMgGtTpP]([iI]?[bB])?)?"
     };
@@ -201,11 +201,11 @@ static int normalize(const struct hutch__option *option, const json_t *value, js
     case HUTCH_TYPE_LIST:
         return normalize_list(option, value, out, err);
     case HUTCH_TYPE_DURATION:
-        return normalize_whole(value, 0, HUTCH_DURATION_MAX_MS,
-                               "a whole number of milliseconds, unquoted, from 0 to a year", out,
-                               err);
+        return normalize_integer(value, 0, HUTCH_DURATION_MAX_MS,
+                                 "a whole number of milliseconds, unquoted, from 0 to a year", out,
+                                 err);
     case HUTCH_TYPE_COUNT:
-        return normalize_whole(value, 1, COUNT_MAX, "a whole number from 1 to 4194304", out, err);
+        return normalize_integer(value, 1, COUNT_MAX, "a whole number from 1 to 4194304", out, err);
     case HUTCH_TYPE_CPUS:
         return normalize_cpus(option, value, out, err);
     case HUTCH_TYPE_SIZE:

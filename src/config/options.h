@@ -32,9 +32,10 @@ enum {
     HUTCH_OPTION_RECORDED = 1 << 4,
     /* Its value may start with a dash and hold control characters. */
     HUTCH_OPTION_ANY_TEXT = 1 << 5,
-    /* It says where the engine keeps the container, so one name can exist once for each value. */
+    /* It says where the engine keeps the container, as a Kubernetes namespace does. Containers in
+     * different locations can have the same name. */
     HUTCH_OPTION_LOCATION = 1 << 6,
-    /* Code that builds a sandbox from an editor's stored options sets it itself. */
+    /* hutch_provider_create() sets it, and ignores any value in the stored options. */
     HUTCH_OPTION_SET_BY_PROVIDER = 1 << 7,
 };
 
@@ -73,16 +74,17 @@ bool hutch__option_is_set(const struct hutch__option *option, const struct hutch
                           const char **text);
 /* A new reference, or NULL if the option has no default. */
 json_t *hutch__option_default(const struct hutch__option *option);
-/* Whether `value` asks for nothing: unset, empty or the default. */
+/* Whether `value` is unset, or is the option's default. For an option without a default, an empty
+ * list or map counts too. */
 bool hutch__option_is_default(const struct hutch__option *option, const json_t *value);
 
 /* Checks a value and gives its normal form. */
 int hutch__option_normalize(const struct hutch__option *option, const json_t *value, json_t **out,
                             hutch_error **err);
-/* Reads a flag's text as the JSON that says the same. */
+/* Converts the text of a command-line flag to the equivalent JSON value. */
 int hutch__option_parse(const struct hutch__option *option, const char *text, json_t **out,
                         hutch_error **err);
-/* `offered` picks the options that the schema has. */
+/* Returns the JSON Schema of the options for which `offered` returns true. */
 json_t *hutch__options_schema(bool (*offered)(const struct hutch__option *option,
                                               const void *context),
                               const void *context);

@@ -10,6 +10,7 @@
 #include "config/config.h"
 #include "config/values.h"
 
+/* One allocation that the spec owns. The spec keeps them in a list, and frees them together. */
 struct hutch__spec_block {
     struct hutch__spec_block *next;
     max_align_t data[];
@@ -267,7 +268,8 @@ int hutch__spec_copy(const struct hutch__spec *spec, struct hutch__spec **out, h
     return hutch__spec_resolve(spec->options, spec->given, out, err);
 }
 
-/* It takes over the reference to `value`. */
+/* Copies the spec with the option of `field` set to `value`, or unset if `is_set` is false. It
+ * takes ownership of `value`. */
 static int copy_with(const struct hutch__spec *spec, const void *field, bool is_set, json_t *value,
                      struct hutch__spec **out, hutch_error **err)
 {

@@ -1,4 +1,4 @@
-/* The parts of resolving options into a spec. Only this folder uses them. */
+/* The internal functions that resolve options into a spec. Only config/ uses them. */
 #pragma once
 
 #include "config/options.h"
@@ -9,7 +9,8 @@
 int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out,
                         hutch_error **err);
 
-/* Zeroed memory, and a copy of a string, that last as long as the spec. NULL without memory. */
+/* These allocate zeroed memory and copy a string. The result is freed with the spec, and is NULL if
+ * memory runs out. */
 void *hutch__spec_allocate(struct hutch__spec *spec, size_t count, size_t size);
 char *hutch__spec_copy_text(struct hutch__spec *spec, const char *text, size_t length);
 
@@ -17,5 +18,5 @@ char *hutch__spec_copy_text(struct hutch__spec *spec, const char *text, size_t l
 int hutch__mounts_resolve(struct hutch__spec *spec, hutch_error **err);
 int hutch__network_resolve(struct hutch__spec *spec, hutch_error **err);
 
-/* The error for a stored value that no caller could have given. */
+/* The error for a stored value that is invalid, which means that its file is damaged. */
 int hutch__fail_stored_option(const char *key, hutch_error **err);

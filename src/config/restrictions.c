@@ -25,7 +25,7 @@ static bool restricts(const struct hutch__option *option, const json_t *value)
 {
     if (hutch__option_is_default(option, value))
         return false;
-    /* Any other network is the default or a grant. */
+    /* Of the networks, only "none" is a restriction. Any other is the default, or grants access. */
     return strcmp(option->public.key, "network") != 0 ||
            (json_is_string(value) && strcmp(json_string_value(value), "none") == 0);
 }
@@ -51,7 +51,8 @@ static bool is_callers_choice(const json_t *given, const struct restriction *res
     return json_object_get(given, restriction->key);
 }
 
-/* A caller who drops one more capability does not mean to get the others back. */
+/* Adds the inherited `capDrop` to the caller's own. A caller who drops one more capability does not
+ * mean to get the others back. */
 static int add_inherited_drops(json_t *options, const json_t *restrictions, hutch_error **err)
 {
     const json_t *own = json_object_get(options, "capDrop");
@@ -100,7 +101,8 @@ static int refuse_options_that_need_a_network(const json_t *options, const json_
         return 0;
     for (size_t i = 0; i < HUTCH_COUNT(keys); i++) {
         const json_t *value = json_object_get(options, keys[i]);
-        /* The SSH agent needs no network, but would be a way round a list of hosts. */
+        /* Only `ssh` is a boolean. The SSH agent needs no network, so it can go with the network
+         * "none", but it would bypass `allowHosts`. */
         if (json_array_size(value) || (json_is_true(value) && has_allowed_hosts))
             return hutch__fail(err, HUTCH_EINVALID,
                                "it inherits %s from its checkpoint, which cannot go with option "

@@ -1,6 +1,7 @@
 /* A sandbox that starts from a checkpoint inherits the restrictions of the sandbox that was saved,
- * unless its caller sets its own. It never inherits a grant, such as a volume or a variable.
- * Restrictions are options in JSON, which other code stores and passes on without reading them. */
+ * unless its caller sets its own. It never inherits anything that grants access, such as a volume
+ * or a variable. Restrictions are options in JSON, which other code stores and passes on without
+ * reading them. */
 #pragma once
 
 #include "config/spec.h"

@@ -40,7 +40,7 @@ struct hutch__pair_list {
 
 struct hutch__image_spec {
     const char *reference;
-    bool is_host;    /* it is this machine's own tools */
+    bool is_host;    /* the image is "host": this machine's own programs */
     bool is_default; /* with a checkpoint, the default image means "the checkpoint's image" */
 };
 
@@ -63,8 +63,8 @@ enum hutch__mount_kind {
     HUTCH_MOUNT_BIND,
     HUTCH_MOUNT_REVIEW,
     HUTCH_MOUNT_TMPFS,
-    /* An entry of `mounts` that is outside the grammar that all engines share. Only `option`,
-     * `text` and `problem` are set. An engine that is a program may still understand it. */
+    /* An entry of `mounts` that hutch cannot parse. Only `option`, `text` and `problem` are set. An
+     * engine with its own command line, such as Docker, may still understand it. */
     HUTCH_MOUNT_OTHER,
 };
 
@@ -86,7 +86,8 @@ struct hutch__mount_list {
     size_t count;
 };
 
-/* A single port has first == last. An engine refuses a range that falls. */
+/* A single port has first == last. Nothing here checks that first <= last; that is left to the
+ * engine. */
 struct hutch__port_range {
     unsigned first;
     unsigned last;
@@ -217,7 +218,8 @@ int hutch__spec_copy(const struct hutch__spec *spec, struct hutch__spec **out, h
 void hutch__spec_free(struct hutch__spec *spec);
 HUTCH_DEFINE_AUTO(hutch__spec)
 
-/* In the next three, `field` points into `spec`, at a field that the option table names. */
+/* In hutch__spec_was_given() and hutch__spec_with_*(), `field` selects an option. It points into
+ * `spec`, at the field that holds that option's value. */
 
 /* Whether the caller set that option, even to its default. */
 bool hutch__spec_was_given(const struct hutch__spec *spec, const void *field);

@@ -1,5 +1,6 @@
-/* The options that outlive a caller. A container's manifest keeps those that shape it, without the
- * values of its variables. A sandbox's record keeps those that later callers take over. */
+/* The options that are stored with a sandbox. A container's manifest keeps those that shape the
+ * container, without the values of its variables. A sandbox's record keeps those that also apply to
+ * later callers. */
 #pragma once
 
 #include "base/buf.h"
@@ -8,12 +9,13 @@
 json_t *hutch__spec_manifest_options(const struct hutch__spec *spec);
 json_t *hutch__spec_record_options(const struct hutch__spec *spec);
 
-/* The defaults, with the options of a manifest or of a record over them. Each takes only the
- * options that belong there, so a manifest cannot name a host program. HUTCH_ESTATE if they are
- * damaged. */
+/* These make a spec from the defaults, overridden by the options of a manifest or of a record. Each
+ * takes only the options that belong there, so a manifest cannot name a host program. They fail
+ * with HUTCH_ESTATE if the options are damaged. */
 int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, hutch_error **err);
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err);
-/* Whether a manifest that others could have written holds options that a user could have given. */
+/* Checks the options of a manifest that another program could have written, by the same rules as a
+ * user's options. */
 bool hutch__manifest_options_are_valid(const json_t *options);
 
 /* What is known about a sandbox that exists. Any of it may be NULL. */
@@ -22,9 +24,9 @@ struct hutch__stored_sandbox {
     const char *name; /* of its container, if that does not follow from the id */
     const char *engine;
     const json_t *manifest_options;
-    /* Only hutch can have written the manifest. An image can bring labels of its own, and must not
-     * choose what the host connects to, so `allowHosts` is otherwise taken from the record alone.
-     */
+    /* True if only hutch can have written the manifest. Otherwise `allowHosts` is taken from the
+     * record alone, because an image can bring labels of its own, and must not choose what the host
+     * connects to. */
     bool manifest_is_trusted;
     /* These two stand in for the manifest of a container that another program made. */
     const char *image;
@@ -32,7 +34,8 @@ struct hutch__stored_sandbox {
     const struct hutch__spec *record;
 };
 
-/* The defaults, then what is stored, then the caller's config, which may be NULL. */
+/* Makes the spec of an existing sandbox. The stored options override the defaults, and the caller's
+ * `config`, which may be NULL, overrides both. */
 int hutch__spec_reopen(const struct hutch__stored_sandbox *stored, const hutch_config *config,
                        struct hutch__spec **out, hutch_error **err);
 /* Refuses the options that a caller cannot give to a sandbox that exists. `updates_record` says

@@ -33,6 +33,7 @@ bool hutch__is_absolute(const char *text)
 
 bool hutch__is_mount_target(const char *text, size_t length)
 {
+    /* The copy gets a trailing slash, so that the search for "/../" also finds a final "..". */
     char path[INNER_PATH_MAX + sizeof("/")];
     if (*text != '/' || length >= INNER_PATH_MAX)
         return false;
@@ -101,8 +102,9 @@ const char *hutch__image_local_path(const char *reference)
     return NULL;
 }
 
-/* Makes the `length` bytes at `path`, which lie within `text`, absolute. An absolute path stays as
- * it was written, because the hash takes values as given. */
+/* Returns `text` as a JSON string, with the `length` bytes at `path` made absolute. `path` points
+ * into `text`, or is NULL if there is none. An absolute path stays as it was written, because the
+ * config hash uses values as they were given. */
 static int make_part_absolute(const char *text, const char *path, size_t length, json_t **out,
                               hutch_error **err)
 {

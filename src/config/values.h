@@ -1,5 +1,5 @@
-/* Checking and reading the values of single options. Code outside this folder uses only the few
- * that also fit an argument of a call, such as an id or the name of a variable. */
+/* Checking and reading the values of single options. Code outside this folder uses a few of these
+ * to check arguments of the same kind, such as an id or the name of a variable. */
 #pragma once
 
 #include <stdint.h>

@@ -48,7 +48,9 @@ static int launch_proxy(const struct hutch__call *call, const struct hutch__cont
     HUTCH_TRY(call->engine->connect(&detached, container, 0, &transport, err));
     HUTCH_AUTO_CHILD(relay);
     relay = transport.relay;
-    /* The proxy holds the lock for as long as it runs, and keeps the relay's stderr open. */
+    /* The proxy inherits the link's two descriptors, and the lock, which it holds for as long as it
+     * runs. It also keeps open the stderr of the relay, the engine's process that carries the link,
+     * if there is one. */
     const int fds[] = { relay.out, relay.in >= 0 ? relay.in : relay.out, lock, relay.errors };
     size_t fd_count = relay.errors < 0 ? HUTCH_COUNT(fds) - 1 : HUTCH_COUNT(fds);
 

@@ -13,8 +13,8 @@ struct destruction {
     unsigned flags;
     struct hutch__call call;
     struct hutch__container container;
-    bool is_damaged; /* the container exists, but the engine cannot read its files */
-    bool was_spared; /* it is permanent, and the caller wanted to destroy only an ephemeral one */
+    bool is_damaged;  /* the container exists, but the engine cannot read its files */
+    bool was_skipped; /* it is permanent, and the caller wanted to destroy only an ephemeral one */
 };
 
 static void destruction_clear(struct destruction *destruction)
@@ -38,7 +38,9 @@ static int find_container(struct destruction *destruction, hutch_error **err)
     int r =
         hutch__sandbox_find_container(sandbox, &destruction->call, &destruction->container, err);
     destruction->container.name = sandbox->container_name;
-    /* Only hutch's own files can be damaged, so there is no doubt about whose container it is. */
+    /* A forced destroy deletes a damaged container without checking its labels. Only files that
+     * hutch itself keeps can be reported as damaged, so the container cannot belong to another
+     * program. */
     destruction->is_damaged = r == HUTCH_ESTATE && destruction->flags & HUTCH_DESTROY_FORCE &&
                               destruction->call.spec->delete_on_destroy;
     if (!destruction->is_damaged)
@@ -55,6 +57,8 @@ static int stop_container(const struct destruction *destruction, hutch_error **e
     if (exists_or_is_damaged(destruction))
         r = hutch__sandbox_stop_container(destruction->sandbox, call, &destruction->container,
                                           is_graceful, err);
+    /* A stop that timed out is not an error if the engine will complete the deletion by itself
+     * later. */
     bool engine_will_finish = r == HUTCH_EDEADLINE && call->spec->delete_on_destroy &&
                               call->engine->capabilities & HUTCH_ENGINE_DELETES_LATER;
     if (r < 0 && !engine_will_finish)
@@ -78,10 +82,10 @@ static int remove_container(const struct destruction *destruction, hutch_error *
     return 0;
 }
 
-static int delete_unless_changed(const struct destruction *destruction, hutch_error **err)
+static int delete_unless_unapplied(const struct destruction *destruction, hutch_error **err)
 {
     const struct hutch__call *call = &destruction->call;
-    /* It checks before the stop, so that a refusal ends no process. */
+    /* The first check comes before the stop, so that a refused destroy kills no process. */
     if (destruction->container.running)
         HUTCH_TRY(hutch__refuse_if_unapplied(call, &destruction->container, err));
     HUTCH_TRY(stop_container(destruction, err));
@@ -107,14 +111,14 @@ static int destroy(struct destruction *destruction, const hutch_cancel *cancel, 
     HUTCH_TRY(find_container(destruction, err));
     if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL &&
         (destruction->is_damaged || is_permanent(call, &destruction->container))) {
-        destruction->was_spared = true;
+        destruction->was_skipped = true;
         return 0;
     }
     if (!call->spec->delete_on_destroy)
         return stop_container(destruction, err);
     if (destruction->flags & HUTCH_DESTROY_FORCE)
         return delete_with_changes(destruction, err);
-    return delete_unless_changed(destruction, err);
+    return delete_unless_unapplied(destruction, err);
 }
 
 static int destroy_in_transition(hutch_sandbox *sandbox, unsigned flags, const hutch_cancel *cancel,
@@ -130,7 +134,7 @@ static int destroy_in_transition(hutch_sandbox *sandbox, unsigned flags, const h
     struct destruction destruction = { .sandbox = sandbox, .flags = flags };
     int r = destroy(&destruction, cancel, err);
     hutch_status status = r < 0 ? HUTCH_STATUS_ERROR : HUTCH_STATUS_DESTROYED;
-    if (r == HUTCH_EUNAPPLIED || destruction.was_spared)
+    if (r == HUTCH_EUNAPPLIED || destruction.was_skipped)
         status = hutch__sandbox_status_by_route(sandbox);
     hutch__transition_end(sandbox, status);
     if (r < 0)

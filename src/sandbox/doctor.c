@@ -6,9 +6,11 @@
 
 HUTCH_DEFINE_AUTO(hutch_result)
 
-/* More than any window or pipe on the way holds. */
+/* This is more than any pipe or flow-control window holds, so the probe also tests flow control. */
 enum { PROBE_BYTES = 3 << 20 };
 
+/* Stores a warning, such as that the sandbox fell back to the transport 'exec'. `problem` is a
+ * hutch_error **. */
 static void note_fallback(void *problem, const char *message)
 {
     hutch__error_set(problem, HUTCH_EUNSUPPORTED, 0, "%s", message);
@@ -46,7 +48,8 @@ static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
     return 0;
 }
 
-/* Starts a sandbox with the option that `feature` names. If that is NULL, it runs the probe. */
+/* Starts a throwaway sandbox with the option that `feature` names, and destroys it. If `feature` is
+ * NULL, it calls run_probe() on a plain sandbox instead. */
 static int try_sandbox(const hutch_config *config, const struct hutch__engine *engine,
                        const struct hutch__feature_check *feature, hutch_error **fallback,
                        hutch_error **err)

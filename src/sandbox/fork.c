@@ -28,7 +28,7 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err)
 {
-    /* An object that was opened already has its options from the container. */
+    /* An object from hutch_sandbox_open() already has its options from the container. */
     if (sandbox->opened || !sandbox->engine->checkpoints)
         return 0;
     json_auto_t *found = NULL;

@@ -9,15 +9,16 @@
 
 #include "sandbox/sandbox.h"
 
-/* Gives the object the spec that it has with `container`, or with a new container if `container`
- * has no document. *restrictions, which may be NULL, receives what it inherited. Call it only
- * during a transition, or before the object is shared. */
+/* Updates the object's spec with the restrictions that it inherits: those stored with `container`,
+ * or the checkpoint's if the container does not exist yet. If `restrictions` is not NULL, it
+ * receives them. Call this only during a transition, or before the object is shared. */
 int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err);
 /* Does the same for a new object, so that its instructions are right before its first start. It
  * ignores errors, because the start will meet them again and report them. */
 void hutch__fork_inherit_before_start(hutch_sandbox *sandbox);
-/* Warns if the caller named a seed checkpoint, and the container already existed with another. */
+/* Warns if the caller named a seed checkpoint, but the container already exists and was not created
+ * with that seed. */
 void hutch__fork_warn_of_unused_seed(const struct hutch__call *call,
                                      const struct hutch__container *container);

@@ -1,4 +1,4 @@
-/* What is known about one sandbox, or about all of an engine's. */
+/* The public calls that describe one sandbox, or list all the sandboxes of an engine. */
 #include <string.h>
 
 #include "base/cancel.h"
@@ -77,8 +77,9 @@ static double round_to_tenths(double value)
     return (double)(uint64_t)(HUTCH_MIN(value, 1e15) * 10 + 0.5) / 10;
 }
 
-static int measure(hutch_sandbox *sandbox, const struct hutch__call *call,
-                   const struct hutch__container *container, json_t *fields, hutch_error **err)
+static int add_resource_usage(hutch_sandbox *sandbox, const struct hutch__call *call,
+                              const struct hutch__container *container, json_t *fields,
+                              hutch_error **err)
 {
     HUTCH_AUTO_ROUTE route = { 0 };
     struct hutch__usage before;
@@ -101,17 +102,20 @@ static int measure(hutch_sandbox *sandbox, const struct hutch__call *call,
     return json_object_set_new(fields, "resources", figures) < 0 ? hutch__fail_memory(err) : 0;
 }
 
-static hutch_status status_of(hutch_status seen, const struct hutch__container *container)
+/* Combines the status that the object last had with what the engine says about the container
+ * now. */
+static hutch_status status_of(hutch_status object_status, const struct hutch__container *container)
 {
-    bool changing = seen == HUTCH_STATUS_STARTING || seen == HUTCH_STATUS_STOPPING ||
-                    seen == HUTCH_STATUS_DESTROYING;
-    if (changing || seen == HUTCH_STATUS_DESTROYED)
-        return seen;
+    bool changing = object_status == HUTCH_STATUS_STARTING ||
+                    object_status == HUTCH_STATUS_STOPPING ||
+                    object_status == HUTCH_STATUS_DESTROYING;
+    if (changing || object_status == HUTCH_STATUS_DESTROYED)
+        return object_status;
     if (container->running)
         return HUTCH_STATUS_RUNNING;
-    if (seen == HUTCH_STATUS_ERROR ||
-        (seen == HUTCH_STATUS_PENDING && !hutch__container_exists(container)))
-        return seen;
+    if (object_status == HUTCH_STATUS_ERROR ||
+        (object_status == HUTCH_STATUS_PENDING && !hutch__container_exists(container)))
+        return object_status;
     return HUTCH_STATUS_STOPPED;
 }
 
@@ -152,7 +156,7 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
         HUTCH_TRY(set_text(info->fields, "egressLog", hutch__egress_log(&call, container.name).text,
                            err));
     if (status == HUTCH_STATUS_RUNNING) {
-        int r = measure(sandbox, &call, &container, info->fields, err);
+        int r = add_resource_usage(sandbox, &call, &container, info->fields, err);
         /* If the sandbox has stopped meanwhile, the answer simply has no usage in it. */
         if (r < 0 && r != HUTCH_ELINK_LOST)
             return hutch__wrap(err, r, "cannot measure sandbox '%.200s'", call.spec->id);
@@ -176,7 +180,7 @@ static void sandbox_list_clear(struct sandbox_list *list)
     free(list->items);
 }
 
-/* On success the list has taken over what `info` held. */
+/* On success the list owns what `info` held, and `info` is empty. */
 static int insert_by_age(struct sandbox_list *list, hutch_info *info, hutch_error **err)
 {
     if (list->count == list->capacity) {

@@ -43,13 +43,13 @@ int hutch__spec_of_container(const struct hutch__call *call,
 }
 
 struct search {
-    const char *wanted;
+    const char *wanted_id;
     const hutch_config *config;
     struct hutch__spec *given; /* the caller's config alone */
-    struct hutch__spec *spec;  /* that of `call` */
+    struct hutch__spec *spec;  /* the spec that `call` points to */
     struct hutch__call call;
     struct hutch__container_name name; /* empty until the container is found */
-    struct hutch__container container; /* has no document if it is damaged */
+    struct hutch__container container; /* its `document` is NULL if it is damaged */
     hutch_error *listing_error;        /* about a container that may be the wanted one */
 };
 
@@ -87,7 +87,8 @@ static int try_name(struct search *search, const char *name, bool any_id, hutch_
     hutch__container_clear(&search->container);
     int r = engine->find(&search->call, name, &search->container, err);
     if (r == HUTCH_ESTATE) {
-        /* A damaged container opens, so that it can be destroyed. Other calls report the damage. */
+        /* A damaged container counts as found, so that it can be destroyed. Other calls report the
+         * damage. */
         hutch__error_clear(err);
         hutch__container_clear(&search->container);
         search->name = valid;
@@ -95,7 +96,7 @@ static int try_name(struct search *search, const char *name, bool any_id, hutch_
     }
     const char *id = hutch__container_sandbox_id(&search->container);
     if (r == 0 && hutch__container_exists(&search->container) &&
-        (any_id || (id && strcmp(id, search->wanted) == 0)))
+        (any_id || (id && strcmp(id, search->wanted_id) == 0)))
         search->name = valid;
     return r;
 }
@@ -104,7 +105,7 @@ static int try_record(struct search *search, hutch_error **err)
 {
     const struct hutch__call *call = &search->call;
     const struct hutch__spec *given = search->given;
-    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, search->wanted);
+    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, search->wanted_id);
     if (!record.document)
         return 0;
     if (hutch__spec_was_given(given, &given->engine) &&
@@ -115,12 +116,13 @@ static int try_record(struct search *search, hutch_error **err)
     HUTCH_TRY(try_name(search, name, false, err));
     if (is_found(search))
         return 0;
-    /* The record is stale, unless its container is being made again right now. */
+    /* The record is stale, unless another process is creating its container right now. So take the
+     * container's lock and look again. */
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(call, &lock, hutch__container_name(call->engine, name).text, err));
     HUTCH_TRY(try_name(search, name, false, err));
     if (!is_found(search))
-        hutch__record_remove(call, search->wanted, name);
+        hutch__record_remove(call, search->wanted_id, name);
     return 0;
 }
 
@@ -130,7 +132,7 @@ static int try_listed(void *context, const struct hutch__container *container, h
     const char *id = hutch__container_sandbox_id(container);
     if (container->error)
         hutch__error_copy(&search->listing_error, container->error);
-    if (is_found(search) || !id || strcmp(id, search->wanted) != 0)
+    if (is_found(search) || !id || strcmp(id, search->wanted_id) != 0)
         return 0;
     return try_name(search, container->name, false, err);
 }
@@ -141,15 +143,16 @@ static int try_labels(struct search *search, hutch_error **err)
     const struct hutch__call *call = &search->call;
     HUTCH_TRY(choose_engine(search, &(struct hutch__record){ 0 }, err));
     const struct hutch__engine *engine = call->engine;
-    /* The usual name comes first, because a listing is slow where there are thousands. */
-    struct hutch__container_name usual = hutch__container_name(engine, search->wanted);
+    /* Try the name that follows from the id first, because listing thousands of containers is
+     * slow. */
+    struct hutch__container_name usual = hutch__container_name(engine, search->wanted_id);
     HUTCH_TRY(try_name(search, usual.text, false, err));
     if (!is_found(search))
         HUTCH_TRY(engine->list(call, try_listed, search, err));
     if (is_found(search))
         return 0;
     /* The caller may have given a container's name in the place of an id. */
-    return try_name(search, engine->name_container ? usual.text : search->wanted, true, err);
+    return try_name(search, engine->name_container ? usual.text : search->wanted_id, true, err);
 }
 
 static int fail_not_found(const struct search *search, hutch_error **err)
@@ -157,7 +160,8 @@ static int fail_not_found(const struct search *search, hutch_error **err)
     const struct hutch__engine *engine = search->call.engine;
     if (search->listing_error) {
         int r = hutch__error_copy(err, search->listing_error);
-        return hutch__wrap(err, r, "cannot tell whether sandbox '%.200s' exists", search->wanted);
+        return hutch__wrap(err, r, "cannot tell whether sandbox '%.200s' exists",
+                           search->wanted_id);
     }
     /* A destroy that was killed may have left files behind. */
     if (engine->remove_leftovers)
@@ -166,7 +170,7 @@ static int fail_not_found(const struct search *search, hutch_error **err)
     return hutch__fail_because(
         err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
         "there is no sandbox '%.200s' on the %s engine%s; `hutch list` shows those that exist",
-        search->wanted, engine->name, has_namespaces ? ", in this namespace and context" : "");
+        search->wanted_id, engine->name, has_namespaces ? ", in this namespace and context" : "");
 }
 
 static int find_container(struct search *search, hutch_error **err)
@@ -206,7 +210,7 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
 {
     if (!id || !hutch__is_id(id))
         return hutch__fail(err, HUTCH_EINVALID, "a sandbox's id is 1 to 1024 bytes of text");
-    HUTCH_CLEANUP(search_clear) struct search search = { .wanted = id, .config = config };
+    HUTCH_CLEANUP(search_clear) struct search search = { .wanted_id = id, .config = config };
     HUTCH_TRY(prepare_search(&search, options, err));
     HUTCH_TRY(find_container(&search, err));
 

@@ -3,8 +3,8 @@
 
 #include "sandbox/sandbox.h"
 
-/* The spec of a sandbox that exists: the defaults, then its container's options, then its record's,
- * and then `config`, which may be NULL. */
+/* Makes the spec of a sandbox that exists. Each of these overrides those before it: the defaults,
+ * the container's options, the record's options, and `config`, which may be NULL. */
 int hutch__spec_of_container(const struct hutch__call *call,
                              const struct hutch__container *container, const char *id,
                              const hutch_config *config, struct hutch__spec **out,

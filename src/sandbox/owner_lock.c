@@ -30,6 +30,7 @@ int hutch__owner_become(hutch_sandbox *sandbox, const struct hutch__call *call, 
 bool hutch__owner_is(const hutch_sandbox *sandbox)
 {
     struct stat status;
+    /* st_nlink is 0 once hutch__owner_forget() has deleted the file. */
     return sandbox->owner_lock >= 0 && fstat(sandbox->owner_lock, &status) == 0 && status.st_nlink;
 }
 
@@ -47,7 +48,7 @@ static enum hutch__owner_state state_of_file(const char *path)
 enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id,
                                            const char *record_path)
 {
-    /* An owner that has been running since hutch 0.1.0 holds its lock on the record itself. */
+    /* A process that still runs hutch 0.1.0 holds its owner's lock on the record itself. */
     if (state_of_file(record_path) == HUTCH_OWNER_ALIVE)
         return HUTCH_OWNER_ALIVE;
     return state_of_file(owner_path(call, id).text);
@@ -55,7 +56,8 @@ enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const
 
 void hutch__owner_note_unowned_boot(const struct hutch__call *call, const char *id)
 {
-    /* If there is no such file, no boot has had an owner. */
+    /* O_TRUNC sets the file's size to 0, which means "no owner". If there is no such file, no boot
+     * has had an owner, and there is nothing to do. */
     HUTCH_AUTO_CLOSE int fd = open(owner_path(call, id).text, O_WRONLY | O_TRUNC | O_CLOEXEC);
 }
 

@@ -20,8 +20,8 @@ bool hutch__owner_is(const hutch_sandbox *sandbox);
 /* An owner that cannot be checked counts as alive. */
 enum hutch__owner_state hutch__owner_state(const struct hutch__call *call, const char *id,
                                            const char *record_path);
-/* Records a boot that has no owner. An earlier owner that is alive still keeps the sandbox, but its
- * death no longer ends this boot.
- */
+/* Records a boot that has no owner. Prune still keeps the sandbox while an earlier owner is alive,
+ * but no longer stops this boot once that owner has died. */
 void hutch__owner_note_unowned_boot(const struct hutch__call *call, const char *id);
+/* Deletes the lock file, after which no object is the sandbox's owner. */
 void hutch__owner_forget(const struct hutch__call *call, const char *id);

@@ -11,7 +11,8 @@
 #include "sandbox/record.h"
 #include "sandbox/unapplied.h"
 
-/* An engine may still create the container that a killed client asked for, but not this late. */
+/* An engine may still create a container after the client that asked for it was killed. After this
+ * many seconds, prune assumes that it no longer will. */
 enum { LATE_CREATION_MAX_S = 3600 };
 
 struct pruning {

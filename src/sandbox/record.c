@@ -38,8 +38,8 @@ bool hutch__record_has_engine(const struct hutch__record *record, const char *en
     return record->document && strcmp(record->engine, engine) == 0;
 }
 
-static bool is_about(const struct hutch__record *record, const struct hutch__call *call,
-                     const char *container_name)
+static bool is_record_of_container(const struct hutch__record *record,
+                                   const struct hutch__call *call, const char *container_name)
 {
     return hutch__record_has_engine(record, call->engine->name) &&
            hutch__spec_same_location(record->spec, call->spec) &&
@@ -50,7 +50,7 @@ struct hutch__record hutch__record_of(const struct hutch__call *call, const char
                                       const char *container_name)
 {
     struct hutch__record record = hutch__record_read(call->home.text, id);
-    if (!is_about(&record, call, container_name))
+    if (!is_record_of_container(&record, call, container_name))
         hutch__record_clear(&record);
     return record;
 }
@@ -63,8 +63,8 @@ bool hutch__record_says_ephemeral(const struct hutch__call *call,
     if (!id || !hutch__container_has_ephemeral_label(container))
         return false;
     HUTCH_AUTO_RECORD record = hutch__record_of(call, id, container->name);
-    /* A record that has been lost may have said "permanent", so the sandbox is kept. Only where
-     * the engine removes the label of a permanent sandbox can the label be believed alone. */
+    /* A lost record may have said that the sandbox is permanent, so the sandbox is kept. The label
+     * alone is trusted only if the engine removes it when a sandbox becomes permanent. */
     if (!record.document)
         return call->engine->capabilities & HUTCH_ENGINE_REMOVES_LABELS;
     /* A record that hutch 0.1.0 wrote lacks the field, and then the label decides. */
@@ -77,7 +77,8 @@ uint64_t hutch__record_idle_timeout_ms(const struct hutch__call *call, const cha
     return record.document ? record.spec->idle_timeout_ms : call->spec->idle_timeout_ms;
 }
 
-/* Only a sandbox that was created as ephemeral has that field, so `ephemeral` may be NULL. */
+/* Only a sandbox that was created as ephemeral has the member "ephemeral". For any other,
+ * `ephemeral` is NULL. */
 static json_t *make_document(const hutch_sandbox *sandbox, json_t *ephemeral)
 {
     return json_pack("{ss ss ss so sO*}", "id", hutch_sandbox_id(sandbox), "engine",
@@ -96,7 +97,7 @@ static json_t *document_with_idle_timeout(const struct hutch__record *record, ui
     return HUTCH_TAKE(document);
 }
 
-/* The record's document as a start by this object leaves it. NULL without memory. */
+/* Returns what the record should hold after a start by this object, or NULL if memory runs out. */
 static json_t *document_after_start(const hutch_sandbox *sandbox, const struct hutch__call *call,
                                     const struct hutch__container *container,
                                     const struct hutch__record *stored)
@@ -169,7 +170,7 @@ void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name)
 {
     HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
-    if (record.document && !is_about(&record, call, container_name))
+    if (record.document && !is_record_of_container(&record, call, container_name))
         return;
     hutch__owner_forget(call, id);
     hutch__file_remove(hutch__record_path(call->home.text, id).text);

@@ -8,7 +8,7 @@
 
 /* All zero if there is no record. */
 struct hutch__record {
-    json_t *document; /* which owns the two strings */
+    json_t *document; /* the parsed file, which owns the two strings below */
     const char *engine;
     const char *container_name;
     struct hutch__spec *spec; /* the remembered options */
@@ -27,7 +27,8 @@ bool hutch__record_has_engine(const struct hutch__record *record, const char *en
 /* Whether the container may be deleted once its owner has gone. */
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container);
-/* 0 means none. The call's spec stands in for a record that is missing. */
+/* Returns the recorded idle timeout, or that of the call's spec if there is no record. 0 means no
+ * timeout. */
 uint64_t hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name);
 
 /* Whether a start by this object would leave the record of the existing container as it is. */

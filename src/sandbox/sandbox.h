@@ -1,8 +1,7 @@
-/* The object behind hutch_sandbox.
- *
- * Starts, stops and destroys happen one at a time. Among processes, a file lock for each container
- * sees to that. Among the threads that share this object, each of them is a transition, which also
- * keeps the object's status true. */
+/* The object behind hutch_sandbox. Starts, stops and destroys happen one at a time. Between
+ * processes, a file lock for each container ensures that. Between the threads that share this
+ * object, hutch__transition_begin() and hutch__transition_end() do, and they also keep the object's
+ * status up to date. */
 #pragma once
 
 #include <pthread.h>
@@ -20,8 +19,8 @@ struct hutch_sandbox {
     uint64_t made_at_us;
     bool opened; /* it was found by its id, so it never creates, and it accepts any config hash */
 
-    /* `own_spec`, with what it inherits from a checkpoint. A start may replace it while other
-     * threads read it, so every spec that has been here lasts as long as the object. */
+    /* The current spec: `own_spec`, plus what it inherits from a checkpoint. A start may replace it
+     * while other threads read it, so the earlier specs are not freed until the object is. */
     _Atomic(const struct hutch__spec *) spec;
 
     /* These are used only during a transition. */
@@ -42,11 +41,11 @@ struct hutch_sandbox {
 
 HUTCH_DEFINE_AUTO(hutch_sandbox)
 
-/* It takes over `spec`, even if it fails. */
+/* Allocates a sandbox object. It takes ownership of `spec`, even if it fails. */
 int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
                         struct hutch__spec *spec, const char *container_name,
                         const hutch_sandbox_options *callbacks, hutch_error **err);
-/* Takes over `spec`, even if it fails, and makes it the current one. Call it only during a
+/* Takes ownership of `spec`, even if it fails, and makes it the current one. Call it only during a
  * transition, or before the object is shared. */
 int hutch__sandbox_adopt_spec(hutch_sandbox *sandbox, struct hutch__spec *spec, hutch_error **err);
 /* Whether a start by this object makes the sandbox permanent, and stores the object's options. */
@@ -63,7 +62,8 @@ int hutch__config_call(const hutch_config *config, struct hutch__spec **spec,
  * fails with HUTCH_ESTOPPED if the container is not running. */
 int hutch__sandbox_reconnect(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
 
-/* Waits until no other thread is in a transition. */
+/* Waits until no other thread is in a transition (a start, stop or destroy), and then begins one.
+ * After a success, the caller must call hutch__transition_end(). */
 int hutch__transition_begin(hutch_sandbox *sandbox, const hutch_cancel *cancel, hutch_error **err);
 void hutch__transition_end(hutch_sandbox *sandbox, hutch_status status);
 void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status);

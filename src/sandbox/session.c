@@ -18,8 +18,9 @@ static int send_settings(const struct hutch__call *call, struct hutch__link *lin
     return hutch__exchange(link, &request, err);
 }
 
-/* The caller may hold no lock. If a start changes the record meanwhile, our older value can reach
- * the guest after that start's, so the record is read again afterwards. */
+/* The caller may not be holding the container's lock. If another start changes the record
+ * meanwhile, our older value can reach the guest after the newer one. So the record is read again
+ * after each send, until it has not changed. */
 static int send_recorded_settings(const struct hutch__call *call, const char *container_name,
                                   struct hutch__link *link, unsigned flags, hutch_error **err)
 {

@@ -1,5 +1,5 @@
-/* Each time that a client connects, it sets up what goes on in the sandbox while no client is
- * there: the idle timeout, and the proxy. */
+/* The setup that a client does each time it connects, for the two features that keep working while
+ * no client is connected: the idle timeout and the proxy. */
 #pragma once
 
 #include "sandbox/sandbox.h"

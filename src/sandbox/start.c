@@ -17,7 +17,7 @@
 #include "state/lock.h"
 #include "transport/exec_transport.h"
 
-/* For a name that another program has just taken. */
+/* How a start retries when another program has just taken the container's name. */
 enum {
     NAME_CONFLICT_ATTEMPTS = 10,
     NAME_CONFLICT_PAUSE_MS = 200,
@@ -30,7 +30,7 @@ struct start {
     struct hutch__container container;
     struct hutch__route route;
     hutch_error *link_error; /* set once the link has failed in a way that is not worth retrying */
-    struct hutch__lock id_lock; /* held from the check for a second name until the start ends */
+    struct hutch__lock id_lock; /* held from refuse_second_name() until the start ends */
     json_t *restrictions;       /* of the checkpoint that it starts from; may be NULL */
     hutch_outcome outcome;
 };
@@ -69,7 +69,7 @@ static unsigned reconnect_flags(const struct start *start)
     return is_owned ? HUTCH_CONNECT_OWNED : 0;
 }
 
-/* The quick way to a running container. A failure to connect is not an error here, because without
+/* The fast path to a running container. A failure to connect is not an error here, because without
  * the lock it may only mean that someone else is stopping the container. */
 static int try_connect_without_lock(struct start *start, hutch_error **err)
 {
@@ -125,7 +125,7 @@ static int open_route(struct start *start, unsigned flags, hutch_error **err)
     return connect_by_exec(start, flags, err);
 }
 
-/* HUTCH_ELINK_LOST if the container turns out not to be running. */
+/* Fails with HUTCH_ELINK_LOST if the container turns out not to be running. */
 static int connect_to_container(struct start *start, unsigned flags, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
@@ -138,7 +138,8 @@ static int connect_to_container(struct start *start, unsigned flags, hutch_error
     return r;
 }
 
-/* One id under two names, or in two namespaces, would leave `hutch exec ID` to guess. */
+/* Refuses to create a container if one with this id exists under another name or in another
+ * namespace. `hutch exec ID` could not tell which of them was meant. */
 static int refuse_second_name(struct start *start, hutch_error **err)
 {
     const char *id = hutch_sandbox_id(start->sandbox);
@@ -170,8 +171,9 @@ static int refuse_second_name(struct start *start, hutch_error **err)
                        other.name, other.name);
 }
 
-/* The record and the owner's lock come first. If this process is killed, the engine may still make
- * the container, and only those two let prune see that it was abandoned. */
+/* The record and the owner's lock file are made before the container. If this process is killed,
+ * the engine may still create the container, and prune needs both files to see that it was
+ * abandoned. */
 static int create_ephemeral(struct start *start, const struct hutch__call *call,
                             const struct hutch__create_request *request, hutch_error **err)
 {
@@ -186,6 +188,8 @@ static int create_ephemeral(struct start *start, const struct hutch__call *call,
     if (r == 0)
         return 0;
     hutch__close(&sandbox->owner_lock);
+    /* After a cancel or a timeout, the engine may still create the container. The record then
+     * stays, so that prune can remove both. */
     bool may_yet_appear = (r == HUTCH_ECANCELLED || r == HUTCH_EDEADLINE) &&
                           !(call->engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES);
     if (may_yet_appear && !earlier.document)
@@ -289,7 +293,8 @@ static bool may_be_in_use(const struct start *start, const struct hutch__call *c
            (call->engine->find(call, start->container.name, &now, NULL) < 0 || now.running);
 }
 
-/* It cannot be cancelled, since a cancel is one of the failures that it cleans up after. */
+/* Stops the container after a failed start, and deletes it if this start created it. This cannot be
+ * cancelled, since a cancel is one of the failures that it cleans up after. */
 static void undo_start(const struct start *start)
 {
     const hutch_sandbox *sandbox = start->sandbox;
@@ -320,8 +325,9 @@ static int update_record(const struct start *start, hutch_error **err)
 
 static int set_up_session(const struct start *start, unsigned flags, hutch_error **err)
 {
-    /* A sandbox that has become permanent must no longer stop with its owner. Every start says so,
-     * because the start that changed the record may have been killed before it could. */
+    /* A sandbox that has become permanent must no longer stop with its owner. Every start tells the
+     * guest so again, because the start that changed the record may have been killed before it told
+     * the guest. */
     if (!(flags & HUTCH_SESSION_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
         hutch__container_has_ephemeral_label(&start->container))
         flags |= HUTCH_SESSION_DISOWN;
@@ -348,7 +354,8 @@ static int start_with_lock(struct start *start, hutch_error **err)
     }
     if (!start->may_boot)
         return hutch__fail(err, HUTCH_ESTOPPED, "it is not running");
-    /* The engine says that it runs, but its guest has gone. */
+    /* The engine says that the container is running, but its guest has gone, so it must be
+     * restarted. */
     if (container->running) {
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
@@ -392,7 +399,8 @@ static int start_container(struct start *start, hutch_error **err)
     return r;
 }
 
-/* The transport 'exec' has no connection to test, so there it asks the engine. */
+/* The transport 'exec' has no connection to test, so in that case this asks the engine whether the
+ * same container is still running. */
 static bool is_still_connected(hutch_sandbox *sandbox, struct start *start)
 {
     HUTCH_AUTO_ROUTE route = hutch__sandbox_route(sandbox);
@@ -402,7 +410,7 @@ static bool is_still_connected(hutch_sandbox *sandbox, struct start *start)
            start->container.running && strcmp(start->container.id, route.exec_container.id) == 0;
 }
 
-/* Leaves `outcome` 0 if there was nothing to do. */
+/* Leaves *outcome unchanged if the object was already connected. */
 static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outcome *outcome,
                                hutch_error **warning, const hutch_cancel *cancel, hutch_error **err)
 {

@@ -8,7 +8,8 @@
 enum {
     /* How long the guest has to answer, after the grace period that it gives to its processes. */
     SHUTDOWN_ANSWER_MS = 700,
-    /* How long a container has to show that it was restarted, before it counts as stuck. */
+    /* How long to wait for a container's boot id. One that does not answer in time counts as not
+     * restarted, and is killed. */
     BOOT_CHECK_MS = 2000,
 };
 
@@ -17,18 +18,18 @@ enum {
 static void end_commands(hutch_sandbox *sandbox, const struct hutch__call *call,
                          const struct hutch__container *container)
 {
-    struct hutch__call brief = *call;
-    brief.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS + SHUTDOWN_ANSWER_MS);
+    struct hutch__call short_call = *call;
+    short_call.timeout_ms = HUTCH_MIN(call->timeout_ms, HUTCH_STOP_GRACE_MS + SHUTDOWN_ANSWER_MS);
     HUTCH_AUTO_ROUTE route = { 0 };
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_SHUTDOWN,
                                                          .limit_ms = HUTCH_STOP_GRACE_MS,
                                                          .grace_ms = SHUTDOWN_ANSWER_MS };
-    if (hutch__sandbox_connect(sandbox, &brief, container, &route, NULL) < 0)
+    if (hutch__sandbox_connect(sandbox, &short_call, container, &route, NULL) < 0)
         return;
     if (route.link)
         hutch__exchange(route.link, &request, NULL);
     else
-        hutch__exec_transport_terminate(&brief, container);
+        hutch__exec_transport_terminate(&short_call, container);
 }
 
 int hutch__sandbox_stop_container(hutch_sandbox *sandbox, const struct hutch__call *call,
@@ -79,13 +80,13 @@ struct locked_container {
     struct hutch__container container;
 };
 
-static void locked_clear(struct locked_container *locked)
+static void locked_container_clear(struct locked_container *locked)
 {
     hutch__container_clear(&locked->container);
     hutch__lock_release(&locked->lock);
 }
 
-#define AUTO_LOCKED(name) HUTCH_CLEANUP(locked_clear) struct locked_container name = { 0 }
+#define AUTO_LOCKED(name) HUTCH_CLEANUP(locked_container_clear) struct locked_container name = { 0 }
 
 static int lock_container(hutch_sandbox *sandbox, const hutch_cancel *cancel,
                           struct locked_container *out, hutch_error **err)
@@ -110,13 +111,13 @@ static bool has_been_restarted(const struct locked_container *locked,
 {
     if (!locked->container.running || !boot->id)
         return false;
-    struct hutch__call brief = locked->call;
-    brief.timeout_ms = HUTCH_MIN(brief.timeout_ms, BOOT_CHECK_MS);
+    struct hutch__call short_call = locked->call;
+    short_call.timeout_ms = HUTCH_MIN(short_call.timeout_ms, BOOT_CHECK_MS);
     HUTCH_AUTO_ROUTE route = { 0 };
     uint64_t current = 0;
     if (boot->is_exec_transport)
-        current = hutch__exec_transport_boot_id(&brief, &locked->container);
-    else if (hutch__route_by_link(&brief, &locked->container, 0, &route, NULL) == 0)
+        current = hutch__exec_transport_boot_id(&short_call, &locked->container);
+    else if (hutch__route_by_link(&short_call, &locked->container, 0, &route, NULL) == 0)
         current = hutch__link_peer(route.link)->boot_id;
     return current && current != boot->id;
 }
@@ -149,7 +150,7 @@ static int begin_stop(hutch_sandbox *sandbox, const hutch_cancel *cancel, bool *
     return 0;
 }
 
-/* `code` is the outcome of the stop. */
+/* Ends the transition that begin_stop() began. `code` is the return code of the stop. */
 static int end_stop(hutch_sandbox *sandbox, int code, hutch_error **err)
 {
     if (code < 0) {
@@ -196,8 +197,8 @@ int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, 
 
 /* Commands survive a lost link only if the guest died and the container did not: a guest ends the
  * commands of a link that it loses, and a restart ends all of them. */
-static bool has_unwatched_commands(const struct locked_container *locked,
-                                   const struct hutch__hello *lost)
+static bool has_orphaned_commands(const struct locked_container *locked,
+                                  const struct hutch__hello *lost)
 {
     const struct hutch__call *call = &locked->call;
     HUTCH_AUTO_ROUTE route = { 0 };
@@ -213,12 +214,12 @@ static int kill_if_guest_died(hutch_sandbox *sandbox, const struct hutch__hello 
 {
     AUTO_LOCKED(locked);
     HUTCH_TRY(lock_container(sandbox, NULL, &locked, NULL));
-    return has_unwatched_commands(&locked, lost) ? stop_locked(sandbox, &locked, false, NULL) : 0;
+    return has_orphaned_commands(&locked, lost) ? stop_locked(sandbox, &locked, false, NULL) : 0;
 }
 
 void hutch__sandbox_recover_from_lost_link(hutch_sandbox *sandbox, struct hutch__link *lost)
 {
-    /* The death of an init ends every process of its container. */
+    /* If the guest is PID 1, its death has already ended every process in the container. */
     if (sandbox->engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT)
         return;
     if (hutch__transition_begin(sandbox, NULL, NULL) < 0)

@@ -1,4 +1,4 @@
-/* What deleting a sandbox has to do about the changes in its review volumes. */
+/* The steps that protect the changes in a sandbox's review volumes when the sandbox is deleted. */
 #pragma once
 
 #include "engine/engine.h"

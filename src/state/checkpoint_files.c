@@ -14,7 +14,7 @@
 
 enum { OPEN_DIRECTORIES_MAX = 16 };
 
-/* A key is a file's name without the suffix. */
+/* A checkpoint's key is the SHA-256 of its name. Its file is called KEY.json. */
 static struct hutch__hex key_of_name(const char *name)
 {
     return hutch__sha256(name, strlen(name));
@@ -36,8 +36,9 @@ static struct hutch__checkpoint checkpoint_of(json_t *document)
     return (struct hutch__checkpoint){
         .document = document,
         .name = hutch__json_string(document, "name"),
-        /* "reference" is the image's name. It is not the snapshot's reference, whose members lie
-         * beside it, and may include an "image" of their own. */
+        /* The member "reference" holds the image's name. It has nothing to do with the engine's
+         * reference to the snapshot, whose members are in the same object and may include an
+         * "image". */
         .image = hutch__json_string(document, "reference"),
         .created_at = hutch__json_string(document, "createdAt"),
         .restrictions = json_object_get(document, "restrictions"),
@@ -128,7 +129,7 @@ static int read_list_entry(const struct hutch__checkpoint_files *files, const ch
     HUTCH_AUTO(hutch_error) error = NULL;
     int r = read_by_key(files, key, out, &error);
     /* A listing takes no lock, so a save may have just replaced the file and released the snapshot
-     * that the old file named. */
+     * that the old file named. That looks like damage, so read the file once more. */
     if (r == HUTCH_ESTATE)
         r = read_by_key(files, key, out, &error);
     if (r == 0)
@@ -196,14 +197,14 @@ int hutch__checkpoint_files_sync(const struct hutch__checkpoint_files *files, hu
     return hutch__file_sync(directory.text, err);
 }
 
-static int write_draft(const struct hutch__checkpoint_files *files, const json_t *document,
-                       const char *draft, hutch_error **err)
+static int write_temporary(const struct hutch__checkpoint_files *files, const json_t *document,
+                           const char *temporary, hutch_error **err)
 {
     HUTCH_AUTO_FREE char *text = NULL;
     HUTCH_TRY(hutch__json_dump(document, &text, err));
     HUTCH_TRY(hutch__directory_make_all(directory_path(files).text, err));
-    HUTCH_TRY(hutch__file_write(draft, text, strlen(text), 0600, err));
-    return hutch__file_sync(draft, err);
+    HUTCH_TRY(hutch__file_write(temporary, text, strlen(text), 0600, err));
+    return hutch__file_sync(temporary, err);
 }
 
 /* The name must not reach the disk before the snapshot that it names. The engine's directory is
@@ -216,11 +217,11 @@ static int sync_directories(const struct hutch__checkpoint_files *files,
     return hutch__file_sync(hutch__path("%s/%s", files->home, files->engine).text, err);
 }
 
-static int rename_draft(const struct hutch__checkpoint_files *files, const char *draft,
-                        const char *name, hutch_error **err)
+static int rename_temporary(const struct hutch__checkpoint_files *files, const char *temporary,
+                            const char *name, hutch_error **err)
 {
     struct hutch__path path = file_path(files, key_of_name(name).text);
-    if (rename(draft, path.text) < 0)
+    if (rename(temporary, path.text) < 0)
         return hutch__fail_errno(err, "cannot replace '%s'", path.text);
     return 0;
 }
@@ -229,19 +230,19 @@ int hutch__checkpoint_file_write(const struct hutch__checkpoint_files *files,
                                  const struct hutch__checkpoint *checkpoint,
                                  const char *snapshot_directory, hutch_error **err)
 {
-    /* Writers hold the lock, so they can share one draft file. Each reuses the draft that a killed
-     * writer left behind. */
-    HUTCH_AUTO_FREE char *draft =
+    /* Writers hold the lock, so they can share one temporary file. Each reuses the file that a
+     * killed writer left behind. */
+    HUTCH_AUTO_FREE char *temporary =
         hutch__text_format("%s/%s/checkpoints/.new", files->home, files->engine);
-    if (!draft)
+    if (!temporary)
         return hutch__fail_memory(err);
-    int r = write_draft(files, checkpoint->document, draft, err);
+    int r = write_temporary(files, checkpoint->document, temporary, err);
     if (r == 0)
         r = sync_directories(files, snapshot_directory, err);
     if (r == 0)
-        r = rename_draft(files, draft, checkpoint->name, err);
+        r = rename_temporary(files, temporary, checkpoint->name, err);
     if (r < 0) {
-        unlink(draft);
+        unlink(temporary);
         return r;
     }
     return hutch__checkpoint_files_sync(files, err);

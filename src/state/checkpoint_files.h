@@ -20,7 +20,8 @@ struct hutch__checkpoint {
     const char *created_at;
     json_t *restrictions; /* NULL if it was saved before checkpoints kept them */
     uint64_t size_bytes;
-    /* In a list: what is wrong with the file. `name` then serves only to remove the checkpoint. */
+    /* Only in a list: what is wrong with the file, or NULL. For a damaged file, `name` is the
+     * file's own name without ".json", which is only good for removing it. */
     const char *error;
 };
 
@@ -66,5 +67,6 @@ int hutch__checkpoint_file_write(const struct hutch__checkpoint_files *files,
 /* Returns HUTCH_ENOT_FOUND, with no message, if there is no such checkpoint. */
 int hutch__checkpoint_file_remove(const struct hutch__checkpoint_files *files, const char *name,
                                   hutch_error **err);
-/* Makes sure that a power cut brings back no name that was removed or replaced. */
+/* Syncs the directory, so that a removed or replaced checkpoint cannot reappear after a power
+ * cut. */
 int hutch__checkpoint_files_sync(const struct hutch__checkpoint_files *files, hutch_error **err);

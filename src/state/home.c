@@ -85,7 +85,8 @@ int hutch__home_open(const char *location, struct hutch__path *out, hutch_error 
     if (strlen(out->text) > HOME_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "HUTCH_HOME is over %d bytes long; shorten it",
                            HOME_MAX);
-    /* Records name programs to run, so the state of another user must not be trusted. */
+    /* A sandbox's record can name host programs that hutch will run, so another user's state must
+     * not be trusted. */
     if (status.st_uid != geteuid())
         return hutch__fail(
             err, HUTCH_ESTATE,

@@ -16,7 +16,8 @@ enum {
     /* The wait is long, because the holder may be pulling a large image. */
     WAIT_MAX_MS = 2 * 3600 * 1000,
     SILENT_WAIT_MS = 1000,
-    /* Each name has a slot in the file, which is longer than any pid. */
+    /* Each name's hash selects a range of this many bytes in the file. That is more than any pid,
+     * so the ranges of two slots never overlap; see range_of(). */
     SLOT_BYTES = 1 << 23,
     SLOT_HASH_DIGITS = 9,
     PROCESS_FILE_MAX = 4 << 20,
@@ -31,6 +32,8 @@ bool hutch__lock_try(int fd, const char *path, int operation)
     struct stat named;
     if (flock(fd, operation | LOCK_NB) < 0 || fstat(fd, &held) < 0 || stat(path, &named) < 0)
         return false;
+    /* If the comparison below fails, the locked file was removed, and the caller must see
+     * ENOENT. */
     errno = ENOENT;
     return held.st_ino == named.st_ino && held.st_dev == named.st_dev;
 }
@@ -47,7 +50,7 @@ static struct flock range_of(const char *name)
                            .l_len = getpid() };
 }
 
-static int open_ranges(const char *home)
+static int open_format_file(const char *home)
 {
     return open(hutch__path("%s/format", home).text, O_RDWR | O_CLOEXEC);
 }
@@ -56,7 +59,7 @@ static int open_ranges(const char *home)
 static long holder_of(const char *home, const char *name)
 {
     struct flock range = range_of(name);
-    HUTCH_AUTO_CLOSE int fd = open_ranges(home);
+    HUTCH_AUTO_CLOSE int fd = open_format_file(home);
     if (fd < 0 || fcntl(fd, F_OFD_GETLK, &range) < 0 || range.l_type == F_UNLCK)
         return 0;
     return (long)range.l_len;
@@ -109,15 +112,16 @@ int hutch__lock_take_if_free(struct hutch__lock *lock, const char *home, const c
 {
     lock->path = hutch__path("%s/locks/%s", home, name);
     struct flock range = range_of(name);
-    HUTCH_AUTO_CLOSE int range_fd = open_ranges(home);
+    HUTCH_AUTO_CLOSE int range_fd = open_format_file(home);
     if (range_fd < 0)
         return hutch__fail_errno(err, "cannot open '%s/format' to take a lock", home);
     bool has_range = fcntl(range_fd, F_OFD_SETLK, &range) == 0;
     if (!has_range && (errno == EAGAIN || errno == EACCES))
         return 0;
 
-    /* Where the file system has no such ranges, the flock alone is the lock. */
+    /* If the file system does not support byte-range locks, the flock alone is the lock. */
     HUTCH_AUTO_CLOSE int fd = open_lock_file(home, lock->path.text);
+    /* If the disk is too full for the lock file, the byte range alone is the lock. */
     if (fd < 0 && !(has_range && (errno == ENOSPC || errno == EDQUOT)))
         return hutch__fail_errno(err, "cannot lock '%s'", lock->path.text);
     if (fd >= 0 && !hutch__lock_try(fd, lock->path.text, LOCK_EX)) {

@@ -1,12 +1,13 @@
-/* Named locks that exclude both threads and processes, and die with their holder. They can be taken
- * on a disk that is full. */
+/* Named locks that exclude both threads and processes, and are released when their holder dies.
+ * They can be taken even when the disk is full. */
 #pragma once
 
 #include "base/path.h"
 
-/* A lock has two parts. One is a range of bytes in the file `format`, which needs no disk space and
- * tells the holder's pid. The other is a flock on `locks/NAME`, which state format 1 promises to
- * every process that shares the directory. That part is left out if the file cannot be made. */
+/* A lock has two parts. One is a byte-range lock on the file `format`, which needs no disk space
+ * and reveals the holder's pid. The other is a flock on `locks/NAME`, which state format 1
+ * requires, so other versions of hutch may rely on it. That part is skipped if the disk is too full
+ * to create the file. */
 struct hutch__lock {
     bool is_held;
     int fd;
@@ -39,7 +40,7 @@ int hutch__lock_retry(const struct hutch__lock_attempt *attempt,
  * name, and the name of any other lock starts with '_'. */
 int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
                       const struct hutch__lock_wait *wait, hutch_error **err);
-/* The same, without reporting the wait. */
+/* Like hutch__lock_await(), but it has no callback to report a long wait. */
 int hutch__lock_take(struct hutch__lock *lock, const char *home, const char *name,
                      const hutch_cancel *cancel, hutch_error **err);
 /* Does not wait. It succeeds without setting `is_held` if someone else holds the lock. */

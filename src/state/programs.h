@@ -16,10 +16,10 @@ extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
 extern const struct hutch__program hutch__program_proxy;
 
-/* NULL if this build has none. */
+/* Returns the guest for that CPU, or NULL if this build has none. */
 const struct hutch__program *hutch__guest_for(const char *cpu);
-/* Writes the program to a directory of its own under `home`, unless it is there, and gives that
- * directory. Its name is the hash of the program, and it is never rewritten, so an upgrade leaves
- * running sandboxes as they are. */
+/* Writes the program to a directory of its own under `home`, unless it is already there, and gives
+ * that directory. The directory is named after the program's hash, so an upgrade never overwrites a
+ * program that a running sandbox uses. */
 int hutch__program_write_out(const struct hutch__program *program, const char *home,
                              struct hutch__path *directory, hutch_error **err);

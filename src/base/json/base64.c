@@ -32,7 +32,8 @@ json_t *hutch__base64_encode(const void *bytes, size_t length)
 int hutch__base64_decode(const json_t *object, const char *name, struct hutch__buf *out,
                          hutch_error **err)
 {
-    /* What must follow the digits, by how many of them the last group has. One is never valid. */
+    /* The padding that is required, indexed by the number of digits in the last, incomplete group.
+     * A group of one digit is never valid. */
     static const char *const paddings[] = { "", NULL, "==", "=" };
     const char *text = hutch__json_string_or(object, name, "");
     size_t length = strspn(text, digits);

@@ -6,6 +6,7 @@
 
 /* Returns a JSON string, or NULL without memory. */
 json_t *hutch__base64_encode(const void *bytes, size_t length);
-/* Appends the bytes of a member of `object`, which may be absent. */
+/* Decodes the member `name` of `object`, and appends the bytes to `out`. An absent member counts as
+ * empty. */
 int hutch__base64_decode(const json_t *object, const char *name, struct hutch__buf *out,
                          hutch_error **err);

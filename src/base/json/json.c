@@ -12,6 +12,7 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
     json_error_t problem;
     json_auto_t *value =
         json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    /* For some failed allocations, jansson sets no message at all. */
     if (!value && (!*problem.text || json_error_code(&problem) == json_error_out_of_memory))
         return hutch__fail_memory(err);
     if (!value && json_error_code(&problem) == json_error_premature_end_of_input)
@@ -20,6 +21,7 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
                            "empty, was cut short, or lacks a closing bracket or quote",
                            problem.line, problem.column);
     if (!value) {
+        /* jansson's message ends by quoting the input, which may hold secrets. */
         char *quotation = strstr(problem.text, " near '");
         if (quotation)
             *quotation = '\0';
@@ -58,7 +60,8 @@ static int append_to_buf(const char *bytes, size_t length, void *text)
     return 0;
 }
 
-/* json_dumps() can lose a key's text, and succeed, when it runs out of memory. */
+/* This avoids json_dumps(), which can omit a key's text and still succeed when it runs out of
+ * memory. */
 char *hutch__json_dumps(const json_t *value, size_t flags)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };

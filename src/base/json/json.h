@@ -11,7 +11,7 @@ int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutc
 /* Reads a file that hutch or an engine wrote: HUTCH_ENOT_FOUND if missing, HUTCH_ESTATE if
  * damaged. */
 int hutch__json_load(const char *path, json_t **out, hutch_error **err);
-/* Replaces a private file atomically. */
+/* Replaces the file atomically, with one that only the user can read. */
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
 /* Like json_dumps(), whose flags it takes. It returns NULL without memory. */
@@ -22,7 +22,7 @@ json_t *hutch__json_copy(const json_t *value);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);
 
-/* NULL if absent or not a string. */
+/* Returns NULL if the member is absent or is not a string. */
 static inline const char *hutch__json_string(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));

@@ -192,7 +192,8 @@ json_t *hutch__fields_build(const struct hutch__field *fields, const void *sourc
 
 /* NOLINTBEGIN(misc-no-recursion): shapes are constants, and none contains itself */
 
-/* Gives the schema of a value, leaving aside whether it may be null and what it holds. */
+/* Gives the basic schema of a value. field_schema() adds the type of its items, its choices, and
+ * whether it may be null. */
 static json_t *value_schema(enum hutch__field_type type, const struct hutch__shape *shape,
                             json_t *definitions)
 {

@@ -36,15 +36,17 @@ struct hutch__field {
     const struct hutch__field *included;
 };
 
-/* A kind of object. A schema spells out a shape that has a name only once, and refers to it. */
+/* Describes one type of JSON object. If the shape has a name, a schema defines it once and refers
+ * to it by that name. */
 struct hutch__shape {
     const char *name;
     const char *description;
     const struct hutch__field *fields;
 };
 
-/* These two make a row. The description, which may be NULL, can be followed by further members:
- * HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments.", .items = HUTCH_FIELD_TEXT). */
+/* HUTCH_REQUIRED and HUTCH_OPTIONAL make a row. The description, which may be NULL, can be followed
+ * by further members: HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments.", .items =
+ * HUTCH_FIELD_TEXT). */
 #define HUTCH_REQUIRED(key, kind, ...)                                                             \
     {                                                                                              \
         .name = (key), .type = HUTCH_FIELD_##kind, .required = true, .description = __VA_ARGS__    \
@@ -81,6 +83,7 @@ json_t *hutch__shape_schema(const struct hutch__shape *shape, json_t *definition
 /* Reads a count or an id that has been checked. The result is 0 if the member is absent. */
 uint64_t hutch__field_number(const json_t *object, const char *name);
 
-/* Fails because a parameter has a value that its table cannot rule out, but that is wrong. */
+/* The error for a parameter whose value is wrong, including in a way that its table cannot
+ * check. */
 #define hutch__fail_parameter(err, ...)                                                            \
     hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE, __VA_ARGS__)

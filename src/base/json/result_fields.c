@@ -81,7 +81,7 @@ json_t *hutch__result_ending_details(const hutch_result *result)
     return build_ending(hutch__ending_detail_fields, result);
 }
 
-/* Takes `output` over. */
+/* Takes ownership of `output`. */
 static json_t *output_members(hutch_stream stream, json_t *output, uint64_t dropped_bytes)
 {
     const char *name = stream == HUTCH_STDERR ? "stderr" : "stdout";
@@ -94,7 +94,8 @@ static json_t *output_as_text(const hutch_result *result, hutch_stream stream)
     size_t length;
     const char *bytes = hutch_result_output(result, stream, &length);
     uint64_t dropped_bytes = hutch_result_dropped_bytes(result, stream);
-    /* If the cut went through a character, the rest of that character counts as dropped too. */
+    /* If the dropped bytes end in the middle of a UTF-8 character, the rest of that character
+     * counts as dropped too. */
     size_t skipped = 0;
     while (dropped_bytes && skipped < HUTCH_MIN(length, UTF8_CONTINUATION_BYTES_MAX) &&
            (bytes[skipped] & 0xc0) == 0x80)

@@ -9,11 +9,12 @@
 extern const struct hutch__field hutch__ending_fields[];
 /* The same fields without `success`, which the tools for a model leave out. */
 extern const struct hutch__field hutch__ending_detail_fields[];
-/* The ending and the retained output, as hutch__result_with_base64() gives them. */
+/* Describes the object that hutch__result_with_base64() returns. */
 extern const struct hutch__shape hutch__command_result_shape;
 
 json_t *hutch__result_ending(const hutch_result *result);
 json_t *hutch__result_ending_details(const hutch_result *result);
-/* These two give the ending and the output. In text, bytes that are not UTF-8 become U+FFFD. */
+/* Both of these return how the command ended, and its output. In the text form, bytes that are not
+ * UTF-8 become U+FFFD. */
 json_t *hutch__result_with_text(const hutch_result *result);
 json_t *hutch__result_with_base64(const hutch_result *result);

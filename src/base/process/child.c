@@ -46,7 +46,7 @@ static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sour
     int failure = 0;
     for (size_t i = 0; i < count; i++) {
         moved[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, (int)count);
-        /* EINVAL says that `count` itself is over the limit. */
+        /* EINVAL means that `count` itself is beyond this process's limit on open files. */
         if (!failure && moved[i] < 0)
             failure = errno == EINVAL ? EMFILE : errno;
         if (!failure)

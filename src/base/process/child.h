@@ -1,5 +1,5 @@
 /* A host program that the library has started. It gets a session of its own, so a terminal's Ctrl-C
- * reaches only the caller, and ending it ends its whole group. */
+ * reaches only the caller, and the library can kill its whole process group. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,14 +13,14 @@ struct hutch__launch {
     const char *const *env;  /* NULL for this process's own */
     const int *fds;          /* become descriptors 3, 4, ... */
     size_t fd_count;
-    /* Stdin and stdout are a socket each, with room for a link's window. Otherwise stdin is empty.
-     */
+    /* If this is set, stdin and stdout are each a socket, with a buffer that can hold the link's
+     * flow-control window. Otherwise stdin is /dev/null and stdout is a pipe. */
     bool interactive;
 };
 
 /* The descriptors are our ends of the child's stdin, stdout and stderr. They do not block. */
 struct hutch__child {
-    pid_t pid; /* 0: there is none */
+    pid_t pid; /* 0 if there is no child */
     int in;
     int out;
     int errors;
@@ -29,7 +29,7 @@ struct hutch__child {
 char *const *hutch__environment(void);
 int hutch__child_start(struct hutch__child *child, const struct hutch__launch *launch,
                        hutch_error **err);
-/* Closes its stdin, gives it `wait_ms` to exit, then kills it. */
+/* Closes the child's stdin, gives it `wait_ms` to exit, and then kills its process group. */
 void hutch__child_end(struct hutch__child *child, int wait_ms);
 void hutch__child_clear(struct hutch__child *child);
 

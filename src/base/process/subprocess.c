@@ -13,7 +13,8 @@ enum {
     TICK_MS = 200,
     OUTPUT_MAX = 32 << 20,
     ERRORS_MAX = 2048,
-    /* After the exit. A daemon that the program left behind could keep writing for ever. */
+    /* How many more reads are made after the program has exited. Without a limit, a daemon that it
+     * left behind could keep us reading for ever. */
     FINAL_READS_MAX = 128,
 };
 
@@ -143,7 +144,8 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
             nanosleep(&(struct timespec){ .tv_nsec = pause_us * 1000 }, NULL);
             pause_us = HUTCH_MIN(pause_us * 2, 20000);
         }
-        /* Quiet pipes may be held open by a daemon that the program left behind. */
+        /* Check for the exit whenever the pipes are quiet. They may never close, because a daemon
+         * that the program left behind can hold them open. */
         if (!has_pipes || !transfer(&run, TICK_MS)) {
             pid_t ended = waitpid(child->pid, &status, WNOHANG);
             if (ended)

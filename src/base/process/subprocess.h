@@ -12,7 +12,8 @@ struct hutch__subprocess {
     size_t fd_count;
     uint64_t timeout_ms;
     const hutch_cancel *cancel;
-    /* Its stdin, which stays open after this: some relays lose what is in flight at the end. */
+    /* Bytes for the program's stdin, which must have been started as `interactive`. Stdin stays
+     * open afterwards, because some engines drop data that is still in transit when it closes. */
     const char *input;
     size_t input_length;
     struct hutch__buf *output; /* its stdout, up to 32 MiB; NULL drops it */
@@ -22,8 +23,9 @@ struct hutch__subprocess {
     void *context;
 };
 
-/* A non-zero exit is HUTCH_EENGINE_FAILED with the last line of its stderr. */
+/* Starts the program and waits for it. A non-zero exit status gives HUTCH_EENGINE_FAILED, with the
+ * last line of the program's stderr in the message. */
 int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error **err);
-/* The same for a program that has been started. */
+/* Like hutch__subprocess_run(), for a program that has already been started. */
 int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__subprocess *process,
                              hutch_error **err);

@@ -29,7 +29,8 @@ static void print_escaped(const char *text)
     }
 }
 
-/* The invisible character at the start keeps roff from reading the line as a request. */
+/* A zero-width character at the start keeps roff from reading a line that begins with '.' as a
+ * command. */
 static void begin_line(void)
 {
     fputs("\\&", stdout);
@@ -55,7 +56,7 @@ static void print_upper_case(const char *text)
         putchar(toupper(*text));
 }
 
-/* The page is called PREFIXNAME. */
+/* The page's title is `prefix` followed by `name`, as in "hutch-run". */
 static void print_header(const char *prefix, const char *name, const char *summary)
 {
     printf(".TH ");

@@ -26,6 +26,8 @@ enum {
 static struct settings settings;
 static atomic_int connection_count;
 
+/* Runs `argv` in a session of its own, and does not wait for it. The program inherits `kept_fds`
+ * descriptors from 3 on, and any later ones are closed. */
 static int detach(int kept_fds, char **argv)
 {
     int started[2];
@@ -54,7 +56,7 @@ static void *run_connection(void *client)
     return NULL;
 }
 
-/* Takes over `client`. */
+/* Takes ownership of `client`. */
 static bool start_connection_thread(hutch_connection *client)
 {
     pthread_t thread;

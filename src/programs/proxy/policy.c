@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "programs/proxy/request.h"
 
-/* An IPv4 address is held as the IPv6 address that maps it. */
+/* An IPv4 address is stored as an IPv4-mapped IPv6 address, ::ffff:a.b.c.d. */
 static bool parse_address(const char *text, struct in6_addr *out)
 {
     *out = (struct in6_addr){ .s6_addr = { [10] = 0xff, 0xff } };
@@ -48,6 +48,8 @@ struct rule {
     bool is_wildcard;
 };
 
+/* Returns false if the rule is invalid or does not cover `port`. A rule without a port covers 80
+ * and 443. */
 static bool parse_rule_for_port(const char *text, unsigned port, struct rule *out)
 {
     *out = (struct rule){ .is_wildcard = strncmp(text, "*.", 2) == 0 };

@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 
-/* These two are strspn() and strcspn() for text that stops at `end`, and may hold NUL bytes. */
+/* count_in() and count_until() are strspn() and strcspn() for text that stops at `end`, and may
+ * hold NUL bytes. */
 
 static size_t count_in(const char *text, const char *end, const char *set)
 {

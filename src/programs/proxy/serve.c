@@ -17,8 +17,9 @@
 
 enum { CONNECT_MS = 10000, LOG_MAX = 1 << 20 };
 
-/* Some clients show only the status line, and others only the body. */
-static void answer(hutch_connection *client, int status, const char *why)
+/* Sends an error response. The reason is in both the status line and the body, because some clients
+ * show only one of them. */
+static void send_error(hutch_connection *client, int status, const char *why)
 {
     HUTCH_AUTO_FREE char *response = hutch__text_format(
         "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n"
@@ -45,7 +46,7 @@ static void refuse(hutch_connection *client, const struct settings *settings,
         rename(settings->log, hutch__path("%s.old", settings->log).text);
     HUTCH_AUTO_FREE char *why =
         hutch__text_format("hutch refused %s port %u: %s", to->host, to->port, cause);
-    answer(client, 403, why ? why : cause);
+    send_error(client, 403, why ? why : cause);
 }
 
 static void refuse_address(hutch_connection *client, const struct settings *settings,
@@ -108,7 +109,7 @@ static int connect_if_allowed(hutch_connection *client, const struct settings *s
     const char *cause = failure ? gai_strerror(failure) : strerror(errno);
     HUTCH_AUTO_FREE char *why =
         hutch__text_format("hutch cannot reach %s port %u: %s", to->host, to->port, cause);
-    answer(client, 502, why ? why : cause);
+    send_error(client, 502, why ? why : cause);
     return -1;
 }
 
@@ -138,8 +139,8 @@ void serve_connection(hutch_connection *client, const struct settings *settings)
     HUTCH_CLEANUP(request_clear) struct request request = { .is_tunnel = false };
     enum request_state state = read_request(client, &request);
     if (state == REQUEST_MALFORMED)
-        answer(client, 400,
-               "hutch's proxy takes CONNECT HOST:PORT, or a request for an http:// URL");
+        send_error(client, 400,
+                   "hutch's proxy takes CONNECT HOST:PORT, or a request for an http:// URL");
     if (state != REQUEST_COMPLETE)
         return;
     HUTCH_AUTO_CLOSE int server = connect_if_allowed(client, settings, &request.to);
