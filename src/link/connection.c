@@ -6,22 +6,23 @@
 #include "base/cancel.h"
 #include "base/sized.h"
 
-/* Nothing wakes a stream when the link's socket has taken its last bytes, so a write polls for
- * that. */
+/* No event tells a stream that its last bytes have been written to the link's socket, so
+ * hutch_connection_write() checks for that at this interval. */
 enum { FLUSH_POLL_MS = 2 };
 
 struct hutch_connection {
     struct hutch__link *link; /* This is set while the exchange is initialised. */
     struct hutch__request request;
     struct hutch__exchange exchange;
-    struct hutch__buf
-        received; /* This holds at most a window, since credit is given as it is read. */
+    /* The caller has not read these bytes yet. They never exceed the stream's window, because the
+     * guest gets credit only for bytes that the caller has read. */
+    struct hutch__buf received;
     bool ended;
     hutch_error *failure; /* This is set if the connection ended with an error. */
 };
 
-static int keep_data(void *context, enum hutch__channel channel, const char *bytes, size_t length,
-                     hutch_error **err)
+static int buffer_received_data(void *context, enum hutch__channel channel, const char *bytes,
+                                size_t length, hutch_error **err)
 {
     hutch_connection *connection = context;
     if (channel != HUTCH_CHANNEL_STDOUT)
@@ -77,9 +78,9 @@ hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_can
     connection->request = (struct hutch__request){ .kind = kind,
                                                    .input = &open_ended,
                                                    .cancel = cancel,
-                                                   .on_data = keep_data,
+                                                   .on_data = buffer_received_data,
                                                    .context = connection,
-                                                   .keeps_data = true };
+                                                   .defers_credit = true };
     *request = &connection->request;
     return connection;
 }
@@ -100,7 +101,7 @@ void hutch_connection_free(hutch_connection *connection)
 {
     if (!connection)
         return;
-    /* Without an END, the server gets a reset. */
+    /* The END closes the connection cleanly. Without it, the guest would reset the connection. */
     if (connection->link && !connection->ended && !connection->exchange.input_ended &&
         !hutch_cancel_triggered(connection->request.cancel))
         hutch__stream_send(&connection->exchange.stream, HUTCH_FRAME_END, NULL);
@@ -198,6 +199,7 @@ int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error
             advance_exchange(connection);
             continue;
         }
+        /* The exchange has ended, but the socket has not yet taken all of the received bytes. */
         struct pollfd fds[] = { exchange->extra_fd,
                                 { .fd = hutch__cancel_fd(connection->request.cancel),
                                   .events = POLLIN } };

@@ -55,7 +55,7 @@ static int send_open(struct hutch__exchange *exchange, hutch_error **err)
     return 0;
 }
 
-static void send_size(struct hutch__exchange *exchange)
+static void send_terminal_size(struct hutch__exchange *exchange)
 {
     hutch_terminal *terminal = exchange->request->terminal;
     HUTCH_AUTO_BUF struct hutch__buf size = { 0 };
@@ -122,6 +122,8 @@ static int send_input(struct hutch__exchange *exchange, hutch_error **err)
         !input->length && input->fd < 0 && !input->produce && !input->stays_open;
     if (exchange->input_ended)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_END, NULL);
+    /* The descriptor is polled only after BEGUN, and only when all earlier input has been
+     * queued. */
     exchange->wait.fds[INPUT_FD].fd = input->length || !exchange->accepted ? -1 : input->fd;
     return 0;
 }
@@ -160,7 +162,7 @@ int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err)
     if (!exchange->body_done)
         return 0;
     if (request->terminal && (exchange->extra_fd.fd < 0 || exchange->extra_fd.revents))
-        send_size(exchange);
+        send_terminal_size(exchange);
     return exchange->input_ended ? 0 : send_input(exchange, err);
 }
 
@@ -239,12 +241,12 @@ static int handle_data(struct hutch__exchange *exchange, const struct hutch__fra
     if (request->on_data)
         HUTCH_TRY(request->on_data(request->context, frame->channel, frame->payload.next,
                                    frame->payload.left, err));
-    if (!request->keeps_data)
+    if (!request->defers_credit)
         hutch__exchange_consumed(exchange, frame->payload.left);
     return 0;
 }
 
-/* Returns 1 after the answer. */
+/* Returns 1 if the frames held the answer, 0 if they did not, or a negative error code. */
 static int handle_frames(struct hutch__exchange *exchange, hutch_error **err)
 {
     struct hutch__request *request = exchange->request;
@@ -269,7 +271,8 @@ static int handle_frames(struct hutch__exchange *exchange, hutch_error **err)
     return 0;
 }
 
-/* Returns the cause if the guest is overdue or silent, and otherwise NULL. */
+/* Waits once, and pings a guest that has been silent for a while. Returns a message if the guest
+ * has missed its deadline or has not answered the ping, and otherwise NULL. */
 static const char *wait_and_check_deadlines(struct hutch__exchange *exchange, uint64_t max_ms)
 {
     struct hutch__wait *wait = &exchange->wait;
@@ -345,11 +348,11 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
         exchange->input = *request->input;
     hutch__stream_init(&exchange->stream, link);
     expect_answer_within(exchange, hutch__link_timeout_ms(link));
-    /* It does no harm if one of these two is sent to a guest that has gone, so they need no ping.
-     */
-    bool may_be_lost =
+    /* The ping keeps a request that cannot be repeated from going to a dead guest. These two kinds
+     * can safely be repeated, so they need no ping. */
+    bool is_safe_to_repeat =
         request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
-    if (!may_be_lost && hutch__link_may_be_stale(link))
+    if (!is_safe_to_repeat && hutch__link_may_be_stale(link))
         exchange->frames_at_ping = hutch__link_ping(link);
 }
 

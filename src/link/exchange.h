@@ -5,13 +5,15 @@
 #include "link/link.h"
 #include "wire/requests.h"
 
-/* A request's input begins with `bytes`. What follows them, from `fd` or `produce`, cannot be sent
- * twice, so it waits for the guest's BEGUN. */
+/* A request's input begins with `bytes`, and continues from `fd` or `produce`. Those two can be
+ * read only once, so they are not read until the guest has sent BEGUN. Until then, the request can
+ * still be retried. */
 struct hutch__input {
     const char *bytes;
     size_t length;
     int fd; /* This is read to its end, unless it is -1. */
-    /* In the place of `fd`, this callback appends the next piece. At the end it appends nothing. */
+    /* This callback is an alternative to `fd`. It appends the next piece of input, or nothing at
+     * the end of the input. */
     int (*produce)(void *context, struct hutch__buf *piece, hutch_error **err);
     char cancel_key; /* Unless it is 0, this byte from `fd` cancels the request. */
     bool stays_open; /* The caller supplies more input between steps. */
@@ -23,8 +25,8 @@ struct hutch__request {
     struct hutch__buf body;
     const struct hutch__input *input; /* This is NULL if there is no input. */
     uint64_t limit_ms; /* The guest has to answer within this time, unless it is 0. */
-    /* The answer may be this much later than `limit_ms`, or than a cancel. If this is 0, a cancel
-     * waits as long as a guest may be silent. */
+    /* The guest gets this much extra time to answer after `limit_ms`, and this much time to answer
+     * a cancel. If this is 0, it gets the link's timeout to answer a cancel. */
     uint64_t grace_ms;
     const hutch_cancel *cancel;
     uint64_t cancel_at_ms; /* The request is cancelled at this time, unless it is 0. */
@@ -33,8 +35,9 @@ struct hutch__request {
     int (*on_data)(void *context, enum hutch__channel channel, const char *bytes, size_t length,
                    hutch_error **err);
     void *context;
-    /* The caller reports with hutch__exchange_consumed() when it has used the data. */
-    bool keeps_data;
+    /* If this is set, the guest gets no credit when `on_data` returns. The caller gives it later,
+     * by calling hutch__exchange_consumed(). */
+    bool defers_credit;
     /* The remaining fields are results. */
     struct hutch__buf answer;
     /* The request failed with no effect, because the sandbox has stopped or is stopping. */
@@ -60,7 +63,8 @@ static inline struct hutch__reader hutch__request_answer(const struct hutch__req
     return (struct hutch__reader){ .next = request->answer.data, .left = request->answer.length };
 }
 
-/* This struct runs an exchange in steps, for a caller that has work of its own between them. */
+/* A caller that has work of its own to do during an exchange uses this struct, and calls
+ * hutch__exchange_send() and hutch__exchange_wait() in turn. */
 struct hutch__exchange {
     struct hutch__request *request;
     struct hutch__input input; /* This is the input that has not been sent yet. */
@@ -71,7 +75,9 @@ struct hutch__exchange {
     /* The rest is private. */
     struct hutch__stream stream;
     struct hutch__wait wait;
-    /* After a ping, OPEN waits for a later frame, so that a dead link gets no request. */
+    /* If the link was pinged first, this is how many frames it had received by then, and otherwise
+     * 0. OPEN is sent only after a further frame has arrived, so that no request goes to a dead
+     * guest. */
     uint64_t frames_at_ping;
     size_t body_sent;
     struct hutch__buf piece; /* This holds the input that was read or produced last. */
@@ -79,9 +85,10 @@ struct hutch__exchange {
     bool body_done;
     bool cancelled;
     size_t uncredited_bytes;
-    /* Only time spent waiting counts against the guest, because a slow callback delays its answer
-     * too. */
+    /* This is how much longer the host will wait for the answer. Only time spent waiting is
+     * subtracted, so that the guest is not blamed for the caller's slow callbacks. */
     uint64_t wait_left_ms;
+    /* This is the same deadline by the clock, without the allowance for slow callbacks. */
     uint64_t due_at;
     uint64_t late_bytes; /* This much output has arrived after `due_at`. */
     uint64_t silent_ms;
@@ -91,8 +98,9 @@ struct hutch__exchange {
 void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *link,
                           struct hutch__request *request);
 void hutch__exchange_clear(struct hutch__exchange *exchange);
-/* Queues what the windows have room for. */
+/* Queues as much of the request and its input as the flow-control windows allow. */
 int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err);
 /* Waits once, for at most a second or `max_ms`. Returns 1 after the answer, and 0 before it. */
 int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t max_ms, hutch_error **err);
+/* Records that `length` bytes of output have been used, so that the guest may send more. */
 void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length);

@@ -12,11 +12,12 @@
 
 enum {
     READ_CHUNK = 256 << 10,
-    QUEUE_PAUSE = 256 << 10, /* No more DATA is queued while this much is waiting. */
-    QUEUE_MAX = 8 << 20,     /* Only a guest that sends and never reads can reach this. */
-    UNWAKEABLE_POLL_MS = 10, /* A stream that could not make its wake-up pipe polls this often. */
+    QUEUE_HIGH_WATER = 256 << 10, /* No more DATA is queued while this much is waiting. */
+    QUEUE_MAX = 8 << 20,          /* Only a guest that sends and never reads can reach this. */
+    FALLBACK_POLL_MS = 10, /* A stream that could not make its wake-up pipe polls this often. */
     RELAY_EXIT_MS = 100,
-    /* Nobody can stop a container and learn that it has stopped in less time than this. */
+    /* If the guest sent something this recently, the link needs no ping. No caller can stop a
+     * container, and learn that it has stopped, in less time than this. */
     RECENT_READ_MS = 5,
 };
 
@@ -67,7 +68,7 @@ static void wake_stream(struct hutch__stream *stream)
 
 static void notify_stream(struct hutch__stream *stream)
 {
-    stream->has_news = true;
+    stream->has_event = true;
     wake_stream(stream);
 }
 
@@ -98,7 +99,8 @@ static void flush_output(struct hutch__link *link)
     link->write_failed = sent < 0 && errno != EAGAIN && errno != EINTR;
     if (sent <= 0)
         return;
-    if (link->out.length >= QUEUE_PAUSE)
+    /* Streams that found the queue full may be able to send again. */
+    if (link->out.length >= QUEUE_HIGH_WATER)
         notify_all_streams(link);
     link->written += (size_t)sent;
     hutch__buf_consume(&link->out, (size_t)sent);
@@ -148,6 +150,7 @@ static bool deliver_to_stream(struct hutch__stream *stream, struct hutch__frame 
 static bool handle_frame(struct hutch__link *link, struct hutch__frame *frame)
 {
     link->frames_received++;
+    /* The first frame must be the guest's hello. */
     if (link->frames_received == 1) {
         notify_all_streams(link);
         bool valid = hutch__hello_read(frame, &link->peer);
@@ -204,7 +207,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     if (is_reader)
         link->reader = stream;
     else if (stream->wake[0] < 0 && hutch__wake_pipe(stream->wake) < 0)
-        timeout_ms = HUTCH_MIN(timeout_ms, UNWAKEABLE_POLL_MS);
+        timeout_ms = HUTCH_MIN(timeout_ms, FALLBACK_POLL_MS);
     stream->waiting = !is_reader;
     bool has_output = link->out.length && !link->write_failed;
     enum { READ_FD = HUTCH_WAIT_FDS, WRITE_FD, RELAY_STDERR_FD };
@@ -220,6 +223,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     poll(fds, HUTCH_COUNT(fds), timeout_ms);
     pthread_mutex_lock(&link->mutex);
 
+    /* wake_stream() clears `waiting` when it writes its byte, so that byte has to be read now. */
     char byte;
     if (!is_reader && !stream->waiting && read(stream->wake[0], &byte, 1) < 0)
         mark_lost(link, "a wake-up pipe failed");
@@ -256,7 +260,7 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
     wait->fds[0].revents = wait->fds[1].revents = wait->fds[2].revents = 0;
     uint64_t now = hutch__now_ms();
     uint64_t deadline = now + (uint64_t)wait->timeout_ms;
-    while (!stream->has_news && !link->loss) {
+    while (!stream->has_event && !link->loss) {
         if (wait_once(stream, wait, (int)(deadline - now)))
             break;
         now = hutch__now_ms();
@@ -264,7 +268,8 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
             break;
     }
     pass_on_reader_role(link);
-    stream->has_news = false;
+    stream->has_event = false;
+    /* The two buffers are swapped, so the frames are not copied and the memory is reused. */
     struct hutch__buf spare = wait->frames;
     wait->frames = stream->inbox;
     stream->inbox = spare;
@@ -320,7 +325,7 @@ size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel
     size_t room = HUTCH_MIN(stream->send_credit, hutch__link_window_room(&link->window));
     length = HUTCH_MIN(length, room);
     length = HUTCH_MIN(length, HUTCH_PAYLOAD_MAX);
-    if (!length || link->out.length >= QUEUE_PAUSE)
+    if (!length || link->out.length >= QUEUE_HIGH_WATER)
         return 0;
     stream->send_credit -= length;
     hutch__link_window_send(&link->window, length);

@@ -1,7 +1,7 @@
 /* The host's end of a link, which carries many streams over one socket and has no thread of its
- * own. Of the threads that wait, one reads the socket for all, and passes that role on when it
- * leaves. Credit bounds what the guest may send, so an idle link needs no reader. Nothing from the
- * guest is trusted. */
+ * own. One of the threads that are waiting reads the socket for all of them, and hands that role to
+ * another when its own wait ends. The guest may send only as much as it has credit for, so nobody
+ * has to read an idle link. Nothing from the guest is trusted. */
 #pragma once
 
 #include <poll.h>
@@ -17,13 +17,15 @@ enum {
 
 struct hutch__link;
 
-/* Takes over the transport and exchanges hellos. The guest may be silent for `timeout_ms`, now and
- * later. The call fails with HUTCH_ELINK_LOST if the guest goes away first. */
+/* Takes over the transport and exchanges hellos. `timeout_ms` is how long the guest may be silent,
+ * both for the hello and in later requests. The call fails with HUTCH_ELINK_LOST if the guest goes
+ * away before its hello. */
 int hutch__link_open(struct hutch__link **out, struct hutch__transport *transport,
                      uint64_t timeout_ms, const hutch_cancel *cancel, hutch_error **err);
-/* Adds a reference. Each is given back with hutch__link_free(), and the last one closes the link.
- */
+/* Adds a reference, and returns `link`, which may be NULL. */
 struct hutch__link *hutch__link_share(struct hutch__link *link);
+/* Drops one reference. Dropping the last one closes and frees the link. HUTCH_AUTO needs the name
+ * to end in _free. */
 void hutch__link_free(struct hutch__link *link);
 HUTCH_DEFINE_AUTO(hutch__link)
 
@@ -32,11 +34,13 @@ bool hutch__link_is_alive(struct hutch__link *link);
 void hutch__link_abort(struct hutch__link *link, const char *why);
 /* Queues a ping, and returns how many frames the link has received so far. */
 uint64_t hutch__link_ping(struct hutch__link *link);
-/* Returns whether the guest could have gone without the link showing it yet, which can happen
- * behind a relay. */
+/* Returns whether the guest may have died without the link showing it yet. That is possible if the
+ * link goes through a relay, which learns late of a dead container, and nothing has just been
+ * read. */
 bool hutch__link_may_be_stale(struct hutch__link *link);
 /* Returns true for the first caller only, who then recovers from the link's loss. */
 bool hutch__link_claim_recovery(struct hutch__link *link);
+/* Returns the guest's hello. */
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link);
 /* Returns how long the guest may be silent. */
 uint64_t hutch__link_timeout_ms(const struct hutch__link *link);
@@ -48,12 +52,15 @@ struct hutch__stream {
     uint32_t id;
     size_t send_credit;
     size_t receive_credit;
-    uint64_t request_end; /* Its last OPEN or body byte ends at this offset of the link's output. */
-    uint64_t queued_end;  /* Its last frame of any type ends at this offset. */
+    /* These two are offsets in the link's output. The first is where the stream's OPEN frame and
+     * the body queued so far end. The second is where its last frame of any type ends. */
+    uint64_t request_end;
+    uint64_t queued_end;
+    /* These frames have arrived, and the stream's thread has not taken them yet. */
     struct hutch__buf inbox;
     int wake[2]; /* The reader wakes the stream's thread through this pipe. */
     bool waiting;
-    bool has_news; /* Something has happened that should end a wait. */
+    bool has_event; /* An event has occurred that should end a wait. */
     bool has_received_frame;
     bool begun;
     bool output_ended;
@@ -70,10 +77,11 @@ void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type typ
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
                                const char *bytes, size_t length);
 void hutch__stream_grant_credit(struct hutch__stream *stream, size_t length);
-/* Writes what it can without blocking. Returns true once all of this stream's frames have been
- * written, or never can be. */
+/* Writes queued frames without blocking. Returns true if all of this stream's frames have been
+ * written, or if the link has failed so that they never will be. */
 bool hutch__stream_flush(struct hutch__stream *stream);
-/* Returns whether the whole request so far may have reached the guest. */
+/* Returns whether the guest may have acted on the request: all of it that was queued has been
+ * written, and no GOODBYE has said that the guest ignored it. */
 bool hutch__stream_was_sent(struct hutch__stream *stream);
 
 struct hutch__wait {

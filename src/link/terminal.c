@@ -5,8 +5,8 @@
 #include "base/fd.h"
 
 struct hutch_terminal {
-    atomic_uint size;      /* This is rows << 16 | columns. */
-    atomic_flag announced; /* A byte is waiting in the pipe. */
+    atomic_uint size;         /* This is rows << 16 | columns. */
+    atomic_flag wake_pending; /* A byte is waiting in the pipe. */
     int pipe[2];
 };
 
@@ -31,7 +31,7 @@ int hutch_terminal_new(hutch_terminal **out, unsigned rows, unsigned columns, hu
     HUTCH_AUTO_FREE hutch_terminal *terminal = malloc(sizeof(*terminal));
     if (!terminal)
         return hutch__fail_memory(err);
-    *terminal = (hutch_terminal){ .size = rows << 16 | columns, .announced = ATOMIC_FLAG_INIT };
+    *terminal = (hutch_terminal){ .size = rows << 16 | columns, .wake_pending = ATOMIC_FLAG_INIT };
     if (hutch__wake_pipe(terminal->pipe) < 0)
         return hutch__fail_errno(err, "cannot make a terminal");
     *out = HUTCH_TAKE(terminal);
@@ -44,7 +44,7 @@ bool hutch_terminal_resize(hutch_terminal *terminal, unsigned rows, unsigned col
         return false;
     atomic_store(&terminal->size, rows << 16 | columns);
     int saved_errno = errno;
-    if (!atomic_flag_test_and_set(&terminal->announced))
+    if (!atomic_flag_test_and_set(&terminal->wake_pending))
         hutch__write_all(terminal->pipe[1], "", 1);
     errno = saved_errno;
     return true;
@@ -68,7 +68,7 @@ struct hutch__terminal_size hutch__terminal_take_size(hutch_terminal *terminal)
 {
     char byte;
     if (read(terminal->pipe[0], &byte, 1) == 1)
-        atomic_flag_clear(&terminal->announced);
+        atomic_flag_clear(&terminal->wake_pending);
     unsigned size = atomic_load(&terminal->size);
     return (struct hutch__terminal_size){ .rows = (uint16_t)(size >> 16),
                                           .columns = (uint16_t)size };

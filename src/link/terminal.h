@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "wire/requests.h"
 
-/* Fails unless a terminal can have this size. */
+/* Fails unless both numbers are between 1 and 65535. */
 int hutch__terminal_size_check(unsigned rows, unsigned columns, hutch_error **err);
-/* Returns a descriptor that is readable from a resize until hutch__terminal_take_size(). */
+/* Returns a descriptor that becomes readable after a resize. It stays readable until
+ * hutch__terminal_take_size() is called. */
 int hutch__terminal_fd(const hutch_terminal *terminal);
 struct hutch__terminal_size hutch__terminal_take_size(hutch_terminal *terminal);

@@ -5,8 +5,9 @@
 #include "base/process/child.h"
 
 struct hutch__transport {
-    /* The relay is the program that carries the bytes, if there is one. If `in` is not open, `out`
-     * is a socket for both directions. */
+    /* The relay is the program that carries the bytes, such as `docker exec`. Without a relay, only
+     * the descriptors are set. If `relay.in` is not open, `relay.out` is a socket for both
+     * directions. */
     struct hutch__child relay;
     uint32_t window; /* The relay can hold this much without blocking. It is 0 without a relay. */
 };

@@ -1,12 +1,13 @@
-/* The words of `guest attach`, the verb by which a host reaches a guest that is not the container's
- * init. A container keeps the guest that it was created with, so these words never change.
- * docs/protocol.md has the details. */
+/* The arguments and output of `guest attach`, the verb by which a host reaches a guest that is not
+ * the container's init. A container keeps the guest that it was created with, so these strings must
+ * never change. docs/protocol.md has the details. */
 #pragma once
 
 #define HUTCH_GUEST_MOUNT "/.hutch"
 
-/* This is the verb `attach` under a name that older guests refuse. Its number goes up whenever a
- * restart has to replace those guests. Revision 2 has conditional writes, which edits need. */
+/* This is a second name for the verb `attach`, which older guests do not know. The host uses it
+ * when it restarts a container, and replaces a guest that refuses it. Raise the number whenever old
+ * guests have to be replaced. Revision 2 added conditional writes, which edits need. */
 #define HUTCH_ATTACH_CURRENT "attach-2"
 
 /* These letters make up FLAGS in `guest attach WORKING_DIR FLAGS`. A guest skips unknown letters.

@@ -10,13 +10,14 @@ enum {
     HUTCH_LOG_MAX = 256 << 20,
 };
 
-/* A lossless process waits when the link that spawned it has not been sent its output. */
+/* With this flag, no output is dropped before it has been sent on the link that spawned the
+ * process. If that link falls behind, the process blocks on its writes. */
 enum { HUTCH_SPAWN_LOSSLESS = 1 << 0 };
 
 /* In a spawn request, the parameters of an exec follow these. */
 struct hutch__spawn {
     uint32_t flags;
-    uint64_t retained_bytes; /* This applies to each output. */
+    uint64_t retained_bytes; /* The guest keeps this much of stdout, and as much of stderr. */
     const char *label;       /* A list of processes shows this text. */
 };
 
@@ -28,11 +29,13 @@ enum {
     HUTCH_PROCESS_IO_STDOUT = 1 << 0,
     HUTCH_PROCESS_IO_STDERR = 1 << 1,
     HUTCH_PROCESS_IO_FOLLOW = 1 << 2, /* Go on until the process ends. */
-    HUTCH_PROCESS_IO_SPAWNER =
-        1 << 3, /* Output that is sent no longer holds up a lossless process. */
+    /* The reader is the one that a lossless process waits for, so output that has been sent to it
+     * may be dropped. */
+    HUTCH_PROCESS_IO_SPAWNER = 1 << 3,
     HUTCH_PROCESS_IO_INPUT = 1 << 4,
-    HUTCH_PROCESS_IO_CLOSE = 1 << 5,  /* The end of the input closes the process's stdin. */
-    HUTCH_PROCESS_IO_AT_END = 1 << 6, /* Send only what is retained when the process has ended. */
+    HUTCH_PROCESS_IO_CLOSE = 1 << 5, /* The end of the input closes the process's stdin. */
+    /* Send nothing until the process has ended, and then send the output that is still retained. */
+    HUTCH_PROCESS_IO_AT_END = 1 << 6,
     HUTCH_PROCESS_IO_KNOWN = (1 << 7) - 1,
 };
 
@@ -60,7 +63,7 @@ enum hutch__control_action {
     HUTCH_CONTROL_RELEASE,
     HUTCH_CONTROL_SIGNAL,       /* The argument is Linux's number for the signal. */
     HUTCH_CONTROL_RESIZE,       /* The argument is rows << 16 | columns. */
-    HUTCH_CONTROL_STOP_HOLDING, /* This link no longer holds up the process. */
+    HUTCH_CONTROL_STOP_HOLDING, /* A lossless process stops waiting for this link. */
 };
 
 struct hutch__control {
@@ -81,7 +84,7 @@ enum {
 struct hutch__process_state {
     uint64_t id;
     uint32_t flags;
-    uint64_t started_ms; /* This counts from 1970. */
+    uint64_t started_ms; /* This is Unix time. */
     uint64_t time_us;
     struct hutch__exit exit;
     uint64_t total_bytes[2];

@@ -1,7 +1,8 @@
 /* The field types of the link: big-endian integers, strings and lists of strings.
  *
- * A read past the end yields zero and marks the reader, so a message is decoded field by field and
- * checked once. Bytes after the last known field are skipped, which lets messages grow. */
+ * A read past the end returns zero and sets the reader's `failed`, so a caller can decode all of a
+ * message's fields and check for failure once. Bytes after the last known field are ignored, so a
+ * later version can add fields. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,6 @@
 /* The messages of file requests. A file request's body is an exec body whose argv is an operation
- * and its operands. The exit code is 0, or a failure that stderr explains. */
+ * and its operands. The exit code is 0 on success. Otherwise it is an enum hutch__failure, and
+ * stderr holds the message. */
 #pragma once
 
 #include "wire/requests.h"
@@ -11,8 +12,9 @@ enum hutch__entry_kind {
     HUTCH_ENTRY_OTHER,
 };
 
-/* An archive is a run of frames: OPEN with an entry, then a file's DATA or a directory's own
- * entries, then END. A name is one part of a path, so that no entry can name another place. */
+/* An archive is a sequence of frames. Each entry is an OPEN frame with this struct, then a file's
+ * DATA frames or a directory's own entries, and then an END frame. `name` is a single path
+ * component, so no entry can point outside its directory. */
 struct hutch__entry {
     uint8_t kind;
     uint32_t mode;
@@ -31,7 +33,8 @@ bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
 /* Returns whether `name` is a single part of a path, other than "." and "..". */
 bool hutch__is_path_component(const char *name);
 
-/* An edit identifies the content that it saw by its 64-bit FNV-1a checksum. The function continues
- * from `checksum`, which is HUTCH_CHECKSUM_START for the first piece. */
+/* An edit sends the 64-bit FNV-1a checksum of the content that it read, so that the guest can tell
+ * whether the file has changed since. To checksum content in pieces, pass HUTCH_CHECKSUM_START with
+ * the first piece, and the previous result with each later one. */
 #define HUTCH_CHECKSUM_START UINT64_C(0xcbf29ce484222325)
 uint64_t hutch__checksum(uint64_t checksum, const char *bytes, size_t length);

@@ -119,7 +119,7 @@ void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello
     hutch__write_u64(out, hello->boot_id);
 }
 
-static bool is_window(uint32_t size)
+static bool is_valid_window_size(uint32_t size)
 {
     return size >= HUTCH_WINDOW_MIN && size <= HUTCH_WINDOW_MAX;
 }
@@ -136,8 +136,8 @@ bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *he
     hello->guest_id = hutch__read_u64(&in);
     hello->boot_id = hutch__read_u64(&in);
     return frame->type == HUTCH_FRAME_HELLO && !in.failed && magic == HELLO_MAGIC &&
-           is_window(hello->stream_window) &&
-           (!hello->link_window || is_window(hello->link_window));
+           is_valid_window_size(hello->stream_window) &&
+           (!hello->link_window || is_valid_window_size(hello->link_window));
 }
 
 bool hutch__hello_shares_version(const struct hutch__hello *hello)

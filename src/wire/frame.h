@@ -13,8 +13,8 @@ enum {
     HUTCH_WINDOW_MIN = 4 << 10,
     HUTCH_WINDOW_MAX = 16 << 20,
     HUTCH_STREAMS_MAX = 1024,
-    /* A DATA frame takes this much of a link window besides its payload, because socket buffers
-       also charge for each write. */
+    /* Each DATA frame counts this many bytes against the link window on top of its payload, because
+     * the kernel's socket buffers also have an overhead for each write. */
     HUTCH_FRAME_CHARGE = 512,
 };
 
@@ -32,7 +32,9 @@ enum hutch__frame_type {
     HUTCH_FRAME_DROP,
     HUTCH_FRAME_BEGUN,
     HUTCH_FRAME_RESIZE,
-    HUTCH_FRAME_GOODBYE, /* No request that is still unanswered has had any effect. */
+    /* The guest stops because it is idle. A request for which it has sent no frame had no
+     * effect. */
+    HUTCH_FRAME_GOODBYE,
 };
 
 enum hutch__channel {
@@ -43,7 +45,7 @@ enum hutch__channel {
     HUTCH_CHANNEL_GAP, /* The frame holds one whole struct hutch__gap. */
 };
 
-/* A failure says why a request failed. */
+/* These codes say why a request failed. The guest sends one in each FAIL frame. */
 enum hutch__failure {
     HUTCH_FAILURE_INTERNAL = 1,
     HUTCH_FAILURE_UNSUPPORTED,
@@ -66,7 +68,7 @@ enum hutch__failure {
 /* Returns the reason that goes with a file operation's errno value, or HUTCH_REASON_NONE. */
 hutch_reason hutch__reason_from_errno(int errno_value);
 /* Reads the optional reason at the end of a message. The result is HUTCH_REASON_NONE if the guest
- * sent no reason, or one that a guest cannot have. */
+ * sent no reason, or sent one that guests are not allowed to give. */
 hutch_reason hutch__reason_read(struct hutch__reader *in);
 
 struct hutch__frame {
@@ -84,7 +86,7 @@ enum hutch__parse {
 
 /* Takes the next whole frame off `in`. The payload points into the same bytes. */
 enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame);
-/* The caller appends `length` bytes of payload. */
+/* Writes only the header. The caller must then append `length` bytes of payload. */
 void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
                                uint8_t channel, size_t length);
 void hutch__frame_write(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
@@ -96,12 +98,12 @@ void hutch__frame_write_fail(struct hutch__buf *out, uint32_t stream, enum hutch
 struct hutch__hello {
     uint16_t min_version;
     uint16_t max_version;
-    /* Bit N says that the sender serves requests of kind N. The protocol promises this field, but
-     * the library does not need it, because a guest answers an unknown kind with "unsupported". */
+    /* Bit N says that the sender serves requests of kind N. The protocol requires this field, but
+     * the library does not read it, because a guest answers an unknown kind with "unsupported". */
     uint64_t request_kinds;
     uint32_t stream_window; /* The sender accepts this much on a stream before it gives credit. */
     uint32_t link_window;   /* This limits all streams together, each way. 0 is no limit. */
-    uint64_t guest_id;      /* This differs for each run of a guest, which shows a replacement. */
+    uint64_t guest_id;      /* This changes when the guest is restarted. */
     uint64_t boot_id;       /* This differs for each start of the container. */
 };
 
@@ -109,17 +111,20 @@ void hutch__hello_write(struct hutch__buf *out, const struct hutch__hello *hello
 bool hutch__hello_read(const struct hutch__frame *frame, struct hutch__hello *hello);
 bool hutch__hello_shares_version(const struct hutch__hello *hello);
 
-/* A link window limits the DATA in flight on the whole link, so that a blocking relay never fills
- * up. */
+/* A link window limits the DATA in flight on the whole link. It keeps the pipes of a relay (the
+ * engine's `exec` process) from filling up, which could block the relay in both directions. */
 struct hutch__link_window {
     uint32_t size;     /* A size of 0 is no limit. */
     uint32_t sent;     /* The peer has not yet credited this many bytes. */
     uint32_t received; /* We have not yet credited this many bytes. */
 };
 
+/* Returns the largest payload that the next DATA frame may have. */
 size_t hutch__link_window_room(const struct hutch__link_window *window);
+/* Counts a DATA frame that was sent with `length` bytes of payload. */
 void hutch__link_window_send(struct hutch__link_window *window, size_t length);
-/* Appends a CREDIT frame to `out` when one is due. */
+/* Counts a DATA frame that was received. Once a quarter of the window is used, this appends a
+ * CREDIT frame to `out`. */
 void hutch__link_window_receive(struct hutch__link_window *window, size_t length,
                                 struct hutch__buf *out);
 /* Returns false if the peer credits more than was sent. */

@@ -1,5 +1,6 @@
-/* What a stream can ask of the guest, and the answers. An OPEN payload is the kind, the length of
- * the body that follows as DATA, and the kind's parameters. Readers return false on short input. */
+/* The requests that the host can send to the guest, and their answers. An OPEN frame's payload
+ * holds the request's kind, the length of the body that follows in DATA frames, and the kind's
+ * parameters. The _read functions that return a bool return false if their input is too short. */
 #pragma once
 
 #include "wire/frame.h"
@@ -33,12 +34,11 @@ enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
-/* A main process that has run this long is taken to keep running. */
+/* Once the container's main process has run this long, hutch assumes that it will keep running. */
 enum { HUTCH_SETTLE_MS = 250 };
 /* When a sandbox stops, this much time passes between TERM and KILL. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 
-/* This is the size of a terminal. */
 struct hutch__terminal_size {
     uint16_t rows;
     uint16_t columns;
@@ -58,7 +58,7 @@ void hutch__exec_parameters_write(struct hutch__buf *out,
 bool hutch__exec_parameters_read(struct hutch__reader *in, struct hutch__exec_parameters *exec);
 
 struct hutch__exec_body {
-    const char *cwd; /* An empty cwd or user stands for the sandbox's. */
+    const char *cwd; /* An empty cwd or user selects the sandbox's default. */
     const char *user;
     struct hutch__strings argv;
     struct hutch__strings env; /* Each entry is K=V, and a later entry wins. */
@@ -72,9 +72,11 @@ enum {
     HUTCH_EXIT_TIMED_OUT = 1 << 0,
     HUTCH_EXIT_KILLED = 1 << 1,
     HUTCH_EXIT_OOM = 1 << 2,
-    HUTCH_EXIT_STOPPED = 1 << 3,       /* The sandbox's stop killed it. */
-    HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4, /* Only a signal that a client chose to send killed it. */
-    HUTCH_EXIT_NOT_STARTED = 1 << 5,   /* The program could not be executed. */
+    HUTCH_EXIT_STOPPED = 1 << 3, /* The sandbox's stop killed it. */
+    /* The process was ended by a signal that a client sent, and not by a timeout, a forced kill or
+     * the sandbox's stop. */
+    HUTCH_EXIT_CLIENT_SIGNAL = 1 << 4,
+    HUTCH_EXIT_NOT_STARTED = 1 << 5, /* The program could not be executed. */
 };
 
 struct hutch__exit {

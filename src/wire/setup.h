@@ -6,9 +6,10 @@
 
 enum {
     HUTCH_INIT_FD_LISTENER = 3,
-    /* This file holds an exec body, u32 flags, the u64 capabilities of commands, the u64 limits of
-       memory, millicores and pids that must hold, a list of published sockets, and a string and a
-       u32 mode for each tmpfs. */
+    /* This file holds, in order: the main process's exec body; u32 HUTCH_SETUP_ flags; the u64
+     * capabilities of commands; three u64 limits (memory, millicores and pids), which the guest
+     * checks against its cgroup; a list of the published sockets' paths; and a path and a u32 mode
+     * for each tmpfs. */
     HUTCH_INIT_FD_SETUP,
     HUTCH_INIT_FD_LOG, /* The guest writes here why it is exiting. */
     /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of
@@ -33,7 +34,8 @@ enum {
 
 enum {
     HUTCH_SETUP_OWNED = 1 << 0, /* The sandbox stops when the first link ends. */
-    /* The sandbox has run before. A broken workingDir must not lock its files away. */
+    /* The sandbox has run before. The guest then starts even if it cannot make workingDir, so that
+     * the user can still reach the sandbox's files. */
     HUTCH_SETUP_RESTART = 1 << 1,
     HUTCH_SETUP_NETWORK = 1 << 2,
     HUTCH_SETUP_SSH = 1 << 3,

@@ -78,7 +78,8 @@ static void set_up_process(void)
     prctl(PR_SET_NAME, "hutch-guest");
     umask(022);
     setsid();
-    /* The host reads the inherited stdio to its end, to learn that the runtime has finished. */
+    /* Stdio is redirected to /dev/null, because the host waits for end of file on the inherited
+     * descriptors to learn that the runtime has finished. */
     HUTCH_AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (dup2(null, fd) < 0)
@@ -87,6 +88,7 @@ static void set_up_process(void)
     getrlimit(RLIMIT_NOFILE, &guest.original_open_files);
     rlim_t hard_limit = guest.original_open_files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ HUTCH_MIN(hard_limit, OPEN_FILES_MAX), hard_limit });
+    /* The id only has to differ from those of earlier guests, so it mixes the time and the pid. */
     guest.id = hutch__clock_us(CLOCK_REALTIME) << 12 ^ (uint64_t)getpid();
     guest.boot_id = proc_boot_id();
 }
@@ -144,6 +146,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_DUMPABLE, 0);
     if (argc >= 4 && strcmp(argv[1], "own") == 0)
         return own_verb_run(argv[2], argv[3]);
+    /* This verb only shows that the program can be executed here. */
     if (argc == 2 && strcmp(argv[1], "check") == 0)
         return 0;
 

@@ -31,6 +31,8 @@ static void drop_reference(struct background *process)
     free(process);
 }
 
+/* A watcher's handler may drop the last reference to the process, so this function holds one of its
+ * own. */
 static void notify_watchers(struct background *process)
 {
     process->references++;
@@ -89,8 +91,8 @@ static void output_ready(struct watch *watch, uint32_t events)
         watch_set(watch, 0);
 }
 
-/* What the pipe holds when the process exits is its output. Later writes by its children are not.
- */
+/* The bytes that are in the pipe when the process exits still count as its output. Anything that
+ * its children write later is discarded. */
 static void read_last_output(struct logged_output *output, bool is_terminal)
 {
     size_t bytes_left =
@@ -152,7 +154,7 @@ static void job_begun(void *owner)
     notify_watchers(owner);
 }
 
-static bool ended_by_our_signal(const struct background *process)
+static bool ended_by_client_signal(const struct background *process)
 {
     /* A program that catches TERM or INT and then exits was still ended by that signal. */
     if (process->signals_sent & (SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT)))
@@ -170,7 +172,7 @@ static void job_ended(void *owner, const struct job_outcome *outcome)
     idle_release();
     process->time_us = hutch__now_us() - process->started_monotonic_us;
     process->exit = outcome->exit;
-    if (ended_by_our_signal(process) && !(process->exit.flags & HUTCH_EXIT_KILLED))
+    if (ended_by_client_signal(process) && !(process->exit.flags & HUTCH_EXIT_KILLED))
         process->exit.flags |= HUTCH_EXIT_KILLED | HUTCH_EXIT_CLIENT_SIGNAL;
     process->failure = outcome->failure;
     process->reason = outcome->reason;

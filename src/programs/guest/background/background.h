@@ -30,13 +30,13 @@ struct background {
     struct logged_output outputs[2]; /* The first is stdout, and the second stderr. */
     const struct client *spawner;
     struct hutch__list watchers;
-    uint64_t started_ms; /* This counts from 1970. */
+    uint64_t started_ms; /* This is Unix time. */
     uint64_t started_monotonic_us;
     uint64_t time_us;
     uint64_t signals_sent; /* Bit N - 1 stands for signal N. */
     struct hutch__exit exit;
-    enum hutch__failure
-        failure; /* If this is not 0, the process never began and `label` says why. */
+    /* If this is not 0, the process never began, and `label` holds the error message. */
+    enum hutch__failure failure;
     hutch_reason reason;
     char label[HUTCH_LABEL_MAX + 1];
 };
@@ -65,7 +65,8 @@ void background_describe(const struct background *process, struct hutch__buf *ou
 void background_answer(const struct watcher *watcher);
 void background_signal(struct background *process, int number);
 void background_close_stdin(struct background *process);
-/* Records that the spawner has been sent this output up to `offset`. NEVER ends the hold. */
+/* Records that the spawner has been sent this output up to `offset`, so those bytes may be dropped.
+ * With NEVER, all later output may be dropped too. */
 void background_mark_sent(struct logged_output *output, uint64_t offset);
 /* If this client is the process's spawner, output is no longer held for it. */
 void background_drop_spawner(struct background *process, const struct client *spawner);

@@ -12,7 +12,8 @@ enum {
     /* A reader may lag this far behind, however little is retained. */
     LAG_MAX = 256 << 10,
     LAG_MIN = 4 << 10,
-    /* A held log must take what is in the pipe when its process ends. */
+    /* When a lossless process ends, its log has to take all that is still in the pipe, so the ring
+     * is this much larger. */
     PIPE_MAX = 1 << 20,
 };
 
@@ -29,8 +30,8 @@ bool log_open(struct log *log, size_t retained_bytes, bool is_held)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (ring == MAP_FAILED)
         return false;
-    /* Without the first advice, each new keeper would keep a copy of the log. Without the second, a
-     * few bytes could cost 2 MiB. */
+    /* Without MADV_DONTFORK, each new keeper would keep a copy of the log. Without MADV_NOHUGEPAGE,
+     * a few bytes could cost 2 MiB. */
     madvise(ring, capacity, MADV_DONTFORK);
     madvise(ring, capacity, MADV_NOHUGEPAGE);
     *log = (struct log){ .ring = ring,
@@ -86,7 +87,8 @@ static uint64_t droppable_bytes(const struct log *log)
     return limit > log->start ? limit - log->start : 0;
 }
 
-/* Drops an eighth of what the largest log can spare. Returns false if no log can spare anything. */
+/* Finds the log with the most droppable bytes, and drops the oldest eighth of them. Returns false
+ * if no log has any. */
 static bool shrink_largest(void)
 {
     struct log *largest = NULL;
@@ -97,6 +99,7 @@ static bool shrink_largest(void)
     if (!largest)
         return false;
     drop_before(largest, largest->start + (droppable_bytes(largest) + 7) / 8);
+    /* The unused part of the ring is given back to the kernel. It may wrap around the end. */
     size_t from = largest->end % largest->capacity;
     size_t to = from + largest->capacity - (largest->end - largest->start);
     free_pages(largest, from, HUTCH_MIN(to, largest->capacity));

@@ -14,10 +14,11 @@ struct log {
     size_t capacity;
     /* A new reader gets at most this much. A reader that keeps up is served from the whole ring. */
     size_t retained_bytes;
+    /* The ring holds the bytes from offset `start` up to offset `end`. */
     uint64_t start;
     uint64_t end;
-    /* Bytes from here on cannot be dropped, because the process's spawner has not been sent them.
-     * The offset is NEVER if there is no spawner. */
+    /* Bytes from this offset on must not be dropped, because they have not been sent to the spawner
+     * (see background.h). The offset is NEVER if there is no spawner. */
     uint64_t held_from;
 };
 

@@ -15,7 +15,7 @@ struct guest {
      * daemon has only the rights that the engine gave to the container. */
     bool is_init;
     uid_t uid;
-    uint64_t id; /* The hello carries this and boot_id. */
+    uint64_t id; /* The hello carries `id` and `boot_id`, and wire/frame.h explains them. */
     uint64_t boot_id;
     const char *default_cwd;
     struct hutch__strings default_env;

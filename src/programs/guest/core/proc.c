@@ -98,6 +98,7 @@ static bool is_marked(const struct tree_search *search, pid_t pid)
     return search->marks && search->marks[pid / 8] & (1U << pid % 8);
 }
 
+/* Marks the process if it is a root or the child of a marked process, and returns whether it is. */
 static bool mark_if_in_tree(struct tree_search *search, const struct process *process)
 {
     if (!is_marked(search, process->parent) && !search->is_root(process, search->context))

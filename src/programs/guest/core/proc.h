@@ -27,7 +27,8 @@ size_t proc_read_file(pid_t pid, const char *name, char *text, size_t size);
 bool proc_is_sleep_infinity(pid_t pid);
 /* Visits each process in ascending order of pid. Returns false if /proc could not be read. */
 bool proc_each(void (*visit)(const struct process *process, void *context), void *context);
-/* Returns the time on the clock of `start_ticks`. */
+/* Returns the current time in ticks since the machine booted, which is the unit of
+ * `start_ticks`. */
 uint64_t proc_now_ticks(void);
 /* Returns a number that differs for each start of the container, even across a reboot. */
 uint64_t proc_boot_id(void);

@@ -39,6 +39,7 @@ bool rename_without_replacing(int directory, const char *from, const char *to)
     /* NFS and some FUSE filesystems lack the flag, but a new link never replaces anything. */
     if (linkat(directory, from, directory, to, 0) == 0)
         return unlinkat(directory, from, 0) == 0;
+    /* EPERM means that hard links are not possible either, so the rename's error is reported. */
     if (errno == EPERM)
         errno = cause;
     return false;
@@ -49,6 +50,7 @@ static bool create_file(struct hutch__draft *draft)
     if (!hutch__draft_finish(draft, 0644) ||
         !rename_without_replacing(draft->directory, draft->name, draft->target))
         return false;
+    /* The draft's temporary name is gone, so there is nothing left to remove. */
     draft->is_beside = false;
     return true;
 }
@@ -100,7 +102,7 @@ static bool is_still_target(const struct hutch__draft *draft, const struct stat 
            S_ISREG(named.st_mode);
 }
 
-static bool is_quiet(const struct stat *status)
+static bool has_no_recent_write(const struct stat *status)
 {
     int64_t now_ms = (int64_t)(hutch__clock_us(CLOCK_REALTIME) / 1000);
     return llabs(now_ms - modified_ms(status)) >= QUIET_MS;
@@ -118,8 +120,9 @@ static void wait_for_later_time(int64_t expected_ms)
     }
 }
 
-/* From here on a cancel comes too late, and the caller has to learn that the file changed. */
-static void ignore_cancels(void)
+/* A cancel arrives as SIGTERM. Once the file starts to change, the worker has to finish and report
+ * the write, so it blocks that signal. */
+static void block_cancellation(void)
 {
     sigset_t term;
     sigemptyset(&term);
@@ -127,10 +130,11 @@ static void ignore_cancels(void)
     sigprocmask(SIG_BLOCK, &term, NULL);
 }
 
+/* Replaces the first `head_length` bytes of the file with the draft, and keeps the rest. */
 static enum outcome commit_in_place(struct attempt *attempt, int fd, off_t head_length,
                                     enum hutch__shrink shrink)
 {
-    ignore_cancels();
+    block_cancellation();
     return hutch__rewrite(attempt->draft, fd, head_length, shrink) ? WRITTEN : FAILED;
 }
 
@@ -144,8 +148,9 @@ static bool is_script(const char *name, int fd, const struct stat *status)
     return pread(fd, start, sizeof(start), 0) == sizeof(start) && memcmp(start, "#!", 2) == 0;
 }
 
-/* A shell reads its script as it goes. After a write in place it would go on in the middle of some
- * other line, and run that. A rename leaves it the old file. */
+/* Replaces a script by a rename instead of writing it in place. A shell reads its script as it
+ * runs, so after a write in place it would continue in the middle of some other line. After a
+ * rename, it goes on reading the old file. */
 static enum outcome commit_script(struct attempt *attempt, int fd, const struct stat *status,
                                   off_t head_length)
 {
@@ -158,7 +163,7 @@ static enum outcome commit_script(struct attempt *attempt, int fd, const struct 
     if (!hutch__replace_inherit(draft, fd, status))
         return try_again(attempt, "is open in a process that may be running it, and cannot be "
                                   "replaced; end that process, or let it finish");
-    ignore_cancels();
+    block_cancellation();
     if (!hutch__draft_finish(draft, status->st_mode & 0777) || !hutch__draft_rename(draft))
         return fail_attempt(attempt);
     return WRITTEN;
@@ -175,7 +180,7 @@ static enum outcome commit_without_lease(struct attempt *attempt, int fd, const 
         return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
     if (new_length > 0 && hutch__rewrite_can_collapse(fd))
         return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_COLLAPSING);
-    if (writers == WRITERS_NONE && is_quiet(status))
+    if (writers == WRITERS_NONE && has_no_recent_write(status))
         return commit_in_place(attempt, fd, head_length, HUTCH_SHRINK_BY_TRUNCATING);
     return try_again(attempt, "is being appended to by another process, whose output could be lost "
                               "if the file were shortened; end that process, or let it finish");

@@ -1,10 +1,10 @@
 /* A conditional write happens only if the file is as the caller last saw it.
  *
  * Commands take no lock, and a command that has the file open would go on writing to the old file
- * after a rename. So an existing file is checked and written in place, under a lease that keeps
- * every other process out. If the kernel grants no lease, the write goes ahead only in a way that
- * keeps what other processes append. If there is no such way, the write waits, and is refused in
- * the end. */
+ * after a rename. So an existing file is checked and written in place, under a lease (F_SETLEASE)
+ * that makes every other process's open() wait. If the kernel grants no lease, the write goes ahead
+ * only if it can keep what other processes append. Otherwise it is retried, and fails after a
+ * timeout. */
 #pragma once
 
 #include "archive/draft.h"
@@ -13,7 +13,8 @@ struct write_condition {
     enum {
         WRITE_IF_ABSENT,
         WRITE_IF_UNMODIFIED, /* The file has the time `modified_ms`, or is absent. */
-        /* The file's first `length` bytes have `checksum`. The draft replaces only those bytes. */
+        /* The file's first `length` bytes have `checksum`. The new content replaces only those
+         * bytes, so anything that was appended since is kept. */
         WRITE_IF_BEGINS_WITH,
     } kind;
     int64_t modified_ms;

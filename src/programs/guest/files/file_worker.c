@@ -28,6 +28,7 @@ static char chunk[HUTCH_TREE_CHUNK];
 
 static bool send_output(void)
 {
+    /* A buffer that failed to grow leaves no errno, so the cause is set here for the message. */
     errno = ENOMEM;
     if (out.failed || hutch__write_all(STDOUT_FILENO, out.data, out.length) < 0)
         return hutch__walk_fail(&walk, "send");
@@ -153,8 +154,8 @@ static bool write_unmodified_file(char **operands)
 /* The operands are PATH LENGTH CHECKSUM. */
 static bool edit_file(char **operands)
 {
-    /* If the file was removed along with its parent directories, receiving it would make them
-     * again. */
+    /* This check comes first, because receive_file() would recreate the parent directories if they
+     * had been removed along with the file. */
     if (access(operands[0], F_OK) < 0)
         return hutch__walk_fail(&walk, "write");
     condition.kind = WRITE_IF_BEGINS_WITH;
@@ -229,7 +230,7 @@ static bool stat_file(char **operands)
     return send_output();
 }
 
-static int is_named_entry(const struct dirent *entry)
+static int is_not_dot_entry(const struct dirent *entry)
 {
     return hutch__is_path_component(entry->d_name);
 }
@@ -238,7 +239,7 @@ static int is_named_entry(const struct dirent *entry)
 static bool list_directory(char **operands)
 {
     struct dirent **entries;
-    int count = scandir(operands[0], &entries, is_named_entry, alphasort);
+    int count = scandir(operands[0], &entries, is_not_dot_entry, alphasort);
     int directory = count < 0 ? -1 : open(operands[0], O_PATH | O_DIRECTORY);
     if (directory < 0)
         return hutch__walk_fail(&walk, "list");
@@ -292,7 +293,7 @@ static bool remove_tree(int parent, const char *name, size_t depth)
     }
     for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
         hutch__walk_enter(&walk, entry->d_name);
-        if (is_named_entry(entry) && !remove_tree(fd, entry->d_name, depth + 1))
+        if (is_not_dot_entry(entry) && !remove_tree(fd, entry->d_name, depth + 1))
             return false;
         hutch__walk_leave(&walk);
     }
@@ -309,6 +310,8 @@ static bool remove_file(char **operands)
         path[length - 1] = '\0';
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
+    /* This refuses "/", "." and "..". A name that is too long is left to the system call, which
+     * gives the right error for it. */
     if (!hutch__is_path_component(name) && strlen(name) <= NAME_MAX)
         return hutch__walk_refuse(&walk, HUTCH_FAILURE_INVALID,
                                   "cannot be removed; give a path that ends in a name");

@@ -50,12 +50,13 @@ static void search_process(struct openers *found, pid_t pid, const struct stat *
     closedir(descriptors);
 }
 
-/* A worker cannot use proc_each(), which closes the descriptors that it reserved in the guest. In a
- * worker, those numbers are its own files. */
+/* A file worker cannot use proc_each(). That function closes two descriptors that it reserved in
+ * the guest, and in a worker the same numbers may belong to other files. */
 static struct openers search_processes(const struct stat *file)
 {
     struct openers found = { 0 };
     DIR *processes = opendir("/proc");
+    /* If /proc cannot be read, the worst case is assumed. */
     if (!processes)
         return (struct openers){ .write_at_position = true };
     for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
@@ -73,6 +74,7 @@ enum writers writers_find(int directory, const char *name)
     HUTCH_AUTO_CLOSE int fd = hutch__open_after_lease(directory, name, O_RDONLY | O_NOFOLLOW);
     if (fd < 0 || fstat(fd, &file) < 0)
         return WRITERS_OTHER;
+    /* The kernel grants a read lease only if no process has the file open for writing. */
     enum hutch__lock_result lease = hutch__lease_take(fd, F_RDLCK);
     if (lease == HUTCH_LOCK_TAKEN)
         return WRITERS_NONE;

@@ -7,8 +7,8 @@
 enum writers {
     WRITERS_NONE,
     WRITERS_APPENDING,
-    /* A process writes at a position of its own, or a writer is hidden because it belongs to
-       another user or to the host. */
+    /* Either a process has the file open for writing without O_APPEND, or there is a writer that
+     * /proc does not show, because it belongs to another user or to the host. */
     WRITERS_OTHER,
 };
 

@@ -53,7 +53,7 @@ static void write_queue(struct watch *watch, uint32_t events)
         watch_set(watch, input->queue.length ? EPOLLOUT : 0);
         return;
     }
-    if (!broken && input->types_eof && input->repeats_eof) {
+    if (!broken && input->ends_with_ctrl_d && input->repeats_ctrl_d) {
         watch_set(watch, 0);
         input->timer.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
         schedule_eof(input);
@@ -79,7 +79,7 @@ bool input_feed(struct input *input, const char *bytes, size_t length)
     if (length)
         input->mid_line = bytes[length - 1] != '\n' && bytes[length - 1] != '\r';
     hutch__buf_append(&input->queue, bytes, length);
-    if (input->ended && input->types_eof) {
+    if (input->ended && input->ends_with_ctrl_d) {
         hutch__buf_append(&input->queue, CTRL_D CTRL_D, input->mid_line ? 2 : 1);
         input->mid_line = false;
     }

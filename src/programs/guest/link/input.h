@@ -11,11 +11,11 @@ struct input {
     bool ended;
     /* A terminal cannot be closed, so the end of the input is typed as Ctrl-D. In the middle of a
      * line, that key has to be typed twice. */
-    bool types_eof;
+    bool ends_with_ctrl_d;
     bool mid_line;
     /* A Ctrl-D ends only one read, and is lost if the terminal's mode changes first. With
-     * `repeats_eof`, a timer types the key again and again, at growing intervals. */
-    bool repeats_eof;
+     * `repeats_ctrl_d`, a timer types the key again and again, at growing intervals. */
+    bool repeats_ctrl_d;
     bool last_eof_was_raw;
     struct watch timer;
     long repeat_ms;

@@ -32,7 +32,7 @@ static void client_close(struct client *client)
     hutch__buf_clear(&client->out);
     hutch__list_remove(&clients, &client->node);
     free(client);
-    /* The listener may have been paused for lack of room. */
+    /* The listener may have been paused because the guest had too many clients or open files. */
     watch_set(&listener, EPOLLIN);
     if (ends_sandbox)
         server_hooks->owner_lost();
@@ -53,7 +53,8 @@ static bool answer_hello(struct client *client, const struct hutch__frame *frame
     struct hutch__hello host_hello;
     if (!hutch__hello_read(frame, &host_hello))
         return false;
-    /* A relay may block on our stdin, so that pipe has to hold the whole window. */
+    /* The engine's relay blocks if the pipe to the guest fills up, so that pipe has to hold the
+     * whole window. If it cannot be enlarged, the window is made smaller instead. */
     if (host_hello.link_window > SMALL_PIPE_WINDOW &&
         fcntl(client->reading.fd, F_SETPIPE_SZ, 4 * host_hello.link_window) < 0)
         host_hello.link_window = SMALL_PIPE_WINDOW;
@@ -216,7 +217,8 @@ static void listener_ready(struct watch *watch, uint32_t events)
     hutch__close(&reserved);
     if (fd >= 0 && !guest.is_init && !socket_trusted_peer(fd))
         return;
-    /* When there is no room, hosts wait in the backlog until a link closes. */
+    /* At the limit of clients or of open files, the listener is paused. Hosts then wait in its
+     * backlog until a link closes. */
     if (clients.count + 1 >= CLIENTS_MAX || (fd < 0 && errno == EMFILE && clients.count))
         watch_set(watch, 0);
     if (fd < 0)
@@ -250,6 +252,7 @@ void server_close_listener(void)
 void server_ignore_listener(void)
 {
     watch_set(&listener, 0);
+    /* The descriptor is left open on purpose, because closing it would free the socket's name. */
     listener.fd = -1;
 }
 

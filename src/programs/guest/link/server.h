@@ -1,9 +1,9 @@
 /* Accepts links from hosts, reads their frames and writes what their streams have queued. The guest
  * never stops reading a link. Only end of file, or a frame that breaks the protocol, ends one.
  *
- * An init listens on a socket that is private to the host. A daemon listens on an abstract socket,
- * which works on a read-only root but is visible to a whole network namespace, so each side checks
- * who the other is. */
+ * A guest that is the container's init listens on a socket that is private to the host. A daemon
+ * listens on an abstract socket, which works on a read-only root but is visible to a whole network
+ * namespace, so each side checks who the other is. */
 #pragma once
 
 #include "programs/guest/link/stream.h"
@@ -16,7 +16,8 @@ struct server_hooks {
     void (*owner_lost)(void);
 };
 
-/* For an init, the first link comes from whoever started the sandbox, and may own the sandbox. */
+/* Starts accepting links. If the guest is init, the first link comes from the process that started
+ * the sandbox. With `first_is_owner`, the sandbox stops when that link ends. */
 void server_start(int listener_fd, bool first_is_owner, const struct server_hooks *hooks);
 void server_close_listener(void);
 /* Stops accepting, but keeps the socket's name taken. Hosts that connect are left waiting. */
@@ -28,6 +29,8 @@ void server_flush(void);
 bool server_has_unsent_answers(void);
 /* Gives an empty answer to every open request of one kind. */
 void server_finish_requests(const struct request_ops *kind);
+/* Tells each host that the sandbox stops because it is idle, so that the host may safely repeat a
+ * request that crossed with this frame. */
 void server_send_goodbye(void);
 /* From now on, the sandbox outlives the link of its owner. */
 void server_forget_owner(void);

@@ -11,7 +11,7 @@
 /* For fewer bytes than this, a copy costs less than the extra system call of a splice. */
 enum { SPLICE_MIN = 16 << 10 };
 /* Streams send no more output while this much is queued on their link. */
-enum { OUTPUT_PAUSE = 16 << 10 };
+enum { QUEUE_HIGH_WATER = 16 << 10 };
 
 static const char unsupported_message[] =
     "the sandbox runs an older guest that lacks this request or one of "
@@ -31,8 +31,9 @@ bool client_flush(struct client *client)
 
 size_t client_room(struct client *client)
 {
-    size_t room = client->out.length >= OUTPUT_PAUSE ? 0 : hutch__link_window_room(&client->window);
-    if (room < ROOM_MIN) {
+    size_t room =
+        client->out.length >= QUEUE_HIGH_WATER ? 0 : hutch__link_window_room(&client->window);
+    if (room < SEND_ROOM_MIN) {
         client->wants_room = true;
         return 0;
     }
@@ -89,7 +90,8 @@ static bool receive_data(struct stream *stream, const struct hutch__frame *frame
     stream->receive_credit -= length;
     if (frame->channel == HUTCH_CHANNEL_BODY && length <= stream->body_left) {
         stream->body_left -= (uint32_t)length;
-        /* Credit for a small body would wake the host for nothing. */
+        /* Credit is given only once half of the window is used, so that a small body does not cost
+         * an extra frame and a wake-up of the host. */
         if (stream->receive_credit < INPUT_WINDOW / 2)
             stream_grant_credit(stream, INPUT_WINDOW - stream->receive_credit);
         stream->ops->body(stream, frame->payload.next, length);
@@ -157,7 +159,7 @@ bool stream_receive(struct client *client, struct hutch__frame *frame, find_requ
 
 size_t stream_room(struct stream *stream)
 {
-    size_t room = stream->send_credit < ROOM_MIN ? 0 : client_room(stream->client);
+    size_t room = stream->send_credit < SEND_ROOM_MIN ? 0 : client_room(stream->client);
     return HUTCH_MIN(room, stream->send_credit);
 }
 

@@ -9,14 +9,16 @@
 
 /* A host may send this much on a stream before it needs credit. */
 enum { INPUT_WINDOW = 256 << 10 };
-/* This is enough room for a message that must not be split, such as a gap. */
-enum { ROOM_MIN = 64 };
+/* A stream sends nothing until it has this much room, so that a message which must not be split,
+ * such as a struct hutch__gap, always fits. */
+enum { SEND_ROOM_MIN = 64 };
 
 struct client {
     struct hutch__node node;
     struct watch reading;
     struct watch writing;
-    struct watch attach_socket; /* This leads to the `guest attach` that lent its stdio, if any. */
+    /* If the link is the stdio of a `guest attach` process, this socket leads to that process. */
+    struct watch attach_socket;
     struct hutch__buf in;
     struct hutch__buf out;
     struct hutch__list streams;
@@ -59,7 +61,7 @@ struct request_ops {
 /* Returns the handlers for a kind of request, or NULL if the guest does not serve that kind. */
 typedef const struct request_ops *(*find_request_fn)(unsigned kind);
 
-/* Returns how much DATA the link can take now: at least ROOM_MIN, or zero. */
+/* Returns how much DATA the link can take now: at least SEND_ROOM_MIN, or zero. */
 size_t client_room(struct client *client);
 /* Writes what is queued, without blocking. Returns true if nothing is left. */
 bool client_flush(struct client *client);
@@ -68,8 +70,8 @@ bool client_flush(struct client *client);
 bool stream_receive(struct client *client, struct hutch__frame *frame,
                     find_request_fn find_request);
 
-/* Returns how much output may be sent now: at least ROOM_MIN, or zero. After a zero, `resume` is
- * called once there is room again. */
+/* Returns how much output may be sent now: at least SEND_ROOM_MIN, or zero. After a zero, `resume`
+ * is called once there is room again. */
 size_t stream_room(struct stream *stream);
 /* `length` must not exceed stream_room(). */
 void stream_send(struct stream *stream, enum hutch__channel channel, const void *bytes,
@@ -81,7 +83,8 @@ void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, i
 void stream_end_output(struct stream *stream);
 /* Lets the host send `length` more bytes. */
 void stream_grant_credit(struct stream *stream, size_t length);
-/* Tells the host that the request will not be refused, so input that cannot be repeated is safe. */
+/* Tells the host that the request has been accepted, so the host may now send input that it could
+ * not send again on a retry. */
 void stream_send_begun(struct stream *stream);
 
 /* Each of the remaining functions frees the stream. `answer` may be NULL. */

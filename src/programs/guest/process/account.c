@@ -80,7 +80,8 @@ bool account_assume(const struct account *account, char *message, size_t size)
     gid_t gid = account->gid;
     if (!guest.is_init && uid == default_account.uid && gid == default_account.gid)
         return true;
-    /* A process that the guest could not kill would outlive its deadline. */
+    /* Changing user needs SETUID and SETGID. KILL is required too, because the guest could not
+     * otherwise kill another user's process at its deadline. */
     if (!guest.is_init &&
         (guest.command_capabilities & CAPABILITIES_TO_CHANGE_USER) != CAPABILITIES_TO_CHANGE_USER) {
         snprintf(message, size,
@@ -89,9 +90,9 @@ bool account_assume(const struct account *account, char *message, size_t size)
                  uid, gid);
         return false;
     }
-    /* These are raw system calls, because libc's wrappers would signal the threads of the parent,
-     * whose memory we share. A user namespace with only one mapped id forbids setgroups, but it has
-     * no other user to protect. */
+    /* These are raw system calls, because after vfork libc's wrappers would signal the threads of
+     * the parent, whose memory we share. EPERM from setgroups is ignored: a user namespace with
+     * only one mapped id forbids that call, and has no other groups to drop. */
     if ((syscall(SYS_setgroups, account->group_count, account->groups) == 0 || errno == EPERM) &&
         syscall(SYS_setresgid, gid, gid, gid) == 0 && syscall(SYS_setresuid, uid, uid, uid) == 0 &&
         (uid != 0 || limit_capabilities(guest.command_capabilities)))
@@ -109,5 +110,6 @@ uint64_t account_own_capabilities(void)
     uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
     uint32_t sets[6] = { 0 };
     syscall(SYS_capget, header, sets);
+    /* These two words are the high and the low half of the effective set. */
     return (uint64_t)sets[3] << 32 | sets[0];
 }

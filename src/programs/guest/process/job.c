@@ -36,7 +36,9 @@ struct job {
     void *owner;
     uint64_t wake_at;   /* This is the deadline or, during a kill, the time of the next pass. */
     uint64_t killed_at; /* This is 0 unless the job is being killed. */
+    /* A process that began before this time cannot belong to the job. */
     uint64_t start_ticks;
+    /* This is the cgroup's count of OOM kills when the job started. */
     uint64_t oom_kills;
     uint32_t exit_flags;
     hutch_reason reason;
@@ -70,9 +72,9 @@ static void report_exit(struct job *job)
         exit.signal = WIFSIGNALED(job->wait_status) ? (uint8_t)WTERMSIG(job->wait_status) : 0;
         exit.code = (uint8_t)WEXITSTATUS(job->wait_status);
     }
-    /* A shell reports a child that the kernel killed as its own 137. */
-    bool by_kill = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
-    if (by_kill && !job->killed_at && cgroup_oom_kills() > job->oom_kills)
+    /* If the OOM killer killed a shell's child, the shell exits with 128 + SIGKILL. */
+    bool died_of_sigkill = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
+    if (died_of_sigkill && !job->killed_at && cgroup_oom_kills() > job->oom_kills)
         exit.flags |= HUTCH_EXIT_OOM;
     report_outcome(job, &(struct job_outcome){ .exit = exit, .reason = job->reason });
 }
@@ -133,8 +135,8 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
 
 static void report_begun(struct job *job)
 {
-    /* The guest keeps a terminal open, because it would otherwise hang up whenever the command
-     * closed it. */
+    /* The guest closes its copies of the command's descriptors, unless they are a terminal. Without
+     * that copy, the terminal would hang up whenever the command closed it. */
     if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
         launch_close(&job->launch);
     if (job->begun && job->ended)
@@ -169,6 +171,7 @@ static bool assign_keeper(struct job *job)
     job->is_held = jobs_are_held;
     if (job->is_held)
         return true;
+    /* The caller reports errno, so it needs a value for the case that the attempts are used up. */
     errno = EAGAIN;
     if (job->attempts >= ATTEMPTS_MAX)
         return false;
@@ -186,7 +189,7 @@ static void retry_launch(struct job *job)
                  "the sandbox cannot start a process; end some of those in it");
 }
 
-/* The keeper's children have become the guest's own. */
+/* Handles the death of the job's keeper, whose children have now been reparented to the guest. */
 static void keeper_died(void *owner, pid_t command_pid)
 {
     struct job *job = owner;
@@ -210,6 +213,8 @@ struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn e
     HUTCH_AUTO_FREE struct job *job = launch_is_complete(launch) ? malloc(sizeof(*job)) : NULL;
     if (job) {
         uint64_t now = hutch__now_ms();
+        /* The clock is rounded down to milliseconds, so 1 is added below to keep the deadline from
+         * coming early. */
         bool has_deadline = timeout_ms && timeout_ms < NEVER - now - 1;
         *job = (struct job){ .launch = *launch,
                              .ended = ended,
@@ -270,6 +275,7 @@ static bool is_subtree_root(const struct process *process, void *context)
     if (process->parent != getpid() || keeper_find(process->pid) ||
         process->start_ticks < job->start_ticks)
         return false;
+    /* An orphan that is in the session of another job's main process belongs to that job. */
     LIST_EACH(job, other, &jobs) {
         if (other != job && job_pid(other) == process->session)
             return false;
@@ -313,6 +319,8 @@ void jobs_tick(void)
             job->exit_flags |= HUTCH_EXIT_TIMED_OUT | HUTCH_EXIT_KILLED;
             job->killed_at = now;
         }
+        /* Killing a worker while it writes in place would corrupt the file, so the kill is put
+         * off. */
         if (job->launch.flags & LAUNCH_FILE_WORKER && file_worker_is_committing(job_pid(job))) {
             job->killed_at = now;
             job->wake_at = now + WORKER_CLEANUP_MS;
@@ -360,6 +368,8 @@ void jobs_reap(void)
         if (pid <= 0)
             return;
         struct keeper *keeper = keeper_find(pid);
+        /* A command can stop its keeper, which would then never report, so the guest continues
+         * it. */
         if (keeper && WIFSTOPPED(status))
             kill(pid, SIGCONT);
         else if (keeper)

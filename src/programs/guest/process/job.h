@@ -21,8 +21,9 @@ typedef void (*job_ended_fn)(void *owner, const struct job_outcome *outcome);
 struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn ended, void *owner);
 /* If the launch takes input, `begun` is called once the job can no longer fail to start. */
 void job_on_begin(struct job *job, void (*begun)(void *owner));
-/* Lets the owner signal or kill the job until `emptied` is called, which happens when the children
- * that the main process left behind are gone too. */
+/* Keeps the job valid after `ended`, so that the owner can still signal or kill the children that
+ * the main process left behind. `emptied` is called when those are gone too, and the owner must not
+ * use the job after that. */
 void job_on_empty(struct job *job, void (*emptied)(void *owner));
 /* Returns 0 until the main process exists. */
 pid_t job_pid(const struct job *job);

@@ -111,14 +111,14 @@ static void kill_keeper(struct keeper *keeper)
     kill(keeper->pid, SIGKILL);
 }
 
-static void limit_idle_keepers(size_t kept)
+static void limit_idle_keepers(size_t idle_max)
 {
     size_t idle = 0;
     LIST_EACH(keeper, keeper, &keepers) {
         if (!is_idle(keeper))
             continue;
         idle++;
-        if (idle > kept)
+        if (idle > idle_max)
             kill_keeper(keeper);
     }
 }
@@ -133,8 +133,8 @@ static bool read_report(struct keeper *keeper)
     struct keeper_report report;
     ssize_t got = recv(keeper->watch.fd, &report, sizeof(report), MSG_DONTWAIT);
     if (got != (ssize_t)sizeof(report)) {
-        /* The keeper's death is handled once it is reaped, when its children have become the
-         * guest's. */
+        /* The keeper has probably died. keeper_handle_exit() deals with that after the keeper has
+         * been reaped, because by then its children have been reparented to the guest. */
         if (got >= 0 || errno != EAGAIN)
             watch_close(&keeper->watch);
         return false;

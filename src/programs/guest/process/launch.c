@@ -14,7 +14,8 @@
 #include "programs/guest/files/file_worker.h"
 #include "programs/guest/process/account.h"
 
-/* A line too long for an argument is read from this descriptor, which the line itself closes. */
+/* A shell line that is too long for one argument is put in a memory file, which sh sources from
+ * this descriptor. The file begins with `script_prefix`, which closes the descriptor again. */
 enum { SCRIPT_FD = 9 };
 static const char script_line[] = ". /proc/self/fd/9";
 static const char script_prefix[] = "exec 9<&-;";
@@ -36,7 +37,7 @@ struct plan {
     char *message;
 };
 
-/* Returns false, so that a failure is one return statement. */
+/* Records a failure. It always returns false, so that a caller can `return plan_fail(...)`. */
 static HUTCH_PRINTF(3, 4) bool plan_fail(struct plan *plan, enum hutch__failure failure,
                                          const char *format, ...)
 {
@@ -62,7 +63,7 @@ void launch_close(struct launch *launch)
         hutch__close(&launch->fds[i]);
 }
 
-static bool fail_no_room(struct plan *plan)
+static bool fail_out_of_resources(struct plan *plan)
 {
     if (errno == EMFILE) {
         descriptors_explain_limit(plan->message, LAUNCH_MESSAGE_SIZE);
@@ -100,12 +101,13 @@ static void env_put(struct env_builder *env, const char *entry)
 static bool prepare_environment(struct plan *plan)
 {
     struct hutch__strings layers[] = { guest.default_env, plan->body.env };
+    /* The 4 extra entries are for HOME, TERM, LANG and the final NULL. */
     size_t entries_max = (size_t)layers[0].count + layers[1].count + 4;
     size_t slot_count = 2 * entries_max + 1;
     HUTCH_AUTO_FREE char ***slots = calloc(slot_count, sizeof(*slots));
     plan->env = calloc(entries_max, sizeof(*plan->env));
     if (!slots || !plan->env)
-        return fail_no_room(plan);
+        return fail_out_of_resources(plan);
     struct env_builder env = { .entries = plan->env, .slots = slots, .slot_count = slot_count };
     env_put(&env, plan->account->home_entry);
     if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
@@ -122,10 +124,10 @@ static bool move_line_to_script(struct plan *plan, char **line)
 {
     HUTCH_AUTO_CLOSE int fd = memfd_create("script", MFD_CLOEXEC);
     if (fd < 0 || dprintf(fd, "%s%s", script_prefix, *line) < 0)
-        return fail_no_room(plan);
+        return fail_out_of_resources(plan);
     plan->script_fd = fcntl(fd, F_DUPFD_CLOEXEC, SCRIPT_FD + 1);
     if (plan->script_fd < 0)
-        return fail_no_room(plan);
+        return fail_out_of_resources(plan);
     *line = (char *)script_line;
     return true;
 }
@@ -135,7 +137,7 @@ static bool prepare_argv(struct plan *plan)
     struct hutch__strings argv = plan->body.argv;
     plan->words = calloc(PROGRAM_SPARE_WORDS + (size_t)argv.count + 1, sizeof(*plan->words));
     if (!plan->words)
-        return fail_no_room(plan);
+        return fail_out_of_resources(plan);
     char **words = plan->words + PROGRAM_SPARE_WORDS;
     for (uint32_t i = 0; i < argv.count; i++)
         words[i] = (char *)hutch__read_string(&argv.items);
@@ -147,7 +149,8 @@ static bool prepare_argv(struct plan *plan)
     return true;
 }
 
-/* Opening /dev/stdout reopens the pipe or the terminal, which another user would not be allowed. */
+/* A command that opens /dev/stdout reopens its pipe or terminal, and the kernel then checks the
+ * permissions. The guest created them, so it has to give access to a command of another user. */
 static void share_stdio_with(const struct launch *launch, uid_t uid)
 {
     if (launch->flags & HUTCH_EXEC_WIRE_TERMINAL &&
@@ -263,7 +266,7 @@ static void start_child(struct plan *plan)
         child_run(plan);
     /* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
     if (child < 0)
-        fail_no_room(plan);
+        fail_out_of_resources(plan);
     else
         plan->state->pid = child;
 }
@@ -276,7 +279,7 @@ enum hutch__failure launch_run(const struct launch *launch, volatile struct laun
     struct hutch__reader in;
     HUTCH_AUTO_FREE char *body = descriptor_read_file(launch->fds[LAUNCH_BODY], &in);
     if (!body)
-        fail_no_room(&plan);
+        fail_out_of_resources(&plan);
     else if (!hutch__exec_body_read(&in, &plan.body))
         plan_fail(&plan, HUTCH_FAILURE_INVALID, "the exec request is malformed");
     else if (prepare_account(&plan) && prepare_environment(&plan) && prepare_argv(&plan))

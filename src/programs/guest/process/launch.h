@@ -16,8 +16,8 @@ enum {
 };
 
 enum { LAUNCH_MESSAGE_SIZE = 512 };
-/* This flag joins the flags of an exec request. It means that argv names a file operation instead
- * of a program. */
+/* The guest adds this flag to the HUTCH_EXEC_WIRE_ flags of a launch. It means that argv names a
+ * file operation instead of a program. */
 enum { LAUNCH_FILE_WORKER = 1 << 30 };
 
 struct launch {

@@ -25,7 +25,8 @@ static const char *search_path(char **env)
     return "";
 }
 
-/* Returns an errno value, and leaves the last candidate in `file`. */
+/* Tries to execute argv[0] from each directory in PATH. If that fails, this returns an errno value,
+ * and leaves the last path that it tried in `file`. */
 static int execute_from_path(char **argv, char **env, char file[PATH_MAX])
 {
     int error = ENOENT;
@@ -127,6 +128,7 @@ int program_run(char **argv, char **env, int error_fd, volatile enum program_sta
         /* A binary for another machine is not a script, so sh cannot run it either. */
         if (error == ENOEXEC && is_elf_file(is_path ? name : file))
             *start = PROGRAM_NOT_STARTED;
+        /* The shell's "not found" has to go where our own message would have gone. */
         if (error == ENOENT)
             dup2(error_fd, STDERR_FILENO);
         execute_shell(argv - PROGRAM_SPARE_WORDS, env);

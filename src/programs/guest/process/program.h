@@ -15,11 +15,11 @@ enum program_start {
     PROGRAM_LEFT_TO_SHELL,
 };
 
-/* These two functions return only if nothing could be executed. They then write the cause to
- * `error_fd`, which differs from stderr when that is a terminal, and return the code to exit with.
- * program_run() changes *start before it hands a program that it could not execute to sh. */
+/* This function and the next return only if nothing could be executed. They then write the cause to
+ * `error_fd`, and return the code to exit with. `error_fd` is not stderr if stderr is a terminal.
+ * Before program_run() falls back to sh, it updates *start for program_never_started(). */
 int program_run(char **argv, char **env, int error_fd, volatile enum program_start *start);
-/* argv[0] is a line for sh. */
+/* Runs argv[0] as a shell command line, with `sh -c`. */
 int program_run_line(char **argv, char **env, int error_fd);
 
 /* Returns whether a process that ended with `wait_status` never executed its program. */

@@ -10,8 +10,8 @@
 #include "programs/guest/requests/table.h"
 
 enum {
-    BUSY_BYTES = 32 << 10,
-    BUSY_PIPE_SIZE = 1 << 20,
+    HEAVY_OUTPUT_BYTES = 32 << 10,
+    LARGE_PIPE_SIZE = 1 << 20,
 };
 
 /* An output copies one of the command's pipes, or its terminal, to the stream. */
@@ -46,11 +46,11 @@ static void output_ready(struct watch *watch, uint32_t events)
     struct output *output = HUTCH_CONTAINER(watch, struct output, watch);
     size_t waiting = stdio_waiting_bytes(watch->fd, output->is_terminal);
     size_t room = stream_room(output->stream);
-    /* Only a heavy writer gets a large pipe, because large pipes count against a quota for each
-     * user. */
-    if (waiting >= BUSY_BYTES && !output->pipe_enlarged) {
+    /* The pipe is enlarged only for a command that writes a lot, because the kernel limits the
+     * total size of each user's pipes. */
+    if (waiting >= HEAVY_OUTPUT_BYTES && !output->pipe_enlarged) {
         output->pipe_enlarged = true;
-        fcntl(watch->fd, F_SETPIPE_SZ, BUSY_PIPE_SIZE);
+        fcntl(watch->fd, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
     }
     bool sent = room && waiting && output_send(output, HUTCH_MIN(waiting, room));
     if (!room || (!sent && (events & EPOLLHUP)))
@@ -67,8 +67,8 @@ static void output_open(struct output *output, struct stream *stream, enum hutch
     watch_set(&output->watch, EPOLLIN);
 }
 
-/* What the pipe holds when the command exits is its output. Later writes by its children are not.
- */
+/* The bytes that are in the pipe when the command exits still count as its output. Anything that
+ * its children write later is discarded. */
 static void output_mark_exit(struct output *output)
 {
     watch_set(&output->watch, 0);
@@ -164,8 +164,8 @@ static void command_start(struct command *command)
     output_open(&command->stdout_output, stream, HUTCH_CHANNEL_STDOUT, guest_ends[LAUNCH_STDOUT]);
     output_open(&command->stderr_output, stream, HUTCH_CHANNEL_STDERR, guest_ends[LAUNCH_STDERR]);
     if (launch.flags & HUTCH_EXEC_WIRE_TERMINAL) {
-        command->input.types_eof = true;
-        command->input.repeats_eof = true;
+        command->input.ends_with_ctrl_d = true;
+        command->input.repeats_ctrl_d = true;
         command->stdout_output.is_terminal = true;
     }
     command->job =

@@ -23,7 +23,7 @@ struct process_counts {
 };
 
 static struct stream *freeze_stream;
-static struct process_counts when_paused;
+static struct process_counts counts_at_pause;
 static uint64_t began_at;
 static bool all_are_paused;
 /* These are the processes that the freeze stopped, parents first. */
@@ -66,13 +66,14 @@ uint64_t freeze_tick(void)
 {
     if (!freeze_stream || all_are_paused)
         return NEVER;
-    /* A child that is stopped before it has published its pid would never publish it. */
+    /* A keeper's new child must first record its pid. If it were stopped before that, its job would
+     * never learn the pid. */
     if (jobs_launching())
         return hutch__now_ms() + PASS_INTERVAL_MS;
     bool needs_another_pass = false;
-    when_paused = (struct process_counts){ 0 };
+    counts_at_pause = (struct process_counts){ 0 };
     if (!proc_each(stop_process, &needs_another_pass) || stopped_pids.failed ||
-        (!needs_another_pass && !proc_each(count_process, &when_paused))) {
+        (!needs_another_pass && !proc_each(count_process, &counts_at_pause))) {
         stream_fail(freeze_stream, HUTCH_FAILURE_LIMIT,
                     "the sandbox has no room to pause its processes; end some of them");
         return 0;
@@ -96,16 +97,17 @@ static void freeze_open(struct stream *stream, struct hutch__reader *parameters)
     began_at = hutch__now_ms();
 }
 
-/* At the end of the input, the host asks whether the pause held. SIGCONT can come from a timer,
- * from `hutch kill` or from the host, and a process that has gone may have run before it exited. */
+/* The end of the input asks the guest to check that every process stayed paused. One may have been
+ * resumed by a SIGCONT from a timer, from `hutch kill` or from the host. A process that has
+ * disappeared counts as a failure too, because it may have run before it exited. */
 static void freeze_input(struct stream *stream, const char *bytes, size_t length)
 {
     (void)bytes;
     if (length)
         return;
     struct process_counts now = { 0 };
-    if (all_are_paused && proc_each(count_process, &now) && now.alive == when_paused.alive &&
-        now.awake <= when_paused.awake)
+    if (all_are_paused && proc_each(count_process, &now) && now.alive == counts_at_pause.alive &&
+        now.awake <= counts_at_pause.awake)
         stream_finish(stream, NULL);
     else
         stream_fail(stream, HUTCH_FAILURE_IN_USE,

@@ -137,7 +137,7 @@ static bool apply_action(struct stream *stream, struct background *process,
     return false;
 }
 
-/* A kill is answered when the whole tree is gone. */
+/* A request that sends SIGKILL is answered only when the whole process tree is gone. */
 static void control_resume(struct stream *stream)
 {
     struct control *control = control_of(stream);

@@ -29,6 +29,7 @@ static struct process_io *process_io_of(struct stream *stream)
     return HUTCH_CONTAINER(stream, struct process_io, stream);
 }
 
+/* Returns whether this request is the reader that a lossless process waits for. */
 static bool is_spawner(const struct process_io *io)
 {
     return io->flags & HUTCH_PROCESS_IO_SPAWNER &&
@@ -45,6 +46,8 @@ static uint64_t unsent_bytes(const struct process_io *io, size_t index)
     return last - cursor->next;
 }
 
+/* Sends the next piece of stdout (`index` 0) or stderr (1), or a gap if those bytes were
+ * dropped. */
 static void send_one_frame(struct process_io *io, size_t index, size_t room)
 {
     struct cursor *cursor = &io->cursors[index];
@@ -101,8 +104,8 @@ static void close_input(struct process_io *io)
     input_close(&io->input);
 }
 
-/* A request that follows the output goes on when the process takes no more input. Any other request
- * fails then, because writing was its purpose. */
+/* If the process takes no more input, a request that follows the output carries on without its
+ * input. Any other request that writes fails, because writing was its purpose. */
 static void process_io_resume(struct stream *stream)
 {
     struct process_io *io = process_io_of(stream);
@@ -154,8 +157,8 @@ static bool open_input(struct process_io *io)
     }
     input_open(&io->input, &io->stream, fd);
     io->input.closed = input_closed;
-    io->input.types_eof = process->has_terminal && io->flags & HUTCH_PROCESS_IO_CLOSE;
-    io->input.repeats_eof = io->flags & HUTCH_PROCESS_IO_FOLLOW;
+    io->input.ends_with_ctrl_d = process->has_terminal && io->flags & HUTCH_PROCESS_IO_CLOSE;
+    io->input.repeats_ctrl_d = io->flags & HUTCH_PROCESS_IO_FOLLOW;
     io->input.mid_line = process->mid_line;
     stream_send_begun(&io->stream);
     return true;

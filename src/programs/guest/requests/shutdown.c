@@ -57,6 +57,7 @@ void shutdown_begin(void)
         server_close_listener();
     jobs_mark_stopped();
     signal_all(SIGTERM);
+    /* A stopped process cannot handle the TERM until it is continued. */
     signal_all(SIGCONT);
 }
 
@@ -87,6 +88,7 @@ uint64_t shutdown_tick(void)
         is_idle_stop = true;
         shutdown_begin_with_container();
     }
+    /* Idle keepers are children too, and the guest exits early only when it has no children. */
     keepers_kill_idle();
     uint64_t now = hutch__now_ms();
     if (now >= kill_at + REPORT_MS || (!has_children() && !server_has_unsent_answers()))

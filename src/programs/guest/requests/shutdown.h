@@ -7,9 +7,9 @@
 /* Sends TERM to every process. The guest exits when all of them have gone, and kills those that are
  * left after the grace period. */
 void shutdown_begin(void);
-/* Begins a shutdown after which no host will ask the engine to stop the container. A guest that is
- * a daemon then has to end the container itself. */
+/* Begins a shutdown that must also stop the container, because no host will ask the engine to do
+ * so. This differs from shutdown_begin() only if the guest is a daemon. */
 void shutdown_begin_with_container(void);
 /* Begins a shutdown if the sandbox has been idle for too long, and advances one that has begun.
- * Returns the time at which it has to run next. */
+ * Returns the time at which to call this again. */
 uint64_t shutdown_tick(void);

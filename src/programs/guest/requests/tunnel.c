@@ -74,6 +74,7 @@ static void socket_readable(struct watch *watch, uint32_t events)
 
 static void start_relaying(struct tunnel *tunnel)
 {
+    /* Writing has a watch of its own, and epoll needs a separate descriptor for each watch. */
     int writing = fcntl(tunnel->socket.fd, F_DUPFD_CLOEXEC, 0);
     if (writing < 0) {
         fail_as_broken(tunnel);
@@ -108,9 +109,9 @@ static void handle_connect_error(struct tunnel *tunnel, int error)
     struct sockaddr_in6 address = { .sin6_family = AF_INET6,
                                     .sin6_port = htons(tunnel->port),
                                     .sin6_addr = in6addr_loopback };
-    bool may_try = error == ECONNREFUSED && !tunnel->tried_ipv6;
+    bool should_try_ipv6 = error == ECONNREFUSED && !tunnel->tried_ipv6;
     tunnel->tried_ipv6 = true;
-    if (may_try && start_connect(tunnel, &address, sizeof(address)))
+    if (should_try_ipv6 && start_connect(tunnel, &address, sizeof(address)))
         return;
     if (error == ECONNREFUSED)
         stream_fail(&tunnel->stream, HUTCH_FAILURE_REFUSED,

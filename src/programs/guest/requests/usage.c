@@ -32,8 +32,9 @@ static void measure_usage(struct hutch__usage *usage)
 {
     struct cgroup_usage cgroup = cgroup_usage();
     usage->clock_us = hutch__now_us();
-    /* An init sees its own cgroup or none. A daemon may be shown the host's cgroup instead, so it
-     * adds up the processes. */
+    /* A guest that is init sees the sandbox's own cgroup or none. A daemon may see the host's
+     * cgroup instead. Without a cgroup that it can rely on, the guest adds up the usage of each
+     * process. */
     if (!guest.is_init || !cgroup.charged_bytes || !cgroup.cpu_us) {
         proc_each(add_process, usage);
         return;

@@ -40,6 +40,8 @@ static void await_main_process(void)
         usleep(4 * RETRY_US);
 }
 
+/* Makes the working directory. If a new container's directory can be made or given to our user only
+ * by root, this asks the host to run `guest own`, and exits. */
 static void prepare_workdir(const char *workdir, bool created)
 {
     bool exists = workdir_make(workdir, geteuid(), getegid());
@@ -65,8 +67,8 @@ int own_verb_run(const char *workdir, const char *owner)
         workdir_die(workdir);
     if (!workdir_is_engine_made(workdir) || lchown(workdir, uid, gid) == 0)
         return 0;
-    /* On a read-only root, or without the capability CHOWN, the directory stays root's, as the
-     * options ask. */
+    /* On a read-only root, or without the capability CHOWN, the owner cannot be changed. That
+     * follows from the sandbox's options, so it is not an error. */
     return errno == EROFS || errno == EPERM ? 0 : 1;
 }
 
@@ -82,11 +84,12 @@ static socklen_t make_daemon_address(struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-static _Noreturn void lend_stdio(int daemon, bool owned)
+static _Noreturn void pass_stdio_to_daemon(int daemon, bool owned)
 {
     pid_t pid = socket_trusted_peer(daemon);
     if (!pid)
         die("another user or container holds the guest's socket");
+    /* A command runs as the same user as the daemon, and may have stopped it. */
     kill(pid, SIGCONT);
     dprintf(STDOUT_FILENO, HUTCH_ATTACH_READY "\n");
     const int fds[] = { STDIN_FILENO, STDOUT_FILENO };
@@ -106,7 +109,8 @@ static void inherit_defaults(const char *workdir)
     snprintf(user, sizeof(user), "%u:%u", geteuid(), getegid());
     if (!account_resolve(&default_account, user, message, sizeof(message)))
         die("%s", message);
-    /* Otherwise a command for another user would keep our HOME. */
+    /* If HOME is only this user's default, it is unset, so that a command that runs as another user
+     * gets that user's home directory. */
     const char *home = getenv("HOME");
     if (home && strcmp(home, default_account.home_entry + strlen("HOME=")) == 0)
         unsetenv("HOME");
@@ -133,8 +137,9 @@ int attach_verb_run(const char *workdir, const char *flags)
          usleep(RETRY_US)) {
         HUTCH_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
         if (connect(fd, generic, size) == 0)
-            lend_stdio(fd, strstr(flags, HUTCH_ATTACH_OWNED));
-        /* The daemon itself listens, so that its peers learn its pid. */
+            pass_stdio_to_daemon(fd, strstr(flags, HUTCH_ATTACH_OWNED));
+        /* The child calls listen(), because SO_PEERCRED gives clients the pid of the process that
+         * did. */
         if (bind(fd, generic, size) == 0 && fork() == 0) {
             if (listen(fd, SOMAXCONN) < 0)
                 die("cannot listen: %s", strerror(errno));

@@ -2,9 +2,9 @@
  * a container whose init is not the guest. The guest then runs as a daemon in that container. */
 #pragma once
 
-/* Lends stdin and stdout to the daemon as a link, and exits when the daemon has finished with them.
- * If there is no daemon yet, this forks one. It returns only in that new daemon, with the socket to
- * listen on. */
+/* Passes stdin and stdout to the daemon, which uses them as a link, and exits when that link ends.
+ * If there is no daemon yet, this forks one. The function returns only in that new daemon, and its
+ * result is the listening socket. */
 int attach_verb_run(const char *workdir, const char *flags);
 /* Runs as root, and gives the working directory to `owner`, which is UID:GID. The directory is made
  * if the engine has not made it. Returns the exit code. */

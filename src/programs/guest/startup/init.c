@@ -56,7 +56,8 @@ static void main_process_ended(void *owner, const struct job_outcome *outcome)
 {
     (void)owner;
     main_process.job = NULL;
-    /* The reads are counted, because a child of the process may still be writing. */
+    /* The number of reads is limited, because a child of the process could keep writing for
+     * ever. */
     for (int i = 0; i < 16 && read_main_process_output(); i++)
         continue;
     const struct hutch__exit *exit = &outcome->exit;
@@ -99,8 +100,9 @@ bool init_main_process_settled(void)
            proc_is_sleep_infinity(job_pid(main_process.job));
 }
 
-/* The guest keeps its extra capabilities, but no program that it starts can gain them. */
-static void bound_capabilities(void)
+/* Drops the guest's extra capabilities from the bounding set. The guest keeps them, but no program
+ * that it starts can gain them. */
+static void limit_bounding_set(void)
 {
     uint64_t guest_only = HUTCH_GUEST_CAPABILITIES & ~guest.command_capabilities;
     for (unsigned long number = 0; number < 64; number++) {
@@ -125,6 +127,8 @@ static void network_ended(struct watch *watch, uint32_t events)
     shutdown_begin();
 }
 
+/* slirp4netns writes one byte to this socket when the network is ready. The socket closes when
+ * slirp4netns exits. */
 static void await_network(int fd)
 {
     char byte;
@@ -135,7 +139,7 @@ static void await_network(int fd)
     watch_set(&watch, EPOLLRDHUP);
 }
 
-static bool is_own_tmpfs(dev_t device)
+static bool is_hutch_tmpfs(dev_t device)
 {
     char numbers[32];
     snprintf(numbers, sizeof(numbers), " %u:%u / ", major(device), minor(device));
@@ -149,13 +153,13 @@ static bool is_own_tmpfs(dev_t device)
     return found;
 }
 
-/* runc gives a tmpfs the mode of the directory that it covers, so the mode is set again. A link in
- * the image can make a volume cover the tmpfs, and a volume's mode must not be changed, because it
- * belongs to the host. */
+/* runc gives a tmpfs the mode of the directory that it is mounted on, so the guest sets the mode
+ * again. Through a symbolic link in the image, a volume can end up mounted over the tmpfs. The mode
+ * is then left alone, because the volume's directory belongs to the host. */
 static void set_tmpfs_mode(const char *path, mode_t mode, uint32_t flags)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && is_own_tmpfs(status.st_dev))
+    if (stat(path, &status) == 0 && is_hutch_tmpfs(status.st_dev))
         chmod(path, mode);
     else if (!(flags & HUTCH_SETUP_RESTART))
         die("a link in the image makes another mount cover the tmpfs at '%s'; keep one of the two",
@@ -187,7 +191,7 @@ static void apply_setup_options(struct hutch__reader *in, uint32_t flags)
 
 uint32_t init_container(void)
 {
-    /* The defaults point into these bytes, so they are never freed. */
+    /* guest.default_cwd and guest.default_env point into these bytes, so they are never freed. */
     static const char *setup_bytes;
     struct hutch__reader in;
     struct hutch__exec_body body;
@@ -206,7 +210,7 @@ uint32_t init_container(void)
     if (!workdir_make(guest.default_cwd, default_account.uid, default_account.gid) &&
         !(flags & HUTCH_SETUP_RESTART))
         workdir_die(guest.default_cwd);
-    bound_capabilities();
+    limit_bounding_set();
     if (!seccomp_install(guest.command_capabilities))
         die("cannot install the system call filter: %s", strerror(errno));
 
@@ -217,7 +221,7 @@ uint32_t init_container(void)
     return flags;
 }
 
-/* The guest's exit log lies in the container's directory, so a log with no links means that the
+/* The guest's exit log lies in the container's directory, so a link count of 0 means that the
  * state has been deleted. An idle guest must not poll for that. It watches the directory of its own
  * program instead, which is mounted from HUTCH_HOME, and polls only once that program has been
  * deleted.

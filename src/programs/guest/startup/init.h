@@ -14,8 +14,9 @@ uint32_t init_container(void);
  * has run for a moment. */
 bool init_main_process_settled(void);
 
+/* Starts watching for the deletion of the sandbox's state on the host. */
 void init_watch_for_deletion(void);
 /* Handles SIGIO, which the kernel sends when something in the watched directory is deleted. */
 void init_check_for_deletion(void);
-/* Returns the time at which it has to run next. */
+/* Stops the sandbox if its state has been deleted. Returns the time at which to call this again. */
 uint64_t init_deletion_tick(void);

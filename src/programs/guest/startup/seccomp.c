@@ -127,6 +127,7 @@ enum on_match { DENY_MATCH, ALLOW_ONLY_MATCH };
 static void filter_by_argument(struct filter *filter, uint32_t call, uint16_t test,
                                const uint32_t *values, size_t count, enum on_match on_match)
 {
+    /* Any other call skips the whole rule: one load, `count` tests and two returns. */
     emit(filter, JUMP_IF_EQUAL, call, 0, count + 3);
     emit(filter, LOAD_WORD, FIRST_ARGUMENT_OFFSET, 0, 0);
     for (size_t i = 0; i < count; i++)
@@ -163,8 +164,8 @@ bool seccomp_install(uint64_t capabilities)
     static const uint32_t families[] = { AF_VSOCK, AF_ALG };
     filter_by_argument(&filter, SYS_socket, JUMP_IF_EQUAL, families, HUTCH_COUNT(families),
                        DENY_MATCH);
-    /* These are Linux and 32-bit Linux, each also with an old version number, and the value that
-     * only queries. */
+    /* These are PER_LINUX and PER_LINUX32, the same two with UNAME26, and the value that only
+     * queries the current persona. */
     static const uint32_t personas[] = { 0, 8, 0x20000, 0x20008, 0xffffffff };
     filter_by_argument(&filter, SYS_personality, JUMP_IF_EQUAL, personas, HUTCH_COUNT(personas),
                        ALLOW_ONLY_MATCH);

@@ -15,7 +15,8 @@
 enum {
     CONNECTIONS_MAX = 256, /* Further connections are closed at once. */
     CHUNK = 32 << 10,
-    /* No event says when a server's backlog has room again, so a timer retries. */
+    /* connect() fails with EAGAIN while the server's backlog is full. No event says when there is
+     * room again, so a timer retries. */
     RETRY_NS = 5000000,
     RETRIES_MAX = 2000,
 };
@@ -25,6 +26,7 @@ struct relay {
     struct sockaddr_un target;
 };
 
+/* A side is one of the two sockets of a relayed connection. */
 struct side {
     struct watch watch;
     struct connection *connection;

@@ -21,9 +21,10 @@ bool workdir_make(const char *path, uid_t uid, gid_t gid)
             return false;
         *slash = '/';
     }
-    /* EINVAL means that the sandbox lacks this id, which the first command will report. */
+    /* EINVAL means that the id is not mapped in the sandbox. The first command will report that. */
     if (made && uid != geteuid() && chown(partial, uid, gid) < 0 && errno != EINVAL)
         return false;
+    /* The path ends in a slash, so this fails unless it is a directory. */
     return access(partial, F_OK) == 0;
 }
 

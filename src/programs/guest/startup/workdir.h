@@ -7,8 +7,8 @@
 /* Makes the directory and its parents. If the path is not a directory afterwards, this returns
  * false and sets errno. */
 bool workdir_make(const char *path, uid_t uid, gid_t gid);
-/* Dies with the cause that errno gives. */
+/* Exits with the message that the directory cannot be made, and the cause in errno. */
 _Noreturn void workdir_die(const char *path);
-/* Returns whether the directory looks as an engine makes it: it is empty, belongs to root, and is
- * not a mount. */
+/* Returns whether the directory looks like one that the engine created for the container: it is
+ * empty, belongs to root, has mode 0755, and is not a mount. */
 bool workdir_is_engine_made(const char *path);
