@@ -144,7 +144,7 @@ HUTCH_API int hutch_config_set(hutch_config *config, const char *key, const char
  * and null unsets an option. */
 HUTCH_API int hutch_config_load_json(hutch_config *config, const char *json, size_t length,
                                      unsigned flags, hutch_error **err);
-/* Does the same for a JSON file. A file is never trusted. */
+/* Does the same for a JSON file, but always without HUTCH_CONFIG_TRUSTED. */
 HUTCH_API int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err);
 /* Adds a file's K=V lines to `env`. */
 HUTCH_API int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err);
@@ -275,8 +275,8 @@ HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, h
 #define HUTCH_DESTROY_FORCE 1U
 /* This flag kills the sandbox at once, instead of sending TERM first, and changes nothing else. */
 #define HUTCH_DESTROY_NOW 2U
-/* With this flag, the call succeeds without doing anything if the sandbox is permanent, which
- * another client may have made it. The status then does not become HUTCH_STATUS_DESTROYED. */
+/* With this flag, the call does nothing and succeeds if the sandbox is permanent, for example
+ * because another client has made it so. The object is then not marked as destroyed. */
 #define HUTCH_DESTROY_IF_EPHEMERAL 4U
 /* Stops the sandbox and, unless `deleteOnDestroy` is false, deletes it. The object then refuses to
  * start or to run commands. The call fails with HUTCH_EUNAPPLIED if a review volume has changes. */
@@ -287,8 +287,8 @@ HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
-/* Returns the directory in which commands start. A sandbox that starts from a checkpoint may
- * inherit another one at its start. */
+/* Returns the directory in which commands start. The value can change when the sandbox starts from
+ * a checkpoint, because the sandbox may inherit the checkpoint's directory. */
 HUTCH_API const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox);
 /* Returns whether the sandbox's engine supports the option `key`, such as "checkpointName", with at
  * least one value. */
@@ -479,7 +479,7 @@ HUTCH_API int hutch_process_get(hutch_sandbox *sandbox, uint64_t id, unsigned fl
 #define HUTCH_READ_FOLLOW 1U
 #define HUTCH_READ_NO_STDOUT 2U
 #define HUTCH_READ_NO_STDERR 4U
-/* This flag marks the read that a process with HUTCH_EXEC_LOSSLESS waits for. */
+/* Use this flag for the reader that a process spawned with HUTCH_EXEC_LOSSLESS waits for. */
 #define HUTCH_READ_AS_SPAWNER 8U
 /* This flag needs HUTCH_READ_FOLLOW, and feeds the process from `stdin_fd`. The end of that input
  * closes the process's stdin. Input that the process has not taken when the read ends is lost. */
@@ -490,7 +490,7 @@ typedef struct hutch_read_options {
     uint64_t flags;
     uint64_t stdout_offset;
     uint64_t stderr_offset;
-    uint64_t timeout_ms; /* then the read fails with HUTCH_EDEADLINE; 0: no limit */
+    uint64_t timeout_ms; /* the read then fails with HUTCH_EDEADLINE; 0: no limit */
     hutch_cancel *cancel;
     hutch_output_fn on_output;
     /* This is called for bytes that were dropped before this reader got them. A stream's offset
@@ -529,8 +529,8 @@ HUTCH_API int hutch_process_write(hutch_sandbox *sandbox, uint64_t id, const voi
 HUTCH_API int hutch_process_resize(hutch_sandbox *sandbox, uint64_t id, unsigned rows,
                                    unsigned columns, hutch_cancel *cancel, hutch_error **err);
 /* Signals a process and all its descendants, even those that have outlived it. `signal` is a name
- * ("TERM", "SIGTERM") or Linux's number, and NULL means KILL. Only after KILL does the call wait
- * until all of them are gone. */
+ * ("TERM", "SIGTERM") or Linux's number, and NULL means KILL. With KILL, the call waits until all
+ * of them have exited. With any other signal it does not wait. */
 HUTCH_API int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal,
                                  bool *was_running, hutch_cancel *cancel, hutch_error **err);
 /* Undoes HUTCH_EXEC_LOSSLESS, so that the process no longer waits for this object's reads. */
@@ -547,8 +547,8 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
  * starts at workingDir. They start the sandbox if that is needed, and have no timeout. All of them
  * take `user` and `cancel`, and each refuses the other options unless they are meant for it. */
 
-/* With this flag, a remove takes a directory with all that it holds. A mkdir makes missing parents,
- * and accepts a directory that exists. */
+/* With this flag, a remove deletes a directory and everything in it. A mkdir creates missing
+ * parents, and succeeds if the directory already exists. */
 #define HUTCH_FILE_RECURSIVE 1U
 /* With this flag, a stat describes a symbolic link itself, and not its target. */
 #define HUTCH_FILE_NO_FOLLOW 2U
@@ -560,7 +560,7 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
 /* With this flag, a write fails with HUTCH_ECONFLICT if the file exists and its modification time
  * is not `expected_modified_ms`. */
 #define HUTCH_FILE_IF_UNMODIFIED 16U
-/* This stands for the mode 0000, since a `mode` of 0 means the default. */
+/* Pass this as `mode` to get the permissions 0000, since 0 means the default. */
 #define HUTCH_MODE_NONE UINT64_MAX
 
 typedef struct hutch_file_options {
@@ -662,8 +662,8 @@ HUTCH_API int hutch_connection_read(hutch_connection *connection, void *buffer, 
 /* HUTCH_WRITE_CLOSE closes this side after the bytes; reading goes on. */
 HUTCH_API int hutch_connection_write(hutch_connection *connection, const void *bytes, size_t length,
                                      unsigned flags, hutch_error **err);
-/* Carries both directions at once between the connection and a stream socket of the caller's,
- * until both have closed. The socket stays open. */
+/* Copies bytes in both directions between the connection and the caller's stream socket, until both
+ * directions have ended. The call does not close `socket`. */
 HUTCH_API int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err);
 /* Closes the connection. If the server has not yet taken all that was written, the connection is
  * reset, so read the server's answer first. */

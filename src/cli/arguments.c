@@ -9,8 +9,9 @@ struct parser {
     struct invocation *call;
     const char *const *next; /* the words that have not been read yet */
     struct flags flags;
-    /* Env files override config files, and flags override both, in whichever order they were
-     * typed. So these two are collected apart, and merged at the end. */
+    /* Env files override config files, and flags override both, in whichever order they were typed.
+     * So the options from env files and from flags are collected separately, and merged at the
+     * end. */
     hutch_config *from_env_files;
     hutch_config *from_flags;
 };
@@ -80,8 +81,8 @@ static int set_retained_bytes(struct invocation *call, const struct flag *flag, 
 static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
 {
     HUTCH_TRY(hutch_config_set(parser->from_flags, key, value, err));
-    /* Terminals and background processes ignore the sandbox's timeout, so the command gets it as
-     * its own too. */
+    /* The sandbox's timeout does not apply to terminals and background processes, so the value is
+     * also set as the command's own timeout. */
     if (strcmp(key, "timeout") == 0)
         return set_timeout(parser->call, value, err);
     return 0;
@@ -175,7 +176,7 @@ static int read_short_flags(struct parser *parser, const char *letters, hutch_er
     for (; *letters; letters++) {
         const struct flag *flag = find_short_flag(&parser->flags, *letters);
         if (!flag) {
-            /* One byte of a longer character would not be valid UTF-8. */
+            /* The message must be valid UTF-8, which one byte of a multibyte character is not. */
             bool is_ascii = (unsigned char)*letters < 0x80;
             return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION, "%s has no flag -%c",
                               parser->call->verb->name, is_ascii ? *letters : '?');

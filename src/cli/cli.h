@@ -36,7 +36,8 @@ struct invocation {
     size_t operand_count;
     const char *const *command; /* the words after "--" */
 
-    /* Flags set the rest. The numbers mean what they do in the library's options. */
+    /* Flags set the remaining fields. The numbers have the same meaning as in hutch_exec_options
+     * and hutch_read_options, so 0 is the default. */
     const char *cwd;
     const char *user;
     const char *signal;
@@ -63,10 +64,10 @@ struct verb {
     const char *summary;
     const char *details;  /* may be NULL; each line ends with a newline */
     const char *examples; /* each line ends with a newline */
-    unsigned takes;
+    unsigned takes;       /* TAKES_ bits */
     size_t operands_min;
     size_t operands_max;
-    /* It returns hutch's exit code, or a negative hutch_code. */
+    /* Runs the verb, and returns hutch's exit code or a negative hutch_code. */
     int (*run)(const struct invocation *call, hutch_error **err);
 };
 

@@ -8,14 +8,15 @@
 
 #include "base/fd.h"
 
-/* This leaves the alternate screen, and enters it first so that the cursor stays put if that screen
- * was not in use. It then resets the text style, shows the cursor, restores the normal key codes,
- * and turns off the reports of the mouse, of focus and of pasting. */
+/* These escape sequences undo what a full-screen program may have left behind. They enter and then
+ * leave the alternate screen; entering it first keeps the cursor in place if that screen was not in
+ * use. They then reset the text style, show the cursor, restore the normal key codes, and turn off
+ * mouse reporting, focus reporting and bracketed paste. */
 static const char screen_reset[] =
     "\033[?1049h\033[?1049l\033[0m\033[?25h\033[?1l\033>"
     "\033[?1000l\033[?1002l\033[?1003l\033[?1006l\033[?1004l\033[?2004l";
 
-static hutch_terminal *volatile attached;
+static hutch_terminal *volatile attached_terminal;
 static struct termios original_modes;
 static struct termios raw_modes;
 static volatile sig_atomic_t is_raw;
@@ -40,14 +41,14 @@ int console_new_terminal(hutch_terminal **out, hutch_error **err)
 /* NOLINTBEGIN(bugprone-signal-handler): it calls only what is safe in a handler */
 static void on_resize_or_continue(int number)
 {
-    int saved = errno;
+    int saved_errno = errno;
     /* The user's shell has set its own modes while hutch was suspended. */
     if (number == SIGCONT && is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw_modes);
     struct winsize size = console_size();
-    if (attached)
-        hutch_terminal_resize(attached, size.ws_row, size.ws_col);
-    errno = saved;
+    if (attached_terminal)
+        hutch_terminal_resize(attached_terminal, size.ws_row, size.ws_col);
+    errno = saved_errno;
 }
 /* NOLINTEND(bugprone-signal-handler) */
 
@@ -57,16 +58,16 @@ static void reset_screen(void)
         hutch__write_all(STDOUT_FILENO, screen_reset, strlen(screen_reset));
 }
 
-/* No handler sees SIGKILL, so a child process, the guard, restores the console if hutch dies. A
- * byte on the pipe dismisses the guard, and the end of the pipe means that hutch has died. */
+/* SIGKILL cannot be caught, so a child process, the guard, restores the console if hutch dies. A
+ * byte on the pipe tells the guard to exit, and end of file means that hutch has died. */
 static _Noreturn void guard_run(int pipe_fd)
 {
     char byte;
-    struct termios now;
+    struct termios current_modes;
     if (read(pipe_fd, &byte, 1) != 0)
         _exit(0);
-    /* The user's shell may have been quicker, and have set modes of its own. */
-    if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == raw_modes.c_lflag)
+    /* The user's shell may already have set its own modes, which must not be overwritten. */
+    if (tcgetattr(STDIN_FILENO, &current_modes) == 0 && current_modes.c_lflag == raw_modes.c_lflag)
         tcsetattr(STDIN_FILENO, TCSANOW, &original_modes);
     reset_screen();
     _exit(0);
@@ -79,16 +80,18 @@ static bool guard_start(void)
         return false;
     HUTCH_AUTO_CLOSE int read_end = ends[0];
     HUTCH_AUTO_CLOSE int write_end = ends[1];
-    sigset_t all;
-    sigset_t mask;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &mask);
+    /* The guard keeps all signals blocked, so that a signal to the whole process group does not
+     * kill it together with hutch. */
+    sigset_t all_signals;
+    sigset_t old_mask;
+    sigfillset(&all_signals);
+    sigprocmask(SIG_SETMASK, &all_signals, &old_mask);
     guard_pid = fork();
     if (guard_pid == 0) {
         close(write_end);
         guard_run(read_end);
     }
-    sigprocmask(SIG_SETMASK, &mask, NULL);
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
     guard_pipe = guard_pid > 0 ? hutch__take_fd(&write_end) : -1;
     return guard_pid > 0;
 }
@@ -103,7 +106,7 @@ int console_attach(hutch_terminal *terminal, bool passes_keys, hutch_error **err
         is_raw = true;
         tcsetattr(STDIN_FILENO, TCSADRAIN, &raw_modes);
     }
-    attached = terminal;
+    attached_terminal = terminal;
     struct sigaction action = { .sa_handler = on_resize_or_continue, .sa_flags = SA_RESTART };
     sigaction(SIGWINCH, &action, NULL);
     sigaction(SIGCONT, &action, NULL);
@@ -113,9 +116,9 @@ int console_attach(hutch_terminal *terminal, bool passes_keys, hutch_error **err
 
 void console_detach(bool resets_screen)
 {
-    if (attached && resets_screen)
+    if (attached_terminal && resets_screen)
         reset_screen();
-    attached = NULL;
+    attached_terminal = NULL;
     if (!is_raw)
         return;
     is_raw = false;

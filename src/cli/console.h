@@ -12,8 +12,9 @@ int console_new_terminal(hutch_terminal **out, hutch_error **err);
 /* Makes `terminal` follow the console's size. With `passes_keys` the console enters raw mode, so
  * that every key goes to the sandbox, even Ctrl-C. */
 int console_attach(hutch_terminal *terminal, bool passes_keys, hutch_error **err);
-/* In raw mode, a line feed does not return the cursor to the first column. */
+/* Returns whether the console is in raw mode. If it is, a line must end with a carriage return as
+ * well as a line feed. */
 bool console_is_raw(void);
-/* Restores the console. `resets_screen` is for a program that had no chance to undo what it did to
- * the screen. */
+/* Restores the console's modes. Pass `resets_screen` if the program in the sandbox had no chance to
+ * restore the screen itself, for example because it was killed. */
 void console_detach(bool resets_screen);

@@ -5,20 +5,20 @@
 #include "base/text.h"
 
 /* A flag of the command line itself, which is not a row of the library's option table. */
-struct own_flag {
+struct cli_flag {
     hutch_option option;
     enum flag_action action;
     size_t offset;
-    /* A verb has the flag if it takes all of `needs`, and none of `not_with`. */
+    /* A verb has the flag if its `takes` has every bit of `needs`, and no bit of `excluded_by`. */
     unsigned needs;
-    unsigned not_with;
+    unsigned excluded_by;
 };
 
 #define SETS(flag_action, field)                                                                   \
     .action = (flag_action), .offset = offsetof(struct invocation, field)
 
 /* clang-format off */
-static const struct own_flag own_flags[] = {
+static const struct cli_flag cli_flags[] = {
     { .option = { .flag = "config", .value_name = "FILE", .repeatable = true,
                   .help = "Read options from a JSON file. Flags override them." },
       .action = FLAG_LOADS_CONFIG_FILE, .needs = TAKES_SANDBOX_OPTIONS },
@@ -26,23 +26,23 @@ static const struct own_flag own_flags[] = {
                   .help = "Read variables from a file of K=V lines. -e overrides them." },
       .action = FLAG_LOADS_ENV_FILE, .needs = TAKES_SANDBOX_OPTIONS },
 
-    /* In `hutch run`, sandbox options have the names of these four. */
+    /* `hutch run` does not get these four, because it has sandbox options with the same names. */
     { .option = { .key = "execEnv", .flag = "env", .short_flag = 'e', .value_name = "K[=V]", .repeatable = true,
                   .help = "Set a variable for this command. K alone copies the caller's value." },
-      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .excluded_by = TAKES_SANDBOX_OPTIONS },
     { .option = { .flag = "workdir", .short_flag = 'w', .value_name = "PATH",
                   .help = "The directory in which this command starts. A relative path starts at workingDir." },
-      SETS(FLAG_SETS_TEXT, cwd), .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+      SETS(FLAG_SETS_TEXT, cwd), .needs = TAKES_COMMAND_CONTEXT, .excluded_by = TAKES_SANDBOX_OPTIONS },
     { .option = { .flag = "user", .short_flag = 'u', .value_name = "USER[:GROUP]",
                   .help = "The user to act as in the sandbox. The value host means the caller's ids." },
-      SETS(FLAG_SETS_TEXT, user), .needs = TAKES_USER, .not_with = TAKES_SANDBOX_OPTIONS },
+      SETS(FLAG_SETS_TEXT, user), .needs = TAKES_USER, .excluded_by = TAKES_SANDBOX_OPTIONS },
     { .option = { .key = "timeout", .flag = "timeout", .value_name = "DURATION",
                   .help = "How long this command may run: 500ms, 30s, 5m or a number of seconds. 0 means no limit." },
-      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .not_with = TAKES_SANDBOX_OPTIONS },
+      .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .excluded_by = TAKES_SANDBOX_OPTIONS },
 
     { .option = { .flag = "interactive", .short_flag = 'i',
                   .help = "Pass stdin to the command. Without this, the command reads end of file." },
-      SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_COMMAND, .not_with = TAKES_RETAIN },
+      SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_COMMAND, .excluded_by = TAKES_RETAIN },
     { .option = { .flag = "interactive", .short_flag = 'i',
                   .help = "Pass a piped stdin to the process, and then close its stdin. Without this, its stdin stays open." },
       SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_RETAIN },
@@ -86,9 +86,9 @@ static const struct own_flag own_flags[] = {
 };
 /* clang-format on */
 
-static bool verb_takes_own_flag(const struct verb *verb, const struct own_flag *flag)
+static bool verb_takes_cli_flag(const struct verb *verb, const struct cli_flag *flag)
 {
-    return (verb->takes & flag->needs) == flag->needs && !(verb->takes & flag->not_with);
+    return (verb->takes & flag->needs) == flag->needs && !(verb->takes & flag->excluded_by);
 }
 
 static bool verb_takes_option(const struct verb *verb, const hutch_option *option)
@@ -107,12 +107,12 @@ static bool verb_takes_option(const struct verb *verb, const hutch_option *optio
 void flags_of(const struct verb *verb, struct flags *out)
 {
     out->count = 0;
-    for (size_t i = 0; i < HUTCH_COUNT(own_flags); i++) {
-        const struct own_flag *own = &own_flags[i];
-        if (verb_takes_own_flag(verb, own))
-            out->items[out->count++] = (struct flag){ .option = own->option,
-                                                      .action = own->action,
-                                                      .offset = own->offset };
+    for (size_t i = 0; i < HUTCH_COUNT(cli_flags); i++) {
+        const struct cli_flag *row = &cli_flags[i];
+        if (verb_takes_cli_flag(verb, row))
+            out->items[out->count++] = (struct flag){ .option = row->option,
+                                                      .action = row->action,
+                                                      .offset = row->offset };
     }
     for (size_t i = 0; hutch_option_at(i) && out->count < FLAGS_MAX; i++) {
         const hutch_option *option = hutch_option_at(i);

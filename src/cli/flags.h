@@ -34,6 +34,7 @@ struct flags {
     size_t count;
 };
 
+/* Fills `out` with every flag that `verb` accepts. */
 void flags_of(const struct verb *verb, struct flags *out);
 /* Returns the flag's help with its default and its notes, from malloc(). NULL means no memory. */
 char *flag_help(const hutch_option *option);

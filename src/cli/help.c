@@ -30,7 +30,8 @@ void help_overview(void)
          "version.\n" EXIT_HELP);
 }
 
-/* The cursor is at `column`, and further lines start at HELP_COLUMN. */
+/* Prints `text`, wrapped at PAGE_WIDTH. The first line continues from `column`, and later lines
+ * start at HELP_COLUMN. */
 static void print_wrapped(const char *text, int column)
 {
     while (*text) {

@@ -9,13 +9,14 @@
 #include "cli/help.h"
 #include "cli/output.h"
 
-static hutch_cancel *interruption;
+static hutch_cancel *interrupt_cancel;
 static volatile sig_atomic_t interrupting_signal;
 
-static void interrupt(int number)
+static void on_interrupt(int number)
 {
     interrupting_signal = number;
-    hutch_cancel_trigger(interruption); /* NOLINT(bugprone-signal-handler): documented as safe */
+    hutch_cancel_trigger(
+        interrupt_cancel); /* NOLINT(bugprone-signal-handler): documented as safe */
 }
 
 /* The first signal cancels the verb, so that hutch can clean up. A second of the same kind ends
@@ -26,16 +27,19 @@ static void install_signal_handlers(void)
     for (size_t i = 0; i < HUTCH_COUNT(fatal_signals); i++) {
         struct sigaction action;
         if (sigaction(fatal_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(fatal_signals[i],
-                      &(struct sigaction){ .sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND },
-                      NULL);
+            sigaction(
+                fatal_signals[i],
+                &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND },
+                NULL);
     }
     signal(SIGPIPE, SIG_IGN);
+    /* An ignored SIGCHLD is inherited from the parent, and would make waitpid() fail. */
     signal(SIGCHLD, SIG_DFL);
 }
 
-/* If stdout were left closed, a link could get its number and receive what hutch prints. The
- * substitutes are read-only, so a write to them still fails. */
+/* Opens /dev/null in place of a closed stdin, stdout or stderr. Otherwise a link could get that
+ * descriptor number, and would receive what hutch prints. /dev/null is opened read-only, so a write
+ * still fails. */
 static void fill_closed_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -47,11 +51,11 @@ static void fill_closed_descriptors(void)
 static const char *suggest_verb(const char *name)
 {
     static const struct {
-        const char *elsewhere; /* what other container tools call it */
+        const char *synonym; /* what other container tools call it */
         const char *verb;
     } synonyms[] = { { "rm", "destroy" }, { "ls", "list" }, { "create", "start" } };
     for (size_t i = 0; i < HUTCH_COUNT(synonyms); i++) {
-        if (strcmp(name, synonyms[i].elsewhere) == 0)
+        if (strcmp(name, synonyms[i].synonym) == 0)
             return synonyms[i].verb;
     }
     struct hutch__nearest nearest = { .word = name };
@@ -93,7 +97,7 @@ static int run_command_line(const char *const *words, hutch_error **err)
     }
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(hutch_config_new(&config, err));
-    HUTCH_TRY(hutch_cancel_new(&interruption, err));
+    HUTCH_TRY(hutch_cancel_new(&interrupt_cancel, err));
     size_t count = 0;
     while (words[count])
         count++;
@@ -101,7 +105,7 @@ static int run_command_line(const char *const *words, hutch_error **err)
     if (!operands)
         return hutch__fail_memory(err);
     struct invocation call = {
-        .config = config, .cancel = interruption, .operands = operands, .help = asks_for_help
+        .config = config, .cancel = interrupt_cancel, .operands = operands, .help = asks_for_help
     };
     HUTCH_TRY(find_verb(asks_for_help ? words[1] : words[0], &call.verb, err));
     HUTCH_TRY(arguments_parse(&call, words + 1, err));
@@ -113,7 +117,8 @@ static int run_command_line(const char *const *words, hutch_error **err)
     return call.verb->run(&call, err);
 }
 
-/* The parser's own errors have to be JSON too, so this does not rely on the parser. */
+/* Looks for --json without using the parser, because a parse error has to be printed as JSON
+ * too. */
 static bool wants_json(const char *const *words)
 {
     for (; *words && strcmp(*words, "--") != 0; words++)
@@ -158,7 +163,8 @@ int main(int argc, char **argv)
     /* A person who has pressed Ctrl-C needs no message about it. */
     if (code < 0 && (code != HUTCH_ECANCELLED || wants_json(words)))
         report_error(error, wants_json(words));
-    /* Dying of the signal tells a shell to stop its script too. */
+    /* hutch raises the signal again, because a shell aborts its script only if the child was killed
+     * by the signal. */
     if (interrupting_signal) {
         fflush(stdout);
         raise(interrupting_signal);

@@ -11,8 +11,8 @@
 enum {
     COLUMNS_MAX = 8,
     COLUMN_GAP = 2,
-    /* A progress line leaves this many columns for the amount after it. */
-    AMOUNT_COLUMNS = 16,
+    /* A progress line leaves this many columns for the byte count at its end. */
+    BYTE_COUNT_WIDTH = 16,
 };
 
 static bool progress_shown;
@@ -31,12 +31,12 @@ void progress_show(void *unused, const char *step, uint64_t bytes)
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0)
         return;
     HUTCH_AUTO_FREE char *shown = hutch__text_printable(step);
-    json_auto_t *amount = bytes ? size_text(bytes) : json_string("");
+    json_auto_t *byte_count = bytes ? size_text(bytes) : json_string("");
     /* A line that wraps could not be rewritten, so the step is cut to fit. */
-    int columns = size.ws_col > 2 * AMOUNT_COLUMNS ? size.ws_col : 80;
-    int room = columns - AMOUNT_COLUMNS;
-    if (shown && amount)
-        fprintf(stderr, "\r\033[K%.*s... %s", room, shown, json_string_value(amount));
+    int columns = size.ws_col > 2 * BYTE_COUNT_WIDTH ? size.ws_col : 80;
+    int room = columns - BYTE_COUNT_WIDTH;
+    if (shown && byte_count)
+        fprintf(stderr, "\r\033[K%.*s... %s", room, shown, json_string_value(byte_count));
     progress_shown = true;
 }
 

@@ -11,14 +11,16 @@ void notice(const char *format, ...) HUTCH_PRINTF(1, 2);
 void progress_show(void *unused, const char *step, uint64_t bytes);
 void progress_end(void);
 
-/* Prints one line on stdout. Only a terminal gets it escaped, so a script can use it. */
+/* Prints one line on stdout. The text is escaped only if stdout is a terminal, so a script gets the
+ * exact text. */
 void print_line(const char *text);
-/* It takes over `value`. NULL stands for a value that ran out of memory. */
+/* Prints `value`, and takes ownership of it. A NULL `value` is reported as out of memory, so the
+ * result of json_pack() can be passed unchecked. */
 int print_json(json_t *value, hutch_error **err);
-/* It takes over `rows`, an array of arrays of strings, and prints them in aligned columns. */
+/* Prints `rows`, an array of arrays of strings, in aligned columns, and takes ownership of it. */
 int print_table(json_t *rows, hutch_error **err);
 /* Returns a size such as "12.3 MB". */
 json_t *size_text(uint64_t bytes);
-/* Appends `item` to the array *list. If memory runs out, *list becomes NULL, and printing it then
- * reports that. */
+/* Appends `item` to the array *list, and takes ownership of it. If memory runs out, *list becomes
+ * NULL, which print_json() and print_table() report as an error. */
 void append_to_list(json_t **list, json_t *item);

@@ -10,16 +10,16 @@
 #include "cli/console.h"
 
 enum {
-    HEAVY_WRITE_BYTES = 64 << 10,
+    LARGE_WRITE_BYTES = 64 << 10,
     LARGE_PIPE_BYTES = 1 << 20,
-    WRITER_START_MS = 100,
+    STDIN_WAIT_MS = 100,
 };
 
-/* A larger pipe makes heavy output faster. Other output does not get one, because large pipes count
- * against a quota for each user. */
+/* A larger pipe speeds up bulk output. The pipe is enlarged only after a large write, because pipe
+ * buffers count against a per-user quota. */
 static void enlarge_pipe(struct relay *relay, int fd, size_t length)
 {
-    if (length <= HEAVY_WRITE_BYTES || relay->pipe_is_large[fd])
+    if (length <= LARGE_WRITE_BYTES || relay->pipe_is_large[fd])
         return;
     relay->pipe_is_large[fd] = true;
 #ifdef F_SETPIPE_SZ
@@ -27,7 +27,8 @@ static void enlarge_pipe(struct relay *relay, int fd, size_t length)
 #endif
 }
 
-/* It gives up after a cancel, so that a stalled reader cannot keep hutch from ending. */
+/* The loop stops writing after a cancel, so that a stalled reader cannot keep hutch from exiting.
+ * It records that as EINTR, which relay_outcome() does not treat as an error. */
 void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_t length)
 {
     struct relay *relay = user_data;
@@ -47,7 +48,8 @@ void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_
         if (length && !relay->write_errno && hutch_cancel_triggered(relay->cancel))
             relay->write_errno = EINTR;
     }
-    /* Stderr does not pass through the sandbox's terminal, so nothing has added a return to it. */
+    /* Stderr does not pass through the sandbox's terminal, so it lacks the carriage return that a
+     * raw console needs. */
     if (fd == STDERR_FILENO && console_is_raw() && isatty(fd))
         hutch__write_all(fd, "\r", 1);
 }
@@ -80,6 +82,6 @@ bool stdin_has_data(void)
 {
     int count = 0;
     return !isatty(STDIN_FILENO) &&
-           poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, WRITER_START_MS) > 0 &&
+           poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, STDIN_WAIT_MS) > 0 &&
            ioctl(STDIN_FILENO, FIONREAD, &count) == 0 && count > 0;
 }

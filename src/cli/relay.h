@@ -11,9 +11,11 @@ struct relay {
 
 /* This is a hutch_output_fn whose `user_data` is a struct relay. */
 void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_t length);
-/* Returns `r`, the result of the call that was relayed, unless its output could not be written. */
+/* Returns `r`, the result of the call whose output was relayed, if no write failed. After a broken
+ * pipe it returns the exit code 128 + SIGPIPE, and after any other write error it fails. */
 int relay_outcome(const struct relay *relay, int r, hutch_error **err);
-/* It works like read(), but also waits on a non-blocking stdin, and fails after a cancel. */
+/* Reads stdin like read(), but waits even if stdin is non-blocking. Returns -1 after a cancel. */
 ssize_t stdin_read(void *buffer, size_t size, const hutch_cancel *cancel);
-/* Returns whether input has been piped in. It gives the writer a moment to start. */
+/* Returns whether stdin is not a terminal and has bytes to read. It waits up to 100 ms for them,
+ * since the program that writes them may still be starting. */
 bool stdin_has_data(void);

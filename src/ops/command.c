@@ -16,9 +16,11 @@ enum {
     /* This bounds the work and the memory that one command's variables cost the guest. */
     ENV_ENTRIES_MAX = 4096,
     DEFAULT_RETAINED_BYTES = 1 << 20,
-    /* The guest may report a timeout or a cancel this late, before the sandbox is killed. */
+    /* If the guest takes longer than this to report a timeout or a cancel, the library kills the
+     * sandbox. */
     GRACE_MS = 1000,
-    /* No command can stop a guest that is PID 1, so such a guest is only busy when it is late. */
+    /* A guest that is PID 1 gets longer. No command can suspend it with SIGSTOP, so if it is late,
+     * it is only busy. */
     INIT_GRACE_MS = 10000,
 };
 
@@ -262,7 +264,7 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
             "the command's result is unknown; check what it did before you run it again",
     };
     int r = hutch__dispatch(sandbox, &request, &dispatch, err);
-    if (r == HUTCH_EDEADLINE && dispatch.was_sent)
+    if (r == HUTCH_EDEADLINE && dispatch.may_have_run)
         return kill_overdue_sandbox(sandbox, &dispatch.boot, err);
     HUTCH_TRY(r);
     result->time_us = dispatch.time_us;

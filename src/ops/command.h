@@ -18,7 +18,8 @@ void hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__buf *
 /* Returns how many bytes of each stream the command wants to have retained. */
 size_t hutch__command_retained_bytes(const hutch_exec_options *command);
 
-/* Checks that `fd` is open if the flag called `flag_name` is set, and is 0 otherwise. */
+/* If the flag is set, checks that `fd` is an open descriptor. Otherwise checks that `fd` is 0.
+ * `flag_name` is for the error message. */
 int hutch__stdin_fd_check(const char *flag_name, bool flag_is_set, int64_t fd, hutch_error **err);
 /* Checks the form of a user, which may be NULL. Only the sandbox knows whether the user exists. */
 int hutch__user_check(const char *user, hutch_error **err);

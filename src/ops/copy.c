@@ -17,8 +17,9 @@ struct copy {
     struct hutch__file_call call;
     /* The name that the copy gets if it goes into a directory. */
     char *name;
-    /* The unpacker puts a file of this name into the destination. If the packer then meets it, a
-     * volume shows the destination inside the source, and the copy would never end. */
+    /* The unpacker creates a file with this name in the destination. If the packer then finds that
+     * file, the destination lies inside the source by way of a volume, and the copy would never
+     * end. */
     char marker[sizeof(MARKER_PREFIX) + MARKER_DIGITS];
 };
 
@@ -27,8 +28,9 @@ static void copy_clear(struct copy *copy)
     free(copy->name);
 }
 
-/* Returns the last name in `path`, from malloc(). It is "." if the path ends in no name. */
-static char *last_name(const char *path)
+/* Returns the last component of `path`, from malloc(). If that is ".." or the path is the root, it
+ * returns ".". */
+static char *last_path_component(const char *path)
 {
     size_t end = strlen(path);
     while (end && path[end - 1] == '/')
@@ -52,7 +54,7 @@ static int copy_init(struct copy *copy, const char *from, const char *to,
     struct hutch__hex unique;
     HUTCH_TRY(hutch__random_hex(&unique, MARKER_DIGITS, err));
     snprintf(copy->marker, sizeof(copy->marker), MARKER_PREFIX "%.*s", MARKER_DIGITS, unique.text);
-    copy->name = last_name(from);
+    copy->name = last_path_component(from);
     return copy->name ? 0 : hutch__fail_memory(err);
 }
 

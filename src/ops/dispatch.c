@@ -40,17 +40,20 @@ static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
     return container.running ? 0 : fail_not_running(sandbox, dispatch, err);
 }
 
-/* Another client may stop or destroy the sandbox at any moment, and this must not undo that. */
+/* Connects to the sandbox, but never starts it. Another client may stop or destroy the sandbox at
+ * any moment, and a start would undo that. */
 static int connect_if_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
                               const struct hutch__dispatch *dispatch, hutch_error **err)
 {
-    /* This first check leaves the object's status as it is. */
+    /* This check comes first because, unlike a failed reconnect, it does not change the object's
+     * status. */
     HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
     int r = hutch__sandbox_reconnect(sandbox, cancel, err);
     if (r != HUTCH_ESTOPPED)
         return r;
     hutch__error_clear(err);
-    /* A sandbox that has been destroyed meanwhile gets the error that says so. */
+    /* The check is repeated so that a sandbox that has just been destroyed is reported as missing,
+     * not as stopped. */
     HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
     return fail_not_running(sandbox, dispatch, err);
 }
@@ -60,7 +63,8 @@ static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel
 {
     if (dispatch->guest_feature)
         HUTCH_TRY(hutch__require_guest(sandbox, dispatch->guest_feature, err));
-    /* The start below refuses a destroyed object, with the error that says so. */
+    /* A destroyed object skips these checks, so that hutch_sandbox_start() reports it as
+     * destroyed. */
     if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED) {
         if (dispatch->code_if_stopped)
             return connect_if_running(sandbox, cancel, dispatch, err);
@@ -115,14 +119,14 @@ int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
         uint64_t began_us = hutch__now_us();
         int r = send_by_route(sandbox, &route, request, dispatch, err);
         dispatch->time_us = hutch__now_us() - began_us;
-        dispatch->was_sent = !request->may_repeat;
-        if (r == HUTCH_ELINK_LOST && route.link && dispatch->was_sent)
+        dispatch->may_have_run = !request->may_repeat;
+        if (r == HUTCH_ELINK_LOST && route.link && dispatch->may_have_run)
             hutch__sandbox_recover_from_lost_link(sandbox, route.link);
-        if (r == HUTCH_ELINK_LOST || !dispatch->was_sent)
+        if (r == HUTCH_ELINK_LOST || !dispatch->may_have_run)
             hutch__sandbox_forget_route(sandbox, &route);
-        if (dispatch->was_sent && r == HUTCH_ELINK_LOST)
+        if (dispatch->may_have_run && r == HUTCH_ELINK_LOST)
             return add_advice_to_lost_link(dispatch->advice_if_lost, err);
-        if (dispatch->was_sent)
+        if (dispatch->may_have_run)
             return r;
         hutch__error_clear(err);
     }

@@ -6,7 +6,8 @@
 #include "sandbox/sandbox.h"
 
 struct hutch__dispatch {
-    /* A request that the transport 'exec' cannot carry names its feature here, for the refusal. */
+    /* This is set if the request needs a guest, which the transport 'exec' lacks. It names the
+     * feature in the error message, as in "a terminal". */
     const char *guest_feature;
     /* If this is not 0, a stopped sandbox is not started, and the call fails with this code and
      * this reason. */
@@ -14,12 +15,12 @@ struct hutch__dispatch {
     hutch_reason reason_if_stopped;
     /* If this is set, it is called instead of hutch__exchange(). */
     int (*exchange)(struct hutch__link *link, struct hutch__request *request, hutch_error **err);
-    /* This ends the message if the link is lost after the request was sent. */
+    /* This text is appended to the error message if the link is lost after the request was sent. */
     const char *advice_if_lost;
 
     /* hutch__dispatch() fills in the rest. */
-    uint64_t time_us;        /* without the time that a start took */
-    bool was_sent;           /* the request may have had an effect */
+    uint64_t time_us;        /* how long the request took, not counting a start */
+    bool may_have_run;       /* the request may have had an effect */
     struct hutch__boot boot; /* the boot of the container that the request went to */
 };
 

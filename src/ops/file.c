@@ -7,9 +7,9 @@
 #include "archive/tree.h"
 #include "ops/file_call.h"
 
-#define WRITE_TAKES (HUTCH_TAKES_MODE | HUTCH_FILE_APPEND | HUTCH_FILE_CONDITIONS)
+#define WRITE_ALLOWED_OPTIONS (HUTCH_TAKES_MODE | HUTCH_FILE_APPEND | HUTCH_FILE_CONDITIONS)
 
-/* The worker takes its numbers as decimal words. Any 64-bit number fits. */
+/* The guest's file worker takes numbers as decimal strings. Any 64-bit number fits in this. */
 struct decimal {
     char text[24];
 };
@@ -21,8 +21,8 @@ static struct decimal to_decimal(uint64_t value)
     return decimal;
 }
 
-/* An empty word leaves the mode to the worker. */
-static struct decimal mode_word(const struct hutch__file_call *call)
+/* Returns the mode in decimal, or an empty string to let the worker use its default. */
+static struct decimal mode_argument(const struct hutch__file_call *call)
 {
     uint64_t mode = call->options.mode;
     if (!mode)
@@ -30,7 +30,7 @@ static struct decimal mode_word(const struct hutch__file_call *call)
     return to_decimal(mode == HUTCH_MODE_NONE ? 0 : mode);
 }
 
-static const char *flag_word(const struct hutch__file_call *call, unsigned flag)
+static const char *flag_argument(const struct hutch__file_call *call, unsigned flag)
 {
     return call->options.flags & flag ? "1" : "0";
 }
@@ -40,7 +40,7 @@ static int fail_without_callback(hutch_error **err)
     return hutch__fail(err, HUTCH_EINVALID, "the callback is NULL; give one");
 }
 
-struct reading {
+struct read_state {
     void (*take)(void *user_data, const void *bytes, size_t length);
     void *user_data;
     uint64_t left;
@@ -48,12 +48,13 @@ struct reading {
 
 static int pass_bytes(void *context, const char *bytes, size_t length, hutch_error **err)
 {
-    struct reading *reading = context;
-    /* The caller may have sized a buffer by the length that it asked for. */
-    if (length > reading->left)
+    struct read_state *state = context;
+    /* The guest must not send more than was asked for, because that could overflow the caller's
+     * buffer. */
+    if (length > state->left)
         return hutch__fail_bad_answer(err);
-    reading->left -= length;
-    reading->take(reading->user_data, bytes, length);
+    state->left -= length;
+    state->take(state->user_data, bytes, length);
     return 0;
 }
 
@@ -65,55 +66,55 @@ int hutch_file_read(hutch_sandbox *sandbox, const char *path,
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_TAKES_RANGE, err));
     if (!take)
         return fail_without_callback(err);
-    struct reading reading = { .take = take,
-                               .user_data = call.options.user_data,
-                               .left = call.options.length ? call.options.length : UINT64_MAX };
+    struct read_state state = { .take = take,
+                                .user_data = call.options.user_data,
+                                .left = call.options.length ? call.options.length : UINT64_MAX };
     call.consume = pass_bytes;
-    call.context = &reading;
+    call.context = &state;
     return hutch__file_call_run(sandbox, &call,
                                 HUTCH_FILE_WORDS("read", path, to_decimal(call.options.offset).text,
-                                                 to_decimal(reading.left).text),
+                                                 to_decimal(state.left).text),
                                 err);
 }
 
-struct writing {
+struct write_state {
     int64_t (*give)(void *user_data, void *buffer, size_t size);
     void *user_data;
     bool is_append;
     struct hutch__buf buffer;
-    bool begun;
+    bool header_sent;
     bool ended;
 };
 
-static void writing_clear(struct writing *writing)
+static void write_state_clear(struct write_state *state)
 {
-    hutch__buf_clear(&writing->buffer);
+    hutch__buf_clear(&state->buffer);
 }
 
 /* A write sends its content as an archive of one file, so that the guest can tell the end of the
  * content from a lost link. An append is not atomic anyway, and sends the bare bytes. */
 static int produce_content(void *context, struct hutch__buf *piece, hutch_error **err)
 {
-    struct writing *writing = context;
-    if (writing->ended)
+    struct write_state *state = context;
+    if (state->ended)
         return 0;
-    if (!writing->begun && !writing->is_append) {
-        writing->begun = true;
+    if (!state->header_sent && !state->is_append) {
+        state->header_sent = true;
         hutch__entry_write(
             piece, &(struct hutch__entry){ .kind = HUTCH_ENTRY_FILE, .name = "", .target = "" });
         return 0;
     }
-    char *room = hutch__buf_reserve(&writing->buffer, HUTCH_TREE_CHUNK);
+    char *room = hutch__buf_reserve(&state->buffer, HUTCH_TREE_CHUNK);
     if (!room)
         return hutch__fail_memory(err);
-    int64_t given = writing->give(writing->user_data, room, HUTCH_TREE_CHUNK);
+    int64_t given = state->give(state->user_data, room, HUTCH_TREE_CHUNK);
     if (given < 0)
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
     if (given > HUTCH_TREE_CHUNK)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the callback gave more bytes than its buffer holds");
-    writing->ended = !given;
-    if (writing->is_append)
+    state->ended = !given;
+    if (state->is_append)
         hutch__buf_append(piece, room, (size_t)given);
     else
         hutch__frame_write(piece, 0, given ? HUTCH_FRAME_DATA : HUTCH_FRAME_END, 0, room,
@@ -126,22 +127,23 @@ static int send_content(hutch_sandbox *sandbox, const struct hutch__file_call *c
                         int64_t (*give)(void *user_data, void *buffer, size_t size),
                         void *user_data, hutch_error **err)
 {
-    HUTCH_CLEANUP(writing_clear)
-    struct writing writing = { .give = give,
-                               .user_data = user_data,
-                               .is_append = call->options.flags & HUTCH_FILE_APPEND };
+    HUTCH_CLEANUP(write_state_clear)
+    struct write_state state = { .give = give,
+                                 .user_data = user_data,
+                                 .is_append = call->options.flags & HUTCH_FILE_APPEND };
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
-    with_input.context = &writing;
+    with_input.context = &state;
     return hutch__file_call_run(sandbox, &with_input, words, err);
 }
 
-/* Each condition is an operation of its own, so that a guest that lacks it refuses the write. */
+/* Each kind of conditional write has its own operation name. An older guest that does not know the
+ * condition then refuses the write, instead of ignoring the condition. */
 static int write_from(hutch_sandbox *sandbox, const char *path, const struct hutch__file_call *call,
                       int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
                       hutch_error **err)
 {
-    struct decimal mode = mode_word(call);
+    struct decimal mode = mode_argument(call);
     struct decimal modified;
     snprintf(modified.text, sizeof(modified.text), "%" PRId64, call->options.expected_modified_ms);
     const char *words[5] = { "write", path, mode.text };
@@ -162,7 +164,7 @@ int hutch_file_write_from(hutch_sandbox *sandbox, const char *path,
                           const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_ALLOWED_OPTIONS, err));
     if (!give)
         return fail_without_callback(err);
     return write_from(sandbox, path, &call, give, call.options.user_data, err);
@@ -184,23 +186,23 @@ int hutch_file_write(hutch_sandbox *sandbox, const char *path, const void *bytes
                      const hutch_file_options *options, hutch_error **err)
 {
     struct hutch__file_call call;
-    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_TAKES, err));
+    HUTCH_TRY(hutch__file_call_init(&call, options, WRITE_ALLOWED_OPTIONS, err));
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
     struct hutch__reader content = { .next = bytes, .left = length };
     return write_from(sandbox, path, &call, give_from_memory, &content, err);
 }
 
-int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutch__buf *seen,
+int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutch__buf *original,
                      const struct hutch__buf *edited, hutch_cancel *cancel, hutch_error **err)
 {
     struct hutch__file_call call = { .options.cancel = cancel };
-    uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, seen->data, seen->length);
+    uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, original->data, original->length);
     struct hutch__reader content = { .next = edited->data, .left = edited->length };
-    return send_content(
-        sandbox, &call,
-        HUTCH_FILE_WORDS("edit", path, to_decimal(seen->length).text, to_decimal(checksum).text),
-        give_from_memory, &content, err);
+    return send_content(sandbox, &call,
+                        HUTCH_FILE_WORDS("edit", path, to_decimal(original->length).text,
+                                         to_decimal(checksum).text),
+                        give_from_memory, &content, err);
 }
 
 /* The entries that answer a stat or a list. */
@@ -288,9 +290,9 @@ int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_file_fn visi
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_FOLLOW, err));
-    return request_entries(sandbox, call,
-                           HUTCH_FILE_WORDS("stat", path, flag_word(&call, HUTCH_FILE_NO_FOLLOW)),
-                           visit, path, err);
+    return request_entries(
+        sandbox, call, HUTCH_FILE_WORDS("stat", path, flag_argument(&call, HUTCH_FILE_NO_FOLLOW)),
+        visit, path, err);
 }
 
 int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
@@ -308,8 +310,8 @@ int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE | HUTCH_TAKES_MODE, err));
     return hutch__file_call_run(sandbox, &call,
                                 HUTCH_FILE_WORDS("mkdir", path,
-                                                 flag_word(&call, HUTCH_FILE_RECURSIVE),
-                                                 mode_word(&call).text),
+                                                 flag_argument(&call, HUTCH_FILE_RECURSIVE),
+                                                 mode_argument(&call).text),
                                 err);
 }
 
@@ -319,8 +321,8 @@ int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE, err));
     return hutch__file_call_run(
-        sandbox, &call, HUTCH_FILE_WORDS("remove", path, flag_word(&call, HUTCH_FILE_RECURSIVE)),
-        err);
+        sandbox, &call,
+        HUTCH_FILE_WORDS("remove", path, flag_argument(&call, HUTCH_FILE_RECURSIVE)), err);
 }
 
 int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,

@@ -11,13 +11,13 @@ enum {
     LINUX_PATH_MAX = 4096,
 };
 
-struct run {
+struct worker_run {
     const struct hutch__file_call *call;
     struct hutch__buf message; /* the worker's stderr, which says why it failed */
 };
 
-/* Returns the name of an option that is set but is not in `takes`, or NULL. */
-static const char *find_unwanted_option(const hutch_file_options *options, unsigned takes)
+/* Returns the name of an option that is set but is not in `allowed`, or NULL. */
+static const char *find_disallowed_option(const hutch_file_options *options, unsigned allowed)
 {
     static const struct {
         unsigned flag;
@@ -31,24 +31,24 @@ static const char *find_unwanted_option(const hutch_file_options *options, unsig
     };
     /* An append replaces nothing, so it has no use for a condition or a mode. */
     if (options->flags & HUTCH_FILE_APPEND)
-        takes &= ~(HUTCH_FILE_CONDITIONS | HUTCH_TAKES_MODE);
+        allowed &= ~(HUTCH_FILE_CONDITIONS | HUTCH_TAKES_MODE);
     for (size_t i = 0; i < HUTCH_COUNT(flags); i++) {
-        if (options->flags & flags[i].flag && !(takes & flags[i].flag))
+        if (options->flags & flags[i].flag && !(allowed & flags[i].flag))
             return flags[i].name;
     }
     if (options->expected_modified_ms && !(options->flags & HUTCH_FILE_IF_UNMODIFIED))
         return "expected_modified_ms without HUTCH_FILE_IF_UNMODIFIED";
-    if ((options->offset || options->length) && !(takes & HUTCH_TAKES_RANGE))
+    if ((options->offset || options->length) && !(allowed & HUTCH_TAKES_RANGE))
         return options->offset ? "offset" : "length";
-    if ((options->on_progress || options->on_skipped) && !(takes & HUTCH_TAKES_PROGRESS))
+    if ((options->on_progress || options->on_skipped) && !(allowed & HUTCH_TAKES_PROGRESS))
         return options->on_progress ? "on_progress" : "on_skipped";
-    if (options->mode && !(takes & HUTCH_TAKES_MODE))
+    if (options->mode && !(allowed & HUTCH_TAKES_MODE))
         return "mode";
     return NULL;
 }
 
 int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_options *options,
-                          unsigned takes, hutch_error **err)
+                          unsigned allowed, hutch_error **err)
 {
     *call = (struct hutch__file_call){ 0 };
     HUTCH_TRY(hutch__sized_copy(&call->options, sizeof(call->options), options, err));
@@ -57,10 +57,10 @@ int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_option
                                  HUTCH_FILE_RECURSIVE | HUTCH_FILE_NO_FOLLOW | HUTCH_FILE_APPEND |
                                      HUTCH_FILE_CONDITIONS,
                                  err));
-    const char *unwanted = find_unwanted_option(options, takes);
-    if (unwanted)
+    const char *disallowed = find_disallowed_option(options, allowed);
+    if (disallowed)
         return hutch__fail(err, HUTCH_EINVALID,
-                           "this file operation has no use for %s; leave it out", unwanted);
+                           "this file operation has no use for %s; leave it out", disallowed);
     if (options->mode > 07777 && options->mode != HUTCH_MODE_NONE)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the mode has more than permission bits; give one up to 07777");
@@ -79,7 +79,7 @@ int hutch__file_path_check(const char *path, hutch_error **err)
 
 static int produce_input(void *context, struct hutch__buf *piece, hutch_error **err)
 {
-    const struct hutch__file_call *call = ((struct run *)context)->call;
+    const struct hutch__file_call *call = ((struct worker_run *)context)->call;
     HUTCH_TRY(hutch__cancel_check(call->options.cancel, err));
     return call->produce(call->context, piece, err);
 }
@@ -87,7 +87,7 @@ static int produce_input(void *context, struct hutch__buf *piece, hutch_error **
 static int consume_output(void *context, enum hutch__channel channel, const char *bytes,
                           size_t length, hutch_error **err)
 {
-    struct run *run = context;
+    struct worker_run *run = context;
     const struct hutch__file_call *call = run->call;
     if (channel == HUTCH_CHANNEL_STDERR)
         hutch__buf_append_tail(&run->message, bytes, length, MESSAGE_MAX);
@@ -98,7 +98,8 @@ static int consume_output(void *context, enum hutch__channel channel, const char
 }
 
 /* The worker's exit code is an enum hutch__failure, or 0 after a success. */
-static int check_worker_exit(const struct run *run, struct hutch__reader answer, hutch_error **err)
+static int check_worker_exit(const struct worker_run *run, struct hutch__reader answer,
+                             hutch_error **err)
 {
     struct hutch__exit exit;
     if (!hutch__exit_read(&answer, &exit))
@@ -119,7 +120,7 @@ static int check_worker_exit(const struct run *run, struct hutch__reader answer,
     return hutch__fail_because(err, hutch__failure_code(exit.code), reason, "%s", why);
 }
 
-static void run_clear(struct run *run)
+static void worker_run_clear(struct worker_run *run)
 {
     hutch__buf_clear(&run->message);
 }
@@ -127,10 +128,11 @@ static void run_clear(struct run *run)
 int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
                          const char *const *words, hutch_error **err)
 {
+    /* If the operation has only one path, `other_path` is that same path. */
     const char *other_path = words[call->has_two_paths ? 2 : 1];
     HUTCH_TRY(hutch__file_path_check(words[1], err));
     HUTCH_TRY(hutch__file_path_check(other_path, err));
-    HUTCH_CLEANUP(run_clear) struct run run = { .call = call };
+    HUTCH_CLEANUP(worker_run_clear) struct worker_run run = { .call = call };
     struct hutch__input input = { .fd = -1, .produce = produce_input };
     HUTCH_AUTO_REQUEST struct hutch__request request = { .kind = HUTCH_REQUEST_FILE,
                                                          .input = call->produce ? &input : NULL,

@@ -26,11 +26,13 @@ struct hutch__file_call {
     bool has_two_paths; /* the third word is a path in the sandbox too */
 };
 
-/* Copies the caller's options, and refuses any that is not in `takes`. */
+/* Initialises `call` with a copy of the caller's options, and refuses any option that is not in
+ * `allowed`. */
 int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_options *options,
-                          unsigned takes, hutch_error **err);
+                          unsigned allowed, hutch_error **err);
 /* Refuses a path that is empty or too long. */
 int hutch__file_path_check(const char *path, hutch_error **err);
-/* `words` holds the operation's name, a path in the sandbox, and any other operands. */
+/* Runs one operation in the file worker, and waits for it to end. `words` is the worker's argv: the
+ * operation's name, a path in the sandbox, and any other operands. */
 int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
                          const char *const *words, hutch_error **err);

@@ -86,9 +86,9 @@ static int fail_to_listen(unsigned port, hutch_error **err)
 
 static int listen_on_loopback(hutch_forward *forward, hutch_error **err)
 {
-    unsigned wanted = (unsigned)forward->options.host_port;
+    unsigned requested_port = (unsigned)forward->options.host_port;
     struct sockaddr_in address = { .sin_family = AF_INET,
-                                   .sin_port = htons((uint16_t)wanted),
+                                   .sin_port = htons((uint16_t)requested_port),
                                    .sin_addr = { htonl(INADDR_LOOPBACK) } };
     socklen_t size = sizeof(address);
     int fd = hutch__tcp_socket();
@@ -96,7 +96,7 @@ static int listen_on_loopback(hutch_forward *forward, hutch_error **err)
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
         bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) < 0 || hutch__set_nonblocking(fd) < 0)
-        return fail_to_listen(wanted, err);
+        return fail_to_listen(requested_port, err);
     forward->options.host_port = ntohs(address.sin_port);
     return 0;
 }
@@ -142,7 +142,8 @@ static void disconnect_client(struct client *client)
     hutch_connection_free(client->connection);
 }
 
-/* Unlike an orderly close, a reset tells the client that it has not had the whole answer. */
+/* Closes the socket with a TCP reset. Unlike an orderly close, that tells the client that the
+ * response is incomplete. */
 static void reset_client(struct client *client)
 {
     struct linger no_linger = { .l_onoff = 1, .l_linger = 0 };
@@ -166,6 +167,8 @@ static int connect_client(hutch_forward *forward, struct client *client, hutch_e
 {
     HUTCH_TRY(hutch_connection_open(&client->connection, forward->sandbox, forward->port,
                                     forward->options.cancel, err));
+    /* hutch__thread_start() returns an error number, and hutch__fail_errno() reads it from
+     * errno. */
     errno = hutch__thread_start(&client->thread, THREAD_STACK_BYTES, relay_thread, client);
     if (errno)
         return hutch__fail_errno(err, "cannot start a thread for the connection");
@@ -229,7 +232,8 @@ static int serve_once(hutch_forward *forward, hutch_error **err)
         return 0;
     HUTCH_AUTO(hutch_error) refusal = NULL;
     int r = accept_client(forward, &refusal);
-    /* After these errors no client can ever connect, and no open connection is left. */
+    /* These errors are permanent, so they end the forward. No connection can still be open after
+     * one of them. */
     if (r == HUTCH_EDESTROYED || r == HUTCH_ENOT_FOUND || r == HUTCH_EUNSUPPORTED)
         return hutch__error_copy(err, refusal);
     if (r < 0 && r != HUTCH_ECANCELLED && options->on_refused)

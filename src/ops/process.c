@@ -34,7 +34,8 @@ static int decode_process(struct hutch__reader in, hutch_process **out, hutch_er
 {
     struct hutch__process_state state;
     if (!hutch__process_state_read(&in, &state)) {
-        /* The code is spelt out so that the static analyser sees that this path fails. */
+        /* The error code is returned as a constant, so that the static analyser sees that this path
+         * fails. */
         hutch__fail_bad_answer(err);
         return HUTCH_EENGINE_FAILED;
     }
@@ -89,7 +90,7 @@ int hutch_process_to_json(const hutch_process *process, char **out, hutch_error 
     return hutch__json_dump(object, out, err);
 }
 
-/* Gives the process that the answer describes, unless `out` is NULL. */
+/* Sends the request and, unless `out` is NULL, decodes the process that the answer describes. */
 static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, hutch_process **out,
                         hutch_error **err)
 {
@@ -342,7 +343,8 @@ static int read_output(hutch_sandbox *sandbox, uint64_t id, hutch_read_options *
         hutch_process_free(HUTCH_TAKE(*out));
         return hutch__fail_bad_answer(err);
     }
-    /* The timeout ends the request by cancelling it, so the two have to be told apart here. */
+    /* The timeout works by cancelling the request, so this tells a timeout from a cancel by the
+     * caller. */
     if (r == HUTCH_ECANCELLED && has_timeout && !hutch_cancel_triggered(options->cancel) &&
         hutch__now_ms() >= request.cancel_at_ms)
         return hutch__fail(err, HUTCH_EDEADLINE,
@@ -364,7 +366,7 @@ static void retain_output(void *result, hutch_stream stream, const void *bytes, 
     hutch__result_retain(result, stream, bytes, length, HUTCH_RETAIN_MAX);
 }
 
-/* A result holds the newest bytes without a hole, so the output before a gap has to go. */
+/* A result holds only contiguous output, so this discards the output that came before a gap. */
 static void drop_output_before_gap(void *user_data, hutch_stream stream, uint64_t length)
 {
     hutch_result *result = user_data;

@@ -27,7 +27,8 @@ static const char *const signal_names[] = {
     TEN_SIGNALS(6),
 };
 
-static const struct hutch__retained *retained(const hutch_result *result, hutch_stream stream)
+static const struct hutch__retained *retained_output(const hutch_result *result,
+                                                     hutch_stream stream)
 {
     return stream == HUTCH_STDERR ? &result->err : &result->out;
 }
@@ -65,8 +66,9 @@ int hutch_result_exit_code(const hutch_result *result)
         return TIMED_OUT_CODE;
     if (result->exit.signal)
         return 128 + (result->exit.signal & 127);
-    /* A command that catches TERM and exits with 0 has still not finished its work. But a
-     * caller who sends a signal to ask for a clean shutdown needs the code that it ends with. */
+    /* A command that hutch ended has not finished its work, even if it caught TERM and exited with
+     * 0, so it is reported as terminated. The exception is a signal from hutch_process_kill(): that
+     * caller may have asked for a clean shutdown, and needs the real exit code. */
     if (hutch_result_killed(result) && !result->exit.code &&
         !(result->exit.flags & HUTCH_EXIT_CLIENT_SIGNAL))
         return TERMINATED_CODE;
@@ -76,13 +78,14 @@ int hutch_result_exit_code(const hutch_result *result)
 const char *hutch_result_output(const hutch_result *result, hutch_stream stream, size_t *length)
 {
     if (length)
-        *length = retained(result, stream)->tail.length;
-    return hutch__buf_text(&retained(result, stream)->tail);
+        *length = retained_output(result, stream)->tail.length;
+    return hutch__buf_text(&retained_output(result, stream)->tail);
 }
 
 uint64_t hutch_result_dropped_bytes(const hutch_result *result, hutch_stream stream)
 {
-    return retained(result, stream)->total_bytes - retained(result, stream)->tail.length;
+    return retained_output(result, stream)->total_bytes -
+           retained_output(result, stream)->tail.length;
 }
 
 double hutch_result_time_ms(const hutch_result *result)

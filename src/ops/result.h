@@ -1,9 +1,11 @@
-/* What a command leaves behind: how it ended, and the newest part of its output. */
+/* The result of a command: how it ended, and the newest part of its output. */
 #pragma once
 
 #include "base/json/result_fields.h"
 #include "wire/requests.h"
 
+/* The output of one stream. `tail` holds the newest bytes, and `total_bytes` also counts those that
+ * were dropped. */
 struct hutch__retained {
     struct hutch__buf tail;
     uint64_t total_bytes;

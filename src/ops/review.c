@@ -26,8 +26,8 @@ static void request_clear(struct request *request)
     hutch__error_clear(&request->warning);
 }
 
-#define AUTO_REQUEST(name, its_sandbox)                                                            \
-    HUTCH_CLEANUP(request_clear) struct request name = { .sandbox = (its_sandbox) }
+#define AUTO_REQUEST(name, sandbox_object)                                                         \
+    HUTCH_CLEANUP(request_clear) struct request name = { .sandbox = (sandbox_object) }
 
 typedef int (*review_fn)(const struct hutch__review *review, hutch_error **err);
 
@@ -98,17 +98,20 @@ static int stop_and_run(struct request *request, review_fn run, hutch_error **er
     HUTCH_TRY(hutch_sandbox_stop(request->sandbox, request->options.cancel, err));
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(call, &lock, request->sandbox->container_name, err));
-    /* Another client may have started the sandbox again before the lock was taken. */
+    /* Another client may have restarted the sandbox before the lock was taken, so the container is
+     * looked up and stopped again. */
     HUTCH_TRY(find_volumes(request, err));
     HUTCH_TRY(call->engine->stop(call, &request->container, 0, err));
     HUTCH_TRY(hutch__review_open(&request->review, err));
-    /* This comes after the stop, since a running sandbox could fill the space at once. */
+    /* If the disk is full, the engine frees some space that it has reserved for this call. That
+     * comes after the stop, since a running sandbox could fill the space at once. */
     if (call->engine->review->release_reserve)
         call->engine->review->release_reserve(call);
     return run(&request->review, err);
 }
 
-/* An apply and a discard both go through these steps. */
+/* Runs an apply or a discard. `check` tests whether the call would be refused, and `run` does the
+ * work once the sandbox has stopped. */
 static int check_and_run(struct request *request, review_fn check, review_fn run, hutch_error **err)
 {
     HUTCH_TRY(begin_request(request, err));

@@ -16,8 +16,8 @@ struct batch {
 };
 
 /* docs/serve.md states these limits. */
-static struct budget unread_memory = { .limit_bytes = 16 << 20 };
-static struct budget batch_memory = { .limit_bytes = 128 << 20 };
+static struct budget unread_budget = { .limit_bytes = 16 << 20 };
+static struct budget batch_budget = { .limit_bytes = 128 << 20 };
 
 static pthread_mutex_t stdout_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t batch_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -28,14 +28,14 @@ void answers_init(const hutch_cancel *stop)
     stop_token = stop;
 }
 
-struct budget *answers_unread_memory(void)
+struct budget *answers_unread_budget(void)
 {
-    return &unread_memory;
+    return &unread_budget;
 }
 
-/* Once a write has been given up, nothing more is written, so that no message follows half a line.
- * This happens after a stop if the client does not read, or if the client has gone, which the
- * reading thread notices by itself. */
+/* Writes all the bytes, or gives up. It gives up if the server is stopping and the client does not
+ * read, or if the client has gone, which the reading thread notices by itself. After that it writes
+ * nothing more, so that no message follows half a line. */
 static void write_stdout(const char *bytes, size_t length)
 {
     static bool has_given_up;
@@ -56,14 +56,15 @@ static void write_stdout(const char *bytes, size_t length)
 
 static void send_line(const char *line, size_t length)
 {
-    budget_charge(&unread_memory, length);
+    budget_charge(&unread_budget, length);
     pthread_mutex_lock(&stdout_mutex);
     write_stdout(line, length);
     pthread_mutex_unlock(&stdout_mutex);
-    budget_release(&unread_memory, length);
+    budget_release(&unread_budget, length);
 }
 
-/* Frees the message, so that only its text waits for the client. Returns NULL without memory. */
+/* Serialises the message and frees it, so that only the text stays in memory while the client is
+ * slow to read. Returns NULL if memory runs out. */
 static char *message_to_text(json_t *message)
 {
     char *text = NULL;
@@ -78,6 +79,7 @@ static void send_message(json_t *message)
     if (!text)
         return;
     size_t length = strlen(text);
+    /* The newline replaces the terminating NUL, which send_line() does not need. */
     text[length] = '\n';
     send_line(text, length + 1);
 }
@@ -143,11 +145,11 @@ void batch_unref(struct batch *batch)
             send_line(batch->answers.data, batch->answers.length);
     }
     hutch__buf_clear(&batch->answers);
-    budget_release(&batch_memory, batch->reserved_bytes);
+    budget_release(&batch_budget, batch->reserved_bytes);
     free(batch);
 }
 
-/* Takes `outcome` over. */
+/* Wraps `outcome` in a JSON-RPC response, and takes ownership of it. */
 static json_t *answer_message(json_t *id, json_t *outcome)
 {
     json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
@@ -156,7 +158,8 @@ static json_t *answer_message(json_t *id, json_t *outcome)
     return message;
 }
 
-/* An answer cannot wait for room, because perhaps only the end of its own batch would free any. */
+/* If the budget is full, the answer is replaced with an error. Waiting could deadlock, because the
+ * memory may be held by this same batch, which cannot finish without this answer. */
 static void batch_add(struct batch *batch, json_t *id, json_t *outcome)
 {
     static const char dropped[] =
@@ -164,11 +167,11 @@ static void batch_add(struct batch *batch, json_t *id, json_t *outcome)
         "only 128 MiB; send such requests by themselves";
     HUTCH_AUTO_FREE char *text = message_to_text(answer_message(id, outcome));
     size_t length = text ? strlen(text) : 0;
-    if (!budget_try(&batch_memory, length)) {
+    if (!budget_try_take(&batch_budget, length)) {
         free(text);
         text = message_to_text(answer_message(id, rpc_limit_error(dropped)));
         length = text ? strlen(text) : 0;
-        budget_charge(&batch_memory, length);
+        budget_charge(&batch_budget, length);
     }
     if (!text)
         return;

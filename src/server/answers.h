@@ -1,5 +1,5 @@
 /* What the JSON-RPC server writes to stdout: answers, batches of answers, and notifications.
- * Every function here takes over the JSON values that it is given, except an `id`. */
+ * Every function here takes ownership of the JSON values that it is given, except an `id`. */
 #pragma once
 
 #include "base/json/json.h"
@@ -13,23 +13,26 @@ enum {
     RPC_SERVER_ERROR = -32000,
 };
 
-/* These make an outcome, which is an object with `result` or `error`, or NULL without memory. */
+/* These make an outcome, which is a JSON object with the member `result` or `error`. They return
+ * NULL if memory runs out. */
 json_t *rpc_result(json_t *result);
 json_t *rpc_error(int code, const char *message, json_t *data);
 json_t *rpc_limit_error(const char *message);
 /* The outcome has the library's message, and its code and reason as `data`. */
 json_t *rpc_failure(const hutch_error *error);
 
-/* The answers to an array of requests go out together, when the last reference to their batch is
- * dropped. A new batch has one reference, and is NULL without memory. */
+/* A batch collects the answers to an array of requests, and sends them together when its last
+ * reference is dropped. batch_new() returns a batch with one reference, or NULL if memory runs
+ * out. */
 struct batch *batch_new(void);
 void batch_ref(struct batch *batch);
 void batch_unref(struct batch *batch);
 
-/* Once `stop` is triggered, no write waits long for a client that does not read. */
+/* Sets the server's stop token. Once it is triggered, a write gives up if the client reads nothing
+ * for 500 ms. */
 void answers_init(const hutch_cancel *stop);
 /* This budget counts the text that is waiting for the client to read it. */
-struct budget *answers_unread_memory(void);
+struct budget *answers_unread_budget(void);
 /* These two block while the client does not read. `batch` is NULL for a request that came alone. */
 void answers_send(struct batch *batch, json_t *id, json_t *outcome);
 void rpc_notify(const char *method, json_t *params);

@@ -5,7 +5,8 @@
 #include "base/cancel.h"
 #include "base/list.h"
 
-/* Each waiter has its own condition, so that a release wakes one thread and not thousands. */
+/* Each waiter has its own condition variable, so that a release wakes one thread and not
+ * thousands. */
 struct waiter {
     struct hutch__node node;
     pthread_cond_t wake;
@@ -60,7 +61,7 @@ int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel,
     return r;
 }
 
-bool budget_try(struct budget *budget, size_t bytes)
+bool budget_try_take(struct budget *budget, size_t bytes)
 {
     pthread_mutex_lock(&mutex);
     bool taken = fits(budget, bytes);

@@ -9,16 +9,16 @@ struct budget {
     size_t used_bytes;
 };
 
-/* Waits, in order of arrival, until `bytes` fit. `bytes` must not exceed the limit. Sets
- * *has_waited if they did not fit at once. */
+/* Takes `bytes` from the budget, and first waits until they fit. Waiters are served in order of
+ * arrival. `bytes` must not exceed the limit. Sets *has_waited to true if the call had to wait. */
 int budget_take(struct budget *budget, size_t bytes, const hutch_cancel *cancel, bool *has_waited,
                 hutch_error **err);
 /* Takes `bytes` only if they fit now. */
-bool budget_try(struct budget *budget, size_t bytes);
+bool budget_try_take(struct budget *budget, size_t bytes);
 /* Counts memory that is already in use, even if that exceeds the limit. */
 void budget_charge(struct budget *budget, size_t bytes);
 void budget_release(struct budget *budget, size_t bytes);
-/* Ends the waits whose cancel has been triggered. */
+/* Wakes each thread in budget_take() whose cancel token has been triggered. */
 void budget_wake_cancelled(void);
 
 /* What one request has taken, to be released when it ends. */

@@ -13,7 +13,7 @@ const char *file_type_name(hutch_file_type type)
     return type ? file_type_names[type - HUTCH_TYPE_FILE] : NULL;
 }
 
-json_t *json_from_library(char *text)
+json_t *parse_and_free_json(char *text)
 {
     HUTCH_AUTO_FREE char *owned = text;
     return json_loads(owned, JSON_ALLOW_NUL, NULL);
@@ -44,7 +44,7 @@ const struct hutch__shape process_shape = {
 json_t *process_json(const hutch_process *process)
 {
     char *text;
-    return hutch_process_to_json(process, &text, NULL) < 0 ? NULL : json_from_library(text);
+    return hutch_process_to_json(process, &text, NULL) < 0 ? NULL : parse_and_free_json(text);
 }
 
 static const struct hutch__shape resources_shape = {
@@ -81,9 +81,10 @@ const struct hutch__shape info_shape = {
 json_t *info_json(const hutch_info *info)
 {
     char *text;
-    return hutch_info_to_json(info, &text, NULL) < 0 ? NULL : json_from_library(text);
+    return hutch_info_to_json(info, &text, NULL) < 0 ? NULL : parse_and_free_json(text);
 }
 
+/* Names the struct member from which hutch__fields_build() reads a field's value. */
 #define FROM(type, member) .offset = offsetof(type, member)
 
 const struct hutch__shape image_shape = {
@@ -199,7 +200,7 @@ json_t *provider_json(const hutch_provider *provider)
     json_auto_t *object = hutch__fields_build(provider_text_fields, provider);
     char *schema;
     if (hutch_provider_schema(provider, &schema, NULL) < 0 ||
-        json_object_set_new(object, "configSchema", json_from_library(schema)) < 0)
+        json_object_set_new(object, "configSchema", parse_and_free_json(schema)) < 0)
         return NULL;
     return HUTCH_TAKE(object);
 }
@@ -225,10 +226,10 @@ json_t *tool_json(const hutch_tool *tool)
     json_auto_t *object = hutch__fields_build(tool_text_fields, tool);
     char *schema;
     if (hutch_tool_input_schema(tool, &schema, NULL) < 0 ||
-        json_object_set_new(object, "inputSchema", json_from_library(schema)) < 0)
+        json_object_set_new(object, "inputSchema", parse_and_free_json(schema)) < 0)
         return NULL;
     if (hutch_tool_output_schema(tool, &schema, NULL) < 0 ||
-        json_object_set_new(object, "outputSchema", json_from_library(schema)) < 0)
+        json_object_set_new(object, "outputSchema", parse_and_free_json(schema)) < 0)
         return NULL;
     return HUTCH_TAKE(object);
 }
@@ -249,7 +250,8 @@ const struct hutch__shape file_shape = {
 
 json_t *file_json(const hutch_file *file)
 {
-    /* A number is printed with 15 digits, and must not be rounded up to the next millisecond. */
+    /* JSON numbers are printed with 15 digits. The time is truncated to hundredths of a
+     * millisecond, so that printing cannot round it up to the next millisecond. */
     uint32_t hundredths_of_ms = file->modified_ns / 10000;
     double modified_ms = (double)file->modified_s * 1000 + hundredths_of_ms / 100.0;
     /* clang-format off */

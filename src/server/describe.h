@@ -1,5 +1,6 @@
-/* The library's structs as JSON, for the servers and for --json. Each has a shape, which `hutch
- * serve` publishes. The functions return NULL without memory. */
+/* The library's structs as JSON, for the servers and for --json. Each struct also has a shape,
+ * which lists its JSON fields and which `hutch serve` publishes as a schema. The functions return
+ * NULL if memory runs out. */
 #pragma once
 
 #include "base/json/members.h"
@@ -20,10 +21,10 @@ json_t *option_json(const hutch_option *option);
 json_t *provider_json(const hutch_provider *provider);
 
 /* Turns the library's JSON text into a value, and frees the text. */
-json_t *json_from_library(char *text);
-/* Makes a string of any text, with U+FFFD for bytes that are not UTF-8. NULL gives NULL. */
+json_t *parse_and_free_json(char *text);
+/* Makes a JSON string, with U+FFFD for bytes that are not UTF-8. Returns NULL if `text` is NULL. */
 json_t *text_json(const char *text);
-/* The type 0, which stands for no file, has the name NULL. */
+/* Returns a name such as "directory", or NULL for the type 0, which means that there is no file. */
 const char *file_type_name(hutch_file_type type);
 /* The names of the values of hutch_status, followed by NULL. */
 extern const char *const status_names[];

@@ -21,6 +21,7 @@ static void deliver_line(struct line_reader *reader, size_t length)
     /* Some clients begin with a UTF-8 byte order mark. */
     if (length >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
         start += 3;
+    /* This trims trailing white space. NUL is excluded because strchr() would match it. */
     while (end > start && end[-1] && strchr(" \t\r\n", end[-1]))
         end--;
     if (end > start)
@@ -51,6 +52,7 @@ bool line_reader_read(struct line_reader *reader)
             break;
         deliver_line(reader, (size_t)(newline + 1 - pending->data));
     }
+    /* The line is too long, so its middle is discarded and only its two ends are kept. */
     if (pending->length > MESSAGE_BYTES_MAX + LINE_OVERHEAD_BYTES) {
         memmove(pending->data + KEPT_END_BYTES, pending->data + pending->length - KEPT_END_BYTES,
                 KEPT_END_BYTES);
@@ -97,8 +99,8 @@ size_t message_memory_bytes(json_t *value)
     return bytes;
 }
 
-/* Parses `length` bytes as an object of their own, whose brace takes the place of the comma at one
- * end. Returns the object's id as a new reference, or NULL. */
+/* Parses the start or the end of a message as a complete object, by replacing the comma at
+ * `comma_index` with `brace`. Returns the object's id as a new reference, or NULL. */
 static json_t *id_in_fragment(const char *fragment, size_t length, size_t comma_index, char brace)
 {
     if (fragment[comma_index] != ',')

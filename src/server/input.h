@@ -7,7 +7,7 @@
 
 enum {
     MESSAGE_BYTES_MAX = 32 << 20,
-    /* Once it is parsed, a value as short as {} takes about 250 bytes. */
+    /* The values are limited too, because even {} takes about 250 bytes once it is parsed. */
     MESSAGE_VALUES_MAX = 200000,
 };
 
@@ -18,7 +18,8 @@ struct line_reader {
     void (*on_line)(const char *line, size_t length, bool is_oversized);
 };
 
-/* Calls read() once, and passes on each line that is then complete. False at the end of stdin. */
+/* Calls read() once, and passes each complete line to on_line. Returns false at the end of
+ * stdin. */
 bool line_reader_read(struct line_reader *reader);
 
 /* Gives an upper bound on the number of values in the line, which need not be valid JSON. */

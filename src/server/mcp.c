@@ -14,8 +14,8 @@
 
 enum {
     UNSUPPORTED_VERSION = -32022,
-    /* A client that pipes its requests in gets this long for its answers. The official clients send
-     * TERM two seconds after they have closed stdin. */
+    /* After the end of stdin, running calls get this long to finish, for a client that pipes its
+     * requests in. The official clients send TERM two seconds after they close stdin. */
     GRACE_MS = 1000,
     /* The index in `revisions` of the newest one that opens with `initialize`. */
     NEWEST_WITH_HANDSHAKE = 1,
@@ -37,10 +37,11 @@ static struct {
     atomic_bool was_replaced; /* the sandbox is a new one, and the model has not been told */
 } server = { .prefetched = ATOMIC_FLAG_INIT };
 
-/* Searches `revisions` from the index `newest` on. */
-static const char *find_revision(const char *name, size_t newest)
+/* Returns the entry of `revisions` that equals `name`, or NULL. The search starts at `first_index`,
+ * and so skips newer revisions. */
+static const char *find_revision(const char *name, size_t first_index)
 {
-    for (size_t i = newest; i < HUTCH_COUNT(revisions); i++)
+    for (size_t i = first_index; i < HUTCH_COUNT(revisions); i++)
         if (strcmp(name, revisions[i]) == 0)
             return revisions[i];
     return NULL;
@@ -129,7 +130,8 @@ static json_t *list_tools(struct rpc_call *call)
     return rpc_result(json_pack("{sO}", "tools", tools));
 }
 
-/* The caller holds the lock, which keeps the count rising from one message to the next. */
+/* The caller must hold rpc_lock(), so that the progress counts reach the client in increasing
+ * order. */
 static void send_progress(struct rpc_call *call, const char *message)
 {
     const json_t *token = json_object_get(json_object_get(call->params, "_meta"), "progressToken");
@@ -162,13 +164,15 @@ static void report_step(void *unused, const char *step, uint64_t bytes)
         report_line(rpc_current(), line);
 }
 
-/* Some clients wait only while there is progress, and would give up on a quiet command. */
+/* Some clients time a call out unless they get progress notifications, so this sends one even while
+ * the command prints nothing. */
 static void keep_alive(struct rpc_call *call)
 {
     send_progress(call, NULL);
 }
 
-static void note_start(void *unused, hutch_sandbox *sandbox, hutch_outcome outcome)
+/* If a start other than the first has to create the sandbox, someone has removed the old one. */
+static void record_start(void *unused, hutch_sandbox *sandbox, hutch_outcome outcome)
 {
     (void)unused;
     (void)sandbox;
@@ -269,7 +273,7 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
                                                   .grace_ms = GRACE_MS };
     hutch_sandbox_options options = { .size = sizeof(options),
                                       .flags = sandbox_flags,
-                                      .on_start = note_start,
+                                      .on_start = record_start,
                                       .on_progress = report_step,
                                       .on_warning = print_warning };
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;

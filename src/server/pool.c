@@ -7,8 +7,8 @@
 #include "base/process/thread.h"
 
 enum {
-    IDLE_MAX = 16,
-    /* The stack must hold the library's paths, and jansson's recursion at its greatest depth. */
+    IDLE_WORKERS_MAX = 16,
+    /* The stack must hold the library's path buffers, and jansson's deepest recursion. */
     STACK_BYTES = 2 << 20,
 };
 
@@ -20,8 +20,8 @@ struct worker {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t all_gone = PTHREAD_COND_INITIALIZER;
-static struct hutch__list idle;
+static pthread_cond_t worker_exited = PTHREAD_COND_INITIALIZER;
+static struct hutch__list idle_workers;
 static size_t worker_count;
 static bool finishing;
 
@@ -32,8 +32,8 @@ static void *run_worker(void *argument)
         worker->work(worker->argument);
         pthread_mutex_lock(&mutex);
         worker->work = NULL;
-        if (idle.count < IDLE_MAX && !finishing) {
-            hutch__list_add(&idle, &worker->node);
+        if (idle_workers.count < IDLE_WORKERS_MAX && !finishing) {
+            hutch__list_add(&idle_workers, &worker->node);
             while (!worker->work && !finishing)
                 pthread_cond_wait(&worker->wake, &mutex);
         }
@@ -42,7 +42,7 @@ static void *run_worker(void *argument)
             pthread_cond_destroy(&worker->wake);
             free(worker);
             worker_count--;
-            pthread_cond_signal(&all_gone);
+            pthread_cond_signal(&worker_exited);
         }
         pthread_mutex_unlock(&mutex);
     }
@@ -70,9 +70,9 @@ bool pool_run(void (*work)(void *argument), void *argument)
 {
     bool is_running = false;
     pthread_mutex_lock(&mutex);
-    struct worker *worker = (struct worker *)idle.first;
+    struct worker *worker = (struct worker *)idle_workers.first;
     if (worker) {
-        hutch__list_remove(&idle, &worker->node);
+        hutch__list_remove(&idle_workers, &worker->node);
         worker->work = work;
         worker->argument = argument;
         pthread_cond_signal(&worker->wake);
@@ -88,11 +88,11 @@ void pool_finish(void)
 {
     pthread_mutex_lock(&mutex);
     finishing = true;
-    LIST_EACH(worker, worker, &idle)
+    LIST_EACH(worker, worker, &idle_workers)
         pthread_cond_signal(&worker->wake);
-    idle = (struct hutch__list){ 0 };
+    idle_workers = (struct hutch__list){ 0 };
     while (worker_count)
-        pthread_cond_wait(&all_gone, &mutex);
+        pthread_cond_wait(&worker_exited, &mutex);
     finishing = false;
     pthread_mutex_unlock(&mutex);
 }

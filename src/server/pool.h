@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Returns false if no thread could be started. */
+/* Runs work(argument) on another thread. Returns false if no thread could be started. */
 bool pool_run(void (*work)(void *argument), void *argument);
 /* Returns when all work is done, and the threads have freed their memory. */
 void pool_finish(void);

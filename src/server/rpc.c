@@ -22,22 +22,22 @@ enum {
     TICK_POLL_MS = 1000,
     GRACE_POLL_MS = 5,
 
-    /* Requests this small are always accepted, so that a request which frees memory gets through.
-     */
+    /* A request this small is always accepted, so that one that would free memory, such as a kill,
+     * is never refused. */
     SMALL_REQUEST_BYTES = 8 << 10,
-    ROOM_WAIT_MS = 2000,
-    ROOM_POLL_MS = 2,
+    BUDGET_WAIT_MS = 2000,
+    BUDGET_POLL_MS = 2,
 };
 
 /* docs/serve.md states this limit. The budget has room for the largest message. */
-static struct budget request_memory = { .limit_bytes = 128 << 20 };
+static struct budget request_budget = { .limit_bytes = 128 << 20 };
 
 static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t calls_changed = PTHREAD_COND_INITIALIZER;
 static const hutch_cancel *stop_token;
 static struct hutch__list calls;
-static _Thread_local struct rpc_call *current;
+static _Thread_local struct rpc_call *current_call;
 
 void rpc_lock(void)
 {
@@ -51,17 +51,17 @@ void rpc_unlock(void)
 
 void rpc_wait(void)
 {
-    pthread_cond_wait(&changed, &mutex);
+    pthread_cond_wait(&calls_changed, &mutex);
 }
 
-void rpc_wake(void)
+void rpc_wake_all(void)
 {
-    pthread_cond_broadcast(&changed);
+    pthread_cond_broadcast(&calls_changed);
 }
 
 struct rpc_call *rpc_current(void)
 {
-    return current;
+    return current_call;
 }
 
 struct rpc_call *rpc_find(const json_t *id)
@@ -80,7 +80,7 @@ void rpc_cancel(const json_t *id, bool wants_answer)
     if (call) {
         call->drops_answer = !wants_answer;
         hutch_cancel_trigger(call->cancel);
-        rpc_wake();
+        rpc_wake_all();
         budget_wake_cancelled();
     }
     rpc_unlock();
@@ -108,23 +108,24 @@ static void finish_call(struct rpc_call *call, json_t *outcome)
     free(call);
 }
 
-void rpc_mark_overtaken(const struct rpc_call *later, const char *name)
+void rpc_mark_followed_by_stop(const struct rpc_call *later, const char *name)
 {
     json_int_t value = json_integer_value(json_object_get(later->params, name));
     LIST_EACH(rpc_call, call, &calls) {
         if (call != later && json_integer_value(json_object_get(call->params, name)) == value)
-            call->is_overtaken = true;
+            call->is_followed_by_stop = true;
     }
 }
 
-static int wait_for_room(const struct rpc_call *call, struct budget *budget, size_t bytes,
-                         hutch_error **err)
+static int wait_for_budget(const struct rpc_call *call, struct budget *budget, size_t bytes,
+                           hutch_error **err)
 {
     bool has_waited = false;
     HUTCH_TRY(budget_take(budget, bytes, call->cancel, &has_waited, err));
-    if (!has_waited || !call->is_overtaken)
+    if (!has_waited || !call->is_followed_by_stop)
         return 0;
-    /* The stop may be what has made the room, and this request would start the sandbox again. */
+    /* A later request stops this sandbox, and that stop may be what freed the memory. Running this
+     * request now would start the sandbox again. */
     budget_release(budget, bytes);
     return hutch__fail(err, HUTCH_ECANCELLED,
                        "the request was still waiting for memory when its sandbox was stopped, and "
@@ -134,7 +135,7 @@ static int wait_for_room(const struct rpc_call *call, struct budget *budget, siz
 int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
                        hutch_error **err)
 {
-    HUTCH_TRY(wait_for_room(call, budget, bytes, err));
+    HUTCH_TRY(wait_for_budget(call, budget, bytes, err));
     call->result_memory = (struct reservation){ .budget = budget, .bytes = bytes };
     return 0;
 }
@@ -143,20 +144,21 @@ static void run_call(void *argument)
 {
     struct rpc_call *call = argument;
     HUTCH_AUTO(hutch_error) error = NULL;
-    /* No request begins while the client is too far behind with its reading. */
-    if (!call->is_urgent && wait_for_room(call, answers_unread_memory(), 0, &error) < 0) {
+    /* Taking 0 bytes waits until the unread answers are within their limit. So only an urgent
+     * request begins while the client is too far behind with its reading. */
+    if (!call->is_urgent && wait_for_budget(call, answers_unread_budget(), 0, &error) < 0) {
         finish_call(call, rpc_failure(error));
         return;
     }
-    current = call;
+    current_call = call;
     json_t *outcome = protocol->answer(call);
-    current = NULL;
+    current_call = NULL;
     finish_call(call, outcome);
 }
 
-/* This holds up the reading of stdin, but not for long, because the requests under way may need a
- * later message before they can end. Once a wait has failed, requests are refused at once until
- * there is room again. */
+/* Reserves memory for a parsed request, and returns false if there is none. The wait blocks the
+ * reading of stdin, so it is short: the running requests may need a later message before they can
+ * end. Once a wait has failed, requests are refused without waiting until one fits again. */
 static bool reserve_for_request(json_t *message, struct reservation *out)
 {
     static bool last_wait_failed;
@@ -165,16 +167,16 @@ static bool reserve_for_request(json_t *message, struct reservation *out)
         return true;
     uint64_t deadline = hutch__now_ms();
     if (!last_wait_failed)
-        deadline += ROOM_WAIT_MS;
-    while (!budget_try(&request_memory, bytes)) {
+        deadline += BUDGET_WAIT_MS;
+    while (!budget_try_take(&request_budget, bytes)) {
         if (hutch__now_ms() >= deadline ||
-            hutch__cancel_sleep(stop_token, ROOM_POLL_MS, NULL) < 0) {
+            hutch__cancel_sleep(stop_token, BUDGET_POLL_MS, NULL) < 0) {
             last_wait_failed = true;
             return false;
         }
     }
     last_wait_failed = false;
-    *out = (struct reservation){ .budget = &request_memory, .bytes = bytes };
+    *out = (struct reservation){ .budget = &request_budget, .bytes = bytes };
     return true;
 }
 
@@ -220,8 +222,10 @@ static json_t *begin_call(json_t *message, struct batch *batch)
                            .batch = batch,
                            .request_memory = memory,
                            .input = { -1, -1 } };
+    /* The call now owns the reservation, so the cleanup of `memory` must not release it. */
     memory.budget = NULL;
     accepted->header = HUTCH_TAKE(header);
+    /* The message's reference is dropped now, so that only the call's thread holds `params`. */
     json_object_del(message, "params");
     hutch__list_add(&calls, &accepted->node);
     if (batch)
@@ -340,7 +344,7 @@ static void cancel_calls(enum call_selection selection)
         if (selection == ALL_CALLS || call->needs_client)
             hutch_cancel_trigger(call->cancel);
     }
-    rpc_wake();
+    rpc_wake_all();
     budget_wake_cancelled();
     rpc_unlock();
 }
@@ -362,9 +366,10 @@ static void raise_open_file_limit(void)
                   &(struct rlimit){ HUTCH_MIN(wanted, files.rlim_max), files.rlim_max });
 }
 
-/* Left to itself, glibc keeps large freed blocks in each thread's arena, which nearly doubles the
- * memory that results take. The blocks of streamed output are smaller, and are still reused. */
-static void return_large_blocks(void)
+/* By default glibc keeps large freed blocks in each thread's arena, which nearly doubles the memory
+ * that results take. These settings return such blocks to the kernel. The blocks of streamed output
+ * are smaller, and are still reused. */
+static void make_malloc_release_large_blocks(void)
 {
 #ifdef __GLIBC__
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
@@ -411,7 +416,7 @@ void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
     stop_token = stop;
     answers_init(stop);
     raise_open_file_limit();
-    return_large_blocks();
+    make_malloc_release_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);
     if (!isatty(STDOUT_FILENO))
         hutch__set_nonblocking(STDOUT_FILENO);

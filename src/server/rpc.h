@@ -19,16 +19,18 @@ struct rpc_call {
     struct batch *batch;      /* NULL if the request came alone */
     struct reservation request_memory;
     struct reservation result_memory; /* see rpc_reserve_result() */
-    /* A later request stops this call's sandbox. If this call has had to wait for memory, it must
-     * not run, because it would start the sandbox again. */
-    atomic_bool is_overtaken;
+    /* This is true if a later request stops this call's sandbox. If this call has had to wait for
+     * memory, it must then not run, because it would start the sandbox again. */
+    atomic_bool is_followed_by_stop;
 
     /* The protocol sets the remaining members, under the lock. */
-    bool is_urgent;    /* it ends or feeds other work, so it begins even while answers are unread */
-    bool needs_client; /* it cannot end without a further message from the client */
-    uint64_t unacknowledged_bytes; /* output that counts against the call's window */
+    /* The call stops other work or gives it input, so it begins even if the client is behind with
+     * reading its answers. */
+    bool is_urgent;
+    bool needs_client;             /* it cannot end without a further message from the client */
+    uint64_t unacknowledged_bytes; /* output that was sent and has had no `ack` yet */
     uint64_t progress_count;       /* how many progress notifications were sent */
-    int input[2];                  /* a pipe that is closed with the call, or -1 */
+    int input[2];                  /* the pipe for `streamInput`, or -1; closed with the call */
 };
 
 struct rpc_protocol {
@@ -54,14 +56,17 @@ struct rpc_call *rpc_current(void);
 /* Waits for room in `budget`, which the call then holds until its answer has been written. */
 int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
                        hutch_error **err);
+/* Cancels the call with this id, if there is one. Without `wants_answer`, the client gets no answer
+ * to that call. */
 void rpc_cancel(const json_t *id, bool wants_answer);
 
-/* One lock guards the list of calls. The functions that follow these two need it to be held. */
+/* One lock guards the list of calls. The caller of any function below rpc_unlock() must hold it. */
 void rpc_lock(void);
 void rpc_unlock(void);
 struct rpc_call *rpc_find(const json_t *id);
-/* Marks the earlier calls whose parameter `name` has the same value as that of `later`. */
-void rpc_mark_overtaken(const struct rpc_call *later, const char *name);
-/* Releases the lock until the next rpc_wake() or cancel. */
+/* Sets is_followed_by_stop on every other call whose parameter `name` has the same value as in
+ * `later`. */
+void rpc_mark_followed_by_stop(const struct rpc_call *later, const char *name);
+/* Releases the lock, sleeps until the next rpc_wake_all() or cancel, and takes the lock again. */
 void rpc_wait(void);
-void rpc_wake(void);
+void rpc_wake_all(void);

@@ -3,12 +3,13 @@
 
 #include "hutch.h"
 
-/* With `is_disposable`, the sandbox is destroyed when the client leaves. */
+/* Runs `hutch mcp`. With `is_disposable`, it calls hutch_sandbox_destroy() when the client
+ * disconnects. */
 int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
             const hutch_cancel *stop, hutch_error **err);
-/* The options of each request are laid over `defaults`. */
+/* Runs `hutch serve`. The options in a request override those in `defaults`. */
 void serve_run(const hutch_config *defaults, const hutch_cancel *stop);
 
-/* The format of a notice that the command line gives too. It takes the id and the container name.
- */
+/* The printf format of a notice that `hutch mcp` and `hutch run` share. Its arguments are the
+ * sandbox's id and its container name. */
 #define KEPT_FOR_REVIEW "kept sandbox %s, for its unapplied changes; `hutch diff %s` shows them"

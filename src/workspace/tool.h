@@ -12,7 +12,8 @@
 
 struct hutch_workspace {
     hutch_sandbox *sandbox;
-    /* A model's parallel edits take turns, so that they do not make each other start again. */
+    /* This serialises a model's parallel edits, which would otherwise conflict and have to be
+     * retried. */
     pthread_mutex_t edit_mutex;
 };
 
@@ -28,7 +29,7 @@ struct hutch__tool_call {
 };
 
 struct hutch__tool {
-    hutch_tool public;
+    hutch_tool public; /* must be first, because tool_from_public() casts a pointer to it */
     const struct hutch__field *input;
     const struct hutch__field *output;
     /* If this fails, the model gets the error's message as the result. */

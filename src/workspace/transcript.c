@@ -29,12 +29,15 @@ void hutch__transcript_clear(struct hutch__transcript *transcript)
     hutch__buf_clear(&transcript->line);
 }
 
-/* Adds text that can no longer be redrawn. */
+/* Adds text that is final, which means that a carriage return or a backspace can no longer change
+ * it. */
 static void commit_bytes(struct hutch__transcript *transcript, const char *bytes, size_t length)
 {
+    /* The head grows only while it holds all the output so far. */
     if (transcript->total_bytes == transcript->head.length)
         hutch__buf_append(&transcript->head, bytes,
                           HUTCH_MIN(length, HEAD_BYTES - transcript->head.length));
+    /* The tail has room for the head too, so output that needs no cut is whole in the tail. */
     hutch__buf_append_tail(&transcript->tail, bytes, length, HEAD_BYTES + TAIL_BYTES);
     transcript->total_bytes += length;
 }
@@ -71,7 +74,7 @@ static void erase_character(struct hutch__buf *line)
     }
 }
 
-/* Follows the grammar of escape sequences in ECMA-48. */
+/* Returns the parser's state after `byte`, by the grammar of escape sequences in ECMA-48. */
 static enum hutch__escape_state next_state(enum hutch__escape_state state, unsigned char byte)
 {
     if (byte == ESC)
@@ -164,7 +167,8 @@ static size_t start_of_last_lines(const struct hutch__buf *text, uint64_t count)
     return 0;
 }
 
-/* Moves a cut forward to the start of a line if one is near, or else to that of a character. */
+/* Returns `start`, moved forward to the start of a line if one is near, or else to the start of a
+ * UTF-8 character. */
 static size_t align_tail_start(const struct hutch__buf *text, size_t start)
 {
     const char *newline = memchr(hutch__buf_text(text) + start, '\n',
@@ -176,7 +180,8 @@ static size_t align_tail_start(const struct hutch__buf *text, size_t start)
     return start;
 }
 
-/* Moves a cut back to the end of a line if one is near, or else to that of a character. */
+/* Returns the length of `text`, shortened to the end of a line if one is near, or else to the end
+ * of a UTF-8 character. */
 static size_t align_head_end(const struct hutch__buf *text)
 {
     for (size_t end = text->length; end && text->length - end < CUT_SEARCH_BYTES; end--)
@@ -192,6 +197,8 @@ uint64_t hutch__transcript_write(struct hutch__transcript *transcript, uint64_t 
     const struct hutch__buf *tail = &transcript->tail;
     size_t start = last_lines ? start_of_last_lines(tail, last_lines) : 0;
     size_t head_length = 0;
+    /* The tail lacks the beginning of the output, so it may start in the middle of a line. The head
+     * is shown before it, unless only the last lines were asked for. */
     if (!start && transcript->total_bytes > tail->length) {
         if (!last_lines)
             head_length = align_head_end(&transcript->head);

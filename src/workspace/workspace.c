@@ -28,6 +28,7 @@ const hutch_tool *hutch_tool_at(size_t index)
     return NULL;
 }
 
+/* The cast is valid because `public` is the first member of struct hutch__tool. */
 static const struct hutch__tool *tool_from_public(const hutch_tool *tool)
 {
     return (const struct hutch__tool *)tool;
@@ -57,8 +58,8 @@ int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **e
     const char *name;
     json_t *property;
     json_object_foreach(json_object_get(schema, "properties"), name, property) {
-        json_t *without_null = json_array_get(json_object_get(property, "anyOf"), 0);
-        if (without_null && json_object_update(property, without_null) < 0)
+        json_t *non_null_schema = json_array_get(json_object_get(property, "anyOf"), 0);
+        if (non_null_schema && json_object_update(property, non_null_schema) < 0)
             return hutch__fail_memory(err);
         json_object_del(property, "anyOf");
         json_object_del(property, "description");

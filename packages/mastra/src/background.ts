@@ -32,7 +32,7 @@ export class Background extends ProcessHandle {
     this.#remote = remote;
   }
 
-  /** Reads what a process has written so far, if another client spawned it. */
+  /** Reads the output so far of a process that another client spawned, and follows it if it is still running. */
   async catchUp(): Promise<void> {
     const state = await this.#read({});
     this.command = state.command;
@@ -45,7 +45,7 @@ export class Background extends ProcessHandle {
     this.#ending.catch(() => undefined); // wait() reports it
   }
 
-  /** Mastra wraps this, and honours the options. */
+  /** Mastra's base class wraps this method and handles the options, so the implementation takes none. */
   override wait(...options: Parameters<ProcessHandle['wait']>): Promise<HutchCommandResult>;
   override async wait(): Promise<HutchCommandResult> {
     const ending = await keepingNodeAlive(this.#ending ?? Promise.resolve(killedEnding(0)));
@@ -102,7 +102,7 @@ export class Background extends ProcessHandle {
     await this.#remote.call('process.write', { pid: this.pid, ...params });
   }
 
-  /** The server answers requests side by side, so writes are sent one at a time to keep their order. */
+  /** The server runs requests concurrently, so writes are sent one at a time to keep their order. */
   #queueWrite(write: () => Promise<void>): Promise<void> {
     const done = this.#writes.then(write);
     this.#writes = done.catch(() => undefined);
@@ -111,7 +111,7 @@ export class Background extends ProcessHandle {
 
   #read(params: Omit<SandboxParams<'process.read'>, 'pid'>): Promise<Process> {
     const { stdout: stdoutOffset, stderr: stderrOffset } = this.#output.offsets;
-    // A callback that throws fails the wait, and the process goes on.
+    // If an output callback throws, wait() rejects with that error, but the process keeps running.
     const onNotification: Output['receive'] = (notification) => {
       this.#serverRestarts = 0;
       try {

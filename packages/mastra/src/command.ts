@@ -12,7 +12,7 @@ export type Ending = Omit<protocol.CommandResult, `stdout${string}` | `stderr${s
 
 export interface HutchCommandResult extends CommandResult, Omit<Ending, keyof CommandResult> {}
 
-/** Stands in for the ending of a command that was cancelled before it began, or that went with its sandbox. */
+/** Stands in for the ending of a command that was cancelled before it began, or that was lost when its sandbox stopped. */
 export function killedEnding(executionTimeMs: number, stopped = false): Ending {
   return {
     success: false,

@@ -94,7 +94,7 @@ export class Filesystem implements WorkspaceFilesystem {
       if (!expectedMtime || !(isConflict || error instanceof FileExistsError)) throw error;
       const current = await this.#statOrUndefined(path);
       const actualMtime = current ? timeOf(current) : new Date();
-      // Where both conditions fail, Mastra reports the time.
+      // If the file both exists and has another modification time, Mastra reports it as stale.
       if (isConflict || actualMtime.getTime() !== expectedMtime.getTime())
         throw new StaleFileError(path, expectedMtime, actualMtime);
       throw error;
@@ -130,12 +130,12 @@ export class Filesystem implements WorkspaceFilesystem {
       this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
     await this.#withFileErrors(dest, 'move', async () => {
       if (await rename(src).catch(ignoring('unsupported'))) return;
-      // No rename leads from one filesystem to another. The source stays until its copy is in place.
+      // A rename cannot cross filesystems, so the source is copied. It is removed only once the copy is in place.
       const draftName = `.hutch-${randomUUID()}`;
       const draft = `${posix.dirname(dest)}/${draftName}`;
       try {
         await this.#run('cp', ['-a', '--', src, draft], dest);
-        // Two mounts can show one directory, where removing the source would remove the copy.
+        // One directory can be mounted at two paths. Removing the source would then remove the copy too.
         if (posix.basename(src) === posix.basename(dest) && (await this.#statOrUndefined(`${posix.dirname(src)}/${draftName}`, true)))
           throw new FilesystemError(`'${src}' and '${dest}' are the same file`, 'EINVAL', dest);
         await rename(draft);
@@ -273,7 +273,8 @@ export class Filesystem implements WorkspaceFilesystem {
       if (code === 'not_found') throw causedBy(new FileNotFoundError(path), error);
       if (code === 'permission_denied') throw causedBy(new PermissionError(path, action), error);
       if (code === 'exists') throw causedBy(new FileExistsError(path), error);
-      // The reason would mislead here: a write to "missing/" gives `is_a_directory`, and a move to "directory/" does not.
+      // A stat decides this, because the error's `reason` would mislead:
+      // a write to "missing/" gives `is_a_directory`, and a move to "directory/" does not.
       if (code === 'invalid' && kindOf(await this.#statOrUndefined(path)) === 'directory')
         throw causedBy(new IsDirectoryError(path), error);
       throw error;

@@ -4,7 +4,7 @@ import { commandParams, type Ending, killedEnding, Output, resultOf } from './co
 import { HutchError, ignoring } from './errors.js';
 import type { Remote } from './remote.js';
 
-/** A command that ends with its caller. It is a handle so that Mastra's rules of retention apply. */
+/** A command that its caller waits for. It is a ProcessHandle so that Mastra's limits on retained output apply. */
 export class Foreground extends ProcessHandle {
   readonly pid = '';
   exitCode: number | undefined;

@@ -42,7 +42,7 @@ export function filterRecord<Value>(
   return Object.fromEntries(Object.entries(record).filter(([key, value]) => keeps(key, value)));
 }
 
-/** Options that are set in `top` win, under whichever of their names. */
+/** Merges two sets of options. An option in `top` replaces the one in `base`, even if one of them uses an alias. */
 export function mergeOptions(base: object, top: object): HutchSandboxOptions {
   const set = filterRecord<unknown>({ ...top }, (_key, value) => value !== undefined);
   const replaced = aliases.filter((names) => names.some((name) => name in set)).flat();

@@ -6,7 +6,7 @@ import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions } fr
 import { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
 import { descriptors } from './table.js';
 
-/** A descriptor whose sandboxes all have `fixed`, such as an engine or hooks, whatever was stored. */
+/** Makes a descriptor. The options in `fixed`, such as an engine or hooks, override the stored config of every sandbox. */
 export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): SandboxProvider {
   const { engine = 'embedded' } = fixed;
   const Sandbox = engine === 'apple' ? AppleContainerSandbox : HutchSandbox;

@@ -20,7 +20,7 @@ export interface Owner {
 export type SandboxMethod = { [Name in Method]: 'sandbox' extends keyof Params<Name> ? Name : never }[Method];
 export type SandboxParams<Name extends SandboxMethod> = Omit<Params<Name>, 'sandbox'>;
 
-/** A use of a shared server, and the number under which that server holds the object. */
+/** A reference to a shared server, and the number by which that server knows the sandbox object. */
 interface Lease {
   server: Server;
   number: Promise<number>;

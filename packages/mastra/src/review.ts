@@ -36,12 +36,12 @@ export class Review {
     return { ...summary, patch: Buffer.concat(parts).toString() };
   }
 
-  /** Stops the sandbox first, unless it is refused. `expect` is a diff's digest, and `git` allows what lies under a .git. */
+  /** Stops the sandbox first, unless the call is refused. `expect` is a diff's digest, and `git` allows changes under .git. */
   apply(options: Omit<SandboxParams<'review.apply'>, 'checkOnly'> = {}): Promise<Change[]> {
     return this.stopAndCall('review.apply', options);
   }
 
-  /** Stops the sandbox first, unless it is refused. Resolves to the changes that it dropped. */
+  /** Stops the sandbox first, unless the call is refused. Resolves to the changes that it dropped. */
   discard(options: Omit<SandboxParams<'review.discard'>, 'checkOnly'> = {}): Promise<Change[]> {
     return this.stopAndCall('review.discard', options);
   }

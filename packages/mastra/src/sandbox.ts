@@ -45,7 +45,7 @@ import { untilAborted } from './waiting.js';
 
 const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
 
-/** Maps the options that clone() passes to the constructor to the sandbox that is being cloned. */
+/** Tells the constructor which sandbox is being cloned. The key is the options object that clone() passes to it. */
 const parents = new WeakMap<object, HutchSandbox>();
 
 /** A long-lived container, found again by its id. */
@@ -145,7 +145,7 @@ export class HutchSandbox extends MastraSandbox {
     return this.#transitions.run(() => super._destroy());
   }
 
-  /** Mastra's version of this method would let a command overtake a hook or a stop. */
+  /** Mastra's version of this method would let a command run before a hook or a stop has finished. */
   override async ensureRunning(): Promise<void> {
     if (this.#transitions.calledFromWithin) return;
     if (this.status === 'starting') await this._start();
@@ -164,7 +164,7 @@ export class HutchSandbox extends MastraSandbox {
     this.#remote.close();
   }
 
-  /** Saves its files as a checkpoint, by default under `checkpointName`. Where the engine has none, Mastra's own call does nothing. */
+  /** Saves its files as a checkpoint, by default under `checkpointName`. If the engine has no checkpoints, a call without a name does nothing. */
   override async snapshot(name?: string): Promise<void> {
     if (!this.supportsCheckpoints && name === undefined) return;
     if (this.status === 'starting') await this.ensureRunning();
@@ -220,7 +220,7 @@ export class HutchSandbox extends MastraSandbox {
   clone(changes: SandboxCloneOptions & HutchSandboxOptions = {}): this {
     const { id, sandboxId, idleTimeoutMinutes, name } = changes;
     const idleTimeout = idleTimeoutMinutes === undefined ? changes.idleTimeout : Math.ceil(idleTimeoutMinutes * 60_000);
-    // actingUserId is for providers with accounts.
+    // Mastra's own clone keys are not options of hutch. actingUserId is ignored, because hutch has no accounts.
     const given = filterRecord<unknown>({ ...changes, idleTimeout }, (key) => !mastraCloneKeys.includes(key));
     const options = { ...mergeOptions(this.#options, given), id: sandboxId ?? id, name };
     parents.set(options, this);
@@ -252,11 +252,11 @@ export class HutchSandbox extends MastraSandbox {
     await this.ensureRunning();
   }
 
-  /** Mastra keeps the status for _stop() and _destroy(), but not for a direct call. */
+  /** Mastra updates `status` in _stop() and _destroy(), but not when stop() or destroy() is called directly, so this does. */
   async #shutDown(status: ProviderStatus, request: () => Promise<unknown>): Promise<void> {
     if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
     if (this.status === 'destroyed') return;
-    // Unapplied changes can refuse a destroy, and the sandbox then runs on.
+    // A destroy is refused if there are unapplied changes. The sandbox then keeps running, so its ports must stay open.
     if (!this.#options.reviewVolumes) this.#ports.closeAll();
     try {
       if (!(await this.#remote.hasInvalidOptions())) await request();

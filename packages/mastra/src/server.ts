@@ -40,7 +40,7 @@ interface Call extends CallOptions {
   thrown?: Error;
 }
 
-/** JSON can spell half of a surrogate pair, but UTF-8 cannot. */
+/** Serialises a message. Lone surrogates are replaced, because JSON can encode them but UTF-8 cannot. */
 function toLine(message: object): string {
   const wellFormed = (_key: string, value: unknown): unknown => (typeof value === 'string' ? value.toWellFormed() : value);
   return `${JSON.stringify({ jsonrpc: '2.0', ...message }, wellFormed)}\n`;

@@ -10,7 +10,7 @@ export async function keepingNodeAlive<Result>(promise: Promise<Result>): Promis
   }
 }
 
-/** Waits for work that others share, and which therefore goes on after an abort. */
+/** Waits until `work` settles or `signal` aborts. An abort does not stop the work, because other callers share it. */
 export function untilAborted(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {

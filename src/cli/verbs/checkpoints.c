@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
 
-static void add_object(void *list, const hutch_checkpoint *checkpoint)
+static void add_json_object(void *list, const hutch_checkpoint *checkpoint)
 {
     append_to_list(list, checkpoint_json(checkpoint));
 }
@@ -23,7 +23,7 @@ void warn_of_damaged_checkpoints(const hutch_config *config)
     hutch_checkpoint_list(config, warn_if_damaged, NULL, NULL);
 }
 
-static void add_row(void *list, const hutch_checkpoint *checkpoint)
+static void add_table_row(void *list, const hutch_checkpoint *checkpoint)
 {
     warn_if_damaged(NULL, checkpoint);
     if (checkpoint->error)
@@ -37,8 +37,8 @@ int verb_checkpoint(const struct invocation *call, hutch_error **err)
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     json_auto_t *saved = json_array();
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    HUTCH_TRY(
-        hutch_checkpoint_save(sandbox, call->operands[1], add_object, &saved, call->cancel, err));
+    HUTCH_TRY(hutch_checkpoint_save(sandbox, call->operands[1], add_json_object, &saved,
+                                    call->cancel, err));
     return call->json ? print_json(json_incref(json_array_get(saved, 0)), err) : 0;
 }
 
@@ -46,11 +46,11 @@ static int list_checkpoints(const struct invocation *call, hutch_error **err)
 {
     if (call->json) {
         json_auto_t *objects = json_array();
-        HUTCH_TRY(hutch_checkpoint_list(call->config, add_object, &objects, err));
+        HUTCH_TRY(hutch_checkpoint_list(call->config, add_json_object, &objects, err));
         return print_json(HUTCH_TAKE(objects), err);
     }
     json_auto_t *rows = json_pack("[[ssss]]", "CHECKPOINT", "IMAGE", "SAVED", "SIZE");
-    HUTCH_TRY(hutch_checkpoint_list(call->config, add_row, &rows, err));
+    HUTCH_TRY(hutch_checkpoint_list(call->config, add_table_row, &rows, err));
     return print_table(HUTCH_TAKE(rows), err);
 }
 

@@ -44,7 +44,7 @@ static bool fall_back_to_argv(const struct invocation *call, int r, hutch_exec_o
 }
 
 /* Says why hutch or the kernel ended the command, if one of them did. */
-static void explain_ending(const struct invocation *call, const hutch_result *result)
+static void explain_if_killed(const struct invocation *call, const hutch_result *result)
 {
     bool timed_out = hutch_result_timed_out(result);
     /* An older guest does not set `stopped`, so a stop is recognised by ruling out the rest. */
@@ -63,7 +63,8 @@ static int run_in_foreground(const struct invocation *call, hutch_sandbox *sandb
 {
     HUTCH_AUTO(hutch_terminal) terminal = NULL;
     if (call->terminal) {
-        /* The start comes first, because Ctrl-C no longer reaches hutch once the console is raw. */
+        /* The sandbox is started first, so that Ctrl-C can cancel the start. Once the console is
+         * raw, Ctrl-C no longer signals hutch. */
         HUTCH_TRY(hutch_sandbox_start(sandbox, NULL, call->cancel, err));
         progress_end();
         HUTCH_TRY(console_new_terminal(&terminal, err));
@@ -83,13 +84,13 @@ static int run_in_foreground(const struct invocation *call, hutch_sandbox *sandb
     int r = hutch_sandbox_exec(sandbox, &options, &result, err);
     if (fall_back_to_argv(call, r, &options, err))
         r = hutch_sandbox_exec(sandbox, &options, &result, err);
-    bool was_cut_off = r < 0 || hutch_result_signal(result);
-    console_detach(was_cut_off && !call->json);
+    bool ended_abruptly = r < 0 || hutch_result_signal(result);
+    console_detach(ended_abruptly && !call->json);
     HUTCH_TRY(r);
     if (call->json)
         HUTCH_TRY(print_result_as_json(sandbox, result, err));
     else
-        explain_ending(call, result);
+        explain_if_killed(call, result);
     return relay_outcome(&relay, hutch_result_exit_code(result), err);
 }
 
@@ -173,25 +174,27 @@ int verb_run(const struct invocation *call, hutch_error **err)
 {
     struct option_summary options;
     HUTCH_TRY(summarize_options(call, &options, err));
-    bool keeps = !options.delete_on_destroy;
+    bool keeps_sandbox = !options.delete_on_destroy;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     hutch_outcome outcome;
-    HUTCH_TRY(sandbox_from_options(call, keeps ? 0 : HUTCH_SANDBOX_EPHEMERAL, &sandbox, err));
+    HUTCH_TRY(
+        sandbox_from_options(call, keeps_sandbox ? 0 : HUTCH_SANDBOX_EPHEMERAL, &sandbox, err));
     HUTCH_TRY(hutch_sandbox_start(sandbox, &outcome, call->cancel, err));
     progress_end();
     int code = run_in_foreground(call, sandbox, err);
     /* A sandbox that already existed belongs to someone else, and is left as it is. */
     if (outcome != HUTCH_CREATED)
         return code;
-    /* The command has run, so its code is what the caller needs, whatever the clean-up says. */
+    /* The caller needs the command's exit code, so a failure to destroy the sandbox is only a
+     * warning. */
     HUTCH_AUTO(hutch_error) destroy_error = NULL;
-    int r = hutch_sandbox_destroy(sandbox, keeps ? 0 : HUTCH_DESTROY_IF_EPHEMERAL, NULL,
+    int r = hutch_sandbox_destroy(sandbox, keeps_sandbox ? 0 : HUTCH_DESTROY_IF_EPHEMERAL, NULL,
                                   &destroy_error);
     if (r == HUTCH_EUNAPPLIED)
         notice(KEPT_FOR_REVIEW, hutch_sandbox_id(sandbox), hutch_sandbox_container_name(sandbox));
     else if (r < 0)
         notice("warning: %s", hutch_error_message(destroy_error));
-    else if (keeps && code >= 0 && !options.has_id)
+    else if (keeps_sandbox && code >= 0 && !options.has_id)
         notice("kept sandbox %s", hutch_sandbox_id(sandbox));
     return code;
 }

@@ -30,5 +30,5 @@ int verb_schema(const struct invocation *call, hutch_error **err)
         return fail_unknown_provider(call->operands[0], err);
     char *text;
     HUTCH_TRY(hutch_provider_schema(provider, &text, err));
-    return print_json(json_from_library(text), err);
+    return print_json(parse_and_free_json(text), err);
 }

@@ -63,7 +63,7 @@ static int64_t read_from_stdin(void *user_data, void *buffer, size_t size)
 
 /* Returns whether the operand has the form ID:PATH. One that starts with a slash, a dot or a colon
  * is a path of the host, whatever follows. */
-static bool is_in_sandbox(const char *operand)
+static bool is_sandbox_operand(const char *operand)
 {
     return !strchr("/.:", *operand) && strchr(operand, ':');
 }
@@ -82,6 +82,8 @@ static int copy_in(hutch_sandbox *sandbox, const char *host_path, const char *pa
     int r = hutch_file_write_from(sandbox, path, read_from_stdin, options, err);
     if (!copy->read_errno)
         return r;
+    /* The library reports a failed callback as a cancel, so that error is replaced with the real
+     * cause. hutch__fail_errno() takes the cause from errno. */
     errno = copy->read_errno;
     return hutch__fail_errno(err, "nothing was written, because stdin cannot be read");
 }
@@ -100,19 +102,19 @@ int verb_cp(const struct invocation *call, hutch_error **err)
 {
     const char *source = call->operands[0];
     const char *destination = call->operands[1];
-    bool is_inward = is_in_sandbox(destination);
-    if (is_inward == is_in_sandbox(source))
+    bool is_copy_in = is_sandbox_operand(destination);
+    if (is_copy_in == is_sandbox_operand(source))
         return hutch__fail(
             err, HUTCH_EINVALID,
             "exactly one side must be ID:PATH; put ./ before a path of the host that has a colon");
-    const char *host_path = is_inward ? source : destination;
-    const char *id_and_path = is_inward ? destination : source;
+    const char *host_path = is_copy_in ? source : destination;
+    const char *id_and_path = is_copy_in ? destination : source;
     const char *colon = strchr(id_and_path, ':');
     const char *path = colon[1] ? colon + 1 : ".";
     if (strcmp(path, "~") == 0 || hutch__text_starts_with(path, "~/"))
         return hutch__fail(err, HUTCH_EINVALID,
                            "~ is not expanded in a path in the sandbox; write the whole path");
-    if (call->json && !is_inward && is_stdio(host_path))
+    if (call->json && !is_copy_in && is_stdio(host_path))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the file and --json would share stdout; leave one out");
     HUTCH_AUTO_FREE char *id = strndup(id_and_path, (size_t)(colon - id_and_path));
@@ -132,8 +134,8 @@ int verb_cp(const struct invocation *call, hutch_error **err)
         options.on_progress = on_progress;
         options.on_skipped = on_skipped;
     }
-    int r = is_inward ? copy_in(sandbox, host_path, path, &options, err)
-                      : copy_out(sandbox, path, host_path, &options, err);
+    int r = is_copy_in ? copy_in(sandbox, host_path, path, &options, err)
+                       : copy_out(sandbox, path, host_path, &options, err);
     if (r != 0 || !call->json)
         return r;
     return print_json(json_pack("{sIsO}", "bytes", (json_int_t)copy.bytes, "skipped", copy.skipped),

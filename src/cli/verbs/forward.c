@@ -40,7 +40,8 @@ int verb_forward(const struct invocation *call, hutch_error **err)
             ports);
     const char *colon = strchr(ports, ':');
     unsigned port = (unsigned)strtoul(colon ? colon + 1 : ports, NULL, 10);
-    /* Without a colon, the host's port has the same number. */
+    /* strtoul() stops at the colon. Without a colon, the host's port is the same number as the
+     * sandbox's. */
     hutch_forward_options options = { .size = sizeof(options),
                                       .host_port = strtoul(ports, NULL, 10),
                                       .cancel = call->cancel,

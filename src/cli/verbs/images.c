@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
 
-static void add_object(void *list, const hutch_image *image)
+static void add_json_object(void *list, const hutch_image *image)
 {
     append_to_list(list, image_json(image));
 }
@@ -17,7 +17,7 @@ static json_t *image_name(const hutch_image *image)
     return json_string(reference);
 }
 
-static void add_row(void *list, const hutch_image *image)
+static void add_table_row(void *list, const hutch_image *image)
 {
     const char *colon = strchr(image->digest, ':');
     json_t *short_digest = json_sprintf("%.12s", colon ? colon + 1 : image->digest);
@@ -31,10 +31,11 @@ int verb_pull(const struct invocation *call, hutch_error **err)
     hutch_pull_options options = HUTCH_PULL_OPTIONS_INIT;
     options.cancel = call->cancel;
     options.on_progress = progress_show;
-    options.on_image = add_object;
+    options.on_image = add_json_object;
     options.user_data = &pulled;
     HUTCH_TRY(hutch_image_pull(call->config, call->operands[0], &options, err));
     json_t *image = json_array_get(pulled, 0);
+    /* `image` is NULL only if memory ran out, which print_json() reports. */
     if (call->json || !image)
         return print_json(json_incref(image), err);
     print_line(hutch__json_string(image, "digest"));
@@ -57,11 +58,11 @@ int verb_images(const struct invocation *call, hutch_error **err)
         return remove_image(call, err);
     if (call->json) {
         json_auto_t *objects = json_array();
-        HUTCH_TRY(hutch_image_list(call->config, add_object, &objects, err));
+        HUTCH_TRY(hutch_image_list(call->config, add_json_object, &objects, err));
         return print_json(HUTCH_TAKE(objects), err);
     }
     json_auto_t *rows = json_pack("[[ssss]]", "IMAGE", "DIGEST", "PULLED", "SIZE");
-    HUTCH_TRY(hutch_image_list(call->config, add_row, &rows, err));
+    HUTCH_TRY(hutch_image_list(call->config, add_table_row, &rows, err));
     return print_table(HUTCH_TAKE(rows), err);
 }
 

@@ -51,12 +51,12 @@ static void warn_of_error(const hutch_info *info)
         notice("warning: %s", hutch__json_string(fields, "error"));
 }
 
-static void add_object(void *list, const hutch_info *info)
+static void add_json_object(void *list, const hutch_info *info)
 {
     append_to_list(list, info_json(info));
 }
 
-static void add_row(void *list, const hutch_info *info)
+static void add_table_row(void *list, const hutch_info *info)
 {
     warn_of_error(info);
     append_to_list(list, json_pack("[ssss]", hutch_info_id(info),
@@ -68,11 +68,11 @@ int verb_list(const struct invocation *call, hutch_error **err)
 {
     if (call->json) {
         json_auto_t *objects = json_array();
-        HUTCH_TRY(hutch_sandbox_list(call->config, add_object, &objects, err));
+        HUTCH_TRY(hutch_sandbox_list(call->config, add_json_object, &objects, err));
         return print_json(HUTCH_TAKE(objects), err);
     }
     json_auto_t *rows = json_pack("[[ssss]]", "ID", "STATUS", "CREATED", "IMAGE");
-    HUTCH_TRY(hutch_sandbox_list(call->config, add_row, &rows, err));
+    HUTCH_TRY(hutch_sandbox_list(call->config, add_table_row, &rows, err));
     return print_table(HUTCH_TAKE(rows), err);
 }
 

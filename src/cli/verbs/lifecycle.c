@@ -39,7 +39,8 @@ int verb_start(const struct invocation *call, hutch_error **err)
     return 0;
 }
 
-/* Leaves *out NULL if there is no such sandbox, since stopping or destroying that is a success. */
+/* Leaves *out NULL if there is no such sandbox, because it is not an error to stop or destroy a
+ * missing sandbox. */
 static int open_if_exists(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
 {
     int r = sandbox_from_operand(call, out, err);

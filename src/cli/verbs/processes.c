@@ -1,4 +1,4 @@
-/* The verbs for background processes that exist: ps, logs, attach, wait, kill and release. */
+/* The verbs that act on existing background processes: ps, logs, attach, wait, kill and release. */
 #include <inttypes.h>
 
 #include "base/fd.h"
@@ -34,7 +34,7 @@ static int target_find(const struct invocation *call, struct target *target, hut
     return sandbox_from_operand(call, &target->sandbox, err);
 }
 
-static void add_object(void *list, const hutch_process *process)
+static void add_json_object(void *list, const hutch_process *process)
 {
     append_to_list(list, process_json(process));
 }
@@ -53,7 +53,7 @@ static json_t *status_text(const hutch_result *result)
     return json_sprintf("%s (%d)", how, hutch_result_exit_code(result));
 }
 
-static void add_row(void *rows, const hutch_process *process)
+static void add_table_row(void *rows, const hutch_process *process)
 {
     json_auto_t *fields = process_json(process);
     append_to_list(
@@ -67,11 +67,11 @@ int verb_ps(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     if (call->json) {
         json_auto_t *objects = json_array();
-        HUTCH_TRY(hutch_process_list(sandbox, add_object, &objects, call->cancel, err));
+        HUTCH_TRY(hutch_process_list(sandbox, add_json_object, &objects, call->cancel, err));
         return print_json(HUTCH_TAKE(objects), err);
     }
     json_auto_t *rows = json_pack("[[ssss]]", "PID", "STATUS", "STARTED", "COMMAND");
-    HUTCH_TRY(hutch_process_list(sandbox, add_row, &rows, call->cancel, err));
+    HUTCH_TRY(hutch_process_list(sandbox, add_table_row, &rows, call->cancel, err));
     return print_table(HUTCH_TAKE(rows), err);
 }
 
@@ -82,10 +82,11 @@ static void report_missed(void *relay, hutch_stream stream, uint64_t length)
            stream == HUTCH_STDERR ? "stderr" : "stdout");
 }
 
-/* An excerpt holds the newest bytes of one stream that came without a gap. */
+/* An excerpt holds the output of one stream since its last gap. A gap is output that the sandbox
+ * dropped before it could be read. */
 struct excerpt {
     struct hutch__buf bytes;
-    uint64_t end; /* the offset in the stream just after them */
+    uint64_t end; /* the stream offset just past the last byte */
 };
 
 struct excerpts {
@@ -118,8 +119,8 @@ static void excerpt_skip_gap(void *excerpts, hutch_stream stream, uint64_t lengt
     excerpt->end += length;
 }
 
-/* If only the start of the last character has been written, this leaves it to the next read. */
-static void excerpt_trim(struct excerpt *excerpt)
+/* Removes an incomplete UTF-8 character from the end, so that the next read gets it whole. */
+static void excerpt_drop_partial_character(struct excerpt *excerpt)
 {
     size_t count = hutch__text_unfinished(excerpt->bytes.data, excerpt->bytes.length);
     excerpt->bytes.length -= count;
@@ -152,8 +153,8 @@ static int read_as_json(const struct target *target, hutch_read_options options,
     HUTCH_TRY(hutch_process_read(target->sandbox, target->id, &options, out, err));
     bool is_running = !(*out)->result;
     if (is_running) {
-        excerpt_trim(&excerpts.out);
-        excerpt_trim(&excerpts.err);
+        excerpt_drop_partial_character(&excerpts.out);
+        excerpt_drop_partial_character(&excerpts.err);
     }
     json_auto_t *fields = process_json(*out);
     HUTCH_TRY(add_excerpt_fields(fields, "stdout", &excerpts.out, err));
@@ -161,7 +162,8 @@ static int read_as_json(const struct target *target, hutch_read_options options,
     return print_json(HUTCH_TAKE(fields), err);
 }
 
-/* It returns a positive exit code if the reader of hutch's output has gone. */
+/* Prints the process's output. Returns 0, a negative hutch_code, or the exit code 128 + SIGPIPE if
+ * hutch's own output is a broken pipe. */
 static int show_output(const struct invocation *call, const struct target *target,
                        hutch_read_options options, hutch_process **out, hutch_error **err)
 {
@@ -189,6 +191,8 @@ int verb_logs(const struct invocation *call, hutch_error **err)
                        &process, err);
 }
 
+/* Tells the user if a stop of the sandbox ended the process, and returns the process's exit
+ * code. */
 static int report_ending(const struct invocation *call, const hutch_result *result)
 {
     if (!call->json && hutch_result_stopped(result))

@@ -17,13 +17,14 @@ static void report_clear(struct report *report)
     json_decref(report->list);
 }
 
-static void add_object(void *user_data, const hutch_change *change)
+static void add_json_object(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
     append_to_list(&report->list, change_json(change));
 }
 
-/* Makes the last column of a change's row. The ", " before its first part is cut off. */
+/* Makes the last column of a change's table row. Every part starts with ", ", and the first of
+ * those separators is removed at the end. */
 static json_t *describe_change(const hutch_change *change)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
@@ -53,7 +54,7 @@ static json_t *describe_change(const hutch_change *change)
     return json_string(text.length ? text.data + strlen(", ") : "");
 }
 
-static void add_row(void *user_data, const hutch_change *change)
+static void add_table_row(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
     HUTCH_AUTO_BUF struct hutch__buf name = { 0 };
@@ -102,7 +103,7 @@ static hutch_review_options review_options_of(const struct invocation *call, str
                                    .paths = call->operand_count > 1 ? call->operands + 1 : NULL,
                                    .expected_digest = call->expected_digest,
                                    .cancel = call->cancel,
-                                   .on_change = call->json ? add_object : add_row,
+                                   .on_change = call->json ? add_json_object : add_table_row,
                                    .user_data = report,
                                    .directory = "." };
 }

@@ -14,10 +14,12 @@ int verb_mcp(const struct invocation *call, hutch_error **err)
 {
     struct option_summary options;
     HUTCH_TRY(summarize_options(call, &options, err));
-    /* Nobody could find a sandbox without an id again, so it ends when the client leaves. */
+    /* If the user gave no id, nobody could find the sandbox again, so it ends when the client
+     * disconnects. */
     bool is_disposable = !options.has_id;
     bool is_ephemeral = is_disposable && options.delete_on_destroy;
-    /* The sandbox starts later, and only the model would see a failure then. */
+    /* The volumes are checked now, because the sandbox starts only at the first tool call, and only
+     * the model would see an error then. */
     HUTCH_TRY(check_volumes_exist(call, err));
     explain_if_on_terminal("MCP");
     return mcp_run(call->config, is_ephemeral ? HUTCH_SANDBOX_EPHEMERAL : 0, is_disposable,

@@ -1,5 +1,5 @@
-/* The helpers that several verbs share. A hutch_config shows its options only as JSON, and this is
- * the one file of the command line that reads them from there. */
+/* The helpers that several verbs share. The public API exposes a hutch_config's options only as
+ * JSON, and this is the only file of the command line that looks inside that JSON. */
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
 
@@ -9,7 +9,7 @@ static void print_warning(void *unused, const char *message)
     notice("warning: %s", message);
 }
 
-static hutch_sandbox_options reporting_options(uint64_t flags)
+static hutch_sandbox_options options_with_callbacks(uint64_t flags)
 {
     hutch_sandbox_options options = HUTCH_SANDBOX_OPTIONS_INIT;
     options.flags = flags;
@@ -21,14 +21,14 @@ static hutch_sandbox_options reporting_options(uint64_t flags)
 int sandbox_from_options(const struct invocation *call, uint64_t flags, hutch_sandbox **out,
                          hutch_error **err)
 {
-    hutch_sandbox_options options = reporting_options(flags);
+    hutch_sandbox_options options = options_with_callbacks(flags);
     return hutch_sandbox_new(out, call->config, &options, err);
 }
 
 int sandbox_from_id(const struct invocation *call, const char *id, uint64_t flags,
                     hutch_sandbox **out, hutch_error **err)
 {
-    hutch_sandbox_options options = reporting_options(flags);
+    hutch_sandbox_options options = options_with_callbacks(flags);
     return hutch_sandbox_open(out, id, call->config, &options, err);
 }
 
@@ -41,7 +41,7 @@ int options_as_json(const struct invocation *call, json_t **out, hutch_error **e
 {
     char *text;
     HUTCH_TRY(hutch_config_to_json(call->config, &text, err));
-    *out = json_from_library(text);
+    *out = parse_and_free_json(text);
     return *out ? 0 : hutch__fail_memory(err);
 }
 
@@ -85,7 +85,7 @@ int print_result_as_json(const hutch_sandbox *sandbox, const hutch_result *resul
 {
     char *text;
     HUTCH_TRY(hutch_result_to_json(result, &text, err));
-    json_t *fields = json_from_library(text);
+    json_t *fields = parse_and_free_json(text);
     json_object_set_new(fields, "sandboxId", json_string(hutch_sandbox_id(sandbox)));
     return print_json(fields, err);
 }

@@ -44,7 +44,7 @@ int sandbox_from_options(const struct invocation *call, uint64_t flags, hutch_sa
                          hutch_error **err);
 int sandbox_from_id(const struct invocation *call, const char *id, uint64_t flags,
                     hutch_sandbox **out, hutch_error **err);
-/* It takes the id from the first operand. */
+/* Opens the sandbox whose id is the first operand. */
 int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err);
 
 /* The few sandbox options that a verb has to know of, since they change what the verb does. */

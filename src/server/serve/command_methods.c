@@ -54,8 +54,9 @@ static int read_env(json_t *env, struct command *command, hutch_error **err)
     return string_list_new(command->variables, &command->env, err);
 }
 
-/* In a request, 0 means none and an absent parameter means the default. In the library, 0 means the
- * default, and the constant that is given as `none` means none. */
+/* Translates a limit from the protocol to the library. In a request, an absent parameter means the
+ * default and 0 means none. In the library, 0 means the default, and none is a special constant,
+ * which the caller passes as `none`. */
 static uint64_t read_limit(const struct request *request, const char *name, uint64_t none)
 {
     if (!json_object_get(request->params, name))
@@ -64,6 +65,7 @@ static uint64_t read_limit(const struct request *request, const char *name, uint
     return value ? value : none;
 }
 
+/* A huge value is clamped, so that the cast cannot wrap it around to a valid size. */
 static unsigned read_dimension(const struct request *request, const char *name)
 {
     uint64_t value = request_number(request, name);
@@ -114,8 +116,8 @@ static void send_output(void *request, hutch_stream stream, const void *bytes, s
     request_send_output(request, stream_name(stream), bytes, length);
 }
 
-/* The room is reserved before there is any output, because a command that has begun cannot be asked
- * to retain less. */
+/* Memory for the result is reserved before the command starts, because a running command cannot be
+ * asked to retain less. */
 static int reserve_result(struct request *request, uint64_t bytes, hutch_error **err)
 {
     if (!bytes)
@@ -124,7 +126,7 @@ static int reserve_result(struct request *request, uint64_t bytes, hutch_error *
     return rpc_reserve_result(request->call, budget, HUTCH_MIN(bytes, budget->limit_bytes), err);
 }
 
-static uint64_t most_retained_bytes(const hutch_exec_options *options)
+static uint64_t worst_case_result_bytes(const hutch_exec_options *options)
 {
     uint64_t per_stream = options->max_retained_bytes;
     /* The library refuses a command that asks for more than its maximum. */
@@ -143,9 +145,9 @@ static int exec_command(struct request *request, hutch_error **err)
     if (hutch__json_flag(request->params, "streamOutput") || request_number(request, "window"))
         command.options.on_output = send_output;
     command.options.user_data = request;
-    HUTCH_TRY(reserve_result(request, most_retained_bytes(&command.options), err));
+    HUTCH_TRY(reserve_result(request, worst_case_result_bytes(&command.options), err));
     HUTCH_TRY(hutch_sandbox_exec(request->sandbox, &command.options, &result, err));
-    return request_answer(request, hutch__result_with_base64(result), err);
+    return request_add_result(request, hutch__result_with_base64(result), err);
 }
 
 static int spawn_process(struct request *request, hutch_error **err)
@@ -154,7 +156,7 @@ static int spawn_process(struct request *request, hutch_error **err)
     uint64_t id;
     HUTCH_TRY(read_command(request, &command, err));
     HUTCH_TRY(hutch_process_spawn(request->sandbox, &command.options, &id, err));
-    return request_answer(request, json_pack("{so}", "pid", json_sprintf("%" PRIu64, id)), err);
+    return request_add_result(request, json_pack("{so}", "pid", json_sprintf("%" PRIu64, id)), err);
 }
 
 static uint64_t pid_of(const struct request *request)
@@ -171,7 +173,7 @@ static int list_processes(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
     HUTCH_TRY(hutch_process_list(request->sandbox, add_process, found, request->cancel, err));
-    return request_answer(request, json_pack("{sO}", "processes", found), err);
+    return request_add_result(request, json_pack("{sO}", "processes", found), err);
 }
 
 static int get_process(struct request *request, hutch_error **err)
@@ -180,7 +182,7 @@ static int get_process(struct request *request, hutch_error **err)
     HUTCH_TRY(hutch_process_get(request->sandbox, pid_of(request),
                                 request_flag(request, "release", HUTCH_GET_RELEASE), &process,
                                 request->cancel, err));
-    return request_answer(request, process_json(process), err);
+    return request_add_result(request, process_json(process), err);
 }
 
 /* A read of a process's output. The offsets in its options advance with each notification, so a
@@ -254,11 +256,11 @@ static int read_process(struct request *request, hutch_error **err)
     };
     HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(read_with_reconnects(&reader, &process, err));
-    return request_answer(request, process_json(process), err);
+    return request_add_result(request, process_json(process), err);
 }
 
-/* A process that still runs gets no reservation, which would hold up other requests until it ends.
- */
+/* Memory for the result is reserved only if the process has already ended. A reservation for a
+ * running process would hold up other requests until it ends. */
 static int wait_for_process(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_process) process = NULL;
@@ -273,7 +275,7 @@ static int wait_for_process(struct request *request, hutch_error **err)
     HUTCH_TRY(hutch_process_wait(request->sandbox, pid_of(request),
                                  request_number(request, "timeoutMs"), &result, request->cancel,
                                  err));
-    return request_answer(request, hutch__result_with_base64(result), err);
+    return request_add_result(request, hutch__result_with_base64(result), err);
 }
 
 static int write_to_process(struct request *request, hutch_error **err)
@@ -296,7 +298,7 @@ static int kill_process(struct request *request, hutch_error **err)
     bool was_running;
     HUTCH_TRY(hutch_process_kill(request->sandbox, pid_of(request), request_text(request, "signal"),
                                  &was_running, request->cancel, err));
-    return request_answer(request, json_pack("{sb}", "wasRunning", was_running), err);
+    return request_add_result(request, json_pack("{sb}", "wasRunning", was_running), err);
 }
 
 static int detach_process(struct request *request, hutch_error **err)

@@ -6,5 +6,5 @@
 
 extern const struct hutch__shape description_shape;
 
-/* `tables` ends with NULL. The result is NULL without memory. */
+/* `tables` ends with NULL. Returns NULL if memory runs out. */
 json_t *description_json(const struct method *const *tables);

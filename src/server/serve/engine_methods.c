@@ -1,5 +1,5 @@
-/* The methods for what outlasts any one sandbox: options, providers, images, checkpoints and the
- * machine. */
+/* The methods that concern an engine as a whole: its list of sandboxes, options, providers, images,
+ * checkpoints, prune and doctor. */
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -11,8 +11,8 @@ static int check_config(struct request *request, hutch_error **err)
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_config_hash(config, hash, err));
     HUTCH_TRY(hutch_config_to_json(config, &text, err));
-    return request_answer(
-        request, json_pack("{soss}", "config", json_from_library(text), "configHash", hash), err);
+    return request_add_result(
+        request, json_pack("{soss}", "config", parse_and_free_json(text), "configHash", hash), err);
 }
 
 static int list_options(struct request *request, hutch_error **err)
@@ -21,7 +21,7 @@ static int list_options(struct request *request, hutch_error **err)
     for (size_t i = 0; hutch_option_at(i); i++)
         if (json_array_append_new(options, option_json(hutch_option_at(i))) < 0)
             return hutch__fail_memory(err);
-    return request_answer(request, json_pack("{sO}", "options", options), err);
+    return request_add_result(request, json_pack("{sO}", "options", options), err);
 }
 
 static int list_providers(struct request *request, hutch_error **err)
@@ -30,7 +30,7 @@ static int list_providers(struct request *request, hutch_error **err)
     for (size_t i = 0; hutch_provider_at(i); i++)
         if (json_array_append_new(providers, provider_json(hutch_provider_at(i))) < 0)
             return hutch__fail_memory(err);
-    return request_answer(request, json_pack("{sO}", "providers", providers), err);
+    return request_add_result(request, json_pack("{sO}", "providers", providers), err);
 }
 
 static void add_info(void *list, const hutch_info *info)
@@ -64,7 +64,7 @@ static int list_sandboxes(struct request *request, hutch_error **err)
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_sandbox_list(config, add_info, found, err));
-    return request_answer(request, json_pack("{sO}", "sandboxes", found), err);
+    return request_add_result(request, json_pack("{sO}", "sandboxes", found), err);
 }
 
 static int pull_image(struct request *request, hutch_error **err)
@@ -78,7 +78,7 @@ static int pull_image(struct request *request, hutch_error **err)
                                    .on_image = add_image,
                                    .user_data = found };
     HUTCH_TRY(hutch_image_pull(config, request_text(request, "image"), &options, err));
-    return request_answer(request, json_incref(json_array_get(found, 0)), err);
+    return request_add_result(request, json_incref(json_array_get(found, 0)), err);
 }
 
 static int list_images(struct request *request, hutch_error **err)
@@ -87,7 +87,7 @@ static int list_images(struct request *request, hutch_error **err)
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_image_list(config, add_image, found, err));
-    return request_answer(request, json_pack("{sO}", "images", found), err);
+    return request_add_result(request, json_pack("{sO}", "images", found), err);
 }
 
 static int remove_image(struct request *request, hutch_error **err)
@@ -102,7 +102,7 @@ static int save_checkpoint(struct request *request, hutch_error **err)
     json_auto_t *saved = json_array();
     HUTCH_TRY(hutch_checkpoint_save(request->sandbox, request_text(request, "name"), add_checkpoint,
                                     saved, request->cancel, err));
-    return request_answer(request, json_incref(json_array_get(saved, 0)), err);
+    return request_add_result(request, json_incref(json_array_get(saved, 0)), err);
 }
 
 static int list_checkpoints(struct request *request, hutch_error **err)
@@ -111,7 +111,7 @@ static int list_checkpoints(struct request *request, hutch_error **err)
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_checkpoint_list(config, add_checkpoint, found, err));
-    return request_answer(request, json_pack("{sO}", "checkpoints", found), err);
+    return request_add_result(request, json_pack("{sO}", "checkpoints", found), err);
 }
 
 static int remove_checkpoint(struct request *request, hutch_error **err)
@@ -127,7 +127,7 @@ static int prune_engine(struct request *request, hutch_error **err)
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_prune(config, add_pruned, found, request->cancel, err));
-    return request_answer(request, json_pack("{sO}", "removed", found), err);
+    return request_add_result(request, json_pack("{sO}", "removed", found), err);
 }
 
 static int run_doctor(struct request *request, hutch_error **err)
@@ -136,7 +136,7 @@ static int run_doctor(struct request *request, hutch_error **err)
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
     HUTCH_TRY(hutch_doctor(config, add_check, found, err));
-    return request_answer(request, json_pack("{sO}", "checks", found), err);
+    return request_add_result(request, json_pack("{sO}", "checks", found), err);
 }
 
 const struct method engine_methods[] = {

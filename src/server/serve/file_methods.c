@@ -52,7 +52,8 @@ static int64_t read_streamed_input(void *user_data, void *buffer, size_t size)
     return read(fds[0].fd, buffer, size);
 }
 
-/* The time may be one that a stat gave, which has a fraction and is negative before 1970. */
+/* Rounds towards minus infinity, unlike a cast. A time from file.stat has a fraction, and is
+ * negative before 1970. */
 static int64_t round_down(double ms)
 {
     int64_t whole = (int64_t)ms;
@@ -94,7 +95,7 @@ static int stat_file(struct request *request, hutch_error **err)
     options.user_data = found;
     HUTCH_TRY(
         hutch_file_stat(request->sandbox, request_text(request, "path"), add_file, &options, err));
-    return request_answer(request, json_incref(json_array_get(found, 0)), err);
+    return request_add_result(request, json_incref(json_array_get(found, 0)), err);
 }
 
 struct listing {
@@ -122,7 +123,7 @@ static int list_files(struct request *request, hutch_error **err)
     if (json_array_size(found) > LISTED_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the directory has over 200,000 entries; list it with a command");
-    return r < 0 ? r : request_answer(request, json_pack("{sO}", "entries", found), err);
+    return r < 0 ? r : request_add_result(request, json_pack("{sO}", "entries", found), err);
 }
 
 static int make_directory(struct request *request, hutch_error **err)

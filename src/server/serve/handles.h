@@ -1,6 +1,6 @@
-/* The sandbox objects that a client of `hutch serve` holds, each under a number. The table and
- * every request that is using an object hold a reference to it, so a close never pulls it from
- * under a running request. */
+/* The sandbox objects that a client of `hutch serve` holds. Each has a handle, which the client
+ * names by its number. The table of handles and every request that is using a handle hold a
+ * reference to it, so a close never frees an object that a request is still using. */
 #pragma once
 
 #include "base/error.h"

@@ -88,7 +88,7 @@ int request_trusted_config(const struct request *request, hutch_config **out, hu
     return make_config(request, NULL, out, err);
 }
 
-int request_answer(struct request *request, json_t *members, hutch_error **err)
+int request_add_result(struct request *request, json_t *members, hutch_error **err)
 {
     return json_object_update_new(request->result, members) < 0 ? hutch__fail_memory(err) : 0;
 }

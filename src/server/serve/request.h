@@ -32,19 +32,23 @@ uint64_t request_number(const struct request *request, const char *name);
 unsigned request_flag(const struct request *request, const char *name, unsigned bit);
 int request_bytes(const struct request *request, const char *name, struct hutch__buf *out,
                   hutch_error **err);
-/* Makes a list that ends with NULL. The caller frees it, but the strings stay in `array`. */
+/* Makes a NULL-terminated list of the strings in `array`. The caller frees the list, but `array`
+ * still owns the strings. */
 int string_list_new(const json_t *array, const char ***out, hutch_error **err);
-/* Makes a config from the server's defaults, then `config`, then `trusted`. */
+/* Makes a config by merging, in this order, the server's defaults and the parameters `config` and
+ * `trusted`. */
 int request_config(const struct request *request, hutch_config **out, hutch_error **err);
-/* Does the same without `config`. */
+/* Does the same, but ignores the parameter `config`. */
 int request_trusted_config(const struct request *request, hutch_config **out, hutch_error **err);
 
-/* Adds members to the result, and takes them over. */
-int request_answer(struct request *request, json_t *members, hutch_error **err);
+/* Adds the members of a JSON object to the result, and takes ownership of that object. */
+int request_add_result(struct request *request, json_t *members, hutch_error **err);
 
-/* Sends a notification about the request, and takes `members` over. description.c lists them. */
+/* Sends a notification about the request, and takes ownership of `members`. description.c lists the
+ * notifications. */
 void request_notify(const struct request *request, const char *method, json_t *members);
-/* Sends bytes, and first waits for room if the client has set a window. `stream` may be NULL. */
+/* Sends an `output` notification. If the request has the parameter `window`, this first waits until
+ * fewer bytes than that are unacknowledged. `stream` may be NULL. */
 void request_send_output(const struct request *request, const char *stream, const void *bytes,
                          size_t length);
 void request_warn(const struct request *request, const char *message);

@@ -53,8 +53,8 @@ static int diff_changes(struct request *request, hutch_error **err)
     char digest[HUTCH_DIGEST_SIZE];
     HUTCH_TRY(review_init(&review, request, err));
     HUTCH_TRY(hutch_review_diff(request->sandbox, &review.options, digest, err));
-    return request_answer(request, json_pack("{sssO}", "digest", digest, "changes", review.changes),
-                          err);
+    return request_add_result(
+        request, json_pack("{sssO}", "digest", digest, "changes", review.changes), err);
 }
 
 static int apply_changes(struct request *request, hutch_error **err)
@@ -62,7 +62,7 @@ static int apply_changes(struct request *request, hutch_error **err)
     AUTO_REVIEW review = { 0 };
     HUTCH_TRY(review_init(&review, request, err));
     HUTCH_TRY(hutch_review_apply(request->sandbox, &review.options, err));
-    return request_answer(request, json_pack("{sO}", "changes", review.changes), err);
+    return request_add_result(request, json_pack("{sO}", "changes", review.changes), err);
 }
 
 static int discard_changes(struct request *request, hutch_error **err)
@@ -70,7 +70,7 @@ static int discard_changes(struct request *request, hutch_error **err)
     AUTO_REVIEW review = { 0 };
     HUTCH_TRY(review_init(&review, request, err));
     HUTCH_TRY(hutch_review_discard(request->sandbox, &review.options, err));
-    return request_answer(request, json_pack("{sO}", "changes", review.changes), err);
+    return request_add_result(request, json_pack("{sO}", "changes", review.changes), err);
 }
 
 #define PATHS                                                                                      \

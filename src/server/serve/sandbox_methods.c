@@ -1,5 +1,5 @@
-/* The methods that make sandbox objects, take them through their lifecycle, and call their tools.
- */
+/* The methods that create sandbox objects, start, stop and destroy their sandboxes, and call their
+ * tools. */
 #include <string.h>
 
 #include "server/describe.h"
@@ -14,7 +14,8 @@ static void send_warning(void *unused, const char *message)
     request_warn(request_current(), message);
 }
 
-/* The provider reads `config` as stored config, from which it drops what only code may choose. */
+/* The provider treats the parameter `config` as stored config, which is not trusted, so it drops
+ * `engine` and the trusted options from it. */
 static int create_by_provider(const struct request *request, const hutch_sandbox_options *options,
                               hutch_sandbox **out, hutch_error **err)
 {
@@ -92,7 +93,8 @@ static int open_handle(struct request *request, hutch_error **err)
         .supports_checkpoints = hutch_sandbox_supports(handle->sandbox, "checkpointName"),
     };
     HUTCH_TRY(handle_register(handle, &object.number, err));
-    return request_answer(request, hutch__fields_build(sandbox_object_shape.fields, &object), err);
+    return request_add_result(request, hutch__fields_build(sandbox_object_shape.fields, &object),
+                              err);
 }
 
 static int close_handle(struct request *request, hutch_error **err)
@@ -111,11 +113,11 @@ static int start_sandbox(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
     HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
-    return request_answer(request,
-                          json_pack("{ss ss}", "outcome",
-                                    outcome == HUTCH_CREATED ? "created" : "connected",
-                                    "workingDir", hutch_sandbox_working_dir(request->sandbox)),
-                          err);
+    return request_add_result(request,
+                              json_pack("{ss ss}", "outcome",
+                                        outcome == HUTCH_CREATED ? "created" : "connected",
+                                        "workingDir", hutch_sandbox_working_dir(request->sandbox)),
+                              err);
 }
 
 static int stop_sandbox(struct request *request, hutch_error **err)
@@ -132,7 +134,7 @@ static int destroy_sandbox(struct request *request, hutch_error **err)
 
 static int get_status(struct request *request, hutch_error **err)
 {
-    return request_answer(
+    return request_add_result(
         request,
         json_pack("{ss}", "status", hutch_status_name(hutch_sandbox_status(request->sandbox))),
         err);
@@ -142,7 +144,7 @@ static int get_info(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_info) found = NULL;
     HUTCH_TRY(hutch_sandbox_info(request->sandbox, &found, request->cancel, err));
-    return request_answer(request, info_json(found), err);
+    return request_add_result(request, info_json(found), err);
 }
 
 static int list_tools(struct request *request, hutch_error **err)
@@ -150,7 +152,7 @@ static int list_tools(struct request *request, hutch_error **err)
     json_t *tools = json_array();
     for (size_t i = 0; hutch_tool_at(i); i++)
         json_array_append_new(tools, tool_json(hutch_tool_at(i)));
-    return request_answer(request, json_pack("{so}", "tools", tools), err);
+    return request_add_result(request, json_pack("{so}", "tools", tools), err);
 }
 
 static void report_line(void *unused, const char *line)
@@ -171,7 +173,7 @@ static int call_tool(struct request *request, hutch_error **err)
     HUTCH_TRY(hutch_workspace_call(request->handle->workspace, request_text(request, "name"),
                                    arguments, arguments ? strlen(arguments) : 0, &options, &result,
                                    err));
-    return request_answer(
+    return request_add_result(
         request,
         json_pack("{ss so* sb}", "text", result->text, "structured",
                   result->json ? json_loads(result->json, JSON_ALLOW_NUL, NULL) : NULL, "isError",

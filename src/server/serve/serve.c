@@ -17,7 +17,9 @@ static bool has_window(const json_t *params)
     return json_number_value(json_object_get(params, "window")) > 0;
 }
 
-/* Returns a new descriptor for the input pipe of the request that this one feeds, or -1. */
+/* Finds the request that this `input` request names, and returns a duplicate of the write end of
+ * its input pipe, or -1. With `end`, the original is closed, so the reader gets end of file once
+ * the caller closes the duplicate. */
 static int open_input_pipe(const struct request *request)
 {
     int fd = -1;
@@ -84,15 +86,15 @@ static int initialize(struct request *request, hutch_error **err)
     for (const struct method *const *table = method_tables; *table; table++)
         for (const struct method *method = *table; method->name; method++)
             json_array_append_new(names, json_string(method->name));
-    return request_answer(request,
-                          json_pack("{si ss so}", "protocolVersion", PROTOCOL_VERSION, "version",
-                                    hutch_version(), "methods", names),
-                          err);
+    return request_add_result(request,
+                              json_pack("{si ss so}", "protocolVersion", PROTOCOL_VERSION,
+                                        "version", hutch_version(), "methods", names),
+                              err);
 }
 
 static int describe(struct request *request, hutch_error **err)
 {
-    return request_answer(request, description_json(method_tables), err);
+    return request_add_result(request, description_json(method_tables), err);
 }
 
 static const struct method *find_method(const char *name)
@@ -146,11 +148,12 @@ static bool stops_its_sandbox(const struct rpc_call *call)
            !hutch__json_flag(call->params, "checkOnly");
 }
 
-/* This runs in the order of arrival, so an `input` that follows at once already finds the pipe. */
+/* This runs on the reading thread, in the order in which requests arrive. So the pipe exists before
+ * any `input` request for it is read. */
 static void prepare_call(struct rpc_call *call)
 {
     if (stops_its_sandbox(call))
-        rpc_mark_overtaken(call, "sandbox");
+        rpc_mark_followed_by_stop(call, "sandbox");
     call->is_urgent = stops_its_sandbox(call) ||
                       hutch__text_is_one_of(call->method, "process.kill", "input", NULL);
     bool streams_input = hutch__json_flag(call->params, "streamInput");
@@ -168,7 +171,7 @@ static void acknowledge_output(const json_t *id, json_int_t bytes)
     struct rpc_call *call = rpc_find(id);
     if (call && bytes > 0)
         call->unacknowledged_bytes -= HUTCH_MIN((uint64_t)bytes, call->unacknowledged_bytes);
-    rpc_wake();
+    rpc_wake_all();
     rpc_unlock();
 }
 

@@ -43,7 +43,7 @@ static int read_timeout(const struct hutch__tool_call *call, uint64_t *out_ms, h
     return 0;
 }
 
-static json_t *id_text(uint64_t id)
+static json_t *pid_json(uint64_t id)
 {
     return json_sprintf("%" PRIu64, id);
 }
@@ -111,7 +111,7 @@ static int execute_command(struct hutch__tool_call *call, hutch_error **err)
                           "Started in the background, with pid %" PRIu64
                           ". get_process_output shows its output%s.",
                           id, last_lines ? ", and takes the tail" : "");
-        call->fields = json_pack("{sosb}", "pid", id_text(id), "running", true);
+        call->fields = json_pack("{sosb}", "pid", pid_json(id), "running", true);
         return 0;
     }
     HUTCH_AUTO_TRANSCRIPT transcript = { .options = &call->options };
@@ -122,6 +122,7 @@ static int execute_command(struct hutch__tool_call *call, hutch_error **err)
     int r = hutch_sandbox_exec(call->sandbox, &command, &result, err);
     if (r == 0)
         return report_output(call, &transcript, last_lines, result, err);
+    /* The model still gets the output that arrived before the failure. */
     hutch__transcript_write(&transcript, last_lines, &call->text);
     return r;
 }
@@ -153,7 +154,7 @@ static const struct hutch__tool execute_command_tool = {
 
 struct reader {
     struct hutch__transcript transcript;
-    uint64_t offset; /* in stdout, which for these tools holds stderr too */
+    uint64_t offset; /* the offset in stdout, into which these tools merge stderr */
 };
 
 static void reader_clear(struct reader *reader)
@@ -161,7 +162,8 @@ static void reader_clear(struct reader *reader)
     hutch__transcript_clear(&reader->transcript);
 }
 
-static void take_output(void *user_data, hutch_stream stream, const void *bytes, size_t length)
+static void reader_add_output(void *user_data, hutch_stream stream, const void *bytes,
+                              size_t length)
 {
     struct reader *reader = user_data;
     if (stream == HUTCH_STDOUT)
@@ -169,7 +171,7 @@ static void take_output(void *user_data, hutch_stream stream, const void *bytes,
     hutch__transcript_add(&reader->transcript, stream, bytes, length);
 }
 
-static void take_gap(void *user_data, hutch_stream stream, uint64_t length)
+static void reader_skip_gap(void *user_data, hutch_stream stream, uint64_t length)
 {
     struct reader *reader = user_data;
     if (stream == HUTCH_STDOUT)
@@ -190,8 +192,8 @@ static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_
                                    .stdout_offset = reader.offset,
                                    .timeout_ms = wait_ms,
                                    .cancel = call->options.cancel,
-                                   .on_output = take_output,
-                                   .on_missed = take_gap,
+                                   .on_output = reader_add_output,
+                                   .on_missed = reader_skip_gap,
                                    .user_data = &reader };
     HUTCH_AUTO(hutch_process) process = NULL;
     int r = hutch_process_read(call->sandbox, id, &options, &process, err);
@@ -200,7 +202,8 @@ static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_
     hutch__error_clear(err);
     const hutch_result *result = process ? process->result : NULL;
     if (!result) {
-        /* The rest of a character may be yet to come, so its start is left for the next call. */
+        /* The output may end in the middle of a UTF-8 character, so those bytes are left for the
+         * next call. */
         struct hutch__buf *line = &reader.transcript.line;
         size_t unfinished = hutch__text_unfinished(line->data, line->length);
         line->length -= unfinished;
@@ -212,14 +215,14 @@ static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_
                           "[Still running. For only what comes next, give offset %" PRIu64 "]",
                           reader.offset);
     json_t *position =
-        json_pack("{sosI}", "pid", id_text(id), "nextOffset", (json_int_t)reader.offset);
+        json_pack("{sosI}", "pid", pid_json(id), "nextOffset", (json_int_t)reader.offset);
     return json_object_update_new(call->fields, position) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 static void add_process(void *list, const hutch_process *process)
 {
     json_t *fields = json_pack(
-        "{so so sb}", "pid", id_text(process->id), "command",
+        "{so so sb}", "pid", pid_json(process->id), "command",
         hutch__json_text(process->command, strnlen(process->command, LISTED_COMMAND_BYTES)),
         "running", !process->result);
     if (process->result)
@@ -325,9 +328,10 @@ static int send_input(struct hutch__tool_call *call, hutch_error **err)
     HUTCH_TRY(hutch_process_write(call->sandbox, hutch__field_number(call->arguments, "pid"),
                                   json_string_value(input), length, closes ? HUTCH_WRITE_CLOSE : 0,
                                   call->options.cancel, err));
-    bool mid_line = length && !closes && json_string_value(input)[length - 1] != '\n';
+    bool lacks_newline = length && !closes && json_string_value(input)[length - 1] != '\n';
     hutch__tool_print(call, "Sent %zu bytes%s.%s", length, closes ? ", and closed its stdin" : "",
-                      mid_line ? " They end in no newline, which most programs wait for." : "");
+                      lacks_newline ? " They end in no newline, which most programs wait for."
+                                    : "");
     call->fields = json_pack("{sIsb}", "bytes", (json_int_t)length, "closed", closes);
     return 0;
 }

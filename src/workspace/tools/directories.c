@@ -23,7 +23,7 @@ struct entry {
 struct listing {
     struct entry entries[ENTRIES_MAX];
     size_t count;
-    const struct entry *parent;
+    const struct entry *parent; /* the directory that is being read */
     bool truncated;
 };
 
@@ -77,9 +77,10 @@ static int compare_paths(const void *left, const void *right)
     return strcmp(((const struct entry *)left)->path, ((const struct entry *)right)->path);
 }
 
-/* Prints the entry, and returns its fields. */
+/* Prints the entry, and returns its JSON fields. `is_within_depth` is true for a directory whose
+ * contents the requested depth includes. */
 static json_t *report_entry(struct hutch__tool_call *call, const struct entry *entry,
-                            bool could_enter)
+                            bool is_within_depth)
 {
     static const char *const types[] = { "", "file", "directory", "link", "other" };
     HUTCH_AUTO_FREE char *path = hutch__text_printable(entry->path);
@@ -91,7 +92,7 @@ static json_t *report_entry(struct hutch__tool_call *call, const struct entry *e
         hutch__tool_print(call, "%s (%" PRIu64 " bytes)", path, entry->size_bytes);
     else
         hutch__tool_print(call, "%s%s%s%s", path, *target ? " -> " : "", target,
-                          could_enter && entry->skip_note ? entry->skip_note : "");
+                          is_within_depth && entry->skip_note ? entry->skip_note : "");
     /* Only the text has a slash after the name of a directory. */
     size_t path_length = strlen(entry->path);
     if (entry->type == HUTCH_TYPE_DIRECTORY)
@@ -110,6 +111,7 @@ static int list_files(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail_memory(err);
     static const struct entry top = { .path = "" };
     HUTCH_TRY(list_directory(call, listing, &top, err));
+    /* The array is also the queue of a breadth-first walk: list_directory() appends to it. */
     for (size_t i = 0; i < listing->count && !listing->truncated; i++) {
         struct entry *entry = &listing->entries[i];
         if (entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth && !entry->skip_note &&
@@ -120,8 +122,8 @@ static int list_files(struct hutch__tool_call *call, hutch_error **err)
     json_auto_t *entries = json_array();
     for (size_t i = 0; i < listing->count; i++) {
         const struct entry *entry = &listing->entries[i];
-        bool could_enter = entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth;
-        if (json_array_append_new(entries, report_entry(call, entry, could_enter)) < 0)
+        bool is_within_depth = entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth;
+        if (json_array_append_new(entries, report_entry(call, entry, is_within_depth)) < 0)
             return hutch__fail_memory(err);
     }
     if (!listing->count)

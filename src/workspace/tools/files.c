@@ -7,8 +7,8 @@
 #include "workspace/tool.h"
 
 enum {
-    SHOWN_LINES = 2000,
-    SHOWN_BYTES = 50000,
+    DEFAULT_SHOWN_LINES = 2000,
+    SHOWN_BYTES_MAX = 50000,
     READ_CHUNK = 4 << 20,
     FIRST_CHUNK = 128 << 10,
     EDITED_BYTES_MAX = 16 << 20,
@@ -50,14 +50,15 @@ static size_t measure_lines(const char *text, size_t length, uint64_t *count)
     return end;
 }
 
-/* Reads the file from the start of a line, until it ends or `out` has more than SHOWN_BYTES. */
+/* Reads the file into `out`, starting at line number `line`, until the file ends or `out` has more
+ * than SHOWN_BYTES_MAX. */
 static int read_from_line(const struct hutch__tool_call *call, uint64_t line,
                           struct hutch__buf *out, hutch_error **err)
 {
     uint64_t lines_to_skip = line - 1;
     uint64_t offset = 0;
     uint64_t wanted = FIRST_CHUNK;
-    while (out->length <= SHOWN_BYTES) {
+    while (out->length <= SHOWN_BYTES_MAX) {
         size_t before = out->length;
         HUTCH_TRY(read_range(call, offset, wanted, out, err));
         bool ended = out->length - before < wanted;
@@ -75,17 +76,17 @@ static int read_from_line(const struct hutch__tool_call *call, uint64_t line,
 
 static int read_file(struct hutch__tool_call *call, hutch_error **err)
 {
-    uint64_t first = hutch__field_number(call->arguments, "offset");
+    uint64_t first_line = hutch__field_number(call->arguments, "offset");
     uint64_t limit = hutch__field_number(call->arguments, "limit");
-    if (!first)
-        first = 1;
+    if (!first_line)
+        first_line = 1;
     if (!limit)
-        limit = SHOWN_LINES;
+        limit = DEFAULT_SHOWN_LINES;
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
-    HUTCH_TRY(read_from_line(call, first, &content, err));
+    HUTCH_TRY(read_from_line(call, first_line, &content, err));
     const char *text = hutch__buf_text(&content);
     uint64_t lines_left = limit;
-    size_t length = measure_lines(text, HUTCH_MIN(content.length, SHOWN_BYTES), &lines_left);
+    size_t length = measure_lines(text, HUTCH_MIN(content.length, SHOWN_BYTES_MAX), &lines_left);
     bool has_more = length < content.length;
     /* The text is cut at the end of a line, unless its first line alone is too long. */
     bool cuts_line = has_more && lines_left == limit;
@@ -99,20 +100,21 @@ static int read_file(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the file is binary, or in UTF-16; look at it with a command such as "
                            "od, file or iconv");
-    uint64_t next = cuts_line ? first + 1 : first + (limit - lines_left);
+    uint64_t next_line = cuts_line ? first_line + 1 : first_line + (limit - lines_left);
     hutch__buf_append(&call->text, text, length);
     if (!length)
         hutch__tool_print(call, "[The file is empty]");
     if (cuts_line)
-        hutch__tool_print(
-            call, "[Line %" PRIu64 " is cut here; a command such as cut can show its rest]", first);
+        hutch__tool_print(call,
+                          "[Line %" PRIu64 " is cut here; a command such as cut can show its rest]",
+                          first_line);
     if (has_more)
         hutch__tool_print(call,
                           "[Lines %" PRIu64 " to %" PRIu64 ". For more, give offset %" PRIu64 "]",
-                          first, next - 1, next);
+                          first_line, next_line - 1, next_line);
     call->fields =
         json_pack("{so sb so*}", "content", hutch__json_text(text, length), "truncated", has_more,
-                  "nextOffset", has_more ? json_integer((json_int_t)next) : NULL);
+                  "nextOffset", has_more ? json_integer((json_int_t)next_line) : NULL);
     return 0;
 }
 
@@ -168,8 +170,8 @@ static void copy_with_line_ends(const json_t *text, bool with_crlf, struct hutch
     }
 }
 
-/* Copies `content` to `out` with new_string for each old_string, and returns how many there were.
- */
+/* Copies `content` to `out`, replacing each old_string with new_string. Returns the number of
+ * replacements. */
 static size_t replace_text(const struct hutch__tool_call *call, const struct hutch__buf *content,
                            bool with_crlf, struct hutch__buf *out)
 {
@@ -204,6 +206,8 @@ static int edit_once(struct hutch__tool_call *call, hutch_error **err)
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf edited = { 0 };
     HUTCH_TRY(read_range(call, 0, EDITED_BYTES_MAX + 1, &content, err));
+    /* The first line shows which line ends the file uses. A file can mix both kinds, so the other
+     * kind is tried if nothing matches. */
     const char *newline = memchr(hutch__buf_text(&content), '\n', content.length);
     bool has_crlf = newline && newline > content.data && newline[-1] == '\r';
     size_t count = replace_text(call, &content, has_crlf, &edited);
@@ -231,7 +235,7 @@ static int edit_once(struct hutch__tool_call *call, hutch_error **err)
 }
 
 /* If the file changes between the read and the write, the edit is repeated on the new content. */
-static int edit_current_content(struct hutch__tool_call *call, hutch_error **err)
+static int edit_with_retries(struct hutch__tool_call *call, hutch_error **err)
 {
     for (int attempt = 0; attempt < EDIT_ATTEMPTS_MAX; attempt++) {
         int r = edit_once(call, err);
@@ -254,7 +258,7 @@ static int edit_file(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "new_string is the same as old_string, so nothing would change");
     pthread_mutex_lock(&call->workspace->edit_mutex);
-    int r = edit_current_content(call, err);
+    int r = edit_with_retries(call, err);
     pthread_mutex_unlock(&call->workspace->edit_mutex);
     return r;
 }
