@@ -63,7 +63,7 @@ static int add_inherited_drops(json_t *options, const json_t *restrictions, hutc
     size_t i;
     json_t *capability;
     json_array_foreach(inherited, i, capability) {
-        bool is_listed = !json_is_string(capability);
+        bool is_listed = false;
         for (size_t k = 0; k < json_array_size(own); k++)
             is_listed = is_listed || json_equal(capability, json_array_get(own, k));
         if (!is_listed && json_array_append(all, capability) < 0)

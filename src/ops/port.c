@@ -178,6 +178,7 @@ static int connect_client(hutch_forward *forward, struct client *client, hutch_e
 static int accept_client(hutch_forward *forward, hutch_error **err)
 {
     HUTCH_AUTO_FREE struct client *client = calloc(1, sizeof(*client));
+    /* If there is no memory, errno is ENOMEM, and that is handled like any failure to accept. */
     if (client)
         client->socket = hutch__accept(forward->listener);
     if (!client || client->socket < 0) {

@@ -34,7 +34,7 @@ export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): Com
   // The comparison is written this way round so that NaN fails it too.
   if (!(timeout >= 0))
     throw new HutchError('timeout must be a number of milliseconds, or 0 for none', 'invalid');
-  return { env, cwd, timeoutMs: timeout === Infinity ? 0 : timeout && Math.ceil(timeout) };
+  return { env, cwd, timeoutMs: timeout === Infinity ? 0 : Math.ceil(timeout) };
 }
 
 export function resultOf(handle: ProcessHandle, ending: Ending): HutchCommandResult {

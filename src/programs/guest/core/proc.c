@@ -176,6 +176,7 @@ uint64_t proc_boot_id(void)
     struct process init = { 0 };
     char kernel_boot_id[64];
     read_stat(1, &init);
+    /* This reads /proc/sys/kernel/random/boot_id, since the function takes a path below /proc/1. */
     proc_read_file(1, "../sys/kernel/random/boot_id", kernel_boot_id, sizeof(kernel_boot_id));
     return strtoull(kernel_boot_id, NULL, 16) << 32 ^ init.start_ticks;
 }

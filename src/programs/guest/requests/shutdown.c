@@ -39,7 +39,10 @@ static void signal_all(int number)
 
 void shutdown_begin_with_container(void)
 {
-    ends_container = !guest.is_stopping;
+    /* A shutdown that is already under way keeps its own kind. */
+    if (guest.is_stopping)
+        return;
+    ends_container = true;
     shutdown_begin();
 }
 

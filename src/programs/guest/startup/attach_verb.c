@@ -61,7 +61,9 @@ int own_verb_run(const char *workdir, const char *owner)
 {
     char *rest;
     uid_t uid = (uid_t)strtoul(owner, &rest, 10);
-    gid_t gid = (gid_t)strtoul(rest + (*rest == ':'), NULL, 10);
+    if (*rest == ':')
+        rest++;
+    gid_t gid = (gid_t)strtoul(rest, NULL, 10);
     umask(022);
     if (!workdir_make(workdir, geteuid(), getegid()))
         workdir_die(workdir);
