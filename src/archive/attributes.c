@@ -17,7 +17,7 @@ bool hutch__attributes_copy(int from, int to)
 /* Linux's limit for a value, and for the list of names. */
 enum { ATTRIBUTE_MAX = 64 << 10 };
 
-static bool describes_content(const char *name)
+static bool is_invalidated_by_write(const char *name)
 {
     return strcmp(name, "security.capability") == 0 || strcmp(name, "security.ima") == 0 ||
            strcmp(name, "security.evm") == 0;
@@ -57,7 +57,7 @@ bool hutch__attributes_copy(int from, int to)
     if (length < 0)
         return false;
     for (const char *name = names; name < names + length; name += strlen(name) + 1)
-        if (!describes_content(name) && !copy_attribute(from, to, name))
+        if (!is_invalidated_by_write(name) && !copy_attribute(from, to, name))
             return false;
     return true;
 }

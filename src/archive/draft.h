@@ -1,5 +1,5 @@
 /* A draft is a file's new content, which is received whole before the file is touched. A draft lies
- * beside its target as ".hutch-*". Where that directory cannot be written, it is a nameless
+ * beside its target as ".hutch-*". Where that directory cannot be written, it is an unlinked
  * temporary file. */
 #pragma once
 
@@ -9,22 +9,23 @@
 
 struct hutch__draft {
     struct hutch__walk *walk; /* receives any error, and has the path for its message */
-    int directory;            /* the target's; not owned */
-    const char *target;       /* its name there */
+    int directory;            /* the directory that holds the target; not owned */
+    const char *target;       /* the target's name in `directory` */
     int fd;
     char name[40];
-    volatile bool is_beside; /* it has `name` in `directory` */
-    /* The target gets the mode, and in a copy also the time. A copy sets them where it can, while a
-     * write fails if it cannot. */
+    volatile bool is_beside; /* the draft exists as `name` in `directory` */
+    /* A copy gives the target `mode` and `modified`, and ignores a failure to do so. A plain write
+     * sets only `mode`, and fails if it cannot set that on a file that it writes in place. */
     bool is_copy;
     mode_t mode;
     struct timespec modified; /* of a copy */
 };
 
-/* The next four return false and set errno if they fail. */
+/* The next four functions return false and set errno if they fail. */
 bool hutch__draft_create_file(struct hutch__draft *draft);
 bool hutch__draft_create_link(struct hutch__draft *draft, const char *link_target);
-/* Gives a file its mode and time, and reports a write error that the system had put off. */
+/* Gives the draft its mode and time, and reports any delayed write error. `default_mode` is used if
+ * the draft's mode is HUTCH_KEEP_MODE. */
 bool hutch__draft_finish(const struct hutch__draft *draft, mode_t default_mode);
 /* Puts the draft in the target's place, with no regard for what is there. */
 bool hutch__draft_rename(struct hutch__draft *draft);

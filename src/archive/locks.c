@@ -50,7 +50,8 @@ static int lease_as_owner(int fd, int type)
 
 enum hutch__lock_result hutch__lease_take(int fd, int type)
 {
-    /* The holder is signalled when another process waits. The default, SIGIO, would end it. */
+    /* The kernel signals a lease's holder when another process waits for the file. The default
+     * signal, SIGIO, would kill the holder, whereas SIGURG is ignored. */
     if (is_on_network(fd) || fcntl(fd, F_SETSIG, SIGURG) < 0)
         return HUTCH_LOCK_UNAVAILABLE;
     int r = fcntl(fd, F_SETLEASE, type);

@@ -8,11 +8,12 @@
 
 #include "archive/draft.h"
 
-/* `has_writer` may be NULL. It is asked only where a lease cannot tell whether the file is open for
- * writing. It returns false and sets the walk's error if it fails. */
+/* Gives the target the draft's content. `has_writer` may be NULL, and is called only if a lease
+ * cannot tell whether the file is open for writing. Returns false and sets the walk's error if it
+ * fails. */
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file));
-/* Does the same, but the file's other hard links keep the old content. They may lie anywhere on the
- * host, and a copy out of a sandbox must write only below its destination. */
+/* Works like hutch__replace_file(), but the file's other hard links keep the old content. They may
+ * lie anywhere on the host, and a copy out of a sandbox must write only below its destination. */
 bool hutch__replace_one_name(struct hutch__draft *draft);
 /* Gives the draft the old file's owner and attributes. Returns false if a rename would lose
  * something. */

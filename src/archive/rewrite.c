@@ -19,6 +19,7 @@ static bool read_at(int fd, char *bytes, off_t length, off_t offset)
 {
     for (off_t done = 0; done < length;) {
         ssize_t got = pread(fd, bytes + done, (size_t)(length - done), offset + done);
+        /* The file is shorter than expected, and pread() sets no errno for that. */
         if (got == 0)
             errno = EIO;
         if (got <= 0 && errno != EINTR)
@@ -63,7 +64,7 @@ static ssize_t append_padding(struct rewrite *rewrite, off_t length)
         return -1;
     ssize_t written = write(rewrite->fd, rewrite->buffer, (size_t)length);
     int cause = errno;
-    /* Linux would append the bytes of pwrite() too. */
+    /* Clear O_APPEND again, since with it Linux makes even pwrite() append. */
     if (fcntl(rewrite->fd, F_SETFL, 0) < 0)
         return -1;
     errno = cause;
@@ -145,7 +146,8 @@ bool hutch__rewrite_can_collapse(int fd)
     return end >= 0 && collapse(fd, end + INT32_MAX, 1) < 0 && errno == EINVAL;
 }
 
-/* The range may not reach the end of the file, so it begins at the new content's last block. */
+/* Cuts the excess blocks out of the head. fallocate() refuses a range that reaches the end of the
+ * file, so the range begins at the last block of the new content. */
 static void collapse_head(struct rewrite *rewrite)
 {
     off_t last_block = (rewrite->new_length - 1) / rewrite->block_size * rewrite->block_size;
@@ -153,7 +155,8 @@ static void collapse_head(struct rewrite *rewrite)
         rewrite->head_length = rewrite->new_length;
 }
 
-/* Takes all the space that is needed, or else leaves the old content. */
+/* Allocates the disk space for a head of `length` bytes. If that fails, it restores the old
+ * content. */
 static bool reserve(struct rewrite *rewrite, off_t length)
 {
     off_t old_length = rewrite->head_length;
@@ -192,7 +195,7 @@ static mode_t new_mode(const struct hutch__draft *draft, const struct stat *old)
     return draft->mode == HUTCH_KEEP_MODE ? old->st_mode & 0777 : draft->mode;
 }
 
-/* The draft may now be the only whole copy, so it stays. */
+/* Reports a file that is partly written. The draft is kept, since it may be the only whole copy. */
 static bool fail_damaged(struct hutch__draft *draft)
 {
     hutch__walk_fail(draft->walk, "finish writing");
@@ -216,7 +219,7 @@ static bool rewrite_file(struct rewrite *rewrite, enum hutch__shrink shrink)
     rewrite->block_size = old.st_blksize;
     mode_t old_mode = old.st_mode & 07777;
     mode_t mode = new_mode(draft, &old);
-    /* The mode comes first, so that the new content never has the old one's wider rights. */
+    /* Set the mode first, so that the new content is never exposed under the old mode. */
     bool must_set_mode = !draft->is_copy && draft->mode != HUTCH_KEEP_MODE;
     if (mode != old_mode && fchmod(rewrite->fd, mode) < 0 && must_set_mode)
         return hutch__walk_fail(draft->walk, "set the mode of");

@@ -22,6 +22,7 @@ void hutch__walk_leave(struct hutch__walk *walk)
     if (!slash)
         return;
     walk->path.length = (size_t)(slash - walk->path.data);
+    /* Committing no bytes writes the NUL at the new end. */
     hutch__buf_commit(&walk->path, 0);
 }
 

@@ -229,7 +229,7 @@ static bool end_entry(struct hutch__unpacker *unpacker)
     return true;
 }
 
-static bool take_frame(struct hutch__unpacker *unpacker, struct hutch__frame *frame)
+static bool handle_frame(struct hutch__unpacker *unpacker, struct hutch__frame *frame)
 {
     if (unpacker->walk.finished)
         return fail_malformed(unpacker);
@@ -263,7 +263,7 @@ bool hutch__unpack(struct hutch__unpacker *unpacker, const char *bytes, size_t l
             break;
         if (parsed != HUTCH_PARSE_OK)
             return fail_malformed(unpacker);
-        if (!take_frame(unpacker, &frame))
+        if (!handle_frame(unpacker, &frame))
             return false;
     }
     hutch__buf_consume(pending, pending->length - in.left);

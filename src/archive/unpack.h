@@ -8,7 +8,7 @@
 /* A level is an entry that has begun and not yet ended. Only a directory has a descriptor here. */
 struct hutch__unpack_level {
     int fd;
-    bool is_new; /* a directory that was there keeps its mode and time */
+    bool is_new; /* false for an existing directory, which keeps its mode and time */
     mode_t mode;
     struct timespec modified;
 };
@@ -19,7 +19,7 @@ struct hutch__unpacker {
     const char *source_name;
     /* If set, the archive is one file, which gets this mode and the present time. */
     const mode_t *write_mode;
-    /* Puts a whole file in its place. If it is NULL, hutch__replace_file() does. */
+    /* Puts a complete draft in its target's place. If NULL, hutch__replace_file() is used. */
     bool (*install)(struct hutch__draft *draft);
     /* The directory that receives the topmost entry, then each entry that has not ended. */
     struct hutch__unpack_level levels[HUTCH_TREE_DEPTH_MAX + 2];
@@ -39,5 +39,5 @@ void hutch__unpacker_init(struct hutch__unpacker *unpacker, const char *destinat
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker);
 /* Removes the marker, and the file that is not yet whole. This is safe in a signal handler. */
 void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker);
-/* Takes the next bytes. It returns false and sets the walk's error if it fails. */
+/* Unpacks the next bytes of the archive. Returns false and sets the walk's error if it fails. */
 bool hutch__unpack(struct hutch__unpacker *unpacker, const char *bytes, size_t length);

@@ -4,11 +4,11 @@
 
 #include "review/source.h"
 
-/* The source is "upper" in `directory`, and need not exist yet. `xattr_prefix` must outlive it.
- * With `may_chown`, a directory that is made in it gets the owner that the project's has. Returns
- * NULL without memory. */
+/* Creates a source for the subdirectory "upper" of `directory`, which need not exist yet.
+ * `xattr_prefix` must outlive the source. With `may_chown`, a directory that hutch creates in the
+ * source gets the owner of the project's directory. Returns NULL if memory runs out. */
 struct hutch__source *hutch__overlay_source_new(const char *directory, const char *xattr_prefix,
                                                 bool may_chown);
-/* Makes an open source from the function above ready to be mounted over `project`. */
+/* Prepares an overlay source to be mounted over `project`. The source must have been opened. */
 int hutch__overlay_source_prepare_mount(const struct hutch__source *source, int project,
                                         hutch_error **err);

@@ -17,6 +17,7 @@
 
 int hutch__open_directory(int directory, const char *name)
 {
+    /* -1 stands for an empty directory. AT_FDCWD is negative too, but is valid here. */
     if (directory == -1) {
         errno = ENOENT;
         return -1;
@@ -161,7 +162,7 @@ bool hutch__names_read(int directory, struct hutch__names *out)
 {
     if (directory < 0)
         return true;
-    /* The stream takes its descriptor over and moves its position, so it gets one of its own. */
+    /* fdopendir() takes ownership of its descriptor and moves its offset, so open a new one. */
     HUTCH_AUTO_CLOSE int fd = hutch__open_directory(directory, ".");
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
@@ -199,6 +200,7 @@ void hutch__path_pop(struct hutch__buf *path, size_t length)
     if (path->failed || path->length == length)
         return;
     path->length = length;
+    /* Committing no bytes writes the NUL at the new end. */
     hutch__buf_commit(path, 0);
 }
 

@@ -17,6 +17,7 @@ int hutch__open_directory(int directory, const char *name);
 int hutch__open_parent(int root, const char *path, const char **name);
 /* A missing entry is not a failure, and has the mode 0. */
 bool hutch__stat_entry(int directory, const char *name, struct stat *status);
+/* Returns false if the entry cannot be examined. */
 bool hutch__is_mount_point(int directory, const char *name);
 
 /* Swaps two names in one step. It fails with EOPNOTSUPP if the file system cannot. */
@@ -27,7 +28,8 @@ bool hutch__rename_to_free_name(int directory, const char *from, const char *to)
  * quicker than an fsync() for each of thousands of files. */
 bool hutch__sync_file_system(int fd);
 
-/* A cursor keeps the last parent open, because neighbours in a sorted list mostly share it. */
+/* A cursor caches the descriptor of the last parent directory that it opened, because consecutive
+ * paths in a sorted list mostly have the same parent. */
 struct hutch__cursor {
     int root;
     int parent;
@@ -53,8 +55,8 @@ void hutch__names_clear(struct hutch__names *names);
 /* Adds a name to a relative path, and returns the length that hutch__path_pop() goes back to. */
 size_t hutch__path_push(struct hutch__buf *path, const char *name);
 void hutch__path_pop(struct hutch__buf *path, size_t length);
-/* Compares relative paths in "walk order", in which a walk over sorted names meets them: by their
- * bytes, except that the content of a directory comes right after the directory. */
+/* Compares relative paths in "walk order", the order of a depth-first walk over sorted names. That
+ * is byte order, except that the content of a directory comes right after the directory. */
 int hutch__compare_in_walk_order(const char *one, const char *other);
 /* The same, for the first `one_length` bytes of `one`. */
 int hutch__compare_prefix_in_walk_order(const char *one, size_t one_length, const char *other);

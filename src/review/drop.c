@@ -76,7 +76,7 @@ int hutch__drop_selection(const struct hutch__review *review, const struct hutch
                          .trash = hutch__volume_state_file(volume, "trash") };
     /* A call that was killed may have left something there. */
     HUTCH_TRY(empty_trash(&drop, err));
-    if (!volume->selection.count || hutch__baseline_is_due(volume))
+    if (!volume->selection.count || hutch__baseline_needs_recording(volume))
         return 0;
     if (hutch__selection_covers(&volume->selection, ""))
         return drop_everything(&drop, err);

@@ -13,8 +13,8 @@ enum hutch__drop_reason {
     HUTCH_DROP_APPLIED_MANY,
 };
 
-/* Refuses a selected path that cannot be dropped by itself. It changes nothing. */
+/* Fails if a selected path cannot be dropped without one of its parents. It changes nothing. */
 int hutch__drop_check(const struct hutch__volume *volume, hutch_error **err);
-/* Dropping all of a volume needs no free space. */
+/* Drops the volume's selected paths. Dropping the whole volume works even on a full disk. */
 int hutch__drop_selection(const struct hutch__review *review, const struct hutch__volume *volume,
                           enum hutch__drop_reason reason, hutch_error **err);

@@ -24,7 +24,7 @@ void hutch__pending_save(const struct hutch__volume *volume, const struct hutch_
     /* A name that changes only as a hard link is not in the source, so nothing could show later
      * whether the host has edited it since. That name keeps its old stamp. */
     for (size_t i = 0; i < changes->count; i++)
-        if (changes->items[i].volume == volume && !changes->items[i].is_only_a_link)
+        if (changes->items[i].volume == volume && !changes->items[i].is_changed_via_link)
             write_record(&text, &changes->items[i]);
     if (text.length && !text.failed)
         hutch__file_replace(hutch__volume_state_file(volume, PENDING_FILE).text, text.data,

@@ -13,7 +13,8 @@
 #include "review/scan/changes.h"
 #include "review/transaction/project_lock.h"
 
-/* This cannot fail, since a full HUTCH_HOME must not block the apply that would free it. */
+/* Writes the `pending` file. Errors are ignored, since a full HUTCH_HOME must not block the apply
+ * that would free space in it. */
 void hutch__pending_save(const struct hutch__volume *volume, const struct hutch__changes *changes);
 void hutch__pending_remove(const struct hutch__volume *volume);
 

@@ -155,7 +155,7 @@ static void write_whole_file_hunk(struct hutch__buf *out, const char *text, char
     }
 }
 
-/* Makes a nameless file for diff(1) to read. The caller closes *out, also after a failure. */
+/* Makes an unlinked file for diff(1) to read. The caller closes *out, also after a failure. */
 static int make_input_file(const struct version *version, int *out, hutch_error **err)
 {
     const struct hutch__buf *text = &version->text;
@@ -201,7 +201,7 @@ static int run_diff(const struct version *old, const struct version *new, uint64
     if (r < 0 && hutch_error_exit_code(diff_error) != 1)
         return hutch__fail(err, r, "cannot compare '%.300s': %s", new->change->path,
                            hutch_error_message(diff_error));
-    /* The first two lines name the nameless files. */
+    /* Drop diff's "---" and "+++" lines, which name the temporary files. */
     const char *output = hutch__buf_text(hunks);
     hutch__buf_consume(hunks, (size_t)(next_line(next_line(output)) - output));
     return 0;
@@ -286,9 +286,9 @@ static int load_version(struct version *version, struct hutch__side *side, int r
     return 0;
 }
 
-/* git's format cannot express these facts, so they go in comment lines, which git skips. A
- * directory that `has_child` among the changes is implied by that child, unless its mode is
- * unusual. */
+/* Writes what git's format cannot express (conflicts, directories and special files) as comment
+ * lines, which git skips. A directory is not mentioned if a change below it implies it
+ * (`has_child`), unless its mode is unusual. */
 static void write_comments(struct patch *patch, const struct hutch__change *change, bool has_child)
 {
     struct hutch__buf *out = &patch->text;
@@ -317,7 +317,7 @@ static void write_comments(struct patch *patch, const struct hutch__change *chan
 static int make_patch(struct hutch__change *change, bool has_child, uint64_t timeout_ms,
                       struct patch *patch, hutch_error **err)
 {
-    if (change->is_only_a_link) {
+    if (change->is_changed_via_link) {
         write_path_line(&patch->text, "# modified too, as a hard link: ", change);
         return 0;
     }

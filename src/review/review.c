@@ -25,7 +25,7 @@ static int scan(const struct hutch__review *review, enum hutch__scan_effort effo
     return 0;
 }
 
-/* Also finds the other hard links that an apply of those changes would write. */
+/* Works like scan(), and also lists the other hard links that an apply would write. */
 static int scan_with_links(const struct hutch__review *review, enum hutch__scan_effort effort,
                            struct hutch__changes *changes, hutch_error **err)
 {
@@ -42,7 +42,7 @@ int hutch__review_prepare_start(const struct hutch__review *review, hutch_error 
     HUTCH_TRY(hutch__review_recover(review, err));
     for (size_t i = 0; i < review->count; i++) {
         struct hutch__volume *volume = &review->volumes[i];
-        if (!hutch__baseline_is_due(volume))
+        if (!hutch__baseline_needs_recording(volume))
             continue;
         HUTCH_TRY(hutch__volume_select_all(volume, err));
         HUTCH_TRY(hutch__baseline_renew(volume, volume->cancel, err));
@@ -74,7 +74,8 @@ int hutch__review_diff(const struct hutch__review *review, char *digest, hutch_e
     return 0;
 }
 
-/* A discard is the remedy for changes that cannot be read, so it goes on without the full list. */
+/* Lists the changes that a discard will drop. A discard is how a user gets rid of changes that
+ * cannot be read, so a failed scan is only a warning. */
 static int list_for_discard(const struct hutch__review *review, struct hutch__changes *changes,
                             hutch_error **err)
 {
@@ -111,8 +112,8 @@ int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
     return hutch__report_list(review, &changes, err);
 }
 
-/* The next functions are the reasons for which an apply writes nothing at all. Each message gives a
- * remedy, and says what work that remedy would discard. */
+/* The refuse_*() functions check for the reasons to refuse a whole apply. If a message suggests a
+ * way out that discards work, it must say which work would be lost. */
 
 /* The digest may be that of the selected changes, or that of all changes. */
 static int refuse_other_digest(const struct hutch__review *review,
@@ -235,8 +236,8 @@ int hutch__review_check_apply(const struct hutch__review *review, hutch_error **
     return check_changes_to_apply(review, &changes, err);
 }
 
-/* The changes are on the host for good, so a failure here must not make the apply look failed. What
- * stays in the source equals the project's files, and the next call tries again. */
+/* The apply has been committed, so a failure here is not reported as an error. What stays in the
+ * source equals the project's files, and the next call tries to drop it again. */
 static void drop_applied_changes(const struct hutch__review *review, struct hutch__volume *volume,
                                  const struct hutch__changes *changes)
 {

@@ -12,7 +12,8 @@ void hutch__selection_clear(struct hutch__selection *selection)
     *selection = (struct hutch__selection){ 0 };
 }
 
-/* Looks for the first `length` bytes of `path`. Sets *index to where they are or belong. */
+/* Looks for the first `length` bytes of `path`. Sets *index to the item's position, or to where it
+ * would be inserted. */
 static enum hutch__selected search(const struct hutch__selection *selection, const char *path,
                                    size_t length, size_t *index)
 {
@@ -46,8 +47,9 @@ static int grow(struct hutch__selection *selection, hutch_error **err)
     return 0;
 }
 
-/* A path that is selected already does not become a mere parent. Long lists of paths come in walk
- * order, so an insertion seldom has much to move. */
+/* Inserts or updates the item for the first `length` bytes of `path`. An existing item is never
+ * downgraded to HUTCH_SELECTED_PARENT. Long lists of paths come in walk order, so an insertion
+ * seldom has much to move. */
 static int set_kind(struct hutch__selection *selection, const char *path, size_t length,
                     enum hutch__selected kind, hutch_error **err)
 {

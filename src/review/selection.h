@@ -1,5 +1,6 @@
-/* The paths of one volume that a call is about. Each path is relative and tidy, and "" is the whole
- * volume. A walk enters only the directories that are in the selection or below a selected tree. */
+/* The paths of one volume that a call is about. Each path is relative and normalized, and "" is the
+ * whole volume. A walk enters only the directories that are in the selection or below a selected
+ * tree. */
 #pragma once
 
 #include "base/error.h"
@@ -16,7 +17,7 @@ struct hutch__selected_path {
     enum hutch__selected kind;
 };
 
-/* The items are kept in walk order. */
+/* The items are kept in walk order, which directory.h defines. */
 struct hutch__selection {
     struct hutch__selected_path *items;
     size_t count;
@@ -30,7 +31,7 @@ int hutch__selection_add_tree(struct hutch__selection *selection, const char *pa
 int hutch__selection_add_stamp(struct hutch__selection *selection, const char *path,
                                hutch_error **err);
 
-/* How exactly this path is selected, whatever lies above it. */
+/* Returns how this exact path is selected, without regard to a selected tree above it. */
 enum hutch__selected hutch__selection_find(const struct hutch__selection *selection,
                                            const char *path);
 /* Whether `path` is a selected tree or lies below one. */

@@ -36,8 +36,8 @@ struct hutch__source_ops {
     int (*open)(struct hutch__source *source, hutch_error **err);
     void (*free)(struct hutch__source *source);
 
-    /* For these two, a `directory` of -1 counts as empty. They return false and set errno if they
-     * fail. The list includes deleted names. */
+    /* list() and stat() treat a `directory` of -1 as an empty directory. They return false and set
+     * errno if they fail. list() includes the names that the sandbox has deleted. */
     bool (*list)(const struct hutch__source *source, int directory, struct hutch__names *out);
     bool (*stat)(const struct hutch__source *source, int directory, const char *name,
                  struct hutch__source_entry *out);
@@ -46,14 +46,14 @@ struct hutch__source_ops {
     /* Whether a directory began as a copy of the project's, and was not made by the sandbox. */
     bool (*is_copy)(const struct hutch__source *source, int directory);
 
-    /* Fails if `path` cannot be dropped by itself. It changes nothing. */
+    /* Fails if `path` cannot be dropped without dropping one of its parents. It changes nothing. */
     int (*check_drop)(const struct hutch__source *source, const char *path, hutch_error **err);
     /* Forgets the changes at a path and below it, so that the sandbox sees the project's files
      * there again. What is dropped moves to the trash in one rename, so a kill never leaves half a
      * tree in the source. The sandbox must be stopped. */
     int (*drop)(const struct hutch__source *source, const struct hutch__drop_request *request,
                 hutch_error **err);
-    /* Does the same for the whole tree, and sets `root` to -1. It must need no free space. */
+    /* Works like drop() for the whole tree, and sets `root` to -1. It must work on a full disk. */
     int (*drop_all)(struct hutch__source *source, const char *trash, hutch_error **err);
 };
 

@@ -4,7 +4,7 @@
 
 /* Where a user's path leads. */
 struct location {
-    struct hutch__path absolute;  /* the tidy path to look for */
+    struct hutch__path absolute;  /* the normalized path to look for */
     struct hutch__volume *volume; /* NULL if no volume has that path */
     const char *relative;         /* the part of `absolute` that lies within the volume */
 };
@@ -21,7 +21,7 @@ static const char *relative_to(const char *path, const char *directory)
     return *rest == '/' ? rest + 1 : rest;
 }
 
-static void join_and_tidy(const char *directory, const char *relative, struct hutch__path *out)
+static void join_and_normalize(const char *directory, const char *relative, struct hutch__path *out)
 {
     *out = hutch__path("%s/%s", directory, relative);
     *out = hutch__path_tidy(out->text, strlen(out->text));
@@ -72,7 +72,7 @@ static bool is_in_a_project(const struct hutch__review *review, const char *real
     return false;
 }
 
-/* Finds the volume of `location->absolute`. If volumes nest, the innermost one has the path. */
+/* Finds the volume that contains `location->absolute`. If volumes nest, the innermost one wins. */
 static void find_volume(const struct hutch__review *review, unsigned meanings,
                         struct location *location)
 {
@@ -97,7 +97,7 @@ static void find_volume(const struct hutch__review *review, unsigned meanings,
 static int locate_absolute(const struct hutch__review *review, const char *given,
                            struct location *out, hutch_error **err)
 {
-    join_and_tidy("", given, &out->absolute);
+    join_and_normalize("", given, &out->absolute);
     find_volume(review, IN_SANDBOX | ON_HOST, out);
     if (out->volume)
         return 0;
@@ -111,7 +111,7 @@ static int locate_absolute(const struct hutch__review *review, const char *given
     HUTCH_AUTO_FREE char *real_directory = realpath(directory, NULL);
     if (!real_directory)
         return errno == ENOMEM ? hutch__fail_memory(err) : 0;
-    join_and_tidy(real_directory, slash + 1, &out->absolute);
+    join_and_normalize(real_directory, slash + 1, &out->absolute);
     find_volume(review, ON_HOST, out);
     return 0;
 }
@@ -119,7 +119,7 @@ static int locate_absolute(const struct hutch__review *review, const char *given
 static void locate_as_in_diff(const struct hutch__review *review, const char *given,
                               struct location *out)
 {
-    join_and_tidy("", given, &out->absolute);
+    join_and_normalize("", given, &out->absolute);
     if (review->count == 1) {
         out->volume = &review->volumes[0];
         out->relative = out->absolute.text + 1;
@@ -132,12 +132,12 @@ static void locate_as_in_diff(const struct hutch__review *review, const char *gi
 static int locate_from_directory(const struct hutch__review *review, const char *start,
                                  const char *given, struct location *out, hutch_error **err)
 {
-    join_and_tidy("", given, &out->absolute);
-    HUTCH_AUTO_FREE char *tidy = strdup(out->absolute.text);
+    join_and_normalize("", given, &out->absolute);
+    HUTCH_AUTO_FREE char *normalized = strdup(out->absolute.text);
     HUTCH_AUTO_FREE char *directory = strdup(start);
-    if (!tidy || !directory)
+    if (!normalized || !directory)
         return hutch__fail_memory(err);
-    const char *rest = tidy;
+    const char *rest = normalized;
     while (hutch__path_within(rest, "/..")) {
         char *slash = strrchr(directory, '/');
         if (!slash)
@@ -145,9 +145,10 @@ static int locate_from_directory(const struct hutch__review *review, const char 
         *slash = '\0';
         rest += strlen("/..");
     }
-    join_and_tidy(directory, rest, &out->absolute);
+    join_and_normalize(directory, rest, &out->absolute);
     find_volume(review, ON_HOST, out);
-    /* With several volumes, a path from a diff names its volume, and so is clear from anywhere. */
+    /* With several volumes, a path from a diff begins with its volume's target, so it is accepted
+     * whatever the current directory is. */
     if (review->count > 1 && !location_exists(out) && !has_dot_dot(given))
         locate_as_in_diff(review, given, out);
     return 0;
@@ -243,9 +244,9 @@ int hutch__select_paths(const struct hutch__review *review, hutch_error **err)
 
 static bool means_current_directory(const char *path)
 {
-    struct hutch__path tidy;
-    join_and_tidy("", path, &tidy);
-    return *path != '/' && strcmp(tidy.text, "/") == 0;
+    struct hutch__path normalized;
+    join_and_normalize("", path, &normalized);
+    return *path != '/' && strcmp(normalized.text, "/") == 0;
 }
 
 int hutch__select_paths_to_discard(const struct hutch__review *review, hutch_error **err)

@@ -6,12 +6,12 @@
 
 #include "review/volume.h"
 
-/* Each of these replaces the selections. */
+/* Each function here replaces the selection of every volume. */
 int hutch__select_everything(const struct hutch__review *review, hutch_error **err);
 /* Selects the options' paths, or everything if there are none. A path that is in neither a project
  * nor its source is refused. */
 int hutch__select_existing_paths(const struct hutch__review *review, hutch_error **err);
-/* Does the same, but accepts a path that does not exist. */
+/* Works like hutch__select_existing_paths(), but accepts a path that does not exist. */
 int hutch__select_paths(const struct hutch__review *review, hutch_error **err);
 /* Selects existing paths, and refuses "." outside a project, where it would stand for everything.
  */

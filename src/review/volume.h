@@ -14,7 +14,7 @@ struct hutch__volume {
     const char *project_path; /* a real path on the host */
     int project;              /* a descriptor of that directory */
     struct hutch__source *source;
-    /* It holds the files `baseline`, `pending` and `trash`, and may hold the engine's own too. */
+    /* This directory holds `baseline`, `pending` and `trash`, and may hold engine files too. */
     struct hutch__path state_directory;
     struct hutch__path target; /* where the sandbox sees the volume */
     const char *diff_prefix;   /* what a path in a diff begins with; empty for a lone volume */
@@ -30,8 +30,9 @@ struct hutch__review {
     uint64_t diff_timeout_ms; /* for one run of diff(1) */
     struct hutch__lock_wait lock_wait;
 
-    /* These two delete a tree that was dropped from a source, whoever owns its files. The second
-     * frees the path at once, but may leave the deleting to a process that outlives the call. */
+    /* These callbacks delete a tree that was dropped from a source, whoever owns its files.
+     * delete_tree_later() makes the path available at once, but may leave the deleting to a process
+     * that outlives the call. */
     int (*delete_tree)(const void *context, const char *path, hutch_error **err);
     int (*delete_tree_later)(const void *context, const char *path, hutch_error **err);
     const void *context;
@@ -40,7 +41,7 @@ struct hutch__review {
 int hutch__volume_open_project(struct hutch__volume *volume, hutch_error **err);
 /* Closes the project, and frees the source and the selection. */
 void hutch__volume_clear(struct hutch__volume *volume);
-/* Makes the whole volume its selection. */
+/* Replaces the volume's selection with one that covers the whole volume. */
 int hutch__volume_select_all(struct hutch__volume *volume, hutch_error **err);
 struct hutch__path hutch__volume_state_file(const struct hutch__volume *volume, const char *name);
 

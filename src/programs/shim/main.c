@@ -19,8 +19,8 @@
 static pid_t expected_parent;
 static bool is_detached;
 
-/* A killed caller must not leave work running that the next call would trip over. Entering a user
- * namespace undoes this setting, and so does a fork. */
+/* Has the kernel kill the shim when its parent dies, so that a killed caller leaves no work running
+ * that would disturb the next call. Entering a user namespace or forking clears this setting. */
 static void die_with_parent(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -30,7 +30,7 @@ static void die_with_parent(void)
 
 static void begin(const struct step *step)
 {
-    /* Nothing that the host program leaked may reach a sandbox. */
+    /* Close the descriptors that the host program leaked, so that none reaches a sandbox. */
     syscall(SYS_close_range, step_number(step, "first_leaked_fd"), ~0U, 0);
     const char *directory = step_text(step, "directory");
     if (chdir(directory) < 0)
@@ -65,7 +65,7 @@ static void detach(const struct step *step)
     if (child > 0)
         _exit(0);
     setsid();
-    /* The caller waits until its pipes are closed. */
+    /* The caller waits until its pipes are closed, so replace them with /dev/null. */
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);

@@ -28,7 +28,8 @@ static bool merge_entry(int top, int below, const char *name, const char *xattr_
     if (hutch__overlay_is_opaque(upper, xattr_prefix))
         return true;
 
-    /* What the lower entry hid of the image must stay hidden. */
+    /* A file, a whiteout or an opaque directory in the lower layer hides the image's files at this
+     * path. The upper directory then has to become opaque, so that they stay hidden. */
     HUTCH_AUTO_CLOSE int lower = open_directory(below, name);
     if (lower < 0)
         return errno == ENOTDIR && hutch__overlay_set_opaque(upper, xattr_prefix);

@@ -9,6 +9,6 @@ void enter_mount_namespace(void);
 
 void mount_root(const struct step *step);
 void mount_review(const struct step *step);
-/* The source's path is resolved once, so a link that replaces a part of it is either refused or has
- * no effect. The mounts below the source come along. */
+/* Bind-mounts a volume, with the mounts below it. The source's path is resolved only once, so a
+ * symbolic link that replaces a part of it is either refused or has no effect. */
 void mount_volume(const struct step *step);

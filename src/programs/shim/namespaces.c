@@ -20,7 +20,7 @@ struct id_map {
     const char *count;
 };
 
-static _Noreturn void die_as_restricted(const char *action)
+static _Noreturn void die_userns_restricted(const char *action)
 {
     die("cannot %s (%s): this system restricts user namespaces; `hutch doctor` prints the fix",
         action, strerror(errno));
@@ -30,13 +30,13 @@ static void write_proc_file(const char *path, const char *text)
 {
     HUTCH_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || write(fd, text, strlen(text)) < 0)
-        die_as_restricted("map ids");
+        die_userns_restricted("map ids");
 }
 
 static void enter_user_namespace(void)
 {
     if (unshare(CLONE_NEWUSER) < 0)
-        die_as_restricted("make a user namespace");
+        die_userns_restricted("make a user namespace");
 }
 
 void map_own_id(const struct step *step)
@@ -100,11 +100,12 @@ void map_subordinate_ids(const struct step *step)
     }
 }
 
-/* Returns a descriptor of a new network namespace, without entering it. The helper has to start in
+/* Returns a descriptor of a new network namespace, without entering it. slirp4netns has to start in
  * the host's network, and a process in a user namespace cannot go back there. So a child makes the
- * namespace, and leaves the descriptor in the table that it shares with this process. */
+ * namespace, and leaves the descriptor in the descriptor table that it shares with this process. */
 static int open_new_network(void)
 {
+    /* This only reserves a descriptor number, which the child overwrites with dup2(). */
     int namespace = open("/dev/null", O_RDONLY);
     if (namespace < 0)
         die("cannot open /dev/null: %s", strerror(errno));

@@ -23,7 +23,8 @@ struct connection {
     struct hutch__buf out;
 };
 
-/* close() would not end the link while the library still has its own descriptor of the socket. */
+/* The guest resumes the sandbox when the link ends. That takes shutdown(), since close() would not
+ * end the link while the library still has its own descriptor of the socket. */
 static _Noreturn void resume_and_exit(const struct connection *guest, int code, const char *message)
 {
     shutdown(guest->fd, SHUT_RDWR);
@@ -77,7 +78,8 @@ static _Noreturn void exit_as_refused(const struct connection *guest, struct hut
                     hutch__read_string(refusal));
 }
 
-/* A failure of either stream ends the shim. */
+/* Reads until a frame of this type arrives on `stream`. A FAIL frame on any stream ends the
+ * shim. */
 static void await_frame(struct connection *guest, uint32_t stream, enum hutch__frame_type type)
 {
     for (;;) {
@@ -108,8 +110,9 @@ static void begin_pause(struct connection *guest)
     await_frame(guest, FREEZE_STREAM, HUTCH_FRAME_BEGUN);
 }
 
-/* A guest answers END with a failure if a process has run. A guest that is stopping has resumed
- * all processes, and refuses the request that follows. */
+/* Checks that the sandbox stayed paused throughout. The guest answers END with a failure if a
+ * process ran during the pause. A guest that is stopping has resumed all processes, and the usage
+ * request is sent only to detect that, since such a guest refuses it. */
 static void confirm_pause(struct connection *guest)
 {
     hutch__frame_write(&guest->out, FREEZE_STREAM, HUTCH_FRAME_END, 0, NULL, 0);

@@ -13,7 +13,7 @@ struct step {
 /* Prints a line and exits with 1. */
 _Noreturn void die(const char *format, ...) HUTCH_PRINTF(1, 2);
 
-/* These two end the shim if the step has no such field. */
+/* step_text() and step_number() exit with an error if the step has no such field. */
 const char *step_text(const struct step *step, const char *name);
 int step_number(const struct step *step, const char *name);
 /* The values of a field that may be repeated, in an array from malloc() that ends with NULL. */

@@ -35,7 +35,7 @@ void hutch__baseline_clear(struct hutch__baseline *baseline)
         munmap(HUTCH_TAKE(baseline->records), baseline->size);
 }
 
-/* Returns the record's path. */
+/* Parses the record's stamp into *stamp, and returns the record's path. */
 static const char *read_record(char *record, struct hutch__stamp *stamp)
 {
     unsigned long long *const fields[] = { &stamp->mode,  &stamp->inode,       &stamp->size,
@@ -114,8 +114,8 @@ static void write_record(struct renewal *renewal, const char *path, const struct
 /* A path that gets no record can never be replaced or deleted by an apply. That is right for what
  * cannot be read, and for what lies below a mount point, which the sandbox does not see. */
 /* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
-static int record_directory(struct renewal *renewal, int directory, bool is_covered, unsigned depth,
-                            hutch_error **err)
+static int record_directory(struct renewal *renewal, int directory, bool is_in_selected_tree,
+                            unsigned depth, hutch_error **err)
 {
     HUTCH_TRY(hutch__cancel_check(renewal->cancel, err));
     HUTCH_AUTO_NAMES(names);
@@ -126,8 +126,9 @@ static int record_directory(struct renewal *renewal, int directory, bool is_cove
         if (renewal->path.failed)
             return hutch__fail_memory(err);
         const char *path = hutch__buf_text(&renewal->path);
-        enum hutch__selected selected =
-            is_covered ? HUTCH_SELECTED_TREE : hutch__selection_find(renewal->selection, path);
+        enum hutch__selected selected = is_in_selected_tree
+                                            ? HUTCH_SELECTED_TREE
+                                            : hutch__selection_find(renewal->selection, path);
         struct stat status = { 0 };
         if (selected != HUTCH_SELECTED_NOT)
             hutch__stat_entry(directory, name, &status);
@@ -182,7 +183,7 @@ void hutch__baseline_remove(const struct hutch__volume *volume)
     unlink(hutch__volume_state_file(volume, BASELINE_FILE).text);
 }
 
-bool hutch__baseline_is_due(const struct hutch__volume *volume)
+bool hutch__baseline_needs_recording(const struct hutch__volume *volume)
 {
     return volume->source->root < 0 &&
            access(hutch__volume_state_file(volume, BASELINE_FILE).text, F_OK) < 0;

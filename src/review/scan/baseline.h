@@ -22,7 +22,7 @@ struct hutch__stamp hutch__baseline_find(const struct hutch__baseline *baseline,
 /* Records the present stamps of the volume's selected paths, and keeps the other records. */
 int hutch__baseline_renew(const struct hutch__volume *volume, const hutch_cancel *cancel,
                           hutch_error **err);
-/* This is only for a volume whose source does not exist, so that it has no changes to judge. */
+/* Deletes the baseline. The volume's source must not exist, since changes need a baseline. */
 void hutch__baseline_remove(const struct hutch__volume *volume);
 /* Whether neither the source nor the baseline exists, so that a start has to record a baseline. */
-bool hutch__baseline_is_due(const struct hutch__volume *volume);
+bool hutch__baseline_needs_recording(const struct hutch__volume *volume);

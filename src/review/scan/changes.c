@@ -25,8 +25,8 @@ struct scan {
 struct level {
     int in_source;
     int in_project;
-    bool hides_project; /* a name that the source lacks here is deleted */
-    bool is_covered;    /* it is a selected tree, or lies below one */
+    bool hides_project;       /* a name that the source lacks here is deleted */
+    bool is_in_selected_tree; /* it is a selected tree, or lies below one */
     unsigned depth;
 };
 
@@ -167,7 +167,7 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
 {
     const struct hutch__source *source = scan->source;
     const char *path = hutch__buf_text(&scan->path);
-    enum hutch__selected selected = level->is_covered
+    enum hutch__selected selected = level->is_in_selected_tree
                                         ? HUTCH_SELECTED_TREE
                                         : hutch__selection_find(&scan->volume->selection, path);
     if (selected == HUTCH_SELECTED_NOT)
@@ -199,7 +199,7 @@ static int scan_entry(struct scan *scan, const struct level *level, const char *
         .in_project = in_project,
         .hides_project =
             level->hides_project || in_source < 0 || source->ops->hides(source, in_source),
-        .is_covered = selected == HUTCH_SELECTED_TREE,
+        .is_in_selected_tree = selected == HUTCH_SELECTED_TREE,
         .depth = level->depth + 1,
     };
     return scan_directory(scan, &child, err);
@@ -274,7 +274,7 @@ int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volu
     HUTCH_TRY(hutch__baseline_open(&scan.baseline, volume, err));
     struct level top = { .in_source = volume->source->root,
                          .in_project = volume->project,
-                         .is_covered = hutch__selection_covers(&volume->selection, "") };
+                         .is_in_selected_tree = hutch__selection_covers(&volume->selection, "") };
     return scan_directory(&scan, &top, err);
 }
 

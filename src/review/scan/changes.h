@@ -22,8 +22,8 @@ struct hutch__change {
     struct hutch__stamp stamp; /* of the project's file, before `old` was read */
     dev_t device;              /* of the stamp's inode */
     enum hutch__links links;
-    bool is_only_a_link; /* the sandbox changed the file under another of its names */
-    bool conflicts;      /* the host has changed the path since its review began */
+    bool is_changed_via_link; /* the sandbox changed the file under another of its names */
+    bool conflicts;           /* the host has changed the path since its review began */
     struct hutch__change *rename_partner; /* the other half of a rename, or NULL */
 };
 
@@ -52,7 +52,8 @@ enum hutch__scan_effort {
 /* Appends the changes in the volume's selection, and the new directories on the way to them. */
 int hutch__changes_scan(struct hutch__changes *changes, const struct hutch__volume *volume,
                         enum hutch__scan_effort effort, hutch_error **err);
-/* Removes those directories on the way from the list. */
+/* Removes the changes outside the selection, which are the new parent directories of selected
+ * paths. */
 void hutch__changes_keep_selected(struct hutch__changes *changes);
 /* Looks for `path` among the changes from `first` on, which must be the result of one scan. */
 const struct hutch__change *hutch__changes_find(const struct hutch__changes *changes, size_t first,
@@ -62,6 +63,7 @@ bool hutch__changes_has_child(const struct hutch__changes *changes, size_t index
 
 /* Whether any change deletes content, and so could be half of a rename. */
 bool hutch__changes_may_have_renames(const struct hutch__changes *changes);
-/* Pairs each added file with a deleted file of the same content. Nothing may be appended later. */
+/* Pairs each added file with a deleted file of the same content. The pairs point into the list, so
+ * nothing may be appended to it afterwards. */
 int hutch__changes_find_renames(struct hutch__changes *changes, hutch_error **err);
 struct hutch__hex hutch__changes_digest(const struct hutch__changes *changes);

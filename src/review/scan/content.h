@@ -12,7 +12,7 @@ enum { HUTCH_TEXT_MAX = 8 << 20 };
 
 struct hutch__side {
     mode_t mode; /* the type and the nine permission bits; 0 if the path does not exist */
-    /* Each read renews the rest. */
+    /* hutch__side_read() updates the fields below. */
     bool is_binary;
     uint64_t size;
     struct hutch__hex hash;

@@ -77,7 +77,7 @@ static int list_files(struct search *search, hutch_error **err)
                 (struct linked_file){ .device = change->device, .inode = change->stamp.inode };
     }
     qsort(files, count, sizeof(*files), compare_files);
-    /* A file with several changed names is in the list several times, and must stay only once. */
+    /* Remove duplicates: a file was listed once for each of its changed names. */
     search->files = files;
     for (size_t i = 0; i < count; i++)
         if (i == 0 || compare_files(&files[i], &files[search->file_count - 1]) != 0)
@@ -121,7 +121,8 @@ static int note_if_unchanged_name(struct search *search, const struct stat *stat
     return file->unchanged_names.failed ? hutch__fail_memory(err) : 0;
 }
 
-/* A name that cannot be read is not found, and so counts as one outside the project. */
+/* Walks the project for unchanged hard links of the changed files. A link in a directory that
+ * cannot be read is missed, and so counts as lying outside the project. */
 /* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int find_unchanged_names(struct search *search, int directory, unsigned depth,
                                 hutch_error **err)
@@ -186,7 +187,7 @@ static int append_unchanged_names(struct hutch__changes *changes, const struct l
 {
     struct hutch__change link = changes->items[file->first_change];
     link.links = HUTCH_LINKS_ALREADY_WRITTEN;
-    link.is_only_a_link = true;
+    link.is_changed_via_link = true;
     link.conflicts = false;
     const char *name = hutch__buf_text(&file->unchanged_names);
     for (size_t i = 0; i < file->unchanged_count; i++) {

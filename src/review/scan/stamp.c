@@ -19,7 +19,7 @@ static unsigned long long nanoseconds(struct timespec time)
 
 struct hutch__stamp hutch__stamp_of(const struct stat *status)
 {
-    /* The entries of a directory have stamps of their own. */
+    /* A directory's stamp is only its mode, since its entries have stamps of their own. */
     if (S_ISDIR(status->st_mode))
         return (struct hutch__stamp){ .mode = status->st_mode };
     return (struct hutch__stamp){ .mode = status->st_mode,
@@ -66,8 +66,8 @@ static bool add_tree(int parent, const char *name, struct hutch__buf *path, unsi
         return false;
     struct hutch__stamp stamp = hutch__stamp_of(&status);
     *sum += hutch__fingerprint_entry(hutch__buf_text(path), &stamp);
-    /* An apply moves no tree that is this deep, so the sum already differs from any in a journal.
-     */
+    /* The walk can stop at the depth limit. An apply never moves a tree that deep, so the sum
+     * already differs from every fingerprint in a journal. */
     if (!S_ISDIR(status.st_mode) || depth > HUTCH_REVIEW_DEPTH_MAX)
         return true;
     HUTCH_AUTO_CLOSE int directory = hutch__open_directory(parent, name);

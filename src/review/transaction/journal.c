@@ -8,8 +8,8 @@
 #include "base/fd.h"
 #include "review/directory.h"
 
-/* The file is this text, the phase, the token and its own inode, and then a record for each step.
- * A NUL ends the header and each record. */
+/* The header is MAGIC, the phase, the token and the inode number of the journal itself. A record
+ * for each step follows. A NUL ends the header and each record. */
 #define MAGIC "hutch apply journal 1 "
 enum { PHASE_OFFSET = sizeof(MAGIC) - 1, READ_CHUNK = 64 << 10 };
 
@@ -129,8 +129,9 @@ static bool parse_step(char *record, struct hutch__step *step)
            stays_in_project(step->path);
 }
 
-/* A journal can rename anything in the project, .git included. So one that came in a repository or
- * an archive must not be obeyed. Such a file is recognised because it cannot know its own inode. */
+/* A journal can rename anything in the project, .git included, so one that came in a repository or
+ * an archive must not be obeyed. Its author could not know which inode it would get, so the inode
+ * number in its header does not match. */
 static bool parse_header(const char *header, ino_t inode, struct hutch__journal *journal)
 {
     char phase;

@@ -34,7 +34,7 @@ enum hutch__phase {
     /* Before the switch and after a rollback, only the temporary files have to be deleted. */
     HUTCH_PHASE_CLEAN_UP = 'c',
     HUTCH_PHASE_ROLL_BACK = 'r',
-    HUTCH_PHASE_COMMITTED = 'd', /* the same has to be done, but the apply has succeeded */
+    HUTCH_PHASE_COMMITTED = 'd', /* the apply has succeeded; only the clean-up remains */
 };
 
 struct hutch__journal {
@@ -52,15 +52,16 @@ void hutch__journal_clear(struct hutch__journal *journal);
 /* Takes a copy of the step's path. */
 int hutch__journal_add(struct hutch__journal *journal, struct hutch__step step, hutch_error **err);
 
-/* These three return false and set errno if they fail. Creating fails with EEXIST if the name is
- * taken. */
+/* The create, save and set_phase functions return false and set errno if they fail. Creating fails
+ * with EEXIST if a file has the journal's name already. */
 bool hutch__journal_create(struct hutch__journal *journal);
-/* Writes the steps again. Their size is fixed, so this needs no more room. */
+/* Rewrites the journal's file. The records keep their size, so this needs no more disk space. */
 bool hutch__journal_save(const struct hutch__journal *journal);
 /* Returns once the new phase is on the disk. */
 bool hutch__journal_set_phase(struct hutch__journal *journal, enum hutch__phase phase);
 void hutch__journal_remove(struct hutch__journal *journal);
 
 bool hutch__journal_exists(int root);
-/* Leaves `fd` at -1 if there is no journal, or if no apply wrote that file in this place. */
+/* Reads the project's journal. It leaves `fd` at -1 if there is none, or if the file cannot be
+ * trusted: it belongs to a third user, or was copied here and not written by an apply. */
 int hutch__journal_load(struct hutch__journal *journal, hutch_error **err);

@@ -10,7 +10,7 @@
 
 enum {
     CHUNK = 32 << 10,
-    SECTOR = 512, /* a write that is cut short, even by a power cut, stops between two of these */
+    SECTOR = 512, /* an interrupted write stops at a sector boundary, even in a power cut */
     NS_PER_SECOND = 1000000000,
 };
 
@@ -84,13 +84,13 @@ bool hutch__overwrite_do(const struct hutch__step_files *files)
         fsync(files->parent) < 0)
         return false;
     HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
-    /* Where a lease is granted, nobody can open the file between the check and the last write. */
+    /* If the lease is granted, nobody can open the file between the check and the last write. */
     if (target >= 0)
         hutch__lease_take(target, F_WRLCK);
     if (target >= 0 && is_unchanged_since_scan(files, target))
         return copy_content(staged, target, files->cancel) &&
                ensure_mode(target, files->step->new_mode);
-    /* Nothing was written, so the backup gets its first name back. */
+    /* Nothing was written, so rename the backup back, and a rollback will skip this file. */
     int cause = errno == ENOENT ? ESTALE : errno;
     hutch__rename_to_free_name(files->parent, files->spare, files->backup);
     errno = cause;

@@ -12,11 +12,13 @@ struct hutch__locked_directory {
     int fd;
     dev_t device;
     ino_t inode;
+    /* LOCK_EX for a project, and LOCK_SH for a directory above one. */
     int operation;
     const char *project;
 };
 
-/* Two locks of one call on one directory would wait for each other, so each is listed once. */
+/* Each directory is listed only once, since two flock() calls on separate descriptors of one
+ * directory would block each other. */
 static int add_directory(struct hutch__project_lock *lock, const char *path, int operation,
                          const char *project, hutch_error **err)
 {
@@ -113,7 +115,8 @@ int hutch__project_lock_take(struct hutch__project_lock *lock, const struct hutc
 
 void hutch__project_lock_release(struct hutch__project_lock *lock)
 {
-    /* Closing is not enough if another thread has just forked. */
+    /* Closing is not enough: if another thread has just forked, the child's copies of the
+     * descriptors would keep the locks. */
     unlock_all(lock);
     for (size_t i = 0; i < lock->count; i++)
         hutch__close(&lock->directories[i].fd);

@@ -111,7 +111,7 @@ static bool read_new_version(const struct stager *stager, struct hutch__change *
     return request.directory >= 0 && hutch__side_read(&change->new, &request);
 }
 
-/* A directory stays private until all that it holds is there. */
+/* Creates a staged file, link or directory. A directory has mode 0700 until it has been filled. */
 static bool create_entry(const struct stager *stager, struct hutch__change *change, int parent,
                          const char *name)
 {
@@ -231,7 +231,8 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
         step->kind = HUTCH_STEP_OVERWRITE;
         return stage_backup(files, change);
     }
-    /* The file can only be replaced. It may change its owner then, but not lose its attributes. */
+    /* If the owner could not be copied, the file cannot be written in place either. The replacement
+     * may then have another owner, but it must not lose the attributes. */
     if (!has_attributes) {
         errno = cause;
         return false;

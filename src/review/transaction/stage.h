@@ -1,5 +1,5 @@
-/* The first half of an apply: writing the sandbox's versions beside their targets, under names of
- * their own. Nothing that the project has is touched. */
+/* The first half of an apply: writing the sandbox's versions beside their targets, under temporary
+ * names. The project's existing files are not changed. */
 #pragma once
 
 #include "review/scan/changes.h"

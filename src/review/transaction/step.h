@@ -15,8 +15,8 @@ struct hutch__step_files {
     const char *name;
     char staged[HUTCH_TEMPORARY_NAME_SIZE]; /* the new version, and after a swap the old one */
     char backup[HUTCH_TEMPORARY_NAME_SIZE]; /* a copy of a file that is to be overwritten */
-    /* The backup gets this name once the overwrite has begun. A swap uses it as its third name, on
-     * a file system that cannot exchange two. */
+    /* An overwrite renames the backup to this name before it writes. A swap uses it as a temporary
+     * name on a file system that cannot exchange two names atomically. */
     char spare[HUTCH_TEMPORARY_NAME_SIZE];
     /* An undo sets this if the target has been edited since the switch. The edit stays. The file of
      * this name holds the version from before the apply, and must not be deleted. */

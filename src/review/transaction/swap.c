@@ -3,6 +3,7 @@
 #include "review/scan/stamp.h"
 #include "review/transaction/step.h"
 
+/* Renames without replacing. If `to` exists, the host has created it, so this fails with ESTALE. */
 static bool move(const struct hutch__step_files *files, const char *from, const char *to)
 {
     if (hutch__rename_to_free_name(files->parent, from, to))
@@ -18,11 +19,13 @@ static bool exchange(const struct hutch__step_files *files)
         return true;
     if (errno != EOPNOTSUPP)
         return false;
+    /* This file system cannot exchange two names atomically, so use three renames. */
     return move(files, files->name, files->spare) && move(files, files->staged, files->name) &&
            move(files, files->spare, files->staged);
 }
 
-/* Takes the fingerprints of what the two names hold now, where 0 is nothing. */
+/* Swaps the target and the staged version. `target` and `staged` are the fingerprints of what those
+ * names hold now, and are 0 for a name that does not exist. */
 static bool swap(const struct hutch__step_files *files, uint64_t target, uint64_t staged)
 {
     if (!target)

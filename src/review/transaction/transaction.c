@@ -21,7 +21,7 @@ static void journals_clear(struct journals *journals)
 }
 
 /* Whether a step's directory could not be opened because the host has moved or replaced it. */
-static bool has_parent_gone(void)
+static bool errno_means_parent_gone(void)
 {
     return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
 }
@@ -49,8 +49,8 @@ static bool sync_project(const struct hutch__journal *journal)
     return true;
 }
 
-/* The mark must not reach the disk before the files that it describes. It returns false and sets
- * errno if it fails. */
+/* Syncs the project and then records the phase, which must not reach the disk before the files that
+ * it describes. Returns false and sets errno if it fails. */
 static bool sync_and_mark(struct hutch__journal *journal, enum hutch__phase phase)
 {
     return sync_project(journal) && hutch__journal_set_phase(journal, phase);
@@ -64,7 +64,7 @@ static int switch_all(const struct hutch__journal *journal, const hutch_cancel *
         HUTCH_TRY(hutch__cancel_check(cancel, err));
         struct hutch__step_files files = hutch__step_files_of(journal, i, &cursor);
         files.cancel = cancel;
-        if (files.parent < 0 && has_parent_gone())
+        if (files.parent < 0 && errno_means_parent_gone())
             errno = ESTALE;
         if (files.parent < 0 || !hutch__step_do(&files))
             return hutch__fail_step(files.step->path, err);
@@ -76,7 +76,7 @@ static int switch_all(const struct hutch__journal *journal, const hutch_cancel *
 struct unrestored {
     size_t edited_count;    /* of the paths that were edited after the switch */
     char example[301];      /* where the earlier version of the first one now lies */
-    const char *moved_path; /* its directory has moved away, with the temporary files in it */
+    const char *moved_path; /* a path whose directory is gone, with its temporary files */
 };
 
 /* Gives the earlier version of an edited file a name that the user will notice. */
@@ -111,7 +111,7 @@ static int roll_back(struct hutch__journal *journal, struct unrestored *unrestor
     HUTCH_AUTO_CURSOR(cursor, journal->root);
     for (size_t left = journal->count; left > 0; left--) {
         struct hutch__step_files files = hutch__step_files_of(journal, left - 1, &cursor);
-        if (files.parent < 0 && has_parent_gone()) {
+        if (files.parent < 0 && errno_means_parent_gone()) {
             unrestored->moved_path = files.step->path;
             continue;
         }
@@ -165,7 +165,8 @@ static int finish_journal(struct hutch__journal *journal, hutch_error **warning,
     return 0;
 }
 
-/* Returns `outcome` unless a rollback fails, which is the more urgent error. */
+/* Finishes every journal, last first. Returns `outcome`, the result of the apply so far, unless a
+ * rollback fails, which is the more urgent error. */
 static int finish_all(const struct journals *journals, int outcome, hutch_error **warning,
                       hutch_error **err)
 {
@@ -190,6 +191,7 @@ static struct hutch__journal *add_journal(struct journals *journals,
     return &items[journals->count++];
 }
 
+/* Whether the same apply has been marked as committed in the journal of another project. */
 static bool is_committed_elsewhere(const struct journals *journals,
                                    const struct hutch__journal *journal)
 {
