@@ -13,7 +13,7 @@
 
 /* A snapshot that has been captured, and has no name yet. */
 struct hutch__snapshot {
-    /* An object by which the engine finds the snapshot again. Its members are stored in the
+    /* A JSON object by which the engine finds the snapshot again. Its members are stored in the
      * checkpoint's document, beside `name`, `reference`, `createdAt`, `size` and `restrictions`. */
     json_t *reference;
     uint64_t size_bytes;
@@ -24,25 +24,27 @@ struct hutch__snapshot {
 
 struct hutch__checkpoint_store {
     /* Copies the container's files. A running container is paused for the copy. The call then fails
-     * with HUTCH_EIN_USE if the pause did not hold, and with HUTCH_ELINK_LOST if the container is
-     * stopping. It can take long, so it runs without the checkpoints' lock. */
+     * with HUTCH_EIN_USE if a process ran in spite of the pause, and with HUTCH_ELINK_LOST if the
+     * container is stopping. It can take long, so it runs without the checkpoints' lock. */
     int (*capture)(const struct hutch__call *call, const struct hutch__container *container,
                    struct hutch__snapshot *out, hutch_error **err);
-    /* Puts the snapshot where its reference leads. The caller holds the checkpoints' lock until the
-     * snapshot has a name, so that nobody releases it as unused. */
+    /* Moves the snapshot to its permanent place, which its `reference` names. The caller holds the
+     * checkpoints' lock until the snapshot has a name, so that nobody releases it as unused. */
     int (*commit)(const struct hutch__call *call, struct hutch__snapshot *snapshot,
                   hutch_error **err);
-    /* Frees what a successful capture gave, and deletes the copy unless it was committed. */
+    /* Frees the result of a successful `capture`, and deletes the copy unless it was committed. */
     void (*end_capture)(struct hutch__snapshot *snapshot);
     /* Returns why the checkpoint's reference does not lead to a snapshot, or NULL if it does. */
     const char *(*find_damage)(const struct hutch__call *call,
                                const struct hutch__checkpoint *checkpoint);
-    /* Deletes the snapshots that none of the checkpoints and no container uses. The caller holds
-     * the checkpoints' lock. Call hutch__checkpoint_files_sync() before a deletion. */
+    /* Deletes each snapshot that is used neither by one of `checkpoints` nor by a container. The
+     * caller holds the checkpoints' lock. The engine must call hutch__checkpoint_files_sync()
+     * before a deletion, or a power cut could bring back a checkpoint whose snapshot is gone. */
     int (*release_unused)(const struct hutch__call *call,
                           const struct hutch__checkpoint_list *checkpoints, hutch_error **err);
 };
 
+/* Adapts the engine's `find_damage` to the callback of struct hutch__checkpoint_files. */
 static inline const char *hutch__call_find_damage(const void *context,
                                                   const struct hutch__checkpoint *checkpoint)
 {

@@ -23,7 +23,7 @@
 
 enum {
     HUTCH_CONTAINER_NAME_SIZE = 256,
-    /* A user that has passed hutch__is_user() has at most half as many bytes. */
+    /* A user name that hutch__is_user() accepts is at most half this long. */
     HUTCH_USER_TEXT_SIZE = 256,
 };
 
@@ -37,8 +37,8 @@ struct hutch__call {
     const hutch_cancel *cancel;    /* may be NULL */
     hutch_progress_fn on_progress; /* may be NULL */
     void *user_data;               /* for `on_progress`, and for the public `visit` callbacks */
-    /* Usually NULL. If the program that `exec` starts has to outlive this process, this is the path
-     * of hutch-proxy, whose `detach` command starts a program in that way. */
+    /* This is NULL unless the program that the engine's `exec` starts has to outlive this process.
+     * It is then the path of hutch-proxy, whose `detach` command starts such programs. */
     const char *detach_program;
     void (*on_warning)(void *warning_data, const char *message); /* may be NULL */
     void *warning_data;
@@ -64,7 +64,7 @@ struct hutch__container {
     const json_t *labels;   /* an object of strings */
     /* The manifest of its create request; NULL if a program other than hutch created it. */
     const json_t *manifest;
-    /* These two are used when there is no manifest. Either may be NULL. */
+    /* `image` and `working_dir` are used only when there is no manifest. Either may be NULL. */
     const char *image;
     const char *working_dir;
     bool running;
@@ -90,7 +90,7 @@ struct hutch__create_request {
      * mount. The other members are for src/sandbox: "config" has the options, without the values of
      * variables, and sandbox/fork.h describes "seed" and "restrictions". */
     json_t *manifest;
-    const struct hutch__checkpoint *checkpoint; /* to start from; NULL for none */
+    const struct hutch__checkpoint *checkpoint; /* the checkpoint to start from, or NULL */
 };
 
 /* A row of an engine's support table, which says what happens when a caller sets an option. A row
@@ -119,7 +119,7 @@ enum {
     HUTCH_ENGINE_RESTARTS_BY_ITSELF = 1 << 5,
     /* Clients on other machines use its containers, and do not share our locks. */
     HUTCH_ENGINE_HAS_OTHER_CLIENTS = 1 << 6,
-    /* A connection to a container may fail while the container and its guest run on. */
+    /* A connection to a container may fail while the container and its guest keep running. */
     HUTCH_ENGINE_CONNECTION_CAN_FAIL = 1 << 7,
     /* The engine keeps containers in namespaces, and a call sees only one of those. */
     HUTCH_ENGINE_HAS_NAMESPACES = 1 << 8,
@@ -134,11 +134,12 @@ enum {
     HUTCH_CONNECT_OWNED = 1 << 2,   /* the container is to stop when this transport closes */
 };
 
-/* An option that works on some machines only. `hutch doctor` tries it in a sandbox of its own. */
+/* An option that works only on some machines. `hutch doctor` tests it by starting a sandbox with
+ * the option set. */
 struct hutch__feature_check {
-    const char *name;    /* of the check, in the report */
-    const char *key;     /* of the option */
-    const char *value;   /* to set the option to */
+    const char *name;    /* the check's name in the report */
+    const char *key;     /* the option's key */
+    const char *value;   /* the value to give the option */
     const char *success; /* what the report says if that sandbox works */
     bool required;       /* whether a failure makes `hutch doctor` fail */
 };
@@ -154,7 +155,8 @@ struct hutch__engine {
     /* ---- What the engine is ---- */
 
     const char *name; /* the value of the option `engine` that chooses it */
-    /* These two are what Mastra shows as a sandbox's provider and as its class name. */
+    /* Mastra, the agent framework, shows `provider` as a sandbox's provider, and `sandbox_name` as
+     * its class name. */
     const char *provider;
     const char *sandbox_name;
     const char *description;  /* completes "Commands run in ..." in the instructions for a model */
@@ -187,7 +189,7 @@ struct hutch__engine {
      * means that the container is absent. */
     int (*find)(const struct hutch__call *call, const char *name, struct hutch__container *out,
                 hutch_error **err);
-    /* Calls `visit` for each container, running or not. It may leave out those that are not
+    /* Calls `visit` for each container, running or not. It may leave out containers that are not
      * sandboxes. */
     int (*list)(const struct hutch__call *call, hutch__container_fn visit, void *context,
                 hutch_error **err);
@@ -261,8 +263,8 @@ struct hutch__engine {
     void (*diagnose)(const struct hutch__call *call, hutch_check_fn visit);
 };
 
-/* The row of the engine's support table for an option. It is never NULL: an option that the table
- * lacks gets a row that refuses it. */
+/* Returns the row of the engine's support table for an option. The result is never NULL: an option
+ * that the table lacks gets a row that refuses it. */
 const struct hutch__option_support *hutch__engine_support(const struct hutch__engine *engine,
                                                           const char *key);
 
@@ -279,14 +281,15 @@ struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, c
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
 /* Tells the caller's `on_progress`, if there is one, which step is under way. */
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
-/* Says how this call waits for a lock: the wait can be cancelled, and the caller is told who holds
- * the lock. */
+/* Returns the settings with which this call waits for a lock: the wait can be cancelled, and the
+ * caller is told who holds the lock. */
 struct hutch__lock_wait hutch__call_lock_wait(const struct hutch__call *call);
-/* Waits in that way for the lock `name` of the state directory, and takes it. */
+/* Takes the lock `name` in the state directory, and waits for it with those settings. */
 int hutch__call_lock(const struct hutch__call *call, struct hutch__lock *lock, const char *name,
                      hutch_error **err);
 
-/* The spec that the container was created with, without the values of its variables. */
+/* Rebuilds the spec that the container was created with. The values of its environment variables
+ * are missing, because the manifest does not store them. */
 int hutch__container_spec(const struct hutch__container *container, struct hutch__spec **out,
                           hutch_error **err);
 void hutch__container_clear(struct hutch__container *container);

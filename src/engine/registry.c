@@ -26,21 +26,21 @@ const struct hutch__engine *hutch__engine_at(size_t index)
     return index < HUTCH_COUNT(engines) ? engines[index] : NULL;
 }
 
-/* A NULL name finds the default. */
+/* If `name` is NULL, this finds the default engine. */
 static int find_engine(const char *name, const struct hutch__engine **out, hutch_error **err)
 {
-    HUTCH_AUTO_BUF struct hutch__buf known = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf known_names = { 0 };
     for (size_t i = 0; engines[i]; i++) {
         if (!name || strcmp(engines[i]->name, name) == 0) {
             *out = engines[i];
             return 0;
         }
-        hutch__buf_printf(&known, "%s%s", i ? ", " : "", engines[i]->name);
+        hutch__buf_printf(&known_names, "%s%s", i ? ", " : "", engines[i]->name);
     }
     return hutch__fail(err, HUTCH_EUNSUPPORTED,
                        "this hutch has no engine '%.100s'; set the option 'engine' or HUTCH_ENGINE "
                        "to one that it has: %s",
-                       name, hutch__buf_text(&known));
+                       name, hutch__buf_text(&known_names));
 }
 
 /* `text` is the option's value if that is a string, and otherwise NULL. `variable` names the
@@ -71,6 +71,7 @@ static int check_options(const struct hutch__engine *engine, const struct hutch_
     const struct hutch__option *transport = hutch__option_of_field(spec, &spec->transport);
     HUTCH_EACH_OPTION(option) {
         const char *text;
+        /* The library implements such an option itself, so it works on every engine. */
         if (option->traits & HUTCH_OPTION_LIBRARY)
             continue;
         if (hutch__option_is_set(option, spec, &text))

@@ -5,7 +5,7 @@
 
 /* Returns NULL if `index` is past the last engine. */
 const struct hutch__engine *hutch__engine_at(size_t index);
-/* Finds the spec's engine, or the platform's default, and refuses the first option that this engine
- * cannot honour. */
+/* Finds the engine that the spec names, or else the platform's default. It fails if the spec sets
+ * an option that this engine does not support. */
 int hutch__engine_choose(const struct hutch__spec *spec, const struct hutch__engine **out,
                          hutch_error **err);

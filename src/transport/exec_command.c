@@ -21,8 +21,10 @@ enum {
     MARK_START = 1,
     MARK_BYTES_MAX = 64,
     ENGINE_OUTPUT_BYTES_MAX = 1024,
-    /* One poll counts for at most this long, so that a suspended caller misses no deadline. */
+    /* A poll() lasts at most this long, and no more than this is charged to the deadline. So time
+     * during which this process is suspended does not cause a timeout. */
     POLL_MS = 200,
+    /* How long the engine's `exec` process gets to exit by itself after the command has ended. */
     ENGINE_EXIT_MS = 20,
     LINUX_SIGKILL = 9,
     EXIT_NOT_EXECUTABLE = 126,
@@ -46,12 +48,12 @@ struct job {
 
     struct hutch__input input;      /* what is left of the command's input */
     struct hutch__buf input_buffer; /* for reading input.fd */
-    struct hutch__buf unsent;       /* what waits to be written to the script */
+    struct hutch__buf unsent;       /* bytes not yet written to the script's stdin */
     struct output out;
     struct output err;
     struct hutch__buf engine_output; /* what was printed before the command began */
 
-    /* The script's marks set the rest. */
+    /* The remaining fields are set from the marks that the script prints. */
     long process_group; /* 0 until the command has been told to begin */
     uint64_t boot_id;
     bool wants_input;
@@ -116,8 +118,8 @@ static void handle_mark(struct job *job, struct output *output, const char *mess
     }
 }
 
-/* Returns how many bytes come before the first mark. Bytes at the end that could be the start of a
- * mark count as one. */
+/* Returns how many bytes come before the first mark. If the buffer ends with what could be the
+ * start of a mark, that is treated as a mark. */
 static size_t length_before_mark(const struct job *job, const struct hutch__buf *bytes)
 {
     const char *end = bytes->data + bytes->length;
@@ -207,11 +209,11 @@ static int queue_input_from_fd(struct job *job, hutch_error **err)
     return 0;
 }
 
-static void send_unsent(struct job *job)
+static void send_queued_bytes(struct job *job)
 {
     struct hutch__buf *unsent = &job->unsent;
     ssize_t sent = send(job->engine_exec.in, unsent->data, unsent->length, MSG_NOSIGNAL);
-    /* If the exec takes no more input, its output will tell what has become of it. */
+    /* The exec no longer reads its stdin, so drop the input. Its output will show why. */
     if (sent < 0 && errno != EAGAIN)
         hutch__buf_consume(unsent, unsent->length);
     if (sent > 0)
@@ -219,12 +221,12 @@ static void send_unsent(struct job *job)
 }
 
 /* These two return the descriptor on which more output can arrive, or -1. */
-static int awaited_stdout(const struct job *job)
+static int stdout_to_poll(const struct job *job)
 {
     return job->out.ended ? -1 : job->engine_exec.out;
 }
 
-static int awaited_stderr(const struct job *job)
+static int stderr_to_poll(const struct job *job)
 {
     return job->err.ended ? -1 : job->engine_exec.errors;
 }
@@ -237,8 +239,8 @@ static int poll_once(struct job *job, const hutch_cancel *cancel, int64_t *time_
     if (job->wants_input && job->input.fd < 0)
         queue_input_from_memory(job);
     struct pollfd fds[] = {
-        [OUT] = { .fd = awaited_stdout(job), .events = POLLIN },
-        [ERR] = { .fd = awaited_stderr(job), .events = POLLIN },
+        [OUT] = { .fd = stdout_to_poll(job), .events = POLLIN },
+        [ERR] = { .fd = stderr_to_poll(job), .events = POLLIN },
         [SEND] = { .fd = job->unsent.length ? job->engine_exec.in : -1, .events = POLLOUT },
         [INPUT] = { .fd = job->wants_input ? job->input.fd : -1, .events = POLLIN },
         [CANCEL] = { .fd = hutch__cancel_fd(cancel), .events = POLLIN },
@@ -252,7 +254,7 @@ static int poll_once(struct job *job, const hutch_cancel *cancel, int64_t *time_
     if (fds[ERR].revents)
         read_output(job, &job->engine_exec.errors, &job->err);
     if (fds[SEND].revents)
-        send_unsent(job);
+        send_queued_bytes(job);
     if (fds[INPUT].revents)
         HUTCH_TRY(queue_input_from_fd(job, err));
     return job->unsent.failed ? hutch__fail_memory(err) : 0;
@@ -260,14 +262,15 @@ static int poll_once(struct job *job, const hutch_cancel *cancel, int64_t *time_
 
 static void kill_job(const struct job *job)
 {
-    /* The number came from the container, and `kill -1` would signal every process there. */
+    /* The group's number came from the container and cannot be trusted: killing group 1 would
+     * signal every process there. INT_MAX stands for a group that does not exist. */
     char group[24];
     snprintf(group, sizeof(group), "%ld", job->process_group > 1 ? job->process_group : INT_MAX);
     hutch__exec_script_run(job->call, job->container, user_of(job),
                            HUTCH_SH_KILL_JOB "kill_job $1 $2", job->id.text, group, NULL, NULL);
 }
 
-/* The engine looks the user up, and only its message tells that it found none. */
+/* The engine looks the user up, and its error message is the only sign that the user is unknown. */
 static bool reports_unknown_user(const char *engine_output)
 {
     return strstr(engine_output, "unable to find user") ||
@@ -302,10 +305,10 @@ static int fail_before_start(struct job *job, hutch_error **err)
 
 static bool exec_has_closed(const struct job *job)
 {
-    return awaited_stdout(job) < 0 && awaited_stderr(job) < 0;
+    return stdout_to_poll(job) < 0 && stderr_to_poll(job) < 0;
 }
 
-static int fail_overdue(hutch_error **err)
+static int fail_deadline_missed(hutch_error **err)
 {
     return hutch__fail(err, HUTCH_EDEADLINE, "the engine's exec missed its deadline");
 }
@@ -316,7 +319,7 @@ static int wait_until_begun(struct job *job, hutch_error **err)
     int64_t time_left_ms = (int64_t)job->call->timeout_ms;
     while (!has_begun(job)) {
         if (time_left_ms < 0)
-            return fail_overdue(err);
+            return fail_deadline_missed(err);
         HUTCH_TRY(hutch__cancel_check(cancel, err));
         if (exec_has_closed(job))
             return fail_before_start(job, err);
@@ -342,7 +345,7 @@ static int wait_until_ended(struct job *job, hutch_error **err)
         }
         HUTCH_TRY(poll_once(job, was_cancelled ? NULL : request->cancel, &time_left_ms, err));
         if (time_left_ms < 0)
-            return fail_overdue(err);
+            return fail_deadline_missed(err);
     }
     /* A shell reports death by a signal as a code above 128. */
     if (was_cancelled && job->exit.code > 128)
@@ -353,7 +356,8 @@ static int wait_until_ended(struct job *job, hutch_error **err)
     return 0;
 }
 
-/* Queues the script for a request that was written for the guest, and starts a shell to read it. */
+/* Decodes the request, which is in the guest's wire format, and queues the script for it. Then
+ * starts a shell in the container that reads the script from its stdin and runs it. */
 static int start_job(struct job *job, hutch_error **err)
 {
     const struct hutch__request *request = job->request;

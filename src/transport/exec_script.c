@@ -31,7 +31,8 @@ static const char wrapper[] =
     "    while read -r hutch_n && [ $hutch_n != 0 ] && head -c $hutch_n; do say more >&5; done\n"
     "    exec >/dev/null; cat; (kill_job $hutch_job $$ &); } 4>&- |\n"
     /* The third stage runs the command, and then ends the other two. A timer that has already gone
-     * means a timeout. A stop announces itself with URG, which other processes ignore by default. */
+     * means a timeout. When the sandbox stops, this stage receives URG, which other processes
+     * ignore by default. */
     "  { read -r hutch_timer hutch_input; hutch_stop=; trap 'hutch_stop=\" stopped\"' URG\n"
     "    (trap - VTALRM TERM INT HUP; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
     "    kill -9 $hutch_input; hutch_n=$hutch_n$hutch_stop\n"
@@ -39,7 +40,7 @@ static const char wrapper[] =
     "    say \"end $hutch_n\" >&4; say \"end $hutch_n\" >&5; }\n"
     /* These two cats keep the exec open for as long as the command's children hold its output. */
     "} 5>&1 | cat >&6; } 4>&1 | cat\n"
-    /* This one keeps the exec open until the host has read all of the output. */
+    /* The last cat keeps the exec open until the host has read all of the output. */
     "exec cat >/dev/null\n";
 /* clang-format on */
 
@@ -49,6 +50,7 @@ static void append_argument(struct hutch__buf *script, const char *word)
     hutch__text_append_shell_word(script, word, true);
 }
 
+/* Writes enter(), which changes to `cwd`. A relative `cwd` starts at `working_dir`. */
 static void write_enter_function(struct hutch__buf *script, const char *working_dir,
                                  const char *cwd)
 {

@@ -24,8 +24,9 @@
 #define HUTCH_SH_JOB_PIDS                                                                          \
     "job_pids() { grep -ls \"HUTCH_JOB=$1\" /proc/[0-9]*/environ | cut -d/ -f3; }\n"
 
-/* `kill_job JOB GROUP` kills a job's processes. It signals the process group first, because no fork
- * can outrun that. The signal is VTALRM, which the script's own shells ignore. */
+/* `kill_job JOB GROUP` kills a job's processes. It signals the process group first, because that
+ * reaches all members at once, even those that keep forking. The signal is VTALRM, which the
+ * script's own shells ignore. */
 #define HUTCH_SH_KILL_JOB                                                                          \
     HUTCH_SH_JOB_PIDS                                                                              \
     "kill_job() { kill -VTALRM -$2; while p=$(job_pids $1); [ -n \"$p\" ]; do kill -9 $p; done; "  \

@@ -9,16 +9,17 @@
 #include "link/exchange.h"
 
 /* Checks that the container has a working shell, and creates its working directory. With
- * HUTCH_CONNECT_OWNED in `flags` it also starts `keepalive`, whose end stops the container. */
+ * HUTCH_CONNECT_OWNED in `flags` it also starts a process, returned in *keepalive, that stops the
+ * container when its stdin closes. */
 int hutch__exec_transport_prepare(const struct hutch__call *call,
                                   const struct hutch__container *container, unsigned flags,
                                   struct hutch__child *keepalive, hutch_error **err);
-/* Ends the keepalive process of any client without stopping the container. It does nothing in a
- * container that has no shell. */
+/* Kills the keepalive process, whichever client started it, so that the container no longer stops
+ * when that client exits. It does nothing in a container that has no shell. */
 void hutch__exec_transport_disown(const struct hutch__call *call,
                                   const struct hutch__container *container);
-/* Does what hutch__exchange() does, for an exec request only. *boot_id is 0 if the command never
- * began. */
+/* Runs a request and waits for its answer, as hutch__exchange() does on a link. The request must be
+ * one to run a command. *boot_id is 0 if the command never began. */
 int hutch__exec_transport_exchange(const struct hutch__call *call,
                                    const struct hutch__container *container,
                                    struct hutch__request *request, uint64_t *boot_id,

@@ -11,8 +11,8 @@
 #include "wire/attach.h"
 
 enum {
-    /* The link's window. With the overhead of each frame, this much fits in the socket buffers
-     * between us and the engine's `exec` process. */
+    /* The link's window: how many bytes may be in transit on it. Including the frames' headers,
+     * this much fits in the socket buffers between us and the engine's `exec` process. */
     RELAY_WINDOW = 128 << 10,
     LINE_MAX_BYTES = 1024,
     POLL_INTERVAL_MS = 200,
@@ -20,15 +20,16 @@ enum {
 };
 
 #define ROOT_USER "0:0"
-/* The guest's command that relays a link. Guests of every version accept it. */
-#define RELAY_COMMAND "attach"
+/* The guest's subcommand that turns its stdin and stdout into a link. Guests of every version
+ * accept it. */
+#define ATTACH_COMMAND "attach"
 
 /* The state of one call of hutch__guest_connect(). */
 struct connection {
     const struct hutch__call *call;
     const struct hutch__container *container;
     unsigned flags;                /* HUTCH_CONNECT_* */
-    const char *guest_command;     /* RELAY_COMMAND or HUTCH_ATTACH_CURRENT */
+    const char *guest_command;     /* ATTACH_COMMAND or HUTCH_ATTACH_CURRENT */
     struct hutch__path guest_path; /* in the container */
     char cpu[CPU_NAME_MAX + 1];    /* what uname printed in the container, once that has run */
     struct hutch__child relay;     /* the engine's `exec` process that runs the guest */
@@ -77,8 +78,8 @@ int hutch__run_inside(const struct hutch__call *call, const struct hutch__contai
  * for a directory that allows both writing and running a file, and stores the guest there.
  *
  * It prints a line with the CPU type. If it succeeds, it then prints a line with the guest's path,
- * followed by the bytes that it stored. It reads its input even when it has no place for it,
- * because Podman may otherwise lose its output. */
+ * followed by the bytes that it stored. It reads all of its input even when it finds no such
+ * directory, because Podman may otherwise lose the script's output. */
 static const char install_script[] =
     "uname -m\n"
     "for d in /tmp /var/tmp /run /dev \"$HOME\"; do\n"
@@ -112,7 +113,7 @@ static int verify_copy(struct connection *connection, const struct hutch__progra
                        "the copy that was streamed in has the wrong hash");
 }
 
-/* This sets the connection's `cpu` even if it fails. */
+/* Copies `guest` into the container, as `user`. It sets connection->cpu even if the copy fails. */
 static int run_install_script(struct connection *connection, const struct hutch__program *guest,
                               const char *user, hutch_error **err)
 {
@@ -169,8 +170,8 @@ static int copy_guest_in(struct connection *connection, hutch_error **err)
 
 /* ---- Starting the guest ---- */
 
-/* Reads one byte at a time, because what follows the line belongs to the link. The line is shorter,
- * or empty, if the program exits first. */
+/* Reads a line one byte at a time, because the bytes after it belong to the link. If the program
+ * exits first, the line is incomplete or empty. */
 static int read_line(const struct hutch__call *call, int fd, struct hutch__buf *line,
                      hutch_error **err)
 {
@@ -199,14 +200,15 @@ static int read_line(const struct hutch__call *call, int fd, struct hutch__buf *
 
 static int fail_to_start(struct connection *connection, hutch_error **err)
 {
-    /* Docker prints its own errors on stdout, which has been read. Other errors are on stderr. */
+    /* Docker prints its own errors on stdout, so those are already in `answer`. Other errors are on
+     * stderr. */
     if (!connection->answer.length)
         HUTCH_TRY(read_line(connection->call, connection->relay.errors, &connection->answer, err));
     const char *message = hutch__buf_text(&connection->answer);
     if (!*message)
         return hutch__fail(err, HUTCH_EENGINE_FAILED, "the guest exited without printing anything");
-    bool blames_working_dir = hutch__text_starts_with(message, HUTCH_ATTACH_NO_WORKDIR);
-    return hutch__fail(err, blames_working_dir ? HUTCH_EINVALID : HUTCH_EENGINE_FAILED, "%.*s",
+    bool is_working_dir_error = hutch__text_starts_with(message, HUTCH_ATTACH_NO_WORKDIR);
+    return hutch__fail(err, is_working_dir_error ? HUTCH_EINVALID : HUTCH_EENGINE_FAILED, "%.*s",
                        (int)strcspn(message, "\r"), message);
 }
 
@@ -216,13 +218,13 @@ static int start_guest(struct connection *connection, hutch_error **err)
 {
     const struct hutch__call *call = connection->call;
     /* The guest skips the "x", which only keeps the argument from being empty. */
-    char letters[sizeof("x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED)];
-    snprintf(letters, sizeof(letters), "x%s%s%s",
+    char flag_letters[sizeof("x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED)];
+    snprintf(flag_letters, sizeof(flag_letters), "x%s%s%s",
              connection->flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
              connection->flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
              connection->flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
     const char *argv[] = { connection->guest_path.text, connection->guest_command,
-                           call->spec->working_dir, letters, NULL };
+                           call->spec->working_dir, flag_letters, NULL };
     connection_clear(connection);
     HUTCH_TRY(call->engine->exec(call, connection->container, NULL, argv, &connection->relay, err));
     HUTCH_TRY(read_line(call, connection->relay.out, &connection->answer, err));
@@ -255,19 +257,20 @@ static int start_copied_guest(struct connection *connection, hutch_error **err)
 }
 
 /* A container's mounts never change, so it may have the guest of an earlier hutch. A restart is the
- * moment to replace that guest: it refuses HUTCH_ATTACH_CURRENT, and the current guest is copied
- * in. If the copy fails, the older guest is still better than none. */
+ * chance to replace that guest. An outdated guest does not know the subcommand HUTCH_ATTACH_CURRENT
+ * and fails, so the current guest is copied in. If the copy fails, the older guest is still better
+ * than none. */
 static int start_best_guest(struct connection *connection, hutch_error **err)
 {
     bool is_restart =
         (connection->flags & HUTCH_CONNECT_BOOT) && !(connection->flags & HUTCH_CONNECT_CREATED);
-    connection->guest_command = is_restart ? HUTCH_ATTACH_CURRENT : RELAY_COMMAND;
+    connection->guest_command = is_restart ? HUTCH_ATTACH_CURRENT : ATTACH_COMMAND;
     int r = start_mounted_guest(connection, err);
     if (r == HUTCH_EENGINE_FAILED)
         r = start_copied_guest(connection, err);
     if (r != HUTCH_EENGINE_FAILED || !is_restart)
         return r;
-    connection->guest_command = RELAY_COMMAND;
+    connection->guest_command = ATTACH_COMMAND;
     if (start_mounted_guest(connection, NULL) < 0)
         return r;
     hutch__error_clear(err);

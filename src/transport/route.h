@@ -6,10 +6,10 @@
 #include "engine/engine.h"
 #include "link/link.h"
 
-/* A route that is all zero leads nowhere. */
+/* A zeroed route means that there is no connection to a container. */
 struct hutch__route {
     struct hutch__link *link;
-    struct hutch__container exec_container; /* has a document only on the transport 'exec' */
+    struct hutch__container exec_container; /* set only if the route is the transport 'exec' */
 };
 
 static inline bool hutch__route_exists(const struct hutch__route *route)
@@ -17,7 +17,8 @@ static inline bool hutch__route_exists(const struct hutch__route *route)
     return route->link || route->exec_container.document;
 }
 
-/* A boot is one start of a container. Each transport numbers boots in its own way. */
+/* Identifies a boot, which is one run of a container. Each transport numbers boots in its own way,
+ * so ids from different transports cannot be compared. */
 struct hutch__boot {
     bool is_exec_transport;
     uint64_t id; /* 0: not known */
@@ -31,4 +32,5 @@ void hutch__route_clear(struct hutch__route *route);
 /* Connects to the container's guest. `flags` are those of the engine's `connect`. */
 int hutch__route_by_link(const struct hutch__call *call, const struct hutch__container *container,
                          unsigned flags, struct hutch__route *out, hutch_error **err);
+/* Makes a route that uses the transport 'exec'. The route takes a reference to the container. */
 void hutch__route_by_exec(const struct hutch__container *container, struct hutch__route *out);

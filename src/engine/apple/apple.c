@@ -189,15 +189,16 @@ static bool add_bind_mount(struct hutch__words *words, const char *source, const
     return true;
 }
 
-/* A pull always names a platform, since without one the program downloads them all. */
+/* A pull always names a platform, since otherwise the program downloads the image for every
+ * platform. */
 static void add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec)
 {
     const struct hutch__platform_spec *platform = &spec->platform;
-    const char *users_default = getenv("CONTAINER_DEFAULT_PLATFORM");
+    const char *default_platform = getenv("CONTAINER_DEFAULT_PLATFORM");
     if (platform->text)
         hutch__words_add(words, "--platform=%s", platform->text);
-    else if (!platform->os && !platform->arch && users_default && *users_default)
-        hutch__words_add(words, "--platform=%s", users_default);
+    else if (!platform->os && !platform->arch && default_platform && *default_platform)
+        hutch__words_add(words, "--platform=%s", default_platform);
     else
         hutch__words_add(words, "--platform=%s/%s", platform->os ? platform->os : "linux",
                          platform->arch ? platform->arch : NATIVE_ARCH);
@@ -225,8 +226,9 @@ static bool runs_as_root(const struct hutch__run_command *command)
            hutch__text_starts_with(user, "root:") || hutch__text_starts_with(user, "0:");
 }
 
-/* The program creates a missing working directory as the container's user, who may not be allowed
- * to. The default command does not need that directory, so the guest can create it later. */
+/* The program creates a missing working directory as the container's user, who may lack the
+ * permission. The default command does not need that directory, so the guest can create it
+ * later. */
 static const char *main_process_directory(const struct hutch__run_command *command)
 {
     const struct hutch__spec *spec = command->call->spec;
@@ -291,7 +293,7 @@ static const struct hutch__dialect dialect = {
     .pull = "image pull --progress=plain",
     .list_images = "image list --quiet",
     .status = "system status",
-    .run_pulls = true,
+    .run_always_pulls = true,
     .read_container = read_container,
     .read_image = read_image,
     .read_image_user = read_image_user,

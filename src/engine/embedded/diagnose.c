@@ -71,7 +71,8 @@ static void write_apparmor_remedy(struct hutch__buf *out, const struct hutch__ca
                       shim);
 }
 
-/* `message` is that of the failure. What follows its semicolon only says to run `hutch doctor`. */
+/* `message` is the error from making the user namespace. The part after its semicolon is left out,
+ * because it only says to run `hutch doctor`. */
 static void write_namespace_remedy(struct hutch__buf *out, const struct hutch__call *call,
                                    const char *message)
 {
@@ -134,7 +135,7 @@ void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn vis
         check_user_namespace(&doctor);
         check_subordinate_ids(&doctor, &identity);
     }
-    /* These two are not required, since the host image needs neither. */
+    /* skopeo and umoci are not required, since the host image needs neither. */
     check_program(&doctor, (hutch_check){ .name = "skopeo" }, "skopeo");
     check_program(&doctor, (hutch_check){ .name = "umoci" }, "umoci");
 }

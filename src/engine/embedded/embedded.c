@@ -12,7 +12,7 @@
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
 
-#define KUBERNETES "that is a Kubernetes setting"
+#define KUBERNETES_ONLY "that is a Kubernetes setting"
 
 enum { EXIT_LOG_MAX_BYTES = 4096 };
 
@@ -58,11 +58,11 @@ static const struct hutch__option_support support[] = {
     { .key = "init", .refusal = "its guest is the init" },
     { .key = "containerBinary",
       .refusal = "it calls no engine CLI; `runtime` picks its OCI runtime" },
-    { .key = "namespace", .refusal = KUBERNETES },
-    { .key = "context", .refusal = KUBERNETES },
-    { .key = "storage", .refusal = KUBERNETES },
-    { .key = "storageClass", .refusal = KUBERNETES },
-    { .key = "runtimeClass", .refusal = KUBERNETES },
+    { .key = "namespace", .refusal = KUBERNETES_ONLY },
+    { .key = "context", .refusal = KUBERNETES_ONLY },
+    { .key = "storage", .refusal = KUBERNETES_ONLY },
+    { .key = "storageClass", .refusal = KUBERNETES_ONLY },
+    { .key = "runtimeClass", .refusal = KUBERNETES_ONLY },
     { .key = NULL },
 };
 
@@ -78,7 +78,7 @@ static const struct hutch__feature_check feature_checks[] = {
     { .name = NULL },
 };
 
-/* A container that could not start is refused before its image is fetched. */
+/* The check comes first, so that no image is fetched for a container that could not start. */
 static int create_container(const struct hutch__call *call,
                             const struct hutch__create_request *request,
                             struct hutch__container *out, hutch_error **err)

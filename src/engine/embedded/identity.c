@@ -75,7 +75,9 @@ int hutch__identity_for_access(const json_t *document, struct hutch__identity *o
     return 0;
 }
 
-/* Takes the user's first line of OWNER:FIRST:COUNT, where OWNER is a name or an id. */
+/* Reads the user's first range from /etc/subuid or /etc/subgid, whose lines are OWNER:FIRST:COUNT
+ * with a name or an id as OWNER. It returns false if there is none, or if the program `mapper` is
+ * not installed. */
 static bool read_range(const char *path, const char *mapper, const struct passwd *user,
                        struct hutch__id_range *range)
 {

@@ -7,9 +7,9 @@
  * container's files: read with another prefix, a layer would silently lose its deletions. So they
  * are stored with each container and checkpoint, and read back from there.
  *
- * The rest is found anew at each start, since it may rightly change. An administrator may add
- * subordinate ids or install systemd later, and the kernel lets a process map only the ids that it
- * has now. The stored "rootUid" and "rootGid" record who created the files. */
+ * Everything else is looked up again at each start, since it can legitimately change. An
+ * administrator may add subordinate ids or install systemd later, and the kernel lets a process map
+ * only the ids that it has now. The stored "rootUid" and "rootGid" record who created the files. */
 #pragma once
 
 #include <sys/types.h>
@@ -20,27 +20,29 @@
 struct hutch__identity {
     bool has_user_namespace;
     const char *xattr_prefix; /* "user" or "trusted", as in "user.overlay.opaque"; static */
-    uid_t root_uid;           /* the host's ids that are root's inside, which are the caller's */
+    uid_t root_uid;           /* the caller's ids, which are root's in the container */
     gid_t root_gid;
     bool may_chown; /* the caller is the host's root, and so may give files to other users */
 };
 
 /* The identity that a container gets if it is created now. This reads no file. */
 struct hutch__identity hutch__identity_current(void);
-/* The value of "identity" in a stored document. NULL without memory. */
+/* The value of "identity" in a stored document. Returns NULL if memory runs out. */
 json_t *hutch__identity_to_json(const struct hutch__identity *identity);
 /* Reads that value, and fails with HUTCH_ESTATE if it is damaged. `stored` is NULL for a document
  * that has no identity. */
 int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out, hutch_error **err);
-/* The same for the "identity" of a container's or a checkpoint's whole document. */
+/* Does the same for the member "identity" of a container's or a checkpoint's whole document. */
 int hutch__identity_of_document(const json_t *document, struct hutch__identity *out,
                                 hutch_error **err);
-/* The same, for a caller that is about to mount or read the container's files. It also fails if
- * this process could not see them as they are. */
+/* Does the same, for a caller that is about to mount or read the container's files. It also fails
+ * if root created the container and the caller is a normal user, who cannot read the overlay's
+ * "trusted" attributes. */
 int hutch__identity_for_access(const json_t *document, struct hutch__identity *out,
                                hutch_error **err);
 
-/* Host ids that become the ids from 1 upwards inside. */
+/* A range of subordinate ids on the host, which are mapped to the container's ids from 1
+ * upwards. */
 struct hutch__id_range {
     struct hutch__path mapper; /* newuidmap or newgidmap */
     char first[24];
@@ -56,8 +58,8 @@ struct hutch__subordinate_ids {
  * `out`. With a user namespace, this reads the user database, /etc/subuid and /etc/subgid. */
 bool hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
                                           struct hutch__subordinate_ids *out);
-/* Whether a container has only root, so that all of its files belong to the caller. This reads the
- * same files. */
+/* Whether root is the only user in a container, so that all of its files belong to the caller. This
+ * reads the same files. */
 bool hutch__identity_has_one_id(const struct hutch__identity *identity);
 
 #define HUTCH_CGROUP_ROOT "/sys/fs/cgroup"
@@ -65,7 +67,8 @@ bool hutch__identity_has_one_id(const struct hutch__identity *identity);
 #define HUTCH_USER_CGROUP_FORMAT HUTCH_CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service"
 #define HUTCH_USER_RUNTIME_FORMAT "/run/user/%u"
 
-/* What makes a container's cgroup. launch.json records the choice for as long as one boot lasts. */
+/* The program that creates a container's cgroup. launch.json records the choice for as long as one
+ * boot lasts. */
 enum hutch__cgroup_manager {
     HUTCH_CGROUP_MANAGER_NONE,
     HUTCH_CGROUP_MANAGER_CGROUPFS, /* the runtime itself */

@@ -5,9 +5,9 @@
 #include "engine/embedded/net/unix_socket.h"
 #include "engine/embedded/store/layout.h"
 
-/* The lock can be seen without waking the guest. A runtime that is still starting the guest holds
- * the lock too. Returns 0, or -1 with errno set. */
-static int read_lock(const char *path, bool *is_locked)
+/* Tests whether the log is locked, which does not wake the guest as a connection would. A runtime
+ * that is still starting the guest holds the lock too. Returns 0, or -1 with errno set. */
+static int test_lock(const char *path, bool *is_locked)
 {
     *is_locked = false;
     HUTCH_AUTO_CLOSE int log = open(path, O_RDONLY | O_CLOEXEC);
@@ -24,9 +24,10 @@ int hutch__liveness_check(const struct hutch__call *call, const char *name, bool
                           hutch_error **err)
 {
     bool is_locked;
-    if (read_lock(hutch__container_path(call, name, HUTCH_LOG_FILE).text, &is_locked) < 0)
+    if (test_lock(hutch__container_path(call, name, HUTCH_LOG_FILE).text, &is_locked) < 0)
         return hutch__fail_errno(err, "cannot tell whether container '%s' runs", name);
-    *running = is_locked && access(hutch__container_path(call, name, HUTCH_SOCKET).text, F_OK) == 0;
+    *running =
+        is_locked && access(hutch__container_path(call, name, HUTCH_LINK_SOCKET).text, F_OK) == 0;
     return 0;
 }
 
@@ -34,13 +35,13 @@ bool hutch__liveness_log_is_locked(const struct hutch__call *call, const char *n
                                    const char *file)
 {
     bool is_locked;
-    return read_lock(hutch__container_path(call, name, file).text, &is_locked) == 0 && is_locked;
+    return test_lock(hutch__container_path(call, name, file).text, &is_locked) == 0 && is_locked;
 }
 
 int hutch__liveness_connect(const struct hutch__call *call, const char *name, int *out,
                             hutch_error **err)
 {
-    *out = hutch__socket_connect(hutch__container_path(call, name, "").text, HUTCH_SOCKET);
+    *out = hutch__socket_connect(hutch__container_path(call, name, "").text, HUTCH_LINK_SOCKET);
     if (*out >= 0)
         return 0;
     if (errno == ENOENT || errno == ECONNREFUSED)

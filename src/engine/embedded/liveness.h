@@ -1,4 +1,5 @@
-/* Whether a container runs, and connecting to its guest. Nothing here depends on what started it.
+/* Finding out whether a container is running, and connecting to its guest. Neither depends on which
+ * runtime started the container.
  *
  * The guest inherits a listening socket and a locked log, and is their only holder. A container
  * runs while the lock is held and the socket has its final name. The socket gets that name only
@@ -8,9 +9,10 @@
 
 #include "engine/engine.h"
 
-/* These files lie in the container's directory. */
-#define HUTCH_SOCKET "link.sock"
-#define HUTCH_DRAFT_SOCKET "link.new"
+/* These files are in the container's directory. The socket has its pending name until the start has
+ * succeeded. */
+#define HUTCH_LINK_SOCKET "link.sock"
+#define HUTCH_PENDING_LINK_SOCKET "link.new"
 #define HUTCH_LOG_FILE "log"
 
 int hutch__liveness_check(const struct hutch__call *call, const char *name, bool *running,

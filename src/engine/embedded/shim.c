@@ -20,7 +20,7 @@ static void command_clear(struct command *command)
     hutch__words_clear(&command->words);
 }
 
-/* The installed copy comes first, because AppArmor profiles attach by path. It is used only if it
+/* The installed copy is preferred, because AppArmor profiles attach by path. It is used only if it
  * has the same bytes as this library's copy, so a shim of another version is never run. */
 int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
 {
@@ -168,8 +168,9 @@ static int add_program(struct command *command, const char *const *argv, hutch_e
 }
 
 /* Writes the shim's path and its first step, which has to know all of the command's descriptors. */
-static int add_beginning(struct hutch__words *words, const struct hutch__call *call,
-                         const struct command *command, const char *directory, hutch_error **err)
+static int add_shim_and_first_step(struct hutch__words *words, const struct hutch__call *call,
+                                   const struct command *command, const char *directory,
+                                   hutch_error **err)
 {
     struct hutch__path shim;
     HUTCH_TRY(hutch__shim_locate(call, &shim, err));
@@ -181,7 +182,7 @@ static int add_beginning(struct hutch__words *words, const struct hutch__call *c
     return 0;
 }
 
-/* The shim tells of a pause that failed through its exit code. */
+/* The shim reports a failed pause through its exit code, which this turns into an error code. */
 static int run_with_pause(const struct hutch__subprocess *process, hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
@@ -209,7 +210,7 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     HUTCH_TRY(add_program(&command, job->process.argv, err));
 
     HUTCH_AUTO_WORDS(words);
-    HUTCH_TRY(add_beginning(&words, call, &command, job->directory, err));
+    HUTCH_TRY(add_shim_and_first_step(&words, call, &command, job->directory, err));
     hutch__words_extend(&words, &command.words);
     HUTCH_AUTO_FREE const char **argv = hutch__words_array(&words);
     if (!argv)

@@ -1,12 +1,13 @@
-/* Running host programs through hutch-shim. The shim ties a program's life to this process, and
- * first takes the steps that the job asks for. wire/shim.h describes those steps. */
+/* Running host programs through hutch-shim. The shim takes the steps that a job asks for, such as
+ * entering namespaces and mounting, and then runs the job's program, which is killed if this
+ * process dies. wire/shim.h describes those steps. */
 #pragma once
 
 #include "base/process/subprocess.h"
 #include "engine/embedded/identity.h"
 #include "engine/engine.h"
 
-/* A new network namespace for the program, and the helper that serves it. */
+/* A new network namespace for the program, and the helper (slirp4netns) that serves it. */
 struct hutch__shim_network {
     const char *const *helper_argv;
     int socket; /* the helper's end of the pair that it shares with the guest */
@@ -34,7 +35,8 @@ struct hutch__shim_mounts {
 };
 
 /* Keeps a sandbox's processes paused while the program runs. If the pause fails, the job fails with
- * HUTCH_ELINK_LOST when the sandbox has stopped, and with HUTCH_EIN_USE when a process ran. */
+ * HUTCH_ELINK_LOST when the sandbox has stopped, and with HUTCH_EIN_USE when one of its processes
+ * ran in spite of the pause. */
 struct hutch__shim_pause {
     int link; /* a new connection to the sandbox's guest */
 };
@@ -50,7 +52,7 @@ struct hutch__shim_merge {
 struct hutch__shim_job {
     struct hutch__subprocess process; /* argv[0] is looked up on PATH */
     const char *directory;
-    const struct hutch__identity *identity; /* NULL is the current one */
+    const struct hutch__identity *identity; /* NULL means hutch__identity_current() */
     bool as_root;        /* the program runs as root of the identity's user namespace, if any */
     bool needs_user_bus; /* the program talks to a normal user's systemd */
     const struct hutch__shim_network *network;

@@ -10,7 +10,7 @@
 /* A report is an event, a condition of a pod, or the state of a waiting container. Each of those
  * has a reason and a message. */
 struct known_report {
-    struct hutch__pattern pattern; /* for all of "REASON: MESSAGE" */
+    struct hutch__pattern pattern; /* must match all of "REASON: MESSAGE" */
     enum hutch__kube_severity severity;
     int code;
     const char *remedy;
@@ -96,14 +96,14 @@ static int add_report(struct hutch__kube_diagnosis *diagnosis, const json_t *rep
                       hutch_error **err)
 {
     char text[HUTCH_KUBE_REPORT_SIZE];
-    snprintf(text, sizeof(text), "%.100s: %.1500s", hutch__kube_text(report, "reason"),
-             hutch__kube_text(report, "message"));
+    snprintf(text, sizeof(text), "%.100s: %.1500s", hutch__kube_string_at(report, "reason"),
+             hutch__kube_string_at(report, "message"));
     const struct known_report *known;
     HUTCH_TRY(classify(text, &known, err));
     if (known->severity == HUTCH_KUBE_SLOW)
         diagnosis->is_slow = true;
     bool is_problem =
-        known->severity > HUTCH_KUBE_SLOW || hutch__kube_text_equals(report, "type", "Warning");
+        known->severity > HUTCH_KUBE_SLOW || hutch__kube_string_equals(report, "type", "Warning");
     if (is_problem && known->severity >= diagnosis->severity) {
         snprintf(diagnosis->report, sizeof(diagnosis->report), "%s", text);
         diagnosis->severity = known->severity;
@@ -142,30 +142,31 @@ static int add_events(struct hutch__kube_diagnosis *diagnosis, const struct hutc
         /* Until the controller has seen the latest change to the StatefulSet, its events are those
          * of an earlier start. */
         bool is_observed =
-            json_equal(hutch__kube_member(container->document, "set/metadata/generation"),
-                       hutch__kube_member(container->document, "set/status/observedGeneration"));
+            json_equal(hutch__kube_json_at(container->document, "set/metadata/generation"),
+                       hutch__kube_json_at(container->document, "set/status/observedGeneration"));
         return is_observed ? add_events_of(diagnosis, call, "uid", container->id, err) : 0;
     }
-    HUTCH_TRY(add_events_of(diagnosis, call, "uid", hutch__kube_text(pod, "metadata/uid"), err));
+    HUTCH_TRY(
+        add_events_of(diagnosis, call, "uid", hutch__kube_string_at(pod, "metadata/uid"), err));
     /* A pod that has no node yet may be waiting for its claim. */
     const char *claim = hutch__kube_claim_name(container);
-    if (claim && !hutch__kube_member(pod, "spec/nodeName"))
+    if (claim && !hutch__kube_json_at(pod, "spec/nodeName"))
         return add_events_of(diagnosis, call, "name", claim, err);
     return 0;
 }
 
 int hutch__kube_diagnose_pod(const struct hutch__call *call,
-                             const struct hutch__container *container, bool reads_events,
+                             const struct hutch__container *container, bool should_read_events,
                              struct hutch__kube_diagnosis *out, hutch_error **err)
 {
     *out = (struct hutch__kube_diagnosis){ .severity = HUTCH_KUBE_HARMLESS };
     /* The problems of a pod that is being deleted say nothing about the pod that replaces it. */
     if (hutch__kube_pod_is_being_deleted(container))
         return 0;
-    if (reads_events)
+    if (should_read_events)
         HUTCH_TRY(add_events(out, call, container, err));
     HUTCH_TRY(
-        add_reports(out, hutch__kube_member(container->document, "pod/status/conditions"), err));
+        add_reports(out, hutch__kube_json_at(container->document, "pod/status/conditions"), err));
     if (!*out->report && json_object_get(container->document, "otherPod")) {
         out->is_slow = false;
         snprintf(out->report, sizeof(out->report),
@@ -173,5 +174,5 @@ int hutch__kube_diagnose_pod(const struct hutch__call *call,
                  container->name);
     }
     const json_t *status = hutch__kube_container_status(container);
-    return add_report(out, hutch__kube_member(status, "state/waiting"), err);
+    return add_report(out, hutch__kube_json_at(status, "state/waiting"), err);
 }

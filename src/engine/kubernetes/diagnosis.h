@@ -3,7 +3,7 @@
 
 #include "engine/engine.h"
 
-/* In rising order. */
+/* These are ordered from the least to the most severe. */
 enum hutch__kube_severity {
     HUTCH_KUBE_HARMLESS,
     HUTCH_KUBE_SLOW,        /* a slow step is under way, such as a pull */
@@ -11,7 +11,7 @@ enum hutch__kube_severity {
     HUTCH_KUBE_FATAL,
 };
 
-/* It holds a reason of up to 100 bytes and a message of up to 1500. */
+/* A report holds a reason of up to 100 bytes and a message of up to 1500. */
 enum { HUTCH_KUBE_REPORT_SIZE = 100 + sizeof(": ") + 1500 };
 
 struct hutch__kube_diagnosis {
@@ -19,12 +19,13 @@ struct hutch__kube_diagnosis {
     /* The worst problem that the cluster reports, as "REASON: MESSAGE"; empty if there is none. */
     char report[HUTCH_KUBE_REPORT_SIZE];
     enum hutch__kube_severity severity;
-    /* These two are set if that problem is or may be fatal. */
+    /* `code` and `remedy` are set if that problem is or may be fatal. */
     int code;
     const char *remedy;
 };
 
-/* `reads_events` gives a better diagnosis, at the cost of one or two calls of kubectl. */
+/* With `should_read_events`, this also reads the cluster's events. That gives a better diagnosis,
+ * at the cost of one or two calls of kubectl. */
 int hutch__kube_diagnose_pod(const struct hutch__call *call,
-                             const struct hutch__container *container, bool reads_events,
+                             const struct hutch__container *container, bool should_read_events,
                              struct hutch__kube_diagnosis *out, hutch_error **err);

@@ -51,7 +51,7 @@ const struct hutch__engine_program hutch__kubectl_program = {
     .add_global_flags = add_global_flags,
 };
 
-/* Returns NULL without memory. */
+/* Returns NULL if memory runs out. */
 HUTCH_PRINTF(1, 0) static char *format_text(const char *format, va_list arguments)
 {
     char *text;
@@ -73,7 +73,7 @@ int hutch__kubectl(const struct hutch__call *call, struct hutch__buf *output, hu
 static int parse_object(const struct hutch__buf *output, json_t **out, hutch_error **err)
 {
     *out = json_loadb(hutch__buf_text(output), output->length, JSON_ALLOW_NUL, NULL);
-    if (!*hutch__kube_text(*out, "kind"))
+    if (!*hutch__kube_string_at(*out, "kind"))
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
                            "kubectl's answer is not a Kubernetes object; check `containerBinary`");
     return 0;
@@ -108,7 +108,7 @@ int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, 
     HUTCH_AUTO_CLOSE int file = -1;
     HUTCH_TRY(hutch__file_nameless(call->home.text, text, strlen(text), &file, err));
 
-    /* To validate the object, kubectl would download the cluster's whole schema. */
+    /* Validation is off, because for that kubectl would download the cluster's whole schema. */
     const char *verb = out ? "create --filename=/dev/fd/3 --validate=false --output=json"
                            : "create --filename=/dev/fd/3 --validate=false";
     HUTCH_AUTO_WORDS(words);
@@ -119,7 +119,7 @@ int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, 
     return out ? parse_object(&output, out, err) : 0;
 }
 
-json_t *hutch__kube_member(const json_t *object, const char *path)
+json_t *hutch__kube_json_at(const json_t *object, const char *path)
 {
     while (object && *path) {
         size_t length = strcspn(path, "/");
@@ -134,13 +134,13 @@ json_t *hutch__kube_member(const json_t *object, const char *path)
     return (json_t *)object;
 }
 
-const char *hutch__kube_text(const json_t *object, const char *path)
+const char *hutch__kube_string_at(const json_t *object, const char *path)
 {
-    const char *text = json_string_value(hutch__kube_member(object, path));
+    const char *text = json_string_value(hutch__kube_json_at(object, path));
     return text ? text : "";
 }
 
-bool hutch__kube_text_equals(const json_t *object, const char *path, const char *text)
+bool hutch__kube_string_equals(const json_t *object, const char *path, const char *text)
 {
-    return strcmp(hutch__kube_text(object, path), text) == 0;
+    return strcmp(hutch__kube_string_at(object, path), text) == 0;
 }

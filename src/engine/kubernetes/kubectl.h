@@ -13,13 +13,14 @@ int hutch__kubectl(const struct hutch__call *call, struct hutch__buf *output, hu
 /* Runs `kubectl get` in the same way, and gives an array of the selected objects that exist. */
 int hutch__kubectl_get(const struct hutch__call *call, json_t **out, hutch_error **err,
                        const char *format, ...) HUTCH_PRINTF(4, 5);
-/* Creates an object, and fails with HUTCH_EIN_USE if its name is taken. A NULL `object` counts as
- * having run out of memory. `out`, which may be NULL, gets the object as the cluster stored it. */
+/* Creates an object, and fails with HUTCH_EIN_USE if its name is taken. If `object` is NULL,
+ * because building it ran out of memory, the result is HUTCH_ENOMEM. `out`, which may be NULL, gets
+ * the object as the cluster stored it. */
 int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, json_t **out,
                           hutch_error **err);
 
-/* The member at a path such as "status/conditions/0/type", or NULL if it is missing. */
-json_t *hutch__kube_member(const json_t *object, const char *path);
-/* The string at such a path, or "" if it is missing. */
-const char *hutch__kube_text(const json_t *object, const char *path);
-bool hutch__kube_text_equals(const json_t *object, const char *path, const char *text);
+/* Returns the value at a path such as "status/conditions/0/type", or NULL if it is missing. */
+json_t *hutch__kube_json_at(const json_t *object, const char *path);
+/* Returns the string at such a path, or "" if it is missing. */
+const char *hutch__kube_string_at(const json_t *object, const char *path);
+bool hutch__kube_string_equals(const json_t *object, const char *path, const char *text);

@@ -30,7 +30,7 @@ int hutch__kube_create(const struct hutch__call *call, const struct hutch__creat
     return hutch__kube_container_from_objects(created, NULL, out, err);
 }
 
-/* It takes over `new_object`. */
+/* This function takes ownership of `new_object`. */
 static int create_unless_exists(const struct hutch__call *call, json_t *new_object,
                                 hutch_error **err)
 {
@@ -38,34 +38,35 @@ static int create_unless_exists(const struct hutch__call *call, json_t *new_obje
     return hutch__ignore_error(HUTCH_EIN_USE, hutch__kubectl_create(call, object, NULL, err), err);
 }
 
-/* It asks first whether the ConfigMap exists, because a creation that the cluster refuses as a
- * duplicate still counts against the namespace's quota for a while. */
-static int ensure_guests_map(const struct hutch__call *call, hutch_error **err)
+/* Creates the ConfigMap that holds the guests, unless it exists. It checks first, because a
+ * creation that the cluster refuses as a duplicate still counts against the namespace's quota for a
+ * while. */
+static int ensure_guest_config_map(const struct hutch__call *call, hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *name = hutch__kube_guests_map_name();
+    HUTCH_AUTO_FREE char *name = hutch__kube_guest_config_map_name();
     if (!name)
         return hutch__fail_memory(err);
     HUTCH_AUTO_BUF struct hutch__buf found = { 0 };
     HUTCH_TRY(hutch__kubectl(call, &found, err, "get configmap/%s --ignore-not-found --output=name",
                              name));
-    return found.length ? 0 : create_unless_exists(call, hutch__kube_guests_map(name), err);
+    return found.length ? 0 : create_unless_exists(call, hutch__kube_guest_config_map(name), err);
 }
 
 /* Each object gets its own call of kubectl, so that "already exists" for one of them cannot hide
- * the failure of another. A restart creates again what someone may have deleted, except for the
+ * the failure of another. A restart recreates any object that someone has deleted, except for the
  * claim: an empty claim must not silently take the place of the sandbox's files. */
 static int create_owned_objects(const struct hutch__call *call,
                                 const struct hutch__container *container, hutch_error **err)
 {
     const struct hutch__spec *spec = call->spec;
-    bool is_first_start = hutch__kube_is_unfinished(container);
+    bool is_first_start = hutch__kube_was_never_started(container);
     /* A spec that was read from storage has the names of its variables, but not their values. */
     bool lacks_env_values = spec->env.count && !spec->env.items[0].value;
     if (is_first_start && lacks_env_values)
         return hutch__fail(
             err, HUTCH_EENGINE_FAILED,
             "its creation was interrupted; start it with its options, or destroy it");
-    HUTCH_TRY(ensure_guests_map(call, err));
+    HUTCH_TRY(ensure_guest_config_map(call, err));
     if (is_first_start && hutch__kube_has_claim(spec))
         HUTCH_TRY(create_unless_exists(call, hutch__kube_claim(spec, container), err));
     if (spec->env.count && !lacks_env_values)
@@ -78,8 +79,9 @@ static int create_owned_objects(const struct hutch__call *call,
 /* Merges JSON members into the StatefulSet. `metadata` goes into its "metadata", and `rest` into
  * the object itself. Each is empty or starts with a comma, and has no space. The patch includes the
  * uid, so it fails rather than change a newer sandbox of the same name. */
-static int patch_set(const struct hutch__call *call, const struct hutch__container *container,
-                     const char *metadata, const char *rest, hutch_error **err)
+static int patch_stateful_set(const struct hutch__call *call,
+                              const struct hutch__container *container, const char *metadata,
+                              const char *rest, hutch_error **err)
 {
     return hutch__kubectl(
         call, NULL, err,
@@ -90,15 +92,15 @@ static int patch_set(const struct hutch__call *call, const struct hutch__contain
 static int scale_up(const struct hutch__call *call, const struct hutch__container *container,
                     hutch_error **err)
 {
-    return patch_set(call, container,
-                     ",\"annotations\":{\"" HUTCH_KUBE_UNFINISHED_ANNOTATION "\":null}",
-                     ",\"spec\":{\"replicas\":1}", err);
+    return patch_stateful_set(call, container,
+                              ",\"annotations\":{\"" HUTCH_KUBE_UNFINISHED_ANNOTATION "\":null}",
+                              ",\"spec\":{\"replicas\":1}", err);
 }
 
 static int scale_down(const struct hutch__call *call, const struct hutch__container *container,
                       hutch_error **err)
 {
-    return patch_set(call, container, "", ",\"spec\":{\"replicas\":0}", err);
+    return patch_stateful_set(call, container, "", ",\"spec\":{\"replicas\":0}", err);
 }
 
 int hutch__kube_start(const struct hutch__call *call, const struct hutch__container *container,
@@ -106,7 +108,8 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
 {
     (void)owned;
     (void)out;
-    /* A StatefulSet that has no instance was made by another program, and owns nothing of ours. */
+    /* A StatefulSet without the instance label was made by another program, and owns nothing of
+     * ours. */
     if (hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL))
         HUTCH_TRY(create_owned_objects(call, container, err));
     /* A pod whose main process has exited is replaced. Kubernetes would restart that process only
@@ -131,15 +134,18 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
     return hutch__kube_await_pod_deleted(call, container->name, err);
 }
 
-/* Clients on other machines cannot read our record of the sandbox, so they rely on the label. */
+/* Clients on other machines cannot read our record of the sandbox, so they rely on
+ * HUTCH_EPHEMERAL_LABEL, which this removes. */
 int hutch__kube_make_permanent(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {
-    return patch_set(call, container, ",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}", "", err);
+    return patch_stateful_set(call, container, ",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}",
+                              "", err);
 }
 
 /* The StatefulSet is deleted first, so that the cluster deletes what it owned even if this call is
- * interrupted. It is selected by its instance, since another client may have its name by now. */
+ * interrupted. It is selected by its instance label, since another client may have reused its name
+ * by now. */
 int hutch__kube_remove(const struct hutch__call *call, const struct hutch__container *container,
                        hutch_error **err)
 {
@@ -163,19 +169,19 @@ int hutch__kube_remove(const struct hutch__call *call, const struct hutch__conta
 }
 
 /* `context` is a JSON object, whose keys collect the names of the ConfigMaps that are mounted. */
-static int collect_used_maps(void *context, const struct hutch__container *container,
-                             hutch_error **err)
+static int collect_used_config_maps(void *context, const struct hutch__container *container,
+                                    hutch_error **err)
 {
     const json_t *volumes = hutch__kube_volumes(container);
     for (size_t i = 0; i < json_array_size(volumes); i++) {
-        const char *name = hutch__kube_text(json_array_get(volumes, i), "configMap/name");
+        const char *name = hutch__kube_string_at(json_array_get(volumes, i), "configMap/name");
         if (json_object_set(context, name, json_true()) < 0)
             return hutch__fail_memory(err);
     }
     return 0;
 }
 
-static bool is_guests_map_name(const char *name)
+static bool is_guest_config_map_name(const char *name)
 {
     return hutch__text_starts_with(name, HUTCH_KUBE_GUESTS_PREFIX) &&
            hutch__text_consists_of(name + strlen(HUTCH_KUBE_GUESTS_PREFIX), HUTCH_HEX_DIGITS, 1,
@@ -189,10 +195,10 @@ int hutch__kube_prune(const struct hutch__call *call, hutch_pruned_fn visit, hut
     HUTCH_TRY(hutch__kubectl_get(call, &maps, err, "configmaps --selector=%s=true",
                                  HUTCH_KUBE_GUESTS_LABEL));
     json_auto_t *used = json_object();
-    HUTCH_TRY(hutch__kube_list(call, collect_used_maps, used, err));
+    HUTCH_TRY(hutch__kube_list(call, collect_used_config_maps, used, err));
     for (size_t i = 0; i < json_array_size(maps); i++) {
-        const char *name = hutch__kube_text(json_array_get(maps, i), "metadata/name");
-        if (json_object_get(used, name) || !is_guests_map_name(name))
+        const char *name = hutch__kube_string_at(json_array_get(maps, i), "metadata/name");
+        if (json_object_get(used, name) || !is_guest_config_map_name(name))
             continue;
         HUTCH_TRY(hutch__kubectl(call, NULL, err, DELETE_COMMAND " configmap/%s", name));
         visit(call->user_data, &(hutch_pruned){ .kind = "leftover", .name = name });

@@ -8,8 +8,8 @@
 #include "state/programs.h"
 
 enum {
-    /* A label holds 63 characters, and one label of the pod is the StatefulSet's name and 11 more.
-     */
+    /* A label's value holds at most 63 characters, and Kubernetes gives the pod a label that is the
+     * StatefulSet's name plus 11 characters. */
     SET_NAME_MAX = 52,
     SET_NAME_HASH_DIGITS = 12,
     GUESTS_HASH_DIGITS = 16,
@@ -57,7 +57,7 @@ char *hutch__kube_owned_name(const char *container_name, const char *instance)
     return hutch__text_format("%s-%s", container_name, instance);
 }
 
-char *hutch__kube_guests_map_name(void)
+char *hutch__kube_guest_config_map_name(void)
 {
     HUTCH_AUTO_BUF struct hutch__buf hashes = { 0 };
     for (size_t i = 0; hutch__guests[i]; i++)

@@ -23,9 +23,9 @@ struct hutch__container_name hutch__kube_name_container(const char *wanted);
  * argument of kubectl. */
 bool hutch__kube_is_object_name(const char *name);
 
-/* These two return a string from malloc(), or NULL without memory. */
+/* The functions below return a string that the caller frees, or NULL if memory runs out. */
 
 /* The name that a sandbox's claim, Secret and NetworkPolicy all have. */
 char *hutch__kube_owned_name(const char *container_name, const char *instance);
-/* The name of the ConfigMap for this build's guests, which follows from their content. */
-char *hutch__kube_guests_map_name(void);
+/* The name of the ConfigMap for this build's guests, which contains a hash of their content. */
+char *hutch__kube_guest_config_map_name(void);

@@ -147,7 +147,7 @@ json_t *hutch__kube_network_policy(const struct hutch__container *owner)
     /* clang-format on */
 }
 
-json_t *hutch__kube_guests_map(const char *name)
+json_t *hutch__kube_guest_config_map(const char *name)
 {
     json_auto_t *programs = json_object();
     for (size_t i = 0; hutch__guests[i]; i++) {

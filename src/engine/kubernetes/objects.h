@@ -1,10 +1,11 @@
 /* Building the objects that make up a sandbox in a cluster.
  *
- * The StatefulSet has the container's name. It owns up to three other objects: a claim for the
- * working directory, a Secret for `env`, and a NetworkPolicy. Their name includes the sandbox's
- * random instance, so that a new sandbox never inherits them from an earlier one of the same name.
+ * The StatefulSet has the container's name. It owns up to three other objects: a
+ * PersistentVolumeClaim ("claim") for the working directory, a Secret for `env`, and a
+ * NetworkPolicy. They share one name, which includes the random value of HUTCH_KUBE_INSTANCE_LABEL
+ * (the "instance"), so that a new sandbox never inherits them from an earlier one of the same name.
  *
- * Each function returns NULL without memory. */
+ * Each function returns NULL if memory runs out. */
 #pragma once
 
 #include "engine/kubernetes/pod.h"
@@ -20,4 +21,4 @@ json_t *hutch__kube_secret(const struct hutch__spec *spec, const struct hutch__c
 json_t *hutch__kube_network_policy(const struct hutch__container *owner);
 
 /* The ConfigMap that holds this build's guest for each CPU type. */
-json_t *hutch__kube_guests_map(const char *name);
+json_t *hutch__kube_guest_config_map(const char *name);

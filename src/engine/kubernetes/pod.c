@@ -119,7 +119,7 @@ int hutch__kube_check(const struct hutch__call *call, hutch_error **err)
     return check_arch(call, err);
 }
 
-/* ---- Building. Like jansson's functions, those below return -1 without memory. ---- */
+/* ---- Building. The functions below return -1 if memory runs out, as jansson's do. ---- */
 
 /* A pod's spec while it is being built. */
 struct pod {
@@ -129,7 +129,8 @@ struct pod {
     json_t *container; /* the one element of its "containers" */
 };
 
-/* Appends to the array at `key`, which is created if it is missing. It takes over `value`. */
+/* Appends to the array at `key`, which is created if it is missing. It takes ownership of
+ * `value`. */
 static int append(json_t *object, const char *key, json_t *value)
 {
     if (!json_object_get(object, key))
@@ -187,9 +188,9 @@ static int add_limits(struct pod *pod)
 }
 
 /* Kubernetes takes a capability's name only in capitals, and without "CAP_". */
-static const char *capability_for_kubernetes(const char *written)
+static const char *capability_for_kubernetes(const char *name)
 {
-    uint64_t bits = hutch__capability_bits(written);
+    uint64_t bits = hutch__capability_bits(name);
     if (bits == UINT64_MAX)
         return "ALL";
     return hutch__capability_name((unsigned)__builtin_ctzll(bits));
@@ -236,8 +237,8 @@ static int add_dns(struct pod *pod)
     return json_object_set(pod->root, "dnsConfig", config);
 }
 
-/* Names `new_volume`, which it takes over, and mounts it at `path`. `sub_path` chooses a directory
- * within the volume, and may be NULL. */
+/* Takes ownership of `new_volume`, gives it a name, and mounts it at `path`. `sub_path` chooses a
+ * directory within the volume, and may be NULL. */
 static int add_volume(struct pod *pod, const char *path, const char *sub_path, json_t *new_volume)
 {
     json_auto_t *volume = new_volume;
@@ -249,7 +250,7 @@ static int add_volume(struct pod *pod, const char *path, const char *sub_path, j
     return append(pod->container, "volumeMounts", mount);
 }
 
-/* Mounts the guests, and keeps the pod to the nodes for whose CPU type there is one. This must add
+/* Mounts the guests, and restricts the pod to nodes whose CPU can run one of them. This must add
  * the first volume, which is where status.c counts the guests. */
 static int add_guests(struct pod *pod)
 {
@@ -264,7 +265,7 @@ static int add_guests(struct pod *pod)
             json_array_append_new(files, json_pack("{ss ss}", "key", cpu, "path", name.text)));
         HUTCH_TRY(json_array_append_new(arches, json_string(node_arch(cpu))));
     }
-    HUTCH_AUTO_FREE char *map_name = hutch__kube_guests_map_name();
+    HUTCH_AUTO_FREE char *map_name = hutch__kube_guest_config_map_name();
     if (!map_name)
         return -1;
     json_t *volume = json_pack("{s{ss si sO}}", "configMap", "name", map_name, "defaultMode", 0555,

@@ -19,9 +19,9 @@ enum {
 const json_t *hutch__kube_container_status(const struct hutch__container *container)
 {
     const json_t *statuses =
-        hutch__kube_member(container->document, "pod/status/containerStatuses");
+        hutch__kube_json_at(container->document, "pod/status/containerStatuses");
     for (size_t i = 0; i < json_array_size(statuses); i++)
-        if (hutch__kube_text_equals(json_array_get(statuses, i), "name", HUTCH_KUBE_CONTAINER))
+        if (hutch__kube_string_equals(json_array_get(statuses, i), "name", HUTCH_KUBE_CONTAINER))
             return json_array_get(statuses, i);
     return NULL;
 }
@@ -29,9 +29,9 @@ const json_t *hutch__kube_container_status(const struct hutch__container *contai
 const json_t *hutch__kube_termination(const struct hutch__container *container)
 {
     const json_t *status = hutch__kube_container_status(container);
-    const json_t *termination = hutch__kube_member(status, "state/terminated");
+    const json_t *termination = hutch__kube_json_at(status, "state/terminated");
     if (!termination)
-        termination = hutch__kube_member(status, "lastState/terminated");
+        termination = hutch__kube_json_at(status, "lastState/terminated");
     /* A restart proves that the process exited, even if the cluster has lost the details. */
     if (!termination && json_integer_value(json_object_get(status, "restartCount")))
         termination = status;
@@ -40,23 +40,23 @@ const json_t *hutch__kube_termination(const struct hutch__container *container)
 
 bool hutch__kube_is_scaled_up(const struct hutch__container *container)
 {
-    return json_integer_value(hutch__kube_member(container->document, "set/spec/replicas")) != 0;
+    return json_integer_value(hutch__kube_json_at(container->document, "set/spec/replicas")) != 0;
 }
 
-bool hutch__kube_is_unfinished(const struct hutch__container *container)
+bool hutch__kube_was_never_started(const struct hutch__container *container)
 {
-    return hutch__kube_member(container->document,
-                              "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION);
+    return hutch__kube_json_at(container->document,
+                               "set/metadata/annotations/" HUTCH_KUBE_UNFINISHED_ANNOTATION);
 }
 
 bool hutch__kube_pod_is_being_deleted(const struct hutch__container *container)
 {
-    return hutch__kube_member(container->document, "pod/metadata/deletionTimestamp");
+    return hutch__kube_json_at(container->document, "pod/metadata/deletionTimestamp");
 }
 
 const json_t *hutch__kube_volumes(const struct hutch__container *container)
 {
-    return hutch__kube_member(container->document, "set/spec/template/spec/volumes");
+    return hutch__kube_json_at(container->document, "set/spec/template/spec/volumes");
 }
 
 const char *hutch__kube_claim_name(const struct hutch__container *container)
@@ -64,7 +64,7 @@ const char *hutch__kube_claim_name(const struct hutch__container *container)
     const json_t *volumes = hutch__kube_volumes(container);
     for (size_t i = 0; i < json_array_size(volumes); i++) {
         const char *name =
-            hutch__kube_text(json_array_get(volumes, i), "persistentVolumeClaim/claimName");
+            hutch__kube_string_at(json_array_get(volumes, i), "persistentVolumeClaim/claimName");
         if (*name)
             return name;
     }
@@ -73,11 +73,12 @@ const char *hutch__kube_claim_name(const struct hutch__container *container)
 
 /* A container's labels are stored partly as labels and partly as annotations (see objects.c). Where
  * both have a key, the annotation wins, so that a user's label cannot pass for one of hutch's
- * annotations. The instance is the exception, since hutch stores that as a label. */
+ * annotations. HUTCH_KUBE_INSTANCE_LABEL is the exception, since hutch stores that one as a
+ * label. */
 static json_t *merge_labels(const json_t *set)
 {
-    json_t *annotations = hutch__kube_member(set, "metadata/annotations");
-    json_t *labels = hutch__kube_member(set, "metadata/labels");
+    json_t *annotations = hutch__kube_json_at(set, "metadata/annotations");
+    json_t *labels = hutch__kube_json_at(set, "metadata/labels");
     json_t *merged = json_object();
     json_object_update(merged, annotations);
     json_object_update(merged, labels);
@@ -87,7 +88,8 @@ static json_t *merge_labels(const json_t *set)
     return merged;
 }
 
-/* The name, the uid and the instance become arguments of kubectl, so each must be a plain word. */
+/* The name, the uid and the instance label become arguments of kubectl, so each must be a plain
+ * word. */
 static bool has_safe_names(const struct hutch__inspect_result *result)
 {
     const char *instance = hutch__json_string_or(result->labels, HUTCH_KUBE_INSTANCE_LABEL, "");
@@ -98,26 +100,27 @@ static bool has_safe_names(const struct hutch__inspect_result *result)
 static bool is_running(const struct hutch__container *container)
 {
     return hutch__kube_is_scaled_up(container) && !hutch__kube_pod_is_being_deleted(container) &&
-           hutch__kube_member(hutch__kube_container_status(container), "state/running") &&
+           hutch__kube_json_at(hutch__kube_container_status(container), "state/running") &&
            !hutch__kube_termination(container);
 }
 
 static bool is_being_created(const struct hutch__container *container)
 {
-    struct hutch__timestamp oldest =
+    struct hutch__timestamp cutoff =
         hutch__timestamp(hutch__clock_us(CLOCK_REALTIME) - CREATION_MAX_US);
-    return hutch__kube_is_unfinished(container) && strcmp(container->created_at, oldest.text) > 0;
+    return hutch__kube_was_never_started(container) &&
+           strcmp(container->created_at, cutoff.text) > 0;
 }
 
 int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__container *out,
                                        hutch_error **err)
 {
     json_auto_t *labels = merge_labels(set);
-    const json_t *template = hutch__kube_member(set, "spec/template/spec/containers/0");
+    const json_t *template = hutch__kube_json_at(set, "spec/template/spec/containers/0");
     struct hutch__inspect_result result = {
-        .name = hutch__kube_text(set, "metadata/name"),
-        .id = hutch__kube_text(set, "metadata/uid"),
-        .created_at = hutch__kube_text(set, "metadata/creationTimestamp"),
+        .name = hutch__kube_string_at(set, "metadata/name"),
+        .id = hutch__kube_string_at(set, "metadata/uid"),
+        .created_at = hutch__kube_string_at(set, "metadata/creationTimestamp"),
         .image = hutch__json_string(template, "image"),
         .working_dir = hutch__json_string(template, "workingDir"),
         .labels = labels,
@@ -129,13 +132,14 @@ int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__c
     HUTCH_TRY(hutch__container_from_inspect(&result, out, err));
     if (json_object_set(out->document, "set", set) < 0)
         return hutch__fail_memory(err);
-    bool owns_pod = hutch__kube_text_equals(pod, "metadata/ownerReferences/0/uid", result.id);
+    bool owns_pod = hutch__kube_string_equals(pod, "metadata/ownerReferences/0/uid", result.id);
     if (pod && json_object_set(out->document, owns_pod ? "pod" : "otherPod", pod) < 0)
         return hutch__fail_memory(err);
 
+    /* The pod's first volume has one file for each guest; see add_guests() in pod.c. */
     if (out->mounted_guests)
         out->mounted_guests =
-            json_array_size(hutch__kube_member(hutch__kube_volumes(out), "0/configMap/items"));
+            json_array_size(hutch__kube_json_at(hutch__kube_volumes(out), "0/configMap/items"));
     out->running = is_running(out);
     if (!out->running && !hutch__kube_termination(out))
         out->pending = hutch__kube_is_scaled_up(out) || is_being_created(out);
@@ -150,17 +154,18 @@ static int visit_containers(const json_t *objects, hutch__container_fn visit, vo
     json_auto_t *pods_by_name = json_object();
     for (size_t i = 0; i < json_array_size(objects); i++) {
         json_t *object = json_array_get(objects, i);
-        if (hutch__kube_text_equals(object, "kind", "Pod") &&
-            json_object_set(pods_by_name, hutch__kube_text(object, "metadata/name"), object) < 0)
+        if (hutch__kube_string_equals(object, "kind", "Pod") &&
+            json_object_set(pods_by_name, hutch__kube_string_at(object, "metadata/name"), object) <
+                0)
             return hutch__fail_memory(err);
     }
     for (size_t i = 0; i < json_array_size(objects); i++) {
         json_t *object = json_array_get(objects, i);
-        if (!hutch__kube_text_equals(object, "kind", "StatefulSet") ||
-            hutch__kube_member(object, "metadata/deletionTimestamp"))
+        if (!hutch__kube_string_equals(object, "kind", "StatefulSet") ||
+            hutch__kube_json_at(object, "metadata/deletionTimestamp"))
             continue;
         HUTCH_AUTO_FREE char *pod_name =
-            hutch__text_format(HUTCH_KUBE_POD_NAME, hutch__kube_text(object, "metadata/name"));
+            hutch__text_format(HUTCH_KUBE_POD_NAME, hutch__kube_string_at(object, "metadata/name"));
         if (!pod_name)
             return hutch__fail_memory(err);
         json_t *pod = json_object_get(pods_by_name, pod_name);
@@ -233,8 +238,8 @@ void hutch__kube_read_exit_log(const struct hutch__call *call,
     hutch__buf_printf(out,
                       "its main process ended (%s), and must keep running; check `command` (by "
                       "default `sleep`, which PATH must find) and the image's entrypoint. %s",
-                      hutch__kube_text(termination, "reason"),
-                      hutch__kube_text(termination, "message"));
+                      hutch__kube_string_at(termination, "reason"),
+                      hutch__kube_string_at(termination, "message"));
     if (log.length)
         hutch__buf_printf(out, "Its output: %s", log.data);
 }

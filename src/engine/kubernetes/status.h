@@ -10,7 +10,7 @@
 
 #include "engine/engine.h"
 
-/* These three are the engine's operations of the same names. */
+/* These implement `find`, `list` and `read_exit_log` of engine/engine.h. */
 int hutch__kube_find(const struct hutch__call *call, const char *name, struct hutch__container *out,
                      hutch_error **err);
 int hutch__kube_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
@@ -29,9 +29,9 @@ const json_t *hutch__kube_termination(const struct hutch__container *container);
 /* Whether the StatefulSet asks for a pod, which it does from a start until a stop. */
 bool hutch__kube_is_scaled_up(const struct hutch__container *container);
 /* Whether the StatefulSet has never been started, so that the objects it owns may be missing. */
-bool hutch__kube_is_unfinished(const struct hutch__container *container);
+bool hutch__kube_was_never_started(const struct hutch__container *container);
 bool hutch__kube_pod_is_being_deleted(const struct hutch__container *container);
 /* The array of volumes in the StatefulSet's pod template. */
 const json_t *hutch__kube_volumes(const struct hutch__container *container);
-/* The name of the claim that the pod mounts, or NULL if it mounts none. */
+/* The name of the PersistentVolumeClaim that the pod mounts, or NULL if it mounts none. */
 const char *hutch__kube_claim_name(const struct hutch__container *container);

@@ -11,9 +11,10 @@ enum {
     POLL_INTERVAL_MAX_MS = 2000,
     /* How far a pod's status can lag. The kubelet checks its containers once a second. */
     STATUS_LAG_MS = 2500,
-    /* Most starts are over by this time, and so never pay for reading events. */
+    /* Reading events takes extra calls of kubectl, so it begins only after this time, by which most
+     * starts have finished. */
     READ_EVENTS_AFTER_MS = 3000,
-    /* These three are multiples of the call's timeout. */
+    /* The call's timeout is multiplied by each of these factors. */
     START_TIMEOUT_FACTOR = 4,
     SLOW_START_TIMEOUT_FACTOR = 20,
     DELETION_TIMEOUT_FACTOR = 2,
@@ -46,7 +47,7 @@ static int poll_container(const struct hutch__call *call, const char *name, uint
 struct start_wait {
     uint64_t elapsed_ms;
     uint64_t running_since_ms;     /* 0 while the pod is not running */
-    uint64_t maybe_fatal_since_ms; /* the last poll that saw no problem of that severity */
+    uint64_t maybe_fatal_since_ms; /* when a poll last found no HUTCH_KUBE_MAYBE_FATAL */
 };
 
 /* Fails if a pod that is not running yet should not be waited for any longer. */
@@ -55,8 +56,8 @@ static int check_pending_pod(const struct hutch__call *call,
                              hutch_error **err)
 {
     struct hutch__kube_diagnosis diagnosis;
-    bool reads_events = wait->elapsed_ms >= READ_EVENTS_AFTER_MS;
-    HUTCH_TRY(hutch__kube_diagnose_pod(call, container, reads_events, &diagnosis, err));
+    bool should_read_events = wait->elapsed_ms >= READ_EVENTS_AFTER_MS;
+    HUTCH_TRY(hutch__kube_diagnose_pod(call, container, should_read_events, &diagnosis, err));
 
     bool is_fatal = diagnosis.severity == HUTCH_KUBE_FATAL;
     if (diagnosis.severity != HUTCH_KUBE_MAYBE_FATAL) {

@@ -4,9 +4,10 @@
 
 #include "engine/engine.h"
 
-/* `name` is the container's name in the first three. */
+/* In these functions, `name` is the container's name, which is also that of its StatefulSet. */
 
-/* Fails with the cluster's reason as soon as it is clear that the pod will not run. */
+/* Waits until the pod runs. It fails with the cluster's reason as soon as it is clear that the pod
+ * will not run. */
 int hutch__kube_await_running(const struct hutch__call *call, const char *name, hutch_error **err);
 /* Returns whether the container has stopped. It waits a few seconds for that, because a pod's
  * status lags behind its container. */

@@ -17,8 +17,9 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     /* Podman refuses a missing working directory unless that lies on a mount, such as /proc. The
      * default command does not need the directory, so the guest can create it later, provided that
      * the guest keeps its capabilities. */
-    bool guest_creates_it = spec->command_is_default && !spec->dropped_capabilities.names.count;
-    if (!guest_creates_it)
+    bool guest_creates_working_dir =
+        spec->command_is_default && !spec->dropped_capabilities.names.count;
+    if (!guest_creates_working_dir)
         hutch__words_add(words, "--workdir=" HUTCH_ROOT_VIA_PROC "%s", spec->working_dir);
     return 0;
 }

@@ -6,13 +6,14 @@
 
 #include "engine/engine.h"
 
-/* The manifest of the create request, encoded. */
+/* The manifest of the create request, as hutch__label_encode_manifest() encodes it. */
 #define HUTCH_MANIFEST_LABEL "hutch.manifest"
 /* "true" if the guest is mounted in the container. */
 #define HUTCH_GUEST_LABEL "hutch.guest-mounted"
 /* A random value, by which a failed `run` tells its own container from another of the same name. */
 #define HUTCH_ATTEMPT_LABEL "hutch.attempt"
-/* If HUTCH_ID_LABEL holds an encoded id, this label marks that by having the same value. */
+/* Apple's program refuses '=' in a label, so an id that contains one is stored encoded. This label
+ * is then set to the same value as HUTCH_ID_LABEL, to show that the id has to be decoded. */
 #define HUTCH_ENCODED_ID_LABEL "hutch.id"
 
 /* The facts about a container that an engine's program reported. The pointers are borrowed. */
@@ -26,12 +27,13 @@ struct hutch__inspect_result {
     bool running;
 };
 
-/* These two return a JSON string for a label, or NULL without memory. */
+/* The two encoding functions return a JSON string to use as a label's value, or NULL if memory runs
+ * out. */
 
 /* Encodes any value as JSON text that has no '=', which Apple's program refuses in a label. */
 json_t *hutch__label_encode(const json_t *value);
-/* Encodes a manifest, with the current time added as "createdAt". Apple and Kubernetes record a
- * creation in whole seconds, which would leave the order of a listing to chance. */
+/* Encodes a manifest, with the current time added as "createdAt". Apple and Kubernetes record the
+ * creation time in whole seconds only, which is too coarse to sort a listing by. */
 json_t *hutch__label_encode_manifest(const json_t *manifest);
 
 /* Copies the result into a container, and decodes hutch's labels. */

@@ -94,7 +94,8 @@ static int explain_failure(const struct hutch__engine_program *program,
     return fail_with_message(program, process->name, message.data, err);
 }
 
-/* What messages call a command, such as "docker run" or "docker image inspect". */
+/* Returns a command's name for error messages, such as "docker run" or "docker image inspect". The
+ * caller frees it. */
 static char *name_command(const char *const *argv)
 {
     const char *program = strrchr(argv[0], '/') + 1;

@@ -16,7 +16,7 @@ struct hutch__known_error {
     /* HUTCH_ENOT_FOUND means a missing container, HUTCH_EIMAGE a missing image, and HUTCH_EIN_USE a
      * name that is taken or an image that is in use. */
     int code;
-    const char *remedy; /* is appended to the message; may be NULL */
+    const char *remedy; /* advice that is appended to the message; may be NULL */
 };
 
 /* A pattern for any text in which the extended regular expression occurs. Use it only outside
@@ -25,8 +25,8 @@ struct hutch__known_error {
     (&(struct hutch__pattern){ .source = ".*(" expression ").*" })
 
 struct hutch__engine_program {
-    const char *name;           /* is looked up on PATH, unless `containerBinary` names another */
-    const char *install_remedy; /* for when the program is missing or too old */
+    const char *name;           /* looked up on PATH, unless `containerBinary` overrides it */
+    const char *install_remedy; /* advice for when the program is missing or too old */
     const char *timeout_remedy; /* a whole sentence, for when the program does not answer */
     /* The first row that matches wins. The table ends with a NULL pattern. */
     const struct hutch__known_error *known_errors;
@@ -38,9 +38,9 @@ struct hutch__engine_program {
  * at its spaces, so it must not contain a user's text. */
 int hutch__engine_program_begin(const struct hutch__call *call, const char *verb,
                                 struct hutch__words *words, hutch_error **err);
-/* Runs the command line `words` to its end. `process` may set anything except the name, the argv
- * and the cancel; its timeout defaults to the call's. A failure has the code of the known error
- * that it matches, and otherwise HUTCH_EENGINE_FAILED. */
+/* Runs the command line `words` and waits for it to exit. `process` may set anything except the
+ * name, the argv and the cancel token; its timeout defaults to the call's. A failure has the code
+ * of the known error that it matches, and otherwise HUTCH_EENGINE_FAILED. */
 int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
                               struct hutch__subprocess process, hutch_error **err);
 /* Runs `PROGRAM VERB -- OPERAND`. `operand` and `output` may be NULL. */

@@ -49,7 +49,7 @@ static bool can_enable_sandbox(void)
 void hutch__network_write_command(const struct hutch__network_spec *network,
                                   struct hutch__words *out)
 {
-    /* A missing program is hutch__network_check()'s to report. */
+    /* If the program is missing, hutch__network_check() reports that. */
     struct hutch__path program = { .text = "" };
     hutch__path_find_program("slirp4netns", &program);
     hutch__words_add(out, "%s", program.text);
@@ -61,7 +61,7 @@ void hutch__network_write_command(const struct hutch__network_spec *network,
     if (can_enable_sandbox())
         hutch__words_add(out, "--enable-sandbox");
     if (network->port_count)
-        hutch__words_add(out, "--api-socket=" HUTCH_NETWORK_API);
+        hutch__words_add(out, "--api-socket=" HUTCH_NETWORK_API_SOCKET);
     hutch__words_add(out, "/proc/self/fd/%d", HUTCH_NETWORK_FD_NAMESPACE);
     hutch__words_add(out, "eth0");
 }

@@ -7,9 +7,9 @@
 #include "engine/engine.h"
 
 #define HUTCH_NETWORK_PREFIX "10.213.54."
-/* These two lie in the container's directory. The log is locked while slirp4netns lives. */
+/* These files are in the container's directory. The log is locked while slirp4netns runs. */
 #define HUTCH_NETWORK_LOG "network.log"
-#define HUTCH_NETWORK_API "network.sock"
+#define HUTCH_NETWORK_API_SOCKET "network.sock"
 /* This ends the message of each failure to set the network up. */
 #define HUTCH_NETWORK_REMEDY "`--network none` works without it"
 
@@ -19,6 +19,7 @@ int hutch__network_check(const struct hutch__call *call, const struct hutch__net
 /* Appends the command line of slirp4netns, whose descriptors are those of wire/setup.h. */
 void hutch__network_write_command(const struct hutch__network_spec *network,
                                   struct hutch__words *out);
-/* Waits until slirp4netns is ready. Its byte stays in `guest_end`, for the guest to read. */
+/* Waits until slirp4netns is ready. This only peeks at the byte that says so, which stays in the
+ * socket `guest_end` for the guest to read. */
 int hutch__network_await(const struct hutch__call *call, const char *directory, int guest_end,
                          hutch_error **err);

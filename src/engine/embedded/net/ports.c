@@ -16,8 +16,8 @@
 enum {
     /* slirp4netns needs a descriptor for each port, besides one for each connection. */
     PORTS_MAX = 512,
-    /* The last start's slirp4netns may take this long to close its sockets. */
-    CLOSING_MS = 200,
+    /* The previous boot's slirp4netns may take this long to close its sockets. */
+    PORT_RELEASE_WAIT_MS = 200,
 };
 
 /* One port of a published range. */
@@ -130,7 +130,7 @@ static int try_binding(const struct hutch__call *call, const struct port *port, 
                 err, HUTCH_EINVALID,
                 "cannot publish on %s (%s); give an address of this machine, or none",
                 port->address, strerror(errno));
-        if (waited_ms >= CLOSING_MS)
+        if (waited_ms >= PORT_RELEASE_WAIT_MS)
             return fail_taken(port, err);
         usleep(1000);
     }
@@ -153,7 +153,7 @@ int hutch__ports_check(const struct hutch__call *call, const struct hutch__netwo
 static bool call_api(const struct hutch__call *call, const char *directory, const char *request,
                      char *answer, size_t answer_size)
 {
-    HUTCH_AUTO_CLOSE int fd = hutch__socket_connect(directory, HUTCH_NETWORK_API);
+    HUTCH_AUTO_CLOSE int fd = hutch__socket_connect(directory, HUTCH_NETWORK_API_SOCKET);
     if (fd < 0 || send(fd, request, strlen(request), MSG_NOSIGNAL) <= 0 ||
         shutdown(fd, SHUT_WR) < 0)
         return false;

@@ -59,7 +59,8 @@ int hutch__resolver_check(const struct hutch__call *call, const struct hutch__ne
     return 0;
 }
 
-/* Returns what follows `keyword` on a line of resolv.conf, or NULL if the line has another. */
+/* Returns what follows `keyword` on a line of resolv.conf, or NULL if the line does not start with
+ * that keyword. */
 static const char *value_of(const char *line, const char *keyword)
 {
     if (!hutch__text_starts_with(line, keyword))
@@ -77,7 +78,7 @@ static bool is_reachable(const char *server)
            !hutch__text_starts_with(server, "0.");
 }
 
-static bool keeps_host_line(const char *line, const struct hutch__network_spec *network)
+static bool should_keep_host_line(const char *line, const struct hutch__network_spec *network)
 {
     if (value_of(line, "options"))
         return true;
@@ -86,7 +87,8 @@ static bool keeps_host_line(const char *line, const struct hutch__network_spec *
     const char *server = value_of(line, "nameserver");
     if (!server || network->dns_servers.count)
         return false;
-    /* The relay asks only the host's first server, so the others that can be reached follow it. */
+    /* slirp4netns relays only to the host's first name server, so the host's servers that the
+     * sandbox can reach directly are listed after RELAY_ADDRESS. */
     return network->kind == HUTCH_NETWORK_KIND_HOST || is_reachable(server);
 }
 
@@ -116,7 +118,7 @@ int hutch__resolver_write(const char *path, const struct hutch__network_spec *ne
     read_host_file(&host_file);
     for (char *rest = host_file.data; rest;) {
         const char *line = strsep(&rest, "\r\n");
-        if (keeps_host_line(line, network))
+        if (should_keep_host_line(line, network))
             hutch__buf_printf(&text, "%s\n", line);
     }
     if (text.failed)

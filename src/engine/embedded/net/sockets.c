@@ -33,8 +33,8 @@ static bool is_stale(const char *host_path)
     return hutch__socket_is_stale(directory_of(host_path).text, name_of(host_path));
 }
 
-/* Whether any directory on the way to `host_path` really lies in `source`. */
-static bool passes_through(const char *host_path, const char *source)
+/* Whether any ancestor directory of `host_path` is inside `source`, once links are resolved. */
+static bool has_ancestor_within(const char *host_path, const char *source)
 {
     struct hutch__path real_source;
     if (!realpath(source, real_source.text))
@@ -49,13 +49,14 @@ static bool passes_through(const char *host_path, const char *source)
     return false;
 }
 
-/* A command could swap a directory there for a link, and so choose where the next start listens. */
+/* In a writable volume, a command could replace a directory with a symbolic link, and so choose
+ * where the next start listens. */
 static bool is_in_writable_volume(const char *host_path, const struct hutch__mount_list *mounts)
 {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct hutch__mount *mount = &mounts->items[i];
         if (mount->kind == HUTCH_MOUNT_BIND && !mount->read_only &&
-            passes_through(host_path, mount->source))
+            has_ancestor_within(host_path, mount->source))
             return true;
     }
     return false;

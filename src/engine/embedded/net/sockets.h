@@ -1,4 +1,5 @@
-/* Published sockets and the SSH agent. The host only listens; the guest accepts and relays. */
+/* Published sockets and the SSH agent. The host creates the listening socket for each published
+ * one. The guest inherits it, accepts its connections, and relays them into the sandbox. */
 #pragma once
 
 #include "engine/engine.h"

@@ -46,12 +46,12 @@ static void read_controllers(struct hutch__cgroup *cgroup, const char *file)
     for (char *rest = names.data; rest;) {
         const char *name = strsep(&rest, " \n");
         if (strcmp(name, "memory") == 0) {
-            cgroup->limits_memory = true;
-            cgroup->limits_swap = true;
+            cgroup->can_limit_memory = true;
+            cgroup->can_limit_swap = true;
         } else if (strcmp(name, "cpu") == 0) {
-            cgroup->limits_cpu = true;
+            cgroup->can_limit_cpu = true;
         } else if (strcmp(name, "pids") == 0) {
-            cgroup->limits_pids = true;
+            cgroup->can_limit_pids = true;
         }
     }
 }
@@ -88,10 +88,10 @@ static void place_on_v1(struct hutch__cgroup *cgroup, const char *container_id)
 {
     cgroup->location = hutch__text_format("hutch-%s", container_id);
     cgroup->remedy = KERNEL_REMEDY;
-    cgroup->limits_memory = exists(ROOT "/memory/memory.limit_in_bytes");
-    cgroup->limits_swap = exists(ROOT "/memory/memory.memsw.limit_in_bytes");
-    cgroup->limits_cpu = exists(ROOT "/cpu/cpu.cfs_quota_us");
-    cgroup->limits_pids = exists(ROOT "/pids/cgroup.procs");
+    cgroup->can_limit_memory = exists(ROOT "/memory/memory.limit_in_bytes");
+    cgroup->can_limit_swap = exists(ROOT "/memory/memory.memsw.limit_in_bytes");
+    cgroup->can_limit_cpu = exists(ROOT "/cpu/cpu.cfs_quota_us");
+    cgroup->can_limit_pids = exists(ROOT "/pids/cgroup.procs");
 }
 
 /* Returns the path of this process's cgroup v2, which is "" for the top. It points into `text`. */
@@ -114,8 +114,8 @@ static void place_on_v2(struct hutch__cgroup *cgroup, const char *container_id)
     cgroup->location = hutch__text_format("%s/hutch-%s", parent, container_id);
     cgroup->remedy = "without systemd, cgroup v2 gives no controller to a cgroup below hutch's "
                      "own; run hutch under systemd, or in the root cgroup";
-    /* Only the true root, which alone has no type, may both hold processes and pass controllers to
-     * its children. */
+    /* Only the real root cgroup, which is the only one without a cgroup.type file, may both hold
+     * processes and pass controllers to its children. */
     bool is_root = !exists(hutch__path(ROOT "%s/cgroup.type", parent).text);
     const char *file = is_root ? "cgroup.controllers" : "cgroup.subtree_control";
     read_controllers(cgroup, hutch__path(ROOT "%s/%s", parent, file).text);
@@ -153,11 +153,11 @@ void hutch__cgroup_clear(struct hutch__cgroup *cgroup)
 int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgroup *cgroup,
                         const struct hutch__limits *limits, hutch_error **err)
 {
-    if (limits->cpus > 0 && !cgroup->limits_cpu)
+    if (limits->cpus > 0 && !cgroup->can_limit_cpu)
         return hutch__engine_refuse(call, err, "cpus", "%s", cgroup->remedy);
-    if (limits->memory_bytes && !cgroup->limits_memory)
+    if (limits->memory_bytes && !cgroup->can_limit_memory)
         return hutch__engine_refuse(call, err, "memory", "%s", cgroup->remedy);
-    if (limits->pids && !cgroup->limits_pids)
+    if (limits->pids && !cgroup->can_limit_pids)
         return hutch__engine_refuse(call, err, "pidsLimit", "%s", cgroup->remedy);
     if (limits->memory_bytes && limits->memory_bytes < MEMORY_MIN_BYTES)
         return hutch__engine_refuse(
@@ -185,6 +185,7 @@ json_t *hutch__cgroup_list_directories(const struct hutch__identity *identity,
                                        const char *container_id)
 {
     json_auto_t *directories = json_array();
+    /* A normal user's cgroup is created and removed by systemd, so there is nothing to list. */
     if (identity->has_user_namespace)
         return HUTCH_TAKE(directories);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };

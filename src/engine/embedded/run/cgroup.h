@@ -1,6 +1,6 @@
-/* Where a container's cgroup goes, and what it can limit. Root's cgroup lies below the caller's
- * own, or is made by systemd where that runs on cgroup v2. A normal user's is made by their own
- * systemd, and without that they get none. */
+/* Where a container's cgroup goes, and what it can limit. For root, the cgroup is created below the
+ * caller's own, or by systemd on a machine with systemd and cgroup v2. For a normal user, that
+ * user's systemd instance creates it, and without one the container gets no cgroup. */
 #pragma once
 
 #include "engine/embedded/identity.h"
@@ -10,14 +10,14 @@ struct hutch__cgroup {
     enum hutch__cgroup_manager manager;
     /* A path for cgroupfs, "SLICE:PREFIX:NAME" for systemd, and NULL without a manager. */
     char *location;
-    bool limits_memory;
-    bool limits_swap;
-    bool limits_cpu;
-    bool limits_pids;
-    const char *remedy; /* what to tell a user who asks for a limit that it lacks */
+    bool can_limit_memory;
+    bool can_limit_swap;
+    bool can_limit_cpu;
+    bool can_limit_pids;
+    const char *remedy; /* advice for a user who asks for a limit that it cannot enforce */
 };
 
-/* Makes nothing, and only finds out where the cgroup would go. */
+/* Works out where the cgroup would go and what it could limit. It does not create the cgroup. */
 int hutch__cgroup_choose(const struct hutch__identity *identity, const char *container_id,
                          struct hutch__cgroup *out, hutch_error **err);
 void hutch__cgroup_clear(struct hutch__cgroup *cgroup);
@@ -29,9 +29,10 @@ int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgro
 /* Whether both cgroup versions are mounted. */
 bool hutch__cgroup_is_hybrid(void);
 
-/* The directories that a child of this process would make for the container, one for each
- * hierarchy, as an array for launch.json. NULL without memory. */
+/* Returns a JSON array, for launch.json, of the cgroup directories that a runtime started by this
+ * process would create for the container, one per hierarchy. Returns NULL if memory runs out. */
 json_t *hutch__cgroup_list_directories(const struct hutch__identity *identity,
                                        const char *container_id);
-/* Kills the members of each such directory that a killed runtime left, and removes it. */
+/* Removes those directories, in case a killed runtime has left them behind. It kills any process
+ * that is still in one. */
 void hutch__cgroup_remove_directories(const json_t *directories);

@@ -37,7 +37,7 @@ static int write_main_process(struct hutch__buf *setup, const struct hutch__embe
     HUTCH_AUTO_FREE const char **env = borrow_strings(json_object_get(process, "env"));
     if (!argv || !env)
         return hutch__fail_memory(err);
-    /* The caller's ids are root's inside. */
+    /* Inside the container, the caller's user and group appear as root. */
     const char *user =
         boot->spec->user.is_caller ? "0:0" : hutch__json_string_or(process, "user", "0");
     hutch__exec_body_write(setup, boot->spec->working_dir, user, argv, env);
@@ -60,7 +60,7 @@ static uint32_t setup_flags(const struct hutch__launch_plan *plan)
     return flags;
 }
 
-static void write_options(struct hutch__buf *setup, const struct hutch__launch_plan *plan)
+static void write_setup_options(struct hutch__buf *setup, const struct hutch__launch_plan *plan)
 {
     const struct hutch__spec *spec = plan->boot->spec;
     hutch__write_u32(setup, setup_flags(plan));
@@ -85,7 +85,7 @@ static int open_setup(const struct hutch__launch_plan *plan, int *out, hutch_err
 {
     HUTCH_AUTO_BUF struct hutch__buf setup = { 0 };
     HUTCH_TRY(write_main_process(&setup, plan->boot, err));
-    write_options(&setup, plan);
+    write_setup_options(&setup, plan);
     if (setup.failed)
         return hutch__fail_memory(err);
     *out = memfd_create("setup", MFD_CLOEXEC);
@@ -110,9 +110,9 @@ static int open_locked_log(const char *directory, const char *name, int *out, hu
 static int open_link(struct hutch__launch_descriptors *descriptors, const char *directory,
                      hutch_error **err)
 {
-    descriptors->listener = hutch__socket_listen(directory, HUTCH_DRAFT_SOCKET);
+    descriptors->listener = hutch__socket_listen(directory, HUTCH_PENDING_LINK_SOCKET);
     if (descriptors->listener >= 0)
-        descriptors->link = hutch__socket_connect(directory, HUTCH_DRAFT_SOCKET);
+        descriptors->link = hutch__socket_connect(directory, HUTCH_PENDING_LINK_SOCKET);
     if (descriptors->link < 0)
         return hutch__fail_errno(err, "cannot make a socket in '%s'", directory);
     return 0;

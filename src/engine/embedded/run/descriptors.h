@@ -1,5 +1,6 @@
 /* The descriptors that the guest and slirp4netns inherit. One of them is the guest's setup, a file
- * in memory. It carries the environment past the runner, whose files hold no variable's value. */
+ * in memory. The environment reaches the guest in that file, so that the values of variables, which
+ * may be secrets, never appear in the runtime's config.json. */
 #pragma once
 
 #include "engine/embedded/run/plan.h"
@@ -7,7 +8,7 @@
 /* The listener, the setup, the log, the network, and the published sockets. */
 enum { HUTCH_GUEST_FDS_MAX = 4 + HUTCH_SOCKETS_MAX };
 
-/* Opens `plan->descriptors`. They must be closed after a failure too. */
+/* Opens `plan->descriptors`. The caller must close them, even after a failure. */
 int hutch__descriptors_open(struct hutch__launch_plan *plan, hutch_error **err);
 /* Gives the guest's descriptors in the order of wire/setup.h, and returns their count. */
 size_t hutch__descriptors_for_guest(const struct hutch__launch_descriptors *descriptors,

@@ -41,7 +41,8 @@ int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **e
 static int remove_sockets(const struct hutch__call *call, const struct hutch__container *container,
                           hutch_error **err)
 {
-    static const char *const sockets[] = { HUTCH_SOCKET, HUTCH_DRAFT_SOCKET, HUTCH_NETWORK_API };
+    static const char *const sockets[] = { HUTCH_LINK_SOCKET, HUTCH_PENDING_LINK_SOCKET,
+                                           HUTCH_NETWORK_API_SOCKET };
     for (size_t i = 0; i < HUTCH_COUNT(sockets); i++)
         unlink(hutch__container_path(call, container->name, sockets[i]).text);
     /* A damaged container must still be able to stop, though its published sockets then stay. */
@@ -56,7 +57,7 @@ static int remove_sockets(const struct hutch__call *call, const struct hutch__co
     return 0;
 }
 
-/* A container whose liveness cannot be told counts as running. */
+/* If the check fails, the container is assumed to be running. */
 static bool may_be_running(const struct hutch__call *call, const char *name)
 {
     bool running;
@@ -86,9 +87,9 @@ int hutch__launch_stop(const struct hutch__call *call, const struct hutch__conta
     return hutch__oci_runner_clean(call, container->name, err);
 }
 
-/* The file goes in the highest of the layers that hutch generates. */
-static int write_resolver(const struct hutch__call *call, const struct hutch__launch_plan *plan,
-                          hutch_error **err)
+/* Writes /etc/resolv.conf into the topmost of the layers that hutch generates. */
+static int write_resolv_conf(const struct hutch__call *call, const struct hutch__launch_plan *plan,
+                             hutch_error **err)
 {
     bool is_fork = hutch__fork_layer_exists(call, plan->boot->container->name);
     const char *layer = is_fork ? HUTCH_FORK_LAYER : HUTCH_BASE_LAYER;
@@ -105,20 +106,20 @@ static int prepare_root(const struct hutch__call *call, const struct hutch__cont
                            "its image %s is gone; pull that image again, or destroy the sandbox",
                            image);
     /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile overlay does
-     * not, and leaves a mark in its work directory that bars the next mount. Any container that was
-     * created as ephemeral may have that mark. */
+     * not, and leaves a marker in its work directory that makes the next mount fail. Any container
+     * that was created as ephemeral may have that marker, so its work directory is deleted. */
     struct hutch__path work =
         hutch__container_path(call, container->name, HUTCH_ROOT_WORK_DIRECTORY);
     if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
-        HUTCH_TRY(hutch__scratch_discard(call, work.text, err));
+        HUTCH_TRY(hutch__scratch_delete_atomically(call, work.text, err));
     return hutch__directory_make(work.text, 0700, err);
 }
 
 /* The container counts as running once its socket has its final name. */
 static int mark_as_running(const char *directory, hutch_error **err)
 {
-    if (rename(hutch__path("%s" HUTCH_DRAFT_SOCKET, directory).text,
-               hutch__path("%s" HUTCH_SOCKET, directory).text) < 0)
+    if (rename(hutch__path("%s" HUTCH_PENDING_LINK_SOCKET, directory).text,
+               hutch__path("%s" HUTCH_LINK_SOCKET, directory).text) < 0)
         return hutch__fail_errno(err, "cannot rename the socket in '%s'", directory);
     return 0;
 }
@@ -148,7 +149,7 @@ static int start_with_runtime(const struct hutch__call *call, struct hutch__laun
     /* The last boot, or an attempt that failed, may have left processes and files. */
     HUTCH_TRY(hutch__launch_stop(call, plan->boot->container, 0, err));
     HUTCH_TRY(check_host(call, plan->boot->spec, plan->cgroup, err));
-    HUTCH_TRY(write_resolver(call, plan, err));
+    HUTCH_TRY(write_resolv_conf(call, plan, err));
     HUTCH_TRY(hutch__mounts_make_staging_points(&plan->mounts, plan->directory, err));
     HUTCH_TRY(hutch__oci_runner_prepare(plan, runtime, err));
 
@@ -159,7 +160,8 @@ static int start_with_runtime(const struct hutch__call *call, struct hutch__laun
     return r;
 }
 
-/* A runtime that is installed may still be unable to start a container, so each gets its turn. */
+/* A runtime that is installed may still be unable to start a container, so each is tried in
+ * turn. */
 static int start_in_cgroup(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
                            const struct hutch__cgroup *cgroup,
                            const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
@@ -178,7 +180,8 @@ static int start_in_cgroup(const struct hutch__call *call, const struct hutch__e
 
 /* A user's systemd may refuse a container. If the options set no limit, the container can run
  * without a cgroup, and loses only the default limit on processes. */
-static bool can_do_without(const struct hutch__cgroup *cgroup, const struct hutch__limits *limits)
+static bool can_run_without_cgroup(const struct hutch__cgroup *cgroup,
+                                   const struct hutch__limits *limits)
 {
     bool has_limits = limits->memory_bytes || limits->cpus > 0 || limits->pids;
     return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && !has_limits;
@@ -191,7 +194,7 @@ static int start_boot(const struct hutch__call *call, const struct hutch__embedd
     HUTCH_AUTO_CGROUP(cgroup);
     HUTCH_TRY(hutch__cgroup_choose(&boot->identity, boot->container->id, &cgroup, err));
     int r = start_in_cgroup(call, boot, &cgroup, runtimes, out, err);
-    if (r == HUTCH_EENGINE_FAILED && can_do_without(&cgroup, &boot->spec->limits)) {
+    if (r == HUTCH_EENGINE_FAILED && can_run_without_cgroup(&cgroup, &boot->spec->limits)) {
         const struct hutch__cgroup no_cgroup = { .manager = HUTCH_CGROUP_MANAGER_NONE };
         r = start_in_cgroup(call, boot, &no_cgroup, runtimes, out, err);
     }
@@ -214,6 +217,6 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     /* A container that has run may have filled the disk, and a start needs a little room. */
     if (boot.is_restart)
         hutch__reserve_release_if_full(call);
-    hutch__reserve_keep(call);
+    hutch__reserve_ensure(call);
     return start_boot(call, &boot, &runtimes, out, err);
 }

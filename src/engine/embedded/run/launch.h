@@ -7,7 +7,7 @@
 /* Fails if this machine could not start a new container with `call->spec` now. */
 int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **err);
 
-/* These two are the engine's `start` and `stop`. */
+/* These implement the engine's `start` and `stop`. */
 int hutch__launch_start(const struct hutch__call *call, const struct hutch__container *container,
                         bool owned, struct hutch__transport *out, hutch_error **err);
 int hutch__launch_stop(const struct hutch__call *call, const struct hutch__container *container,

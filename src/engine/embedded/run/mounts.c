@@ -18,14 +18,14 @@
 #include "wire/setup.h"
 
 #define STAGING_DIRECTORY "volumes"
-/* Larger sizes count as this one, so that their sum cannot overflow. */
+/* Each tmpfs size is capped at this value when the sizes are added, so the sum cannot overflow. */
 #define TMPFS_COUNTED_MAX_BYTES (UINT64_C(1) << 50)
 
 enum {
     SHARED_MEMORY_MAX_BYTES = 64 << 20,
 
-    ORDINARY = HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NODEV,
-    DATA_ONLY = ORDINARY | HUTCH_MOUNT_FLAG_NOEXEC,
+    NOSUID_NODEV = HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NODEV,
+    NOSUID_NODEV_NOEXEC = NOSUID_NODEV | HUTCH_MOUNT_FLAG_NOEXEC,
     READ_ONLY = HUTCH_MOUNT_FLAG_READ_ONLY,
     READ_ONLY_TREE = READ_ONLY | HUTCH_MOUNT_FLAG_READ_ONLY_BELOW,
 };
@@ -36,11 +36,11 @@ static const struct {
     unsigned flags;
     const char *data;
 } fixed_mounts[] = {
-    { "/proc", "proc", DATA_ONLY, "" },
+    { "/proc", "proc", NOSUID_NODEV_NOEXEC, "" },
     { "/dev", "tmpfs", HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_STRICTATIME, "mode=755,size=4m" },
     { "/dev/pts", "devpts", HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NOEXEC,
       "newinstance,ptmxmode=0666,mode=0620" },
-    { "/dev/mqueue", "mqueue", DATA_ONLY, "" },
+    { "/dev/mqueue", "mqueue", NOSUID_NODEV_NOEXEC, "" },
 };
 
 /* The sum of the sizes that the options give. A tmpfs without a size adds nothing. */
@@ -131,7 +131,7 @@ static int add_bind(struct hutch__mount_plan *plan, const char *target, const ch
 {
     struct hutch__planned_mount mount = { .target = target,
                                           .type = "bind",
-                                          .flags = HUTCH_MOUNT_FLAG_BIND | ORDINARY | flags };
+                                          .flags = HUTCH_MOUNT_FLAG_BIND | NOSUID_NODEV | flags };
     return add_mount(plan, mount, source, err);
 }
 
@@ -155,7 +155,7 @@ static int add_shared_memory(struct hutch__mount_plan *plan, const struct hutch_
         bytes = HUTCH_MIN(spec->limits.memory_bytes / 4, bytes);
     char data[sizeof(plan->inside->data)];
     snprintf(data, sizeof(data), "mode=1777,size=%" PRIu64, bytes);
-    return add_file_system(plan, "/dev/shm", "tmpfs", DATA_ONLY, data, err);
+    return add_file_system(plan, "/dev/shm", "tmpfs", NOSUID_NODEV_NOEXEC, data, err);
 }
 
 static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
@@ -165,16 +165,17 @@ static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inp
     bool binds_host_sys = inputs->identity->has_user_namespace &&
                           inputs->spec->network.kind == HUTCH_NETWORK_KIND_HOST;
     if (binds_host_sys)
-        HUTCH_TRY(add_bind(plan, "/sys", "/sys", DATA_ONLY | READ_ONLY_TREE, err));
+        HUTCH_TRY(add_bind(plan, "/sys", "/sys", NOSUID_NODEV_NOEXEC | READ_ONLY_TREE, err));
     else
-        HUTCH_TRY(add_file_system(plan, "/sys", "sysfs", DATA_ONLY | READ_ONLY, "", err));
+        HUTCH_TRY(add_file_system(plan, "/sys", "sysfs", NOSUID_NODEV_NOEXEC | READ_ONLY, "", err));
 
     /* A container without a cgroup of its own must not see the caller's. */
     if (inputs->has_cgroup)
-        return add_file_system(plan, HUTCH_CGROUP_ROOT, "cgroup", DATA_ONLY | READ_ONLY, "", err);
+        return add_file_system(plan, HUTCH_CGROUP_ROOT, "cgroup", NOSUID_NODEV_NOEXEC | READ_ONLY,
+                               "", err);
     if (binds_host_sys)
-        return add_file_system(plan, HUTCH_CGROUP_ROOT, "tmpfs", DATA_ONLY | READ_ONLY, "size=4k",
-                               err);
+        return add_file_system(plan, HUTCH_CGROUP_ROOT, "tmpfs", NOSUID_NODEV_NOEXEC | READ_ONLY,
+                               "size=4k", err);
     return 0;
 }
 
@@ -200,8 +201,8 @@ static int add_host_image(struct hutch__mount_plan *plan, hutch_error **err)
     return 0;
 }
 
-/* Returns the staging point of a real host path, which several mounts may share, or NULL without
- * memory. */
+/* Returns the staging point of a real host path, which several mounts may share, or NULL if memory
+ * runs out. */
 static const char *stage_volume(struct hutch__shim_mounts *staged, const char *real_source)
 {
     for (size_t i = 0; i < staged->volume_count; i++)
@@ -237,8 +238,9 @@ static int add_review(struct hutch__mount_plan *plan, const struct hutch__mount_
     return add_bind(plan, mount->target, overlay->target, 0, err);
 }
 
-/* A full tmpfs must not get the guest killed, so those without a size share what the others leave
- * of half of `memory`. Returns the size of each, or 0 if memory has no limit. */
+/* Returns the size for a tmpfs that was given none, or 0 if memory has no limit. A tmpfs counts
+ * against `memory`, and filling it must not get the guest killed. So all tmpfs mounts together get
+ * half of `memory`, and those without a size share equally what the others leave. */
 static uint64_t default_tmpfs_bytes(const struct hutch__spec *spec)
 {
     size_t unsized_count = 0;
@@ -259,7 +261,7 @@ static int add_tmpfs(struct hutch__mount_plan *plan, const struct hutch__spec *s
 {
     struct hutch__planned_mount tmpfs = { .target = mount->target,
                                           .type = "tmpfs",
-                                          .flags = ORDINARY };
+                                          .flags = NOSUID_NODEV };
     if (mount->read_only)
         tmpfs.flags |= READ_ONLY;
     uint64_t bytes = mount->size_bytes ? mount->size_bytes : default_tmpfs_bytes(spec);
@@ -282,7 +284,7 @@ static int add_requested_mount(struct hutch__mount_plan *plan,
     case HUTCH_MOUNT_TMPFS:
         return add_tmpfs(plan, inputs->spec, mount, err);
     default:
-        /* No container is created with such an entry. */
+        /* Creation refuses every other kind of mount, so the stored spec must be damaged. */
         return hutch__fail(err, HUTCH_ESTATE,
                            "its stored mount '%s' is damaged; destroy the sandbox, and create it "
                            "again",

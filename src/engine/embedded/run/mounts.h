@@ -2,13 +2,14 @@
  * volumes in the container's directory, and the runner then mounts what the container sees.
  *
  * The runner is never given a volume's host path, which another sandbox could turn into a link
- * after it was checked. The shim mounts each volume from a descriptor on a staging point, in a
- * mount namespace of its own, and the container's mount names that point. */
+ * after it was checked. Instead, the shim opens each volume and mounts it on a staging point, which
+ * is an empty file or directory in the container's directory. It does so in a mount namespace of
+ * its own. The runner then mounts the staging point into the container. */
 #pragma once
 
 #include "engine/embedded/shim.h"
 
-/* The root's overlay is mounted here, and has this work directory, in the container's directory. */
+/* The mount point and the work directory of the root overlay, in the container's directory. */
 #define HUTCH_ROOT_MOUNT_POINT "rootfs"
 #define HUTCH_ROOT_WORK_DIRECTORY "work"
 
@@ -46,12 +47,12 @@ struct hutch__mount_inputs {
     bool is_volatile; /* the root's overlay skips every sync */
 };
 
-/* Refuses, before a container is created, the mounts of `call->spec` that it could not have. */
+/* Fails if the mounts of `call->spec` cannot be made. It runs before the container is created. */
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err);
-/* `out` must be cleared after a failure too. */
+/* The caller must clear `out`, even after a failure. */
 int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
                            hutch_error **err);
 void hutch__mount_plan_clear(struct hutch__mount_plan *plan);
-/* `directory` is the container's. */
+/* Creates the staging point of each volume in `directory`, which is the container's directory. */
 int hutch__mounts_make_staging_points(const struct hutch__mount_plan *plan, const char *directory,
                                       hutch_error **err);

@@ -1,5 +1,5 @@
-/* Without memory, each function here returns NULL or false. jansson fails when it is given NULL, so
- * such a failure reaches the top. */
+/* If memory runs out, each function here returns NULL or false. jansson's functions fail when they
+ * are given NULL, so the failure propagates to hutch__oci_config_render(). */
 #include "engine/embedded/run/oci_config.h"
 
 #include <sched.h>
@@ -28,7 +28,7 @@ static const struct {
     { HUTCH_MOUNT_FLAG_READ_ONLY, "ro" },  { HUTCH_MOUNT_FLAG_READ_ONLY_BELOW, "rro" },
 };
 
-/* These two take over the reference to `value`. */
+/* append() and set() take ownership of `value`. */
 static bool append(json_t *array, json_t *value)
 {
     return json_array_append_new(array, value) == 0;
@@ -146,7 +146,7 @@ static json_t *render_device_rules(const struct hutch__launch_plan *plan)
 static json_t *render_memory_limit(const struct hutch__launch_plan *plan)
 {
     json_int_t bytes = (json_int_t)plan->limits.memory_bytes;
-    if (plan->cgroup->limits_swap)
+    if (plan->cgroup->can_limit_swap)
         return json_pack("{sI sI}", "limit", bytes, "swap", bytes);
     return json_pack("{sI si}", "limit", bytes, "swappiness", 0);
 }

@@ -1,8 +1,8 @@
-/* Renders a launch plan as the config.json of an OCI runtime. The result holds no variable's value,
- * and no system call filter, which the guest installs itself. */
+/* Renders a launch plan as the config.json of an OCI runtime. The result has neither the sandbox's
+ * environment variables nor a seccomp filter, because the guest sets up both itself. */
 #pragma once
 
 #include "engine/embedded/run/plan.h"
 
-/* NULL without memory. */
+/* Returns NULL if memory runs out. */
 json_t *hutch__oci_config_render(const struct hutch__launch_plan *plan);

@@ -20,7 +20,7 @@
 #define STATE_DIRECTORY "runtime"
 #define PID_FILE "pid"
 /* runc writes this file and then renames it. If the file is left behind, the next start fails. */
-#define DRAFT_PID_FILE ".pid"
+#define TEMPORARY_PID_FILE ".pid"
 
 /* The name by which a runtime knows the container with this id. */
 #define RUNTIME_ID_FORMAT "hutch-%s"
@@ -31,7 +31,8 @@ enum {
     ORPHAN_WAIT_MS = 3000,
 };
 
-/* What launch.json records, and every call of the runtime has to repeat. */
+/* The settings that must be the same in every call of the runtime for one boot. They are saved in
+ * launch.json. */
 struct runtime {
     const char *path;
     const char *container_id;
@@ -203,9 +204,9 @@ static int delete_container(const struct hutch__call *call,
     return run_runtime(call, runtime, "delete", &options, job, err);
 }
 
-/* The child of a killed runtime goes on making mount points, or waits until its parent opens
- * exec.fifo. Opening that FIFO here lets the child become a guest, which finds its first link
- * closed and exits. */
+/* Waits for the processes that a killed runtime has left behind. Its child goes on making mount
+ * points, or waits until its parent opens exec.fifo. Opening that FIFO here lets the child become a
+ * guest, which finds its first link closed and exits. */
 static void await_orphans(const struct hutch__call *call, const char *name, const char *directory,
                           const struct runtime *runtime)
 {
@@ -251,10 +252,10 @@ int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__c
 
 int hutch__oci_runner_clean(const struct hutch__call *call, const char *name, hutch_error **err)
 {
-    HUTCH_TRY(
-        hutch__scratch_discard(call, hutch__container_path(call, name, STATE_DIRECTORY).text, err));
-    /* launch.json goes last, since it says that there is something to clean. */
-    static const char *const files[] = { PID_FILE, DRAFT_PID_FILE, LAUNCH_FILE };
+    HUTCH_TRY(hutch__scratch_delete_atomically(
+        call, hutch__container_path(call, name, STATE_DIRECTORY).text, err));
+    /* launch.json is deleted last, because its presence shows that the cleanup is not finished. */
+    static const char *const files[] = { PID_FILE, TEMPORARY_PID_FILE, LAUNCH_FILE };
     for (size_t i = 0; i < HUTCH_COUNT(files); i++)
         unlink(hutch__container_path(call, name, files[i]).text);
     return 0;

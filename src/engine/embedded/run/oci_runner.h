@@ -23,8 +23,8 @@ int hutch__oci_runner_prepare(const struct hutch__launch_plan *plan, const char 
 /* Starts the guest of a prepared plan whose descriptors are open. */
 int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__launch_plan *plan,
                             const char *runtime, hutch_error **err);
-/* Kills all that the container's last start left running. The result is the runtime's, so only the
- * container's liveness tells whether the guest has gone. */
+/* Kills every process that the container's last start left running. The result only says whether
+ * the runtime succeeded, so use hutch__liveness_check() to learn whether the guest has exited. */
 int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__container *container,
                            hutch_error **err);
 /* Removes the runner's files from a container that has stopped. */

@@ -153,7 +153,7 @@ int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch_
     plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
     plan_devices(plan);
     plan->limits = boot->spec->limits;
-    if (!plan->limits.pids && cgroup->limits_pids)
+    if (!plan->limits.pids && cgroup->can_limit_pids)
         plan->limits.pids = HUTCH_DEFAULT_PIDS_LIMIT;
     return plan_mounts(plan, call, err);
 }

@@ -17,7 +17,8 @@ struct hutch__planned_device {
     unsigned minor;
 };
 
-/* Each is -1 when it is not open. descriptors.h opens and closes them, anew for each attempt. */
+/* Each descriptor is -1 when it is not open. The functions of descriptors.h open and close them for
+ * each attempt to start. */
 struct hutch__launch_descriptors {
     /* The guest inherits these. */
     int listener;
@@ -33,10 +34,10 @@ struct hutch__launch_descriptors {
     int link;
 };
 
-/* What sets one boot of a container apart from another. A plan points into all of it. */
+/* The inputs for one boot of a container. A plan borrows them, so they must outlive it. */
 struct hutch__embedded_boot {
     const struct hutch__container *container;
-    const struct hutch__spec *spec; /* the container's own */
+    const struct hutch__spec *spec; /* the spec that the container was created with */
     struct hutch__identity identity;
     bool is_owned;   /* the container stops when its first link closes */
     bool is_restart; /* the container has run before */
@@ -44,26 +45,26 @@ struct hutch__embedded_boot {
 
 struct hutch__launch_plan {
     const struct hutch__embedded_boot *boot;
-    char *directory; /* the container's, with a slash at its end */
+    char *directory; /* the container's directory, with a trailing slash */
     char hostname[64];
 
     /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then entered the
      * user namespace, and the network namespace that `network_helper` serves. */
     int namespaces;
-    struct hutch__words network_helper; /* its command line; empty if there is none */
+    struct hutch__words network_helper; /* slirp4netns's command line; empty if not needed */
 
     struct hutch__mount_plan mounts;
     bool read_only_root;
-    /* These two lists of paths inside end with NULL. */
+    /* Paths in the container that are hidden, and that are read-only. Both lists end with NULL. */
     const char *const *masked_paths;
     const char *const *read_only_paths;
 
     uint64_t command_capabilities;
-    uint64_t guest_capabilities; /* those of commands, and what the guest itself needs */
+    uint64_t guest_capabilities; /* `command_capabilities`, plus what the guest itself needs */
 
     struct hutch__planned_device devices[1];
     size_t device_count;
-    bool denies_other_devices; /* the cgroup bars all but these and the standard devices */
+    bool denies_other_devices; /* the cgroup allows only `devices` and the standard ones */
 
     const struct hutch__cgroup *cgroup;
     struct hutch__limits limits; /* with the default for `pids`, where the cgroup can enforce it */
@@ -71,7 +72,8 @@ struct hutch__launch_plan {
     struct hutch__launch_descriptors descriptors;
 };
 
-/* Refuses, before a container is created, what `call->spec` asks for and no plan could give. */
+/* Fails if `call->spec` asks for something that no plan could provide. It runs before the container
+ * is created. */
 int hutch__launch_plan_check(const struct hutch__call *call, const struct hutch__identity *identity,
                              hutch_error **err);
 /* Fills in all but the descriptors, and changes nothing in the container. */

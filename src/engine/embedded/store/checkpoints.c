@@ -73,8 +73,9 @@ static int copy_upper_directory(const struct capture *capture,
     return hutch__shim_run(call, &job, err);
 }
 
-/* An overlay takes only a limited number of layers, so checkpoints are not stacked. The layer of a
- * fork's checkpoint instead gets hard links to the files that it keeps of its parent's layer. */
+/* An overlay takes only a limited number of layers, so checkpoints are not stacked. When a fork is
+ * saved, its parent's layer is merged into the new layer instead, which gets hard links to the
+ * files that the fork has not changed. */
 static int merge_parent_layer(const struct capture *capture, const char *layer, hutch_error **err)
 {
     struct hutch__path parent = hutch__layer_path(capture->call, layer);
@@ -92,7 +93,7 @@ static int merge_parent_layer(const struct capture *capture, const char *layer, 
     return hutch__shim_run(capture->call, &job, err);
 }
 
-/* The files must be on the disk before the layer gets its place and its name. */
+/* The files must be on the disk before the layer is moved into place and a checkpoint names it. */
 static int flush_files(const struct capture *capture, hutch_error **err)
 {
     HUTCH_AUTO_CLOSE int fd = open(capture->call->home.text, O_RDONLY | O_CLOEXEC);

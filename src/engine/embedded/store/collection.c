@@ -26,11 +26,11 @@ static int delete_and_report(const struct hutch__call *call, const char *path, c
                              const char *name, hutch_pruned_fn visit, hutch_error **err)
 {
     if (!visit)
-        return hutch__scratch_discard(call, path, err);
+        return hutch__scratch_delete_atomically(call, path, err);
     hutch_pruned pruned = { .kind = kind,
                             .name = name,
                             .size_bytes = hutch__scratch_measure(call, path) };
-    HUTCH_TRY(hutch__scratch_discard(call, path, err));
+    HUTCH_TRY(hutch__scratch_delete_atomically(call, path, err));
     visit(call->user_data, &pruned);
     return 0;
 }
@@ -61,7 +61,8 @@ static int add_layer_of_container(void *context, const struct hutch__container *
 static int delete_layer(const struct hutch__call *call, const char *layer, hutch_pruned_fn visit,
                         hutch_error **err)
 {
-    /* Otherwise a power cut could bring back a checkpoint whose layer has gone. */
+    /* The removal of the checkpoint must reach the disk first. Otherwise a power cut could bring
+     * back a checkpoint whose layer has gone. */
     struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
     HUTCH_TRY(hutch__checkpoint_files_sync(&files, err));
     struct hutch__path path = hutch__layer_path(call, layer);
@@ -113,8 +114,8 @@ static int prune_layers(const struct hutch__call *call, hutch_pruned_fn visit, h
 int hutch__collection_remove_container(const struct hutch__call *call,
                                        const struct hutch__container *container, hutch_error **err)
 {
-    HUTCH_TRY(
-        hutch__scratch_discard(call, hutch__container_path(call, container->name, "").text, err));
+    HUTCH_TRY(hutch__scratch_delete_atomically(
+        call, hutch__container_path(call, container->name, "").text, err));
     if (json_object_get(container->document, "layer"))
         prune_layers(call, NULL, NULL);
     return 0;
@@ -202,7 +203,8 @@ int hutch__collection_remove_image(const struct hutch__call *call, const char *r
     }
     /* The user asked for this removal, so a damaged container or checkpoint does not prevent it. */
     HUTCH_TRY(check_image_unused(call, &usage, err));
-    HUTCH_TRY(hutch__scratch_discard(call, hutch__image_path(call, usage.digest, "").text, err));
+    HUTCH_TRY(hutch__scratch_delete_atomically(call, hutch__image_path(call, usage.digest, "").text,
+                                               err));
     hutch__image_names_prune(call);
     return 0;
 }
@@ -212,7 +214,7 @@ static int prune_image(const struct hutch__call *call, const char *digest, hutch
 {
     struct hutch__path directory = hutch__image_path(call, digest, "");
     HUTCH_AUTO_CLOSE int lock = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* A call that is creating a sandbox from the image holds this lock. */
+    /* Skip the image if it is locked, because another call is then creating a sandbox from it. */
     if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
         return 0;
     struct image_usage usage = { .digest = digest };

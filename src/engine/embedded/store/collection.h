@@ -1,8 +1,8 @@
 /* Garbage collection: every removal that depends on what else is stored.
  *
  * Containers and checkpoints use images and layers, and nothing counts those references. A removal
- * reads all containers and checkpoints to learn what is in use. What a damaged one uses is not
- * known, so nothing is collected automatically while one exists. */
+ * reads all containers and checkpoints to learn what is in use. If one of them is damaged, there is
+ * no telling what it uses, so nothing is collected automatically until it is gone. */
 #pragma once
 
 #include "engine/checkpoint_store.h"
@@ -14,8 +14,8 @@ int hutch__collection_remove_container(const struct hutch__call *call,
  * removed. It fails with HUTCH_EIN_USE if a container or a checkpoint uses the image. */
 int hutch__collection_remove_image(const struct hutch__call *call, const char *reference,
                                    hutch_error **err);
-/* Removes the layers that none of `checkpoints` and no container uses. The caller holds the
- * checkpoints' lock. */
+/* Removes each layer that is used neither by one of `checkpoints` nor by a container. The caller
+ * holds the checkpoints' lock. */
 int hutch__collection_release_layers(const struct hutch__call *call,
                                      const struct hutch__checkpoint_list *checkpoints,
                                      hutch_error **err);

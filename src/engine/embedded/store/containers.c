@@ -97,8 +97,8 @@ int hutch__containers_list(const struct hutch__call *call, hutch__container_fn v
     return 0;
 }
 
-/* In the next three functions, `image_config` is the OCI "config" of the image, and NULL for the
- * `host` image. The first two return NULL without memory. */
+/* In the main_process_*() functions, `image_config` is the OCI "config" of the image, and NULL for
+ * the `host` image. Those that return JSON return NULL if memory runs out. */
 
 /* A later entry overrides an earlier one of the same name. */
 static json_t *main_process_env(const struct hutch__spec *spec, const json_t *image_config)
@@ -146,7 +146,7 @@ static const char *main_process_user(const struct hutch__spec *spec, const json_
     return *image_user ? image_user : "0";
 }
 
-/* Returns the content of container.json, or NULL without memory. */
+/* Returns the content of container.json, or NULL if memory runs out. */
 static json_t *make_document(const struct hutch__spec *spec,
                              const struct hutch__create_request *request, const char *id,
                              const struct hutch__identity *identity,
@@ -172,7 +172,8 @@ static json_t *make_document(const struct hutch__spec *spec,
     return HUTCH_TAKE(document);
 }
 
-/* A fork uses the very image that its checkpoint was saved on, wherever the name leads now. */
+/* A fork finds its image by the digest in its checkpoint, because the image's name may refer to
+ * another image by now. */
 static int hold_image(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint,
                       struct hutch__image *out, hutch_error **err)
 {
@@ -201,9 +202,10 @@ static int move_into_place(const struct hutch__call *call, const char *draft, co
 {
     HUTCH_TRY(hutch__layout_make_directory(call, "containers", err));
     struct hutch__path destination = hutch__container_path(call, name, "");
-    /* A directory without a sandbox's files holds only the mount points of a killed runtime. */
+    /* A directory of this name that has no "upper" is not a container. It holds only mount points
+     * that a killed runtime left, so it can be deleted. */
     if (!hutch__container_has_file(call, name, "upper"))
-        HUTCH_TRY(hutch__scratch_discard(call, destination.text, err));
+        HUTCH_TRY(hutch__scratch_delete_atomically(call, destination.text, err));
     if (rename(draft, destination.text) < 0)
         return hutch__fail_errno(err, "cannot create '%s'; move away what is there",
                                  destination.text);

@@ -1,12 +1,13 @@
-/* The stored containers. Each is a directory that appears and disappears whole. Its container.json
- * is written once, and is the document of struct hutch__container. collection.h removes them.
+/* The stored containers. Each is a directory that is created and removed atomically, by a rename.
+ * Its container.json is written once, and is the document of struct hutch__container. collection.h
+ * removes them.
  *
  * These functions are the engine operations of the same names in engine/engine.h. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* A container whose container.json is damaged or missing is HUTCH_ESTATE. */
+/* Fails with HUTCH_ESTATE if the container exists but its container.json is damaged or missing. */
 int hutch__containers_find(const struct hutch__call *call, const char *name,
                            struct hutch__container *out, hutch_error **err);
 /* A damaged container is visited too, with a name and no document. */

@@ -19,8 +19,8 @@
 #include "state/lock.h"
 
 enum {
-    /* These two are multiples of the timeout of an ordinary call. The first limits how long a
-     * download may make no progress. */
+    /* The call's timeout is multiplied by these factors. The first limits how long a download may
+     * make no progress. */
     STALL_TIMEOUT_FACTOR = 4,
     UNPACK_TIMEOUT_FACTOR = 120,
     DIGEST_DIGITS = 64,
@@ -33,7 +33,7 @@ struct fetch {
     char *source;           /* the reference as skopeo takes it */
     bool allows_plain_http; /* as in Docker, a registry on this machine needs no TLS */
     const char *directory;  /* the scratch directory that receives the image */
-    char *step;             /* what the caller is told is going on */
+    char *step;             /* the progress message, such as "fetching alpine" */
     uint64_t downloaded_bytes;
 };
 
@@ -72,7 +72,7 @@ static int begin_step(struct fetch *fetch, const char *action, hutch_error **err
     return 0;
 }
 
-/* The `tick` of a step whose progress cannot be measured. */
+/* The subprocess's periodic `tick` callback, for a step whose progress cannot be measured. */
 static bool report_waiting(void *context)
 {
     const struct fetch *fetch = context;
@@ -93,8 +93,8 @@ static uint64_t sum_file_sizes(const char *directory)
     return bytes;
 }
 
-/* The `tick` of a download. skopeo prints no figures to a pipe, so progress is measured by what has
- * reached the disk. */
+/* The `tick` of a download. skopeo prints no progress when its output is a pipe, so progress is
+ * measured by what has reached the disk. */
 static bool report_download(void *context)
 {
     struct fetch *fetch = context;
@@ -105,8 +105,8 @@ static bool report_download(void *context)
     return has_advanced;
 }
 
-/* The stamp of an archive is a hash of its status, and that of a directory a hash of its index's.
- * `location` is the path, which a colon and a tag may follow. */
+/* The stamp of an archive is a hash of its inode number, size and ctime. For a directory, those of
+ * its index.json are used. `location` is the path, which a colon and a tag may follow. */
 static int stamp_local_image(const char *location, struct hutch__hex *out, hutch_error **err)
 {
     struct hutch__path path = hutch__path("%.*s", (int)strcspn(location, ":"), location);
@@ -286,7 +286,8 @@ static int add_to_cache(struct fetch *fetch, const json_t *document, const char 
     return 0;
 }
 
-/* Two references can lead to one digest, so the lock on the name does not cover this. */
+/* Two references can lead to one digest, so the lock on the name is not enough, and this also locks
+ * the digest. */
 static int unpack_unless_cached(struct fetch *fetch, const json_t *document,
                                 const struct hutch__hex *digest, hutch_error **err)
 {

@@ -96,7 +96,8 @@ static int add_host_image_root(const struct hutch__spec *spec, const char *layer
 {
     for (size_t i = 0; i < HUTCH_COUNT(host_image_entries); i++)
         HUTCH_TRY(add_entry(layer, &host_image_entries[i], err));
-    /* On a writable root the guest makes /workspace, and gives it to the sandbox's user. */
+    /* The guest cannot create /workspace on a read-only root, so it is created here. On a writable
+     * root the guest creates it, and gives it to the sandbox's user. */
     if (spec->read_only_root)
         HUTCH_TRY(add_entry(layer, &(struct entry){ .path = "workspace", .mode = 0755 }, err));
     for (size_t i = 0; i < HUTCH_COUNT(usr_merge_paths); i++) {
@@ -134,26 +135,28 @@ size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX])
 
 /* A fork must not use its parent's name servers, so an empty file hides the checkpoint's. Each
  * start replaces that file, unless the sandbox is to have no name servers. */
-static int hide_saved_resolver(const char *layer, const char *saved_etc, hutch_error **err)
+static int hide_checkpoint_resolv_conf(const char *layer, const char *checkpoint_etc,
+                                       hutch_error **err)
 {
     struct stat status;
-    if (lstat(hutch__path("%s/resolv.conf", saved_etc).text, &status) < 0 && errno == ENOENT)
+    if (lstat(hutch__path("%s/resolv.conf", checkpoint_etc).text, &status) < 0 && errno == ENOENT)
         return 0;
     const struct entry empty_file = { .path = "etc/resolv.conf", .mode = 0644, .content = "" };
     return add_entry(layer, &empty_file, err);
 }
 
 /* The topmost layer that has /etc gives it its owner and mode, and those must stay the
- * checkpoint's. hutch itself has to write in the fork layer's /etc, so they are put on the upper
- * directory's. */
+ * checkpoint's. hutch itself has to write in the fork layer's /etc, so the owner and mode are set
+ * on an /etc in the upper directory instead. */
 static int copy_etc_owner_and_mode(const struct hutch__call *call,
                                    const struct hutch__identity *identity, const char *directory,
-                                   const char *saved_etc, hutch_error **err)
+                                   const char *checkpoint_etc, hutch_error **err)
 {
     static const char *const programs[] = { "chown", "chmod" };
     HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper/etc", .mode = 0755 }, err));
     for (size_t i = 0; i < HUTCH_COUNT(programs); i++) {
-        const char *const argv[] = { programs[i], "--reference", saved_etc, "upper/etc", NULL };
+        const char *const argv[] = { programs[i], "--reference", checkpoint_etc, "upper/etc",
+                                     NULL };
         struct hutch__shim_job job = {
             .process = { .name = programs[i],
                          .argv = argv,
@@ -172,16 +175,17 @@ int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__c
                            const struct hutch__identity *identity, const char *directory,
                            hutch_error **err)
 {
-    const char *saved_layer = hutch__json_string(container->document, "layer");
-    if (!saved_layer)
+    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
+    if (!checkpoint_layer)
         return 0;
-    HUTCH_AUTO_FREE char *saved_etc =
-        hutch__text_format("%s/etc", hutch__layer_path(call, saved_layer).text);
-    if (!saved_etc)
+    HUTCH_AUTO_FREE char *checkpoint_etc =
+        hutch__text_format("%s/etc", hutch__layer_path(call, checkpoint_layer).text);
+    if (!checkpoint_etc)
         return hutch__fail_memory(err);
     struct stat status = { 0 };
-    lstat(saved_etc, &status);
-    /* If the checkpoint's /etc is a link, a directory above it would hide all that it leads to. */
+    lstat(checkpoint_etc, &status);
+    /* If the checkpoint's /etc is a symbolic link, a directory /etc in a higher layer would hide
+     * the link and so all of its files. No fork layer is made then. */
     if (S_ISLNK(status.st_mode))
         return 0;
 
@@ -189,13 +193,13 @@ int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__c
     HUTCH_TRY(make_layer_with_hostname(layer.text, container->name, err));
     if (!S_ISDIR(status.st_mode))
         return 0;
-    HUTCH_TRY(hide_saved_resolver(layer.text, saved_etc, err));
+    HUTCH_TRY(hide_checkpoint_resolv_conf(layer.text, checkpoint_etc, err));
     bool is_like_generated_etc = (status.st_mode & 07777) == 0755 &&
                                  status.st_uid == identity->root_uid &&
                                  status.st_gid == identity->root_gid;
     if (is_like_generated_etc)
         return 0;
-    return copy_etc_owner_and_mode(call, identity, directory, saved_etc, err);
+    return copy_etc_owner_and_mode(call, identity, directory, checkpoint_etc, err);
 }
 
 bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name)

@@ -19,7 +19,7 @@
 
 enum { HUTCH_HOST_IMAGE_PATHS_MAX = 32 };
 
-/* In the next two, `directory` is where the container is being built. */
+/* In the two functions that make layers, `directory` is where the container is being built. */
 
 /* Makes the base layer, an empty upper directory, and the directory on which they are mounted. */
 int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,

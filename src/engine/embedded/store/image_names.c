@@ -14,7 +14,7 @@ static const char *skip_prefix(const char *text, const char *prefix)
     return hutch__text_starts_with(text, prefix) ? text + strlen(prefix) : text;
 }
 
-/* The result comes from malloc(), and is NULL without memory. */
+/* The result comes from malloc(), and is NULL if memory runs out. */
 static char *canonical_reference(const char *reference)
 {
     if (hutch__image_local_path(reference))
@@ -37,7 +37,8 @@ int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__c
     if (!name->reference)
         return hutch__fail_memory(err);
 
-    /* The key hashes the reference, and for another platform a second line that names it. */
+    /* The key is a hash of the reference. For a variant or a foreign architecture, the hashed text
+     * has a second line that names that platform. */
     struct hutch__platform platform = hutch__platform_of_spec(call->spec);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch__buf_printf(&text, "%s", name->reference);

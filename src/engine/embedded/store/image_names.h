@@ -10,7 +10,8 @@ struct hutch__image_name {
     /* The reference in its one canonical spelling: "alpine:latest" for "docker.io/library/alpine".
      */
     char *reference;
-    struct hutch__hex key; /* names its file and its lock, and differs for each platform */
+    /* A hash of the reference and the platform, which names the file and the lock. */
+    struct hutch__hex key;
 };
 
 /* The name of `reference` on the platform of the call's spec. */

@@ -47,8 +47,9 @@ static int hold_by_digest(const struct hutch__call *call, const char *digest, in
     return load_document(call, digest, &out->document, err);
 }
 
-/* Holds the image that the name leads to, if that is cached. With a `stamp`, which may be NULL, the
- * image must also have been fetched when its source had that stamp. */
+/* Holds the image that the name leads to, if that is cached. If `stamp` is not NULL, it must also
+ * equal the stamp that was recorded at the fetch, which shows that the source has not changed since
+ * (see fetch.h). */
 static int hold_by_name(const struct hutch__call *call, const struct hutch__image_name *name,
                         const struct hutch__hex *stamp, struct hutch__image *out, hutch_error **err)
 {
@@ -97,8 +98,7 @@ static int hold_after_cache_miss(const struct hutch__call *call, const char *ref
     return out->document ? 0 : hold_latest_locked(call, reference, name, out, err);
 }
 
-/* Names the image in the error that `code` stands for, and reports a failed tool as HUTCH_EIMAGE.
- */
+/* Adds the image's name to the error, and turns a failure of skopeo or umoci into HUTCH_EIMAGE. */
 static int wrap_image_error(int code, const char *reference, hutch_error **err)
 {
     if (code == 0 || code == HUTCH_ECANCELLED)
@@ -192,7 +192,7 @@ int hutch__images_pull(const struct hutch__call *call, const char *reference, hu
         r = hutch__platform_check_image_matches(call->spec, image.document, err);
     if (r < 0)
         return wrap_image_error(r, reference, err);
-    /* The callback is the caller's code, and may want to remove the image. */
+    /* The callback is the caller's code, and may want to remove the image, so unlock it first. */
     hutch__close(&image.lock);
     if (visit)
         report_image(call, visit, name.reference, image.document);

@@ -14,16 +14,17 @@ void hutch__image_clear(struct hutch__image *image);
 #define HUTCH_AUTO_IMAGE(name)                                                                     \
     HUTCH_CLEANUP(hutch__image_clear) struct hutch__image name = { .lock = -1 }
 
-/* The next two hold an image for a new container, and fail if it could not run here. */
+/* hutch__images_hold() and hutch__images_hold_digest() take a hold on an image for a new container.
+ * They fail if the image could not run on this machine. */
 
 /* Fetches the image if it is not cached, or if it is a local image whose file has changed. */
 int hutch__images_hold(const struct hutch__call *call, const char *reference,
                        struct hutch__image *out, hutch_error **err);
-/* Fetches nothing. */
+/* Never fetches the image, and fails if it is not cached. */
 int hutch__images_hold_digest(const struct hutch__call *call, const char *digest,
                               struct hutch__image *out, hutch_error **err);
-/* Waits until nobody else holds the image, and keeps them out. It ignores failures, because even a
- * damaged image must be removable. */
+/* Waits until nobody else holds the image, and locks it exclusively. It reports no error, because
+ * even a damaged image must be removable. */
 void hutch__images_lock_for_removal(const struct hutch__call *call, const char *digest,
                                     struct hutch__image *out);
 

@@ -12,7 +12,7 @@ struct hutch__platform {
     const char *variant; /* empty if there is none */
 };
 
-/* The parts that the spec leaves out are this machine's. */
+/* Any part that the spec leaves out defaults to this machine's. */
 struct hutch__platform hutch__platform_of_spec(const struct hutch__spec *spec);
 struct hutch__platform hutch__platform_of_image(const json_t *image);
 /* Whether the platform has this machine's CPU architecture. */

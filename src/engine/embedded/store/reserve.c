@@ -9,9 +9,9 @@ enum {
     FILE_COUNT = 64,
     FILE_BYTES = 32 << 10,
     /* The reserve is made only if the disk has room for this many such files. */
-    PLENTY_OF_FILES = 4 * FILE_COUNT,
+    ROOM_TO_RESERVE_FILES = 4 * FILE_COUNT,
     /* The disk counts as full if it has no room for this many. */
-    ENOUGH_FILES = FILE_COUNT / 2,
+    MIN_ROOM_FILES = FILE_COUNT / 2,
 };
 
 static struct hutch__path file_path(const struct hutch__call *call, int index)
@@ -30,14 +30,15 @@ static bool has_room_for(const struct hutch__call *call, unsigned file_count)
     HUTCH_AUTO_CLOSE int fd = open(call->home.text, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (fd >= 0 && fallocate(fd, 0, 0, (off_t)file_count * FILE_BYTES) == 0)
         return true;
+    /* Any other error, such as a file system without O_TMPFILE, does not mean a full disk. */
     return errno != ENOSPC && errno != EDQUOT;
 }
 
-void hutch__reserve_keep(const struct hutch__call *call)
+void hutch__reserve_ensure(const struct hutch__call *call)
 {
     /* The last file is made last and deleted first, so it exists only in a complete reserve. */
     bool is_complete = access(file_path(call, FILE_COUNT - 1).text, F_OK) == 0;
-    if (is_complete || !has_room_for(call, PLENTY_OF_FILES))
+    if (is_complete || !has_room_for(call, ROOM_TO_RESERVE_FILES))
         return;
     if (hutch__layout_make_directory(call, "reserve", NULL) < 0)
         return;
@@ -51,7 +52,7 @@ void hutch__reserve_keep(const struct hutch__call *call)
 
 void hutch__reserve_release_if_full(const struct hutch__call *call)
 {
-    if (has_room_for(call, ENOUGH_FILES))
+    if (has_room_for(call, MIN_ROOM_FILES))
         return;
     for (int i = FILE_COUNT - 1; i >= 0; i--)
         unlink(file_path(call, i).text);

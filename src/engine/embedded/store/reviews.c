@@ -38,7 +38,8 @@ const struct hutch__review_ops hutch__embedded_review = {
 };
 
 /* A mount point that the runtime made would count as a change, so it is made beforehand in a lower
- * layer. If that fails, the runtime reports the cause. The volume's own mount makes `points`. */
+ * layer. If that fails, the runtime reports the cause. This is also called for the volume's own
+ * mount, which creates the directory `points` itself. */
 static int make_mount_point(const char *directory, const char *volume_target,
                             const struct hutch__mount *mount, hutch_error **err)
 {

@@ -1,7 +1,7 @@
 /* Where a container keeps its review volumes, and how they are mounted.
  *
- * Each volume is an overlay, and has a directory in the container's. Besides the state files of
- * review/, that directory holds:
+ * Each volume is an overlay, and has a subdirectory in the container's directory. Besides the state
+ * files of review/, that directory holds:
  *
  *   lower    a link to the project
  *   points   a second lower layer, with the mount points that lie inside the volume
@@ -19,11 +19,11 @@ struct hutch__path hutch__reviews_directory(const char *target);
 int hutch__reviews_make_directories(const struct hutch__call *call,
                                     const struct hutch__container *container, const char *directory,
                                     hutch_error **err);
-/* Gets the layers ready for a mount. It comes before each start. */
+/* Gets the volumes' layers ready to be mounted. It is called before each start. */
 int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
                            hutch_error **err);
 /* The options that mount the volume at `target`, with paths that are relative to the container's
- * directory. The caller frees them. NULL without memory. */
+ * directory. The caller frees them. Returns NULL if memory runs out. */
 char *hutch__reviews_overlay_options(const struct hutch__identity *identity, const char *target);
 
 extern const struct hutch__review_ops hutch__embedded_review;

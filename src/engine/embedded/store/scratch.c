@@ -69,7 +69,8 @@ int hutch__scratch_make(struct hutch__scratch *scratch, const struct hutch__call
     struct hutch__path parent = scratch_path(call, "");
     HUTCH_TRY(hutch__directory_make_all(parent.text, err));
     scratch->call = call;
-    /* A sweep may take the new directory before it is locked. Another one is made then. */
+    /* A concurrent sweep may lock or delete the new directory before we lock it. In that case, try
+     * again with another directory. */
     do {
         scratch->path = scratch_path(call, "XXXXXXXX");
         if (!mkdtemp(scratch->path.text))
@@ -89,7 +90,8 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
 }
 
 /* Turns the tree itself into a scratch directory, which works even on a disk that has no room for a
- * new directory. The tree is not locked, so a sweep may help to delete it. */
+ * new directory. The tree is not locked, so a concurrent sweep may delete it too, which is
+ * harmless. */
 static int move_to_scratch(const struct hutch__call *call, const char *path,
                            struct hutch__path *moved, hutch_error **err)
 {
@@ -109,20 +111,21 @@ int hutch__scratch_delete_later(const struct hutch__call *call, const char *path
     return run_rm(call, moved.text, true, err);
 }
 
-static int discard_on_full_disk(const struct hutch__call *call, const char *path, hutch_error **err)
+static int move_and_delete(const struct hutch__call *call, const char *path, hutch_error **err)
 {
     struct hutch__path moved;
     HUTCH_TRY(move_to_scratch(call, path, &moved, err));
     return hutch__scratch_delete(call, moved.text, err);
 }
 
-int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err)
+int hutch__scratch_delete_atomically(const struct hutch__call *call, const char *path,
+                                     hutch_error **err)
 {
     if (rmdir(path) == 0 || errno == ENOENT)
         return 0;
     HUTCH_AUTO_SCRATCH(scratch);
     if (hutch__scratch_make(&scratch, call, NULL) < 0)
-        return discard_on_full_disk(call, path, err);
+        return move_and_delete(call, path, err);
     if (rename(path, hutch__path("%s/discarded", scratch.path.text).text) < 0 && errno != ENOENT)
         return hutch__fail_errno(err, "cannot delete '%s'", path);
     /* The deletion happens here and not in the scope cleanup, so that its failure is reported. */

@@ -2,7 +2,7 @@
  *
  * A tree is built in a scratch directory and then renamed into place, or is renamed into one and
  * then deleted. A process that is killed at any moment therefore leaves only a scratch directory
- * that nobody has locked, which the next sweep removes. */
+ * that nobody has locked, which the next hutch__scratch_sweep() removes. */
 #pragma once
 
 #include "engine/engine.h"
@@ -20,10 +20,11 @@ void hutch__scratch_clear(struct hutch__scratch *scratch);
 #define HUTCH_AUTO_SCRATCH(name)                                                                   \
     HUTCH_CLEANUP(hutch__scratch_clear) struct hutch__scratch name = { .lock = -1 }
 
-/* Deletes a tree so that nobody ever sees a part of it. It succeeds if the tree is missing, and
- * needs no free space. */
-int hutch__scratch_discard(const struct hutch__call *call, const char *path, hutch_error **err);
-/* Deletes a tree where it is. */
+/* Deletes a tree atomically, by renaming it away first, so nobody sees it half deleted. It succeeds
+ * if the tree is missing, and needs no free space. */
+int hutch__scratch_delete_atomically(const struct hutch__call *call, const char *path,
+                                     hutch_error **err);
+/* Deletes a tree without moving it first, so an interruption can leave a part of it. */
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err);
 /* Moves a tree away at once, and leaves its deletion to a process that may outlive this one. */
 int hutch__scratch_delete_later(const struct hutch__call *call, const char *path,
@@ -31,7 +32,7 @@ int hutch__scratch_delete_later(const struct hutch__call *call, const char *path
 
 /* Deletes the scratch directories that nobody has locked. */
 void hutch__scratch_sweep(const struct hutch__call *call);
-/* Does the same, and reports each one. */
+/* Does the same as hutch__scratch_sweep(), and reports each deleted directory to `visit`. */
 void hutch__scratch_prune(const struct hutch__call *call, hutch_pruned_fn visit);
 /* Returns the disk space that a tree takes, or 0 if that cannot be measured. */
 uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path);

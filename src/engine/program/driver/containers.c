@@ -10,7 +10,7 @@
 
 enum {
     EXIT_LOG_MAX = 1024,
-    /* If more containers of one listing time out, the engine as a whole is stuck. */
+    /* If more than this many containers time out in one listing, the engine itself is stuck. */
     TIMEOUTS_MAX = 3,
 };
 
@@ -114,6 +114,7 @@ int hutch__driver_exec(const struct hutch__call *call, const struct hutch__conta
     HUTCH_AUTO_WORDS(words);
     if (call->detach_program) {
         hutch__words_add(&words, "%s", call->detach_program);
+        /* The 0 is the number of descriptors that the detached program is to keep. */
         hutch__words_split(&words, "detach 0");
     }
     HUTCH_TRY(hutch__engine_program_begin(call, "exec --interactive --workdir=/", &words, err));

@@ -22,6 +22,7 @@ enum {
     ATTEMPT_ID_DIGITS = 16,
 };
 
+/* The state of one call of hutch__driver_create(), which may try `run` several times. */
 struct creation {
     struct hutch__run_command command;
     struct hutch__hex attempt_id; /* the value of HUTCH_ATTEMPT_LABEL */
@@ -213,7 +214,7 @@ static int check_warnings(const struct creation *creation, hutch_error **err)
 /* ---- Running the command ---- */
 
 /* A `run` that creates its container and then fails leaves that container behind. This function
- * ignores the call's cancel, since it also cleans up after a cancelled `run`. */
+ * ignores the call's cancel token, since it also cleans up after a cancelled `run`. */
 static void clean_up_failed_run(const struct creation *creation, int code)
 {
     struct hutch__call call = *creation->command.call;
@@ -226,7 +227,8 @@ static void clean_up_failed_run(const struct creation *creation, int code)
         return;
     if (hutch__driver_stop(&call, &container, 0, NULL) < 0)
         return;
-    /* A caller that keeps its sandboxes keeps this one too, unless it could never be used. */
+    /* If the caller has asked to keep containers after a destroy, keep this one too, unless it
+     * could never be used. */
     bool is_unusable = code == HUTCH_EIMAGE || code == HUTCH_EUNSUPPORTED ||
                        failed_to_mount_guest(creation) || failed_to_set_default_limit(creation);
     if (is_unusable || call.spec->delete_on_destroy)
@@ -252,6 +254,7 @@ static int run_once(struct creation *creation, hutch_error **err)
     int r = hutch__engine_program_run(call, &creation->command.words, process, err);
     if (r == 0)
         r = check_warnings(creation, err);
+    /* If the name was taken or the engine is unreachable, there is nothing of ours to clean up. */
     if (r < 0 && r != HUTCH_EIN_USE && r != HUTCH_EENGINE_UNAVAILABLE)
         clean_up_failed_run(creation, r);
     return r;
@@ -261,7 +264,7 @@ static int run_once(struct creation *creation, hutch_error **err)
 static int run_with_retries(struct creation *creation, hutch_error **err)
 {
     const struct hutch__call *call = creation->command.call;
-    bool has_pulled = call->engine->dialect->run_pulls;
+    bool has_pulled = call->engine->dialect->run_always_pulls;
     for (;;) {
         int r = run_once(creation, err);
         if (r == HUTCH_EIMAGE && !has_pulled) {
@@ -288,7 +291,8 @@ static bool is_container_id(const char *text)
            hutch__text_consists_of(text, HUTCH_ALPHANUMERIC "_.-", 1, CONTAINER_ID_MAX);
 }
 
-/* `run` prints the container's id, and the rest is known already, which saves an `inspect`. */
+/* Fills in *out without running `inspect`: `run` has printed the container's id, and the other
+ * fields are already known. */
 static int describe_new_container(struct creation *creation, struct hutch__container *out,
                                   hutch_error **err)
 {
@@ -325,7 +329,7 @@ int hutch__driver_create(const struct hutch__call *call,
     };
     HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
     json_auto_t *image = NULL;
-    if (dialect->run_pulls) {
+    if (dialect->run_always_pulls) {
         /* Building the command can refuse an option, and that should not wait for a long pull. */
         HUTCH_TRY(build_command(&creation, err));
         HUTCH_TRY(hutch__driver_ensure_image(call, &image, err));

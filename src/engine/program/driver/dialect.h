@@ -9,9 +9,10 @@
 struct hutch__run_command {
     const struct hutch__call *call;
     const struct hutch__create_request *request;
-    /* The user that the image names, or NULL. It is known only if the dialect has `run_pulls`. */
+    /* The user that the image names, or NULL. It is known only if the dialect has
+     * `run_always_pulls`. */
     const char *image_user;
-    /* The caller set no limit on processes, so the command is to ask for hutch's default one. */
+    /* True if the command should ask for hutch's default process limit, as the caller set none. */
     bool wants_default_pids_limit;
     json_t *labels; /* the driver adds these to `words` after the dialect's flags */
     struct hutch__words words;
@@ -25,9 +26,9 @@ struct hutch__dialect {
     const char *pull;            /* takes an image */
     const char *list_images;     /* prints a name or an id on each line */
     const char *status;          /* succeeds if the engine's service is running */
-    /* `run` pulls a missing image and cannot be told not to. The driver then pulls it beforehand,
-     * so that the pull gets its own timeout and shows progress. */
-    bool run_pulls;
+    /* True if `run` pulls a missing image and cannot be told not to. The driver then pulls it
+     * beforehand, so that the pull gets its own timeout and shows progress. */
+    bool run_always_pulls;
 
     /* Reads an element of the array that `inspect` prints. *out points into the element. */
     int (*read_container)(json_t *element, struct hutch__inspect_result *out, hutch_error **err);
@@ -35,7 +36,8 @@ struct hutch__dialect {
      * `visit` for each name of the image, and otherwise once, with that reference. */
     void (*read_image)(const json_t *element, const char *reference, hutch_image_fn visit,
                        void *user_data);
-    /* Returns the user that such an element names, or NULL. It is needed only with `run_pulls`. */
+    /* Returns the user that such an element names, or NULL. It is needed only with
+     * `run_always_pulls`. */
     const char *(*read_image_user)(const json_t *element);
 
     /* Refuses the values in the call's spec that the engine cannot honour. */

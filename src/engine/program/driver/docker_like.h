@@ -4,7 +4,7 @@
 
 #include "engine/program/driver/driver.h"
 
-/* Another path to a container's root directory. The engine cannot resolve a working directory below
+/* An alias for a container's root directory. The engine cannot resolve a working directory below
  * it, and so leaves that directory to the OCI runtime, which creates it after making the mounts. */
 #define HUTCH_ROOT_VIA_PROC "/proc/self/root"
 

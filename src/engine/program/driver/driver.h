@@ -37,8 +37,8 @@ int hutch__driver_list_images(const struct hutch__call *call, hutch_image_fn vis
                               hutch_error **err);
 int hutch__driver_remove_image(const struct hutch__call *call, const char *reference,
                                hutch_error **err);
-/* This one is not an operation. It pulls the spec's image unless the engine has it, and gives the
- * image's element of `image inspect`. */
+/* This function is a helper, and not an engine operation. It pulls the spec's image unless the
+ * engine has it, and gives the image's element of `image inspect`. */
 int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hutch_error **err);
 
 /* clang-format off */

@@ -56,7 +56,7 @@ static int check_variable(const struct hutch__call *call, const struct hutch__pa
             variable->name);
     if (fits_in_env_file(variable))
         return 0;
-    /* If the name cannot be matched, the creation fails, so no variable gets through unchecked. */
+    /* If the match itself fails, so does the creation, so no variable gets through unchecked. */
     bool is_dangerous;
     HUTCH_TRY(hutch__pattern_match(&dangerous_names, variable->name, &is_dangerous, err));
     if (is_dangerous)

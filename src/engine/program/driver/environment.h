@@ -1,16 +1,16 @@
 /* Passing a sandbox's `env` to `PROGRAM run`.
  *
  * A value may be a secret, so it must never be in a command line, which any user can read. Most
- * variables go in an env file that has no name. A value that does not fit on a line of that file
- * has to go in the program's own environment. That is refused for any variable that could change
- * what the program does on the host. */
+ * variables go in an env file, which is unlinked and is passed as a descriptor. A value that does
+ * not fit on a line of that file has to go in the program's own environment. That is refused for
+ * any variable that could change what the program does on the host. */
 #pragma once
 
 #include "base/process/words.h"
 #include "engine/engine.h"
 
 struct hutch__run_environment {
-    int env_file; /* is to become the program's descriptor 3; -1 if there is none */
+    int env_file; /* passed to the program as descriptor 3; -1 if there is none */
     struct hutch__words program_env; /* the program's own environment, as NAME=VALUE */
 };
 

@@ -18,7 +18,7 @@ struct pull {
     const char *reference;
     struct hutch__buf output;
     struct hutch__buf errors;
-    char last_line[PROGRESS_LINE_MAX + 1]; /* as it was at the previous report */
+    char last_line[PROGRESS_LINE_MAX + 1]; /* the last line at the previous report */
 };
 
 static void pull_clear(struct pull *pull)
@@ -39,8 +39,8 @@ static void copy_last_line(const struct hutch__buf *printed, char out[PROGRESS_L
     snprintf(out, PROGRESS_LINE_MAX + 1, "%.*s", (int)(end - line), line);
 }
 
-/* Shows the program's last line as progress. It returns whether that line has changed, which renews
- * the pull's timeout. */
+/* Shows the program's last line as progress. It returns whether that line has changed, in which
+ * case the pull's timeout starts again. */
 static bool report_progress(void *context)
 {
     struct pull *pull = context;

@@ -60,7 +60,8 @@ static int inspect(const struct hutch__call *call, const char *verb, const char 
 {
     json_auto_t *found = json_array();
     int r = *names ? inspect_together(call, verb, names, found, err) : 0;
-    /* A single name that has just been deleted fails the whole command. */
+    /* The whole command fails if one of the names has just been deleted. In that case, ask for each
+     * name separately. */
     bool is_list = strchr(names, '\n');
     if (r == missing_code && is_list)
         r = inspect_separately(call, verb, names, missing_code, found, err);
