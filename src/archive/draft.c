@@ -12,7 +12,7 @@ static void choose_name(struct hutch__draft *draft)
 {
     /* The address keeps apart the names that two threads choose in the same microsecond. */
     snprintf(draft->name, sizeof(draft->name), ".hutch-%x-%llx", (unsigned)getpid(),
-             (unsigned long long)(hutch__clock_us(CLOCK_REALTIME) ^ (uintptr_t)draft << 20));
+             (unsigned long long)(hutch__clock_us(CLOCK_REALTIME) ^ ((uintptr_t)draft << 20)));
     draft->is_beside = true;
 }
 

@@ -47,6 +47,7 @@ static bool copy_range(struct rewrite *rewrite, int source, off_t from, off_t to
 {
     for (off_t done = 0; done < length;) {
         off_t step = HUTCH_MIN(length - done, (off_t)HUTCH_TREE_CHUNK);
+        /* A range that moves up is copied from its end, so that no byte is overwritten unread. */
         off_t offset = to > from ? length - done - step : done;
         if (!read_at(source, rewrite->buffer, step, from + offset) ||
             !write_at(rewrite->fd, rewrite->buffer, step, to + offset))

@@ -117,10 +117,12 @@ static int open_new_network(void)
         _exit(0);
     }
     int status = -1;
-    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+    if (child < 0 || waitpid(child, &status, 0) < 0)
         die("cannot make a network namespace (%s); as root hutch needs CAP_SYS_ADMIN, and as a "
             "normal user it needs user namespaces",
             strerror(errno));
+    if (status != 0)
+        die("cannot open the new network namespace; check that /proc is mounted");
     return namespace;
 }
 

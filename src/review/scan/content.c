@@ -79,6 +79,7 @@ static bool read_chunks(struct reader *reader, int fd)
     if (!chunk)
         return false;
     for (off_t offset = 0; (uint64_t)offset < side->size; offset += CHUNK_BYTES) {
+        /* Skipping holes only pays in a file of more than one chunk. */
         off_t next_data = side->size <= CHUNK_BYTES ? offset : lseek(fd, offset, SEEK_DATA);
         if (next_data != offset)
             side->is_binary = true;

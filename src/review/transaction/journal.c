@@ -97,9 +97,10 @@ bool hutch__journal_exists(int root)
 static bool stays_in_project(const char *path)
 {
     for (;;) {
-        /* This matches an empty part, "." and "..". */
         size_t length = strcspn(path, "/");
-        if (length <= 2 && strncmp(path, "..", length) == 0)
+        bool is_dot = length == 1 && path[0] == '.';
+        bool is_dot_dot = length == 2 && path[0] == '.' && path[1] == '.';
+        if (length == 0 || is_dot || is_dot_dot)
             return false;
         if (!path[length])
             return true;

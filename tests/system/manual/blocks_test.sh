@@ -31,6 +31,7 @@ docs/mcp.md              1 here
 docs/processes.md        1 here
 docs/review.md           1 here
 docs/serve.md            1 here
+docs/serve.md            2 here
 docs/testing.md          1 here
 docs/unattended.md       1 here'
 
@@ -95,6 +96,7 @@ test_config_and_servers() {
     sed -i "s|/srv/data|$PWD/data|" sandbox.json
     same "$(hutch config --config sandbox.json | jq .config.timeout)" 60000
     eval "$(block docs/mcp.md 1)"
+    same "$(eval "$(block docs/serve.md 2)" | jq -c keys)" '["description","params","result"]'
     coproc command hutch serve
     local arrow message answer
     while read -r arrow message; do
