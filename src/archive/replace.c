@@ -92,7 +92,7 @@ bool hutch__replace_inherit(struct hutch__draft *draft, int old_fd, const struct
            copy_owner(old, draft->fd);
 }
 
-bool hutch__replace_one_name(struct hutch__draft *draft)
+bool hutch__replace_file_breaking_links(struct hutch__draft *draft)
 {
     struct stat old;
     if (fstatat(draft->directory, draft->target, &old, AT_SYMLINK_NOFOLLOW) < 0 ||

@@ -14,7 +14,7 @@
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file));
 /* Works like hutch__replace_file(), but the file's other hard links keep the old content. They may
  * lie anywhere on the host, and a copy out of a sandbox must write only below its destination. */
-bool hutch__replace_one_name(struct hutch__draft *draft);
+bool hutch__replace_file_breaking_links(struct hutch__draft *draft);
 /* Gives the draft the old file's owner and attributes. Returns false if a rename would lose
  * something. */
 bool hutch__replace_inherit(struct hutch__draft *draft, int old_fd, const struct stat *old);

@@ -52,8 +52,8 @@ static struct hutch__path temporary_path(const char *path)
     return hutch__path("%.*s.%s.new", (int)(name - path), path, name);
 }
 
-int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
-                         hutch_error **err)
+int hutch__file_open_unlinked(const char *directory, const void *bytes, size_t length, int *out,
+                              hutch_error **err)
 {
     struct hutch__path path = hutch__path("%s/.env-XXXXXX", directory);
     *out = mkostemp(path.text, O_CLOEXEC);

@@ -18,8 +18,8 @@ int hutch__file_replace(const char *path, const void *bytes, size_t length, mode
                         hutch_error **err);
 /* Opens a temporary file that holds `bytes`, for reading from its start. It has no name, so a kill
  * leaves no secret behind. The caller closes *out, also after a failure. */
-int hutch__file_nameless(const char *directory, const void *bytes, size_t length, int *out,
-                         hutch_error **err);
+int hutch__file_open_unlinked(const char *directory, const void *bytes, size_t length, int *out,
+                              hutch_error **err);
 /* Waits until a file, or the names in a directory, are on the disk. */
 int hutch__file_sync(const char *path, hutch_error **err);
 /* Removes a file, and the temporary file that an interrupted hutch__file_replace() may have

@@ -29,11 +29,11 @@ int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error 
     if (*path != '/' && !getcwd(directory, sizeof(directory)))
         return hutch__fail_errno(err, "cannot resolve '%s' against the current directory", path);
     struct hutch__path joined = hutch__path("%s/%s", directory, path);
-    *out = hutch__path_tidy(joined.text, strlen(joined.text));
+    *out = hutch__path_normalize(joined.text, strlen(joined.text));
     return 0;
 }
 
-struct hutch__path hutch__path_tidy(const char *path, size_t length)
+struct hutch__path hutch__path_normalize(const char *path, size_t length)
 {
     struct hutch__path normalized;
     size_t used = 0;

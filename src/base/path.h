@@ -17,7 +17,7 @@ struct hutch__path hutch__path(const char *format, ...) HUTCH_PRINTF(1, 2);
 /* The real path of `path` if it exists, else `path` below the current directory. */
 int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err);
 /* Drops repeated and trailing slashes and "." parts from an absolute path. */
-struct hutch__path hutch__path_tidy(const char *path, size_t length);
+struct hutch__path hutch__path_normalize(const char *path, size_t length);
 /* Whether `path` is `directory` or lies below it. This only compares the strings, so neither may
  * have repeated or trailing slashes, or "." or ".." components. */
 bool hutch__path_within(const char *path, const char *directory);

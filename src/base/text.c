@@ -48,7 +48,7 @@ static size_t character_length(unsigned char first)
     return first >= 0xc2 ? 2 : 1;
 }
 
-size_t hutch__text_unfinished(const char *bytes, size_t length)
+size_t hutch__text_incomplete_length(const char *bytes, size_t length)
 {
     for (size_t count = 1; count <= 3 && count <= length; count++) {
         unsigned char byte = (unsigned char)bytes[length - count];

@@ -17,7 +17,7 @@
 /* Appends `bytes`, and replaces each byte that is not valid UTF-8 with U+FFFD. */
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
 /* Returns how many bytes at the end belong to an incomplete UTF-8 character. */
-size_t hutch__text_unfinished(const char *bytes, size_t length);
+size_t hutch__text_incomplete_length(const char *bytes, size_t length);
 /* Escapes control characters, so that the text is one line and cannot send commands to a
  * terminal. */
 char *hutch__text_printable(const char *text);

@@ -30,7 +30,7 @@ void hutch_config_free(hutch_config *config)
 static struct hutch__path volume_target(const json_t *value)
 {
     const char *text = json_string_value(value);
-    return hutch__path_tidy(text, hutch__volume_path_length(text));
+    return hutch__path_normalize(text, hutch__volume_path_length(text));
 }
 
 /* Removes each entry of `volumes` that has the same mount target as an entry of `newer`. It returns

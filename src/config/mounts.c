@@ -117,7 +117,7 @@ static int append_mount(struct hutch__spec *spec, struct hutch__mount mount, siz
 {
     if (!hutch__is_mount_target(mount.target, target_length))
         return hutch__fail_stored_option(mount.option, err);
-    struct hutch__path normalized = hutch__path_tidy(mount.target, target_length);
+    struct hutch__path normalized = hutch__path_normalize(mount.target, target_length);
     mount.target = hutch__spec_copy_text(spec, normalized.text, strlen(normalized.text));
     if (!mount.target)
         return hutch__fail_memory(err);

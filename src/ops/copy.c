@@ -105,7 +105,7 @@ int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
     hutch__unpacker_init(&unpacker, to, copy.name);
     /* A file's other hard links may lie outside the destination, so they must not be written. */
-    unpacker.install = hutch__replace_one_name;
+    unpacker.install = hutch__replace_file_breaking_links;
     unpacker.walk.marker = copy.marker;
     set_callbacks(&unpacker.walk, &copy.call.options);
     copy.call.consume = consume_archive;

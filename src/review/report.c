@@ -166,8 +166,8 @@ static int make_input_file(const struct version *version, int *out, hutch_error 
         return hutch__fail_errno(err, "cannot make a file in memory");
     return 0;
 #else
-    return hutch__file_nameless(version->change->volume->state_directory.text, text->data,
-                                text->length, out, err);
+    return hutch__file_open_unlinked(version->change->volume->state_directory.text, text->data,
+                                     text->length, out, err);
 #endif
 }
 

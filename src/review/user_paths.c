@@ -24,7 +24,7 @@ static const char *relative_to(const char *path, const char *directory)
 static void join_and_normalize(const char *directory, const char *relative, struct hutch__path *out)
 {
     *out = hutch__path("%s/%s", directory, relative);
-    *out = hutch__path_tidy(out->text, strlen(out->text));
+    *out = hutch__path_normalize(out->text, strlen(out->text));
 }
 
 static bool has_dot_dot(const char *path)

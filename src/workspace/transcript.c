@@ -187,7 +187,7 @@ static size_t align_head_end(const struct hutch__buf *text)
     for (size_t end = text->length; end && text->length - end < CUT_SEARCH_BYTES; end--)
         if (text->data[end - 1] == '\n')
             return end;
-    return text->length - hutch__text_unfinished(text->data, text->length);
+    return text->length - hutch__text_incomplete_length(text->data, text->length);
 }
 
 uint64_t hutch__transcript_write(struct hutch__transcript *transcript, uint64_t last_lines,

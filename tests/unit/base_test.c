@@ -85,7 +85,8 @@ TEST(tidy_paths_lose_only_empty_and_dot_parts)
         { "/", "/" }, { "//.//", "/" }, { "/a/./b/.", "/a/b" }, { "/.a//..b/../", "/.a/..b/.." }
     };
     for (size_t i = 0; i < HUTCH_COUNT(cases); i++)
-        assert_string_equal(hutch__path_tidy(cases[i][0], strlen(cases[i][0])).text, cases[i][1]);
+        assert_string_equal(hutch__path_normalize(cases[i][0], strlen(cases[i][0])).text,
+                            cases[i][1]);
 }
 
 TEST(base64_reads_back_as_written)

@@ -122,7 +122,7 @@ static void excerpt_skip_gap(void *excerpts, hutch_stream stream, uint64_t lengt
 /* Removes an incomplete UTF-8 character from the end, so that the next read gets it whole. */
 static void excerpt_drop_partial_character(struct excerpt *excerpt)
 {
-    size_t count = hutch__text_unfinished(excerpt->bytes.data, excerpt->bytes.length);
+    size_t count = hutch__text_incomplete_length(excerpt->bytes.data, excerpt->bytes.length);
     excerpt->bytes.length -= count;
     excerpt->end -= count;
 }

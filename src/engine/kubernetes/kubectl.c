@@ -106,7 +106,7 @@ int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, 
     HUTCH_AUTO_FREE char *text = NULL;
     HUTCH_TRY(hutch__json_dump(object, &text, err));
     HUTCH_AUTO_CLOSE int file = -1;
-    HUTCH_TRY(hutch__file_nameless(call->home.text, text, strlen(text), &file, err));
+    HUTCH_TRY(hutch__file_open_unlinked(call->home.text, text, strlen(text), &file, err));
 
     /* Validation is off, because for that kubectl would download the cluster's whole schema. */
     const char *verb = out ? "create --filename=/dev/fd/3 --validate=false --output=json"

@@ -39,7 +39,8 @@ static bool guest_fits_arch(const struct hutch__program *guest, const struct hut
 
 static bool working_dir_is_tmpfs(const struct hutch__spec *spec)
 {
-    struct hutch__path working_dir = hutch__path_tidy(spec->working_dir, strlen(spec->working_dir));
+    struct hutch__path working_dir =
+        hutch__path_normalize(spec->working_dir, strlen(spec->working_dir));
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
         if (mount->kind == HUTCH_MOUNT_TMPFS && strcmp(mount->target, working_dir.text) == 0)

@@ -205,7 +205,7 @@ static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_
         /* The output may end in the middle of a UTF-8 character, so those bytes are left for the
          * next call. */
         struct hutch__buf *line = &reader.transcript.line;
-        size_t unfinished = hutch__text_unfinished(line->data, line->length);
+        size_t unfinished = hutch__text_incomplete_length(line->data, line->length);
         line->length -= unfinished;
         reader.offset -= HUTCH_MIN(unfinished, reader.offset);
     }

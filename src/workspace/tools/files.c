@@ -91,7 +91,7 @@ static int read_file(struct hutch__tool_call *call, hutch_error **err)
     /* The text is cut at the end of a line, unless its first line alone is too long. */
     bool cuts_line = has_more && lines_left == limit;
     if (cuts_line) {
-        length -= hutch__text_unfinished(text, length);
+        length -= hutch__text_incomplete_length(text, length);
     } else if (has_more) {
         while (text[length - 1] != '\n')
             length--;

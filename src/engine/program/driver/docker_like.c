@@ -128,7 +128,7 @@ void hutch__docker_like_add_pull_flags(struct hutch__words *words, const struct 
  * locale. Docker counts in billionths of a CPU, and refuses a number with more digits. */
 static void add_cpus(struct hutch__words *words, double cpus)
 {
-    uint64_t nanocpus = (uint64_t)(cpus * NANOCPUS_PER_CPU + 0.5);
+    uint64_t nanocpus = (uint64_t)(cpus * (double)NANOCPUS_PER_CPU + 0.5);
     uint64_t whole = nanocpus / NANOCPUS_PER_CPU;
     uint64_t fraction = nanocpus % NANOCPUS_PER_CPU;
     if (!fraction) {

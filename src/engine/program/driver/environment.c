@@ -120,7 +120,8 @@ int hutch__run_environment_prepare(struct hutch__run_environment *out,
     if (!lines.length)
         return 0;
     hutch__words_add(words, "--env-file=/dev/fd/3");
-    return hutch__file_nameless(call->home.text, lines.data, lines.length, &out->env_file, err);
+    return hutch__file_open_unlinked(call->home.text, lines.data, lines.length, &out->env_file,
+                                     err);
 }
 
 void hutch__run_environment_clear(struct hutch__run_environment *environment)
