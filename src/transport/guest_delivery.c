@@ -230,7 +230,7 @@ static int start_guest(struct connection *connection, hutch_error **err)
     HUTCH_TRY(read_line(call, connection->relay.out, &connection->answer, err));
     const char *answer = hutch__buf_text(&connection->answer);
     if (strcmp(answer, HUTCH_ATTACH_READY) == 0 ||
-        hutch__text_starts_with(answer, HUTCH_ATTACH_NEEDS_OWNER))
+        hutch__text_starts_with(answer, HUTCH_ATTACH_NEEDS_WORKDIR))
         return 0;
     return fail_to_start(connection, err);
 }
@@ -280,7 +280,7 @@ static int start_best_guest(struct connection *connection, hutch_error **err)
 /* Runs the guest as root, to create the working directory for the user that its answer names. */
 static int create_working_dir(const struct connection *connection, hutch_error **err)
 {
-    const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_OWNER);
+    const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_WORKDIR);
     const char *argv[] = { connection->guest_path.text, "own", connection->call->spec->working_dir,
                            owner, NULL };
     struct hutch__subprocess process = { .name = "making workingDir", .argv = argv };
@@ -300,8 +300,8 @@ int hutch__guest_connect(const struct hutch__call *call, const struct hutch__con
     HUTCH_TRY(start_best_guest(&connection, err));
     if (strcmp(hutch__buf_text(&connection.answer), HUTCH_ATTACH_READY) != 0) {
         HUTCH_TRY(create_working_dir(&connection, err));
-        /* The steps for a boot and for a new container are done by now, and must not be repeated.
-         */
+        /* The first attempt has acted on HUTCH_CONNECT_BOOT and HUTCH_CONNECT_CREATED, so the
+         * second keeps only this flag. */
         connection.flags &= HUTCH_CONNECT_OWNED;
         HUTCH_TRY(start_guest(&connection, err));
     }

@@ -22,4 +22,4 @@
 #define HUTCH_ATTACH_NO_WORKDIR "cannot make workingDir"
 /* If the first line begins with this, UID:GID follows. The host then runs `guest own WORKING_DIR
  * UID:GID` as root, and attaches again. */
-#define HUTCH_ATTACH_NEEDS_OWNER "hutch owner "
+#define HUTCH_ATTACH_NEEDS_WORKDIR "hutch owner "

@@ -25,7 +25,7 @@ bool hutch__kube_is_object_name(const char *name);
 
 /* The functions below return a string that the caller frees, or NULL if memory runs out. */
 
-/* The name that a sandbox's claim, Secret and NetworkPolicy all have. */
+/* The name that a sandbox's PersistentVolumeClaim, Secret and NetworkPolicy all have. */
 char *hutch__kube_owned_name(const char *container_name, const char *instance);
 /* The name of the ConfigMap for this build's guests, which contains a hash of their content. */
 char *hutch__kube_guest_config_map_name(void);

@@ -5,7 +5,7 @@
  *
  * A container that starts from a checkpoint also has a fork layer. The checkpoint's layer lies
  * above the base layer, so the generated files of /etc are repeated in the fork layer, where
- * nothing that the parent did to its own copies can hide them. */
+ * nothing that the checkpointed sandbox did to its own copies can hide them. */
 #pragma once
 
 #include "engine/embedded/identity.h"

@@ -22,11 +22,12 @@ enum {
 
 struct keeper {
     struct hutch__node node;
-    struct watch watch; /* The socket is closed when the guest kills the keeper. */
+    /* This watches the socket to the keeper. The guest closes that when it kills the keeper. */
+    struct watch watch;
     pid_t pid;
     volatile struct launch_state *state;
     const struct keeper_events *events;
-    void *owner;
+    void *user_data;
     bool busy;
 };
 
@@ -141,7 +142,7 @@ static bool read_report(struct keeper *keeper)
     }
     keeper->busy = !report.tree_is_empty;
     if (keeper->events)
-        keeper->events->reported(keeper->owner, &report);
+        keeper->events->reported(keeper->user_data, &report);
     return true;
 }
 
@@ -199,12 +200,12 @@ static struct keeper *send_to_any_keeper(const struct launch *launch)
 }
 
 struct keeper *keeper_acquire(const struct launch *launch, const struct keeper_events *events,
-                              void *owner)
+                              void *user_data)
 {
     struct keeper *keeper = send_to_any_keeper(launch);
     if (keeper) {
         keeper->events = events;
-        keeper->owner = owner;
+        keeper->user_data = user_data;
     }
     return keeper;
 }
@@ -240,7 +241,7 @@ void keeper_handle_exit(struct keeper *keeper)
     watch_close(&keeper->watch);
     hutch__list_remove(&keepers, &keeper->node);
     if (keeper->events)
-        keeper->events->died(keeper->owner, keeper->state->pid);
+        keeper->events->died(keeper->user_data, keeper->state->pid);
     munmap((void *)keeper->state, sizeof(struct launch_state));
     free(keeper);
 }

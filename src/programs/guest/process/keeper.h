@@ -13,7 +13,7 @@ struct keeper;
 struct keeper_report {
     enum hutch__failure failure; /* If this is not 0, nothing ran and `message` says why. */
     hutch_reason reason;
-    bool begun;       /* The command runs. Only a command that takes input gets this report. */
+    bool begun; /* The command has started. Only a command that takes input gets this report. */
     int wait_status;  /* The main process ended with this status. */
     bool not_started; /* The main process exited without executing its program. */
     bool tree_is_empty;
@@ -21,15 +21,15 @@ struct keeper_report {
 };
 
 struct keeper_events {
-    void (*reported)(void *owner, const struct keeper_report *report);
+    void (*reported)(void *user_data, const struct keeper_report *report);
     /* `command_pid` is 0 if the command has not begun, and then it never will. */
-    void (*died)(void *owner, pid_t command_pid);
+    void (*died)(void *user_data, pid_t command_pid);
 };
 
 /* Hands a launch to an idle or a new keeper. On failure, this returns NULL and sets errno. */
 struct keeper *keeper_acquire(const struct launch *launch, const struct keeper_events *events,
-                              void *owner);
-/* After this call, the owner gets no more events. */
+                              void *user_data);
+/* After this call, the caller gets no more events. */
 void keeper_release(struct keeper *keeper);
 pid_t keeper_pid(const struct keeper *keeper);
 pid_t keeper_command_pid(const struct keeper *keeper);

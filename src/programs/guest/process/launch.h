@@ -11,7 +11,9 @@ enum {
     LAUNCH_STDIN,
     LAUNCH_STDOUT,
     LAUNCH_STDERR,
-    LAUNCH_BODY, /* This file holds an exec body. */
+    /* This is a file with the command's directory, user, argv and environment, encoded as struct
+     * hutch__exec_body. */
+    LAUNCH_BODY,
     LAUNCH_FD_COUNT,
 };
 

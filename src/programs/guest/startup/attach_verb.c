@@ -50,7 +50,7 @@ static void prepare_workdir(const char *workdir, bool created)
     bool needs_root =
         geteuid() != 0 && (exists ? workdir_is_engine_made(workdir) : errno == EACCES);
     if (needs_root) {
-        dprintf(STDOUT_FILENO, HUTCH_ATTACH_NEEDS_OWNER "%u:%u\n", geteuid(), getegid());
+        dprintf(STDOUT_FILENO, HUTCH_ATTACH_NEEDS_WORKDIR "%u:%u\n", geteuid(), getegid());
         _exit(0);
     }
     if (!exists)
