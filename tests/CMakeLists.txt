@@ -14,7 +14,7 @@ if(HUTCH_SANITIZE MATCHES address AND NOT HUTCH_FUZZ AND NOT APPLE)
   set(sanitizer_reports "${here}/support/sanitizer_reports.sh")
   set(asan_guest "${here}/support/asan_guest.sh")
   add_executable(asan-guest ${guest} support/sanitizer_reports.c)
-  target_include_directories(asan-guest PRIVATE ../src)
+  target_include_directories(asan-guest PRIVATE ../include ../src)
   set_target_properties(asan-guest PROPERTIES C_VISIBILITY_PRESET default)
   target_link_options(asan-guest PRIVATE LINKER:--dynamic-linker=/.hutch/.lib/ld.so
                       LINKER:--disable-new-dtags,-rpath=/.hutch/.lib)

@@ -116,6 +116,8 @@ static int try_binding(const struct hutch__call *call, const struct port *port, 
     inet_pton(AF_INET, port->address, &address.sin_addr);
     int type = port->is_udp ? SOCK_DGRAM : SOCK_STREAM;
     HUTCH_AUTO_CLOSE int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return hutch__fail_errno(err, "cannot check whether port %u is free", port->host);
     if (!port->is_udp)
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
     for (int waited_ms = 0;; waited_ms++) {
