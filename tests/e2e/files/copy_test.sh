@@ -47,7 +47,7 @@ test_destination_is_found_as_cp_finds_it() {
     refused "on the host: cannot read 'nope'" hutch cp nope box:
     refused "cannot read 'nope'" hutch cp box:nope new/place
     [ ! -e new ]
-    refused "a directory is needed" hutch cp d box:renamed
+    refused "is not a directory" hutch cp d box:renamed
     refused "names a directory" hutch cp - box:fresh
     refused "~ is not expanded" hutch cp d box:~/d
     refused "no sandbox" hutch cp d other:
