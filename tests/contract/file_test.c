@@ -79,7 +79,7 @@ GUEST_TEST(file_write_applies_a_mode_or_keeps_the_old_one)
     output_of(box, "mkdir d; ln -s ../target d/link; ln -s loop loop");
     assert_ok(put(box, "d/link", "through", NULL));
     assert_string_equal(output_of(box, "readlink d/link; cat target"), "../target\nthrough");
-    assert_fails(put(box, "loop", "", NULL), HUTCH_EINVALID, "circle");
+    assert_fails(put(box, "loop", "", NULL), HUTCH_EINVALID, "form a loop");
     assert_fails(put(box, "d", "", NULL), HUTCH_EINVALID, "names a directory");
     assert_fails(put(box, "target/x", "", NULL), HUTCH_EINVALID, "target/x");
     assert_fails(put(box, "/dev/null", "", NULL), HUTCH_EINVALID, "device");
