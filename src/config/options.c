@@ -10,10 +10,12 @@
 
 /* An option's type, and the field of the spec that holds it. It does not compile if the field has
  * another C type than that option needs. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `c_type` is a type */
 #define FIELD(option_type, c_type, member)                                                         \
     .type = HUTCH_TYPE_##option_type,                                                              \
     .field = _Generic(((struct hutch__spec *)NULL)->member, c_type                                 \
                       : offsetof(struct hutch__spec, member))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define STRING(member) FIELD(STRING, const char *, member)
 #define SWITCH(member) FIELD(SWITCH, bool, member)
 #define LIST(member) FIELD(LIST, struct hutch__text_list, member)

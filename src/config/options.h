@@ -44,8 +44,8 @@ enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
 
 struct hutch__option {
     hutch_option public;
-    enum hutch__option_type type;
     size_t field; /* its offset in struct hutch__spec */
+    enum hutch__option_type type;
     unsigned traits;
     /* A string, or each string of a list, must match the pattern and satisfy the function. Either
      * may be NULL. `expected` completes the sentence "It must be ...". */

@@ -26,7 +26,7 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
         bool continues_character = byte >= 0x80 && byte < 0xc0;
         if (continues_character)
             continue;
-        name.text[length++] = strchr(HUTCH_ALPHANUMERIC "_.", *c) ? *c : '-';
+        name.text[length++] = (char)(strchr(HUTCH_ALPHANUMERIC "_.", *c) ? *c : '-');
         /* Mastra replaces each UTF-16 unit, and a four-byte character is two of them. */
         if (byte >= 0xf0)
             name.text[length++] = '-';
