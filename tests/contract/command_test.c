@@ -234,6 +234,7 @@ static bool echo_own_number(void *box, int index)
         hutch_result_free(result);
         if (!own)
             return false;
+        renew_deadline();
     }
     return true;
 }

@@ -200,6 +200,7 @@ static bool churn(void *config, int index)
         hutch_sandbox_free(box);
         if (code < 0)
             return false;
+        renew_deadline();
     }
     return true;
 }

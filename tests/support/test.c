@@ -32,9 +32,14 @@ void *after_test(void (*release)(void *thing), void *thing)
     return thing;
 }
 
-static int set_up(__attribute__((unused)) void **state)
+void renew_deadline(void)
 {
     alarm(TEST_SECONDS_MAX);
+}
+
+static int set_up(__attribute__((unused)) void **state)
+{
+    renew_deadline();
     return 0;
 }
 

@@ -49,6 +49,10 @@ json_t *parsed(char *json);
 hutch_config *config_from(const char *json);
 char *with_double_quotes(const char *json);
 
+/* A test that hangs is killed after three minutes. A test of many slow steps calls this after each,
+ * so that a busy machine does not look like a hang. */
+void renew_deadline(void);
+
 uint64_t next_random(uint64_t *seed);
 double seconds_now(void);
 

@@ -59,6 +59,7 @@ static void fail_each_allocation(int (*operation)(void), void (*check)(bool succ
     long stride = given ? strtol(given, NULL, 10) : 1;
     json_set_alloc_funcs(malloc, free);
     for (long failing_index = 0;; failing_index += stride) {
+        renew_deadline();
         allocations_before_failure = failing_index;
         int code = operation();
         bool had_no_failure = allocations_before_failure >= 0;
