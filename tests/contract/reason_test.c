@@ -55,7 +55,7 @@ GUEST_TEST(reason_of_a_failed_file_operation)
 
 GUEST_TEST(reason_of_a_write_to_a_read_only_root)
 {
-    hutch_sandbox *box = sandbox_from("{'readonlyRootfs': true, 'workingDir': '/'}");
+    hutch_sandbox *box = sandbox_from("{'readonlyRootfs': true, 'tmpfs': ['/workspace']}");
     assert_fails_because(hutch_file_write(box, "/etc/new", "x", 1, NULL, &error), HUTCH_EDENIED,
                          "read_only_file_system");
 }
