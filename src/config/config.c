@@ -227,11 +227,12 @@ json_t *hutch__options_having_trait(const json_t *options, unsigned trait)
 {
     json_auto_t *chosen = json_object();
     HUTCH_EACH_OPTION(option) {
+        if (!(option->traits & trait))
+            continue;
         json_t *value = json_object_get(options, option->public.key);
         bool empty = (json_is_array(value) && !json_array_size(value)) ||
                      (json_is_object(value) && !json_object_size(value));
-        if (value && !empty && (option->traits & trait) &&
-            json_object_set(chosen, option->public.key, value) < 0)
+        if (value && !empty && json_object_set(chosen, option->public.key, value) < 0)
             return NULL;
     }
     return HUTCH_TAKE(chosen);

@@ -245,6 +245,10 @@ bool hutch__option_is_set(const struct hutch__option *option, const struct hutch
 json_t *hutch__option_default(const struct hutch__option *option)
 {
     const char *text = option->public.default_json;
+    /* Most defaults are switches, and every call builds them, so those do not go through the
+     * parser. */
+    if (text && option->type == HUTCH_TYPE_SWITCH)
+        return json_boolean(strcmp(text, "true") == 0);
     return text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
 }
 

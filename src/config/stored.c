@@ -29,24 +29,21 @@ static int set_text_if_known(json_t *options, const char *key, const char *text,
     return 0;
 }
 
-static int from_layer(const json_t *layer, unsigned trait, struct hutch__spec **out,
-                      hutch_error **err)
-{
-    json_auto_t *options = NULL;
-    HUTCH_TRY(hutch__config_options(NULL, &options, err));
-    HUTCH_TRY(add_layer(options, layer, trait, err));
-    json_auto_t *given = json_object();
-    return hutch__spec_resolve(options, given, out, err);
-}
-
 int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, hutch_error **err)
 {
-    return from_layer(options, HUTCH_OPTION_HASHED, out, err);
+    json_auto_t *complete = NULL;
+    HUTCH_TRY(hutch__config_options(NULL, &complete, err));
+    HUTCH_TRY(add_layer(complete, options, HUTCH_OPTION_HASHED, err));
+    json_auto_t *given = json_object();
+    return hutch__spec_resolve(complete, given, out, err);
 }
 
+/* Every call reads a record, and none needs the defaults from it, so they are not filled in. */
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err)
 {
-    return from_layer(options, HUTCH_OPTION_RECORDED, out, err);
+    json_auto_t *recorded = hutch__options_having_trait(options, HUTCH_OPTION_RECORDED);
+    json_auto_t *given = json_object();
+    return hutch__spec_resolve(recorded, given, out, err);
 }
 
 bool hutch__manifest_options_are_valid(const json_t *options)

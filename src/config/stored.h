@@ -9,9 +9,9 @@
 json_t *hutch__spec_manifest_options(const struct hutch__spec *spec);
 json_t *hutch__spec_record_options(const struct hutch__spec *spec);
 
-/* These make a spec from the defaults, overridden by the options of a manifest or of a record. Each
- * takes only the options that belong there, so a manifest cannot name a host program. They fail
- * with HUTCH_ESTATE if the options are damaged. */
+/* These make a spec from the options of a manifest, over the defaults, or from those of a record
+ * alone. Each takes only the options that belong there, so a manifest cannot name a host program.
+ * They fail with HUTCH_ESTATE if the options are damaged. */
 int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, hutch_error **err);
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err);
 /* Checks the options of a manifest that another program could have written, by the same rules as a
