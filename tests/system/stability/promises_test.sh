@@ -6,6 +6,7 @@
 
 here=$(cd "$(dirname "$0")" && pwd)
 project=$here/../../..
+newest_release=3d44fa1
 
 test_nothing_that_was_offered_has_gone_or_changed() {
     local release
@@ -36,19 +37,15 @@ test_stored_state_opens_whole() {
     done
 }
 
-# Prints the commit that recorded the newest release. A commit that only moved the record does not count.
-release_commit() {
-    local record
-    record=$(printf '%s\n' "$here"/releases/*/surface.txt | sort -V | tail -n 1)
-    git -C "$project" log --follow --diff-filter=AM --format=%H -- "$record" | sed -n 1p
-}
-
 # Unpacks the source of the newest release, or today's source if this checkout has no history. One
 # message is then changed, so that the two guests always differ.
 get_release() {
-    local commit parts=(CMakeLists.txt Makefile cmake include src packaging)
-    commit=$(release_commit 2>/dev/null || true)
-    if [ "$commit" ]; then git -C "$project" archive "$commit" "${parts[@]}"; else tar -C "$project" -c "${parts[@]}"; fi | tar -x
+    local parts=(CMakeLists.txt Makefile cmake include src packaging)
+    if git -C "$project" cat-file -e "$newest_release" 2>/dev/null; then
+        git -C "$project" archive "$newest_release" "${parts[@]}" | tar -x
+    else
+        tar -C "$project" -c "${parts[@]}" | tar -x
+    fi
     grep -rl 'not for direct use' src | xargs sed -i 's/not for direct use/not for any use/'
 }
 

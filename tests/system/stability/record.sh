@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tests/with_rig.sh embedded build tests/support/own_network.sh tests/system/stability/record.sh
 # Records this version's public interface and a state directory. Run it once, at a release: the two
-# files never change afterwards.
+# files never change afterwards. Then set `newest_release` in promises_test.sh to its commit.
 # shellcheck disable=SC2016 # lines for the sandbox
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
