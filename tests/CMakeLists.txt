@@ -30,7 +30,8 @@ function(suite name rig labels)
 endfunction()
 
 file(GLOB unit CONFIGURE_DEPENDS unit/*_test.c)
-test_program(unit hutch_static ${unit} ../src/programs/proxy/policy.c ../src/programs/proxy/request.c)
+test_program(unit hutch_static ${unit} ../src/programs/proxy/policy.c ../src/programs/proxy/request.c
+  ../src/programs/guest/process/program.c)
 add_test(NAME unit COMMAND unit)
 set_tests_properties(unit PROPERTIES LABELS "quick;sanitize")
 

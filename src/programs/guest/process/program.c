@@ -17,12 +17,13 @@ enum {
     NOT_FOUND = 127,
 };
 
+/* Returns NULL if PATH is not set. */
 static const char *search_path(char **env)
 {
     for (; *env; env++)
         if (strncmp(*env, "PATH=", 5) == 0)
             return *env + 5;
-    return "";
+    return NULL;
 }
 
 /* Tries to execute argv[0] from each directory in PATH. If that fails, this returns an errno value,
@@ -30,7 +31,11 @@ static const char *search_path(char **env)
 static int execute_from_path(char **argv, char **env, char file[PATH_MAX])
 {
     int error = ENOENT;
-    for (const char *next = search_path(env);; next++) {
+    const char *path = search_path(env);
+    /* An empty PATH would mean the working directory, but a missing one must not. */
+    if (!path)
+        return error;
+    for (const char *next = path;; next++) {
         int length = (int)strcspn(next, ":");
         struct stat status;
         /* An empty entry of PATH stands for the working directory. */
@@ -119,13 +124,14 @@ int program_run(char **argv, char **env, int error_fd, volatile enum program_sta
     }
     if (error == ENOEXEC || (error == ENOENT && !is_path)) {
         /* The name may be a builtin, or a script with no #! line. With "$@", sh does not parse the
-         * words again. */
+         * words again. The spare slots before argv become `sh -c '"$@"' sh`, where the second sh is
+         * $0. */
         argv[-1] = "sh";
         argv[-2] = "\"$@\"";
         argv[-3] = "-c";
         if (error == ENOENT && !is_builtin_with_any_exit_code(name))
             *start = PROGRAM_LEFT_TO_SHELL;
-        /* A binary for another machine is not a script, so sh cannot run it either. */
+        /* sh will only report an error for a binary of another machine, so that never started. */
         if (error == ENOEXEC && is_elf_file(is_path ? name : file))
             *start = PROGRAM_NOT_STARTED;
         /* The shell's "not found" has to go where our own message would have gone. */
