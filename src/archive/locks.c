@@ -34,7 +34,8 @@ static bool is_on_network(int fd)
     return false;
 }
 
-/* A container's root lacks CAP_LEASE, but may act as the file's owner. */
+/* Only a file's owner, or a process with CAP_LEASE, may take a lease. A container's root lacks that
+ * capability, so it takes the owner's uid for the call. */
 static int lease_as_owner(int fd, int type)
 {
     struct stat status;
@@ -79,8 +80,8 @@ enum hutch__lock_result hutch__write_lock_take(int fd)
         return HUTCH_LOCK_TAKEN;
     if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &lock) < 0)
         return HUTCH_LOCK_UNAVAILABLE;
-    bool is_foreign = lock.l_type != F_UNLCK && lock.l_start != LOCKED_BYTE;
-    return is_foreign ? HUTCH_LOCK_UNAVAILABLE : HUTCH_LOCK_BUSY;
+    bool is_held_by_other_program = lock.l_type != F_UNLCK && lock.l_start != LOCKED_BYTE;
+    return is_held_by_other_program ? HUTCH_LOCK_UNAVAILABLE : HUTCH_LOCK_BUSY;
 }
 
 int hutch__open_after_lease(int directory, const char *name, int flags)

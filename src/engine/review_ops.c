@@ -12,9 +12,9 @@ static int delete_tree_later(const void *context, const char *path, hutch_error 
     return call->engine->review->delete_tree_later(call, path, err);
 }
 
-int hutch__container_review(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__review *out,
-                            hutch_error **err)
+int hutch__review_from_container(const struct hutch__call *call,
+                                 const struct hutch__container *container,
+                                 struct hutch__review *out, hutch_error **err)
 {
     *out = (struct hutch__review){ .diff_timeout_ms = call->timeout_ms,
                                    .lock_wait = hutch__call_lock_wait(call),

@@ -22,6 +22,6 @@ struct hutch__review_ops {
 /* Fills `out` with the container's review volumes, which hutch__review_open() then opens. There may
  * be none. The call's engine must have review operations, and `call` and `container` must outlive
  * `out`. The caller clears `out`, also after a failure. */
-int hutch__container_review(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__review *out,
-                            hutch_error **err);
+int hutch__review_from_container(const struct hutch__call *call,
+                                 const struct hutch__container *container,
+                                 struct hutch__review *out, hutch_error **err);

@@ -142,11 +142,11 @@ int hutch_connection_write(hutch_connection *connection, const void *bytes, size
     struct hutch__exchange *exchange = &connection->exchange;
     if (length && !bytes)
         return hutch__fail(err, HUTCH_EINVALID, "a length is given, but the bytes are NULL");
-    bool closed = exchange->input_ended;
+    bool input_was_closed = exchange->input_ended;
     exchange->input = (struct hutch__input){
         .bytes = bytes, .length = length, .fd = -1, .stays_open = !(flags & HUTCH_WRITE_CLOSE)
     };
-    while (!closed && !connection->ended) {
+    while (!input_was_closed && !connection->ended) {
         connection->ended = hutch__exchange_send(exchange, &connection->failure) < 0;
         if (connection->ended ||
             (!exchange->input.length && hutch__stream_flush(&exchange->stream)))
@@ -155,7 +155,7 @@ int hutch_connection_write(hutch_connection *connection, const void *bytes, size
             hutch__exchange_wait(exchange, exchange->input.length ? UINT64_MAX : FLUSH_POLL_MS,
                                  &connection->failure) != 0;
     }
-    bool sent_all = !closed && !exchange->input.length;
+    bool sent_all = !input_was_closed && !exchange->input.length;
     exchange->input.length = 0;
     HUTCH_TRY(hutch__cancel_check(connection->request.cancel, err));
     HUTCH_TRY(report_failure(connection, err));

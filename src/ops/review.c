@@ -70,7 +70,7 @@ static int find_volumes(struct request *request, hutch_error **err)
     hutch__review_clear(&request->review);
     hutch__container_clear(&request->container);
     HUTCH_TRY(hutch__sandbox_require_container(request->sandbox, call, &request->container, err));
-    HUTCH_TRY(hutch__container_review(call, &request->container, &request->review, err));
+    HUTCH_TRY(hutch__review_from_container(call, &request->container, &request->review, err));
     if (!request->review.count)
         return hutch__fail(
             err, HUTCH_EINVALID,

@@ -21,7 +21,7 @@ static int open_and_run(const struct hutch__call *call, const struct hutch__cont
     if (!may_have_review_volumes(call, container))
         return 0;
     HUTCH_AUTO_REVIEW(review);
-    HUTCH_TRY(hutch__container_review(call, container, &review, err));
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
     HUTCH_TRY(hutch__review_open(&review, err));
     return run(&review, err);
 }

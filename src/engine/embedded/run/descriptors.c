@@ -12,7 +12,7 @@
 #include "wire/setup.h"
 
 _Static_assert(HUTCH_GUEST_FDS_MAX + 2 <= HUTCH_CHILD_FDS_MAX,
-               "the shim inherits the guest's descriptors and the two of slirp4netns");
+               "the shim inherits the guest's descriptors, and slirp4netns's socket and log");
 
 /* Returns an array from malloc() that ends with NULL. Its strings belong to `array`. */
 static const char **borrow_strings(const json_t *array)
@@ -105,8 +105,8 @@ static int open_locked_log(const char *directory, const char *name, int *out, hu
     return 0;
 }
 
-/* The link is connected before the guest exists. So it is the guest's first link, and the guest
- * sees at once if this process has died. */
+/* Connecting before the guest starts makes this its first link. An owned sandbox stops when that
+ * link ends, even if this process dies during the start. */
 static int open_link(struct hutch__launch_descriptors *descriptors, const char *directory,
                      hutch_error **err)
 {

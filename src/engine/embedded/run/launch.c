@@ -1,5 +1,6 @@
 #include "engine/embedded/run/launch.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -69,7 +70,7 @@ static bool may_be_running(const struct hutch__call *call, const char *name)
 int hutch__launch_stop(const struct hutch__call *call, const struct hutch__container *container,
                        uint64_t grace_ms, hutch_error **err)
 {
-    /* The guest has already given its processes their time to exit. */
+    /* The guest has already waited for its processes to exit, so this only kills what is left. */
     (void)grace_ms;
     int r = hutch__oci_runner_kill(call, container, err);
     if (may_be_running(call, container->name)) {
@@ -97,17 +98,28 @@ static int write_resolv_conf(const struct hutch__call *call, const struct hutch_
                                  &plan->boot->spec->network, err);
 }
 
+static int check_image_exists(const struct hutch__call *call, const char *image, hutch_error **err)
+{
+    struct hutch__path root = hutch__image_path(call, image, "rootfs");
+    if (access(root.text, F_OK) == 0)
+        return 0;
+    if (errno != ENOENT)
+        return hutch__fail_errno(err, "cannot reach its image at '%s'", root.text);
+    return hutch__fail(err, HUTCH_EIMAGE,
+                       "its image %s is gone; pull that image again, or destroy the sandbox",
+                       image);
+}
+
 static int prepare_root(const struct hutch__call *call, const struct hutch__container *container,
                         hutch_error **err)
 {
     const char *image = hutch__json_string(container->document, "image");
-    if (image && access(hutch__image_path(call, image, "rootfs").text, F_OK) < 0)
-        return hutch__fail(err, HUTCH_EIMAGE,
-                           "its image %s is gone; pull that image again, or destroy the sandbox",
-                           image);
-    /* Unmounting an ordinary overlay syncs the whole file system below it. A volatile overlay does
-     * not, and leaves a marker in its work directory that makes the next mount fail. Any container
-     * that was created as ephemeral may have that marker, so its work directory is deleted. */
+    if (image)
+        HUTCH_TRY(check_image_exists(call, image, err));
+    /* An ephemeral container's root may be mounted with overlayfs's option `volatile`, which skips
+     * the sync of the whole file system at unmount. That option leaves a marker in the work
+     * directory, and the marker makes the next mount fail. So the work directory of any container
+     * that was created as ephemeral is deleted. */
     struct hutch__path work =
         hutch__container_path(call, container->name, HUTCH_ROOT_WORK_DIRECTORY);
     if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
@@ -162,10 +174,10 @@ static int start_with_runtime(const struct hutch__call *call, struct hutch__laun
 
 /* A runtime that is installed may still be unable to start a container, so each is tried in
  * turn. */
-static int start_in_cgroup(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
-                           const struct hutch__cgroup *cgroup,
-                           const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
-                           hutch_error **err)
+static int try_each_runtime(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
+                            const struct hutch__cgroup *cgroup,
+                            const struct hutch__oci_runtimes *runtimes,
+                            struct hutch__transport *out, hutch_error **err)
 {
     HUTCH_AUTO_LAUNCH_PLAN(plan);
     HUTCH_TRY(hutch__launch_plan_init(&plan, call, boot, cgroup, err));
@@ -187,16 +199,17 @@ static bool can_run_without_cgroup(const struct hutch__cgroup *cgroup,
     return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && !has_limits;
 }
 
-static int start_boot(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
-                      const struct hutch__oci_runtimes *runtimes, struct hutch__transport *out,
-                      hutch_error **err)
+static int start_with_cgroup_fallback(const struct hutch__call *call,
+                                      const struct hutch__embedded_boot *boot,
+                                      const struct hutch__oci_runtimes *runtimes,
+                                      struct hutch__transport *out, hutch_error **err)
 {
     HUTCH_AUTO_CGROUP(cgroup);
     HUTCH_TRY(hutch__cgroup_choose(&boot->identity, boot->container->id, &cgroup, err));
-    int r = start_in_cgroup(call, boot, &cgroup, runtimes, out, err);
+    int r = try_each_runtime(call, boot, &cgroup, runtimes, out, err);
     if (r == HUTCH_EENGINE_FAILED && can_run_without_cgroup(&cgroup, &boot->spec->limits)) {
         const struct hutch__cgroup no_cgroup = { .manager = HUTCH_CGROUP_MANAGER_NONE };
-        r = start_in_cgroup(call, boot, &no_cgroup, runtimes, out, err);
+        r = try_each_runtime(call, boot, &no_cgroup, runtimes, out, err);
     }
     return hutch__error_add_remedy(
         err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
@@ -218,5 +231,5 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     if (boot.is_restart)
         hutch__reserve_release_if_full(call);
     hutch__reserve_ensure(call);
-    return start_boot(call, &boot, &runtimes, out, err);
+    return start_with_cgroup_fallback(call, &boot, &runtimes, out, err);
 }

@@ -88,7 +88,7 @@ int hutch__reviews_make_directories(const struct hutch__call *call,
     if (!hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_REVIEW))
         return 0;
     HUTCH_AUTO_REVIEW(review);
-    HUTCH_TRY(hutch__container_review(call, container, &review, err));
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
     for (size_t i = 0; i < review.count; i++) {
         /* This refuses a project that is not a readable directory, before the container exists. */
         HUTCH_TRY(hutch__volume_open_project(&review.volumes[i], err));
@@ -101,7 +101,7 @@ int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__c
                            hutch_error **err)
 {
     HUTCH_AUTO_REVIEW(review);
-    HUTCH_TRY(hutch__container_review(call, container, &review, err));
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
     HUTCH_TRY(hutch__review_open(&review, err));
     HUTCH_TRY(hutch__review_prepare_start(&review, err));
     for (size_t i = 0; i < review.count; i++) {

@@ -1,5 +1,8 @@
 /* Apple's `container`, Docker and Podman have nearly the same commands, so one driver (driver.h)
- * implements all three engines. A dialect tells that driver what is different about one of them. */
+ * implements all three engines. A dialect tells that driver what is different about one of them.
+ *
+ * A new dialect must also add the variables that its program reads to `dangerous_names` in
+ * environment.c. Otherwise a sandbox's `env` could steer that program on the host. */
 #pragma once
 
 #include "engine/program/labels.h"

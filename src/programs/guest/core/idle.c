@@ -21,6 +21,7 @@ void idle_release(void)
 
 void idle_set_timeout(uint64_t new_timeout_ms)
 {
+    /* The cap keeps the sum in idle_deadline_ms() from overflowing. */
     new_timeout_ms = HUTCH_MIN(new_timeout_ms, NEVER / 2);
     /* Every client repeats the timeout, even a client that only inspects the sandbox, so the same
      * value must not restart the timer. */
