@@ -138,9 +138,3 @@ json_t *size_text(uint64_t bytes)
 {
     return json_sprintf("%.1f MB", (double)bytes / 1e6);
 }
-
-void append_to_list(json_t **list, json_t *item)
-{
-    if (json_array_append_new(*list, item) < 0)
-        json_decref(HUTCH_TAKE(*list));
-}

@@ -21,6 +21,3 @@ int print_json(json_t *value, hutch_error **err);
 int print_table(json_t *rows, hutch_error **err);
 /* Returns a size such as "12.3 MB". */
 json_t *size_text(uint64_t bytes);
-/* Appends `item` to the array *list, and takes ownership of it. If memory runs out, *list becomes
- * NULL, which print_json() and print_table() report as an error. */
-void append_to_list(json_t **list, json_t *item);

@@ -68,13 +68,12 @@ static int read_env_line(hutch_config *config, char *line, hutch_error **err)
     }
     HUTCH_TRY(hutch_config_set(config, "env", line, err));
     const char *kept = line[name_length] ? what_a_shell_would_drop(line + name_length + 1) : NULL;
-    if (kept)
-        json_array_append_new(
-            config->warnings,
-            json_sprintf(
-                "the value of %.*s keeps %s, as in Docker's env files; remove what is not meant",
-                (int)name_length, line, kept));
-    return 0;
+    if (!kept)
+        return 0;
+    json_t *warning = json_sprintf(
+        "the value of %.*s keeps %s, as in Docker's env files; remove what is not meant",
+        (int)name_length, line, kept);
+    return json_array_append_new(config->warnings, warning) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err)

@@ -28,16 +28,20 @@ static int complete_spec(const struct hutch__spec *spec, const struct hutch__eng
     return hutch__spec_with_text(spec, &spec->engine, engine->name, out, err);
 }
 
-static void report_config_warnings(const hutch_sandbox *sandbox, const hutch_config *config)
+static int report_config_warnings(const hutch_sandbox *sandbox, const hutch_config *config,
+                                  hutch_error **err)
 {
     if (!config || !sandbox->callbacks.on_warning)
-        return;
+        return 0;
     json_auto_t *warnings = hutch__json_copy(config->warnings);
-    hutch__volumes_warn_of_writable_config(sandbox->spec, config->files, warnings);
+    hutch__volumes_warn_of_writable_config(sandbox->spec, config->files, &warnings);
+    if (!warnings)
+        return hutch__fail_memory(err);
     size_t i;
     json_t *warning;
     json_array_foreach(warnings, i, warning)
         sandbox->callbacks.on_warning(sandbox->callbacks.user_data, json_string_value(warning));
+    return 0;
 }
 
 int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
@@ -58,7 +62,7 @@ int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_TRY(hutch__sandbox_make(&sandbox, engine, spec, name.text, options, err));
     hutch__fork_inherit_before_start(sandbox);
-    report_config_warnings(sandbox, config);
+    HUTCH_TRY(report_config_warnings(sandbox, config, err));
     *out = HUTCH_TAKE(sandbox);
     return 0;
 }

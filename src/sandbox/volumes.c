@@ -62,7 +62,7 @@ int hutch__volumes_recheck(const json_t *manifest, const char *home, hutch_error
 }
 
 void hutch__volumes_warn_of_writable_config(const struct hutch__spec *spec, const json_t *files,
-                                            json_t *warnings)
+                                            json_t **warnings)
 {
     for (size_t k = 0; k < spec->mounts.count; k++) {
         const struct hutch__mount *mount = &spec->mounts.items[k];
@@ -72,13 +72,15 @@ void hutch__volumes_warn_of_writable_config(const struct hutch__spec *spec, cons
             continue;
         for (size_t i = 0; i < json_array_size(files); i++) {
             const char *file = json_string_value(json_array_get(files, i));
+            if (!hutch__path_within(file, real.text))
+                continue;
             HUTCH_AUTO_FREE char *shown = hutch__text_printable(file);
-            if (shown && hutch__path_within(file, real.text))
-                json_array_append_new(warnings,
-                                      json_sprintf("'%s' lies in a writable volume, so a command "
-                                                   "could change the next sandbox's options; move "
-                                                   "it out",
-                                                   shown));
+            json_t *warning = NULL;
+            if (shown)
+                warning = json_sprintf("'%s' lies in a writable volume, so a command could change "
+                                       "the next sandbox's options; move it out",
+                                       shown);
+            hutch__json_append(warnings, warning);
         }
     }
 }

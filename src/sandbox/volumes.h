@@ -8,6 +8,7 @@
 int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_error **err);
 /* Before a restart, checks that every host path still leads where it did. */
 int hutch__volumes_recheck(const json_t *manifest, const char *home, hutch_error **err);
-/* Appends a warning for each of the config `files` that a command could rewrite. */
+/* Appends a warning for each of the config `files` that a command could rewrite. If memory runs
+ * out, *warnings becomes NULL. */
 void hutch__volumes_warn_of_writable_config(const struct hutch__spec *spec, const json_t *files,
-                                            json_t *warnings);
+                                            json_t **warnings);

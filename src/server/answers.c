@@ -15,7 +15,8 @@ struct batch {
     size_t references;
 };
 
-/* docs/serve.md states these limits. */
+/* These bound the output that the client has not read yet, and the answers that wait for the rest
+ * of their batch. docs/serve.md states both limits. */
 static struct budget unread_budget = { .limit_bytes = 16 << 20 };
 static struct budget batch_budget = { .limit_bytes = 128 << 20 };
 
@@ -153,8 +154,8 @@ void batch_unref(struct batch *batch)
 static json_t *answer_message(json_t *id, json_t *outcome)
 {
     json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
-    json_object_update_new(message,
-                           outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
+    hutch__json_merge(&message,
+                      outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
     return message;
 }
 

@@ -51,7 +51,7 @@ static json_t *all_revisions(void)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < HUTCH_COUNT(revisions); i++)
-        json_array_append_new(list, json_string(revisions[i]));
+        hutch__json_append(&list, json_string(revisions[i]));
     return list;
 }
 
@@ -76,8 +76,8 @@ static json_t *initialize(struct rpc_call *call)
     if (!agreed)
         agreed = revisions[NEWEST_WITH_HANDSHAKE];
     json_t *result = capabilities_and_instructions();
-    json_object_update_new(
-        result, json_pack("{ssso}", "protocolVersion", agreed, "serverInfo", server_info()));
+    hutch__json_merge(&result,
+                      json_pack("{ssso}", "protocolVersion", agreed, "serverInfo", server_info()));
     return rpc_result(result);
 }
 
@@ -85,7 +85,7 @@ static json_t *discover(struct rpc_call *call)
 {
     (void)call;
     json_t *result = capabilities_and_instructions();
-    json_object_set_new(result, "supportedVersions", all_revisions());
+    hutch__json_merge(&result, json_pack("{so}", "supportedVersions", all_revisions()));
     return rpc_result(result);
 }
 
@@ -214,6 +214,20 @@ static json_t *call_tool(struct rpc_call *call)
         "isError", result->is_error));
 }
 
+/* The newest revision wants further members in a result. This takes ownership of `outcome`. */
+static json_t *add_newest_members(json_t *outcome, bool is_cacheable)
+{
+    json_t *result = json_incref(json_object_get(outcome, "result"));
+    if (!result)
+        return outcome;
+    json_decref(outcome);
+    hutch__json_merge(&result, json_pack("{ss s{so}}", "resultType", "complete", "_meta",
+                                         META "serverInfo", server_info()));
+    if (is_cacheable)
+        hutch__json_merge(&result, json_pack("{siss}", "ttlMs", 0, "cacheScope", "private"));
+    return rpc_result(result);
+}
+
 static const struct {
     const char *name;
     json_t *(*answer)(struct rpc_call *call);
@@ -240,14 +254,7 @@ static json_t *answer_call(struct rpc_call *call)
         json_t *outcome = methods[i].answer(call);
         if (!revision && methods[i].answer != discover)
             return outcome;
-        /* The newest revision wants these further members in a result. */
-        json_t *result = json_object_get(outcome, "result");
-        json_object_update_new(result, json_pack("{ss s{so}}", "resultType", "complete", "_meta",
-                                                 META "serverInfo", server_info()));
-        if (methods[i].is_cacheable)
-            json_object_update_new(result,
-                                   json_pack("{siss}", "ttlMs", 0, "cacheScope", "private"));
-        return outcome;
+        return add_newest_members(outcome, methods[i].is_cacheable);
     }
     return rpc_error(RPC_METHOD_NOT_FOUND, "hutch has no such method; it offers only tools", NULL);
 }

@@ -83,6 +83,18 @@ json_t *hutch__json_text(const char *bytes, size_t length)
     return text.failed ? NULL : json_stringn(hutch__buf_text(&text), text.length);
 }
 
+void hutch__json_append(json_t **array, json_t *item)
+{
+    if (json_array_append_new(*array, item) < 0)
+        json_decref(HUTCH_TAKE(*array));
+}
+
+void hutch__json_merge(json_t **object, json_t *members)
+{
+    if (json_object_update_new(*object, members) < 0)
+        json_decref(HUTCH_TAKE(*object));
+}
+
 json_t *hutch__json_copy(const json_t *value)
 {
     bool is_array = json_is_array(value);

@@ -19,6 +19,10 @@ char *hutch__json_dumps(const json_t *value, size_t flags);
 /* A shallow copy of an object or an array. Unlike json_copy(), it never leaves members out when it
  * runs out of memory. */
 json_t *hutch__json_copy(const json_t *value);
+/* These two add to an array or an object, and take ownership of what they add. If memory runs out,
+ * they release the whole and set it to NULL, so that a part never passes for the whole. */
+void hutch__json_append(json_t **array, json_t *item);
+void hutch__json_merge(json_t **object, json_t *members);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);
 

@@ -6,7 +6,7 @@
 
 static void add_json_object(void *list, const hutch_checkpoint *checkpoint)
 {
-    append_to_list(list, checkpoint_json(checkpoint));
+    hutch__json_append(list, checkpoint_json(checkpoint));
 }
 
 static void warn_if_damaged(void *unused, const hutch_checkpoint *checkpoint)
@@ -28,8 +28,8 @@ static void add_table_row(void *list, const hutch_checkpoint *checkpoint)
     warn_if_damaged(NULL, checkpoint);
     if (checkpoint->error)
         return;
-    append_to_list(list, json_pack("[ssso]", checkpoint->name, checkpoint->image,
-                                   checkpoint->created_at, size_text(checkpoint->size_bytes)));
+    hutch__json_append(list, json_pack("[ssso]", checkpoint->name, checkpoint->image,
+                                       checkpoint->created_at, size_text(checkpoint->size_bytes)));
 }
 
 int verb_checkpoint(const struct invocation *call, hutch_error **err)

@@ -41,7 +41,7 @@ static void on_skipped(void *user_data, const char *path)
     struct copy *copy = user_data;
     notice("warning: '%s' is a FIFO, socket or device, and was left out", path);
     if (json_array_size(copy->skipped) < SKIPPED_LISTED_MAX)
-        append_to_list(&copy->skipped, hutch__json_text(path, strlen(path)));
+        hutch__json_append(&copy->skipped, hutch__json_text(path, strlen(path)));
 }
 
 static void write_to_stdout(void *user_data, const void *bytes, size_t length)

@@ -23,11 +23,12 @@ static void add_check(void *user_data, const hutch_check *check)
     if (check->required && !check->passed)
         findings->healthy = false;
     if (findings->as_json) {
-        append_to_list(&findings->checks, check_json(check));
+        hutch__json_append(&findings->checks, check_json(check));
         return;
     }
     json_t *detail = hutch__json_text(check->detail, strlen(check->detail));
-    append_to_list(&findings->checks, json_pack("[sso]", verdict_of(check), check->name, detail));
+    hutch__json_append(&findings->checks,
+                       json_pack("[sso]", verdict_of(check), check->name, detail));
 }
 
 int verb_doctor(const struct invocation *call, hutch_error **err)

@@ -6,7 +6,7 @@
 
 static void add_json_object(void *list, const hutch_image *image)
 {
-    append_to_list(list, image_json(image));
+    hutch__json_append(list, image_json(image));
 }
 
 static json_t *image_name(const hutch_image *image)
@@ -21,8 +21,8 @@ static void add_table_row(void *list, const hutch_image *image)
 {
     const char *colon = strchr(image->digest, ':');
     json_t *short_digest = json_sprintf("%.12s", colon ? colon + 1 : image->digest);
-    append_to_list(list, json_pack("[ooso]", image_name(image), short_digest, image->pulled_at,
-                                   size_text(image->size_bytes)));
+    hutch__json_append(list, json_pack("[ooso]", image_name(image), short_digest, image->pulled_at,
+                                       size_text(image->size_bytes)));
 }
 
 int verb_pull(const struct invocation *call, hutch_error **err)
@@ -67,7 +67,7 @@ int verb_images(const struct invocation *call, hutch_error **err)
 }
 
 struct prune_report {
-    json_t *removed; /* NULL without --json */
+    json_t **removed; /* NULL without --json */
     uint64_t bytes;
 };
 
@@ -76,7 +76,7 @@ static void report_pruned(void *user_data, const hutch_pruned *pruned)
     struct prune_report *report = user_data;
     report->bytes += pruned->size_bytes;
     if (report->removed) {
-        json_array_append_new(report->removed, pruned_json(pruned));
+        hutch__json_append(report->removed, pruned_json(pruned));
         return;
     }
     json_auto_t *name = hutch__json_text(pruned->name, strlen(pruned->name));
@@ -86,8 +86,8 @@ static void report_pruned(void *user_data, const hutch_pruned *pruned)
 
 int verb_prune(const struct invocation *call, hutch_error **err)
 {
-    json_auto_t *removed = call->json ? json_array() : NULL;
-    struct prune_report report = { .removed = removed };
+    json_auto_t *removed = json_array();
+    struct prune_report report = { .removed = call->json ? &removed : NULL };
     HUTCH_TRY(hutch_prune(call->config, report_pruned, &report, call->cancel, err));
     warn_of_damaged_checkpoints(call->config);
     if (call->json)

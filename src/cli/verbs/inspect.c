@@ -21,13 +21,14 @@ static json_t *rows_of(json_t *fields)
     json_t *value;
     json_object_foreach(fields, key, value) {
         if (!json_is_object(value)) {
-            append_to_list(&rows, json_pack("[so]", key, value_as_text(value)));
+            hutch__json_append(&rows, json_pack("[so]", key, value_as_text(value)));
             continue;
         }
         const char *inner_key;
         json_t *inner;
         json_object_foreach(value, inner_key, inner)
-            append_to_list(&rows, json_pack("[s++o]", key, ".", inner_key, value_as_text(inner)));
+            hutch__json_append(&rows,
+                               json_pack("[s++o]", key, ".", inner_key, value_as_text(inner)));
     }
     return rows;
 }
@@ -53,15 +54,15 @@ static void warn_of_error(const hutch_info *info)
 
 static void add_json_object(void *list, const hutch_info *info)
 {
-    append_to_list(list, info_json(info));
+    hutch__json_append(list, info_json(info));
 }
 
 static void add_table_row(void *list, const hutch_info *info)
 {
     warn_of_error(info);
-    append_to_list(list, json_pack("[ssss]", hutch_info_id(info),
-                                   hutch_status_name(hutch_info_status(info)),
-                                   hutch_info_created_at(info), hutch_info_image(info)));
+    hutch__json_append(list, json_pack("[ssss]", hutch_info_id(info),
+                                       hutch_status_name(hutch_info_status(info)),
+                                       hutch_info_created_at(info), hutch_info_image(info)));
 }
 
 int verb_list(const struct invocation *call, hutch_error **err)

@@ -36,7 +36,7 @@ static int target_find(const struct invocation *call, struct target *target, hut
 
 static void add_json_object(void *list, const hutch_process *process)
 {
-    append_to_list(list, process_json(process));
+    hutch__json_append(list, process_json(process));
 }
 
 static json_t *status_text(const hutch_result *result)
@@ -56,7 +56,7 @@ static json_t *status_text(const hutch_result *result)
 static void add_table_row(void *rows, const hutch_process *process)
 {
     json_auto_t *fields = process_json(process);
-    append_to_list(
+    hutch__json_append(
         rows, json_pack("[OoOO]", json_object_get(fields, "pid"), status_text(process->result),
                         json_object_get(fields, "startedAt"), json_object_get(fields, "command")));
 }

@@ -20,7 +20,7 @@ static void report_clear(struct report *report)
 static void add_json_object(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
-    append_to_list(&report->list, change_json(change));
+    hutch__json_append(&report->list, change_json(change));
 }
 
 /* Makes the last column of a change's table row. Every part starts with ", ", and the first of
@@ -65,7 +65,7 @@ static void add_table_row(void *user_data, const hutch_change *change)
     if (!name.failed)
         row = json_pack("[soo]", change->status, hutch__json_text(name.data, name.length),
                         describe_change(change));
-    append_to_list(&report->list, row);
+    hutch__json_append(&report->list, row);
     report->count++;
 }
 

@@ -86,6 +86,6 @@ int print_result_as_json(const hutch_sandbox *sandbox, const hutch_result *resul
     char *text;
     HUTCH_TRY(hutch_result_to_json(result, &text, err));
     json_t *fields = parse_and_free_json(text);
-    json_object_set_new(fields, "sandboxId", json_string(hutch_sandbox_id(sandbox)));
+    hutch__json_merge(&fields, json_pack("{ss}", "sandboxId", hutch_sandbox_id(sandbox)));
     return print_json(fields, err);
 }

@@ -79,12 +79,14 @@ static json_t *merge_labels(const json_t *set)
 {
     json_t *annotations = hutch__kube_json_at(set, "metadata/annotations");
     json_t *labels = hutch__kube_json_at(set, "metadata/labels");
+    json_t *instance = json_object_get(labels, HUTCH_KUBE_INSTANCE_LABEL);
     json_t *merged = json_object();
-    json_object_update(merged, annotations);
-    json_object_update(merged, labels);
-    json_object_update_existing(merged, annotations);
-    json_object_set(merged, HUTCH_KUBE_INSTANCE_LABEL,
-                    json_object_get(labels, HUTCH_KUBE_INSTANCE_LABEL));
+    if (json_is_object(labels))
+        hutch__json_merge(&merged, json_incref(labels));
+    if (json_is_object(annotations))
+        hutch__json_merge(&merged, json_incref(annotations));
+    if (instance)
+        hutch__json_merge(&merged, json_pack("{sO}", HUTCH_KUBE_INSTANCE_LABEL, instance));
     return merged;
 }
 
@@ -116,6 +118,8 @@ int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__c
                                        hutch_error **err)
 {
     json_auto_t *labels = merge_labels(set);
+    if (!labels)
+        return hutch__fail_memory(err);
     const json_t *template = hutch__kube_json_at(set, "spec/template/spec/containers/0");
     struct hutch__inspect_result result = {
         .name = hutch__kube_string_at(set, "metadata/name"),

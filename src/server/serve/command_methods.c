@@ -166,13 +166,13 @@ static uint64_t pid_of(const struct request *request)
 
 static void add_process(void *list, const hutch_process *process)
 {
-    json_array_append_new(list, process_json(process));
+    hutch__json_append(list, process_json(process));
 }
 
 static int list_processes(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
-    HUTCH_TRY(hutch_process_list(request->sandbox, add_process, found, request->cancel, err));
+    HUTCH_TRY(hutch_process_list(request->sandbox, add_process, &found, request->cancel, err));
     return request_add_result(request, json_pack("{sO}", "processes", found), err);
 }
 

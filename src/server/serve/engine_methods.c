@@ -35,27 +35,27 @@ static int list_providers(struct request *request, hutch_error **err)
 
 static void add_info(void *list, const hutch_info *info)
 {
-    json_array_append_new(list, info_json(info));
+    hutch__json_append(list, info_json(info));
 }
 
 static void add_image(void *list, const hutch_image *image)
 {
-    json_array_append_new(list, image_json(image));
+    hutch__json_append(list, image_json(image));
 }
 
 static void add_checkpoint(void *list, const hutch_checkpoint *checkpoint)
 {
-    json_array_append_new(list, checkpoint_json(checkpoint));
+    hutch__json_append(list, checkpoint_json(checkpoint));
 }
 
 static void add_check(void *list, const hutch_check *check)
 {
-    json_array_append_new(list, check_json(check));
+    hutch__json_append(list, check_json(check));
 }
 
 static void add_pruned(void *list, const hutch_pruned *pruned)
 {
-    json_array_append_new(list, pruned_json(pruned));
+    hutch__json_append(list, pruned_json(pruned));
 }
 
 static int list_sandboxes(struct request *request, hutch_error **err)
@@ -63,7 +63,7 @@ static int list_sandboxes(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
-    HUTCH_TRY(hutch_sandbox_list(config, add_info, found, err));
+    HUTCH_TRY(hutch_sandbox_list(config, add_info, &found, err));
     return request_add_result(request, json_pack("{sO}", "sandboxes", found), err);
 }
 
@@ -76,7 +76,7 @@ static int pull_image(struct request *request, hutch_error **err)
                                    .cancel = request->cancel,
                                    .on_progress = request_progress,
                                    .on_image = add_image,
-                                   .user_data = found };
+                                   .user_data = &found };
     HUTCH_TRY(hutch_image_pull(config, request_text(request, "image"), &options, err));
     return request_add_result(request, json_incref(json_array_get(found, 0)), err);
 }
@@ -86,7 +86,7 @@ static int list_images(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
-    HUTCH_TRY(hutch_image_list(config, add_image, found, err));
+    HUTCH_TRY(hutch_image_list(config, add_image, &found, err));
     return request_add_result(request, json_pack("{sO}", "images", found), err);
 }
 
@@ -101,7 +101,7 @@ static int save_checkpoint(struct request *request, hutch_error **err)
 {
     json_auto_t *saved = json_array();
     HUTCH_TRY(hutch_checkpoint_save(request->sandbox, request_text(request, "name"), add_checkpoint,
-                                    saved, request->cancel, err));
+                                    &saved, request->cancel, err));
     return request_add_result(request, json_incref(json_array_get(saved, 0)), err);
 }
 
@@ -110,7 +110,7 @@ static int list_checkpoints(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
-    HUTCH_TRY(hutch_checkpoint_list(config, add_checkpoint, found, err));
+    HUTCH_TRY(hutch_checkpoint_list(config, add_checkpoint, &found, err));
     return request_add_result(request, json_pack("{sO}", "checkpoints", found), err);
 }
 
@@ -126,7 +126,7 @@ static int prune_engine(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
-    HUTCH_TRY(hutch_prune(config, add_pruned, found, request->cancel, err));
+    HUTCH_TRY(hutch_prune(config, add_pruned, &found, request->cancel, err));
     return request_add_result(request, json_pack("{sO}", "removed", found), err);
 }
 
@@ -135,7 +135,7 @@ static int run_doctor(struct request *request, hutch_error **err)
     HUTCH_AUTO(hutch_config) config = NULL;
     json_auto_t *found = json_array();
     HUTCH_TRY(request_config(request, &config, err));
-    HUTCH_TRY(hutch_doctor(config, add_check, found, err));
+    HUTCH_TRY(hutch_doctor(config, add_check, &found, err));
     return request_add_result(request, json_pack("{sO}", "checks", found), err);
 }
 

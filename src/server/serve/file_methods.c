@@ -85,21 +85,21 @@ static int write_file(struct request *request, hutch_error **err)
 
 static void add_file(void *list, const hutch_file *file)
 {
-    json_array_append_new(list, file_json(file));
+    hutch__json_append(list, file_json(file));
 }
 
 static int stat_file(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
     hutch_file_options options = read_file_options(request);
-    options.user_data = found;
+    options.user_data = &found;
     HUTCH_TRY(
         hutch_file_stat(request->sandbox, request_text(request, "path"), add_file, &options, err));
     return request_add_result(request, json_incref(json_array_get(found, 0)), err);
 }
 
 struct listing {
-    json_t *entries;
+    json_t **entries;
     hutch_cancel *cancel;
 };
 
@@ -107,7 +107,7 @@ struct listing {
 static void add_entry(void *user_data, const hutch_file *file)
 {
     const struct listing *listing = user_data;
-    if (json_array_size(listing->entries) > LISTED_MAX)
+    if (json_array_size(*listing->entries) > LISTED_MAX)
         hutch_cancel_trigger(listing->cancel);
     else
         add_file(listing->entries, file);
@@ -117,7 +117,7 @@ static int list_files(struct request *request, hutch_error **err)
 {
     json_auto_t *found = json_array();
     hutch_file_options options = read_file_options(request);
-    options.user_data = &(struct listing){ .entries = found, .cancel = request->cancel };
+    options.user_data = &(struct listing){ .entries = &found, .cancel = request->cancel };
     int r =
         hutch_file_list(request->sandbox, request_text(request, "path"), add_entry, &options, err);
     if (json_array_size(found) > LISTED_MAX)

@@ -151,7 +151,7 @@ static int list_tools(struct request *request, hutch_error **err)
 {
     json_t *tools = json_array();
     for (size_t i = 0; hutch_tool_at(i); i++)
-        json_array_append_new(tools, tool_json(hutch_tool_at(i)));
+        hutch__json_append(&tools, tool_json(hutch_tool_at(i)));
     return request_add_result(request, json_pack("{so}", "tools", tools), err);
 }
 

@@ -85,7 +85,7 @@ static int initialize(struct request *request, hutch_error **err)
     json_t *names = json_array();
     for (const struct method *const *table = method_tables; *table; table++)
         for (const struct method *method = *table; method->name; method++)
-            json_array_append_new(names, json_string(method->name));
+            hutch__json_append(&names, json_string(method->name));
     return request_add_result(request,
                               json_pack("{si ss so}", "protocolVersion", PROTOCOL_VERSION,
                                         "version", hutch_version(), "methods", names),

@@ -219,18 +219,19 @@ static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_
     return json_object_update_new(call->fields, position) < 0 ? hutch__fail_memory(err) : 0;
 }
 
-static void add_process(void *list, const hutch_process *process)
+static void add_process(void *user_data, const hutch_process *process)
 {
+    json_t **list = user_data;
     json_t *fields = json_pack(
         "{so so sb}", "pid", pid_json(process->id), "command",
         hutch__json_text(process->command, strnlen(process->command, LISTED_COMMAND_BYTES)),
         "running", !process->result);
     if (process->result)
-        json_object_set_new(fields, "exitCode",
-                            json_integer(hutch_result_exit_code(process->result)));
-    json_array_append_new(list, fields);
-    if (json_array_size(list) > LISTED_MAX)
-        json_array_remove(list, 0);
+        hutch__json_merge(&fields,
+                          json_pack("{si}", "exitCode", hutch_result_exit_code(process->result)));
+    hutch__json_append(list, fields);
+    if (json_array_size(*list) > LISTED_MAX)
+        json_array_remove(*list, 0);
 }
 
 static int list_processes(struct hutch__tool_call *call, hutch_error **err)
@@ -239,15 +240,16 @@ static int list_processes(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "'pid' is missing; give it, or nothing at all to list the processes");
     json_auto_t *list = json_array();
-    HUTCH_TRY(hutch_process_list(call->sandbox, add_process, list, call->options.cancel, err));
+    HUTCH_TRY(hutch_process_list(call->sandbox, add_process, &list, call->options.cancel, err));
     size_t i;
     json_t *process;
     json_array_foreach(list, i, process) {
         HUTCH_AUTO_FREE char *command =
             hutch__text_printable(hutch__json_string(process, "command"));
+        if (!command)
+            return hutch__fail_memory(err);
         hutch__tool_print(call, "%s %s: %s", hutch__json_string(process, "pid"),
-                          hutch__json_flag(process, "running") ? "running" : "ended",
-                          command ? command : "");
+                          hutch__json_flag(process, "running") ? "running" : "ended", command);
     }
     if (json_array_size(list) == 0)
         hutch__tool_print(call, "[No background processes]");

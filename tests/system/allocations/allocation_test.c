@@ -202,6 +202,39 @@ TEST(allocation_fails_in_commands_processes_and_files)
     assert_true(container_runs("warm"));
 }
 
+static hutch_workspace *listed_workspace;
+static char *whole_list;
+
+static int list_processes(void)
+{
+    return hutch_workspace_call(listed_workspace, "get_process_output", "{}", 2, NULL, &answer,
+                                &error);
+}
+
+static void check_list(bool succeeded)
+{
+    if (succeeded && !answer->is_error)
+        assert_string_equal(text("%s%s", answer->text, answer->json), whole_list);
+    hutch_tool_result_free(answer);
+    answer = NULL;
+}
+
+TEST(allocation_fails_in_a_list_and_no_entry_goes_missing)
+{
+    hutch_sandbox *sandbox = sandbox_from("{'network': 'none'}");
+    for (int i = 0; i < 3; i++) {
+        assert_ok(hutch_process_spawn(sandbox, COMMAND(.command = "exit 3"), &process, &error));
+        assert_ok(hutch_process_wait(sandbox, process, 0, NULL, NULL, &error));
+    }
+    assert_ok(hutch_workspace_new(&listed_workspace, sandbox, &error));
+    assert_ok(list_processes());
+    whole_list = text("%s%s", answer->text, answer->json);
+    assert_non_null(strstr(whole_list, "\"exitCode\":3"));
+    check_list(true);
+    fail_each_allocation(list_processes, check_list);
+    hutch_workspace_free(listed_workspace);
+}
+
 static int destroy(void)
 {
     return hutch_sandbox_destroy(box, 0, NULL, &error);

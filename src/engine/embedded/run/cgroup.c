@@ -194,10 +194,11 @@ json_t *hutch__cgroup_list_directories(const struct hutch__identity *identity,
         strsep(&fields, ":");
         const char *controllers = strsep(&fields, ":");
         const char *parent = fields;
-        if (parent)
-            json_array_append_new(directories,
-                                  json_sprintf(ROOT "/%s%s/hutch-%s", hierarchy_name(controllers),
-                                               parent, container_id));
+        if (!parent)
+            continue;
+        struct hutch__path path =
+            hutch__path(ROOT "/%s%s/hutch-%s", hierarchy_name(controllers), parent, container_id);
+        hutch__json_append(&directories, hutch__json_text(path.text, strlen(path.text)));
     }
     return HUTCH_TAKE(directories);
 }
