@@ -32,7 +32,7 @@ static int check_line_or_argv(const hutch_exec_options *command, hutch_error **e
         return hutch__fail_because(err, HUTCH_EINVALID,
                                    has_line ? HUTCH_REASON_BAD_PARAMETER_VALUE
                                             : HUTCH_REASON_MISSING_PARAMETER,
-                                   "give either a shell line or an argv");
+                                   "give either `command`, which is a shell line, or `argv`");
     if (has_line) {
         if (strlen(command->command) > HUTCH_COMMAND_MAX)
             return hutch__fail(err, HUTCH_ELIMIT,

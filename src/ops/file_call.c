@@ -70,8 +70,8 @@ int hutch__file_call_init(struct hutch__file_call *call, const hutch_file_option
 int hutch__file_path_check(const char *path, hutch_error **err)
 {
     if (!path || !*path)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "a path is empty; write . for the working directory");
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
+                                   "a path is empty; write . for the working directory");
     if (strlen(path) >= LINUX_PATH_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "a path is 4096 bytes or more; shorten it");
     return 0;

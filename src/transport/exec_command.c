@@ -282,10 +282,10 @@ static bool reports_unknown_user(const char *engine_output)
 static int fail_before_start(struct job *job, hutch_error **err)
 {
     if (job->has_bad_cwd)
-        return hutch__fail_because(
-            err, HUTCH_EINVALID, HUTCH_REASON_BAD_CWD,
-            "cannot enter the directory '%.300s'; create it, or give another cwd",
-            *job->body.cwd ? job->body.cwd : job->call->spec->working_dir);
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_CWD,
+                                   "cannot enter the directory '%.300s'; give a cwd that is a "
+                                   "directory which the user may enter",
+                                   *job->body.cwd ? job->body.cwd : job->call->spec->working_dir);
     HUTCH_AUTO_CONTAINER(current);
     HUTCH_TRY(job->call->engine->find(job->call, job->container->name, &current, err));
     const char *output = hutch__buf_text(&job->engine_output);

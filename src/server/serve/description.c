@@ -82,6 +82,7 @@ static json_t *method_json(const struct method *method, json_t *definitions)
 {
     static const struct hutch__shape empty = { 0 };
     json_t *params = hutch__fields_schema(method->params, definitions);
+    hutch__json_merge(&params, json_pack("{sb}", "additionalProperties", false));
     json_t *result = hutch__shape_schema(method->result ? method->result : &empty, definitions);
     return json_pack("{ss so so}", "description", method->description, "params", params, "result",
                      result);

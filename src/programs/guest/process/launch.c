@@ -185,7 +185,8 @@ static bool enter_directory(struct plan *plan, const char *directory)
         return true;
     plan->state->reason = HUTCH_REASON_BAD_CWD;
     return plan_fail(plan, HUTCH_FAILURE_INVALID,
-                     "cannot enter the directory '%.300s' (%s); create it, or give another cwd",
+                     "cannot enter the directory '%.300s' (%s); give a cwd that is a directory "
+                     "which the user may enter",
                      directory, strerror(errno));
 }
 

@@ -17,13 +17,13 @@ enum {
     NOT_FOUND = 127,
 };
 
-/* Returns NULL if PATH is not set. */
+/* The default matters because an empty PATH means the working directory. */
 static const char *search_path(char **env)
 {
     for (; *env; env++)
         if (strncmp(*env, "PATH=", 5) == 0)
             return *env + 5;
-    return NULL;
+    return "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 }
 
 /* Tries to execute argv[0] from each directory in PATH. If that fails, this returns an errno value,
@@ -31,11 +31,7 @@ static const char *search_path(char **env)
 static int execute_from_path(char **argv, char **env, char file[PATH_MAX])
 {
     int error = ENOENT;
-    const char *path = search_path(env);
-    /* An empty PATH would mean the working directory, but a missing one must not. */
-    if (!path)
-        return error;
-    for (const char *next = path;; next++) {
+    for (const char *next = search_path(env);; next++) {
         int length = (int)strcspn(next, ":");
         struct stat status;
         /* An empty entry of PATH stands for the working directory. */
