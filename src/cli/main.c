@@ -135,9 +135,10 @@ static void report_error(const hutch_error *error, bool as_json)
         return;
     const char *code = hutch_code_name(hutch_error_code(error));
     const char *reason = hutch_reason_name(hutch_error_reason(error));
-    print_json(json_pack("{s{ss ss* so}}", "error", "code", code, "reason", reason, "message",
-                         hutch__json_text(message, strlen(message))),
-               NULL);
+    json_t *fields = json_pack("{ss}", "code", code);
+    hutch__json_set_text(&fields, "reason", reason);
+    hutch__json_set_text(&fields, "message", message);
+    print_json(json_pack("{so}", "error", fields), NULL);
 }
 
 /* Returns `code`, unless something that the verb printed could not be written. */

@@ -46,17 +46,22 @@ int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hut
     return hutch__spec_resolve(recorded, given, out, err);
 }
 
-bool hutch__manifest_options_are_valid(const json_t *options)
+int hutch__manifest_options_check(const json_t *options, hutch_error **err)
 {
+    if (!hutch__json_string(options, "image"))
+        return hutch__fail_stored_option("image", err);
+    if (!hutch__json_string(options, "workingDir"))
+        return hutch__fail_stored_option("workingDir", err);
     HUTCH_AUTO(hutch__spec) spec = NULL;
-    if (!hutch__json_string(options, "image") || !hutch__json_string(options, "workingDir") ||
-        hutch__spec_from_manifest(options, &spec, NULL) < 0)
-        return false;
+    HUTCH_TRY(hutch__spec_from_manifest(options, &spec, err));
     json_auto_t *known = hutch__options_having_trait(options, HUTCH_OPTION_HASHED);
+    if (!known)
+        return hutch__fail_memory(err);
     /* A manifest has null for each variable's value, which a user could not give. */
     json_object_del(known, "env");
     HUTCH_AUTO(hutch_config) config = NULL;
-    return hutch_config_new(&config, NULL) == 0 && hutch__config_load(config, known, 0, NULL) == 0;
+    HUTCH_TRY(hutch_config_new(&config, err));
+    return hutch__config_load(config, known, 0, err);
 }
 
 int hutch__spec_reopen(const struct hutch__stored_sandbox *stored, const hutch_config *config,

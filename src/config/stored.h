@@ -16,7 +16,7 @@ int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, h
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err);
 /* Checks the options of a manifest that another program could have written, by the same rules as a
  * user's options. */
-bool hutch__manifest_options_are_valid(const json_t *options);
+int hutch__manifest_options_check(const json_t *options, hutch_error **err);
 
 /* What is known about a sandbox that exists. Any of it may be NULL. */
 struct hutch__stored_sandbox {

@@ -126,7 +126,7 @@ static int current_spec(const struct hutch__call *call, const struct hutch__cont
     const struct hutch__spec *spec = call->spec;
     uint64_t timeout_ms = spec->idle_timeout_ms;
     if (hutch__container_exists(container))
-        timeout_ms = hutch__record_idle_timeout_ms(call, container->name);
+        HUTCH_TRY(hutch__record_idle_timeout_ms(call, container->name, &timeout_ms, err));
     if (timeout_ms == spec->idle_timeout_ms)
         return hutch__spec_copy(spec, out, err);
     return hutch__spec_with_number(spec, &spec->idle_timeout_ms, timeout_ms, out, err);

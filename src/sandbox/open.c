@@ -17,7 +17,8 @@ int hutch__spec_of_container(const struct hutch__call *call,
                              hutch_error **err)
 {
     const struct hutch__engine *engine = call->engine;
-    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_read(call->home.text, id, &record, err));
     struct hutch__stored_sandbox stored = {
         .id = id,
         .engine = engine->name,
@@ -105,7 +106,8 @@ static int try_record(struct search *search, hutch_error **err)
 {
     const struct hutch__call *call = &search->call;
     const struct hutch__spec *given = search->given;
-    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, search->wanted_id);
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_read(call->home.text, search->wanted_id, &record, err));
     if (!record.document)
         return 0;
     if (hutch__spec_was_given(given, &given->engine) &&

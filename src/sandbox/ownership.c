@@ -47,8 +47,9 @@ json_t *hutch__ownership_labels(const hutch_sandbox *sandbox)
         return NULL;
     bool ephemeral = sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
     json_auto_t *labels =
-        json_pack("{ssssssss*}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, spec->id, HASH_LABEL, hash,
-                  HUTCH_EPHEMERAL_LABEL, ephemeral ? "true" : NULL);
+        json_pack("{ssssss}", SANDBOX_LABEL, "true", HUTCH_ID_LABEL, spec->id, HASH_LABEL, hash);
+    if (ephemeral)
+        hutch__json_set_text(&labels, HUTCH_EPHEMERAL_LABEL, "true");
     for (size_t i = 0; i < spec->labels.count; i++) {
         const struct hutch__pair *label = &spec->labels.items[i];
         if (json_object_get(labels, label->name) || strcmp(label->name, HUTCH_EPHEMERAL_LABEL) == 0)

@@ -101,12 +101,13 @@ static void remove_record_without_container(const struct hutch__call *call, cons
     const char *name = hutch__json_string(file, "containerName");
     if (!id || !name || !hutch__json_flag(file, "ephemeral") || !creation_is_over(call, path))
         return;
-    HUTCH_AUTO_RECORD record = hutch__record_of(call, id, name);
+    HUTCH_AUTO_RECORD(record);
+    if (hutch__record_of(call, id, name, &record, NULL) < 0 || !record.document)
+        return;
     struct hutch__container_name valid = hutch__container_name(call->engine, name);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CONTAINER(container);
-    if (!record.document ||
-        hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 || !lock.is_held)
+    if (hutch__lock_take_if_free(&lock, call->home.text, valid.text, NULL) < 0 || !lock.is_held)
         return;
     if (call->engine->find(call, valid.text, &container, NULL) == 0 &&
         !hutch__container_exists(&container))

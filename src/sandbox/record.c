@@ -20,17 +20,19 @@ void hutch__record_clear(struct hutch__record *record)
     *record = (struct hutch__record){ 0 };
 }
 
-struct hutch__record hutch__record_read(const char *home, const char *id)
+int hutch__record_read(const char *home, const char *id, struct hutch__record *out,
+                       hutch_error **err)
 {
-    struct hutch__record record = { 0 };
-    hutch__json_load(hutch__record_path(home, id).text, &record.document, NULL);
-    record.engine = hutch__json_string(record.document, "engine");
-    record.container_name = hutch__json_string(record.document, "containerName");
-    const json_t *options = json_object_get(record.document, "options");
-    if (!record.engine || !record.container_name || !json_is_object(options) ||
-        hutch__spec_from_record(options, &record.spec, NULL) < 0)
-        hutch__record_clear(&record);
-    return record;
+    HUTCH_TRY(hutch__json_load_if_intact(hutch__record_path(home, id).text, &out->document, err));
+    out->engine = hutch__json_string(out->document, "engine");
+    out->container_name = hutch__json_string(out->document, "containerName");
+    const json_t *options = json_object_get(out->document, "options");
+    int r = HUTCH_ESTATE;
+    if (out->engine && out->container_name && json_is_object(options))
+        r = hutch__spec_from_record(options, &out->spec, NULL);
+    if (r < 0)
+        hutch__record_clear(out);
+    return r == HUTCH_ENOMEM ? hutch__fail_memory(err) : 0;
 }
 
 bool hutch__record_has_engine(const struct hutch__record *record, const char *engine)
@@ -46,13 +48,13 @@ static bool is_record_of_container(const struct hutch__record *record,
            strcmp(record->container_name, container_name) == 0;
 }
 
-struct hutch__record hutch__record_of(const struct hutch__call *call, const char *id,
-                                      const char *container_name)
+int hutch__record_of(const struct hutch__call *call, const char *id, const char *container_name,
+                     struct hutch__record *out, hutch_error **err)
 {
-    struct hutch__record record = hutch__record_read(call->home.text, id);
-    if (!is_record_of_container(&record, call, container_name))
-        hutch__record_clear(&record);
-    return record;
+    HUTCH_TRY(hutch__record_read(call->home.text, id, out, err));
+    if (!is_record_of_container(out, call, container_name))
+        hutch__record_clear(out);
+    return 0;
 }
 
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
@@ -62,7 +64,9 @@ bool hutch__record_says_ephemeral(const struct hutch__call *call,
     const char *id = hutch__container_sandbox_id(container);
     if (!id || !hutch__container_has_ephemeral_label(container))
         return false;
-    HUTCH_AUTO_RECORD record = hutch__record_of(call, id, container->name);
+    HUTCH_AUTO_RECORD(record);
+    if (hutch__record_of(call, id, container->name, &record, NULL) < 0)
+        return false;
     /* A lost record may have said that the sandbox is permanent, so the sandbox is kept. The label
      * alone is trusted only if the engine removes it when a sandbox becomes permanent. */
     if (!record.document)
@@ -71,10 +75,13 @@ bool hutch__record_says_ephemeral(const struct hutch__call *call,
     return !json_is_false(json_object_get(record.document, "ephemeral"));
 }
 
-uint64_t hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name)
+int hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name,
+                                  uint64_t *out, hutch_error **err)
 {
-    HUTCH_AUTO_RECORD record = hutch__record_of(call, call->spec->id, container_name);
-    return record.document ? record.spec->idle_timeout_ms : call->spec->idle_timeout_ms;
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_of(call, call->spec->id, container_name, &record, err));
+    *out = record.document ? record.spec->idle_timeout_ms : call->spec->idle_timeout_ms;
+    return 0;
 }
 
 /* Only a sandbox that was created as ephemeral has the member "ephemeral". For any other,
@@ -129,7 +136,9 @@ bool hutch__record_is_current(const hutch_sandbox *sandbox, const struct hutch__
 {
     if (!updates_record(sandbox))
         return true;
-    HUTCH_AUTO_RECORD stored = hutch__record_of(call, hutch_sandbox_id(sandbox), container->name);
+    HUTCH_AUTO_RECORD(stored);
+    if (hutch__record_of(call, hutch_sandbox_id(sandbox), container->name, &stored, NULL) < 0)
+        return false;
     json_auto_t *wanted = document_after_start(sandbox, call, container, &stored);
     return json_equal(stored.document, wanted);
 }
@@ -147,7 +156,8 @@ int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call 
         return 0;
     const char *home = call->home.text;
     const char *id = hutch_sandbox_id(sandbox);
-    HUTCH_AUTO_RECORD stored = hutch__record_of(call, id, container->name);
+    HUTCH_AUTO_RECORD(stored);
+    HUTCH_TRY(hutch__record_of(call, id, container->name, &stored, err));
     json_auto_t *wanted = document_after_start(sandbox, call, container, &stored);
     if (json_equal(stored.document, wanted))
         return 0;
@@ -169,7 +179,9 @@ int hutch__record_create(const hutch_sandbox *sandbox, const struct hutch__call 
 void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name)
 {
-    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    HUTCH_AUTO_RECORD(record);
+    if (hutch__record_read(call->home.text, id, &record, NULL) < 0)
+        return;
     if (record.document && !is_record_of_container(&record, call, container_name))
         return;
     hutch__owner_forget(call, id);

@@ -15,21 +15,25 @@ struct hutch__record {
 };
 
 void hutch__record_clear(struct hutch__record *record);
-#define HUTCH_AUTO_RECORD HUTCH_CLEANUP(hutch__record_clear) struct hutch__record
+#define HUTCH_AUTO_RECORD(name) HUTCH_CLEANUP(hutch__record_clear) struct hutch__record name = { 0 }
 
-/* A damaged record counts as none, since the container's labels can stand in for it. */
-struct hutch__record hutch__record_read(const char *home, const char *id);
+/* A damaged record counts as none, since the container's labels can stand in for it. A record that
+ * could not be read is an error, or a start would overwrite it. */
+int hutch__record_read(const char *home, const char *id, struct hutch__record *out,
+                       hutch_error **err);
 /* The same, but a record that is about another container also counts as none. */
-struct hutch__record hutch__record_of(const struct hutch__call *call, const char *id,
-                                      const char *container_name);
+int hutch__record_of(const struct hutch__call *call, const char *id, const char *container_name,
+                     struct hutch__record *out, hutch_error **err);
 bool hutch__record_has_engine(const struct hutch__record *record, const char *engine);
 
-/* Whether the container may be deleted once its owner has gone. */
+/* Whether the container may be deleted once its owner has gone. It may not if its record cannot be
+ * read. */
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container);
-/* Returns the recorded idle timeout, or that of the call's spec if there is no record. 0 means no
+/* Gives the recorded idle timeout, or that of the call's spec if there is no record. 0 means no
  * timeout. */
-uint64_t hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name);
+int hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name,
+                                  uint64_t *out, hutch_error **err);
 
 /* Whether a start by this object would leave the record of the existing container as it is. */
 bool hutch__record_is_current(const hutch_sandbox *sandbox, const struct hutch__call *call,
@@ -41,7 +45,8 @@ int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call 
 int hutch__record_create(const hutch_sandbox *sandbox, const struct hutch__call *call,
                          hutch_error **err);
 int hutch__record_save(const char *home, const char *id, const json_t *document, hutch_error **err);
-/* Removes the record and the owner's lock file, unless the record is about another container. */
+/* Removes the record and the owner's lock file, unless the record is about another container or
+ * cannot be read. */
 void hutch__record_remove(const struct hutch__call *call, const char *id,
                           const char *container_name);
 struct hutch__path hutch__record_path(const char *home, const char *id);

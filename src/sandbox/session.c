@@ -24,12 +24,13 @@ static int send_settings(const struct hutch__call *call, struct hutch__link *lin
 static int send_recorded_settings(const struct hutch__call *call, const char *container_name,
                                   struct hutch__link *link, unsigned flags, hutch_error **err)
 {
-    uint64_t stored_ms = hutch__record_idle_timeout_ms(call, container_name);
+    uint64_t stored_ms;
+    HUTCH_TRY(hutch__record_idle_timeout_ms(call, container_name, &stored_ms, err));
     uint64_t sent_ms;
     do {
         sent_ms = stored_ms;
         HUTCH_TRY(send_settings(call, link, sent_ms, flags, err));
-        stored_ms = hutch__record_idle_timeout_ms(call, container_name);
+        HUTCH_TRY(hutch__record_idle_timeout_ms(call, container_name, &stored_ms, err));
     } while (stored_ms != sent_ms);
     return 0;
 }
@@ -38,7 +39,8 @@ int hutch__session_set_up(const struct hutch__call *call, const struct hutch__co
                           const struct hutch__route *route, unsigned flags, hutch_error **err)
 {
     bool has_proxy = call->spec->network.allowed_hosts.count > 0;
-    uint64_t idle_timeout_ms = hutch__record_idle_timeout_ms(call, container->name);
+    uint64_t idle_timeout_ms;
+    HUTCH_TRY(hutch__record_idle_timeout_ms(call, container->name, &idle_timeout_ms, err));
     /* The owner may use the transport 'exec' even if this client does not. */
     if (flags & HUTCH_SESSION_DISOWN && call->engine->exec)
         hutch__exec_transport_disown(call, container);

@@ -148,7 +148,8 @@ static int refuse_second_name(struct start *start, hutch_error **err)
     char lock_name[sizeof("_id-") + sizeof(digest.text)];
     snprintf(lock_name, sizeof(lock_name), "_id-%s", digest.text);
     HUTCH_TRY(hutch__call_lock(call, &start->id_lock, lock_name, err));
-    HUTCH_AUTO_RECORD record = hutch__record_read(call->home.text, id);
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_read(call->home.text, id, &record, err));
     if (!hutch__record_has_engine(&record, call->engine->name))
         return 0;
     HUTCH_AUTO(hutch__spec) recorded_spec = NULL;
@@ -179,7 +180,8 @@ static int create_ephemeral(struct start *start, const struct hutch__call *call,
 {
     hutch_sandbox *sandbox = start->sandbox;
     const char *id = hutch_sandbox_id(sandbox);
-    HUTCH_AUTO_RECORD earlier = hutch__record_read(call->home.text, id);
+    HUTCH_AUTO_RECORD(earlier);
+    HUTCH_TRY(hutch__record_read(call->home.text, id, &earlier, err));
     int r = hutch__record_create(sandbox, call, err);
     if (r == 0)
         r = hutch__owner_become(sandbox, call, err);
@@ -209,12 +211,10 @@ static int make_manifest(const struct start *start, json_t **out, hutch_error **
     const char *seed = NULL;
     if (start->call.engine->checkpoints)
         seed = spec->seed_checkpoint_name ? spec->seed_checkpoint_name : "";
-    *out = json_pack("{so so sO* ss*}", "config", hutch__spec_manifest_options(spec), "sources",
-                     sources, "restrictions", start->restrictions, "seed", seed);
-    /* json_pack() leaves an optional member out if it has no memory for it. */
-    if (!*out || (seed && !json_object_get(*out, "seed")))
-        return hutch__fail_memory(err);
-    return 0;
+    *out = json_pack("{so so sO*}", "config", hutch__spec_manifest_options(spec), "sources",
+                     sources, "restrictions", start->restrictions);
+    hutch__json_set_text(out, "seed", seed);
+    return *out ? 0 : hutch__fail_memory(err);
 }
 
 static int create_container(struct start *start, hutch_error **err)
@@ -377,7 +377,8 @@ static int start_with_lock(struct start *start, hutch_error **err)
 static int start_container(struct start *start, hutch_error **err)
 {
     const hutch_sandbox *sandbox = start->sandbox;
-    HUTCH_AUTO_RECORD record = hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox));
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox), &record, err));
     /* With no record there is seldom a container, and asking an engine takes time. */
     if (record.document || sandbox->opened)
         HUTCH_TRY(try_connect_without_lock(start, err));

@@ -105,11 +105,12 @@ json_t *rpc_failure(const hutch_error *error)
 {
     int code = hutch_error_code(error);
     int exit_code = hutch_error_exit_code(error);
+    json_t *data = json_pack("{ss}", "code", hutch_code_name(code));
+    hutch__json_set_text(&data, "reason", hutch_reason_name(hutch_error_reason(error)));
+    if (exit_code)
+        hutch__json_merge(&data, json_pack("{si}", "exitCode", exit_code));
     return rpc_error(code == HUTCH_EINVALID ? RPC_INVALID_PARAMS : RPC_SERVER_ERROR,
-                     hutch_error_message(error),
-                     json_pack("{ss ss* so*}", "code", hutch_code_name(code), "reason",
-                               hutch_reason_name(hutch_error_reason(error)), "exitCode",
-                               exit_code ? json_integer(exit_code) : NULL));
+                     hutch_error_message(error), data);
 }
 
 json_t *rpc_limit_error(const char *message)
@@ -150,13 +151,20 @@ void batch_unref(struct batch *batch)
     free(batch);
 }
 
-/* Wraps `outcome` in a JSON-RPC response, and takes ownership of it. */
+static json_t *wrap_outcome(const json_t *id, json_t *outcome)
+{
+    json_t *message =
+        json_pack("{ssso}", "jsonrpc", "2.0", "id", id ? json_deep_copy(id) : json_null());
+    hutch__json_merge(&message, outcome);
+    return message;
+}
+
+/* Wraps `outcome` in a JSON-RPC response, and takes ownership of it. If memory runs out, that frees
+ * the outcome, which usually leaves enough for an error. */
 static json_t *answer_message(json_t *id, json_t *outcome)
 {
-    json_t *message = json_pack("{ssso?}", "jsonrpc", "2.0", "id", json_deep_copy(id));
-    hutch__json_merge(&message,
-                      outcome ? outcome : rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
-    return message;
+    json_t *message = wrap_outcome(id, outcome);
+    return message ? message : wrap_outcome(id, rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
 }
 
 /* If the budget is full, the answer is replaced with an error. Waiting could deadlock, because the

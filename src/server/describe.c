@@ -255,16 +255,17 @@ json_t *file_json(const hutch_file *file)
     uint32_t hundredths_of_ms = file->modified_ns / 10000;
     double modified_ms = (double)file->modified_s * 1000 + hundredths_of_ms / 100.0;
     /* clang-format off */
-    return json_pack("{so ss sI sI sI sI sf so*}",
-                     "name", text_json(file->name),
-                     "type", file_type_name(file->type),
-                     "size", (json_int_t)file->size_bytes,
-                     "mode", (json_int_t)file->mode,
-                     "uid", (json_int_t)file->uid,
-                     "gid", (json_int_t)file->gid,
-                     "modifiedMs", modified_ms,
-                     "linkTarget", text_json(file->link_target));
+    json_t *object = json_pack("{so ss sI sI sI sI sf}",
+                               "name", text_json(file->name),
+                               "type", file_type_name(file->type),
+                               "size", (json_int_t)file->size_bytes,
+                               "mode", (json_int_t)file->mode,
+                               "uid", (json_int_t)file->uid,
+                               "gid", (json_int_t)file->gid,
+                               "modifiedMs", modified_ms);
     /* clang-format on */
+    hutch__json_set_text(&object, "linkTarget", file->link_target);
+    return object;
 }
 
 static const struct hutch__shape change_side_shape = {
@@ -306,10 +307,9 @@ const struct hutch__shape change_shape = {
 json_t *change_json(const hutch_change *change)
 {
     /* clang-format off */
-    return json_pack(
-        "{so so* ss so so sb sb sb sI sI}",
+    json_t *object = json_pack(
+        "{so ss so so sb sb sb sI sI}",
         "path", text_json(change->path),
-        "oldPath", text_json(change->old_path),
         "status", change->status,
         "old", change_side_json(change->old_type, change->old_mode, change->old_size_bytes),
         "new", change_side_json(change->new_type, change->new_mode, change->new_size_bytes),
@@ -319,4 +319,6 @@ json_t *change_json(const hutch_change *change)
         "addedLines", (json_int_t)change->added_lines,
         "removedLines", (json_int_t)change->removed_lines);
     /* clang-format on */
+    hutch__json_set_text(&object, "oldPath", change->old_path);
+    return object;
 }

@@ -65,8 +65,9 @@ static json_t *capabilities_and_instructions(void)
     HUTCH_AUTO_FREE char *text = NULL;
     if (hutch_workspace_instructions(server.workspace, NULL, &text, NULL) < 0)
         return NULL;
-    return json_pack("{s{s{}} so*}", "capabilities", "tools", "instructions",
-                     *text ? hutch__json_text(text, strlen(text)) : NULL);
+    json_t *result = json_pack("{s{s{}}}", "capabilities", "tools");
+    hutch__json_set_text(&result, "instructions", *text ? text : NULL);
+    return result;
 }
 
 static json_t *initialize(struct rpc_call *call)
@@ -140,9 +141,10 @@ static void send_progress(struct rpc_call *call, const char *message)
     if (hutch_cancel_triggered(call->cancel))
         return;
     call->progress_count++;
-    rpc_notify("notifications/progress",
-               json_pack("{so sI so*}", "progressToken", json_deep_copy(token), "progress",
-                         (json_int_t)call->progress_count, "message", text_json(message)));
+    json_t *params = json_pack("{so sI}", "progressToken", json_deep_copy(token), "progress",
+                               (json_int_t)call->progress_count);
+    hutch__json_set_text(&params, "message", message);
+    rpc_notify("notifications/progress", params);
 }
 
 static void report_line(void *call, const char *line)
@@ -208,10 +210,12 @@ static json_t *call_tool(struct rpc_call *call)
             ? "\n[The sandbox had been removed, so this ran in a new one, with none "
               "of the earlier files or processes]"
             : "";
-    return rpc_result(json_pack(
-        "{s[{ssss+}] so* sb}", "content", "type", "text", "text", result->text, replacement_note,
-        "structuredContent", result->json ? json_loads(result->json, JSON_ALLOW_NUL, NULL) : NULL,
-        "isError", result->is_error));
+    json_t *answer = json_pack("{s[{ssss+}] sb}", "content", "type", "text", "text", result->text,
+                               replacement_note, "isError", result->is_error);
+    if (result->json)
+        hutch__json_merge(&answer, json_pack("{so}", "structuredContent",
+                                             json_loads(result->json, JSON_ALLOW_NUL, NULL)));
+    return rpc_result(answer);
 }
 
 /* The newest revision wants further members in a result. This takes ownership of `outcome`. */

@@ -7,13 +7,18 @@
 
 enum { STATE_FILE_MAX = 32 << 20 };
 
+bool hutch__json_ran_out_of_memory(const json_error_t *problem)
+{
+    /* For some failed allocations, jansson sets no message at all. */
+    return !*problem->text || json_error_code(problem) == json_error_out_of_memory;
+}
+
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err)
 {
     json_error_t problem;
     json_auto_t *value =
         json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    /* For some failed allocations, jansson sets no message at all. */
-    if (!value && (!*problem.text || json_error_code(&problem) == json_error_out_of_memory))
+    if (!value && hutch__json_ran_out_of_memory(&problem))
         return hutch__fail_memory(err);
     if (!value && json_error_code(&problem) == json_error_premature_end_of_input)
         return hutch__fail(err, HUTCH_EINVALID,
@@ -45,6 +50,15 @@ int hutch__json_load(const char *path, json_t **out, hutch_error **err)
     HUTCH_TRY(hutch__file_read(path, STATE_FILE_MAX, &content, err));
     int r = hutch__json_parse_object(hutch__buf_text(&content), content.length, out, err);
     return r == HUTCH_EINVALID ? hutch__wrap(err, HUTCH_ESTATE, "'%s' is damaged", path) : r;
+}
+
+int hutch__json_load_if_intact(const char *path, json_t **out, hutch_error **err)
+{
+    int r = hutch__json_load(path, out, err);
+    if (r != HUTCH_ENOT_FOUND && r != HUTCH_ESTATE && r != HUTCH_ELIMIT)
+        return r;
+    hutch__error_clear(err);
+    return 0;
 }
 
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err)
@@ -92,6 +106,12 @@ void hutch__json_append(json_t **array, json_t *item)
 void hutch__json_merge(json_t **object, json_t *members)
 {
     if (json_object_update_new(*object, members) < 0)
+        json_decref(HUTCH_TAKE(*object));
+}
+
+void hutch__json_set_text(json_t **object, const char *key, const char *text)
+{
+    if (text && json_object_set_new(*object, key, hutch__json_text(text, strlen(text))) < 0)
         json_decref(HUTCH_TAKE(*object));
 }
 

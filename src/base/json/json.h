@@ -6,11 +6,16 @@
 
 #include "base/error.h"
 
+/* Whether a parse that failed did so for lack of memory, and not because of its text. */
+bool hutch__json_ran_out_of_memory(const json_error_t *problem);
 /* Errors give the position and never quote the text, which may hold secrets. */
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err);
 /* Reads a file that hutch or an engine wrote: HUTCH_ENOT_FOUND if missing, HUTCH_ESTATE if
  * damaged. */
 int hutch__json_load(const char *path, json_t **out, hutch_error **err);
+/* The same, but for a missing or damaged file it succeeds and leaves *out NULL. A file that merely
+ * could not be read is still an error. */
+int hutch__json_load_if_intact(const char *path, json_t **out, hutch_error **err);
 /* Replaces the file atomically, with one that only the user can read. */
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
@@ -23,6 +28,9 @@ json_t *hutch__json_copy(const json_t *value);
  * they release the whole and set it to NULL, so that a part never passes for the whole. */
 void hutch__json_append(json_t **array, json_t *item);
 void hutch__json_merge(json_t **object, json_t *members);
+/* Likewise sets a member to a string, unless `text` is NULL. Use these for optional members, since
+ * the formats `s*` and `o*` of json_pack() leave a member out when memory runs out. */
+void hutch__json_set_text(json_t **object, const char *key, const char *text);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);
 

@@ -201,8 +201,11 @@ static json_t *value_schema(enum hutch__field_type type, const struct hutch__sha
         return hutch__shape_schema(shape, definitions);
     if (type == HUTCH_FIELD_REQUEST_ID)
         return json_pack("{s[ss]}", "type", "string", "number");
-    return json_pack("{ss* ss*}", "type", type_names[type].in_schema, "contentEncoding",
-                     type == HUTCH_FIELD_BYTES ? "base64" : NULL);
+    json_t *schema = json_object();
+    hutch__json_set_text(&schema, "type", type_names[type].in_schema);
+    if (type == HUTCH_FIELD_BYTES)
+        hutch__json_set_text(&schema, "contentEncoding", "base64");
+    return schema;
 }
 
 static json_t *choices_json(const char *const *choices)

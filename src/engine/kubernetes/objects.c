@@ -103,16 +103,11 @@ json_t *hutch__kube_claim(const struct hutch__spec *spec, const struct hutch__co
 {
     const struct hutch__kubernetes_spec *kubernetes = &spec->kubernetes;
     const char *size = kubernetes->storage ? kubernetes->storage : DEFAULT_STORAGE;
-    /* clang-format off */
-    return json_pack("{ss ss s{s[s] ss* s{s{ss}}} so}",
-        "apiVersion", "v1",
-        "kind", "PersistentVolumeClaim",
-        "spec",
-            "accessModes", "ReadWriteOnce",
-            "storageClassName", kubernetes->storage_class,
-            "resources", "requests", "storage", size,
-        "metadata", owned_metadata(owner));
-    /* clang-format on */
+    json_t *claim_spec = json_pack("{s[s] s{s{ss}}}", "accessModes", "ReadWriteOnce", "resources",
+                                   "requests", "storage", size);
+    hutch__json_set_text(&claim_spec, "storageClassName", kubernetes->storage_class);
+    return json_pack("{ss ss so so}", "apiVersion", "v1", "kind", "PersistentVolumeClaim", "spec",
+                     claim_spec, "metadata", owned_metadata(owner));
 }
 
 json_t *hutch__kube_secret(const struct hutch__spec *spec, const struct hutch__container *owner)

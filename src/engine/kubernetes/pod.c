@@ -247,7 +247,8 @@ static int add_volume(struct pod *pod, const char *path, const char *sub_path, j
     snprintf(name, sizeof(name), "v%zu", json_array_size(json_object_get(pod->root, "volumes")));
     HUTCH_TRY(json_object_set_new(volume, "name", json_string(name)));
     HUTCH_TRY(append(pod->root, "volumes", json_incref(volume)));
-    json_t *mount = json_pack("{ss ss ss*}", "name", name, "mountPath", path, "subPath", sub_path);
+    json_t *mount = json_pack("{ss ss}", "name", name, "mountPath", path);
+    hutch__json_set_text(&mount, "subPath", sub_path);
     return append(pod->container, "volumeMounts", mount);
 }
 

@@ -29,44 +29,52 @@ json_t *hutch__label_encode_manifest(const json_t *manifest)
     return hutch__label_encode(copy);
 }
 
-/* Returns NULL if the label is missing or is not JSON. */
-static json_t *decode_label(const json_t *labels, const char *key)
+/* Leaves *out NULL if the label is missing or is not JSON. */
+static int decode_label(const json_t *labels, const char *key, json_t **out, hutch_error **err)
 {
-    return json_loads(hutch__json_string_or(labels, key, ""), JSON_DECODE_ANY, NULL);
+    json_error_t problem;
+    *out = json_loads(hutch__json_string_or(labels, key, ""), JSON_DECODE_ANY, &problem);
+    return !*out && hutch__json_ran_out_of_memory(&problem) ? hutch__fail_memory(err) : 0;
 }
 
-/* Returns NULL unless the manifest's options are ones that a user could have given. */
-static json_t *decode_manifest(const json_t *labels)
+/* Leaves *out NULL unless the manifest's options are ones that a user could have given. */
+static int decode_manifest(const json_t *labels, json_t **out, hutch_error **err)
 {
-    json_auto_t *manifest = decode_label(labels, HUTCH_MANIFEST_LABEL);
-    bool is_valid = hutch__manifest_options_are_valid(json_object_get(manifest, "config"));
-    return is_valid ? HUTCH_TAKE(manifest) : NULL;
+    json_auto_t *manifest = NULL;
+    HUTCH_TRY(decode_label(labels, HUTCH_MANIFEST_LABEL, &manifest, err));
+    int r = hutch__manifest_options_check(json_object_get(manifest, "config"), NULL);
+    if (r == 0)
+        *out = HUTCH_TAKE(manifest);
+    return r == HUTCH_ENOMEM ? hutch__fail_memory(err) : 0;
 }
 
 /* hutch encodes only an id that contains '=', and then gives both labels the same value. Anything
  * else is left alone, so that an image's label cannot change which sandbox owns a container. */
-static void decode_id(json_t *labels)
+static int decode_id(json_t *labels, hutch_error **err)
 {
-    json_auto_t *id = decode_label(labels, HUTCH_ENCODED_ID_LABEL);
+    json_auto_t *id = NULL;
+    HUTCH_TRY(decode_label(labels, HUTCH_ENCODED_ID_LABEL, &id, err));
     bool labels_agree = json_equal(json_object_get(labels, HUTCH_ENCODED_ID_LABEL),
                                    json_object_get(labels, HUTCH_ID_LABEL));
-    if (labels_agree && json_is_string(id) && strchr(json_string_value(id), '='))
-        json_object_set(labels, HUTCH_ID_LABEL, id);
+    if (!labels_agree || !json_is_string(id) || !strchr(json_string_value(id), '='))
+        return 0;
+    return json_object_set(labels, HUTCH_ID_LABEL, id) < 0 ? hutch__fail_memory(err) : 0;
 }
 
 int hutch__container_from_inspect(const struct hutch__inspect_result *result,
                                   struct hutch__container *out, hutch_error **err)
 {
-    json_t *labels =
+    json_auto_t *labels =
         json_is_object(result->labels) ? hutch__json_copy(result->labels) : json_object();
-    decode_id(labels);
-    json_t *manifest = decode_manifest(labels);
+    json_auto_t *manifest = NULL;
+    HUTCH_TRY(decode_id(labels, err));
+    HUTCH_TRY(decode_manifest(labels, &manifest, err));
     const char *created_at = hutch__json_string_or(manifest, "createdAt", result->created_at);
-    /* The document takes over `manifest` and `labels`. */
     json_t *document =
-        json_pack("{ss ss ss ss* ss* so* so}", "name", result->name, "id", result->id, "createdAt",
-                  hutch__timestamp_in_utc(created_at).text, "image", result->image, "workingDir",
-                  result->working_dir, "manifest", manifest, "labels", labels);
+        json_pack("{ss ss ss sO* sO}", "name", result->name, "id", result->id, "createdAt",
+                  hutch__timestamp_in_utc(created_at).text, "manifest", manifest, "labels", labels);
+    hutch__json_set_text(&document, "image", result->image);
+    hutch__json_set_text(&document, "workingDir", result->working_dir);
     if (!document)
         return hutch__fail_memory(err);
     bool has_guest = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0;
@@ -75,7 +83,7 @@ int hutch__container_from_inspect(const struct hutch__inspect_result *result,
         .name = hutch__json_string(document, "name"),
         .id = hutch__json_string(document, "id"),
         .created_at = hutch__json_string(document, "createdAt"),
-        .labels = labels,
+        .labels = json_object_get(document, "labels"),
         .manifest = json_object_get(document, "manifest"),
         .image = hutch__json_string(document, "image"),
         .working_dir = hutch__json_string(document, "workingDir"),

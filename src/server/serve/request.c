@@ -113,9 +113,10 @@ void request_send_output(const struct request *request, const char *stream, cons
         request->call->unacknowledged_bytes += length;
         rpc_unlock();
     }
-    request_notify(
-        request, "output",
-        json_pack("{ss*so}", "stream", stream, "data", hutch__base64_encode(bytes, length)));
+    json_t *members = json_object();
+    hutch__json_set_text(&members, "stream", stream);
+    hutch__json_merge(&members, json_pack("{so}", "data", hutch__base64_encode(bytes, length)));
+    request_notify(request, "output", members);
 }
 
 void request_warn(const struct request *request, const char *message)

@@ -173,12 +173,11 @@ static int call_tool(struct request *request, hutch_error **err)
     HUTCH_TRY(hutch_workspace_call(request->handle->workspace, request_text(request, "name"),
                                    arguments, arguments ? strlen(arguments) : 0, &options, &result,
                                    err));
-    return request_add_result(
-        request,
-        json_pack("{ss so* sb}", "text", result->text, "structured",
-                  result->json ? json_loads(result->json, JSON_ALLOW_NUL, NULL) : NULL, "isError",
-                  result->is_error),
-        err);
+    json_t *members = json_pack("{ss sb}", "text", result->text, "isError", result->is_error);
+    if (result->json)
+        hutch__json_merge(&members, json_pack("{so}", "structured",
+                                              json_loads(result->json, JSON_ALLOW_NUL, NULL)));
+    return request_add_result(request, members, err);
 }
 
 #define MANUAL_START                                                                               \

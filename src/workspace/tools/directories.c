@@ -97,10 +97,11 @@ static json_t *report_entry(struct hutch__tool_call *call, const struct entry *e
     size_t path_length = strlen(entry->path);
     if (entry->type == HUTCH_TYPE_DIRECTORY)
         path_length--;
-    return json_pack("{so ss so*}", "path", hutch__json_text(entry->path, path_length), "type",
-                     types[entry->type], "size",
-                     entry->type == HUTCH_TYPE_FILE ? json_integer((json_int_t)entry->size_bytes)
-                                                    : NULL);
+    json_t *fields = json_pack("{so ss}", "path", hutch__json_text(entry->path, path_length),
+                               "type", types[entry->type]);
+    if (entry->type == HUTCH_TYPE_FILE)
+        hutch__json_merge(&fields, json_pack("{sI}", "size", (json_int_t)entry->size_bytes));
+    return fields;
 }
 
 static int list_files(struct hutch__tool_call *call, hutch_error **err)

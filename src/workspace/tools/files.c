@@ -113,8 +113,9 @@ static int read_file(struct hutch__tool_call *call, hutch_error **err)
                           "[Lines %" PRIu64 " to %" PRIu64 ". For more, give offset %" PRIu64 "]",
                           first_line, next_line - 1, next_line);
     call->fields =
-        json_pack("{so sb so*}", "content", hutch__json_text(text, length), "truncated", has_more,
-                  "nextOffset", has_more ? json_integer((json_int_t)next_line) : NULL);
+        json_pack("{so sb}", "content", hutch__json_text(text, length), "truncated", has_more);
+    if (has_more)
+        hutch__json_merge(&call->fields, json_pack("{sI}", "nextOffset", (json_int_t)next_line));
     return 0;
 }
 

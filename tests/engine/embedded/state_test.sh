@@ -97,6 +97,41 @@ test_restart_leaves_an_unchanged_record_alone() {
     same "$(stat -c '%i %y' "$HUTCH_HOME"/records/*)" "$before"
 }
 
+# A link that leads to itself makes a read fail even for root, as a lack of descriptors would.
+make_unreadable() {
+    mv "$1" intact
+    ln -s "$1" "$1"
+}
+
+test_record_that_cannot_be_read_is_not_taken_for_a_missing_one() {
+    local record
+    hutch start --id box "${host[@]}" --idle-timeout 1h >/dev/null
+    hutch stop box
+    record=$(echo "$HUTCH_HOME"/records/*)
+    make_unreadable "$record"
+    refused "$record" hutch start box
+    same "$(readlink "$record")" "$record"
+    mv -T intact "$record"
+    hutch start box >/dev/null
+    same "$(hutch info --json box | jq .config.idleTimeout)" 3600000
+}
+
+test_image_stays_when_its_other_name_cannot_be_read() {
+    local other
+    export HUTCH_HOME=$PWD/home
+    cp -r "$HUTCH_TEST_DIR/images" first
+    cp -r first second
+    hutch pull oci:first:busybox >/dev/null
+    other=$(echo "$HUTCH_HOME"/embedded/names/*)
+    hutch pull oci:second:busybox >/dev/null
+    make_unreadable "$other"
+    refused "$other" hutch images rm oci:second:busybox
+    mv -T intact "$other"
+    same "$(hutch images --json | jq length)" 2
+    hutch images rm oci:first:busybox
+    hutch images rm oci:second:busybox
+}
+
 test_owner_keeps_its_sandbox_from_prune_when_the_record_is_replaced() {
     coproc hutch serve
     local server=$! input=${COPROC[1]} output=${COPROC[0]} answer record

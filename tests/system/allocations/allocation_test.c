@@ -135,8 +135,9 @@ static void check_created(bool succeeded)
         output_of(box, "echo $A $B $(id -u) $(ls /sys/class/net) $(grep CapBnd /proc/self/status) "
                        "$(touch /tmp/x /data/x 2>&1 | grep -c Read-only) "
                        "$(cat /sys/fs/cgroup/memory*/*.limit_in_bytes /sys/fs/cgroup/memory.max "
-                       "2>&- | grep -cx 67108864 | tr 2 1) $(wc -c </proc/keys)"),
-        "file flag 12 lo CapBnd: 0000000000000000 2 1 0\n");
+                       "2>&- | grep -cx 67108864 | tr 2 1) $(wc -c </proc/keys) "
+                       "$(cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max 2>&-)"),
+        "file flag 12 lo CapBnd: 0000000000000000 2 1 0 8192\n");
     assert_ok(hutch_sandbox_destroy(box, HUTCH_DESTROY_FORCE, NULL, &error));
     hutch_sandbox_free(box);
     box = NULL;
@@ -147,6 +148,33 @@ TEST(allocation_fails_in_a_start)
     prepare_options();
     fail_each_allocation(create, check_created);
     check_config(true);
+}
+
+static int open_and_start(void)
+{
+    hutch_sandbox_options permanent = { .size = sizeof(permanent),
+                                        .flags = HUTCH_SANDBOX_PERMANENT };
+    HUTCH_TRY(hutch_sandbox_open(&box, "recorded", NULL, &permanent, &error));
+    return hutch_sandbox_start(box, NULL, NULL, &error);
+}
+
+static void check_recorded(bool succeeded)
+{
+    (void)succeeded;
+    hutch_sandbox_free(box);
+    char *instructions;
+    assert_ok(hutch_sandbox_open(&box, "recorded", NULL, NULL, &error));
+    assert_ok(hutch_sandbox_instructions(box, NULL, &instructions, &error));
+    assert_string_equal(instructions, "Kept.");
+    free(instructions);
+    hutch_sandbox_free(box);
+    box = NULL;
+}
+
+TEST(allocation_fails_in_a_reopening_and_the_recorded_options_stay)
+{
+    start(sandbox_from("{'id': 'recorded', 'network': 'none', 'instructions': 'Kept.'}"));
+    fail_each_allocation(open_and_start, check_recorded);
 }
 
 static size_t file_bytes;

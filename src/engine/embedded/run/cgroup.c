@@ -8,6 +8,8 @@
 #include "base/text.h"
 
 #define ROOT HUTCH_CGROUP_ROOT
+/* This process's cgroups, as lines of NUMBER:CONTROLLERS:PATH. */
+#define OWN_CGROUPS "/proc/self/cgroup"
 #define KERNEL_REMEDY                                                                              \
     "the kernel lacks that cgroup controller; enable it on the kernel's command line, or remove "  \
     "the option"
@@ -30,19 +32,22 @@ bool hutch__cgroup_is_hybrid(void)
     return hutch__is_cgroup_v2(ROOT "/unified");
 }
 
-/* Returns this process's cgroups as lines of NUMBER:CONTROLLERS:PATH, or NULL. */
-static char *read_own_cgroups(struct hutch__buf *text)
+/* A kernel without the feature lacks the file, which then reads as empty. Any other failure is an
+ * error, since the sandbox would otherwise start without its limits. */
+static int read_kernel_file(const char *path, struct hutch__buf *out, hutch_error **err)
 {
-    if (hutch__file_read("/proc/self/cgroup", FILE_MAX_BYTES, text, NULL) < 0)
-        return NULL;
-    return text->data;
+    int r = hutch__file_read(path, FILE_MAX_BYTES, out, err);
+    if (r != HUTCH_ENOT_FOUND)
+        return r;
+    hutch__error_clear(err);
+    return 0;
 }
 
 /* `file` lists the controllers of cgroup v2 that the new cgroup will have. */
-static void read_controllers(struct hutch__cgroup *cgroup, const char *file)
+static int read_controllers(struct hutch__cgroup *cgroup, const char *file, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf names = { 0 };
-    hutch__file_read(file, FILE_MAX_BYTES, &names, NULL);
+    HUTCH_TRY(read_kernel_file(file, &names, err));
     for (char *rest = names.data; rest;) {
         const char *name = strsep(&rest, " \n");
         if (strcmp(name, "memory") == 0) {
@@ -54,6 +59,7 @@ static void read_controllers(struct hutch__cgroup *cgroup, const char *file)
             cgroup->can_limit_pids = true;
         }
     }
+    return 0;
 }
 
 static const char *remedy_without_manager(void)
@@ -65,22 +71,23 @@ static const char *remedy_without_manager(void)
            "systemd.unified_cgroup_hierarchy=1";
 }
 
-static void place_with_user_systemd(struct hutch__cgroup *cgroup, const char *container_id,
-                                    uid_t uid)
+static int place_with_user_systemd(struct hutch__cgroup *cgroup, const char *container_id,
+                                   uid_t uid, hutch_error **err)
 {
     cgroup->location = hutch__text_format("user.slice:hutch:%s", container_id);
     cgroup->remedy = "systemd does not delegate that controller to you; as root, run `systemctl "
                      "edit user@.service`, put `Delegate=cpu memory pids` under [Service], and log "
                      "in again";
-    read_controllers(cgroup,
-                     hutch__path(HUTCH_USER_CGROUP_FORMAT "/cgroup.controllers", uid, uid).text);
+    return read_controllers(
+        cgroup, hutch__path(HUTCH_USER_CGROUP_FORMAT "/cgroup.controllers", uid, uid).text, err);
 }
 
-static void place_with_systemd(struct hutch__cgroup *cgroup, const char *container_id)
+static int place_with_systemd(struct hutch__cgroup *cgroup, const char *container_id,
+                              hutch_error **err)
 {
     cgroup->location = hutch__text_format("system.slice:hutch:%s", container_id);
     cgroup->remedy = KERNEL_REMEDY;
-    read_controllers(cgroup, ROOT "/cgroup.controllers");
+    return read_controllers(cgroup, ROOT "/cgroup.controllers", err);
 }
 
 /* On cgroup v1, a relative path lands below the caller's own cgroup. */
@@ -94,10 +101,9 @@ static void place_on_v1(struct hutch__cgroup *cgroup, const char *container_id)
     cgroup->can_limit_pids = exists(ROOT "/pids/cgroup.procs");
 }
 
-/* Returns the path of this process's cgroup v2, which is "" for the top. It points into `text`. */
-static const char *read_own_v2_path(struct hutch__buf *text)
+/* Returns the path of this process's cgroup v2, which is "" for the top. It points into `lines`. */
+static const char *find_v2_path(char *lines)
 {
-    char *lines = read_own_cgroups(text);
     char *line = lines ? strstr(lines, "0::/") : NULL;
     if (!line)
         return "";
@@ -107,10 +113,11 @@ static const char *read_own_v2_path(struct hutch__buf *text)
 }
 
 /* On cgroup v2, a relative path would land outside the caller's cgroup, so this one is absolute. */
-static void place_on_v2(struct hutch__cgroup *cgroup, const char *container_id)
+static int place_on_v2(struct hutch__cgroup *cgroup, const char *container_id, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    const char *parent = read_own_v2_path(&text);
+    HUTCH_TRY(read_kernel_file(OWN_CGROUPS, &text, err));
+    const char *parent = find_v2_path(text.data);
     cgroup->location = hutch__text_format("%s/hutch-%s", parent, container_id);
     cgroup->remedy = "without systemd, cgroup v2 gives no controller to a cgroup below hutch's "
                      "own; run hutch under systemd, or in the root cgroup";
@@ -118,7 +125,7 @@ static void place_on_v2(struct hutch__cgroup *cgroup, const char *container_id)
      * processes and pass controllers to its children. */
     bool is_root = !exists(hutch__path(ROOT "%s/cgroup.type", parent).text);
     const char *file = is_root ? "cgroup.controllers" : "cgroup.subtree_control";
-    read_controllers(cgroup, hutch__path(ROOT "%s/%s", parent, file).text);
+    return read_controllers(cgroup, hutch__path(ROOT "%s/%s", parent, file).text, err);
 }
 
 int hutch__cgroup_choose(const struct hutch__identity *identity, const char *container_id,
@@ -130,14 +137,14 @@ int hutch__cgroup_choose(const struct hutch__identity *identity, const char *con
         out->remedy = remedy_without_manager();
         return 0;
     case HUTCH_CGROUP_MANAGER_USER_SYSTEMD:
-        place_with_user_systemd(out, container_id, identity->root_uid);
+        HUTCH_TRY(place_with_user_systemd(out, container_id, identity->root_uid, err));
         break;
     case HUTCH_CGROUP_MANAGER_SYSTEMD:
-        place_with_systemd(out, container_id);
+        HUTCH_TRY(place_with_systemd(out, container_id, err));
         break;
     case HUTCH_CGROUP_MANAGER_CGROUPFS:
         if (hutch__is_cgroup_v2(ROOT))
-            place_on_v2(out, container_id);
+            HUTCH_TRY(place_on_v2(out, container_id, err));
         else
             place_on_v1(out, container_id);
         break;
@@ -181,15 +188,16 @@ static const char *hierarchy_name(const char *controllers)
     return controllers;
 }
 
-json_t *hutch__cgroup_list_directories(const struct hutch__identity *identity,
-                                       const char *container_id)
+int hutch__cgroup_list_directories(const struct hutch__identity *identity, const char *container_id,
+                                   json_t **out, hutch_error **err)
 {
-    json_auto_t *directories = json_array();
+    *out = json_array();
     /* A normal user's cgroup is created and removed by systemd, so there is nothing to list. */
     if (identity->has_user_namespace)
-        return HUTCH_TAKE(directories);
+        return *out ? 0 : hutch__fail_memory(err);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    for (char *rest = read_own_cgroups(&text); rest;) {
+    HUTCH_TRY(read_kernel_file(OWN_CGROUPS, &text, err));
+    for (char *rest = text.data; rest;) {
         char *fields = strsep(&rest, "\n");
         strsep(&fields, ":");
         const char *controllers = strsep(&fields, ":");
@@ -198,9 +206,9 @@ json_t *hutch__cgroup_list_directories(const struct hutch__identity *identity,
             continue;
         struct hutch__path path =
             hutch__path(ROOT "/%s%s/hutch-%s", hierarchy_name(controllers), parent, container_id);
-        hutch__json_append(&directories, hutch__json_text(path.text, strlen(path.text)));
+        hutch__json_append(out, hutch__json_text(path.text, strlen(path.text)));
     }
-    return HUTCH_TAKE(directories);
+    return *out ? 0 : hutch__fail_memory(err);
 }
 
 static void kill_members(const char *directory)

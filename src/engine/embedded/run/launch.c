@@ -70,7 +70,8 @@ static bool may_be_running(const struct hutch__call *call, const char *name)
 int hutch__launch_stop(const struct hutch__call *call, const struct hutch__container *container,
                        uint64_t grace_ms, hutch_error **err)
 {
-    /* The guest has already waited for its processes to exit, so this only kills what is left. */
+    /* For a graceful stop, the caller has already had the guest wait for its processes. This only
+     * kills what is left. */
     (void)grace_ms;
     int r = hutch__oci_runner_kill(call, container, err);
     if (may_be_running(call, container->name)) {

@@ -134,9 +134,11 @@ int hutch__oci_runner_prepare(const struct hutch__launch_plan *plan, const char 
     json_auto_t *config = hutch__oci_config_render(plan);
     HUTCH_TRY(save_file(plan, CONFIG_FILE, config, err));
     struct runtime recorded = runtime_for_plan(plan, runtime);
-    json_t *cgroups = hutch__cgroup_list_directories(&plan->boot->identity, recorded.container_id);
+    json_auto_t *cgroups = NULL;
+    HUTCH_TRY(hutch__cgroup_list_directories(&plan->boot->identity, recorded.container_id, &cgroups,
+                                             err));
     json_auto_t *launch =
-        json_pack("{ss ss sb so}", "runtime", recorded.path, "id", recorded.container_id, "systemd",
+        json_pack("{ss ss sb sO}", "runtime", recorded.path, "id", recorded.container_id, "systemd",
                   recorded.uses_systemd, "cgroups", cgroups);
     return save_file(plan, LAUNCH_FILE, launch, err);
 }

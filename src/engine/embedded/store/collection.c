@@ -187,7 +187,8 @@ int hutch__collection_remove_image(const struct hutch__call *call, const char *r
 {
     HUTCH_AUTO_IMAGE_NAME(name);
     HUTCH_TRY(hutch__image_name_init(&name, call, reference, err));
-    json_auto_t *entry = hutch__image_name_read(call, &name);
+    json_auto_t *entry = NULL;
+    HUTCH_TRY(hutch__image_name_read(call, &name, &entry, err));
     struct image_usage usage = { .digest = hutch__json_string(entry, "digest") };
     HUTCH_AUTO_LISTING struct hutch__listing images = { 0 };
     if (!entry)

@@ -225,15 +225,15 @@ static int make_document(const struct fetch *fetch, json_t **out, hutch_error **
     const json_t *config_descriptor = json_object_get(manifest, "config");
     HUTCH_TRY(load_blob(fetch, config_descriptor, &config, err));
     /* clang-format off */
-    *out = json_pack("{ss sI ss sO* ss* ss* ss*}",
+    *out = json_pack("{ss sI ss sO*}",
                      "digest", hutch__json_string(config_descriptor, "digest"),
                      "size", (json_int_t)fetch->downloaded_bytes,
                      "pulledAt", hutch__timestamp_now().text,
-                     "config", json_object_get(config, "config"),
-                     "os", hutch__json_string(config, "os"),
-                     "architecture", hutch__json_string(config, "architecture"),
-                     "variant", hutch__json_string(config, "variant"));
+                     "config", json_object_get(config, "config"));
     /* clang-format on */
+    hutch__json_set_text(out, "os", hutch__json_string(config, "os"));
+    hutch__json_set_text(out, "architecture", hutch__json_string(config, "architecture"));
+    hutch__json_set_text(out, "variant", hutch__json_string(config, "variant"));
     return *out ? 0 : hutch__fail_memory(err);
 }
 

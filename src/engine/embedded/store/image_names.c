@@ -63,18 +63,21 @@ static struct hutch__path file_path(const struct hutch__call *call, const char *
     return hutch__path("%s/embedded/names/%s", call->home.text, key);
 }
 
-static json_t *read_by_key(const struct hutch__call *call, const char *key)
+static int read_by_key(const struct hutch__call *call, const char *key, json_t **out,
+                       hutch_error **err)
 {
     json_auto_t *entry = NULL;
-    hutch__json_load(file_path(call, key).text, &entry, NULL);
+    HUTCH_TRY(hutch__json_load_if_intact(file_path(call, key).text, &entry, err));
     bool is_complete = hutch__json_string(entry, "reference") &&
                        hutch__json_string(entry, "digest") && hutch__json_string(entry, "stamp");
-    return is_complete ? HUTCH_TAKE(entry) : NULL;
+    *out = is_complete ? HUTCH_TAKE(entry) : NULL;
+    return 0;
 }
 
-json_t *hutch__image_name_read(const struct hutch__call *call, const struct hutch__image_name *name)
+int hutch__image_name_read(const struct hutch__call *call, const struct hutch__image_name *name,
+                           json_t **out, hutch_error **err)
 {
-    return read_by_key(call, name->key.text);
+    return read_by_key(call, name->key.text, out, err);
 }
 
 int hutch__image_name_lock(const struct hutch__call *call, const struct hutch__image_name *name,
@@ -106,7 +109,8 @@ int hutch__image_names_of(const struct hutch__call *call, const char *digest, js
     HUTCH_TRY(hutch__listing_read(&listing, file_path(call, "").text, err));
     json_auto_t *references = json_array();
     for (int i = 0; i < listing.count; i++) {
-        json_auto_t *entry = read_by_key(call, listing.entries[i]->d_name);
+        json_auto_t *entry = NULL;
+        HUTCH_TRY(read_by_key(call, listing.entries[i]->d_name, &entry, err));
         if (!entry || !hutch__is_same_digest(hutch__json_string(entry, "digest"), digest))
             continue;
         if (json_array_append(references, json_object_get(entry, "reference")) < 0)
@@ -122,7 +126,9 @@ void hutch__image_names_prune(const struct hutch__call *call)
     hutch__listing_read(&listing, file_path(call, "").text, NULL);
     for (int i = 0; i < listing.count; i++) {
         const char *key = listing.entries[i]->d_name;
-        json_auto_t *entry = read_by_key(call, key);
+        json_auto_t *entry = NULL;
+        if (read_by_key(call, key, &entry, NULL) < 0)
+            continue;
         const char *digest = hutch__json_string(entry, "digest");
         if (digest && access(hutch__image_path(call, digest, "").text, F_OK) < 0)
             hutch__file_remove(file_path(call, key).text);

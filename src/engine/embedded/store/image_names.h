@@ -21,10 +21,10 @@ void hutch__image_name_clear(struct hutch__image_name *name);
 #define HUTCH_AUTO_IMAGE_NAME(name)                                                                \
     HUTCH_CLEANUP(hutch__image_name_clear) struct hutch__image_name name = { 0 }
 
-/* Returns the name's file, which has the strings "reference", "digest" and "stamp" (see fetch.h),
+/* Gives the name's file, which has the strings "reference", "digest" and "stamp" (see fetch.h),
  * or NULL if the name is not known. */
-json_t *hutch__image_name_read(const struct hutch__call *call,
-                               const struct hutch__image_name *name);
+int hutch__image_name_read(const struct hutch__call *call, const struct hutch__image_name *name,
+                           json_t **out, hutch_error **err);
 int hutch__image_name_lock(const struct hutch__call *call, const struct hutch__image_name *name,
                            struct hutch__lock *lock, hutch_error **err);
 /* The caller holds the name's lock. */

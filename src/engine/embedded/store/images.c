@@ -53,7 +53,8 @@ static int hold_by_digest(const struct hutch__call *call, const char *digest, in
 static int hold_by_name(const struct hutch__call *call, const struct hutch__image_name *name,
                         const struct hutch__hex *stamp, struct hutch__image *out, hutch_error **err)
 {
-    json_auto_t *entry = hutch__image_name_read(call, name);
+    json_auto_t *entry = NULL;
+    HUTCH_TRY(hutch__image_name_read(call, name, &entry, err));
     if (!entry || (stamp && strcmp(stamp->text, hutch__json_string(entry, "stamp")) != 0))
         return 0;
     return hold_by_digest(call, hutch__json_string(entry, "digest"), LOCK_SH, out, err);
