@@ -190,6 +190,16 @@ TEST(reason_tells_a_program_that_never_started)
     check_which_programs_start(run);
 }
 
+GUEST_TEST(reason_names_the_interpreter_of_a_script_that_exists)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    output_of(box, "printf '#!/bin/sh\\r\\n' >crlf; chmod +x crlf");
+    hutch_result *result = run(box, COMMAND(.argv = WORDS("./crlf")));
+    assert_int_equal(hutch_result_exit_code(result), 127);
+    assert_true(hutch_result_not_started(result));
+    assert_non_null(strstr(err(result), "./crlf: its interpreter was not found"));
+}
+
 static hutch_result *run_in_background(hutch_sandbox *box, const hutch_exec_options *command)
 {
     uint64_t id = spawn_with(box, command);

@@ -66,6 +66,16 @@ static int report_exec_error(int fd, const char *name, int error)
     return missing ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
+/* The kernel gives ENOENT for a file that exists when its interpreter does not. */
+static int report_missing_interpreter(int fd, const char *name)
+{
+    dprintf(fd,
+            "hutch: %s: its interpreter was not found; a script needs the program in its #! line "
+            "and no CRLF line endings, and a binary needs the C library that it was built for\n",
+            name);
+    return NOT_FOUND;
+}
+
 int program_run_line(char **argv, char **env, int error_fd)
 {
     /* A line that starts like an option must not be read as one. */
@@ -118,6 +128,8 @@ int program_run(char **argv, char **env, int error_fd, volatile enum program_sta
     } else {
         error = execute_from_path(argv, env, file);
     }
+    if (error == ENOENT && is_path && access(name, F_OK) == 0)
+        return report_missing_interpreter(error_fd, name);
     if (error == ENOEXEC || (error == ENOENT && !is_path)) {
         /* The name may be a builtin, or a script with no #! line. With "$@", sh does not parse the
          * words again. The spare slots before argv become `sh -c '"$@"' sh`, where the second sh is
