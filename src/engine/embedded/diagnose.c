@@ -117,12 +117,18 @@ static void check_user_namespace(const struct doctor *doctor)
 static void check_subordinate_ids(const struct doctor *doctor,
                                   const struct hutch__identity *identity)
 {
-    hutch_check check = { .name = "subordinate ids",
-                          .detail = "a sandbox can have many users",
-                          .passed = !hutch__identity_has_one_id(identity) };
-    if (!check.passed)
+    hutch_check check = { .name = "subordinate ids" };
+    HUTCH_AUTO(hutch_error) error = NULL;
+    bool has_one_id;
+    if (hutch__identity_has_one_id(identity, &has_one_id, &error) < 0) {
+        check.detail = hutch_error_message(error);
+    } else if (has_one_id) {
         check.detail = "none, so a sandbox has only root; for more, install newuidmap and add your "
                        "account to /etc/subuid and /etc/subgid";
+    } else {
+        check.passed = true;
+        check.detail = "a sandbox can have many users";
+    }
     report(doctor, check);
 }
 

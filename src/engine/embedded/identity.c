@@ -76,14 +76,16 @@ int hutch__identity_for_access(const json_t *document, struct hutch__identity *o
 }
 
 /* Reads the user's first range from /etc/subuid or /etc/subgid, whose lines are OWNER:FIRST:COUNT
- * with a name or an id as OWNER. It returns false if there is none, or if the program `mapper` is
- * not installed. */
-static bool read_range(const char *path, const char *mapper, const struct passwd *user,
-                       struct hutch__id_range *range)
+ * with a name or an id as OWNER. The range is not usable if the user has none or may not read the
+ * file, or if the program `mapper` is not installed. */
+static int read_range(const char *path, const char *mapper, const struct passwd *user,
+                      struct hutch__id_range *range, hutch_error **err)
 {
+    range->is_usable = false;
+    if (access(path, R_OK) < 0)
+        return 0;
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    if (hutch__file_read(path, SUBID_FILE_MAX, &text, NULL) < 0)
-        return false;
+    HUTCH_TRY(hutch__file_read(path, SUBID_FILE_MAX, &text, err));
     char id[16];
     snprintf(id, sizeof(id), "%u", user->pw_uid);
     for (char *rest = text.data; rest;) {
@@ -91,29 +93,42 @@ static bool read_range(const char *path, const char *mapper, const struct passwd
         char owner[256];
         if (sscanf(line, "%255[^:]:%23[0-9]:%23[0-9]", owner, range->first, range->count) != 3)
             continue;
-        if (strcmp(owner, user->pw_name) == 0 || strcmp(owner, id) == 0)
-            return hutch__path_find_program(mapper, &range->mapper);
+        if (strcmp(owner, user->pw_name) == 0 || strcmp(owner, id) == 0) {
+            range->is_usable = hutch__path_find_program(mapper, &range->mapper);
+            break;
+        }
     }
-    return false;
+    return 0;
 }
 
-bool hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
-                                          struct hutch__subordinate_ids *out)
+int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
+                                         struct hutch__subordinate_ids *out, hutch_error **err)
 {
+    out->has_one_id = identity->has_user_namespace;
     if (!identity->has_user_namespace)
-        return false;
+        return 0;
     struct passwd entry;
     struct passwd *user = NULL;
     char strings[4096];
-    getpwuid_r(identity->root_uid, &entry, strings, sizeof(strings), &user);
-    return user && read_range("/etc/subuid", "newuidmap", user, &out->users) &&
-           read_range("/etc/subgid", "newgidmap", user, &out->groups);
+    errno = getpwuid_r(identity->root_uid, &entry, strings, sizeof(strings), &user);
+    /* Name services report an unknown user with many different errors, so only a lack of resources
+     * counts as a failure. */
+    if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+        return hutch__fail_errno(err, "cannot look up user %u", identity->root_uid);
+    if (!user)
+        return 0;
+    HUTCH_TRY(read_range("/etc/subuid", "newuidmap", user, &out->users, err));
+    HUTCH_TRY(read_range("/etc/subgid", "newgidmap", user, &out->groups, err));
+    out->has_one_id = !out->users.is_usable || !out->groups.is_usable;
+    return 0;
 }
 
-bool hutch__identity_has_one_id(const struct hutch__identity *identity)
+int hutch__identity_has_one_id(const struct hutch__identity *identity, bool *out, hutch_error **err)
 {
     struct hutch__subordinate_ids ids;
-    return identity->has_user_namespace && !hutch__identity_find_subordinate_ids(identity, &ids);
+    HUTCH_TRY(hutch__identity_find_subordinate_ids(identity, &ids, err));
+    *out = ids.has_one_id;
+    return 0;
 }
 
 bool hutch__is_cgroup_v2(const char *path)

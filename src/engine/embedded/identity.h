@@ -44,23 +44,26 @@ int hutch__identity_for_access(const json_t *document, struct hutch__identity *o
 /* A range of subordinate ids on the host, which are mapped to the container's ids from 1
  * upwards. */
 struct hutch__id_range {
+    bool is_usable;
     struct hutch__path mapper; /* newuidmap or newgidmap */
     char first[24];
     char count[24];
 };
 
 struct hutch__subordinate_ids {
+    /* Root is the only user in a container, so all of its files belong to the caller. The ranges
+     * are set only if this is false and the identity has a user namespace. */
+    bool has_one_id;
     struct hutch__id_range users;
     struct hutch__id_range groups;
 };
 
-/* Returns whether the identity's user namespace can have more ids than root's, and gives them in
- * `out`. With a user namespace, this reads the user database, /etc/subuid and /etc/subgid. */
-bool hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
-                                          struct hutch__subordinate_ids *out);
-/* Whether root is the only user in a container, so that all of its files belong to the caller. This
- * reads the same files. */
-bool hutch__identity_has_one_id(const struct hutch__identity *identity);
+/* With a user namespace, this reads the user database, /etc/subuid and /etc/subgid. */
+int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
+                                         struct hutch__subordinate_ids *out, hutch_error **err);
+/* Gives only `has_one_id`, from the same files. */
+int hutch__identity_has_one_id(const struct hutch__identity *identity, bool *out,
+                               hutch_error **err);
 
 #define HUTCH_CGROUP_ROOT "/sys/fs/cgroup"
 /* Where a normal user's own systemd keeps its cgroups and its D-Bus. Each %u is the user's id. */

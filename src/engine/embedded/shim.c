@@ -67,12 +67,14 @@ static void add_number(struct command *command, const char *field, int value)
     hutch__words_add(&command->words, "%s=%d", field, value);
 }
 
-static void add_user_namespace(struct command *command, const struct hutch__identity *identity)
+static int add_user_namespace(struct command *command, const struct hutch__identity *identity,
+                              hutch_error **err)
 {
     struct hutch__subordinate_ids ids;
-    if (!hutch__identity_find_subordinate_ids(identity, &ids)) {
+    HUTCH_TRY(hutch__identity_find_subordinate_ids(identity, &ids, err));
+    if (ids.has_one_id) {
         add_step(command, HUTCH_SHIM_MAP_OWN_ID);
-        return;
+        return 0;
     }
     add_step(command, HUTCH_SHIM_MAP_SUBORDINATE_IDS);
     add_text(command, "uid_mapper", ids.users.mapper.text);
@@ -81,6 +83,7 @@ static void add_user_namespace(struct command *command, const struct hutch__iden
     add_text(command, "gid_mapper", ids.groups.mapper.text);
     add_text(command, "first_gid", ids.groups.first);
     add_text(command, "gid_count", ids.groups.count);
+    return 0;
 }
 
 static void add_user_bus(struct command *command, const struct hutch__identity *identity)
@@ -134,12 +137,12 @@ static void add_merge(struct command *command, const struct hutch__shim_merge *m
     add_text(command, "xattr_prefix", merge->xattr_prefix);
 }
 
-static void add_job_steps(struct command *command, const struct hutch__call *call,
-                          const struct hutch__shim_job *job)
+static int add_job_steps(struct command *command, const struct hutch__call *call,
+                         const struct hutch__shim_job *job, hutch_error **err)
 {
     struct hutch__identity identity = job->identity ? *job->identity : hutch__identity_current();
     if (job->as_root && identity.has_user_namespace)
-        add_user_namespace(command, &identity);
+        HUTCH_TRY(add_user_namespace(command, &identity, err));
     if (job->needs_user_bus)
         add_user_bus(command, &identity);
     if (job->network)
@@ -152,6 +155,7 @@ static void add_job_steps(struct command *command, const struct hutch__call *cal
         add_merge(command, job->merge);
     if (job->detach)
         add_step(command, HUTCH_SHIM_DETACH);
+    return 0;
 }
 
 static int add_program(struct command *command, const char *const *argv, hutch_error **err)
@@ -206,7 +210,7 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     /* The program's own descriptors come first, so that they have the numbers that it expects. */
     for (size_t i = 0; i < job->process.fd_count; i++)
         pass_fd(&command, job->process.fds[i]);
-    add_job_steps(&command, call, job);
+    HUTCH_TRY(add_job_steps(&command, call, job, err));
     HUTCH_TRY(add_program(&command, job->process.argv, err));
 
     HUTCH_AUTO_WORDS(words);

@@ -116,6 +116,12 @@ test_host_network_is_the_hosts() {
     same "$(networks)" ""
 }
 
+test_resolv_conf_that_cannot_be_read_is_not_taken_for_an_empty_one() {
+    refused "'/etc/resolv.conf' is larger than the limit" unshare --mount sh -ec \
+        'mount --bind /dev/zero /etc/resolv.conf; exec "$@"' sh \
+        hutch run --image "${HUTCH_TEST_IMAGES}busybox" --network host -- true
+}
+
 test_published_socket_carries_much_and_replaces_only_a_stale_one() {
     touch file
     refused_start "is not a stale socket" --publish-socket file:/s

@@ -37,4 +37,11 @@ test_with_one_id() {
         sh "${basic_suites[@]}" tests/e2e/review/review_cli_test.sh
 }
 
+# With only one id, the sandbox's files would get the wrong owners.
+test_subordinate_ids_that_cannot_be_read_are_not_taken_for_none() {
+    local too_large
+    printf -v too_large 'tester:700000:65536\n%17000000s' ""
+    refused "'/etc/subuid' is larger than the limit" as_user "$too_large" hutch run --image host --network none -- true
+}
+
 run_tests "$@"

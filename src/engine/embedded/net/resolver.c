@@ -8,22 +8,25 @@
 
 /* slirp4netns relays this address to the host's first name server, even on the host's loopback. */
 #define RELAY_ADDRESS HUTCH_NETWORK_PREFIX "3"
+#define HOST_FILE "/etc/resolv.conf"
 #define BLANKS " \t"
 
 enum { HOST_FILE_MAX_BYTES = 64 << 10 };
 
-/* A host without the file has no name servers to pass on, which is not an error. */
-static void read_host_file(struct hutch__buf *out)
+/* If the file is missing or the caller may not read it, there are no name servers to pass on. That
+ * is not an error. */
+static int read_host_file(struct hutch__buf *out, hutch_error **err)
 {
-    hutch__file_read("/etc/resolv.conf", HOST_FILE_MAX_BYTES, out, NULL);
+    if (access(HOST_FILE, R_OK) < 0)
+        return 0;
+    return hutch__file_read(HOST_FILE, HOST_FILE_MAX_BYTES, out, err);
 }
 
-static bool host_has_only_ipv6_servers(void)
+/* This splits `text` into lines in place. `text` may be NULL. */
+static bool has_only_ipv6_servers(char *text)
 {
-    HUTCH_AUTO_BUF struct hutch__buf host_file = { 0 };
-    read_host_file(&host_file);
     bool has_any = false;
-    for (char *rest = host_file.data; rest;) {
+    for (char *rest = text; rest;) {
         const char *line = strsep(&rest, "\r\n");
         if (!hutch__text_starts_with(line, "nameserver"))
             continue;
@@ -50,8 +53,11 @@ int hutch__resolver_check(const struct hutch__call *call, const struct hutch__ne
             return hutch__engine_refuse(call, err, "dns",
                                         "its network has no IPv6; give an IPv4 address");
     }
-    bool uses_host_servers = !network->dns_servers.count && !network->no_dns;
-    if (uses_host_servers && host_has_only_ipv6_servers())
+    if (network->dns_servers.count || network->no_dns)
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf host_file = { 0 };
+    HUTCH_TRY(read_host_file(&host_file, err));
+    if (has_only_ipv6_servers(host_file.data))
         return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
                            "the network has no IPv6, and the host has no other name server; give "
                            "one with --dns. %s",
@@ -115,7 +121,7 @@ int hutch__resolver_write(const char *path, const struct hutch__network_spec *ne
     write_own_lines(&text, network);
 
     HUTCH_AUTO_BUF struct hutch__buf host_file = { 0 };
-    read_host_file(&host_file);
+    HUTCH_TRY(read_host_file(&host_file, err));
     for (char *rest = host_file.data; rest;) {
         const char *line = strsep(&rest, "\r\n");
         if (should_keep_host_line(line, network))

@@ -223,22 +223,16 @@ static void await_orphans(const struct hutch__call *call, const char *name, cons
     }
 }
 
-/* Returns NULL if no runtime has run since the last stop, or if the file cannot be read. */
-static json_t *load_launch_file(const char *directory)
-{
-    struct hutch__path path = hutch__path("%s" LAUNCH_FILE, directory);
-    json_t *launch = NULL;
-    hutch__json_load(path.text, &launch, NULL);
-    return launch;
-}
-
 int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__container *container,
                            hutch_error **err)
 {
     const char *name = container->name;
     struct hutch__path directory = hutch__container_path(call, name, "");
     await_exiting_guest(call, name, directory.text);
-    json_auto_t *launch = load_launch_file(directory.text);
+    json_auto_t *launch = NULL;
+    HUTCH_TRY(hutch__json_load_if_intact(hutch__container_path(call, name, LAUNCH_FILE).text,
+                                         &launch, err));
+    /* Without the file, no runtime has run since the last stop. */
     if (!launch)
         return 0;
     const struct runtime runtime = {

@@ -243,7 +243,8 @@ static int unpack(struct fetch *fetch, hutch_error **err)
     const struct hutch__call *call = fetch->call;
     /* A sandbox with only one id has no other user to whom umoci could give files. */
     struct hutch__identity identity = hutch__identity_current();
-    bool has_one_id = hutch__identity_has_one_id(&identity);
+    bool has_one_id;
+    HUTCH_TRY(hutch__identity_has_one_id(&identity, &has_one_id, err));
     const char *rootless_flag = has_one_id ? "--rootless" : "--rootless=false";
     const char *const argv[] = {
         "umoci", "raw", "unpack", "--image", "layout:image", rootless_flag, "image/rootfs", NULL,
