@@ -37,7 +37,8 @@ static int set_timeout(struct invocation *call, const char *text, hutch_error **
     return 0;
 }
 
-/* Reads "4096", "64k", "16M" or "1G". The limits on the digits keep the result within 63 bits. */
+/* Reads "4096", "64k", "16M" or "1G". The number of digits is limited, so that the result fits in
+ * 63 bits. */
 static bool parse_byte_count(const char *text, uint64_t *out)
 {
     size_t digits = strspn(text, HUTCH_DIGITS);
@@ -81,8 +82,8 @@ static int set_retained_bytes(struct invocation *call, const struct flag *flag, 
 static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
 {
     HUTCH_TRY(hutch_config_set(parser->from_flags, key, value, err));
-    /* The sandbox's timeout does not apply to terminals and background processes, so the value is
-     * also set as the command's own timeout. */
+    /* The option `timeout` is only a default for commands, and does not apply to one on a terminal
+     * or in the background. So the value is also set as this command's own timeout. */
     if (strcmp(key, "timeout") == 0)
         return set_timeout(parser->call, value, err);
     return 0;

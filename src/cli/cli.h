@@ -18,8 +18,8 @@ enum {
     TAKES_PLATFORM = 1 << 4,
     TAKES_COMMAND_CONTEXT = 1 << 5, /* --env, --workdir and --timeout, for one command */
     TAKES_USER = 1 << 6,
-    TAKES_RETAIN = 1 << 7,
-    TAKES_LOG_RANGE = 1 << 8, /* --follow and the offsets */
+    TAKES_RETAIN = 1 << 7,    /* --retain, which only `hutch spawn` has */
+    TAKES_LOG_RANGE = 1 << 8, /* --follow, --stdout-offset and --stderr-offset */
     TAKES_WAIT_TIMEOUT = 1 << 9,
     TAKES_SIGNAL = 1 << 10,
     TAKES_STAT = 1 << 11,
@@ -27,7 +27,8 @@ enum {
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
-/* What the user typed, once it has been parsed. */
+/* What the user typed, once it has been parsed. Variables of this type are named `call`, which has
+ * nothing to do with a call on an engine. */
 struct invocation {
     const struct verb *verb;
     hutch_config *config;
@@ -53,9 +54,9 @@ struct invocation {
     bool interactive;
     bool terminal;
     bool merge_stderr;
-    bool as_argv;
-    bool stat;
-    bool allows_git;
+    bool as_argv;    /* --argv: even a single word is a program, not a shell line */
+    bool stat;       /* --stat: list the changed paths instead of the patch */
+    bool allows_git; /* --git: also apply changes under a .git directory */
 };
 
 struct verb {

@@ -42,7 +42,7 @@ int console_new_terminal(hutch_terminal **out, hutch_error **err)
 static void on_resize_or_continue(int number)
 {
     int saved_errno = errno;
-    /* The user's shell has set its own modes while hutch was suspended. */
+    /* The user's shell set its own modes while hutch was suspended, so raw mode is set again. */
     if (number == SIGCONT && is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw_modes);
     struct winsize size = console_size();

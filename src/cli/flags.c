@@ -40,6 +40,7 @@ static const struct cli_flag cli_flags[] = {
                   .help = "How long this command may run: 500ms, 30s, 5m or a number of seconds. 0 means no limit." },
       .action = FLAG_SETS_OPTION, .needs = TAKES_COMMAND_CONTEXT, .excluded_by = TAKES_SANDBOX_OPTIONS },
 
+    /* `hutch spawn`, the only verb with TAKES_RETAIN, has a different help text for -i. */
     { .option = { .flag = "interactive", .short_flag = 'i',
                   .help = "Pass stdin to the command. Without this, the command reads end of file." },
       SETS(FLAG_SETS_BOOL, interactive), .needs = TAKES_COMMAND, .excluded_by = TAKES_RETAIN },

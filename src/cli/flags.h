@@ -36,5 +36,6 @@ struct flags {
 
 /* Fills `out` with every flag that `verb` accepts. */
 void flags_of(const struct verb *verb, struct flags *out);
-/* Returns the flag's help with its default and its notes, from malloc(). NULL means no memory. */
+/* Returns the flag's help, followed by notes such as "Repeatable." and by its default. The caller
+ * frees it. Returns NULL if memory runs out. */
 char *flag_help(const hutch_option *option);

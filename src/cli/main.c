@@ -164,8 +164,8 @@ int main(int argc, char **argv)
     /* A person who has pressed Ctrl-C needs no message about it. */
     if (code < 0 && (code != HUTCH_ECANCELLED || wants_json(words)))
         report_error(error, wants_json(words));
-    /* hutch raises the signal again, because a shell aborts its script only if the child was killed
-     * by the signal. */
+    /* hutch raises the signal again, this time with its default action. A shell aborts its script
+     * after Ctrl-C only if the child was killed by the signal, and not if it merely exited. */
     if (interrupting_signal) {
         fflush(stdout);
         raise(interrupting_signal);

@@ -1,5 +1,6 @@
-/* Everything that the command line prints goes through here, apart from a command's own output.
- * Text from users, images and guests is escaped, so that it cannot control a terminal. */
+/* Printing the command line's notices, progress, tables and JSON. These functions escape text from
+ * users, images and guests, so that it cannot control a terminal. A command's own output goes
+ * through relay.h instead, and is not escaped. */
 #pragma once
 
 #include "server/describe.h"

@@ -7,7 +7,7 @@
 #include "base/buf.h"
 #include "base/cancel.h"
 
-enum { STOP_WAIT_MS = 500 };
+enum { SHUTDOWN_WAIT_MS = 500 };
 
 struct batch {
     struct hutch__buf answers; /* the text so far, without its closing bracket */
@@ -22,11 +22,11 @@ static struct budget batch_budget = { .limit_bytes = 128 << 20 };
 
 static pthread_mutex_t stdout_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t batch_mutex = PTHREAD_MUTEX_INITIALIZER;
-static const hutch_cancel *stop_token;
+static const hutch_cancel *shutdown_token;
 
-void answers_init(const hutch_cancel *stop)
+void answers_init(const hutch_cancel *shutdown)
 {
-    stop_token = stop;
+    shutdown_token = shutdown;
 }
 
 struct budget *answers_unread_budget(void)
@@ -34,14 +34,14 @@ struct budget *answers_unread_budget(void)
     return &unread_budget;
 }
 
-/* Writes all the bytes, or gives up. It gives up if the server is stopping and the client does not
- * read, or if the client has gone, which the reading thread notices by itself. After that it writes
- * nothing more, so that no message follows half a line. */
+/* Writes all the bytes, or gives up. It gives up if the server is shutting down and the client does
+ * not read, or if the client has gone, which the thread that reads stdin notices by itself. After
+ * that it writes nothing more, so that no message follows half a line. */
 static void write_stdout(const char *bytes, size_t length)
 {
     static bool has_given_up;
     struct pollfd fds[] = { { .fd = STDOUT_FILENO, .events = POLLOUT },
-                            { .fd = hutch__cancel_fd(stop_token), .events = POLLIN } };
+                            { .fd = hutch__cancel_fd(shutdown_token), .events = POLLIN } };
     while (length && !has_given_up) {
         ssize_t sent = write(STDOUT_FILENO, bytes, length);
         if (sent >= 0) {
@@ -50,7 +50,7 @@ static void write_stdout(const char *bytes, size_t length)
         } else if (errno != EAGAIN) {
             has_given_up = errno != EINTR;
         } else if (poll(fds, HUTCH_COUNT(fds), -1) > 0 && !fds[0].revents) {
-            has_given_up = poll(fds, 1, STOP_WAIT_MS) == 0;
+            has_given_up = poll(fds, 1, SHUTDOWN_WAIT_MS) == 0;
         }
     }
 }
@@ -159,8 +159,8 @@ static json_t *wrap_outcome(const json_t *id, json_t *outcome)
     return message;
 }
 
-/* Wraps `outcome` in a JSON-RPC response, and takes ownership of it. If memory runs out, that frees
- * the outcome, which usually leaves enough for an error. */
+/* Wraps `outcome` in a JSON-RPC response, and takes ownership of it. If memory runs out, the
+ * outcome is freed, which usually leaves enough memory to answer with an error instead. */
 static json_t *answer_message(json_t *id, json_t *outcome)
 {
     json_t *message = wrap_outcome(id, outcome);

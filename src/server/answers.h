@@ -28,11 +28,12 @@ struct batch *batch_new(void);
 void batch_ref(struct batch *batch);
 void batch_unref(struct batch *batch);
 
-/* Sets the server's stop token. Once it is triggered, a write gives up if the client reads nothing
- * for 500 ms. */
-void answers_init(const hutch_cancel *stop);
+/* `shutdown` is the cancel token that shuts the server down. Once it is triggered, a write gives up
+ * if the client reads nothing for 500 ms. */
+void answers_init(const hutch_cancel *shutdown);
 /* This budget counts the text that is waiting for the client to read it. */
 struct budget *answers_unread_budget(void);
-/* These two block while the client does not read. `batch` is NULL for a request that came alone. */
+/* These two write to stdout, and block while the client does not read. But an answer that has a
+ * `batch` is only added to it. `batch` is NULL for a request that came alone. */
 void answers_send(struct batch *batch, json_t *id, json_t *outcome);
 void rpc_notify(const char *method, json_t *params);

@@ -1,5 +1,5 @@
-/* Limits on the memory that requests share. A request that needs more than is left waits for its
- * turn. */
+/* A budget limits the memory that requests share for one purpose. It only counts bytes, and
+ * allocates nothing. */
 #pragma once
 
 #include "base/error.h"
@@ -21,7 +21,7 @@ void budget_release(struct budget *budget, size_t bytes);
 /* Wakes each thread in budget_take() whose cancel token has been triggered. */
 void budget_wake_cancelled(void);
 
-/* What one request has taken, to be released when it ends. */
+/* The bytes that one request has taken from a budget. reservation_clear() gives them back. */
 struct reservation {
     struct budget *budget; /* NULL if it has nothing */
     size_t bytes;

@@ -1,6 +1,7 @@
-/* `hutch mcp` offers a workspace's tools and instructions over the Model Context Protocol.
- * Revisions up to 2025-11-25 open with `initialize`. The newest revision has no handshake, and a
- * client names it in each request. */
+/* `hutch mcp` offers a workspace's tools and instructions over the Model Context Protocol, whose
+ * versions are called revisions and are named by date. With revisions up to 2025-11-25, a client
+ * begins with the handshake `initialize`. The newest revision has no handshake, and a client names
+ * that revision in each request. */
 #include <stdio.h>
 #include <string.h>
 
@@ -21,6 +22,7 @@ enum {
     NEWEST_WITH_HANDSHAKE = 1,
 };
 
+/* The revisions that hutch speaks, newest first. */
 static const char *const revisions[] = { "2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26",
                                          "2024-11-05" };
 
@@ -32,10 +34,10 @@ static struct {
     hutch_sandbox *sandbox;
     hutch_workspace *workspace;
     hutch_cancel *prefetch_cancel;
-    atomic_flag prefetched;
+    atomic_flag has_begun_prefetch;
     atomic_bool has_started;
     atomic_bool was_replaced; /* the sandbox is a new one, and the model has not been told */
-} server = { .prefetched = ATOMIC_FLAG_INIT };
+} server = { .has_begun_prefetch = ATOMIC_FLAG_INIT };
 
 /* Returns the entry of `revisions` that equals `name`, or NULL. The search starts at `first_index`,
  * and so skips newer revisions. */
@@ -102,7 +104,8 @@ static void print_warning(void *unused, const char *message)
     fprintf(stderr, "hutch: warning: %s\n", message);
 }
 
-/* A failure is only a warning here. If it happens again, the first tool call tells the model. */
+/* Pulls the image before the first tool call needs it. A failure is only a warning, because that
+ * tool call pulls again, and tells the model if it fails too. */
 static void prefetch_image(void *unused)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
@@ -114,7 +117,7 @@ static void prefetch_image(void *unused)
 static json_t *list_tools(struct rpc_call *call)
 {
     (void)call;
-    if (!atomic_flag_test_and_set(&server.prefetched))
+    if (!atomic_flag_test_and_set(&server.has_begun_prefetch))
         pool_run(prefetch_image, NULL);
     json_auto_t *tools = json_array();
     for (size_t i = 0; hutch_tool_at(i); i++) {
@@ -218,7 +221,8 @@ static json_t *call_tool(struct rpc_call *call)
     return rpc_result(answer);
 }
 
-/* The newest revision wants further members in a result. This takes ownership of `outcome`. */
+/* Adds the members that the newest revision requires in a result, and takes ownership of `outcome`.
+ * An error is returned unchanged. */
 static json_t *add_newest_members(json_t *outcome, bool is_cacheable)
 {
     json_t *result = json_incref(json_object_get(outcome, "result"));
@@ -275,7 +279,7 @@ static void cancel_prefetch(void)
 }
 
 int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
-            const hutch_cancel *stop, hutch_error **err)
+            const hutch_cancel *shutdown, hutch_error **err)
 {
     static const struct rpc_protocol protocol = { .answer = answer_call,
                                                   .on_notification = handle_notification,
@@ -296,9 +300,11 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     server.sandbox = sandbox;
     server.workspace = workspace;
     server.prefetch_cancel = prefetch_cancel;
-    rpc_serve(&protocol, stop);
+    rpc_serve(&protocol, shutdown);
     if (!is_disposable || !server.has_started)
         return 0;
+    /* A disposable sandbox is ephemeral unless deleteOnDestroy is false. In that case, the destroy
+     * below only stops it. */
     bool is_kept = !(sandbox_flags & HUTCH_SANDBOX_EPHEMERAL);
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));

@@ -22,20 +22,21 @@ enum {
     TICK_POLL_MS = 1000,
     GRACE_POLL_MS = 5,
 
-    /* A request this small is always accepted, so that one that would free memory, such as a kill,
-     * is never refused. */
+    /* A request this small is not counted against request_budget, so that one that would free
+     * memory, such as a kill, is not refused for lack of it. CALLS_MAX still applies. */
     SMALL_REQUEST_BYTES = 8 << 10,
     BUDGET_WAIT_MS = 2000,
     BUDGET_POLL_MS = 2,
 };
 
-/* docs/serve.md states this limit. The budget has room for the largest message. */
+/* This limits the memory of the parsed requests that are under way. It has room for the largest
+ * message that input.h allows. docs/serve.md states the limit. */
 static struct budget request_budget = { .limit_bytes = 128 << 20 };
 
 static const struct rpc_protocol *protocol;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t calls_changed = PTHREAD_COND_INITIALIZER;
-static const hutch_cancel *stop_token;
+static const hutch_cancel *shutdown_token;
 static struct hutch__list calls;
 static _Thread_local struct rpc_call *current_call;
 
@@ -108,11 +109,12 @@ static void finish_call(struct rpc_call *call, json_t *outcome)
     free(call);
 }
 
-void rpc_mark_followed_by_stop(const struct rpc_call *later, const char *name)
+void rpc_mark_followed_by_stop(const struct rpc_call *stop_call, const char *sandbox_parameter)
 {
-    json_int_t value = json_integer_value(json_object_get(later->params, name));
+    json_int_t sandbox = json_integer_value(json_object_get(stop_call->params, sandbox_parameter));
     LIST_EACH(rpc_call, call, &calls) {
-        if (call != later && json_integer_value(json_object_get(call->params, name)) == value)
+        if (call != stop_call &&
+            json_integer_value(json_object_get(call->params, sandbox_parameter)) == sandbox)
             call->is_followed_by_stop = true;
     }
 }
@@ -144,8 +146,8 @@ static void run_call(void *argument)
 {
     struct rpc_call *call = argument;
     HUTCH_AUTO(hutch_error) error = NULL;
-    /* Taking 0 bytes waits until the unread answers are within their limit. So only an urgent
-     * request begins while the client is too far behind with its reading. */
+    /* A request that is not urgent waits here while too many answers are waiting for the client to
+     * read them. Taking 0 bytes does that: it blocks until the budget is within its limit. */
     if (!call->is_urgent && wait_for_budget(call, answers_unread_budget(), 0, &error) < 0) {
         finish_call(call, rpc_failure(error));
         return;
@@ -170,7 +172,7 @@ static bool reserve_for_request(json_t *message, struct reservation *out)
         deadline += BUDGET_WAIT_MS;
     while (!budget_try_take(&request_budget, bytes)) {
         if (hutch__now_ms() >= deadline ||
-            hutch__cancel_sleep(stop_token, BUDGET_POLL_MS, NULL) < 0) {
+            hutch__cancel_sleep(shutdown_token, BUDGET_POLL_MS, NULL) < 0) {
             last_wait_failed = true;
             return false;
         }
@@ -243,7 +245,7 @@ static bool is_valid_id(const json_t *id)
     return json_is_string(id) || json_is_number(id);
 }
 
-/* A notification is a request without an id. */
+/* This also accepts a notification, which is a request without an id. */
 static bool is_valid_request(const json_t *message)
 {
     const json_t *id = json_object_get(message, "id");
@@ -377,12 +379,12 @@ static void make_malloc_release_large_blocks(void)
 #endif
 }
 
-/* Returns at the end of stdin, after a stop, or when stdout has lost its reader. */
+/* Returns when stdin ends, shutdown_token is triggered, or stdout loses its reader. */
 static void read_messages(void)
 {
     struct line_reader reader = { .on_line = handle_line };
     /* With no events asked for, stdout reports only that its reader has gone. */
-    struct pollfd fds[] = { { .fd = hutch__cancel_fd(stop_token), .events = POLLIN },
+    struct pollfd fds[] = { { .fd = hutch__cancel_fd(shutdown_token), .events = POLLIN },
                             { .fd = STDOUT_FILENO },
                             { .fd = STDIN_FILENO, .events = POLLIN } };
     uint64_t ticked_at_ms = hutch__now_ms();
@@ -399,10 +401,11 @@ static void read_messages(void)
     hutch__buf_clear(&reader.pending);
 }
 
-/* Lets the calls run on for the grace period, unless there is a stop or stdout loses its reader. */
+/* Waits for the calls to end, for at most the protocol's grace_ms. It gives up sooner if
+ * shutdown_token is triggered or stdout loses its reader. */
 static void wait_for_calls(void)
 {
-    struct pollfd fds[] = { { .fd = hutch__cancel_fd(stop_token), .events = POLLIN },
+    struct pollfd fds[] = { { .fd = hutch__cancel_fd(shutdown_token), .events = POLLIN },
                             { .fd = STDOUT_FILENO } };
     uint64_t began_ms = hutch__now_ms();
     while (hutch__now_ms() - began_ms < protocol->grace_ms && poll(fds, HUTCH_COUNT(fds), 0) == 0 &&
@@ -410,11 +413,11 @@ static void wait_for_calls(void)
         poll(fds, HUTCH_COUNT(fds), GRACE_POLL_MS);
 }
 
-void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop)
+void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *shutdown)
 {
     protocol = served;
-    stop_token = stop;
-    answers_init(stop);
+    shutdown_token = shutdown;
+    answers_init(shutdown);
     raise_open_file_limit();
     make_malloc_release_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);

@@ -1,5 +1,6 @@
 /* JSON-RPC 2.0 over stdin and stdout, a message per line. One thread reads, and each request runs
- * on a thread of its own, since the library's calls block. There is one server in a process. */
+ * on a thread of its own, since the library's functions block. There is one server in a process.
+ * What the methods mean is left to a struct rpc_protocol, which mcp.c or serve/serve.c supplies. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,7 +11,7 @@
 /* A request that has been read and not yet answered. */
 struct rpc_call {
     struct hutch__node node;
-    json_t *header; /* owns `id` and `method` */
+    json_t *header; /* an object that owns the values of `id` and `method` */
     json_t *id;
     const char *method;
     json_t *params; /* always an object */
@@ -23,24 +24,26 @@ struct rpc_call {
      * memory, it must then not run, because it would start the sandbox again. */
     atomic_bool is_followed_by_stop;
 
-    /* The protocol sets the remaining members, under the lock. */
-    /* The call stops other work or gives it input, so it begins even if the client is behind with
-     * reading its answers. */
+    /* The functions of the rpc_protocol set the remaining members, under rpc_lock(). */
+    /* The call ends other work or gives it input, so it begins even while too many answers are
+     * waiting for the client to read them. */
     bool is_urgent;
-    bool needs_client;             /* it cannot end without a further message from the client */
+    /* The call cannot end without a further message from the client, so it is cancelled as soon as
+     * stdin ends. */
+    bool needs_client;
     uint64_t unacknowledged_bytes; /* output that was sent and has had no `ack` yet */
     uint64_t progress_count;       /* how many progress notifications were sent */
     int input[2];                  /* the pipe for `streamInput`, or -1; closed with the call */
 };
 
 struct rpc_protocol {
-    /* Optional. Runs on the reading thread, under the lock, before the call gets its own thread. */
+    /* Optional. Runs on the reading thread, under rpc_lock(), before the call gets its thread. */
     void (*prepare)(struct rpc_call *call);
     /* Runs on the call's thread, and returns an outcome such as rpc_result() makes. */
     json_t *(*answer)(struct rpc_call *call);
     /* Runs on the reading thread. */
     void (*on_notification)(const char *method, const json_t *params);
-    /* Optional. Runs every few seconds for each call under way, under the lock. */
+    /* Optional. Runs every few seconds for each call under way, under rpc_lock(). */
     void (*on_tick)(struct rpc_call *call);
     /* Optional. Ends any work that the protocol itself has given to the thread pool. */
     void (*on_shutdown)(void);
@@ -48,12 +51,14 @@ struct rpc_protocol {
     uint64_t grace_ms;
 };
 
-/* Returns after the end of stdin or a trigger of `stop`, once every call has ended. */
-void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *stop);
+/* Serves requests until stdin ends, stdout loses its reader, or `shutdown` is triggered. Returns
+ * once every call has ended. */
+void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *shutdown);
 
 /* Gives the call that this thread is answering, or NULL. */
 struct rpc_call *rpc_current(void);
-/* Waits for room in `budget`, which the call then holds until its answer has been written. */
+/* Waits until `bytes` fit in `budget`, and takes them. The call holds them until its answer has
+ * been written. */
 int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,
                        hutch_error **err);
 /* Cancels the call with this id, if there is one. Without `wants_answer`, the client gets no answer
@@ -64,9 +69,10 @@ void rpc_cancel(const json_t *id, bool wants_answer);
 void rpc_lock(void);
 void rpc_unlock(void);
 struct rpc_call *rpc_find(const json_t *id);
-/* Sets is_followed_by_stop on every other call whose parameter `name` has the same value as in
- * `later`. */
-void rpc_mark_followed_by_stop(const struct rpc_call *later, const char *name);
-/* Releases the lock, sleeps until the next rpc_wake_all() or cancel, and takes the lock again. */
+/* `stop_call` stops a sandbox. This sets is_followed_by_stop on every other call for that sandbox.
+ * `sandbox_parameter` names the integer parameter that says which sandbox a call is for. */
+void rpc_mark_followed_by_stop(const struct rpc_call *stop_call, const char *sandbox_parameter);
+/* Releases the lock, sleeps until rpc_wake_all() is called or any call is cancelled, and takes the
+ * lock again. */
 void rpc_wait(void);
 void rpc_wake_all(void);

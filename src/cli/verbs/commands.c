@@ -43,11 +43,13 @@ static bool fall_back_to_argv(const struct invocation *call, int r, hutch_exec_o
     return true;
 }
 
-/* Says why hutch or the kernel ended the command, if one of them did. */
+/* Says why hutch or the kernel ended the command, if one of them did. A timeout or a lack of memory
+ * is explained only if stderr is a terminal. */
 static void explain_if_killed(const struct invocation *call, const hutch_result *result)
 {
     bool timed_out = hutch_result_timed_out(result);
-    /* An older guest does not set `stopped`, so a stop is recognised by ruling out the rest. */
+    /* hutch_result_stopped() is not used, because a guest from an older hutch does not report that
+     * the sandbox stopped. Instead, this rules out hutch's other two reasons for a kill. */
     bool was_stopped =
         hutch_result_killed(result) && !timed_out && !hutch_cancel_triggered(call->cancel);
     if (timed_out && isatty(STDERR_FILENO))
@@ -112,9 +114,10 @@ int verb_shell(const struct invocation *call, hutch_error **err)
     return run_in_foreground(&shell, sandbox, err);
 }
 
-/* If stdin is a terminal it is not read, since its keys are meant for a later `hutch attach`. */
-static int pass_piped_stdin(const struct invocation *call, hutch_sandbox *sandbox, uint64_t id,
-                            hutch_error **err)
+/* With -i, this copies stdin to the process. A character device is not read, because it is usually
+ * a terminal, whose keys are meant for a later `hutch attach`. */
+static int pass_piped_stdin(const struct invocation *call, hutch_sandbox *sandbox,
+                            uint64_t process_id, hutch_error **err)
 {
     static char chunk[64 << 10];
     struct stat status;
@@ -125,9 +128,9 @@ static int pass_piped_stdin(const struct invocation *call, hutch_sandbox *sandbo
         ssize_t got = stdin_read(chunk, sizeof(chunk), call->cancel);
         if (got < 0 && !hutch_cancel_triggered(call->cancel))
             return hutch__fail_errno(err, "cannot read stdin");
-        /* After a cancel, this write is what fails with HUTCH_ECANCELLED. */
+        /* After a cancel, `got` is -1, and the write below ends the loop with HUTCH_ECANCELLED. */
         bool at_end = got == 0;
-        int r = hutch_process_write(sandbox, id, chunk, got > 0 ? (size_t)got : 0,
+        int r = hutch_process_write(sandbox, process_id, chunk, got > 0 ? (size_t)got : 0,
                                     at_end ? HUTCH_WRITE_CLOSE : 0, call->cancel, err);
         /* As in a pipeline, a program need not read all of its input. */
         if (r == HUTCH_ECLOSED) {
@@ -146,21 +149,21 @@ int verb_spawn(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     if (call->terminal)
         HUTCH_TRY(console_new_terminal(&terminal, err));
-    uint64_t id;
+    uint64_t process_id;
     hutch_exec_options options = exec_options_of(call, terminal);
     set_command(call, &options);
-    int r = hutch_process_spawn(sandbox, &options, &id, err);
+    int r = hutch_process_spawn(sandbox, &options, &process_id, err);
     if (fall_back_to_argv(call, r, &options, err))
-        r = hutch_process_spawn(sandbox, &options, &id, err);
+        r = hutch_process_spawn(sandbox, &options, &process_id, err);
     HUTCH_TRY(r);
     progress_end();
     if (call->json)
-        HUTCH_TRY(print_json(json_pack("{soss}", "pid", json_sprintf("%" PRIu64, id), "sandboxId",
-                                       hutch_sandbox_id(sandbox)),
+        HUTCH_TRY(print_json(json_pack("{soss}", "pid", json_sprintf("%" PRIu64, process_id),
+                                       "sandboxId", hutch_sandbox_id(sandbox)),
                              err));
     else
-        printf("%" PRIu64 "\n", id);
-    return pass_piped_stdin(call, sandbox, id, err);
+        printf("%" PRIu64 "\n", process_id);
+    return pass_piped_stdin(call, sandbox, process_id, err);
 }
 
 int verb_exec(const struct invocation *call, hutch_error **err)

@@ -13,7 +13,7 @@ enum { DETACH_KEY = ']' & 0x1f }; /* Ctrl-] */
 /* The process that the operands ID and PID name. */
 struct target {
     hutch_sandbox *sandbox;
-    uint64_t id;
+    uint64_t id; /* the operand PID */
 };
 
 static void target_clear(struct target *target)
@@ -82,8 +82,8 @@ static void report_missed(void *relay, hutch_stream stream, uint64_t length)
            stream == HUTCH_STDERR ? "stderr" : "stdout");
 }
 
-/* An excerpt holds the output of one stream since its last gap. A gap is output that the sandbox
- * dropped before it could be read. */
+/* With --json, output is collected before it is printed. An excerpt holds the output of stdout or
+ * stderr since its last gap. A gap is output that the sandbox dropped before it could be read. */
 struct excerpt {
     struct hutch__buf bytes;
     uint64_t end; /* the stream offset just past the last byte */
@@ -119,7 +119,8 @@ static void excerpt_skip_gap(void *excerpts, hutch_stream stream, uint64_t lengt
     excerpt->end += length;
 }
 
-/* Removes an incomplete UTF-8 character from the end, so that the next read gets it whole. */
+/* Removes an incomplete UTF-8 character from the end, so that a later read that starts at
+ * `excerpt->end` gets it whole. */
 static void excerpt_drop_partial_character(struct excerpt *excerpt)
 {
     size_t count = hutch__text_incomplete_length(excerpt->bytes.data, excerpt->bytes.length);
@@ -127,7 +128,7 @@ static void excerpt_drop_partial_character(struct excerpt *excerpt)
     excerpt->end -= count;
 }
 
-/* Adds the fields NAME, NAMEOffset and NAMENextOffset. */
+/* For the name "stdout", this adds the fields stdout, stdoutOffset and stdoutNextOffset. */
 static int add_excerpt_fields(json_t *fields, const char *name, const struct excerpt *excerpt,
                               hutch_error **err)
 {
@@ -228,7 +229,7 @@ int verb_attach(const struct invocation *call, hutch_error **err)
     console_detach(!ended || hutch_result_signal(process->result));
     if (ended)
         return report_ending(call, process->result);
-    /* The detach key cancels the read without triggering the token. */
+    /* The detach key cancels the read without triggering call->cancel, which a signal would do. */
     bool has_detached = r == HUTCH_ECANCELLED && !hutch_cancel_triggered(call->cancel);
     if (!has_detached)
         return r;

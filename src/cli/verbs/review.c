@@ -8,8 +8,10 @@
 #include "cli/verbs/verbs.h"
 
 struct report {
-    json_t *list; /* NULL once memory has run out */
-    size_t count;
+    /* The changes as JSON objects or as table rows. It stays empty when patches are printed
+     * instead, and becomes NULL if memory runs out. */
+    json_t *list;
+    size_t count; /* the number of changes; not counted with --json */
 };
 
 static void report_clear(struct report *report)

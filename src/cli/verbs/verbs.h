@@ -55,7 +55,7 @@ struct option_summary {
 };
 
 int summarize_options(const struct invocation *call, struct option_summary *out, hutch_error **err);
-/* Gives the sandbox options with their defaults, and without the values of variables. */
+/* Gives the sandbox options with their defaults. Each environment variable has the value null. */
 int options_as_json(const struct invocation *call, json_t **out, hutch_error **err);
 /* Fails if the host path of a volume or a review volume does not exist. */
 int check_volumes_exist(const struct invocation *call, hutch_error **err);

@@ -16,8 +16,9 @@ enum {
     RECONNECTS_MAX = 3,
 };
 
-/* docs/serve.md states these limits. Large results have their own budget, so that one of them does
- * not hold up every ordinary command. */
+/* These limit the command output that results hold in memory, and docs/serve.md states them.
+ * Results over ORDINARY_RESULT_BYTES have their own budget, so that one of them does not hold up
+ * every ordinary command. */
 static struct budget ordinary_results = { .limit_bytes = 256 << 20 };
 static struct budget large_results = { .limit_bytes = 2 * HUTCH_RETAIN_MAX };
 
@@ -129,7 +130,8 @@ static int reserve_result(struct request *request, uint64_t bytes, hutch_error *
 static uint64_t worst_case_result_bytes(const hutch_exec_options *options)
 {
     uint64_t per_stream = options->max_retained_bytes;
-    /* The library refuses a command that asks for more than its maximum. */
+    /* A command that asks for more than HUTCH_RETAIN_MAX needs no memory either, because the
+     * library will refuse it. */
     if (per_stream == HUTCH_RETAIN_NOTHING || per_stream > HUTCH_RETAIN_MAX)
         return 0;
     if (!per_stream)
@@ -230,7 +232,7 @@ static int read_with_reconnects(struct reader *reader, hutch_process **out, hutc
             return r;
         hutch__error_clear(err);
         reader->reconnects++;
-        /* The timeout must stay above 0, which would mean no limit. */
+        /* The timeout must stay above 0, because 0 would mean no limit. */
         uint64_t now_ms = hutch__now_ms();
         if (reader->options.timeout_ms)
             reader->options.timeout_ms = deadline_ms > now_ms ? deadline_ms - now_ms : 1;

@@ -6,5 +6,5 @@
 
 extern const struct hutch__shape description_shape;
 
-/* `tables` ends with NULL. Returns NULL if memory runs out. */
+/* `tables` lists the tables of methods, and ends with NULL. Returns NULL if memory runs out. */
 json_t *description_json(const struct method *const *tables);

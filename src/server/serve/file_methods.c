@@ -9,7 +9,7 @@ enum { LISTED_MAX = 200000 };
 
 static hutch_file_options read_file_options(struct request *request)
 {
-    /* In the library, the mode 0 means the default. */
+    /* The library takes the mode 0 as the default, so an explicit 0 needs a special constant. */
     uint64_t mode = request_number(request, "mode");
     if (!mode && json_object_get(request->params, "mode"))
         mode = HUTCH_MODE_NONE;
@@ -103,7 +103,8 @@ struct listing {
     hutch_cancel *cancel;
 };
 
-/* One entry past the limit is kept, which tells list_files() why the call was cancelled. */
+/* Cancels the listing once it has over LISTED_MAX entries. The one entry past the limit is kept, so
+ * that list_files() can tell this from a cancel by the client. */
 static void add_entry(void *user_data, const hutch_file *file)
 {
     const struct listing *listing = user_data;

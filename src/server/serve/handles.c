@@ -6,7 +6,7 @@
 
 enum { HANDLES_MAX = 16384 };
 
-/* The server's lock guards these, and each handle's number and references. */
+/* rpc_lock() guards these, and each handle's number and references. */
 static struct hutch__list handles;
 static uint64_t last_number;
 

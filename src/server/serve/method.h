@@ -22,7 +22,8 @@ extern const struct method sandbox_methods[], command_methods[], file_methods[],
 /* Makes the shape of a result that no other method shares. */
 #define RESULT(...) (&(const struct hutch__shape){ .fields = HUTCH_FIELDS(__VA_ARGS__) })
 
-/* The server itself acts on these parameters, whichever method has them. */
+/* serve.c and request.c act on these parameters, whichever method has them: they look up the
+ * sandbox object, pause the output, and make the pipe for the input. */
 #define SANDBOX HUTCH_REQUIRED("sandbox", COUNT, "The number from sandbox.new or sandbox.open.")
 #define WINDOW HUTCH_OPTIONAL("window", COUNT, "Pause output while this many bytes have no `ack`.")
 #define STREAM_INPUT HUTCH_OPTIONAL("streamInput", BOOLEAN, "Take the bytes from `input` requests.")

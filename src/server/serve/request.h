@@ -11,7 +11,7 @@ HUTCH_DEFINE_AUTO(hutch_config)
 
 struct request {
     struct rpc_call *call;
-    const json_t *params; /* already checked against the method's table */
+    const json_t *params; /* already checked against the method's `params` */
     hutch_cancel *cancel;
     const hutch_config *defaults; /* the options on the server's command line */
     /* These two are set if the request has the parameter `sandbox`. */

@@ -14,20 +14,21 @@ static void send_warning(void *unused, const char *message)
     request_warn(request_current(), message);
 }
 
-/* The provider treats the parameter `config` as stored config, which is not trusted, so it drops
- * `engine` and the trusted options from it. */
+/* A provider makes sandboxes from config that an application has stored; see hutch.h. Here that is
+ * the parameter `config`. It is not trusted, so the provider drops `engine` and the trusted options
+ * from it. The server's defaults and the parameter `trusted` override it. */
 static int create_by_provider(const struct request *request, const hutch_sandbox_options *options,
                               hutch_sandbox **out, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_config) fixed = NULL;
-    HUTCH_TRY(request_trusted_config(request, &fixed, err));
+    HUTCH_AUTO(hutch_config) overrides = NULL;
+    HUTCH_TRY(request_trusted_config(request, &overrides, err));
     HUTCH_AUTO_FREE char *text = NULL;
     const json_t *given = json_object_get(request->params, "config");
     if (given)
         HUTCH_TRY(hutch__json_dump(given, &text, err));
     const char *stored = text ? text : "{}";
     return hutch_provider_create(hutch_provider_find(request_text(request, "provider")), out,
-                                 stored, strlen(stored), fixed, options, err);
+                                 stored, strlen(stored), overrides, options, err);
 }
 
 static int make_sandbox(const struct request *request, hutch_sandbox **out, hutch_error **err)
@@ -49,6 +50,7 @@ static int make_sandbox(const struct request *request, hutch_sandbox **out, hutc
     return hutch_sandbox_new(out, config, &options, err);
 }
 
+/* The result of sandbox.new and sandbox.open, before it is turned into JSON. */
 struct sandbox_object {
     uint64_t number;
     const char *id;
@@ -59,6 +61,7 @@ struct sandbox_object {
     bool supports_checkpoints;
 };
 
+/* Names the struct member from which hutch__fields_build() reads a field's value. */
 #define FROM(member) .offset = offsetof(struct sandbox_object, member)
 
 static const struct hutch__shape sandbox_object_shape = {

@@ -17,9 +17,9 @@ static bool has_window(const json_t *params)
     return json_number_value(json_object_get(params, "window")) > 0;
 }
 
-/* Finds the request that this `input` request names, and returns a duplicate of the write end of
- * its input pipe, or -1. With `end`, the original is closed, so the reader gets end of file once
- * the caller closes the duplicate. */
+/* Finds the call that this `input` request names, and returns a duplicate of the write end of its
+ * input pipe, or -1. If the parameter `end` is true, the original is closed, so that call reads end
+ * of file once the duplicate is closed too. */
 static int open_input_pipe(const struct request *request)
 {
     int fd = -1;
@@ -29,6 +29,7 @@ static int open_input_pipe(const struct request *request)
         fd = fcntl(target->input[1], F_DUPFD_CLOEXEC, 0);
     if (fd >= 0 && hutch__json_flag(request->params, "end")) {
         hutch__close(&target->input[1]);
+        /* From now on, the call needs the client only for `ack` notifications. */
         target->needs_client = has_window(target->params);
     }
     rpc_unlock();
@@ -148,8 +149,8 @@ static bool stops_its_sandbox(const struct rpc_call *call)
            !hutch__json_flag(call->params, "checkOnly");
 }
 
-/* This runs on the reading thread, in the order in which requests arrive. So the pipe exists before
- * any `input` request for it is read. */
+/* This runs on the reading thread, in the order in which requests arrive. So a call's input pipe
+ * exists before any `input` request for that call is read. */
 static void prepare_call(struct rpc_call *call)
 {
     if (stops_its_sandbox(call))
@@ -184,13 +185,13 @@ static void handle_notification(const char *method, const json_t *params)
         acknowledge_output(id, json_integer_value(json_object_get(params, "bytes")));
 }
 
-void serve_run(const hutch_config *defaults, const hutch_cancel *stop)
+void serve_run(const hutch_config *defaults, const hutch_cancel *shutdown)
 {
     static const struct rpc_protocol protocol = { .prepare = prepare_call,
                                                   .answer = answer_call,
                                                   .on_notification = handle_notification,
                                                   .grace_ms = UINT64_MAX };
     default_config = defaults;
-    rpc_serve(&protocol, stop);
+    rpc_serve(&protocol, shutdown);
     handles_close_all();
 }
