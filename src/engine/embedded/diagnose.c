@@ -93,7 +93,8 @@ static void write_namespace_remedy(struct hutch__buf *out, const struct hutch__c
                           (int)strcspn(message, ";"), message);
 }
 
-/* AppArmor lets a user namespace be made and then denies mounts in it, so this tries a mount. */
+/* AppArmor may let a user namespace be made and then deny mounts in it. So the test program is
+ * `unshare --mount`, which has to call mount(). */
 static void check_user_namespace(const struct doctor *doctor)
 {
     HUTCH_AUTO(hutch_error) error = NULL;

@@ -91,7 +91,7 @@ static int connect_to_guest(const struct hutch__call *call,
                             const struct hutch__container *container, unsigned flags,
                             struct hutch__transport *out, hutch_error **err)
 {
-    /* A boot gets its first transport from `start`, so the flags change nothing here. */
+    /* The flags matter only for a boot's first connection, which hutch__launch_start() makes. */
     (void)flags;
     return hutch__liveness_connect(call, container->name, &out->relay.out, err);
 }

@@ -1,4 +1,5 @@
-/* The embedded engine runs a container over one overlay, with the guest as its init and no daemon.
+/* The embedded engine runs containers without a daemon. Each has an overlayfs mount as its root,
+ * and the guest as its PID 1.
  *
  * store/ keeps images, containers and checkpoints on disk, net/ gives a container its network, and
  * run/ starts and stops it. All three use identity.h, shim.h and liveness.h. */

@@ -36,8 +36,8 @@ json_t *hutch__identity_to_json(const struct hutch__identity *identity)
 
 int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out, hutch_error **err)
 {
-    /* A document without an identity was written for the owner of the state directory. That is the
-     * caller, since hutch opens no other user's state directory. */
+    /* If no identity is stored, the files are taken to belong to the state directory's owner. That
+     * is the caller, since hutch opens no other user's state directory. */
     *out = hutch__identity_current();
     if (!stored)
         return 0;
@@ -65,8 +65,8 @@ int hutch__identity_for_access(const json_t *document, struct hutch__identity *o
 {
     HUTCH_TRY(hutch__identity_of_document(document, out, err));
     /* This happens when root's state directory is given to a normal user. The kernel hides
-     * "trusted" attributes from that user, so a diff or a checkpoint would silently lose deletions.
-     */
+     * overlayfs's "trusted" extended attributes from that user, so a diff or a checkpoint would
+     * silently lose deletions. */
     if (!out->has_user_namespace && hutch__identity_current().has_user_namespace)
         return hutch__fail(
             err, HUTCH_ESTATE,

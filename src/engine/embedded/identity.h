@@ -3,13 +3,14 @@
  * Root runs containers with the host's own ids. A normal user runs them in a user namespace, in
  * which that user is root. This file is the only one in the engine that asks who the caller is.
  *
- * Whether there is a user namespace, and the prefix of the overlay's attributes, are facts about a
- * container's files: read with another prefix, a layer would silently lose its deletions. So they
- * are stored with each container and checkpoint, and read back from there.
+ * Whether there is a user namespace, and the prefix of overlayfs's extended attributes, are facts
+ * about a container's files: read with another prefix, a layer would silently lose its deletions.
+ * So they are kept in, and read from, the JSON document of each container and checkpoint.
  *
  * Everything else is looked up again at each start, since it can legitimately change. An
- * administrator may add subordinate ids or install systemd later, and the kernel lets a process map
- * only the ids that it has now. The stored "rootUid" and "rootGid" record who created the files. */
+ * administrator may add subordinate ids (/etc/subuid and /etc/subgid) or install systemd later, and
+ * the kernel lets a process map only the ids that it has now. The stored "rootUid" and "rootGid"
+ * only record who created the files, and are never read back. */
 #pragma once
 
 #include <sys/types.h>
@@ -70,8 +71,7 @@ int hutch__identity_has_one_id(const struct hutch__identity *identity, bool *out
 #define HUTCH_USER_CGROUP_FORMAT HUTCH_CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service"
 #define HUTCH_USER_RUNTIME_FORMAT "/run/user/%u"
 
-/* The program that creates a container's cgroup. launch.json records the choice for as long as one
- * boot lasts. */
+/* The program that creates a container's cgroup. It is chosen again at each start. */
 enum hutch__cgroup_manager {
     HUTCH_CGROUP_MANAGER_NONE,
     HUTCH_CGROUP_MANAGER_CGROUPFS, /* the runtime itself */

@@ -1,16 +1,16 @@
 /* Finding out whether a container is running, and connecting to its guest. Neither depends on which
  * runtime started the container.
  *
- * The guest inherits a listening socket and a locked log, and is their only holder. A container
- * runs while the lock is held and the socket has its final name. The socket gets that name only
- * once the start has succeeded, so whatever an interrupted start leaves counts as stopped, and the
- * next start or stop clears it. */
+ * The guest inherits a listening socket and a locked log file, and is their only holder, so the
+ * lock is released when it exits. A container counts as running while the lock is held and the
+ * socket is named HUTCH_LINK_SOCKET. The socket gets that name only once the start has succeeded,
+ * so an interrupted start counts as stopped, and the next start or stop clears what it left. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* These files are in the container's directory. The socket has its pending name until the start has
- * succeeded. */
+/* These files are in the container's directory. The socket is named HUTCH_PENDING_LINK_SOCKET until
+ * the start has succeeded. */
 #define HUTCH_LINK_SOCKET "link.sock"
 #define HUTCH_PENDING_LINK_SOCKET "link.new"
 #define HUTCH_LOG_FILE "log"

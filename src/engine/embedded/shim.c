@@ -171,7 +171,8 @@ static int add_program(struct command *command, const char *const *argv, hutch_e
     return 0;
 }
 
-/* Writes the shim's path and its first step, which has to know all of the command's descriptors. */
+/* Writes the shim's path and its first step. That step closes every descriptor that is not passed
+ * on purpose, so it can be written only once `command` holds all the other steps. */
 static int add_shim_and_first_step(struct hutch__words *words, const struct hutch__call *call,
                                    const struct command *command, const char *directory,
                                    hutch_error **err)
@@ -186,7 +187,7 @@ static int add_shim_and_first_step(struct hutch__words *words, const struct hutc
     return 0;
 }
 
-/* The shim reports a failed pause through its exit code, which this turns into an error code. */
+/* The shim reports a failed pause through its exit code, which this turns into a HUTCH_E code. */
 static int run_with_pause(const struct hutch__subprocess *process, hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) error = NULL;

@@ -1,6 +1,6 @@
 /* Running host programs through hutch-shim. The shim takes the steps that a job asks for, such as
  * entering namespaces and mounting, and then runs the job's program, which is killed if this
- * process dies. wire/shim.h describes those steps. */
+ * process dies, unless the job sets `detach`. wire/shim.h describes those steps. */
 #pragma once
 
 #include "base/process/subprocess.h"
@@ -10,8 +10,8 @@
 /* A new network namespace for the program, and the helper (slirp4netns) that serves it. */
 struct hutch__shim_network {
     const char *const *helper_argv;
-    int socket; /* the helper's end of the pair that it shares with the guest */
-    int log;
+    int socket; /* the helper's end of the socket pair that it shares with the guest */
+    int log;    /* the file that receives the helper's messages */
 };
 
 struct hutch__shim_overlay {
@@ -50,8 +50,8 @@ struct hutch__shim_merge {
 
 /* The steps are taken in the order of these fields. A step that is NULL or false is left out. */
 struct hutch__shim_job {
-    struct hutch__subprocess process; /* argv[0] is looked up on PATH */
-    const char *directory;
+    struct hutch__subprocess process;       /* argv[0] is looked up on PATH */
+    const char *directory;                  /* the working directory of the shim and the program */
     const struct hutch__identity *identity; /* NULL means hutch__identity_current() */
     bool as_root;        /* the program runs as root of the identity's user namespace, if any */
     bool needs_user_bus; /* the program talks to a normal user's systemd */

@@ -102,8 +102,8 @@ int hutch__network_await(const struct hutch__call *call, const char *directory, 
     char byte;
     if (recv(guest_end, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1)
         return 0;
-    bool helper_has_exited = fds[0].revents != 0;
-    if (helper_has_exited)
+    bool slirp4netns_has_exited = fds[0].revents != 0;
+    if (slirp4netns_has_exited)
         return fail_with_log(directory, err);
     return hutch__fail(
         err, HUTCH_EDEADLINE,

@@ -6,6 +6,7 @@
 #include "base/process/words.h"
 #include "engine/engine.h"
 
+/* The first three parts of each IPv4 address in that network. */
 #define HUTCH_NETWORK_PREFIX "10.213.54."
 /* These files are in the container's directory. The log is locked while slirp4netns runs. */
 #define HUTCH_NETWORK_LOG "network.log"
@@ -13,13 +14,15 @@
 /* This ends the message of each failure to set the network up. */
 #define HUTCH_NETWORK_REMEDY "`--network none` works without it"
 
-/* Fails, before anything is created or started, if the network could not be set up. */
+/* Fails, before anything is created or started, if the network is of a kind that this engine lacks,
+ * or needs something that this machine lacks. */
 int hutch__network_check(const struct hutch__call *call, const struct hutch__network_spec *network,
                          hutch_error **err);
-/* Appends the command line of slirp4netns, whose descriptors are those of wire/setup.h. */
+/* Appends the command line of slirp4netns, which names the HUTCH_NETWORK_FD_* descriptors of
+ * wire/setup.h. */
 void hutch__network_write_command(const struct hutch__network_spec *network,
                                   struct hutch__words *out);
 /* Waits until slirp4netns is ready. This only peeks at the byte that says so, which stays in the
- * socket `guest_end` for the guest to read. */
+ * socket `guest_end` for the guest to read. `directory` is the container's directory. */
 int hutch__network_await(const struct hutch__call *call, const char *directory, int guest_end,
                          hutch_error **err);

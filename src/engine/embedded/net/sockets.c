@@ -50,7 +50,7 @@ static bool has_ancestor_within(const char *host_path, const char *source)
 }
 
 /* In a writable volume, a command could replace a directory with a symbolic link, and so choose
- * where the next start listens. */
+ * where on the host the next start creates the socket. */
 static bool is_in_writable_volume(const char *host_path, const struct hutch__mount_list *mounts)
 {
     for (size_t i = 0; i < mounts->count; i++) {

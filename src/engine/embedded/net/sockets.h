@@ -1,5 +1,6 @@
-/* Published sockets and the SSH agent. The host creates the listening socket for each published
- * one. The guest inherits it, accepts its connections, and relays them into the sandbox. */
+/* Published Unix sockets and the SSH agent. For each published socket, the library creates a
+ * listening socket on the host. The guest inherits it, accepts its connections, and relays them
+ * into the sandbox. */
 #pragma once
 
 #include "engine/engine.h"

@@ -32,8 +32,8 @@ bool hutch__cgroup_is_hybrid(void)
     return hutch__is_cgroup_v2(ROOT "/unified");
 }
 
-/* A kernel without the feature lacks the file, which then reads as empty. Any other failure is an
- * error, since the sandbox would otherwise start without its limits. */
+/* A missing file reads as empty, because it only means that the kernel lacks that cgroup feature.
+ * Any other failure is an error, since the sandbox would otherwise start without its limits. */
 static int read_kernel_file(const char *path, struct hutch__buf *out, hutch_error **err)
 {
     int r = hutch__file_read(path, FILE_MAX_BYTES, out, err);
@@ -101,7 +101,8 @@ static void place_on_v1(struct hutch__cgroup *cgroup, const char *container_id)
     cgroup->can_limit_pids = exists(ROOT "/pids/cgroup.procs");
 }
 
-/* Returns the path of this process's cgroup v2, which is "" for the top. It points into `lines`. */
+/* Returns the path of this process's cgroup v2, which is "" for the top. It points into `lines`,
+ * which is the content of OWN_CGROUPS. */
 static const char *find_v2_path(char *lines)
 {
     char *line = lines ? strstr(lines, "0::/") : NULL;
@@ -122,9 +123,10 @@ static int place_on_v2(struct hutch__cgroup *cgroup, const char *container_id, h
     cgroup->remedy = "without systemd, cgroup v2 gives no controller to a cgroup below hutch's "
                      "own; run hutch under systemd, or in the root cgroup";
     /* Only the real root cgroup, which is the only one without a cgroup.type file, may both hold
-     * processes and pass controllers to its children. */
-    bool is_root = !exists(hutch__path(ROOT "%s/cgroup.type", parent).text);
-    const char *file = is_root ? "cgroup.controllers" : "cgroup.subtree_control";
+     * processes and pass controllers to its children. So the runtime can enable any of its
+     * controllers, while any other parent gives only those that it has enabled already. */
+    bool is_root_cgroup = !exists(hutch__path(ROOT "%s/cgroup.type", parent).text);
+    const char *file = is_root_cgroup ? "cgroup.controllers" : "cgroup.subtree_control";
     return read_controllers(cgroup, hutch__path(ROOT "%s/%s", parent, file).text, err);
 }
 

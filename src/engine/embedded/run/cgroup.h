@@ -29,9 +29,9 @@ int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgro
 /* Whether both cgroup versions are mounted. */
 bool hutch__cgroup_is_hybrid(void);
 
-/* Gives a JSON array, for launch.json, of the cgroup directories that a runtime started by this
- * process would create for the container, one per hierarchy. The caller releases *out, also after a
- * failure. */
+/* Gives a JSON array, for launch.json (see oci_runner.h), of the cgroup directories that a runtime
+ * started by this process would create for the container without systemd, one per hierarchy. It is
+ * empty for a normal user. The caller releases *out, also after a failure. */
 int hutch__cgroup_list_directories(const struct hutch__identity *identity, const char *container_id,
                                    json_t **out, hutch_error **err);
 /* Removes those directories, in case a killed runtime has left them behind. It kills any process

@@ -105,8 +105,8 @@ static int open_locked_log(const char *directory, const char *name, int *out, hu
     return 0;
 }
 
-/* Connecting before the guest starts makes this its first link. An owned sandbox stops when that
- * link ends, even if this process dies during the start. */
+/* Connecting before the guest starts makes this its first link. With HUTCH_SETUP_OWNED, the guest
+ * stops when that link ends, even if this process dies during the start. */
 static int open_link(struct hutch__launch_descriptors *descriptors, const char *directory,
                      hutch_error **err)
 {

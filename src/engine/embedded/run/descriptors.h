@@ -5,7 +5,7 @@
 
 #include "engine/embedded/run/plan.h"
 
-/* The listener, the setup, the log, the network, and the published sockets. */
+/* The guest inherits `listener`, `setup`, `log`, `guest_network_end` and the published sockets. */
 enum { HUTCH_GUEST_FDS_MAX = 4 + HUTCH_SOCKETS_MAX };
 
 /* Opens `plan->descriptors`. The caller must close them, even after a failure. */

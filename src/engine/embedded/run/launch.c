@@ -82,19 +82,18 @@ int hutch__launch_stop(const struct hutch__call *call, const struct hutch__conta
                            "its hutch-guest process",
                            container->name);
     }
-    /* The guest has gone, so it does not matter if the runtime was missing or had lost its state.
-     */
+    /* The guest has gone, so the runtime's failure to kill it, if any, does not matter. */
     hutch__error_clear(err);
     HUTCH_TRY(remove_sockets(call, container, err));
     return hutch__oci_runner_clean(call, container->name, err);
 }
 
-/* Writes /etc/resolv.conf into the topmost of the layers that hutch generates. */
+/* Writes /etc/resolv.conf into the topmost of the layers of store/generated_layers.h. */
 static int write_resolv_conf(const struct hutch__call *call, const struct hutch__launch_plan *plan,
                              hutch_error **err)
 {
-    bool is_fork = hutch__fork_layer_exists(call, plan->boot->container->name);
-    const char *layer = is_fork ? HUTCH_FORK_LAYER : HUTCH_BASE_LAYER;
+    bool has_fork_layer = hutch__fork_layer_exists(call, plan->boot->container->name);
+    const char *layer = has_fork_layer ? HUTCH_FORK_LAYER : HUTCH_BASE_LAYER;
     return hutch__resolver_write(hutch__path("%s%s/etc/resolv.conf", plan->directory, layer).text,
                                  &plan->boot->spec->network, err);
 }
@@ -120,7 +119,7 @@ static int prepare_root(const struct hutch__call *call, const struct hutch__cont
     /* An ephemeral container's root may be mounted with overlayfs's option `volatile`, which skips
      * the sync of the whole file system at unmount. That option leaves a marker in the work
      * directory, and the marker makes the next mount fail. So the work directory of any container
-     * that was created as ephemeral is deleted. */
+     * that was created as ephemeral is deleted and made anew. */
     struct hutch__path work =
         hutch__container_path(call, container->name, HUTCH_ROOT_WORK_DIRECTORY);
     if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
@@ -128,7 +127,7 @@ static int prepare_root(const struct hutch__call *call, const struct hutch__cont
     return hutch__directory_make(work.text, 0700, err);
 }
 
-/* The container counts as running once its socket has its final name. */
+/* Renames the guest's socket, which makes the container count as running (see liveness.h). */
 static int mark_as_running(const char *directory, hutch_error **err)
 {
     if (rename(hutch__path("%s" HUTCH_PENDING_LINK_SOCKET, directory).text,
@@ -191,8 +190,8 @@ static int try_each_runtime(const struct hutch__call *call, const struct hutch__
     return HUTCH_EENGINE_FAILED;
 }
 
-/* A user's systemd may refuse a container. If the options set no limit, the container can run
- * without a cgroup, and loses only the default limit on processes. */
+/* A user's systemd may refuse to make the container's cgroup. If the options set no limit, the
+ * container can run without a cgroup, and loses only the default limit on processes. */
 static bool can_run_without_cgroup(const struct hutch__cgroup *cgroup,
                                    const struct hutch__limits *limits)
 {

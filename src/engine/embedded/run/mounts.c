@@ -43,7 +43,7 @@ static const struct {
     { "/dev/mqueue", "mqueue", NOSUID_NODEV_NOEXEC, "" },
 };
 
-/* The sum of the sizes that the options give. A tmpfs without a size adds nothing. */
+/* The sum of the tmpfs sizes that the options give. A tmpfs without a size adds nothing. */
 static uint64_t given_tmpfs_bytes(const struct hutch__spec *spec)
 {
     uint64_t total = 0;
@@ -78,8 +78,8 @@ int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
     return call->spec->image.is_host ? check_host_image(call, err) : 0;
 }
 
-/* The layers are listed from the top down. Relative paths keep HUTCH_HOME, which may hold commas
- * and colons, out of the options. */
+/* `lowerdir` lists the layers from the top down. Paths are relative to the container's directory,
+ * because the path of HUTCH_HOME may hold commas and colons, which are separators here. */
 static int plan_root(struct hutch__shim_overlay *out, const struct hutch__mount_inputs *inputs,
                      hutch_error **err)
 {
@@ -161,7 +161,8 @@ static int add_shared_memory(struct hutch__mount_plan *plan, const struct hutch_
 static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
                    hutch_error **err)
 {
-    /* Only the owner of a network namespace may mount its sysfs. */
+    /* Mounting sysfs needs privilege over the network namespace. A user namespace has none over the
+     * host's network, so the host's /sys is bind-mounted in that case. */
     bool binds_host_sys = inputs->identity->has_user_namespace &&
                           inputs->spec->network.kind == HUTCH_NETWORK_KIND_HOST;
     if (binds_host_sys)
@@ -169,7 +170,8 @@ static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inp
     else
         HUTCH_TRY(add_file_system(plan, "/sys", "sysfs", NOSUID_NODEV_NOEXEC | READ_ONLY, "", err));
 
-    /* A container without a cgroup of its own must not see the caller's. */
+    /* A container without a cgroup of its own must not see the caller's. A bind mount of the host's
+     * /sys would show it, so an empty tmpfs covers it there. */
     if (inputs->has_cgroup)
         return add_file_system(plan, HUTCH_CGROUP_ROOT, "cgroup", NOSUID_NODEV_NOEXEC | READ_ONLY,
                                "", err);
@@ -239,8 +241,8 @@ static int add_review(struct hutch__mount_plan *plan, const struct hutch__mount_
 }
 
 /* Returns the size for a tmpfs that was given none, or 0 if memory has no limit. A tmpfs counts
- * against `memory`, and filling it must not get the guest killed. So all tmpfs mounts together get
- * half of `memory`, and those without a size share equally what the others leave. */
+ * against `memory`, and filling it must not get the guest killed. So the tmpfs mounts in the
+ * options together get half of `memory`, and those without a size share the remainder equally. */
 static uint64_t default_tmpfs_bytes(const struct hutch__spec *spec)
 {
     size_t unsized_count = 0;
@@ -319,7 +321,8 @@ static int add_requested_mounts(struct hutch__mount_plan *plan,
     return 0;
 }
 
-/* The source is relative to the container's directory, since HUTCH_HOME need not be UTF-8. */
+/* Mounts the directory that holds the guest. The source is relative to the container's directory,
+ * because it goes into config.json, which must be UTF-8, and HUTCH_HOME need not be. */
 static int add_guest(struct hutch__mount_plan *plan, const char *home, hutch_error **err)
 {
     struct hutch__path directory;

@@ -1,10 +1,10 @@
 /* The mounts of a launch plan. They are made in two stages: the shim mounts the overlays and the
  * volumes in the container's directory, and the runner then mounts what the container sees.
  *
- * The runner is never given a volume's host path, which another sandbox could turn into a link
- * after it was checked. Instead, the shim opens each volume and mounts it on a staging point, which
- * is an empty file or directory in the container's directory. It does so in a mount namespace of
- * its own. The runner then mounts the staging point into the container. */
+ * The runner is never given a volume's host path, which another sandbox could turn into a symbolic
+ * link after it was checked. Instead, the shim opens each volume and mounts it on a staging point,
+ * which is an empty file or directory in the container's directory. It does so in a mount namespace
+ * of its own. The runner then mounts the staging point into the container. */
 #pragma once
 
 #include "engine/embedded/shim.h"
@@ -32,8 +32,8 @@ struct hutch__planned_mount {
 };
 
 struct hutch__mount_plan {
-    struct hutch__shim_mounts staged;
-    struct hutch__planned_mount *inside; /* in the order in which they are mounted */
+    struct hutch__shim_mounts staged;    /* what the shim mounts */
+    struct hutch__planned_mount *inside; /* what the runner mounts, in that order */
     size_t inside_count;
 };
 
@@ -44,7 +44,7 @@ struct hutch__mount_inputs {
     const struct hutch__spec *spec;
     const struct hutch__identity *identity;
     bool has_cgroup;
-    bool is_volatile; /* the root's overlay skips every sync */
+    bool is_volatile; /* the root gets overlayfs's option `volatile`, which skips every sync */
 };
 
 /* Fails if the mounts of `call->spec` cannot be made. It runs before the container is created. */

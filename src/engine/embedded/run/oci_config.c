@@ -62,7 +62,8 @@ static json_t *render_capabilities(uint64_t capabilities)
 static json_t *render_process(const struct hutch__launch_plan *plan)
 {
     json_auto_t *held = render_capabilities(plan->guest_capabilities);
-    /* With HOME given, the runtime does not read the sandbox's /etc/passwd. */
+    /* Without HOME, the runtime would look the home directory up in the sandbox's /etc/passwd,
+     * which a command may have changed. */
     /* clang-format off */
     return json_pack("{s{sisi} s[ss] s[s] ss sb s{sOsOsO}}",
                      "user", "uid", 0, "gid", 0,
@@ -142,7 +143,8 @@ static json_t *render_device_rules(const struct hutch__launch_plan *plan)
     return HUTCH_TAKE(rules);
 }
 
-/* Either form keeps the container out of swap. "swap" counts memory and swap together. */
+/* The container is also kept out of swap. "swap" limits memory and swap together, so the same value
+ * as "limit" leaves no swap. If the cgroup cannot limit swap, a "swappiness" of 0 is used. */
 static json_t *render_memory_limit(const struct hutch__launch_plan *plan)
 {
     json_int_t bytes = (json_int_t)plan->limits.memory_bytes;

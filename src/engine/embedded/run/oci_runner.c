@@ -173,7 +173,8 @@ int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__
 }
 
 /* runc sleeps for 100 ms when it finds a container that is still exiting, so it is quicker to wait
- * here. The pid may be stale, so it is only waited for and never signalled. */
+ * here. The guest's pid in PID_FILE may belong to another process by now, so it is only waited for
+ * and never signalled. */
 static void await_exiting_guest(const struct hutch__call *call, const char *name,
                                 const char *directory)
 {
@@ -206,9 +207,10 @@ static int delete_container(const struct hutch__call *call,
     return run_runtime(call, runtime, "delete", &options, job, err);
 }
 
-/* Waits for the processes that a killed runtime has left behind. Its child goes on making mount
- * points, or waits until its parent opens exec.fifo. Opening that FIFO here lets the child become a
- * guest, which finds its first link closed and exits. */
+/* Waits for the processes that a killed runtime has left behind. They hold the locks on the logs of
+ * the guest and slirp4netns. The runtime's child, which was to become the guest, may still be
+ * making mount points, or waiting for the runtime to open the FIFO exec.fifo. Opening that FIFO
+ * here lets the child become a guest, which finds its first link closed and exits. */
 static void await_orphans(const struct hutch__call *call, const char *name, const char *directory,
                           const struct runtime *runtime)
 {
@@ -232,7 +234,7 @@ int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__c
     json_auto_t *launch = NULL;
     HUTCH_TRY(hutch__json_load_if_intact(hutch__container_path(call, name, LAUNCH_FILE).text,
                                          &launch, err));
-    /* Without the file, no runtime has run since the last stop. */
+    /* Without launch.json, no runtime has run since the last stop. */
     if (!launch)
         return 0;
     const struct runtime runtime = {

@@ -1,8 +1,8 @@
-/* The runner that carries out a launch plan with an OCI runtime. All that hutch knows of runc and
- * crun is here: their command lines, their files, and what they leave when they are killed.
+/* The runner that carries out a launch plan with an OCI runtime. It deals with what is particular
+ * to runc and crun: their command lines, their files, and what they leave when they are killed.
  *
- * Before a runtime runs, launch.json records which one it is and where its cgroups go. So any later
- * process can end what that runtime started, whatever its own options are. */
+ * Before a runtime runs, launch.json in the container's directory records which one it is and where
+ * its cgroups go. So any later process can end what that runtime started, whatever its options. */
 #pragma once
 
 #include "engine/embedded/run/plan.h"
@@ -17,7 +17,7 @@ struct hutch__oci_runtimes {
 int hutch__oci_runtimes_find(const struct hutch__call *call, struct hutch__oci_runtimes *out,
                              hutch_error **err);
 
-/* Writes config.json and launch.json. */
+/* Writes config.json and launch.json. `runtime` is a path from hutch__oci_runtimes_find(). */
 int hutch__oci_runner_prepare(const struct hutch__launch_plan *plan, const char *runtime,
                               hutch_error **err);
 /* Starts the guest of a prepared plan whose descriptors are open. */

@@ -130,7 +130,8 @@ static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call
         .spec = boot->spec,
         .identity = &boot->identity,
         .has_cgroup = plan->cgroup->manager != HUTCH_CGROUP_MANAGER_NONE,
-        /* Only a boot that ends with its owner may skip syncs. */
+        /* A volatile overlay can lose data in a crash. That is acceptable only for a boot that ends
+         * with its owner, because that sandbox's files are not meant to last. */
         .is_volatile = boot->is_owned,
     };
     return hutch__mount_plan_init(&plan->mounts, &inputs, err);

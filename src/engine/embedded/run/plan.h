@@ -1,8 +1,9 @@
 /* A launch plan says everything about how one boot of a container is isolated. It is worked out
  * from the container's spec and identity, and from what this machine has now.
  *
- * A runner carries a plan out, and decides nothing itself. The plan does not depend on the runner:
- * only oci_runner.c and oci_config.c know of runc, crun and their JSON. */
+ * The runner (oci_runner.h) carries a plan out, and decides nothing itself. The plan does not
+ * depend on the runner: the command lines and the JSON of runc and crun appear only in oci_runner.c
+ * and oci_config.c. */
 #pragma once
 
 #include "base/process/words.h"
@@ -21,10 +22,10 @@ struct hutch__planned_device {
  * each attempt to start. */
 struct hutch__launch_descriptors {
     /* The guest inherits these. */
-    int listener;
-    int setup;
-    int log;
-    int guest_network_end;
+    int listener;          /* the socket on which the guest accepts links */
+    int setup;             /* a file in memory with the guest's settings; see wire/setup.h */
+    int log;               /* the locked log file of liveness.h */
+    int guest_network_end; /* one end of a socket pair; `helper_network_end` is the other */
     int published_sockets[HUTCH_SOCKETS_MAX];
     size_t published_socket_count;
     /* slirp4netns inherits these. */

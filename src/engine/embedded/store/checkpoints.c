@@ -74,8 +74,8 @@ static int copy_upper_directory(const struct capture *capture,
 }
 
 /* An overlay takes only a limited number of layers, so checkpoints are not stacked. When a fork is
- * saved, its parent's layer is merged into the new layer instead, which gets hard links to the
- * files that the fork has not changed. */
+ * checkpointed, the layer that it started from (the parent layer) is merged into the new layer
+ * instead. The new layer gets hard links to the files that the fork has not changed. */
 static int merge_parent_layer(const struct capture *capture, const char *layer, hutch_error **err)
 {
     struct hutch__path parent = hutch__layer_path(capture->call, layer);
@@ -83,7 +83,8 @@ static int merge_parent_layer(const struct capture *capture, const char *layer, 
     struct hutch__shim_job job = copying_job(capture, link_argv);
     HUTCH_TRY(hutch__shim_run(capture->call, &job, err));
 
-    /* The shim merges the layers first, and then runs the command that deletes what is left. */
+    /* The shim merges the layers first, and then runs the command that deletes what is left of
+     * PARENT_LAYER. */
     const char *const delete_argv[] = { "rm", "-rf", PARENT_LAYER, NULL };
     struct hutch__shim_merge merge = { .top = NEW_LAYER,
                                        .below = PARENT_LAYER,
@@ -148,7 +149,8 @@ static int commit_layer(const struct hutch__call *call, struct hutch__snapshot *
     const struct capture *capture = snapshot->engine_data;
     const char *source = capture->new_layer.text;
     HUTCH_TRY(hutch__layout_make_directory(call, "layers", err));
-    /* To move a directory, a normal user must be able to write to it. */
+    /* To move a directory, a normal user must be able to write to it. This one has the mode of the
+     * sandbox's root directory, which a command may have changed. */
     chmod(source, 0755);
     const char *layer = hutch__json_string(snapshot->reference, "layer");
     if (rename(source, hutch__layer_path(call, layer).text) < 0)
@@ -163,7 +165,8 @@ static void end_capture(struct hutch__snapshot *snapshot)
     *snapshot = (struct hutch__snapshot){ 0 };
 }
 
-/* Layers and images are named by hex digits, so a damaged file cannot lead to another directory. */
+/* Layers and images are named by hex digits, so accepting only those keeps a damaged checkpoint
+ * file from leading to another directory. */
 static bool is_directory_name(const char *text)
 {
     return hutch__text_consists_of(text, HUTCH_HEX_DIGITS, 1, SIZE_MAX);

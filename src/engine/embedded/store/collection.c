@@ -61,8 +61,8 @@ static int add_layer_of_container(void *context, const struct hutch__container *
 static int delete_layer(const struct hutch__call *call, const char *layer, hutch_pruned_fn visit,
                         hutch_error **err)
 {
-    /* The removal of the checkpoint must reach the disk first. Otherwise a power cut could bring
-     * back a checkpoint whose layer has gone. */
+    /* The removal of any checkpoint that named this layer must reach the disk first. Otherwise a
+     * power cut could bring back a checkpoint whose layer has gone. */
     struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
     HUTCH_TRY(hutch__checkpoint_files_sync(&files, err));
     struct hutch__path path = hutch__layer_path(call, layer);
@@ -145,7 +145,8 @@ static int refuse_if_container_uses_image(void *context, const struct hutch__con
 }
 
 /* Fails with HUTCH_EIN_USE if a container or a checkpoint is known to use the image. The containers
- * are read first, because a sandbox may be saved and then destroyed between the two reads. */
+ * are read first, because a sandbox may be checkpointed and then destroyed between the two reads.
+ * In the other order, neither read would see it. */
 static int check_image_unused(const struct hutch__call *call, struct image_usage *usage,
                               hutch_error **err)
 {

@@ -38,8 +38,9 @@ static bool read_fields(struct hutch__container *container)
            json_is_object(json_object_get(document, "process"));
 }
 
-/* Whether a sandbox's files exist without their container.json. No lock is held here, so another
- * process may create or remove the whole container between any two of these checks. */
+/* Whether a sandbox's files, which are in its overlay's directory "upper", exist without their
+ * container.json. No lock is held here, so another process may create or remove the whole container
+ * between any two of these checks. */
 static bool has_lost_its_document(const struct hutch__call *call, const char *name)
 {
     if (!hutch__container_has_file(call, name, "upper"))
@@ -118,7 +119,8 @@ static json_t *main_process_env(const struct hutch__spec *spec, const json_t *im
     return HUTCH_TAKE(env);
 }
 
-/* The result is empty if the guest only has to idle, so that the image needs no `sleep`. */
+/* The default command only sleeps. Unless the image has an entrypoint, the result is then empty and
+ * the guest starts no main process, so that the image needs no `sleep`. */
 static json_t *main_process_argv(const struct hutch__spec *spec, const json_t *image_config)
 {
     json_auto_t *argv = json_array();
@@ -240,8 +242,8 @@ int hutch__containers_create(const struct hutch__call *call,
     return move_into_place(call, draft, request->name, err);
 }
 
-/* An ephemeral container's overlay is mounted as "volatile", so no fsync inside it has reached the
- * disk. */
+/* An ephemeral container's root may be mounted with overlayfs's option `volatile`, which ignores
+ * every fsync. So this writes its files to the disk, now that they are to be kept. */
 int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err)
 {

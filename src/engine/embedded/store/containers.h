@@ -2,7 +2,8 @@
  * Its container.json is written once, and is the document of struct hutch__container. collection.h
  * removes them.
  *
- * These functions are the engine operations of the same names in engine/engine.h. */
+ * These functions are the engine operations of the same names in engine/engine.h, except that
+ * hutch__containers_measure() is `disk_usage`. */
 #pragma once
 
 #include "engine/engine.h"

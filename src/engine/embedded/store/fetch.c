@@ -20,7 +20,7 @@
 
 enum {
     /* The call's timeout is multiplied by these factors. The first limits how long a download may
-     * make no progress. */
+     * make no progress, and the second how long unpacking may take. */
     STALL_TIMEOUT_FACTOR = 4,
     UNPACK_TIMEOUT_FACTOR = 120,
     DIGEST_DIGITS = 64,
@@ -126,7 +126,7 @@ static int stamp_local_image(const char *location, struct hutch__hex *out, hutch
     return 0;
 }
 
-/* The stamp of an image in a registry is a hash of its manifest. */
+/* The stamp of an image in a registry is a hash of its OCI manifest. */
 static int stamp_registry_image(const struct hutch__call *call, const char *reference,
                                 struct hutch__hex *out, hutch_error **err)
 {
@@ -287,8 +287,8 @@ static int add_to_cache(struct fetch *fetch, const json_t *document, const char 
     return 0;
 }
 
-/* Two references can lead to one digest, so the lock on the name is not enough, and this also locks
- * the digest. */
+/* Two references can lead to one digest, so the caller's lock on the image's name is not enough,
+ * and this also locks the digest. */
 static int unpack_unless_cached(struct fetch *fetch, const json_t *document,
                                 const struct hutch__hex *digest, hutch_error **err)
 {

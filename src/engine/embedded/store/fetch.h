@@ -4,8 +4,8 @@
 #include "base/digest.h"
 #include "engine/engine.h"
 
-/* Gives the source's stamp, which is a value that changes whenever the image at the source does. No
- * layer is downloaded to find it. */
+/* Gives the image's stamp, which is a hash that changes whenever the image does at its source: a
+ * registry, or a local file or directory. No layer is downloaded to find it. */
 int hutch__fetch_stamp(const struct hutch__call *call, const char *reference,
                        struct hutch__hex *out, hutch_error **err);
 /* Puts the image in the cache. `digest` receives the digest of the image's config, which is the

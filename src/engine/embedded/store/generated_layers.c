@@ -133,8 +133,8 @@ size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX])
     return count;
 }
 
-/* A fork must not use its parent's name servers, so an empty file hides the checkpoint's. Each
- * start replaces that file, unless the sandbox is to have no name servers. */
+/* A fork must not use the name servers of the checkpointed sandbox, so an empty resolv.conf hides
+ * the checkpoint's. Each start replaces that file, unless the sandbox is to have no DNS. */
 static int hide_checkpoint_resolv_conf(const char *layer, const char *checkpoint_etc,
                                        hutch_error **err)
 {

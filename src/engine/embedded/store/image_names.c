@@ -21,8 +21,8 @@ static char *canonical_reference(const char *reference)
         return strdup(reference);
     const char *name = skip_prefix(reference, "docker://");
     const char *short_name = skip_prefix(skip_prefix(name, "docker.io/"), "library/");
-    /* A name with a further slash keeps its prefix. Without the prefix, its first part could be
-     * read as the name of another registry. */
+    /* A name with a further slash keeps its "docker.io/". Without that prefix, its first part could
+     * be read as the name of another registry. */
     if (!strchr(short_name, '/'))
         name = short_name;
     const char *last_slash = strrchr(name, '/');

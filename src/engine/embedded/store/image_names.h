@@ -7,10 +7,9 @@
 #include "state/lock.h"
 
 struct hutch__image_name {
-    /* The reference in its one canonical spelling: "alpine:latest" for "docker.io/library/alpine".
-     */
+    /* The reference in canonical form: "alpine:latest" for "docker.io/library/alpine". */
     char *reference;
-    /* A hash of the reference and the platform, which names the file and the lock. */
+    /* A hash of the reference and the platform. This name's file and lock are named after it. */
     struct hutch__hex key;
 };
 
@@ -21,8 +20,8 @@ void hutch__image_name_clear(struct hutch__image_name *name);
 #define HUTCH_AUTO_IMAGE_NAME(name)                                                                \
     HUTCH_CLEANUP(hutch__image_name_clear) struct hutch__image_name name = { 0 }
 
-/* Gives the name's file, which has the strings "reference", "digest" and "stamp" (see fetch.h),
- * or NULL if the name is not known. */
+/* Gives the JSON object in the name's file, which has the strings "reference", "digest" and "stamp"
+ * (see fetch.h), or NULL if the name is not known. */
 int hutch__image_name_read(const struct hutch__call *call, const struct hutch__image_name *name,
                            json_t **out, hutch_error **err);
 int hutch__image_name_lock(const struct hutch__call *call, const struct hutch__image_name *name,

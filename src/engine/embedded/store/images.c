@@ -29,8 +29,8 @@ static int load_document(const struct hutch__call *call, const char *digest, jso
     return hutch__json_load(hutch__image_path(call, digest, "image.json").text, out, err);
 }
 
-/* `lock_mode` is LOCK_SH or LOCK_EX. `out` is left without a document if the image is not cached.
- */
+/* Locks the image's directory with `lock_mode`, which is LOCK_SH or LOCK_EX, and reads its
+ * image.json. `out` is left without a document if the image is not cached. */
 static int hold_by_digest(const struct hutch__call *call, const char *digest, int lock_mode,
                           struct hutch__image *out, hutch_error **err)
 {
@@ -48,8 +48,8 @@ static int hold_by_digest(const struct hutch__call *call, const char *digest, in
 }
 
 /* Holds the image that the name leads to, if that is cached. If `stamp` is not NULL, it must also
- * equal the stamp that was recorded at the fetch, which shows that the source has not changed since
- * (see fetch.h). */
+ * equal the stamp that was recorded at the fetch, which shows that the image in the registry or
+ * local file has not changed since (see fetch.h). */
 static int hold_by_name(const struct hutch__call *call, const struct hutch__image_name *name,
                         const struct hutch__hex *stamp, struct hutch__image *out, hutch_error **err)
 {
@@ -60,8 +60,8 @@ static int hold_by_name(const struct hutch__call *call, const struct hutch__imag
     return hold_by_digest(call, hutch__json_string(entry, "digest"), LOCK_SH, out, err);
 }
 
-/* Holds the image that the source has now, and fetches it if the cached one is out of date. The
- * caller holds the name's lock. */
+/* Holds the image that the registry or local file has now, and fetches it if the cached one is out
+ * of date. The caller holds the name's lock. */
 static int hold_latest_locked(const struct hutch__call *call, const char *reference,
                               const struct hutch__image_name *name, struct hutch__image *out,
                               hutch_error **err)
@@ -69,7 +69,7 @@ static int hold_latest_locked(const struct hutch__call *call, const char *refere
     struct hutch__hex stamp;
     HUTCH_TRY(hutch__fetch_stamp(call, reference, &stamp, err));
     HUTCH_TRY(hold_by_name(call, name, &stamp, out, err));
-    /* The fetch is repeated if someone removed the image between its arrival and the hold. */
+    /* The fetch is repeated if someone removed the image before it could be locked here. */
     while (!out->document) {
         struct hutch__hex digest;
         HUTCH_TRY(hutch__fetch_image(call, reference, &digest, err));

@@ -66,8 +66,8 @@ bool hutch__platform_is_native(const struct hutch__platform *platform)
     return strcmp(platform->arch, NATIVE_ARCH) == 0;
 }
 
-/* Whether the kernel runs this architecture's programs through QEMU. The handler needs the flag F,
- * with which the kernel keeps the emulator open, so that it does not have to be in the image. */
+/* Whether the kernel runs this architecture's programs through QEMU. Its binfmt_misc handler needs
+ * the flag F, with which the kernel keeps the emulator open, so that the image need not hold it. */
 static bool has_emulator(const char *arch)
 {
     if (!hutch__text_consists_of(arch, HUTCH_LOWER_CASE HUTCH_DIGITS "_", 1, NAME_MAX))

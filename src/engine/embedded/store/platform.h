@@ -1,4 +1,5 @@
-/* Which variant of an image the spec asks for, and whether this machine can run it.
+/* Which platform (OS, CPU architecture and CPU variant) the spec asks for, and whether this machine
+ * can run it.
  *
  * `image` below is the content of an image.json. */
 #pragma once
@@ -12,7 +13,7 @@ struct hutch__platform {
     const char *variant; /* empty if there is none */
 };
 
-/* Any part that the spec leaves out defaults to this machine's. */
+/* The OS and the architecture default to this machine's, and the variant to none. */
 struct hutch__platform hutch__platform_of_spec(const struct hutch__spec *spec);
 struct hutch__platform hutch__platform_of_image(const json_t *image);
 /* Whether the platform has this machine's CPU architecture. */

@@ -19,8 +19,9 @@ static struct hutch__path file_path(const struct hutch__call *call, int index)
     return hutch__path("%s/embedded/reserve/%d", call->home.text, index);
 }
 
-/* This really allocates the blocks for a moment, because statvfs() knows nothing of quotas, and
- * counts blocks that the file system keeps for itself. */
+/* Whether `file_count` files of FILE_BYTES would fit. This really allocates the blocks for a
+ * moment, because statvfs() knows nothing of quotas, and counts blocks that the file system keeps
+ * for itself. */
 static bool has_room_for(const struct hutch__call *call, unsigned file_count)
 {
     struct statvfs disk;

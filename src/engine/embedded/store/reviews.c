@@ -37,9 +37,10 @@ const struct hutch__review_ops hutch__embedded_review = {
     .release_reserve = hutch__reserve_release_if_full,
 };
 
-/* A mount point that the runtime made would count as a change, so it is made beforehand in a lower
- * layer. If that fails, the runtime reports the cause. This is also called for the volume's own
- * mount, which creates the directory `points` itself. */
+/* Makes the mount point of `mount` in the lower layer `points`, if it lies in the review volume. If
+ * the runtime made it, it would count as one of the sandbox's changes. A failure is left for the
+ * runtime to report. This is also called for the volume's own mount, and then creates the directory
+ * `points` itself. */
 static int make_mount_point(const char *directory, const char *volume_target,
                             const struct hutch__mount *mount, hutch_error **err)
 {
@@ -73,7 +74,8 @@ static int make_volume_directory(const struct hutch__volume *volume, const struc
     for (size_t i = 0; i < HUTCH_COUNT(subdirectories); i++)
         HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/%s", directory, subdirectories[i]).text,
                                             err));
-    /* A link keeps the path, with any commas and colons in it, out of the mount's options. */
+    /* The overlay's options name this symbolic link, because the project's own path may hold commas
+     * and colons, which are separators there. */
     if (symlink(volume->project_path, hutch__path("%s/lower", directory).text) < 0)
         return hutch__fail_errno(err, "cannot make a link in '%s'", directory);
     for (size_t i = 0; i < spec->mounts.count; i++)

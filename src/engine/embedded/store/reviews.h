@@ -15,7 +15,8 @@
 
 /* The directory of the volume at `target`, relative to the container's directory. */
 struct hutch__path hutch__reviews_directory(const char *target);
-/* Makes those directories for a new container, which is still being built in `directory`. */
+/* Makes the directory of each review volume for a new container, which is still being built in
+ * `directory`. */
 int hutch__reviews_make_directories(const struct hutch__call *call,
                                     const struct hutch__container *container, const char *directory,
                                     hutch_error **err);

@@ -11,8 +11,7 @@
 #include "state/lock.h"
 
 enum {
-    /* Deleting or measuring a large tree may take this many times the timeout of an ordinary call.
-     */
+    /* Deleting or measuring a large tree may take this many times the call's timeout. */
     TREE_TIMEOUT_FACTOR = 20,
     RANDOM_NAME_DIGITS = 8,
 };

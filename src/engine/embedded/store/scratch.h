@@ -26,7 +26,8 @@ int hutch__scratch_delete_atomically(const struct hutch__call *call, const char 
                                      hutch_error **err);
 /* Deletes a tree without moving it first, so an interruption can leave a part of it. */
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err);
-/* Moves a tree away at once, and leaves its deletion to a process that may outlive this one. */
+/* Moves a tree away at once, and leaves its deletion to a process that may outlive this one. If the
+ * tree cannot be moved, this deletes it before it returns. */
 int hutch__scratch_delete_later(const struct hutch__call *call, const char *path,
                                 hutch_error **err);
 
