@@ -49,7 +49,7 @@ static void signal_ready(struct watch *watch, uint32_t events)
         jobs_reap();
     else if (info.ssi_signo == SIGIO)
         init_check_for_deletion();
-    else if (info.ssi_pid == 0) /* Only the host's TERM counts, not a command's `kill 1`. */
+    else if (info.ssi_pid == 0) /* This TERM is from the host, not a command's `kill 1`. */
         shutdown_begin();
 }
 
@@ -113,7 +113,8 @@ static void set_up_guest(void)
     loop_init();
     watch_signals();
     cgroup_init();
-    /* The first call also sets aside the descriptors that later calls need. */
+    /* This call visits no process. It checks that /proc can be read, and makes proc_each() reserve
+     * the descriptors that its later calls need. */
     if (!proc_each(NULL, NULL))
         die("cannot read /proc: %s", strerror(errno));
 }

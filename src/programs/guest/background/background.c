@@ -31,8 +31,7 @@ static void drop_reference(struct background *process)
     free(process);
 }
 
-/* A watcher's handler may drop the last reference to the process, so this function holds one of its
- * own. */
+/* A watcher's handler may drop the last reference to the process, so this holds one of its own. */
 static void notify_watchers(struct background *process)
 {
     process->references++;

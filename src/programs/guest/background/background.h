@@ -2,8 +2,10 @@
  * output is kept in logs. A stream can watch one, and its `resume` handler is then called whenever
  * the process has changed.
  *
- * The spawner is the client that started a lossless process. Output is held until it has been sent
- * to the spawner, and the process waits if the spawner falls behind. */
+ * A log normally drops its oldest bytes when it is full. A process that was started with
+ * HUTCH_SPAWN_LOSSLESS is different, and the client that started it is called its spawner. Its
+ * output is held, which means that it is not dropped, until it has been sent to the spawner. If the
+ * spawner falls behind, the process blocks on its writes. */
 #pragma once
 
 #include "programs/guest/background/log.h"
@@ -24,7 +26,8 @@ struct background {
     uint64_t id; /* This is 0 until the process has begun. */
     bool running;
     bool has_terminal;
-    bool mid_line;                   /* The input so far ends in the middle of a line. */
+    /* The input so far ends in the middle of a line; see struct input. */
+    bool mid_line;
     struct job *job;                 /* This is NULL once the whole tree is gone. */
     int stdin_fd;                    /* This is -1 once stdin is closed. */
     struct logged_output outputs[2]; /* The first is stdout, and the second stderr. */
@@ -32,7 +35,7 @@ struct background {
     struct hutch__list watchers;
     uint64_t started_ms; /* This is Unix time. */
     uint64_t started_monotonic_us;
-    uint64_t time_us;
+    uint64_t time_us;      /* This is how long the process ran, once it has ended. */
     uint64_t signals_sent; /* Bit N - 1 stands for signal N. */
     struct hutch__exit exit;
     /* If this is not 0, the process never began, and `label` holds the error message. */
@@ -41,7 +44,7 @@ struct background {
     char label[HUTCH_LABEL_MAX + 1];
 };
 
-/* A watcher holds a reference to its process. */
+/* A watcher ties a stream to the process that it watches, and holds a reference to that process. */
 struct watcher {
     struct hutch__node node;
     struct stream *stream;
@@ -52,7 +55,8 @@ struct watcher {
  * has failed the stream. */
 bool background_new(struct watcher *watcher, struct stream *stream,
                     const struct hutch__spawn *spawn);
-/* Takes over all of the descriptors. On failure, this returns false and sets errno. */
+/* Starts the process, and takes over the descriptors of `launch` and `guest_ends`, which
+ * stdio_open() explains. On failure, this returns false and sets errno. */
 bool background_start(struct background *process, struct launch *launch, const int guest_ends[3],
                       uint64_t timeout_ms);
 /* Watches the process with this id. If there is none, this fails the stream and returns false. */
@@ -70,7 +74,8 @@ void background_close_stdin(struct background *process);
 void background_mark_sent(struct logged_output *output, uint64_t offset);
 /* If this client is the process's spawner, output is no longer held for it. */
 void background_drop_spawner(struct background *process, const struct client *spawner);
-/* Removes the process from the list. It is freed when its last watcher has gone. */
+/* Forgets the process, so that its id no longer finds it. It is freed once its last watcher and its
+ * whole process tree have gone. */
 void background_release(struct background *process);
 
 /* Appends a DATA frame with the state of each process, oldest first. */

@@ -9,11 +9,13 @@
 
 enum {
     BUDGET_MAX = 512 << 20,
-    /* A reader may lag this far behind, however little is retained. */
+    /* A ring has at least this size, however small `retained_bytes` is, so that a reader can lag
+     * this far behind. It is also the most that a running process may be ahead of its spawner. */
     LAG_MAX = 256 << 10,
+    /* A process may always be this far ahead of its spawner, however many logs there are. */
     LAG_MIN = 4 << 10,
-    /* When a lossless process ends, its log has to take all that is still in the pipe, so the ring
-     * is this much larger. */
+    /* When a process with a spawner ends, its log has to take all that is still in the pipe without
+     * dropping anything, so its ring has room for this much more than LAG_MAX. */
     PIPE_MAX = 1 << 20,
 };
 

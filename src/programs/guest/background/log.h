@@ -22,10 +22,11 @@ struct log {
     uint64_t held_from;
 };
 
-/* On failure, this returns false and sets errno. */
+/* With `is_held`, the log's process has a spawner, so no byte is dropped until `held_from` has
+ * moved past it. On failure, this returns false and sets errno. */
 bool log_open(struct log *log, size_t retained_bytes, bool is_held);
 void log_close(struct log *log);
-/* Returns how much may be added before the writer has to wait. */
+/* Returns how much may be added now. It is 0 if too much is waiting to be sent to the spawner. */
 size_t log_room(const struct log *log);
 /* Reads once from `fd` into the log, and returns the result of read(). */
 ssize_t log_fill(struct log *log, int fd, size_t max_bytes);

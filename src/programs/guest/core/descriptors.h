@@ -1,5 +1,4 @@
-/* Helpers for file descriptors, above all for passing them to another process over a unix socket.
- */
+/* Helpers for file descriptors, mainly for passing them between processes over a unix socket. */
 #pragma once
 
 #include <sys/types.h>
@@ -16,8 +15,8 @@ bool descriptors_receive(int socket, void *bytes, size_t length, int *fds, size_
 void descriptors_close_from(int first);
 /* Writes the message for EMFILE, with its remedy. */
 void descriptors_explain_limit(char *message, size_t size);
-/* Reads a whole file, and points `in` at its bytes, which the caller frees. On failure, this
- * returns NULL and sets errno. */
+/* Reads a whole file, and points `in` at its bytes. Returns those bytes, which the caller frees. On
+ * failure, this returns NULL and sets errno. */
 char *descriptor_read_file(int fd, struct hutch__reader *in);
 /* Returns the pid of a socket's peer, or 0 unless the peer is our own user in our own container. */
 pid_t socket_trusted_peer(int socket);

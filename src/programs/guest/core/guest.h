@@ -9,13 +9,15 @@
 
 enum { OPEN_FILES_MAX = 65536 };
 
-/* Every field but `is_stopping` is set before the first keeper is forked, and never changes. */
+/* Every field but `is_stopping` is set before the first keeper is forked, and never changes, so a
+ * keeper can rely on its own copy of this struct. */
 struct guest {
-    /* The guest is either the container's init, or a daemon beside the container's main process. A
-     * daemon has only the rights that the engine gave to the container. */
+    /* The guest is either the container's init, or a daemon beside the container's main process,
+     * the program whose exit ends the container. A daemon has only the rights that the engine gave
+     * to the container. */
     bool is_init;
     uid_t uid;
-    uint64_t id; /* The hello carries `id` and `boot_id`, and wire/frame.h explains them. */
+    uint64_t id; /* For `id` and `boot_id`, see struct hutch__hello in wire/frame.h. */
     uint64_t boot_id;
     const char *default_cwd;
     struct hutch__strings default_env;
@@ -26,6 +28,7 @@ struct guest {
 
 extern struct guest guest;
 
-/* Records why the sandbox is ending. The host shows the text if the sandbox never became ready. */
+/* Records why the sandbox is ending, in a file that the engine passed to the guest or, if the guest
+ * is a daemon, on stderr. The host shows the text if the sandbox never became ready. */
 void write_exit_log(const char *format, ...) HUTCH_PRINTF(1, 2);
 #define die(...) (write_exit_log(__VA_ARGS__), _exit(1))

@@ -23,8 +23,8 @@ void idle_set_timeout(uint64_t new_timeout_ms)
 {
     /* The cap keeps the sum in idle_deadline_ms() from overflowing. */
     new_timeout_ms = HUTCH_MIN(new_timeout_ms, NEVER / 2);
-    /* Every client repeats the timeout, even a client that only inspects the sandbox, so the same
-     * value must not restart the timer. */
+    /* Each host sends the timeout when it connects, even if it only inspects the sandbox, so the
+     * same value must not restart the timer. */
     if (new_timeout_ms != timeout_ms)
         idle_since_ms = hutch__now_ms();
     timeout_ms = new_timeout_ms;

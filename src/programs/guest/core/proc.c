@@ -89,7 +89,10 @@ struct tree_search {
     void *context;
     pid_t spared_group;
     int signal;
-    unsigned char *marks; /* There is a bit for each pid. If this is NULL, only roots are found. */
+    /* This has a bit for each pid, which is set once that process is known to be in a tree. It is
+     * NULL if there was no memory, and then only the roots of the trees are found. */
+    unsigned char *marks;
+    /* The search has met a process of a tree that was not marked yet. */
     bool found;
 };
 
@@ -176,7 +179,7 @@ uint64_t proc_boot_id(void)
     struct process init = { 0 };
     char kernel_boot_id[64];
     read_stat(1, &init);
-    /* This reads /proc/sys/kernel/random/boot_id, since the function takes a path below /proc/1. */
+    /* The path is relative to /proc/1, so this reads /proc/sys/kernel/random/boot_id. */
     proc_read_file(1, "../sys/kernel/random/boot_id", kernel_boot_id, sizeof(kernel_boot_id));
     return strtoull(kernel_boot_id, NULL, 16) << 32 ^ init.start_ticks;
 }

@@ -20,21 +20,20 @@ struct process {
     uint64_t start_ticks;
 };
 
-/* Reads the small file /proc/PID/NAME as a string. Returns its length, or 0 if the process is gone.
- */
+/* Reads the small file /proc/PID/NAME as a string. Returns its length, or 0 on failure. */
 size_t proc_read_file(pid_t pid, const char *name, char *text, size_t size);
-/* Returns whether the process is `sleep infinity`, the default main process. */
+/* Returns whether the process is `sleep infinity`, a container's default main process. */
 bool proc_is_sleep_infinity(pid_t pid);
 /* Visits each process in ascending order of pid. Returns false if /proc could not be read. */
 bool proc_each(void (*visit)(const struct process *process, void *context), void *context);
-/* Returns the current time in ticks since the machine booted, which is the unit of
- * `start_ticks`. */
+/* Returns the ticks since the machine booted, which is how `start_ticks` counts time. */
 uint64_t proc_now_ticks(void);
 /* Returns a number that differs for each start of the container, even across a reboot. */
 uint64_t proc_boot_id(void);
-/* Kills each process that `is_root` picks, with its descendants and their process groups, except
- * for `spared_group`. One pass can miss a process, so the caller repeats the call until it returns
- * false, which means that there was nothing to kill. */
+/* Kills each process that `is_root` picks, with its descendants and their process groups. The group
+ * `spared_group` is not killed as a whole, but its members that are in a tree are. One pass can
+ * miss a process, so the caller repeats the call until it returns false, which means that there was
+ * nothing to kill. */
 bool proc_kill_trees(bool (*is_root)(const struct process *process, void *context), void *context,
                      pid_t spared_group);
 /* Sends a signal, once, to each process that `is_root` picks and to its descendants. */

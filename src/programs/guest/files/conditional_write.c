@@ -13,7 +13,8 @@
 
 enum {
     NO_REPLACE = 1, /* This is RENAME_NOREPLACE, which musl does not declare. */
-    /* Most processes have a file open only briefly, so the lease is worth a short wait. */
+    /* No lease is granted while another process has the file open. Most have it open only briefly,
+     * so a write retries for this long before it goes on without a lease. */
     LEASE_WAIT_MS = 10,
     /* A file that nobody has written for this long is taken to have no appender. */
     QUIET_MS = 700,
@@ -108,8 +109,9 @@ static bool has_no_recent_write(const struct stat *status)
     return llabs(now_ms - modified_ms(status)) >= QUIET_MS;
 }
 
-/* A second write that expects the same modification time must fail, so this write has to give the
- * file a later time. */
+/* If two writes expect the same modification time, the second must fail, so the first has to change
+ * that time. File times come from a coarse clock, so this waits until that clock has passed
+ * `expected_ms`. It does not wait for a time that is more than one tick ahead. */
 static void wait_for_later_time(int64_t expected_ms)
 {
     for (;;) {
@@ -169,6 +171,8 @@ static enum outcome commit_script(struct attempt *attempt, int fd, const struct 
     return WRITTEN;
 }
 
+/* Without a lease, another process may append at any moment. That is safe unless the file has to
+ * shrink, because truncating it could cut off what was just appended; see archive/rewrite.h. */
 static enum outcome commit_without_lease(struct attempt *attempt, int fd, const struct stat *status,
                                          off_t head_length, enum writers writers)
 {

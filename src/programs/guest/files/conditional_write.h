@@ -1,10 +1,11 @@
 /* A conditional write happens only if the file is as the caller last saw it.
  *
- * Commands take no lock, and a command that has the file open would go on writing to the old file
- * after a rename. So an existing file is checked and written in place, under a lease (F_SETLEASE)
- * that makes every other process's open() wait. If the kernel grants no lease, the write goes ahead
- * only if it can keep what other processes append. Otherwise it is retried, and fails after a
- * timeout. */
+ * Commands in the sandbox may write to the file at any time, without a lock. If the new content
+ * were renamed into place, a command that has the file open would go on writing to the old file. So
+ * an existing file is checked and written in place, under a lease (F_SETLEASE) that makes every
+ * other process's open() wait. If the kernel grants no lease, the write goes ahead only if it can
+ * keep what other processes append, or if no other process seems to be writing. Otherwise it is
+ * retried, and fails after a timeout. */
 #pragma once
 
 #include "archive/draft.h"
@@ -12,7 +13,7 @@
 struct write_condition {
     enum {
         WRITE_IF_ABSENT,
-        WRITE_IF_UNMODIFIED, /* The file has the time `modified_ms`, or is absent. */
+        WRITE_IF_UNMODIFIED, /* The file's mtime is `modified_ms`, or the file is absent. */
         /* The file's first `length` bytes have `checksum`. The new content replaces only those
          * bytes, so anything that was appended since is kept. */
         WRITE_IF_BEGINS_WITH,
@@ -22,7 +23,8 @@ struct write_condition {
     uint64_t checksum;
 };
 
-/* On failure, this returns false, and the draft's walk holds the error. */
+/* Writes `draft`, the file's new content, to its target if `condition` holds. On failure, this
+ * returns false and records the error in `draft->walk`. */
 bool conditional_write(struct hutch__draft *draft, const struct write_condition *condition);
 /* Works like renameat() within `directory`, but fails with EEXIST instead of replacing anything. */
 bool rename_without_replacing(int directory, const char *from, const char *to);

@@ -22,7 +22,7 @@ enum { LINKS_MAX = 40 };
 /* The worker does one operation and exits, so it frees nothing. */
 static struct hutch__unpacker unpacker;
 static struct write_condition condition;
-static struct hutch__walk walk;
+static struct hutch__walk walk; /* This holds any error, and the path for its message. */
 static struct hutch__buf out;
 static char chunk[HUTCH_TREE_CHUNK];
 
@@ -320,7 +320,8 @@ static bool remove_file(char **operands)
     return remove(path) == 0 || hutch__walk_fail(&walk, "remove");
 }
 
-/* The message puts the walk's path in quotes, so this makes it read 'FROM' to 'TO'. */
+/* The error message puts quotes around walk.path, which holds FROM. This extends that path, so that
+ * the message says 'FROM' to 'TO'. */
 static bool fail_to_rename(const char *to)
 {
     int cause = errno;
@@ -399,8 +400,8 @@ int file_worker_run(char **words, volatile hutch_reason *reason)
     return (int)walk.error.failure;
 }
 
-/* A worker blocks SIGTERM while it writes in place. A stopped worker does not count, because it
- * would never finish. */
+/* A worker blocks SIGTERM while it writes in place. A worker that has got SIGSTOP does not count,
+ * because it would never finish. */
 bool file_worker_is_committing(pid_t pid)
 {
     char status[4096];

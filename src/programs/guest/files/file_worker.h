@@ -10,6 +10,5 @@
 /* `words` holds an operation and its operands, as docs/protocol.md lists them. Returns 0, or an
  * enum hutch__failure after explaining it on stderr and setting *reason. */
 int file_worker_run(char **words, volatile hutch_reason *reason);
-/* Returns whether the worker is writing a file in place. Killing it then would leave the file half
- * written. */
+/* Returns whether the worker is writing a file in place. A kill would leave it half written. */
 bool file_worker_is_committing(pid_t pid);

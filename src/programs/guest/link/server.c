@@ -10,7 +10,9 @@ enum {
     READ_CHUNK = 64 << 10,
     SMALL_PIPE_WINDOW = 16 << 10,
     CLIENTS_MAX = 1024,
-    QUEUE_MAX = 4 << 20, /* Only a host that asks and never reads can reach this. */
+    /* A link is closed if more than this waits to be written to it. Credit limits the output of
+     * streams, so that happens only if a host sends requests and never reads the answers. */
+    QUEUE_MAX = 4 << 20,
 };
 
 static struct hutch__list clients;
@@ -53,8 +55,9 @@ static bool answer_hello(struct client *client, const struct hutch__frame *frame
     struct hutch__hello host_hello;
     if (!hutch__hello_read(frame, &host_hello))
         return false;
-    /* The engine's relay blocks if the pipe to the guest fills up, so that pipe has to hold the
-     * whole window. If it cannot be enlarged, the window is made smaller instead. */
+    /* The engine's `exec` process, which relays the link, blocks if its pipe to the guest fills up.
+     * So that pipe has to hold the whole link window (see wire/frame.h). If it cannot be enlarged,
+     * the window is made smaller instead. */
     if (host_hello.link_window > SMALL_PIPE_WINDOW &&
         fcntl(client->reading.fd, F_SETPIPE_SZ, 4 * host_hello.link_window) < 0)
         host_hello.link_window = SMALL_PIPE_WINDOW;
@@ -119,7 +122,7 @@ static void client_readable(struct watch *watch, uint32_t events)
         client_close(client);
 }
 
-/* This handler only wakes the loop, whose next pass calls server_flush(). */
+/* This handler writes nothing, because the loop calls server_flush() before it waits again. */
 static void client_writable(struct watch *watch, uint32_t events)
 {
     if (events & (EPOLLERR | EPOLLHUP))
@@ -188,7 +191,7 @@ static struct client *client_from_socket(int socket)
     HUTCH_AUTO_CLOSE int in = socket;
     HUTCH_AUTO_CLOSE int out = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     struct client *client = out < 0 ? NULL : client_new();
-    /* Room for a whole frame lets one splice carry it. */
+    /* With a send buffer that has room for the largest frame, one splice() can send all of it. */
     setsockopt(out, SOL_SOCKET, SO_SNDBUF, &(int){ 4 * HUTCH_PAYLOAD_MAX }, sizeof(int));
     if (client)
         client_start_reading(client, hutch__take_fd(&in), hutch__take_fd(&out));

@@ -196,8 +196,8 @@ void stream_send_from_pipe(struct stream *stream, enum hutch__channel channel, i
     if (!room)
         return;
     ssize_t got = read(fd, room, length);
-    /* The read is short only if the command read its own output back. The header has been written,
-     * so the frame is padded to its full length. */
+    /* The bytes were in the pipe, so the read is short only if a command has taken them, by opening
+     * the pipe through /proc. The header has been written, so the frame is padded. */
     size_t filled = got > 0 ? (size_t)got : 0;
     memset(room + filled, 0, length - filled);
     hutch__buf_commit(&client->out, length);

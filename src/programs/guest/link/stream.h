@@ -25,8 +25,10 @@ struct client {
     struct hutch__link_window window;
     uint32_t stream_window; /* This is 0 until the host's hello has arrived. */
     bool wants_room;        /* A stream found no room on the link, and waits to be resumed. */
-    bool is_starter;        /* The sandbox stops if this link ends before its hello. */
-    bool is_owner;          /* The sandbox stops whenever this link ends. */
+    /* This is the first link to a guest that is init, and comes from the process that started the
+     * sandbox. The sandbox stops if this link ends before the host's hello has arrived. */
+    bool is_starter;
+    bool is_owner; /* The sandbox stops whenever this link ends. */
 };
 
 struct stream {
@@ -43,10 +45,11 @@ struct stream {
 struct request_ops {
     size_t size;           /* The stream is allocated with this size, and zeroed. */
     bool delays_shutdown;  /* A guest that is stopping waits for the answer. */
-    bool allows_idle_stop; /* The sandbox counts as idle while the request is open. */
+    bool allows_idle_stop; /* An open request does not keep the sandbox from being idle. */
     bool allowed_when_stopping;
     void (*open)(struct stream *stream, struct hutch__reader *parameters);
-    /* This receives the body in pieces. For the last piece, body_left is zero. */
+    /* A request may have a body, such as a command's argv and environment, which comes before any
+     * input. This receives it in pieces. For the last piece, body_left is zero. */
     void (*body)(struct stream *stream, const char *bytes, size_t length);
     /* A length of zero marks the end of the input. */
     void (*input)(struct stream *stream, const char *bytes, size_t length);

@@ -17,8 +17,7 @@ struct account {
     char home_entry[512]; /* This is the environment entry HOME=... */
 };
 
-/* A command that names no user runs as this account. It is set before the first keeper is forked.
- */
+/* A command that names no user runs as this account. It is set before any keeper is forked. */
 extern struct account default_account;
 
 /* `spec` is NAME or UID, with an optional :GROUP. On failure, `message` explains the cause. */

@@ -18,23 +18,25 @@ enum {
        this long even if processes remain. */
     KILL_WAIT_MS = 700,
     SLOW_KILL_PASS_MS = 250,
-    /* A keeper that has not forked by now is stuck, say on a FIFO at /etc/passwd. */
+    /* If a keeper has still not started its command this long after the job was killed, it is
+     * killed too. It may be stuck, for example because /etc/passwd is a FIFO. */
     KEEPER_STUCK_MS = 100,
-    /* A file worker gets this long to remove what it has half written. */
+    /* After SIGTERM, a file worker gets this long to remove what it has half written. */
     WORKER_CLEANUP_MS = 300,
-    ATTEMPTS_MAX = 32,
+    ATTEMPTS_MAX = 32, /* A job is given to at most this many keepers, if each dies too early. */
 };
 
 struct job {
     struct hutch__node node;
     struct launch launch;  /* This is kept for another keeper, in case the first one dies. */
     struct keeper *keeper; /* This is NULL if the keeper was killed. */
-    pid_t pid;             /* This is valid only when there is no keeper. */
+    pid_t pid;             /* This is the main process, once the keeper has died. */
     job_ended_fn ended;    /* This is NULL once the owner has gone or has been told. */
     void (*begun)(void *owner);
     void (*emptied)(void *owner);
     void *owner;
-    uint64_t wake_at;   /* This is the deadline or, during a kill, the time of the next pass. */
+    /* This is the deadline or, during a kill, the time of the next kill_pass(). */
+    uint64_t wake_at;
     uint64_t killed_at; /* This is 0 unless the job is being killed. */
     /* A process that began before this time cannot belong to the job. */
     uint64_t start_ticks;
@@ -135,8 +137,9 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
 
 static void report_begun(struct job *job)
 {
-    /* The guest closes its copies of the command's descriptors, unless they are a terminal. Without
-     * that copy, the terminal would hang up whenever the command closed it. */
+    /* The guest closes its copies of the command's descriptors, unless they are a terminal. A
+     * terminal would hang up as soon as the command closed it, if the guest did not keep it
+     * open. */
     if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
         launch_close(&job->launch);
     if (job->begun && job->ended)
@@ -271,7 +274,8 @@ static bool is_subtree_root(const struct process *process, void *context)
         return false;
     if (job->keeper)
         return process->parent == keeper_pid(job->keeper);
-    /* Every tree has a keeper, so the guest's other children are orphans of killed keepers. */
+    /* The job's keeper has died, so its children are now the guest's. The guest starts nothing but
+     * keepers, so any other child is such an orphan, from this job or from another. */
     if (process->parent != getpid() || keeper_find(process->pid) ||
         process->start_ticks < job->start_ticks)
         return false;
@@ -319,8 +323,8 @@ void jobs_tick(void)
             job->exit_flags |= HUTCH_EXIT_TIMED_OUT | HUTCH_EXIT_KILLED;
             job->killed_at = now;
         }
-        /* Killing a worker while it writes in place would corrupt the file, so the kill is put
-         * off. */
+        /* Killing a file worker while it writes in place would corrupt the file, so the kill is put
+         * off until it has finished. */
         if (job->launch.flags & LAUNCH_FILE_WORKER && file_worker_is_committing(job_pid(job))) {
             job->killed_at = now;
             job->wake_at = now + WORKER_CLEANUP_MS;
@@ -368,8 +372,8 @@ void jobs_reap(void)
         if (pid <= 0)
             return;
         struct keeper *keeper = keeper_find(pid);
-        /* A command can stop its keeper, which would then never report, so the guest continues
-         * it. */
+        /* A command can send SIGSTOP to its keeper, which would then never report, so the guest
+         * continues it. */
         if (keeper && WIFSTOPPED(status))
             kill(pid, SIGCONT);
         else if (keeper)

@@ -1,5 +1,8 @@
 /* A job is a process tree with a deadline. A keeper holds the tree together, but the guest does the
- * timing and the killing itself, because a command can stop or kill its keeper. */
+ * timing and the killing itself, because a command can send its keeper SIGSTOP or SIGKILL.
+ *
+ * A job's main process is the one that the keeper starts, and the rest of the tree descends from
+ * it. A job's owner is the code that started the job, and the callbacks get its `owner` pointer. */
 #pragma once
 
 #include "programs/guest/process/launch.h"
@@ -13,13 +16,15 @@ struct job_outcome {
     struct hutch__exit exit;
 };
 
-/* This is called once: when the main process exits, or after a kill when the whole tree is gone.
- * The owner must not use the job afterwards, unless it has called job_on_empty(). */
+/* This is called once: when the main process exits or fails to start. After a kill, it is called
+ * when the whole tree is gone, or after KILL_WAIT_MS if some process does not die. The owner must
+ * not use the job afterwards, unless it has called job_on_empty(). */
 typedef void (*job_ended_fn)(void *owner, const struct job_outcome *outcome);
 
-/* Takes over the launch's descriptors, even on failure, when it returns NULL and sets errno. */
+/* Takes over the launch's descriptors, even on failure. A `timeout_ms` of 0 means no deadline. On
+ * failure, this returns NULL and sets errno. */
 struct job *job_start(struct launch *launch, uint64_t timeout_ms, job_ended_fn ended, void *owner);
-/* If the launch takes input, `begun` is called once the job can no longer fail to start. */
+/* With HUTCH_EXEC_WIRE_STDIN, `begun` is called once the job can no longer fail to start. */
 void job_on_begin(struct job *job, void (*begun)(void *owner));
 /* Keeps the job valid after `ended`, so that the owner can still signal or kill the children that
  * the main process left behind. `emptied` is called when those are gone too, and the owner must not
@@ -33,7 +38,8 @@ void job_kill(struct job *job);
 /* Kills the job, and does not call `ended`. */
 void job_abandon(struct job *job);
 
-/* While jobs are held, a new job waits instead of starting its process. */
+/* While jobs are held, a new job waits instead of starting its process. The freeze request uses
+ * this to keep the sandbox paused. */
 void jobs_hold(bool hold);
 /* Records in every job's result that the sandbox's stop ended it. */
 void jobs_mark_stopped(void);

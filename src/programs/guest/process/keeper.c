@@ -43,8 +43,7 @@ static void set_up_keeper(int socket)
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "hutch-keeper");
-    /* Commands inherit this score, so when memory runs out the kernel kills any of them before the
-     * guest. */
+    /* Commands inherit this score, so the OOM killer picks any of them before the guest. */
     HUTCH_AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     dprintf(score, "1000");
 }

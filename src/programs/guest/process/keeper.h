@@ -1,15 +1,16 @@
-/* A keeper is a process of the guest that starts a command and stays the parent of the command's
- * whole process tree. It is a subreaper, so no process can leave the tree by setsid() or by forking
- * twice. A keeper serves one tree at a time, until the last process in it is gone. It is then
- * reused, so a command does not have to wait for the guest to fork. */
+/* A keeper is a child process of the guest that starts a command and stays the parent of the
+ * command's whole process tree. It is a subreaper, so no process can leave the tree by setsid() or
+ * by forking twice. A keeper serves one tree at a time, until the last process in it is gone. It is
+ * then reused, so a command does not have to wait for the guest to fork. */
 #pragma once
 
 #include "programs/guest/process/launch.h"
 
 struct keeper;
 
-/* A keeper sends a report when its command has begun, when the main process has exited, and when
- * the rest of the tree has gone. The last two are one report if they happen together. */
+/* A keeper sends a report when its command has begun, when the command's own process (the main
+ * process) has exited, and when the rest of the tree has gone. The last two are one report if they
+ * happen together. */
 struct keeper_report {
     enum hutch__failure failure; /* If this is not 0, nothing ran and `message` says why. */
     hutch_reason reason;

@@ -20,8 +20,8 @@ enum { SCRIPT_FD = 9 };
 static const char script_line[] = ". /proc/self/fd/9";
 static const char script_prefix[] = "exec 9<&-;";
 
-/* A plan holds all that the child needs. It is prepared first, because the child cannot allocate.
- */
+/* A plan holds all that the keeper's child needs to execute a command. The keeper prepares it
+ * before vfork(), because the child must not allocate. */
 struct plan {
     const struct launch *launch;
     struct hutch__exec_body body;
@@ -216,7 +216,7 @@ static void child_publish_pid(const struct plan *plan)
 {
     plan->state->pid = getpid();
     /* If the guest saw the keeper die before the pid was set, it may have given the command to
-     * another keeper. The command must not run twice. */
+     * another keeper. The command must not run twice, so an orphaned child kills itself. */
     __sync_synchronize();
     if (getppid() != plan->keeper)
         kill(getpid(), SIGKILL);
@@ -244,8 +244,8 @@ static _Noreturn void child_run(struct plan *plan)
     _exit(code);
 }
 
-/* A file worker is forked, so it cannot write to its keeper's `message`. It explains a failure on
- * stderr. */
+/* A file worker is made with fork() and not vfork(), so it cannot write to its keeper's `message`.
+ * It explains a failure on stderr. */
 static pid_t fork_worker(struct plan *plan)
 {
     pid_t child = fork();

@@ -17,7 +17,8 @@ enum {
     NOT_FOUND = 127,
 };
 
-/* The default matters because an empty PATH means the working directory. */
+/* Returns PATH from `env`. If it is not set, this returns the usual directories, because an empty
+ * string would mean the working directory. */
 static const char *search_path(char **env)
 {
     for (; *env; env++)
@@ -133,13 +134,14 @@ int program_run(char **argv, char **env, int error_fd, volatile enum program_sta
     if (error == ENOEXEC || (error == ENOENT && !is_path)) {
         /* The name may be a builtin, or a script with no #! line. With "$@", sh does not parse the
          * words again. The spare slots before argv become `sh -c '"$@"' sh`, where the second sh is
-         * $0. */
+         * the shell's own name, $0. */
         argv[-1] = "sh";
         argv[-2] = "\"$@\"";
         argv[-3] = "-c";
         if (error == ENOENT && !is_builtin_with_any_exit_code(name))
             *start = PROGRAM_LEFT_TO_SHELL;
-        /* sh will only report an error for a binary of another machine, so that never started. */
+        /* An ELF file that the kernel refuses is probably for another architecture. sh cannot run
+         * it either and only prints an error, so the program counts as not started. */
         if (error == ENOEXEC && is_elf_file(is_path ? name : file))
             *start = PROGRAM_NOT_STARTED;
         /* The shell's "not found" has to go where our own message would have gone. */

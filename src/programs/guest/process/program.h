@@ -16,8 +16,9 @@ enum program_start {
 };
 
 /* This function and the next return only if nothing could be executed. They then write the cause to
- * `error_fd`, and return the code to exit with. `error_fd` is not stderr if stderr is a terminal.
- * Before program_run() falls back to sh, it updates *start for program_never_started(). */
+ * `error_fd`, and return the code to exit with. `error_fd` is separate from stderr, so that the
+ * cause can reach the host as an error even if the command's stderr is a terminal. Before
+ * program_run() falls back to sh, it updates *start for program_never_started(). */
 int program_run(char **argv, char **env, int error_fd, volatile enum program_start *start);
 /* Runs argv[0] as a shell command line, with `sh -c`. */
 int program_run_line(char **argv, char **env, int error_fd);

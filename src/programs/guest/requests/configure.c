@@ -1,5 +1,6 @@
 /* The configure request gives a running guest the settings that can change after its start: the
- * idle timeout, the proxy's port, and whether the sandbox outlives its owner. */
+ * idle timeout, the port on which the sandbox reaches the proxy, and whether the sandbox outlives
+ * its owner. */
 #include <string.h>
 
 #include "programs/guest/core/idle.h"

@@ -12,21 +12,21 @@
 
 enum {
     PASS_INTERVAL_MS = 2,
-    /* A parent in vfork() sleeps for as long as its child is stopped, so after this long a sleeping
-       process counts as paused. */
+    /* A parent that waits in vfork() does not react to SIGSTOP, and sleeps for as long as its child
+     * is paused. So after this long, a sleeping process counts as paused too. */
     SLEEP_WAIT_MS = 2000,
 };
 
 struct process_counts {
     size_t alive;
-    size_t awake; /* These are running, or in a sleep that SIGSTOP would have ended. */
+    size_t awake; /* These are in state R (running) or S (interruptible sleep). */
 };
 
 static struct stream *freeze_stream;
 static struct process_counts counts_at_pause;
 static uint64_t began_at;
 static bool all_are_paused;
-/* These are the processes that the freeze stopped, parents first. */
+/* These are the pids that got SIGSTOP, in that order, which normally puts parents first. */
 static struct hutch__buf stopped_pids;
 
 /* Returns whether the process could write to the sandbox's files. */
@@ -66,8 +66,8 @@ uint64_t freeze_tick(void)
 {
     if (!freeze_stream || all_are_paused)
         return NEVER;
-    /* A keeper's new child must first record its pid. If it were stopped before that, its job would
-     * never learn the pid. */
+    /* A keeper's new child must first record its pid in struct launch_state. If it were paused
+     * before that, the guest would not know its pid for as long as the pause lasts. */
     if (jobs_launching())
         return hutch__now_ms() + PASS_INTERVAL_MS;
     bool needs_another_pass = false;
@@ -115,7 +115,7 @@ static void freeze_input(struct stream *stream, const char *bytes, size_t length
                     "or stop the sandbox first");
 }
 
-/* Children are resumed before their parents, so that no shell sees its job stopped. */
+/* Children are resumed before their parents, so that no shell sees a child as stopped. */
 static void freeze_release(struct stream *stream)
 {
     if (stream != freeze_stream)

@@ -23,7 +23,7 @@ void launch_request_fail(struct launch_request *request)
 
 bool launch_request_open(struct launch_request *request, struct hutch__reader *parameters)
 {
-    /* The body goes straight to a file for the keeper, so a long body does not grow the guest's
+    /* The body goes straight to a file for the keeper, so that it does not grow the guest's
      * heap. */
     request->body_fd = memfd_create("command", MFD_CLOEXEC);
     if (request->body_fd < 0)

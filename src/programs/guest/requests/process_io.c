@@ -46,8 +46,8 @@ static uint64_t unsent_bytes(const struct process_io *io, size_t index)
     return last - cursor->next;
 }
 
-/* Sends the next piece of stdout (`index` 0) or stderr (1), or a gap if those bytes were
- * dropped. */
+/* Sends the next piece of stdout (`index` 0) or stderr (1), or a struct hutch__gap if the log has
+ * dropped those bytes. */
 static void send_one_frame(struct process_io *io, size_t index, size_t room)
 {
     struct cursor *cursor = &io->cursors[index];

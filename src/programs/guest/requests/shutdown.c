@@ -12,7 +12,7 @@
 #include "programs/guest/process/keeper.h"
 #include "programs/guest/requests/table.h"
 
-/* After the KILL, results get this long to reach their clients. */
+/* After SIGKILL is sent at `kill_at`, the results of commands get this long to reach clients. */
 enum { REPORT_MS = 300 };
 
 static uint64_t kill_at;
@@ -25,8 +25,8 @@ static bool is_own_child(const struct process *process, void *context)
     return process->parent == getpid();
 }
 
-/* A daemon spares the main process, whose death would end the container before the grace period is
- * over. */
+/* A daemon signals only its own descendants. It spares the container's main process, whose death
+ * would end the container before the grace period is over. */
 static void signal_all(int number)
 {
     if (guest.is_init)
@@ -39,7 +39,7 @@ static void signal_all(int number)
 
 void shutdown_begin_with_container(void)
 {
-    /* A shutdown that is already under way keeps its own kind. */
+    /* A shutdown that is already under way is not changed into one that ends the container. */
     if (guest.is_stopping)
         return;
     ends_container = true;
@@ -52,8 +52,8 @@ void shutdown_begin(void)
         return;
     guest.is_stopping = true;
     kill_at = hutch__now_ms() + HUTCH_STOP_GRACE_MS;
-    /* If the socket's name were freed, a new host would start another daemon in a container that is
-     * about to end. */
+    /* If a daemon closed its listening socket, the next host to attach would start another daemon
+     * in a container that is about to end. */
     if (ends_container && !guest.is_init)
         server_ignore_listener();
     else

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* Sends TERM to every process. The guest exits when all of them have gone, and kills those that are
- * left after the grace period. */
+/* Sends TERM to every process or, if the guest is a daemon, only to its own descendants. The guest
+ * exits when all of them have gone, and kills those that are left after the grace period. */
 void shutdown_begin(void);
 /* Begins a shutdown that must also stop the container, because no host will ask the engine to do
  * so. This differs from shutdown_begin() only if the guest is a daemon. */

@@ -31,7 +31,7 @@ static void finish_if_closed(struct tunnel *tunnel)
         stream_finish(&tunnel->stream, NULL);
 }
 
-/* If the server stopped reading, what it has already sent is still delivered. */
+/* If the program in the sandbox stopped reading, what it has already sent is still delivered. */
 static void input_closed(struct stream *stream, bool complete)
 {
     struct tunnel *tunnel = tunnel_of(stream);
@@ -166,8 +166,8 @@ static void tunnel_resume(struct stream *stream)
         watch_set(&tunnel->socket, EPOLLIN);
 }
 
-/* If the input has not ended, the server gets a reset, so that it does not mistake a truncated
- * request for a whole one. */
+/* If the input has not ended, the program in the sandbox gets a reset, so that it does not mistake
+ * a truncated request for a whole one. */
 static void tunnel_release(struct stream *stream)
 {
     struct tunnel *tunnel = tunnel_of(stream);

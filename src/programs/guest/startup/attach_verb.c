@@ -29,8 +29,8 @@ static void find_sleep_infinity(const struct process *process, void *context)
         *found = true;
 }
 
-/* Waits until the main process is likely to keep running. If it exits meanwhile, the container
- * ends, and this process with it. */
+/* Waits until the container's main process is likely to keep running. If it exits meanwhile, the
+ * container ends, and this process with it. */
 static void await_main_process(void)
 {
     bool is_sleeping = false;
@@ -42,10 +42,10 @@ static void await_main_process(void)
 
 /* Makes the working directory. If a new container's directory can be made or given to our user only
  * by root, this asks the host to run `guest own`, and exits. */
-static void prepare_workdir(const char *workdir, bool created)
+static void prepare_workdir(const char *workdir, bool is_new_container)
 {
     bool exists = workdir_make(workdir, geteuid(), getegid());
-    if (!created)
+    if (!is_new_container)
         return;
     bool needs_root =
         geteuid() != 0 && (exists ? workdir_is_engine_made(workdir) : errno == EACCES);
@@ -86,16 +86,16 @@ static socklen_t make_daemon_address(struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-static _Noreturn void pass_stdio_to_daemon(int daemon, bool owned)
+static _Noreturn void pass_stdio_to_daemon(int daemon, bool is_owner)
 {
     pid_t pid = socket_trusted_peer(daemon);
     if (!pid)
         die("another user or container holds the guest's socket");
-    /* A command runs as the same user as the daemon, and may have stopped it. */
+    /* A command runs as the same user as the daemon, and may have sent it SIGSTOP. */
     kill(pid, SIGCONT);
     dprintf(STDOUT_FILENO, HUTCH_ATTACH_READY "\n");
     const int fds[] = { STDIN_FILENO, STDOUT_FILENO };
-    if (!descriptors_send(daemon, &owned, sizeof(owned), fds, HUTCH_COUNT(fds)))
+    if (!descriptors_send(daemon, &is_owner, sizeof(is_owner), fds, HUTCH_COUNT(fds)))
         _exit(1);
     /* The daemon closes the socket when the link has ended. */
     char unused;
@@ -141,7 +141,7 @@ int attach_verb_run(const char *workdir, const char *flags)
         if (connect(fd, generic, size) == 0)
             pass_stdio_to_daemon(fd, strstr(flags, HUTCH_ATTACH_OWNED));
         /* The child calls listen(), because SO_PEERCRED gives clients the pid of the process that
-         * did. */
+         * called it, and they need the daemon's. */
         if (bind(fd, generic, size) == 0 && fork() == 0) {
             if (listen(fd, SOMAXCONN) < 0)
                 die("cannot listen: %s", strerror(errno));

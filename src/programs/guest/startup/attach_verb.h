@@ -4,8 +4,9 @@
 
 /* Passes stdin and stdout to the daemon, which uses them as a link, and exits when that link ends.
  * If there is no daemon yet, this forks one. The function returns only in that new daemon, and its
- * result is the listening socket. */
+ * result is the listening socket. `flags` holds the letters that wire/attach.h defines. */
 int attach_verb_run(const char *workdir, const char *flags);
-/* Runs as root, and gives the working directory to `owner`, which is UID:GID. The directory is made
- * if the engine has not made it. Returns the exit code. */
+/* Runs as root, and gives the working directory to `owner`, which is UID:GID. A missing directory
+ * is made first. One that is not as the engine would have made it keeps its owner; see
+ * workdir_is_engine_made(). Returns the exit code. */
 int own_verb_run(const char *workdir, const char *owner);

@@ -56,8 +56,7 @@ static void main_process_ended(void *owner, const struct job_outcome *outcome)
 {
     (void)owner;
     main_process.job = NULL;
-    /* The number of reads is limited, because a child of the process could keep writing for
-     * ever. */
+    /* The reads are limited, because a child of the process could keep writing for ever. */
     for (int i = 0; i < 16 && read_main_process_output(); i++)
         continue;
     const struct hutch__exit *exit = &outcome->exit;
@@ -72,7 +71,8 @@ static void main_process_ended(void *owner, const struct job_outcome *outcome)
     shutdown_begin();
 }
 
-/* Takes over `body_fd`. `program` names the process in messages, and must stay valid. */
+/* Takes over `body_fd`, a file that begins with a struct hutch__exec_body. `program` names the
+ * process in messages, and must stay valid. */
 static void start_main_process(int body_fd, const char *program)
 {
     int ends[2];
@@ -221,13 +221,13 @@ uint32_t init_container(void)
     return flags;
 }
 
-/* The guest's exit log lies in the container's directory, so a link count of 0 means that the
- * state has been deleted. An idle guest must not poll for that. It watches the directory of its own
- * program instead, which is mounted from HUTCH_HOME, and polls only once that program has been
- * deleted.
+/* The file that write_exit_log() writes to lies in the container's directory on the host, so if it
+ * has no hard link left, the sandbox's state has been deleted. An idle guest must not poll for
+ * that. It watches the directory of its own program instead, which is mounted from HUTCH_HOME, and
+ * polls only once that program has been deleted.
  *
- * The watch uses dnotify, because a user has only 128 inotify instances by default, and sandboxes
- * would use them all up. */
+ * It watches with dnotify (F_NOTIFY), because a user has only 128 inotify instances by default, and
+ * sandboxes would use them all up. */
 enum { DELETION_POLL_MS = 1000 };
 
 static int guest_directory = -1;

@@ -37,6 +37,7 @@ enum {
     CALL_LSM_GET_SELF_ATTR = 459,
     CALL_LSM_SET_SELF_ATTR,
     CALL_LSM_LIST_MODULES,
+    /* The table `denied` covers the calls up to this number, so any higher one is refused. */
     CALL_NEWEST_REVIEWED = 466,
 };
 
@@ -122,8 +123,7 @@ static void refuse_if(struct filter *filter, uint16_t test, uint32_t operand, ui
 
 enum on_match { DENY_MATCH, ALLOW_ONLY_MATCH };
 
-/* Adds a rule for `call` that depends on whether its first argument passes `test` for any of
- * `values`. */
+/* Adds a rule for `call`, which matches if its first argument passes `test` for any of `values`. */
 static void filter_by_argument(struct filter *filter, uint32_t call, uint16_t test,
                                const uint32_t *values, size_t count, enum on_match on_match)
 {
