@@ -138,8 +138,7 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
 static void report_begun(struct job *job)
 {
     /* The guest closes its copies of the command's descriptors, unless they are a terminal. A
-     * terminal would hang up as soon as the command closed it, if the guest did not keep it
-     * open. */
+     * terminal would hang up as soon as the command closed it, if no copy were kept. */
     if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
         launch_close(&job->launch);
     if (job->begun && job->ended)
