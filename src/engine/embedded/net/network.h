@@ -18,8 +18,7 @@
  * or needs something that this machine lacks. */
 int hutch__network_check(const struct hutch__call *call, const struct hutch__network_spec *network,
                          hutch_error **err);
-/* Appends the command line of slirp4netns, which names the HUTCH_NETWORK_FD_* descriptors of
- * wire/setup.h. */
+/* Appends slirp4netns's command line, which uses HUTCH_NETWORK_FD_* of wire/setup.h. */
 void hutch__network_write_command(const struct hutch__network_spec *network,
                                   struct hutch__words *out);
 /* Waits until slirp4netns is ready. This only peeks at the byte that says so, which stays in the

@@ -83,8 +83,7 @@ static int merge_parent_layer(const struct capture *capture, const char *layer, 
     struct hutch__shim_job job = copying_job(capture, link_argv);
     HUTCH_TRY(hutch__shim_run(capture->call, &job, err));
 
-    /* The shim merges the layers first, and then runs the command that deletes what is left of
-     * PARENT_LAYER. */
+    /* The shim merges the layers first, and then `rm` deletes what is left of PARENT_LAYER. */
     const char *const delete_argv[] = { "rm", "-rf", PARENT_LAYER, NULL };
     struct hutch__shim_merge merge = { .top = NEW_LAYER,
                                        .below = PARENT_LAYER,

@@ -15,8 +15,7 @@
 
 /* The directory of the volume at `target`, relative to the container's directory. */
 struct hutch__path hutch__reviews_directory(const char *target);
-/* Makes the directory of each review volume for a new container, which is still being built in
- * `directory`. */
+/* Makes each volume's directory for a new container, which is still being built in `directory`. */
 int hutch__reviews_make_directories(const struct hutch__call *call,
                                     const struct hutch__container *container, const char *directory,
                                     hutch_error **err);
