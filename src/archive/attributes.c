@@ -26,15 +26,16 @@ static bool is_invalidated_by_write(const char *name)
 static bool copy_attribute(int from, int to, const char *name)
 {
     HUTCH_AUTO_FREE char *value = malloc(ATTRIBUTE_MAX);
-    HUTCH_AUTO_FREE char *present = malloc(ATTRIBUTE_MAX);
-    if (!value || !present)
+    HUTCH_AUTO_FREE char *existing = malloc(ATTRIBUTE_MAX);
+    if (!value || !existing)
         return false;
     ssize_t length = fgetxattr(from, name, value, ATTRIBUTE_MAX);
     if (length < 0)
         return false;
-    /* A security label is usually right already, and setting one needs a privilege. */
-    if (fgetxattr(to, name, present, ATTRIBUTE_MAX) == length &&
-        memcmp(present, value, (size_t)length) == 0)
+    /* Skip an attribute that already has the right value. A security label, such as SELinux's,
+     * usually does, and setting one would need a privilege. */
+    if (fgetxattr(to, name, existing, ATTRIBUTE_MAX) == length &&
+        memcmp(existing, value, (size_t)length) == 0)
         return true;
     return fsetxattr(to, name, value, (size_t)length, 0) == 0;
 }

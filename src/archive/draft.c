@@ -10,7 +10,8 @@
 
 static void choose_name(struct hutch__draft *draft)
 {
-    /* The address keeps apart the names that two threads choose in the same microsecond. */
+    /* Mixing in the draft's address keeps two threads from choosing the same name in the same
+     * microsecond, since each has a draft of its own. */
     snprintf(draft->name, sizeof(draft->name), ".hutch-%x-%llx", (unsigned)getpid(),
              (unsigned long long)(hutch__clock_us(CLOCK_REALTIME) ^ ((uintptr_t)draft << 20)));
     draft->is_beside = true;
@@ -68,7 +69,8 @@ bool hutch__draft_finish(const struct hutch__draft *draft, mode_t default_mode)
 
 bool hutch__draft_rename(struct hutch__draft *draft)
 {
-    /* A temporary file is used only where the directory cannot be written. */
+    /* A draft that is not beside its target has no name to rename. It was put elsewhere because the
+     * target's directory cannot be written, so that is the error to report. */
     if (!draft->is_beside) {
         errno = EACCES;
         return false;

@@ -1,6 +1,6 @@
-/* A draft is a file's new content, which is received whole before the file is touched. A draft lies
- * beside its target as ".hutch-*". Where that directory cannot be written, it is an unlinked
- * temporary file. */
+/* A draft holds the new content for a file, its "target", and is received whole before the target
+ * is touched. A draft lies in its target's directory as ".hutch-*". Where that directory cannot be
+ * written, it is an unlinked temporary file instead. */
 #pragma once
 
 #include "archive/tree.h"
@@ -14,11 +14,12 @@ struct hutch__draft {
     int fd;
     char name[40];
     volatile bool is_beside; /* the draft exists as `name` in `directory` */
-    /* A copy gives the target `mode` and `modified`, and ignores a failure to do so. A plain write
-     * sets only `mode`, and fails if it cannot set that on a file that it writes in place. */
+    /* True if the draft is part of a copy, as by `hutch cp`, and false for a plain write. A copy
+     * gives the target `mode` and `modified`, and ignores a failure to do so. A plain write sets
+     * only `mode`, and fails if it cannot set that on a file that it writes in place. */
     bool is_copy;
     mode_t mode;
-    struct timespec modified; /* of a copy */
+    struct timespec modified; /* the modification time; only a copy uses it */
 };
 
 /* The next four functions return false and set errno if they fail. */

@@ -6,8 +6,8 @@
 
 enum { PATH_SHOWN_MAX = 600 };
 
-/* These texts replace those of strerror(), so that they are the same in the guest and on any host.
- */
+/* These texts are used instead of strerror()'s, so that a message is the same whether it comes from
+ * the guest or from any host. */
 static const struct {
     int number;
     enum hutch__failure failure;

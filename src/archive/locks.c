@@ -9,18 +9,21 @@
 
 enum {
     RETRY_NS = 500000,
-    /* Linux takes a lease away 45 seconds after another process has asked for the file. */
+    /* By default, Linux takes a lease away 45 seconds after another process has tried to open the
+     * file, so an open that waits a little longer than that will succeed. */
     LEASE_TIMEOUT_MS = 50000,
 };
 
-/* The locked byte lies beyond any content, so that it overlaps no lock on a part of the file. */
+/* hutch__write_lock_take() locks only this byte. It lies beyond any content, so that the lock does
+ * not collide with another program's lock on a part of the file. */
 #define LOCKED_BYTE (INT64_MAX - 1)
 
 #ifdef __linux__
 #include <sys/fsuid.h>
 #include <sys/vfs.h>
 
-/* NFS and SMB answer "busy" whenever their server has not delegated the file to this machine. */
+/* NFS and SMB refuse a lease as "busy" whenever their server has not delegated the file to this
+ * machine. A refusal there does not show that the file is open, so no lease is tried. */
 static bool is_on_network(int fd)
 {
     static const uint32_t types[] = { 0x6969 /* NFS */, 0xff534d42 /* CIFS */,

@@ -1,5 +1,5 @@
-/* Reads a file or a tree as an archive, a piece at a time. The source itself is followed if it is a
- * symbolic link; those below it are not. */
+/* Reads a file or a tree as an archive, a piece at a time; wire/files.h describes the format. The
+ * source itself is followed if it is a symbolic link, but links below it are not. */
 #pragma once
 
 #include <dirent.h>
@@ -16,6 +16,7 @@ struct hutch__packer {
     struct hutch__buf chunk;
 };
 
+/* `source` is the path to pack. struct hutch__walk explains `marker`, which must not be NULL. */
 void hutch__packer_init(struct hutch__packer *packer, const char *source, const char *marker);
 void hutch__packer_clear(struct hutch__packer *packer);
 /* Appends the next piece, or nothing once the walk has finished. It returns false and sets the

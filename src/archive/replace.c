@@ -7,11 +7,11 @@
 #include "archive/rewrite.h"
 #include "base/clock.h"
 
-/* What a rename would keep of the old file. */
+/* What would survive if the draft were renamed over the old file. */
 struct inheritance {
     bool owner;
     bool attributes;
-    bool has_no_writers;
+    bool has_no_writers; /* no process has the old file open for writing, so no output is lost */
 };
 
 static bool is_open_for_writing(int fd, const struct stat *old,
@@ -124,7 +124,8 @@ bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const st
     HUTCH_AUTO_CLOSE int fd = open_for_rewrite(draft);
     if (fd >= 0)
         return write_in_place(draft, fd);
-    /* A read-only file or a running program can only be replaced, and then changes its owner. */
+    /* A read-only file or a running program cannot be written in place. A rename is the only way
+     * left, so it is used even if the file gets a new owner by it. */
     bool is_unwritable = errno == EACCES || errno == ETXTBSY;
     if (is_unwritable && old.st_nlink > 1)
         return hutch__walk_refuse(draft->walk, HUTCH_FAILURE_DENIED,

@@ -8,13 +8,14 @@
 
 #include "archive/draft.h"
 
-/* Gives the target the draft's content. `has_writer` may be NULL, and is called only if a lease
- * cannot tell whether the file is open for writing. Returns false and sets the walk's error if it
- * fails. */
+/* Gives the draft's target its new content. `has_writer` is a second way to learn whether a process
+ * has the file open for writing. It may be NULL, and is called only if a lease (see locks.h) cannot
+ * tell. Returns false and sets the error in `draft->walk` if it fails. */
 bool hutch__replace_file(struct hutch__draft *draft, bool (*has_writer)(const struct stat *file));
 /* Works like hutch__replace_file(), but the file's other hard links keep the old content. They may
  * lie anywhere on the host, and a copy out of a sandbox must write only below its destination. */
 bool hutch__replace_file_breaking_links(struct hutch__draft *draft);
-/* Gives the draft the old file's owner and attributes. Returns false if a rename would lose
- * something. */
+/* Prepares a rename by giving the draft the old file's owner and attributes. Returns false if that
+ * fails, if the old file has other hard links, or if the draft is not beside its target. It does
+ * not check whether a process has the old file open for writing. */
 bool hutch__replace_inherit(struct hutch__draft *draft, int old_fd, const struct stat *old);

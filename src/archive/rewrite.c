@@ -42,7 +42,8 @@ static bool write_at(int fd, const char *bytes, off_t length, off_t offset)
     return true;
 }
 
-/* Copies bytes of `source` into the file. Like memmove(), it lets the two ranges overlap. */
+/* Copies `length` bytes from offset `from` of the descriptor `source` to offset `to` of the file
+ * that is being rewritten. Like memmove(), it lets the two ranges overlap. */
 static bool copy_range(struct rewrite *rewrite, int source, off_t from, off_t to, off_t length)
 {
     for (off_t done = 0; done < length;) {
@@ -57,7 +58,7 @@ static bool copy_range(struct rewrite *rewrite, int source, off_t from, off_t to
     return true;
 }
 
-/* Returns how many of the bytes were appended, or -1. */
+/* Appends up to `length` spaces to the file. Returns how many were appended, or -1. */
 static ssize_t append_padding(struct rewrite *rewrite, off_t length)
 {
     memset(rewrite->buffer, ' ', (size_t)length);
@@ -92,17 +93,18 @@ static bool grow_head(struct rewrite *rewrite, off_t length)
 static bool truncate_head(struct rewrite *rewrite, off_t length)
 {
     off_t removed = rewrite->head_length - length;
-    off_t moved_to = rewrite->head_length;
+    off_t next_to_move = rewrite->head_length;
     /* The tail may grow while it is being moved. */
     for (;;) {
         off_t end = lseek(rewrite->fd, 0, SEEK_END);
         if (end < 0)
             return false;
-        if (end <= moved_to)
-            return ftruncate(rewrite->fd, moved_to - removed) == 0;
-        if (!copy_range(rewrite, rewrite->fd, moved_to, moved_to - removed, end - moved_to))
+        if (end <= next_to_move)
+            return ftruncate(rewrite->fd, next_to_move - removed) == 0;
+        if (!copy_range(rewrite, rewrite->fd, next_to_move, next_to_move - removed,
+                        end - next_to_move))
             return false;
-        moved_to = end;
+        next_to_move = end;
     }
 }
 
@@ -114,7 +116,8 @@ static int collapse(int fd, off_t offset, off_t length)
     return fallocate(fd, COLLAPSE_RANGE, offset, length);
 }
 
-/* Writing into a hole of a sparse file takes space too. */
+/* Allocates any holes in the file's first `length` bytes. Writing into a hole of a sparse file
+ * takes disk space, so the disk could otherwise fill up halfway through the rewrite. */
 static bool fill_holes(int fd, off_t length)
 {
     if (!length || fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) == 0)
@@ -142,13 +145,15 @@ static bool fill_holes(int fd, off_t length)
 
 bool hutch__rewrite_can_collapse(int fd)
 {
-    /* A filesystem that knows the call refuses a range beyond the end of the file as invalid. */
+    /* This asks to collapse a range beyond the end of the file, which changes nothing. A filesystem
+     * that can collapse answers EINVAL, and any other answers EOPNOTSUPP. */
     off_t end = lseek(fd, 0, SEEK_END);
     return end >= 0 && collapse(fd, end + INT32_MAX, 1) < 0 && errno == EINVAL;
 }
 
-/* Cuts the excess blocks out of the head. fallocate() refuses a range that reaches the end of the
- * file, so the range begins at the last block of the new content. */
+/* Cuts whole blocks out of the head until it is as long as the draft. Any blocks will do, since the
+ * head is overwritten next. fallocate() refuses a range that reaches the end of the file, so the
+ * range begins at the last block that the new content will occupy. */
 static void collapse_head(struct rewrite *rewrite)
 {
     off_t last_block = (rewrite->new_length - 1) / rewrite->block_size * rewrite->block_size;
@@ -175,8 +180,8 @@ static bool write_content(struct rewrite *rewrite, enum hutch__shrink shrink)
 {
     off_t excess = rewrite->head_length - rewrite->new_length;
     bool collapses = excess > 0 && shrink == HUTCH_SHRINK_BY_COLLAPSING;
-    /* Only whole blocks can be collapsed, so the head first grows until its excess is whole blocks.
-     */
+    /* Only whole blocks can be collapsed, so the head first grows until it is longer than the draft
+     * by a whole number of blocks. */
     off_t blocks = collapses ? (excess + rewrite->block_size - 1) / rewrite->block_size : 0;
     if (!reserve(rewrite, rewrite->new_length + blocks * rewrite->block_size))
         return false;
@@ -232,7 +237,7 @@ static bool rewrite_file(struct rewrite *rewrite, enum hutch__shrink shrink)
             fchmod(rewrite->fd, old_mode);
         return false;
     }
-    /* A write clears these bits, even where they were asked for. */
+    /* Writing to a file clears its setuid and setgid bits, so set them again if they are wanted. */
     if (mode & (S_ISUID | S_ISGID))
         fchmod(rewrite->fd, mode);
     if (!hutch__flush(rewrite->fd))

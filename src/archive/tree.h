@@ -27,8 +27,7 @@ struct hutch__walk {
     struct hutch__archive_error error;
 };
 
-/* hutch__walk_enter() appends a name to the walk's path, and hutch__walk_leave() removes the
- * last. */
+/* hutch__walk_enter() appends a name to the walk's path, and hutch__walk_leave() removes it. */
 void hutch__walk_enter(struct hutch__walk *walk, const char *name);
 void hutch__walk_leave(struct hutch__walk *walk);
 /* Counts bytes that were copied, and reports the progress. */
@@ -41,8 +40,8 @@ bool hutch__walk_refuse_special_file(struct hutch__walk *walk, const char *why);
 /* Returns false and sets the walk's error if the tree is too deep. */
 bool hutch__walk_check_depth(struct hutch__walk *walk, size_t depth);
 
-/* Appends the OPEN frame of `name` in `directory`, whose status is given. It returns false and sets
- * errno if it fails. */
+/* Appends the OPEN frame that begins an archive's entry (see wire/files.h) for `name` in
+ * `directory`, whose status is given. It returns false and sets errno if it fails. */
 bool hutch__tree_describe(struct hutch__buf *out, int directory, const char *name,
                           const struct stat *status);
 /* Opens a regular file and nothing else, since opening a FIFO or a device can block or have

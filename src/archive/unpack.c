@@ -8,7 +8,7 @@
 #include "base/fd.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-/* The destination may be a directory that can be written but not listed. */
+/* O_PATH can open a destination directory that can be written but not listed. */
 #ifdef O_PATH
 #define SEARCH_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #else
@@ -92,8 +92,10 @@ static bool open_destination(struct hutch__unpacker *unpacker)
     return true;
 }
 
-/* Checks what already lies at the entry's name. Renaming over a special file would break its users,
- * and writing through a link could reach anywhere. Only a link below the top may be replaced. */
+/* Checks whether the entry may replace what already has its name. A FIFO, socket or device is
+ * refused, because replacing it would break the programs that use it. A symbolic link is never
+ * followed, because it could lead anywhere. The link itself may be replaced, unless the entry is a
+ * directory or is the archive's topmost entry. */
 static bool check_replaceable(struct hutch__unpacker *unpacker,
                               const struct hutch__unpack_level *parent)
 {
@@ -118,7 +120,8 @@ static bool check_replaceable(struct hutch__unpacker *unpacker,
 
 static void create_marker(struct hutch__unpacker *unpacker, int directory)
 {
-    /* The flag comes first, so that a signal handler cannot miss the file. */
+    /* The flag is set before the file exists, so that hutch__unpacker_abandon() removes the file
+     * even if a signal handler calls it right after the openat(). */
     unpacker->is_marked = true;
     HUTCH_AUTO_CLOSE int marker =
         openat(directory, unpacker->walk.marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

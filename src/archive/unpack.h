@@ -1,6 +1,7 @@
-/* Writes the files of an archive, which may be hostile. Below the destination every step is
- * relative to an open directory and follows no link, and the caller alone names the topmost entry.
- * A file is received as a draft, which is installed when it is whole. */
+/* Writes the files of an archive, which may be hostile; wire/files.h describes the format. Below
+ * the destination, every name is opened relative to an open directory, and no symbolic link is
+ * followed. The topmost entry gets its name from the caller, never from the archive. A file is
+ * received as a draft (see draft.h), which is put in place when it is whole. */
 #pragma once
 
 #include "archive/draft.h"
@@ -17,7 +18,8 @@ struct hutch__unpacker {
     struct hutch__walk walk;
     const char *destination;
     const char *source_name;
-    /* If set, the archive is one file, which gets this mode and the present time. */
+    /* This is set for a plain write, and NULL for a copy. If it is set, the archive must be one
+     * file, which gets this mode and the current time instead of those in the archive. */
     const mode_t *write_mode;
     /* Puts a complete draft in its target's place. If NULL, hutch__replace_file() is used. */
     bool (*install)(struct hutch__draft *draft);
@@ -31,13 +33,14 @@ struct hutch__unpacker {
     struct hutch__buf pending; /* the start of a frame whose rest has not arrived */
 };
 
-/* If `destination` is a directory or ends in a slash, the entry goes into it as `source_name`,
- * where "." means the directory itself. If `source_name` is NULL, the entry is always named
- * `destination`. */
+/* If `destination` is a directory or ends in a slash, the topmost entry goes into it as
+ * `source_name`, where "." means the directory itself; a NULL `source_name` makes such a
+ * destination an error. Otherwise the topmost entry is named `destination`. */
 void hutch__unpacker_init(struct hutch__unpacker *unpacker, const char *destination,
                           const char *source_name);
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker);
-/* Removes the marker, and the file that is not yet whole. This is safe in a signal handler. */
+/* Removes the marker file (see struct hutch__walk), and the draft of any file that is still being
+ * received. This is safe in a signal handler. */
 void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker);
 /* Unpacks the next bytes of the archive. Returns false and sets the walk's error if it fails. */
 bool hutch__unpack(struct hutch__unpacker *unpacker, const char *bytes, size_t length);

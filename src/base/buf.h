@@ -1,6 +1,6 @@
 /* A growable byte queue. After a failed allocation, `failed` stays set and appends do nothing, so a
- * run of appends needs only one check. The guest uses this file too, so it depends on libc alone.
- */
+ * run of appends needs only one check at its end. The guest uses this file too, so it depends on
+ * nothing but the C library. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 struct hutch__buf {
     char *data; /* the first unconsumed byte; a NUL follows the last */
     size_t length;
-    size_t consumed;
+    size_t consumed; /* how many dropped bytes lie before `data` in the allocation */
     size_t capacity;
     bool failed;
 };

@@ -5,8 +5,8 @@
 
 HUTCH_DEFINE_AUTO(hutch_cancel)
 
-/* A descriptor that is readable once the token is triggered. For NULL it is -1, which poll() skips.
- */
+/* Returns a descriptor that is readable once the token is triggered. For a NULL token it returns
+ * -1, which poll() skips. */
 int hutch__cancel_fd(const hutch_cancel *cancel);
 /* Fails with HUTCH_ECANCELLED once the token is triggered. */
 int hutch__cancel_check(const hutch_cancel *cancel, hutch_error **err);

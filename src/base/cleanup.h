@@ -39,8 +39,8 @@ static inline void hutch__free_variable(void *variable)
     free(*(void **)variable);
 }
 
-/* Yields the pointer and sets its variable to NULL, so that the variable's cleanup frees
- * nothing. */
+/* Yields the pointer and sets its variable to NULL, so that the variable's cleanup does not free
+ * what it pointed to. */
 #define HUTCH_TAKE(pointer) ((__typeof__(pointer))hutch__take(&(pointer)))
 #define HUTCH_CLEANUP(function) __attribute__((cleanup(function), unused))
 #define HUTCH_AUTO_FREE HUTCH_CLEANUP(hutch__free_variable)

@@ -6,16 +6,18 @@
 
 HUTCH_DEFINE_AUTO(hutch_error)
 
-/* Replaces *err with an error that has no reason. A non-zero `errno_value` is appended as text. */
+/* Replaces *err with a new error, whose reason is HUTCH_REASON_NONE. If `errno_value` is not 0, its
+ * text is appended to the message. */
 void hutch__error_set(hutch_error **err, int code, int errno_value, const char *format, ...)
     HUTCH_PRINTF(4, 5);
-/* Puts "context: " before the message, and gives the error `code`. Its reason stays. */
+/* Puts the formatted text and ": " before the message, and sets `code`. The reason stays. */
 void hutch__error_wrap(hutch_error **err, int code, const char *format, ...) HUTCH_PRINTF(3, 4);
 /* The message of a failed subprocess says only what went wrong. If `code` is HUTCH_EENGINE_FAILED,
  * this appends `remedy`, which tells the user what to do. It returns `code`. */
 int hutch__error_add_remedy(hutch_error **err, int code, const char *remedy);
 void hutch__error_set_reason(hutch_error **err, hutch_reason reason);
-/* The exit code stays when the error is replaced or wrapped. */
+/* Records the exit code of the subprocess whose failure *err describes, for
+ * hutch_error_exit_code(). It stays when the error is replaced or wrapped. */
 void hutch__error_set_exit_code(hutch_error **err, int exit_code);
 /* Replaces *err with a copy of `original`, and returns its code. */
 int hutch__error_copy(hutch_error **err, const hutch_error *original);
@@ -29,7 +31,7 @@ void hutch__error_clear(hutch_error **err);
 #define hutch__fail_memory(err) hutch__fail(err, HUTCH_ENOMEM, "out of memory")
 #define hutch__wrap(err, code, ...) (hutch__error_wrap(err, code, __VA_ARGS__), (code))
 
-/* Returns a failure to the caller. */
+/* If `call` gives a negative error code, this returns that code from the enclosing function. */
 #define HUTCH_TRY(call)                                                                            \
     do {                                                                                           \
         int hutch__code = (call);                                                                  \

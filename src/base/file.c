@@ -108,7 +108,7 @@ int hutch__directory_make(const char *path, mode_t mode, hutch_error **err)
     bool is_new = mkdir(path, mode) == 0;
     if (!is_new && errno == EEXIST)
         return 0;
-    /* mkdir() has applied the umask. */
+    /* mkdir() has removed the bits of the umask from `mode`, so chmod() sets the exact mode. */
     if (!is_new || chmod(path, mode) < 0)
         return hutch__fail_errno(err, "cannot make the directory '%s'", path);
     return 0;

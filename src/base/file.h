@@ -7,26 +7,28 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* HUTCH_ENOT_FOUND means that the file does not exist, and nothing else. */
+/* Appends the whole file to `out`. It fails with HUTCH_ENOT_FOUND only if the file does not exist,
+ * and with HUTCH_ELIMIT if `out` grows beyond `max_bytes`. */
 int hutch__file_read(const char *path, size_t max_bytes, struct hutch__buf *out, hutch_error **err);
 /* Writes in place, with exactly `mode`. Use it only for a file that nobody reads meanwhile. */
 int hutch__file_write(const char *path, const void *bytes, size_t length, mode_t mode,
                       hutch_error **err);
-/* Replaces a file atomically, so that readers see the old content or the new. Callers must make
- * sure that only one of them writes to a path at a time. */
+/* Replaces a file atomically, so that readers see the old content or the new. `path` must contain a
+ * slash. Callers must make sure that only one of them writes to a path at a time. */
 int hutch__file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                         hutch_error **err);
-/* Opens a temporary file that holds `bytes`, for reading from its start. It has no name, so a kill
- * leaves no secret behind. The caller closes *out, also after a failure. */
+/* Opens a temporary file that holds `bytes`, for reading from its start. It is unlinked before it
+ * is written, so no secret in it is left behind if this process is killed. The caller closes *out,
+ * also after a failure. */
 int hutch__file_open_unlinked(const char *directory, const void *bytes, size_t length, int *out,
                               hutch_error **err);
 /* Waits until a file, or the names in a directory, are on the disk. */
 int hutch__file_sync(const char *path, hutch_error **err);
-/* Removes a file, and the temporary file that an interrupted hutch__file_replace() may have
- * left. */
+/* Removes a file, and any temporary file that an interrupted hutch__file_replace() left. */
 void hutch__file_remove(const char *path);
 /* Whether `path` is a unix socket on which nothing listens. It is false for a path that is too long
- * for a socket address. On Linux, such a path can be given through /proc/self/fd. */
+ * for a socket address. On Linux, a caller can shorten such a path by opening its directory and
+ * passing /proc/self/fd/N/NAME. */
 bool hutch__file_is_stale_socket(const char *path);
 /* Makes one directory with exactly `mode`; an existing one is left as it is. */
 int hutch__directory_make(const char *path, mode_t mode, hutch_error **err);

@@ -14,10 +14,12 @@ struct hutch__list {
     size_t count;
 };
 
+/* The usual container_of(): gives the struct of which `pointer` is the member `member`. */
 #define HUTCH_CONTAINER(pointer, type, member)                                                     \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* The node must be the struct's first member. The body may remove the current item. */
+/* Loops over a list of `struct type`, whose first member must be its node. The loop's body may
+ * remove the current item. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define LIST_EACH(type, item, list)                                                                \
     for (struct type *item = (void *)(list)->first, *item##_next;                                  \

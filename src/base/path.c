@@ -13,8 +13,8 @@ struct hutch__path hutch__path(const char *format, ...)
     int length = vsnprintf(path.text, sizeof(path.text), format, arguments);
     va_end(arguments);
     if (length < 0 || (size_t)length >= sizeof(path.text)) {
-        /* A truncated path could name the wrong file. A name that is longer than NAME_MAX names
-         * none. */
+        /* A truncated path could name the wrong file, so it is replaced by a name that is longer
+         * than NAME_MAX, which no file can have. */
         memset(path.text, '.', NAME_MAX + 1);
         path.text[NAME_MAX + 1] = '\0';
     }
@@ -75,7 +75,8 @@ static bool search_directories(const char *directories, const char *name, struct
     while (directories && *directories) {
         size_t length = strcspn(directories, ":");
         *out = hutch__path("%.*s/%s", (int)length, directories, name);
-        /* A relative entry could lead into a project that a sandbox writes to. */
+        /* A relative entry, such as ".", is skipped. It could lead into a project that a sandbox
+         * writes to, and the host would then run a program that the sandbox put there. */
         if (*directories == '/' && is_program(out->text))
             return true;
         directories += length;

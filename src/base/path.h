@@ -14,7 +14,8 @@ struct hutch__path {
 /* Formats a path. If the result does not fit, it is replaced by a name that every system call
  * refuses with ENAMETOOLONG, so callers need no check of their own. */
 struct hutch__path hutch__path(const char *format, ...) HUTCH_PRINTF(1, 2);
-/* The real path of `path` if it exists, else `path` below the current directory. */
+/* Gives the real path of `path` if it exists. Otherwise it joins a relative `path` to the current
+ * directory, and normalizes the result without resolving links or "..". */
 int hutch__path_absolute(const char *path, struct hutch__path *out, hutch_error **err);
 /* Drops repeated and trailing slashes and "." parts from an absolute path. */
 struct hutch__path hutch__path_normalize(const char *path, size_t length);

@@ -1,6 +1,6 @@
 /* Regular expressions, for grammars that are too rich for the string functions. Each one is
- * compiled at its first use and then kept. It is matched in the C locale, whatever locale the host
- * program has chosen. */
+ * compiled at its first use and then kept. It is matched in the C locale, whatever locale the
+ * program that uses the library has chosen. */
 #pragma once
 
 #include <regex.h>

@@ -104,7 +104,7 @@ void hutch__text_append_duration(struct hutch__buf *out, uint64_t ms)
 
 bool hutch__text_parse_duration(const char *text, uint64_t *ms)
 {
-    /* It does not use strtod(), whose decimal point follows the host program's locale. */
+    /* This avoids strtod(), whose decimal point depends on the current locale. */
     enum { DIGITS_MAX = 12 };
     uint64_t digits = 0;
     uint64_t scale = 1;
@@ -125,7 +125,7 @@ bool hutch__text_parse_duration(const char *text, uint64_t *ms)
     }
     for (size_t i = 0; count && i < HUTCH_COUNT(duration_units); i++) {
         if (strcmp(text, duration_units[i].suffix) == 0) {
-            /* It rounds up, since zero would mean no limit. */
+            /* Round up, so that a tiny duration does not become 0, which would mean no limit. */
             *ms = (digits * duration_units[i].ms + scale - 1) / scale;
             return *ms <= HUTCH_DURATION_MAX_MS;
         }
@@ -198,8 +198,8 @@ void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate)
 {
     const char *word = nearest->word;
     size_t distance = edit_distance(word, candidate);
-    /* If one contains the other, as "environment" does "env", they are near whatever their lengths.
-     */
+    /* If one word contains the other, as "environment" does "env", they count as near however much
+     * their lengths differ. */
     if (strlen(word) >= 3 && strlen(candidate) >= 3 &&
         (strcasestr(candidate, word) || strcasestr(word, candidate)))
         distance = HUTCH_MIN(distance, 2);

@@ -1,5 +1,5 @@
 /* Strings: checking, formatting and quoting them. A function that returns `char *` gives a string
- * from malloc(), or NULL without memory. */
+ * from malloc(), or NULL if memory runs out. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 #include "base/buf.h"
 
-/* Sets of characters. Unlike <ctype.h>, they do not depend on the host program's locale. */
+/* Sets of characters. Unlike <ctype.h>, they do not depend on the current locale. */
 #define HUTCH_DIGITS "0123456789"
 #define HUTCH_HEX_DIGITS HUTCH_DIGITS "abcdef"
 #define HUTCH_LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -18,8 +18,7 @@
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
 /* Returns how many bytes at the end belong to an incomplete UTF-8 character. */
 size_t hutch__text_incomplete_length(const char *bytes, size_t length);
-/* Escapes control characters, so that the text is one line and cannot send commands to a
- * terminal. */
+/* Escapes control characters, so that the text is one line and cannot control a terminal. */
 char *hutch__text_printable(const char *text);
 /* Appends `word` so that a shell reads it as one word. Without `always_quote`, a word that has no
  * special character gets no quotes. */
@@ -46,5 +45,5 @@ struct hutch__nearest {
 };
 void hutch__nearest_offer(struct hutch__nearest *nearest, const char *candidate);
 
-/* A year; longer spans are mistakes. */
+/* The longest duration that hutch accepts is a year. A longer one is taken for a mistake. */
 #define HUTCH_DURATION_MAX_MS (365ULL * 24 * 3600 * 1000)

@@ -45,8 +45,8 @@ static int require_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
 static int connect_if_running(hutch_sandbox *sandbox, const hutch_cancel *cancel,
                               const struct hutch__dispatch *dispatch, hutch_error **err)
 {
-    /* This check comes first because, unlike a failed reconnect, it does not change the object's
-     * status. */
+    /* A reconnect would also find out that the sandbox is stopped, but its failure changes what
+     * hutch_sandbox_status() reports. This check does not, so it comes first. */
     HUTCH_TRY(require_running(sandbox, cancel, dispatch, err));
     int r = hutch__sandbox_reconnect(sandbox, cancel, err);
     if (r != HUTCH_ESTOPPED)
@@ -63,8 +63,8 @@ static int connect_to_sandbox(hutch_sandbox *sandbox, const hutch_cancel *cancel
 {
     if (dispatch->guest_feature)
         HUTCH_TRY(hutch__require_guest(sandbox, dispatch->guest_feature, err));
-    /* A destroyed object skips these checks, so that hutch_sandbox_start() reports it as
-     * destroyed. */
+    /* A sandbox object that has been destroyed skips the next two cases, so that the caller gets
+     * HUTCH_EDESTROYED from hutch_sandbox_start(). */
     if (hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED) {
         if (dispatch->code_if_stopped)
             return connect_if_running(sandbox, cancel, dispatch, err);
@@ -113,7 +113,7 @@ int hutch__dispatch(hutch_sandbox *sandbox, struct hutch__request *request,
             HUTCH_TRY(connect_to_sandbox(sandbox, request->cancel, dispatch, err));
             route = hutch__sandbox_route(sandbox);
         }
-        /* Another thread may have stopped the sandbox just after that start. */
+        /* Another thread may have stopped the sandbox just after this one connected to it. */
         if (!hutch__route_exists(&route))
             continue;
         uint64_t began_us = hutch__now_us();

@@ -4,7 +4,8 @@
 
 #include "ops/dispatch.h"
 
-/* An operation says which options it takes, with these bits and with HUTCH_FILE_ flags. */
+/* The `allowed` argument of hutch__file_call_init() says which options an operation takes. It
+ * combines these bits with the public HUTCH_FILE_ flags. */
 enum {
     HUTCH_TAKES_RANGE = 1 << 8,     /* offset and length */
     HUTCH_TAKES_MODE = 1 << 9,      /* mode */
@@ -23,7 +24,7 @@ struct hutch__file_call {
     int (*produce)(void *context, struct hutch__buf *piece, hutch_error **err);
     int (*consume)(void *context, const char *bytes, size_t length, hutch_error **err);
     void *context;
-    bool has_two_paths; /* the third word is a path in the sandbox too */
+    bool has_two_paths; /* words[2] of hutch__file_call_run() is also a path in the sandbox */
 };
 
 /* Initialises `call` with a copy of the caller's options, and refuses any option that is not in

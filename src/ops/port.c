@@ -167,8 +167,7 @@ static int connect_client(hutch_forward *forward, struct client *client, hutch_e
 {
     HUTCH_TRY(hutch_connection_open(&client->connection, forward->sandbox, forward->port,
                                     forward->options.cancel, err));
-    /* hutch__thread_start() returns an error number, and hutch__fail_errno() reads it from
-     * errno. */
+    /* hutch__thread_start() returns its error number, but hutch__fail_errno() needs it in errno. */
     errno = hutch__thread_start(&client->thread, THREAD_STACK_BYTES, relay_thread, client);
     if (errno)
         return hutch__fail_errno(err, "cannot start a thread for the connection");
@@ -233,8 +232,9 @@ static int serve_once(hutch_forward *forward, hutch_error **err)
         return 0;
     HUTCH_AUTO(hutch_error) refusal = NULL;
     int r = accept_client(forward, &refusal);
-    /* These errors are permanent, so they end the forward. No connection can still be open after
-     * one of them. */
+    /* These errors mean that the sandbox is gone or has no guest, so they end the forward. Any
+     * earlier connection has then ended too. Its relay thread exits once the client has taken the
+     * remaining bytes, and hutch_forward_serve() waits for that. */
     if (r == HUTCH_EDESTROYED || r == HUTCH_ENOT_FOUND || r == HUTCH_EUNSUPPORTED)
         return hutch__error_copy(err, refusal);
     if (r < 0 && r != HUTCH_ECANCELLED && options->on_refused)

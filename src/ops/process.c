@@ -1,5 +1,5 @@
-/* The calls about background processes. The guest owns each process and its output, so every call
- * here is one request, and the answer is the process's current state. */
+/* The public calls on background processes. The guest owns each process and its output, so every
+ * call here is one request. The answer to a request about one process is its current state. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -109,7 +109,8 @@ static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, 
 
 /* ---- Starting and listing ---- */
 
-/* The label is the command as a listing shows it. An argv is quoted as for a shell. */
+/* Writes the label, which is the command as hutch_process_list() shows it. An argv is quoted as for
+ * a shell, and a label that is too long is cut and ends in "...". */
 static void write_label(const hutch_exec_options *command, struct hutch__buf *label)
 {
     if (command->command)
@@ -366,7 +367,8 @@ static void retain_output(void *result, hutch_stream stream, const void *bytes, 
     hutch__result_retain(result, stream, bytes, length, HUTCH_RETAIN_MAX);
 }
 
-/* A result holds only contiguous output, so this discards the output that came before a gap. */
+/* A gap is `length` bytes of output that the guest dropped before they were read. A result holds
+ * only contiguous output, so this also discards what came before the gap. */
 static void drop_output_before_gap(void *user_data, hutch_stream stream, uint64_t length)
 {
     hutch_result *result = user_data;

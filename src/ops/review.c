@@ -9,7 +9,7 @@
 #include "sandbox/volumes.h"
 #include "state/lock.h"
 
-/* The state of one public call. */
+/* The state of one diff, apply or discard. No request to the guest is involved. */
 struct request {
     hutch_sandbox *sandbox;
     hutch_review_options options;
@@ -37,7 +37,8 @@ static int read_options(struct request *request, const hutch_review_options *giv
     hutch_review_options *options = &request->options;
     HUTCH_TRY(hutch__sized_copy(options, sizeof(*options), given, err));
     HUTCH_TRY(hutch__flags_check(options->flags, allowed_flags, err));
-    /* Otherwise a caller whose filter found no path would apply or discard everything. */
+    /* An empty list must not mean "all paths". If it did, a caller whose filter matched nothing
+     * would apply or discard everything. */
     if (options->paths && !*options->paths)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the list of paths is empty; leave it out to mean all");
@@ -103,8 +104,8 @@ static int stop_and_run(struct request *request, review_fn run, hutch_error **er
     HUTCH_TRY(find_volumes(request, err));
     HUTCH_TRY(call->engine->stop(call, &request->container, 0, err));
     HUTCH_TRY(hutch__review_open(&request->review, err));
-    /* If the disk is full, the engine frees some space that it has reserved for this call. That
-     * comes after the stop, since a running sandbox could fill the space at once. */
+    /* If the disk is full, the engine frees space that it has set aside for an apply or a discard.
+     * That comes after the stop, since a running sandbox could fill the space at once. */
     if (call->engine->review->release_reserve)
         call->engine->review->release_reserve(call);
     return run(&request->review, err);
@@ -116,7 +117,8 @@ static int check_and_run(struct request *request, review_fn check, review_fn run
 {
     HUTCH_TRY(begin_request(request, err));
     bool is_check_only = request->options.flags & HUTCH_REVIEW_CHECK_ONLY;
-    /* A call that is going to be refused must not end the sandbox's processes. */
+    /* Stopping the sandbox ends its processes, so first make sure that the apply or discard will
+     * not be refused afterwards. */
     if (is_check_only || request->container.running) {
         HUTCH_TRY(hutch__review_open(&request->review, err));
         HUTCH_TRY(check(&request->review, err));

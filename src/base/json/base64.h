@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "base/json/json.h"
 
-/* Returns a JSON string, or NULL without memory. */
+/* Returns a JSON string, or NULL if memory runs out. */
 json_t *hutch__base64_encode(const void *bytes, size_t length);
 /* Decodes the member `name` of `object`, and appends the bytes to `out`. An absent member counts as
  * empty. */

@@ -1,5 +1,5 @@
-/* Reading and writing JSON through jansson, with hutch's errors. A value to write may be NULL,
- * which means that making it ran out of memory. */
+/* Reading and writing JSON through jansson, with hutch's errors. The functions that write a value
+ * accept NULL, and take it to mean that memory ran out while the value was being built. */
 #pragma once
 
 #include <jansson.h>
@@ -10,8 +10,8 @@
 bool hutch__json_ran_out_of_memory(const json_error_t *problem);
 /* Errors give the position and never quote the text, which may hold secrets. */
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err);
-/* Reads a file that hutch or an engine wrote: HUTCH_ENOT_FOUND if missing, HUTCH_ESTATE if
- * damaged. */
+/* Reads a file that hutch or an engine wrote. It fails with HUTCH_ENOT_FOUND if the file is
+ * missing, and with HUTCH_ESTATE if it is not a valid JSON object. */
 int hutch__json_load(const char *path, json_t **out, hutch_error **err);
 /* The same, but for a missing or damaged file it succeeds and leaves *out NULL. A file that merely
  * could not be read is still an error. */
@@ -19,17 +19,19 @@ int hutch__json_load_if_intact(const char *path, json_t **out, hutch_error **err
 /* Replaces the file atomically, with one that only the user can read. */
 int hutch__json_save(const char *path, const json_t *value, hutch_error **err);
 int hutch__json_dump(const json_t *value, char **out, hutch_error **err);
-/* Like json_dumps(), whose flags it takes. It returns NULL without memory. */
+/* Like json_dumps(), whose flags it takes. It returns NULL if memory runs out. */
 char *hutch__json_dumps(const json_t *value, size_t flags);
 /* A shallow copy of an object or an array. Unlike json_copy(), it never leaves members out when it
  * runs out of memory. */
 json_t *hutch__json_copy(const json_t *value);
 /* These two add to an array or an object, and take ownership of what they add. If memory runs out,
- * they release the whole and set it to NULL, so that a part never passes for the whole. */
+ * they release *array or *object and set it to NULL, so that an incomplete value is never mistaken
+ * for a complete one. */
 void hutch__json_append(json_t **array, json_t *item);
 void hutch__json_merge(json_t **object, json_t *members);
-/* Likewise sets a member to a string, unless `text` is NULL. Use these for optional members, since
- * the formats `s*` and `o*` of json_pack() leave a member out when memory runs out. */
+/* Sets a member to a string, unless `text` is NULL, and treats a lack of memory in the same way.
+ * Use these three for optional members, since the formats `s*` and `o*` of json_pack() silently
+ * leave a member out when memory runs out. */
 void hutch__json_set_text(json_t **object, const char *key, const char *text);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);

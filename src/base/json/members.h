@@ -18,7 +18,7 @@ enum hutch__field_type {
     HUTCH_FIELD_BOOLEAN,
     HUTCH_FIELD_OBJECT,
     HUTCH_FIELD_ARRAY,
-    HUTCH_FIELD_REQUEST_ID, /* a string or a number */
+    HUTCH_FIELD_REQUEST_ID, /* the id of a JSON-RPC request: a string or a number */
 };
 
 /* A row of a table. A table ends with a row whose name is NULL. */
@@ -30,7 +30,7 @@ struct hutch__field {
     const char *description;
     enum hutch__field_type items;     /* the type of the values in an array or an object */
     const struct hutch__shape *shape; /* the members of an object, or of each item of an array */
-    const char *const *choices;       /* all the values of a string, followed by NULL */
+    const char *const *choices;       /* the values that a string may have, followed by NULL */
     size_t offset;                    /* where hutch__fields_build() finds the value in a struct */
     /* A row with this member stands for all the rows of another table. */
     const struct hutch__field *included;
@@ -44,9 +44,9 @@ struct hutch__shape {
     const struct hutch__field *fields;
 };
 
-/* HUTCH_REQUIRED and HUTCH_OPTIONAL make a row. The description, which may be NULL, can be followed
- * by further members: HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments.", .items =
- * HUTCH_FIELD_TEXT). */
+/* HUTCH_REQUIRED and HUTCH_OPTIONAL make a row. The third argument is the description, which may be
+ * NULL. Further members of struct hutch__field can follow it, as in
+ * HUTCH_OPTIONAL("argv", ARRAY, "The program and its arguments.", .items = HUTCH_FIELD_TEXT). */
 #define HUTCH_REQUIRED(key, kind, ...)                                                             \
     {                                                                                              \
         .name = (key), .type = HUTCH_FIELD_##kind, .required = true, .description = __VA_ARGS__    \
@@ -67,12 +67,13 @@ struct hutch__shape {
 #define HUTCH_FIELDS(...) ((const struct hutch__field[]){ __VA_ARGS__, { 0 } })
 #define HUTCH_CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* Checks parameters for unknown, missing and mistyped members, and removes those that are null. It
- * does not check shapes or choices. In this call and the next two, NULL is an empty table. */
+/* Checks `object`, the parameters of a call, for unknown, missing and mistyped members, and removes
+ * those that are null. It does not check shapes or choices. In this function and the next two,
+ * `fields` may be NULL, which is an empty table. */
 int hutch__fields_check(const struct hutch__field *fields, json_t *object, hutch_error **err);
 /* Builds an object from a struct. Each row's offset leads to a `const char *` for TEXT, a uint64_t
  * for COUNT, a double for NUMBER, or a bool. A NULL string becomes null if its row is nullable, and
- * is otherwise left out. The result is NULL without memory, here and below. */
+ * is otherwise left out. This function and the next two return NULL if memory runs out. */
 json_t *hutch__fields_build(const struct hutch__field *fields, const void *source);
 /* Gives the JSON Schema of an object. The named shapes that it refers to, as "#/$defs/NAME", are
  * added to `definitions`, which may be NULL if there are none. */
@@ -83,7 +84,6 @@ json_t *hutch__shape_schema(const struct hutch__shape *shape, json_t *definition
 /* Reads a count or an id that has been checked. The result is 0 if the member is absent. */
 uint64_t hutch__field_number(const json_t *object, const char *name);
 
-/* The error for a parameter whose value is wrong, including in a way that its table cannot
- * check. */
+/* Fails because a parameter's value is wrong, also in a way that its table cannot check. */
 #define hutch__fail_parameter(err, ...)                                                            \
     hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE, __VA_ARGS__)

@@ -34,8 +34,8 @@ static int spawn(pid_t *pid, const struct hutch__launch *launch, const int *sour
     posix_spawnattr_setsigdefault(&attributes, &signals);
     short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
 #ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
-    /* macOS cannot create a pipe as close-on-exec, so a pipe that another thread has just made
-     * could leak. */
+    /* macOS cannot create a pipe as close-on-exec in one step, so the child could inherit a pipe
+     * that another thread has just made. This flag closes all but the listed descriptors. */
     flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
 #endif
     posix_spawnattr_setflags(&attributes, flags);

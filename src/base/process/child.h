@@ -1,5 +1,5 @@
-/* A host program that the library has started. It gets a session of its own, so a terminal's Ctrl-C
- * reaches only the caller, and the library can kill its whole process group. */
+/* A program that the library has started on the host. It gets a session of its own, so a terminal's
+ * Ctrl-C reaches only the caller, and the library can kill its whole process group. */
 #pragma once
 
 #include <sys/types.h>
@@ -29,7 +29,8 @@ struct hutch__child {
 char *const *hutch__environment(void);
 int hutch__child_start(struct hutch__child *child, const struct hutch__launch *launch,
                        hutch_error **err);
-/* Closes the child's stdin, gives it `wait_ms` to exit, and then kills its process group. */
+/* Closes the child's stdin, and gives it `wait_ms` to exit. If it has not exited by then, this
+ * kills its process group. */
 void hutch__child_end(struct hutch__child *child, int wait_ms);
 void hutch__child_clear(struct hutch__child *child);
 

@@ -53,7 +53,8 @@ static bool transfer(struct run *run, int wait_ms)
         read_into(&child->errors, run->errors, ERRORS_MAX);
     if (fds[2].revents) {
         ssize_t sent = send(child->in, process->input + run->input_sent, unsent, MSG_NOSIGNAL);
-        /* A program that has closed its stdin does not want the rest. */
+        /* An error other than EAGAIN means that the program has closed its stdin, so the rest of
+         * the input is dropped. */
         if (sent >= 0)
             run->input_sent += (size_t)sent;
         else if (errno != EAGAIN)
@@ -140,7 +141,8 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
     for (long pause_us = 50; child->pid;) {
         bool has_pipes = child->out >= 0 || child->errors >= 0;
         if (!has_pipes) {
-            /* The pipes close a moment before the exit can be seen. */
+            /* The child's pipes close a moment before waitpid() can see its exit. With nothing left
+             * to poll(), sleep between checks, a little longer each time. */
             nanosleep(&(struct timespec){ .tv_nsec = pause_us * 1000 }, NULL);
             pause_us = HUTCH_MIN(pause_us * 2, 20000);
         }
@@ -161,8 +163,9 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
             return hutch__fail(err, HUTCH_ELIMIT, "%s printed more than %d MiB", process->name,
                                OUTPUT_MAX >> 20);
         uint64_t now = hutch__now_ms();
-        /* A round of this loop takes longer than a tick only if we were suspended, which is not the
-         * program's fault. */
+        /* A round of this loop waits for at most TICK_MS. If it took longer, this process was
+         * probably suspended. That is not the child's fault, so the extra time does not count
+         * towards the timeout. */
         waited_ms += HUTCH_MIN(now - last_round, TICK_MS + 1);
         last_round = now;
         if (process->tick && now >= last_tick + TICK_MS) {

@@ -1,4 +1,4 @@
-/* Running a host program to its end, under a deadline. */
+/* Running a program on the host to its end, under a deadline. */
 #pragma once
 
 #include "base/buf.h"
@@ -12,8 +12,9 @@ struct hutch__subprocess {
     size_t fd_count;
     uint64_t timeout_ms;
     const hutch_cancel *cancel;
-    /* Bytes for the program's stdin, which must have been started as `interactive`. Stdin stays
-     * open afterwards, because some engines drop data that is still in transit when it closes. */
+    /* Bytes for the program's stdin. Only hutch__subprocess_finish() can send them, to a child that
+     * was started as `interactive`. Stdin stays open afterwards, because some engines drop data
+     * that is still in transit when it closes. */
     const char *input;
     size_t input_length;
     struct hutch__buf *output; /* its stdout, up to 32 MiB; NULL drops it */

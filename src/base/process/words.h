@@ -1,4 +1,5 @@
-/* A growing argv or environment. A failed allocation is reported when the list is used. */
+/* A growing argv or environment. After a failed allocation, hutch__words_array() returns NULL, so
+ * the calls that add words need no checks. */
 #pragma once
 
 #include "base/buf.h"
@@ -9,7 +10,8 @@ struct hutch__words {
 };
 
 void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH_PRINTF(2, 3);
-/* Splits `literal` at its spaces, and adds each word. Never give it a user's text. */
+/* Splits `literal` at its spaces, and adds each word. Never give it a user's text, in which a space
+ * would start a further argument. */
 void hutch__words_split(struct hutch__words *words, const char *literal);
 void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more);
 /* A NULL-terminated array from malloc() that points into the words, or NULL. */
