@@ -48,7 +48,8 @@ static void release_unused_snapshots(const struct hutch__call *call)
         call->engine->checkpoints->release_unused(call, &checkpoints, NULL);
 }
 
-/* A container that is stopping may still write to its files, so wait until it has exited. */
+/* Captures a container that has stopped or is stopping. One that is stopping may still write to its
+ * files, so the engine's stop() is called first, to wait until it has exited. */
 static int capture_stopped(const struct hutch__call *call, struct hutch__container *container,
                            struct hutch__snapshot *out, hutch_error **err)
 {
@@ -58,7 +59,8 @@ static int capture_stopped(const struct hutch__call *call, struct hutch__contain
 }
 
 /* The engine pauses the container while it copies the files. It returns HUTCH_EIN_USE if a process
- * ran anyway, and the copy is then repeated, since it may be inconsistent. */
+ * ran anyway, and the copy is then repeated, since it may be inconsistent. It returns
+ * HUTCH_ELINK_LOST if the container turns out to be stopping. */
 static int capture_running(const struct hutch__call *call, struct hutch__container *container,
                            struct hutch__snapshot *out, hutch_error **err)
 {
@@ -90,9 +92,9 @@ static int make_checkpoint(const char *name, const struct hutch__spec *spec,
     return hutch__checkpoint_init(out, &values, snapshot->reference, err);
 }
 
-/* Three steps reach the disk in order: the snapshot is committed, the checkpoint's file is written,
- * and the snapshot that it named before is released. So a power cut leaves either the old
- * checkpoint or the new one. */
+/* Three steps reach the disk in order: the new snapshot is committed, the checkpoint's file is
+ * written, and the snapshot of any checkpoint that it replaces is released. So a power cut leaves
+ * either the old checkpoint or the new one. */
 static int publish(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint,
                    struct hutch__snapshot *snapshot, hutch_error **err)
 {
@@ -167,8 +169,9 @@ static int read_named_checkpoint(const struct hutch__call *call, struct hutch__c
 int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
     HUTCH_AUTO_CHECKPOINT(checkpoint);
-    /* This takes no lock, so a save may have just replaced the file and released the snapshot that
-     * the old file named. The second read then finds the new file. */
+    /* This takes no lock, so a save may have just replaced the checkpoint's file and released the
+     * snapshot that the old file named. That makes the first read fail, and the second one then
+     * finds the new file. */
     if (read_named_checkpoint(call, &checkpoint, NULL) < 0)
         HUTCH_TRY(read_named_checkpoint(call, &checkpoint, err));
     *out = json_incref(checkpoint.restrictions);
@@ -205,8 +208,8 @@ static int choose_checkpoint(const struct hutch__call *call, struct hutch__lock 
     return spec->seed_checkpoint_name ? fail_missing(spec->seed_checkpoint_name, err) : 0;
 }
 
-/* The sandbox inherited its restrictions before the lock was taken, so the checkpoint may have
- * changed since. */
+/* The manifest has the restrictions that the sandbox inherited from its checkpoint. They were read
+ * before HUTCH_CHECKPOINTS_LOCK was taken, so this fails if the checkpoint has other ones now. */
 static int check_restrictions(const struct hutch__create_request *request,
                               const struct hutch__checkpoint *checkpoint, hutch_error **err)
 {

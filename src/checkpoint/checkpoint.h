@@ -1,8 +1,8 @@
 /* Checkpoints, for every engine that can capture a container's files (engine/checkpoint_store.h).
  *
- * A checkpoint is a name for a snapshot, together with the image and the restrictions of the
- * sandbox that was saved. A snapshot is kept while a checkpoint or a container uses it, so removing
- * or replacing a checkpoint disturbs no sandbox.
+ * A checkpoint is a name for a snapshot, together with the image and the restrictions
+ * (config/restrictions.h) of the sandbox that was saved. A snapshot is kept while a checkpoint or a
+ * container uses it, so removing or replacing a checkpoint disturbs no sandbox.
  *
  * A new sandbox starts from `checkpointName` if that exists, and otherwise from
  * `seedCheckpointName`, which must then exist. */
@@ -15,8 +15,8 @@ int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_
 
 /* Saving, listing, removing and reading restrictions all need an engine that has checkpoints. */
 
-/* Replaces any checkpoint of that name. The caller holds the container's lock. `visit` may be NULL.
- */
+/* Saves the container's files as the checkpoint `name`, which replaces any other of that name. The
+ * caller holds the container's lock. `visit` is told of the new checkpoint, and may be NULL. */
 int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__container *container,
                            const char *name, hutch_checkpoint_fn visit, void *user_data,
                            hutch_error **err);

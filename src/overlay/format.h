@@ -26,8 +26,8 @@ bool hutch__overlay_make_whiteout(int directory, const char *name);
 /* An entry that the overlay has copied up from a lower layer has an "origin", which names the inode
  * that it came from. */
 bool hutch__overlay_has_origin(int directory, const char *xattr_prefix);
-/* Whether a mount uses the origins of files. An overlay in a user namespace cannot. */
+/* Whether a mount looks up the inodes that origins name. One in a user namespace cannot. */
 bool hutch__overlay_follows_origins(const char *xattr_prefix);
-/* Whether any entry of the directory may have an origin. */
+/* Whether any entry of the directory may have an origin, which overlayfs calls being "impure". */
 bool hutch__overlay_holds_origins(int directory, const char *xattr_prefix);
 bool hutch__overlay_remove_origin(int directory, const char *name, const char *xattr_prefix);

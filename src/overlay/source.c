@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "overlay/format.h"
 
+/* The overlay's upper directory, which this file calls the layer. */
 struct layer {
     struct hutch__source source; /* must be the first member */
     struct hutch__path path;
@@ -64,7 +65,7 @@ static bool layer_is_copy(const struct hutch__source *source, int directory)
     return hutch__overlay_has_origin(directory, layer_of(source)->xattr_prefix);
 }
 
-/* Refuses a path below a directory that the sandbox has replaced with a file or a link. */
+/* Refuses a path below a directory that the sandbox has replaced with a file or a symbolic link. */
 static int layer_check_drop(const struct hutch__source *source, const char *path, hutch_error **err)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -105,8 +106,9 @@ static bool replace_opacity_with_whiteouts(const struct layer *layer, int in_lay
     return hutch__overlay_clear_opaque(in_layer, layer->xattr_prefix);
 }
 
-/* Turns the whiteout of a directory into an empty opaque directory, which hides the same files. It
- * returns false and sets errno if it fails, to ENOTDIR if `name` is not such a whiteout. */
+/* Turns the whiteout of a directory into an empty opaque directory, which hides the same files.
+ * `in_project` is the project's directory at that path, or -1. It returns false and sets errno if
+ * it fails. ENOTDIR means that `name` is not the whiteout of a directory. */
 static bool restore_directory(const struct layer *layer, int parent, const char *name,
                               int in_project)
 {
@@ -221,7 +223,8 @@ struct hutch__source *hutch__overlay_source_new(const char *directory, const cha
     return &layer->source;
 }
 
-/* This runs at every start, so it uses the types that readdir() gives, and calls no stat(). */
+/* Removes the origin (see format.h) of everything below `name` that is not a directory. This runs
+ * at every start, so to save time it uses the types that readdir() gives, and calls no stat(). */
 /* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static void remove_origins(const struct layer *layer, int parent, const char *name, unsigned depth)
 {

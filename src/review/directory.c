@@ -200,7 +200,7 @@ void hutch__path_pop(struct hutch__buf *path, size_t length)
     if (path->failed || path->length == length)
         return;
     path->length = length;
-    /* Committing no bytes writes the NUL at the new end. */
+    /* hutch__buf_commit() with no bytes only writes the NUL at the new end. */
     hutch__buf_commit(path, 0);
 }
 

@@ -2,8 +2,8 @@
  * spell differently.
  *
  * The sandbox chooses every name in a source. So both trees are entered one name at a time from a
- * descriptor, and no link is ever followed. A `directory` of -1 stands for an empty directory. Each
- * function that can fail returns -1 or false, and sets errno. */
+ * descriptor, and no symbolic link is ever followed. A `directory` of -1 stands for an empty
+ * directory. Each function that can fail returns -1 or false, and sets errno. */
 #pragma once
 
 #include <sys/stat.h>
@@ -60,7 +60,7 @@ void hutch__path_pop(struct hutch__buf *path, size_t length);
 int hutch__compare_in_walk_order(const char *one, const char *other);
 /* The same, for the first `one_length` bytes of `one`. */
 int hutch__compare_prefix_in_walk_order(const char *one, size_t one_length, const char *other);
-/* Whether a part of `path` is .git, or another spelling that Windows file systems take for it. */
+/* Whether any component of `path` is .git, or a name that Windows file systems treat as .git. */
 bool hutch__is_under_git(const char *path);
 
 /* Makes a read-only file or directory writable until the end of the scope, which a normal user

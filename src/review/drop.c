@@ -36,8 +36,8 @@ static int drop_everything(const struct drop *drop, hutch_error **err)
         HUTCH_TRY(source->ops->drop_all(source, drop->trash.text, err));
     hutch__baseline_remove(drop->volume);
     HUTCH_TRY(empty_trash(drop, err));
-    /* The changes are gone, so it is too late to cancel. If the disk is still full, the next start
-     * records the baseline. */
+    /* The changes are gone, so it is too late to cancel. A failure, as on a full disk, is ignored,
+     * because the next start records a baseline that is missing. */
     hutch__baseline_renew(drop->volume, NULL, NULL);
     return 0;
 }
@@ -63,7 +63,8 @@ static int drop_selected_paths(const struct drop *drop, hutch_error **err)
         hutch__error_wrap(drop->review->warning, r,
                           "the paths are %s, but a later apply may wrongly call them conflicts",
                           is_discard ? "discarded" : "applied");
-    /* A failure makes an apply keep its `pending` file, so that the next call tries again. */
+    /* After a failure an apply keeps its `pending` file (see recovery.h), so that the next call
+     * tries again. A discard has no such file, and only warns. */
     return is_discard ? 0 : r;
 }
 
@@ -74,7 +75,7 @@ int hutch__drop_selection(const struct hutch__review *review, const struct hutch
                          .volume = volume,
                          .reason = reason,
                          .trash = hutch__volume_state_file(volume, "trash") };
-    /* A call that was killed may have left something there. */
+    /* A call that was killed may have left something in the trash. */
     HUTCH_TRY(empty_trash(&drop, err));
     if (!volume->selection.count || hutch__baseline_needs_recording(volume))
         return 0;

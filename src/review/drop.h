@@ -9,7 +9,8 @@ enum hutch__drop_reason {
     /* A discard also brings back the deleted directories on the way to its paths. */
     HUTCH_DROP_DISCARDED,
     HUTCH_DROP_APPLIED,
-    /* Deleting thousands of files takes longer than applying them, so the call does not wait. */
+    /* Like HUTCH_DROP_APPLIED, but the call does not wait until the dropped files are deleted. With
+     * thousands of files, that takes longer than applying them. */
     HUTCH_DROP_APPLIED_MANY,
 };
 

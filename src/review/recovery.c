@@ -21,8 +21,9 @@ static void write_record(struct hutch__buf *out, const struct hutch__change *cha
 void hutch__pending_save(const struct hutch__volume *volume, const struct hutch__changes *changes)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    /* A name that changes only as a hard link is not in the source, so nothing could show later
-     * whether the host has edited it since. That name keeps its old stamp. */
+    /* A path that changes only because it is a hard link of a changed file is not in the source. So
+     * recovery could not tell whether the host has edited it since. It gets no record here, and
+     * keeps its old stamp in the baseline. */
     for (size_t i = 0; i < changes->count; i++)
         if (changes->items[i].volume == volume && !changes->items[i].is_changed_via_link)
             write_record(&text, &changes->items[i]);
@@ -58,8 +59,8 @@ static int select_applied_path(struct hutch__volume *volume, const char *path, h
     return hutch__selection_add_tree(&volume->selection, path, err);
 }
 
-/* A rollback moves a file's ctime, which looks like a conflict. If the file still has the mode and
- * the hash of its record, then the host has not edited it, and its stamp is renewed. */
+/* A rollback changes a file's ctime, which looks like a conflict. If the file still has the mode
+ * and the hash of its record, the host has not edited it, so it is selected for a new stamp. */
 static int select_if_rolled_back(struct hutch__volume *volume, const struct hutch__change *change,
                                  const char *record, hutch_error **err)
 {
@@ -70,8 +71,8 @@ static int select_if_rolled_back(struct hutch__volume *volume, const struct hutc
     return 0;
 }
 
-/* Compares the records with the changes that the volume has now. A recorded path that is no longer
- * a change has been applied. */
+/* Compares the records of `pending` with the changes that the volume has now, and selects what to
+ * drop or to stamp again. A recorded path that is no longer a change has been applied. */
 static int select_from_records(struct hutch__volume *volume, const struct hutch__buf *records,
                                const struct hutch__changes *changes, bool *was_committed,
                                hutch_error **err)

@@ -1,9 +1,10 @@
 /* Recovering from an apply that was interrupted.
  *
- * The journal in the project (transaction/journal.h) repairs the project, and any sandbox's call
- * may have done that already. The volume then still has to catch up: the changes that did arrive
- * must leave its source, and a file that was put back must not count as an edit by the host. So an
- * apply first lists its changes in the file `pending`, in the volume's state directory.
+ * The project is repaired from its journal (transaction/journal.h), and a call for any sandbox may
+ * have done that already. The volume then still has to catch up: the changes that reached the
+ * project must leave its source, and a file that a rollback put back must not count as an edit by
+ * the host. So an apply first lists its changes in the file `pending`, in the volume's state
+ * directory.
  *
  * That file is written and read under the project's lock. A start recovers first, so the sandbox
  * never runs while the file exists. If the file is lost, no work is lost with it, but a later apply

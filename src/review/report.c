@@ -7,15 +7,16 @@
 #include "base/file.h"
 #include "base/process/subprocess.h"
 
-/* diff(1) needs minutes for a large file whose lines have all moved. A small file gets the usual
- * deadline of a host program, so that a slow machine does not hide an ordinary edit. */
+/* diff(1) needs minutes for a large file whose lines have all moved, so a large file gets this
+ * short timeout. A small file gets the whole of the review's `diff_timeout_ms`, so that even a slow
+ * machine shows the lines of an ordinary edit. */
 enum { LARGE_FILE_BYTES = 256 << 10, LARGE_FILE_TIMEOUT_MS = 3000 };
 
 struct patch {
     struct hutch__buf text;
     uint64_t added_lines;
     uint64_t removed_lines;
-    bool is_too_large; /* to be compared line by line */
+    bool is_too_large; /* the file is too large to compare line by line */
     bool shows_conflict;
 };
 
@@ -24,7 +25,8 @@ static void patch_clear(struct patch *patch)
     hutch__buf_clear(&patch->text);
 }
 
-/* The old or the new version of a file or a link. Its mode is 0 if that side has neither. */
+/* The old or the new version of a file or a symbolic link. `side.mode` is 0 if that side of the
+ * change is missing, or is of another type. */
 struct version {
     const struct hutch__change *change;
     struct hutch__side side;
@@ -264,7 +266,8 @@ static int write_file_patch(struct patch *patch, const struct version *old,
     return 0;
 }
 
-/* Reads the text of `side`, which lies below `root`, and renews its hash. */
+/* Fills `version` from `side`, whose file lies below the directory `root`. Unless the file is
+ * binary, this reads its text and updates the hash in `side`. */
 static int load_version(struct version *version, struct hutch__side *side, int root,
                         hutch_error **err)
 {

@@ -4,8 +4,9 @@
 
 #include "review/scan/changes.h"
 
-/* Reports each change with its patch, its line counts and any conflict. It reads each text again
- * and updates its hash, so that a digest matches what was shown, even while the sandbox writes. */
+/* Reports each change with its patch, its line counts and any conflict. It reads each text file
+ * again and updates the hash in its change. So a digest that is made afterwards matches what was
+ * shown, even if the sandbox is still writing. */
 int hutch__report_diff(const struct hutch__review *review, struct hutch__changes *changes,
                        hutch_error **err);
 /* Reports the changes that were applied or discarded, without patches. */

@@ -102,7 +102,7 @@ int hutch__review_check_discard(const struct hutch__review *review, hutch_error 
 
 int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
 {
-    /* The check also selects the paths. */
+    /* This check also sets the selection of each volume, which the code below uses. */
     HUTCH_TRY(hutch__review_check_discard(review, err));
     HUTCH_AUTO_CHANGES(changes);
     if (review->options->on_change)
@@ -115,7 +115,7 @@ int hutch__review_discard(const struct hutch__review *review, hutch_error **err)
 /* The refuse_*() functions check for the reasons to refuse a whole apply. If a message suggests a
  * way out that discards work, it must say which work would be lost. */
 
-/* The digest may be that of the selected changes, or that of all changes. */
+/* The caller's `expected_digest` must be that of the selected changes, or that of all changes. */
 static int refuse_other_digest(const struct hutch__review *review,
                                const struct hutch__changes *selected, hutch_error **err)
 {
@@ -135,7 +135,7 @@ static int refuse_other_digest(const struct hutch__review *review,
         return hutch__fail(err, HUTCH_ECONFLICT,
                            "the changes are not those of that digest, so nothing was applied; look "
                            "at `hutch diff` again");
-    /* The second scan has replaced the caller's selection. */
+    /* Listing all changes has selected everything, so select the caller's paths again. */
     return hutch__select_paths(review, err);
 }
 
@@ -212,7 +212,7 @@ static int check_changes_to_apply(const struct hutch__review *review,
     return refuse_conflicts(changes, err);
 }
 
-/* Only a digest needs the hashes of added files. */
+/* Added files are read and hashed here only if there is a digest to check. */
 static int scan_for_apply(const struct hutch__review *review, struct hutch__changes *changes,
                           hutch_error **err)
 {
@@ -241,8 +241,8 @@ int hutch__review_check_apply(const struct hutch__review *review, hutch_error **
 static void drop_applied_changes(const struct hutch__review *review, struct hutch__volume *volume,
                                  const struct hutch__changes *changes)
 {
-    /* The parent directories of a selected path keep their stamps in the baseline, except those
-     * that this apply has created. */
+    /* Dropping a selected path renews its stamps in the baseline, but not those of its parent
+     * directories. A parent that this apply has created needs a new stamp too, so select it. */
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
         if (change->volume != volume)
@@ -263,7 +263,8 @@ static int apply_under_lock(const struct hutch__review *review, struct hutch__ch
     bool was_committed = false;
     HUTCH_TRY(hutch__lock_and_recover(review, &lock, &was_committed, err));
     /* If an apply was killed after its commit, repeating the same command must succeed. The paths
-     * that it deleted are gone by then, and no changes are left to match its digest. */
+     * that it deleted are gone by then, and no changes are left to match its digest. So in that
+     * case a path need not exist, and an empty list of changes is not checked. */
     if (was_committed)
         HUTCH_TRY(hutch__select_paths(review, err));
     else
@@ -284,7 +285,7 @@ int hutch__review_apply(const struct hutch__review *review, hutch_error **err)
 {
     HUTCH_AUTO_CHANGES(changes);
     HUTCH_TRY(apply_under_lock(review, &changes, err));
-    /* If this fails, a rename is still reported truly, as a deletion and an addition. */
+    /* A failure is ignored, because a rename is then reported as a deletion and an addition. */
     hutch__changes_find_renames(&changes, NULL);
     return hutch__report_list(review, &changes, err);
 }

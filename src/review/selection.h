@@ -1,6 +1,6 @@
 /* The paths of one volume that a call is about. Each path is relative and normalized, and "" is the
- * whole volume. A walk enters only the directories that are in the selection or below a selected
- * tree. */
+ * whole volume. Code that walks the volume enters only the directories that are in the selection or
+ * below a selected tree. */
 #pragma once
 
 #include "base/error.h"

@@ -1,10 +1,11 @@
 /* A source of changes is the place where an engine keeps what a sandbox has written to one review
- * volume. This interface is all that review/ knows of it. overlay/source.c implements it.
+ * volume. This interface is all that review/ knows of it. overlay/source.c implements it. The
+ * "project" is the host directory that the volume shows.
  *
  * A source is a tree on the host that has the shape of the project. Its directories, files and
- * links are ordinary ones, so they are opened and read through descriptors, starting at `root`.
- * Where the source has no entry, the sandbox sees the project's own file, unless a directory above
- * that path hides the project's.
+ * symbolic links are ordinary ones, so they are opened and read through descriptors, starting at
+ * `root`. Where the source has no entry, the sandbox sees the project's own file, unless a
+ * directory of the source above that path hides the project's content; see hides().
  *
  * Each `directory` below is a descriptor of one of the source's directories. A `path` is relative,
  * and has no "." parts and no extra slashes. */
@@ -25,8 +26,10 @@ struct hutch__source_entry {
 
 struct hutch__drop_request {
     const char *path;
-    int project;       /* a descriptor of the project's top directory */
-    const char *trash; /* a free path in the volume's state directory; the caller deletes it */
+    int project; /* a descriptor of the project's top directory */
+    /* An unused path in the volume's state directory. What is dropped moves there, and the caller
+     * then deletes it. */
+    const char *trash;
     /* Directories on the way to `path` that the sandbox has deleted are brought back, empty. */
     bool restores_parents;
 };

@@ -39,7 +39,8 @@ static bool has_dot_dot(const char *path)
     }
 }
 
-/* An entry that cannot be examined counts as existing, so that the scan reports the real cause. */
+/* An entry that cannot be examined counts as existing, so that listing the changes later fails with
+ * the real cause. */
 static bool exists_in_source(const struct hutch__source *source, const char *path)
 {
     const char *name;
@@ -101,8 +102,8 @@ static int locate_absolute(const struct hutch__review *review, const char *given
     find_volume(review, IN_SANDBOX | ON_HOST, out);
     if (out->volume)
         return 0;
-    /* The host may reach the project through a link. The last part of the path may be missing, or
-     * be a link of the project's own, so only its directory is resolved. */
+    /* The path may lead to the project through a symbolic link. Its last component may be missing,
+     * or be a symbolic link inside the project, so only its directory is resolved. */
     HUTCH_AUTO_FREE char *directory = strdup(out->absolute.text);
     if (!directory)
         return hutch__fail_memory(err);
@@ -116,6 +117,8 @@ static int locate_absolute(const struct hutch__review *review, const char *given
     return 0;
 }
 
+/* Reads `given` as a diff shows paths: relative to the volume if there is only one, and otherwise
+ * relative to the sandbox's root. */
 static void locate_as_in_diff(const struct hutch__review *review, const char *given,
                               struct location *out)
 {
@@ -128,7 +131,8 @@ static void locate_as_in_diff(const struct hutch__review *review, const char *gi
     }
 }
 
-/* `start` is a real path, so each leading ".." simply removes its last part. */
+/* Reads `given` as relative to the host directory `start`. That is a real path, so each leading
+ * ".." in `given` simply removes its last component. */
 static int locate_from_directory(const struct hutch__review *review, const char *start,
                                  const char *given, struct location *out, hutch_error **err)
 {

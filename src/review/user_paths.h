@@ -13,6 +13,6 @@ int hutch__select_everything(const struct hutch__review *review, hutch_error **e
 int hutch__select_existing_paths(const struct hutch__review *review, hutch_error **err);
 /* Works like hutch__select_existing_paths(), but accepts a path that does not exist. */
 int hutch__select_paths(const struct hutch__review *review, hutch_error **err);
-/* Selects existing paths, and refuses "." outside a project, where it would stand for everything.
- */
+/* Works like hutch__select_existing_paths(), but refuses "." if the options' `directory` lies in no
+ * project. There "." would be read as a path from a diff, and would discard everything. */
 int hutch__select_paths_to_discard(const struct hutch__review *review, hutch_error **err);

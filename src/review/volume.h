@@ -14,10 +14,13 @@ struct hutch__volume {
     const char *project_path; /* a real path on the host */
     int project;              /* a descriptor of that directory */
     struct hutch__source *source;
-    /* This directory holds `baseline`, `pending` and `trash`, and may hold engine files too. */
+    /* The volume's own directory under HUTCH_HOME. It holds `baseline` (scan/baseline.h), `pending`
+     * (recovery.h) and `trash` (source.h), and may hold engine files too. */
     struct hutch__path state_directory;
     struct hutch__path target; /* where the sandbox sees the volume */
-    const char *diff_prefix;   /* what a path in a diff begins with; empty for a lone volume */
+    /* What the volume's paths begin with in a diff: `target` without its first slash, or nothing if
+     * the sandbox has only one review volume. */
+    const char *diff_prefix;
     struct hutch__selection selection;
     const hutch_cancel *cancel;
 };
@@ -31,8 +34,8 @@ struct hutch__review {
     struct hutch__lock_wait lock_wait;
 
     /* These callbacks delete a tree that was dropped from a source, whoever owns its files.
-     * delete_tree_later() makes the path available at once, but may leave the deleting to a process
-     * that outlives the call. */
+     * delete_tree_later() moves the tree away at once, so that `path` can be used again, but may
+     * leave the deleting to a process that outlives the call. */
     int (*delete_tree)(const void *context, const char *path, hutch_error **err);
     int (*delete_tree_later)(const void *context, const char *path, hutch_error **err);
     const void *context;

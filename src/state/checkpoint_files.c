@@ -207,8 +207,9 @@ static int write_temporary(const struct hutch__checkpoint_files *files, const js
     return hutch__file_sync(temporary, err);
 }
 
-/* The name must not reach the disk before the snapshot that it names. The engine's directory is
- * synced because the first save has just made the directories inside it. */
+/* A checkpoint's file must not reach the disk before the snapshot that it names. HUTCH_HOME/ENGINE
+ * is synced too, because the first save creates its subdirectories for checkpoints and
+ * snapshots. */
 static int sync_directories(const struct hutch__checkpoint_files *files,
                             const char *snapshot_directory, hutch_error **err)
 {
@@ -230,8 +231,8 @@ int hutch__checkpoint_file_write(const struct hutch__checkpoint_files *files,
                                  const struct hutch__checkpoint *checkpoint,
                                  const char *snapshot_directory, hutch_error **err)
 {
-    /* Writers hold the lock, so they can share one temporary file. Each reuses the file that a
-     * killed writer left behind. */
+    /* Writers hold HUTCH_CHECKPOINTS_LOCK, so they can share one temporary file. Each reuses the
+     * file that a killed writer left behind. */
     HUTCH_AUTO_FREE char *temporary =
         hutch__text_format("%s/%s/checkpoints/.new", files->home, files->engine);
     if (!temporary)

@@ -8,7 +8,8 @@
 
 #include "base/json/json.h"
 
-/* This lock is held to change a file, to release a snapshot, and to create a container from one. */
+/* This lock is held while a checkpoint's file is changed, while a snapshot is released, and while a
+ * container is created from a snapshot. */
 #define HUTCH_CHECKPOINTS_LOCK "_checkpoints"
 
 struct hutch__checkpoint {
@@ -18,7 +19,7 @@ struct hutch__checkpoint {
     const char *name;
     const char *image; /* as the `image` option spells it */
     const char *created_at;
-    json_t *restrictions; /* NULL if it was saved before checkpoints kept them */
+    json_t *restrictions; /* see config/restrictions.h; NULL if an older hutch saved none */
     uint64_t size_bytes;
     /* Only in a list: what is wrong with the file, or NULL. For a damaged file, `name` is the
      * file's own name without ".json", which is only good for removing it. */
@@ -28,7 +29,8 @@ struct hutch__checkpoint {
 struct hutch__checkpoint_list {
     struct hutch__checkpoint *items; /* oldest first */
     size_t count;
-    /* A damaged file cannot be trusted, so any snapshot and any image may belong to it. */
+    /* Whether any item has an `error`. Nobody can tell which snapshot and image a damaged
+     * checkpoint uses, so any snapshot and any image may belong to it. */
     bool any_damaged;
 };
 
@@ -60,13 +62,13 @@ int hutch__checkpoint_files_read(const struct hutch__checkpoint_files *files,
                                  struct hutch__checkpoint_list *out, hutch_error **err);
 
 /* Replaces any checkpoint of that name. After a success the new one survives a power cut.
- * `snapshot_directory`, unless it is NULL, is synced before the name appears. */
+ * `snapshot_directory`, unless it is NULL, is synced before the checkpoint's file appears. */
 int hutch__checkpoint_file_write(const struct hutch__checkpoint_files *files,
                                  const struct hutch__checkpoint *checkpoint,
                                  const char *snapshot_directory, hutch_error **err);
 /* Returns HUTCH_ENOT_FOUND, with no message, if there is no such checkpoint. */
 int hutch__checkpoint_file_remove(const struct hutch__checkpoint_files *files, const char *name,
                                   hutch_error **err);
-/* Syncs the directory, so that a removed or replaced checkpoint cannot reappear after a power
- * cut. */
+/* Syncs the directory of the checkpoint files, so that a removed or replaced checkpoint cannot
+ * reappear after a power cut. */
 int hutch__checkpoint_files_sync(const struct hutch__checkpoint_files *files, hutch_error **err);

@@ -67,7 +67,8 @@ static int initialize(const char *home, hutch_error **err)
     char text[16];
     snprintf(text, sizeof(text), "%d\n", HUTCH_STATE_FORMAT);
     HUTCH_TRY(hutch__file_replace(format.text, text, strlen(text), 0600, err));
-    /* An empty format file after a power cut would lock the user out of everything. */
+    /* Sync the file, because if a power cut left it empty, check_format() would refuse this
+     * directory from then on. */
     HUTCH_AUTO_CLOSE int written = open(format.text, O_RDONLY | O_CLOEXEC);
     if (written < 0 || fsync(written) < 0)
         return hutch__fail_errno(err, "cannot write '%s'", format.text);

@@ -16,8 +16,9 @@ enum {
     /* The wait is long, because the holder may be pulling a large image. */
     WAIT_MAX_MS = 2 * 3600 * 1000,
     SILENT_WAIT_MS = 1000,
-    /* Each name's hash selects a range of this many bytes in the file. That is more than any pid,
-     * so the ranges of two slots never overlap; see range_of(). */
+    /* The hash of a lock's name selects a slot of this many bytes in HUTCH_HOME/format. The holder
+     * locks as many bytes of the slot as its pid, so a slot must be larger than any pid; see
+     * range_of(). */
     SLOT_BYTES = 1 << 23,
     SLOT_HASH_DIGITS = 9,
     PROCESS_FILE_MAX = 4 << 20,
@@ -38,8 +39,9 @@ bool hutch__lock_try(int fd, const char *path, int operation)
     return held.st_ino == named.st_ino && held.st_dev == named.st_dev;
 }
 
-/* The range starts at the name's slot, so any two holders of the name overlap. Its length is the
- * holder's pid, because the kernel reports the length of such a lock, but not its process. */
+/* Returns the bytes that this process locks to hold `name`. They start at the name's slot, so the
+ * ranges of any two processes overlap. Their number is the pid, because F_OFD_GETLK reports an OFD
+ * lock's length but not its holder's pid. */
 static struct flock range_of(const char *name)
 {
     struct hutch__hex digits = hutch__sha256(name, strlen(name));
@@ -76,7 +78,7 @@ struct description {
     char text[sizeof("process  ( , suspended)") + PID_DIGITS_MAX + NAME_SHOWN_MAX + VERB_SHOWN_MAX];
 };
 
-/* Names only the program and its verb, since later arguments may hold secrets. */
+/* Names only the program and its first argument, the verb, since later ones may hold secrets. */
 static struct description describe_process(long pid)
 {
     struct description description = { "another process" };

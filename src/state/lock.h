@@ -4,15 +4,16 @@
 
 #include "base/path.h"
 
-/* A lock has two parts. One is a byte-range lock on the file `format`, which needs no disk space
- * and reveals the holder's pid. The other is a flock on `locks/NAME`, which state format 1
- * requires, so other versions of hutch may rely on it. That part is skipped if the disk is too full
- * to create the file. */
+/* A lock has two parts. One is a byte-range lock on HUTCH_HOME/format, the file that holds the
+ * version of the state directory's layout. That file always exists, so this part needs no disk
+ * space. It also reveals the holder's pid. The other part is a flock on HUTCH_HOME/locks/NAME.
+ * Version 1 of the layout requires it, so other releases of hutch may rely on it. It is skipped if
+ * the disk is too full to create that file. */
 struct hutch__lock {
     bool is_held;
-    int fd;
-    int range_fd;
-    struct hutch__path path;
+    int fd;                  /* holds the flock; -1 if that part was skipped */
+    int range_fd;            /* holds the byte-range lock */
+    struct hutch__path path; /* HUTCH_HOME/locks/NAME */
 };
 
 struct hutch__lock_wait {
@@ -26,8 +27,8 @@ struct hutch__lock_wait {
 /* A lock of any kind that can be tried without waiting. */
 struct hutch__lock_attempt {
     int (*take_if_free)(void *context, bool *is_held, hutch_error **err);
-    /* Completes the words "waiting for ...". The result is from malloc(), or NULL without memory.
-     */
+    /* Returns the text that follows "waiting for " in a message. The caller frees it. It is NULL if
+     * memory runs out. */
     char *(*describe_holder)(void *context);
     void *context;
 };
@@ -36,8 +37,8 @@ struct hutch__lock_attempt {
 int hutch__lock_retry(const struct hutch__lock_attempt *attempt,
                       const struct hutch__lock_wait *wait, hutch_error **err);
 
-/* Waits until the lock is free or the wait is cancelled. A container's lock has the container's
- * name, and the name of any other lock starts with '_'. */
+/* Takes the lock called `name`, and waits for it as hutch__lock_retry() does. A container's lock
+ * has the container's name, and the name of any other lock starts with '_'. */
 int hutch__lock_await(struct hutch__lock *lock, const char *home, const char *name,
                       const struct hutch__lock_wait *wait, hutch_error **err);
 /* Like hutch__lock_await(), but it has no callback to report a long wait. */

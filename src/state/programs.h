@@ -11,7 +11,8 @@ struct hutch__program {
     size_t size;
 };
 
-/* Defined by the build. The guests end with NULL, and the first is for the host's CPU. */
+/* The build generates these. `hutch__guests` has one guest for each CPU that the build supports,
+ * and ends with NULL. Its first entry is for the host's CPU. */
 extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
 extern const struct hutch__program hutch__program_proxy;

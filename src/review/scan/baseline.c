@@ -111,8 +111,9 @@ static void write_record(struct renewal *renewal, const char *path, const struct
             stamp.size, stamp.links, stamp.modified_ns, stamp.changed_ns, path, '\0');
 }
 
-/* A path that gets no record can never be replaced or deleted by an apply. That is right for what
- * cannot be read, and for what lies below a mount point, which the sandbox does not see. */
+/* An existing path that gets no record looks as if the host had added it later. That is a conflict,
+ * so an apply never replaces or deletes it. This is right for what cannot be read, and for what
+ * lies below a mount point, which the sandbox does not see. */
 /* NOLINTNEXTLINE(misc-no-recursion): to HUTCH_REVIEW_DEPTH_MAX */
 static int record_directory(struct renewal *renewal, int directory, bool is_in_selected_tree,
                             unsigned depth, hutch_error **err)

@@ -2,8 +2,9 @@
  * which paths the host has changed since. One timestamp would not do, since that shows neither a
  * deleted file nor a moved directory.
  *
- * Each record of the file is the six fields of a stamp in hex, the path, and a NUL. The records are
- * in walk order, so that one can be found without reading the rest. */
+ * It is the file `baseline` in the volume's state directory. Each record is the six fields of a
+ * stamp in hex, the path, and a NUL. The records are in walk order (see review/directory.h), so
+ * that a binary search finds one without reading the rest. */
 #pragma once
 
 #include "review/scan/stamp.h"

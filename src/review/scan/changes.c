@@ -84,9 +84,10 @@ static bool has_new_directory_mode(const struct scan *scan, const struct level *
         return false;
     if (S_ISDIR(baseline->mode))
         return (baseline->mode & 0777) != (change->new.mode & 0777);
-    /* The host has made the directory since the review began. If the sandbox made its own, the
-     * host's mode stands. If the sandbox saw the host's directory, then either side may have set
-     * the mode, and that is shown as a conflict. */
+    /* The baseline has no directory here, so the host has made it since the review began. If the
+     * sandbox made its own as well, the host's mode stays, and there is no change. If the source
+     * has a copy of the host's directory, then either side may have set the mode, and that is shown
+     * as a conflict. */
     HUTCH_AUTO_CLOSE int directory = hutch__open_directory(level->in_source, name);
     return scan->source->ops->is_copy(scan->source, directory);
 }
@@ -328,7 +329,7 @@ bool hutch__changes_may_have_renames(const struct hutch__changes *changes)
 }
 
 /* Sorts by volume, type and hash, so that the halves of a rename compare as equal. Each change is
- * either an addition or a deletion, and the side that exists is the one that counts. */
+ * either an addition, whose new side is compared, or a deletion, whose old side is. */
 static int compare_content(const struct hutch__change *one, const struct hutch__change *other)
 {
     const struct hutch__side *one_side = one->new.mode ? &one->new : &one->old;

@@ -19,8 +19,8 @@ struct hutch__change {
     char *path;
     struct hutch__side old;    /* what the project has */
     struct hutch__side new;    /* what the sandbox sees */
-    struct hutch__stamp stamp; /* of the project's file, before `old` was read */
-    dev_t device;              /* of the stamp's inode */
+    struct hutch__stamp stamp; /* of the project's file, taken before `old` was read */
+    dev_t device;              /* the device that the project's file is on */
     enum hutch__links links;
     bool is_changed_via_link; /* the sandbox changed the file under another of its names */
     bool conflicts;           /* the host has changed the path since its review began */
@@ -45,8 +45,8 @@ int hutch__changes_append(struct hutch__changes *changes, struct hutch__change c
 enum hutch__scan_effort {
     HUTCH_SCAN_FIRST_ONLY, /* stop at the first change */
     HUTCH_SCAN_QUICK,      /* leave added files unread, and so without a hash */
-    HUTCH_SCAN_TOLERANT,   /* as QUICK, and a file that may not be read counts as changed */
-    HUTCH_SCAN_FULL,
+    HUTCH_SCAN_TOLERANT,   /* as QUICK, but a file without read permission counts as changed */
+    HUTCH_SCAN_FULL,       /* hash both sides of every change, as a digest needs */
 };
 
 /* Appends the changes in the volume's selection, and the new directories on the way to them. */

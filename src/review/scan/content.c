@@ -9,7 +9,8 @@
 
 #include "base/fd.h"
 
-/* Hashes depend on this size, and they are stored and compared across versions. */
+/* A file's hash depends on this size. Do not change it, because a hash that one release of hutch
+ * has stored may be compared by another. */
 enum { CHUNK_BYTES = 32 << 10 };
 
 struct reader {

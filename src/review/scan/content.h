@@ -1,5 +1,5 @@
-/* Reading the content of the old or the new side of a change, which is a file's bytes or a link's
- * target. One pass can hash it, keep it as text, and copy it. */
+/* Reading the content of the old or the new side of a change, which is a file's bytes or a symbolic
+ * link's target. One pass can hash it, keep it as text, and copy it. */
 #pragma once
 
 #include <sys/stat.h>
@@ -27,7 +27,7 @@ struct hutch__read_request {
     int directory;
     const char *name;
     const hutch_cancel *cancel;
-    struct hutch__buf *text; /* may be NULL; incomplete if the side turns out to be binary */
+    struct hutch__buf *text; /* receives the content, but not all of a binary one; may be NULL */
     int copy_fd;             /* an empty file that receives a file's bytes, or -1 */
     bool skips_hash;         /* the side keeps the hash that it has */
 };

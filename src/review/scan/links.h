@@ -1,9 +1,9 @@
-/* What becomes of a changed file's other hard links.
+/* What an apply does about a changed file's other hard links, which are called its other names.
  *
- * The file is written in place, so that they all get the change, if they all lie in the project and
- * the sandbox has not made them differ. A link from outside the project, or from its .git, keeps
- * the old content. Package managers link a project's files to a store that other projects share,
- * and an apply must never write there. */
+ * If all the names lie in the project, outside its .git, and the sandbox has not made them differ,
+ * the file is written in place, so that they all get the change. Otherwise each changed name gets a
+ * file of its own, and the others keep the old content. Package managers link a project's files to
+ * a store that other projects share, and an apply must never write there. */
 #pragma once
 
 #include "review/scan/changes.h"

@@ -35,7 +35,7 @@ bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__sta
     if (one->mode != other->mode || one->inode != other->inode || one->size != other->size ||
         one->modified_ns != other->modified_ns)
         return false;
-    /* Adding or removing a hard link elsewhere moves the ctime too, and is not an edit. */
+    /* Adding or removing a hard link elsewhere changes the ctime too, and is not an edit. */
     return one->changed_ns == other->changed_ns || one->links != other->links;
 }
 
@@ -66,8 +66,8 @@ static bool add_tree(int parent, const char *name, struct hutch__buf *path, unsi
         return false;
     struct hutch__stamp stamp = hutch__stamp_of(&status);
     *sum += hutch__fingerprint_entry(hutch__buf_text(path), &stamp);
-    /* The walk can stop at the depth limit. An apply never moves a tree that deep, so the sum
-     * already differs from every fingerprint in a journal. */
+    /* It is safe to leave out what lies below the depth limit. An apply never moves a tree that
+     * deep, so the sum already differs from each fingerprint in an apply's journal. */
     if (!S_ISDIR(status.st_mode) || depth > HUTCH_REVIEW_DEPTH_MAX)
         return true;
     HUTCH_AUTO_CLOSE int directory = hutch__open_directory(parent, name);

@@ -21,8 +21,8 @@ struct hutch__stamp {
 struct hutch__stamp hutch__stamp_of(const struct stat *status);
 bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other);
 
-/* A tree's fingerprint is the sum of this over its entries. `path` is "" for the top of the tree,
- * and has the form "/a/b" below it. */
+/* A tree's fingerprint is the sum of this function's results for its entries. `path` is "" for the
+ * top of the tree, and has the form "/a/b" below it. */
 uint64_t hutch__fingerprint_entry(const char *path, const struct hutch__stamp *stamp);
-/* Walks the tree at `name`. It returns false and sets errno if it fails. */
+/* Gives the fingerprint of the file or tree `name`. Returns false and sets errno if it fails. */
 bool hutch__fingerprint(int directory, const char *name, uint64_t *out);

@@ -171,7 +171,7 @@ static int parse_steps(const struct hutch__buf *text, struct hutch__journal *jou
         if (record + strlen(record) < end && parse_step(record, &step))
             HUTCH_TRY(hutch__journal_add(journal, step, err));
         else if (journal->phase == HUTCH_PHASE_CLEAN_UP)
-            break; /* The journal was cut short, so no temporary file had been made yet. */
+            break; /* The journal's first write was cut short, so nothing has been staged yet. */
         else
             return hutch__fail(err, HUTCH_ESTATE,
                                "'%s/" HUTCH_JOURNAL_NAME "' is damaged; the files that the apply "

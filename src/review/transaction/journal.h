@@ -10,7 +10,7 @@
 
 enum { HUTCH_JOURNAL_TOKEN_DIGITS = 16 };
 
-/* The journal's name, and the beginning of every other name that an apply makes in a project. */
+/* The journal's name, and the beginning of the name of each temporary file in a project. */
 #define HUTCH_JOURNAL_NAME ".hutch-apply"
 
 enum hutch__step_kind {
@@ -19,6 +19,7 @@ enum hutch__step_kind {
     HUTCH_STEP_CHMOD = 'm',
 };
 
+/* What an apply does to one path of the project. review/scan/stamp.h explains fingerprints. */
 struct hutch__step {
     enum hutch__step_kind kind;
     char *path;
@@ -31,7 +32,8 @@ struct hutch__step {
 
 /* What has to be done if the apply ends now. */
 enum hutch__phase {
-    /* Before the switch and after a rollback, only the temporary files have to be deleted. */
+    /* Only the temporary files have to be deleted. This is the phase before the first step is done,
+     * and after a rollback. */
     HUTCH_PHASE_CLEAN_UP = 'c',
     HUTCH_PHASE_ROLL_BACK = 'r',
     HUTCH_PHASE_COMMITTED = 'd', /* the apply has succeeded; only the clean-up remains */
@@ -42,7 +44,9 @@ struct hutch__journal {
     const char *project; /* the path of `root`, for messages */
     int fd;              /* -1 while there is no file */
     enum hutch__phase phase;
-    struct hutch__hex token; /* the same in all journals of one apply; names its temporary files */
+    /* A random id of the apply. It is the same in all its journals, and is part of the names of its
+     * temporary files. */
+    struct hutch__hex token;
     struct hutch__step *steps;
     size_t count;
     size_t capacity;
@@ -62,6 +66,7 @@ bool hutch__journal_set_phase(struct hutch__journal *journal, enum hutch__phase 
 void hutch__journal_remove(struct hutch__journal *journal);
 
 bool hutch__journal_exists(int root);
-/* Reads the project's journal. It leaves `fd` at -1 if there is none, or if the file cannot be
- * trusted: it belongs to a third user, or was copied here and not written by an apply. */
+/* Reads the project's journal. It leaves `fd` at -1 if there is none, or if the caller may not
+ * write to it. It also does so for a file that cannot be trusted: one that belongs to neither the
+ * caller nor the project's owner, or that was copied here and not written by an apply. */
 int hutch__journal_load(struct hutch__journal *journal, hutch_error **err);

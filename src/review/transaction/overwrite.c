@@ -79,18 +79,19 @@ static bool is_unchanged_since_scan(const struct hutch__step_files *files, int t
 bool hutch__overwrite_do(const struct hutch__step_files *files)
 {
     HUTCH_AUTO_CLOSE int staged = open_file(files->parent, files->staged, O_RDONLY);
-    /* The backup's new name tells a rollback that the file may have been written to. */
+    /* Renaming the backup to `spare` tells a rollback that the target may have been written to. */
     if (staged < 0 || !hutch__rename_to_free_name(files->parent, files->backup, files->spare) ||
         fsync(files->parent) < 0)
         return false;
     HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
-    /* If the lease is granted, nobody can open the file between the check and the last write. */
+    /* Ask for a lease (see archive/locks.h). If it is granted, nobody can open the target between
+     * the check below and the last write. */
     if (target >= 0)
         hutch__lease_take(target, F_WRLCK);
     if (target >= 0 && is_unchanged_since_scan(files, target))
         return copy_content(staged, target, files->cancel) &&
                ensure_mode(target, files->step->new_mode);
-    /* Nothing was written, so rename the backup back, and a rollback will skip this file. */
+    /* Nothing was written, so undo the backup's rename, and a rollback will skip this file. */
     int cause = errno == ENOENT ? ESTALE : errno;
     hutch__rename_to_free_name(files->parent, files->spare, files->backup);
     errno = cause;
@@ -110,7 +111,8 @@ static bool read_sector(int fd, off_t at, struct sector *out)
     return length >= 0;
 }
 
-/* Whether `found` is what writing `top` over `below` leaves, before the file is cut to size. */
+/* Whether `found` is the result of writing `top` over `below`. If `top` is shorter, the rest of
+ * `below` is still there, since copy_content() truncates the file only at the end. */
 static bool is_written_over(const struct sector *found, const struct sector *top,
                             struct sector below)
 {

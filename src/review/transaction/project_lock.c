@@ -23,7 +23,8 @@ static int add_directory(struct hutch__project_lock *lock, const char *path, int
                          const char *project, hutch_error **err)
 {
     HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* A directory that cannot be read cannot be a project either. */
+    /* A directory above the project is skipped if the caller cannot read it, since it could not be
+     * one of the caller's projects either. */
     if (fd < 0 && errno == EACCES && operation == LOCK_SH)
         return 0;
     struct stat status;

@@ -1,6 +1,6 @@
-/* Makes applies to one project, or to nested ones, take turns. It locks the project's own directory
- * exclusively and every directory above it shared, so it needs no file, and holds among all users
- * and all values of HUTCH_HOME. */
+/* Makes applies to one project, or to nested ones, take turns. It takes an exclusive flock on the
+ * project's own directory, and a shared one on each directory above it except "/". So it needs no
+ * lock file, and works across all users and all values of HUTCH_HOME. */
 #pragma once
 
 #include "state/lock.h"

@@ -81,7 +81,7 @@ static struct hutch__step step_for(struct span span)
     return step;
 }
 
-/* The functions from here to create_journal() return false and set errno if they fail. */
+/* The functions between here and create_journal() fail by returning false or -1 with errno set. */
 
 /* A new file gets the owner of its directory, so that root leaves no files of its own in someone's
  * project. It is not a failure if a normal user lacks the right to do that. */
@@ -136,8 +136,8 @@ static bool set_directory_mode(int parent, const char *name, mode_t mode)
            fchmod(fd, (status.st_mode & 07000) | (mode & 0777)) == 0;
 }
 
-/* Returns the directory that holds a change's staged version, or -1. *name then points into `path`.
- */
+/* Builds the path of a change's staged version in `path`, and returns the directory that holds it,
+ * or -1. *name is set to the last component of that path. */
 static int staged_parent(struct stager *stager, const struct hutch__step_files *files,
                          const struct hutch__change *change, struct hutch__buf *path,
                          const char **name)
@@ -187,7 +187,8 @@ static bool stage_tree(struct stager *stager, const struct hutch__step_files *fi
     return true;
 }
 
-/* Copies the old file aside. Opening it first shows early whether it can be written in place. */
+/* Copies the project's file to `files->backup`. It first opens the file for writing, so that one
+ * which cannot be written in place fails the apply before anything has changed. */
 static bool stage_backup(const struct hutch__step_files *files, const struct hutch__change *change)
 {
     HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
@@ -231,8 +232,8 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
         step->kind = HUTCH_STEP_OVERWRITE;
         return stage_backup(files, change);
     }
-    /* If the owner could not be copied, the file cannot be written in place either. The replacement
-     * may then have another owner, but it must not lose the attributes. */
+    /* Either the owner was copied, or the old file cannot be written in place. In the second case
+     * the replacement may have another owner, but it must not lose the attributes. */
     if (!has_attributes) {
         errno = cause;
         return false;

@@ -1,5 +1,5 @@
-/* The first half of an apply: writing the sandbox's versions beside their targets, under temporary
- * names. The project's existing files are not changed. */
+/* The first part of an apply (see transaction.h): writing the sandbox's versions under temporary
+ * names, beside the paths that they are for. The project's existing files are not changed. */
 #pragma once
 
 #include "review/scan/changes.h"

@@ -74,8 +74,8 @@ bool hutch__step_remove_temporary_files(const struct hutch__step_files *files)
     if (files->step->kind == HUTCH_STEP_CHMOD)
         return true;
     HUTCH_AUTO_WRITE_ACCESS(writable, files->parent);
-    /* Staging can turn a swap into an overwrite before the journal says so, so the kind does not
-     * tell which temporary files there are. */
+    /* Staging can turn a swap into an overwrite, and may be killed before it saves that in the
+     * journal. So the step's kind does not tell which temporary files there are. */
     if (S_ISREG(files->step->old_mode) && S_ISREG(files->step->new_mode)) {
         if (!remove_tree(files->parent, files->backup, 0) ||
             !remove_tree(files->parent, files->spare, 0))

@@ -52,15 +52,15 @@ bool hutch__swap_do(const struct hutch__step_files *files)
     const struct hutch__step *step = files->step;
     if (!step->old_fingerprint)
         return move(files, files->staged, files->name);
-    /* The second check catches an edit that came between the first and the swap. The undo then puts
-     * the edited file back. */
+    /* The old version is checked again after the swap, in case the host edited it just after the
+     * first check. The step then fails, and its undo puts the edited file back. */
     return holds_old_version(files, files->name) &&
            swap(files, step->old_fingerprint, step->new_fingerprint) &&
            holds_old_version(files, files->staged);
 }
 
-/* If a swap by three renames was cut short, this moves the spare to whichever of the other two
- * names is free. */
+/* If the three renames in exchange() were cut short, a file is left under the spare name. This
+ * moves it to whichever of the other two names is free, or sets `displaced` if neither is. */
 static bool resolve_spare(struct hutch__step_files *files)
 {
     struct stat spare;
@@ -93,7 +93,7 @@ bool hutch__swap_undo(struct hutch__step_files *files)
     if (!hutch__fingerprint(files->parent, files->staged, &staged))
         return false;
     bool is_swapped = staged != step->new_fingerprint;
-    /* If someone has deleted the old version, the new one is better than none. */
+    /* If someone has deleted the old version, it cannot be swapped back, so the new one stays. */
     bool has_old_version = staged != 0 || step->old_fingerprint == 0;
     if (!is_swapped || !has_old_version)
         return true;

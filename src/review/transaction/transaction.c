@@ -74,16 +74,17 @@ static int switch_all(const struct hutch__journal *journal, const hutch_cancel *
 
 /* The versions from before the apply that a rollback could not put back. */
 struct unrestored {
-    size_t edited_count;    /* of the paths that were edited after the switch */
-    char example[301];      /* where the earlier version of the first one now lies */
+    size_t edited_count;    /* how many paths someone edited after their step was done */
+    char example[301];      /* where the earlier version of the first such path now lies */
     const char *moved_path; /* a path whose directory is gone, with its temporary files */
 };
 
-/* Gives the earlier version of an edited file a name that the user will notice. */
+/* Renames `files->displaced`, the version of an edited file from before the apply, so that the
+ * clean-up does not delete it and the user notices it. */
 static bool keep_displaced(const struct hutch__journal *journal,
                            const struct hutch__step_files *files, struct unrestored *unrestored)
 {
-    /* The step's number keeps names apart that are the same after being cut short. */
+    /* The step's number keeps two long names apart if their first 200 bytes are the same. */
     char name[256];
     snprintf(name, sizeof(name), "%.200s.before-apply-%.4s%zu", files->name, journal->token.text,
              (size_t)(files->step - journal->steps));
@@ -122,8 +123,8 @@ static int roll_back(struct hutch__journal *journal, struct unrestored *unrestor
     return sync_and_mark(journal, HUTCH_PHASE_CLEAN_UP) ? 0 : fail_rollback(journal, ".", err);
 }
 
-/* The journal is deleted even if a temporary file stays. Otherwise that file would block every
- * later apply. */
+/* The journal is deleted even if a temporary file cannot be, because a journal that stayed would
+ * block every later apply. */
 static void clean_up(struct hutch__journal *journal, hutch_error **warning)
 {
     HUTCH_AUTO_CURSOR(cursor, journal->root);
@@ -138,7 +139,8 @@ static void clean_up(struct hutch__journal *journal, hutch_error **warning)
     hutch__journal_remove(journal);
 }
 
-/* Does what the journal's mark says. It cannot be cancelled, since it also runs after a cancel. */
+/* Rolls the apply back if the journal's phase says so, and then cleans up. It cannot be cancelled,
+ * since it also runs after a cancel. */
 static int finish_journal(struct hutch__journal *journal, hutch_error **warning, hutch_error **err)
 {
     if (journal->fd < 0)
@@ -227,7 +229,7 @@ static int stage_all(struct journals *journals, struct hutch__changes *changes, 
 {
     struct hutch__hex token;
     HUTCH_TRY(hutch__random_hex(&token, HUTCH_JOURNAL_TOKEN_DIGITS, err));
-    /* Hashes of added files serve only to report renames. */
+    /* From here on, the hashes of added files are needed only to report renames. */
     bool needs_hashes = hutch__changes_may_have_renames(changes);
     size_t first = 0;
     while (first < changes->count) {
@@ -271,8 +273,8 @@ static int switch_and_commit(const struct journals *journals, const hutch_cancel
     int r = commit_all(journals, cancel, err);
     if (r == 0)
         return 0;
-    /* A commit that fails half way has marked some journals already. Each one is rolled back, even
-     * if its mark cannot be written. */
+    /* A commit that fails half way has set some journals to "committed" already. Each one is rolled
+     * back, even if its phase cannot be written to the disk. */
     for (size_t i = 0; i < journals->count; i++) {
         hutch__journal_set_phase(&journals->items[i], HUTCH_PHASE_ROLL_BACK);
         journals->items[i].phase = HUTCH_PHASE_ROLL_BACK;
