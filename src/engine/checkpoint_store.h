@@ -2,7 +2,8 @@
  *
  * A snapshot is a copy of a container's files that never changes, and a checkpoint is a name for a
  * snapshot. An engine captures snapshots, creates containers from them, and releases them. All the
- * rest is in checkpoint/: names, the lock, retries, and which checkpoint a sandbox starts from.
+ * rest is in checkpoint/: names, the checkpoints' lock (HUTCH_CHECKPOINTS_LOCK), retries, and which
+ * checkpoint a sandbox starts from.
  *
  * To start a container from a snapshot, the engine's `create` is given the checkpoint in its
  * request, and a spec with the checkpoint's image. Its caller holds the checkpoints' lock. */
@@ -13,11 +14,13 @@
 
 /* A snapshot that has been captured, and has no name yet. */
 struct hutch__snapshot {
-    /* A JSON object by which the engine finds the snapshot again. Its members are stored in the
-     * checkpoint's document, beside `name`, `reference`, `createdAt`, `size` and `restrictions`. */
+    /* A JSON object by which the engine finds the snapshot again. Its members are merged into the
+     * checkpoint's JSON file, so they must not use the keys that this file already has: "name",
+     * "reference" (the image's name), "createdAt", "size" and "restrictions". */
     json_t *reference;
     uint64_t size_bytes;
-    /* A host directory that has to be synced after the commit, or NULL. */
+    /* A host directory that the caller syncs after `commit`, so that the snapshot is on disk before
+     * it gets a name. It may be NULL. */
     const char *directory;
     void *engine_data;
 };
@@ -34,7 +37,7 @@ struct hutch__checkpoint_store {
                   hutch_error **err);
     /* Frees the result of a successful `capture`, and deletes the copy unless it was committed. */
     void (*end_capture)(struct hutch__snapshot *snapshot);
-    /* Returns why the checkpoint's reference does not lead to a snapshot, or NULL if it does. */
+    /* Returns why the checkpoint's snapshot cannot be found, or NULL if it can. */
     const char *(*find_damage)(const struct hutch__call *call,
                                const struct hutch__checkpoint *checkpoint);
     /* Deletes each snapshot that is used neither by one of `checkpoints` nor by a container. The

@@ -23,7 +23,7 @@
 
 enum {
     HUTCH_CONTAINER_NAME_SIZE = 256,
-    /* A user name that hutch__is_user() accepts is at most half this long. */
+    /* This leaves room to spare for any "USER:GROUP" that hutch__is_user() accepts. */
     HUTCH_USER_TEXT_SIZE = 256,
 };
 
@@ -62,7 +62,8 @@ struct hutch__container {
     const char *id;         /* the engine's id for the container, which may equal its name */
     const char *created_at; /* in RFC 3339, in UTC */
     const json_t *labels;   /* an object of strings */
-    /* The manifest of its create request; NULL if a program other than hutch created it. */
+    /* The manifest that `create` was given; see struct hutch__create_request. It is NULL if a
+     * program other than hutch created the container, or if the stored manifest is not valid. */
     const json_t *manifest;
     /* `image` and `working_dir` are used only when there is no manifest. Either may be NULL. */
     const char *image;
@@ -84,7 +85,7 @@ static inline bool hutch__container_exists(const struct hutch__container *contai
 /* What `create` needs besides the call's spec. */
 struct hutch__create_request {
     const char *name;
-    json_t *labels; /* the ownership labels and the user's */
+    json_t *labels; /* those of sandbox/ownership.h, with those of the option `labels` */
     /* The engine stores this document with the container, and gives it back in `find` and `list`.
      * Its member "sources" maps each volume's host path to the real path that the engine is to
      * mount. The other members are for src/sandbox: "config" has the options, without the values of
@@ -105,7 +106,7 @@ struct hutch__option_support {
 enum {
     /* The guest is PID 1, so no command can stop or kill it. */
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
-    /* The caller's user and group appear as root inside a container. */
+    /* The user and the group that hutch runs as appear as root inside a container. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
     /* The engine makes the mounts of `mounts` itself, so hutch must understand and check each
      * entry. Other engines pass the entries on to their program as they were written. */
@@ -121,7 +122,7 @@ enum {
     HUTCH_ENGINE_HAS_OTHER_CLIENTS = 1 << 6,
     /* A connection to a container may fail while the container and its guest keep running. */
     HUTCH_ENGINE_CONNECTION_CAN_FAIL = 1 << 7,
-    /* The engine keeps containers in namespaces, and a call sees only one of those. */
+    /* The engine groups containers as Kubernetes namespaces do, and a call sees only one group. */
     HUTCH_ENGINE_HAS_NAMESPACES = 1 << 8,
     /* The engine's `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
     HUTCH_ENGINE_REMOVES_LABELS = 1 << 9,
@@ -193,9 +194,10 @@ struct hutch__engine {
      * sandboxes. */
     int (*list)(const struct hutch__call *call, hutch__container_fn visit, void *context,
                 hutch_error **err);
-    /* Creates a container from the call's spec, and pulls its image first if that is missing. The
-     * container may be running afterwards, as out->running says. A failure must leave nothing
-     * behind, and is HUTCH_EIN_USE if the name is taken. */
+    /* Creates a container from the call's spec, and pulls a missing image unless the engine does
+     * that in `start`. The container may be running afterwards, as out->running says. A failure is
+     * HUTCH_EIN_USE if the name is taken. It must leave nothing behind, except that a stopped
+     * container may stay if the spec's `delete_on_destroy` is false. */
     int (*create)(const struct hutch__call *call, const struct hutch__create_request *request,
                   struct hutch__container *out, hutch_error **err);
     /* Starts a container, unless it is running. Most engines ignore `owned` and `out`, and
@@ -205,12 +207,14 @@ struct hutch__engine {
                  bool owned, struct hutch__transport *out, hutch_error **err);
     /* Opens a byte stream to the guest of a running container. It fails with HUTCH_ELINK_LOST if
      * the container turns out not to be running. An engine that has `exec` can use
-     * hutch__guest_connect() of transport/guest_delivery.h for this. */
+     * hutch__guest_connect() of transport/guest_delivery.h for this. That function reports a
+     * stopped container as HUTCH_EENGINE_FAILED, so its callers have to check with `find`. */
     int (*connect)(const struct hutch__call *call, const struct hutch__container *container,
                    unsigned flags, struct hutch__transport *out, hutch_error **err);
-    /* Optional: starts a program in a running container, in the directory /, and does not wait for
-     * it. *out is the host process that relays its stdin, stdout and stderr. A NULL `user` means
-     * the container's user. */
+    /* Optional: starts a program in a running container, and does not wait for it. *out is the host
+     * process that relays its stdin, stdout and stderr. The program runs in the directory /, as
+     * `user`, or as the container's user if that is NULL. Kubernetes can choose neither, and always
+     * uses the container's working directory and user. */
     int (*exec)(const struct hutch__call *call, const struct hutch__container *container,
                 const char *user, const char *const *argv, struct hutch__child *out,
                 hutch_error **err);
@@ -219,7 +223,7 @@ struct hutch__engine {
     void (*read_exit_log)(const struct hutch__call *call, const struct hutch__container *container,
                           struct hutch__buf *out);
     /* Stops a container, and kills whatever still runs in it after `grace_ms`. It succeeds if the
-     * container has already stopped or no longer exists. */
+     * container has already stopped or no longer exists. Kubernetes has a fixed grace period. */
     int (*stop)(const struct hutch__call *call, const struct hutch__container *container,
                 uint64_t grace_ms, hutch_error **err);
     /* Deletes a container, after `stop`. It succeeds if the container no longer exists. */
@@ -273,8 +277,8 @@ const struct hutch__option_support *hutch__engine_support(const struct hutch__en
 int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, const char *key,
                          const char *format, ...) HUTCH_PRINTF(4, 5);
 
-/* Turns the user "host" into the ids that the caller has inside this engine's containers. Any other
- * user stays as it is. */
+/* The user "host" stands for whoever runs hutch. This turns it into the ids that this user has
+ * inside the engine's containers. Any other user stays as it is. */
 struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, const char *user);
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */

@@ -71,7 +71,7 @@ static int check_options(const struct hutch__engine *engine, const struct hutch_
     const struct hutch__option *transport = hutch__option_of_field(spec, &spec->transport);
     HUTCH_EACH_OPTION(option) {
         const char *text;
-        /* The library implements such an option itself, so it works on every engine. */
+        /* The library implements an option with this trait itself, so it works on every engine. */
         if (option->traits & HUTCH_OPTION_LIBRARY)
             continue;
         if (hutch__option_is_set(option, spec, &text))

@@ -6,12 +6,12 @@
 #include "review/volume.h"
 
 struct hutch__review_ops {
-    /* Sets the `source` and the `state_directory` of the volume at `volume->target`. It does not
-     * open either of them. */
+    /* Sets the `source` (its source of changes) and the `state_directory` of the volume that is
+     * mounted at `volume->target`. It does not open either of them. */
     int (*locate)(const struct hutch__call *call, const struct hutch__container *container,
                   struct hutch__volume *volume, hutch_error **err);
-    /* These two delete a directory tree, whoever owns its files. `delete_tree_later` frees the path
-     * at once, but may leave the deletion to a background process. */
+    /* These two delete a directory tree, whoever owns its files. `delete_tree_later` makes the path
+     * available for reuse at once, but may leave the deletion to a background process. */
     int (*delete_tree)(const struct hutch__call *call, const char *path, hutch_error **err);
     int (*delete_tree_later)(const struct hutch__call *call, const char *path, hutch_error **err);
     /* Optional: if the disk is full, frees the space that the engine has set aside, so that an

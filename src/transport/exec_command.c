@@ -13,8 +13,8 @@
 #include "transport/exec_transport.h"
 
 enum {
-    /* The script acknowledges each chunk before the next is sent, so an engine whose writes block
-     * never finds the pipe full. */
+    /* A chunk fits in a pipe, and the script acknowledges each one before the next is sent. So the
+     * engine, which relays the input, never blocks on a full pipe in the container. */
     INPUT_CHUNK_BYTES = 32 << 10,
     OUTPUT_CHUNK_BYTES = 64 << 10,
     JOB_ID_DIGITS = 24,
@@ -38,6 +38,7 @@ struct output {
     bool ended; /* its "end" mark has arrived */
 };
 
+/* The host's state for one command. */
 struct job {
     const struct hutch__call *call;
     const struct hutch__container *container;
@@ -262,8 +263,8 @@ static int poll_once(struct job *job, const hutch_cancel *cancel, int64_t *time_
 
 static void kill_job(const struct job *job)
 {
-    /* The group's number came from the container and cannot be trusted: killing group 1 would
-     * signal every process there. INT_MAX stands for a group that does not exist. */
+    /* The group's number came from the container and cannot be trusted: for group 1, `kill` gets -1
+     * and signals every process there. INT_MAX stands for a group that does not exist. */
     char group[24];
     snprintf(group, sizeof(group), "%ld", job->process_group > 1 ? job->process_group : INT_MAX);
     hutch__exec_script_run(job->call, job->container, user_of(job),

@@ -9,7 +9,8 @@
  * sets $hutch_job and $hutch_seconds, and defines enter() and run().
  *
  * Descriptor 3 is the exec's stdin, 4 and 5 are the command's stdout and stderr, and 6 is the
- * exec's stderr. The script's own error messages are dropped. */
+ * exec's stderr. The script's own error messages are dropped. say() prints a mark, and $hutch_n is
+ * a scratch variable. */
 /* clang-format off */
 static const char wrapper[] =
     HUTCH_SH_KILL_JOB
@@ -26,13 +27,13 @@ static const char wrapper[] =
      * the time is up. */
     "  { sh -c 'echo $$; exec sleep $0' $hutch_seconds && kill_job $hutch_job $$; } 4>&- 5>&- |\n"
     /* The second stage passes on the timer's pid and its own, and then the command's input. If the
-     * exec's stdin ends after that, the client has gone, and the job is killed. */
+     * exec's stdin ends after that, hutch has gone away on the host, and the job is killed. */
     "  { read -r hutch_n; sh -c 'echo $0 $PPID' $hutch_n; exec <&3\n"
     "    while read -r hutch_n && [ $hutch_n != 0 ] && head -c $hutch_n; do say more >&5; done\n"
     "    exec >/dev/null; cat; (kill_job $hutch_job $$ &); } 4>&- |\n"
-    /* The third stage runs the command, and then ends the other two. A timer that has already gone
-     * means a timeout. When the sandbox stops, this stage receives URG, which other processes
-     * ignore by default. */
+    /* The third stage runs the command, and then ends the other two. If the timer has already
+     * exited, the command has timed out. A stop of the sandbox sends URG to every process. Others
+     * ignore that by default, but this stage then reports " stopped". */
     "  { read -r hutch_timer hutch_input; hutch_stop=; trap 'hutch_stop=\" stopped\"' URG\n"
     "    (trap - VTALRM TERM INT HUP; run) >&4 2>&5 3<&- 4>&- 5>&- 6>&-; hutch_n=$?\n"
     "    kill -9 $hutch_input; hutch_n=$hutch_n$hutch_stop\n"
@@ -40,7 +41,7 @@ static const char wrapper[] =
     "    say \"end $hutch_n\" >&4; say \"end $hutch_n\" >&5; }\n"
     /* These two cats keep the exec open for as long as the command's children hold its output. */
     "} 5>&1 | cat >&6; } 4>&1 | cat\n"
-    /* The last cat keeps the exec open until the host has read all of the output. */
+    /* The last cat keeps the exec open until the host, having read all output, closes its stdin. */
     "exec cat >/dev/null\n";
 /* clang-format on */
 
@@ -101,7 +102,8 @@ static void write_shell_line(struct hutch__buf *script, const char *line)
 }
 
 /* A shell exits with 126 or 127 when it cannot start a program, but so may the program. To tell the
- * two apart, the script looks for the program first. The check uses builtins only. */
+ * two apart, the script looks for the program first, and prints the mark "unstartable" if it cannot
+ * be run. The check uses builtins only. */
 static void write_program_check(struct hutch__buf *script, const char *job_id, const char *program)
 {
     if (strchr(program, '/')) {

@@ -13,20 +13,22 @@
  *   unstartable           the argv's program is missing, or is not an executable file
  *   end STATUS            STATUS is "timeout", or an exit code with an optional " stopped"
  *
- * "end" comes last on both stdout and stderr. The job id is also in the command's environment, as
- * HUTCH_JOB, which is how its processes are found. */
+ * "end" comes last on both stdout and stderr, and " stopped" means that the sandbox was stopping.
+ * The job id is also in the command's environment, as HUTCH_JOB, which is how its processes are
+ * found. BOOT_ID is the value that HUTCH_SH_READ_BOOT_ID reads. */
 #pragma once
 
 #include "engine/engine.h"
 #include "wire/requests.h"
 
-/* `job_pids [JOB]` prints the processes of one job, or of all jobs. */
+/* The shell function `job_pids [JOB]` prints the pids of one job, or of all jobs. */
 #define HUTCH_SH_JOB_PIDS                                                                          \
     "job_pids() { grep -ls \"HUTCH_JOB=$1\" /proc/[0-9]*/environ | cut -d/ -f3; }\n"
 
-/* `kill_job JOB GROUP` kills a job's processes. It signals the process group first, because that
- * reaches all members at once, even those that keep forking. The signal is VTALRM, which the
- * script's own shells ignore. */
+/* The shell function `kill_job JOB GROUP` kills a job's processes. It signals the process group
+ * first, because that reaches all members at once, even those that keep forking. That signal is
+ * VTALRM, which ends a process by default. The script's own shells are in the group too, but ignore
+ * it, so that they can still report how the command ended. */
 #define HUTCH_SH_KILL_JOB                                                                          \
     HUTCH_SH_JOB_PIDS                                                                              \
     "kill_job() { kill -VTALRM -$2; while p=$(job_pids $1); [ -n \"$p\" ]; do kill -9 $p; done; "  \

@@ -16,7 +16,7 @@ static const char chown_working_dir_script[] =
     "[ \"$(stat -c %d:%u:%a \"$1\")$(ls -A \"$1\")\" = $(stat -c %d /):0:755 ] || exit 0\n"
     "mkdir -p \"$1\" && { chown $2 \"$1\"; :; }";
 
-/* This script stops the container when its stdin closes, which happens when the client exits. */
+/* This script stops the container when its stdin closes, which happens when its owner exits. */
 static const char keepalive_script[] = "cat; kill 1 -1";
 
 /* This script kills each process whose whole command line is `sh -c $1`. */
@@ -25,8 +25,9 @@ static const char disown_script[] =
     "  [ \"$(tr '\\0' ' ' <$f)\" != \"sh -c $1 \" ] || kill -9 $(echo $f | cut -d/ -f3)\n"
     "done";
 
-/* This script sends TERM to every command. It first sends URG, which tells each command's wrapper
- * script that the sandbox is stopping. The loop waits for most of HUTCH_STOP_GRACE_MS. */
+/* This script sends TERM to every command. It first sends URG, which tells each command's script
+ * (see exec_script.c) that the sandbox is stopping. The loop then waits for the commands to end,
+ * for nearly HUTCH_STOP_GRACE_MS. */
 static const char terminate_script[] =
     HUTCH_SH_JOB_PIDS "p=$(job_pids); [ -n \"$p\" ] || exit; kill -URG -1; kill $p\n"
                       "for i in $(seq 18); do sleep 0.1; [ -n \"$(job_pids)\" ] || break; done";

@@ -14,8 +14,8 @@
 int hutch__exec_transport_prepare(const struct hutch__call *call,
                                   const struct hutch__container *container, unsigned flags,
                                   struct hutch__child *keepalive, hutch_error **err);
-/* Kills the keepalive process, whichever client started it, so that the container no longer stops
- * when that client exits. It does nothing in a container that has no shell. */
+/* Kills the keepalive process, whichever process on the host started it, so that the container no
+ * longer stops when that owner exits. It does nothing in a container that has no shell. */
 void hutch__exec_transport_disown(const struct hutch__call *call,
                                   const struct hutch__container *container);
 /* Runs a request and waits for its answer, as hutch__exchange() does on a link. The request must be
@@ -27,6 +27,7 @@ int hutch__exec_transport_exchange(const struct hutch__call *call,
 /* Returns a number that differs for each start of the container, or 0 if it cannot be learned. */
 uint64_t hutch__exec_transport_boot_id(const struct hutch__call *call,
                                        const struct hutch__container *container);
-/* Sends TERM to every command, and waits until they have ended or a stop's grace period is over. */
+/* Sends TERM to every command, and waits for them to end. The wait is limited to a little less than
+ * HUTCH_STOP_GRACE_MS. */
 void hutch__exec_transport_terminate(const struct hutch__call *call,
                                      const struct hutch__container *container);

@@ -75,7 +75,8 @@ int hutch__run_inside(const struct hutch__call *call, const struct hutch__contai
 /* ---- Copying a guest into the container ---- */
 
 /* The script's arguments are the guest's size and file name, and its stdin is the guest. It looks
- * for a directory that allows both writing and running a file, and stores the guest there.
+ * for a directory that allows both writing and running a file, and stores the guest there. `GUEST
+ * check` tests that the guest can run on this CPU.
  *
  * It prints a line with the CPU type. If it succeeds, it then prints a line with the guest's path,
  * followed by the bytes that it stored. It reads all of its input even when it finds no such
@@ -95,7 +96,7 @@ static const char install_script[] =
     "head -c \"$1\" >/dev/null\n"
     "echo 'no directory can both store and run a program' >&2; exit 1\n";
 
-/* `printed` is what the script printed after its first line. This sets the guest's path if the
+/* `printed` is what install_script printed after its first line. This sets the guest's path if the
  * stored bytes are intact. */
 static int verify_copy(struct connection *connection, const struct hutch__program *guest,
                        const char *printed, size_t printed_length, hutch_error **err)
@@ -158,9 +159,8 @@ static int copy_guest_in(struct connection *connection, hutch_error **err)
                            connection->cpu);
     if (guest != native)
         r = run_install_script(connection, guest, NULL, err);
-    /* With a read-only root, /dev may be the only writable directory, and only root can write
-     * there.
-     */
+    /* With a read-only root, /dev may be the only writable directory. Only root can write there, so
+     * the last attempt runs as root. */
     if (r == HUTCH_EENGINE_FAILED)
         r = run_install_script(connection, guest, ROOT_USER, err);
     if (r == 0)
@@ -301,7 +301,7 @@ int hutch__guest_connect(const struct hutch__call *call, const struct hutch__con
     if (strcmp(hutch__buf_text(&connection.answer), HUTCH_ATTACH_READY) != 0) {
         HUTCH_TRY(create_working_dir(&connection, err));
         /* The first attempt has acted on HUTCH_CONNECT_BOOT and HUTCH_CONNECT_CREATED, so the
-         * second keeps only this flag. */
+         * second keeps only HUTCH_CONNECT_OWNED. */
         connection.flags &= HUTCH_CONNECT_OWNED;
         HUTCH_TRY(start_guest(&connection, err));
     }

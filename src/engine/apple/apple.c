@@ -94,8 +94,8 @@ static const char *read_image_user(const json_t *element)
     return hutch__json_string(json_object_get(oci_image, "config"), "User");
 }
 
-/* ---- Checking a spec. The program checks most values itself, but only after it has pulled the
- * image. ---- */
+/* ---- Checking a spec. The program checks most of these values too, but only after the image has
+ * been pulled, so checking them here saves that wait. ---- */
 
 static int check_limits(const struct hutch__call *call, hutch_error **err)
 {
@@ -133,8 +133,9 @@ static int check_ports(const struct hutch__call *call, hutch_error **err)
     return 0;
 }
 
-/* The program refuses a socket at the host path, even a stale one, and deletes any other file that
- * is there. So hutch deletes a stale socket, and refuses everything else. */
+/* `path` is where a published socket is to appear on the host. The program fails if a socket is
+ * already there, even a stale one, and deletes any other kind of file. So hutch deletes a stale
+ * socket, and refuses everything else. */
 static int clear_socket_path(const struct hutch__call *call, const char *path, hutch_error **err)
 {
     struct stat status;
@@ -173,8 +174,8 @@ static bool is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Neither flag has a way to escape a character. --volume cannot take a path with ':', and --mount
- * cannot take one with ',' or '=', nor a file. */
+/* The program has two flags for a bind mount, and neither can escape a character. --volume cannot
+ * take a path with ':', and --mount cannot take one with ',' or '=', nor a file. */
 static bool add_bind_mount(struct hutch__words *words, const char *source, const char *target,
                            bool read_only)
 {
@@ -227,8 +228,8 @@ static bool runs_as_root(const struct hutch__run_command *command)
 }
 
 /* The program creates a missing working directory as the container's user, who may lack the
- * permission. The default command does not need that directory, so the guest can create it
- * later. */
+ * permission. The default main process only sleeps and does not need that directory, so it starts
+ * in /, and the guest creates the directory later. */
 static const char *main_process_directory(const struct hutch__run_command *command)
 {
     const struct hutch__spec *spec = command->call->spec;

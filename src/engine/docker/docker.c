@@ -19,7 +19,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     const struct hutch__spec *spec = command->call->spec;
     hutch__docker_like_add_run_flags(command, "");
     /* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
-     * over that directory would take its mode, and then only root could write there. */
+     * over that directory would take its mode, and then only root could write there.
+     * HUTCH_ROOT_VIA_PROC delays the creation until the tmpfs is mounted. */
     const char *root = working_dir_is_on_tmpfs(spec) ? HUTCH_ROOT_VIA_PROC : "";
     hutch__words_add(&command->words, "--workdir=%s%s", root, spec->working_dir);
     return 0;

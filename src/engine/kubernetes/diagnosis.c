@@ -139,8 +139,8 @@ static int add_events(struct hutch__kube_diagnosis *diagnosis, const struct hutc
 {
     const json_t *pod = json_object_get(container->document, "pod");
     if (!pod) {
-        /* Until the controller has seen the latest change to the StatefulSet, its events are those
-         * of an earlier start. */
+        /* Without a pod, only the StatefulSet's events can explain the delay. But until Kubernetes
+         * has acted on the latest change to the StatefulSet, they are from an earlier start. */
         bool is_observed =
             json_equal(hutch__kube_json_at(container->document, "set/metadata/generation"),
                        hutch__kube_json_at(container->document, "set/status/observedGeneration"));
@@ -148,7 +148,7 @@ static int add_events(struct hutch__kube_diagnosis *diagnosis, const struct hutc
     }
     HUTCH_TRY(
         add_events_of(diagnosis, call, "uid", hutch__kube_string_at(pod, "metadata/uid"), err));
-    /* A pod that has no node yet may be waiting for its claim. */
+    /* A pod that has no node yet may be waiting for its PersistentVolumeClaim. */
     const char *claim = hutch__kube_claim_name(container);
     if (claim && !hutch__kube_json_at(pod, "spec/nodeName"))
         return add_events_of(diagnosis, call, "name", claim, err);

@@ -26,7 +26,8 @@ static const struct hutch__known_error known_errors[] = {
       .code = HUTCH_EINVALID,
       .remedy = "create it, or choose another `namespace`" },
     { .pattern = HUTCH_PATTERN_CONTAINING("\\(AlreadyExists\\)"), .code = HUTCH_EIN_USE },
-    /* A conflict over the uid means that the name now belongs to another object. */
+    /* A patch includes the uid of the object that it is meant for (see lifecycle.c). A conflict
+     * over that uid means that the object is gone, and another one has its name. */
     { .pattern = HUTCH_PATTERN_CONTAINING("\\(NotFound\\)|\\(Conflict\\)|metadata.uid"),
       .code = HUTCH_ENOT_FOUND },
     { .pattern = HUTCH_PATTERN_CONTAINING(" is invalid: "),

@@ -1,5 +1,4 @@
-/* Calling kubectl in the sandbox's context and namespace, and reading the objects that it prints.
- */
+/* Calling kubectl in the sandbox's context and namespace, and reading the objects it prints. */
 #pragma once
 
 #include "engine/program/program.h"

@@ -15,8 +15,8 @@ static const char *describe_files(const struct hutch__spec *spec)
     return "no file survives a restart, which can happen at any time";
 }
 
-/* kubectl cannot choose a user. A step that asks for root therefore runs as the container's user,
- * and fails if that user may not do it. */
+/* `kubectl exec` cannot choose a user. A program that hutch wants to run as root therefore runs as
+ * the container's user, and fails if it needs more rights than that user has. */
 static int exec_in_pod(const struct hutch__call *call, const struct hutch__container *container,
                        const char *user, const char *const *argv, struct hutch__child *out,
                        hutch_error **err)

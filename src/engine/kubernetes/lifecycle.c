@@ -22,7 +22,8 @@ int hutch__kube_create(const struct hutch__call *call, const struct hutch__creat
     struct hutch__hex instance;
     HUTCH_TRY(hutch__random_hex(&instance, INSTANCE_DIGITS, err));
     json_auto_t *wanted = hutch__kube_stateful_set(call, request, instance.text);
-    /* After a cancel, the caller would not know whether there is a StatefulSet to remove. */
+    /* This step ignores the cancel token. If kubectl were interrupted, the caller would not know
+     * whether there is a StatefulSet to remove. */
     struct hutch__call uncancellable = *call;
     uncancellable.cancel = NULL;
     json_auto_t *created = NULL;
@@ -54,7 +55,7 @@ static int ensure_guest_config_map(const struct hutch__call *call, hutch_error *
 
 /* Each object gets its own call of kubectl, so that "already exists" for one of them cannot hide
  * the failure of another. A restart recreates any object that someone has deleted, except for the
- * claim: an empty claim must not silently take the place of the sandbox's files. */
+ * PersistentVolumeClaim: an empty claim must not silently take the place of the sandbox's files. */
 static int create_owned_objects(const struct hutch__call *call,
                                 const struct hutch__container *container, hutch_error **err)
 {
@@ -113,7 +114,7 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
     if (hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL))
         HUTCH_TRY(create_owned_objects(call, container, err));
     /* A pod whose main process has exited is replaced. Kubernetes would restart that process only
-     * after a growing delay, and would keep the pod's scratch volumes. */
+     * after a growing delay, and would keep the old files in the pod's emptyDir volumes. */
     if (hutch__kube_termination(container))
         HUTCH_TRY(hutch__kube_stop(call, container, 0, err));
     int r = scale_up(call, container, err);
@@ -134,8 +135,8 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
     return hutch__kube_await_pod_deleted(call, container->name, err);
 }
 
-/* Clients on other machines cannot read our record of the sandbox, so they rely on
- * HUTCH_EPHEMERAL_LABEL, which this removes. */
+/* Our record says that the sandbox is now permanent, but clients on other machines cannot read it.
+ * They rely on HUTCH_EPHEMERAL_LABEL, so this removes that label. */
 int hutch__kube_make_permanent(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {

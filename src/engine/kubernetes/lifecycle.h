@@ -2,8 +2,8 @@
  * name in engine/engine.h.
  *
  * Clients on other machines share no lock with us. So `create` makes only the StatefulSet, with no
- * replica, and the cluster decides which client gets its name. Whichever client starts the sandbox
- * first then creates the objects that the StatefulSet owns. */
+ * replica, and if several clients try that at once, the cluster lets only one succeed. Whichever
+ * client starts the sandbox first then creates the objects that the StatefulSet owns. */
 #pragma once
 
 #include "engine/engine.h"

@@ -21,8 +21,8 @@ static bool is_valid_set_name(const char *name)
            name[0] != '-' && !hutch__text_ends_with(name, "-");
 }
 
-/* An invalid name is put in lower case and shortened, its other characters become hyphens, and a
- * hash keeps it unique. */
+/* An invalid name is put in lower case and shortened, and each run of characters other than letters
+ * and digits becomes a hyphen. A hash of the original is appended to keep it unique. */
 struct hutch__container_name hutch__kube_name_container(const char *wanted)
 {
     struct hutch__container_name name = { .text = "" };

@@ -13,8 +13,8 @@
 #define HUTCH_KUBE_GUESTS_LABEL "hutch.guests"
 /* The name of such a ConfigMap is this prefix and some hex digits. */
 #define HUTCH_KUBE_GUESTS_PREFIX "hutch-guest-"
-/* A StatefulSet has this annotation, and no pod, until the objects that it owns are known to exist.
- */
+/* A new StatefulSet has this annotation, and no pod. Its first start creates the objects that it
+ * owns (see objects.h), and then removes the annotation. */
 #define HUTCH_KUBE_UNFINISHED_ANNOTATION "hutch.unfinished"
 
 /* The engine's `name_container`, which gives the name of a sandbox's StatefulSet. */

@@ -55,9 +55,9 @@ json_t *hutch__kube_stateful_set(const struct hutch__call *call,
     HUTCH_AUTO_FREE char *owned_name = hutch__kube_owned_name(request->name, instance);
     if (!metadata || !owned_name)
         return NULL;
-    /* The policy is "Parallel" because an ordered StatefulSet does not scale down while its pod is
-     * unhealthy. The pod gets the labels but not the annotations, because the cluster's plugins
-     * take a pod's annotations as instructions. */
+    /* podManagementPolicy is "Parallel" because, with the default, a StatefulSet does not scale
+     * down while its pod is unhealthy. The pod gets the labels but not the annotations, because the
+     * cluster's plugins take a pod's annotations as instructions. */
     /* clang-format off */
     return json_pack("{ss ss sO s{si ss ss s{s{ss}} s{s{sO} so}}}",
         "apiVersion", "apps/v1",

@@ -12,10 +12,12 @@
 #include "wire/attach.h"
 
 enum {
-    /* The volumes belong to this group, and the pod's user is added to it, so any user can write to
-     * them. Images have no account with this id. */
+    /* The pod's fsGroup, unless the option `user` gives a group. Kubernetes gives the volumes to
+     * this group and adds the pod's user to it, so any user can write to them. Images are unlikely
+     * to use this id. */
     VOLUME_GROUP = 65533,
-    /* The guest has already given commands their time to exit when a pod is deleted. */
+    /* The time between TERM and KILL when a pod is deleted. It can be short, because a graceful
+     * stop has already given the commands their time to exit. */
     GRACE_SECONDS = 1,
     DEFAULT_TMPFS_BYTES = 1 << 30,
     ID_DIGITS_MAX = 10,
@@ -122,11 +124,11 @@ int hutch__kube_check(const struct hutch__call *call, hutch_error **err)
 
 /* ---- Building. The functions below return -1 if memory runs out, as jansson's do. ---- */
 
-/* A pod's spec while it is being built. */
+/* A PodSpec while it is being built. */
 struct pod {
     const struct hutch__spec *spec;
     const char *owned_name;
-    json_t *root;      /* the pod's spec */
+    json_t *root;      /* the PodSpec */
     json_t *container; /* the one element of its "containers" */
 };
 

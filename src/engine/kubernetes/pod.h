@@ -1,4 +1,4 @@
-/* Turning a sandbox's spec into the spec of its pod. */
+/* Turning a sandbox's spec into a PodSpec, which is how Kubernetes describes a pod. */
 #pragma once
 
 #include "base/digest.h"
@@ -6,7 +6,7 @@
 
 /* Refuses the values in the call's spec that a pod cannot have. */
 int hutch__kube_check(const struct hutch__call *call, hutch_error **err);
-/* Returns the pod's spec, or NULL if memory runs out. `owned_name` is the name that the sandbox's
+/* Returns the PodSpec, or NULL if memory runs out. `owned_name` is the name that the sandbox's
  * PersistentVolumeClaim and Secret share. */
 json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *owned_name);
 

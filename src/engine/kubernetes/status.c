@@ -10,7 +10,8 @@
 #include "engine/program/labels.h"
 
 enum {
-    /* A creation that is still unfinished after this long was interrupted. */
+    /* A StatefulSet that has still never been started at this age counts as an interrupted
+     * creation, and no longer as `pending`. */
     CREATION_MAX_US = 600 * 1000000,
     LOG_ATTEMPTS = 20,
     LOG_RETRY_MS = 250,
@@ -150,8 +151,8 @@ int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__c
     return 0;
 }
 
-/* `objects` is an array of StatefulSets and pods. A StatefulSet that is being deleted is skipped.
- */
+/* `objects` is an array of StatefulSets and pods. This calls `visit` for each StatefulSet that is
+ * not being deleted. */
 static int visit_containers(const json_t *objects, hutch__container_fn visit, void *context,
                             hutch_error **err)
 {

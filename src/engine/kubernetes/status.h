@@ -1,7 +1,8 @@
 /* Reading a sandbox's state from the cluster.
  *
- * A container's document holds its StatefulSet as "set", and its pod, if there is one, as "pod". A
- * pod that has the right name but belongs to an earlier StatefulSet is held as "otherPod".
+ * The `document` of a `struct hutch__container` holds its StatefulSet as "set", and its pod, if
+ * there is one, as "pod". A pod that has the right name but belongs to an earlier StatefulSet is
+ * held as "otherPod".
  *
  * A sandbox counts as running only until its main process first exits. Kubernetes then restarts
  * that process, but none of the sandbox's other processes. Counting the sandbox as stopped from

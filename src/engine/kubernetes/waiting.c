@@ -108,7 +108,8 @@ int hutch__kube_await_running(const struct hutch__call *call, const char *name, 
         }
         if (!wait.running_since_ms)
             wait.running_since_ms = wait.elapsed_ms;
-        /* A caller's own command may exit at once, and the status would not show that yet. */
+        /* A main process that comes from the option `command` may exit at once, and the pod's
+         * status would not show that yet. So the pod must stay running for STATUS_LAG_MS. */
         if (call->spec->command_is_default ||
             wait.elapsed_ms - wait.running_since_ms >= STATUS_LAG_MS)
             return 0;

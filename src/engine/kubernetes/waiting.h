@@ -1,5 +1,4 @@
-/* Waiting for the cluster to carry out a change. hutch polls, at intervals that grow as it waits.
- */
+/* Waiting for the cluster to carry out a change. hutch polls, at growing intervals. */
 #pragma once
 
 #include "engine/engine.h"

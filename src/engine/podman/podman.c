@@ -14,9 +14,10 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     hutch__words_split(words, "--http-proxy=false --read-only-tmpfs=false");
     if (spec->network.no_dns)
         hutch__words_add(words, "--dns=none");
-    /* Podman refuses a missing working directory unless that lies on a mount, such as /proc. The
-     * default command does not need the directory, so the guest can create it later, provided that
-     * the guest keeps its capabilities. */
+    /* Podman refuses a missing working directory unless that lies on a mount, such as /proc, hence
+     * HUTCH_ROOT_VIA_PROC. The default main process only sleeps and does not need the directory.
+     * The flag is then left out, and the guest creates the directory later, unless `capDrop` may
+     * have taken away its permission to do so. */
     bool guest_creates_working_dir =
         spec->command_is_default && !spec->dropped_capabilities.names.count;
     if (!guest_creates_working_dir)

@@ -37,7 +37,8 @@ static int decode_label(const json_t *labels, const char *key, json_t **out, hut
     return !*out && hutch__json_ran_out_of_memory(&problem) ? hutch__fail_memory(err) : 0;
 }
 
-/* Leaves *out NULL unless the manifest's options are ones that a user could have given. */
+/* An image can forge the manifest's label. So this leaves *out NULL unless the manifest's options
+ * are ones that a user could have given. */
 static int decode_manifest(const json_t *labels, json_t **out, hutch_error **err)
 {
     json_auto_t *manifest = NULL;
@@ -48,8 +49,9 @@ static int decode_manifest(const json_t *labels, json_t **out, hutch_error **err
     return r == HUTCH_ENOMEM ? hutch__fail_memory(err) : 0;
 }
 
-/* hutch encodes only an id that contains '=', and then gives both labels the same value. Anything
- * else is left alone, so that an image's label cannot change which sandbox owns a container. */
+/* hutch encodes only an id that contains '=', and then gives HUTCH_ID_LABEL and
+ * HUTCH_ENCODED_ID_LABEL the same value. Anything else is left alone, so that an image's label
+ * cannot change which sandbox owns a container. */
 static int decode_id(json_t *labels, hutch_error **err)
 {
     json_auto_t *id = NULL;

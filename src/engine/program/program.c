@@ -165,6 +165,7 @@ void hutch__engine_program_check(const struct hutch__call *call, const char *che
     if (r < 0) {
         check.detail = hutch_error_message(error);
     } else if (strstr(line, " version 0.")) {
+        /* hutch supports no program before its version 1.0, which matters for Apple's. */
         size_t length = strlen(line);
         snprintf(line + length, sizeof(line) - length, " is too old; %s",
                  call->engine->program->install_remedy);

@@ -34,13 +34,15 @@ struct hutch__engine_program {
     void (*add_global_flags)(struct hutch__words *words, const struct hutch__spec *spec);
 };
 
-/* Adds the program's path, `verb` and the global flags to `words`. Here and below, `verb` is split
- * at its spaces, so it must not contain a user's text. */
+/* Adds the program's path, `verb` and the global flags to `words`. Here and below, `verb` is a
+ * subcommand, perhaps with arguments, such as "rm --force". It is split at its spaces, so it must
+ * not contain unchecked text. */
 int hutch__engine_program_begin(const struct hutch__call *call, const char *verb,
                                 struct hutch__words *words, hutch_error **err);
 /* Runs the command line `words` and waits for it to exit. `process` may set anything except the
- * name, the argv and the cancel token; its timeout defaults to the call's. A failure has the code
- * of the known error that it matches, and otherwise HUTCH_EENGINE_FAILED. */
+ * name, the argv and the cancel token; its timeout defaults to the call's. If the program exits
+ * with a failure, the result is the code of the known error that its message matches, or else
+ * HUTCH_EENGINE_FAILED. */
 int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
                               struct hutch__subprocess process, hutch_error **err);
 /* Runs `PROGRAM VERB -- OPERAND`. `operand` and `output` may be NULL. */

@@ -114,7 +114,7 @@ int hutch__driver_exec(const struct hutch__call *call, const struct hutch__conta
     HUTCH_AUTO_WORDS(words);
     if (call->detach_program) {
         hutch__words_add(&words, "%s", call->detach_program);
-        /* The 0 is the number of descriptors that the detached program is to keep. */
+        /* With 0, the detached program inherits no descriptors but stdin, stdout and stderr. */
         hutch__words_split(&words, "detach 0");
     }
     HUTCH_TRY(hutch__engine_program_begin(call, "exec --interactive --workdir=/", &words, err));

@@ -158,8 +158,8 @@ static int build_command(struct creation *creation, hutch_error **err)
 
 /* ---- Reading what `run` printed on stderr ---- */
 
-/* A daemon on another machine cannot see our files. Its error then names the guest's directory,
- * which contains the guest's hash. */
+/* An engine's daemon on another machine cannot mount the guest from our disk. Its error then names
+ * the guest's directory, which contains the guest's hash. */
 static bool failed_to_mount_guest(const struct creation *creation)
 {
     return creation->mounts_guest &&
@@ -330,7 +330,8 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
     json_auto_t *image = NULL;
     if (dialect->run_always_pulls) {
-        /* Building the command can refuse an option, and that should not wait for a long pull. */
+        /* The command is built here only to check the options, so that a refusal comes before a
+         * long pull. run_once() builds it again. */
         HUTCH_TRY(build_command(&creation, err));
         HUTCH_TRY(hutch__driver_ensure_image(call, &image, err));
         creation.command.image_user = dialect->read_image_user(image);

@@ -1,6 +1,6 @@
 /* The driver that the Apple, Docker and Podman engines share. Each function implements the
- * operation of the same name in engine/engine.h, by running the commands of the engine's dialect.
- */
+ * operation of the same name in engine/engine.h, by running the commands that the engine's dialect
+ * gives (see dialect.h). */
 #pragma once
 
 #include "engine/program/driver/dialect.h"

@@ -27,8 +27,8 @@ static struct hutch__pattern dangerous_names = {
     "NS[A-Z][a-z]).*",
 };
 
-/* Other characters have a meaning in an env file. For example, Podman takes a name that ends with
- * '*' as a pattern, and copies the host's variables that match it. */
+/* Whether `name` has only characters with no special meaning in an env file. For example, Podman
+ * takes a name that ends with '*' as a pattern, and copies the host's variables that match it. */
 static bool is_plain_name(const char *name)
 {
     return strspn(name, HUTCH_ALPHANUMERIC "_") > 0 &&
@@ -56,7 +56,7 @@ static int check_variable(const struct hutch__call *call, const struct hutch__pa
             variable->name);
     if (fits_in_env_file(variable))
         return 0;
-    /* If the match itself fails, so does the creation, so no variable gets through unchecked. */
+    /* An error during the match fails the creation, so that no variable gets through unchecked. */
     bool is_dangerous;
     HUTCH_TRY(hutch__pattern_match(&dangerous_names, variable->name, &is_dangerous, err));
     if (is_dangerous)

@@ -18,7 +18,7 @@ struct pull {
     const char *reference;
     struct hutch__buf output;
     struct hutch__buf errors;
-    char last_line[PROGRESS_LINE_MAX + 1]; /* the last line at the previous report */
+    char last_line[PROGRESS_LINE_MAX + 1]; /* what the previous progress report showed */
 };
 
 static void pull_clear(struct pull *pull)
@@ -136,7 +136,8 @@ int hutch__driver_list_images(const struct hutch__call *call, hutch_image_fn vis
     HUTCH_TRY(hutch__engine_program_call(call, dialect->list_images, NULL, &names, err));
     json_auto_t *images = NULL;
     HUTCH_TRY(hutch__driver_inspect_images(call, hutch__buf_text(&names), &images, err));
-    /* The program lists an image once for each of its names, and read_image() reports them all. */
+    /* The program lists an image once for each of its names, but one call of read_image() reports
+     * all of those names. So the repeats are skipped. */
     for (size_t i = 0; i < json_array_size(images); i++)
         if (!repeats_earlier_element(images, i))
             dialect->read_image(json_array_get(images, i), NULL, visit, call->user_data);

@@ -31,7 +31,8 @@ static int inspect_together(const struct hutch__call *call, const char *verb, co
                                         (struct hutch__subprocess){ .output = &output }, err));
     json_auto_t *elements =
         json_loadb(hutch__buf_text(&output), output.length, JSON_ALLOW_NUL, NULL);
-    /* Before its version 1.0, Apple's program answers a missing name with an empty array. */
+    /* A supported program fails for a missing name. An empty array is how Apple's program answered
+     * that before its version 1.0. */
     if (!json_array_size(elements))
         return hutch__fail(
             err, HUTCH_EENGINE_UNAVAILABLE,
