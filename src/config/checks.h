@@ -10,7 +10,8 @@ int hutch__spec_check_guest_features(const struct hutch__spec *spec, hutch_error
  * `parses_mounts` is set, it also checks the entries of the option `mounts`, and refuses any that
  * hutch could not parse. */
 int hutch__spec_check_mounts(const struct hutch__spec *spec, bool parses_mounts, hutch_error **err);
-/* The remaining rules apply only when a container is created. */
+/* Checks the rules that apply only when a container is created: the number of mounts, and network
+ * or platform options that contradict each other. */
 int hutch__spec_check_creation(const struct hutch__spec *spec, const char *engine_name,
                                hutch_error **err);
 

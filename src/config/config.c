@@ -111,7 +111,7 @@ int hutch__config_load(hutch_config *config, const json_t *object, unsigned flag
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)object, key, value) {
-        /* Editors use this key to find the schema. */
+        /* This key is not an option. Text editors use it to find a config file's schema. */
         if (strcmp(key, "$schema") != 0)
             HUTCH_TRY(load_option(updated, object, key, flags, err));
     }
@@ -138,9 +138,9 @@ int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_err
     return 0;
 }
 
-/* `entry` is a list or a map with one entry. It is added in place, since a copy for each entry
- * would take quadratic time. No other config shares the value, and a failure leaves it as it was.
- */
+/* Adds `entry`, a list or a map with one entry, to the option's existing value. That value is
+ * changed in place, since a copy for each entry would take quadratic time. This is safe because no
+ * other config shares it, and a failure leaves it as it was. */
 static int add_entry(json_t *values, const struct hutch__option *option, json_t *entry,
                      hutch_error **err)
 {

@@ -17,11 +17,13 @@ int hutch__config_load(hutch_config *config, const json_t *object, unsigned flag
                        hutch_error **err);
 /* Removes the options that would make a throwaway sandbox collide with one of the user's. */
 void hutch__config_make_disposable(hutch_config *config);
-/* A deep copy with the defaults filled in, in the table's order. `config` may be NULL. */
+/* Gives a deep copy of the config's values with the defaults filled in, in the order of the option
+ * table. `config` may be NULL. */
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err);
 /* A copy in which each environment value is null. */
 json_t *hutch__options_redact(const json_t *options);
-/* The options that have `trait` and are set. */
+/* The options that have `trait` and a value, which may be the default. Empty lists and maps are
+ * left out. */
 json_t *hutch__options_having_trait(const json_t *options, unsigned trait);
 
 int hutch__options_hash(const json_t *options, char out[HUTCH_CONFIG_HASH_SIZE], hutch_error **err);

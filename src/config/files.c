@@ -21,7 +21,7 @@ static int read_text(const char *path, struct hutch__buf *text, hutch_error **er
     return 0;
 }
 
-static int record_file(hutch_config *config, const char *path, hutch_error **err)
+static int add_to_files_read(hutch_config *config, const char *path, hutch_error **err)
 {
     struct hutch__path real;
     HUTCH_TRY(hutch__path_absolute(path, &real, err));
@@ -35,10 +35,11 @@ int hutch_config_load_file(hutch_config *config, const char *path, hutch_error *
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     HUTCH_TRY(read_text(path, &text, err));
     int r = hutch_config_load_json(config, text.data, text.length, 0, err);
-    return r < 0 ? hutch__wrap(err, r, "%s", path) : record_file(config, path, err);
+    return r < 0 ? hutch__wrap(err, r, "%s", path) : add_to_files_read(config, path, err);
 }
 
-/* Names the part of the value that a shell would have dropped, or returns NULL. */
+/* An env file's value is taken literally. This names the part of it that a shell would have
+ * dropped, for a warning, or returns NULL if there is none. */
 static const char *what_a_shell_would_drop(const char *value)
 {
     size_t length = strlen(value);
@@ -60,7 +61,7 @@ static int read_env_line(hutch_config *config, char *line, hutch_error **err)
     if (!line[name_length]) {
         while (name_length && strchr(" \t", line[name_length - 1]))
             line[--name_length] = '\0';
-        /* The message does not quote the line, which may be the rest of a secret. */
+        /* The message does not quote the line, which may belong to a secret of several lines. */
         if (!getenv(line))
             return hutch__fail(err, HUTCH_EINVALID,
                                "it has no '=' and names no variable that is set here; write "
@@ -94,7 +95,7 @@ int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_err
         if (r < 0)
             return hutch__wrap(err, r, "%s, line %zu", path, number);
     }
-    HUTCH_TRY(record_file(from_file, path, err));
+    HUTCH_TRY(add_to_files_read(from_file, path, err));
     return hutch_config_merge(config, from_file, err);
 }
 

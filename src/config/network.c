@@ -153,10 +153,10 @@ static int add_proxy_variables(struct hutch__spec *spec, hutch_error **err)
     char text[sizeof("http://127.0.0.1:65535")];
     snprintf(text, sizeof(text), "http://127.0.0.1:%d", HUTCH_PROXY_PORT);
     const char *url = hutch__spec_copy_text(spec, text, strlen(text));
-    const char *direct = no_proxy_value(spec);
+    const char *no_proxy = no_proxy_value(spec);
     const struct hutch__pair variables[] = {
-        { "http_proxy", url },         { "https_proxy", url }, { "HTTP_PROXY", url },
-        { "HTTPS_PROXY", url },        { "no_proxy", direct }, { "NO_PROXY", direct },
+        { "http_proxy", url },         { "https_proxy", url },   { "HTTP_PROXY", url },
+        { "HTTPS_PROXY", url },        { "no_proxy", no_proxy }, { "NO_PROXY", no_proxy },
         { "NODE_USE_ENV_PROXY", "1" },
     };
     const struct hutch__pair_list *written = &spec->written.env;
@@ -164,7 +164,7 @@ static int add_proxy_variables(struct hutch__spec *spec, hutch_error **err)
         .items =
             hutch__spec_allocate(spec, HUTCH_COUNT(variables) + written->count, sizeof(*env.items)),
     };
-    if (!url || !direct || !env.items)
+    if (!url || !no_proxy || !env.items)
         return hutch__fail_memory(err);
     for (size_t i = 0; i < HUTCH_COUNT(variables); i++)
         if (!has_variable(written, variables[i].name))

@@ -7,7 +7,7 @@
 
 enum {
     STRING_MAX = 2048,          /* bytes of an ordinary string */
-    TEXT_MAX = (128 << 10) - 1, /* bytes of a command's word, or of instructions */
+    TEXT_MAX = (128 << 10) - 1, /* bytes of a string with HUTCH_OPTION_ANY_TEXT */
     COUNT_MAX = 1 << 22,
 };
 

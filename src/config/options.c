@@ -27,8 +27,8 @@
 #define CPUS(member) FIELD(CPUS, double, member)
 #define SIZE(member) FIELD(SIZE, uint64_t, member)
 
-/* The usual sets of traits: for one of Mastra's options that shape the container, for an option
- * that each caller may choose for itself, and for one that says how to reach the engine. */
+/* The usual sets of traits: CONTAINER for Mastra's options that shape the container, CALLER for
+ * those that each caller chooses for itself, and ENGINE_ACCESS for how to reach the engine. */
 #define CONTAINER (HUTCH_OPTION_HASHED | HUTCH_OPTION_MASTRA)
 #define CALLER (HUTCH_OPTION_LIBRARY | HUTCH_OPTION_OPENABLE)
 #define ENGINE_ACCESS (HUTCH_OPTION_OPENABLE | HUTCH_OPTION_RECORDED)
@@ -205,7 +205,7 @@ int hutch__option_find(const char *key, const struct hutch__option **out, hutch_
             return 0;
         }
     }
-    /* People also write an option by its flag's name. */
+    /* Suggest the nearest key. Flags count too, since people often write one instead of a key. */
     struct hutch__nearest nearest = { .word = key };
     const char *meant = NULL;
     HUTCH_EACH_OPTION(option) {
@@ -245,8 +245,8 @@ bool hutch__option_is_set(const struct hutch__option *option, const struct hutch
 json_t *hutch__option_default(const struct hutch__option *option)
 {
     const char *text = option->public.default_json;
-    /* Most defaults are switches, and every call builds them, so those do not go through the
-     * parser. */
+    /* The defaults are built for each new spec, and most are switches, so those skip the JSON
+     * parser to save time. */
     if (text && option->type == HUTCH_TYPE_SWITCH)
         return json_boolean(strcmp(text, "true") == 0);
     return text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;

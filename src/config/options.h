@@ -19,6 +19,7 @@ enum hutch__option_type {
     HUTCH_TYPE_SIZE,
 };
 
+/* The bits of an option's `traits`. In each comment, "it" is the option. */
 enum {
     /* It shapes the container, so it is in the config hash and in the container's manifest. */
     HUTCH_OPTION_HASHED = 1 << 0,
@@ -30,12 +31,13 @@ enum {
     HUTCH_OPTION_OPENABLE = 1 << 3,
     /* The sandbox's record keeps it for later callers. */
     HUTCH_OPTION_RECORDED = 1 << 4,
-    /* Its value may start with a dash and hold control characters. */
+    /* Its value may be empty, start with a dash, hold control characters, and be up to 128 KiB
+     * long, unless its own `accepts` is stricter. */
     HUTCH_OPTION_ANY_TEXT = 1 << 5,
     /* It says where the engine keeps the container, as a Kubernetes namespace does. Containers in
      * different locations can have the same name. */
     HUTCH_OPTION_LOCATION = 1 << 6,
-    /* hutch_provider_create() sets it, and ignores any value in the stored options. */
+    /* hutch_provider_create() sets it, and ignores any value for it in its JSON argument. */
     HUTCH_OPTION_SET_BY_PROVIDER = 1 << 7,
 };
 
@@ -44,7 +46,7 @@ enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
 
 struct hutch__option {
     hutch_option public;
-    size_t field; /* its offset in struct hutch__spec */
+    size_t field; /* the offset in struct hutch__spec of the field that holds its value */
     enum hutch__option_type type;
     unsigned traits;
     /* A string, or each string of a list, must match the pattern and satisfy the function. Either
@@ -65,7 +67,8 @@ extern const size_t hutch__option_count;
 
 /* Finds an option by its key or alias. The error for an unknown key suggests the nearest one. */
 int hutch__option_find(const char *key, const struct hutch__option **out, hutch_error **err);
-/* `field` must point into `spec`, at a field that the table names. */
+/* Returns the option whose value `field` holds. `field` must point into `spec`, at a field that the
+ * table names. */
 const struct hutch__option *hutch__option_of_field(const struct hutch__spec *spec,
                                                    const void *field);
 /* Whether the spec has a value for the option that is not its default. If that value is a string,

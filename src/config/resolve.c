@@ -140,8 +140,8 @@ static int copy_option(struct hutch__spec *spec, const struct hutch__option *opt
     }
 }
 
-static int fall_back_to_variable(struct hutch__spec *spec, const char **field, const char *variable,
-                                 hutch_error **err)
+static int fall_back_to_environment(struct hutch__spec *spec, const char **field,
+                                    const char *variable, hutch_error **err)
 {
     const char *value = getenv(variable);
     if (*field || !value || !*value)
@@ -150,13 +150,13 @@ static int fall_back_to_variable(struct hutch__spec *spec, const char **field, c
     return *field ? 0 : hutch__fail_memory(err);
 }
 
-static int resolve_engine(struct hutch__spec *spec, hutch_error **err)
+static int resolve_engine_and_transport(struct hutch__spec *spec, hutch_error **err)
 {
     const char *variable = getenv("HUTCH_TRANSPORT");
     if (variable && !hutch__text_is_one_of(variable, "", "link", "exec", NULL))
         return hutch__fail(err, HUTCH_EINVALID, "HUTCH_TRANSPORT must be link or exec");
-    HUTCH_TRY(fall_back_to_variable(spec, &spec->engine, "HUTCH_ENGINE", err));
-    HUTCH_TRY(fall_back_to_variable(spec, &spec->transport, "HUTCH_TRANSPORT", err));
+    HUTCH_TRY(fall_back_to_environment(spec, &spec->engine, "HUTCH_ENGINE", err));
+    HUTCH_TRY(fall_back_to_environment(spec, &spec->transport, "HUTCH_TRANSPORT", err));
     spec->wants_exec_transport = spec->transport && strcmp(spec->transport, "exec") == 0;
     return 0;
 }
@@ -227,7 +227,7 @@ static void resolve_storage(struct hutch__spec *spec)
         return;
     kubernetes->storage = written;
     const char *unit = written + strspn(written, HUTCH_DIGITS ".");
-    /* Kubernetes has the units k and Ki, but not K. */
+    /* The option accepts "K", but Kubernetes has only k and Ki, so "K" counts as no unit. */
     kubernetes->storage_has_unit = *unit && strcmp(unit, "K") != 0;
 }
 
@@ -241,7 +241,7 @@ int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out
     HUTCH_EACH_OPTION(option)
         HUTCH_TRY(copy_option(spec, option, err));
 
-    HUTCH_TRY(resolve_engine(spec, err));
+    HUTCH_TRY(resolve_engine_and_transport(spec, err));
     resolve_image(spec);
     HUTCH_TRY(resolve_platform(spec, err));
     spec->command_is_default = has_default_value(spec, &spec->command);

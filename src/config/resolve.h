@@ -3,9 +3,10 @@
 
 #include "config/options.h"
 
-/* Makes a spec that shares `options` and `given`, so neither may change afterwards. NULL for either
- * one means that making it ran out of memory. A value of the wrong type is HUTCH_ESTATE, because a
- * caller's values have been checked, and so it can only have come from a damaged file. */
+/* Makes a spec from `options`, which has every value, and `given`, which has only those that the
+ * caller set. The spec shares both, so neither may change afterwards. If either is NULL, this
+ * reports that memory ran out. A value of the wrong type is HUTCH_ESTATE, because a caller's values
+ * have been checked, and so it can only have come from a damaged file. */
 int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out,
                         hutch_error **err);
 
@@ -14,7 +15,7 @@ int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out
 void *hutch__spec_allocate(struct hutch__spec *spec, size_t count, size_t size);
 char *hutch__spec_copy_text(struct hutch__spec *spec, const char *text, size_t length);
 
-/* These derive their part of the spec from the options as they were written. */
+/* These derive the mounts and the network from `spec->written`. */
 int hutch__mounts_resolve(struct hutch__spec *spec, hutch_error **err);
 int hutch__network_resolve(struct hutch__spec *spec, hutch_error **err);
 

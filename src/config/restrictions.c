@@ -6,7 +6,7 @@
 
 static const struct restriction {
     const char *key;
-    /* A caller who gives one of these has also made its own choice about `key`. */
+    /* A caller who gives one of these options does not inherit `key`, just as if it gave `key`. */
     const char *overridden_by[2];
 } table[] = {
     { "network", { "allowHosts" } },
@@ -89,7 +89,8 @@ static int add_inherited_options(json_t *options, const json_t *given, const jso
     return 0;
 }
 
-/* The usual checks would refuse these too, but would blame an option that the caller never gave. */
+/* Refuses the caller's options that conflict with an inherited network restriction. The checks in
+ * checks.c would refuse them too, but would blame an option that the caller never gave. */
 static int refuse_options_that_need_a_network(const json_t *options, const json_t *given,
                                               hutch_error **err)
 {

@@ -1,7 +1,8 @@
 /* A sandbox that starts from a checkpoint inherits the restrictions of the sandbox that was saved,
- * unless its caller sets its own. It never inherits anything that grants access, such as a volume
- * or a variable. Restrictions are options in JSON, which other code stores and passes on without
- * reading them. */
+ * unless its caller sets its own. Restrictions are the options in the table in restrictions.c, such
+ * as `memory` and `allowHosts`. Options that hand over something of the host's, such as a volume or
+ * a variable, are never inherited. Restrictions are kept as JSON, which other code stores and
+ * passes on without reading it. */
 #pragma once
 
 #include "config/spec.h"

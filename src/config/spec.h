@@ -1,7 +1,7 @@
 /* A spec is a sandbox's options, resolved once into typed values.
  *
  * Options are JSON only in this folder and in storage. All other code reads the fields below, and
- * never looks an option up by its name or parses its value. Each row of the option table
+ * never looks a value up by its option's name or parses it. Each row of the option table
  * (options.c) names the field that holds its value.
  *
  * A spec never changes once it is made, so threads may share it, and it owns everything that it
@@ -15,8 +15,9 @@
 #define HUTCH_HOST_IMAGE "host"
 
 enum {
-    /* The limit of a sandbox without `pidsLimit`. It is not the option's default, because a default
-     * would enter the hash, and an engine that cannot set the limit would refuse it. */
+    /* The process limit of a sandbox without `pidsLimit`. It is not the option's default, because a
+     * default would change the config hash, and an engine that cannot set the limit would then
+     * refuse every sandbox. */
     HUTCH_DEFAULT_PIDS_LIMIT = 8192,
     /* Where a sandbox with `allowHosts` finds its proxy, on its own loopback. */
     HUTCH_PROXY_PORT = 33128,
@@ -151,8 +152,8 @@ struct hutch__kubernetes_spec {
     const char *runtime_class;
 };
 
-/* The options that the fields of a spec are derived from, as they were written. Only this folder
- * reads them. */
+/* The options that need more work before they become fields of the spec, as they were written. Only
+ * this folder reads them. */
 struct hutch__written_options {
     const char *network;
     const char *os;
@@ -177,7 +178,7 @@ struct hutch__spec {
     struct hutch__image_spec image;
     struct hutch__platform_spec platform;
     struct hutch__text_list command;
-    bool command_is_default; /* the main process only sleeps, so it needs nothing of the sandbox */
+    bool command_is_default; /* it only sleeps, so it needs no working directory and never exits */
     struct hutch__pair_list env;
     struct hutch__pair_list exec_env;
     struct hutch__pair_list labels;
@@ -207,9 +208,9 @@ struct hutch__spec {
 
     /* The rest is private to this folder. */
     struct hutch__written_options written;
-    json_t *options; /* with the defaults filled in */
-    json_t *given;   /* only those that the caller set */
-    struct hutch__spec_block *blocks;
+    json_t *options;                  /* with the defaults filled in */
+    json_t *given;                    /* only those that the caller set */
+    struct hutch__spec_block *blocks; /* the memory from hutch__spec_allocate() */
 };
 
 /* Resolves a caller's config, which may be NULL, with the defaults. */

@@ -38,7 +38,7 @@ int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, h
     return hutch__spec_resolve(complete, given, out, err);
 }
 
-/* Every call reads a record, and none needs the defaults from it, so they are not filled in. */
+/* This leaves out the defaults to save time: records are read often, and no reader needs them. */
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err)
 {
     json_auto_t *recorded = hutch__options_having_trait(options, HUTCH_OPTION_RECORDED);
@@ -151,7 +151,8 @@ void hutch__spec_list_differences(const struct hutch__spec *spec, const json_t *
         if (!has_same_value(option, ours, manifest_options))
             hutch__buf_printf(out, "%s%s", out->length ? ", " : "", option->public.key);
     }
-    /* The values of variables are the only thing that a manifest leaves out. */
+    /* The config hashes differ, but no key does. The difference must then be in a variable's value,
+     * which is the only thing that a manifest leaves out. */
     if (!out->length && spec->written.env.count)
         hutch__buf_printf(out, "a value in env");
 }

@@ -1,6 +1,6 @@
 /* The options that are stored with a sandbox. A container's manifest keeps those that shape the
- * container, without the values of its variables. A sandbox's record keeps those that also apply to
- * later callers. */
+ * container (HUTCH_OPTION_HASHED), without the values of its variables. A sandbox's record keeps
+ * those that also apply to later callers (HUTCH_OPTION_RECORDED). */
 #pragma once
 
 #include "base/buf.h"
@@ -9,9 +9,9 @@
 json_t *hutch__spec_manifest_options(const struct hutch__spec *spec);
 json_t *hutch__spec_record_options(const struct hutch__spec *spec);
 
-/* These make a spec from the options of a manifest, over the defaults, or from those of a record
- * alone. Each takes only the options that belong there, so a manifest cannot name a host program.
- * They fail with HUTCH_ESTATE if the options are damaged. */
+/* These make a spec from stored options. The first fills in the defaults, and the second does not.
+ * Each takes only the options that belong in a manifest or a record, so a manifest cannot name a
+ * host program. They fail with HUTCH_ESTATE if the options are damaged. */
 int hutch__spec_from_manifest(const json_t *options, struct hutch__spec **out, hutch_error **err);
 int hutch__spec_from_record(const json_t *options, struct hutch__spec **out, hutch_error **err);
 /* Checks the options of a manifest that another program could have written, by the same rules as a
@@ -24,9 +24,9 @@ struct hutch__stored_sandbox {
     const char *name; /* of its container, if that does not follow from the id */
     const char *engine;
     const json_t *manifest_options;
-    /* True if only hutch can have written the manifest. Otherwise `allowHosts` is taken from the
-     * record alone, because an image can bring labels of its own, and must not choose what the host
-     * connects to. */
+    /* True if only hutch can have written the manifest. Other manifests may be kept in a
+     * container's labels, which an image can supply too. `allowHosts` is then taken from the record
+     * alone, because an image must not choose what the host connects to. */
     bool manifest_is_trusted;
     /* These two stand in for the manifest of a container that another program made. */
     const char *image;

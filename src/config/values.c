@@ -9,7 +9,7 @@
 
 enum {
     ID_MAX = 1024,
-    INNER_PATH_MAX = 1024,
+    CONTAINER_PATH_MAX = 1024,
     USER_MAX = 128,
 };
 
@@ -28,14 +28,14 @@ bool hutch__is_id(const char *text)
 
 bool hutch__is_absolute(const char *text)
 {
-    return *text == '/' && strlen(text) < INNER_PATH_MAX;
+    return *text == '/' && strlen(text) < CONTAINER_PATH_MAX;
 }
 
 bool hutch__is_mount_target(const char *text, size_t length)
 {
     /* The copy gets a trailing slash, so that the search for "/../" also finds a final "..". */
-    char path[INNER_PATH_MAX + sizeof("/")];
-    if (*text != '/' || length >= INNER_PATH_MAX)
+    char path[CONTAINER_PATH_MAX + sizeof("/")];
+    if (*text != '/' || length >= CONTAINER_PATH_MAX)
         return false;
     snprintf(path, sizeof(path), "%.*s/", (int)length, text);
     return !strchr(path, ':') && !hutch__has_control(path) && !strstr(path, "/../");
@@ -95,10 +95,10 @@ size_t hutch__volume_path_length(const char *text)
 
 const char *hutch__image_local_path(const char *reference)
 {
-    static const char *const transports[] = { "oci:", "oci-archive:", "docker-archive:" };
-    for (size_t i = 0; i < HUTCH_COUNT(transports); i++)
-        if (hutch__text_starts_with(reference, transports[i]))
-            return reference + strlen(transports[i]);
+    static const char *const prefixes[] = { "oci:", "oci-archive:", "docker-archive:" };
+    for (size_t i = 0; i < HUTCH_COUNT(prefixes); i++)
+        if (hutch__text_starts_with(reference, prefixes[i]))
+            return reference + strlen(prefixes[i]);
     return NULL;
 }
 

@@ -7,7 +7,9 @@
 #include "base/json/json.h"
 #include "base/path.h"
 
+/* Whether `text` is 1 to 1024 bytes long, the only rule for an id or a checkpoint's name. */
 bool hutch__is_id(const char *text);
+/* Whether `text` is an absolute path of fewer than 1024 bytes. */
 bool hutch__is_absolute(const char *text);
 /* Checks the first `length` bytes of `text`. */
 bool hutch__is_mount_target(const char *text, size_t length);
@@ -18,7 +20,7 @@ bool hutch__is_address(const char *text);
 bool hutch__is_published_port(const char *text);
 bool hutch__is_user(const char *text);
 bool hutch__has_control(const char *text);
-/* Checks an environment entry without ever quoting a value. */
+/* Checks a variable's name and size. The error never quotes the value, which may be a secret. */
 int hutch__env_check(const char *name, size_t name_length, size_t value_length, hutch_error **err);
 
 /* The length of a volume's "PATH", "PATH:ro" or "PATH:rw" without that suffix. */

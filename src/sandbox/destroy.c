@@ -1,5 +1,5 @@
-/* Destroying a sandbox: stop its container and delete it, unless that would lose unapplied changes.
- */
+/* Destroying a sandbox: stop its container and delete it, unless that would lose changes in a
+ * review volume that have not been applied. */
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "egress/proxy_control.h"

@@ -6,14 +6,15 @@
 
 HUTCH_DEFINE_AUTO(hutch_result)
 
-/* This is more than any pipe or flow-control window holds, so the probe also tests flow control. */
+/* How much run_probe() sends through `cat`. It is more than any pipe or flow-control window holds,
+ * so that flow control is tested too. */
 enum { PROBE_BYTES = 3 << 20 };
 
-/* Stores a warning, such as that the sandbox fell back to the transport 'exec'. `problem` is a
- * hutch_error **. */
-static void note_fallback(void *problem, const char *message)
+/* The on_warning callback. It stores a warning, such as that the sandbox fell back to the transport
+ * 'exec', in the hutch_error * that `fallback` points to. */
+static void note_fallback(void *fallback, const char *message)
 {
-    hutch__error_set(problem, HUTCH_EUNSUPPORTED, 0, "%s", message);
+    hutch__error_set(fallback, HUTCH_EUNSUPPORTED, 0, "%s", message);
 }
 
 static int run_probe(hutch_sandbox *sandbox, hutch_error **err)
@@ -54,24 +55,25 @@ static int try_sandbox(const hutch_config *config, const struct hutch__engine *e
                        const struct hutch__feature_check *feature, hutch_error **fallback,
                        hutch_error **err)
 {
-    HUTCH_AUTO(hutch_config) probe = NULL;
-    HUTCH_TRY(hutch_config_new(&probe, err));
-    HUTCH_TRY(hutch_config_set(probe, "image", engine->doctor_image, err));
-    /* The network has a check of its own, whose failure must not fail the others. */
+    HUTCH_AUTO(hutch_config) trial_config = NULL;
+    HUTCH_TRY(hutch_config_new(&trial_config, err));
+    HUTCH_TRY(hutch_config_set(trial_config, "image", engine->doctor_image, err));
+    /* The network is one of the engine's feature checks. It is off for the other checks, so that a
+     * broken network does not fail them too. */
     if (engine->feature_checks)
-        HUTCH_TRY(hutch_config_set(probe, "network", "none", err));
+        HUTCH_TRY(hutch_config_set(trial_config, "network", "none", err));
     if (config)
-        HUTCH_TRY(hutch_config_merge(probe, config, err));
+        HUTCH_TRY(hutch_config_merge(trial_config, config, err));
     if (feature)
-        HUTCH_TRY(hutch_config_set(probe, feature->key, feature->value, err));
-    hutch__config_make_disposable(probe);
+        HUTCH_TRY(hutch_config_set(trial_config, feature->key, feature->value, err));
+    hutch__config_make_disposable(trial_config);
 
     hutch_sandbox_options options = HUTCH_SANDBOX_OPTIONS_INIT;
     options.flags = HUTCH_SANDBOX_EPHEMERAL;
     options.on_warning = note_fallback;
     options.user_data = fallback;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(hutch_sandbox_new(&sandbox, probe, &options, err));
+    HUTCH_TRY(hutch_sandbox_new(&sandbox, trial_config, &options, err));
     int r = feature ? hutch_sandbox_start(sandbox, NULL, NULL, err) : run_probe(sandbox, err);
     int destroyed = hutch_sandbox_destroy(sandbox, 0, NULL, r < 0 ? NULL : err);
     return r < 0 ? r : destroyed;

@@ -6,7 +6,8 @@
 #include "config/restrictions.h"
 #include "sandbox/ownership.h"
 
-/* The manifest of a container that hutch 0.1.0 created does not name its seed. */
+/* Whether the spec names a different seed from the one that the container was created with. A
+ * manifest that hutch 0.1.0 wrote does not name its seed, and the answer is then false. */
 static bool names_another_seed(const struct hutch__spec *spec,
                                const struct hutch__container *container)
 {

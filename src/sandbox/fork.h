@@ -1,10 +1,10 @@
 /* A fork is a sandbox that starts from a checkpoint. It inherits the checkpoint's restrictions; see
- * config/restrictions.h.
+ * config/restrictions.h. Its seed is the checkpoint that the option `seedCheckpointName` names.
  *
  * A checkpoint can be replaced or removed, so a container's manifest keeps the restrictions that it
- * was created with, and the name of its seed checkpoint. The config hash covers the inherited
- * options. A caller can therefore reconnect with the options that it first gave, and also with the
- * inherited ones spelt out. */
+ * was created with in "restrictions", and the name of its seed in "seed" ("" for none). The config
+ * hash is computed after inheriting. A caller can therefore reconnect with the options that it
+ * first gave, and also with the inherited ones spelt out. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -15,8 +15,8 @@
 int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
                         const struct hutch__container *container, json_t **restrictions,
                         hutch_error **err);
-/* Does the same for a new object, so that its instructions are right before its first start. It
- * ignores errors, because the start will meet them again and report them. */
+/* Does the same for a new object, so that hutch_sandbox_instructions() is right before the first
+ * start. It ignores errors, because the start will meet them again and report them. */
 void hutch__fork_inherit_before_start(hutch_sandbox *sandbox);
 /* Warns if the caller named a seed checkpoint, but the container already exists and was not created
  * with that seed. */

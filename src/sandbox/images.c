@@ -17,16 +17,16 @@ int hutch_image_pull(const hutch_config *config, const char *reference,
                      const hutch_pull_options *options, hutch_error **err)
 {
     hutch_pull_options pull;
-    HUTCH_AUTO(hutch__spec) named = NULL;
+    HUTCH_AUTO(hutch__spec) image_spec = NULL;
     HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
     HUTCH_TRY(hutch__sized_copy(&pull, sizeof(pull), options, err));
-    HUTCH_TRY(resolve_image(reference, &named, err));
+    HUTCH_TRY(resolve_image(reference, &image_spec, err));
     HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
     call.cancel = pull.cancel;
     call.on_progress = pull.on_progress;
     call.user_data = pull.user_data;
-    return call.engine->pull(&call, named->image.reference, pull.on_image, err);
+    return call.engine->pull(&call, image_spec->image.reference, pull.on_image, err);
 }
 
 int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
@@ -41,12 +41,12 @@ int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *use
 
 int hutch_image_remove(const hutch_config *config, const char *reference, hutch_error **err)
 {
-    HUTCH_AUTO(hutch__spec) named = NULL;
+    HUTCH_AUTO(hutch__spec) image_spec = NULL;
     HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
-    HUTCH_TRY(resolve_image(reference, &named, err));
+    HUTCH_TRY(resolve_image(reference, &image_spec, err));
     HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
-    return call.engine->remove_image(&call, named->image.reference, err);
+    return call.engine->remove_image(&call, image_spec->image.reference, err);
 }
 
 int hutch_sandbox_prefetch(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)

@@ -218,7 +218,8 @@ static int add_to_list(void *context, const struct hutch__container *container, 
         return 0;
     HUTCH_CLEANUP(info_clear) hutch_info info = { 0 };
     HUTCH_TRY(hutch__spec_of_container(&list->call, container, id, NULL, &info.spec, err));
-    /* The engine could not describe the container, so the default image would be a guess. */
+    /* The engine could not describe the container, so its image is not known. The spec has the
+     * default image, which is removed so that the list does not show a guess. */
     if (!hutch__container_exists(container)) {
         HUTCH_AUTO(hutch__spec) guessed = HUTCH_TAKE(info.spec);
         HUTCH_TRY(hutch__spec_with_text(guessed, &guessed->image.reference, NULL, &info.spec, err));

@@ -43,6 +43,7 @@ int hutch__spec_of_container(const struct hutch__call *call,
     return hutch__spec_reopen(&stored, config, out, err);
 }
 
+/* The state of hutch_sandbox_open() while it looks for the container that has `wanted_id`. */
 struct search {
     const char *wanted_id;
     const hutch_config *config;
@@ -67,7 +68,7 @@ static bool is_found(const struct search *search)
     return search->name.text[0] != '\0';
 }
 
-/* Directs the search's call to the engine that the record and the caller name. */
+/* Gives `search->call` its engine: the caller's, or else the record's, or else the default. */
 static int choose_engine(struct search *search, const struct hutch__record *record,
                          hutch_error **err)
 {
@@ -78,7 +79,8 @@ static int choose_engine(struct search *search, const struct hutch__record *reco
     return hutch__engine_choose(search->spec, &search->call.engine, err);
 }
 
-/* Accepts the container `name` if it has the wanted id. With `any_id`, its id does not matter. */
+/* Looks up the container `name`, and makes it the search's result if it has the wanted id. With
+ * `any_id`, its id does not matter. */
 static int try_name(struct search *search, const char *name, bool any_id, hutch_error **err)
 {
     const struct hutch__engine *engine = search->call.engine;
@@ -139,7 +141,8 @@ static int try_listed(void *context, const struct hutch__container *container, h
     return try_name(search, container->name, false, err);
 }
 
-/* For a sandbox without a record, such as one that Mastra's provider created. */
+/* Searches the containers' labels for the id. This finds a sandbox that has no record, such as one
+ * that Mastra's provider created. */
 static int try_labels(struct search *search, hutch_error **err)
 {
     const struct hutch__call *call = &search->call;
@@ -147,14 +150,15 @@ static int try_labels(struct search *search, hutch_error **err)
     const struct hutch__engine *engine = call->engine;
     /* Try the name that follows from the id first, because listing thousands of containers is
      * slow. */
-    struct hutch__container_name usual = hutch__container_name(engine, search->wanted_id);
-    HUTCH_TRY(try_name(search, usual.text, false, err));
+    struct hutch__container_name default_name = hutch__container_name(engine, search->wanted_id);
+    HUTCH_TRY(try_name(search, default_name.text, false, err));
     if (!is_found(search))
         HUTCH_TRY(engine->list(call, try_listed, search, err));
     if (is_found(search))
         return 0;
     /* The caller may have given a container's name in the place of an id. */
-    return try_name(search, engine->name_container ? usual.text : search->wanted_id, true, err);
+    return try_name(search, engine->name_container ? default_name.text : search->wanted_id, true,
+                    err);
 }
 
 static int fail_not_found(const struct search *search, hutch_error **err)

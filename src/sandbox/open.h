@@ -1,4 +1,4 @@
-/* Finding a sandbox that exists by its id alone. */
+/* Finding an existing sandbox by its id alone. */
 #pragma once
 
 #include "sandbox/sandbox.h"

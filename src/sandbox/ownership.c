@@ -27,7 +27,8 @@ struct hutch__container_name hutch__container_name(const struct hutch__engine *e
         if (continues_character)
             continue;
         name.text[length++] = (char)(strchr(HUTCH_ALPHANUMERIC "_.", *c) ? *c : '-');
-        /* Mastra replaces each UTF-16 unit, and a four-byte character is two of them. */
+        /* Mastra's JavaScript writes a dash for each UTF-16 unit, and a four-byte character is two
+         * such units. */
         if (byte >= 0xf0)
             name.text[length++] = '-';
     }
@@ -82,14 +83,15 @@ int hutch__sandbox_find_container(const hutch_sandbox *sandbox, const struct hut
 {
     hutch__container_clear(out);
     HUTCH_TRY(call->engine->find(call, sandbox->container_name, out, err));
-    const char *owner = hutch__container_sandbox_id(out);
-    if (!hutch__container_exists(out) || (owner && strcmp(owner, hutch_sandbox_id(sandbox)) == 0))
+    const char *labelled_id = hutch__container_sandbox_id(out);
+    if (!hutch__container_exists(out) ||
+        (labelled_id && strcmp(labelled_id, hutch_sandbox_id(sandbox)) == 0))
         return 0;
-    if (owner)
+    if (labelled_id)
         return hutch__fail(err, HUTCH_ENOT_OWNED,
                            "the container '%s' belongs to sandbox '%.200s'; choose another id or "
                            "name",
-                           sandbox->container_name, owner);
+                           sandbox->container_name, labelled_id);
     return hutch__fail(err, HUTCH_ENOT_OWNED,
                        "the container '%s' lacks a sandbox's labels, so hutch leaves it alone; "
                        "choose another id or name",

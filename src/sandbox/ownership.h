@@ -1,5 +1,6 @@
 /* Which container is a sandbox's: its name, its labels, and the checks on them. The rules are those
- * of Mastra's providers, so that either can reconnect to the other's containers. */
+ * of Mastra's providers, so that hutch and they can reconnect to each other's containers. (The
+ * owner of an ephemeral sandbox is another matter; see owner_lock.h.) */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -7,8 +8,9 @@
 /* Turns `wanted` into a name that the engine accepts. A valid name stays as it is. */
 struct hutch__container_name hutch__container_name(const struct hutch__engine *engine,
                                                    const char *wanted);
-/* The labels of a new container: the ownership labels, and those of the user's that do not clash.
- */
+/* The labels of a new container. hutch's labels mark it as a sandbox, and give its id, its config
+ * hash and whether it is ephemeral. The user's labels are added too, except any that has the name
+ * of one of hutch's. */
 json_t *hutch__ownership_labels(const hutch_sandbox *sandbox);
 /* The id of the sandbox that the container belongs to; NULL if it does not belong to one. */
 const char *hutch__container_sandbox_id(const struct hutch__container *container);
@@ -21,6 +23,7 @@ int hutch__sandbox_find_container(const hutch_sandbox *sandbox, const struct hut
 /* The same, but an absent container is HUTCH_ENOT_FOUND. */
 int hutch__sandbox_require_container(const hutch_sandbox *sandbox, const struct hutch__call *call,
                                      struct hutch__container *out, hutch_error **err);
-/* Refuses a container that was created with other options than the object has. */
+/* Refuses a container whose config hash differs from the object's. It accepts a container that has
+ * no hash, and any container if the object came from hutch_sandbox_open(). */
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err);

@@ -1,5 +1,6 @@
-/* Descriptors by which an editor stores a sandbox's options and builds it again. Stored options are
- * not trusted: they choose neither the engine nor a host program. */
+/* A provider is a descriptor by which an application, such as Mastra's editor, stores a sandbox's
+ * options as JSON and later builds the sandbox from them. Those options are not trusted: they may
+ * choose neither the engine nor a host program. */
 #include <string.h>
 
 #include "config/config.h"
@@ -7,7 +8,7 @@
 struct provider {
     hutch_provider public;
     const char *engine;
-    unsigned required_traits; /* of the options that its schema offers */
+    unsigned required_traits; /* its schema offers only the options that have all of these */
 };
 
 static const struct provider providers[] = {
@@ -37,6 +38,7 @@ static bool is_set_only_in_code(const struct hutch__option *option)
     return option->public.trusted || option->traits & HUTCH_OPTION_SET_BY_PROVIDER;
 }
 
+/* Whether the schema of the provider in `context` has the option. NULL means a config file. */
 static bool is_offered(const struct hutch__option *option, const void *context)
 {
     const struct provider *provider = context;

@@ -1,4 +1,5 @@
-/* Removing what no sandbox needs. */
+/* hutch_prune() removes ephemeral sandboxes whose owners have gone, and ephemeral records that have
+ * no container. It then lets the engine remove whatever else no sandbox needs. */
 #include <sys/stat.h>
 
 #include "base/cancel.h"
@@ -70,7 +71,7 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
     if (!is_abandoned(call, &container) || hutch__refuse_if_unapplied(call, &container, NULL) < 0)
         return 0;
     HUTCH_TRY(engine->stop(call, &container, 0, err));
-    /* It may have made changes between the first check and the stop. */
+    /* A command may have changed a review volume between the check above and the stop. */
     if (container.running && hutch__refuse_if_unapplied(call, &container, NULL) < 0)
         return 0;
     hutch_pruned pruned = { .kind = "sandbox",
@@ -83,6 +84,7 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
     return 0;
 }
 
+/* Whether it is too late for the container of the record at `record_path` to appear. */
 static bool creation_is_over(const struct hutch__call *call, const char *record_path)
 {
     struct stat status;
@@ -91,15 +93,15 @@ static bool creation_is_over(const struct hutch__call *call, const char *record_
     return stat(record_path, &status) == 0 && time(NULL) - status.st_mtime > LATE_CREATION_MAX_S;
 }
 
-/* An ephemeral sandbox's record is written before its container, so a kill can leave only the
- * record. */
+/* An ephemeral sandbox's record is written before its container is created. A start that is killed
+ * in between leaves a record with no container, which this removes. */
 static void remove_record_without_container(const struct hutch__call *call, const char *path)
 {
-    json_auto_t *file = NULL;
-    hutch__json_load(path, &file, NULL);
-    const char *id = hutch__json_string(file, "id");
-    const char *name = hutch__json_string(file, "containerName");
-    if (!id || !name || !hutch__json_flag(file, "ephemeral") || !creation_is_over(call, path))
+    json_auto_t *document = NULL;
+    hutch__json_load(path, &document, NULL);
+    const char *id = hutch__json_string(document, "id");
+    const char *name = hutch__json_string(document, "containerName");
+    if (!id || !name || !hutch__json_flag(document, "ephemeral") || !creation_is_over(call, path))
         return;
     HUTCH_AUTO_RECORD(record);
     if (hutch__record_of(call, id, name, &record, NULL) < 0 || !record.document)

@@ -60,7 +60,8 @@ int hutch__record_of(const struct hutch__call *call, const char *id, const char 
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container)
 {
-    /* The label guards against a record that has outlived an earlier container of this name. */
+    /* A record may be left over from an earlier, ephemeral container of this name, so the container
+     * must also have the ephemeral label. */
     const char *id = hutch__container_sandbox_id(container);
     if (!id || !hutch__container_has_ephemeral_label(container))
         return false;
@@ -116,8 +117,8 @@ static json_t *document_after_start(const hutch_sandbox *sandbox, const struct h
         bool is_ephemeral = hutch__record_says_ephemeral(call, container);
         return make_document(sandbox, has_label ? json_boolean(is_ephemeral) : NULL);
     }
-    /* An ephemeral object does not store its options in a sandbox that already exists. The
-     * exception is an idle timeout that it was given, since a sandbox can have only one. */
+    /* An object with HUTCH_SANDBOX_EPHEMERAL does not store its options in an existing record. The
+     * exception is an idle timeout that it was given, since all clients of a sandbox share one. */
     const struct hutch__spec *spec = sandbox->spec;
     if (hutch__spec_was_given(spec, &spec->idle_timeout_ms) &&
         spec->idle_timeout_ms != stored->spec->idle_timeout_ms)
@@ -164,7 +165,8 @@ int hutch__record_update(const hutch_sandbox *sandbox, const struct hutch__call 
     HUTCH_TRY(hutch__record_save(home, id, wanted, err));
     if (!json_is_false(json_object_get(wanted, "ephemeral")))
         return 0;
-    /* Otherwise a power cut could bring back the record that lets prune delete the sandbox. */
+    /* The sandbox has been made permanent. Without a sync, a power cut could bring back the old
+     * record, which says that it is ephemeral and lets prune delete it. */
     HUTCH_TRY(hutch__file_sync(hutch__record_path(home, id).text, err));
     return hutch__file_sync(hutch__path("%s/records", home).text, err);
 }

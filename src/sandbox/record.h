@@ -1,7 +1,7 @@
-/* A sandbox's record is a file that is named after its id. It says where the sandbox is kept, so
- * that the id alone finds it. It also holds what can change after creation: the remembered options,
- * and whether the sandbox is still ephemeral. All other code takes those facts from the record.
- * Whoever writes a record holds the container's lock. */
+/* A sandbox's record is a file that is named after the SHA-256 of its id. It says where the sandbox
+ * is kept, so that the id alone finds it. It also holds what can change after creation: the options
+ * with HUTCH_OPTION_RECORDED, and whether the sandbox is still ephemeral. All other code takes
+ * those facts from the record. Whoever writes a record holds the container's lock. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -11,14 +11,14 @@ struct hutch__record {
     json_t *document; /* the parsed file, which owns the two strings below */
     const char *engine;
     const char *container_name;
-    struct hutch__spec *spec; /* the remembered options */
+    struct hutch__spec *spec; /* only the options with HUTCH_OPTION_RECORDED */
 };
 
 void hutch__record_clear(struct hutch__record *record);
 #define HUTCH_AUTO_RECORD(name) HUTCH_CLEANUP(hutch__record_clear) struct hutch__record name = { 0 }
 
-/* A damaged record counts as none, since the container's labels can stand in for it. A record that
- * could not be read is an error, or a start would overwrite it. */
+/* A damaged record counts as none, since the container's labels can stand in for it. A failure to
+ * read the file is an error, because otherwise a start could overwrite a good record. */
 int hutch__record_read(const char *home, const char *id, struct hutch__record *out,
                        hutch_error **err);
 /* The same, but a record that is about another container also counts as none. */
@@ -26,8 +26,8 @@ int hutch__record_of(const struct hutch__call *call, const char *id, const char 
                      struct hutch__record *out, hutch_error **err);
 bool hutch__record_has_engine(const struct hutch__record *record, const char *engine);
 
-/* Whether the container may be deleted once its owner has gone. It may not if its record cannot be
- * read. */
+/* Whether the container is still ephemeral, and so may be deleted once its owner has gone. The
+ * answer is false if its record cannot be read. */
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container);
 /* Gives the recorded idle timeout, or that of the call's spec if there is no record. 0 means no

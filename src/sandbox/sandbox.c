@@ -12,7 +12,8 @@
 
 enum {
     TRANSITION_POLL_MS = 2,
-    /* The keepalive process may not have reached the container yet, and needs time to stop it. */
+    /* How long hutch_sandbox_free() waits for `keepalive` before killing it. The engine may not
+     * have started that shell yet, and the shell needs time to stop the container. */
     KEEPALIVE_EXIT_MS = 2000,
 };
 

@@ -17,15 +17,16 @@ struct hutch_sandbox {
     char container_name[HUTCH_CONTAINER_NAME_SIZE];
     struct hutch__path home;
     uint64_t made_at_us;
-    bool opened; /* it was found by its id, so it never creates, and it accepts any config hash */
+    bool opened; /* from hutch_sandbox_open(): it never creates a container or checks its hash */
 
     /* The current spec: `own_spec`, plus what it inherits from a checkpoint. A start may replace it
      * while other threads read it, so the earlier specs are not freed until the object is. */
     _Atomic(const struct hutch__spec *) spec;
 
     /* These are used only during a transition. */
-    struct hutch__inherited_spec *inherited_specs;
-    /* On the transport 'exec', an ephemeral container stops when this process ends. */
+    struct hutch__inherited_spec *inherited_specs; /* owns each `spec` other than `own_spec` */
+    /* On the transport 'exec', an owner runs this shell in its ephemeral container. The shell stops
+     * the container when its stdin closes, as it does when the owner exits. */
     struct hutch__child keepalive;
     int owner_lock; /* see sandbox/owner_lock.h; -1 for none */
 
@@ -35,6 +36,7 @@ struct hutch_sandbox {
     struct hutch__route route;
     bool in_transition;
     pthread_t transition_thread;
+    /* See hutch__hook_claim() in sandbox/stop.h for these two. */
     bool in_stop_hook;
     bool in_destroy_hook;
 };
@@ -48,7 +50,8 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
 /* Takes ownership of `spec`, even if it fails, and makes it the current one. Call it only during a
  * transition, or before the object is shared. */
 int hutch__sandbox_adopt_spec(hutch_sandbox *sandbox, struct hutch__spec *spec, hutch_error **err);
-/* Whether a start by this object makes the sandbox permanent, and stores the object's options. */
+/* Whether a start by this object leaves the sandbox permanent (not ephemeral), and stores the
+ * object's options in its record. */
 bool hutch__sandbox_makes_permanent(const hutch_sandbox *sandbox);
 
 /* Prepares a call to the sandbox's engine. */
@@ -72,10 +75,11 @@ void hutch__sandbox_set_status(hutch_sandbox *sandbox, hutch_status status);
 struct hutch__route hutch__sandbox_route(hutch_sandbox *sandbox);
 /* The object takes a reference of its own. NULL makes it drop its route. */
 void hutch__sandbox_set_route(hutch_sandbox *sandbox, const struct hutch__route *route);
-/* Drops the object's route, unless another thread has already replaced `route` with a new one. */
+/* Drops the object's route and changes a status of "running" to "stopped", unless another thread
+ * has already replaced `route` with a new one. */
 void hutch__sandbox_forget_route(hutch_sandbox *sandbox, const struct hutch__route *route);
-/* Gives a route to a running container. That is the object's own if it still works, and otherwise a
- * new one that the object does not keep. Where no guest runs, it uses the transport 'exec'. */
+/* Gives a route to a running container: the object's own link if it still answers, or else a new
+ * route that the object does not keep. Where no guest runs, it uses the transport 'exec'. */
 int hutch__sandbox_connect(hutch_sandbox *sandbox, const struct hutch__call *call,
                            const struct hutch__container *container, struct hutch__route *out,
                            hutch_error **err);

@@ -41,20 +41,22 @@ int hutch__session_set_up(const struct hutch__call *call, const struct hutch__co
     bool has_proxy = call->spec->network.allowed_hosts.count > 0;
     uint64_t idle_timeout_ms;
     HUTCH_TRY(hutch__record_idle_timeout_ms(call, container->name, &idle_timeout_ms, err));
-    /* The owner may use the transport 'exec' even if this client does not. */
+    /* The owner may use the transport 'exec' even if this client does not. It is then the owner's
+     * keepalive process that would stop the container, so that has to be ended. */
     if (flags & HUTCH_SESSION_DISOWN && call->engine->exec)
         hutch__exec_transport_disown(call, container);
     if (!route->link)
         return hutch__spec_check_without_guest(call->spec, idle_timeout_ms, err);
-    bool is_needed = has_proxy || idle_timeout_ms;
-    if (!is_needed && !(flags & (HUTCH_SESSION_CHANGED | HUTCH_SESSION_DISOWN)))
+    bool has_proxy_or_timeout = has_proxy || idle_timeout_ms;
+    if (!has_proxy_or_timeout && !(flags & (HUTCH_SESSION_CHANGED | HUTCH_SESSION_DISOWN)))
         return 0;
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = send_recorded_settings(call, container->name, route->link, flags, &problem);
     if (r == 0 && has_proxy)
         r = hutch__egress_ensure_proxy(call, container, flags & HUTCH_SESSION_BOOTED, &problem);
-    /* If the sandbox has just stopped, the next call finds that out, and starts it again. */
-    if (r == 0 || !is_needed || r == HUTCH_ELINK_LOST)
+    /* A failure matters only if the sandbox has a proxy or an idle timeout. A lost link is ignored
+     * even then: the sandbox has just stopped, and the next call starts it again. */
+    if (r == 0 || !has_proxy_or_timeout || r == HUTCH_ELINK_LOST)
         return 0;
     return hutch__error_copy(err, problem);
 }

@@ -10,6 +10,8 @@ enum {
     HUTCH_SESSION_DISOWN = 1 << 2,  /* the container must no longer stop with its owner */
 };
 
-/* Tells the guest what the record says, and starts the proxy unless it is running. */
+/* Sends the guest the record's idle timeout, the proxy's port and HUTCH_SESSION_DISOWN, where any
+ * of them is needed. With `allowHosts`, it also starts the proxy unless that is running. If the
+ * route has no link, it refuses a sandbox that has either feature. */
 int hutch__session_set_up(const struct hutch__call *call, const struct hutch__container *container,
                           const struct hutch__route *route, unsigned flags, hutch_error **err);

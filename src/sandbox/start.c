@@ -23,15 +23,16 @@ enum {
     NAME_CONFLICT_PAUSE_MS = 200,
 };
 
+/* The state of one start, from finding the container until there is a route to it. */
 struct start {
     hutch_sandbox *sandbox;
     bool may_boot; /* otherwise it only connects to a container that is running */
     struct hutch__call call;
     struct hutch__container container;
     struct hutch__route route;
-    hutch_error *link_error; /* set once the link has failed in a way that is not worth retrying */
+    hutch_error *link_error;    /* why the link failed; once set, this boot gets no second try */
     struct hutch__lock id_lock; /* held from refuse_second_name() until the start ends */
-    json_t *restrictions;       /* of the checkpoint that it starts from; may be NULL */
+    json_t *restrictions;       /* inherited from a checkpoint (see fork.h); may be NULL */
     hutch_outcome outcome;
 };
 
@@ -59,8 +60,8 @@ static bool exec_may_still_work(int code)
     return code == HUTCH_EENGINE_FAILED || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE;
 }
 
-/* If the engine has restarted an ephemeral container, that new boot must also end with its owner.
- */
+/* An engine that restarts containers by itself may have begun a boot that has no owner yet. If this
+ * object is an owner, it connects as one, so that such a boot also ends with it. */
 static unsigned reconnect_flags(const struct start *start)
 {
     bool is_owned = start->call.engine->capabilities & HUTCH_ENGINE_RESTARTS_BY_ITSELF &&
@@ -82,6 +83,7 @@ static int try_connect_without_lock(struct start *start, hutch_error **err)
         return 0;
     }
     HUTCH_AUTO(hutch_error) problem = NULL;
+    /* Remember a timeout, so that the attempt under the lock does not wait that long again. */
     if (hutch__route_by_link(&start->call, &start->container, reconnect_flags(start), &start->route,
                              &problem) == HUTCH_EDEADLINE)
         start->link_error = HUTCH_TAKE(problem);
@@ -132,8 +134,8 @@ static int connect_to_container(struct start *start, unsigned flags, hutch_error
     int r = open_route(start, flags, err);
     if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
         return r;
-    HUTCH_AUTO_CONTAINER(now);
-    if (call->engine->find(call, start->container.name, &now, NULL) == 0 && !now.running)
+    HUTCH_AUTO_CONTAINER(current);
+    if (call->engine->find(call, start->container.name, &current, NULL) == 0 && !current.running)
         return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
     return r;
 }
@@ -276,6 +278,7 @@ static int boot_container(struct start *start, hutch_error **err)
     if (start->outcome == HUTCH_CREATED)
         flags |= HUTCH_CONNECT_CREATED;
     int r;
+    /* Some engines give a transport to the guest as they start the container. */
     if (transport.relay.out >= 0)
         r = hutch__link_open(&start->route.link, &transport, call->timeout_ms, call->cancel, err);
     else
@@ -286,15 +289,16 @@ static int boot_container(struct start *start, hutch_error **err)
 /* Whether a client on another machine may be using the container. */
 static bool may_be_in_use(const struct start *start, const struct hutch__call *call)
 {
-    HUTCH_AUTO_CONTAINER(now);
+    HUTCH_AUTO_CONTAINER(current);
     if (start->outcome != HUTCH_CREATED)
         return true;
     return !hutch__container_has_ephemeral_label(&start->container) &&
-           (call->engine->find(call, start->container.name, &now, NULL) < 0 || now.running);
+           (call->engine->find(call, start->container.name, &current, NULL) < 0 || current.running);
 }
 
-/* Stops the container after a failed start, and deletes it if this start created it. This cannot be
- * cancelled, since a cancel is one of the failures that it cleans up after. */
+/* Stops the container after a failed start. It also deletes it if this start created it, unless
+ * `deleteOnDestroy` is off. This cannot be cancelled, since a cancel is one of the failures that it
+ * cleans up after. */
 static void undo_start(const struct start *start)
 {
     const hutch_sandbox *sandbox = start->sandbox;
@@ -379,7 +383,7 @@ static int start_container(struct start *start, hutch_error **err)
     const hutch_sandbox *sandbox = start->sandbox;
     HUTCH_AUTO_RECORD(record);
     HUTCH_TRY(hutch__record_read(start->call.home.text, hutch_sandbox_id(sandbox), &record, err));
-    /* With no record there is seldom a container, and asking an engine takes time. */
+    /* The fast path costs a call to the engine, and with no record there is seldom a container. */
     if (record.document || sandbox->opened)
         HUTCH_TRY(try_connect_without_lock(start, err));
     if (hutch__route_exists(&start->route))
@@ -388,10 +392,10 @@ static int start_container(struct start *start, hutch_error **err)
     HUTCH_TRY(hutch__call_lock(&start->call, &lock, start->sandbox->container_name, err));
     int r = start_with_lock(start, err);
     /* A program that does not share our locks may have just taken the name. */
-    int attempts = start->call.engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES
-                       ? 0
-                       : NAME_CONFLICT_ATTEMPTS;
-    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < attempts; attempt++) {
+    int max_attempts = start->call.engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES
+                           ? 0
+                           : NAME_CONFLICT_ATTEMPTS;
+    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < max_attempts; attempt++) {
         hutch__error_clear(err);
         hutch__lock_release(&start->id_lock);
         HUTCH_TRY(hutch__cancel_sleep(start->call.cancel, NAME_CONFLICT_PAUSE_MS, err));
@@ -448,18 +452,18 @@ static int start_or_connect(hutch_sandbox *sandbox, bool may_boot, hutch_outcome
                             const hutch_cancel *cancel, hutch_error **err)
 {
     HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
-    hutch_outcome done = 0;
+    hutch_outcome new_outcome = 0; /* stays 0 if the object was already connected */
     HUTCH_AUTO(hutch_error) warning = NULL;
-    int r = start_in_transition(sandbox, may_boot, &done, &warning, cancel, err);
+    int r = start_in_transition(sandbox, may_boot, &new_outcome, &warning, cancel, err);
     hutch__transition_end(sandbox, status_after(r, may_boot));
     if (r < 0)
         return hutch__wrap(err, r, "cannot start sandbox '%.200s'", hutch_sandbox_id(sandbox));
     if (warning && sandbox->callbacks.on_warning)
         sandbox->callbacks.on_warning(sandbox->callbacks.user_data, hutch_error_message(warning));
-    if (done && sandbox->callbacks.on_start)
-        sandbox->callbacks.on_start(sandbox->callbacks.user_data, sandbox, done);
+    if (new_outcome && sandbox->callbacks.on_start)
+        sandbox->callbacks.on_start(sandbox->callbacks.user_data, sandbox, new_outcome);
     if (outcome)
-        *outcome = done ? done : HUTCH_CONNECTED;
+        *outcome = new_outcome ? new_outcome : HUTCH_CONNECTED;
     return 0;
 }
 

@@ -8,8 +8,8 @@
 enum {
     /* How long the guest has to answer, after the grace period that it gives to its processes. */
     SHUTDOWN_ANSWER_MS = 700,
-    /* How long to wait for a container's boot id. One that does not answer in time counts as not
-     * restarted, and is killed. */
+    /* How long has_been_restarted() waits for a container's boot id. A container that does not
+     * answer in time counts as not restarted, and is killed. */
     BOOT_CHECK_MS = 2000,
 };
 
@@ -198,23 +198,25 @@ int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, 
 /* Commands survive a lost link only if the guest died and the container did not: a guest ends the
  * commands of a link that it loses, and a restart ends all of them. */
 static bool has_orphaned_commands(const struct locked_container *locked,
-                                  const struct hutch__hello *lost)
+                                  const struct hutch__hello *lost_hello)
 {
     const struct hutch__call *call = &locked->call;
     HUTCH_AUTO_ROUTE route = { 0 };
     if (!locked->container.running)
         return false;
+    /* A failure to connect means that the guest has died, unless connections can fail anyway. */
     if (hutch__route_by_link(call, &locked->container, 0, &route, NULL) < 0)
         return !(call->engine->capabilities & HUTCH_ENGINE_CONNECTION_CAN_FAIL);
-    const struct hutch__hello *now = hutch__link_peer(route.link);
-    return now->boot_id == lost->boot_id && now->guest_id != lost->guest_id;
+    const struct hutch__hello *new_hello = hutch__link_peer(route.link);
+    return new_hello->boot_id == lost_hello->boot_id && new_hello->guest_id != lost_hello->guest_id;
 }
 
-static int kill_if_guest_died(hutch_sandbox *sandbox, const struct hutch__hello *lost)
+static int kill_if_guest_died(hutch_sandbox *sandbox, const struct hutch__hello *lost_hello)
 {
     AUTO_LOCKED(locked);
     HUTCH_TRY(lock_container(sandbox, NULL, &locked, NULL));
-    return has_orphaned_commands(&locked, lost) ? stop_locked(sandbox, &locked, false, NULL) : 0;
+    return has_orphaned_commands(&locked, lost_hello) ? stop_locked(sandbox, &locked, false, NULL)
+                                                      : 0;
 }
 
 void hutch__sandbox_recover_from_lost_link(hutch_sandbox *sandbox, struct hutch__link *lost)

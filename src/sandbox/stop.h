@@ -19,8 +19,9 @@ hutch_status hutch__sandbox_status_by_route(hutch_sandbox *sandbox);
 bool hutch__hook_claim(hutch_sandbox *sandbox, bool *in_hook);
 void hutch__hook_release(hutch_sandbox *sandbox, bool *in_hook);
 
-/* Kills the container at once and calls no hook, for when its guest cannot be relied on. It does
- * nothing if `boot` has ended and the container has been started again. */
+/* Kills the container at once and calls no hook. It is for a guest that has failed to end a command
+ * on time. `boot` is the boot in which that command ran, and this does nothing if the container has
+ * been started again since. */
 int hutch__sandbox_kill(hutch_sandbox *sandbox, const struct hutch__boot *boot, hutch_error **err);
 /* Call this when a link was lost during a command. If the guest died, nothing enforces that
  * command's deadline any more, so this kills the container. */

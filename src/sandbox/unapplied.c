@@ -4,8 +4,9 @@
 #include "review/recovery.h"
 #include "review/review.h"
 
-/* A container that mounts nothing of the host has no review volume. This needs no spec, so that
- * such a container can be destroyed even if its stored options are damaged. */
+/* A container that mounts nothing of the host has no review volume. This reads the manifest's list
+ * of host paths and not a spec, so that such a container can be destroyed even if its stored
+ * options are damaged. */
 static bool may_have_review_volumes(const struct hutch__call *call,
                                     const struct hutch__container *container)
 {
@@ -49,7 +50,8 @@ void hutch__recover_before_deletion(const struct hutch__call *call,
 {
     HUTCH_AUTO(hutch_error) cause = NULL;
     int r = open_and_run(call, container, hutch__review_recover, &cause);
-    /* HUTCH_EINVALID means that the project is gone, and with it any apply to recover. */
+    /* HUTCH_EINVALID means that a volume's host directory cannot be opened. Usually it has been
+     * deleted, and with it any apply to recover, so no warning is given. */
     if (r < 0 && r != HUTCH_EINVALID && call->on_warning)
         call->on_warning(call->warning_data, hutch_error_message(cause));
 }

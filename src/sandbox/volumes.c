@@ -38,6 +38,7 @@ int hutch__volumes_resolve(const struct hutch__call *call, json_t **out, hutch_e
         return hutch__fail_memory(err);
     for (size_t i = 0; i < call->spec->mounts.count; i++) {
         const struct hutch__mount *mount = &call->spec->mounts.items[i];
+        /* Only an entry of `mounts` has `text`, and most engines pass those on as they are. */
         if (mount->source && (parses_mounts || !mount->text))
             HUTCH_TRY(add_source(sources, mount->source, call->home.text, err));
     }
