@@ -5,7 +5,8 @@
  *   be NULL on entry and receives an error on failure; free it with hutch_error_free().
  * - Calls block. A sandbox or a cancel token may be used from many threads at once. A config may
  *   be read from many threads, but changed by only one.
- * - Callbacks run on the calling thread with no lock held.
+ * - Callbacks run on the calling thread. An output callback may call into the same sandbox, but a
+ *   progress or warning callback may only trigger a cancel.
  * - An options struct starts with its size; make it with its _INIT macro. Zero is the default of
  *   every field, and NULL stands for a struct of defaults.
  * - `const char *` results belong to the object they came from. `char **out` results belong to the
@@ -146,20 +147,20 @@ HUTCH_API int hutch_config_load_json(hutch_config *config, const char *json, siz
                                      unsigned flags, hutch_error **err);
 /* Does the same for a JSON file, but always without HUTCH_CONFIG_TRUSTED. */
 HUTCH_API int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err);
-/* Adds a file's K=V lines to `env`. */
+/* Adds a file's K=V lines to the option `env`. */
 HUTCH_API int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err);
-/* Returns a warning about the files that were read, or NULL after the last one. A sandbox's
- * on_warning gets these warnings too. */
+/* Returns one of the warnings about the files that were loaded into the config, or NULL if `index`
+ * is past the last warning. A sandbox's on_warning gets these warnings too. */
 HUTCH_API const char *hutch_config_warning_at(const hutch_config *config, size_t index);
 /* Merges `over` into `config`, by the rules of hutch_config_load_json(). */
 HUTCH_API int hutch_config_merge(hutch_config *config, const hutch_config *over, hutch_error **err);
-/* Gives the options as a JSON object, with the defaults filled in and the value of every variable
- * replaced by null. */
+/* Gives the options as a JSON object, with the defaults filled in and the value of every
+ * environment variable replaced by null. */
 HUTCH_API int hutch_config_to_json(const hutch_config *config, char **out, hutch_error **err);
 
 #define HUTCH_CONFIG_HASH_SIZE 17
-/* Gives a hash of the options, as 16 hex digits. A start reuses an existing sandbox only if its
- * hash is the same. Mastra's providers compute the same hash. */
+/* Gives a hash of the options that shape the container, as 16 hex digits. A start reuses an
+ * existing sandbox only if its hash is the same. Mastra's providers compute the same hash. */
 HUTCH_API int hutch_config_hash(const hutch_config *config, char out[HUTCH_CONFIG_HASH_SIZE],
                                 hutch_error **err);
 
@@ -173,9 +174,9 @@ typedef struct hutch_option {
     const char *help;
     char short_flag; /* 0: none */
     bool repeatable;
-    bool trusted; /* it chooses a program on the host; see HUTCH_CONFIG_TRUSTED */
-    bool widens_access;
-    const char *alias; /* an older key that means the same; NULL if there is none */
+    bool trusted;       /* it chooses a program on the host; see HUTCH_CONFIG_TRUSTED */
+    bool widens_access; /* it can give the sandbox more access to the host, as a volume does */
+    const char *alias;  /* an older key that means the same; NULL if there is none */
 } hutch_option;
 
 /* Returns NULL after the last option. */
@@ -219,8 +220,8 @@ typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t by
  * would have done so fail with HUTCH_ESTOPPED. */
 #define HUTCH_SANDBOX_MANUAL_START 2U
 /* This flag is for hutch_sandbox_open(). A start by the object then makes an ephemeral sandbox
- * permanent. That start also stores those options of the config that a sandbox remembers, such as
- * `timeout`, and the config may set `idleTimeout`. */
+ * permanent. A sandbox remembers some options, such as `timeout`, for later clients, and that start
+ * also stores the config's values for them. The config may then set `idleTimeout`. */
 #define HUTCH_SANDBOX_PERMANENT 4U
 
 typedef struct hutch_sandbox_options {
@@ -238,8 +239,8 @@ typedef struct hutch_sandbox_options {
     /* This gets warnings. When a call has waited a second for the sandbox's lock, a warning says
      * which process holds it. */
     void (*on_warning)(void *user_data, const char *message);
-    /* This may replace the instructions. It returns text from malloc(), or NULL to keep
-     * `default_text`. */
+    /* This may replace the text that hutch_sandbox_instructions() gives. It returns text from
+     * malloc(), or NULL to keep `default_text`. */
     char *(*instructions)(void *user_data, const char *default_text, void *request_context);
 } hutch_sandbox_options;
 #define HUTCH_SANDBOX_OPTIONS_INIT                                                                 \
@@ -247,8 +248,8 @@ typedef struct hutch_sandbox_options {
         .size = sizeof(hutch_sandbox_options)                                                      \
     }
 
-/* Makes a pending sandbox from a copy of `config`, refusing options that its engine cannot honour.
- * Nothing is created until a start or a command. */
+/* Makes a sandbox object, in HUTCH_STATUS_PENDING, from a copy of `config`, refusing options that
+ * its engine cannot honour. Nothing is created until a start or a command. */
 HUTCH_API int hutch_sandbox_new(hutch_sandbox **out, const hutch_config *config,
                                 const hutch_sandbox_options *options, hutch_error **err);
 /* Finds an existing sandbox by its id or its container name, or fails with HUTCH_ENOT_FOUND. A
@@ -271,7 +272,8 @@ HUTCH_API int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome
 HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err);
 
 /* This flag kills the sandbox at once, and deletes it even if it is damaged or has unapplied
- * changes. A container that is not the sandbox's own is still refused. */
+ * changes. The call still refuses to touch a container that has the right name but does not belong
+ * to this sandbox. */
 #define HUTCH_DESTROY_FORCE 1U
 /* This flag kills the sandbox at once, instead of sending TERM first, and changes nothing else. */
 #define HUTCH_DESTROY_NOW 2U
@@ -284,6 +286,8 @@ HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutc
                                     hutch_error **err);
 
 HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
+/* These two return Mastra's names for this kind of sandbox, such as "HutchSandbox" and "hutch".
+ * They depend only on the engine. */
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
@@ -354,8 +358,10 @@ typedef enum hutch_stream {
     HUTCH_STDERR = 2,
 } hutch_stream;
 
+/* Pass these as `timeout_ms` and as `max_retained_bytes`, since 0 means the default. */
 #define HUTCH_NO_TIMEOUT UINT64_MAX
 #define HUTCH_RETAIN_NOTHING UINT64_MAX
+/* These are the largest `max_retained_bytes`, and the greatest length of `command`. */
 #define HUTCH_RETAIN_MAX (256ULL << 20)
 #define HUTCH_COMMAND_MAX (16ULL << 20)
 
@@ -366,7 +372,8 @@ typedef enum hutch_stream {
  * are not changed. */
 #define HUTCH_EXEC_STDIN_FD 2U
 /* This flag is for hutch_process_spawn(). As long as this sandbox object stays connected, no output
- * is dropped before a read with HUTCH_READ_AS_SPAWNER has taken it. The process waits instead. */
+ * is dropped before a read with HUTCH_READ_AS_SPAWNER has taken it. The process blocks on its
+ * writes instead. */
 #define HUTCH_EXEC_LOSSLESS 4U
 
 typedef void (*hutch_output_fn)(void *user_data, hutch_stream stream, const void *bytes,
@@ -384,7 +391,7 @@ typedef struct hutch_exec_options {
     size_t stdin_length;
     int64_t stdin_fd;
     uint64_t timeout_ms;         /* 0: the sandbox's; none for a terminal or in the background */
-    uint64_t max_retained_bytes; /* per stream; 0: 1 MiB */
+    uint64_t max_retained_bytes; /* the newest output that is kept, per stream; 0: 1 MiB */
     hutch_cancel *cancel;
     /* This gets every byte as it arrives. A slow callback slows only this command. */
     hutch_output_fn on_output;
@@ -424,7 +431,8 @@ HUTCH_API double hutch_result_time_ms(const hutch_result *result);
  * did start. */
 HUTCH_API bool hutch_result_not_started(const hutch_result *result);
 HUTCH_API bool hutch_result_timed_out(const hutch_result *result);
-/* Returns whether hutch ended the command, because of a timeout, a cancel or a stop. */
+/* Returns whether hutch ended the command, because of a timeout, a cancel, a stop or
+ * hutch_process_kill(). */
 HUTCH_API bool hutch_result_killed(const hutch_result *result);
 /* Returns whether the command was killed because its sandbox stopped. */
 HUTCH_API bool hutch_result_stopped(const hutch_result *result);
@@ -552,8 +560,8 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
 #define HUTCH_FILE_RECURSIVE 1U
 /* With this flag, a stat describes a symbolic link itself, and not its target. */
 #define HUTCH_FILE_NO_FOLLOW 2U
-/* With this flag, a write adds to the end of the file. It takes no mode, and an interruption can
- * leave it half done. */
+/* With this flag, a write adds to the end of the file. `mode` must then be 0, and an interrupted
+ * write can be left half done. */
 #define HUTCH_FILE_APPEND 4U
 /* With this flag, a write or a rename fails with HUTCH_EEXISTS instead of replacing anything. */
 #define HUTCH_FILE_NO_REPLACE 8U
@@ -715,13 +723,13 @@ typedef struct hutch_change {
     uint64_t new_size_bytes;
     uint64_t added_lines;
     uint64_t removed_lines;
-    hutch_file_type old_type; /* 0 if the path does not exist on that side */
+    hutch_file_type old_type; /* 0 if the path was added; likewise new_type if it was deleted */
     hutch_file_type new_type;
     uint32_t old_mode;
     uint32_t new_mode;
-    bool is_binary;    /* a side has a NUL or is too large, so the patch has no lines */
+    bool is_binary;    /* a version has a NUL or is too large, so the patch has no lines */
     bool conflicts;    /* the host has changed the path too, so an apply would refuse it */
-    bool is_too_large; /* for a diff: a side has over 8 MiB, or comparing them takes too long */
+    bool is_too_large; /* for a diff: a version has over 8 MiB, or comparing takes too long */
 } hutch_change;
 
 /* This flag also applies changes under a .git directory. */
@@ -780,9 +788,10 @@ typedef struct hutch_checkpoint {
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
 
-/* Saves the sandbox's files and its restrictions, and replaces any checkpoint of that name. Volumes
- * and tmpfs are left out. The sandbox's processes are paused meanwhile. A NULL `name` means the
- * option `checkpointName`. `visit` may be NULL; it is called once, and must not use the sandbox. */
+/* Saves the sandbox's files and the options that restrict it, such as `allowHosts` and `memory`,
+ * and replaces any checkpoint of that name. Volumes and tmpfs are left out. The sandbox's processes
+ * are paused meanwhile. A NULL `name` means the option `checkpointName`. `visit` may be NULL; it is
+ * called once, and must not use the sandbox. */
 HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
                                     hutch_checkpoint_fn visit, void *user_data,
                                     hutch_cancel *cancel, hutch_error **err);
@@ -818,8 +827,8 @@ HUTCH_API int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch
  * workspace. */
 HUTCH_API int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_error **err);
 HUTCH_API void hutch_workspace_free(hutch_workspace *workspace);
-/* These start and destroy the workspace's sandbox. Without an init, the first tool that needs the
- * sandbox starts it. */
+/* These start and destroy the workspace's sandbox. Without hutch_workspace_init(), the first tool
+ * that needs the sandbox starts it. */
 HUTCH_API int hutch_workspace_init(hutch_workspace *workspace, hutch_cancel *cancel,
                                    hutch_error **err);
 HUTCH_API int hutch_workspace_destroy(hutch_workspace *workspace, hutch_cancel *cancel,
@@ -860,7 +869,8 @@ HUTCH_API void hutch_tool_result_free(hutch_tool_result *result);
 
 /* ---- Providers: sandboxes from stored configuration ---- */
 
-/* The library owns this struct, and may append fields. */
+/* A provider is a kind of sandbox that an application can offer, and make from JSON that it has
+ * stored. The library owns this struct, and may append fields. */
 typedef struct hutch_provider {
     const char *id;
     const char *name;
@@ -874,8 +884,8 @@ HUTCH_API const hutch_provider *hutch_provider_find(const char *id);
  * config file. */
 HUTCH_API int hutch_provider_schema(const hutch_provider *provider, char **out, hutch_error **err);
 /* This is hutch_sandbox_new() for stored JSON. Stored options are not trusted, so `engine` and the
- * trusted options are dropped from them. Your code may set those in `fixed`, which may be NULL and
- * overrides the stored values. */
+ * options that need HUTCH_CONFIG_TRUSTED are dropped from them. Your code may set those in `fixed`,
+ * which may be NULL and overrides the stored values. */
 HUTCH_API int hutch_provider_create(const hutch_provider *provider, hutch_sandbox **out,
                                     const char *json, size_t length, const hutch_config *fixed,
                                     const hutch_sandbox_options *options, hutch_error **err);
@@ -932,10 +942,11 @@ typedef struct hutch_pruned {
 
 typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
-/* Destroys ephemeral sandboxes whose owner has gone, unless they have unapplied changes. On the
- * embedded engine it also removes unused images, and the files that interrupted calls left behind.
- * It skips a sandbox that another call is changing. If it cannot handle something, it does all the
- * rest and then fails with a message that names it. `visit` and `cancel` may be NULL. */
+/* Destroys ephemeral sandboxes whose owner (the process that started them) has gone, unless they
+ * have unapplied changes. On the embedded engine it also removes unused images, and the files that
+ * interrupted calls left behind. It skips a sandbox that another call is changing. If it cannot
+ * handle something, it does all the rest and then fails with a message that names it. `visit` and
+ * `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);
 /* Checks each prerequisite, and then tries a real sandbox. The call succeeds even if a check

@@ -42,18 +42,21 @@ static int find_proxy_program(const struct hutch__call *call, char **out, hutch_
 static int launch_proxy(const struct hutch__call *call, const struct hutch__container *container,
                         const char *program, int lock, hutch_error **err)
 {
+    /* The proxy gets a link of its own, whose relay has to outlive this process. */
     struct hutch__call detached = *call;
     detached.detach_program = program;
     struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->connect(&detached, container, 0, &transport, err));
     HUTCH_AUTO_CHILD(relay);
     relay = transport.relay;
-    /* The proxy inherits the link's two descriptors, and the lock, which it holds for as long as it
-     * runs. It also keeps open the stderr of the relay, the engine's process that carries the link,
-     * if there is one. */
+    /* The proxy inherits the descriptors for reading and writing its link, and `lock`, which it
+     * holds for as long as it runs. If a relay (the engine's `exec` process) carries the link, the
+     * proxy also keeps that relay's stderr open. */
     const int fds[] = { relay.out, relay.in >= 0 ? relay.in : relay.out, lock, relay.errors };
     size_t fd_count = relay.errors < 0 ? HUTCH_COUNT(fds) - 1 : HUTCH_COUNT(fds);
 
+    /* The first run of the program only starts the second one, detached, and exits. See
+     * programs/proxy/main.c for both command lines. */
     HUTCH_AUTO_WORDS(words);
     hutch__words_add(&words, "%s", program);
     hutch__words_add(&words, "detach");

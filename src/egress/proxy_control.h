@@ -5,7 +5,7 @@
 #include "engine/engine.h"
 
 /* Starts the container's proxy unless it is running. `booted` says that the container has just
- * started. */
+ * started, in which case this first waits for the previous boot's proxy to exit. */
 int hutch__egress_ensure_proxy(const struct hutch__call *call,
                                const struct hutch__container *container, bool booted,
                                hutch_error **err);

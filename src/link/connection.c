@@ -11,10 +11,10 @@
 enum { FLUSH_POLL_MS = 2 };
 
 struct hutch_connection {
-    struct hutch__link *link; /* This is set while the exchange is initialised. */
+    struct hutch__link *link; /* This is NULL unless `exchange` holds an exchange to be cleared. */
     struct hutch__request request;
     struct hutch__exchange exchange;
-    /* The caller has not read these bytes yet. They never exceed the stream's window, because the
+    /* The caller has not read these bytes yet. They never exceed HUTCH_RECEIVE_WINDOW, because the
      * guest gets credit only for bytes that the caller has read. */
     struct hutch__buf received;
     bool ended;

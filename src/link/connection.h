@@ -1,17 +1,19 @@
 /* A hutch_connection is a TCP connection that the link carries, into or out of the sandbox. It is
- * one long exchange, which each call advances by some steps. */
+ * one long exchange, which has no thread of its own and makes progress only during calls on the
+ * connection. */
 #pragma once
 
 #include "link/exchange.h"
 
 HUTCH_DEFINE_AUTO(hutch_connection)
 
-/* Makes a connection that is not connected yet. The caller adds the kind's parameters to *request,
- * and passes that to hutch__connection_dial(). */
+/* Makes a connection that is not connected yet. The caller adds the parameters that a request of
+ * this `kind` needs to *request, and passes that to hutch__connection_dial(). */
 hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_cancel *cancel,
                                         struct hutch__request **request);
 /* Connects over `link`. After a failure, the call can be repeated with another link. */
 int hutch__connection_dial(struct hutch__link *link, struct hutch__request *request,
                            hutch_error **err);
-/* Waits for a program in the sandbox to connect to the guest's proxy port. */
+/* Waits for a program in the sandbox to connect to the port on which the guest listens for
+ * hutch-proxy. */
 int hutch__connection_accept(hutch_connection **out, struct hutch__link *link, hutch_error **err);

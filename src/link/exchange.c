@@ -8,12 +8,12 @@
 
 enum {
     INPUT_CHUNK = 64 << 10,
-    /* One wait counts for at most this long, so that a caller that was suspended does not blame the
-       guest. */
+    /* One wait lasts at most this long, and no more than that is subtracted from the guest's time
+     * to answer. So the guest does not miss its deadline because this process was suspended. */
     SLICE_MS = 1000,
     PING_AFTER_MS = 5000,
-    /* This is more than the window and a killed command's pipes can hold, so a guest that sends
-       more after its deadline is not going to stop. */
+    /* This is more than a stream's receive window and a killed command's pipes can hold together,
+     * so a guest that sends more after its deadline is not going to finish. */
     LATE_BYTES_MAX = 16 << 20,
 };
 
@@ -122,8 +122,7 @@ static int send_input(struct hutch__exchange *exchange, hutch_error **err)
         !input->length && input->fd < 0 && !input->produce && !input->stays_open;
     if (exchange->input_ended)
         hutch__stream_send(&exchange->stream, HUTCH_FRAME_END, NULL);
-    /* The descriptor is polled only after BEGUN, and only when all earlier input has been
-     * queued. */
+    /* `input->fd` is polled only after BEGUN, and only when all earlier input is queued. */
     exchange->wait.fds[INPUT_FD].fd = input->length || !exchange->accepted ? -1 : input->fd;
     return 0;
 }
@@ -348,8 +347,9 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
         exchange->input = *request->input;
     hutch__stream_init(&exchange->stream, link);
     expect_answer_within(exchange, hutch__link_timeout_ms(link));
-    /* The ping keeps a request that cannot be repeated from going to a dead guest. These two kinds
-     * can safely be repeated, so they need no ping. */
+    /* A request that was sent to a dead guest is not repeated, since the host cannot tell that it
+     * never ran. So a link that may be stale is pinged first. Usage and shutdown requests can
+     * safely be repeated, so they need no ping. */
     bool is_safe_to_repeat =
         request->kind == HUTCH_REQUEST_USAGE || request->kind == HUTCH_REQUEST_SHUTDOWN;
     if (!is_safe_to_repeat && hutch__link_may_be_stale(link))

@@ -16,7 +16,9 @@ struct hutch__input {
      * the end of the input. */
     int (*produce)(void *context, struct hutch__buf *piece, hutch_error **err);
     char cancel_key; /* Unless it is 0, this byte from `fd` cancels the request. */
-    bool stays_open; /* The caller supplies more input between steps. */
+    /* The input does not end after `bytes`, because the caller will put more into the exchange's
+     * `input` later. */
+    bool stays_open;
 };
 
 struct hutch__request {
@@ -31,7 +33,7 @@ struct hutch__request {
     const hutch_cancel *cancel;
     uint64_t cancel_at_ms; /* The request is cancelled at this time, unless it is 0. */
     hutch_terminal *terminal;
-    /* A failure of this callback ends the request. */
+    /* This callback gets the payload of each DATA frame. If it fails, the request ends. */
     int (*on_data)(void *context, enum hutch__channel channel, const char *bytes, size_t length,
                    hutch_error **err);
     void *context;
@@ -40,7 +42,8 @@ struct hutch__request {
     bool defers_credit;
     /* The remaining fields are results. */
     struct hutch__buf answer;
-    /* The request failed with no effect, because the sandbox has stopped or is stopping. */
+    /* The request failed with no effect, so it can be sent again. Either the guest refused it
+     * because the sandbox is stopping, or the link ended before the guest could act on it. */
     bool may_repeat;
 };
 
@@ -51,11 +54,12 @@ void hutch__request_clear(struct hutch__request *request);
  * and fails with HUTCH_EDEADLINE. */
 int hutch__exchange(struct hutch__link *link, struct hutch__request *request, hutch_error **err);
 
-/* Returns whether the guest is still there. Behind a relay, that takes a round trip. */
+/* Returns whether the guest is still there. If the link may be stale (see
+ * hutch__link_may_be_stale()), this sends a request to find out. */
 bool hutch__link_answers(struct hutch__link *link);
 /* Makes the error for an answer that cannot be read. */
 int hutch__fail_bad_answer(hutch_error **err);
-/* Returns the public code for one of the guest's failures. */
+/* Returns the hutch_code for an enum hutch__failure that the guest sent. */
 int hutch__failure_code(unsigned failure);
 
 static inline struct hutch__reader hutch__request_answer(const struct hutch__request *request)
@@ -84,7 +88,7 @@ struct hutch__exchange {
     bool opened;
     bool body_done;
     bool cancelled;
-    size_t uncredited_bytes;
+    size_t uncredited_bytes; /* This output has been used, but not yet credited to the guest. */
     /* This is how much longer the host will wait for the answer. Only time spent waiting is
      * subtracted, so that the guest is not blamed for the caller's slow callbacks. */
     uint64_t wait_left_ms;
@@ -100,7 +104,8 @@ void hutch__exchange_init(struct hutch__exchange *exchange, struct hutch__link *
 void hutch__exchange_clear(struct hutch__exchange *exchange);
 /* Queues as much of the request and its input as the flow-control windows allow. */
 int hutch__exchange_send(struct hutch__exchange *exchange, hutch_error **err);
-/* Waits once, for at most a second or `max_ms`. Returns 1 after the answer, and 0 before it. */
+/* Waits once, for at most `max_ms` and at most a second. Returns 1 if the answer has arrived, 0 if
+ * it has not, or a negative error code. */
 int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t max_ms, hutch_error **err);
 /* Records that `length` bytes of output have been used, so that the guest may send more. */
 void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length);

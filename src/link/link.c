@@ -15,9 +15,10 @@ enum {
     QUEUE_HIGH_WATER = 256 << 10, /* No more DATA is queued while this much is waiting. */
     QUEUE_MAX = 8 << 20,          /* Only a guest that sends and never reads can reach this. */
     FALLBACK_POLL_MS = 10, /* A stream that could not make its wake-up pipe polls this often. */
-    RELAY_EXIT_MS = 100,
-    /* If the guest sent something this recently, the link needs no ping. No caller can stop a
-     * container, and learn that it has stopped, in less time than this. */
+    RELAY_EXIT_MS = 100,   /* When a link is closed, its relay has this long before it is killed. */
+    /* If the guest sent something this recently, a request is sent without a ping to check that the
+     * guest is alive. No caller can stop a container, learn that it has stopped, and send a request
+     * in less time than this. */
     RECENT_READ_MS = 5,
 };
 
@@ -39,7 +40,8 @@ struct hutch__link {
     struct hutch__hello peer;
     struct hutch__link_window window;
     struct hutch__list streams;
-    struct hutch__stream *reader; /* The thread of this stream is reading for all. */
+    /* This stream's thread is reading the socket for all streams. It is NULL if no thread is. */
+    struct hutch__stream *reader;
     uint32_t last_id;
     bool write_failed;
     bool had_goodbye;
@@ -242,6 +244,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     return fds[0].revents || fds[1].revents || fds[2].revents;
 }
 
+/* If no thread is reading the socket, this wakes one that is waiting, which then takes over. */
 static void pass_on_reader_role(struct hutch__link *link)
 {
     LIST_EACH(hutch__stream, stream, &link->streams) {

@@ -11,8 +11,8 @@
 #include "wire/frame.h"
 
 enum {
-    HUTCH_RECEIVE_WINDOW = 1 << 20,
-    HUTCH_WAIT_FDS = 3,
+    HUTCH_RECEIVE_WINDOW = 1 << 20, /* The guest starts with this much credit on each stream. */
+    HUTCH_WAIT_FDS = 3, /* A wait can also poll this many of its caller's descriptors. */
 };
 
 struct hutch__link;
@@ -35,10 +35,11 @@ void hutch__link_abort(struct hutch__link *link, const char *why);
 /* Queues a ping, and returns how many frames the link has received so far. */
 uint64_t hutch__link_ping(struct hutch__link *link);
 /* Returns whether the guest may have died without the link showing it yet. That is possible if the
- * link goes through a relay, which learns late of a dead container, and nothing has just been
- * read. */
+ * link goes through a relay, which learns late of a dead container, and nothing has arrived in the
+ * last few milliseconds. */
 bool hutch__link_may_be_stale(struct hutch__link *link);
-/* Returns true for the first caller only, who then recovers from the link's loss. */
+/* Several threads may find that the link is lost, but only one should clean up after it. This
+ * returns true for the first caller only. */
 bool hutch__link_claim_recovery(struct hutch__link *link);
 /* Returns the guest's hello. */
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link);
@@ -52,19 +53,20 @@ struct hutch__stream {
     uint32_t id;
     size_t send_credit;
     size_t receive_credit;
-    /* These two are offsets in the link's output. The first is where the stream's OPEN frame and
-     * the body queued so far end. The second is where its last frame of any type ends. */
+    /* These two are offsets in all the bytes that the link has ever queued, and are compared with
+     * the number that it has written. The first is where the stream's OPEN frame and the body
+     * queued so far end. The second is where its last frame ends, not counting CREDIT frames. */
     uint64_t request_end;
     uint64_t queued_end;
     /* These frames have arrived, and the stream's thread has not taken them yet. */
     struct hutch__buf inbox;
-    int wake[2]; /* The reader wakes the stream's thread through this pipe. */
-    bool waiting;
+    int wake[2];    /* Other threads wake the stream's thread through this pipe. */
+    bool waiting;   /* The stream's thread is polling `wake`, and has not been woken yet. */
     bool has_event; /* An event has occurred that should end a wait. */
     bool has_received_frame;
-    bool begun;
-    bool output_ended;
-    bool ended;
+    bool begun;        /* BEGUN has arrived. */
+    bool output_ended; /* END has arrived. */
+    bool ended;        /* DONE or FAIL has arrived. */
 };
 
 void hutch__stream_init(struct hutch__stream *stream, struct hutch__link *link);
@@ -73,7 +75,8 @@ void hutch__stream_clear(struct hutch__stream *stream);
 /* The next three functions only queue frames. hutch__stream_wait() writes them. */
 void hutch__stream_send(struct hutch__stream *stream, enum hutch__frame_type type,
                         const struct hutch__buf *payload);
-/* Returns how many bytes the windows had room for. */
+/* Returns how many bytes it queued. That is limited by the stream's credit, the link window and the
+ * size of a frame, and is 0 while the link's queue is full. */
 size_t hutch__stream_send_data(struct hutch__stream *stream, enum hutch__channel channel,
                                const char *bytes, size_t length);
 void hutch__stream_grant_credit(struct hutch__stream *stream, size_t length);
@@ -88,11 +91,12 @@ struct hutch__wait {
     struct pollfd fds[HUTCH_WAIT_FDS]; /* These are the caller's own descriptors. */
     int timeout_ms;
     /* The remaining fields are results. `frames` must be empty on entry. It receives the stream's
-     * BEGUN, DATA and END frames, and at last a DONE or a FAIL. */
+     * BEGUN, DATA and END frames, and finally a DONE or a FAIL. */
     struct hutch__buf frames;
     uint64_t link_frames; /* The link has received this many frames in all. */
     const char *loss;     /* This says why the link has ended, or is NULL. */
 };
 
-/* Returns when there are frames, more room to send, an event on `fds`, or a timeout. */
+/* Returns when there are frames, more room to send, an event on `fds`, or a timeout, or when the
+ * link has ended. */
 void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait);

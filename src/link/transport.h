@@ -1,5 +1,4 @@
-/* A transport is the byte stream that an engine opens to a guest, and that a link then takes over.
- */
+/* A transport is the byte stream that an engine opens to a guest. A link then takes it over. */
 #pragma once
 
 #include "base/process/child.h"
@@ -9,5 +8,7 @@ struct hutch__transport {
      * the descriptors are set. If `relay.in` is not open, `relay.out` is a socket for both
      * directions. */
     struct hutch__child relay;
-    uint32_t window; /* The relay can hold this much without blocking. It is 0 without a relay. */
+    /* The relay can hold this many bytes without blocking, so this becomes the size of the link
+     * window (see wire/frame.h). It is 0 without a relay. */
+    uint32_t window;
 };

@@ -3,15 +3,17 @@
  * never change. docs/protocol.md has the details. */
 #pragma once
 
+/* The directory that holds the guest program is mounted at this path in the container. */
 #define HUTCH_GUEST_MOUNT "/.hutch"
 
-/* This is a second name for the verb `attach`, which older guests do not know. The host uses it
+/* This is a second name for the verb `attach`. Older guests do not know this name. The host uses it
  * when it restarts a container, and replaces a guest that refuses it. Raise the number whenever old
- * guests have to be replaced. Revision 2 added conditional writes, which edits need. */
+ * guests have to be replaced. A guest that knows "attach-2" has conditional writes, which the tool
+ * `edit_file` needs. */
 #define HUTCH_ATTACH_CURRENT "attach-2"
 
-/* These letters make up FLAGS in `guest attach WORKING_DIR FLAGS`. A guest skips unknown letters.
- */
+/* These letters make up FLAGS in `guest attach WORKING_DIR FLAGS`. A guest skips the letters that
+ * it does not know. */
 #define HUTCH_ATTACH_BOOT "b"    /* The container has just started. */
 #define HUTCH_ATTACH_CREATED "c" /* The container was just created. */
 #define HUTCH_ATTACH_OWNED "o"   /* The container stops when this link ends. */
@@ -20,6 +22,7 @@
 #define HUTCH_ATTACH_READY "hutch ready"
 /* The verb's message on stderr begins with this when the working directory cannot be made. */
 #define HUTCH_ATTACH_NO_WORKDIR "cannot make workingDir"
-/* If the first line begins with this, UID:GID follows. The host then runs `guest own WORKING_DIR
- * UID:GID` as root, and attaches again. */
+/* If the first line of output begins with this, only root can make the working directory or give it
+ * to the guest's user, whose UID:GID follows. The host then runs `guest own WORKING_DIR UID:GID` as
+ * root, and attaches again. */
 #define HUTCH_ATTACH_NEEDS_WORKDIR "hutch owner "

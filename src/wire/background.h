@@ -7,14 +7,14 @@
 enum {
     HUTCH_LABEL_MAX = 1024,
     HUTCH_PROCESSES_MAX = 4096,
-    HUTCH_LOG_MAX = 256 << 20,
+    HUTCH_LOG_MAX = 256 << 20, /* This is the largest `retained_bytes` of a spawn. */
 };
 
 /* With this flag, no output is dropped before it has been sent on the link that spawned the
  * process. If that link falls behind, the process blocks on its writes. */
 enum { HUTCH_SPAWN_LOSSLESS = 1 << 0 };
 
-/* In a spawn request, the parameters of an exec follow these. */
+/* A spawn request's parameters are these fields, followed by a struct hutch__exec_parameters. */
 struct hutch__spawn {
     uint32_t flags;
     uint64_t retained_bytes; /* The guest keeps this much of stdout, and as much of stderr. */
@@ -29,8 +29,8 @@ enum {
     HUTCH_PROCESS_IO_STDOUT = 1 << 0,
     HUTCH_PROCESS_IO_STDERR = 1 << 1,
     HUTCH_PROCESS_IO_FOLLOW = 1 << 2, /* Go on until the process ends. */
-    /* The reader is the one that a lossless process waits for, so output that has been sent to it
-     * may be dropped. */
+    /* This is the request that a process with HUTCH_SPAWN_LOSSLESS waits for. Once output has been
+     * sent in answer to it, the guest may drop that output. */
     HUTCH_PROCESS_IO_SPAWNER = 1 << 3,
     HUTCH_PROCESS_IO_INPUT = 1 << 4,
     HUTCH_PROCESS_IO_CLOSE = 1 << 5, /* The end of the input closes the process's stdin. */
@@ -42,7 +42,7 @@ enum {
 struct hutch__process_io {
     uint64_t id;
     uint32_t flags;
-    uint64_t offsets[2];
+    uint64_t offsets[2]; /* The read starts at these offsets in the output. */
 };
 
 void hutch__process_io_write(struct hutch__buf *out, const struct hutch__process_io *request);
@@ -61,9 +61,10 @@ enum hutch__control_action {
     HUTCH_CONTROL_GET = 1,
     HUTCH_CONTROL_COLLECT, /* Get the process, and release it if it has ended. */
     HUTCH_CONTROL_RELEASE,
-    HUTCH_CONTROL_SIGNAL,       /* The argument is Linux's number for the signal. */
-    HUTCH_CONTROL_RESIZE,       /* The argument is rows << 16 | columns. */
-    HUTCH_CONTROL_STOP_HOLDING, /* A lossless process stops waiting for this link. */
+    HUTCH_CONTROL_SIGNAL, /* The argument is Linux's number for the signal. */
+    HUTCH_CONTROL_RESIZE, /* The argument is rows << 16 | columns. */
+    /* A lossless process stops waiting for this link to take its output. */
+    HUTCH_CONTROL_STOP_HOLDING,
 };
 
 struct hutch__control {
@@ -85,7 +86,7 @@ struct hutch__process_state {
     uint64_t id;
     uint32_t flags;
     uint64_t started_ms; /* This is Unix time. */
-    uint64_t time_us;
+    uint64_t time_us;    /* This is how long the process has run. */
     struct hutch__exit exit;
     uint64_t total_bytes[2];
     uint64_t dropped_bytes[2];

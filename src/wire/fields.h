@@ -15,8 +15,8 @@ struct hutch__reader {
     bool failed;
 };
 
-/* A list points into the decoded bytes. Each hutch__read_string() on `items` gives its next string.
- */
+/* A list of strings, which points into the bytes that it was read from. Each hutch__read_string()
+ * on `items` gives the next string. */
 struct hutch__strings {
     uint32_t count;
     struct hutch__reader items;

@@ -1,6 +1,6 @@
-/* The messages of file requests. A file request's body is an exec body whose argv is an operation
- * and its operands. The exit code is 0 on success. Otherwise it is an enum hutch__failure, and
- * stderr holds the message. */
+/* The messages of file requests. A file request's body is a struct hutch__exec_body whose argv is
+ * an operation and its operands. The exit code is 0 on success. Otherwise it is an enum
+ * hutch__failure, and stderr holds the message. */
 #pragma once
 
 #include "wire/requests.h"

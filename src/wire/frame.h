@@ -13,8 +13,8 @@ enum {
     HUTCH_WINDOW_MIN = 4 << 10,
     HUTCH_WINDOW_MAX = 16 << 20,
     HUTCH_STREAMS_MAX = 1024,
-    /* Each DATA frame counts this many bytes against the link window on top of its payload, because
-     * the kernel's socket buffers also have an overhead for each write. */
+    /* Each DATA frame counts this many bytes against the link window (see below) on top of its
+     * payload, because the kernel's socket buffers also have an overhead for each write. */
     HUTCH_FRAME_CHARGE = 512,
 };
 
@@ -32,8 +32,8 @@ enum hutch__frame_type {
     HUTCH_FRAME_DROP,
     HUTCH_FRAME_BEGUN,
     HUTCH_FRAME_RESIZE,
-    /* The guest stops because it is idle. A request for which it has sent no frame had no
-     * effect. */
+    /* The sandbox is stopping because it is idle. If the guest has sent no frame in answer to a
+     * request, that request had no effect. */
     HUTCH_FRAME_GOODBYE,
 };
 
@@ -65,7 +65,7 @@ enum hutch__failure {
     HUTCH_FAILURE_CONFLICT,
 };
 
-/* Returns the reason that goes with a file operation's errno value, or HUTCH_REASON_NONE. */
+/* Returns the hutch_reason that goes with a file operation's errno value, or HUTCH_REASON_NONE. */
 hutch_reason hutch__reason_from_errno(int errno_value);
 /* Reads the optional reason at the end of a message. The result is HUTCH_REASON_NONE if the guest
  * sent no reason, or sent one that guests are not allowed to give. */

@@ -28,13 +28,14 @@ enum {
     HUTCH_EXEC_WIRE_KNOWN = (1 << 4) - 1,
 };
 
-/* With this flag of a configure request, the end of the owner's link no longer stops the sandbox.
- */
+/* An ephemeral sandbox stops when the link of its owner ends. After a configure request with this
+ * flag, it no longer does. */
 enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
-/* Once the container's main process has run this long, hutch assumes that it will keep running. */
+/* A start waits up to this long to see whether the container's main process exits at once. After
+ * that, hutch assumes that the process will keep running. */
 enum { HUTCH_SETTLE_MS = 250 };
 /* When a sandbox stops, this much time passes between TERM and KILL. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
@@ -70,7 +71,7 @@ bool hutch__exec_body_read(struct hutch__reader *in, struct hutch__exec_body *bo
 
 enum {
     HUTCH_EXIT_TIMED_OUT = 1 << 0,
-    HUTCH_EXIT_KILLED = 1 << 1,
+    HUTCH_EXIT_KILLED = 1 << 1, /* hutch ended it, for any reason. */
     HUTCH_EXIT_OOM = 1 << 2,
     HUTCH_EXIT_STOPPED = 1 << 3, /* The sandbox's stop killed it. */
     /* The process was ended by a signal that a client sent, and not by a timeout, a forced kill or

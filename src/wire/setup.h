@@ -1,34 +1,38 @@
-/* What an engine hands to a guest that is the container's init. The library starts only the guest
- * that it carries, so unlike the link this may change between versions. */
+/* What an engine hands to a guest that is the container's init. The library starts only its own
+ * copy of the guest in this way, so unlike the link protocol, this may change between versions. */
 #pragma once
 
 #include "wire/requests.h"
 
 enum {
     HUTCH_INIT_FD_LISTENER = 3,
-    /* This file holds, in order: the main process's exec body; u32 HUTCH_SETUP_ flags; the u64
-     * capabilities of commands; three u64 limits (memory, millicores and pids), which the guest
-     * checks against its cgroup; a list of the published sockets' paths; and a path and a u32 mode
-     * for each tmpfs. */
+    /* This file holds, in order: the main process's struct hutch__exec_body; u32 HUTCH_SETUP_
+     * flags; the u64 capabilities of commands; three u64 limits (memory, millicores and pids),
+     * which the guest checks against its cgroup; a list of the published sockets' paths; and a path
+     * and a u32 mode for each tmpfs. */
     HUTCH_INIT_FD_SETUP,
     HUTCH_INIT_FD_LOG, /* The guest writes here why it is exiting. */
-    /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of
-       the network's socket pair. A listener for each published socket follows. */
+    /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of a
+     * socket pair that it shares with slirp4netns. Then comes a listener for each published
+     * socket. */
     HUTCH_INIT_FD_OPTIONAL,
 };
 
-/* The shim gives these descriptors to the network's process. */
+/* The shim gives these descriptors to slirp4netns. The first two are both its end of the socket
+ * pair above: it writes there when the network is ready, and exits when the guest's end closes. The
+ * third is the network namespace that it serves. */
 enum {
     HUTCH_NETWORK_FD_READY = 3,
     HUTCH_NETWORK_FD_EXIT,
     HUTCH_NETWORK_FD_NAMESPACE,
 };
 
-/* Each tmpfs that the options ask for is mounted with this source. */
+/* Each tmpfs that the options ask for is mounted with this name as its source (the first argument
+ * of mount(2)). */
 #define HUTCH_TMPFS_SOURCE "hutch-tmpfs"
 #define HUTCH_KVM_DEVICE "/dev/kvm"
-/* The first path is the SSH agent's own socket, which only its owner may use. The second is the
- * guest's relay to it. */
+/* Both paths are in the container. The first is the socket of the host's SSH agent, which only its
+ * owner may use. Commands connect to the second, which the guest relays to the first. */
 #define HUTCH_HOST_AGENT_SOCKET "/dev/.ssh-agent"
 #define HUTCH_AGENT_SOCKET "/dev/ssh-agent"
 

@@ -2,8 +2,8 @@
  *
  *   hutch-shim STEP [FIELD=VALUE...] [STEP [FIELD=VALUE...]...] -- PROGRAM [ARGUMENT...]
  *
- * The steps run in the order given. The library runs only a shim whose bytes equal those of the one
- * that it carries, so unlike the link this may change between versions. */
+ * The steps run in the order given. The library runs only a shim that is identical to its own copy,
+ * so unlike the link protocol, this may change between versions. */
 #pragma once
 
 /* The first step. It closes each descriptor from `first_leaked_fd` up, and enters `directory`. The
@@ -15,7 +15,8 @@
  * from 1 up. The fields are `uid_mapper`, `first_uid`, `uid_count`, `gid_mapper`, `first_gid` and
  * `gid_count`. */
 #define HUTCH_SHIM_MAP_SUBORDINATE_IDS "map-subordinate-ids"
-/* Tells the program that the user's D-Bus is in `directory`. */
+/* Sets the environment variables that tell the program that the socket of the user's D-Bus is in
+ * `directory`. */
 #define HUTCH_SHIM_USE_USER_BUS "use-user-bus"
 /* Enters a new network namespace, and starts a helper (slirp4netns) that serves it. Each `word`
  * field is one argument of the helper's command line. The helper inherits `socket_fd` and
@@ -23,10 +24,11 @@
 #define HUTCH_SHIM_START_NETWORK "start-network"
 /* Enters a private mount namespace, and mounts the root's overlay with `options` on `target`. */
 #define HUTCH_SHIM_MOUNT_ROOT "mount-root"
-/* After the root, mounts the overlay of a review volume with `options` on `target`. */
+/* Mounts the overlay of a review volume with `options` on `target`. It must follow mount-root,
+ * which enters the mount namespace. */
 #define HUTCH_SHIM_MOUNT_REVIEW "mount-review"
-/* After the root, mounts the host path `source` on `target`. The step fails if `source` now leads
- * through a symbolic link. */
+/* Mounts the host path `source` on `target`, and must also follow mount-root. `source` has already
+ * been resolved, so the step fails if a symbolic link has since replaced a part of it. */
 #define HUTCH_SHIM_MOUNT_VOLUME "mount-volume"
 /* Pauses the sandbox at the other end of `link_fd` while the program runs. Each answer of its guest
  * may take `timeout_ms`. */
@@ -34,10 +36,12 @@
 /* Merges the layer `below` into the layer `top`. In both layers, the names of overlayfs's extended
  * attributes begin with `xattr_prefix`. */
 #define HUTCH_SHIM_MERGE_LAYERS "merge-layers"
-/* Lets the caller go on, and the program outlive the caller. */
+/* Forks, and the parent exits, so that the caller need not wait. The program then runs in a session
+ * of its own, and can outlive the caller. */
 #define HUTCH_SHIM_DETACH "detach"
 
-/* The shim's exit codes for a pause that failed. `cp`, which runs in a pause, uses neither. */
+/* The shim's exit codes for a pause that failed. Otherwise the shim exits with the code of the
+ * program that ran during the pause. That program is `cp`, which uses neither of these. */
 enum {
     HUTCH_PAUSE_EXIT_STOPPED = 80, /* the sandbox has stopped, or is stopping */
     HUTCH_PAUSE_EXIT_BROKEN = 81,  /* one of its processes ran or ended during the pause */

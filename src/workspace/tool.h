@@ -22,8 +22,8 @@ struct hutch__tool_call {
     hutch_sandbox *sandbox;
     hutch_tool_options options;
     const json_t *arguments; /* already checked against the tool's `input` */
-    /* The tool gives its result twice: as text for the model, and as the fields of its `output`.
-     * A tool that succeeds must set `fields`. */
+    /* The tool gives its result twice: as text for the model, and as a JSON object with the members
+     * that its `output` lists. A tool that succeeds must set `fields`. */
     struct hutch__buf text;
     json_t *fields;
 };

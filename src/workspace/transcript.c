@@ -10,7 +10,8 @@ enum {
     HEAD_BYTES = 10000,
     TAIL_BYTES = 20000,
     LINE_BYTES_MAX = 16 << 10,
-    /* A cut is moved by at most this much, so that it falls between two lines. */
+    /* Where the middle of long output is left out, each edge of the gap is moved by at most this
+     * much, so that it falls between two lines. */
     CUT_SEARCH_BYTES = 500,
     PROGRESS_EVERY_MS = 250,
     PROGRESS_BYTES = 200,
@@ -37,7 +38,8 @@ static void commit_bytes(struct hutch__transcript *transcript, const char *bytes
     if (transcript->total_bytes == transcript->head.length)
         hutch__buf_append(&transcript->head, bytes,
                           HUTCH_MIN(length, HEAD_BYTES - transcript->head.length));
-    /* The tail has room for the head too, so output that needs no cut is whole in the tail. */
+    /* The tail has room for the head too, so if the output is short enough to be shown in full, the
+     * tail holds all of it. */
     hutch__buf_append_tail(&transcript->tail, bytes, length, HEAD_BYTES + TAIL_BYTES);
     transcript->total_bytes += length;
 }
@@ -53,14 +55,15 @@ static void add_text(struct hutch__transcript *transcript, const char *bytes, si
     if (transcript->after_carriage_return && *bytes != '\n')
         hutch__buf_consume(&transcript->line, transcript->line.length);
     transcript->after_carriage_return = false;
-    const char *rest = bytes + length;
-    while (rest > bytes && rest[-1] != '\n')
-        rest--;
-    if (rest > bytes) {
+    const char *unfinished_line = bytes + length;
+    while (unfinished_line > bytes && unfinished_line[-1] != '\n')
+        unfinished_line--;
+    if (unfinished_line > bytes) {
         commit_line(transcript);
-        commit_bytes(transcript, bytes, (size_t)(rest - bytes));
+        commit_bytes(transcript, bytes, (size_t)(unfinished_line - bytes));
     }
-    hutch__buf_append(&transcript->line, rest, (size_t)(bytes + length - rest));
+    hutch__buf_append(&transcript->line, unfinished_line,
+                      (size_t)(bytes + length - unfinished_line));
     if (transcript->line.length > LINE_BYTES_MAX)
         commit_line(transcript);
 }
@@ -124,18 +127,18 @@ void hutch__transcript_add(void *user_data, hutch_stream stream, const void *byt
     struct hutch__transcript *transcript = user_data;
     const unsigned char *end = (const unsigned char *)bytes + length;
     for (const unsigned char *next = bytes; next < end;) {
-        /* The end of a line ends any sequence, so that a stray ESC cannot swallow the rest. */
+        /* The end of a line ends any sequence, so that a stray ESC cannot hide all later output. */
         if (*next == '\n')
             transcript->escape_state = HUTCH_IN_TEXT;
         if (transcript->escape_state != HUTCH_IN_TEXT || *next == ESC) {
             transcript->escape_state = next_state(transcript->escape_state, *next++);
             continue;
         }
-        const unsigned char *run = next;
+        const unsigned char *text_start = next;
         while (next < end && is_text(*next))
             next++;
-        if (next > run) {
-            add_text(transcript, (const char *)run, (size_t)(next - run));
+        if (next > text_start) {
+            add_text(transcript, (const char *)text_start, (size_t)(next - text_start));
             continue;
         }
         if (*next == '\r')

@@ -14,12 +14,12 @@ enum hutch__escape_state {
 };
 
 struct hutch__transcript {
-    const hutch_tool_options *options;
-    struct hutch__buf head; /* the first bytes of the output */
-    struct hutch__buf tail; /* the newest bytes, which may overlap the head */
-    struct hutch__buf line; /* the unfinished line, which a carriage return can still replace */
-    uint64_t total_bytes;   /* all output before `line`, including what was dropped */
-    uint64_t reported_at_ms;
+    const hutch_tool_options *options; /* for on_progress */
+    struct hutch__buf head;            /* the first bytes of the output */
+    struct hutch__buf tail;            /* the newest bytes, which may overlap the head */
+    struct hutch__buf line;  /* the unfinished line, which a carriage return can still replace */
+    uint64_t total_bytes;    /* all output before `line`, including what was dropped */
+    uint64_t reported_at_ms; /* when on_progress was last called */
     enum hutch__escape_state escape_state; /* kept because a sequence can span two chunks */
     bool after_carriage_return;
 };

@@ -51,7 +51,8 @@ int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **er
 }
 
 /* The schema gives only each field's type. Descriptions would take up room in the model's context,
- * and a tool leaves a field out instead of making it null. */
+ * so they are removed. So is the alternative type null (in `anyOf`), because a tool leaves a field
+ * out instead of making it null. */
 int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err)
 {
     json_auto_t *schema = hutch__fields_schema(tool_from_public(tool)->output, NULL);

@@ -68,7 +68,7 @@ static bool ends_sentence(const char *text)
     return text[0] == '.' && (!text[1] || text[1] == ' ');
 }
 
-/* It escapes the sentence for a single-quoted argument of zsh's _arguments or _describe. */
+/* The sentence is escaped for a single-quoted argument of zsh's _arguments or _describe. */
 static void print_first_sentence(const char *text)
 {
     for (; *text && !ends_sentence(text); text++) {
@@ -81,8 +81,8 @@ static void print_first_sentence(const char *text)
     }
 }
 
-/* `value_mark` tells zsh how a value may be attached: "=" to a long flag, and "+" to a short one.
- */
+/* `value_mark` tells zsh how a value may be attached to the flag. It is "=" for a long flag, as in
+ * --flag=VALUE, and "+" for a short one, as in -fVALUE. */
 static void print_zsh_flag(const hutch_option *option, const char *dashes, const char *name,
                            const char *value_mark)
 {

@@ -5,8 +5,8 @@
 
 #include "programs/pages/pages.h"
 
-/* roff would typeset these characters, and a flag or a quote could then not be copied from the
- * page. */
+/* Prints `text` up to its first newline. Unless they are escaped, roff turns hyphens and quotes
+ * into typographic ones, which do not work when they are pasted into a shell. */
 static void print_escaped(const char *text)
 {
     for (; *text && *text != '\n'; text++) {
@@ -44,6 +44,7 @@ static void print_line(const char *text)
     putchar('\n');
 }
 
+/* Every line must end with a newline, even the last. */
 static void print_lines(const char *lines)
 {
     for (const char *line = lines; *line; line = strchr(line, '\n') + 1)

@@ -1,9 +1,12 @@
 /* hutch-proxy: the only way out of a sandbox with `allowHosts`. It runs on the host, decides from
- * its own arguments alone, and ends with its link. Only the library that carries it calls it.
+ * its own arguments alone what to allow, and exits when its link to the guest ends. Only the
+ * library runs it, from its own copy, so these command lines may change between versions.
  *
- *   hutch-proxy detach KEPT_FDS PROGRAM ARG...   run a program that outlives its caller
- *   hutch-proxy serve WINDOW LOG RULE...         the link is read from 3 and written to 4
- */
+ *   hutch-proxy detach FD_COUNT PROGRAM ARG...   run a program that outlives its caller
+ *   hutch-proxy serve WINDOW LOG RULE...         serve the sandbox's connections
+ *
+ * `serve` reads the link from descriptor 3 and writes it to 4. WINDOW is the size of the link
+ * window, LOG is the file that records refusals, and each RULE is a value of `allowHosts`. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,8 +19,8 @@
 #include "programs/proxy/serve.h"
 
 enum {
-    LINK_OUT_FD = 3,
-    LINK_IN_FD,
+    LINK_READ_FD = 3,
+    LINK_WRITE_FD,
     CONNECTIONS_MAX = 256,
     RETRY_PAUSE_US = 20000,
     LEAKED_FDS_MAX = 1 << 16,
@@ -26,9 +29,9 @@ enum {
 static struct settings settings;
 static atomic_int connection_count;
 
-/* Runs `argv` in a session of its own, and does not wait for it. The program inherits `kept_fds`
- * descriptors from 3 on, and any later ones are closed. */
-static int detach(int kept_fds, char **argv)
+/* Runs `argv` in a session of its own, and does not wait for it. The program inherits
+ * `kept_fd_count` descriptors, starting at 3, and any later ones are closed. */
+static int detach(int kept_fd_count, char **argv)
 {
     int started[2];
     if (hutch__pipe(started) < 0)
@@ -36,13 +39,13 @@ static int detach(int kept_fds, char **argv)
     pid_t child = fork();
     if (child == 0) {
         setsid();
-        for (int fd = 3 + kept_fds; fd < LEAKED_FDS_MAX; fd++)
+        for (int fd = 3 + kept_fd_count; fd < LEAKED_FDS_MAX; fd++)
             close(fd);
         execv(argv[0], argv);
         _exit(1);
     }
-    /* The pipe closes once the child has left our process group. If we exited sooner, our caller
-     * would kill the child with that group. */
+    /* The child closes its end of the pipe only after it has left our process group, so this read
+     * waits for that. If we exited sooner, our caller would kill the child with that group. */
     char byte;
     close(started[1]);
     return child > 0 && read(started[0], &byte, 1) == 0 ? 0 : 1;
@@ -75,7 +78,7 @@ static int serve(uint32_t window)
     signal(SIGPIPE, SIG_IGN);
     struct hutch__link *link;
     struct hutch__transport transport = {
-        .relay = { .in = LINK_IN_FD, .out = LINK_OUT_FD, .errors = -1 }, .window = window
+        .relay = { .in = LINK_WRITE_FD, .out = LINK_READ_FD, .errors = -1 }, .window = window
     };
     if (chdir("/") < 0 ||
         hutch__link_open(&link, &transport, HUTCH_DURATION_MAX_MS, NULL, NULL) < 0)

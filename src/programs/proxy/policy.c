@@ -27,7 +27,7 @@ static bool read_address(const struct sockaddr *address, struct in6_addr *out)
     return true;
 }
 
-static bool is_same(const struct in6_addr *one, const struct in6_addr *other)
+static bool is_same_address(const struct in6_addr *one, const struct in6_addr *other)
 {
     return memcmp(one->s6_addr, other->s6_addr, sizeof(one->s6_addr)) == 0;
 }
@@ -43,8 +43,8 @@ static bool name_matches(const char *rule, bool is_wildcard, const char *host)
 }
 
 struct rule {
-    struct destination
-        destination; /* without the "*." of a wildcard; the port is 0 if it names none */
+    /* A wildcard's "*." is left out of the host. The port is 0 if the rule names none. */
+    struct destination destination;
     bool is_wildcard;
 };
 
@@ -77,7 +77,7 @@ static bool is_address_listed(char *const *rules, const struct in6_addr *address
         struct rule rule;
         struct in6_addr listed;
         if (parse_rule_for_port(*rules, port, &rule) && !rule.is_wildcard &&
-            parse_address(rule.destination.host, &listed) && is_same(&listed, address))
+            parse_address(rule.destination.host, &listed) && is_same_address(&listed, address))
             return true;
     }
     return false;
@@ -147,7 +147,8 @@ static bool is_public(const struct in6_addr *address)
     return false;
 }
 
-/* If the interfaces cannot be listed, any address may be this machine's. */
+/* Returns whether one of this machine's network interfaces has the address. If they cannot be
+ * listed, it returns true, so that the address is refused. */
 static bool may_be_local(const struct in6_addr *address)
 {
     struct ifaddrs *interfaces;
@@ -156,7 +157,7 @@ static bool may_be_local(const struct in6_addr *address)
     bool found = false;
     struct in6_addr own;
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
-        found |= read_address(each->ifa_addr, &own) && is_same(&own, address);
+        found |= read_address(each->ifa_addr, &own) && is_same_address(&own, address);
     freeifaddrs(interfaces);
     return found;
 }

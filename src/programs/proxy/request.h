@@ -1,4 +1,5 @@
-/* Parsing the head of a request to an HTTP proxy. This does no I/O. */
+/* Parsing the head of a request to an HTTP proxy, which is its request line and its headers. The
+ * functions here do no I/O. */
 #pragma once
 
 #include "base/buf.h"
@@ -16,8 +17,9 @@ bool destination_parse(const char *text, size_t length, struct destination *out)
 
 struct request {
     struct destination to;
-    bool is_tunnel;
-    struct hutch__buf for_server; /* what the server is sent first */
+    bool is_tunnel; /* the method is CONNECT */
+    /* the rewritten head, unless it is a tunnel, and then any bytes that followed the head */
+    struct hutch__buf for_server;
 };
 
 enum request_state { REQUEST_INCOMPLETE, REQUEST_MALFORMED, REQUEST_COMPLETE };

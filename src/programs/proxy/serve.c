@@ -28,8 +28,8 @@ static void send_error(hutch_connection *client, int status, const char *why)
     if (!response)
         return;
     hutch_connection_write(client, response, strlen(response), HUTCH_WRITE_CLOSE, NULL);
-    /* Closing with an unread body would reset the connection, and the client would lose the answer.
-     */
+    /* The rest of the request is read and discarded. Closing with an unread body would reset the
+     * connection, and the client would lose the answer. */
     char discarded[4096];
     size_t got;
     while (hutch_connection_read(client, discarded, sizeof(discarded), &got, NULL) == 0 && got)
@@ -81,8 +81,8 @@ static void free_addresses(struct addrinfo **addresses)
         freeaddrinfo(*addresses);
 }
 
-/* The name is resolved once, so the addresses that were checked are those that are tried. It
- * returns a socket, or -1 after it has answered the client with the reason. */
+/* Returns a socket, or -1 after it has answered the client with the reason. The host name is
+ * resolved only once, so a second DNS answer cannot replace the addresses that were checked. */
 static int connect_if_allowed(hutch_connection *client, const struct settings *settings,
                               const struct destination *to)
 {

@@ -1,6 +1,6 @@
 /* hutch-shim prepares its own process for work on the host, and then becomes the program that does
- * the work. The library cannot do this between fork() and exec(), since its host program may have
- * threads. wire/shim.h describes the command line. */
+ * the work. The library cannot do this between fork() and exec(), since the application that uses
+ * it may have threads. wire/shim.h describes the command line. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -20,7 +20,8 @@ static pid_t expected_parent;
 static bool is_detached;
 
 /* Has the kernel kill the shim when its parent dies, so that a killed caller leaves no work running
- * that would disturb the next call. Entering a user namespace or forking clears this setting. */
+ * that would disturb the next call. Forking clears this setting, and a change of credentials can
+ * too, so main() calls this after the last step. */
 static void die_with_parent(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -30,7 +31,7 @@ static void die_with_parent(void)
 
 static void begin(const struct step *step)
 {
-    /* Close the descriptors that the host program leaked, so that none reaches a sandbox. */
+    /* Close the descriptors that the library's process leaked, so that none reaches a sandbox. */
     syscall(SYS_close_range, step_number(step, "first_leaked_fd"), ~0U, 0);
     const char *directory = step_text(step, "directory");
     if (chdir(directory) < 0)
@@ -65,7 +66,7 @@ static void detach(const struct step *step)
     if (child > 0)
         _exit(0);
     setsid();
-    /* The caller waits until its pipes are closed, so replace them with /dev/null. */
+    /* The caller waits until our stdout and stderr are closed, so replace them with /dev/null. */
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
@@ -122,8 +123,8 @@ int main(int argc, char **argv)
     char **program = run_steps(argv + 1);
     if (!is_detached)
         die_with_parent();
-    /* These are meant for the caller's service manager, and a runtime would take them for the
-     * container's. */
+    /* systemd sets these variables for the caller. runc or crun would act on them as if they were
+     * meant for the container. */
     unsetenv("NOTIFY_SOCKET");
     unsetenv("LISTEN_FDS");
     execv(program[0], program);

@@ -16,7 +16,7 @@ static int open_directory(int parent, const char *name)
 
 static bool merge_directory(int top, int below, const char *xattr_prefix);
 
-/* NOLINTNEXTLINE(misc-no-recursion): each level holds descriptors, which run out first */
+/* NOLINTNEXTLINE(misc-no-recursion): descriptors run out before the stack does */
 static bool merge_entry(int top, int below, const char *name, const char *xattr_prefix)
 {
     HUTCH_AUTO_CLOSE int upper = open_directory(top, name);
@@ -41,7 +41,7 @@ static bool merge_entry(int top, int below, const char *name, const char *xattr_
 }
 
 /* A failure ends the shim, so the listing is closed only after a success. */
-/* NOLINTNEXTLINE(misc-no-recursion): each level holds descriptors, which run out first */
+/* NOLINTNEXTLINE(misc-no-recursion): descriptors run out before the stack does */
 static bool merge_directory(int top, int below, const char *xattr_prefix)
 {
     struct stat status;

@@ -4,6 +4,6 @@
 
 #include "programs/shim/step.h"
 
-/* Makes the layer `top` show what it and `below` show together, by moving entries out of `below`.
- */
+/* Makes the layer `top` show what it and `below` show together. It does so by moving entries out of
+ * `below` and into `top`. */
 void merge_layers(const struct step *step);

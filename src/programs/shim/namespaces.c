@@ -52,8 +52,9 @@ void map_own_id(const struct step *step)
     write_proc_file("/proc/self/gid_map", gid_map);
 }
 
-/* The setuid mapper has to be outside the namespace, so it is forked first. It waits for a byte on
- * `start_pipe`, which says that the namespace exists. */
+/* The mapper (newuidmap or newgidmap) is setuid, which works only outside the new user namespace,
+ * so it is forked before the shim enters that. It waits for a byte on `start_pipe`, which says that
+ * the namespace exists. */
 static pid_t fork_mapper(const struct id_map *map, const int start_pipe[2])
 {
     char pid[16];
@@ -137,12 +138,14 @@ static _Noreturn void become_network_helper(int socket, int log, int namespace, 
         [HUTCH_NETWORK_FD_EXIT] = socket,
         [HUTCH_NETWORK_FD_NAMESPACE] = namespace,
     };
-    /* The guest's descriptors take the low numbers, so this overwrites none of the sources. */
+    /* The library passes the descriptors for the guest first, as 3 and up, and there are at least
+     * three of them. So all of `sources` have higher numbers, and this overwrites none. */
     for (int fd = 0; fd < (int)HUTCH_COUNT(sources); fd++)
         dup2(sources[fd], fd);
     syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
     setsid();
-    /* slirp4netns holds a descriptor for each connection, and keeps each UDP flow's for minutes. */
+    /* slirp4netns holds a descriptor for each connection, and keeps that of a UDP flow open for
+     * minutes, so its limit is raised. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

@@ -46,7 +46,7 @@ static void queue_request(struct connection *guest, uint32_t stream, enum hutch_
     hutch__write_u32(&guest->out, 0);
 }
 
-/* These few bytes always fit in the socket's buffer. */
+/* The few bytes that are queued always fit in the socket's buffer, so one send() is enough. */
 static void send_queued(struct connection *guest)
 {
     if (guest->out.failed)

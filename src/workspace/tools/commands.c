@@ -35,7 +35,8 @@ static int read_timeout(const struct hutch__tool_call *call, uint64_t *out_ms, h
     double ms = json_number_value(seconds) * 1000;
     if (ms > (double)HUTCH_DURATION_MAX_MS)
         return hutch__fail(err, HUTCH_EINVALID, "'timeout' is in seconds, and at most a year");
-    /* The time is rounded up, because 0 would mean the default. */
+    /* The time is rounded up, because 0 ms would select the default, or no wait at all. A model
+     * that gives 0 seconds asks for no timeout. */
     if (ms > 0)
         *out_ms = (uint64_t)(ms + 0.999);
     else if (seconds)
@@ -89,7 +90,7 @@ static int report_output(struct hutch__tool_call *call, struct hutch__transcript
         return 0;
     print_ending(call, result);
     json_t *ending = hutch__result_ending_details(result);
-    /* A tool leaves a field out where other interfaces give null. */
+    /* `signal` would be null, and a tool leaves a field out instead of making it null. */
     if (!hutch_result_signal(result))
         json_object_del(ending, "signal");
     return json_object_update_new(call->fields, ending) < 0 ? hutch__fail_memory(err) : 0;
@@ -152,6 +153,7 @@ static const struct hutch__tool execute_command_tool = {
     .run = execute_command,
 };
 
+/* The state of one read of a background process's output. */
 struct reader {
     struct hutch__transcript transcript;
     uint64_t offset; /* the offset in stdout, into which these tools merge stderr */

@@ -93,7 +93,7 @@ static json_t *report_entry(struct hutch__tool_call *call, const struct entry *e
     else
         hutch__tool_print(call, "%s%s%s%s", path, *target ? " -> " : "", target,
                           is_within_depth && entry->skip_note ? entry->skip_note : "");
-    /* Only the text has a slash after the name of a directory. */
+    /* A directory's path ends in a slash, which the text shows but the JSON leaves out. */
     size_t path_length = strlen(entry->path);
     if (entry->type == HUTCH_TYPE_DIRECTORY)
         path_length--;
@@ -112,7 +112,8 @@ static int list_files(struct hutch__tool_call *call, hutch_error **err)
         return hutch__fail_memory(err);
     static const struct entry top = { .path = "" };
     HUTCH_TRY(list_directory(call, listing, &top, err));
-    /* The array is also the queue of a breadth-first walk: list_directory() appends to it. */
+    /* `listing->entries` is also the queue of a breadth-first walk, since list_directory() appends
+     * each directory's entries to it. */
     for (size_t i = 0; i < listing->count && !listing->truncated; i++) {
         struct entry *entry = &listing->entries[i];
         if (entry->type == HUTCH_TYPE_DIRECTORY && entry->depth < depth && !entry->skip_note &&

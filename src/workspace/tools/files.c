@@ -88,7 +88,7 @@ static int read_file(struct hutch__tool_call *call, hutch_error **err)
     uint64_t lines_left = limit;
     size_t length = measure_lines(text, HUTCH_MIN(content.length, SHOWN_BYTES_MAX), &lines_left);
     bool has_more = length < content.length;
-    /* The text is cut at the end of a line, unless its first line alone is too long. */
+    /* The model is shown only whole lines, unless the first one alone is too long. */
     bool cuts_line = has_more && lines_left == limit;
     if (cuts_line) {
         length -= hutch__text_incomplete_length(text, length);
