@@ -27,9 +27,15 @@ static bool exists_or_is_damaged(const struct destruction *destruction)
     return hutch__container_exists(&destruction->container) || destruction->is_damaged;
 }
 
-static bool is_permanent(const struct hutch__call *call, const struct hutch__container *container)
+/* A container that does not exist is not permanent, so a destroy still removes what it left. */
+static int check_permanent(const struct hutch__call *call, const struct hutch__container *container,
+                           bool *is_permanent, hutch_error **err)
 {
-    return hutch__container_exists(container) && !hutch__record_says_ephemeral(call, container);
+    bool is_ephemeral = true;
+    if (hutch__container_exists(container))
+        HUTCH_TRY(hutch__record_read_ephemeral(call, container, &is_ephemeral, err));
+    *is_permanent = !is_ephemeral;
+    return 0;
 }
 
 static int find_container(struct destruction *destruction, hutch_error **err)
@@ -109,10 +115,12 @@ static int destroy(struct destruction *destruction, const hutch_cancel *cancel, 
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
     HUTCH_TRY(find_container(destruction, err));
-    if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL &&
-        (destruction->is_damaged || is_permanent(call, &destruction->container))) {
-        destruction->was_skipped = true;
-        return 0;
+    if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL) {
+        bool is_permanent;
+        HUTCH_TRY(check_permanent(call, &destruction->container, &is_permanent, err));
+        destruction->was_skipped = destruction->is_damaged || is_permanent;
+        if (destruction->was_skipped)
+            return 0;
     }
     if (!call->spec->delete_on_destroy)
         return stop_container(destruction, err);
@@ -150,9 +158,10 @@ static bool will_be_destroyed(hutch_sandbox *sandbox, unsigned flags, const hutc
         return true;
     struct hutch__call call;
     HUTCH_AUTO_CONTAINER(container);
+    bool is_permanent;
     return hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
            hutch__sandbox_find_container(sandbox, &call, &container, NULL) == 0 &&
-           !is_permanent(&call, &container);
+           check_permanent(&call, &container, &is_permanent, NULL) == 0 && !is_permanent;
 }
 
 int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,

@@ -217,7 +217,12 @@ static int add_to_list(void *context, const struct hutch__container *container, 
     if (!id)
         return 0;
     HUTCH_CLEANUP(info_clear) hutch_info info = { 0 };
-    HUTCH_TRY(hutch__spec_of_container(&list->call, container, id, NULL, &info.spec, err));
+    /* A record that cannot be read must not hide the other sandboxes, so its error is listed. */
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_AUTO(hutch_error) record_error = NULL;
+    if (hutch__record_read(list->call.home.text, id, &record, &record_error) == HUTCH_ENOMEM)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__spec_of_container(&list->call, container, id, &record, NULL, &info.spec, err));
     /* The engine could not describe the container, so its image is not known. The spec has the
      * default image, which is removed so that the list does not show a guess. */
     if (!hutch__container_exists(container)) {
@@ -227,8 +232,9 @@ static int add_to_list(void *context, const struct hutch__container *container, 
     info.fields = describe(&list->call, info.spec, container, listed_status(container));
     if (!info.fields)
         return hutch__fail_memory(err);
-    if (container->error)
-        HUTCH_TRY(set_text(info.fields, "error", hutch_error_message(container->error), err));
+    const hutch_error *error = container->error ? container->error : record_error;
+    if (error)
+        HUTCH_TRY(set_text(info.fields, "error", hutch_error_message(error), err));
     return insert_by_age(list, &info, err);
 }
 

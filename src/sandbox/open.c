@@ -8,23 +8,20 @@
 #include "config/values.h"
 #include "engine/registry.h"
 #include "sandbox/ownership.h"
-#include "sandbox/record.h"
 #include "state/home.h"
 
 int hutch__spec_of_container(const struct hutch__call *call,
                              const struct hutch__container *container, const char *id,
-                             const hutch_config *config, struct hutch__spec **out,
-                             hutch_error **err)
+                             const struct hutch__record *record, const hutch_config *config,
+                             struct hutch__spec **out, hutch_error **err)
 {
     const struct hutch__engine *engine = call->engine;
-    HUTCH_AUTO_RECORD(record);
-    HUTCH_TRY(hutch__record_read(call->home.text, id, &record, err));
     struct hutch__stored_sandbox stored = {
         .id = id,
         .engine = engine->name,
         .manifest_options = json_object_get(container->manifest, "config"),
         .manifest_is_trusted = engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES,
-        .record = hutch__record_has_engine(&record, engine->name) ? record.spec : NULL,
+        .record = hutch__record_has_engine(record, engine->name) ? record->spec : NULL,
     };
     if (container->image && !container->manifest) {
         bool has_working_dir = container->working_dir && *container->working_dir;
@@ -221,9 +218,13 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     HUTCH_TRY(find_container(&search, err));
 
     const char *true_id = hutch__container_sandbox_id(&search.container);
+    if (!true_id)
+        true_id = id;
+    HUTCH_AUTO_RECORD(record);
+    HUTCH_TRY(hutch__record_read(search.call.home.text, true_id, &record, err));
     HUTCH_AUTO(hutch__spec) spec = NULL;
-    HUTCH_TRY(hutch__spec_of_container(&search.call, &search.container, true_id ? true_id : id,
-                                       config, &spec, err));
+    HUTCH_TRY(hutch__spec_of_container(&search.call, &search.container, true_id, &record, config,
+                                       &spec, err));
     if (hutch__spec_was_given(spec, &spec->idle_timeout_ms))
         HUTCH_TRY(hutch__spec_check_guest_features(spec, err));
     HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, HUTCH_TAKE(spec), search.name.text,

@@ -20,10 +20,24 @@ void hutch__record_clear(struct hutch__record *record)
     *record = (struct hutch__record){ 0 };
 }
 
+static int load_document(const char *home, const char *id, json_t **out, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) cause = NULL;
+    int r = hutch__json_load_if_intact(hutch__record_path(home, id).text, out, &cause);
+    if (r == 0)
+        return 0;
+    if (r == HUTCH_ENOMEM)
+        return hutch__fail_memory(err);
+    return hutch__fail(err, r,
+                       "cannot read the record of sandbox '%.200s': %s. If that lasts, delete the "
+                       "file; the sandbox keeps its files, and loses the options that it remembers",
+                       id, hutch_error_message(cause));
+}
+
 int hutch__record_read(const char *home, const char *id, struct hutch__record *out,
                        hutch_error **err)
 {
-    HUTCH_TRY(hutch__json_load_if_intact(hutch__record_path(home, id).text, &out->document, err));
+    HUTCH_TRY(load_document(home, id, &out->document, err));
     out->engine = hutch__json_string(out->document, "engine");
     out->container_name = hutch__json_string(out->document, "containerName");
     const json_t *options = json_object_get(out->document, "options");
@@ -57,23 +71,43 @@ int hutch__record_of(const struct hutch__call *call, const char *id, const char 
     return 0;
 }
 
-bool hutch__record_says_ephemeral(const struct hutch__call *call,
-                                  const struct hutch__container *container)
+/* The label guards against a record that has outlived an earlier container of this name. */
+static bool may_be_ephemeral(const struct hutch__container *container)
 {
-    /* A record may be left over from an earlier, ephemeral container of this name, so the container
-     * must also have the ephemeral label. */
-    const char *id = hutch__container_sandbox_id(container);
-    if (!id || !hutch__container_has_ephemeral_label(container))
-        return false;
-    HUTCH_AUTO_RECORD(record);
-    if (hutch__record_of(call, id, container->name, &record, NULL) < 0)
+    return hutch__container_sandbox_id(container) &&
+           hutch__container_has_ephemeral_label(container);
+}
+
+static bool is_ephemeral(const struct hutch__call *call, const struct hutch__container *container,
+                         const struct hutch__record *record)
+{
+    if (!may_be_ephemeral(container))
         return false;
     /* A lost record may have said that the sandbox is permanent, so the sandbox is kept. The label
      * alone is trusted only if the engine removes it when a sandbox becomes permanent. */
-    if (!record.document)
+    if (!record->document)
         return call->engine->capabilities & HUTCH_ENGINE_REMOVES_LABELS;
     /* A record that hutch 0.1.0 wrote lacks the field, and then the label decides. */
-    return !json_is_false(json_object_get(record.document, "ephemeral"));
+    return !json_is_false(json_object_get(record->document, "ephemeral"));
+}
+
+int hutch__record_read_ephemeral(const struct hutch__call *call,
+                                 const struct hutch__container *container, bool *out,
+                                 hutch_error **err)
+{
+    HUTCH_AUTO_RECORD(record);
+    if (may_be_ephemeral(container))
+        HUTCH_TRY(hutch__record_of(call, hutch__container_sandbox_id(container), container->name,
+                                   &record, err));
+    *out = is_ephemeral(call, container, &record);
+    return 0;
+}
+
+bool hutch__record_says_ephemeral(const struct hutch__call *call,
+                                  const struct hutch__container *container)
+{
+    bool answer;
+    return hutch__record_read_ephemeral(call, container, &answer, NULL) == 0 && answer;
 }
 
 int hutch__record_idle_timeout_ms(const struct hutch__call *call, const char *container_name,
@@ -114,8 +148,8 @@ static json_t *document_after_start(const hutch_sandbox *sandbox, const struct h
     if (hutch__sandbox_makes_permanent(sandbox))
         return make_document(sandbox, has_label ? json_false() : NULL);
     if (!stored->document) {
-        bool is_ephemeral = hutch__record_says_ephemeral(call, container);
-        return make_document(sandbox, has_label ? json_boolean(is_ephemeral) : NULL);
+        json_t *ephemeral = json_boolean(is_ephemeral(call, container, stored));
+        return make_document(sandbox, has_label ? ephemeral : NULL);
     }
     /* An object with HUTCH_SANDBOX_EPHEMERAL does not store its options in an existing record. The
      * exception is an idle timeout that it was given, since all clients of a sandbox share one. */

@@ -26,8 +26,11 @@ int hutch__record_of(const struct hutch__call *call, const char *id, const char 
                      struct hutch__record *out, hutch_error **err);
 bool hutch__record_has_engine(const struct hutch__record *record, const char *engine);
 
-/* Whether the container is still ephemeral, and so may be deleted once its owner has gone. The
- * answer is false if its record cannot be read. */
+/* Gives whether the container is still ephemeral, and so may be deleted once its owner has gone. */
+int hutch__record_read_ephemeral(const struct hutch__call *call,
+                                 const struct hutch__container *container, bool *out,
+                                 hutch_error **err);
+/* The same, for a caller to whom false is the safe answer if the record cannot be read. */
 bool hutch__record_says_ephemeral(const struct hutch__call *call,
                                   const struct hutch__container *container);
 /* Gives the recorded idle timeout, or that of the call's spec if there is no record. 0 means no

@@ -261,7 +261,8 @@ static int boot_container(struct start *start, hutch_error **err)
     const struct hutch__call *call = &start->call;
     struct hutch__container *container = &start->container;
     const char *id = hutch_sandbox_id(start->sandbox);
-    bool is_ephemeral = hutch__record_says_ephemeral(call, container);
+    bool is_ephemeral;
+    HUTCH_TRY(hutch__record_read_ephemeral(call, container, &is_ephemeral, err));
     bool owned = is_ephemeral && start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
     if (owned)
         HUTCH_TRY(hutch__owner_become(start->sandbox, call, err));
@@ -317,8 +318,9 @@ static int update_record(const struct start *start, hutch_error **err)
     const hutch_sandbox *sandbox = start->sandbox;
     const struct hutch__call *call = &start->call;
     const struct hutch__container *container = &start->container;
-    bool becomes_permanent =
-        hutch__sandbox_makes_permanent(sandbox) && hutch__record_says_ephemeral(call, container);
+    bool becomes_permanent = false;
+    if (hutch__sandbox_makes_permanent(sandbox))
+        HUTCH_TRY(hutch__record_read_ephemeral(call, container, &becomes_permanent, err));
     if (becomes_permanent && call->engine->make_permanent)
         HUTCH_TRY(call->engine->make_permanent(call, container, err));
     HUTCH_TRY(hutch__record_update(sandbox, call, container, err));

@@ -151,7 +151,7 @@ void batch_unref(struct batch *batch)
     free(batch);
 }
 
-static json_t *wrap_outcome(const json_t *id, json_t *outcome)
+static json_t *response_or_null(const json_t *id, json_t *outcome)
 {
     json_t *message =
         json_pack("{ssso}", "jsonrpc", "2.0", "id", id ? json_deep_copy(id) : json_null());
@@ -163,8 +163,9 @@ static json_t *wrap_outcome(const json_t *id, json_t *outcome)
  * outcome is freed, which usually leaves enough memory to answer with an error instead. */
 static json_t *answer_message(json_t *id, json_t *outcome)
 {
-    json_t *message = wrap_outcome(id, outcome);
-    return message ? message : wrap_outcome(id, rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
+    json_t *message = response_or_null(id, outcome);
+    return message ? message
+                   : response_or_null(id, rpc_error(RPC_SERVER_ERROR, "out of memory", NULL));
 }
 
 /* If the budget is full, the answer is replaced with an error. Waiting could deadlock, because the

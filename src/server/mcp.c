@@ -223,7 +223,7 @@ static json_t *call_tool(struct rpc_call *call)
 
 /* Adds the members that the newest revision requires in a result, and takes ownership of `outcome`.
  * An error is returned unchanged. */
-static json_t *add_newest_members(json_t *outcome, bool is_cacheable)
+static json_t *add_members_of_newest_revision(json_t *outcome, bool is_cacheable)
 {
     json_t *result = json_incref(json_object_get(outcome, "result"));
     if (!result)
@@ -262,7 +262,7 @@ static json_t *answer_call(struct rpc_call *call)
         json_t *outcome = methods[i].answer(call);
         if (!revision && methods[i].answer != discover)
             return outcome;
-        return add_newest_members(outcome, methods[i].is_cacheable);
+        return add_members_of_newest_revision(outcome, methods[i].is_cacheable);
     }
     return rpc_error(RPC_METHOD_NOT_FOUND, "hutch has no such method; it offers only tools", NULL);
 }

@@ -14,7 +14,9 @@ static void check_container(const struct hutch__engine *engine,
     const char *owner = hutch__container_sandbox_id(container);
     HUTCH_AUTO(hutch__spec) spec = NULL;
     /* A container's labels must never choose a host program, a cluster or a host to connect to. */
-    if (hutch__spec_of_container(&call, container, owner ? owner : "x", NULL, &spec, NULL) == 0)
+    const struct hutch__record no_record = { 0 };
+    if (hutch__spec_of_container(&call, container, owner ? owner : "x", &no_record, NULL, &spec,
+                                 NULL) == 0)
         require(!spec->container_binary && !spec->runtime && !spec->kubernetes.context &&
                 !spec->network.allowed_hosts.count);
     require(strlen(container->name) + strlen(container->id) + strlen(container->created_at) <

@@ -6,6 +6,32 @@
 #include "base/text.h"
 #include "support/test.h"
 
+static int allocations_left;
+
+static void *limited_malloc(size_t size)
+{
+    if (allocations_left-- > 0)
+        return malloc(size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+TEST(json_that_cannot_be_parsed_for_lack_of_memory_is_not_called_invalid)
+{
+    static const char document[] = "{\"id\": \"box\", \"options\": {\"dns\": [\"a\", 1]}}";
+    int code = HUTCH_ENOMEM;
+    int limit = 0;
+    for (; code == HUTCH_ENOMEM; limit++) {
+        allocations_left = limit;
+        json_set_alloc_funcs(limited_malloc, free);
+        json_auto_t *value = NULL;
+        code = hutch__json_parse_object(document, strlen(document), &value, NULL);
+        json_set_alloc_funcs(malloc, free);
+    }
+    assert_int_equal(code, 0);
+    assert_true(limit > 10);
+}
+
 TEST(tail_of_a_buffer_is_the_newest_bytes)
 {
     uint64_t seed = 3;

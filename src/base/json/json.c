@@ -7,19 +7,22 @@
 
 enum { STATE_FILE_MAX = 32 << 20 };
 
-bool hutch__json_ran_out_of_memory(const json_error_t *problem)
+int hutch__json_parse(const char *text, size_t length, size_t flags, json_t **out,
+                      json_error_t *problem, hutch_error **err)
 {
-    /* For some failed allocations, jansson sets no message at all. */
-    return !*problem->text || json_error_code(problem) == json_error_out_of_memory;
+    errno = 0;
+    *out = json_loadb(text, length, flags, problem);
+    /* jansson reports a failed allocation as a syntax error, or with no message at all, so only
+     * errno tells. */
+    return !*out && errno == ENOMEM ? hutch__fail_memory(err) : 0;
 }
 
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err)
 {
     json_error_t problem;
-    json_auto_t *value =
-        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
-    if (!value && hutch__json_ran_out_of_memory(&problem))
-        return hutch__fail_memory(err);
+    json_auto_t *value = NULL;
+    HUTCH_TRY(hutch__json_parse(text, length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &value,
+                                &problem, err));
     if (!value && json_error_code(&problem) == json_error_premature_end_of_input)
         return hutch__fail(err, HUTCH_EINVALID,
                            "invalid JSON at line %d, column %d: the text ends there, so it is "

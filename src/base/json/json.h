@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 
-/* Whether a parse that failed did so for lack of memory, and not because of its text. */
-bool hutch__json_ran_out_of_memory(const json_error_t *problem);
+/* Like json_loadb(), whose flags it takes. It fails only if memory runs out. If the text is not
+ * JSON, it succeeds with *out NULL, and fills `problem` unless that is NULL. */
+int hutch__json_parse(const char *text, size_t length, size_t flags, json_t **out,
+                      json_error_t *problem, hutch_error **err);
 /* Errors give the position and never quote the text, which may hold secrets. */
 int hutch__json_parse_object(const char *text, size_t length, json_t **out, hutch_error **err);
 /* Reads a file that hutch or an engine wrote. It fails with HUTCH_ENOT_FOUND if the file is
@@ -29,9 +31,9 @@ json_t *hutch__json_copy(const json_t *value);
  * for a complete one. */
 void hutch__json_append(json_t **array, json_t *item);
 void hutch__json_merge(json_t **object, json_t *members);
-/* Sets a member to a string, unless `text` is NULL, and treats a lack of memory in the same way.
- * Use these three for optional members, since the formats `s*` and `o*` of json_pack() silently
- * leave a member out when memory runs out. */
+/* Sets a member to hutch__json_text() of `text`, unless `text` is NULL, and treats a lack of memory
+ * in the same way. Use these three for optional members, since the formats `s*` and `o*` of
+ * json_pack() silently leave a member out when memory runs out. */
 void hutch__json_set_text(json_t **object, const char *key, const char *text);
 /* A string from any bytes, with U+FFFD for those that are not UTF-8. */
 json_t *hutch__json_text(const char *bytes, size_t length);

@@ -52,8 +52,8 @@ struct hutch__id_range {
 };
 
 struct hutch__subordinate_ids {
-    /* Root is the only user in a container, so all of its files belong to the caller. The ranges
-     * are set only if this is false and the identity has a user namespace. */
+    /* True if root is the only user in a container, so that all of its files belong to the caller.
+     * The ranges are set only if this is false and the identity has a user namespace. */
     bool has_one_id;
     struct hutch__id_range users;
     struct hutch__id_range groups;

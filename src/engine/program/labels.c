@@ -32,9 +32,8 @@ json_t *hutch__label_encode_manifest(const json_t *manifest)
 /* Leaves *out NULL if the label is missing or is not JSON. */
 static int decode_label(const json_t *labels, const char *key, json_t **out, hutch_error **err)
 {
-    json_error_t problem;
-    *out = json_loads(hutch__json_string_or(labels, key, ""), JSON_DECODE_ANY, &problem);
-    return !*out && hutch__json_ran_out_of_memory(&problem) ? hutch__fail_memory(err) : 0;
+    const char *text = hutch__json_string_or(labels, key, "");
+    return hutch__json_parse(text, strlen(text), JSON_DECODE_ANY, out, NULL, err);
 }
 
 /* An image can forge the manifest's label. So this leaves *out NULL unless the manifest's options

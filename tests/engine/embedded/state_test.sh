@@ -116,6 +116,27 @@ test_record_that_cannot_be_read_is_not_taken_for_a_missing_one() {
     same "$(hutch info --json box | jq .config.idleTimeout)" 3600000
 }
 
+test_record_that_cannot_be_read_is_listed_and_can_be_deleted() {
+    local record
+    hutch start --id box "${host[@]}" >/dev/null
+    record=$(echo "$HUTCH_HOME"/records/*)
+    hutch start --id other "${host[@]}" >/dev/null
+    make_unreadable "$record"
+    listed '.error | contains("record of sandbox")'
+    same "$(hutch list --json | jq -c '[.[] | select(.error | not).id]')" '["other"]'
+    refused "delete the file" hutch stop box
+    rm "$record"
+    hutch stop box
+    listed '.status == "stopped"'
+}
+
+test_prune_removes_an_image_whose_name_cannot_be_read() {
+    export HUTCH_HOME=$PWD/home
+    hutch pull "oci:$HUTCH_TEST_DIR/images:busybox" >/dev/null
+    make_unreadable "$HUTCH_HOME"/embedded/names/*
+    same "$(hutch prune --json | jq -r '.removed[] | select(.kind == "image").name[:7]')" sha256:
+}
+
 test_image_stays_when_its_other_name_cannot_be_read() {
     local other
     export HUTCH_HOME=$PWD/home

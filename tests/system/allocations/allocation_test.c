@@ -1,4 +1,4 @@
-/* Makes each allocation of an operation fail in failing_index. The operation must then report a
+/* Makes each allocation of an operation fail in turn. The operation must then report a
  * failure or give the right result, and the sanitizers find any leak. With STRIDE=N, only every Nth
  * allocation is tried. */
 #include "base/error.h"
@@ -12,7 +12,10 @@ static bool should_fail(void)
     if (allocations_before_failure < 0)
         return false;
     allocations_before_failure--;
-    return allocations_before_failure < 0;
+    if (allocations_before_failure >= 0)
+        return false;
+    errno = ENOMEM;
+    return true;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses):

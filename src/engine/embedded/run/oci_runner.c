@@ -234,7 +234,8 @@ int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__c
     json_auto_t *launch = NULL;
     HUTCH_TRY(hutch__json_load_if_intact(hutch__container_path(call, name, LAUNCH_FILE).text,
                                          &launch, err));
-    /* Without launch.json, no runtime has run since the last stop. */
+    /* If launch.json is missing, no runtime has run since the last stop. If it is damaged, there is
+     * no telling which runtime to ask. */
     if (!launch)
         return 0;
     const struct runtime runtime = {

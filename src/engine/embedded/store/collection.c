@@ -198,8 +198,9 @@ int hutch__collection_remove_image(const struct hutch__call *call, const char *r
     HUTCH_AUTO_IMAGE(image);
     hutch__images_lock_for_removal(call, usage.digest, &image);
     json_auto_t *references = NULL;
-    HUTCH_TRY(hutch__image_names_of(call, usage.digest, &references, err));
-    if (entry && json_array_size(references) > 1) {
+    if (entry)
+        HUTCH_TRY(hutch__image_names_of(call, usage.digest, &references, err));
+    if (json_array_size(references) > 1) {
         hutch__image_name_remove(call, &name);
         return 0;
     }
@@ -228,8 +229,9 @@ static int prune_image(const struct hutch__call *call, const char *digest, hutch
     if (r < 0 || usage.any_damaged)
         return r;
 
+    /* The name is only for the report, which gives the digest if the names cannot be read. */
     json_auto_t *references = NULL;
-    HUTCH_TRY(hutch__image_names_of(call, digest, &references, err));
+    hutch__image_names_of(call, digest, &references, NULL);
     char full_digest[sizeof("sha256:") + NAME_MAX];
     snprintf(full_digest, sizeof(full_digest), "sha256:%s", digest);
     const char *name = json_string_value(json_array_get(references, 0));
