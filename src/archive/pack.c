@@ -76,9 +76,11 @@ static bool begin_entry(struct hutch__packer *packer, int parent, const char *na
         has_begun = hutch__walk_fail(walk, "read");
     if (!has_begun) {
         hutch__walk_leave(walk);
-        /* A tree that is in use loses files between listing and reading, and those are skipped. */
+        /* Another process may delete an entry after it has been listed. Such an entry is skipped,
+         * but a missing source, at depth 0, is an error. */
         return packer->depth && walk->error.failure == HUTCH_FAILURE_NOT_FOUND;
     }
+    /* This adds no bytes, but reports the new entry's path as progress. */
     hutch__walk_advance(walk, 0);
     if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))
         return true;

@@ -28,8 +28,8 @@ static bool exists_or_is_damaged(const struct destruction *destruction)
 }
 
 /* A container that does not exist is not permanent, so a destroy still removes what it left. */
-static int check_permanent(const struct hutch__call *call, const struct hutch__container *container,
-                           bool *is_permanent, hutch_error **err)
+static int read_permanent(const struct hutch__call *call, const struct hutch__container *container,
+                          bool *is_permanent, hutch_error **err)
 {
     bool is_ephemeral = true;
     if (hutch__container_exists(container))
@@ -117,7 +117,7 @@ static int destroy(struct destruction *destruction, const hutch_cancel *cancel, 
     HUTCH_TRY(find_container(destruction, err));
     if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL) {
         bool is_permanent;
-        HUTCH_TRY(check_permanent(call, &destruction->container, &is_permanent, err));
+        HUTCH_TRY(read_permanent(call, &destruction->container, &is_permanent, err));
         destruction->was_skipped = destruction->is_damaged || is_permanent;
         if (destruction->was_skipped)
             return 0;
@@ -161,7 +161,7 @@ static bool will_be_destroyed(hutch_sandbox *sandbox, unsigned flags, const hutc
     bool is_permanent;
     return hutch__sandbox_call(sandbox, cancel, &call, NULL) == 0 &&
            hutch__sandbox_find_container(sandbox, &call, &container, NULL) == 0 &&
-           check_permanent(&call, &container, &is_permanent, NULL) == 0 && !is_permanent;
+           read_permanent(&call, &container, &is_permanent, NULL) == 0 && !is_permanent;
 }
 
 int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,

@@ -229,7 +229,8 @@ static int add_to_list(void *context, const struct hutch__container *container, 
         HUTCH_AUTO(hutch__spec) guessed = HUTCH_TAKE(info.spec);
         HUTCH_TRY(hutch__spec_with_text(guessed, &guessed->image.reference, NULL, &info.spec, err));
     }
-    info.fields = describe(&list->call, info.spec, container, listed_status(container));
+    hutch_status status = record_error ? HUTCH_STATUS_ERROR : listed_status(container);
+    info.fields = describe(&list->call, info.spec, container, status);
     if (!info.fields)
         return hutch__fail_memory(err);
     const hutch_error *error = container->error ? container->error : record_error;

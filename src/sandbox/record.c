@@ -28,10 +28,11 @@ static int load_document(const char *home, const char *id, json_t **out, hutch_e
         return 0;
     if (r == HUTCH_ENOMEM)
         return hutch__fail_memory(err);
-    return hutch__fail(err, r,
-                       "cannot read the record of sandbox '%.200s': %s. If that lasts, delete the "
-                       "file; the sandbox keeps its files, and loses the options that it remembers",
-                       id, hutch_error_message(cause));
+    return hutch__fail(
+        err, r,
+        "cannot read the record of sandbox '%.200s': %s. If that lasts, delete the "
+        "file. The sandbox keeps its files, but its engine and its stored options are forgotten",
+        id, hutch_error_message(cause));
 }
 
 int hutch__record_read(const char *home, const char *id, struct hutch__record *out,
@@ -71,7 +72,8 @@ int hutch__record_of(const struct hutch__call *call, const char *id, const char 
     return 0;
 }
 
-/* The label guards against a record that has outlived an earlier container of this name. */
+/* A record may be left over from an earlier, ephemeral container of this name, so the container
+ * must also have the ephemeral label. */
 static bool may_be_ephemeral(const struct hutch__container *container)
 {
     return hutch__container_sandbox_id(container) &&

@@ -260,7 +260,10 @@ static json_t *answer_call(struct rpc_call *call)
         if (strcmp(call->method, methods[i].name) != 0)
             continue;
         json_t *outcome = methods[i].answer(call);
-        if (!revision && methods[i].answer != discover)
+        /* Only the newest revision of MCP has `server/discover`, or names a revision in each
+         * request. */
+        bool uses_newest_revision = revision || methods[i].answer == discover;
+        if (!uses_newest_revision)
             return outcome;
         return add_members_of_newest_revision(outcome, methods[i].is_cacheable);
     }
@@ -308,7 +311,9 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     bool is_kept = !(sandbox_flags & HUTCH_SANDBOX_EPHEMERAL);
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));
-    /* A client kills a server that is slow to exit, so the sandbox is killed without a TERM. */
+    /* A client kills a server that is slow to exit, so an ephemeral sandbox is killed without a
+     * TERM, unless another client has made it permanent. A kept one is stopped in the normal way.
+     */
     unsigned flags = is_kept ? 0 : HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL;
     int r = hutch_sandbox_destroy(sandbox, flags, NULL, err);
     if (r != HUTCH_EUNAPPLIED)

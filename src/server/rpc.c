@@ -312,9 +312,11 @@ static void handle_line(const char *line, size_t length, bool is_oversized)
         return;
     }
     json_error_t syntax_error;
-    json_auto_t *message =
-        json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &syntax_error);
-    if (json_array_size(message)) {
+    json_auto_t *message = NULL;
+    size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    if (hutch__json_parse(line, length, flags, &message, &syntax_error, NULL) < 0) {
+        refuse_line(line, length, RPC_SERVER_ERROR, "out of memory");
+    } else if (json_array_size(message)) {
         handle_batch(message);
     } else if (message) {
         handle_message(message, NULL);

@@ -10,7 +10,8 @@ enum {
 
 void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry)
 {
-    /* Listings and archives are made of frames too, and there the type OPEN begins an entry. */
+    /* Archives and directory listings reuse the link's frame format. In them, an OPEN frame begins
+     * an entry instead of a stream. */
     hutch__frame_write_header(out, 0, HUTCH_FRAME_OPEN, 0,
                               FIXED_SIZE + strlen(entry->name) + 1 + strlen(entry->target) + 1);
     hutch__write_u8(out, entry->kind);

@@ -200,8 +200,9 @@ uint64_t hutch__transcript_write(struct hutch__transcript *transcript, uint64_t 
     const struct hutch__buf *tail = &transcript->tail;
     size_t start = last_lines ? start_of_last_lines(tail, last_lines) : 0;
     size_t head_length = 0;
-    /* The tail lacks the beginning of the output, so it may start in the middle of a line. The head
-     * is shown before it, unless only the last lines were asked for. */
+    /* `start` is 0 if all lines were asked for, or if the tail has no more than `last_lines` lines.
+     * If the tail has also lost the beginning of the output, it may start in the middle of a line.
+     * The head is then shown before it, unless only the last lines were asked for. */
     if (!start && transcript->total_bytes > tail->length) {
         if (!last_lines)
             head_length = align_head_end(&transcript->head);

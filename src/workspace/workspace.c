@@ -125,7 +125,8 @@ static int parse_arguments(const char *json, size_t length, json_t **out, hutch_
         return *out ? 0 : hutch__fail_memory(err);
     }
     json_error_t syntax_error;
-    *out = json_loadb(json, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &syntax_error);
+    HUTCH_TRY(
+        hutch__json_parse(json, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, out, &syntax_error, err));
     if (!*out)
         return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object: %s",
                            syntax_error.text);

@@ -32,6 +32,7 @@ int hutch__child_start(struct hutch__child *child, const struct hutch__launch *l
 /* Closes the child's stdin, and gives it `wait_ms` to exit. If it has not exited by then, this
  * kills its process group. */
 void hutch__child_end(struct hutch__child *child, int wait_ms);
+/* The same, without waiting. */
 void hutch__child_clear(struct hutch__child *child);
 
 #define HUTCH_NO_CHILD ((struct hutch__child){ .in = -1, .out = -1, .errors = -1 })

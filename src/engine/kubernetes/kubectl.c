@@ -73,7 +73,8 @@ int hutch__kubectl(const struct hutch__call *call, struct hutch__buf *output, hu
 
 static int parse_object(const struct hutch__buf *output, json_t **out, hutch_error **err)
 {
-    *out = json_loadb(hutch__buf_text(output), output->length, JSON_ALLOW_NUL, NULL);
+    HUTCH_TRY(
+        hutch__json_parse(hutch__buf_text(output), output->length, JSON_ALLOW_NUL, out, NULL, err));
     if (!*hutch__kube_string_at(*out, "kind"))
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
                            "kubectl's answer is not a Kubernetes object; check `containerBinary`");

@@ -122,7 +122,9 @@ test_record_that_cannot_be_read_is_listed_and_can_be_deleted() {
     record=$(echo "$HUTCH_HOME"/records/*)
     hutch start --id other "${host[@]}" >/dev/null
     make_unreadable "$record"
-    listed '.error | contains("record of sandbox")'
+    listed '.status == "error"'
+    hutch list 2>warnings >/dev/null
+    grep -q "record of sandbox 'box'" warnings
     same "$(hutch list --json | jq -c '[.[] | select(.error | not).id]')" '["other"]'
     refused "delete the file" hutch stop box
     rm "$record"

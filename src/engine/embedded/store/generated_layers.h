@@ -1,13 +1,14 @@
 /* The two small overlay layers that hutch generates in a container's directory.
  *
- * The base layer lies above the image, and holds /etc/hostname, /etc/hosts and /etc/resolv.conf.
- * For the `host` image it is the whole root, apart from the host's own paths, which are mounted
- * read-only over it.
+ * The base layer lies above the image, and holds /etc/hostname and /etc/hosts. For the `host` image
+ * it is the whole root, apart from the host's own paths, which are mounted read-only over it.
  *
  * A container that starts from a checkpoint also has a fork layer, unless the checkpoint's /etc is
- * a symbolic link. The checkpoint's layer lies above the base layer, so the generated files of /etc
- * are repeated in the fork layer, where nothing that the checkpointed sandbox did to its own copies
- * can hide them. */
+ * a symbolic link. From the bottom, the order is then: image, base layer, checkpoint, fork layer.
+ * The fork layer repeats the two files, because the checkpoint may have changed or deleted them.
+ *
+ * Each start writes /etc/resolv.conf into the fork layer if there is one, and otherwise into the
+ * base layer. */
 #pragma once
 
 #include "engine/embedded/identity.h"

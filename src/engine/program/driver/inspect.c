@@ -29,8 +29,9 @@ static int inspect_together(const struct hutch__call *call, const char *verb, co
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     HUTCH_TRY(hutch__engine_program_run(call, &words,
                                         (struct hutch__subprocess){ .output = &output }, err));
-    json_auto_t *elements =
-        json_loadb(hutch__buf_text(&output), output.length, JSON_ALLOW_NUL, NULL);
+    json_auto_t *elements = NULL;
+    HUTCH_TRY(hutch__json_parse(hutch__buf_text(&output), output.length, JSON_ALLOW_NUL, &elements,
+                                NULL, err));
     /* A supported program fails for a missing name. An empty array is how Apple's program answered
      * that before its version 1.0. */
     if (!json_array_size(elements))
