@@ -117,6 +117,7 @@ test_host_network_is_the_hosts() {
 }
 
 test_resolv_conf_that_cannot_be_read_is_not_taken_for_an_empty_one() {
+    [ "$(id -u)" = 0 ] || not_applicable "only root can mount over a file"
     refused "'/etc/resolv.conf' is larger than the limit" unshare --mount sh -ec \
         'mount --bind /dev/zero /etc/resolv.conf; exec "$@"' sh \
         hutch run --image "${HUTCH_TEST_IMAGES}busybox" --network host -- true
