@@ -30,8 +30,9 @@ static int load_document(const char *home, const char *id, json_t **out, hutch_e
         return hutch__fail_memory(err);
     return hutch__fail(
         err, r,
-        "cannot read the record of sandbox '%.200s': %s. If that lasts, delete the "
-        "file. The sandbox keeps its files, but its engine and its stored options are forgotten",
+        "cannot read the record of sandbox '%.200s': %s. If this persists, delete the file. "
+        "The sandbox keeps its files, but you may have to give its engine and options such as "
+        "`timeout` again",
         id, hutch_error_message(cause));
 }
 

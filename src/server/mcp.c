@@ -312,8 +312,7 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));
     /* A client kills a server that is slow to exit, so an ephemeral sandbox is killed without a
-     * TERM, unless another client has made it permanent. A kept one is stopped in the normal way.
-     */
+     * TERM, unless another client has made it permanent. A kept one is stopped normally. */
     unsigned flags = is_kept ? 0 : HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL;
     int r = hutch_sandbox_destroy(sandbox, flags, NULL, err);
     if (r != HUTCH_EUNAPPLIED)

@@ -12,8 +12,8 @@ int hutch__json_parse(const char *text, size_t length, size_t flags, json_t **ou
 {
     errno = 0;
     *out = json_loadb(text, length, flags, problem);
-    /* jansson reports a failed allocation as a syntax error, or with no message at all, so only
-     * errno tells. */
+    /* jansson may report a failed allocation as a syntax error, or with no message at all. Only
+     * errno shows the real cause. */
     return !*out && errno == ENOMEM ? hutch__fail_memory(err) : 0;
 }
 

@@ -104,6 +104,8 @@ static int read_range(const char *path, const char *mapper, const struct passwd 
 int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
                                          struct hutch__subordinate_ids *out, hutch_error **err)
 {
+    /* Without a user namespace, a container has all of the host's ids. With one, it has only root's
+     * unless both ranges are found below. */
     out->has_one_id = identity->has_user_namespace;
     if (!identity->has_user_namespace)
         return 0;

@@ -37,8 +37,6 @@ WRAP(strndup, (const char *text, size_t size), (text, size))
 json_t *__real_json_loadb(const char *text, size_t length, size_t flags, json_error_t *json_error);
 json_t *__wrap_json_loadb(const char *text, size_t length, size_t flags, json_error_t *json_error)
 {
-    if (json_error)
-        *json_error = (json_error_t){ 0 };
     if (should_fail())
         return NULL;
     long left = allocations_before_failure;
