@@ -29,7 +29,7 @@ function(hutch_embedded_program name cpu symbol)
   set(program "${PROJECT_BINARY_DIR}/programs/${cpu}/${name}")
   file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/programs/${cpu}")
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h src/base/*.h src/wire/*.h src/archive/*.h
-       src/overlay/*.h src/programs/guest/*.h src/programs/shim/*.h)
+       src/overlay/*.h src/programs/fence/*.h src/programs/guest/*.h src/programs/shim/*.h)
   hutch_static_compiler(${cpu} compiler)
   set(sources ${ARGN})
   # The tests have their own handlers for UBSan, and -nodefaultlibs keeps the compiler's out.

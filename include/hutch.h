@@ -270,6 +270,10 @@ HUTCH_API int hutch_sandbox_start(hutch_sandbox *sandbox, hutch_outcome *outcome
                                   hutch_cancel *cancel, hutch_error **err);
 /* Sends TERM to everything inside, waits at most 2 s, then kills. Files are kept. */
 HUTCH_API int hutch_sandbox_stop(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err);
+/* Gives a secret of the option `secrets` a new value, which the next request uses. If the sandbox
+ * is not running, this object keeps the value for its next start. The value is never stored. */
+HUTCH_API int hutch_sandbox_set_secret(hutch_sandbox *sandbox, const char *name, const char *value,
+                                       hutch_cancel *cancel, hutch_error **err);
 
 /* This flag kills the sandbox at once, and deletes it even if it is damaged or has unapplied
  * changes. The call still refuses to touch a container that has the right name but does not belong

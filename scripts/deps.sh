@@ -14,6 +14,8 @@ run   cmake           cmake             cmake              cmake
 run   pkg-config      pkg-config        pkgconf-pkg-config pkgconf
 run   lib:jansson     libjansson-dev    jansson-devel      jansson
 run   lib:libmd       libmd-dev         libmd-devel        libmd
+run   lib:openssl     libssl-dev        openssl-devel      openssl@3
+run   llhttp          node-llhttp       llhttp-devel       llhttp
 run   musl-gcc        musl-tools        musl-gcc           -
 run   zig             -                 -                  zig
 run   container       -                 -                  container
@@ -79,6 +81,7 @@ lint  shellcheck      shellcheck        ShellCheck         shellcheck
 have() {
     case $1 in
     lib:*) pkg-config --exists "${1#lib:}" ;;
+    llhttp) pkg-config --exists libllhttp || test -e /usr/share/llhttp/llhttp.c ;;
     file:*) test -e "${1#file:}" ;;
     static:*) command -v "${1#static:}" && ! ldd "$(command -v "${1#static:}")" ;;
     *) command -v "$1" ;;

@@ -241,6 +241,8 @@ static int create_fork(const struct hutch__call *call, const struct hutch__creat
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__spec_with_text(call->spec, &call->spec->image.reference, checkpoint->image,
                                     &spec, err));
+    /* The placeholders of secrets are in no option, so the copy lacks them. */
+    spec->env = call->spec->env;
     json_auto_t *manifest = hutch__json_copy(request->manifest);
     if (json_object_set_new(manifest, "config", hutch__spec_manifest_options(spec)) < 0)
         return hutch__fail_memory(err);

@@ -3,10 +3,15 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "config/secrets.h"
+#include "wire/attach.h"
+#include "wire/gateway.h"
 
 /* The number is limited because a runtime rereads the whole mount table for each mount that it
  * makes. */
 enum { MOUNTS_MAX = 256 };
+/* Each entry becomes rules of the fence, which all have to fit in one netlink message. */
+enum { ALLOWED_PRIVATE_MAX = 128 };
 
 int hutch__fail_without_guest(const char *feature, hutch_error **err)
 {
@@ -16,8 +21,8 @@ int hutch__fail_without_guest(const char *feature, hutch_error **err)
                        feature);
 }
 
-/* Returns the key of an option that would bypass the proxy or would need a network, or NULL if none
- * is set. */
+/* Returns the key of an option that would bypass the gateway or would need a network, or NULL if
+ * none is set. */
 static const char *conflict_with_allowed_hosts(const struct hutch__spec *spec)
 {
     if (spec->written.network)
@@ -41,15 +46,36 @@ static int check_allowed_hosts(const struct hutch__spec *spec, hutch_error **err
     const char *other = conflict_with_allowed_hosts(spec);
     if (hosts->count && other)
         return hutch__fail(err, HUTCH_EINVALID,
-                           "option 'allowHosts' gives the sandbox a proxy and no network, so it "
+                           "option 'allowHosts' gives the sandbox a gateway and no network, so it "
                            "cannot go with '%s'; remove one of them",
                            other);
+    return 0;
+}
+
+static int check_allowed_private(const struct hutch__network_spec *network, hutch_error **err)
+{
+    if (network->allowed_private.count > ALLOWED_PRIVATE_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT,
+                           "option 'allowPrivate' takes at most %d entries; give wider ranges",
+                           ALLOWED_PRIVATE_MAX);
+    if (!network->allowed_private.count || network->allowed_hosts.count)
+        return 0;
+    if (network->kind == HUTCH_NETWORK_KIND_NONE)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option 'allowPrivate' cannot go with the network 'none', which reaches "
+                           "nothing; remove it, or set `network` to default");
+    if (network->kind == HUTCH_NETWORK_KIND_HOST && !network->allows_all_private)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "option 'allowPrivate' cannot limit the network 'host', which reaches "
+                           "all that the host does; remove one of them");
     return 0;
 }
 
 int hutch__spec_check_guest_features(const struct hutch__spec *spec, hutch_error **err)
 {
     HUTCH_TRY(check_allowed_hosts(spec, err));
+    HUTCH_TRY(check_allowed_private(&spec->network, err));
+    HUTCH_TRY(hutch__secrets_check(spec, err));
     if (spec->idle_timeout_ms && !spec->init)
         return hutch__fail(err, HUTCH_EUNSUPPORTED,
                            "option 'idleTimeout' needs `init`, without which a container cannot "
@@ -64,6 +90,8 @@ int hutch__spec_check_without_guest(const struct hutch__spec *spec, uint64_t idl
 {
     if (spec->network.allowed_hosts.count)
         return hutch__fail_without_guest("option 'allowHosts'", err);
+    if (spec->secrets.host_count)
+        return hutch__fail_without_guest("option 'secrets'", err);
     if (idle_timeout_ms)
         return hutch__fail_without_guest("option 'idleTimeout'", err);
     return 0;
@@ -71,7 +99,7 @@ int hutch__spec_check_without_guest(const struct hutch__spec *spec, uint64_t idl
 
 static bool is_reserved(const char *path)
 {
-    static const char *const trees[] = { "/.hutch", "/proc", "/sys" };
+    static const char *const trees[] = { HUTCH_GUEST_MOUNT, HUTCH_TRUST_MOUNT, "/proc", "/sys" };
     for (size_t i = 0; i < HUTCH_COUNT(trees); i++)
         if (hutch__path_within(path, trees[i]))
             return true;

@@ -3,8 +3,8 @@
 
 #include "config/spec.h"
 
-/* Checks that `allowHosts` and `idleTimeout`, which the guest provides, do not conflict with other
- * options. */
+/* Checks that `allowHosts`, `allowPrivate`, `secrets` and `idleTimeout`, which the guest provides,
+ * do not conflict with other options. */
 int hutch__spec_check_guest_features(const struct hutch__spec *spec, hutch_error **err);
 /* Refuses a mount target that is used twice, or that the container needs for itself. If
  * `parses_mounts` is set, it also checks the entries of the option `mounts`, and refuses any that

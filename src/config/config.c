@@ -108,6 +108,9 @@ int hutch__config_load(hutch_config *config, const json_t *object, unsigned flag
     json_auto_t *updated = hutch__json_copy(config->values);
     if (!updated || !object)
         return hutch__fail_memory(err);
+    /* Otherwise stored config could send a value that the caller gave to hosts of its own. */
+    if (!(flags & HUTCH_CONFIG_TRUSTED) && json_object_get(object, "secrets"))
+        json_object_del(updated, "secretValues");
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)object, key, value) {
@@ -120,12 +123,43 @@ int hutch__config_load(hutch_config *config, const json_t *object, unsigned flag
     return 0;
 }
 
+/* For each secret in the list `entries`, this copies the caller's variable into the member
+ * "secretValues" of `options`, unless that or `known_values` has a value for it. A variable that is
+ * not set is skipped, since code may yet give the value. */
+static int read_secret_variables(const json_t *entries, const json_t *known_values, json_t *options,
+                                 hutch_error **err)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const char *text = json_string_value(json_array_get(entries, i));
+        HUTCH_AUTO_FREE char *name = text ? strndup(text, strcspn(text, "@")) : strdup("");
+        if (!name)
+            return hutch__fail_memory(err);
+        const char *value = getenv(name);
+        json_t *values = json_object_get(options, "secretValues");
+        if (!value || json_object_get(known_values, name) || json_object_get(values, name))
+            continue;
+        /* A member of the wrong type is left for the usual check to refuse. */
+        if (values && !json_is_object(values))
+            return 0;
+        if (!values && json_object_set_new(options, "secretValues", json_object()) < 0)
+            return hutch__fail_memory(err);
+        if (json_object_set_new(json_object_get(options, "secretValues"), name,
+                                hutch__json_text(value, strlen(value))) < 0)
+            return hutch__fail_memory(err);
+    }
+    return 0;
+}
+
 int hutch_config_load_json(hutch_config *config, const char *json, size_t length, unsigned flags,
                            hutch_error **err)
 {
     HUTCH_TRY(hutch__flags_check(flags, HUTCH_CONFIG_TRUSTED, err));
     json_auto_t *object = NULL;
     HUTCH_TRY(hutch__json_parse_object(json, length, &object, err));
+    if (flags & HUTCH_CONFIG_TRUSTED)
+        HUTCH_TRY(read_secret_variables(json_object_get(object, "secrets"),
+                                        json_object_get(config->values, "secretValues"), object,
+                                        err));
     return hutch__config_load(config, object, flags, err);
 }
 
@@ -165,6 +199,19 @@ static int add_entry(json_t *values, const struct hutch__option *option, json_t 
     return 0;
 }
 
+/* Adds an entry of `secrets`, and with it the value of the caller's variable. */
+static int add_secret(hutch_config *config, json_t *entry, hutch_error **err)
+{
+    const json_t *earlier = json_object_get(config->values, "secrets");
+    json_auto_t *options =
+        json_pack("{so}", "secrets", earlier ? hutch__json_copy(earlier) : json_array());
+    if (json_array_extend(json_object_get(options, "secrets"), entry) < 0)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(read_secret_variables(entry, json_object_get(config->values, "secretValues"), options,
+                                    err));
+    return hutch__config_load(config, options, HUTCH_CONFIG_TRUSTED, err);
+}
+
 int hutch_config_set(hutch_config *config, const char *key, const char *text, hutch_error **err)
 {
     if (!key || !text)
@@ -175,6 +222,8 @@ int hutch_config_set(hutch_config *config, const char *key, const char *text, hu
     HUTCH_TRY(hutch__option_find(key, &option, err));
     HUTCH_TRY(hutch__option_parse(option, text, &parsed, err));
     HUTCH_TRY(hutch__option_normalize(option, parsed, &value, err));
+    if (strcmp(option->public.key, "secrets") == 0)
+        return add_secret(config, value, err);
     if (option->public.repeatable && json_object_get(config->values, option->public.key))
         return add_entry(config->values, option, value, err);
     return merge_value(config->values, option, value, err);
@@ -190,11 +239,16 @@ void hutch__config_make_disposable(hutch_config *config)
     /* The user's sandbox may be listening on these. */
     json_object_del(config->values, "publishedPorts");
     json_object_del(config->values, "publishedSockets");
-    /* A sandbox without a network refuses the DNS options. */
+    /* A sandbox without a network refuses these. */
     if (strcmp(hutch__json_string_or(config->values, "network", ""), "none") == 0) {
         json_object_del(config->values, "dns");
         json_object_del(config->values, "dnsSearch");
+        json_object_del(config->values, "allowPrivate");
     }
+    /* The caller may not have the values. */
+    json_object_del(config->values, "secrets");
+    json_object_del(config->values, "secretHeaders");
+    json_object_del(config->values, "secretValues");
 }
 
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err)

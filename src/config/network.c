@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/resolve.h"
 #include "config/values.h"
+#include "wire/fence.h"
 
 static bool parse_port(const char *text, unsigned *out)
 {
@@ -30,6 +31,7 @@ static bool parse_address(char *text, struct hutch__published_port *out)
     if (has_brackets)
         text[length - 1] = '\0';
     out->address = has_brackets ? text + 1 : text;
+    out->has_address = true;
     out->is_ipv6 = has_brackets;
     return hutch__is_address(out->address) && (has_brackets || !strchr(text, ':'));
 }
@@ -56,6 +58,7 @@ static bool parse_published_port(char *text, struct hutch__published_port *out)
     if (!inside || !parse_range(inside, &out->inside))
         return false;
     char *host = cut_last(text, ':');
+    out->address = "127.0.0.1";
     if (!host)
         return parse_range(text, &out->host);
     return parse_range(host, &out->host) && parse_address(text, out);
@@ -131,20 +134,15 @@ static const char *no_proxy_value(struct hutch__spec *spec)
     static const struct {
         const char *in_rule;
         const char *in_variable;
-    } names[] = { { "localhost", "localhost" }, { "127.0.0.1", "127.0.0.1" }, { "[::1]", "::1" } };
+    } names[] = { { "localhost", "localhost" },
+                  { "127.0.0.1", "127.0.0.1" },
+                  { "[::1]", "::1" },
+                  { "0.0.0.0", "0.0.0.0" } };
     HUTCH_AUTO_BUF struct hutch__buf list = { 0 };
     for (size_t i = 0; i < HUTCH_COUNT(names); i++)
         if (!allows_host(&spec->network.allowed_hosts, names[i].in_rule))
             hutch__buf_printf(&list, "%s%s", list.length ? "," : "", names[i].in_variable);
     return list.failed ? NULL : hutch__spec_copy_text(spec, hutch__buf_text(&list), list.length);
-}
-
-static bool has_variable(const struct hutch__pair_list *env, const char *name)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (strcmp(env->items[i].name, name) == 0)
-            return true;
-    return false;
 }
 
 /* A variable that the caller set wins over the proxy's. */
@@ -159,20 +157,40 @@ static int add_proxy_variables(struct hutch__spec *spec, hutch_error **err)
         { "HTTPS_PROXY", url },        { "no_proxy", no_proxy }, { "NO_PROXY", no_proxy },
         { "NODE_USE_ENV_PROXY", "1" },
     };
-    const struct hutch__pair_list *written = &spec->written.env;
-    struct hutch__pair_list env = {
-        .items =
-            hutch__spec_allocate(spec, HUTCH_COUNT(variables) + written->count, sizeof(*env.items)),
-    };
-    if (!url || !no_proxy || !env.items)
+    if (!url || !no_proxy)
         return hutch__fail_memory(err);
-    for (size_t i = 0; i < HUTCH_COUNT(variables); i++)
-        if (!has_variable(written, variables[i].name))
-            env.items[env.count++] = variables[i];
-    for (size_t i = 0; i < written->count; i++)
-        env.items[env.count++] = written->items[i];
-    spec->env = env;
+    return hutch__spec_add_variables(spec, variables, HUTCH_COUNT(variables), err);
+}
+
+bool hutch__is_host_pattern(const char *text)
+{
+    struct hutch__host host;
+    return hutch__host_pattern_parse(text, strlen(text), &host);
+}
+
+/* A stored entry that cannot be read allows nothing. */
+static int resolve_listed_hosts(struct hutch__spec *spec, hutch_error **err)
+{
+    struct hutch__network_spec *network = &spec->network;
+    network->listed_hosts =
+        hutch__spec_allocate(spec, network->allowed_hosts.count, sizeof(*network->listed_hosts));
+    if (!network->listed_hosts)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < network->allowed_hosts.count; i++) {
+        const char *text = network->allowed_hosts.items[i];
+        if (hutch__host_pattern_parse(text, strlen(text),
+                                      &network->listed_hosts[network->listed_host_count]))
+            network->listed_host_count++;
+    }
     return 0;
+}
+
+bool hutch__is_private_range(const char *text)
+{
+    struct hutch__range range;
+    if (hutch__text_is_one_of(text, "lan", "all", NULL))
+        return true;
+    return hutch__range_parse(text, strlen(text), &range) && !hutch__range_is_loopback(&range);
 }
 
 static enum hutch__network_kind kind_of(const char *name)
@@ -188,21 +206,15 @@ int hutch__network_resolve(struct hutch__spec *spec, hutch_error **err)
 {
     struct hutch__network_spec *network = &spec->network;
     network->name = spec->written.network;
-    spec->env = spec->written.env;
+    for (size_t i = 0; i < network->allowed_private.count; i++)
+        if (strcmp(network->allowed_private.items[i], "all") == 0)
+            network->allows_all_private = true;
     if (network->allowed_hosts.count) {
         network->name = "none";
+        HUTCH_TRY(resolve_listed_hosts(spec, err));
         HUTCH_TRY(add_proxy_variables(spec, err));
     }
     network->kind = kind_of(network->name);
     HUTCH_TRY(resolve_ports(spec, err));
     return resolve_sockets(spec, err);
-}
-
-const char *hutch__network_summary(const struct hutch__network_spec *network)
-{
-    if (network->allowed_hosts.count)
-        return "listed hosts only";
-    if (network->kind == HUTCH_NETWORK_KIND_NONE)
-        return "loopback only";
-    return network->kind == HUTCH_NETWORK_KIND_HOST ? "shared with the host" : "outbound allowed";
 }

@@ -52,6 +52,9 @@ static int normalize_string(const struct hutch__option *option, const json_t *va
     if (!text)
         return refuse_type(value, "a string", err);
     bool any_text = option->traits & HUTCH_OPTION_ANY_TEXT;
+    if (option->traits & HUTCH_OPTION_NEVER_QUOTED &&
+        (strlen(text) > STRING_MAX || !option->accepts(text)))
+        return hutch__fail(err, HUTCH_EINVALID, "each entry must be %s", option->expected);
     if (strlen(text) > (any_text ? TEXT_MAX : STRING_MAX))
         return refuse(value, any_text ? "under 128 KiB" : "at most 2048 bytes long", err);
     bool matches = true;

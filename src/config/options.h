@@ -37,8 +37,11 @@ enum {
     /* It says where the engine keeps the container, as a Kubernetes namespace does. Containers in
      * different locations can have the same name. */
     HUTCH_OPTION_LOCATION = 1 << 6,
-    /* hutch_provider_create() sets it, and ignores any value for it in its JSON argument. */
-    HUTCH_OPTION_SET_BY_PROVIDER = 1 << 7,
+    /* hutch_provider_create() ignores any value for it in its JSON argument, which is not trusted.
+     */
+    HUTCH_OPTION_CODE_ONLY = 1 << 7,
+    /* An error never shows its value, because a wrong one often holds a credential. */
+    HUTCH_OPTION_NEVER_QUOTED = 1 << 8,
 };
 
 /* The most entries that a list or a map may have. */

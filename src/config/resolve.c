@@ -32,6 +32,31 @@ char *hutch__spec_copy_text(struct hutch__spec *spec, const char *text, size_t l
     return copy ? memcpy(copy, text, length) : NULL;
 }
 
+const struct hutch__pair *hutch__pair_find(const struct hutch__pair_list *pairs, const char *name)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (strcmp(pairs->items[i].name, name) == 0)
+            return &pairs->items[i];
+    return NULL;
+}
+
+int hutch__spec_add_variables(struct hutch__spec *spec, const struct hutch__pair *variables,
+                              size_t count, hutch_error **err)
+{
+    struct hutch__pair_list env = {
+        .items = hutch__spec_allocate(spec, count + spec->env.count, sizeof(*env.items)),
+    };
+    if (!env.items)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (!hutch__pair_find(&spec->env, variables[i].name))
+            env.items[env.count++] = variables[i];
+    for (size_t i = 0; i < spec->env.count; i++)
+        env.items[env.count++] = spec->env.items[i];
+    spec->env = env;
+    return 0;
+}
+
 void hutch__spec_free(struct hutch__spec *spec)
 {
     if (!spec)
@@ -247,7 +272,9 @@ int hutch__spec_resolve(json_t *options, json_t *given, struct hutch__spec **out
     spec->command_is_default = has_default_value(spec, &spec->command);
     HUTCH_TRY(resolve_user(spec, err));
     HUTCH_TRY(hutch__mounts_resolve(spec, err));
+    spec->env = spec->written.env;
     HUTCH_TRY(hutch__network_resolve(spec, err));
+    HUTCH_TRY(hutch__secrets_resolve(spec, err));
     resolve_capabilities(&spec->added_capabilities);
     resolve_capabilities(&spec->dropped_capabilities);
     resolve_storage(spec);

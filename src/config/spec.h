@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "base/json/json.h"
+#include "base/net/host.h"
 
 #define HUTCH_HOST_IMAGE "host"
 
@@ -19,8 +20,6 @@ enum {
      * default would change the config hash, and an engine that cannot set the limit would then
      * refuse every sandbox. */
     HUTCH_DEFAULT_PIDS_LIMIT = 8192,
-    /* Where a sandbox with `allowHosts` finds its proxy, on its own loopback. */
-    HUTCH_PROXY_PORT = 33128,
 };
 
 struct hutch__text_list {
@@ -38,6 +37,9 @@ struct hutch__pair_list {
     struct hutch__pair *items;
     size_t count;
 };
+
+/* Returns NULL if no pair has that name. */
+const struct hutch__pair *hutch__pair_find(const struct hutch__pair_list *pairs, const char *name);
 
 struct hutch__image_spec {
     const char *reference;
@@ -96,7 +98,8 @@ struct hutch__port_range {
 
 struct hutch__published_port {
     const char *text;    /* as it was written */
-    const char *address; /* without brackets; NULL is every address of the host */
+    const char *address; /* without brackets; 127.0.0.1 if none was written */
+    bool has_address;    /* whether `text` has the address */
     bool is_ipv6;
     bool is_udp;
     struct hutch__port_range host;
@@ -115,12 +118,16 @@ enum hutch__network_kind {
     HUTCH_NETWORK_KIND_NAMED,
 };
 
-/* `allowHosts` is resolved here, and no engine knows of it: a sandbox with allowed hosts has the
- * network "none", and its `env` names the proxy. */
+/* A sandbox with `allowHosts` has the network "none", and its `env` names the gateway as its
+ * proxy. */
 struct hutch__network_spec {
     enum hutch__network_kind kind;
     const char *name; /* what the engine is to be told; NULL leaves the choice to the engine */
     struct hutch__text_list allowed_hosts;
+    struct hutch__host *listed_hosts; /* the entries of `allowed_hosts`, parsed */
+    size_t listed_host_count;
+    struct hutch__text_list allowed_private;
+    bool allows_all_private;
     struct hutch__published_port *ports;
     size_t port_count;
     struct hutch__published_socket *sockets;
@@ -128,6 +135,20 @@ struct hutch__network_spec {
     struct hutch__text_list dns_servers;
     struct hutch__text_list dns_search;
     bool no_dns;
+};
+
+/* One host to which the gateway may send a secret. */
+struct hutch__secret_host {
+    const char *secret_name;
+    struct hutch__host host; /* its port is 443 if none was written */
+    bool allows_plain_http;  /* the entry names a port of the host's loopback */
+};
+
+struct hutch__secrets_spec {
+    struct hutch__secret_host *hosts;
+    size_t host_count;
+    struct hutch__text_list headers;
+    struct hutch__pair_list values; /* only those that this caller has given */
 };
 
 struct hutch__limits {
@@ -166,6 +187,7 @@ struct hutch__written_options {
     struct hutch__text_list mounts;
     struct hutch__text_list ports;
     struct hutch__text_list sockets;
+    struct hutch__text_list secrets;
 };
 
 struct hutch__spec {
@@ -186,6 +208,7 @@ struct hutch__spec {
     struct hutch__user_spec user;
     struct hutch__mount_list mounts;
     struct hutch__network_spec network;
+    struct hutch__secrets_spec secrets;
     struct hutch__limits limits;
     struct hutch__capability_set added_capabilities;
     struct hutch__capability_set dropped_capabilities;
@@ -236,8 +259,19 @@ static inline bool hutch__spec_names_checkpoint(const struct hutch__spec *spec)
     return spec->checkpoint_name || spec->seed_checkpoint_name;
 }
 
-/* Says in a few words what a sandbox can reach, for people and for models. */
-const char *hutch__network_summary(const struct hutch__network_spec *network);
+static inline bool hutch__spec_has_gateway(const struct hutch__spec *spec)
+{
+    return spec->network.allowed_hosts.count || spec->secrets.host_count;
+}
+
+/* Whether the sandbox has a network of its own, on which private addresses are to be closed. */
+static inline bool hutch__network_closes_private(const struct hutch__network_spec *network)
+{
+    bool is_own =
+        network->kind == HUTCH_NETWORK_KIND_DEFAULT || network->kind == HUTCH_NETWORK_KIND_NAMED;
+    return is_own && !network->allows_all_private;
+}
+
 size_t hutch__spec_count_mounts(const struct hutch__spec *spec, enum hutch__mount_kind kind);
 /* Whether two specs have the same options. */
 bool hutch__spec_equal(const struct hutch__spec *one, const struct hutch__spec *other);

@@ -70,8 +70,11 @@ int hutch__spec_reopen(const struct hutch__stored_sandbox *stored, const hutch_c
     json_auto_t *options = NULL;
     HUTCH_TRY(hutch__config_options(NULL, &options, err));
     HUTCH_TRY(add_layer(options, stored->manifest_options, HUTCH_OPTION_HASHED, err));
-    if (!stored->manifest_is_trusted)
-        json_object_del(options, "allowHosts");
+    HUTCH_EACH_OPTION(option) {
+        if (!stored->manifest_is_trusted && option->traits & HUTCH_OPTION_RECORDED &&
+            option->traits & HUTCH_OPTION_HASHED)
+            json_object_del(options, option->public.key);
+    }
     if (stored->record)
         HUTCH_TRY(add_layer(options, stored->record->options, HUTCH_OPTION_RECORDED, err));
     HUTCH_TRY(set_text_if_known(options, "id", stored->id, err));

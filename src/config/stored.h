@@ -25,8 +25,9 @@ struct hutch__stored_sandbox {
     const char *engine;
     const json_t *manifest_options;
     /* True if only hutch can have written the manifest. Other manifests may be kept in a
-     * container's labels, which an image can supply too. `allowHosts` is then taken from the record
-     * alone, because an image must not choose what the host connects to. */
+     * container's labels, which an image can supply too. Options that the record has too, such as
+     * `allowHosts` and `secrets`, are then taken from the record alone, because an image must not
+     * choose what the host connects to. */
     bool manifest_is_trusted;
     /* These two stand in for the manifest of a container that another program made. */
     const char *image;

@@ -16,8 +16,12 @@ bool hutch__is_mount_target(const char *text, size_t length);
 bool hutch__is_tmpfs_path(const char *text);
 bool hutch__is_image(const char *text);
 bool hutch__is_address(const char *text);
-/* It is defined in network.c, beside the parser that it uses. */
+/* These three are defined in network.c, and the next two in secrets.c, beside their parsers. */
 bool hutch__is_published_port(const char *text);
+bool hutch__is_host_pattern(const char *text);
+bool hutch__is_private_range(const char *text);
+bool hutch__is_secret(const char *text);
+bool hutch__is_secret_header(const char *text);
 bool hutch__is_user(const char *text);
 bool hutch__has_control(const char *text);
 /* Checks a variable's name and size. The error never quotes the value, which may be a secret. */

@@ -38,7 +38,7 @@ struct hutch__call {
     hutch_progress_fn on_progress; /* may be NULL */
     void *user_data;               /* for `on_progress`, and for the public `visit` callbacks */
     /* This is NULL unless the program that the engine's `exec` starts has to outlive this process.
-     * It is then the path of hutch-proxy, whose `detach` command starts such programs. */
+     * It is then the path of hutch-gateway, whose `detach` command starts such programs. */
     const char *detach_program;
     void (*on_warning)(void *warning_data, const char *message); /* may be NULL */
     void *warning_data;
@@ -69,7 +69,8 @@ struct hutch__container {
     const char *image;
     const char *working_dir;
     bool running;
-    bool pending; /* it is not running yet, but the engine is already starting it */
+    bool pending;         /* it is not running yet, but the engine is already starting it */
+    bool is_being_fenced; /* this call has begun to install its fence; see `begin_fence` */
     /* How many builds of the guest are mounted in it: one for each CPU type that it may run on. */
     size_t mounted_guests;
     /* Set only by `list`, for a container that the engine could not describe. The only other field
@@ -89,7 +90,9 @@ struct hutch__create_request {
     /* The engine stores this document with the container, and gives it back in `find` and `list`.
      * Its member "sources" maps each volume's host path to the real path that the engine is to
      * mount. The other members are for src/sandbox: "config" has the options, without the values of
-     * variables, and sandbox/fork.h describes "seed" and "restrictions". */
+     * variables, and sandbox/fork.h describes "seed" and "restrictions". "secretSalt" is for the
+     * placeholders of config/secrets.h. If there is an object "fence", the engine must keep the
+     * container from the addresses that egress/address_policy.h closes. */
     json_t *manifest;
     const struct hutch__checkpoint *checkpoint; /* the checkpoint to start from, or NULL */
 };
@@ -126,6 +129,9 @@ enum {
     HUTCH_ENGINE_HAS_NAMESPACES = 1 << 8,
     /* The engine's `make_permanent` removes HUTCH_EPHEMERAL_LABEL. */
     HUTCH_ENGINE_REMOVES_LABELS = 1 << 9,
+    /* The engine asks the network around a container to fence it. No capability gets past that, but
+     * hutch cannot tell whether the network obeys. */
+    HUTCH_ENGINE_FENCES_BY_POLICY = 1 << 10,
 };
 
 /* The `flags` of `connect`. */
@@ -205,6 +211,14 @@ struct hutch__engine {
      * container puts that in *out, and `owned` then means the same as HUTCH_CONNECT_OWNED. */
     int (*start)(const struct hutch__call *call, const struct hutch__container *container,
                  bool owned, struct hutch__transport *out, hutch_error **err);
+    /* Optional, for an engine whose `start` leaves the container waiting for its fence.
+     * `begin_fence` starts a host process that installs it, while the caller connects.
+     * `finish_fence` then gets the result of connecting, and returns it, unless the fence is the
+     * cause of a failure. */
+    int (*begin_fence)(const struct hutch__call *call, const struct hutch__container *container,
+                       struct hutch__child *out, hutch_error **err);
+    int (*finish_fence)(const struct hutch__call *call, const struct hutch__container *container,
+                        struct hutch__child *installer, int connect_result, hutch_error **err);
     /* Opens a byte stream to the guest of a running container. It fails with HUTCH_ELINK_LOST if
      * the container turns out not to be running. An engine that has `exec` can use
      * hutch__guest_connect() of transport/guest_delivery.h for this. That function reports a

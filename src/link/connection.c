@@ -85,11 +85,11 @@ hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_can
     return connection;
 }
 
-int hutch__connection_accept(hutch_connection **out, struct hutch__link *link, hutch_error **err)
+int hutch__connection_accept(hutch_connection **out, struct hutch__link *link,
+                             enum hutch__request_kind kind, hutch_error **err)
 {
     struct hutch__request *request;
-    HUTCH_AUTO(hutch_connection) connection =
-        hutch__connection_new(HUTCH_REQUEST_ACCEPT, NULL, &request);
+    HUTCH_AUTO(hutch_connection) connection = hutch__connection_new(kind, NULL, &request);
     if (!connection)
         return hutch__fail_memory(err);
     HUTCH_TRY(hutch__connection_dial(link, request, err));

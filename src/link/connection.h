@@ -14,6 +14,7 @@ hutch_connection *hutch__connection_new(enum hutch__request_kind kind, hutch_can
 /* Connects over `link`. After a failure, the call can be repeated with another link. */
 int hutch__connection_dial(struct hutch__link *link, struct hutch__request *request,
                            hutch_error **err);
-/* Waits for a program in the sandbox to connect to the port on which the guest listens for
- * hutch-proxy. */
-int hutch__connection_accept(hutch_connection **out, struct hutch__link *link, hutch_error **err);
+/* Waits for a program in the sandbox to reach a port on which the guest listens for the gateway.
+ * `kind` is one of the kinds of `accept`, and says which port. */
+int hutch__connection_accept(hutch_connection **out, struct hutch__link *link,
+                             enum hutch__request_kind kind, hutch_error **err);

@@ -2,7 +2,7 @@
  * review volume that have not been applied. */
 #include "base/cancel.h"
 #include "base/sized.h"
-#include "egress/proxy_control.h"
+#include "egress/files.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/stop.h"

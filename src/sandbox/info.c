@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "base/cancel.h"
-#include "egress/proxy_control.h"
+#include "egress/fence.h"
+#include "egress/files.h"
+#include "egress/summary.h"
 #include "link/exchange.h"
 #include "sandbox/open.h"
 #include "sandbox/ownership.h"
@@ -34,6 +36,8 @@ static json_t *describe(const struct hutch__call *call, const struct hutch__spec
                         const struct hutch__container *container, hutch_status status)
 {
     const struct hutch__engine *engine = call->engine;
+    HUTCH_AUTO_BUF struct hutch__buf network = { 0 };
+    hutch__network_summarize(engine, spec, hutch__container_lacks_fence(container), &network);
     /* clang-format off */
     return json_pack("{ss ss ss ss ss ss ss ss ss ss sb so s{}}",
                      "id", spec->id,
@@ -45,7 +49,7 @@ static json_t *describe(const struct hutch__call *call, const struct hutch__spec
                      "containerName", container->name,
                      "engine", engine->name,
                      "transport", spec->wants_exec_transport ? "exec" : "link",
-                     "network", hutch__network_summary(&spec->network),
+                     "network", hutch__buf_text(&network),
                      "ephemeral", hutch__record_says_ephemeral(call, container),
                      "config", hutch__spec_to_json(spec),
                      "resources");
@@ -152,9 +156,9 @@ int hutch_sandbox_info(hutch_sandbox *sandbox, hutch_info **out, hutch_cancel *c
     info->fields = describe(&call, info->spec, &container, status);
     if (!info->fields)
         return hutch__fail_memory(err);
-    if (call.spec->network.allowed_hosts.count)
-        HUTCH_TRY(set_text(info->fields, "egressLog", hutch__egress_log(&call, container.name).text,
-                           err));
+    if (hutch__spec_has_gateway(call.spec))
+        HUTCH_TRY(set_text(info->fields, "egressLog",
+                           hutch__egress_path(&call, container.name, HUTCH_EGRESS_LOG).text, err));
     if (status == HUTCH_STATUS_RUNNING) {
         int r = add_resource_usage(sandbox, &call, &container, info->fields, err);
         /* If the sandbox has stopped meanwhile, the answer simply has no usage in it. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "egress/summary.h"
 #include "sandbox/sandbox.h"
 
 static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *out)
@@ -44,20 +45,6 @@ static void describe_limits(const struct hutch__limits *limits, struct hutch__bu
         hutch__buf_printf(out, "Processes and threads: at most %" PRIu64 "\n", limits->pids);
 }
 
-static void describe_network(const struct hutch__network_spec *network, struct hutch__buf *out)
-{
-    const struct hutch__text_list *hosts = &network->allowed_hosts;
-    hutch__buf_printf(out, "Network: %s", hutch__network_summary(network));
-    if (hosts->count)
-        hutch__buf_printf(
-            out, ", through the HTTP proxy that http_proxy and https_proxy name, with no DNS: ");
-    else if (network->kind == HUTCH_NETWORK_KIND_NONE)
-        hutch__buf_printf(out, "; nothing outside the sandbox can be reached");
-    for (size_t i = 0; i < hosts->count; i++)
-        hutch__buf_printf(out, "%s%s", i ? ", " : "", hosts->items[i]);
-    hutch__buf_printf(out, "\n");
-}
-
 static void describe_timeouts(const struct hutch__spec *spec, struct hutch__buf *out)
 {
     if (spec->idle_timeout_ms) {
@@ -73,9 +60,10 @@ static void describe_timeouts(const struct hutch__spec *spec, struct hutch__buf 
     }
 }
 
-static void describe_sandbox(const struct hutch__engine *engine, const struct hutch__spec *spec,
+static void describe_sandbox(hutch_sandbox *sandbox, const struct hutch__spec *spec,
                              struct hutch__buf *out)
 {
+    const struct hutch__engine *engine = sandbox->engine;
     hutch__buf_printf(out, "Commands run in %s.\nImage: %s%s\n", engine->description,
                       spec->image.reference,
                       spec->image.is_host ? " (the host's programs, with /usr read-only)" : "");
@@ -83,7 +71,7 @@ static void describe_sandbox(const struct hutch__engine *engine, const struct hu
     if (engine->describe_files)
         hutch__buf_printf(out, "Restarts: %s\n", engine->describe_files(spec));
     describe_limits(&spec->limits, out);
-    describe_network(&spec->network, out);
+    hutch__network_explain(engine, spec, sandbox->lacks_fence, out);
     if (hutch__spec_names_checkpoint(spec))
         hutch__buf_printf(
             out, "Checkpoint: it may have begun with the image and files of an earlier sandbox\n");
@@ -98,7 +86,7 @@ int hutch_sandbox_instructions(hutch_sandbox *sandbox, void *request_context, ch
     if (spec->instructions)
         hutch__buf_append(&text, spec->instructions, strlen(spec->instructions));
     else
-        describe_sandbox(sandbox->engine, spec, &text);
+        describe_sandbox(sandbox, spec, &text);
     const hutch_sandbox_options *callbacks = &sandbox->callbacks;
     *out = NULL;
     if (callbacks->instructions && !text.failed)

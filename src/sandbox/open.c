@@ -6,6 +6,7 @@
 #include "config/checks.h"
 #include "config/stored.h"
 #include "config/values.h"
+#include "egress/fence.h"
 #include "engine/registry.h"
 #include "sandbox/ownership.h"
 #include "state/home.h"
@@ -230,6 +231,7 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, HUTCH_TAKE(spec), search.name.text,
                                   options, err));
     (*out)->opened = true;
+    (*out)->lacks_fence = hutch__container_lacks_fence(&search.container);
     (*out)->status = search.container.running ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
     return 0;
 }

@@ -35,7 +35,7 @@ const hutch_provider *hutch_provider_find(const char *id)
 
 static bool is_set_only_in_code(const struct hutch__option *option)
 {
-    return option->public.trusted || option->traits & HUTCH_OPTION_SET_BY_PROVIDER;
+    return option->public.trusted || option->traits & HUTCH_OPTION_CODE_ONLY;
 }
 
 /* Whether the schema of the provider in `context` has the option. NULL means a config file. */

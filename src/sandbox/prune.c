@@ -6,7 +6,7 @@
 #include "base/failures.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "egress/proxy_control.h"
+#include "egress/files.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "config/options.h"
+#include "config/secrets.h"
 #include "engine/registry.h"
 #include "link/exchange.h"
 #include "state/home.h"
@@ -49,6 +50,12 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
             err, HUTCH_EINVALID,
             "HUTCH_SANDBOX_EPHEMERAL contradicts HUTCH_SANDBOX_PERMANENT; give one of them");
     HUTCH_TRY(hutch__home_locate(&sandbox->home, err));
+    for (size_t i = 0; i < spec->secrets.values.count; i++) {
+        const struct hutch__pair *given = &spec->secrets.values.items[i];
+        HUTCH_TRY(hutch__secret_check_value(spec, given->name, given->value, err));
+        HUTCH_TRY(
+            hutch__gateway_client_set_value(&sandbox->gateway, given->name, given->value, err));
+    }
     *out = HUTCH_TAKE(sandbox);
     return 0;
 }
@@ -72,6 +79,7 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
 {
     if (!sandbox)
         return;
+    hutch__gateway_client_clear(&sandbox->gateway);
     hutch__route_clear(&sandbox->route);
     hutch__child_end(&sandbox->keepalive, KEEPALIVE_EXIT_MS);
     hutch__close(&sandbox->owner_lock);

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "egress/client.h"
 #include "transport/route.h"
 
 struct hutch_sandbox {
@@ -22,12 +23,14 @@ struct hutch_sandbox {
     /* The current spec: `own_spec`, plus what it inherits from a checkpoint. A start may replace it
      * while other threads read it, so the earlier specs are not freed until the object is. */
     _Atomic(const struct hutch__spec *) spec;
+    _Atomic bool lacks_fence; /* of the container that the object last saw */
 
     /* These are used only during a transition. */
     struct hutch__inherited_spec *inherited_specs; /* owns each `spec` other than `own_spec` */
     /* On the transport 'exec', an owner runs this shell in its ephemeral container. The shell stops
      * the container when its stdin closes, as it does when the owner exits. */
     struct hutch__child keepalive;
+    struct hutch__gateway_client gateway;
     int owner_lock; /* see sandbox/owner_lock.h; -1 for none */
 
     /* The mutex guards the fields below it. */

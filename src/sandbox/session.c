@@ -1,10 +1,10 @@
 #include "sandbox/session.h"
 
 #include "config/checks.h"
-#include "egress/proxy_control.h"
 #include "link/exchange.h"
 #include "sandbox/record.h"
 #include "transport/exec_transport.h"
+#include "wire/fence.h"
 
 static int send_settings(const struct hutch__call *call, struct hutch__link *link,
                          uint64_t idle_timeout_ms, unsigned flags, hutch_error **err)
@@ -13,7 +13,7 @@ static int send_settings(const struct hutch__call *call, struct hutch__link *lin
                                                          .limit_ms = call->timeout_ms };
     hutch__write_u64(&request.parameters, idle_timeout_ms);
     hutch__write_u16(&request.parameters,
-                     call->spec->network.allowed_hosts.count ? HUTCH_PROXY_PORT : 0);
+                     hutch__spec_has_gateway(call->spec) ? HUTCH_PROXY_PORT : 0);
     hutch__write_u8(&request.parameters, flags & HUTCH_SESSION_DISOWN ? HUTCH_CONFIGURE_DISOWN : 0);
     return hutch__exchange(link, &request, err);
 }
@@ -38,7 +38,6 @@ static int send_recorded_settings(const struct hutch__call *call, const char *co
 int hutch__session_set_up(const struct hutch__call *call, const struct hutch__container *container,
                           const struct hutch__route *route, unsigned flags, hutch_error **err)
 {
-    bool has_proxy = call->spec->network.allowed_hosts.count > 0;
     uint64_t idle_timeout_ms;
     HUTCH_TRY(hutch__record_idle_timeout_ms(call, container->name, &idle_timeout_ms, err));
     /* The owner may use the transport 'exec' even if this client does not. It is then the owner's
@@ -47,16 +46,14 @@ int hutch__session_set_up(const struct hutch__call *call, const struct hutch__co
         hutch__exec_transport_disown(call, container);
     if (!route->link)
         return hutch__spec_check_without_guest(call->spec, idle_timeout_ms, err);
-    bool has_proxy_or_timeout = has_proxy || idle_timeout_ms;
-    if (!has_proxy_or_timeout && !(flags & (HUTCH_SESSION_CHANGED | HUTCH_SESSION_DISOWN)))
+    bool has_gateway_or_timeout = hutch__spec_has_gateway(call->spec) || idle_timeout_ms;
+    if (!has_gateway_or_timeout && !(flags & (HUTCH_SESSION_CHANGED | HUTCH_SESSION_DISOWN)))
         return 0;
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = send_recorded_settings(call, container->name, route->link, flags, &problem);
-    if (r == 0 && has_proxy)
-        r = hutch__egress_ensure_proxy(call, container, flags & HUTCH_SESSION_BOOTED, &problem);
-    /* A failure matters only if the sandbox has a proxy or an idle timeout. A lost link is ignored
-     * even then: the sandbox has just stopped, and the next call starts it again. */
-    if (r == 0 || !has_proxy_or_timeout || r == HUTCH_ELINK_LOST)
+    /* A failure matters only if the sandbox has a gateway or an idle timeout. A lost link is
+     * ignored even then: the sandbox has just stopped, and the next call starts it again. */
+    if (r == 0 || !has_gateway_or_timeout || r == HUTCH_ELINK_LOST)
         return 0;
     return hutch__error_copy(err, problem);
 }

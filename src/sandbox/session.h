@@ -1,5 +1,5 @@
 /* The setup that a client does each time it connects, for the two features that keep working while
- * no client is connected: the idle timeout and the proxy. */
+ * no client is connected: the idle timeout and the gateway. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -10,8 +10,7 @@ enum {
     HUTCH_SESSION_DISOWN = 1 << 2,  /* the container must no longer stop with its owner */
 };
 
-/* Sends the guest the record's idle timeout, the proxy's port and HUTCH_SESSION_DISOWN, where any
- * of them is needed. With `allowHosts`, it also starts the proxy unless that is running. If the
- * route has no link, it refuses a sandbox that has either feature. */
+/* Sends the guest the record's idle timeout, the gateway's port and HUTCH_SESSION_DISOWN, where any
+ * of them is needed. If the route has no link, it refuses a sandbox that has either feature. */
 int hutch__session_set_up(const struct hutch__call *call, const struct hutch__container *container,
                           const struct hutch__route *route, unsigned flags, hutch_error **err);

@@ -7,7 +7,11 @@
 #include "base/digest.h"
 #include "checkpoint/checkpoint.h"
 #include "config/checks.h"
+#include "config/secrets.h"
 #include "config/stored.h"
+#include "egress/fence.h"
+#include "egress/files.h"
+#include "egress/gateway.h"
 #include "sandbox/fork.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
@@ -16,6 +20,7 @@
 #include "sandbox/volumes.h"
 #include "state/lock.h"
 #include "transport/exec_transport.h"
+#include "wire/fence.h"
 
 /* How a start retries when another program has just taken the container's name. */
 enum {
@@ -33,6 +38,7 @@ struct start {
     hutch_error *link_error;    /* why the link failed; once set, this boot gets no second try */
     struct hutch__lock id_lock; /* held from refuse_second_name() until the start ends */
     json_t *restrictions;       /* inherited from a checkpoint (see fork.h); may be NULL */
+    hutch_error *warning;       /* for the caller, once the start has succeeded */
     hutch_outcome outcome;
 };
 
@@ -41,6 +47,7 @@ static void start_clear(struct start *start)
     hutch__container_clear(&start->container);
     hutch__route_clear(&start->route);
     hutch_error_free(start->link_error);
+    hutch_error_free(start->warning);
     json_decref(start->restrictions);
     hutch__lock_release(&start->id_lock);
 }
@@ -79,7 +86,9 @@ static int try_connect_without_lock(struct start *start, hutch_error **err)
         !hutch__record_is_current(start->sandbox, &start->call, &start->container))
         return 0;
     if (start->call.spec->wants_exec_transport) {
-        hutch__route_by_exec(&start->container, &start->route);
+        /* Another start may be holding the lock because the fence is not up yet. */
+        if (!hutch__container_has_fence(&start->container) || !start->call.engine->begin_fence)
+            hutch__route_by_exec(&start->container, &start->route);
         return 0;
     }
     HUTCH_AUTO(hutch_error) problem = NULL;
@@ -127,11 +136,18 @@ static int open_route(struct start *start, unsigned flags, hutch_error **err)
     return connect_by_exec(start, flags, err);
 }
 
-/* Fails with HUTCH_ELINK_LOST if the container turns out not to be running. */
+/* Fails with HUTCH_ELINK_LOST if the container turns out not to be running, or if it runs without
+ * its fence because something other than hutch has started it. */
 static int connect_to_container(struct start *start, unsigned flags, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
-    int r = open_route(start, flags, err);
+    HUTCH_AUTO(hutch_error) error = NULL;
+    int r = open_route(start, flags, &error);
+    if (r == 0)
+        return 0;
+    if (strstr(hutch_error_message(error), HUTCH_FENCE_MISSING))
+        return hutch__fail(err, HUTCH_ELINK_LOST, HUTCH_FENCE_MISSING);
+    hutch__error_copy(err, error);
     if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
         return r;
     HUTCH_AUTO_CONTAINER(current);
@@ -216,7 +232,27 @@ static int make_manifest(const struct start *start, json_t **out, hutch_error **
     *out = json_pack("{so so sO*}", "config", hutch__spec_manifest_options(spec), "sources",
                      sources, "restrictions", start->restrictions);
     hutch__json_set_text(out, "seed", seed);
+    if (hutch__spec_needs_fence(spec))
+        hutch__json_merge(out, json_pack("{s{}}", "fence"));
+    if (spec->secrets.host_count)
+        return hutch__gateway_client_extend_manifest(&start->sandbox->gateway, out, err);
     return *out ? 0 : hutch__fail_memory(err);
+}
+
+static int ask_engine_to_create(struct start *start, const struct hutch__create_request *request,
+                                hutch_error **err)
+{
+    struct hutch__call call = start->call;
+    HUTCH_AUTO(hutch__spec) with_placeholders = NULL;
+    if (call.spec->secrets.host_count) {
+        const char *salt = hutch__json_string(request->manifest, "secretSalt");
+        HUTCH_TRY(hutch__spec_with_placeholders(call.spec, salt, &with_placeholders, err));
+        call.spec = with_placeholders;
+        HUTCH_TRY(hutch__gateway_write_trust(&call, request->name, err));
+    }
+    if (hutch__sandbox_makes_permanent(start->sandbox))
+        return hutch__checkpoint_create_container(&call, request, &start->container, err);
+    return create_ephemeral(start, &call, request, err);
 }
 
 static int create_container(struct start *start, hutch_error **err)
@@ -228,6 +264,7 @@ static int create_container(struct start *start, hutch_error **err)
                                    "it no longer exists; create it with `hutch start`");
     HUTCH_TRY(refuse_second_name(start, err));
     HUTCH_TRY(hutch__spec_check_creation(call->spec, call->engine->name, err));
+    HUTCH_TRY(hutch__fence_check(call, err));
     json_auto_t *manifest = NULL;
     HUTCH_TRY(make_manifest(start, &manifest, err));
     json_auto_t *labels = hutch__ownership_labels(sandbox);
@@ -236,12 +273,14 @@ static int create_container(struct start *start, hutch_error **err)
     struct hutch__create_request request = { .name = sandbox->container_name,
                                              .labels = labels,
                                              .manifest = manifest };
-    if (hutch__sandbox_makes_permanent(sandbox))
-        HUTCH_TRY(hutch__checkpoint_create_container(call, &request, &start->container, err));
+    /* An earlier container of this name may have been deleted without hutch. */
+    hutch__egress_remove_files(call, request.name);
+    int r = ask_engine_to_create(start, &request, err);
+    if (r < 0)
+        hutch__egress_remove_files(call, request.name);
     else
-        HUTCH_TRY(create_ephemeral(start, call, &request, err));
-    start->outcome = HUTCH_CREATED;
-    return 0;
+        start->outcome = HUTCH_CREATED;
+    return r;
 }
 
 static int fail_with_exit_log(const struct start *start, hutch_error **err)
@@ -254,6 +293,23 @@ static int fail_with_exit_log(const struct start *start, hutch_error **err)
                        log.length ? log.data
                                   : "it stopped before it was ready, and gave no reason; run "
                                     "`hutch doctor`");
+}
+
+/* The fence is installed while the link is made, since each takes a slow call to the engine.
+ * Nothing in the container begins before the fence is up. */
+static int fence_and_connect(struct start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    struct hutch__container *container = &start->container;
+    if (!call->engine->begin_fence || !hutch__container_has_fence(container))
+        return connect_to_container(start, flags, err);
+    HUTCH_AUTO_CHILD(installer);
+    HUTCH_TRY(call->engine->begin_fence(call, container, &installer, err));
+    container->is_being_fenced = true;
+    int r = connect_to_container(start, flags, err);
+    container->is_being_fenced = false;
+    start->route.exec_container.is_being_fenced = false;
+    return call->engine->finish_fence(call, container, &installer, r, err);
 }
 
 static int boot_container(struct start *start, hutch_error **err)
@@ -269,6 +325,9 @@ static int boot_container(struct start *start, hutch_error **err)
     /* Otherwise prune would take this boot for one that a dead owner left running. */
     if (is_ephemeral && !owned)
         hutch__owner_note_unowned_boot(call, id);
+    /* The host's own roots may have changed since the last boot. */
+    if (call->spec->secrets.host_count && start->outcome != HUTCH_CREATED)
+        HUTCH_TRY(hutch__gateway_write_trust(call, container->name, err));
     struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
     container->running = true;
@@ -283,7 +342,7 @@ static int boot_container(struct start *start, hutch_error **err)
     if (transport.relay.out >= 0)
         r = hutch__link_open(&start->route.link, &transport, call->timeout_ms, call->cancel, err);
     else
-        r = connect_to_container(start, flags, err);
+        r = fence_and_connect(start, flags, err);
     return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
 }
 
@@ -308,9 +367,11 @@ static void undo_start(const struct start *start)
     bool removes = start->outcome == HUTCH_CREATED && call.spec->delete_on_destroy;
     if (call.engine->capabilities & HUTCH_ENGINE_HAS_OTHER_CLIENTS && may_be_in_use(start, &call))
         return;
-    if (call.engine->stop(&call, &start->container, 0, NULL) == 0 && removes &&
-        call.engine->remove(&call, &start->container, NULL) == 0)
-        hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
+    if (call.engine->stop(&call, &start->container, 0, NULL) < 0 || !removes ||
+        call.engine->remove(&call, &start->container, NULL) < 0)
+        return;
+    hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
+    hutch__egress_remove_files(&call, sandbox->container_name);
 }
 
 static int update_record(const struct start *start, hutch_error **err)
@@ -329,7 +390,19 @@ static int update_record(const struct start *start, hutch_error **err)
     return 0;
 }
 
-static int set_up_session(const struct start *start, unsigned flags, hutch_error **err)
+static int attach_to_gateway(struct start *start, hutch_error **err)
+{
+    struct hutch__link *link = start->route.link;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = hutch__gateway_client_attach(&start->sandbox->gateway, &start->call, &start->container,
+                                         link, &start->warning, &problem);
+    /* If the sandbox has just stopped, the next call starts it again. */
+    if (r == 0 || (r != HUTCH_ECANCELLED && !hutch__link_answers(link)))
+        return 0;
+    return hutch__error_copy(err, problem);
+}
+
+static int set_up_session(struct start *start, unsigned flags, hutch_error **err)
 {
     /* A sandbox that has become permanent must no longer stop with its owner. Every start tells the
      * guest so again, because the start that changed the record may have been killed before it told
@@ -337,10 +410,11 @@ static int set_up_session(const struct start *start, unsigned flags, hutch_error
     if (!(flags & HUTCH_SESSION_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
         hutch__container_has_ephemeral_label(&start->container))
         flags |= HUTCH_SESSION_DISOWN;
-    return hutch__session_set_up(&start->call, &start->container, &start->route, flags, err);
+    HUTCH_TRY(hutch__session_set_up(&start->call, &start->container, &start->route, flags, err));
+    return hutch__spec_has_gateway(start->call.spec) ? attach_to_gateway(start, err) : 0;
 }
 
-static int update_running(const struct start *start, hutch_error **err)
+static int update_running(struct start *start, hutch_error **err)
 {
     bool changed = !hutch__record_is_current(start->sandbox, &start->call, &start->container);
     HUTCH_TRY(update_record(start, err));
@@ -360,8 +434,12 @@ static int start_with_lock(struct start *start, hutch_error **err)
     }
     if (!start->may_boot)
         return hutch__fail(err, HUTCH_ESTOPPED, "it is not running");
-    /* The engine says that the container is running, but its guest has gone, so it must be
-     * restarted. */
+    /* Whoever only opened the sandbox may not have the values, and gets a warning instead. */
+    if (!start->sandbox->opened)
+        HUTCH_TRY(
+            hutch__gateway_client_check_values(&start->sandbox->gateway, start->call.spec, err));
+    /* The engine says that the container is running, but its guest has gone or its fence is
+     * missing, so it must be restarted. */
     if (container->running) {
         HUTCH_TRY(start->call.engine->stop(&start->call, container, 0, err));
         container->running = false;
@@ -431,6 +509,8 @@ static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outc
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_TRY(start_container(&start, err));
     hutch__sandbox_set_route(sandbox, &start.route);
+    sandbox->lacks_fence = hutch__container_lacks_fence(&start.container);
+    *warning = HUTCH_TAKE(start.warning);
     hutch__fork_warn_of_unused_seed(&start.call, &start.container);
     if (!start.route.link && start.link_error)
         hutch__error_set(

@@ -47,6 +47,7 @@ int hutch__sandbox_stop_container(hutch_sandbox *sandbox, const struct hutch__ca
 
 void hutch__sandbox_disconnect(hutch_sandbox *sandbox)
 {
+    hutch__gateway_client_detach(&sandbox->gateway);
     hutch__sandbox_set_route(sandbox, NULL);
     hutch__child_clear(&sandbox->keepalive);
 }

@@ -74,7 +74,8 @@ const struct hutch__shape info_shape = {
         HUTCH_REQUIRED("ephemeral", BOOLEAN, "It stops when its owner ends."),
         HUTCH_REQUIRED("config", OBJECT, "Its options, with null for each environment value."),
         HUTCH_REQUIRED("resources", OBJECT, "Its limits and usage.", .shape = &resources_shape),
-        HUTCH_OPTIONAL("egressLog", TEXT, "With allowHosts, the path of the proxy's log."),
+        HUTCH_OPTIONAL("egressLog", TEXT,
+                       "With allowHosts or secrets, the path of the gateway's log."),
         HUTCH_OPTIONAL("error", TEXT, "In a list, why the sandbox could not be described.")),
 };
 

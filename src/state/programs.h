@@ -15,7 +15,7 @@ struct hutch__program {
  * and ends with NULL. Its first entry is for the host's CPU. */
 extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
-extern const struct hutch__program hutch__program_proxy;
+extern const struct hutch__program hutch__program_gateway;
 
 /* Returns the guest for that CPU, or NULL if this build has none. */
 const struct hutch__program *hutch__guest_for(const char *cpu);

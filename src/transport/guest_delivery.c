@@ -218,8 +218,10 @@ static int start_guest(struct connection *connection, hutch_error **err)
 {
     const struct hutch__call *call = connection->call;
     /* The guest skips the "x", which only keeps the argument from being empty. */
-    char flag_letters[sizeof("x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED)];
-    snprintf(flag_letters, sizeof(flag_letters), "x%s%s%s",
+    char flag_letters[sizeof(
+        "x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED HUTCH_ATTACH_GATEWAY)];
+    snprintf(flag_letters, sizeof(flag_letters), "x%s%s%s%s",
+             hutch__spec_has_gateway(call->spec) ? HUTCH_ATTACH_GATEWAY : "",
              connection->flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
              connection->flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
              connection->flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
@@ -300,9 +302,11 @@ int hutch__guest_connect(const struct hutch__call *call, const struct hutch__con
     HUTCH_TRY(start_best_guest(&connection, err));
     if (strcmp(hutch__buf_text(&connection.answer), HUTCH_ATTACH_READY) != 0) {
         HUTCH_TRY(create_working_dir(&connection, err));
-        /* The first attempt has acted on HUTCH_CONNECT_BOOT and HUTCH_CONNECT_CREATED, so the
-         * second keeps only HUTCH_CONNECT_OWNED. */
-        connection.flags &= HUTCH_CONNECT_OWNED;
+        /* The first attempt has acted on HUTCH_CONNECT_CREATED. It has also waited for the main
+         * process, unless that waits for a guest that listens for the gateway. */
+        connection.flags &= ~(unsigned)HUTCH_CONNECT_CREATED;
+        if (!hutch__spec_has_gateway(call->spec))
+            connection.flags &= ~(unsigned)HUTCH_CONNECT_BOOT;
         HUTCH_TRY(start_guest(&connection, err));
     }
     *out = (struct hutch__transport){ .relay = hutch__child_take(&connection.relay),

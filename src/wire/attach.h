@@ -17,6 +17,7 @@
 #define HUTCH_ATTACH_BOOT "b"    /* The container has just started. */
 #define HUTCH_ATTACH_CREATED "c" /* The container was just created. */
 #define HUTCH_ATTACH_OWNED "o"   /* The container stops when this link ends. */
+#define HUTCH_ATTACH_GATEWAY "g" /* A new guest listens for the gateway at once. */
 
 /* If this is the first line of output, the link begins after it. */
 #define HUTCH_ATTACH_READY "hutch ready"

@@ -18,7 +18,15 @@ enum hutch__request_kind {
     HUTCH_REQUEST_CONFIGURE,
     HUTCH_REQUEST_ACCEPT,
     HUTCH_REQUEST_FREEZE,
+    HUTCH_REQUEST_ACCEPT_CAPTURED,
+    HUTCH_REQUEST_ACCEPT_QUERY,
 };
+
+/* The output of a captured connection begins with the IPv4 address and the port that the program
+ * dialled. */
+enum { HUTCH_CAPTURED_HEADER_SIZE = 6 };
+/* A longer DNS query is cut off. */
+enum { HUTCH_QUERY_MAX = 512 };
 
 enum {
     HUTCH_EXEC_WIRE_SHELL = 1 << 0, /* argv holds one word, which is a line for sh. */

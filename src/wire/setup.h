@@ -44,6 +44,7 @@ enum {
     HUTCH_SETUP_NETWORK = 1 << 2,
     HUTCH_SETUP_SSH = 1 << 3,
     HUTCH_SETUP_KVM = 1 << 4,
+    HUTCH_SETUP_GATEWAY = 1 << 5, /* The guest listens for the gateway from the start. */
 };
 
 /* These are Linux's numbers for the capabilities that hutch itself has to name. */

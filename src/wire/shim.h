@@ -22,6 +22,11 @@
  * field is one argument of the helper's command line. The helper inherits `socket_fd` and
  * `log_fd`. */
 #define HUTCH_SHIM_START_NETWORK "start-network"
+/* Enters a new network namespace that nothing serves. */
+#define HUTCH_SHIM_NEW_NETWORK "new-network"
+/* Installs the fence in the namespace that one of the two steps above has entered. Each `word`
+ * field is a word of wire/fence.h. */
+#define HUTCH_SHIM_FENCE "fence"
 /* Enters a private mount namespace, and mounts the root's overlay with `options` on `target`. */
 #define HUTCH_SHIM_MOUNT_ROOT "mount-root"
 /* Mounts the overlay of a review volume with `options` on `target`. It must follow mount-root,

@@ -103,6 +103,6 @@ TEST(filesystem_capabilities_follow_the_options)
     assert_string_equal(output_of(sandbox_from("{'capDrop': ['ALL']}"), line),
                         "CapEff:\t0000000000000000\n");
     assert_string_equal(
-        output_of(sandbox_from("{'capDrop': ['all'], 'capAdd': ['CAP_NET_RAW', 'chown']}"), line),
-        "CapEff:\t0000000000002001\n");
+        output_of(sandbox_from("{'capDrop': ['all'], 'capAdd': ['CAP_KILL', 'chown']}"), line),
+        "CapEff:\t0000000000000021\n");
 }

@@ -42,8 +42,8 @@ static void read_with_dialect(const struct hutch__engine *engine, const json_t *
     if (container.document)
         check_container(engine, &container);
     dialect->read_image(element, NULL, check_image, NULL);
-    if (dialect->read_image_user)
-        dialect->read_image_user(element);
+    static const struct hutch__spec any_platform;
+    dialect->read_image_config(element, &any_platform);
 }
 
 /* The reply is taken as a StatefulSet, and its member "pod" as the pod. */

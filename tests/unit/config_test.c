@@ -141,7 +141,8 @@ TEST(random_text_is_refused_or_survives_a_round_trip)
     const hutch_option *option;
     for (size_t row = 0; (option = hutch_option_at(row)); row++) {
         /* Their values are hidden in JSON. */
-        if (strcmp(option->key, "env") == 0 || strcmp(option->key, "execEnv") == 0)
+        if (strcmp(option->key, "env") == 0 || strcmp(option->key, "execEnv") == 0 ||
+            strcmp(option->key, "secretValues") == 0)
             continue;
         for (int round = 0; round < 100; round++) {
             const char *value = "";
@@ -175,10 +176,11 @@ TEST(schemas_leave_trusted_options_out)
     const hutch_option *option;
     for (size_t i = 0; (option = hutch_option_at(i)); i++) {
         bool is_engine = strcmp(option->key, "engine") == 0;
+        bool is_about_secrets = strncmp(option->key, "secret", strlen("secret")) == 0;
         assert_int_equal(json_object_get(properties_of(NULL), option->key) == NULL,
                          option->trusted);
         assert_int_equal(json_object_get(properties_of("hutch"), option->key) == NULL,
-                         option->trusted || is_engine);
+                         option->trusted || is_engine || is_about_secrets);
     }
 }
 

@@ -88,7 +88,7 @@ TEST(spec_has_ports_and_limits_as_numbers)
                 " 'memory': '1.5G', 'pidsLimit': 9, 'user': 'me:7', 'platform': 'linux/arm/v7'}");
     const struct hutch__published_port *ports = spec->network.ports;
     assert_int_equal(spec->network.port_count, 2);
-    assert_null(ports[0].address);
+    assert_string_equal(ports[0].address, "127.0.0.1");
     assert_true(ports[0].host.last == 80 && ports[0].inside.first == 8080 && !ports[0].is_udp);
     assert_string_equal(ports[1].address, "::1");
     assert_true(ports[1].host.first == 10 && ports[1].inside.last == 22 && ports[1].is_udp);
@@ -109,7 +109,7 @@ TEST(spec_with_allowed_hosts_has_no_network_and_names_the_proxy)
     assert_string_equal(spec->network.name, "none");
     assert_string_equal(variable(spec, "https_proxy"), "http://127.0.0.1:33128");
     assert_string_equal(variable(spec, "HTTP_PROXY"), "mine");
-    assert_string_equal(variable(spec, "no_proxy"), "127.0.0.1,::1");
+    assert_string_equal(variable(spec, "no_proxy"), "127.0.0.1,::1,0.0.0.0");
 
     json_auto_t *stored = hutch__spec_manifest_options(spec);
     HUTCH_AUTO(hutch__spec) restarted = NULL;

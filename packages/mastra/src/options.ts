@@ -33,7 +33,7 @@ export interface Settings {
 const packageKeys = ['hutchBinary', 'onStart', 'onStop', 'onDestroy'];
 
 /** The options that only code may choose, and stored config may not. */
-export const codeOnlyKeys: readonly string[] = [...trustedKeys, ...packageKeys, 'engine'];
+export const codeOnlyKeys: readonly string[] = [...trustedKeys, ...packageKeys, 'engine', 'secrets', 'secretHeaders', 'secretValues'];
 
 export function filterRecord<Value>(
   record: Record<string, Value>,
@@ -50,7 +50,8 @@ export function mergeOptions(base: object, top: object): HutchSandboxOptions {
 }
 
 export function settingsOf(options: HutchSandboxOptions, id: string): Settings {
-  const isTrusted = (key: string): boolean => (trustedKeys as readonly string[]).includes(key);
+  // hutch takes a secret's value from the variable of its name only if `secrets` is trusted.
+  const isTrusted = (key: string): boolean => key === 'secrets' || (trustedKeys as readonly string[]).includes(key);
   const given = filterRecord<unknown>(
     { ...options },
     (key, value) => !packageKeys.includes(key) && !(key === 'instructions' && typeof value === 'function'),

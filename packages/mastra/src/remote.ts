@@ -74,6 +74,12 @@ export class Remote {
     return result;
   }
 
+  async setSecret(name: string, value: string): Promise<void> {
+    await this.call('sandbox.setSecret', { name, value });
+    // If the server dies, the next object must not bring the old value back.
+    this.settings.config.secretValues = { ...(this.settings.config.secretValues as object | undefined), [name]: value };
+  }
+
   /** True if hutch refuses the options. That can happen only to a clone, whose constructor does not check them. */
   async hasInvalidOptions(): Promise<boolean> {
     return (await this.#currentLease().number.catch(ignoring('invalid', 'unsupported'))) === undefined;

@@ -164,6 +164,12 @@ export class HutchSandbox extends MastraSandbox {
     this.#remote.close();
   }
 
+  /** Gives one of its `secrets` a new value, which the next request from the sandbox uses. */
+  async setSecret(name: string, value: string): Promise<void> {
+    await this.#remote.setSecret(name, value);
+    this.#options.secretValues = { ...this.#options.secretValues, [name]: value };
+  }
+
   /** Saves its files as a checkpoint, by default under `checkpointName`. If the engine has no checkpoints, a call without a name does nothing. */
   override async snapshot(name?: string): Promise<void> {
     if (!this.supportsCheckpoints && name === undefined) return;

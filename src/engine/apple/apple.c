@@ -87,11 +87,17 @@ static void read_image(const json_t *element, const char *reference, hutch_image
     visit(user_data, &image);
 }
 
-static const char *read_image_user(const json_t *element)
+static const json_t *read_image_config(const json_t *element, const struct hutch__spec *spec)
 {
-    const json_t *variant = json_array_get(json_object_get(element, "variants"), 0);
-    const json_t *oci_image = json_object_get(variant, "config");
-    return hutch__json_string(json_object_get(oci_image, "config"), "User");
+    const char *arch = spec->platform.arch ? spec->platform.arch : NATIVE_ARCH;
+    const json_t *variants = json_object_get(element, "variants");
+    const json_t *chosen = json_array_get(variants, 0);
+    for (size_t i = 0; i < json_array_size(variants); i++) {
+        const json_t *platform = json_object_get(json_array_get(variants, i), "platform");
+        if (strcmp(hutch__json_string_or(platform, "architecture", ""), arch) == 0)
+            chosen = json_array_get(variants, i);
+    }
+    return json_object_get(json_object_get(chosen, "config"), "config");
 }
 
 /* ---- Checking a spec. The program checks most of these values too, but only after the image has
@@ -159,6 +165,11 @@ static int check_spec(const struct hutch__call *call, hutch_error **err)
     if (call->spec->ssh && !getenv("SSH_AUTH_SOCK"))
         return hutch__engine_refuse(call, err, "ssh",
                                     "SSH_AUTH_SOCK is not set; start an agent first");
+    if (call->spec->read_only_root && call->spec->secrets.host_count &&
+        !network->allowed_hosts.count)
+        return hutch__engine_refuse(call, err, "secrets",
+                                    "their hosts need lines in /etc/hosts, which `readonlyRootfs` "
+                                    "prevents; remove that, or add `allowHosts`");
     HUTCH_TRY(check_labels(call, err));
     HUTCH_TRY(check_ports(call, err));
     for (size_t i = 0; i < network->socket_count; i++)
@@ -222,7 +233,7 @@ static bool runs_as_root(const struct hutch__run_command *command)
 {
     const char *user = command->call->spec->user.text;
     if (!user)
-        user = command->image_user;
+        user = hutch__json_string(command->image_config, "User");
     return !user || hutch__text_is_one_of(user, "", "root", "0", NULL) ||
            hutch__text_starts_with(user, "root:") || hutch__text_starts_with(user, "0:");
 }
@@ -297,7 +308,7 @@ static const struct hutch__dialect dialect = {
     .run_always_pulls = true,
     .read_container = read_container,
     .read_image = read_image,
-    .read_image_user = read_image_user,
+    .read_image_config = read_image_config,
     .check_spec = check_spec,
     .add_bind_mount = add_bind_mount,
     .add_run_flags = add_run_flags,

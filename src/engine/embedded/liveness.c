@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "engine/embedded/net/unix_socket.h"
+#include "base/net/unix_socket.h"
 #include "engine/embedded/store/layout.h"
 
 /* Tests whether the log is locked, which does not wake the guest as a connection would. A runtime

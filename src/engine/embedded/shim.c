@@ -101,6 +101,15 @@ static void add_network(struct command *command, const struct hutch__shim_networ
         add_text(command, "word", *word);
 }
 
+static void add_fence(struct command *command, const struct hutch__shim_job *job)
+{
+    if (!job->network)
+        add_step(command, HUTCH_SHIM_NEW_NETWORK);
+    add_step(command, HUTCH_SHIM_FENCE);
+    for (const char *const *word = job->fence; *word; word++)
+        add_text(command, "word", *word);
+}
+
 static void add_overlay(struct command *command, const char *step,
                         const struct hutch__shim_overlay *overlay)
 {
@@ -147,6 +156,8 @@ static int add_job_steps(struct command *command, const struct hutch__call *call
         add_user_bus(command, &identity);
     if (job->network)
         add_network(command, job->network);
+    if (job->fence)
+        add_fence(command, job);
     if (job->mounts)
         add_mounts(command, job->mounts);
     if (job->pause)

@@ -81,6 +81,7 @@ static void diagnose(const struct hutch__call *call, hutch_check_fn visit)
 }
 
 #define NO_HOST_FILES "a pod cannot reach this machine's files (`hutch cp` copies them)"
+#define NO_GATEWAY "its gateway would run on this machine, and not in the cluster"
 
 static const struct hutch__option_support support[] = {
     { .key = "image" },
@@ -100,6 +101,7 @@ static const struct hutch__option_support support[] = {
     { .key = "workingDir" },
     { .key = "containerBinary" },
     { .key = "user" },
+    { .key = "allowPrivate" },
     { .key = "namespace" },
     { .key = "context" },
     { .key = "storage" },
@@ -117,8 +119,9 @@ static const struct hutch__option_support support[] = {
       .refusal = "a pod has no port on this machine (`hutch forward` makes one)" },
     { .key = "pidsLimit", .refusal = "the kubelet sets one limit for all pods" },
     { .key = "idleTimeout", .refusal = "Kubernetes restarts a container that stops itself" },
-    { .key = "allowHosts",
-      .refusal = "its proxy would run on this machine, and not in the cluster" },
+    { .key = "allowHosts", .refusal = NO_GATEWAY },
+    { .key = "secrets", .refusal = NO_GATEWAY },
+    { .key = "secretHeaders", .refusal = NO_GATEWAY },
     { .key = "noDns", .refusal = "a pod always has a resolv.conf" },
     { 0 },
 };
@@ -131,7 +134,8 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .doctor_image = "docker.io/library/alpine",
     .capabilities = HUTCH_ENGINE_DELETES_LATER | HUTCH_ENGINE_RESTARTS_BY_ITSELF |
                     HUTCH_ENGINE_HAS_OTHER_CLIENTS | HUTCH_ENGINE_CONNECTION_CAN_FAIL |
-                    HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS,
+                    HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS |
+                    HUTCH_ENGINE_FENCES_BY_POLICY,
     .support = support,
     .program = &hutch__kubectl_program,
     .name_container = hutch__kube_name_container,

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "egress/fence.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/names.h"
 #include "engine/kubernetes/objects.h"
@@ -73,7 +74,9 @@ static int create_owned_objects(const struct hutch__call *call,
     if (spec->env.count && !lacks_env_values)
         HUTCH_TRY(create_unless_exists(call, hutch__kube_secret(spec, container), err));
     if (spec->network.kind == HUTCH_NETWORK_KIND_NONE)
-        HUTCH_TRY(create_unless_exists(call, hutch__kube_network_policy(container), err));
+        HUTCH_TRY(create_unless_exists(call, hutch__kube_policy_without_network(container), err));
+    else if (hutch__container_has_fence(container))
+        HUTCH_TRY(create_unless_exists(call, hutch__kube_policy_with_fence(spec, container), err));
     return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/json/base64.h"
 #include "base/text.h"
+#include "egress/address_policy.h"
 #include "engine/kubernetes/names.h"
 #include "engine/program/labels.h"
 #include "state/programs.h"
@@ -129,16 +130,59 @@ json_t *hutch__kube_secret(const struct hutch__spec *spec, const struct hutch__c
     /* clang-format on */
 }
 
-json_t *hutch__kube_network_policy(const struct hutch__container *owner)
+/* This function takes ownership of `spec`. */
+static json_t *network_policy(const struct hutch__container *owner, json_t *spec)
 {
+    hutch__json_merge(&spec, json_pack("{s{s{ss}}}", "podSelector", "matchLabels",
+                                       HUTCH_KUBE_INSTANCE_LABEL, instance_of(owner)));
+    return json_pack("{ss ss so so}", "apiVersion", "networking.k8s.io/v1", "kind", "NetworkPolicy",
+                     "spec", spec, "metadata", owned_metadata(owner));
+}
+
+json_t *hutch__kube_policy_without_network(const struct hutch__container *owner)
+{
+    return network_policy(owner, json_pack("{s[ss]}", "policyTypes", "Ingress", "Egress"));
+}
+
+/* The blocks of a NetworkPolicy have no order. So a rule that allows a range becomes a block, whose
+ * exceptions are the earlier rules that close a part of it. */
+static void add_block(json_t **blocks, const struct hutch__address_policy *policy, size_t index)
+{
+    const struct hutch__range *range = &policy->rules[index].range;
+    json_auto_t *exceptions = json_array();
+    for (size_t i = 0; i < index; i++) {
+        const struct hutch__address_rule *earlier = &policy->rules[i];
+        if (hutch__range_contains(&earlier->range, range))
+            return;
+        if (!earlier->allows && hutch__range_contains(range, &earlier->range))
+            hutch__json_append(&exceptions, json_string(hutch__range_text(&earlier->range).text));
+    }
+    hutch__json_append(blocks, json_pack("{s{ss sO}}", "ipBlock", "cidr",
+                                         hutch__range_text(range).text, "except", exceptions));
+}
+
+json_t *hutch__kube_policy_with_fence(const struct hutch__spec *spec,
+                                      const struct hutch__container *owner)
+{
+    const struct hutch__text_list *allowed = &spec->network.allowed_private;
+    HUTCH_AUTO_ADDRESS_POLICY(policy);
+    if (!hutch__address_policy_init(&policy, allowed->items, allowed->count, false))
+        return NULL;
+    json_auto_t *blocks = json_array();
+    for (size_t i = 0; i < policy.count; i++)
+        if (policy.rules[i].allows)
+            add_block(&blocks, &policy, i);
+    /* Only the kubelet knows where the name server is: in a pod, on the node, or at a cloud's
+     * link-local address. So port 53 is open at every address. A policy applies after a service's
+     * port has been translated, and OpenShift's name servers then have the port 5353. */
     /* clang-format off */
-    return json_pack("{ss ss s{s{s{ss}} s[ss]} so}",
-        "apiVersion", "networking.k8s.io/v1",
-        "kind", "NetworkPolicy",
-        "spec",
-            "podSelector", "matchLabels", HUTCH_KUBE_INSTANCE_LABEL, instance_of(owner),
-            "policyTypes", "Ingress", "Egress",
-        "metadata", owned_metadata(owner));
+    return network_policy(owner, json_pack("{s[s] s[{sO} {s[{sssi}{sssi}]} {s[{s{s{ss}}}] s[{sssi}{sssi}]}]}",
+        "policyTypes", "Egress",
+        "egress",
+            "to", blocks,
+            "ports", "protocol", "UDP", "port", 53, "protocol", "TCP", "port", 53,
+            "to", "namespaceSelector", "matchLabels", "kubernetes.io/metadata.name", "openshift-dns",
+            "ports", "protocol", "UDP", "port", 5353, "protocol", "TCP", "port", 5353));
     /* clang-format on */
 }
 

@@ -18,7 +18,10 @@ json_t *hutch__kube_stateful_set(const struct hutch__call *call,
 json_t *hutch__kube_claim(const struct hutch__spec *spec, const struct hutch__container *owner);
 json_t *hutch__kube_secret(const struct hutch__spec *spec, const struct hutch__container *owner);
 /* This policy allows no traffic at all. */
-json_t *hutch__kube_network_policy(const struct hutch__container *owner);
+json_t *hutch__kube_policy_without_network(const struct hutch__container *owner);
+/* This one lets out what egress/address_policy.h allows, and DNS. */
+json_t *hutch__kube_policy_with_fence(const struct hutch__spec *spec,
+                                      const struct hutch__container *owner);
 
 /* The ConfigMap that holds this build's guest for each CPU type. */
 json_t *hutch__kube_guest_config_map(const char *name);

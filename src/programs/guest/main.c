@@ -26,9 +26,11 @@
 #include "programs/guest/link/server.h"
 #include "programs/guest/process/job.h"
 #include "programs/guest/requests/freeze.h"
+#include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/requests/shutdown.h"
 #include "programs/guest/requests/table.h"
 #include "programs/guest/startup/attach_verb.h"
+#include "programs/guest/startup/fence_verbs.h"
 #include "programs/guest/startup/init.h"
 #include "wire/attach.h"
 #include "wire/setup.h"
@@ -97,7 +99,7 @@ static void set_up_process(void)
 static void run_once(uint64_t deadline_ms)
 {
     static uint64_t (*const timers[])(void) = { freeze_tick, init_deletion_tick, shutdown_tick,
-                                                jobs_next_tick };
+                                                gateway_ports_tick, jobs_next_tick };
     jobs_tick();
     server_flush();
     for (size_t i = 0; i < HUTCH_COUNT(timers); i++) {
@@ -135,16 +137,23 @@ static void run_as_daemon(const char *workdir, const char *flags)
     prctl(PR_SET_NAME, "hutch-attach");
     int listener = attach_verb_run(workdir, flags);
     set_up_guest();
+    if (strstr(flags, HUTCH_ATTACH_GATEWAY))
+        gateway_ports_open();
     server_start(listener, false, &server_hooks);
 }
 
 int main(int argc, char **argv)
 {
+    /* This keeps commands out of the guest's memory and descriptors. */
+    prctl(PR_SET_DUMPABLE, 0);
+    /* This verb becomes another program, which must not inherit blocked signals. */
+    if (argc >= 6 && strcmp(argv[1], "enter") == 0)
+        enter_verb_run(argv[2], argv[3], argv[4], argv + 5);
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
-    /* This keeps commands out of the guest's memory and descriptors. */
-    prctl(PR_SET_DUMPABLE, 0);
+    if (argc >= 3 && strcmp(argv[1], "fence") == 0)
+        return fence_verb_run(argv + 2);
     if (argc >= 4 && strcmp(argv[1], "own") == 0)
         return own_verb_run(argv[2], argv[3]);
     /* This verb only shows that the program can be executed here. */

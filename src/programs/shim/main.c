@@ -82,6 +82,8 @@ static const struct {
     { HUTCH_SHIM_MAP_SUBORDINATE_IDS, map_subordinate_ids },
     { HUTCH_SHIM_USE_USER_BUS, use_user_bus },
     { HUTCH_SHIM_START_NETWORK, start_network },
+    { HUTCH_SHIM_NEW_NETWORK, enter_new_network },
+    { HUTCH_SHIM_FENCE, fence_network },
     { HUTCH_SHIM_MOUNT_ROOT, mount_root },
     { HUTCH_SHIM_MOUNT_REVIEW, mount_review },
     { HUTCH_SHIM_MOUNT_VOLUME, mount_volume },

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "programs/fence/install.h"
 #include "programs/shim/mounts.h"
 #include "wire/setup.h"
 
@@ -101,6 +102,13 @@ void map_subordinate_ids(const struct step *step)
     }
 }
 
+static _Noreturn void die_without_network_namespace(void)
+{
+    die("cannot make a network namespace (%s); as root hutch needs CAP_SYS_ADMIN, and as a normal "
+        "user it needs user namespaces",
+        strerror(errno));
+}
+
 /* Returns a descriptor of a new network namespace, without entering it. slirp4netns has to start in
  * the host's network, and a process in a user namespace cannot go back there. So a child makes the
  * namespace, and leaves the descriptor in the descriptor table that it shares with this process. */
@@ -119,9 +127,7 @@ static int open_new_network(void)
     }
     int status = -1;
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        die("cannot make a network namespace (%s); as root hutch needs CAP_SYS_ADMIN, and as a "
-            "normal user it needs user namespaces",
-            strerror(errno));
+        die_without_network_namespace();
     if (status != 0)
         die("cannot open the new network namespace; check that /proc is mounted");
     return namespace;
@@ -168,4 +174,20 @@ void start_network(const struct step *step)
         become_network_helper(socket, log, namespace, step_list(step, "word"));
     if (child < 0 || setns(namespace, CLONE_NEWNET) < 0)
         die("cannot enter the network namespace: %s", strerror(errno));
+}
+
+void enter_new_network(const struct step *step)
+{
+    (void)step;
+    if (unshare(CLONE_NEWNET) < 0)
+        die_without_network_namespace();
+}
+
+void fence_network(const struct step *step)
+{
+    HUTCH_AUTO_FREE char **words = step_list(step, "word");
+    char message[512];
+    HUTCH_AUTO_CLOSE int socket = fence_install(words, message, sizeof(message));
+    if (socket < 0)
+        die("%s", message);
 }

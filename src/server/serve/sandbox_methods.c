@@ -128,6 +128,12 @@ static int stop_sandbox(struct request *request, hutch_error **err)
     return hutch_sandbox_stop(request->sandbox, request->cancel, err);
 }
 
+static int set_secret(struct request *request, hutch_error **err)
+{
+    return hutch_sandbox_set_secret(request->sandbox, request_text(request, "name"),
+                                    request_text(request, "value"), request->cancel, err);
+}
+
 static int destroy_sandbox(struct request *request, hutch_error **err)
 {
     return hutch_sandbox_destroy(request->sandbox,
@@ -223,6 +229,11 @@ const struct method sandbox_methods[] = {
       .description = "Ends the sandbox's processes, and keeps its files.",
       .params = HUTCH_FIELDS(SANDBOX),
       .run = stop_sandbox },
+    { .name = "sandbox.setSecret",
+      .description = "Gives a secret a new value, now or at this object's next start.",
+      .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("name", TEXT, "A NAME in the option secrets."),
+                             HUTCH_REQUIRED("value", TEXT, "The value, which is never stored.")),
+      .run = set_secret },
     { .name = "sandbox.destroy",
       .description = "Stops the sandbox, and deletes it unless deleteOnDestroy is false.",
       .params =

@@ -24,7 +24,7 @@ test_start_prints_an_id_that_finds_the_sandbox() {
     same "$(hutch exec "$id" -- hostname)" named
     same "$(hutch info --json named | jq -r .id)" "$id"
     same "$(hutch instructions "$id")" "Be brief."
-    has "$(hutch info "$id")" "outbound allowed"
+    has "$(hutch info "$id")" "public addresses only"
     hutch start --id -dash --image host >/dev/null
     hutch exec -- -dash -- true
     hutch destroy -- -dash

@@ -139,9 +139,10 @@ test('every method and notification is as it is described', async (t) => {
 
   const project = scratch();
   for (const name of ['edited', 'moved', 'deleted']) writeFileSync(`${project}/${name}`, `${name}\n`);
-  const config = { image, reviewVolumes: { [project]: '/workspace' }, allowHosts: ['a.example'] };
+  const config = { image, reviewVolumes: { [project]: '/workspace' }, allowHosts: ['a.example'], secrets: ['KEY@a.example'] };
   const { sandbox, id } = await server.call('sandbox.new', { config });
   const on = (method, params, requestId) => server.call(method, { sandbox, ...params }, requestId);
+  await on('sandbox.setSecret', { name: 'KEY', value: 'a value' });
   for (const method of ['sandbox.info', 'sandbox.prefetch', 'sandbox.start', 'sandbox.status', 'sandbox.info']) await on(method);
   await server.call('sandbox.list');
   await server.call('sandbox.close', { sandbox: (await server.call('sandbox.open', { id })).sandbox });

@@ -80,7 +80,7 @@ test_network_and_published_ports() {
     flags --publish=127.0.0.1:8080:80
     inside 'echo page >index.html; httpd -p 80'
     same "$(busybox wget -qO- http://127.0.0.1:8080)" page
-    same "$(hutch info --json box | jq -r .network)" "outbound allowed"
+    same "$(hutch info --json box | jq -r .network)" "public addresses only"
 }
 
 test_cpus_memory_init_capabilities() {

@@ -7,6 +7,8 @@
 #include "base/cancel.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "egress/fence.h"
+#include "wire/fence.h"
 #include "wire/setup.h"
 
 enum { LOG_MAX_BYTES = 64 << 10 };
@@ -46,6 +48,42 @@ static bool can_enable_sandbox(void)
     return realpath("/etc/resolv.conf", real.text) && hutch__path_within(real.text, "/run");
 }
 
+/* slirp4netns's --disable-host-loopback also drops the answers to UDP that comes from the host's
+ * loopback. A sandbox that publishes such a port goes without that flag, and its fence keeps it
+ * from the host's loopback instead. */
+static bool answers_udp_on_loopback(const struct hutch__network_spec *network)
+{
+    for (size_t i = 0; i < network->port_count; i++)
+        if (network->ports[i].is_udp && hutch__text_starts_with(network->ports[i].address, "127."))
+            return true;
+    return false;
+}
+
+int hutch__network_write_fence(const struct hutch__container *container,
+                               const struct hutch__spec *spec, struct hutch__words *out,
+                               hutch_error **err)
+{
+    bool has_fence = hutch__container_has_fence(container);
+    if (!has_fence && !answers_udp_on_loopback(&spec->network))
+        return 0;
+    if (spec->network.kind != HUTCH_NETWORK_KIND_DEFAULT)
+        return hutch__fence_describe(spec, false, out, err);
+    if (!spec->network.no_dns) {
+        hutch__words_add(out, HUTCH_FENCE_DNS HUTCH_NETWORK_NAME_SERVER);
+        if (!spec->network.dns_servers.count)
+            HUTCH_TRY(hutch__fence_add_host_name_servers(out, err));
+    }
+    if (answers_udp_on_loopback(&spec->network))
+        hutch__words_add(out, HUTCH_FENCE_UDP_REPLIES);
+    /* Some addresses of this subnet stand for the host's loopback, so no option opens it. */
+    hutch__words_add(out, HUTCH_FENCE_DENY HUTCH_NETWORK_PREFIX "0/24");
+    if (has_fence)
+        return hutch__fence_describe(spec, false, out, err);
+    hutch__words_split(out, HUTCH_FENCE_DENY "0.0.0.0/8 " HUTCH_FENCE_DENY "127.0.0.0/8");
+    hutch__words_add(out, HUTCH_FENCE_ALLOW "0.0.0.0/0");
+    return 0;
+}
+
 void hutch__network_write_command(const struct hutch__network_spec *network,
                                   struct hutch__words *out)
 {
@@ -53,8 +91,9 @@ void hutch__network_write_command(const struct hutch__network_spec *network,
     struct hutch__path program = { .text = "" };
     hutch__path_find_program("slirp4netns", &program);
     hutch__words_add(out, "%s", program.text);
-    hutch__words_split(out, "--configure --mtu=65520 --disable-host-loopback --enable-seccomp "
-                            "--netns-type=path");
+    hutch__words_split(out, "--configure --mtu=65520 --enable-seccomp --netns-type=path");
+    if (!answers_udp_on_loopback(network))
+        hutch__words_add(out, "--disable-host-loopback");
     hutch__words_add(out, "--cidr=" HUTCH_NETWORK_PREFIX "0/24");
     hutch__words_add(out, "--ready-fd=%d", HUTCH_NETWORK_FD_READY);
     hutch__words_add(out, "--exit-fd=%d", HUTCH_NETWORK_FD_EXIT);

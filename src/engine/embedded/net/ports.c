@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/net/unix_socket.h"
 #include "base/text.h"
 #include "engine/embedded/net/network.h"
-#include "engine/embedded/net/unix_socket.h"
 
 #define OPTION "publishedPorts"
 #define EVERY_ADDRESS "0.0.0.0"
@@ -53,13 +53,8 @@ static int add_range(const struct hutch__call *call, const struct hutch__publish
     if (ports->count + (size_t)count > PORTS_MAX)
         return hutch__engine_refuse(call, err, OPTION, "it publishes at most %d ports; give fewer",
                                     PORTS_MAX);
-    const char *address = range->address ? range->address : EVERY_ADDRESS;
-    if (range->is_udp && hutch__text_starts_with(address, "127."))
-        return hutch__engine_refuse(call, err, OPTION,
-                                    "a sandbox cannot answer UDP to the host's loopback; give "
-                                    "another address of the host");
     for (unsigned i = 0; i < (unsigned)count; i++)
-        ports->items[ports->count++] = (struct port){ .address = address,
+        ports->items[ports->count++] = (struct port){ .address = range->address,
                                                       .host = range->host.first + i,
                                                       .inside = range->inside.first + i,
                                                       .is_udp = range->is_udp };

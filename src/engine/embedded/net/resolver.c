@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "engine/embedded/net/network.h"
 
-/* slirp4netns relays this address to the host's first name server, even on the host's loopback. */
-#define RELAY_ADDRESS HUTCH_NETWORK_PREFIX "3"
 #define HOST_FILE "/etc/resolv.conf"
 #define BLANKS " \t"
 
@@ -94,7 +92,7 @@ static bool should_keep_host_line(const char *line, const struct hutch__network_
     if (!server || network->dns_servers.count)
         return false;
     /* slirp4netns relays only to the host's first name server, so the host's servers that the
-     * sandbox can reach directly are listed after RELAY_ADDRESS. */
+     * sandbox can reach directly are listed after HUTCH_NETWORK_NAME_SERVER. */
     return network->kind == HUTCH_NETWORK_KIND_HOST || is_reachable(server);
 }
 
@@ -103,7 +101,7 @@ static void write_own_lines(struct hutch__buf *out, const struct hutch__network_
     for (size_t i = 0; i < network->dns_servers.count; i++)
         hutch__buf_printf(out, "nameserver %s\n", network->dns_servers.items[i]);
     if (!network->dns_servers.count && network->kind == HUTCH_NETWORK_KIND_DEFAULT)
-        hutch__buf_printf(out, "nameserver " RELAY_ADDRESS "\n");
+        hutch__buf_printf(out, "nameserver " HUTCH_NETWORK_NAME_SERVER "\n");
     if (!network->dns_search.count)
         return;
     hutch__buf_printf(out, "search");

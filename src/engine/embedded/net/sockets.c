@@ -5,7 +5,7 @@
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "engine/embedded/net/unix_socket.h"
+#include "base/net/unix_socket.h"
 
 #define OPTION "publishedSockets"
 

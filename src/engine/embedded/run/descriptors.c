@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "base/net/unix_socket.h"
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/net/network.h"
-#include "engine/embedded/net/unix_socket.h"
 #include "wire/setup.h"
 
 _Static_assert(HUTCH_GUEST_FDS_MAX + 2 <= HUTCH_CHILD_FDS_MAX,
@@ -57,6 +57,8 @@ static uint32_t setup_flags(const struct hutch__launch_plan *plan)
         flags |= HUTCH_SETUP_SSH;
     if (plan->boot->spec->virtualization)
         flags |= HUTCH_SETUP_KVM;
+    if (hutch__spec_has_gateway(plan->boot->spec))
+        flags |= HUTCH_SETUP_GATEWAY;
     return flags;
 }
 

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/file.h"
+#include "egress/fence.h"
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/net/network.h"
 #include "engine/embedded/net/ports.h"
@@ -15,6 +17,7 @@
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
+#include "wire/fence.h"
 
 /* Checks what can change on the host between two starts, such as whether a port is free. */
 static int check_host(const struct hutch__call *call, const struct hutch__spec *spec,
@@ -136,6 +139,19 @@ static int mark_as_running(const char *directory, hutch_error **err)
     return 0;
 }
 
+/* No other runtime can help if the shim could not install the fence. */
+static int start_runner(const struct hutch__call *call, struct hutch__launch_plan *plan,
+                        const char *runtime, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (hutch__oci_runner_start(call, plan, runtime, &error) == 0)
+        return 0;
+    const char *fence_message = strstr(hutch_error_message(error), HUTCH_FENCE_FAILED);
+    if (fence_message)
+        return hutch__fence_fail(plan->boot->spec, fence_message, err);
+    return hutch__error_copy(err, error);
+}
+
 /* The caller closes the plan's descriptors. */
 static int start_guest(const struct hutch__call *call, struct hutch__launch_plan *plan,
                        const char *runtime, hutch_error **err)
@@ -145,7 +161,7 @@ static int start_guest(const struct hutch__call *call, struct hutch__launch_plan
     HUTCH_TRY(prepare_root(call, boot->container, err));
     if (plan->mounts.staged.review_count)
         HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
-    HUTCH_TRY(hutch__oci_runner_start(call, plan, runtime, err));
+    HUTCH_TRY(start_runner(call, plan, runtime, err));
     hutch__descriptors_close_inherited(&plan->descriptors);
     if (hutch__launch_plan_has_network_helper(plan)) {
         HUTCH_TRY(

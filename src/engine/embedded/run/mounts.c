@@ -8,6 +8,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "egress/files.h"
 #include "engine/embedded/net/sockets.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
@@ -15,6 +16,7 @@
 #include "overlay/format.h"
 #include "state/programs.h"
 #include "wire/attach.h"
+#include "wire/gateway.h"
 #include "wire/setup.h"
 
 #define STAGING_DIRECTORY "volumes"
@@ -321,15 +323,26 @@ static int add_requested_mounts(struct hutch__mount_plan *plan,
     return 0;
 }
 
-/* Mounts the directory that holds the guest. The source is relative to the container's directory,
- * because it goes into config.json, which must be UTF-8, and HUTCH_HOME need not be. */
-static int add_guest(struct hutch__mount_plan *plan, const char *home, hutch_error **err)
+/* Mounts a directory of HUTCH_HOME. The source is relative to the container's directory, because it
+ * goes into config.json, which must be UTF-8, and HUTCH_HOME need not be. */
+static int add_from_home(struct hutch__mount_plan *plan, const char *target, const char *home,
+                         const char *directory, hutch_error **err)
 {
+    HUTCH_AUTO_FREE char *source = hutch__text_format("../../..%s", directory + strlen(home));
+    return source ? add_bind(plan, target, source, READ_ONLY_TREE, err) : hutch__fail_memory(err);
+}
+
+static int add_own_mounts(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
+                          hutch_error **err)
+{
+    const char *home = inputs->call->home.text;
     struct hutch__path directory;
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], home, &directory, err));
-    const char *below_home = directory.text + strlen(home);
-    return add_bind(plan, HUTCH_GUEST_MOUNT, hutch__path("../../..%s", below_home).text,
-                    READ_ONLY_TREE, err);
+    HUTCH_TRY(add_from_home(plan, HUTCH_GUEST_MOUNT, home, directory.text, err));
+    if (!inputs->spec->secrets.host_count)
+        return 0;
+    directory = hutch__egress_path(inputs->call, inputs->container->name, HUTCH_EGRESS_TRUST);
+    return add_from_home(plan, HUTCH_TRUST_MOUNT, home, directory.text, err);
 }
 
 int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
@@ -342,7 +355,7 @@ int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mo
     if (has_host_image)
         HUTCH_TRY(add_host_image(out, err));
     HUTCH_TRY(add_requested_mounts(out, inputs, err));
-    return add_guest(out, inputs->call->home.text, err);
+    return add_own_mounts(out, inputs, err);
 }
 
 static void overlay_clear(struct hutch__shim_overlay *overlay)

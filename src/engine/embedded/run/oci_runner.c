@@ -149,7 +149,8 @@ int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__
     int guest_fds[HUTCH_GUEST_FDS_MAX];
     size_t guest_fd_count = hutch__descriptors_for_guest(&plan->descriptors, guest_fds);
     HUTCH_AUTO_FREE const char **helper_argv = hutch__words_array(&plan->network_helper);
-    if (!helper_argv)
+    HUTCH_AUTO_FREE const char **fence = hutch__words_array(&plan->fence);
+    if (!helper_argv || !fence)
         return hutch__fail_memory(err);
     const struct hutch__shim_network network = {
         .helper_argv = helper_argv,
@@ -162,6 +163,7 @@ int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__
         .identity = &plan->boot->identity,
         .as_root = true,
         .network = hutch__launch_plan_has_network_helper(plan) ? &network : NULL,
+        .fence = plan->fence.count ? fence : NULL,
         .mounts = &plan->mounts.staged,
     };
     HUTCH_AUTO_WORDS(options);

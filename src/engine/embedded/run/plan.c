@@ -100,7 +100,7 @@ static void plan_namespaces(struct hutch__launch_plan *plan)
      * time as the runner. */
     if (network->kind == HUTCH_NETWORK_KIND_DEFAULT)
         hutch__network_write_command(network, &plan->network_helper);
-    else if (network->kind != HUTCH_NETWORK_KIND_HOST)
+    else if (network->kind != HUTCH_NETWORK_KIND_HOST && !plan->fence.count)
         plan->namespaces |= CLONE_NEWNET;
 }
 
@@ -145,8 +145,9 @@ int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch_
     *plan = (struct hutch__launch_plan){ .boot = boot, .cgroup = cgroup };
     plan->directory = strdup(hutch__container_path(call, name, "").text);
     snprintf(plan->hostname, sizeof(plan->hostname), HUTCH_HOSTNAME_FORMAT, name);
+    HUTCH_TRY(hutch__network_write_fence(boot->container, boot->spec, &plan->fence, err));
     plan_namespaces(plan);
-    if (!plan->directory || plan->network_helper.bytes.failed)
+    if (!plan->directory || plan->network_helper.bytes.failed || plan->fence.bytes.failed)
         return hutch__fail_memory(err);
 
     plan->command_capabilities =
@@ -163,5 +164,6 @@ void hutch__launch_plan_clear(struct hutch__launch_plan *plan)
 {
     free(HUTCH_TAKE(plan->directory));
     hutch__words_clear(&plan->network_helper);
+    hutch__words_clear(&plan->fence);
     hutch__mount_plan_clear(&plan->mounts);
 }

@@ -50,9 +50,10 @@ struct hutch__launch_plan {
     char hostname[64];
 
     /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then entered the
-     * user namespace, and the network namespace that `network_helper` serves. */
+     * user namespace, and the network namespace of `network_helper` or of `fence`. */
     int namespaces;
     struct hutch__words network_helper; /* slirp4netns's command line; empty if not needed */
+    struct hutch__words fence;          /* the words of wire/fence.h; empty if there is none */
 
     struct hutch__mount_plan mounts;
     bool read_only_root;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "config/secrets.h"
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/layout.h"
 
@@ -74,18 +75,24 @@ static int add_link(const char *layer, const char *path, const char *target, hut
 }
 
 /* Makes a layer that has only the container's /etc/hostname and /etc/hosts. */
-static int make_layer_with_hostname(const char *layer, const char *container_name,
-                                    hutch_error **err)
+static int make_layer_with_hostname(const struct hutch__spec *spec, const char *layer,
+                                    const char *container_name, hutch_error **err)
 {
     char hostname_line[HOSTNAME_SIZE + 1];
     snprintf(hostname_line, sizeof(hostname_line), HUTCH_HOSTNAME_FORMAT "\n", container_name);
-    char hosts[sizeof(HOSTS_PREFIX) + sizeof(hostname_line)];
-    snprintf(hosts, sizeof(hosts), HOSTS_PREFIX "%s", hostname_line);
+    HUTCH_AUTO_BUF struct hutch__buf hosts = { 0 };
+    hutch__buf_printf(&hosts, HOSTS_PREFIX "%s", hostname_line);
+    struct hutch__range_text address;
+    for (size_t i = 0; i < spec->secrets.host_count; i++)
+        if (hutch__secret_stand_in_address(spec, i, &address))
+            hutch__buf_printf(&hosts, "%s\t%s\n", address.text, spec->secrets.hosts[i].host.name);
+    if (hosts.failed)
+        return hutch__fail_memory(err);
     const struct entry entries[] = {
         { "", 0755, NULL },
         { "etc", 0755, NULL },
         { "etc/hostname", 0644, hostname_line },
-        { "etc/hosts", 0644, hosts },
+        { "etc/hosts", 0644, hosts.data },
     };
     for (size_t i = 0; i < HUTCH_COUNT(entries); i++)
         HUTCH_TRY(add_entry(layer, &entries[i], err));
@@ -116,7 +123,7 @@ int hutch__root_layers_make(const struct hutch__spec *spec, const char *containe
     HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper", .mode = 0755 }, err));
     HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "rootfs", .mode = 0755 }, err));
     struct hutch__path layer = hutch__path("%s/" HUTCH_BASE_LAYER, directory);
-    HUTCH_TRY(make_layer_with_hostname(layer.text, container_name, err));
+    HUTCH_TRY(make_layer_with_hostname(spec, layer.text, container_name, err));
     return spec->image.is_host ? add_host_image_root(spec, layer.text, err) : 0;
 }
 
@@ -190,7 +197,7 @@ int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__c
         return 0;
 
     struct hutch__path layer = hutch__path("%s/" HUTCH_FORK_LAYER, directory);
-    HUTCH_TRY(make_layer_with_hostname(layer.text, container->name, err));
+    HUTCH_TRY(make_layer_with_hostname(call->spec, layer.text, container->name, err));
     if (!S_ISDIR(status.st_mode))
         return 0;
     HUTCH_TRY(hide_checkpoint_resolv_conf(layer.text, checkpoint_etc, err));

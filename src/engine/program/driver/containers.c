@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "engine/program/driver/driver.h"
+#include "engine/program/driver/fence.h"
 #include "engine/program/driver/inspect.h"
 
 enum {
@@ -118,10 +119,12 @@ int hutch__driver_exec(const struct hutch__call *call, const struct hutch__conta
         hutch__words_split(&words, "detach 0");
     }
     HUTCH_TRY(hutch__engine_program_begin(call, "exec --interactive --workdir=/", &words, err));
-    if (user)
-        hutch__words_add(&words, "--user=%s", user);
+    const char *first_user = hutch__driver_fence_exec_user(container, user);
+    if (first_user)
+        hutch__words_add(&words, "--user=%s", first_user);
     hutch__words_add(&words, "--");
     hutch__words_add(&words, "%s", container->id);
+    hutch__driver_fence_add_exec_prefix(container, user, &words);
     return hutch__engine_program_start(&words, argv, out, err);
 }
 

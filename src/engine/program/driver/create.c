@@ -8,11 +8,16 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "egress/fence.h"
+#include "egress/files.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/environment.h"
+#include "engine/program/driver/fence.h"
 #include "engine/program/driver/inspect.h"
 #include "state/programs.h"
 #include "wire/attach.h"
+#include "wire/fence.h"
+#include "wire/gateway.h"
 
 enum {
     /* The timeout of `run`, as a multiple of the call's. A first boot may download a kernel. */
@@ -28,6 +33,7 @@ struct creation {
     struct hutch__hex attempt_id; /* the value of HUTCH_ATTEMPT_LABEL */
     bool mounts_guest;
     struct hutch__path guest_directory;
+    json_t *image; /* the image's element of `image inspect`, if that was needed */
     struct hutch__run_environment environment;
     /* What the latest `run` printed. */
     struct hutch__buf output;
@@ -42,6 +48,12 @@ static void creation_reset(struct creation *creation)
     hutch__run_environment_clear(&creation->environment);
     hutch__buf_clear(&creation->output);
     hutch__buf_clear(&creation->errors);
+}
+
+static void creation_clear(struct creation *creation)
+{
+    creation_reset(creation);
+    json_decref(creation->image);
 }
 
 /* ---- Building the command line. A value is always joined to its flag by '=', so that it cannot be
@@ -65,9 +77,8 @@ static void add_common_flags(const struct hutch__call *call, struct hutch__words
     if (network->name)
         hutch__words_add(words, "--network=%s", network->name);
     for (size_t i = 0; i < network->port_count; i++)
-        hutch__words_add(words, "--publish=%s", network->ports[i].text);
-    add_flag_for_each(words, "--cap-add", &spec->added_capabilities.names);
-    add_flag_for_each(words, "--cap-drop", &spec->dropped_capabilities.names);
+        hutch__words_add(words, "--publish=%s%s",
+                         network->ports[i].has_address ? "" : "127.0.0.1:", network->ports[i].text);
     if (spec->init)
         hutch__words_add(words, "--init");
     add_flag_for_each(words, "--dns", &network->dns_servers);
@@ -100,14 +111,27 @@ static int add_volumes(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
+static int add_trust_mount(struct hutch__run_command *command, hutch_error **err)
+{
+    const struct hutch__call *call = command->call;
+    struct hutch__path source =
+        hutch__egress_path(call, command->request->name, HUTCH_EGRESS_TRUST);
+    if (!call->engine->dialect->add_bind_mount(&command->words, source.text, HUTCH_TRUST_MOUNT,
+                                               true))
+        return hutch__engine_refuse(call, err, "secrets",
+                                    "it cannot mount a path that has both ':' and ',' or '='; "
+                                    "choose another HUTCH_HOME");
+    return 0;
+}
+
 static int make_labels(struct creation *creation, bool is_guest_mounted, hutch_error **err)
 {
     struct hutch__run_command *command = &creation->command;
     command->labels = hutch__json_copy(command->request->labels);
-    json_t *own_labels =
-        json_pack("{ss so ss}", HUTCH_ATTEMPT_LABEL, creation->attempt_id.text,
-                  HUTCH_MANIFEST_LABEL, hutch__label_encode_manifest(command->request->manifest),
-                  HUTCH_GUEST_LABEL, is_guest_mounted ? "true" : "false");
+    json_auto_t *manifest = hutch__driver_fence_manifest(command);
+    json_t *own_labels = json_pack("{ss so ss}", HUTCH_ATTEMPT_LABEL, creation->attempt_id.text,
+                                   HUTCH_MANIFEST_LABEL, hutch__label_encode_manifest(manifest),
+                                   HUTCH_GUEST_LABEL, is_guest_mounted ? "true" : "false");
     return json_object_update_new(command->labels, own_labels) < 0 ? hutch__fail_memory(err) : 0;
 }
 
@@ -129,6 +153,23 @@ static int add_labels(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
+/* A fence needs the mounted guest. With `allowHosts` alone the container has no network, so it is
+ * safe without one, and only programs that ignore the proxy variables lose their way out. */
+static int go_without_guest(struct creation *creation, hutch_error **err)
+{
+    struct hutch__run_command *command = &creation->command;
+    const struct hutch__spec *spec = command->call->spec;
+    creation->mounts_guest = false;
+    if (command->has_fence && (!spec->network.allowed_hosts.count || spec->secrets.host_count))
+        return hutch__fence_fail(spec,
+                                 HUTCH_FENCE_FAILED
+                                 ": the engine cannot mount hutch's guest from "
+                                 "HUTCH_HOME, as happens when it runs on another machine",
+                                 err);
+    command->has_fence = false;
+    return 0;
+}
+
 static int build_command(struct creation *creation, hutch_error **err)
 {
     struct hutch__run_command *command = &creation->command;
@@ -138,19 +179,28 @@ static int build_command(struct creation *creation, hutch_error **err)
     HUTCH_TRY(hutch__engine_program_begin(call, "run --detach", words, err));
     hutch__words_add(words, "--name=%s", command->request->name);
     add_common_flags(call, words);
+    hutch__driver_add_capabilities(command);
     HUTCH_TRY(add_volumes(command, err));
+    if (call->spec->secrets.host_count)
+        HUTCH_TRY(add_trust_mount(command, err));
     bool is_guest_mounted = false;
     if (creation->mounts_guest)
         is_guest_mounted =
             dialect->add_bind_mount(words, creation->guest_directory.text, HUTCH_GUEST_MOUNT, true);
+    if (creation->mounts_guest && !is_guest_mounted)
+        HUTCH_TRY(go_without_guest(creation, err));
     HUTCH_TRY(make_labels(creation, is_guest_mounted, err));
     HUTCH_TRY(dialect->add_run_flags(command, err));
     HUTCH_TRY(add_labels(command, err));
     HUTCH_TRY(hutch__run_environment_prepare(&creation->environment, call, words, err));
 
     const struct hutch__spec *spec = call->spec;
+    if (command->has_fence)
+        hutch__words_add(words, "--entrypoint=" HUTCH_MOUNTED_GUEST);
     hutch__words_add(words, "--");
     hutch__words_add(words, "%s", spec->image.reference);
+    if (command->has_fence)
+        hutch__driver_fence_add_main_prefix(command);
     for (size_t i = 0; i < spec->command.count; i++)
         hutch__words_add(words, "%s", spec->command.items[i]);
     return 0;
@@ -159,11 +209,12 @@ static int build_command(struct creation *creation, hutch_error **err)
 /* ---- Reading what `run` printed on stderr ---- */
 
 /* An engine's daemon on another machine cannot mount the guest from our disk. Its error then names
- * the guest's directory, which contains the guest's hash. */
+ * the guest's directory, which contains the guest's hash, or says that the guest is not there. */
 static bool failed_to_mount_guest(const struct creation *creation)
 {
+    const char *errors = hutch__buf_text(&creation->errors);
     return creation->mounts_guest &&
-           strstr(hutch__buf_text(&creation->errors), hutch__guests[0]->hash);
+           (strstr(errors, hutch__guests[0]->hash) || strstr(errors, HUTCH_MOUNTED_GUEST));
 }
 
 static bool failed_to_set_default_limit(const struct creation *creation)
@@ -260,6 +311,17 @@ static int run_once(struct creation *creation, hutch_error **err)
     return r;
 }
 
+/* Pulls the image unless the engine has it, and reads its config. */
+static int read_image(struct creation *creation, hutch_error **err)
+{
+    const struct hutch__call *call = creation->command.call;
+    json_decref(HUTCH_TAKE(creation->image));
+    HUTCH_TRY(hutch__driver_ensure_image(call, &creation->image, err));
+    creation->command.image_config =
+        call->engine->dialect->read_image_config(creation->image, call->spec);
+    return 0;
+}
+
 /* The loop ends, because each cause of a retry can apply only once. */
 static int run_with_retries(struct creation *creation, hutch_error **err)
 {
@@ -271,8 +333,10 @@ static int run_with_retries(struct creation *creation, hutch_error **err)
             has_pulled = true;
             hutch__error_clear(err);
             HUTCH_TRY(hutch__driver_pull(call, call->spec->image.reference, NULL, err));
+            if (creation->command.has_fence)
+                HUTCH_TRY(read_image(creation, err));
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_mount_guest(creation)) {
-            creation->mounts_guest = false;
+            HUTCH_TRY(go_without_guest(creation, err));
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_set_default_limit(creation)) {
             creation->command.wants_default_pids_limit = false;
         } else if (r == HUTCH_EIMAGE) {
@@ -320,21 +384,20 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(dialect->check_spec(call, err));
 
     bool can_limit_pids = !hutch__engine_support(call->engine, "pidsLimit")->refusal;
-    HUTCH_CLEANUP(creation_reset)
+    HUTCH_CLEANUP(creation_clear)
     struct creation creation = {
         .command = { .call = call,
                      .request = request,
+                     .has_fence = json_object_get(request->manifest, "fence") != NULL,
                      .wants_default_pids_limit = can_limit_pids && !call->spec->limits.pids },
         .environment = { .env_file = -1 },
     };
     HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
-    json_auto_t *image = NULL;
-    if (dialect->run_always_pulls) {
+    if (dialect->run_always_pulls || creation.command.has_fence) {
         /* The command is built here only to check the options, so that a refusal comes before a
          * long pull. run_once() builds it again. */
         HUTCH_TRY(build_command(&creation, err));
-        HUTCH_TRY(hutch__driver_ensure_image(call, &image, err));
-        creation.command.image_user = dialect->read_image_user(image);
+        HUTCH_TRY(read_image(&creation, err));
     }
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &creation.guest_directory,
                                        err));

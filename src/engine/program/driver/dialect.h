@@ -12,9 +12,10 @@
 struct hutch__run_command {
     const struct hutch__call *call;
     const struct hutch__create_request *request;
-    /* The user that the image names, or NULL. It is known only if the dialect has
-     * `run_always_pulls`. */
-    const char *image_user;
+    /* The "config" of the OCI image, with "User", "Entrypoint" and "Cmd". It is known only if the
+     * dialect has `run_always_pulls`, or the container has a fence. */
+    const json_t *image_config;
+    bool has_fence;
     /* True if the command should ask for hutch's default process limit, as the caller set none. */
     bool wants_default_pids_limit;
     json_t *labels; /* the driver adds these to `words` after the dialect's flags */
@@ -32,6 +33,9 @@ struct hutch__dialect {
     /* True if `run` pulls a missing image and cannot be told not to. The driver then pulls it
      * beforehand, so that the pull gets its own timeout and shows progress. */
     bool run_always_pulls;
+    /* See fence.h for what follows from these. */
+    bool has_privileged_exec;
+    bool keeps_edited_resolv_conf; /* a restart does not replace a file that the sandbox changed */
 
     /* Reads an element of the array that `inspect` prints. *out points into the element. */
     int (*read_container)(json_t *element, struct hutch__inspect_result *out, hutch_error **err);
@@ -39,9 +43,8 @@ struct hutch__dialect {
      * `visit` for each name of the image, and otherwise once, with that reference. */
     void (*read_image)(const json_t *element, const char *reference, hutch_image_fn visit,
                        void *user_data);
-    /* Returns the user that such an element names, or NULL. It is needed only with
-     * `run_always_pulls`. */
-    const char *(*read_image_user)(const json_t *element);
+    /* Returns the "config" of the OCI image in such an element, for the spec's platform. */
+    const json_t *(*read_image_config)(const json_t *element, const struct hutch__spec *spec);
 
     /* Refuses the values in the call's spec that the engine cannot honour. */
     int (*check_spec)(const struct hutch__call *call, hutch_error **err);

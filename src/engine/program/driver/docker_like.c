@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "config/secrets.h"
+#include "egress/fence.h"
 
 enum { NANOCPUS_PER_CPU = 1000000000 };
 
@@ -77,8 +80,23 @@ void hutch__docker_like_read_image(const json_t *element, const char *reference,
     }
 }
 
+const json_t *hutch__docker_like_read_image_config(const json_t *element,
+                                                   const struct hutch__spec *spec)
+{
+    (void)spec;
+    return json_object_get(element, "Config");
+}
+
 int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **err)
 {
+    const char *network = call->spec->network.name;
+    bool is_shared = network && (hutch__text_starts_with(network, "container:") ||
+                                 hutch__text_starts_with(network, "ns:"));
+    if (is_shared && hutch__spec_needs_fence(call->spec))
+        return hutch__engine_refuse(
+            call, err, "network",
+            "a fence there would also bind the network's other users; give "
+            "`--allow-private all` and no secrets, or name another network");
     /* The option `platform` is passed on whole, so the engine checks that one itself. */
     const struct hutch__platform_spec *platform = &call->spec->platform;
     if (!platform->text && platform->os && strcmp(platform->os, "linux") != 0)
@@ -180,4 +198,13 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
     add_platform(&command->words, &command->call->spec->platform);
     add_limits(command);
     add_tmpfs_mounts(command, tmpfs_suffix);
+    /* An image's health check would not wait for the fence. */
+    if (command->has_fence)
+        hutch__words_add(&command->words, "--no-healthcheck");
+    const struct hutch__spec *spec = command->call->spec;
+    struct hutch__range_text address;
+    for (size_t i = 0; i < spec->secrets.host_count; i++)
+        if (hutch__secret_stand_in_address(spec, i, &address))
+            hutch__words_add(&command->words, "--add-host=%s:%s", spec->secrets.hosts[i].host.name,
+                             address.text);
 }

@@ -17,6 +17,8 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
                                       hutch_error **err);
 void hutch__docker_like_read_image(const json_t *element, const char *reference,
                                    hutch_image_fn visit, void *user_data);
+const json_t *hutch__docker_like_read_image_config(const json_t *element,
+                                                   const struct hutch__spec *spec);
 int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **err);
 bool hutch__docker_like_add_bind_mount(struct hutch__words *words, const char *source,
                                        const char *target, bool read_only);
@@ -37,6 +39,8 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
     .list_images = "images --quiet --no-trunc",                                                    \
     .read_container = hutch__docker_like_read_container,                                           \
     .read_image = hutch__docker_like_read_image,                                                   \
+    .read_image_config = hutch__docker_like_read_image_config,                                     \
+    .has_privileged_exec = true,                                                                   \
     .check_spec = hutch__docker_like_check_spec,                                                   \
     .add_bind_mount = hutch__docker_like_add_bind_mount,                                           \
     .add_pull_flags = hutch__docker_like_add_pull_flags

@@ -29,6 +29,15 @@ int hutch__driver_remove(const struct hutch__call *call, const struct hutch__con
                          hutch_error **err);
 void hutch__driver_diagnose(const struct hutch__call *call, hutch_check_fn visit);
 
+/* fence.c */
+int hutch__driver_begin_fence(const struct hutch__call *call,
+                              const struct hutch__container *container, struct hutch__child *out,
+                              hutch_error **err);
+int hutch__driver_finish_fence(const struct hutch__call *call,
+                               const struct hutch__container *container,
+                               struct hutch__child *installer, int connect_result,
+                               hutch_error **err);
+
 /* images.c */
 int hutch__driver_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                        hutch_error **err);
@@ -49,6 +58,8 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     .list = hutch__driver_list,                                                                    \
     .create = hutch__driver_create,                                                                \
     .start = hutch__driver_start,                                                                  \
+    .begin_fence = hutch__driver_begin_fence,                                                      \
+    .finish_fence = hutch__driver_finish_fence,                                                    \
     .connect = hutch__guest_connect,                                                               \
     .exec = hutch__driver_exec,                                                                    \
     .read_exit_log = hutch__driver_read_exit_log,                                                  \
@@ -68,6 +79,7 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     { .key = "readonlyRootfs" }, { .key = "init" }, { .key = "capAdd" }, { .key = "capDrop" },     \
     { .key = "tmpfs" }, { .key = "dns" }, { .key = "dnsSearch" }, { .key = "labels" },             \
     { .key = "workingDir" }, { .key = "containerBinary" }, { .key = "transport" },                 \
-    { .key = "idleTimeout" }, { .key = "allowHosts" }, { .key = "user" }
+    { .key = "idleTimeout" }, { .key = "allowHosts" }, { .key = "allowPrivate" },                  \
+    { .key = "secrets" }, { .key = "secretHeaders" }, { .key = "user" }
 
 /* clang-format on */

@@ -64,7 +64,7 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
     return true;
 }
 
-static bool limit_capabilities(uint64_t kept)
+bool account_limit_capabilities(uint64_t kept)
 {
     uint32_t header[] = { CAPABILITIES_VERSION_3, 0 };
     uint32_t low = (uint32_t)kept;
@@ -95,7 +95,7 @@ bool account_assume(const struct account *account, char *message, size_t size)
      * only one mapped id forbids that call, and has no other groups to drop. */
     if ((syscall(SYS_setgroups, account->group_count, account->groups) == 0 || errno == EPERM) &&
         syscall(SYS_setresgid, gid, gid, gid) == 0 && syscall(SYS_setresuid, uid, uid, uid) == 0 &&
-        (uid != 0 || limit_capabilities(guest.command_capabilities)))
+        (uid != 0 || account_limit_capabilities(guest.command_capabilities)))
         return true;
     snprintf(message, size, "cannot run as user %u:%u: %s", uid, gid,
              errno == EINVAL

@@ -26,3 +26,5 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
  * `message` explains the cause. The call is safe after vfork. */
 bool account_assume(const struct account *account, char *message, size_t size);
 uint64_t account_own_capabilities(void);
+/* Keeps only these capabilities, and makes none inheritable. */
+bool account_limit_capabilities(uint64_t kept);

@@ -1,12 +1,10 @@
 /* The configure request gives a running guest the settings that can change after its start: the
- * idle timeout, the port on which the sandbox reaches the proxy, and whether the sandbox outlives
+ * idle timeout, whether it listens for the gateway, and whether the sandbox outlives
  * its owner. */
-#include <string.h>
-
 #include "programs/guest/core/idle.h"
 #include "programs/guest/link/server.h"
+#include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/requests/table.h"
-#include "programs/guest/requests/tunnel.h"
 
 static void configure_open(struct stream *stream, struct hutch__reader *parameters)
 {
@@ -17,10 +15,8 @@ static void configure_open(struct stream *stream, struct hutch__reader *paramete
     if (flags & HUTCH_CONFIGURE_DISOWN)
         server_forget_owner();
     idle_set_timeout(idle_timeout_ms);
-    if (proxy_port && !tunnel_listen_for_proxy(proxy_port))
-        stream_fail(stream, HUTCH_FAILURE_IN_USE,
-                    "the sandbox's proxy cannot listen on port %u (%s); leave that port to it",
-                    proxy_port, strerror(errno));
+    if (proxy_port && !gateway_ports_open())
+        gateway_ports_fail(stream);
     else
         stream_finish(stream, NULL);
 }

@@ -15,6 +15,8 @@ const struct request_ops *request_table_find(unsigned kind)
         [HUTCH_REQUEST_CONFIGURE] = &configure_request,
         [HUTCH_REQUEST_ACCEPT] = &accept_request,
         [HUTCH_REQUEST_FREEZE] = &freeze_request,
+        [HUTCH_REQUEST_ACCEPT_CAPTURED] = &accept_captured_request,
+        [HUTCH_REQUEST_ACCEPT_QUERY] = &accept_query_request,
     };
     return kind < HUTCH_COUNT(requests) ? requests[kind] : NULL;
 }

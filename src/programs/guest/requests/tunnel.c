@@ -1,5 +1,5 @@
-#include "programs/guest/requests/tunnel.h"
-
+/* A tunnel carries one TCP connection over the link. `connect` leads from the host to a port in the
+ * sandbox, and the two kinds of `accept` lead from a program in the sandbox to the gateway. */
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "programs/guest/link/input.h"
+#include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/requests/table.h"
 
 struct tunnel {
@@ -18,6 +19,9 @@ struct tunnel {
     bool connected;
     bool input_ended;
     bool output_ended;
+    bool is_captured;
+    /* What a captured connection's program dialled. The port is 0 once this has been sent. */
+    struct sockaddr_in destination;
 };
 
 static struct tunnel *tunnel_of(struct stream *stream)
@@ -72,6 +76,23 @@ static void socket_readable(struct watch *watch, uint32_t events)
     }
 }
 
+/* The destination goes first, and does not wait for the program to write, because in protocols such
+ * as SSH the server speaks first. */
+static void start_reading(struct tunnel *tunnel)
+{
+    struct sockaddr_in *destination = &tunnel->destination;
+    if (destination->sin_port) {
+        if (!stream_room(&tunnel->stream))
+            return;
+        char header[HUTCH_CAPTURED_HEADER_SIZE];
+        memcpy(header, &destination->sin_addr, 4);
+        memcpy(header + 4, &destination->sin_port, 2);
+        stream_send(&tunnel->stream, HUTCH_CHANNEL_STDOUT, header, sizeof(header));
+        destination->sin_port = 0;
+    }
+    watch_set(&tunnel->socket, EPOLLIN);
+}
+
 static void start_relaying(struct tunnel *tunnel)
 {
     /* Writing has a watch of its own, and epoll needs a separate descriptor for each watch. */
@@ -85,8 +106,9 @@ static void start_relaying(struct tunnel *tunnel)
     tunnel->input.closed = input_closed;
     tunnel->connected = true;
     tunnel->socket.ready = socket_readable;
-    watch_set(&tunnel->socket, EPOLLIN);
+    watch_set(&tunnel->socket, 0);
     stream_send_begun(&tunnel->stream);
+    start_reading(tunnel);
 }
 
 static void connect_finished(struct watch *watch, uint32_t events);
@@ -136,13 +158,6 @@ static void connect_finished(struct watch *watch, uint32_t events)
         start_relaying(tunnel);
 }
 
-static struct sockaddr_in loopback_at(uint16_t port)
-{
-    return (struct sockaddr_in){ .sin_family = AF_INET,
-                                 .sin_port = htons(port),
-                                 .sin_addr = { htonl(INADDR_LOOPBACK) } };
-}
-
 static void connect_open(struct stream *stream, struct hutch__reader *parameters)
 {
     struct tunnel *tunnel = tunnel_of(stream);
@@ -163,7 +178,7 @@ static void tunnel_resume(struct stream *stream)
 {
     struct tunnel *tunnel = tunnel_of(stream);
     if (tunnel->connected && !tunnel->output_ended)
-        watch_set(&tunnel->socket, EPOLLIN);
+        start_reading(tunnel);
 }
 
 /* If the input has not ended, the program in the sandbox gets a reset, so that it does not mistake
@@ -187,46 +202,52 @@ const struct request_ops connect_request = {
     .release = tunnel_release,
 };
 
-static int proxy_socket = -1;
-
-bool tunnel_listen_for_proxy(uint16_t port)
-{
-    if (proxy_socket >= 0)
-        return true;
-    HUTCH_AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = loopback_at(port);
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return false;
-    proxy_socket = hutch__take_fd(&fd);
-    return true;
-}
-
-static void proxy_socket_ready(struct watch *watch, uint32_t events)
+static void listener_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
+    /* This is SO_ORIGINAL_DST, from a header that musl does not have. */
+    enum { ORIGINAL_DESTINATION = 80 };
     struct tunnel *tunnel = HUTCH_CONTAINER(watch, struct tunnel, socket);
-    int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    HUTCH_AUTO_CLOSE int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN)
         fail_as_broken(tunnel);
     if (fd < 0)
         return;
+    socklen_t size = sizeof(tunnel->destination);
+    if (tunnel->is_captured &&
+        getsockopt(fd, IPPROTO_IP, ORIGINAL_DESTINATION, &tunnel->destination, &size) < 0)
+        return;
     watch_close(watch);
-    watch->fd = fd;
+    watch->fd = hutch__take_fd(&fd);
     start_relaying(tunnel);
+}
+
+static void await_connection(struct tunnel *tunnel, enum gateway_port port)
+{
+    tunnel->socket = (struct watch){ .fd = gateway_ports_hold(port), .ready = listener_ready };
+    if (tunnel->socket.fd < 0)
+        gateway_ports_fail(&tunnel->stream);
+    else
+        watch_set(&tunnel->socket, EPOLLIN);
 }
 
 static void accept_open(struct stream *stream, struct hutch__reader *parameters)
 {
     (void)parameters;
-    struct tunnel *tunnel = tunnel_of(stream);
-    tunnel->socket = (struct watch){ .fd = fcntl(proxy_socket, F_DUPFD_CLOEXEC, 0),
-                                     .ready = proxy_socket_ready };
-    if (tunnel->socket.fd < 0)
-        fail_as_broken(tunnel);
-    else
-        watch_set(&tunnel->socket, EPOLLIN);
+    await_connection(tunnel_of(stream), GATEWAY_PORT_PROXY);
+}
+
+static void accept_captured_open(struct stream *stream, struct hutch__reader *parameters)
+{
+    (void)parameters;
+    tunnel_of(stream)->is_captured = true;
+    await_connection(tunnel_of(stream), GATEWAY_PORT_CAPTURE);
+}
+
+static void accept_release(struct stream *stream)
+{
+    tunnel_release(stream);
+    gateway_ports_release();
 }
 
 const struct request_ops accept_request = {
@@ -236,5 +257,15 @@ const struct request_ops accept_request = {
     .input = tunnel_input,
     .resume = tunnel_resume,
     .cancel = stream_fail_as_cancelled,
-    .release = tunnel_release,
+    .release = accept_release,
+};
+
+const struct request_ops accept_captured_request = {
+    .size = sizeof(struct tunnel),
+    .allows_idle_stop = true,
+    .open = accept_captured_open,
+    .input = tunnel_input,
+    .resume = tunnel_resume,
+    .cancel = stream_fail_as_cancelled,
+    .release = accept_release,
 };

@@ -130,7 +130,10 @@ int attach_verb_run(const char *workdir, const char *flags)
     const struct sockaddr *generic = (const struct sockaddr *)&address;
     socklen_t size = make_daemon_address(&address);
     umask(022);
-    if (strstr(flags, HUTCH_ATTACH_BOOT))
+    /* With a gateway, the main process begins only once the daemon listens for that. */
+    bool is_boot = strstr(flags, HUTCH_ATTACH_BOOT);
+    bool has_gateway = strstr(flags, HUTCH_ATTACH_GATEWAY);
+    if (is_boot && !has_gateway)
         await_main_process();
     prepare_workdir(workdir, strstr(flags, HUTCH_ATTACH_CREATED));
 
@@ -138,8 +141,11 @@ int attach_verb_run(const char *workdir, const char *flags)
     for (uint64_t deadline = hutch__now_ms() + CONNECT_TIMEOUT_MS; hutch__now_ms() < deadline;
          usleep(RETRY_US)) {
         HUTCH_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-        if (connect(fd, generic, size) == 0)
+        if (connect(fd, generic, size) == 0) {
+            if (is_boot && has_gateway)
+                await_main_process();
             pass_stdio_to_daemon(fd, strstr(flags, HUTCH_ATTACH_OWNED));
+        }
         /* The child calls listen(), because SO_PEERCRED gives clients the pid of the process that
          * called it, and they need the daemon's. */
         if (bind(fd, generic, size) == 0 && fork() == 0) {

@@ -16,6 +16,7 @@
 #include "programs/guest/core/proc.h"
 #include "programs/guest/process/account.h"
 #include "programs/guest/process/job.h"
+#include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/requests/shutdown.h"
 #include "programs/guest/startup/seccomp.h"
 #include "programs/guest/startup/socket_relay.h"
@@ -181,6 +182,8 @@ static void apply_setup_options(struct hutch__reader *in, uint32_t flags)
     struct hutch__strings sockets = hutch__read_strings(in);
     for (uint32_t i = 0; i < sockets.count; i++)
         socket_relay_start(fd++, hutch__read_string(&sockets.items));
+    if (flags & HUTCH_SETUP_GATEWAY)
+        gateway_ports_open();
     if (flags & HUTCH_SETUP_SSH)
         socket_relay_start(socket_relay_listen(HUTCH_AGENT_SOCKET), HUTCH_HOST_AGENT_SOCKET);
     while (in->left && !in->failed) {

@@ -1,0 +1,124 @@
+#include "egress/client.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "config/secrets.h"
+#include "egress/gateway.h"
+
+enum { SALT_DIGITS = 32 };
+
+void hutch__gateway_client_detach(struct hutch__gateway_client *client)
+{
+    hutch__keeper_free(HUTCH_TAKE(client->keeper));
+}
+
+void hutch__gateway_client_clear(struct hutch__gateway_client *client)
+{
+    hutch__gateway_client_detach(client);
+    json_decref(client->values);
+    json_decref(client->unsent);
+}
+
+/* Returns a new object. `values` may be NULL. */
+static json_t *copy_with_value(const json_t *values, const char *name, const char *value)
+{
+    json_t *copy = values ? json_deep_copy(values) : json_object();
+    hutch__json_set_text(&copy, name, value);
+    return copy;
+}
+
+int hutch__gateway_client_set_value(struct hutch__gateway_client *client, const char *name,
+                                    const char *value, hutch_error **err)
+{
+    json_auto_t *values = copy_with_value(client->values, name, value);
+    json_auto_t *unsent = copy_with_value(client->unsent, name, value);
+    if (!values || !unsent)
+        return hutch__fail_memory(err);
+    json_decref(client->values);
+    json_decref(client->unsent);
+    client->values = HUTCH_TAKE(values);
+    client->unsent = HUTCH_TAKE(unsent);
+    return 0;
+}
+
+static const char *first_without_value(const json_t *values, const struct hutch__spec *spec)
+{
+    for (size_t i = 0; i < spec->secrets.host_count; i++)
+        if (!json_object_get(values, spec->secrets.hosts[i].secret_name))
+            return spec->secrets.hosts[i].secret_name;
+    return NULL;
+}
+
+int hutch__gateway_client_check_values(const struct hutch__gateway_client *client,
+                                       const struct hutch__spec *spec, hutch_error **err)
+{
+    const char *name = first_without_value(client->values, spec);
+    if (!name)
+        return 0;
+    return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                               "the secret %s has no value; export the variable %s, or give the "
+                               "value in `secretValues`. A config file cannot read a variable by "
+                               "itself, and needs --secret-value %s beside it",
+                               name, name, name);
+}
+
+/* "secretVariables" names the secrets whose values came from the caller's variables. A later client
+ * may take only those from its own. A value that code gave may be meant to be weaker than the
+ * credential that a person keeps under the same name. */
+int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *client,
+                                          json_t **manifest, hutch_error **err)
+{
+    struct hutch__hex salt;
+    HUTCH_TRY(hutch__random_hex(&salt, SALT_DIGITS, err));
+    json_t *variables = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach(client->values, name, value) {
+        if (getenv(name) && strcmp(getenv(name), json_string_value(value)) == 0)
+            hutch__json_append(&variables, json_string(name));
+    }
+    hutch__json_merge(manifest,
+                      json_pack("{ss so}", "secretSalt", salt.text, "secretVariables", variables));
+    return *manifest ? 0 : hutch__fail_memory(err);
+}
+
+static json_t *find_defaults(const struct hutch__gateway_client *client,
+                             const struct hutch__spec *spec,
+                             const struct hutch__container *container)
+{
+    json_t *defaults = client->values ? json_deep_copy(client->values) : json_object();
+    const json_t *variables = json_object_get(container->manifest, "secretVariables");
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        const char *name = json_string_value(json_array_get(variables, i));
+        const char *value = name ? getenv(name) : NULL;
+        if (value && !json_object_get(defaults, name) &&
+            hutch__secret_check_value(spec, name, value, NULL) == 0)
+            hutch__json_set_text(&defaults, name, value);
+    }
+    return defaults;
+}
+
+int hutch__gateway_client_attach(struct hutch__gateway_client *client,
+                                 const struct hutch__call *call,
+                                 const struct hutch__container *container, struct hutch__link *link,
+                                 hutch_error **warning, hutch_error **err)
+{
+    hutch__gateway_client_detach(client);
+    json_auto_t *defaults = find_defaults(client, call->spec, container);
+    if (!defaults)
+        return hutch__fail_memory(err);
+    struct hutch__secret_values values = { .replacements = client->unsent, .defaults = defaults };
+    int control = -1;
+    bool was_launched = false;
+    HUTCH_TRY(hutch__gateway_ensure(call, container, &values, &control, &was_launched, err));
+    json_decref(HUTCH_TAKE(client->unsent));
+    const char *missing = first_without_value(defaults, call->spec);
+    if (was_launched && missing)
+        hutch__error_set(
+            warning, HUTCH_EINVALID, 0,
+            "the secret %s has no value, since values are never stored; export %s, and "
+            "run `hutch start %.200s --secret-value %s`",
+            missing, missing, call->spec->id, missing);
+    return hutch__keeper_start(&client->keeper, call, container, link, control, defaults, err);
+}

@@ -1,0 +1,232 @@
+#include "engine/program/driver/fence.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "config/capabilities.h"
+#include "config/secrets.h"
+#include "egress/fence.h"
+#include "egress/files.h"
+#include "engine/program/driver/driver.h"
+#include "engine/program/driver/inspect.h"
+#include "wire/fence.h"
+
+enum { NAME_SERVERS_MAX_BYTES = 64 << 10 };
+
+/* ---- Creating a container ---- */
+
+/* What `guest fence` and `guest enter` need if the engine has no privileged `exec`. The engine
+ * grants all but the first by default. */
+static const char *const lent_capabilities[] = { "NET_ADMIN", "SETPCAP", "SETUID", "SETGID" };
+
+static bool lends_capabilities(const struct hutch__run_command *command)
+{
+    return command->has_fence && !command->call->engine->dialect->has_privileged_exec;
+}
+
+/* Returns those of `lent_capabilities` that the spec does not grant. */
+static uint64_t capabilities_to_give_up(const struct hutch__run_command *command)
+{
+    const struct hutch__capability_set *added = &command->call->spec->added_capabilities;
+    const struct hutch__capability_set *dropped = &command->call->spec->dropped_capabilities;
+    uint64_t mask = 0;
+    for (size_t i = 0; lends_capabilities(command) && i < HUTCH_COUNT(lent_capabilities); i++) {
+        uint64_t bit = hutch__capability_bits(lent_capabilities[i]);
+        bool is_default = i > 0 && !dropped->has_all;
+        bool is_granted =
+            (is_default || added->has_all || added->bits & bit) && !(dropped->bits & bit);
+        if (!is_granted)
+            mask |= bit;
+    }
+    return mask;
+}
+
+void hutch__driver_add_capabilities(struct hutch__run_command *command)
+{
+    const struct hutch__spec *spec = command->call->spec;
+    const struct hutch__text_list *added = &spec->added_capabilities.names;
+    const struct hutch__text_list *dropped = &spec->dropped_capabilities.names;
+    struct hutch__words *words = &command->words;
+    for (size_t i = 0; i < added->count; i++)
+        hutch__words_add(words, "--cap-add=%s", added->items[i]);
+    uint64_t lent = 0;
+    for (size_t i = 0; lends_capabilities(command) && i < HUTCH_COUNT(lent_capabilities); i++) {
+        hutch__words_add(words, "--cap-add=%s", lent_capabilities[i]);
+        lent |= hutch__capability_bits(lent_capabilities[i]);
+    }
+    for (size_t i = 0; i < dropped->count; i++)
+        if (hutch__capability_bits(dropped->items[i]) & ~lent)
+            hutch__words_add(words, "--cap-drop=%s", dropped->items[i]);
+    /* Docker and Apple grant NET_RAW by default, and its packets would pass the fence by. */
+    if (hutch__network_closes_private(&spec->network))
+        hutch__words_add(words, "--cap-drop=NET_RAW");
+}
+
+json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
+{
+    const struct hutch__call *call = command->call;
+    json_t *manifest = hutch__json_copy(command->request->manifest);
+    if (!command->has_fence)
+        json_object_del(manifest, "fence");
+    if (!lends_capabilities(command))
+        return manifest;
+    const char *user = call->spec->user.text;
+    if (!user)
+        user = hutch__json_string_or(command->image_config, "User", "");
+    hutch__json_merge(&manifest,
+                      json_pack("{s{ss sI}}", "fence", "user",
+                                hutch__engine_user(call->engine, *user ? user : "0").text,
+                                "dropped", (json_int_t)capabilities_to_give_up(command)));
+    return manifest;
+}
+
+static void add_strings(struct hutch__words *words, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        /* An image clears the entrypoint of its base with [""]. */
+        if (text && (*text || json_array_size(array) > 1))
+            hutch__words_add(words, "%s", text);
+    }
+}
+
+void hutch__driver_fence_add_main_prefix(struct hutch__run_command *command)
+{
+    const struct hutch__spec *spec = command->call->spec;
+    struct hutch__words *words = &command->words;
+    hutch__words_add(words, "enter");
+    hutch__words_add(words, "x" HUTCH_ENTER_AWAIT_FENCE "%s",
+                     hutch__spec_has_gateway(spec) ? HUTCH_ENTER_AWAIT_GATEWAY : "");
+    hutch__words_add(words, HUTCH_ENTER_SAME_USER);
+    hutch__words_add(words, "%" PRIx64, capabilities_to_give_up(command));
+    add_strings(words, json_object_get(command->image_config, "Entrypoint"));
+    if (!spec->command.count)
+        add_strings(words, json_object_get(command->image_config, "Cmd"));
+}
+
+/* ---- Running a program in it ---- */
+
+const char *hutch__driver_fence_exec_user(const struct hutch__container *container,
+                                          const char *user)
+{
+    return hutch__json_string(json_object_get(container->manifest, "fence"), "user") ? "0:0" : user;
+}
+
+void hutch__driver_fence_add_exec_prefix(const struct hutch__container *container, const char *user,
+                                         struct hutch__words *words)
+{
+    if (!hutch__container_has_fence(container))
+        return;
+    const json_t *fence = json_object_get(container->manifest, "fence");
+    const char *containers_user = hutch__json_string(fence, "user");
+    hutch__words_split(words, HUTCH_MOUNTED_GUEST " enter");
+    hutch__words_add(words, "x%s", container->is_being_fenced ? HUTCH_ENTER_AWAIT_FENCE : "");
+    if (containers_user)
+        hutch__words_add(words, "%s", user ? user : containers_user);
+    else
+        hutch__words_add(words, HUTCH_ENTER_SAME_USER);
+    hutch__words_add(words, "%" PRIx64,
+                     (uint64_t)json_integer_value(json_object_get(fence, "dropped")));
+}
+
+/* ---- Installing the fence ---- */
+
+/* Only the container's resolv.conf says which name server the engine has chosen. If the sandbox can
+ * have edited that file, it is not read again, and the servers of the first boot are used. */
+static int add_name_servers(const struct hutch__call *call, const char *container_name,
+                            struct hutch__words *words, hutch_error **err)
+{
+    if (call->spec->network.no_dns || call->spec->network.allowed_hosts.count)
+        return 0;
+    if (!call->spec->network.dns_servers.count)
+        HUTCH_TRY(hutch__fence_add_host_name_servers(words, err));
+    HUTCH_AUTO_BUF struct hutch__buf saved = { 0 };
+    int r = hutch__file_read(hutch__egress_path(call, container_name, HUTCH_EGRESS_DNS).text,
+                             NAME_SERVERS_MAX_BYTES, &saved, err);
+    if (r == HUTCH_ENOT_FOUND)
+        hutch__words_add(words, HUTCH_FENCE_RESOLV_CONF);
+    char *rest = saved.data;
+    for (char *line = hutch__next_line(&rest); line; line = hutch__next_line(&rest))
+        if (hutch__text_starts_with(line, HUTCH_FENCE_DNS))
+            hutch__words_add(words, "%s", line);
+    return hutch__ignore_error(HUTCH_ENOT_FOUND, r, err);
+}
+
+static int save_name_servers(const struct hutch__call *call, const char *container_name,
+                             const struct hutch__buf *printed, hutch_error **err)
+{
+    struct hutch__path path = hutch__egress_path(call, container_name, HUTCH_EGRESS_DNS);
+    if (!call->engine->dialect->keeps_edited_resolv_conf || access(path.text, F_OK) == 0)
+        return 0;
+    HUTCH_TRY(hutch__egress_make_directory(call, err));
+    return hutch__file_replace(path.text, hutch__buf_text(printed), printed->length, 0600, err);
+}
+
+int hutch__driver_begin_fence(const struct hutch__call *call,
+                              const struct hutch__container *container, struct hutch__child *out,
+                              hutch_error **err)
+{
+    const struct hutch__spec *spec = call->spec;
+    bool has_privileged_exec = call->engine->dialect->has_privileged_exec;
+    HUTCH_AUTO_WORDS(words);
+    HUTCH_TRY(hutch__engine_program_begin(call, "exec --workdir=/ --user=0:0", &words, err));
+    if (has_privileged_exec)
+        hutch__words_add(&words, "--privileged");
+    hutch__words_add(&words, "--");
+    hutch__words_add(&words, "%s", container->id);
+    hutch__words_split(&words, HUTCH_MOUNTED_GUEST " fence");
+    /* An engine's own settings can put a container on the host's network without being asked. */
+    struct stat own_namespace;
+    if (stat("/proc/self/ns/net", &own_namespace) == 0)
+        hutch__words_add(&words, HUTCH_FENCE_NOT_IN "%" PRIu64, (uint64_t)own_namespace.st_ino);
+    /* The other engines have a flag for these lines. */
+    struct hutch__range_text address;
+    for (size_t i = 0; !has_privileged_exec && i < spec->secrets.host_count; i++)
+        if (hutch__secret_stand_in_address(spec, i, &address))
+            hutch__words_add(&words, HUTCH_FENCE_HOSTS_LINE "%s %s", address.text,
+                             spec->secrets.hosts[i].host.name);
+    HUTCH_TRY(add_name_servers(call, container->name, &words, err));
+    HUTCH_TRY(hutch__fence_describe(spec, true, &words, err));
+    return hutch__engine_program_start(&words, (const char *[]){ NULL }, out, err);
+}
+
+/* The installer also fails when the main process exits at once, and takes the container with it.
+ * The container's log tells that case from one in which the main process never got to begin. */
+static bool main_process_never_began(const struct hutch__call *call,
+                                     const struct hutch__container *container)
+{
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    hutch__driver_read_exit_log(call, container, &log);
+    return strstr(hutch__buf_text(&log), HUTCH_FENCE_MISSING) ||
+           strstr(hutch__buf_text(&log), HUTCH_MOUNTED_GUEST);
+}
+
+int hutch__driver_finish_fence(const struct hutch__call *call,
+                               const struct hutch__container *container,
+                               struct hutch__child *installer, int connect_result,
+                               hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    HUTCH_AUTO(hutch_error) error = NULL;
+    struct hutch__subprocess process = { .name = "the engine's `exec` of hutch's guest",
+                                         .timeout_ms = call->timeout_ms,
+                                         .cancel = call->cancel,
+                                         .output = &output };
+    if (hutch__subprocess_finish(installer, &process, &error) == 0) {
+        HUTCH_TRY(save_name_servers(call, container->name, &output, err));
+        return connect_result;
+    }
+    if (connect_result == 0)
+        return hutch__error_copy(err, error);
+    const char *message = strstr(hutch_error_message(error), HUTCH_FENCE_FAILED);
+    if (message)
+        return hutch__fence_fail(call->spec, message, err);
+    if (hutch_error_code(error) != HUTCH_EENGINE_FAILED ||
+        !main_process_never_began(call, container))
+        return connect_result;
+    hutch__error_wrap(&error, HUTCH_EUNSUPPORTED, HUTCH_FENCE_FAILED);
+    return hutch__fence_fail(call->spec, hutch_error_message(error), err);
+}

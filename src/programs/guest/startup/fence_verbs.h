@@ -1,0 +1,8 @@
+/* The verbs `fence` and `enter`, which wire/fence.h describes. They serve the engines on which the
+ * guest is not the container's init. */
+#pragma once
+
+/* Returns the exit code. */
+int fence_verb_run(char **words);
+_Noreturn void enter_verb_run(const char *flags, const char *user, const char *dropped,
+                              char **argv);
