@@ -10,6 +10,10 @@ int main(int argc, char **argv)
         measure_commands();
         return 0;
     }
+    if (strcmp(argv[1], "fence") == 0) {
+        measure_fence();
+        return 0;
+    }
     if (strcmp(argv[1], "apply") == 0) {
         measure_apply();
         return 0;

@@ -54,6 +54,7 @@ uint64_t time_first_result(const char *engine, const char *json);
 
 void measure_commands(void);
 void measure_starts(const char *const *bare_runtime);
+void measure_fence(void);
 void measure_rates(hutch_sandbox *sandbox);
 void measure_scale(void);
 void measure_apply(void);

@@ -47,7 +47,9 @@ measure_against_peers() {
     awk -f "$here/chart.awk" "$build/commands.md" >"$build/speed.svg"
     # These parts run without the cluster, which is never quite idle.
     "$0" "$build" others podman docker embedded
+    "$0" "$build" fence podman docker embedded
     "$0" "$build" apply embedded
+    "$with_rig" embedded "$build" "$here/../tests/support/own_network.sh" "$here/gateway.sh"
     echo
     "$with_rig" kubernetes "$build" "$here/cluster_cost.sh"
 }

@@ -39,6 +39,11 @@ static uint64_t embedded_start(void)
     return time_first_result("embedded", "{}");
 }
 
+static uint64_t unfenced_start(void)
+{
+    return time_first_result(current_engine, "{\"allowPrivate\": [\"all\"]}");
+}
+
 static uint64_t engine_start(void)
 {
     run_quietly(WORDS(current_engine, "run", "--detach", "--init", "--name=bare",
@@ -75,5 +80,31 @@ void measure_starts(const char *const *bare_runtime)
         compare("On that engine", library_start, engine_start, 15, TIME_AT_MOST, 1.2);
         compare("Embedded, with its network", embedded_start, engine_start, 15, SPEED_AT_LEAST, 5);
         time_stops();
+    }
+}
+
+/* The embedded engine's target is a difference, which is so small that each pair of turns has to be
+ * compared by itself. */
+static void measure_embedded_fence(void)
+{
+    double added_ms[101];
+    current_engine = "embedded";
+    for (size_t i = 0; i < HUTCH_COUNT(added_ms); i++) {
+        uint64_t began = hutch__now_us();
+        double fenced_ms = (double)(library_start() - began) / 1000;
+        began = hutch__now_us();
+        added_ms[i] = fenced_ms - (double)(unfenced_start() - began) / 1000;
+    }
+    double median_ms = median(added_ms, HUTCH_COUNT(added_ms));
+    print_figure("Embedded: what the fence adds", "at most 1 ms", median_ms <= 1, "%.2f ms", median_ms);
+}
+
+void measure_fence(void)
+{
+    print_heading("Start to first result", "fenced", "unfenced");
+    measure_embedded_fence();
+    for (const char *const *each = WORDS("docker", "podman"); *each; each++) {
+        current_engine = *each;
+        compare(current_engine, library_start, unfenced_start, 15, TIME_AT_MOST, 1.2);
     }
 }

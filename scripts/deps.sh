@@ -44,6 +44,14 @@ vm    mke2fs          e2fsprogs         e2fsprogs          -
 engines git           git               git                -
 slow  openssl         openssl           openssl            -
 engines socat         socat             socat              -
+slow  tinyproxy       tinyproxy-bin     tinyproxy          -
+slow  sshd            openssh-server    openssh-server     -
+slow  ssh             openssh-client    openssh-clients    -
+slow  javac           default-jdk-headless java-latest-openjdk-devel -
+slow  mvn             maven             maven              -
+slow  go              golang-go         golang             -
+slow  file:/usr/bin/pip3 python3-pip    python3-pip        -
+slow  npm             npm               npm                -
 slow  clangd          clangd            clang-tools-extra  -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -

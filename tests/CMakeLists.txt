@@ -83,6 +83,7 @@ script_suites(embedded "engines;sanitize"
               engine/embedded/embedded_options_test.sh
               engine/embedded/state_test.sh
               engine/embedded/volume_race_test.sh
+              engine/shared/fence_test.sh
               engine/shared/options_test.sh
               THROUGH ${own_network})
 script_suites(embedded slow
@@ -92,6 +93,7 @@ script_suites(embedded slow
               e2e/lifecycle/crash_test.sh
               e2e/network/egress_test.sh
               e2e/network/network_test.sh
+              e2e/network/secrets_test.sh
               e2e/processes/language_server_test.sh
               engine/embedded/doctor_test.sh
               engine/embedded/normal_user_test.sh
@@ -106,7 +108,7 @@ suite(failing-hutch embedded slow "${here}/support/harness/failing_hutch.sh")
 add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --variant=apt --include=tcc,libc6-dev"
          "${here}/support/debian.sh")
 set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
-set_tests_properties(network-network-embedded network-egress-embedded images-registry-embedded
+set_tests_properties(network-network-embedded network-egress-embedded network-secrets-embedded images-registry-embedded
                      PROPERTIES FIXTURES_REQUIRED debian)
 
 # On the other engines CI runs only a core of the contract suite, and `make test-all` runs all of it.

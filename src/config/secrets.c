@@ -25,6 +25,7 @@ static const struct hutch__pair trust_variables[] = {
     { "GIT_SSL_CAINFO", BUNDLE },
     { "REQUESTS_CA_BUNDLE", BUNDLE },
     { "PIP_CERT", BUNDLE },
+    { "NPM_CONFIG_CAFILE", BUNDLE },
     { "CARGO_HTTP_CAINFO", BUNDLE },
     { "AWS_CA_BUNDLE", BUNDLE },
     { "DENO_CERT", BUNDLE },

@@ -4,6 +4,10 @@
 # shellcheck source=tests/support/debian.sh
 . "$(dirname "${BASH_SOURCE[0]}")/debian.sh"
 
+support=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# The gateway follows these, and they must not lead out of the test's own network.
+unset {http,https,no}_proxy {HTTP,HTTPS,NO}_PROXY SSL_CERT_{FILE,DIR}
+
 # shellcheck disable=SC2034 # for the suites
 dns=(dnsmasq --keep-in-foreground --conf-file=/dev/null --pid-file --no-resolv --no-hosts --bind-interfaces --local=/test/)
 
@@ -26,22 +30,61 @@ serve() {
     "$@" &
     servers+=" $!"
     # shellcheck disable=SC2064 # the pids as they are now
-    trap "kill $servers 2>/dev/null || true; rm -rf $shared" EXIT
+    trap "kill $servers 2>/dev/null || true; end_world" EXIT
 }
 
-# Makes the second machine, a package repository, and a Debian image in $shared.
+serve_outside() { serve nsenter --net="/proc/$world/ns/net" "$@"; }
+
+end_world() {
+    ip link delete here 2>/dev/null || true
+    if [ /etc/resolv.conf -ef "$shared/resolv.conf" ]; then umount /etc/resolv.conf; fi
+    rm -rf "$shared"
+}
+
+# Makes the second machine, and the directory $shared.
 begin_world() {
     servers='' shared=$(mktemp -d)
-    debian_image "$shared/debian:12"
-    chmod -R a+rX "$shared"
-    make_repository
+    chmod a+rx "$shared"
     serve unshare --net sleep infinity
     world=$!
     eventually sh -c "[ \"\$(readlink /proc/$world/ns/net)\" != \"\$(readlink /proc/self/ns/net)\" ]"
     ip link add here type veth peer name there netns "$world"
     ip link set here up
-    outside ip link set there up
+    outside sh -ec 'ip link set there up; ip link set lo up'
 }
+
+# Makes a package repository, and a Debian image in $shared.
+add_debian() {
+    debian_image "$shared/debian:12"
+    chmod -R a+rX "$shared"
+    make_repository
+}
+
+# use_name_server ADDRESS: makes it this machine's until the test ends.
+use_name_server() {
+    echo "nameserver $1" >"$shared/resolv.conf"
+    mount --bind "$shared/resolv.conf" /etc/resolv.conf
+}
+
+# Starts services.py on the second machine, as api.test and other.test on port 443. The caller gets
+# the credential in $KEY, and trusts the certificate. No name server is started.
+serve_api() {
+    openssl req -x509 -newkey rsa:2048 -nodes -keyout authority.key -out authority.crt -subj /CN=authority \
+        -addext keyUsage=keyCertSign 2>/dev/null
+    openssl req -x509 -newkey rsa:2048 -nodes -keyout api.key -out api.crt -subj /CN=api.test -CA authority.crt \
+        -CAkey authority.key -addext subjectAltName=DNS:api.test,DNS:other.test 2>/dev/null
+    KEY=value-$(openssl rand -hex 16)
+    export KEY SSL_CERT_FILE=$PWD/authority.crt
+    echo "$KEY" >expected
+    mkdir -p repository
+    echo page >repository/page
+    serve_outside /usr/bin/python3 "$support/services.py" 443 api.crt api.key
+    eventually outside curl -sk https://127.0.0.1/page
+}
+
+# Prints the ids of the gateways' processes. ROLE is "serve" for the fronts, or "work".
+gateway_pids() { or_none pgrep -f "^$HUTCH_TEST_DIR/.*/hutch-gateway $1"; }
+has_no_gateway() { [ -z "$(gateway_pids '')" ]; }
 
 # resolver_at PATH COMMAND...: runs the command on a private /etc and /run, in which /etc/resolv.conf
 # is a link to PATH.
@@ -54,3 +97,9 @@ resolver_at() (
     ln -sf "$1" /etc/resolv.conf
     "${@:2}"
 )
+
+# Prints the options with which the image "host" has the settings of this machine's Java and Maven.
+java_settings() {
+    local directory
+    for directory in /etc/java* /etc/maven; do echo "--volume=$directory:$directory:ro"; done
+}

@@ -126,6 +126,19 @@ int hutch__engine_program_run(const struct hutch__call *call, const struct hutch
     return r == HUTCH_EENGINE_FAILED ? explain_failure(program, &process, err) : r;
 }
 
+int hutch__engine_program_finish(const struct hutch__call *call, struct hutch__child *child,
+                                 const char *name, struct hutch__buf *output, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf errors = { 0 };
+    struct hutch__subprocess process = { .name = name,
+                                         .timeout_ms = call->timeout_ms,
+                                         .cancel = call->cancel,
+                                         .output = output,
+                                         .errors = &errors };
+    int r = hutch__subprocess_finish(child, &process, err);
+    return r == HUTCH_EENGINE_FAILED ? explain_failure(call->engine->program, &process, err) : r;
+}
+
 int hutch__engine_program_call(const struct hutch__call *call, const char *verb,
                                const char *operand, struct hutch__buf *output, hutch_error **err)
 {

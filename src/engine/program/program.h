@@ -45,6 +45,9 @@ int hutch__engine_program_begin(const struct hutch__call *call, const char *verb
  * HUTCH_EENGINE_FAILED. */
 int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
                               struct hutch__subprocess process, hutch_error **err);
+/* The same for a command that hutch__engine_program_start() has started. `name` is for messages. */
+int hutch__engine_program_finish(const struct hutch__call *call, struct hutch__child *child,
+                                 const char *name, struct hutch__buf *output, hutch_error **err);
 /* Runs `PROGRAM VERB -- OPERAND`. `operand` and `output` may be NULL. */
 int hutch__engine_program_call(const struct hutch__call *call, const char *verb,
                                const char *operand, struct hutch__buf *output, hutch_error **err);

@@ -9,6 +9,7 @@
 # The link leads nowhere else, so it can have addresses that count as public.
 make_world() {
     begin_world
+    add_debian
     ip address add 198.20.0.1/24 dev here
     ip address add 192.168.7.1/24 dev here
     outside sh -ec 'ip address add 198.20.0.2/24 dev there; ip address add 192.168.7.2/24 dev there'
@@ -21,15 +22,13 @@ make_world() {
     mkdir trust
     openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out trust/ca.crt -subj /CN=allowed.test \
         -addext subjectAltName=DNS:allowed.test 2>/dev/null
-    local far=(nsenter --net="/proc/$world/ns/net")
-    serve "${far[@]}" "${dns[@]}" --listen-address=198.20.0.2 --log-queries --log-facility="$PWD/queries" --user=root \
+    serve_outside "${dns[@]}" --listen-address=198.20.0.2 --log-queries --log-facility="$PWD/queries" --user=root \
         --host-record=private.wild.test,192.168.7.2 --host-record=own.wild.test,198.20.0.1 \
-        --host-record=loop.wild.test,127.0.0.1 --address=/test/198.20.0.2
-    serve "${far[@]}" busybox httpd -f -p 80 -h repository
-    serve "${far[@]}" busybox httpd -f -p 8080 -h repository
-    serve "${far[@]}" socat -lf /dev/null OPENSSL-LISTEN:443,fork,reuseaddr,cert=trust/ca.crt,key=key,verify=0 TCP:198.20.0.2:80
+        --host-record=loop.wild.test,127.0.0.1 --host-record=vpn.wild.test,198.18.0.9 --address=/test/198.20.0.2
+    serve_outside busybox httpd -f -p 80 -h repository
+    serve_outside busybox httpd -f -p 8080 -h repository
+    serve_outside socat -lf /dev/null OPENSSL-LISTEN:443,fork,reuseaddr,cert=trust/ca.crt,key=key,verify=0 TCP:198.20.0.2:80
     serve busybox httpd -f -p 80 -h repository
-    outside ip link set lo up
     echo 'nameserver 198.20.0.2' >"$shared/resolv.conf"
     eventually busybox nslookup -type=a allowed.test 198.20.0.2
     local url
@@ -71,11 +70,12 @@ reaches_nothing_else() {
     done
     log=$(hutch info --json box | jq -r .egressLog)
     has "$(cat "$log")" "refused unlisted.test port 443"
+    has "$(cat "$log")" "allowed ported.test port 8080"
     lacks "$(cat queries)" unlisted
     run inside curl -sS --noproxy '*' http://198.20.0.2/page
     same $status 7
     run inside busybox nslookup direct.test 198.20.0.2
-    has "$out$err" unreachable
+    has "$out$err" NXDOMAIN
     run inside getent hosts direct.test
     same $status 2
     lacks "$(cat queries)" direct
@@ -83,9 +83,9 @@ reaches_nothing_else() {
 
     hutch stop box
     hutch destroy debian
-    eventually sh -c "! pgrep -f '[h]utch-proxy serve.*$HUTCH_TEST_DIR'"
+    eventually has_no_gateway
     same "$(inside curl -fsS http://allowed.test/page)" page
-    kill "$(pgrep -f "[h]utch-proxy serve.*$HUTCH_TEST_DIR")"
+    kill "$(gateway_pids serve)"
     eventually inside curl -m 1 -fsS http://allowed.test/page
     hutch destroy box
     [ ! -e "$log" ]
@@ -99,6 +99,73 @@ check_allowed_and_refused_hosts() {
 test_only_listed_hosts_are_reached() {
     make_world
     resolver_at ../run/stub-resolv.conf check_allowed_and_refused_hosts
+}
+
+test_programs_that_ignore_the_proxy_variables_are_served() {
+    make_world
+    use_name_server 198.20.0.2
+    mkdir tools
+    cp "$support"/clients/* tools
+    (cd tools && CGO_ENABLED=0 GOCACHE=$scratch/go-cache go build fetch.go)
+    ssh-keygen -q -t ed25519 -N '' -f tools/identity
+    mount -t tmpfs -o mode=755 run /run
+    mkdir /run/sshd
+    serve_outside /usr/sbin/sshd -D -f /dev/null -h "$PWD/tools/identity" -o StrictModes=no \
+        -o AuthorizedKeysFile="$PWD/tools/identity.pub" -o ForceCommand='echo logged in'
+    eventually outside ssh-keyscan 127.0.0.1
+    serve busybox httpd -f -p 127.0.0.1:8000 -h repository
+    eventually curl -f http://127.0.0.1:8000/page
+
+    # shellcheck disable=SC2046 # a list of options
+    hutch start --id box --image host -v tools:/tools $(java_settings) --allow-host allowed.test --allow-host allowed.test:22 \
+        --allow-host localhost:8000 --allow-host 192.168.7.0/24 >/dev/null
+    same "$(inside java /tools/Fetch.java http://allowed.test/page)" page
+    same "$(inside /tools/fetch http://localhost:8000/page)" page
+    same "$(inside 'ssh -q -i /tools/identity -o StrictHostKeyChecking=no allowed.test')" "logged in"
+    same "$(inside busybox wget -Y off -qO- http://allowed.test/page http://192.168.7.2/page)" $'page\npage'
+    has "$(inside 'curl -s --noproxy "*" http://allowed.test:8080/page')" "refused allowed.test port 8080: it is not in allowHosts"
+
+    # To validate a project, Maven has to download its parent.
+    local parent='<groupId>test</groupId><artifactId>parent</artifactId><version>1</version>'
+    mkdir -p repository/test/parent/1
+    echo "<project><modelVersion>4.0.0</modelVersion>$parent<packaging>pom</packaging></project>" >repository/test/parent/1/parent-1.pom
+    echo "<project><modelVersion>4.0.0</modelVersion><parent>$parent</parent><artifactId>child</artifactId></project>" >tools/pom.xml
+    echo '<settings><mirrors><mirror><id>maven-default-http-blocker</id><mirrorOf>*</mirrorOf>
+        <url>http://allowed.test/</url></mirror></mirrors></settings>' >tools/settings.xml
+    has "$(inside 'mvn -B -s /tools/settings.xml -f /tools/pom.xml validate')" "BUILD SUCCESS"
+    umount /run
+}
+
+test_name_with_a_fake_address_from_a_vpn_is_reached() {
+    make_world
+    use_name_server 198.20.0.2
+    outside ip address add 198.18.0.9/32 dev there
+    ip route add 198.18.0.0/15 via 198.20.0.2
+    same "$(hutch run --image host --allow-host vpn.wild.test -- curl -fsS http://vpn.wild.test/page)" page
+}
+
+test_hosts_own_proxy_is_used() {
+    make_world
+    # Only the proxy's machine has this address, and this machine has no name server.
+    outside ip address add 198.21.0.2/32 dev lo
+    printf '%s\n' 'Port 3128' 'BasicAuth me pass-word' 'ConnectPort 443' "LogFile \"$PWD/proxy.log\"" >proxy.conf
+    echo '198.21.0.2 allowed.test' >hosts
+    serve_outside unshare --mount sh -c 'mount --bind hosts /etc/hosts && exec tinyproxy -d -c proxy.conf'
+    use_name_server 127.0.0.1
+    eventually curl -fx http://me:pass-word@192.168.7.2:3128 http://allowed.test/page
+
+    local options=(--image host -v trust:/trust:ro -e CURL_CA_BUNDLE=/trust/ca.crt --allow-host allowed.test --allow-host 198.20.0.2:8080)
+    export http_proxy=http://me:pass%2Dword@192.168.7.2:3128 HTTPS_PROXY=me:pass-word@192.168.7.2:3128/ no_proxy='.corp.test, 198.20.0.0/16'
+    run hutch run "${options[@]}" -- 'for bypass in "" "*"; do
+        curl -fsS --noproxy "$bypass" http://allowed.test/page https://allowed.test/page http://198.20.0.2:8080/page; done; env'
+    same "$(grep -cx page <<<"$out")" 6
+    lacks "$out" pass-word
+    lacks "$(cat proxy.log)" 8080
+    has "$(hutch run "${options[@]}" -- curl -s http://unlisted.test/)" "it is not in allowHosts"
+
+    local connect='curl -siv https://allowed.test/page 2>&1; :'
+    has "$(HTTPS_PROXY=192.168.7.2:3128 hutch run "${options[@]}" -- "$connect")" "the host's proxy answered 407"
+    has "$(HTTPS_PROXY=socks5://192.168.7.2:3128 hutch run "${options[@]}" -- "$connect")" "is not of the form http://"
 }
 
 run_tests "$@"

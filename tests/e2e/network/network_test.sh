@@ -8,20 +8,21 @@
 # shellcheck source=tests/support/users.sh
 . "$(dirname "$0")/../../support/users.sh"
 
-# This host is 192.0.2.1 with a resolver on its loopback, as systemd-resolved is. 192.0.2.2 is another.
+# This host is 198.20.0.1 with a resolver on its loopback, as systemd-resolved is. 198.20.0.2 is another.
 make_world() {
     begin_world
-    ip address add 192.0.2.1/24 dev here
-    outside ip address add 192.0.2.2/24 dev there
-    serve "${dns[@]}" --listen-address=127.0.0.53 --host-record=packages.corp.test,192.0.2.2
-    serve nsenter --net="/proc/$world/ns/net" "${dns[@]}" --listen-address=192.0.2.2 --host-record=other.given.test,192.0.2.7
-    serve nsenter --net="/proc/$world/ns/net" busybox httpd -f -p 80 -h repository
+    add_debian
+    ip address add 198.20.0.1/24 dev here
+    outside ip address add 198.20.0.2/24 dev there
+    serve "${dns[@]}" --listen-address=127.0.0.53 --host-record=packages.corp.test,198.20.0.2
+    serve_outside "${dns[@]}" --listen-address=198.20.0.2 --host-record=other.given.test,198.20.0.7
+    serve_outside busybox httpd -f -p 80 -h repository
     serve busybox httpd -f -p 127.0.0.1:8000 -h repository
     serve busybox httpd -f -p 127.0.0.53:8000 -h repository
     printf 'nameserver 127.0.0.53\nsearch corp.test\n' >"$shared/resolv.conf"
     eventually busybox nslookup packages.corp.test 127.0.0.53
-    eventually busybox nslookup other.given.test 192.0.2.2
-    eventually busybox wget -qO- http://192.0.2.2/Packages
+    eventually busybox nslookup other.given.test 198.20.0.2
+    eventually busybox wget -qO- http://198.20.0.2/Packages
     eventually busybox wget -qO- http://127.0.0.1:8000/Packages
     eventually busybox wget -qO- http://127.0.0.53:8000/Packages
 }
@@ -34,19 +35,19 @@ as_caller() {
         echo "deb [trusted=yes] http://packages.corp.test/ ./" >/etc/apt/sources.list
         apt-get update && apt-get install -y greeter' >"$HUTCH_TEST_DIR/apt.log" 2>&1 || fail "$(cat "$HUTCH_TEST_DIR/apt.log")"
     same "$(hutch exec box -- 'greet; stat -c %U /usr/bin/greet; getent hosts packages' | xargs)" \
-        "greetings nobody 192.0.2.2 packages.corp.test"
-    hutch exec box -- bash -c ': </dev/tcp/192.0.2.2/80'
+        "greetings nobody 198.20.0.2 packages.corp.test"
+    hutch exec box -- bash -c ': </dev/tcp/198.20.0.2/80'
     for address in 127.0.0.1 0.0.0.0 10.213.54.{2,3,4}; do
         run hutch exec box -- timeout 1 bash -c ": </dev/tcp/$address/8000"
         [ "$status" != 0 ] || fail "the host's loopback answers at $address"
     done
-    same "$(hutch run --image "oci:$1/debian:12" --dns 192.0.2.2 --dns-search given.test -- getent hosts other | xargs)" \
-        "192.0.2.7 other.given.test"
-    run hutch run --image "oci:$1/debian:12" --network none -- bash -c ': </dev/tcp/192.0.2.2/80'
+    same "$(hutch run --image "oci:$1/debian:12" --dns 198.20.0.2 --dns-search given.test -- getent hosts other | xargs)" \
+        "198.20.0.7 other.given.test"
+    run hutch run --image "oci:$1/debian:12" --network none -- bash -c ': </dev/tcp/198.20.0.2/80'
     has "$err" unreachable
     hutch destroy box
 
-    hutch start --id box --image host -p 8080:80 -p 8053:53/udp -p 127.0.0.1:8081:80 >/dev/null
+    hutch start --id box --image host -p 0.0.0.0:8080:80 -p 0.0.0.0:8053:53/udp -p 8081:80 >/dev/null
     hutch spawn box -- socat TCP-LISTEN:80,fork 'SYSTEM:echo stream' >/dev/null
     hutch spawn box -- socat UDP-RECVFROM:53,fork 'SYSTEM:tr a-z A-Z' >/dev/null
     touch "$1/signals/published"
@@ -56,9 +57,9 @@ as_caller() {
 
 visit() {
     until [ -e "$shared/signals/published" ]; do sleep 0.05; done
-    eventually outside sh -c 'socat -u TCP:192.0.2.1:8080 - | grep stream'
-    eventually outside sh -c 'echo datagram | socat - UDP:192.0.2.1:8053 | grep DATAGRAM'
-    run outside socat -u TCP:192.0.2.1:8081 -
+    eventually outside sh -c 'socat -u TCP:198.20.0.1:8080 - | grep stream'
+    eventually outside sh -c 'echo datagram | socat - UDP:198.20.0.1:8053 | grep DATAGRAM'
+    run outside socat -u TCP:198.20.0.1:8081 -
     has "$err" refused
     touch "$shared/signals/visited"
 }

@@ -35,6 +35,7 @@ struct hutch__dialect {
     bool run_always_pulls;
     /* See fence.h for what follows from these. */
     bool has_privileged_exec;
+    bool exec_wants_every_capability; /* a privileged one fails if the daemon lacks any */
     bool keeps_edited_resolv_conf; /* a restart does not replace a file that the sandbox changed */
 
     /* Reads an element of the array that `inspect` prints. *out points into the element. */

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include "base/file.h"
 #include "base/text.h"
@@ -165,6 +168,50 @@ static int save_name_servers(const struct hutch__call *call, const char *contain
     return hutch__file_replace(path.text, hutch__buf_text(printed), printed->length, 0600, err);
 }
 
+/* That is so inside many containers and some virtual machines. */
+static bool machine_lacks_a_capability(void)
+{
+#ifdef __linux__
+    for (unsigned long number = 0;; number++) {
+        int is_allowed = prctl(PR_CAPBSET_READ, number);
+        if (is_allowed <= 0)
+            return is_allowed == 0;
+    }
+#else
+    return false;
+#endif
+}
+
+/* These two begin a command line that runs `guest fence` in the container's network namespace. */
+static int begin_exec(const struct hutch__call *call, const struct hutch__container *container,
+                      struct hutch__words *words, hutch_error **err)
+{
+    HUTCH_TRY(hutch__engine_program_begin(call, "exec --workdir=/ --user=0:0", words, err));
+    if (call->engine->dialect->has_privileged_exec)
+        hutch__words_add(words, "--privileged");
+    hutch__words_add(words, "--");
+    hutch__words_add(words, "%s", container->id);
+    hutch__words_split(words, HUTCH_MOUNTED_GUEST " fence");
+    return 0;
+}
+
+/* A second container is slower than an `exec`, but can be given just the one capability. */
+static int begin_neighbour(const struct hutch__call *call, const struct hutch__container *container,
+                           struct hutch__words *words, hutch_error **err)
+{
+    HUTCH_TRY(hutch__engine_program_begin(
+        call,
+        "run --rm --pull=never --log-driver=none --no-healthcheck --workdir=/ --user=0:0 "
+        "--cap-drop=ALL --cap-add=NET_ADMIN --entrypoint=" HUTCH_MOUNTED_GUEST,
+        words, err));
+    hutch__words_add(words, "--network=container:%s", container->id);
+    hutch__words_add(words, "--volumes-from=%s:ro", container->id);
+    hutch__words_add(words, "--");
+    hutch__words_add(words, "%s", call->spec->image.reference);
+    hutch__words_add(words, "fence");
+    return 0;
+}
+
 int hutch__driver_begin_fence(const struct hutch__call *call,
                               const struct hutch__container *container, struct hutch__child *out,
                               hutch_error **err)
@@ -172,12 +219,10 @@ int hutch__driver_begin_fence(const struct hutch__call *call,
     const struct hutch__spec *spec = call->spec;
     bool has_privileged_exec = call->engine->dialect->has_privileged_exec;
     HUTCH_AUTO_WORDS(words);
-    HUTCH_TRY(hutch__engine_program_begin(call, "exec --workdir=/ --user=0:0", &words, err));
-    if (has_privileged_exec)
-        hutch__words_add(&words, "--privileged");
-    hutch__words_add(&words, "--");
-    hutch__words_add(&words, "%s", container->id);
-    hutch__words_split(&words, HUTCH_MOUNTED_GUEST " fence");
+    if (call->engine->dialect->exec_wants_every_capability && machine_lacks_a_capability())
+        HUTCH_TRY(begin_neighbour(call, container, &words, err));
+    else
+        HUTCH_TRY(begin_exec(call, container, &words, err));
     /* An engine's own settings can put a container on the host's network without being asked. */
     struct stat own_namespace;
     if (stat("/proc/self/ns/net", &own_namespace) == 0)
@@ -211,11 +256,8 @@ int hutch__driver_finish_fence(const struct hutch__call *call,
 {
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     HUTCH_AUTO(hutch_error) error = NULL;
-    struct hutch__subprocess process = { .name = "the engine's `exec` of hutch's guest",
-                                         .timeout_ms = call->timeout_ms,
-                                         .cancel = call->cancel,
-                                         .output = &output };
-    if (hutch__subprocess_finish(installer, &process, &error) == 0) {
+    if (hutch__engine_program_finish(call, installer, "the engine's run of hutch's guest", &output,
+                                     &error) == 0) {
         HUTCH_TRY(save_name_servers(call, container->name, &output, err));
         return connect_result;
     }

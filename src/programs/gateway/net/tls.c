@@ -30,7 +30,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     /* Many programs close without a goodbye. HTTP's own framing shows a message that was cut. */
-    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET);
+    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
     return context;
@@ -53,8 +53,13 @@ static SSL_CTX *get_accepting_context(const char *key_path)
         server_key = EVP_EC_gen("P-256");
     if (!accepting_context && server_key && authority_load(key_path, &authority)) {
         accepting_context = new_context(TLS_server_method());
-        if (accepting_context)
+        if (accepting_context) {
             SSL_CTX_set_alpn_select_cb(accepting_context, choose_protocol, NULL);
+            /* BusyBox's wget takes only SHA-1 in a handshake. This side of the gateway is on no
+             * network, and carries no secret. */
+            SSL_CTX_set_security_level(accepting_context, 0);
+            SSL_CTX_set1_sigalgs_list(accepting_context, "ECDSA+SHA256:ECDSA+SHA1");
+        }
     }
     SSL_CTX *context = accepting_context;
     pthread_mutex_unlock(&mutex);

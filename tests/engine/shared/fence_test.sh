@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# What a sandbox reaches on each engine, against servers in namespaces of the test's own.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/check.sh
+. "$(dirname "$0")/../../support/check.sh"
+# shellcheck source=tests/support/world.sh
+. "$(dirname "$0")/../../support/world.sh"
+
+# The link leads nowhere else, so it can have addresses that count as public.
+public=198.20.0.2 own_public=198.20.0.1 private=192.168.7.2 neighbour=192.168.7.3 own_private=192.168.7.1 link_local=169.254.7.2
+
+# Every address answers on port 7, by TCP and by UDP. The name server has a private address.
+make_world() {
+    local address
+    begin_world
+    for address in $own_public/24 $own_private/24 169.254.7.1/24; do ip address add "$address" dev here; done
+    for address in $public $private $neighbour $link_local; do
+        outside ip address add "$address/24" dev there
+        serve_outside socat "UDP-RECVFROM:7,fork,bind=$address" 'SYSTEM:read line; echo reached'
+    done
+    outside ip route add default via $own_public
+    echo 1 >/proc/sys/net/ipv4/ip_forward
+    for address in $own_public $own_private; do serve socat "UDP-RECVFROM:7,fork,bind=$address" 'SYSTEM:read line; echo reached'; done
+    serve socat TCP-LISTEN:7,fork,reuseaddr 'SYSTEM:read line; echo reached'
+    serve_outside socat TCP-LISTEN:7,fork,reuseaddr 'SYSTEM:read line; echo reached'
+    serve_outside "${dns[@]}" --listen-address=$private --address=/test/$public
+    use_name_server $private
+    mkdir tools
+    musl-gcc -static -o tools/probe "$support/probe.c"
+    for address in $public $own_public $private $neighbour $own_private $link_local; do
+        eventually sh -c "tools/probe tcp $address 7 | grep reached && tools/probe udp $address 7 | grep reached"
+    done
+    eventually busybox nslookup -type=a api.test
+}
+
+# Prints the addresses that root in the sandbox reaches. All four ways to an address must agree, and
+# a failure must not take a timeout.
+reached() {
+    hutch exec -u 0 box -- sh -c 'interface=$(awk "\$2 == \"00000000\" { print \$1; exit }" /proc/net/route)
+        for address; do
+            case $(for way in tcp udp; do /tools/probe $way $address 7; /tools/probe $way $address 7 $interface; done | cut -d: -f1 | xargs) in
+            "reached reached reached reached") echo $address ;;
+            "blocked blocked blocked blocked") ;;
+            *) echo "$address-is-unclear" ;;
+            esac
+        done' sh $public $own_public $private $neighbour $own_private $link_local | xargs
+}
+
+start_with_probe() { start_box -v "$PWD/tools:/tools:ro" "$@"; }
+
+test_default_network_reaches_only_public_addresses_and_dns() {
+    make_world
+    # The container's own process makes its attempt before any command can run.
+    jq -n '{command: ["sh", "-c", "/tools/probe tcp '$private' 7 >/tmp/first; exec sleep infinity"]}' >config.json
+    start_with_probe --config config.json
+    same "$(reached)" $public
+    eventually hutch exec box -- test -s /tmp/first
+    has "$(hutch exec box -- cat /tmp/first)" blocked
+    has "$(hutch exec box -- nslookup -type=a api.test)" "Address: $public"
+    has "$(hutch instructions box)" "blocked on purpose"
+
+    # The sandbox's router is the host, by an address that the engine has made.
+    has "$(hutch exec box -- '/tools/probe tcp "$(ip route | awk "/^default/ { print \$3 }")" 7')" blocked
+    # Root has neither of the capabilities with which the fence could be passed.
+    same "$(hutch exec -u 0 box -- 'echo $((0x$(awk "/CapBnd/ { print \$2 }" /proc/self/status) & (3 << 12)))')" 0
+    refused "could get past the fence" hutch run --image "${HUTCH_TEST_IMAGES}busybox" --cap-add NET_ADMIN -- true
+
+    # A resolv.conf that the sandbox has edited opens nothing at the next boot.
+    hutch exec -u 0 box -- "echo nameserver $neighbour >/etc/resolv.conf || :" 2>/dev/null
+    hutch stop box
+    same "$(reached)" $public
+    has "$(hutch exec box -- /tools/probe udp $neighbour 53)" "not permitted"
+}
+
+test_allow_private_opens_exactly_what_it_names() {
+    make_world
+    local entry expected
+    while read -r entry expected; do
+        start_with_probe --allow-private "$entry"
+        same "$entry: $(reached)" "$entry: $expected"
+        hutch destroy --force box
+    done <<END
+$private $public $private
+192.168.7.2/31 $public $private $neighbour
+$own_public $public $own_public
+lan $public $private $neighbour $own_private
+all $public $own_public $private $neighbour $own_private $link_local
+END
+}
+
+test_published_port_listens_on_the_loopback_unless_an_address_is_given() {
+    make_world
+    start_box -p 8080:80 -p 0.0.0.0:8081:80
+    hutch spawn box -- 'echo page >page; exec httpd -f -p 80' >/dev/null
+    eventually sh -c 'curl -s http://127.0.0.1:8080/page | grep page'
+    same "$(outside curl -s http://$own_private:8081/page)" page
+    run outside curl -s http://$own_private:8080/page
+    same "$status" 7
+}
+
+fetch_page() { hutch exec box -- 'wget -qO- --header "Authorization: Bearer $KEY" '"$1"'/page' 2>/dev/null; }
+
+test_secret_reaches_only_its_host() {
+    make_world
+    serve_api
+    serve_outside /usr/bin/python3 "$support/services.py" 80
+    eventually curl http://other.test/
+    start_with_probe --secret KEY@api.test
+    same "$(fetch_page https://api.test)" page
+    run fetch_page http://other.test
+    same "$(tail -n 1 seen)" "other.test $(hutch exec box -- 'echo $KEY')"
+    same "$(reached)" $public
+    # The rig keeps the engine's state here too. The test's own files hold the value.
+    same "$(grep -rlsF -D skip --exclude-dir='test-*' "$KEY" "$HUTCH_TEST_DIR" || :)" ""
+    hutch stop box
+    same "$(fetch_page https://api.test)" page
+    kill -KILL "$(gateway_pids serve)"
+    eventually fetch_page https://api.test
+    hutch destroy box
+    eventually has_no_gateway
+}
+
+test_listed_hosts_are_reached_without_the_proxy_variables() {
+    make_world
+    start_with_probe --allow-host api.test:7 --allow-host 192.168.7.2/32:7 --allow-host localhost:7
+    local address
+    for address in '$(nslookup -type=a api.test | awk "/^Address: / { print \$2 }")' $private 127.0.0.1; do
+        same "$(hutch exec box -- "/tools/probe tcp $address 7")" reached
+    done
+    for address in $public $neighbour $link_local; do has "$(hutch exec box -- /tools/probe tcp "$address" 7)" blocked; done
+    has "$(hutch exec box -- /tools/probe udp $private 7)" blocked
+    has "$(hutch exec box -- 'nslookup -type=a other.test; :')" NXDOMAIN
+}
+
+run_tests "$@"
