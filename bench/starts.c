@@ -96,7 +96,8 @@ static void measure_embedded_fence(void)
         added_ms[i] = fenced_ms - (double)(unfenced_start() - began) / 1000;
     }
     double median_ms = median(added_ms, HUTCH_COUNT(added_ms));
-    print_figure("Embedded: what the fence adds", "at most 1 ms", median_ms <= 1, "%.2f ms", median_ms);
+    print_figure("Embedded: what the fence adds", "at most 1 ms", median_ms <= 1, "%.2f ms",
+                 median_ms);
 }
 
 void measure_fence(void)

@@ -34,10 +34,8 @@ static const struct hutch__engine_program program = {
 };
 
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,
-    .status = "version --format={{.Server.Version}}",
-    .exec_wants_every_capability = true,
-    .keeps_edited_resolv_conf = true,
+    HUTCH_DOCKER_LIKE_DIALECT,           .status = "version --format={{.Server.Version}}",
+    .exec_wants_every_capability = true, .keeps_edited_resolv_conf = true,
     .add_run_flags = add_run_flags,
 };
 

@@ -160,7 +160,9 @@ static _Noreturn void become_network_helper(int socket, int log, int namespace, 
     /* slirp4netns unmounts all that it does not need, and where mounts are shared, as under
      * systemd, that would unmount them on the host. */
     enter_mount_namespace();
-    execv(argv[0], argv);
+    /* It parses the sandbox's packets, so it gets none of the caller's variables, such as secrets.
+     */
+    execve(argv[0], argv, (char *[]){ NULL });
     die("cannot run '%s': %s", argv[0], strerror(errno));
 }
 
@@ -187,7 +189,10 @@ void fence_network(const struct step *step)
 {
     HUTCH_AUTO_FREE char **words = step_list(step, "word");
     char message[512];
-    HUTCH_AUTO_CLOSE int socket = fence_install(words, message, sizeof(message));
+    int socket = fence_install(words, message, sizeof(message));
     if (socket < 0)
         die("%s", message);
+    /* The OCI runtime inherits the socket and passes it on to nobody. By the time that it exits,
+     * closing the socket no longer takes a wait. */
+    fcntl(socket, F_SETFD, 0);
 }
