@@ -129,8 +129,8 @@ HUTCH_API void hutch_cancel_free(hutch_cancel *cancel);
 
 typedef struct hutch_config hutch_config;
 
-/* This flag accepts the options that choose a program on the host. Use it only for JSON that your
- * own code wrote. */
+/* This flag accepts the options that choose a program on the host, and lets `secrets` take its
+ * values from this process's variables. Use it only for JSON that your own code wrote. */
 #define HUTCH_CONFIG_TRUSTED 1U
 
 HUTCH_API int hutch_config_new(hutch_config **out, hutch_error **err);
@@ -887,9 +887,9 @@ HUTCH_API const hutch_provider *hutch_provider_find(const char *id);
 /* Gives the JSON Schema of the provider's stored config. For a NULL provider, it gives that of a
  * config file. */
 HUTCH_API int hutch_provider_schema(const hutch_provider *provider, char **out, hutch_error **err);
-/* This is hutch_sandbox_new() for stored JSON. Stored options are not trusted, so `engine` and the
- * options that need HUTCH_CONFIG_TRUSTED are dropped from them. Your code may set those in `fixed`,
- * which may be NULL and overrides the stored values. */
+/* This is hutch_sandbox_new() for stored JSON. Stored options are not trusted, so `engine`, the
+ * options for secrets and the options that need HUTCH_CONFIG_TRUSTED are dropped from them. Your
+ * code may set those in `fixed`, which may be NULL and overrides the stored values. */
 HUTCH_API int hutch_provider_create(const hutch_provider *provider, hutch_sandbox **out,
                                     const char *json, size_t length, const hutch_config *fixed,
                                     const hutch_sandbox_options *options, hutch_error **err);

@@ -10,7 +10,9 @@ class Hutch < Formula
   depends_on "container"
   depends_on "jansson"
   depends_on "libmd"
+  depends_on "llhttp"
   depends_on :macos
+  depends_on "openssl@3"
 
   def install
     system "cmake", "-S", ".", "-B", "build", *std_cmake_args

@@ -10,7 +10,7 @@ enum { SALT_DIGITS = 32 };
 
 void hutch__gateway_client_detach(struct hutch__gateway_client *client)
 {
-    hutch__keeper_free(HUTCH_TAKE(client->keeper));
+    hutch__watchdog_free(HUTCH_TAKE(client->watchdog));
 }
 
 void hutch__gateway_client_clear(struct hutch__gateway_client *client)
@@ -120,5 +120,5 @@ int hutch__gateway_client_attach(struct hutch__gateway_client *client,
             "the secret %s has no value, since values are never stored; export %s, and "
             "run `hutch start %.200s --secret-value %s`",
             missing, missing, call->spec->id, missing);
-    return hutch__keeper_start(&client->keeper, call, container, link, control, defaults, err);
+    return hutch__watchdog_start(&client->watchdog, call, container, link, control, defaults, err);
 }

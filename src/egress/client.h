@@ -2,16 +2,16 @@
  * caller gave, hands them over, and keeps the gateway alive. One thread at a time may use it. */
 #pragma once
 
-#include "egress/keeper.h"
+#include "egress/watchdog.h"
 
 /* A zeroed one is ready for use. */
 struct hutch__gateway_client {
-    json_t *
-        values; /* by the secrets' names; it is replaced and never changed, as a keeper shares it */
+    json_t *values; /* by the secrets' names; it is replaced and never changed, as a watchdog shares
+                       it */
     /* Those that no gateway has had yet. The others must not undo another client's later rotation.
      */
     json_t *unsent;
-    struct hutch__keeper *keeper;
+    struct hutch__watchdog *watchdog;
 };
 
 void hutch__gateway_client_clear(struct hutch__gateway_client *client);

@@ -18,6 +18,7 @@ const struct verb verbs[] = {
                    "sandbox of a `hutch run` permanent.\n",
         .examples = "hutch start --id work --image host -v .:/workspace\n"
                     "hutch start --config sandbox.json --env-file secrets.env\n"
+                    "hutch start --id agent --secret GITHUB_TOKEN@github.com,api.github.com\n"
                     "hutch start work\n",
         .takes = TAKES_SANDBOX_OPTIONS, .operands_max = 1,
     },

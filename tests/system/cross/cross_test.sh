@@ -22,7 +22,7 @@ stub_library() {
     local name=$1 library
     shift
     library=$(pkg-config --variable=libdir "$name")/lib${name#lib}.so
-    cp "${@/#/$(pkg-config --variable=includedir "$name")/}" stubs/
+    cp -r "${@/#/$(pkg-config --variable=includedir "$name")/}" stubs/
     # shellcheck disable=SC2046 # a list of symbols
     stub "${name#lib}" $(nm -D --defined-only "$library" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }')
     printf 'Name: %s\nDescription: stub\nVersion: %s\nCflags: -I%s\nLibs: -L%s -l%s\n' "$name" \
@@ -33,6 +33,12 @@ test_1_library_and_command_line_link_for_macos() {
     mkdir stubs
     stub_library jansson jansson.h jansson_config.h
     stub_library libmd sha2.h sha256.h
+    stub_library libssl openssl
+    stub_library libcrypto openssl
+    # Debian keeps the headers that depend on the CPU apart.
+    find /usr/include/*-linux-gnu -path '*/openssl/*' -exec cp {} stubs/openssl \;
+    cp "$(pkg-config --variable=pcfiledir openssl)/openssl.pc" stubs
+    sed -i '/dir=/d' stubs/openssl.pc
     stub iconv iconv iconv_open iconv_close
     local tool
     printf '#!/bin/sh\nexec zig cc -target aarch64-macos -L%q/stubs "$@"\n' "$PWD" >zig-cc

@@ -30,6 +30,7 @@ docs/mastra.md           2 tests/e2e/mastra
 docs/mcp.md              1 here
 docs/processes.md        1 here
 docs/review.md           1 here
+docs/secrets.md          1 here
 docs/serve.md            1 here
 docs/serve.md            2 here
 docs/testing.md          1 here
@@ -113,6 +114,10 @@ test_review_and_unattended() {
     eval "$(block docs/review.md 1)" >/dev/null 2>&1
     same "$(ls) $(cat NOTES)" "NOTES Fixed."
     same "$(eval "$(block docs/unattended.md 1)" | tail -n 1)" ready
+}
+
+test_secrets() {
+    has "$(eval "$(block docs/secrets.md 1)")" hutch-secret-
 }
 
 test_testing() {
