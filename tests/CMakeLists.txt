@@ -115,7 +115,7 @@ set_tests_properties(network-network-embedded network-egress-embedded network-se
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    port_is_reached_on* refusal_*)
+    port_is_reached_on* refusal_* secret_*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
@@ -137,7 +137,7 @@ suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
 suite(contract-kubernetes kubernetes "whole;whole-asan" ${contract})
 suite(cluster-core-kubernetes kubernetes engines "${here}/engine/kubernetes/cluster_test.sh"
       test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
-      test_restricted_pod_security test_the_manuals_commands
+      test_default_network_is_a_policy test_restricted_pod_security test_the_manuals_commands
       test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
 script_suites(kubernetes whole engine/kubernetes/cluster_test.sh)
 script_suites(docker engines system/manual/blocks_test.sh)

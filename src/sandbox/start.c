@@ -86,8 +86,9 @@ static int try_connect_without_lock(struct start *start, hutch_error **err)
         !hutch__record_is_current(start->sandbox, &start->call, &start->container))
         return 0;
     if (start->call.spec->wants_exec_transport) {
-        /* Another start may be holding the lock because the fence is not up yet. */
-        if (!hutch__container_has_fence(&start->container) || !start->call.engine->begin_fence)
+        /* An `exec` fails unless the fence is up, and only a start with the lock can mend that. */
+        if (!hutch__container_has_fence(&start->container) ||
+            hutch__exec_transport_boot_id(&start->call, &start->container))
             hutch__route_by_exec(&start->container, &start->route);
         return 0;
     }

@@ -104,6 +104,9 @@ hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callb
 {
     hutch_config *config = config_from(text("{'image': '%s'}", image("busybox")));
     assert_ok(hutch_config_merge(config, config_from(json), &error));
+    /* It is the guest that installs the fence. */
+    if (engine_has("refuses-guest") && !strstr(json, "'network'"))
+        assert_ok(hutch_config_set(config, "allowPrivate", "all", &error));
     hutch_sandbox *sandbox;
     assert_ok(hutch_sandbox_new(&sandbox, config, callbacks, &error));
     return after_test(release_sandbox, sandbox);

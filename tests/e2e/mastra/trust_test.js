@@ -1,10 +1,13 @@
-// Checkpoints, review volumes and the idle stop, from the package and over MCP.
+// Checkpoints, review volumes, secrets and the idle stop, from the package and over MCP.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
+
+import { hutchSandboxProvider } from '@hutch/mastra';
 
 import { box, cli, eventually, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
 
@@ -95,4 +98,32 @@ test('a sandbox that stopped for being idle wakes with its start hook', async (t
   await eventually(async () => (await sandbox.getInfo()).status === 'stopped');
   assert.equal(await outputOf(sandbox, 'cat file'), 'kept\n');
   assert.ok(starts >= 2);
+});
+
+test('a secret comes from the environment or from code, rotates, and is in no stored config', async (t) => {
+  const seen = [];
+  const server = createServer((request, response) => {
+    seen.push(request.headers['x-api-key']);
+    response.end(request.headers['x-api-key']);
+  }).listen(0, '127.0.0.1');
+  t.after(() => server.close());
+  await once(server, 'listening');
+  const secrets = [`TEST_KEY@localhost:${server.address().port}`];
+  const ask = (sandbox) => outputOf(sandbox, `wget -qO- --header "X-Api-Key: $TEST_KEY" http://127.0.0.1:${server.address().port}`);
+  process.env.TEST_KEY = 'from-environment';
+  t.after(() => delete process.env.TEST_KEY);
+
+  assert.match(await ask(box(t, { secrets })), /^hutch-secret-/);
+  const sandbox = box(t, { secrets, secretValues: { TEST_KEY: 'from-code' } });
+  await ask(sandbox);
+  await sandbox.setSecret('TEST_KEY', 'rotated');
+  await ask(sandbox);
+  await sandbox.stop();
+  await ask(sandbox);
+  assert.deepEqual(seen, ['from-environment', 'from-code', 'rotated', 'rotated']);
+  assert.doesNotMatch(JSON.stringify(await sandbox.getInfo()), /from-code|rotated|TEST_KEY/);
+  assert.match(sandbox.getInstructions(), /\$TEST_KEY is a placeholder/);
+
+  // Stored config must not be able to send off a variable of the application.
+  if (!onApple) assert.doesNotMatch(hutchSandboxProvider.createSandbox({ image, secrets }).getInstructions(), /TEST_KEY/);
 });

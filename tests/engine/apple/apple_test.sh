@@ -20,7 +20,8 @@ test_it_is_mastras_provider_and_mounts_the_guest() {
 
 test_state_that_apple_cannot_mount_gets_the_guest_streamed() {
     export HUTCH_HOME=$PWD/a,b:c
-    box
+    refused "cannot mount hutch's guest" box
+    box --allow-private all
     same "$(inside 'ls -A /tmp | cut -c1-12')" .hutch-guest
 }
 
@@ -78,12 +79,13 @@ test_stuck_service() {
 
 test_exec_transport_takes_over_with_a_warning() {
     switch no-guest
-    run hutch run --image "$busybox" --json --timeout 9 -- 'echo out; exit 124'
+    refused "hutch's guest cannot run in it" box
+    has "$(hutch doctor --image "$busybox" || :)" "--allow-private all"
+    run hutch run --image "$busybox" --allow-private all --json --timeout 9 -- 'echo out; exit 124'
     same "$(jq -c '[.stdout, .exitCode, .timedOut]' <<<"$out")" '["out\n",124,false]'
     has "$err" "warning: no guest runs in the sandbox"
-    box 2>/dev/null
+    box --allow-private all 2>/dev/null
     same "$(hutch info --json box | jq -r .transport)" exec
-    has "$(hutch doctor --image "$busybox" | grep ^note)" "transport 'exec'"
 }
 
 run_tests "$@"

@@ -46,6 +46,28 @@ test_network_none_is_a_policy_and_storage_none_a_scratch_directory() {
     has_no_objects
 }
 
+# This cluster's network plugin enforces no policy, so the test works out what the policy lets out.
+allowed_by_policy() {
+    admin get networkpolicies -o json | python3 -c 'import ipaddress, json, sys
+rules = json.load(sys.stdin)["items"][0]["spec"]["egress"]
+blocks = [peer["ipBlock"] for rule in rules if "ports" not in rule for peer in rule["to"]]
+def within(address, cidr): return ipaddress.ip_address(address) in ipaddress.ip_network(cidr)
+print(*(address for address in sys.argv[1:] if any(
+    within(address, block["cidr"]) and not any(within(address, each) for each in block.get("except", [])) for block in blocks)))' \
+        198.20.0.2 2a00:7::2 10.1.2.3 10.2.0.1 192.168.7.2 169.254.7.2 fd07::2 fe80::2 64:ff9b::a02:1
+}
+
+test_default_network_is_a_policy() {
+    box --storage none
+    same "$(allowed_by_policy)" "198.20.0.2 2a00:7::2"
+    same "$(admin get networkpolicies -o json | jq -c '[.items[0].spec.egress[] | select(has("to") | not).ports[].port]')" "[53,53]"
+    has "$(hutch info box)" "public addresses only, if the cluster enforces network policies"
+    hutch destroy --force box
+    eventually has_no_objects
+    box --storage none --allow-private 10.1.0.0/16
+    same "$(allowed_by_policy)" "198.20.0.2 2a00:7::2 10.1.2.3"
+}
+
 test_what_has_no_meaning_is_refused_before_anything_is_made() {
     local words flags
     while read -r words flags; do
@@ -58,6 +80,7 @@ test_what_has_no_meaning_is_refused_before_anything_is_made() {
 'network' --network host
 'pidsLimit' --pids-limit 9
 'transport' --transport exec
+'secrets' --secret HOME@api.test
 'user' -u agent
 'arch' --arch s390x
 'image' --image host

@@ -98,6 +98,71 @@ test_published_port_listens_on_the_loopback_unless_an_address_is_given() {
     same "$status" 7
 }
 
+test_published_udp_port_answers() {
+    make_world
+    start_with_probe -p 8053:53/udp -p 0.0.0.0:8054:54/udp
+    local port
+    for port in 53 54; do hutch spawn box -- /tools/probe answer $port >/dev/null; done
+    eventually hutch exec box -- 'grep :0035 /proc/net/udp && grep :0036 /proc/net/udp'
+    same "$(tools/probe udp 127.0.0.1 8053)" reached
+    same "$(outside tools/probe udp $own_private 8054)" reached
+    same "$(reached)" $public
+}
+
+test_named_network_keeps_its_subnet_and_is_fenced_in_ipv6() {
+    [[ $HUTCH_ENGINE == @(docker|podman) ]] || not_applicable "only Docker and Podman have such networks here"
+    make_world
+    ip address add 2a00:7::1/64 dev here nodad
+    ip address add fd07::1/64 dev here nodad
+    outside sh -ec 'for prefix in 2a00:7 fd07; do ip address add $prefix::2/64 dev there nodad; done; ip route add default via 2a00:7::1'
+    echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+    serve_outside socat TCP6-LISTEN:7,fork,reuseaddr,ipv6only 'SYSTEM:read line; echo reached'
+    serve socat TCP6-LISTEN:7,fork,reuseaddr,ipv6only 'SYSTEM:read line; echo reached'
+    $HUTCH_ENGINE network create --ipv6 --subnet 10.77.0.0/24 --subnet fd77::/64 backend >/dev/null
+    $HUTCH_ENGINE run --detach --name peer --network backend --ip 10.77.0.200 "${HUTCH_TEST_IMAGES}busybox" nc -ll -p 7 -e head -n 1 >/dev/null
+
+    start_with_probe --network backend --allow-private all
+    local address
+    for address in 2a00:7::{1,2} fd07::2 fd77::1 10.77.0.1; do
+        eventually sh -c "hutch exec box -- /tools/probe tcp $address 7 | grep reached"
+    done
+    hutch destroy --force box
+    start_with_probe --network backend
+    eventually sh -c 'hutch exec box -- /tools/probe tcp 2a00:7::2 7 | grep reached'
+    same "$(hutch exec box -- /tools/probe tcp 10.77.0.200 7)" hello
+    for address in 2a00:7::1 fd07::2 fd77::1 10.77.0.1 ::ffff:$private; do
+        has "$(hutch exec box -- "/tools/probe tcp $address 7")" "blocked: Connection refused"
+        has "$(hutch exec box -- "/tools/probe udp $address 7")" "blocked: Operation not permitted"
+    done
+    hutch destroy --force box
+    $HUTCH_ENGINE kill peer >/dev/null
+    $HUTCH_ENGINE rm --force peer >/dev/null
+}
+
+test_nothing_runs_in_a_container_that_another_program_has_started() {
+    [ "$HUTCH_ENGINE" != embedded ] || not_applicable "only hutch starts its containers"
+    make_world
+    start_with_probe --command sh --command -c --command 'echo boot >>/tmp/boots; exec sleep 999'
+    eventually hutch exec box -- test -s /tmp/boots
+    local transport
+    for transport in link exec; do
+        hutch stop box
+        "${HUTCH_ENGINE/apple/container}" start box >/dev/null
+        has "$(hutch exec --transport $transport box -- /tools/probe tcp $private 7)" blocked
+    done
+    eventually hutch exec box -- '[ $(wc -l </tmp/boots) -ge 3 ]'
+    same "$(hutch exec box -- 'wc -l </tmp/boots')" 3
+}
+
+test_start_fails_where_the_kernel_has_no_nftables() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "the fault is injected into the shim"
+    musl-gcc -static -o without-nftables "$support/without_nftables.c"
+    refused "the kernel needs the modules nf_tables" ./without-nftables hutch run --image "${HUTCH_TEST_IMAGES}busybox" -- true
+    has "$err" "--allow-private all"
+    same "$(leftovers)" ""
+    ./without-nftables hutch run --image "${HUTCH_TEST_IMAGES}busybox" --allow-private all -- true
+}
+
 fetch_page() { hutch exec box -- 'wget -qO- --header "Authorization: Bearer $KEY" '"$1"'/page' 2>/dev/null; }
 
 test_secret_reaches_only_its_host() {

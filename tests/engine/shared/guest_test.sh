@@ -21,6 +21,7 @@ test_mastras_container_is_reconnected_and_a_changed_option_refused() {
     same "$(hutch start --json --id box --image "$busybox" | jq -r .outcome) $(transport)" "connected link"
     same "$(inside 'ls /.hutch 2>&-; echo ok')" ok
     same "$(hutch info --json box | jq -r .config.image)" "$busybox"
+    same "$(hutch info --json box | jq -r .network)" "outbound allowed, private addresses included"
     same "$($cli inspect box | jq -c '.[0] | .State.StartedAt // .status.startedDate')" "$before"
     hutch stop box
     same "$(inside echo again)" again
@@ -105,7 +106,8 @@ test_daemon_that_cannot_see_our_files_gets_the_guest_streamed() {
     # As with a remote daemon, the guest's directory does not exist there.
     printf '#!/bin/bash\nexec %s "${@/programs/elsewhere}"\n' "$cli" >remote
     chmod +x remote
-    box --container-binary ./remote
+    refused "--allow-private all" box --container-binary ./remote
+    box --container-binary ./remote --allow-private all
     same "$(transport) $(inside 'ls -A /tmp | cut -c1-12')" "link .hutch-guest"
 }
 

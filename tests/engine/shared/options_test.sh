@@ -23,7 +23,7 @@ label() {
 test_id_name_image_command_labels_workdir_timeout_instructions() {
     hutch start --id 'an id=1' --name box --image "$busybox" --command sh --command -c --command 'pwd >/tmp/cwd; exec sleep 999' \
         -l 'team=a, b' -w '/made/at start' --timeout 300ms --instructions Brief. >/dev/null
-    flags --name=box "-- $busybox sh -c" '--label=team=a, b' '--workdir=/made/at start' --init
+    flags --name=box "-- $busybox enter" "sh -c" '--label=team=a, b' '--workdir=/made/at start' --init
     same "$(hutch exec --timeout 9 'an id=1' -- 'until [ -s /tmp/cwd ]; do :; done; cat /tmp/cwd; pwd')" $'/made/at start\n/made/at start'
     same "$(label box team) $(label box mastra.sandbox)" "a, b true"
     same "$(hutch list --json | jq -r '.[].id')" 'an id=1'
@@ -174,13 +174,26 @@ test_allow_host_and_idle_timeout() {
     box --allow-host 127.0.0.1:8077 --idle-timeout 2s
     flags --network=none
     same "$(inside 'ip -o addr | grep -vc " lo "; wget -qO- http://127.0.0.1:8077')" $'0\npage'
-    same "$(inside 'echo $no_proxy')" localhost,::1
+    same "$(inside 'echo $no_proxy')" localhost,::1,0.0.0.0
     run inside wget -qO- http://127.0.0.1:8078
     has "$err" "403 hutch refused 127.0.0.1 port 8078"
     has "$(cat "$(hutch info --json box | jq -r .egressLog)")" "refused 127.0.0.1 port 8078"
     eventually sh -c 'hutch list | grep stopped'
-    eventually sh -c "! pgrep -f '[h]utch-proxy serve.*$HUTCH_TEST_DIR'"
+    eventually sh -c "! pgrep -f '^$HUTCH_TEST_DIR/.*/hutch-gateway'"
     same "$(inside wget -qO- http://127.0.0.1:8077)" page
+}
+
+test_allow_private_secrets_secret_headers_secret_values() {
+    printf 'HTTP/1.0 200 OK\r\n\r\n' >reply
+    socat TCP-LISTEN:8079,bind=127.0.0.1,fork,reuseaddr 'SYSTEM:sed /^.$/q >>head; cat reply' &
+    # shellcheck disable=SC2064 # the pid as it is now
+    trap "kill $!" EXIT
+    eventually socat /dev/null TCP:127.0.0.1:8079
+    KEY=the-value box --allow-private 10.1.0.0/16 --secret KEY@localhost:8079 --secret-header X-Own --secret-value KEY
+    same "$(hutch info --json box | jq -r .network)" "public addresses, and 10.1.0.0/16"
+    inside 'wget -qO- --header "X-Own: $KEY" --header "X-Other: $KEY" http://127.0.0.1:8079'
+    has "$(cat head)" "X-Own: the-value"
+    has "$(cat head)" "X-Other: hutch-secret-"
 }
 
 test_review_and_checkpoints_are_refused() {

@@ -54,12 +54,21 @@ test_running_sandbox_outlives_an_upgrade() {
     get_release
     make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
     build/hutch start --id box --image host
+    echo page >index.html
+    busybox httpd -f -p 127.0.0.1:8077 &
+    # shellcheck disable=SC2064 # the pid as it is now
+    trap "kill $!" EXIT
+    build/hutch start --id listed --image host --allow-host 127.0.0.1:8077
     local pid guest
     pid=$(build/hutch spawn box -- 'echo before; cat')
     guest=$(build/hutch exec box -- md5sum /.hutch/guest)
     rm -r build
     same "$(hutch start --json --id box --image host | jq -r .outcome)" connected
     same "$(echo after | hutch attach box "$pid")" $'before\nafter'
+    has "$(hutch info box)" "outbound allowed, private addresses included"
+    same "$(hutch exec listed -- 'for i in 1 2 3 4; do curl -sS http://127.0.0.1:8077; done' | xargs)" "page page page page"
+    hutch stop listed
+    same "$(hutch exec listed -- curl -sS http://127.0.0.1:8077)" page
     hutch cp Makefile box:copy
     same "$(hutch exec box -- md5sum /.hutch/guest)" "$guest"
     hutch stop box

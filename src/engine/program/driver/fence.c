@@ -238,15 +238,23 @@ int hutch__driver_begin_fence(const struct hutch__call *call,
     return hutch__engine_program_start(&words, (const char *[]){ NULL }, out, err);
 }
 
-/* The installer also fails when the main process exits at once, and takes the container with it.
- * The container's log tells that case from one in which the main process never got to begin. */
-static bool main_process_never_began(const struct hutch__call *call,
-                                     const struct hutch__container *container)
+/* The installer also fails when the main process exits at once, and takes the container with it. The
+ * container's log tells that case from those in which the main process never got to begin. */
+static int explain_installer_failure(const struct hutch__call *call,
+                                     const struct hutch__container *container,
+                                     const char *installer_message, int connect_result,
+                                     hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
     hutch__driver_read_exit_log(call, container, &log);
-    return strstr(hutch__buf_text(&log), HUTCH_FENCE_MISSING) ||
-           strstr(hutch__buf_text(&log), HUTCH_MOUNTED_GUEST);
+    const char *logged = hutch__buf_text(&log);
+    HUTCH_AUTO_BUF struct hutch__buf cause = { 0 };
+    if (strstr(logged, HUTCH_FENCE_MISSING))
+        hutch__buf_printf(&cause, HUTCH_FENCE_FAILED ": %s", installer_message);
+    else if (strstr(logged, HUTCH_MOUNTED_GUEST))
+        hutch__buf_printf(&cause, HUTCH_FENCE_FAILED ": hutch's guest cannot run in it (%.*s)",
+                          (int)strcspn(logged, "\r\n"), logged);
+    return cause.length ? hutch__fence_fail(call->spec, cause.data, err) : connect_result;
 }
 
 int hutch__driver_finish_fence(const struct hutch__call *call,
@@ -266,9 +274,7 @@ int hutch__driver_finish_fence(const struct hutch__call *call,
     const char *message = strstr(hutch_error_message(error), HUTCH_FENCE_FAILED);
     if (message)
         return hutch__fence_fail(call->spec, message, err);
-    if (hutch_error_code(error) != HUTCH_EENGINE_FAILED ||
-        !main_process_never_began(call, container))
+    if (hutch_error_code(error) != HUTCH_EENGINE_FAILED)
         return connect_result;
-    hutch__error_wrap(&error, HUTCH_EUNSUPPORTED, HUTCH_FENCE_FAILED);
-    return hutch__fence_fail(call->spec, hutch_error_message(error), err);
+    return explain_installer_failure(call, container, hutch_error_message(error), connect_result, err);
 }

@@ -115,7 +115,8 @@ class Machine:
         init = self.config["initProcess"]
         request = {"argv": [init["executable"]] + init["arguments"],
                    "user": user_string(init["user"]), "directory": init["workingDirectory"],
-                   "environment": list(init["environment"])} | changes
+                   "environment": list(init["environment"]),
+                   "capabilities": self.capabilities} | changes
         if self.config["ssh"]:
             request["environment"].append("SSH_AUTH_SOCK=/var/host-services/ssh-auth.sock")
         source, (reader, writer) = os.memfd_create("request"), os.pipe()
@@ -160,6 +161,9 @@ class Machine:
         self.relay = Relay()
 
     def open_gate(self, pid):
+        # Every exec gets the container's capabilities, even if its first process gives some up.
+        with open(f"/proc/{pid}/status") as status:
+            self.capabilities = int(status.read().split("CapBnd:")[1].split()[0], 16)
         init = self.config["initProcess"]
         _, (program, environment) = self.vmexec(self.name, {
             "pid": pid, "dry_run": True, "init": self.config["useInit"], "modes": self.modes})

@@ -119,7 +119,7 @@ def find_program(name, environment):
 def launch(request, namespaces):
     """Returns only for a dry run, with the program's path and its environment."""
     pid, argv, environment = request["pid"], request["argv"], request["environment"]
-    capabilities = int(read(f"/proc/{pid}/status").split("CapBnd:")[1].split()[0], 16)
+    capabilities = request["capabilities"]
     last_capability = int(read("/proc/sys/kernel/cap_last_cap"))
     os.setsid()
     os.umask(0o022)
