@@ -1,5 +1,6 @@
 /* Usage: without-nftables COMMAND...
- * Runs the command as if the kernel had no netfilter, whose netlink socket then cannot be opened. */
+ * Runs the command as if the kernel had no netfilter, whose netlink socket then cannot be opened.
+ */
 #include <errno.h>
 #include <stdint.h>
 #include <sys/prctl.h>

@@ -238,8 +238,8 @@ int hutch__driver_begin_fence(const struct hutch__call *call,
     return hutch__engine_program_start(&words, (const char *[]){ NULL }, out, err);
 }
 
-/* The installer also fails when the main process exits at once, and takes the container with it. The
- * container's log tells that case from those in which the main process never got to begin. */
+/* The installer also fails when the main process exits at once, and takes the container with it.
+ * The container's log tells that case from those in which the main process never got to begin. */
 static int explain_installer_failure(const struct hutch__call *call,
                                      const struct hutch__container *container,
                                      const char *installer_message, int connect_result,
@@ -276,5 +276,6 @@ int hutch__driver_finish_fence(const struct hutch__call *call,
         return hutch__fence_fail(call->spec, message, err);
     if (hutch_error_code(error) != HUTCH_EENGINE_FAILED)
         return connect_result;
-    return explain_installer_failure(call, container, hutch_error_message(error), connect_result, err);
+    return explain_installer_failure(call, container, hutch_error_message(error), connect_result,
+                                     err);
 }

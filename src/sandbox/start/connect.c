@@ -1,0 +1,133 @@
+/* Booting a container, and opening a route to it. */
+#include <string.h>
+
+#include "egress/fence.h"
+#include "egress/gateway.h"
+#include "sandbox/owner_lock.h"
+#include "sandbox/record.h"
+#include "sandbox/start/steps.h"
+#include "transport/exec_transport.h"
+#include "wire/fence.h"
+
+static bool exec_may_still_work(int code)
+{
+    return code == HUTCH_EENGINE_FAILED || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE;
+}
+
+static int connect_by_exec(struct hutch__start *start, unsigned flags, hutch_error **err)
+{
+    hutch_sandbox *sandbox = start->sandbox;
+    if (flags & HUTCH_CONNECT_OWNED)
+        hutch__child_clear(&sandbox->keepalive);
+    int r = hutch__exec_transport_prepare(&start->call, &start->container, flags,
+                                          &sandbox->keepalive, err);
+    if (r == HUTCH_EENGINE_FAILED)
+        r = hutch__wrap(err, r, "the transport 'exec' needs a shell");
+    if (r == HUTCH_EENGINE_FAILED && start->link_error)
+        return hutch__wrap(err, r, "no guest runs in it (%s)",
+                           hutch_error_message(start->link_error));
+    HUTCH_TRY(r);
+    hutch__route_by_exec(&start->container, &start->route);
+    return 0;
+}
+
+/* An engine may have `exec` only to start the guest, and refuse to run commands that way. */
+static bool has_exec_transport(const struct hutch__engine *engine)
+{
+    return engine->exec && !hutch__engine_support(engine, "transport")->refusal;
+}
+
+/* Tries the link, and then the transport 'exec' if the engine has that. */
+static int open_route(struct hutch__start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    if (!start->link_error && !call->spec->wants_exec_transport &&
+        hutch__route_by_link(call, &start->container, flags, &start->route, &start->link_error) ==
+            0)
+        return 0;
+    if (start->link_error && (!has_exec_transport(call->engine) ||
+                              !exec_may_still_work(hutch_error_code(start->link_error))))
+        return hutch__error_copy(err, start->link_error);
+    return connect_by_exec(start, flags, err);
+}
+
+int hutch__start_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    HUTCH_AUTO(hutch_error) error = NULL;
+    int r = open_route(start, flags, &error);
+    if (r == 0)
+        return 0;
+    if (strstr(hutch_error_message(error), HUTCH_FENCE_MISSING))
+        return hutch__fail(err, HUTCH_ELINK_LOST, HUTCH_FENCE_MISSING);
+    hutch__error_copy(err, error);
+    if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
+        return r;
+    HUTCH_AUTO_CONTAINER(current);
+    if (call->engine->find(call, start->container.name, &current, NULL) == 0 && !current.running)
+        return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
+    return r;
+}
+
+static int fail_with_exit_log(const struct hutch__start *start, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    start->call.engine->read_exit_log(&start->call, &start->container, &log);
+    while (log.length && strchr("\r\n", log.data[log.length - 1]))
+        log.data[--log.length] = '\0';
+    return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s",
+                       log.length ? log.data
+                                  : "it stopped before it was ready, and gave no reason; run "
+                                    "`hutch doctor`");
+}
+
+/* The fence is installed while the link is made, since each takes a slow call to the engine.
+ * Nothing in the container begins before the fence is up. */
+static int fence_and_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    struct hutch__container *container = &start->container;
+    if (!call->engine->begin_fence || !hutch__container_has_fence(container))
+        return hutch__start_connect(start, flags, err);
+    HUTCH_AUTO_CHILD(installer);
+    HUTCH_TRY(call->engine->begin_fence(call, container, &installer, err));
+    container->is_being_fenced = true;
+    int r = hutch__start_connect(start, flags, err);
+    container->is_being_fenced = false;
+    start->route.exec_container.is_being_fenced = false;
+    return call->engine->finish_fence(call, container, &installer, r, err);
+}
+
+int hutch__start_boot(struct hutch__start *start, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    struct hutch__container *container = &start->container;
+    const char *id = hutch_sandbox_id(start->sandbox);
+    bool is_ephemeral;
+    HUTCH_TRY(hutch__record_read_ephemeral(call, container, &is_ephemeral, err));
+    bool owned = is_ephemeral && start->sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL;
+    if (owned)
+        HUTCH_TRY(hutch__owner_become(start->sandbox, call, err));
+    /* Otherwise prune would take this boot for one that a dead owner left running. */
+    if (is_ephemeral && !owned)
+        hutch__owner_note_unowned_boot(call, id);
+    /* The host's own roots may have changed since the last boot. */
+    if (call->spec->secrets.host_count && start->outcome != HUTCH_CREATED)
+        HUTCH_TRY(hutch__gateway_write_trust(call, container->name, err));
+    struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
+    HUTCH_TRY(call->engine->start(call, container, owned, &transport, err));
+    container->running = true;
+    hutch__error_clear(&start->link_error);
+    unsigned flags = HUTCH_CONNECT_BOOT;
+    if (owned)
+        flags |= HUTCH_CONNECT_OWNED;
+    if (start->outcome == HUTCH_CREATED)
+        flags |= HUTCH_CONNECT_CREATED;
+    int r;
+    /* Some engines give a transport to the guest as they start the container. */
+    if (transport.relay.out >= 0)
+        r = hutch__link_open(&start->route.link, &transport, call->timeout_ms, call->cancel, err);
+    else
+        r = fence_and_connect(start, flags, err);
+    return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
+}
