@@ -81,11 +81,12 @@ static int set_retained_bytes(struct invocation *call, const struct flag *flag, 
 
 static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
 {
-    if (strcmp(key, "secretValues") == 0 && strchr(value, '='))
+    /* The word is not shown, since it may be the value itself. */
+    if (strcmp(key, "secretValues") == 0 && (strchr(value, '=') || !getenv(value)))
         return hutch__fail(
             err, HUTCH_EINVALID,
-            "--secret-value takes only a variable's name, since every user can see a "
-            "command line; export the variable, and give its name");
+            "--secret-value takes only a variable's name, and that variable must be set; "
+            "export it, and give its name without a $");
     HUTCH_TRY(hutch_config_set(parser->from_flags, key, value, err));
     /* The option `timeout` is only a default for commands, and does not apply to one on a terminal
      * or in the background. So the value is also set as this command's own timeout. */

@@ -115,33 +115,29 @@ static int resolve_sockets(struct hutch__spec *spec, hutch_error **err)
     return 0;
 }
 
-static bool allows_host(const struct hutch__text_list *rules, const char *host)
+static bool has_entry(const struct hutch__text_list *entries, const char *wanted, bool has_any_port)
 {
-    size_t length = strlen(host);
-    for (size_t i = 0; i < rules->count; i++) {
-        const char *rule = rules->items[i];
-        if (strncmp(rule, host, length) == 0 && (rule[length] == '\0' || rule[length] == ':'))
+    size_t length = strlen(wanted);
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i];
+        if (strncmp(entry, wanted, length) == 0 &&
+            (!entry[length] || (has_any_port && entry[length] == ':')))
             return true;
     }
     return false;
 }
 
-/* Returns the value of no_proxy. A loopback name normally means the sandbox itself, and so bypasses
- * the proxy. If `allowHosts` lists that name, it means the host instead, which only the proxy can
- * reach. */
+/* Returns the value of no_proxy. A loopback name means the sandbox itself, and so bypasses the
+ * proxy. The fence redirects a port of it that `allowHosts` lists. It does not redirect IPv6 or an
+ * entry with no port, so those have to go through the proxy. */
 static const char *no_proxy_value(struct hutch__spec *spec)
 {
-    static const struct {
-        const char *in_rule;
-        const char *in_variable;
-    } names[] = { { "localhost", "localhost" },
-                  { "127.0.0.1", "127.0.0.1" },
-                  { "[::1]", "::1" },
-                  { "0.0.0.0", "0.0.0.0" } };
+    const struct hutch__text_list *entries = &spec->network.allowed_hosts;
     HUTCH_AUTO_BUF struct hutch__buf list = { 0 };
-    for (size_t i = 0; i < HUTCH_COUNT(names); i++)
-        if (!allows_host(&spec->network.allowed_hosts, names[i].in_rule))
-            hutch__buf_printf(&list, "%s%s", list.length ? "," : "", names[i].in_variable);
+    hutch__buf_printf(&list, "%s%s%s0.0.0.0",
+                      has_entry(entries, "localhost", false) ? "" : "localhost,",
+                      has_entry(entries, "127.0.0.1", false) ? "" : "127.0.0.1,",
+                      has_entry(entries, "[::1]", true) ? "" : "::1,");
     return list.failed ? NULL : hutch__spec_copy_text(spec, hutch__buf_text(&list), list.length);
 }
 

@@ -168,7 +168,7 @@ const struct hutch__option hutch__options[] = {
     { { .key = "allowHosts", .flag = "allow-host", .value_name = "NAME[:PORT]", .repeatable = true,
         .help = "A host that the sandbox may reach through its gateway, by default on ports 80 and 443; all else is barred. *.example.com covers subdomains, and 10.1.0.0/16 a range." },
       LIST(network.allowed_hosts), .traits = HUTCH_OPTION_HASHED | HUTCH_OPTION_RECORDED,
-      .accepts = hutch__is_host_pattern, .expected = "NAME[:PORT], such as *.example.com:443, 10.1.0.0/16:5432 or [fd00::5]" },
+      .accepts = hutch__is_host_pattern, .expected = "one NAME[:PORT], such as *.example.com:443, 10.1.0.0/16:5432 or [fd00::5]" },
     { { .key = "allowPrivate", .flag = "allow-private", .value_name = "ADDRESS[/BITS]|lan|all", .repeatable = true, .widens_access = true,
         .help = "Private addresses that the sandbox may reach. lan is the private ranges, without link-local and metadata addresses; all removes the fence." },
       LIST(network.allowed_private), .traits = HUTCH_OPTION_HASHED | HUTCH_OPTION_RECORDED,

@@ -121,14 +121,45 @@ static bool has_secret(const struct hutch__spec *spec, const char *name)
     return false;
 }
 
+const char *hutch__secret_shown_name(const char *name)
+{
+    enum { CREDENTIAL_MIN_BYTES = 16 };
+    bool is_usual =
+        hutch__text_consists_of(name, HUTCH_UPPER_CASE HUTCH_DIGITS "_", 1, NAME_MAX_BYTES);
+    return is_usual || strlen(name) < CREDENTIAL_MIN_BYTES ? name : "NAME";
+}
+
+static int refuse_value_inside(const char *name, hutch_error **err)
+{
+    return hutch__fail(
+        err, HUTCH_EINVALID,
+        "%s is a secret, and `env`, an env file or a command's own variables would put a "
+        "value for it inside the sandbox; remove it there, and export it to hutch instead",
+        name);
+}
+
+int hutch__secret_check_variable(const struct hutch__spec *spec, const char *entry,
+                                 hutch_error **err)
+{
+    for (size_t i = 0; i < spec->secrets.host_count; i++) {
+        const char *name = spec->secrets.hosts[i].secret_name;
+        size_t length = strlen(name);
+        if (strncmp(entry, name, length) == 0 && entry[length] == '=' &&
+            !hutch__text_starts_with(entry + length + 1, HUTCH_PLACEHOLDER_PREFIX))
+            return refuse_value_inside(name, err);
+    }
+    return 0;
+}
+
 int hutch__secret_check_value(const struct hutch__spec *spec, const char *name, const char *value,
                               hutch_error **err)
 {
-    /* The name is not shown, since it may be a value in the wrong place. */
     if (!has_secret(spec, name))
-        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
-                                   "a value is given for a secret that the sandbox does not have; "
-                                   "its secrets are fixed by `secrets` when it is created");
+        return hutch__fail_because(
+            err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+            "the sandbox does not have the secret %s; `hutch info` shows those "
+            "that it was created with",
+            hutch__secret_shown_name(name));
     size_t length = strlen(value);
     if (length > HUTCH_SECRET_VALUE_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
@@ -152,12 +183,10 @@ static int check_secret_host(const struct hutch__spec *spec, const struct hutch_
                              hutch_error **err)
 {
     const struct hutch__network_spec *network = &spec->network;
-    const char *name = entry->secret_name;
-    if (hutch__pair_find(&spec->env, name) || hutch__pair_find(&spec->exec_env, name))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "%s is a secret, and `env` or `execEnv` would put a value for it inside "
-                           "the sandbox; remove it there",
-                           name);
+    const char *name = hutch__secret_shown_name(entry->secret_name);
+    if (hutch__pair_find(&spec->env, entry->secret_name) ||
+        hutch__pair_find(&spec->exec_env, entry->secret_name))
+        return refuse_value_inside(name, err);
     if (hutch__host_is_loopback(&entry->host) && !entry->allows_plain_http)
         return hutch__fail(err, HUTCH_EINVALID,
                            "the secret %s is for the host's loopback, so it needs a port; write "
@@ -206,7 +235,7 @@ struct hutch__placeholder hutch__secret_placeholder(const char *salt, const char
     char input[2 * NAME_MAX_BYTES];
     snprintf(input, sizeof(input), "%.64s:%s", salt, name);
     struct hutch__placeholder placeholder;
-    snprintf(placeholder.text, sizeof(placeholder.text), "hutch-secret-%.32s",
+    snprintf(placeholder.text, sizeof(placeholder.text), HUTCH_PLACEHOLDER_PREFIX "%.32s",
              hutch__sha256(input, strlen(input)).text);
     return placeholder;
 }

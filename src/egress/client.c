@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 #include "config/secrets.h"
+#include "egress/files.h"
 #include "egress/gateway.h"
 
 enum { SALT_DIGITS = 32 };
@@ -56,21 +58,48 @@ int hutch__gateway_client_check_values(const struct hutch__gateway_client *clien
     const char *name = first_without_value(client->values, spec);
     if (!name)
         return 0;
+    const char *remedy =
+        "export that variable, which for `hutch mcp` is done in the client's \"env\", or "
+        "give the value in `secretValues`";
+    if (getenv(name))
+        remedy =
+            "stored config may not read a variable, so add --secret-value with that name, or for "
+            "`hutch serve` put `secrets` in `trusted`";
     return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
-                               "the secret %s has no value; export the variable %s, or give the "
-                               "value in `secretValues`. A config file cannot read a variable by "
-                               "itself, and needs --secret-value %s beside it",
-                               name, name, name);
+                               "the secret %s has no value; %s", hutch__secret_shown_name(name),
+                               remedy);
+}
+
+/* All sandboxes of a HUTCH_HOME share a salt, and so have the same placeholders. One that is saved
+ * in a volume or a checkpoint, as in the URL of a git remote, then works in the next sandbox too.
+ */
+static int read_salt(const struct hutch__call *call, struct hutch__buf *out, hutch_error **err)
+{
+    struct hutch__path path = hutch__path("%s/egress/salt", call->home.text);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, "_salt", err));
+    int r = hutch__file_read(path.text, SALT_DIGITS, out, err);
+    if (r != HUTCH_ENOT_FOUND)
+        return r;
+    hutch__error_clear(err);
+    struct hutch__hex salt;
+    HUTCH_TRY(hutch__random_hex(&salt, SALT_DIGITS, err));
+    hutch__buf_printf(out, "%s", salt.text);
+    HUTCH_TRY(hutch__egress_make_directory(call, err));
+    return hutch__file_replace(path.text, salt.text, SALT_DIGITS, 0600, err);
 }
 
 /* "secretVariables" names the secrets whose values came from the caller's variables. A later client
  * may take only those from its own. A value that code gave may be meant to be weaker than the
  * credential that a person keeps under the same name. */
 int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *client,
-                                          json_t **manifest, hutch_error **err)
+                                          const struct hutch__call *call, json_t **manifest,
+                                          hutch_error **err)
 {
-    struct hutch__hex salt;
-    HUTCH_TRY(hutch__random_hex(&salt, SALT_DIGITS, err));
+    HUTCH_AUTO_BUF struct hutch__buf salt = { 0 };
+    HUTCH_TRY(read_salt(call, &salt, err));
+    if (salt.failed)
+        return hutch__fail_memory(err);
     json_t *variables = json_array();
     const char *name;
     json_t *value;
@@ -78,8 +107,8 @@ int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *cl
         if (getenv(name) && strcmp(getenv(name), json_string_value(value)) == 0)
             hutch__json_append(&variables, json_string(name));
     }
-    hutch__json_merge(manifest,
-                      json_pack("{ss so}", "secretSalt", salt.text, "secretVariables", variables));
+    hutch__json_merge(manifest, json_pack("{ss so}", "secretSalt", hutch__buf_text(&salt),
+                                          "secretVariables", variables));
     return *manifest ? 0 : hutch__fail_memory(err);
 }
 

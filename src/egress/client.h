@@ -22,7 +22,8 @@ int hutch__gateway_client_check_values(const struct hutch__gateway_client *clien
                                        const struct hutch__spec *spec, hutch_error **err);
 /* Adds what a new container's secrets need to its manifest, which is never a value. */
 int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *client,
-                                          json_t **manifest, hutch_error **err);
+                                          const struct hutch__call *call, json_t **manifest,
+                                          hutch_error **err);
 
 /* Makes sure that the running container has a gateway with these values, and keeps it so. If the
  * gateway is new and a value is missing, this succeeds and sets *warning. */

@@ -24,6 +24,12 @@ int hutch__fence_fail(const struct hutch__spec *spec, const char *message, hutch
                            "%.600s. `allowHosts` and `secrets` need the fence; `--network none` "
                            "works without it",
                            message);
+    if (spec->network.allows_all_private)
+        return hutch__fail(
+            err, HUTCH_EUNSUPPORTED,
+            "%.600s. A UDP port on the host's loopback needs the fence; give the port "
+            "another address",
+            message);
     return hutch__fail(
         err, HUTCH_EUNSUPPORTED,
         "%.600s. To go without the fence, give `--network none`, or `--allow-private "
@@ -50,20 +56,16 @@ int hutch__fence_add_host_name_servers(struct hutch__words *out, hutch_error **e
 }
 
 /* NET_ADMIN can remove the rules, and NET_RAW can send packets that they never see. */
-static int check_capabilities(const struct hutch__call *call, hutch_error **err)
+const char *hutch__fence_breaking_capability(const struct hutch__spec *spec)
 {
     static const char *const names[] = { "NET_ADMIN", "NET_RAW" };
-    const struct hutch__capability_set *added = &call->spec->added_capabilities;
+    const struct hutch__capability_set *added = &spec->added_capabilities;
     for (size_t i = 0; i < HUTCH_COUNT(names); i++) {
         uint64_t bit = hutch__capability_bits(names[i]);
-        if ((added->has_all || added->bits & bit) && !(call->spec->dropped_capabilities.bits & bit))
-            return hutch__engine_refuse(
-                call, err, "capAdd",
-                "with %s a command could get past the fence that keeps it from private addresses; "
-                "leave that capability out, or give `--allow-private all` or `--network none`",
-                names[i]);
+        if ((added->has_all || added->bits & bit) && !(spec->dropped_capabilities.bits & bit))
+            return names[i];
     }
-    return 0;
+    return NULL;
 }
 
 int hutch__fence_check(const struct hutch__call *call, hutch_error **err)
@@ -77,10 +79,15 @@ int hutch__fence_check(const struct hutch__call *call, hutch_error **err)
                            "option 'allowHosts' takes at most %d addresses; give ranges, such as "
                            "10.1.0.0/16",
                            LISTED_ADDRESSES_MAX);
-    if (!hutch__network_closes_private(network) ||
+    const char *capability = hutch__fence_breaking_capability(call->spec);
+    if (!capability || !hutch__network_closes_private(network) ||
         call->engine->capabilities & HUTCH_ENGINE_FENCES_BY_POLICY)
         return 0;
-    return check_capabilities(call, err);
+    return hutch__engine_refuse(
+        call, err, "capAdd",
+        "with %s a command could get past the fence that keeps it from private addresses; "
+        "leave that capability out, or give `--allow-private all` or `--network none`",
+        capability);
 }
 
 /* The sandbox's loopback is its own, so only a port that is named there leads to the host. Other

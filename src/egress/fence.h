@@ -7,6 +7,8 @@
 
 /* Whether a new container with this spec gets a fence. */
 bool hutch__spec_needs_fence(const struct hutch__spec *spec);
+/* Returns an added capability with which a command could get past a fence, or NULL. */
+const char *hutch__fence_breaking_capability(const struct hutch__spec *spec);
 /* Refuses the options of a new container with which its fence would not hold. */
 int hutch__fence_check(const struct hutch__call *call, hutch_error **err);
 /* Appends the words for one boot. They depend on the addresses that the host has now. */

@@ -177,21 +177,29 @@ static int send_received_to_socket(hutch_connection *connection, int socket, hut
     return 0;
 }
 
-int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err)
+static bool shut_down(int socket, int end_marker)
+{
+    if (end_marker)
+        send(end_marker, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return shutdown(socket, SHUT_WR) == 0;
+}
+
+int hutch__connection_relay(hutch_connection *connection, int socket, int end_marker,
+                            hutch_error **err)
 {
     struct hutch__exchange *exchange = &connection->exchange;
     int type;
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
         type != SOCK_STREAM)
         return hutch__fail(err, HUTCH_EINVALID, "the descriptor is not a stream socket");
-    exchange->input = (struct hutch__input){ .fd = socket };
+    exchange->input = (struct hutch__input){ .fd = socket, .end_marker = end_marker };
     int r = 0;
     bool is_shut_down = false;
     while (r == 0) {
         r = send_received_to_socket(connection, socket, err);
         bool drained = !connection->received.length;
         if (drained && exchange->output_ended && !is_shut_down)
-            is_shut_down = shutdown(socket, SHUT_WR) == 0;
+            is_shut_down = shut_down(socket, end_marker);
         if (r < 0 || (drained && connection->ended))
             break;
         exchange->extra_fd = (struct pollfd){ .fd = drained ? -1 : socket, .events = POLLOUT };
@@ -208,4 +216,9 @@ int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error
     }
     connection->ended = true;
     return r < 0 ? r : report_failure(connection, err);
+}
+
+int hutch_connection_relay(hutch_connection *connection, int socket, hutch_error **err)
+{
+    return hutch__connection_relay(connection, socket, 0, err);
 }

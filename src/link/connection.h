@@ -18,3 +18,8 @@ int hutch__connection_dial(struct hutch__link *link, struct hutch__request *requ
  * `kind` is one of the kinds of `accept`, and says which port. */
 int hutch__connection_accept(hutch_connection **out, struct hutch__link *link,
                              enum hutch__request_kind kind, hutch_error **err);
+/* This is hutch_connection_relay() for a Unix socket, which cannot show a reset. Unless
+ * `end_marker` is 0, each side sends a byte on that second socket before it ends its direction in
+ * good order. */
+int hutch__connection_relay(hutch_connection *connection, int socket, int end_marker,
+                            hutch_error **err);

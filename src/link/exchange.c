@@ -1,6 +1,7 @@
 #include "link/exchange.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/cancel.h"
 #include "base/clock.h"
@@ -176,6 +177,8 @@ static int read_input(struct hutch__exchange *exchange, hutch_error **err)
         return 0;
     if (got < 0)
         return hutch__fail_errno(err, "the call was ended, because its input cannot be read");
+    if (got == 0 && input->end_marker && recv(input->end_marker, room, 1, MSG_DONTWAIT) != 1)
+        return hutch__fail(err, HUTCH_ECLOSED, "the call was ended, because its input was cut");
     const char *key = input->cancel_key ? memchr(room, input->cancel_key, (size_t)got) : NULL;
     input->bytes = room;
     input->length = (size_t)(key ? key - room : got);

@@ -15,6 +15,8 @@ struct hutch__input {
     /* This callback is an alternative to `fd`. It appends the next piece of input, or nothing at
      * the end of the input. */
     int (*produce)(void *context, struct hutch__buf *piece, hutch_error **err);
+    /* Unless it is 0, this socket must have a byte when `fd` ends. Otherwise the input was cut. */
+    int end_marker;
     char cancel_key; /* Unless it is 0, this byte from `fd` cancels the request. */
     /* The input does not end after `bytes`, because the caller will put more into the exchange's
      * `input` later. */

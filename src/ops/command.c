@@ -6,6 +6,7 @@
 #include "base/process/words.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "config/secrets.h"
 #include "config/values.h"
 #include "link/terminal.h"
 #include "ops/dispatch.h"
@@ -165,6 +166,8 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
     HUTCH_AUTO_FREE const char **env = hutch__words_array(&env_entries);
     if (!env)
         return hutch__fail_memory(err);
+    for (size_t i = 0; env[i]; i++)
+        HUTCH_TRY(hutch__secret_check_variable(spec, env[i], err));
 
     struct hutch__exec_parameters parameters = {
         .timeout_ms = choose_timeout_ms(spec, command, request->kind),

@@ -1,5 +1,6 @@
 #include "sandbox/open.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/sized.h"
@@ -231,6 +232,8 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, HUTCH_TAKE(spec), search.name.text,
                                   options, err));
     (*out)->opened = true;
+    snprintf((*out)->opened_hash, sizeof((*out)->opened_hash), "%s",
+             hutch__container_config_hash(&search.container));
     (*out)->lacks_fence = hutch__container_lacks_fence(&search.container);
     (*out)->status = search.container.running ? HUTCH_STATUS_RUNNING : HUTCH_STATUS_STOPPED;
     return 0;

@@ -137,13 +137,35 @@ static int has_hash_with_other_image(const struct hutch__spec *spec,
     return has_hash(other, hash, out, err);
 }
 
+const char *hutch__container_config_hash(const struct hutch__container *container)
+{
+    return hutch__json_string_or(container->labels, HASH_LABEL, "");
+}
+
+/* An opened object follows its sandbox when that is created anew. But the fence and the gateway
+ * take what they allow from the object, which must not lend its grants or its secrets to another
+ * config. */
+static int check_still_the_opened(const hutch_sandbox *sandbox, const char *hash, hutch_error **err)
+{
+    const struct hutch__spec *spec = sandbox->spec;
+    bool has_grants = hutch__spec_has_gateway(spec) || spec->network.allowed_private.count ||
+                      spec->network.kind == HUTCH_NETWORK_KIND_NAMED;
+    if (!has_grants || strncmp(hash, sandbox->opened_hash, sizeof(sandbox->opened_hash) - 1) == 0)
+        return 0;
+    return hutch__fail(
+        err, HUTCH_ECONFIG_MISMATCH,
+        "it has been created anew with other options since it was opened; open it again");
+}
+
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err)
 {
     const struct hutch__spec *spec = sandbox->spec;
     const char *hash = hutch__json_string(container->labels, HASH_LABEL);
-    if (sandbox->opened || !hash)
+    if (!hash)
         return 0;
+    if (sandbox->opened)
+        return check_still_the_opened(sandbox, hash, err);
     bool is_same;
     HUTCH_TRY(has_hash(spec, hash, &is_same, err));
     if (!is_same && hutch__spec_names_checkpoint(spec))

@@ -27,3 +27,5 @@ int hutch__sandbox_require_container(const hutch_sandbox *sandbox, const struct 
  * no hash, and any container if the object came from hutch_sandbox_open(). */
 int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__container *container,
                              hutch_error **err);
+/* Returns "" if the container has none. */
+const char *hutch__container_config_hash(const struct hutch__container *container);

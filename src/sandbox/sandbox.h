@@ -19,6 +19,7 @@ struct hutch_sandbox {
     struct hutch__path home;
     uint64_t made_at_us;
     bool opened; /* from hutch_sandbox_open(): it never creates a container or checks its hash */
+    char opened_hash[HUTCH_CONFIG_HASH_SIZE]; /* the config hash of the container that it opened */
 
     /* The current spec: `own_spec`, plus what it inherits from a checkpoint. A start may replace it
      * while other threads read it, so the earlier specs are not freed until the object is. */

@@ -52,3 +52,20 @@ TEST_IF(secret_comes_from_code_and_rotates, has_guest() && has_volumes())
     assert_contains(arriving_request(box, listener, port), "X-Api-Key: third\r\n");
     close(listener);
 }
+
+TEST_IF(secret_is_not_given_to_a_sandbox_that_was_created_anew_for_other_hosts,
+        has_guest() && has_volumes())
+{
+    hutch_sandbox *first =
+        sandbox_from("{'id': 'anew', 'secrets': ['KEY@a.test'], 'secretValues': {'KEY': 'a'}}");
+    assert_ok(hutch_sandbox_start(first, NULL, NULL, &error));
+    hutch_sandbox *opened;
+    assert_ok(hutch_sandbox_open(&opened, "anew", NULL, NULL, &error));
+    assert_ok(hutch_sandbox_destroy(first, HUTCH_DESTROY_NOW, NULL, &error));
+    hutch_sandbox *second =
+        sandbox_from("{'id': 'anew', 'secrets': ['KEY@b.test'], 'secretValues': {'KEY': 'b'}}");
+    assert_ok(hutch_sandbox_start(second, NULL, NULL, &error));
+    assert_fails(hutch_sandbox_set_secret(opened, "KEY", "a", NULL, &error), HUTCH_ECONFIG_MISMATCH,
+                 "created anew");
+    hutch_sandbox_free(opened);
+}

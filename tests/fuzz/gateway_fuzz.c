@@ -44,8 +44,7 @@ static void check_response(const char *input, size_t length, size_t step)
     reader_begin_response(&again, false);
     require(reader_feed(&again, &out, &refusal) && again.is_complete && !out.length);
     require(!holds_value(again.headers.data, again.headers.length));
-    require(!holds_value(again.body.data, again.body.length) ||
-            reader_header(&again, "Content-Encoding"));
+    require(!holds_value(again.body.data, again.body.length));
 }
 
 static void check_websocket(const char *input, size_t length, size_t step)

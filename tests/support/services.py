@@ -116,8 +116,16 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
     def get_cut(self):
         self.begin(200, Content_Length=100)
-        self.wfile.write(b"a part")
+        self.wfile.write(b"a part\n")
         self.close_connection = True
+
+    def get_prompt(self):
+        """Stops in the middle of a word until the test has seen it."""
+        self.begin(200, Transfer_Encoding="chunked")
+        self.chunk("waiting")
+        while not pathlib.Path("answered").exists():
+            time.sleep(0.01)
+        self.chunk("")
 
     def get_socket(self):
         """Answers one short WebSocket message with the message and the credential."""

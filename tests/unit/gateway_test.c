@@ -90,11 +90,12 @@ TEST(gateway_rewrites_a_request_for_the_host_that_it_checked)
         forwarded(NULL, "PUT http://A.test.:81?q HTTP/1.1\r\nhost: b\r\nProxy-Authorization: x\r\n"
                         "Content-Length: 4 \r\nEmpty:\r\n\r\nbodyGET"),
         "PUT /?q HTTP/1.1\r\nHost: A.test.:81\r\nContent-Length: 4\r\nEmpty: \r\n\r\nbody");
-    assert_string_equal(
-        forwarded("api.test:443", "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    assert_string_equal(forwarded("api.test:443",
+                                  "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
                                   "01;x=y\r\na\r\n2\r\nbc\r\n0\r\nSum: 1\r\n\r\n"),
-        "POST / HTTP/1.1\r\nHost: api.test:443\r\nTransfer-Encoding: chunked\r\n\r\n"
-        "3\r\nabc\r\n0\r\nSum: 1\r\n\r\n");
+                        "POST / HTTP/1.1\r\nHost: api.test:443\r\nTransfer-Encoding: "
+                        "chunked\r\nAccept-Encoding: identity\r\n\r\n"
+                        "3\r\nabc\r\n0\r\nSum: 1\r\n\r\n");
 }
 
 TEST(gateway_refuses_a_request_that_could_be_read_in_two_ways)
@@ -177,6 +178,7 @@ TEST(gateway_turns_an_echo_back_wherever_the_reply_is_cut)
     static const char *const replies[] = {
         "HTTP/1.1 401 " VALUE "\r\nSeen: " VALUE "\r\nContent-Length: 18\r\n\r\ns3c" VALUE "s3c",
         "HTTP/1.0 200 OK\r\n\r\ns3c" VALUE "s3c",
+        "HTTP/1.0 200 OK\nContent-Encoding: UTF-8\n\ns3c" VALUE "s3c",
         "HTTP/1.1 200 OK\r\nTransfer-Encoding: "
         "chunked\r\n\r\n9\r\ns3cs3cr3t\r\n9\r\n-values3c\r\n0\r\n"
         "Seen: " VALUE "\r\n\r\n",
@@ -184,6 +186,23 @@ TEST(gateway_turns_an_echo_back_wherever_the_reply_is_cut)
     for (size_t i = 0; i < HUTCH_COUNT(replies); i++)
         for (size_t step = 1; step <= strlen(replies[i]); step++)
             assert_string_equal(received_body(replies[i], step), "s3c" PLACEHOLDER "s3c");
+}
+
+static size_t length_passed_on(const char *bytes)
+{
+    HUTCH_CLEANUP(scrubber_clear) struct scrubber scrubber = { 0 };
+    scrubber_add(&scrubber, VALUE, PLACEHOLDER);
+    HUTCH_AUTO_BUF struct hutch__buf out = { 0 };
+    scrubber_stream(&scrubber, bytes, strlen(bytes), false, &out);
+    return out.length;
+}
+
+TEST(gateway_holds_back_a_right_guess_as_it_does_a_wrong_one)
+{
+    assert_int_equal(length_passed_on("guess s3cr"), length_passed_on("guess s3cX"));
+    assert_int_equal(length_passed_on("guess s3cr"), length_passed_on("guess XXXX"));
+    assert_int_equal(length_passed_on("data: s3cr\n"), 11);
+    assert_int_equal(length_passed_on("{\"a\":\"s3cr\"}"), 12);
 }
 
 TEST(gateway_turns_an_echo_back_across_websocket_fragments)

@@ -103,8 +103,8 @@ TEST(spec_has_ports_and_limits_as_numbers)
 
 TEST(spec_with_allowed_hosts_has_no_network_and_names_the_proxy)
 {
-    const struct hutch__spec *spec =
-        spec_of("{'allowHosts': ['localhost:81', '127.0.0.10'], 'env': {'HTTP_PROXY': 'mine'}}");
+    const struct hutch__spec *spec = spec_of("{'allowHosts': ['localhost', '127.0.0.1:81', "
+                                             "'127.0.0.10'], 'env': {'HTTP_PROXY': 'mine'}}");
     assert_int_equal(spec->network.kind, HUTCH_NETWORK_KIND_NONE);
     assert_string_equal(spec->network.name, "none");
     assert_string_equal(variable(spec, "https_proxy"), "http://127.0.0.1:33128");

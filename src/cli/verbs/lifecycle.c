@@ -12,6 +12,8 @@ static int sandbox_to_start(const struct invocation *call, hutch_sandbox **out, 
     if (r != HUTCH_ENOT_FOUND && r != HUTCH_EINVALID)
         return r;
     hutch_reason reason = hutch_error_reason(*err);
+    if (reason == HUTCH_REASON_BAD_OPTION_VALUE)
+        return r;
     return hutch__fail_because(err, r, reason, "%s. To create a sandbox, give its id after --id",
                                hutch_error_message(*err));
 }

@@ -75,6 +75,7 @@ int hutch__container_from_inspect(const struct hutch__inspect_result *result,
         json_pack("{ss ss ss sO* sO}", "name", result->name, "id", result->id, "createdAt",
                   hutch__timestamp_in_utc(created_at).text, "manifest", manifest, "labels", labels);
     hutch__json_set_text(&document, "image", result->image);
+    hutch__json_set_text(&document, "imageId", result->image_id);
     hutch__json_set_text(&document, "workingDir", result->working_dir);
     if (!document)
         return hutch__fail_memory(err);

@@ -22,6 +22,7 @@ struct hutch__inspect_result {
     const char *id;
     const char *created_at;
     const char *image;
+    const char *image_id;
     const char *working_dir;
     json_t *labels;
     bool running;

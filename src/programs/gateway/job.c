@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
+#include "base/fd.h"
 #include "base/process/thread.h"
 
 enum { STACK_BYTES = 512 << 10 };
@@ -11,7 +11,7 @@ enum { STACK_BYTES = 512 << 10 };
 struct envelope {
     unsigned char kind;
     struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct job_sockets))];
     struct msghdr message;
 };
 
@@ -26,30 +26,56 @@ static void envelope_init(struct envelope *envelope)
     };
 }
 
-bool job_send(int channel, enum job_kind kind, int socket)
+void job_sockets_close(struct job_sockets *sockets)
 {
+    hutch__close(&sockets->data);
+    hutch__close(&sockets->end_marker);
+}
+
+static bool make_pair(int *ours, int *theirs)
+{
+    int ends[2];
+    if (hutch__socket_pair(ends) < 0)
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+bool job_send(int channel, enum job_kind kind, struct job_sockets *out)
+{
+    AUTO_JOB_SOCKETS ours = NO_JOB_SOCKETS;
+    AUTO_JOB_SOCKETS theirs = NO_JOB_SOCKETS;
+    if (!make_pair(&ours.data, &theirs.data) || !make_pair(&ours.end_marker, &theirs.end_marker))
+        return false;
     struct envelope envelope;
     envelope_init(&envelope);
     envelope.kind = (unsigned char)kind;
     struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
-    header->cmsg_len = CMSG_LEN(sizeof(int));
-    memcpy(CMSG_DATA(header), &socket, sizeof(int));
-    return sendmsg(channel, &envelope.message, 0) == 1;
+    header->cmsg_len = CMSG_LEN(sizeof(theirs));
+    memcpy(CMSG_DATA(header), &theirs, sizeof(theirs));
+    if (sendmsg(channel, &envelope.message, 0) != 1)
+        return false;
+    *out = ours;
+    ours = NO_JOB_SOCKETS;
+    return true;
 }
 
-bool job_receive(int channel, enum job_kind *kind, int *socket)
+bool job_receive(int channel, enum job_kind *kind, struct job_sockets *out)
 {
     struct envelope envelope;
     envelope_init(&envelope);
     if (recvmsg(channel, &envelope.message, 0) != 1)
         return false;
     *kind = (enum job_kind)envelope.kind;
-    *socket = -1;
+    *out = NO_JOB_SOCKETS;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
-    if (header && header->cmsg_len == CMSG_LEN(sizeof(int)))
-        memcpy(socket, CMSG_DATA(header), sizeof(int));
+    if (header)
+        memcpy(out, CMSG_DATA(header), HUTCH_MIN(header->cmsg_len - CMSG_LEN(0), sizeof(*out)));
+    if (out->end_marker < 0)
+        job_sockets_close(out);
     return true;
 }
 

@@ -1,8 +1,10 @@
-/* The front gives the worker a job by sending one byte, which is its kind, and with that a stream
- * socket on which the job takes place. */
+/* The front gives the worker a job by sending one byte, which is its kind, and with that the job's
+ * sockets. */
 #pragma once
 
 #include <stdbool.h>
+
+#include "base/cleanup.h"
 
 /* The worker receives its jobs on this descriptor. */
 enum { JOB_CHANNEL_FD = 3 };
@@ -17,8 +19,18 @@ enum job_kind {
     JOB_QUERY,
 };
 
-bool job_send(int channel, enum job_kind kind, int socket);
-/* Returns false at the channel's end. *socket is -1 if this process had no room for it. */
-bool job_receive(int channel, enum job_kind *kind, int *socket);
+struct job_sockets {
+    int data;       /* the job takes place on this one */
+    int end_marker; /* for a connection; see hutch__connection_relay() */
+};
+
+#define NO_JOB_SOCKETS ((struct job_sockets){ -1, -1 })
+void job_sockets_close(struct job_sockets *sockets);
+#define AUTO_JOB_SOCKETS HUTCH_CLEANUP(job_sockets_close) struct job_sockets
+
+/* Makes the sockets, and gives the front's ends. On failure it sets errno. */
+bool job_send(int channel, enum job_kind kind, struct job_sockets *out);
+/* Returns false at the channel's end. The sockets are -1 if this process had no room for them. */
+bool job_receive(int channel, enum job_kind *kind, struct job_sockets *out);
 /* Runs a function on a thread that nobody joins. */
 bool job_start_thread(void *(*run)(void *), void *argument);

@@ -8,8 +8,9 @@ enum { HEADER_SIZE = 12, LABEL_MAX = 63, TYPE_A = 1, CLASS_INTERNET = 1 };
 enum { ANSWER_OK = 0, ANSWER_FAILED = 2, ANSWER_NO_SUCH_NAME = 3 };
 enum { SLOT_COUNT = 1 << 16, PROBES_MAX = 32 };
 
-/* The name in slot N has the Nth address of HUTCH_LISTED_NAMES_RANGE. A slot is never reused, and a
- * name's hash chooses it, so that an address does not come to mean another host. */
+/* The name in slot N has the Nth address of HUTCH_LISTED_NAMES_RANGE. A worker never reuses a slot.
+ * A name's hash chooses it, so that after a new worker has begun, an address that a program has
+ * remembered seldom means another host. */
 static char *slots[SLOT_COUNT];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static const struct hutch__range stand_in_range = { .bits = 16, .bytes = { 198, 18 } };

@@ -95,7 +95,8 @@ static int make_manifest(const struct hutch__start *start, json_t **out, hutch_e
     if (hutch__spec_needs_fence(spec))
         hutch__json_merge(out, json_pack("{s{}}", "fence"));
     if (spec->secrets.host_count)
-        return hutch__gateway_client_extend_manifest(&start->sandbox->gateway, out, err);
+        return hutch__gateway_client_extend_manifest(&start->sandbox->gateway, &start->call, out,
+                                                     err);
     return *out ? 0 : hutch__fail_memory(err);
 }
 

@@ -121,6 +121,7 @@ test_programs_that_ignore_the_proxy_variables_are_served() {
         --allow-host localhost:8000 --allow-host 192.168.7.0/24 >/dev/null
     same "$(inside java /tools/Fetch.java http://allowed.test/page)" page
     same "$(inside /tools/fetch http://localhost:8000/page)" page
+    same "$(inside 'echo own >own; busybox httpd -p 9000; curl -sS localhost:9000/own 127.0.0.1:9000/own localhost:8000/page' | xargs)" "own own page"
     same "$(inside 'ssh -q -i /tools/identity -o StrictHostKeyChecking=no allowed.test')" "logged in"
     same "$(inside busybox wget -Y off -qO- http://allowed.test/page http://192.168.7.2/page)" $'page\npage'
     has "$(inside 'curl -s --noproxy "*" http://allowed.test:8080/page')" "refused allowed.test port 8080: it is not in allowHosts"
@@ -134,6 +135,37 @@ test_programs_that_ignore_the_proxy_variables_are_served() {
         <url>http://allowed.test/</url></mirror></mirrors></settings>' >tools/settings.xml
     has "$(inside 'mvn -B -s /tools/settings.xml -f /tools/pom.xml validate')" "BUILD SUCCESS"
     umount /run
+}
+
+# The server closes after it has read a line. If that is "cut", it resets the connection instead.
+test_a_connection_that_is_cut_does_not_look_complete() {
+    make_world
+    local cut='connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))'
+    serve_outside /usr/bin/python3 -uc "import socket, struct
+listener = socket.create_server(('', 7))
+while True:
+    with listener.accept()[0] as connection:
+        try:
+            connection.sendall(b'hello')
+            if (word := connection.recv(9)) == b'cut': $cut
+            elif word == b'more': print(connection.send(b'ok') and connection.recv(9) or 'whole')
+        except ConnectionResetError: print('reset')" >server.log
+    eventually socat -u TCP:198.20.0.2:7,readbytes=5 -
+    hutch start --id box --image host --allow-host 198.20.0.2:7 >/dev/null
+    local client="import socket, struct, sys
+connection = socket.create_connection(('198.20.0.2', 7))
+connection.recv(9)
+connection.sendall(sys.argv[1].encode())
+print(connection.recv(9) or 'whole')
+if sys.argv[2:]: $cut"
+    same "$(inside /usr/bin/python3 -c "$client" end)" whole
+    run inside /usr/bin/python3 -c "$client" cut
+    has "$err" ConnectionResetError
+    inside /usr/bin/python3 -c "$client" more >/dev/null
+    eventually grep whole server.log
+    lacks "$(cat server.log)" reset
+    inside /usr/bin/python3 -c "$client" more cut >/dev/null
+    eventually grep reset server.log
 }
 
 test_name_with_a_fake_address_from_a_vpn_is_reached() {

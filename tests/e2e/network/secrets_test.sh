@@ -103,13 +103,12 @@ test_value_is_nowhere_but_in_the_gateway() {
     lacks "$(ps -eww -o args)$(hutch info --json box)$(hutch instructions box)" "$KEY"
     local pid
     for pid in $(gateway_pids ''); do lacks "$(tr '\0' ' ' <"/proc/$pid/environ")" another-credential; done
-    for pid in $(pgrep -f "$HUTCH_TEST_DIR|hutch-guest|slirp4netns"); do lacks "$(tr '\0' ' ' <"/proc/$pid/environ" || :)" "$KEY"; done
+    for pid in $(pgrep -f "$HUTCH_TEST_DIR|hutch-guest|slirp4netns"); do lacks "$(tr '\0' ' ' 2>/dev/null <"/proc/$pid/environ" || :)" "$KEY"; done
 
-    # A fork has secrets only if it asks, and then a placeholder of its own.
+    # A fork has secrets only if it asks, and then the placeholders in its files still work.
     same "$(hutch run --from saved -- 'echo "$KEY$SSL_CERT_FILE"')" ""
     run hutch run --from saved --secret KEY@api.test -- 'echo $KEY; wget -qO- --header "Authorization: Bearer $KEY" https://api.test/page'
-    has "$out" $'\npage'
-    lacks "$out" "$placeholder"
+    same "$out" "$placeholder"$'\npage'
 }
 
 test_echoes_are_turned_back_and_streams_flow() {
@@ -130,6 +129,9 @@ test_echoes_are_turned_back_and_streams_flow() {
     eventually sh -c "hutch logs box $pid | grep first"
     touch go-on
     has "$(hutch logs -f box "$pid")" second
+    pid=$(hutch spawn box -- 'curl -sSN https://api.test/prompt')
+    eventually sh -c "hutch logs box $pid | grep waiting"
+    touch answered
     same "$(get page -w '%{num_connects}\n' https://api.test/page https://api.test/page | xargs)" "page 1 page 0 page 0"
     same "$(inside 'for i in $(seq 300); do curl -sS -H "Authorization: Bearer $KEY" https://api.test/page & done | grep -c page')" 300
 }
@@ -166,6 +168,11 @@ test_refusals_are_readable() {
     has "$(get unclear)" "its reply is not clear HTTP"
     run get cut
     same "$status $out" "18 a part"
+    run get cut --http1.0
+    same "$status" 56
+    inside 'curl -s -H "Xi-Api-Key: $KEY" https://api.test/page' >/dev/null
+    has "$(egress_log)" "with a placeholder in Xi-Api-Key, where it is swapped only with --secret-header"
+    refused "would put a value for it inside" hutch exec -e KEY box -- true
 
     same "$(inside "$ask http://api.test:8080/page")" unauthorized
     has "$(egress_log)" "allowed api.test port 8080 over plain HTTP, with no secret"
@@ -225,12 +232,14 @@ test_wrong_options_are_refused_without_showing_a_value() {
     lacks "$err" the-value
     refused "takes only a variable's name" "${box[@]}" --secret KEY@api.test --secret-value KEY=the-value -- true
     lacks "$err" the-value
+    refused "has no value" "${box[@]}" --secret ghp_0123456789abcdefABCDEF@api.test -- true
+    lacks "$err" ghp_
     refused "NAME@HOST" "${box[@]}" --secret KEY=the-value@api.test -- true
     lacks "$err" the-value
 
     # A project's file must not be able to send off whichever variable it likes.
     echo '{"secrets": ["KEY@api.test"]}' >config.json
-    refused "needs --secret-value KEY" "${box[@]}" --config config.json -- true
+    refused "add --secret-value" "${box[@]}" --config config.json -- true
     has "$("${box[@]}" --config config.json --secret-value KEY -- 'echo $KEY')" hutch-secret-
     same "$(leftovers)" ""
 }

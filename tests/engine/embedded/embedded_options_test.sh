@@ -60,6 +60,7 @@ test_published_ports_answer_and_a_taken_one_leaves_nothing() {
     refused_start "UDP port 8000 of the host is taken" -p 8000:80/udp
     refused_start "given twice" -p 8001:80 -p 127.0.0.1:8001:81
     refused_start "only one of the two host ports" -p 8001:80/udp -p 8002:80/udp
+    refused_start "cannot answer UDP" -p 8001:80/udp --allow-private all --cap-add NET_ADMIN
     refused_start "equally long" -p 8001-8002:80
     refused_start "no IPv6" -p '[::1]:8001:80'
     refused_start "address of this machine" -p 203.0.113.9:8001:80

@@ -107,6 +107,7 @@ test_daemon_that_cannot_see_our_files_gets_the_guest_streamed() {
     printf '#!/bin/bash\nexec %s "${@/programs/elsewhere}"\n' "$cli" >remote
     chmod +x remote
     refused "--allow-private all" box --container-binary ./remote
+    refused "-e no_proxy=" box --container-binary ./remote --allow-host localhost:8000
     box --container-binary ./remote --allow-private all
     same "$(transport) $(inside 'ls -A /tmp | cut -c1-12')" "link .hutch-guest"
 }

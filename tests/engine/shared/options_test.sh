@@ -174,7 +174,7 @@ test_allow_host_and_idle_timeout() {
     box --allow-host 127.0.0.1:8077 --idle-timeout 2s
     flags --network=none
     same "$(inside 'ip -o addr | grep -vc " lo "; wget -qO- http://127.0.0.1:8077')" $'0\npage'
-    same "$(inside 'echo $no_proxy')" localhost,::1,0.0.0.0
+    same "$(inside 'echo $no_proxy')" localhost,127.0.0.1,::1,0.0.0.0
     run inside wget -qO- http://127.0.0.1:8078
     has "$err" "403 hutch refused 127.0.0.1 port 8078"
     has "$(cat "$(hutch info --json box | jq -r .egressLog)")" "refused 127.0.0.1 port 8078"

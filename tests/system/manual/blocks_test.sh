@@ -31,6 +31,7 @@ docs/mcp.md              1 here
 docs/processes.md        1 here
 docs/review.md           1 here
 docs/secrets.md          1 here
+docs/secrets.md          2 here
 docs/serve.md            1 here
 docs/serve.md            2 here
 docs/testing.md          1 here
@@ -118,6 +119,9 @@ test_review_and_unattended() {
 
 test_secrets() {
     has "$(eval "$(block docs/secrets.md 1)")" hutch-secret-
+    local words
+    mapfile -t words < <(block docs/secrets.md 2 | jq -r '.mcpServers.hutch.args[]')
+    hutch "${words[@]}" --image debian:12
 }
 
 test_testing() {

@@ -48,10 +48,7 @@ static bool can_enable_sandbox(void)
     return realpath("/etc/resolv.conf", real.text) && hutch__path_within(real.text, "/run");
 }
 
-/* slirp4netns's --disable-host-loopback also drops the answers to UDP that comes from the host's
- * loopback. A sandbox that publishes such a port goes without that flag, and its fence keeps it
- * from the host's loopback instead. */
-static bool answers_udp_on_loopback(const struct hutch__network_spec *network)
+static bool publishes_udp_on_loopback(const struct hutch__network_spec *network)
 {
     for (size_t i = 0; i < network->port_count; i++)
         if (network->ports[i].is_udp && hutch__text_starts_with(network->ports[i].address, "127."))
@@ -59,12 +56,32 @@ static bool answers_udp_on_loopback(const struct hutch__network_spec *network)
     return false;
 }
 
+/* slirp4netns's --disable-host-loopback also drops the answers to UDP that comes from the host's
+ * loopback. A sandbox that publishes such a port goes without that flag, if a fence can keep it
+ * from the host's loopback instead. */
+static bool answers_udp_on_loopback(const struct hutch__spec *spec)
+{
+    return publishes_udp_on_loopback(&spec->network) && !hutch__fence_breaking_capability(spec);
+}
+
+int hutch__network_check_creation(const struct hutch__call *call, hutch_error **err)
+{
+    const char *capability = hutch__fence_breaking_capability(call->spec);
+    if (!capability || !publishes_udp_on_loopback(&call->spec->network))
+        return 0;
+    return hutch__engine_refuse(
+        call, err, "publishedPorts",
+        "with %s it cannot answer UDP from the host's loopback; give the port "
+        "another address",
+        capability);
+}
+
 int hutch__network_write_fence(const struct hutch__container *container,
                                const struct hutch__spec *spec, struct hutch__words *out,
                                hutch_error **err)
 {
     bool has_fence = hutch__container_has_fence(container);
-    if (!has_fence && !answers_udp_on_loopback(&spec->network))
+    if (!has_fence && !answers_udp_on_loopback(spec))
         return 0;
     if (spec->network.kind != HUTCH_NETWORK_KIND_DEFAULT)
         return hutch__fence_describe(spec, false, out, err);
@@ -73,7 +90,7 @@ int hutch__network_write_fence(const struct hutch__container *container,
         if (!spec->network.dns_servers.count)
             HUTCH_TRY(hutch__fence_add_host_name_servers(out, err));
     }
-    if (answers_udp_on_loopback(&spec->network))
+    if (answers_udp_on_loopback(spec))
         hutch__words_add(out, HUTCH_FENCE_UDP_REPLIES);
     /* Some addresses of this subnet stand for the host's loopback, so no option opens it. */
     hutch__words_add(out, HUTCH_FENCE_DENY HUTCH_NETWORK_PREFIX "0/24");
@@ -84,15 +101,15 @@ int hutch__network_write_fence(const struct hutch__container *container,
     return 0;
 }
 
-void hutch__network_write_command(const struct hutch__network_spec *network,
-                                  struct hutch__words *out)
+void hutch__network_write_command(const struct hutch__spec *spec, struct hutch__words *out)
 {
+    const struct hutch__network_spec *network = &spec->network;
     /* If the program is missing, hutch__network_check() reports that. */
     struct hutch__path program = { .text = "" };
     hutch__path_find_program("slirp4netns", &program);
     hutch__words_add(out, "%s", program.text);
     hutch__words_split(out, "--configure --mtu=65520 --enable-seccomp --netns-type=path");
-    if (!answers_udp_on_loopback(network))
+    if (!answers_udp_on_loopback(spec))
         hutch__words_add(out, "--disable-host-loopback");
     hutch__words_add(out, "--cidr=" HUTCH_NETWORK_PREFIX "0/24");
     hutch__words_add(out, "--ready-fd=%d", HUTCH_NETWORK_FD_READY);

@@ -36,6 +36,7 @@ int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **e
     HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
     struct hutch__identity identity = hutch__identity_current();
     HUTCH_TRY(hutch__launch_plan_check(call, &identity, err));
+    HUTCH_TRY(hutch__network_check_creation(call, err));
     /* The container has no id yet, and its id has no bearing on what its cgroup can limit. */
     HUTCH_AUTO_CGROUP(cgroup);
     HUTCH_TRY(hutch__cgroup_choose(&identity, "", &cgroup, err));

@@ -99,7 +99,7 @@ static void plan_namespaces(struct hutch__launch_plan *plan)
     /* The shim makes the default network's namespace, so that slirp4netns can start at the same
      * time as the runner. */
     if (network->kind == HUTCH_NETWORK_KIND_DEFAULT)
-        hutch__network_write_command(network, &plan->network_helper);
+        hutch__network_write_command(plan->boot->spec, &plan->network_helper);
     else if (network->kind != HUTCH_NETWORK_KIND_HOST && !plan->fence.count)
         plan->namespaces |= CLONE_NEWNET;
 }

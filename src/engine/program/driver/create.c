@@ -153,6 +153,14 @@ static int add_labels(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
+static bool lists_loopback_port(const struct hutch__network_spec *network)
+{
+    for (size_t i = 0; i < network->listed_host_count; i++)
+        if (network->listed_hosts[i].port && hutch__host_is_loopback(&network->listed_hosts[i]))
+            return true;
+    return false;
+}
+
 /* A fence needs the mounted guest. With `allowHosts` alone the container has no network, so it is
  * safe without one, and only programs that ignore the proxy variables lose their way out. */
 static int go_without_guest(struct creation *creation, hutch_error **err)
@@ -166,6 +174,12 @@ static int go_without_guest(struct creation *creation, hutch_error **err)
                                  ": the engine cannot mount hutch's guest from "
                                  "HUTCH_HOME, as happens when it runs on another machine",
                                  err);
+    if (command->has_fence && lists_loopback_port(&spec->network) &&
+        !hutch__pair_find(&spec->written.env, "no_proxy"))
+        return hutch__engine_refuse(
+            command->call, err, "allowHosts",
+            "it cannot mount hutch's guest, so only the proxy variables lead to a "
+            "port of the host's loopback; add -e no_proxy= -e NO_PROXY=");
     command->has_fence = false;
     return 0;
 }

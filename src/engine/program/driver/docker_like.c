@@ -47,6 +47,7 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
         .id = hutch__json_string(element, "Id"),
         .created_at = hutch__json_string(element, "Created"),
         .image = hutch__json_string(config, "Image"),
+        .image_id = hutch__json_string(element, "Image"),
         .working_dir = hutch__json_string(config, "WorkingDir"),
         .labels = json_object_get(config, "Labels"),
         .running = hutch__json_flag(json_object_get(element, "State"), "Running"),

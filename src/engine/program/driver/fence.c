@@ -207,7 +207,11 @@ static int begin_neighbour(const struct hutch__call *call, const struct hutch__c
     hutch__words_add(words, "--network=container:%s", container->id);
     hutch__words_add(words, "--volumes-from=%s:ro", container->id);
     hutch__words_add(words, "--");
-    hutch__words_add(words, "%s", call->spec->image.reference);
+    /* The image's name may be gone by now. A container that was just created is known by that name.
+     */
+    hutch__words_add(
+        words, "%s",
+        hutch__json_string_or(container->document, "imageId", call->spec->image.reference));
     hutch__words_add(words, "fence");
     return 0;
 }

@@ -29,9 +29,10 @@ struct accepted {
 
 static void relay_to_worker(hutch_connection *connection, enum job_kind job)
 {
-    HUTCH_AUTO_CLOSE int socket = supervisor_start_job(job);
-    if (socket >= 0)
-        hutch_connection_relay(connection, socket, NULL);
+    AUTO_JOB_SOCKETS sockets = supervisor_start_job(job);
+    if (sockets.data >= 0)
+        hutch__connection_relay(connection, sockets.data, job == JOB_QUERY ? 0 : sockets.end_marker,
+                                NULL);
     hutch_connection_free(connection);
 }
 

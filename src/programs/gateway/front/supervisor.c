@@ -25,25 +25,21 @@ void supervisor_init(const char *program)
     values = json_object();
 }
 
-static int send_job(enum job_kind kind)
+static struct job_sockets send_job(enum job_kind kind)
 {
-    int ends[2];
-    if (channel < 0 || hutch__socket_pair(ends) < 0)
-        return -1;
-    HUTCH_AUTO_CLOSE int ours = ends[0];
-    HUTCH_AUTO_CLOSE int theirs = ends[1];
-    if (job_send(channel, kind, theirs))
-        return hutch__take_fd(&ours);
-    if (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN)
+    struct job_sockets sockets = NO_JOB_SOCKETS;
+    if (channel >= 0 && !job_send(channel, kind, &sockets) &&
+        (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN))
         hutch__close(&channel);
-    return -1;
+    return sockets;
 }
 
 /* A worker that has not taken the new settings must not go on with the old ones, so it is ended. */
 static void send_settings(void)
 {
     json_auto_t *settings = json_pack("{sO sO}", "policy", policy, "values", values);
-    HUTCH_AUTO_CLOSE int socket = send_job(JOB_SETTINGS);
+    AUTO_JOB_SOCKETS sockets = send_job(JOB_SETTINGS);
+    int socket = sockets.data;
     char byte;
     if (socket < 0 || json_dumpfd(settings, socket, JSON_COMPACT) < 0 ||
         shutdown(socket, SHUT_WR) < 0 || read(socket, &byte, 1) != 0)
@@ -73,18 +69,18 @@ static void start_worker(void)
     send_settings();
 }
 
-int supervisor_start_job(enum job_kind kind)
+struct job_sockets supervisor_start_job(enum job_kind kind)
 {
     pthread_mutex_lock(&mutex);
     while (!policy)
         pthread_cond_wait(&policy_arrived, &mutex);
-    int socket = send_job(kind);
+    struct job_sockets sockets = send_job(kind);
     if (channel < 0) {
         start_worker();
-        socket = send_job(kind);
+        sockets = send_job(kind);
     }
     pthread_mutex_unlock(&mutex);
-    return socket;
+    return sockets;
 }
 
 static bool set_value(const char *name, json_t *value, bool *changed)

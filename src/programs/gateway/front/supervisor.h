@@ -8,5 +8,5 @@
 void supervisor_init(const char *program);
 /* Applies a message from the control socket. It returns false if memory runs out. */
 bool supervisor_update(const json_t *message);
-/* Returns our end of the job's socket, or -1. It waits until there is a policy. */
-int supervisor_start_job(enum job_kind kind);
+/* Returns our ends of the job's sockets, or NO_JOB_SOCKETS. It waits until there is a policy. */
+struct job_sockets supervisor_start_job(enum job_kind kind);

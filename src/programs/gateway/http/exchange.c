@@ -1,14 +1,18 @@
 #include "programs/gateway/http/exchange.h"
 
+#include "base/clock.h"
 #include "programs/gateway/http/request.h"
 
 enum { STATUS_SWITCHING_PROTOCOLS = 101 };
+/* A server that pauses this long in the middle of a word may be waiting for the client. */
+enum { HOLD_BACK_MS = 1000 };
 
 struct progress {
     const struct exchange *exchange;
     struct response response;
     struct refusal *refusal;
     bool server_has_spoken;
+    uint64_t last_heard_ms;
     bool changed; /* in the current round */
 };
 
@@ -62,6 +66,7 @@ static bool pass_response(struct progress *progress)
         bool is_last = !server->in.length;
         progress->changed = true;
         progress->server_has_spoken |= !is_last;
+        progress->last_heard_ms = hutch__now_ms();
         if (!reader_feed(reader, &server->in, progress->refusal))
             return false;
         if (is_last && !server->was_cut)
@@ -80,6 +85,9 @@ static bool pass_response(struct progress *progress)
 static enum exchange_end end_after_fault(const struct progress *progress)
 {
     const struct exchange *exchange = progress->exchange;
+    /* An orderly close would tell this client that it has the whole body. */
+    if (progress->response.framing == BODY_UNTIL_CLOSE && peer_flush(exchange->client))
+        peer_cut(exchange->client);
     /* A server may close a kept connection just as a request sets out. Clients know that race, and
      * try again if they see the same. A client that has left needs no answer either. */
     bool lost_race = exchange->reuses_connection && !progress->server_has_spoken;
@@ -89,6 +97,15 @@ static enum exchange_end end_after_fault(const struct progress *progress)
         return EXCHANGE_ENDS_CONNECTION;
     }
     return progress->response.has_begun ? EXCHANGE_ENDS_CONNECTION : EXCHANGE_REFUSED;
+}
+
+static void wait_for_change(struct progress *progress)
+{
+    const struct exchange *exchange = progress->exchange;
+    bool holds_back = exchange->scrubber->held.length && !exchange->server->in.length;
+    if (!peer_wait(exchange->client, exchange->server,
+                   holds_back ? progress->last_heard_ms + HOLD_BACK_MS : NO_DEADLINE))
+        response_release_held(&progress->response, &exchange->client->out);
 }
 
 static enum exchange_end end_after_response(const struct progress *progress)
@@ -130,6 +147,6 @@ enum exchange_end exchange_run(const struct exchange *exchange, struct refusal *
         if (progress.response.reader.is_complete && !is_request_under_way(exchange))
             return end_after_response(&progress);
         if (!progress.changed)
-            peer_wait(exchange->client, exchange->server, NO_DEADLINE);
+            wait_for_change(&progress);
     }
 }

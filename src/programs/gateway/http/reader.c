@@ -40,7 +40,14 @@ static int on_title(llhttp_t *parser, const char *bytes, size_t length)
 
 static int on_field_text(llhttp_t *parser, const char *bytes, size_t length)
 {
+    if (memchr(bytes, '\0', length))
+        return FAIL;
     return keep(parser->data, current_fields(parser->data), bytes, length);
+}
+
+static int on_field_name(llhttp_t *parser, const char *bytes, size_t length)
+{
+    return memchr(bytes, ' ', length) ? FAIL : on_field_text(parser, bytes, length);
 }
 
 static int on_field_end(llhttp_t *parser)
@@ -80,7 +87,7 @@ static void begin(struct reader *reader, llhttp_type_t type)
     static const llhttp_settings_t settings = {
         .on_url = on_title,
         .on_status = on_title,
-        .on_header_field = on_field_text,
+        .on_header_field = on_field_name,
         .on_header_field_complete = on_field_end,
         .on_header_value = on_field_text,
         .on_header_value_complete = on_field_end,
@@ -102,6 +109,9 @@ void reader_begin_response(struct reader *reader, bool skips_body)
 {
     begin(reader, HTTP_RESPONSE);
     reader->skips_body = skips_body;
+    /* Small servers end their lines with a bare LF. That is safe, since the reply is written anew.
+     */
+    llhttp_set_lenient_headers(&reader->parser, 1);
 }
 
 static bool has_line_break(const struct hutch__buf *text)

@@ -107,10 +107,12 @@ static void write_request_line(const struct reader *request, const struct hutch_
                       request->parser.http_minor);
 }
 
-/* The gateway can find an echoed secret only in HTTP/1 and in uncompressed WebSocket frames. */
+/* The gateway can find an echoed secret only in HTTP/1 and in WebSocket frames, and only without
+ * compression. */
 static bool would_hide_replies(const struct header *header)
 {
-    return header_is(header, "Sec-WebSocket-Extensions") || header_is(header, "HTTP2-Settings") ||
+    return header_is(header, "Accept-Encoding") || header_is(header, "Sec-WebSocket-Extensions") ||
+           header_is(header, "HTTP2-Settings") ||
            (header_is(header, "Upgrade") && strcasecmp(header->value, "websocket") != 0);
 }
 
@@ -135,19 +137,15 @@ static bool write_headers(const struct reader *request, struct swap *swap, struc
     bool has_secret = policy_has_secret_for(swap->policy, swap->host);
     for (struct header each = { 0 }; next_header(&request->headers, &each);) {
         if (header_is(&each, "Host") || header_is(&each, "Proxy-Connection") ||
-            header_is(&each, "Proxy-Authorization") || header_is(&each, "Accept-Encoding") ||
-            (has_secret && would_hide_replies(&each)))
+            header_is(&each, "Proxy-Authorization") || (has_secret && would_hide_replies(&each)))
             continue;
         hutch__buf_printf(out, "%s: ", each.name);
         if (!swap_header(swap, each.name, each.value, out, refusal))
             return false;
         hutch__buf_printf(out, "\r\n");
     }
-    /* An echo of the secret could not be found in a compressed reply. */
-    for (struct header each = { 0 }; next_header(&request->headers, &each);)
-        if (header_is(&each, "Accept-Encoding"))
-            hutch__buf_printf(out, "%s: %s\r\n", each.name,
-                              swap->sent_secret ? "identity" : each.value);
+    if (has_secret)
+        hutch__buf_printf(out, "Accept-Encoding: identity\r\n");
     return true;
 }
 

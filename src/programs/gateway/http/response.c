@@ -1,7 +1,6 @@
 #include "programs/gateway/http/response.h"
 
 #include <string.h>
-#include <strings.h>
 
 void response_clear(struct response *response)
 {
@@ -24,20 +23,13 @@ static void write_header(struct response *response, const struct header *header,
     hutch__buf_printf(out, "\r\n");
 }
 
-static bool has_body_to_scrub(const struct response *response)
-{
-    const char *coding = reader_header(&response->reader, "Content-Encoding");
-    return response->scrubber->rule_count && !response->reader.skips_body &&
-           (!coding || strcasecmp(coding, "identity") == 0);
-}
-
 /* A placeholder's length differs from its value's, so the length of a scrubbed body is known only
  * if all of it is here. Waiting for the rest would hold back a stream. */
 static void choose_framing(struct response *response)
 {
     const struct reader *reader = &response->reader;
     bool has_length = reader_header(reader, "Content-Length");
-    if (reader->skips_body || (has_length && !response->is_scrubbed))
+    if (reader->skips_body || (has_length && !response->scrubber->rule_count))
         response->framing = BODY_AS_IT_CAME;
     else if (has_length && reader->is_complete)
         response->framing = BODY_OF_NEW_LENGTH;
@@ -70,11 +62,8 @@ static void write_head(struct response *response, struct hutch__buf *out)
 static void take_body(struct response *response)
 {
     struct hutch__buf *body = &response->reader.body;
-    if (response->is_scrubbed)
-        scrubber_stream(response->scrubber, hutch__buf_text(body), body->length,
-                        response->reader.is_complete, &response->pending);
-    else
-        hutch__buf_append(&response->pending, hutch__buf_text(body), body->length);
+    scrubber_stream(response->scrubber, hutch__buf_text(body), body->length,
+                    response->reader.is_complete, &response->pending);
     hutch__buf_consume(body, body->length);
 }
 
@@ -82,10 +71,8 @@ void response_write(struct response *response, struct hutch__buf *out)
 {
     if (!response->reader.has_head)
         return;
-    if (!response->has_begun) {
-        response->is_scrubbed = has_body_to_scrub(response);
+    if (!response->has_begun)
         choose_framing(response);
-    }
     take_body(response);
     if (!response->has_begun)
         write_head(response, out);
@@ -105,4 +92,10 @@ void response_write(struct response *response, struct hutch__buf *out)
     for (struct header each = { 0 }; next_header(&response->reader.trailers, &each);)
         write_header(response, &each, out);
     hutch__buf_printf(out, "\r\n");
+}
+
+void response_release_held(struct response *response, struct hutch__buf *out)
+{
+    scrubber_stream(response->scrubber, "", 0, true, &response->pending);
+    response_write(response, out);
 }

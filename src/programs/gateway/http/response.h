@@ -10,7 +10,6 @@ struct response {
     bool client_reads_chunks;
     /* response_write() sets the rest. */
     bool has_begun;
-    bool is_scrubbed;
     enum { BODY_AS_IT_CAME, BODY_OF_NEW_LENGTH, BODY_IN_CHUNKS, BODY_UNTIL_CLOSE } framing;
     struct hutch__buf pending; /* scrubbed bytes of the body that are not framed yet */
 };
@@ -19,3 +18,5 @@ void response_clear(struct response *response);
 /* Appends what the reader has that is not written yet. It must not be called again once the reader
  * is complete. */
 void response_write(struct response *response, struct hutch__buf *out);
+/* Appends the bytes of an unfinished body that the scrubber is holding back. */
+void response_release_held(struct response *response, struct hutch__buf *out);

@@ -62,11 +62,11 @@ bool dial_check_address(const struct policy *policy, const struct hutch__host *h
 {
     if (policy_allows_address(policy, host, address))
         return true;
-    return refuse(refusal, STATUS_FORBIDDEN,
-                  "its address %s is private or this machine's, and is %s",
-                  hutch__address_text(address).text,
-                  policy->listed_host_count ? "not itself in allowHosts for that port"
-                                            : "not in allowPrivate");
+    return refuse(
+        refusal, STATUS_FORBIDDEN, "its address %s is private or this machine's, and is %s",
+        hutch__address_text(address).text,
+        policy->listed_host_count ? "not itself in allowHosts for that port, or in allowPrivate"
+                                  : "not in allowPrivate");
 }
 
 static int connect_to_any(const struct policy *policy, const struct hutch__host *host,

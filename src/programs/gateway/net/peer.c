@@ -14,7 +14,7 @@ struct peer peer_of_socket(int fd)
 {
     if (fd >= 0)
         hutch__set_nonblocking(fd);
-    return (struct peer){ .fd = fd };
+    return (struct peer){ .fd = fd, .end_marker = -1 };
 }
 
 void peer_clear(struct peer *peer)
@@ -56,6 +56,13 @@ static ssize_t write_tls(struct peer *peer)
     return -1;
 }
 
+/* TLS shows its own end, which may come before the marker. */
+static bool has_ended_in_order(const struct peer *peer)
+{
+    char byte;
+    return peer->end_marker < 0 || peer->tls || recv(peer->end_marker, &byte, 1, MSG_DONTWAIT) == 1;
+}
+
 bool peer_receive(struct peer *peer)
 {
     bool changed = false;
@@ -70,7 +77,7 @@ bool peer_receive(struct peer *peer)
         if (got > 0)
             hutch__buf_commit(&peer->in, (size_t)got);
         peer->has_ended = got <= 0;
-        peer->was_cut = got < 0;
+        peer->was_cut = got < 0 || (got == 0 && !has_ended_in_order(peer));
     }
     return changed;
 }
@@ -96,12 +103,22 @@ bool peer_send(struct peer *peer)
 
 void peer_shut(struct peer *peer)
 {
-    if (peer->is_shut || peer->out.length)
+    if (peer->is_shut || peer->cannot_send || peer->out.length)
         return;
     peer->is_shut = true;
-    if (peer->tls && !peer->cannot_send && !peer->was_cut)
+    if (peer->tls && !peer->was_cut)
         SSL_shutdown(peer->tls);
+    if (peer->end_marker >= 0)
+        send(peer->end_marker, "", 1, MSG_DONTWAIT);
     shutdown(peer->fd, SHUT_WR);
+}
+
+void peer_cut(struct peer *peer)
+{
+    peer->cannot_send = true;
+    if (peer->end_marker < 0)
+        setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+                   sizeof(struct linger));
 }
 
 static struct pollfd events_for(const struct peer *peer)

@@ -12,7 +12,9 @@
 enum { PEER_QUEUE_BYTES = 128 << 10 };
 
 struct peer {
-    int fd; /* -1 if it is not connected */
+    int fd;         /* -1 if it is not connected */
+    int end_marker; /* see hutch__connection_relay(); it is -1 for TCP, and the peer does not own it
+                     */
     SSL *tls;
     struct hutch__buf in;
     struct hutch__buf out;
@@ -36,6 +38,8 @@ bool peer_receive(struct peer *peer);
 bool peer_send(struct peer *peer);
 /* Ends the direction towards the peer, once `out` is empty. */
 void peer_shut(struct peer *peer);
+/* Sends it nothing more, and makes it see a reset when it is closed. */
+void peer_cut(struct peer *peer);
 
 /* Blocks until one of them can send what it has queued, or can receive while `in` has room. `other`
  * may be NULL. Returns false at the deadline, which is on the clock of hutch__now_ms(). */

@@ -29,7 +29,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
         return NULL;
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    /* Many programs close without a goodbye. HTTP's own framing shows a message that was cut. */
+    /* Many programs close without a goodbye, and most clients accept that too. */
     SSL_CTX_set_options(context,
                         SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

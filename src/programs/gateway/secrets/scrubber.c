@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
+#define TOKEN_CHARACTERS HUTCH_ALPHANUMERIC "+/=_.:~-"
+
 struct scrubber_rule {
     char *text;
     size_t length;
@@ -35,23 +39,29 @@ void scrubber_add(struct scrubber *scrubber, const char *text, const char *repla
                                     .replacement = strdup(replacement) };
     if (!rule->text || !rule->replacement)
         scrubber->failed = true;
+    if (rule->length > scrubber->longest)
+        scrubber->longest = rule->length;
+    if (text[strspn(text, TOKEN_CHARACTERS)])
+        scrubber->has_unusual_text = true;
 }
 
-/* Returns the first place from which the rest of the bytes begins a text without completing it, or
- * `end` if there is none. */
-static const char *find_partial_match(const struct scrubber *scrubber, const char *start,
-                                      const char *end)
+static bool can_be_in_text(const struct scrubber *scrubber, char byte)
 {
-    const char *first = end;
-    for (size_t i = 0; i < scrubber->rule_count; i++) {
-        const struct scrubber_rule *rule = &scrubber->rules[i];
-        const char *place = end - HUTCH_MIN((size_t)(end - start), rule->length - 1);
-        while (place < first &&
-               (*place != rule->text[0] || memcmp(place, rule->text, (size_t)(end - place)) != 0))
-            place++;
-        first = HUTCH_MIN(first, place);
-    }
-    return first;
+    return (unsigned char)byte >= ' ' &&
+           (scrubber->has_unusual_text || strchr(TOKEN_CHARACTERS, byte));
+}
+
+/* Returns the first place at which a text could begin and go on after `end`. This must not compare
+ * the bytes with the texts. A sandbox sees how much is held back, and could learn a value letter by
+ * letter from a server that repeats its guesses. */
+static const char *find_unfinished(const struct scrubber *scrubber, const char *start,
+                                   const char *end)
+{
+    const char *place = end;
+    while (place > start && (size_t)(end - place) + 1 < scrubber->longest &&
+           can_be_in_text(scrubber, place[-1]))
+        place--;
+    return place;
 }
 
 /* Returns the rule that matches first at or after `start`, and of those the longest. */
@@ -83,14 +93,14 @@ static size_t replace(struct scrubber *scrubber, const char *start, size_t lengt
         struct scrubber_rule *rule = &scrubber->rules[i];
         rule->next_match = memmem(start, length, rule->text, rule->length);
     }
-    const char *limit = is_last ? end : find_partial_match(scrubber, start, end);
+    const char *limit = is_last ? end : find_unfinished(scrubber, start, end);
     const struct scrubber_rule *rule;
     while ((rule = find_match(scrubber, start, end)) && rule->next_match < limit) {
         hutch__buf_append(out, start, (size_t)(rule->next_match - start));
         hutch__buf_append(out, rule->replacement, strlen(rule->replacement));
         start = rule->next_match + rule->length;
         if (start > limit)
-            limit = find_partial_match(scrubber, start, end);
+            limit = start;
     }
     hutch__buf_append(out, start, (size_t)(limit - start));
     return (size_t)(end - limit);

@@ -7,8 +7,10 @@
 struct scrubber {
     struct scrubber_rule *rules;
     size_t rule_count;
-    /* The end of the stream so far, if it may be the beginning of a text to replace. No value has a
-     * line break, so a line that has ended is never held back. */
+    size_t longest;        /* the length of the longest text to replace */
+    bool has_unusual_text; /* some text has more than the usual characters of a token */
+    /* The end of the stream so far, as far as its kind of characters could begin a text to replace.
+     * No value has a line break, so a line that has ended is never held back. */
     struct hutch__buf held;
     bool failed; /* memory ran out, and nothing more comes out */
 };

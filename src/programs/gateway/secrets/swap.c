@@ -102,6 +102,9 @@ bool swap_header(struct swap *swap, const char *name, const char *value, struct 
                  struct refusal *refusal)
 {
     if (!takes_secrets(swap->policy, name)) {
+        const char *place = NULL;
+        if (find_placeholder(swap, value, &place))
+            swap->missed_header = name;
         hutch__buf_printf(out, "%s", value);
         return true;
     }

@@ -12,6 +12,7 @@ struct swap {
     const json_t *values;      /* see JOB_SETTINGS */
     struct scrubber *scrubber; /* It learns how to undo each swap in the reply. */
     const char *sent_secret;   /* the name of the last secret that was put in, or NULL */
+    const char *missed_header; /* the last header that has a placeholder but takes no secrets */
 };
 
 /* Teaches the scrubber the values of the host's secrets, whether or not this request has one. */

@@ -58,14 +58,13 @@ static bool serve_tunnel(const struct policy *policy, struct peer *client,
     return true;
 }
 
-void connection_serve_proxy(const struct policy *policy, int socket)
+void connection_serve_proxy(const struct policy *policy, struct peer *client)
 {
-    HUTCH_CLEANUP(peer_finish) struct peer client = peer_of_socket(socket);
     struct hutch__host host;
     struct refusal refusal = { 0 };
-    if (requests_serve(policy, &client, NULL, &host) &&
-        !serve_tunnel(policy, &client, &host, TUNNEL_IS_OPEN, &refusal))
-        requests_refuse(policy, &client, &host, &refusal);
+    if (requests_serve(policy, client, NULL, &host) &&
+        !serve_tunnel(policy, client, &host, TUNNEL_IS_OPEN, &refusal))
+        requests_refuse(policy, client, &host, &refusal);
 }
 
 static bool looks_like_http(const char *text)
@@ -87,22 +86,21 @@ static void refuse_captured(const struct policy *policy, struct peer *client,
         refusal_write_response(refusal, host, &client->out);
 }
 
-void connection_serve_captured(const struct policy *policy, int socket)
+void connection_serve_captured(const struct policy *policy, struct peer *client)
 {
-    HUTCH_CLEANUP(peer_finish) struct peer client = peer_of_socket(socket);
-    if (!peer_await_bytes(&client, DIALLED_BYTES, NO_DEADLINE))
+    if (!peer_await_bytes(client, DIALLED_BYTES, NO_DEADLINE))
         return;
-    const uint8_t *dialled = (const uint8_t *)client.in.data;
+    const uint8_t *dialled = (const uint8_t *)client->in.data;
     struct hutch__range address = { .bits = 8 * ADDRESS_BYTES };
     memcpy(address.bytes, dialled, ADDRESS_BYTES);
     unsigned port = (unsigned)dialled[ADDRESS_BYTES] << 8 | dialled[ADDRESS_BYTES + 1];
-    hutch__buf_consume(&client.in, DIALLED_BYTES);
+    hutch__buf_consume(&client->in, DIALLED_BYTES);
 
     struct hutch__host host = names_find(policy, &address, port);
     struct refusal refusal = { 0 };
     /* Most proxies open no tunnel to port 80, and want the requests themselves. */
     if (port == HTTP_PORT && upstream_has_proxy(&host, UPSTREAM_PLAIN_HTTP))
-        requests_serve(policy, &client, &(struct destination){ .host = host }, NULL);
-    else if (!serve_tunnel(policy, &client, &host, "", &refusal))
-        refuse_captured(policy, &client, &host, &refusal);
+        requests_serve(policy, client, &(struct destination){ .host = host }, NULL);
+    else if (!serve_tunnel(policy, client, &host, "", &refusal))
+        refuse_captured(policy, client, &host, &refusal);
 }

@@ -35,21 +35,28 @@ void requests_refuse(const struct policy *policy, struct peer *client,
 }
 
 /* A server that closes or speaks between requests is of no more use. */
-static void drop_server_unless_idle(struct peer *server)
+static bool drop_server_unless_idle(struct peer *server)
 {
     peer_receive(server);
-    if (server->has_ended || server->in.length || server->cannot_send || server->is_shut)
+    bool is_spent =
+        server->has_ended || server->in.length || server->cannot_send || server->is_shut;
+    if (is_spent)
         peer_clear(server);
+    return is_spent;
 }
 
 static bool read_head(struct session *session)
 {
     struct peer *client = session->client;
     reader_begin_request(&session->request);
+    bool has_begun = false;
     for (;;) {
         peer_send(client);
         peer_receive(client);
-        drop_server_unless_idle(&session->server);
+        has_begun |= client->in.length > 0;
+        /* An idle client is told, so that its pool does not hold the connection for ever. */
+        if (drop_server_unless_idle(&session->server) && !has_begun)
+            return false;
         /* A client that sends requests and reads no responses must not fill the memory. */
         bool has_room = client->out.length < PEER_QUEUE_BYTES;
         bool has_input = has_room && client->in.length;
@@ -87,12 +94,17 @@ static bool connect_server(struct session *session)
 
 static void log_request(struct session *session, const struct swap *swap, bool is_first)
 {
-    if (!is_first && (!swap->sent_secret || swap->sent_secret == session->logged_secret))
+    if (!is_first && !swap->missed_header &&
+        (!swap->sent_secret || swap->sent_secret == session->logged_secret))
         return;
     session->logged_secret = swap->sent_secret;
     HUTCH_AUTO_BUF struct hutch__buf detail = { 0 };
     if (swap->sent_secret)
         hutch__buf_printf(&detail, " with the secret %s", swap->sent_secret);
+    else if (swap->missed_header)
+        hutch__buf_printf(
+            &detail, " with a placeholder in %.128s, where it is swapped only with --secret-header",
+            swap->missed_header);
     else if (!swap->is_encrypted && policy_has_secret_for(session->policy, swap->host))
         hutch__buf_printf(&detail, " over plain HTTP, with no secret");
     log_allowed(session->policy, swap->host, hutch__buf_text(&detail));

@@ -14,7 +14,7 @@ static struct policy policy;
 
 struct job {
     enum job_kind kind;
-    int socket;
+    struct job_sockets sockets;
 };
 
 static bool take_settings(int socket)
@@ -47,17 +47,22 @@ static void answer_query(int socket)
 static void *run_job(void *argument)
 {
     HUTCH_AUTO_FREE struct job *job = argument;
-    HUTCH_AUTO_CLOSE int socket = job->socket;
-    if (job->kind == JOB_QUERY)
-        answer_query(socket);
-    else if (job->kind == JOB_CAPTURED_CONNECTION)
-        connection_serve_captured(&policy, hutch__take_fd(&socket));
+    AUTO_JOB_SOCKETS sockets = job->sockets;
+    if (job->kind == JOB_QUERY) {
+        answer_query(sockets.data);
+        return NULL;
+    }
+    struct peer client = peer_of_socket(hutch__take_fd(&sockets.data));
+    client.end_marker = sockets.end_marker;
+    if (job->kind == JOB_CAPTURED_CONNECTION)
+        connection_serve_captured(&policy, &client);
     else
-        connection_serve_proxy(&policy, hutch__take_fd(&socket));
+        connection_serve_proxy(&policy, &client);
+    peer_finish(&client);
     return NULL;
 }
 
-static void start_job(const struct job *received)
+static void start_job(struct job *received)
 {
     struct job *job = malloc(sizeof(*job));
     if (job) {
@@ -66,17 +71,19 @@ static void start_job(const struct job *received)
             return;
     }
     free(job);
-    close(received->socket);
+    job_sockets_close(&received->sockets);
 }
 
 int worker_run(void)
 {
     struct job job;
-    while (job_receive(JOB_CHANNEL_FD, &job.kind, &job.socket)) {
+    while (job_receive(JOB_CHANNEL_FD, &job.kind, &job.sockets)) {
+        if (job.kind != JOB_SETTINGS && job.sockets.data < 0)
+            continue;
         if (job.kind != JOB_SETTINGS)
             start_job(&job);
-        else if (take_settings(job.socket))
-            close(job.socket);
+        else if (take_settings(job.sockets.data))
+            job_sockets_close(&job.sockets);
         else
             break;
     }
