@@ -8,10 +8,5 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/../tests/support/world.sh"
 
 cd "$HUTCH_TEST_DIR"
-begin_world
-ip address add 198.20.0.1/24 dev here
-outside ip address add 198.20.0.2/24 dev there
-serve_outside "${dns[@]}" --listen-address=198.20.0.2 --address=/test/198.20.0.2
-use_name_server 198.20.0.2
-serve_api
+make_api_world
 hutch run --image host --secret KEY@api.test -i -- /usr/bin/python3 - <"$here/gateway.py"

@@ -18,4 +18,5 @@ packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.
 # shellcheck disable=SC2046 # a list of flags
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
     clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \
-    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd cmocka)
+    -isystem /usr/share/include/llhttp \
+    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd openssl cmocka)

@@ -104,7 +104,8 @@ int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *cl
     const char *name;
     json_t *value;
     json_object_foreach(client->values, name, value) {
-        if (getenv(name) && strcmp(getenv(name), json_string_value(value)) == 0)
+        const char *variable = getenv(name);
+        if (variable && strcmp(variable, json_string_value(value)) == 0)
             hutch__json_append(&variables, json_string(name));
     }
     hutch__json_merge(manifest, json_pack("{ss so}", "secretSalt", hutch__buf_text(&salt),

@@ -51,8 +51,8 @@ static void remove_trust_directory(const struct hutch__call *call, const char *c
 void hutch__egress_remove_files(const struct hutch__call *call, const char *container_name)
 {
     /* hutch 0.1.0 made the lock file. */
-    static const char *const endings[] = { HUTCH_EGRESS_LOG, HUTCH_EGRESS_LOG ".old",
-                                           HUTCH_EGRESS_KEY, HUTCH_EGRESS_DNS, ".lock" };
+    static const char *const endings[] = { HUTCH_EGRESS_LOG, HUTCH_EGRESS_OLD_LOG, HUTCH_EGRESS_KEY,
+                                           HUTCH_EGRESS_DNS, ".lock" };
     for (size_t i = 0; i < HUTCH_COUNT(endings); i++)
         hutch__file_remove(hutch__egress_path(call, container_name, endings[i]).text);
     hutch__egress_remove_socket(call, container_name);

@@ -4,7 +4,8 @@
 #include "engine/engine.h"
 
 /* Each file has the container's name and one of these endings. */
-#define HUTCH_EGRESS_LOG ".log"     /* what the gateway allowed and refused */
+#define HUTCH_EGRESS_LOG ".log" /* what the gateway allowed and refused */
+#define HUTCH_EGRESS_OLD_LOG ".log.old"
 #define HUTCH_EGRESS_KEY ".key"     /* the sandbox's certificate authority, with its private key */
 #define HUTCH_EGRESS_TRUST ".trust" /* the directory that is mounted at HUTCH_TRUST_MOUNT */
 #define HUTCH_EGRESS_DNS ".dns"     /* the name servers that the engine gave it at its first boot */

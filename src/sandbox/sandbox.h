@@ -24,7 +24,6 @@ struct hutch_sandbox {
     /* The current spec: `own_spec`, plus what it inherits from a checkpoint. A start may replace it
      * while other threads read it, so the earlier specs are not freed until the object is. */
     _Atomic(const struct hutch__spec *) spec;
-    _Atomic bool lacks_fence; /* of the container that the object last saw */
 
     /* These are used only during a transition. */
     struct hutch__inherited_spec *inherited_specs; /* owns each `spec` other than `own_spec` */
@@ -33,6 +32,9 @@ struct hutch_sandbox {
     struct hutch__child keepalive;
     struct hutch__gateway_client gateway;
     int owner_lock; /* see sandbox/owner_lock.h; -1 for none */
+
+    /* Any thread may read whether the container that the object last saw lacks a fence. */
+    _Atomic bool lacks_fence;
 
     /* The mutex guards the fields below it. */
     pthread_mutex_t mutex;

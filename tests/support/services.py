@@ -129,8 +129,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
     def get_socket(self):
         """Answers one short WebSocket message with the message and the credential."""
-        digest = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + WEBSOCKET_SALT).encode()).digest()
-        accept = base64.b64encode(digest).decode()
+        key = self.headers["Sec-WebSocket-Key"] + WEBSOCKET_SALT
+        accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
         self.begin(101, Upgrade="websocket", Connection="Upgrade", Sec_WebSocket_Accept=accept)
         self.wfile.flush()
         length = self.rfile.read(2)[1] & 0x7F

@@ -82,6 +82,18 @@ serve_api() {
     eventually outside curl -sk https://127.0.0.1/page
 }
 
+# Makes a second machine with the API and a name server. The link leads nowhere else, so it can have
+# addresses that count as public.
+make_api_world() {
+    begin_world
+    ip address add 198.20.0.1/24 dev here
+    outside ip address add 198.20.0.2/24 dev there
+    serve_outside "${dns[@]}" --listen-address=198.20.0.2 --address=/test/198.20.0.2
+    use_name_server 198.20.0.2
+    serve_api
+    eventually curl --cacert authority.crt https://api.test/
+}
+
 # Prints the ids of the gateways' processes. ROLE is "serve" for the fronts, or "work".
 gateway_pids() { or_none pgrep -f "^$HUTCH_TEST_DIR/.*/hutch-gateway $1"; }
 has_no_gateway() { [ -z "$(gateway_pids '')" ]; }

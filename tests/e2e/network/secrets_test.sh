@@ -6,17 +6,6 @@
 # shellcheck source=tests/support/world.sh
 . "$(dirname "$0")/../../support/world.sh"
 
-# The link leads nowhere else, so it can have addresses that count as public.
-make_world() {
-    begin_world
-    ip address add 198.20.0.1/24 dev here
-    outside ip address add 198.20.0.2/24 dev there
-    serve_outside "${dns[@]}" --listen-address=198.20.0.2 --address=/test/198.20.0.2
-    use_name_server 198.20.0.2
-    serve_api
-    eventually curl --cacert authority.crt https://api.test/
-}
-
 start_host_box() { hutch start --id box --image host "$@" >/dev/null; }
 inside() { hutch exec box -- "$@"; }
 # get PATH [CURL_OPTION...]: asks api.test from inside, with the secret.
@@ -74,7 +63,7 @@ print(web.urlopen(request, context=context).read().decode())')" page
 }
 
 test_real_clients_authenticate_with_no_set_up() {
-    make_world
+    make_api_world
     add_debian
     publish_packages
     check_clients
@@ -82,14 +71,14 @@ test_real_clients_authenticate_with_no_set_up() {
 }
 
 test_value_is_nowhere_but_in_the_gateway() {
-    make_world
+    make_api_world
     export UNRELATED=another-credential
     start_box --secret KEY@api.test
     inside 'wget -O echoed --header "Authorization: Bearer $KEY" https://api.test/echo' 2>/dev/null
     hutch spawn box -- 'wget -O events --header "Authorization: Bearer $KEY" https://api.test/events' >/dev/null
     eventually inside grep first events
     local guest placeholder
-    guest=$(grep -lsF "$HUTCH_TEST_DIR" $(pgrep -x hutch-guest | sed 's|.*|/proc/&/mountinfo|') | cut -d/ -f3)
+    guest=$(leftovers | sed -n 's|^/proc/\(.*\)/mountinfo$|\1|p')
     placeholder=$(inside 'echo $KEY')
     run /usr/bin/python3 "$support/search_sandbox.py" "$guest" <<<"$placeholder"
     same "$err" ""
@@ -112,7 +101,7 @@ test_value_is_nowhere_but_in_the_gateway() {
 }
 
 test_echoes_are_turned_back_and_streams_flow() {
-    make_world
+    make_api_world
     start_host_box --secret KEY@api.test
     local placeholder pid
     placeholder=$(inside 'echo $KEY')
@@ -137,7 +126,7 @@ test_echoes_are_turned_back_and_streams_flow() {
 }
 
 test_a_gibibyte_passes_each_way_in_little_memory() {
-    make_world
+    make_api_world
     start_host_box --secret KEY@api.test
     local zeros='49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14  -' pid peak=0
     same "$(inside 'curl -sS -H "Authorization: Bearer $KEY" https://api.test/gibibyte | sha256sum')" "$zeros"
@@ -148,7 +137,7 @@ test_a_gibibyte_passes_each_way_in_little_memory() {
 }
 
 test_refusals_are_readable() {
-    make_world
+    make_api_world
     openssl req -x509 -newkey rsa:2048 -nodes -keyout own.key -out own.crt -subj /CN=api.test -addext subjectAltName=DNS:api.test 2>/dev/null
     serve_outside /usr/bin/python3 "$support/services.py" 8443 own.crt own.key
     serve_outside /usr/bin/python3 "$support/services.py" 8080
@@ -181,7 +170,7 @@ test_refusals_are_readable() {
 }
 
 test_value_rotates_and_a_lost_one_is_named() {
-    make_world
+    make_api_world
     start_host_box --secret KEY@api.test
     echo second >expected
     same "$(get page)" unauthorized
@@ -204,7 +193,7 @@ test_value_rotates_and_a_lost_one_is_named() {
 }
 
 test_gateway_comes_back_for_a_server_that_stays_connected() {
-    make_world
+    make_api_world
     coproc server { hutch mcp --image host --secret KEY@api.test; }
     local script='ask() { curl -fsm 2 -H "Authorization: Bearer $KEY" https://api.test/$1; }; ask events; until ask page; do sleep 0.1; done' answer
     {
