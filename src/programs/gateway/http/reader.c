@@ -140,6 +140,15 @@ static const char *find_fault(const struct reader *reader)
     return NULL;
 }
 
+static const char *find_fault_in_trailers(const struct hutch__buf *trailers)
+{
+    for (struct header each = { 0 }; next_header(trailers, &each);)
+        if (header_is(&each, "Transfer-Encoding") || header_is(&each, "Content-Length") ||
+            header_is(&each, "Host"))
+            return "a trailer frames or routes the message";
+    return has_line_break(trailers) ? "a line break is inside a trailer" : NULL;
+}
+
 bool reader_feed(struct reader *reader, struct hutch__buf *input, struct refusal *refusal)
 {
     if (reader->is_complete || !input->length)
@@ -159,8 +168,8 @@ bool reader_feed(struct reader *reader, struct hutch__buf *input, struct refusal
         fault = llhttp_get_error_reason(&reader->parser);
     else if (reader->has_head && !had_head)
         fault = find_fault(reader);
-    if (!fault && reader->is_complete && has_line_break(&reader->trailers))
-        fault = "a line break is inside a trailer";
+    if (!fault && reader->is_complete)
+        fault = find_fault_in_trailers(&reader->trailers);
     return !fault || refuse(refusal, is_request ? STATUS_BAD_REQUEST : STATUS_BAD_GATEWAY,
                             "%s is not clear HTTP (%s)", subject, fault);
 }

@@ -46,7 +46,7 @@ static void write_head(struct response *response, struct hutch__buf *out)
     for (struct header each = { 0 }; next_header(&reader->headers, &each);) {
         bool is_framing =
             header_is(&each, "Content-Length") || header_is(&each, "Transfer-Encoding");
-        if (is_framing && response->framing == BODY_AS_IT_CAME)
+        if (header_is(&each, "Content-Length") && response->framing == BODY_AS_IT_CAME)
             hutch__buf_printf(out, "%s: %s\r\n", each.name, each.value);
         /* Alt-Svc would send the client to HTTP/3, which does not pass through the gateway. */
         else if (!is_framing && !header_is(&each, "Alt-Svc"))
