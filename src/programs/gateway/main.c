@@ -4,6 +4,7 @@
  * It is two processes. The front (front/) holds the link to the guest, the policy and the values of
  * the secrets, and parses nothing that a program in the sandbox or a server has sent. It passes
  * each connection to the worker (worker/), which it replaces if that dies. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,7 +56,9 @@ static bool set_up_process(void)
         files.rlim_cur = HUTCH_MIN(files.rlim_max, (rlim_t)WANTED_FDS);
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    return chdir("/") == 0;
+    /* Whoever launched this process waits until its output has ended. */
+    HUTCH_AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0 && chdir("/") == 0;
 }
 
 int main(int argc, char **argv)
