@@ -61,11 +61,11 @@ sources_in(library base state link config review overlay transport engine checkp
 sources_in(cli cli server)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
-sources_in(guest programs/guest programs/fence)
+sources_in(guest programs/guest programs/fence wire archive)
 foreach(name base/buf base/fd base/net/address)
   list(APPEND guest "${PROJECT_SOURCE_DIR}/src/${name}.c")
 endforeach()
-hutch_embedded_guests(${guest} ${both_sides})
+hutch_embedded_guests(${guest})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   include(cmake/shim.cmake)
 else()
