@@ -207,7 +207,7 @@ static bool churn(void *config, int index)
 
 TEST(lifecycle_racing_starts_stops_and_destroys_all_succeed)
 {
-    hutch_config *config = config_from(text("{'id': 'churned', 'image': '%s'}", image("busybox")));
+    hutch_config *config = sandbox_config("{'id': 'churned'}");
     hutch_sandbox *box = sandbox_from("{'id': 'churned'}");
     assert_int_equal(in_processes(4, churn, config), 4);
     assert_int_equal(in_threads(4, churn, config), 4);

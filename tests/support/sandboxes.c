@@ -100,13 +100,19 @@ static void release_sandbox(void *sandbox)
     free(id);
 }
 
-hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callbacks)
+hutch_config *sandbox_config(const char *json)
 {
     hutch_config *config = config_from(text("{'image': '%s'}", image("busybox")));
     assert_ok(hutch_config_merge(config, config_from(json), &error));
     /* It is the guest that installs the fence. */
     if (engine_has("refuses-guest") && !strstr(json, "'network'"))
         assert_ok(hutch_config_set(config, "allowPrivate", "all", &error));
+    return config;
+}
+
+hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callbacks)
+{
+    hutch_config *config = sandbox_config(json);
     hutch_sandbox *sandbox;
     assert_ok(hutch_sandbox_new(&sandbox, config, callbacks, &error));
     return after_test(release_sandbox, sandbox);

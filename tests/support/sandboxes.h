@@ -29,6 +29,8 @@ void write_file(const char *path, const char *content);
 /* Makes a sandbox that is not started yet. Its image is busybox, unless `json` names another. */
 hutch_sandbox *sandbox_with(const char *json, const hutch_sandbox_options *callbacks);
 hutch_sandbox *sandbox_from(const char *json);
+/* Returns the config that those two use. */
+hutch_config *sandbox_config(const char *json);
 hutch_sandbox *opened(const char *id);
 hutch_outcome start(hutch_sandbox *sandbox);
 hutch_workspace *workspace_of(hutch_sandbox *sandbox);

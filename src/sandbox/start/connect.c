@@ -1,6 +1,7 @@
 /* Booting a container, and opening a route to it. */
 #include <string.h>
 
+#include "base/cancel.h"
 #include "egress/fence.h"
 #include "egress/gateway.h"
 #include "sandbox/owner_lock.h"
@@ -51,6 +52,22 @@ static int open_route(struct hutch__start *start, unsigned flags, hutch_error **
     return connect_by_exec(start, flags, err);
 }
 
+/* An engine reports that an `exec` was killed before it reports that the container has stopped.
+ * After a boot that is the likely cause of a failure, so the engine is asked a few times. */
+static bool has_stopped(const struct hutch__start *start, unsigned flags)
+{
+    enum { ATTEMPTS_AFTER_BOOT = 5, PAUSE_MS = 200 };
+    const struct hutch__call *call = &start->call;
+    for (int left = flags & HUTCH_CONNECT_BOOT ? ATTEMPTS_AFTER_BOOT : 1;;) {
+        HUTCH_AUTO_CONTAINER(current);
+        if (call->engine->find(call, start->container.name, &current, NULL) < 0)
+            return false;
+        if (!current.running || --left == 0 ||
+            hutch__cancel_sleep(call->cancel, PAUSE_MS, NULL) < 0)
+            return !current.running;
+    }
+}
+
 int hutch__start_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
@@ -63,10 +80,7 @@ int hutch__start_connect(struct hutch__start *start, unsigned flags, hutch_error
     hutch__error_copy(err, error);
     if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
         return r;
-    HUTCH_AUTO_CONTAINER(current);
-    if (call->engine->find(call, start->container.name, &current, NULL) == 0 && !current.running)
-        return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
-    return r;
+    return has_stopped(start, flags) ? hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped") : r;
 }
 
 static int fail_with_exit_log(const struct hutch__start *start, hutch_error **err)
