@@ -177,7 +177,7 @@ test_clients_with_no_state_in_common_make_one_sandbox() {
         clients+=($!)
     done
     for i in "${clients[@]}"; do wait "$i"; done
-    same "$(objects | cut -d/ -f1 | xargs)" "statefulset.apps pod secret persistentvolumeclaim"
+    same "$(objects | cut -d/ -f1 | xargs)" "statefulset.apps pod secret networkpolicy.networking.k8s.io persistentvolumeclaim"
     same "$(inside 'echo $A')" b
 }
 
