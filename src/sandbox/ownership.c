@@ -145,7 +145,8 @@ const char *hutch__container_config_hash(const struct hutch__container *containe
 /* An opened object follows its sandbox when that is created anew. But the fence and the gateway
  * take what they allow from the object, which must not lend its grants or its secrets to another
  * config. */
-static int check_still_the_opened(const hutch_sandbox *sandbox, const char *hash, hutch_error **err)
+static int check_same_as_when_opened(const hutch_sandbox *sandbox, const char *hash,
+                                     hutch_error **err)
 {
     const struct hutch__spec *spec = sandbox->spec;
     bool has_grants = hutch__spec_has_gateway(spec) || spec->network.allowed_private.count ||
@@ -165,7 +166,7 @@ int hutch__check_same_config(const hutch_sandbox *sandbox, const struct hutch__c
     if (!hash)
         return 0;
     if (sandbox->opened)
-        return check_still_the_opened(sandbox, hash, err);
+        return check_same_as_when_opened(sandbox, hash, err);
     bool is_same;
     HUTCH_TRY(has_hash(spec, hash, &is_same, err));
     if (!is_same && hutch__spec_names_checkpoint(spec))

@@ -5,9 +5,8 @@
 #include "sandbox/sandbox.h"
 
 enum {
-    HUTCH_SESSION_BOOTED = 1 << 0,  /* the container has just started */
-    HUTCH_SESSION_CHANGED = 1 << 1, /* the record has changed since the guest was last told */
-    HUTCH_SESSION_DISOWN = 1 << 2,  /* the container must no longer stop with its owner */
+    HUTCH_SESSION_CHANGED = 1 << 0, /* the record has changed since the guest was last told */
+    HUTCH_SESSION_DISOWN = 1 << 1,  /* the container must no longer stop with its owner */
 };
 
 /* Sends the guest the record's idle timeout, the gateway's port and HUTCH_SESSION_DISOWN, where any

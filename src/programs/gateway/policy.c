@@ -48,14 +48,6 @@ bool policy_read(json_t *document, struct policy *out)
     return true;
 }
 
-void policy_clear(struct policy *policy)
-{
-    free(policy->listed_hosts);
-    free(policy->allowed_private);
-    free(policy->secrets);
-    json_decref(policy->document);
-}
-
 bool secret_is_for(const struct secret *secret, const struct hutch__host *host)
 {
     return secret->host.port == host->port && hutch__host_matches(&secret->host, host);

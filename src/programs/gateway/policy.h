@@ -29,7 +29,6 @@ struct policy {
 
 /* `document` is the member "policy" that wire/gateway.h describes. */
 bool policy_read(json_t *document, struct policy *out);
-void policy_clear(struct policy *policy);
 
 /* Whether the sandbox may ask for that host and port. A name's addresses still have to pass
  * policy_allows_address(). */

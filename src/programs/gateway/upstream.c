@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/json/base64.h"
 #include "programs/gateway/http/reader.h"
 #include "programs/gateway/net/dial.h"
 
@@ -82,12 +83,11 @@ void upstream_write_credentials(const struct hutch__host *host, enum upstream_us
     }
     if (!strchr(hutch__buf_text(&plain), ':'))
         hutch__buf_append(&plain, ":", 1);
-    hutch__buf_printf(out, "Proxy-Authorization: Basic ");
-    unsigned char *room = (unsigned char *)hutch__buf_reserve(out, 2 * plain.length + 4);
-    if (room)
-        hutch__buf_commit(
-            out, (size_t)EVP_EncodeBlock(room, (unsigned char *)plain.data, (int)plain.length));
-    hutch__buf_printf(out, "\r\n");
+    json_auto_t *encoded = plain.failed ? NULL : hutch__base64_encode(plain.data, plain.length);
+    if (encoded)
+        hutch__buf_printf(out, "Proxy-Authorization: Basic %s\r\n", json_string_value(encoded));
+    else
+        out->failed = true;
 }
 
 void upstream_write_authority(const struct hutch__host *host, struct hutch__buf *out)

@@ -130,12 +130,13 @@ static int attach_to_gateway(struct hutch__start *start, hutch_error **err)
     return hutch__error_copy(err, problem);
 }
 
-static int set_up_session(struct hutch__start *start, unsigned flags, hutch_error **err)
+static int set_up_session(struct hutch__start *start, bool has_just_booted, unsigned flags,
+                          hutch_error **err)
 {
     /* A sandbox that has become permanent must no longer stop with its owner. Every start tells the
      * guest so again, because the start that changed the record may have been killed before it told
      * the guest. */
-    if (!(flags & HUTCH_SESSION_BOOTED) && hutch__sandbox_makes_permanent(start->sandbox) &&
+    if (!has_just_booted && hutch__sandbox_makes_permanent(start->sandbox) &&
         hutch__container_has_ephemeral_label(&start->container))
         flags |= HUTCH_SESSION_DISOWN;
     HUTCH_TRY(hutch__session_set_up(&start->call, &start->container, &start->route, flags, err));
@@ -146,7 +147,7 @@ static int update_running(struct hutch__start *start, hutch_error **err)
 {
     bool changed = !hutch__record_is_current(start->sandbox, &start->call, &start->container);
     HUTCH_TRY(update_record(start, err));
-    return set_up_session(start, changed ? HUTCH_SESSION_CHANGED : 0, err);
+    return set_up_session(start, false, changed ? HUTCH_SESSION_CHANGED : 0, err);
 }
 
 static int start_with_lock(struct hutch__start *start, hutch_error **err)
@@ -180,7 +181,7 @@ static int start_with_lock(struct hutch__start *start, hutch_error **err)
     if (r == 0)
         r = hutch__start_boot(start, err);
     if (r == 0)
-        r = set_up_session(start, HUTCH_SESSION_BOOTED, err);
+        r = set_up_session(start, true, 0, err);
     if (r < 0)
         undo_start(start);
     return r;
@@ -195,7 +196,7 @@ static int start_container(struct hutch__start *start, hutch_error **err)
     if (record.document || sandbox->opened)
         HUTCH_TRY(try_connect_without_lock(start, err));
     if (hutch__route_exists(&start->route))
-        return set_up_session(start, 0, err);
+        return set_up_session(start, false, 0, err);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(&start->call, &lock, start->sandbox->container_name, err));
     int r = start_with_lock(start, err);

@@ -22,7 +22,7 @@ int hutch__network_check(const struct hutch__call *call, const struct hutch__net
                          hutch_error **err);
 /* Appends slirp4netns's command line, which uses HUTCH_NETWORK_FD_* of wire/setup.h. */
 void hutch__network_write_command(const struct hutch__spec *spec, struct hutch__words *out);
-/* Refuses what only a new container is refused. */
+/* These checks apply only to a new container. One that exists must still start. */
 int hutch__network_check_creation(const struct hutch__call *call, hutch_error **err);
 /* Appends the words of the fence for one boot, or none if the container has no fence. */
 int hutch__network_write_fence(const struct hutch__container *container,

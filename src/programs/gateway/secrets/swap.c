@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/json/base64.h"
+
 #define BASIC "Basic "
 
 enum { SWAPPED_VALUE_MAX = 64 << 10 };
@@ -116,11 +118,10 @@ bool swap_header(struct swap *swap, const char *name, const char *value, struct 
     HUTCH_AUTO_BUF struct hutch__buf credentials = { 0 };
     if (!swap_text(swap, decoded, &credentials, refusal))
         return false;
-    HUTCH_AUTO_FREE char *swapped = malloc(2 * credentials.length + 4);
+    json_auto_t *base64 = hutch__base64_encode(credentials.data, credentials.length);
+    const char *swapped = json_string_value(base64);
     if (!swapped || credentials.failed)
         return refuse(refusal, STATUS_BAD_GATEWAY, "the gateway ran out of memory");
-    EVP_EncodeBlock((unsigned char *)swapped, (unsigned char *)credentials.data,
-                    (int)credentials.length);
     hutch__buf_printf(out, "%.*s%s", (int)(encoded - value), value, swapped);
     scrubber_add(swap->scrubber, swapped, encoded);
     return true;

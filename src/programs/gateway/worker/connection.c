@@ -9,10 +9,11 @@
 #include "programs/gateway/upstream.h"
 #include "programs/gateway/worker/log.h"
 #include "programs/gateway/worker/requests.h"
+#include "wire/requests.h"
 
 #define TUNNEL_IS_OPEN "HTTP/1.1 200 Connected\r\n\r\n"
 
-enum { ADDRESS_BYTES = 4, DIALLED_BYTES = ADDRESS_BYTES + 2, HTTP_PORT = 80 };
+enum { ADDRESS_BYTES = 4, HTTP_PORT = 80 };
 /* In some protocols the server speaks first, so a refusal waits no longer than this for a client.
  */
 enum { FIRST_WORD_MS = 100 };
@@ -88,13 +89,13 @@ static void refuse_captured(const struct policy *policy, struct peer *client,
 
 void connection_serve_captured(const struct policy *policy, struct peer *client)
 {
-    if (!peer_await_bytes(client, DIALLED_BYTES, NO_DEADLINE))
+    if (!peer_await_bytes(client, HUTCH_CAPTURED_HEADER_SIZE, NO_DEADLINE))
         return;
     const uint8_t *dialled = (const uint8_t *)client->in.data;
     struct hutch__range address = { .bits = 8 * ADDRESS_BYTES };
     memcpy(address.bytes, dialled, ADDRESS_BYTES);
     unsigned port = (unsigned)dialled[ADDRESS_BYTES] << 8 | dialled[ADDRESS_BYTES + 1];
-    hutch__buf_consume(&client->in, DIALLED_BYTES);
+    hutch__buf_consume(&client->in, HUTCH_CAPTURED_HEADER_SIZE);
 
     struct hutch__host host = names_find(policy, &address, port);
     struct refusal refusal = { 0 };

@@ -1,5 +1,5 @@
 /* The log of what the gateway allowed and refused. It names hosts, ports and secrets, and never
- * holds a path, a header or a value. At 1 MiB it replaces the file with the ending ".old". */
+ * holds a path or a credential. At 1 MiB it replaces the file with the ending ".old". */
 #pragma once
 
 #include "programs/gateway/policy.h"

@@ -64,6 +64,8 @@ static void *run_job(void *argument)
 
 static void start_job(struct job *received)
 {
+    if (received->sockets.data < 0)
+        return;
     struct job *job = malloc(sizeof(*job));
     if (job) {
         *job = *received;
@@ -78,8 +80,6 @@ int worker_run(void)
 {
     struct job job;
     while (job_receive(JOB_CHANNEL_FD, &job.kind, &job.sockets)) {
-        if (job.kind != JOB_SETTINGS && job.sockets.data < 0)
-            continue;
         if (job.kind != JOB_SETTINGS)
             start_job(&job);
         else if (take_settings(job.sockets.data))
