@@ -171,6 +171,11 @@ struct hutch__kubernetes_spec {
     bool storage_is_none;
     const char *storage_class;
     const char *runtime_class;
+    const char *ephemeral_storage;
+    struct hutch__pair_list node_selector;
+    struct hutch__text_list tolerations;
+    struct hutch__pair_list pod_annotations;
+    struct hutch__text_list image_pull_secrets;
 };
 
 /* The options that need more work before they become fields of the spec, as they were written. Only
@@ -199,6 +204,7 @@ struct hutch__spec {
 
     struct hutch__image_spec image;
     struct hutch__platform_spec platform;
+    const char *entrypoint; /* NULL keeps the image's, and "" means none */
     struct hutch__text_list command;
     bool command_is_default; /* it only sleeps, so it needs no working directory and never exits */
     struct hutch__pair_list env;

@@ -57,6 +57,12 @@ bool hutch__is_address(const char *text)
     return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
+/* Podman would read a leading '[' as a list in JSON, which the other engines do not. */
+bool hutch__is_entrypoint(const char *text)
+{
+    return *text != '-' && *text != '[' && !hutch__has_control(text);
+}
+
 bool hutch__is_user(const char *text)
 {
     if (!*text || *text == '-' || strlen(text) > USER_MAX)

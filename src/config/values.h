@@ -22,6 +22,7 @@ bool hutch__is_host_pattern(const char *text);
 bool hutch__is_private_range(const char *text);
 bool hutch__is_secret(const char *text);
 bool hutch__is_secret_header(const char *text);
+bool hutch__is_entrypoint(const char *text);
 bool hutch__is_user(const char *text);
 bool hutch__has_control(const char *text);
 /* Checks a variable's name and size. The error never quotes the value, which may be a secret. */

@@ -45,13 +45,11 @@ TEST(hash_takes_only_what_shapes_the_container)
                                "'seedCheckpointName': 's'" };
     for (size_t i = 0; i < sizeof(left_out) / sizeof(*left_out); i++)
         assert_string_equal(hash_of(config_from(text("{%s}", left_out[i]))), plain);
-    const char *taken[] = { "'user': '1'",
-                            "'pidsLimit': 9",
-                            "'allowHosts': ['a.example']",
-                            "'storage': '1Gi'",
-                            "'storageClass': 's'",
-                            "'runtimeClass': 'r'",
-                            "'reviewVolumes': {'/a': '/b'}" };
+    const char *taken[] = {
+        "'user': '1'",      "'pidsLimit': 9",       "'allowHosts': ['a.example']",
+        "'storage': '1Gi'", "'storageClass': 's'",  "'runtimeClass': 'r'",
+        "'entrypoint': ''", "'tolerations': ['t']", "'reviewVolumes': {'/a': '/b'}"
+    };
     for (size_t i = 0; i < sizeof(taken) / sizeof(*taken); i++)
         assert_string_not_equal(hash_of(config_from(text("{%s}", taken[i]))), plain);
 }

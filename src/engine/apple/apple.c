@@ -229,26 +229,6 @@ static void add_run_platform(struct hutch__words *words,
         hutch__words_add(words, "--os=%s", platform->os);
 }
 
-static bool runs_as_root(const struct hutch__run_command *command)
-{
-    const char *user = command->call->spec->user.text;
-    if (!user)
-        user = hutch__json_string(command->image_config, "User");
-    return !user || hutch__text_is_one_of(user, "", "root", "0", NULL) ||
-           hutch__text_starts_with(user, "root:") || hutch__text_starts_with(user, "0:");
-}
-
-/* The program creates a missing working directory as the container's user, who may lack the
- * permission. The default main process only sleeps and does not need that directory, so it starts
- * in /, and the guest creates the directory later. */
-static const char *main_process_directory(const struct hutch__run_command *command)
-{
-    const struct hutch__spec *spec = command->call->spec;
-    if (spec->command_is_default && !runs_as_root(command))
-        return "/";
-    return spec->working_dir;
-}
-
 /* The program refuses a label whose value contains '=', which a sandbox's id may. */
 static int encode_id_label(json_t *labels, hutch_error **err)
 {
@@ -286,7 +266,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
         hutch__words_add(words, "--cpus=%d", (int)spec->limits.cpus);
     if (spec->limits.memory_bytes)
         hutch__words_add(words, "--memory=%" PRIu64 "M", spec->limits.memory_bytes / MIB);
-    hutch__words_add(words, "--workdir=%s", main_process_directory(command));
+    if (command->main_directory)
+        hutch__words_add(words, "--workdir=%s", command->main_directory);
     return encode_id_label(command->labels, err);
 }
 

@@ -18,6 +18,7 @@ enum { EXIT_LOG_MAX_BYTES = 4096 };
 
 static const struct hutch__option_support support[] = {
     { .key = "image" },
+    { .key = "entrypoint" },
     { .key = "command" },
     { .key = "env" },
     { .key = "volumes" },
@@ -66,6 +67,11 @@ static const struct hutch__option_support support[] = {
     { .key = "storage", .refusal = KUBERNETES_ONLY },
     { .key = "storageClass", .refusal = KUBERNETES_ONLY },
     { .key = "runtimeClass", .refusal = KUBERNETES_ONLY },
+    { .key = "ephemeralStorage", .refusal = KUBERNETES_ONLY },
+    { .key = "nodeSelector", .refusal = KUBERNETES_ONLY },
+    { .key = "tolerations", .refusal = KUBERNETES_ONLY },
+    { .key = "podAnnotations", .refusal = KUBERNETES_ONLY },
+    { .key = "imagePullSecrets", .refusal = KUBERNETES_ONLY },
     { .key = NULL },
 };
 

@@ -9,15 +9,14 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "egress/fence.h"
-#include "egress/files.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/environment.h"
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/inspect.h"
+#include "engine/program/driver/mounts.h"
 #include "state/programs.h"
 #include "wire/attach.h"
 #include "wire/fence.h"
-#include "wire/gateway.h"
 
 enum {
     /* The timeout of `run`, as a multiple of the call's. A first boot may download a kernel. */
@@ -71,9 +70,6 @@ static void add_common_flags(const struct hutch__call *call, struct hutch__words
 {
     const struct hutch__spec *spec = call->spec;
     const struct hutch__network_spec *network = &spec->network;
-    for (size_t i = 0; i < spec->mounts.count; i++)
-        if (spec->mounts.items[i].text)
-            hutch__words_add(words, "--mount=%s", spec->mounts.items[i].text);
     if (network->name)
         hutch__words_add(words, "--network=%s", network->name);
     for (size_t i = 0; i < network->port_count; i++)
@@ -88,40 +84,6 @@ static void add_common_flags(const struct hutch__call *call, struct hutch__words
     if (spec->user.text)
         hutch__words_add(words, "--user=%s",
                          hutch__engine_user(call->engine, spec->user.text).text);
-}
-
-static int add_volumes(struct hutch__run_command *command, hutch_error **err)
-{
-    const struct hutch__call *call = command->call;
-    const json_t *real_paths = json_object_get(command->request->manifest, "sources");
-    for (size_t i = 0; i < call->spec->mounts.count; i++) {
-        const struct hutch__mount *mount = &call->spec->mounts.items[i];
-        bool is_volume = mount->kind == HUTCH_MOUNT_BIND && !mount->text;
-        if (!is_volume)
-            continue;
-        const char *source = hutch__json_string(real_paths, mount->source);
-        if (!call->engine->dialect->add_bind_mount(&command->words, source, mount->target,
-                                                   mount->read_only))
-            return hutch__engine_refuse(
-                call, err, mount->option,
-                "a path that contains ':' must be a directory, and must not contain ',' or '='; "
-                "rename '%s'",
-                source);
-    }
-    return 0;
-}
-
-static int add_trust_mount(struct hutch__run_command *command, hutch_error **err)
-{
-    const struct hutch__call *call = command->call;
-    struct hutch__path source =
-        hutch__egress_path(call, command->request->name, HUTCH_EGRESS_TRUST);
-    if (!call->engine->dialect->add_bind_mount(&command->words, source.text, HUTCH_TRUST_MOUNT,
-                                               true))
-        return hutch__engine_refuse(call, err, "secrets",
-                                    "it cannot mount a path that has both ':' and ',' or '='; "
-                                    "choose another HUTCH_HOME");
-    return 0;
 }
 
 static int make_labels(struct creation *creation, bool is_guest_mounted, hutch_error **err)
@@ -194,9 +156,7 @@ static int build_command(struct creation *creation, hutch_error **err)
     hutch__words_add(words, "--name=%s", command->request->name);
     add_common_flags(call, words);
     hutch__driver_add_capabilities(command);
-    HUTCH_TRY(add_volumes(command, err));
-    if (call->spec->secrets.host_count)
-        HUTCH_TRY(add_trust_mount(command, err));
+    HUTCH_TRY(hutch__driver_add_mounts(command, err));
     bool is_guest_mounted = false;
     if (creation->mounts_guest)
         is_guest_mounted =
@@ -402,6 +362,7 @@ int hutch__driver_create(const struct hutch__call *call,
     struct creation creation = {
         .command = { .call = call,
                      .request = request,
+                     .main_directory = call->spec->working_dir,
                      .has_fence = json_object_get(request->manifest, "fence") != NULL,
                      .wants_default_pids_limit = can_limit_pids && !call->spec->limits.pids },
         .environment = { .env_file = -1 },

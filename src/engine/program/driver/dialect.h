@@ -15,6 +15,7 @@ struct hutch__run_command {
     /* The "config" of the OCI image, with "User", "Entrypoint" and "Cmd". It is known only if the
      * dialect has `run_always_pulls`, or the container has a fence. */
     const json_t *image_config;
+    const char *main_directory; /* where the main process starts; NULL leaves that to the image */
     bool has_fence;
     /* True if the command should ask for hutch's default process limit, as the caller set none. */
     bool wants_default_pids_limit;
