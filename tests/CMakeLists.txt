@@ -70,6 +70,7 @@ suite(contract-embedded embedded "quick;sanitize" ${asan_guest} ${contract})
 script_suites(embedded "quick;sanitize" ${portable_scripts} THROUGH ${asan_guest})
 script_suites(embedded "quick;sanitize"
               e2e/commands/run_and_exec_test.sh
+              e2e/lifecycle/docker_habits_test.sh
               e2e/lifecycle/manage_test.sh
               e2e/options/input_test.sh
               engine/embedded/isolation_test.sh
@@ -84,11 +85,14 @@ script_suites(embedded "engines;sanitize"
               engine/embedded/state_test.sh
               engine/embedded/volume_race_test.sh
               engine/shared/fence_test.sh
+              engine/shared/image_shapes_test.sh
               engine/shared/options_test.sh
+              engine/shared/volumes_test.sh
               THROUGH ${own_network})
 script_suites(embedded slow
               e2e/checkpoints/checkpoint_sync_test.sh
               e2e/files/edit_race_test.sh
+              e2e/images/pull_faults_test.sh
               e2e/images/registry_test.sh
               e2e/lifecycle/crash_test.sh
               e2e/network/egress_test.sh
@@ -96,8 +100,11 @@ script_suites(embedded slow
               e2e/network/secrets_test.sh
               e2e/processes/language_server_test.sh
               engine/embedded/doctor_test.sh
+              engine/embedded/host_image_test.sh
               engine/embedded/normal_user_test.sh
+              engine/embedded/restricted_namespaces_test.sh
               system/install/install_test.sh
+              system/portability/darwin_test.sh
               system/stability/promises_test.sh
               THROUGH ${own_network})
 script_suites(embedded quick system/structure/structure_test.sh)
@@ -121,7 +128,7 @@ suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
 suite(contract-apple-without-guest apple whole "${here}/support/rigs/apple.sh" without_guest ${contract})
 suite(apple-double apple engines "${here}/engine/apple/double/self_test.sh")
-script_suites(apple engines engine/apple/apple_test.sh ${portable_scripts})
+script_suites(apple engines engine/apple/apple_test.sh engine/apple/mac_rig_test.sh ${portable_scripts})
 script_suites(apple "engines;sanitize" ${shared_engine_scripts})
 script_suites(apple whole ${large_scripts})
 foreach(rig docker podman)
@@ -139,6 +146,8 @@ suite(cluster-core-kubernetes kubernetes engines "${here}/engine/kubernetes/clus
       test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
       test_default_network_is_a_policy test_restricted_pod_security test_the_manuals_commands
       test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
+script_suites(kubernetes engines engine/kubernetes/managed_test.sh engine/shared/image_shapes_test.sh)
+script_suites(podman engines engine/podman/podman_test.sh)
 script_suites(kubernetes whole engine/kubernetes/cluster_test.sh)
 script_suites(docker engines system/manual/blocks_test.sh)
 script_suites(docker cross system/cross/cross_test.sh)
