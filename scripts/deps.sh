@@ -60,6 +60,9 @@ slow  strace          strace            strace             -
 engines strace        strace            strace             -
 engines setfacl       acl               acl                -
 engines setfattr      attr              attr               -
+engines setcap        libcap2-bin       libcap             -
+engines ping          iputils-ping      iputils            -
+engines zstd          zstd              zstd               -
 engines dockerd       docker.io         moby-engine        -
 engines docker        docker.io         moby-engine        -
 engines containerd    containerd        containerd         -
