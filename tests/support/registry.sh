@@ -15,6 +15,21 @@ start_registry() {
     grep -o 'listening on [0-9.:]*' "$1/log" | cut -d' ' -f3
 }
 
+faulty_registry=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/faulty_registry.py
+
+# start_faulty_registry DIRECTORY REGISTRY_ADDRESS: starts faulty_registry.py in front of a registry,
+# and prints its address. A line such as "503 once manifests" in DIRECTORY/fault makes pulls fail.
+start_faulty_registry() {
+    mkdir -p "$1"
+    /usr/bin/python3 "$faulty_registry" "$2" "$1" >"$1/log" 2>&1 &
+    echo $! >"$1/pid"
+    until [ -e "$1/address" ]; do
+        kill -0 $! || return
+        sleep 0.02
+    done
+    cat "$1/address"
+}
+
 # end_process PID_FILE: kills the process, and waits until it has ended.
 end_process() {
     local pid
