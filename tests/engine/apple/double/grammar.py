@@ -28,6 +28,8 @@ VERBS = {
     "image inspect": ("", "images", None),
     "image list": ("quiet|q format=", None, 0),
     "image delete": ("all|a force|f", None, None),
+    "volume list": ("quiet|q format=", None, 0),
+    "volume delete": ("all|a", None, None),
     "system status": ("format= prefix|p=", None, 0),
 }
 ALIASES = {"rm": "delete", "ls": "list", "cp": "copy"}
@@ -76,7 +78,7 @@ def take_verb(words, service_is_up):
     if is_option(first):
         raise usage(f"Unknown option '{first}'")
     verb = ALIASES.get(first, first)
-    if verb in ("image", "system"):
+    if verb in ("image", "system", "volume"):
         second = words.pop(0) if words else ""
         verb += " " + ALIASES.get(second, second)
     if verb in LEFT_OUT:
@@ -111,6 +113,8 @@ def parse(argv, old, service_is_up):
                 break
             continue
         name, equals, value = word.partition("=")
+        # `--flag=` is read as `--flag`, so it cannot give an empty value.
+        equals = equals if value else ""
         spellings = [name] if name[1] == "-" or equals else ["-" + each for each in name[1:]]
         for spelling in spellings:
             # A value is never attached to a short option, so `-eit` is not `-e it`.

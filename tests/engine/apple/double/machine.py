@@ -14,6 +14,7 @@ import time
 import uuid
 
 import docker
+import volumes
 from common import HERE, STATE, Failure, switched, write_all
 from relay import Relay
 
@@ -91,11 +92,9 @@ class Machine:
         for target, each in wanted.items():
             kind, read_only = each["type"], "ro" in each["options"]
             if "tmpfs" in kind:
-                tmpfs[target] = ",".join(["exec", "mode=1777"] + each["options"])
+                tmpfs[target] = ",".join(["exec", "suid", "dev", "mode=1777"] + each["options"])
             elif "volume" in kind:
-                mounts.append({"Type": "volume", "Source": "v-" + kind["volume"]["name"],
-                               "Target": target, "ReadOnly": read_only,
-                               "VolumeOptions": {"NoCopy": True}})
+                mounts.append(bind(volumes.path(kind["volume"]["name"]), target, read_only))
             else:
                 mounts.append(bind(each["source"], target, read_only))
         return mounts, tmpfs

@@ -28,6 +28,7 @@ test_grammar_and_values() {
     rejects 64 "Unknown option '--progress'" create --progress none "$image"
     rejects 64 "'1.5' is invalid" run --cpus 1.5 "$image"
     rejects 64 "--no-dns" run --no-dns --dns 127.0.0.1 "$image"
+    rejects 64 "Missing value for '--entrypoint" run --entrypoint= -- "$image"
     rejects 64 "---x" exec box echo ---x
     rejects 70 "never" copy a box:/a
     rejects 1 "not a valid container ID" run --name x "$image" true
@@ -84,6 +85,22 @@ test_options_take_effect() {
     rejects 1 "vmexec error" exec -u 0 -w /new box true
     rejects 1 "vmexec error" run -u agent -w /new "$image" true
     rejects 1 "vmexec error" run --read-only -w /new "$image" true
+}
+
+test_a_source_without_a_slash_is_a_volume_that_outlives_its_container() {
+    mkdir cache
+    run box -v cache:/etc/cache --tmpfs /etc/cache/nested
+    has "$status $err" "0 named volume was automatically created"
+    same "$(inside 'cd /etc/cache; touch kept nested/lost; stat -f -c %T nested')" tmpfs
+    rejects 1 "failed to delete one or more volumes" volume rm cache
+    container rm -f box >/dev/null
+    run box -v cache:/home:ro
+    same "$status $err" "0 "
+    same "$(inside 'find /home -mindepth 1' | sort | xargs)" "/home/kept /home/lost+found /home/nested"
+    same "$(ls -A cache)" ""
+    container rm -f box >/dev/null
+    same "$(container volume rm cache)" cache
+    rejects 1 "invalid volume name '_x'" run -v _x:/x "$image" true
 }
 
 test_a_published_port_answers() {

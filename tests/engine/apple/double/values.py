@@ -8,7 +8,8 @@ import stat
 import time
 import uuid
 
-from common import STATE, Failure
+import volumes
+from common import Failure
 
 HOST_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
 CAPABILITIES = """ALL CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP
@@ -67,10 +68,9 @@ def capability(text):
 def filesystem(kind, source, target, options):
     details = {}
     if kind == "volume":
-        if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9_.-]*", source):
-            raise Failure(f"invalid volume name '{source}'")
+        volumes.check_name(source)
         details = {"name": source, "format": "ext4"}
-        source = f"{STATE}/volumes/{source}/volume.img"
+        source = volumes.path(source) + "/volume.img"
     return {"type": {kind: details}, "source": source, "destination": target, "options": options}
 
 

@@ -1,4 +1,5 @@
 """What each verb does in the service. A verb returns the exit status, or None for 0."""
+import json
 import signal
 import threading
 
@@ -7,6 +8,7 @@ import images
 import processes
 import shapes
 import values
+import volumes
 from common import Failure
 from machine import Machine
 from relay import background
@@ -27,6 +29,13 @@ def progress(call, text):
         call.tell(2, text + " [0s]\n")
 
 
+def create_volumes(call, config):
+    given = " ".join(call.options["volume"] + call.options["mount"])
+    for name in volumes.used_by(config):
+        if volumes.create(name) and name in given:
+            call.tell(2, f'named volume was automatically created: ["volume": {name}]\n')
+
+
 def create_machine(call):
     name = values.name(call.options, call.old)
     if call.verb == "run" and name in machines:
@@ -35,6 +44,7 @@ def create_machine(call):
     image = images.find(call.operands[0]) or images.pull(call.operands[0])
     progress(call, "[2/6] Unpacking image")
     config = values.configuration(name, call.options, call.operands[1:], image)
+    create_volumes(call, config)
     with lock:
         if name in machines:
             raise Failure('failed to create container '
@@ -230,8 +240,29 @@ def image_delete(call):
             raise Failure(f"image not found: {reference}")
 
 
+def volume_list(call):
+    rows = [(name,) for name in volumes.names()]
+    elements = [{"id": name, "configuration": {"name": name}} for name, in rows]
+    call.print(shapes.listing(call.options, elements, rows, ("NAME",), call.old))
+
+
+def volume_delete(call):
+    with lock:
+        in_use = {name for machine in machines.values() for name in volumes.used_by(machine.config)}
+        names = volumes.names() if "all" in call.options else call.operands
+        failed = [name for name in names if name not in volumes.names()]
+        for name in [] if failed else names:
+            if name in in_use:
+                failed.append(name)
+                continue
+            volumes.delete(name)
+            call.print(name + "\n")
+    if failed:
+        raise Failure(f"failed to delete one or more volumes: {json.dumps(failed)}")
+
+
 VERBS = {"run": run, "create": create, "start": start, "stop": stop, "kill": kill,
          "delete": delete, "inspect": inspect, "list": list_containers, "logs": logs,
          "exec": lambda call: processes.execute(call, get(call.operands[0]), lock),
          "image pull": image_pull, "image inspect": image_inspect, "image list": image_list,
-         "image delete": image_delete}
+         "image delete": image_delete, "volume list": volume_list, "volume delete": volume_delete}
