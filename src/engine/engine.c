@@ -36,16 +36,19 @@ int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, cons
                        call->engine->name, key, why);
 }
 
-struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, const char *user)
+int hutch__engine_user(const struct hutch__call *call, const char *user,
+                       struct hutch__user_text *out, hutch_error **err)
 {
-    struct hutch__user_text inside;
-    if (strcmp(user, "host") != 0)
-        snprintf(inside.text, sizeof(inside.text), "%s", user);
-    else if (engine->capabilities & HUTCH_ENGINE_CALLER_IS_ROOT)
-        snprintf(inside.text, sizeof(inside.text), "0:0");
-    else
-        snprintf(inside.text, sizeof(inside.text), "%u:%u", geteuid(), getegid());
-    return inside;
+    if (strcmp(user, "host") != 0) {
+        snprintf(out->text, sizeof(out->text), "%s", user);
+        return 0;
+    }
+    bool is_root = call->engine->capabilities & HUTCH_ENGINE_CALLER_IS_ROOT;
+    if (call->engine->is_rootless && geteuid() != 0)
+        HUTCH_TRY(call->engine->is_rootless(call, &is_root, err));
+    snprintf(out->text, sizeof(out->text), "%u:%u", is_root ? 0 : geteuid(),
+             is_root ? 0 : getegid());
+    return 0;
 }
 
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err)

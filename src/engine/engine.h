@@ -109,7 +109,7 @@ struct hutch__option_support {
 enum {
     /* The guest is PID 1, so no command can stop or kill it. */
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
-    /* The user and the group that hutch runs as appear as root inside a container. */
+    /* The user and the group that hutch runs as always appear as root inside a container. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
     /* The engine makes the mounts of `mounts` itself, so hutch must understand and check each
      * entry. Other engines pass the entries on to their program as they were written. */
@@ -181,6 +181,10 @@ struct hutch__engine {
     const struct hutch__engine_program *program;
     const struct hutch__dialect *dialect;
 
+    /* Optional, for an engine that may be installed either way: says whether it is rootless, in
+     * which case it has the effect of HUTCH_ENGINE_CALLER_IS_ROOT. */
+    int (*is_rootless)(const struct hutch__call *call, bool *out, hutch_error **err);
+
     /* ---- Container names ---- */
 
     /* The shortest and the longest name. They are not used if there is a `name_container`. */
@@ -232,10 +236,15 @@ struct hutch__engine {
     int (*exec)(const struct hutch__call *call, const struct hutch__container *container,
                 const char *user, const char *const *argv, struct hutch__child *out,
                 hutch_error **err);
+    bool exec_can_choose_user;
     /* Appends a message that says why the container exited by itself, or nothing if that is not
      * known. */
     void (*read_exit_log)(const struct hutch__call *call, const struct hutch__container *container,
                           struct hutch__buf *out);
+    /* Optional: appends the end of the log of a running container, in which wire/main_process.h
+     * says whether the entrypoint has exited. It may append nothing if there is no entrypoint. */
+    void (*read_entrypoint_log)(const struct hutch__call *call,
+                                const struct hutch__container *container, struct hutch__buf *out);
     /* Stops a container, and kills whatever still runs in it after `grace_ms`. It succeeds if the
      * container has already stopped or no longer exists. Kubernetes has a fixed grace period. */
     int (*stop)(const struct hutch__call *call, const struct hutch__container *container,
@@ -293,7 +302,8 @@ int hutch__engine_refuse(const struct hutch__call *call, hutch_error **err, cons
 
 /* The user "host" stands for whoever runs hutch. This turns it into the ids that this user has
  * inside the engine's containers. Any other user stays as it is. */
-struct hutch__user_text hutch__engine_user(const struct hutch__engine *engine, const char *user);
+int hutch__engine_user(const struct hutch__call *call, const char *user,
+                       struct hutch__user_text *out, hutch_error **err);
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);

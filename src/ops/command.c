@@ -148,12 +148,19 @@ static uint64_t choose_timeout_ms(const struct hutch__spec *spec, const hutch_ex
     return spec->timeout_ms;
 }
 
-void hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__buf *body,
-                               const char *cwd, const char *user, const char *const *argv,
-                               const char *const *env)
+int hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__request *request,
+                              const char *cwd, const char *user, const char *const *argv,
+                              const char *const *env, hutch_error **err)
 {
-    hutch__exec_body_write(body, cwd, user ? hutch__engine_user(sandbox->engine, user).text : NULL,
-                           argv, env);
+    struct hutch__user_text inside;
+    if (user && strcmp(user, "host") == 0) {
+        struct hutch__call call;
+        HUTCH_TRY(hutch__sandbox_call(sandbox, request->cancel, &call, err));
+        HUTCH_TRY(hutch__engine_user(&call, user, &inside, err));
+        user = inside.text;
+    }
+    hutch__exec_body_write(&request->body, cwd, user, argv, env);
+    return 0;
 }
 
 int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options *command,
@@ -187,8 +194,8 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
     request->limit_ms = request->kind == HUTCH_REQUEST_EXEC ? parameters.timeout_ms : 0;
 
     const char *const line[] = { command->command, NULL };
-    hutch__command_write_body(sandbox, &request->body, command->cwd, command->user,
-                              command->command ? line : command->argv, env);
+    HUTCH_TRY(hutch__command_write_body(sandbox, request, command->cwd, command->user,
+                                        command->command ? line : command->argv, env, err));
     if (request->body.length > HUTCH_BODY_MAX)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the command and its environment are over 20 MiB; pass data on stdin");

@@ -12,9 +12,9 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
                           struct hutch__request *request, hutch_error **err);
 /* Writes a request's body. The special user name "host" is replaced by the uid and gid that the
  * calling process has inside the container. `cwd`, `user` and `env` may be NULL. */
-void hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__buf *body,
-                               const char *cwd, const char *user, const char *const *argv,
-                               const char *const *env);
+int hutch__command_write_body(const hutch_sandbox *sandbox, struct hutch__request *request,
+                              const char *cwd, const char *user, const char *const *argv,
+                              const char *const *env, hutch_error **err);
 /* Returns how many bytes of each stream the command wants to have retained. */
 size_t hutch__command_retained_bytes(const hutch_exec_options *command);
 

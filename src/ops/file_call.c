@@ -145,7 +145,8 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
     hutch__exec_parameters_write(&request.parameters, &parameters);
     /* With absolute paths the worker starts in /, so it works even if workingDir is gone. */
     const char *cwd = *words[1] == '/' && *other_path == '/' ? "/" : NULL;
-    hutch__command_write_body(sandbox, &request.body, cwd, call->options.user, words, NULL);
+    HUTCH_TRY(
+        hutch__command_write_body(sandbox, &request, cwd, call->options.user, words, NULL, err));
     struct hutch__dispatch dispatch = {
         .guest_feature = "a file operation",
         .advice_if_lost = "the file operation may not have happened; try it again",

@@ -256,6 +256,13 @@ static json_t *answer_call(struct rpc_call *call)
         return rpc_error(UNSUPPORTED_VERSION,
                          "hutch does not speak that revision; choose one of those supported",
                          json_pack("{soss}", "supported", all_revisions(), "requested", revision));
+    const json_t *capabilities =
+        json_object_get(json_object_get(call->params, "_meta"), META "clientCapabilities");
+    if (revision && !json_is_object(capabilities))
+        return rpc_error(RPC_INVALID_PARAMS,
+                         "a request that names its revision in _meta must also give " META
+                         "clientCapabilities there",
+                         NULL);
     for (size_t i = 0; i < HUTCH_COUNT(methods); i++) {
         if (strcmp(call->method, methods[i].name) != 0)
             continue;

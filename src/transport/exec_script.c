@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "transport/guest_delivery.h"
+#include "wire/machine.h"
 
 /* This is the fixed part of the script. It follows the part that is written for each command, which
  * sets $hutch_job and $hutch_seconds, and defines enter() and run().
@@ -72,6 +73,13 @@ static bool is_shell_variable_name(const char *name, size_t length)
 
 static int write_exports(struct hutch__buf *script, struct hutch__strings env, hutch_error **err)
 {
+    /* These are the defaults that the guest would give. Podman sets HOME before the user has one.
+     */
+    hutch__buf_printf(
+        script,
+        "export LANG=\"${LANG-" HUTCH_DEFAULT_LANG "}\" SHELL=\"${SHELL-/bin/sh}\" "
+        "USER=\"${USER-$(id -un 2>/dev/null)}\"; "
+        "[ -n \"${HOME#/}\" ] || [ ! -d \"/home/$USER\" ] || export HOME=\"/home/$USER\"; ");
     hutch__buf_printf(script, "export HUTCH_JOB=$hutch_job");
     for (uint32_t i = 0; i < env.count; i++) {
         const char *entry = hutch__read_string(&env.items);

@@ -2,19 +2,41 @@
 
 #include "base/pattern.h"
 #include "transport/exec_script.h"
+#include "transport/guest_delivery.h"
+#include "wire/machine.h"
 
-/* This script waits $2 seconds and creates the directory $1. If the container's user cannot write
- * there, it prints that user's ids. */
-static const char make_working_dir_script[] =
-    "sleep $2; mkdir -p \"$1\" 2>&-; [ -w \"$1\" ] || printf %s $(id -u):$(id -g)";
+/* This script waits for the main process, as the guest would; $2 is the pause before it looks, and
+ * $3 how often it looks. Then it creates the directory $1, and prints the ids of the container's
+ * user.
+ */
+static const char settle_script[] =
+    "mkdir -p \"$1\" 2>&-; sleep $2\n"
+    "for i in $(seq $3); do\n"
+    "  cat /proc/[0-9]*/comm 2>&- | grep -qx -e sleep -e hutch-idle && break; sleep 0.05\n"
+    "done\n"
+    "printf %s $(id -u):$(id -g)";
 
-/* This script makes $2, a UID:GID, the owner of the directory $1, but only if it is missing or the
- * engine has just made it: empty, root's, and on the root filesystem. A directory on a volume is
- * never changed. */
-static const char chown_working_dir_script[] =
+/* This script does what `guest own` does, for the user whose UID:GID is $2. It changes nothing on a
+ * volume, and gives the directory $1 to that user only if it is missing or the engine has just made
+ * it: empty, root's, and on the root filesystem. */
+/* clang-format off */
+static const char own_script[] =
+    "is_own() { [ \"$(stat -Lc %d \"$1\")\" = $(stat -c %d /) ] && ! grep -q \" $1 \" /proc/mounts; }\n"
+    "uid=${2%:*} name=" HUTCH_USER_NAME_PREFIX "${2%:*} git=" HUTCH_GIT_CONFIG "\n"
+    "home=/home/$name; [ $uid != 0 ] || name=root home=/root\n"
+    "{ mkdir -m 1777 /tmp; mkdir /home\n"
+    "  if is_own /etc; then\n"
+    "    if ! grep -q \"^[^:]*:[^:]*:$uid:\" /etc/passwd && ! grep -q ' /etc/passwd ' /proc/mounts; then\n"
+    "      is_own /home && mkdir -m 700 $home && chown $2 $home\n"
+    "      [ -z \"$(tail -c 1 /etc/passwd)\" ] || echo >>/etc/passwd\n"
+    "      echo $name:x:$2::$home:/bin/sh >>/etc/passwd\n"
+    "    fi\n"
+    "    { printf '" HUTCH_GIT_SETTINGS "'; cat $git; :; } >$git.new && mv $git.new $git; rm -f $git.new\n"
+    "  fi; } 2>/dev/null\n"
     "[ ! -d \"$1\" ] || "
     "[ \"$(stat -c %d:%u:%a \"$1\")$(ls -A \"$1\")\" = $(stat -c %d /):0:755 ] || exit 0\n"
     "mkdir -p \"$1\" && { chown $2 \"$1\"; :; }";
+/* clang-format on */
 
 /* This script stops the container when its stdin closes, which happens when its owner exits. */
 static const char keepalive_script[] = "cat; kill 1 -1";
@@ -32,34 +54,46 @@ static const char terminate_script[] =
     HUTCH_SH_JOB_PIDS "p=$(job_pids); [ -n \"$p\" ] || exit; kill -URG -1; kill $p\n"
                       "for i in $(seq 18); do sleep 0.1; [ -n \"$(job_pids)\" ] || break; done";
 
-static int prepare_working_dir(const struct hutch__call *call,
-                               const struct hutch__container *container, unsigned flags,
-                               hutch_error **err)
+static int run_settle_script(const struct hutch__call *call,
+                             const struct hutch__container *container, const char *pause,
+                             const char *looks, struct hutch__buf *ids, hutch_error **err)
+{
+    const char *argv[] = { "sh",  "-c",  settle_script, "sh", call->spec->working_dir,
+                           pause, looks, NULL };
+    struct hutch__subprocess process = { .name = "sh in the container",
+                                         .argv = argv,
+                                         .output = ids };
+    return hutch__run_inside(call, container, NULL, process, err);
+}
+
+static int prepare_container(const struct hutch__call *call,
+                             const struct hutch__container *container, unsigned flags,
+                             hutch_error **err)
 {
     static struct hutch__pattern ids_pattern = { .source = "[0-9]+:[0-9]+" };
-    const char *working_dir = call->spec->working_dir;
-    /* The start has to fail if the main process exits at once, so the script waits for
-     * HUTCH_SETTLE_MS (0.25 s) to see whether it does. */
-    bool may_exit_at_once = flags & HUTCH_CONNECT_BOOT && !call->spec->command_is_default;
+    const struct hutch__spec *spec = call->spec;
+    bool is_new = flags & HUTCH_CONNECT_CREATED;
+    /* These are HUTCH_SETTLE_MS and HUTCH_ENTRYPOINT_SETTLE_MS. */
+    const char *pause = flags & HUTCH_CONNECT_BOOT && !spec->command_is_default ? "0.25" : "0";
+    const char *looks = is_new && spec->command_is_default ? "40" : "0";
     HUTCH_AUTO_BUF struct hutch__buf ids = { 0 };
-    HUTCH_TRY(hutch__exec_script_run(call, container, NULL, make_working_dir_script, working_dir,
-                                     may_exit_at_once ? "0.25" : "0", &ids, err));
-    if (!(flags & HUTCH_CONNECT_CREATED) || !ids.length)
+    HUTCH_TRY(run_settle_script(call, container, pause, looks, &ids, err));
+    if (!is_new)
         return 0;
     /* The ids come from the container and go into a script that runs as root, so check them. */
     bool are_ids;
-    HUTCH_TRY(hutch__pattern_match(&ids_pattern, ids.data, &are_ids, err));
+    HUTCH_TRY(hutch__pattern_match(&ids_pattern, hutch__buf_text(&ids), &are_ids, err));
     if (!are_ids)
         return 0;
-    return hutch__exec_script_run(call, container, "0:0", chown_working_dir_script, working_dir,
-                                  ids.data, NULL, err);
+    return hutch__exec_script_run(call, container, "0:0", own_script, spec->working_dir, ids.data,
+                                  NULL, err);
 }
 
 int hutch__exec_transport_prepare(const struct hutch__call *call,
                                   const struct hutch__container *container, unsigned flags,
                                   struct hutch__child *keepalive, hutch_error **err)
 {
-    HUTCH_TRY(prepare_working_dir(call, container, flags, err));
+    HUTCH_TRY(prepare_container(call, container, flags, err));
     if (!(flags & HUTCH_CONNECT_OWNED))
         return 0;
     const char *argv[] = { "sh", "-c", keepalive_script, NULL };

@@ -29,6 +29,7 @@ struct connection {
     const struct hutch__call *call;
     const struct hutch__container *container;
     unsigned flags;                /* HUTCH_CONNECT_* */
+    bool has_run_own;              /* `guest own` has prepared the container */
     const char *guest_command;     /* ATTACH_COMMAND or HUTCH_ATTACH_CURRENT */
     struct hutch__path guest_path; /* in the container */
     char cpu[CPU_NAME_MAX + 1];    /* what uname printed in the container, once that has run */
@@ -212,21 +213,36 @@ static int fail_to_start(struct connection *connection, hutch_error **err)
                        (int)strcspn(message, "\r"), message);
 }
 
+struct flag_letters {
+    char text[16];
+};
+
+static struct flag_letters write_flag_letters(const struct connection *connection)
+{
+    const struct hutch__spec *spec = connection->call->spec;
+    bool is_new = connection->flags & HUTCH_CONNECT_CREATED;
+    bool offers_root = connection->call->engine->exec_can_choose_user && !connection->has_run_own;
+    struct flag_letters letters;
+    /* The guest skips the "x", which only keeps the argument from being empty. */
+    snprintf(letters.text, sizeof(letters.text), "x%s%s%s%s%s%s%s",
+             hutch__spec_has_gateway(spec) ? HUTCH_ATTACH_GATEWAY : "",
+             connection->flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
+             is_new ? HUTCH_ATTACH_CREATED : "",
+             connection->flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "",
+             is_new && spec->command_is_default ? HUTCH_ATTACH_ENTRYPOINT : "",
+             offers_root ? HUTCH_ATTACH_HAS_ROOT : "",
+             hutch__pair_find(&spec->env, "HOME") ? HUTCH_ATTACH_KEEP_HOME : "");
+    return letters;
+}
+
 /* Runs the guest at the connection's path. After a success, the connection's `answer` says either
- * that the guest is ready, or that it needs the working directory to be created for it. */
+ * that the guest is ready, or that it needs root to prepare the container. */
 static int start_guest(struct connection *connection, hutch_error **err)
 {
     const struct hutch__call *call = connection->call;
-    /* The guest skips the "x", which only keeps the argument from being empty. */
-    char flag_letters[sizeof(
-        "x" HUTCH_ATTACH_BOOT HUTCH_ATTACH_CREATED HUTCH_ATTACH_OWNED HUTCH_ATTACH_GATEWAY)];
-    snprintf(flag_letters, sizeof(flag_letters), "x%s%s%s%s",
-             hutch__spec_has_gateway(call->spec) ? HUTCH_ATTACH_GATEWAY : "",
-             connection->flags & HUTCH_CONNECT_BOOT ? HUTCH_ATTACH_BOOT : "",
-             connection->flags & HUTCH_CONNECT_CREATED ? HUTCH_ATTACH_CREATED : "",
-             connection->flags & HUTCH_CONNECT_OWNED ? HUTCH_ATTACH_OWNED : "");
+    struct flag_letters letters = write_flag_letters(connection);
     const char *argv[] = { connection->guest_path.text, connection->guest_command,
-                           call->spec->working_dir, flag_letters, NULL };
+                           call->spec->working_dir, letters.text, NULL };
     connection_clear(connection);
     HUTCH_TRY(call->engine->exec(call, connection->container, NULL, argv, &connection->relay, err));
     HUTCH_TRY(read_line(call, connection->relay.out, &connection->answer, err));
@@ -279,8 +295,8 @@ static int start_best_guest(struct connection *connection, hutch_error **err)
     return 0;
 }
 
-/* Runs the guest as root, to create the working directory for the user that its answer names. */
-static int create_working_dir(const struct connection *connection, hutch_error **err)
+/* Runs the guest as root, to prepare the container for the user that its answer names. */
+static int run_own_verb(const struct connection *connection, hutch_error **err)
 {
     const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_WORKDIR);
     const char *argv[] = { connection->guest_path.text, "own", connection->call->spec->working_dir,
@@ -301,12 +317,8 @@ int hutch__guest_connect(const struct hutch__call *call, const struct hutch__con
     };
     HUTCH_TRY(start_best_guest(&connection, err));
     if (strcmp(hutch__buf_text(&connection.answer), HUTCH_ATTACH_READY) != 0) {
-        HUTCH_TRY(create_working_dir(&connection, err));
-        /* The first attempt has acted on HUTCH_CONNECT_CREATED. It has also waited for the main
-         * process, unless that waits for a guest that listens for the gateway. */
-        connection.flags &= ~(unsigned)HUTCH_CONNECT_CREATED;
-        if (!hutch__spec_has_gateway(call->spec))
-            connection.flags &= ~(unsigned)HUTCH_CONNECT_BOOT;
+        HUTCH_TRY(run_own_verb(&connection, err));
+        connection.has_run_own = true;
         HUTCH_TRY(start_guest(&connection, err));
     }
     *out = (struct hutch__transport){ .relay = hutch__child_take(&connection.relay),

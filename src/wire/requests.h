@@ -42,9 +42,6 @@ enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 };
 
 /* Linux refuses a longer argument or environment entry, counting its NUL. */
 enum { HUTCH_WORD_MAX = 128 << 10 };
-/* A start waits up to this long to see whether the container's main process exits at once. After
- * that, hutch assumes that the process will keep running. */
-enum { HUTCH_SETTLE_MS = 250 };
 /* When a sandbox stops, this much time passes between TERM and KILL. */
 enum { HUTCH_STOP_GRACE_MS = 2000 };
 

@@ -7,9 +7,9 @@
 enum {
     HUTCH_INIT_FD_LISTENER = 3,
     /* This file holds, in order: the main process's struct hutch__exec_body; u32 HUTCH_SETUP_
-     * flags; the u64 capabilities of commands; three u64 limits (memory, millicores and pids),
-     * which the guest checks against its cgroup; a list of the published sockets' paths; and a path
-     * and a u32 mode for each tmpfs. */
+     * flags; the working directory of commands; the u64 capabilities of commands; three u64 limits
+     * (memory, millicores and pids), which the guest checks against its cgroup; a list of the
+     * published sockets' paths; and a path and a u32 mode for each tmpfs. */
     HUTCH_INIT_FD_SETUP,
     HUTCH_INIT_FD_LOG, /* The guest writes here why it is exiting. */
     /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of a
@@ -44,7 +44,8 @@ enum {
     HUTCH_SETUP_NETWORK = 1 << 2,
     HUTCH_SETUP_SSH = 1 << 3,
     HUTCH_SETUP_KVM = 1 << 4,
-    HUTCH_SETUP_GATEWAY = 1 << 5, /* The guest listens for the gateway from the start. */
+    HUTCH_SETUP_GATEWAY = 1 << 5,         /* The guest listens for the gateway from the start. */
+    HUTCH_SETUP_DEFAULT_COMMAND = 1 << 6, /* The sandbox goes on if the main process exits. */
 };
 
 /* These are Linux's numbers for the capabilities that hutch itself has to name. */
@@ -56,6 +57,7 @@ enum {
     HUTCH_CAP_SETGID = 6,
     HUTCH_CAP_SETUID = 7,
     HUTCH_CAP_SETPCAP = 8,
+    HUTCH_CAP_NET_RAW = 13,
     HUTCH_CAP_SYS_MODULE = 16,
     HUTCH_CAP_SYS_RAWIO = 17,
     HUTCH_CAP_SYS_PTRACE = 19,

@@ -2,27 +2,23 @@
 
 #include "engine/program/driver/docker_like.h"
 
-static bool working_dir_is_on_tmpfs(const struct hutch__spec *spec)
+/* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
+ * over that directory would take its mode, and then only root could write there. */
+static bool makes_working_dir(const struct hutch__spec *spec)
 {
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
         if (hutch__mount_is_from_tmpfs_option(mount) &&
             hutch__path_within(spec->working_dir, mount->target))
-            return true;
+            return false;
     }
-    return false;
+    return true;
 }
 
 static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     (void)err;
-    const struct hutch__spec *spec = command->call->spec;
     hutch__docker_like_add_run_flags(command, "");
-    /* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
-     * over that directory would take its mode, and then only root could write there.
-     * HUTCH_ROOT_VIA_PROC delays the creation until the tmpfs is mounted. */
-    const char *root = working_dir_is_on_tmpfs(spec) ? HUTCH_ROOT_VIA_PROC : "";
-    hutch__words_add(&command->words, "--workdir=%s%s", root, spec->working_dir);
     return 0;
 }
 
@@ -34,8 +30,11 @@ static const struct hutch__engine_program program = {
 };
 
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,           .status = "version --format={{.Server.Version}}",
-    .exec_wants_every_capability = true, .keeps_edited_resolv_conf = true,
+    HUTCH_DOCKER_LIKE_DIALECT,
+    .status = "version --format={{.Server.Version}}",
+    .exec_wants_every_capability = true,
+    .keeps_edited_resolv_conf = true,
+    .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
@@ -54,6 +53,7 @@ const struct hutch__engine hutch__engine_docker = {
     .support = support,
     .program = &program,
     .dialect = &dialect,
+    .is_rootless = hutch__docker_like_is_rootless,
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,

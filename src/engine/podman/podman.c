@@ -2,6 +2,24 @@
 
 #include "engine/program/driver/docker_like.h"
 
+/* Podman refuses a working directory that the image lacks. */
+static bool makes_working_dir(const struct hutch__spec *spec)
+{
+    (void)spec;
+    return false;
+}
+
+/* Docker lets every user listen on a low port and use `ping`, and Podman does so only if told. */
+static void add_network_settings(struct hutch__run_command *command)
+{
+    const struct hutch__spec *spec = command->call->spec;
+    if (spec->network.kind == HUTCH_NETWORK_KIND_HOST || hutch__docker_like_shares_network(spec))
+        return;
+    hutch__words_add(&command->words, "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
+    if (command->wants_ping_for_all)
+        hutch__words_add(&command->words, "--sysctl=net.ipv4.ping_group_range=0 65535");
+}
+
 static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     (void)err;
@@ -14,14 +32,10 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     hutch__words_split(words, "--http-proxy=false --read-only-tmpfs=false");
     if (spec->network.no_dns)
         hutch__words_add(words, "--dns=none");
-    /* Podman refuses a missing working directory unless that lies on a mount, such as /proc, hence
-     * HUTCH_ROOT_VIA_PROC. The default main process only sleeps and does not need the directory.
-     * The flag is then left out, and the guest creates the directory later, unless `capDrop` may
-     * have taken away its permission to do so. */
-    bool guest_creates_working_dir =
-        spec->command_is_default && !spec->dropped_capabilities.names.count;
-    if (!guest_creates_working_dir)
-        hutch__words_add(words, "--workdir=" HUTCH_ROOT_VIA_PROC "%s", spec->working_dir);
+    /* Podman would list a numeric user itself, with no home. On a writable root the guest does. */
+    if (!spec->read_only_root)
+        hutch__words_add(words, "--passwd=false");
+    add_network_settings(command);
     return 0;
 }
 
@@ -35,6 +49,7 @@ static const struct hutch__engine_program program = {
 static const struct hutch__dialect dialect = {
     HUTCH_DOCKER_LIKE_DIALECT,
     .status = "info --format={{.Version.Version}}",
+    .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
@@ -50,10 +65,10 @@ const struct hutch__engine hutch__engine_podman = {
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, Podman engine)",
     .doctor_image = "docker.io/library/alpine",
-    .capabilities = HUTCH_ENGINE_CALLER_IS_ROOT,
     .support = support,
     .program = &program,
     .dialect = &dialect,
+    .is_rootless = hutch__docker_like_is_rootless,
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,

@@ -3,6 +3,7 @@
  * the ones that are listed before it:
  *
  *   core/        the event loop, /proc, the cgroup, and the guest's own state
+ *   machine/     accounts, and what an ordinary machine has but an image may lack
  *   files/       file operations, which run in a worker process
  *   process/     starting, timing and killing process trees
  *   link/        the guest's end of the links, and the streams on them
@@ -32,7 +33,9 @@
 #include "programs/guest/startup/attach_verb.h"
 #include "programs/guest/startup/fence_verbs.h"
 #include "programs/guest/startup/init.h"
+#include "programs/guest/startup/main_verbs.h"
 #include "wire/attach.h"
+#include "wire/main_process.h"
 #include "wire/setup.h"
 
 static const struct server_hooks server_hooks = {
@@ -146,7 +149,11 @@ int main(int argc, char **argv)
 {
     /* This keeps commands out of the guest's memory and descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
-    /* This verb becomes another program, which must not inherit blocked signals. */
+    /* These verbs run another program, which must not inherit blocked signals. */
+    if (argc >= 2 && strcmp(argv[1], HUTCH_IDLE_VERB) == 0)
+        idle_verb_run(argv);
+    if (argc >= 4 && strcmp(argv[1], HUTCH_WITHIN_VERB) == 0)
+        within_verb_run(argv[2], argv + 3);
     if (argc >= 6 && strcmp(argv[1], "enter") == 0)
         enter_verb_run(argv[2], argv[3], argv[4], argv + 5);
     sigset_t signals;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "base/text.h"
 #include "egress/fence.h"
 #include "egress/gateway.h"
 #include "sandbox/owner_lock.h"
@@ -9,6 +10,7 @@
 #include "sandbox/start/steps.h"
 #include "transport/exec_transport.h"
 #include "wire/fence.h"
+#include "wire/main_process.h"
 
 static bool exec_may_still_work(int code)
 {
@@ -95,6 +97,35 @@ static int fail_with_exit_log(const struct hutch__start *start, hutch_error **er
                                     "`hutch doctor`");
 }
 
+static void warn_if_entrypoint_exited(const struct hutch__start *start)
+{
+    enum { QUOTED_MAX = 300 };
+    const struct hutch__call *call = &start->call;
+    if (!call->spec->command_is_default || !call->engine->read_entrypoint_log || !call->on_warning)
+        return;
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    call->engine->read_entrypoint_log(call, &start->container, &log);
+    const char *text = hutch__buf_text(&log);
+    const char *mark =
+        memmem(text, log.length, HUTCH_ENTRYPOINT_EXITED, strlen(HUTCH_ENTRYPOINT_EXITED));
+    if (!mark)
+        return;
+    const char *end = mark;
+    while (end > text && strchr("\r\n", end[-1]))
+        end--;
+    HUTCH_AUTO_BUF struct hutch__buf message = { 0 };
+    hutch__buf_printf(&message,
+                      "the entrypoint exited with %ld, so the sandbox runs without it; "
+                      "`--entrypoint ''` skips it. %s",
+                      strtol(mark + strlen(HUTCH_ENTRYPOINT_EXITED), NULL, 10),
+                      end > text ? "Its output: " : "It printed nothing");
+    size_t length = HUTCH_MIN((size_t)(end - text), QUOTED_MAX);
+    hutch__text_append_utf8(&message, end - length, length);
+    HUTCH_AUTO_FREE char *printable = hutch__text_printable(hutch__buf_text(&message));
+    if (printable)
+        call->on_warning(call->warning_data, printable);
+}
+
 /* The fence is installed while the link is made, since each takes a slow call to the engine.
  * Nothing in the container begins before the fence is up. */
 static int fence_and_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
@@ -143,5 +174,7 @@ int hutch__start_boot(struct hutch__start *start, hutch_error **err)
         r = hutch__link_open(&start->route.link, &transport, call->timeout_ms, call->cancel, err);
     else
         r = fence_and_connect(start, flags, err);
+    if (r == 0 && start->outcome == HUTCH_CREATED)
+        warn_if_entrypoint_exited(start);
     return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
 }

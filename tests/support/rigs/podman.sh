@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The rig of real Podman, with private storage.
+# The rig of real Podman, with private storage. It is the system's Podman with runc, unless
+# HUTCH_TEST_PODMAN is "current", which means the Podman 5 and the crun of scripts/tools.sh.
 set -eu
 support=$(dirname "$0")/..
 cli=podman
@@ -16,6 +17,13 @@ home=${HUTCH_TEST_DIR-}/podman
 up() {
     serve_test_images
     mkdir -p "$home/networks"
+    local program runtime=runc helpers=
+    program=$(command -v podman)
+    if [ "${HUTCH_TEST_PODMAN-}" = current ]; then
+        program=${HUTCH_TEST_CURRENT_TOOLS:?run scripts/tools.sh first}/podman
+        runtime=$HUTCH_TEST_CURRENT_TOOLS/crun
+        helpers="conmon_path = [\"$HUTCH_TEST_CURRENT_TOOLS/conmon\"]"
+    fi
     cat >"$home/containers.conf" <<END
 [containers]
 default_ulimits = ["nofile=1024:4096", "nproc=4096:4096"]
@@ -25,7 +33,8 @@ cgroups = "no-conmon"
 lock_type = "file"
 cgroup_manager = "cgroupfs"
 events_logger = "none"
-runtime = "runc"
+runtime = "$runtime"
+$helpers
 tmp_dir = "/run/podman-tmp"
 [network]
 network_config_dir = "$home/networks"
@@ -45,7 +54,7 @@ END
     cat >"$home/podman" <<END
 #!/bin/sh
 case \$1 in run | create) verb=\$1 && shift && set -- "\$verb" --cgroup-parent '$(own_cgroup_child "$cgroup_name")' "\$@" ;; esac
-exec $(command -v podman) "\$@"
+exec $program "\$@"
 END
     chmod +x "$home/podman"
     wrap_cli "$home/podman"

@@ -40,7 +40,8 @@ static int write_main_process(struct hutch__buf *setup, const struct hutch__embe
     /* Inside the container, the caller's user and group appear as root. */
     const char *user =
         boot->spec->user.is_caller ? "0:0" : hutch__json_string_or(process, "user", "0");
-    hutch__exec_body_write(setup, boot->spec->working_dir, user, argv, env);
+    const char *directory = hutch__json_string_or(process, "cwd", boot->spec->working_dir);
+    hutch__exec_body_write(setup, directory, user, argv, env);
     return 0;
 }
 
@@ -59,6 +60,8 @@ static uint32_t setup_flags(const struct hutch__launch_plan *plan)
         flags |= HUTCH_SETUP_KVM;
     if (hutch__spec_has_gateway(plan->boot->spec))
         flags |= HUTCH_SETUP_GATEWAY;
+    if (plan->boot->spec->command_is_default)
+        flags |= HUTCH_SETUP_DEFAULT_COMMAND;
     return flags;
 }
 
@@ -66,6 +69,7 @@ static void write_setup_options(struct hutch__buf *setup, const struct hutch__la
 {
     const struct hutch__spec *spec = plan->boot->spec;
     hutch__write_u32(setup, setup_flags(plan));
+    hutch__write_string(setup, spec->working_dir);
     hutch__write_u64(setup, plan->command_capabilities);
     /* The guest checks that the limits which the user asked for are in force. */
     hutch__write_u64(setup, spec->limits.memory_bytes);

@@ -153,6 +153,12 @@ int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch_
     plan->command_capabilities =
         wanted_capabilities(boot->spec) & grantable_capabilities(&boot->identity);
     plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
+    plan->bounding_capabilities = plan->guest_capabilities;
+    /* Linux refuses to run the host's `ping` unless its file capability is in the bounding set. No
+     * program can gain it from there, since all run with "no new privileges". */
+    if (boot->spec->image.is_host && !boot->spec->dropped_capabilities.has_all)
+        plan->bounding_capabilities |= HUTCH_CAP(NET_RAW) & ~boot->spec->dropped_capabilities.bits &
+                                       grantable_capabilities(&boot->identity);
     plan_devices(plan);
     plan->limits = boot->spec->limits;
     if (!plan->limits.pids && cgroup->can_limit_pids)

@@ -63,6 +63,7 @@ struct hutch__launch_plan {
 
     uint64_t command_capabilities;
     uint64_t guest_capabilities; /* `command_capabilities`, plus what the guest itself needs */
+    uint64_t bounding_capabilities;
 
     struct hutch__planned_device devices[1];
     size_t device_count;

@@ -16,6 +16,7 @@
 #include "engine/embedded/store/platform.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
+#include "engine/main_process.h"
 #include "state/checkpoint_files.h"
 #include "wire/setup.h"
 
@@ -119,27 +120,6 @@ static json_t *main_process_env(const struct hutch__spec *spec, const json_t *im
     return HUTCH_TAKE(env);
 }
 
-/* The default command only sleeps. Unless the image has an entrypoint, the result is then empty and
- * the guest starts no main process, so that the image needs no `sleep`. */
-static json_t *main_process_argv(const struct hutch__spec *spec, const json_t *image_config)
-{
-    json_auto_t *argv = json_array();
-    json_t *entrypoint = json_object_get(image_config, "Entrypoint");
-    if (json_array_size(entrypoint) == 0 && spec->command_is_default)
-        return HUTCH_TAKE(argv);
-    if (json_is_array(entrypoint) && json_array_extend(argv, entrypoint) < 0)
-        return NULL;
-
-    for (size_t i = 0; i < spec->command.count; i++)
-        if (json_array_append_new(argv, json_string(spec->command.items[i])) < 0)
-            return NULL;
-    json_t *image_command = json_object_get(image_config, "Cmd");
-    if (spec->command.count == 0 && json_is_array(image_command) &&
-        json_array_extend(argv, image_command) < 0)
-        return NULL;
-    return HUTCH_TAKE(argv);
-}
-
 static const char *main_process_user(const struct hutch__spec *spec, const json_t *image_config)
 {
     if (spec->user.text)
@@ -155,9 +135,12 @@ static json_t *make_document(const struct hutch__spec *spec,
                              const struct hutch__image *image)
 {
     const json_t *image_config = json_object_get(image->document, "config");
-    json_t *process = json_pack("{so so ss}", "env", main_process_env(spec, image_config), "argv",
-                                main_process_argv(spec, image_config), "user",
-                                main_process_user(spec, image_config));
+    const char *directory = spec->working_dir;
+    if (hutch__main_process_starts_in_image(spec, image_config))
+        directory = hutch__image_working_dir(image_config);
+    json_t *process = json_pack("{so so ss ss}", "env", main_process_env(spec, image_config),
+                                "argv", hutch__main_process_argv(spec, image_config), "user",
+                                main_process_user(spec, image_config), "cwd", directory);
     json_auto_t *document = json_pack("{ss ss ss sO sO so so}", "name", request->name, "id", id,
                                       "createdAt", hutch__timestamp_now().text, "labels",
                                       request->labels, "manifest", request->manifest, "identity",

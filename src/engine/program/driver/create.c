@@ -1,8 +1,8 @@
 /* The driver's `create`, which is one `PROGRAM run --detach` with a flag for each option.
  *
  * That command is run again if it fails for a cause that hutch can remove: the image has to be
- * pulled, the guest cannot be mounted, or the default limit on processes cannot be set. An option
- * that the caller gave is never dropped in that way. */
+ * pulled for another platform, the guest cannot be mounted, or one of hutch's defaults cannot be
+ * set. An option that the caller gave is never dropped in that way. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -13,6 +13,7 @@
 #include "engine/program/driver/environment.h"
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/inspect.h"
+#include "engine/program/driver/main_command.h"
 #include "engine/program/driver/mounts.h"
 #include "state/programs.h"
 #include "wire/attach.h"
@@ -32,7 +33,7 @@ struct creation {
     struct hutch__hex attempt_id; /* the value of HUTCH_ATTEMPT_LABEL */
     bool mounts_guest;
     struct hutch__path guest_directory;
-    json_t *image; /* the image's element of `image inspect`, if that was needed */
+    json_t *image; /* the image's element of `image inspect` */
     struct hutch__run_environment environment;
     /* What the latest `run` printed. */
     struct hutch__buf output;
@@ -66,9 +67,10 @@ static void add_flag_for_each(struct hutch__words *words, const char *flag,
 }
 
 /* Adds the flags that all dialects spell in the same way. */
-static void add_common_flags(const struct hutch__call *call, struct hutch__words *words)
+static void add_common_flags(struct hutch__run_command *command)
 {
-    const struct hutch__spec *spec = call->spec;
+    const struct hutch__spec *spec = command->call->spec;
+    struct hutch__words *words = &command->words;
     const struct hutch__network_spec *network = &spec->network;
     if (network->name)
         hutch__words_add(words, "--network=%s", network->name);
@@ -82,18 +84,18 @@ static void add_common_flags(const struct hutch__call *call, struct hutch__words
     if (spec->read_only_root)
         hutch__words_add(words, "--read-only");
     if (spec->user.text)
-        hutch__words_add(words, "--user=%s",
-                         hutch__engine_user(call->engine, spec->user.text).text);
+        hutch__words_add(words, "--user=%s", command->user.text);
 }
 
-static int make_labels(struct creation *creation, bool is_guest_mounted, hutch_error **err)
+static int make_labels(struct creation *creation, hutch_error **err)
 {
     struct hutch__run_command *command = &creation->command;
     command->labels = hutch__json_copy(command->request->labels);
     json_auto_t *manifest = hutch__driver_fence_manifest(command);
+    hutch__driver_note_entrypoint(command, &manifest);
     json_t *own_labels = json_pack("{ss so ss}", HUTCH_ATTEMPT_LABEL, creation->attempt_id.text,
                                    HUTCH_MANIFEST_LABEL, hutch__label_encode_manifest(manifest),
-                                   HUTCH_GUEST_LABEL, is_guest_mounted ? "true" : "false");
+                                   HUTCH_GUEST_LABEL, command->is_guest_mounted ? "true" : "false");
     return json_object_update_new(command->labels, own_labels) < 0 ? hutch__fail_memory(err) : 0;
 }
 
@@ -154,30 +156,20 @@ static int build_command(struct creation *creation, hutch_error **err)
     struct hutch__words *words = &command->words;
     HUTCH_TRY(hutch__engine_program_begin(call, "run --detach", words, err));
     hutch__words_add(words, "--name=%s", command->request->name);
-    add_common_flags(call, words);
+    add_common_flags(command);
     hutch__driver_add_capabilities(command);
     HUTCH_TRY(hutch__driver_add_mounts(command, err));
-    bool is_guest_mounted = false;
-    if (creation->mounts_guest)
-        is_guest_mounted =
-            dialect->add_bind_mount(words, creation->guest_directory.text, HUTCH_GUEST_MOUNT, true);
-    if (creation->mounts_guest && !is_guest_mounted)
+    command->is_guest_mounted =
+        creation->mounts_guest &&
+        dialect->add_bind_mount(words, creation->guest_directory.text, HUTCH_GUEST_MOUNT, true);
+    if (creation->mounts_guest && !command->is_guest_mounted)
         HUTCH_TRY(go_without_guest(creation, err));
-    HUTCH_TRY(make_labels(creation, is_guest_mounted, err));
+    HUTCH_TRY(make_labels(creation, err));
+    hutch__driver_choose_main_directory(command);
     HUTCH_TRY(dialect->add_run_flags(command, err));
     HUTCH_TRY(add_labels(command, err));
     HUTCH_TRY(hutch__run_environment_prepare(&creation->environment, call, words, err));
-
-    const struct hutch__spec *spec = call->spec;
-    if (command->has_fence)
-        hutch__words_add(words, "--entrypoint=" HUTCH_MOUNTED_GUEST);
-    hutch__words_add(words, "--");
-    hutch__words_add(words, "%s", spec->image.reference);
-    if (command->has_fence)
-        hutch__driver_fence_add_main_prefix(command);
-    for (size_t i = 0; i < spec->command.count; i++)
-        hutch__words_add(words, "%s", spec->command.items[i]);
-    return 0;
+    return hutch__driver_add_main_command(command, err);
 }
 
 /* ---- Reading what `run` printed on stderr ---- */
@@ -196,6 +188,13 @@ static bool failed_to_set_default_limit(const struct creation *creation)
     const char *errors = hutch__buf_text(&creation->errors);
     return creation->command.wants_default_pids_limit &&
            (strcasestr(errors, "pids") || strcasestr(errors, "cgroup"));
+}
+
+/* The range of groups is refused where a rootless engine has fewer subordinate ids. */
+static bool failed_to_allow_ping(const struct creation *creation)
+{
+    return creation->command.wants_ping_for_all &&
+           strstr(hutch__buf_text(&creation->errors), "ping_group_range");
 }
 
 static bool says_setting_was_dropped(const char *warning)
@@ -255,7 +254,8 @@ static void clean_up_failed_run(const struct creation *creation, int code)
     /* If the caller has asked to keep containers after a destroy, keep this one too, unless it
      * could never be used. */
     bool is_unusable = code == HUTCH_EIMAGE || code == HUTCH_EUNSUPPORTED ||
-                       failed_to_mount_guest(creation) || failed_to_set_default_limit(creation);
+                       failed_to_mount_guest(creation) || failed_to_set_default_limit(creation) ||
+                       failed_to_allow_ping(creation);
     if (is_unusable || call.spec->delete_on_destroy)
         hutch__driver_remove(&call, &container, NULL);
 }
@@ -307,18 +307,21 @@ static int run_with_retries(struct creation *creation, hutch_error **err)
             has_pulled = true;
             hutch__error_clear(err);
             HUTCH_TRY(hutch__driver_pull(call, call->spec->image.reference, NULL, err));
-            if (creation->command.has_fence)
-                HUTCH_TRY(read_image(creation, err));
+            HUTCH_TRY(read_image(creation, err));
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_mount_guest(creation)) {
             HUTCH_TRY(go_without_guest(creation, err));
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_set_default_limit(creation)) {
             creation->command.wants_default_pids_limit = false;
+        } else if (r == HUTCH_EENGINE_FAILED && failed_to_allow_ping(creation)) {
+            creation->command.wants_ping_for_all = false;
+        } else if (r == HUTCH_EIMAGE && !call->spec->platform.arch) {
+            return hutch__wrap(err, r,
+                               "the image is for another CPU; name its platform with --platform to "
+                               "run it under emulation, or choose another image");
         } else if (r == HUTCH_EIMAGE) {
             return hutch__wrap(err, r, "the image lacks the platform asked for; choose another");
         } else {
-            return hutch__error_add_remedy(
-                err, r,
-                "check the sandbox's options, above all `image`, `memory` and `workingDir`");
+            return r;
         }
     }
 }
@@ -362,18 +365,18 @@ int hutch__driver_create(const struct hutch__call *call,
     struct creation creation = {
         .command = { .call = call,
                      .request = request,
-                     .main_directory = call->spec->working_dir,
+                     .wants_ping_for_all = true,
                      .has_fence = json_object_get(request->manifest, "fence") != NULL,
                      .wants_default_pids_limit = can_limit_pids && !call->spec->limits.pids },
         .environment = { .env_file = -1 },
     };
     HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
-    if (dialect->run_always_pulls || creation.command.has_fence) {
-        /* The command is built here only to check the options, so that a refusal comes before a
-         * long pull. run_once() builds it again. */
-        HUTCH_TRY(build_command(&creation, err));
-        HUTCH_TRY(read_image(&creation, err));
-    }
+    if (call->spec->user.text)
+        HUTCH_TRY(hutch__engine_user(call, call->spec->user.text, &creation.command.user, err));
+    /* The command is built here only to check the options, so that a refusal comes before a long
+     * pull. run_once() builds it again. */
+    HUTCH_TRY(build_command(&creation, err));
+    HUTCH_TRY(read_image(&creation, err));
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &creation.guest_directory,
                                        err));
     creation.mounts_guest = true;

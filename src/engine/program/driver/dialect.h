@@ -12,13 +12,16 @@
 struct hutch__run_command {
     const struct hutch__call *call;
     const struct hutch__create_request *request;
-    /* The "config" of the OCI image, with "User", "Entrypoint" and "Cmd". It is known only if the
-     * dialect has `run_always_pulls`, or the container has a fence. */
+    /* The "config" of the OCI image, with "User", "Entrypoint", "Cmd" and "WorkingDir". */
     const json_t *image_config;
-    const char *main_directory; /* where the main process starts; NULL leaves that to the image */
+    struct hutch__user_text user; /* the option `user` as the engine takes it; empty if unset */
+    const char *main_directory;   /* where the main process starts; NULL leaves that to the image */
+    bool is_guest_mounted;
     bool has_fence;
     /* True if the command should ask for hutch's default process limit, as the caller set none. */
     bool wants_default_pids_limit;
+    /* True if the command may ask that every group can use `ping`, which an engine can refuse. */
+    bool wants_ping_for_all;
     json_t *labels; /* the driver adds these to `words` after the dialect's flags */
     struct hutch__words words;
 };
@@ -31,8 +34,7 @@ struct hutch__dialect {
     const char *pull;            /* takes an image */
     const char *list_images;     /* prints a name or an id on each line */
     const char *status;          /* succeeds if the engine's service is running */
-    /* True if `run` pulls a missing image and cannot be told not to. The driver then pulls it
-     * beforehand, so that the pull gets its own timeout and shows progress. */
+    /* True if `run` pulls a platform that the stored image lacks, and cannot be told not to. */
     bool run_always_pulls;
     /* See fence.h for what follows from these. */
     bool has_privileged_exec;
@@ -54,6 +56,9 @@ struct hutch__dialect {
      * express one of the two paths. */
     bool (*add_bind_mount)(struct hutch__words *words, const char *source, const char *target,
                            bool read_only);
+    /* Optional: returns false if the engine could not make the spec's working directory properly.
+     */
+    bool (*makes_working_dir)(const struct hutch__spec *spec);
     /* Adds the flags of `run` that are not the same in all dialects. */
     int (*add_run_flags)(struct hutch__run_command *command, hutch_error **err);
     /* Adds the flags of `pull` that choose the image's platform. */

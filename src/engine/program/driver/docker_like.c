@@ -8,11 +8,14 @@
 #include "base/text.h"
 #include "config/secrets.h"
 #include "egress/fence.h"
+#include "wire/attach.h"
+#include "wire/gateway.h"
 
 enum { NANOCPUS_PER_CPU = 1000000000 };
 
 const struct hutch__known_error hutch__docker_like_errors[] = {
-    { .pattern = HUTCH_PATTERN_CONTAINING("(Cannot|failed to) connect to the [Dd]ocker"),
+    { .pattern = HUTCH_PATTERN_CONTAINING(
+          "(Cannot|failed to) connect to the [Dd]ocker|error during connect"),
       .code = HUTCH_EENGINE_UNAVAILABLE,
       .remedy = "start Docker, or check DOCKER_HOST" },
     { .pattern = HUTCH_PATTERN_CONTAINING("(Cannot|unable to) connect to Podman"),
@@ -88,12 +91,16 @@ const json_t *hutch__docker_like_read_image_config(const json_t *element,
     return json_object_get(element, "Config");
 }
 
+bool hutch__docker_like_shares_network(const struct hutch__spec *spec)
+{
+    const char *network = spec->network.name;
+    return network && (hutch__text_starts_with(network, "container:") ||
+                       hutch__text_starts_with(network, "ns:"));
+}
+
 int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **err)
 {
-    const char *network = call->spec->network.name;
-    bool is_shared = network && (hutch__text_starts_with(network, "container:") ||
-                                 hutch__text_starts_with(network, "ns:"));
-    if (is_shared && hutch__spec_needs_fence(call->spec))
+    if (hutch__docker_like_shares_network(call->spec) && hutch__spec_needs_fence(call->spec))
         return hutch__engine_refuse(
             call, err, "network",
             "a fence there would also bind the network's other users; give "
@@ -103,6 +110,52 @@ int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **
     if (!platform->text && platform->os && strcmp(platform->os, "linux") != 0)
         return hutch__engine_refuse(call, err, "os", "a sandbox is a Linux container; remove it");
     return 0;
+}
+
+/* `docker` may be Podman under another name, so this knows the answers of both. */
+int hutch__docker_like_is_rootless(const struct hutch__call *call, bool *out, hutch_error **err)
+{
+    HUTCH_AUTO_WORDS(words);
+    HUTCH_TRY(hutch__engine_program_begin(call, "info", &words, err));
+    hutch__words_add(&words, "--format={{json .}}");
+    HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
+    HUTCH_TRY(hutch__engine_program_run(call, &words,
+                                        (struct hutch__subprocess){ .output = &output }, err));
+    json_auto_t *info = NULL;
+    HUTCH_TRY(hutch__json_parse(hutch__buf_text(&output), output.length, 0, &info, NULL, err));
+    *out = hutch__json_flag(json_object_get(json_object_get(info, "host"), "security"), "rootless");
+    const json_t *options = json_object_get(info, "SecurityOptions");
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        const char *option = json_string_value(json_array_get(options, i));
+        if (option && strcmp(option, "name=rootless") == 0)
+            *out = true;
+    }
+    return 0;
+}
+
+/* SELinux lets a container use only the files that are labelled for containers. hutch has its own
+ * files relabelled. It never relabels the user's, since that lasts, and can lock other programs out
+ * of them. A container with a volume therefore runs without a label of its own. */
+static bool host_has_selinux(void)
+{
+    return access("/sys/fs/selinux/enforce", F_OK) == 0;
+}
+
+static bool is_own_mount(const char *target)
+{
+    return hutch__text_is_one_of(target, HUTCH_GUEST_MOUNT, HUTCH_TRUST_MOUNT, NULL);
+}
+
+static bool must_run_without_label(const struct hutch__call *call)
+{
+    if (!host_has_selinux())
+        return false;
+    const struct hutch__mount_list *mounts = &call->spec->mounts;
+    for (size_t i = 0; i < mounts->count; i++)
+        if (mounts->items[i].kind == HUTCH_MOUNT_BIND)
+            return true;
+    /* Only --volume can relabel, and it cannot take such a path. */
+    return strchr(call->home.text, ':');
 }
 
 /* The value of --mount is a line of CSV, so a field is quoted, and a quote in it is doubled. */
@@ -120,6 +173,10 @@ static void append_csv_field(struct hutch__buf *out, const char *key, const char
 bool hutch__docker_like_add_bind_mount(struct hutch__words *words, const char *source,
                                        const char *target, bool read_only)
 {
+    if (is_own_mount(target) && host_has_selinux() && !strchr(source, ':')) {
+        hutch__words_add(words, "--volume=%s:%s:ro,z", source, target);
+        return true;
+    }
     HUTCH_AUTO_BUF struct hutch__buf fields = { 0 };
     append_csv_field(&fields, "source", source);
     append_csv_field(&fields, "target", target);
@@ -197,6 +254,10 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
 {
     hutch__words_add(&command->words, "--pull=never");
     add_platform(&command->words, &command->call->spec->platform);
+    if (command->main_directory)
+        hutch__words_add(&command->words, "--workdir=%s", command->main_directory);
+    if (must_run_without_label(command->call))
+        hutch__words_add(&command->words, "--security-opt=label=disable");
     add_limits(command);
     add_tmpfs_mounts(command, tmpfs_suffix);
     /* An image's health check would not wait for the fence. */

@@ -4,10 +4,6 @@
 
 #include "engine/program/driver/driver.h"
 
-/* An alias for a container's root directory. The engine cannot resolve a working directory below
- * it, and so leaves that directory to the OCI runtime, which creates it after making the mounts. */
-#define HUTCH_ROOT_VIA_PROC "/proc/self/root"
-
 /* The messages of both programs are in one table, because `docker` may be Podman under another
  * name, or may be talking to Podman's service. */
 extern const struct hutch__known_error hutch__docker_like_errors[];
@@ -23,6 +19,11 @@ int hutch__docker_like_check_spec(const struct hutch__call *call, hutch_error **
 bool hutch__docker_like_add_bind_mount(struct hutch__words *words, const char *source,
                                        const char *target, bool read_only);
 void hutch__docker_like_add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec);
+
+/* This implements `is_rootless` of `struct hutch__engine`. */
+int hutch__docker_like_is_rootless(const struct hutch__call *call, bool *out, hutch_error **err);
+/* Whether the container joins a network namespace that exists already. */
+bool hutch__docker_like_shares_network(const struct hutch__spec *spec);
 
 /* Adds the flags of `run` that both programs take. `tmpfs_suffix` is appended to the mount options
  * of each tmpfs. */

@@ -29,6 +29,14 @@ int hutch__driver_remove(const struct hutch__call *call, const struct hutch__con
                          hutch_error **err);
 void hutch__driver_diagnose(const struct hutch__call *call, hutch_check_fn visit);
 
+/* main_command.c */
+void hutch__driver_read_entrypoint_log(const struct hutch__call *call,
+                                       const struct hutch__container *container,
+                                       struct hutch__buf *out);
+/* This helper appends the end of what the container's main process has printed. */
+void hutch__driver_read_log(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__buf *out);
+
 /* fence.c */
 int hutch__driver_begin_fence(const struct hutch__call *call,
                               const struct hutch__container *container, struct hutch__child *out,
@@ -63,6 +71,8 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     .connect = hutch__guest_connect,                                                               \
     .exec = hutch__driver_exec,                                                                    \
     .read_exit_log = hutch__driver_read_exit_log,                                                  \
+    .read_entrypoint_log = hutch__driver_read_entrypoint_log,                                      \
+    .exec_can_choose_user = true,                                                                  \
     .stop = hutch__driver_stop,                                                                    \
     .remove = hutch__driver_remove,                                                                \
     .pull = hutch__driver_pull,                                                                    \

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/pattern.h"
 #include "base/text.h"
@@ -95,6 +96,23 @@ static bool is_overridden(const struct hutch__spec *spec, const char *entry)
     return false;
 }
 
+/* Docker as a snap may read a pipe, but no file in a hidden directory such as hutch's. So a file is
+ * used only for more than a pipe holds. */
+static int open_env_file(const struct hutch__call *call, const struct hutch__buf *lines, int *out,
+                         hutch_error **err)
+{
+    int ends[2];
+    if (hutch__pipe(ends) < 0)
+        return hutch__fail_errno(err, "cannot make a pipe");
+    HUTCH_AUTO_CLOSE int write_end = ends[1];
+    *out = ends[0];
+    if (hutch__set_nonblocking(write_end) == 0 &&
+        write(write_end, lines->data, lines->length) == (ssize_t)lines->length)
+        return 0;
+    hutch__close(out);
+    return hutch__file_open_unlinked(call->home.text, lines->data, lines->length, out, err);
+}
+
 int hutch__run_environment_prepare(struct hutch__run_environment *out,
                                    const struct hutch__call *call, struct hutch__words *words,
                                    hutch_error **err)
@@ -120,8 +138,7 @@ int hutch__run_environment_prepare(struct hutch__run_environment *out,
     if (!lines.length)
         return 0;
     hutch__words_add(words, "--env-file=/dev/fd/3");
-    return hutch__file_open_unlinked(call->home.text, lines.data, lines.length, &out->env_file,
-                                     err);
+    return open_env_file(call, &lines, &out->env_file, err);
 }
 
 void hutch__run_environment_clear(struct hutch__run_environment *environment)

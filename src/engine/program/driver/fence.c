@@ -70,44 +70,29 @@ void hutch__driver_add_capabilities(struct hutch__run_command *command)
 
 json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
 {
-    const struct hutch__call *call = command->call;
     json_t *manifest = hutch__json_copy(command->request->manifest);
     if (!command->has_fence)
         json_object_del(manifest, "fence");
     if (!lends_capabilities(command))
         return manifest;
-    const char *user = call->spec->user.text;
-    if (!user)
+    const char *user = command->user.text;
+    if (!*user)
         user = hutch__json_string_or(command->image_config, "User", "");
     hutch__json_merge(&manifest,
-                      json_pack("{s{ss sI}}", "fence", "user",
-                                hutch__engine_user(call->engine, *user ? user : "0").text,
-                                "dropped", (json_int_t)capabilities_to_give_up(command)));
+                      json_pack("{s{ss sI}}", "fence", "user", *user ? user : "0", "dropped",
+                                (json_int_t)capabilities_to_give_up(command)));
     return manifest;
 }
 
-static void add_strings(struct hutch__words *words, const json_t *array)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        /* An image clears the entrypoint of its base with [""]. */
-        if (text && (*text || json_array_size(array) > 1))
-            hutch__words_add(words, "%s", text);
-    }
-}
-
-void hutch__driver_fence_add_main_prefix(struct hutch__run_command *command)
+void hutch__driver_fence_add_main_prefix(const struct hutch__run_command *command,
+                                         struct hutch__words *words)
 {
     const struct hutch__spec *spec = command->call->spec;
-    struct hutch__words *words = &command->words;
-    hutch__words_add(words, "enter");
+    hutch__words_split(words, HUTCH_MOUNTED_GUEST " enter");
     hutch__words_add(words, "x" HUTCH_ENTER_AWAIT_FENCE "%s",
                      hutch__spec_has_gateway(spec) ? HUTCH_ENTER_AWAIT_GATEWAY : "");
     hutch__words_add(words, HUTCH_ENTER_SAME_USER);
     hutch__words_add(words, "%" PRIx64, capabilities_to_give_up(command));
-    add_strings(words, json_object_get(command->image_config, "Entrypoint"));
-    if (!spec->command.count)
-        add_strings(words, json_object_get(command->image_config, "Cmd"));
 }
 
 /* ---- Running a program in it ---- */

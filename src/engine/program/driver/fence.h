@@ -21,8 +21,9 @@
 void hutch__driver_add_capabilities(struct hutch__run_command *command);
 /* Returns the manifest to store with the container, or NULL if memory runs out. */
 json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command);
-/* Adds the words that stand between the image and the spec's command. */
-void hutch__driver_fence_add_main_prefix(struct hutch__run_command *command);
+/* Adds the words that hold the main process back until the fence is up. */
+void hutch__driver_fence_add_main_prefix(const struct hutch__run_command *command,
+                                         struct hutch__words *words);
 
 /* These two are for an `exec` whose program is to run as `user`, which may be NULL. The first
  * returns the user to tell the engine, and the second adds the words before the program. */

@@ -21,6 +21,7 @@ struct guest {
     uint64_t boot_id;
     const char *default_cwd;
     struct hutch__strings default_env;
+    const char *git_variable; /* See machine_git_variable(). */
     uint64_t command_capabilities;
     struct rlimit original_open_files; /* Commands get this limit, not the guest's raised one. */
     bool is_stopping;

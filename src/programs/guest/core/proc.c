@@ -8,6 +8,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "wire/attach.h"
+#include "wire/main_process.h"
 
 enum {
     PID_LIMIT = 1 << 22,
@@ -166,12 +168,32 @@ void proc_signal_trees(bool (*is_root)(const struct process *process, void *cont
     proc_each(signal_if_marked, &search);
 }
 
-bool proc_is_sleep_infinity(pid_t pid)
+/* Apple's init puts the program's whole path in argv[0], so only its last part is compared. */
+static bool is_idle(pid_t pid)
 {
-    static const char expected[] = "sleep\0infinity";
-    char cmdline[sizeof(expected) + 2];
-    return proc_read_file(pid, "cmdline", cmdline, sizeof(cmdline)) == sizeof(expected) &&
-           memcmp(cmdline, expected, sizeof(expected)) == 0;
+    char cmdline[256];
+    size_t length = proc_read_file(pid, "cmdline", cmdline, sizeof(cmdline));
+    const char *argument = cmdline + strlen(cmdline) + 1;
+    if (argument >= cmdline + length || argument + strlen(argument) + 1 != cmdline + length)
+        return false;
+    const char *slash = strrchr(cmdline, '/');
+    if (strcmp(slash ? slash + 1 : cmdline, "sleep") == 0)
+        return strcmp(argument, "infinity") == 0;
+    return strstr(cmdline, HUTCH_GUEST_MOUNT "/") == cmdline &&
+           strcmp(argument, HUTCH_IDLE_VERB) == 0;
+}
+
+static void find_idle(const struct process *process, void *context)
+{
+    bool *found = context;
+    *found = *found || is_idle(process->pid);
+}
+
+bool proc_has_idle_process(void)
+{
+    bool found = false;
+    proc_each(find_idle, &found);
+    return found;
 }
 
 uint64_t proc_boot_id(void)

@@ -22,8 +22,9 @@ struct process {
 
 /* Reads the small file /proc/PID/NAME as a string. Returns its length, or 0 on failure. */
 size_t proc_read_file(pid_t pid, const char *name, char *text, size_t size);
-/* Returns whether the process is `sleep infinity`, a container's default main process. */
-bool proc_is_sleep_infinity(pid_t pid);
+/* Returns whether some process is `sleep infinity` or `guest idle`. One of those is what the
+ * default command becomes, once the image's entrypoint has done its work. */
+bool proc_has_idle_process(void);
 /* Visits each process in ascending order of pid. Returns false if /proc could not be read. */
 bool proc_each(void (*visit)(const struct process *process, void *context), void *context);
 /* Returns the ticks since the machine booted, which is how `start_ticks` counts time. */

@@ -12,7 +12,9 @@
 #include "programs/guest/core/descriptors.h"
 #include "programs/guest/core/guest.h"
 #include "programs/guest/files/file_worker.h"
-#include "programs/guest/process/account.h"
+#include "programs/guest/machine/machine.h"
+#include "programs/guest/machine/users.h"
+#include "wire/machine.h"
 
 /* A shell line that is too long for one argument is put in a memory file, which sh sources from
  * this descriptor. The file begins with `script_prefix`, which closes the descriptor again. */
@@ -101,19 +103,24 @@ static void env_put(struct env_builder *env, const char *entry)
 static bool prepare_environment(struct plan *plan)
 {
     struct hutch__strings layers[] = { guest.default_env, plan->body.env };
-    /* The 4 extra entries are for HOME, TERM, LANG and the final NULL. */
-    size_t entries_max = (size_t)layers[0].count + layers[1].count + 4;
+    const char *const defaults[] = {
+        plan->account->home_entry,
+        plan->account->user_entry,
+        plan->account->shell_entry,
+        "LANG=" HUTCH_DEFAULT_LANG,
+        plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL ? "TERM=xterm-256color" : NULL,
+        guest.git_variable,
+    };
+    size_t entries_max = HUTCH_COUNT(defaults) + layers[0].count + layers[1].count + 1;
     size_t slot_count = 2 * entries_max + 1;
     HUTCH_AUTO_FREE char ***slots = calloc(slot_count, sizeof(*slots));
     plan->env = calloc(entries_max, sizeof(*plan->env));
     if (!slots || !plan->env)
         return fail_out_of_resources(plan);
     struct env_builder env = { .entries = plan->env, .slots = slots, .slot_count = slot_count };
-    env_put(&env, plan->account->home_entry);
-    if (plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL) {
-        env_put(&env, "TERM=xterm-256color");
-        env_put(&env, "LANG=C.UTF-8");
-    }
+    for (size_t i = 0; i < HUTCH_COUNT(defaults); i++)
+        if (defaults[i] && *defaults[i])
+            env_put(&env, defaults[i]);
     for (size_t layer = 0; layer < HUTCH_COUNT(layers); layer++)
         for (uint32_t i = 0; i < layers[layer].count; i++)
             env_put(&env, hutch__read_string(&layers[layer].items));
@@ -172,6 +179,8 @@ static bool prepare_account(struct plan *plan)
             plan->state->reason = HUTCH_REASON_UNKNOWN_USER;
             return false;
         }
+        if (guest.uid == 0)
+            user_complete(&plan->other_account);
         plan->account = &plan->other_account;
     }
     if (plan->account->uid != guest.uid)
@@ -277,6 +286,8 @@ enum hutch__failure launch_run(const struct launch *launch, volatile struct laun
 {
     struct plan plan = { .launch = launch, .script_fd = -1, .keeper = getpid(), .state = state };
     plan.message = message;
+    /* An earlier command may have installed `ping`. */
+    machine_unmark_ping();
     struct hutch__reader in;
     HUTCH_AUTO_FREE char *body = descriptor_read_file(launch->fds[LAUNCH_BODY], &in);
     if (!body)

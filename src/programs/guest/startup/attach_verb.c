@@ -6,55 +6,69 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
 
 #include "base/clock.h"
 #include "programs/guest/core/descriptors.h"
 #include "programs/guest/core/guest.h"
 #include "programs/guest/core/proc.h"
-#include "programs/guest/process/account.h"
+#include "programs/guest/machine/machine.h"
+#include "programs/guest/machine/users.h"
 #include "programs/guest/startup/workdir.h"
 #include "wire/attach.h"
-#include "wire/requests.h"
+#include "wire/main_process.h"
 
 enum {
     RETRY_US = 500,
     CONNECT_TIMEOUT_MS = 5000,
 };
 
-static void find_sleep_infinity(const struct process *process, void *context)
-{
-    bool *found = context;
-    if (proc_is_sleep_infinity(process->pid))
-        *found = true;
-}
-
 /* Waits until the container's main process is likely to keep running. If it exits meanwhile, the
  * container ends, and this process with it. */
-static void await_main_process(void)
+static void await_main_process(const char *flags)
 {
-    bool is_sleeping = false;
-    uint64_t settled_at = hutch__now_ms() + HUTCH_SETTLE_MS;
-    while (proc_each(find_sleep_infinity, &is_sleeping) && !is_sleeping &&
-           hutch__now_ms() < settled_at)
+    bool has_entrypoint = strstr(flags, HUTCH_ATTACH_ENTRYPOINT);
+    uint64_t settled_at =
+        hutch__now_ms() + (has_entrypoint ? HUTCH_ENTRYPOINT_SETTLE_MS : HUTCH_SETTLE_MS);
+    while (!proc_has_idle_process() && hutch__now_ms() < settled_at)
         usleep(4 * RETRY_US);
 }
 
-/* Makes the working directory. If a new container's directory can be made or given to our user only
- * by root, this asks the host to run `guest own`, and exits. */
-static void prepare_workdir(const char *workdir, bool is_new_container)
+static void resolve_account(struct account *account, uid_t uid, gid_t gid)
+{
+    char message[256];
+    char user[32];
+    snprintf(user, sizeof(user), "%u:%u", uid, gid);
+    if (!account_resolve(account, user, message, sizeof(message)))
+        die("%s", message);
+}
+
+static bool root_could_complete_machine(void)
+{
+    struct statvfs root;
+    if (statvfs("/", &root) == 0 && root.f_flag & ST_RDONLY)
+        return false;
+    static struct account account;
+    resolve_account(&account, geteuid(), getegid());
+    return machine_is_incomplete() || user_is_incomplete(&account);
+}
+
+/* Makes the working directory. If a new container needs something that only root can give to our
+ * user, this asks the host to run `guest own`, and exits. */
+static void prepare_container(const char *workdir, const char *flags)
 {
     bool exists = workdir_make(workdir, geteuid(), getegid());
-    if (!is_new_container)
+    if (!strstr(flags, HUTCH_ATTACH_CREATED))
         return;
-    bool needs_root =
-        geteuid() != 0 && (exists ? workdir_is_engine_made(workdir) : errno == EACCES);
-    if (needs_root) {
+    bool can_ask_root = geteuid() != 0 && strstr(flags, HUTCH_ATTACH_HAS_ROOT);
+    if (!exists && !(can_ask_root && errno == EACCES))
+        workdir_die(workdir);
+    if (can_ask_root &&
+        (!exists || workdir_is_engine_made(workdir) || root_could_complete_machine())) {
         dprintf(STDOUT_FILENO, HUTCH_ATTACH_NEEDS_WORKDIR "%u:%u\n", geteuid(), getegid());
         _exit(0);
     }
-    if (!exists)
-        workdir_die(workdir);
 }
 
 int own_verb_run(const char *workdir, const char *owner)
@@ -65,7 +79,14 @@ int own_verb_run(const char *workdir, const char *owner)
         rest++;
     gid_t gid = (gid_t)strtoul(rest, NULL, 10);
     umask(022);
-    if (!workdir_make(workdir, geteuid(), getegid()))
+    static struct account account;
+    resolve_account(&account, uid, gid);
+    machine_complete();
+    machine_unmark_ping();
+    user_complete(&account);
+    /* Without the capability DAC_OVERRIDE, even root may be unable to reach an existing directory.
+     */
+    if (!workdir_make(workdir, geteuid(), getegid()) && errno != EACCES)
         workdir_die(workdir);
     if (!workdir_is_engine_made(workdir) || lchown(workdir, uid, gid) == 0)
         return 0;
@@ -103,19 +124,19 @@ static _Noreturn void pass_stdio_to_daemon(int daemon, bool is_owner)
 }
 
 /* The engine has given us the container's user and environment, so commands inherit ours. */
-static void inherit_defaults(const char *workdir)
+static void inherit_defaults(const char *workdir, const char *flags)
 {
     static struct hutch__buf env;
-    char message[256];
-    char user[32];
-    snprintf(user, sizeof(user), "%u:%u", geteuid(), getegid());
-    if (!account_resolve(&default_account, user, message, sizeof(message)))
-        die("%s", message);
-    /* If HOME is only this user's default, it is unset, so that a command that runs as another user
-     * gets that user's home directory. */
+    resolve_account(&default_account, geteuid(), getegid());
+    /* If HOME is only the engine's default for this user, it is unset. A command then gets the home
+     * directory of the user that it runs as, which hutch may have made since. */
     const char *home = getenv("HOME");
-    if (home && strcmp(home, default_account.home_entry + strlen("HOME=")) == 0)
+    if (home && !strstr(flags, HUTCH_ATTACH_KEEP_HOME) &&
+        (strcmp(home, account_home(&default_account)) == 0 || strcmp(home, "/") == 0 || !*home))
         unsetenv("HOME");
+    machine_complete();
+    user_complete(&default_account);
+    guest.git_variable = machine_git_variable();
     hutch__write_strings(&env, (const char *const *)environ);
     struct hutch__reader in = { .next = env.data, .left = env.length, .failed = env.failed };
     guest.default_env = hutch__read_strings(&in);
@@ -133,9 +154,9 @@ int attach_verb_run(const char *workdir, const char *flags)
     /* With a gateway, the main process begins only once the daemon listens for that. */
     bool is_boot = strstr(flags, HUTCH_ATTACH_BOOT);
     bool has_gateway = strstr(flags, HUTCH_ATTACH_GATEWAY);
+    prepare_container(workdir, flags);
     if (is_boot && !has_gateway)
-        await_main_process();
-    prepare_workdir(workdir, strstr(flags, HUTCH_ATTACH_CREATED));
+        await_main_process(flags);
 
     /* When several hosts attach at once, the process whose bind succeeds starts the daemon. */
     for (uint64_t deadline = hutch__now_ms() + CONNECT_TIMEOUT_MS; hutch__now_ms() < deadline;
@@ -143,7 +164,7 @@ int attach_verb_run(const char *workdir, const char *flags)
         HUTCH_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
         if (connect(fd, generic, size) == 0) {
             if (is_boot && has_gateway)
-                await_main_process();
+                await_main_process(flags);
             pass_stdio_to_daemon(fd, strstr(flags, HUTCH_ATTACH_OWNED));
         }
         /* The child calls listen(), because SO_PEERCRED gives clients the pid of the process that
@@ -151,7 +172,7 @@ int attach_verb_run(const char *workdir, const char *flags)
         if (bind(fd, generic, size) == 0 && fork() == 0) {
             if (listen(fd, SOMAXCONN) < 0)
                 die("cannot listen: %s", strerror(errno));
-            inherit_defaults(workdir);
+            inherit_defaults(workdir, flags);
             return hutch__take_fd(&fd);
         }
     }

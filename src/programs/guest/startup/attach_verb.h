@@ -8,5 +8,6 @@
 int attach_verb_run(const char *workdir, const char *flags);
 /* Runs as root, and gives the working directory to `owner`, which is UID:GID. A missing directory
  * is made first. One that is not as the engine would have made it keeps its owner; see
- * workdir_is_engine_made(). Returns the exit code. */
+ * workdir_is_engine_made(). It also completes the machine and that user; see machine/. Returns the
+ * exit code. */
 int own_verb_run(const char *workdir, const char *owner);

@@ -12,8 +12,9 @@
 #include "base/clock.h"
 #include "programs/fence/install.h"
 #include "programs/guest/core/guest.h"
-#include "programs/guest/process/account.h"
+#include "programs/guest/machine/account.h"
 #include "programs/guest/requests/gateway_ports.h"
+#include "programs/guest/startup/main_verbs.h"
 #include "wire/fence.h"
 
 enum { FENCE_WAIT_MS = 20000, GATEWAY_WAIT_MS = 10000, POLL_US = 1000, MESSAGE_SIZE = 512 };
@@ -69,7 +70,7 @@ static void become_user(const char *user)
         !account_resolve(&account, user, message, sizeof(message)))
         die("%s\n", message);
     const char *home = getenv("HOME");
-    if (!home || strcmp(home, root.home_entry + strlen("HOME=")) == 0)
+    if (!home || strcmp(home, account_home(&root)) == 0)
         putenv(account.home_entry);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         struct stat status;
@@ -99,8 +100,5 @@ void enter_verb_run(const char *flags, const char *user, const char *dropped, ch
     if (mask && !account_limit_capabilities(account_own_capabilities() & ~mask))
         die("cannot drop a capability: %s\n", strerror(errno));
 
-    execvp(argv[0], argv);
-    bool is_missing = errno == ENOENT;
-    dprintf(STDERR_FILENO, "%.200s: %s\n", argv[0], is_missing ? "not found" : strerror(errno));
-    _exit(is_missing ? 127 : 126);
+    exec_or_exit(argv);
 }

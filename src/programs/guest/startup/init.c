@@ -14,7 +14,8 @@
 #include "programs/guest/core/guest.h"
 #include "programs/guest/core/loop.h"
 #include "programs/guest/core/proc.h"
-#include "programs/guest/process/account.h"
+#include "programs/guest/machine/machine.h"
+#include "programs/guest/machine/users.h"
 #include "programs/guest/process/job.h"
 #include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/requests/shutdown.h"
@@ -22,6 +23,7 @@
 #include "programs/guest/startup/socket_relay.h"
 #include "programs/guest/startup/workdir.h"
 #include "wire/attach.h"
+#include "wire/main_process.h"
 #include "wire/setup.h"
 
 /* This much of the main process's last output is shown if it exits. */
@@ -30,6 +32,7 @@ enum { OUTPUT_KEPT = 1024 };
 static struct {
     struct job *job;
     const char *program;
+    bool is_optional; /* It is an entrypoint with the default command. */
     uint64_t settled_at;
     struct watch pipe;
     struct hutch__buf output;
@@ -61,12 +64,18 @@ static void main_process_ended(void *owner, const struct job_outcome *outcome)
     for (int i = 0; i < 16 && read_main_process_output(); i++)
         continue;
     const struct hutch__exit *exit = &outcome->exit;
+    int exit_code = exit->signal ? 128 + exit->signal : exit->code;
+    if (main_process.is_optional && !outcome->failure && !guest.is_stopping) {
+        write_exit_log("%s\n" HUTCH_ENTRYPOINT_EXITED "%d\n", hutch__buf_text(&main_process.output),
+                       exit_code);
+        return;
+    }
     if (outcome->failure)
         write_exit_log("%s", outcome->message);
     else if (!guest.is_stopping)
         write_exit_log("its main process '%.200s' exited with %d, and must keep running; check "
                        "`command` and the image's entrypoint. %s%s",
-                       main_process.program, exit->signal ? 128 + exit->signal : exit->code,
+                       main_process.program, exit_code,
                        main_process.output.length ? "Its output: " : "It printed nothing",
                        hutch__buf_text(&main_process.output));
     shutdown_begin();
@@ -74,7 +83,7 @@ static void main_process_ended(void *owner, const struct job_outcome *outcome)
 
 /* Takes over `body_fd`, a file that begins with a struct hutch__exec_body. `program` names the
  * process in messages, and must stay valid. */
-static void start_main_process(int body_fd, const char *program)
+static void start_main_process(int body_fd, const char *program, uint32_t flags)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -87,7 +96,10 @@ static void start_main_process(int body_fd, const char *program)
                                       [LAUNCH_STDERR] = fcntl(ends[1], F_DUPFD_CLOEXEC, 0),
                                       [LAUNCH_BODY] = body_fd } };
     main_process.program = program;
-    main_process.settled_at = hutch__now_ms() + HUTCH_SETTLE_MS;
+    main_process.is_optional = flags & HUTCH_SETUP_DEFAULT_COMMAND;
+    bool waits_longer = main_process.is_optional && !(flags & HUTCH_SETUP_RESTART);
+    main_process.settled_at =
+        hutch__now_ms() + (waits_longer ? HUTCH_ENTRYPOINT_SETTLE_MS : HUTCH_SETTLE_MS);
     main_process.job = job_start(&launch, 0, main_process_ended, NULL);
     if (!main_process.job)
         die("cannot start the main process: %s", strerror(errno));
@@ -97,8 +109,7 @@ bool init_main_process_settled(void)
 {
     if (!main_process.job)
         return !guest.is_stopping;
-    return hutch__now_ms() >= main_process.settled_at ||
-           proc_is_sleep_infinity(job_pid(main_process.job));
+    return hutch__now_ms() >= main_process.settled_at || proc_has_idle_process();
 }
 
 /* Drops the guest's extra capabilities from the bounding set. The guest keeps them, but no program
@@ -202,14 +213,20 @@ uint32_t init_container(void)
     if (!setup_bytes || !hutch__exec_body_read(&in, &body))
         die("the guest got no valid setup");
     uint32_t flags = hutch__read_u32(&in);
+    guest.default_cwd = hutch__read_string(&in);
     guest.command_capabilities = hutch__read_u64(&in);
-    guest.default_cwd = body.cwd;
     guest.default_env = body.env;
     apply_setup_options(&in, flags);
 
     char message[LAUNCH_MESSAGE_SIZE];
     if (!account_resolve(&default_account, body.user, message, sizeof(message)))
         die("%s", message);
+    machine_complete();
+    user_complete(&default_account);
+    guest.git_variable = machine_git_variable();
+    /* An image may name a working directory that none of its layers has. */
+    if (strcmp(body.cwd, guest.default_cwd) != 0)
+        workdir_make(body.cwd, default_account.uid, default_account.gid);
     if (!workdir_make(guest.default_cwd, default_account.uid, default_account.gid) &&
         !(flags & HUTCH_SETUP_RESTART))
         workdir_die(guest.default_cwd);
@@ -218,7 +235,7 @@ uint32_t init_container(void)
         die("cannot install the system call filter: %s", strerror(errno));
 
     if (body.argv.count)
-        start_main_process(HUTCH_INIT_FD_SETUP, hutch__read_string(&body.argv.items));
+        start_main_process(HUTCH_INIT_FD_SETUP, hutch__read_string(&body.argv.items), flags);
     else
         close(HUTCH_INIT_FD_SETUP);
     return flags;

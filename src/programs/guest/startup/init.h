@@ -1,7 +1,8 @@
 /* What the guest does as the container's init, which it is under the embedded engine. It sets the
  * container up and runs its main process, which comes from the option `command` or from the image.
- * It stops the sandbox when that process exits, or when the sandbox's state is deleted on the host,
- * since no client could then find the sandbox to stop it. */
+ * It stops the sandbox when that process exits, unless the command is the default one, and when the
+ * sandbox's state is deleted on the host, since no client could then find the sandbox to stop it.
+ */
 #pragma once
 
 #include <stdbool.h>

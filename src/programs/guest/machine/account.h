@@ -5,17 +5,35 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 
-enum { ACCOUNT_GROUPS_MAX = 256 };
+enum { ACCOUNT_GROUPS_MAX = 256, ACCOUNT_TEXT_MAX = 500 };
 
 struct account {
     uid_t uid;
     gid_t gid;
     int group_count;
     gid_t groups[ACCOUNT_GROUPS_MAX];
-    char home_entry[512]; /* This is the environment entry HOME=... */
+    bool is_listed; /* /etc/passwd has a line for it. */
+    /* These are the environment entries HOME=..., USER=... and SHELL=... The last is empty if the
+     * image has no shell. */
+    char home_entry[sizeof("HOME=") + ACCOUNT_TEXT_MAX];
+    char user_entry[sizeof("USER=") + ACCOUNT_TEXT_MAX];
+    char shell_entry[sizeof("SHELL=") + ACCOUNT_TEXT_MAX];
 };
+
+static inline const char *account_home(const struct account *account)
+{
+    return account->home_entry + strlen("HOME=");
+}
+
+static inline const char *account_name(const struct account *account)
+{
+    return account->user_entry + strlen("USER=");
+}
+
+void account_set_home(struct account *account, const char *home);
 
 /* A command that names no user runs as this account. It is set before any keeper is forked. */
 extern struct account default_account;

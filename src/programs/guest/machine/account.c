@@ -1,4 +1,4 @@
-#include "programs/guest/process/account.h"
+#include "programs/guest/machine/account.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "programs/guest/core/guest.h"
+#include "wire/machine.h"
 #include "wire/setup.h"
 
 #define CAPABILITIES_TO_CHANGE_USER (HUTCH_CAP(KILL) | HUTCH_CAP(SETUID) | HUTCH_CAP(SETGID))
@@ -32,6 +33,33 @@ static bool resolve_group(const char *name, gid_t *gid)
     return entry || strcmp(name, "root") == 0;
 }
 
+void account_set_home(struct account *account, const char *home)
+{
+    snprintf(account->home_entry, sizeof(account->home_entry), "HOME=%s", home);
+}
+
+static void set_name(struct account *account, const struct passwd *entry)
+{
+    size_t size = sizeof(account->user_entry);
+    if (entry || account->uid == 0)
+        snprintf(account->user_entry, size, "USER=%s", entry ? entry->pw_name : "root");
+    else
+        snprintf(account->user_entry, size, "USER=" HUTCH_USER_NAME_PREFIX "%u", account->uid);
+}
+
+/* Programs such as tmux run $SHELL, so it must not be one that only refuses a login. */
+static void set_shell(struct account *account, const struct passwd *entry)
+{
+    const char *shell = entry ? entry->pw_shell : "";
+    const char *name = strrchr(shell, '/');
+    if (!name || strcmp(name, "/nologin") == 0 || strcmp(name, "/false") == 0 ||
+        access(shell, X_OK) < 0)
+        shell = "/bin/sh";
+    account->shell_entry[0] = '\0';
+    if (access(shell, X_OK) == 0)
+        snprintf(account->shell_entry, sizeof(account->shell_entry), "SHELL=%s", shell);
+}
+
 bool account_resolve(struct account *account, const char *spec, char *message, size_t size)
 {
     char name[256];
@@ -45,11 +73,13 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
         snprintf(message, size, "the sandbox has no user '%s'; add it, or give a numeric id", name);
         return false;
     }
-    if (entry)
-        account->uid = entry->pw_uid;
+    if (!numeric)
+        account->uid = entry ? entry->pw_uid : 0;
     account->gid = entry ? entry->pw_gid : 0;
-    snprintf(account->home_entry, sizeof(account->home_entry), "HOME=%s",
-             entry && *entry->pw_dir ? entry->pw_dir : "/");
+    account->is_listed = entry != NULL;
+    account_set_home(account, entry && *entry->pw_dir ? entry->pw_dir : "/");
+    set_name(account, entry);
+    set_shell(account, entry);
     if (group && !resolve_group(group, &account->gid)) {
         snprintf(message, size, "the sandbox has no group '%.200s'; add it, or give a numeric id",
                  group);

@@ -1,0 +1,191 @@
+#!/usr/bin/env bash
+# Images that are shaped like the popular ones start, and a command finds an ordinary machine in them.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/engines.sh
+. "$(dirname "$0")/../../support/engines.sh"
+# shellcheck source=tests/support/shapes.sh
+. "$(dirname "$0")/../../support/shapes.sh"
+
+without_it='so the sandbox runs without it'
+describe='touch "$HOME/mine" /tmp/mine && echo "$(id -un) $USER $HOME $SHELL $LANG $PWD"'
+
+# The columns are the image's shape, what its start says, and what `describe` prints in it.
+table="
+shell       |$without_it|root root /root /bin/sh C.UTF-8 /workspace
+shell-c     |$without_it|root root /root /bin/sh C.UTF-8 /workspace
+tool        |can't stat 'infinity'|root root /root /bin/sh C.UTF-8 /workspace
+slow-tool   |exited with 2, $without_it|root root /root /bin/sh C.UTF-8 /workspace
+relative    ||root root /root /bin/sh C.UTF-8 /workspace
+no-passwd   ||root root /root /bin/sh C.UTF-8 /workspace
+no-tmp      ||root root /root /bin/sh C.UTF-8 /workspace
+zstd        ||root root /root /bin/sh C.UTF-8 /workspace"
+
+# start_shape SHAPE WARNING [OPTION...]: starts "box", which must warn in that way or not at all.
+start_shape() {
+    local image
+    image=$(shape "$1")
+    run hutch start --id box --image "$image" "${@:3}"
+    [ "$status" = 0 ] || fail "$1 did not start: $err"
+    if [ -n "$2" ]; then has "$1: $err" "$2"; else lacks "$1: $err" warning; fi
+}
+
+# Docker reads zstd from its version 23, and the double of Apple's engine keeps its images in Docker.
+engine_reads_zstd() { [[ $HUTCH_ENGINE != @(docker|apple) || $(dockerd --version) != *" 20."* ]]; }
+
+test_each_shape_starts_as_an_ordinary_machine() {
+    local name warning expected
+    while IFS='|' read -r -u 3 name warning expected; do
+        name=${name%% *}
+        if [ -z "$name" ] || { [ "$name" = zstd ] && ! engine_reads_zstd; }; then continue; fi
+        start_shape "$name" "$warning"
+        same "$name: $(inside "$describe")" "$name: $expected"
+        hutch destroy box
+    done 3<<<"$table"
+}
+
+test_an_image_without_a_shell_or_sleep_starts() {
+    start_shape no-shell ""
+    same "$(inside echo hello)" hello
+    lacks "$(hutch exec --json box -- env -u PATH | jq -r .stdout)" SHELL=
+    hutch destroy box
+    start_shape no-shell-tool "$without_it" --allow-private all
+    same "$(inside echo hello)" hello
+}
+
+test_a_named_user_is_the_images() {
+    needs many-users
+    start_shape named-user ""
+    same "$(inside 'touch mine && echo "$(id -un) $USER $HOME $SHELL"')" "agent agent /home/agent /bin/sh"
+}
+
+test_a_numeric_user_has_a_name_and_a_home() {
+    needs many-users
+    start_shape numeric-user ""
+    if [ "$HUTCH_ENGINE" = kubernetes ]; then
+        # Nothing in a pod of that user can write to /etc/passwd.
+        same "$(inside 'touch "$HOME/mine" && echo "$USER $HOME"')" "user65532 /tmp/home-65532"
+        return
+    fi
+    same "$(inside "$describe")" "user65532 user65532 /home/user65532 /bin/sh C.UTF-8 /workspace"
+    hutch stop box
+    same "$(inside 'ls "$HOME"; id -gn; grep -c 65532 /etc/passwd')" $'mine\ngroup65532\n1'
+    hutch destroy box
+    box
+    same "$(hutch exec -u 4321 box -- 'touch "$HOME/mine" && id -un')" user4321
+    hutch destroy box
+    box -u 4321 --read-only --tmpfs /tmp --tmpfs /workspace
+    inside 'touch "$HOME/mine" && [ -n "$USER" ]'
+}
+
+test_the_image_and_the_caller_override_the_defaults() {
+    box -e LANG=de_DE.UTF-8 -e USER=me -e HOME=/
+    same "$(hutch exec -e SHELL=/bin/ash box -- 'echo $LANG $USER $HOME $SHELL')" "de_DE.UTF-8 me / /bin/ash"
+}
+
+test_an_entrypoint_runs_in_the_images_directory() {
+    start_shape relative ""
+    same "$(inside 'cat /tmp/entered')" /app
+    [ "$HUTCH_ENGINE" != kubernetes ] || return 0
+    hutch destroy box
+    start_shape relative "" -w /project --command sleep --command 999
+    same "$(inside 'cat /tmp/entered; pwd')" $'/app\n/project'
+}
+
+test_a_command_starts_in_the_working_directory_if_the_image_names_none() {
+    needs many-users
+    hutch start --id box --image "${HUTCH_TEST_IMAGES}entrypoint" -u agent -w /deep/work \
+        --command sh --command -c --command 'pwd >/tmp/began; exec sleep infinity' >/dev/null
+    same "$(inside 'cat /tmp/began')" /deep/work
+}
+
+test_the_option_replaces_or_removes_the_entrypoint() {
+    start_shape relative "" --entrypoint ''
+    same "$(inside 'ls /tmp')" ""
+    refused "other options (entrypoint)" hutch start --id box --image "$(shape relative)"
+    hutch destroy box
+    start_shape tool "" --entrypoint /bin/sh --command -c --command 'echo replaced >/tmp/entered; exec sleep infinity'
+    same "$(inside 'cat /tmp/entered')" replaced
+    refused "its arguments belong in" hutch config --entrypoint '["sh", "-c"]'
+}
+
+test_an_entrypoint_that_exits_with_the_callers_command_fails_the_start() {
+    refused "can't stat 'nothing'" hutch start --id box --image "$(shape tool)" --command nothing
+}
+
+test_a_sandbox_without_its_entrypoint_keeps_mastras_hash_and_restarts() {
+    start_shape tool "$without_it"
+    same "$(hutch info --json box | jq -c '.config | has("entrypoint")')" false
+    inside 'echo kept >file'
+    hutch stop box
+    start_shape tool ""
+    same "$(inside 'cat file')" kept
+}
+
+test_an_entrypoint_that_exits_late_ends_no_command() {
+    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod ends with its entrypoint, and is restarted"
+    start_shape late-tool ""
+    same "$(inside 'touch /tmp/quit; while ps -o comm | grep -qx tool; do sleep 0.1; done; sleep 0.3; echo alive')" alive
+}
+
+test_the_exec_transport_gives_the_same_machine() {
+    [[ $HUTCH_ENGINE == @(apple|docker|podman) ]] || not_applicable "the engine has no such transport"
+    start_shape tool "$without_it" --transport exec --allow-private all -u 4321
+    same "$(inside "$describe")" "user4321 user4321 /home/user4321 /bin/sh C.UTF-8 /workspace"
+    has "$(inside 'cat /etc/gitconfig')" 'directory = *'
+}
+
+commit='git init -q --template= . && git commit -q --allow-empty -m first && git log --format="%an <%ae>"'
+
+test_git_has_an_identity_that_gives_way_to_any_other() {
+    start_shape git ""
+    same "$(inside "$commit")" "Sandbox <sandbox@hutch.invalid>"
+    inside 'git config --system user.name System && git config --global user.email me@example.com'
+    same "$(inside "rm -r .git; $commit")" "System <me@example.com>"
+    needs many-users
+    hutch destroy box
+    start_shape git "" -u 4321 --read-only --tmpfs /workspace
+    same "$(inside "$commit")" "Sandbox <sandbox@hutch.invalid>"
+}
+
+test_git_accepts_a_project_that_another_user_owns() {
+    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod has no volumes of this machine"
+    needs many-users
+    git init -q project
+    touch project/new
+    chmod -R a+rwX project
+    start_shape git "" -u 4321 -v project:/workspace
+    same "$(inside 'git status --short')" "?? new"
+}
+
+test_a_volume_at_etc_or_home_is_left_as_it_is() {
+    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod has no volumes of this machine"
+    needs many-users
+    mkdir home
+    echo 'root:x:0:0::/root:/bin/sh' >passwd
+    printf '[core]\n\tabbrev = 9\n' >gitconfig
+    start_shape git "" -u 4321 -v home:/home -v passwd:/etc/passwd -v gitconfig:/etc/gitconfig
+    same "$(inside 'touch "$HOME/mine"; git config core.abbrev; git config user.name')" $'9\nSandbox'
+    same "$(ls -A home)$(cat passwd gitconfig | wc -l)" 3
+}
+
+test_ping_and_port_80_work_for_every_user() {
+    needs many-users
+    local user
+    for user in root agent; do
+        start_shape ping "" -u $user
+        has "$(inside '/usr/bin/ping -c 1 127.0.0.1')" "1 received"
+        same "$(inside 'echo page >index.html; httpd -p 80 && wget -qO- http://127.0.0.1')" page
+        hutch destroy box
+    done
+}
+
+test_the_hosts_ping_runs_and_gains_no_capability() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "only the embedded engine has the image host"
+    hutch start --id box --image host >/dev/null
+    has "$(inside 'ping -c 1 127.0.0.1')" "1 received"
+    local net_raw=$((1 << 13))
+    same "$(($(inside 'cp /bin/cat . && setcap cap_net_raw=ep cat && ./cat /proc/self/status' |
+        awk '/^CapPrm/ { print "0x" $2 }') & net_raw))" 0
+}
+
+run_tests "$@"
