@@ -82,9 +82,6 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT HUTCH_SANITIZE)
   target_compile_options(hutch_objects PRIVATE -Wframe-larger-than=16384)
 endif()
 target_link_libraries(hutch_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads)
-if(APPLE)
-  target_link_libraries(hutch_objects PUBLIC iconv)
-endif()
 target_compile_definitions(hutch_objects PRIVATE
   "HUTCH_INSTALLED_SHIM=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/hutch/hutch-shim\"")
 
@@ -95,6 +92,9 @@ target_link_libraries(hutch_shared PRIVATE hutch_objects)
 target_include_directories(hutch_shared PUBLIC include)
 set_target_properties(hutch_static hutch_shared PROPERTIES OUTPUT_NAME hutch)
 set_target_properties(hutch_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# On macOS a program finds the library by this name. With CMake's default, @rpath, one that is linked
+# with pkg-config's flags would not start.
+set_target_properties(hutch_shared PROPERTIES INSTALL_NAME_DIR "${CMAKE_INSTALL_FULL_LIBDIR}")
 
 add_library(cli_objects OBJECT ${cli})
 target_compile_options(cli_objects PRIVATE ${HUTCH_WARNINGS})
@@ -108,7 +108,7 @@ add_executable(hutch-standalone EXCLUDE_FROM_ALL src/cli/main.c $<TARGET_OBJECTS
                $<TARGET_OBJECTS:hutch_objects> $<TARGET_OBJECTS:embedded_gateway_standalone>)
 target_include_directories(hutch-standalone PRIVATE include src ${LIBRARIES_INCLUDE_DIRS})
 static_libraries(static_for_hutch jansson md)
-target_link_libraries(hutch-standalone PRIVATE ${static_for_hutch} Threads::Threads $<$<PLATFORM_ID:Darwin>:iconv>)
+target_link_libraries(hutch-standalone PRIVATE ${static_for_hutch} Threads::Threads)
 
 include(cmake/install.cmake)
 

@@ -1,9 +1,6 @@
 # What `make install` puts where.
 include(CMakePackageConfigHelpers)
 set(package_files "${CMAKE_INSTALL_LIBDIR}/cmake/hutch")
-if(APPLE)
-  set(iconv_flag " -liconv")
-endif()
 configure_file(cmake/hutch.pc.in hutch.pc @ONLY)
 configure_file(packaging/apparmor.in apparmor @ONLY)
 configure_package_config_file(cmake/hutch-config.cmake.in hutch-config.cmake

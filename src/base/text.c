@@ -1,7 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <iconv.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,33 +11,6 @@ static const struct {
     uint64_t ms;
 } duration_units[] = { { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 }, { "", 1000 } };
 
-void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length)
-{
-    /* The conversion serves only to find the runs that are valid, and its output is discarded.
-     * UTF-16 can hold exactly the characters that JSON can. */
-    iconv_t validator = iconv_open("UTF-16LE", "UTF-8");
-    if ((intptr_t)validator == -1) {
-        out->failed = true;
-        return;
-    }
-    char *next = (char *)bytes;
-    while (length) {
-        char discarded[4096];
-        char *target = discarded;
-        size_t room = sizeof(discarded);
-        const char *run = next;
-        bool invalid =
-            iconv(validator, &next, &length, &target, &room) == (size_t)-1 && errno != E2BIG;
-        hutch__buf_append(out, run, (size_t)(next - run));
-        if (invalid) {
-            hutch__buf_append(out, "\xef\xbf\xbd", 3);
-            next++;
-            length--;
-        }
-    }
-    iconv_close(validator);
-}
-
 /* How many bytes the UTF-8 character has that begins with this byte. */
 static size_t character_length(unsigned char first)
 {
@@ -46,6 +19,50 @@ static size_t character_length(unsigned char first)
     if (first >= 0xe0)
         return 3;
     return first >= 0xc2 ? 2 : 1;
+}
+
+/* Appends the bytes only if they are valid UTF-8. jansson is the judge, because the text ends up in
+ * JSON. The iconv() of macOS accepts code points that JSON cannot hold. */
+static bool append_if_valid(struct hutch__buf *out, const char *bytes, size_t length)
+{
+    errno = 0;
+    json_t *string = json_stringn(bytes, length);
+    if (!string) {
+        out->failed = out->failed || errno == ENOMEM;
+        return false;
+    }
+    json_decref(string);
+    hutch__buf_append(out, bytes, length);
+    return true;
+}
+
+static size_t ascii_length(const char *bytes, size_t length)
+{
+    size_t count = 0;
+    while (count < length && (unsigned char)bytes[count] < 0x80)
+        count++;
+    return count;
+}
+
+void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length)
+{
+    if (!length || append_if_valid(out, bytes, length))
+        return;
+    /* jansson does not say where the fault is, so it is asked about one character at a time. */
+    while (length && !out->failed) {
+        size_t step = ascii_length(bytes, length);
+        if (step) {
+            hutch__buf_append(out, bytes, step);
+        } else {
+            step = HUTCH_MIN(character_length((unsigned char)*bytes), length);
+            if (!append_if_valid(out, bytes, step)) {
+                hutch__buf_append(out, "\xef\xbf\xbd", 3);
+                step = 1;
+            }
+        }
+        bytes += step;
+        length -= step;
+    }
 }
 
 size_t hutch__text_incomplete_length(const char *bytes, size_t length)

@@ -95,6 +95,9 @@ int hutch__json_dump(const json_t *value, char **out, hutch_error **err)
 
 json_t *hutch__json_text(const char *bytes, size_t length)
 {
+    json_t *valid = json_stringn(bytes, length);
+    if (valid)
+        return valid;
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     hutch__text_append_utf8(&text, bytes, length);
     return text.failed ? NULL : json_stringn(hutch__buf_text(&text), text.length);

@@ -33,24 +33,30 @@ test_1_library_and_command_line_link_for_macos() {
     mkdir stubs
     stub_library jansson jansson.h jansson_config.h
     stub_library libmd sha2.h sha256.h
+    stub_library cmocka cmocka.h
     stub_library libssl openssl
     stub_library libcrypto openssl
     # Debian keeps the headers that depend on the CPU apart.
     find /usr/include/*-linux-gnu -path '*/openssl/*' -exec cp {} stubs/openssl \;
     cp "$(pkg-config --variable=pcfiledir openssl)/openssl.pc" stubs
     sed -i '/dir=/d' stubs/openssl.pc
-    stub iconv iconv iconv_open iconv_close
     local tool
     printf '#!/bin/sh\nexec zig cc -target aarch64-macos -L%q/stubs "$@"\n' "$PWD" >zig-cc
     for tool in ar ranlib; do printf '#!/bin/sh\nexec zig %s "$@"\n' $tool >"zig-$tool"; done
-    chmod +x zig-*
+    printf '#!/bin/sh\necho "$@" >>%q/install-names\n' "$PWD" >install_name_tool
+    chmod +x zig-* install_name_tool
     PKG_CONFIG_LIBDIR=$PWD/stubs cmake -S "$project" -B "$build" -DHUTCH_WERROR=ON -DCMAKE_SYSTEM_NAME=Darwin \
         -DCMAKE_SYSTEM_PROCESSOR=arm64 -DCMAKE_C_COMPILER="$PWD/zig-cc" -DCMAKE_AR="$PWD/zig-ar" \
-        -DCMAKE_RANLIB="$PWD/zig-ranlib" -DCMAKE_INSTALL_NAME_TOOL=/bin/true >/dev/null
+        -DCMAKE_RANLIB="$PWD/zig-ranlib" -DCMAKE_INSTALL_NAME_TOOL="$PWD/install_name_tool" \
+        -DCMAKE_INSTALL_PREFIX=/usr/local -DHUTCH_DEVELOPER=ON >/dev/null
     cmake --build "$build" -j 2 >/dev/null
     # These bytes begin a 64-bit Mach-O file for arm64.
     same "$(od -An -tx1 -N8 "$build/hutch" | xargs)" "cf fa ed fe 0c 00 00 01"
     same "$(od -An -tx1 -N8 "$build/libhutch.dylib" | xargs)" "cf fa ed fe 0c 00 00 01"
+    same "$(od -An -tx1 -N8 "$build/tests/contract" | xargs)" "cf fa ed fe 0c 00 00 01"
+    # A program finds the installed library by this name, with no rpath.
+    DESTDIR=$PWD/staged cmake --install "$build" >/dev/null
+    has "$(cat install-names)" "-id /usr/local/lib/libhutch.0.dylib"
 }
 
 # qemu-user has no subreapers, renumbers real-time signals, and shares no memory after vfork. So tests
