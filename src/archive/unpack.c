@@ -31,12 +31,18 @@ void hutch__unpacker_abandon(const struct hutch__unpacker *unpacker)
         unlinkat(unpacker->levels[1].fd, unpacker->walk.marker, 0);
 }
 
+static void level_clear(struct hutch__unpack_level *level)
+{
+    hutch__close(&level->fd);
+    hutch__spellings_free(HUTCH_TAKE(level->spellings));
+}
+
 void hutch__unpacker_clear(struct hutch__unpacker *unpacker)
 {
     hutch__draft_clear(&unpacker->draft);
     hutch__unpacker_abandon(unpacker);
     while (unpacker->depth)
-        hutch__close(&unpacker->levels[--unpacker->depth].fd);
+        level_clear(&unpacker->levels[--unpacker->depth]);
     hutch__buf_clear(&unpacker->pending);
     hutch__buf_clear(&unpacker->walk.path);
 }
@@ -92,16 +98,35 @@ static bool open_destination(struct hutch__unpacker *unpacker)
     return true;
 }
 
+/* The entry's name is taken. This refuses the entry if what it found has another spelling, since
+ * two files of the source would then become one. */
+static bool check_spelling(struct hutch__unpacker *unpacker, struct hutch__unpack_level *parent)
+{
+    bool is_listed;
+    if (!hutch__spellings_find(&parent->spellings, parent->fd, unpacker->name, &is_listed))
+        return fail_to_write(unpacker);
+    /* Another program may have removed the file since it was found. */
+    struct stat status;
+    if (is_listed || fstatat(parent->fd, unpacker->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return true;
+    return hutch__walk_refuse(&unpacker->walk, HUTCH_FAILURE_EXISTS,
+                              "would replace a name that differs only in case or in the encoding "
+                              "of its accents, which this filesystem takes for the same; rename "
+                              "one of them, or copy to a case-sensitive filesystem");
+}
+
 /* Checks whether the entry may replace what already has its name. A FIFO, socket or device is
  * refused, because replacing it would break the programs that use it. A symbolic link is never
  * followed, because it could lead anywhere. The link itself may be replaced, unless the entry is a
  * directory or is the archive's topmost entry. */
-static bool check_replaceable(struct hutch__unpacker *unpacker,
-                              const struct hutch__unpack_level *parent)
+static bool check_replaceable(struct hutch__unpacker *unpacker, struct hutch__unpack_level *parent)
 {
     struct stat status;
     if (fstatat(parent->fd, unpacker->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return true;
+    /* The topmost entry was named by the caller, who may spell it as the filesystem allows. */
+    if (unpacker->depth > 1 && !check_spelling(unpacker, parent))
+        return false;
     bool wants_directory = unpacker->kind == HUTCH_ENTRY_DIRECTORY;
     if (S_ISLNK(status.st_mode) && !wants_directory && unpacker->depth > 1)
         return true;
@@ -180,7 +205,7 @@ static bool begin_entry(struct hutch__unpacker *unpacker, struct hutch__reader *
         hutch__walk_enter(walk, entry.name);
     }
     unpacker->kind = entry.kind;
-    const struct hutch__unpack_level *parent = &unpacker->levels[unpacker->depth - 1];
+    struct hutch__unpack_level *parent = &unpacker->levels[unpacker->depth - 1];
     bool skipped = entry.kind == HUTCH_ENTRY_OTHER;
     if ((is_directory && !hutch__walk_check_depth(walk, unpacker->depth - 1)) ||
         (!skipped && !check_replaceable(unpacker, parent)))
@@ -221,7 +246,7 @@ static bool end_entry(struct hutch__unpacker *unpacker)
         fchmod(level->fd, level->mode);
         futimens(level->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, level->modified });
     }
-    hutch__close(&level->fd);
+    level_clear(level);
     bool has_draft = unpacker->kind == HUTCH_ENTRY_FILE || unpacker->kind == HUTCH_ENTRY_LINK;
     if (has_draft && !install_draft(unpacker))
         return false;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "archive/draft.h"
+#include "archive/spelling.h"
 
 /* A level is an entry that has begun and not yet ended. Only a directory has a descriptor here. */
 struct hutch__unpack_level {
@@ -12,6 +13,7 @@ struct hutch__unpack_level {
     bool is_new; /* false for an existing directory, which keeps its mode and time */
     mode_t mode;
     struct timespec modified;
+    struct hutch__spellings *spellings; /* read when a name in the directory is first found taken */
 };
 
 struct hutch__unpacker {
