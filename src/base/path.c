@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
+
 struct hutch__path hutch__path(const char *format, ...)
 {
     struct hutch__path path;
@@ -64,6 +66,10 @@ bool hutch__path_within(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
+/* Where Homebrew and the installers of the engines put their programs. A program that is started
+ * from the Dock of macOS has neither on its PATH. */
+static const char *const installer_directories[] = { "/opt/homebrew/bin", "/usr/local/bin" };
+
 static bool is_program(const char *path)
 {
     struct stat status;
@@ -95,6 +101,34 @@ bool hutch__path_find_program(const char *name, struct hutch__path *out)
     if (strchr(name, '/'))
         return hutch__path_absolute(name, out, NULL) == 0 && is_program(out->text);
     const char *path = getenv("PATH");
-    return search_directories(path ? path : "/usr/local/bin:/usr/bin:/bin", name, out) ||
-           search_directories("/usr/local/sbin:/usr/sbin:/sbin", name, out);
+    if (search_directories(path ? path : "/usr/local/bin:/usr/bin:/bin", name, out))
+        return true;
+    for (size_t i = 0; i < HUTCH_COUNT(installer_directories); i++) {
+        if (search_directories(installer_directories[i], name, out))
+            return true;
+    }
+    return search_directories("/usr/local/sbin:/usr/sbin:/sbin", name, out);
+}
+
+static bool lists_directory(const char *directories, const char *directory)
+{
+    size_t length = strlen(directory);
+    for (const char *at = strstr(directories, directory); at; at = strstr(at + 1, directory)) {
+        if ((at == directories || at[-1] == ':') && (at[length] == ':' || !at[length]))
+            return true;
+    }
+    return false;
+}
+
+void hutch__path_extend_variable(void)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(installer_directories); i++) {
+        const char *directory = installer_directories[i];
+        const char *path = getenv("PATH");
+        if (!path || !*path || lists_directory(path, directory) || access(directory, X_OK) < 0)
+            continue;
+        HUTCH_AUTO_FREE char *extended = hutch__text_format("%s:%s", path, directory);
+        if (extended)
+            setenv("PATH", extended, 1);
+    }
 }

@@ -22,6 +22,10 @@ struct hutch__path hutch__path_normalize(const char *path, size_t length);
 /* Whether `path` is `directory` or lies below it. This only compares the strings, so neither may
  * have repeated or trailing slashes, or "." or ".." components. */
 bool hutch__path_within(const char *path, const char *directory);
-/* Finds an executable on PATH or in the sbin directories, which a normal user's PATH lacks. A name
- * with a slash is only checked. */
+/* Finds an executable on PATH, in /opt/homebrew/bin or /usr/local/bin, or in the sbin directories,
+ * which a normal user's PATH lacks. A name with a slash is only checked. */
 bool hutch__path_find_program(const char *name, struct hutch__path *out);
+/* Appends /opt/homebrew/bin and /usr/local/bin to PATH, if they exist and it lacks them. An
+ * engine's program looks there for its own helpers, as Docker does for its credential helper. This
+ * changes the environment, so only main() may call it. */
+void hutch__path_extend_variable(void);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
@@ -156,6 +157,7 @@ int main(int argc, char **argv)
     /* A program can be started with an empty argv, which lacks even its name. */
     const char *const *words = (const char *const *)(argc > 0 ? argv + 1 : argv);
     fill_closed_descriptors();
+    hutch__path_extend_variable();
     HUTCH_AUTO(hutch_error) error = NULL;
     int code = run_command_line(words, &error);
     progress_end();
