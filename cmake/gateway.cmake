@@ -27,8 +27,8 @@ target_link_libraries(gateway_objects PUBLIC llhttp)
 
 sources_in(shared_with_library link)
 foreach(name base/buf base/cancel base/clock base/error base/fd base/file base/json/base64 base/json/json base/net/address
-        base/net/host base/path base/process/child base/process/thread base/process/words base/sized base/text
-        egress/address_policy wire/fields wire/frame wire/requests)
+        base/net/host base/path base/poll base/process/child base/process/thread base/process/words base/sized
+        base/text egress/address_policy wire/fields wire/frame wire/requests)
   list(APPEND shared_with_library src/${name}.c)
 endforeach()
 add_library(gateway_rest OBJECT src/programs/gateway/main.c ${shared_with_library})
@@ -40,8 +40,7 @@ target_compile_options(gateway_rest PRIVATE ${HUTCH_WARNINGS})
 function(hutch_embedded_gateway variant)
   set(target gateway_${variant})
   add_executable(${target} EXCLUDE_FROM_ALL)
-  target_link_libraries(${target} PRIVATE gateway_objects gateway_rest ${ARGN} Threads::Threads
-                        $<$<PLATFORM_ID:Darwin>:iconv>)
+  target_link_libraries(${target} PRIVATE gateway_objects gateway_rest ${ARGN} Threads::Threads)
   if(NOT APPLE AND NOT HUTCH_SANITIZE)
     target_link_options(${target} PRIVATE -s)
   endif()

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -40,7 +41,7 @@ int hutch__socket_pair(int ends[2])
 }
 
 #ifdef __APPLE__
-/* macOS has neither SOCK_CLOEXEC nor MSG_NOSIGNAL, so each socket is given those settings. */
+/* macOS has no SOCK_CLOEXEC, and had no MSG_NOSIGNAL before version 11. */
 static int set_socket_flags(int fd)
 {
     if (fd >= 0) {
@@ -86,6 +87,20 @@ int hutch__wake_pipe(int ends[2])
     hutch__set_nonblocking(ends[0]);
     hutch__set_nonblocking(ends[1]);
     return 0;
+}
+
+void hutch__raise_open_file_limit(size_t wanted)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return;
+    /* Older versions of macOS refuse a value above a limit of their own, even if the hard limit is
+     * higher. */
+    for (rlim_t count = HUTCH_MIN((rlim_t)wanted, files.rlim_max); count > files.rlim_cur;
+         count /= 2) {
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ count, files.rlim_max }) == 0)
+            return;
+    }
 }
 
 int hutch__write_all(int fd, const void *bytes, size_t length)

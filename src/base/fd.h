@@ -14,5 +14,8 @@ int hutch__stream_socket(int family);
 int hutch__tcp_socket(void);
 int hutch__accept(int listener);
 int hutch__set_nonblocking(int fd);
+/* Raises the soft limit as far towards `wanted` as the system allows. macOS starts a process with a
+ * limit of 256. Only programs call this; the library leaves the limit to its host. */
+void hutch__raise_open_file_limit(size_t wanted);
 /* Blocks until everything is written, even if the descriptor is non-blocking. */
 int hutch__write_all(int fd, const void *bytes, size_t length);

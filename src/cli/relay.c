@@ -1,12 +1,12 @@
 #include "cli/relay.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/fd.h"
+#include "base/poll.h"
 #include "cli/console.h"
 
 enum {
@@ -40,7 +40,7 @@ void relay_output(void *user_data, hutch_stream stream, const void *bytes, size_
             next += written;
             length -= (size_t)written;
         } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+            hutch__poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
         } else if (errno != EINTR) {
             relay->write_errno = errno;
             hutch_cancel_trigger(relay->cancel);
@@ -73,7 +73,7 @@ ssize_t stdin_read(void *buffer, size_t size, const hutch_cancel *cancel)
         if (got >= 0 || (errno != EAGAIN && errno != EINTR))
             return hutch_cancel_triggered(cancel) ? -1 : got;
         if (errno == EAGAIN)
-            poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
+            hutch__poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
     }
     return -1;
 }

@@ -1,5 +1,6 @@
 #include "link/connection.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -169,7 +170,7 @@ static int send_received_to_socket(hutch_connection *connection, int socket, hut
     struct hutch__buf *received = &connection->received;
     if (!received->length)
         return 0;
-    ssize_t sent = send(socket, received->data, received->length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(socket, received->data, received->length, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         return hutch__fail(err, HUTCH_ECLOSED, "cannot write to the relayed socket (%s)",
                            strerror(errno));
@@ -192,6 +193,10 @@ int hutch__connection_relay(hutch_connection *connection, int socket, int end_ma
     if (getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
         type != SOCK_STREAM)
         return hutch__fail(err, HUTCH_EINVALID, "the descriptor is not a stream socket");
+    /* MSG_DONTWAIT would not do: on macOS a send() with that flag still waits for room. */
+    int socket_flags = fcntl(socket, F_GETFL);
+    if (socket_flags < 0 || fcntl(socket, F_SETFL, socket_flags | O_NONBLOCK) < 0)
+        return hutch__fail_errno(err, "cannot make the relayed socket non-blocking");
     exchange->input = (struct hutch__input){ .fd = socket, .end_marker = end_marker };
     int r = 0;
     bool is_shut_down = false;
@@ -214,6 +219,7 @@ int hutch__connection_relay(hutch_connection *connection, int socket, int end_ma
         poll(fds, HUTCH_COUNT(fds), -1);
         r = hutch__cancel_check(connection->request.cancel, err);
     }
+    fcntl(socket, F_SETFL, socket_flags);
     connection->ended = true;
     return r < 0 ? r : report_failure(connection, err);
 }

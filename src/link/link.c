@@ -9,6 +9,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/poll.h"
 
 enum {
     READ_CHUNK = 256 << 10,
@@ -222,7 +223,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
         [RELAY_STDERR_FD] = { .fd = is_reader ? link->relay.errors : -1, .events = POLLIN },
     };
     pthread_mutex_unlock(&link->mutex);
-    poll(fds, HUTCH_COUNT(fds), timeout_ms);
+    hutch__poll(fds, HUTCH_COUNT(fds), timeout_ms);
     pthread_mutex_lock(&link->mutex);
 
     /* wake_stream() clears `waiting` when it writes its byte, so that byte has to be read now. */

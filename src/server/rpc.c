@@ -1,10 +1,8 @@
 #include "server/rpc.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/resource.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -12,6 +10,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/poll.h"
 #include "server/input.h"
 #include "server/pool.h"
 
@@ -361,15 +360,6 @@ static bool has_calls(void)
     return any;
 }
 
-static void raise_open_file_limit(void)
-{
-    struct rlimit files;
-    rlim_t wanted = (rlim_t)CALLS_MAX * FILES_PER_CALL;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < wanted)
-        setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){ HUTCH_MIN(wanted, files.rlim_max), files.rlim_max });
-}
-
 /* By default glibc keeps large freed blocks in each thread's arena, which nearly doubles the memory
  * that results take. These settings return such blocks to the kernel. The blocks of streamed output
  * are smaller, and are still reused. */
@@ -385,15 +375,16 @@ static void make_malloc_release_large_blocks(void)
 static void read_messages(void)
 {
     struct line_reader reader = { .on_line = handle_line };
-    /* With no events asked for, stdout reports only that its reader has gone. */
+    /* With no events asked for, stdout reports only that its reader has gone. On macOS it reports
+     * nothing, so the loop also checks each second while a call is under way. */
     struct pollfd fds[] = { { .fd = hutch__cancel_fd(shutdown_token), .events = POLLIN },
                             { .fd = STDOUT_FILENO },
                             { .fd = STDIN_FILENO, .events = POLLIN } };
     uint64_t ticked_at_ms = hutch__now_ms();
     bool stdin_is_open = true;
-    while (stdin_is_open && !fds[0].revents && !fds[1].revents) {
-        int timeout_ms = protocol->on_tick && has_calls() ? TICK_POLL_MS : -1;
-        if (poll(fds, HUTCH_COUNT(fds), timeout_ms) > 0 && fds[2].revents)
+    while (stdin_is_open && !fds[0].revents && !hutch__has_lost_reader(STDOUT_FILENO)) {
+        int timeout_ms = has_calls() ? TICK_POLL_MS : -1;
+        if (hutch__poll(fds, HUTCH_COUNT(fds), timeout_ms) > 0 && fds[2].revents)
             stdin_is_open = line_reader_read(&reader);
         if (protocol->on_tick && hutch__now_ms() - ticked_at_ms >= TICK_MS) {
             ticked_at_ms = hutch__now_ms();
@@ -407,12 +398,12 @@ static void read_messages(void)
  * shutdown_token is triggered or stdout loses its reader. */
 static void wait_for_calls(void)
 {
-    struct pollfd fds[] = { { .fd = hutch__cancel_fd(shutdown_token), .events = POLLIN },
-                            { .fd = STDOUT_FILENO } };
     uint64_t began_ms = hutch__now_ms();
-    while (hutch__now_ms() - began_ms < protocol->grace_ms && poll(fds, HUTCH_COUNT(fds), 0) == 0 &&
-           has_calls())
-        poll(fds, HUTCH_COUNT(fds), GRACE_POLL_MS);
+    while (hutch__now_ms() - began_ms < protocol->grace_ms && has_calls()) {
+        if (hutch__has_lost_reader(STDOUT_FILENO) ||
+            hutch__cancel_sleep(shutdown_token, GRACE_POLL_MS, NULL) < 0)
+            return;
+    }
 }
 
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *shutdown)
@@ -420,7 +411,7 @@ void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *shutdown)
     protocol = served;
     shutdown_token = shutdown;
     answers_init(shutdown);
-    raise_open_file_limit();
+    hutch__raise_open_file_limit((size_t)CALLS_MAX * FILES_PER_CALL);
     make_malloc_release_large_blocks();
     int stdout_flags = fcntl(STDOUT_FILENO, F_GETFL);
     if (!isatty(STDOUT_FILENO))

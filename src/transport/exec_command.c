@@ -8,6 +8,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "transport/exec_script.h"
 #include "transport/exec_transport.h"
@@ -247,7 +248,7 @@ static int poll_once(struct job *job, const hutch_cancel *cancel, int64_t *time_
         [CANCEL] = { .fd = hutch__cancel_fd(cancel), .events = POLLIN },
     };
     uint64_t began_ms = hutch__now_ms();
-    poll(fds, HUTCH_COUNT(fds), POLL_MS);
+    hutch__poll(fds, HUTCH_COUNT(fds), POLL_MS);
     uint64_t waited_ms = hutch__now_ms() - began_ms;
     *time_left_ms -= (int64_t)HUTCH_MIN(waited_ms, POLL_MS);
     if (fds[OUT].revents)

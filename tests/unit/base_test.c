@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/json/base64.h"
 #include "base/json/json.h"
+#include "base/net/unix_socket.h"
 #include "base/path.h"
 #include "base/pattern.h"
 #include "base/text.h"
@@ -58,6 +59,43 @@ TEST(any_bytes_become_valid_json_text)
     const char *overlong_and_surrogate = "\xc0\xaf|\xed\xa0\x80|\U0001F600";
     json_auto_t *value = hutch__json_text(overlong_and_surrogate, strlen(overlong_and_surrogate));
     assert_string_equal(json_string_value(value), "\uFFFD\uFFFD|\uFFFD\uFFFD\uFFFD|\U0001F600");
+}
+
+TEST(text_keeps_each_valid_character_beside_invalid_bytes)
+{
+    const char *cases[][2] = {
+        { "", "" },
+        { "a\xf4\x8f\xbf\xbf\xff", "a\U0010FFFF\uFFFD" },
+        { "\xf4\x90\x80\x80z", "\uFFFD\uFFFD\uFFFD\uFFFDz" },
+        { "\xf8\x88\x80\x80\x80\u00e9", "\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD\u00e9" },
+        { "\xe2\u20ac\xe2\x82", "\uFFFD\u20ac\uFFFD\uFFFD" },
+    };
+    for (size_t i = 0; i < HUTCH_COUNT(cases); i++) {
+        HUTCH_AUTO_BUF struct hutch__buf valid = { 0 };
+        hutch__text_append_utf8(&valid, cases[i][0], strlen(cases[i][0]));
+        assert_string_equal(hutch__buf_text(&valid), cases[i][1]);
+    }
+}
+
+TEST(text_that_cannot_be_checked_for_lack_of_memory_is_not_replaced)
+{
+    HUTCH_AUTO_BUF struct hutch__buf valid = { 0 };
+    allocations_left = 0;
+    json_set_alloc_funcs(limited_malloc, free);
+    hutch__text_append_utf8(&valid, "\xff\u00e9", 3);
+    json_set_alloc_funcs(malloc, free);
+    assert_true(valid.failed);
+}
+
+TEST(socket_may_lie_deeper_than_a_socket_address_reaches)
+{
+    char *directory = mkdtemp(text("/tmp/hutch-%s-XXXXXX", repeated('d', 200)));
+    assert_non_null(directory);
+    HUTCH_AUTO_CLOSE int listener = hutch__socket_listen(directory, "control.sock");
+    HUTCH_AUTO_CLOSE int client = hutch__socket_connect(directory, "control.sock");
+    unlink(text("%s/control.sock", directory));
+    assert_int_equal(rmdir(directory), 0);
+    assert_true(listener >= 0 && client >= 0);
 }
 
 TEST(durations_read_back_as_written)

@@ -21,13 +21,19 @@ struct peer {
     size_t received;
 };
 
+static void disconnect_peer(struct peer *peer)
+{
+    hutch__link_free(HUTCH_TAKE(peer->link));
+    if (peer->playing)
+        pthread_join(peer->thread, NULL);
+    peer->playing = false;
+    hutch__close(&peer->socket);
+}
+
 static void release_peer(void *argument)
 {
     struct peer *peer = argument;
-    hutch__link_free(peer->link);
-    if (peer->playing)
-        pthread_join(peer->thread, NULL);
-    close(peer->socket);
+    disconnect_peer(peer);
     hutch__buf_clear(&peer->script);
     free(peer);
 }
@@ -38,7 +44,7 @@ static uint64_t short_timeout_ms;
 static int open_link(struct peer **out, struct hutch__hello hello, uint32_t window)
 {
     int ends[2];
-    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    assert_int_equal(hutch__socket_pair(ends), 0);
     hutch__set_nonblocking(ends[0]);
     struct peer *peer = after_test(release_peer, calloc(1, sizeof(*peer)));
     *out = peer;
@@ -264,5 +270,7 @@ TEST(link_survives_random_frames)
         assert_int_not_equal(code, HUTCH_EDEADLINE);
         if (code < 0)
             assert_fails(code, code, "");
+        /* All the rounds together would need more than the 256 descriptors that macOS allows. */
+        disconnect_peer(peer);
     }
 }

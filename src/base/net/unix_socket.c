@@ -1,6 +1,7 @@
 #include "base/net/unix_socket.h"
 
 #include <fcntl.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -9,10 +10,27 @@
 #include "base/fd.h"
 #include "base/file.h"
 
+#ifdef __APPLE__
+/* macOS takes an address of SOCK_MAXADDRLEN bytes, though its sockaddr_un has room for a path of
+ * only 104. */
+struct address {
+    unsigned char sun_len;
+    sa_family_t sun_family;
+    char sun_path[SOCK_MAXADDRLEN - offsetof(struct sockaddr_un, sun_path)];
+};
+#else
+struct address {
+    sa_family_t sun_family;
+    char sun_path[sizeof(struct sockaddr_un) - offsetof(struct sockaddr_un, sun_path)];
+};
+#endif
+_Static_assert(offsetof(struct address, sun_path) == offsetof(struct sockaddr_un, sun_path),
+               "an address begins as a sockaddr_un does");
+
 /* Returns a descriptor of the directory, or -1. The address is valid while that is open. */
-static int make_address(const char *directory, const char *name, struct sockaddr_un *out)
+static int make_address(const char *directory, const char *name, struct address *out)
 {
-    *out = (struct sockaddr_un){ .sun_family = AF_UNIX };
+    *out = (struct address){ .sun_family = AF_UNIX };
 #ifdef __linux__
     int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0)
@@ -33,7 +51,7 @@ static int new_socket(void)
 
 int hutch__socket_listen(const char *directory, const char *name)
 {
-    struct sockaddr_un address;
+    struct address address;
     HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
     if (directory_fd < 0)
         return -1;
@@ -49,7 +67,7 @@ int hutch__socket_listen(const char *directory, const char *name)
 
 int hutch__socket_connect(const char *directory, const char *name)
 {
-    struct sockaddr_un address;
+    struct address address;
     HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
     if (directory_fd < 0)
         return -1;
@@ -61,7 +79,7 @@ int hutch__socket_connect(const char *directory, const char *name)
 
 bool hutch__socket_is_stale(const char *directory, const char *name)
 {
-    struct sockaddr_un address;
+    struct address address;
     HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
     return directory_fd >= 0 && hutch__file_is_stale_socket(address.sun_path);
 }

@@ -2,9 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/pattern.h"
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
+
+/* A forward serves 256 connections at once, and each holds three descriptors. */
+enum { WANTED_FDS = 1024 };
 
 static void report_refusal(void *unused, const hutch_error *error)
 {
@@ -48,6 +52,7 @@ int verb_forward(const struct invocation *call, hutch_error **err)
                                       .on_refused = report_refusal };
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_AUTO(hutch_forward) forward = NULL;
+    hutch__raise_open_file_limit(WANTED_FDS);
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     int r = hutch_forward_new(&forward, sandbox, port, &options, err);
     if (!colon && (r == HUTCH_EIN_USE || r == HUTCH_EDENIED)) {

@@ -42,6 +42,17 @@ static bool make_pair(int *ours, int *theirs)
     return true;
 }
 
+/* macOS takes a socket for garbage if only a message in transit refers to it, and shuts it down. So
+ * the sender keeps its copies open until the receiver has answered with a byte. */
+static bool await_receipt(int channel)
+{
+    char byte;
+    ssize_t got = read(channel, &byte, 1);
+    if (got == 0)
+        errno = EPIPE;
+    return got == 1;
+}
+
 bool job_send(int channel, enum job_kind kind, struct job_sockets *out)
 {
     AUTO_JOB_SOCKETS ours = NO_JOB_SOCKETS;
@@ -56,7 +67,7 @@ bool job_send(int channel, enum job_kind kind, struct job_sockets *out)
     header->cmsg_type = SCM_RIGHTS;
     header->cmsg_len = CMSG_LEN(sizeof(theirs));
     memcpy(CMSG_DATA(header), &theirs, sizeof(theirs));
-    if (sendmsg(channel, &envelope.message, 0) != 1)
+    if (sendmsg(channel, &envelope.message, 0) != 1 || !await_receipt(channel))
         return false;
     *out = ours;
     ours = NO_JOB_SOCKETS;
@@ -76,7 +87,7 @@ bool job_receive(int channel, enum job_kind *kind, struct job_sockets *out)
         memcpy(out, CMSG_DATA(header), HUTCH_MIN(header->cmsg_len - CMSG_LEN(0), sizeof(*out)));
     if (out->end_marker < 0)
         job_sockets_close(out);
-    return true;
+    return write(channel, "", 1) == 1;
 }
 
 bool job_start_thread(void *(*run)(void *), void *argument)

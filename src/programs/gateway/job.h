@@ -1,5 +1,5 @@
 /* The front gives the worker a job by sending one byte, which is its kind, and with that the job's
- * sockets. */
+ * sockets. The worker answers with one byte once it has them. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,7 +28,8 @@ struct job_sockets {
 void job_sockets_close(struct job_sockets *sockets);
 #define AUTO_JOB_SOCKETS HUTCH_CLEANUP(job_sockets_close) struct job_sockets
 
-/* Makes the sockets, and gives the front's ends. On failure it sets errno. */
+/* Makes the sockets, waits until the worker has its ends, and gives the front's. On failure it sets
+ * errno. */
 bool job_send(int channel, enum job_kind kind, struct job_sockets *out);
 /* Returns false at the channel's end. The sockets are -1 if this process had no room for them. */
 bool job_receive(int channel, enum job_kind *kind, struct job_sockets *out);

@@ -51,11 +51,7 @@ static bool set_up_process(void)
 #ifdef __linux__
     prctl(PR_SET_DUMPABLE, 0);
 #endif
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < WANTED_FDS) {
-        files.rlim_cur = HUTCH_MIN(files.rlim_max, (rlim_t)WANTED_FDS);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    hutch__raise_open_file_limit(WANTED_FDS);
     /* Whoever launched this process waits until its output has ended. */
     HUTCH_AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     return dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0 && chdir("/") == 0;

@@ -2,13 +2,13 @@
 
 #include <limits.h>
 #include <openssl/err.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/poll.h"
 
-enum { READ_BYTES = 64 << 10, DRAIN_MS = 5000 };
+enum { READ_BYTES = 64 << 10, DRAIN_MS = 5000, HANG_UP_CHECK_MS = 1000 };
 
 struct peer peer_of_socket(int fd)
 {
@@ -130,17 +130,19 @@ static struct pollfd events_for(const struct peer *peer)
         events |= peer->receive_needs_room ? POLLOUT : POLLIN;
     if (peer->out.length)
         events |= peer->send_needs_input ? POLLIN : POLLOUT;
-    /* With no events, poll() still tells when the peer has gone altogether. */
+    /* With no events, the poll() of Linux still tells when the peer has gone altogether. */
     bool may_go = peer->has_ended && !peer->cannot_send && !peer->is_shut;
     return (struct pollfd){ .fd = events || may_go ? peer->fd : -1, .events = (short)events };
 }
 
-/* macOS also reports a hang-up for a peer that has only stopped sending, so an empty send decides.
- */
+static bool waits_only_for_hang_up(const struct pollfd *polled)
+{
+    return polled->fd >= 0 && !polled->events;
+}
+
 static void note_hang_up(struct peer *peer, const struct pollfd *polled)
 {
-    if (peer && polled->revents & (POLLHUP | POLLERR) && !polled->events &&
-        send(peer->fd, "", 0, 0) < 0)
+    if (peer && waits_only_for_hang_up(polled) && hutch__has_lost_reader(peer->fd))
         peer->cannot_send = true;
 }
 
@@ -150,7 +152,9 @@ bool peer_wait(struct peer *one, struct peer *other, uint64_t deadline_ms)
     if (now >= deadline_ms)
         return false;
     struct pollfd fds[] = { events_for(one), events_for(other) };
-    poll(fds, HUTCH_COUNT(fds), (int)HUTCH_MIN(deadline_ms - now, INT_MAX));
+    bool needs_check = waits_only_for_hang_up(&fds[0]) || waits_only_for_hang_up(&fds[1]);
+    uint64_t longest_wait_ms = needs_check ? HANG_UP_CHECK_MS : INT_MAX;
+    poll(fds, HUTCH_COUNT(fds), (int)HUTCH_MIN(deadline_ms - now, longest_wait_ms));
     note_hang_up(one, &fds[0]);
     note_hang_up(other, &fds[1]);
     return true;
