@@ -20,6 +20,9 @@ else
 words = $(ARGS)
 endif
 
+# This is not empty if those words will use Apple's engine, which is the default on a Mac.
+uses_apple = $(and $(filter Darwin,$(system)),$(filter apple,$(or $(HUTCH_ENGINE),apple)),$(if $(findstring --engine,$(words)),,yes))
+
 .PHONY: all deps run npm deb developer sanitized bench soak fuzz lint format docs install clean
 .PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
 .PHONY: test-vm test-bare test-all
@@ -32,6 +35,7 @@ deps:
 	@scripts/deps.sh run
 
 run: deps all
+	@$(if $(uses_apple),scripts/apple_service.sh || true)
 	@build/hutch $(words)
 
 npm: all
@@ -50,11 +54,13 @@ developer:
 test: developer
 	@$(call suites,build,quick)
 ifeq ($(system),Darwin)
-	@$(MAKE) test-apple
+	@if command -v container >/dev/null; then $(MAKE) test-apple; \
+	else echo "The contract suite was not run, because Apple's container is not installed" >&2; fi
 endif
 
 test-apple: developer
 	@test $(system) = Darwin || { echo "test-apple needs a Mac; test-engines has its double" >&2; exit 1; }
+	@scripts/apple_service.sh
 	@$(call suites,build,mac)
 
 test-slow test-engines test-cross: test-%: developer

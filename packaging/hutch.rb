@@ -7,12 +7,18 @@ class Hutch < Formula
   depends_on "cmake" => :build
   depends_on "pkgconf" => :build
   depends_on "zig" => :build
-  depends_on "container"
   depends_on "jansson"
   depends_on "libmd"
   depends_on "llhttp"
   depends_on :macos
   depends_on "openssl@3"
+
+  # Apple's engine runs on no other Mac, where Docker or Podman serves instead.
+  on_arm do
+    on_tahoe :or_newer do
+      depends_on "container"
+    end
+  end
 
   def install
     system "cmake", "-S", ".", "-B", "build", *std_cmake_args

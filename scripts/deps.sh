@@ -89,10 +89,16 @@ lint  python3         python3           python3            python3
 lint  shellcheck      shellcheck        ShellCheck         shellcheck
 '
 
+# Apple's engine needs Apple silicon and macOS 26. Other Macs can still use Docker or Podman.
+can_run_container() {
+    [ "$(uname -m)" = arm64 ] && [ "$(sw_vers -productVersion | cut -d. -f1)" -ge 26 ]
+}
+
 have() {
     case $1 in
     lib:*) pkg-config --exists "${1#lib:}" ;;
     llhttp) pkg-config --exists libllhttp || test -e /usr/share/llhttp/llhttp.c ;;
+    container) command -v container || ! can_run_container ;;
     file:*) test -e "${1#file:}" ;;
     static:*) command -v "${1#static:}" && ! ldd "$(command -v "${1#static:}")" ;;
     *) command -v "$1" ;;
