@@ -24,7 +24,7 @@ static const char own_script[] =
     "is_own() { [ \"$(stat -Lc %d \"$1\")\" = $(stat -c %d /) ] && ! grep -q \" $1 \" /proc/mounts; }\n"
     "uid=${2%:*} name=" HUTCH_USER_NAME_PREFIX "${2%:*} git=" HUTCH_GIT_CONFIG "\n"
     "home=/home/$name; [ $uid != 0 ] || name=root home=/root\n"
-    "{ mkdir -m 1777 /tmp; mkdir /home\n"
+    "{ chmod u+w /; mkdir -m 1777 /tmp; mkdir /home\n"
     "  if is_own /etc; then\n"
     "    if ! grep -q \"^[^:]*:[^:]*:$uid:\" /etc/passwd && ! grep -q ' /etc/passwd ' /proc/mounts; then\n"
     "      is_own /home && mkdir -m 700 $home && chown $2 $home\n"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The rig of real Podman, with private storage. It is the system's Podman with runc, unless
-# HUTCH_TEST_PODMAN is "current", which means the Podman 5 and the crun of scripts/tools.sh.
+# The rig of real Podman, with private storage. It is the system's Podman with runc, unless podman5.sh
+# has named the directory of another.
 set -eu
 support=$(dirname "$0")/..
 cli=podman
@@ -19,10 +19,12 @@ up() {
     mkdir -p "$home/networks"
     local program runtime=runc helpers=
     program=$(command -v podman)
-    if [ "${HUTCH_TEST_PODMAN-}" = current ]; then
-        program=${HUTCH_TEST_CURRENT_TOOLS:?run scripts/tools.sh first}/podman
-        runtime=$HUTCH_TEST_CURRENT_TOOLS/crun
-        helpers="conmon_path = [\"$HUTCH_TEST_CURRENT_TOOLS/conmon\"]"
+    if [ -n "${HUTCH_TEST_PODMAN_DIRECTORY-}" ]; then
+        program=$HUTCH_TEST_PODMAN_DIRECTORY/podman
+        runtime=$HUTCH_TEST_PODMAN_DIRECTORY/crun
+        helpers="conmon_path = [\"$HUTCH_TEST_PODMAN_DIRECTORY/conmon\"]"
+        # crun refuses a machine that shows both versions of cgroups. The rig has its own mounts.
+        if mountpoint --quiet /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi
     fi
     cat >"$home/containers.conf" <<END
 [containers]
@@ -41,10 +43,12 @@ network_config_dir = "$home/networks"
 END
     printf '[storage]\ndriver = "overlay"\ngraphroot = "%s"\nrunroot = "/run/podman-run"\n' "$home/storage" >"$home/storage.conf"
     printf '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n' >"$home/registries.conf"
+    # The build of Podman 5 reads this file whatever its variable says. The mount is the rig's own.
+    mount --bind "$home/registries.conf" /etc/containers/registries.conf
     local ipv6=
     if [ -e /proc/net/if_inet6 ]; then ipv6="ipv6-loopback"; fi
     printf 'export %s=%q\n' CONTAINERS_CONF "$home/containers.conf" CONTAINERS_STORAGE_CONF "$home/storage.conf" \
-        CONTAINERS_REGISTRIES_CONF "$home/registries.conf" HUTCH_ENGINE podman \
+        CONTAINERS_REGISTRIES_CONF "$home/registries.conf" PODMAN_IGNORE_CGROUPSV1_WARNING 1 HUTCH_ENGINE podman \
         HUTCH_TEST_TRAITS "many-users limits pids-limit part-cpus $ipv6"
     # Podman keeps a cache and its addresses under /var/lib, whatever it is told.
     mkdir -p /var/lib/{containers,cni}

@@ -50,9 +50,9 @@ void machine_complete(void)
 {
     if (geteuid() != 0)
         return;
-    if (mkdir("/tmp", 01777) == 0)
+    if (system_mkdir("/tmp", 01777) == 0)
         chmod("/tmp", 01777);
-    mkdir("/etc", 0755);
+    system_mkdir("/etc", 0755);
     add_git_settings();
 }
 

@@ -18,6 +18,18 @@ bool system_directory_is_own(const char *directory)
     return rename(dot, "/.") < 0 && errno == EBUSY;
 }
 
+int system_mkdir(const char *path, mode_t mode)
+{
+    if (mkdir(path, mode) == 0)
+        return 0;
+    if (errno != EACCES || geteuid() != 0)
+        return -1;
+    struct stat root;
+    if (stat("/", &root) == 0 && !(root.st_mode & S_IWUSR))
+        chmod("/", (root.st_mode & 07777) | S_IWUSR);
+    return mkdir(path, mode);
+}
+
 bool system_file_read(const char *path, struct hutch__buf *out)
 {
     HUTCH_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

@@ -64,7 +64,7 @@ static void add_to_user_database(const struct account *account, const char *home
 /* Returns whether the path is then a directory of the account's. */
 static bool make_owned_directory(const char *path, const struct account *account)
 {
-    if (mkdir(path, 0700) == 0 && account->uid != geteuid() &&
+    if (system_mkdir(path, 0700) == 0 && account->uid != geteuid() &&
         lchown(path, account->uid, account->gid) < 0)
         rmdir(path);
     struct stat status;
@@ -76,7 +76,7 @@ static bool make_usual_home(const char *path, const struct account *account)
 {
     if (account->uid == 0)
         return make_owned_directory(path, account);
-    mkdir("/home", 0755);
+    system_mkdir("/home", 0755);
     return system_directory_is_own("/home") && make_owned_directory(path, account);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "programs/guest/core/guest.h"
+#include "programs/guest/machine/system_files.h"
 #include "wire/attach.h"
 
 bool workdir_make(const char *path, uid_t uid, gid_t gid)
@@ -16,7 +17,7 @@ bool workdir_make(const char *path, uid_t uid, gid_t gid)
     bool made = false;
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        made = mkdir(partial, 0755) == 0;
+        made = system_mkdir(partial, 0755) == 0;
         if (!made && errno != EEXIST)
             return false;
         *slash = '/';

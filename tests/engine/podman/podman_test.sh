@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# What is particular to Podman with crun, its usual runtime.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/engines.sh
+. "$(dirname "$0")/../../support/engines.sh"
+
+test_the_rig_has_podman_5_and_crun() {
+    [[ $(podman info --format '{{.Version.Version}} {{.Host.OCIRuntime.Path}}') == 5.*/crun ]]
+}
+
+test_a_missing_working_directory_is_made_without_capabilities() {
+    box --cap-drop ALL
+    same "$(inside 'touch mine && pwd')" /workspace
+    hutch destroy box
+    box --cap-drop ALL --transport exec --allow-private all
+    same "$(inside 'touch mine && pwd')" /workspace
+}
+
+test_a_command_starts_in_a_missing_working_directory() {
+    local options
+    for options in "" "-u agent" "-u agent --transport exec --allow-private all"; do
+        # shellcheck disable=SC2086 # a list of words
+        box $options -w /deep/work --command sh --command -c --command 'pwd >/tmp/began; exec sleep infinity'
+        eventually inside 'test -s /tmp/began'
+        same "$(inside 'touch mine; cat /tmp/began')" /deep/work
+        hutch destroy box
+    done
+}
+
+test_an_image_for_another_cpu_names_the_option() {
+    local image=${HUTCH_TEST_IMAGES}foreign
+    umoci config --image "$HUTCH_TEST_DIR/images:busybox" --tag foreign --architecture s390x
+    skopeo copy --quiet --dest-tls-verify=false "oci:$HUTCH_TEST_DIR/images:foreign" "docker://$image"
+    refused "name its platform with --platform" hutch start --id box --image "$image"
+}
+
+test_a_range_of_groups_that_is_refused_for_ping_is_left_out() {
+    cat >engine <<'END'
+#!/usr/bin/env bash
+exec podman "${@/ping_group_range=0 65535/ping_group_range=0 4294967295}"
+END
+    chmod +x engine
+    box --container-binary ./engine
+    same "$(inside 'cat /proc/sys/net/ipv4/ip_unprivileged_port_start')" 0
+}
+
+run_tests "$@"
