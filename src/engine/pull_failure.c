@@ -160,6 +160,13 @@ int hutch__pull_failure_add_remedy(hutch_error **err, int code, const char *logi
     return hutch__fail_because(err, code, reason, "%s; %s", hutch_error_message(*err), remedy.data);
 }
 
+int hutch__pull_failure_add_local_remedy(hutch_error **err, int code)
+{
+    if (failure_of_error(code, err ? *err : NULL) != HUTCH_PULL_DISK_FULL)
+        return code;
+    return hutch__pull_failure_add_remedy(err, code, "");
+}
+
 static void report_retry(const struct hutch__call *call, const char *reference, int number)
 {
     HUTCH_AUTO_BUF struct hutch__buf step = { 0 };

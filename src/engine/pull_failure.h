@@ -24,6 +24,8 @@ enum hutch__pull_failure hutch__pull_failure_of(const char *message);
  * this appends the remedy. An image that was not found also gets HUTCH_REASON_NO_SUCH_IMAGE.
  * `login_command` is the engine's, such as "docker login". It returns `code`. */
 int hutch__pull_failure_add_remedy(hutch_error **err, int code, const char *login_command);
+/* The same for a step that uses no registry, where only a full disk can be the known cause. */
+int hutch__pull_failure_add_local_remedy(hutch_error **err, int code);
 
 struct hutch__pull_attempt {
     int (*run)(void *context, hutch_error **err); /* its `err` is never NULL */

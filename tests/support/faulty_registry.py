@@ -10,7 +10,7 @@ to DIRECTORY/address. The file DIRECTORY/fault, which is read at each request, h
 
 The proxy counts WHEN down in the file, and deletes the file when the fault is used up. Each request
 adds a line "METHOD PATH RESULT" to DIRECTORY/requests, where RESULT is the status or the fault.
-A refusal asks the client to retry after a second, unless DIRECTORY/no-retry-after exists.
+A refusal asks the client to retry after one second, or as many as DIRECTORY/retry-after says.
 """
 
 import http.client
@@ -76,10 +76,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def refuse(self, status):
         body = json.dumps(ERROR_BODIES[status]).encode() if status in ERROR_BODIES else b""
-        headers = [("Content-Type", "application/json")]
-        # Without this header, skopeo and Podman wait for half a minute before they report a 429.
-        if not (DIRECTORY / "no-retry-after").exists():
-            headers.append(("Retry-After", "1"))
+        # Without Retry-After, skopeo and Podman wait for half a minute before they report a 429.
+        file = DIRECTORY / "retry-after"
+        seconds = file.read_text().strip() if file.exists() else "1"
+        headers = [("Content-Type", "application/json"), ("Retry-After", seconds)]
         self.answer(status, headers, len(body), body)
 
     def do_GET(self):

@@ -44,6 +44,22 @@ push_image() {
     skopeo copy --quiet --dest-tls-verify=false "$1" "docker://$2"
 }
 
+# Puts the skopeo of scripts/tools.sh first on PATH, without the other programs that lie beside it.
+use_current_skopeo() {
+    [ -x "${HUTCH_TEST_CURRENT_TOOLS-}/skopeo" ] || fail "this test needs a current skopeo; see scripts/tools.sh"
+    mkdir current-tools
+    ln -s "$HUTCH_TEST_CURRENT_TOOLS/skopeo" current-tools
+    PATH=$PWD/current-tools:$PATH
+}
+
+# Gives each test that is defined so far a twin, which runs it with the current skopeo.
+repeat_tests_with_current_skopeo() {
+    local name
+    for name in $(compgen -A function test_); do
+        eval "${name}_with_current_skopeo() { use_current_skopeo; $name; }"
+    done
+}
+
 # Serves the images of make_images, and prints the setting that names them.
 serve_test_images() {
     local address tag layout=$HUTCH_TEST_DIR/images

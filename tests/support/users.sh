@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # a line for another shell
 
 USER_ID=54321
+# A command that as_user runs as root, with the command that becomes the user as its arguments.
+user_wrapper=()
 tests=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # as_user SUBORDINATE_RANGE COMMAND...: the command runs on a rig, in a copy of the tests and the build.
@@ -19,7 +21,7 @@ as_user() (
     chmod 644 passwd subids
     shift
     unshare --mount sh -ec 'mount --bind passwd /etc/passwd; mount --bind subids /etc/subuid
-        mount --bind subids /etc/subgid; exec "$@"' sh \
+        mount --bind subids /etc/subgid; exec "$@"' sh "${user_wrapper[@]}" \
         setpriv --reuid $USER_ID --regid $USER_ID --clear-groups \
         env -i -C "$home" PATH=/usr/bin:/bin HOME="$home" LD_LIBRARY_PATH="$home/build" \
         HUTCH_TEST_NAME="$HUTCH_TEST_NAME" tests/with_rig.sh embedded build "$@"

@@ -14,6 +14,7 @@
 # files of the first two.
 make_debian() {
     local image=$HUTCH_TEST_DIR/debian:latest tree=$HUTCH_TEST_DIR/tree
+    [ ! -e "$HUTCH_TEST_DIR/debian" ] || return 0
     debian_image "$image"
     mkdir -p "$tree"/opt/{x,replaced} && touch "$tree"/opt/{deleted,replaced/old}
     add_layer "$image" "$tree"
@@ -24,7 +25,9 @@ make_debian() {
     umoci config --image "$image" --config.env PATH=/opt/x:/usr/bin:/bin
 }
 
+# The cache is emptied, since an image that an earlier test has left there would not be unpacked.
 serve() {
+    hutch prune >/dev/null
     trap 'end_process registry/pid' EXIT
     registry=$(start_registry "$PWD/registry")
 }
@@ -78,8 +81,10 @@ test_missing_tag_and_corrupt_layer_leave_nothing() {
     local before
     before=$(hutch images)
     refused "manifest unknown" hutch start --image "$registry/app:absent"
+    has "$err" "the registry has no such image"
     printf XXXX | dd of="$(find registry -name data -size +100k)" bs=1 seek=5000 conv=notrunc status=none
     refused "igest" hutch start --image "$registry/app"
+    lacks "$err" "; "
     same "$(leftovers)$(hutch images)" "$before"
 }
 
@@ -95,4 +100,5 @@ test_login_is_that_of_skopeo() {
     same "$(hutch run --image "$registry/private" -- echo in)" in
 }
 
+repeat_tests_with_current_skopeo
 run_tests "$@"

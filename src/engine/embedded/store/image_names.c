@@ -14,12 +14,27 @@ static const char *skip_prefix(const char *text, const char *prefix)
     return hutch__text_starts_with(text, prefix) ? text + strlen(prefix) : text;
 }
 
+char *hutch__image_registry_name(const char *reference)
+{
+    const char *name = skip_prefix(reference, "docker://");
+    const char *digest = strchr(name, '@');
+    if (!digest)
+        return strdup(name);
+    /* A colon before the last slash comes before the registry's port. */
+    const char *last_slash = memrchr(name, '/', (size_t)(digest - name));
+    const char *tag_or_digest = strpbrk(last_slash ? last_slash : name, ":@");
+    return hutch__text_format("%.*s%s", (int)(tag_or_digest - name), name, digest);
+}
+
 /* The result comes from malloc(), and is NULL if memory runs out. */
 static char *canonical_reference(const char *reference)
 {
     if (hutch__image_local_path(reference))
         return strdup(reference);
-    const char *name = skip_prefix(reference, "docker://");
+    HUTCH_AUTO_FREE char *registry_name = hutch__image_registry_name(reference);
+    if (!registry_name)
+        return NULL;
+    const char *name = registry_name;
     const char *short_name = skip_prefix(skip_prefix(name, "docker.io/"), "library/");
     /* A name with a further slash keeps its "docker.io/". Without that prefix, its first part could
      * be read as the name of another registry. */

@@ -13,6 +13,11 @@ struct hutch__image_name {
     struct hutch__hex key;
 };
 
+/* The reference of an image in a registry, without "docker://". If it has both a tag and a digest,
+ * the tag is dropped: as in Docker only the digest counts, and skopeo refuses the two together. The
+ * result comes from malloc(), and is NULL if memory runs out. */
+char *hutch__image_registry_name(const char *reference);
+
 /* The name of `reference` on the platform of the call's spec. */
 int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
                            const char *reference, hutch_error **err);
