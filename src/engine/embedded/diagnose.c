@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "engine/embedded/run/oci_runner.h"
 #include "engine/embedded/shim.h"
 
@@ -48,52 +47,7 @@ static void check_runtime(const struct doctor *doctor)
     report(doctor, check);
 }
 
-static bool sysctl_is(const char *name, const char *value)
-{
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    if (hutch__file_read(hutch__path("/proc/sys/%s", name).text, 64, &text, NULL) < 0)
-        return false;
-    text.data[strcspn(text.data, "\n")] = '\0';
-    return strcmp(text.data, value) == 0;
-}
-
-static void write_apparmor_remedy(struct hutch__buf *out, const struct hutch__call *call,
-                                  const char *shim)
-{
-    hutch__buf_printf(out, "AppArmor restricts them; ");
-    if (hutch__path_within(shim, call->home.text))
-        hutch__buf_printf(out,
-                          "after `make install` this rule lasts across upgrades, but for now, ");
-    hutch__buf_printf(out,
-                      "as root, put the line `abi <abi/4.0>, profile hutch-shim \"%s\" "
-                      "flags=(unconfined) { userns, }` in /etc/apparmor.d/hutch, and run "
-                      "`apparmor_parser -r /etc/apparmor.d/hutch`",
-                      shim);
-}
-
-/* `message` is the error from making the user namespace. The part after its semicolon is left out,
- * because it only says to run `hutch doctor`. */
-static void write_namespace_remedy(struct hutch__buf *out, const struct hutch__call *call,
-                                   const char *message)
-{
-    struct hutch__path shim;
-    if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1") &&
-        hutch__shim_locate(call, &shim, NULL) == 0)
-        write_apparmor_remedy(out, call, shim.text);
-    else if (sysctl_is("kernel/unprivileged_userns_clone", "0"))
-        hutch__buf_printf(
-            out, "they are turned off; as root, run `sysctl kernel.unprivileged_userns_clone=1`");
-    else if (sysctl_is("user/max_user_namespaces", "0"))
-        hutch__buf_printf(
-            out, "they are turned off; as root, run `sysctl user.max_user_namespaces=16384`");
-    else
-        hutch__buf_printf(out,
-                          "%.*s; check /etc/subuid and /etc/subgid, or if this is a container, "
-                          "make it privileged",
-                          (int)strcspn(message, ";"), message);
-}
-
-/* AppArmor may let a user namespace be made and then deny mounts in it. So the test program is
+/* A system may let a user namespace be made and then deny mounts in it. So the test program is
  * `unshare --mount`, which has to call mount(). */
 static void check_user_namespace(const struct doctor *doctor)
 {
@@ -107,11 +61,8 @@ static void check_user_namespace(const struct doctor *doctor)
     };
     hutch_check check = { .name = "user namespace", .detail = "can be made", .required = true };
     check.passed = hutch__shim_run(doctor->call, &job, &error) == 0;
-    HUTCH_AUTO_BUF struct hutch__buf remedy = { 0 };
-    if (!check.passed) {
-        write_namespace_remedy(&remedy, doctor->call, hutch_error_message(error));
-        check.detail = hutch__buf_text(&remedy);
-    }
+    if (!check.passed)
+        check.detail = hutch_error_message(error);
     report(doctor, check);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/process/words.h"
+#include "engine/embedded/restrictions.h"
 #include "state/programs.h"
 #include "wire/shim.h"
 
@@ -22,7 +23,7 @@ static void command_clear(struct command *command)
 
 /* The installed copy is preferred, because AppArmor profiles attach by path. It is used only if it
  * has the same bytes as this library's copy, so a shim of another version is never run. */
-int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
+static int locate_shim(const struct hutch__call *call, struct hutch__path *out, hutch_error **err)
 {
     const struct hutch__program *shim = &hutch__program_shim;
     HUTCH_AUTO_BUF struct hutch__buf installed = { 0 };
@@ -189,7 +190,7 @@ static int add_shim_and_first_step(struct hutch__words *words, const struct hutc
                                    hutch_error **err)
 {
     struct hutch__path shim;
-    HUTCH_TRY(hutch__shim_locate(call, &shim, err));
+    HUTCH_TRY(locate_shim(call, &shim, err));
     hutch__words_add(words, "%s", shim.text);
     hutch__words_add(words, HUTCH_SHIM_BEGIN);
     hutch__words_add(words, "parent=%d", getpid());
@@ -199,18 +200,15 @@ static int add_shim_and_first_step(struct hutch__words *words, const struct hutc
 }
 
 /* The shim reports a failed pause through its exit code, which this turns into a HUTCH_E code. */
-static int run_with_pause(const struct hutch__subprocess *process, hutch_error **err)
+static int fail_pause(const hutch_error *failure, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_error) error = NULL;
-    int r = hutch__subprocess_run(process, &error);
-    if (r == 0)
-        return 0;
-    int exit_code = hutch_error_exit_code(error);
+    int r = hutch_error_code(failure);
+    int exit_code = hutch_error_exit_code(failure);
     if (exit_code == HUTCH_PAUSE_EXIT_STOPPED)
         r = HUTCH_ELINK_LOST;
     else if (exit_code == HUTCH_PAUSE_EXIT_BROKEN)
         r = HUTCH_EIN_USE;
-    hutch__error_set(err, r, 0, "%s", hutch_error_message(error));
+    hutch__error_set(err, r, 0, "%s", hutch_error_message(failure));
     hutch__error_set_exit_code(err, exit_code);
     return r;
 }
@@ -236,5 +234,25 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     process.argv = argv;
     process.fds = command.fds;
     process.fd_count = command.fd_count;
-    return job->pause ? run_with_pause(&process, err) : hutch__subprocess_run(&process, err);
+    HUTCH_AUTO(hutch_error) failure = NULL;
+    if (hutch__subprocess_run(&process, &failure) == 0)
+        return 0;
+    if (job->as_root)
+        HUTCH_TRY(hutch__restrictions_explain(call, argv[0], failure, err));
+    return job->pause ? fail_pause(failure, err) : hutch__error_copy(err, failure);
+}
+
+int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error **err)
+{
+    if (!hutch__identity_current().has_user_namespace)
+        return 0;
+    struct hutch__shim_job job = {
+        .process = { .name = "entering a user namespace",
+                     .argv = (const char *[]){ "true", NULL },
+                     .timeout_ms = call->timeout_ms,
+                     .cancel = call->cancel },
+        .directory = "/",
+        .as_root = true,
+    };
+    return hutch__shim_run(call, &job, err);
 }

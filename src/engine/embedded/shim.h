@@ -65,7 +65,9 @@ struct hutch__shim_job {
     bool detach; /* the call returns at once, and the program may outlive the caller */
 };
 
+/* Fails with HUTCH_EENGINE_UNAVAILABLE, and with the remedy, if the job needs a user namespace and
+ * the system restricts them. */
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
                     hutch_error **err);
-/* Gives the path of the shim that jobs run. */
-int hutch__shim_locate(const struct hutch__call *call, struct hutch__path *out, hutch_error **err);
+/* Runs a job that only enters a user namespace, unless the caller is root and needs none. */
+int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error **err);

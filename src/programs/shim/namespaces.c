@@ -12,6 +12,7 @@
 #include "programs/fence/install.h"
 #include "programs/shim/mounts.h"
 #include "wire/setup.h"
+#include "wire/user_namespace.h"
 
 /* What newuidmap or newgidmap is to map. */
 struct id_map {
@@ -21,23 +22,35 @@ struct id_map {
     const char *count;
 };
 
-static _Noreturn void die_userns_restricted(const char *action)
+static _Noreturn void die_unprivileged(void)
 {
-    die("cannot %s (%s): this system restricts user namespaces; `hutch doctor` prints the fix",
-        action, strerror(errno));
+    die(HUTCH_USER_NAMESPACE_UNPRIVILEGED " (%s)", strerror(errno));
 }
 
 static void write_proc_file(const char *path, const char *text)
 {
     HUTCH_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || write(fd, text, strlen(text)) < 0)
-        die_userns_restricted("map ids");
+    if (fd >= 0 && write(fd, text, strlen(text)) >= 0)
+        return;
+    if (errno == EPERM || errno == EACCES)
+        die_unprivileged();
+    die("cannot write %s: %s", path, strerror(errno));
 }
 
 static void enter_user_namespace(void)
 {
     if (unshare(CLONE_NEWUSER) < 0)
-        die_userns_restricted("make a user namespace");
+        die(HUTCH_USER_NAMESPACE_REFUSED " (%s)", strerror(errno));
+}
+
+/* Ubuntu's AppArmor lets a user namespace be made, and then denies every capability in it. The
+ * mappers work from outside and still succeed, so the program would be the first to fail, with a
+ * message that says nothing of the cause. A UTS namespace needs CAP_SYS_ADMIN, takes microseconds
+ * to make, and changes nothing for the program. */
+static void check_privileges(void)
+{
+    if (unshare(CLONE_NEWUTS) < 0 && (errno == EPERM || errno == EACCES))
+        die_unprivileged();
 }
 
 void map_own_id(const struct step *step)
@@ -51,6 +64,7 @@ void map_own_id(const struct step *step)
     write_proc_file("/proc/self/setgroups", "deny");
     write_proc_file("/proc/self/uid_map", uid_map);
     write_proc_file("/proc/self/gid_map", gid_map);
+    check_privileges();
 }
 
 /* The mapper (newuidmap or newgidmap) is setuid, which works only outside the new user namespace,
@@ -100,6 +114,7 @@ void map_subordinate_ids(const struct step *step)
         if (waitpid(mappers[i], &status, 0) < 0 || status != 0)
             _exit(1);
     }
+    check_privileges();
 }
 
 static _Noreturn void die_without_network_namespace(void)

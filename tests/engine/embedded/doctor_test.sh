@@ -17,20 +17,23 @@ test_tun_device_that_is_out_of_reach() {
     eval "as_user '' $(make -sn -C "$tests/.." -o deps -o all run | sed 's|^build/||')" | grep Hello >/dev/null
 }
 
-# without_namespaces SETUP: runs SETUP as root, then `hutch doctor` as a user who can make no user namespace.
+# without_namespaces LIMIT: runs `hutch doctor` as a user who has used up that limit on user namespaces.
+# AppArmor's rule is on, and is not the cause.
 without_namespaces() {
-    HUTCH_HOME=$PWD/home unshare --map-root-user --mount sh -ec "$1"'
+    HUTCH_HOME=$PWD/home unshare --map-root-user --mount sh -ec 'mount -t tmpfs sysctls /proc/sys/kernel
+        echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
         echo 1 >/proc/sys/user/max_user_namespaces
-        exec unshare --map-user=1000 --map-group=1000 hutch doctor'
+        mount -t tmpfs sysctls /proc/sys/user
+        echo "$0" >/proc/sys/user/max_user_namespaces
+        exec unshare --map-user=1000 --map-group=1000 hutch doctor' "$1"
 }
 
-test_apparmor_rule_names_the_shim() {
-    run without_namespaces 'mount -t tmpfs sysctls /proc/sys/kernel
-        echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns'
-    has "$(grep '^FAILED *user namespace' <<<"$out")" \
-        "profile hutch-shim \"$(echo "$PWD"/home/programs/*/hutch-shim)\" flags=(unconfined) { userns, }"
-    run without_namespaces :
-    has "$(grep '^FAILED *user namespace' <<<"$out")" "cannot make a user namespace"
+test_limit_on_user_namespaces_is_named() {
+    run without_namespaces 0
+    has "$(grep '^FAILED *user namespace' <<<"$out")" "sudo sysctl user.max_user_namespaces=16384"
+    run without_namespaces 1
+    has "$(grep '^FAILED *user namespace' <<<"$out")" "the limit on their number or depth is reached"
+    lacks "$out" AppArmor
 }
 
 run_tests "$@"

@@ -8,6 +8,8 @@
 #include "base/cancel.h"
 #include "base/file.h"
 #include "config/values.h"
+#include "engine/embedded/restrictions.h"
+#include "engine/embedded/shim.h"
 #include "engine/embedded/store/fetch.h"
 #include "engine/embedded/store/image_names.h"
 #include "engine/embedded/store/layout.h"
@@ -126,6 +128,9 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
     bool has_local_source = hutch__image_local_path(reference) &&
                             hutch__fetch_stamp(call, reference, &stamp, NULL) == 0;
     HUTCH_TRY(hold_by_name(call, &name, has_local_source ? &stamp : NULL, out, err));
+    /* Nothing is downloaded for a sandbox that could not start. */
+    if (!out->document)
+        HUTCH_TRY(hutch__shim_check_user_namespace(call, err));
 
     int r = 0;
     if (!out->document && has_local_source)
@@ -178,12 +183,26 @@ static void report_image(const struct hutch__call *call, hutch_image_fn visit,
     visit(call->user_data, &image);
 }
 
+/* With only one id, unpacking needs no user namespace. An image may then be pulled where no sandbox
+ * can run, as in the build of another image. AppArmor's rule is reported in any case, since it is
+ * on the machines where the sandboxes are meant to run. */
+static int check_before_pull(const struct hutch__call *call, hutch_error **err)
+{
+    struct hutch__identity identity = hutch__identity_current();
+    bool has_one_id;
+    HUTCH_TRY(hutch__identity_has_one_id(&identity, &has_one_id, err));
+    if (has_one_id && !hutch__apparmor_restricts_user_namespaces())
+        return 0;
+    return hutch__shim_check_user_namespace(call, err);
+}
+
 int hutch__images_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                        hutch_error **err)
 {
     if (strcmp(reference, HUTCH_HOST_IMAGE) == 0)
         return hutch__fail(err, HUTCH_EINVALID,
                            "'host' is made from this machine and needs no pull; use it as it is");
+    HUTCH_TRY(check_before_pull(call, err));
     hutch__scratch_sweep(call);
     HUTCH_AUTO_IMAGE_NAME(name);
     HUTCH_TRY(hutch__image_name_init(&name, call, reference, err));
