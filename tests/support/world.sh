@@ -109,9 +109,3 @@ resolver_at() (
     ln -sf "$1" /etc/resolv.conf
     "${@:2}"
 )
-
-# Prints the options with which the image "host" has the settings of this machine's Java and Maven.
-java_settings() {
-    local directory
-    for directory in /etc/java* /etc/maven; do echo "--volume=$directory:$directory:ro"; done
-}

@@ -116,8 +116,7 @@ test_programs_that_ignore_the_proxy_variables_are_served() {
     serve busybox httpd -f -p 127.0.0.1:8000 -h repository
     eventually curl -f http://127.0.0.1:8000/page
 
-    # shellcheck disable=SC2046 # a list of options
-    hutch start --id box --image host -v tools:/tools $(java_settings) --allow-host allowed.test --allow-host allowed.test:22 \
+    hutch start --id box --image host -v tools:/tools --allow-host allowed.test --allow-host allowed.test:22 \
         --allow-host localhost:8000 --allow-host 192.168.7.0/24 >/dev/null
     same "$(inside java /tools/Fetch.java http://allowed.test/page)" page
     same "$(inside /tools/fetch http://localhost:8000/page)" page

@@ -35,8 +35,7 @@ publish_packages() {
 
 # check_clients OPTION...
 check_clients() {
-    # shellcheck disable=SC2046 # a list of options
-    start_host_box --secret KEY@api.test -v "$support/clients:/clients:ro" $(java_settings) "$@"
+    start_host_box --secret KEY@api.test -v "$support/clients:/clients:ro" "$@"
     same "$(get page)" page
     same "$(inside 'git clone -q https://me:$KEY@api.test/source.git && git -C source log --format=%s')" first
     same "$(inside node -e 'fetch("https://api.test/page", { headers: { authorization: `Bearer ${process.env.KEY}` } })

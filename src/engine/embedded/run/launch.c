@@ -13,6 +13,7 @@
 #include "engine/embedded/run/descriptors.h"
 #include "engine/embedded/run/oci_runner.h"
 #include "engine/embedded/store/generated_layers.h"
+#include "engine/embedded/store/host_settings.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
@@ -102,6 +103,13 @@ static int write_resolv_conf(const struct hutch__call *call, const struct hutch_
                                  &plan->boot->spec->network, err);
 }
 
+static int copy_host_settings(const struct hutch__launch_plan *plan, hutch_error **err)
+{
+    if (!plan->boot->spec->image.is_host)
+        return 0;
+    return hutch__host_settings_copy(hutch__path("%s" HUTCH_BASE_LAYER, plan->directory).text, err);
+}
+
 static int check_image_exists(const struct hutch__call *call, const char *image, hutch_error **err)
 {
     struct hutch__path root = hutch__image_path(call, image, "rootfs");
@@ -179,6 +187,7 @@ static int start_with_runtime(const struct hutch__call *call, struct hutch__laun
     HUTCH_TRY(hutch__launch_stop(call, plan->boot->container, 0, err));
     HUTCH_TRY(check_host(call, plan->boot->spec, plan->cgroup, err));
     HUTCH_TRY(write_resolv_conf(call, plan, err));
+    HUTCH_TRY(copy_host_settings(plan, err));
     HUTCH_TRY(hutch__mounts_make_staging_points(&plan->mounts, plan->directory, err));
     HUTCH_TRY(hutch__oci_runner_prepare(plan, runtime, err));
 

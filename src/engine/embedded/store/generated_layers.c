@@ -19,10 +19,12 @@ static const char *const usr_merge_paths[] = {
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
 };
 
-/* The host's tools, and the parts of /etc that they need. The rest of /etc may hold secrets. */
+/* The host's tools, and the parts of /etc that they need. The rest of /etc may hold secrets, and
+ * host_settings.c picks single files from it. */
 static const char *const shared_host_paths[] = {
     "/usr",
     "/etc/alternatives",
+    "/etc/fonts",
     "/etc/ld.so.cache",
     "/etc/protocols",
     "/etc/services",
@@ -31,6 +33,7 @@ static const char *const shared_host_paths[] = {
     "/etc/ca-certificates/extracted",
     "/etc/crypto-policies",
     "/etc/pki/ca-trust/extracted",
+    "/etc/pki/java/cacerts",
     "/etc/pki/tls/cert.pem",
     "/etc/pki/tls/certs",
     "/etc/pki/tls/openssl.cnf",

@@ -8,7 +8,7 @@
  * The fork layer repeats the two files, because the checkpoint may have changed or deleted them.
  *
  * Each start writes /etc/resolv.conf into the fork layer if there is one, and otherwise into the
- * base layer. */
+ * base layer. For the `host` image it also brings the base layer's host_settings.h up to date. */
 #pragma once
 
 #include "engine/embedded/identity.h"
