@@ -1,8 +1,15 @@
 // The public API of the package.
+export { AppleContainerSandbox, type AppleContainerSandboxOptions } from './apple.js';
 export type { HutchCommandResult } from './command.js';
 export { type ErrorCode, type ErrorReason, HutchError } from './errors.js';
-export type { AppleContainerSandboxOptions, HutchSandboxOptions } from './options.js';
+export type { HutchSandboxOptions } from './options.js';
 export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from './providers.js';
 export type { Change, ChangeSide, Checkpoint } from './protocol.js';
 export type { Diff } from './review.js';
-export { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
+export {
+  type AppleContainerCliResult,
+  type AppleContainerCommandRunner,
+  type AppleContainerCommandRunnerOptions,
+  DefaultAppleContainerCommandRunner,
+} from './runner.js';
+export { HutchSandbox } from './sandbox.js';

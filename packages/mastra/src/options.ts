@@ -21,8 +21,6 @@ export interface HutchSandboxOptions extends Omit<TableOptions, 'env' | 'execEnv
   hutchBinary?: string;
 }
 
-export type AppleContainerSandboxOptions = Omit<HutchSandboxOptions, 'engine'>;
-
 /** The options as the parameters `config` and `trusted` of a request. */
 export interface Settings {
   config: { id: string } & Record<string, unknown>;
@@ -33,7 +31,15 @@ export interface Settings {
 const packageKeys = ['hutchBinary', 'onStart', 'onStop', 'onDestroy'];
 
 /** The options that only code may choose, and stored config may not. */
-export const codeOnlyKeys: readonly string[] = [...trustedKeys, ...packageKeys, 'engine', 'secrets', 'secretHeaders', 'secretValues'];
+export const codeOnlyKeys: readonly string[] = [
+  ...trustedKeys,
+  ...packageKeys,
+  'engine',
+  'runner',
+  'secrets',
+  'secretHeaders',
+  'secretValues',
+];
 
 export function filterRecord<Value>(
   record: Record<string, Value>,

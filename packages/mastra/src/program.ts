@@ -21,6 +21,20 @@ export function findProgram(chosen: string | undefined): Program {
   return { path, cwd: process.cwd(), env: { ...process.env } };
 }
 
+const MASTRA_TIMEOUT_MS = 300_000;
+const HUTCH_ENGINE_TIMEOUT_MS = 30_000;
+
+/**
+ * Mastra's Apple provider gives each call to the engine as long as a command, and many starts at once can need that,
+ * since Apple's service takes them in turn. hutch's own default stays the least, and HUTCH_ENGINE_TIMEOUT wins if it is set.
+ */
+export function withEngineTimeout(program: Program, commandTimeoutMs: number | undefined): Program {
+  if (program.env.HUTCH_ENGINE_TIMEOUT) return program;
+  const wantedMs = commandTimeoutMs && Number.isFinite(commandTimeoutMs) ? commandTimeoutMs : MASTRA_TIMEOUT_MS;
+  const timeoutMs = Math.max(Math.ceil(wantedMs), HUTCH_ENGINE_TIMEOUT_MS);
+  return { ...program, env: { ...program.env, HUTCH_ENGINE_TIMEOUT: `${String(timeoutMs)}ms` } };
+}
+
 export function spawnError({ path, cwd }: Program, reason: string): HutchError {
   if (!existsSync(cwd)) return new HutchError(`the directory '${cwd}' is gone; make the sandbox object again`, 'invalid');
   return new HutchError(

@@ -2,16 +2,24 @@
 // not trusted, so the descriptors drop what only code may choose.
 import type { SandboxProvider } from '@mastra/core/editor';
 
+import { AppleContainerSandbox } from './apple.js';
 import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions } from './options.js';
-import { AppleContainerSandbox, HutchSandbox } from './sandbox.js';
+import { HutchSandbox } from './sandbox.js';
 import { descriptors } from './table.js';
+
+/** The editor finds a sandbox's descriptor again by `provider`, so that has to stay 'hutch' on Apple's engine too. */
+class HutchSandboxOnApple extends HutchSandbox {
+  override readonly provider = 'hutch';
+}
 
 /** Makes a descriptor. The options in `fixed`, such as an engine or hooks, override the stored config of every sandbox. */
 export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): SandboxProvider {
-  const { engine = 'embedded' } = fixed;
-  const Sandbox = engine === 'apple' ? AppleContainerSandbox : HutchSandbox;
+  const { engine = process.platform === 'darwin' ? 'apple' : 'embedded' } = fixed;
+  const id = fixed.engine === 'apple' ? 'apple-container' : 'hutch';
+  let Sandbox = HutchSandbox;
+  if (engine === 'apple') Sandbox = id === 'hutch' ? HutchSandboxOnApple : AppleContainerSandbox;
   return {
-    ...descriptors[engine === 'apple' ? 'apple-container' : 'hutch'],
+    ...descriptors[id],
     createSandbox(stored) {
       // A form stores a field that was left blank as empty text.
       const kept = filterRecord(stored, (key, value) => !codeOnlyKeys.includes(key) && (value !== '' || key === 'instructions'));

@@ -1,4 +1,4 @@
-// The sandbox classes, which adapt hutch to the interface of Mastra.
+// The sandbox class, which adapts hutch to the interface of Mastra.
 import { randomBytes } from 'node:crypto';
 
 import type { RequestContext } from '@mastra/core/request-context';
@@ -23,18 +23,10 @@ import type { HutchCommandResult } from './command.js';
 import { codeOf, HutchError } from './errors.js';
 import { Filesystem, writeBytes } from './filesystem.js';
 import { Foreground } from './foreground.js';
-import {
-  type AppleContainerSandboxOptions,
-  type HutchSandboxOptions,
-  codeOnlyKeys,
-  filterRecord,
-  mergeOptions,
-  type Settings,
-  settingsOf,
-} from './options.js';
+import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions, type Settings, settingsOf } from './options.js';
 import { Ports } from './ports.js';
 import { Processes } from './processes.js';
-import { findProgram, type Program } from './program.js';
+import { findProgram, type Program, withEngineTimeout } from './program.js';
 import type { SandboxObject } from './protocol.js';
 import { Remote } from './remote.js';
 import { Review } from './review.js';
@@ -46,7 +38,7 @@ import { untilAborted } from './waiting.js';
 const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
 
 /** Tells the constructor which sandbox is being cloned. The key is the options object that clone() passes to it. */
-const parents = new WeakMap<object, HutchSandbox>();
+export const parents = new WeakMap<object, HutchSandbox>();
 
 /** A long-lived container, found again by its id. */
 export class HutchSandbox extends MastraSandbox {
@@ -93,7 +85,7 @@ export class HutchSandbox extends MastraSandbox {
     // Mastra sends execEnv with each command, so that setEnv can take a variable away again.
     const config = { ...this.#settings.config, execEnv: undefined };
     this.#remote = new Remote(
-      this.#program,
+      this.provider === 'apple-container' ? withEngineTimeout(this.#program, options.timeout) : this.#program,
       { ...this.#settings, config },
       {
         restart: (hasStartedSince) => this.#restart(hasStartedSince),
@@ -284,15 +276,5 @@ export class HutchSandbox extends MastraSandbox {
     return work(signal).catch((error: unknown) => {
       throw codeOf(error) === 'cancelled' ? new SandboxAbortError(operation, signal?.reason) : error;
     });
-  }
-}
-
-/** A HutchSandbox on Apple's `container`, in place of the class from @mastra/apple-container. */
-export class AppleContainerSandbox extends HutchSandbox {
-  constructor(options: AppleContainerSandboxOptions = {}) {
-    const { engine = 'apple' } = options as HutchSandboxOptions;
-    if (engine !== 'apple')
-      throw new HutchError(`AppleContainerSandbox cannot use the engine '${engine}'; use HutchSandbox`, 'invalid');
-    super(parents.has(options) ? options : { ...options, engine });
   }
 }

@@ -4,13 +4,13 @@ import { existsSync, realpathSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { test } from 'node:test';
 
-import { appleContainerSandboxProvider, hutchSandboxProvider } from '@hutch/mastra';
+import { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from '@hutch/mastra';
 import { Agent } from '@mastra/core/agent';
 import { Workspace } from '@mastra/core/workspace';
 import { MastraEditor } from '@mastra/editor';
 
 import { scriptedModel } from './model.js';
-import { block, box, containers, image, onApple, outputOf, scratch, testIf } from './support.js';
+import { block, box, containers, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
 
 const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
 const hydrate = (config) =>
@@ -67,10 +67,32 @@ testIf(onApple, "the manual's example for Apple's engine runs", () => {
   assert.deepEqual(containers(), []);
 });
 
+testIf(onApple, "results and info have the form that Mastra's class gives them", async (t) => {
+  const sandbox = box(t, { cpus: 1, memory: '300M' });
+  assert.equal((await sandbox.executeCommand('echo', ['a.b', "it's", ''])).command, String.raw`echo a.b 'it'\''s' ''`);
+  await sandbox.stop();
+  assert.deepEqual((await sandbox.getInfo()).resources, { cpuCores: 1, memoryMB: 300 });
+  await sandbox.destroy();
+  assert.equal((await sandbox.getInfo()).resources, undefined);
+});
+
+testIf(onApple, "on a Mac the descriptor 'hutch' uses Apple's engine, and its metadata builds the same sandbox", async (t) => {
+  const platform = Object.getOwnPropertyDescriptor(process, 'platform');
+  Object.defineProperty(process, 'platform', { value: 'darwin' });
+  const onMac = createHutchSandboxProvider({ hutchBinary: hutch });
+  Object.defineProperty(process, 'platform', platform);
+  const first = onMac.createSandbox({ image });
+  t.after(() => first.destroy());
+  await first.executeCommand('echo kept >file');
+  const info = await first.getInfo();
+  assert.deepEqual([onMac.id, info.provider, containers()], ['hutch', 'hutch', [first.containerName]]);
+  assert.equal(await outputOf(onMac.createSandbox(info.metadata), 'cat file'), 'kept\n');
+});
+
 test('stored config builds a sandbox, and cannot choose a program or an engine', async (t) => {
   const trap = `${scratch()}/trap`;
   writeFileSync(trap, '#!/bin/sh\ntouch "$0.sprung"\n', { mode: 0o755 });
-  const untrusted = { containerBinary: trap, runtime: trap, hutchBinary: trap, engine: 'podman', onStart: 'x' };
+  const untrusted = { containerBinary: trap, runtime: trap, hutchBinary: trap, engine: 'podman', onStart: 'x', runner: 'x' };
   const { sandbox } = await hydrate({ image, env: { A: 'stored' }, readOnlyRootfs: false, ...untrusted });
   t.after(() => sandbox.destroy());
   assert.equal(await outputOf(sandbox, 'echo $A'), 'stored\n');

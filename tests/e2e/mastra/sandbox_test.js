@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 
-import { AppleContainerSandbox } from '@hutch/mastra';
+import { AppleContainerSandbox, DefaultAppleContainerCommandRunner } from '@hutch/mastra';
 import { MastraSandbox, SandboxExecutionError, SandboxNotReadyError } from '@mastra/core/workspace';
 
 import { box, cli, containers, countSleeps, eventually, hutch, image, onApple, outputOf, rig, Sandbox, scratch } from './support.js';
@@ -54,6 +54,39 @@ test('a failed engine call gives its exit code and stderr', async () => {
   const sandbox = new AppleContainerSandbox({ containerBinary });
   await assert.rejects(sandbox.start(), { name: 'SandboxExecutionError', exitCode: 7, stderr: /out of luck/ });
   assert.equal(sandbox.status, 'error');
+});
+
+test("Mastra's runner runs a command line, and stands for containerBinary; a runner of one's own is refused", async () => {
+  const runner = new DefaultAppleContainerCommandRunner(script('echo "$1 $A"; echo "from $2" >&2; [ "$2" != hang ] || exec sleep 600; exit 7'));
+  const seen = [];
+  const result = await runner.run(['list', 'here'], { env: { A: 'given' }, onStdout: (text) => seen.push(text) });
+  assert.partialDeepStrictEqual(result, { success: false, exitCode: 7, stdout: 'list given\n', stderr: 'from here\n', killed: false });
+  assert.deepEqual(seen, ['list given\n']);
+  assert.partialDeepStrictEqual(await runner.run(['abc'], { maxRetainedBytes: 3 }), { stdout: 'c \n', stdoutDroppedBytes: 2 });
+  assert.partialDeepStrictEqual(await runner.run(['', 'hang'], { timeout: 50 }), { exitCode: 137, killed: true, timedOut: true });
+  assert.partialDeepStrictEqual(await runner.run(['', 'hang'], { abortSignal: AbortSignal.abort() }), { killed: true, timedOut: false });
+  const missing = new DefaultAppleContainerCommandRunner('/missing');
+  await assert.rejects(missing.run([], { abortSignal: AbortSignal.abort() }), { name: 'SandboxExecutionError', exitCode: 127 });
+
+  await assert.rejects(new AppleContainerSandbox({ runner }).clone().start(), { exitCode: 7, stderr: /from / });
+  class Logging extends DefaultAppleContainerCommandRunner {
+    run() {}
+  }
+  for (const own of [{ run() {} }, new Logging()])
+    assert.throws(() => new AppleContainerSandbox({ runner: own }), /'runner'.*containerBinary/);
+});
+
+test("a call to Apple's engine may take as long as a command", async (t) => {
+  const containerBinary = script('echo "$HUTCH_ENGINE_TIMEOUT" >"$0.limit"; exit 1');
+  const limitWith = async (timeout) => {
+    await assert.rejects(new AppleContainerSandbox({ containerBinary, timeout }).start());
+    return readFileSync(`${containerBinary}.limit`, 'utf8').trim();
+  };
+  for (const [timeout, limit] of [[undefined, '300000ms'], [600_000, '600000ms'], [1000, '30000ms'], [0, '300000ms'], [Infinity, '300000ms']])
+    assert.equal(await limitWith(timeout), limit);
+  process.env.HUTCH_ENGINE_TIMEOUT = '45s';
+  t.after(() => delete process.env.HUTCH_ENGINE_TIMEOUT);
+  assert.equal(await limitWith(600_000), '45s');
 });
 
 test('destroy works without a start, and ends the object', async (t) => {
