@@ -7,6 +7,8 @@ import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions } fr
 import { HutchSandbox } from './sandbox.js';
 import { descriptors } from './table.js';
 
+const meaningfulWhenEmpty = ['instructions', 'entrypoint'];
+
 /** The editor finds a sandbox's descriptor again by `provider`, so that has to stay 'hutch' on Apple's engine too. */
 class HutchSandboxOnApple extends HutchSandbox {
   override readonly provider = 'hutch';
@@ -22,7 +24,7 @@ export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): San
     ...descriptors[id],
     createSandbox(stored) {
       // A form stores a field that was left blank as empty text.
-      const kept = filterRecord(stored, (key, value) => !codeOnlyKeys.includes(key) && (value !== '' || key === 'instructions'));
+      const kept = filterRecord(stored, (key, value) => !codeOnlyKeys.includes(key) && (value !== '' || meaningfulWhenEmpty.includes(key)));
       return new Sandbox(mergeOptions(kept, { ...fixed, engine }));
     },
   };

@@ -109,3 +109,8 @@ test('metadata builds the same sandbox again, and fits the schema', async (t) =>
   assert.deepEqual(Object.keys(metadata).filter((key) => !provider.configSchema.properties[key]), []);
   assert.equal(Object.keys(appleContainerSandboxProvider.configSchema.properties).length, 30);
 });
+
+test('an empty entrypoint survives being stored', async (t) => {
+  const { metadata } = await box(t, { entrypoint: '' }).getInfo();
+  assert.equal((await provider.createSandbox(metadata).getInfo()).metadata.entrypoint, '');
+});
