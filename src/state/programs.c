@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "state/lock.h"
 
+enum { HASH_DIGITS = 16 }; /* as in cmake/embed.cmake */
+
 const struct hutch__program *hutch__guest_for(const char *cpu)
 {
     const struct hutch__program *const *guest = hutch__guests;
@@ -42,4 +44,19 @@ int hutch__program_write_out(const struct hutch__program *program, const char *h
     if (!path)
         return hutch__fail_memory(err);
     return is_installed(program, path) ? 0 : install(program, home, directory->text, path, err);
+}
+
+bool hutch__is_program_hash(const char *text)
+{
+    return hutch__text_consists_of(text, HUTCH_HEX_DIGITS, HASH_DIGITS, HASH_DIGITS);
+}
+
+int hutch__program_restore(const struct hutch__program *program, const char *home, const char *hash,
+                           hutch_error **err)
+{
+    struct hutch__path directory = hutch__path("%s/programs/%s", home, hash);
+    HUTCH_AUTO_FREE char *path = hutch__text_format("%s/%s", directory.text, program->name);
+    if (!path)
+        return hutch__fail_memory(err);
+    return access(path, F_OK) == 0 ? 0 : install(program, home, directory.text, path, err);
 }

@@ -24,3 +24,9 @@ const struct hutch__program *hutch__guest_for(const char *cpu);
  * program that a running sandbox uses. */
 int hutch__program_write_out(const struct hutch__program *program, const char *home,
                              struct hutch__path *directory, hutch_error **err);
+/* Whether `text` has the form of a program's hash. */
+bool hutch__is_program_hash(const char *text);
+/* Writes the program to the directory of `hash`, unless a file of its name is there. That hash may
+ * be an earlier version's, whose bytes this library does not have, so it gets this version. */
+int hutch__program_restore(const struct hutch__program *program, const char *home, const char *hash,
+                           hutch_error **err);

@@ -24,6 +24,8 @@ struct hutch__known_error {
 #define HUTCH_PATTERN_CONTAINING(expression)                                                       \
     (&(struct hutch__pattern){ .source = ".*(" expression ").*" })
 
+struct hutch__image_operations;
+
 struct hutch__engine_program {
     const char *name;           /* looked up on PATH, unless `containerBinary` overrides it */
     const char *install_remedy; /* advice for when the program is missing or too old */
@@ -32,6 +34,11 @@ struct hutch__engine_program {
     const struct hutch__known_error *known_errors;
     /* Optional: adds the flags that every command takes, after its verb. */
     void (*add_global_flags)(struct hutch__words *words, const struct hutch__spec *spec);
+    /* Optional, for the driver: see driver/images.h. */
+    const struct hutch__image_operations *images;
+    /* True if the program keeps each container in a directory of its name, on a disk that may
+     * ignore case, and does not notice when two names then collide. */
+    bool names_are_host_files;
 };
 
 /* Adds the program's path, `verb` and the global flags to `words`. Here and below, `verb` is a

@@ -42,6 +42,49 @@ test_one_container_that_hangs_hides_no_other() {
     same "$("$HUTCH_TEST_RIG" names)" box
 }
 
+test_sandbox_restarts_after_the_state_was_deleted() {
+    export HUTCH_HOME=$PWD/home
+    start_box
+    inside 'echo kept >file'
+    hutch stop box
+    rm -r home
+    HUTCH_HOME=$PWD/other refused "created with another HUTCH_HOME" inside true
+    same "$(inside 'cat file; ls /.hutch' | xargs)" "kept guest"
+}
+
+test_sandbox_that_ran_while_the_state_was_deleted_restarts() {
+    export HUTCH_HOME=$PWD/home
+    start_box
+    inside 'echo kept >file'
+    rm -r home
+    hutch stop box
+    same "$(inside 'cat file; ls /.hutch' | xargs)" "kept guest"
+}
+
+# The container is created with the directory that an earlier hutch would have given it.
+test_sandbox_of_an_earlier_version_restarts_after_the_state_was_deleted() {
+    export HUTCH_HOME=$PWD/home
+    hutch run --image "$busybox" -- true
+    local current earlier=0123456789abcdef
+    current=$(basename "$(dirname home/programs/*/guest)")
+    cp -r home/programs/{"$current",$earlier}
+    printf '#!/bin/bash\nexec %s "${@/%s/%s}"\n' "$cli" "$current" $earlier >earlier
+    chmod +x earlier
+    start_box --container-binary ./earlier
+    hutch stop box
+    rm -r home
+    same "$(inside ls /.hutch) $(ls home/programs/$earlier)" "guest guest"
+}
+
+test_no_guest_is_written_to_the_directory_of_a_planted_container() {
+    local mounted=$PWD/programs/0123456789abcdef
+    mkdir -p "$mounted"
+    "$HUTCH_TEST_RIG" plant box '{"mastra.sandbox": "true", "mastra.sandbox.id": "box", "hutch.guest-mounted": "true"}' \
+        -v "$mounted:/.hutch"
+    "$HUTCH_TEST_RIG" kill_container box
+    same "$(inside echo started) $(ls -A "$mounted")" "started "
+}
+
 # The client misses its deadline, and gets the lock only after others have restarted the sandbox.
 late_deadline() {
     local transport=$1 late status=0 lock

@@ -4,9 +4,12 @@
  * that name as the first characters of some other container's id. */
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/fence.h"
+#include "engine/program/driver/guest_directory.h"
 #include "engine/program/driver/inspect.h"
 
 enum {
@@ -25,7 +28,36 @@ static int read_element(const struct hutch__call *call, json_t *element,
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
                            "`%s %s` gave a container with no name or id; %s", engine->program->name,
                            engine->dialect->inspect, engine->program->install_remedy);
-    return hutch__container_from_inspect(&result, out, err);
+    HUTCH_TRY(hutch__container_from_inspect(&result, out, err));
+    return hutch__driver_note_guest_directory(element, out, err);
+}
+
+/* hutch's own state has files with a container's name too, such as those of its gateway. */
+static bool names_may_share_files(const struct hutch__call *call)
+{
+#ifdef _PC_CASE_SENSITIVE
+    if (pathconf(call->home.text, _PC_CASE_SENSITIVE) == 0)
+        return true;
+#endif
+    return call->engine->program->names_are_host_files;
+}
+
+/* A Mac's disk ignores case. Creating or destroying "work" would then overwrite or delete the files
+ * of "Work", so the name is refused before the caller can take it for a free one. */
+static int refuse_name_in_other_case(const struct hutch__call *call, const char *name,
+                                     hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf names = { 0 };
+    HUTCH_TRY(hutch__engine_program_call(call, call->engine->dialect->list_containers, NULL, &names,
+                                         err));
+    char *rest = names.data;
+    for (char *other = hutch__next_line(&rest); other; other = hutch__next_line(&rest))
+        if (strcasecmp(other, name) == 0 && strcmp(other, name) != 0)
+            return hutch__fail(err, HUTCH_ENOT_OWNED,
+                               "the container '%s' differs from '%s' only in case, and the two "
+                               "would share their files; choose another id or name",
+                               other, name);
+    return 0;
 }
 
 int hutch__driver_find(const struct hutch__call *call, const char *name,
@@ -38,6 +70,8 @@ int hutch__driver_find(const struct hutch__call *call, const char *name,
     /* The engine may have matched the name against the start of another container's id. */
     if (out->document && strcmp(out->name, name) != 0)
         hutch__container_clear(out);
+    if (!out->document && names_may_share_files(call))
+        return refuse_name_in_other_case(call, name, err);
     return 0;
 }
 
@@ -105,7 +139,9 @@ int hutch__driver_start(const struct hutch__call *call, const struct hutch__cont
     (void)out;
     if (container->running)
         return 0;
-    return hutch__engine_program_call(call, "start", container->id, NULL, err);
+    HUTCH_TRY(hutch__driver_restore_guest(call, container, err));
+    int r = hutch__engine_program_call(call, "start", container->id, NULL, err);
+    return hutch__driver_explain_missing_guest(container, r, err);
 }
 
 int hutch__driver_exec(const struct hutch__call *call, const struct hutch__container *container,
