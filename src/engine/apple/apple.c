@@ -4,19 +4,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/apple/images.h"
 #include "engine/program/driver/driver.h"
 
 #define INSTALL_REMEDY                                                                             \
     "install Apple's container 1.0 or later from https://github.com/apple/container"
-
-#ifdef __x86_64__
-#define NATIVE_ARCH "amd64"
-#else
-#define NATIVE_ARCH "arm64"
-#endif
 
 enum {
     MIB = 1 << 20,
@@ -45,6 +39,17 @@ static const struct hutch__known_error known_errors[] = {
     { .pattern = HUTCH_PATTERN_CONTAINING("container with id [^ ]+ already exists|"
                                           "container already exists|hostname.s. already exist"),
       .code = HUTCH_EIN_USE },
+    /* A pull fails with the words of Apple's network libraries. These rows add the usual words for
+     * the same cause, by which engine/pull_failure.h then chooses a retry or a remedy. */
+    { .pattern = HUTCH_PATTERN_CONTAINING("remoteConnectionClosed|stream ended at an unexpected"),
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "the download met an unexpected EOF" },
+    { .pattern = HUTCH_PATTERN_CONTAINING("failed to resolve either repository hostname"),
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "there is no such host" },
+    { .pattern = HUTCH_PATTERN_CONTAINING("-98[0-9][0-9]: [^:]*certificate"),
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "macOS failed to verify certificate and host name" },
     { 0 },
 };
 
@@ -66,38 +71,6 @@ static int read_container(json_t *element, struct hutch__inspect_result *out, hu
         .running = strcmp(hutch__json_string_or(status, "state", ""), "running") == 0,
     };
     return 0;
-}
-
-static void read_image(const json_t *element, const char *reference, hutch_image_fn visit,
-                       void *user_data)
-{
-    const json_t *config = json_object_get(element, "configuration");
-    struct hutch__timestamp created =
-        hutch__timestamp_in_utc(hutch__json_string(config, "creationDate"));
-    hutch_image image = {
-        .reference = reference ? reference : hutch__json_string(config, "name"),
-        .digest = hutch__json_string_or(json_object_get(config, "descriptor"), "digest", ""),
-        .pulled_at = created.text,
-    };
-    const json_t *variants = json_object_get(element, "variants");
-    for (size_t i = 0; i < json_array_size(variants); i++) {
-        const json_t *size = json_object_get(json_array_get(variants, i), "size");
-        image.size_bytes += (uint64_t)json_integer_value(size);
-    }
-    visit(user_data, &image);
-}
-
-static const json_t *read_image_config(const json_t *element, const struct hutch__spec *spec)
-{
-    const char *arch = spec->platform.arch ? spec->platform.arch : NATIVE_ARCH;
-    const json_t *variants = json_object_get(element, "variants");
-    const json_t *chosen = json_array_get(variants, 0);
-    for (size_t i = 0; i < json_array_size(variants); i++) {
-        const json_t *platform = json_object_get(json_array_get(variants, i), "platform");
-        if (strcmp(hutch__json_string_or(platform, "architecture", ""), arch) == 0)
-            chosen = json_array_get(variants, i);
-    }
-    return json_object_get(json_object_get(chosen, "config"), "config");
 }
 
 /* ---- Checking a spec. The program checks most of these values too, but only after the image has
@@ -201,34 +174,6 @@ static bool add_bind_mount(struct hutch__words *words, const char *source, const
     return true;
 }
 
-/* A pull always names a platform, since otherwise the program downloads the image for every
- * platform. */
-static void add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec)
-{
-    const struct hutch__platform_spec *platform = &spec->platform;
-    const char *default_platform = getenv("CONTAINER_DEFAULT_PLATFORM");
-    if (platform->text)
-        hutch__words_add(words, "--platform=%s", platform->text);
-    else if (!platform->os && !platform->arch && default_platform && *default_platform)
-        hutch__words_add(words, "--platform=%s", default_platform);
-    else
-        hutch__words_add(words, "--platform=%s/%s", platform->os ? platform->os : "linux",
-                         platform->arch ? platform->arch : NATIVE_ARCH);
-}
-
-static void add_run_platform(struct hutch__words *words,
-                             const struct hutch__platform_spec *platform)
-{
-    if (platform->text) {
-        hutch__words_add(words, "--platform=%s", platform->text);
-        return;
-    }
-    if (platform->arch)
-        hutch__words_add(words, "--arch=%s", platform->arch);
-    if (platform->os)
-        hutch__words_add(words, "--os=%s", platform->os);
-}
-
 /* The program refuses a label whose value contains '=', which a sandbox's id may. */
 static int encode_id_label(json_t *labels, hutch_error **err)
 {
@@ -253,7 +198,7 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     for (size_t i = 0; i < spec->mounts.count; i++)
         if (hutch__mount_is_from_tmpfs_option(&spec->mounts.items[i]))
             hutch__words_add(words, "--tmpfs=%s", spec->mounts.items[i].target);
-    add_run_platform(words, &spec->platform);
+    hutch__apple_add_run_platform(command);
     if (spec->rosetta)
         hutch__words_add(words, "--rosetta");
     if (spec->virtualization)
@@ -277,6 +222,8 @@ static const struct hutch__engine_program program = {
     .timeout_remedy = "Its service may be stuck: run `container system stop`, then `container "
                       "system start`, and if that fails restart the Mac",
     .known_errors = known_errors,
+    .images = &hutch__apple_images,
+    .names_are_host_files = true,
 };
 
 static const struct hutch__dialect dialect = {
@@ -288,12 +235,12 @@ static const struct hutch__dialect dialect = {
     .status = "system status",
     .run_always_pulls = true,
     .read_container = read_container,
-    .read_image = read_image,
-    .read_image_config = read_image_config,
+    .read_image = hutch__apple_read_image,
+    .read_image_config = hutch__apple_read_image_config,
     .check_spec = check_spec,
     .add_bind_mount = add_bind_mount,
     .add_run_flags = add_run_flags,
-    .add_pull_flags = add_pull_flags,
+    .add_pull_flags = hutch__apple_add_pull_flags,
 };
 
 static const struct hutch__option_support support[] = {

@@ -47,6 +47,33 @@ static bool is_noise(const char *line)
     return is_log_line(line);
 }
 
+/* Apple's program starts each line of its progress with a step, as in "[1/2] ". The others are
+ * Podman's. */
+static bool is_progress(const char *line)
+{
+    static const char *const prefixes[] = { "[1/2] ",          "[2/2] ",
+                                            "Trying to pull ", "Getting image source ",
+                                            "Copying blob ",   "Copying config " };
+    for (size_t i = 0; i < HUTCH_COUNT(prefixes); i++)
+        if (hutch__text_starts_with(line, prefixes[i]))
+            return true;
+    return false;
+}
+
+/* Returns what follows the last line of progress. */
+static const char *skip_progress(const char *text)
+{
+    const char *rest = text;
+    while (*text) {
+        bool is_skipped = is_progress(text);
+        text += strcspn(text, "\r\n");
+        text += strspn(text, "\r\n");
+        if (is_skipped && *text)
+            rest = text;
+    }
+    return rest;
+}
+
 /* Joins the lines of `text` that are not noise into one line. */
 static void append_error_lines(struct hutch__buf *out, const char *text)
 {
@@ -81,7 +108,7 @@ static int explain_failure(const struct hutch__engine_program *program,
                            const struct hutch__subprocess *process, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf message = { 0 };
-    append_error_lines(&message, hutch__buf_text(process->errors));
+    append_error_lines(&message, skip_progress(hutch__buf_text(process->errors)));
     if (!message.length && process->output) {
         char start[QUOTED_OUTPUT_MAX + 1];
         snprintf(start, sizeof(start), "%.*s", QUOTED_OUTPUT_MAX, hutch__buf_text(process->output));

@@ -9,6 +9,8 @@ support=$(dirname "$0")/..
 . "$support/registry.sh"
 # shellcheck source=tests/support/dockerd.sh
 . "$support/dockerd.sh"
+# shellcheck source=tests/support/faults.sh
+. "$support/faults.sh"
 state=${HUTCH_TEST_DIR-}/apple
 
 needs_namespaces() { true; }
@@ -79,10 +81,12 @@ plant() {
     local name=$1 labels
     mapfile -t labels < <(jq -r 'to_entries[] | "--label=\(.key)=\(.value)"' <<<"$2")
     shift 2
+    "$state/bin/container" image pull --progress none --scheme http "${HUTCH_TEST_IMAGES}busybox"
     "$state/bin/container" run --detach --init --progress none --name "$name" "${labels[@]}" "$@" \
         "${HUTCH_TEST_IMAGES}busybox" sh -c 'mkdir -p /workspace; exec sleep infinity' >/dev/null
 }
 
+# These two replace those of faults.sh.
 break_inspect() { switch denied on; }
 mend_inspect() { switch denied off; }
 
@@ -90,12 +94,6 @@ mend_inspect() { switch denied off; }
 without_guest() {
     switch no-guest on
     HUTCH_TEST_TRAITS="$HUTCH_TEST_TRAITS refuses-guest" "$@"
-}
-
-hanging_options() {
-    printf '#!/bin/sh\nexec sleep 600\n' >"$HUTCH_TEST_DIR/hanging"
-    chmod +x "$HUTCH_TEST_DIR/hanging"
-    jq -cn --arg path "$HUTCH_TEST_DIR/hanging" '{containerBinary: $path}'
 }
 
 "$@"

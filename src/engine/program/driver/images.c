@@ -1,64 +1,21 @@
 /* The driver's operations on images. */
-#include <stdio.h>
+#include "engine/program/driver/images.h"
+
 #include <string.h>
 
+#include "base/text.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/inspect.h"
 
-enum {
-    /* How long a pull may stay silent, as a multiple of the call's timeout. The programs print
-     * nothing while they download a large layer. */
-    PULL_TIMEOUT_FACTOR = 120,
-    PROGRESS_LINE_MAX = 200,
-};
-
-/* A pull that is under way. */
-struct pull {
-    const struct hutch__call *call;
-    const char *reference;
-    struct hutch__buf output;
-    struct hutch__buf errors;
-    char last_line[PROGRESS_LINE_MAX + 1]; /* what the previous progress report showed */
-};
-
-static void pull_clear(struct pull *pull)
+bool hutch__image_names_registry(const char *reference)
 {
-    hutch__buf_clear(&pull->output);
-    hutch__buf_clear(&pull->errors);
+    size_t length = strcspn(reference, "/");
+    return reference[length] == '/' &&
+           (strcspn(reference, ".:") < length || hutch__text_starts_with(reference, "localhost/"));
 }
 
-static void copy_last_line(const struct hutch__buf *printed, char out[PROGRESS_LINE_MAX + 1])
-{
-    const char *start = hutch__buf_text(printed);
-    const char *end = start + printed->length;
-    while (end > start && end[-1] == '\n')
-        end--;
-    const char *line = end;
-    while (line > start && line[-1] != '\n')
-        line--;
-    snprintf(out, PROGRESS_LINE_MAX + 1, "%.*s", (int)(end - line), line);
-}
-
-/* Shows the program's last line as progress. It returns whether that line has changed, in which
- * case the pull's timeout starts again. */
-static bool report_progress(void *context)
-{
-    struct pull *pull = context;
-    char line[PROGRESS_LINE_MAX + 1] = "";
-    copy_last_line(pull->errors.length ? &pull->errors : &pull->output, line);
-    bool has_changed = strcmp(line, pull->last_line) != 0;
-    memcpy(pull->last_line, line, sizeof(line));
-
-    HUTCH_AUTO_BUF struct hutch__buf step = { 0 };
-    hutch__buf_printf(&step, "pulling %s%s%s", pull->reference, *line ? ": " : "", line);
-    if (!step.failed)
-        hutch__call_progress(pull->call, step.data, 0);
-    return has_changed;
-}
-
-/* *out is NULL if the engine does not have the image. */
-static int find_image(const struct hutch__call *call, const char *reference, json_t **out,
-                      hutch_error **err)
+int hutch__driver_find_image(const struct hutch__call *call, const char *reference, json_t **out,
+                             hutch_error **err)
 {
     json_auto_t *found = NULL;
     HUTCH_TRY(hutch__driver_inspect_images(call, reference, &found, err));
@@ -66,38 +23,62 @@ static int find_image(const struct hutch__call *call, const char *reference, jso
     return 0;
 }
 
-static int run_pull(const struct hutch__call *call, const char *reference, hutch_error **err)
+/* Podman has several registries to search for a short name, and wants to ask the user which one is
+ * meant. This tells whether Docker Hub is among the choices that it would offer. */
+static bool searches_docker_hub(const struct hutch__call *call)
 {
-    const struct hutch__dialect *dialect = call->engine->dialect;
-    HUTCH_AUTO_WORDS(words);
-    HUTCH_TRY(hutch__engine_program_begin(call, dialect->pull, &words, err));
-    dialect->add_pull_flags(&words, call->spec);
-    hutch__words_add(&words, "--");
-    hutch__words_add(&words, "%s", reference);
+    HUTCH_AUTO_BUF struct hutch__buf printed = { 0 };
+    if (hutch__engine_program_call(call, "info --format={{.Registries.search}}", NULL, &printed,
+                                   NULL) < 0)
+        return false;
+    char *rest = printed.data;
+    while (rest)
+        if (strcmp(strsep(&rest, "[] \n"), "docker.io") == 0)
+            return true;
+    return false;
+}
 
-    HUTCH_CLEANUP(pull_clear) struct pull pull = { .call = call, .reference = reference };
-    struct hutch__subprocess process = { .timeout_ms = call->timeout_ms * PULL_TIMEOUT_FACTOR,
-                                         .output = &pull.output,
-                                         .errors = &pull.errors,
-                                         .tick = report_progress,
-                                         .context = &pull };
-    report_progress(&pull);
-    int r = hutch__engine_program_run(call, &words, process, err);
-    hutch__error_add_remedy(err, r, "check the name, the network and your login");
-    if (r == HUTCH_EENGINE_FAILED || r == HUTCH_EIMAGE)
-        return hutch__wrap(err, HUTCH_EIMAGE, "cannot get image '%s'", reference);
-    return r;
+/* A name without a registry means Docker Hub on the other engines. Podman resolves it by its own
+ * settings, which come first, but by default those cover only a few names. Once the image is
+ * stored, Podman finds it by the short name. */
+static int pull_short_or_full_name(const struct hutch__call *call, const char *reference,
+                                   hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (hutch__driver_run_pull(call, reference, NULL, &error) == 0)
+        return 0;
+    const char *message = hutch_error_message(error);
+    bool tries_docker_hub = strstr(message, "did not resolve to an alias") != NULL;
+    if (strstr(message, "short-name resolution enforced")) {
+        tries_docker_hub = searches_docker_hub(call);
+        if (!tries_docker_hub)
+            return hutch__fail(err, HUTCH_EIMAGE, "%s; put the registry before the image's name",
+                               message);
+    }
+    if (!tries_docker_hub || hutch__image_names_registry(reference))
+        return hutch__error_copy(err, error);
+    HUTCH_AUTO_FREE char *full_name =
+        hutch__text_format("docker.io/%s%s", strchr(reference, '/') ? "" : "library/", reference);
+    if (!full_name)
+        return hutch__fail_memory(err);
+    return hutch__driver_run_pull(call, full_name, NULL, err);
+}
+
+static int pull(const struct hutch__call *call, const char *reference, hutch_error **err)
+{
+    const struct hutch__image_operations *own = call->engine->program->images;
+    return own ? own->pull(call, reference, err) : pull_short_or_full_name(call, reference, err);
 }
 
 int hutch__driver_pull(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                        hutch_error **err)
 {
     HUTCH_TRY(hutch__engine_program_check_image(call, reference, err));
-    HUTCH_TRY(run_pull(call, reference, err));
+    HUTCH_TRY(pull(call, reference, err));
     if (!visit)
         return 0;
     json_auto_t *image = NULL;
-    HUTCH_TRY(find_image(call, reference, &image, err));
+    HUTCH_TRY(hutch__driver_find_image(call, reference, &image, err));
     if (image)
         call->engine->dialect->read_image(image, reference, visit, call->user_data);
     return 0;
@@ -107,11 +88,13 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
 {
     const char *reference = call->spec->image.reference;
     HUTCH_TRY(hutch__engine_program_check_image(call, reference, err));
-    HUTCH_TRY(find_image(call, reference, out, err));
+    if (call->engine->program->images)
+        return call->engine->program->images->ensure(call, out, err);
+    HUTCH_TRY(hutch__driver_find_image(call, reference, out, err));
     if (*out)
         return 0;
-    HUTCH_TRY(run_pull(call, reference, err));
-    return find_image(call, reference, out, err);
+    HUTCH_TRY(pull(call, reference, err));
+    return hutch__driver_find_image(call, reference, out, err);
 }
 
 int hutch__driver_prefetch(const struct hutch__call *call, hutch_error **err)
@@ -148,6 +131,11 @@ int hutch__driver_remove_image(const struct hutch__call *call, const char *refer
                                hutch_error **err)
 {
     int r = hutch__engine_program_call(call, "image rm", reference, NULL, err);
+    /* Apple's program has one message for a missing image and for every other failure. */
+    json_auto_t *image = NULL;
+    if (r == HUTCH_EENGINE_FAILED && hutch__driver_find_image(call, reference, &image, NULL) == 0 &&
+        !image)
+        r = HUTCH_EIMAGE;
     if (r == HUTCH_EIMAGE)
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_IMAGE,
                                    "there is no image '%s'; `hutch images` lists them", reference);

@@ -156,7 +156,7 @@ def system_status(options, link, version):
 
 def run_command(argv):
     old = switched("old")
-    version = "0.12.3" if old else "1.2.2"
+    version = "0.12.3" if old else "1.3.0"
     verb, options, operands = grammar.parse(argv, old, not switched("stopped"))
     if verb == "version":
         write_quietly(1, f"container CLI version {version} (build: release, commit: 0000000)\n")
@@ -174,8 +174,11 @@ def run_command(argv):
     if "env" in options:
         import environment
         options["env"] = environment.requested(options)
-    if verb in ("run", "create"):
+    if verb in ("run", "create", "image save", "image load"):
         options["cli-directory"] = os.getcwd()
+    # In `run` the variable wins even over --os and --arch, which have defaults there.
+    is_chosen = verb.startswith("image") and ("os" in options or "arch" in options)
+    if not is_chosen:
         options.setdefault("platform", os.environ.get("CONTAINER_DEFAULT_PLATFORM"))
     return call(link, {"verb": verb, "options": options, "operands": operands, "old": old})
 

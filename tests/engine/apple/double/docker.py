@@ -45,6 +45,15 @@ def call(method, path, body=None, tolerate=(), **query):
     return json.loads(data) if data else None
 
 
+def load(archive):
+    client = http.client.HTTPConnection("docker")
+    client.sock = connect()
+    client.request("POST", "/v1.41/images/load?quiet=1", archive, {"Connection": "close"})
+    answer = client.getresponse().read().decode()
+    if "Loaded image" not in answer:
+        raise Failure(f"failed to unpack the image: {answer}")
+
+
 def attach(path):
     """Returns a socket for the container's stdin, and a file of its frames."""
     link = connect()

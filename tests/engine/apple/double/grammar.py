@@ -27,13 +27,15 @@ VERBS = {
     "image pull": (PLATFORM + "progress=", "reference", 1),
     "image inspect": ("", "images", None),
     "image list": ("quiet|q format=", None, 0),
+    "image save": ("platform= arch|a= os= output|o=", "references", None),
+    "image load": ("input|i= force|f", None, 0),
     "image delete": ("all|a force|f", None, None),
     "volume list": ("quiet|q format=", None, 0),
     "volume delete": ("all|a", None, None),
     "system status": ("format= prefix|p=", None, 0),
 }
 ALIASES = {"rm": "delete", "ls": "list", "cp": "copy"}
-LEFT_OUT = ("copy", "stats", "export", "system start", "system stop")
+LEFT_OUT = ("build", "copy", "stats", "export", "system start", "system stop")
 CHOICES = {"progress": ("auto", "none", "ansi", "plain", "color"),
            "format": ("json", "table", "yaml", "toml")}
 

@@ -66,7 +66,7 @@ class Machine:
         resources, bindings = config["resources"], port_bindings(config)
         interactive = "interactive" in options
         self.id = docker.call("POST", "/containers/create", {
-            "Image": image["Id"], "Hostname": self.name.partition(".")[0][:63],
+            "Image": image["id"], "Hostname": self.name.partition(".")[0][:63],
             "Entrypoint": [GATE + "/busybox", "sh", GATE + "/script"], "WorkingDir": "/",
             "User": user_string(config["initProcess"]["user"]), "Labels": config["labels"],
             "OpenStdin": interactive, "StdinOnce": interactive,
@@ -166,6 +166,8 @@ class Machine:
         init = self.config["initProcess"]
         _, (program, environment) = self.vmexec(self.name, {
             "pid": pid, "dry_run": True, "init": self.config["useInit"], "modes": self.modes})
+        # Apple's init passes the program's full path as argv[0]. Without the init, Apple keeps the
+        # name that was given, which `env` cannot do: busybox would run its own applet of that name.
         command = [GATE + "/busybox", "env", "-i", "--", *environment, program, *init["arguments"]]
         script = f"cd -- {shlex.quote(init['workingDirectory'])} && exec {shlex.join(command)}\n"
         # The FIFO is opened for reading too, so that a dead shell cannot block the open.

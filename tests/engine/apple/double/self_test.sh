@@ -6,6 +6,7 @@
 
 image=${HUTCH_TEST_IMAGES}busybox
 rig() { "$HUTCH_TEST_RIG" "$@"; }
+pull() { container image pull --progress none --scheme http "$@"; }
 box() { container run -d --progress none --init --name box "$@" "$image" sleep 600 >/dev/null; }
 inside() { container exec box sh -c "$1"; }
 stalled() { ! timeout -s KILL 1 container exec box echo hello >/dev/null; }
@@ -14,6 +15,7 @@ stalled() { ! timeout -s KILL 1 container exec box echo hello >/dev/null; }
 destroy_all() {
     rm -f "$HUTCH_TEST_DIR"/apple/switches/*
     container delete --all --force >/dev/null
+    pull "$image"
 }
 
 # rejects STATUS WORDS ARGUMENT...
@@ -39,7 +41,11 @@ test_grammar_and_values() {
     rejects 1 "not a directory" run --mount source=/etc/passwd,target=/c "$image" true
     rejects 1 "invalid publish" run -p 80 "$image" true
     rejects 1 "network bridge not found" run --network bridge "$image" true
-    rejects 1 "404" run "${HUTCH_TEST_IMAGES}missing" true
+    rejects 1 "bad protocol version" run "${HUTCH_TEST_IMAGES}missing" true
+    rejects 1 "unsupported scheme auto" image pull --scheme auto "$image"
+    rejects 1 "404 Not Found" run --scheme http "${HUTCH_TEST_IMAGES}missing" true
+    rejects 1 "platform linux/s390x" run --arch s390x "$image" true
+    rejects 1 "does not support required platforms" image pull --scheme http --arch s390x "$image"
     rejects 1 "find target executable nope" run -d "$image" nope
     same "$(rig names)" ""
 }
@@ -66,12 +72,13 @@ test_life_cycle_and_json() {
     same "$(container image list -q)" "$image"
     container image rm "$image" >/dev/null
     rejects 1 "image not found" image inspect "$image"
+    rejects 1 "failed to delete one or more images" image rm "$image"
 }
 
 test_options_take_effect() {
     mkdir 'a: b' 'c, d'
     touch doomed
-    box --mount 'source=a: b,target=/a,ro' -v './c, d:/c' -v data:/data --tmpfs /t --read-only \
+    box --mount 'source=a: b,target=/a,ro' -v './c, d:/c' --tmpfs /t --read-only \
         -u agent -w /t/new --cap-drop all -m 256m -c 1 --network none \
         --publish-socket doomed:/s --env-file /dev/fd/3 3<<<$' A="x"\r\n#B=y'
     [ ! -e doomed ]
@@ -83,7 +90,9 @@ test_options_take_effect() {
     run inside 'dd if=/dev/zero of=/dev/null bs=300M count=1'
     same $status 137
     rejects 1 "vmexec error" exec -u 0 -w /new box true
-    rejects 1 "vmexec error" run -u agent -w /new "$image" true
+    rejects 1 "vmexec error" run -u agent --cap-drop DAC_OVERRIDE -w /new "$image" true
+    same "$(container run --progress none -u agent -w /new "$image" sh -c 'stat -c %U .; grep CapEff /proc/$$/status' | xargs)" \
+        "agent CapEff: 0000000000000000"
     rejects 1 "vmexec error" run --read-only -w /new "$image" true
 }
 
@@ -101,6 +110,22 @@ test_a_source_without_a_slash_is_a_volume_that_outlives_its_container() {
     container rm -f box >/dev/null
     same "$(container volume rm cache)" cache
     rejects 1 "invalid volume name '_x'" run -v _x:/x "$image" true
+}
+
+test_the_main_process() {
+    local entered=${HUTCH_TEST_IMAGES}entrypoint
+    box
+    same "$(inside 'ps -o args | grep -cx "/bin/sleep 600"')" 1
+    pull "$entered"
+    same "$(container run --progress none "$entered" sh -c 'cat /tmp/entered; pwd' | xargs)" "sh -c cat /tmp/entered; pwd /"
+    same "$(container run --progress none --entrypoint ls "$entered" /tmp)" ""
+    container image rm "$entered" >/dev/null
+}
+
+test_a_name_in_another_case_ruins_the_first_container() {
+    box
+    rejects 1 "failed to bootstrap" run -d --name BOX "$image" sleep 600
+    same "$(rig names)" ""
 }
 
 test_a_published_port_answers() {
@@ -179,4 +204,5 @@ test_switches() {
     same "$(tail -n 1 "$HUTCH_TEST_DIR/apple/calls.jsonl")" '["system", "status"]'
 }
 
+[ "${1-}" = --list ] || pull "$image"
 run_tests "$@"

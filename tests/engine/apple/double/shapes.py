@@ -53,15 +53,14 @@ def container(machine, running, old):
     return {"status": state, "configuration": config} | status
 
 
-def image(found, old):
-    platform = {"os": found["Os"], "architecture": found["Architecture"]}
-    settings = {key: value for key, value in found["Config"].items() if value}
-    variant = {"platform": platform, "size": found["Size"], "config": platform | {
-        "config": settings, "rootfs": {"type": "layers", "diff_ids": found["RootFS"]["Layers"]}}}
-    descriptor = found["descriptor"]
+def image(reference, descriptor, stored_variants, old):
+    variants = [{"platform": each["platform"], "digest": each["digest"], "config": config,
+                 "size": each["size"] + manifest["config"]["size"]
+                 + sum(layer["size"] for layer in manifest["layers"])}
+                for each, manifest, config in stored_variants]
     if old:
-        return {"name": found["reference"], "index": descriptor, "variants": [variant]}
-    return {"id": descriptor["digest"].partition(":")[2],
-            "configuration": {"name": found["reference"], "descriptor": descriptor,
-                              "creationDate": found["Created"][:19] + "Z"},
-            "variants": [variant | {"digest": found["Id"]}]}
+        return {"name": reference, "index": descriptor, "variants": variants}
+    dates = [each["config"]["created"] for each in variants if "created" in each["config"]]
+    return {"id": descriptor["digest"].partition(":")[2], "variants": variants,
+            "configuration": {"name": reference, "descriptor": descriptor,
+                              "creationDate": min(dates, default="1970-01-01T00:00:00")[:19] + "Z"}}

@@ -17,6 +17,9 @@ CAPABILITIES = """ALL CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETG
     SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME
     SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG
     WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE""".split()
+ARCH_ALIASES = {"aarch64": "arm64", "x86_64": "amd64", "x86-64": "amd64", "armhf": "arm",
+                "armel": "arm"}
+ROOT = {"id": {"uid": 0, "gid": 0}}
 MOUNT_KEYS = {"src": "source", "dst": "target", "destination": "target", "readonly": "ro"}
 
 
@@ -114,7 +117,7 @@ def mount(text, directory):
             raise Failure("cannot specify source for tmpfs mount")
         if not re.fullmatch("[0-7]{1,4}", given.get("mode", "0")):
             raise Failure(f"invalid mode {given['mode']}")
-        options += [f"size={size(given['size'])}"] if "size" in given else []
+        options += [f"size={size(given['size']) >> 20 << 20}"] if "size" in given else []
         options += [f"mode={given['mode']}"] if "mode" in given else []
         return filesystem(kind, "tmpfs", given["target"], options)
     for key in given.keys() & {"size", "mode"}:
@@ -145,18 +148,18 @@ def port(text):
             raise Failure(f"invalid publish {side} port range: {text}")
         counts.add(int(last or first) - int(first) + 1)
     if len(counts) > 1:
-        raise Failure(f"invalid publish value, host and container counts are not equal: {text}")
+        raise Failure(f"publish host and container port counts are not equal: {text}")
     return {"hostAddress": str(address), "hostPort": int(host), "containerPort": int(inner),
             "proto": (protocol or "tcp").lower(), "count": counts.pop()}
 
 
 def ports(texts):
     if len(texts) > 64:
-        raise Failure("invalid publish specs: cannot exceed more than 64 port publish descriptors")
+        raise Failure("cannot exceed more than 64 port publish descriptors")
     result = [port(text) for text in texts]
     taken = [(each["proto"], each["hostPort"] + n) for each in result for n in range(each["count"])]
     if len(set(taken)) < len(taken):
-        raise Failure("invalid publish specs: host ports may not overlap")
+        raise Failure("host ports for different publish port specs may not overlap")
     return result
 
 
@@ -184,7 +187,7 @@ def networks(texts, hostname):
     result = []
     for text in texts or ["default"]:
         network, *properties = text.split(",")
-        options = {"hostname": hostname}
+        options = {"hostname": hostname + "." if "." in hostname else hostname, "mtu": 1280}
         for key, _, value in (each.partition("=") for each in properties):
             if key == "mac" and re.fullmatch("(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", value):
                 options["macAddress"] = value
@@ -199,18 +202,38 @@ def networks(texts, hostname):
 
 
 def platform(options):
+    """The platform of `run`. It is never taken from the image."""
     text = options.get("platform") or (
         f"{options.get('os', 'linux')}/{options.get('arch', HOST_ARCH)}")
     if not re.fullmatch("[^/]+(/[^/]+){1,2}", text):
-        raise Failure(f"invalid platform {text}")
-    return dict(zip(("os", "architecture", "variant"), text.split("/")))
+        raise Failure(f"missing architecture in {text}")
+    result = dict(zip(("os", "architecture", "variant"), text.split("/")))
+    if result["os"] not in ("linux", "windows", "darwin"):
+        raise Failure(f"unknown OS in {result['os']}")
+    architecture = ARCH_ALIASES.get(result["architecture"], result["architecture"])
+    defaults = {"arm64": {"variant": "v8"}, "arm": {"variant": "v7"}}.get(architecture, {})
+    return defaults | result | {"architecture": architecture}
+
+
+def platform_filter(options):
+    """The platform of `image pull` and `image save`, where None means every platform."""
+    return platform(options) if any(map(options.get, ("platform", "os", "arch"))) else None
+
+
+def tmpfs(text):
+    path, _, options = text.partition(":")
+    if not path.startswith("/"):
+        raise Failure(f"{path} is not an absolute path")
+    return filesystem("tmpfs", "tmpfs", path, fields(options, ","))
 
 
 def user(options, default):
     if options.get("user"):
         return {"raw": {"userString": options["user"]}}
-    if "uid" in options or "gid" in options:
-        return {"id": {"uid": options.get("uid", 0), "gid": options.get("gid", 0)}}
+    if "uid" in options and "gid" in options:
+        return {"id": {"uid": options["uid"], "gid": options["gid"]}}
+    if "uid" in options:
+        return {"raw": {"userString": str(options["uid"])}}
     return default
 
 
@@ -221,13 +244,13 @@ def init_process(options, arguments, image):
         argv = (image.get("Entrypoint") or []) + (arguments or image.get("Cmd") or [])
     if not argv:
         raise Failure("command/entrypoint not specified for container process")
-    entries = (image.get("Env") or []) + options["env"]
+    entries = [entry for entry in image.get("Env") or [] if "=" in entry] + options["env"]
     entries = list({entry.partition("=")[0]: entry for entry in entries}.values())
     random.shuffle(entries)
     return {"executable": argv[0], "arguments": argv[1:], "environment": entries,
             "workingDirectory": options.get("workdir") or image.get("WorkingDir") or "/",
             "terminal": "tty" in options, "supplementalGroups": [], "rlimits": [],
-            "user": user(options, user({"user": image.get("User")}, user({"uid": 0}, None)))}
+            "user": user(options, user({"user": image.get("User")}, ROOT))}
 
 
 def configuration(identifier, options, arguments, image):
@@ -237,7 +260,7 @@ def configuration(identifier, options, arguments, image):
         "id": identifier,
         "creationDate": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "image": {"reference": image["reference"], "descriptor": image["descriptor"]},
-        "initProcess": init_process(options, arguments, image["Config"]),
+        "initProcess": init_process(options, arguments, image["config"]),
         "labels": dict(map(label, options["label"])),
         "sysctls": {},
         "platform": platform(options),
@@ -246,7 +269,7 @@ def configuration(identifier, options, arguments, image):
         "capAdd": [capability(text) for text in options["cap-add"]],
         "capDrop": [capability(text) for text in options["cap-drop"]],
         "networks": networks(options["network"], identifier),
-        "mounts": [filesystem("tmpfs", "tmpfs", path, []) for path in options["tmpfs"]]
+        "mounts": [tmpfs(text) for text in options["tmpfs"]]
         + [volume(text, directory) for text in options["volume"]]
         + [mount(text, directory) for text in options["mount"]],
         "publishedPorts": ports(options["publish"]),
@@ -264,8 +287,8 @@ def configuration(identifier, options, arguments, image):
             result["dns"]["domain"] = options["dns-domain"]
     if "shm-size" in options:
         result["shmSize"] = size(options["shm-size"])
-    if image["Config"].get("StopSignal"):
-        result["stopSignal"] = image["Config"]["StopSignal"]
+    if image["config"].get("StopSignal"):
+        result["stopSignal"] = image["config"]["StopSignal"]
     if memory < 200 << 20:
         raise Failure(f"minimum memory amount allowed is 200 MiB (got {memory} bytes)")
     return result

@@ -4,8 +4,10 @@ import signal
 import threading
 
 import docker
+import image_verbs
 import images
 import processes
+import progress
 import shapes
 import values
 import volumes
@@ -24,11 +26,6 @@ def get(name):
     return machines[name]
 
 
-def progress(call, text):
-    if call.verb != "create" and call.options.get("progress") != "none":
-        call.tell(2, text + " [0s]\n")
-
-
 def create_volumes(call, config):
     given = " ".join(call.options["volume"] + call.options["mount"])
     for name in volumes.used_by(config):
@@ -36,19 +33,31 @@ def create_volumes(call, config):
             call.tell(2, f'named volume was automatically created: ["volume": {name}]\n')
 
 
+def collide_with_other_case(name):
+    """Apple's service tells names apart by case, but its disk does not. So the new container takes
+    over the other's directory. The double gives the worst outcome: the boot fails, and the clean-up
+    after it deletes the other's files."""
+    for other in list(machines.values()):
+        if other.name.lower() == name.lower():
+            discard(other)
+            raise Failure('failed to bootstrap container (cause: "internalError: "TEST DOUBLE: '
+                          f'{name} shares the directory of {other.name}"")')
+
+
 def create_machine(call):
     name = values.name(call.options, call.old)
     if call.verb == "run" and name in machines:
         raise Failure(f"container with id {name} already exists")
-    progress(call, "[1/6] Fetching image")
-    image = images.find(call.operands[0]) or images.pull(call.operands[0])
-    progress(call, "[2/6] Unpacking image")
+    with progress.step(call, "[1/6] Fetching image"):
+        image = images.fetch(call.operands[0], values.platform(call.options),
+                             call.options.get("scheme", "https"))
     config = values.configuration(name, call.options, call.operands[1:], image)
     create_volumes(call, config)
     with lock:
         if name in machines:
             raise Failure('failed to create container '
                           f'(cause: "exists: "container already exists: {name}"")')
+        collide_with_other_case(name)
         machine = machines[name] = Machine(config, call.options, image)
     return machine
 
@@ -88,7 +97,6 @@ def create(call):
 
 def run(call):
     machine = create_machine(call)
-    progress(call, "[6/6] Starting container")
     try:
         return launch(call, machine)
     except Failure:
@@ -207,39 +215,6 @@ def logs(call):
         call.print(text + b"\n")
 
 
-def image_pull(call):
-    values.platform(call.options)
-    progress(call, "[1/2] Fetching image")
-    images.pull(call.operands[0])
-    progress(call, "[2/2] Unpacking image")
-
-
-def image_inspect(call):
-    found = {reference: images.find(reference) for reference in call.operands}
-    for reference, image in found.items():
-        if not image:
-            raise Failure(f"{'Image' if call.old else 'image'} not found: {reference}")
-    elements = [shapes.image(image, call.old) for image in found.values()]
-    call.print(shapes.render(elements, call.old, pretty=True))
-
-
-def image_list(call):
-    found = [image for image in map(images.find, images.references()) if image]
-    rows = [(image["reference"], image["descriptor"]["digest"][7:19]) for image in found]
-    elements = [shapes.image(image, call.old) for image in found]
-    call.print(shapes.listing(call.options, elements, rows, ("NAME", "DIGEST"), call.old))
-
-
-def image_delete(call):
-    if not call.operands and "all" not in call.options:
-        raise Failure("no images specified and --all not supplied")
-    for reference in call.operands or images.references():
-        if images.delete(reference):
-            call.print(reference + "\n")
-        elif "force" not in call.options:
-            raise Failure(f"image not found: {reference}")
-
-
 def volume_list(call):
     rows = [(name,) for name in volumes.names()]
     elements = [{"id": name, "configuration": {"name": name}} for name, in rows]
@@ -264,5 +239,4 @@ def volume_delete(call):
 VERBS = {"run": run, "create": create, "start": start, "stop": stop, "kill": kill,
          "delete": delete, "inspect": inspect, "list": list_containers, "logs": logs,
          "exec": lambda call: processes.execute(call, get(call.operands[0]), lock),
-         "image pull": image_pull, "image inspect": image_inspect, "image list": image_list,
-         "image delete": image_delete, "volume list": volume_list, "volume delete": volume_delete}
+         "volume list": volume_list, "volume delete": volume_delete} | image_verbs.VERBS

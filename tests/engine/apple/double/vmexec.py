@@ -10,6 +10,7 @@ import marshal
 import os
 import sys
 
+PR_SET_KEEPCAPS = 8
 PR_CAPBSET_DROP = 24
 CAPABILITY_VERSION = 0x20080522
 
@@ -88,10 +89,11 @@ def set_identity(uid, gid, groups, capabilities, last_capability):
             libc("prctl", PR_CAPBSET_DROP, number, 0, 0, 0)
     os.setgroups(groups)
     os.setgid(gid)
+    # Any user has the container's capabilities until the exec, and so while its directory is made.
+    libc("prctl", PR_SET_KEEPCAPS, 1, 0, 0, 0)
     os.setuid(uid)
-    if uid == 0:
-        low, high = capabilities & 0xffffffff, capabilities >> 32
-        libc("capset", (Word * 2)(CAPABILITY_VERSION, 0), (Word * 6)(low, low, 0, high, high, 0))
+    low, high = capabilities & 0xffffffff, capabilities >> 32
+    libc("capset", (Word * 2)(CAPABILITY_VERSION, 0), (Word * 6)(low, low, 0, high, high, 0))
 
 
 def enter_directory(path):
@@ -107,12 +109,13 @@ def enter_directory(path):
         raise LookupError(f"failed to change directory to '{path}'")
 
 
-def find_program(name, environment):
+def find_program(name, directory, environment):
     if "/" in name:
-        return name if os.path.exists(name) else None
+        path = os.path.normpath(os.path.join(directory, name))
+        return path if os.path.exists(path) else None
     # The first entry counts, as it does for getenv.
     search = next(entry[5:] for entry in environment if entry.startswith("PATH="))
-    paths = (f"{directory or '.'}/{name}" for directory in search.split(":"))
+    paths = (f"{each}/{name}" for each in search.split(":") if each)
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
@@ -137,12 +140,12 @@ def launch(request, namespaces):
     for fd in request.get("pipes", ()):
         os.fchown(fd, uid, gid)
     set_identity(uid, gid, groups, capabilities, last_capability)
+    path = find_program(argv[0], request["directory"], environment)
+    if not path and not request.get("init"):
+        raise LookupError(f"failed to find target executable {argv[0]}")
     enter_directory(request["directory"])
-    path = find_program(argv[0], environment)
     if request.get("init"):
         return path or "/" + argv[0], environment
-    if not path:
-        raise LookupError(f"failed to find target executable {argv[0]}")
     try:
         if request.get("dry_run"):
             if os.path.isfile(path) and os.access(path, os.X_OK):
