@@ -1,56 +1,77 @@
 #!/usr/bin/env bash
-# The rig of Apple's real engine. A Mac has only one service, so this rig uses yours. It builds its
-# images from one that you have pulled, and deletes only those images.
+# The rig of Apple's real engine. A Mac has only one service, so this rig uses yours. It hides your
+# containers from the tests, and afterwards deletes the containers and images that it added. It must
+# run with the bash 3.2 and the BSD tools of macOS.
 set -eu
-base=docker.io/library/busybox:musl
+support=$(dirname "$0")/..
+# shellcheck source=tests/support/faults.sh
+. "$support/faults.sh"
+# The test images are made from this one, which must have a static busybox.
+base=${HUTCH_TEST_BASE_IMAGE:-docker.io/library/busybox:musl}
 prefix=hutch-test:
+state=${HUTCH_TEST_DIR-}
 
 needs_namespaces() { false; }
 
-# build_image TAG LINE...
-build_image() {
-    local tag=$1
-    shift
-    printf '%s\n' "$@" >"$HUTCH_TEST_DIR/context/Dockerfile"
-    container build --tag "$prefix$tag" "$HUTCH_TEST_DIR/context" >&2
+# Puts the wrapper in front of the real program, for this script and for the tests.
+install_wrapper() {
+    command -v container >"$state/program"
+    container list --all --quiet >"$state/users-containers"
+    # No container can have this name. With no patterns at all, some greps match every line.
+    echo - >"$state/own-containers"
+    mkdir "$state/bin"
+    cp "$support/mac/container.sh" "$state/bin/container"
+    export PATH=$state/bin:$PATH
+}
+
+load_images() {
+    local arch
+    arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+    container image save --platform "linux/$arch" --output "$state/base.tar" "$base"
+    python3 "$support/mac/make_images.py" "$state/base.tar" "$prefix" "$state/images.tar"
+    container image load --input "$state/images.tar"
 }
 
 up() {
-    container image inspect "$base" >/dev/null || { echo "First run: container image pull $base" >&2 && exit 1; }
-    mkdir "$HUTCH_TEST_DIR/context" "$HUTCH_TEST_DIR/bin"
-    # shellcheck disable=SC2016 # lines of a Dockerfile
-    local common=("FROM $base" 'ENV PATH=/opt/x:/bin LAYER=image FROM_IMAGE=yes' \
-        'RUN adduser -D -u 1000 agent && echo staff:x:50:agent >>/etc/group && echo PATH=/bin >/etc/profile')
-    build_image busybox "${common[@]}"
-    build_image user "${common[@]}" 'USER agent'
-    # shellcheck disable=SC2016
-    build_image entrypoint "${common[@]}" 'ENTRYPOINT ["/bin/sh", "-c", "echo \"$@\" >/tmp/entered; exec \"$@\"", "entrypoint"]'
-    build_image shell-less "FROM $base AS full" 'FROM scratch' 'COPY --from=full /bin/echo /bin/sleep /bin/cat /bin/' 'WORKDIR /workspace'
-    # shellcheck disable=SC2016 # a script
-    printf '#!/bin/sh\n[ ! -e "$HUTCH_TEST_DIR/denied" ] || { echo "Error: permission denied" >&2; exit 1; }\nexec %s "$@"\n' \
-        "$(command -v container)" >"$HUTCH_TEST_DIR/bin/container"
-    chmod +x "$HUTCH_TEST_DIR/bin/container"
-    printf 'export %s=%q\n' HUTCH_ENGINE apple HUTCH_TEST_IMAGES $prefix HUTCH_TEST_TRAITS "many-users limits blocking-relay" \
-        PATH "$HUTCH_TEST_DIR/bin:$PATH"
+    # Apple can mount a path with a comma or a colon, but not with both.
+    export HUTCH_ENGINE=apple HUTCH_HOME=${HUTCH_HOME/with:/with}
+    # If the program is missing or its service is down, hutch says what to do.
+    hutch images >/dev/null
+    install_wrapper
+    if ! container image inspect "$base" >/dev/null 2>&1; then
+        touch "$state/pulled-base"
+        hutch pull "$base" >&2
+    fi
+    load_images >&2
+    printf 'export %s=%q\n' HUTCH_ENGINE apple HUTCH_HOME "$HUTCH_HOME" PATH "$PATH" \
+        HUTCH_TEST_IMAGES "$prefix" HUTCH_TEST_TRAITS "many-users limits blocking-relay"
 }
 
+# This also runs after an `up` that failed, when PATH does not have the wrapper.
 down() {
+    [ -e "$state/bin/container" ] || return 0
+    export PATH=$state/bin:$PATH
     mend_inspect
-    container image delete $prefix{busybox,user,entrypoint,shell-less} >/dev/null || true
+    local name images=("$prefix"{busybox,user,entrypoint,shell-less})
+    for name in $(names); do remove "$name"; done
+    [ ! -e "$state/pulled-base" ] || images+=("$base")
+    container image delete --force "${images[@]}" >/dev/null
 }
 
 names() { container list --all --quiet; }
 is_running() { container list --quiet | grep -qxF "$1"; }
-kill_container() { container kill "$1" >/dev/null; }
-remove() { container delete --force "$1" >/dev/null; }
+kill_container() { container kill -- "$1" >/dev/null; }
+remove() { container delete --force -- "$1" >/dev/null; }
 
+# plant NAME LABELS_AS_JSON [RUN_OPTION...]: makes a container with no guest, as Mastra's provider would.
 plant() {
-    jq -j 'to_entries[] | "--label=\(.key)=\(.value)\u0000"' <<<"$2" >"$HUTCH_TEST_DIR/words"
-    printf '%s\0' --name "$1" --workdir /workspace "${prefix}busybox" sleep infinity >>"$HUTCH_TEST_DIR/words"
-    xargs -0 container run --detach --init --progress none <"$HUTCH_TEST_DIR/words" >/dev/null
+    local words=("--name=$1") label
+    while IFS= read -r label; do
+        words+=("--label=$label")
+    done < <(jq -r 'to_entries[] | "\(.key)=\(.value)"' <<<"$2")
+    shift 2
+    container run --detach --init --progress none --workdir /workspace "${words[@]}" "$@" \
+        -- "${prefix}busybox" sleep infinity >/dev/null
 }
-
-# shellcheck source=tests/support/faults.sh
-. "$(dirname "$0")/../faults.sh"
 
 "$@"
