@@ -13,7 +13,7 @@ login="$cli login"
 
 # publish NAME: pushes an image whose last layer no engine has yet, and sets $layer to its digest.
 publish() {
-    # The harness runs this with a hutch that fails, and wants that hutch to be called first.
+    # failing_hutch.sh has no registry, and needs each test to get as far as hutch.
     hutch list >/dev/null
     skopeo copy --quiet "oci:$HUTCH_TEST_DIR/images:busybox" oci:layout:image
     echo "$HUTCH_TEST_NAME" >mark
@@ -107,11 +107,15 @@ test_a_tag_with_a_digest_gives_the_image_of_the_digest() {
     starts "$registry/pinned:1@$digest"
 }
 
-# use_rig_as_docker_hub SETTINGS: gives Podman those settings for its registries, and no others.
+# use_rig_as_docker_hub SETTINGS: puts those settings in the rig's registries.conf, for this test.
 use_rig_as_docker_hub() {
     [ "$HUTCH_ENGINE" = podman ] || not_applicable "only Podman has settings for short names"
-    printf '%s\n[[registry]]\nprefix = "docker.io"\nlocation = "%s"\ninsecure = true\n' "$1" "$registry" >registries.conf
-    export CONTAINERS_REGISTRIES_CONF=$PWD/registries.conf
+    # As in publish, this is for failing_hutch.sh.
+    hutch list >/dev/null
+    [ -e original.conf ] || cp "$CONTAINERS_REGISTRIES_CONF" original.conf
+    trap 'cat original.conf >"$CONTAINERS_REGISTRIES_CONF"' EXIT
+    printf '%s\n[[registry]]\nprefix = "docker.io"\nlocation = "%s"\ninsecure = true\n' "$1" "$registry" \
+        >"$CONTAINERS_REGISTRIES_CONF"
 }
 
 test_a_short_name_without_an_alias_means_docker_hub() {
