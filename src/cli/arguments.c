@@ -79,6 +79,19 @@ static int set_retained_bytes(struct invocation *call, const struct flag *flag, 
     return 0;
 }
 
+static int add_label_filter(struct invocation *call, const char *text, hutch_error **err)
+{
+    /* An unset variable in a script must not turn into a filter that means something else. */
+    if (!*text || *text == '=')
+        return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE,
+                          "--label takes K or K=V, not '%.100s'", text);
+    if (call->label_filter_count == LABEL_FILTERS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "--label can be given at most %d times",
+                           LABEL_FILTERS_MAX);
+    call->label_filters[call->label_filter_count++] = text;
+    return 0;
+}
+
 static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
 {
     /* The word is not shown, since it may be the value itself. */
@@ -111,6 +124,8 @@ static int apply_flag(struct parser *parser, const struct flag *flag, const char
         return set_timeout(call, value, err);
     case FLAG_SETS_RETAINED_BYTES:
         return set_retained_bytes(call, flag, value, err);
+    case FLAG_ADDS_LABEL_FILTER:
+        return add_label_filter(call, value, err);
     case FLAG_SETS_BYTE_COUNT:
         return set_byte_count(call, flag, value, field, err);
     case FLAG_SETS_BOOL:

@@ -7,6 +7,7 @@
 #include "base/json/json.h"
 
 enum { EXIT_HUTCH_FAILED = 125 };
+enum { LABEL_FILTERS_MAX = 64 };
 
 /* These say which flags a verb takes. Every verb also takes --json, --help, and the options that
  * choose an engine. */
@@ -24,6 +25,8 @@ enum {
     TAKES_SIGNAL = 1 << 10,
     TAKES_STAT = 1 << 11,
     TAKES_APPLY_FLAGS = 1 << 12, /* --expect and --git */
+    TAKES_RM = 1 << 13,
+    TAKES_LIST_FLAGS = 1 << 14, /* --quiet, and --label as a filter */
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
@@ -57,6 +60,10 @@ struct invocation {
     bool as_argv;    /* --argv: even a single word is a program, not a shell line */
     bool stat;       /* --stat: list the changed paths instead of the patch */
     bool allows_git; /* --git: also apply changes under a .git directory */
+    bool removes;    /* --rm: fail rather than leave the sandbox behind */
+    bool quiet;
+    const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
+    size_t label_filter_count;
 };
 
 struct verb {

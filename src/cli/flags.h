@@ -15,6 +15,7 @@ enum flag_action {
     FLAG_LOADS_ENV_FILE,
     FLAG_SETS_TIMEOUT,
     FLAG_SETS_RETAINED_BYTES,
+    FLAG_ADDS_LABEL_FILTER,
     /* These three set the field of struct invocation that lies at `offset`. */
     FLAG_SETS_BOOL,
     FLAG_SETS_TEXT,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "base/text.h"
 #include "egress/fence.h"
 #include "egress/files.h"
 #include "egress/summary.h"
@@ -32,6 +33,27 @@ void hutch_info_free(hutch_info *info)
 
 HUTCH_DEFINE_AUTO(hutch_info)
 
+/* A container that Mastra's class created has no manifest, so the option `labels` is read back from
+ * the container's labels, without those that mark a sandbox. */
+static json_t *describe_config(const struct hutch__spec *spec,
+                               const struct hutch__container *container)
+{
+    json_auto_t *config = hutch__spec_to_json(spec);
+    if (container->manifest || !container->labels || spec->labels.count)
+        return HUTCH_TAKE(config);
+    json_auto_t *labels = json_object();
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)container->labels, key, value) {
+        if (!hutch__text_starts_with(key, "mastra.sandbox") &&
+            !hutch__text_starts_with(key, "hutch.") && json_object_set(labels, key, value) < 0)
+            return NULL;
+    }
+    if (!labels || (json_object_size(labels) && json_object_set(config, "labels", labels) < 0))
+        return NULL;
+    return HUTCH_TAKE(config);
+}
+
 static json_t *describe(const struct hutch__call *call, const struct hutch__spec *spec,
                         const struct hutch__container *container, hutch_status status)
 {
@@ -51,7 +73,7 @@ static json_t *describe(const struct hutch__call *call, const struct hutch__spec
                      "transport", spec->wants_exec_transport ? "exec" : "link",
                      "network", hutch__buf_text(&network),
                      "ephemeral", hutch__record_says_ephemeral(call, container),
-                     "config", hutch__spec_to_json(spec),
+                     "config", describe_config(spec, container),
                      "resources");
     /* clang-format on */
 }

@@ -173,16 +173,52 @@ int verb_exec(const struct invocation *call, hutch_error **err)
     return run_in_foreground(call, sandbox, err);
 }
 
+/* `run` destroys its sandbox anyway, so all that --rm does is to refuse the exceptions. */
+static int check_options_allow_rm(const struct option_summary *options, hutch_error **err)
+{
+    if (!options->delete_on_destroy)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "--rm contradicts --keep (deleteOnDestroy); remove one of them");
+    if (options->has_review_volumes)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "--rm cannot go with --review, because the sandbox is kept until its "
+                           "changes are applied or discarded; remove --rm");
+    return 0;
+}
+
+static int refuse_rm_of_existing(const hutch_sandbox *sandbox, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_EIN_USE,
+                       "sandbox '%.200s' exists already, and `run` destroys only one that it "
+                       "creates; remove --rm, or choose another id",
+                       hutch_sandbox_id(sandbox));
+}
+
+/* This is asked before the start, so that a refusal does not restart a stopped sandbox. */
+static int check_is_new(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_info) info = NULL;
+    HUTCH_TRY(hutch_sandbox_info(sandbox, &info, call->cancel, err));
+    return hutch_info_status(info) == HUTCH_STATUS_PENDING ? 0
+                                                           : refuse_rm_of_existing(sandbox, err);
+}
+
 int verb_run(const struct invocation *call, hutch_error **err)
 {
     struct option_summary options;
     HUTCH_TRY(summarize_options(call, &options, err));
+    if (call->removes)
+        HUTCH_TRY(check_options_allow_rm(&options, err));
     bool keeps_sandbox = !options.delete_on_destroy;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     hutch_outcome outcome;
     HUTCH_TRY(
         sandbox_from_options(call, keeps_sandbox ? 0 : HUTCH_SANDBOX_EPHEMERAL, &sandbox, err));
+    if (call->removes && options.has_id)
+        HUTCH_TRY(check_is_new(call, sandbox, err));
     HUTCH_TRY(hutch_sandbox_start(sandbox, &outcome, call->cancel, err));
+    if (call->removes && outcome != HUTCH_CREATED)
+        return refuse_rm_of_existing(sandbox, err);
     progress_end();
     int code = run_in_foreground(call, sandbox, err);
     /* A sandbox that already existed belongs to someone else, and is left as it is. */

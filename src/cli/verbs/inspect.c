@@ -1,4 +1,4 @@
-/* The verbs that describe sandboxes: info, list and instructions. */
+/* The verbs that describe one sandbox: info and instructions. */
 #include <stdio.h>
 #include <string.h>
 
@@ -41,40 +41,6 @@ int verb_info(const struct invocation *call, hutch_error **err)
     HUTCH_TRY(hutch_sandbox_info(sandbox, &info, call->cancel, err));
     json_auto_t *fields = info_json(info);
     return call->json ? print_json(HUTCH_TAKE(fields), err) : print_table(rows_of(fields), err);
-}
-
-static void warn_of_error(const hutch_info *info)
-{
-    if (hutch_info_status(info) != HUTCH_STATUS_ERROR)
-        return;
-    json_auto_t *fields = info_json(info);
-    if (hutch__json_string(fields, "error"))
-        notice("warning: %s", hutch__json_string(fields, "error"));
-}
-
-static void add_json_object(void *list, const hutch_info *info)
-{
-    hutch__json_append(list, info_json(info));
-}
-
-static void add_table_row(void *list, const hutch_info *info)
-{
-    warn_of_error(info);
-    hutch__json_append(list, json_pack("[ssss]", hutch_info_id(info),
-                                       hutch_status_name(hutch_info_status(info)),
-                                       hutch_info_created_at(info), hutch_info_image(info)));
-}
-
-int verb_list(const struct invocation *call, hutch_error **err)
-{
-    if (call->json) {
-        json_auto_t *objects = json_array();
-        HUTCH_TRY(hutch_sandbox_list(call->config, add_json_object, &objects, err));
-        return print_json(HUTCH_TAKE(objects), err);
-    }
-    json_auto_t *rows = json_pack("[[ssss]]", "ID", "STATUS", "CREATED", "IMAGE");
-    HUTCH_TRY(hutch_sandbox_list(call->config, add_table_row, &rows, err));
-    return print_table(HUTCH_TAKE(rows), err);
 }
 
 int verb_instructions(const struct invocation *call, hutch_error **err)

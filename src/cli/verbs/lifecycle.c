@@ -41,43 +41,85 @@ int verb_start(const struct invocation *call, hutch_error **err)
     return 0;
 }
 
-/* Leaves *out NULL if there is no such sandbox, because it is not an error to stop or destroy a
- * missing sandbox. */
-static int open_if_exists(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
+/* Stops or destroys one sandbox, as `goal` says. With --json, *out describes the outcome. It is not
+ * an error if there is no such sandbox. */
+static int end_one(const struct invocation *call, const char *id, hutch_status goal, json_t **out,
+                   hutch_error **err)
 {
-    int r = sandbox_from_operand(call, out, err);
-    if (r != HUTCH_ENOT_FOUND)
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    int r = sandbox_from_id(call, id, 0, &sandbox, err);
+    if (r == HUTCH_ENOT_FOUND) {
+        hutch__error_clear(err);
+        if (!call->json)
+            notice("there is no sandbox '%s', so nothing was done", id);
+    } else if (r < 0) {
         return r;
-    hutch__error_clear(err);
-    if (!call->json)
-        notice("there is no sandbox '%s', so nothing was done", call->operands[0]);
+    } else if (goal == HUTCH_STATUS_STOPPED) {
+        HUTCH_TRY(hutch_sandbox_stop(sandbox, call->cancel, err));
+    } else {
+        unsigned flags = call->force ? HUTCH_DESTROY_FORCE : 0;
+        HUTCH_TRY(hutch_sandbox_destroy(sandbox, flags, call->cancel, err));
+    }
+    if (sandbox)
+        id = hutch_sandbox_id(sandbox);
+    if (call->json)
+        *out = json_pack("{sosssb}", "id", hutch__json_text(id, strlen(id)), "status",
+                         hutch_status_name(goal), "found", sandbox != NULL);
     return 0;
 }
 
-static int print_status_as_json(const struct invocation *call, const hutch_sandbox *sandbox,
-                                hutch_status status, hutch_error **err)
+static json_t *failure_as_json(const char *id, const hutch_error *error)
 {
-    const char *id = sandbox ? hutch_sandbox_id(sandbox) : call->operands[0];
-    return print_json(json_pack("{sosssb}", "id", hutch__json_text(id, strlen(id)), "status",
-                                hutch_status_name(status), "found", sandbox != NULL),
-                      err);
+    json_t *fields = json_pack("{ss}", "code", hutch_code_name(hutch_error_code(error)));
+    hutch__json_set_text(&fields, "reason", hutch_reason_name(hutch_error_reason(error)));
+    hutch__json_set_text(&fields, "message", hutch_error_message(error));
+    return json_pack("{soso}", "id", hutch__json_text(id, strlen(id)), "error", fields);
+}
+
+/* No id at all is accepted, because that is what `$(hutch list -q)` gives if nothing matches. */
+static int end_several(const struct invocation *call, hutch_status goal, hutch_error **err)
+{
+    if (!call->operand_count && !call->json)
+        notice("no id was given, so nothing was done");
+    json_auto_t *outcomes = json_array();
+    int code = 0;
+    for (size_t i = 0; i < call->operand_count; i++) {
+        if (hutch_cancel_triggered(call->cancel))
+            return hutch__fail(err, HUTCH_ECANCELLED, "cancelled before sandbox '%.200s'",
+                               call->operands[i]);
+        HUTCH_AUTO(hutch_error) error = NULL;
+        json_t *outcome = NULL;
+        int r = end_one(call, call->operands[i], goal, &outcome, &error);
+        if (r == HUTCH_ECANCELLED)
+            return hutch__error_copy(err, error);
+        if (r < 0) {
+            notice("%.200s: %s", call->operands[i], hutch_error_message(error));
+            code = EXIT_HUTCH_FAILED;
+        }
+        if (call->json)
+            hutch__json_append(&outcomes,
+                               r < 0 ? failure_as_json(call->operands[i], error) : outcome);
+    }
+    if (call->json)
+        HUTCH_TRY(print_json(HUTCH_TAKE(outcomes), err));
+    return code;
+}
+
+static int end_sandboxes(const struct invocation *call, hutch_status goal, hutch_error **err)
+{
+    if (call->operand_count != 1)
+        return end_several(call, goal, err);
+    json_t *outcome = NULL;
+    HUTCH_TRY(end_one(call, call->operands[0], goal, &outcome, err));
+    return call->json ? print_json(outcome, err) : 0;
 }
 
 int verb_stop(const struct invocation *call, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(open_if_exists(call, &sandbox, err));
-    if (sandbox)
-        HUTCH_TRY(hutch_sandbox_stop(sandbox, call->cancel, err));
-    return call->json ? print_status_as_json(call, sandbox, HUTCH_STATUS_STOPPED, err) : 0;
+    return end_sandboxes(call, HUTCH_STATUS_STOPPED, err);
 }
 
 int verb_destroy(const struct invocation *call, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_TRY(open_if_exists(call, &sandbox, err));
-    unsigned flags = call->force ? HUTCH_DESTROY_FORCE : 0;
-    if (sandbox)
-        HUTCH_TRY(hutch_sandbox_destroy(sandbox, flags, call->cancel, err));
-    return call->json ? print_status_as_json(call, sandbox, HUTCH_STATUS_DESTROYED, err) : 0;
+    return end_sandboxes(call, HUTCH_STATUS_DESTROYED, err);
 }

@@ -52,6 +52,7 @@ int summarize_options(const struct invocation *call, struct option_summary *out,
     *out = (struct option_summary){
         .has_id = json_object_get(options, "id") != NULL,
         .has_exec_env = json_object_size(json_object_get(options, "execEnv")) > 0,
+        .has_review_volumes = json_object_size(json_object_get(options, "reviewVolumes")) > 0,
         .delete_on_destroy = hutch__json_flag(options, "deleteOnDestroy"),
     };
     return 0;

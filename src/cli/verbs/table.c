@@ -2,6 +2,10 @@
 #include "cli/verbs/verbs.h"
 
 /* clang-format off */
+#define SEVERAL_IDS_HELP \
+    "It takes any number of ids, and goes on after a failure. With --json, it prints an array\n" \
+    "unless there is exactly one id.\n"
+
 const struct verb verbs[] = {
     {
         .name = "run", .usage = "[OPTIONS] -- COMMAND...", .run = verb_run,
@@ -9,7 +13,7 @@ const struct verb verbs[] = {
         .examples = "hutch run --image host -- 'uname -a; id'\n"
                     "hutch run --image python:3.13-slim -v .:/workspace -- python main.py\n"
                     "echo hello | hutch run --image host -i -- tr a-z A-Z\n",
-        .takes = TAKES_SANDBOX_OPTIONS | TAKES_COMMAND_OPTIONS,
+        .takes = TAKES_SANDBOX_OPTIONS | TAKES_COMMAND_OPTIONS | TAKES_RM,
     },
     {
         .name = "start", .usage = "[OPTIONS] [ID]", .run = verb_start,
@@ -138,16 +142,20 @@ const struct verb verbs[] = {
         .operands_max = 2,
     },
     {
-        .name = "stop", .usage = "ID", .run = verb_stop,
+        .name = "stop", .usage = "ID...", .run = verb_stop,
         .summary = "End a sandbox's processes and keep its files",
-        .examples = "hutch stop work\n",
-        .operands_min = 1, .operands_max = 1,
+        .details = SEVERAL_IDS_HELP,
+        .examples = "hutch stop work\n"
+                    "hutch stop $(hutch list -q)\n",
+        .operands_max = SIZE_MAX,
     },
     {
-        .name = "destroy", .usage = "[--force] ID", .run = verb_destroy,
+        .name = "destroy", .usage = "[--force] ID...", .run = verb_destroy,
         .summary = "Stop a sandbox and delete it",
-        .examples = "hutch destroy work\n",
-        .takes = TAKES_FORCE, .operands_min = 1, .operands_max = 1,
+        .details = SEVERAL_IDS_HELP,
+        .examples = "hutch destroy work\n"
+                    "hutch destroy $(hutch list -q --label team=ci)\n",
+        .takes = TAKES_FORCE, .operands_max = SIZE_MAX,
     },
     {
         .name = "info", .usage = "ID", .run = verb_info,
@@ -156,9 +164,11 @@ const struct verb verbs[] = {
         .operands_min = 1, .operands_max = 1,
     },
     {
-        .name = "list", .usage = "", .run = verb_list,
+        .name = "list", .usage = "[-q] [--label K[=V]]", .run = verb_list,
         .summary = "List the sandboxes",
-        .examples = "hutch list --json\n",
+        .examples = "hutch list --json\n"
+                    "hutch list -q --label team=ci\n",
+        .takes = TAKES_LIST_FLAGS,
     },
     {
         .name = "instructions", .usage = "ID", .run = verb_instructions,

@@ -51,6 +51,7 @@ int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hut
 struct option_summary {
     bool has_id;
     bool has_exec_env;
+    bool has_review_volumes;
     bool delete_on_destroy;
 };
 

@@ -13,6 +13,26 @@ static bool takes_id(const struct verb *verb)
     return strncmp(verb->usage, "ID", 2) == 0 || strstr(verb->usage, " ID");
 }
 
+static bool takes_several_ids(const struct verb *verb)
+{
+    return strstr(verb->usage, "ID...");
+}
+
+/* The value of `ids` in the script for bash. */
+static const char *id_count(const struct verb *verb)
+{
+    if (takes_several_ids(verb))
+        return "many";
+    return takes_id(verb) ? "one" : "";
+}
+
+static const char *zsh_operands(const struct verb *verb)
+{
+    if (takes_several_ids(verb))
+        return "'*:sandbox:_hutch_ids'";
+    return takes_id(verb) ? "'1:sandbox:_hutch_ids' '*:file:_files'" : "'*:file:_files'";
+}
+
 static void print_long_flags(const struct flags *flags)
 {
     for (size_t i = 0; i < flags->count; i++)
@@ -42,7 +62,7 @@ void completion_bash(void)
     for (const struct verb *verb = verbs; verb->name; verb++) {
         struct flags flags;
         flags_of(verb, &flags);
-        printf("    *:%s) ids=%s flags='", verb->name, takes_id(verb) ? "yes" : "");
+        printf("    *:%s) ids=%s flags='", verb->name, id_count(verb));
         print_long_flags(&flags);
         printf("' valued='");
         print_flags_with_values(&flags);
@@ -53,7 +73,7 @@ void completion_bash(void)
          "        one=${COMP_WORDS[i]}\n"
          "        [[ $one != -- ]] || return 0\n"
          "        if [[ $valued == *\" $one \"* ]]; then ((++i < COMP_CWORD)) || return 0\n"
-         "        elif [[ $one != -* ]]; then ids=; fi\n"
+         "        elif [[ $one != -* && $ids == one ]]; then ids=; fi\n"
          "    done\n"
          "    if [[ $word == -* || $COMP_CWORD == 1 ]]; then choices=${flags// /$'\\n'}\n"
          "    elif [[ $ids ]]; then choices=$(" LIST_IDS "); fi\n"
@@ -106,8 +126,7 @@ void completion_zsh(void)
     for (const struct verb *verb = verbs; verb->name; verb++) {
         struct flags flags;
         flags_of(verb, &flags);
-        printf("%s)\n    _arguments -S %s'*:file:_files'", verb->name,
-               takes_id(verb) ? "'1:sandbox:_hutch_ids' " : "");
+        printf("%s)\n    _arguments -S %s", verb->name, zsh_operands(verb));
         for (size_t i = 0; i < flags.count; i++) {
             const hutch_option *option = &flags.items[i].option;
             print_zsh_flag(option, "--", option->flag, "=");
