@@ -142,10 +142,11 @@ HUTCH_API void hutch_config_free(hutch_config *config);
 HUTCH_API int hutch_config_set(hutch_config *config, const char *key, const char *text,
                                hutch_error **err);
 /* Merges a JSON object into the config. Maps are merged by key, other values replace the old ones,
- * and null unsets an option. */
+ * and null unsets an option. A bare name in `volumes`, such as "cache", is a named volume. */
 HUTCH_API int hutch_config_load_json(hutch_config *config, const char *json, size_t length,
                                      unsigned flags, hutch_error **err);
-/* Does the same for a JSON file, but always without HUTCH_CONFIG_TRUSTED. */
+/* Does the same for a JSON file, but always without HUTCH_CONFIG_TRUSTED. Here, as in
+ * hutch_config_set(), a bare name in `volumes` is a relative host path. */
 HUTCH_API int hutch_config_load_file(hutch_config *config, const char *path, hutch_error **err);
 /* Adds a file's K=V lines to the option `env`. */
 HUTCH_API int hutch_config_load_env_file(hutch_config *config, const char *path, hutch_error **err);

@@ -97,7 +97,7 @@ int hutch__spec_check_without_guest(const struct hutch__spec *spec, uint64_t idl
     return 0;
 }
 
-static bool is_reserved(const char *path)
+bool hutch__is_reserved_target(const char *path)
 {
     static const char *const trees[] = { HUTCH_GUEST_MOUNT, HUTCH_TRUST_MOUNT, "/proc", "/sys" };
     for (size_t i = 0; i < HUTCH_COUNT(trees); i++)
@@ -119,7 +119,7 @@ static int check_mount(const struct hutch__mount *mount, json_t *used_targets, h
         return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
                                    "option 'reviewVolumes': a read-only volume has nothing to "
                                    "review; remove ':ro', or use `volumes`");
-    if (is_reserved(mount->target))
+    if (hutch__is_reserved_target(mount->target))
         return hutch__fail_because(
             err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
             "option '%s': the container itself needs '%s'; choose another path inside",
@@ -137,6 +137,13 @@ int hutch__spec_check_mounts(const struct hutch__spec *spec, bool parses_mounts,
     json_auto_t *used_targets = json_object();
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
+        /* An engine that makes its mounts itself has no program that could keep a volume. */
+        if (parses_mounts && mount->kind == HUTCH_MOUNT_NAMED)
+            return hutch__fail(
+                err, HUTCH_EUNSUPPORTED,
+                "option 'volumes': '%s' is a named volume, and this engine has none; "
+                "for a host directory write './%s'",
+                mount->name, mount->name);
         if (parses_mounts || !mount->text)
             HUTCH_TRY(check_mount(mount, used_targets, err));
     }

@@ -21,3 +21,6 @@ int hutch__spec_check_without_guest(const struct hutch__spec *spec, uint64_t idl
                                     hutch_error **err);
 /* The error for `feature`, such as "a terminal", in a sandbox that has no guest. */
 int hutch__fail_without_guest(const char *feature, hutch_error **err);
+/* Whether the container itself needs the normalized path `path`, so that nothing can be mounted
+ * there. */
+bool hutch__is_reserved_target(const char *path);

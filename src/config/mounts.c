@@ -136,6 +136,10 @@ static int add_volumes(struct hutch__spec *spec, const struct hutch__pair_list *
                                       .source = volumes->items[i].name,
                                       .target = value,
                                       .read_only = strcmp(value + length, ":ro") == 0 };
+        if (kind == HUTCH_MOUNT_BIND && hutch__is_volume_name(mount.source)) {
+            mount.kind = HUTCH_MOUNT_NAMED;
+            mount.name = HUTCH_TAKE(mount.source);
+        }
         HUTCH_TRY(append_mount(spec, mount, length, err));
     }
     return 0;
@@ -149,6 +153,41 @@ static int add_tmpfs(struct hutch__spec *spec, const char *path, hutch_error **e
     return append_mount(spec, mount, strlen(path), err);
 }
 
+/* Finds the host path in an entry that hutch cannot parse, so that the path can still be checked.
+ * Docker reads an entry as a line of CSV, and takes keys in any case. This cuts `fields` up. */
+static const char *find_host_path(char *fields)
+{
+    const char *source = NULL;
+    while (fields) {
+        bool is_quoted = *fields == '"';
+        if (is_quoted)
+            fields++;
+        char *value = strsep(&fields, is_quoted ? "\"" : ",");
+        const char *key = strsep(&value, "=");
+        if (value && strcasecmp(key, "type") == 0 && strcasecmp(value, "volume") == 0)
+            return NULL;
+        if (strcasecmp(key, "source") == 0 || strcasecmp(key, "src") == 0)
+            source = value;
+    }
+    return source;
+}
+
+static int add_unparsed_entry(struct hutch__spec *spec, const char *text, const char *problem,
+                              hutch_error **err)
+{
+    char *fields = hutch__spec_copy_text(spec, text, strlen(text));
+    if (!fields)
+        return hutch__fail_memory(err);
+    spec->mounts.items[spec->mounts.count++] = (struct hutch__mount){
+        .kind = HUTCH_MOUNT_OTHER,
+        .option = "mounts",
+        .text = text,
+        .source = find_host_path(fields),
+        .problem = problem,
+    };
+    return 0;
+}
+
 static int add_entry(struct hutch__spec *spec, const char *text, hutch_error **err)
 {
     char *fields = hutch__spec_copy_text(spec, text, strlen(text));
@@ -159,12 +198,9 @@ static int add_entry(struct hutch__spec *spec, const char *text, hutch_error **e
         .mount = { .option = "mounts", .text = text, .mode = DEFAULT_TMPFS_MODE },
     };
     const char *problem = read_entry(fields, &entry);
-    if (!problem)
-        return append_mount(spec, entry.mount, strlen(entry.mount.target), err);
-    spec->mounts.items[spec->mounts.count++] = (struct hutch__mount){
-        .kind = HUTCH_MOUNT_OTHER, .option = "mounts", .text = text, .problem = problem
-    };
-    return 0;
+    if (problem)
+        return add_unparsed_entry(spec, text, problem, err);
+    return append_mount(spec, entry.mount, strlen(entry.mount.target), err);
 }
 
 int hutch__mounts_resolve(struct hutch__spec *spec, hutch_error **err)

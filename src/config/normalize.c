@@ -87,21 +87,33 @@ static int normalize_list(const struct hutch__option *option, const json_t *valu
     return set_output(HUTCH_TAKE(list), out, err);
 }
 
-static int add_volume(json_t *map, const char *source, const json_t *target, hutch_error **err)
+/* A bare name in `volumes` stays as it is, because it is a named volume, as in Mastra's class.
+ * Flags and config files mean a host path by it, and have put "./" before it by now. */
+static int normalize_source(const struct hutch__option *option, const char *source, json_t **out,
+                            hutch_error **err)
+{
+    if (strcmp(option->public.key, "volumes") == 0 && hutch__is_volume_name(source))
+        return set_output(json_string(source), out, err);
+    return hutch__make_absolute_path(source, out, err);
+}
+
+static int add_volume(const struct hutch__option *option, json_t *map, const char *source,
+                      const json_t *target, hutch_error **err)
 {
     const char *text = json_string_value(target);
     if (!*source || strlen(source) > STRING_MAX || hutch__has_control(source))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the host path \"%.200s\" must be one line of 1 to 2048 bytes", source);
+    HUTCH_TRY(hutch__volume_check_suffix(text, err));
     if (!hutch__is_mount_target(text, hutch__volume_path_length(text)))
-        return refuse(target, "an absolute path with no ':' or '..', which only :ro may follow",
-                      err);
-    json_auto_t *absolute = NULL;
-    HUTCH_TRY(hutch__make_absolute_path(source, &absolute, err));
-    if (json_object_get(map, json_string_value(absolute)))
+        return refuse(
+            target, "an absolute path with no ':' or '..', which only :ro or :rw may follow", err);
+    json_auto_t *key = NULL;
+    HUTCH_TRY(normalize_source(option, source, &key, err));
+    if (json_object_get(map, json_string_value(key)))
         return hutch__fail(err, HUTCH_EINVALID, "'%s' is given twice; keep one",
-                           json_string_value(absolute));
-    return json_object_set_new(map, json_string_value(absolute), json_string(text)) < 0
+                           json_string_value(key));
+    return json_object_set_new(map, json_string_value(key), json_string(text)) < 0
                ? hutch__fail_memory(err)
                : 0;
 }
@@ -115,7 +127,7 @@ static int add_entry(const struct hutch__option *option, json_t *map, const char
         return hutch__fail(err, HUTCH_EINVALID,
                            "the value of \"%.100s\" must be a string; put it in quotes", key);
     if (option->type == HUTCH_TYPE_VOLUMES)
-        return add_volume(map, key, entry, err);
+        return add_volume(option, map, key, entry, err);
     if (option->type == HUTCH_TYPE_LABELS &&
         (!*key || *key == '-' || strchr(key, '=') || hutch__has_control(key) ||
          strlen(key) + json_string_length(entry) > STRING_MAX))

@@ -65,7 +65,7 @@ const struct hutch__option hutch__options[] = {
         .help = "A variable for the container and every command. On a flag, K alone copies the caller's." },
       ENV(written.env), .traits = CONTAINER },
     { { .key = "volumes", .flag = "volume", .value_name = "HOST:PATH[:ro]", .short_flag = 'v', .repeatable = true, .widens_access = true,
-        .help = "A host path, which must exist, to show at a path inside." },
+        .help = "A host path, which must exist, to show at a path inside. In a program's options, but not in a flag or a config file, a bare name is a named volume." },
       VOLUMES(written.volumes), .traits = CONTAINER },
     { { .key = "mounts", .flag = "mount", .value_name = "SPEC", .repeatable = true, .widens_access = true,
         .help = "A spec for the engine, such as type=bind,source=/host,target=/path,readonly." },

@@ -31,6 +31,7 @@ static int parse_pair(const struct hutch__option *option, const char *text, json
 static int parse_volume(const struct hutch__option *option, const char *text, json_t **out,
                         hutch_error **err)
 {
+    HUTCH_TRY(hutch__volume_check_suffix(text, err));
     /* It is split from the right, since only the host path may hold a colon. */
     size_t split = hutch__volume_path_length(text);
     while (split && text[split - 1] != ':')
@@ -38,7 +39,11 @@ static int parse_volume(const struct hutch__option *option, const char *text, js
     if (split < 2 || text[split] != '/')
         return hutch__fail(err, HUTCH_EINVALID, "\"%.200s\" must be %s, with an absolute PATH",
                            text, option->public.value_name);
-    *out = make_pair(text, split - 1, text + split);
+    HUTCH_AUTO_FREE char *source = strndup(text, split - 1);
+    if (!source)
+        return hutch__fail_memory(err);
+    /* A flag always gives a host path, which must not be taken for a named volume later. */
+    *out = json_pack("{s+s}", hutch__is_volume_name(source) ? "./" : "", source, text + split);
     return 0;
 }
 

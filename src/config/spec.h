@@ -66,8 +66,10 @@ enum hutch__mount_kind {
     HUTCH_MOUNT_BIND,
     HUTCH_MOUNT_REVIEW,
     HUTCH_MOUNT_TMPFS,
-    /* An entry of `mounts` that hutch cannot parse. Only `option`, `text` and `problem` are set. An
-     * engine with its own command line, such as Docker, may still understand it. */
+    HUTCH_MOUNT_NAMED, /* an entry of `volumes` that names a volume which the engine keeps */
+    /* An entry of `mounts` that hutch cannot parse. Only `option`, `text` and `problem` are set,
+     * and `source` if it seems to name a host path. An engine with its own command line, such as
+     * Docker, may still understand it. */
     HUTCH_MOUNT_OTHER,
 };
 
@@ -75,7 +77,8 @@ struct hutch__mount {
     enum hutch__mount_kind kind;
     const char *option; /* the key of the option that asked for it, for messages */
     const char *text;   /* an entry of `mounts` as it was written; NULL for the other options */
-    const char *source; /* the host path, whose links are not resolved; NULL for a tmpfs */
+    const char *source; /* the host path, whose links are not resolved; NULL if there is none */
+    const char *name;   /* of a named volume */
     const char *target; /* the path inside, without repeated or trailing slashes */
     bool read_only;
     uint64_t size_bytes; /* of a tmpfs; 0 is the engine's default */

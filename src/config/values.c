@@ -99,6 +99,45 @@ size_t hutch__volume_path_length(const char *text)
     return strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0 ? length - 3 : length;
 }
 
+bool hutch__is_volume_name(const char *source)
+{
+    return strspn(source, HUTCH_ALPHANUMERIC) > 0 &&
+           hutch__text_consists_of(source, HUTCH_ALPHANUMERIC "_.-", 1, SIZE_MAX);
+}
+
+/* Returns the remedy for one of Docker's options for a volume, or NULL if hutch takes the option or
+ * does not know it. */
+static const char *remedy_for_volume_option(const char *word)
+{
+    if (hutch__text_is_one_of(word, "z", "Z", NULL))
+        return "is not needed, since hutch makes volumes readable under SELinux without "
+               "relabelling "
+               "them; remove it";
+    if (hutch__text_is_one_of(word, "cached", "delegated", "consistent", NULL))
+        return "is not needed, since it was a hint for old versions of Docker Desktop; remove it";
+    if (hutch__text_is_one_of(word, "shared", "rshared", "slave", "rslave", "private", "rprivate",
+                              "nocopy", "U", "O", NULL))
+        return "is not supported here; remove it, or give the engine's own spec in `mounts`";
+    return NULL;
+}
+
+int hutch__volume_check_suffix(const char *text, hutch_error **err)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || strchr(colon, '/'))
+        return 0;
+    char words[64];
+    snprintf(words, sizeof(words), "%s", colon + 1);
+    for (char *rest = words; rest;) {
+        const char *word = strsep(&rest, ",");
+        const char *remedy = remedy_for_volume_option(word);
+        if (remedy)
+            return hutch__fail(err, HUTCH_EINVALID, "the '%s' in \"%.200s\" %s", word, text,
+                               remedy);
+    }
+    return 0;
+}
+
 const char *hutch__image_local_path(const char *reference)
 {
     static const char *const prefixes[] = { "oci:", "oci-archive:", "docker-archive:" };

@@ -30,6 +30,10 @@ int hutch__env_check(const char *name, size_t name_length, size_t value_length, 
 
 /* The length of a volume's "PATH", "PATH:ro" or "PATH:rw" without that suffix. */
 size_t hutch__volume_path_length(const char *text);
+/* Whether the source of a volume is a name, by the rule of Apple's `container` and of Docker. */
+bool hutch__is_volume_name(const char *source);
+/* Refuses a volume that ends in one of Docker's options which hutch does not take, such as ":z". */
+int hutch__volume_check_suffix(const char *text, hutch_error **err);
 /* For an image in a local file or directory, returns where its path starts in `reference`. The path
  * ends at the next colon. For any other image it returns NULL. */
 const char *hutch__image_local_path(const char *reference);

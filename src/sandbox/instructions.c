@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "egress/summary.h"
 #include "sandbox/sandbox.h"
+#include "state/cover.h"
 
 static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *out)
 {
@@ -13,6 +14,10 @@ static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *
     else if (mount->kind == HUTCH_MOUNT_TMPFS)
         hutch__buf_printf(out, "Mount: %s is held in memory, and emptied by a stop\n",
                           mount->target);
+    else if (mount->kind == HUTCH_MOUNT_NAMED)
+        hutch__buf_printf(out, "Mount: %s is the named volume %s (%s)\n", mount->target,
+                          mount->name,
+                          mount->read_only ? "read-only" : "writable; it outlives the sandbox");
     else if (mount->kind == HUTCH_MOUNT_REVIEW)
         hutch__buf_printf(out,
                           "Mount: %s is the host's %s (writable; changes reach the host only after "
@@ -24,11 +29,31 @@ static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *
                           mount->read_only ? "read-only" : "writable; changes reach the host");
 }
 
-static void describe_files(const struct hutch__spec *spec, struct hutch__buf *out)
+/* A model should know beforehand if parts of a writable volume are not; see state/cover.h. */
+static void describe_cover(const hutch_sandbox *sandbox, const struct hutch__mount *mount,
+                           struct hutch__buf *out)
+{
+    if (mount->kind != HUTCH_MOUNT_BIND || mount->read_only ||
+        sandbox->engine->capabilities & HUTCH_ENGINE_PARSES_MOUNTS)
+        return;
+    struct hutch__path home;
+    if (hutch__path_absolute(sandbox->home.text, &home, NULL) < 0)
+        return;
+    const char *below = hutch__path_below(home.text, mount->source);
+    if (below && *below)
+        hutch__buf_printf(
+            out, "Only the directories in %s are writable, except %.*s; %s itself is read-only\n",
+            mount->target, (int)strcspn(below, "/"), below, mount->target);
+}
+
+static void describe_files(const hutch_sandbox *sandbox, const struct hutch__spec *spec,
+                           struct hutch__buf *out)
 {
     hutch__buf_printf(out, "Working directory: %s\n", spec->working_dir);
-    for (size_t i = 0; i < spec->mounts.count; i++)
+    for (size_t i = 0; i < spec->mounts.count; i++) {
         describe_mount(&spec->mounts.items[i], out);
+        describe_cover(sandbox, &spec->mounts.items[i], out);
+    }
     hutch__buf_printf(out, "Other files: %s\n",
                       spec->read_only_root ? "read-only"
                                            : "private to the sandbox, and kept between commands");
@@ -67,7 +92,7 @@ static void describe_sandbox(hutch_sandbox *sandbox, const struct hutch__spec *s
     hutch__buf_printf(out, "Commands run in %s.\nImage: %s%s\n", engine->description,
                       spec->image.reference,
                       spec->image.is_host ? " (the host's programs, with /usr read-only)" : "");
-    describe_files(spec, out);
+    describe_files(sandbox, spec, out);
     if (engine->describe_files)
         hutch__buf_printf(out, "Restarts: %s\n", engine->describe_files(spec));
     describe_limits(&spec->limits, out);

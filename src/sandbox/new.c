@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "engine/registry.h"
 #include "sandbox/fork.h"
+#include "sandbox/mounts/worktrees.h"
 #include "sandbox/ownership.h"
 #include "sandbox/volumes.h"
 
@@ -35,6 +36,8 @@ static int report_config_warnings(const hutch_sandbox *sandbox, const hutch_conf
         return 0;
     json_auto_t *warnings = hutch__json_copy(config->warnings);
     hutch__volumes_warn_of_writable_config(sandbox->spec, config->files, &warnings);
+    hutch__volumes_warn_of_names(sandbox->spec, &warnings);
+    hutch__worktrees_warn(sandbox->spec, &warnings);
     if (!warnings)
         return hutch__fail_memory(err);
     size_t i;

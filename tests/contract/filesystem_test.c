@@ -51,7 +51,7 @@ TEST_IF(filesystem_bad_volumes_create_nothing, has_volumes())
     char *into_state = text("%s/link", host_directory());
     assert_int_equal(symlink(text("%s/records", getenv("HUTCH_HOME")), into_state), 0);
     const char *cases[][2] = { { "/no/such/directory", "/no/such/directory" },
-                               { getenv("HUTCH_TEST_DIR"), "HUTCH_HOME" },
+                               { getenv("HUTCH_HOME"), "HUTCH_HOME" },
                                { into_state, "HUTCH_HOME" } };
     for (size_t i = 0; i < 3; i++) {
         hutch_sandbox *box =

@@ -34,6 +34,13 @@ TEST(hash_is_mastras)
     }
 }
 
+/* This hash was computed in the same way. */
+TEST(hash_of_a_named_volume_is_mastras)
+{
+    assert_string_equal(hash_of(config_from("{'volumes': {'cache': '/data'}}")),
+                        "513a08b965bb0287");
+}
+
 TEST(hash_takes_only_what_shapes_the_container)
 {
     const char *plain = hash_of(config_from("{}"));

@@ -81,6 +81,20 @@ TEST(spec_has_one_list_of_mounts)
     assert_string_equal(mounts[5].text, "type=volume,source=named,target=/d");
 }
 
+TEST(spec_takes_only_a_bare_name_in_volumes_for_a_named_volume)
+{
+    const struct hutch__spec *spec =
+        spec_of("{'volumes': {'my.cache': '/a:ro', './cache': '/b', '.cache': '/c', '..': '/d'},"
+                " 'reviewVolumes': {'cache': '/e'}}");
+    const struct hutch__mount *mounts = spec->mounts.items;
+    assert_int_equal(spec->mounts.count, 5);
+    assert_int_equal(mounts[0].kind, HUTCH_MOUNT_NAMED);
+    assert_string_equal(mounts[0].name, "my.cache");
+    assert_true(mounts[0].read_only && !mounts[0].source);
+    for (size_t i = 1; i < spec->mounts.count; i++)
+        assert_true(!mounts[i].name && mounts[i].source[0] == '/');
+}
+
 TEST(spec_has_ports_and_limits_as_numbers)
 {
     const struct hutch__spec *spec =

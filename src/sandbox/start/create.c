@@ -10,11 +10,13 @@
 #include "egress/fence.h"
 #include "egress/files.h"
 #include "egress/gateway.h"
+#include "sandbox/mounts/state_guard.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/start/steps.h"
 #include "sandbox/volumes.h"
+#include "state/cover.h"
 
 /* Refuses to create a container if one with this id exists under another name or in another
  * namespace. `hutch exec ID` could not tell which of them was meant. */
@@ -84,13 +86,16 @@ static int create_ephemeral(struct hutch__start *start, const struct hutch__call
 static int make_manifest(const struct hutch__start *start, json_t **out, hutch_error **err)
 {
     const struct hutch__spec *spec = start->call.spec;
-    json_t *sources = NULL;
+    json_auto_t *sources = NULL;
+    json_auto_t *cover = NULL;
     HUTCH_TRY(hutch__volumes_resolve(&start->call, &sources, err));
+    HUTCH_TRY(
+        hutch__state_guard_plan(&start->call, start->sandbox->home.text, sources, &cover, err));
     const char *seed = NULL;
     if (start->call.engine->checkpoints)
         seed = spec->seed_checkpoint_name ? spec->seed_checkpoint_name : "";
-    *out = json_pack("{so so sO*}", "config", hutch__spec_manifest_options(spec), "sources",
-                     sources, "restrictions", start->restrictions);
+    *out = json_pack("{so sO sO* sO*}", "config", hutch__spec_manifest_options(spec), "sources",
+                     sources, "restrictions", start->restrictions, HUTCH_COVER_MEMBER, cover);
     hutch__json_set_text(out, "seed", seed);
     if (hutch__spec_needs_fence(spec))
         hutch__json_merge(out, json_pack("{s{}}", "fence"));

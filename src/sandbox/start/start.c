@@ -7,6 +7,7 @@
 #include "egress/files.h"
 #include "link/exchange.h"
 #include "sandbox/fork.h"
+#include "sandbox/mounts/state_guard.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
@@ -150,6 +151,14 @@ static int update_running(struct hutch__start *start, hutch_error **err)
     return set_up_session(start, false, changed ? HUTCH_SESSION_CHANGED : 0, err);
 }
 
+static int check_before_restart(const struct hutch__start *start, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    const json_t *manifest = start->container.manifest;
+    HUTCH_TRY(hutch__volumes_recheck(manifest, call->home.text, err));
+    return hutch__state_guard_recheck(call, start->sandbox->home.text, manifest, err);
+}
+
 static int start_with_lock(struct hutch__start *start, hutch_error **err)
 {
     struct hutch__container *container = &start->container;
@@ -174,7 +183,7 @@ static int start_with_lock(struct hutch__start *start, hutch_error **err)
         container->running = false;
     }
     if (hutch__container_exists(container))
-        HUTCH_TRY(hutch__volumes_recheck(container->manifest, start->call.home.text, err));
+        HUTCH_TRY(check_before_restart(start, err));
     else
         HUTCH_TRY(hutch__start_create(start, err));
     int r = update_record(start, err);

@@ -36,7 +36,7 @@ test_mounts() {
     refused_start "absolute source" --mount source=moved,target=/v
     refused_start "only a tmpfs" --mount source=/usr,target=/v,size=1m
     refused_start "cannot be used" --mount source=/missing,target=/v
-    refused_start "hutch's own state" --mount "source=$HUTCH_TEST_DIR,target=/v"
+    refused_start "hutch's own state" --mount "source=/,target=/v"
     refused_start "two mounts" --mount type=tmpfs,target=/v/ --tmpfs /v
     refused_start "itself needs" --mount type=tmpfs,target=/proc
 }

@@ -1,26 +1,67 @@
 #include "engine/program/driver/mounts.h"
 
+#include <string.h>
+
+#include "base/text.h"
 #include "egress/files.h"
+#include "state/cover.h"
 #include "wire/gateway.h"
 
-static int add_volumes(struct hutch__run_command *command, hutch_error **err)
+static int add_bind(struct hutch__run_command *command, const char *option, const char *source,
+                    const char *target, bool read_only, hutch_error **err)
 {
     const struct hutch__call *call = command->call;
-    const json_t *real_paths = json_object_get(command->request->manifest, "sources");
-    for (size_t i = 0; i < call->spec->mounts.count; i++) {
-        const struct hutch__mount *mount = &call->spec->mounts.items[i];
-        bool is_volume = mount->kind == HUTCH_MOUNT_BIND && !mount->text;
-        if (!is_volume)
-            continue;
-        const char *source = hutch__json_string(real_paths, mount->source);
-        if (!call->engine->dialect->add_bind_mount(&command->words, source, mount->target,
-                                                   mount->read_only))
-            return hutch__engine_refuse(
-                call, err, mount->option,
-                "a path that contains ':' must be a directory, and must not contain ',' or '='; "
-                "rename '%s'",
-                source);
+    if (call->engine->dialect->add_bind_mount(&command->words, source, target, read_only))
+        return 0;
+    return hutch__engine_refuse(call, err, option,
+                                "a path that contains ':' must be a directory, and must not "
+                                "contain ',' or '='; rename '%s'",
+                                source);
+}
+
+/* Mounts the volume that holds hutch's state, as state/cover.h describes. The engines sort mounts
+ * by the depth of their targets, so the order of the flags does not matter. */
+static int add_covered_volume(struct hutch__run_command *command, const struct hutch__mount *mount,
+                              const char *source, const json_t *cover, hutch_error **err)
+{
+    HUTCH_TRY(add_bind(command, mount->option, source, mount->target, true, err));
+    const char *state_inside = hutch__json_string(cover, "path");
+    if (state_inside) {
+        struct hutch__path empty;
+        HUTCH_TRY(hutch__cover_make_directory(command->call->home.text, &empty, err));
+        HUTCH_TRY(add_bind(command, mount->option, empty.text, state_inside, true, err));
     }
+    size_t i;
+    json_t *name;
+    json_array_foreach(json_object_get(cover, "writable"), i, name) {
+        HUTCH_AUTO_FREE char *from = hutch__text_format("%s/%s", source, json_string_value(name));
+        HUTCH_AUTO_FREE char *to =
+            hutch__text_format("%s/%s", mount->target, json_string_value(name));
+        if (!from || !to)
+            return hutch__fail_memory(err);
+        HUTCH_TRY(add_bind(command, mount->option, from, to, false, err));
+    }
+    return 0;
+}
+
+static int add_mount(struct hutch__run_command *command, const struct hutch__mount *mount,
+                     hutch_error **err)
+{
+    const json_t *manifest = command->request->manifest;
+    const json_t *cover = json_object_get(manifest, HUTCH_COVER_MEMBER);
+    if (mount->kind == HUTCH_MOUNT_BIND) {
+        const char *source =
+            hutch__json_string(json_object_get(manifest, "sources"), mount->source);
+        if (strcmp(mount->source, hutch__json_string_or(cover, "source", "")) == 0)
+            return add_covered_volume(command, mount, source, cover, err);
+        if (!mount->text)
+            return add_bind(command, mount->option, source, mount->target, mount->read_only, err);
+    }
+    if (mount->text)
+        hutch__words_add(&command->words, "--mount=%s", mount->text);
+    else if (mount->kind == HUTCH_MOUNT_NAMED)
+        hutch__words_add(&command->words, "--volume=%s:%s%s", mount->name, mount->target,
+                         mount->read_only ? ":ro" : "");
     return 0;
 }
 
@@ -41,8 +82,6 @@ int hutch__driver_add_mounts(struct hutch__run_command *command, hutch_error **e
 {
     const struct hutch__spec *spec = command->call->spec;
     for (size_t i = 0; i < spec->mounts.count; i++)
-        if (spec->mounts.items[i].text)
-            hutch__words_add(&command->words, "--mount=%s", spec->mounts.items[i].text);
-    HUTCH_TRY(add_volumes(command, err));
+        HUTCH_TRY(add_mount(command, &spec->mounts.items[i], err));
     return spec->secrets.host_count ? add_trust_mount(command, err) : 0;
 }
