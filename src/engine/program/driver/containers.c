@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "egress/fence.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/guest_directory.h"
@@ -177,10 +178,15 @@ void hutch__driver_read_exit_log(const struct hutch__call *call,
     if (hutch__engine_program_run(call, &words, process, NULL) < 0)
         return;
     hutch__buf_append_tail(&log, errors.data, errors.length, EXIT_LOG_MAX);
-    hutch__buf_printf(out,
-                      "its main process exited, and must keep running; check `command` (by default "
-                      "`sleep`, which PATH must find) and the image's entrypoint. %s%s",
-                      log.length ? "Its output: " : "It printed nothing", hutch__buf_text(&log));
+    const char *cause = "its main process exited, and must keep running; check `command` and the "
+                        "image's entrypoint";
+    /* With a fence there is no way round the guest, and fence.c gives the remedy. */
+    if (strstr(hutch__buf_text(&log), HUTCH_MOUNTED_GUEST) &&
+        !hutch__container_has_fence(container))
+        cause = "hutch's guest is its main process, and cannot run in it; create the sandbox with "
+                "`--transport exec`";
+    hutch__buf_printf(out, "%s. %s%s", cause, log.length ? "Its output: " : "It printed nothing",
+                      hutch__buf_text(&log));
 }
 
 int hutch__driver_stop(const struct hutch__call *call, const struct hutch__container *container,
