@@ -53,7 +53,7 @@ static const struct {
     { "R", (const char *const[]){ "ldpaths", "Makeconf", "Renviron", "Renviron.ucf", NULL } },
     { "dotnet", (const char *const[]){ "install_location*", NULL } },
     { "fpc*.cfg", NULL },
-    { "gnucobol", (const char *const[]){ "*.conf", "*.conf-inc", "*.words", NULL } },
+    { "gnucobol", (const char *const[]){ "default.conf", NULL } },
     { "ocamlfind.conf", NULL },
     { "groff", (const char *const[]){ "man.local", "mdoc.local", NULL } },
     { "ld-musl-*.path", NULL },
