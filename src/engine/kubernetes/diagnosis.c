@@ -3,9 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/kubernetes/kubectl.h"
+#include "base/text.h"
 #include "engine/kubernetes/names.h"
 #include "engine/kubernetes/status.h"
+#include "engine/pull_failure.h"
 
 /* A report is an event, a condition of a pod, or the state of a waiting container. Each of those
  * has a reason and a message. */
@@ -16,15 +17,72 @@ struct known_report {
     const char *remedy;
 };
 
+#define FAILED_PULL_EVENT "Failed to pull image"
+
+/* A failed pull is reported in an event, and in the state of the container. In older versions of
+ * Kubernetes, the state ImagePullBackOff does not repeat the cause, and is then no news. */
+static struct hutch__pattern failed_pull = {
+    .source = "(Failed: " FAILED_PULL_EVENT "|ErrImagePull:|RegistryUnavailable:|"
+              "ImagePullBackOff: Back-off pulling image \"[^\"]*\":).*"
+};
+
+/* The kubelet repeats every pull that fails, so hutch waits if the cause may pass. */
+static const struct known_report pull_failures[] = {
+    [HUTCH_PULL_UNKNOWN] = { .severity = HUTCH_KUBE_STALLED,
+                             .code = HUTCH_EIMAGE,
+                             .remedy = "the node's retries have not got past that" },
+    [HUTCH_PULL_RATE_LIMITED] = { .severity = HUTCH_KUBE_STALLED,
+                                  .code = HUTCH_EIMAGE,
+                                  .remedy = "the registry's rate limit was reached, so try again "
+                                            "later, or give a login with `imagePullSecrets`" },
+    [HUTCH_PULL_TRANSIENT] = { .severity = HUTCH_KUBE_STALLED,
+                               .code = HUTCH_EIMAGE,
+                               .remedy = "the registry or the connection to it keeps failing, so "
+                                         "try again later" },
+    [HUTCH_PULL_UNREACHABLE] = { .severity = HUTCH_KUBE_STALLED,
+                                 .code = HUTCH_EIMAGE,
+                                 .remedy = "the node cannot reach the registry, so check `image` "
+                                           "and the node's network" },
+    [HUTCH_PULL_DISK_FULL] = { .severity = HUTCH_KUBE_STALLED,
+                               .code = HUTCH_EIMAGE,
+                               .remedy = "the node's disk is full, so ask for a node with room "
+                                         "with `ephemeralStorage`" },
+    [HUTCH_PULL_NOT_FOUND] = { .severity = HUTCH_KUBE_FATAL,
+                               .code = HUTCH_EIMAGE,
+                               .remedy = "check `image`" },
+    [HUTCH_PULL_DENIED] = { .severity = HUTCH_KUBE_FATAL,
+                            .code = HUTCH_EIMAGE,
+                            .remedy = "check `image`, and give a login with `imagePullSecrets` if "
+                                      "it is private" },
+    [HUTCH_PULL_TLS] = { .severity = HUTCH_KUBE_FATAL,
+                         .code = HUTCH_EIMAGE,
+                         .remedy = "the registry must serve HTTPS with a certificate that the "
+                                   "nodes trust" },
+};
+
 /* The first row that matches wins. */
 static struct known_report known_reports[] = {
     { .pattern.source = "(Pulling|TriggeredScaleUp|Nominated): .*", .severity = HUTCH_KUBE_SLOW },
-    { .pattern.source = ".*(QPS exceeded|timed out waiting for the condition|already exists).*",
+    { .pattern.source = ".*(QPS exceeded|timed out waiting for the condition|already exists|"
+                        "unknown for quota).*",
       .severity = HUTCH_KUBE_HARMLESS },
-    { .pattern.source = "(ErrImage[A-Za-z]*|ImagePullBackOff|InvalidImageName): .*",
+    { .pattern.source = ".*(no match for platform|no image found in).*",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_EIMAGE,
-      .remedy = "check `image`, and the pull secrets of the namespace's default service account" },
+      .remedy = "the image is not built for the node's CPU, so check `image` and `arch`" },
+    { .pattern.source = "ImageInspectError: .*(deadline exceeded|code = Unavailable).*",
+      .severity = HUTCH_KUBE_STALLED,
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "the node's runtime does not answer; try again later" },
+    { .pattern.source = "ImageInspectError: .*short.name.*",
+      .severity = HUTCH_KUBE_FATAL,
+      .code = HUTCH_EIMAGE,
+      .remedy = "give `image` with its registry, as in docker.io/library/debian" },
+    { .pattern.source = "(ImageInspectError|InvalidImageName|ErrImageNeverPull|"
+                        "SignatureValidationFailed): .*",
+      .severity = HUTCH_KUBE_FATAL,
+      .code = HUTCH_EIMAGE,
+      .remedy = "check `image`" },
     { .pattern.source = "CreateContainerConfigError: secret .* not found",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
@@ -40,8 +98,8 @@ static struct known_report known_reports[] = {
     { .pattern.source = "FailedCreate: .*(exceeded|failed) quota.*",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_ELIMIT,
-      .remedy =
-          "set `cpus` and `memory` within the namespace's quota, or destroy other sandboxes" },
+      .remedy = "set `cpus`, `memory` and `ephemeralStorage` within the namespace's quota, or "
+                "destroy other sandboxes" },
     { .pattern.source = "FailedCreate: .*violates PodSecurity.*",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
@@ -57,14 +115,29 @@ static struct known_report known_reports[] = {
       .remedy = "set `storageClass` to one of the cluster's, or `storage` to none" },
     { .pattern.source = "(Unschedulable|FailedScheduling): .*unbound immediate.*",
       .severity = HUTCH_KUBE_HARMLESS },
+    { .pattern.source = "ExternalProvisioning: .*",
+      .severity = HUTCH_KUBE_STALLED,
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "no provisioner has answered, so have that driver installed, choose another "
+                "`storageClass`, or give --storage none" },
+    /* The scheduler gives a cause for each node. A node that lacks only room comes nearest. */
+    { .pattern.source = "Unschedulable: .*(Insufficient|Too many pods).*",
+      .severity = HUTCH_KUBE_MAYBE_FATAL,
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "ask for less `cpus`, `memory` or `ephemeralStorage`, or add nodes" },
     { .pattern.source = "Unschedulable: .*",
       .severity = HUTCH_KUBE_MAYBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
-      .remedy = "ask for less `cpus` or `memory`, check `arch` and `runtimeClass`, or add nodes" },
+      .remedy = "a node must match `nodeSelector`, `arch` and `runtimeClass`, and `tolerations` "
+                "must name its taints" },
     { .pattern.source = "FailedCreate: .*",
       .severity = HUTCH_KUBE_MAYBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
       .remedy = "check the cluster's admission webhooks" },
+    { .pattern.source = "FailedCreatePodSandBox: .*(sysctl|/proc/sys/net).*",
+      .severity = HUTCH_KUBE_FATAL,
+      .code = HUTCH_EENGINE_FAILED,
+      .remedy = "check `runtimeClass`, and the node's runtime" },
     { .pattern.source = "FailedCreatePodSandBox: .*",
       .severity = HUTCH_KUBE_MAYBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
@@ -85,9 +158,14 @@ static int classify(const char *text, const struct known_report **out, hutch_err
         HUTCH_TRY(hutch__pattern_match(&known_reports[i].pattern, text, &matches, err));
         if (matches) {
             *out = &known_reports[i];
-            break;
+            return 0;
         }
     }
+    bool is_failed_pull;
+    HUTCH_TRY(hutch__pattern_match(&failed_pull, text, &is_failed_pull, err));
+    enum hutch__pull_failure cause = hutch__pull_failure_of(text);
+    if (is_failed_pull)
+        *out = &pull_failures[cause < HUTCH_COUNT(pull_failures) ? cause : HUTCH_PULL_UNKNOWN];
     return 0;
 }
 
@@ -96,8 +174,8 @@ static int add_report(struct hutch__kube_diagnosis *diagnosis, const json_t *rep
                       hutch_error **err)
 {
     char text[HUTCH_KUBE_REPORT_SIZE];
-    snprintf(text, sizeof(text), "%.100s: %.1500s", hutch__kube_string_at(report, "reason"),
-             hutch__kube_string_at(report, "message"));
+    snprintf(text, sizeof(text), "%.100s: %.*s", hutch__kube_string_at(report, "reason"),
+             HUTCH_KUBE_MESSAGE_MAX, hutch__kube_string_at(report, "message"));
     const struct known_report *known;
     HUTCH_TRY(classify(text, &known, err));
     if (known->severity == HUTCH_KUBE_SLOW)
@@ -111,6 +189,22 @@ static int add_report(struct hutch__kube_diagnosis *diagnosis, const json_t *rep
         diagnosis->remedy = known->remedy;
     }
     return 0;
+}
+
+/* Counts the events that have this reason, and whose message starts with `prefix`. The cluster
+ * stores an event that repeats only once, with a count. */
+static json_int_t count_events(const json_t *events, const char *reason, const char *prefix)
+{
+    json_int_t total = 0;
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        if (!hutch__kube_string_equals(event, "reason", reason) ||
+            !hutch__text_starts_with(hutch__kube_string_at(event, "message"), prefix))
+            continue;
+        int count = (int)json_integer_value(json_object_get(event, "count"));
+        total += count > 1 ? count : 1;
+    }
+    return total;
 }
 
 static int add_reports(struct hutch__kube_diagnosis *diagnosis, const json_t *reports,
@@ -131,7 +225,18 @@ static int add_events_of(struct hutch__kube_diagnosis *diagnosis, const struct h
     json_auto_t *events = NULL;
     hutch__kubectl_get(call, &events, NULL, "events --field-selector=involvedObject.%s=%s", field,
                        value);
-    return add_reports(diagnosis, events, err);
+    if (count_events(events, "Pulling", "") > count_events(events, "Failed", FAILED_PULL_EVENT))
+        diagnosis->is_pulling = true;
+    /* Every claim for a provisioner gets ExternalProvisioning. That is news only as long as the
+     * provisioner has said nothing. */
+    bool has_provisioner =
+        count_events(events, "Provisioning", "") || count_events(events, "ProvisioningFailed", "");
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        if (!has_provisioner || !hutch__kube_string_equals(event, "reason", "ExternalProvisioning"))
+            HUTCH_TRY(add_report(diagnosis, event, err));
+    }
+    return 0;
 }
 
 static int add_events(struct hutch__kube_diagnosis *diagnosis, const struct hutch__call *call,

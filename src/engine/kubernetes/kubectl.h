@@ -3,6 +3,9 @@
 
 #include "engine/program/program.h"
 
+/* The longest part of a message from the cluster that hutch passes on. */
+enum { HUTCH_KUBE_MESSAGE_MAX = 1500 };
+
 extern const struct hutch__engine_program hutch__kubectl_program;
 
 /* Runs kubectl. The formatted text is split at its spaces to give the arguments, so everything in
@@ -17,6 +20,11 @@ int hutch__kubectl_get(const struct hutch__call *call, json_t **out, hutch_error
  * the object as the cluster stored it. */
 int hutch__kubectl_create(const struct hutch__call *call, const json_t *object, json_t **out,
                           hutch_error **err);
+/* Applies a strategic merge patch to the container's StatefulSet, and takes ownership of the patch,
+ * which is NULL if memory ran out. It fails with HUTCH_ENOT_FOUND if the StatefulSet is gone, and
+ * never changes a newer one of the same name. */
+int hutch__kubectl_patch(const struct hutch__call *call, const struct hutch__container *container,
+                         json_t *new_patch, hutch_error **err);
 
 /* Returns the value at a path such as "status/conditions/0/type", or NULL if it is missing. */
 json_t *hutch__kube_json_at(const json_t *object, const char *path);

@@ -1,5 +1,8 @@
 #include "engine/kubernetes/kubernetes.h"
 
+#include <string.h>
+
+#include "engine/kubernetes/eviction.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/lifecycle.h"
 #include "engine/kubernetes/names.h"
@@ -7,6 +10,9 @@
 #include "engine/kubernetes/status.h"
 #include "engine/kubernetes/waiting.h"
 #include "transport/guest_delivery.h"
+
+/* This is enough to replace the entrypoint, then `sleep`, and then the guest for another CPU. */
+enum { RECONNECTS_AFTER_BOOT = 3 };
 
 static const char *describe_files(const struct hutch__spec *spec)
 {
@@ -30,15 +36,47 @@ static int exec_in_pod(const struct hutch__call *call, const struct hutch__conta
     return hutch__engine_program_start(&words, argv, out, err);
 }
 
+static void notice_eviction(const struct hutch__call *call,
+                            const struct hutch__container *container)
+{
+    hutch__kube_report_eviction(call, container);
+    hutch__kube_record_pod(call, container);
+}
+
+static int connect_once(const struct hutch__call *call, const struct hutch__container *container,
+                        unsigned flags, struct hutch__transport *out, hutch_error **err)
+{
+    int r = hutch__guest_connect(call, container, flags, out, err);
+    if (r != HUTCH_EENGINE_FAILED)
+        return r;
+    HUTCH_AUTO_CONTAINER(current);
+    if (hutch__kube_await_stopped(call, container->name, &current)) {
+        notice_eviction(call, &current);
+        return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
+    }
+    /* `kubectl exec` starts in the main process's directory, which a command may have deleted. */
+    if (err && strstr(hutch_error_message(*err), "chdir to"))
+        return hutch__error_add_remedy(err, r, "`hutch stop` brings the image's directory back");
+    return hutch__error_add_remedy(err, r,
+                                   "check that you may create pods/exec, and that the node is up");
+}
+
 static int connect_to_guest(const struct hutch__call *call,
                             const struct hutch__container *container, unsigned flags,
                             struct hutch__transport *out, hutch_error **err)
 {
-    int r = hutch__guest_connect(call, container, flags, out, err);
-    if (r == HUTCH_EENGINE_FAILED && hutch__kube_await_stopped(call, container->name))
-        return hutch__fail(err, HUTCH_ELINK_LOST, "it has stopped");
-    return hutch__error_add_remedy(err, r,
-                                   "check that you may create pods/exec, and that the node is up");
+    if (!(flags & HUTCH_CONNECT_BOOT)) {
+        notice_eviction(call, container);
+        return connect_once(call, container, flags, out, err);
+    }
+    /* A pod's status lags, so a main process that exits early may be noticed only here. */
+    int r = connect_once(call, container, flags, out, err);
+    for (int left = RECONNECTS_AFTER_BOOT; r == HUTCH_ELINK_LOST && left > 0; left--) {
+        hutch__error_clear(err);
+        HUTCH_TRY(hutch__kube_finish_start(call, container, err));
+        r = connect_once(call, container, flags, out, err);
+    }
+    return r;
 }
 
 static int refuse_image_operation(hutch_error **err)
@@ -85,6 +123,7 @@ static void diagnose(const struct hutch__call *call, hutch_check_fn visit)
 
 static const struct hutch__option_support support[] = {
     { .key = "image" },
+    { .key = "entrypoint" },
     { .key = "command" },
     { .key = "env" },
     { .key = "cpus" },
@@ -107,6 +146,11 @@ static const struct hutch__option_support support[] = {
     { .key = "storage" },
     { .key = "storageClass" },
     { .key = "runtimeClass" },
+    { .key = "ephemeralStorage" },
+    { .key = "nodeSelector" },
+    { .key = "tolerations" },
+    { .key = "podAnnotations" },
+    { .key = "imagePullSecrets" },
     { .key = "network", .only = "none", .refusal = "a pod is on the cluster's network" },
     { .key = "os", .only = "linux", .refusal = "a sandbox is a Linux container" },
     { .key = "transport",

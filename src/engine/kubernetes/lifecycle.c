@@ -5,16 +5,46 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "egress/fence.h"
+#include "engine/kubernetes/eviction.h"
 #include "engine/kubernetes/kubectl.h"
+#include "engine/kubernetes/main_process.h"
 #include "engine/kubernetes/names.h"
 #include "engine/kubernetes/objects.h"
+#include "engine/kubernetes/optional.h"
 #include "engine/kubernetes/pod.h"
 #include "engine/kubernetes/status.h"
 #include "engine/kubernetes/waiting.h"
+#include "engine/kubernetes/warning.h"
 
 #define DELETE_COMMAND "delete --ignore-not-found --wait=false"
 
-enum { INSTANCE_DIGITS = 10 };
+enum {
+    INSTANCE_DIGITS = 10,
+    /* More pods than a start needs to drop each optional setting and try each main process. */
+    POD_ATTEMPTS_MAX = 8,
+};
+
+/* Some clusters apply their rules for pods to the StatefulSet already. */
+static int create_stateful_set(const struct hutch__call *call, json_t *wanted, json_t **out,
+                               hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf warning = { 0 };
+    for (;;) {
+        HUTCH_AUTO(hutch_error) problem = NULL;
+        if (hutch__kubectl_create(call, wanted, out, &problem) == 0)
+            break;
+        struct hutch__kube_refusal refusal = { .message = hutch_error_message(problem),
+                                               .template =
+                                                   hutch__kube_json_at(wanted, "spec/template"),
+                                               .is_new = true };
+        json_auto_t *patch = NULL;
+        HUTCH_TRY(hutch__kube_drop_optional(call->spec, &refusal, &patch, &warning, err));
+        if (!patch)
+            return hutch__error_copy(err, problem);
+    }
+    hutch__kube_warn(call, &warning);
+    return 0;
+}
 
 int hutch__kube_create(const struct hutch__call *call, const struct hutch__create_request *request,
                        struct hutch__container *out, hutch_error **err)
@@ -28,7 +58,7 @@ int hutch__kube_create(const struct hutch__call *call, const struct hutch__creat
     struct hutch__call uncancellable = *call;
     uncancellable.cancel = NULL;
     json_auto_t *created = NULL;
-    HUTCH_TRY(hutch__kubectl_create(&uncancellable, wanted, &created, err));
+    HUTCH_TRY(create_stateful_set(&uncancellable, wanted, &created, err));
     return hutch__kube_container_from_objects(created, NULL, out, err);
 }
 
@@ -80,31 +110,88 @@ static int create_owned_objects(const struct hutch__call *call,
     return 0;
 }
 
-/* Merges JSON members into the StatefulSet. `metadata` goes into its "metadata", and `rest` into
- * the object itself. Each is empty or starts with a comma, and has no space. The patch includes the
- * uid, so it fails rather than change a newer sandbox of the same name. */
-static int patch_stateful_set(const struct hutch__call *call,
-                              const struct hutch__container *container, const char *metadata,
-                              const char *rest, hutch_error **err)
-{
-    return hutch__kubectl(
-        call, NULL, err,
-        "patch statefulset.apps/%s --type=merge --patch={\"metadata\":{\"uid\":\"%s\"%s}%s}",
-        container->name, container->id, metadata, rest);
-}
-
 static int scale_up(const struct hutch__call *call, const struct hutch__container *container,
                     hutch_error **err)
 {
-    return patch_stateful_set(call, container,
-                              ",\"annotations\":{\"" HUTCH_KUBE_UNFINISHED_ANNOTATION "\":null}",
-                              ",\"spec\":{\"replicas\":1}", err);
+    /* clang-format off */
+    json_t *patch = json_pack("{s{s{sn sn}} s{si}}",
+        "metadata", "annotations", HUTCH_KUBE_UNFINISHED_ANNOTATION, HUTCH_KUBE_POD_ANNOTATION,
+        "spec", "replicas", 1);
+    /* clang-format on */
+    int r = hutch__kubectl_patch(call, container, patch, err);
+    if (r == HUTCH_ENOT_FOUND)
+        return hutch__fail(err, HUTCH_EIN_USE, "it was deleted meanwhile; start it again");
+    return r;
 }
 
+/* Deletes the pod. `template_patch`, which may be NULL, changes the pods that come after it. */
 static int scale_down(const struct hutch__call *call, const struct hutch__container *container,
-                      hutch_error **err)
+                      json_t *template_patch, hutch_error **err)
 {
-    return patch_stateful_set(call, container, "", ",\"spec\":{\"replicas\":0}", err);
+    json_t *spec = json_pack("{si}", "replicas", 0);
+    if (template_patch)
+        hutch__json_merge(&spec, json_pack("{sO}", "template", template_patch));
+    json_t *patch = json_pack("{s{s{sn}} so}", "metadata", "annotations", HUTCH_KUBE_POD_ANNOTATION,
+                              "spec", spec);
+    int r = hutch__kubectl_patch(call, container, patch, err);
+    if (r < 0)
+        return hutch__ignore_error(HUTCH_ENOT_FOUND, r, err);
+    return hutch__kube_await_pod_deleted(call, container->name, err);
+}
+
+int hutch__kube_finish_start(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err)
+{
+    /* A dropped setting is known to have been the cause only once a pod runs without it. */
+    HUTCH_AUTO_BUF struct hutch__buf setting_warning = { 0 };
+    for (int attempt = 1;; attempt++) {
+        HUTCH_CLEANUP(hutch__kube_pod_state_clear) struct hutch__kube_pod_state state = { 0 };
+        HUTCH_AUTO(hutch_error) problem = NULL;
+        if (hutch__kube_await_running(call, container->name, &state, &problem) == 0) {
+            hutch__kube_record_pod(call, &state.container);
+            hutch__kube_warn(call, &setting_warning);
+            return 0;
+        }
+        if (!state.has_failed || !hutch__kube_was_made_by_hutch(container) ||
+            attempt == POD_ATTEMPTS_MAX)
+            return hutch__error_copy(err, problem);
+
+        json_auto_t *patch = NULL;
+        HUTCH_AUTO_BUF struct hutch__buf process_warning = { 0 };
+        struct hutch__kube_refusal refusal = {
+            .message = state.report,
+            .template = hutch__kube_json_at(state.container.document, "set/spec/template"),
+            .is_new = hutch__kube_was_never_started(container),
+        };
+        /* FailedCreate is the admission's refusal, and FailedCreatePodSandBox the runtime's. */
+        if (hutch__text_starts_with(state.report, "FailedCreate"))
+            HUTCH_TRY(
+                hutch__kube_drop_optional(call->spec, &refusal, &patch, &setting_warning, err));
+        else
+            HUTCH_TRY(hutch__kube_replace_main_process(call, &state.container, &patch,
+                                                       &process_warning, err));
+        if (!patch)
+            return hutch__error_copy(err, problem);
+        /* The change stays in the StatefulSet, so it also holds for every later pod. */
+        HUTCH_TRY(scale_down(call, container, patch, err));
+        hutch__kube_warn(call, &process_warning);
+        HUTCH_TRY(scale_up(call, container, err));
+    }
+}
+
+/* A pod whose main process has exited is replaced. Kubernetes would restart that process only after
+ * a growing delay, and would keep the old files in the pod's emptyDir volumes. The process may be
+ * an entrypoint that outlasted the wait of the last start. */
+static int delete_exited_pod(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err)
+{
+    json_auto_t *patch = NULL;
+    HUTCH_AUTO_BUF struct hutch__buf warning = { 0 };
+    if (call->spec->command_is_default && hutch__kube_was_made_by_hutch(container))
+        HUTCH_TRY(hutch__kube_replace_main_process(call, container, &patch, &warning, err));
+    HUTCH_TRY(scale_down(call, container, patch, err));
+    hutch__kube_warn(call, &warning);
+    return 0;
 }
 
 int hutch__kube_start(const struct hutch__call *call, const struct hutch__container *container,
@@ -112,19 +199,13 @@ int hutch__kube_start(const struct hutch__call *call, const struct hutch__contai
 {
     (void)owned;
     (void)out;
-    /* A StatefulSet without the instance label was made by another program, and owns nothing of
-     * ours. */
-    if (hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL))
+    if (hutch__kube_was_made_by_hutch(container))
         HUTCH_TRY(create_owned_objects(call, container, err));
-    /* A pod whose main process has exited is replaced. Kubernetes would restart that process only
-     * after a growing delay, and would keep the old files in the pod's emptyDir volumes. */
+    hutch__kube_report_eviction(call, container);
     if (hutch__kube_termination(container))
-        HUTCH_TRY(hutch__kube_stop(call, container, 0, err));
-    int r = scale_up(call, container, err);
-    if (r == HUTCH_ENOT_FOUND)
-        return hutch__fail(err, HUTCH_EIN_USE, "it was deleted meanwhile; start it again");
-    HUTCH_TRY(r);
-    return hutch__kube_await_running(call, container->name, err);
+        HUTCH_TRY(delete_exited_pod(call, container, err));
+    HUTCH_TRY(scale_up(call, container, err));
+    return hutch__kube_finish_start(call, container, err);
 }
 
 int hutch__kube_stop(const struct hutch__call *call, const struct hutch__container *container,
@@ -132,10 +213,8 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
 {
     /* The grace period is fixed in the pod's spec. */
     (void)grace_ms;
-    int r = scale_down(call, container, err);
-    if (r < 0)
-        return hutch__ignore_error(HUTCH_ENOT_FOUND, r, err);
-    return hutch__kube_await_pod_deleted(call, container->name, err);
+    hutch__kube_report_eviction(call, container);
+    return scale_down(call, container, NULL, err);
 }
 
 /* Our record says that the sandbox is now permanent, but clients on other machines cannot read it.
@@ -143,8 +222,8 @@ int hutch__kube_stop(const struct hutch__call *call, const struct hutch__contain
 int hutch__kube_make_permanent(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {
-    return patch_stateful_set(call, container, ",\"labels\":{\"" HUTCH_EPHEMERAL_LABEL "\":null}",
-                              "", err);
+    return hutch__kubectl_patch(
+        call, container, json_pack("{s{s{sn}}}", "metadata", "labels", HUTCH_EPHEMERAL_LABEL), err);
 }
 
 /* The StatefulSet is deleted first, so that the cluster deletes what it owned even if this call is

@@ -19,3 +19,9 @@ int hutch__kube_make_permanent(const struct hutch__call *call,
 int hutch__kube_remove(const struct hutch__call *call, const struct hutch__container *container,
                        hutch_error **err);
 int hutch__kube_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err);
+
+/* The last step of `start`, which waits until the pod runs. If the cluster refuses an optional
+ * setting (optional.h), or the main process does not stay up (main_process.h), this changes the pod
+ * and tries again. */
+int hutch__kube_finish_start(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err);

@@ -16,16 +16,25 @@
 /* A new StatefulSet has this annotation, and no pod. Its first start creates the objects that it
  * owns (see objects.h), and then removes the annotation. */
 #define HUTCH_KUBE_UNFINISHED_ANNOTATION "hutch.unfinished"
+/* The annotation of a StatefulSet that holds the uid of its pod; see eviction.h. */
+#define HUTCH_KUBE_POD_ANNOTATION "hutch.pod"
+/* The label of a node that gives its CPU type. */
+#define HUTCH_KUBE_ARCH_LABEL "kubernetes.io/arch"
 
 /* The engine's `name_container`, which gives the name of a sandbox's StatefulSet. */
 struct hutch__container_name hutch__kube_name_container(const char *wanted);
 /* Whether `name` could be the name or the uid of an object. Such a text is safe to use as an
  * argument of kubectl. */
 bool hutch__kube_is_object_name(const char *name);
+/* Turns the name that uname has for a CPU type into the name that Kubernetes has for it. */
+const char *hutch__kube_node_arch(const char *cpu);
 
 /* The functions below return a string that the caller frees, or NULL if memory runs out. */
 
 /* The name that a sandbox's PersistentVolumeClaim, Secret and NetworkPolicy all have. */
 char *hutch__kube_owned_name(const char *container_name, const char *instance);
+/* The image's reference with its registry, which is Docker Hub unless the reference names one.
+ * CRI-O refuses a name that could be in any of several registries. */
+char *hutch__kube_qualified_image(const char *reference);
 /* The name of the ConfigMap for this build's guests, which contains a hash of their content. */
 char *hutch__kube_guest_config_map_name(void);

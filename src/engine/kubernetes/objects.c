@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "egress/address_policy.h"
 #include "engine/kubernetes/names.h"
+#include "engine/kubernetes/optional.h"
 #include "engine/program/labels.h"
 #include "state/programs.h"
 
@@ -49,6 +50,20 @@ static json_t *stateful_set_metadata(const struct hutch__create_request *request
                      request->name);
 }
 
+/* The pod gets the StatefulSet's labels, but only the annotations of the option `podAnnotations`,
+ * because the cluster's plugins take a pod's annotations as instructions. */
+static json_t *pod_template(const struct hutch__call *call, json_t *labels, const char *owned_name)
+{
+    const struct hutch__pair_list *given = &call->spec->kubernetes.pod_annotations;
+    json_t *annotations = json_object();
+    for (size_t i = 0; i < given->count; i++)
+        hutch__json_merge(&annotations,
+                          json_pack("{ss}", given->items[i].name, given->items[i].value));
+    json_auto_t *template = json_pack("{s{sO so} so}", "metadata", "labels", labels, "annotations",
+                                      annotations, "spec", hutch__kube_pod_spec(call, owned_name));
+    return hutch__kube_add_optional(template) < 0 ? NULL : HUTCH_TAKE(template);
+}
+
 json_t *hutch__kube_stateful_set(const struct hutch__call *call,
                                  const struct hutch__create_request *request, const char *instance)
 {
@@ -57,10 +72,9 @@ json_t *hutch__kube_stateful_set(const struct hutch__call *call,
     if (!metadata || !owned_name)
         return NULL;
     /* podManagementPolicy is "Parallel" because, with the default, a StatefulSet does not scale
-     * down while its pod is unhealthy. The pod gets the labels but not the annotations, because the
-     * cluster's plugins take a pod's annotations as instructions. */
+     * down while its pod is unhealthy. */
     /* clang-format off */
-    return json_pack("{ss ss sO s{si ss ss s{s{ss}} s{s{sO} so}}}",
+    return json_pack("{ss ss sO s{si ss ss s{s{ss}} so}}",
         "apiVersion", "apps/v1",
         "kind", "StatefulSet",
         "metadata", metadata,
@@ -69,9 +83,7 @@ json_t *hutch__kube_stateful_set(const struct hutch__call *call,
             "serviceName", request->name,
             "podManagementPolicy", "Parallel",
             "selector", "matchLabels", HUTCH_KUBE_INSTANCE_LABEL, instance,
-            "template",
-                "metadata", "labels", json_object_get(metadata, "labels"),
-                "spec", hutch__kube_pod_spec(call, owned_name));
+            "template", pod_template(call, json_object_get(metadata, "labels"), owned_name));
     /* clang-format on */
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "config/capabilities.h"
+#include "engine/kubernetes/main_process.h"
 #include "engine/kubernetes/names.h"
 #include "engine/program/program.h"
 #include "state/programs.h"
@@ -12,10 +13,6 @@
 #include "wire/attach.h"
 
 enum {
-    /* The pod's fsGroup, unless the option `user` gives a group. Kubernetes gives the volumes to
-     * this group and adds the pod's user to it, so any user can write to them. Images are unlikely
-     * to use this id. */
-    VOLUME_GROUP = 65533,
     /* The time between TERM and KILL when a pod is deleted. It can be short, because a graceful
      * stop has already given the commands their time to exit. */
     GRACE_SECONDS = 1,
@@ -23,20 +20,10 @@ enum {
     ID_DIGITS_MAX = 10,
 };
 
-/* Turns the name that uname has for a CPU type into the name that Kubernetes has for it. */
-static const char *node_arch(const char *cpu)
-{
-    if (strcmp(cpu, "x86_64") == 0)
-        return "amd64";
-    if (strcmp(cpu, "aarch64") == 0)
-        return "arm64";
-    return cpu;
-}
-
 static bool guest_fits_arch(const struct hutch__program *guest, const struct hutch__spec *spec)
 {
     const char *arch = spec->platform.arch;
-    return !arch || strcmp(node_arch(arch), node_arch(guest->cpu)) == 0;
+    return !arch || strcmp(hutch__kube_node_arch(arch), hutch__kube_node_arch(guest->cpu)) == 0;
 }
 
 static bool working_dir_is_tmpfs(const struct hutch__spec *spec)
@@ -141,26 +128,6 @@ static int append(json_t *object, const char *key, json_t *value)
     return json_array_append_new(json_object_get(object, key), value);
 }
 
-/* Kubernetes replaces $(NAME) in an argument with a variable's value, unless the '$' is doubled. */
-static json_t *escape_dollars(const char *word)
-{
-    HUTCH_AUTO_BUF struct hutch__buf escaped = { 0 };
-    for (const char *c = word; *c; c++) {
-        if (*c == '$')
-            hutch__buf_append(&escaped, "$", 1);
-        hutch__buf_append(&escaped, c, 1);
-    }
-    return escaped.failed ? NULL : json_string(hutch__buf_text(&escaped));
-}
-
-static int add_command(struct pod *pod)
-{
-    const struct hutch__text_list *command = &pod->spec->command;
-    for (size_t i = 0; i < command->count; i++)
-        HUTCH_TRY(append(pod->container, "args", escape_dollars(command->items[i])));
-    return 0;
-}
-
 static int add_env(struct pod *pod)
 {
     for (size_t i = 0; i < pod->spec->env.count; i++) {
@@ -187,7 +154,53 @@ static int add_limits(struct pod *pod)
     if (wanted->memory_bytes)
         HUTCH_TRY(
             json_object_set_new(limits, "memory", json_integer((json_int_t)wanted->memory_bytes)));
-    return json_object_set_new(pod->container, "resources", json_pack("{sO}", "limits", limits));
+    const char *disk = pod->spec->kubernetes.ephemeral_storage;
+    if (disk)
+        HUTCH_TRY(json_object_set_new(limits, "ephemeral-storage", json_string(disk)));
+    /* A pod's requests default to its limits, but GKE Autopilot reads the template's requests. */
+    return json_object_set_new(pod->container, "resources",
+                               json_pack("{sO sO}", "limits", limits, "requests", limits));
+}
+
+/* `text` is KEY[=VALUE][:EFFECT]. Without a value it tolerates every value, and without an effect
+ * every effect. */
+static json_t *toleration(const char *text)
+{
+    size_t key_length = strcspn(text, "=:");
+    const char *effect = strchr(text, ':');
+    bool has_value = text[key_length] == '=';
+    json_t *result =
+        json_pack("{ss% ss}", "key", text, key_length, "operator", has_value ? "Equal" : "Exists");
+    if (has_value) {
+        const char *value = text + key_length + 1;
+        hutch__json_merge(&result, json_pack("{ss%}", "value", value, strcspn(value, ":")));
+    }
+    hutch__json_set_text(&result, "effect", effect ? effect + 1 : NULL);
+    return result;
+}
+
+static int add_placement(struct pod *pod)
+{
+    const struct hutch__kubernetes_spec *kubernetes = &pod->spec->kubernetes;
+    json_t *selector = json_object_get(pod->root, "nodeSelector");
+    for (size_t i = 0; i < kubernetes->node_selector.count; i++) {
+        const struct hutch__pair *label = &kubernetes->node_selector.items[i];
+        HUTCH_TRY(json_object_set_new(selector, label->name, json_string(label->value)));
+    }
+    for (size_t i = 0; i < kubernetes->tolerations.count; i++)
+        HUTCH_TRY(append(pod->root, "tolerations", toleration(kubernetes->tolerations.items[i])));
+    return 0;
+}
+
+static int add_image(struct pod *pod)
+{
+    HUTCH_AUTO_FREE char *image = hutch__kube_qualified_image(pod->spec->image.reference);
+    HUTCH_TRY(json_object_set_new(pod->container, "image", json_string(image)));
+    const struct hutch__text_list *secrets = &pod->spec->kubernetes.image_pull_secrets;
+    for (size_t i = 0; i < secrets->count; i++)
+        HUTCH_TRY(
+            append(pod->root, "imagePullSecrets", json_pack("{ss}", "name", secrets->items[i])));
+    return 0;
 }
 
 /* Kubernetes takes a capability's name only in capitals, and without "CAP_". */
@@ -267,7 +280,7 @@ static int add_guests(struct pod *pod)
         struct hutch__guest_file_name name = hutch__guest_file_name(json_array_size(files));
         HUTCH_TRY(
             json_array_append_new(files, json_pack("{ss ss}", "key", cpu, "path", name.text)));
-        HUTCH_TRY(json_array_append_new(arches, json_string(node_arch(cpu))));
+        HUTCH_TRY(json_array_append_new(arches, json_string(hutch__kube_node_arch(cpu))));
     }
     HUTCH_AUTO_FREE char *map_name = hutch__kube_guest_config_map_name();
     if (!map_name)
@@ -279,7 +292,7 @@ static int add_guests(struct pod *pod)
     json_t *affinity = json_pack("{s{s{s[{s[{ss ss sO}]}]}}}",
         "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
             "nodeSelectorTerms", "matchExpressions",
-                "key", "kubernetes.io/arch",
+                "key", HUTCH_KUBE_ARCH_LABEL,
                 "operator", "In",
                 "values", arches);
     /* clang-format on */
@@ -321,7 +334,9 @@ static int add_options(struct pod *pod)
     if (spec->kubernetes.runtime_class)
         HUTCH_TRY(json_object_set_new(pod->root, "runtimeClassName",
                                       json_string(spec->kubernetes.runtime_class)));
-    HUTCH_TRY(add_command(pod));
+    HUTCH_TRY(add_image(pod));
+    HUTCH_TRY(json_object_update_new(pod->container, hutch__kube_main_process(spec)));
+    HUTCH_TRY(add_placement(pod));
     HUTCH_TRY(add_env(pod));
     HUTCH_TRY(add_limits(pod));
     HUTCH_TRY(add_capabilities(pod, "add", &spec->added_capabilities));
@@ -337,25 +352,20 @@ json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *owned_n
 {
     const struct hutch__spec *spec = call->spec;
     /* clang-format off */
-    json_auto_t *container = json_pack("{ss ss ss s{sb sb s{}}}",
+    json_auto_t *container = json_pack("{ss s{sb sb s{}}}",
         "name", HUTCH_KUBE_CONTAINER,
-        "image", spec->image.reference,
-        "workingDir", spec->working_dir,
         "securityContext",
             "allowPrivilegeEscalation", false,
             "readOnlyRootFilesystem", spec->read_only_root,
             "capabilities");
     /* When a pod shares its process namespace, its pause container is PID 1 and serves as init. */
-    json_auto_t *root = json_pack("{sb sb sb si s{ss} s{s{ss} si ss} s[O]}",
+    json_auto_t *root = json_pack("{sb sb sb si s{ss} s{s{ss}} s[O]}",
         "automountServiceAccountToken", false,
         "enableServiceLinks", false,
         "shareProcessNamespace", spec->init,
         "terminationGracePeriodSeconds", GRACE_SECONDS,
         "nodeSelector", "kubernetes.io/os", "linux",
-        "securityContext",
-            "seccompProfile", "type", "RuntimeDefault",
-            "fsGroup", VOLUME_GROUP,
-            "fsGroupChangePolicy", "OnRootMismatch",
+        "securityContext", "seccompProfile", "type", "RuntimeDefault",
         "containers", container);
     /* clang-format on */
     struct pod pod = {

@@ -17,14 +17,28 @@ enum {
     LOG_RETRY_MS = 250,
 };
 
+static const json_t *find_sandbox_container(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (hutch__kube_string_equals(json_array_get(list, i), "name", HUTCH_KUBE_CONTAINER))
+            return json_array_get(list, i);
+    return NULL;
+}
+
 const json_t *hutch__kube_container_status(const struct hutch__container *container)
 {
-    const json_t *statuses =
-        hutch__kube_json_at(container->document, "pod/status/containerStatuses");
-    for (size_t i = 0; i < json_array_size(statuses); i++)
-        if (hutch__kube_string_equals(json_array_get(statuses, i), "name", HUTCH_KUBE_CONTAINER))
-            return json_array_get(statuses, i);
-    return NULL;
+    return find_sandbox_container(
+        hutch__kube_json_at(container->document, "pod/status/containerStatuses"));
+}
+
+const json_t *hutch__kube_pod_container(const struct hutch__container *container)
+{
+    return find_sandbox_container(hutch__kube_json_at(container->document, "pod/spec/containers"));
+}
+
+bool hutch__kube_was_made_by_hutch(const struct hutch__container *container)
+{
+    return hutch__json_string(container->labels, HUTCH_KUBE_INSTANCE_LABEL) != NULL;
 }
 
 const json_t *hutch__kube_termination(const struct hutch__container *container)
@@ -100,7 +114,7 @@ static bool has_safe_names(const struct hutch__inspect_result *result)
            hutch__text_consists_of(instance, HUTCH_ALPHANUMERIC "_.-", 0, SIZE_MAX);
 }
 
-static bool is_running(const struct hutch__container *container)
+bool hutch__kube_is_running(const struct hutch__container *container)
 {
     return hutch__kube_is_scaled_up(container) && !hutch__kube_pod_is_being_deleted(container) &&
            hutch__kube_json_at(hutch__kube_container_status(container), "state/running") &&
@@ -145,7 +159,7 @@ int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__c
     if (out->mounted_guests)
         out->mounted_guests =
             json_array_size(hutch__kube_json_at(hutch__kube_volumes(out), "0/configMap/items"));
-    out->running = is_running(out);
+    out->running = hutch__kube_is_running(out);
     if (!out->running && !hutch__kube_termination(out))
         out->pending = hutch__kube_is_scaled_up(out) || is_being_created(out);
     return 0;
@@ -212,18 +226,30 @@ int hutch__kube_list(const struct hutch__call *call, hutch__container_fn visit, 
     return visit_containers(objects, visit, context, err);
 }
 
-/* The kubelet restarts a container that has exited, and removes the old one before the pod's status
- * names the new one. In between it sends an error message in place of the log, so this retries. */
-static void read_log(const struct hutch__call *call, const char *name, struct hutch__buf *out)
+/* The kubelet removes an old container before the pod's status names the new one. In between it
+ * sends an error message in place of the log, which gives HUTCH_ENOT_FOUND here. */
+static int read_log_of_run(const struct hutch__call *call, const char *name, bool is_previous,
+                           struct hutch__buf *out)
+{
+    int r = hutch__kubectl(call, out, NULL,
+                           "logs " HUTCH_KUBE_POD_NAME
+                           " --container=%s --tail=20 --limit-bytes=1024 --previous=%s",
+                           name, HUTCH_KUBE_CONTAINER, is_previous ? "true" : "false");
+    if (hutch__text_starts_with(hutch__buf_text(out), "unable to retrieve container logs"))
+        r = HUTCH_ENOT_FOUND;
+    if (r < 0)
+        hutch__buf_clear(out);
+    return r;
+}
+
+/* The kubelet soon restarts a process that has exited, and the new one may have printed nothing
+ * yet. So the previous run is read if there is one. */
+void hutch__kube_read_log(const struct hutch__call *call, const char *name, struct hutch__buf *out)
 {
     for (int attempt = 0; attempt < LOG_ATTEMPTS; attempt++) {
-        hutch__kubectl(call, out, NULL,
-                       "logs " HUTCH_KUBE_POD_NAME " --container=%s --tail=20 --limit-bytes=1024",
-                       name, HUTCH_KUBE_CONTAINER);
-        if (!hutch__text_starts_with(hutch__buf_text(out), "unable to retrieve container logs"))
-            return;
-        hutch__buf_clear(out);
-        if (hutch__cancel_sleep(call->cancel, LOG_RETRY_MS, NULL) < 0)
+        if (read_log_of_run(call, name, true, out) == 0 ||
+            read_log_of_run(call, name, false, out) != HUTCH_ENOT_FOUND ||
+            hutch__cancel_sleep(call->cancel, LOG_RETRY_MS, NULL) < 0)
             return;
     }
 }
@@ -234,15 +260,22 @@ void hutch__kube_read_exit_log(const struct hutch__call *call,
     HUTCH_AUTO_CONTAINER(current);
     hutch__kube_find(call, container->name, &current, NULL);
     const json_t *termination = hutch__kube_termination(&current);
+    const json_t *status = hutch__kube_json_at(current.document, "pod/status");
+    if (json_object_get(status, "reason")) {
+        hutch__buf_printf(out, "the node ended its pod (%.100s: %.*s)",
+                          hutch__kube_string_at(status, "reason"), HUTCH_KUBE_MESSAGE_MAX,
+                          hutch__kube_string_at(status, "message"));
+        return;
+    }
     if (!termination) {
         hutch__buf_printf(out, "its pod went away as it started; start it again");
         return;
     }
     HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
-    read_log(call, current.name, &log);
+    hutch__kube_read_log(call, current.name, &log);
     hutch__buf_printf(out,
-                      "its main process ended (%s), and must keep running; check `command` (by "
-                      "default `sleep`, which PATH must find) and the image's entrypoint. %s",
+                      "its main process ended (%s), and must keep running; check `command` "
+                      "and `entrypoint`, or the image's own. %s",
                       hutch__kube_string_at(termination, "reason"),
                       hutch__kube_string_at(termination, "message"));
     if (log.length)

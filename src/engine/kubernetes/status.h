@@ -25,6 +25,15 @@ int hutch__kube_container_from_objects(json_t *set, json_t *pod, struct hutch__c
 
 /* The element of the pod's "containerStatuses" for the sandbox's container, or NULL. */
 const json_t *hutch__kube_container_status(const struct hutch__container *container);
+/* The sandbox's container in the pod's spec, or NULL. A webhook may have added other containers. */
+const json_t *hutch__kube_pod_container(const struct hutch__container *container);
+/* Reads the last lines that the main process printed. `name` is the StatefulSet's. */
+void hutch__kube_read_log(const struct hutch__call *call, const char *name, struct hutch__buf *out);
+/* Whether the objects show a pod that runs. A caller may since have changed container->running. */
+bool hutch__kube_is_running(const struct hutch__container *container);
+/* A StatefulSet that another program made owns nothing of ours, and its pod is not ours to alter.
+ */
+bool hutch__kube_was_made_by_hutch(const struct hutch__container *container);
 /* The cluster's record of how the main process exited, or NULL if it has not exited. */
 const json_t *hutch__kube_termination(const struct hutch__container *container);
 /* Whether the StatefulSet asks for a pod, which it does from a start until a stop. */

@@ -1,8 +1,9 @@
 #include "engine/kubernetes/waiting.h"
 
+#include <string.h>
+
 #include "base/cancel.h"
 #include "base/clock.h"
-#include "engine/kubernetes/diagnosis.h"
 #include "engine/kubernetes/kubectl.h"
 #include "engine/kubernetes/status.h"
 
@@ -15,6 +16,7 @@ enum {
      * starts have finished. */
     READ_EVENTS_AFTER_MS = 3000,
     /* The call's timeout is multiplied by each of these factors. */
+    STALLED_TIMEOUT_FACTOR = 2,
     START_TIMEOUT_FACTOR = 4,
     SLOW_START_TIMEOUT_FACTOR = 20,
     DELETION_TIMEOUT_FACTOR = 2,
@@ -48,13 +50,14 @@ struct start_wait {
     uint64_t elapsed_ms;
     uint64_t running_since_ms;     /* 0 while the pod is not running */
     uint64_t maybe_fatal_since_ms; /* when a poll last found no HUTCH_KUBE_MAYBE_FATAL */
+    uint64_t stalled_since_ms;     /* when a poll last found no HUTCH_KUBE_STALLED */
 };
 
 /* Fails if a pod that is not running yet should not be waited for any longer. */
-static int check_pending_pod(const struct hutch__call *call,
-                             const struct hutch__container *container, struct start_wait *wait,
-                             hutch_error **err)
+static int check_pending_pod(const struct hutch__call *call, struct hutch__kube_pod_state *state,
+                             struct start_wait *wait, hutch_error **err)
 {
+    const struct hutch__container *container = &state->container;
     struct hutch__kube_diagnosis diagnosis;
     bool should_read_events = wait->elapsed_ms >= READ_EVENTS_AFTER_MS;
     HUTCH_TRY(hutch__kube_diagnose_pod(call, container, should_read_events, &diagnosis, err));
@@ -67,8 +70,17 @@ static int check_pending_pod(const struct hutch__call *call,
          * that it is adding a node. */
         is_fatal = wait->elapsed_ms - wait->maybe_fatal_since_ms > call->timeout_ms / 2;
     }
-    if (is_fatal)
+    /* The kubelet tries a pull again after 10 seconds, and again after 20 more. */
+    if (diagnosis.severity != HUTCH_KUBE_STALLED)
+        wait->stalled_since_ms = wait->elapsed_ms;
+    else if (!diagnosis.is_pulling)
+        is_fatal =
+            wait->elapsed_ms - wait->stalled_since_ms > call->timeout_ms * STALLED_TIMEOUT_FACTOR;
+    if (is_fatal) {
+        state->has_failed = true;
+        memcpy(state->report, diagnosis.report, sizeof(state->report));
         return hutch__fail(err, diagnosis.code, "%s; %s", diagnosis.report, diagnosis.remedy);
+    }
 
     uint64_t factor = diagnosis.is_slow ? SLOW_START_TIMEOUT_FACTOR : START_TIMEOUT_FACTOR;
     if (wait->elapsed_ms >= call->timeout_ms * factor)
@@ -87,22 +99,31 @@ static int fail_with_exit_log(const struct hutch__call *call,
     return hutch__fail(err, HUTCH_EENGINE_FAILED, "%s", hutch__buf_text(&log));
 }
 
-int hutch__kube_await_running(const struct hutch__call *call, const char *name, hutch_error **err)
+void hutch__kube_pod_state_clear(struct hutch__kube_pod_state *state)
+{
+    hutch__container_clear(&state->container);
+}
+
+int hutch__kube_await_running(const struct hutch__call *call, const char *name,
+                              struct hutch__kube_pod_state *out, hutch_error **err)
 {
     uint64_t began_ms = hutch__now_ms();
     struct start_wait wait = { 0 };
     for (;;) {
-        HUTCH_AUTO_CONTAINER(container);
-        HUTCH_TRY(poll_container(call, name, began_ms, &container, err));
-        if (!hutch__kube_is_scaled_up(&container))
+        struct hutch__container *container = &out->container;
+        hutch__container_clear(container);
+        HUTCH_TRY(poll_container(call, name, began_ms, container, err));
+        if (!hutch__kube_is_scaled_up(container))
             return hutch__fail(err, HUTCH_EIN_USE,
                                "another client stopped it meanwhile; start it again");
-        if (hutch__kube_termination(&container) && !hutch__kube_pod_is_being_deleted(&container))
-            return fail_with_exit_log(call, &container, err);
+        if (hutch__kube_termination(container) && !hutch__kube_pod_is_being_deleted(container)) {
+            out->has_failed = true;
+            return fail_with_exit_log(call, container, err);
+        }
         wait.elapsed_ms = hutch__now_ms() - began_ms;
-        if (!container.running) {
+        if (!container->running) {
             wait.running_since_ms = 0;
-            HUTCH_TRY(check_pending_pod(call, &container, &wait, err));
+            HUTCH_TRY(check_pending_pod(call, out, &wait, err));
             hutch__call_progress(call, "waiting for the pod", 0);
             continue;
         }
@@ -116,15 +137,16 @@ int hutch__kube_await_running(const struct hutch__call *call, const char *name, 
     }
 }
 
-bool hutch__kube_await_stopped(const struct hutch__call *call, const char *name)
+bool hutch__kube_await_stopped(const struct hutch__call *call, const char *name,
+                               struct hutch__container *out)
 {
     uint64_t began_ms = hutch__now_ms();
     for (;;) {
         bool is_last_poll = hutch__now_ms() - began_ms >= STATUS_LAG_MS;
-        HUTCH_AUTO_CONTAINER(container);
-        if (hutch__kube_find(call, name, &container, NULL) < 0)
+        hutch__container_clear(out);
+        if (hutch__kube_find(call, name, out, NULL) < 0)
             return false;
-        if (!container.running)
+        if (!out->running)
             return true;
         if (is_last_poll || sleep_before_poll(call, began_ms, NULL) < 0)
             return false;
