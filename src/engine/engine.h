@@ -95,6 +95,8 @@ struct hutch__create_request {
      * container from the addresses that egress/address_policy.h closes. */
     json_t *manifest;
     const struct hutch__checkpoint *checkpoint; /* the checkpoint to start from, or NULL */
+    bool guest_cannot_run; /* an earlier attempt has shown that, so the main process must not be it
+                            */
 };
 
 /* A row of an engine's support table, which says what happens when a caller sets an option. A row

@@ -9,6 +9,7 @@
 #include "sandbox/record.h"
 #include "sandbox/start/steps.h"
 #include "transport/exec_transport.h"
+#include "wire/attach.h"
 #include "wire/fence.h"
 #include "wire/main_process.h"
 
@@ -143,7 +144,7 @@ static int fence_and_connect(struct hutch__start *start, unsigned flags, hutch_e
     return call->engine->finish_fence(call, container, &installer, r, err);
 }
 
-int hutch__start_boot(struct hutch__start *start, hutch_error **err)
+static int boot(struct hutch__start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     struct hutch__container *container = &start->container;
@@ -177,4 +178,34 @@ int hutch__start_boot(struct hutch__start *start, hutch_error **err)
     if (r == 0 && start->outcome == HUTCH_CREATED)
         warn_if_entrypoint_exited(start);
     return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
+}
+
+/* With the default command a new container's main process is the guest, which outlives the
+ * entrypoint. So if that container has exited with the guest's path in its log, nothing has run. */
+static bool main_guest_failed_to_run(const struct hutch__start *start, const hutch_error *error)
+{
+    return start->outcome == HUTCH_CREATED && start->call.spec->command_is_default &&
+           has_exec_transport(start->call.engine) &&
+           !hutch__container_has_fence(&start->container) &&
+           strstr(hutch_error_message(error), HUTCH_GUEST_MOUNT "/guest");
+}
+
+int hutch__start_boot(struct hutch__start *start, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (boot(start, &error) == 0)
+        return 0;
+    if (!main_guest_failed_to_run(start, error))
+        return hutch__error_copy(err, error);
+    /* A container that does not need the mounted guest can still be reached in other ways. */
+    HUTCH_TRY(call->engine->stop(call, &start->container, 0, err));
+    HUTCH_TRY(call->engine->remove(call, &start->container, err));
+    hutch__container_clear(&start->container);
+    hutch__lock_release(&start->id_lock);
+    /* Should the creation fail, there is no container of this start's for the caller to remove. */
+    start->outcome = HUTCH_CONNECTED;
+    start->guest_cannot_run = true;
+    HUTCH_TRY(hutch__start_create(start, err));
+    return boot(start, err);
 }

@@ -138,7 +138,8 @@ int hutch__start_create(struct hutch__start *start, hutch_error **err)
         return hutch__fail_memory(err);
     struct hutch__create_request request = { .name = sandbox->container_name,
                                              .labels = labels,
-                                             .manifest = manifest };
+                                             .manifest = manifest,
+                                             .guest_cannot_run = start->guest_cannot_run };
     /* An earlier container of this name may have been deleted without hutch. */
     hutch__egress_remove_files(call, request.name);
     int r = ask_engine_to_create(start, &request, err);

@@ -14,6 +14,7 @@ struct hutch__start {
     struct hutch__lock id_lock; /* held from refuse_second_name() until the start ends */
     json_t *restrictions;       /* inherited from a checkpoint (see fork.h); may be NULL */
     hutch_error *warning;       /* for the caller, once the start has succeeded */
+    bool guest_cannot_run;      /* see struct hutch__create_request */
     hutch_outcome outcome;
 };
 

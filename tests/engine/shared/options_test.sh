@@ -21,7 +21,7 @@ label() {
 }
 
 test_id_name_image_command_labels_workdir_timeout_instructions() {
-    hutch start --id 'an id=1' --name box --image "$busybox" --command sh --command -c --command 'pwd >/tmp/cwd; exec sleep 999' \
+    hutch start --id 'an id=1' --name box --image "$busybox" --entrypoint sh --command -c --command 'pwd >/tmp/cwd; exec sleep 999' \
         -l 'team=a, b' -w '/made/at start' --timeout 300ms --instructions Brief. >/dev/null
     flags --name=box "-- $busybox enter" "sh -c" '--label=team=a, b' '--workdir=/made/at start' --init
     same "$(hutch exec --timeout 9 'an id=1' -- 'until [ -s /tmp/cwd ]; do :; done; cat /tmp/cwd; pwd')" $'/made/at start\n/made/at start'
@@ -84,7 +84,7 @@ test_network_and_published_ports() {
 }
 
 test_cpus_memory_init_capabilities() {
-    local init=(--no-init) first="sleep infinity"
+    local init=(--no-init) first="/.hutch/guest idle"
     if on_embedded; then init=() first="/.hutch/guest init"; fi
     box --cpus 1 -m 0.25GiB "${init[@]}" --cap-drop ALL --cap-add CHOWN
     flags --cpus=1 --memory=256M --cap-drop=ALL --cap-add=CHOWN
@@ -231,6 +231,7 @@ cells() {
 }
 
 declare -A samples=([publishedSockets]=/a:/b [transport]=exec [pidsLimit]=99 [idleTimeout]=1 [storage]=1Gi
+    [ephemeralStorage]=1Gi
     [allowHosts]=a.example [reviewVolumes]=/tmp:/r)
 
 # Named to run last.

@@ -31,8 +31,10 @@ void hutch__driver_choose_main_directory(struct hutch__run_command *command)
 static bool can_use_guest(const struct hutch__run_command *command)
 {
     /* The transport 'exec' is the way round a guest that does not work, unless a fence needs it. */
-    return command->has_fence ||
-           (command->is_guest_mounted && !command->call->spec->wants_exec_transport);
+    if (command->has_fence)
+        return true;
+    return command->is_guest_mounted && !command->call->spec->wants_exec_transport &&
+           !command->request->guest_cannot_run;
 }
 
 static void add_wrapper(const struct hutch__run_command *command, const char *verb,
