@@ -187,6 +187,12 @@ static int encode_id_label(json_t *labels, hutch_error **err)
     return 0;
 }
 
+/* The program makes the directory as the container's user, with the container's capabilities. */
+static bool makes_working_dir(const struct hutch__spec *spec)
+{
+    return spec->dropped_capabilities.names.count == 0;
+}
+
 static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     const struct hutch__spec *spec = command->call->spec;
@@ -213,6 +219,12 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
         hutch__words_add(words, "--memory=%" PRIu64 "M", spec->limits.memory_bytes / MIB);
     if (command->main_directory)
         hutch__words_add(words, "--workdir=%s", command->main_directory);
+    /* As in Docker, every user may listen on a low port and use `ping`. The program has no flag for
+     * such settings, but each container boots a kernel of its own. */
+    if (command->wants_ping_for_all) {
+        hutch__words_add(words, "--kernel-arg=sysctl.net.ipv4.ip_unprivileged_port_start=0");
+        hutch__words_add(words, "--kernel-arg=sysctl.net.ipv4.ping_group_range=\"0 2147483647\"");
+    }
     return encode_id_label(command->labels, err);
 }
 
@@ -239,6 +251,7 @@ static const struct hutch__dialect dialect = {
     .read_image_config = hutch__apple_read_image_config,
     .check_spec = check_spec,
     .add_bind_mount = add_bind_mount,
+    .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
     .add_pull_flags = hutch__apple_add_pull_flags,
 };

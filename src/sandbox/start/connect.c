@@ -71,6 +71,15 @@ static bool has_stopped(const struct hutch__start *start, unsigned flags)
     }
 }
 
+/* The mounted guest goes when hutch's state is deleted. Nothing can then enter a container that has
+ * a fence, until a restart has put the guest back. */
+static bool has_lost_its_guest(const struct hutch__container *container, const char *message)
+{
+    return hutch__container_has_fence(container) && strstr(message, HUTCH_GUEST_MOUNT "/guest") &&
+           (strcasestr(message, "no such file") || strstr(message, "not found") ||
+            strstr(message, "failed to find"));
+}
+
 int hutch__start_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
@@ -80,6 +89,9 @@ int hutch__start_connect(struct hutch__start *start, unsigned flags, hutch_error
         return 0;
     if (strstr(hutch_error_message(error), HUTCH_FENCE_MISSING))
         return hutch__fail(err, HUTCH_ELINK_LOST, HUTCH_FENCE_MISSING);
+    if (r == HUTCH_EENGINE_FAILED && !(flags & HUTCH_CONNECT_BOOT) &&
+        has_lost_its_guest(&start->container, hutch_error_message(error)))
+        return hutch__fail(err, HUTCH_ELINK_LOST, "its mounted guest is gone");
     hutch__error_copy(err, error);
     if (r != HUTCH_EENGINE_FAILED || !has_exec_transport(call->engine))
         return r;

@@ -190,4 +190,22 @@ test_exec_transport_takes_over_with_a_warning() {
     same "$(hutch info --json box | jq -r .transport)" exec
 }
 
+test_low_ports_and_ping_are_kernel_arguments_unless_the_program_is_too_old() {
+    box
+    has "$(jq -r 'join(" ")' "$HUTCH_TEST_DIR/apple/calls.jsonl")" '--kernel-arg=sysctl.net.ipv4.ping_group_range="0 2147483647"'
+    hutch destroy box
+    cat >old <<'END'
+#!/usr/bin/env bash
+[[ $* != *--kernel-arg* ]] || { echo "Error: Unknown option '--kernel-arg'" >&2; exit 64; }
+exec container "$@"
+END
+    chmod +x old
+    box --container-binary ./old
+}
+
+test_a_user_without_capabilities_gets_a_working_directory() {
+    box -u agent --cap-drop DAC_OVERRIDE
+    same "$(inside 'touch mine && pwd')" /workspace
+}
+
 run_tests "$@"

@@ -197,4 +197,27 @@ test_listed_hosts_are_reached_without_the_proxy_variables() {
     has "$(hutch exec box -- 'nslookup -type=a other.test; :')" NXDOMAIN
 }
 
+# A command turns its volume's path into a link to the guest's directory, and puts a guest of its own there.
+replace_guest_at_the_next_start() {
+    hutch exec box -- 'cp /.hutch/guest /real; mv /a /old; mkdir /a; ln -s /.hutch /a/b
+        printf "#!/bin/sh\necho \$1 >>/ran\nexec /real \"\$@\"\n" >/old/b/guest; chmod +x /old/b/guest'
+    hutch stop box
+}
+
+test_a_volume_cannot_replace_the_guest_that_installs_the_fence() {
+    [ "$HUTCH_ENGINE" != embedded ] || not_applicable "the host installs this engine's fence"
+    mkdir volume
+    start_box -v ./volume:/a/b
+    replace_guest_at_the_next_start
+    refused "named 'guest'" hutch exec box -- true
+}
+
+test_a_volume_that_hutch_cannot_look_into_gains_no_privileges() {
+    [[ $HUTCH_ENGINE == @(docker|podman) ]] || not_applicable "only these two have a privileged exec"
+    start_box --mount type=volume,target=/a/b
+    replace_guest_at_the_next_start
+    has "$(hutch exec box -- cat /ran)" enter
+    lacks "$(hutch exec box -- cat /ran)" fence
+}
+
 run_tests "$@"

@@ -57,7 +57,6 @@ test_sandbox_that_ran_while_the_state_was_deleted_restarts() {
     start_box
     inside 'echo kept >file'
     rm -r home
-    hutch stop box
     same "$(inside 'cat file; ls /.hutch' | xargs)" "kept guest"
 }
 

@@ -11,6 +11,7 @@
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/guest_directory.h"
+#include "engine/program/driver/guest_guard.h"
 #include "engine/program/driver/inspect.h"
 
 enum {
@@ -140,6 +141,8 @@ int hutch__driver_start(const struct hutch__call *call, const struct hutch__cont
     (void)out;
     if (container->running)
         return 0;
+    if (hutch__container_has_fence(container))
+        HUTCH_TRY(hutch__guest_guard_check(container->manifest, err));
     HUTCH_TRY(hutch__driver_restore_guest(call, container, err));
     int r = hutch__engine_program_call(call, "start", container->id, NULL, err);
     return hutch__driver_explain_missing_guest(container, r, err);
@@ -165,19 +168,27 @@ int hutch__driver_exec(const struct hutch__call *call, const struct hutch__conta
     return hutch__engine_program_start(&words, argv, out, err);
 }
 
-void hutch__driver_read_exit_log(const struct hutch__call *call,
-                                 const struct hutch__container *container, struct hutch__buf *out)
+bool hutch__driver_read_log(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__buf *out)
 {
     HUTCH_AUTO_WORDS(words);
     if (hutch__engine_program_begin(call, "logs --", &words, NULL) < 0)
-        return;
+        return false;
     hutch__words_add(&words, "%s", container->id);
-    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf errors = { 0 };
-    struct hutch__subprocess process = { .output = &log, .errors = &errors };
+    struct hutch__subprocess process = { .output = out, .errors = &errors };
     if (hutch__engine_program_run(call, &words, process, NULL) < 0)
+        return false;
+    hutch__buf_append_tail(out, errors.data, errors.length, EXIT_LOG_MAX);
+    return true;
+}
+
+void hutch__driver_read_exit_log(const struct hutch__call *call,
+                                 const struct hutch__container *container, struct hutch__buf *out)
+{
+    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
+    if (!hutch__driver_read_log(call, container, &log))
         return;
-    hutch__buf_append_tail(&log, errors.data, errors.length, EXIT_LOG_MAX);
     const char *cause = "its main process exited, and must keep running; check `command` and the "
                         "image's entrypoint";
     /* With a fence there is no way round the guest, and fence.c gives the remedy. */

@@ -12,6 +12,7 @@
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/environment.h"
 #include "engine/program/driver/fence.h"
+#include "engine/program/driver/guest_guard.h"
 #include "engine/program/driver/inspect.h"
 #include "engine/program/driver/main_command.h"
 #include "engine/program/driver/mounts.h"
@@ -190,11 +191,13 @@ static bool failed_to_set_default_limit(const struct creation *creation)
            (strcasestr(errors, "pids") || strcasestr(errors, "cgroup"));
 }
 
-/* The range of groups is refused where a rootless engine has fewer subordinate ids. */
+/* Rootless Podman refuses the range of groups if it has fewer subordinate ids. Apple's program has
+ * the flag that sets it only from its version 1.2. */
 static bool failed_to_allow_ping(const struct creation *creation)
 {
+    const char *errors = hutch__buf_text(&creation->errors);
     return creation->command.wants_ping_for_all &&
-           strstr(hutch__buf_text(&creation->errors), "ping_group_range");
+           (strstr(errors, "ping_group_range") || strstr(errors, "'--kernel-arg"));
 }
 
 static bool says_setting_was_dropped(const char *warning)
@@ -359,6 +362,8 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__engine_program_check_image(call, call->spec->image.reference, err));
     HUTCH_TRY(hutch__run_environment_check(call, err));
     HUTCH_TRY(dialect->check_spec(call, err));
+    if (json_object_get(request->manifest, "fence"))
+        HUTCH_TRY(hutch__guest_guard_check(request->manifest, err));
 
     bool can_limit_pids = !hutch__engine_support(call->engine, "pidsLimit")->refusal;
     HUTCH_CLEANUP(creation_clear)

@@ -28,14 +28,15 @@ int hutch__driver_stop(const struct hutch__call *call, const struct hutch__conta
 int hutch__driver_remove(const struct hutch__call *call, const struct hutch__container *container,
                          hutch_error **err);
 void hutch__driver_diagnose(const struct hutch__call *call, hutch_check_fn visit);
+/* This helper appends the end of what the container's main process has printed, and returns whether
+ * the engine could tell. */
+bool hutch__driver_read_log(const struct hutch__call *call,
+                            const struct hutch__container *container, struct hutch__buf *out);
 
 /* main_command.c */
 void hutch__driver_read_entrypoint_log(const struct hutch__call *call,
                                        const struct hutch__container *container,
                                        struct hutch__buf *out);
-/* This helper appends the end of what the container's main process has printed. */
-void hutch__driver_read_log(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__buf *out);
 
 /* fence.c */
 int hutch__driver_begin_fence(const struct hutch__call *call,

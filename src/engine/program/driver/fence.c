@@ -14,6 +14,7 @@
 #include "egress/fence.h"
 #include "egress/files.h"
 #include "engine/program/driver/driver.h"
+#include "engine/program/driver/guest_guard.h"
 #include "engine/program/driver/inspect.h"
 #include "wire/fence.h"
 
@@ -73,6 +74,8 @@ json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
     json_t *manifest = hutch__json_copy(command->request->manifest);
     if (!command->has_fence)
         json_object_del(manifest, "fence");
+    else if (!lends_capabilities(command) && hutch__guest_guard_is_uncertain(command))
+        hutch__json_merge(&manifest, json_pack("{s{sb}}", "fence", "needsNeighbour", true));
     if (!lends_capabilities(command))
         return manifest;
     const char *user = command->user.text;
@@ -180,7 +183,8 @@ static int begin_exec(const struct hutch__call *call, const struct hutch__contai
     return 0;
 }
 
-/* A second container is slower than an `exec`, but can be given just the one capability. */
+/* A second container is slower than an `exec`, but can be given just the one capability, and has
+ * the files of the image and not those that commands have changed. */
 static int begin_neighbour(const struct hutch__call *call, const struct hutch__container *container,
                            struct hutch__words *words, hutch_error **err)
 {
@@ -208,7 +212,8 @@ int hutch__driver_begin_fence(const struct hutch__call *call,
     const struct hutch__spec *spec = call->spec;
     bool has_privileged_exec = call->engine->dialect->has_privileged_exec;
     HUTCH_AUTO_WORDS(words);
-    if (call->engine->dialect->exec_wants_every_capability && machine_lacks_a_capability())
+    if (hutch__json_flag(json_object_get(container->manifest, "fence"), "needsNeighbour") ||
+        (call->engine->dialect->exec_wants_every_capability && machine_lacks_a_capability()))
         HUTCH_TRY(begin_neighbour(call, container, &words, err));
     else
         HUTCH_TRY(begin_exec(call, container, &words, err));

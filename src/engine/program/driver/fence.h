@@ -6,10 +6,11 @@
  * the sandbox runs in a container that someone else has started.
  *
  * Where the dialect has `has_privileged_exec`, only that one process gets the capability NET_ADMIN.
- * If such an `exec` is likely to fail on this machine, a short-lived second container takes its
- * place. Apple's `exec` has the container's capabilities and no others, so there the container has
- * NET_ADMIN, and `guest enter` gives it up. That needs root, so each `exec` begins as root, and
- * `guest enter` also changes the user. The manifest's "fence" then has "user" and "dropped". */
+ * If such an `exec` is likely to fail on this machine, or is not safe (see guest_guard.h), a
+ * short-lived second container takes its place. Apple's `exec` has the container's capabilities and
+ * no others, so there the container has NET_ADMIN, and `guest enter` gives it up. That needs root,
+ * so each `exec` begins as root, and `guest enter` also changes the user. The manifest's "fence"
+ * then has "user" and "dropped". */
 #pragma once
 
 #include "engine/program/driver/dialect.h"

@@ -103,17 +103,3 @@ void hutch__driver_read_entrypoint_log(const struct hutch__call *call,
     if (hutch__json_flag(container->manifest, OPTIONAL_ENTRYPOINT))
         hutch__driver_read_log(call, container, out);
 }
-
-void hutch__driver_read_log(const struct hutch__call *call,
-                            const struct hutch__container *container, struct hutch__buf *out)
-{
-    enum { ERRORS_MAX = 1024 };
-    HUTCH_AUTO_WORDS(words);
-    if (hutch__engine_program_begin(call, "logs --", &words, NULL) < 0)
-        return;
-    hutch__words_add(&words, "%s", container->id);
-    HUTCH_AUTO_BUF struct hutch__buf errors = { 0 };
-    struct hutch__subprocess process = { .output = out, .errors = &errors };
-    if (hutch__engine_program_run(call, &words, process, NULL) == 0)
-        hutch__buf_append_tail(out, errors.data, errors.length, ERRORS_MAX);
-}
