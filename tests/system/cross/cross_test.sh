@@ -21,8 +21,8 @@ stub() {
 stub_library() {
     local name=$1 library
     shift
-    library=$(pkg-config --variable=libdir "$name")/lib${name#lib}.so
-    cp -r "${@/#/$(pkg-config --variable=includedir "$name")/}" stubs/
+    library=$(cc -print-file-name="lib${name#lib}.so")
+    cp -r "${@/#//usr/include/}" stubs/
     # shellcheck disable=SC2046 # a list of symbols
     stub "${name#lib}" $(nm -D --defined-only "$library" | awk '$2 == "T" { sub(/@.*/, "", $3); print $3 }')
     printf 'Name: %s\nDescription: stub\nVersion: %s\nCflags: -I%s\nLibs: -L%s -l%s\n' "$name" \
