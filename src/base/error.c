@@ -14,6 +14,7 @@ struct hutch_error {
     const char *message;
     int exit_code;
     hutch_reason reason;
+    struct hutch__program_output output;
 };
 
 /* This error is used when there is no memory to allocate one. It is never changed or freed. */
@@ -79,11 +80,36 @@ void hutch__error_set_exit_code(hutch_error **err, int exit_code)
         (*err)->exit_code = exit_code;
 }
 
+static void output_clear(struct hutch__program_output *output)
+{
+    free(output->out);
+    free(output->errors);
+    *output = (struct hutch__program_output){ 0 };
+}
+
+const struct hutch__program_output *hutch__error_output(const hutch_error *error)
+{
+    return error && error->output.out ? &error->output : NULL;
+}
+
+void hutch__error_set_output(hutch_error **err, const char *out, const char *errors)
+{
+    if (!err || !*err || *err == &out_of_memory)
+        return;
+    struct hutch__program_output *output = &(*err)->output;
+    output_clear(output);
+    output->out = strndup(out, MESSAGE_MAX);
+    output->errors = strndup(errors, MESSAGE_MAX);
+    if (!output->out || !output->errors)
+        output_clear(output);
+}
+
 void hutch_error_free(hutch_error *error)
 {
     if (!error || error == &out_of_memory)
         return;
     free((char *)error->message);
+    output_clear(&error->output);
     free(error);
 }
 
@@ -91,6 +117,14 @@ void hutch__error_clear(hutch_error **err)
 {
     if (err)
         hutch_error_free(HUTCH_TAKE(*err));
+}
+
+static void keep_program_details(hutch_error **err, const hutch_error *original)
+{
+    hutch__error_set_exit_code(err, hutch_error_exit_code(original));
+    const struct hutch__program_output *output = hutch__error_output(original);
+    if (output)
+        hutch__error_set_output(err, output->out, output->errors);
 }
 
 static HUTCH_PRINTF(4, 0) void replace_error(hutch_error **err, int code, const char *cause,
@@ -102,8 +136,7 @@ static HUTCH_PRINTF(4, 0) void replace_error(hutch_error **err, int code, const 
     if (*cause)
         snprintf(text + used, sizeof(text) - used, ": %s", cause);
 
-    int exit_code = hutch_error_exit_code(*err);
-    hutch__error_clear(err);
+    HUTCH_AUTO(hutch_error) old = HUTCH_TAKE(*err);
     hutch_error *error = malloc(sizeof(*error));
     char *message = hutch__text_printable(text);
     if (!error || !message) {
@@ -112,8 +145,9 @@ static HUTCH_PRINTF(4, 0) void replace_error(hutch_error **err, int code, const 
         *err = &out_of_memory;
         return;
     }
-    *error = (hutch_error){ .code = code, .message = message, .exit_code = exit_code };
+    *error = (hutch_error){ .code = code, .message = message };
     *err = error;
+    keep_program_details(err, old);
 }
 
 void hutch__error_set(hutch_error **err, int code, int errno_value, const char *format, ...)
@@ -150,7 +184,7 @@ int hutch__error_copy(hutch_error **err, const hutch_error *original)
 {
     hutch__error_set(err, original->code, 0, "%s", original->message);
     hutch__error_set_reason(err, original->reason);
-    hutch__error_set_exit_code(err, original->exit_code);
+    keep_program_details(err, original);
     return original->code;
 }
 

@@ -19,6 +19,14 @@ void hutch__error_set_reason(hutch_error **err, hutch_reason reason);
 /* Records the exit code of the subprocess whose failure *err describes, for
  * hutch_error_exit_code(). It stays when the error is replaced or wrapped. */
 void hutch__error_set_exit_code(hutch_error **err, int exit_code);
+/* What that subprocess printed on stdout and on stderr, at most 4 KiB of each. It stays as the exit
+ * code does. hutch__error_output() returns NULL if none was recorded. */
+struct hutch__program_output {
+    char *out;
+    char *errors;
+};
+void hutch__error_set_output(hutch_error **err, const char *out, const char *errors);
+const struct hutch__program_output *hutch__error_output(const hutch_error *error);
 /* Replaces *err with a copy of `original`, and returns its code. */
 int hutch__error_copy(hutch_error **err, const hutch_error *original);
 void hutch__error_clear(hutch_error **err);

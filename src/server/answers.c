@@ -109,6 +109,11 @@ json_t *rpc_failure(const hutch_error *error)
     hutch__json_set_text(&data, "reason", hutch_reason_name(hutch_error_reason(error)));
     if (exit_code)
         hutch__json_merge(&data, json_pack("{si}", "exitCode", exit_code));
+    const struct hutch__program_output *output = hutch__error_output(error);
+    if (output) {
+        hutch__json_set_text(&data, "stdout", output->out);
+        hutch__json_set_text(&data, "stderr", output->errors);
+    }
     return rpc_error(code == HUTCH_EINVALID ? RPC_INVALID_PARAMS : RPC_SERVER_ERROR,
                      hutch_error_message(error), data);
 }

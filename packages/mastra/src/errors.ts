@@ -63,7 +63,9 @@ export function causedBy(error: Error, original: unknown): Error {
 export function toMastraError(error: unknown, sandboxId: string): unknown {
   if (!(error instanceof HutchError)) return error;
   const { code, message, details } = error;
-  if (engineCodes.has(code)) return causedBy(new SandboxExecutionError(message, Number(details?.exitCode ?? 1), '', message), error);
+  // These three are present if an engine's program failed.
+  const { exitCode = 1, stdout = '', stderr = message } = (details ?? {}) as Partial<ErrorData>;
+  if (engineCodes.has(code)) return causedBy(new SandboxExecutionError(message, exitCode, stdout, stderr), error);
   if (code === 'unsupported') return causedBy(new SandboxUnsupportedFeatureError(message), error);
   if (code === 'destroyed') return causedBy(new SandboxNotReadyError(sandboxId), error);
   return error;

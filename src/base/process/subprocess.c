@@ -181,8 +181,11 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
     if (process->output && process->output->failed)
         return hutch__fail_memory(err);
     int r = check_exit_status(run.errors, process->name, status, err);
-    if (r < 0)
-        hutch__error_set_exit_code(err, WIFSIGNALED(status) ? 128 + WTERMSIG(status)
-                                                            : WEXITSTATUS(status));
+    if (r == 0)
+        return 0;
+    hutch__error_set_exit_code(err,
+                               WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    hutch__error_set_output(err, process->output ? hutch__buf_text(process->output) : "",
+                            hutch__buf_text(run.errors));
     return r;
 }

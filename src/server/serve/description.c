@@ -62,7 +62,9 @@ static const struct hutch__shape error_data_shape = {
     .fields = HUTCH_FIELDS(
         HUTCH_REQUIRED("code", TEXT, "The library's code.", .choices = code_names),
         HUTCH_OPTIONAL("reason", TEXT, "The exact cause, if it is known.", .choices = reason_names),
-        HUTCH_OPTIONAL("exitCode", COUNT, "The exit code of an engine's program that failed.")),
+        HUTCH_OPTIONAL("exitCode", COUNT, "The exit code of an engine's program that failed."),
+        HUTCH_OPTIONAL("stdout", TEXT, "The start of what that program printed on stdout."),
+        HUTCH_OPTIONAL("stderr", TEXT, "The end of what that program printed on stderr.")),
 };
 
 const struct hutch__shape description_shape = {

@@ -49,10 +49,10 @@ test('bad options throw from the constructor, and a bad image rejects the start'
   assert.equal(sandbox.status, 'error');
 });
 
-test('a failed engine call gives its exit code and stderr', async () => {
-  const containerBinary = script('[ "$1" != --version ] || exec echo "container CLI version 1.0.0"; echo out of luck >&2; exit 7');
+test('a failed engine call gives its exit code and its own output', async () => {
+  const containerBinary = script('[ "$1" != --version ] || exec echo "container CLI version 1.0.0"; echo so far; printf "out of\\nluck" >&2; exit 7');
   const sandbox = new AppleContainerSandbox({ containerBinary });
-  await assert.rejects(sandbox.start(), { name: 'SandboxExecutionError', exitCode: 7, stderr: /out of luck/ });
+  await assert.rejects(sandbox.start(), { name: 'SandboxExecutionError', exitCode: 7, stdout: 'so far\n', stderr: 'out of\nluck', message: /out of luck/ });
   assert.equal(sandbox.status, 'error');
 });
 
