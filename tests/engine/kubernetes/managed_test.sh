@@ -24,9 +24,10 @@ side_by_side() {
     for name; do
         mkdir "$name"
         (
-            trap 'echo "    $name failed at line $LINENO: $BASH_COMMAND" >&2' ERR
             cd "$name"
             scratch=$PWD
+            # The file also catches a failure inside $(...), which does not end the function.
+            trap 'echo "    $name failed at line $LINENO: $BASH_COMMAND" | tee -a "$scratch/failures" >&2' ERR
             "$name"
             [ ! -e failures ] || fail "$(cat failures)"
         ) &
@@ -150,6 +151,7 @@ a_quota_on_disk_is_named() {
 }
 
 test_a_start_gets_past_admission_where_it_can() {
+    same "$(hutch list --json)" "[]"
     refuse spot statefulsets '!has(object.spec.template.metadata.annotations)' 'no safe-to-evict here'
     refuse vague pods '!has(object.spec.securityContext.sysctls)' 'against the rules'
     # The last policy also refuses the pod "probe", which shows when the policies are in force.
