@@ -147,7 +147,11 @@ suite(cluster-core-kubernetes kubernetes engines "${here}/engine/kubernetes/clus
       test_options_reach_the_pod_as_text test_what_has_no_meaning_is_refused_before_anything_is_made
       test_default_network_is_a_policy test_restricted_pod_security test_the_manuals_commands
       test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
-script_suites(kubernetes engines engine/kubernetes/managed_test.sh engine/shared/image_shapes_test.sh)
+script_suites(kubernetes engines engine/kubernetes/managed_test.sh)
+suite(shapes-core-kubernetes kubernetes engines "${here}/engine/shared/image_shapes_test.sh"
+      test_each_shape_starts_as_an_ordinary_machine test_an_image_without_a_shell_or_sleep_starts
+      test_a_named_user_is_the_images test_zstd_layers_are_read)
+script_suites(kubernetes whole engine/shared/image_shapes_test.sh)
 script_suites(podman5 engines engine/podman/podman_test.sh)
 suite(core-podman5 podman5 engines ${contract} command_keeps* command_user* lifecycle_restart* limit_* secret_*)
 script_suites(podman5 whole ${shared_engine_scripts})

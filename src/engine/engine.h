@@ -134,6 +134,8 @@ enum {
     /* The engine asks the network around a container to fence it. No capability gets past that, but
      * hutch cannot tell whether the network obeys. */
     HUTCH_ENGINE_FENCES_BY_POLICY = 1 << 10,
+    /* No program in a container can gain privileges, as a setuid one otherwise would. */
+    HUTCH_ENGINE_NO_NEW_PRIVILEGES = 1 << 11,
 };
 
 /* The `flags` of `connect`. */
@@ -234,11 +236,11 @@ struct hutch__engine {
     /* Optional: starts a program in a running container, and does not wait for it. *out is the host
      * process that relays its stdin, stdout and stderr. The program runs in the directory /, as
      * `user`, or as the container's user if that is NULL. Kubernetes can choose neither, and always
-     * uses the container's working directory and user. */
+     * uses the main process's directory and user. */
     int (*exec)(const struct hutch__call *call, const struct hutch__container *container,
                 const char *user, const char *const *argv, struct hutch__child *out,
                 hutch_error **err);
-    bool exec_can_choose_user;
+    bool exec_can_choose_user; /* whether `exec` honours its `user` */
     /* Appends a message that says why the container exited by itself, or nothing if that is not
      * known. */
     void (*read_exit_log)(const struct hutch__call *call, const struct hutch__container *container,

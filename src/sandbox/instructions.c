@@ -95,6 +95,9 @@ static void describe_sandbox(hutch_sandbox *sandbox, const struct hutch__spec *s
     describe_files(sandbox, spec, out);
     if (engine->describe_files)
         hutch__buf_printf(out, "Restarts: %s\n", engine->describe_files(spec));
+    if (engine->capabilities & HUTCH_ENGINE_NO_NEW_PRIVILEGES)
+        hutch__buf_printf(out,
+                          "Privileges: a user other than root cannot gain any, even by sudo\n");
     describe_limits(&spec->limits, out);
     hutch__network_explain(engine, spec, sandbox->lacks_fence, out);
     if (hutch__spec_names_checkpoint(spec))

@@ -61,7 +61,13 @@ build_shape() {
         derive relative --config.entrypoint ./entry.sh --config.workingdir /app
         add_script relative app/entry.sh 'pwd >/tmp/entered; exec "$@"'
         ;;
-    named-user) derive named-user --config.user agent ;;
+    named-user)
+        derive named-user --config.user agent
+        mkdir -p layer/home/agent
+        tar -C layer --owner=1000 --group=1000 -cf layer.tar home/agent
+        umoci raw add-layer --image "$shapes:named-user" layer.tar
+        rm -r layer layer.tar
+        ;;
     numeric-user) derive numeric-user --config.user 65532:65532 ;;
     no-passwd) add_busybox_without no-passwd etc root home ;;
     no-tmp) add_busybox_without no-tmp tmp ;;

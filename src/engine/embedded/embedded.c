@@ -120,7 +120,8 @@ const struct hutch__engine hutch__engine_embedded = {
     .doctor_image = "host",
     .container_name_max = 128,
     .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT |
-                    HUTCH_ENGINE_PARSES_MOUNTS | HUTCH_ENGINE_ONLY_HUTCH_CREATES,
+                    HUTCH_ENGINE_PARSES_MOUNTS | HUTCH_ENGINE_ONLY_HUTCH_CREATES |
+                    HUTCH_ENGINE_NO_NEW_PRIVILEGES,
     .support = support,
     .feature_checks = feature_checks,
     .find = hutch__containers_find,
@@ -129,6 +130,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .start = hutch__launch_start,
     .connect = connect_to_guest,
     .read_exit_log = read_exit_log,
+    .read_entrypoint_log = read_exit_log,
     .stop = hutch__launch_stop,
     .remove = hutch__collection_remove_container,
     .make_permanent = hutch__containers_make_permanent,

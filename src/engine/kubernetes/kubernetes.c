@@ -179,7 +179,7 @@ const struct hutch__engine hutch__engine_kubernetes = {
     .capabilities = HUTCH_ENGINE_DELETES_LATER | HUTCH_ENGINE_RESTARTS_BY_ITSELF |
                     HUTCH_ENGINE_HAS_OTHER_CLIENTS | HUTCH_ENGINE_CONNECTION_CAN_FAIL |
                     HUTCH_ENGINE_HAS_NAMESPACES | HUTCH_ENGINE_REMOVES_LABELS |
-                    HUTCH_ENGINE_FENCES_BY_POLICY,
+                    HUTCH_ENGINE_FENCES_BY_POLICY | HUTCH_ENGINE_NO_NEW_PRIVILEGES,
     .support = support,
     .program = &hutch__kubectl_program,
     .name_container = hutch__kube_name_container,

@@ -8,6 +8,7 @@
 
 without_it='so the sandbox runs without it'
 describe='touch "$HOME/mine" /tmp/mine && echo "$(id -un) $USER $HOME $SHELL $LANG $PWD"'
+commit='git init -q --template= . && git commit -q --allow-empty -m first && git log --format="%an <%ae>"'
 
 # The columns are the image's shape, what its start says, and what `describe` prints in it.
 table="
@@ -17,8 +18,9 @@ tool        |can't stat 'infinity'|root root /root /bin/sh C.UTF-8 /workspace
 slow-tool   |exited with 2, $without_it|root root /root /bin/sh C.UTF-8 /workspace
 relative    ||root root /root /bin/sh C.UTF-8 /workspace
 no-passwd   ||root root /root /bin/sh C.UTF-8 /workspace
-no-tmp      ||root root /root /bin/sh C.UTF-8 /workspace
-zstd        ||root root /root /bin/sh C.UTF-8 /workspace"
+no-tmp      ||root root /root /bin/sh C.UTF-8 /workspace"
+named_user_table="named-user ||agent agent /home/agent /bin/sh C.UTF-8 /workspace"
+zstd_table="zstd ||root root /root /bin/sh C.UTF-8 /workspace"
 
 # start_shape SHAPE WARNING [OPTION...]: starts "box", which must warn in that way or not at all.
 start_shape() {
@@ -29,18 +31,31 @@ start_shape() {
     if [ -n "$2" ]; then has "$1: $err" "$2"; else lacks "$1: $err" warning; fi
 }
 
-# Docker reads zstd from its version 23, and the double of Apple's engine keeps its images in Docker.
-engine_reads_zstd() { [[ $HUTCH_ENGINE != @(docker|apple) || $(dockerd --version) != *" 20."* ]]; }
-
-test_each_shape_starts_as_an_ordinary_machine() {
+check_table() {
     local name warning expected
     while IFS='|' read -r -u 3 name warning expected; do
         name=${name%% *}
-        if [ -z "$name" ] || { [ "$name" = zstd ] && ! engine_reads_zstd; }; then continue; fi
+        [ -n "$name" ] || continue
         start_shape "$name" "$warning"
         same "$name: $(inside "$describe")" "$name: $expected"
         hutch destroy box
-    done 3<<<"$table"
+    done 3<<<"$1"
+}
+
+not_in_a_pod() { [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "$1"; }
+
+test_each_shape_starts_as_an_ordinary_machine() { check_table "$table"; }
+
+test_a_named_user_is_the_images() {
+    needs many-users
+    check_table "$named_user_table"
+}
+
+test_zstd_layers_are_read() {
+    # The double of Apple's engine keeps its containers in Docker.
+    [[ $HUTCH_ENGINE != @(docker|apple) || $(dockerd --version) != *" 20."* ]] ||
+        not_applicable "Docker reads zstd only from its version 23"
+    check_table "$zstd_table"
 }
 
 test_an_image_without_a_shell_or_sleep_starts() {
@@ -52,29 +67,32 @@ test_an_image_without_a_shell_or_sleep_starts() {
     same "$(inside echo hello)" hello
 }
 
-test_a_named_user_is_the_images() {
-    needs many-users
-    start_shape named-user ""
-    same "$(inside 'touch mine && echo "$(id -un) $USER $HOME $SHELL"')" "agent agent /home/agent /bin/sh"
-}
-
-test_a_numeric_user_has_a_name_and_a_home() {
+test_a_numeric_user_has_a_home() {
     needs many-users
     start_shape numeric-user ""
-    if [ "$HUTCH_ENGINE" = kubernetes ]; then
-        # Nothing in a pod of that user can write to /etc/passwd.
-        same "$(inside 'touch "$HOME/mine" && echo "$USER $HOME"')" "user65532 /tmp/home-65532"
-        return
-    fi
+    same "$(inside 'touch "$HOME/mine" && echo "$USER ${HOME##*[a-z-]}"')" "user65532 65532"
+}
+
+test_a_numeric_user_is_listed_once() {
+    needs many-users
+    not_in_a_pod "nothing in a pod of that user can write to /etc/passwd"
+    start_shape numeric-user ""
     same "$(inside "$describe")" "user65532 user65532 /home/user65532 /bin/sh C.UTF-8 /workspace"
     hutch stop box
     same "$(inside 'ls "$HOME"; id -gn; grep -c 65532 /etc/passwd')" $'mine\ngroup65532\n1'
-    hutch destroy box
+}
+
+test_a_commands_own_user_has_a_name_and_a_home() {
+    needs many-users
     box
     same "$(hutch exec -u 4321 box -- 'touch "$HOME/mine" && id -un')" user4321
-    hutch destroy box
-    box -u 4321 --read-only --tmpfs /tmp --tmpfs /workspace
-    inside 'touch "$HOME/mine" && [ -n "$USER" ]'
+}
+
+test_on_a_read_only_root_the_home_is_in_tmp_and_git_can_commit() {
+    needs many-users
+    start_shape git "" -u 4321 --read-only --tmpfs /tmp --tmpfs /workspace
+    same "$(inside 'touch "$HOME/mine" && echo "$HOME"')" /tmp/home-4321
+    same "$(inside "$commit")" "Sandbox <sandbox@hutch.invalid>"
 }
 
 test_the_image_and_the_caller_override_the_defaults() {
@@ -85,15 +103,16 @@ test_the_image_and_the_caller_override_the_defaults() {
 test_an_entrypoint_runs_in_the_images_directory() {
     start_shape relative ""
     same "$(inside 'cat /tmp/entered')" /app
-    [ "$HUTCH_ENGINE" != kubernetes ] || return 0
-    hutch destroy box
+}
+
+test_an_entrypoint_with_a_command_runs_in_the_images_directory() {
     start_shape relative "" -w /project --command sleep --command 999
     same "$(inside 'cat /tmp/entered; pwd')" $'/app\n/project'
 }
 
 test_a_command_starts_in_the_working_directory_if_the_image_names_none() {
     needs many-users
-    hutch start --id box --image "${HUTCH_TEST_IMAGES}entrypoint" -u agent -w /deep/work \
+    hutch start --id box --image "${HUTCH_TEST_IMAGES}entrypoint" -u 1000 -w /deep/work \
         --command sh --command -c --command 'pwd >/tmp/began; exec sleep infinity' >/dev/null
     same "$(inside 'cat /tmp/began')" /deep/work
 }
@@ -122,7 +141,7 @@ test_a_sandbox_without_its_entrypoint_keeps_mastras_hash_and_restarts() {
 }
 
 test_an_entrypoint_that_exits_late_ends_no_command() {
-    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod ends with its entrypoint, and is restarted"
+    not_in_a_pod "a pod ends with its entrypoint, and is restarted"
     start_shape late-tool ""
     same "$(inside 'touch /tmp/quit; while ps -o comm | grep -qx tool; do sleep 0.1; done; sleep 0.3; echo alive')" alive
 }
@@ -134,21 +153,15 @@ test_the_exec_transport_gives_the_same_machine() {
     has "$(inside 'cat /etc/gitconfig')" 'directory = *'
 }
 
-commit='git init -q --template= . && git commit -q --allow-empty -m first && git log --format="%an <%ae>"'
-
 test_git_has_an_identity_that_gives_way_to_any_other() {
     start_shape git ""
     same "$(inside "$commit")" "Sandbox <sandbox@hutch.invalid>"
     inside 'git config --system user.name System && git config --global user.email me@example.com'
     same "$(inside "rm -r .git; $commit")" "System <me@example.com>"
-    needs many-users
-    hutch destroy box
-    start_shape git "" -u 4321 --read-only --tmpfs /workspace
-    same "$(inside "$commit")" "Sandbox <sandbox@hutch.invalid>"
 }
 
 test_git_accepts_a_project_that_another_user_owns() {
-    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod has no volumes of this machine"
+    not_in_a_pod "a pod has no volumes of this machine"
     needs many-users
     git init -q project
     touch project/new
@@ -158,7 +171,7 @@ test_git_accepts_a_project_that_another_user_owns() {
 }
 
 test_a_volume_at_etc_or_home_is_left_as_it_is() {
-    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "a pod has no volumes of this machine"
+    not_in_a_pod "a pod has no volumes of this machine"
     needs many-users
     mkdir home
     echo 'root:x:0:0::/root:/bin/sh' >passwd
@@ -171,7 +184,7 @@ test_a_volume_at_etc_or_home_is_left_as_it_is() {
 test_ping_and_port_80_work_for_every_user() {
     needs many-users
     local user
-    for user in root agent; do
+    for user in 0 1000; do
         start_shape ping "" -u $user
         has "$(inside '/usr/bin/ping -c 1 127.0.0.1')" "1 received"
         same "$(inside 'echo page >index.html; httpd -p 80 && wget -qO- http://127.0.0.1')" page
@@ -186,6 +199,13 @@ test_the_hosts_ping_runs_and_gains_no_capability() {
     local net_raw=$((1 << 13))
     same "$(($(inside 'cp /bin/cat . && setcap cap_net_raw=ep cat && ./cat /proc/self/status' |
         awk '/^CapPrm/ { print "0x" $2 }') & net_raw))" 0
+}
+
+test_a_model_is_told_where_sudo_cannot_work() {
+    box
+    local has_no_new_privileges
+    has_no_new_privileges=$(inside 'grep -c "NoNewPrivs:.*1" /proc/self/status; :')
+    same "$(hutch instructions box | or_none grep -c sudo)" "$has_no_new_privileges"
 }
 
 run_tests "$@"
