@@ -104,8 +104,6 @@ static void add_network(struct command *command, const struct hutch__shim_networ
 
 static void add_fence(struct command *command, const struct hutch__shim_job *job)
 {
-    if (!job->network)
-        add_step(command, HUTCH_SHIM_NEW_NETWORK);
     add_step(command, HUTCH_SHIM_FENCE);
     for (const char *const *word = job->fence; *word; word++)
         add_text(command, "word", *word);
@@ -157,6 +155,8 @@ static int add_job_steps(struct command *command, const struct hutch__call *call
         add_user_bus(command, &identity);
     if (job->network)
         add_network(command, job->network);
+    if (job->unserved_network)
+        add_step(command, HUTCH_SHIM_NEW_NETWORK);
     if (job->fence)
         add_fence(command, job);
     if (job->mounts)

@@ -56,8 +56,8 @@ struct hutch__shim_job {
     bool as_root;        /* the program runs as root of the identity's user namespace, if any */
     bool needs_user_bus; /* the program talks to a normal user's systemd */
     const struct hutch__shim_network *network;
-    /* The words of wire/fence.h, which end with NULL. Without `network`, the fence gets a network
-     * namespace that nothing serves. */
+    bool unserved_network; /* a new network namespace that has only a loopback interface */
+    /* The words of wire/fence.h, which end with NULL. They need one of the two networks above. */
     const char *const *fence;
     const struct hutch__shim_mounts *mounts;
     const struct hutch__shim_pause *pause;

@@ -13,7 +13,6 @@
 #include "programs/shim/merge.h"
 #include "programs/shim/mounts.h"
 #include "programs/shim/namespaces.h"
-#include "programs/shim/network_settings.h"
 #include "programs/shim/pause.h"
 #include "wire/shim.h"
 
@@ -50,18 +49,6 @@ static void use_user_bus(const struct step *step)
     setenv("DBUS_SESSION_BUS_ADDRESS", address, 1);
 }
 
-static void enter_served_network(const struct step *step)
-{
-    start_network(step);
-    prepare_own_network();
-}
-
-static void enter_unserved_network(const struct step *step)
-{
-    enter_new_network(step);
-    prepare_own_network();
-}
-
 static void pause_sandbox(const struct step *step)
 {
     die_with_parent();
@@ -94,8 +81,8 @@ static const struct {
     { HUTCH_SHIM_MAP_OWN_ID, map_own_id },
     { HUTCH_SHIM_MAP_SUBORDINATE_IDS, map_subordinate_ids },
     { HUTCH_SHIM_USE_USER_BUS, use_user_bus },
-    { HUTCH_SHIM_START_NETWORK, enter_served_network },
-    { HUTCH_SHIM_NEW_NETWORK, enter_unserved_network },
+    { HUTCH_SHIM_START_NETWORK, start_network },
+    { HUTCH_SHIM_NEW_NETWORK, enter_new_network },
     { HUTCH_SHIM_FENCE, fence_network },
     { HUTCH_SHIM_MOUNT_ROOT, mount_root },
     { HUTCH_SHIM_MOUNT_REVIEW, mount_review },

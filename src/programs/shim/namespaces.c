@@ -11,6 +11,7 @@
 
 #include "programs/fence/install.h"
 #include "programs/shim/mounts.h"
+#include "programs/shim/network_settings.h"
 #include "wire/setup.h"
 #include "wire/user_namespace.h"
 
@@ -191,6 +192,7 @@ void start_network(const struct step *step)
         become_network_helper(socket, log, namespace, step_list(step, "word"));
     if (child < 0 || setns(namespace, CLONE_NEWNET) < 0)
         die("cannot enter the network namespace: %s", strerror(errno));
+    prepare_own_network();
 }
 
 void enter_new_network(const struct step *step)
@@ -198,6 +200,7 @@ void enter_new_network(const struct step *step)
     (void)step;
     if (unshare(CLONE_NEWNET) < 0)
         die_without_network_namespace();
+    prepare_own_network();
 }
 
 void fence_network(const struct step *step)

@@ -183,9 +183,10 @@ test_a_volume_at_etc_or_home_is_left_as_it_is() {
 
 test_ping_and_port_80_work_for_every_user() {
     needs many-users
-    local user
-    for user in 0 1000; do
-        start_shape ping "" -u $user
+    local options
+    for options in "-u 0" "-u 1000" "-u 1000 --network none"; do
+        # shellcheck disable=SC2086 # a list of words
+        start_shape ping "" $options
         has "$(inside '/usr/bin/ping -c 1 127.0.0.1')" "1 received"
         same "$(inside 'echo page >index.html; httpd -p 80 && wget -qO- http://127.0.0.1')" page
         hutch destroy box

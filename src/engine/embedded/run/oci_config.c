@@ -15,7 +15,7 @@ static const struct {
     const char *type;
 } namespace_types[] = {
     { CLONE_NEWPID, "pid" },  { CLONE_NEWIPC, "ipc" },       { CLONE_NEWUTS, "uts" },
-    { CLONE_NEWNS, "mount" }, { CLONE_NEWCGROUP, "cgroup" }, { CLONE_NEWNET, "network" },
+    { CLONE_NEWNS, "mount" }, { CLONE_NEWCGROUP, "cgroup" },
 };
 
 static const struct {

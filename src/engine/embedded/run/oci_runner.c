@@ -163,6 +163,7 @@ int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__
         .identity = &plan->boot->identity,
         .as_root = true,
         .network = hutch__launch_plan_has_network_helper(plan) ? &network : NULL,
+        .unserved_network = plan->has_unserved_network,
         .fence = plan->fence.count ? fence : NULL,
         .mounts = &plan->mounts.staged,
     };

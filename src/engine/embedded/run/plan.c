@@ -96,12 +96,12 @@ static void plan_namespaces(struct hutch__launch_plan *plan)
 {
     const struct hutch__network_spec *network = &plan->boot->spec->network;
     plan->namespaces = CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNS | CLONE_NEWCGROUP;
-    /* The shim makes the default network's namespace, so that slirp4netns can start at the same
-     * time as the runner. */
+    /* The shim makes the network namespace, so that it can set that up, and so that slirp4netns can
+     * start at the same time as the runner. */
     if (network->kind == HUTCH_NETWORK_KIND_DEFAULT)
         hutch__network_write_command(plan->boot->spec, &plan->network_helper);
-    else if (network->kind != HUTCH_NETWORK_KIND_HOST && !plan->fence.count)
-        plan->namespaces |= CLONE_NEWNET;
+    else
+        plan->has_unserved_network = network->kind != HUTCH_NETWORK_KIND_HOST;
 }
 
 static void plan_devices(struct hutch__launch_plan *plan)

@@ -50,8 +50,10 @@ struct hutch__launch_plan {
     char hostname[64];
 
     /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then entered the
-     * user namespace, and the network namespace of `network_helper` or of `fence`. */
+     * user namespace, and the network namespace of `network_helper` or of `has_unserved_network`.
+     */
     int namespaces;
+    bool has_unserved_network;
     struct hutch__words network_helper; /* slirp4netns's command line; empty if not needed */
     struct hutch__words fence;          /* the words of wire/fence.h; empty if there is none */
 
