@@ -47,7 +47,7 @@ static const struct {
 } settings[] = {
     { "java*", java_files },
     { "maven*", (const char *const[]){ "m2.conf", "simplelogger.properties", NULL } },
-    { "m2.conf", NULL },
+    { "m2*.conf", NULL },
     { "groovy", (const char *const[]){ "groovy-starter.conf", NULL } },
     /* Renviron.site and Rprofile.site are where R's users put their tokens. */
     { "R", (const char *const[]){ "ldpaths", "Makeconf", "Renviron", "Renviron.ucf", NULL } },
