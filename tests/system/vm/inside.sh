@@ -3,7 +3,7 @@
 # sandboxes survived.
 # shellcheck disable=SC2016 # lines for other shells
 set -eu
-export PATH=$PATH:/hutch/build
+export PATH=$PATH:/hutch/build LD_LIBRARY_PATH=/hutch/build HOME=/root
 failures=/var/failures
 suites="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
 
@@ -22,6 +22,11 @@ use_runtime() {
 before_reboot() {
     echo "$(uname -r), $(systemctl --version | head -n 1), $(stat -fc %T /sys/fs/cgroup)"
     mkdir /var/runtime /var/runtimes
+    echo "== $(apparmor_parser --version | sed -n 1p)"
+    /hutch/tests/with_rig.sh embedded /hutch/build /hutch/tests/system/vm/apparmor.sh 2>&1 ||
+        echo "Failed with AppArmor" >>$failures
+    echo "== tester, rootless $(podman --version)"
+    as tester "/hutch/tests/with_rig.sh rootless_podman /hutch/build /hutch/tests/system/vm/podman.sh 2>&1"
     mv /usr/bin/crun /usr/sbin/runc /var/runtimes
     for runtime in crun runc; do
         use_runtime $runtime
