@@ -2,11 +2,10 @@
  * Stands in for Ubuntu's AppArmor rule, and must be started by root. If ERRNO is 0, the command can
  * make a user namespace, but can neither mount nor make other namespaces in it. Otherwise the call
  * that makes the namespace fails with ERRNO. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
