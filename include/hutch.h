@@ -296,6 +296,8 @@ HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_name(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_provider(const hutch_sandbox *sandbox);
 HUTCH_API const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox);
+/* Returns the name of the engine that keeps the sandbox, such as "docker". */
+HUTCH_API const char *hutch_sandbox_engine(const hutch_sandbox *sandbox);
 /* Returns the directory in which commands start. The value can change when the sandbox starts from
  * a checkpoint, because the sandbox may inherit the checkpoint's directory. */
 HUTCH_API const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox);

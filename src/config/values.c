@@ -57,6 +57,21 @@ bool hutch__is_address(const char *text)
     return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
+bool hutch__image_names_registry(const char *reference)
+{
+    size_t length = strcspn(reference, "/");
+    return reference[length] == '/' && (strcspn(reference, ".:" HUTCH_UPPER_CASE) < length ||
+                                        hutch__text_starts_with(reference, "localhost/"));
+}
+
+char *hutch__image_full_name(const char *reference)
+{
+    if (hutch__image_names_registry(reference))
+        return strdup(reference);
+    return hutch__text_format("docker.io/%s%s", strchr(reference, '/') ? "" : "library/",
+                              reference);
+}
+
 /* Podman would read a leading '[' as a list in JSON, which the other engines do not. */
 bool hutch__is_entrypoint(const char *text)
 {

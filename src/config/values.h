@@ -22,6 +22,11 @@ bool hutch__is_host_pattern(const char *text);
 bool hutch__is_private_range(const char *text);
 bool hutch__is_secret(const char *text);
 bool hutch__is_secret_header(const char *text);
+/* Whether an image's name begins with that of a registry, by Docker's rule. */
+bool hutch__image_names_registry(const char *reference);
+/* Puts Docker Hub before a name that has no registry. The result comes from malloc(), or is NULL.
+ */
+char *hutch__image_full_name(const char *reference);
 bool hutch__is_entrypoint(const char *text);
 bool hutch__is_user(const char *text);
 bool hutch__has_control(const char *text);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/path.h"
+
 /* Returns the entrypoint's program, or NULL if there is no entrypoint. An image clears the
  * entrypoint of its base with [""]. */
 static const char *entrypoint_program(const struct hutch__spec *spec, const json_t *image_config)
@@ -49,10 +51,27 @@ const char *hutch__image_working_dir(const json_t *image_config)
     return *directory == '/' ? directory : "/";
 }
 
+/* Whether a directory of the host covers `directory`, and lacks it. To make it would change the
+ * user's project. */
+static bool is_hidden_by_volume(const struct hutch__spec *spec, const char *directory)
+{
+    const struct hutch__mount *nearest = NULL;
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &spec->mounts.items[i];
+        if (mount->target && hutch__path_within(directory, mount->target) &&
+            (!nearest || strlen(mount->target) > strlen(nearest->target)))
+            nearest = mount;
+    }
+    if (!nearest || !nearest->source)
+        return false;
+    const char *below = directory + strlen(nearest->target);
+    return access(hutch__path("%s%s", nearest->source, below).text, F_OK) < 0;
+}
+
 bool hutch__main_process_starts_in_image(const struct hutch__spec *spec, const json_t *image_config)
 {
     const char *program = entrypoint_program(spec, image_config);
-    if (!program)
+    if (!program || is_hidden_by_volume(spec, hutch__image_working_dir(image_config)))
         return false;
     if (spec->command_is_default || strcmp(hutch__image_working_dir(image_config), "/") != 0)
         return true;

@@ -109,6 +109,11 @@ const char *hutch_sandbox_provider(const hutch_sandbox *sandbox)
     return sandbox->engine->provider;
 }
 
+const char *hutch_sandbox_engine(const hutch_sandbox *sandbox)
+{
+    return sandbox->engine->name;
+}
+
 const char *hutch_sandbox_container_name(const hutch_sandbox *sandbox)
 {
     return sandbox->container_name;

@@ -1,38 +1,42 @@
 #include "transport/exec_transport.h"
 
+#include <string.h>
+
 #include "base/pattern.h"
 #include "transport/exec_script.h"
 #include "transport/guest_delivery.h"
 #include "wire/machine.h"
 
-/* This script waits for the main process, as the guest would; $2 is the pause before it looks, and
- * $3 how often it looks. Then it creates the directory $1, and prints the ids of the container's
- * user.
- */
+/* This script creates the directory $1, and waits for the main process as the guest would: it
+ * pauses for $2 seconds, and then looks up to $3 times whether that has become idle. It prints the
+ * ids of the container's user, and whether that user can write to the directory. */
 static const char settle_script[] =
     "mkdir -p \"$1\" 2>&-; sleep $2\n"
     "for i in $(seq $3); do\n"
     "  cat /proc/[0-9]*/comm 2>&- | grep -qx -e sleep -e hutch-idle && break; sleep 0.05\n"
     "done\n"
-    "printf %s $(id -u):$(id -g)";
+    "printf %s $(id -u):$(id -g); [ ! -w \"$1\" ] || printf ' writable'";
 
-/* This script does what `guest own` does, for the user whose UID:GID is $2. It changes nothing on a
- * volume, and gives the directory $1 to that user only if it is missing or the engine has just made
- * it: empty, root's, and on the root filesystem. */
+/* This script runs as root, and does for the user whose UID:GID is $2 what `guest own` would. It
+ * changes nothing on a volume. It gives the directory $1 to that user only if it is missing or the
+ * engine has just made it: empty, root's, and on the root filesystem. */
 /* clang-format off */
 static const char own_script[] =
-    "is_own() { [ \"$(stat -Lc %d \"$1\")\" = $(stat -c %d /) ] && ! grep -q \" $1 \" /proc/mounts; }\n"
+    "is_own() { [ ! -L $1 ] && ! grep -q \" $1 \" /proc/mounts; }\n"
     "uid=${2%:*} name=" HUTCH_USER_NAME_PREFIX "${2%:*} git=" HUTCH_GIT_CONFIG "\n"
     "home=/home/$name; [ $uid != 0 ] || name=root home=/root\n"
     "{ chmod u+w /; mkdir -m 1777 /tmp; mkdir /home\n"
-    "  if is_own /etc; then\n"
-    "    if ! grep -q \"^[^:]*:[^:]*:$uid:\" /etc/passwd && ! grep -q ' /etc/passwd ' /proc/mounts; then\n"
-    "      is_own /home && mkdir -m 700 $home && chown $2 $home\n"
-    "      [ -z \"$(tail -c 1 /etc/passwd)\" ] || echo >>/etc/passwd\n"
-    "      echo $name:x:$2::$home:/bin/sh >>/etc/passwd\n"
-    "    fi\n"
-    "    { printf '" HUTCH_GIT_SETTINGS "'; cat $git; :; } >$git.new && mv $git.new $git; rm -f $git.new\n"
+    "  listed=$(grep -m 1 \"^[^:]*:[^:]*:$uid:\" /etc/passwd) && home=$(echo \"$listed\" | cut -d: -f6)\n"
+    "  case $home in /root | /home/*) is_own /home && mkdir -m 700 \"$home\" && chown $2 \"$home\" ;; esac\n"
+    "  if [ -z \"$listed\" ] && is_own /etc && is_own /etc/passwd; then\n"
+    "    [ -z \"$(tail -c 1 /etc/passwd)\" ] || echo >>/etc/passwd\n"
+    "    echo $name:x:$2::$home:/bin/sh >>/etc/passwd\n"
+    "  fi\n"
+    /* The copy gives the new file the old one's mode, which may guard a credential. */
+    "  if is_own /etc && is_own $git && touch $git && cp -p $git $git.new; then\n"
+    "    { printf '" HUTCH_GIT_SETTINGS "' && cat $git; } >$git.new && mv $git.new $git; rm -f $git.new\n"
     "  fi; } 2>/dev/null\n"
+    "[ \"$3\" != writable ] || exit 0\n"
     "[ ! -d \"$1\" ] || "
     "[ \"$(stat -c %d:%u:%a \"$1\")$(ls -A \"$1\")\" = $(stat -c %d /):0:755 ] || exit 0\n"
     "mkdir -p \"$1\" && { chown $2 \"$1\"; :; }";
@@ -54,39 +58,39 @@ static const char terminate_script[] =
     HUTCH_SH_JOB_PIDS "p=$(job_pids); [ -n \"$p\" ] || exit; kill -URG -1; kill $p\n"
                       "for i in $(seq 18); do sleep 0.1; [ -n \"$(job_pids)\" ] || break; done";
 
-static int run_settle_script(const struct hutch__call *call,
-                             const struct hutch__container *container, const char *pause,
-                             const char *looks, struct hutch__buf *ids, hutch_error **err)
+static int run_script(const struct hutch__call *call, const struct hutch__container *container,
+                      const char *user, const char *script, const char *second, const char *third,
+                      struct hutch__buf *output, hutch_error **err)
 {
-    const char *argv[] = { "sh",  "-c",  settle_script, "sh", call->spec->working_dir,
-                           pause, looks, NULL };
+    const char *argv[] = { "sh", "-c", script, "sh", call->spec->working_dir, second, third, NULL };
     struct hutch__subprocess process = { .name = "sh in the container",
                                          .argv = argv,
-                                         .output = ids };
-    return hutch__run_inside(call, container, NULL, process, err);
+                                         .output = output };
+    return hutch__run_inside(call, container, user, process, err);
 }
 
 static int prepare_container(const struct hutch__call *call,
                              const struct hutch__container *container, unsigned flags,
                              hutch_error **err)
 {
-    static struct hutch__pattern ids_pattern = { .source = "[0-9]+:[0-9]+" };
+    static struct hutch__pattern answer_pattern = { .source = "[0-9]+:[0-9]+( writable)?" };
     const struct hutch__spec *spec = call->spec;
     bool is_new = flags & HUTCH_CONNECT_CREATED;
     /* These are HUTCH_SETTLE_MS and HUTCH_ENTRYPOINT_SETTLE_MS. */
     const char *pause = flags & HUTCH_CONNECT_BOOT && !spec->command_is_default ? "0.25" : "0";
     const char *looks = is_new && spec->command_is_default ? "40" : "0";
-    HUTCH_AUTO_BUF struct hutch__buf ids = { 0 };
-    HUTCH_TRY(run_settle_script(call, container, pause, looks, &ids, err));
+    HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
+    HUTCH_TRY(run_script(call, container, NULL, settle_script, pause, looks, &answer, err));
     if (!is_new)
         return 0;
     /* The ids come from the container and go into a script that runs as root, so check them. */
-    bool are_ids;
-    HUTCH_TRY(hutch__pattern_match(&ids_pattern, hutch__buf_text(&ids), &are_ids, err));
-    if (!are_ids)
+    bool is_valid;
+    HUTCH_TRY(hutch__pattern_match(&answer_pattern, hutch__buf_text(&answer), &is_valid, err));
+    if (!is_valid)
         return 0;
-    return hutch__exec_script_run(call, container, "0:0", own_script, spec->working_dir, ids.data,
-                                  NULL, err);
+    char *writable = answer.data;
+    const char *ids = strsep(&writable, " ");
+    return run_script(call, container, "0:0", own_script, ids, writable, NULL, err);
 }
 
 int hutch__exec_transport_prepare(const struct hutch__call *call,

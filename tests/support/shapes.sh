@@ -61,9 +61,18 @@ build_shape() {
         derive relative --config.entrypoint ./entry.sh --config.workingdir /app
         add_script relative app/entry.sh 'pwd >/tmp/entered; exec "$@"'
         ;;
+    nested) derive nested --config.entrypoint env --config.workingdir /workspace/app ;;
+    private-git)
+        derive private-git
+        mkdir -p layer/etc
+        (umask 077 && echo '# a token' >layer/etc/gitconfig)
+        echo 'app:x:777:777::/home/app:/bin/sh' >layer/etc/passwd
+        add_layer "$shapes:private-git" layer
+        ;;
     named-user)
         derive named-user --config.user agent
-        mkdir -p layer/home/agent
+        mkdir -p layer/home
+        mkdir -m 700 layer/home/agent{,/project}
         tar -C layer --owner=1000 --group=1000 -cf layer.tar home/agent
         umoci raw add-layer --image "$shapes:named-user" layer.tar
         rm -r layer layer.tar

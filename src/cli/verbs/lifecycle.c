@@ -51,7 +51,7 @@ static int end_one(const struct invocation *call, const char *id, hutch_status g
     if (r == HUTCH_ENOT_FOUND) {
         hutch__error_clear(err);
         if (!call->json)
-            notice("there is no sandbox '%s', so nothing was done", id);
+            notice("there is no sandbox '%s', so nothing was done for that id", id);
     } else if (r < 0) {
         return r;
     } else if (goal == HUTCH_STATUS_STOPPED) {

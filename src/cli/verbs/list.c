@@ -23,6 +23,20 @@ static bool matches(const struct invocation *call, const json_t *info)
     return true;
 }
 
+/* Whether a verb that is given this word alone would act on another sandbox. A verb finds a sandbox
+ * on any engine, and prefers an id to a container's name. */
+static bool means_another_sandbox(const char *word, const json_t *info)
+{
+    hutch_sandbox *found = NULL;
+    if (hutch_sandbox_open(&found, word, NULL, NULL, NULL) < 0)
+        return false;
+    const char *engine = hutch__json_string_or(json_object_get(info, "config"), "engine", "");
+    bool is_another = strcmp(hutch_sandbox_engine(found), engine) != 0 ||
+                      strcmp(hutch_sandbox_id(found), hutch__json_string(info, "id")) != 0;
+    hutch_sandbox_free(found);
+    return is_another;
+}
+
 static bool has_id(const json_t *infos, const char *id)
 {
     for (size_t i = 0; i < json_array_size(infos); i++)
@@ -32,15 +46,17 @@ static bool has_id(const json_t *infos, const char *id)
 }
 
 /* Returns a word that means this sandbox after a shell has split and expanded it: the id, or else
- * the container's name. The result is NULL if that name is the id of another of `all`, since a verb
- * would then act on the other sandbox. */
+ * the container's name. The result is NULL if the word would mean another sandbox. */
 static const char *word_for(const json_t *info, const json_t *all)
 {
-    const char *id = hutch__json_string(info, "id");
-    if (*id != '-' && hutch__text_consists_of(id, HUTCH_ALPHANUMERIC "_.-+=/,:@%", 1, SIZE_MAX))
-        return id;
-    const char *name = hutch__json_string(info, "containerName");
-    return has_id(all, name) ? NULL : name;
+    const char *word = hutch__json_string(info, "id");
+    if (*word == '-' ||
+        !hutch__text_consists_of(word, HUTCH_ALPHANUMERIC "_.-+=/,:@%", 1, SIZE_MAX)) {
+        word = hutch__json_string(info, "containerName");
+        if (has_id(all, word))
+            return NULL;
+    }
+    return means_another_sandbox(word, info) ? NULL : word;
 }
 
 static int print_words(const struct invocation *call, const json_t *chosen, const json_t *all,
@@ -52,8 +68,8 @@ static int print_words(const struct invocation *call, const json_t *chosen, cons
         const json_t *info = json_array_get(chosen, i);
         const char *word = word_for(info, all);
         if (!word) {
-            notice("sandbox '%s' is left out, because a shell would misread its id, and its "
-                   "container's name is another sandbox's id; give its id in quotes",
+            notice("sandbox '%s' is left out, because a verb would take the word for it to mean "
+                   "another sandbox; give its id in quotes, with --engine",
                    hutch__json_string(info, "id"));
             code = EXIT_HUTCH_FAILED;
         } else if (call->json) {

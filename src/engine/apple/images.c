@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "config/values.h"
 
 /* A Mac runs amd64 through Rosetta. The program exists only for arm64, so the first pair is for the
  * tests' double. */
@@ -237,12 +238,14 @@ static json_t *find_emulated_variant(const json_t *image, const struct hutch__sp
 static int pull_missing_platform(const struct hutch__call *call, json_t **image, hutch_error **err)
 {
     const char *reference = call->spec->image.reference;
-    int r = pull(call, reference, err);
-    if (r == HUTCH_EIMAGE && find_emulated_variant(*image, call->spec)) {
-        hutch__error_clear(err);
-        r = 0;
+    if (find_emulated_variant(*image, call->spec)) {
+        /* A second pull of the emulated variant could replace the stored image with a newer one. */
+        bool is_missing;
+        int r = pull_wanted_platform(call, reference, &is_missing, err);
+        HUTCH_TRY(hutch__ignore_error(HUTCH_EIMAGE, r, err));
+    } else {
+        HUTCH_TRY(pull(call, reference, err));
     }
-    HUTCH_TRY(r);
     json_decref(HUTCH_TAKE(*image));
     return hutch__driver_find_image(call, reference, image, err);
 }

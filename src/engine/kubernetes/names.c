@@ -64,16 +64,6 @@ const char *hutch__kube_node_arch(const char *cpu)
 
 /* By Docker's rule, the part before the first slash is a registry if it is "localhost", or has a
  * dot, a port or a capital. */
-char *hutch__kube_qualified_image(const char *reference)
-{
-    const char *slash = strchr(reference, '/');
-    if (!slash)
-        return hutch__text_format("docker.io/library/%s", reference);
-    bool has_registry = hutch__text_starts_with(reference, "localhost/") ||
-                        reference + strcspn(reference, ".:" HUTCH_UPPER_CASE) < slash;
-    return hutch__text_format("%s%s", has_registry ? "" : "docker.io/", reference);
-}
-
 char *hutch__kube_owned_name(const char *container_name, const char *instance)
 {
     return hutch__text_format("%s-%s", container_name, instance);

@@ -33,8 +33,5 @@ const char *hutch__kube_node_arch(const char *cpu);
 
 /* The name that a sandbox's PersistentVolumeClaim, Secret and NetworkPolicy all have. */
 char *hutch__kube_owned_name(const char *container_name, const char *instance);
-/* The image's reference with its registry, which is Docker Hub unless the reference names one.
- * CRI-O refuses a name that could be in any of several registries. */
-char *hutch__kube_qualified_image(const char *reference);
 /* The name of the ConfigMap for this build's guests, which contains a hash of their content. */
 char *hutch__kube_guest_config_map_name(void);

@@ -1,5 +1,6 @@
 #include "engine/kubernetes/optional.h"
 
+#include "base/text.h"
 #include "engine/kubernetes/kubectl.h"
 
 /* These ask Karpenter and the cluster autoscaler not to evict the pod to save a node. */
@@ -66,13 +67,16 @@ int hutch__kube_add_optional(json_t *template)
     return json_object_set(json_object_get(template, "spec"), "securityContext", security);
 }
 
-/* An annotation that the caller gave is an option, and so it is never dropped. */
+/* An annotation or a group that the caller gave is an option, and so it is never dropped. */
 static bool can_drop_key(const struct hutch__spec *spec, const json_t *template,
                          const struct optional_setting *setting, size_t index)
 {
     const char *key = setting->keys[index];
-    return key && json_object_get(object_of(template, setting), key) &&
-           !hutch__pair_find(&spec->kubernetes.pod_annotations, key);
+    if (!key || !json_object_get(object_of(template, setting), key))
+        return false;
+    if (hutch__text_starts_with(key, "fsGroup"))
+        return !spec->user.group && !spec->user.is_caller;
+    return !hutch__pair_find(&spec->kubernetes.pod_annotations, key);
 }
 
 static bool can_drop(const struct hutch__spec *spec, const json_t *template,

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "config/capabilities.h"
+#include "config/values.h"
 #include "engine/kubernetes/main_process.h"
 #include "engine/kubernetes/names.h"
 #include "engine/program/program.h"
@@ -194,7 +195,8 @@ static int add_placement(struct pod *pod)
 
 static int add_image(struct pod *pod)
 {
-    HUTCH_AUTO_FREE char *image = hutch__kube_qualified_image(pod->spec->image.reference);
+    /* CRI-O refuses a name that could be in any of several registries. */
+    HUTCH_AUTO_FREE char *image = hutch__image_full_name(pod->spec->image.reference);
     HUTCH_TRY(json_object_set_new(pod->container, "image", json_string(image)));
     const struct hutch__text_list *secrets = &pod->spec->kubernetes.image_pull_secrets;
     for (size_t i = 0; i < secrets->count; i++)

@@ -1,5 +1,7 @@
 #include "engine/podman/podman.h"
 
+#include <string.h>
+
 #include "engine/program/driver/docker_like.h"
 
 /* Podman refuses a working directory that the image lacks. */
@@ -20,6 +22,19 @@ static void add_network_settings(struct hutch__run_command *command)
         hutch__words_add(&command->words, "--sysctl=net.ipv4.ping_group_range=0 65535");
 }
 
+/* Podman 5 makes /dev/shm read-only along with the root, which no other engine does. */
+static void add_shared_memory(struct hutch__run_command *command)
+{
+    const struct hutch__mount_list *mounts = &command->call->spec->mounts;
+    for (size_t i = 0; i < mounts->count; i++) {
+        const char *place =
+            mounts->items[i].target ? mounts->items[i].target : mounts->items[i].text;
+        if (strstr(place, "/dev/shm"))
+            return;
+    }
+    hutch__words_add(&command->words, "--tmpfs=/dev/shm:mode=1777,size=64m,noexec,notmpcopyup");
+}
+
 static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     (void)err;
@@ -35,6 +50,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     /* Podman would list a numeric user itself, with no home. On a writable root the guest does. */
     if (!spec->read_only_root)
         hutch__words_add(words, "--passwd=false");
+    if (spec->read_only_root)
+        add_shared_memory(command);
     add_network_settings(command);
     return 0;
 }

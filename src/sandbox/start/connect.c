@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/cancel.h"
-#include "base/text.h"
 #include "egress/fence.h"
 #include "egress/gateway.h"
 #include "sandbox/owner_lock.h"
@@ -11,7 +10,6 @@
 #include "transport/exec_transport.h"
 #include "wire/attach.h"
 #include "wire/fence.h"
-#include "wire/main_process.h"
 
 static bool exec_may_still_work(int code)
 {
@@ -110,35 +108,6 @@ static int fail_with_exit_log(const struct hutch__start *start, hutch_error **er
                                     "`hutch doctor`");
 }
 
-static void warn_if_entrypoint_exited(const struct hutch__start *start)
-{
-    enum { QUOTED_MAX = 300 };
-    const struct hutch__call *call = &start->call;
-    if (!call->spec->command_is_default || !call->engine->read_entrypoint_log || !call->on_warning)
-        return;
-    HUTCH_AUTO_BUF struct hutch__buf log = { 0 };
-    call->engine->read_entrypoint_log(call, &start->container, &log);
-    const char *text = hutch__buf_text(&log);
-    const char *mark =
-        memmem(text, log.length, HUTCH_ENTRYPOINT_EXITED, strlen(HUTCH_ENTRYPOINT_EXITED));
-    if (!mark)
-        return;
-    const char *end = mark;
-    while (end > text && strchr("\r\n", end[-1]))
-        end--;
-    HUTCH_AUTO_BUF struct hutch__buf message = { 0 };
-    hutch__buf_printf(&message,
-                      "the entrypoint exited with %ld, so the sandbox runs without it; "
-                      "`--entrypoint ''` skips it. %s",
-                      strtol(mark + strlen(HUTCH_ENTRYPOINT_EXITED), NULL, 10),
-                      end > text ? "Its output: " : "It printed nothing");
-    size_t length = HUTCH_MIN((size_t)(end - text), QUOTED_MAX);
-    hutch__text_append_utf8(&message, end - length, length);
-    HUTCH_AUTO_FREE char *printable = hutch__text_printable(hutch__buf_text(&message));
-    if (printable)
-        call->on_warning(call->warning_data, printable);
-}
-
 /* The fence is installed while the link is made, since each takes a slow call to the engine.
  * Nothing in the container begins before the fence is up. */
 static int fence_and_connect(struct hutch__start *start, unsigned flags, hutch_error **err)
@@ -188,16 +157,17 @@ static int boot(struct hutch__start *start, hutch_error **err)
     else
         r = fence_and_connect(start, flags, err);
     if (r == 0 && start->outcome == HUTCH_CREATED)
-        warn_if_entrypoint_exited(start);
-    return r == HUTCH_ELINK_LOST ? fail_with_exit_log(start, err) : r;
+        return hutch__start_check_entrypoint(start, err);
+    start->has_exited = r == HUTCH_ELINK_LOST;
+    return start->has_exited ? fail_with_exit_log(start, err) : r;
 }
 
 /* With the default command a new container's main process is the guest, which outlives the
  * entrypoint. So if that container has exited with the guest's path in its log, nothing has run. */
 static bool main_guest_failed_to_run(const struct hutch__start *start, const hutch_error *error)
 {
-    return start->outcome == HUTCH_CREATED && start->call.spec->command_is_default &&
-           has_exec_transport(start->call.engine) &&
+    return start->has_exited && start->outcome == HUTCH_CREATED &&
+           start->call.spec->command_is_default && has_exec_transport(start->call.engine) &&
            !hutch__container_has_fence(&start->container) &&
            strstr(hutch_error_message(error), HUTCH_GUEST_MOUNT "/guest");
 }

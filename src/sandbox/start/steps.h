@@ -14,6 +14,7 @@ struct hutch__start {
     struct hutch__lock id_lock; /* held from refuse_second_name() until the start ends */
     json_t *restrictions;       /* inherited from a checkpoint (see fork.h); may be NULL */
     hutch_error *warning;       /* for the caller, once the start has succeeded */
+    bool has_exited;            /* the container stopped by itself during the boot */
     bool guest_cannot_run;      /* see struct hutch__create_request */
     hutch_outcome outcome;
 };
@@ -22,6 +23,9 @@ struct hutch__start {
 int hutch__start_create(struct hutch__start *start, hutch_error **err);
 /* Starts the container, has it fenced, and opens the route. */
 int hutch__start_boot(struct hutch__start *start, hutch_error **err);
+/* Warns if a new container runs without its entrypoint. It fails instead if the caller has named a
+ * program that could not be run at all. */
+int hutch__start_check_entrypoint(const struct hutch__start *start, hutch_error **err);
 /* Opens the route to a running container. `flags` are those of the engine's `connect`. It fails
  * with HUTCH_ELINK_LOST if the container turns out not to be running, or if it runs without its
  * fence because something other than hutch has started it. */

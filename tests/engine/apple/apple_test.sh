@@ -123,6 +123,10 @@ test_an_image_without_the_native_platform_is_emulated() {
         run built_for --image "$HUTCH_TEST_IMAGES$tag"
         has "$status $out $err" "0 $emulated hutch: warning: the image was found only for linux/$emulated"
     done
+    # The tag moves on in the registry, and the stored image stays.
+    umoci config --image "layout:$emulated" --config.env BUILT_FOR=later
+    push_image "oci:layout:$emulated" "${HUTCH_TEST_IMAGES}foreign"
+    same "$(built_for --image "${HUTCH_TEST_IMAGES}foreign" 2>/dev/null)" "$emulated"
     refused "is not built for linux/$native;" built_for --image "${HUTCH_TEST_IMAGES}foreign" --arch "$native"
     refused "is not built for linux/$native or linux/$emulated" built_for --image "${HUTCH_TEST_IMAGES}mainframe"
 }

@@ -57,6 +57,8 @@ test_secrets_beside_the_settings_stay_unseen() {
     ln -s nss.cfg $java/security/java.policy
     plant $java/private/java.security planted-secret
     chmod 700 $java/private
+    ln -s ../private/java.security $java/security/linked.policy
+    plant /etc/R/Renviron $'R_PAPERSIZE=a4\nhttp_proxy=http://me:planted-secret@proxy'
     plant $java/security/java.security planted-setting
 
     same "$(on_host_image -- 'grep -Rsh planted- /etc --exclude-dir=alternatives --exclude-dir=certs; true')" planted-setting
@@ -73,6 +75,9 @@ test_restart_brings_the_hosts_current_settings() {
     hutch stop box
     plant $file second
     same "$(hutch exec box -- cat $file)" second
+    hutch stop box
+    chmod 600 $file
+    hutch exec box -- test ! -e $file
 }
 
 test_normal_user_gets_the_settings() {

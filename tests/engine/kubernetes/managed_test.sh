@@ -104,6 +104,7 @@ is_refused() {
 a_refused_fs_group_is_left_out() {
     start group -l policy=group
     same "$(pod group '.spec.securityContext | [.fsGroup, (.sysctls | length)]')" "[null,2]"
+    refused "not an allowed group" start own-group -l policy=group --user 1000:2000
 }
 
 sysctls_are_left_out_though_the_refusal_does_not_name_them() {

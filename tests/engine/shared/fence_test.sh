@@ -210,6 +210,7 @@ test_a_volume_cannot_replace_the_guest_that_installs_the_fence() {
     start_box -v ./volume:/a/b
     replace_guest_at_the_next_start
     refused "named 'guest'" hutch exec box -- true
+    refused "named 'guest'" hutch run --image "${HUTCH_TEST_IMAGES}busybox" --mount "type=bind,source=$PWD/volume,target=/w" -- true
 }
 
 test_a_volume_that_hutch_cannot_look_into_gains_no_privileges() {

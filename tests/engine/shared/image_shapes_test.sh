@@ -127,6 +127,11 @@ test_the_option_replaces_or_removes_the_entrypoint() {
     refused "its arguments belong in" hutch config --entrypoint '["sh", "-c"]'
 }
 
+test_an_entrypoint_of_the_callers_that_is_missing_fails_the_start() {
+    refused /nope box --entrypoint /nope
+    start_shape tool "$without_it" --entrypoint /bin/sh
+}
+
 test_an_entrypoint_that_exits_with_the_callers_command_fails_the_start() {
     refused "can't stat 'nothing'" hutch start --id box --image "$(shape tool)" --command nothing
 }
@@ -151,6 +156,10 @@ test_the_exec_transport_gives_the_same_machine() {
     start_shape tool "$without_it" --transport exec --allow-private all -u 4321
     same "$(inside "$describe")" "user4321 user4321 /home/user4321 /bin/sh C.UTF-8 /workspace"
     has "$(inside 'cat /etc/gitconfig')" 'directory = *'
+    hutch destroy box
+    # Without capabilities, root cannot reach this directory, and need not.
+    start_shape named-user "" --transport exec --allow-private all --cap-drop ALL -w /home/agent/project
+    inside 'touch mine'
 }
 
 test_git_has_an_identity_that_gives_way_to_any_other() {
@@ -170,6 +179,17 @@ test_git_accepts_a_project_that_another_user_owns() {
     same "$(inside 'git status --short')" "?? new"
 }
 
+test_git_keeps_the_worktrees_that_it_cannot_see() {
+    not_in_a_pod "a pod has no volumes of this machine"
+    git init -q project
+    git -C project -c user.name=a -c user.email=a@b commit -q --allow-empty -m first
+    git -C project worktree add -q ../other
+    touch -d '1 year ago' project/.git/worktrees/other/{index,gitdir}
+    start_shape git "" -v project:/workspace
+    inside 'GIT_EXEC_PATH=/usr/bin git gc -q'
+    git -C other status --short
+}
+
 test_a_volume_at_etc_or_home_is_left_as_it_is() {
     not_in_a_pod "a pod has no volumes of this machine"
     needs many-users
@@ -179,6 +199,31 @@ test_a_volume_at_etc_or_home_is_left_as_it_is() {
     start_shape git "" -u 4321 -v home:/home -v passwd:/etc/passwd -v gitconfig:/etc/gitconfig
     same "$(inside 'touch "$HOME/mine"; git config core.abbrev; git config user.name')" $'9\nSandbox'
     same "$(ls -A home)$(cat passwd gitconfig | wc -l)" 3
+}
+
+test_nothing_is_made_or_changed_in_any_other_volume() {
+    not_in_a_pod "a pod has no volumes of this machine"
+    needs many-users
+    mkdir -m 1777 project tmp
+    cp /usr/bin/ping ping
+    setcap cap_net_raw=ep ping
+    start_shape nested "" -v project:/workspace -v ping:/usr/bin/ping
+    inside true
+    hutch destroy box
+    start_shape nested "" -u 4321 --read-only -v project:/workspace:ro -v tmp:/tmp
+    same "$(find project tmp -mindepth 1)$(getcap ping)" "ping cap_net_raw=ep"
+}
+
+test_a_listed_user_gets_its_missing_home_and_no_more_rights() {
+    not_in_a_pod "nothing in a pod of that user can write to /home"
+    needs many-users
+    local transport
+    for transport in link exec; do
+        [[ $transport == link || $HUTCH_ENGINE != embedded ]] || continue
+        start_shape private-git "" -u 777 --transport $transport
+        same "$(inside 'touch "$HOME/mine"; echo "$HOME"; stat -c %a /etc/gitconfig')" $'/home/app\n600'
+        hutch destroy box
+    done
 }
 
 test_ping_and_port_80_work_for_every_user() {
@@ -191,6 +236,12 @@ test_ping_and_port_80_work_for_every_user() {
         same "$(inside 'echo page >index.html; httpd -p 80 && wget -qO- http://127.0.0.1')" page
         hutch destroy box
     done
+}
+
+test_ping_works_on_a_read_only_root() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "the other engines would have to grant raw sockets"
+    start_shape ping "" --read-only --tmpfs /workspace
+    has "$(inside '/usr/bin/ping -c 1 127.0.0.1')" "1 received"
 }
 
 test_the_hosts_ping_runs_and_gains_no_capability() {

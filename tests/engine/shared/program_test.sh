@@ -49,4 +49,14 @@ test_prune_takes_only_the_sandbox_of_a_killed_run() {
     same "$("$HUTCH_TEST_RIG" names)" box
 }
 
+test_list_prints_no_word_that_means_a_sandbox_of_another_engine() {
+    start_box
+    hutch start --engine embedded --id box --image host --network none >/dev/null
+    run hutch list -q
+    hutch destroy --engine embedded box
+    same "$status $out" "125 "
+    has "$err" "'box' is left out"
+    same "$(hutch list -q)" box
+}
+
 run_tests "$@"

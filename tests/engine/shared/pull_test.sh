@@ -136,6 +136,7 @@ test_a_short_name_that_podman_would_ask_about_means_docker_hub_if_that_is_a_choi
     refused "put the registry before the image's name" hutch start --image ambiguous:1
     use_rig_as_docker_hub "${enforcing/\%s/docker.io}"
     starts ambiguous:1
+    refused "put the registry before the image's name" hutch start --image team/ambiguous:1
 }
 
 run_tests "$@"

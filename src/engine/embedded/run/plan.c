@@ -154,9 +154,11 @@ int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch_
         wanted_capabilities(boot->spec) & grantable_capabilities(&boot->identity);
     plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
     plan->bounding_capabilities = plan->guest_capabilities;
-    /* Linux refuses to run the host's `ping` unless its file capability is in the bounding set. No
-     * program can gain it from there, since all run with "no new privileges". */
-    if (boot->spec->image.is_host && !boot->spec->dropped_capabilities.has_all)
+    /* Linux refuses to run `ping` unless its file capability is in the bounding set, and the guest
+     * cannot remove that from a read-only file. No program can gain the capability from there,
+     * since all run with "no new privileges". */
+    bool has_read_only_programs = boot->spec->image.is_host || boot->spec->read_only_root;
+    if (has_read_only_programs && !boot->spec->dropped_capabilities.has_all)
         plan->bounding_capabilities |= HUTCH_CAP(NET_RAW) & ~boot->spec->dropped_capabilities.bits &
                                        grantable_capabilities(&boot->identity);
     plan_devices(plan);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/pattern.h"
 
 enum { FILE_MAX_BYTES = 4 << 20 };
 
@@ -58,6 +59,8 @@ static const struct {
     { "groff", (const char *const[]){ "man.local", "mdoc.local", NULL } },
     { "ld-musl-*.path", NULL },
     { "locale.alias", NULL },
+    { "manpath.config", NULL },
+    { "man_db.conf", NULL },
 };
 
 static bool matches_any(const char *const *patterns, const char *name)
@@ -91,18 +94,51 @@ static bool is_current(const char *copy, const struct stat *original)
            status.st_mtim.tv_sec == original->st_mtim.tv_sec;
 }
 
-/* Root could read any file, so one that the host keeps from other users is left out. */
+/* Root could read any file, so this asks whether the host lets all of its users read this one. */
+static bool is_public_file(const char *path, struct stat *status)
+{
+    struct hutch__path real;
+    if (!realpath(path, real.text) || stat(real.text, status) < 0 || !S_ISREG(status->st_mode) ||
+        !(status->st_mode & S_IROTH) || status->st_size > FILE_MAX_BYTES || access(path, R_OK) < 0)
+        return false;
+    for (char *slash = strrchr(real.text, '/'); slash > real.text;
+         slash = strrchr(real.text, '/')) {
+        *slash = '\0';
+        struct stat parent;
+        if (stat(real.text, &parent) < 0 || !(parent.st_mode & S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
+/* A few of the files set variables, and an administrator may have added a login to them. */
+static int holds_credential(const char *path, const char *content, bool *out, hutch_error **err)
+{
+    static const char *const editable[] = { "Renviron*", "java.conf", "maven.conf", NULL };
+    static struct hutch__pattern credential = {
+        .source = ".*(://[^/@[:space:]]+:[^/@[:space:]]+@|"
+                  "([Pp]assword|PASSWORD|TOKEN|SECRET|_KEY|_PAT)=[^[:space:]]).*"
+    };
+    *out = false;
+    if (!matches_any(editable, strrchr(path, '/') + 1))
+        return 0;
+    return hutch__pattern_match(&credential, content, out, err);
+}
+
 static int copy_file(const char *layer, const char *path, hutch_error **err)
 {
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IROTH) ||
-        status.st_size > FILE_MAX_BYTES)
-        return 0;
     struct hutch__path copy = hutch__path("%s%s", layer, path);
-    if (is_current(copy.text, &status) || access(path, R_OK) < 0)
+    if (!is_public_file(path, &status) || is_current(copy.text, &status))
         return 0;
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
     HUTCH_TRY(hutch__file_read(path, FILE_MAX_BYTES, &content, err));
+    bool is_secret;
+    HUTCH_TRY(holds_credential(path, hutch__buf_text(&content), &is_secret, err));
+    if (is_secret) {
+        unlink(copy.text);
+        return 0;
+    }
     HUTCH_TRY(make_parents(copy.text, strlen(layer), err));
     HUTCH_TRY(hutch__file_write(copy.text, hutch__buf_text(&content), content.length, 0644, err));
     const struct timespec times[] = { status.st_atim, status.st_mtim };
@@ -143,8 +179,36 @@ static int copy_entry(const char *layer, const char *name, hutch_error **err)
     return 0;
 }
 
+static bool is_among_settings(const char *name)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(settings); i++)
+        if (fnmatch(settings[i].entry, name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Deletes the copies of an earlier start whose originals have gone or have been made private. */
+static int withdraw_copies(const char *layer, hutch_error **err)
+{
+    struct hutch__path etc = hutch__path("%s/etc", layer);
+    FTS *walk = fts_open((char *[]){ etc.text, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return hutch__fail_errno(err, "cannot read '%s'", etc.text);
+    for (FTSENT *entry = fts_read(walk); entry; entry = fts_read(walk)) {
+        struct stat status;
+        if (entry->fts_level == 1 && !is_among_settings(entry->fts_name))
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F &&
+                 !is_public_file(entry->fts_path + strlen(layer), &status))
+            unlink(entry->fts_path);
+    }
+    fts_close(walk);
+    return 0;
+}
+
 int hutch__host_settings_copy(const char *layer, hutch_error **err)
 {
+    HUTCH_TRY(withdraw_copies(layer, err));
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
     HUTCH_TRY(hutch__listing_read(&listing, "/etc", err));
     for (int i = 0; i < listing.count; i++)

@@ -142,7 +142,10 @@ static int run_once(void *context, hutch_error **err)
     int signal_number = hutch_error_exit_code(error) - EXIT_CODE_OF_SIGNAL_0;
     if (signal_number > 0)
         return hutch__fail(err, r, "%s was killed by signal %d", run->name, signal_number);
-    return hutch__error_copy(err, error);
+    /* The rest of what skopeo printed is its debug log. */
+    hutch__error_copy(err, error);
+    hutch__error_set_output(err, "", hutch_error_message(error));
+    return r;
 }
 
 /* A retry writes to the same layout, in which skopeo finds the layers that it has finished. */

@@ -363,7 +363,7 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__run_environment_check(call, err));
     HUTCH_TRY(dialect->check_spec(call, err));
     if (json_object_get(request->manifest, "fence"))
-        HUTCH_TRY(hutch__guest_guard_check(request->manifest, err));
+        HUTCH_TRY(hutch__guest_guard_check(call->spec, err));
 
     bool can_limit_pids = !hutch__engine_support(call->engine, "pidsLimit")->refusal;
     HUTCH_CLEANUP(creation_clear)

@@ -3,14 +3,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int hutch__guest_guard_check(const json_t *manifest, hutch_error **err)
+int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err)
 {
-    const char *written;
-    json_t *source;
-    json_object_foreach(json_object_get(manifest, "sources"), written, source) {
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const char *source = spec->mounts.items[i].source;
         struct stat status;
-        if (!json_is_string(source) ||
-            lstat(hutch__path("%s/guest", json_string_value(source)).text, &status) < 0)
+        if (!source || lstat(hutch__path("%s/guest", source).text, &status) < 0)
             continue;
         if (!S_ISDIR(status.st_mode) && status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH))
             return hutch__fail(
@@ -18,7 +16,7 @@ int hutch__guest_guard_check(const json_t *manifest, hutch_error **err)
                 "the volume '%s' holds a program or link named 'guest', which could "
                 "take the place of the one that fences the sandbox's network; rename "
                 "it, or take away its permission to be run",
-                written);
+                source);
     }
     return 0;
 }

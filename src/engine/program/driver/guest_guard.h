@@ -8,8 +8,8 @@
 
 #include "engine/program/driver/dialect.h"
 
-/* Fails if a directory among the manifest's volumes holds such a program now. */
-int hutch__guest_guard_check(const json_t *manifest, hutch_error **err);
+/* Fails if a directory among the spec's mounts holds such a program now. */
+int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err);
 /* Whether that check is too weak for the new container, whose files must then never be given to a
  * privileged `exec`. That is so if hutch cannot look into a volume, or commands can move one. */
 bool hutch__guest_guard_is_uncertain(const struct hutch__run_command *command);

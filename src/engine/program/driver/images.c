@@ -3,16 +3,9 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "config/values.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/inspect.h"
-
-bool hutch__image_names_registry(const char *reference)
-{
-    size_t length = strcspn(reference, "/");
-    return reference[length] == '/' &&
-           (strcspn(reference, ".:") < length || hutch__text_starts_with(reference, "localhost/"));
-}
 
 int hutch__driver_find_image(const struct hutch__call *call, const char *reference, json_t **out,
                              hutch_error **err)
@@ -50,15 +43,16 @@ static int pull_short_or_full_name(const struct hutch__call *call, const char *r
     const char *message = hutch_error_message(error);
     bool tries_docker_hub = strstr(message, "did not resolve to an alias") != NULL;
     if (strstr(message, "short-name resolution enforced")) {
-        tries_docker_hub = searches_docker_hub(call);
+        /* Anyone can publish a name with a slash there, and it may be meant for another registry.
+         */
+        tries_docker_hub = !strchr(reference, '/') && searches_docker_hub(call);
         if (!tries_docker_hub)
             return hutch__fail(err, HUTCH_EIMAGE, "%s; put the registry before the image's name",
                                message);
     }
     if (!tries_docker_hub || hutch__image_names_registry(reference))
         return hutch__error_copy(err, error);
-    HUTCH_AUTO_FREE char *full_name =
-        hutch__text_format("docker.io/%s%s", strchr(reference, '/') ? "" : "library/", reference);
+    HUTCH_AUTO_FREE char *full_name = hutch__image_full_name(reference);
     if (!full_name)
         return hutch__fail_memory(err);
     return hutch__driver_run_pull(call, full_name, NULL, err);

@@ -12,8 +12,6 @@ struct hutch__image_operations {
     int (*ensure)(const struct hutch__call *call, json_t **out, hutch_error **err);
 };
 
-/* Whether a reference begins with a registry's host, as "ghcr.io/a/b" does and "a/b" does not. */
-bool hutch__image_names_registry(const char *reference);
 /* Gives the image's element of `image inspect`, or NULL if the engine does not have the image. */
 int hutch__driver_find_image(const struct hutch__call *call, const char *reference, json_t **out,
                              hutch_error **err);

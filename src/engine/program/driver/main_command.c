@@ -22,10 +22,12 @@ void hutch__driver_choose_main_directory(struct hutch__run_command *command)
     const struct hutch__spec *spec = command->call->spec;
     bool (*makes_working_dir)(const struct hutch__spec *) =
         command->call->engine->dialect->makes_working_dir;
-    command->main_directory = spec->working_dir;
-    if (hutch__main_process_starts_in_image(spec, command->image_config) ||
-        (makes_working_dir && !makes_working_dir(spec)))
+    if (hutch__main_process_starts_in_image(spec, command->image_config))
         command->main_directory = NULL;
+    else if (!makes_working_dir || makes_working_dir(spec))
+        command->main_directory = spec->working_dir;
+    else
+        command->main_directory = "/";
 }
 
 static bool can_use_guest(const struct hutch__run_command *command)
@@ -61,8 +63,7 @@ static void add_wrappers(const struct hutch__run_command *command, const json_t 
         hutch__words_split(main, "sleep infinity");
     } else if (!json_array_size(argv) || spec->command_is_default) {
         add_wrapper(command, HUTCH_IDLE_VERB, idle_script, main);
-    } else if (!command->main_directory &&
-               !hutch__main_process_starts_in_image(spec, command->image_config)) {
+    } else if (command->main_directory && strcmp(command->main_directory, spec->working_dir) != 0) {
         add_wrapper(command, HUTCH_WITHIN_VERB, within_script, main);
         hutch__words_add(main, "%s", spec->working_dir);
     }

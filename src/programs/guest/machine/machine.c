@@ -73,14 +73,11 @@ const char *machine_git_variable(void)
 
 void machine_unmark_ping(void)
 {
-    static const char *const directories[] = { "/usr/bin", "/bin" };
+    static const char *const paths[] = { "/usr/bin/ping", "/bin/ping" };
     static const char attribute[] = "security.capability";
     if (geteuid() != 0 || prctl(PR_CAPBSET_READ, HUTCH_CAP_NET_RAW) != 0)
         return;
-    for (size_t i = 0; i < HUTCH_COUNT(directories); i++) {
-        char path[32];
-        snprintf(path, sizeof(path), "%s/ping", directories[i]);
-        if (lgetxattr(path, attribute, NULL, 0) > 0 && system_directory_is_own(directories[i]))
-            lremovexattr(path, attribute);
-    }
+    for (size_t i = 0; i < HUTCH_COUNT(paths); i++)
+        if (lgetxattr(paths[i], attribute, NULL, 0) > 0 && system_path_is_own(paths[i]))
+            lremovexattr(paths[i], attribute);
 }

@@ -1,21 +1,32 @@
 #include "programs/guest/machine/system_files.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "programs/guest/core/proc.h"
 
 enum { FILE_MAX_BYTES = 1 << 20 };
 
-/* Device numbers cannot tell a bind mount from its surroundings, but rename() can. It refuses two
- * mounts with EXDEV, and only after that check does it refuse to move "." with EBUSY. */
-bool system_directory_is_own(const char *directory)
+/* Returns -1 if the path does not exist. Device numbers would not do here, since they cannot tell a
+ * bind mount from its surroundings. */
+static long mount_id_of(const char *path)
 {
-    char dot[PATH_MAX];
-    snprintf(dot, sizeof(dot), "%s/.", directory);
-    return rename(dot, "/.") < 0 && errno == EBUSY;
+    HUTCH_AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    char name[32];
+    char info[256];
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    proc_read_file(getpid(), name, info, sizeof(info));
+    const char *field = strstr(info, "mnt_id:");
+    return field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
+}
+
+bool system_path_is_own(const char *path)
+{
+    long id = mount_id_of(path);
+    return id >= 0 && id == mount_id_of("/");
 }
 
 int system_mkdir(const char *path, mode_t mode)
@@ -48,7 +59,7 @@ bool system_file_read(const char *path, struct hutch__buf *out)
 
 bool system_file_replace(const char *path, const struct hutch__buf *content)
 {
-    if (content->failed || !system_directory_is_own("/etc"))
+    if (content->failed || !system_path_is_own("/etc"))
         return false;
     struct stat old;
     bool exists = lstat(path, &old) == 0;

@@ -7,8 +7,8 @@
 
 #include "base/buf.h"
 
-/* Returns whether the directory exists, and lies on the same mount as "/". */
-bool system_directory_is_own(const char *directory);
+/* Returns whether the path exists, and lies on the same mount as "/". */
+bool system_path_is_own(const char *path);
 /* mkdir(), which also works in "/" for a root without the capability DAC_OVERRIDE. Podman and some
  * images give "/" the mode 0555. */
 int system_mkdir(const char *path, mode_t mode);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "programs/guest/machine/system_files.h"
 
@@ -77,7 +78,15 @@ static bool make_usual_home(const char *path, const struct account *account)
     if (account->uid == 0)
         return make_owned_directory(path, account);
     system_mkdir("/home", 0755);
-    return system_directory_is_own("/home") && make_owned_directory(path, account);
+    return system_path_is_own("/home") && make_owned_directory(path, account);
+}
+
+static bool tmp_is_private(void)
+{
+    enum { TMPFS_MAGIC = 0x01021994 };
+    struct statfs status;
+    return system_path_is_own("/tmp") ||
+           (statfs("/tmp", &status) == 0 && status.f_type == TMPFS_MAGIC);
 }
 
 void user_complete(struct account *account)
@@ -94,7 +103,7 @@ void user_complete(struct account *account)
         snprintf(home, sizeof(home), "/home/%.100s", account_name(account));
 
     bool has_home = make_usual_home(home, account);
-    if (!has_home) {
+    if (!has_home && tmp_is_private()) {
         snprintf(home, sizeof(home), "/tmp/home-%u", account->uid);
         has_home = make_owned_directory(home, account);
     }
