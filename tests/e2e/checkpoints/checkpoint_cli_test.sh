@@ -37,7 +37,7 @@ test_ten_sandboxes_share_a_checkpoint_and_nothing_else() {
 }
 
 test_a_checkpoint_of_a_fork_has_both_generations() {
-    local view='find /workspace /etc /bin/wc /bin/od ! -name hosts ! -name hostname ! -name resolv.conf 2>&- | sort | xargs stat -c "%n %F %a %u"; cat d/*/* 2>&-; :'
+    local view='find /workspace /etc /bin/wc /bin/od ! -name hosts ! -name hostname ! -name resolv.conf ! -name gitconfig 2>&- | sort | xargs stat -c "%n %F %a %u"; cat d/*/* 2>&-; :'
     box
     inside 'mkdir -p d/{a,b} d/kept d/replaced d/gone; echo 1 | tee d/kept/1 d/replaced/1 d/gone/1 file >/dev/null
         rm /bin/wc; cp /etc/passwd .; rm -r /etc; mkdir /etc; cp passwd /etc'
