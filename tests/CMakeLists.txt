@@ -148,10 +148,14 @@ suite(cluster-core-kubernetes kubernetes engines "${here}/engine/kubernetes/clus
       test_default_network_is_a_policy test_restricted_pod_security test_the_manuals_commands
       test_deleted_pod_fails_the_command_and_keeps_the_working_directory)
 script_suites(kubernetes engines engine/kubernetes/managed_test.sh)
-suite(shapes-core-kubernetes kubernetes engines "${here}/engine/shared/image_shapes_test.sh"
-      test_each_shape_starts_as_an_ordinary_machine test_an_image_without_a_shell_or_sleep_starts
-      test_a_named_user_is_the_images test_zstd_layers_are_read)
+# On Kubernetes and Podman, CI runs only the table of image shapes, and `make test-all` the whole script.
+set(shapes_core "${here}/engine/shared/image_shapes_test.sh" test_each_shape_starts_as_an_ordinary_machine
+    test_an_image_without_a_shell_or_sleep_starts test_a_named_user_is_the_images test_zstd_layers_are_read)
+suite(shapes-core-kubernetes kubernetes engines ${shapes_core})
+suite(shapes-core-podman5 podman5 engines ${shapes_core} test_ping_and_port_80_work_for_every_user
+      test_on_a_read_only_root_the_home_is_in_tmp_and_git_can_commit)
 script_suites(kubernetes whole engine/shared/image_shapes_test.sh)
+set_tests_properties(shared-image_shapes-podman PROPERTIES LABELS whole)
 script_suites(podman5 engines engine/podman/podman_test.sh)
 suite(core-podman5 podman5 engines ${contract} command_keeps* command_user* lifecycle_restart* limit_* secret_*)
 script_suites(podman5 whole ${shared_engine_scripts})
@@ -162,7 +166,8 @@ script_suites(docker cross system/cross/cross_test.sh)
 
 # The longest suites begin first, so that none runs on alone at the end.
 set_tests_properties(contract-apple contract-embedded embedded-normal_user-embedded lifecycle-crash-embedded
-                     core-kubernetes cluster-core-kubernetes PROPERTIES COST 1000)
+                     core-kubernetes cluster-core-kubernetes kubernetes-managed-kubernetes shapes-core-kubernetes core-podman
+                     PROPERTIES COST 1000)
 
 set(node "${here}/support/node/run.sh")
 set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)

@@ -5,7 +5,9 @@
 . "$(dirname "$0")/../../support/engines.sh"
 
 test_the_rig_has_podman_5_and_crun() {
-    [[ $(podman info --format '{{.Version.Version}} {{.Host.OCIRuntime.Path}}') == 5.*/crun ]]
+    has "$(hutch doctor --image "$busybox")" "podman version 5."
+    box
+    has "$($cli inspect --format '{{.OCIRuntime}}' box)" crun
 }
 
 test_a_missing_working_directory_is_made_without_capabilities() {
@@ -29,6 +31,7 @@ test_a_command_starts_in_a_missing_working_directory() {
 
 test_an_image_for_another_cpu_names_the_option() {
     local image=${HUTCH_TEST_IMAGES}foreign
+    same "$(hutch list -q)" ""
     umoci config --image "$HUTCH_TEST_DIR/images:busybox" --tag foreign --architecture s390x
     skopeo copy --quiet --dest-tls-verify=false "oci:$HUTCH_TEST_DIR/images:foreign" "docker://$image"
     refused "name its platform with --platform" hutch start --id box --image "$image"
