@@ -107,7 +107,7 @@ static bool prepare_environment(struct plan *plan)
         plan->account->home_entry,
         plan->account->user_entry,
         plan->account->shell_entry,
-        "LANG=" HUTCH_DEFAULT_LANG,
+        ("LANG=" HUTCH_DEFAULT_LANG),
         plan->launch->flags & HUTCH_EXEC_WIRE_TERMINAL ? "TERM=xterm-256color" : NULL,
         guest.git_variable,
     };
