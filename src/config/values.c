@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "wire/requests.h"
 
@@ -62,6 +63,14 @@ bool hutch__image_names_registry(const char *reference)
     size_t length = strcspn(reference, "/");
     return reference[length] == '/' && (strcspn(reference, ".:" HUTCH_UPPER_CASE) < length ||
                                         hutch__text_starts_with(reference, "localhost/"));
+}
+
+int hutch__image_is_on_loopback(const char *reference, bool *out, hutch_error **err)
+{
+    static struct hutch__pattern on_loopback = {
+        .source = "(localhost|127(\\.[0-9]+){3}|\\[::1])(:[0-9]+)?/.*"
+    };
+    return hutch__pattern_match(&on_loopback, reference, out, err);
 }
 
 char *hutch__image_full_name(const char *reference)

@@ -24,6 +24,8 @@ bool hutch__is_secret(const char *text);
 bool hutch__is_secret_header(const char *text);
 /* Whether an image's name begins with that of a registry, by Docker's rule. */
 bool hutch__image_names_registry(const char *reference);
+/* Whether that registry is on the loopback, where Docker too accepts plain HTTP. */
+int hutch__image_is_on_loopback(const char *reference, bool *out, hutch_error **err);
 /* Puts Docker Hub before a name that has no registry. The result comes from malloc(), or is NULL.
  */
 char *hutch__image_full_name(const char *reference);

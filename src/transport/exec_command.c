@@ -269,7 +269,8 @@ static void kill_job(const struct job *job)
     char group[24];
     snprintf(group, sizeof(group), "%ld", job->process_group > 1 ? job->process_group : INT_MAX);
     hutch__exec_script_run(job->call, job->container, user_of(job),
-                           HUTCH_SH_KILL_JOB "kill_job $1 $2", job->id.text, group, NULL, NULL);
+                           HUTCH_SH_KILL_JOB "kill_job $1 $2", job->id.text, group, NULL, NULL,
+                           NULL);
 }
 
 /* The engine looks the user up, and its error message is the only sign that the user is unknown. */

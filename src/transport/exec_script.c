@@ -164,9 +164,10 @@ int hutch__exec_script_write(struct hutch__buf *script, const char *job_id, cons
 
 int hutch__exec_script_run(const struct hutch__call *call, const struct hutch__container *container,
                            const char *user, const char *script, const char *first,
-                           const char *second, struct hutch__buf *output, hutch_error **err)
+                           const char *second, const char *third, struct hutch__buf *output,
+                           hutch_error **err)
 {
-    const char *argv[] = { "sh", "-c", script, "sh", first, second, NULL };
+    const char *argv[] = { "sh", "-c", script, "sh", first, second, third, NULL };
     struct hutch__subprocess process = { .name = "sh in the container",
                                          .argv = argv,
                                          .output = output };

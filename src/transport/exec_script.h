@@ -43,8 +43,9 @@
 int hutch__exec_script_write(struct hutch__buf *script, const char *job_id, const char *working_dir,
                              const struct hutch__exec_parameters *parameters,
                              const struct hutch__exec_body *body, hutch_error **err);
-/* Runs `sh -c SCRIPT sh FIRST SECOND` in the container, and waits for its end. `user`, `first`,
- * `second` and `output` may be NULL. */
+/* Runs `sh -c SCRIPT sh FIRST SECOND THIRD` in the container, and waits for its end. The arguments
+ * end at the first that is NULL. `user` and `output` may be NULL too. */
 int hutch__exec_script_run(const struct hutch__call *call, const struct hutch__container *container,
                            const char *user, const char *script, const char *first,
-                           const char *second, struct hutch__buf *output, hutch_error **err);
+                           const char *second, const char *third, struct hutch__buf *output,
+                           hutch_error **err);

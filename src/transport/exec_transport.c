@@ -4,7 +4,6 @@
 
 #include "base/pattern.h"
 #include "transport/exec_script.h"
-#include "transport/guest_delivery.h"
 #include "wire/machine.h"
 
 /* This script creates the directory $1, and waits for the main process as the guest would: it
@@ -58,17 +57,6 @@ static const char terminate_script[] =
     HUTCH_SH_JOB_PIDS "p=$(job_pids); [ -n \"$p\" ] || exit; kill -URG -1; kill $p\n"
                       "for i in $(seq 18); do sleep 0.1; [ -n \"$(job_pids)\" ] || break; done";
 
-static int run_script(const struct hutch__call *call, const struct hutch__container *container,
-                      const char *user, const char *script, const char *second, const char *third,
-                      struct hutch__buf *output, hutch_error **err)
-{
-    const char *argv[] = { "sh", "-c", script, "sh", call->spec->working_dir, second, third, NULL };
-    struct hutch__subprocess process = { .name = "sh in the container",
-                                         .argv = argv,
-                                         .output = output };
-    return hutch__run_inside(call, container, user, process, err);
-}
-
 static int prepare_container(const struct hutch__call *call,
                              const struct hutch__container *container, unsigned flags,
                              hutch_error **err)
@@ -80,7 +68,8 @@ static int prepare_container(const struct hutch__call *call,
     const char *pause = flags & HUTCH_CONNECT_BOOT && !spec->command_is_default ? "0.25" : "0";
     const char *looks = is_new && spec->command_is_default ? "40" : "0";
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
-    HUTCH_TRY(run_script(call, container, NULL, settle_script, pause, looks, &answer, err));
+    HUTCH_TRY(hutch__exec_script_run(call, container, NULL, settle_script, spec->working_dir, pause,
+                                     looks, &answer, err));
     if (!is_new)
         return 0;
     /* The ids come from the container and go into a script that runs as root, so check them. */
@@ -90,7 +79,8 @@ static int prepare_container(const struct hutch__call *call,
         return 0;
     char *writable = answer.data;
     const char *ids = strsep(&writable, " ");
-    return run_script(call, container, "0:0", own_script, ids, writable, NULL, err);
+    return hutch__exec_script_run(call, container, "0:0", own_script, spec->working_dir, ids,
+                                  writable, NULL, err);
 }
 
 int hutch__exec_transport_prepare(const struct hutch__call *call,
@@ -107,14 +97,14 @@ int hutch__exec_transport_prepare(const struct hutch__call *call,
 void hutch__exec_transport_disown(const struct hutch__call *call,
                                   const struct hutch__container *container)
 {
-    hutch__exec_script_run(call, container, NULL, disown_script, keepalive_script, NULL, NULL,
+    hutch__exec_script_run(call, container, NULL, disown_script, keepalive_script, NULL, NULL, NULL,
                            NULL);
 }
 
 void hutch__exec_transport_terminate(const struct hutch__call *call,
                                      const struct hutch__container *container)
 {
-    hutch__exec_script_run(call, container, NULL, terminate_script, NULL, NULL, NULL, NULL);
+    hutch__exec_script_run(call, container, NULL, terminate_script, NULL, NULL, NULL, NULL, NULL);
 }
 
 uint64_t hutch__exec_transport_boot_id(const struct hutch__call *call,
@@ -122,7 +112,7 @@ uint64_t hutch__exec_transport_boot_id(const struct hutch__call *call,
 {
     HUTCH_AUTO_BUF struct hutch__buf output = { 0 };
     if (hutch__exec_script_run(call, container, NULL, HUTCH_SH_READ_BOOT_ID "echo $hutch_boot",
-                               NULL, NULL, &output, NULL) < 0)
+                               NULL, NULL, NULL, &output, NULL) < 0)
         return 0;
     return strtoull(hutch__buf_text(&output), NULL, 10);
 }

@@ -248,7 +248,7 @@ static int start_guest(struct connection *connection, hutch_error **err)
     HUTCH_TRY(read_line(call, connection->relay.out, &connection->answer, err));
     const char *answer = hutch__buf_text(&connection->answer);
     if (strcmp(answer, HUTCH_ATTACH_READY) == 0 ||
-        hutch__text_starts_with(answer, HUTCH_ATTACH_NEEDS_WORKDIR))
+        hutch__text_starts_with(answer, HUTCH_ATTACH_NEEDS_ROOT))
         return 0;
     return fail_to_start(connection, err);
 }
@@ -298,7 +298,7 @@ static int start_best_guest(struct connection *connection, hutch_error **err)
 /* Runs the guest as root, to prepare the container for the user that its answer names. */
 static int run_own_verb(const struct connection *connection, hutch_error **err)
 {
-    const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_WORKDIR);
+    const char *owner = connection->answer.data + strlen(HUTCH_ATTACH_NEEDS_ROOT);
     const char *argv[] = { connection->guest_path.text, "own", connection->call->spec->working_dir,
                            owner, NULL };
     struct hutch__subprocess process = { .name = "making workingDir", .argv = argv };

@@ -29,4 +29,4 @@
 /* If the first line of output begins with this, only root can supply something for the guest's
  * user, whose UID:GID follows: the working directory, or what an ordinary machine has. The host
  * then runs `guest own WORKING_DIR UID:GID` as root, and attaches again. */
-#define HUTCH_ATTACH_NEEDS_WORKDIR "hutch owner "
+#define HUTCH_ATTACH_NEEDS_ROOT "hutch owner "

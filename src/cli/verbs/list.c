@@ -68,8 +68,8 @@ static int print_words(const struct invocation *call, const json_t *chosen, cons
         const json_t *info = json_array_get(chosen, i);
         const char *word = word_for(info, all);
         if (!word) {
-            notice("sandbox '%s' is left out, because a verb would take the word for it to mean "
-                   "another sandbox; give its id in quotes, with --engine",
+            notice("sandbox '%s' is left out, because its id or its container's name also "
+                   "names another sandbox; give its id in quotes, with --engine",
                    hutch__json_string(info, "id"));
             code = EXIT_HUTCH_FAILED;
         } else if (call->json) {

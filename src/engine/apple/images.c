@@ -165,9 +165,6 @@ static bool error_contains(const hutch_error *error, const char *words)
 static int pull_by_either_scheme(const struct hutch__call *call, const char *reference,
                                  hutch_error **err)
 {
-    static struct hutch__pattern on_loopback = {
-        .source = "(localhost|127(\\.[0-9]+){3}|\\[::1])(:[0-9]+)?/.*"
-    };
     HUTCH_AUTO(hutch_error) error = NULL;
     int r = hutch__driver_run_pull(call, reference, NULL, &error);
     if (r == 0)
@@ -175,7 +172,7 @@ static int pull_by_either_scheme(const struct hutch__call *call, const char *ref
     if (!error_contains(error, "bad protocol version"))
         return hutch__error_copy(err, error);
     bool is_on_loopback;
-    HUTCH_TRY(hutch__pattern_match(&on_loopback, reference, &is_on_loopback, err));
+    HUTCH_TRY(hutch__image_is_on_loopback(reference, &is_on_loopback, err));
     if (is_on_loopback)
         return hutch__driver_run_pull(call, reference, "--scheme=http", err);
     return hutch__fail(err, r,

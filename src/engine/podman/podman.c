@@ -50,7 +50,7 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     /* Podman would list a numeric user itself, with no home. On a writable root the guest does. */
     if (!spec->read_only_root)
         hutch__words_add(words, "--passwd=false");
-    if (spec->read_only_root)
+    else
         add_shared_memory(command);
     add_network_settings(command);
     return 0;

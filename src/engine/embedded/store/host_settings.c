@@ -42,7 +42,7 @@ static const char *const java_files[] = {
 
 /* `entry` is a pattern for a name in /etc. If that is a directory, `files` has the patterns for the
  * names of the files that are copied from it, at any depth. */
-static const struct {
+static const struct setting {
     const char *entry;
     const char *const *files;
 } settings[] = {
@@ -166,25 +166,23 @@ static int copy_directory(const char *layer, char *directory, const char *const 
     return r;
 }
 
-static int copy_entry(const char *layer, const char *name, hutch_error **err)
-{
-    for (size_t i = 0; i < HUTCH_COUNT(settings); i++) {
-        if (fnmatch(settings[i].entry, name, 0) != 0)
-            continue;
-        struct hutch__path path = hutch__path("/etc/%s", name);
-        if (settings[i].files)
-            return copy_directory(layer, path.text, settings[i].files, err);
-        return copy_file(layer, path.text, err);
-    }
-    return 0;
-}
-
-static bool is_among_settings(const char *name)
+static const struct setting *find_setting(const char *name)
 {
     for (size_t i = 0; i < HUTCH_COUNT(settings); i++)
         if (fnmatch(settings[i].entry, name, 0) == 0)
-            return true;
-    return false;
+            return &settings[i];
+    return NULL;
+}
+
+static int copy_entry(const char *layer, const char *name, hutch_error **err)
+{
+    const struct setting *setting = find_setting(name);
+    if (!setting)
+        return 0;
+    struct hutch__path path = hutch__path("/etc/%s", name);
+    if (setting->files)
+        return copy_directory(layer, path.text, setting->files, err);
+    return copy_file(layer, path.text, err);
 }
 
 /* Deletes the copies of an earlier start whose originals have gone or have been made private. */
@@ -196,7 +194,7 @@ static int withdraw_copies(const char *layer, hutch_error **err)
         return hutch__fail_errno(err, "cannot read '%s'", etc.text);
     for (FTSENT *entry = fts_read(walk); entry; entry = fts_read(walk)) {
         struct stat status;
-        if (entry->fts_level == 1 && !is_among_settings(entry->fts_name))
+        if (entry->fts_level == 1 && !find_setting(entry->fts_name))
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_F &&
                  !is_public_file(entry->fts_path + strlen(layer), &status))

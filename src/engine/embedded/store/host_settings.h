@@ -8,6 +8,6 @@
 
 #include "base/error.h"
 
-/* Copies those files that are missing from `layer` or have changed on the host. The layer must not
- * be mounted. */
+/* Copies those files that are missing from `layer` or have changed on the host, and deletes the
+ * copies of those that have gone or become private. The layer must not be mounted. */
 int hutch__host_settings_copy(const char *layer, hutch_error **err);

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/pattern.h"
 #include "base/process/words.h"
 #include "base/text.h"
 #include "config/values.h"
@@ -182,21 +181,18 @@ static void add_words(struct run *run, const char *const *words)
  * `no_tls_flag` says so. */
 static int add_source(struct run *run, const char *no_tls_flag, hutch_error **err)
 {
-    static struct hutch__pattern loopback_registry = {
-        .source = "(docker://)?(localhost|127(\\.[0-9]+){3}|\\[::1\\])(:[0-9]+)?/.*"
-    };
     if (hutch__image_local_path(run->reference)) {
         hutch__words_add(&run->words, "%s", run->reference);
         return 0;
     }
     run->uses_registry = true;
-    bool is_on_loopback;
-    HUTCH_TRY(hutch__pattern_match(&loopback_registry, run->reference, &is_on_loopback, err));
-    if (is_on_loopback)
-        hutch__words_add(&run->words, "%s", no_tls_flag);
     HUTCH_AUTO_FREE char *name = hutch__image_registry_name(run->reference);
     if (!name)
         return hutch__fail_memory(err);
+    bool is_on_loopback;
+    HUTCH_TRY(hutch__image_is_on_loopback(name, &is_on_loopback, err));
+    if (is_on_loopback)
+        hutch__words_add(&run->words, "%s", no_tls_flag);
     hutch__words_add(&run->words, "docker://%s", name);
     return 0;
 }

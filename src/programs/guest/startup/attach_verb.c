@@ -66,7 +66,7 @@ static void prepare_container(const char *workdir, const char *flags)
         workdir_die(workdir);
     if (can_ask_root &&
         (!exists || workdir_is_engine_made(workdir) || root_could_complete_machine())) {
-        dprintf(STDOUT_FILENO, HUTCH_ATTACH_NEEDS_WORKDIR "%u:%u\n", geteuid(), getegid());
+        dprintf(STDOUT_FILENO, HUTCH_ATTACH_NEEDS_ROOT "%u:%u\n", geteuid(), getegid());
         _exit(0);
     }
 }
