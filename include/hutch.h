@@ -301,6 +301,8 @@ HUTCH_API const char *hutch_sandbox_engine(const hutch_sandbox *sandbox);
 /* Returns the directory in which commands start. The value can change when the sandbox starts from
  * a checkpoint, because the sandbox may inherit the checkpoint's directory. */
 HUTCH_API const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox);
+/* Returns the timeout of a command that gives none, or HUTCH_NO_TIMEOUT. */
+HUTCH_API uint64_t hutch_sandbox_timeout_ms(const hutch_sandbox *sandbox);
 /* Returns whether the sandbox's engine supports the option `key`, such as "checkpointName", with at
  * least one value. */
 HUTCH_API bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key);
@@ -406,6 +408,7 @@ typedef struct hutch_exec_options {
     /* If this is set, the command runs on a terminal, whose output arrives as stdout. Stderr then
      * carries only the message about a program that could not be started. */
     hutch_terminal *terminal;
+    const char *label; /* for a spawn: what its hutch_process shows instead of the command */
 } hutch_exec_options;
 #define HUTCH_EXEC_OPTIONS_INIT                                                                    \
     {                                                                                              \
@@ -705,8 +708,8 @@ typedef struct hutch_forward_options {
 HUTCH_API int hutch_forward_new(hutch_forward **out, hutch_sandbox *sandbox, unsigned port,
                                 const hutch_forward_options *options, hutch_error **err);
 HUTCH_API unsigned hutch_forward_host_port(const hutch_forward *forward);
-/* Connects each client to the port until the forward is cancelled, and then returns 0. This is the
- * only call that starts threads: one for each connection, all of which end before it returns. */
+/* Connects each client to the port until the forward is cancelled, and then returns 0. It starts a
+ * thread for each connection, and all of them end before it returns. */
 HUTCH_API int hutch_forward_serve(hutch_forward *forward, hutch_error **err);
 HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
@@ -824,16 +827,23 @@ typedef struct hutch_tool {
     bool reaches_network; /* if the sandbox has one */
 } hutch_tool;
 
-/* Returns NULL after the last tool. */
+/* Lists the tools that every workspace has. Returns NULL after the last one. */
 HUTCH_API const hutch_tool *hutch_tool_at(size_t index);
 /* These give the JSON Schema of the tool's arguments, and that of the `json` in its result. */
 HUTCH_API int hutch_tool_input_schema(const hutch_tool *tool, char **out, hutch_error **err);
 HUTCH_API int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **err);
 
 /* The caller still owns the sandbox, and frees it after the workspace. Many threads may use one
- * workspace. */
+ * workspace. It remembers the shell's directory and variables, and how much of each process's
+ * output the model has seen, so give each model its own. */
 HUTCH_API int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_error **err);
 HUTCH_API void hutch_workspace_free(hutch_workspace *workspace);
+/* Adds the tool forward_port, with which a model makes a port of the sandbox reachable on the
+ * host's loopback. Each forward runs on a thread until the workspace is freed. Call this before the
+ * workspace is used. */
+HUTCH_API void hutch_workspace_allow_forwarding(hutch_workspace *workspace);
+/* Lists this workspace's tools: those of hutch_tool_at(), and then any that were added to it. */
+HUTCH_API const hutch_tool *hutch_workspace_tool_at(const hutch_workspace *workspace, size_t index);
 /* These start and destroy the workspace's sandbox. Without hutch_workspace_init(), the first tool
  * that needs the sandbox starts it. */
 HUTCH_API int hutch_workspace_init(hutch_workspace *workspace, hutch_cancel *cancel,
@@ -850,6 +860,9 @@ typedef struct hutch_tool_options {
     /* This gets the latest line of a command's output, in UTF-8, at most four times a second. */
     void (*on_progress)(void *user_data, const char *line);
     void *user_data;
+    /* After this long, a tool stops waiting for a command, and answers with the output so far and a
+     * pid. The command runs on. 0: it waits until the command ends. */
+    uint64_t answer_within_ms;
 } hutch_tool_options;
 #define HUTCH_TOOL_OPTIONS_INIT                                                                    \
     {                                                                                              \
@@ -858,11 +871,17 @@ typedef struct hutch_tool_options {
 
 /* The library allocates this struct, and may append fields. */
 typedef struct hutch_tool_result {
-    const char *text; /* for the model, in UTF-8 */
+    const char *text; /* for the model, in UTF-8; under 30,000 characters */
     const char *json; /* the same result as a JSON object; NULL with is_error */
     /* This is true if the tool could not do its work, and `text` then says why. A command that
      * fails does not count. */
     bool is_error;
+    int error_code; /* the hutch_code behind is_error, or 0 */
+    /* If read_file read a picture, these are the file's bytes and their type, such as "image/png".
+     * Otherwise they are NULL. */
+    const void *image;
+    size_t image_length;
+    const char *image_type;
 } hutch_tool_result;
 
 /* Runs a tool. `arguments` is the JSON object that the model wrote. Whatever a model can cause is

@@ -37,7 +37,7 @@ set_tests_properties(unit PROPERTIES LABELS "quick;sanitize")
 
 # The contract suite links the shared library, so that it can use nothing but the public API.
 file(GLOB contract CONFIGURE_DEPENDS contract/*_test.c)
-test_program(contract hutch_shared support/sandboxes.c support/background.c ${contract})
+test_program(contract hutch_shared support/sandboxes.c support/background.c support/tools.c ${contract})
 set(contract $<TARGET_FILE:contract>)
 if(APPLE)
   suite(contract-mac mac mac ${contract})

@@ -246,6 +246,8 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
         return hutch__fail(err, HUTCH_EINVALID,
                            "HUTCH_EXEC_LOSSLESS is for a spawn; leave it out, since on_output gets "
                            "every byte anyway");
+    if (command.label)
+        return hutch__fail(err, HUTCH_EINVALID, "a label is for a spawn; leave it out");
     HUTCH_AUTO(hutch_result) result = calloc(1, sizeof(*result));
     if (!result)
         return hutch__fail_memory(err);

@@ -113,9 +113,11 @@ static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, 
  * a shell, and a label that is too long is cut and ends in "...". */
 static void write_label(const hutch_exec_options *command, struct hutch__buf *label)
 {
-    if (command->command)
-        hutch__buf_append(label, command->command, strnlen(command->command, HUTCH_LABEL_MAX + 1));
-    for (size_t i = 0; command->argv && command->argv[i] && label->length <= HUTCH_LABEL_MAX; i++) {
+    const char *line = command->label ? command->label : command->command;
+    if (line)
+        hutch__buf_append(label, line, strnlen(line, HUTCH_LABEL_MAX + 1));
+    for (size_t i = 0;
+         !line && command->argv && command->argv[i] && label->length <= HUTCH_LABEL_MAX; i++) {
         if (i > 0)
             hutch__buf_append(label, " ", 1);
         hutch__text_append_shell_word(label, command->argv[i], false);

@@ -124,6 +124,11 @@ const char *hutch_sandbox_working_dir(const hutch_sandbox *sandbox)
     return sandbox->spec->working_dir;
 }
 
+uint64_t hutch_sandbox_timeout_ms(const hutch_sandbox *sandbox)
+{
+    return sandbox->spec->timeout_ms ? sandbox->spec->timeout_ms : HUTCH_NO_TIMEOUT;
+}
+
 bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)
 {
     const struct hutch__option *option;

@@ -10,6 +10,14 @@
 #include "base/buf.h"
 #include "base/json/members.h"
 
+enum {
+    /* Clients put a longer result in a file or cut a hole in it, so a result has fewer characters
+     * than this. */
+    HUTCH_TOOL_TEXT_MAX = 30000,
+    /* A tool shows at most this much of a file or of output, which leaves room for its remarks. */
+    HUTCH_TOOL_CONTENT_MAX = 28000,
+};
+
 struct hutch_workspace {
     hutch_sandbox *sandbox;
     /* This serialises a model's parallel edits, which would otherwise conflict and have to be
@@ -26,6 +34,9 @@ struct hutch__tool_call {
      * that its `output` lists. A tool that succeeds must set `fields`. */
     struct hutch__buf text;
     json_t *fields;
+    /* A tool that shows a picture sets its bytes, and its MIME type as a constant string. */
+    struct hutch__buf image;
+    const char *image_type;
 };
 
 struct hutch__tool {
@@ -40,6 +51,11 @@ struct hutch__tool {
 extern const struct hutch__tool *const hutch__command_tools[];
 extern const struct hutch__tool *const hutch__file_tools[];
 extern const struct hutch__tool *const hutch__directory_tools[];
+extern const struct hutch__tool *const hutch__search_tools[];
+
+/* Returns the directory in which the next command starts, which the caller frees. Returns NULL if
+ * that is the sandbox's working directory. The paths that tools take never depend on it. */
+char *hutch__tool_shell_directory(const struct hutch__tool_call *call);
 
 /* Adds a line to the text of the result. */
 void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...) HUTCH_PRINTF(2, 3);

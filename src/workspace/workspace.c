@@ -11,6 +11,7 @@ static const struct hutch__tool *const *const tool_tables[] = {
     hutch__command_tools,
     hutch__file_tools,
     hutch__directory_tools,
+    hutch__search_tools,
 };
 
 HUTCH_DEFINE_AUTO(hutch_tool_result)
@@ -112,8 +113,15 @@ void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...)
     hutch__buf_printf(&call->text, "%s%s", mid_line ? "\n" : "", line);
 }
 
+char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
+{
+    (void)call;
+    return NULL;
+}
+
 static void call_clear(struct hutch__tool_call *call)
 {
+    hutch__buf_clear(&call->image);
     hutch__buf_clear(&call->text);
     json_decref(call->fields);
 }
@@ -179,6 +187,13 @@ int hutch_workspace_call(hutch_workspace *workspace, const char *name, const cha
     result->is_error = failed;
     if (!failed)
         HUTCH_TRY(hutch__json_dump(call.fields, (char **)&result->json, err));
+    if (!failed && call.image_type) {
+        result->image_type = call.image_type;
+        result->image_length = call.image.length;
+        result->image = hutch__buf_take(&call.image);
+        if (!result->image)
+            return hutch__fail_memory(err);
+    }
     *out = HUTCH_TAKE(result);
     return 0;
 }
@@ -189,5 +204,6 @@ void hutch_tool_result_free(hutch_tool_result *result)
         return;
     free((char *)result->text);
     free((char *)result->json);
+    free((void *)result->image);
     free(result);
 }

@@ -1,38 +1,4 @@
-#include "support/background.h"
-
-static void free_result(void *result)
-{
-    hutch_tool_result_free(result);
-}
-
-/* In `arguments`, a single quote stands for a double one. */
-static hutch_tool_result *call(hutch_workspace *workspace, const char *tool, const char *arguments)
-{
-    hutch_tool_result *result;
-    const char *json = with_double_quotes(arguments);
-    assert_ok(hutch_workspace_call(workspace, tool, json, strlen(json), NULL, &result, &error));
-    return after_test(free_result, result);
-}
-
-static const char *said(hutch_workspace *workspace, const char *tool, const char *arguments)
-{
-    const hutch_tool_result *result = call(workspace, tool, arguments);
-    if (result->is_error)
-        fail_msg("%s", result->text);
-    return result->text;
-}
-
-static const char *tool_error(hutch_workspace *workspace, const char *tool, const char *arguments)
-{
-    const hutch_tool_result *result = call(workspace, tool, arguments);
-    assert_true(result->is_error);
-    return result->text;
-}
-
-static const char *ran(hutch_workspace *workspace, const char *line)
-{
-    return said(workspace, "execute_command", text("{'command': '%s'}", line));
-}
+#include "support/tools.h"
 
 TEST(workspace_starts_and_destroys_its_sandbox)
 {
@@ -56,16 +22,11 @@ TEST(workspace_starts_and_destroys_its_sandbox)
     assert_false(container_exists("held"));
 }
 
-static void put(hutch_sandbox *box, const char *path, const char *content)
-{
-    assert_ok(hutch_file_write(box, path, content, strlen(content), NULL, &error));
-}
-
 GUEST_TEST(workspace_output_is_written_for_a_model)
 {
     hutch_sandbox *box = sandbox_from("{}");
     hutch_workspace *workspace = workspace_of(box);
-    put(box, "styled", "\033[1;31mred\033[0m\033]0;title\a\r\n10%\r100%\nab\bc\xff\n");
+    put_file(box, "styled", "\033[1;31mred\033[0m\033]0;title\a\r\n10%\r100%\nab\bc\xff\n");
     assert_string_equal(ran(workspace, "cat styled"), "red\n100%\nac\xef\xbf\xbd\n[Exit code 0]");
     assert_contains(ran(workspace, "kill -SEGV $$"), "signal SIGSEGV; exit code 139");
 
@@ -102,7 +63,7 @@ GUEST_TEST(workspace_looks_after_background_processes)
         said(workspace, "execute_command", "{'command': 'echo one; cat', 'background': true}");
     uint64_t id = strtoull(strpbrk(started, "0123456789"), NULL, 10);
     const char *pid = text("'pid': '%llu'", (unsigned long long)id);
-    await_output(box, id, "one");
+    await_output_file(box, id, "one");
     assert_string_equal(said(workspace, "get_process_output", text("{%s}", pid)),
                         "one\n[Still running. For only what comes next, give offset 4]");
     assert_contains(said(workspace, "get_process_output", "{}"), "running: echo one; cat");
@@ -112,55 +73,4 @@ GUEST_TEST(workspace_looks_after_background_processes)
         "two\n[Exit code 0]");
     assert_contains(said(workspace, "kill_process", text("{%s}", pid)), "already ended");
     assert_contains(tool_error(workspace, "kill_process", "{'pid': 12}"), "12");
-}
-
-static bool mark_line(void *workspace, int index)
-{
-    char arguments[128];
-    snprintf(arguments, sizeof(arguments),
-             "{\"path\": \"shared\", \"old_string\": \"%d\", \"new_string\": \"x\"}", index);
-    hutch_tool_result *result = NULL;
-    bool done = hutch_workspace_call(workspace, "edit_file", arguments, strlen(arguments), NULL,
-                                     &result, NULL) == 0 &&
-                !result->is_error;
-    hutch_tool_result_free(result);
-    return done;
-}
-
-GUEST_TEST(workspace_edits_exactly_or_not_at_all)
-{
-    hutch_sandbox *box = sandbox_from("{}");
-    hutch_workspace *workspace = workspace_of(box);
-    output_of(box, "printf 'a\\r\\nb\\r\\na\\377\\r\\n' >dos; chmod 750 dos");
-    const char *edit = "{'path': 'dos', 'old_string': '%s', 'new_string': '%s'%s}";
-    assert_contains(tool_error(workspace, "edit_file", text(edit, "a", "c", "")), "2 times");
-    assert_contains(tool_error(workspace, "edit_file", text(edit, "z", "c", "")),
-                    "not in the file");
-    said(workspace, "edit_file", text(edit, "a\\nb", "a\\nx\\nb", ""));
-    said(workspace, "edit_file", text(edit, "a", "aa", ", 'replace_all': true"));
-    assert_string_equal(output_of(box, "cat dos; stat -c %a dos"),
-                        "aa\r\nx\r\nb\r\naa\377\r\n750\n");
-    assert_contains(tool_error(workspace, "edit_file", text(edit, "b", "b", "")), "nothing");
-    assert_contains(tool_error(workspace, "write_file", "{'path': '~/x', 'content': ''}"), "shell");
-    put(box, "shared", "01234567");
-    assert_int_equal(in_threads(8, mark_line, workspace), 8);
-    assert_string_equal(output_of(box, "cat shared"), "xxxxxxxx");
-}
-
-GUEST_TEST(workspace_reads_and_lists_in_parts)
-{
-    hutch_sandbox *box = sandbox_from("{}");
-    hutch_workspace *workspace = workspace_of(box);
-    output_of(box, "mkdir -p d/e .git/x; seq 400000 >d/long; ln -s d l; : >\"$(printf 'n\\nl')\"");
-    assert_string_equal(
-        said(workspace, "read_file", "{'path': 'd/long', 'offset': 399998, 'limit': 2}"),
-        "399998\n399999\n[Lines 399998 to 399999. For more, give offset 400000]");
-    assert_contains(tool_error(workspace, "read_file", "{'path': 'd/long', 'offset': 400001}"),
-                    "no line");
-    assert_contains(tool_error(workspace, "read_file", "{'path': '/bin/busybox'}"), "binary");
-    assert_string_equal(said(workspace, "list_files", "{'depth': 2}"),
-                        ".git/ (not entered)\nd/\nd/e/\nd/long (2688895 bytes)\nl -> d\n"
-                        "n\\nl (0 bytes)");
-    output_of(box, "cd d/e; touch $(seq 600)");
-    assert_contains(said(workspace, "list_files", "{'path': 'd/e'}"), "[Cut at 500 entries");
 }
