@@ -63,7 +63,7 @@ GUEST_TEST(workspace_looks_after_background_processes)
         said(workspace, "execute_command", "{'command': 'echo one; cat', 'background': true}");
     uint64_t id = strtoull(strpbrk(started, "0123456789"), NULL, 10);
     const char *pid = text("'pid': '%llu'", (unsigned long long)id);
-    await_output_file(box, id, "one");
+    await_output(box, id, "one");
     assert_string_equal(said(workspace, "get_process_output", text("{%s}", pid)),
                         "one\n[Still running. For only what comes next, give offset 4]");
     assert_contains(said(workspace, "get_process_output", "{}"), "running: echo one; cat");
