@@ -1,0 +1,24 @@
+/* Help for a model whose path is nearly right. A hint only names another path. No tool ever uses
+ * that path in the place of the one that it was given. */
+#pragma once
+
+#include "workspace/tool.h"
+
+/* Returns `code`. If that failure means that `path` was not found, this first adds a hint to *err,
+ * such as the existing paths that resemble it. The error keeps its code and its reason. */
+int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int code,
+                         hutch_error **err);
+
+/* If `path` is relative and the shell has left the working directory, this adds a line to the
+ * result that gives the absolute path. */
+void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path);
+
+/* Whether the path starts at the working directory, and not at the root or the user's home. */
+bool hutch__path_is_relative(const char *path);
+
+/* Returns the type of what the path leads to, or 0 if that cannot be found out. */
+hutch_file_type hutch__path_type(const struct hutch__tool_call *call, const char *path);
+
+/* Looks below the working directory for ever shorter ends of `path`, which finds the file that a
+ * path of the host stands for. Returns the first that exists, to be freed, or NULL. */
+char *hutch__path_find_end(const struct hutch__tool_call *call, const char *path);
