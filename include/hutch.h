@@ -562,7 +562,8 @@ HUTCH_API int hutch_process_release(hutch_sandbox *sandbox, uint64_t id, hutch_c
 /* ---- Files ----
  *
  * These calls see the same files as a command does, and have the same rights. A relative path
- * starts at workingDir. They start the sandbox if that is needed, and have no timeout. All of them
+ * starts at workingDir. "~" and "~/x" start at the user's $HOME, so write "./~" for a file of that
+ * name. The calls start the sandbox if that is needed, and by default have no timeout. All of them
  * take `user` and `cancel`, and each refuses the other options unless they are meant for it. */
 
 /* With this flag, a remove deletes a directory and everything in it. A mkdir creates missing
@@ -646,6 +647,9 @@ HUTCH_API int hutch_file_stat(hutch_sandbox *sandbox, const char *path, hutch_fi
  * names. Entries that are symbolic links are not followed. */
 HUTCH_API int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visit,
                               const hutch_file_options *options, hutch_error **err);
+/* Gives the absolute path of an existing file, without any symbolic link, "." or "..". */
+HUTCH_API int hutch_file_realpath(hutch_sandbox *sandbox, const char *path,
+                                  const hutch_file_options *options, char **out, hutch_error **err);
 HUTCH_API int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path,
                                const hutch_file_options *options, hutch_error **err);
 HUTCH_API int hutch_file_remove(hutch_sandbox *sandbox, const char *path,
@@ -661,6 +665,67 @@ HUTCH_API int hutch_file_copy_in(hutch_sandbox *sandbox, const char *from, const
                                  const hutch_file_options *options, hutch_error **err);
 HUTCH_API int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to,
                                   const hutch_file_options *options, hutch_error **err);
+
+/* With this flag, the pattern of a search is plain text, and not a regular expression. */
+#define HUTCH_SEARCH_LITERAL 1U
+/* This flag applies to the pattern, or to the globs if there is no pattern. */
+#define HUTCH_SEARCH_IGNORE_CASE 2U
+/* With this flag, a search does not apply the rules of .gitignore files. */
+#define HUTCH_SEARCH_INCLUDE_IGNORED 4U
+/* With this flag, a search without a pattern also lists directories, links and special files. */
+#define HUTCH_SEARCH_ALL_TYPES 8U
+
+/* This struct and the next are valid only during a callback. The library may append fields. */
+typedef struct hutch_search_line {
+    const char *text; /* the line or a part of it, without its ending; no NUL follows it */
+    size_t text_length;
+    uint64_t number;       /* the first line is 1 */
+    uint64_t line_bytes;   /* the length of the whole line */
+    uint64_t text_offset;  /* where `text` begins in the line */
+    uint64_t match_offset; /* where the first match begins in the line */
+    bool is_match;         /* false for a line of context */
+} hutch_search_line;
+
+typedef struct hutch_search_summary {
+    uint64_t searched_files;     /* the text files that were read */
+    uint64_t binary_files;       /* these were skipped */
+    uint64_t ignored_entries;    /* an ignored directory counts as one */
+    uint64_t unreadable_entries; /* files and directories */
+    bool truncated;              /* there are more results, and the counts are incomplete */
+} hutch_search_summary;
+
+typedef struct hutch_search_options {
+    size_t size;
+    uint64_t flags;
+    const char *user; /* as for a command */
+    hutch_cancel *cancel;
+    const char *pattern;      /* is matched against each line; NULL: list entries */
+    const char *const *globs; /* ends with NULL; NULL: all files */
+    uint64_t max_depth;       /* 1: only the directory's own entries; 0: no limit */
+    uint64_t max_results;     /* matching lines, or entries, up to 200,000; 0: 1,000 */
+    uint64_t max_per_file;    /* matching lines; 0: no limit */
+    uint64_t context_lines;   /* before and after each match, up to 1,000 */
+    uint64_t max_line_bytes;  /* a longer line is cut around its match; up to 200,000; 0: 2,000 */
+    uint64_t timeout_ms;      /* the search then fails with HUTCH_EDEADLINE; 0: none */
+    /* This gets each entry, or each file that has a match. The name is the path from the searched
+     * directory, or "" if a file was searched. Any of the three callbacks may be NULL. */
+    hutch_file_fn on_file;
+    /* This gets the lines of the file that was last passed to `on_file`. */
+    void (*on_line)(void *user_data, const hutch_search_line *line);
+    void (*on_summary)(void *user_data, const hutch_search_summary *summary);
+    void *user_data;
+} hutch_search_options;
+#define HUTCH_SEARCH_OPTIONS_INIT                                                                  \
+    {                                                                                              \
+        .size = sizeof(hutch_search_options)                                                       \
+    }
+
+/* Searches a file or a tree by content, by name, or by both. Results come depth first, and in the
+ * byte order of the names in each directory. A search leaves out .git, binary files and what
+ * .gitignore names, and follows no link below `path`. docs/files-and-ports.md gives the syntax of
+ * patterns and globs. One that is refused has the reason HUTCH_REASON_BAD_PARAMETER_VALUE. */
+HUTCH_API int hutch_file_search(hutch_sandbox *sandbox, const char *path,
+                                const hutch_search_options *options, hutch_error **err);
 
 /* ---- Ports ----
  *

@@ -189,6 +189,8 @@ int hutch__command_encode(const hutch_sandbox *sandbox, const hutch_exec_options
         parameters.flags |= HUTCH_EXEC_WIRE_MERGE;
     if (request->input)
         parameters.flags |= HUTCH_EXEC_WIRE_STDIN;
+    if (command->cwd && hutch__path_after_home(command->cwd))
+        parameters.flags |= HUTCH_EXEC_WIRE_HOME;
     hutch__exec_parameters_write(&request->parameters, &parameters);
     /* The guest answers a spawn at once, so the process's timeout does not bound that request. */
     request->limit_ms = request->kind == HUTCH_REQUEST_EXEC ? parameters.timeout_ms : 0;

@@ -103,7 +103,8 @@ int hutch_file_copy_out(hutch_sandbox *sandbox, const char *from, const char *to
     HUTCH_CLEANUP(copy_clear) struct copy copy = { 0 };
     HUTCH_TRY(copy_init(&copy, from, to, options, err));
     HUTCH_CLEANUP(hutch__unpacker_clear) struct hutch__unpacker unpacker;
-    hutch__unpacker_init(&unpacker, to, copy.name);
+    /* Like "..", a bare "~" does not tell the directory's name. */
+    hutch__unpacker_init(&unpacker, to, hutch__file_path_is_home(from) ? "." : copy.name);
     /* A file's other hard links may lie outside the destination, so they must not be written. */
     unpacker.install = hutch__replace_file_breaking_links;
     unpacker.walk.marker = copy.marker;

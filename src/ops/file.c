@@ -9,25 +9,13 @@
 
 #define WRITE_ALLOWED_OPTIONS (HUTCH_TAKES_MODE | HUTCH_FILE_APPEND | HUTCH_FILE_CONDITIONS)
 
-/* The guest's file worker takes numbers as decimal strings. Any 64-bit number fits in this. */
-struct decimal {
-    char text[24];
-};
-
-static struct decimal to_decimal(uint64_t value)
-{
-    struct decimal decimal;
-    snprintf(decimal.text, sizeof(decimal.text), "%" PRIu64, value);
-    return decimal;
-}
-
 /* Returns the mode in decimal, or an empty string to let the worker use its default. */
-static struct decimal mode_argument(const struct hutch__file_call *call)
+static struct hutch__decimal mode_argument(const struct hutch__file_call *call)
 {
     uint64_t mode = call->options.mode;
     if (!mode)
-        return (struct decimal){ .text = "" };
-    return to_decimal(mode == HUTCH_MODE_NONE ? 0 : mode);
+        return (struct hutch__decimal){ .text = "" };
+    return hutch__decimal(mode == HUTCH_MODE_NONE ? 0 : mode);
 }
 
 static const char *flag_argument(const struct hutch__file_call *call, unsigned flag)
@@ -72,8 +60,9 @@ int hutch_file_read(hutch_sandbox *sandbox, const char *path,
     call.consume = pass_bytes;
     call.context = &state;
     return hutch__file_call_run(sandbox, &call,
-                                HUTCH_FILE_WORDS("read", path, to_decimal(call.options.offset).text,
-                                                 to_decimal(state.left).text),
+                                HUTCH_FILE_WORDS("read", path,
+                                                 hutch__decimal(call.options.offset).text,
+                                                 hutch__decimal(state.left).text),
                                 err);
 }
 
@@ -143,8 +132,8 @@ static int write_from(hutch_sandbox *sandbox, const char *path, const struct hut
                       int64_t (*give)(void *user_data, void *buffer, size_t size), void *user_data,
                       hutch_error **err)
 {
-    struct decimal mode = mode_argument(call);
-    struct decimal modified;
+    struct hutch__decimal mode = mode_argument(call);
+    struct hutch__decimal modified;
     snprintf(modified.text, sizeof(modified.text), "%" PRId64, call->options.expected_modified_ms);
     const char *words[5] = { "write", path, mode.text };
     if (call->options.flags & HUTCH_FILE_APPEND) {
@@ -200,8 +189,8 @@ int hutch__file_edit(hutch_sandbox *sandbox, const char *path, const struct hutc
     uint64_t checksum = hutch__checksum(HUTCH_CHECKSUM_START, original->data, original->length);
     struct hutch__reader content = { .next = edited->data, .left = edited->length };
     return send_content(sandbox, &call,
-                        HUTCH_FILE_WORDS("edit", path, to_decimal(original->length).text,
-                                         to_decimal(checksum).text),
+                        HUTCH_FILE_WORDS("edit", path, hutch__decimal(original->length).text,
+                                         hutch__decimal(checksum).text),
                         give_from_memory, &content, err);
 }
 
@@ -211,13 +200,7 @@ struct listing {
     void *user_data;
     const char *stat_path; /* NULL for a list */
     size_t count;
-    struct hutch__buf pending; /* the start of an entry whose rest has not arrived */
 };
-
-static void listing_clear(struct listing *listing)
-{
-    hutch__buf_clear(&listing->pending);
-}
 
 static bool is_expected_entry(const struct listing *listing, const struct hutch__entry *entry)
 {
@@ -227,44 +210,18 @@ static bool is_expected_entry(const struct listing *listing, const struct hutch_
     return hutch__is_path_component(entry->name);
 }
 
-static void visit_entry(struct listing *listing, const struct hutch__entry *entry)
-{
-    hutch_file file = {
-        .name = listing->stat_path ? listing->stat_path : entry->name,
-        .link_target = entry->kind == HUTCH_ENTRY_LINK ? entry->target : NULL,
-        .size_bytes = entry->size,
-        .modified_s = entry->modified_s,
-        .modified_ns = entry->modified_ns,
-        .mode = entry->mode & 07777,
-        .uid = entry->uid,
-        .gid = entry->gid,
-        .type = (hutch_file_type)entry->kind,
-    };
-    listing->count++;
-    listing->visit(listing->user_data, &file);
-}
-
-static int consume_entries(void *context, const char *bytes, size_t length, hutch_error **err)
+static bool visit_entry(void *context, struct hutch__frame *frame)
 {
     struct listing *listing = context;
-    struct hutch__buf *pending = &listing->pending;
-    hutch__buf_append(pending, bytes, length);
-    if (pending->failed)
-        return hutch__fail_memory(err);
-    struct hutch__reader in = { .next = pending->data, .left = pending->length };
-    for (;;) {
-        struct hutch__frame frame;
-        enum hutch__parse parsed = hutch__frame_read(&in, &frame);
-        if (parsed == HUTCH_PARSE_INCOMPLETE)
-            break;
-        struct hutch__entry entry;
-        if (parsed != HUTCH_PARSE_OK || !hutch__entry_read(&frame.payload, &entry) ||
-            !is_expected_entry(listing, &entry))
-            return hutch__fail_bad_answer(err);
-        visit_entry(listing, &entry);
-    }
-    hutch__buf_consume(pending, pending->length - in.left);
-    return 0;
+    struct hutch__entry entry;
+    if (!hutch__entry_read(&frame->payload, &entry) || !is_expected_entry(listing, &entry))
+        return false;
+    hutch_file file = hutch__file_from_entry(&entry);
+    if (listing->stat_path)
+        file.name = listing->stat_path;
+    listing->count++;
+    listing->visit(listing->user_data, &file);
+    return true;
 }
 
 static int request_entries(hutch_sandbox *sandbox, struct hutch__file_call call,
@@ -273,14 +230,12 @@ static int request_entries(hutch_sandbox *sandbox, struct hutch__file_call call,
 {
     if (!visit)
         return fail_without_callback(err);
-    HUTCH_CLEANUP(listing_clear)
     struct listing listing = { .visit = visit,
                                .user_data = call.options.user_data,
                                .stat_path = stat_path };
-    call.consume = consume_entries;
     call.context = &listing;
-    HUTCH_TRY(hutch__file_call_run(sandbox, &call, words, err));
-    if (listing.pending.length || (stat_path && listing.count == 0))
+    HUTCH_TRY(hutch__file_call_read_frames(sandbox, &call, words, visit_entry, err));
+    if (stat_path && listing.count == 0)
         return hutch__fail_bad_answer(err);
     return 0;
 }
@@ -303,6 +258,31 @@ int hutch_file_list(hutch_sandbox *sandbox, const char *path, hutch_file_fn visi
     return request_entries(sandbox, call, HUTCH_FILE_WORDS("list", path), visit, NULL, err);
 }
 
+static int collect_path(void *context, const char *bytes, size_t length, hutch_error **err)
+{
+    struct hutch__buf *path = context;
+    if (path->length + length >= HUTCH_LINUX_PATH_MAX || memchr(bytes, '\0', length))
+        return hutch__fail_bad_answer(err);
+    hutch__buf_append(path, bytes, length);
+    return path->failed ? hutch__fail_memory(err) : 0;
+}
+
+int hutch_file_realpath(hutch_sandbox *sandbox, const char *path, const hutch_file_options *options,
+                        char **out, hutch_error **err)
+{
+    struct hutch__file_call call;
+    HUTCH_TRY(hutch__file_call_init(&call, options, 0, err));
+    HUTCH_AUTO_BUF struct hutch__buf real = { 0 };
+    call.consume = collect_path;
+    call.context = &real;
+    HUTCH_TRY(hutch__file_call_run(sandbox, &call, HUTCH_FILE_WORDS("realpath", path), err));
+    const char *text = hutch__buf_text(&real);
+    if (*text != '/' || (text[1] && !hutch__is_path_below(text + 1)))
+        return hutch__fail_bad_answer(err);
+    *out = hutch__buf_take(&real);
+    return *out ? 0 : hutch__fail_memory(err);
+}
+
 int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_options *options,
                      hutch_error **err)
 {
@@ -320,6 +300,11 @@ int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE, err));
+    /* Whoever removes "~" most likely means a directory of that name that was made by mistake. */
+    if (hutch__file_path_is_home(path))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "'~' is the home directory; give its full path to remove it, or write "
+                           "./~ for a file of that name");
     return hutch__file_call_run(
         sandbox, &call,
         HUTCH_FILE_WORDS("remove", path, flag_argument(&call, HUTCH_FILE_RECURSIVE)), err);

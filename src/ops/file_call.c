@@ -1,15 +1,14 @@
 #include "ops/file_call.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "ops/command.h"
 
-enum {
-    MESSAGE_MAX = 1000,
-    LINUX_PATH_MAX = 4096,
-};
+enum { MESSAGE_MAX = 1000 };
 
 struct worker_run {
     const struct hutch__file_call *call;
@@ -72,9 +71,15 @@ int hutch__file_path_check(const char *path, hutch_error **err)
     if (!path || !*path)
         return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
                                    "a path is empty; write . for the working directory");
-    if (strlen(path) >= LINUX_PATH_MAX)
+    if (strlen(path) >= HUTCH_LINUX_PATH_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "a path is 4096 bytes or more; shorten it");
     return 0;
+}
+
+bool hutch__file_path_is_home(const char *path)
+{
+    const char *rest = path ? hutch__path_after_home(path) : NULL;
+    return rest && !rest[strspn(rest, "/")];
 }
 
 static int produce_input(void *context, struct hutch__buf *piece, hutch_error **err)
@@ -107,6 +112,9 @@ static int check_worker_exit(const struct worker_run *run, struct hutch__reader 
     if (!exit.code && !exit.signal)
         return 0;
     HUTCH_TRY(hutch__cancel_check(run->call->options.cancel, err));
+    if (exit.flags & HUTCH_EXIT_TIMED_OUT)
+        return hutch__fail(err, HUTCH_EDEADLINE,
+                           "the file operation did not finish within its timeout");
     if (exit.flags & HUTCH_EXIT_OOM)
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the sandbox ran out of memory during a file operation; raise `memory`");
@@ -125,6 +133,27 @@ static void worker_run_clear(struct worker_run *run)
     hutch__buf_clear(&run->message);
 }
 
+static bool is_relative(const char *path)
+{
+    return *path != '/' && !hutch__path_after_home(path);
+}
+
+/* The worker gets the HOME of `execEnv`, so that "~" means the same to it as to a command. */
+static int write_body(const hutch_sandbox *sandbox, struct hutch__request *request, const char *cwd,
+                      const char *user, const char *const *words, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf home = { 0 };
+    for (size_t i = 0; i < sandbox->spec->exec_env.count; i++) {
+        const struct hutch__pair *variable = &sandbox->spec->exec_env.items[i];
+        if (strcmp(variable->name, "HOME") == 0)
+            hutch__buf_printf(&home, "HOME=%s", variable->value);
+    }
+    if (home.failed)
+        return hutch__fail_memory(err);
+    const char *const env[] = { home.data, NULL };
+    return hutch__command_write_body(sandbox, request, cwd, user, words, env, err);
+}
+
 int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
                          const char *const *words, hutch_error **err)
 {
@@ -141,16 +170,85 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
                                                          .context = &run };
     struct hutch__exec_parameters parameters = {
         .flags = call->produce ? HUTCH_EXEC_WIRE_STDIN : 0,
+        .timeout_ms = call->timeout_ms,
     };
+    if (hutch__path_after_home(words[1]) || hutch__path_after_home(other_path))
+        parameters.flags |= HUTCH_EXEC_WIRE_HOME;
     hutch__exec_parameters_write(&request.parameters, &parameters);
-    /* With absolute paths the worker starts in /, so it works even if workingDir is gone. */
-    const char *cwd = *words[1] == '/' && *other_path == '/' ? "/" : NULL;
-    HUTCH_TRY(
-        hutch__command_write_body(sandbox, &request, cwd, call->options.user, words, NULL, err));
+    /* Without a relative path the worker starts in /, so it works even if workingDir is gone. */
+    const char *cwd = is_relative(words[1]) || is_relative(other_path) ? NULL : "/";
+    HUTCH_TRY(write_body(sandbox, &request, cwd, call->options.user, words, err));
     struct hutch__dispatch dispatch = {
         .guest_feature = "a file operation",
         .advice_if_lost = "the file operation may not have happened; try it again",
     };
     HUTCH_TRY(hutch__dispatch(sandbox, &request, &dispatch, err));
     return check_worker_exit(&run, hutch__request_answer(&request), err);
+}
+
+struct hutch__decimal hutch__decimal(uint64_t value)
+{
+    struct hutch__decimal decimal;
+    snprintf(decimal.text, sizeof(decimal.text), "%" PRIu64, value);
+    return decimal;
+}
+
+struct frame_stream {
+    bool (*take)(void *context, struct hutch__frame *frame);
+    void *context;
+    struct hutch__buf pending; /* the start of a frame whose rest has not arrived */
+};
+
+static void frame_stream_clear(struct frame_stream *stream)
+{
+    hutch__buf_clear(&stream->pending);
+}
+
+static int consume_frames(void *context, const char *bytes, size_t length, hutch_error **err)
+{
+    struct frame_stream *stream = context;
+    struct hutch__buf *pending = &stream->pending;
+    hutch__buf_append(pending, bytes, length);
+    if (pending->failed)
+        return hutch__fail_memory(err);
+    struct hutch__reader in = { .next = pending->data, .left = pending->length };
+    for (;;) {
+        struct hutch__frame frame;
+        enum hutch__parse parsed = hutch__frame_read(&in, &frame);
+        if (parsed == HUTCH_PARSE_INCOMPLETE)
+            break;
+        if (parsed != HUTCH_PARSE_OK || !stream->take(stream->context, &frame))
+            return hutch__fail_bad_answer(err);
+    }
+    hutch__buf_consume(pending, pending->length - in.left);
+    return 0;
+}
+
+int hutch__file_call_read_frames(hutch_sandbox *sandbox, const struct hutch__file_call *call,
+                                 const char *const *words,
+                                 bool (*take)(void *context, struct hutch__frame *frame),
+                                 hutch_error **err)
+{
+    HUTCH_CLEANUP(frame_stream_clear)
+    struct frame_stream stream = { .take = take, .context = call->context };
+    struct hutch__file_call with_output = *call;
+    with_output.consume = consume_frames;
+    with_output.context = &stream;
+    HUTCH_TRY(hutch__file_call_run(sandbox, &with_output, words, err));
+    return stream.pending.length ? hutch__fail_bad_answer(err) : 0;
+}
+
+hutch_file hutch__file_from_entry(const struct hutch__entry *entry)
+{
+    return (hutch_file){
+        .name = entry->name,
+        .link_target = entry->kind == HUTCH_ENTRY_LINK ? entry->target : NULL,
+        .size_bytes = entry->size,
+        .modified_s = entry->modified_s,
+        .modified_ns = entry->modified_ns,
+        .mode = entry->mode & 07777,
+        .uid = entry->uid,
+        .gid = entry->gid,
+        .type = (hutch_file_type)entry->kind,
+    };
 }

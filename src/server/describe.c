@@ -235,18 +235,22 @@ json_t *tool_json(const hutch_tool *tool)
     return HUTCH_TAKE(object);
 }
 
+const struct hutch__field file_fields[] = {
+    HUTCH_REQUIRED("name", TEXT, "Its name in a listing, or else the path that was given."),
+    HUTCH_REQUIRED("type", TEXT, "What it is.", .choices = file_type_names),
+    HUTCH_REQUIRED("size", COUNT, "Its size in bytes."),
+    HUTCH_REQUIRED("mode", COUNT, "Its permission bits."),
+    HUTCH_REQUIRED("uid", COUNT, "The id of its owner."),
+    HUTCH_REQUIRED("gid", COUNT, "The id of its group."),
+    HUTCH_REQUIRED("modifiedMs", TIME, "When it was last changed, in milliseconds since 1970."),
+    HUTCH_OPTIONAL("linkTarget", TEXT, "Where a symbolic link points."),
+    { 0 },
+};
+
 const struct hutch__shape file_shape = {
     .name = "FileInfo",
     .description = "A file, directory or link in a sandbox.",
-    .fields = HUTCH_FIELDS(
-        HUTCH_REQUIRED("name", TEXT, "Its name in a listing, or else the path that was given."),
-        HUTCH_REQUIRED("type", TEXT, "What it is.", .choices = file_type_names),
-        HUTCH_REQUIRED("size", COUNT, "Its size in bytes."),
-        HUTCH_REQUIRED("mode", COUNT, "Its permission bits."),
-        HUTCH_REQUIRED("uid", COUNT, "The id of its owner."),
-        HUTCH_REQUIRED("gid", COUNT, "The id of its group."),
-        HUTCH_REQUIRED("modifiedMs", TIME, "When it was last changed, in milliseconds since 1970."),
-        HUTCH_OPTIONAL("linkTarget", TEXT, "Where a symbolic link points.")),
+    .fields = file_fields,
 };
 
 json_t *file_json(const hutch_file *file)

@@ -52,19 +52,6 @@ static void append_argument(struct hutch__buf *script, const char *word)
     hutch__text_append_shell_word(script, word, true);
 }
 
-/* Writes enter(), which changes to `cwd`. A relative `cwd` starts at `working_dir`. */
-static void write_enter_function(struct hutch__buf *script, const char *working_dir,
-                                 const char *cwd)
-{
-    hutch__buf_printf(script, "enter() { cd -P ");
-    if (*cwd != '/') {
-        hutch__text_append_shell_word(script, working_dir, true);
-        hutch__buf_printf(script, "/");
-    }
-    hutch__text_append_shell_word(script, cwd, true);
-    hutch__buf_printf(script, "; }\n");
-}
-
 static bool is_shell_variable_name(const char *name, size_t length)
 {
     return length > 0 && !strchr(HUTCH_DIGITS, name[0]) &&
@@ -92,6 +79,30 @@ static int write_exports(struct hutch__buf *script, struct hutch__strings env, h
         append_argument(script, entry);
     }
     hutch__buf_printf(script, "; ");
+    return 0;
+}
+
+/* Writes enter(), which changes to the command's cwd. A relative one starts at `working_dir`. */
+static int write_enter_function(struct hutch__buf *script, const char *working_dir,
+                                const struct hutch__exec_body *body, hutch_error **err)
+{
+    const char *after_home = hutch__path_after_home(body->cwd);
+    hutch__buf_printf(script, "enter() { ");
+    if (after_home) {
+        /* HOME is the command's own. A subshell keeps its variables from the rest of the script. */
+        hutch__buf_printf(script, "hutch_n=$(");
+        HUTCH_TRY(write_exports(script, body->env, err));
+        hutch__buf_printf(script, "printf %%s \"$HOME\"); [ \"${hutch_n#/}\" != \"$hutch_n\" ] && "
+                                  "cd -P \"$hutch_n\"");
+    } else {
+        hutch__buf_printf(script, "cd -P ");
+        if (*body->cwd != '/') {
+            hutch__text_append_shell_word(script, working_dir, true);
+            hutch__buf_printf(script, "/");
+        }
+    }
+    hutch__text_append_shell_word(script, after_home ? after_home : body->cwd, true);
+    hutch__buf_printf(script, "; }\n");
     return 0;
 }
 
@@ -147,7 +158,7 @@ int hutch__exec_script_write(struct hutch__buf *script, const char *job_id, cons
     uint64_t ms = parameters->timeout_ms ? parameters->timeout_ms : HUTCH_DURATION_MAX_MS;
     hutch__buf_printf(script, "hutch_job=%s hutch_seconds=%llu.%03u\n", job_id,
                       (unsigned long long)ms / 1000, (unsigned)(ms % 1000));
-    write_enter_function(script, working_dir, body->cwd);
+    HUTCH_TRY(write_enter_function(script, working_dir, body, err));
 
     hutch__buf_printf(script, "run() { ");
     if (parameters->flags & HUTCH_EXEC_WIRE_MERGE)

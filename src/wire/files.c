@@ -47,6 +47,19 @@ bool hutch__is_path_component(const char *name)
            strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
+bool hutch__is_path_below(const char *path)
+{
+    for (;;) {
+        size_t length = strcspn(path, "/");
+        bool is_empty_or_dots = length <= 2 && strspn(path, ".") == length;
+        if (is_empty_or_dots)
+            return false;
+        if (!path[length])
+            return true;
+        path += length + 1;
+    }
+}
+
 uint64_t hutch__checksum(uint64_t checksum, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++)

@@ -5,6 +5,9 @@
 
 #include "wire/requests.h"
 
+/* A path has fewer bytes than this. */
+enum { HUTCH_LINUX_PATH_MAX = 4096 };
+
 enum hutch__entry_kind {
     HUTCH_ENTRY_FILE = 1,
     HUTCH_ENTRY_DIRECTORY,
@@ -32,6 +35,8 @@ void hutch__entry_write(struct hutch__buf *out, const struct hutch__entry *entry
 bool hutch__entry_read(struct hutch__reader *in, struct hutch__entry *entry);
 /* Returns whether `name` is a single part of a path, other than "." and "..". */
 bool hutch__is_path_component(const char *name);
+/* Returns whether `path` is one or more such parts, with single slashes between them. */
+bool hutch__is_path_below(const char *path);
 
 /* An edit sends the 64-bit FNV-1a checksum of the content that it read, so that the guest can tell
  * whether the file has changed since. To checksum content in pieces, pass HUTCH_CHECKSUM_START with

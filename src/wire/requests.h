@@ -33,8 +33,14 @@ enum {
     HUTCH_EXEC_WIRE_MERGE = 1 << 1, /* stderr goes to stdout. */
     HUTCH_EXEC_WIRE_STDIN = 1 << 2,
     HUTCH_EXEC_WIRE_TERMINAL = 1 << 3,
-    HUTCH_EXEC_WIRE_KNOWN = (1 << 4) - 1,
+    /* In cwd and in a file operation's paths, a first part "~" stands for $HOME. The host sets this
+     * flag only if there is such a path, so an older guest refuses just those requests. */
+    HUTCH_EXEC_WIRE_HOME = 1 << 4,
+    HUTCH_EXEC_WIRE_KNOWN = (1 << 5) - 1,
 };
+
+/* Returns what follows the "~" of the path "~" or "~/...", and NULL for any other path. */
+const char *hutch__path_after_home(const char *path);
 
 /* An ephemeral sandbox stops when the link of its owner ends. After a configure request with this
  * flag, it no longer does. */

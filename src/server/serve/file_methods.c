@@ -127,6 +127,15 @@ static int list_files(struct request *request, hutch_error **err)
     return r < 0 ? r : request_add_result(request, json_pack("{sO}", "entries", found), err);
 }
 
+static int resolve_path(struct request *request, hutch_error **err)
+{
+    hutch_file_options options = read_file_options(request);
+    HUTCH_AUTO_FREE char *real = NULL;
+    HUTCH_TRY(
+        hutch_file_realpath(request->sandbox, request_text(request, "path"), &options, &real, err));
+    return request_add_result(request, json_pack("{so}", "path", text_json(real)), err);
+}
+
 static int make_directory(struct request *request, hutch_error **err)
 {
     hutch_file_options options = read_file_options(request);
@@ -173,8 +182,6 @@ static int copy_out(struct request *request, hutch_error **err)
                                request_text(request, "to"), &options, err);
 }
 
-#define PATH HUTCH_REQUIRED("path", TEXT, "A relative path starts at the working directory.")
-#define USER HUTCH_OPTIONAL("user", TEXT, "Act as NAME or UID, with an optional :GROUP.")
 #define MODE HUTCH_OPTIONAL("mode", COUNT, "The permission bits, such as 493 for 0755.")
 #define NO_REPLACE HUTCH_OPTIONAL("noReplace", BOOLEAN, "Fail with `exists` instead of replacing.")
 
@@ -206,6 +213,11 @@ const struct method file_methods[] = {
       .params = HUTCH_FIELDS(SANDBOX, PATH, USER),
       .result = RESULT(HUTCH_REQUIRED("entries", ARRAY, "Sorted by name.", .shape = &file_shape)),
       .run = list_files },
+    { .name = "file.realpath",
+      .description = "Resolves the symbolic links in the path of an existing file.",
+      .params = HUTCH_FIELDS(SANDBOX, PATH, USER),
+      .result = RESULT(HUTCH_REQUIRED("path", TEXT, "An absolute path with no link, . or ..")),
+      .run = resolve_path },
     { .name = "file.mkdir",
       .description = "Makes a directory.",
       .params = HUTCH_FIELDS(

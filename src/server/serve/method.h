@@ -16,8 +16,8 @@ struct method {
     int (*run)(struct request *request, hutch_error **err);
 };
 
-extern const struct method sandbox_methods[], command_methods[], file_methods[], port_methods[],
-    engine_methods[], review_methods[];
+extern const struct method sandbox_methods[], command_methods[], file_methods[], search_methods[],
+    port_methods[], engine_methods[], review_methods[];
 
 /* Makes the shape of a result that no other method shares. */
 #define RESULT(...) (&(const struct hutch__shape){ .fields = HUTCH_FIELDS(__VA_ARGS__) })
@@ -27,6 +27,10 @@ extern const struct method sandbox_methods[], command_methods[], file_methods[],
 #define SANDBOX HUTCH_REQUIRED("sandbox", COUNT, "The number from sandbox.new or sandbox.open.")
 #define WINDOW HUTCH_OPTIONAL("window", COUNT, "Pause output while this many bytes have no `ack`.")
 #define STREAM_INPUT HUTCH_OPTIONAL("streamInput", BOOLEAN, "Take the bytes from `input` requests.")
+/* The methods on files share these two parameters. */
+#define PATH                                                                                       \
+    HUTCH_REQUIRED("path", TEXT, "A relative path starts at the working directory, and ~ at $HOME.")
+#define USER HUTCH_OPTIONAL("user", TEXT, "Act as NAME or UID, with an optional :GROUP.")
 /* request_config() reads these two parameters. */
 #define CONFIG                                                                                     \
     HUTCH_OPTIONAL("config", OBJECT, "Options, which may come from stored config."),               \

@@ -75,7 +75,7 @@ static const struct method protocol_methods[] = {
 };
 
 static const struct method *const method_tables[] = {
-    command_methods, file_methods,   port_methods,     sandbox_methods,
+    command_methods, file_methods,   search_methods,   port_methods, sandbox_methods,
     engine_methods,  review_methods, protocol_methods, NULL,
 };
 

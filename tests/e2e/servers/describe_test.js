@@ -106,6 +106,9 @@ async function callFileMethods(on) {
   await on('file.read', { path: '/tmp/tree/file' });
   await on('file.stat', { path: '/tmp/tree/link', noFollow: true });
   await on('file.list', { path: '/tmp/tree' });
+  await on('file.realpath', { path: '/tmp/tree/link' });
+  await on('file.search', { path: '/tmp/tree', allTypes: true });
+  await on('file.search', { path: '/etc/passwd', pattern: 'root', contextLines: 1 });
   await on('file.remove', { path: '/tmp/tree', recursive: true });
 }
 

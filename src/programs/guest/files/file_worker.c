@@ -343,36 +343,69 @@ static bool rename_to_new_name(char **operands)
            fail_to_rename(operands[1]);
 }
 
-static const struct {
+/* The operand is PATH. */
+static bool resolve_path(char **operands)
+{
+    char real[PATH_MAX];
+    if (!realpath(operands[0], real))
+        return hutch__walk_fail(&walk, "resolve");
+    hutch__buf_printf(&out, "%s", real);
+    return send_output();
+}
+
+struct operation {
     const char *name;
     size_t operand_count;
+    size_t path_count; /* The paths are the first operands. */
     bool (*run)(char **operands);
-} operations[] = {
-    { "read", 3, read_file },           { "write", 2, write_file },
-    { "pack", 2, pack_tree },           { "unpack", 3, unpack_tree },
-    { "stat", 2, stat_file },           { "list", 1, list_directory },
-    { "mkdir", 3, make_directory },     { "remove", 2, remove_file },
-    { "rename", 2, rename_file },       { "append", 1, append_file },
-    { "write-new", 2, write_new_file }, { "write-unmodified", 3, write_unmodified_file },
-    { "edit", 3, edit_file },           { "rename-new", 2, rename_to_new_name },
 };
 
-static bool run_operation(char **words)
+static const struct operation operations[] = {
+    { "read", 3, 1, read_file },
+    { "write", 2, 1, write_file },
+    { "write-new", 2, 1, write_new_file },
+    { "write-unmodified", 3, 1, write_unmodified_file },
+    { "edit", 3, 1, edit_file },
+    { "append", 1, 1, append_file },
+    { "pack", 2, 1, pack_tree },
+    { "unpack", 3, 1, unpack_tree },
+    { "stat", 2, 1, stat_file },
+    { "list", 1, 1, list_directory },
+    { "realpath", 1, 1, resolve_path },
+    { "mkdir", 3, 1, make_directory },
+    { "remove", 2, 1, remove_file },
+    { "rename", 2, 2, rename_file },
+    { "rename-new", 2, 2, rename_to_new_name },
+};
+
+static const struct operation *find_operation(char **words)
 {
     size_t operand_count = 0;
     while (words[1 + operand_count])
         operand_count++;
     for (size_t i = 0; i < HUTCH_COUNT(operations); i++) {
-        if (strcmp(words[0], operations[i].name) != 0 ||
-            operand_count != operations[i].operand_count)
-            continue;
-        hutch__buf_printf(&walk.path, "%s", words[1]);
-        return operations[i].run(words + 1);
+        if (strcmp(words[0], operations[i].name) == 0 &&
+            operand_count == operations[i].operand_count)
+            return &operations[i];
     }
-    return hutch__archive_fail(
-        &walk.error, HUTCH_FAILURE_UNSUPPORTED,
-        "the sandbox runs an older guest that lacks this file operation; stop "
-        "the sandbox and start it again");
+    return NULL;
+}
+
+size_t file_worker_count_paths(char **words)
+{
+    const struct operation *operation = find_operation(words);
+    return operation ? operation->path_count : 0;
+}
+
+static bool run_operation(char **words)
+{
+    const struct operation *operation = find_operation(words);
+    if (!operation)
+        return hutch__archive_fail(&walk.error, HUTCH_FAILURE_UNSUPPORTED,
+                                   "the sandbox runs an older guest that lacks this file "
+                                   "operation; stop the sandbox and start it again");
+    hutch__buf_printf(&walk.path, "%s", words[1]);
+    return operation->run(words + 1);
 }
 
 static void cancel_operation(int signal)

@@ -31,6 +31,8 @@ struct plan {
     const struct account *account;
     char **words; /* argv begins after PROGRAM_SPARE_WORDS slots. */
     char **env;
+    char *expanded_paths[1 + FILE_WORKER_PATHS_MAX]; /* These had a "~", and the plan owns them. */
+    size_t expanded_count;
     int script_fd;
     pid_t keeper;
     volatile struct launch_state *state;
@@ -154,6 +156,40 @@ static bool prepare_argv(struct plan *plan)
     if (is_line && strlen(words[0]) >= HUTCH_WORD_MAX)
         return move_line_to_script(plan, words);
     return true;
+}
+
+/* Replaces a first part "~" with the HOME that the command gets, as its shell would. */
+static bool expand_home(struct plan *plan, const char **path)
+{
+    const char *rest = hutch__path_after_home(*path);
+    if (!rest)
+        return true;
+    const char *home = "";
+    for (char **entry = plan->env; *entry; entry++)
+        if (strncmp(*entry, "HOME=", strlen("HOME=")) == 0)
+            home = *entry + strlen("HOME=");
+    if (*home != '/')
+        return plan_fail(plan, HUTCH_FAILURE_INVALID,
+                         "'~' stands for HOME, which is not an absolute path; give a full path");
+    char *expanded;
+    if (asprintf(&expanded, "%s%s", home, rest) < 0)
+        return fail_out_of_resources(plan);
+    plan->expanded_paths[plan->expanded_count++] = expanded;
+    *path = expanded;
+    return true;
+}
+
+static bool prepare_paths(struct plan *plan)
+{
+    if (!(plan->launch->flags & HUTCH_EXEC_WIRE_HOME))
+        return true;
+    char **words = plan->words + PROGRAM_SPARE_WORDS;
+    size_t path_count =
+        plan->launch->flags & LAUNCH_FILE_WORKER ? file_worker_count_paths(words) : 0;
+    for (size_t i = 1; i <= path_count; i++)
+        if (!expand_home(plan, (const char **)&words[i]))
+            return false;
+    return expand_home(plan, &plan->body.cwd);
 }
 
 /* A command that opens /dev/stdout reopens its pipe or terminal, and the kernel then checks the
@@ -294,8 +330,11 @@ enum hutch__failure launch_run(const struct launch *launch, volatile struct laun
         fail_out_of_resources(&plan);
     else if (!hutch__exec_body_read(&in, &plan.body))
         plan_fail(&plan, HUTCH_FAILURE_INVALID, "the exec request is malformed");
-    else if (prepare_account(&plan) && prepare_environment(&plan) && prepare_argv(&plan))
+    else if (prepare_account(&plan) && prepare_environment(&plan) && prepare_argv(&plan) &&
+             prepare_paths(&plan))
         start_child(&plan);
+    for (size_t i = 0; i < plan.expanded_count; i++)
+        free(plan.expanded_paths[i]);
     hutch__close(&plan.script_fd);
     free(plan.words);
     free(plan.env);
