@@ -26,14 +26,15 @@ static void parser_clear(struct parser *parser)
     hutch__fail_because(err, HUTCH_EINVALID, reason, format "; see `hutch %s --help`",             \
                         __VA_ARGS__, (call)->verb->name)
 
-static int set_timeout(struct invocation *call, const char *text, hutch_error **err)
+static int set_duration(const struct invocation *call, const char *flag, const char *text,
+                        uint64_t *out_ms, hutch_error **err)
 {
-    if (!hutch__text_parse_duration(text, &call->timeout_ms))
+    if (!hutch__text_parse_duration(text, out_ms))
         return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE,
-                          "--timeout takes 500ms, 30s, 5m or a number of seconds, not '%.100s'",
+                          "--%s takes 500ms, 30s, 5m or a number of seconds, not '%.100s'", flag,
                           text);
-    if (call->timeout_ms == 0)
-        call->timeout_ms = HUTCH_NO_TIMEOUT;
+    if (*out_ms == 0)
+        *out_ms = HUTCH_NO_TIMEOUT;
     return 0;
 }
 
@@ -104,7 +105,7 @@ static int set_option(struct parser *parser, const char *key, const char *value,
     /* The option `timeout` is only a default for commands, and does not apply to one on a terminal
      * or in the background. So the value is also set as this command's own timeout. */
     if (strcmp(key, "timeout") == 0)
-        return set_timeout(parser->call, value, err);
+        return set_duration(parser->call, key, value, &parser->call->timeout_ms, err);
     return 0;
 }
 
@@ -120,8 +121,8 @@ static int apply_flag(struct parser *parser, const struct flag *flag, const char
         return hutch_config_load_file(call->config, value, err);
     case FLAG_LOADS_ENV_FILE:
         return hutch_config_load_env_file(parser->from_env_files, value, err);
-    case FLAG_SETS_TIMEOUT:
-        return set_timeout(call, value, err);
+    case FLAG_SETS_DURATION:
+        return set_duration(call, flag->option.flag, value, field, err);
     case FLAG_SETS_RETAINED_BYTES:
         return set_retained_bytes(call, flag, value, err);
     case FLAG_ADDS_LABEL_FILTER:

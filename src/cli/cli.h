@@ -27,6 +27,7 @@ enum {
     TAKES_APPLY_FLAGS = 1 << 12, /* --expect and --git */
     TAKES_RM = 1 << 13,
     TAKES_LIST_FLAGS = 1 << 14, /* --quiet, and --label as a filter */
+    TAKES_MCP_FLAGS = 1 << 15,  /* --answer-within and --forward-ports */
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
@@ -47,6 +48,7 @@ struct invocation {
     const char *signal;
     const char *expected_digest;
     uint64_t timeout_ms;
+    uint64_t answer_within_ms;
     uint64_t retained_bytes;
     uint64_t stdout_offset;
     uint64_t stderr_offset;
@@ -62,6 +64,7 @@ struct invocation {
     bool allows_git; /* --git: also apply changes under a .git directory */
     bool removes;    /* --rm: fail rather than leave the sandbox behind */
     bool quiet;
+    bool forwards_ports;
     const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
     size_t label_filter_count;
 };

@@ -13,13 +13,13 @@ enum flag_action {
     FLAG_SETS_OPTION, /* the sandbox option that `option.key` names */
     FLAG_LOADS_CONFIG_FILE,
     FLAG_LOADS_ENV_FILE,
-    FLAG_SETS_TIMEOUT,
     FLAG_SETS_RETAINED_BYTES,
     FLAG_ADDS_LABEL_FILTER,
-    /* These three set the field of struct invocation that lies at `offset`. */
+    /* These four set the field of struct invocation that lies at `offset`. */
     FLAG_SETS_BOOL,
     FLAG_SETS_TEXT,
     FLAG_SETS_BYTE_COUNT,
+    FLAG_SETS_DURATION,
 };
 
 struct flag {

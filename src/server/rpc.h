@@ -1,6 +1,7 @@
 /* JSON-RPC 2.0 over stdin and stdout, a message per line. One thread reads, and each request runs
  * on a thread of its own, since the library's functions block. There is one server in a process.
- * What the methods mean is left to a struct rpc_protocol, which mcp.c or serve/serve.c supplies. */
+ * What the methods mean is left to a struct rpc_protocol, which mcp/mcp.c or serve/serve.c
+ * supplies. */
 #pragma once
 
 #include <stdatomic.h>
@@ -33,7 +34,9 @@ struct rpc_call {
     bool needs_client;
     uint64_t unacknowledged_bytes; /* output that was sent and has had no `ack` yet */
     uint64_t progress_count;       /* how many progress notifications were sent */
-    int input[2];                  /* the pipe for `streamInput`, or -1; closed with the call */
+    uint64_t overdue_at_ms;        /* when the call is cancelled for taking too long; 0 is never */
+    atomic_bool is_overdue;
+    int input[2]; /* the pipe for `streamInput`, or -1; closed with the call */
 };
 
 struct rpc_protocol {

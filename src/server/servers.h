@@ -4,9 +4,15 @@
 
 #include "hutch.h"
 
-/* Runs `hutch mcp`. With `is_disposable`, it calls hutch_sandbox_destroy() before it returns, if it
- * has started the sandbox. `sandbox_flags` are those of hutch_sandbox_options. */
-int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
+struct mcp_options {
+    bool is_disposable; /* the sandbox is destroyed at the end, if the server has started it */
+    bool is_ephemeral;  /* see HUTCH_SANDBOX_EPHEMERAL */
+    bool forwards_ports;
+    uint64_t answer_within_ms; /* 0: a call takes as long as it needs */
+};
+
+/* Runs `hutch mcp`. */
+int mcp_run(const hutch_config *config, const struct mcp_options *options,
             const hutch_cancel *shutdown, hutch_error **err);
 /* Runs `hutch serve`. The options in a request override those in `defaults`. */
 void serve_run(const hutch_config *defaults, const hutch_cancel *shutdown);

@@ -9,10 +9,12 @@
 
 #include "base/buf.h"
 #include "base/json/members.h"
+#include "workspace/commands/records.h"
+#include "workspace/commands/shell.h"
 
 enum {
-    /* Clients put a longer result in a file or cut a hole in it, so a result has fewer characters
-     * than this. */
+    /* Clients put a longer result in a file or cut a hole in it, so a result has fewer bytes than
+     * this, once it is valid UTF-8. */
     HUTCH_TOOL_TEXT_MAX = 30000,
     /* A tool shows at most this much of a file or of output, which leaves room for its remarks. */
     HUTCH_TOOL_CONTENT_MAX = 28000,
@@ -23,12 +25,18 @@ struct hutch_workspace {
     /* This serialises a model's parallel edits, which would otherwise conflict and have to be
      * retried. */
     pthread_mutex_t edit_mutex;
+    struct hutch__shell shell;
+    struct hutch__process_records records;
+    bool allows_forwarding;
+    pthread_mutex_t forwards_mutex;
+    struct hutch__list forwards; /* see tools/ports.c */
 };
 
 struct hutch__tool_call {
     hutch_workspace *workspace;
     hutch_sandbox *sandbox;
     hutch_tool_options options;
+    uint64_t began_ms;
     const json_t *arguments; /* already checked against the tool's `input` */
     /* The tool gives its result twice: as text for the model, and as a JSON object with the members
      * that its `output` lists. A tool that succeeds must set `fields`. */
@@ -49,9 +57,14 @@ struct hutch__tool {
 
 /* Each table ends with NULL. */
 extern const struct hutch__tool *const hutch__command_tools[];
+extern const struct hutch__tool *const hutch__process_tools[];
 extern const struct hutch__tool *const hutch__file_tools[];
 extern const struct hutch__tool *const hutch__directory_tools[];
 extern const struct hutch__tool *const hutch__search_tools[];
+/* A workspace has this tool only after hutch_workspace_allow_forwarding(). */
+extern const struct hutch__tool hutch__forward_port_tool;
+
+void hutch__forwards_close(hutch_workspace *workspace);
 
 /* Returns the directory in which the next command starts, which the caller frees. Returns NULL if
  * that is the sandbox's working directory. The paths that tools take never depend on it. */

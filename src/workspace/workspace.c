@@ -3,15 +3,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "workspace/arguments.h"
 #include "workspace/tool.h"
 
 static const struct hutch__tool *const *const tool_tables[] = {
-    hutch__command_tools,
-    hutch__file_tools,
-    hutch__directory_tools,
-    hutch__search_tools,
+    hutch__command_tools,   hutch__process_tools, hutch__file_tools,
+    hutch__directory_tools, hutch__search_tools,
 };
 
 HUTCH_DEFINE_AUTO(hutch_tool_result)
@@ -29,17 +29,28 @@ const hutch_tool *hutch_tool_at(size_t index)
     return NULL;
 }
 
+const hutch_tool *hutch_workspace_tool_at(const hutch_workspace *workspace, size_t index)
+{
+    if (hutch_tool_at(index))
+        return hutch_tool_at(index);
+    bool follows_last_tool = index > 0 && hutch_tool_at(index - 1);
+    return follows_last_tool && workspace->allows_forwarding ? &hutch__forward_port_tool.public
+                                                             : NULL;
+}
+
 /* The cast is valid because `public` is the first member of struct hutch__tool. */
 static const struct hutch__tool *tool_from_public(const hutch_tool *tool)
 {
     return (const struct hutch__tool *)tool;
 }
 
-static const struct hutch__tool *find_tool(const char *name)
+static const struct hutch__tool *find_tool(const hutch_workspace *workspace, const char *name)
 {
-    for (size_t i = 0; hutch_tool_at(i); i++)
-        if (strcmp(hutch_tool_at(i)->name, name) == 0)
-            return tool_from_public(hutch_tool_at(i));
+    for (size_t i = 0; hutch_workspace_tool_at(workspace, i); i++) {
+        const hutch_tool *tool = hutch_workspace_tool_at(workspace, i);
+        if (strcmp(tool->name, name) == 0)
+            return tool_from_public(tool);
+    }
     return NULL;
 }
 
@@ -76,14 +87,27 @@ int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_err
         return hutch__fail_memory(err);
     (*out)->sandbox = sandbox;
     pthread_mutex_init(&(*out)->edit_mutex, NULL);
+    pthread_mutex_init(&(*out)->forwards_mutex, NULL);
+    hutch__shell_init(&(*out)->shell);
+    hutch__records_init(&(*out)->records);
     return 0;
 }
 
 void hutch_workspace_free(hutch_workspace *workspace)
 {
-    if (workspace)
-        pthread_mutex_destroy(&workspace->edit_mutex);
+    if (!workspace)
+        return;
+    hutch__forwards_close(workspace);
+    hutch__records_clear(&workspace->records, workspace->sandbox);
+    hutch__shell_clear(&workspace->shell);
+    pthread_mutex_destroy(&workspace->forwards_mutex);
+    pthread_mutex_destroy(&workspace->edit_mutex);
     free(workspace);
+}
+
+void hutch_workspace_allow_forwarding(hutch_workspace *workspace)
+{
+    workspace->allows_forwarding = true;
 }
 
 int hutch_workspace_init(hutch_workspace *workspace, hutch_cancel *cancel, hutch_error **err)
@@ -113,12 +137,6 @@ void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...)
     hutch__buf_printf(&call->text, "%s%s", mid_line ? "\n" : "", line);
 }
 
-char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
-{
-    (void)call;
-    return NULL;
-}
-
 static void call_clear(struct hutch__tool_call *call)
 {
     hutch__buf_clear(&call->image);
@@ -126,36 +144,30 @@ static void call_clear(struct hutch__tool_call *call)
     json_decref(call->fields);
 }
 
-static int parse_arguments(const char *json, size_t length, json_t **out, hutch_error **err)
-{
-    if (!length) {
-        *out = json_object();
-        return *out ? 0 : hutch__fail_memory(err);
-    }
-    json_error_t syntax_error;
-    HUTCH_TRY(
-        hutch__json_parse(json, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, out, &syntax_error, err));
-    if (!*out)
-        return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object: %s",
-                           syntax_error.text);
-    if (!json_is_object(*out))
-        return hutch__fail(err, HUTCH_EINVALID, "the arguments must be a JSON object");
-    return 0;
-}
-
 static int run_tool(const struct hutch__tool *tool, struct hutch__tool_call *call, const char *json,
                     size_t length, hutch_error **err)
 {
     json_auto_t *arguments = NULL;
-    HUTCH_TRY(parse_arguments(json, length, &arguments, err));
-    HUTCH_TRY(hutch__fields_check(tool->input, arguments, err));
-    const char *path =
-        hutch__json_string_or(arguments, "path", hutch__json_string_or(arguments, "cwd", ""));
-    if (strcmp(path, "~") == 0 || hutch__text_starts_with(path, "~/"))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "only a shell expands ~; give the whole path, which `echo ~` shows");
+    HUTCH_TRY(hutch__arguments_read(tool->input, json, length, &arguments, err));
     call->arguments = arguments;
     return tool->run(call, err);
+}
+
+/* Returns the call's text as valid UTF-8. Each tool bounds its own text, so the cut here is only
+ * for remarks that add up to more than was allowed for them. It keeps the end, where the remarks
+ * are, and leaves room for one of the server's. */
+static char *take_text(const struct hutch__tool_call *call)
+{
+    enum { LENGTH_MAX = HUTCH_TOOL_TEXT_MAX - 300, START_BYTES = 28500, END_BYTES = 1000 };
+    HUTCH_AUTO_BUF struct hutch__buf text = { .failed = call->text.failed };
+    hutch__text_append_utf8(&text, call->text.data, call->text.length);
+    if (text.failed || text.length <= LENGTH_MAX)
+        return hutch__buf_take(&text);
+    HUTCH_AUTO_BUF struct hutch__buf cut = { 0 };
+    hutch__text_append_utf8(&cut, text.data, START_BYTES);
+    hutch__buf_printf(&cut, "\n[The answer was too long, and is cut here]\n");
+    hutch__text_append_utf8(&cut, text.data + text.length - END_BYTES, END_BYTES);
+    return hutch__buf_take(&cut);
 }
 
 int hutch_workspace_call(hutch_workspace *workspace, const char *name, const char *arguments,
@@ -163,28 +175,30 @@ int hutch_workspace_call(hutch_workspace *workspace, const char *name, const cha
                          hutch_error **err)
 {
     HUTCH_CLEANUP(call_clear)
-    struct hutch__tool_call call = { .workspace = workspace, .sandbox = workspace->sandbox };
+    struct hutch__tool_call call = { .workspace = workspace,
+                                     .sandbox = workspace->sandbox,
+                                     .began_ms = hutch__now_ms() };
     HUTCH_TRY(hutch__sized_copy(&call.options, sizeof(call.options), options, err));
-    const struct hutch__tool *tool = find_tool(name);
+    const struct hutch__tool *tool = find_tool(workspace, name);
     if (!tool)
         return hutch__fail(err, HUTCH_ENOT_FOUND, "there is no tool '%.100s'; list the tools",
                            name);
 
     HUTCH_AUTO(hutch_error) tool_error = NULL;
-    bool failed = run_tool(tool, &call, arguments, length, &tool_error) < 0;
+    int code = run_tool(tool, &call, arguments, length, &tool_error);
+    bool failed = code < 0;
     if (hutch_cancel_triggered(call.options.cancel))
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
     if (failed)
         hutch__tool_print(&call, "Error: %s", hutch_error_message(tool_error));
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    hutch__text_append_utf8(&text, call.text.data, call.text.length);
     HUTCH_AUTO(hutch_tool_result) result = calloc(1, sizeof(*result));
-    if (!result || call.text.failed)
+    if (!result)
         return hutch__fail_memory(err);
-    result->text = hutch__buf_take(&text);
+    result->text = take_text(&call);
     if (!result->text)
         return hutch__fail_memory(err);
     result->is_error = failed;
+    result->error_code = code;
     if (!failed)
         HUTCH_TRY(hutch__json_dump(call.fields, (char **)&result->json, err));
     if (!failed && call.image_type) {

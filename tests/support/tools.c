@@ -37,3 +37,16 @@ void put_file(hutch_sandbox *box, const char *path, const char *content)
 {
     assert_ok(hutch_file_write(box, path, content, strlen(content), NULL, &error));
 }
+
+const char *number_after(const char *answer, const char *words)
+{
+    assert_contains(answer, words);
+    const char *digits = strstr(answer, words) + strlen(words);
+    return text("%.*s", (int)strspn(digits, "0123456789"), digits);
+}
+
+const char *said_about(hutch_workspace *workspace, const char *tool, const char *pid,
+                       const char *members)
+{
+    return said(workspace, tool, text("{'pid': '%s'%s%s}", pid, *members ? ", " : "", members));
+}

@@ -51,8 +51,8 @@ static bool field_at(const struct hutch__field *fields, size_t index, struct hut
     return skip_to_field(fields, &index, out);
 }
 
-static bool find_field(const struct hutch__field *fields, const char *name,
-                       struct hutch__field *out)
+bool hutch__fields_find(const struct hutch__field *fields, const char *name,
+                        struct hutch__field *out)
 {
     for (size_t i = 0; field_at(fields, i, out); i++)
         if (strcmp(out->name, name) == 0)
@@ -149,7 +149,7 @@ int hutch__fields_check(const struct hutch__field *fields, json_t *object, hutch
     json_t *value;
     void *next;
     json_object_foreach_safe(object, next, name, value) {
-        if (!find_field(fields, name, &field))
+        if (!hutch__fields_find(fields, name, &field))
             return refuse_unknown(fields, name, err);
         if (json_is_null(value))
             json_object_del(object, name);

@@ -81,6 +81,9 @@ json_t *hutch__fields_schema(const struct hutch__field *fields, json_t *definiti
 /* Gives a reference to the shape if it has a name, and otherwise its whole schema. */
 json_t *hutch__shape_schema(const struct hutch__shape *shape, json_t *definitions);
 
+/* Copies the row called `name` to *out, or returns false if there is none. */
+bool hutch__fields_find(const struct hutch__field *fields, const char *name,
+                        struct hutch__field *out);
 /* Reads a count or an id that has been checked. The result is 0 if the member is absent. */
 uint64_t hutch__field_number(const json_t *object, const char *name);
 

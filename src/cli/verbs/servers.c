@@ -3,6 +3,9 @@
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
 
+/* Many clients give up on a call after 60 seconds, even if it reports progress. */
+enum { DEFAULT_ANSWER_WITHIN_MS = 50000 };
+
 static void explain_if_on_terminal(const char *protocol)
 {
     if (isatty(STDIN_FILENO))
@@ -14,16 +17,21 @@ int verb_mcp(const struct invocation *call, hutch_error **err)
 {
     struct option_summary options;
     HUTCH_TRY(summarize_options(call, &options, err));
-    /* If the user gave no id, nobody could find the sandbox again, so it ends when the client
-     * disconnects. */
-    bool is_disposable = !options.has_id;
-    bool is_ephemeral = is_disposable && options.delete_on_destroy;
+    struct mcp_options server = {
+        /* If the user gave no id, nobody could find the sandbox again, so it ends when the client
+         * disconnects. */
+        .is_disposable = !options.has_id,
+        .is_ephemeral = !options.has_id && options.delete_on_destroy,
+        .forwards_ports = call->forwards_ports,
+    };
+    if (call->answer_within_ms != HUTCH_NO_TIMEOUT)
+        server.answer_within_ms =
+            call->answer_within_ms ? call->answer_within_ms : DEFAULT_ANSWER_WITHIN_MS;
     /* The volumes are checked now, because the sandbox starts only at the first tool call, and only
      * the model would see an error then. */
     HUTCH_TRY(check_volumes_exist(call, err));
     explain_if_on_terminal("MCP");
-    return mcp_run(call->config, is_ephemeral ? HUTCH_SANDBOX_EPHEMERAL : 0, is_disposable,
-                   call->cancel, err);
+    return mcp_run(call->config, &server, call->cancel, err);
 }
 
 int verb_serve(const struct invocation *call, hutch_error **err)

@@ -200,7 +200,7 @@ const struct verb verbs[] = {
         .summary = "Give an MCP client a sandbox as tools, over stdio",
         .examples = "hutch mcp --image node:22 -v /path/to/project:/workspace\n"
                     "hutch mcp --id work --image host --network none\n",
-        .takes = TAKES_SANDBOX_OPTIONS,
+        .takes = TAKES_SANDBOX_OPTIONS | TAKES_MCP_FLAGS,
     },
     {
         .name = "serve", .usage = "", .run = verb_serve,

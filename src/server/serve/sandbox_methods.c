@@ -2,6 +2,7 @@
  * tools. */
 #include <string.h>
 
+#include "base/json/base64.h"
 #include "server/describe.h"
 #include "server/serve/method.h"
 
@@ -186,6 +187,11 @@ static int call_tool(struct request *request, hutch_error **err)
     if (result->json)
         hutch__json_merge(&members, json_pack("{so}", "structured",
                                               json_loads(result->json, JSON_ALLOW_NUL, NULL)));
+    if (result->image)
+        hutch__json_merge(&members,
+                          json_pack("{so ss}", "image",
+                                    hutch__base64_encode(result->image, result->image_length),
+                                    "imageType", result->image_type));
     return request_add_result(request, members, err);
 }
 
@@ -262,6 +268,8 @@ const struct method sandbox_methods[] = {
       .result =
           RESULT(HUTCH_REQUIRED("text", TEXT, "The result for the model."),
                  HUTCH_OPTIONAL("structured", OBJECT, "The same in the form of its outputSchema."),
+                 HUTCH_OPTIONAL("image", BYTES, "A picture that read_file read."),
+                 HUTCH_OPTIONAL("imageType", TEXT, "Its MIME type."),
                  HUTCH_REQUIRED("isError", BOOLEAN, "The tool could not do its work.")),
       .run = call_tool },
     { 0 },

@@ -1,362 +1,303 @@
-/* The tools that run commands and manage background processes. */
+/* The tool that runs a command.
+ *
+ * A command in the foreground is a background process too, for which the tool waits. So it can run
+ * on when the call has to answer, and the sandbox still has the output that the answer left out. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/json/result_fields.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "workspace/transcript.h"
+#include "workspace/commands/answer.h"
+#include "workspace/commands/shell_script.h"
+#include "workspace/commands/waiting.h"
 
 enum {
-    DEFAULT_WAIT_MS = 30000,
-    LINES_AFTER_KILL = 30,
-    LISTED_MAX = 100,
-    LISTED_COMMAND_BYTES = 200,
+    /* With this many rows, gdb seldom asks whether to go on. */
+    TERMINAL_ROWS = 1000,
+    TERMINAL_COLUMNS = 200,
+    /* The guest reports a timeout within this time, unless a command has suspended the guest. */
+    TIMEOUT_GRACE_MS = 10000,
 };
 
 HUTCH_DEFINE_AUTO(hutch_result)
-HUTCH_DEFINE_AUTO(hutch_process)
+HUTCH_DEFINE_AUTO(hutch_terminal)
 
-#define PID HUTCH_REQUIRED("pid", ID, "The process id that execute_command gave.")
-#define TAIL HUTCH_OPTIONAL("tail", COUNT, "Show only this many of the last lines.")
-
-static const struct hutch__field output_fields[] = {
-    HUTCH_OPTIONAL("pid", ID, NULL),
-    HUTCH_OPTIONAL("running", BOOLEAN, NULL),
-    HUTCH_OPTIONAL("output", STRING, NULL),
-    HUTCH_OPTIONAL("omittedBytes", COUNT, NULL),
-    HUTCH_INCLUDE_OPTIONAL(hutch__ending_detail_fields),
-    { 0 },
+struct command {
+    struct hutch__tool_call *call;
+    struct hutch__shell_snapshot state;
+    struct hutch__shell_script script;
 };
 
-/* Leaves *out_ms as it is if the model gave no timeout. */
-static int read_timeout(const struct hutch__tool_call *call, uint64_t *out_ms, hutch_error **err)
+static void command_clear(struct command *command)
 {
-    const json_t *seconds = json_object_get(call->arguments, "timeout");
-    double ms = json_number_value(seconds) * 1000;
-    if (ms > (double)HUTCH_DURATION_MAX_MS)
-        return hutch__fail(err, HUTCH_EINVALID, "'timeout' is in seconds, and at most a year");
-    /* The time is rounded up, because 0 ms would select the default, or no wait at all. A model
-     * that gives 0 seconds asks for no timeout. */
-    if (ms > 0)
-        *out_ms = (uint64_t)(ms + 0.999);
-    else if (seconds)
-        *out_ms = HUTCH_NO_TIMEOUT;
+    hutch__shell_script_clear(&command->script);
+    hutch__shell_snapshot_clear(&command->state);
+}
+
+static int command_init(struct command *command, struct hutch__tool_call *call,
+                        enum hutch__shell_mode mode, hutch_error **err)
+{
+    const char *cwd = hutch__json_string(call->arguments, "cwd");
+    command->call = call;
+    HUTCH_TRY(hutch__shell_snapshot(&call->workspace->shell, &command->state, err));
+    struct hutch__shell_input input = {
+        .mode = mode,
+        .command = hutch__json_string(call->arguments, "command"),
+        .exports = command->state.exports,
+        .directory = cwd ? NULL : command->state.directory,
+        /* Only the foreground notices if bash has gone, and only there does a millisecond count. */
+        .bash = mode == HUTCH_SHELL_FOREGROUND ? command->state.bash : NULL,
+    };
+    HUTCH_TRY(hutch__shell_script_init(&command->script, &input, err));
+    hutch_exec_options *exec = &command->script.exec;
+    if (cwd)
+        exec->cwd = cwd;
+    exec->cancel = call->options.cancel;
+    exec->timeout_ms =
+        mode == HUTCH_SHELL_FOREGROUND ? hutch_sandbox_timeout_ms(call->sandbox) : HUTCH_NO_TIMEOUT;
+    return hutch__timeout_argument(call, &exec->timeout_ms, err);
+}
+
+/* A command that was meant for one directory could do harm in another, so it is not run there. */
+static int explain_failed_start(const struct command *command, int code, hutch_error **err)
+{
+    struct hutch__tool_call *call = command->call;
+    const char *cwd = hutch__json_string(call->arguments, "cwd");
+    if (hutch_error_reason(*err) != HUTCH_REASON_BAD_CWD || cwd || !command->state.directory)
+        return code;
+    hutch__shell_forget_directory(&call->workspace->shell);
+    return hutch__fail(err, code,
+                       "the command was not run, because the shell's directory '%.300s' is gone or "
+                       "closed to it; the next command starts in %.300s",
+                       command->state.directory, hutch_sandbox_working_dir(call->sandbox));
+}
+
+static int spawn(const struct command *command, hutch_terminal *terminal, uint64_t *id,
+                 hutch_error **err)
+{
+    hutch_exec_options exec = command->script.exec;
+    exec.label = hutch__json_string(command->call->arguments, "command");
+    exec.max_retained_bytes = HUTCH_KEPT_OUTPUT_BYTES;
+    exec.terminal = terminal;
+    int r = hutch_process_spawn(command->call->sandbox, &exec, id, err);
+    return r < 0 ? explain_failed_start(command, r, err) : 0;
+}
+
+/* A process that nobody has been told of could never be ended. */
+static void discard_process(const struct hutch__reading *reading)
+{
+    hutch_sandbox *sandbox = reading->call->sandbox;
+    if (hutch_process_kill(sandbox, reading->record.id, NULL, NULL, NULL, NULL) == 0)
+        hutch_process_release(sandbox, reading->record.id, NULL, NULL);
+}
+
+/* The model still gets the output that arrived before a failure. */
+static void print_partial_output(struct hutch__reading *reading)
+{
+    hutch__reading_flush(reading, false);
+    hutch__transcript_write(&reading->transcript, 0, &reading->call->text);
+}
+
+#define PID_NOTE "The pid is for the process tools; the shell's kill does not take it]"
+
+static int start_in_background(struct hutch__tool_call *call, struct hutch__reading *reading,
+                               hutch_error **err)
+{
+    bool has_terminal = hutch__json_flag(call->arguments, "terminal");
+    HUTCH_CLEANUP(command_clear) struct command command = { 0 };
+    HUTCH_AUTO(hutch_terminal) terminal = NULL;
+    HUTCH_TRY(command_init(&command, call,
+                           has_terminal ? HUTCH_SHELL_TERMINAL : HUTCH_SHELL_BACKGROUND, err));
+    if (has_terminal)
+        HUTCH_TRY(hutch_terminal_new(&terminal, TERMINAL_ROWS, TERMINAL_COLUMNS, err));
+    struct hutch__process_record record = { .is_new = !reading->awaited.phrases.count };
+    HUTCH_TRY(spawn(&command, terminal, &record.id, err));
+    hutch__reading_init(reading, call, &record);
+
+    struct hutch__wait_rule rule = hutch__wait_for_answer(reading, has_terminal);
+    if (has_terminal && !hutch__json_flag(call->arguments, "background"))
+        rule = (struct hutch__wait_rule){ .max_ms = HUTCH_DEFAULT_WAIT_MS, .ends_at_prompt = true };
+    int r = hutch__wait(reading, rule, err);
+    if (r == 0)
+        r = hutch__answer_about_process(reading, err);
+    if (r < 0) {
+        discard_process(reading);
+        return r;
+    }
+    if (reading->ended)
+        hutch__tool_print(call, "[It has already ended; its pid was %" PRIu64 "]", record.id);
+    else
+        hutch__tool_print(call, "[Running in the background with pid %" PRIu64 ". " PID_NOTE,
+                          record.id);
     return 0;
 }
 
-static json_t *pid_json(uint64_t id)
+/* The transport `exec` has no background processes, so there a call lasts as long as its command.
+ */
+static int run_without_process(struct command *command, struct hutch__reading *reading,
+                               hutch_error **err)
 {
-    return json_sprintf("%" PRIu64, id);
+    hutch_exec_options *exec = &command->script.exec;
+    exec->max_retained_bytes = HUTCH_RETAIN_NOTHING;
+    exec->on_output = hutch__reading_add_output;
+    exec->user_data = reading;
+    HUTCH_AUTO(hutch_result) result = NULL;
+    int r = hutch_sandbox_exec(command->call->sandbox, exec, &result, err);
+    if (r == 0)
+        return hutch__answer_with_output(reading, result, err);
+    print_partial_output(reading);
+    return explain_failed_start(command, r, err);
 }
 
-static void print_ending(struct hutch__tool_call *call, const hutch_result *result)
+/* Waits until the command has ended, or the call must answer. A command must not outlive its
+ * timeout, and if the guest does not end it, only stopping the sandbox can. */
+static int wait_for_command(struct hutch__reading *reading, uint64_t timeout_ms, hutch_error **err)
 {
-    const char *signal = hutch_result_signal(result);
-    int code = hutch_result_exit_code(result);
-    if (hutch_result_not_started(result))
-        hutch__tool_print(call, "[The program could not be started; exit code %d]", code);
-    else if (hutch_result_timed_out(result))
-        hutch__tool_print(call,
-                          "[Timed out after %.1f s, and was killed with all its children. Give a "
-                          "longer timeout, or run it in the background]",
-                          hutch_result_time_ms(result) / 1000);
-    else if (hutch_result_oom_killed(result))
-        hutch__tool_print(call, "[Killed, because the sandbox ran out of memory; exit code %d]",
-                          code);
-    else if (hutch_result_stopped(result))
-        hutch__tool_print(
-            call, "[Killed before it had finished, because the sandbox was stopped; exit code %d]",
-            code);
-    else if (signal)
-        hutch__tool_print(call, "[%s by the signal %s; exit code %d]",
-                          hutch_result_killed(result) ? "Killed" : "Ended", signal, code);
-    else if (hutch_result_killed(result))
-        hutch__tool_print(call, "[Killed before it had finished; exit code %d]", code);
-    else
-        hutch__tool_print(call, "[Exit code %d]", code);
+    uint64_t overdue_ms = timeout_ms;
+    if (timeout_ms != HUTCH_NO_TIMEOUT)
+        overdue_ms += TIMEOUT_GRACE_MS;
+    uint64_t wait_ms = hutch__wait_limit(reading->call, overdue_ms);
+    int r = hutch__reading_follow(reading, wait_ms, err);
+    bool is_overdue = r == 0 && !reading->ended && wait_ms == overdue_ms;
+    if (r != HUTCH_EDEADLINE && !is_overdue)
+        return r;
+    hutch__error_clear(err);
+    HUTCH_TRY(hutch_sandbox_stop(reading->call->sandbox, NULL, err));
+    return hutch__fail(
+        err, HUTCH_EDEADLINE,
+        "the sandbox stopped answering, so it was stopped; the next command restarts "
+        "it with its files");
 }
 
-/* `result` is NULL for a process that is still running. */
-static int report_output(struct hutch__tool_call *call, struct hutch__transcript *transcript,
-                         uint64_t last_lines, const hutch_result *result, hutch_error **err)
+static int explain_failed_wait(struct hutch__reading *reading, int code, hutch_error **err)
 {
-    uint64_t omitted = hutch__transcript_write(transcript, last_lines, &call->text);
-    call->fields =
-        json_pack("{so sI sb}", "output", hutch__json_text(call->text.data, call->text.length),
-                  "omittedBytes", (json_int_t)omitted, "running", !result);
-    if (!call->text.length)
-        hutch__tool_print(call, "[No output]");
-    if (!result)
+    print_partial_output(reading);
+    if (code != HUTCH_ELINK_LOST && code != HUTCH_ENOT_FOUND)
+        return code;
+    return hutch__fail(err, code,
+                       "the sandbox was stopped or lost during the command, so its result is "
+                       "unknown; check what it did before you run it again");
+}
+
+static int hand_over(struct hutch__reading *reading, uint64_t timeout_ms, hutch_error **err)
+{
+    HUTCH_TRY(hutch__answer_about_process(reading, err));
+    HUTCH_AUTO_BUF struct hutch__buf limit = { 0 };
+    if (timeout_ms != HUTCH_NO_TIMEOUT) {
+        hutch__buf_printf(&limit, ", for at most ");
+        hutch__text_append_duration(&limit, timeout_ms);
+        hutch__buf_printf(&limit, " in all");
+    }
+    hutch__tool_print(reading->call,
+                      "[Still running with pid %" PRIu64 "%s. Do not run it again: "
+                      "get_process_output with wait gives the rest. " PID_NOTE,
+                      reading->record.id, hutch__buf_text(&limit));
+    return 0;
+}
+
+static int answer_about_command(struct hutch__reading *reading, uint64_t timeout_ms,
+                                hutch_error **err)
+{
+    if (!reading->ended)
+        return hand_over(reading, timeout_ms, err);
+    hutch__reading_flush(reading, false);
+    if (hutch__transcript_is_cut(&reading->transcript))
+        return hutch__answer_about_process(reading, err);
+    HUTCH_TRY(hutch__answer_with_output(reading, reading->ended->result, err));
+    hutch_process_release(reading->call->sandbox, reading->record.id, NULL, NULL);
+    return 0;
+}
+
+/* Runs the command until it has ended, or the call must answer. */
+static int run_as_process(struct command *command, struct hutch__reading *reading,
+                          hutch_error **err)
+{
+    struct hutch__process_record record = { .is_unfinished_command = true };
+    int r = spawn(command, NULL, &record.id, err);
+    hutch__reading_init(reading, command->call, &record);
+    HUTCH_TRY(r);
+    r = wait_for_command(reading, command->script.exec.timeout_ms, err);
+    if (r == 0)
         return 0;
-    print_ending(call, result);
-    json_t *ending = hutch__result_ending_details(result);
-    /* `signal` would be null, and a tool leaves a field out instead of making it null. */
-    if (!hutch_result_signal(result))
-        json_object_del(ending, "signal");
-    return json_object_update_new(call->fields, ending) < 0 ? hutch__fail_memory(err) : 0;
+    discard_process(reading);
+    return explain_failed_wait(reading, r, err);
+}
+
+/* If the bash of the last command has been removed since, nothing has run, so the command is
+ * started again with whichever shell is left. */
+static int repeat_if_bash_is_gone(struct command *command, struct hutch__reading *reading,
+                                  hutch_error **err)
+{
+    if (!command->state.bash || !reading->ended ||
+        !hutch_result_not_started(reading->ended->result))
+        return 0;
+    discard_process(reading);
+    uint64_t last_lines = reading->transcript.last_lines;
+    hutch__reading_clear(reading);
+    *reading = (struct hutch__reading){ .transcript.last_lines = last_lines };
+    hutch__shell_script_look_for_bash(&command->script);
+    return run_as_process(command, reading, err);
+}
+
+static int run_in_foreground(struct hutch__tool_call *call, struct hutch__reading *reading,
+                             hutch_error **err)
+{
+    HUTCH_CLEANUP(command_clear) struct command command = { 0 };
+    HUTCH_TRY(command_init(&command, call, HUTCH_SHELL_FOREGROUND, err));
+    int r = run_as_process(&command, reading, err);
+    if (r == HUTCH_EUNSUPPORTED && !reading->record.id) {
+        hutch__error_clear(err);
+        return run_without_process(&command, reading, err);
+    }
+    HUTCH_TRY(r);
+    HUTCH_TRY(repeat_if_bash_is_gone(&command, reading, err));
+    r = answer_about_command(reading, command.script.exec.timeout_ms, err);
+    if (r < 0)
+        discard_process(reading);
+    return r;
 }
 
 static int execute_command(struct hutch__tool_call *call, hutch_error **err)
 {
-    hutch_exec_options command = { .size = sizeof(command),
-                                   .flags = HUTCH_EXEC_MERGE_STDERR,
-                                   .command = hutch__json_string(call->arguments, "command"),
-                                   .cwd = hutch__json_string(call->arguments, "cwd"),
-                                   .cancel = call->options.cancel };
-    uint64_t last_lines = hutch__field_number(call->arguments, "tail");
-    HUTCH_TRY(read_timeout(call, &command.timeout_ms, err));
-    if (hutch__json_flag(call->arguments, "background")) {
-        uint64_t id;
-        HUTCH_TRY(hutch_process_spawn(call->sandbox, &command, &id, err));
-        hutch__tool_print(call,
-                          "Started in the background, with pid %" PRIu64
-                          ". get_process_output shows its output%s.",
-                          id, last_lines ? ", and takes the tail" : "");
-        call->fields = json_pack("{sosb}", "pid", pid_json(id), "running", true);
-        return 0;
-    }
-    HUTCH_AUTO_TRANSCRIPT transcript = { .options = &call->options };
-    HUTCH_AUTO(hutch_result) result = NULL;
-    command.max_retained_bytes = HUTCH_RETAIN_NOTHING;
-    command.on_output = hutch__transcript_add;
-    command.user_data = &transcript;
-    int r = hutch_sandbox_exec(call->sandbox, &command, &result, err);
-    if (r == 0)
-        return report_output(call, &transcript, last_lines, result, err);
-    /* The model still gets the output that arrived before the failure. */
-    hutch__transcript_write(&transcript, last_lines, &call->text);
-    return r;
+    HUTCH_AUTO_READING reading = { 0 };
+    reading.transcript.last_lines = hutch__field_number(call->arguments, "tail");
+    HUTCH_TRY(hutch__wait_for_argument(call, &reading, err));
+    if (hutch__json_flag(call->arguments, "background") ||
+        hutch__json_flag(call->arguments, "terminal") || reading.awaited.phrases.count)
+        return start_in_background(call, &reading, err);
+    return run_in_foreground(call, &reading, err);
 }
 
 static const struct hutch__tool execute_command_tool = {
     .public = { .name = "execute_command",
                 .title = "Run a command",
                 .description =
-                    "Run a shell command in the sandbox, and get its output and exit code. Each "
-                    "call has a new "
-                    "shell, so cd and export do not carry over, but files do. Stdin is empty. Long "
-                    "output is cut "
-                    "to its start and end, control characters are removed, and a carriage return "
-                    "redraws its "
-                    "line. For a server, or anything else that keeps running, set background.",
+                    "Run a command in the sandbox with bash (sh if the image has none), and get "
+                    "its output and exit code. Stdin is empty. cd and exported variables carry "
+                    "over to commands that start after this one has ended, but not from the "
+                    "background; functions and aliases do not. A slow command may answer with a "
+                    "pid, and runs on. Long output is cut, and the rest can be fetched. For a "
+                    "server set background, and for a REPL, debugger or prompt set terminal.",
                 .reaches_network = true },
     .input = HUTCH_FIELDS(
-        HUTCH_REQUIRED("command", TEXT, "A line for sh -c."),
-        HUTCH_OPTIONAL(
-            "timeout", NUMBER,
-            "Seconds after which it is killed with its children; 0 is never. By default the "
-            "sandbox's, and none in the background."),
-        HUTCH_OPTIONAL("cwd", TEXT, "Where it starts. By default the working directory."), TAIL,
+        HUTCH_REQUIRED("command", TEXT, NULL),
+        HUTCH_OPTIONAL("timeout", NUMBER,
+                       "Seconds after which it is killed with its children; 0 is never. By default "
+                       "the sandbox's, and none in the background."),
+        HUTCH_OPTIONAL("cwd", TEXT,
+                       "Where this one command starts. A relative path starts at the sandbox's "
+                       "working directory."),
+        HUTCH_OPTIONAL("tail", COUNT, "Show only this many of the last lines."),
         HUTCH_OPTIONAL("background", BOOLEAN,
-                       "Return a pid at once, and leave it running with its stdin open.")),
-    .output = HUTCH_FIELDS(HUTCH_INCLUDE(output_fields)),
+                       "Leave it running with stdin open, and get its first output and a pid."),
+        HUTCH_OPTIONAL("terminal", BOOLEAN,
+                       "Run it in the background on a terminal, and wait for its prompt or end. "
+                       "Type with send_input."),
+        HUTCH_OPTIONAL("wait_for", TEXT,
+                       "Run it in the background, and wait up to 30 s for this text, such as "
+                       "\"ready|error\".")),
+    .output = HUTCH_FIELDS(HUTCH_INCLUDE(hutch__output_fields)),
     .run = execute_command,
 };
 
-/* The state of one read of a background process's output. */
-struct reader {
-    struct hutch__transcript transcript;
-    uint64_t offset; /* the offset in stdout, into which these tools merge stderr */
-};
-
-static void reader_clear(struct reader *reader)
-{
-    hutch__transcript_clear(&reader->transcript);
-}
-
-static void reader_add_output(void *user_data, hutch_stream stream, const void *bytes,
-                              size_t length)
-{
-    struct reader *reader = user_data;
-    if (stream == HUTCH_STDOUT)
-        reader->offset += length;
-    hutch__transcript_add(&reader->transcript, stream, bytes, length);
-}
-
-static void reader_skip_gap(void *user_data, hutch_stream stream, uint64_t length)
-{
-    struct reader *reader = user_data;
-    if (stream == HUTCH_STDOUT)
-        reader->offset += length;
-    hutch__transcript_skip(&reader->transcript, length);
-}
-
-/* Unless `wait_ms` is 0, this first waits that long for the process to end. */
-static int show_process(struct hutch__tool_call *call, uint64_t wait_ms, uint64_t last_lines,
-                        hutch_error **err)
-{
-    uint64_t id = hutch__field_number(call->arguments, "pid");
-    HUTCH_CLEANUP(reader_clear)
-    struct reader reader = { .transcript = { .options = &call->options },
-                             .offset = hutch__field_number(call->arguments, "offset") };
-    hutch_read_options options = { .size = sizeof(options),
-                                   .flags = wait_ms ? HUTCH_READ_FOLLOW : 0,
-                                   .stdout_offset = reader.offset,
-                                   .timeout_ms = wait_ms,
-                                   .cancel = call->options.cancel,
-                                   .on_output = reader_add_output,
-                                   .on_missed = reader_skip_gap,
-                                   .user_data = &reader };
-    HUTCH_AUTO(hutch_process) process = NULL;
-    int r = hutch_process_read(call->sandbox, id, &options, &process, err);
-    if (r < 0 && (r != HUTCH_EDEADLINE || !wait_ms))
-        return r;
-    hutch__error_clear(err);
-    const hutch_result *result = process ? process->result : NULL;
-    if (!result) {
-        /* The output may end in the middle of a UTF-8 character, so those bytes are left for the
-         * next call. */
-        struct hutch__buf *line = &reader.transcript.line;
-        size_t unfinished = hutch__text_incomplete_length(line->data, line->length);
-        line->length -= unfinished;
-        reader.offset -= HUTCH_MIN(unfinished, reader.offset);
-    }
-    HUTCH_TRY(report_output(call, &reader.transcript, last_lines, result, err));
-    if (!result)
-        hutch__tool_print(call,
-                          "[Still running. For only what comes next, give offset %" PRIu64 "]",
-                          reader.offset);
-    json_t *position =
-        json_pack("{sosI}", "pid", pid_json(id), "nextOffset", (json_int_t)reader.offset);
-    return json_object_update_new(call->fields, position) < 0 ? hutch__fail_memory(err) : 0;
-}
-
-static void add_process(void *user_data, const hutch_process *process)
-{
-    json_t **list = user_data;
-    json_t *fields = json_pack(
-        "{so so sb}", "pid", pid_json(process->id), "command",
-        hutch__json_text(process->command, strnlen(process->command, LISTED_COMMAND_BYTES)),
-        "running", !process->result);
-    if (process->result)
-        hutch__json_merge(&fields,
-                          json_pack("{si}", "exitCode", hutch_result_exit_code(process->result)));
-    hutch__json_append(list, fields);
-    if (json_array_size(*list) > LISTED_MAX)
-        json_array_remove(*list, 0);
-}
-
-static int list_processes(struct hutch__tool_call *call, hutch_error **err)
-{
-    if (json_object_size(call->arguments))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "'pid' is missing; give it, or nothing at all to list the processes");
-    json_auto_t *list = json_array();
-    HUTCH_TRY(hutch_process_list(call->sandbox, add_process, &list, call->options.cancel, err));
-    size_t i;
-    json_t *process;
-    json_array_foreach(list, i, process) {
-        HUTCH_AUTO_FREE char *command =
-            hutch__text_printable(hutch__json_string(process, "command"));
-        if (!command)
-            return hutch__fail_memory(err);
-        hutch__tool_print(call, "%s %s: %s", hutch__json_string(process, "pid"),
-                          hutch__json_flag(process, "running") ? "running" : "ended", command);
-    }
-    if (json_array_size(list) == 0)
-        hutch__tool_print(call, "[No background processes]");
-    else if (json_array_size(list) == LISTED_MAX)
-        hutch__tool_print(call, "[These are the newest 100]");
-    call->fields = json_pack("{sO}", "processes", list);
-    return 0;
-}
-
-static int get_process_output(struct hutch__tool_call *call, hutch_error **err)
-{
-    if (!json_object_get(call->arguments, "pid"))
-        return list_processes(call, err);
-    uint64_t wait_ms = hutch__json_flag(call->arguments, "wait") ? DEFAULT_WAIT_MS : 0;
-    HUTCH_TRY(read_timeout(call, &wait_ms, err));
-    if (json_is_false(json_object_get(call->arguments, "wait")))
-        wait_ms = 0;
-    return show_process(call, wait_ms, hutch__field_number(call->arguments, "tail"), err);
-}
-
-static const struct hutch__tool get_process_output_tool = {
-    .public = { .name = "get_process_output",
-                .title = "Read a background process",
-                .description = "Get the output of a background process, and whether it still runs. "
-                               "With no arguments, list "
-                               "the background processes.",
-                .read_only = true,
-                .idempotent = true },
-    .input = HUTCH_FIELDS(
-        HUTCH_OPTIONAL("pid", ID, "The process id that execute_command gave."), TAIL,
-        HUTCH_OPTIONAL(
-            "offset", COUNT,
-            "Skip this many bytes, as the last call suggested, to see only what is new."),
-        HUTCH_OPTIONAL("wait", BOOLEAN, "First wait for it to end, for at most 30 seconds."),
-        HUTCH_OPTIONAL(
-            "timeout", NUMBER,
-            "Unless wait is false, wait for at most this many seconds; 0 means no limit. "
-            "The process is "
-            "not killed.")),
-    .output = HUTCH_FIELDS(HUTCH_INCLUDE(output_fields), HUTCH_OPTIONAL("nextOffset", COUNT, NULL),
-                           HUTCH_OPTIONAL("processes", ARRAY, NULL)),
-    .run = get_process_output,
-};
-
-static int kill_process(struct hutch__tool_call *call, hutch_error **err)
-{
-    bool was_running;
-    HUTCH_TRY(hutch_process_kill(call->sandbox, hutch__field_number(call->arguments, "pid"), NULL,
-                                 &was_running, call->options.cancel, err));
-    HUTCH_TRY(show_process(call, 0, LINES_AFTER_KILL, err));
-    if (!was_running)
-        hutch__tool_print(call, "[It had already ended]");
-    if (json_object_set(call->fields, "wasRunning", json_boolean(was_running)) < 0)
-        return hutch__fail_memory(err);
-    return 0;
-}
-
-static const struct hutch__tool kill_process_tool = {
-    .public = { .name = "kill_process",
-                .title = "Kill a background process",
-                .description =
-                    "Kill a background process with all its children, and get its last output.",
-                .idempotent = true },
-    .input = HUTCH_FIELDS(PID),
-    .output = HUTCH_FIELDS(HUTCH_INCLUDE(output_fields), HUTCH_OPTIONAL("nextOffset", COUNT, NULL),
-                           HUTCH_OPTIONAL("wasRunning", BOOLEAN, NULL)),
-    .run = kill_process,
-};
-
-static int send_input(struct hutch__tool_call *call, hutch_error **err)
-{
-    const json_t *input = json_object_get(call->arguments, "input");
-    size_t length = json_string_length(input);
-    bool closes = hutch__json_flag(call->arguments, "close");
-    if (!input && !closes)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "there is nothing to do; give 'input', 'close' or both");
-    HUTCH_TRY(hutch_process_write(call->sandbox, hutch__field_number(call->arguments, "pid"),
-                                  json_string_value(input), length, closes ? HUTCH_WRITE_CLOSE : 0,
-                                  call->options.cancel, err));
-    bool lacks_newline = length && !closes && json_string_value(input)[length - 1] != '\n';
-    hutch__tool_print(call, "Sent %zu bytes%s.%s", length, closes ? ", and closed its stdin" : "",
-                      lacks_newline ? " They end in no newline, which most programs wait for."
-                                    : "");
-    call->fields = json_pack("{sIsb}", "bytes", (json_int_t)length, "closed", closes);
-    return 0;
-}
-
-static const struct hutch__tool send_input_tool = {
-    .public = { .name = "send_input",
-                .title = "Send input to a process",
-                .description = "Write to the stdin of a background process. get_process_output "
-                               "then shows its answer. "
-                               "Beyond 64 KB, this waits until the process reads.",
-                .reaches_network = true },
-    .input = HUTCH_FIELDS(
-        PID,
-        HUTCH_OPTIONAL("input", STRING, "Sent exactly as given, so end a line with a newline."),
-        HUTCH_OPTIONAL("close", BOOLEAN,
-                       "Close its stdin afterwards, so that it reads end of file.")),
-    .output =
-        HUTCH_FIELDS(HUTCH_OPTIONAL("bytes", COUNT, NULL), HUTCH_OPTIONAL("closed", BOOLEAN, NULL)),
-    .run = send_input,
-};
-
-const struct hutch__tool *const hutch__command_tools[] = {
-    &execute_command_tool, &get_process_output_tool, &kill_process_tool, &send_input_tool, NULL,
-};
+const struct hutch__tool *const hutch__command_tools[] = { &execute_command_tool, NULL };

@@ -25,33 +25,36 @@ async function connect(t, make, server = { command: 'hutch', args: ['mcp', '--im
   await client.connect(new Transport({ ...server, env: envWithHutch }));
   t.after(() => client.close());
   const call = (name, given, options) => client.callTool({ name, arguments: given }, ...between, options);
-  const fields = async (name, given) => {
+  const said = async (name, given) => {
     const result = await call(name, given);
     assert.ok(!result.isError, result.content[0].text);
-    return result.structuredContent;
+    assert.equal(result.structuredContent, undefined);
+    return result.content[0].text;
   };
-  return { client, call, fields };
+  return { client, call, said };
 }
 
 for (const [name, make] of Object.entries(clients)) {
   test(`${name} lists and calls every tool, and the sandbox lasts from first use to goodbye`, async (t) => {
-    const { client, call, fields } = await connect(t, make);
+    const { client, call, said } = await connect(t, make);
     const { tools } = await client.listTools();
-    assert.deepEqual(tools.filter((tool) => tool.annotations.readOnlyHint).map((tool) => tool.name), ['get_process_output', 'read_file', 'list_files']);
+    assert.deepEqual(tools.filter((tool) => tool.annotations.readOnlyHint).map((tool) => tool.name), ['get_process_output', 'read_file', 'list_files', 'search_files']);
+    assert.deepEqual(tools.filter((tool) => tool.outputSchema), []);
     assert.match(client.getInstructions(), /Working directory: \/workspace/);
     assert.deepEqual(containers(), []);
-    const { pid } = await fields('execute_command', { command: 'read line; echo got $line; sleep 600', background: true });
+    const [, pid] = /with pid (\d+)/.exec(await said('execute_command', { command: 'echo up; read line; echo got $line; sleep 600', wait_for: 'up' }));
     const steps = [
-      ['write_file', { path: 'a/note', content: 'one two\n' }, { bytes: 8 }],
-      ['edit_file', { path: 'a/note', old_string: 'two', new_string: '2' }, { replacements: 1 }],
-      ['read_file', { path: 'a/note' }, { content: 'one 2\n' }],
-      ['list_files', { depth: 2 }, { entries: [{ path: 'a' }, { path: 'a/note' }] }],
-      ['execute_command', { command: 'cat a/note; exit 2' }, { output: 'one 2\n', exitCode: 2 }],
-      ['send_input', { pid, input: 'it\n' }, { bytes: 3 }],
-      ['get_process_output', { pid, timeout: 0.3 }, { running: true }],
-      ['kill_process', { pid }, { output: 'got it\n', killed: true }],
+      ['write_file', { path: 'a/note', content: 'one two\n' }, /8 bytes/],
+      ['edit_file', { path: 'a/note', old_string: 'two', new_string: '2' }, /^1\tone 2$/m],
+      ['read_file', { path: 'a/note' }, /^1\tone 2$/m],
+      ['list_files', { depth: 2 }, /^a\/note/m],
+      ['search_files', { pattern: 'one \\d' }, /one 2/],
+      ['execute_command', { command: 'cat a/note; exit 2' }, /^one 2\n\[Exit code 2\]$/],
+      ['send_input', { pid, input: 'it\n', wait_for: 'got' }, /^got it\n/],
+      ['get_process_output', { pid, timeout: 0.1 }, /Still running/],
+      ['kill_process', { pid }, /Killed by the signal SIGKILL/],
     ];
-    for (const [tool, given, expected] of steps) assert.partialDeepStrictEqual(await fields(tool, given), expected);
+    for (const [tool, given, expected] of steps) assert.match(await said(tool, given), expected);
     assert.deepEqual(steps.map(([tool]) => tool).sort(), tools.map((tool) => tool.name).sort());
     assert.equal((await call('read_file', { path: 'missing' })).isError, true);
     await assert.rejects(call('no_such_tool', {}), /no_such_tool/);
@@ -60,16 +63,16 @@ for (const [name, make] of Object.entries(clients)) {
   });
 
   test(`${name} sees progress, cancels a command, and runs 16 calls at once`, async (t) => {
-    const { call, fields } = await connect(t, make);
+    const { call, said } = await connect(t, make);
     const abort = new AbortController();
     const onprogress = ({ message }) => message === 'begun' && abort.abort();
     await assert.rejects(call('execute_command', { command: 'setsid sleep 605 & echo begun; sleep 605' }, { signal: abort.signal, onprogress }));
     assert.ok(abort.signal.aborted);
-    await eventually(async () => (await fields('execute_command', { command: countSleeps(605) })).output === '0\n');
+    await eventually(async () => (await said('execute_command', { command: countSleeps(605) })).startsWith('0\n'));
     const meet = (n) => `touch ${n}; until [ $(ls | wc -l) = 16 ]; do sleep 0.05; done; echo ${n}`;
     const numbers = [...Array(16).keys()];
-    const results = await Promise.all(numbers.map((n) => fields('execute_command', { command: meet(n) })));
-    assert.deepEqual(results.map(({ output }) => Number(output)), numbers);
+    const results = await Promise.all(numbers.map((n) => said('execute_command', { command: meet(n) })));
+    assert.deepEqual(results.map((text) => parseInt(text)), numbers);
   });
 }
 
@@ -77,17 +80,17 @@ test("the README's config mounts a project", async (t) => {
   const project = scratch();
   writeFileSync(`${project}/in`, 'text');
   const config = block('README.md', 2).replace('/path/to/project', project).replace('node:22-slim', image);
-  const { fields } = await connect(t, clients['sdk 1'], JSON.parse(config).mcpServers.hutch);
-  await fields('execute_command', { command: 'cp in out' });
+  const { said } = await connect(t, clients['sdk 1'], JSON.parse(config).mcpServers.hutch);
+  await said('execute_command', { command: 'cp in out' });
   assert.equal(readFileSync(`${project}/out`, 'utf8'), 'text');
 });
 
 const run = (server, command) => server.result('tools/call', { name: 'execute_command', arguments: { command } });
 
 test('with an id the sandbox stays, and without one even a signal removes it', async (t) => {
-  for (const expected of ['1\n', '2\n']) {
+  for (const expected of [1, 2]) {
     const server = rawServer(t, 'mcp', '--id', 'kept', '--image', image);
-    assert.equal((await run(server, 'echo >>visits; wc -l <visits')).structuredContent.output, expected);
+    assert.equal(parseInt((await run(server, 'echo >>visits; wc -l <visits')).content[0].text), expected);
     server.child.stdin.end();
     assert.equal(await server.exited, 0);
   }
@@ -99,6 +102,45 @@ test('with an id the sandbox stays, and without one even a signal removes it', a
   server.child.kill();
   await server.exited;
   assert.deepEqual(containers(), []);
+});
+
+const textOf = async (server, name, given) => (await server.result('tools/call', { name, arguments: given })).content[0].text;
+
+test('no call outlasts its time: a command runs on, and any other call is cancelled', async (t) => {
+  const server = rawServer(t, 'mcp', '--image', image, '--answer-within', '300ms');
+  await eventually(async () => !(await run(server, 'true')).isError);
+  const [, pid] = /Still running with pid (\d+)/.exec(await textOf(server, 'execute_command', { command: 'until [ -e go ]; do sleep 0.05; done; echo late' }));
+  assert.match(await textOf(server, 'get_process_output', { pid, timeout: 0 }), /Still running/);
+  await textOf(server, 'write_file', { path: 'go', content: '' });
+  await eventually(async () => (await textOf(server, 'get_process_output', { pid, offset: 0 })) === 'late\n[Exit code 0]');
+
+  const [, deaf] = /with pid (\d+)/.exec(await textOf(server, 'execute_command', { command: 'sleep 600', background: true }));
+  assert.match(await textOf(server, 'send_input', { pid: deaf, input: 'x'.repeat(1 << 20) }), /longer than a client waits/);
+  assert.throws(() => cli('mcp', '--answer-within', 'soon'), /--answer-within takes/);
+});
+
+test('forward_port is there only with --forward-ports, and gives a URL that answers', async (t) => {
+  const names = async (server) => (await server.result('tools/list')).tools.map((tool) => tool.name);
+  const plain = rawServer(t, 'mcp', '--image', image);
+  assert.ok(!(await names(plain)).includes('forward_port'));
+  assert.equal((await plain.ask('tools/call', { name: 'forward_port', arguments: { port: 80 } })).error.code, -32602);
+  const server = rawServer(t, 'mcp', '--image', image, '--network', 'none', '--forward-ports');
+  assert.ok((await names(server)).includes('forward_port'));
+  await run(server, 'echo hello >index.html; httpd -p 8080');
+  const [url] = /http:\S+/.exec(await textOf(server, 'forward_port', { port: '8080' }));
+  assert.equal(await (await fetch(url)).text(), 'hello\n');
+});
+
+test('a picture arrives as an image block over MCP, and as base64 over serve', async (t) => {
+  const data = 'R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7';
+  const server = rawServer(t, 'mcp', '--id', 'pictures', '--image', image);
+  t.after(() => cli('destroy', 'pictures'));
+  await run(server, `echo ${data} | base64 -d >dot`);
+  const call = { name: 'read_file', arguments: { path: 'dot' } };
+  assert.deepEqual((await server.result('tools/call', call)).content[1], { type: 'image', mimeType: 'image/gif', data });
+  const serve = rawServer(t, 'serve');
+  const { sandbox } = await serve.result('sandbox.open', { id: 'pictures' });
+  assert.partialDeepStrictEqual(await serve.result('tool.call', { sandbox, ...call }), { image: data, imageType: 'image/gif' });
 });
 
 test('each revision with a handshake is agreed, and a bad image is told to the model', async (t) => {

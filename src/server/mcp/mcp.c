@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/cancel.h"
-#include "server/describe.h"
-#include "server/pool.h"
-#include "server/rpc.h"
+#include "base/text.h"
+#include "server/mcp/starter.h"
+#include "server/mcp/tools.h"
 #include "server/servers.h"
 
 #define META "io.modelcontextprotocol/"
@@ -28,16 +27,11 @@ static const char *const revisions[] = { "2026-07-28", "2025-11-25", "2025-06-18
 
 HUTCH_DEFINE_AUTO(hutch_sandbox)
 HUTCH_DEFINE_AUTO(hutch_workspace)
-HUTCH_DEFINE_AUTO(hutch_tool_result)
 
 static struct {
-    hutch_sandbox *sandbox;
     hutch_workspace *workspace;
-    hutch_cancel *prefetch_cancel;
-    atomic_flag has_begun_prefetch;
     atomic_bool has_started;
-    atomic_bool was_replaced; /* the sandbox is a new one, and the model has not been told */
-} server = { .has_begun_prefetch = ATOMIC_FLAG_INIT };
+} server;
 
 /* Returns the entry of `revisions` that equals `name`, or NULL. The search starts at `first_index`,
  * and so skips newer revisions. */
@@ -62,13 +56,23 @@ static json_t *server_info(void)
     return json_pack("{ssss}", "name", "hutch", "version", hutch_version());
 }
 
+/* Codex shows its model only the first line of the instructions, and at most 250 characters of it.
+ */
+static const char introduction[] =
+    "These tools run commands, and read, search and edit files, in the sandbox that the user has "
+    "set up for this work. Use them instead of tools that act on the host.";
+
 static json_t *capabilities_and_instructions(void)
 {
-    HUTCH_AUTO_FREE char *text = NULL;
-    if (hutch_workspace_instructions(server.workspace, NULL, &text, NULL) < 0)
+    HUTCH_AUTO_FREE char *about_sandbox = NULL;
+    if (hutch_workspace_instructions(server.workspace, NULL, &about_sandbox, NULL) < 0)
+        return NULL;
+    HUTCH_AUTO_FREE char *text = hutch__text_format("%s\n%s", introduction, about_sandbox);
+    if (!text)
         return NULL;
     json_t *result = json_pack("{s{s{}}}", "capabilities", "tools");
-    hutch__json_set_text(&result, "instructions", *text ? text : NULL);
+    /* An operator who has made the option `instructions` empty wants none. */
+    hutch__json_set_text(&result, "instructions", *about_sandbox ? text : NULL);
     return result;
 }
 
@@ -78,6 +82,7 @@ static json_t *initialize(struct rpc_call *call)
                                        NEWEST_WITH_HANDSHAKE);
     if (!agreed)
         agreed = revisions[NEWEST_WITH_HANDSHAKE];
+    tools_set_client(hutch__json_string(json_object_get(call->params, "clientInfo"), "name"));
     json_t *result = capabilities_and_instructions();
     hutch__json_merge(&result,
                       json_pack("{ssso}", "protocolVersion", agreed, "serverInfo", server_info()));
@@ -98,127 +103,13 @@ static json_t *ping(struct rpc_call *call)
     return rpc_result(json_object());
 }
 
-static void print_warning(void *unused, const char *message)
-{
-    (void)unused;
-    fprintf(stderr, "hutch: warning: %s\n", message);
-}
-
-/* Pulls the image before the first tool call needs it. A failure is only a warning, because that
- * tool call pulls again, and tells the model if it fails too. */
-static void prefetch_image(void *unused)
-{
-    HUTCH_AUTO(hutch_error) error = NULL;
-    if (hutch_sandbox_prefetch(server.sandbox, server.prefetch_cancel, &error) < 0 &&
-        !hutch_cancel_triggered(server.prefetch_cancel))
-        print_warning(unused, hutch_error_message(error));
-}
-
-static json_t *list_tools(struct rpc_call *call)
-{
-    (void)call;
-    if (!atomic_flag_test_and_set(&server.has_begun_prefetch))
-        pool_run(prefetch_image, NULL);
-    json_auto_t *tools = json_array();
-    for (size_t i = 0; hutch_tool_at(i); i++) {
-        const hutch_tool *tool = hutch_tool_at(i);
-        json_auto_t *fields = tool_json(tool);
-        json_t *hints =
-            json_pack("{ss sb sb sb sb}", "title", tool->title, "readOnlyHint", tool->read_only,
-                      "destructiveHint", !tool->read_only, "idempotentHint", tool->idempotent,
-                      "openWorldHint", tool->reaches_network);
-        if (json_object_set_new(fields, "annotations", hints) < 0 ||
-            json_array_append(tools, fields) < 0)
-            return NULL;
-    }
-    return rpc_result(json_pack("{sO}", "tools", tools));
-}
-
-/* The caller must hold rpc_lock(), so that the progress counts reach the client in increasing
- * order. */
-static void send_progress(struct rpc_call *call, const char *message)
-{
-    const json_t *token = json_object_get(json_object_get(call->params, "_meta"), "progressToken");
-    if (!json_is_string(token) && !json_is_number(token))
-        return;
-    if (hutch_cancel_triggered(call->cancel))
-        return;
-    call->progress_count++;
-    json_t *params = json_pack("{so sI}", "progressToken", json_deep_copy(token), "progress",
-                               (json_int_t)call->progress_count);
-    hutch__json_set_text(&params, "message", message);
-    rpc_notify("notifications/progress", params);
-}
-
-static void report_line(void *call, const char *line)
-{
-    rpc_lock();
-    send_progress(call, line);
-    rpc_unlock();
-}
-
-static void report_step(void *unused, const char *step, uint64_t bytes)
-{
-    (void)unused;
-    char line[512];
-    if (bytes)
-        snprintf(line, sizeof(line), "%.400s: %.0f MB", step, (double)bytes / 1e6);
-    else
-        snprintf(line, sizeof(line), "%.400s", step);
-    if (rpc_current())
-        report_line(rpc_current(), line);
-}
-
-/* Some clients time a call out unless they get progress notifications, so this sends one even while
- * the command prints nothing. */
-static void keep_alive(struct rpc_call *call)
-{
-    send_progress(call, NULL);
-}
-
 /* If a start other than the first has to create the sandbox, someone has removed the old one. */
 static void record_start(void *unused, hutch_sandbox *sandbox, hutch_outcome outcome)
 {
     (void)unused;
     (void)sandbox;
     if (atomic_exchange(&server.has_started, true) && outcome == HUTCH_CREATED)
-        server.was_replaced = true;
-}
-
-static json_t *call_tool(struct rpc_call *call)
-{
-    const json_t *name = json_object_get(call->params, "name");
-    const json_t *given = json_object_get(call->params, "arguments");
-    if (!json_is_string(name) || strlen(json_string_value(name)) != json_string_length(name) ||
-        (given && !json_is_object(given) && !json_is_null(given)))
-        return rpc_error(RPC_INVALID_PARAMS,
-                         "a call has a tool's name, and its arguments as an object", NULL);
-    HUTCH_AUTO_FREE char *arguments = NULL;
-    HUTCH_AUTO(hutch_error) error = NULL;
-    HUTCH_AUTO(hutch_tool_result) result = NULL;
-    hutch_tool_options options = { .size = sizeof(options),
-                                   .cancel = call->cancel,
-                                   .on_progress = report_line,
-                                   .user_data = call };
-    int r = json_is_object(given) ? hutch__json_dump(given, &arguments, &error) : 0;
-    if (r == 0)
-        r = hutch_workspace_call(server.workspace, json_string_value(name), arguments,
-                                 arguments ? strlen(arguments) : 0, &options, &result, &error);
-    if (r == HUTCH_ENOT_FOUND)
-        return rpc_error(RPC_INVALID_PARAMS, hutch_error_message(error), NULL);
-    if (!result)
-        return rpc_failure(error);
-    const char *replacement_note =
-        atomic_exchange(&server.was_replaced, false)
-            ? "\n[The sandbox had been removed, so this ran in a new one, with none "
-              "of the earlier files or processes]"
-            : "";
-    json_t *answer = json_pack("{s[{ssss+}] sb}", "content", "type", "text", "text", result->text,
-                               replacement_note, "isError", result->is_error);
-    if (result->json)
-        hutch__json_merge(&answer, json_pack("{so}", "structuredContent",
-                                             json_loads(result->json, JSON_ALLOW_NUL, NULL)));
-    return rpc_result(answer);
+        tools_note_new_sandbox();
 }
 
 /* Adds the members that the newest revision requires in a result, and takes ownership of `outcome`.
@@ -241,8 +132,8 @@ static const struct {
     json_t *(*answer)(struct rpc_call *call);
     bool is_cacheable;
 } methods[] = {
-    { .name = "tools/call", .answer = call_tool },
-    { .name = "tools/list", .answer = list_tools, .is_cacheable = true },
+    { .name = "tools/call", .answer = tools_call },
+    { .name = "tools/list", .answer = tools_list, .is_cacheable = true },
     { .name = "server/discover", .answer = discover, .is_cacheable = true },
     { .name = "initialize", .answer = initialize },
     { .name = "ping", .answer = ping },
@@ -283,39 +174,31 @@ static void handle_notification(const char *method, const json_t *params)
         rpc_cancel(json_object_get(params, "requestId"), false);
 }
 
-static void cancel_prefetch(void)
-{
-    hutch_cancel_trigger(server.prefetch_cancel);
-}
-
-int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposable,
-            const hutch_cancel *shutdown, hutch_error **err)
+static int serve(hutch_sandbox *sandbox, const struct mcp_options *options,
+                 const hutch_cancel *shutdown, hutch_error **err)
 {
     static const struct rpc_protocol protocol = { .answer = answer_call,
                                                   .on_notification = handle_notification,
-                                                  .on_tick = keep_alive,
-                                                  .on_shutdown = cancel_prefetch,
+                                                  .on_tick = tools_tick,
+                                                  .on_shutdown = starter_cancel,
                                                   .grace_ms = GRACE_MS };
-    hutch_sandbox_options options = { .size = sizeof(options),
-                                      .flags = sandbox_flags,
-                                      .on_start = record_start,
-                                      .on_progress = report_step,
-                                      .on_warning = print_warning };
-    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     HUTCH_AUTO(hutch_workspace) workspace = NULL;
-    HUTCH_AUTO(hutch_cancel) prefetch_cancel = NULL;
-    HUTCH_TRY(hutch_sandbox_new(&sandbox, config, &options, err));
     HUTCH_TRY(hutch_workspace_new(&workspace, sandbox, err));
-    HUTCH_TRY(hutch_cancel_new(&prefetch_cancel, err));
-    server.sandbox = sandbox;
+    if (options->forwards_ports)
+        hutch_workspace_allow_forwarding(workspace);
+    HUTCH_TRY(starter_init(sandbox, err));
     server.workspace = workspace;
-    server.prefetch_cancel = prefetch_cancel;
+    tools_init(workspace, options->answer_within_ms);
     rpc_serve(&protocol, shutdown);
-    if (!is_disposable || !server.has_started)
-        return 0;
+    starter_clear();
+    return 0;
+}
+
+static int dispose_of(hutch_sandbox *sandbox, bool is_ephemeral, hutch_error **err)
+{
     /* A disposable sandbox is ephemeral unless deleteOnDestroy is false. In that case, the destroy
      * below only stops it. */
-    bool is_kept = !(sandbox_flags & HUTCH_SANDBOX_EPHEMERAL);
+    bool is_kept = !is_ephemeral;
     if (is_kept)
         fprintf(stderr, "hutch: kept sandbox %s\n", hutch_sandbox_id(sandbox));
     /* A client kills a server that is slow to exit, so an ephemeral sandbox is killed without a
@@ -328,4 +211,22 @@ int mcp_run(const hutch_config *config, uint64_t sandbox_flags, bool is_disposab
     fprintf(stderr, "hutch: " KEPT_FOR_REVIEW "\n", hutch_sandbox_id(sandbox),
             hutch_sandbox_container_name(sandbox));
     return 0;
+}
+
+int mcp_run(const hutch_config *config, const struct mcp_options *options,
+            const hutch_cancel *shutdown, hutch_error **err)
+{
+    hutch_sandbox_options callbacks = { .size = sizeof(callbacks),
+                                        .flags = HUTCH_SANDBOX_MANUAL_START,
+                                        .on_start = record_start,
+                                        .on_progress = starter_record_step,
+                                        .on_warning = starter_print_warning };
+    if (options->is_ephemeral)
+        callbacks.flags |= HUTCH_SANDBOX_EPHEMERAL;
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    HUTCH_TRY(hutch_sandbox_new(&sandbox, config, &callbacks, err));
+    HUTCH_TRY(serve(sandbox, options, shutdown, err));
+    if (!options->is_disposable || !server.has_started)
+        return 0;
+    return dispose_of(sandbox, options->is_ephemeral, err);
 }

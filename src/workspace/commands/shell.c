@@ -1,0 +1,157 @@
+#include "workspace/commands/shell.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "workspace/commands/exports.h"
+#include "workspace/commands/shell_script.h"
+#include "workspace/tool.h"
+
+enum { EXPORTS_BYTES_MAX = 256 << 10 };
+
+void hutch__shell_init(struct hutch__shell *shell)
+{
+    *shell = (struct hutch__shell){ 0 };
+    pthread_mutex_init(&shell->mutex, NULL);
+}
+
+void hutch__shell_clear(struct hutch__shell *shell)
+{
+    pthread_mutex_destroy(&shell->mutex);
+    free(shell->directory);
+    json_decref(shell->exports);
+    free(shell->bash);
+}
+
+/* Replaces *target with a copy of `text`, which may be NULL. Returns false if memory runs out. */
+static bool replace_text(char **target, const char *text)
+{
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return false;
+    free(*target);
+    *target = copy;
+    return true;
+}
+
+int hutch__shell_snapshot(struct hutch__shell *shell, struct hutch__shell_snapshot *out,
+                          hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf exports = { 0 };
+    pthread_mutex_lock(&shell->mutex);
+    hutch__exports_write(shell->exports, &exports);
+    bool copied =
+        replace_text(&out->directory, shell->directory) && replace_text(&out->bash, shell->bash);
+    pthread_mutex_unlock(&shell->mutex);
+    out->exports = hutch__buf_take(&exports);
+    return copied && out->exports ? 0 : hutch__fail_memory(err);
+}
+
+void hutch__shell_snapshot_clear(struct hutch__shell_snapshot *snapshot)
+{
+    free(snapshot->directory);
+    free(snapshot->exports);
+    free(snapshot->bash);
+}
+
+void hutch__shell_forget_directory(struct hutch__shell *shell)
+{
+    pthread_mutex_lock(&shell->mutex);
+    replace_text(&shell->directory, NULL);
+    pthread_mutex_unlock(&shell->mutex);
+}
+
+char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
+{
+    struct hutch__shell *shell = &call->workspace->shell;
+    char *directory = NULL;
+    pthread_mutex_lock(&shell->mutex);
+    replace_text(&directory, shell->directory);
+    pthread_mutex_unlock(&shell->mutex);
+    return directory;
+}
+
+static int update_exports(struct hutch__tool_call *call, const struct hutch__shell_report *report,
+                          hutch_error **err)
+{
+    struct hutch__shell *shell = &call->workspace->shell;
+    json_auto_t *changes = hutch__exports_compare(report->first_exports, report->last_exports);
+    if (changes && !json_object_size(changes))
+        return 0;
+    json_auto_t *merged = shell->exports ? hutch__json_copy(shell->exports) : json_object();
+    if (json_object_update(merged, changes) < 0)
+        return hutch__fail_memory(err);
+    HUTCH_AUTO_BUF struct hutch__buf statements = { 0 };
+    hutch__exports_write(merged, &statements);
+    if (statements.failed)
+        return hutch__fail_memory(err);
+    if (statements.length > EXPORTS_BYTES_MAX) {
+        hutch__tool_print(call, "[This command's variables do not carry over, because all changed "
+                                "variables together would be over 256 KiB]");
+        return 0;
+    }
+    json_decref(shell->exports);
+    shell->exports = HUTCH_TAKE(merged);
+    return 0;
+}
+
+static int print_directory(struct hutch__tool_call *call, const char *words, hutch_error **err)
+{
+    const char *directory = call->workspace->shell.directory;
+    HUTCH_AUTO_FREE char *printable =
+        hutch__text_printable(directory ? directory : hutch_sandbox_working_dir(call->sandbox));
+    if (!printable)
+        return hutch__fail_memory(err);
+    hutch__tool_print(call, "[%s %.500s]", words, printable);
+    return 0;
+}
+
+static int update_directory(struct hutch__tool_call *call, const struct hutch__shell_report *report,
+                            const hutch_result *result, hutch_error **err)
+{
+    struct hutch__shell *shell = &call->workspace->shell;
+    const char *last = report->last_directory;
+    bool was_in_shell_directory =
+        shell->directory && strcmp(shell->directory, report->first_directory) == 0;
+    if (*last != '/' && was_in_shell_directory) {
+        replace_text(&shell->directory, NULL);
+        return print_directory(call, "The directory is gone, so the next command starts in", err);
+    }
+    if (*last == '/' && strcmp(last, report->first_directory) != 0) {
+        bool is_working_dir = strcmp(last, hutch_sandbox_working_dir(call->sandbox)) == 0;
+        if (!replace_text(&shell->directory, is_working_dir ? NULL : last))
+            return hutch__fail_memory(err);
+        return print_directory(call, "The next command starts in", err);
+    }
+    /* A model that has forgotten an earlier `cd` would otherwise misread the failure. */
+    if (was_in_shell_directory && !hutch_result_success(result))
+        return print_directory(call, "This ran in", err);
+    return 0;
+}
+
+static int update_with_lock(struct hutch__tool_call *call, const struct hutch__buf *text,
+                            const hutch_result *result, hutch_error **err)
+{
+    struct hutch__shell_report report;
+    hutch__shell_report_parse(text, &report);
+    bool has_bash = report.bash && *report.bash == '/';
+    if (!replace_text(&call->workspace->shell.bash, has_bash ? report.bash : NULL))
+        return hutch__fail_memory(err);
+    if (text->length >= HUTCH_SHELL_REPORT_MAX)
+        hutch__tool_print(call, "[This command's directory and variables do not carry over, "
+                                "because its environment is too large]");
+    /* A shell that `exec` has replaced, or that a signal has ended, does not finish its report. */
+    if (!report.last_exports || hutch_result_killed(result))
+        return 0;
+    HUTCH_TRY(update_exports(call, &report, err));
+    return update_directory(call, &report, result, err);
+}
+
+int hutch__shell_update(struct hutch__tool_call *call, const struct hutch__buf *report,
+                        const hutch_result *result, hutch_error **err)
+{
+    pthread_mutex_lock(&call->workspace->shell.mutex);
+    int r = update_with_lock(call, report, result, err);
+    pthread_mutex_unlock(&call->workspace->shell.mutex);
+    return r;
+}
