@@ -99,6 +99,7 @@ hutch_reason hutch__reason_read(struct hutch__reader *in)
     case HUTCH_REASON_NO_SUCH_PROCESS:
     case HUTCH_REASON_BAD_CWD:
     case HUTCH_REASON_UNKNOWN_USER:
+    case HUTCH_REASON_BAD_PARAMETER_VALUE:
         return (hutch_reason)reason;
     default:
         /* The guest is not trusted, so it cannot claim, say, that the sandbox does not exist. */

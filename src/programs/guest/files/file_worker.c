@@ -16,6 +16,8 @@
 #include "programs/guest/core/proc.h"
 #include "programs/guest/files/conditional_write.h"
 #include "programs/guest/files/writers.h"
+#include "programs/guest/search/search.h"
+#include "wire/search.h"
 
 enum { LINKS_MAX = 40 };
 
@@ -353,6 +355,11 @@ static bool resolve_path(char **operands)
     return send_output();
 }
 
+static bool search_files(char **operands)
+{
+    return search_run(operands, &walk);
+}
+
 struct operation {
     const char *name;
     size_t operand_count;
@@ -372,6 +379,7 @@ static const struct operation operations[] = {
     { "stat", 2, 1, stat_file },
     { "list", 1, 1, list_directory },
     { "realpath", 1, 1, resolve_path },
+    { "search", HUTCH_SEARCH_OPERAND_COUNT, 1, search_files },
     { "mkdir", 3, 1, make_directory },
     { "remove", 2, 1, remove_file },
     { "rename", 2, 2, rename_file },
