@@ -2,6 +2,7 @@
  * for any reason, such as a lack of memory, is dropped, and the original error stands. */
 #include "workspace/files/path_hint.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -13,6 +14,7 @@ enum {
     COMPONENTS_MAX = 24,
     LISTINGS_MAX = 12,
     COMPARED_NAMES_MAX = 50000,
+    SEARCH_TIMEOUT_MS = 1000,
     NOT_SIMILAR = 100,
 };
 
@@ -44,7 +46,7 @@ static void add_guess(struct guesses *guesses, char *path)
         free(path);
 }
 
-bool hutch__path_is_relative(const char *path)
+static bool is_relative(const char *path)
 {
     return *path != '/' && strcmp(path, "~") != 0 && !hutch__text_starts_with(path, "~/");
 }
@@ -57,6 +59,11 @@ static char *join(const char *directory, const char *path)
         return strdup(directory);
     return hutch__text_format("%s%s%s", directory, hutch__text_ends_with(directory, "/") ? "" : "/",
                               path);
+}
+
+char *hutch__path_in_full(const struct hutch__tool_call *call, const char *path)
+{
+    return is_relative(path) ? join(hutch_sandbox_working_dir(call->sandbox), path) : strdup(path);
 }
 
 static void note_type(void *type, const hutch_file *file)
@@ -237,12 +244,37 @@ static void repair(struct guesses *guesses, const char *directory, const char *r
     }
 }
 
+static void note_namesake(void *user_data, const hutch_file *file)
+{
+    struct guesses *guesses = user_data;
+    add_guess(guesses, hutch__path_in_full(guesses->call, file->name));
+}
+
+/* Looks for the file's name in the other directories of the project. */
+static void find_namesakes(struct guesses *guesses, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    /* The name is used as a glob, so it must have no character that is special in one. */
+    if (!hutch__text_consists_of(name, HUTCH_ALPHANUMERIC "._-+@", 1, NAME_MAX))
+        return;
+    hutch_search_options options = { .size = sizeof(options),
+                                     .flags = HUTCH_SEARCH_ALL_TYPES,
+                                     .cancel = guesses->call->options.cancel,
+                                     .globs = (const char *const[]){ name, NULL },
+                                     .max_results = GUESSES_MAX,
+                                     .timeout_ms = SEARCH_TIMEOUT_MS,
+                                     .on_file = note_namesake,
+                                     .user_data = guesses };
+    hutch_file_search(guesses->call->sandbox, ".", &options, NULL);
+}
+
 static void guess(struct guesses *guesses, const char *path, const char *shell_directory)
 {
     const struct hutch__tool_call *call = guesses->call;
     if (*path == '/') {
         repair(guesses, "/", path, 0);
-    } else if (!hutch__path_is_relative(path)) {
+    } else if (!is_relative(path)) {
         repair(guesses, "~", path + 1, 0);
     } else {
         if (shell_directory)
@@ -251,6 +283,8 @@ static void guess(struct guesses *guesses, const char *path, const char *shell_d
     }
     if (guesses->listing_count)
         add_guess(guesses, hutch__path_find_end(call, path));
+    if (!guesses->count)
+        find_namesakes(guesses, path);
 }
 
 static void describe(const struct guesses *guesses, struct hutch__buf *hint)
@@ -285,9 +319,6 @@ int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int co
     HUTCH_CLEANUP(guesses_clear) struct guesses guesses = { .call = call };
     guess(&guesses, clean, shell_directory);
     HUTCH_AUTO_BUF struct hutch__buf hint = { 0 };
-    if (shell_directory && hutch__path_is_relative(path))
-        hutch__buf_printf(&hint, ". A relative path starts at %s, although the shell is in %s",
-                          hutch_sandbox_working_dir(call->sandbox), shell_directory);
     describe(&guesses, &hint);
     if (hint.failed)
         return code;
@@ -297,9 +328,9 @@ int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int co
 void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path)
 {
     HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
-    if (!shell_directory || !hutch__path_is_relative(path))
+    if (!shell_directory || !is_relative(path))
         return;
-    HUTCH_AUTO_FREE char *absolute = join(hutch_sandbox_working_dir(call->sandbox), path);
+    HUTCH_AUTO_FREE char *absolute = hutch__path_in_full(call, path);
     HUTCH_AUTO_FREE char *printable = absolute ? hutch__text_printable(absolute) : NULL;
     if (printable)
         hutch__tool_print(call, "[This is %.500s; paths do not follow the shell's cd]", printable);

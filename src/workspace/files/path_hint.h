@@ -13,8 +13,8 @@ int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int co
  * result that gives the absolute path. */
 void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path);
 
-/* Whether the path starts at the working directory, and not at the root or the user's home. */
-bool hutch__path_is_relative(const char *path);
+/* Returns the path with the working directory before it if it is relative. The caller frees it. */
+char *hutch__path_in_full(const struct hutch__tool_call *call, const char *path);
 
 /* Returns the type of what the path leads to, or 0 if that cannot be found out. */
 hutch_file_type hutch__path_type(const struct hutch__tool_call *call, const char *path);
