@@ -8,6 +8,7 @@
 enum { ROUNDS = 40, QUICK = 50, SLOW = 3, PAUSE_US = 10000 };
 
 #define FLOOR "posix_spawn, no isolation"
+#define BASH "bash -c, no isolation"
 #define TRUE WORDS("/bin/true")
 
 /* A command goes to a sandbox on one of the engines, or to a server that answers line by line. */
@@ -52,9 +53,10 @@ static struct row {
       .recipient = MCP,
       .line = REQUEST("tools/call",
                       "\"name\":\"execute_command\",\"arguments\":{\"command\":\"true\"}"),
-      .against = FLOOR,
+      .against = BASH,
       .goal = TIME_AT_MOST,
-      .target_ratio = 3 },
+      .target_ratio = 1.5 },
+    { .name = BASH, .samples_per_round = QUICK, .argv = WORDS("/bin/bash", "-c", "true") },
     { .name = "hutch for Mastra",
       .samples_per_round = QUICK,
       .recipient = NODE,
@@ -154,7 +156,7 @@ static double time_once(const struct row *row)
     if (row->argv)
         reap(spawn(row->argv, -1));
     else if (row->line)
-        ask(row->recipient, row->line, "\"exitCode\":0");
+        ask(row->recipient, row->line, row->recipient == MCP ? "[Exit code 0]" : "\"exitCode\":0");
     else
         execute(sandboxes[row->recipient], TRUE);
     return ms_since(began);
@@ -177,9 +179,13 @@ static void print_table(void)
         double ratio = row->against ? ms / percentile_of_row(row->against, 0.5) : 0;
         printf("| %s | %.2f | %.2f | %.2f |", row->name, ms, percentile_of_row(row->name, 0.99),
                ms / percentile_of_row(FLOOR, 0.5));
-        if (row->against && row->goal == TIME_AT_MOST)
+        if (row->against && strcmp(row->against, FLOOR) == 0)
             printf(" At most %g%s", row->target_ratio,
                    ratio > row->target_ratio ? ": **missed**" : "");
+        else if (row->against && row->goal == TIME_AT_MOST)
+            printf(" At most %g times %.*s: %.2f%s", row->target_ratio,
+                   (int)strcspn(row->against, ","), row->against, ratio,
+                   ratio > row->target_ratio ? ", **missed**" : "");
         else if (row->against)
             printf(" %g times as fast as %.*s: %.1f%s", row->target_ratio,
                    (int)strcspn(row->against, ","), row->against, 1 / ratio,

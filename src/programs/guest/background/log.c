@@ -40,7 +40,7 @@ bool log_open(struct log *log, size_t retained_bytes, bool is_held)
                          .capacity = capacity,
                          .retained_bytes = retained_bytes,
                          .held_from = is_held ? 0 : NEVER };
-    if (!logs.count) {
+    if (!budget_bytes) {
         uint64_t share = cgroup_memory_limit_bytes() / 4;
         budget_bytes = share ? HUTCH_MIN(share, BUDGET_MAX) : BUDGET_MAX;
     }
