@@ -99,6 +99,7 @@ script_suites(embedded slow
               e2e/network/network_test.sh
               e2e/network/secrets_test.sh
               e2e/processes/language_server_test.sh
+              e2e/servers/real_programs_test.sh
               engine/embedded/doctor_test.sh
               engine/embedded/host_image_test.sh
               engine/embedded/normal_user_test.sh
@@ -122,7 +123,7 @@ set_tests_properties(network-network-embedded network-egress-embedded network-se
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    port_is_reached_on* refusal_* secret_*)
+    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
@@ -213,7 +214,7 @@ suite(allocations-all embedded whole-asan $<TARGET_FILE:allocations>)
 
 # setarch turns address randomisation off, because it breaks TSan on newer kernels.
 suite(threads-embedded embedded threads setarch -R ${contract} *thread* *racing* *at_once* *another* *stall*
-      *cancel* workspace_edits* port_*)
+      *cancel* workspace_edits* workspace_forwards* port_*)
 suite(threads-servers embedded threads setarch -R "${here}/e2e/servers/servers_test.sh")
 
 test_program(soak hutch_shared system/soak/soak.c system/soak/census.c support/sandboxes.c)

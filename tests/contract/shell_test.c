@@ -91,6 +91,8 @@ GUEST_TEST(shell_is_not_changed_by_cwd_the_background_or_a_timeout)
     ran(workspace, "mkdir a b; ln -s a link; cd link; export A=1");
     assert_string_equal(said(workspace, "execute_command", "{'command': 'pwd', 'cwd': 'b'}"),
                         "/workspace/b\n[Exit code 0]");
+    assert_contains(tool_error(workspace, "execute_command", "{'command': 'pwd', 'cwd': 'B'}"),
+                    "Did you mean '/workspace/b'");
     assert_contains(said(workspace, "execute_command",
                          "{'command': 'echo $PWD $A; cd /; export A=2', 'wait_for': 'never'}"),
                     "/workspace/link 1\n");

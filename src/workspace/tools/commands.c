@@ -10,6 +10,7 @@
 #include "workspace/commands/answer.h"
 #include "workspace/commands/shell_script.h"
 #include "workspace/commands/waiting.h"
+#include "workspace/files/path_hint.h"
 
 enum {
     /* With this many rows, gdb seldom asks whether to go on. */
@@ -63,7 +64,9 @@ static int explain_failed_start(const struct command *command, int code, hutch_e
 {
     struct hutch__tool_call *call = command->call;
     const char *cwd = hutch__json_string(call->arguments, "cwd");
-    if (hutch_error_reason(*err) != HUTCH_REASON_BAD_CWD || cwd || !command->state.directory)
+    if (cwd)
+        return hutch__path_add_hint(call, cwd, code, err);
+    if (hutch_error_reason(*err) != HUTCH_REASON_BAD_CWD || !command->state.directory)
         return code;
     hutch__shell_forget_directory(&call->workspace->shell);
     return hutch__fail(err, code,

@@ -6,6 +6,8 @@
 . "$(dirname "$0")/../../support/check.sh"
 # shellcheck source=tests/support/images.sh
 . "$(dirname "$0")/../../support/images.sh"
+# shellcheck source=tests/support/mcp.sh
+. "$(dirname "$0")/../../support/mcp.sh"
 # shellcheck source=tests/support/registry.sh
 . "$(dirname "$0")/../../support/registry.sh"
 # shellcheck source=tests/support/users.sh
@@ -191,4 +193,36 @@ test_disk_is_blamed_only_if_it_is_full() {
 }
 
 repeat_tests_with_current_skopeo
+
+# Calls a tool while the registry is suspended, and lets the registry go on once the call has answered.
+begin_slow_pull_over_mcp() {
+    kill -STOP "$(cat proxy/pid)"
+    start_mcp --image "$image" --network none --answer-within 300ms
+    local answer
+    answer=$(tool execute_command '{command: "touch ran"}') || true
+    kill -CONT "$(cat proxy/pid)"
+    has "$answer" "Error: the sandbox is still starting"
+    has "$answer" "this call has done nothing"
+}
+
+is_running() { [ "$(hutch list --json | jq -r '.[].status')" = running ]; }
+
+test_pull_goes_on_after_an_mcp_call_has_had_to_answer() {
+    serve_app
+    begin_slow_pull_over_mcp
+    eventually is_running
+    eventually tool_says hello read_file '{path: "/greeting"}'
+    has "$(tool list_files '{}')" empty
+    stop_mcp
+}
+
+test_pull_that_fails_between_mcp_calls_is_told_to_the_next() {
+    serve_app
+    echo "403 always manifests" >proxy/fault
+    begin_slow_pull_over_mcp
+    eventually tool_says "the registry refused access" execute_command '{command: "true"}'
+    same "$(requests " 403")" 1
+    stop_mcp
+}
+
 run_tests "$@"
