@@ -56,6 +56,8 @@ static size_t offset_in_line(const char *line, size_t length, size_t offset_in_c
 enum match_result pattern_match(const struct pattern *pattern, struct hutch__buf *scratch,
                                 const char *line, size_t length, size_t *offset)
 {
+    if (length < pattern->min_length)
+        return MATCH_NONE;
     const char *text = copy_as_text(scratch, line, length);
     if (!text)
         return MATCH_OUT_OF_MEMORY;

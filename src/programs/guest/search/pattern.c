@@ -20,8 +20,8 @@ enum {
 /* What is known of a part of the pattern. */
 struct part {
     struct prefilter prefilter;
-    size_t size; /* This counts its characters, with repetitions written out. */
-    bool can_be_empty;
+    size_t size;                  /* This counts its characters, with repetitions written out. */
+    size_t min_length;            /* A match has at least this many characters. */
     bool is_empty_only_at_anchor; /* An empty match depends on an anchor, such as ^ or \b. */
 };
 
@@ -121,10 +121,9 @@ static bool parse_quantifier(struct parser *parser, size_t start, struct part *a
         if (atom->size > REPEATED_SIZE_MAX)
             return parser_refuse(parser, "a count repeats over 1,000 characters; use * or +");
     }
-    if (quantifier->min == 0) {
-        atom->can_be_empty = true;
+    atom->min_length *= quantifier->min;
+    if (quantifier->min == 0)
         atom->prefilter.count = 0;
-    }
     write_quantifier(parser->posix, start, *quantifier);
     return true;
 }
@@ -213,14 +212,14 @@ static bool parse_term(struct parser *parser, struct part *sequence, struct need
                        size_t depth)
 {
     if (accept_anchor(parser)) {
-        sequence->is_empty_only_at_anchor = sequence->can_be_empty;
+        sequence->is_empty_only_at_anchor = sequence->min_length == 0;
         return true;
     }
     if (!parser->is_literal && strchr("*+?", *parser->next))
         return parser_refuse(parser, "a *, + or ? has nothing to repeat; write .* for any text, or "
                                      "put a backslash before the character to match it");
     size_t start = parser->posix->length;
-    struct part atom = { .size = 1 };
+    struct part atom = { .size = 1, .min_length = 1 };
     struct character_bytes character = { 0 };
     bool is_group = !parser->is_literal && parser_accept(parser, "(");
     if (is_group ? !parse_group(parser, &atom, depth) : !parse_character(parser, &character))
@@ -231,9 +230,9 @@ static bool parse_term(struct parser *parser, struct part *sequence, struct need
     add_to_run(sequence, run, &character, quantifier);
     prefilter_intersect(&sequence->prefilter, &atom.prefilter);
     sequence->size += atom.size;
-    sequence->can_be_empty = sequence->can_be_empty && atom.can_be_empty;
+    sequence->min_length += atom.min_length;
     sequence->is_empty_only_at_anchor =
-        sequence->can_be_empty &&
+        sequence->min_length == 0 &&
         (sequence->is_empty_only_at_anchor || atom.is_empty_only_at_anchor);
     return true;
 }
@@ -241,7 +240,7 @@ static bool parse_term(struct parser *parser, struct part *sequence, struct need
 /* NOLINTNEXTLINE(misc-no-recursion): parse_group() checks the depth */
 static bool parse_sequence(struct parser *parser, struct part *sequence, size_t depth)
 {
-    *sequence = (struct part){ .can_be_empty = true };
+    *sequence = (struct part){ 0 };
     struct needle run = { 0 };
     while (*parser->next && (parser->is_literal || !strchr("|)", *parser->next)))
         if (!parse_term(parser, sequence, &run, depth))
@@ -260,10 +259,10 @@ static bool parse_alternatives(struct parser *parser, struct part *part, size_t 
         struct part other;
         if (!parse_sequence(parser, &other, depth))
             return false;
-        if (other.can_be_empty && part->is_empty_only_at_anchor)
+        if (other.min_length == 0 && part->is_empty_only_at_anchor)
             return parser_refuse(parser, anchor_may_be_skipped);
-        if (!part->can_be_empty) {
-            part->can_be_empty = other.can_be_empty;
+        if (other.min_length < part->min_length) {
+            part->min_length = other.min_length;
             part->is_empty_only_at_anchor = other.is_empty_only_at_anchor;
         }
         prefilter_unite(&part->prefilter, &other.prefilter);
@@ -311,6 +310,7 @@ bool pattern_compile(struct pattern *pattern, const char *source, uint64_t flags
         int result =
             posix.failed ? REG_ESPACE : regcomp(&pattern->regex, hutch__buf_text(&posix), options);
         pattern->prefilter = whole.prefilter;
+        pattern->min_length = whole.min_length;
         pattern->mentions_carriage_return = parser.mentions_carriage_return;
         if (result == 0)
             return true;

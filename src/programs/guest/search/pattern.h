@@ -17,6 +17,7 @@ enum {
 struct pattern {
     regex_t regex;
     struct prefilter prefilter;
+    size_t min_length; /* No line with fewer bytes can match. */
     bool mentions_carriage_return;
 };
 
