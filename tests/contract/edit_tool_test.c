@@ -82,6 +82,7 @@ GUEST_TEST(edit_tool_explains_a_miss)
     assert_contains(refused(box, file, "int zeroth(void);", "int first(void);"),
                     "new_string is already there, at line 1");
     assert_lacks(refused(box, file, "  int sum = 0;", "int sum = 0"), "already");
+    assert_contains(refused(box, "", "a", "b"), "which is empty; use write_file");
 }
 
 GUEST_TEST(edit_tool_keeps_the_conventions_of_the_file)
@@ -164,7 +165,9 @@ static char line_end_at(const char *file, const char *place)
         return *next;
     while (place > file && !is_line_end(*place))
         place--;
-    return is_line_end(*place) ? *place : 'L';
+    if (!is_line_end(*place))
+        return 'L';
+    return *place;
 }
 
 static char *model_replacement(const char *file, const char *match, const char *old,
@@ -190,14 +193,15 @@ static char *model_replacement(const char *file, const char *match, const char *
     return result;
 }
 
-/* Returns NULL if the edit must be refused. */
-static const char *model_edit(const char *file, const char *old, const char *new, bool replace_all)
+/* Returns false if the edit must be refused. */
+static bool model_edit(const char **content, const char *old, const char *new, bool replace_all)
 {
+    const char *file = *content;
     int count = 0;
     for (const char *at = file; *at; at++)
         count += matches_at(at, old);
     if (!count || (count > 1 && !replace_all) || strcmp(old, new) == 0)
-        return NULL;
+        return false;
     const char *result = "";
     for (const char *at = file; *at;) {
         bool matches = matches_at(at, old);
@@ -205,7 +209,8 @@ static const char *model_edit(const char *file, const char *old, const char *new
             text("%s%s", result, matches ? model_replacement(file, at, old, new) : text("%c", *at));
         at += matches ? strlen(old) : 1;
     }
-    return result;
+    *content = result;
+    return true;
 }
 
 static char *random_symbols(uint64_t *seed, const char *alphabet, size_t min, size_t max)
@@ -253,17 +258,17 @@ static bool play_round(hutch_sandbox *box, hutch_workspace *workspace, uint64_t 
     static const char *const alphabets[] = { "aabeL", "aabeD", "aabeM", "aabLD", "aD" };
     const char *file = random_symbols(seed, alphabets[next_random(seed) % 5], 0, 24);
     const char *bom = next_random(seed) % 3 ? "" : "\ufeff";
-    const char *expected = file;
+    const char *edited = file;
+    bool is_accepted = true;
     const char *edits = "";
     for (uint64_t left = 1 + next_random(seed) % 3; left > 0; left--) {
-        const char *old = random_old_string(seed, expected ? expected : file);
+        const char *old = random_old_string(seed, edited);
         const char *new = random_symbols(seed, "abeN", 0, 5);
         bool replace_all = next_random(seed) % 2;
         edits =
             text("%s%s{'old_string': '%s', 'new_string': '%s', 'replace_all': %s}", edits,
                  *edits ? ", " : "", spelled(old), spelled(new), replace_all ? "true" : "false");
-        if (expected)
-            expected = model_edit(expected, old, new, replace_all);
+        is_accepted = is_accepted && model_edit(&edited, old, new, replace_all);
     }
     put_file(box, "f", text("%s%s", bom, spelled(file)));
     const hutch_tool_result *result =
@@ -271,11 +276,11 @@ static bool play_round(hutch_sandbox *box, hutch_workspace *workspace, uint64_t 
     const char *content = "";
     hutch_file_options options = { .size = sizeof(options), .user_data = &content };
     assert_ok(hutch_file_read(box, "f", append_text, &options, &error));
-    if (result->is_error != !expected ||
-        strcmp(content, text("%s%s", bom, spelled(expected ? expected : file))) != 0)
-        fail_msg("%s with %s should be %s: %s", file, edits, expected ? expected : "refused",
+    if (result->is_error == is_accepted ||
+        strcmp(content, text("%s%s", bom, spelled(is_accepted ? edited : file))) != 0)
+        fail_msg("%s with %s should be %s: %s", file, edits, is_accepted ? edited : "refused",
                  result->text);
-    return expected != NULL;
+    return is_accepted;
 }
 
 GUEST_TEST(edit_tool_agrees_with_its_model)

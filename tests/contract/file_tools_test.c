@@ -158,6 +158,11 @@ GUEST_TEST(write_tool_keeps_the_format_or_says_that_it_changed)
          "{'old_string': '\\n', 'new_string': '\\r\\n', 'replace_all': true}]}");
     assert_string_equal(output_of(box, "cat dos"), "\357\273\277x\r\ny\r\n");
 
+    put_file(box, "colors", "\033[m\n");
+    const char *symbol = "{'path': 'colors', 'content': '\\u241b[m\\n'}";
+    assert_contains(said(workspace, "write_file", symbol), "had control characters");
+    assert_lacks(said(workspace, "write_file", symbol), "had control characters");
+
     put_file(box, "latin", "caf\351\n");
     assert_contains(
         tool_error(workspace, "write_file", "{'path': 'latin', 'content': 'caf\\ufffd'}"),

@@ -117,6 +117,25 @@ static bool is_control(unsigned char byte)
     return (byte < 0x20 && byte != '\t') || byte == 0x7f;
 }
 
+/* The symbols are U+2400 plus this number. */
+static unsigned symbol_index(unsigned char control)
+{
+    return control == 0x7f ? 0x21 : control;
+}
+
+uint64_t hutch__content_controls(const struct hutch__buf *content, bool as_symbols)
+{
+    const unsigned char *bytes = (const unsigned char *)content->data;
+    uint64_t set = 0;
+    for (size_t i = 0; i < content->length; i++) {
+        if (!as_symbols && is_control(bytes[i]) && bytes[i] != '\n')
+            set |= 1ULL << symbol_index(bytes[i]);
+        if (as_symbols && i + 2 < content->length && bytes[i] == 0xe2 && bytes[i + 1] == 0x90)
+            set |= 1ULL << (bytes[i + 2] & 0x3f);
+    }
+    return set;
+}
+
 unsigned hutch__content_show(struct hutch__buf *out, const char *line, size_t length)
 {
     unsigned flags = 0;
@@ -129,9 +148,9 @@ unsigned hutch__content_show(struct hutch__buf *out, const char *line, size_t le
         if (out->length - length_before > end - start)
             flags |= HUTCH_SHOWN_NOT_UTF8;
         if (end < length) {
-            unsigned char symbol[] = { 0xe2, 0x90, 0xa1 }; /* U+2421 stands for DEL */
-            if (line[end] != 0x7f)
-                symbol[2] = (unsigned char)(0x80 + line[end]);
+            unsigned char symbol[] = {
+                0xe2, 0x90, (unsigned char)(0x80 + symbol_index((unsigned char)line[end]))
+            };
             hutch__buf_append(out, symbol, sizeof(symbol));
             flags |= HUTCH_SHOWN_CONTROL;
         }

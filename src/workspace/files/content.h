@@ -33,6 +33,10 @@ enum {
     HUTCH_SHOWN_CONTROL = 2,
 };
 
+/* Returns a set with a bit for each control character that the content has. With `as_symbols`, it
+ * looks for the symbols that hutch__content_show() puts in their place instead. */
+uint64_t hutch__content_controls(const struct hutch__buf *content, bool as_symbols);
+
 /* Appends a line as the model sees it. A byte that is not UTF-8 becomes U+FFFD, and a control
  * character other than tab becomes its symbol from U+2400 on, so each byte takes at most three.
  * Returns the HUTCH_SHOWN_ flags of what was replaced. */

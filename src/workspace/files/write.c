@@ -25,6 +25,7 @@ struct format {
 struct old_file {
     enum { OLD_MISSING, OLD_UNREADABLE, OLD_READ } state;
     struct format format;
+    uint64_t controls; /* the control characters that it has, unless it has their symbols too */
 };
 
 static int find_format(const struct hutch__buf *content, bool is_whole, struct format *out,
@@ -52,6 +53,8 @@ static int inspect_old_file(const struct hutch__tool_call *call, struct old_file
     int r = hutch__content_read(call, 0, INSPECTED_BYTES_MAX, &start, err);
     if (r >= 0) {
         out->state = OLD_READ;
+        out->controls =
+            hutch__content_controls(&start, false) & ~hutch__content_controls(&start, true);
         return find_format(&start, start.length < INSPECTED_BYTES_MAX, &out->format, err);
     }
     /* If the fault lies with the path, the write may still succeed, or has the better message. */
@@ -205,6 +208,10 @@ int hutch__tool_write_file(struct hutch__tool_call *call, hutch_error **err)
                       old.state == OLD_MISSING ? "Created" : "Replaced", content.length);
     if (old.state == OLD_READ)
         remark_on_format(call, &old.format, &format);
+    if (old.controls & hutch__content_controls(&content, true))
+        hutch__tool_print(
+            call, "[The file had control characters, and now has the symbols that read_file shows "
+                  "for them. If you meant the characters, write them as escapes such as \\u001b]");
     if (missing_length)
         remark_on_directories(call, full_path, missing_length);
     hutch__path_print_absolute(call, path);

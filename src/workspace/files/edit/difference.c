@@ -93,7 +93,9 @@ static void describe_text(struct hutch__buf *out, struct side side)
 
 static char byte_before(struct side side)
 {
-    return side.offset ? side.text->data[side.offset - 1] : '\0';
+    if (!side.offset)
+        return '\0';
+    return side.text->data[side.offset - 1];
 }
 
 static void back_over_blanks(struct side *side)

@@ -202,6 +202,9 @@ int hutch__fail_without_match(struct hutch__tool_call *call, const struct hutch_
                               const struct hutch__buf *old, const struct hutch__buf *new,
                               hutch_error **err)
 {
+    if (!file->text.length)
+        return hutch__fail(err, HUTCH_ENOT_FOUND,
+                           "old_string is not in the file, which is empty; use write_file");
     HUTCH_AUTO_BUF struct hutch__buf message = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf stripped = { 0 };
     struct near_match match = { 0 };
