@@ -25,7 +25,7 @@ uses_apple = $(and $(filter Darwin,$(system)),$(filter apple,$(or $(HUTCH_ENGINE
 
 .PHONY: all deps run npm deb developer sanitized bench soak fuzz lint format docs install clean
 .PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
-.PHONY: test-vm test-bare test-all
+.PHONY: test-clients test-vm test-bare test-all
 .NOTPARALLEL:
 
 all:
@@ -71,6 +71,11 @@ test-node: developer npm
 	@scripts/deps.sh engines
 	@$(call suites,build,node)
 
+test-clients: developer
+	@scripts/deps.sh clients
+	@tests/clients/install.sh build
+	@$(call suites,build,clients)
+
 test-vm: developer
 	@scripts/deps.sh vm
 	@tests/system/vm/run.sh build
@@ -98,7 +103,7 @@ fuzz: developer
 	@$(call build,build/fuzz,-DHUTCH_DEVELOPER=ON -DCMAKE_C_COMPILER=clang -DHUTCH_FUZZ=ON) --target fuzzers
 	@tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-test-all: test test-slow test-engines test-cross test-node test-sanitize test-threads
+test-all: test test-slow test-engines test-cross test-node test-clients test-sanitize test-threads
 	@$(call suites,build,whole)
 	@$(call suites,build/sanitize,whole-asan)
 

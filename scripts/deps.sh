@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the missing packages of the groups named: run, test, slow, engines, cross, vm, deb,
-# bench, fuzz, lint.
+# Installs the missing packages of the groups named: run, test, slow, engines, clients, cross,
+# vm, deb, bench, fuzz, lint.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -74,6 +74,8 @@ engines iptables      iptables          iptables-nft       -
 engines file:/usr/lib/cni/bridge containernetworking-plugins - -
 engines docker-registry docker-registry docker-distribution -
 engines file:/usr/bin/python3 python3   python3            -
+clients ip            iproute2          iproute            -
+clients file:/usr/bin/python3 python3   python3            -
 cross qemu-aarch64-static qemu-user-static qemu-user-static -
 deb   dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
 slow  dpkg-shlibdeps  dpkg-dev          dpkg-dev           -

@@ -229,6 +229,8 @@ foreach(call open openat mkdirat symlinkat write pwrite ftruncate fchmod rename 
 endforeach()
 suite(model-apply embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)
 
+include(clients/clients.cmake)
+
 # A test file that no suite runs would go unnoticed, and so would one of two files with the same name.
 get_property(names_in_suites DIRECTORY PROPERTY suite_arguments)
 list(TRANSFORM names_in_suites REPLACE ".*/" "")
