@@ -171,7 +171,7 @@ set_tests_properties(contract-apple contract-embedded embedded-normal_user-embed
                      PROPERTIES COST 1000)
 
 set(node "${here}/support/node/run.sh")
-set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js)
+set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js workspace_tools_test.js lsp_test.js)
 suite(node-package-embedded embedded node ${own_network} ${node} ${mastra_tests})
 suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js describe_test.js memory_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)

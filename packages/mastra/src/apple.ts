@@ -1,7 +1,7 @@
 // The class that takes the place of the one in @mastra/apple-container. docs/from-apple.md lists how the two differ.
 import type { ExecuteCommandOptions, SandboxInfo } from '@mastra/core/workspace';
 
-import type { HutchCommandResult } from './command.js';
+import { type HutchCommandResult, quoteForShell } from './command.js';
 import { HutchError } from './errors.js';
 import type { HutchSandboxOptions } from './options.js';
 import { type AppleContainerCommandRunner, DefaultAppleContainerCommandRunner } from './runner.js';
@@ -34,8 +34,6 @@ function hutchOptionsOf({ runner, ...options }: AppleContainerSandboxOptions): H
   if (engine !== 'apple') throw new HutchError(`AppleContainerSandbox cannot use the engine '${engine}'; use HutchSandbox`, 'invalid');
   return runner ? { ...options, engine, containerBinary: binaryOf(runner) } : { ...options, engine };
 }
-
-const quoteForShell = (word: string): string => (/^[\w./=:@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`);
 
 /** A HutchSandbox on Apple's `container`, in place of the class from @mastra/apple-container. */
 export class AppleContainerSandbox extends HutchSandbox {

@@ -1,9 +1,11 @@
-import type { Readable } from 'node:stream';
+import { type Readable, Writable } from 'node:stream';
 
 import { ProcessHandle, type SpawnProcessOptions } from '@mastra/core/workspace';
 
 import { type Ending, type HutchCommandResult, killedEnding, Output, resultOf } from './command.js';
 import { codeOf, HutchError, hutchErrorIn, ignoring, ServerEndedError } from './errors.js';
+import { LanguageBridge } from './lsp/bridge.js';
+import { isFromTool, withNote } from './notes.js';
 import type { Process } from './protocol.js';
 import type { Remote, SandboxParams } from './remote.js';
 import { keepingNodeAlive } from './waiting.js';
@@ -11,11 +13,23 @@ import { keepingNodeAlive } from './waiting.js';
 const WRITE_PART_BYTES = 1 << 20;
 const SERVER_RESTARTS_MAX = 3;
 
+/** What a handle needs from its sandbox, in case the process is a language server. */
+export interface ProcessOwner {
+  readText: (path: string) => Promise<string>;
+  release: (pid: string) => void;
+}
+
 /** A process of the sandbox. This handle follows its output until it ends. */
 export class Background extends ProcessHandle {
   exitCode: number | undefined;
   readonly #remote: Remote;
+  readonly #owner: ProcessOwner;
+  /** Undefined if another client spawned the process. */
+  readonly #options?: SpawnProcessOptions;
   readonly #output = new Output(this);
+  readonly #bridge: LanguageBridge;
+  #writer?: Writable;
+  #ended?: Ending;
   #ending?: Promise<Ending>;
   #writes: Promise<unknown> = Promise.resolve();
   #hasReader = false;
@@ -25,11 +39,22 @@ export class Background extends ProcessHandle {
 
   constructor(
     remote: Remote,
+    owner: ProcessOwner,
     readonly pid: string,
     options?: SpawnProcessOptions,
   ) {
     super(options);
     this.#remote = remote;
+    this.#owner = owner;
+    this.#options = options;
+    this.#bridge = new LanguageBridge({
+      send: (text) => this.sendStdin(text),
+      emit: (text) => {
+        super.emitStdout(text);
+      },
+      kill: () => this.kill(),
+      readText: owner.readText,
+    });
   }
 
   /** Reads the output so far of a process that another client spawned, and follows it if it is still running. */
@@ -50,7 +75,17 @@ export class Background extends ProcessHandle {
   override async wait(): Promise<HutchCommandResult> {
     const ending = await keepingNodeAlive(this.#ending ?? Promise.resolve(killedEnding(0)));
     if (this.#callbackError) throw this.#callbackError;
-    return resultOf(this, ending);
+    return resultOf(this, ending, super.stderr);
+  }
+
+  /** Mastra's get_process_output shows this to the model, also for a process from an earlier run of the program. */
+  override get stderr(): string {
+    const isForModel = !this.#options || isFromTool(this.#options);
+    return this.#ended && isForModel ? withNote(super.stderr, this.#ended, this.#options?.timeout) : super.stderr;
+  }
+
+  override emitStdout(data: string): void {
+    this.#bridge.receive(data);
   }
 
   override get stdoutDroppedBytes(): number {
@@ -75,6 +110,23 @@ export class Background extends ProcessHandle {
     if (!this.#hasReader && this.stdout) reader.push(this.stdout);
     this.#hasReader = true;
     return reader;
+  }
+
+  override get writer(): Writable {
+    const settle = (work: Promise<void>, done: (error?: Error) => void): void => {
+      work.then(() => {
+        done();
+      }, done);
+    };
+    this.#writer ??= new Writable({
+      write: (chunk: Buffer, _encoding, done) => {
+        settle(this.#bridge.write(chunk.toString()), done);
+      },
+      final: (done) => {
+        settle(this.#bridge.flush().then(() => this.closeStdin()), done);
+      },
+    });
+    return this.#writer;
   }
 
   async kill(): Promise<boolean> {
@@ -148,7 +200,11 @@ export class Background extends ProcessHandle {
 
   #finish(ending: Ending): Ending {
     this.#output.end();
+    this.#bridge.serverEnded(ending.exitCode, super.stderr);
     this.exitCode = ending.exitCode;
+    this.#ended = ending;
+    // Mastra never releases a language server, and tries a missing one again at every edit.
+    if (this.#bridge.isLanguageServer) this.#owner.release(this.pid);
     return ending;
   }
 }

@@ -27,6 +27,8 @@ export function killedEnding(executionTimeMs: number, stopped = false): Ending {
   };
 }
 
+export const quoteForShell = (word: string): string => (/^[\w./=:@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`);
+
 type CommandParams = Pick<Params<'sandbox.exec'>, 'env' | 'cwd' | 'timeoutMs'>;
 
 export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): CommandParams {
@@ -37,9 +39,9 @@ export function commandParams({ env, cwd, timeout }: ExecuteCommandOptions): Com
   return { env, cwd, timeoutMs: timeout === Infinity ? 0 : Math.ceil(timeout) };
 }
 
-export function resultOf(handle: ProcessHandle, ending: Ending): HutchCommandResult {
+export function resultOf(handle: ProcessHandle, ending: Ending, stderr: string): HutchCommandResult {
   const { success, exitCode, executionTimeMs, timedOut, killed, signal, oomKilled, stopped, notStarted } = ending;
-  const { command, stdout, stderr } = handle;
+  const { command, stdout } = handle;
   return { command, success, exitCode, stdout, stderr, executionTimeMs, timedOut, killed, signal, oomKilled, stopped, notStarted };
 }
 

@@ -12,6 +12,10 @@ import {
   FileNotFoundError,
   type FileStat,
   FilesystemError,
+  type FilesystemGrepOptions,
+  type FilesystemGrepResult,
+  type FilesystemInfo,
+  getMimeType,
   IsDirectoryError,
   type ListOptions,
   NotDirectoryError,
@@ -20,17 +24,31 @@ import {
   type ReadOptions,
   type RemoveOptions,
   StaleFileError,
+  type WalkEntry,
+  type WalkOptions,
   type WorkspaceFilesystem,
   type WriteOptions,
 } from '@mastra/core/workspace';
 
 import { causedBy, codeOf, ignoring } from './errors.js';
+import type { Paths } from './paths.js';
 import type { FileInfo } from './protocol.js';
 import type { Remote, SandboxParams } from './remote.js';
 import type { HutchSandbox } from './sandbox.js';
+import { grepTree, listTree, mapConcurrently, type Tree } from './search.js';
 import type { Notification } from './server.js';
 
 const INLINE_BYTES_MAX = 1 << 20;
+
+type OptionalMethod = 'getCommandCwd' | 'getInfo' | 'grep' | 'realpath' | 'resolveAbsolutePath' | 'walk';
+
+/** Mastra's filesystem interface, with the optional methods that a sandbox has. */
+export type HutchFilesystem = WorkspaceFilesystem & Required<Pick<WorkspaceFilesystem, OptionalMethod>>;
+
+/** The editor stores `metadata` as the filesystem's config. Mastra also streams it to clients, so it holds no options. */
+export function filesystemInfo({ id, name, provider, status, readOnly }: WorkspaceFilesystem, sandboxId: string): FilesystemInfo {
+  return { id, name, provider, status, readOnly, metadata: { id: sandboxId } };
+}
 
 const timeOf = (entry: FileInfo): Date => new Date(Math.floor(entry.modifiedMs));
 const kindOf = (entry: FileInfo | undefined): FileEntry['type'] => (entry?.type === 'directory' ? 'directory' : 'file');
@@ -57,7 +75,7 @@ export async function writeBytes(
 }
 
 /** The sandbox's files, as its user sees them. A relative path starts at the working directory. */
-export class Filesystem implements WorkspaceFilesystem {
+export class Filesystem implements HutchFilesystem {
   readonly name = 'HutchFilesystem';
   readonly provider = 'hutch';
   readonly id: string;
@@ -65,12 +83,35 @@ export class Filesystem implements WorkspaceFilesystem {
   constructor(
     private readonly remote: Remote,
     private readonly sandbox: HutchSandbox,
+    private readonly paths: Paths,
   ) {
     this.id = `${sandbox.id}-filesystem`;
   }
 
   get status(): ProviderStatus {
     return this.sandbox.status === 'running' ? 'ready' : this.sandbox.status;
+  }
+
+  getInfo(): FilesystemInfo {
+    return filesystemInfo(this, this.sandbox.id);
+  }
+
+  async getCommandCwd(): Promise<string> {
+    if (!this.sandbox.knowsWorkingDirectory) await this.sandbox.ensureRunning();
+    return this.sandbox.workingDirectory;
+  }
+
+  /** The result is a path of the sandbox. */
+  resolveAbsolutePath(path: string): string | undefined {
+    return this.paths.absolute(path);
+  }
+
+  async realpath(path: string): Promise<string> {
+    return (await this.#withFileErrors(path, 'realpath', () => this.remote.call('file.realpath', { path }))).path;
+  }
+
+  async readText(path: string): Promise<string> {
+    return (await this.readFile(path)).toString();
   }
 
   async readFile(path: string, options?: ReadOptions): Promise<string | Buffer> {
@@ -85,6 +126,8 @@ export class Filesystem implements WorkspaceFilesystem {
 
   async writeFile(path: string, content: FileContent, options: WriteOptions = {}): Promise<void> {
     const { recursive, overwrite, expectedMtime } = options;
+    // Mastra calls resolveAbsolutePath after a write, which cannot wait to learn where `~` is.
+    await this.#expandHome(path).catch(() => undefined);
     if (recursive === false) await this.#requireDirectory(posix.dirname(path));
     const params = { path, noReplace: overwrite === false, expectedModifiedMs: expectedMtime?.getTime() };
     try {
@@ -112,6 +155,7 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async copyFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
+    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
     const source = await this.#prepareTransfer(src, dest, false);
     const noReplace = options?.overwrite === false;
     if (source.type !== 'directory') return this.#copyContent(src, dest, source, noReplace);
@@ -125,6 +169,7 @@ export class Filesystem implements WorkspaceFilesystem {
   }
 
   async moveFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
+    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
     await this.#prepareTransfer(src, dest, true);
     const rename = (from: string): Promise<unknown> =>
       this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
@@ -173,8 +218,7 @@ export class Filesystem implements WorkspaceFilesystem {
     const found: FileEntry[] = [];
     for (const entry of entries) {
       const { name } = entry;
-      // A link counts as whatever it points to.
-      const type = kindOf(entry.type === 'link' ? await this.#statOrUndefined(`${path}/${name}`).catch(() => undefined) : entry);
+      const type = await this.#kindOfEntry(path, entry);
       if (type === 'directory' || !endings.length || endings.some((ending) => name.endsWith(ending)))
         found.push(toFileEntry(entry, type));
       if (recursive && maxDepth > 0 && entry.type === 'directory')
@@ -182,6 +226,23 @@ export class Filesystem implements WorkspaceFilesystem {
           found.push({ ...inner, name: `${name}/${inner.name}` });
     }
     return found;
+  }
+
+  async walk(path: string, options: WalkOptions = {}): Promise<WalkEntry[]> {
+    await this.#requireDirectory(path);
+    const toWalkEntry = async (entry: FileInfo): Promise<WalkEntry> => ({
+      ...toFileEntry(entry, await this.#kindOfEntry(path, entry)),
+      name: posix.basename(entry.name),
+      path: entry.name,
+    });
+    const found: WalkEntry[] = [];
+    for await (const entry of mapConcurrently(await listTree(this.#treeAt(path), options), toWalkEntry)) found.push(entry);
+    return found;
+  }
+
+  async grep(options: FilesystemGrepOptions): Promise<FilesystemGrepResult[]> {
+    const results = await grepTree(this.#treeAt(options.path), options);
+    return results.map(({ path, matches }) => ({ path: path || posix.basename(options.path), matches }));
   }
 
   async exists(path: string): Promise<boolean> {
@@ -192,7 +253,26 @@ export class Filesystem implements WorkspaceFilesystem {
     const entry = await this.#statOrUndefined(path);
     if (!entry) throw new FileNotFoundError(path);
     const modifiedAt = timeOf(entry);
-    return { name: posix.basename(path), path, type: kindOf(entry), size: entry.size, createdAt: modifiedAt, modifiedAt };
+    const mimeType = entry.type === 'file' ? getMimeType(path) : undefined;
+    return { name: posix.basename(path), path, type: kindOf(entry), size: entry.size, createdAt: modifiedAt, modifiedAt, mimeType };
+  }
+
+  #expandHome(path: string): Promise<string> {
+    return this.#withFileErrors(path, 'stat', () => this.paths.expandHome(path));
+  }
+
+  #treeAt(path: string): Tree {
+    return {
+      search: (params) => this.#withFileErrors(path, 'search', () => this.remote.call('file.search', { ...params, path })),
+      // The search gives an empty name if the path is itself a file.
+      readText: (name) => this.readText(name ? `${path}/${name}` : path),
+    };
+  }
+
+  /** A link counts as whatever it points to. */
+  async #kindOfEntry(directory: string, entry: FileInfo): Promise<FileEntry['type']> {
+    if (entry.type !== 'link') return kindOf(entry);
+    return kindOf(await this.#statOrUndefined(`${directory}/${entry.name}`).catch(() => undefined));
   }
 
   #list(path: string): Promise<FileInfo[]> {
@@ -201,6 +281,8 @@ export class Filesystem implements WorkspaceFilesystem {
         return (await this.remote.call('file.list', { path })).entries;
       } catch (error) {
         if (codeOf(error) !== 'not_found' && codeOf(error) !== 'invalid') throw error;
+        // Models try an empty path for the working directory, and hutch's message says what to write instead.
+        if (path === '') throw error;
         // The reason is `not_a_directory` both for a file and for a path below one, so a stat has to tell them apart.
         const entry = await this.#statOrUndefined(path);
         if (!entry) throw causedBy(new DirectoryNotFoundError(path), error);

@@ -2,6 +2,7 @@ import { type CommandResult, type ExecuteCommandOptions, ProcessHandle } from '@
 
 import { commandParams, type Ending, killedEnding, Output, resultOf } from './command.js';
 import { HutchError, ignoring } from './errors.js';
+import { isFromTool, withNote } from './notes.js';
 import type { Remote } from './remote.js';
 
 /** A command that its caller waits for. It is a ProcessHandle so that Mastra's limits on retained output apply. */
@@ -11,9 +12,11 @@ export class Foreground extends ProcessHandle {
   readonly #abort = new AbortController();
   readonly #run: () => Promise<Ending | undefined>;
   readonly #output = new Output(this);
+  readonly #options: ExecuteCommandOptions;
 
   constructor(remote: Remote, command: string, args: string[], options: ExecuteCommandOptions) {
     super(options);
+    this.#options = options;
     this.command = [command, ...args].join(' ');
     const words = args.length ? { argv: [command, ...args] } : { command };
     const params = { ...words, ...commandParams(options), streamOutput: true, maxRetainedBytes: 0 };
@@ -29,7 +32,8 @@ export class Foreground extends ProcessHandle {
     const ending = (await this.#run()) ?? killedEnding(performance.now() - began);
     this.#output.end();
     this.exitCode = ending.exitCode;
-    return resultOf(this, ending);
+    const stderr = isFromTool(this.#options) ? withNote(this.stderr, ending, this.#options.timeout) : this.stderr;
+    return resultOf(this, ending, stderr);
   }
 
   kill(): Promise<boolean> {

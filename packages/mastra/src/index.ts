@@ -2,8 +2,9 @@
 export { AppleContainerSandbox, type AppleContainerSandboxOptions } from './apple.js';
 export type { HutchCommandResult } from './command.js';
 export { type ErrorCode, type ErrorReason, HutchError } from './errors.js';
+export type { HutchFilesystem } from './filesystem.js';
 export type { HutchSandboxOptions } from './options.js';
-export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from './providers.js';
+export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchFilesystemProvider, hutchSandboxProvider } from './providers.js';
 export type { Change, ChangeSide, Checkpoint } from './protocol.js';
 export type { Diff } from './review.js';
 export {

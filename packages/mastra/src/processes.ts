@@ -1,8 +1,9 @@
 import { type ProcessInfo, SandboxProcessManager, type SpawnProcessOptions } from '@mastra/core/workspace';
 
-import { Background } from './background.js';
+import { Background, type ProcessOwner } from './background.js';
 import { commandParams } from './command.js';
 import { ignoring } from './errors.js';
+import type { Paths } from './paths.js';
 import type { Remote } from './remote.js';
 
 const summary = ({ pid, command, exitCode }: Omit<ProcessInfo, 'running'>): ProcessInfo => ({
@@ -16,14 +17,22 @@ const summary = ({ pid, command, exitCode }: Omit<ProcessInfo, 'running'>): Proc
 export class Processes extends SandboxProcessManager {
   declare protected readonly _tracked: Map<string, Background>;
 
-  constructor(private readonly remote: Remote) {
+  readonly #owner: ProcessOwner;
+
+  constructor(
+    private readonly remote: Remote,
+    private readonly paths: Paths,
+    readText: ProcessOwner['readText'],
+  ) {
     super();
+    this.#owner = { readText, release: this.release.bind(this) };
   }
 
   override async spawn(command: string, options: SpawnProcessOptions = {}): Promise<Background> {
-    const params = { command, ...commandParams(options), lossless: true };
+    const cwd = await this.paths.commandDirectory(options.cwd);
+    const params = { command, ...commandParams({ ...options, cwd }), lossless: true };
     const { pid } = await this.remote.call('process.spawn', params);
-    const handle = new Background(this.remote, pid, options);
+    const handle = new Background(this.remote, this.#owner, pid, options);
     this._tracked.set(pid, handle);
     handle.follow(true);
     if (options.stdinMode === 'ignore') await handle.closeStdin();
@@ -48,7 +57,7 @@ export class Processes extends SandboxProcessManager {
   }
 
   async #adopt(pid: string): Promise<Background> {
-    const handle = new Background(this.remote, pid);
+    const handle = new Background(this.remote, this.#owner, pid);
     await handle.catchUp();
     if (!this._tracked.has(pid)) this._tracked.set(pid, handle);
     return this._tracked.get(pid) ?? handle;

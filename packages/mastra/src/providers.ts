@@ -1,10 +1,12 @@
 // Descriptors for Mastra's editor. The editor does not enforce their schemas, and stored config is
 // not trusted, so the descriptors drop what only code may choose.
-import type { SandboxProvider } from '@mastra/core/editor';
+import type { FilesystemProvider, SandboxProvider } from '@mastra/core/editor';
 
 import { AppleContainerSandbox } from './apple.js';
+import { HutchError } from './errors.js';
 import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions } from './options.js';
 import { HutchSandbox } from './sandbox.js';
+import { StoredFilesystem } from './stored-filesystem.js';
 import { descriptors } from './table.js';
 
 const meaningfulWhenEmpty = ['instructions', 'entrypoint'];
@@ -25,10 +27,33 @@ export function createHutchSandboxProvider(fixed: HutchSandboxOptions = {}): San
     createSandbox(stored) {
       // A form stores a field that was left blank as empty text.
       const kept = filterRecord(stored, (key, value) => !codeOnlyKeys.includes(key) && (value !== '' || meaningfulWhenEmpty.includes(key)));
-      return new Sandbox(mergeOptions(kept, { ...fixed, engine }));
+      const sandbox = new Sandbox(mergeOptions(kept, { ...fixed, engine }));
+      StoredFilesystem.attach(sandbox);
+      return sandbox;
     },
   };
 }
 
 export const hutchSandboxProvider = createHutchSandboxProvider();
 export const appleContainerSandboxProvider = createHutchSandboxProvider({ engine: 'apple' });
+
+/** The files of the stored workspace's own sandbox, whichever of the descriptors above builds that. */
+export const hutchFilesystemProvider: FilesystemProvider = {
+  id: 'hutch',
+  name: 'hutch sandbox files',
+  description: "The files in the workspace's hutch sandbox, as its commands see them.",
+  configSchema: {
+    type: 'object',
+    properties: { id: { type: 'string', description: "The id of the workspace's sandbox." } },
+    required: ['id'],
+    additionalProperties: false,
+  },
+  createFilesystem({ id, readOnly, ...others }) {
+    if (typeof id !== 'string' || id === '')
+      throw new HutchError("the config of a hutch filesystem needs the 'id' of the workspace's sandbox", 'invalid');
+    const [other] = Object.keys(others);
+    if (other !== undefined)
+      throw new HutchError(`a hutch filesystem has no option '${other}'; options belong in the config of the sandbox`, 'invalid');
+    return new StoredFilesystem(id, Boolean(readOnly));
+  },
+};

@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import type { RequestContext } from '@mastra/core/request-context';
 import {
   type ExecuteCommandOptions,
+  type LSPConfig,
   MastraSandbox,
   type MastraSandboxOptions,
   type ProcessHandle,
@@ -15,15 +16,16 @@ import {
   type SandboxNetworking,
   type SandboxStartResult,
   validateSandboxFileMode,
-  type WorkspaceFilesystem,
 } from '@mastra/core/workspace';
 
 import { Checkpoints } from './checkpoints.js';
 import type { HutchCommandResult } from './command.js';
 import { codeOf, HutchError } from './errors.js';
-import { Filesystem, writeBytes } from './filesystem.js';
+import { Filesystem, type HutchFilesystem, writeBytes } from './filesystem.js';
 import { Foreground } from './foreground.js';
+import { lspConfigFor } from './lsp/config.js';
 import { type HutchSandboxOptions, codeOnlyKeys, filterRecord, mergeOptions, type Settings, settingsOf } from './options.js';
+import { Paths } from './paths.js';
 import { Ports } from './ports.js';
 import { Processes } from './processes.js';
 import { findProgram, type Program, withEngineTimeout } from './program.js';
@@ -35,6 +37,7 @@ import { descriptors } from './table.js';
 import { Transitions } from './transitions.js';
 import { untilAborted } from './waiting.js';
 
+const DEFAULT_WORKING_DIRECTORY = '/workspace';
 const mastraCloneKeys = ['sandboxId', 'idleTimeoutMinutes', 'actingUserId'];
 
 /** Tells the constructor which sandbox is being cloned. The key is the options object that clone() passes to it. */
@@ -48,7 +51,7 @@ export class HutchSandbox extends MastraSandbox {
   status: ProviderStatus = 'pending';
   override readonly processes: Processes;
   override readonly networking: SandboxNetworking;
-  readonly filesystem: WorkspaceFilesystem;
+  readonly filesystem: HutchFilesystem;
   override readonly supportsCheckpoints: boolean;
   readonly checkpoints: Checkpoints;
   /** The changes in its `reviewVolumes`. */
@@ -58,6 +61,7 @@ export class HutchSandbox extends MastraSandbox {
   readonly #program: Program;
   readonly #settings: Settings;
   readonly #remote: Remote;
+  readonly #paths: Paths;
   readonly #ports: Ports;
   readonly #transitions = new Transitions();
   readonly #createdAt = new Date();
@@ -69,7 +73,7 @@ export class HutchSandbox extends MastraSandbox {
   constructor(options: HutchSandboxOptions = {}) {
     const { env, execEnv, workingDir, workingDirectory } = options;
     const { onStart, onStop, onDestroy } = options as MastraSandboxOptions;
-    const directory = workingDirectory ?? workingDir ?? '/workspace';
+    const directory = workingDirectory ?? workingDir ?? DEFAULT_WORKING_DIRECTORY;
     super({ name: new.target.name, onStart, onStop, onDestroy, env: { ...env, ...execEnv }, workingDirectory: directory });
     const parent = parents.get(options);
     this.id = options.id ?? `hutch-${randomBytes(6).toString('hex')}`;
@@ -94,13 +98,28 @@ export class HutchSandbox extends MastraSandbox {
         },
       },
     );
-    this.processes = new Processes(this.#remote);
+    this.#paths = new Paths(this.#remote, () => this.workingDirectory);
+    const filesystem = new Filesystem(this.#remote, this, this.#paths);
+    this.filesystem = filesystem;
+    this.processes = new Processes(this.#remote, this.#paths, (path) => filesystem.readText(path));
     this.processes.sandbox = this;
     this.#ports = new Ports(this.#remote, this);
     this.networking = this.#ports;
-    this.filesystem = new Filesystem(this.#remote, this);
     this.checkpoints = new Checkpoints(this.#program, this.#settings);
     this.review = new Review(this.#remote, this);
+  }
+
+  override get workingDirectory(): string {
+    return super.workingDirectory ?? DEFAULT_WORKING_DIRECTORY;
+  }
+
+  /** @internal False until a sandbox that may inherit its working directory from a checkpoint has started. */
+  get knowsWorkingDirectory(): boolean {
+    return this.status === 'running' || !this.#mayBeFork;
+  }
+
+  get #mayBeFork(): boolean {
+    return Boolean(this.#options.checkpointName ?? this.#options.seedCheckpointName);
   }
 
   get sandboxId(): string {
@@ -121,7 +140,7 @@ export class HutchSandbox extends MastraSandbox {
     const { workingDir, ...result } = await this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
     this.setWorkingDirectory(workingDir);
     // The sandbox inherits the restrictions of its checkpoint, which may be newer than the description.
-    if (this.#options.checkpointName ?? this.#options.seedCheckpointName) this.#description = undefined;
+    if (this.#mayBeFork) this.#description = undefined;
     return result;
   }
 
@@ -179,7 +198,9 @@ export class HutchSandbox extends MastraSandbox {
     const { abortSignal } = options;
     if (!abortSignal?.aborted) await untilAborted(this.ensureRunning(), abortSignal);
     const env = { ...this.getEnv(), ...options.env };
-    const handle: ProcessHandle = new Foreground(this.#remote, command, args, { ...options, env });
+    const resolved = { ...options, env };
+    if (options.cwd && !abortSignal?.aborted) resolved.cwd = await this.#paths.commandDirectory(options.cwd);
+    const handle: ProcessHandle = new Foreground(this.#remote, command, args, resolved);
     return { ...((await handle.wait({ abortSignal })) as HutchCommandResult), args };
   }
 
@@ -189,6 +210,11 @@ export class HutchSandbox extends MastraSandbox {
       await untilAborted(this.ensureRunning(), signal);
       for (const { path, content, mode } of files) await writeBytes(this.#remote, { path, mode }, content, signal);
     });
+  }
+
+  /** Gives the `lsp` option of a Workspace, with which the language servers and every path in `config` are the sandbox's. */
+  lspConfig(config: LSPConfig = {}): LSPConfig {
+    return lspConfigFor(this.workingDirectory, config);
   }
 
   override getInstructions(options?: { requestContext?: RequestContext }): string {

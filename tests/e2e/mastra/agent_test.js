@@ -1,29 +1,21 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, realpathSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { existsSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { setImmediate } from 'node:timers/promises';
 
-import { appleContainerSandboxProvider, createHutchSandboxProvider, hutchSandboxProvider } from '@hutch/mastra';
+import { appleContainerSandboxProvider, createHutchSandboxProvider, hutchFilesystemProvider, hutchSandboxProvider } from '@hutch/mastra';
 import { Agent } from '@mastra/core/agent';
 import { Workspace } from '@mastra/core/workspace';
 import { MastraEditor } from '@mastra/editor';
 
-import { scriptedModel } from './model.js';
-import { block, box, containers, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
+import { scriptedModel, seenByModel } from './model.js';
+import { block, box, containers, hutch, image, onApple, outputOf, scratch, testIf, withNode } from './support.js';
 
 const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
-const hydrate = (config) =>
-  new MastraEditor({ sandboxes: { [provider.id]: provider } }).workspace.hydrateSnapshotToWorkspace('w', {
-    name: 'w',
-    sandbox: { provider: provider.id, config },
-  });
-
-/** Options that lend this Node to the test image. */
-const withNode = {
-  volumes: { [resolve(process.execPath, '../..')]: '/opt/node:ro', [realpathSync('/lib')]: '/lib:ro', [realpathSync('/lib64')]: '/lib64:ro' },
-  env: { PATH: '/opt/node/bin:/bin', LD_LIBRARY_PATH: '/opt/node/lib' },
-};
+const editor = new MastraEditor({ sandboxes: { [provider.id]: provider }, filesystems: { hutch: hutchFilesystemProvider } });
+const hydrate = (config, filesystem) =>
+  editor.workspace.hydrateSnapshotToWorkspace('w', { name: 'w', sandbox: { provider: provider.id, config }, filesystem });
 
 test('an agent runs node, and starts, reads and kills a server', async (t) => {
   const sandbox = box(t, withNode);
@@ -36,7 +28,7 @@ test('an agent runs node, and starts, reads and kills a server', async (t) => {
     (results) => ['get_process_output', { pid: pidIn(results) }],
     (results) => ['kill_process', { pid: pidIn(results) }],
   ]);
-  const workspace = new Workspace({ sandbox });
+  const workspace = new Workspace({ sandbox, filesystem: sandbox.filesystem });
   await new Agent({ id: 'a', name: 'a', instructions: 'Work.', model, workspace }).generate('Go', { maxSteps: 9 });
   const [version, , page, log, killed] = model.results;
   assert.ok(version.includes(process.version), version);
@@ -113,4 +105,44 @@ test('metadata builds the same sandbox again, and fits the schema', async (t) =>
 test('an empty entrypoint survives being stored', async (t) => {
   const { metadata } = await box(t, { entrypoint: '' }).getInfo();
   assert.equal((await provider.createSandbox(metadata).getInfo()).metadata.entrypoint, '');
+});
+
+test("a stored workspace's file tools and commands see one sandbox", async (t) => {
+  const sandbox = box(t, { env: { TOKEN: 'not for clients' } });
+  const original = new Workspace({ sandbox, filesystem: sandbox.filesystem });
+  assert.doesNotMatch(JSON.stringify(await original.getInfo()), /not for clients/);
+  const snapshot = JSON.parse(JSON.stringify(await editor.workspace.snapshotFromWorkspace(original)));
+  const workspace = await editor.workspace.hydrateSnapshotToWorkspace('w', snapshot);
+  const [, output, read, found, listed] = await seenByModel(workspace, [
+    ['write_file', { path: 'a.txt', content: 'from a tool' }],
+    ['execute_command', { command: 'cat a.txt; echo from a command >b.txt' }],
+    ['read_file', { path: 'b.txt' }],
+    ['grep', { pattern: 'command' }],
+    ['list_files', {}],
+  ]);
+  assert.equal(output, 'from a tool');
+  assert.match(read, /from a command/);
+  assert.match(found, /b\.txt:1:8: from a command/);
+  assert.match(listed, /a\.txt\nb\.txt/);
+  assert.deepEqual(await editor.workspace.snapshotFromWorkspace(workspace), { ...snapshot, filesystem: { ...snapshot.filesystem, readOnly: false } });
+  await workspace.destroy();
+  await assert.rejects(workspace.filesystem.exists('a.txt'), { name: 'SandboxNotReadyError' });
+  assert.deepEqual(containers(), []);
+});
+
+test("a stored filesystem can be read-only, takes no options, and reaches only its workspace's sandbox", async (t) => {
+  const stored = (config, readOnly) => ({ provider: 'hutch', config, readOnly });
+  const { sandbox, filesystem } = await hydrate({ id: 'stored', image }, stored({ id: 'stored' }, true));
+  t.after(() => sandbox.destroy());
+  await sandbox.executeCommand('echo kept >file');
+  for (const method of ['writeFile', 'appendFile', 'deleteFile', 'copyFile', 'moveFile', 'mkdir', 'rmdir'])
+    await assert.rejects(filesystem[method]('file', 'other'), { name: 'WorkspaceReadOnlyError' });
+  assert.equal(await filesystem.readFile('file', { encoding: 'utf8' }), 'kept\n');
+
+  await assert.rejects(hydrate({ image }, stored({})), /needs the 'id'/);
+  await assert.rejects(hydrate({ image }, stored({ id: 'stored', hutchBinary: 'x' })), /no option 'hutchBinary'/);
+  const stranger = await hydrate({ id: 'other', image }, stored({ id: 'stored' }));
+  await setImmediate();
+  await hydrate({ id: 'stored', image });
+  await assert.rejects(stranger.filesystem.readFile('file'), /no hutch sandbox with the id 'stored'/);
 });

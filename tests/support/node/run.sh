@@ -14,7 +14,7 @@ ln -s "$root"/packages/mastra/node_modules/{@mastra,@modelcontextprotocol} node_
 cp "$root"/{tests/e2e/*,tests/support/node,bench}/*.js .
 cp "$root"/{README.md,docs/{serve,mastra,from-apple}.md,examples/serve_client.py} .
 
-export HUTCH_TEST_PATH=$PATH MASTRA_TELEMETRY_DISABLED=1 MASTRA_OFFLINE=1
+export HUTCH_TEST_SOURCE=$root HUTCH_TEST_PATH=$PATH MASTRA_TELEMETRY_DISABLED=1 MASTRA_OFFLINE=1
 PATH=$(tr : '\n' <<<"$PATH" | while read -r place; do [ -e "$place/hutch" ] || printf %s: "$place"; done)
 PATH=${PATH%:}
 unset HUTCH_BIN

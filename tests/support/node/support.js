@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
-import { mkdtempSync, readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -12,7 +13,14 @@ export const onApple = HUTCH_ENGINE === 'apple';
 export const Sandbox = onApple ? AppleContainerSandbox : HutchSandbox;
 export const hutch = `${HUTCH_TEST_BUILD}/hutch`;
 export const image = `${HUTCH_TEST_IMAGES}busybox`;
+export const checkout = process.env.HUTCH_TEST_SOURCE;
 export const envWithHutch = { ...process.env, PATH: HUTCH_TEST_PATH };
+
+/** Options that lend this Node to the test image. */
+export const withNode = {
+  volumes: { [resolve(process.execPath, '../..')]: '/opt/node:ro', [realpathSync('/lib')]: '/lib:ro', [realpathSync('/lib64')]: '/lib64:ro' },
+  env: { PATH: '/opt/node/bin:/bin', LD_LIBRARY_PATH: '/opt/node/lib' },
+};
 
 export const scratch = () => mkdtempSync(`${HUTCH_TEST_DIR}/node-`);
 export const rig = (...words) => execFileSync(HUTCH_TEST_RIG, words, { env: envWithHutch, encoding: 'utf8' });
