@@ -10,7 +10,6 @@
 #include "base/buf.h"
 #include "base/json/members.h"
 #include "workspace/commands/records.h"
-#include "workspace/commands/shell.h"
 
 enum {
     /* Clients put a longer result in a file or cut a hole in it, so a result has fewer bytes than
@@ -25,7 +24,7 @@ struct hutch_workspace {
     /* This serialises a model's parallel edits, which would otherwise conflict and have to be
      * retried. */
     pthread_mutex_t edit_mutex;
-    struct hutch__shell shell;
+    struct hutch__shell *shell; /* see commands/shell.h */
     struct hutch__process_records records;
     bool allows_forwarding;
     pthread_mutex_t forwards_mutex;

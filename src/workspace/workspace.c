@@ -7,7 +7,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "workspace/arguments.h"
-#include "workspace/tool.h"
+#include "workspace/commands/shell.h"
 
 static const struct hutch__tool *const *const tool_tables[] = {
     hutch__command_tools,   hutch__process_tools, hutch__file_tools,
@@ -82,14 +82,17 @@ int hutch_tool_output_schema(const hutch_tool *tool, char **out, hutch_error **e
 
 int hutch_workspace_new(hutch_workspace **out, hutch_sandbox *sandbox, hutch_error **err)
 {
-    *out = calloc(1, sizeof(**out));
-    if (!*out)
+    HUTCH_AUTO_FREE hutch_workspace *workspace = calloc(1, sizeof(*workspace));
+    if (!workspace)
         return hutch__fail_memory(err);
-    (*out)->sandbox = sandbox;
-    pthread_mutex_init(&(*out)->edit_mutex, NULL);
-    pthread_mutex_init(&(*out)->forwards_mutex, NULL);
-    hutch__shell_init(&(*out)->shell);
-    hutch__records_init(&(*out)->records);
+    workspace->shell = hutch__shell_new();
+    if (!workspace->shell)
+        return hutch__fail_memory(err);
+    workspace->sandbox = sandbox;
+    pthread_mutex_init(&workspace->edit_mutex, NULL);
+    pthread_mutex_init(&workspace->forwards_mutex, NULL);
+    hutch__records_init(&workspace->records);
+    *out = HUTCH_TAKE(workspace);
     return 0;
 }
 
@@ -99,7 +102,7 @@ void hutch_workspace_free(hutch_workspace *workspace)
         return;
     hutch__forwards_close(workspace);
     hutch__records_clear(&workspace->records, workspace->sandbox);
-    hutch__shell_clear(&workspace->shell);
+    hutch__shell_free(workspace->shell);
     pthread_mutex_destroy(&workspace->forwards_mutex);
     pthread_mutex_destroy(&workspace->edit_mutex);
     free(workspace);

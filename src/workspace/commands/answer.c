@@ -4,6 +4,7 @@
 
 #include "base/cancel.h"
 #include "base/json/result_fields.h"
+#include "workspace/commands/shell.h"
 
 const struct hutch__field hutch__output_fields[] = {
     HUTCH_OPTIONAL("pid", ID, NULL),

@@ -5,22 +5,33 @@
 #include "base/text.h"
 #include "workspace/commands/exports.h"
 #include "workspace/commands/shell_script.h"
-#include "workspace/tool.h"
 
 enum { EXPORTS_BYTES_MAX = 256 << 10 };
 
-void hutch__shell_init(struct hutch__shell *shell)
+struct hutch__shell {
+    pthread_mutex_t mutex;
+    char *directory; /* NULL for the sandbox's working directory */
+    json_t *exports; /* see exports.h; NULL if there are none */
+    char *bash;      /* the path of the last command's bash, which saves looking for it; or NULL */
+};
+
+struct hutch__shell *hutch__shell_new(void)
 {
-    *shell = (struct hutch__shell){ 0 };
-    pthread_mutex_init(&shell->mutex, NULL);
+    struct hutch__shell *shell = calloc(1, sizeof(*shell));
+    if (shell)
+        pthread_mutex_init(&shell->mutex, NULL);
+    return shell;
 }
 
-void hutch__shell_clear(struct hutch__shell *shell)
+void hutch__shell_free(struct hutch__shell *shell)
 {
+    if (!shell)
+        return;
     pthread_mutex_destroy(&shell->mutex);
     free(shell->directory);
     json_decref(shell->exports);
     free(shell->bash);
+    free(shell);
 }
 
 /* Replaces *target with a copy of `text`, which may be NULL. Returns false if memory runs out. */
@@ -63,7 +74,7 @@ void hutch__shell_forget_directory(struct hutch__shell *shell)
 
 char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
 {
-    struct hutch__shell *shell = &call->workspace->shell;
+    struct hutch__shell *shell = call->workspace->shell;
     char *directory = NULL;
     pthread_mutex_lock(&shell->mutex);
     replace_text(&directory, shell->directory);
@@ -74,7 +85,7 @@ char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
 static int update_exports(struct hutch__tool_call *call, const struct hutch__shell_report *report,
                           hutch_error **err)
 {
-    struct hutch__shell *shell = &call->workspace->shell;
+    struct hutch__shell *shell = call->workspace->shell;
     json_auto_t *changes = hutch__exports_compare(report->first_exports, report->last_exports);
     if (changes && !json_object_size(changes))
         return 0;
@@ -97,7 +108,7 @@ static int update_exports(struct hutch__tool_call *call, const struct hutch__she
 
 static int print_directory(struct hutch__tool_call *call, const char *words, hutch_error **err)
 {
-    const char *directory = call->workspace->shell.directory;
+    const char *directory = call->workspace->shell->directory;
     HUTCH_AUTO_FREE char *printable =
         hutch__text_printable(directory ? directory : hutch_sandbox_working_dir(call->sandbox));
     if (!printable)
@@ -109,7 +120,7 @@ static int print_directory(struct hutch__tool_call *call, const char *words, hut
 static int update_directory(struct hutch__tool_call *call, const struct hutch__shell_report *report,
                             const hutch_result *result, hutch_error **err)
 {
-    struct hutch__shell *shell = &call->workspace->shell;
+    struct hutch__shell *shell = call->workspace->shell;
     const char *last = report->last_directory;
     bool was_in_shell_directory =
         shell->directory && strcmp(shell->directory, report->first_directory) == 0;
@@ -135,7 +146,7 @@ static int update_with_lock(struct hutch__tool_call *call, const struct hutch__b
     struct hutch__shell_report report;
     hutch__shell_report_parse(text, &report);
     bool has_bash = report.bash && *report.bash == '/';
-    if (!replace_text(&call->workspace->shell.bash, has_bash ? report.bash : NULL))
+    if (!replace_text(&call->workspace->shell->bash, has_bash ? report.bash : NULL))
         return hutch__fail_memory(err);
     if (text->length >= HUTCH_SHELL_REPORT_MAX)
         hutch__tool_print(call, "[This command's directory and variables do not carry over, "
@@ -150,8 +161,8 @@ static int update_with_lock(struct hutch__tool_call *call, const struct hutch__b
 int hutch__shell_update(struct hutch__tool_call *call, const struct hutch__buf *report,
                         const hutch_result *result, hutch_error **err)
 {
-    pthread_mutex_lock(&call->workspace->shell.mutex);
+    pthread_mutex_lock(&call->workspace->shell->mutex);
     int r = update_with_lock(call, report, result, err);
-    pthread_mutex_unlock(&call->workspace->shell.mutex);
+    pthread_mutex_unlock(&call->workspace->shell->mutex);
     return r;
 }

@@ -5,19 +5,7 @@
  * change the same thing, the one that ends last wins. */
 #pragma once
 
-#include <pthread.h>
-
-#include "base/buf.h"
-#include "base/json/json.h"
-
-struct hutch__tool_call;
-
-struct hutch__shell {
-    pthread_mutex_t mutex;
-    char *directory; /* NULL for the sandbox's working directory */
-    json_t *exports; /* see exports.h; NULL if there are none */
-    char *bash;      /* the path of the last command's bash, which saves looking for it; or NULL */
-};
+#include "workspace/tool.h"
 
 /* A copy of the state, for one command. */
 struct hutch__shell_snapshot {
@@ -26,8 +14,9 @@ struct hutch__shell_snapshot {
     char *bash;
 };
 
-void hutch__shell_init(struct hutch__shell *shell);
-void hutch__shell_clear(struct hutch__shell *shell);
+/* Returns NULL if memory runs out. */
+struct hutch__shell *hutch__shell_new(void);
+void hutch__shell_free(struct hutch__shell *shell);
 int hutch__shell_snapshot(struct hutch__shell *shell, struct hutch__shell_snapshot *out,
                           hutch_error **err);
 void hutch__shell_snapshot_clear(struct hutch__shell_snapshot *snapshot);

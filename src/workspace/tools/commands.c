@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "workspace/commands/answer.h"
+#include "workspace/commands/shell.h"
 #include "workspace/commands/shell_script.h"
 #include "workspace/commands/waiting.h"
 #include "workspace/files/path_hint.h"
@@ -40,7 +41,7 @@ static int command_init(struct command *command, struct hutch__tool_call *call,
 {
     const char *cwd = hutch__json_string(call->arguments, "cwd");
     command->call = call;
-    HUTCH_TRY(hutch__shell_snapshot(&call->workspace->shell, &command->state, err));
+    HUTCH_TRY(hutch__shell_snapshot(call->workspace->shell, &command->state, err));
     struct hutch__shell_input input = {
         .mode = mode,
         .command = hutch__json_string(call->arguments, "command"),
@@ -68,7 +69,7 @@ static int explain_failed_start(const struct command *command, int code, hutch_e
         return hutch__path_add_hint(call, cwd, code, err);
     if (hutch_error_reason(*err) != HUTCH_REASON_BAD_CWD || !command->state.directory)
         return code;
-    hutch__shell_forget_directory(&call->workspace->shell);
+    hutch__shell_forget_directory(call->workspace->shell);
     return hutch__fail(err, code,
                        "the command was not run, because the shell's directory '%.300s' is gone or "
                        "closed to it; the next command starts in %.300s",

@@ -111,7 +111,7 @@ test('terminals, copies, tools and listings are there too', async (t) => {
   await on('file.copyIn', { from: `${directory}/in`, to: 'file' });
   await on('file.copyOut', { from: 'file', to: `${directory}/out` });
   assert.equal(readFileSync(`${directory}/out`, 'utf8'), 'text');
-  assert.equal((await on('tool.call', { name: 'read_file', arguments: { path: 'file' } })).text, 'text');
+  assert.equal((await on('tool.call', { name: 'read_file', arguments: { path: 'file' } })).structured.content, 'text');
   const { sandbox } = await server.result('sandbox.open', { id });
   assert.equal((await server.result('sandbox.info', { sandbox })).status, 'running');
   assert.deepEqual((await server.result('sandbox.list')).sandboxes.map((info) => info.id), [id]);

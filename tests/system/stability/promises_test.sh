@@ -8,11 +8,19 @@ here=$(cd "$(dirname "$0")" && pwd)
 project=$here/../../..
 newest_release=3d44fa1
 
+# required_arguments SURFACE: prints a JSON object with the list of each tool.
+required_arguments() {
+    sed -n 's/^tool \([a-z_]*\) requires \(.*\)/{"\1": \2}/p' "$1" | tr "'" '"' | jq -s add
+}
+
 test_nothing_that_was_offered_has_gone_or_changed() {
     local release
     python3 "$here/surface.py" "$project/include/hutch.h" >now
     for release in "$here"/releases/*; do
-        same "$(or_none grep -vxFf now "$release/surface.txt")" ""
+        same "$(grep -v '^tool [a-z_]* requires' "$release/surface.txt" | or_none grep -vxFf now)" ""
+        # A tool may come to require fewer arguments, but never another.
+        same "$(jq -nc --argjson old "$(required_arguments "$release/surface.txt")" --argjson new "$(required_arguments now)" \
+            '[$old | keys[] as $tool | $new[$tool] - $old[$tool]] | add')" "[]"
     done
 }
 
