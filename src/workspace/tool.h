@@ -50,7 +50,7 @@ struct hutch__tool {
     hutch_tool public; /* must be first, because tool_from_public() casts a pointer to it */
     const struct hutch__field *input;
     const struct hutch__field *output;
-    /* If this fails, the model gets the error's message as the result. */
+    /* If this fails, the model gets the error's message, followed by the text so far. */
     int (*run)(struct hutch__tool_call *call, hutch_error **err);
 };
 

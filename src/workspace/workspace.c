@@ -159,10 +159,17 @@ static int run_tool(const struct hutch__tool *tool, struct hutch__tool_call *cal
 /* Returns the call's text as valid UTF-8. Each tool bounds its own text, so the cut here is only
  * for remarks that add up to more than was allowed for them. It keeps the end, where the remarks
  * are, and leaves room for one of the server's. */
-static char *take_text(const struct hutch__tool_call *call)
+static char *text_of_result(const struct hutch__tool_call *call, const hutch_error *error)
 {
     enum { LENGTH_MAX = HUTCH_TOOL_TEXT_MAX - 300, START_BYTES = 28500, END_BYTES = 1000 };
     HUTCH_AUTO_BUF struct hutch__buf text = { .failed = call->text.failed };
+    /* Some clients do not show a model that a call has failed, so the text begins with that. */
+    if (error) {
+        const char *message = hutch_error_message(error);
+        hutch__buf_printf(&text, "Error: ");
+        hutch__text_append_utf8(&text, message, strlen(message));
+        hutch__buf_printf(&text, "%s", call->text.length ? "\n" : "");
+    }
     hutch__text_append_utf8(&text, call->text.data, call->text.length);
     if (text.failed || text.length <= LENGTH_MAX)
         return hutch__buf_take(&text);
@@ -192,12 +199,10 @@ int hutch_workspace_call(hutch_workspace *workspace, const char *name, const cha
     bool failed = code < 0;
     if (hutch_cancel_triggered(call.options.cancel))
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
-    if (failed)
-        hutch__tool_print(&call, "Error: %s", hutch_error_message(tool_error));
     HUTCH_AUTO(hutch_tool_result) result = calloc(1, sizeof(*result));
     if (!result)
         return hutch__fail_memory(err);
-    result->text = take_text(&call);
+    result->text = text_of_result(&call, tool_error);
     if (!result->text)
         return hutch__fail_memory(err);
     result->is_error = failed;

@@ -45,7 +45,7 @@ async function checkedCall({ agent, model, server }, name, input, shouldFail) {
   const texts = sent.content.filter((block) => block.type === 'text').map((block) => block.text);
   for (const text of texts) assertIncludes(got.text, text, `The text of ${name}`);
   // Not every client tells the model of the flag isError, so the words must say it.
-  assert.equal(/^Error: /m.test(texts[0]), shouldFail, got.text);
+  assert.equal(/^Error: /.test(texts[0]), shouldFail, got.text);
   return got;
 }
 

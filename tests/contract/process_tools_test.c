@@ -139,7 +139,7 @@ GUEST_TEST(process_that_has_died_is_reported_at_once)
                           "[It has already ended");
     assert_contains(tool_error(workspace, "send_input",
                                text("{'pid': %s, 'input': 'x'}", number_after(died, "pid was "))),
-                    "[Exit code 1]\nError: the process had already ended");
+                    "Error: the process had already ended");
 }
 
 GUEST_TEST(signal_reaches_the_program_and_not_a_shell_around_it)

@@ -23,7 +23,7 @@ static struct {
     hutch_workspace *workspace;
     uint64_t answer_within_ms;
     atomic_bool has_new_sandbox;
-    atomic_bool client_escapes_errors;
+    atomic_bool client_is_gemini;
 } tools;
 
 void tools_init(hutch_workspace *workspace, uint64_t answer_within_ms)
@@ -32,11 +32,9 @@ void tools_init(hutch_workspace *workspace, uint64_t answer_within_ms)
     tools.answer_within_ms = answer_within_ms;
 }
 
-/* Gemini CLI shows the model a result with `isError` as escaped JSON, after all of the call's
- * arguments. An error's text says that it is one, so that client goes without the flag. */
 void tools_set_client(const char *name)
 {
-    tools.client_escapes_errors = name && hutch__text_starts_with(name, "gemini-cli");
+    tools.client_is_gemini = name && hutch__text_starts_with(name, "gemini-cli");
 }
 
 void tools_note_new_sandbox(void)
@@ -122,6 +120,8 @@ static uint64_t time_left_ms(uint64_t began_ms)
     return elapsed_ms < tools.answer_within_ms ? tools.answer_within_ms - elapsed_ms : 1;
 }
 
+/* Gemini CLI shows the model a result with `isError` as escaped JSON, after all of the call's
+ * arguments. An error's text says that it is one, so that client goes without the flag. */
 static json_t *result_with_text(const char *text, bool is_error)
 {
     const char *note = "";
@@ -130,11 +130,22 @@ static json_t *result_with_text(const char *text, bool is_error)
             "\n[The sandbox had been removed, so this ran in a new one, with none of the earlier "
             "files or processes]";
     return json_pack("{s[{ssss+}] sb}", "content", "type", "text", "text", text, note, "isError",
-                     is_error && !tools.client_escapes_errors);
+                     is_error && !tools.client_is_gemini);
+}
+
+static json_t *answer_with_error(const char *message)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch__buf_printf(&text, "Error: ");
+    hutch__text_append_utf8(&text, message, strlen(message));
+    return text.failed ? NULL : rpc_result(result_with_text(text.data, true));
 }
 
 static json_t *answer_with_result(const hutch_tool_result *result)
 {
+    /* Gemini's API takes no GIF, and its refusal would end the conversation. */
+    if (result->image && tools.client_is_gemini && strcmp(result->image_type, "image/gif") == 0)
+        return answer_with_error("this client cannot show a GIF; convert it to PNG, and read that");
     json_auto_t *answer = result_with_text(result->text, result->is_error);
     if (result->image) {
         json_t *image = json_pack("{ss so ss}", "type", "image", "data",
@@ -144,14 +155,6 @@ static json_t *answer_with_result(const hutch_tool_result *result)
             return NULL;
     }
     return rpc_result(HUTCH_TAKE(answer));
-}
-
-static json_t *answer_with_error(const char *message)
-{
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    hutch__buf_printf(&text, "Error: ");
-    hutch__text_append_utf8(&text, message, strlen(message));
-    return text.failed ? NULL : rpc_result(result_with_text(text.data, true));
 }
 
 static json_t *answer_with_failure(struct rpc_call *call, const hutch_error *error)

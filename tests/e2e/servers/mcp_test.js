@@ -138,6 +138,8 @@ test('a picture arrives as an image block over MCP, and as base64 over serve', a
   await run(server, `echo ${data} | base64 -d >dot`);
   const call = { name: 'read_file', arguments: { path: 'dot' } };
   assert.deepEqual((await server.result('tools/call', call)).content[1], { type: 'image', mimeType: 'image/gif', data });
+  await server.result('initialize', { clientInfo: { name: 'gemini-cli-mcp-client' } });
+  assert.match(await textOf(server, 'read_file', call.arguments), /^Error: this client cannot show a GIF/);
   const serve = rawServer(t, 'serve');
   const { sandbox } = await serve.result('sandbox.open', { id: 'pictures' });
   assert.partialDeepStrictEqual(await serve.result('tool.call', { sandbox, ...call }), { image: data, imageType: 'image/gif' });
