@@ -96,6 +96,7 @@ test('grep gives what it does on the host, without reading every file', async (t
     { pattern: 'needle$', path: 'odd/', contextLines: 2 },
     { pattern: String.raw`\bneedle\s`, path: 'odd' },
     { pattern: String.raw`^\w+needle|caf.`, path: 'odd' },
+    { pattern: 'ne+dle t?wo', path: 'odd' },
     { pattern: 'école k|日本', caseSensitive: false },
     { pattern: String.raw`a\.b\+c {x}` },
     { pattern: String.raw`(?<!int )hutch_(sandbox|file)_\w+(?=\()`, path: '**/*.h', contextLines: 1 },
