@@ -247,3 +247,72 @@ GUEST_TEST(file_stays_whole_when_the_disk_is_full)
                  HUTCH_ENO_SPACE, "/dev/shm/f");
     assert_string_equal(output_of(box, "cat /dev/shm/f; ls -A /dev/shm"), "oldf\n");
 }
+
+static const char *real_path(hutch_sandbox *box, const char *path,
+                             const hutch_file_options *options)
+{
+    char *real;
+    assert_ok(hutch_file_realpath(box, path, options, &real, &error));
+    return after_test(free, real);
+}
+
+GUEST_TEST(file_path_is_resolved)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    output_of(box, "mkdir -p a/b; ln -s a/b link; ln -s loop loop; touch a/f");
+    assert_string_equal(real_path(box, "./link/../f", NULL), "/workspace/a/f");
+    assert_string_equal(real_path(box, "..", NULL), "/");
+    char *real;
+    assert_fails(hutch_file_realpath(box, "a/g", NULL, &real, &error), HUTCH_ENOT_FOUND, "'a/g'");
+    assert_fails(hutch_file_realpath(box, "loop", NULL, &real, &error), HUTCH_EINVALID, "'loop'");
+}
+
+GUEST_TEST(file_path_with_a_tilde_starts_at_home)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    assert_ok(put(box, "~/notes/a", "home", NULL));
+    assert_ok(put(box, "./~/a", "literal", NULL));
+    assert_ok(put(box, "~a", "plain", NULL));
+    assert_ok(hutch_file_rename(box, "~a", "~/b", NULL, &error));
+    assert_string_equal(output_of(box, "cat ~/notes/a ./~/a ~/b"), "homeliteralplain");
+    assert_string_equal(text("%s\n", real_path(box, "~", NULL)), output_of(box, "echo ~"));
+
+    const char *host = host_directory();
+    assert_ok(hutch_file_copy_out(box, "~", host, NULL, &error));
+    assert_int_equal(access(text("%s/notes/a", host), F_OK), 0);
+    assert_ok(hutch_file_copy_in(box, text("%s/b", host), "~/notes", NULL, &error));
+    assert_string_equal(content_of(box, "~/notes/b", WITH(), NULL), "plain");
+
+    assert_fails(hutch_file_remove(box, "~/", WITH(.flags = HUTCH_FILE_RECURSIVE), &error),
+                 HUTCH_EINVALID, "./~");
+    assert_ok(hutch_file_remove(box, "~/notes", WITH(.flags = HUTCH_FILE_RECURSIVE), &error));
+    assert_string_equal(output_of(box, "ls ~"), "b\n");
+}
+
+TEST_IF(file_path_with_a_tilde_depends_on_the_user, has_guest() && engine_has("many-users"))
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    const char *home = out(run(box, COMMAND(.command = "printf %s ~", .user = "1234")));
+    assert_string_equal(real_path(box, "~", WITH(.user = "1234")), home);
+    assert_string_not_equal(real_path(box, "~", NULL), home);
+}
+
+GUEST_TEST(file_path_with_a_tilde_follows_the_variable_of_commands)
+{
+    hutch_sandbox *box = sandbox_from("{'execEnv': {'HOME': '/tmp'}}");
+    assert_string_equal(real_path(box, "~", NULL), "/tmp");
+}
+
+TEST(cwd_with_a_tilde_starts_at_home)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    const char *expected = output_of(box, "mkdir -p ./~ ~/'a b'; echo ~/'a b'");
+    assert_string_equal(out(run(box, COMMAND(.command = "pwd", .cwd = "~/a b"))), expected);
+    assert_string_equal(out(run(box, COMMAND(.command = "pwd", .cwd = "./~"))), "/workspace/~\n");
+    assert_string_equal(
+        out(run(box, COMMAND(.command = "pwd", .cwd = "~", .env = WORDS("HOME=/tmp")))), "/tmp\n");
+    assert_fails(hutch_sandbox_exec(box,
+                                    COMMAND(.command = "pwd", .cwd = "~", .env = WORDS("HOME=")),
+                                    NULL, &error),
+                 HUTCH_EINVALID, "~");
+}

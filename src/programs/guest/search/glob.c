@@ -10,6 +10,33 @@ static char unless_special(char byte)
     return byte;
 }
 
+/* Returns the ] that closes the set which begins at `open`, or NULL. */
+static char *find_set_end(char *open)
+{
+    char *first_member = open[1] == '!' || open[1] == '^' ? open + 2 : open + 1;
+    return *first_member ? strchr(first_member + 1, ']') : NULL;
+}
+
+/* Ends each part with a NUL, and returns the last. A slash in a set, as in [^/], ends no part. */
+static const char *split_parts(struct glob *glob, char *text)
+{
+    const char *last_part = text;
+    for (char *at = text; *at; at++) {
+        if (*at == '/') {
+            *at = '\0';
+            last_part = at + 1;
+            glob->part_count++;
+        } else if (*at == '\\' && at[1]) {
+            at++;
+        } else if (*at == '[' && find_set_end(at)) {
+            at = find_set_end(at);
+        } else if (*at == '\\' || *at == '[') {
+            glob->is_incomplete = true;
+        }
+    }
+    return last_part;
+}
+
 struct glob glob_parse(char *text)
 {
     struct glob glob = { .is_negated = *text == '!', .part_count = 1 };
@@ -19,25 +46,17 @@ struct glob glob_parse(char *text)
     glob.only_directories = length && text[length - 1] == '/';
     if (glob.only_directories)
         text[length - 1] = '\0';
+    glob.is_anchored = strchr(text, '/') != NULL;
     glob.has_leading_slash = *text == '/';
     if (glob.has_leading_slash)
         text++;
     glob.parts = text;
-    for (char *slash = strchr(text, '/'); slash; slash = strchr(text, '/')) {
-        *slash = '\0';
-        text = slash + 1;
-        glob.part_count++;
-    }
-    if (*text) {
-        glob.first_byte = unless_special(*text);
-        glob.last_byte = unless_special(text[strlen(text) - 1]);
+    const char *last_part = split_parts(&glob, text);
+    if (*last_part) {
+        glob.first_byte = unless_special(*last_part);
+        glob.last_byte = unless_special(last_part[strlen(last_part) - 1]);
     }
     return glob;
-}
-
-bool glob_is_anchored(const struct glob *glob)
-{
-    return glob->has_leading_slash || glob->part_count > 1;
 }
 
 static bool part_matches(const struct glob *glob, const char *part, const char *name)
@@ -94,7 +113,7 @@ bool glob_matches(const struct glob *glob, const char *const *parts, size_t coun
     if (!glob->ignores_case && ((glob->first_byte && glob->first_byte != *name) ||
                                 (glob->last_byte && glob->last_byte != name[strlen(name) - 1])))
         return false;
-    if (glob_is_anchored(glob))
+    if (glob->is_anchored)
         return path_matches(glob, parts, count);
     return part_matches(glob, glob->parts, name);
 }

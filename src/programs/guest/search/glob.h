@@ -8,7 +8,9 @@
 struct glob {
     const char *parts; /* A NUL follows each part. */
     size_t part_count;
-    bool is_negated; /* It began with "!". */
+    bool is_negated;    /* It began with "!". */
+    bool is_anchored;   /* Without a slash before its end, it matches a base name at any depth. */
+    bool is_incomplete; /* It has an open bracket, or ends in a backslash. */
     bool has_leading_slash;
     bool only_directories; /* It ended in a slash. */
     bool ignores_case;
@@ -22,8 +24,6 @@ struct glob {
 
 /* The glob points into `text`, which this function changes. */
 struct glob glob_parse(char *text);
-/* A glob with no slash before its end matches a base name at any depth. */
-bool glob_is_anchored(const struct glob *glob);
 /* `parts` is the path from the directory to which the glob belongs. `count` is at least 1. */
 bool glob_matches(const struct glob *glob, const char *const *parts, size_t count,
                   bool is_directory);

@@ -75,24 +75,6 @@ static void trim_trailing_spaces(char *line)
     *end = '\0';
 }
 
-/* For git, a rule with an open bracket or a last backslash matches nothing, while fnmatch() would
- * take those characters literally. */
-static bool is_complete(const char *rule)
-{
-    const char *first_member = NULL; /* This is set within brackets. */
-    for (const char *at = rule; *at; at++) {
-        if (*at == '\\') {
-            if (!*++at)
-                return false;
-        } else if (*at == '[' && !first_member) {
-            first_member = at[1] == '!' || at[1] == '^' ? at + 2 : at + 1;
-        } else if (*at == ']' && at != first_member) {
-            first_member = NULL;
-        }
-    }
-    return !first_member;
-}
-
 static bool parse_rules(struct ignore_level *level)
 {
     char *end = level->text.data + level->text.length;
@@ -108,8 +90,12 @@ static bool parse_rules(struct ignore_level *level)
         if (newline > line && newline[-1] == '\r')
             newline[-1] = '\0';
         trim_trailing_spaces(line);
-        if (*line && *line != '#' && is_complete(line))
-            level->rules[level->rule_count++] = glob_parse(line);
+        if (*line && *line != '#') {
+            struct glob rule = glob_parse(line);
+            /* For git, such a rule matches nothing, while fnmatch() would take it literally. */
+            if (!rule.is_incomplete)
+                level->rules[level->rule_count++] = rule;
+        }
         line = newline + 1;
     }
     return true;

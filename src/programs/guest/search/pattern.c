@@ -81,17 +81,18 @@ static bool accept_quantifier(struct parser *parser, struct quantifier *quantifi
     return true;
 }
 
-/* Applies the quantifier to the translation from `start` on. A count that regcomp() would refuse is
- * spread over several copies. */
-static void write_quantifier(struct hutch__buf *posix, size_t start, struct quantifier quantifier)
+/* Applies the quantifier to the translation from `start` on. A count above `count_max` is spread
+ * over several copies. */
+static void write_quantifier(struct hutch__buf *posix, size_t start, struct quantifier quantifier,
+                             size_t count_max)
 {
     size_t length = posix->length - start;
     bool is_bounded = quantifier.max != UNBOUNDED;
-    while ((is_bounded ? quantifier.max : quantifier.min) > POSIX_COUNT_MAX) {
-        size_t min = HUTCH_MIN(quantifier.min, POSIX_COUNT_MAX);
-        hutch__buf_printf(posix, "{%zu,%d}", min, POSIX_COUNT_MAX);
+    while ((is_bounded ? quantifier.max : quantifier.min) > count_max) {
+        size_t min = HUTCH_MIN(quantifier.min, count_max);
+        hutch__buf_printf(posix, "{%zu,%zu}", min, count_max);
         quantifier.min -= min;
-        quantifier.max -= POSIX_COUNT_MAX;
+        quantifier.max -= count_max;
         char *room = hutch__buf_reserve(posix, length);
         if (!room)
             return;
@@ -104,8 +105,8 @@ static void write_quantifier(struct hutch__buf *posix, size_t start, struct quan
         hutch__buf_printf(posix, "{%zu,}", quantifier.min);
 }
 
-/* Reads the quantifier, if any, of the atom whose translation begins at `start`. */
-static bool parse_quantifier(struct parser *parser, size_t start, struct part *atom,
+/* Reads the atom's quantifier, if it has one, and updates what is known of the atom. */
+static bool parse_quantifier(struct parser *parser, struct part *atom,
                              struct quantifier *quantifier)
 {
     *quantifier = (struct quantifier){ .min = 1, .max = 1 };
@@ -113,7 +114,9 @@ static bool parse_quantifier(struct parser *parser, size_t start, struct part *a
         return true;
     if (quantifier->max < quantifier->min)
         return parser_refuse(parser, "in {min,max}, the first number is the greater one");
-    if (quantifier->min == 0 && atom->is_empty_only_at_anchor)
+    bool has_optional_copy =
+        quantifier->min == 0 || (quantifier->min < quantifier->max && quantifier->max != UNBOUNDED);
+    if (has_optional_copy && atom->is_empty_only_at_anchor)
         return parser_refuse(parser, anchor_may_be_skipped);
     size_t copies = quantifier->max == UNBOUNDED ? quantifier->min : quantifier->max;
     if (copies > 1) {
@@ -124,7 +127,6 @@ static bool parse_quantifier(struct parser *parser, size_t start, struct part *a
     atom->min_length *= quantifier->min;
     if (quantifier->min == 0)
         atom->prefilter.count = 0;
-    write_quantifier(parser->posix, start, *quantifier);
     return true;
 }
 
@@ -216,8 +218,9 @@ static bool parse_term(struct parser *parser, struct part *sequence, struct need
         return true;
     }
     if (!parser->is_literal && strchr("*+?", *parser->next))
-        return parser_refuse(parser, "a *, + or ? has nothing to repeat; write .* for any text, or "
-                                     "put a backslash before the character to match it");
+        return parser_refuse(parser,
+                             "a *, + or ? has nothing to repeat; write .* for any text, put "
+                             "a backslash before it to match it, or give a glob for names");
     size_t start = parser->posix->length;
     struct part atom = { .size = 1, .min_length = 1 };
     struct character_bytes character = { 0 };
@@ -225,8 +228,12 @@ static bool parse_term(struct parser *parser, struct part *sequence, struct need
     if (is_group ? !parse_group(parser, &atom, depth) : !parse_character(parser, &character))
         return false;
     struct quantifier quantifier;
-    if (!parse_quantifier(parser, start, &atom, &quantifier))
+    if (!parse_quantifier(parser, &atom, &quantifier))
         return false;
+    /* musl matches wrongly if a count lies within another count, or within two repeated groups. */
+    size_t count_max = is_group || depth >= 2 ? 1 : POSIX_COUNT_MAX;
+    if (quantifier.min != 1 || quantifier.max != 1)
+        write_quantifier(parser->posix, start, quantifier, count_max);
     add_to_run(sequence, run, &character, quantifier);
     prefilter_intersect(&sequence->prefilter, &atom.prefilter);
     sequence->size += atom.size;

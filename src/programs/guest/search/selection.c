@@ -117,7 +117,7 @@ static bool matches_from_any_start(const struct glob *glob, const struct split_p
     if (glob_matches(glob, path->parts + path->root_count, path->count - path->root_count,
                      is_directory))
         return true;
-    if (!glob_is_anchored(glob))
+    if (!glob->is_anchored)
         return false;
     if (path->cwd_count != path->root_count &&
         glob_matches(glob, path->parts + path->cwd_count, path->count - path->cwd_count,
