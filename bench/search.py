@@ -48,7 +48,7 @@ RARE_LINES = [
 ]
 WORDS = """buffer cache check close config count data device direct entry error event file firmware
 flags free get handle index init item length link list lock map name next node offset open page path
-port queue read request result set size start state status stop table time type value write""".split()
+port queue read request result set size start state status stop table type value write""".split()
 LINE_FORMS = [
     "static int {0}_{1}(struct {2} *{3})",
     "\tif (!{0}->{1} || {2}_{3} < 0)",
@@ -109,8 +109,9 @@ class Server:
 
 
 def count_with_ripgrep(case: Case, tree: Path) -> int:
-    words = ["rg", "--no-config", "--hidden", "--no-require-git", *case.ripgrep_words, "--glob", "!.git", "."]
-    return len(subprocess.run(words, cwd=tree, stdout=subprocess.PIPE, check=True).stdout.splitlines())
+    flags = ["--no-config", "--hidden", "--no-require-git", *case.ripgrep_words, "--glob", "!.git"]
+    result = subprocess.run(["rg", *flags, "."], cwd=tree, stdout=subprocess.PIPE, check=True)
+    return len(result.stdout.splitlines())
 
 
 def compare(case: Case, server: Server, tree: Path) -> None:

@@ -28,13 +28,14 @@ static struct {
     struct report *report;
     struct scanner own_scanner;
     struct batch ring[RING_SIZE];
-    size_t reported;
     int threads_to_start;
 
-    /* The mutex guards the fields below, and each batch's `is_done`. */
+    /* The mutex guards the fields below, each batch's `is_done`, and the report. */
     pthread_mutex_t mutex;
     pthread_cond_t batch_submitted;
     pthread_cond_t batch_done;
+    bool has_ended; /* The report is full, or has failed. */
+    size_t reported;
     size_t claimed;
     size_t submitted;
     /* These are the sums over all the batches that are done. */
@@ -64,13 +65,26 @@ static void search_batch(struct scanner *scanner, struct batch *batch)
     }
 }
 
+/* The caller holds the mutex. Any thread reports, so that results do not wait for one that is busy
+ * with a slow file. */
+static void report_done_batches(void)
+{
+    while (!queue.has_ended && batch_at(queue.reported)->is_done) {
+        struct batch *batch = batch_at(queue.reported++);
+        queue.has_ended = !report_add(queue.report, &batch->findings);
+        hutch__buf_consume(&batch->paths, batch->paths.length);
+        batch->path_count = 0;
+        batch->is_done = false;
+    }
+}
+
 /* Searches the oldest batch that nobody has claimed, and returns whether there was one. The caller
  * holds the mutex, which is released meanwhile. */
 static bool search_next_batch(struct scanner *scanner)
 {
     /* Batches are claimed in order. So once those that are done fill the report, no batch that is
      * still unclaimed can get into it. */
-    if (queue.claimed == queue.submitted ||
+    if (queue.has_ended || queue.claimed == queue.submitted ||
         findings_exceed_limits(scanner->query, queue.result_count, queue.result_bytes))
         return false;
     struct batch *batch = batch_at(queue.claimed++);
@@ -80,6 +94,7 @@ static bool search_next_batch(struct scanner *scanner)
     batch->is_done = true;
     queue.result_count += batch->findings.result_count;
     queue.result_bytes += batch->findings.frames.length;
+    report_done_batches();
     pthread_cond_signal(&queue.batch_done);
     return true;
 }
@@ -105,37 +120,19 @@ static void start_another_thread(void)
         queue.threads_to_start = 0;
 }
 
-/* Reports the batches that are done, and helps or waits until at most `pending_max` are left. */
-static bool report_batches(size_t pending_max)
-{
-    bool goes_on = true;
-    pthread_mutex_lock(&queue.mutex);
-    while (goes_on && queue.reported < queue.submitted) {
-        struct batch *oldest = batch_at(queue.reported);
-        if (oldest->is_done) {
-            oldest->is_done = false;
-            pthread_mutex_unlock(&queue.mutex);
-            goes_on = report_add(queue.report, &oldest->findings);
-            hutch__buf_consume(&oldest->paths, oldest->paths.length);
-            oldest->path_count = 0;
-            queue.reported++;
-            pthread_mutex_lock(&queue.mutex);
-        } else if (queue.submitted - queue.reported <= pending_max) {
-            break;
-        } else if (!search_next_batch(&queue.own_scanner)) {
-            pthread_cond_wait(&queue.batch_done, &queue.mutex);
-        }
-    }
-    pthread_mutex_unlock(&queue.mutex);
-    return goes_on;
-}
-
-static void submit_batch(void)
+/* Submits the current batch, and helps or waits until at most `pending_max` are not reported. It
+ * returns false if the search should end. */
+static bool submit_batch(size_t pending_max)
 {
     pthread_mutex_lock(&queue.mutex);
     queue.submitted++;
     pthread_cond_signal(&queue.batch_submitted);
+    while (!queue.has_ended && queue.submitted - queue.reported > pending_max)
+        if (!search_next_batch(&queue.own_scanner))
+            pthread_cond_wait(&queue.batch_done, &queue.mutex);
+    bool goes_on = !queue.has_ended;
     pthread_mutex_unlock(&queue.mutex);
+    return goes_on;
 }
 
 void batches_init(struct report *report)
@@ -157,14 +154,14 @@ bool batches_add_file(const char *path)
     struct batch *batch = batch_at(queue.submitted);
     hutch__buf_append(&batch->paths, path, strlen(path) + 1);
     if (batch->paths.failed) {
-        queue.report->errno_value = ENOMEM;
-        return false;
+        /* The report fails when it gets to this batch. */
+        batch->findings.frames.failed = true;
+        return submit_batch(0);
     }
     if (++batch->path_count < BATCH_FILES)
         return true;
-    submit_batch();
     start_another_thread();
-    return report_batches(RING_SIZE - 1);
+    return submit_batch(RING_SIZE - 1);
 }
 
 bool batches_report_listed(void)
@@ -174,6 +171,5 @@ bool batches_report_listed(void)
 
 void batches_finish(void)
 {
-    submit_batch();
-    report_batches(0);
+    submit_batch(0);
 }

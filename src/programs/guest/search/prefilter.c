@@ -159,22 +159,23 @@ static bool needle_is_at(const struct needle *needle, const char *text, const ch
     return true;
 }
 
-/* The guest's CPUs are little-endian, so a word's lowest bits belong to its first byte. */
-static const char *find_in_block(const struct needle *needle, const struct probe pair[2],
-                                 const char *block, const char *end)
+/* Returns the needle's first offset in the block, or BLOCK_SIZE. The guest's CPUs are
+ * little-endian, so a word's lowest bits belong to its first byte. */
+static size_t find_in_block(const struct needle *needle, const struct probe pair[2],
+                            const char *block, const char *end)
 {
-    for (const char *text = block; text < block + BLOCK_SIZE; text += VECTOR_SIZE) {
-        word_vector misses = (word_vector)pair_misses(pair, text);
+    for (size_t start = 0; start < BLOCK_SIZE; start += VECTOR_SIZE) {
+        word_vector misses = (word_vector)pair_misses(pair, block + start);
         for (size_t half = 0; half < 2; half++) {
             /* Each turn takes the lowest bit that is set, and there is one for each candidate. */
             for (uint64_t bits = ~misses[half] & 0x0101010101010101; bits; bits &= bits - 1) {
-                const char *place = text + half * sizeof(bits) + __builtin_ctzll(bits) / 8;
-                if (needle_is_at(needle, place, end))
-                    return place;
+                size_t offset = start + half * sizeof(bits) + (size_t)__builtin_ctzll(bits) / 8;
+                if (needle_is_at(needle, block + offset, end))
+                    return offset;
             }
         }
     }
-    return NULL;
+    return BLOCK_SIZE;
 }
 
 static const char *find_set(const struct needle_set *set, const char *text, const char *end)
@@ -185,16 +186,15 @@ static const char *find_set(const struct needle_set *set, const char *text, cons
         probe_init(&pairs[i][1], &set->needles[i], set->needles[i].probes[1]);
     }
     for (const char *block = text; block < end; block += BLOCK_SIZE) {
-        const char *first = NULL;
+        size_t first = BLOCK_SIZE;
         for (size_t i = 0; i < set->count; i++) {
             if (!block_has_candidate(pairs[i], block))
                 continue;
-            const char *place = find_in_block(&set->needles[i], pairs[i], block, end);
-            if (place && (!first || place < first))
-                first = place;
+            size_t offset = find_in_block(&set->needles[i], pairs[i], block, end);
+            first = HUTCH_MIN(first, offset);
         }
-        if (first)
-            return first;
+        if (first < BLOCK_SIZE)
+            return block + first;
     }
     return NULL;
 }
