@@ -111,9 +111,6 @@ int verb_cp(const struct invocation *call, hutch_error **err)
     const char *id_and_path = is_copy_in ? destination : source;
     const char *colon = strchr(id_and_path, ':');
     const char *path = colon[1] ? colon + 1 : ".";
-    if (strcmp(path, "~") == 0 || hutch__text_starts_with(path, "~/"))
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "~ is not expanded in a path in the sandbox; write the whole path");
     if (call->json && !is_copy_in && is_stdio(host_path))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the file and --json would share stdout; leave one out");
