@@ -111,6 +111,8 @@ GUEST_TEST(path_starts_at_the_working_directory_wherever_the_shell_is)
     assert_string_equal(said(workspace, "read_file", "{'path': 'both'}"),
                         "1\ttop\n[This is /workspace/both; paths do not follow the shell's cd]");
     assert_string_equal(said(workspace, "read_file", "{'path': '/workspace/both'}"), "1\ttop\n");
+    assert_string_equal(said(workspace, "read_file", "{'path': 'sub/both'}"), "1\tbelow\n");
+    assert_lacks(said(workspace, "write_file", "{'path': 'sub/new', 'content': 'a'}"), "This is");
     assert_contains(missing(workspace, "only"), "Did you mean '/workspace/sub/only'?");
     assert_contains(said(workspace, "write_file", "{'path': 'new', 'content': 'a'}"),
                     "This is /workspace/new;");

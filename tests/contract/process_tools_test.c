@@ -94,7 +94,7 @@ GUEST_TEST(output_of_a_process_is_shown_once)
 {
     hutch_workspace *workspace = workspace_of(sandbox_from("{}"));
     const char *first =
-        said(workspace, "execute_command", "{'command': 'echo one; cat', 'wait_for': 'ONE'}");
+        said(workspace, "execute_command", "{'command': 'echo one; cat', 'wait_for': 'one'}");
     assert_memory_equal(first, "one\n[Running", 12);
     assert_contains(first, "kill does not take it");
     const char *pid = number_after(first, "with pid ");
@@ -111,6 +111,20 @@ GUEST_TEST(output_of_a_process_is_shown_once)
     assert_contains(output_with(workspace, pid, "'wait': true"), "[Exit code 0]");
     assert_contains(said_about(workspace, "kill_process", pid, ""), "already ended");
     assert_contains(tool_error(workspace, "kill_process", "{'pid': 12}"), "ps or $!");
+}
+
+GUEST_TEST(output_filter_minds_case_only_for_a_capital)
+{
+    hutch_workspace *workspace = workspace_of(sandbox_from("{}"));
+    said(workspace, "execute_command",
+         "{'command': 'echo 0 fail; echo FAIL a; exit 3', 'tail': 1}");
+    const char *listing = said(workspace, "get_process_output", "{}");
+    assert_contains(listing, " exited with 3: echo 0 fail");
+    const char *pid = number_after(listing, "");
+    assert_string_equal(output_with(workspace, pid, "'filter': 'FAIL'"),
+                        "@7: FAIL a\n[Exit code 3]");
+    assert_contains(output_with(workspace, pid, "'filter': 'fail'"), "@0: 0 fail\n@7: FAIL a\n");
+    assert_contains(output_with(workspace, pid, "'filter': 'F.*a'"), "not a regular expression");
 }
 
 GUEST_TEST(output_of_another_clients_process_includes_stderr)
@@ -210,15 +224,15 @@ GUEST_TEST(slow_command_answers_with_a_pid_and_runs_on)
     const char *pid = number_after(early, "[Still running with pid ");
     assert_contains(
         said_in_a_hurry(workspace, "get_process_output", text("{'pid': %s, 'timeout': 0}", pid)),
-        "[Still running]");
+        "call again to wait longer");
     await(box, "ps -o args | grep -q '^sleep 0.02'");
     assert_contains(tool_error(workspace, "send_input", text("{'pid': %s, 'input': 'y'}", pid)),
                     "empty stdin");
     put_file(box, "go", "");
-    assert_string_equal(output_with(workspace, pid, "'wait': true"),
-                        "done\n[Exit code 0]\n[The next command starts in /etc]");
-    assert_string_equal(ran(workspace, "echo $A; cd /"),
-                        "1\n[Exit code 0]\n[The next command starts in /]");
+    assert_contains(output_with(workspace, pid, "'wait': true"),
+                    "done\n[Exit code 0]\n[The next command starts in /etc]");
+    assert_string_equal(ran(workspace, "echo $A; cd /workspace"),
+                        "1\n[Exit code 0]\n[The next command starts in /workspace]");
     /* Neither a second look nor another workspace sees the shell's report, or takes it over. */
     assert_string_equal(output_with(workspace, pid, "'offset': 0"), "done\n[Exit code 0]");
     assert_string_equal(output_with(workspace_of(box), pid, ""), "done\n[Exit code 0]");

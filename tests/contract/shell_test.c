@@ -26,7 +26,8 @@ static const char *ran_exactly(hutch_workspace *workspace, const char *line)
 static void check_state_carries_over(hutch_workspace *workspace)
 {
     assert_string_equal(ran(workspace, "cd /etc; export A=1 GONE=1; B=2"),
-                        DONE "\n[The next command starts in /etc]");
+                        DONE "\n[The next command starts in /etc]\n"
+                             "[A relative path or cwd of a tool still starts in /workspace]");
     assert_string_equal(ran(workspace, "unset GONE FROM_OPTIONS; echo $PWD $A.$B"),
                         "/etc 1.\n[Exit code 0]");
     assert_string_equal(ran(workspace, "echo $GONE.$FROM_OPTIONS; false"),

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/verbs/verbs.h"

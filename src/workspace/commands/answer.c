@@ -1,6 +1,7 @@
 #include "workspace/commands/answer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/cancel.h"
 #include "base/json/result_fields.h"
@@ -50,8 +51,11 @@ static void print_ending(struct hutch__tool_call *call, const hutch_result *resu
 
 static const char *explain_no_output(const struct hutch__reading *reading, bool has_ended)
 {
-    if (reading->transcript.filter.count)
+    const char *filter = hutch__json_string(reading->call->arguments, "filter");
+    if (filter && strpbrk(filter, "*+?^$[(\\"))
         return "[No line has that text. A filter is plain text, and not a regular expression]";
+    if (filter)
+        return has_ended ? "[No line has that text]" : "[No line has that text yet]";
     if (reading->first_offset)
         return "[No new output; offset 0 shows the earlier output again]";
     return has_ended ? "[No output]" : "[No output yet]";

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json/members.h"
+#include "base/text.h"
 
 enum { TEXT_BYTES_MAX = 1000 };
 
@@ -44,7 +45,8 @@ bool hutch__phrases_occur_in(const struct hutch__words *phrases, const char *tex
 {
     const char *phrase = phrases->bytes.data;
     for (size_t i = 0; i < phrases->count; i++) {
-        if (strcasestr(text, phrase))
+        bool has_capital = strpbrk(phrase, HUTCH_UPPER_CASE);
+        if (has_capital ? strstr(text, phrase) : strcasestr(text, phrase))
             return true;
         phrase += strlen(phrase) + 1;
     }

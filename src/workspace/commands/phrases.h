@@ -1,6 +1,7 @@
-/* The text that a model looks for in output: one phrase, or several between `|`, in any case. It is
- * not a regular expression, because this runs on the host, and some expressions take regcomp() all
- * the memory there is. */
+/* The text that a model looks for in output: one phrase, or several between `|`. A phrase without a
+ * capital letter matches in any case, so "ready" finds "Ready", and "FAIL" does not find "0
+ * failed". It is not a regular expression, because this runs on the host, and some expressions take
+ * regcomp() all the memory there is. */
 #pragma once
 
 #include "base/error.h"

@@ -132,7 +132,11 @@ static int update_directory(struct hutch__tool_call *call, const struct hutch__s
         bool is_working_dir = strcmp(last, hutch_sandbox_working_dir(call->sandbox)) == 0;
         if (!replace_text(&shell->directory, is_working_dir ? NULL : last))
             return hutch__fail_memory(err);
-        return print_directory(call, "The next command starts in", err);
+        HUTCH_TRY(print_directory(call, "The next command starts in", err));
+        if (shell->directory)
+            hutch__tool_print(call, "[A relative path or cwd of a tool still starts in %.500s]",
+                              hutch_sandbox_working_dir(call->sandbox));
+        return 0;
     }
     /* A model that has forgotten an earlier `cd` would otherwise misread the failure. */
     if (was_in_shell_directory && !hutch_result_success(result))

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 enum {
@@ -325,15 +326,32 @@ int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int co
     return hutch__fail_because(err, code, reason, "%s%s", hutch_error_message(*err), hint.data);
 }
 
-void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path)
+static void print_absolute(struct hutch__tool_call *call, const char *path)
 {
-    HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
-    if (!shell_directory || !is_relative(path))
-        return;
     HUTCH_AUTO_FREE char *absolute = hutch__path_in_full(call, path);
     HUTCH_AUTO_FREE char *printable = absolute ? hutch__text_printable(absolute) : NULL;
     if (printable)
         hutch__tool_print(call, "[This is %.500s; paths do not follow the shell's cd]", printable);
     else
         call->text.failed = true;
+}
+
+void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path)
+{
+    HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
+    if (!shell_directory || !is_relative(path))
+        return;
+    HUTCH_AUTO_FREE char *namesake = join_if_exists(call, shell_directory, path);
+    if (namesake)
+        print_absolute(call, path);
+}
+
+void hutch__path_print_if_outside_shell(struct hutch__tool_call *call, const char *path)
+{
+    HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
+    if (!shell_directory || !is_relative(path))
+        return;
+    HUTCH_AUTO_FREE char *absolute = hutch__path_in_full(call, path);
+    if (!absolute || !hutch__path_within(absolute, shell_directory))
+        print_absolute(call, path);
 }

@@ -214,7 +214,7 @@ int hutch__tool_write_file(struct hutch__tool_call *call, hutch_error **err)
                   "for them. If you meant the characters, write them as escapes such as \\u001b]");
     if (missing_length)
         remark_on_directories(call, full_path, missing_length);
-    hutch__path_print_absolute(call, path);
+    hutch__path_print_if_outside_shell(call, path);
     call->fields = json_pack("{sI sb}", "bytes", (json_int_t)content.length, "created",
                              old.state == OLD_MISSING);
     return 0;

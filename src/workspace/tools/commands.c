@@ -299,7 +299,7 @@ static const struct hutch__tool execute_command_tool = {
                        "Type with send_input."),
         HUTCH_OPTIONAL("wait_for", TEXT,
                        "Run it in the background, and wait up to 30 s for this text, such as "
-                       "\"ready|error\".")),
+                       "\"listening|Error\".")),
     .output = HUTCH_FIELDS(HUTCH_INCLUDE(hutch__output_fields)),
     .run = execute_command,
 };

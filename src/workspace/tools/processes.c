@@ -17,7 +17,8 @@ HUTCH_DEFINE_AUTO(hutch_process)
 #define PID_HELP "As execute_command gave it; not a pid that ps shows."
 #define WAIT_FOR                                                                                   \
     HUTCH_OPTIONAL("wait_for", TEXT,                                                               \
-                   "Wait until new output has this plain text; | separates alternatives.")
+                   "Wait until new output has this plain text. | separates alternatives, and "     \
+                   "lower case matches any case.")
 
 static void begin_reading(struct hutch__reading *reading, struct hutch__tool_call *call)
 {
@@ -30,8 +31,15 @@ static int answer(struct hutch__reading *reading, hutch_error **err)
 {
     reading->record.is_new = false;
     HUTCH_TRY(hutch__answer_about_process(reading, err));
-    if (!reading->ended)
+    if (reading->ended)
+        return 0;
+    if (hutch__wait_limit(reading->call, 1))
         hutch__tool_print(reading->call, "[Still running]");
+    else
+        hutch__tool_print(
+            reading->call,
+            "[Still running. One call waits for at most %.0f s, so call again to wait longer]",
+            (double)reading->call->options.answer_within_ms / 1000);
     return 0;
 }
 
@@ -92,8 +100,13 @@ static int list_processes(struct hutch__tool_call *call, hutch_error **err)
             hutch__text_printable(hutch__json_string(process, "command"));
         if (!command)
             return hutch__fail_memory(err);
-        hutch__tool_print(call, "%s %s: %.250s", hutch__json_string(process, "pid"),
-                          hutch__json_flag(process, "running") ? "running" : "ended", command);
+        const char *pid = hutch__json_string(process, "pid");
+        const json_t *exit_code = json_object_get(process, "exitCode");
+        if (exit_code)
+            hutch__tool_print(call, "%s exited with %d: %.240s", pid,
+                              (int)json_integer_value(exit_code), command);
+        else
+            hutch__tool_print(call, "%s running: %.240s", pid, command);
     }
     if (json_array_size(list) == 0)
         hutch__tool_print(call, "[No background processes]");
@@ -164,9 +177,9 @@ static const struct hutch__tool get_process_output_tool = {
         HUTCH_OPTIONAL("timeout", NUMBER,
                        "The longest wait in seconds; by default 30. The process is not killed."),
         HUTCH_OPTIONAL("tail", COUNT, "Show this many of the last lines, seen or not."),
-        HUTCH_OPTIONAL("filter", TEXT,
-                       "Show all lines with this plain text, each after its offset; | separates "
-                       "alternatives."),
+        HUTCH_OPTIONAL(
+            "filter", TEXT,
+            "Show all lines with this text, written as for wait_for, each after its offset."),
         HUTCH_OPTIONAL("offset", COUNT, "Begin at this byte of the output."),
         HUTCH_OPTIONAL("length", COUNT, "Show about this many bytes from there, with no gap.")),
     .output =

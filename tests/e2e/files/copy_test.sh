@@ -37,6 +37,8 @@ test_destination_is_found_as_cp_finds_it() {
     same "$(hutch exec box -- 'find . -type f | sort | xargs')" \
         "./a:b ./fresh/d/f ./fresh/f ./made/f ./made/for/it/f ./renamed"
     same "$(hutch cp box:a:b -)" piped
+    hutch cp d/f box:~/at-home
+    same "$(hutch exec box -- 'cat ~/at-home')" one
     hutch cp box:a:b ./c:d
     chmod 700 d
     hutch cp box:made/. d
@@ -49,7 +51,6 @@ test_destination_is_found_as_cp_finds_it() {
     [ ! -e new ]
     refused "is not a directory" hutch cp d box:renamed
     refused "names a directory" hutch cp - box:fresh
-    refused "~ is not expanded" hutch cp d box:~/d
     refused "no sandbox" hutch cp d other:
 }
 

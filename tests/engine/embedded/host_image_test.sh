@@ -49,7 +49,7 @@ test_secrets_beside_the_settings_stay_unseen() {
     use_private_etc
     local file java=/etc/java-99-openjdk
     for file in /etc/maven/settings{,-security}.xml $java/net.properties $java/security/server.jks \
-        $java/management/{jmxremote.password,management.properties} /etc/R/Renviron.site /etc/{npmrc,gitconfig}; do
+        $java/management/{jmxremote.password,management.properties} /etc/R/Renviron.site /etc/chromium.d/apikeys /etc/{npmrc,gitconfig}; do
         plant "$file" planted-secret
     done
     # These have the names of settings, but the host keeps them from its other users.
@@ -62,6 +62,12 @@ test_secrets_beside_the_settings_stay_unseen() {
     plant $java/security/java.security planted-setting
 
     same "$(on_host_image -- 'grep -Rsh planted- /etc --exclude-dir=alternatives --exclude-dir=certs; true')" planted-setting
+}
+
+test_chromiums_launcher_finds_its_flags() {
+    use_private_etc
+    plant /etc/chromium.d/default-flags 'echo sourced'
+    has "$(on_host_image -- 'for file in /etc/chromium.d/*; do . "$file"; done')" sourced
 }
 
 test_restart_brings_the_hosts_current_settings() {

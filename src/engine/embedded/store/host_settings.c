@@ -57,6 +57,8 @@ static const struct setting {
     { "gnucobol", (const char *const[]){ "default.conf", NULL } },
     { "ocamlfind.conf", NULL },
     { "groff", (const char *const[]){ "man.local", "mdoc.local", NULL } },
+    /* Debian's launcher fails if this directory is empty. `apikeys` is left out. */
+    { "chromium.d", (const char *const[]){ "default-flags", "dev-shm", NULL } },
     { "ld-musl-*.path", NULL },
     { "locale.alias", NULL },
     { "manpath.config", NULL },
