@@ -38,7 +38,7 @@ CASES = [
     by_content("A literal, ignoring case", "request_firmware_DIRECT", ignore_case=True),
     by_content("A regular expression", r"static\s+int\s+\w+_retry\(struct \w+"),
     by_content("An alternation", "ERR_SYS|PME_TURN_OFF|LINK_REQ_RST|CFG_BME_EVT"),
-    Case("A name", {"glob": "*_retry*.c"}, ["--files", "--glob", "*_retry*.c"]),
+    Case("A name", {"glob": "*_reset*.c"}, ["--files", "--glob", "*_reset*.c"]),
 ]
 
 RARE_LINES = [
@@ -80,7 +80,7 @@ def make_tree(root: Path) -> None:
         is_rare = index % 500 == 0
         if is_rare:
             content += RARE_LINES
-        name = f"{chance.choice(WORDS)}_{'retry' if is_rare else chance.choice(WORDS)}{index}.c"
+        name = f"{chance.choice(WORDS)}_{'reset' if is_rare else chance.choice(WORDS)}{index}.c"
         (directory / name).write_text("\n".join(content) + "\n")
 
 
