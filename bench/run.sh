@@ -49,6 +49,7 @@ measure_against_peers() {
     "$0" "$build" others podman docker embedded
     "$0" "$build" fence podman docker embedded
     "$0" "$build" apply embedded
+    "$with_rig" embedded "$build" "$here/search.py" "$build"
     "$with_rig" embedded "$build" "$here/../tests/support/own_network.sh" "$here/gateway.sh"
     echo
     "$with_rig" kubernetes "$build" "$here/cluster_cost.sh"

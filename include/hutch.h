@@ -394,7 +394,7 @@ typedef struct hutch_exec_options {
     const char *command;     /* a line for `sh -c`; set this or argv */
     const char *const *argv; /* NULL-terminated; no shell reads it */
     const char *const *env;  /* NULL-terminated "K=V" */
-    const char *cwd;         /* a relative path starts at workingDir */
+    const char *cwd;         /* a relative path starts at workingDir, and ~ is $HOME */
     const char *user;        /* NAME or UID, with an optional :GROUP */
     const void *stdin_data;  /* with neither this nor stdin_fd, stdin is at end of file */
     size_t stdin_length;
@@ -936,7 +936,7 @@ typedef struct hutch_tool_options {
 
 /* The library allocates this struct, and may append fields. */
 typedef struct hutch_tool_result {
-    const char *text; /* for the model, in UTF-8; under 30,000 characters */
+    const char *text; /* for the model, in UTF-8; under 30,000 bytes */
     const char *json; /* the same result as a JSON object; NULL with is_error */
     /* This is true if the tool could not do its work, and `text` then says why. A command that
      * fails does not count. */

@@ -83,6 +83,7 @@ slow  dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
 slow  git             git               git                -
 slow  zsh             zsh               zsh                -
 slow  mandoc          mandoc            mandoc             -
+bench rg              ripgrep           ripgrep            -
 bench bwrap           bubblewrap        bubblewrap         -
 fuzz  clang           clang             clang              -
 fuzz  file:/usr/share/doc/libclang-rt-dev libclang-rt-dev - -

@@ -96,6 +96,9 @@ GUEST_TEST(edit_tool_keeps_the_conventions_of_the_file)
     check_edit(box, "a\nb\n", "a\\r\\nb", "a\\r\\nx\\r\\nb", "a\nx\nb\n");
     check_edit(box, "a\nb\n", "a", "GET /\\r\\na", "GET /\r\na\nb\n");
     check_edit(box, "a\r\nb\r\n", "\\nb", "", "a\r\n");
+    check_edit(box, "a\r\nb\nc\r\nd\n", "a\\nb\\nc\\nd", "X\\nnew\\nb\\nc\\nY",
+               "X\r\nnew\nb\nc\r\nY\n");
+    check_edit(box, "printf 50%\r.", "printf", "set -e\\nprintf", "set -e\nprintf 50%\r.");
     assert_contains(refused(box, "a\r\nb\r\n", "a\\r", "x"), "cannot split a CRLF");
     assert_contains(refused(box, "a\r\nb\r\n", "a\\r\\n", "a\\n"), "only in their line ends");
 
@@ -157,6 +160,9 @@ static bool matches_at(const char *file, const char *old)
     return true;
 }
 
+/* This is the first line end that the file had before the edits of a round. */
+static char original_end;
+
 /* Returns the first line end from `place` on, or else the file's last one. */
 static char line_end_at(const char *file, const char *place)
 {
@@ -166,8 +172,21 @@ static char line_end_at(const char *file, const char *place)
     while (place > file && !is_line_end(*place))
         place--;
     if (!is_line_end(*place))
-        return 'L';
+        return original_end;
     return *place;
+}
+
+/* If `line`, which ends in N, is a whole line between *unused and `end`, this returns the place of
+ * that line's end, and moves *unused past it. */
+static const char *find_same_line(const char **unused, const char *end, const char *line)
+{
+    for (const char *at = *unused; at && at < end; at++) {
+        if (is_line_end(at[-1]) && at + strlen(line) <= end && matches_at(at, line)) {
+            *unused = at + strlen(line);
+            return *unused - 1;
+        }
+    }
+    return NULL;
 }
 
 static char *model_replacement(const char *file, const char *match, const char *old,
@@ -182,10 +201,17 @@ static char *model_replacement(const char *file, const char *match, const char *
     while (old_end > first && new_end > first && old[old_end - 1] == new[new_end - 1])
         result[--new_end] = match[--old_end];
     const char *place = match + first;
+    const char *unused = place + 1;
+    const char *line = NULL;
     for (size_t i = first; i < new_end; i++) {
         if (new[i] != 'N')
             continue;
-        result[i] = line_end_at(file, place);
+        const char *same = NULL;
+        if (line)
+            same = find_same_line(&unused, match + old_end,
+                                  text("%.*s", (int)(new + i + 1 - line), line));
+        line = new + i + 1;
+        result[i] = line_end_at(file, same ? same : place);
         const char *used = strpbrk(place, "LDM");
         if (used && used < match + old_end)
             place = used + 1;
@@ -257,6 +283,10 @@ static bool play_round(hutch_sandbox *box, hutch_workspace *workspace, uint64_t 
 {
     static const char *const alphabets[] = { "aabeL", "aabeD", "aabeM", "aabLD", "aD" };
     const char *file = random_symbols(seed, alphabets[next_random(seed) % 5], 0, 24);
+    /* A single CR in the middle is no line end. */
+    if (strchr(file, 'M'))
+        file = text("%sM", file);
+    original_end = *strpbrk(text("%sL", file), "LDM");
     const char *bom = next_random(seed) % 3 ? "" : "\ufeff";
     const char *edited = file;
     bool is_accepted = true;

@@ -142,6 +142,8 @@ GUEST_TEST(file_is_listed_made_renamed_and_removed)
     assert_fails(hutch_file_mkdir(box, "c", NULL, &error), HUTCH_EEXISTS, "exists");
     assert_fails(hutch_file_mkdir(box, "b", WITH(.flags = HUTCH_FILE_RECURSIVE), &error),
                  HUTCH_EEXISTS, "exists");
+    assert_fails(hutch_file_mkdir(box, "b/", WITH(.flags = HUTCH_FILE_RECURSIVE), &error),
+                 HUTCH_EEXISTS, "exists");
     char log[256] = "";
     assert_ok(hutch_file_list(box, ".", describe, WITH(.user_data = log), &error));
     assert_ok(hutch_file_stat(box, "a", describe, WITH(.user_data = log), &error));
@@ -262,6 +264,7 @@ GUEST_TEST(file_path_is_resolved)
     output_of(box, "mkdir -p a/b; ln -s a/b link; ln -s loop loop; touch a/f");
     assert_string_equal(real_path(box, "./link/../f", NULL), "/workspace/a/f");
     assert_string_equal(real_path(box, "..", NULL), "/");
+    assert_string_equal(real_path(box, "//workspace", NULL), "/workspace");
     char *real;
     assert_fails(hutch_file_realpath(box, "a/g", NULL, &real, &error), HUTCH_ENOT_FOUND, "'a/g'");
     assert_fails(hutch_file_realpath(box, "loop", NULL, &real, &error), HUTCH_EINVALID, "'loop'");

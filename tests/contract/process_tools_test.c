@@ -125,6 +125,8 @@ GUEST_TEST(output_filter_minds_case_only_for_a_capital)
                         "@7: FAIL a\n[Exit code 3]");
     assert_contains(output_with(workspace, pid, "'filter': 'fail'"), "@0: 0 fail\n@7: FAIL a\n");
     assert_contains(output_with(workspace, pid, "'filter': 'F.*a'"), "not a regular expression");
+    pid = number_after(ran(workspace, "printf %3997sneedle%40000s"), "pid ");
+    assert_contains(output_with(workspace, pid, "'filter': 'needle'"), " needle ");
 }
 
 GUEST_TEST(output_of_another_clients_process_includes_stderr)
@@ -189,6 +191,15 @@ GUEST_TEST(terminal_of_a_tool_answers_at_each_prompt)
     assert_contains(said_about(workspace, "send_input", pid,
                                "'input': 'sleep 0.5; echo finished\\n', 'wait_for': 'finished'"),
                     "echo finished\nfinished\n");
+    assert_contains(
+        said_about(workspace, "send_input", pid,
+                   "'input': 'sleep 0.5; echo first\\n: second\\n', 'wait_for': 'first'"),
+        "\nfirst\n");
+    said_about(workspace, "send_input", pid,
+               "'input': 'stty -echo; read x; echo got $x\\n', 'timeout': 0.1");
+    assert_lacks(
+        said_about(workspace, "send_input", pid, "'input': 'bob\\n', 'wait_for': 'got bob'"),
+        "has not appeared");
     said_about(workspace, "send_input", pid, "'input': '\\u0003'");
     assert_contains(output_with(workspace, pid, "'wait': true"), "SIGINT");
 }
@@ -238,9 +249,32 @@ GUEST_TEST(slow_command_answers_with_a_pid_and_runs_on)
     assert_string_equal(output_with(workspace_of(box), pid, ""), "done\n[Exit code 0]");
 }
 
+GUEST_TEST(slow_command_that_is_signalled_can_say_goodbye)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    hutch_workspace *workspace = workspace_of(box);
+    put_file(box, "server",
+             "trap 'sleep 0.3; echo saved; exit' TERM; : >up\nwhile :; do sleep 0.02; done\n");
+    const char *pid = number_after(
+        said_in_a_hurry(workspace, "execute_command", "{'command': 'sh server'}"), "pid ");
+    await(box, "test -e up");
+    said_about(workspace, "kill_process", pid, "'signal': 'TERM'");
+    assert_contains(output_with(workspace, pid, "'offset': 0, 'wait': true"), "saved\n");
+}
+
+GUEST_TEST(waiting_for_a_start_does_not_limit_the_life_of_the_process)
+{
+    hutch_workspace *workspace = workspace_of(sandbox_from("{}"));
+    const char *pid = started(workspace, "{'command': 'cat', 'wait_for': 'never', 'timeout': 0.1}");
+    assert_contains(output_with(workspace, pid, "'timeout': 0.3"), "[Still running]");
+    assert_contains(said(workspace, "execute_command",
+                         "{'command': 'echo -n :; cat', 'background': true, 'timeout': 600}"),
+                    "for at most 10m in all");
+}
+
 GUEST_TEST(slow_command_still_ends_at_its_timeout)
 {
-    hutch_sandbox *box = sandbox_from("{'timeout': 1000}");
+    hutch_sandbox *box = sandbox_from("{'timeout': 3000}");
     hutch_workspace *workspace = workspace_of(box);
     start(box);
     const char *early = said_in_a_hurry(workspace, "execute_command",

@@ -63,6 +63,7 @@ GUEST_TEST(search_tool_explains_an_empty_result)
     output_of(box, "mkdir source; echo .env >.gitignore; echo KEY >.env; printf 'KEY\\0' >blob");
     const char *answer = searched(workspace, "{'pattern': 'KEY'}");
     assert_contains(answer, "No match for 'KEY' in 1 file at '.'");
+    assert_contains(said(workspace, "search_files", "{'pattern': 'café'}"), "not UTF-8");
     assert_contains(answer, "Set include_ignored");
     assert_contains(answer, "1 binary");
     assert_string_equal(searched(workspace, "{'pattern': 'KEY', 'include_ignored': true}"),

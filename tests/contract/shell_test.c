@@ -34,12 +34,17 @@ static void check_state_carries_over(hutch_workspace *workspace)
                         ".\n[Exit code 1]\n[This ran in /etc]");
     assert_contains(ran(workspace, "cd -"), "[The next command starts in /workspace]");
 
-    const char *const endings[] = { "exit 3", "set -e; false; export A=no", "trap : EXIT",
-                                    "set -aux", "exec 9>/dev/null >&- 2>&-" };
+    const char *const endings[] = { "exit 3",      "set -e; false; export A=no",
+                                    "trap : EXIT", "set -auvx",
+                                    "IFS=0",       "exec 9>/dev/null >&- 2>&-" };
     for (size_t i = 0; i < sizeof(endings) / sizeof(*endings); i++) {
         assert_lacks(ran(workspace, text("export A=%zu; %s", i, endings[i])), "hutch");
         assert_string_equal(ran(workspace, "echo $A"), text("%zu\n[Exit code 0]", i));
     }
+
+    assert_contains(ran(workspace, "trap : EXIT; cd /etc; exit"),
+                    "No cd or export of this command");
+    assert_string_equal(ran(workspace, "IFS=0"), DONE);
 
     const char *value = "$(printf 'a\\047\"$x`\\\\\\n\\nexport B=\\047\\377\\t$\\047 \\\\')";
     ran_exactly(workspace, text("export A=\"%s\" Z=last", value));
@@ -100,6 +105,8 @@ GUEST_TEST(shell_is_not_changed_by_cwd_the_background_or_a_timeout)
     said(workspace, "execute_command",
          "{'command': 'cd /; export A=3; sleep 600', 'timeout': 0.2}");
     assert_string_equal(ran(workspace, "echo $PWD $A"), "/workspace/link 1\n[Exit code 0]");
+    assert_contains(said(workspace, "execute_command", "{'command': 'cd /etc', 'cwd': '/etc'}"),
+                    "[The next command starts in /etc]");
 }
 
 TEST(shell_never_runs_a_command_in_another_directory_unannounced)

@@ -126,9 +126,8 @@ static json_t *result_with_text(const char *text, bool is_error)
 {
     const char *note = "";
     if (atomic_exchange(&tools.has_new_sandbox, false))
-        note =
-            "\n[The sandbox had been removed, so this ran in a new one, with none of the earlier "
-            "files or processes]";
+        note = "\n[The sandbox had been removed. This is a new one, with none of the earlier files "
+               "or processes]";
     return json_pack("{s[{ssss+}] sb}", "content", "type", "text", "text", text, note, "isError",
                      is_error && !tools.client_is_gemini);
 }

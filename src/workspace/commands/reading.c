@@ -13,47 +13,11 @@ enum {
 
 HUTCH_DEFINE_AUTO(hutch_process)
 
-static bool is_echo(const char *echo, const struct hutch__line *line)
-{
-    size_t length = strlen(echo);
-    return line->length > length && line->text[line->length - 1] == '\n' &&
-           memcmp(line->text + line->length - 1 - length, echo, length) == 0;
-}
-
-static void look_for_awaited_text(struct hutch__awaited *awaited, const struct hutch__line *line)
-{
-    struct hutch__buf *window = &awaited->window;
-    if (awaited->echo && is_echo(awaited->echo, line)) {
-        awaited->echo = NULL;
-        awaited->is_found = false;
-        hutch__buf_consume(window, window->length);
-        return;
-    }
-    if (awaited->is_found)
-        return;
-    /* No phrase is longer than all of them together. */
-    size_t kept = HUTCH_MIN(window->length, awaited->phrases.bytes.length);
-    hutch__buf_consume(window, window->length - kept);
-    hutch__buf_append(window, line->text, line->length);
-    awaited->is_found = hutch__phrases_occur_in(&awaited->phrases, hutch__buf_text(window));
-}
-
-bool hutch__reading_has_awaited_text(const struct hutch__reading *reading)
-{
-    const struct hutch__awaited *awaited = &reading->awaited;
-    HUTCH_AUTO_BUF struct hutch__buf newest = { 0 };
-    hutch__buf_printf(&newest, "%s%s", hutch__buf_text(&awaited->window),
-                      hutch__buf_text(&reading->stdout_lines.unfinished));
-    return awaited->is_found ||
-           hutch__phrases_occur_in(&awaited->phrases, hutch__buf_text(&newest));
-}
-
 static void add_line(void *context, const struct hutch__line *line)
 {
     struct hutch__reading *reading = context;
     hutch__transcript_add(&reading->transcript, line);
-    if (reading->awaited.phrases.count)
-        look_for_awaited_text(&reading->awaited, line);
+    hutch__awaited_add(&reading->awaited, line);
 }
 
 /* The offsets that a model gives and gets are those of stdout, so a page has no place for stderr.
@@ -93,8 +57,7 @@ void hutch__reading_seek(struct hutch__reading *reading, uint64_t offset)
 void hutch__reading_clear(struct hutch__reading *reading)
 {
     hutch__transcript_clear(&reading->transcript);
-    hutch__words_clear(&reading->awaited.phrases);
-    hutch__buf_clear(&reading->awaited.window);
+    hutch__awaited_clear(&reading->awaited);
     hutch__lines_clear(&reading->stdout_lines);
     hutch__lines_clear(&reading->stderr_lines);
     hutch__buf_clear(&reading->report);

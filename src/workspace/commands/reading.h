@@ -1,19 +1,10 @@
 /* One tool call's reading of a process: its output since some offset, and its end if that comes. */
 #pragma once
 
+#include "workspace/commands/awaited.h"
 #include "workspace/commands/records.h"
 #include "workspace/commands/transcript.h"
 #include "workspace/tool.h"
-
-/* The text that a call waits for. */
-struct hutch__awaited {
-    struct hutch__words phrases;
-    /* A terminal repeats its input, which must not count. This is the last line of that input, or
-     * NULL once it has been seen. */
-    const char *echo;
-    struct hutch__buf window; /* the newest lines, in which a phrase may have begun */
-    bool is_found;
-};
 
 struct hutch__reading {
     struct hutch__tool_call *call;
@@ -44,6 +35,4 @@ void hutch__reading_add_output(void *user_data, hutch_stream stream, const void 
                                size_t length);
 /* Moves the unfinished lines into the transcript. */
 void hutch__reading_flush(struct hutch__reading *reading, bool more_may_come);
-/* Returns whether the awaited text has appeared, also in a line that is not finished. */
-bool hutch__reading_has_awaited_text(const struct hutch__reading *reading);
 void hutch__reading_clear(struct hutch__reading *reading);

@@ -57,7 +57,8 @@ struct hutch__process_record hutch__records_get(struct hutch__process_records *r
     return record;
 }
 
-static struct entry *add_entry(struct hutch__process_records *records)
+static struct entry *add_entry(struct hutch__process_records *records,
+                               const struct hutch__process_record *record)
 {
     if (records->entries.count >= RECORDS_MAX) {
         struct entry *oldest = NULL;
@@ -67,9 +68,23 @@ static struct entry *add_entry(struct hutch__process_records *records)
             remove_entry(records, oldest);
     }
     struct entry *entry = calloc(1, sizeof(*entry));
-    if (entry)
-        hutch__list_add(&records->entries, &entry->node);
+    if (!entry)
+        return NULL;
+    entry->record = *record;
+    hutch__list_add(&records->entries, &entry->node);
     return entry;
+}
+
+/* Another call may have read further while this one held its copy. */
+static void merge_record(struct hutch__process_record *stored,
+                         const struct hutch__process_record *copy)
+{
+    if (copy->seen_stdout > stored->seen_stdout)
+        stored->seen_stdout = copy->seen_stdout;
+    if (copy->seen_stderr > stored->seen_stderr)
+        stored->seen_stderr = copy->seen_stderr;
+    stored->is_new = stored->is_new && copy->is_new;
+    stored->is_unfinished_command = stored->is_unfinished_command && copy->is_unfinished_command;
 }
 
 int hutch__records_put(struct hutch__process_records *records,
@@ -77,10 +92,10 @@ int hutch__records_put(struct hutch__process_records *records,
 {
     pthread_mutex_lock(&records->mutex);
     struct entry *entry = find_entry(records, record->id);
-    if (!entry)
-        entry = add_entry(records);
     if (entry)
-        entry->record = *record;
+        merge_record(&entry->record, record);
+    else
+        entry = add_entry(records, record);
     pthread_mutex_unlock(&records->mutex);
     return entry ? 0 : hutch__fail_memory(err);
 }

@@ -82,11 +82,9 @@ char *hutch__tool_shell_directory(const struct hutch__tool_call *call)
     return directory;
 }
 
-static int update_exports(struct hutch__tool_call *call, const struct hutch__shell_report *report,
-                          hutch_error **err)
+static int update_exports(struct hutch__tool_call *call, json_t *changes, hutch_error **err)
 {
     struct hutch__shell *shell = call->workspace->shell;
-    json_auto_t *changes = hutch__exports_compare(report->first_exports, report->last_exports);
     if (changes && !json_object_size(changes))
         return 0;
     json_auto_t *merged = shell->exports ? hutch__json_copy(shell->exports) : json_object();
@@ -118,7 +116,7 @@ static int print_directory(struct hutch__tool_call *call, const char *words, hut
 }
 
 static int update_directory(struct hutch__tool_call *call, const struct hutch__shell_report *report,
-                            const hutch_result *result, hutch_error **err)
+                            bool has_used_cd, const hutch_result *result, hutch_error **err)
 {
     struct hutch__shell *shell = call->workspace->shell;
     const char *last = report->last_directory;
@@ -128,14 +126,16 @@ static int update_directory(struct hutch__tool_call *call, const struct hutch__s
         replace_text(&shell->directory, NULL);
         return print_directory(call, "The directory is gone, so the next command starts in", err);
     }
-    if (*last == '/' && strcmp(last, report->first_directory) != 0) {
-        bool is_working_dir = strcmp(last, hutch_sandbox_working_dir(call->sandbox)) == 0;
+    const char *working_dir = hutch_sandbox_working_dir(call->sandbox);
+    const char *current = shell->directory ? shell->directory : working_dir;
+    if (has_used_cd && *last == '/' && strcmp(last, current) != 0) {
+        bool is_working_dir = strcmp(last, working_dir) == 0;
         if (!replace_text(&shell->directory, is_working_dir ? NULL : last))
             return hutch__fail_memory(err);
         HUTCH_TRY(print_directory(call, "The next command starts in", err));
         if (shell->directory)
             hutch__tool_print(call, "[A relative path or cwd of a tool still starts in %.500s]",
-                              hutch_sandbox_working_dir(call->sandbox));
+                              working_dir);
         return 0;
     }
     /* A model that has forgotten an earlier `cd` would otherwise misread the failure. */
@@ -152,14 +152,21 @@ static int update_with_lock(struct hutch__tool_call *call, const struct hutch__b
     bool has_bash = report.bash && *report.bash == '/';
     if (!replace_text(&call->workspace->shell->bash, has_bash ? report.bash : NULL))
         return hutch__fail_memory(err);
-    if (text->length >= HUTCH_SHELL_REPORT_MAX)
-        hutch__tool_print(call, "[This command's directory and variables do not carry over, "
-                                "because its environment is too large]");
-    /* A shell that `exec` has replaced, or that a signal has ended, does not finish its report. */
-    if (!report.last_exports || hutch_result_killed(result))
+    if (hutch_result_killed(result) || hutch_result_signal(result) || !report.first_directory)
         return 0;
-    HUTCH_TRY(update_exports(call, &report, err));
-    return update_directory(call, &report, result, err);
+    if (!report.last_exports) {
+        hutch__tool_print(call, "[No cd or export of this command carries over, because %s]",
+                          text->length >= HUTCH_SHELL_REPORT_MAX
+                              ? "its environment is too large"
+                              : "it used exec, or exited with an EXIT trap of its own");
+        return 0;
+    }
+    json_auto_t *changes = hutch__exports_compare(report.first_exports, report.last_exports);
+    HUTCH_TRY(update_exports(call, changes, err));
+    /* A `cd` sets OLDPWD, even one to the directory in which the command began. */
+    bool has_used_cd = json_object_get(changes, "OLDPWD") ||
+                       strcmp(report.last_directory, report.first_directory) != 0;
+    return update_directory(call, &report, has_used_cd, result, err);
 }
 
 int hutch__shell_update(struct hutch__tool_call *call, const struct hutch__buf *report,

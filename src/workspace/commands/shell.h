@@ -2,7 +2,7 @@
  *
  * A command begins with the state as it is at its start. When it has ended, only what it changed is
  * taken over. So commands that run side by side do not undo each other's changes, and where two
- * change the same thing, the one that ends last wins. */
+ * change the same thing, the one whose end is reported last wins. */
 #pragma once
 
 #include "workspace/tool.h"

@@ -17,9 +17,12 @@ static const char report_marker[] = "\0hutch-shell";
 /* With `command`, a statement that fails does not end a POSIX shell. */
 #define REPEAT_EXPORTS "command eval \"$__hutch_exports\" 2>/dev/null;"
 
-/* Each script is one line, so that an error in the command has the command's own line number. The
- * trap covers `exit` and `set -e`, and the call at the end covers a command that sets its own
- * trap. */
+/* Each script is one line, so that an error in the command has the command's own line number.
+ *
+ * The trap for EXIT covers `exit` and `set -e`, and the call at the end covers a command that sets
+ * its own such trap. A shell puts the other traps off until its program has ended. Without them, a
+ * signal for that program would end the shell at once, and what the program printed afterwards
+ * would be lost. */
 /* clang-format off */
 static const char foreground_script[] =
     "exec 9>&2 2>&1 </dev/null;"
@@ -29,10 +32,11 @@ static const char foreground_script[] =
     "  if [ -d \"$PWD\" ]; then printf '\\0%s\\0' \"$PWD\"; else printf '\\0\\0'; fi;"
     "  export -p; printf '\\0';"
     "};"
+    "trap 'exit 129' HUP; trap 'exit 138' USR1; trap 'exit 140' USR2; trap 'exit 143' TERM;"
     "trap '{ set +eux; [ \"$__hutch_status\" ] || __hutch_report >&9; } 2>/dev/null' EXIT;"
     "eval \"$__hutch_command\" 9>&-;"
-    "{ __hutch_status=$?; set +eux; __hutch_report >&9; } 2>/dev/null;"
-    "exit $__hutch_status";
+    "{ __hutch_status=$?; set +euvx; __hutch_report >&9; } 2>/dev/null;"
+    "exit \"$__hutch_status\"";
 
 /* A shell replaces itself with the last program of `-c`, but not with that of `eval`. A signal for a
  * server then meets no shell that would die of it first. */

@@ -17,6 +17,7 @@ enum {
 void hutch__transcript_clear(struct hutch__transcript *transcript)
 {
     hutch__words_clear(&transcript->filter);
+    hutch__buf_clear(&transcript->filtered_text);
     hutch__buf_clear(&transcript->shown_line);
     hutch__buf_clear(&transcript->head);
     hutch__buf_clear(&transcript->tail);
@@ -47,22 +48,45 @@ static void add_selected(struct hutch__transcript *transcript, const struct hutc
     transcript->total_bytes += line->length;
 }
 
-void hutch__transcript_add(struct hutch__transcript *transcript, const struct hutch__line *line)
+/* The replacement for a byte that is not UTF-8 has three bytes, which count towards the limit. */
+static void add_as_utf8(struct hutch__transcript *transcript, const struct hutch__line *line)
 {
-    bool is_filtered = transcript->filter.count;
-    if (is_filtered && !hutch__phrases_occur_in(&transcript->filter, line->text))
-        return;
     struct hutch__buf *text = &transcript->shown_line;
+    bool is_filtered = transcript->filter.count;
     hutch__buf_consume(text, text->length);
     if (is_filtered)
         hutch__buf_printf(text, "@%" PRIu64 ": ", line->start);
-    /* The replacement for a byte that is not UTF-8 has three bytes, which count towards the limit.
-     */
     hutch__text_append_utf8(text, line->text, line->length);
     if (is_filtered && line->text[line->length - 1] != '\n')
         hutch__buf_append(text, "\n", 1);
     add_selected(transcript, &(struct hutch__line){ hutch__buf_text(text), text->length,
                                                     line->start, line->end });
+}
+
+/* A phrase may span two pieces of a long line, so the end of each piece is searched again with the
+ * next. */
+static void add_if_it_matches(struct hutch__transcript *transcript, const struct hutch__line *line)
+{
+    struct hutch__buf *text = &transcript->filtered_text;
+    uint64_t start = line->start - HUTCH_MIN(text->length, line->start);
+    hutch__buf_append(text, line->text, line->length);
+    if (text->failed)
+        return;
+    size_t done = text->length;
+    if (hutch__phrases_occur_in(&transcript->filter, text->data))
+        add_as_utf8(transcript,
+                    &(struct hutch__line){ text->data, text->length, start, line->end });
+    else if (text->data[done - 1] != '\n')
+        done -= HUTCH_MIN(done, transcript->filter.bytes.length);
+    hutch__buf_consume(text, done - hutch__text_incomplete_length(text->data, done));
+}
+
+void hutch__transcript_add(struct hutch__transcript *transcript, const struct hutch__line *line)
+{
+    if (transcript->filter.count)
+        add_if_it_matches(transcript, line);
+    else
+        add_as_utf8(transcript, line);
 }
 
 void hutch__transcript_add_gap(struct hutch__transcript *transcript, uint64_t start,
@@ -167,7 +191,8 @@ uint64_t hutch__transcript_write(const struct hutch__transcript *transcript, uin
     if (omitted)
         explain_omission(transcript, cut, omitted, pid, out);
     hutch__buf_append(out, hutch__buf_text(tail) + cut.tail_start, tail->length - cut.tail_start);
-    if (transcript->shown_line.failed || transcript->head.failed || tail->failed)
+    if (transcript->filtered_text.failed || transcript->shown_line.failed ||
+        transcript->head.failed || tail->failed)
         out->failed = true;
     return omitted + transcript->dropped_bytes;
 }

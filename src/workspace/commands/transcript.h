@@ -12,13 +12,14 @@ struct hutch__transcript {
     uint64_t last_lines;        /* only this many of the last lines */
     uint64_t page_end;          /* the lines that begin before this offset, as many as fit */
 
-    struct hutch__buf shown_line; /* the line that is being added */
-    struct hutch__buf head;       /* the first lines */
-    struct hutch__buf tail;       /* the newest bytes, which may overlap the head */
-    uint64_t start;               /* the offset in the output at which the head begins */
-    uint64_t head_end;            /* the offset at which it ends */
-    uint64_t total_bytes;         /* the length of all selected lines */
-    uint64_t dropped_bytes;       /* output that the sandbox no longer had */
+    struct hutch__buf filtered_text; /* the part of a long line that the filter must see again */
+    struct hutch__buf shown_line;    /* the line that is being added */
+    struct hutch__buf head;          /* the first lines */
+    struct hutch__buf tail;          /* the newest bytes, which may overlap the head */
+    uint64_t start;                  /* the offset in the output at which the head begins */
+    uint64_t head_end;               /* the offset at which it ends */
+    uint64_t total_bytes;            /* the length of all selected lines */
+    uint64_t dropped_bytes;          /* output that the sandbox no longer had */
 };
 
 void hutch__transcript_add(struct hutch__transcript *transcript, const struct hutch__line *line);

@@ -44,6 +44,19 @@ int hutch__timeout_argument(const struct hutch__tool_call *call, uint64_t *out_m
     return 0;
 }
 
+int hutch__wait_as_long_as_asked(const struct hutch__tool_call *call, bool has_terminal,
+                                 struct hutch__wait_rule *rule, hutch_error **err)
+{
+    if (json_number_value(json_object_get(call->arguments, "timeout")) <= 0)
+        return 0;
+    /* A model that gives a timeout expects a slow answer. On a terminal the first output may be
+     * only the echo, so a pause says nothing there. */
+    rule->silence_ms = 0;
+    if (has_terminal)
+        rule->pause_ms = 0;
+    return hutch__timeout_argument(call, &rule->max_ms, err);
+}
+
 int hutch__wait_for_argument(const struct hutch__tool_call *call, struct hutch__reading *reading,
                              hutch_error **err)
 {
@@ -106,7 +119,8 @@ int hutch__wait(struct hutch__reading *reading, struct hutch__wait_rule rule, hu
         times.now_ms = hutch__now_ms() - began_ms + 1;
         if (reading->stdout_lines.offset != offset)
             times.last_output_ms = times.now_ms;
-        if (!hutch__reading_has_awaited_text(reading))
+        if (!hutch__awaited_has_appeared(&reading->awaited,
+                                         hutch__buf_text(&reading->stdout_lines.unfinished)))
             times.text_found_ms = 0;
         else if (!times.text_found_ms)
             times.text_found_ms = times.now_ms;

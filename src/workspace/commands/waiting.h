@@ -25,6 +25,9 @@ struct hutch__wait_rule hutch__wait_for_answer(const struct hutch__reading *read
  * *out_ms as it is. */
 int hutch__timeout_argument(const struct hutch__tool_call *call, uint64_t *out_ms,
                             hutch_error **err);
+/* If the argument `timeout` is above 0, this makes it the rule's longest wait. */
+int hutch__wait_as_long_as_asked(const struct hutch__tool_call *call, bool has_terminal,
+                                 struct hutch__wait_rule *rule, hutch_error **err);
 /* Takes the argument `wait_for` as the reading's awaited text. */
 int hutch__wait_for_argument(const struct hutch__tool_call *call, struct hutch__reading *reading,
                              hutch_error **err);

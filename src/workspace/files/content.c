@@ -49,6 +49,16 @@ static bool has_many_nuls(const char *bytes, size_t length)
     return count > 1 + length / 100;
 }
 
+/* One CR in the middle of a file's only line is more likely a part of that line. */
+static bool has_cr_line_ends(const char *bytes, size_t length)
+{
+    const char *first = memchr(bytes, '\r', length);
+    if (!first || memchr(bytes, '\n', length))
+        return false;
+    size_t rest = (size_t)(bytes + length - first) - 1;
+    return rest == 0 || memchr(first + 1, '\r', rest);
+}
+
 int hutch__content_inspect(const struct hutch__buf *content, bool is_whole,
                            struct hutch__content_kind *out, hutch_error **err)
 {
@@ -71,7 +81,7 @@ int hutch__content_inspect(const struct hutch__buf *content, bool is_whole,
     out->is_binary = has_many_nuls(bytes, HUTCH_MIN(length, BINARY_SAMPLE_BYTES)) ||
                      (!out->is_utf8 && memchr(bytes, '\0', length));
     size_t sample = HUTCH_MIN(length, LINE_END_SAMPLE_BYTES);
-    out->cr_ends_lines = memchr(bytes, '\r', sample) && !memchr(bytes, '\n', sample);
+    out->cr_ends_lines = has_cr_line_ends(bytes, sample);
     return 0;
 }
 

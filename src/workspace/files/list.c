@@ -168,6 +168,6 @@ int hutch__tool_list_files(struct hutch__tool_call *call, hutch_error **err)
         hutch__path_type(call, path) == HUTCH_TYPE_FILE)
         r = hutch__fail_because(err, r, HUTCH_REASON_NOT_A_DIRECTORY,
                                 "'%s' is a file, and not a directory; use read_file", path);
-    hutch__path_print_absolute(call, path);
+    hutch__path_print_if_ambiguous(call, path);
     return hutch__path_add_hint(call, path, r, err);
 }

@@ -336,7 +336,7 @@ static void print_absolute(struct hutch__tool_call *call, const char *path)
         call->text.failed = true;
 }
 
-void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path)
+void hutch__path_print_if_ambiguous(struct hutch__tool_call *call, const char *path)
 {
     HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
     if (!shell_directory || !is_relative(path))

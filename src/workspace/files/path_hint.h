@@ -12,7 +12,7 @@ int hutch__path_add_hint(struct hutch__tool_call *call, const char *path, int co
 /* A model may take a relative path to start at the shell's directory. These two add a line to the
  * result that gives the absolute path: the first if that directory has such a path too, and the
  * second, which is for a file that may be new, if the path does not lead into that directory. */
-void hutch__path_print_absolute(struct hutch__tool_call *call, const char *path);
+void hutch__path_print_if_ambiguous(struct hutch__tool_call *call, const char *path);
 void hutch__path_print_if_outside_shell(struct hutch__tool_call *call, const char *path);
 
 /* Returns the path with the working directory before it if it is relative. The caller frees it. */

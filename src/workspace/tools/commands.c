@@ -55,9 +55,7 @@ static int command_init(struct command *command, struct hutch__tool_call *call,
     if (cwd)
         exec->cwd = cwd;
     exec->cancel = call->options.cancel;
-    exec->timeout_ms =
-        mode == HUTCH_SHELL_FOREGROUND ? hutch_sandbox_timeout_ms(call->sandbox) : HUTCH_NO_TIMEOUT;
-    return hutch__timeout_argument(call, &exec->timeout_ms, err);
+    return 0;
 }
 
 /* A command that was meant for one directory could do harm in another, so it is not run there. */
@@ -102,7 +100,37 @@ static void print_partial_output(struct hutch__reading *reading)
     hutch__transcript_write(&reading->transcript, 0, &reading->call->text);
 }
 
-#define PID_NOTE "The pid is for the process tools; the shell's kill does not take it]"
+/* `advice` is a sentence with a space after it, or empty. */
+static void print_pid(const struct hutch__reading *reading, const char *state, uint64_t timeout_ms,
+                      const char *advice)
+{
+    HUTCH_AUTO_BUF struct hutch__buf limit = { 0 };
+    if (timeout_ms != HUTCH_NO_TIMEOUT) {
+        hutch__buf_printf(&limit, ", for at most ");
+        hutch__text_append_duration(&limit, timeout_ms);
+        hutch__buf_printf(&limit, " in all");
+    }
+    hutch__tool_print(reading->call,
+                      "[%s with pid %" PRIu64 "%s. %sThe pid is for the process tools; the shell's "
+                      "kill does not take it]",
+                      state, reading->record.id, hutch__buf_text(&limit), advice);
+}
+
+/* Beside `wait_for` or `terminal`, a model means `timeout` for the wait, as it is in the other
+ * tools, and would not expect its server or debugger to be killed after it. */
+static int choose_times(const struct hutch__tool_call *call, const struct hutch__reading *reading,
+                        struct hutch__wait_rule *rule, uint64_t *kill_after_ms, hutch_error **err)
+{
+    bool has_terminal = hutch__json_flag(call->arguments, "terminal");
+    *rule = hutch__wait_for_answer(reading, has_terminal);
+    *kill_after_ms = HUTCH_NO_TIMEOUT;
+    if (!has_terminal && !reading->awaited.phrases.count)
+        return hutch__timeout_argument(call, kill_after_ms, err);
+    if (has_terminal && !hutch__json_flag(call->arguments, "background"))
+        *rule =
+            (struct hutch__wait_rule){ .max_ms = HUTCH_DEFAULT_WAIT_MS, .ends_at_prompt = true };
+    return hutch__wait_as_long_as_asked(call, has_terminal, rule, err);
+}
 
 static int start_in_background(struct hutch__tool_call *call, struct hutch__reading *reading,
                                hutch_error **err)
@@ -112,15 +140,13 @@ static int start_in_background(struct hutch__tool_call *call, struct hutch__read
     HUTCH_AUTO(hutch_terminal) terminal = NULL;
     HUTCH_TRY(command_init(&command, call,
                            has_terminal ? HUTCH_SHELL_TERMINAL : HUTCH_SHELL_BACKGROUND, err));
+    struct hutch__wait_rule rule;
+    HUTCH_TRY(choose_times(call, reading, &rule, &command.script.exec.timeout_ms, err));
     if (has_terminal)
         HUTCH_TRY(hutch_terminal_new(&terminal, TERMINAL_ROWS, TERMINAL_COLUMNS, err));
     struct hutch__process_record record = { .is_new = !reading->awaited.phrases.count };
     HUTCH_TRY(spawn(&command, terminal, &record.id, err));
     hutch__reading_init(reading, call, &record);
-
-    struct hutch__wait_rule rule = hutch__wait_for_answer(reading, has_terminal);
-    if (has_terminal && !hutch__json_flag(call->arguments, "background"))
-        rule = (struct hutch__wait_rule){ .max_ms = HUTCH_DEFAULT_WAIT_MS, .ends_at_prompt = true };
     int r = hutch__wait(reading, rule, err);
     if (r == 0)
         r = hutch__answer_about_process(reading, err);
@@ -131,8 +157,7 @@ static int start_in_background(struct hutch__tool_call *call, struct hutch__read
     if (reading->ended)
         hutch__tool_print(call, "[It has already ended; its pid was %" PRIu64 "]", record.id);
     else
-        hutch__tool_print(call, "[Running in the background with pid %" PRIu64 ". " PID_NOTE,
-                          record.id);
+        print_pid(reading, "Running in the background", command.script.exec.timeout_ms, "");
     return 0;
 }
 
@@ -186,16 +211,8 @@ static int explain_failed_wait(struct hutch__reading *reading, int code, hutch_e
 static int hand_over(struct hutch__reading *reading, uint64_t timeout_ms, hutch_error **err)
 {
     HUTCH_TRY(hutch__answer_about_process(reading, err));
-    HUTCH_AUTO_BUF struct hutch__buf limit = { 0 };
-    if (timeout_ms != HUTCH_NO_TIMEOUT) {
-        hutch__buf_printf(&limit, ", for at most ");
-        hutch__text_append_duration(&limit, timeout_ms);
-        hutch__buf_printf(&limit, " in all");
-    }
-    hutch__tool_print(reading->call,
-                      "[Still running with pid %" PRIu64 "%s. Do not run it again: "
-                      "get_process_output with wait gives the rest. " PID_NOTE,
-                      reading->record.id, hutch__buf_text(&limit));
+    print_pid(reading, "Still running", timeout_ms,
+              "Do not run it again: get_process_output with wait gives the rest. ");
     return 0;
 }
 
@@ -248,6 +265,8 @@ static int run_in_foreground(struct hutch__tool_call *call, struct hutch__readin
 {
     HUTCH_CLEANUP(command_clear) struct command command = { 0 };
     HUTCH_TRY(command_init(&command, call, HUTCH_SHELL_FOREGROUND, err));
+    command.script.exec.timeout_ms = hutch_sandbox_timeout_ms(call->sandbox);
+    HUTCH_TRY(hutch__timeout_argument(call, &command.script.exec.timeout_ms, err));
     int r = run_as_process(&command, reading, err);
     if (r == HUTCH_EUNSUPPORTED && !reading->record.id) {
         hutch__error_clear(err);
@@ -287,7 +306,8 @@ static const struct hutch__tool execute_command_tool = {
         HUTCH_REQUIRED("command", TEXT, NULL),
         HUTCH_OPTIONAL("timeout", NUMBER,
                        "Seconds after which it is killed with its children; 0 is never. By default "
-                       "the sandbox's, and none in the background."),
+                       "the sandbox's, and none in the background. With terminal or wait_for, it "
+                       "only limits the wait."),
         HUTCH_OPTIONAL("cwd", TEXT,
                        "Where this one command starts. A relative path starts at the sandbox's "
                        "working directory."),
@@ -298,7 +318,7 @@ static const struct hutch__tool execute_command_tool = {
                        "Run it in the background on a terminal, and wait for its prompt or end. "
                        "Type with send_input."),
         HUTCH_OPTIONAL("wait_for", TEXT,
-                       "Run it in the background, and wait up to 30 s for this text, such as "
+                       "Run it in the background, and wait up to 30 s for this plain text, such as "
                        "\"listening|Error\".")),
     .output = HUTCH_FIELDS(HUTCH_INCLUDE(hutch__output_fields)),
     .run = execute_command,

@@ -175,7 +175,8 @@ static const struct hutch__tool get_process_output_tool = {
         HUTCH_OPTIONAL("pid", ID, PID_HELP),
         HUTCH_OPTIONAL("wait", BOOLEAN, "First wait for it to end."), WAIT_FOR,
         HUTCH_OPTIONAL("timeout", NUMBER,
-                       "The longest wait in seconds; by default 30. The process is not killed."),
+                       "The longest wait in seconds; by default 30, and 0 is no limit. The process "
+                       "is not killed."),
         HUTCH_OPTIONAL("tail", COUNT, "Show this many of the last lines, seen or not."),
         HUTCH_OPTIONAL(
             "filter", TEXT,
@@ -229,18 +230,16 @@ struct input {
     struct hutch__buf bytes;
     bool closes;
     bool has_terminal;
-    char *last_line; /* without its newline; NULL unless a terminal will repeat it */
 };
 
 static void input_clear(struct input *input)
 {
     hutch__buf_clear(&input->bytes);
-    free(input->last_line);
 }
 
 /* The Enter key sends a carriage return, and some prompts take nothing else. A terminal turns it
  * back into a newline for a program that reads lines. */
-static int type_on_terminal(struct input *input, const char *text, size_t length, hutch_error **err)
+static void type_on_terminal(struct input *input, const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
         bool follows_return = i > 0 && text[i - 1] == '\r';
@@ -249,17 +248,6 @@ static int type_on_terminal(struct input *input, const char *text, size_t length
         else if (!follows_return)
             hutch__buf_append(&input->bytes, "\r", 1);
     }
-    const char *typed = hutch__buf_text(&input->bytes);
-    size_t end = input->bytes.length;
-    while (end && typed[end - 1] == '\r')
-        end--;
-    size_t start = end;
-    while (start && typed[start - 1] != '\r')
-        start--;
-    if (start == end)
-        return 0;
-    input->last_line = strndup(typed + start, end - start);
-    return input->last_line ? 0 : hutch__fail_memory(err);
 }
 
 static int read_input(const struct hutch__tool_call *call, struct input *input, hutch_error **err)
@@ -274,7 +262,7 @@ static int read_input(const struct hutch__tool_call *call, struct input *input, 
                                 &process, call->options.cancel, err));
     input->has_terminal = process->has_terminal;
     if (input->has_terminal)
-        HUTCH_TRY(type_on_terminal(input, json_string_value(text), json_string_length(text), err));
+        type_on_terminal(input, json_string_value(text), json_string_length(text));
     else if (text)
         hutch__buf_append(&input->bytes, json_string_value(text), json_string_length(text));
     return input->bytes.failed ? hutch__fail_memory(err) : 0;
@@ -294,21 +282,6 @@ static int explain_closed_input(struct hutch__reading *reading, hutch_error **er
                            "a command in the foreground has an empty stdin; kill it, and start it "
                            "with background or terminal");
     return hutch__fail(err, HUTCH_ECLOSED, "the process's stdin is closed, so it takes no input");
-}
-
-static int choose_wait(const struct hutch__reading *reading, const struct input *input,
-                       struct hutch__wait_rule *rule, hutch_error **err)
-{
-    *rule = hutch__wait_for_answer(reading, input->has_terminal);
-    if (!json_object_get(reading->call->arguments, "timeout"))
-        return 0;
-    /* A model that gives a timeout expects a slow answer. On a terminal the first output is only
-     * the echo, so a pause says nothing there. */
-    rule->silence_ms = 0;
-    if (input->has_terminal)
-        rule->pause_ms = 0;
-    HUTCH_TRY(hutch__timeout_argument(reading->call, &rule->max_ms, err));
-    return 0;
 }
 
 static void add_advice(struct hutch__tool_call *call, const struct input *input, bool was_answered)
@@ -334,9 +307,10 @@ static int feed_process(struct hutch__tool_call *call, hutch_error **err)
     hutch__reading_flush(&reading, !reading.ended);
     uint64_t offset_before = reading.stdout_lines.offset;
     HUTCH_TRY(hutch__wait_for_argument(call, &reading, err));
-    reading.awaited.echo = input.last_line;
-    struct hutch__wait_rule rule;
-    HUTCH_TRY(choose_wait(&reading, &input, &rule, err));
+    if (input.has_terminal)
+        hutch__awaited_expect_echo(&reading.awaited, hutch__buf_text(&input.bytes));
+    struct hutch__wait_rule rule = hutch__wait_for_answer(&reading, input.has_terminal);
+    HUTCH_TRY(hutch__wait_as_long_as_asked(call, input.has_terminal, &rule, err));
 
     int r =
         hutch_process_write(call->sandbox, reading.record.id, input.bytes.data, input.bytes.length,

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/process/words.h"
 #include "base/text.h"
+#include "workspace/files/content.h"
 #include "workspace/files/path_hint.h"
 #include "workspace/tools/search_page.h"
 
@@ -207,6 +208,8 @@ static void print_no_match(const struct search *search)
                           "[.gitignore excluded %" PRIu64 " of the files and directories. Set "
                           "include_ignored to search them]",
                           page->summary.ignored_entries);
+    if (search->pattern && !hutch__is_ascii(search->pattern, strlen(search->pattern)))
+        hutch__tool_print(call, "[In a file that is not UTF-8, only ASCII text can be found]");
     if (page->summary.binary_files)
         hutch__tool_print(call, "[Skipped %" PRIu64 " binary or UTF-16 file%s]",
                           page->summary.binary_files, plural(page->summary.binary_files));
@@ -255,7 +258,7 @@ static int report_results(struct search *search, hutch_error **err)
     if (!page->result_count && !search->has_timed_out)
         print_no_match(search);
     print_what_was_left_out(search);
-    hutch__path_print_absolute(call, page->searched_path);
+    hutch__path_print_if_ambiguous(call, page->searched_path);
     /* clang-format off */
     call->fields = json_pack("{sO sb sI sI sI}",
                              "results", page->results,

@@ -21,6 +21,10 @@ test_python_repl_answers_each_input_and_survives_an_interrupt() {
     begin '{command: "python3 -q", terminal: true}'
     has "$answer" ">>> "
     has "$(typed 'def double(x):\n    return x * 2\n\ndouble(21)\n')" $'\n42\n>>> '
+    # The echo of a later line, and of one that is wider than the terminal, has the awaited text too.
+    local line='__import__(\"time\").sleep(0.5); print(\"done\")'
+    has "$(tool send_input "{pid: $pid, input: \"x = 1\\n$line\\ny = 2\\n\", wait_for: \"done\"}")" $'\ndone\n'
+    has "$(tool send_input "{pid: $pid, input: \"x = $(printf %250s 1); $line\\n\", wait_for: \"done\"}")" $'\ndone\n'
     has "$(typed 'help(len)\n')" "number of items"
     tool send_input "{pid: $pid, input: \"print('asleep'); __import__('time').sleep(600)\\n\", wait_for: \"asleep\"}" >/dev/null
     has "$(typed '\u0003')" KeyboardInterrupt

@@ -266,7 +266,7 @@ static bool make_directory(char **operands)
     if (recursive && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return true;
     bool made;
-    if (recursive && lstat(path, &status) < 0)
+    if (recursive && lstat(path, &status) < 0 && errno == ENOENT)
         made = hutch__tree_make_directories(path);
     else
         made = mkdir(path, 0777) == 0;
@@ -351,7 +351,8 @@ static bool resolve_path(char **operands)
     char real[PATH_MAX];
     if (!realpath(operands[0], real))
         return hutch__walk_fail(&walk, "resolve");
-    hutch__buf_printf(&out, "%s", real);
+    /* musl keeps two slashes at the start, although on Linux they mean the same as one. */
+    hutch__buf_printf(&out, "%s", real[1] == '/' ? real + 1 : real);
     return send_output();
 }
 

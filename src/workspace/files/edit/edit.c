@@ -133,6 +133,8 @@ static int edit_once(struct hutch__tool_call *call, const struct edits *edits, h
     if (!hutch__document_parse(&revision.document, original.data, original.length,
                                revision.kind.cr_ends_lines))
         return hutch__fail_memory(err);
+    if (revision.document.ends.length)
+        revision.first_end = revision.document.ends.data[0];
     HUTCH_TRY(apply_edits(call, &revision, edits, err));
 
     HUTCH_AUTO_BUF struct hutch__buf edited = { 0 };
@@ -168,6 +170,6 @@ int hutch__tool_edit_file(struct hutch__tool_call *call, hutch_error **err)
     pthread_mutex_lock(&call->workspace->edit_mutex);
     int r = edit_with_retries(call, &edits, err);
     pthread_mutex_unlock(&call->workspace->edit_mutex);
-    hutch__path_print_absolute(call, hutch__json_string(call->arguments, "path"));
+    hutch__path_print_if_ambiguous(call, hutch__json_string(call->arguments, "path"));
     return r;
 }

@@ -205,7 +205,8 @@ struct rewriter {
     const struct hutch__document *from;
     struct hutch__document *to;
     size_t offset;
-    size_t line; /* how many line ends lie before `offset` */
+    size_t line;    /* how many line ends lie before `offset` */
+    char first_end; /* see struct hutch__revision */
 };
 
 static void copy_up_to(struct rewriter *rewriter, size_t end)
@@ -219,9 +220,51 @@ static void copy_up_to(struct rewriter *rewriter, size_t end)
     rewriter->line += line_count;
 }
 
-/* The new line ends take the kinds of the replaced ones, in order. Any further ones take the kind
- * of the line in which the replaced text ends, or in a last line without an end, that of the line
- * before it. */
+/* The whole lines of a replaced text that have not yet turned up in its replacement. */
+struct old_lines {
+    const char *next;
+    const char *end;
+    size_t index; /* of the line end that follows `next`, in the document */
+};
+
+/* Looks for `line`, which ends in its newline, among the next old lines. If it is there, this
+ * consumes the old lines up to it, and gives the index of its line end. */
+static void take_same_line(struct old_lines *old, const char *line, size_t length, size_t *index)
+{
+    enum { LINES_AHEAD_MAX = 100 };
+    const char *next = old->next;
+    for (size_t ahead = 0; ahead < LINES_AHEAD_MAX; ahead++) {
+        const char *newline = memchr(next, '\n', (size_t)(old->end - next));
+        if (!newline)
+            break;
+        if ((size_t)(newline + 1 - next) == length && memcmp(next, line, length) == 0) {
+            *index = old->index + ahead;
+            old->index = *index + 1;
+            old->next = newline + 1;
+            return;
+        }
+        next = newline + 1;
+    }
+}
+
+/* Only where the replaced line ends differ in kind does it matter which line keeps which. */
+static struct old_lines find_old_lines(const struct rewriter *rewriter, size_t removed,
+                                       size_t removed_lines)
+{
+    const char *start = rewriter->from->text.data + rewriter->offset;
+    const char *ends = hutch__buf_text(&rewriter->from->ends) + rewriter->line;
+    size_t count = HUTCH_MIN(removed_lines + 1, rewriter->from->ends.length - rewriter->line);
+    struct old_lines old = { .next = start + removed,
+                             .end = start + removed,
+                             .index = rewriter->line + 1 };
+    if (removed_lines > 1 && memcmp(ends, ends + 1, count - 1) != 0)
+        old.next = (const char *)memchr(start, '\n', removed) + 1;
+    return old;
+}
+
+/* A line that is in both texts keeps its end. The other new line ends take the kinds of the
+ * replaced ones, in order. Any further ones take the kind of the line in which the replaced text
+ * ends, or in a last line without an end, that of the line before it. */
 static void replace_next(struct rewriter *rewriter, const struct replacement *replacement,
                          size_t removed, size_t added)
 {
@@ -230,15 +273,21 @@ static void replace_next(struct rewriter *rewriter, const struct replacement *re
     size_t removed_lines =
         hutch__count_newlines(rewriter->from->text.data + rewriter->offset, removed);
     size_t added_lines = hutch__count_newlines(new_text, added);
+    struct old_lines old = find_old_lines(rewriter, removed, removed_lines);
     hutch__buf_append(&rewriter->to->text, new_text, added);
+    const char *line = new_text;
     for (size_t i = 0; i < added_lines; i++) {
-        char end = HUTCH_END_LF;
+        const char *next = (const char *)memchr(line, '\n', (size_t)(new_text + added - line)) + 1;
+        size_t index = rewriter->line + HUTCH_MIN(i, removed_lines);
+        if (i > 0)
+            take_same_line(&old, line, (size_t)(next - line), &index);
+        char end = rewriter->first_end;
         if (replacement->has_own_ends && replacement->new.ends.data[i] != HUTCH_END_LF)
             end = replacement->new.ends.data[i];
         else if (ends->length)
-            end = ends->data[HUTCH_MIN(rewriter->line + HUTCH_MIN(i, removed_lines),
-                                       ends->length - 1)];
+            end = ends->data[HUTCH_MIN(index, ends->length - 1)];
         hutch__buf_append(&rewriter->to->ends, &end, 1);
+        line = next;
     }
     rewriter->offset += removed;
     rewriter->line += removed_lines;
@@ -256,7 +305,9 @@ static int replace_matches(struct hutch__revision *revision, struct replacement 
         return hutch__fail_too_large_to_edit(err);
     HUTCH_AUTO_DOCUMENT edited = { 0 };
     hutch__buf_reserve(&edited.text, (size_t)new_length);
-    struct rewriter rewriter = { .from = &revision->document, .to = &edited };
+    struct rewriter rewriter = { .from = &revision->document,
+                                 .to = &edited,
+                                 .first_end = revision->first_end };
     hutch__matcher_start(&replacement->matcher, text->data, text->length);
     size_t free_from = 0;
     for (size_t start; hutch__matcher_next(&replacement->matcher, &start);) {

@@ -14,6 +14,8 @@ enum {
 struct hutch__revision {
     struct hutch__content_kind kind;
     struct hutch__document document;
+    /* The kind of the file's first line end, for new lines after an edit has removed them all. */
+    char first_end;
     size_t replacement_count;
     /* The first of the places that have changed, in order, as they lie in the present text. */
     struct hutch__span changes[HUTCH_REVISION_CHANGES_MAX + 1];

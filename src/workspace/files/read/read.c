@@ -89,6 +89,6 @@ int hutch__tool_read_file(struct hutch__tool_call *call, hutch_error **err)
     struct hutch__line_reader reader = { .call = call };
     int r = show_path(call, path, &reader, err);
     hutch__buf_clear(&reader.pending);
-    hutch__path_print_absolute(call, path);
+    hutch__path_print_if_ambiguous(call, path);
     return r;
 }
