@@ -14,9 +14,6 @@ static const char find_bash_and_run_script[] =
 /* The parts of the report follow this marker, each with a NUL after it. */
 static const char report_marker[] = "\0hutch-shell";
 
-/* With `command`, a statement that fails does not end a POSIX shell. */
-#define REPEAT_EXPORTS "command eval \"$__hutch_exports\" 2>/dev/null;"
-
 /* Each script is one line, so that an error in the command has the command's own line number.
  *
  * The trap for EXIT covers `exit` and `set -e`, and the call at the end covers a command that sets
@@ -26,7 +23,6 @@ static const char report_marker[] = "\0hutch-shell";
 /* clang-format off */
 static const char foreground_script[] =
     "exec 9>&2 2>&1 </dev/null;"
-    REPEAT_EXPORTS
     "{ printf '\\0hutch-shell\\0%s\\0%s\\0' \"${BASH_VERSION:+$BASH}\" \"$PWD\"; export -p; } >&9;"
     "__hutch_report() {"
     "  if [ -d \"$PWD\" ]; then printf '\\0%s\\0' \"$PWD\"; else printf '\\0\\0'; fi;"
@@ -41,8 +37,6 @@ static const char foreground_script[] =
 /* A shell replaces itself with the last program of `-c`, but not with that of `eval`. A signal for a
  * server then meets no shell that would die of it first. */
 static const char background_script[] =
-    "if [ \"$BASH_VERSION\" ]; then __hutch_shell=$BASH; else __hutch_shell=$(command -v sh); fi;"
-    REPEAT_EXPORTS
     "[ ${#__hutch_command} -gt 30000 ] ||"
     "  exec \"${__hutch_shell:-/bin/sh}\" -c -- \"$__hutch_command\" \"$0\";"
     "eval \"$__hutch_command\"";
@@ -53,13 +47,35 @@ static const char background_script[] =
 static void pass_text(struct hutch__words *env, const char *name, const char *text,
                       struct hutch__buf *script)
 {
-    hutch__buf_printf(script, "%s=;", name);
-    for (size_t part = 0; *text; part++) {
+    size_t count = 0;
+    hutch__buf_printf(script, "%s=", name);
+    for (; *text; count++) {
         size_t length = strnlen(text, VARIABLE_BYTES_MAX);
-        hutch__words_add(env, "%s%zu=%.*s", name, part, (int)length, text);
-        hutch__buf_printf(script, "%s=$%s$%s%zu;unset %s%zu;", name, name, name, part, name, part);
+        hutch__words_add(env, "%s%zu=%.*s", name, count, (int)length, text);
+        hutch__buf_printf(script, "$%s%zu", name, count);
         text += length;
     }
+    hutch__buf_printf(script, ";unset __hutch_script");
+    for (size_t i = 0; i < count; i++)
+        hutch__buf_printf(script, " %s%zu", name, i);
+    hutch__buf_printf(script, ";");
+}
+
+static void write_script(struct hutch__words *env, const struct hutch__shell_input *input,
+                         struct hutch__buf *script)
+{
+    bool is_foreground = input->mode == HUTCH_SHELL_FOREGROUND;
+    pass_text(env, "__hutch_command", input->command, script);
+    /* This comes first, because the exports may change PATH. */
+    if (!is_foreground)
+        hutch__buf_printf(script, "if [ \"$BASH_VERSION\" ]; then __hutch_shell=$BASH; "
+                                  "else __hutch_shell=$(command -v sh); fi;");
+    if (*input->exports) {
+        pass_text(env, "__hutch_exports", input->exports, script);
+        /* With `command`, a statement that fails does not end a POSIX shell. */
+        hutch__buf_printf(script, "command eval \"$__hutch_exports\" 2>/dev/null;");
+    }
+    hutch__buf_printf(script, "%s", is_foreground ? foreground_script : background_script);
 }
 
 static void add_settings(struct hutch__words *env, enum hutch__shell_mode mode)
@@ -90,11 +106,8 @@ int hutch__shell_script_init(struct hutch__shell_script *script,
         return hutch__fail(err, HUTCH_ELIMIT,
                            "the command is over 1 MiB; put it in a file with write_file");
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    hutch__buf_printf(&text, "unset __hutch_script;");
-    pass_text(&script->env, "__hutch_command", input->command, &text);
-    pass_text(&script->env, "__hutch_exports", input->exports, &text);
-    hutch__words_add(&script->env, "__hutch_script=%s%s", hutch__buf_text(&text),
-                     input->mode == HUTCH_SHELL_FOREGROUND ? foreground_script : background_script);
+    write_script(&script->env, input, &text);
+    hutch__words_add(&script->env, "__hutch_script=%s", hutch__buf_text(&text));
     add_settings(&script->env, input->mode);
     /* Without PWD, a shell would forget the symbolic links by which it came here. */
     if (input->directory)
