@@ -172,7 +172,7 @@ GUEST_TEST(signal_reaches_the_program_and_not_a_shell_around_it)
                     "no signal");
     said_about(workspace, "kill_process", pid, "'signal': 15");
     assert_string_equal(output_with(workspace, pid, "'offset': 0, 'wait': true"),
-                        "up\nreloaded\nbye\n[Killed before it had finished; exit code 7]");
+                        "up\nreloaded\nbye\n[It exited after it was signalled; exit code 7]");
 }
 
 GUEST_TEST(terminal_of_a_tool_answers_at_each_prompt)
@@ -195,8 +195,10 @@ GUEST_TEST(terminal_of_a_tool_answers_at_each_prompt)
         said_about(workspace, "send_input", pid,
                    "'input': 'sleep 0.5; echo first\\n: second\\n', 'wait_for': 'first'"),
         "\nfirst\n");
-    said_about(workspace, "send_input", pid,
-               "'input': 'stty -echo; read x; echo got $x\\n', 'timeout': 0.1");
+    assert_contains(
+        said_about(workspace, "send_input", pid,
+                   "'input': 'stty -echo; echo name; read x; echo got $x\\n', 'timeout': 1"),
+        "no prompt yet");
     assert_lacks(
         said_about(workspace, "send_input", pid, "'input': 'bob\\n', 'wait_for': 'got bob'"),
         "has not appeared");

@@ -264,7 +264,7 @@ GUEST_TEST(search_ends_at_a_cancel_and_at_its_timeout)
     output_of(box, "echo 1 >a; for i in $(seq 40); do : >b$i; done; "
                    "head -c 10000000 /dev/zero | tr '\\0' x >c; "
                    "for i in $(seq 20); do ln c c$i; done");
-    const char *slow = "\\w{1,900}\\s|^.$";
+    const char *slow = "\\w{1,200}\\s|^.$";
     assert_fails(hutch_file_search(box, "c", SEARCH(.pattern = slow, .timeout_ms = 100), &error),
                  HUTCH_EDEADLINE, "timeout");
     hutch_cancel *cancel = new_cancel();

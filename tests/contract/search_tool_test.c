@@ -68,6 +68,10 @@ GUEST_TEST(search_tool_explains_an_empty_result)
     assert_contains(answer, "1 binary");
     assert_string_equal(searched(workspace, "{'pattern': 'KEY', 'include_ignored': true}"),
                         ".env\n1:KEY");
+    assert_contains(searched(workspace, "{'pattern': '(?s)a.*b'}"), "single lines");
+    output_of(box, "mkdir .venv; echo '*' >.venv/.gitignore; echo KEY >.venv/a");
+    assert_contains(searched(workspace, "{'pattern': 'KEY', 'path': '.venv'}"), ".venv/a\n1:KEY");
+    output_of(box, "rm -r .venv");
     answer = searched(workspace, "{'glob': 'blo'}");
     assert_contains(answer, "*part*");
     assert_lacks(answer, "include_ignored");
@@ -91,11 +95,23 @@ GUEST_TEST(search_tool_tries_the_other_reading_of_a_pattern_and_says_so)
     assert_contains(tool_error(workspace, "search_files", "{'pattern': 'run(?!x)'}"), "lookahead");
 }
 
+/* The guest with ASan has glibc's regcomp(), and not musl's. */
+TEST_IF(search_tool_refuses_a_pattern_that_would_take_the_memory,
+        has_guest() && !engine_has("asan-guest"))
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    hutch_workspace *workspace = workspace_of(box);
+    put_file(box, "f", "needle x\n");
+    assert_contains(tool_error(workspace, "search_files", "{'pattern': 'needle(.){0,500}x'}"),
+                    "too complex");
+    assert_contains(searched(workspace, "{'pattern': 'needle.{0,500}x'}"), "1:needle x");
+}
+
 GUEST_TEST(search_tool_answers_in_time)
 {
     hutch_sandbox *box = sandbox_from("{}");
     output_of(box, "head -c 20000000 /dev/zero | tr '\\0' x >f");
-    const char *json = with_double_quotes("{'pattern': '\\\\w{1,900}\\\\s'}");
+    const char *json = with_double_quotes("{'pattern': '\\\\w{1,200}\\\\s'}");
     hutch_tool_options options = { .size = sizeof(options), .answer_within_ms = 100 };
     hutch_tool_result *result;
     assert_ok(hutch_workspace_call(workspace_of(box), "search_files", json, strlen(json), &options,

@@ -123,7 +123,7 @@ export class Background extends ProcessHandle {
         settle(this.#bridge.write(chunk.toString()), done);
       },
       final: (done) => {
-        settle(this.#bridge.flush().then(() => this.closeStdin()), done);
+        settle(this.closeStdin(), done);
       },
     });
     return this.#writer;
@@ -138,16 +138,20 @@ export class Background extends ProcessHandle {
   }
 
   sendStdin(data: string): Promise<void> {
-    return this.#queueWrite(async () => {
+    const flushed = this.#bridge.flush();
+    const sent = this.#queueWrite(async () => {
       if (this.exitCode !== undefined) throw new HutchError(`process ${this.pid} has already exited`, 'closed');
       const bytes = Buffer.from(data);
       for (let start = 0; start < bytes.length; start += WRITE_PART_BYTES)
         await this.#write({ data: bytes.toString('base64', start, start + WRITE_PART_BYTES) });
     });
+    return Promise.all([flushed, sent]).then(() => undefined);
   }
 
   override closeStdin(): Promise<void> {
-    return this.#queueWrite(() => this.#write({ close: true }).catch(ignoring('closed', 'not_found')));
+    const flushed = this.#bridge.flush();
+    const closed = this.#queueWrite(() => this.#write({ close: true }).catch(ignoring('closed', 'not_found')));
+    return Promise.all([flushed, closed]).then(() => undefined);
   }
 
   async #write(params: Omit<SandboxParams<'process.write'>, 'pid'>): Promise<void> {

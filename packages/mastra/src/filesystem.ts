@@ -357,7 +357,7 @@ export class Filesystem implements HutchFilesystem {
       if (code === 'exists') throw causedBy(new FileExistsError(path), error);
       // A stat decides this, because the error's `reason` would mislead:
       // a write to "missing/" gives `is_a_directory`, and a move to "directory/" does not.
-      if (code === 'invalid' && kindOf(await this.#statOrUndefined(path)) === 'directory')
+      if (code === 'invalid' && action !== 'rmdir' && kindOf(await this.#statOrUndefined(path)) === 'directory')
         throw causedBy(new IsDirectoryError(path), error);
       throw error;
     }

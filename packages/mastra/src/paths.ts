@@ -9,9 +9,13 @@ const SANDBOX_ONLY_PREFIX = '/.hutch/..';
 
 const startsAtHome = (path: string): boolean => path === '~' || path.startsWith('~/');
 
-export function existsOnHost(path: string): boolean {
+/**
+ * Whether the host has the first directory of an absolute path. Looking further would tell the model which files the host has,
+ * and through a volume the sandbox could make a link there at any moment.
+ */
+export function mayExistOnHost(path: string): boolean {
   try {
-    lstatSync(path);
+    lstatSync(`/${path.split('/').find((name) => name !== '') ?? ''}`);
     return true;
   } catch {
     return false;
@@ -19,6 +23,8 @@ export function existsOnHost(path: string): boolean {
 }
 
 export class Paths {
+  /** Mastra's lsp_inspect opens the result of absolute() on the host, where it could be a secret, or a device that never ends. */
+  areOpenedOnHost = false;
   #home?: string;
 
   constructor(
@@ -34,20 +40,19 @@ export class Paths {
   }
 
   /**
-   * Gives the absolute path in the sandbox, or undefined for a `~` before expandHome() has learnt the home.
+   * Gives the absolute path in the sandbox, which for a `~` is unknown until expandHome() has learnt the home.
    * A `..` stays, because its meaning depends on links.
    */
   absolute(path: string): string | undefined {
     let whole = path;
     if (startsAtHome(path)) {
-      if (this.#home === undefined) return undefined;
+      if (this.#home === undefined) return this.areOpenedOnHost ? `${SANDBOX_ONLY_PREFIX}/${path}` : undefined;
       whole = this.#home + path.slice(1);
     } else if (!path.startsWith('/')) {
       whole = `${this.workingDirectory()}/${path}`;
     }
     const plain = `/${whole.split('/').filter((name) => name !== '' && name !== '.').join('/')}`;
-    // Mastra's lsp_inspect opens this path on the host, where it could be a secret, or a device that never ends.
-    return existsOnHost(plain) ? SANDBOX_ONLY_PREFIX + plain : plain;
+    return this.areOpenedOnHost && mayExistOnHost(plain) ? SANDBOX_ONLY_PREFIX + plain : plain;
   }
 
   /** Gives the directory that was meant by a `cwd` which Mastra has built. */

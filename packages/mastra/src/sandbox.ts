@@ -141,6 +141,8 @@ export class HutchSandbox extends MastraSandbox {
     this.setWorkingDirectory(workingDir);
     // The sandbox inherits the restrictions of its checkpoint, which may be newer than the description.
     if (this.#mayBeFork) this.#description = undefined;
+    // Mastra resolves the path for lsp_inspect without waiting. A user who has no home can still use other paths.
+    if (this.#paths.areOpenedOnHost) await this.#paths.expandHome('~').catch(() => undefined);
     return result;
   }
 
@@ -214,6 +216,7 @@ export class HutchSandbox extends MastraSandbox {
 
   /** Gives the `lsp` option of a Workspace, with which the language servers and every path in `config` are the sandbox's. */
   lspConfig(config: LSPConfig = {}): LSPConfig {
+    this.#paths.areOpenedOnHost = true;
     return lspConfigFor(this.workingDirectory, config);
   }
 

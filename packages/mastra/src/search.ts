@@ -47,7 +47,7 @@ export async function listTree(tree: Tree, options: WalkOptions): Promise<Found[
   if (includeGitignoreFiles) globs.push('.gitignore');
   for (const name of skipDirectoryNames) globs.push(`!${name.replace(/[*?[\]{}\\]/g, '\\$&')}/`);
   if (maxDepth <= 0) return [];
-  const { files, truncated } = await tree.search({
+  const { files, truncated, unreadableEntries } = await tree.search({
     globs,
     allTypes: true,
     includeIgnored: true,
@@ -56,6 +56,7 @@ export async function listTree(tree: Tree, options: WalkOptions): Promise<Found[
     timeoutMs: SEARCH_TIMEOUT_MS,
   });
   if (truncated) throw new HutchError('the tree has too many entries to list at once; give a maxDepth', 'limit');
+  if (unreadableEntries) throw new HutchError('some directories cannot be read', 'permission_denied');
   return files;
 }
 

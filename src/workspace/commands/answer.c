@@ -44,7 +44,7 @@ static void print_ending(struct hutch__tool_call *call, const hutch_result *resu
         hutch__tool_print(call, "[%s by the signal %s; exit code %d]",
                           hutch_result_killed(result) ? "Killed" : "Ended", signal, code);
     else if (hutch_result_killed(result))
-        hutch__tool_print(call, "[Killed before it had finished; exit code %d]", code);
+        hutch__tool_print(call, "[It exited after it was signalled; exit code %d]", code);
     else
         hutch__tool_print(call, "[Exit code %d]", code);
 }

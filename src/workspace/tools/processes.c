@@ -284,13 +284,19 @@ static int explain_closed_input(struct hutch__reading *reading, hutch_error **er
     return hutch__fail(err, HUTCH_ECLOSED, "the process's stdin is closed, so it takes no input");
 }
 
-static void add_advice(struct hutch__tool_call *call, const struct input *input, bool was_answered)
+static void add_advice(const struct hutch__reading *reading, const struct input *input,
+                       bool was_answered)
 {
+    struct hutch__tool_call *call = reading->call;
     const struct hutch__buf *bytes = &input->bytes;
     if (input->closes || !bytes->length)
         return;
     if ((unsigned char)bytes->data[bytes->length - 1] >= ' ')
         hutch__tool_print(call, "[The input ends in no newline, which most programs wait for]");
+    else if (input->has_terminal && reading->transcript.tail.length && !reading->awaited.is_found &&
+             hutch__text_ends_with(reading->transcript.tail.data, "\n"))
+        hutch__tool_print(call, "[It shows no prompt yet, so it may be busy; get_process_output "
+                                "with wait_for gives the rest]");
     else if (!was_answered && !input->has_terminal)
         hutch__tool_print(call, "[The input was sent. A REPL or a debugger answers only if it was "
                                 "started with terminal]");
@@ -321,7 +327,7 @@ static int feed_process(struct hutch__tool_call *call, hutch_error **err)
     HUTCH_TRY(hutch__wait(&reading, rule, err));
     HUTCH_TRY(answer(&reading, err));
     if (!reading.ended)
-        add_advice(call, &input, reading.stdout_lines.offset > offset_before);
+        add_advice(&reading, &input, reading.stdout_lines.offset > offset_before);
     json_t *sent =
         json_pack("{sIsb}", "bytes", (json_int_t)input.bytes.length, "closed", input.closes);
     return json_object_update_new(call->fields, sent) < 0 ? hutch__fail_memory(err) : 0;

@@ -208,6 +208,9 @@ static void print_no_match(const struct search *search)
                           "[.gitignore excluded %" PRIu64 " of the files and directories. Set "
                           "include_ignored to search them]",
                           page->summary.ignored_entries);
+    if (search->pattern && (strstr(search->pattern, "[\\s\\S]") || strstr(search->pattern, "(?s")))
+        hutch__tool_print(
+            call, "[A pattern matches within single lines. Search for one of them, with context]");
     if (search->pattern && !hutch__is_ascii(search->pattern, strlen(search->pattern)))
         hutch__tool_print(call, "[In a file that is not UTF-8, only ASCII text can be found]");
     if (page->summary.binary_files)
@@ -239,8 +242,9 @@ static void print_what_was_left_out(const struct search *search)
         hutch__tool_print(call, "[The last lines of context did not fit]");
     }
     if (search->has_timed_out)
-        hutch__tool_print(call, "[The search ran out of time, so there may be further results. "
-                                "Narrow path or glob, or put some fixed text in the pattern]");
+        hutch__tool_print(
+            call, "[The search ran out of time, so there may be further results. "
+                  "Narrow path or glob, or use a pattern with fixed text and no large counts]");
     if (page->summary.unreadable_entries)
         hutch__tool_print(call, "[Could not read %" PRIu64 " of the files and directories]",
                           page->summary.unreadable_entries);
@@ -306,6 +310,23 @@ static int read_arguments(struct search *search, hutch_error **err)
     return 0;
 }
 
+static int search_as_asked(struct search *search, hutch_error **err)
+{
+    if (!search->pattern)
+        return run_search(search, NULL, 0, err);
+    if (hutch__json_flag(search->call->arguments, "literal"))
+        return run_search(search, search->pattern, HUTCH_SEARCH_LITERAL, err);
+    return search_by_expression(search, err);
+}
+
+/* A model that names a directory such as .venv, whose own .gitignore is `*`, means its files. */
+static bool is_all_ignored(const struct search *search)
+{
+    const struct hutch__search_page *page = &search->page;
+    return text_argument(search->call, "path") && !search->glob && !page->result_count &&
+           !page->summary.searched_files && page->summary.ignored_entries;
+}
+
 static int search_files(struct hutch__tool_call *call, hutch_error **err)
 {
     HUTCH_CLEANUP(search_clear) struct search search = { .call = call };
@@ -316,13 +337,13 @@ static int search_files(struct hutch__tool_call *call, hutch_error **err)
     if (!globs)
         return hutch__fail_memory(err);
     search.options.globs = globs;
-    int r;
-    if (!search.pattern)
-        r = run_search(&search, NULL, 0, err);
-    else if (hutch__json_flag(call->arguments, "literal"))
-        r = run_search(&search, search.pattern, HUTCH_SEARCH_LITERAL, err);
-    else
-        r = search_by_expression(&search, err);
+    int r = search_as_asked(&search, err);
+    if (r == 0 && is_all_ignored(&search)) {
+        hutch__tool_print(
+            call, "[.gitignore excludes all of this path, so ignored files were searched]\n");
+        search.options.flags |= HUTCH_SEARCH_INCLUDE_IGNORED;
+        r = search_as_asked(&search, err);
+    }
     if (r < 0)
         return hutch__path_add_hint(call, search.page.searched_path, r, err);
     return report_results(&search, err);

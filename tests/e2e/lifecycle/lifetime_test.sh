@@ -84,7 +84,7 @@ test_run_in_an_existing_sandbox_keeps_the_stored_idle_timeout() {
     listed '.config.idleTimeout == 1000'
 }
 
-answered() { grep -q exitCode answer; }
+answered() { grep -q 'exit code' answer; }
 
 test_command_that_exits_0_on_a_stop_is_no_success() {
     local line='trap "exit 0" TERM; touch up.$$; while :; do sleep 0.05; done' pid plain json follower status=0
@@ -114,7 +114,6 @@ test_command_that_exits_0_on_a_stop_is_no_success() {
     has "$(cat attach.err)" "because the sandbox has stopped"
     same "$(jq -c '[.success, .exitCode, .killed, .stopped]' result)" '[false,143,true,true]'
     has "$(jq -r '.result.content[0].text' answer)" "because the sandbox was stopped; exit code 143"
-    same "$(jq .result.structuredContent.stopped answer)" true
 }
 
 run_tests "$@"

@@ -69,15 +69,27 @@ test("neither the server nor the model gets the host's file of the same path", a
     { path: `${directory}/a.ts`, content: 'export const value = "from the sandbox";\n' },
     { path: `${directory}/b.ts`, content: "import { value } from './a';\nexport const other = value;\n" },
   ]);
-  // This is Mastra's own form of the option, without lspConfig().
   const binaryOverrides = { typescript: '/tools/node_modules/.bin/typescript-language-server --stdio' };
-  const workspace = workspaceOf(t, sandbox, { ...patient, root: '/project', binaryOverrides });
+  const workspace = workspaceOf(t, sandbox, sandbox.lspConfig({ ...patient, binaryOverrides }));
   const inspect = (name) => ['lsp_inspect', { path: `${directory}/${name}`, line: 2, match: 'export const other = <<<value;' }];
   // If Mastra opened the host's pipe, it would wait for ever.
+  await seenByModel(workspace, [['lsp_inspect', { ...inspect('pipe.ts')[1], path: `~/../..${directory}/pipe.ts` }]]);
   const seen = await seenByModel(workspace, [inspect('pipe.ts'), inspect('b.ts'), inspect('b.ts')]);
   assert.match(seen[2].hover.value, /from the sandbox/);
   assert.deepEqual(seen[2].definition, [{ location: `${directory}/a.ts/:L1:C1`, preview: null }]);
   assert.doesNotMatch(JSON.stringify(seen), /from the host/);
+});
+
+test('a path tells the model nothing about the files of the host', async (t) => {
+  const directory = scratch();
+  writeFileSync(`${directory}/there`, '');
+  const sandbox = box(t);
+  const resolved = () => ['there', 'absent'].map((name) => sandbox.filesystem.resolveAbsolutePath(`${directory}/${name}`).replace(name, ''));
+  assert.deepEqual(resolved(), [`${directory}/`, `${directory}/`]);
+  sandbox.lspConfig();
+  assert.deepEqual(resolved(), [`/.hutch/..${directory}/`, `/.hutch/..${directory}/`]);
+  await sandbox.executeCommand('true');
+  assert.match(sandbox.filesystem.resolveAbsolutePath('~/a'), /\/root\/a$/);
 });
 
 test('a server that is missing or prints nonsense is reported at once, and the edit stands', async (t) => {
@@ -103,4 +115,9 @@ test('the messages of another client pass unchanged', async (t) => {
     writer.end();
     assert.equal(await text(reader), writes.join(''));
   }
+  const handle = await processes.spawn('cat');
+  await new Promise((resolve) => handle.writer.write(header, resolve));
+  await handle.sendStdin(body);
+  await handle.closeStdin();
+  assert.equal((await handle.wait()).stdout, header + body);
 });

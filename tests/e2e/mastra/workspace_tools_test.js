@@ -186,6 +186,7 @@ test('a path means the same to the library, the filesystem, writeFiles, cwd and 
       assert.ok(entries.some(({ name }) => name === `file${i}.txt`), path);
   }
   assert.equal(filesystem.resolveAbsolutePath('./d//new'), '/workspace/d/new');
+  await assert.rejects(filesystem.rmdir('~', { recursive: true }), /is the home directory/);
   await filesystem.copyFile('~/x', '~/copy', { recursive: true });
   await filesystem.moveFile('~/copy', '/other/moved');
   assert.equal(await outputOf(sandbox, 'ls /other/moved'), 'file9.txt\n');

@@ -5,7 +5,7 @@
 // Mastra spawns a server like any other process, so the bridge knows one by the first message that is written to it.
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
-import { existsOnHost } from '../paths.js';
+import { mayExistOnHost } from '../paths.js';
 import { FrameReader, type Message, toFrame } from './frames.js';
 
 const INTERNAL_ERROR = -32603;
@@ -44,15 +44,13 @@ function isMastraInitialize(body: string): boolean {
 
 /**
  * Mastra shows the model a line of each file in which the server finds a definition, and reads that line from the host.
- * A slash after the name makes the read fail. It is added wherever the host has the first directory of the path,
- * because through a volume the sandbox could make a link there at any moment.
+ * A slash after the name makes the read fail.
  */
 function unreadableOnHost(uri: unknown): string | undefined {
   if (typeof uri !== 'string') return undefined;
   if (!uri.startsWith('file:')) return uri;
   const path = fileURLToPath(uri);
-  const firstName = path.split('/').find((name) => name !== '') ?? '';
-  return pathToFileURL(existsOnHost(`/${firstName}`) ? `${path}/` : path).href;
+  return pathToFileURL(mayExistOnHost(path) ? `${path}/` : path).href;
 }
 
 function withSafeLocations(result: unknown): unknown {
@@ -94,7 +92,7 @@ export class LanguageBridge {
     }
   }
 
-  /** Sends what write() has held back, before the input is closed. */
+  /** Sends what write() has held back. The send begins before this returns. */
   async flush(): Promise<void> {
     if (this.#heldHeader) await this.write('');
   }

@@ -4,7 +4,9 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include "programs/guest/core/proc.h"
 #include "programs/guest/search/syntax.h"
 
 enum {
@@ -14,6 +16,7 @@ enum {
     /* regcomp() copies what a count repeats, and its memory can grow with the square of that. */
     REPEATED_SIZE_MAX = 1000,
     PATTERN_SIZE_MAX = 10000,
+    COMPILE_BYTES_MAX = 24 << 20,
     UNBOUNDED = 1000000,
 };
 
@@ -303,6 +306,24 @@ static bool parse_pattern(struct parser *parser, struct part *whole)
            parser_refuse(parser, "its counts repeat over 10,000 characters; use * or +");
 }
 
+/* A short pattern such as (a|b){0,900} takes regcomp() a gigabyte, for which the kernel would kill
+ * some other process of the sandbox. Under this limit, regcomp() fails instead. */
+static int compile_with_limited_memory(regex_t *regex, const char *posix, int options)
+{
+    char status[4096];
+    proc_read_file(getpid(), "status", status, sizeof(status));
+    const char *in_use = strstr(status, "\nVmData:");
+    rlim_t in_use_bytes = in_use ? strtoull(in_use + strlen("\nVmData:"), NULL, 10) << 10 : 0;
+    struct rlimit usual;
+    getrlimit(RLIMIT_DATA, &usual);
+    struct rlimit lower = { HUTCH_MIN(in_use_bytes + COMPILE_BYTES_MAX, usual.rlim_cur),
+                            usual.rlim_max };
+    setrlimit(RLIMIT_DATA, &lower);
+    int result = regcomp(regex, posix, options);
+    setrlimit(RLIMIT_DATA, &usual);
+    return result;
+}
+
 bool pattern_compile(struct pattern *pattern, const char *source, uint64_t flags,
                      struct hutch__archive_error *error)
 {
@@ -314,15 +335,18 @@ bool pattern_compile(struct pattern *pattern, const char *source, uint64_t flags
     struct part whole;
     if (parse_pattern(&parser, &whole)) {
         int options = REG_EXTENDED | (parser.ignores_case ? REG_ICASE : 0);
-        int result =
-            posix.failed ? REG_ESPACE : regcomp(&pattern->regex, hutch__buf_text(&posix), options);
+        int result = posix.failed ? REG_ESPACE
+                                  : compile_with_limited_memory(&pattern->regex,
+                                                                hutch__buf_text(&posix), options);
         pattern->prefilter = whole.prefilter;
         pattern->min_length = whole.min_length;
         pattern->mentions_carriage_return = parser.mentions_carriage_return;
         if (result == 0)
             return true;
-        parser.refusal = result == REG_ECTYPE ? "it names an unknown class within [: :]"
-                                              : "it is too complex; search for a part of it";
+        parser.refusal =
+            result == REG_ECTYPE
+                ? "it names an unknown class within [: :]"
+                : "it is too complex; use * or + for a large count, or search for a part of it";
     }
     hutch__archive_fail(error, HUTCH_FAILURE_INVALID, "cannot use the pattern: %s", parser.refusal);
     error->reason = HUTCH_REASON_BAD_PARAMETER_VALUE;
