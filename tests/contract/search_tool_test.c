@@ -63,7 +63,6 @@ GUEST_TEST(search_tool_explains_an_empty_result)
     output_of(box, "mkdir source; echo .env >.gitignore; echo KEY >.env; printf 'KEY\\0' >blob");
     const char *answer = searched(workspace, "{'pattern': 'KEY'}");
     assert_contains(answer, "No match for 'KEY' in 1 file at '.'");
-    assert_contains(said(workspace, "search_files", "{'pattern': 'café'}"), "not UTF-8");
     assert_contains(answer, "Set include_ignored");
     assert_contains(answer, "1 binary");
     assert_string_equal(searched(workspace, "{'pattern': 'KEY', 'include_ignored': true}"),
@@ -95,9 +94,17 @@ GUEST_TEST(search_tool_tries_the_other_reading_of_a_pattern_and_says_so)
     assert_contains(tool_error(workspace, "search_files", "{'pattern': 'run(?!x)'}"), "lookahead");
 }
 
-/* The guest with ASan has glibc's regcomp(), and not musl's. */
-TEST_IF(search_tool_refuses_a_pattern_that_would_take_the_memory,
-        has_guest() && !engine_has("asan-guest"))
+/* The guest that is built with ASan has glibc's regcomp(), and finds no UTF-8 locale. */
+#define MUSL_TEST(name) TEST_IF(name, has_guest() && !engine_has("asan-guest"))
+
+MUSL_TEST(search_tool_says_that_it_cannot_find_text_in_another_encoding)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    put_file(box, "f", "caf\351\n");
+    assert_contains(searched(workspace_of(box), "{'pattern': 'caf\u00e9'}"), "not UTF-8");
+}
+
+MUSL_TEST(search_tool_refuses_a_pattern_that_would_take_the_memory)
 {
     hutch_sandbox *box = sandbox_from("{}");
     hutch_workspace *workspace = workspace_of(box);
