@@ -25,7 +25,7 @@ void measure_apply(void)
     hutch_sandbox *sandbox =
         make_sandbox("embedded", "applying",
                      "{\"network\": \"none\", \"reviewVolumes\": {\"applied\": \"/workspace\"}, "
-                     "\"volumes\": {\"files\": \"/files:ro\"}}");
+                     "\"volumes\": {\"./files\": \"/files:ro\"}}");
     for (size_t i = 0; i < ROUNDS; i++) {
         execute(sandbox, WORDS("cp", "-r", "/files", "/workspace"));
         ours[i] = time_ms("hutch apply applying");
