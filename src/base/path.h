@@ -29,3 +29,17 @@ bool hutch__path_find_program(const char *name, struct hutch__path *out);
  * engine's program looks there for its own helpers, as Docker does for its credential helper. This
  * changes the environment, so only main() may call it. */
 void hutch__path_extend_variable(void);
+
+/* The next two are for paths in a sandbox. They are inline, because the guest uses them too. */
+
+/* Returns what follows the "~" of the path "~" or "~/...", and NULL for any other path. */
+static inline const char *hutch__path_after_home(const char *path)
+{
+    return path[0] == '~' && (path[1] == '/' || path[1] == '\0') ? path + 1 : NULL;
+}
+
+/* Whether the path starts at the working directory, and not at the root or the user's home. */
+static inline bool hutch__path_is_relative(const char *path)
+{
+    return *path != '/' && !hutch__path_after_home(path);
+}

@@ -14,6 +14,16 @@
 #define HUTCH_UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define HUTCH_ALPHANUMERIC HUTCH_LOWER_CASE HUTCH_UPPER_CASE HUTCH_DIGITS
 
+/* The byte order mark of UTF-8. */
+#define HUTCH_BOM "\xef\xbb\xbf"
+
+/* Whether `byte` is the second or a later byte of a UTF-8 character. It is inline, because the
+ * guest uses it too. */
+static inline bool hutch__text_is_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 /* Appends `bytes`, and replaces each byte that is not valid UTF-8 with U+FFFD. */
 void hutch__text_append_utf8(struct hutch__buf *out, const char *bytes, size_t length);
 /* Returns how many bytes at the end belong to an incomplete UTF-8 character. */

@@ -11,13 +11,12 @@ enum { FILE_MAX = 4 << 20 };
 
 static int read_text(const char *path, struct hutch__buf *text, hutch_error **err)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     HUTCH_TRY(hutch__file_read(path, FILE_MAX, text, err));
     if (strlen(text->data) != text->length)
         return hutch__fail(err, HUTCH_EINVALID,
                            "'%s' holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    if (hutch__text_starts_with(text->data, byte_order_mark))
-        hutch__buf_consume(text, strlen(byte_order_mark));
+    if (hutch__text_starts_with(text->data, HUTCH_BOM))
+        hutch__buf_consume(text, strlen(HUTCH_BOM));
     return 0;
 }
 

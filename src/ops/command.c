@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/process/words.h"
 #include "base/sized.h"
 #include "base/text.h"

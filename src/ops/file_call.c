@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "base/path.h"
 #include "base/sized.h"
 #include "ops/command.h"
 
@@ -133,11 +134,6 @@ static void worker_run_clear(struct worker_run *run)
     hutch__buf_clear(&run->message);
 }
 
-static bool is_relative(const char *path)
-{
-    return *path != '/' && !hutch__path_after_home(path);
-}
-
 /* The worker gets the HOME of `execEnv`, so that "~" means the same to it as to a command. */
 static int write_body(const hutch_sandbox *sandbox, struct hutch__request *request, const char *cwd,
                       const char *user, const char *const *words, hutch_error **err)
@@ -176,7 +172,8 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
         parameters.flags |= HUTCH_EXEC_WIRE_HOME;
     hutch__exec_parameters_write(&request.parameters, &parameters);
     /* Without a relative path the worker starts in /, so it works even if workingDir is gone. */
-    const char *cwd = is_relative(words[1]) || is_relative(other_path) ? NULL : "/";
+    const char *cwd =
+        hutch__path_is_relative(words[1]) || hutch__path_is_relative(other_path) ? NULL : "/";
     HUTCH_TRY(write_body(sandbox, &request, cwd, call->options.user, words, err));
     struct hutch__dispatch dispatch = {
         .guest_feature = "a file operation",

@@ -37,7 +37,6 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t calls_changed = PTHREAD_COND_INITIALIZER;
 static const hutch_cancel *shutdown_token;
 static struct hutch__list calls;
-static _Thread_local struct rpc_call *current_call;
 
 void rpc_lock(void)
 {
@@ -57,11 +56,6 @@ void rpc_wait(void)
 void rpc_wake_all(void)
 {
     pthread_cond_broadcast(&calls_changed);
-}
-
-struct rpc_call *rpc_current(void)
-{
-    return current_call;
 }
 
 struct rpc_call *rpc_find(const json_t *id)
@@ -151,9 +145,7 @@ static void run_call(void *argument)
         finish_call(call, rpc_failure(error));
         return;
     }
-    current_call = call;
     json_t *outcome = protocol->answer(call);
-    current_call = NULL;
     finish_call(call, outcome);
 }
 

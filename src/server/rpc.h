@@ -58,8 +58,6 @@ struct rpc_protocol {
  * once every call has ended. */
 void rpc_serve(const struct rpc_protocol *served, const hutch_cancel *shutdown);
 
-/* Gives the call that this thread is answering, or NULL. */
-struct rpc_call *rpc_current(void);
 /* Waits until `bytes` fit in `budget`, and takes them. The call holds them until its answer has
  * been written. */
 int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t bytes,

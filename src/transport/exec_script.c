@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "transport/guest_delivery.h"
 #include "wire/machine.h"

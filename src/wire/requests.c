@@ -1,10 +1,5 @@
 #include "wire/requests.h"
 
-const char *hutch__path_after_home(const char *path)
-{
-    return path[0] == '~' && (path[1] == '/' || path[1] == '\0') ? path + 1 : NULL;
-}
-
 void hutch__terminal_size_write(struct hutch__buf *out, struct hutch__terminal_size size)
 {
     hutch__write_u16(out, size.rows);

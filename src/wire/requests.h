@@ -39,9 +39,6 @@ enum {
     HUTCH_EXEC_WIRE_KNOWN = (1 << 5) - 1,
 };
 
-/* Returns what follows the "~" of the path "~" or "~/...", and NULL for any other path. */
-const char *hutch__path_after_home(const char *path);
-
 /* An ephemeral sandbox stops when the link of its owner ends. After a configure request with this
  * flag, it no longer does. */
 enum { HUTCH_CONFIGURE_DISOWN = 1 << 0 };

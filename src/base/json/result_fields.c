@@ -1,6 +1,7 @@
 #include "base/json/result_fields.h"
 
 #include "base/json/base64.h"
+#include "base/text.h"
 
 enum { UTF8_CONTINUATION_BYTES_MAX = 3 };
 
@@ -98,7 +99,7 @@ static json_t *output_as_text(const hutch_result *result, hutch_stream stream)
      * counts as dropped too. */
     size_t skipped = 0;
     while (dropped_bytes && skipped < HUTCH_MIN(length, UTF8_CONTINUATION_BYTES_MAX) &&
-           (bytes[skipped] & 0xc0) == 0x80)
+           hutch__text_is_continuation(bytes[skipped]))
         skipped++;
     return output_members(stream, hutch__json_text(bytes + skipped, length - skipped),
                           dropped_bytes + skipped);

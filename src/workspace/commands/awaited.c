@@ -32,7 +32,7 @@ static bool ends_like_prompt(const char *text, size_t length)
     return strchr(">:?$#).]", text[length - 1]);
 }
 
-static enum echo compare_with_typed(const struct hutch__line *line, const char *typed)
+static enum echo compare_with_typed(const struct hutch__output_line *line, const char *typed)
 {
     size_t typed_length = strcspn(typed, "\r");
     size_t length = strcspn(line->text, "\n");
@@ -51,7 +51,7 @@ static enum echo compare_with_typed(const struct hutch__line *line, const char *
 }
 
 /* Returns whether the line is an echo, which is then no longer expected. */
-static bool take_echo(struct hutch__awaited *awaited, const struct hutch__line *line)
+static bool take_echo(struct hutch__awaited *awaited, const struct hutch__output_line *line)
 {
     if (compare_with_typed(line, awaited->not_echoed) == BARE_ECHO) {
         awaited->not_echoed = next_typed_line(awaited->not_echoed);
@@ -71,7 +71,7 @@ static bool take_echo(struct hutch__awaited *awaited, const struct hutch__line *
     return false;
 }
 
-void hutch__awaited_add(struct hutch__awaited *awaited, const struct hutch__line *line)
+void hutch__awaited_add(struct hutch__awaited *awaited, const struct hutch__output_line *line)
 {
     if (!awaited->phrases.count || awaited->is_found)
         return;

@@ -18,7 +18,7 @@ struct hutch__awaited {
 
 /* `typed` must outlive `awaited`. */
 void hutch__awaited_expect_echo(struct hutch__awaited *awaited, const char *typed);
-void hutch__awaited_add(struct hutch__awaited *awaited, const struct hutch__line *line);
+void hutch__awaited_add(struct hutch__awaited *awaited, const struct hutch__output_line *line);
 /* Returns whether the text has appeared, if need be in the line that is not finished. */
 bool hutch__awaited_has_appeared(const struct hutch__awaited *awaited, const char *unfinished_line);
 void hutch__awaited_clear(struct hutch__awaited *awaited);

@@ -6,11 +6,6 @@
 
 enum { ESC = 0x1b };
 
-static bool is_utf8_continuation(unsigned char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 static bool is_text(unsigned char byte)
 {
     return (byte >= ' ' && byte != 0x7f) || byte == '\t';
@@ -21,10 +16,10 @@ static void pass_on_line(struct hutch__lines *lines)
     struct hutch__buf *text = &lines->unfinished;
     if (!text->length)
         return;
-    struct hutch__line line = { .text = text->data,
-                                .length = text->length,
-                                .start = lines->unfinished_start,
-                                .end = lines->offset };
+    struct hutch__output_line line = { .text = text->data,
+                                       .length = text->length,
+                                       .start = lines->unfinished_start,
+                                       .end = lines->offset };
     lines->on_line(lines->context, &line);
     hutch__buf_consume(text, text->length);
 }
@@ -45,7 +40,7 @@ static size_t add_text(struct hutch__lines *lines, const unsigned char *bytes, s
     if (lines->after_carriage_return)
         hutch__buf_consume(line, line->length);
     if (line->length >= HUTCH_LINE_PIECE_BYTES) {
-        if (is_utf8_continuation(*bytes) &&
+        if (hutch__text_is_continuation((char)*bytes) &&
             hutch__text_incomplete_length(line->data, line->length)) {
             append(lines, bytes, 1);
             return 1;
@@ -71,8 +66,7 @@ static void shorten(struct hutch__buf *text, size_t by)
 static void erase_character(struct hutch__buf *line)
 {
     size_t length = HUTCH_MIN(line->length, 1);
-    while (length < line->length &&
-           is_utf8_continuation((unsigned char)line->data[line->length - length]))
+    while (length < line->length && hutch__text_is_continuation(line->data[line->length - length]))
         length++;
     shorten(line, length);
 }

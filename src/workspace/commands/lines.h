@@ -9,7 +9,7 @@
 /* A longer line is passed on in pieces of about this size, which end between two characters. */
 enum { HUTCH_LINE_PIECE_BYTES = 4000 };
 
-struct hutch__line {
+struct hutch__output_line {
     const char *text; /* with its newline, if it has one; a NUL follows */
     size_t length;
     /* These are the offsets in the program's output at which the line begins and ends. */
@@ -26,7 +26,7 @@ enum hutch__escape_state {
 
 /* Set the first three members to begin. */
 struct hutch__lines {
-    void (*on_line)(void *context, const struct hutch__line *line);
+    void (*on_line)(void *context, const struct hutch__output_line *line);
     void *context;
     uint64_t offset; /* of the next byte */
 

@@ -13,7 +13,7 @@ enum {
 
 HUTCH_DEFINE_AUTO(hutch_process)
 
-static void add_line(void *context, const struct hutch__line *line)
+static void add_line(void *context, const struct hutch__output_line *line)
 {
     struct hutch__reading *reading = context;
     hutch__transcript_add(&reading->transcript, line);
@@ -22,10 +22,10 @@ static void add_line(void *context, const struct hutch__line *line)
 
 /* The offsets that a model gives and gets are those of stdout, so a page has no place for stderr.
  */
-static void add_stderr_line(void *context, const struct hutch__line *line)
+static void add_stderr_line(void *context, const struct hutch__output_line *line)
 {
     struct hutch__reading *reading = context;
-    struct hutch__line placed = *line;
+    struct hutch__output_line placed = *line;
     placed.start = reading->stdout_lines.offset;
     placed.end = placed.start;
     if (!reading->transcript.page_end)

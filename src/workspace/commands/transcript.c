@@ -23,7 +23,8 @@ void hutch__transcript_clear(struct hutch__transcript *transcript)
     hutch__buf_clear(&transcript->tail);
 }
 
-static bool fits_in_head(const struct hutch__transcript *transcript, const struct hutch__line *line)
+static bool fits_in_head(const struct hutch__transcript *transcript,
+                         const struct hutch__output_line *line)
 {
     /* The head grows only while it holds all the output so far. */
     if (transcript->total_bytes != transcript->head.length)
@@ -35,7 +36,8 @@ static bool fits_in_head(const struct hutch__transcript *transcript, const struc
            (line->start < transcript->page_end || !transcript->head.length);
 }
 
-static void add_selected(struct hutch__transcript *transcript, const struct hutch__line *line)
+static void add_selected(struct hutch__transcript *transcript,
+                         const struct hutch__output_line *line)
 {
     if (!transcript->total_bytes)
         transcript->start = line->start;
@@ -49,7 +51,7 @@ static void add_selected(struct hutch__transcript *transcript, const struct hutc
 }
 
 /* The replacement for a byte that is not UTF-8 has three bytes, which count towards the limit. */
-static void add_as_utf8(struct hutch__transcript *transcript, const struct hutch__line *line)
+static void add_as_utf8(struct hutch__transcript *transcript, const struct hutch__output_line *line)
 {
     struct hutch__buf *text = &transcript->shown_line;
     bool is_filtered = transcript->filter.count;
@@ -59,13 +61,14 @@ static void add_as_utf8(struct hutch__transcript *transcript, const struct hutch
     hutch__text_append_utf8(text, line->text, line->length);
     if (is_filtered && line->text[line->length - 1] != '\n')
         hutch__buf_append(text, "\n", 1);
-    add_selected(transcript, &(struct hutch__line){ hutch__buf_text(text), text->length,
-                                                    line->start, line->end });
+    add_selected(transcript, &(struct hutch__output_line){ hutch__buf_text(text), text->length,
+                                                           line->start, line->end });
 }
 
 /* A phrase may span two pieces of a long line, so the end of each piece is searched again with the
  * next. */
-static void add_if_it_matches(struct hutch__transcript *transcript, const struct hutch__line *line)
+static void add_if_it_matches(struct hutch__transcript *transcript,
+                              const struct hutch__output_line *line)
 {
     struct hutch__buf *text = &transcript->filtered_text;
     uint64_t start = line->start - HUTCH_MIN(text->length, line->start);
@@ -75,13 +78,14 @@ static void add_if_it_matches(struct hutch__transcript *transcript, const struct
     size_t done = text->length;
     if (hutch__phrases_occur_in(&transcript->filter, text->data))
         add_as_utf8(transcript,
-                    &(struct hutch__line){ text->data, text->length, start, line->end });
+                    &(struct hutch__output_line){ text->data, text->length, start, line->end });
     else if (text->data[done - 1] != '\n')
         done -= HUTCH_MIN(done, transcript->filter.bytes.length);
     hutch__buf_consume(text, done - hutch__text_incomplete_length(text->data, done));
 }
 
-void hutch__transcript_add(struct hutch__transcript *transcript, const struct hutch__line *line)
+void hutch__transcript_add(struct hutch__transcript *transcript,
+                           const struct hutch__output_line *line)
 {
     if (transcript->filter.count)
         add_if_it_matches(transcript, line);
@@ -99,7 +103,7 @@ void hutch__transcript_add_gap(struct hutch__transcript *transcript, uint64_t st
              "%s[%" PRIu64 " bytes are no longer kept; to keep this much, redirect it to a file]\n",
              mid_line ? "\n" : "", length);
     add_selected(transcript,
-                 &(struct hutch__line){ remark, strlen(remark), start, start + length });
+                 &(struct hutch__output_line){ remark, strlen(remark), start, start + length });
     transcript->dropped_bytes += length;
 }
 
@@ -123,7 +127,8 @@ static size_t align_tail_start(const struct hutch__buf *text, size_t start)
                                  HUTCH_MIN(text->length - start, CUT_SEARCH_BYTES));
     if (newline && newline + 1 < text->data + text->length)
         return (size_t)(newline + 1 - text->data);
-    for (int i = 0; i < 3 && start < text->length && (text->data[start] & 0xc0) == 0x80; i++)
+    for (int i = 0; i < 3 && start < text->length && hutch__text_is_continuation(text->data[start]);
+         i++)
         start++;
     return start;
 }

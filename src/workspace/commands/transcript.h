@@ -22,7 +22,8 @@ struct hutch__transcript {
     uint64_t dropped_bytes;          /* output that the sandbox no longer had */
 };
 
-void hutch__transcript_add(struct hutch__transcript *transcript, const struct hutch__line *line);
+void hutch__transcript_add(struct hutch__transcript *transcript,
+                           const struct hutch__output_line *line);
 /* Notes that the output at `start` was dropped before it could be read. */
 void hutch__transcript_add_gap(struct hutch__transcript *transcript, uint64_t start,
                                uint64_t length);

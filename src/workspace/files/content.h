@@ -4,7 +4,6 @@
 
 #include "workspace/tool.h"
 
-#define HUTCH_BOM "\xef\xbb\xbf"
 #define HUTCH_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 struct hutch__content_kind {

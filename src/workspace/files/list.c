@@ -160,9 +160,7 @@ int hutch__list_print(struct hutch__tool_call *call, const char *path, uint64_t 
 
 int hutch__tool_list_files(struct hutch__tool_call *call, hutch_error **err)
 {
-    const char *path = hutch__json_string_or(call->arguments, "path", "");
-    if (!*path)
-        path = ".";
+    const char *path = hutch__json_string_or(call->arguments, "path", ".");
     int r = hutch__list_print(call, path, hutch__field_number(call->arguments, "depth"), err);
     if (r < 0 && hutch_error_reason(*err) == HUTCH_REASON_NOT_A_DIRECTORY &&
         hutch__path_type(call, path) == HUTCH_TYPE_FILE)

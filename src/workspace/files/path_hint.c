@@ -47,11 +47,6 @@ static void add_guess(struct guesses *guesses, char *path)
         free(path);
 }
 
-static bool is_relative(const char *path)
-{
-    return *path != '/' && strcmp(path, "~") != 0 && !hutch__text_starts_with(path, "~/");
-}
-
 static char *join(const char *directory, const char *path)
 {
     while (hutch__text_starts_with(path, "./"))
@@ -64,7 +59,8 @@ static char *join(const char *directory, const char *path)
 
 char *hutch__path_in_full(const struct hutch__tool_call *call, const char *path)
 {
-    return is_relative(path) ? join(hutch_sandbox_working_dir(call->sandbox), path) : strdup(path);
+    return hutch__path_is_relative(path) ? join(hutch_sandbox_working_dir(call->sandbox), path)
+                                         : strdup(path);
 }
 
 static void note_type(void *type, const hutch_file *file)
@@ -275,7 +271,7 @@ static void guess(struct guesses *guesses, const char *path, const char *shell_d
     const struct hutch__tool_call *call = guesses->call;
     if (*path == '/') {
         repair(guesses, "/", path, 0);
-    } else if (!is_relative(path)) {
+    } else if (!hutch__path_is_relative(path)) {
         repair(guesses, "~", path + 1, 0);
     } else {
         if (shell_directory)
@@ -339,7 +335,7 @@ static void print_absolute(struct hutch__tool_call *call, const char *path)
 void hutch__path_print_if_ambiguous(struct hutch__tool_call *call, const char *path)
 {
     HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
-    if (!shell_directory || !is_relative(path))
+    if (!shell_directory || !hutch__path_is_relative(path))
         return;
     HUTCH_AUTO_FREE char *namesake = join_if_exists(call, shell_directory, path);
     if (namesake)
@@ -349,7 +345,7 @@ void hutch__path_print_if_ambiguous(struct hutch__tool_call *call, const char *p
 void hutch__path_print_if_outside_shell(struct hutch__tool_call *call, const char *path)
 {
     HUTCH_AUTO_FREE char *shell_directory = hutch__tool_shell_directory(call);
-    if (!shell_directory || !is_relative(path))
+    if (!shell_directory || !hutch__path_is_relative(path))
         return;
     HUTCH_AUTO_FREE char *absolute = hutch__path_in_full(call, path);
     if (!absolute || !hutch__path_within(absolute, shell_directory))

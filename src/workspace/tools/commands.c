@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "workspace/commands/answer.h"
 #include "workspace/commands/shell.h"

@@ -36,13 +36,6 @@ static void search_clear(struct search *search)
     hutch__search_page_clear(&search->page);
 }
 
-/* Some clients send every optional argument, and make the unused ones empty. */
-static const char *text_argument(const struct hutch__tool_call *call, const char *name)
-{
-    const char *text = hutch__json_string(call->arguments, name);
-    return text && *text ? text : NULL;
-}
-
 /* Names have spaces too, as in "*Meeting notes*". So a space separates two globs only before an
  * exclusion, or between two that look whole, as in "*.c *.h". */
 static bool space_separates(const char *list, size_t at)
@@ -279,9 +272,9 @@ static int read_arguments(struct search *search, hutch_error **err)
     const struct hutch__tool_call *call = search->call;
     const json_t *arguments = call->arguments;
     struct hutch__search_page *page = &search->page;
-    search->pattern = text_argument(call, "pattern");
-    search->glob = text_argument(call, "glob");
-    page->searched_path = text_argument(call, "path") ? text_argument(call, "path") : ".";
+    search->pattern = hutch__json_string(arguments, "pattern");
+    search->glob = hutch__json_string(arguments, "glob");
+    page->searched_path = hutch__json_string_or(arguments, "path", ".");
     page->shows_lines = search->pattern && !hutch__json_flag(arguments, "files_only");
     page->offset = hutch__field_number(arguments, "offset");
     page->context_lines = page->shows_lines ? hutch__field_number(arguments, "context") : 0;
@@ -323,8 +316,8 @@ static int search_as_asked(struct search *search, hutch_error **err)
 static bool is_all_ignored(const struct search *search)
 {
     const struct hutch__search_page *page = &search->page;
-    return text_argument(search->call, "path") && !search->glob && !page->result_count &&
-           !page->summary.searched_files && page->summary.ignored_entries;
+    return hutch__json_string(search->call->arguments, "path") && !search->glob &&
+           !page->result_count && !page->summary.searched_files && page->summary.ignored_entries;
 }
 
 static int search_files(struct hutch__tool_call *call, hutch_error **err)

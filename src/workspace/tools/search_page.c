@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 enum {
@@ -22,8 +23,7 @@ static void set_path(struct hutch__search_page *page, const char *name)
     if (!*name) {
         hutch__buf_printf(&page->path, "%s", directory);
     } else if (hutch__text_is_one_of(directory, ".", "./", NULL)) {
-        bool looks_like_home = strcmp(name, "~") == 0 || hutch__text_starts_with(name, "~/");
-        hutch__buf_printf(&page->path, "%s%s", looks_like_home ? "./" : "", name);
+        hutch__buf_printf(&page->path, "%s%s", hutch__path_after_home(name) ? "./" : "", name);
     } else {
         hutch__buf_printf(&page->path, "%s%s%s", directory,
                           hutch__text_ends_with(directory, "/") ? "" : "/", name);

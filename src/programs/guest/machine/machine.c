@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "programs/guest/machine/system_files.h"
 #include "wire/machine.h"
 #include "wire/setup.h"
@@ -37,9 +38,8 @@ static void add_git_settings(void)
     if (!system_file_read(HUTCH_GIT_CONFIG, &old) || has_git_settings(&old))
         return;
     /* git accepts a byte order mark only at the start of a file. */
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(hutch__buf_text(&old), byte_order_mark, strlen(byte_order_mark)) == 0)
-        hutch__buf_consume(&old, strlen(byte_order_mark));
+    if (strncmp(hutch__buf_text(&old), HUTCH_BOM, strlen(HUTCH_BOM)) == 0)
+        hutch__buf_consume(&old, strlen(HUTCH_BOM));
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
     hutch__buf_printf(&content, HUTCH_GIT_SETTINGS);
     hutch__buf_append(&content, hutch__buf_text(&old), old.length);

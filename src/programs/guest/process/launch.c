@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "programs/guest/core/descriptors.h"
 #include "programs/guest/core/guest.h"
 #include "programs/guest/files/file_worker.h"

@@ -6,10 +6,9 @@
 #include <sys/stat.h>
 
 #include "archive/locks.h"
+#include "base/text.h"
 
 enum { RULES_BYTES_MAX = 8 << 20 };
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* Appends a regular file without its byte order mark, and then a newline. It is no failure if the
  * file is missing. */
@@ -29,8 +28,8 @@ static bool append_file(struct hutch__buf *text, int directory, const char *path
     if (got < 0)
         return false;
     size_t length = (size_t)got;
-    size_t mark_length = strlen(byte_order_mark);
-    if (length >= mark_length && memcmp(room, byte_order_mark, mark_length) == 0) {
+    size_t mark_length = strlen(HUTCH_BOM);
+    if (length >= mark_length && memcmp(room, HUTCH_BOM, mark_length) == 0) {
         length -= mark_length;
         memmove(room, room + mark_length, length);
     }

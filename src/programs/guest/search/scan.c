@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "archive/tree.h"
+#include "base/text.h"
 
 enum {
     PIECE_SIZE = 64 << 10,
@@ -12,8 +13,6 @@ enum {
     /* As for git, a file is binary if it has a NUL among this many first bytes. */
     BINARY_TEST_SIZE = 8000,
 };
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* The offsets are in the scanner's window, and each is the start of a line. */
 struct scan {
@@ -81,11 +80,6 @@ static uint64_t line_number(struct scan *scan, size_t start)
     return scan->counted_number;
 }
 
-static bool is_continuation_byte(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 /* Keeps `max_bytes` of a long line, with a quarter of them before the match, and splits no
  * character. */
 static void cut_around_match(hutch_search_line *line, size_t max_bytes)
@@ -95,10 +89,10 @@ static void cut_around_match(hutch_search_line *line, size_t max_bytes)
         start = 0;
     start = HUTCH_MIN(start, line->line_bytes - max_bytes);
     size_t end = start + max_bytes;
-    while (start && start < line->match_offset && is_continuation_byte(line->text[start]))
+    while (start && start < line->match_offset && hutch__text_is_continuation(line->text[start]))
         start++;
     while (end < line->line_bytes && end > line->match_offset &&
-           is_continuation_byte(line->text[end]))
+           hutch__text_is_continuation(line->text[end]))
         end--;
     line->text += start;
     line->text_offset = start;
@@ -224,8 +218,8 @@ static size_t read_piece(struct scan *scan)
 static void search_text(struct scan *scan)
 {
     struct hutch__buf *window = &scan->scanner->window;
-    size_t mark_length = strlen(byte_order_mark);
-    if (window->length >= mark_length && memcmp(window->data, byte_order_mark, mark_length) == 0) {
+    size_t mark_length = strlen(HUTCH_BOM);
+    if (window->length >= mark_length && memcmp(window->data, HUTCH_BOM, mark_length) == 0) {
         scan->searched = mark_length;
         scan->unsent = mark_length;
     }

@@ -29,11 +29,6 @@ static bool is_plain(char byte)
     return (byte >= ' ' && byte < 0x7f) || byte == '\t' || byte == '\n';
 }
 
-static bool is_continuation(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 static void describe_blanks(struct hutch__buf *out, struct side side)
 {
     size_t tabs = 0;
@@ -59,7 +54,8 @@ static void describe_blanks(struct hutch__buf *out, struct side side)
 static void describe_character(struct hutch__buf *out, const char *character)
 {
     size_t length = 1;
-    while ((unsigned char)*character >= 0xc2 && length < 4 && is_continuation(character[length]))
+    while ((unsigned char)*character >= 0xc2 && length < 4 &&
+           hutch__text_is_continuation(character[length]))
         length++;
     hutch__buf_printf(out, "\"");
     unsigned flags = hutch__content_show(out, character, length);
@@ -134,9 +130,9 @@ static bool find_difference(struct side *file, struct side *old)
 /* Moves both sides back to the start of the character or the word in which they differ. */
 static void back_to_word(struct side *file, struct side *old)
 {
-    while (old->offset && is_continuation(*rest_of(*old)))
+    while (old->offset && hutch__text_is_continuation(*rest_of(*old)))
         old->offset--;
-    while (file->offset && is_continuation(*rest_of(*file)) &&
+    while (file->offset && hutch__text_is_continuation(*rest_of(*file)) &&
            (unsigned char)byte_before(*file) >= 0x80)
         file->offset--;
     if (!is_plain(*rest_of(*old)) || !is_plain(*rest_of(*file)))

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/cancel.h"
 #include "ops/file.h"
 #include "workspace/files/edit/revision.h"
 #include "workspace/files/path_hint.h"
@@ -92,8 +93,7 @@ static int apply_edits(struct hutch__tool_call *call, struct hutch__revision *re
                        const struct edits *edits, hutch_error **err)
 {
     for (size_t i = 0; i < edits->count; i++) {
-        if (hutch_cancel_triggered(call->options.cancel))
-            return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
+        HUTCH_TRY(hutch__cancel_check(call->options.cancel, err));
         size_t length_before = call->text.length;
         int r = hutch__revision_apply(call, revision, &edits->items[i], err);
         if (r >= 0)

@@ -132,7 +132,8 @@ static int add_first_line(struct page *page, struct hutch__line_reader *reader, 
                            "line %" PRIu64 " has only %" PRIu64 " bytes; give a smaller column",
                            page->first_line, line->length);
     /* A column in the middle of a character moves on to the next one. */
-    for (int i = 0; from && i < 3 && line->kept.length && (*line->kept.data & 0xc0) == 0x80; i++) {
+    for (int i = 0;
+         from && i < 3 && line->kept.length && hutch__text_is_continuation(*line->kept.data); i++) {
         hutch__buf_consume(&line->kept, 1);
         from++;
     }
