@@ -221,6 +221,8 @@ struct hutch__spec {
     struct hutch__limits limits;
     struct hutch__capability_set added_capabilities;
     struct hutch__capability_set dropped_capabilities;
+    bool sudo;
+    bool nested;
     bool read_only_root;
     bool init;
     bool rosetta;

@@ -46,6 +46,10 @@ enum {
     HUTCH_SETUP_KVM = 1 << 4,
     HUTCH_SETUP_GATEWAY = 1 << 5,         /* The guest listens for the gateway from the start. */
     HUTCH_SETUP_DEFAULT_COMMAND = 1 << 6, /* The sandbox goes on if the main process exits. */
+    /* Setuid programs work. The guest then starts with SYS_ADMIN, which it needs to install its
+     * filter without "no new privileges", and drops that unless commands are to have it. */
+    HUTCH_SETUP_SUDO = 1 << 7,
+    HUTCH_SETUP_NESTED = 1 << 8, /* Commands may make namespaces, and mount in them. */
 };
 
 /* These are Linux's numbers for the capabilities that hutch itself has to name. */

@@ -62,6 +62,10 @@ static uint32_t setup_flags(const struct hutch__launch_plan *plan)
         flags |= HUTCH_SETUP_GATEWAY;
     if (plan->boot->spec->command_is_default)
         flags |= HUTCH_SETUP_DEFAULT_COMMAND;
+    if (plan->boot->spec->sudo)
+        flags |= HUTCH_SETUP_SUDO;
+    if (plan->boot->spec->nested)
+        flags |= HUTCH_SETUP_NESTED;
     return flags;
 }
 

@@ -231,7 +231,7 @@ uint32_t init_container(void)
         !(flags & HUTCH_SETUP_RESTART))
         workdir_die(guest.default_cwd);
     limit_bounding_set();
-    if (!seccomp_install(guest.command_capabilities))
+    if (!seccomp_install(guest.command_capabilities, flags))
         die("cannot install the system call filter: %s", strerror(errno));
 
     if (body.argv.count)

@@ -138,7 +138,7 @@ static void filter_by_argument(struct filter *filter, uint32_t call, uint16_t te
          0);
 }
 
-bool seccomp_install(uint64_t capabilities)
+bool seccomp_install(uint64_t capabilities, uint32_t setup_flags)
 {
     struct instruction code[256];
     struct filter filter = { .code = code };
@@ -171,6 +171,7 @@ bool seccomp_install(uint64_t capabilities)
                        ALLOW_ONLY_MATCH);
     emit(&filter, RETURN, VERDICT_ALLOW, 0, 0);
 
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, MODE_FILTER, &filter) == 0;
+    if (!(setup_flags & HUTCH_SETUP_SUDO) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return false;
+    return prctl(PR_SET_SECCOMP, MODE_FILTER, &filter) == 0;
 }

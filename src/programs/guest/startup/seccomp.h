@@ -8,5 +8,5 @@
 #include <stdint.h>
 
 /* Filters this process and all that it starts. A call that one of `capabilities` permits is left
- * for the kernel to check. */
-bool seccomp_install(uint64_t capabilities);
+ * for the kernel to check. `setup_flags` are the HUTCH_SETUP_ flags of wire/setup.h. */
+bool seccomp_install(uint64_t capabilities, uint32_t setup_flags);
