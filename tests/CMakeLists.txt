@@ -78,15 +78,20 @@ script_suites(embedded "quick;sanitize"
 script_suites(embedded "engines;sanitize"
               e2e/checkpoints/checkpoint_cli_test.sh
               e2e/checkpoints/fork_test.sh
+              e2e/checkpoints/rename_test.sh
               e2e/options/growth_test.sh
               e2e/review/apply_test.sh
               e2e/review/review_cli_test.sh
               engine/embedded/embedded_options_test.sh
+              engine/embedded/hostile_image_test.sh
+              engine/embedded/owners_test.sh
+              engine/embedded/runners_test.sh
               engine/embedded/state_test.sh
               engine/embedded/volume_race_test.sh
               engine/shared/fence_test.sh
               engine/shared/image_shapes_test.sh
               engine/shared/options_test.sh
+              engine/shared/privileges_test.sh
               engine/shared/volumes_test.sh
               THROUGH ${own_network})
 script_suites(embedded slow
@@ -99,6 +104,7 @@ script_suites(embedded slow
               e2e/network/network_test.sh
               e2e/network/secrets_test.sh
               e2e/processes/language_server_test.sh
+              e2e/processes/sudo_and_nested_test.sh
               e2e/servers/real_programs_test.sh
               engine/embedded/doctor_test.sh
               engine/embedded/host_image_test.sh
@@ -117,6 +123,7 @@ add_test(NAME debian-tree COMMAND bash -ec ". \"$0\" && debian_tar debian.tar --
          "${here}/support/debian.sh")
 set_tests_properties(debian-tree PROPERTIES FIXTURES_SETUP debian)
 set_tests_properties(network-network-embedded network-egress-embedded network-secrets-embedded images-registry-embedded
+                     processes-sudo_and_nested-embedded
                      PROPERTIES FIXTURES_REQUIRED debian)
 
 # On the other engines CI runs only a core of the contract suite, and `make test-all` runs all of it.
