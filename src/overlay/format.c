@@ -30,6 +30,15 @@ const char *hutch__overlay_mount_options(const char *xattr_prefix)
     return "index=off,metacopy=off,redirect_dir=nofollow";
 }
 
+/* The kernel refuses redirects together with "userxattr", since anyone who owns a directory could
+ * forge one. */
+const char *hutch__overlay_root_mount_options(const char *xattr_prefix)
+{
+    if (is_in_user_namespace(xattr_prefix))
+        return hutch__overlay_mount_options(xattr_prefix);
+    return "index=off,metacopy=off,redirect_dir=on";
+}
+
 bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix)
 {
     char value;

@@ -13,8 +13,12 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* The options that every mount needs besides its directories. The string is static. */
+/* The options of a review volume's mount, besides its directories. Its layer gets no redirects.
+ * The string is static. */
 const char *hutch__overlay_mount_options(const char *xattr_prefix);
+/* The same for a sandbox's root. Where the kernel allows redirects, they are turned on, so that a
+ * directory of a lower layer can be renamed. */
+const char *hutch__overlay_root_mount_options(const char *xattr_prefix);
 
 bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix);
 bool hutch__overlay_set_opaque(int directory, const char *xattr_prefix);
