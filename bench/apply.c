@@ -30,9 +30,7 @@ void measure_apply(void)
         execute(sandbox, WORDS("cp", "-r", "/files", "/workspace"));
         ours[i] = time_ms("hutch apply applying");
         /* The sandbox's copy is deleted after the answer, and must not slow the peer down. */
-        run_quietly(
-            WORDS("sh", "-c",
-                  "while [ \"$(ls \"$HUTCH_HOME/embedded/scratch\")\" ]; do sleep 0.1; done"));
+        wait_for_deletions();
         peer[i] = time_ms("cp -r files copied; sync");
         run_quietly(WORDS("sh", "-ec", "diff -r applied copied; rm -r applied/* copied/*"));
         require(hutch_review_discard(sandbox, NULL, &error) == 0, "resetting the review");

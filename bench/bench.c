@@ -1,26 +1,12 @@
-/* Usage: bench PART BARE_RUNTIME...
+/* Usage: bench PART
  * Measures hutch against its peers. run.sh sets the engines up, and calls this for each part. */
 #include "measure.h"
 
-int main(int argc, char **argv)
+static void measure_others(void)
 {
-    require(argc > 2, "reading the arguments that `make bench` gives");
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    if (strcmp(argv[1], "commands") == 0) {
-        measure_commands();
-        return 0;
-    }
-    if (strcmp(argv[1], "fence") == 0) {
-        measure_fence();
-        return 0;
-    }
-    if (strcmp(argv[1], "apply") == 0) {
-        measure_apply();
-        return 0;
-    }
     hutch_sandbox *warm = make_sandbox("embedded", "warm", "{\"image\": \"host\"}");
     execute(warm, WORDS("true"));
-    measure_starts((const char *const *)argv + 2);
+    measure_starts();
     measure_scale();
     measure_idle();
     measure_rates(warm);
@@ -31,5 +17,26 @@ int main(int argc, char **argv)
         measure_loaded(warm, *engine);
         destroy_sandbox(warm);
     }
-    return 0;
+}
+
+static const struct {
+    const char *name;
+    void (*measure)(void);
+} parts[] = {
+    { "sandboxes", measure_sandboxes }, { "runc", measure_runc },
+    { "commands", measure_commands },   { "others", measure_others },
+    { "fence", measure_fence },         { "apply", measure_apply },
+};
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (size_t i = 0; i < HUTCH_COUNT(parts); i++) {
+        if (argc == 2 && strcmp(argv[1], parts[i].name) == 0) {
+            parts[i].measure();
+            return 0;
+        }
+    }
+    fputs("bench: name one part. bench/run.sh lists them.\n", stderr);
+    return 2;
 }

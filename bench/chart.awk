@@ -1,10 +1,22 @@
-# Draws the medians of the table of commands as bars, for docs/speed.svg.
-BEGIN { FS = " *[|] *" }
-$3 + 0 > 0 && $2 !~ /after a pause|serve|argv/ {
+# Draws the medians of a warm command as bars, for docs/speed.svg. It reads the output of the part
+# "sandboxes", and then the table of the part "commands".
+function add(label, time) {
     rows++
-    name[rows] = $2
-    ms[rows] = $3
-    if ($3 > longest) longest = $3
+    name[rows] = label
+    ms[rows] = time
+    if (time > longest) longest = time
+}
+BEGIN { FS = " *[|] *|  +" }
+$1 == "A whole hutch run, no network" { bubblewrap_ms = $3 + 0 }
+$1 == "A warm command through the library" {
+    add("posix_spawn, no isolation", $3 + 0)
+    add("hutch library", $2 + 0)
+}
+$1 == "hutch exec" { add($1, $2 + 0) }
+/^[|]/ && $3 + 0 > 0 && $2 !~ /after a pause|serve|posix_spawn/ {
+    # The rows of the other engines begin here.
+    if ($2 == "hutch library on Docker") add("bubblewrap", bubblewrap_ms)
+    add($2, $3 + 0)
 }
 END {
     printf "<svg xmlns='http://www.w3.org/2000/svg' width='760' height='%d' font-family='sans-serif' font-size='13'>\n", rows * 22 + 44

@@ -1,5 +1,5 @@
-/* Measures what `true` costs by every way of running it. Each round visits every row of the table,
- * so that all rows see the same state of the machine. */
+/* Measures what `true` costs through the servers, Mastra and the other engines. Each round visits
+ * every row of the table, so that all rows see the same state of the machine. */
 #include <sys/socket.h>
 
 #include "measure.h"
@@ -20,8 +20,6 @@ static int channels[RECIPIENTS];
 
 #define REQUEST(method, params)                                                                    \
     "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"" method "\",\"params\":{" params "}}\n"
-#define BUBBLEWRAP                                                                                 \
-    "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"
 
 static struct row {
     const char *name;
@@ -38,12 +36,6 @@ static struct row {
     double ms[ROUNDS * QUICK];
 } rows[] = {
     { .name = FLOOR, .samples_per_round = QUICK, .argv = TRUE },
-    { .name = "hutch library",
-      .samples_per_round = QUICK,
-      .recipient = EMBEDDED,
-      .against = FLOOR,
-      .goal = TIME_AT_MOST,
-      .target_ratio = 1.2 },
     { .name = "hutch serve",
       .samples_per_round = QUICK,
       .recipient = SERVE,
@@ -64,20 +56,10 @@ static struct row {
       .against = "Mastra LocalSandbox, no isolation",
       .goal = SPEED_AT_LEAST,
       .target_ratio = 2 },
-    { .name = "hutch exec",
-      .samples_per_round = QUICK,
-      .argv = WORDS("hutch", "exec", "embedded", "--", "true"),
-      .against = FLOOR,
-      .goal = TIME_AT_MOST,
-      .target_ratio = 3 },
-    { .name = "hutch exec --argv",
-      .samples_per_round = QUICK,
-      .argv = WORDS("hutch", "exec", "--argv", "embedded", "--", "/bin/true") },
     { .name = "Mastra LocalSandbox, no isolation",
       .samples_per_round = QUICK,
       .recipient = NODE,
       .line = "local\n" },
-    { .name = "bubblewrap", .samples_per_round = SLOW, .argv = WORDS(BUBBLEWRAP, "/bin/true") },
     { .name = "hutch library on Docker",
       .samples_per_round = QUICK,
       .recipient = DOCKER,
@@ -179,10 +161,7 @@ static void print_table(void)
         double ratio = row->against ? ms / percentile_of_row(row->against, 0.5) : 0;
         printf("| %s | %.2f | %.2f | %.2f |", row->name, ms, percentile_of_row(row->name, 0.99),
                ms / percentile_of_row(FLOOR, 0.5));
-        if (row->against && strcmp(row->against, FLOOR) == 0)
-            printf(" At most %g%s", row->target_ratio,
-                   ratio > row->target_ratio ? ": **missed**" : "");
-        else if (row->against && row->goal == TIME_AT_MOST)
+        if (row->against && row->goal == TIME_AT_MOST)
             printf(" At most %g times %.*s: %.2f%s", row->target_ratio,
                    (int)strcspn(row->against, ","), row->against, ratio,
                    ratio > row->target_ratio ? ", **missed**" : "");

@@ -5,29 +5,21 @@
 #
 # A part of the benchmark may need several engines at once. For that, the script calls itself inside
 # each rig in turn, as: run.sh BUILD_DIRECTORY PART REMAINING_RIG...
-set -eu
+# One part can be run alone in the same way. This one compares hutch with bubblewrap in under a minute,
+# as root or as a normal user: run.sh BUILD_DIRECTORY sandboxes embedded
+set -eu -o pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 with_rig=$here/../tests/with_rig.sh
 build=$(cd "$1" && pwd)
 
-# The bare OCI runtime is given the same image as hutch, and cgroups like hutch's.
 measure_part() {
     cd "$HUTCH_TEST_DIR"
-    hutch start --id probe --image "${HUTCH_TEST_IMAGES}busybox" >/dev/null
-    local probe=$HUTCH_HOME/embedded/containers/probe runtime cgroup flags=(--root "$PWD/runtime")
-    runtime=$(jq -r .runtime "$probe/launch.json")
-    cgroup=$(jq -r '.linux.cgroupsPath // ""' "$probe/config.json")
-    if [ "$(jq .systemd "$probe/launch.json")" = true ]; then flags+=(--systemd-cgroup); fi
-    hutch destroy probe
-
-    mkdir bundle
-    cd bundle
-    umoci --log error raw unpack --rootless --image ../images:busybox rootfs
-    "$runtime" spec
-    jq --arg cgroup "$cgroup" '.process.terminal = false | .process.args = ["echo"] | del(.process.rlimits)
-        | .linux.cgroupsPath = $cgroup' config.json >edited.json
-    mv edited.json config.json
-    NODE_RUNNER=$here/../tests/support/node/run.sh "$build/bench/bench" "$1" "$runtime" "${flags[@]}" run "bare-$$"
+    hutch pull "${HUTCH_TEST_IMAGES}busybox" >/dev/null
+    # bubblewrap gets the same image as hutch.
+    export BENCH_ROOT=$PWD/rootfs
+    umoci --log error raw unpack --rootless --image images:busybox "$BENCH_ROOT"
+    mkdir "$BENCH_ROOT"/{proc,dev}
+    NODE_RUNNER=$here/../tests/support/node/run.sh "$build/bench/bench" "$1"
 }
 
 # enter_rigs PART RIG...
@@ -42,9 +34,11 @@ enter_rigs() {
 
 measure_against_peers() {
     local program
-    for program in runc docker podman bwrap node; do $program --version | head -n 1; done
+    for program in runc docker podman bwrap node; do $program --version | sed -n 1p; done
+    "$0" "$build" sandboxes embedded | tee "$build/sandboxes.txt"
+    "$0" "$build" runc embedded
     "$0" "$build" commands kubernetes podman docker embedded | tee "$build/commands.md"
-    awk -f "$here/chart.awk" "$build/commands.md" >"$build/speed.svg"
+    awk -f "$here/chart.awk" "$build/sandboxes.txt" "$build/commands.md" >"$build/speed.svg"
     # These parts run without the cluster, which is never quite idle.
     "$0" "$build" others podman docker embedded
     "$0" "$build" fence podman docker embedded

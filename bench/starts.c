@@ -1,24 +1,12 @@
 /* Measures the time from nothing to a first result, with the image already cached. */
 #include "measure.h"
 
-static const char *const *bare_runtime_argv;
 static const char *current_engine;
-
-static uint64_t bare_start(void)
-{
-    HUTCH_AUTO_CLOSE int output;
-    pid_t pid = spawn_piped(bare_runtime_argv, &output);
-    char byte;
-    require(read(output, &byte, 1) == 1, "the bare runtime");
-    uint64_t end = hutch__now_us();
-    reap(pid);
-    return end;
-}
 
 uint64_t time_first_result(const char *engine, const char *json)
 {
     hutch_sandbox *sandbox = make_sandbox(engine, "cold", json);
-    execute(sandbox, WORDS("echo"));
+    execute(sandbox, WORDS("/bin/echo"));
     uint64_t end = hutch__now_us();
     destroy_sandbox(sandbox);
     return end;
@@ -27,11 +15,6 @@ uint64_t time_first_result(const char *engine, const char *json)
 static uint64_t library_start(void)
 {
     return time_first_result(current_engine, "{}");
-}
-
-static uint64_t offline_start(void)
-{
-    return time_first_result("embedded", "{\"network\": \"none\"}");
 }
 
 static uint64_t embedded_start(void)
@@ -69,11 +52,8 @@ static void time_stops(void)
     print_figure("hutch stop ID", "under 1 s", median_ms < 1000, "%.0f ms", median_ms);
 }
 
-void measure_starts(const char *const *bare_runtime)
+void measure_starts(void)
 {
-    bare_runtime_argv = bare_runtime;
-    print_heading("Start to first result", "hutch", "runtime");
-    compare("Embedded, no network", offline_start, bare_start, 41, TIME_AT_MOST, 1.3);
     for (const char *const *each = WORDS("docker", "podman"); *each; each++) {
         current_engine = *each;
         print_heading("Start to first result", "hutch", current_engine);
@@ -90,10 +70,8 @@ static void measure_embedded_fence(void)
     double added_ms[101];
     current_engine = "embedded";
     for (size_t i = 0; i < HUTCH_COUNT(added_ms); i++) {
-        uint64_t began = hutch__now_us();
-        double fenced_ms = (double)(library_start() - began) / 1000;
-        began = hutch__now_us();
-        added_ms[i] = fenced_ms - (double)(unfenced_start() - began) / 1000;
+        struct medians pair = take_turns(library_start, unfenced_start, 1);
+        added_ms[i] = pair.our_ms - pair.peer_ms;
     }
     double median_ms = median(added_ms, HUTCH_COUNT(added_ms));
     print_figure("Embedded: what the fence adds", "at most 1 ms", median_ms <= 1, "%.2f ms",
