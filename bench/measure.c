@@ -39,7 +39,7 @@ static hutch_sandbox *make_with_flags(const char *engine, const char *id, const 
 {
     hutch_sandbox_options options = { .size = sizeof(options), .flags = flags };
     hutch_config *config;
-    hutch_sandbox *sandbox;
+    hutch_sandbox *sandbox = NULL;
     require(hutch_config_new(&config, &error) == 0 &&
                 hutch_config_set(config, "id", id, &error) == 0 &&
                 hutch_config_set(config, "image", busybox_of(engine), &error) == 0 &&

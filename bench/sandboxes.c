@@ -28,8 +28,8 @@ static uint64_t run_echo(const char *const *argv)
     HUTCH_AUTO_CLOSE int output;
     pid_t pid = spawn_piped(argv, &output);
     char text[2];
-    require(read(output, text, sizeof(text)) == 1 && read(output, text, sizeof(text)) == 0,
-            "reading the output of echo");
+    require(read(output, text, sizeof(text)) == 1, "reading the output of echo");
+    require(read(output, text, sizeof(text)) == 0, "reading the end of that output");
     reap(pid);
     return hutch__now_us();
 }
