@@ -2,6 +2,7 @@
  * request's stream. The guest does not buffer the output. When the stream has no room, the pipe
  * fills up, and that slows the command down. */
 #include <fcntl.h>
+#include <sys/timerfd.h>
 
 #include "programs/guest/link/input.h"
 #include "programs/guest/process/job.h"
@@ -12,6 +13,9 @@
 enum {
     HEAVY_OUTPUT_BYTES = 32 << 10,
     LARGE_PIPE_SIZE = 1 << 20,
+    /* See output_pause(). In this time, a command that writes 10 GB/s just fills a large pipe. */
+    PAUSE_US = 100,
+    PAUSE_EVERY_BYTES = 64 << 10,
 };
 
 /* An output copies one of the command's pipes, or its terminal, to the stream. */
@@ -20,7 +24,10 @@ struct output {
     struct stream *stream; /* This is NULL if the command has no such output. */
     enum hutch__channel channel;
     bool is_terminal;
-    bool pipe_enlarged;
+    bool tried_to_enlarge;
+    bool pipe_is_large;
+    struct watch pause_timer; /* It is made for the first pause, and is watched only during one. */
+    size_t bytes_since_pause;
     bool command_exited;
     size_t bytes_left; /* After the command has exited, at most this much remains to be sent. */
 };
@@ -41,6 +48,32 @@ static size_t output_send(struct output *output, size_t max_bytes)
     return (size_t)got;
 }
 
+/* If each small write of a bulk output were passed on at once, it would wake the guest, the host
+ * and the host's reader, which costs more than the bytes do. So the pipe is left alone for a
+ * moment, and collects a large frame. Pauses are counted in bytes, so a slow output seldom meets
+ * one. */
+static void output_pause(struct output *output)
+{
+    struct watch *timer = &output->pause_timer;
+    const struct itimerspec pause = { .it_value.tv_nsec = PAUSE_US * 1000L };
+    output->bytes_since_pause = 0;
+    if (timer->fd < 0)
+        timer->fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (timer->fd < 0 || timerfd_settime(timer->fd, 0, &pause, NULL) < 0)
+        return;
+    watch_set(&output->watch, 0);
+    watch_set(timer, EPOLLIN);
+}
+
+/* The timer need not be read, because setting it again clears it. */
+static void output_pause_ended(struct watch *timer, uint32_t events)
+{
+    (void)events;
+    struct output *output = HUTCH_CONTAINER(timer, struct output, pause_timer);
+    watch_set(timer, 0);
+    watch_set(&output->watch, EPOLLIN);
+}
+
 static void output_ready(struct watch *watch, uint32_t events)
 {
     struct output *output = HUTCH_CONTAINER(watch, struct output, watch);
@@ -48,13 +81,17 @@ static void output_ready(struct watch *watch, uint32_t events)
     size_t room = stream_room(output->stream);
     /* The pipe is enlarged only for a command that writes a lot, because the kernel limits the
      * total size of each user's pipes. */
-    if (waiting >= HEAVY_OUTPUT_BYTES && !output->pipe_enlarged) {
-        output->pipe_enlarged = true;
-        fcntl(watch->fd, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
+    if (waiting >= HEAVY_OUTPUT_BYTES && !output->tried_to_enlarge) {
+        output->tried_to_enlarge = true;
+        output->pipe_is_large = fcntl(watch->fd, F_SETPIPE_SZ, LARGE_PIPE_SIZE) >= 0;
     }
-    bool sent = room && waiting && output_send(output, HUTCH_MIN(waiting, room));
+    size_t sent = room && waiting ? output_send(output, HUTCH_MIN(waiting, room)) : 0;
+    output->bytes_since_pause += sent;
     if (!room || (!sent && (events & EPOLLHUP)))
         watch_set(watch, 0);
+    else if (output->pipe_is_large && sent == waiting &&
+             output->bytes_since_pause >= PAUSE_EVERY_BYTES)
+        output_pause(output);
 }
 
 /* Takes over a non-blocking descriptor, or -1 if the command has no such output. */
@@ -62,6 +99,7 @@ static void output_open(struct output *output, struct stream *stream, enum hutch
                         int fd)
 {
     *output = (struct output){ .watch = { .fd = fd, .ready = output_ready },
+                               .pause_timer = { .fd = -1, .ready = output_pause_ended },
                                .stream = fd < 0 ? NULL : stream,
                                .channel = channel };
     watch_set(&output->watch, EPOLLIN);
@@ -72,6 +110,7 @@ static void output_open(struct output *output, struct stream *stream, enum hutch
 static void output_mark_exit(struct output *output)
 {
     watch_set(&output->watch, 0);
+    watch_set(&output->pause_timer, 0);
     output->command_exited = true;
     output->bytes_left =
         output->stream ? stdio_waiting_bytes(output->watch.fd, output->is_terminal) : 0;
@@ -81,7 +120,8 @@ static void output_mark_exit(struct output *output)
 static bool output_resume(struct output *output)
 {
     if (!output->command_exited) {
-        if (output->stream)
+        bool is_paused = output->pause_timer.events != 0;
+        if (output->stream && !is_paused)
             watch_set(&output->watch, EPOLLIN);
         return false;
     }
@@ -97,8 +137,10 @@ static bool output_resume(struct output *output)
 
 static void output_close(struct output *output)
 {
-    if (output->stream)
-        stdio_close_output(&output->watch);
+    if (!output->stream)
+        return;
+    watch_close(&output->pause_timer);
+    stdio_close_output(&output->watch);
 }
 
 struct command {
