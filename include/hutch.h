@@ -409,6 +409,10 @@ typedef struct hutch_exec_options {
      * carries only the message about a program that could not be started. */
     hutch_terminal *terminal;
     const char *label; /* for a spawn: what its hutch_process shows instead of the command */
+    /* If `on_output` only writes stdout to a descriptor, name it here; 0: none. If it is a pipe,
+     * the library may then move bulk output into it without a copy, in order, and not pass those
+     * bytes to `on_output`. That stops at a cancel. This needs HUTCH_RETAIN_NOTHING. */
+    int64_t on_output_fd;
 } hutch_exec_options;
 #define HUTCH_EXEC_OPTIONS_INIT                                                                    \
     {                                                                                              \

@@ -10,18 +10,19 @@
 #include "cli/console.h"
 
 enum {
-    LARGE_WRITE_BYTES = 64 << 10,
+    BULK_OUTPUT_BYTES = 256 << 10,
     LARGE_PIPE_BYTES = 1 << 20,
     STDIN_WAIT_MS = 100,
 };
 
-/* A larger pipe speeds up bulk output. The pipe is enlarged only after a large write, because pipe
+/* A larger pipe speeds up bulk output. The pipe is enlarged only after a lot of it, because pipe
  * buffers count against a per-user quota. */
 static void enlarge_pipe(struct relay *relay, int fd, size_t length)
 {
-    if (length <= LARGE_WRITE_BYTES || relay->pipe_is_large[fd])
+    bool was_bulk = relay->output_bytes[fd] >= BULK_OUTPUT_BYTES;
+    relay->output_bytes[fd] += length;
+    if (was_bulk || relay->output_bytes[fd] < BULK_OUTPUT_BYTES)
         return;
-    relay->pipe_is_large[fd] = true;
 #ifdef F_SETPIPE_SZ
     fcntl(fd, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
 #endif

@@ -4,9 +4,9 @@
 #include "base/error.h"
 
 struct relay {
-    hutch_cancel *cancel;                  /* a failed write triggers it */
-    bool pipe_is_large[STDERR_FILENO + 1]; /* indexed by descriptor */
-    int write_errno;                       /* 0 until a write fails */
+    hutch_cancel *cancel;                     /* a failed write triggers it */
+    uint64_t output_bytes[STDERR_FILENO + 1]; /* indexed by descriptor */
+    int write_errno;                          /* 0 until a write fails */
 };
 
 /* This is a hutch_output_fn whose `user_data` is a struct relay. */

@@ -16,6 +16,8 @@ enum {
     /* This is more than a stream's receive window and a killed command's pipes can hold together,
      * so a guest that sends more after its deadline is not going to finish. */
     LATE_BYTES_MAX = 16 << 20,
+    /* Splicing takes several system calls for each frame, so it begins only after this much. */
+    SPLICE_AFTER_BYTES = 1 << 20,
 };
 
 #define UNLIMITED UINT64_MAX
@@ -137,6 +139,8 @@ static void send_cancel(struct hutch__exchange *exchange)
     exchange->wait.fds[CANCEL_FD].fd = -1;
     exchange->wait.fds[INPUT_FD].fd = -1;
     exchange->extra_fd.fd = -1;
+    /* `on_data` may now drop output, and the pipe must not get what comes after that gap. */
+    exchange->wait.splice_fd = 0;
     hutch__stream_send(&exchange->stream, HUTCH_FRAME_CANCEL, NULL);
     expect_answer_within(exchange, HUTCH_MIN(exchange->wait_left_ms, grace_ms));
 }
@@ -234,12 +238,28 @@ void hutch__exchange_consumed(struct hutch__exchange *exchange, size_t length)
     }
 }
 
+static void count_output(struct hutch__exchange *exchange, size_t length)
+{
+    if (hutch__now_ms() >= exchange->due_at)
+        exchange->late_bytes += length;
+    bool was_small = exchange->output_bytes < SPLICE_AFTER_BYTES;
+    exchange->output_bytes += length;
+    if (was_small && exchange->output_bytes >= SPLICE_AFTER_BYTES && !exchange->cancelled)
+        exchange->wait.splice_fd = exchange->request->stdout_fd;
+}
+
+static void handle_spliced_output(struct hutch__exchange *exchange, size_t length)
+{
+    count_output(exchange, length);
+    exchange->request->spliced_bytes += length;
+    hutch__exchange_consumed(exchange, length);
+}
+
 static int handle_data(struct hutch__exchange *exchange, const struct hutch__frame *frame,
                        hutch_error **err)
 {
     const struct hutch__request *request = exchange->request;
-    if (hutch__now_ms() >= exchange->due_at)
-        exchange->late_bytes += frame->payload.left;
+    count_output(exchange, frame->payload.left);
     if (request->on_data)
         HUTCH_TRY(request->on_data(request->context, frame->channel, frame->payload.next,
                                    frame->payload.left, err));
@@ -290,7 +310,8 @@ static const char *wait_and_check_deadlines(struct hutch__exchange *exchange, ui
 
     if (exchange->wait_left_ms != UNLIMITED)
         exchange->wait_left_ms -= waited;
-    if ((!exchange->wait_left_ms && !wait->frames.length) || exchange->late_bytes > LATE_BYTES_MAX)
+    bool has_news = wait->frames.length || wait->spliced_bytes;
+    if ((!exchange->wait_left_ms && !has_news) || exchange->late_bytes > LATE_BYTES_MAX)
         return "the guest missed its deadline";
     if (wait->link_frames != frames_before) {
         exchange->silent_ms = 0;
@@ -319,6 +340,8 @@ int hutch__exchange_wait(struct hutch__exchange *exchange, uint64_t max_ms, hutc
     exchange->wait.fds[EXTRA_FD] = exchange->extra_fd;
     const char *overdue_cause = wait_and_check_deadlines(exchange, max_ms);
     exchange->extra_fd = exchange->wait.fds[EXTRA_FD];
+    if (exchange->wait.spliced_bytes)
+        handle_spliced_output(exchange, exchange->wait.spliced_bytes);
     int r = handle_frames(exchange, err);
     if (r != 0)
         return r;

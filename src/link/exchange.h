@@ -39,11 +39,15 @@ struct hutch__request {
     int (*on_data)(void *context, enum hutch__channel channel, const char *bytes, size_t length,
                    hutch_error **err);
     void *context;
+    /* Unless this is 0, `on_data` writes stdout to this descriptor. If that is a pipe, bulk output
+     * may be moved there without a call of `on_data`, until the request is cancelled. */
+    int stdout_fd;
     /* If this is set, the guest gets no credit when `on_data` returns. The caller gives it later,
      * by calling hutch__exchange_consumed(). */
     bool defers_credit;
     /* The remaining fields are results. */
     struct hutch__buf answer;
+    uint64_t spliced_bytes; /* This much went straight to `stdout_fd`. */
     /* The request failed with no effect, so it can be sent again. Either the guest refused it
      * because the sandbox is stopping, or the link ended before the guest could act on it. */
     bool may_repeat;
@@ -90,6 +94,7 @@ struct hutch__exchange {
     bool opened;
     bool body_done;
     bool cancelled;
+    uint64_t output_bytes;   /* This much output has arrived in all. */
     size_t uncredited_bytes; /* This output has been used, but not yet credited to the guest. */
     /* This is how much longer the host will wait for the answer. Only time spent waiting is
      * subtracted, so that the guest is not blamed for the caller's slow callbacks. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/poll.h"
+#include "base/splice.h"
 
 enum {
     READ_CHUNK = 256 << 10,
@@ -178,10 +179,10 @@ static bool handle_frame(struct hutch__link *link, struct hutch__frame *frame)
     return true;
 }
 
-static void read_frames(struct hutch__link *link)
+static void read_frames(struct hutch__link *link, size_t max_bytes)
 {
-    char *room = hutch__buf_reserve(&link->in, READ_CHUNK);
-    ssize_t got = room ? read(link->relay.out, room, READ_CHUNK) : 0;
+    char *room = hutch__buf_reserve(&link->in, max_bytes);
+    ssize_t got = room ? read(link->relay.out, room, max_bytes) : 0;
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
         mark_lost(link, room ? "the sandbox closed it" : out_of_memory);
     if (got <= 0)
@@ -200,6 +201,57 @@ static void read_frames(struct hutch__link *link)
         }
     }
     hutch__buf_consume(&link->in, link->in.length - in.left);
+}
+
+/* Moves stdout from the socket straight to the caller's pipe. `frame` is the header of the next
+ * frame, whose `length` bytes of payload are all still unread. Returns false if nothing was moved,
+ * and the payload must then be read. So a full pipe never holds up the link's other streams. */
+static bool splice_payload(struct hutch__stream *stream, struct hutch__wait *wait,
+                           const struct hutch__frame *frame, size_t length)
+{
+    struct hutch__link *link = stream->link;
+    bool is_stdout = frame->stream == stream->id && frame->type == HUTCH_FRAME_DATA &&
+                     frame->channel == HUTCH_CHANNEL_STDOUT;
+    /* Frames in the inbox came earlier, and must not be overtaken. */
+    if (!is_stdout || stream->inbox.length || stream->ended || length > stream->receive_credit)
+        return false;
+    ssize_t moved = hutch__splice(link->relay.out, wait->splice_fd, length);
+    if (moved < 0 && errno != EAGAIN)
+        wait->splice_fd = 0;
+    if (moved <= 0)
+        return false;
+    /* What is left of the payload becomes a frame of its own. */
+    hutch__buf_consume(&link->in, HUTCH_FRAME_HEADER_SIZE);
+    if ((size_t)moved < length)
+        hutch__frame_write_header(&link->in, stream->id, HUTCH_FRAME_DATA, HUTCH_CHANNEL_STDOUT,
+                                  length - (size_t)moved);
+    link->frames_received++;
+    link->last_read_ms = hutch__now_ms();
+    stream->receive_credit -= (size_t)moved;
+    stream->has_event = true;
+    wait->spliced_bytes += (size_t)moved;
+    return true;
+}
+
+/* While the caller offers a pipe, each read stops after the next header, so that the payload can
+ * be spliced. A link window rules that out, since it counts frames, and a splice may split one. */
+static void read_or_splice(struct hutch__stream *stream, struct hutch__wait *wait)
+{
+    struct hutch__link *link = stream->link;
+    if (!wait->splice_fd || link->window.size) {
+        read_frames(link, READ_CHUNK);
+        return;
+    }
+    if (link->in.length < HUTCH_FRAME_HEADER_SIZE) {
+        read_frames(link, HUTCH_FRAME_HEADER_SIZE - link->in.length);
+        return;
+    }
+    /* read_frames() has left one incomplete frame, and has checked its length. */
+    struct hutch__reader in = { .next = link->in.data, .left = link->in.length };
+    struct hutch__frame frame;
+    size_t length = hutch__frame_read_header(&in, &frame);
+    if (in.left || !splice_payload(stream, wait, &frame, length))
+        read_frames(link, length - in.left + HUTCH_FRAME_HEADER_SIZE);
 }
 
 /* Polls once, with the lock released. Returns whether the caller's own descriptors had an event. */
@@ -234,7 +286,7 @@ static bool wait_once(struct hutch__stream *stream, struct hutch__wait *wait, in
     if (is_reader)
         link->reader = NULL;
     if (is_reader && fds[READ_FD].revents && !link->loss)
-        read_frames(link);
+        read_or_splice(stream, wait);
     /* The relay's stderr is drained, because the relay would stall if that pipe filled up. */
     char relay_stderr[4096];
     if (fds[RELAY_STDERR_FD].revents &&
@@ -262,6 +314,7 @@ void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait)
     HOLD_LOCK(link);
     flush_output(link);
     wait->fds[0].revents = wait->fds[1].revents = wait->fds[2].revents = 0;
+    wait->spliced_bytes = 0;
     uint64_t now = hutch__now_ms();
     uint64_t deadline = now + (uint64_t)wait->timeout_ms;
     while (!stream->has_event && !link->loss) {
@@ -435,7 +488,7 @@ bool hutch__link_is_alive(struct hutch__link *link)
 {
     HOLD_LOCK(link);
     if (!link->reader && !link->loss)
-        read_frames(link);
+        read_frames(link, READ_CHUNK);
     return !link->loss && !link->write_failed;
 }
 

@@ -90,13 +90,17 @@ bool hutch__stream_was_sent(struct hutch__stream *stream);
 struct hutch__wait {
     struct pollfd fds[HUTCH_WAIT_FDS]; /* These are the caller's own descriptors. */
     int timeout_ms;
+    /* Unless this is 0, the wait may move stdout straight into this pipe, and leave it out of
+     * `frames`. The wait sets this to 0 if it finds that it never can. */
+    int splice_fd;
     /* The remaining fields are results. `frames` must be empty on entry. It receives the stream's
      * BEGUN, DATA and END frames, and finally a DONE or a FAIL. */
     struct hutch__buf frames;
+    size_t spliced_bytes; /* This much went to `splice_fd`. It came before all of `frames`. */
     uint64_t link_frames; /* The link has received this many frames in all. */
     const char *loss;     /* This says why the link has ended, or is NULL. */
 };
 
-/* Returns when there are frames, more room to send, an event on `fds`, or a timeout, or when the
+/* Returns when there is output, more room to send, an event on `fds`, or a timeout, or when the
  * link has ended. */
 void hutch__stream_wait(struct hutch__stream *stream, struct hutch__wait *wait);

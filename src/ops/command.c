@@ -97,6 +97,19 @@ static int check_stdin(const hutch_exec_options *command, hutch_error **err)
     return hutch__stdin_fd_check("HUTCH_EXEC_STDIN_FD", reads_fd, command->stdin_fd, err);
 }
 
+static int check_on_output_fd(const hutch_exec_options *command, hutch_error **err)
+{
+    int64_t fd = command->on_output_fd;
+    if (!fd)
+        return 0;
+    if (!command->on_output || command->max_retained_bytes != HUTCH_RETAIN_NOTHING)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "on_output_fd needs on_output, and HUTCH_RETAIN_NOTHING");
+    if (fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0)
+        return hutch__fail(err, HUTCH_EINVALID, "on_output_fd is not an open descriptor");
+    return 0;
+}
+
 static int check_command(const hutch_exec_options *command, hutch_error **err)
 {
     HUTCH_TRY(hutch__flags_check(
@@ -104,6 +117,7 @@ static int check_command(const hutch_exec_options *command, hutch_error **err)
     HUTCH_TRY(check_line_or_argv(command, err));
     HUTCH_TRY(check_env(command->env, err));
     HUTCH_TRY(check_stdin(command, err));
+    HUTCH_TRY(check_on_output_fd(command, err));
     HUTCH_TRY(hutch__user_check(command->user, err));
     if (command->timeout_ms > HUTCH_DURATION_MAX_MS && command->timeout_ms != HUTCH_NO_TIMEOUT)
         return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_PARAMETER_VALUE,
@@ -271,6 +285,7 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
         .terminal = command.terminal,
         .on_data = capture_output,
         .context = &capture,
+        .stdout_fd = (int)command.on_output_fd,
     };
     HUTCH_TRY(hutch__command_encode(sandbox, &command, &request, err));
     struct hutch__dispatch dispatch = {
@@ -283,6 +298,7 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
         return kill_overdue_sandbox(sandbox, &dispatch.boot, err);
     HUTCH_TRY(r);
     result->time_us = dispatch.time_us;
+    result->out.total_bytes += request.spliced_bytes;
 
     struct hutch__reader answer = hutch__request_answer(&request);
     if (!hutch__exit_read(&answer, &result->exit))

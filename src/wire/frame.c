@@ -8,16 +8,22 @@ enum {
     HELLO_SIZE = 40,
 };
 
+uint32_t hutch__frame_read_header(struct hutch__reader *in, struct hutch__frame *frame)
+{
+    uint32_t length = hutch__read_u32(in);
+    frame->stream = hutch__read_u32(in);
+    frame->type = hutch__read_u8(in);
+    frame->channel = hutch__read_u8(in);
+    hutch__read_u16(in); /* This field is reserved. */
+    return length;
+}
+
 enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame)
 {
     if (in->left < HUTCH_FRAME_HEADER_SIZE)
         return HUTCH_PARSE_INCOMPLETE;
     struct hutch__reader rest = *in;
-    uint32_t length = hutch__read_u32(&rest);
-    frame->stream = hutch__read_u32(&rest);
-    frame->type = hutch__read_u8(&rest);
-    frame->channel = hutch__read_u8(&rest);
-    hutch__read_u16(&rest); /* This field is reserved. */
+    uint32_t length = hutch__frame_read_header(&rest, frame);
     if (length > HUTCH_PAYLOAD_MAX)
         return HUTCH_PARSE_MALFORMED;
     if (rest.left < length)

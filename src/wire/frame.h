@@ -86,6 +86,8 @@ enum hutch__parse {
 
 /* Takes the next whole frame off `in`. The payload points into the same bytes. */
 enum hutch__parse hutch__frame_read(struct hutch__reader *in, struct hutch__frame *frame);
+/* Takes only the header, and returns the length that it claims for the payload, unchecked. */
+uint32_t hutch__frame_read_header(struct hutch__reader *in, struct hutch__frame *frame);
 /* Writes only the header. The caller must then append `length` bytes of payload. */
 void hutch__frame_write_header(struct hutch__buf *out, uint32_t stream, enum hutch__frame_type type,
                                uint8_t channel, size_t length);

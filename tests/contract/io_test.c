@@ -218,6 +218,85 @@ TEST(io_slow_consumer_slows_only_its_own_command)
     assert_int_equal(stall.total, 20000000);
 }
 
+struct piped {
+    hutch_sandbox *box;
+    int ends[2];
+    uint64_t dropped_bytes;
+    size_t callback_bytes;
+    const char *bytes;
+    size_t length;
+};
+
+static void write_to_pipe(void *user_data, __attribute__((unused)) hutch_stream stream,
+                          const void *bytes, size_t length)
+{
+    struct piped *piped = user_data;
+    ssize_t written = write(piped->ends[1], bytes, length);
+    piped->callback_bytes += written > 0 ? (size_t)written : 0;
+}
+
+static bool fill_or_check_pipe(void *context, int index)
+{
+    struct piped *piped = context;
+    if (index == 0) {
+        hutch_result *result = NULL;
+        int r = hutch_sandbox_exec(
+            piped->box,
+            COMMAND(.command = "cat", .stdin_data = piped->bytes, .stdin_length = piped->length,
+                    .max_retained_bytes = HUTCH_RETAIN_NOTHING, .on_output = write_to_pipe,
+                    .user_data = piped, .on_output_fd = piped->ends[1]),
+            &result, &error);
+        close(piped->ends[1]);
+        piped->dropped_bytes = r == 0 ? hutch_result_dropped_bytes(result, HUTCH_STDOUT) : 0;
+        hutch_result_free(result);
+        return r == 0;
+    }
+    char chunk[10000];
+    size_t offset = 0;
+    bool same = true;
+    for (ssize_t got; (got = read(piped->ends[0], chunk, sizeof(chunk))) > 0; offset += (size_t)got)
+        same = same && offset + (size_t)got <= piped->length &&
+               memcmp(chunk, piped->bytes + offset, (size_t)got) == 0;
+    close(piped->ends[0]);
+    return same && offset == piped->length;
+}
+
+static struct piped pass_through_pipe(size_t length)
+{
+    struct piped piped = { .box = sandbox_from("{}"),
+                           .bytes = random_bytes(1, length),
+                           .length = length };
+    start(piped.box);
+    assert_int_equal(pipe(piped.ends), 0);
+    assert_int_equal(in_threads(2, fill_or_check_pipe, &piped), 2);
+    assert_int_equal(piped.dropped_bytes, length);
+    return piped;
+}
+
+TEST(io_pipe_behind_the_callback_gets_every_byte_in_order)
+{
+    pass_through_pipe(3000000);
+}
+
+TEST_IF(io_bulk_output_bypasses_the_callback, engine_has("guest-is-init"))
+{
+    enum { SIZE = 30000000 };
+    assert_true(pass_through_pipe(SIZE).callback_bytes < SIZE);
+}
+
+TEST(io_on_output_fd_is_checked)
+{
+    hutch_sandbox *box = sandbox_from("{}");
+    hutch_exec_options *command =
+        COMMAND(.command = "true", .on_output = write_to_pipe, .on_output_fd = -1);
+    assert_fails(hutch_sandbox_exec(box, command, NULL, &error), HUTCH_EINVALID,
+                 "HUTCH_RETAIN_NOTHING");
+    command->max_retained_bytes = HUTCH_RETAIN_NOTHING;
+    assert_fails(hutch_sandbox_exec(box, command, NULL, &error), HUTCH_EINVALID, "not an open");
+    command->on_output = NULL;
+    assert_fails(hutch_sandbox_exec(box, command, NULL, &error), HUTCH_EINVALID, "needs on_output");
+}
+
 static void run_another(void *box, __attribute__((unused)) hutch_stream stream,
                         __attribute__((unused)) const void *bytes,
                         __attribute__((unused)) size_t length)

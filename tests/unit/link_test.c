@@ -1,6 +1,7 @@
 /* Tests the host's end of a link against guests that lie, stall or flood. Each guest is a script of
  * frames on a socket pair. */
 #include <pthread.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
@@ -202,6 +203,120 @@ TEST(link_deadline_holds_against_silence_chatter_and_floods)
         assert_fails(send_request(peer, 100), HUTCH_EDEADLINE, "missed its deadline");
     }
 }
+
+#ifdef __linux__
+/* A stream whose waits offer a pipe. The test writes the guest's frames between those waits. */
+struct splicing {
+    struct peer *peer;
+    struct hutch__stream stream;
+    struct hutch__wait wait;
+    int pipe[2];
+};
+
+static void release_splicing(void *argument)
+{
+    struct splicing *splicing = argument;
+    hutch__stream_clear(&splicing->stream);
+    hutch__link_free(splicing->stream.link);
+    hutch__buf_clear(&splicing->wait.frames);
+    hutch__close(&splicing->pipe[0]);
+    hutch__close(&splicing->pipe[1]);
+    free(splicing);
+}
+
+static struct splicing *new_splicing(void)
+{
+    struct peer *peer = connected_peer(0);
+    struct splicing *splicing = calloc(1, sizeof(*splicing));
+    splicing->peer = peer;
+    hutch__stream_init(&splicing->stream, hutch__link_share(peer->link));
+    assert_int_equal(hutch__wake_pipe(splicing->pipe), 0);
+    splicing->wait = (struct hutch__wait){ .fds = { { .fd = -1 }, { .fd = -1 }, { .fd = -1 } },
+                                           .timeout_ms = 20000,
+                                           .splice_fd = splicing->pipe[1] };
+    return after_test(release_splicing, splicing);
+}
+
+/* Sends the first `length` bytes of the script, and waits once. */
+static const struct hutch__wait *send_and_wait(struct splicing *splicing, size_t length)
+{
+    struct peer *peer = splicing->peer;
+    assert_int_equal(hutch__write_all(peer->socket, peer->script.data, length), 0);
+    hutch__buf_consume(&peer->script, length);
+    hutch__buf_clear(&splicing->wait.frames);
+    hutch__stream_wait(&splicing->stream, &splicing->wait);
+    return &splicing->wait;
+}
+
+static void add_output(struct splicing *splicing, enum hutch__channel channel, const char *text)
+{
+    hutch__frame_write(&splicing->peer->script, FIRST_STREAM, HUTCH_FRAME_DATA, (uint8_t)channel,
+                       text, strlen(text));
+}
+
+static void assert_pipe_holds(struct splicing *splicing, const char *expected)
+{
+    char text[64] = "";
+    assert_true(read(splicing->pipe[0], text, sizeof(text) - 1) != 0);
+    assert_string_equal(text, expected);
+}
+
+static void assert_only_frame_holds(const struct hutch__wait *wait, const char *expected)
+{
+    assert_int_equal(wait->spliced_bytes, 0);
+    assert_int_equal(wait->frames.length, HUTCH_FRAME_HEADER_SIZE + strlen(expected));
+    assert_string_equal(wait->frames.data + HUTCH_FRAME_HEADER_SIZE, expected);
+}
+
+TEST(link_splices_only_its_streams_stdout_even_in_parts)
+{
+    struct splicing *splicing = new_splicing();
+    struct hutch__buf *script = &splicing->peer->script;
+    add_frame(splicing->peer, 99, HUTCH_FRAME_DATA, 5);
+    add_frame(splicing->peer, FIRST_STREAM, 200, 5);
+    add_output(splicing, HUTCH_CHANNEL_STDOUT, "abcde");
+    assert_int_equal(send_and_wait(splicing, script->length - 2)->spliced_bytes, 3);
+    add_output(splicing, HUTCH_CHANNEL_STDERR, "warning");
+    add_output(splicing, HUTCH_CHANNEL_STDOUT, "f");
+    assert_int_equal(send_and_wait(splicing, script->length)->spliced_bytes, 2);
+    assert_only_frame_holds(send_and_wait(splicing, 0), "warning");
+    assert_pipe_holds(splicing, "abcde");
+    assert_int_equal(send_and_wait(splicing, 0)->spliced_bytes, 1);
+    assert_pipe_holds(splicing, "f");
+}
+
+TEST(link_reads_what_a_full_or_closed_pipe_cannot_take)
+{
+    struct splicing *splicing = new_splicing();
+    struct hutch__buf *script = &splicing->peer->script;
+    while (write(splicing->pipe[1], repeated('x', 4096), 4096) > 0)
+        continue;
+    add_output(splicing, HUTCH_CHANNEL_STDOUT, "full");
+    assert_only_frame_holds(send_and_wait(splicing, script->length), "full");
+    assert_int_equal(splicing->wait.splice_fd, splicing->pipe[1]);
+
+    hutch__close(&splicing->pipe[0]);
+    void (*old_handler)(int) = signal(SIGPIPE, SIG_DFL);
+    add_output(splicing, HUTCH_CHANNEL_STDOUT, "closed");
+    assert_only_frame_holds(send_and_wait(splicing, script->length), "closed");
+    signal(SIGPIPE, old_handler);
+}
+
+TEST(link_splices_nothing_beyond_the_streams_credit)
+{
+    struct splicing *splicing = new_splicing();
+    struct hutch__buf *script = &splicing->peer->script;
+    char chunk[4096];
+    for (size_t sent = 0; sent < HUTCH_RECEIVE_WINDOW; sent += sizeof(chunk)) {
+        add_frame(splicing->peer, FIRST_STREAM, HUTCH_FRAME_DATA, sizeof(chunk));
+        assert_int_equal(send_and_wait(splicing, script->length)->spliced_bytes, sizeof(chunk));
+        assert_int_equal(read(splicing->pipe[0], chunk, sizeof(chunk)), sizeof(chunk));
+    }
+    add_output(splicing, HUTCH_CHANNEL_STDOUT, "more");
+    assert_contains(send_and_wait(splicing, script->length)->loss, "protocol");
+    assert_pipe_holds(splicing, "");
+}
+#endif
 
 TEST(link_window_bounds_what_a_relay_has_to_hold)
 {

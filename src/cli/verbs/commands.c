@@ -81,6 +81,7 @@ static int run_in_foreground(const struct invocation *call, hutch_sandbox *sandb
         options.max_retained_bytes = HUTCH_RETAIN_NOTHING;
         options.on_output = relay_output;
         options.user_data = &relay;
+        options.on_output_fd = STDOUT_FILENO;
     }
     HUTCH_AUTO(hutch_result) result = NULL;
     int r = hutch_sandbox_exec(sandbox, &options, &result, err);

@@ -98,6 +98,21 @@ test_closed_or_full_output_ends_the_command() {
     refused "No space left" sh -c 'hutch list >/dev/full'
 }
 
+# After its first mebibyte, output takes another path into a pipe.
+test_bulk_output_is_whole_and_ends_like_any_other() {
+    box
+    local expected
+    expected=$(seq 1500000 | cksum)
+    same "$(inside seq 1500000 | cksum)" "$expected"
+    same "$(inside seq 1500000 | { dd bs=1M count=2 iflag=fullblock status=none; sleep 0.1; cat; } | cksum)" "$expected"
+    inside seq 1500000 >>file
+    same "$(cksum <file)" "$expected"
+    run sh -c '{ hutch exec box -- yes; echo $? >&2; } | head -c 9000000 | wc -c'
+    same "$out $err" "9000000 141"
+    run sh -c '{ hutch exec --timeout 200ms box -- yes; echo $? >&2; } | cat >/dev/null'
+    same "$err" 124
+}
+
 test_sandbox_of_a_killed_run_never_stays_up() {
     hutch run --id box --image host -- sleep 600 &
     eventually inside pgrep -x sleep
