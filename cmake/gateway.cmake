@@ -28,7 +28,7 @@ target_link_libraries(gateway_objects PUBLIC llhttp)
 sources_in(shared_with_library link)
 foreach(name base/buf base/cancel base/clock base/error base/fd base/file base/json/base64 base/json/json base/net/address
         base/net/host base/path base/poll base/process/child base/process/thread base/process/words base/sized
-        base/splice base/text egress/address_policy wire/fields wire/frame wire/requests)
+        base/text egress/address_policy wire/fields wire/frame wire/requests)
   list(APPEND shared_with_library src/${name}.c)
 endforeach()
 add_library(gateway_rest OBJECT src/programs/gateway/main.c ${shared_with_library})

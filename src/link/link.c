@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/poll.h"
-#include "base/splice.h"
+#include "link/splice.h"
 
 enum {
     READ_CHUNK = 256 << 10,

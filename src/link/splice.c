@@ -1,4 +1,4 @@
-#include "base/splice.h"
+#include "link/splice.h"
 
 #include <errno.h>
 
