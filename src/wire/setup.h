@@ -14,7 +14,9 @@ enum {
     HUTCH_INIT_FD_LOG, /* The guest writes here why it is exiting. */
     /* Optional descriptors begin here. With HUTCH_SETUP_NETWORK, the first is the guest's end of a
      * socket pair that it shares with slirp4netns. Then comes a listener for each published
-     * socket. */
+     * socket. With HUTCH_SETUP_SSH, the last is a socket to a process on the host. For each byte
+     * that it gets, that process connects to the SSH agent. It answers with an int, which is an
+     * errno value, or 0 together with the connection's descriptor. */
     HUTCH_INIT_FD_OPTIONAL,
 };
 
@@ -31,9 +33,7 @@ enum {
  * of mount(2)). */
 #define HUTCH_TMPFS_SOURCE "hutch-tmpfs"
 #define HUTCH_KVM_DEVICE "/dev/kvm"
-/* Both paths are in the container. The first is the socket of the host's SSH agent, which only its
- * owner may use. Commands connect to the second, which the guest relays to the first. */
-#define HUTCH_HOST_AGENT_SOCKET "/dev/.ssh-agent"
+/* Commands connect to this path, and the guest relays that to the host's SSH agent. */
 #define HUTCH_AGENT_SOCKET "/dev/ssh-agent"
 
 enum {

@@ -38,6 +38,20 @@ void hutch__words_extend(struct hutch__words *words, const struct hutch__words *
     words->count += more->count;
 }
 
+void hutch__words_extend_with_prefix(struct hutch__words *words, const char *prefix,
+                                     const struct hutch__words *more)
+{
+    if (more->bytes.failed) {
+        words->bytes.failed = true;
+        return;
+    }
+    const char *word = more->bytes.data;
+    for (size_t i = 0; i < more->count; i++) {
+        hutch__words_add(words, "%s%s", prefix, word);
+        word += strlen(word) + 1;
+    }
+}
+
 const char **hutch__words_array(const struct hutch__words *words)
 {
     const char **array = words->bytes.failed ? NULL : calloc(words->count + 1, sizeof(*array));

@@ -14,6 +14,9 @@ void hutch__words_add(struct hutch__words *words, const char *format, ...) HUTCH
  * would start a further argument. */
 void hutch__words_split(struct hutch__words *words, const char *literal);
 void hutch__words_extend(struct hutch__words *words, const struct hutch__words *more);
+/* Adds each of `more` with `prefix` in front of it. */
+void hutch__words_extend_with_prefix(struct hutch__words *words, const char *prefix,
+                                     const struct hutch__words *more);
 /* A NULL-terminated array from malloc() that points into the words, or NULL. */
 const char **hutch__words_array(const struct hutch__words *words);
 void hutch__words_clear(struct hutch__words *words);

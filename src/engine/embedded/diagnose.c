@@ -38,9 +38,9 @@ static void check_runtime(const struct doctor *doctor)
 {
     hutch_check check = { .name = "runtime", .required = true };
     HUTCH_AUTO(hutch_error) error = NULL;
-    struct hutch__oci_runtimes runtimes;
-    if (hutch__oci_runtimes_find(doctor->call, &runtimes, &error) == 0) {
-        check_program(doctor, check, runtimes.paths[0].text);
+    struct hutch__path runtime;
+    if (hutch__oci_runtime_find(doctor->call, &runtime, &error) == 0) {
+        check_program(doctor, check, runtime.text);
         return;
     }
     check.detail = hutch_error_message(error);
@@ -75,8 +75,9 @@ static void check_subordinate_ids(const struct doctor *doctor,
     if (hutch__identity_has_one_id(identity, &has_one_id, &error) < 0) {
         check.detail = hutch_error_message(error);
     } else if (has_one_id) {
-        check.detail = "none, so a sandbox has only root; for more, install newuidmap and add your "
-                       "account to /etc/subuid and /etc/subgid";
+        check.detail =
+            "none, so a sandbox has only one user; for more, install newuidmap and add your "
+            "account to /etc/subuid and /etc/subgid";
     } else {
         check.passed = true;
         check.detail = "a sandbox can have many users";
@@ -87,9 +88,10 @@ static void check_subordinate_ids(const struct doctor *doctor,
 void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn visit)
 {
     const struct doctor doctor = { .call = call, .visit = visit };
-    check_runtime(&doctor);
+    if (call->spec->runtime)
+        check_runtime(&doctor);
     struct hutch__identity identity = hutch__identity_current();
-    if (identity.has_user_namespace) {
+    if (identity.is_rootless) {
         check_user_namespace(&doctor);
         check_subordinate_ids(&doctor, &identity);
     }

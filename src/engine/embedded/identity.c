@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
@@ -13,23 +14,36 @@
 
 enum { SUBID_FILE_MAX = 16 << 20 };
 
+/* The kernel gives its first user namespace this inode number. One that has no user namespaces has
+ * no such file. */
+static bool is_in_host_user_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/user", &status) < 0 || status.st_ino == 0xeffffffd;
+}
+
 struct hutch__identity hutch__identity_current(void)
 {
     uid_t uid = geteuid();
-    bool is_root = uid == 0;
+    bool is_host_root = uid == 0 && is_in_host_user_namespace();
     return (struct hutch__identity){
-        .has_user_namespace = !is_root,
+        .is_rootless = uid != 0,
+        .is_host_root = is_host_root,
         /* Only the host's root may read or write trusted attributes. */
-        .xattr_prefix = is_root ? TRUSTED_XATTRS : USER_XATTRS,
+        .xattr_prefix = is_host_root ? TRUSTED_XATTRS : USER_XATTRS,
         .root_uid = uid,
         .root_gid = getegid(),
-        .may_chown = is_root,
     };
+}
+
+static bool has_user_xattrs(const struct hutch__identity *identity)
+{
+    return strcmp(identity->xattr_prefix, USER_XATTRS) == 0;
 }
 
 json_t *hutch__identity_to_json(const struct hutch__identity *identity)
 {
-    return json_pack("{sb ss sI sI}", "userNamespace", identity->has_user_namespace, "xattrPrefix",
+    return json_pack("{sb ss sI sI}", "userNamespace", has_user_xattrs(identity), "xattrPrefix",
                      identity->xattr_prefix, "rootUid", (json_int_t)identity->root_uid, "rootGid",
                      (json_int_t)identity->root_gid);
 }
@@ -42,15 +56,13 @@ int hutch__identity_from_json(const json_t *stored, struct hutch__identity *out,
     if (!stored)
         return 0;
 
-    const json_t *has_user_namespace = json_object_get(stored, "userNamespace");
     const char *prefix = hutch__json_string_or(stored, "xattrPrefix", "");
-    bool has_user_xattrs = strcmp(prefix, USER_XATTRS) == 0;
-    if (!json_is_boolean(has_user_namespace) ||
-        (!has_user_xattrs && strcmp(prefix, TRUSTED_XATTRS) != 0))
+    bool is_user_prefix = strcmp(prefix, USER_XATTRS) == 0;
+    if (!json_is_boolean(json_object_get(stored, "userNamespace")) ||
+        (!is_user_prefix && strcmp(prefix, TRUSTED_XATTRS) != 0))
         return hutch__fail(err, HUTCH_ESTATE,
                            "its stored identity is damaged; delete it, and create it again");
-    out->has_user_namespace = json_is_true(has_user_namespace);
-    out->xattr_prefix = has_user_xattrs ? USER_XATTRS : TRUSTED_XATTRS;
+    out->xattr_prefix = is_user_prefix ? USER_XATTRS : TRUSTED_XATTRS;
     return 0;
 }
 
@@ -67,7 +79,7 @@ int hutch__identity_for_access(const json_t *document, struct hutch__identity *o
     /* This happens when root's state directory is given to a normal user. The kernel hides
      * overlayfs's "trusted" extended attributes from that user, so a diff or a checkpoint would
      * silently lose deletions. */
-    if (!out->has_user_namespace && hutch__identity_current().has_user_namespace)
+    if (out->is_rootless && !has_user_xattrs(out))
         return hutch__fail(
             err, HUTCH_ESTATE,
             "root created the sandbox, and a normal user cannot read its files "
@@ -104,10 +116,10 @@ static int read_range(const char *path, const char *mapper, const struct passwd 
 int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
                                          struct hutch__subordinate_ids *out, hutch_error **err)
 {
-    /* Without a user namespace, a container has all of the host's ids. With one, it has only root's
+    /* Root's containers have many ids. A normal user's have only one,
      * unless both ranges are found below. */
-    out->has_one_id = identity->has_user_namespace;
-    if (!identity->has_user_namespace)
+    out->has_one_id = identity->is_rootless;
+    if (!identity->is_rootless)
         return 0;
     struct passwd entry;
     struct passwd *user = NULL;
@@ -148,7 +160,7 @@ static bool has_user_systemd(uid_t uid)
 enum hutch__cgroup_manager hutch__identity_cgroup_manager(const struct hutch__identity *identity)
 {
     bool is_v2 = hutch__is_cgroup_v2(HUTCH_CGROUP_ROOT);
-    if (identity->has_user_namespace) {
+    if (identity->is_rootless) {
         if (is_v2 && has_user_systemd(identity->root_uid))
             return HUTCH_CGROUP_MANAGER_USER_SYSTEMD;
         return HUTCH_CGROUP_MANAGER_NONE;

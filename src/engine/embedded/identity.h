@@ -1,16 +1,18 @@
-/* Who a container's root is on the host, and what follows from that.
+/* Who runs a container, and what follows from that. This file is the only one in the engine that
+ * asks who the caller is.
  *
- * Root runs containers with the host's own ids. A normal user runs them in a user namespace, in
- * which that user is root. This file is the only one in the engine that asks who the caller is.
+ * The host's root prepares containers with its own privileges. A normal user does so in a user
+ * namespace in which that user is root. In either case the container then gets a user namespace of
+ * its own (id_maps.h).
  *
- * Whether there is a user namespace, and the prefix of overlayfs's extended attributes, are facts
- * about a container's files: read with another prefix, a layer would silently lose its deletions.
- * So they are kept in, and read from, the JSON document of each container and checkpoint.
+ * The prefix of overlayfs's extended attributes is a fact about a container's files: read with
+ * another prefix, a layer would silently lose its deletions. So it is kept in, and read from, the
+ * JSON document of each container and checkpoint.
  *
  * Everything else is looked up again at each start, since it can legitimately change. An
  * administrator may add subordinate ids (/etc/subuid and /etc/subgid) or install systemd later, and
- * the kernel lets a process map only the ids that it has now. The stored "rootUid" and "rootGid"
- * only record who created the files, and are never read back. */
+ * the kernel lets a process map only the ids that it has now. The stored "userNamespace", "rootUid"
+ * and "rootGid" only record who created the files. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,15 +20,21 @@
 #include "base/json/json.h"
 #include "base/path.h"
 
-struct hutch__identity {
-    bool has_user_namespace;
-    const char *xattr_prefix; /* "user" or "trusted", as in "user.overlay.opaque"; static */
-    uid_t root_uid;           /* the caller's ids, which are root's in the container */
-    gid_t root_gid;
-    bool may_chown; /* the caller is the host's root, and so may give files to other users */
+struct hutch__ids {
+    uid_t uid;
+    gid_t gid;
 };
 
-/* The identity that a container gets if it is created now. This reads no file. */
+/* Root of a user namespace, as in a rootless container, has neither of the two flags. */
+struct hutch__identity {
+    bool is_rootless;         /* the caller is a normal user */
+    bool is_host_root;        /* the caller can make idmapped mounts */
+    const char *xattr_prefix; /* "user" or "trusted", as in "user.overlay.opaque"; static */
+    uid_t root_uid;           /* the caller's ids, which own root's files on the disk */
+    gid_t root_gid;
+};
+
+/* The identity that a container gets if it is created now. */
 struct hutch__identity hutch__identity_current(void);
 /* The value of "identity" in a stored document. Returns NULL if memory runs out. */
 json_t *hutch__identity_to_json(const struct hutch__identity *identity);
@@ -53,13 +61,13 @@ struct hutch__id_range {
 
 struct hutch__subordinate_ids {
     /* True if root is the only user in a container, so that all of its files belong to the caller.
-     * The ranges are set only if this is false and the identity has a user namespace. */
+     * The ranges are set only if this is false and the caller is a normal user. */
     bool has_one_id;
     struct hutch__id_range users;
     struct hutch__id_range groups;
 };
 
-/* With a user namespace, this reads the user database, /etc/subuid and /etc/subgid. */
+/* For a normal user, this reads the user database, /etc/subuid and /etc/subgid. */
 int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
                                          struct hutch__subordinate_ids *out, hutch_error **err);
 /* Gives only `has_one_id`, from the same files. */
@@ -74,7 +82,7 @@ int hutch__identity_has_one_id(const struct hutch__identity *identity, bool *out
 /* The program that creates a container's cgroup. It is chosen again at each start. */
 enum hutch__cgroup_manager {
     HUTCH_CGROUP_MANAGER_NONE,
-    HUTCH_CGROUP_MANAGER_CGROUPFS, /* the runtime itself */
+    HUTCH_CGROUP_MANAGER_CGROUPFS, /* the runner itself */
     HUTCH_CGROUP_MANAGER_SYSTEMD,
     HUTCH_CGROUP_MANAGER_USER_SYSTEMD,
 };

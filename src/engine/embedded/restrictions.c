@@ -103,6 +103,5 @@ int hutch__restrictions_explain(const struct hutch__call *call, const char *shim
     if (remedy.failed)
         return hutch__fail_memory(err);
     return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE, "%s; %s", message,
-                       remedy.length ? remedy.data
-                                     : "the embedded engine needs one unless it runs as root");
+                       remedy.length ? remedy.data : "the embedded engine needs one");
 }

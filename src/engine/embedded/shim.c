@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/process/words.h"
 #include "engine/embedded/restrictions.h"
 #include "state/programs.h"
 #include "wire/shim.h"
@@ -93,42 +92,6 @@ static void add_user_bus(struct command *command, const struct hutch__identity *
     hutch__words_add(&command->words, "directory=" HUTCH_USER_RUNTIME_FORMAT, identity->root_uid);
 }
 
-static void add_network(struct command *command, const struct hutch__shim_network *network)
-{
-    add_step(command, HUTCH_SHIM_START_NETWORK);
-    add_number(command, "socket_fd", pass_fd(command, network->socket));
-    add_number(command, "log_fd", pass_fd(command, network->log));
-    for (const char *const *word = network->helper_argv; *word; word++)
-        add_text(command, "word", *word);
-}
-
-static void add_fence(struct command *command, const struct hutch__shim_job *job)
-{
-    add_step(command, HUTCH_SHIM_FENCE);
-    for (const char *const *word = job->fence; *word; word++)
-        add_text(command, "word", *word);
-}
-
-static void add_overlay(struct command *command, const char *step,
-                        const struct hutch__shim_overlay *overlay)
-{
-    add_step(command, step);
-    add_text(command, "options", overlay->options);
-    add_text(command, "target", overlay->target);
-}
-
-static void add_mounts(struct command *command, const struct hutch__shim_mounts *mounts)
-{
-    add_overlay(command, HUTCH_SHIM_MOUNT_ROOT, &mounts->root);
-    for (size_t i = 0; i < mounts->review_count; i++)
-        add_overlay(command, HUTCH_SHIM_MOUNT_REVIEW, &mounts->reviews[i]);
-    for (size_t i = 0; i < mounts->volume_count; i++) {
-        add_step(command, HUTCH_SHIM_MOUNT_VOLUME);
-        add_text(command, "source", mounts->volumes[i].source);
-        add_text(command, "target", mounts->volumes[i].target);
-    }
-}
-
 static void add_pause(struct command *command, const struct hutch__shim_pause *pause,
                       uint64_t timeout_ms)
 {
@@ -149,24 +112,18 @@ static int add_job_steps(struct command *command, const struct hutch__call *call
                          const struct hutch__shim_job *job, hutch_error **err)
 {
     struct hutch__identity identity = job->identity ? *job->identity : hutch__identity_current();
-    if (job->as_root && identity.has_user_namespace)
+    if (job->detach)
+        add_step(command, HUTCH_SHIM_DETACH);
+    if (job->as_root && identity.is_rootless)
         HUTCH_TRY(add_user_namespace(command, &identity, err));
     if (job->needs_user_bus)
         add_user_bus(command, &identity);
-    if (job->network)
-        add_network(command, job->network);
-    if (job->unserved_network)
-        add_step(command, HUTCH_SHIM_NEW_NETWORK);
-    if (job->fence)
-        add_fence(command, job);
-    if (job->mounts)
-        add_mounts(command, job->mounts);
+    if (job->steps)
+        hutch__words_extend(&command->words, job->steps);
     if (job->pause)
         add_pause(command, job->pause, call->timeout_ms);
     if (job->merge)
         add_merge(command, job->merge);
-    if (job->detach)
-        add_step(command, HUTCH_SHIM_DETACH);
     return 0;
 }
 
@@ -221,7 +178,8 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     for (size_t i = 0; i < job->process.fd_count; i++)
         pass_fd(&command, job->process.fds[i]);
     HUTCH_TRY(add_job_steps(&command, call, job, err));
-    HUTCH_TRY(add_program(&command, job->process.argv, err));
+    if (job->process.argv)
+        HUTCH_TRY(add_program(&command, job->process.argv, err));
 
     HUTCH_AUTO_WORDS(words);
     HUTCH_TRY(add_shim_and_first_step(&words, call, &command, job->directory, err));
@@ -244,11 +202,10 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
 
 int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error **err)
 {
-    if (!hutch__identity_current().has_user_namespace)
+    if (!hutch__identity_current().is_rootless)
         return 0;
     struct hutch__shim_job job = {
         .process = { .name = "entering a user namespace",
-                     .argv = (const char *[]){ "true", NULL },
                      .timeout_ms = call->timeout_ms,
                      .cancel = call->cancel },
         .directory = "/",

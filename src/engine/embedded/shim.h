@@ -4,35 +4,9 @@
 #pragma once
 
 #include "base/process/subprocess.h"
+#include "base/process/words.h"
 #include "engine/embedded/identity.h"
 #include "engine/engine.h"
-
-/* A new network namespace for the program, and the helper (slirp4netns) that serves it. */
-struct hutch__shim_network {
-    const char *const *helper_argv;
-    int socket; /* the helper's end of the socket pair that it shares with the guest */
-    int log;    /* the file that receives the helper's messages */
-};
-
-struct hutch__shim_overlay {
-    char *options;
-    char *target;
-};
-
-struct hutch__shim_volume {
-    const char *source; /* a real path on the host */
-    char *target;
-};
-
-/* What the shim mounts in a private mount namespace, which the program inherits. Relative paths
- * start at the job's directory. */
-struct hutch__shim_mounts {
-    struct hutch__shim_overlay root;
-    struct hutch__shim_overlay *reviews;
-    size_t review_count;
-    struct hutch__shim_volume *volumes;
-    size_t volume_count;
-};
 
 /* Keeps a sandbox's processes paused while the program runs. If the pause fails, the job fails with
  * HUTCH_ELINK_LOST when the sandbox has stopped, and with HUTCH_EIN_USE when one of its processes
@@ -50,19 +24,16 @@ struct hutch__shim_merge {
 
 /* The steps are taken in the order of these fields. A step that is NULL or false is left out. */
 struct hutch__shim_job {
-    struct hutch__subprocess process;       /* argv[0] is looked up on PATH */
+    /* argv[0] is looked up on PATH. If argv is NULL, the steps are the whole job. */
+    struct hutch__subprocess process;
     const char *directory;                  /* the working directory of the shim and the program */
     const struct hutch__identity *identity; /* NULL means hutch__identity_current() */
-    bool as_root;        /* the program runs as root of the identity's user namespace, if any */
-    bool needs_user_bus; /* the program talks to a normal user's systemd */
-    const struct hutch__shim_network *network;
-    bool unserved_network; /* a new network namespace that has only a loopback interface */
-    /* The words of wire/fence.h, which end with NULL. They need one of the two networks above. */
-    const char *const *fence;
-    const struct hutch__shim_mounts *mounts;
+    bool detach;         /* the call returns at once, and the job may outlive the caller */
+    bool as_root;        /* a normal user's job runs as root of a user namespace */
+    bool needs_user_bus; /* the job talks to a normal user's systemd */
+    const struct hutch__words *steps; /* further steps, in the words of wire/shim.h */
     const struct hutch__shim_pause *pause;
     const struct hutch__shim_merge *merge;
-    bool detach; /* the call returns at once, and the program may outlive the caller */
 };
 
 /* Fails with HUTCH_EENGINE_UNAVAILABLE, and with the remedy, if the job needs a user namespace and

@@ -1,6 +1,6 @@
 /* hutch-shim prepares its own process for work on the host, and then becomes the program that does
- * the work. The library cannot do this between fork() and exec(), since the application that uses
- * it may have threads. wire/shim.h describes the command line. */
+ * the work, or a container's guest. The library cannot do this between fork() and exec(), since the
+ * application that uses it may have threads. wire/shim.h describes the command line. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -10,10 +10,19 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "programs/shim/agent.h"
+#include "programs/shim/cgroup.h"
+#include "programs/shim/container.h"
 #include "programs/shim/merge.h"
-#include "programs/shim/mounts.h"
 #include "programs/shim/namespaces.h"
+#include "programs/shim/network.h"
+#include "programs/shim/overlay.h"
+#include "programs/shim/owners.h"
 #include "programs/shim/pause.h"
+#include "programs/shim/root.h"
+#include "programs/shim/stage.h"
+#include "programs/shim/user_namespace.h"
+#include "programs/shim/volume.h"
 #include "wire/shim.h"
 
 static pid_t expected_parent;
@@ -21,7 +30,7 @@ static bool is_detached;
 
 /* Has the kernel kill the shim when its parent dies, so that a killed caller leaves no work running
  * that would disturb the next call. Forking clears this setting, and a change of credentials can
- * too, so main() calls this after the last step. */
+ * too, so main() calls this again after the last step. */
 static void die_with_parent(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -38,6 +47,7 @@ static void begin(const struct step *step)
         die("cannot enter '%s': %s", directory, strerror(errno));
     umask(022);
     expected_parent = step_number(step, "parent");
+    die_with_parent();
 }
 
 static void use_user_bus(const struct step *step)
@@ -78,18 +88,34 @@ static const struct {
     void (*run)(const struct step *step);
 } known_steps[] = {
     { HUTCH_SHIM_BEGIN, begin },
+    { HUTCH_SHIM_DETACH, detach },
     { HUTCH_SHIM_MAP_OWN_ID, map_own_id },
     { HUTCH_SHIM_MAP_SUBORDINATE_IDS, map_subordinate_ids },
     { HUTCH_SHIM_USE_USER_BUS, use_user_bus },
-    { HUTCH_SHIM_START_NETWORK, start_network },
-    { HUTCH_SHIM_NEW_NETWORK, enter_new_network },
-    { HUTCH_SHIM_FENCE, fence_network },
-    { HUTCH_SHIM_MOUNT_ROOT, mount_root },
-    { HUTCH_SHIM_MOUNT_REVIEW, mount_review },
-    { HUTCH_SHIM_MOUNT_VOLUME, mount_volume },
     { HUTCH_SHIM_PAUSE, pause_sandbox },
     { HUTCH_SHIM_MERGE_LAYERS, merge_layers },
-    { HUTCH_SHIM_DETACH, detach },
+    { HUTCH_SHIM_SWAP_OWNERS, swap_owners },
+    { HUTCH_SHIM_SERVE_AGENT, serve_agent },
+    { HUTCH_SHIM_MAKE_NAMESPACES, make_namespaces },
+    { HUTCH_SHIM_ENTER_NETWORK, enter_network },
+    { HUTCH_SHIM_START_NETWORK, start_network },
+    { HUTCH_SHIM_FENCE, fence_network },
+    { HUTCH_SHIM_MAKE_STAGE, make_stage },
+    { HUTCH_SHIM_STAGE_ROOT, stage_root },
+    { HUTCH_SHIM_STAGE_REVIEW, stage_review },
+    { HUTCH_SHIM_STAGE_VOLUME, stage_volume },
+    { HUTCH_SHIM_STAGE_OWN, stage_own_directory },
+    { HUTCH_SHIM_STAGE_DEVICE, stage_device },
+    { HUTCH_SHIM_PUBLISH_STAGE, publish_stage },
+    { HUTCH_SHIM_JOIN_CGROUP, join_cgroup },
+    { HUTCH_SHIM_JOIN_SCOPE, join_scope },
+    { HUTCH_SHIM_ENTER_CONTAINER, enter_container },
+    { HUTCH_SHIM_MOUNT, mount_in_root },
+    { HUTCH_SHIM_LINK, link_in_root },
+    { HUTCH_SHIM_PROTECT, protect_paths },
+    { HUTCH_SHIM_SEAL, seal_mount },
+    { HUTCH_SHIM_PIVOT, pivot_to_root },
+    { HUTCH_SHIM_START_GUEST, start_guest },
 };
 
 static void run_step(const struct step *step)
@@ -103,7 +129,8 @@ static void run_step(const struct step *step)
     die("hutch-shim: unknown step '%s'", step->name);
 }
 
-/* Runs the steps at the start of `words`, and returns the program's words, which follow "--". */
+/* Runs the steps at the start of `words`, and returns the program's words, which follow "--". There
+ * may be none. */
 static char **run_steps(char **words)
 {
     while (*words && strcmp(*words, "--") != 0) {
@@ -113,9 +140,7 @@ static char **run_steps(char **words)
         run_step(&step);
         words = step.fields + step.field_count;
     }
-    if (!words[0] || !words[1])
-        die("hutch-shim: no program follows the steps");
-    return words + 1;
+    return *words ? words + 1 : words;
 }
 
 int main(int argc, char **argv)
@@ -123,6 +148,8 @@ int main(int argc, char **argv)
     if (argc < 2 || strcmp(argv[1], HUTCH_SHIM_BEGIN) != 0)
         die("hutch starts this program; it is not for direct use");
     char **program = run_steps(argv + 1);
+    if (!program[0])
+        return 0;
     if (!is_detached)
         die_with_parent();
     /* systemd sets these variables for the caller. runc or crun would act on them as if they were

@@ -3,4 +3,4 @@
 
 /* Brings the loopback interface up, and lets every user listen on a low port and use `ping`, as
  * Docker does. The caller has just entered the namespace. */
-void prepare_own_network(void);
+void prepare_own_network(const char *first_ping_gid, const char *last_ping_gid);

@@ -23,14 +23,27 @@ static char *value_of(char *field, const char *name)
     return field + length + 1;
 }
 
-const char *step_text(const struct step *step, const char *name)
+const char *step_find(const struct step *step, const char *name)
 {
     for (size_t i = 0; i < step->field_count; i++) {
         const char *value = value_of(step->fields[i], name);
         if (value)
             return value;
     }
-    die("hutch-shim: step '%s' lacks the field '%s'", step->name, name);
+    return NULL;
+}
+
+const char *step_text(const struct step *step, const char *name)
+{
+    const char *value = step_find(step, name);
+    if (!value)
+        die("hutch-shim: step '%s' lacks the field '%s'", step->name, name);
+    return value;
+}
+
+uint64_t step_unsigned(const struct step *step, const char *name)
+{
+    return strtoull(step_text(step, name), NULL, 10);
 }
 
 int step_number(const struct step *step, const char *name)

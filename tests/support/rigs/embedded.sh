@@ -38,19 +38,21 @@ names() {
     if [ -d "$containers" ]; then ls "$containers"; fi
 }
 
-is_running() {
-    run_oci_runtime "$1" list | grep -qw running
+# Prints the guest's pid, unless it has ended. Its file may also hold its start time.
+guest_pid() {
+    local pid started fields
+    [ -s "$containers/$1/pid" ] || return
+    read -r pid started <"$containers/$1/pid" || true
+    read -ra fields 2>/dev/null <"/proc/$pid/stat" || return
+    [ "${fields[2]}" != Z ] && [ "${fields[21]}" = "${started:-${fields[21]}}" ] && echo "$pid"
 }
 
-run_oci_runtime() {
-    local directory=$containers/$1
-    shift
-    [ -e "$directory/launch.json" ] &&
-        "$(jq -r .runtime "$directory/launch.json")" --root "$directory/runtime" "$@"
+is_running() {
+    guest_pid "$1" >/dev/null
 }
 
 kill_container() {
-    run_oci_runtime "$1" kill "hutch-$(jq -r .id "$containers/$1/launch.json")" KILL
+    kill -KILL "$(guest_pid "$1")"
     while is_running "$1"; do sleep 0.01; done
 }
 

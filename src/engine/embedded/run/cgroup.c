@@ -17,7 +17,7 @@
 enum {
     FILE_MAX_BYTES = 1 << 20,
     REMOVE_TIMEOUT_MS = 2000,
-    /* Below these limits the runtime cannot start the guest. */
+    /* Below these limits an OCI runtime cannot start the guest. */
     MEMORY_MIN_BYTES = 16 << 20,
     PIDS_MIN = 16,
 };
@@ -25,11 +25,6 @@ enum {
 static bool exists(const char *path)
 {
     return access(path, F_OK) == 0;
-}
-
-bool hutch__cgroup_is_hybrid(void)
-{
-    return hutch__is_cgroup_v2(ROOT "/unified");
 }
 
 /* A missing file reads as empty, because it only means that the kernel lacks that cgroup feature.
@@ -130,10 +125,55 @@ static int place_on_v2(struct hutch__cgroup *cgroup, const char *container_id, h
     return read_controllers(cgroup, hutch__path(ROOT "%s/%s", parent, file).text, err);
 }
 
+/* The directory below ROOT on which the hierarchy with these controllers is mounted. */
+static const char *hierarchy_name(const char *controllers)
+{
+    if (!*controllers && hutch__is_cgroup_v2(ROOT "/unified"))
+        return "unified";
+    if (hutch__text_starts_with(controllers, "name="))
+        return controllers + strlen("name=");
+    return controllers;
+}
+
+static int add_directory(struct hutch__cgroup *cgroup, const char *hierarchy, const char *own_path,
+                         const char *container_id, hutch_error **err)
+{
+    struct hutch__path parent = hutch__path(ROOT "/%s%s", hierarchy, own_path);
+    /* In a container without a cgroup namespace, only the caller's own cgroup is mounted. */
+    if (!exists(parent.text))
+        parent = hutch__path(ROOT "/%s", hierarchy);
+    if (!exists(parent.text) || cgroup->directory_count == HUTCH_COUNT(cgroup->directories))
+        return 0;
+    struct hutch__cgroup_directory *directory = &cgroup->directories[cgroup->directory_count++];
+    directory->hierarchy = strdup(hierarchy);
+    directory->parent = strdup(parent.text);
+    directory->path = hutch__text_format("%s/hutch-%s", parent.text, container_id);
+    if (!directory->hierarchy || !directory->parent || !directory->path)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+static int list_directories(struct hutch__cgroup *cgroup, const char *container_id,
+                            hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(read_kernel_file(OWN_CGROUPS, &text, err));
+    for (char *rest = text.data; rest;) {
+        char *fields = strsep(&rest, "\n");
+        strsep(&fields, ":");
+        const char *controllers = strsep(&fields, ":");
+        if (fields)
+            HUTCH_TRY(
+                add_directory(cgroup, hierarchy_name(controllers), fields, container_id, err));
+    }
+    return 0;
+}
+
 int hutch__cgroup_choose(const struct hutch__identity *identity, const char *container_id,
                          struct hutch__cgroup *out, hutch_error **err)
 {
-    *out = (struct hutch__cgroup){ .manager = hutch__identity_cgroup_manager(identity) };
+    *out = (struct hutch__cgroup){ .manager = hutch__identity_cgroup_manager(identity),
+                                   .is_v2 = hutch__is_cgroup_v2(ROOT) };
     switch (out->manager) {
     case HUTCH_CGROUP_MANAGER_NONE:
         out->remedy = remedy_without_manager();
@@ -145,7 +185,8 @@ int hutch__cgroup_choose(const struct hutch__identity *identity, const char *con
         HUTCH_TRY(place_with_systemd(out, container_id, err));
         break;
     case HUTCH_CGROUP_MANAGER_CGROUPFS:
-        if (hutch__is_cgroup_v2(ROOT))
+        HUTCH_TRY(list_directories(out, container_id, err));
+        if (out->is_v2)
             HUTCH_TRY(place_on_v2(out, container_id, err));
         else
             place_on_v1(out, container_id);
@@ -156,7 +197,13 @@ int hutch__cgroup_choose(const struct hutch__identity *identity, const char *con
 
 void hutch__cgroup_clear(struct hutch__cgroup *cgroup)
 {
-    free(HUTCH_TAKE(cgroup->location));
+    for (size_t i = 0; i < cgroup->directory_count; i++) {
+        free(cgroup->directories[i].hierarchy);
+        free(cgroup->directories[i].parent);
+        free(cgroup->directories[i].path);
+    }
+    free(cgroup->location);
+    *cgroup = (struct hutch__cgroup){ 0 };
 }
 
 int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgroup *cgroup,
@@ -180,37 +227,14 @@ int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgro
     return 0;
 }
 
-/* The directory below ROOT on which the hierarchy with these controllers is mounted. */
-static const char *hierarchy_name(const char *controllers)
+json_t *hutch__cgroup_directories_to_json(const struct hutch__cgroup *cgroup)
 {
-    if (!*controllers && hutch__cgroup_is_hybrid())
-        return "unified";
-    if (hutch__text_starts_with(controllers, "name="))
-        return controllers + strlen("name=");
-    return controllers;
-}
-
-int hutch__cgroup_list_directories(const struct hutch__identity *identity, const char *container_id,
-                                   json_t **out, hutch_error **err)
-{
-    *out = json_array();
-    /* A normal user's cgroup is created and removed by systemd, so there is nothing to list. */
-    if (identity->has_user_namespace)
-        return *out ? 0 : hutch__fail_memory(err);
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    HUTCH_TRY(read_kernel_file(OWN_CGROUPS, &text, err));
-    for (char *rest = text.data; rest;) {
-        char *fields = strsep(&rest, "\n");
-        strsep(&fields, ":");
-        const char *controllers = strsep(&fields, ":");
-        const char *parent = fields;
-        if (!parent)
-            continue;
-        struct hutch__path path =
-            hutch__path(ROOT "/%s%s/hutch-%s", hierarchy_name(controllers), parent, container_id);
-        hutch__json_append(out, hutch__json_text(path.text, strlen(path.text)));
+    json_t *paths = json_array();
+    for (size_t i = 0; i < cgroup->directory_count; i++) {
+        const char *path = cgroup->directories[i].path;
+        hutch__json_append(&paths, hutch__json_text(path, strlen(path)));
     }
-    return *out ? 0 : hutch__fail_memory(err);
+    return paths;
 }
 
 static void kill_members(const char *directory)

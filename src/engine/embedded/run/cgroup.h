@@ -6,10 +6,25 @@
 #include "engine/embedded/identity.h"
 #include "engine/engine.h"
 
+enum {
+    HUTCH_CPU_PERIOD_US = 100000,
+    HUTCH_CGROUP_HIERARCHIES_MAX = 32,
+};
+
+/* Where a container's cgroup goes in one hierarchy, when systemd does not make it. */
+struct hutch__cgroup_directory {
+    char *hierarchy; /* its directory below HUTCH_CGROUP_ROOT, such as "cpu,cpuacct" */
+    char *parent;    /* the caller's cgroup */
+    char *path;
+};
+
 struct hutch__cgroup {
     enum hutch__cgroup_manager manager;
     /* A path for cgroupfs, "SLICE:PREFIX:NAME" for systemd, and NULL without a manager. */
     char *location;
+    bool is_v2;
+    struct hutch__cgroup_directory directories[HUTCH_CGROUP_HIERARCHIES_MAX];
+    size_t directory_count;
     bool can_limit_memory;
     bool can_limit_swap;
     bool can_limit_cpu;
@@ -26,14 +41,10 @@ void hutch__cgroup_clear(struct hutch__cgroup *cgroup);
 /* Refuses the limits that the cgroup could not enforce. */
 int hutch__cgroup_check(const struct hutch__call *call, const struct hutch__cgroup *cgroup,
                         const struct hutch__limits *limits, hutch_error **err);
-/* Whether both cgroup versions are mounted. */
-bool hutch__cgroup_is_hybrid(void);
 
-/* Gives a JSON array, for launch.json (see oci_runner.h), of the cgroup directories that a runtime
- * started by this process would create for the container without systemd, one per hierarchy. It is
- * empty for a normal user. The caller releases *out, also after a failure. */
-int hutch__cgroup_list_directories(const struct hutch__identity *identity, const char *container_id,
-                                   json_t **out, hutch_error **err);
-/* Removes those directories, in case a killed runtime has left them behind. It kills any process
+/* Returns the paths of `directories` as a JSON array, for launch.json, or NULL if memory runs out.
+ */
+json_t *hutch__cgroup_directories_to_json(const struct hutch__cgroup *cgroup);
+/* Removes the directories of such an array. It kills any process
  * that is still in one. */
 void hutch__cgroup_remove_directories(const json_t *directories);

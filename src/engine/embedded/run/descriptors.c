@@ -11,8 +11,8 @@
 #include "engine/embedded/net/network.h"
 #include "wire/setup.h"
 
-_Static_assert(HUTCH_GUEST_FDS_MAX + 2 <= HUTCH_CHILD_FDS_MAX,
-               "the shim inherits the guest's descriptors, and slirp4netns's socket and log");
+_Static_assert(HUTCH_GUEST_FDS_MAX + 3 <= HUTCH_CHILD_FDS_MAX,
+               "the shim inherits the guest's descriptors, and those of its two helpers");
 
 /* Returns an array from malloc() that ends with NULL. Its strings belong to `array`. */
 static const char **borrow_strings(const json_t *array)
@@ -37,7 +37,7 @@ static int write_main_process(struct hutch__buf *setup, const struct hutch__embe
     HUTCH_AUTO_FREE const char **env = borrow_strings(json_object_get(process, "env"));
     if (!argv || !env)
         return hutch__fail_memory(err);
-    /* Inside the container, the caller's user and group appear as root. */
+    /* The user "host" is root, whom the caller's files then belong to. */
     const char *user =
         boot->spec->user.is_caller ? "0:0" : hutch__json_string_or(process, "user", "0");
     const char *directory = hutch__json_string_or(process, "cwd", boot->spec->working_dir);
@@ -150,6 +150,16 @@ static int open_network(struct hutch__launch_descriptors *descriptors, const cha
     return open_locked_log(directory, HUTCH_NETWORK_LOG, &descriptors->helper_log, err);
 }
 
+static int open_agent(struct hutch__launch_descriptors *descriptors, hutch_error **err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return hutch__fail_errno(err, "cannot make a socket pair for the SSH agent");
+    descriptors->guest_agent_end = ends[0];
+    descriptors->helper_agent_end = ends[1];
+    return 0;
+}
+
 int hutch__descriptors_open(struct hutch__launch_plan *plan, hutch_error **err)
 {
     struct hutch__launch_descriptors *descriptors = &plan->descriptors;
@@ -160,12 +170,16 @@ int hutch__descriptors_open(struct hutch__launch_plan *plan, hutch_error **err)
         .guest_network_end = -1,
         .helper_network_end = -1,
         .helper_log = -1,
+        .guest_agent_end = -1,
+        .helper_agent_end = -1,
         .link = -1,
     };
     HUTCH_TRY(open_setup(plan, &descriptors->setup, err));
     HUTCH_TRY(open_locked_log(plan->directory, HUTCH_LOG_FILE, &descriptors->log, err));
     HUTCH_TRY(open_link(descriptors, plan->directory, err));
     HUTCH_TRY(open_published_sockets(descriptors, &plan->boot->spec->network, err));
+    if (plan->boot->spec->ssh)
+        HUTCH_TRY(open_agent(descriptors, err));
     if (hutch__launch_plan_has_network_helper(plan))
         return open_network(descriptors, plan->directory, err);
     return 0;
@@ -182,11 +196,15 @@ size_t hutch__descriptors_for_guest(const struct hutch__launch_descriptors *desc
         out[count++] = descriptors->guest_network_end;
     for (size_t i = 0; i < descriptors->published_socket_count; i++)
         out[count++] = descriptors->published_sockets[i];
+    if (descriptors->guest_agent_end >= 0)
+        out[count++] = descriptors->guest_agent_end;
     return count;
 }
 
 void hutch__descriptors_close_inherited(struct hutch__launch_descriptors *descriptors)
 {
+    hutch__close(&descriptors->guest_agent_end);
+    hutch__close(&descriptors->helper_agent_end);
     hutch__close(&descriptors->helper_log);
     hutch__close(&descriptors->helper_network_end);
     for (size_t i = 0; i < descriptors->published_socket_count; i++)

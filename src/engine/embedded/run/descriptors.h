@@ -1,12 +1,13 @@
 /* The descriptors that the guest and slirp4netns inherit. One of them is the guest's setup, a file
  * in memory. The environment reaches the guest in that file, so that the values of variables, which
- * may be secrets, never appear in the runtime's config.json. */
+ * may be secrets, never appear in the shim's arguments or a runtime's config.json. */
 #pragma once
 
 #include "engine/embedded/run/plan.h"
 
-/* The guest inherits `listener`, `setup`, `log`, `guest_network_end` and the published sockets. */
-enum { HUTCH_GUEST_FDS_MAX = 4 + HUTCH_SOCKETS_MAX };
+/* The guest inherits `listener`, `setup`, `log`, its two ends of socket pairs, and the published
+ * sockets. */
+enum { HUTCH_GUEST_FDS_MAX = 5 + HUTCH_SOCKETS_MAX };
 
 /* Opens `plan->descriptors`. The caller must close them, even after a failure. */
 int hutch__descriptors_open(struct hutch__launch_plan *plan, hutch_error **err);

@@ -11,13 +11,13 @@
 #include "engine/embedded/net/ports.h"
 #include "engine/embedded/net/resolver.h"
 #include "engine/embedded/run/descriptors.h"
-#include "engine/embedded/run/oci_runner.h"
+#include "engine/embedded/run/runner.h"
 #include "engine/embedded/store/generated_layers.h"
-#include "engine/embedded/store/host_settings.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
+#include "engine/embedded/store/swapped_layers.h"
 #include "wire/fence.h"
 
 /* Checks what can change on the host between two starts, such as whether a port is free. */
@@ -33,10 +33,9 @@ static int check_host(const struct hutch__call *call, const struct hutch__spec *
 
 int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **err)
 {
-    struct hutch__oci_runtimes runtimes;
-    HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__runner_check(call, err));
     struct hutch__identity identity = hutch__identity_current();
-    HUTCH_TRY(hutch__launch_plan_check(call, &identity, err));
+    HUTCH_TRY(hutch__launch_plan_check(call, err));
     HUTCH_TRY(hutch__network_check_creation(call, err));
     /* The container has no id yet, and its id has no bearing on what its cgroup can limit. */
     HUTCH_AUTO_CGROUP(cgroup);
@@ -78,36 +77,19 @@ int hutch__launch_stop(const struct hutch__call *call, const struct hutch__conta
     /* For a graceful stop, the caller has already had the guest wait for its processes. This only
      * kills what is left. */
     (void)grace_ms;
-    int r = hutch__oci_runner_kill(call, container, err);
+    int r = hutch__runner_kill(call, container, err);
     if (may_be_running(call, container->name)) {
         if (r < 0)
             return r;
         return hutch__fail(err, HUTCH_EENGINE_FAILED,
-                           "container '%s' still runs, and its runtime has lost track of it; kill "
+                           "container '%s' still runs, and its runner has lost track of it; kill "
                            "its hutch-guest process",
                            container->name);
     }
-    /* The guest has gone, so the runtime's failure to kill it, if any, does not matter. */
+    /* The guest has gone, so the runner's failure to kill it, if any, does not matter. */
     hutch__error_clear(err);
     HUTCH_TRY(remove_sockets(call, container, err));
-    return hutch__oci_runner_clean(call, container->name, err);
-}
-
-/* Writes /etc/resolv.conf into the topmost of the layers of store/generated_layers.h. */
-static int write_resolv_conf(const struct hutch__call *call, const struct hutch__launch_plan *plan,
-                             hutch_error **err)
-{
-    bool has_fork_layer = hutch__fork_layer_exists(call, plan->boot->container->name);
-    const char *layer = has_fork_layer ? HUTCH_FORK_LAYER : HUTCH_BASE_LAYER;
-    return hutch__resolver_write(hutch__path("%s%s/etc/resolv.conf", plan->directory, layer).text,
-                                 &plan->boot->spec->network, err);
-}
-
-static int copy_host_settings(const struct hutch__launch_plan *plan, hutch_error **err)
-{
-    if (!plan->boot->spec->image.is_host)
-        return 0;
-    return hutch__host_settings_copy(hutch__path("%s" HUTCH_BASE_LAYER, plan->directory).text, err);
+    return hutch__runner_clean(call, container->name, err);
 }
 
 static int check_image_exists(const struct hutch__call *call, const char *image, hutch_error **err)
@@ -122,12 +104,21 @@ static int check_image_exists(const struct hutch__call *call, const char *image,
                        image);
 }
 
-static int prepare_root(const struct hutch__call *call, const struct hutch__container *container,
-                        hutch_error **err)
+static int prepare_lower_layers(const struct hutch__call *call,
+                                const struct hutch__launch_plan *plan, hutch_error **err)
 {
+    const struct hutch__container *container = plan->boot->container;
     const char *image = hutch__json_string(container->document, "image");
     if (image)
         HUTCH_TRY(check_image_exists(call, image, err));
+    if (plan->swapped_ids.uid)
+        HUTCH_TRY(hutch__swapped_prepare(call, container, plan->swapped_ids, err));
+    return hutch__generated_layers_update(call, container->name, plan->boot->spec, err);
+}
+
+static int prepare_work_directory(const struct hutch__call *call,
+                                  const struct hutch__container *container, hutch_error **err)
+{
     /* An ephemeral container's root may be mounted with overlayfs's option `volatile`, which skips
      * the sync of the whole file system at unmount. That option leaves a marker in the work
      * directory, and the marker makes the next mount fail. So the work directory of any container
@@ -148,12 +139,11 @@ static int mark_as_running(const char *directory, hutch_error **err)
     return 0;
 }
 
-/* No other runtime can help if the shim could not install the fence. */
 static int start_runner(const struct hutch__call *call, struct hutch__launch_plan *plan,
-                        const char *runtime, hutch_error **err)
+                        hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) error = NULL;
-    if (hutch__oci_runner_start(call, plan, runtime, &error) == 0)
+    if (hutch__runner_start(call, plan, &error) == 0)
         return 0;
     const char *fence_message = strstr(hutch_error_message(error), HUTCH_FENCE_FAILED);
     if (fence_message)
@@ -163,14 +153,14 @@ static int start_runner(const struct hutch__call *call, struct hutch__launch_pla
 
 /* The caller closes the plan's descriptors. */
 static int start_guest(const struct hutch__call *call, struct hutch__launch_plan *plan,
-                       const char *runtime, hutch_error **err)
+                       hutch_error **err)
 {
     const struct hutch__embedded_boot *boot = plan->boot;
     HUTCH_TRY(hutch__descriptors_open(plan, err));
-    HUTCH_TRY(prepare_root(call, boot->container, err));
-    if (plan->mounts.staged.review_count)
+    HUTCH_TRY(prepare_work_directory(call, boot->container, err));
+    if (hutch__spec_count_mounts(boot->spec, HUTCH_MOUNT_REVIEW))
         HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
-    HUTCH_TRY(start_runner(call, plan, runtime, err));
+    HUTCH_TRY(start_runner(call, plan, err));
     hutch__descriptors_close_inherited(&plan->descriptors);
     if (hutch__launch_plan_has_network_helper(plan)) {
         HUTCH_TRY(
@@ -180,72 +170,59 @@ static int start_guest(const struct hutch__call *call, struct hutch__launch_plan
     return mark_as_running(plan->directory, err);
 }
 
-static int start_with_runtime(const struct hutch__call *call, struct hutch__launch_plan *plan,
-                              const char *runtime, struct hutch__transport *out, hutch_error **err)
-{
-    /* The last boot, or an attempt that failed, may have left processes and files. */
-    HUTCH_TRY(hutch__launch_stop(call, plan->boot->container, 0, err));
-    HUTCH_TRY(check_host(call, plan->boot->spec, plan->cgroup, err));
-    HUTCH_TRY(write_resolv_conf(call, plan, err));
-    HUTCH_TRY(copy_host_settings(plan, err));
-    HUTCH_TRY(hutch__mounts_make_staging_points(&plan->mounts, plan->directory, err));
-    HUTCH_TRY(hutch__oci_runner_prepare(plan, runtime, err));
-
-    int r = start_guest(call, plan, runtime, err);
-    if (r == 0)
-        out->relay.out = hutch__take_fd(&plan->descriptors.link);
-    hutch__descriptors_close(&plan->descriptors);
-    return r;
-}
-
-/* A runtime that is installed may still be unable to start a container, so each is tried in
- * turn. */
-static int try_each_runtime(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
-                            const struct hutch__cgroup *cgroup,
-                            const struct hutch__oci_runtimes *runtimes,
-                            struct hutch__transport *out, hutch_error **err)
+static int start_in_cgroup(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
+                           const struct hutch__cgroup *cgroup, struct hutch__transport *out,
+                           hutch_error **err)
 {
     HUTCH_AUTO_LAUNCH_PLAN(plan);
     HUTCH_TRY(hutch__launch_plan_init(&plan, call, boot, cgroup, err));
-    for (size_t i = 0; i < runtimes->count; i++) {
-        hutch__error_clear(err);
-        int r = start_with_runtime(call, &plan, runtimes->paths[i].text, out, err);
-        if (r != HUTCH_EENGINE_FAILED)
-            return r;
-    }
-    return HUTCH_EENGINE_FAILED;
+    /* The last boot, or an attempt that failed, may have left processes and files. */
+    HUTCH_TRY(hutch__launch_stop(call, boot->container, 0, err));
+    HUTCH_TRY(check_host(call, boot->spec, cgroup, err));
+    HUTCH_TRY(prepare_lower_layers(call, &plan, err));
+    HUTCH_TRY(hutch__runner_prepare(call, &plan, err));
+
+    int r = start_guest(call, &plan, err);
+    if (r == 0)
+        out->relay.out = hutch__take_fd(&plan.descriptors.link);
+    hutch__descriptors_close(&plan.descriptors);
+    return r;
 }
 
-/* A user's systemd may refuse to make the container's cgroup. If the options set no limit, the
- * container can run without a cgroup, and loses only the default limit on processes. */
-static bool can_run_without_cgroup(const struct hutch__cgroup *cgroup,
-                                   const struct hutch__limits *limits)
+/* systemd may refuse to make the container's cgroup, or have no D-Bus to be asked on. If the
+ * options set no limit, the container can run without a cgroup, and loses only the default limit on
+ * processes. An OCI runtime's message does not say whether the cgroup was the cause. */
+static bool can_retry_without_cgroup(const struct hutch__call *call,
+                                     const struct hutch__embedded_boot *boot,
+                                     const struct hutch__cgroup *cgroup, const hutch_error *error)
 {
-    bool has_limits = limits->memory_bytes || limits->cpus > 0 || limits->pids;
-    return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && !has_limits;
+    const struct hutch__limits *limits = &boot->spec->limits;
+    if (limits->memory_bytes || limits->cpus > 0 || limits->pids ||
+        hutch_error_code(error) != HUTCH_EENGINE_FAILED)
+        return false;
+    if (call->spec->runtime)
+        return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD;
+    return strstr(hutch_error_message(error), HUTCH_SHIM_SCOPE_FAILED);
 }
 
-static int start_with_cgroup_fallback(const struct hutch__call *call,
-                                      const struct hutch__embedded_boot *boot,
-                                      const struct hutch__oci_runtimes *runtimes,
-                                      struct hutch__transport *out, hutch_error **err)
+static int start_boot(const struct hutch__call *call, const struct hutch__embedded_boot *boot,
+                      struct hutch__transport *out, hutch_error **err)
 {
     HUTCH_AUTO_CGROUP(cgroup);
     HUTCH_TRY(hutch__cgroup_choose(&boot->identity, boot->container->id, &cgroup, err));
-    int r = try_each_runtime(call, boot, &cgroup, runtimes, out, err);
-    if (r == HUTCH_EENGINE_FAILED && can_run_without_cgroup(&cgroup, &boot->spec->limits)) {
-        const struct hutch__cgroup no_cgroup = { .manager = HUTCH_CGROUP_MANAGER_NONE };
-        r = try_each_runtime(call, boot, &no_cgroup, runtimes, out, err);
-    }
-    return hutch__error_add_remedy(
-        err, r, "`hutch doctor` checks the runtime, and --runtime picks another");
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (start_in_cgroup(call, boot, &cgroup, out, &error) == 0)
+        return 0;
+    if (!can_retry_without_cgroup(call, boot, &cgroup, error))
+        return hutch__error_copy(err, error);
+    const struct hutch__cgroup no_cgroup = { .manager = HUTCH_CGROUP_MANAGER_NONE };
+    return start_in_cgroup(call, boot, &no_cgroup, out, err);
 }
 
 int hutch__launch_start(const struct hutch__call *call, const struct hutch__container *container,
                         bool owned, struct hutch__transport *out, hutch_error **err)
 {
-    struct hutch__oci_runtimes runtimes;
-    HUTCH_TRY(hutch__oci_runtimes_find(call, &runtimes, err));
+    HUTCH_TRY(hutch__runner_check(call, err));
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__container_spec(container, &spec, err));
     struct hutch__embedded_boot boot = { .container = container, .spec = spec, .is_owned = owned };
@@ -257,5 +234,5 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     if (boot.is_restart)
         hutch__reserve_release_if_full(call);
     hutch__reserve_ensure(call);
-    return start_with_cgroup_fallback(call, &boot, &runtimes, out, err);
+    return start_boot(call, &boot, out, err);
 }

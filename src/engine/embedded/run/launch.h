@@ -1,5 +1,5 @@
 /* Starting and stopping a container. A start makes a launch plan (plan.h), prepares the files and
- * descriptors that the plan names, and hands the plan to the runner (oci_runner.h). */
+ * descriptors that the plan names, and hands the plan to the runner (runner.h). */
 #pragma once
 
 #include "engine/engine.h"

@@ -5,21 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/digest.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "egress/files.h"
-#include "engine/embedded/net/sockets.h"
 #include "engine/embedded/store/generated_layers.h"
-#include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/reviews.h"
-#include "overlay/format.h"
 #include "state/programs.h"
 #include "wire/attach.h"
 #include "wire/gateway.h"
 #include "wire/setup.h"
 
-#define STAGING_DIRECTORY "volumes"
 /* Each tmpfs size is capped at this value when the sizes are added, so the sum cannot overflow. */
 #define TMPFS_COUNTED_MAX_BYTES (UINT64_C(1) << 50)
 
@@ -28,6 +20,7 @@ enum {
 
     NOSUID_NODEV = HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NODEV,
     NOSUID_NODEV_NOEXEC = NOSUID_NODEV | HUTCH_MOUNT_FLAG_NOEXEC,
+    NO_LINKS = HUTCH_MOUNT_FLAG_NO_LINKS,
     READ_ONLY = HUTCH_MOUNT_FLAG_READ_ONLY,
     READ_ONLY_TREE = READ_ONLY | HUTCH_MOUNT_FLAG_READ_ONLY_BELOW,
 };
@@ -80,32 +73,6 @@ int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
     return call->spec->image.is_host ? check_host_image(call, err) : 0;
 }
 
-/* `lowerdir` lists the layers from the top down. Paths are relative to the container's directory,
- * because the path of HUTCH_HOME may hold commas and colons, which are separators here. */
-static int plan_root(struct hutch__shim_overlay *out, const struct hutch__mount_inputs *inputs,
-                     hutch_error **err)
-{
-    const struct hutch__container *container = inputs->container;
-    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
-    const char *image = hutch__json_string(container->document, "image");
-    HUTCH_AUTO_BUF struct hutch__buf options = { 0 };
-    hutch__buf_printf(&options, "upperdir=upper,workdir=" HUTCH_ROOT_WORK_DIRECTORY ",lowerdir=");
-    if (hutch__fork_layer_exists(inputs->call, container->name))
-        hutch__buf_printf(&options, HUTCH_FORK_LAYER ":");
-    if (checkpoint_layer)
-        hutch__buf_printf(&options, "../../layers/%s:", checkpoint_layer);
-    hutch__buf_printf(&options, HUTCH_BASE_LAYER);
-    if (image)
-        hutch__buf_printf(&options, ":../../images/%s/rootfs", hutch__image_directory_name(image));
-    hutch__buf_printf(&options, ",%s",
-                      hutch__overlay_mount_options(inputs->identity->xattr_prefix));
-    if (inputs->is_volatile)
-        hutch__buf_printf(&options, ",volatile");
-    out->options = hutch__buf_take(&options);
-    out->target = strdup(HUTCH_ROOT_MOUNT_POINT);
-    return out->options && out->target ? 0 : hutch__fail_memory(err);
-}
-
 /* Appends a mount, with a copy of its source. */
 static int add_mount(struct hutch__mount_plan *plan, struct hutch__planned_mount mount,
                      const char *source, hutch_error **err)
@@ -123,7 +90,9 @@ static int add_mount(struct hutch__mount_plan *plan, struct hutch__planned_mount
 static int add_file_system(struct hutch__mount_plan *plan, const char *target, const char *type,
                            unsigned flags, const char *data, hutch_error **err)
 {
-    struct hutch__planned_mount mount = { .target = target, .type = type, .flags = flags };
+    struct hutch__planned_mount mount = { .target = target,
+                                          .type = type,
+                                          .flags = flags | NO_LINKS };
     snprintf(mount.data, sizeof(mount.data), "%s", data);
     return add_mount(plan, mount, type, err);
 }
@@ -135,6 +104,16 @@ static int add_bind(struct hutch__mount_plan *plan, const char *target, const ch
                                           .type = "bind",
                                           .flags = HUTCH_MOUNT_FLAG_BIND | NOSUID_NODEV | flags };
     return add_mount(plan, mount, source, err);
+}
+
+/* The shim has already set the flags of a staged mount. */
+static int add_staged(struct hutch__mount_plan *plan, const char *target,
+                      struct hutch__staged_name name, unsigned flags, hutch_error **err)
+{
+    struct hutch__planned_mount mount = { .target = target,
+                                          .type = "bind",
+                                          .flags = HUTCH_MOUNT_FLAG_BIND | flags };
+    return add_mount(plan, mount, name.text, err);
 }
 
 static bool is_file(const char *path)
@@ -165,10 +144,10 @@ static int add_sys(struct hutch__mount_plan *plan, const struct hutch__mount_inp
 {
     /* Mounting sysfs needs privilege over the network namespace. A user namespace has none over the
      * host's network, so the host's /sys is bind-mounted in that case. */
-    bool binds_host_sys = inputs->identity->has_user_namespace &&
-                          inputs->spec->network.kind == HUTCH_NETWORK_KIND_HOST;
+    bool binds_host_sys = inputs->spec->network.kind == HUTCH_NETWORK_KIND_HOST;
     if (binds_host_sys)
-        HUTCH_TRY(add_bind(plan, "/sys", "/sys", NOSUID_NODEV_NOEXEC | READ_ONLY_TREE, err));
+        HUTCH_TRY(
+            add_bind(plan, "/sys", "/sys", NOSUID_NODEV_NOEXEC | READ_ONLY_TREE | NO_LINKS, err));
     else
         HUTCH_TRY(add_file_system(plan, "/sys", "sysfs", NOSUID_NODEV_NOEXEC | READ_ONLY, "", err));
 
@@ -191,9 +170,10 @@ static int add_system_mounts(struct hutch__mount_plan *plan,
                                   fixed_mounts[i].flags, fixed_mounts[i].data, err));
     HUTCH_TRY(add_shared_memory(plan, inputs->spec, err));
     HUTCH_TRY(add_sys(plan, inputs, err));
-    if (inputs->spec->ssh)
-        return add_bind(plan, HUTCH_HOST_AGENT_SOCKET, hutch__sockets_ssh_agent(), READ_ONLY, err);
-    return 0;
+    if (!inputs->spec->virtualization)
+        return 0;
+    return add_staged(plan, HUTCH_KVM_DEVICE, hutch__stage_device(&plan->stage, HUTCH_KVM_DEVICE),
+                      NO_LINKS, err);
 }
 
 static int add_host_image(struct hutch__mount_plan *plan, hutch_error **err)
@@ -203,43 +183,6 @@ static int add_host_image(struct hutch__mount_plan *plan, hutch_error **err)
     for (size_t i = 0; i < count; i++)
         HUTCH_TRY(add_bind(plan, paths[i], paths[i], read_only_flags(paths[i]), err));
     return 0;
-}
-
-/* Returns the staging point of a real host path, which several mounts may share, or NULL if memory
- * runs out. */
-static const char *stage_volume(struct hutch__shim_mounts *staged, const char *real_source)
-{
-    for (size_t i = 0; i < staged->volume_count; i++)
-        if (strcmp(staged->volumes[i].source, real_source) == 0)
-            return staged->volumes[i].target;
-    struct hutch__shim_volume *volume = &staged->volumes[staged->volume_count++];
-    volume->source = real_source;
-    volume->target = hutch__text_format(STAGING_DIRECTORY "/%s",
-                                        hutch__sha256(real_source, strlen(real_source)).text);
-    return volume->target;
-}
-
-static int add_volume(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
-                      const struct hutch__mount *mount, hutch_error **err)
-{
-    const json_t *real_sources = json_object_get(inputs->container->manifest, "sources");
-    const char *real_source = hutch__json_string_or(real_sources, mount->source, "");
-    const char *staging_point = stage_volume(&plan->staged, real_source);
-    if (!staging_point)
-        return hutch__fail_memory(err);
-    unsigned flags = mount->read_only ? read_only_flags(real_source) : 0;
-    return add_bind(plan, mount->target, staging_point, flags, err);
-}
-
-static int add_review(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
-                      const struct hutch__mount *mount, hutch_error **err)
-{
-    struct hutch__shim_overlay *overlay = &plan->staged.reviews[plan->staged.review_count++];
-    overlay->options = hutch__reviews_overlay_options(inputs->identity, mount->target);
-    overlay->target = hutch__text_format("%s/merged", hutch__reviews_directory(mount->target).text);
-    if (!overlay->options || !overlay->target)
-        return hutch__fail_memory(err);
-    return add_bind(plan, mount->target, overlay->target, 0, err);
 }
 
 /* Returns the size for a tmpfs that was given none, or 0 if memory has no limit. A tmpfs counts
@@ -282,9 +225,9 @@ static int add_requested_mount(struct hutch__mount_plan *plan,
 {
     switch (mount->kind) {
     case HUTCH_MOUNT_BIND:
-        return add_volume(plan, inputs, mount, err);
     case HUTCH_MOUNT_REVIEW:
-        return add_review(plan, inputs, mount, err);
+        return add_staged(plan, mount->target, hutch__stage_volume(&plan->stage, inputs, mount), 0,
+                          err);
     case HUTCH_MOUNT_TMPFS:
         return add_tmpfs(plan, inputs->spec, mount, err);
     default:
@@ -309,12 +252,6 @@ static int add_requested_mounts(struct hutch__mount_plan *plan,
     const struct hutch__mount_list *requested = &inputs->spec->mounts;
     if (!requested->count)
         return 0;
-    plan->staged.reviews = calloc(requested->count, sizeof(*plan->staged.reviews));
-    plan->staged.review_count = 0;
-    plan->staged.volumes = calloc(requested->count, sizeof(*plan->staged.volumes));
-    plan->staged.volume_count = 0;
-    if (!plan->staged.reviews || !plan->staged.volumes)
-        return hutch__fail_memory(err);
     size_t first = plan->inside_count;
     for (size_t i = 0; i < requested->count; i++)
         HUTCH_TRY(add_requested_mount(plan, inputs, &requested->items[i], err));
@@ -323,83 +260,44 @@ static int add_requested_mounts(struct hutch__mount_plan *plan,
     return 0;
 }
 
-/* Mounts a directory of HUTCH_HOME. The source is relative to the container's directory, because it
- * goes into config.json, which must be UTF-8, and HUTCH_HOME need not be. */
-static int add_from_home(struct hutch__mount_plan *plan, const char *target, const char *home,
-                         const char *directory, hutch_error **err)
+static int add_own_directory(struct hutch__mount_plan *plan, const char *target, const char *path,
+                             hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *source = hutch__text_format("../../..%s", directory + strlen(home));
-    return source ? add_bind(plan, target, source, READ_ONLY_TREE, err) : hutch__fail_memory(err);
+    return add_staged(plan, target, hutch__stage_own_directory(&plan->stage, path), NO_LINKS, err);
 }
 
+/* The guest comes last, so that no other mount can cover it. */
 static int add_own_mounts(struct hutch__mount_plan *plan, const struct hutch__mount_inputs *inputs,
                           hutch_error **err)
 {
-    const char *home = inputs->call->home.text;
     struct hutch__path directory;
-    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], home, &directory, err));
-    HUTCH_TRY(add_from_home(plan, HUTCH_GUEST_MOUNT, home, directory.text, err));
-    if (!inputs->spec->secrets.host_count)
-        return 0;
-    directory = hutch__egress_path(inputs->call, inputs->container->name, HUTCH_EGRESS_TRUST);
-    return add_from_home(plan, HUTCH_TRUST_MOUNT, home, directory.text, err);
+    if (inputs->spec->secrets.host_count) {
+        directory = hutch__egress_path(inputs->call, inputs->container->name, HUTCH_EGRESS_TRUST);
+        HUTCH_TRY(add_own_directory(plan, HUTCH_TRUST_MOUNT, directory.text, err));
+    }
+    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], inputs->call->home.text, &directory, err));
+    return add_own_directory(plan, HUTCH_GUEST_MOUNT, directory.text, err);
 }
 
 int hutch__mount_plan_init(struct hutch__mount_plan *out, const struct hutch__mount_inputs *inputs,
                            hutch_error **err)
 {
     *out = (struct hutch__mount_plan){ 0 };
-    HUTCH_TRY(plan_root(&out->staged.root, inputs, err));
+    hutch__stage_begin(&out->stage, inputs);
     HUTCH_TRY(add_system_mounts(out, inputs, err));
     bool has_host_image = !json_object_get(inputs->container->document, "image");
     if (has_host_image)
         HUTCH_TRY(add_host_image(out, err));
     HUTCH_TRY(add_requested_mounts(out, inputs, err));
-    return add_own_mounts(out, inputs, err);
-}
-
-static void overlay_clear(struct hutch__shim_overlay *overlay)
-{
-    free(overlay->options);
-    free(overlay->target);
+    HUTCH_TRY(add_own_mounts(out, inputs, err));
+    return out->stage.steps.bytes.failed ? hutch__fail_memory(err) : 0;
 }
 
 void hutch__mount_plan_clear(struct hutch__mount_plan *plan)
 {
-    overlay_clear(&plan->staged.root);
-    for (size_t i = 0; i < plan->staged.review_count; i++)
-        overlay_clear(&plan->staged.reviews[i]);
-    free(plan->staged.reviews);
-    for (size_t i = 0; i < plan->staged.volume_count; i++)
-        free(plan->staged.volumes[i].target);
-    free(plan->staged.volumes);
+    hutch__words_clear(&plan->stage.steps);
     for (size_t i = 0; i < plan->inside_count; i++)
         free(plan->inside[i].source);
     free(plan->inside);
     *plan = (struct hutch__mount_plan){ 0 };
-}
-
-/* A file can be mounted only on a file, and a directory on a directory. A source may have changed
- * from one to the other since the last start. */
-static int make_staging_point(const struct hutch__shim_volume *volume, const char *directory,
-                              hutch_error **err)
-{
-    struct hutch__path point = hutch__path("%s/%s", directory, volume->target);
-    bool needs_file = is_file(volume->source);
-    if (access(point.text, F_OK) == 0 && is_file(point.text) == needs_file)
-        return 0;
-    remove(point.text);
-    HUTCH_TRY(
-        hutch__directory_make(hutch__path("%s/" STAGING_DIRECTORY, directory).text, 0700, err));
-    if (needs_file)
-        return hutch__file_write(point.text, "", 0, 0600, err);
-    return hutch__directory_make(point.text, 0700, err);
-}
-
-int hutch__mounts_make_staging_points(const struct hutch__mount_plan *plan, const char *directory,
-                                      hutch_error **err)
-{
-    for (size_t i = 0; i < plan->staged.volume_count; i++)
-        HUTCH_TRY(make_staging_point(&plan->staged.volumes[i], directory, err));
-    return 0;
 }

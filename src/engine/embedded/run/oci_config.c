@@ -4,11 +4,12 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "config/capabilities.h"
 #include "wire/attach.h"
-
-enum { CPU_PERIOD_US = 100000 };
+#include "wire/setup.h"
 
 static const struct {
     int flag;
@@ -70,7 +71,7 @@ static json_t *render_process(const struct hutch__launch_plan *plan)
                      "args", HUTCH_GUEST_MOUNT "/guest", "init",
                      "env", "HOME=/",
                      "cwd", "/",
-                     "noNewPrivileges", true,
+                     "noNewPrivileges", plan->no_new_privileges,
                      "capabilities", "bounding", render_capabilities(plan->bounding_capabilities),
                      "effective", held, "permitted", held);
     /* clang-format on */
@@ -92,14 +93,20 @@ static json_t *render_mount_options(const struct hutch__planned_mount *mount)
     return HUTCH_TAKE(options);
 }
 
+static json_t *render_source(const struct hutch__planned_mount *mount)
+{
+    bool is_staged = mount->flags & HUTCH_MOUNT_FLAG_BIND && mount->source[0] != '/';
+    return json_sprintf("%s%s", is_staged ? HUTCH_SHIM_PUBLIC_STAGE "/" : "", mount->source);
+}
+
 static json_t *render_mounts(const struct hutch__mount_plan *mounts)
 {
     json_auto_t *list = json_array();
     for (size_t i = 0; i < mounts->inside_count; i++) {
         const struct hutch__planned_mount *mount = &mounts->inside[i];
         json_t *entry =
-            json_pack("{ss ss ss so}", "destination", mount->target, "type", mount->type, "source",
-                      mount->source, "options", render_mount_options(mount));
+            json_pack("{ss ss so so}", "destination", mount->target, "type", mount->type, "source",
+                      render_source(mount), "options", render_mount_options(mount));
         if (!append(list, entry))
             return NULL;
     }
@@ -108,7 +115,8 @@ static json_t *render_mounts(const struct hutch__mount_plan *mounts)
 
 static json_t *render_namespaces(int namespaces)
 {
-    json_auto_t *list = json_array();
+    json_auto_t *list = json_pack("[{ss ss}]", "type", "user", "path",
+                                  HUTCH_SHIM_PUBLIC_STAGE "/" HUTCH_SHIM_STAGED_USER_NAMESPACE);
     for (size_t i = 0; i < HUTCH_COUNT(namespace_types); i++) {
         bool is_new = namespaces & namespace_types[i].flag;
         if (is_new && !append(list, json_pack("{ss}", "type", namespace_types[i].type)))
@@ -117,31 +125,28 @@ static json_t *render_namespaces(int namespaces)
     return HUTCH_TAKE(list);
 }
 
-static json_t *render_devices(const struct hutch__launch_plan *plan)
+/* The user namespace has its maps already, but a runtime needs them to find out who root is. */
+static json_t *render_id_map(const struct hutch__id_map *map)
 {
     json_auto_t *list = json_array();
-    for (size_t i = 0; i < plan->device_count; i++) {
-        const struct hutch__planned_device *device = &plan->devices[i];
-        json_t *node = json_pack("{ss ss si si si}", "path", device->path, "type", "c", "major",
-                                 (int)device->major, "minor", (int)device->minor, "fileMode", 0666);
-        if (!append(list, node))
+    for (size_t i = 0; i < map->count; i++) {
+        const struct hutch__id_extent *extent = &map->extents[i];
+        if (!append(list,
+                    json_pack("{sI sI sI}", "containerID", (json_int_t)extent->inside, "hostID",
+                              (json_int_t)extent->outside, "size", (json_int_t)extent->count)))
             return NULL;
     }
     return HUTCH_TAKE(list);
 }
 
-/* The runtime adds the rules for the standard devices, such as /dev/null. */
-static json_t *render_device_rules(const struct hutch__launch_plan *plan)
+/* A runtime's cgroup denies all devices but the usual ones, unless a rule allows them. */
+static json_t *render_kvm_rule(void)
 {
-    json_auto_t *rules = json_pack("[{sb ss}]", "allow", false, "access", "rwm");
-    for (size_t i = 0; i < plan->device_count; i++) {
-        const struct hutch__planned_device *device = &plan->devices[i];
-        json_t *rule = json_pack("{sb ss si si ss}", "allow", true, "type", "c", "major",
-                                 (int)device->major, "minor", (int)device->minor, "access", "rw");
-        if (!append(rules, rule))
-            return NULL;
-    }
-    return HUTCH_TAKE(rules);
+    struct stat status = { 0 };
+    stat(HUTCH_KVM_DEVICE, &status);
+    return json_pack("[{sb ss si si ss}]", "allow", true, "type", "c", "major",
+                     (int)major(status.st_rdev), "minor", (int)minor(status.st_rdev), "access",
+                     "rw");
 }
 
 /* The container is also kept out of swap. "swap" limits memory and swap together, so the same value
@@ -159,14 +164,15 @@ static json_t *render_resources(const struct hutch__launch_plan *plan)
     json_auto_t *resources = json_object();
     if (plan->limits.memory_bytes && !set(resources, "memory", render_memory_limit(plan)))
         return NULL;
-    json_int_t quota_us = (json_int_t)(plan->limits.cpus * CPU_PERIOD_US + 0.5);
-    if (quota_us &&
-        !set(resources, "cpu", json_pack("{sI si}", "quota", quota_us, "period", CPU_PERIOD_US)))
+    json_int_t quota_us = (json_int_t)(plan->limits.cpus * HUTCH_CPU_PERIOD_US + 0.5);
+    if (quota_us && !set(resources, "cpu",
+                         json_pack("{sI si}", "quota", quota_us, "period", HUTCH_CPU_PERIOD_US)))
         return NULL;
     json_int_t pids = (json_int_t)plan->limits.pids;
     if (pids && !set(resources, "pids", json_pack("{sI}", "limit", pids)))
         return NULL;
-    if (plan->denies_other_devices && !set(resources, "devices", render_device_rules(plan)))
+    bool needs_kvm_rule = plan->boot->spec->virtualization && plan->boot->identity.is_host_root;
+    if (needs_kvm_rule && !set(resources, "devices", render_kvm_rule()))
         return NULL;
     return HUTCH_TAKE(resources);
 }
@@ -175,10 +181,10 @@ static json_t *render_linux(const struct hutch__launch_plan *plan)
 {
     json_auto_t *section = json_object();
     if (!set(section, "namespaces", render_namespaces(plan->namespaces)) ||
+        !set(section, "uidMappings", render_id_map(&plan->id_maps.users)) ||
+        !set(section, "gidMappings", render_id_map(&plan->id_maps.groups)) ||
         !set(section, "maskedPaths", render_paths(plan->masked_paths)) ||
         !set(section, "readonlyPaths", render_paths(plan->read_only_paths)))
-        return NULL;
-    if (plan->device_count && !set(section, "devices", render_devices(plan)))
         return NULL;
     if (plan->cgroup->manager == HUTCH_CGROUP_MANAGER_NONE)
         return HUTCH_TAKE(section);
@@ -194,7 +200,8 @@ json_t *hutch__oci_config_render(const struct hutch__launch_plan *plan)
     return json_pack("{ss ss s{sssb} so so so}",
                      "ociVersion", "1.0.2",
                      "hostname", plan->hostname,
-                     "root", "path", HUTCH_ROOT_MOUNT_POINT, "readonly", plan->read_only_root,
+                     "root", "path", HUTCH_SHIM_PUBLIC_STAGE "/" HUTCH_SHIM_STAGED_ROOT,
+                     "readonly", plan->read_only_root,
                      "process", render_process(plan),
                      "mounts", render_mounts(&plan->mounts),
                      "linux", render_linux(plan));

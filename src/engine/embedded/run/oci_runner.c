@@ -8,17 +8,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/embedded/liveness.h"
-#include "engine/embedded/net/network.h"
-#include "engine/embedded/run/descriptors.h"
 #include "engine/embedded/run/oci_config.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/scratch.h"
 
 /* These lie in the container's directory. */
 #define CONFIG_FILE "config.json"
-#define LAUNCH_FILE "launch.json"
 #define STATE_DIRECTORY "runtime"
-#define PID_FILE "pid"
 /* runc writes this file and then renames it. If the file is left behind, the next start fails. */
 #define TEMPORARY_PID_FILE ".pid"
 
@@ -28,7 +24,6 @@
 enum {
     PID_FILE_MAX_BYTES = 32,
     EXIT_WAIT_MS = 100,
-    ORPHAN_WAIT_MS = 3000,
 };
 
 /* The settings that must be the same in every call of the runtime for one boot. They are saved in
@@ -39,39 +34,15 @@ struct runtime {
     bool uses_systemd;
 };
 
-static void add_if_installed(struct hutch__oci_runtimes *runtimes, const char *name)
+int hutch__oci_runtime_find(const struct hutch__call *call, struct hutch__path *out,
+                            hutch_error **err)
 {
-    if (hutch__path_find_program(name, &runtimes->paths[runtimes->count]))
-        runtimes->count++;
-}
-
-int hutch__oci_runtimes_find(const struct hutch__call *call, struct hutch__oci_runtimes *out,
-                             hutch_error **err)
-{
-    out->count = 0;
-    const char *chosen = call->spec->runtime;
-    if (chosen) {
-        add_if_installed(out, chosen);
-        if (!out->count)
-            return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
-                               "the OCI runtime '%s' was not found; install it, or leave the "
-                               "option 'runtime' out",
-                               chosen);
+    if (hutch__path_find_program(call->spec->runtime, out))
         return 0;
-    }
-    if (hutch__cgroup_is_hybrid()) {
-        /* crun refuses hybrid cgroups, so it is tried only if runc is missing. */
-        add_if_installed(out, "runc");
-        if (!out->count)
-            add_if_installed(out, "crun");
-    } else {
-        add_if_installed(out, "crun");
-        add_if_installed(out, "runc");
-    }
-    if (!out->count)
-        return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
-                           "no OCI runtime was found; install the package runc or crun");
-    return 0;
+    return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
+                       "the OCI runtime '%s' was not found; install it, or leave the option "
+                       "'runtime' out",
+                       call->spec->runtime);
 }
 
 static const char *base_name(const char *path)
@@ -87,7 +58,7 @@ static int run_runtime(const struct hutch__call *call, const struct runtime *run
                        struct hutch__shim_job job, hutch_error **err)
 {
     const char *name = base_name(runtime->path);
-    bool is_rootless = job.identity->has_user_namespace;
+    bool is_rootless = job.identity->is_rootless;
     HUTCH_AUTO_WORDS(words);
     hutch__words_add(&words, "%s", runtime->path);
     hutch__words_add(&words, "--root");
@@ -122,67 +93,41 @@ static struct runtime runtime_for_plan(const struct hutch__launch_plan *plan, co
     };
 }
 
-static int save_file(const struct hutch__launch_plan *plan, const char *name,
-                     const json_t *document, hutch_error **err)
+int hutch__oci_runner_prepare(const struct hutch__call *call, const struct hutch__launch_plan *plan,
+                              json_t *launch, hutch_error **err)
 {
-    return hutch__json_save(hutch__path("%s%s", plan->directory, name).text, document, err);
-}
-
-int hutch__oci_runner_prepare(const struct hutch__launch_plan *plan, const char *runtime,
-                              hutch_error **err)
-{
+    struct hutch__path path;
+    HUTCH_TRY(hutch__oci_runtime_find(call, &path, err));
+    struct runtime runtime = runtime_for_plan(plan, path.text);
+    if (json_object_set_new(launch, "runtime", json_string(runtime.path)) < 0 ||
+        json_object_set_new(launch, "systemd", json_boolean(runtime.uses_systemd)) < 0)
+        return hutch__fail_memory(err);
     json_auto_t *config = hutch__oci_config_render(plan);
-    HUTCH_TRY(save_file(plan, CONFIG_FILE, config, err));
-    struct runtime recorded = runtime_for_plan(plan, runtime);
-    json_auto_t *cgroups = NULL;
-    HUTCH_TRY(hutch__cgroup_list_directories(&plan->boot->identity, recorded.container_id, &cgroups,
-                                             err));
-    json_auto_t *launch =
-        json_pack("{ss ss sb sO}", "runtime", recorded.path, "id", recorded.container_id, "systemd",
-                  recorded.uses_systemd, "cgroups", cgroups);
-    return save_file(plan, LAUNCH_FILE, launch, err);
+    return hutch__json_save(hutch__path("%s" CONFIG_FILE, plan->directory).text, config, err);
 }
 
 int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__launch_plan *plan,
-                            const char *runtime, hutch_error **err)
+                            struct hutch__shim_job job, size_t guest_fd_count, hutch_error **err)
 {
-    int guest_fds[HUTCH_GUEST_FDS_MAX];
-    size_t guest_fd_count = hutch__descriptors_for_guest(&plan->descriptors, guest_fds);
-    HUTCH_AUTO_FREE const char **helper_argv = hutch__words_array(&plan->network_helper);
-    HUTCH_AUTO_FREE const char **fence = hutch__words_array(&plan->fence);
-    if (!helper_argv || !fence)
-        return hutch__fail_memory(err);
-    const struct hutch__shim_network network = {
-        .helper_argv = helper_argv,
-        .socket = plan->descriptors.helper_network_end,
-        .log = plan->descriptors.helper_log,
-    };
-    const struct hutch__shim_job job = {
-        .process = { .fds = guest_fds, .fd_count = guest_fd_count, .cancel = call->cancel },
-        .directory = plan->directory,
-        .identity = &plan->boot->identity,
-        .as_root = true,
-        .network = hutch__launch_plan_has_network_helper(plan) ? &network : NULL,
-        .unserved_network = plan->has_unserved_network,
-        .fence = plan->fence.count ? fence : NULL,
-        .mounts = &plan->mounts.staged,
-    };
+    struct hutch__path path;
+    HUTCH_TRY(hutch__oci_runtime_find(call, &path, err));
     HUTCH_AUTO_WORDS(options);
     hutch__words_add(&options, "--detach");
     hutch__words_add(&options, "--preserve-fds=%zu", guest_fd_count);
-    hutch__words_split(&options, "--pid-file " PID_FILE);
-    struct runtime started = runtime_for_plan(plan, runtime);
-    return run_runtime(call, &started, "run", &options, job, err);
+    hutch__words_split(&options, "--pid-file " HUTCH_PID_FILE);
+    struct runtime runtime = runtime_for_plan(plan, path.text);
+    int r = run_runtime(call, &runtime, "run", &options, job, err);
+    return hutch__error_add_remedy(err, r, "without --runtime, hutch needs no OCI runtime");
 }
 
 /* runc sleeps for 100 ms when it finds a container that is still exiting, so it is quicker to wait
- * here. The guest's pid in PID_FILE may belong to another process by now, so it is only waited for
+ * here. The guest's pid in its file may belong to another process by now, so it is only waited for
  * and never signalled. */
 static void await_exiting_guest(const struct hutch__call *call, const char *name,
                                 const char *directory)
 {
     HUTCH_AUTO_BUF struct hutch__buf pid = { 0 };
-    struct hutch__path pid_file = hutch__path("%s" PID_FILE, directory);
+    struct hutch__path pid_file = hutch__path("%s" HUTCH_PID_FILE, directory);
     if (hutch__file_read(pid_file.text, PID_FILE_MAX_BYTES, &pid, NULL) < 0)
         return;
     HUTCH_AUTO_CLOSE int guest = (int)syscall(SYS_pidfd_open, strtol(pid.data, NULL, 10), 0);
@@ -210,55 +155,28 @@ static int delete_container(const struct hutch__call *call,
     return run_runtime(call, runtime, "delete", &options, job, err);
 }
 
-/* Waits for the processes that a killed runtime has left behind. They hold the locks on the logs of
- * the guest and slirp4netns. The runtime's child, which was to become the guest, may still be
- * making mount points, or waiting for the runtime to open the FIFO exec.fifo. Opening that FIFO
- * here lets the child become a guest, which finds its first link closed and exits. */
-static void await_orphans(const struct hutch__call *call, const char *name, const char *directory,
-                          const struct runtime *runtime)
-{
-    struct hutch__path fifo = hutch__path("%s" STATE_DIRECTORY "/" RUNTIME_ID_FORMAT "/exec.fifo",
-                                          directory, runtime->container_id);
-    HUTCH_AUTO_CLOSE int reader = open(fifo.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    for (int waited_ms = 0; waited_ms < ORPHAN_WAIT_MS; waited_ms++) {
-        if (!hutch__liveness_log_is_locked(call, name, HUTCH_LOG_FILE) &&
-            !hutch__liveness_log_is_locked(call, name, HUTCH_NETWORK_LOG))
-            return;
-        usleep(1000);
-    }
-}
-
 int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__container *container,
-                           hutch_error **err)
+                           const json_t *launch, int *fifo, hutch_error **err)
 {
-    const char *name = container->name;
-    struct hutch__path directory = hutch__container_path(call, name, "");
-    await_exiting_guest(call, name, directory.text);
-    json_auto_t *launch = NULL;
-    HUTCH_TRY(hutch__json_load_if_intact(hutch__container_path(call, name, LAUNCH_FILE).text,
-                                         &launch, err));
-    /* If launch.json is missing, no runtime has run since the last stop. If it is damaged, there is
-     * no telling which runtime to ask. */
-    if (!launch)
-        return 0;
+    struct hutch__path directory = hutch__container_path(call, container->name, "");
+    await_exiting_guest(call, container->name, directory.text);
     const struct runtime runtime = {
         .path = hutch__json_string_or(launch, "runtime", "/"),
         .container_id = hutch__json_string_or(launch, "id", ""),
         .uses_systemd = hutch__json_flag(launch, "systemd"),
     };
     int r = delete_container(call, container, directory.text, &runtime, err);
-    hutch__cgroup_remove_directories(json_object_get(launch, "cgroups"));
-    await_orphans(call, name, directory.text, &runtime);
+    /* Opening this lets the runtime's child become a guest, which finds its first link closed and
+     * exits. */
+    struct hutch__path path = hutch__path("%s" STATE_DIRECTORY "/" RUNTIME_ID_FORMAT "/exec.fifo",
+                                          directory.text, runtime.container_id);
+    *fifo = open(path.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return r;
 }
 
 int hutch__oci_runner_clean(const struct hutch__call *call, const char *name, hutch_error **err)
 {
-    HUTCH_TRY(hutch__scratch_delete_atomically(
-        call, hutch__container_path(call, name, STATE_DIRECTORY).text, err));
-    /* launch.json is deleted last, because its presence shows that the cleanup is not finished. */
-    static const char *const files[] = { PID_FILE, TEMPORARY_PID_FILE, LAUNCH_FILE };
-    for (size_t i = 0; i < HUTCH_COUNT(files); i++)
-        unlink(hutch__container_path(call, name, files[i]).text);
-    return 0;
+    unlink(hutch__container_path(call, name, TEMPORARY_PID_FILE).text);
+    return hutch__scratch_delete_atomically(
+        call, hutch__container_path(call, name, STATE_DIRECTORY).text, err);
 }

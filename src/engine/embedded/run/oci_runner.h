@@ -1,31 +1,23 @@
-/* The runner that carries out a launch plan with an OCI runtime. It deals with what is particular
- * to runc and crun: their command lines, their files, and what they leave when they are killed.
- *
- * Before a runtime runs, launch.json in the container's directory records which one it is and where
- * its cgroups go. So any later process can end what that runtime started, whatever its options. */
+/* The runner that carries out a launch plan with the OCI runtime of the option `runtime`. It deals
+ * with what is particular to runc and crun: their command lines, their files, and what they leave
+ * when they are killed. `launch` is the content of launch.json (see runner.h). */
 #pragma once
 
 #include "engine/embedded/run/plan.h"
+#include "engine/embedded/shim.h"
 
-/* The paths are in the order in which to try them. */
-struct hutch__oci_runtimes {
-    struct hutch__path paths[2];
-    size_t count;
-};
+int hutch__oci_runtime_find(const struct hutch__call *call, struct hutch__path *out,
+                            hutch_error **err);
 
-/* Gives at least one runtime, or fails. */
-int hutch__oci_runtimes_find(const struct hutch__call *call, struct hutch__oci_runtimes *out,
-                             hutch_error **err);
-
-/* Writes config.json and launch.json. `runtime` is a path from hutch__oci_runtimes_find(). */
-int hutch__oci_runner_prepare(const struct hutch__launch_plan *plan, const char *runtime,
-                              hutch_error **err);
-/* Starts the guest of a prepared plan whose descriptors are open. */
+/* Writes config.json, and adds the runtime to `launch`. */
+int hutch__oci_runner_prepare(const struct hutch__call *call, const struct hutch__launch_plan *plan,
+                              json_t *launch, hutch_error **err);
+/* Runs the runtime as the program of `job`, whose first descriptors are the guest's. */
 int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__launch_plan *plan,
-                            const char *runtime, hutch_error **err);
-/* Kills every process that the container's last start left running. The result only says whether
- * the runtime succeeded, so use hutch__liveness_check() to learn whether the guest has exited. */
+                            struct hutch__shim_job job, size_t guest_fd_count, hutch_error **err);
+/* Has the runtime delete the container. A runtime that was killed may have left a child that waits
+ * for a FIFO to be opened. The caller keeps *fifo open until that child has exited. */
 int hutch__oci_runner_kill(const struct hutch__call *call, const struct hutch__container *container,
-                           hutch_error **err);
-/* Removes the runner's files from a container that has stopped. */
+                           const json_t *launch, int *fifo, hutch_error **err);
+/* Removes the runtime's state from a container that has stopped. */
 int hutch__oci_runner_clean(const struct hutch__call *call, const char *name, hutch_error **err);

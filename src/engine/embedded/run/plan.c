@@ -3,14 +3,12 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "config/capabilities.h"
 #include "engine/embedded/net/network.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners.h"
 #include "wire/setup.h"
 
 /* These are Docker's defaults, without NET_RAW and MKNOD. */
@@ -39,26 +37,24 @@ static const char *const read_only_paths[] = {
     "/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger", NULL,
 };
 
-/* A new user namespace has every capability that the kernel knows. The host's root has only those
- * in its own bounding set. */
-static uint64_t grantable_capabilities(const struct hutch__identity *identity)
+/* A user namespace can mount proc or sysfs only where an uncovered one is mounted already, so the
+ * option `nested` needs both lists empty. The files that matter are still only the host root's. */
+static const char *const no_paths[] = { NULL };
+
+/* A user namespace has all of these, and every kernel that hutch runs on knows them all. */
+static uint64_t all_capabilities(void)
 {
-    uint64_t grantable = 0;
-    for (unsigned number = 0; hutch__capability_name(number); number++) {
-        int answer = prctl(PR_CAPBSET_READ, (unsigned long)number);
-        bool is_known = answer >= 0;
-        bool is_in_bounding_set = answer == 1;
-        if (is_in_bounding_set || (is_known && identity->has_user_namespace))
-            grantable |= 1ULL << number;
-    }
-    return grantable;
+    uint64_t all = 0;
+    for (unsigned number = 0; hutch__capability_name(number); number++)
+        all |= 1ULL << number;
+    return all;
 }
 
 static uint64_t wanted_capabilities(const struct hutch__spec *spec)
 {
     uint64_t wanted = spec->added_capabilities.bits;
     if (spec->added_capabilities.has_all)
-        wanted = UINT64_MAX;
+        wanted = all_capabilities();
     if (!spec->dropped_capabilities.has_all)
         for (size_t i = 0; i < HUTCH_COUNT(default_capabilities); i++)
             wanted |= hutch__capability_bits(default_capabilities[i]);
@@ -78,15 +74,12 @@ static int check_kvm(const struct hutch__call *call, hutch_error **err)
         "you may not use /dev/kvm; as root, run `setfacl -m u:USER:rw /dev/kvm`");
 }
 
-int hutch__launch_plan_check(const struct hutch__call *call, const struct hutch__identity *identity,
-                             hutch_error **err)
+int hutch__launch_plan_check(const struct hutch__call *call, hutch_error **err)
 {
-    uint64_t lacking = call->spec->added_capabilities.bits & ~grantable_capabilities(identity);
-    if (lacking) {
-        unsigned first_lacking = (unsigned)__builtin_ctzll(lacking);
-        return hutch__engine_refuse(call, err, "capAdd", "this process lacks %s itself; remove it",
-                                    hutch__capability_name(first_lacking));
-    }
+    if (call->spec->sudo && call->spec->image.is_host)
+        return hutch__engine_refuse(call, err, "sudo",
+                                    "the host image's programs do not belong to the sandbox's "
+                                    "root; use another image, or set `user` to root");
     if (call->spec->virtualization)
         HUTCH_TRY(check_kvm(call, err));
     return hutch__mounts_check(call, err);
@@ -104,17 +97,45 @@ static void plan_namespaces(struct hutch__launch_plan *plan)
         plan->has_unserved_network = network->kind != HUTCH_NETWORK_KIND_HOST;
 }
 
-static void plan_devices(struct hutch__launch_plan *plan)
+static int plan_ids(struct hutch__launch_plan *plan, const struct hutch__call *call,
+                    hutch_error **err)
 {
-    /* Only the host's root can set the rules of a device cgroup. */
-    plan->denies_other_devices = !plan->boot->identity.has_user_namespace;
-    if (!plan->boot->spec->virtualization)
-        return;
-    struct stat status = { 0 };
-    stat(HUTCH_KVM_DEVICE, &status);
-    plan->devices[plan->device_count++] = (struct hutch__planned_device){
-        .path = HUTCH_KVM_DEVICE, .major = major(status.st_rdev), .minor = minor(status.st_rdev)
-    };
+    const struct hutch__embedded_boot *boot = plan->boot;
+    struct hutch__subordinate_ids ids;
+    HUTCH_TRY(hutch__identity_find_subordinate_ids(&boot->identity, &ids, err));
+    HUTCH_TRY(hutch__id_maps_for_container(&boot->identity, &ids, boot->container->id,
+                                           &plan->id_maps, err));
+    struct hutch__ids caller = hutch__owners_caller(boot->container);
+    if (!boot->identity.is_rootless || caller.uid == 0)
+        return 0;
+    plan->id_maps = hutch__id_maps_swap(&plan->id_maps, (struct hutch__ids){ 0 }, caller);
+    if (!ids.has_one_id) {
+        plan->swapped_ids = caller;
+        return 0;
+    }
+    plan->guest_ids = caller;
+    if (!call->spec->runtime && !boot->spec->sudo)
+        return 0;
+    return hutch__engine_refuse(call, err, boot->spec->sudo ? "sudo" : "runtime",
+                                "the sandbox has no root beside its user; give your account a "
+                                "range in /etc/subuid and /etc/subgid, or set `user` to root");
+}
+
+static void plan_privileges(struct hutch__launch_plan *plan)
+{
+    const struct hutch__spec *spec = plan->boot->spec;
+    plan->no_new_privileges = !spec->sudo;
+    plan->command_capabilities = wanted_capabilities(spec);
+    plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
+    if (spec->sudo)
+        plan->guest_capabilities |= HUTCH_CAP(SYS_ADMIN);
+    plan->bounding_capabilities = plan->guest_capabilities;
+    /* Linux refuses to run `ping` unless its file capability is in the bounding set, and the guest
+     * cannot remove that from a read-only file. With "no new privileges", no program can gain the
+     * capability from there. */
+    bool has_read_only_programs = spec->image.is_host || spec->read_only_root;
+    if (has_read_only_programs && plan->no_new_privileges && !spec->dropped_capabilities.has_all)
+        plan->bounding_capabilities |= HUTCH_CAP(NET_RAW) & ~spec->dropped_capabilities.bits;
 }
 
 static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call *call,
@@ -122,13 +143,15 @@ static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call
 {
     const struct hutch__embedded_boot *boot = plan->boot;
     plan->read_only_root = boot->spec->read_only_root;
-    plan->masked_paths = masked_paths;
-    plan->read_only_paths = read_only_paths;
+    plan->masked_paths = boot->spec->nested ? no_paths : masked_paths;
+    plan->read_only_paths = boot->spec->nested ? no_paths : read_only_paths;
     const struct hutch__mount_inputs inputs = {
         .call = call,
         .container = boot->container,
         .spec = boot->spec,
         .identity = &boot->identity,
+        .id_maps = &plan->id_maps,
+        .swapped_ids = plan->swapped_ids,
         .has_cgroup = plan->cgroup->manager != HUTCH_CGROUP_MANAGER_NONE,
         /* A volatile overlay can lose data in a crash. That is acceptable only for a boot that ends
          * with its owner, because that sandbox's files are not meant to last. */
@@ -150,18 +173,8 @@ int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch_
     if (!plan->directory || plan->network_helper.bytes.failed || plan->fence.bytes.failed)
         return hutch__fail_memory(err);
 
-    plan->command_capabilities =
-        wanted_capabilities(boot->spec) & grantable_capabilities(&boot->identity);
-    plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
-    plan->bounding_capabilities = plan->guest_capabilities;
-    /* Linux refuses to run `ping` unless its file capability is in the bounding set, and the guest
-     * cannot remove that from a read-only file. No program can gain the capability from there,
-     * since all run with "no new privileges". */
-    bool has_read_only_programs = boot->spec->image.is_host || boot->spec->read_only_root;
-    if (has_read_only_programs && !boot->spec->dropped_capabilities.has_all)
-        plan->bounding_capabilities |= HUTCH_CAP(NET_RAW) & ~boot->spec->dropped_capabilities.bits &
-                                       grantable_capabilities(&boot->identity);
-    plan_devices(plan);
+    HUTCH_TRY(plan_ids(plan, call, err));
+    plan_privileges(plan);
     plan->limits = boot->spec->limits;
     if (!plan->limits.pids && cgroup->can_limit_pids)
         plan->limits.pids = HUTCH_DEFAULT_PIDS_LIMIT;

@@ -1,9 +1,8 @@
 /* A launch plan says everything about how one boot of a container is isolated. It is worked out
  * from the container's spec and identity, and from what this machine has now.
  *
- * The runner (oci_runner.h) carries a plan out, and decides nothing itself. The plan does not
- * depend on the runner: the command lines and the JSON of runc and crun appear only in oci_runner.c
- * and oci_config.c. */
+ * The runner (runner.h) carries a plan out, and decides nothing itself. The plan is the same for
+ * the native runner and for an OCI runtime. */
 #pragma once
 
 #include "base/process/words.h"
@@ -11,12 +10,8 @@
 #include "engine/embedded/run/cgroup.h"
 #include "engine/embedded/run/mounts.h"
 
-/* A character device of the host that the container may read and write. */
-struct hutch__planned_device {
-    const char *path;
-    unsigned major;
-    unsigned minor;
-};
+/* This file in the container's directory begins with the guest's pid. */
+#define HUTCH_PID_FILE "pid"
 
 /* Each descriptor is -1 when it is not open. The functions of descriptors.h open and close them for
  * each attempt to start. */
@@ -26,11 +21,13 @@ struct hutch__launch_descriptors {
     int setup;             /* a file in memory with the guest's settings; see wire/setup.h */
     int log;               /* the locked log file of liveness.h */
     int guest_network_end; /* one end of a socket pair; `helper_network_end` is the other */
+    int guest_agent_end;   /* likewise, with `helper_agent_end` */
     int published_sockets[HUTCH_SOCKETS_MAX];
     size_t published_socket_count;
     /* slirp4netns inherits these. */
     int helper_network_end;
     int helper_log;
+    int helper_agent_end; /* for the process that connects to the SSH agent */
     /* The library keeps this connection to `listener`, as its first link to the guest. */
     int link;
 };
@@ -49,9 +46,12 @@ struct hutch__launch_plan {
     char *directory; /* the container's directory, with a trailing slash */
     char hostname[64];
 
-    /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then entered the
-     * user namespace, and the network namespace of `network_helper` or of `has_unserved_network`.
-     */
+    struct hutch__id_maps id_maps;
+    struct hutch__ids swapped_ids; /* see store/swapped_layers.h */
+    struct hutch__ids guest_ids;   /* root's, unless the container's only user is another */
+
+    /* The CLONE_NEW flags of the namespaces that the runner makes. The shim has by then made the
+     * user namespace, and the network namespace of `network_helper` or `has_unserved_network`. */
     int namespaces;
     bool has_unserved_network;
     struct hutch__words network_helper; /* slirp4netns's command line; empty if not needed */
@@ -66,10 +66,7 @@ struct hutch__launch_plan {
     uint64_t command_capabilities;
     uint64_t guest_capabilities; /* `command_capabilities`, plus what the guest itself needs */
     uint64_t bounding_capabilities;
-
-    struct hutch__planned_device devices[1];
-    size_t device_count;
-    bool denies_other_devices; /* the cgroup allows only `devices` and the standard ones */
+    bool no_new_privileges;
 
     const struct hutch__cgroup *cgroup;
     struct hutch__limits limits; /* with the default for `pids`, where the cgroup can enforce it */
@@ -79,8 +76,7 @@ struct hutch__launch_plan {
 
 /* Fails if `call->spec` asks for something that no plan could provide. It runs before the container
  * is created. */
-int hutch__launch_plan_check(const struct hutch__call *call, const struct hutch__identity *identity,
-                             hutch_error **err);
+int hutch__launch_plan_check(const struct hutch__call *call, hutch_error **err);
 /* Fills in all but the descriptors, and changes nothing in the container. */
 int hutch__launch_plan_init(struct hutch__launch_plan *plan, const struct hutch__call *call,
                             const struct hutch__embedded_boot *boot,

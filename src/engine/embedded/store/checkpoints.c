@@ -13,6 +13,7 @@
 #include "engine/embedded/store/collection.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/scratch.h"
+#include "engine/embedded/store/swapped_layers.h"
 
 /* These two directories lie in the capture's scratch directory. */
 #define NEW_LAYER "layer"
@@ -130,6 +131,7 @@ static int capture_layer(const struct hutch__call *call, const struct hutch__con
     capture->layers_directory = hutch__layer_path(call, "");
 
     HUTCH_TRY(copy_upper_directory(capture, container, err));
+    HUTCH_TRY(hutch__swapped_convert(call, container, capture->scratch.path.text, NEW_LAYER, err));
     const char *parent_layer = hutch__json_string(container->document, "layer");
     if (parent_layer)
         HUTCH_TRY(merge_parent_layer(capture, parent_layer, err));

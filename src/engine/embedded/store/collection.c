@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 
 #include "base/cancel.h"
@@ -87,7 +88,8 @@ static int delete_unused_layers(const struct hutch__call *call,
     HUTCH_TRY(hutch__listing_read(&layers, hutch__layer_path(call, "").text, err));
     for (int i = 0; i < layers.count; i++) {
         const char *layer = layers.entries[i]->d_name;
-        if (!json_object_get(used, layer))
+        /* The name of a copy (swapped_layers.h) is that of its original, a dot and more. */
+        if (!json_object_getn(used, layer, strcspn(layer, ".")))
             HUTCH_TRY(delete_layer(call, layer, visit, err));
     }
     return 0;
@@ -114,8 +116,12 @@ static int prune_layers(const struct hutch__call *call, hutch_pruned_fn visit, h
 int hutch__collection_remove_container(const struct hutch__call *call,
                                        const struct hutch__container *container, hutch_error **err)
 {
-    HUTCH_TRY(hutch__scratch_delete_atomically(
-        call, hutch__container_path(call, container->name, "").text, err));
+    struct hutch__path directory = hutch__container_path(call, container->name, "");
+    /* Someone who destroys a lasting sandbox may want its space back, and so waits for that. */
+    if (json_object_get(container->labels, HUTCH_EPHEMERAL_LABEL))
+        HUTCH_TRY(hutch__scratch_delete_later(call, directory.text, err));
+    else
+        HUTCH_TRY(hutch__scratch_delete_atomically(call, directory.text, err));
     if (json_object_get(container->document, "layer"))
         prune_layers(call, NULL, NULL);
     return 0;

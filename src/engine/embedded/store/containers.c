@@ -13,9 +13,11 @@
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/images.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners.h"
 #include "engine/embedded/store/platform.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
+#include "engine/embedded/store/swapped_layers.h"
 #include "engine/main_process.h"
 #include "state/checkpoint_files.h"
 #include "wire/setup.h"
@@ -170,15 +172,17 @@ static int hold_image(const struct hutch__call *call, const struct hutch__checkp
     return hutch__images_hold_digest(call, digest, out, err);
 }
 
-static int fill_directory(const struct hutch__call *call, const struct hutch__container *container,
+static int fill_directory(const struct hutch__call *call, struct hutch__container *container,
                           const struct hutch__identity *identity, const char *directory,
                           hutch_error **err)
 {
     HUTCH_TRY(hutch__directory_make(directory, 0700, err));
     HUTCH_TRY(hutch__root_layers_make(call->spec, container->name, directory, err));
+    HUTCH_TRY(hutch__owners_decide(call, container, identity, directory, err));
     HUTCH_TRY(hutch__json_save(hutch__path("%s/" DOCUMENT_FILE, directory).text,
                                container->document, err));
     HUTCH_TRY(hutch__fork_layer_make(call, container, identity, directory, err));
+    HUTCH_TRY(hutch__swapped_convert(call, container, directory, "upper", err));
     return hutch__reviews_make_directories(call, container, directory, err);
 }
 

@@ -142,7 +142,7 @@ static int add_unpack_remedy(hutch_error **err, int code, const struct hutch__id
     const char *message = hutch_error_message(err ? *err : NULL);
     if (!strstr(message, "lchown ") || !hutch__text_ends_with(message, ": invalid argument"))
         return hutch__pull_failure_add_local_remedy(err, code);
-    if (!identity->has_user_namespace)
+    if (!identity->is_rootless)
         return hutch__error_add_remedy(err, code,
                                        "that file's owner or group has an id that is outside the "
                                        "user namespace in which hutch runs");

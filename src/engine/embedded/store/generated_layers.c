@@ -7,8 +7,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/secrets.h"
+#include "engine/embedded/net/resolver.h"
 #include "engine/embedded/shim.h"
+#include "engine/embedded/store/host_settings.h"
 #include "engine/embedded/store/layout.h"
+#include "wire/shim.h"
 
 #define HOSTS_PREFIX "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t"
 
@@ -124,7 +127,8 @@ int hutch__root_layers_make(const struct hutch__spec *spec, const char *containe
 {
     /* The upper directory's mode becomes that of the sandbox's root. */
     HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper", .mode = 0755 }, err));
-    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "rootfs", .mode = 0755 }, err));
+    HUTCH_TRY(add_entry(directory,
+                        &(struct entry){ .path = HUTCH_SHIM_STAGE_DIRECTORY, .mode = 0755 }, err));
     struct hutch__path layer = hutch__path("%s/" HUTCH_BASE_LAYER, directory);
     HUTCH_TRY(make_layer_with_hostname(spec, layer.text, container_name, err));
     return spec->image.is_host ? add_host_image_root(spec, layer.text, err) : 0;
@@ -215,4 +219,18 @@ int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__c
 bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name)
 {
     return hutch__container_has_file(call, container_name, HUTCH_FORK_LAYER);
+}
+
+int hutch__generated_layers_update(const struct hutch__call *call, const char *container_name,
+                                   const struct hutch__spec *spec, hutch_error **err)
+{
+    const char *resolv_conf = hutch__fork_layer_exists(call, container_name)
+                                  ? HUTCH_FORK_LAYER "/etc/resolv.conf"
+                                  : HUTCH_BASE_LAYER "/etc/resolv.conf";
+    HUTCH_TRY(hutch__resolver_write(hutch__container_path(call, container_name, resolv_conf).text,
+                                    &spec->network, err));
+    if (!spec->image.is_host)
+        return 0;
+    return hutch__host_settings_copy(
+        hutch__container_path(call, container_name, HUTCH_BASE_LAYER).text, err);
 }

@@ -24,7 +24,8 @@ enum { HUTCH_HOST_IMAGE_PATHS_MAX = 32 };
 
 /* In the two functions that make layers, `directory` is where the container is being built. */
 
-/* Makes the base layer, an empty upper directory, and the directory on which they are mounted. */
+/* Makes the base layer, an empty upper directory, and the directory on which the stage is mounted.
+ */
 int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,
                             const char *directory, hutch_error **err);
 /* Does nothing unless the container starts from a checkpoint. */
@@ -32,6 +33,9 @@ int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__c
                            const struct hutch__identity *identity, const char *directory,
                            hutch_error **err);
 bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name);
+/* Writes what each start has to, as described above. `spec` is the container's. */
+int hutch__generated_layers_update(const struct hutch__call *call, const char *container_name,
+                                   const struct hutch__spec *spec, hutch_error **err);
 
 /* Fills `paths` with the host paths that the `host` image shows, as this machine has them now, and
  * returns their number. The strings are static. */

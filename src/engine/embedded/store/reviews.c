@@ -9,7 +9,6 @@
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
-#include "overlay/format.h"
 #include "overlay/source.h"
 #include "review/review.h"
 
@@ -26,7 +25,7 @@ static int locate(const struct hutch__call *call, const struct hutch__container 
     volume->state_directory = hutch__container_path(
         call, container->name, hutch__reviews_directory(volume->target.text).text);
     volume->source = hutch__overlay_source_new(volume->state_directory.text, identity.xattr_prefix,
-                                               identity.may_chown);
+                                               !identity.is_rootless);
     return volume->source ? 0 : hutch__fail_memory(err);
 }
 
@@ -38,8 +37,8 @@ const struct hutch__review_ops hutch__embedded_review = {
 };
 
 /* Makes the mount point of `mount` in the lower layer `points`, if it lies in the review volume. If
- * the runtime made it, it would count as one of the sandbox's changes. A failure is left for the
- * runtime to report. This is also called for the volume's own mount, and then creates the directory
+ * the runner made it, it would count as one of the sandbox's changes. A failure is left for the
+ * runner to report. This is also called for the volume's own mount, and then creates the directory
  * `points` itself. */
 static int make_mount_point(const char *directory, const char *volume_target,
                             const struct hutch__mount *mount, hutch_error **err)
@@ -70,10 +69,7 @@ static int make_volume_directory(const struct hutch__volume *volume, const struc
         "%s/%s", container_directory, hutch__reviews_directory(volume->target.text).text);
     if (!directory)
         return hutch__fail_memory(err);
-    static const char *const subdirectories[] = { "work", "merged" };
-    for (size_t i = 0; i < HUTCH_COUNT(subdirectories); i++)
-        HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/%s", directory, subdirectories[i]).text,
-                                            err));
+    HUTCH_TRY(hutch__directory_make_all(hutch__path("%s/work", directory).text, err));
     /* The overlay's options name this symbolic link, because the project's own path may hold commas
      * and colons, which are separators there. */
     if (symlink(volume->project_path, hutch__path("%s/lower", directory).text) < 0)
@@ -111,12 +107,4 @@ int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__c
         HUTCH_TRY(hutch__overlay_source_prepare_mount(volume->source, volume->project, err));
     }
     return 0;
-}
-
-char *hutch__reviews_overlay_options(const struct hutch__identity *identity, const char *target)
-{
-    struct hutch__path directory = hutch__reviews_directory(target);
-    return hutch__text_format("lowerdir=%s/lower:%s/points,upperdir=%s/upper,workdir=%s/work,%s",
-                              directory.text, directory.text, directory.text, directory.text,
-                              hutch__overlay_mount_options(identity->xattr_prefix));
 }

@@ -6,8 +6,7 @@
  *   lower    a link to the project
  *   points   a second lower layer, with the mount points that lie inside the volume
  *   upper    the sandbox's changes
- *   work     the overlay's work directory
- *   merged   the place where the overlay is mounted */
+ *   work     the overlay's work directory */
 #pragma once
 
 #include "engine/embedded/identity.h"
@@ -22,8 +21,5 @@ int hutch__reviews_make_directories(const struct hutch__call *call,
 /* Gets the volumes' layers ready to be mounted. It is called before each start. */
 int hutch__reviews_prepare(const struct hutch__call *call, const struct hutch__container *container,
                            hutch_error **err);
-/* The options that mount the volume at `target`, with paths that are relative to the container's
- * directory. The caller frees them. Returns NULL if memory runs out. */
-char *hutch__reviews_overlay_options(const struct hutch__identity *identity, const char *target);
 
 extern const struct hutch__review_ops hutch__embedded_review;

@@ -24,18 +24,24 @@ static struct hutch__path scratch_path(const struct hutch__call *call, const cha
 
 /* `rm` runs as root of the user namespace, since a normal user cannot remove what subordinate ids
  * own. It cannot be cancelled, because it also cleans up after a cancelled call. */
-static int run_rm(const struct hutch__call *call, const char *path, bool detach, hutch_error **err)
+static struct hutch__shim_job rm_job(const struct hutch__call *call, const char *const *argv)
 {
-    struct hutch__shim_job job = {
+    return (struct hutch__shim_job){
         .process = { .name = "deleting files",
-                     .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
+                     .argv = argv,
                      .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR },
         .directory = "/",
         .as_root = true,
-        .detach = detach,
     };
+}
+
+int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    if (rmdir(path) == 0)
+        return 0;
+    struct hutch__shim_job job = rm_job(call, (const char *[]){ "rm", "-rf", "--", path, NULL });
     int r = hutch__shim_run(call, &job, err);
-    if (r == 0 || !hutch__identity_current().has_user_namespace)
+    if (r == 0 || !hutch__identity_current().is_rootless)
         return r;
 
     /* This machine may forbid user namespaces. No sandbox has run on it then, so all the files
@@ -45,11 +51,6 @@ static int run_rm(const struct hutch__call *call, const char *path, bool detach,
         return r;
     hutch__error_clear(err);
     return 0;
-}
-
-int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
-{
-    return rmdir(path) == 0 ? 0 : run_rm(call, path, false, err);
 }
 
 /* A failure sets errno as hutch__lock_try() does. */
@@ -89,7 +90,7 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
 }
 
 /* Turns the tree itself into a scratch directory, which works even on a disk that has no room for a
- * new directory. The tree is not locked, so a concurrent sweep may delete it too, which is
+ * new directory. Unless the tree is locked, a concurrent sweep may delete it too, which is
  * harmless. */
 static int move_to_scratch(const struct hutch__call *call, const char *path,
                            struct hutch__path *moved, hutch_error **err)
@@ -104,10 +105,18 @@ static int move_to_scratch(const struct hutch__call *call, const char *path,
 
 int hutch__scratch_delete_later(const struct hutch__call *call, const char *path, hutch_error **err)
 {
+    /* `rm` inherits the lock, so sweeps leave the tree alone for just as long as it runs. */
+    HUTCH_AUTO_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct hutch__path moved;
-    if (move_to_scratch(call, path, &moved, NULL) < 0)
-        return hutch__scratch_delete(call, path, err);
-    return run_rm(call, moved.text, true, err);
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 ||
+        move_to_scratch(call, path, &moved, NULL) < 0)
+        return hutch__scratch_delete_atomically(call, path, err);
+    struct hutch__shim_job job =
+        rm_job(call, (const char *[]){ "rm", "-rf", "--", moved.text, NULL });
+    job.process.fds = &lock;
+    job.process.fd_count = 1;
+    job.detach = true;
+    return hutch__shim_run(call, &job, err);
 }
 
 static int move_and_delete(const struct hutch__call *call, const char *path, hutch_error **err)

@@ -29,6 +29,13 @@ struct guest {
 
 extern struct guest guest;
 
+/* Whether the guest may change the system's files. An init may, even where it is not root because
+ * the sandbox has only one other user. */
+static inline bool guest_is_privileged(void)
+{
+    return guest.is_init || geteuid() == 0;
+}
+
 /* Records why the sandbox is ending, in a file that the engine passed to the guest or, if the guest
  * is a daemon, on stderr. The host shows the text if the sandbox never became ready. */
 void write_exit_log(const char *format, ...) HUTCH_PRINTF(1, 2);

@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "programs/guest/core/guest.h"
 #include "programs/guest/machine/system_files.h"
 #include "wire/machine.h"
 #include "wire/setup.h"
@@ -48,7 +49,7 @@ static void add_git_settings(void)
 
 void machine_complete(void)
 {
-    if (geteuid() != 0)
+    if (!guest_is_privileged())
         return;
     if (system_mkdir("/tmp", 01777) == 0)
         chmod("/tmp", 01777);
@@ -75,7 +76,7 @@ void machine_unmark_ping(void)
 {
     static const char *const paths[] = { "/usr/bin/ping", "/bin/ping" };
     static const char attribute[] = "security.capability";
-    if (geteuid() != 0 || prctl(PR_CAPBSET_READ, HUTCH_CAP_NET_RAW) != 0)
+    if (!guest_is_privileged() || prctl(PR_CAPBSET_READ, HUTCH_CAP_NET_RAW) != 0)
         return;
     for (size_t i = 0; i < HUTCH_COUNT(paths); i++)
         if (lgetxattr(paths[i], attribute, NULL, 0) > 0 && system_path_is_own(paths[i]))

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "programs/guest/core/guest.h"
 #include "programs/guest/core/proc.h"
 
 enum { FILE_MAX_BYTES = 1 << 20 };
@@ -33,7 +34,7 @@ int system_mkdir(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) == 0)
         return 0;
-    if (errno != EACCES || geteuid() != 0)
+    if (errno != EACCES || !guest_is_privileged())
         return -1;
     struct stat root;
     if (stat("/", &root) == 0 && !(root.st_mode & S_IWUSR))

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "programs/guest/core/guest.h"
 #include "programs/guest/machine/system_files.h"
 
 enum { LINE_SIZE = 1024 };
@@ -109,6 +110,6 @@ void user_complete(struct account *account)
     }
     if (has_home)
         account_set_home(account, home);
-    if (!account->is_listed && geteuid() == 0)
+    if (!account->is_listed && guest_is_privileged())
         add_to_user_database(account, account_home(account));
 }

@@ -116,7 +116,7 @@ bool init_main_process_settled(void)
  * that it starts can gain them. */
 static void limit_bounding_set(void)
 {
-    uint64_t guest_only = HUTCH_GUEST_CAPABILITIES & ~guest.command_capabilities;
+    uint64_t guest_only = account_own_capabilities() & ~guest.command_capabilities;
     for (unsigned long number = 0; number < 64; number++) {
         if (guest_only & (UINT64_C(1) << number) && prctl(PR_CAPBSET_DROP, number) < 0)
             die("cannot drop a capability: %s", strerror(errno));
@@ -128,7 +128,7 @@ static void check_limit(const char *key, uint64_t wanted, uint64_t actual)
 {
     /* The runtime may round the limit up a little. */
     if (wanted && (!actual || actual > wanted + wanted / 8 + 10))
-        die("the runtime did not apply the option '%s'; choose another with --runtime", key);
+        die("the runtime did not apply the option '%s'; leave --runtime out", key);
 }
 
 static void network_ended(struct watch *watch, uint32_t events)
@@ -196,7 +196,7 @@ static void apply_setup_options(struct hutch__reader *in, uint32_t flags)
     if (flags & HUTCH_SETUP_GATEWAY)
         gateway_ports_open();
     if (flags & HUTCH_SETUP_SSH)
-        socket_relay_start(socket_relay_listen(HUTCH_AGENT_SOCKET), HUTCH_HOST_AGENT_SOCKET);
+        socket_relay_start_agent(fd);
     while (in->left && !in->failed) {
         const char *path = hutch__read_string(in);
         set_tmpfs_mode(path, hutch__read_u32(in), flags);
@@ -233,6 +233,9 @@ uint32_t init_container(void)
     limit_bounding_set();
     if (!seccomp_install(guest.command_capabilities, flags))
         die("cannot install the system call filter: %s", strerror(errno));
+    /* This drops what only the filter needed, and the ambient set, which commands would inherit. */
+    if (!account_limit_capabilities(guest.command_capabilities | HUTCH_GUEST_CAPABILITIES))
+        die("cannot drop a capability: %s", strerror(errno));
 
     if (body.argv.count)
         start_main_process(HUTCH_INIT_FD_SETUP, hutch__read_string(&body.argv.items), flags);

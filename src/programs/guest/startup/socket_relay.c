@@ -9,8 +9,10 @@
 
 #include "base/buf.h"
 #include "base/list.h"
+#include "programs/guest/core/descriptors.h"
 #include "programs/guest/core/guest.h"
 #include "programs/guest/core/loop.h"
+#include "wire/setup.h"
 
 enum {
     CONNECTIONS_MAX = 256, /* Further connections are closed at once. */
@@ -24,6 +26,7 @@ enum {
 struct relay {
     struct watch listening;
     struct sockaddr_un target;
+    int connector; /* This takes the place of `target`, unless it is -1. */
 };
 
 /* A side is one of the two sockets of a relayed connection. */
@@ -104,13 +107,29 @@ static void side_ready(struct watch *watch, uint32_t events)
     copy_both_ways(HUTCH_CONTAINER(watch, struct side, watch)->connection);
 }
 
+/* Returns a connection to the relay's server, or -1 with errno set. */
+static int open_server(const struct relay *relay)
+{
+    if (relay->connector >= 0) {
+        int error = EIO;
+        int server = -1;
+        if (send(relay->connector, "", 1, MSG_NOSIGNAL) == 1)
+            descriptors_receive(relay->connector, &error, sizeof(error), &server, 1);
+        errno = error;
+        return server;
+    }
+    HUTCH_AUTO_CLOSE int server = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connect(server, (const struct sockaddr *)&relay->target, sizeof(relay->target)) < 0)
+        return -1;
+    return hutch__take_fd(&server);
+}
+
 static void connect_to_server(struct watch *timer, uint32_t events)
 {
     (void)events;
     struct connection *connection = HUTCH_CONTAINER(timer, struct connection, timer);
-    const struct sockaddr_un *target = &connection->relay->target;
-    if (connect(connection->server.watch.fd, (const struct sockaddr *)target, sizeof(*target)) ==
-        0) {
+    connection->server.watch.fd = open_server(connection->relay);
+    if (connection->server.watch.fd >= 0) {
         watch_close(timer);
         copy_both_ways(connection);
         return;
@@ -133,12 +152,11 @@ static void listener_ready(struct watch *watch, uint32_t events)
         client >= 0 && connection_count < CONNECTIONS_MAX ? malloc(sizeof(*connection)) : NULL;
     if (!connection)
         return;
-    int server = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     *connection = (struct connection){
         .relay = HUTCH_CONTAINER(watch, struct relay, listening),
         .client = { .watch = { .fd = hutch__take_fd(&client), .ready = side_ready },
                     .connection = connection },
-        .server = { .watch = { .fd = server, .ready = side_ready }, .connection = connection },
+        .server = { .watch = { .fd = -1, .ready = side_ready }, .connection = connection },
         .timer = { .fd = -1, .ready = connect_to_server },
     };
     connection_count++;
@@ -152,7 +170,7 @@ static struct sockaddr_un address_of(const char *path)
     return address;
 }
 
-int socket_relay_listen(const char *path)
+static int listen_for_everyone(const char *path)
 {
     struct sockaddr_un address = address_of(path);
     HUTCH_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -161,12 +179,23 @@ int socket_relay_listen(const char *path)
     return ready ? hutch__take_fd(&fd) : -1;
 }
 
-void socket_relay_start(int listener, const char *path)
+static void start_relay(int listener, const char *path, int connector)
 {
     struct relay *relay = listener < 0 ? NULL : malloc(sizeof(*relay));
     if (!relay)
         die("cannot relay the socket '%s': %s", path, strerror(errno));
     *relay = (struct relay){ .listening = { .fd = listener, .ready = listener_ready },
-                             .target = address_of(path) };
+                             .target = address_of(path),
+                             .connector = connector };
     watch_set(&relay->listening, EPOLLIN);
+}
+
+void socket_relay_start(int listener, const char *path)
+{
+    start_relay(listener, path, -1);
+}
+
+void socket_relay_start_agent(int connector)
+{
+    start_relay(listen_for_everyone(HUTCH_AGENT_SOCKET), HUTCH_AGENT_SOCKET, connector);
 }
