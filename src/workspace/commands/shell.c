@@ -6,7 +6,7 @@
 #include "workspace/commands/exports.h"
 #include "workspace/commands/shell_script.h"
 
-enum { EXPORTS_BYTES_MAX = 256 << 10 };
+enum { EXPORTS_BYTES_MAX = 256 << 10, REMARK_BYTES_MAX = 300 };
 
 struct hutch__shell {
     pthread_mutex_t mutex;
@@ -144,11 +144,26 @@ static int update_directory(struct hutch__tool_call *call, const struct hutch__s
     return 0;
 }
 
+/* A build may have the same remark for each of its steps, so only the first line is shown. */
+static int print_remarks(struct hutch__tool_call *call, const char *remarks, hutch_error **err)
+{
+    if (!remarks || !*remarks)
+        return 0;
+    HUTCH_AUTO_FREE char *line =
+        strndup(remarks, HUTCH_MIN(strcspn(remarks, "\n"), REMARK_BYTES_MAX));
+    HUTCH_AUTO_FREE char *printable = line ? hutch__text_printable(line) : NULL;
+    if (!printable)
+        return hutch__fail_memory(err);
+    hutch__tool_print(call, "[%s]", printable);
+    return 0;
+}
+
 static int update_with_lock(struct hutch__tool_call *call, const struct hutch__buf *text,
                             const hutch_result *result, hutch_error **err)
 {
     struct hutch__shell_report report;
     hutch__shell_report_parse(text, &report);
+    HUTCH_TRY(print_remarks(call, report.remarks, err));
     bool has_bash = report.bash && *report.bash == '/';
     if (!replace_text(&call->workspace->shell->bash, has_bash ? report.bash : NULL))
         return hutch__fail_memory(err);

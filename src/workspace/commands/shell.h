@@ -23,6 +23,7 @@ void hutch__shell_snapshot_clear(struct hutch__shell_snapshot *snapshot);
 /* Goes back to the sandbox's working directory. */
 void hutch__shell_forget_directory(struct hutch__shell *shell);
 /* Takes over the changes of a command that has ended, from its report (see shell_script.h), and
- * tells the model of a new directory. A command that was killed changes nothing. */
+ * tells the model of a new directory and of the guest's remarks. A command that was killed changes
+ * nothing. */
 int hutch__shell_update(struct hutch__tool_call *call, const struct hutch__buf *report,
                         const hutch_result *result, hutch_error **err);

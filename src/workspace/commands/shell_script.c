@@ -23,7 +23,8 @@ static const char report_marker[] = "\0hutch-shell";
 /* clang-format off */
 static const char foreground_script[] =
     "exec 9>&2 2>&1 </dev/null;"
-    "{ printf '\\0hutch-shell\\0%s\\0%s\\0' \"${BASH_VERSION:+$BASH}\" \"$PWD\"; export -p; } >&9;"
+    "{ printf '\\0hutch-shell\\0%s\\0%s\\0' \"${BASH_VERSION:+$BASH}\" \"$PWD\"; export -p;"
+    "  printf '\\0'; } >&9;"
     "__hutch_report() {"
     "  if [ -d \"$PWD\" ]; then printf '\\0%s\\0' \"$PWD\"; else printf '\\0\\0'; fi;"
     "  export -p; printf '\\0';"
@@ -137,13 +138,13 @@ const char *hutch__shell_report_find(const char *bytes, size_t length)
 void hutch__shell_report_parse(const struct hutch__buf *text, struct hutch__shell_report *out)
 {
     *out = (struct hutch__shell_report){ 0 };
-    const char **parts[] = { &out->bash, &out->first_directory, &out->first_exports,
-                             &out->last_directory, &out->last_exports };
+    const char **parts[] = { &out->bash,    &out->first_directory, &out->first_exports,
+                             &out->remarks, &out->last_directory,  &out->last_exports };
     size_t position = sizeof(report_marker);
     for (size_t i = 0; i < HUTCH_COUNT(parts) && position < text->length; i++) {
         const char *part = text->data + position;
         position += strlen(part) + 1;
-        if (position <= text->length)
+        if (position <= text->length || parts[i] == &out->remarks)
             *parts[i] = part;
     }
 }

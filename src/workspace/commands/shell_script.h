@@ -46,6 +46,9 @@ struct hutch__shell_report {
     const char *bash; /* its path, or empty if another shell ran */
     const char *first_directory;
     const char *first_exports;
+    /* What the guest wrote to the real stderr while the command ran, such as why it killed a
+     * program. This part is set even if the report ends within it. */
+    const char *remarks;
     const char *last_directory; /* empty if the command has removed it */
     const char *last_exports;
 };

@@ -1,6 +1,9 @@
 #include "programs/guest/process/job.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -23,7 +26,8 @@ enum {
     KEEPER_STUCK_MS = 100,
     /* After SIGTERM, a file worker gets this long to remove what it has half written. */
     WORKER_CLEANUP_MS = 300,
-    ATTEMPTS_MAX = 32, /* A job is given to at most this many keepers, if each dies too early. */
+    ATTEMPTS_MAX = 32,   /* A job is given to at most this many keepers, if each dies too early. */
+    ANCESTORS_MAX = 256, /* The search for a process's job gives up after this many parents. */
 };
 
 struct job {
@@ -138,9 +142,13 @@ void job_on_begin(struct job *job, void (*begun)(void *owner))
 static void report_begun(struct job *job)
 {
     /* The guest closes its copies of the command's descriptors, unless they are a terminal. A
-     * terminal would hang up as soon as the command closed it, if no copy were kept. */
-    if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL))
+     * terminal would hang up as soon as the command closed it, if no copy were kept. Stderr is kept
+     * for jobs_write_to_stderr(). */
+    if (!(job->launch.flags & HUTCH_EXEC_WIRE_TERMINAL)) {
+        int error_fd = hutch__take_fd(&job->launch.fds[LAUNCH_STDERR]);
         launch_close(&job->launch);
+        job->launch.fds[LAUNCH_STDERR] = error_fd;
+    }
     if (job->begun && job->ended)
         job->begun(job->owner);
     job->begun = NULL;
@@ -289,6 +297,42 @@ static bool is_subtree_root(const struct process *process, void *context)
 void job_signal(struct job *job, int number)
 {
     proc_signal_trees(is_subtree_root, job, number);
+}
+
+/* Returns 0 if the process has gone. */
+static pid_t parent_of(pid_t pid)
+{
+    static const char label[] = "\nPPid:";
+    char text[512];
+    proc_read_file(pid, "status", text, sizeof(text));
+    const char *line = strstr(text, label);
+    return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+static struct job *find_job_of_process(pid_t pid)
+{
+    for (unsigned depth = 0; pid > 1 && depth < ANCESTORS_MAX; depth++) {
+        LIST_EACH(job, job, &jobs) {
+            if (pid == (job->keeper ? keeper_pid(job->keeper) : job->pid))
+                return job;
+        }
+        pid = parent_of(pid);
+    }
+    return NULL;
+}
+
+void jobs_write_to_stderr(pid_t pid, const char *text)
+{
+    const struct job *job = find_job_of_process(pid);
+    if (!job || job->launch.fds[LAUNCH_STDERR] < 0)
+        return;
+    /* The descriptor blocks, and the command shares that setting. The guest is the pipe's reader
+     * and must never wait for room in it, so it opens the pipe anew. */
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", job->launch.fds[LAUNCH_STDERR]);
+    HUTCH_AUTO_CLOSE int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0)
+        dprintf(fd, "%s", text);
 }
 
 /* Makes one pass over a tree that is being killed. */

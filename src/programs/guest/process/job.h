@@ -38,6 +38,10 @@ void job_kill(struct job *job);
 /* Kills the job, and does not call `ended`. */
 void job_abandon(struct job *job);
 
+/* Adds text to the stderr of the job whose tree has the process `pid`. The text is lost if that job
+ * has ended, or if its pipe is full. */
+void jobs_write_to_stderr(pid_t pid, const char *text);
+
 /* While jobs are held, a new job waits instead of starting its process. The freeze request uses
  * this to keep the sandbox paused. */
 void jobs_hold(bool hold);

@@ -1,10 +1,12 @@
 #include "programs/guest/startup/seccomp.h"
 
 #include <sched.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "programs/guest/process/foreign_abi.h"
 #include "wire/setup.h"
 
 #if defined(__x86_64__)
@@ -27,8 +29,14 @@ enum {
     FIRST_ARGUMENT_OFFSET = 16,
     VERDICT_ALLOW = 0x7fff0000,
     VERDICT_ERRNO = 0x00050000,
-    MODE_FILTER = 2,
+    VERDICT_NOTIFY = 0x7fc00000,
+    SET_MODE_FILTER = 1,
+    FLAG_NEW_LISTENER = 1 << 3,
+    /* The calls of x32 programs have the native architecture, and numbers in this range. */
+    X32_FIRST_CALL = 0x40000000,
+    X32_LAST_CALL = 0x40000fff,
 };
+#define VERDICT_KILL_PROCESS 0x80000000U
 
 /* These calls are newer than musl's headers. Their numbers are the same on every architecture. */
 enum {
@@ -58,6 +66,9 @@ struct filter {
     struct instruction *code;
 };
 
+/* This stands for the option `nested` among the capabilities, of which Linux has only 41. */
+#define NESTED (UINT64_C(1) << 63)
+
 /* A call is denied unless the sandbox has one of the capabilities in `allowed_by`. Each list of
  * calls ends at its first zero. */
 static const struct {
@@ -67,33 +78,19 @@ static const struct {
     { 0,
       { SYS_add_key, SYS_keyctl, SYS_request_key, SYS_io_uring_setup, SYS_io_uring_enter,
         SYS_io_uring_register, SYS_kexec_load, SYS_kexec_file_load, SYS_migrate_pages,
-        SYS_move_pages, SYS_nfsservctl, SYS_pivot_root, SYS_swapon, SYS_swapoff,
-        SYS_userfaultfd } },
+        SYS_move_pages, SYS_nfsservctl, SYS_swapon, SYS_swapoff, SYS_userfaultfd } },
 #if defined(__x86_64__)
     { 0, { SYS_uselib, SYS_ustat, SYS_sysfs, SYS__sysctl } },
     { HUTCH_CAP(SYS_RAWIO), { SYS_iopl, SYS_ioperm } },
 #endif
+    { NESTED, { SYS_pivot_root } },
+    { HUTCH_CAP(SYS_ADMIN) | NESTED,
+      { SYS_mount, SYS_umount2, SYS_move_mount, SYS_open_tree, SYS_fsopen, SYS_fsconfig,
+        SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_setns, SYS_unshare, SYS_sethostname,
+        SYS_setdomainname } },
     { HUTCH_CAP(SYS_ADMIN),
-      { SYS_mount,
-        SYS_umount2,
-        SYS_move_mount,
-        SYS_open_tree,
-        SYS_fsopen,
-        SYS_fsconfig,
-        SYS_fsmount,
-        SYS_fspick,
-        SYS_mount_setattr,
-        SYS_setns,
-        SYS_unshare,
-        SYS_sethostname,
-        SYS_setdomainname,
-        SYS_fanotify_init,
-        SYS_lookup_dcookie,
-        SYS_quotactl,
-        CALL_QUOTACTL_FD,
-        CALL_LSM_GET_SELF_ATTR,
-        CALL_LSM_SET_SELF_ATTR,
-        CALL_LSM_LIST_MODULES } },
+      { SYS_fanotify_init, SYS_lookup_dcookie, SYS_quotactl, CALL_QUOTACTL_FD,
+        CALL_LSM_GET_SELF_ATTR, CALL_LSM_SET_SELF_ATTR, CALL_LSM_LIST_MODULES } },
     { HUTCH_CAP(SYS_ADMIN) | HUTCH_CAP(BPF), { SYS_bpf } },
     { HUTCH_CAP(SYS_ADMIN) | HUTCH_CAP(PERFMON), { SYS_perf_event_open } },
     { HUTCH_CAP(SYS_ADMIN) | HUTCH_CAP(SYSLOG), { SYS_syslog } },
@@ -138,40 +135,84 @@ static void filter_by_argument(struct filter *filter, uint32_t call, uint16_t te
          0);
 }
 
-bool seccomp_install(uint64_t capabilities, uint32_t setup_flags)
+/* The table `denied` has only the native numbers of the calls, so no other ABI may get past this.
+ * It leaves the call's number loaded. */
+static void filter_other_abis(struct filter *filter, uint32_t verdict)
+{
+    emit(filter, LOAD_WORD, ARCH_OFFSET, 0, 0);
+    emit(filter, JUMP_IF_EQUAL, NATIVE_ARCH, 0, 3);
+    emit(filter, LOAD_WORD, NUMBER_OFFSET, 0, 0);
+    emit(filter, JUMP_IF_ABOVE, X32_LAST_CALL, 2, 0);
+    emit(filter, JUMP_IF_ABOVE, X32_FIRST_CALL - 1, 0, 1);
+    emit(filter, RETURN, verdict, 0, 0);
+}
+
+static void filter_namespaces(struct filter *filter, uint64_t granted)
+{
+    if (granted & NESTED)
+        return;
+    uint32_t namespaces = CLONE_NEWUSER | (granted & HUTCH_CAP(SYS_ADMIN) ? 0 : OTHER_NAMESPACES);
+    filter_by_argument(filter, SYS_clone, JUMP_IF_ANY_BIT, &namespaces, 1, DENY_MATCH);
+    filter_by_argument(filter, SYS_unshare, JUMP_IF_ANY_BIT, &namespaces, 1, DENY_MATCH);
+}
+
+static void filter_personality(struct filter *filter)
+{
+    /* Debuggers and ThreadSanitizer add ADDR_NO_RANDOMIZE to the current persona. The last value
+     * only asks what that is. */
+    static const uint32_t personas[] = {
+        PER_LINUX,
+        PER_LINUX | UNAME26,
+        PER_LINUX | ADDR_NO_RANDOMIZE,
+        PER_LINUX | UNAME26 | ADDR_NO_RANDOMIZE,
+        PER_LINUX32,
+        PER_LINUX32 | UNAME26,
+        PER_LINUX32 | ADDR_NO_RANDOMIZE,
+        PER_LINUX32 | UNAME26 | ADDR_NO_RANDOMIZE,
+        0xffffffff,
+    };
+    filter_by_argument(filter, SYS_personality, JUMP_IF_EQUAL, personas, HUTCH_COUNT(personas),
+                       ALLOW_ONLY_MATCH);
+}
+
+/* Returns what seccomp(2) does, which is a descriptor with FLAG_NEW_LISTENER. */
+static int load_filter(uint64_t granted, uint32_t other_abi_verdict, unsigned flags)
 {
     struct instruction code[256];
     struct filter filter = { .code = code };
-    emit(&filter, LOAD_WORD, ARCH_OFFSET, 0, 0);
-    emit(&filter, JUMP_IF_EQUAL, NATIVE_ARCH, 1, 0);
-    emit(&filter, RETURN, VERDICT_ERRNO | ENOSYS, 0, 0);
-    emit(&filter, LOAD_WORD, NUMBER_OFFSET, 0, 0);
+    filter_other_abis(&filter, other_abi_verdict);
     refuse_if(&filter, JUMP_IF_ABOVE, CALL_NEWEST_REVIEWED, ENOSYS);
     /* A filter cannot see the flags of clone3. ENOSYS makes libc use clone instead. */
     refuse_if(&filter, JUMP_IF_EQUAL, SYS_clone3, ENOSYS);
 
     for (size_t i = 0; i < HUTCH_COUNT(denied); i++) {
-        if (capabilities & denied[i].allowed_by)
+        if (granted & denied[i].allowed_by)
             continue;
         for (size_t k = 0; denied[i].calls[k]; k++)
             refuse_if(&filter, JUMP_IF_EQUAL, denied[i].calls[k], EPERM);
     }
 
-    uint32_t namespaces =
-        CLONE_NEWUSER | (capabilities & HUTCH_CAP(SYS_ADMIN) ? 0 : OTHER_NAMESPACES);
-    filter_by_argument(&filter, SYS_clone, JUMP_IF_ANY_BIT, &namespaces, 1, DENY_MATCH);
-    filter_by_argument(&filter, SYS_unshare, JUMP_IF_ANY_BIT, &namespaces, 1, DENY_MATCH);
+    filter_namespaces(&filter, granted);
     static const uint32_t families[] = { AF_VSOCK, AF_ALG };
     filter_by_argument(&filter, SYS_socket, JUMP_IF_EQUAL, families, HUTCH_COUNT(families),
                        DENY_MATCH);
-    /* These are PER_LINUX and PER_LINUX32, the same two with UNAME26, and the value that only
-     * queries the current persona. */
-    static const uint32_t personas[] = { 0, 8, 0x20000, 0x20008, 0xffffffff };
-    filter_by_argument(&filter, SYS_personality, JUMP_IF_EQUAL, personas, HUTCH_COUNT(personas),
-                       ALLOW_ONLY_MATCH);
+    filter_personality(&filter);
     emit(&filter, RETURN, VERDICT_ALLOW, 0, 0);
+    return (int)syscall(SYS_seccomp, SET_MODE_FILTER, flags, &filter);
+}
 
+bool seccomp_install(uint64_t capabilities, uint32_t setup_flags)
+{
     if (!(setup_flags & HUTCH_SETUP_SUDO) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return false;
-    return prctl(PR_SET_SECCOMP, MODE_FILTER, &filter) == 0;
+    /* Only one of a process's filters can have a listener. A nested sandbox may need that for its
+     * own, and a filter that hutch itself runs under may have it already. The kernel then kills a
+     * 32-bit program, with no explanation. */
+    if (setup_flags & HUTCH_SETUP_NESTED)
+        return load_filter(capabilities | NESTED, VERDICT_KILL_PROCESS, 0) == 0;
+    int listener = load_filter(capabilities & ~NESTED, VERDICT_NOTIFY, FLAG_NEW_LISTENER);
+    if (listener < 0)
+        return load_filter(capabilities & ~NESTED, VERDICT_KILL_PROCESS, 0) == 0;
+    foreign_abi_watch(listener);
+    return true;
 }

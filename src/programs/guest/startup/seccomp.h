@@ -1,7 +1,7 @@
 /* The system call filter of the embedded engine. It is a deny-list, but calls that are newer than
- * the list, and calls of other ABIs, get ENOSYS. So unknown calls are refused, as they would be by
- * an allow-list. The guest builds the filter itself, because a runtime takes 20 ms to compile an
- * allow-list, and its deny-lists cannot refuse all newer calls. */
+ * the list get ENOSYS, and a call of another ABI ends its process with SIGSYS. So unknown calls are
+ * refused, as they would be by an allow-list. The guest builds the filter itself, because a runtime
+ * takes 20 ms to compile an allow-list, and its deny-lists cannot refuse all newer calls. */
 #pragma once
 
 #include <stdbool.h>
