@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "config/capabilities.h"
 #include "config/secrets.h"
 #include "wire/attach.h"
 #include "wire/gateway.h"
@@ -156,6 +157,25 @@ static int refuse(const char *engine_name, const char *key, const char *why, hut
                        engine_name, key, why);
 }
 
+/* A setuid program gains only the capabilities that the sandbox has, and sudo and su need these two
+ * to change the user. */
+static int check_sudo(const struct hutch__spec *spec, const char *engine_name, hutch_error **err)
+{
+    const struct hutch__capability_set *added = &spec->added_capabilities;
+    const struct hutch__capability_set *dropped = &spec->dropped_capabilities;
+    uint64_t needed = hutch__capability_bits("SETUID") | hutch__capability_bits("SETGID");
+    if (dropped->bits & needed)
+        return refuse(engine_name, "sudo",
+                      "it needs the capabilities SETUID and SETGID; remove those from `capDrop`",
+                      err);
+    if (dropped->has_all && !added->has_all && (added->bits & needed) != needed)
+        return refuse(engine_name, "sudo",
+                      "it needs the capabilities SETUID and SETGID, and `capDrop` has ALL; remove "
+                      "that, or give those two in `capAdd`",
+                      err);
+    return 0;
+}
+
 int hutch__spec_check_creation(const struct hutch__spec *spec, const char *engine_name,
                                hutch_error **err)
 {
@@ -180,5 +200,5 @@ int hutch__spec_check_creation(const struct hutch__spec *spec, const char *engin
     if (spec->platform.text && (spec->written.arch || spec->written.os))
         return refuse(engine_name, "platform", "it would win over `arch` and `os`; remove one side",
                       err);
-    return 0;
+    return spec->sudo ? check_sudo(spec, engine_name, err) : 0;
 }

@@ -256,6 +256,9 @@ int hutch__config_options(const hutch_config *config, json_t **out, hutch_error 
     json_auto_t *options = json_object();
     HUTCH_EACH_OPTION(option) {
         const json_t *set = config ? json_object_get(config->values, option->public.key) : NULL;
+        /* A switch with no default enters the config hash only when it is on. */
+        if (json_is_false(set) && !option->public.default_json)
+            continue;
         if ((set || option->public.default_json) &&
             json_object_set_new(options, option->public.key,
                                 set ? json_deep_copy(set) : hutch__option_default(option)) < 0)

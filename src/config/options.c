@@ -117,11 +117,11 @@ const struct hutch__option hutch__options[] = {
         .help = "A Linux capability to drop, or ALL." },
       LIST(dropped_capabilities.names), .traits = CONTAINER, IS_CAPABILITY },
     { { .key = "sudo", .flag = "sudo", .switch_value = "true", .widens_access = true,
-        .help = "Let setuid programs, such as sudo, work inside." },
-      SWITCH(sudo), .traits = CONTAINER },
+        .help = "Let setuid programs, such as sudo, work inside. Apple, Docker and Podman allow them even without this." },
+      SWITCH(sudo), .traits = HUTCH_OPTION_HASHED },
     { { .key = "nested", .flag = "nested", .switch_value = "true", .widens_access = true,
         .help = "Let a program make a sandbox of its own, as Chromium and bubblewrap do." },
-      SWITCH(nested), .traits = CONTAINER },
+      SWITCH(nested), .traits = HUTCH_OPTION_HASHED },
     { { .key = "tmpfs", .flag = "tmpfs", .value_name = "PATH", .repeatable = true,
         .help = "A directory held in memory, and emptied by a stop." },
       LIST(written.tmpfs), .traits = CONTAINER, .accepts = hutch__is_tmpfs_path,
@@ -297,7 +297,7 @@ bool hutch__option_is_default(const struct hutch__option *option, const json_t *
     if (!value)
         return true;
     if (!option->public.default_json)
-        return (json_is_array(value) && !json_array_size(value)) ||
+        return json_is_false(value) || (json_is_array(value) && !json_array_size(value)) ||
                (json_is_object(value) && !json_object_size(value));
     json_auto_t *fallback = hutch__option_default(option);
     return json_equal(value, fallback);

@@ -109,7 +109,7 @@ struct hutch__option_support {
 
 /* The bits of an engine's `capabilities`. Shared code tests these, and never an engine's name. */
 enum {
-    /* The guest is PID 1, so no command can stop or kill it. */
+    /* The guest is PID 1, so no command can stop or kill it. It also filters their system calls. */
     HUTCH_ENGINE_GUEST_IS_INIT = 1 << 0,
     /* The user and the group that hutch runs as always appear as root inside a container. */
     HUTCH_ENGINE_CALLER_IS_ROOT = 1 << 1,
@@ -134,7 +134,8 @@ enum {
     /* The engine asks the network around a container to fence it. No capability gets past that, but
      * hutch cannot tell whether the network obeys. */
     HUTCH_ENGINE_FENCES_BY_POLICY = 1 << 10,
-    /* No program in a container can gain privileges, as a setuid one otherwise would. */
+    /* Without the option `sudo`, no program in a container can gain privileges, as a setuid one
+       otherwise would. */
     HUTCH_ENGINE_NO_NEW_PRIVILEGES = 1 << 11,
 };
 
@@ -178,6 +179,9 @@ struct hutch__engine {
     const struct hutch__feature_check *feature_checks;
     /* Optional, for an engine that loses files at a restart: tells a model which files survive. */
     const char *(*describe_files)(const struct hutch__spec *spec);
+    /* Optional: returns true if, for this caller, rename(2) fails with EXDEV on a directory that
+     * comes from the image or from a checkpoint. */
+    bool (*cannot_rename_directories)(void);
 
     /* Optional, for an engine that hutch drives through its command-line program: how to call that
      * program (program/program.h). If the engine uses the shared driver, `dialect` says how its

@@ -57,6 +57,31 @@ static void describe_files(const hutch_sandbox *sandbox, const struct hutch__spe
     hutch__buf_printf(out, "Other files: %s\n",
                       spec->read_only_root ? "read-only"
                                            : "private to the sandbox, and kept between commands");
+    bool (*cannot_rename)(void) = sandbox->engine->cannot_rename_directories;
+    if (!spec->read_only_root && cannot_rename && cannot_rename())
+        hutch__buf_printf(out, "Renaming: rename(2) fails with EXDEV on a directory that came from "
+                               "the image or a checkpoint; move it with mv\n");
+}
+
+/* Nothing is said of what is left to an engine's own settings, since hutch does not know those. */
+static void describe_privileges(const struct hutch__engine *engine, const struct hutch__spec *spec,
+                                struct hutch__buf *out)
+{
+    bool guest_is_init = engine->capabilities & HUTCH_ENGINE_GUEST_IS_INIT;
+    /* A guest that is not the init has only the rights of the sandbox's user. */
+    if (spec->sudo)
+        hutch__buf_printf(
+            out, "Privileges: setuid programs work, such as sudo if the image has it%s\n",
+            guest_is_init ? "" : "; a timeout may fail to kill what they run as root");
+    else if (engine->capabilities & HUTCH_ENGINE_NO_NEW_PRIVILEGES)
+        hutch__buf_printf(out,
+                          "Privileges: a user other than root cannot gain any, even by sudo\n");
+    if (spec->nested)
+        hutch__buf_printf(out, "Nested sandboxes: those of bubblewrap and Chromium work. 32-bit "
+                               "programs do not, and die of SIGSYS\n");
+    else if (guest_is_init)
+        hutch__buf_printf(out, "Nested sandboxes: those of bubblewrap and Chromium fail, unless "
+                               "the user gives --nested\n");
 }
 
 static void describe_limits(const struct hutch__limits *limits, struct hutch__buf *out)
@@ -95,9 +120,7 @@ static void describe_sandbox(hutch_sandbox *sandbox, const struct hutch__spec *s
     describe_files(sandbox, spec, out);
     if (engine->describe_files)
         hutch__buf_printf(out, "Restarts: %s\n", engine->describe_files(spec));
-    if (engine->capabilities & HUTCH_ENGINE_NO_NEW_PRIVILEGES)
-        hutch__buf_printf(out,
-                          "Privileges: a user other than root cannot gain any, even by sudo\n");
+    describe_privileges(engine, spec, out);
     describe_limits(&spec->limits, out);
     hutch__network_explain(engine, spec, sandbox->lacks_fence, out);
     if (hutch__spec_names_checkpoint(spec))

@@ -44,18 +44,20 @@ TEST(hash_of_a_named_volume_is_mastras)
 TEST(hash_takes_only_what_shapes_the_container)
 {
     const char *plain = hash_of(config_from("{}"));
-    const char *left_out[] = { "'engine': 'docker'",       "'transport': 'exec'",
-                               "'execEnv': {'A': 'b'}",    "'runtime': 'crun'",
-                               "'idleTimeout': 5",         "'namespace': 'n'",
-                               "'checkpointName': 'c'",    "'instructions': 'x'",
-                               "'context': 'c'",           "'containerBinary': 'b'",
-                               "'seedCheckpointName': 's'" };
+    const char *left_out[] = {
+        "'engine': 'docker'",     "'transport': 'exec'",       "'execEnv': {'A': 'b'}",
+        "'runtime': 'crun'",      "'idleTimeout': 5",          "'namespace': 'n'",
+        "'checkpointName': 'c'",  "'instructions': 'x'",       "'context': 'c'",
+        "'containerBinary': 'b'", "'seedCheckpointName': 's'", "'sudo': false",
+        "'nested': false"
+    };
     for (size_t i = 0; i < sizeof(left_out) / sizeof(*left_out); i++)
         assert_string_equal(hash_of(config_from(text("{%s}", left_out[i]))), plain);
     const char *taken[] = {
         "'user': '1'",      "'pidsLimit': 9",       "'allowHosts': ['a.example']",
         "'storage': '1Gi'", "'storageClass': 's'",  "'runtimeClass': 'r'",
-        "'entrypoint': ''", "'tolerations': ['t']", "'reviewVolumes': {'/a': '/b'}"
+        "'entrypoint': ''", "'tolerations': ['t']", "'reviewVolumes': {'/a': '/b'}",
+        "'sudo': true",     "'nested': true"
     };
     for (size_t i = 0; i < sizeof(taken) / sizeof(*taken); i++)
         assert_string_not_equal(hash_of(config_from(text("{%s}", taken[i]))), plain);

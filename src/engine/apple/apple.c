@@ -264,6 +264,9 @@ static const struct hutch__option_support support[] = {
     { .key = "ssh" },
     { .key = "noDns" },
     { .key = "pidsLimit", .refusal = "Apple's `container` has no such limit" },
+    { .key = "nested",
+      .refusal = "a nested sandbox needs an unprotected /proc, through which root could take over "
+                 "the virtual machine and remove the fence, so only the embedded engine has it" },
     { 0 },
 };
 

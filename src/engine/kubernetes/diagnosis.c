@@ -103,7 +103,8 @@ static struct known_report known_reports[] = {
     { .pattern.source = "FailedCreate: .*violates PodSecurity.*",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,
-      .remedy = "for the restricted level, give a `user` other than 0, and ALL as `capDrop`" },
+      .remedy = "for the restricted level, give a `user` other than 0, and ALL as `capDrop`, and "
+                "leave `sudo` out" },
     { .pattern.source = "FailedCreate: .*(forbidden|invalid|denied).*",
       .severity = HUTCH_KUBE_FATAL,
       .code = HUTCH_EENGINE_FAILED,

@@ -133,6 +133,7 @@ static const struct hutch__option_support support[] = {
     { .key = "init" },
     { .key = "capAdd" },
     { .key = "capDrop" },
+    { .key = "sudo" },
     { .key = "tmpfs" },
     { .key = "dns" },
     { .key = "dnsSearch" },
@@ -166,6 +167,9 @@ static const struct hutch__option_support support[] = {
     { .key = "allowHosts", .refusal = NO_GATEWAY },
     { .key = "secrets", .refusal = NO_GATEWAY },
     { .key = "secretHeaders", .refusal = NO_GATEWAY },
+    { .key = "nested",
+      .refusal = "a nested sandbox needs a pod with no seccomp profile and an unprotected /proc, "
+                 "whose root could take over the node, so only the embedded engine has it" },
     { .key = "noDns", .refusal = "a pod always has a resolv.conf" },
     { 0 },
 };

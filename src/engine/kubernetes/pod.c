@@ -357,7 +357,7 @@ json_t *hutch__kube_pod_spec(const struct hutch__call *call, const char *owned_n
     json_auto_t *container = json_pack("{ss s{sb sb s{}}}",
         "name", HUTCH_KUBE_CONTAINER,
         "securityContext",
-            "allowPrivilegeEscalation", false,
+            "allowPrivilegeEscalation", spec->sudo,
             "readOnlyRootFilesystem", spec->read_only_root,
             "capabilities");
     /* When a pod shares its process namespace, its pause container is PID 1 and serves as init. */

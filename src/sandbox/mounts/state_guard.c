@@ -63,6 +63,11 @@ static int check_holder(const struct hutch__call *call, const struct hutch__moun
         return hutch__cover_refuse(call, mount, err,
                                    "a command with SYS_ADMIN or DAC_READ_SEARCH could uncover it; "
                                    "remove those from `capAdd`");
+    /* A mount point cannot be renamed, but that holds only within its own mount namespace. */
+    if (call->spec->nested)
+        return hutch__cover_refuse(call, mount, err,
+                                   "a command with a mount namespace of its own could move it; "
+                                   "remove `nested`");
     return check_no_mount_in_cover(call, mount, err);
 }
 

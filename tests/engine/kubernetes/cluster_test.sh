@@ -135,10 +135,19 @@ test_the_manuals_commands() {
     has_no_objects -n agents
 }
 
+test_sudo_allows_privilege_escalation_and_nested_is_refused() {
+    refused "only the embedded engine has it" box --nested
+    box --sudo -u 1000 --storage none
+    same "$(inside 'grep -E "NoNewPrivs|Seccomp:" /proc/self/status' | xargs)" "NoNewPrivs: 0 Seccomp: 2"
+    has "$(hutch instructions box)" "setuid programs work"
+}
+
 test_restricted_pod_security() {
     "$HUTCH_TEST_RIG" add_namespace strict
     admin label namespace strict pod-security.kubernetes.io/enforce=restricted >/dev/null
     refused "violates PodSecurity" hutch start --image "$busybox" --namespace strict
+    refused 'leave `sudo` out' hutch start --image "$busybox" --namespace strict -u 1000:1000 --sudo \
+        --cap-drop ALL --cap-add SETUID --cap-add SETGID
     same "$(hutch run --image "$busybox" --namespace strict -u 1000:1000 --cap-drop ALL -- 'touch mine && id -u')" 1000
 }
 

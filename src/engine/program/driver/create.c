@@ -84,8 +84,6 @@ static void add_common_flags(struct hutch__run_command *command)
     add_flag_for_each(words, "--dns-search", &network->dns_search);
     if (spec->read_only_root)
         hutch__words_add(words, "--read-only");
-    if (spec->user.text)
-        hutch__words_add(words, "--user=%s", command->user.text);
 }
 
 static int make_labels(struct creation *creation, hutch_error **err)
@@ -165,6 +163,7 @@ static int build_command(struct creation *creation, hutch_error **err)
         dialect->add_bind_mount(words, creation->guest_directory.text, HUTCH_GUEST_MOUNT, true);
     if (creation->mounts_guest && !command->is_guest_mounted)
         HUTCH_TRY(go_without_guest(creation, err));
+    hutch__driver_add_user(command);
     HUTCH_TRY(make_labels(creation, err));
     hutch__driver_choose_main_directory(command);
     HUTCH_TRY(dialect->add_run_flags(command, err));

@@ -50,6 +50,9 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
 #define HUTCH_DOCKER_LIKE_SUPPORT                                                                  \
     HUTCH_DRIVER_SUPPORT,                                                                          \
     { .key = "pidsLimit" },                                                                        \
+    { .key = "nested",                                                                             \
+      .refusal = "a nested sandbox needs an unprotected /proc, through which a container's root "  \
+                 "could take over the host, so only the embedded engine has it" },                 \
     { .key = "rosetta", .refusal = "only Apple's engine has it" }
 
 /* clang-format on */

@@ -91,7 +91,7 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     { .key = "tmpfs" }, { .key = "dns" }, { .key = "dnsSearch" }, { .key = "labels" },             \
     { .key = "workingDir" }, { .key = "containerBinary" }, { .key = "transport" },                 \
     { .key = "idleTimeout" }, { .key = "allowHosts" }, { .key = "allowPrivate" },                  \
-    { .key = "secrets" }, { .key = "secretHeaders" }, { .key = "user" },                         \
-    { .key = "entrypoint" }
+    { .key = "secrets" }, { .key = "secretHeaders" }, { .key = "user" },                           \
+    { .key = "entrypoint" }, { .key = "sudo" }
 
 /* clang-format on */

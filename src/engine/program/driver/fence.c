@@ -48,6 +48,34 @@ static uint64_t capabilities_to_give_up(const struct hutch__run_command *command
     return mask;
 }
 
+/* The engine's init keeps NET_ADMIN in its bounding set. If it ran as the sandbox's user, a command
+ * could trace it, and have it regain that capability through a setuid program. No command can trace
+ * an init that is root and has the capability.
+ *
+ * A container that Mastra's provider can use keeps the image's user, since the provider's commands
+ * would otherwise run as root. Both options below change the config hash, which rules that out. */
+static bool starts_as_root(const struct hutch__run_command *command)
+{
+    const struct hutch__spec *spec = command->call->spec;
+    return capabilities_to_give_up(command) && (spec->sudo || spec->user.text);
+}
+
+static const char *sandbox_user(const struct hutch__run_command *command)
+{
+    const char *user = command->user.text;
+    if (!*user)
+        user = hutch__json_string_or(command->image_config, "User", "");
+    return *user ? user : "0";
+}
+
+void hutch__driver_add_user(struct hutch__run_command *command)
+{
+    if (starts_as_root(command))
+        hutch__words_add(&command->words, "--user=0:0");
+    else if (command->call->spec->user.text)
+        hutch__words_add(&command->words, "--user=%s", command->user.text);
+}
+
 void hutch__driver_add_capabilities(struct hutch__run_command *command)
 {
     const struct hutch__spec *spec = command->call->spec;
@@ -78,11 +106,8 @@ json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
         hutch__json_merge(&manifest, json_pack("{s{sb}}", "fence", "needsNeighbour", true));
     if (!lends_capabilities(command))
         return manifest;
-    const char *user = command->user.text;
-    if (!*user)
-        user = hutch__json_string_or(command->image_config, "User", "");
     hutch__json_merge(&manifest,
-                      json_pack("{s{ss sI}}", "fence", "user", *user ? user : "0", "dropped",
+                      json_pack("{s{ss sI}}", "fence", "user", sandbox_user(command), "dropped",
                                 (json_int_t)capabilities_to_give_up(command)));
     return manifest;
 }
@@ -94,7 +119,8 @@ void hutch__driver_fence_add_main_prefix(const struct hutch__run_command *comman
     hutch__words_split(words, HUTCH_MOUNTED_GUEST " enter");
     hutch__words_add(words, "x" HUTCH_ENTER_AWAIT_FENCE "%s",
                      hutch__spec_has_gateway(spec) ? HUTCH_ENTER_AWAIT_GATEWAY : "");
-    hutch__words_add(words, HUTCH_ENTER_SAME_USER);
+    hutch__words_add(words, "%s",
+                     starts_as_root(command) ? sandbox_user(command) : HUTCH_ENTER_SAME_USER);
     hutch__words_add(words, "%" PRIx64, capabilities_to_give_up(command));
 }
 

@@ -18,6 +18,8 @@
 
 #define HUTCH_MOUNTED_GUEST HUTCH_GUEST_MOUNT "/guest"
 
+/* Adds the flag of `run` for `user`. With a fence, `guest enter` may change the user instead. */
+void hutch__driver_add_user(struct hutch__run_command *command);
 /* Adds the flags of `run` for `capAdd` and `capDrop`, and for what the fence changes in those. */
 void hutch__driver_add_capabilities(struct hutch__run_command *command);
 /* Returns the manifest to store with the container, or NULL if memory runs out. */
