@@ -13,7 +13,10 @@
 #include "link/splice.h"
 
 enum {
-    READ_CHUNK = 256 << 10,
+    /* A link reads in small chunks until one is full. A large buffer is mapped and unmapped by
+     * itself, which a program that runs one short command would notice. */
+    SMALL_READ_CHUNK = 2 << 10,
+    LARGE_READ_CHUNK = 256 << 10,
     QUEUE_HIGH_WATER = 256 << 10, /* No more DATA is queued while this much is waiting. */
     QUEUE_MAX = 8 << 20,          /* Only a guest that sends and never reads can reach this. */
     FALLBACK_POLL_MS = 10, /* A stream that could not make its wake-up pipe polls this often. */
@@ -35,6 +38,7 @@ struct hutch__link {
     uint64_t timeout_ms;
     pthread_mutex_t mutex;
     struct hutch__buf in;
+    size_t read_chunk;
     struct hutch__buf out;
     uint64_t written; /* This many bytes have been sent in all. */
     uint64_t frames_received;
@@ -187,6 +191,8 @@ static void read_frames(struct hutch__link *link, size_t max_bytes)
         mark_lost(link, room ? "the sandbox closed it" : out_of_memory);
     if (got <= 0)
         return;
+    if ((size_t)got == link->read_chunk)
+        link->read_chunk = LARGE_READ_CHUNK;
     hutch__buf_commit(&link->in, (size_t)got);
     link->last_read_ms = hutch__now_ms();
     struct hutch__reader in = { .next = link->in.data, .left = link->in.length };
@@ -239,7 +245,7 @@ static void read_or_splice(struct hutch__stream *stream, struct hutch__wait *wai
 {
     struct hutch__link *link = stream->link;
     if (!wait->splice_fd || link->window.size) {
-        read_frames(link, READ_CHUNK);
+        read_frames(link, link->read_chunk);
         return;
     }
     if (link->in.length < HUTCH_FRAME_HEADER_SIZE) {
@@ -454,6 +460,7 @@ int hutch__link_open(struct hutch__link **out, struct hutch__transport *transpor
                                   .relay = hutch__child_take(&relay),
                                   .recovery_claimed = ATOMIC_FLAG_INIT,
                                   .timeout_ms = timeout_ms,
+                                  .read_chunk = SMALL_READ_CHUNK,
                                   .window.size = transport->window };
     link->write_fd = link->relay.in >= 0 ? link->relay.in : link->relay.out;
     pthread_mutex_init(&link->mutex, NULL);
@@ -488,7 +495,7 @@ bool hutch__link_is_alive(struct hutch__link *link)
 {
     HOLD_LOCK(link);
     if (!link->reader && !link->loss)
-        read_frames(link, READ_CHUNK);
+        read_frames(link, link->read_chunk);
     return !link->loss && !link->write_failed;
 }
 

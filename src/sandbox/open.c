@@ -49,6 +49,7 @@ struct search {
     struct hutch__spec *given; /* the caller's config alone */
     struct hutch__spec *spec;  /* the spec that `call` points to */
     struct hutch__call call;
+    struct hutch__record record;       /* of `wanted_id`, if it led straight to the container */
     struct hutch__container_name name; /* empty until the container is found */
     struct hutch__container container; /* its `document` is NULL if it is damaged */
     hutch_error *listing_error;        /* about a container that may be the wanted one */
@@ -58,6 +59,7 @@ static void search_clear(struct search *search)
 {
     hutch__spec_free(search->given);
     hutch__spec_free(search->spec);
+    hutch__record_clear(&search->record);
     hutch_error_free(search->listing_error);
     hutch__container_clear(&search->container);
 }
@@ -117,8 +119,11 @@ static int try_record(struct search *search, hutch_error **err)
     const char *name = record.container_name;
     HUTCH_TRY(choose_engine(search, &record, err));
     HUTCH_TRY(try_name(search, name, false, err));
-    if (is_found(search))
+    if (is_found(search)) {
+        search->record = record;
+        record = (struct hutch__record){ 0 };
         return 0;
+    }
     /* The record is stale, unless another process is creating its container right now. So take the
      * container's lock and look again. */
     HUTCH_AUTO_LOCK(lock);
@@ -222,11 +227,11 @@ int hutch_sandbox_open(hutch_sandbox **out, const char *id, const hutch_config *
     const char *true_id = hutch__container_sandbox_id(&search.container);
     if (!true_id)
         true_id = id;
-    HUTCH_AUTO_RECORD(record);
-    HUTCH_TRY(hutch__record_read(search.call.home.text, true_id, &record, err));
+    if (!search.record.document)
+        HUTCH_TRY(hutch__record_read(search.call.home.text, true_id, &search.record, err));
     HUTCH_AUTO(hutch__spec) spec = NULL;
-    HUTCH_TRY(hutch__spec_of_container(&search.call, &search.container, true_id, &record, config,
-                                       &spec, err));
+    HUTCH_TRY(hutch__spec_of_container(&search.call, &search.container, true_id, &search.record,
+                                       config, &spec, err));
     if (hutch__spec_was_given(spec, &spec->idle_timeout_ms))
         HUTCH_TRY(hutch__spec_check_guest_features(spec, err));
     HUTCH_TRY(hutch__sandbox_make(out, search.call.engine, HUTCH_TAKE(spec), search.name.text,

@@ -27,19 +27,28 @@ struct address {
 _Static_assert(offsetof(struct address, sun_path) == offsetof(struct sockaddr_un, sun_path),
                "an address begins as a sockaddr_un does");
 
+/* Returns false if the path is too long for an address. */
+static bool make_plain_address(const char *directory, const char *name, struct address *out)
+{
+    *out = (struct address){ .sun_family = AF_UNIX };
+    int length = snprintf(out->sun_path, sizeof(out->sun_path), "%s/%s", directory, name);
+    return (size_t)length < sizeof(out->sun_path);
+}
+
 /* Returns a descriptor of the directory, or -1. The address is valid while that is open. */
 static int make_address(const char *directory, const char *name, struct address *out)
 {
-    *out = (struct address){ .sun_family = AF_UNIX };
 #ifdef __linux__
+    *out = (struct address){ .sun_family = AF_UNIX };
     int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0)
         snprintf(out->sun_path, sizeof(out->sun_path), "/proc/thread-self/fd/%d/%s", fd, name);
     return fd;
 #else
-    int length = snprintf(out->sun_path, sizeof(out->sun_path), "%s/%s", directory, name);
+    if (make_plain_address(directory, name, out))
+        return open(directory, O_RDONLY | O_CLOEXEC);
     errno = ENAMETOOLONG;
-    return (size_t)length < sizeof(out->sun_path) ? open(directory, O_RDONLY | O_CLOEXEC) : -1;
+    return -1;
 #endif
 }
 
@@ -68,9 +77,13 @@ int hutch__socket_listen(const char *directory, const char *name)
 int hutch__socket_connect(const char *directory, const char *name)
 {
     struct address address;
-    HUTCH_AUTO_CLOSE int directory_fd = make_address(directory, name, &address);
-    if (directory_fd < 0)
-        return -1;
+    HUTCH_AUTO_CLOSE int directory_fd = -1;
+    /* The plain path is preferred, because a process's first look into /proc is slow. */
+    if (!make_plain_address(directory, name, &address)) {
+        directory_fd = make_address(directory, name, &address);
+        if (directory_fd < 0)
+            return -1;
+    }
     HUTCH_AUTO_CLOSE int fd = new_socket();
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return -1;

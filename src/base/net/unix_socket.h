@@ -1,6 +1,6 @@
 /* Unix sockets in a directory whose path may be too long for a socket address. On Linux the address
- * names the directory by a descriptor, through /proc. On macOS the whole path may have 252 bytes,
- * and a longer one is ENAMETOOLONG. */
+ * can name the directory by a descriptor, through /proc. On macOS the whole path may have 252
+ * bytes, and a longer one is ENAMETOOLONG. */
 #pragma once
 
 #include <stdbool.h>
