@@ -10,6 +10,7 @@ basic_suites=(
     tests/e2e/commands/run_and_exec_test.sh
     tests/e2e/options/input_test.sh
     tests/engine/embedded/isolation_test.sh
+    tests/engine/embedded/owners_test.sh
     tests/e2e/lifecycle/manage_test.sh
 )
 further_suites=(
