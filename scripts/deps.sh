@@ -19,12 +19,12 @@ run   llhttp          node-llhttp       llhttp-devel       llhttp
 run   musl-gcc        musl-tools        musl-gcc           -
 run   zig             -                 -                  zig
 run   container       -                 -                  container
-run   runc            runc              runc               -
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
 run   slirp4netns     slirp4netns       slirp4netns        -
 run   diff            diffutils         diffutils          -
 run   newuidmap       uidmap            shadow-utils       -
+test  runc            runc              runc               -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
 test  jq              jq                jq                 jq
 test  static:busybox  busybox-static    busybox            -
@@ -41,6 +41,7 @@ slow  ip              iproute2          iproute            -
 vm    qemu-system-x86_64 qemu-system-x86 qemu-system-x86   -
 vm    mmdebstrap      mmdebstrap        mmdebstrap         -
 vm    mke2fs          e2fsprogs         e2fsprogs          -
+engines ssh-agent     openssh-client    openssh-clients    -
 engines git           git               git                -
 slow  openssl         openssl           openssl            -
 engines socat         socat             socat              -

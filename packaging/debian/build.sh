@@ -27,7 +27,7 @@ Maintainer: The hutch project
 Section: devel
 Priority: optional
 Installed-Size: $(du -sk root/usr | cut -f1)
-Depends: ${libraries#*=}, runc | crun, skopeo, umoci, slirp4netns, uidmap
+Depends: ${libraries#*=}, skopeo, umoci, slirp4netns, uidmap
 Recommends: ca-certificates
 Description: sandboxes in which AI agents run commands
  A command line, an MCP server and a C library for long-lived OCI containers,

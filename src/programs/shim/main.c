@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -46,6 +47,13 @@ static void begin(const struct step *step)
     if (chdir(directory) < 0)
         die("cannot enter '%s': %s", directory, strerror(errno));
     umask(022);
+    /* The usual 1024 open files are too few for a sandbox's build tools, and for slirp4netns, which
+     * holds a descriptor for each connection. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
     expected_parent = step_number(step, "parent");
     die_with_parent();
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "programs/fence/install.h"
@@ -36,13 +35,6 @@ static _Noreturn void become_network_helper(int socket, int log, int namespace, 
         dup2(sources[fd], fd);
     syscall(SYS_close_range, HUTCH_COUNT(sources), ~0U, 0);
     setsid();
-    /* slirp4netns holds a descriptor for each connection, and keeps that of a UDP flow open for
-     * minutes, so its limit is raised. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
     /* slirp4netns unmounts all that it does not need, and where mounts are shared, as under
      * systemd, that would unmount them on the host. */
     enter_mount_namespace();

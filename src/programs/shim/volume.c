@@ -81,8 +81,20 @@ static void pin_parents(int volume, int staged, char *state, const char *source)
     }
 }
 
-/* Without an idmapped mount, the files belong to nobody in the container. That is acceptable for a
- * mount below the volume, and for a read-only volume that every user may read. */
+/* Without an idmapped mount, a volume belongs to nobody in the container. That does no harm if all
+ * users may do with it what the volume is for, as with /dev/null, which people mount over a file to
+ * hide it. A writable directory would get files with the container's ids. */
+static bool needs_no_owner(int tree, bool is_read_only)
+{
+    struct stat status;
+    if (fstat(tree, &status) < 0 || !(status.st_mode & S_IROTH))
+        return false;
+    if (S_ISDIR(status.st_mode))
+        return is_read_only;
+    return status.st_mode & S_IWOTH || (is_read_only && S_ISREG(status.st_mode));
+}
+
+/* If a mount below the volume cannot be idmapped, all of those go without. */
 static void map_ids(int tree, const struct step *step, const char *source)
 {
     HUTCH_AUTO_CLOSE int mapping = stage_id_mapping(step);
@@ -90,8 +102,7 @@ static void map_ids(int tree, const struct step *step, const char *source)
         tree_map_ids(tree, mapping, TOP_MOUNT) == 0)
         return;
     int cause = errno;
-    struct stat status;
-    if (step_number(step, "read_only") && fstat(tree, &status) == 0 && status.st_mode & S_IROTH)
+    if (needs_no_owner(tree, step_number(step, "read_only")))
         return;
     die("cannot give the volume '%s' to the sandbox's user, because its file system has no "
         "idmapped mounts (%s); " STAGE_ID_MAPPING_REMEDY,

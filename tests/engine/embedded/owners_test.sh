@@ -139,6 +139,12 @@ test_a_file_system_without_idmapped_mounts_is_refused_unless_it_is_only_read() {
     same "$("${run_on_ramfs[@]}" -v ./ram:/v:ro -- cat /v/file)" text
 }
 
+test_dev_null_can_hide_a_file() {
+    make_project
+    box --network none -v ./project:/workspace -v /dev/null:/workspace/src/file
+    inside test -c src/file
+}
+
 test_root_of_a_user_namespace_can_start_sandboxes() {
     needs_root
     same "$(HUTCH_HOME=$PWD/state unshare --map-root-user hutch run --image host --network none -- 'rm -r /var; id -u')" 0
