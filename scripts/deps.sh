@@ -57,6 +57,7 @@ slow  clangd          clangd            clang-tools-extra  -
 slow  mmdebstrap      mmdebstrap        mmdebstrap         -
 slow  docker-registry docker-registry   docker-distribution -
 slow  setpriv         util-linux        util-linux         -
+slow  bwrap           bubblewrap        bubblewrap         -
 slow  gdb             gdb               gdb                -
 slow  strace          strace            strace             -
 engines strace        strace            strace             -

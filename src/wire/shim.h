@@ -61,7 +61,7 @@
 #define HUTCH_SHIM_MAKE_STAGE "make-stage"
 #define HUTCH_SHIM_STAGE_DIRECTORY "rootfs"
 /* Mounts the root's overlay. `directory` holds "upper" and "work", the `lower` fields go from the
- * top down, and `options` are the other mount options. */
+ * top down, and `options` are the other mount options. It is nosuid unless `setuid` is 1. */
 #define HUTCH_SHIM_STAGE_ROOT "stage-root"
 #define HUTCH_SHIM_STAGED_ROOT "root"
 /* Mounts the overlay of a review volume, with the same fields. */

@@ -1,7 +1,10 @@
 #include "engine/embedded/embedded.h"
 
+#include <string.h>
+
 #include "base/file.h"
 #include "engine/embedded/diagnose.h"
+#include "engine/embedded/identity.h"
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/run/launch.h"
 #include "engine/embedded/store/checkpoints.h"
@@ -114,6 +117,12 @@ static void read_exit_log(const struct hutch__call *call, const struct hutch__co
                      EXIT_LOG_MAX_BYTES, out, NULL);
 }
 
+/* Overlayfs records a renamed directory only where it can use "trusted" attributes. */
+static bool cannot_rename_directories(void)
+{
+    return strcmp(hutch__identity_current().xattr_prefix, "user") == 0;
+}
+
 const struct hutch__engine hutch__engine_embedded = {
     .name = "embedded",
     .provider = "hutch",
@@ -126,6 +135,7 @@ const struct hutch__engine hutch__engine_embedded = {
                     HUTCH_ENGINE_NO_NEW_PRIVILEGES,
     .support = support,
     .feature_checks = feature_checks,
+    .cannot_rename_directories = cannot_rename_directories,
     .find = hutch__containers_find,
     .list = hutch__containers_list,
     .create = create_container,

@@ -72,7 +72,7 @@ static bool mount_overlay(const struct step *step, unsigned long flags)
 
 void stage_root(const struct step *step)
 {
-    if (!mount_overlay(step, MS_NODEV))
+    if (!mount_overlay(step, MS_NODEV | (step_number(step, "setuid") ? 0 : MS_NOSUID)))
         die(ROOT_FAILED, strerror(errno));
 }
 

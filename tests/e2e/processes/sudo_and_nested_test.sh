@@ -60,7 +60,7 @@ test_a_timeout_ends_a_nested_sandbox() {
 }
 
 test_gdb_turns_address_randomisation_off() {
-    run on_host_image --user 1000 -- 'gdb -q -batch -ex run --args cat /proc/self/personality'
+    run on_host_image -- 'gdb -q -batch -ex run --args cat /proc/self/personality'
     has "$out" 00040000
     lacks "$err" randomization
 }
@@ -68,7 +68,8 @@ test_gdb_turns_address_randomisation_off() {
 test_a_normal_user_has_both_options() {
     as_user tester:200000:65536 bash -ec 'tests/e2e/processes/sudo_and_nested_test.sh "$@"
         tests/engine/shared/privileges_test.sh test_sudo_gives_root_to_commands_and_to_the_main_process \
-            test_sudo_gives_no_capability_that_passes_the_fence test_a_32_bit_program_is_killed_and_told_why' \
+            test_sudo_gives_no_capability_that_passes_the_fence test_a_32_bit_program_is_killed_and_told_why \
+            test_a_model_is_told_where_a_directory_cannot_be_renamed' \
         bash test_bubblewrap_runs_only_with_nested test_nested_leaves_the_hosts_kernel_settings_closed >printed 2>&1 ||
         fail "$(cat printed)"
 }

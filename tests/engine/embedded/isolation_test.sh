@@ -50,9 +50,8 @@ test_sandbox_variables_do_not_steer_the_host() {
 }
 
 test_defaults_are_tight() {
-    # The host image has NET_RAW in its bounding set alone, so that the host's ping can be run.
     same "$(inside grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | xargs)" \
-        "CapPrm: 00000000a00405fb CapBnd: 00000000a00425fb NoNewPrivs: 1 Seccomp: 2"
+        "CapPrm: 00000000a00405fb CapBnd: 00000000a00405fb NoNewPrivs: 1 Seccomp: 2"
     local line
     for line in 'unshare -U true' 'mount -t tmpfs none /tmp' 'mknod n c 1 3' 'echo x >/proc/sys/kernel/hostname' \
         'touch /.hutch/x' 'cat /proc/1/environ' 'readlink /proc/1/fd/3' 'head -c 70000000 /dev/zero >/dev/shm/x'; do

@@ -149,6 +149,18 @@ test_a_debugger_can_turn_address_randomisation_off() {
     needs guest-is-init
     start_privileges
     same "$(inside privileges fixed-addresses cat /proc/self/personality)" 00040000
+    hutch destroy box
+    start_privileges --user root --read-only --workdir /tmp
+    same "$(inside privileges fixed-addresses cat /proc/self/personality)" 00040000
+}
+
+# Where rename(2) fails, mv makes a copy, which has another inode.
+test_a_model_is_told_where_a_directory_cannot_be_renamed() {
+    needs guest-is-init
+    box
+    local inodes
+    inodes=$(inside 'touch /home/new; stat -c %i /home/new; mv /home /moved; stat -c %i /moved/new' | uniq | wc -l)
+    same "$(hutch instructions box | or_none grep -c EXDEV)" $((inodes - 1))
 }
 
 test_a_32_bit_program_is_killed_and_told_why() {

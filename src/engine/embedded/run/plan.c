@@ -130,12 +130,6 @@ static void plan_privileges(struct hutch__launch_plan *plan)
     if (spec->sudo)
         plan->guest_capabilities |= HUTCH_CAP(SYS_ADMIN);
     plan->bounding_capabilities = plan->guest_capabilities;
-    /* Linux refuses to run `ping` unless its file capability is in the bounding set, and the guest
-     * cannot remove that from a read-only file. With "no new privileges", no program can gain the
-     * capability from there. */
-    bool has_read_only_programs = spec->image.is_host || spec->read_only_root;
-    if (has_read_only_programs && plan->no_new_privileges && !spec->dropped_capabilities.has_all)
-        plan->bounding_capabilities |= HUTCH_CAP(NET_RAW) & ~spec->dropped_capabilities.bits;
 }
 
 static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call *call,

@@ -32,6 +32,10 @@ static void add_root(struct hutch__words *steps, const struct hutch__mount_input
     hutch__words_add(steps, "options=%s%s",
                      hutch__overlay_root_mount_options(inputs->identity->xattr_prefix),
                      inputs->is_volatile ? ",volatile" : "");
+    /* Linux ignores file capabilities on a nosuid mount. Elsewhere it refuses to run a `ping` whose
+     * capability is not in the bounding set. Adding it there would make each exec by root count as
+     * a gain of privileges, which clears the ADDR_NO_RANDOMIZE of a debugger. */
+    hutch__words_add(steps, "setuid=%d", inputs->spec->sudo);
     if (has_fork_layer)
         hutch__words_add(steps, "lower=" HUTCH_FORK_LAYER);
     if (checkpoint_layer)

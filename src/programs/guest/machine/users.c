@@ -50,7 +50,8 @@ static void add_to_user_database(const struct account *account, const char *home
     const char *name = account_name(account);
     char line[LINE_SIZE];
     if (!getpwuid(account->uid) && !getpwnam(name)) {
-        snprintf(line, sizeof(line), "%.100s:x:%u:%u::%s:/bin/sh", name, account->uid, account->gid,
+        /* An "x" would send PAM to /etc/shadow, and sudo would then take the account for locked. */
+        snprintf(line, sizeof(line), "%.100s:*:%u:%u::%s:/bin/sh", name, account->uid, account->gid,
                  home);
         append_line("/etc/passwd", line);
     }
