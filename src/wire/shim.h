@@ -94,8 +94,8 @@
 #define HUTCH_SHIM_SCOPE_FAILED "systemd did not make the sandbox's cgroup"
 
 /* Forks into the user namespace and the new `namespaces` (CLONE_NEW flags), as `uid` and `gid`, and
- * sets `hostname`. The child takes the remaining steps. The parent writes the child's pid and start
- * time to `pid_file`, and exits when the guest has been started. */
+ * sets `hostname`. The child takes the remaining steps. The parent writes the child's pid to
+ * `pid_file` and its start time to `start_time_file`, and exits when the guest has been started. */
 #define HUTCH_SHIM_ENTER_CONTAINER "enter-container"
 /* Mounts `source` on `target` in the container, with `type`, `data` and `flags`. A relative source
  * is a name on the stage. */
@@ -108,8 +108,8 @@
 #define HUTCH_SHIM_SEAL "seal"
 /* Makes the container's root the process's root. */
 #define HUTCH_SHIM_PIVOT "pivot"
-/* Becomes the guest, which keeps the descriptors below `first_closed_fd`. `capabilities` and
- * `bounding` are masks, and `no_new_privileges` is 0 or 1. */
+/* Becomes the guest, which keeps the descriptors below `first_closed_fd`. `capabilities` is a
+ * mask, and `no_new_privileges` is 0 or 1. */
 #define HUTCH_SHIM_START_GUEST "start-guest"
 
 /* The `flags` of a mount. */

@@ -77,8 +77,15 @@ eventually() {
     done
 }
 
+# A deletion in the background holds the lock of its directory until it has finished.
+await_deletions() {
+    local directory
+    for directory in "$HUTCH_HOME"/embedded/scratch/*/; do { flock -w 20 9; } 2>/dev/null 9<"$directory" || true; done
+}
+
 # Prints what a sandbox or an unfinished call would leave behind: state files and guests.
 leftovers() {
+    await_deletions
     find "$HUTCH_HOME"/{records,embedded/{containers,scratch}} -mindepth 1 -maxdepth 1 2>/dev/null || true
     local guest
     for guest in $(or_none pgrep -x hutch-guest); do

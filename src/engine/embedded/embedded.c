@@ -66,7 +66,7 @@ static const struct hutch__option_support support[] = {
                  "images through QEMU" },
     { .key = "init", .refusal = "its guest is the init" },
     { .key = "containerBinary",
-      .refusal = "it calls no engine CLI; `runtime` picks an OCI runtime" },
+      .refusal = "it calls no engine CLI; `runtime` picks its OCI runtime" },
     { .key = "namespace", .refusal = KUBERNETES_ONLY },
     { .key = "context", .refusal = KUBERNETES_ONLY },
     { .key = "storage", .refusal = KUBERNETES_ONLY },

@@ -27,9 +27,10 @@ enum {
  * the guest, and a second one if that fails. */
 static int parent_socket = -1;
 
-static _Noreturn void supervise(pid_t child, int socket, int pid_file)
+static _Noreturn void supervise(pid_t child, int socket, int pid_file, int start_time_file)
 {
-    if (dprintf(pid_file, "%d %llu\n", child, hutch__process_start_time(child)) < 0)
+    if (dprintf(pid_file, "%d", child) < 0 ||
+        dprintf(start_time_file, "%llu", hutch__process_start_time(child)) < 0)
         die("cannot write the guest's pid: %s", strerror(errno));
     send(socket, "", 1, MSG_NOSIGNAL);
     char bytes[2];
@@ -52,12 +53,18 @@ static void assume_ids(uid_t uid, gid_t gid)
         die("cannot become the sandbox's user %u:%u: %s", uid, gid, strerror(errno));
 }
 
+static int create_file(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        die("cannot make the file '%s': %s", path, strerror(errno));
+    return fd;
+}
+
 void enter_container(const struct step *step)
 {
-    const char *pid_path = step_text(step, "pid_file");
-    HUTCH_AUTO_CLOSE int pid_file = open(pid_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (pid_file < 0)
-        die("cannot make the file '%s': %s", pid_path, strerror(errno));
+    HUTCH_AUTO_CLOSE int pid_file = create_file(step_text(step, "pid_file"));
+    HUTCH_AUTO_CLOSE int start_time_file = create_file(step_text(step, "start_time_file"));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         die("cannot make a socket pair: %s", strerror(errno));
@@ -69,7 +76,7 @@ void enter_container(const struct step *step)
         die("cannot make the sandbox's namespaces: %s", strerror(errno));
     close(ends[child == 0 ? 0 : 1]);
     if (child > 0)
-        supervise(child, ends[0], pid_file);
+        supervise(child, ends[0], pid_file, start_time_file);
     parent_socket = ends[1];
 
     assume_ids((uid_t)step_unsigned(step, "uid"), (gid_t)step_unsigned(step, "gid"));
@@ -83,10 +90,10 @@ void enter_container(const struct step *step)
 }
 
 /* A user other than root keeps only its ambient capabilities when it starts a program. */
-static bool limit_capabilities(uint64_t held, uint64_t bounding)
+static bool limit_capabilities(uint64_t held)
 {
     for (unsigned long number = 0; number < 64; number++) {
-        bool is_kept = bounding & (UINT64_C(1) << number);
+        bool is_kept = held & (UINT64_C(1) << number);
         if (!is_kept && prctl(PR_CAPBSET_DROP, number) < 0 && errno != EINVAL)
             return false;
     }
@@ -109,7 +116,7 @@ static bool limit_capabilities(uint64_t held, uint64_t bounding)
  * another program at this path. */
 void start_guest(const struct step *step)
 {
-    if (!limit_capabilities(step_unsigned(step, "capabilities"), step_unsigned(step, "bounding")) ||
+    if (!limit_capabilities(step_unsigned(step, "capabilities")) ||
         (step_number(step, "no_new_privileges") && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
         die("cannot drop the sandbox's privileges: %s", strerror(errno));
     if (syscall(SYS_close_range, step_number(step, "first_closed_fd"), ~0U, CLOSE_ON_EXEC) < 0)

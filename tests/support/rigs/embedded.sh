@@ -30,6 +30,8 @@ down() {
     local name digest
     for name in $(names); do remove "$name"; done
     rm -rf "$HUTCH_HOME/embedded/checkpoints"
+    # A deletion in the background holds the lock of its directory.
+    for name in "$HUTCH_HOME"/embedded/scratch/*/; do { flock 9; } 2>/dev/null 9<"$name" || true; done
     hutch prune >/dev/null
     for digest in $(hutch images --json | jq -r '[.[].digest] | unique[]'); do hutch images rm "$digest"; done
 }
@@ -38,13 +40,12 @@ names() {
     if [ -d "$containers" ]; then ls "$containers"; fi
 }
 
-# Prints the guest's pid, unless it has ended. Its file may also hold its start time.
+# Prints the guest's pid, unless it has ended.
 guest_pid() {
-    local pid started fields
-    [ -s "$containers/$1/pid" ] || return
-    read -r pid started <"$containers/$1/pid" || true
+    local pid fields
+    pid=$(cat "$containers/$1/pid" 2>/dev/null) && [ -n "$pid" ] || return
     read -ra fields 2>/dev/null <"/proc/$pid/stat" || return
-    [ "${fields[2]}" != Z ] && [ "${fields[21]}" = "${started:-${fields[21]}}" ] && echo "$pid"
+    [ "${fields[2]}" != Z ] && echo "$pid"
 }
 
 is_running() {

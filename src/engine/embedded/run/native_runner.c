@@ -14,12 +14,12 @@
 #include "engine/embedded/store/layout.h"
 
 enum {
-    PID_FILE_MAX_BYTES = 64,
+    NUMBER_MAX_BYTES = 32,
     RESTRICTED = HUTCH_MOUNT_FLAG_NOSUID | HUTCH_MOUNT_FLAG_NODEV | HUTCH_MOUNT_FLAG_NOEXEC |
                  HUTCH_MOUNT_FLAG_NO_LINKS,
 };
 
-/* A user namespace cannot make device nodes, so the host's are mounted. */
+/* A user namespace cannot make device nodes, so those of these that the host has are mounted. */
 static const char *const usual_devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
 };
@@ -60,8 +60,9 @@ static void add_link(struct hutch__words *steps, const char *directory, const ch
 static void add_devices(struct hutch__words *steps)
 {
     for (size_t i = 0; i < HUTCH_COUNT(usual_devices); i++)
-        add_mount(steps, usual_devices[i], usual_devices[i],
-                  HUTCH_MOUNT_FLAG_BIND | HUTCH_MOUNT_FLAG_NO_LINKS);
+        if (access(usual_devices[i], F_OK) == 0)
+            add_mount(steps, usual_devices[i], usual_devices[i],
+                      HUTCH_MOUNT_FLAG_BIND | HUTCH_MOUNT_FLAG_NO_LINKS);
     for (size_t i = 0; i < HUTCH_COUNT(device_links); i++)
         add_link(steps, "/dev", device_links[i].name, device_links[i].target);
 }
@@ -125,7 +126,8 @@ static void add_mounts(struct hutch__words *steps, const struct hutch__launch_pl
 void hutch__native_runner_write_container(const struct hutch__launch_plan *plan,
                                           size_t guest_fd_count, struct hutch__words *steps)
 {
-    hutch__words_split(steps, HUTCH_SHIM_ENTER_CONTAINER " pid_file=" HUTCH_PID_FILE);
+    hutch__words_split(steps, HUTCH_SHIM_ENTER_CONTAINER " pid_file=" HUTCH_PID_FILE
+                                                         " start_time_file=" HUTCH_START_TIME_FILE);
     hutch__words_add(steps, "namespaces=%d", plan->namespaces);
     hutch__words_add(steps, "uid=%u", plan->guest_ids.uid);
     hutch__words_add(steps, "gid=%u", plan->guest_ids.gid);
@@ -134,24 +136,32 @@ void hutch__native_runner_write_container(const struct hutch__launch_plan *plan,
     hutch__words_split(steps, HUTCH_SHIM_PIVOT " " HUTCH_SHIM_START_GUEST);
     hutch__words_add(steps, "first_closed_fd=%zu", STDERR_FILENO + 1 + guest_fd_count);
     hutch__words_add(steps, "capabilities=%" PRIu64, plan->guest_capabilities);
-    hutch__words_add(steps, "bounding=%" PRIu64, plan->bounding_capabilities);
     hutch__words_add(steps, "no_new_privileges=%d", plan->no_new_privileges);
+}
+
+/* Gives 0 if the file is missing or empty. */
+static int read_number(const struct hutch__call *call, const char *name, const char *file,
+                       unsigned long long *out, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    struct hutch__path path = hutch__container_path(call, name, file);
+    if (hutch__file_read(path.text, NUMBER_MAX_BYTES, &text, NULL) == HUTCH_ENOMEM)
+        return hutch__fail_memory(err);
+    *out = strtoull(hutch__buf_text(&text), NULL, 10);
+    return 0;
 }
 
 /* Gives a pidfd of the guest, or -1 if it has gone. Its pid may belong to another process by now.
  * The start time is compared after the pidfd is opened, so that both are of the same process. */
 static int open_guest(const struct hutch__call *call, const char *name, int *out, hutch_error **err)
 {
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    struct hutch__path path = hutch__container_path(call, name, HUTCH_PID_FILE);
-    if (hutch__file_read(path.text, PID_FILE_MAX_BYTES, &text, NULL) == HUTCH_ENOMEM)
-        return hutch__fail_memory(err);
-    char *rest;
-    pid_t pid = (pid_t)strtol(hutch__buf_text(&text), &rest, 10);
-    /* An OCI runtime writes no start time. */
-    unsigned long long start_time = strtoull(rest, NULL, 10);
+    unsigned long long start_time;
+    HUTCH_TRY(read_number(call, name, HUTCH_START_TIME_FILE, &start_time, err));
     if (!start_time)
         return 0;
+    unsigned long long number;
+    HUTCH_TRY(read_number(call, name, HUTCH_PID_FILE, &number, err));
+    pid_t pid = (pid_t)number;
     HUTCH_AUTO_CLOSE int guest = (int)syscall(SYS_pidfd_open, pid, 0);
     if (guest < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         return hutch__fail_errno(err, "cannot reach the guest of container '%s'", name);

@@ -66,14 +66,13 @@ static json_t *render_process(const struct hutch__launch_plan *plan)
     /* Without HOME, the runtime would look the home directory up in the sandbox's /etc/passwd,
      * which a command may have changed. */
     /* clang-format off */
-    return json_pack("{s{sisi} s[ss] s[s] ss sb s{sosOsO}}",
+    return json_pack("{s{sisi} s[ss] s[s] ss sb s{sOsOsO}}",
                      "user", "uid", 0, "gid", 0,
                      "args", HUTCH_GUEST_MOUNT "/guest", "init",
                      "env", "HOME=/",
                      "cwd", "/",
                      "noNewPrivileges", plan->no_new_privileges,
-                     "capabilities", "bounding", render_capabilities(plan->bounding_capabilities),
-                     "effective", held, "permitted", held);
+                     "capabilities", "bounding", held, "effective", held, "permitted", held);
     /* clang-format on */
 }
 

@@ -129,7 +129,6 @@ static void plan_privileges(struct hutch__launch_plan *plan)
     plan->guest_capabilities = plan->command_capabilities | HUTCH_GUEST_CAPABILITIES;
     if (spec->sudo)
         plan->guest_capabilities |= HUTCH_CAP(SYS_ADMIN);
-    plan->bounding_capabilities = plan->guest_capabilities;
 }
 
 static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call *call,

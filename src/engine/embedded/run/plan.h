@@ -10,8 +10,10 @@
 #include "engine/embedded/run/cgroup.h"
 #include "engine/embedded/run/mounts.h"
 
-/* This file in the container's directory begins with the guest's pid. */
+/* These files in the container's directory hold the guest's pid and, with the native runner, its
+ * start time (base/process/start_time.h). */
 #define HUTCH_PID_FILE "pid"
+#define HUTCH_START_TIME_FILE "pid.start"
 
 /* Each descriptor is -1 when it is not open. The functions of descriptors.h open and close them for
  * each attempt to start. */
@@ -65,7 +67,6 @@ struct hutch__launch_plan {
 
     uint64_t command_capabilities;
     uint64_t guest_capabilities; /* `command_capabilities`, plus what the guest itself needs */
-    uint64_t bounding_capabilities;
     bool no_new_privileges;
 
     const struct hutch__cgroup *cgroup;

@@ -155,6 +155,7 @@ int hutch__runner_kill(const struct hutch__call *call, const struct hutch__conta
 int hutch__runner_clean(const struct hutch__call *call, const char *name, hutch_error **err)
 {
     HUTCH_TRY(hutch__oci_runner_clean(call, name, err));
+    unlink(hutch__container_path(call, name, HUTCH_START_TIME_FILE).text);
     unlink(hutch__container_path(call, name, HUTCH_PID_FILE).text);
     /* launch.json is deleted last, because its presence shows that the cleanup is not finished. */
     unlink(hutch__container_path(call, name, LAUNCH_FILE).text);
