@@ -100,18 +100,38 @@ test_killed_pull_is_completed_by_the_next() {
 }
 
 # A kill at one of hutch's own calls misses the moments when only its helpers are at work, so this
-# test kills by the clock.
-test_start_killed_while_the_runtime_works() {
-    local ms
-    for ((ms = 2; ms <= 50; ms++)); do
-        # The next call follows at once, while the runtime's orphans are still busy.
+# test kills by the clock. The steps grow, so that they cover the start on a slow machine too.
+test_start_killed_while_the_runner_works() {
+    local us
+    for ((us = 1500; us <= 60000; us += us / 12)); do
+        # The next call follows at once, while the runner's orphans are still busy.
         sh -c 'timeout --foreground -s KILL "$1" hutch start --id box --image host; cat "$2" >seen; hutch destroy box' \
-            sh "${ms}e-3" "$container_json" >/dev/null 2>&1
+            sh "${us}e-6" "$container_json" >/dev/null 2>&1
         note_id seen
         eventually no_leftovers
-        run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${ms}e-3" hutch start --id box --image host
+        run sh -c '"$@"; exit $?' sh timeout --foreground -s KILL "${us}e-6" hutch start --id box --image host
         use_box
     done
+}
+
+# hutch itself makes none of these calls, so it outlives the shim or the container's first process.
+test_a_killed_shim_fails_the_start_and_leaves_nothing() {
+    local call
+    for call in unshare setns mount open_tree move_mount sethostname pivot_root capset; do
+        run strace -f -o /dev/null -e "inject=$call:signal=KILL:when=1" hutch start --id box --image host --network none
+        has "$status $err" "125 hutch: cannot start sandbox 'box': the start"
+        eventually no_leftovers
+    done
+    use_box
+}
+
+test_a_killed_deletion_is_finished_by_the_next_call() {
+    mkdir tools
+    printf '#!/bin/sh\nkill -KILL $$\n' >tools/rm
+    chmod +x tools/rm
+    same "$(PATH=$PWD/tools:$PATH hutch run --image host --network none -- 'echo ok | tee file')" ok
+    has "$(leftovers)" /scratch/
+    use_box
 }
 
 run_tests "$@"

@@ -27,7 +27,8 @@ further_suites=(
 test_with_subordinate_ids() {
     as_user tester:700000:65536 sh -ec 'contract
         for suite; do "$suite"; done
-        tests/e2e/lifecycle/crash_test.sh test_start_killed_while_the_runtime_works' \
+        tests/e2e/lifecycle/crash_test.sh test_start_killed_while_the_runner_works \
+            test_a_killed_shim_fails_the_start_and_leaves_nothing test_a_killed_deletion_is_finished_by_the_next_call' \
         sh "${basic_suites[@]}" "${further_suites[@]}"
 }
 
