@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/embedded/liveness.h"
+#include "engine/embedded/run/cgroup_steps.h"
 #include "engine/embedded/run/oci_config.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/scratch.h"
@@ -106,11 +107,34 @@ int hutch__oci_runner_prepare(const struct hutch__call *call, const struct hutch
     return hutch__json_save(hutch__path("%s" CONFIG_FILE, plan->directory).text, config, err);
 }
 
+/* Adds the steps that let the runtime get the container's scope from the right systemd. */
+static void add_systemd_steps(const struct hutch__call *call, const struct hutch__launch_plan *plan,
+                              struct hutch__words *steps)
+{
+    /* crun 1.8 asks the caller's own systemd if it can reach that, even as root. The container
+     * would then end at root's last logout. */
+    if (plan->cgroup->manager == HUTCH_CGROUP_MANAGER_SYSTEMD)
+        hutch__words_split(steps, HUTCH_SHIM_USE_USER_BUS " directory=/dev/null");
+
+    /* crun becomes the container's root before it asks for the scope, and with swapped ids that
+     * is a subordinate id. A user's systemd can move such a process only from another of its own
+     * cgroups, so the runtime runs in a scope too, which ends with it. */
+    if (plan->cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD && plan->swapped_ids.uid) {
+        struct hutch__launch_plan without_limits = *plan;
+        without_limits.limits = (struct hutch__limits){ 0 };
+        hutch__cgroup_write_steps(call, &without_limits, steps);
+    }
+}
+
 int hutch__oci_runner_start(const struct hutch__call *call, const struct hutch__launch_plan *plan,
                             struct hutch__shim_job job, size_t guest_fd_count, hutch_error **err)
 {
     struct hutch__path path;
     HUTCH_TRY(hutch__oci_runtime_find(call, &path, err));
+    HUTCH_AUTO_WORDS(steps);
+    hutch__words_extend(&steps, job.steps);
+    add_systemd_steps(call, plan, &steps);
+    job.steps = &steps;
     HUTCH_AUTO_WORDS(options);
     hutch__words_add(&options, "--detach");
     hutch__words_add(&options, "--preserve-fds=%zu", guest_fd_count);
