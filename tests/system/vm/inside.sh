@@ -1,62 +1,58 @@
 #!/bin/bash
 # The virtual machine runs this as a service. It runs the suites, reboots, and checks that the
 # sandboxes survived.
-# shellcheck disable=SC2016 # lines for other shells
 set -eu
-export PATH=$PATH:/hutch/build LD_LIBRARY_PATH=/hutch/build HOME=/root
-failures=/var/failures
-suites="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
+# shellcheck source=tests/system/vm/session.sh
+. /hutch/tests/system/vm/session.sh
+# shellcheck source=tests/support/images.sh
+. /hutch/tests/support/images.sh
 
-# as USER LINE runs the line in a login session, as a person would.
-as() {
-    su --login "$1" --command "set -e; export PATH=/var/runtime:/hutch/build:\$PATH LD_LIBRARY_PATH=/hutch/build
-        export HUTCH_ENGINE_TIMEOUT=2m; $2" || echo "Failed as $1, with $(ls /var/runtime)" >>$failures
+tests=/hutch/tests
+vm=$tests/system/vm
+on_rig="$tests/with_rig.sh embedded /hutch/build"
+contract_tests="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
+# The rest of that suite would take too long under emulation. cgroups.sh kills a start by the clock.
+crash_tests="test_a_running_sandbox_counts_as_left_over test_killed_start_is_cleaned_by_destroy"
+crash_tests+=" test_killed_destroy_is_completed_by_the_next"
+
+# This lists the scopes of every user's systemd, and the cgroups that were made without one.
+no_cgroup_is_left() {
+    local left
+    left=$(find /sys/fs/cgroup -name 'hutch-*'; systemctl list-units --all --plain --no-legend 'hutch-*')
+    [ -z "$left" ] || echo "Left $1: $left" >>$failures
 }
 
-# use_runtime NAME leaves that OCI runtime as the only one on PATH.
-use_runtime() {
-    rm -f /var/runtime/*
-    ln -s "/var/runtimes/$1" /var/runtime
+test_native_runner() {
+    as "$1" "hutch doctor" "hutch doctor"
+    as "$1" "cgroups" "$on_rig $vm/cgroups.sh"
+    as "$1" "volumes" "$on_rig $vm/volumes.sh"
+    as "$1" "the contract" "$on_rig contract $contract_tests"
+    as "$1" "isolation" "$on_rig $tests/engine/embedded/isolation_test.sh"
+    as "$1" "kill -9" "$on_rig $tests/e2e/lifecycle/crash_test.sh $crash_tests"
+    no_cgroup_is_left "by the suites of $1"
 }
 
 before_reboot() {
-    echo "$(uname -r), $(systemctl --version | head -n 1), $(stat -fc %T /sys/fs/cgroup)"
-    mkdir /var/runtime /var/runtimes
-    echo "== $(apparmor_parser --version | sed -n 1p)"
-    /hutch/tests/with_rig.sh embedded /hutch/build /hutch/tests/system/vm/apparmor.sh 2>&1 ||
-        echo "Failed with AppArmor" >>$failures
-    echo "== tester, rootless $(podman --version)"
-    as tester "/hutch/tests/with_rig.sh rootless_podman /hutch/build /hutch/tests/system/vm/podman.sh 2>&1"
-    mv /usr/bin/crun /usr/sbin/runc /var/runtimes
-    for runtime in crun runc; do
-        use_runtime $runtime
-        for user in root tester; do
-            echo "== $user, $(/var/runtimes/$runtime --version | head -n 1)"
-            as $user "hutch doctor
-                /hutch/tests/with_rig.sh embedded /hutch/build sh -c '[ -z \"\${HUTCH_TEST_TRAITS##*limits*}\" ] && exec contract \"\$@\"' sh $suites 2>&1
-                hutch start --id $runtime --image host -m 128M
-                hutch exec $runtime -- 'echo precious >file'"
-        done
-        [ "$(systemctl list-units --plain --no-legend '*hutch*' | wc -l)" -le 2 ] || echo "scopes were left" >>$failures
-    done
+    describe_machine
+    # A user's systemd would otherwise stop between the sessions, and take any leftover scope with it.
+    loginctl enable-linger tester
+    as tester "rootless $(podman --version)" "$tests/with_rig.sh rootless_podman /hutch/build $vm/podman.sh"
+    hide_runtimes
+    as root "$(apparmor_parser --version | sed -n 1p)" "$on_rig $vm/apparmor.sh"
+    for user in root tester; do test_native_runner $user; done
+
+    make_images /var/images
+    chmod -R a+rX /var/images
+    for user in root tester; do as $user "each runner" "$vm/runners.sh before_reboot"; done
     touch /var/rebooted
     sync
     systemctl reboot --force --force
 }
 
 after_reboot() {
-    for user in root tester; do
-        for runtime in crun runc; do
-            use_runtime $runtime
-            echo "== $user, $runtime, after a reboot"
-            as $user "[ \$(hutch info --json $runtime | jq -r .status) = stopped ]
-                [ \$(hutch exec $runtime -- cat file) = precious ]
-                [ \$(hutch info --json $runtime | jq .resources.memoryMB) = 128 ]
-                hutch destroy $runtime"
-        done
-    done
-    cat $failures 2>/dev/null || echo 'All passed in the virtual machine'
-    systemctl poweroff --force --force
+    for user in root tester; do as $user "each runner, after a reboot" "$vm/runners.sh after_reboot"; done
+    no_cgroup_is_left "after the reboot"
+    finish
 }
 
 if [ -e /var/rebooted ]; then after_reboot; else before_reboot; fi

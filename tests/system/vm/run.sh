@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh BUILD_DIRECTORY [SCRIPT]
 # Boots Debian with systemd and pure cgroup v2 under software emulation, with no network, and runs
-# inside.sh there, or SCRIPT in its place.
+# inside.sh there, or SCRIPT in its place. The SCRIPT bench.sh runs the benchmark.
 # shellcheck disable=SC2016 # lines for other shells
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
@@ -13,7 +13,7 @@ PATH=$PATH:/usr/sbin:/sbin
 
 packages=(linux-image-cloud-amd64 systemd-sysv udev dbus-user-session libpam-systemd login sudo
     crun runc slirp4netns uidmap skopeo umoci busybox-static jq procps libjansson4 libcmocka0
-    podman catatonit docker-registry iproute2)
+    podman catatonit docker-registry iproute2 bubblewrap strace tcc libc6-dev)
 
 # hutch's AppArmor profile is for AppArmor 4, which Debian has from version 13. That parser is
 # installed with the libraries that it was built for.
@@ -66,6 +66,9 @@ make_payload() {
     cp "$1" "$vm/payload/inside.sh"
     cp "$here/../../../packaging/apparmor.in" "$vm/payload"
     cp -P "$build"/{hutch,libhutch.so*,tests/contract} "$vm/payload/build"
+    mkdir "$vm/payload/bench" "$vm/payload/build/bench"
+    cp "$here/../../../bench/run.sh" "$vm/payload/bench"
+    cp "$build/bench/bench" "$vm/payload/build/bench"
     mke2fs -q -t ext4 -d "$vm/payload" "$vm/payload.img" 64M >/dev/null
 }
 
