@@ -206,6 +206,7 @@ int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error
         return 0;
     struct hutch__shim_job job = {
         .process = { .name = "entering a user namespace",
+                     .argv = (const char *[]){ "true", NULL },
                      .timeout_ms = call->timeout_ms,
                      .cancel = call->cancel },
         .directory = "/",

@@ -46,6 +46,22 @@ test_a_volume_belongs_to_a_user_that_the_image_lacks() {
     same "$(inside 'id -un; touch ~/file; git init -q; git status --short src' | xargs)" "user777 ?? src/"
 }
 
+# Without subordinate ids, the guest of this sandbox is not root either.
+test_all_else_works_for_a_user_that_is_not_root() {
+    make_project
+    box --network none --image "$(shape named-user)" -v ./project:/workspace
+    same "$(inside cat /proc/self/oom_score_adj)" 1000
+    run inside 'cat /proc/1/environ || cat /proc/$PPID/environ'
+    same "$status $out" "1 "
+    run hutch exec --timeout 100ms box -- 'setsid sleep 100 & wait'
+    same "$status $(inside 'pgrep sleep | wc -l')" "124 0"
+    echo text >note
+    hutch cp note box:/tmp/
+    hutch checkpoint box saved >/dev/null
+    same "$(hutch run --from saved -- 'cat /tmp/note; stat -c %u /tmp/note' | xargs)" "text 1000"
+    hutch checkpoints rm saved
+}
+
 test_a_review_volume_belongs_to_the_images_user() {
     make_project
     box --network none --image "$(shape named-user)" --review ./project:/workspace
