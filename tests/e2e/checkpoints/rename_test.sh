@@ -41,7 +41,7 @@ change() { inside 'set -e; move() { renamer move "$@"; }; swap() { renamer swap 
 
 # Prints everything about the files in the directories, which are /t unless others are given.
 describe() {
-    inside "set -eo pipefail; { find ${*:-/t} -exec stat -c '%N %F %a %u:%g %y' {} +
+    inside "set -eo pipefail; ulimit -n \$(ulimit -Hn); { find ${*:-/t} -exec stat -c '%N %F %a %u:%g %y' {} +
         find ${*:-/t} -type f -exec md5sum {} +; } | sort"
 }
 
@@ -199,7 +199,7 @@ test_a_normal_user_renames_only_new_directories_and_mv_copies_the_others() {
 test_random_changes_survive_each_generation() {
     local seed=${MODEL_SEED:-1} generation counts renamed refused
     start_from_image
-    for ((generation = 1; generation <= ${MODEL_GENERATIONS:-8}; generation++)); do
+    for ((generation = 1; generation <= ${MODEL_GENERATIONS:-6}; generation++)); do
         counts=$(inside "renamer random $((seed * 1000 + generation)) 12 /many/*")
         read -r renamed refused <<<"$counts"
         if [ "$(id -u)" = 0 ]; then

@@ -57,10 +57,86 @@ get_release() {
     grep -rl 'not for direct use' src | xargs sed -i 's/not for direct use/not for any use/'
 }
 
-test_running_sandbox_outlives_an_upgrade() {
+# Puts the release's program at build/hutch. It is built once for all tests.
+install_release() {
+    local source=$HUTCH_TEST_DIR/release
     hutch --version | sed 's/^/      upgrading to /'
-    get_release
-    make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
+    if [ ! -d "$source" ]; then
+        mkdir "$source"
+        cd "$source"
+        get_release
+        make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
+        cd "$OLDPWD"
+    fi
+    mkdir build
+    cp "$source/build/hutch" build
+}
+
+# Prints the guest's process and the cgroups of its own, as paths that must go when the sandbox stops.
+traces_of() {
+    local pid controllers path
+    pid=$(cut -d ' ' -f 1 "$HUTCH_HOME/embedded/containers/$1/pid")
+    echo "/proc/$pid/ns/mnt"
+    while IFS=: read -r _ controllers path; do
+        if [[ $path == */hutch-* ]]; then
+            find /sys/fs/cgroup/{,unified,"${controllers#name=}"}"$path" -maxdepth 0 2>/dev/null || true
+        fi
+    done <"/proc/$pid/cgroup"
+}
+
+# all_gone FILE: none of the paths in the file exists.
+all_gone() {
+    local path
+    while read -r path; do
+        [ ! -e "$path" ] || fail "$path is left"
+    done <"$1"
+}
+
+# A new sandbox would see its volume's owner as its own user. One of the release must not, or the
+# files that it has made would change hands.
+test_stopped_sandbox_keeps_the_owners_of_its_files_and_volumes() {
+    install_release
+    mkdir volume reviewed
+    touch {volume,reviewed}/of-{root,1234}
+    chown 1234:1235 {volume,reviewed}/{.,of-1234}
+    local options=(--network none -v ./volume:/volume --review ./reviewed:/reviewed) image=${HUTCH_TEST_IMAGES}busybox
+    local make='for place in /workspace /volume /reviewed; do
+        touch $place/$0-root $place/$0-other; chown 1000:70000 $place/$0-other; chmod 6755 $place/$0-other; done'
+    local list='stat -c "%n %u:%g %a" / /bin/busybox /volume /reviewed /workspace/old* /volume/o* /reviewed/o*'
+    build/hutch start --id box --image "$image" "${options[@]}"
+    build/hutch exec box -- sh -ec "$make" old
+    build/hutch exec box -- "$list" >before
+    build/hutch checkpoint box saved
+    build/hutch stop box
+    rm -r build
+    same "$(hutch exec box -- "$list")" "$(cat before)"
+    hutch exec box -- sh -ec "$make" new
+    hutch apply box >/dev/null
+    local place
+    for place in volume reviewed "$HUTCH_HOME/embedded/containers/box/upper/workspace"; do
+        same "$(stat -c '%u:%g %a' "$place"/new-*)" "$(stat -c '%u:%g %a' "$place"/old-*)"
+    done
+    same "$(hutch run --from saved --network none -- 'stat -c "%n %u:%g %a" /workspace/*')" "$(grep ^/workspace before)"
+    hutch checkpoints rm saved
+    hutch destroy box
+    same "$(ls "$HUTCH_HOME/embedded/containers")" ""
+}
+
+# The release ran every sandbox with a runtime, which later calls must find without being told.
+test_sandbox_of_a_runtime_is_stopped_and_destroyed_without_that_option() {
+    local verb
+    for verb in stop destroy; do
+        hutch start --id box --image host --memory 64M --runtime runc
+        hutch spawn box -- sleep 1000
+        traces_of box >traces
+        has "$(cat traces)" /sys/fs/cgroup/
+        hutch $verb box
+        all_gone traces
+    done
+}
+
+test_running_sandbox_outlives_an_upgrade() {
+    install_release
     build/hutch start --id box --image host
     echo page >index.html
     busybox httpd -f -p 127.0.0.1:8077 &
@@ -77,10 +153,12 @@ test_running_sandbox_outlives_an_upgrade() {
     same "$(hutch exec listed -- 'for i in 1 2 3 4; do curl -sS http://127.0.0.1:8077; done' | xargs)" "page page page page"
     hutch stop listed
     same "$(hutch exec listed -- curl -sS http://127.0.0.1:8077)" page
-    hutch cp Makefile box:copy
+    hutch cp "$project/Makefile" box:copy
     same "$(hutch exec box -- md5sum /.hutch/guest)" "$guest"
+    traces_of box >traces
     hutch stop box
-    hutch exec box -- cat copy | cmp - Makefile
+    all_gone traces
+    hutch exec box -- cat copy | cmp - "$project/Makefile"
     lacks "$(hutch exec box -- md5sum /.hutch/guest)" "$guest"
 }
 
