@@ -32,6 +32,8 @@
 #define HUTCH_SHIM_MERGE_LAYERS "merge-layers"
 /* In the tree at `path`, exchanges user 0 with `uid`, and group 0 with `gid`. */
 #define HUTCH_SHIM_SWAP_OWNERS "swap-owners"
+/* Deletes the tree at `path`. */
+#define HUTCH_SHIM_DELETE "delete"
 
 /* ---- Steps that prepare a container, for either runner ---- */
 

@@ -179,7 +179,7 @@ static json_t *properties_of(const char *provider)
 
 TEST(schemas_leave_trusted_options_out)
 {
-    assert_int_equal(json_object_size(properties_of("apple-container")), 32);
+    assert_int_equal(json_object_size(properties_of("apple-container")), 30);
     const hutch_option *option;
     for (size_t i = 0; (option = hutch_option_at(i)); i++) {
         bool is_engine = strcmp(option->key, "engine") == 0;

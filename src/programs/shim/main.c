@@ -14,6 +14,7 @@
 #include "programs/shim/agent.h"
 #include "programs/shim/cgroup.h"
 #include "programs/shim/container.h"
+#include "programs/shim/delete.h"
 #include "programs/shim/merge.h"
 #include "programs/shim/namespaces.h"
 #include "programs/shim/network.h"
@@ -103,6 +104,7 @@ static const struct {
     { HUTCH_SHIM_PAUSE, pause_sandbox },
     { HUTCH_SHIM_MERGE_LAYERS, merge_layers },
     { HUTCH_SHIM_SWAP_OWNERS, swap_owners },
+    { HUTCH_SHIM_DELETE, delete_tree },
     { HUTCH_SHIM_SERVE_AGENT, serve_agent },
     { HUTCH_SHIM_MAKE_NAMESPACES, make_namespaces },
     { HUTCH_SHIM_ENTER_NETWORK, enter_network },

@@ -126,11 +126,10 @@ test_a_killed_shim_fails_the_start_and_leaves_nothing() {
 }
 
 test_a_killed_deletion_is_finished_by_the_next_call() {
-    mkdir tools
-    printf '#!/bin/sh\nkill -KILL $$\n' >tools/rm
-    chmod +x tools/rm
-    same "$(PATH=$PWD/tools:$PATH hutch run --image host --network none -- 'echo ok | tee file')" ok
-    has "$(leftovers)" /scratch/
+    # Only the process that deletes the sandbox's files removes so many directories.
+    same "$(strace -f -o trace -e trace=rmdir -e inject=rmdir:signal=KILL:when=50 \
+        hutch run --image host --network none -- 'mkdir $(seq 100); echo ok')" ok
+    grep -q '/scratch/.*= ?$\|rmdir resumed>.*= ?$' trace
     use_box
 }
 

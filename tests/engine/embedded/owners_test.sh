@@ -54,7 +54,7 @@ test_all_else_works_for_a_user_that_is_not_root() {
     run inside 'cat /proc/1/environ || cat /proc/$PPID/environ'
     same "$status $out" "1 "
     run hutch exec --timeout 100ms box -- 'setsid sleep 100 & wait'
-    same "$status $(inside 'pgrep sleep | wc -l')" "124 0"
+    same "$status $(inside 'ps -o comm | sed -n /sleep/p | wc -l')" "124 0"
     echo text >note
     hutch cp note box:/tmp/
     hutch checkpoint box saved >/dev/null

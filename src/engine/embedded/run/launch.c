@@ -31,15 +31,21 @@ static int check_host(const struct hutch__call *call, const struct hutch__spec *
     return hutch__sockets_check(call, spec, err);
 }
 
+static bool has_limits(const struct hutch__limits *limits)
+{
+    return limits->memory_bytes || limits->cpus > 0 || limits->pids;
+}
+
 int hutch__launch_check_creation(const struct hutch__call *call, hutch_error **err)
 {
     HUTCH_TRY(hutch__runner_check(call, err));
     struct hutch__identity identity = hutch__identity_current();
     HUTCH_TRY(hutch__launch_plan_check(call, err));
     HUTCH_TRY(hutch__network_check_creation(call, err));
-    /* The container has no id yet, and its id has no bearing on what its cgroup can limit. */
     HUTCH_AUTO_CGROUP(cgroup);
-    HUTCH_TRY(hutch__cgroup_choose(&identity, "", &cgroup, err));
+    /* The container has no id yet, and its id has no bearing on what its cgroup can limit. */
+    if (has_limits(&call->spec->limits))
+        HUTCH_TRY(hutch__cgroup_choose(&identity, "", &cgroup, err));
     return check_host(call, call->spec, &cgroup, err);
 }
 
@@ -176,8 +182,10 @@ static int start_in_cgroup(const struct hutch__call *call, const struct hutch__e
 {
     HUTCH_AUTO_LAUNCH_PLAN(plan);
     HUTCH_TRY(hutch__launch_plan_init(&plan, call, boot, cgroup, err));
-    /* The last boot, or an attempt that failed, may have left processes and files. */
-    HUTCH_TRY(hutch__launch_stop(call, boot->container, 0, err));
+    /* The last boot, or an attempt that failed, may have left processes and files. Each makes the
+     * log before it starts a process. */
+    if (hutch__container_has_file(call, boot->container->name, HUTCH_LOG_FILE))
+        HUTCH_TRY(hutch__launch_stop(call, boot->container, 0, err));
     HUTCH_TRY(check_host(call, boot->spec, cgroup, err));
     HUTCH_TRY(prepare_lower_layers(call, &plan, err));
     HUTCH_TRY(hutch__runner_prepare(call, &plan, err));
@@ -196,8 +204,7 @@ static bool can_retry_without_cgroup(const struct hutch__call *call,
                                      const struct hutch__embedded_boot *boot,
                                      const struct hutch__cgroup *cgroup, const hutch_error *error)
 {
-    const struct hutch__limits *limits = &boot->spec->limits;
-    if (limits->memory_bytes || limits->cpus > 0 || limits->pids ||
+    if (has_limits(&boot->spec->limits) ||
         hutch_error_code(error) != HUTCH_EENGINE_FAILED)
         return false;
     if (call->spec->runtime)

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "engine/embedded/identity.h"
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/store/generated_layers.h"
@@ -176,7 +175,6 @@ static int fill_directory(const struct hutch__call *call, struct hutch__containe
                           const struct hutch__identity *identity, const char *directory,
                           hutch_error **err)
 {
-    HUTCH_TRY(hutch__directory_make(directory, 0700, err));
     HUTCH_TRY(hutch__root_layers_make(call->spec, container->name, directory, err));
     HUTCH_TRY(hutch__owners_decide(call, container, identity, directory, err));
     HUTCH_TRY(hutch__json_save(hutch__path("%s/" DOCUMENT_FILE, directory).text,
@@ -186,7 +184,7 @@ static int fill_directory(const struct hutch__call *call, struct hutch__containe
     return hutch__reviews_make_directories(call, container, directory, err);
 }
 
-static int move_into_place(const struct hutch__call *call, const char *draft, const char *name,
+static int move_into_place(const struct hutch__call *call, struct hutch__scratch *draft, const char *name,
                            hutch_error **err)
 {
     HUTCH_TRY(hutch__layout_make_directory(call, "containers", err));
@@ -195,7 +193,7 @@ static int move_into_place(const struct hutch__call *call, const char *draft, co
      * that a killed runtime left, so it can be deleted. */
     if (!hutch__container_has_file(call, name, "upper"))
         HUTCH_TRY(hutch__scratch_delete_atomically(call, destination.text, err));
-    if (rename(draft, destination.text) < 0)
+    if (hutch__scratch_keep(draft, destination.text) < 0)
         return hutch__fail_errno(err, "cannot create '%s'; move away what is there",
                                  destination.text);
     return 0;
@@ -222,11 +220,8 @@ int hutch__containers_create(const struct hutch__call *call,
 
     HUTCH_AUTO_SCRATCH(scratch);
     HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
-    HUTCH_AUTO_FREE char *draft = hutch__text_format("%s/container", scratch.path.text);
-    if (!draft)
-        return hutch__fail_memory(err);
-    HUTCH_TRY(fill_directory(call, out, &identity, draft, err));
-    return move_into_place(call, draft, request->name, err);
+    HUTCH_TRY(fill_directory(call, out, &identity, scratch.path.text, err));
+    return move_into_place(call, &scratch, request->name, err);
 }
 
 /* An ephemeral container's root may be mounted with overlayfs's option `volatile`, which ignores

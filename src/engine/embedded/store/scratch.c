@@ -9,6 +9,7 @@
 #include "engine/embedded/identity.h"
 #include "engine/embedded/shim.h"
 #include "state/lock.h"
+#include "wire/shim.h"
 
 enum {
     /* Deleting or measuring a large tree may take this many times the call's timeout. */
@@ -24,22 +25,17 @@ static struct hutch__path scratch_path(const struct hutch__call *call, const cha
 
 /* `rm` runs as root of the user namespace, since a normal user cannot remove what subordinate ids
  * own. It cannot be cancelled, because it also cleans up after a cancelled call. */
-static struct hutch__shim_job rm_job(const struct hutch__call *call, const char *const *argv)
-{
-    return (struct hutch__shim_job){
-        .process = { .name = "deleting files",
-                     .argv = argv,
-                     .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR },
-        .directory = "/",
-        .as_root = true,
-    };
-}
-
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err)
 {
     if (rmdir(path) == 0)
         return 0;
-    struct hutch__shim_job job = rm_job(call, (const char *[]){ "rm", "-rf", "--", path, NULL });
+    struct hutch__shim_job job = {
+        .process = { .name = "deleting files",
+                     .argv = (const char *[]){ "rm", "-rf", "--", path, NULL },
+                     .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR },
+        .directory = "/",
+        .as_root = true,
+    };
     int r = hutch__shim_run(call, &job, err);
     if (r == 0 || !hutch__identity_current().is_rootless)
         return r;
@@ -89,6 +85,14 @@ void hutch__scratch_clear(struct hutch__scratch *scratch)
     hutch__close(&scratch->lock);
 }
 
+int hutch__scratch_keep(struct hutch__scratch *scratch, const char *destination)
+{
+    if (rename(scratch->path.text, destination) < 0)
+        return -1;
+    hutch__close(&scratch->lock);
+    return 0;
+}
+
 /* Turns the tree itself into a scratch directory, which works even on a disk that has no room for a
  * new directory. Unless the tree is locked, a concurrent sweep may delete it too, which is
  * harmless. */
@@ -105,17 +109,26 @@ static int move_to_scratch(const struct hutch__call *call, const char *path,
 
 int hutch__scratch_delete_later(const struct hutch__call *call, const char *path, hutch_error **err)
 {
-    /* `rm` inherits the lock, so sweeps leave the tree alone for just as long as it runs. */
+    /* The shim inherits the lock, so sweeps leave the tree alone for just as long as it runs. They
+     * then delete whatever it could not. */
     HUTCH_AUTO_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct hutch__path moved;
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0 ||
         move_to_scratch(call, path, &moved, NULL) < 0)
         return hutch__scratch_delete_atomically(call, path, err);
-    struct hutch__shim_job job =
-        rm_job(call, (const char *[]){ "rm", "-rf", "--", moved.text, NULL });
-    job.process.fds = &lock;
-    job.process.fd_count = 1;
-    job.detach = true;
+    HUTCH_AUTO_WORDS(steps);
+    hutch__words_add(&steps, HUTCH_SHIM_DELETE);
+    hutch__words_add(&steps, "path=%s", moved.text);
+    struct hutch__shim_job job = {
+        .process = { .name = "deleting files",
+                     .fds = &lock,
+                     .fd_count = 1,
+                     .timeout_ms = call->timeout_ms },
+        .directory = "/",
+        .detach = true,
+        .as_root = true,
+        .steps = &steps,
+    };
     return hutch__shim_run(call, &job, err);
 }
 

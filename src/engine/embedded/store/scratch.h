@@ -17,6 +17,9 @@ int hutch__scratch_make(struct hutch__scratch *scratch, const struct hutch__call
                         hutch_error **err);
 /* Deletes the directory with all that it still holds. */
 void hutch__scratch_clear(struct hutch__scratch *scratch);
+/* Renames the directory itself, which then is no longer scratch. Returns -1 and sets errno if that
+ * fails. */
+int hutch__scratch_keep(struct hutch__scratch *scratch, const char *destination);
 #define HUTCH_AUTO_SCRATCH(name)                                                                   \
     HUTCH_CLEANUP(hutch__scratch_clear) struct hutch__scratch name = { .lock = -1 }
 
