@@ -185,12 +185,12 @@ test_a_review_volume_still_refuses_to_rename_its_directories() {
     same "$(find project | paste -sd " ")" "project project/new project/new/file"
 }
 
-test_a_normal_user_renames_only_new_directories_and_mv_copies_the_others() {
-    [ "$(id -u)" != 0 ] || not_applicable "is about a normal user"
+test_only_root_renames_old_directories_and_mv_copies_them_for_a_normal_user() {
     generations 'mkdir new; move new saved'
-    run change 'move a x || move saved y'
-    same "$status $(xargs <<<"$err")" "1 a: EXDEV saved: EXDEV"
-    change 'mv a x; mv saved y'
+    run change 'move a x || mv a x; move saved y || mv saved y'
+    local refusals="a: EXDEV saved: EXDEV"
+    if [ "$(id -u)" = 0 ]; then refusals=""; fi
+    same "$status $(xargs <<<"$err")" "0 $refusals"
     next_generation
     same "$(names_in .), $(names_in x)" "b c x y, a b was-a"
 }
