@@ -13,8 +13,8 @@
 enum {
     HEAVY_OUTPUT_BYTES = 32 << 10,
     LARGE_PIPE_SIZE = 1 << 20,
-    /* See output_pause(). In this time, a command that writes 10 GB/s just fills a large pipe. */
-    PAUSE_US = 100,
+    /* See output_pause(). In this time, a command that writes 5 GB/s just fills a large pipe. */
+    PAUSE_US = 200,
     PAUSE_EVERY_BYTES = 64 << 10,
 };
 
