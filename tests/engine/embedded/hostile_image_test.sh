@@ -126,6 +126,13 @@ test_users_are_not_read_from_the_hosts_files() {
     done
 }
 
+test_a_fifo_for_the_list_of_users_does_not_stop_a_restart() {
+    box --network none
+    inside 'rm /etc/passwd /etc/group; mkfifo /etc/passwd /etc/group'
+    hutch stop box
+    same "$(inside id -u)" 0
+}
+
 test_files_that_a_start_writes_are_not_written_through_links() {
     prepare
     local image

@@ -204,8 +204,7 @@ static bool can_retry_without_cgroup(const struct hutch__call *call,
                                      const struct hutch__embedded_boot *boot,
                                      const struct hutch__cgroup *cgroup, const hutch_error *error)
 {
-    if (has_limits(&boot->spec->limits) ||
-        hutch_error_code(error) != HUTCH_EENGINE_FAILED)
+    if (has_limits(&boot->spec->limits) || hutch_error_code(error) != HUTCH_EENGINE_FAILED)
         return false;
     if (call->spec->runtime)
         return cgroup->manager == HUTCH_CGROUP_MANAGER_USER_SYSTEMD;

@@ -184,8 +184,8 @@ static int fill_directory(const struct hutch__call *call, struct hutch__containe
     return hutch__reviews_make_directories(call, container, directory, err);
 }
 
-static int move_into_place(const struct hutch__call *call, struct hutch__scratch *draft, const char *name,
-                           hutch_error **err)
+static int move_into_place(const struct hutch__call *call, struct hutch__scratch *draft,
+                           const char *name, hutch_error **err)
 {
     HUTCH_TRY(hutch__layout_make_directory(call, "containers", err));
     struct hutch__path destination = hutch__container_path(call, name, "");

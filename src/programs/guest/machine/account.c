@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "programs/guest/core/guest.h"
@@ -24,11 +25,22 @@ static bool parse_id(const char *text, unsigned *id)
     return *text >= '0' && *text <= '9' && !*end && value < UINT32_MAX;
 }
 
+static bool is_plain_or_missing(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) < 0 || S_ISREG(status.st_mode);
+}
+
+bool account_database_is_readable(void)
+{
+    return is_plain_or_missing("/etc/passwd") && is_plain_or_missing("/etc/group");
+}
+
 static bool resolve_group(const char *name, gid_t *gid)
 {
     if (parse_id(name, gid))
         return true;
-    const struct group *entry = getgrnam(name);
+    const struct group *entry = account_database_is_readable() ? getgrnam(name) : NULL;
     *gid = entry ? entry->gr_gid : 0;
     return entry || strcmp(name, "root") == 0;
 }
@@ -68,7 +80,9 @@ bool account_resolve(struct account *account, const char *spec, char *message, s
     const char *group = spec[length] ? spec + length + 1 : NULL;
 
     bool numeric = parse_id(name, &account->uid);
-    const struct passwd *entry = numeric ? getpwuid(account->uid) : getpwnam(name);
+    const struct passwd *entry = NULL;
+    if (account_database_is_readable())
+        entry = numeric ? getpwuid(account->uid) : getpwnam(name);
     if (!entry && !numeric && strcmp(name, "root") != 0) {
         snprintf(message, size, "the sandbox has no user '%s'; add it, or give a numeric id", name);
         return false;

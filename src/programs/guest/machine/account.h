@@ -46,3 +46,6 @@ bool account_assume(const struct account *account, char *message, size_t size);
 uint64_t account_own_capabilities(void);
 /* Keeps only these capabilities, and makes none inheritable. */
 bool account_limit_capabilities(uint64_t kept);
+/* Whether libc may look users and groups up. It would wait for ever on a FIFO in the place of
+ * /etc/passwd or /etc/group, and read a device without end. */
+bool account_database_is_readable(void);

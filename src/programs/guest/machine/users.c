@@ -111,6 +111,6 @@ void user_complete(struct account *account)
     }
     if (has_home)
         account_set_home(account, home);
-    if (!account->is_listed && guest_is_privileged())
+    if (!account->is_listed && guest_is_privileged() && account_database_is_readable())
         add_to_user_database(account, account_home(account));
 }
