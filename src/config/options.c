@@ -171,7 +171,7 @@ const struct hutch__option hutch__options[] = {
         .help = "A variable sent with each command and never stored, so that a token can rotate." },
       ENV(exec_env), .traits = CALLER },
     { { .key = "runtime", .flag = "runtime", .value_name = "PROGRAM", .trusted = true,
-        .help = "The OCI runtime. By default crun where it can start a container, else runc." },
+        .help = "An OCI runtime, such as runc, to start the sandbox. By default hutch needs none." },
       STRING(runtime), .traits = ENGINE_ACCESS, .make_absolute = hutch__make_absolute_program },
     { { .key = "idleTimeout", .flag = "idle-timeout", .value_name = "DURATION", .help = "Stop the sandbox after this long with no command, background process or connection. The next command wakes it." },
       DURATION(idle_timeout_ms), .traits = HUTCH_OPTION_RECORDED },

@@ -78,7 +78,8 @@
 
 /* For an OCI runtime, which takes only paths: mounts the stage on HUTCH_SHIM_PUBLIC_STAGE too, with
  * the user namespace in it. The path is one that every Linux has, that every user can reach, and
- * whose content a runtime does not need. */
+ * whose content a runtime does not need. Each `directory`, at the top of the container's root, must
+ * be a real one or missing. */
 #define HUTCH_SHIM_PUBLISH_STAGE "publish-stage"
 #define HUTCH_SHIM_PUBLIC_STAGE "/dev/pts"
 #define HUTCH_SHIM_STAGED_USER_NAMESPACE "user-namespace"

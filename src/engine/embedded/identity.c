@@ -116,10 +116,9 @@ static int read_range(const char *path, const char *mapper, const struct passwd 
 int hutch__identity_find_subordinate_ids(const struct hutch__identity *identity,
                                          struct hutch__subordinate_ids *out, hutch_error **err)
 {
-    /* Root's containers have many ids. A normal user's have only one,
-     * unless both ranges are found below. */
+    /* A normal user's container has only one id, unless both ranges are found below. */
     out->has_one_id = identity->is_rootless;
-    if (!identity->is_rootless)
+    if (!identity->is_rootless || identity->keeps_one_id)
         return 0;
     struct passwd entry;
     struct passwd *user = NULL;

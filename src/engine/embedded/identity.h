@@ -25,10 +25,11 @@ struct hutch__ids {
     gid_t gid;
 };
 
-/* Root of a user namespace, as in a rootless container, has neither of the two flags. */
+/* Root of a user namespace, as in a rootless container, has neither of the first two flags. */
 struct hutch__identity {
     bool is_rootless;         /* the caller is a normal user */
     bool is_host_root;        /* the caller can make idmapped mounts */
+    bool keeps_one_id;        /* the caller's subordinate ids are not to be used */
     const char *xattr_prefix; /* "user" or "trusted", as in "user.overlay.opaque"; static */
     uid_t root_uid;           /* the caller's ids, which own root's files on the disk */
     gid_t root_gid;

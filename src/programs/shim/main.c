@@ -2,11 +2,8 @@
  * the work, or a container's guest. The library cannot do this between fork() and exec(), since the
  * application that uses it may have threads. wire/shim.h describes the command line. */
 #include <fcntl.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,25 +17,13 @@
 #include "programs/shim/network.h"
 #include "programs/shim/overlay.h"
 #include "programs/shim/owners.h"
+#include "programs/shim/parent.h"
 #include "programs/shim/pause.h"
 #include "programs/shim/root.h"
 #include "programs/shim/stage.h"
 #include "programs/shim/user_namespace.h"
 #include "programs/shim/volume.h"
 #include "wire/shim.h"
-
-static pid_t expected_parent;
-static bool is_detached;
-
-/* Has the kernel kill the shim when its parent dies, so that a killed caller leaves no work running
- * that would disturb the next call. Forking clears this setting, and a change of credentials can
- * too, so main() calls this again after the last step. */
-static void die_with_parent(void)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != expected_parent)
-        _exit(1);
-}
 
 static void begin(const struct step *step)
 {
@@ -48,15 +33,14 @@ static void begin(const struct step *step)
     if (chdir(directory) < 0)
         die("cannot enter '%s': %s", directory, strerror(errno));
     umask(022);
-    /* The usual 1024 open files are too few for a sandbox's build tools, and for slirp4netns, which
-     * holds a descriptor for each connection. */
+    /* The usual 1024 open files are too few for a sandbox's build tools, for a walk through a deep
+     * tree, and for slirp4netns, which holds a descriptor for each connection. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    expected_parent = step_number(step, "parent");
-    die_with_parent();
+    expect_parent(step_number(step, "parent"));
 }
 
 static void use_user_bus(const struct step *step)
@@ -71,9 +55,10 @@ static void use_user_bus(const struct step *step)
 static void pause_sandbox(const struct step *step)
 {
     die_with_parent();
-    /* The rest of the shim runs in a child of this process. */
-    expected_parent = getpid();
+    pid_t self = getpid();
     pause_while_child_runs(step_number(step, "link_fd"), step_number(step, "timeout_ms"));
+    /* The rest of the shim runs in a child of that process. */
+    expect_parent(self);
 }
 
 static void detach(const struct step *step)
@@ -89,7 +74,7 @@ static void detach(const struct step *step)
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
-    is_detached = true;
+    expect_parent(0);
 }
 
 static const struct {
@@ -160,8 +145,7 @@ int main(int argc, char **argv)
     char **program = run_steps(argv + 1);
     if (!program[0])
         return 0;
-    if (!is_detached)
-        die_with_parent();
+    die_with_parent();
     /* systemd sets these variables for the caller. runc or crun would act on them as if they were
      * meant for the container. */
     unsetenv("NOTIFY_SOCKET");

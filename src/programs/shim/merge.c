@@ -17,7 +17,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/buf.h"
@@ -189,18 +188,8 @@ static void merge_directory(const struct merge *merge, int top, int below)
     closedir(listing);
 }
 
-/* Each level of a tree holds up to two descriptors, and the usual soft limit is only 1024. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    check(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 void merge_layers(const struct step *step)
 {
-    raise_descriptor_limit();
     int top = open_directory(AT_FDCWD, step_text(step, "top"));
     check(top >= 0);
     int below = open_directory(AT_FDCWD, step_text(step, "below"));

@@ -10,13 +10,6 @@
 #include "programs/shim/stage.h"
 #include "wire/shim.h"
 
-#define ROOT_FAILED                                                                                \
-    "cannot mount the overlay root (%s); it needs Linux 5.12, or 5.19 when hutch runs as root, "   \
-    "and HUTCH_HOME on a local file system such as ext4, xfs or btrfs"
-#define REVIEW_FAILED                                                                              \
-    "cannot mount a review volume (%s); choose a directory with no mount below it, on a local "    \
-    "file system such as ext4, xfs or btrfs"
-
 /* Appends the path by which the overlay is to find `directory`. An idmapped copy has to be attached
  * somewhere for that, before Linux 6.15. This returns false and sets errno if it fails. */
 static bool append_layer(struct hutch__buf *options, const char *directory, int mapping)
@@ -31,7 +24,16 @@ static bool append_layer(struct hutch__buf *options, const char *directory, int 
     hutch__buf_printf(options, HUTCH_SHIM_STAGE_DIRECTORY "/%s", name);
     HUTCH_AUTO_CLOSE int place = path_open(AT_FDCWD, directory, 0);
     HUTCH_AUTO_CLOSE int tree = place < 0 ? -1 : tree_copy(place, TOP_MOUNT);
-    return tree >= 0 && tree_map_ids(tree, mapping, TOP_MOUNT) == 0 && stage_attach(tree, name);
+    if (tree < 0)
+        return false;
+    if (tree_map_ids(tree, mapping, TOP_MOUNT) < 0) {
+        const char *cause = strerror(errno);
+        const char *path = realpath(directory, NULL);
+        die("cannot use '%s', because its file system has no idmapped mounts "
+            "(%s); " STAGE_ID_MAPPING_REMEDY,
+            path ? path : directory, cause);
+    }
+    return stage_attach(tree, name);
 }
 
 static bool write_options(struct hutch__buf *options, const struct step *step)
@@ -73,11 +75,15 @@ static bool mount_overlay(const struct step *step, unsigned long flags)
 void stage_root(const struct step *step)
 {
     if (!mount_overlay(step, MS_NODEV | (step_number(step, "setuid") ? 0 : MS_NOSUID)))
-        die(ROOT_FAILED, strerror(errno));
+        die("cannot mount the overlay root (%s); it needs Linux 5.12, or 5.19 when hutch runs as "
+            "root, and HUTCH_HOME on a local file system such as ext4, xfs or btrfs",
+            strerror(errno));
 }
 
 void stage_review(const struct step *step)
 {
     if (!mount_overlay(step, MS_NODEV | MS_NOSUID))
-        die(REVIEW_FAILED, strerror(errno));
+        die("cannot mount a review volume (%s); choose a directory on a local file system, with no "
+            "mount below it",
+            strerror(errno));
 }

@@ -31,13 +31,14 @@ static const struct {
 };
 
 static int root = -1;
+static struct stat root_status;
 
 /* The staged mount is locked in this namespace, and pivot_root() takes only one that is not. */
 void open_root(void)
 {
     HUTCH_AUTO_CLOSE int staged = path_open(AT_FDCWD, HUTCH_SHIM_STAGED_ROOT, 0);
     root = staged < 0 ? -1 : tree_copy(staged, TOP_MOUNT);
-    if (root < 0 || tree_attach(root, staged) < 0)
+    if (root < 0 || tree_attach(root, staged) < 0 || fstat(root, &root_status) < 0)
         die("cannot open the sandbox's root: %s", strerror(errno));
 }
 
@@ -65,6 +66,16 @@ static char *follow_link(int parent, const char *parent_path, const char *name)
     return path;
 }
 
+/* In a volume the container's root may be a stranger to the host, whose files the project's owner
+ * could not even delete. So what is made there gets the owner of its directory. */
+static void match_owner_in_volume(int parent, const char *name)
+{
+    struct stat status;
+    if (fstat(parent, &status) == 0 && status.st_dev != root_status.st_dev &&
+        (status.st_uid || status.st_gid))
+        fchownat(parent, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
+}
+
 /* Opens a path, after making whatever of it is missing. For a dangling link, that is its target. */
 /* NOLINTNEXTLINE(misc-no-recursion): to the length of a path, for each of LINKS_MAX links */
 static int open_or_make(const char *path, bool is_directory, struct search *search)
@@ -85,6 +96,8 @@ static int open_or_make(const char *path, bool is_directory, struct search *sear
         is_directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0644, 0);
     if (made < 0 && errno != EEXIST)
         return -1;
+    if (made == 0)
+        match_owner_in_volume(parent, name);
     HUTCH_AUTO_FREE char *linked = made < 0 ? follow_link(parent, parent_path, name) : NULL;
     if (!linked)
         return open_in_root(path, search->resolve);
@@ -103,10 +116,8 @@ static _Noreturn void die_for_target(const char *target, const char *cause)
 static void check_place(int place, const char *target, bool needs_directory)
 {
     struct stat status;
-    struct stat root_status;
     struct statfs file_system;
-    if (fstat(place, &status) < 0 || fstat(root, &root_status) < 0 ||
-        fstatfs(place, &file_system) < 0)
+    if (fstat(place, &status) < 0 || fstatfs(place, &file_system) < 0)
         die_for_target(target, strerror(errno));
     if (status.st_dev == root_status.st_dev && status.st_ino == root_status.st_ino)
         die_for_target(target, "it is a link to /");

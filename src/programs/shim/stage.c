@@ -10,6 +10,7 @@
 
 #include "programs/shim/kernel.h"
 #include "programs/shim/namespaces.h"
+#include "programs/shim/parent.h"
 #include "wire/shim.h"
 
 enum { KEEP_CAPABILITIES_ON_SETUID = 1 << 2 }; /* SECBIT_NO_SETUID_FIXUP */
@@ -113,6 +114,7 @@ void stage_act_as_caller(void)
     setfsuid(geteuid());
     setfsgid(getegid());
     prctl(PR_SET_SECUREBITS, 0);
+    die_with_parent();
 }
 
 static void stage_copy(const struct step *step, unsigned attributes)
@@ -160,9 +162,23 @@ void enter_stage(void)
         die_for_stage();
 }
 
+/* runc would follow a link at /dev, and write on the host. */
+static void refuse_links(const struct step *step)
+{
+    HUTCH_AUTO_CLOSE int root = path_open(stage, HUTCH_SHIM_STAGED_ROOT, 0);
+    HUTCH_AUTO_FREE char **paths = step_list(step, "directory");
+    for (char **path = paths; *path; path++) {
+        struct stat status;
+        if (fstatat(root, *path + 1, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(status.st_mode))
+            die("cannot mount on '%s' in the sandbox (it is not a directory); change that path in "
+                "the image",
+                *path);
+    }
+}
+
 void publish_stage(const struct step *step)
 {
-    (void)step;
+    refuse_links(step);
     make_private();
     HUTCH_AUTO_CLOSE int place = make_place(HUTCH_SHIM_STAGED_USER_NAMESPACE, false);
     int namespace = container_user_namespace();

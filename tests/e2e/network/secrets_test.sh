@@ -87,6 +87,7 @@ test_value_is_nowhere_but_in_the_gateway() {
     same "$(/usr/bin/python3 "$support/search_sandbox.py" "$guest" <<<"PRIVATE KEY-----")" ""
 
     hutch checkpoint box saved >/dev/null
+    await_deletions
     same "$(or_none grep -rlF -D skip "$KEY" "$HUTCH_HOME")" ""
     lacks "$(ps -eww -o args)$(hutch info --json box)$(hutch instructions box)" "$KEY"
     local pid

@@ -89,6 +89,7 @@ test_a_system_directory_that_is_a_link_or_a_file_is_refused() {
         for kind in absolute dangling root proc-cwd file; do
             image=$(image_with "$(planting $kind $path)")
             refused_at "/$path" "$kind /$path" start "$image"
+            [ $kind != absolute ] || refused_at "/$path" "$kind /$path with runc" start "$image" --runtime runc
             same "$(hutch list --json)" "[]"
         done
     done
@@ -130,7 +131,7 @@ test_a_fifo_for_the_list_of_users_does_not_stop_a_restart() {
     box --network none
     inside 'rm /etc/passwd /etc/group; mkfifo /etc/passwd /etc/group'
     hutch stop box
-    same "$(inside id -u)" 0
+    same "$(inside 'test -p /etc/passwd && echo started')" started
 }
 
 test_files_that_a_start_writes_are_not_written_through_links() {

@@ -17,9 +17,12 @@ further_suites=(
     tests/e2e/review/apply_test.sh
     tests/e2e/checkpoints/checkpoint_cli_test.sh
     tests/e2e/checkpoints/fork_test.sh
+    tests/e2e/checkpoints/rename_test.sh
     tests/e2e/options/growth_test.sh
     tests/engine/embedded/embedded_options_test.sh
     tests/e2e/review/review_cli_test.sh
+    tests/engine/embedded/hostile_image_test.sh
+    tests/engine/embedded/runners_test.sh
     tests/engine/embedded/state_test.sh
     tests/engine/embedded/volume_race_test.sh
 )
@@ -37,6 +40,28 @@ test_with_one_id() {
     as_user "" sh -ec 'contract "command_*" "file*" "lifecycle_*" "terminal_*" "info_*" "refusal_*"
         for suite; do "$suite"; done' \
         sh "${basic_suites[@]}" tests/e2e/review/review_cli_test.sh
+}
+
+# The file that stands for /etc/subuid is the user's here, so that they can change their own ids.
+test_a_sandbox_outlasts_a_change_of_subordinate_ids() {
+    user_wrapper=(sh -ec 'chmod 666 /etc/subuid; exec "$@"' sh)
+    run as_user "" sh -ec 'mkdir project
+        start() { hutch start --id "$1" --image "${HUTCH_TEST_IMAGES}user" --network none -v ./project:/workspace >/dev/null; }
+        start early
+        hutch exec early -- "echo kept >/tmp/file"
+        hutch stop early
+        echo tester:700000:65536 >/etc/subuid
+        hutch exec early -- cat /tmp/file
+        hutch checkpoint early saved >/dev/null
+        hutch run --from saved -- cat /tmp/file
+        start late
+        hutch stop late
+        : >/etc/subuid
+        hutch exec late -- true || echo refused
+        echo tester:700000:65536 >/etc/subuid
+        hutch exec late -- id -un'
+    same "$status $(xargs <<<"$out")" "0 kept kept refused agent"
+    has "$err" "with the same ranges in /etc/subuid"
 }
 
 # With only one id, the sandbox's files would get the wrong owners.

@@ -62,6 +62,18 @@ test_all_else_works_for_a_user_that_is_not_root() {
     hutch checkpoints rm saved
 }
 
+test_what_hutch_makes_in_a_volume_belongs_to_its_owner() {
+    make_project 0:0
+    mkdir other
+    box --network none --image "$(shape named-user)" -v ./project:/w -v ./other:/w/vendor/lib -w /w/sub/dir
+    same "$(owners project/{vendor,vendor/lib,sub,sub/dir})" "$owner $owner $owner $owner"
+}
+
+test_nested_is_refused_where_it_could_undo_a_read_only_volume() {
+    make_project
+    refused "could replace '/w/src'" box --nested --network none -v ./project:/w -v ./project/src:/w/src:ro
+}
+
 test_a_review_volume_belongs_to_the_images_user() {
     make_project
     box --network none --image "$(shape named-user)" --review ./project:/workspace
@@ -152,6 +164,7 @@ test_a_file_system_without_idmapped_mounts_is_refused_unless_it_is_only_read() {
     local run_on_ramfs=(unshare --mount sh -ec 'mount -t ramfs -o mode=755 none ram; echo text >ram/file; exec "$@"' sh
         hutch run --image "$busybox" --network none)
     refused "has no idmapped mounts (Invalid argument); move it" "${run_on_ramfs[@]}" -v ./ram:/v -- true
+    refused "'$PWD/ram', because its file system has no idmapped mounts" "${run_on_ramfs[@]}" --review ./ram:/v -- true
     same "$("${run_on_ramfs[@]}" -v ./ram:/v:ro -- cat /v/file)" text
 }
 

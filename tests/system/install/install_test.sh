@@ -20,7 +20,7 @@ test_a_clone_installs_and_runs_a_command() {
     mv "staged$prefix" "$prefix"
     same "$(find staged -type f)" ""
     same "$("$prefix/bin/hutch" run --image host -- echo ok)" ok
-    same "$(find "$HUTCH_HOME" -name hutch-shim)" ""
+    same "$(find "$HUTCH_HOME/programs" -name hutch-shim)" ""
 }
 
 test_library_links_by_pkg_config_and_cmake() {

@@ -14,6 +14,7 @@
 #include "engine/embedded/run/runner.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
@@ -233,6 +234,7 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     HUTCH_TRY(hutch__container_spec(container, &spec, err));
     struct hutch__embedded_boot boot = { .container = container, .spec = spec, .is_owned = owned };
     HUTCH_TRY(hutch__identity_for_access(container->document, &boot.identity, err));
+    boot.identity.keeps_one_id = hutch__owners_caller_is_only_user(container);
     boot.is_restart =
         access(hutch__container_path(call, container->name, HUTCH_LOG_FILE).text, F_OK) == 0;
 

@@ -63,6 +63,29 @@ static int check_host_image(const struct hutch__call *call, hutch_error **err)
     return 0;
 }
 
+/* People mount a part of a project read-only to protect it. A mount point cannot be renamed or
+ * removed, but that holds only within its own mount namespace. */
+static int check_nested(const struct hutch__call *call, hutch_error **err)
+{
+    const struct hutch__mount_list *mounts = &call->spec->mounts;
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct hutch__mount *inner = &mounts->items[i];
+        if (inner->kind != HUTCH_MOUNT_BIND || !inner->read_only)
+            continue;
+        for (size_t k = 0; k < mounts->count; k++) {
+            const struct hutch__mount *outer = &mounts->items[k];
+            if (outer->kind == HUTCH_MOUNT_BIND && !outer->read_only &&
+                hutch__path_within(inner->target, outer->target))
+                return hutch__engine_refuse(
+                    call, err, "nested",
+                    "a command could replace '%s', which is read-only, through the writable volume "
+                    "'%s'; make that a review volume",
+                    inner->target, outer->target);
+        }
+    }
+    return 0;
+}
+
 int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
 {
     uint64_t memory_bytes = call->spec->limits.memory_bytes;
@@ -70,6 +93,8 @@ int hutch__mounts_check(const struct hutch__call *call, hutch_error **err)
         return hutch__engine_refuse(call, err, "mounts",
                                     "a full tmpfs would leave commands no memory; keep their sizes "
                                     "together to half of `memory`");
+    if (call->spec->nested)
+        HUTCH_TRY(check_nested(call, err));
     return call->spec->image.is_host ? check_host_image(call, err) : 0;
 }
 

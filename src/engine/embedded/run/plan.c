@@ -9,6 +9,7 @@
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners.h"
+#include "engine/embedded/store/swapped_layers.h"
 #include "wire/setup.h"
 
 /* These are Docker's defaults, without NET_RAW and MKNOD. */
@@ -106,19 +107,23 @@ static int plan_ids(struct hutch__launch_plan *plan, const struct hutch__call *c
     HUTCH_TRY(hutch__id_maps_for_container(&boot->identity, &ids, boot->container->id,
                                            &plan->id_maps, err));
     struct hutch__ids caller = hutch__owners_caller(boot->container);
-    if (!boot->identity.is_rootless || caller.uid == 0)
+    if (caller.uid == 0)
         return 0;
     plan->id_maps = hutch__id_maps_swap(&plan->id_maps, (struct hutch__ids){ 0 }, caller);
-    if (!ids.has_one_id) {
-        plan->swapped_ids = caller;
+    plan->swapped_ids = hutch__swapped_ids(boot->container);
+    if (!boot->identity.is_rootless || (plan->swapped_ids.uid && ids.has_one_id))
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "its files need the ids of the user who created it; start it as that "
+                           "user, with the same ranges in /etc/subuid and /etc/subgid");
+    if (plan->swapped_ids.uid)
         return 0;
-    }
     plan->guest_ids = caller;
     if (!call->spec->runtime && !boot->spec->sudo)
         return 0;
-    return hutch__engine_refuse(call, err, boot->spec->sudo ? "sudo" : "runtime",
-                                "the sandbox has no root beside its user; give your account a "
-                                "range in /etc/subuid and /etc/subgid, or set `user` to root");
+    return hutch__engine_refuse(
+        call, err, boot->spec->sudo ? "sudo" : "runtime",
+        "the sandbox has no root beside its user; give your account a "
+        "range in /etc/subuid and /etc/subgid and create it again, or set `user` to root");
 }
 
 static void plan_privileges(struct hutch__launch_plan *plan)

@@ -1,6 +1,7 @@
 #include "engine/embedded/run/runner.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/net/network.h"
@@ -93,6 +94,16 @@ static void add_steps(struct command *command, const struct hutch__call *call,
     }
 }
 
+static void add_publish_step(struct hutch__words *steps, const struct hutch__mount_plan *mounts)
+{
+    hutch__words_add(steps, HUTCH_SHIM_PUBLISH_STAGE);
+    for (size_t i = 0; i < mounts->inside_count; i++) {
+        const struct hutch__planned_mount *mount = &mounts->inside[i];
+        if (mount->flags & HUTCH_MOUNT_FLAG_NO_LINKS && !strchr(mount->target + 1, '/'))
+            hutch__words_add(steps, "directory=%s", mount->target);
+    }
+}
+
 int hutch__runner_start(const struct hutch__call *call, const struct hutch__launch_plan *plan,
                         hutch_error **err)
 {
@@ -113,7 +124,7 @@ int hutch__runner_start(const struct hutch__call *call, const struct hutch__laun
         .steps = &command.steps,
     };
     if (call->spec->runtime) {
-        hutch__words_add(&command.steps, HUTCH_SHIM_PUBLISH_STAGE);
+        add_publish_step(&command.steps, &plan->mounts);
         return hutch__oci_runner_start(call, plan, job, guest_fd_count, err);
     }
     hutch__native_runner_write_container(plan, guest_fd_count, &command.steps);

@@ -82,7 +82,9 @@ static int decide_for_normal_user(struct hutch__container *container,
             user.gid > strtoull(ids.groups.count, NULL, 10))
             return 0;
     }
-    return store(container, json_pack("{so}", "caller", ids_to_json(user)), err);
+    return store(container,
+                 json_pack("{so sb}", "caller", ids_to_json(user), "isOnlyUser", ids.has_one_id),
+                 err);
 }
 
 int hutch__owners_decide(const struct hutch__call *call, struct hutch__container *container,
@@ -102,6 +104,11 @@ int hutch__owners_decide(const struct hutch__call *call, struct hutch__container
 struct hutch__ids hutch__owners_caller(const struct hutch__container *container)
 {
     return ids_from_json(json_object_get(json_object_get(container->document, "owners"), "caller"));
+}
+
+bool hutch__owners_caller_is_only_user(const struct hutch__container *container)
+{
+    return hutch__json_flag(json_object_get(container->document, "owners"), "isOnlyUser");
 }
 
 bool hutch__owners_of_volume(const struct hutch__container *container, const char *real_source,

@@ -18,6 +18,9 @@ int hutch__owners_decide(const struct hutch__call *call, struct hutch__container
 
 /* The ids that a normal user has in the container. They are 0:0 unless it is swapped. */
 struct hutch__ids hutch__owners_caller(const struct hutch__container *container);
+/* Whether it was swapped when the caller had no subordinate ids. All of its files then belong to
+ * its user, so it keeps one id even if the caller gains more. */
+bool hutch__owners_caller_is_only_user(const struct hutch__container *container);
 /* Returns false if the volume with that real path is to show its owners as they are. */
 bool hutch__owners_of_volume(const struct hutch__container *container, const char *real_source,
                              struct hutch__ids *owner, struct hutch__ids *user);

@@ -18,17 +18,11 @@
 /* Copying or converting a tree may take this many times the timeout of an ordinary call. */
 enum { TREE_TIMEOUT_FACTOR = 60 };
 
-int hutch__swapped_ids(const struct hutch__container *container,
-                       const struct hutch__identity *identity, struct hutch__ids *out,
-                       hutch_error **err)
+struct hutch__ids hutch__swapped_ids(const struct hutch__container *container)
 {
-    *out = hutch__owners_caller(container);
-    bool has_one_id = !identity->is_rootless;
-    if (out->uid && identity->is_rootless)
-        HUTCH_TRY(hutch__identity_has_one_id(identity, &has_one_id, err));
-    if (has_one_id)
-        *out = (struct hutch__ids){ 0 };
-    return 0;
+    if (hutch__owners_caller_is_only_user(container))
+        return (struct hutch__ids){ 0 };
+    return hutch__owners_caller(container);
 }
 
 void hutch__swapped_write_step(const char *path, struct hutch__ids ids, struct hutch__words *out)
@@ -65,9 +59,7 @@ static int convert(const struct hutch__call *call, const char *directory, const 
 int hutch__swapped_convert(const struct hutch__call *call, const struct hutch__container *container,
                            const char *directory, const char *path, hutch_error **err)
 {
-    struct hutch__identity identity = hutch__identity_current();
-    struct hutch__ids ids;
-    HUTCH_TRY(hutch__swapped_ids(container, &identity, &ids, err));
+    struct hutch__ids ids = hutch__swapped_ids(container);
     return ids.uid ? convert(call, directory, path, ids, err) : 0;
 }
 

@@ -15,10 +15,8 @@
  * The last directory is needed because the caller can only rename one that is their own. */
 #define HUTCH_SWAPPED_SUFFIX_FORMAT ".as-%u-%u"
 
-/* Gives the ids that are exchanged with root's in the container's files, or 0:0 if none are. */
-int hutch__swapped_ids(const struct hutch__container *container,
-                       const struct hutch__identity *identity, struct hutch__ids *out,
-                       hutch_error **err);
+/* Returns the ids that are exchanged with root's in the container's files, or 0:0 if none are. */
+struct hutch__ids hutch__swapped_ids(const struct hutch__container *container);
 /* Adds the shim's step that exchanges `ids` with root's in the tree at `path`. */
 void hutch__swapped_write_step(const char *path, struct hutch__ids ids, struct hutch__words *out);
 /* Takes that step, unless the container's ids are 0:0. A relative path starts at `directory`. */

@@ -10,21 +10,35 @@
 #include "programs/guest/machine/system_files.h"
 #include "wire/attach.h"
 
+/* Whether the directory that holds `path` belongs to the user. */
+static bool is_in_users_directory(const char *path, uid_t uid)
+{
+    char parent[PATH_MAX + sizeof("/..")];
+    snprintf(parent, sizeof(parent), "%s/..", path);
+    struct stat status;
+    return stat(parent, &status) == 0 && status.st_uid == uid;
+}
+
+/* The user gets the directory itself, and any of its parents that is made in a directory of theirs,
+ * as in a volume. */
 bool workdir_make(const char *path, uid_t uid, gid_t gid)
 {
     char partial[PATH_MAX];
     snprintf(partial, sizeof(partial), "%s/", path);
-    bool made = false;
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        bool is_last = slash[1] == '\0';
         *slash = '\0';
-        made = system_mkdir(partial, 0755) == 0;
+        bool made = system_mkdir(partial, 0755) == 0;
         if (!made && errno != EEXIST)
+            return false;
+        bool is_for_user =
+            made && uid != geteuid() && (is_last || is_in_users_directory(partial, uid));
+        /* EINVAL means that the id is not mapped in the sandbox. The first command will report
+         * that. */
+        if (is_for_user && chown(partial, uid, gid) < 0 && errno != EINVAL)
             return false;
         *slash = '/';
     }
-    /* EINVAL means that the id is not mapped in the sandbox. The first command will report that. */
-    if (made && uid != geteuid() && chown(partial, uid, gid) < 0 && errno != EINVAL)
-        return false;
     /* The path ends in a slash, so this fails unless it is a directory. */
     return access(partial, F_OK) == 0;
 }
