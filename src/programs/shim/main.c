@@ -8,21 +8,21 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "programs/shim/agent.h"
-#include "programs/shim/cgroup.h"
-#include "programs/shim/container.h"
-#include "programs/shim/delete.h"
-#include "programs/shim/merge.h"
-#include "programs/shim/namespaces.h"
-#include "programs/shim/network.h"
-#include "programs/shim/overlay.h"
-#include "programs/shim/owners.h"
+#include "programs/shim/container/agent.h"
+#include "programs/shim/container/cgroup.h"
+#include "programs/shim/container/container.h"
+#include "programs/shim/container/namespaces.h"
+#include "programs/shim/container/network.h"
+#include "programs/shim/container/root.h"
 #include "programs/shim/parent.h"
 #include "programs/shim/pause.h"
-#include "programs/shim/root.h"
-#include "programs/shim/stage.h"
+#include "programs/shim/stage/overlay.h"
+#include "programs/shim/stage/stage.h"
+#include "programs/shim/stage/volume.h"
+#include "programs/shim/trees/delete.h"
+#include "programs/shim/trees/merge.h"
+#include "programs/shim/trees/owners.h"
 #include "programs/shim/user_namespace.h"
-#include "programs/shim/volume.h"
 #include "wire/shim.h"
 
 static void begin(const struct step *step)

@@ -14,11 +14,11 @@
 #include "engine/embedded/run/runner.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/owners.h"
+#include "engine/embedded/store/owners/owners.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
-#include "engine/embedded/store/swapped_layers.h"
 #include "wire/fence.h"
 
 /* Checks what can change on the host between two starts, such as whether a port is free. */

@@ -8,8 +8,8 @@
 #include "engine/embedded/net/network.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/owners.h"
-#include "engine/embedded/store/swapped_layers.h"
+#include "engine/embedded/store/owners/owners.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "wire/setup.h"
 
 /* These are Docker's defaults, without NET_RAW and MKNOD. */

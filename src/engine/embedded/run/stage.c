@@ -5,9 +5,9 @@
 
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/owners.h"
+#include "engine/embedded/store/owners/owners.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/reviews.h"
-#include "engine/embedded/store/swapped_layers.h"
 #include "overlay/format.h"
 #include "wire/shim.h"
 

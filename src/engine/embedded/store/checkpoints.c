@@ -12,8 +12,8 @@
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/collection.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/scratch.h"
-#include "engine/embedded/store/swapped_layers.h"
 
 /* These two directories lie in the capture's scratch directory. */
 #define NEW_LAYER "layer"

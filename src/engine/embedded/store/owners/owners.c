@@ -1,11 +1,11 @@
-#include "engine/embedded/store/owners.h"
+#include "engine/embedded/store/owners/owners.h"
 
 #include <sys/stat.h>
 
 #include "base/process/words.h"
-#include "engine/embedded/store/accounts.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners/accounts.h"
 
 static json_t *ids_to_json(struct hutch__ids ids)
 {

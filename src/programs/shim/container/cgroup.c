@@ -1,4 +1,4 @@
-#include "programs/shim/cgroup.h"
+#include "programs/shim/container/cgroup.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@
  * path, or that path is hidden as a whole, so neither it nor a parent of it is moved from there.
  *
  * Each search opens one name at a time and follows no link, so no redirect leads out of a layer. */
-#include "programs/shim/merge.h"
+#include "programs/shim/trees/merge.h"
 
 #include <dirent.h>
 #include <fcntl.h>

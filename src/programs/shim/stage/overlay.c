@@ -1,4 +1,4 @@
-#include "programs/shim/overlay.h"
+#include "programs/shim/stage/overlay.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 #include "base/buf.h"
 #include "programs/shim/kernel.h"
-#include "programs/shim/stage.h"
+#include "programs/shim/stage/stage.h"
 #include "wire/shim.h"
 
 /* Appends the path by which the overlay is to find `directory`. An idmapped copy has to be attached

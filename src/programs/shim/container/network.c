@@ -1,4 +1,4 @@
-#include "programs/shim/network.h"
+#include "programs/shim/container/network.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "programs/fence/install.h"
-#include "programs/shim/namespaces.h"
-#include "programs/shim/stage.h"
+#include "programs/shim/container/namespaces.h"
+#include "programs/shim/stage/stage.h"
 #include "wire/setup.h"
 
 void enter_network(const struct step *step)

@@ -1,4 +1,4 @@
-#include "programs/shim/container.h"
+#include "programs/shim/container/container.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 
 #include "base/process/start_time.h"
+#include "programs/shim/container/namespaces.h"
+#include "programs/shim/container/root.h"
 #include "programs/shim/kernel.h"
-#include "programs/shim/namespaces.h"
-#include "programs/shim/root.h"
-#include "programs/shim/stage.h"
+#include "programs/shim/stage/stage.h"
 #include "wire/attach.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The static functions here return false and set errno when they fail. */
-#include "programs/shim/owners.h"
+#include "programs/shim/trees/owners.h"
 
 #include <dirent.h>
 #include <endian.h>

@@ -1,4 +1,4 @@
-#include "programs/shim/agent.h"
+#include "programs/shim/container/agent.h"
 
 #include <fcntl.h>
 #include <stdio.h>

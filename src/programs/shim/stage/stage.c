@@ -1,4 +1,4 @@
-#include "programs/shim/stage.h"
+#include "programs/shim/stage/stage.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -8,8 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "programs/shim/container/namespaces.h"
 #include "programs/shim/kernel.h"
-#include "programs/shim/namespaces.h"
 #include "programs/shim/parent.h"
 #include "wire/shim.h"
 

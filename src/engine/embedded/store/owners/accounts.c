@@ -1,4 +1,4 @@
-#include "engine/embedded/store/accounts.h"
+#include "engine/embedded/store/owners/accounts.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

@@ -1,4 +1,4 @@
-#include "programs/shim/namespaces.h"
+#include "programs/shim/container/namespaces.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "programs/shim/container/network_settings.h"
 #include "programs/shim/kernel.h"
-#include "programs/shim/network_settings.h"
 #include "wire/user_namespace.h"
 
 /* A namespace can be made only with a process in it. A holder is such a child, which exits when the

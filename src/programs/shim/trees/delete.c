@@ -1,4 +1,4 @@
-#include "programs/shim/delete.h"
+#include "programs/shim/trees/delete.h"
 
 #include <ftw.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "programs/shim/volume.h"
+#include "programs/shim/stage/volume.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "programs/shim/kernel.h"
-#include "programs/shim/stage.h"
+#include "programs/shim/stage/stage.h"
 
 /* The shim mounts from the container's directory, which is HUTCH_HOME/embedded/containers/NAME. */
 enum { CONTAINER_DIRECTORY_DEPTH = 3 };

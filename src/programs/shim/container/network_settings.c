@@ -1,4 +1,4 @@
-#include "programs/shim/network_settings.h"
+#include "programs/shim/container/network_settings.h"
 
 #include <fcntl.h>
 #include <net/if.h>

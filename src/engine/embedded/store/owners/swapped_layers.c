@@ -1,4 +1,4 @@
-#include "engine/embedded/store/swapped_layers.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/owners.h"
+#include "engine/embedded/store/owners/owners.h"
 #include "engine/embedded/store/scratch.h"
 #include "wire/shim.h"
 

@@ -1,4 +1,4 @@
-#include "programs/shim/root.h"
+#include "programs/shim/container/root.h"
 
 #include <fcntl.h>
 #include <libgen.h>
