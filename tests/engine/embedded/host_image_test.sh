@@ -86,6 +86,22 @@ test_restart_brings_the_hosts_current_settings() {
     hutch exec box -- test ! -e $file
 }
 
+test_a_new_setting_leaves_running_sandboxes_alone_and_a_reboot_clears_the_old_ones() {
+    use_private_etc
+    local file=/etc/java-99-openjdk/security/java.security layers=$HUTCH_HOME/embedded/host
+    mkdir -p "$layers/00000000-0000-0000-0000-000000000000-old/etc"
+    plant $file first
+    hutch start --id box --image host --network none >/dev/null
+    lacks "$(ls "$layers")" -old
+    plant $file again
+    same "$(on_host_image -- cat $file) $(hutch exec box -- cat $file)" "again first"
+    hutch prune >/dev/null
+    same "$(hutch exec box -- cat $file)" first
+    hutch destroy box
+    hutch prune >/dev/null
+    [ ! -e "$layers" ]
+}
+
 test_normal_user_gets_the_settings() {
     has "$(as_user "" hutch run --image host --network none -- mvn -B --version 2>&1)" "Apache Maven"
 }

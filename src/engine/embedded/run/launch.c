@@ -118,8 +118,11 @@ static int prepare_lower_layers(const struct hutch__call *call,
     const char *image = hutch__json_string(container->document, "image");
     if (image)
         HUTCH_TRY(check_image_exists(call, image, err));
-    if (plan->swapped_ids.uid)
-        HUTCH_TRY(hutch__swapped_prepare(call, container, plan->swapped_ids, err));
+    if (plan->swapped_ids.uid) {
+        struct hutch__path root = image ? hutch__image_path(call, image, "rootfs")
+                                        : hutch__host_layer_path(call, plan->boot->host_layer.name);
+        HUTCH_TRY(hutch__swapped_prepare(call, container, root.text, err));
+    }
     return hutch__generated_layers_update(call, container->name, plan->boot->spec, err);
 }
 
@@ -242,5 +245,7 @@ int hutch__launch_start(const struct hutch__call *call, const struct hutch__cont
     if (boot.is_restart)
         hutch__reserve_release_if_full(call);
     hutch__reserve_ensure(call);
+    if (!json_object_get(container->document, "image"))
+        HUTCH_TRY(hutch__host_layer_ensure(call, &boot.host_layer, err));
     return start_boot(call, &boot, out, err);
 }

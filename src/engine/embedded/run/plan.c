@@ -148,6 +148,7 @@ static int plan_mounts(struct hutch__launch_plan *plan, const struct hutch__call
         .container = boot->container,
         .spec = boot->spec,
         .identity = &boot->identity,
+        .host_layer = boot->host_layer.name,
         .id_maps = &plan->id_maps,
         .swapped_ids = plan->swapped_ids,
         .has_cgroup = plan->cgroup->manager != HUTCH_CGROUP_MANAGER_NONE,

@@ -9,6 +9,7 @@
 #include "engine/embedded/net/sockets.h"
 #include "engine/embedded/run/cgroup.h"
 #include "engine/embedded/run/mounts.h"
+#include "engine/embedded/store/host/layer.h"
 
 /* These files in the container's directory hold the guest's pid and, with the native runner, its
  * start time (base/process/start_time.h). */
@@ -39,8 +40,9 @@ struct hutch__embedded_boot {
     const struct hutch__container *container;
     const struct hutch__spec *spec; /* the spec that the container was created with */
     struct hutch__identity identity;
-    bool is_owned;   /* the container stops when its first link closes */
-    bool is_restart; /* the container has run before */
+    struct hutch__host_layer host_layer; /* set only for the `host` image */
+    bool is_owned;                       /* the container stops when its first link closes */
+    bool is_restart;                     /* the container has run before */
 };
 
 struct hutch__launch_plan {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "engine/embedded/store/generated_layers.h"
+#include "engine/embedded/store/host/layer.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/owners.h"
 #include "engine/embedded/store/owners/swapped_layers.h"
@@ -44,6 +45,9 @@ static void add_root(struct hutch__words *steps, const struct hutch__mount_input
     if (image)
         hutch__words_add(steps, "lower=../../images/%s/rootfs%s",
                          hutch__image_directory_name(image), suffix);
+    else
+        hutch__words_add(steps, "lower=../../" HUTCH_HOST_LAYERS_DIRECTORY "/%s%s",
+                         inputs->host_layer, suffix);
 }
 
 void hutch__stage_begin(struct hutch__stage *stage, const struct hutch__mount_inputs *inputs)

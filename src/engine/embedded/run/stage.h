@@ -18,6 +18,7 @@ struct hutch__mount_inputs {
     const struct hutch__container *container;
     const struct hutch__spec *spec;
     const struct hutch__identity *identity;
+    const char *host_layer; /* see store/host/layer.h */
     const struct hutch__id_maps *id_maps;
     struct hutch__ids swapped_ids; /* see store/swapped_layers.h */
     bool has_cgroup;

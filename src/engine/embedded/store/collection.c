@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/embedded/store/containers.h"
+#include "engine/embedded/store/host/layer.h"
 #include "engine/embedded/store/image_names.h"
 #include "engine/embedded/store/images.h"
 #include "engine/embedded/store/layout.h"
@@ -256,6 +257,28 @@ static int prune_images(const struct hutch__call *call, hutch_pruned_fn visit, h
     return 0;
 }
 
+static int note_if_host_image(void *context, const struct hutch__container *container,
+                              hutch_error **err)
+{
+    (void)err;
+    /* A damaged container has no document, and so counts too. */
+    if (!json_object_get(container->document, "image"))
+        *(bool *)context = true;
+    return 0;
+}
+
+/* These are small, and made again when they are needed, so they are not reported. */
+static int prune_host_layers(const struct hutch__call *call, hutch_error **err)
+{
+    struct hutch__path directory = hutch__host_layer_path(call, "");
+    HUTCH_AUTO_CLOSE int lock = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
+        return 0;
+    bool is_used = false;
+    HUTCH_TRY(hutch__containers_list(call, note_if_host_image, &is_used, err));
+    return is_used ? 0 : hutch__scratch_delete_atomically(call, directory.text, err);
+}
+
 /* Clears what a runtime has left in the container directory `name`. */
 static int prune_container_directory(const struct hutch__call *call, const char *name,
                                      hutch_pruned_fn visit, hutch_error **err)
@@ -303,5 +326,6 @@ int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visi
     HUTCH_TRY(hutch__failures_defer(&failures, prune_container_directories(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_layers(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_images(call, visit, err), err));
+    HUTCH_TRY(hutch__failures_defer(&failures, prune_host_layers(call, err), err));
     return hutch__failures_report(&failures, err);
 }

@@ -9,7 +9,6 @@
 #include "config/secrets.h"
 #include "engine/embedded/net/resolver.h"
 #include "engine/embedded/shim.h"
-#include "engine/embedded/store/host_settings.h"
 #include "engine/embedded/store/layout.h"
 #include "wire/shim.h"
 
@@ -23,7 +22,7 @@ static const char *const usr_merge_paths[] = {
 };
 
 /* The host's tools, and the parts of /etc that they need. The rest of /etc may hold secrets, and
- * host_settings.c picks single files from it. */
+ * host/settings.c picks single files from it. */
 static const char *const shared_host_paths[] = {
     "/usr",
     "/etc/alternatives",
@@ -227,10 +226,6 @@ int hutch__generated_layers_update(const struct hutch__call *call, const char *c
     const char *resolv_conf = hutch__fork_layer_exists(call, container_name)
                                   ? HUTCH_FORK_LAYER "/etc/resolv.conf"
                                   : HUTCH_BASE_LAYER "/etc/resolv.conf";
-    HUTCH_TRY(hutch__resolver_write(hutch__container_path(call, container_name, resolv_conf).text,
-                                    &spec->network, err));
-    if (!spec->image.is_host)
-        return 0;
-    return hutch__host_settings_copy(
-        hutch__container_path(call, container_name, HUTCH_BASE_LAYER).text, err);
+    return hutch__resolver_write(hutch__container_path(call, container_name, resolv_conf).text,
+                                 &spec->network, err);
 }

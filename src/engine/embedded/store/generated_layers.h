@@ -1,14 +1,14 @@
 /* The two small overlay layers that hutch generates in a container's directory.
  *
  * The base layer lies above the image, and holds /etc/hostname and /etc/hosts. For the `host` image
- * it is the whole root, apart from the host's own paths, which are mounted read-only over it.
+ * it has the usual directories and files of a root. host/layer.h then takes the image's place.
  *
  * A container that starts from a checkpoint also has a fork layer, unless the checkpoint's /etc is
  * a symbolic link. From the bottom, the order is then: image, base layer, checkpoint, fork layer.
  * The fork layer repeats the two files, because the checkpoint may have changed or deleted them.
  *
  * Each start writes /etc/resolv.conf into the fork layer if there is one, and otherwise into the
- * base layer. For the `host` image it also brings the base layer's host_settings.h up to date. */
+ * base layer. */
 #pragma once
 
 #include "engine/embedded/identity.h"

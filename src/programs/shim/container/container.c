@@ -27,11 +27,19 @@ enum {
  * the guest, and a second one if that fails. */
 static int parent_socket = -1;
 
-static _Noreturn void supervise(pid_t child, int socket, int pid_file, int start_time_file)
+static void write_number(int directory, const char *file, unsigned long long number)
 {
-    if (dprintf(pid_file, "%d", child) < 0 ||
-        dprintf(start_time_file, "%llu", hutch__process_start_time(child)) < 0)
-        die("cannot write the guest's pid: %s", strerror(errno));
+    HUTCH_AUTO_CLOSE int fd =
+        openat(directory, file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0 || dprintf(fd, "%llu", number) < 0)
+        die("cannot write the file '%s': %s", file, strerror(errno));
+}
+
+/* The parent still has the caller's ids, and so may write in the container's `directory`. */
+static _Noreturn void supervise(const struct step *step, pid_t child, int socket, int directory)
+{
+    write_number(directory, step_text(step, "pid_file"), (unsigned)child);
+    write_number(directory, step_text(step, "start_time_file"), hutch__process_start_time(child));
     send(socket, "", 1, MSG_NOSIGNAL);
     char bytes[2];
     if (recv(socket, bytes, sizeof(bytes), MSG_WAITALL) == 1)
@@ -53,18 +61,9 @@ static void assume_ids(uid_t uid, gid_t gid)
         die("cannot become the sandbox's user %u:%u: %s", uid, gid, strerror(errno));
 }
 
-static int create_file(const char *path)
-{
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0)
-        die("cannot make the file '%s': %s", path, strerror(errno));
-    return fd;
-}
-
 void enter_container(const struct step *step)
 {
-    HUTCH_AUTO_CLOSE int pid_file = create_file(step_text(step, "pid_file"));
-    HUTCH_AUTO_CLOSE int start_time_file = create_file(step_text(step, "start_time_file"));
+    HUTCH_AUTO_CLOSE int directory = path_open(AT_FDCWD, ".", 0);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         die("cannot make a socket pair: %s", strerror(errno));
@@ -76,7 +75,7 @@ void enter_container(const struct step *step)
         die("cannot make the sandbox's namespaces: %s", strerror(errno));
     close(ends[child == 0 ? 0 : 1]);
     if (child > 0)
-        supervise(child, ends[0], pid_file, start_time_file);
+        supervise(step, child, ends[0], directory);
     parent_socket = ends[1];
 
     assume_ids((uid_t)step_unsigned(step, "uid"), (gid_t)step_unsigned(step, "gid"));

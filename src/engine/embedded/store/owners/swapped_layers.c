@@ -116,12 +116,11 @@ static int reclaim_layer(const struct hutch__call *call, const char *container_n
 }
 
 int hutch__swapped_prepare(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__ids ids, hutch_error **err)
+                           const char *image_root, hutch_error **err)
 {
-    const char *image = hutch__json_string(container->document, "image");
+    struct hutch__ids ids = hutch__swapped_ids(container);
+    HUTCH_TRY(ensure_copy(call, image_root, ids, err));
     const char *checkpoint_layer = hutch__json_string(container->document, "layer");
-    if (image)
-        HUTCH_TRY(ensure_copy(call, hutch__image_path(call, image, "rootfs").text, ids, err));
     if (checkpoint_layer)
         HUTCH_TRY(ensure_copy(call, hutch__layer_path(call, checkpoint_layer).text, ids, err));
     HUTCH_TRY(reclaim_layer(call, container->name, HUTCH_BASE_LAYER, err));

@@ -27,4 +27,4 @@ int hutch__swapped_convert(const struct hutch__call *call, const struct hutch__c
  * gives its generated layers back to the caller, who has to write in them. The start then converts
  * those again. */
 int hutch__swapped_prepare(const struct hutch__call *call, const struct hutch__container *container,
-                           struct hutch__ids ids, hutch_error **err);
+                           const char *image_root, hutch_error **err);
