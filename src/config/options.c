@@ -159,7 +159,7 @@ const struct hutch__option hutch__options[] = {
         .help = "How commands reach the container. By default HUTCH_TRANSPORT, then link." },
       STRING(transport), .traits = ENGINE_ACCESS, PATTERN("link|exec"), .expected = "link or exec" },
     { { .key = "user", .flag = "user", .value_name = "USER[:GROUP]", .short_flag = 'u',
-        .help = "Who runs commands, by default the image's user. The value host means the caller's ids." },
+        .help = "Who runs commands, by default the image's user. The value host means whoever owns the caller's files inside." },
       STRING(user.text), .traits = HUTCH_OPTION_HASHED, .accepts = hutch__is_user, .expected = "a name or id, with an optional :GROUP" },
     { { .key = "entrypoint", .flag = "entrypoint", .value_name = "PROGRAM",
         .help = "A program to take the place of the image's entrypoint; empty means none." },

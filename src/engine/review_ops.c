@@ -12,6 +12,12 @@ static int delete_tree_later(const void *context, const char *path, hutch_error 
     return call->engine->review->delete_tree_later(call, path, err);
 }
 
+static int take_over(const void *context, const struct hutch__volume *volume, hutch_error **err)
+{
+    const struct hutch__call *call = context;
+    return call->engine->review->take_over(call, volume, err);
+}
+
 int hutch__review_from_container(const struct hutch__call *call,
                                  const struct hutch__container *container,
                                  struct hutch__review *out, hutch_error **err)
@@ -20,6 +26,7 @@ int hutch__review_from_container(const struct hutch__call *call,
                                    .lock_wait = hutch__call_lock_wait(call),
                                    .delete_tree = delete_tree,
                                    .delete_tree_later = delete_tree_later,
+                                   .take_over = take_over,
                                    .context = call };
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__container_spec(container, &spec, err));

@@ -14,6 +14,9 @@ struct hutch__review_ops {
      * available for reuse at once, but may leave the deletion to a background process. */
     int (*delete_tree)(const struct hutch__call *call, const char *path, hutch_error **err);
     int (*delete_tree_later)(const struct hutch__call *call, const char *path, hutch_error **err);
+    /* See struct hutch__review. */
+    int (*take_over)(const struct hutch__call *call, const struct hutch__volume *volume,
+                     hutch_error **err);
     /* Optional: if the disk is full, frees the space that the engine has set aside, so that an
      * apply or a discard can run. */
     void (*release_reserve)(const struct hutch__call *call);

@@ -42,6 +42,19 @@ static int drop_everything(const struct drop *drop, hutch_error **err)
     return 0;
 }
 
+/* The path may lie in a directory of another of the sandbox's users, as after `sudo mkdir`. */
+static int drop_path(const struct drop *drop, const struct hutch__drop_request *request,
+                     hutch_error **err)
+{
+    const struct hutch__review *review = drop->review;
+    const struct hutch__source *source = drop->volume->source;
+    if (source->ops->drop(source, request, NULL) == 0)
+        return 0;
+    if (review->take_over)
+        HUTCH_TRY(review->take_over(review->context, drop->volume, err));
+    return source->ops->drop(source, request, err);
+}
+
 static int drop_selected_paths(const struct drop *drop, hutch_error **err)
 {
     const struct hutch__volume *volume = drop->volume;
@@ -54,7 +67,7 @@ static int drop_selected_paths(const struct drop *drop, hutch_error **err)
                                                .project = volume->project,
                                                .trash = drop->trash.text,
                                                .restores_parents = is_discard };
-        HUTCH_TRY(volume->source->ops->drop(volume->source, &request, err));
+        HUTCH_TRY(drop_path(drop, &request, err));
         HUTCH_TRY(empty_trash(drop, err));
     }
     /* The changes are gone, so it is too late to cancel. */

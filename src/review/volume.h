@@ -38,6 +38,9 @@ struct hutch__review {
      * leave the deleting to a process that outlives the call. */
     int (*delete_tree)(const void *context, const char *path, hutch_error **err);
     int (*delete_tree_later)(const void *context, const char *path, hutch_error **err);
+    /* Optional: gives all files of a stopped sandbox's source to the caller, who could not
+     * otherwise change those of its other users. */
+    int (*take_over)(const void *context, const struct hutch__volume *volume, hutch_error **err);
     const void *context;
 };
 

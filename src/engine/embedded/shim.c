@@ -214,3 +214,16 @@ int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error
     };
     return hutch__shim_run(call, &job, err);
 }
+
+int hutch__shim_give_to_caller(const struct hutch__call *call, const char *path, hutch_error **err)
+{
+    enum { TREE_TIMEOUT_FACTOR = 20 };
+    struct hutch__shim_job job = {
+        .process = { .name = "chown",
+                     .argv = (const char *[]){ "chown", "-hR", "0:0", "--", path, NULL },
+                     .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR },
+        .directory = "/",
+        .as_root = true,
+    };
+    return hutch__shim_run(call, &job, err);
+}

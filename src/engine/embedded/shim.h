@@ -42,3 +42,6 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
                     hutch_error **err);
 /* Runs a job that only enters a user namespace, unless the caller is root and needs none. */
 int hutch__shim_check_user_namespace(const struct hutch__call *call, hutch_error **err);
+/* Makes a normal user the owner of a whole tree, whichever of their ids owned it. Each directory is
+ * changed after its entries. */
+int hutch__shim_give_to_caller(const struct hutch__call *call, const char *path, hutch_error **err);

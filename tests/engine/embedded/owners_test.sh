@@ -86,6 +86,28 @@ test_a_review_volume_belongs_to_the_images_user() {
     same "$(inside 'echo more >>made/file; stat -c %u:%g made/file')" 1000:1000
 }
 
+test_what_root_made_in_a_review_volume_can_be_applied_or_discarded_by_itself() {
+    needs many-users
+    make_project
+    box --network none --image "$(shape named-user)" --review ./project:/workspace
+    as_root 'mkdir -p applied/below discarded/below; touch applied/below/file other'
+    hutch discard box discarded >/dev/null
+    as_root 'chown -R 0:0 applied'
+    hutch apply box applied >/dev/null
+    rm -r project/applied
+    hutch apply box >/dev/null
+    same "$(ls project)" $'other\nsrc'
+}
+
+test_a_fork_owns_the_place_of_its_parents_volume() {
+    make_project
+    box --network none --image "$(shape named-user)" -v ./project:/workspace -v ./project/src:/home/agent/.cache/tool
+    inside 'mkdir ~/.cache/other'
+    hutch checkpoint box saved >/dev/null
+    same "$(hutch run --from saved -- 'touch file && ls')" file
+    hutch checkpoints rm saved
+}
+
 test_the_image_still_belongs_to_root() {
     needs many-users
     make_project

@@ -120,10 +120,10 @@ static int plan_ids(struct hutch__launch_plan *plan, const struct hutch__call *c
     plan->guest_ids = caller;
     if (!call->spec->runtime && !boot->spec->sudo)
         return 0;
-    return hutch__engine_refuse(
-        call, err, boot->spec->sudo ? "sudo" : "runtime",
-        "the sandbox has no root beside its user; give your account a "
-        "range in /etc/subuid and /etc/subgid and create it again, or set `user` to root");
+    return hutch__engine_refuse(call, err, boot->spec->sudo ? "sudo" : "runtime",
+                                "the sandbox has no root beside its user; give your account a "
+                                "range in /etc/subuid and /etc/subgid and create it again from a "
+                                "new pull after `hutch images rm`, or set `user` to root");
 }
 
 static void plan_privileges(struct hutch__launch_plan *plan)

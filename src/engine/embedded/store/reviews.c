@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/embedded/shim.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
@@ -29,10 +30,19 @@ static int locate(const struct hutch__call *call, const struct hutch__container 
     return volume->source ? 0 : hutch__fail_memory(err);
 }
 
+static int take_over(const struct hutch__call *call, const struct hutch__volume *volume,
+                     hutch_error **err)
+{
+    if (!hutch__identity_current().is_rootless)
+        return 0;
+    return hutch__shim_give_to_caller(call, hutch__volume_state_file(volume, "upper").text, err);
+}
+
 const struct hutch__review_ops hutch__embedded_review = {
     .locate = locate,
     .delete_tree = hutch__scratch_delete,
     .delete_tree_later = hutch__scratch_delete_later,
+    .take_over = take_over,
     .release_reserve = hutch__reserve_release_if_full,
 };
 

@@ -141,11 +141,12 @@ bool account_assume(const struct account *account, char *message, size_t size)
         syscall(SYS_setresgid, gid, gid, gid) == 0 && syscall(SYS_setresuid, uid, uid, uid) == 0 &&
         account_limit_capabilities(uid == 0 ? guest.command_capabilities : 0))
         return true;
-    snprintf(message, size, "cannot run as user %u:%u: %s", uid, gid,
-             errno == EINVAL
-                 ? "these ids do not exist in the sandbox; give your account a range in "
-                   "/etc/subuid and /etc/subgid, or choose the sandbox's own user"
-                 : strerror(errno));
+    snprintf(
+        message, size, "cannot run as user %u:%u: %s", uid, gid,
+        errno == EINVAL
+            ? "these ids do not exist in the sandbox; give your account a large enough range in "
+              "/etc/subuid and /etc/subgid, or choose the sandbox's own user"
+            : strerror(errno));
     return false;
 }
 

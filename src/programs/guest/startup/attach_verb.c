@@ -88,7 +88,7 @@ int own_verb_run(const char *workdir, const char *owner)
      */
     if (!workdir_make(workdir, geteuid(), getegid()) && errno != EACCES)
         workdir_die(workdir);
-    if (!workdir_is_engine_made(workdir) || lchown(workdir, uid, gid) == 0)
+    if (workdir_give(workdir, uid, gid))
         return 0;
     /* On a read-only root, or without the capability CHOWN, the owner cannot be changed. That
      * follows from the sandbox's options, so it is not an error. */

@@ -230,6 +230,9 @@ uint32_t init_container(void)
     if (!workdir_make(guest.default_cwd, default_account.uid, default_account.gid) &&
         !(flags & HUTCH_SETUP_RESTART))
         workdir_die(guest.default_cwd);
+    /* A checkpoint has an empty directory of root's where the saved sandbox had a volume. */
+    if (default_account.uid != geteuid() && !(flags & HUTCH_SETUP_RESTART))
+        workdir_give(guest.default_cwd, default_account.uid, default_account.gid);
     limit_bounding_set();
     if (!seccomp_install(guest.command_capabilities, flags))
         die("cannot install the system call filter: %s", strerror(errno));

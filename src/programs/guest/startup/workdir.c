@@ -66,3 +66,8 @@ bool workdir_is_engine_made(const char *path)
         entries++;
     return closedir(directory) == 0 && entries <= 2;
 }
+
+bool workdir_give(const char *path, uid_t uid, gid_t gid)
+{
+    return !workdir_is_engine_made(path) || lchown(path, uid, gid) == 0;
+}

@@ -12,3 +12,6 @@ _Noreturn void workdir_die(const char *path);
 /* Returns whether the directory looks like one that the engine created for the container: it is
  * empty, belongs to root, has mode 0755, and is not a mount. */
 bool workdir_is_engine_made(const char *path);
+/* Gives the directory to the user, if it looks like that. Returns false and sets errno if the owner
+ * cannot be changed. */
+bool workdir_give(const char *path, uid_t uid, gid_t gid);

@@ -66,13 +66,12 @@ static char *follow_link(int parent, const char *parent_path, const char *name)
     return path;
 }
 
-/* In a volume the container's root may be a stranger to the host, whose files the project's owner
- * could not even delete. So what is made there gets the owner of its directory. */
-static void match_owner_in_volume(int parent, const char *name)
+/* What is made for a mount gets the owner of its directory, such as the user's home or a volume. In
+ * a volume, the project's owner might not even be able to delete a file of the container's root. */
+static void inherit_owner(int parent, const char *name)
 {
     struct stat status;
-    if (fstat(parent, &status) == 0 && status.st_dev != root_status.st_dev &&
-        (status.st_uid || status.st_gid))
+    if (fstat(parent, &status) == 0 && (status.st_uid || status.st_gid))
         fchownat(parent, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
 }
 
@@ -97,7 +96,7 @@ static int open_or_make(const char *path, bool is_directory, struct search *sear
     if (made < 0 && errno != EEXIST)
         return -1;
     if (made == 0)
-        match_owner_in_volume(parent, name);
+        inherit_owner(parent, name);
     HUTCH_AUTO_FREE char *linked = made < 0 ? follow_link(parent, parent_path, name) : NULL;
     if (!linked)
         return open_in_root(path, search->resolve);

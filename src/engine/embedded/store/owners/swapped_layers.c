@@ -101,8 +101,8 @@ static int ensure_copy(const struct hutch__call *call, const char *original, str
     return access(copy, F_OK) == 0 ? 0 : make_copy(call, original, copy, ids, err);
 }
 
-/* A conversion changes the top directory first, and `chown -R` changes it last. So its owner says
- * whether anything is left to do, even after a crash. */
+/* A conversion changes the top directory first, and giving it back changes it last. So its owner
+ * says whether anything is left to do, even after a crash. */
 static int reclaim_layer(const struct hutch__call *call, const char *container_name,
                          const char *layer, hutch_error **err)
 {
@@ -110,9 +110,7 @@ static int reclaim_layer(const struct hutch__call *call, const char *container_n
     struct stat status;
     if (stat(path.text, &status) < 0 || status.st_uid == geteuid())
         return 0;
-    const char *const argv[] = { "chown", "-hR", "0:0", "--", path.text, NULL };
-    struct hutch__shim_job job = tree_job(call, "/", "chown", argv);
-    return hutch__shim_run(call, &job, err);
+    return hutch__shim_give_to_caller(call, path.text, err);
 }
 
 int hutch__swapped_prepare(const struct hutch__call *call, const struct hutch__container *container,
