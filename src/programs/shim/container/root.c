@@ -1,7 +1,6 @@
 #include "programs/shim/container/root.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,18 +51,22 @@ struct search {
     unsigned links_followed;
 };
 
-/* If `name` is a link, this returns the path that it leads to, and otherwise NULL. */
-static char *follow_link(int parent, const char *parent_path, const char *name)
+/* If the last part of `path` is a link, this returns the path that it leads to, and otherwise NULL.
+ * `name` points at that part. */
+static char *follow_link(int parent, const char *path, const char *name)
 {
     static char target[PATH_MAX];
     ssize_t length = readlinkat(parent, name, target, sizeof(target) - 1);
     if (length <= 0)
         return NULL;
+    while (length > 1 && target[length - 1] == '/')
+        length--;
     target[length] = '\0';
-    char *path;
-    if (asprintf(&path, "%s/%s", *target == '/' ? "" : parent_path, target) < 0)
+    int kept = *target == '/' ? 0 : (int)(name - path);
+    char *linked;
+    if (asprintf(&linked, "%.*s%s", kept, path, target) < 0)
         die("out of memory");
-    return path;
+    return linked;
 }
 
 /* What is made for a mount gets the owner of its directory, such as the user's home or a volume. In
@@ -75,20 +78,21 @@ static void inherit_owner(int parent, const char *name)
         fchownat(parent, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
 }
 
-/* Opens a path, after making whatever of it is missing. For a dangling link, that is its target. */
+/* Opens a path, after making whatever of it is missing. For a dangling link, that is its target.
+ * The path is absolute, and is changed only during the call. */
 /* NOLINTNEXTLINE(misc-no-recursion): to the length of a path, for each of LINKS_MAX links */
-static int open_or_make(const char *path, bool is_directory, struct search *search)
+static int open_or_make(char *path, bool is_directory, struct search *search)
 {
     int fd = open_in_root(path, search->resolve);
     if (fd >= 0 || errno != ENOENT)
         return fd;
-    HUTCH_AUTO_FREE char *for_parent = strdup(path);
-    HUTCH_AUTO_FREE char *for_name = strdup(path);
-    if (!for_parent || !for_name)
-        die("out of memory");
-    const char *parent_path = dirname(for_parent);
-    const char *name = basename(for_name);
-    HUTCH_AUTO_CLOSE int parent = open_or_make(parent_path, true, search);
+    char *name = strrchr(path, '/') + 1;
+    name[-1] = '\0';
+    HUTCH_AUTO_CLOSE int parent = *path ? open_or_make(path, true, search) : open_in_root("/", 0);
+    name[-1] = '/';
+    /* A doubled slash leaves an empty name. */
+    if (parent >= 0 && !*name)
+        return hutch__take_fd(&parent);
     if (parent < 0)
         return -1;
     int made =
@@ -97,7 +101,7 @@ static int open_or_make(const char *path, bool is_directory, struct search *sear
         return -1;
     if (made == 0)
         inherit_owner(parent, name);
-    HUTCH_AUTO_FREE char *linked = made < 0 ? follow_link(parent, parent_path, name) : NULL;
+    HUTCH_AUTO_FREE char *linked = made < 0 ? follow_link(parent, path, name) : NULL;
     if (!linked)
         return open_in_root(path, search->resolve);
     errno = ELOOP;
@@ -131,7 +135,10 @@ static void check_place(int place, const char *target, bool needs_directory)
 static int open_mount_point(const char *target, unsigned flags, bool needs_directory)
 {
     struct search search = { .resolve = flags & HUTCH_MOUNT_FLAG_NO_LINKS ? PATH_NO_SYMLINKS : 0 };
-    int place = open_or_make(target, needs_directory, &search);
+    static char path[PATH_MAX];
+    if (snprintf(path, sizeof(path), "%s", target) >= PATH_MAX)
+        die_for_target(target, strerror(ENAMETOOLONG));
+    int place = open_or_make(path, needs_directory, &search);
     if (place < 0 && errno == ELOOP)
         die_for_target(target, search.resolve ? "it is a symbolic link"
                                               : "its links form a loop, or lead into /proc");
@@ -202,9 +209,15 @@ static int open_to_protect(const char *path)
 static void mask(const char *path)
 {
     HUTCH_AUTO_CLOSE int place = open_to_protect(path);
-    if (place < 0 || mount("/dev/null", path_of(place).text, NULL, MS_BIND, NULL) == 0)
+    if (place < 0)
         return;
-    if (errno != ENOTDIR || mount("tmpfs", path_of(place).text, "tmpfs", MS_RDONLY, NULL) < 0)
+    struct stat status;
+    int result = fstat(place, &status);
+    if (result == 0 && S_ISDIR(status.st_mode))
+        result = mount("tmpfs", path_of(place).text, "tmpfs", MS_RDONLY, NULL);
+    else if (result == 0)
+        result = mount("/dev/null", path_of(place).text, NULL, MS_BIND, NULL);
+    if (result < 0)
         die("cannot hide '%s': %s", path, strerror(errno));
 }
 
