@@ -11,7 +11,7 @@ manager=--user
 if [ "$(id -u)" = 0 ]; then manager=--system; fi
 
 container_id() { jq -r .id "$container/container.json"; }
-guest_pid() { cut -d' ' -f1 "$container/pid"; }
+guest_pid() { cat "$container/pid"; }
 guest_cgroup() { cut -d: -f3- "/proc/$(guest_pid)/cgroup"; }
 scope() { basename "$(guest_cgroup)"; }
 limits_in_force() { cat "/sys/fs/cgroup$(guest_cgroup)"/{memory.max,memory.swap.max,pids.max,cpu.max} | xargs; }

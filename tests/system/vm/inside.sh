@@ -13,7 +13,7 @@ on_rig="$tests/with_rig.sh embedded /hutch/build"
 contract_tests="'lifecycle_*' 'command_*' 'limit_*' 'info_*' 'tree_ends_*' 'filesystem_*'"
 # The rest of that suite would take too long under emulation. cgroups.sh kills a start by the clock.
 crash_tests="test_a_running_sandbox_counts_as_left_over test_killed_start_is_cleaned_by_destroy"
-crash_tests+=" test_killed_destroy_is_completed_by_the_next"
+crash_tests+=" test_killed_destroy_is_completed_by_the_next test_a_killed_shim_fails_the_start_and_leaves_nothing"
 
 # This lists the scopes of every user's systemd, and the cgroups that were made without one.
 no_cgroup_is_left() {

@@ -15,7 +15,7 @@ inside() { hutch exec "${options[@]}" "$runner" -- "$@"; }
 check_boot() {
     local container=$HOME/.local/state/hutch/embedded/containers/$runner pid cgroup
     same "$(jq -r '.runtime // "native" | sub(".*/"; "")' "$container/launch.json")" "$runner"
-    pid=$(cut -d' ' -f1 "$container/pid")
+    pid=$(cat "$container/pid")
     cgroup=/sys/fs/cgroup$(cut -d: -f3- "/proc/$pid/cgroup")
     # Root's sandboxes belong to the system's systemd, so that they outlast a logout.
     local slice=/user.slice/user-$UID.slice/user@$UID.service/user.slice
