@@ -70,6 +70,29 @@ test_killed_start_leaves_no_scope() {
     done
 }
 
+# systemd is held still until hutch has been killed. The shim's new parent is a subreaper that never
+# reaps, so a shim that died with hutch would keep its pid, as it does for a moment in any case.
+test_start_killed_while_systemd_makes_the_scope_leaves_none() {
+    [ "$(id -u)" != 0 ] || not_applicable "the system's systemd cannot be held still"
+    systemd=$(systemctl show --value --property MainPID "user@$UID.service")
+    kill -STOP "$systemd"
+    # These numbers are prctl() and PR_SET_CHILD_SUBREAPER.
+    perl -e 'syscall(157, 36, 1); exec @ARGV' \
+        sh -c 'hutch start "$@" & echo $! >pid; exec sleep 600' sh "${start_options[@]}" &
+    reaper=$!
+    trap 'kill -CONT "$systemd"; kill "$reaper"' EXIT
+    eventually pgrep -x busctl
+    sleep 2
+    kill -KILL "$(cat pid)"
+    sleep 1
+    kill -CONT "$systemd"
+    eventually busctl_has_ended
+    hutch destroy box
+    eventually nothing_is_left
+}
+
+busctl_has_ended() { ! pgrep --runstates R,S,D -x busctl; }
+
 # without_systemd CGROUP COMMAND...: runs the command in that cgroup, where it finds no sign of systemd.
 without_systemd() {
     unshare --mount sh -ec 'mount -t tmpfs empty /run/systemd; echo $$ >"/sys/fs/cgroup$0/cgroup.procs"; exec "$@"' "$@"

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "programs/shim/kernel.h"
+#include "programs/shim/parent.h"
 #include "wire/shim.h"
 
 enum { SCOPE_POLL_US = 200 };
@@ -73,11 +75,13 @@ static bool run_command(char **argv, char *message, size_t size)
     return status == 0;
 }
 
-void join_scope(const struct step *step)
+static void enter_new_scope(const struct step *step)
 {
     char pid[16];
     snprintf(pid, sizeof(pid), "%d", getpid());
     HUTCH_AUTO_FREE char **argv = step_list(step, "word");
+    if (!argv[0])
+        die("hutch-shim: the step '%s' has no command", step->name);
     for (char **word = argv; *word; word++)
         if (strcmp(*word, HUTCH_SHIM_OWN_PID) == 0)
             *word = pid;
@@ -91,4 +95,13 @@ void join_scope(const struct step *step)
             die(HUTCH_SHIM_SCOPE_FAILED " in time; its journal may say why");
         usleep(SCOPE_POLL_US);
     }
+}
+
+/* systemd removes a scope when it becomes empty, so one whose process died on the way in would stay
+ * for ever. If the shim's parent is killed meanwhile, the shim therefore exits only afterwards. */
+void join_scope(const struct step *step)
+{
+    prctl(PR_SET_PDEATHSIG, 0);
+    enter_new_scope(step);
+    die_with_parent();
 }
