@@ -19,7 +19,7 @@ enum {
 
 static const struct {
     unsigned planned;
-    unsigned long of_mount;
+    unsigned of_mount;
     unsigned of_tree;
 } mount_flags[] = {
     { HUTCH_MOUNT_FLAG_NOSUID, MS_NOSUID, TREE_NOSUID },
