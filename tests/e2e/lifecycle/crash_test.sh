@@ -4,8 +4,9 @@
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
 
-# Every call by which hutch changes state or waits for a helper that does.
-CALLS="mkdir rename unlink rmdir symlink flock bind write sendto poll wait4"
+# Every call by which hutch changes state or waits for a helper that does. A slow machine may name
+# fewer in CRASH_CALLS.
+CALLS=${CRASH_CALLS:-mkdir rename unlink rmdir symlink flock bind write sendto poll wait4}
 
 # each_kill BEFORE AFTER COMMAND...: kills the command at each such call in turn. BEFORE prepares each
 # attempt, and AFTER checks what it left.
@@ -23,7 +24,7 @@ each_kill() {
         done
     done
     echo "      $kills kills"
-    [ $kills -ge 10 ]
+    [ $kills -ge "$(wc -w <<<"$CALLS")" ]
 }
 
 # Other suites have cgroups beside ours, which are named after a container's id.

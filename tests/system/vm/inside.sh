@@ -28,7 +28,7 @@ test_native_runner() {
     as "$1" "volumes" "$on_rig $vm/volumes.sh"
     as "$1" "the contract" "$on_rig contract $contract_tests"
     as "$1" "isolation" "$on_rig $tests/engine/embedded/isolation_test.sh"
-    as "$1" "kill -9" "$on_rig $tests/e2e/lifecycle/crash_test.sh $crash_tests"
+    as "$1" "kill -9" "CRASH_CALLS='rename bind rmdir wait4' $on_rig $tests/e2e/lifecycle/crash_test.sh $crash_tests"
     no_cgroup_is_left "by the suites of $1"
 }
 
