@@ -32,6 +32,16 @@ test_id_name_image_command_labels_workdir_timeout_instructions() {
     same $status 124
 }
 
+# privileges_test.sh has the effects of these two in full.
+test_sudo() {
+    same "$(hutch run --image "$busybox" --sudo -- grep NoNewPrivs /proc/self/status | xargs)" "NoNewPrivs: 0"
+}
+
+test_nested() {
+    on_embedded || not_applicable "the other engines refuse it"
+    same "$(hutch run --image "$busybox" --nested -- unshare -Um sh -c 'echo inside')" inside
+}
+
 test_ids_too_short_or_long_for_a_name() {
     local id
     for id in a "$(printf 'x%.0s' {1..200})"; do
