@@ -71,7 +71,7 @@ test_a_normal_user_has_both_options() {
             test_sudo_gives_no_capability_that_passes_the_fence test_a_32_bit_program_is_killed_and_told_why \
             test_a_model_is_told_where_a_directory_cannot_be_renamed' \
         bash test_bubblewrap_runs_only_with_nested test_nested_leaves_the_hosts_kernel_settings_closed >printed 2>&1 ||
-        fail "$(cat printed)"
+        fail "$(sed 's/^/    /' printed)"
 }
 
 run_tests "$@"

@@ -336,7 +336,7 @@ test_a_large_apply_leaves_no_copy_behind() {
     review
     inside 'mkdir many; cd many; seq 1500 | xargs touch'
     same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1501 1500 "
-    eventually sh -c 'left=$(find "$HUTCH_HOME/embedded" -name work -prune -o -name 1500 -print) && [ -z "$left" ]'
+    eventually sh -c 'left=$(find "$HUTCH_HOME/embedded/containers" "$HUTCH_HOME/embedded/scratch" -name work -prune -o -name 1500 -print) && [ -z "$left" ]'
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }

@@ -16,6 +16,8 @@
 #include "wire/attach.h"
 
 #define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"
+/* A hardened service may not see that file. Its layers outlast a reboot, and so are synced. */
+#define UNKNOWN_BOOT_ID "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
 enum { BOOT_ID_LENGTH = 36 };
 
@@ -49,14 +51,17 @@ static int name_layer(const struct sources *sources, struct hutch__host_layer *o
                       hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf boot_id = { 0 };
-    HUTCH_TRY(hutch__file_read(BOOT_ID_FILE, BOOT_ID_LENGTH + 1, &boot_id, err));
+    if (access(BOOT_ID_FILE, R_OK) == 0)
+        HUTCH_TRY(hutch__file_read(BOOT_ID_FILE, BOOT_ID_LENGTH + 1, &boot_id, err));
+    else
+        hutch__buf_printf(&boot_id, UNKNOWN_BOOT_ID);
     const struct hutch__buf *parts[] = { &sources->mount_points.bytes,
                                          &sources->settings.paths.bytes,
                                          &sources->settings.stamps };
     HUTCH_AUTO_BUF struct hutch__buf all = { 0 };
     for (size_t i = 0; i < HUTCH_COUNT(parts); i++)
         hutch__buf_append(&all, hutch__buf_text(parts[i]), parts[i]->length);
-    if (all.failed || sources->mount_points.bytes.failed)
+    if (all.failed || boot_id.failed || sources->mount_points.bytes.failed)
         return hutch__fail_memory(err);
     snprintf(out->name, sizeof(out->name), "%.*s-%.32s", BOOT_ID_LENGTH, hutch__buf_text(&boot_id),
              hutch__sha256(all.data, all.length).text);
@@ -110,7 +115,7 @@ static void delete_layers_of_earlier_boots(const struct hutch__call *call, const
     hutch__listing_read(&layers, layers_path, NULL);
     for (int i = 0; i < layers.count; i++) {
         const char *name = layers.entries[i]->d_name;
-        if (strncmp(name, current, BOOT_ID_LENGTH) != 0)
+        if (strncmp(name, current, BOOT_ID_LENGTH) != 0 && !strstr(name, UNKNOWN_BOOT_ID))
             hutch__scratch_delete_atomically(call, hutch__host_layer_path(call, name).text, NULL);
     }
 }
@@ -122,6 +127,8 @@ static int make_layer(const struct hutch__call *call, const struct sources *sour
     HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
     HUTCH_TRY(fill_layer(scratch.path.text, sources, err));
     HUTCH_TRY(hutch__layout_make_directory(call, HUTCH_HOST_LAYERS_DIRECTORY, err));
+    if (strstr(path, UNKNOWN_BOOT_ID) && syncfs(scratch.lock) < 0)
+        return hutch__fail_errno(err, "cannot store '%s'", path);
     /* Another start may have made the same layer meanwhile. */
     if (hutch__scratch_keep(&scratch, path) < 0 && errno != ENOTEMPTY && errno != EEXIST)
         return hutch__fail_errno(err, "cannot store '%s'", path);
@@ -144,6 +151,7 @@ int hutch__host_layer_ensure(const struct hutch__call *call, struct hutch__host_
         continue;
     if (access(path, F_OK) == 0)
         return 0;
-    delete_layers_of_earlier_boots(call, layers, out->name);
+    if (!strstr(out->name, UNKNOWN_BOOT_ID))
+        delete_layers_of_earlier_boots(call, layers, out->name);
     return make_layer(call, &sources, path, err);
 }
