@@ -115,18 +115,25 @@ test_start_killed_while_the_runner_works() {
     done
 }
 
+needs_to_trace_the_shim() {
+    [[ $(id -u) == 0 || $HUTCH_TEST_TRAITS != *many-users* ]] || not_applicable "newuidmap is not setuid under strace"
+}
+
 # hutch itself makes none of these calls, so it outlives the shim or the container's first process.
 test_a_killed_shim_fails_the_start_and_leaves_nothing() {
+    needs_to_trace_the_shim
     local call
     for call in unshare setns mount open_tree move_mount sethostname pivot_root capset; do
         run strace -f -o /dev/null -e "inject=$call:signal=KILL:when=1" hutch start --id box --image host --network none
         has "$status $err" "125 hutch: cannot start sandbox 'box': the start"
+        has "$err" "killed by signal 9"
         eventually no_leftovers
     done
     use_box
 }
 
 test_a_killed_deletion_is_finished_by_the_next_call() {
+    needs_to_trace_the_shim
     # Only the process that deletes the sandbox's files removes so many directories.
     same "$(strace -f -o trace -e trace=rmdir -e inject=rmdir:signal=KILL:when=50 \
         hutch run --image host --network none -- 'mkdir $(seq 100); echo ok')" ok

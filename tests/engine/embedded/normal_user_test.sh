@@ -30,15 +30,16 @@ further_suites=(
 test_with_subordinate_ids() {
     as_user tester:700000:65536 sh -ec 'contract
         for suite; do "$suite"; done
-        tests/e2e/lifecycle/crash_test.sh test_start_killed_while_the_runner_works \
-            test_a_killed_shim_fails_the_start_and_leaves_nothing test_a_killed_deletion_is_finished_by_the_next_call' \
+        tests/e2e/lifecycle/crash_test.sh test_start_killed_while_the_runner_works' \
         sh "${basic_suites[@]}" "${further_suites[@]}"
 }
 
 # These are the parts of the contract in which ids matter.
 test_with_one_id() {
     as_user "" sh -ec 'contract "command_*" "file*" "lifecycle_*" "terminal_*" "info_*" "refusal_*"
-        for suite; do "$suite"; done' \
+        for suite; do "$suite"; done
+        tests/e2e/lifecycle/crash_test.sh test_a_killed_shim_fails_the_start_and_leaves_nothing \
+            test_a_killed_deletion_is_finished_by_the_next_call' \
         sh "${basic_suites[@]}" tests/e2e/review/review_cli_test.sh
 }
 
