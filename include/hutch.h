@@ -784,9 +784,10 @@ HUTCH_API void hutch_forward_free(hutch_forward *forward);
 
 /* ---- Review volumes ----
  *
- * What a sandbox writes in its `reviewVolumes` reaches the host only when it is applied. These
- * calls show, apply and discard those changes. They never start the sandbox, and each refuses the
- * options that are not meant for it. */
+ * A sandbox works on a private copy of each of its `reviewVolumes`, and what it writes there
+ * reaches the host only when it is applied. These calls show, apply, discard and undo those
+ * changes. They neither start nor stop the sandbox, and each refuses the options that are not meant
+ * for it. */
 
 /* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_change {
@@ -807,29 +808,52 @@ typedef struct hutch_change {
     uint32_t old_mode;
     uint32_t new_mode;
     bool is_binary;    /* a version has a NUL or is too large, so the patch has no lines */
-    bool conflicts;    /* the host has changed the path too, so an apply would refuse it */
+    bool conflicts;    /* the host has changed the path too, and the two edits cannot be merged */
     bool is_too_large; /* for a diff: a version has over 8 MiB, or comparing takes too long */
+    bool merges;       /* the host has changed the path too, and an apply keeps both edits */
 } hutch_change;
 
-/* This flag also applies changes under a .git directory. */
+/* This flag makes a diff or an apply include the changes under a .git directory. */
 #define HUTCH_APPLY_GIT 1U
 /* With this flag, an apply or a discard changes nothing, and only fails if the real call would be
  * refused now. */
 #define HUTCH_REVIEW_CHECK_ONLY 2U
+/* This flag makes a diff, an apply or a discard include the paths that the project ignores. */
+#define HUTCH_REVIEW_IGNORED 4U
+/* At most one of these three says what an apply does with a conflict, instead of failing: keep the
+ * host's lines, take the sandbox's, or write both between conflict markers. */
+#define HUTCH_CONFLICT_HOST 8U
+#define HUTCH_CONFLICT_SANDBOX 16U
+#define HUTCH_CONFLICT_MARKERS 32U
+/* With this flag, a diff shows the step numbered `step`, and an undo goes back to how the files
+ * were after that step. Step 0 is the beginning. */
+#define HUTCH_REVIEW_STEP 64U
+/* With this flag, an undo takes back the last apply, whatever has happened since. */
+#define HUTCH_UNDO_APPLY 128U
 
 typedef struct hutch_review_options {
     size_t size;
     uint64_t flags;
-    /* This NULL-terminated list limits the call to these paths and all below them. Each is
-     * absolute, or written as in a hutch_change. NULL means everything. */
+    /* This NULL-terminated list limits the call to these paths and all below them, even if the
+     * project ignores them. Each is absolute, or written as in a hutch_change. NULL means
+     * everything. */
     const char *const *paths;
     const char *expected_digest; /* an apply fails unless the changes have this digest */
     hutch_cancel *cancel;
-    /* This gets each change that was found, applied or discarded. It must not use the sandbox. */
+    /* This gets each change that was found, applied, discarded or made by an undo. It must not use
+     * the sandbox. */
     void (*on_change)(void *user_data, const hutch_change *change);
     void *user_data;
     /* If this directory of the host lies in a review volume, relative paths start there. */
     const char *directory;
+    /* A NULL-terminated list of patterns, each like a line of .gitignore, for paths to leave out.
+     */
+    const char *const *exclude;
+    uint64_t step; /* see HUTCH_REVIEW_STEP */
+    /* A diff, an apply or a discard tells this of each path that it leaves out and that may have
+     * changed. A directory's path ends in a slash, and stands for all below it. `reason` is
+     * "ignored", "excluded" or "git". It must not use the sandbox. */
+    void (*on_left_out)(void *user_data, const char *path, const char *reason);
 } hutch_review_options;
 #define HUTCH_REVIEW_OPTIONS_INIT                                                                  \
     {                                                                                              \
@@ -837,20 +861,58 @@ typedef struct hutch_review_options {
     }
 
 #define HUTCH_DIGEST_SIZE 65
-/* Reports each change. `digest`, which may be NULL, receives a hash of exactly those changes, for
- * `expected_digest`. */
+/* Reports each change that the sandbox has made to the files that it was given. `digest`, which may
+ * be NULL, receives a hash of exactly those changes, for `expected_digest`. */
 HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
-/* Stops the sandbox, and writes the changes to the host. After a failure or a cancel, none of them
- * is written. The call is refused, and the sandbox keeps running, if the host has changed one of
- * their paths or the digest differs (HUTCH_ECONFLICT), or if one is under a .git directory
- * (HUTCH_EDENIED). If the calling process is killed, the next start or review call either rolls the
- * apply back or finishes it. */
+/* Merges the changes into the host's files. After a failure or a cancel, none of them is written.
+ * The call is refused if edits conflict or the digest differs (HUTCH_ECONFLICT), or if `paths`
+ * names something under a .git directory without HUTCH_APPLY_GIT (HUTCH_EDENIED). If the calling
+ * process is killed, the next start or review call either rolls the apply back or finishes it. */
 HUTCH_API int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *options,
                                  hutch_error **err);
-/* Stops the sandbox, and drops the changes. */
+/* Gives the sandbox the host's version of each changed path, also under .git. */
 HUTCH_API int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_options *options,
                                    hutch_error **err);
+
+/* This struct is valid only during a callback. The library may append fields. */
+typedef struct hutch_branch {
+    const char *name;
+    const char *commit;        /* the id of the commit that the branch now names */
+    uint64_t commit_count;     /* of its commits that the host's HEAD lacks */
+    bool has_uncommitted_work; /* the sandbox has changes that the branch does not hold */
+} hutch_branch;
+typedef void (*hutch_branch_fn)(void *user_data, const hutch_branch *branch);
+
+/* Copies the commits of the sandbox's HEAD into the project's repository, and makes the branch
+ * `name` there, or moves it forward. It changes no other file. If there are several review volumes,
+ * `paths` must name one. `visit` may be NULL, and gets the options' `user_data`. */
+HUTCH_API int hutch_review_branch(hutch_sandbox *sandbox, const char *name,
+                                  const hutch_review_options *options, hutch_branch_fn visit,
+                                  hutch_error **err);
+
+/* This struct is valid only during a callback. The library may append fields. */
+typedef struct hutch_step {
+    uint64_t number; /* counted from 1 */
+    /* "command" for a command or a tool call, "background" for changes that were found between
+     * those, "host" for edits that came from the host, "apply", "discard" or "undo". */
+    const char *kind;
+    /* The command or tool call, of which 1000 bytes are kept, or a description of another step. It
+     * may hold control characters, and need not be UTF-8. */
+    const char *command;
+    const char *recorded_at; /* RFC 3339, in UTC */
+    uint64_t change_count;   /* of files and links */
+} hutch_step;
+typedef void (*hutch_step_fn)(void *user_data, const hutch_step *step);
+
+/* Reports the steps that have changed reviewed files, oldest first. `visit` must not use the
+ * sandbox. */
+HUTCH_API int hutch_review_history(hutch_sandbox *sandbox, hutch_step_fn visit, void *user_data,
+                                   hutch_cancel *cancel, hutch_error **err);
+/* Takes back the newest step that is not of the kind "host", unless a flag chooses otherwise. Only
+ * taking back an apply, or the undo of one, changes the host's files. The undo is a step itself. */
+HUTCH_API int hutch_review_undo(hutch_sandbox *sandbox, const hutch_review_options *options,
+                                hutch_error **err);
 
 /* ---- Checkpoints ---- */
 

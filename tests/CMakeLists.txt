@@ -81,6 +81,12 @@ script_suites(embedded "engines;sanitize"
               e2e/checkpoints/rename_test.sh
               e2e/options/growth_test.sh
               e2e/review/apply_test.sh
+              e2e/review/branch_test.sh
+              e2e/review/clone_test.sh
+              e2e/review/history_test.sh
+              e2e/review/ignore_test.sh
+              e2e/review/merge_test.sh
+              e2e/review/real_project_test.sh
               e2e/review/review_cli_test.sh
               engine/embedded/embedded_options_test.sh
               engine/embedded/hostile_image_test.sh

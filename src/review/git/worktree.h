@@ -1,0 +1,13 @@
+/* A project whose .git is a file, as that of a linked worktree or a submodule is. Its repository
+ * lies outside it, so the clone gets a .git directory of its own that is made from that repository.
+ * A sandbox may have written the file, so the repository must point back at the project. */
+#pragma once
+
+#include "review/git/commits.h"
+
+/* Whether the project's .git is a file that names a repository which points back at it. */
+bool hutch__worktree_is_linked(const char *project_path);
+/* Makes the clone's .git, with the worktree's HEAD and index. If the clone has one, this puts its
+ * HEAD, refs, index and config back to the host's, and keeps its objects and reflogs, so that a
+ * commit can still be found. The sandbox may be running. The repository's `path` is "". */
+int hutch__worktree_copy_repository(const struct hutch__repository *repository, hutch_error **err);
