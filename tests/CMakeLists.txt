@@ -64,6 +64,7 @@ set(portable_scripts
     e2e/servers/servers_test.sh)
 set(large_scripts e2e/files/large_copy_test.sh)
 file(GLOB shared_engine_scripts RELATIVE "${here}" CONFIGURE_DEPENDS engine/shared/*_test.sh)
+file(GLOB review_scripts RELATIVE "${here}" CONFIGURE_DEPENDS e2e/review/*_test.sh)
 
 set(own_network "${here}/support/own_network.sh")
 suite(contract-embedded embedded "quick;sanitize" ${asan_guest} ${contract})
@@ -80,14 +81,7 @@ script_suites(embedded "engines;sanitize"
               e2e/checkpoints/fork_test.sh
               e2e/checkpoints/rename_test.sh
               e2e/options/growth_test.sh
-              e2e/review/apply_test.sh
-              e2e/review/branch_test.sh
-              e2e/review/clone_test.sh
-              e2e/review/history_test.sh
-              e2e/review/ignore_test.sh
-              e2e/review/merge_test.sh
-              e2e/review/real_project_test.sh
-              e2e/review/review_cli_test.sh
+              ${review_scripts}
               engine/embedded/embedded_options_test.sh
               engine/embedded/hostile_image_test.sh
               engine/embedded/owners_test.sh
@@ -136,7 +130,7 @@ set_tests_properties(network-network-embedded network-egress-embedded network-se
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers*)
+    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
@@ -152,6 +146,9 @@ foreach(rig docker podman)
   suite(core-${rig} ${rig} engines ${contract} ${core})
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})
   suite(contract-${rig}-exec-transport ${rig} "whole;whole-asan" ${exec_transport} ${contract})
+endforeach()
+foreach(rig apple docker podman)
+  script_suites(${rig} whole ${review_scripts})
 endforeach()
 set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_death* fault_container_killed_d*
     ownership_container_of* process_kill* file_rights* port_is_forwarded* refusal_*)

@@ -2,6 +2,12 @@
 # Helpers that the suites of review volumes share.
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "${BASH_SOURCE[0]}")/engines.sh"
+# shellcheck source=tests/support/shapes.sh
+. "$(dirname "${BASH_SOURCE[0]}")/shapes.sh"
+
+# The host's git reads none of this machine's settings, and both sides commit under one name.
+git_identity=(GIT_{AUTHOR,COMMITTER}_NAME=Tester GIT_{AUTHOR,COMMITTER}_EMAIL=tester@example.org)
+export "${git_identity[@]}" GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 
 project='pro,j:ect'
 # A line for `sh` that describes all below the current directory.
@@ -19,4 +25,18 @@ make_project() {
     seq 20 >"$project/a"
     echo b >"$project/src/b"
     echo c >"$project/src/deep/c"
+}
+
+# make_repository: commits all that the project holds, as the first commit of its branch "main".
+make_repository() {
+    git -C "$project" init --quiet --initial-branch main
+    git -C "$project" add --all
+    git -C "$project" commit --quiet --message first
+}
+
+# review_with_git [OPTION...]: is `review`, with this machine's git and a name to commit under.
+review_with_git() {
+    local image
+    image=$(cd "$scratch" && shape git)
+    review --image "$image" "${git_identity[@]/#/--env=}" "$@"
 }
