@@ -46,7 +46,8 @@ endfunction()
 # Sets `result` to the static libraries of those names. One that is missing fails only the link.
 function(static_libraries result)
   foreach(name ${ARGN})
-    find_library(HUTCH_STATIC_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS} ${OPENSSL_LIBRARY_DIRS})
+    find_library(HUTCH_STATIC_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS} ${OPENSSL_LIBRARY_DIRS}
+                 ${LIBGIT2_LIBRARY_DIRS})
     if(HUTCH_STATIC_${name})
       list(APPEND found ${HUTCH_STATIC_${name}})
     else()
@@ -72,7 +73,9 @@ else()
   list(FILTER library EXCLUDE REGEX "/src/(engine/embedded|overlay)/")
 endif()
 
+include(cmake/host_program.cmake)
 include(cmake/gateway.cmake)
+include(cmake/git.cmake)
 
 add_library(hutch_objects OBJECT ${library} ${both_sides} ${embedded})
 target_include_directories(hutch_objects PUBLIC include src)
@@ -85,9 +88,9 @@ target_link_libraries(hutch_objects PUBLIC PkgConfig::LIBRARIES Threads::Threads
 target_compile_definitions(hutch_objects PRIVATE
   "HUTCH_INSTALLED_SHIM=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/hutch/hutch-shim\"")
 
-add_library(hutch_static STATIC $<TARGET_OBJECTS:embedded_gateway_dynamic>)
+add_library(hutch_static STATIC $<TARGET_OBJECTS:embedded_gateway_dynamic> $<TARGET_OBJECTS:embedded_git_dynamic>)
 target_link_libraries(hutch_static PUBLIC hutch_objects)
-add_library(hutch_shared SHARED $<TARGET_OBJECTS:embedded_gateway_dynamic>)
+add_library(hutch_shared SHARED $<TARGET_OBJECTS:embedded_gateway_dynamic> $<TARGET_OBJECTS:embedded_git_dynamic>)
 target_link_libraries(hutch_shared PRIVATE hutch_objects)
 target_include_directories(hutch_shared PUBLIC include)
 set_target_properties(hutch_static hutch_shared PROPERTIES OUTPUT_NAME hutch)
@@ -105,7 +108,8 @@ target_link_libraries(hutch PRIVATE hutch_static)
 
 # For the npm package: it needs only the system's C library.
 add_executable(hutch-standalone EXCLUDE_FROM_ALL src/cli/main.c $<TARGET_OBJECTS:cli_objects>
-               $<TARGET_OBJECTS:hutch_objects> $<TARGET_OBJECTS:embedded_gateway_standalone>)
+               $<TARGET_OBJECTS:hutch_objects> $<TARGET_OBJECTS:embedded_gateway_standalone>
+               $<TARGET_OBJECTS:embedded_git_standalone>)
 target_include_directories(hutch-standalone PRIVATE include src ${LIBRARIES_INCLUDE_DIRS})
 static_libraries(static_for_hutch jansson md)
 target_link_libraries(hutch-standalone PRIVATE ${static_for_hutch} Threads::Threads)

@@ -35,29 +35,7 @@ add_library(gateway_rest OBJECT src/programs/gateway/main.c ${shared_with_librar
 target_link_libraries(gateway_rest PRIVATE gateway_objects)
 target_compile_options(gateway_rest PRIVATE ${HUTCH_WARNINGS})
 
-# Builds programs/VARIANT/hutch-gateway, and programs/VARIANT/gateway.c, which holds it. The further
-# arguments are jansson and OpenSSL.
-function(hutch_embedded_gateway variant)
-  set(target gateway_${variant})
-  add_executable(${target} EXCLUDE_FROM_ALL)
-  target_link_libraries(${target} PRIVATE gateway_objects gateway_rest ${ARGN} Threads::Threads)
-  if(NOT APPLE AND NOT HUTCH_SANITIZE)
-    target_link_options(${target} PRIVATE -s)
-  endif()
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME hutch-gateway
-                        RUNTIME_OUTPUT_DIRECTORY programs/${variant})
-  add_custom_command(
-    OUTPUT programs/${variant}/gateway.c
-    COMMAND "${CMAKE_COMMAND}" "-DINPUT=$<TARGET_FILE:${target}>" -DOUTPUT=programs/${variant}/gateway.c
-            -DSYMBOL=hutch__program_gateway -DCPU=${host_cpu} -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-    DEPENDS ${target} cmake/embed.cmake
-    VERBATIM)
-  add_library(embedded_gateway_${variant} OBJECT EXCLUDE_FROM_ALL
-              "${PROJECT_BINARY_DIR}/programs/${variant}/gateway.c")
-  target_include_directories(embedded_gateway_${variant} PRIVATE include src)
-endfunction()
-
 # This one gets the system's fixes to OpenSSL without a new build.
-hutch_embedded_gateway(dynamic PkgConfig::OPENSSL PkgConfig::LIBRARIES)
+hutch_embedded_host_program(gateway dynamic gateway_objects gateway_rest PkgConfig::OPENSSL PkgConfig::LIBRARIES)
 static_libraries(static_for_gateway ssl crypto jansson)
-hutch_embedded_gateway(standalone ${static_for_gateway} ${CMAKE_DL_LIBS})
+hutch_embedded_host_program(gateway standalone gateway_objects gateway_rest ${static_for_gateway} ${CMAKE_DL_LIBS})

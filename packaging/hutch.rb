@@ -8,6 +8,7 @@ class Hutch < Formula
   depends_on "pkgconf" => :build
   depends_on "zig" => :build
   depends_on "jansson"
+  depends_on "libgit2"
   depends_on "libmd"
   depends_on "llhttp"
   depends_on :macos

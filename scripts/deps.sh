@@ -15,6 +15,7 @@ run   pkg-config      pkg-config        pkgconf-pkg-config pkgconf
 run   lib:jansson     libjansson-dev    jansson-devel      jansson
 run   lib:libmd       libmd-dev         libmd-devel        libmd
 run   lib:openssl     libssl-dev        openssl-devel      openssl@3
+run   lib:libgit2     libgit2-dev       libgit2-devel      libgit2
 run   llhttp          node-llhttp       llhttp-devel       llhttp
 run   musl-gcc        musl-tools        musl-gcc           -
 run   zig             -                 -                  zig

@@ -16,6 +16,7 @@ struct hutch__program {
 extern const struct hutch__program *const hutch__guests[];
 extern const struct hutch__program hutch__program_shim;
 extern const struct hutch__program hutch__program_gateway;
+extern const struct hutch__program hutch__program_git;
 
 /* Returns the guest for that CPU, or NULL if this build has none. */
 const struct hutch__program *hutch__guest_for(const char *cpu);

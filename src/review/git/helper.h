@@ -1,21 +1,10 @@
-/* The library's side of hutch-git, the helper program that holds libgit2. One helper serves all the
- * requests of one call. It is started by the first of them, so a call that makes none pays nothing.
- */
+/* Comparing and merging texts, which the helper program hutch-git does. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/buf.h"
-#include "base/error.h"
-
-struct hutch__git;
-
-/* `home` is hutch's state directory. It and `cancel` must outlive the result, which is NULL if
- * memory runs out. `timeout_ms` is for one ordinary request. */
-struct hutch__git *hutch__git_new(const char *home, uint64_t timeout_ms,
-                                  const hutch_cancel *cancel);
-void hutch__git_free(struct hutch__git *git);
+#include "review/git/call.h"
 
 /* Each text below has no NUL, and at most HUTCH_TEXT_MAX bytes. */
 

@@ -1,0 +1,23 @@
+#include "programs/git/requests.h"
+
+#include <string.h>
+
+#include "programs/git/similar.h"
+#include "programs/git/texts.h"
+
+static const struct {
+    const char *name;
+    hutch__git_handler *handler;
+} requests[] = {
+    { "hunks", hutch__git_serve_hunks },
+    { "merge", hutch__git_serve_merge },
+    { "pair-similar", hutch__git_serve_pair_similar },
+};
+
+hutch__git_handler *hutch__git_find_handler(const char *name)
+{
+    for (size_t i = 0; i < HUTCH_COUNT(requests); i++)
+        if (strcmp(requests[i].name, name) == 0)
+            return requests[i].handler;
+    return NULL;
+}
