@@ -251,6 +251,39 @@ void hutch__config_make_disposable(hutch_config *config)
     json_object_del(config->values, "secretValues");
 }
 
+static int spell_out_working_dir(json_t *options, const struct hutch__option *option,
+                                 const json_t *given, hutch_error **err)
+{
+    json_auto_t *volumes = hutch__json_copy(given);
+    if (!volumes)
+        return hutch__fail_memory(err);
+    json_t *working_dir = json_object_get(options, "workingDir");
+    const char *path = json_string_value(working_dir);
+    for (void *i = json_object_iter(volumes); i; i = json_object_iter_next(volumes, i)) {
+        if (!hutch__option_means_working_dir(option, json_string_value(json_object_iter_value(i))))
+            continue;
+        if (!hutch__is_mount_target(path, strlen(path)))
+            return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                                       "option '%s': nothing can be mounted at `workingDir`, "
+                                       "which has ':' or '..'; give another path inside",
+                                       option->public.key);
+        json_object_iter_set(volumes, i, working_dir);
+    }
+    return json_object_set(options, option->public.key, volumes) < 0 ? hutch__fail_memory(err) : 0;
+}
+
+int hutch__options_spell_out_working_dir(json_t *options, const json_t *given, hutch_error **err)
+{
+    HUTCH_EACH_OPTION(option) {
+        if (!(option->traits & HUTCH_OPTION_MOUNTS_AT_WORKING_DIR))
+            continue;
+        const json_t *volumes = json_object_get(given, option->public.key);
+        if (volumes)
+            HUTCH_TRY(spell_out_working_dir(options, option, volumes, err));
+    }
+    return 0;
+}
+
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err)
 {
     json_auto_t *options = json_object();
@@ -264,6 +297,8 @@ int hutch__config_options(const hutch_config *config, json_t **out, hutch_error 
                                 set ? json_deep_copy(set) : hutch__option_default(option)) < 0)
             return hutch__fail_memory(err);
     }
+    if (config)
+        HUTCH_TRY(hutch__options_spell_out_working_dir(options, config->values, err));
     *out = HUTCH_TAKE(options);
     return 0;
 }

@@ -20,6 +20,9 @@ void hutch__config_make_disposable(hutch_config *config);
 /* Gives a deep copy of the config's values with the defaults filled in, in the order of the option
  * table. `config` may be NULL. */
 int hutch__config_options(const hutch_config *config, json_t **out, hutch_error **err);
+/* Puts the `workingDir` of `options` in the place of each HUTCH_WORKING_DIR_TARGET that the caller
+ * has `given`. Both ways to give that path thus have the same config hash. */
+int hutch__options_spell_out_working_dir(json_t *options, const json_t *given, hutch_error **err);
 /* A copy in which each environment value is null. */
 json_t *hutch__options_redact(const json_t *options);
 /* The options that have `trait` and a value, which may be the default. Empty lists and maps are

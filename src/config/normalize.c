@@ -105,7 +105,8 @@ static int add_volume(const struct hutch__option *option, json_t *map, const cha
         return hutch__fail(err, HUTCH_EINVALID,
                            "the host path \"%.200s\" must be one line of 1 to 2048 bytes", source);
     HUTCH_TRY(hutch__volume_check_suffix(text, err));
-    if (!hutch__is_mount_target(text, hutch__volume_path_length(text)))
+    if (!hutch__is_mount_target(text, hutch__volume_path_length(text)) &&
+        !hutch__option_means_working_dir(option, text))
         return refuse(
             target, "an absolute path with no ':' or '..', which only :ro or :rw may follow", err);
     json_auto_t *key = NULL;

@@ -194,9 +194,9 @@ const struct hutch__option hutch__options[] = {
     { { .key = "secretValues", .flag = "secret-value", .value_name = "NAME", .repeatable = true,
         .help = "The value of a secret, which replaces the one that the gateway has and is never stored. The flag copies the caller's variable NAME." },
       ENV(secrets.values), .traits = CALLER | HUTCH_OPTION_CODE_ONLY },
-    { { .key = "reviewVolumes", .flag = "review", .value_name = "HOST:PATH", .repeatable = true,
-        .help = "A host directory to show at a path inside. What the sandbox writes there waits for `hutch apply`." },
-      VOLUMES(written.review_volumes), .traits = HUTCH_OPTION_HASHED },
+    { { .key = "reviewVolumes", .flag = "review", .value_name = "HOST[:PATH]", .repeatable = true,
+        .help = "A host directory of which the sandbox gets a private copy at PATH. What it writes there waits for `hutch apply`. No PATH, or \".\" in JSON, means workingDir." },
+      VOLUMES(written.review_volumes), .traits = HUTCH_OPTION_HASHED | HUTCH_OPTION_MOUNTS_AT_WORKING_DIR },
     { { .key = "checkpointName", .flag = "checkpoint-name", .value_name = "NAME", .help = "The checkpoint that a snapshot saves to, and that a new sandbox starts from if it exists." },
       STRING(checkpoint_name), .traits = HUTCH_OPTION_ANY_TEXT, .accepts = hutch__is_id, .expected = "1 to 1024 bytes of text" },
     { { .key = "seedCheckpointName", .flag = "from", .value_name = "NAME", .help = "A checkpoint that a new sandbox starts from, with its image, unless that of checkpointName exists." },
@@ -301,4 +301,10 @@ bool hutch__option_is_default(const struct hutch__option *option, const json_t *
                (json_is_object(value) && !json_object_size(value));
     json_auto_t *fallback = hutch__option_default(option);
     return json_equal(value, fallback);
+}
+
+bool hutch__option_means_working_dir(const struct hutch__option *option, const char *target)
+{
+    return option->traits & HUTCH_OPTION_MOUNTS_AT_WORKING_DIR &&
+           strcmp(target, HUTCH_WORKING_DIR_TARGET) == 0;
 }

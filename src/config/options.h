@@ -42,7 +42,12 @@ enum {
     HUTCH_OPTION_CODE_ONLY = 1 << 7,
     /* An error never shows its value, because a wrong one often holds a credential. */
     HUTCH_OPTION_NEVER_QUOTED = 1 << 8,
+    /* Its volumes may have HUTCH_WORKING_DIR_TARGET as their path inside. */
+    HUTCH_OPTION_MOUNTS_AT_WORKING_DIR = 1 << 9,
 };
+
+/* Stands for `workingDir` in a config. A spec has the path itself. */
+#define HUTCH_WORKING_DIR_TARGET "."
 
 /* The most entries that a list or a map may have. */
 enum { HUTCH_OPTION_ENTRIES_MAX = 4096 };
@@ -83,6 +88,8 @@ json_t *hutch__option_default(const struct hutch__option *option);
 /* Whether `value` is unset, or is the option's default. For an option without a default, an empty
  * list or map counts too. */
 bool hutch__option_is_default(const struct hutch__option *option, const json_t *value);
+/* Whether `target`, a volume's path inside, stands for the working directory in this option. */
+bool hutch__option_means_working_dir(const struct hutch__option *option, const char *target);
 
 /* Checks a value and gives its normal form. */
 int hutch__option_normalize(const struct hutch__option *option, const json_t *value, json_t **out,

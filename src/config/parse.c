@@ -32,11 +32,15 @@ static int parse_volume(const struct hutch__option *option, const char *text, js
                         hutch_error **err)
 {
     HUTCH_TRY(hutch__volume_check_suffix(text, err));
+    if (option->traits & HUTCH_OPTION_MOUNTS_AT_WORKING_DIR && *text && !strchr(text, ':')) {
+        *out = json_pack("{ss}", text, HUTCH_WORKING_DIR_TARGET);
+        return 0;
+    }
     /* It is split from the right, since only the host path may hold a colon. */
     size_t split = hutch__volume_path_length(text);
     while (split && text[split - 1] != ':')
         split--;
-    if (split < 2 || text[split] != '/')
+    if (split < 2 || (text[split] != '/' && !hutch__option_means_working_dir(option, text + split)))
         return hutch__fail(err, HUTCH_EINVALID, "\"%.200s\" must be %s, with an absolute PATH",
                            text, option->public.value_name);
     HUTCH_AUTO_FREE char *source = strndup(text, split - 1);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "config/config.h"
 #include "config/resolve.h"
 
 static const struct restriction {
@@ -121,6 +122,7 @@ int hutch__spec_inherit(const struct hutch__spec *spec, const json_t *restrictio
         return hutch__fail_memory(err);
     HUTCH_TRY(add_inherited_options(options, spec->given, restrictions, err));
     HUTCH_TRY(add_inherited_drops(options, restrictions, err));
+    HUTCH_TRY(hutch__options_spell_out_working_dir(options, spec->given, err));
     HUTCH_TRY(refuse_options_that_need_a_network(options, spec->given, err));
     return hutch__spec_resolve(options, spec->given, out, err);
 }

@@ -19,11 +19,13 @@ static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *
                           mount->name,
                           mount->read_only ? "read-only" : "writable; it outlives the sandbox");
     else if (mount->kind == HUTCH_MOUNT_REVIEW)
-        hutch__buf_printf(out,
-                          "Mount: %s is the host's %s (writable; changes reach the host only after "
-                          "the user reviews them; move its directories with mv, since rename(2) "
-                          "and git mv fail on them)\n",
-                          mount->target, mount->source);
+        hutch__buf_printf(
+            out,
+            "Mount: %s is a copy of the host's %s (writable; changes reach the host only after "
+            "the user reviews them). The host's later edits appear in it only at a start, an apply "
+            "or a "
+            "discard, and only in files that you have not changed\n",
+            mount->target, mount->source);
     else
         hutch__buf_printf(out, "Mount: %s is the host's %s (%s)\n", mount->target, mount->source,
                           mount->read_only ? "read-only" : "writable; changes reach the host");
