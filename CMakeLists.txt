@@ -62,7 +62,7 @@ sources_in(library base state link config review overlay transport engine checkp
 sources_in(cli cli server)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
 
-sources_in(guest programs/guest programs/fence wire archive)
+sources_in(guest programs/guest programs/fence wire archive base/ignore)
 foreach(name base/buf base/fd base/net/address)
   list(APPEND guest "${PROJECT_SOURCE_DIR}/src/${name}.c")
 endforeach()

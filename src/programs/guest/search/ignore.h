@@ -2,15 +2,13 @@
  * level takes precedence. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/ignore/list.h"
 #include "programs/guest/search/selection.h"
 
 struct ignore_level {
     const struct ignore_level *outer; /* This is NULL at the root of a repository. */
     size_t part_count;                /* So many parts of a path name this level's directory. */
-    struct hutch__buf text;
-    struct glob *rules;
-    size_t rule_count;
+    struct hutch__ignore_list list;
 };
 
 /* Reads the directory's .gitignore and, if it is the root of a repository, that repository's

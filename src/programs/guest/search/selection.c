@@ -58,8 +58,8 @@ static bool add_glob(const struct expansion *expansion, const char *text)
     char *copy;
     if (asprintf(&copy, "%s%s", negation, text) < 0)
         return fail_without_memory(expansion);
-    struct glob *glob = &selection->globs[selection->count++];
-    *glob = glob_parse(copy);
+    struct hutch__glob *glob = &selection->globs[selection->count++];
+    *glob = hutch__glob_parse(copy);
     glob->ignores_case = expansion->ignores_case;
     glob->matches_own_spelling = true;
     if (!glob->is_negated)
@@ -100,7 +100,7 @@ bool selection_parse(struct selection *selection, char *text, bool ignores_case,
     struct expansion expansion = { .selection = selection,
                                    .ignores_case = ignores_case,
                                    .error = error };
-    *selection = (struct selection){ .globs = calloc(GLOBS_MAX, sizeof(struct glob)) };
+    *selection = (struct selection){ .globs = calloc(GLOBS_MAX, sizeof(struct hutch__glob)) };
     if (!selection->globs)
         return fail_without_memory(&expansion);
     for (char *line = strsep(&text, "\n"); text; line = strsep(&text, "\n"))
@@ -111,26 +111,27 @@ bool selection_parse(struct selection *selection, char *text, bool ignores_case,
 
 /* People write a glob from the searched directory, or else as the whole path that a result shows:
  * from the working directory, or absolute. */
-static bool matches_from_any_start(const struct glob *glob, const struct split_path *path,
+static bool matches_from_any_start(const struct hutch__glob *glob, const struct split_path *path,
                                    bool is_directory)
 {
-    if (glob_matches(glob, path->parts + path->root_count, path->count - path->root_count,
-                     is_directory))
+    if (hutch__glob_matches(glob, path->parts + path->root_count, path->count - path->root_count,
+                            is_directory))
         return true;
     if (!glob->is_anchored)
         return false;
     if (path->cwd_count != path->root_count &&
-        glob_matches(glob, path->parts + path->cwd_count, path->count - path->cwd_count,
-                     is_directory))
+        hutch__glob_matches(glob, path->parts + path->cwd_count, path->count - path->cwd_count,
+                            is_directory))
         return true;
-    return glob->has_leading_slash && glob_matches(glob, path->parts, path->count, is_directory);
+    return glob->has_leading_slash &&
+           hutch__glob_matches(glob, path->parts, path->count, is_directory);
 }
 
 enum verdict selection_judge(const struct selection *selection, const struct split_path *path,
                              bool is_directory)
 {
     for (size_t i = selection->count; i > 0; i--) {
-        const struct glob *glob = &selection->globs[i - 1];
+        const struct hutch__glob *glob = &selection->globs[i - 1];
         if (matches_from_any_start(glob, path, is_directory))
             return glob->is_negated ? VERDICT_EXCLUDED : VERDICT_SELECTED;
     }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "archive/error.h"
-#include "programs/guest/search/glob.h"
+#include "base/ignore/glob.h"
 
 struct selection {
-    struct glob *globs;
+    struct hutch__glob *globs;
     size_t count;
     bool has_positive_glob;
 };

@@ -1,11 +1,11 @@
 /* A glob, as a line of .gitignore writes it. It is matched against a path that has been split into
- * its parts, with fnmatch() for each part. */
+ * its parts, with fnmatch() for each part. The guest uses this file too. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-struct glob {
+struct hutch__glob {
     const char *parts; /* A NUL follows each part. */
     size_t part_count;
     bool is_negated;    /* It began with "!". */
@@ -23,7 +23,7 @@ struct glob {
 };
 
 /* The glob points into `text`, which this function changes. */
-struct glob glob_parse(char *text);
+struct hutch__glob hutch__glob_parse(char *text);
 /* `parts` is the path from the directory to which the glob belongs. `count` is at least 1. */
-bool glob_matches(const struct glob *glob, const char *const *parts, size_t count,
-                  bool is_directory);
+bool hutch__glob_matches(const struct hutch__glob *glob, const char *const *parts, size_t count,
+                         bool is_directory);

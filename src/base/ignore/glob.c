@@ -1,4 +1,4 @@
-#include "programs/guest/search/glob.h"
+#include "base/ignore/glob.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -18,7 +18,7 @@ static char *find_set_end(char *open)
 }
 
 /* Ends each part with a NUL, and returns the last. A slash in a set, as in [^/], ends no part. */
-static const char *split_parts(struct glob *glob, char *text)
+static const char *split_parts(struct hutch__glob *glob, char *text)
 {
     const char *last_part = text;
     for (char *at = text; *at; at++) {
@@ -37,9 +37,9 @@ static const char *split_parts(struct glob *glob, char *text)
     return last_part;
 }
 
-struct glob glob_parse(char *text)
+struct hutch__glob hutch__glob_parse(char *text)
 {
-    struct glob glob = { .is_negated = *text == '!', .part_count = 1 };
+    struct hutch__glob glob = { .is_negated = *text == '!', .part_count = 1 };
     if (glob.is_negated)
         text++;
     size_t length = strlen(text);
@@ -59,7 +59,7 @@ struct glob glob_parse(char *text)
     return glob;
 }
 
-static bool part_matches(const struct glob *glob, const char *part, const char *name)
+static bool part_matches(const struct hutch__glob *glob, const char *part, const char *name)
 {
     return fnmatch(part, name, glob->ignores_case ? FNM_CASEFOLD : 0) == 0 ||
            (glob->matches_own_spelling && strcmp(part, name) == 0);
@@ -79,7 +79,7 @@ struct position {
 };
 
 /* After a mismatch, only the latest "**" has to take one more name, so no recursion is needed. */
-static bool path_matches(const struct glob *glob, const char *const *names, size_t count)
+static bool path_matches(const struct hutch__glob *glob, const char *const *names, size_t count)
 {
     struct position at = { .part = glob->parts, .parts_left = glob->part_count };
     struct position after_stars = { 0 };
@@ -104,8 +104,8 @@ static bool path_matches(const struct glob *glob, const char *const *names, size
     return at.parts_left == 0;
 }
 
-bool glob_matches(const struct glob *glob, const char *const *parts, size_t count,
-                  bool is_directory)
+bool hutch__glob_matches(const struct hutch__glob *glob, const char *const *parts, size_t count,
+                         bool is_directory)
 {
     const char *name = parts[count - 1];
     if (glob->only_directories && !is_directory)
