@@ -47,7 +47,7 @@ endfunction()
 function(static_libraries result)
   foreach(name ${ARGN})
     find_library(HUTCH_STATIC_${name} lib${name}.a HINTS ${LIBRARIES_LIBRARY_DIRS} ${OPENSSL_LIBRARY_DIRS}
-                 ${LIBGIT2_LIBRARY_DIRS})
+                 ${LIBGIT2_STATIC_LIBRARY_DIRS})
     if(HUTCH_STATIC_${name})
       list(APPEND found ${HUTCH_STATIC_${name}})
     else()

@@ -27,6 +27,7 @@ run   diff            diffutils         diffutils          -
 run   newuidmap       uidmap            shadow-utils       -
 test  runc            runc              runc               -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
+test  git             git               git                -
 test  jq              jq                jq                 jq
 test  static:busybox  busybox-static    busybox            -
 test  pgrep           procps            procps-ng          -
@@ -43,7 +44,6 @@ vm    qemu-system-x86_64 qemu-system-x86 qemu-system-x86   -
 vm    mmdebstrap      mmdebstrap        mmdebstrap         -
 vm    mke2fs          e2fsprogs         e2fsprogs          -
 engines ssh-agent     openssh-client    openssh-clients    -
-engines git           git               git                -
 slow  openssl         openssl           openssl            -
 engines socat         socat             socat              -
 slow  tinyproxy       tinyproxy-bin     tinyproxy          -
@@ -83,7 +83,6 @@ clients file:/usr/bin/python3 python3   python3            -
 cross qemu-aarch64-static qemu-user-static qemu-user-static -
 deb   dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
 slow  dpkg-shlibdeps  dpkg-dev          dpkg-dev           -
-slow  git             git               git                -
 slow  zsh             zsh               zsh                -
 slow  mandoc          mandoc            mandoc             -
 bench rg              ripgrep           ripgrep            -

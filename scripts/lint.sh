@@ -19,4 +19,4 @@ packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
     clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \
     -isystem /usr/share/include/llhttp \
-    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd openssl cmocka)
+    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd openssl libgit2 cmocka)

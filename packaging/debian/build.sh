@@ -17,8 +17,8 @@ echo 'activate-noawait ldconfig' >root/DEBIAN/triggers
 # dpkg-shlibdeps works only in what looks like a source package.
 mkdir -p debian
 touch debian/control
-# hutch carries the gateway inside itself, and that has libraries of its own.
-libraries=$(dpkg-shlibdeps -O root/usr/bin/hutch programs/dynamic/hutch-gateway)
+# hutch carries the gateway and hutch-git inside itself, and those have libraries of their own.
+libraries=$(dpkg-shlibdeps -O root/usr/bin/hutch programs/dynamic/hutch-gateway programs/dynamic/hutch-git)
 cat >root/DEBIAN/control <<END
 Package: hutch
 Version: $(./hutch --version | cut -d' ' -f2)

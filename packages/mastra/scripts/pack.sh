@@ -18,6 +18,7 @@ rm -rf "$stage" "$build"/hutch-mastra-*.tgz
 mkdir -p "$bin"
 cp "$build/hutch-standalone" "$bin/hutch"
 strip "$bin/hutch"
+../../packaging/licenses.sh "$build" "$bin/licenses"
 node scripts/table.js "$bin/hutch" >src/table.ts
 node scripts/protocol.js "$bin/hutch" >src/protocol.ts
 node_modules/.bin/tsc --outDir "$stage/dist"

@@ -34,6 +34,7 @@ test_1_library_and_command_line_link_for_macos() {
     stub_library jansson jansson.h jansson_config.h
     stub_library libmd sha2.h sha256.h
     stub_library cmocka cmocka.h
+    stub_library libgit2 git2.h git2
     stub_library libssl openssl
     stub_library libcrypto openssl
     # Debian keeps the headers that depend on the CPU apart.

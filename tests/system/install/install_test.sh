@@ -47,6 +47,17 @@ test_library_links_by_pkg_config_and_cmake() {
     build/program >/dev/null
 }
 
+# hutch-standalone, and so the npm package, carries this build of hutch-git.
+test_standalone_git_helper_needs_only_the_c_library() {
+    cmake --build "$clone/build" --target git_standalone >/dev/null
+    local helper=$clone/build/programs/standalone/hutch-git
+    same "$(readelf -d "$helper" | grep NEEDED | grep -v 'libc\.so\|ld-linux' || true)" ""
+    # This is a request for hunks, as src/wire/git.h describes it.
+    same "$(printf '\0\0\0\24hunks\0\0\0\0\0\0\1\0\0a\n\0b\n\0' | "$helper" | tail -c +6)" $'@@ -1 +1 @@\n-a\n+b'
+    "$project/packaging/licenses.sh" "$clone/build" licenses
+    has "$(cat licenses/libgit2/*)" "the libgit2 contributors"
+}
+
 test_pages_and_completions_know_the_verbs_flags_and_ids() {
     start_box
     mandoc -T lint -W error "$prefix"/share/man/man1/*
@@ -77,6 +88,7 @@ zsh_completes() {
 # The package is installed on an overlay of this machine, which disappears with the mount namespace.
 test_the_deb_installs_runs_a_command_and_is_removed() {
     (cd "$clone" && eval "$(block docs/install.md 1 | grep -v PREFIX)") >/dev/null
+    has "$(dpkg-deb --field "$clone"/build/hutch_*.deb Depends)" libgit2
     unshare --mount sh -ec 'mount -t tmpfs layers "$PWD"; cd "$PWD"
         for place in /usr /etc /var/lib /var/log /var/cache; do
             mkdir -p ".$place/upper" ".$place/work"

@@ -12,7 +12,7 @@ PATH=$PATH:/usr/sbin:/sbin
 . "$here/../../support/debian.sh"
 
 packages=(linux-image-cloud-amd64 systemd-sysv udev dbus-user-session libpam-systemd login sudo
-    crun runc slirp4netns uidmap skopeo umoci busybox-static jq procps libjansson4 libcmocka0
+    crun runc slirp4netns uidmap skopeo umoci busybox-static jq procps libjansson4 libgit2-1.5 libcmocka0
     podman catatonit docker-registry iproute2 bubblewrap strace tcc libc6-dev)
 
 # hutch's AppArmor profile is for AppArmor 4, which Debian has from version 13. That parser is
