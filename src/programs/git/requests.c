@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "programs/git/commits/entries.h"
+#include "programs/git/commits/export.h"
+#include "programs/git/commits/find_new.h"
 #include "programs/git/similar.h"
 #include "programs/git/texts.h"
 
@@ -9,6 +12,9 @@ static const struct {
     const char *name;
     hutch__git_handler *handler;
 } requests[] = {
+    { "commit-entries", hutch__git_serve_commit_entries },
+    { "export-commits", hutch__git_serve_export_commits },
+    { "find-new-commit", hutch__git_serve_find_new_commit },
     { "hunks", hutch__git_serve_hunks },
     { "merge", hutch__git_serve_merge },
     { "pair-similar", hutch__git_serve_pair_similar },

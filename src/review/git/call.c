@@ -57,6 +57,11 @@ uint64_t hutch__git_timeout_ms(const struct hutch__git *git)
     return git->timeout_ms;
 }
 
+const hutch_cancel *hutch__git_cancel(const struct hutch__git *git)
+{
+    return git->cancel;
+}
+
 int hutch__git_fail_answer(hutch_error **err)
 {
     return hutch__fail(err, HUTCH_ESYSTEM, "hutch-git gave a malformed answer");

@@ -31,5 +31,6 @@ int hutch__git_call(struct hutch__git *git, const struct hutch__git_request *req
                     struct hutch__buf *answer, hutch_error **err);
 /* The timeout of an ordinary request. */
 uint64_t hutch__git_timeout_ms(const struct hutch__git *git);
+const hutch_cancel *hutch__git_cancel(const struct hutch__git *git);
 /* The error for an answer that lacks a field or has a wrong value. */
 int hutch__git_fail_answer(hutch_error **err);

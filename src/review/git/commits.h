@@ -15,16 +15,21 @@ struct hutch__repository {
 };
 
 /* Gives whether the sandbox has a commit that would be lost with it: one that its HEAD, a branch, a
- * tag or its stash leads to, and that neither the host's repository nor a remote's branch has. */
+ * tag or its stash leads to, and that neither the host's repository nor a remote's branch has. The
+ * repository's submodules count too. */
 int hutch__commits_are_new(const struct hutch__repository *repository, bool *out,
                            hutch_error **err);
+/* The same, but it says where the first such commit is, for a message: "the branch 'fix'", say, or
+ * "HEAD of the submodule 'lib'". `where` stays empty if there is none. */
+int hutch__commits_find_new(const struct hutch__repository *repository, struct hutch__buf *where,
+                            hutch_error **err);
 
 struct hutch__branch {
     char commit[65];
     uint64_t commit_count; /* as in hutch_branch */
 };
 
-/* Does the work of hutch_review_branch(). */
+/* Does the work of hutch_review_branch(). The repository may be a submodule. */
 int hutch__commits_to_branch(const struct hutch__repository *repository, const char *name,
                              struct hutch__branch *out, hutch_error **err);
 

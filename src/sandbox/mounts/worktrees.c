@@ -1,67 +1,35 @@
 /* A sandbox may have written the .git file, so as to have the user mount some other directory. A
- * repository is therefore named only if it points back at the volume, from a place that belongs to
- * that repository. The files are read as git's gitrepository-layout(5) describes them. git itself
- * is not run, since a repository's config can make it run other programs. */
+ * repository is therefore named only if it points back at the volume. */
 #include "sandbox/mounts/worktrees.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "config/checks.h"
 #include "config/values.h"
-#include "state/cover.h"
+#include "review/git/repository/files.h"
+#include "review/git/repository/location.h"
+#include "review/git/worktree.h"
 
-enum { FILE_MAX_BYTES = 64 << 10 };
-
-/* What a volume's .git file leads to. Each string comes from malloc(), and is NULL until it is
- * known. */
+/* What a volume's .git file leads to. The two paths in the sandbox come from malloc(). */
 struct checkout {
     const struct hutch__mount *mount;
-    char *git_dir;        /* the real path on the host */
-    char *git_dir_inside; /* where git looks for it in the sandbox */
-    /* The directory that has to be mounted, and where. For a worktree, it contains `git_dir`. */
-    char *repository;
+    char *git_dir_inside; /* where git looks for its directory in the sandbox */
+    /* The directory that has to be mounted, and where. It contains the git directory. */
+    const char *repository;
     char *repository_inside;
-    bool is_submodule;
     bool needs_host_layout; /* no mount can complete the volume where it is */
 };
 
 static void checkout_clear(struct checkout *checkout)
 {
-    free(checkout->git_dir);
     free(checkout->git_dir_inside);
-    free(checkout->repository);
     free(checkout->repository_inside);
-}
-
-/* Returns the start of a regular file, without the line ends at its end, or NULL. It does not
- * follow a link or wait for a FIFO. */
-static char *read_start(const char *directory, const char *name)
-{
-    HUTCH_AUTO_CLOSE int fd = open(hutch__path("%s/%s", directory, name).text,
-                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    HUTCH_AUTO_FREE char *text = calloc(1, FILE_MAX_BYTES + 1);
-    if (!text || read(fd, text, FILE_MAX_BYTES) < 0)
-        return NULL;
-    for (size_t length = strlen(text); length && strchr("\r\n", text[length - 1]); length--)
-        text[length - 1] = '\0';
-    return HUTCH_TAKE(text);
 }
 
 static char *join(const char *directory, const char *path)
 {
     return *path == '/' ? strdup(path) : hutch__text_format("%s/%s", directory, path);
-}
-
-static char *resolve_on_host(const char *directory, const char *path)
-{
-    HUTCH_AUTO_FREE char *joined = join(directory, path);
-    return joined ? realpath(joined, NULL) : NULL;
 }
 
 /* The sandbox's files are not known here, so ".." simply drops the name before it. The root comes
@@ -85,63 +53,18 @@ static char *resolve_inside(const char *directory, const char *path)
     return resolved;
 }
 
-/* Whether `path`, which may be relative to `directory`, is the directory `wanted`. */
-static bool leads_to(const char *directory, const char *path, const char *wanted)
+static void place_worktree(struct checkout *checkout, const struct hutch__git_location *host)
 {
-    HUTCH_AUTO_FREE char *real = resolve_on_host(directory, path);
-    const char *rest = real ? hutch__path_below(real, wanted) : NULL;
-    return rest && !*rest;
-}
-
-static bool is_repository(const char *directory)
-{
-    static const char *const names[] = { "HEAD", "objects", "refs" };
-    for (size_t i = 0; i < HUTCH_COUNT(names); i++)
-        if (access(hutch__path("%s/%s", directory, names[i]).text, F_OK) < 0)
-            return false;
-    return true;
-}
-
-/* A worktree's git directory is REPOSITORY/worktrees/NAME, and its file "gitdir" names the
- * worktree's .git. The repository is taken from that layout and not from the file "commondir",
- * which a sandbox that has forged the git directory could point anywhere. */
-static void recognize_worktree(struct checkout *checkout)
-{
-    HUTCH_AUTO_FREE char *back = read_start(checkout->git_dir, "gitdir");
-    HUTCH_AUTO_FREE char *parent = resolve_on_host(checkout->git_dir, "..");
-    HUTCH_AUTO_FREE char *repository = resolve_on_host(checkout->git_dir, "../..");
-    if (!back || !parent || !repository || !hutch__text_ends_with(back, "/.git") ||
-        !hutch__text_ends_with(parent, "/worktrees") || !is_repository(repository))
-        return;
-    back[strlen(back) - strlen(".git")] = '\0';
-    if (!leads_to(checkout->git_dir, back, checkout->mount->source))
-        return;
     checkout->repository_inside = resolve_inside(checkout->git_dir_inside, "../..");
-    checkout->repository = HUTCH_TAKE(repository);
-    checkout->needs_host_layout = !hutch__text_ends_with(
-        checkout->git_dir_inside, checkout->git_dir + strlen(checkout->repository));
+    checkout->needs_host_layout =
+        !hutch__text_ends_with(checkout->git_dir_inside, host->git_dir + strlen(host->common_dir));
 }
 
-/* A submodule's git directory is a whole repository, whose core.worktree names the submodule. git
- * changes to that directory, so in the sandbox it has to lead to the volume too. */
-static void recognize_submodule(struct checkout *checkout)
+/* git changes to a submodule's core.worktree, so in the sandbox that has to lead to the volume. */
+static void place_submodule(struct checkout *checkout, const struct hutch__git_location *host)
 {
-    static const char key[] = "\n\tworktree = ";
-    HUTCH_AUTO_FREE char *config = read_start(checkout->git_dir, "config");
-    char *back = config ? strstr(config, key) : NULL;
-    if (!back || !is_repository(checkout->git_dir))
-        return;
-    back += strlen(key);
-    bool is_quoted = *back == '"';
-    if (is_quoted)
-        back++;
-    back[strcspn(back, is_quoted ? "\"" : "\r\n")] = '\0';
-    if (!leads_to(checkout->git_dir, back, checkout->mount->source))
-        return;
-    HUTCH_AUTO_FREE char *back_inside = resolve_inside(checkout->git_dir_inside, back);
-    checkout->is_submodule = true;
+    HUTCH_AUTO_FREE char *back_inside = resolve_inside(checkout->git_dir_inside, host->named_back);
     checkout->needs_host_layout = !back_inside || strcmp(back_inside, checkout->mount->target) != 0;
-    checkout->repository = strdup(checkout->git_dir);
     checkout->repository_inside = strdup(checkout->git_dir_inside);
 }
 
@@ -153,7 +76,7 @@ static bool is_mounted(const struct hutch__spec *spec, const char *on_host, cons
         if (!mount->source || !mount->target || !hutch__path_within(inside, mount->target))
             continue;
         const char *rest = inside + strlen(mount->target);
-        if (leads_to(mount->source, rest + strspn(rest, "/"), on_host))
+        if (hutch__git_path_leads_to(mount->source, rest + strspn(rest, "/"), on_host))
             return true;
     }
     return false;
@@ -216,28 +139,49 @@ static void append_remedy(const struct checkout *checkout, struct hutch__buf *ou
         hutch__buf_printf(out, ", which lets commands change that repository and its hooks");
 }
 
+/* The other repository cannot point back, and a sandbox may have written the file that names it. So
+ * it is not copied, and no advice is given to mount it. */
+static void describe_borrowing(const struct hutch__mount *mount,
+                               const struct hutch__git_location *host, struct hutch__buf *out)
+{
+    HUTCH_AUTO_BUF struct hutch__buf alternates = { 0 };
+    hutch__git_read_file(host->common_fd, "objects/info/alternates", &alternates, NULL);
+    if (alternates.length)
+        hutch__buf_printf(out,
+                          "the repository of '%s' borrows objects from another one, which the "
+                          "sandbox does not get; for git to work there, run `git repack -a -d` and "
+                          "then delete '%s/objects/info/alternates'",
+                          mount->source, host->common_dir);
+}
+
 /* Leaves `out` empty if there is nothing to warn of. */
 static void describe_problem(const struct hutch__spec *spec, const struct hutch__mount *mount,
                              struct hutch__buf *out)
 {
-    static const char prefix[] = "gitdir: ";
-    HUTCH_AUTO_FREE char *text = read_start(mount->source, ".git");
-    if (!text || !hutch__text_starts_with(text, prefix))
+    HUTCH_AUTO_GIT_LOCATION(host);
+    hutch__git_locate(mount->source, &host);
+    if (mount->kind == HUTCH_MOUNT_REVIEW &&
+        (host.kind == HUTCH_GIT_DIRECTORY || hutch__worktree_is_linked(mount->source))) {
+        describe_borrowing(mount, &host, out);
+        return;
+    }
+    /* If the file leads nowhere on the host either, no mount can help. */
+    if (!host.named || !host.git_dir)
         return;
     HUTCH_CLEANUP(checkout_clear)
     struct checkout checkout = {
         .mount = mount,
-        .git_dir = resolve_on_host(mount->source, text + strlen(prefix)),
-        .git_dir_inside = resolve_inside(mount->target, text + strlen(prefix)),
+        .git_dir_inside = resolve_inside(mount->target, host.named),
+        .repository = host.common_dir,
     };
-    /* If the file leads nowhere on the host either, no mount can help. */
-    if (!checkout.git_dir || !checkout.git_dir_inside)
+    if (!checkout.git_dir_inside)
         return;
-    recognize_worktree(&checkout);
-    if (!checkout.repository)
-        recognize_submodule(&checkout);
-    if (!checkout.repository || !checkout.repository_inside) {
-        if (!is_mounted(spec, checkout.git_dir, checkout.git_dir_inside))
+    if (host.kind == HUTCH_GIT_WORKTREE)
+        place_worktree(&checkout, &host);
+    else if (host.kind == HUTCH_GIT_SUBMODULE)
+        place_submodule(&checkout, &host);
+    if (!checkout.repository_inside) {
+        if (!is_mounted(spec, host.git_dir, checkout.git_dir_inside))
             hutch__buf_printf(
                 out,
                 "git will not work in '%s', whose .git names a directory that is not "
@@ -251,7 +195,7 @@ static void describe_problem(const struct hutch__spec *spec, const struct hutch_
         return;
     hutch__buf_printf(out, "'%s' is a %s, and git cannot reach its repository from the sandbox; ",
                       mount->source,
-                      checkout.is_submodule ? "git submodule" : "linked git worktree");
+                      host.kind == HUTCH_GIT_SUBMODULE ? "git submodule" : "linked git worktree");
     append_remedy(&checkout, out);
 }
 

@@ -1,5 +1,6 @@
 /* Warning of a volume in which git cannot work, because its .git is a file that points outside it.
- * That is so in a linked worktree and in a submodule. */
+ * That is so in a linked worktree and in a submodule, unless it is a review volume, which gets a
+ * copy of its repository. */
 #pragma once
 
 #include "config/spec.h"

@@ -1,0 +1,13 @@
+/* Finding the git directories of submodules, which git keeps under "modules" in that of the
+ * superproject. */
+#pragma once
+
+#include "base/error.h"
+
+/* `name` is the submodule's, and may have slashes. */
+typedef int hutch__module_visitor(void *context, int git_dir, const char *name, hutch_error **err);
+
+/* Visits each submodule, but not those of a submodule. It stops at the first visit that returns
+ * anything but 0, and returns that. */
+int hutch__git_visit_modules(int git_dir, hutch__module_visitor *visit, void *context,
+                             hutch_error **err);

@@ -1,0 +1,237 @@
+#include "review/git/worktree.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "review/git/call.h"
+#include "review/git/repository/config.h"
+#include "review/git/repository/files.h"
+#include "review/git/repository/location.h"
+#include "review/git/repository/mirror.h"
+#include "review/git/repository/modules.h"
+#include "state/cover.h"
+
+/* Only the names that git knows are copied. A directory that a sandbox has made to look like a
+ * repository may hold other things, which that sandbox could not read. */
+static const char *const common_names[] = { "shallow", "packed-refs", "refs", "hooks", "info" };
+static const char *const worktree_names[] = {
+    "HEAD",         "index",       "ORIG_HEAD",   "MERGE_HEAD",       "MERGE_MSG",
+    "MERGE_MODE",   "SQUASH_MSG",  "REVERT_HEAD", "CHERRY_PICK_HEAD", "rebase-merge",
+    "rebase-apply", "REBASE_HEAD", "sequencer",
+};
+
+enum { NESTING_MAX = 16 };
+
+struct copy {
+    const struct hutch__repository *repository;
+    const struct hutch__git_location *host;
+    struct hutch__mirror mirror;
+    int to; /* the clone's .git */
+    int depth;
+};
+
+static bool is_usable(const struct hutch__git_location *host)
+{
+    return (host->kind == HUTCH_GIT_WORKTREE || host->kind == HUTCH_GIT_SUBMODULE) &&
+           !hutch__git_has_reftable(host->common_fd);
+}
+
+bool hutch__worktree_is_linked(const char *project_path)
+{
+    HUTCH_AUTO_GIT_LOCATION(host);
+    hutch__git_locate(project_path, &host);
+    return is_usable(&host);
+}
+
+static bool is_listed(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static int remove_other_entries(const struct copy *copy, hutch_error **err)
+{
+    HUTCH_AUTO_NAMES(names);
+    if (!hutch__names_read(copy->to, &names))
+        return hutch__git_fail_file("read", ".git", err);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (is_listed(name, common_names, HUTCH_COUNT(common_names)) ||
+            is_listed(name, worktree_names, HUTCH_COUNT(worktree_names)) ||
+            hutch__text_is_one_of(name, "config", "objects", "logs", "lfs", NULL) ||
+            hutch__text_starts_with(name, "sharedindex."))
+            continue;
+        if (!hutch__git_remove(copy->to, name))
+            return hutch__git_fail_file("remove", name, err);
+    }
+    return 0;
+}
+
+typedef bool mirror_function(const struct hutch__mirror *mirror, int from, int to,
+                             const char *name);
+
+/* Applies `function` to the entry `name` of a subdirectory, if `from` has that subdirectory. */
+static int copy_within(const struct copy *copy, mirror_function *function, int from,
+                       const char *directory, const char *name, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int source = hutch__open_directory(from, directory);
+    if (source < 0)
+        return 0;
+    HUTCH_AUTO_CLOSE int target = hutch__mirror_directory(&copy->mirror, copy->to, directory);
+    if (target < 0 || !function(&copy->mirror, source, target, name))
+        return hutch__git_fail_file("copy", directory, err);
+    return 0;
+}
+
+static int copy_objects(const struct copy *copy, hutch_error **err)
+{
+    if (!hutch__mirror_complete(&copy->mirror, copy->host->common_fd, copy->to, "objects"))
+        return hutch__git_fail_file("copy", "objects", err);
+    return copy_within(copy, hutch__mirror_complete, copy->host->common_fd, "lfs", "objects", err);
+}
+
+static int copy_names(const struct copy *copy, int from, const char *const *names, size_t count,
+                      hutch_error **err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!hutch__mirror_replace(&copy->mirror, from, copy->to, names[i]))
+            return hutch__git_fail_file("copy", names[i], err);
+    return 0;
+}
+
+/* With core.splitIndex, most of the index is in one of these files. */
+static int copy_shared_indexes(const struct copy *copy, hutch_error **err)
+{
+    HUTCH_AUTO_NAMES(names);
+    if (!hutch__names_read(copy->host->git_fd, &names))
+        return hutch__git_fail_file("read", copy->host->git_dir, err);
+    for (size_t i = 0; i < names.count; i++)
+        if (hutch__text_starts_with(names.items[i], "sharedindex."))
+            HUTCH_TRY(copy_names(copy, copy->host->git_fd, &names.items[i], 1, err));
+    return 0;
+}
+
+/* Leaves out the two settings that would tell git that its working tree is not around .git. */
+static int append_config(int directory, const char *name, struct hutch__buf *out, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(hutch__git_read_file(directory, name, &text, err));
+    const char *unwritten = hutch__buf_text(&text);
+    HUTCH_AUTO_GIT_CONFIG(config, unwritten);
+    while (hutch__git_config_next(&config)) {
+        if (!hutch__git_config_is(&config, "core", "bare") &&
+            !hutch__git_config_is(&config, "core", "worktree"))
+            continue;
+        hutch__buf_append(out, unwritten, (size_t)(config.start - unwritten));
+        unwritten = config.next;
+    }
+    hutch__buf_printf(out, "%s\n", unwritten);
+    return out->failed ? hutch__fail_memory(err) : 0;
+}
+
+static int copy_config(const struct copy *copy, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(append_config(copy->host->common_fd, "config", &text, err));
+    HUTCH_TRY(append_config(copy->host->git_fd, "config.worktree", &text, err));
+    if (!hutch__mirror_write(&copy->mirror, copy->to, "config", &text))
+        return hutch__git_fail_file("copy", "config", err);
+    return 0;
+}
+
+/* The list of stashes is a reflog, but unlike the others it has to agree with its ref. */
+static int copy_reflogs(const struct copy *copy, hutch_error **err)
+{
+    const struct hutch__git_location *host = copy->host;
+    HUTCH_AUTO_CLOSE int from = hutch__git_open_directory(host->common_fd, "logs/refs");
+    HUTCH_AUTO_CLOSE int to = hutch__git_open_directory(copy->to, "logs/refs");
+    if (to >= 0 && !hutch__mirror_replace(&copy->mirror, from, to, "stash"))
+        return hutch__git_fail_file("copy", "logs", err);
+    HUTCH_TRY(copy_within(copy, hutch__mirror_complete, host->common_fd, "logs", "refs", err));
+    return copy_within(copy, hutch__mirror_complete, host->git_fd, "logs", "HEAD", err);
+}
+
+static int copy_files(const struct copy *copy, hutch_error **err)
+{
+    const struct hutch__git_location *host = copy->host;
+    HUTCH_TRY(remove_other_entries(copy, err));
+    HUTCH_TRY(copy_objects(copy, err));
+    HUTCH_TRY(copy_config(copy, err));
+    HUTCH_TRY(copy_names(copy, host->common_fd, common_names, HUTCH_COUNT(common_names), err));
+    HUTCH_TRY(copy_shared_indexes(copy, err));
+    HUTCH_TRY(copy_names(copy, host->git_fd, worktree_names, HUTCH_COUNT(worktree_names), err));
+    HUTCH_TRY(
+        copy_within(copy, hutch__mirror_replace, host->git_fd, "info", "sparse-checkout", err));
+    HUTCH_TRY(copy_reflogs(copy, err));
+    /* A running sandbox needs the objects before the refs. But git on the host may have committed
+     * or repacked in between, so they are needed after the refs too. */
+    return copy_objects(copy, err);
+}
+
+static int copy_repository(struct copy *copy, int directory, hutch_error **err);
+
+/* The .git file of a submodule within the project leads out of the project too, and `git status`
+ * in the superproject would fail on it. */
+static int copy_submodule(void *context, int git_dir, const char *name, hutch_error **err)
+{
+    const struct copy *parent = context;
+    HUTCH_AUTO_FREE char *back = hutch__git_config_get(git_dir, "core", "worktree");
+    if (!back || parent->depth == NESTING_MAX)
+        return 0;
+    HUTCH_AUTO_FREE char *joined =
+        *back == '/' ? strdup(back)
+                     : hutch__text_format("%s/modules/%s/%s", parent->host->git_dir, name, back);
+    if (!joined)
+        return hutch__fail_memory(err);
+    HUTCH_AUTO_FREE char *real = realpath(joined, NULL);
+    const char *path = real ? hutch__path_below(real, parent->repository->project_path) : NULL;
+    if (!path || !*path)
+        return 0;
+    HUTCH_AUTO_GIT_LOCATION(host);
+    hutch__git_locate(real, &host);
+    /* The sandbox may have removed the submodule. */
+    HUTCH_AUTO_CLOSE int directory = hutch__git_open_directory(parent->repository->clone, path);
+    if (directory < 0 || !is_usable(&host) ||
+        !hutch__path_within(host.git_dir, parent->host->git_dir) ||
+        strcmp(host.git_dir, parent->host->git_dir) == 0)
+        return 0;
+    struct copy copy = { parent->repository, &host, parent->mirror, -1, parent->depth + 1 };
+    return copy_repository(&copy, directory, err);
+}
+
+static int copy_repository(struct copy *copy, int directory, hutch_error **err)
+{
+    HUTCH_AUTO_WRITE_ACCESS(writable, directory);
+    HUTCH_AUTO_CLOSE int to = hutch__mirror_directory(&copy->mirror, directory, ".git");
+    if (to < 0)
+        return hutch__git_fail_file("make", ".git", err);
+    copy->to = to;
+    HUTCH_TRY(copy_files(copy, err));
+    return hutch__git_visit_modules(copy->host->git_fd, copy_submodule, copy, err);
+}
+
+int hutch__worktree_copy_repository(const struct hutch__repository *repository, hutch_error **err)
+{
+    HUTCH_AUTO_GIT_LOCATION(host);
+    hutch__git_locate(repository->project_path, &host);
+    if (!is_usable(&host))
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "the repository of '%s' no longer points back at it; if you moved a "
+                           "worktree, run `git worktree repair` in it",
+                           repository->project_path);
+    struct stat project;
+    if (fstat(repository->project, &project) < 0)
+        return hutch__git_fail_file("examine", repository->project_path, err);
+    struct copy copy = {
+        .repository = repository,
+        .host = &host,
+        .mirror = { project.st_uid, project.st_gid, hutch__git_cancel(repository->git) },
+    };
+    int r = copy_repository(&copy, repository->clone, err);
+    if (r < 0)
+        return hutch__wrap(err, r, "cannot give the sandbox the repository of '%s'",
+                           repository->project_path);
+    return 0;
+}
