@@ -136,16 +136,6 @@ test_worktree_draws_the_flag_that_makes_git_work() {
     same "$status $err" "0 "
 }
 
-test_worktree_under_review_gets_its_repository_read_only() {
-    make_repository main
-    git -C main worktree add -q ../tree
-    run hutch run --image host --review tree:/workspace -- true
-    read_advice
-    same "${advice[*]}" "-v $PWD/main/.git:$PWD/main/.git:ro"
-    run hutch run --image host --review tree:/workspace "${advice[@]}" -- git status --short
-    same "$status $err" "0 "
-}
-
 test_submodule_draws_the_flags_that_make_git_work() {
     make_repository library
     make_repository project

@@ -32,7 +32,7 @@ stub_library() {
 test_1_library_and_command_line_link_for_macos() {
     mkdir stubs
     stub_library jansson jansson.h jansson_config.h
-    stub_library libmd sha2.h sha256.h
+    stub_library libmd sha1.h sha2.h sha256.h
     stub_library cmocka cmocka.h
     stub_library libgit2 git2.h git2
     stub_library libssl openssl
