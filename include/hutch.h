@@ -885,8 +885,9 @@ typedef struct hutch_branch {
 typedef void (*hutch_branch_fn)(void *user_data, const hutch_branch *branch);
 
 /* Copies the commits of the sandbox's HEAD into the project's repository, and makes the branch
- * `name` there, or moves it forward. It changes no other file. If there are several review volumes,
- * `paths` must name one. `visit` may be NULL, and gets the options' `user_data`. */
+ * `name` there, or moves it forward. It changes no other file. `paths` may name the directory of a
+ * submodule, and must name a volume if there are several. `visit` may be NULL, and gets the
+ * options' `user_data`. */
 HUTCH_API int hutch_review_branch(hutch_sandbox *sandbox, const char *name,
                                   const hutch_review_options *options, hutch_branch_fn visit,
                                   hutch_error **err);

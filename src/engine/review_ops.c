@@ -1,15 +1,21 @@
 #include "engine/review_ops.h"
 
-static int delete_tree(const void *context, const char *path, hutch_error **err)
+#include <string.h>
+
+#include "base/text.h"
+
+struct hutch__path hutch__review_directory(const struct hutch__call *call,
+                                           const char *container_name)
 {
-    const struct hutch__call *call = context;
-    return call->engine->review->delete_tree(call, path, err);
+    return hutch__path("%s/reviews/%s/%s", call->home.text, call->engine->name, container_name);
 }
 
-static int delete_tree_later(const void *context, const char *path, hutch_error **err)
+struct hutch__path hutch__review_clone_path(const struct hutch__call *call,
+                                            const char *container_name, const char *target)
 {
-    const struct hutch__call *call = context;
-    return call->engine->review->delete_tree_later(call, path, err);
+    return hutch__path("%s/%s/" HUTCH_CLONE_NAME,
+                       hutch__review_directory(call, container_name).text,
+                       hutch__volume_key(target).text);
 }
 
 static int take_over(const void *context, const struct hutch__volume *volume, hutch_error **err)
@@ -18,38 +24,98 @@ static int take_over(const void *context, const struct hutch__volume *volume, hu
     return call->engine->review->take_over(call, volume, err);
 }
 
-int hutch__review_from_container(const struct hutch__call *call,
-                                 const struct hutch__container *container,
-                                 struct hutch__review *out, hutch_error **err)
+static int list_mount_points(const struct hutch__spec *spec, struct hutch__volume *volume,
+                             hutch_error **err)
 {
-    *out = (struct hutch__review){ .diff_timeout_ms = call->timeout_ms,
-                                   .lock_wait = hutch__call_lock_wait(call),
-                                   .delete_tree = delete_tree,
-                                   .delete_tree_later = delete_tree_later,
-                                   .take_over = take_over,
-                                   .context = call };
-    HUTCH_AUTO(hutch__spec) spec = NULL;
-    HUTCH_TRY(hutch__container_spec(container, &spec, err));
+    volume->mount_points = calloc(spec->mounts.count, sizeof(*volume->mount_points));
+    if (!volume->mount_points)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &spec->mounts.items[i];
+        if (!mount->target || !hutch__path_within(mount->target, volume->target) ||
+            strcmp(mount->target, volume->target) == 0)
+            continue;
+        struct hutch__mount_point *point = &volume->mount_points[volume->mount_point_count];
+        point->path = strdup(mount->target + strlen(volume->target) + 1);
+        if (!point->path)
+            return hutch__fail_memory(err);
+        volume->mount_point_count++;
+        struct stat status;
+        point->is_file =
+            mount->source && stat(mount->source, &status) == 0 && !S_ISDIR(status.st_mode);
+    }
+    return 0;
+}
+
+static int describe_volume(struct hutch__review *review, const struct hutch__mount *mount,
+                           const json_t *sources, struct hutch__volume *volume, hutch_error **err)
+{
+    *volume = (struct hutch__volume){
+        .review = review, .key = hutch__volume_key(mount->target), .project = -1, .clone = -1
+    };
+    if (!sources)
+        volume->project_path = realpath(mount->source, NULL);
+    if (!volume->project_path)
+        volume->project_path = strdup(hutch__json_string_or(sources, mount->source, mount->source));
+    volume->target = strdup(mount->target);
+    volume->state_directory = hutch__text_format("%s/%s", review->directory, volume->key.text);
+    if (!volume->project_path || !volume->target || !volume->state_directory)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
+int hutch__review_from_spec(const struct hutch__call *call, const struct hutch__spec *spec,
+                            const char *container_name, const json_t *sources,
+                            struct hutch__review *out, hutch_error **err)
+{
+    static const hutch_review_options no_options = HUTCH_REVIEW_OPTIONS_INIT;
+    *out = HUTCH_NO_REVIEW;
+    out->options = &no_options;
+    out->cancel = call->cancel;
+    out->lock_wait = hutch__call_lock_wait(call);
+    out->take_over = take_over;
+    out->context = call;
     size_t count = hutch__spec_count_mounts(spec, HUTCH_MOUNT_REVIEW);
     if (!count)
         return 0;
+    out->directory = strdup(hutch__review_directory(call, container_name).text);
+    out->git = hutch__git_new(call->home.text, call->timeout_ms, call->cancel);
     out->volumes = calloc(count, sizeof(*out->volumes));
-    if (!out->volumes)
+    if (!out->directory || !out->git || !out->volumes)
         return hutch__fail_memory(err);
-
-    const json_t *real_paths = json_object_get(container->manifest, "sources");
     for (size_t i = 0; i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
         if (mount->kind != HUTCH_MOUNT_REVIEW)
             continue;
         struct hutch__volume *volume = &out->volumes[out->count++];
-        volume->project_path = hutch__json_string_or(real_paths, mount->source, "");
-        volume->project = -1;
-        volume->target = hutch__path("%s", mount->target);
+        HUTCH_TRY(describe_volume(out, mount, sources, volume, err));
         /* With several volumes, a path in a diff is relative to the sandbox's root. */
-        volume->diff_prefix = count > 1 ? volume->target.text + 1 : "";
-        volume->cancel = call->cancel;
-        HUTCH_TRY(call->engine->review->locate(call, container, volume, err));
+        volume->diff_prefix = count > 1 ? volume->target + 1 : "";
+        HUTCH_TRY(list_mount_points(spec, volume, err));
     }
     return 0;
+}
+
+int hutch__review_from_container(const struct hutch__call *call,
+                                 const struct hutch__container *container,
+                                 struct hutch__review *out, hutch_error **err)
+{
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    HUTCH_TRY(hutch__container_spec(container, &spec, err));
+    return hutch__review_from_spec(call, spec, container->name,
+                                   json_object_get(container->manifest, "sources"), out, err);
+}
+
+bool hutch__review_has_clones(const struct hutch__review *review)
+{
+    for (size_t i = 0; i < review->count; i++) {
+        const struct hutch__volume *volume = &review->volumes[i];
+        struct hutch__path project = { "" };
+        if (!hutch__volume_has_clone(volume) ||
+            readlink(hutch__volume_state_file(volume, HUTCH_PROJECT_LINK_NAME).text, project.text,
+                     sizeof(project.text) - 1) < 0 ||
+            strcmp(project.text, volume->project_path) != 0)
+            return false;
+    }
+    return true;
 }

@@ -39,6 +39,43 @@ int hutch__open_parent(int root, const char *path, const char **name)
     return fd;
 }
 
+int hutch__open_file(int directory, const char *name, struct stat *status)
+{
+    HUTCH_AUTO_CLOSE int fd =
+        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, status) < 0)
+        return -1;
+    if (S_ISREG(status->st_mode))
+        return hutch__take_fd(&fd);
+    errno = ESTALE;
+    return -1;
+}
+
+bool hutch__errno_means_changed(void)
+{
+    /* readlink() gives EINVAL for what is not a link, and open() gives ENXIO for a socket. */
+    return errno == ESTALE || errno == ENOENT || errno == ELOOP || errno == ENOTDIR ||
+           errno == EINVAL || errno == ENXIO;
+}
+
+bool hutch__link_copy(int directory, const char *name, int to_directory, const char *to_name)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(directory, name, target, sizeof(target) - 1);
+    if (length < 0)
+        return false;
+    target[length] = '\0';
+    return symlinkat(target, to_directory, to_name) == 0;
+}
+
+bool hutch__set_owner(int directory, const char *name, const struct stat *owner)
+{
+    if (owner->st_uid == geteuid() && owner->st_gid == getegid())
+        return true;
+    return fchownat(directory, name, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) == 0 ||
+           errno == EPERM || errno == EINVAL;
+}
+
 bool hutch__stat_entry(int directory, const char *name, struct stat *status)
 {
     if (directory >= 0 && fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -69,27 +106,32 @@ static bool means_unsupported_flag(int cause)
     return cause == EINVAL || cause == ENOTSUP || cause == ENOSYS;
 }
 
-bool hutch__exchange_names(int directory, const char *one, const char *other)
+bool hutch__exchange_names(int directory, const char *one, int other_directory, const char *other)
 {
-    if (renameat2(directory, one, directory, other, RENAME_EXCHANGE) == 0)
+    if (renameat2(directory, one, other_directory, other, RENAME_EXCHANGE) == 0)
         return true;
     if (means_unsupported_flag(errno))
         errno = EOPNOTSUPP;
     return false;
 }
 
-bool hutch__rename_to_free_name(int directory, const char *from, const char *to)
+bool hutch__move_to_free_name(int directory, const char *from, int to_directory, const char *to)
 {
-    if (renameat2(directory, from, directory, to, RENAME_NOREPLACE) == 0)
+    if (renameat2(directory, from, to_directory, to, RENAME_NOREPLACE) == 0)
         return true;
     struct stat status;
-    if (!means_unsupported_flag(errno) || !hutch__stat_entry(directory, to, &status))
+    if (!means_unsupported_flag(errno) || !hutch__stat_entry(to_directory, to, &status))
         return false;
     if (status.st_mode) {
         errno = EEXIST;
         return false;
     }
-    return renameat(directory, from, directory, to) == 0;
+    return renameat(directory, from, to_directory, to) == 0;
+}
+
+bool hutch__rename_to_free_name(int directory, const char *from, const char *to)
+{
+    return hutch__move_to_free_name(directory, from, directory, to);
 }
 
 bool hutch__sync_file_system(int fd)
@@ -177,6 +219,17 @@ bool hutch__names_read(int directory, struct hutch__names *out)
     return is_read;
 }
 
+bool hutch__names_find(const struct hutch__names *names, const char *name, size_t *index)
+{
+    if (!names->count)
+        return false;
+    const char **found =
+        bsearch(&name, names->items, names->count, sizeof(*names->items), compare_names);
+    if (found)
+        *index = (size_t)(found - names->items);
+    return found != NULL;
+}
+
 void hutch__names_clear(struct hutch__names *names)
 {
     int cause = errno;
@@ -202,6 +255,29 @@ void hutch__path_pop(struct hutch__buf *path, size_t length)
     path->length = length;
     /* hutch__buf_commit() with no bytes only writes the NUL at the new end. */
     hutch__buf_commit(path, 0);
+}
+
+const char *hutch__path_last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool hutch__path_is_in_tree(const char *path, const char *tree)
+{
+    return !*tree || hutch__path_within(path, tree);
+}
+
+bool hutch__path_is_plain(const char *path)
+{
+    for (;;) {
+        size_t length = strcspn(path, "/");
+        if (length <= 2 && strspn(path, ".") >= length)
+            return false;
+        if (!path[length])
+            return true;
+        path += length + 1;
+    }
 }
 
 /* The end of a path sorts first, then the slash, and then all other bytes. */

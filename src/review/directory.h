@@ -1,7 +1,7 @@
-/* Moving through a project or a source of changes, and the file system calls that Linux and macOS
+/* Moving through a project or its clone, and the file system calls that Linux and macOS
  * spell differently.
  *
- * The sandbox chooses every name in a source. So both trees are entered one name at a time from a
+ * The sandbox chooses every name in a clone. So both trees are entered one name at a time from a
  * descriptor, and no symbolic link is ever followed. A `directory` of -1 stands for an empty
  * directory. Each function that can fail returns -1 or false, and sets errno. */
 #pragma once
@@ -10,19 +10,35 @@
 
 #include "base/buf.h"
 
+#ifdef __APPLE__
+#define st_atim st_atimespec
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 enum { HUTCH_REVIEW_DEPTH_MAX = 200 };
 
 int hutch__open_directory(int directory, const char *name);
 /* Opens the directory that holds `path`, and points *name at the last part of `path`. */
 int hutch__open_parent(int root, const char *path, const char **name);
+/* Opens a regular file to read it, and gives its status. It fails with ESTALE for anything else. */
+int hutch__open_file(int directory, const char *name, struct stat *status);
+/* Whether errno says that an entry has gone, or has another type than was expected. */
+bool hutch__errno_means_changed(void);
+bool hutch__link_copy(int directory, const char *name, int to_directory, const char *to_name);
+/* Gives an entry the owner and the group of `owner`, so that root leaves no files of its own in
+ * someone's project. It is not a failure if a normal user lacks the right to do that. */
+bool hutch__set_owner(int directory, const char *name, const struct stat *owner);
 /* A missing entry is not a failure, and has the mode 0. */
 bool hutch__stat_entry(int directory, const char *name, struct stat *status);
 /* Returns false if the entry cannot be examined. */
 bool hutch__is_mount_point(int directory, const char *name);
 
 /* Swaps two names in one step. It fails with EOPNOTSUPP if the file system cannot. */
-bool hutch__exchange_names(int directory, const char *one, const char *other);
-/* Renames within one directory, and fails with EEXIST instead of replacing anything. */
+bool hutch__exchange_names(int directory, const char *one, int other_directory, const char *other);
+/* Renames, and fails with EEXIST instead of replacing anything. */
+bool hutch__move_to_free_name(int directory, const char *from, int to_directory, const char *to);
+/* The same, within one directory. */
 bool hutch__rename_to_free_name(int directory, const char *from, const char *to);
 /* Waits until all that was written to the file system of `fd` is on its disk. One such call is far
  * quicker than an fsync() for each of thousands of files. */
@@ -49,12 +65,18 @@ struct hutch__names {
 };
 /* Reads all of a directory's names, sorted by their bytes. After a failure the list is empty. */
 bool hutch__names_read(int directory, struct hutch__names *out);
+bool hutch__names_find(const struct hutch__names *names, const char *name, size_t *index);
 void hutch__names_clear(struct hutch__names *names);
 #define HUTCH_AUTO_NAMES(name) HUTCH_CLEANUP(hutch__names_clear) struct hutch__names name = { 0 }
 
 /* Adds a name to a relative path, and returns the length that hutch__path_pop() goes back to. */
 size_t hutch__path_push(struct hutch__buf *path, const char *name);
 void hutch__path_pop(struct hutch__buf *path, size_t length);
+const char *hutch__path_last_name(const char *path);
+/* Whether a relative path is `tree` or lies below it. Everything lies below "". */
+bool hutch__path_is_in_tree(const char *path, const char *tree);
+/* Whether a path is relative, and none of its parts is empty, "." or "..". */
+bool hutch__path_is_plain(const char *path);
 /* Compares relative paths in "walk order", the order of a depth-first walk over sorted names. That
  * is byte order, except that the content of a directory comes right after the directory. */
 int hutch__compare_in_walk_order(const char *one, const char *other);

@@ -1,21 +1,22 @@
-/* What can be done with the review volumes of a sandbox. volume.h describes the objects. Each of
- * these calls first recovers from any apply that was interrupted. */
+/* What can be done with the review volumes of a sandbox, which may be running. volume.h describes
+ * the objects, and hutch.h the calls. The functions are in verbs/. The review must be open. Each
+ * call that looks at a project first recovers from any apply that was interrupted. */
 #pragma once
 
 #include "review/volume.h"
 
-/* Records the baseline of each volume that has none. The sandbox must not start before this has
- * succeeded. */
-int hutch__review_prepare_start(const struct hutch__review *review, hutch_error **err);
-/* Fails with HUTCH_EUNAPPLIED if there is any change. */
-int hutch__review_check_unchanged(const struct hutch__review *review, hutch_error **err);
-/* Reports the selected changes, and writes their digest to `digest` unless that is NULL. */
-int hutch__review_diff(const struct hutch__review *review, char *digest, hutch_error **err);
+/* Gives the sandbox the host's later edits; see clone/refresh.h. */
+int hutch__review_refresh(struct hutch__review *review, hutch_error **err);
+/* Fails with HUTCH_EUNAPPLIED, and says what would be lost, if there is a change or a commit that
+ * the host does not have. */
+int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **err);
 
-/* The sandbox must be stopped for an apply and for a discard. */
-int hutch__review_apply(const struct hutch__review *review, hutch_error **err);
-int hutch__review_discard(const struct hutch__review *review, hutch_error **err);
-/* These checks fail if an apply or a discard would be refused now, but do not carry it out. The
- * sandbox may be running. */
-int hutch__review_check_apply(const struct hutch__review *review, hutch_error **err);
-int hutch__review_check_discard(const struct hutch__review *review, hutch_error **err);
+/* `digest` may be NULL. */
+int hutch__review_diff(struct hutch__review *review, char *digest, hutch_error **err);
+int hutch__review_apply(struct hutch__review *review, hutch_error **err);
+int hutch__review_discard(struct hutch__review *review, hutch_error **err);
+int hutch__review_branch(struct hutch__review *review, const char *name, hutch_branch_fn visit,
+                         hutch_error **err);
+int hutch__review_history(struct hutch__review *review, hutch_step_fn visit, void *user_data,
+                          hutch_error **err);
+int hutch__review_undo(struct hutch__review *review, hutch_error **err);

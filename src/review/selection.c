@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "review/directory.h"
 
 void hutch__selection_clear(struct hutch__selection *selection)
@@ -36,17 +37,6 @@ static enum hutch__selected search(const struct hutch__selection *selection, con
     return HUTCH_SELECTED_NOT;
 }
 
-static int grow(struct hutch__selection *selection, hutch_error **err)
-{
-    size_t capacity = 2 * selection->capacity + 16;
-    struct hutch__selected_path *items = realloc(selection->items, capacity * sizeof(*items));
-    if (!items)
-        return hutch__fail_memory(err);
-    selection->items = items;
-    selection->capacity = capacity;
-    return 0;
-}
-
 /* Inserts or updates the item for the first `length` bytes of `path`. An existing item is never
  * downgraded to HUTCH_SELECTED_PARENT. Long lists of paths come in walk order, so an insertion
  * seldom has much to move. */
@@ -59,8 +49,8 @@ static int set_kind(struct hutch__selection *selection, const char *path, size_t
             selection->items[index].kind = kind;
         return 0;
     }
-    if (selection->count == selection->capacity)
-        HUTCH_TRY(grow(selection, err));
+    if (!HUTCH_MAKE_ROOM(selection))
+        return hutch__fail_memory(err);
     char *copy = strndup(path, length);
     if (!copy)
         return hutch__fail_memory(err);
@@ -71,26 +61,12 @@ static int set_kind(struct hutch__selection *selection, const char *path, size_t
     return 0;
 }
 
-static int add_with_parents(struct hutch__selection *selection, const char *path,
-                            enum hutch__selected kind, hutch_error **err)
-{
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
-        HUTCH_TRY(set_kind(selection, path, (size_t)(slash - path), HUTCH_SELECTED_PARENT, err));
-    return set_kind(selection, path, strlen(path), kind, err);
-}
-
 int hutch__selection_add_tree(struct hutch__selection *selection, const char *path,
                               hutch_error **err)
 {
-    return add_with_parents(selection, path, HUTCH_SELECTED_TREE, err);
-}
-
-int hutch__selection_add_stamp(struct hutch__selection *selection, const char *path,
-                               hutch_error **err)
-{
-    if (hutch__selection_covers(selection, path))
-        return 0;
-    return add_with_parents(selection, path, HUTCH_SELECTED_STAMP, err);
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+        HUTCH_TRY(set_kind(selection, path, (size_t)(slash - path), HUTCH_SELECTED_PARENT, err));
+    return set_kind(selection, path, strlen(path), HUTCH_SELECTED_TREE, err);
 }
 
 enum hutch__selected hutch__selection_find(const struct hutch__selection *selection,
@@ -116,10 +92,4 @@ bool hutch__selection_covers(const struct hutch__selection *selection, const cha
 {
     return is_below_a_tree(selection, path) ||
            hutch__selection_find(selection, path) == HUTCH_SELECTED_TREE;
-}
-
-bool hutch__selection_is_outermost(const struct hutch__selection *selection,
-                                   const struct hutch__selected_path *item)
-{
-    return item->kind == HUTCH_SELECTED_TREE && !is_below_a_tree(selection, item->path);
 }

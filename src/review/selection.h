@@ -8,7 +8,6 @@
 enum hutch__selected {
     HUTCH_SELECTED_NOT,
     HUTCH_SELECTED_PARENT, /* a directory on the way to another selected path */
-    HUTCH_SELECTED_STAMP,  /* only the path's own stamp in the baseline is to be renewed */
     HUTCH_SELECTED_TREE,   /* the path with all that lies below it */
 };
 
@@ -27,15 +26,9 @@ struct hutch__selection {
 void hutch__selection_clear(struct hutch__selection *selection);
 int hutch__selection_add_tree(struct hutch__selection *selection, const char *path,
                               hutch_error **err);
-/* Does nothing for a path that a selected tree covers. */
-int hutch__selection_add_stamp(struct hutch__selection *selection, const char *path,
-                               hutch_error **err);
 
 /* Returns how this exact path is selected, without regard to a selected tree above it. */
 enum hutch__selected hutch__selection_find(const struct hutch__selection *selection,
                                            const char *path);
 /* Whether `path` is a selected tree or lies below one. */
 bool hutch__selection_covers(const struct hutch__selection *selection, const char *path);
-/* Whether `item` is a selected tree that lies below no other. */
-bool hutch__selection_is_outermost(const struct hutch__selection *selection,
-                                   const struct hutch__selected_path *item);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "review/directory.h"
+
 /* Where a user's path leads. */
 struct location {
     struct hutch__path absolute;  /* the normalized path to look for */
@@ -41,28 +43,23 @@ static bool has_dot_dot(const char *path)
 
 /* An entry that cannot be examined counts as existing, so that listing the changes later fails with
  * the real cause. */
-static bool exists_in_source(const struct hutch__source *source, const char *path)
+static bool exists_in_tree(int root, const char *path)
 {
     const char *name;
-    HUTCH_AUTO_CLOSE int parent = hutch__open_parent(source->root, path, &name);
-    struct hutch__source_entry entry;
-    return !source->ops->stat(source, parent, name, &entry) || hutch__source_entry_exists(&entry);
-}
-
-static bool exists_in_project(int project, const char *path)
-{
-    const char *name;
-    HUTCH_AUTO_CLOSE int parent = hutch__open_parent(project, path, &name);
+    HUTCH_AUTO_CLOSE int parent = hutch__open_parent(root, path, &name);
     struct stat status;
+    if (parent < 0)
+        return errno == EACCES;
     return !hutch__stat_entry(parent, name, &status) || status.st_mode;
 }
 
 static bool location_exists(const struct location *location)
 {
-    if (!location->volume)
-        return false;
-    return !*location->relative || exists_in_source(location->volume->source, location->relative) ||
-           exists_in_project(location->volume->project, location->relative);
+    const struct hutch__volume *volume = location->volume;
+    const char *path = location->relative;
+    struct hutch__entry base;
+    return volume && (!*path || hutch__entries_find(&volume->base, path, &base) ||
+                      exists_in_tree(volume->clone, path) || exists_in_tree(volume->project, path));
 }
 
 static bool is_in_a_project(const struct hutch__review *review, const char *real_path)
@@ -83,7 +80,7 @@ static void find_volume(const struct hutch__review *review, unsigned meanings,
         struct hutch__volume *volume = &review->volumes[i];
         const char *relative = NULL;
         if (meanings & IN_SANDBOX)
-            relative = relative_to(location->absolute.text, volume->target.text);
+            relative = relative_to(location->absolute.text, volume->target);
         if (!relative && (meanings & ON_HOST))
             relative = relative_to(location->absolute.text, volume->project_path);
         if (!relative)

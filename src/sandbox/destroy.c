@@ -5,8 +5,9 @@
 #include "egress/files.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
+#include "sandbox/review/reviews.h"
+#include "sandbox/review/unapplied.h"
 #include "sandbox/stop.h"
-#include "sandbox/unapplied.h"
 
 struct destruction {
     hutch_sandbox *sandbox;
@@ -80,6 +81,8 @@ static int remove_container(const struct destruction *destruction, hutch_error *
     const struct hutch__call *call = &destruction->call;
     if (exists_or_is_damaged(destruction))
         HUTCH_TRY(call->engine->remove(call, &destruction->container, err));
+    if (exists_or_is_damaged(destruction))
+        HUTCH_TRY(hutch__reviews_remove(call, sandbox->container_name, err));
     hutch__record_remove(call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__close(&sandbox->owner_lock);
     hutch__egress_remove_files(call, sandbox->container_name);

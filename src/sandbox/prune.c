@@ -10,7 +10,8 @@
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
-#include "sandbox/unapplied.h"
+#include "sandbox/review/reviews.h"
+#include "sandbox/review/unapplied.h"
 
 /* An engine may still create a container after the client that asked for it was killed. After this
  * many seconds, prune assumes that it no longer will. */
@@ -78,6 +79,7 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
                             .name = hutch__container_sandbox_id(&container),
                             .size_bytes = engine->disk_usage ? engine->disk_usage(call, name) : 0 };
     HUTCH_TRY(engine->remove(call, &container, err));
+    HUTCH_TRY(hutch__reviews_remove(call, name, err));
     hutch__record_remove(call, pruned.name, name);
     hutch__egress_remove_files(call, name);
     pruning->visit(call->user_data, &pruned);

@@ -1,17 +1,71 @@
 #include "review/scan/content.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/types.h>
 
 #include <sha2.h>
 
 #include "base/fd.h"
+#include "review/directory.h"
 
 /* A file's hash depends on this size. Do not change it, because a hash that one release of hutch
  * has stored may be compared by another. */
 enum { CHUNK_BYTES = 32 << 10 };
+
+struct hutch__side hutch__side_of(const struct stat *status)
+{
+    struct hutch__side side = { .mode = status->st_mode & (S_IFMT | 0777) };
+    /* Only some systems give a link a mode of its own. */
+    if (S_ISLNK(side.mode))
+        side.mode |= 0777;
+    if (hutch__side_has_content(&side))
+        side.size = (uint64_t)status->st_size;
+    else if (!S_ISDIR(side.mode))
+        side.mode = 0;
+    return side;
+}
+
+void hutch__side_mark_unread(struct hutch__side *side, uint64_t stamp)
+{
+    snprintf(side->hash.text, sizeof(side->hash.text), "?%" PRIx64, stamp);
+}
+
+bool hutch__sides_have_same_content(const struct hutch__side *one, const struct hutch__side *other)
+{
+    return (one->mode & S_IFMT) == (other->mode & S_IFMT) && one->size == other->size &&
+           strcmp(one->hash.text, other->hash.text) == 0;
+}
+
+bool hutch__sides_equal(const struct hutch__side *one, const struct hutch__side *other)
+{
+    return one->mode == other->mode && hutch__sides_have_same_content(one, other);
+}
+
+/* The hash leaves out chunks of zeros, so it has to say where the others lie. */
+static void hash_range(SHA2_CTX *hash, uint64_t offset, uint64_t length)
+{
+    const uint64_t range[] = { offset, length };
+    SHA256Update(hash, (const uint8_t *)range, sizeof(range));
+}
+
+struct hutch__side hutch__side_of_text(const struct hutch__buf *text, mode_t mode)
+{
+    struct hutch__side side = { .mode = mode, .size = text->length };
+    SHA2_CTX hash;
+    SHA256Init(&hash);
+    SHA256Update(&hash, (const uint8_t *)&side.size, sizeof(side.size));
+    for (size_t offset = 0; offset < text->length; offset += CHUNK_BYTES) {
+        size_t length = HUTCH_MIN(CHUNK_BYTES, text->length - offset);
+        hash_range(&hash, offset, length);
+        SHA256Update(&hash, (const uint8_t *)text->data + offset, length);
+    }
+    SHA256End(&hash, side.hash.text);
+    return side;
+}
 
 struct reader {
     struct hutch__side *side;
@@ -64,9 +118,7 @@ static bool read_chunk(struct reader *reader, int fd, char *chunk, off_t offset)
         reader->side->is_binary = true;
         return true;
     }
-    /* The hash leaves out chunks of zeros, so it has to say where the others lie. */
-    const uint64_t range[] = { (uint64_t)offset, length };
-    SHA256Update(&reader->hash, (const uint8_t *)range, sizeof(range));
+    hash_range(&reader->hash, (uint64_t)offset, length);
     add_bytes(reader, chunk, length);
     return reader->request->copy_fd < 0 || copy_chunk(reader, chunk, length, offset);
 }
@@ -100,18 +152,13 @@ static bool read_file(struct reader *reader)
 {
     struct hutch__side *side = reader->side;
     const struct hutch__read_request *request = reader->request;
-    HUTCH_AUTO_CLOSE int fd = openat(request->directory, request->name,
-                                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    HUTCH_AUTO_CLOSE int fd = hutch__open_file(request->directory, request->name, &status);
+    if (fd < 0)
         return false;
     side->size = (uint64_t)status.st_size;
     side->is_binary = side->size > HUTCH_TEXT_MAX;
     SHA256Update(&reader->hash, (const uint8_t *)&side->size, sizeof(side->size));
-    if (!S_ISREG(status.st_mode)) {
-        errno = ESTALE;
-        return false;
-    }
     if (!read_chunks(reader, fd))
         return false;
     /* If the file ends in zeros, its copy is still too short. */
@@ -159,7 +206,14 @@ int hutch__fail_to_read(const char *path, hutch_error **err)
         return hutch__fail(
             err, HUTCH_EDENIED,
             "cannot read '%.500s'; make it readable inside the sandbox, or discard it", path);
-    if (errno == ESTALE || errno == ENOENT || errno == ELOOP || errno == ENOTDIR || errno == EINVAL)
+    if (errno == ENOMEM)
+        return hutch__fail_memory(err);
+    if (errno == EBADMSG)
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "a stored version of '%.500s' is damaged; copy the file out with `hutch "
+                           "cp`, and discard it",
+                           path);
+    if (errno == EAGAIN || hutch__errno_means_changed())
         return hutch__fail(
             err, HUTCH_ECONFLICT,
             "'%.500s' changed while it was read; try again, or stop the sandbox first", path);

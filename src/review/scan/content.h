@@ -23,6 +23,22 @@ static inline bool hutch__side_has_content(const struct hutch__side *side)
     return S_ISREG(side->mode) || S_ISLNK(side->mode);
 }
 
+/* Whether the side has a real hash. One that has none is either the project's file with the stamp
+ * that the base has for it, or was marked by hutch__side_mark_unread(). */
+static inline bool hutch__side_is_hashed(const struct hutch__side *side)
+{
+    return *side->hash.text && *side->hash.text != '?';
+}
+
+/* Gives a side that has no hash yet. A special file is never reviewed, and counts as missing. */
+struct hutch__side hutch__side_of(const struct stat *status);
+/* Gives the side of a regular file that holds `text`, which has no NUL. */
+struct hutch__side hutch__side_of_text(const struct hutch__buf *text, mode_t mode);
+/* Tells an unread file of the clone from its other versions by its short stamp. */
+void hutch__side_mark_unread(struct hutch__side *side, uint64_t stamp);
+bool hutch__sides_have_same_content(const struct hutch__side *one, const struct hutch__side *other);
+bool hutch__sides_equal(const struct hutch__side *one, const struct hutch__side *other);
+
 struct hutch__read_request {
     int directory;
     const char *name;

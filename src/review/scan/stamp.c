@@ -5,12 +5,8 @@
 
 #include <sha2.h>
 
+#include "base/clock.h"
 #include "review/directory.h"
-
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#define st_ctim st_ctimespec
-#endif
 
 static unsigned long long nanoseconds(struct timespec time)
 {
@@ -37,6 +33,42 @@ bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__sta
         return false;
     /* Adding or removing a hard link elsewhere changes the ctime too, and is not an edit. */
     return one->changed_ns == other->changed_ns || one->links != other->links;
+}
+
+static bool is_too_recent(const struct stat *status)
+{
+    /* A kernel's clock for files ticks at least every 10 ms. A time with no fraction may come from
+     * a file system that counts in steps of two seconds. */
+    uint64_t tick_us = status->st_mtim.tv_nsec ? 20000 : 2020000;
+    uint64_t written_us = nanoseconds(status->st_mtim) / 1000;
+    uint64_t now_us = hutch__clock_us(CLOCK_REALTIME);
+    return written_us + tick_us > now_us && written_us < now_us + tick_us;
+}
+
+/* A scan makes thousands of short stamps, so this is no cryptographic hash. A sandbox that forged a
+ * stamp would only keep its own change from being shown and applied. */
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+/* The bits of a short stamp that stand for the ctime. */
+#define CTIME_BITS ((uint64_t)0xffffff)
+
+uint64_t hutch__short_stamp(const struct stat *status)
+{
+    if (!status->st_mode || S_ISDIR(status->st_mode) || is_too_recent(status))
+        return 0;
+    uint64_t stamp = mix(status->st_mode, status->st_ino);
+    stamp = mix(stamp, (uint64_t)status->st_size);
+    stamp = mix(stamp, nanoseconds(status->st_mtim));
+    return (stamp & ~CTIME_BITS) | (mix(stamp, nanoseconds(status->st_ctim)) & CTIME_BITS);
+}
+
+bool hutch__short_stamps_match_but_for_ctime(uint64_t one, uint64_t other)
+{
+    return one && other && ((one ^ other) & ~CTIME_BITS) == 0;
 }
 
 uint64_t hutch__fingerprint_entry(const char *path, const struct hutch__stamp *stamp)

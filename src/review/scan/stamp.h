@@ -21,6 +21,11 @@ struct hutch__stamp {
 struct hutch__stamp hutch__stamp_of(const struct stat *status);
 bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other);
 
+/* One number for the stamp of a file or a link, as a base stores it. It is 0, which matches
+ * nothing, for a file that was written so recently that another write could get the same time. */
+uint64_t hutch__short_stamp(const struct stat *status);
+bool hutch__short_stamps_match_but_for_ctime(uint64_t one, uint64_t other);
+
 /* A tree's fingerprint is the sum of this function's results for its entries. `path` is "" for the
  * top of the tree, and has the form "/a/b" below it. */
 uint64_t hutch__fingerprint_entry(const char *path, const struct hutch__stamp *stamp);

@@ -51,10 +51,10 @@ static int add_directory(struct hutch__project_lock *lock, const char *path, int
     return 0;
 }
 
-int hutch__project_lock_add(struct hutch__project_lock *lock, const char *project,
+int hutch__project_lock_add(struct hutch__project_lock *lock, const char *project, bool only_reads,
                             hutch_error **err)
 {
-    HUTCH_TRY(add_directory(lock, project, LOCK_EX, project, err));
+    HUTCH_TRY(add_directory(lock, project, only_reads ? LOCK_SH : LOCK_EX, project, err));
     struct hutch__path ancestor = hutch__path("%s", project);
     char *slash = strrchr(ancestor.text, '/');
     while (slash && slash != ancestor.text) {
@@ -100,7 +100,7 @@ static char *describe_holder(void *context)
 {
     const struct attempt *attempt = context;
     return hutch__text_format(
-        "an apply that holds the project '%.1000s', or one around or inside it",
+        "an apply or a copy that holds the project '%.1000s', or one around or inside it",
         attempt->busy_project);
 }
 

@@ -10,8 +10,8 @@ struct hutch__project_lock {
     size_t count;
 };
 
-/* `project` is a real path. */
-int hutch__project_lock_add(struct hutch__project_lock *lock, const char *project,
+/* `project` is a real path. Those who only read a project share its lock. */
+int hutch__project_lock_add(struct hutch__project_lock *lock, const char *project, bool only_reads,
                             hutch_error **err);
 /* Takes the locks of all the projects that were added, or none. */
 int hutch__project_lock_take(struct hutch__project_lock *lock, const struct hutch__lock_wait *wait,

@@ -8,17 +8,15 @@
 #include "review/scan/stamp.h"
 #include "review/transaction/step.h"
 
-/* The changes that one step makes. A tree that is added, deleted or replaced is a single step. */
+/* The writes that one step makes. A tree that is added, deleted or replaced is a single step. */
 struct span {
-    struct hutch__change *changes;
+    struct hutch__write *writes;
     size_t count;
 };
 
 struct stager {
-    struct hutch__cursor *source;
     struct hutch__cursor *staged_tree; /* for what lies below the top of a staged tree */
-    bool needs_hashes;
-    const char *path; /* of the change that is being staged, for a message */
+    const char *path;                  /* of the write that is being staged, for a message */
 };
 
 int hutch__fail_step(const char *path, hutch_error **err)
@@ -31,6 +29,10 @@ int hutch__fail_step(const char *path, hutch_error **err)
                            "the host changed '%.300s' during the apply, so nothing was applied; "
                            "look at `hutch diff` again",
                            path);
+    if (cause == EAGAIN || cause == EBADMSG) {
+        int r = hutch__fail_to_read(path, err);
+        return hutch__wrap(err, r, "nothing was applied");
+    }
     if (cause == ENOSPC || cause == EDQUOT)
         return hutch__fail(err, HUTCH_ENO_SPACE,
                            "cannot write '%.300s' (%s), so nothing was applied; the project's disk "
@@ -43,21 +45,20 @@ int hutch__fail_step(const char *path, hutch_error **err)
                        path, strerror(cause));
 }
 
-static enum hutch__step_kind kind_of(const struct hutch__change *change)
+static enum hutch__step_kind kind_of(const struct hutch__write *write)
 {
-    if (S_ISDIR(change->old.mode) && S_ISDIR(change->new.mode))
+    if (S_ISDIR(write->old.mode) && S_ISDIR(write->new.mode))
         return HUTCH_STEP_CHMOD;
-    if (!S_ISREG(change->old.mode) || !S_ISREG(change->new.mode) ||
-        change->links == HUTCH_LINKS_SPLIT)
+    if (!S_ISREG(write->old.mode) || !S_ISREG(write->new.mode) || write->links == HUTCH_LINKS_SPLIT)
         return HUTCH_STEP_SWAP;
-    if (strcmp(change->old.hash.text, change->new.hash.text) == 0)
+    if (strcmp(write->old.hash.text, write->new.hash.text) == 0)
         return HUTCH_STEP_CHMOD;
-    return change->links == HUTCH_LINKS_KEPT ? HUTCH_STEP_OVERWRITE : HUTCH_STEP_SWAP;
+    return write->links == HUTCH_LINKS_KEPT ? HUTCH_STEP_OVERWRITE : HUTCH_STEP_SWAP;
 }
 
-static struct span span_at(struct hutch__change *first, const struct hutch__change *end)
+static struct span span_at(struct hutch__write *first, const struct hutch__write *end)
 {
-    struct span span = { .changes = first, .count = 1 };
+    struct span span = { .writes = first, .count = 1 };
     if (kind_of(first) == HUTCH_STEP_SWAP)
         while (first + span.count < end && hutch__path_within(first[span.count].path, first->path))
             span.count++;
@@ -66,7 +67,7 @@ static struct span span_at(struct hutch__change *first, const struct hutch__chan
 
 static struct hutch__step step_for(struct span span)
 {
-    const struct hutch__change *top = span.changes;
+    const struct hutch__write *top = span.writes;
     struct hutch__step step = { .kind = kind_of(top),
                                 .path = top->path,
                                 .old_mode = (mode_t)top->stamp.mode,
@@ -83,48 +84,24 @@ static struct hutch__step step_for(struct span span)
 
 /* The functions between here and create_journal() fail by returning false or -1 with errno set. */
 
-/* A new file gets the owner of its directory, so that root leaves no files of its own in someone's
- * project. It is not a failure if a normal user lacks the right to do that. */
-static bool set_owner(int parent, const char *name, const struct stat *owner)
-{
-    if (owner->st_uid == geteuid() && owner->st_gid == getegid())
-        return true;
-    return fchownat(parent, name, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) == 0 ||
-           errno == EPERM || errno == EINVAL;
-}
-
 static int create_file(int parent, const char *name)
 {
     return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-/* Reads the sandbox's version into the file `copy_fd`, or into `text`. */
-static bool read_new_version(const struct stager *stager, struct hutch__change *change, int copy_fd,
-                             struct hutch__buf *text)
-{
-    struct hutch__read_request request = { .cancel = change->volume->cancel,
-                                           .text = text,
-                                           .copy_fd = copy_fd,
-                                           .skips_hash =
-                                               !stager->needs_hashes || *change->new.hash.text };
-    request.directory = hutch__cursor_parent(stager->source, change->path, &request.name);
-    return request.directory >= 0 && hutch__side_read(&change->new, &request);
-}
-
 /* Creates a staged file, link or directory. A directory has mode 0700 until it has been filled. */
-static bool create_entry(const struct stager *stager, struct hutch__change *change, int parent,
-                         const char *name)
+static bool create_entry(struct hutch__write *write, int parent, const char *name)
 {
-    if (S_ISDIR(change->new.mode))
+    if (S_ISDIR(write->new.mode))
         return mkdirat(parent, name, 0700) == 0;
-    if (S_ISLNK(change->new.mode)) {
+    if (S_ISLNK(write->new.mode)) {
         HUTCH_AUTO_BUF struct hutch__buf target = { 0 };
-        return read_new_version(stager, change, -1, &target) &&
+        return hutch__write_read_content(write, &target, -1) &&
                symlinkat(hutch__buf_text(&target), parent, name) == 0;
     }
     HUTCH_AUTO_CLOSE int fd = create_file(parent, name);
-    return fd >= 0 && read_new_version(stager, change, fd, NULL) &&
-           fchmod(fd, change->new.mode & 0777) == 0;
+    return fd >= 0 && hutch__write_read_content(write, NULL, fd) &&
+           fchmod(fd, write->new.mode & 0777) == 0;
 }
 
 /* The directory keeps a setgid bit that it has inherited. */
@@ -136,18 +113,18 @@ static bool set_directory_mode(int parent, const char *name, mode_t mode)
            fchmod(fd, (status.st_mode & 07000) | (mode & 0777)) == 0;
 }
 
-/* Builds the path of a change's staged version in `path`, and returns the directory that holds it,
+/* Builds the path of a write's staged version in `path`, and returns the directory that holds it,
  * or -1. *name is set to the last component of that path. */
 static int staged_parent(struct stager *stager, const struct hutch__step_files *files,
-                         const struct hutch__change *change, struct hutch__buf *path,
+                         const struct hutch__write *write, struct hutch__buf *path,
                          const char **name)
 {
     const char *top = files->step->path;
-    stager->path = change->path;
+    stager->path = write->path;
     hutch__path_pop(path, 0);
     hutch__buf_printf(path, "%.*s%s%s", (int)(files->name - top), top, files->staged,
-                      change->path + strlen(top));
-    if (hutch_cancel_triggered(change->volume->cancel)) {
+                      write->path + strlen(top));
+    if (hutch_cancel_triggered(write->volume->review->cancel)) {
         errno = ECANCELED;
         return -1;
     }
@@ -167,21 +144,21 @@ static bool stage_tree(struct stager *stager, const struct hutch__step_files *fi
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     const char *name;
     for (size_t i = 0; i < span.count; i++) {
-        struct hutch__change *change = &span.changes[i];
-        if (!change->new.mode)
+        struct hutch__write *write = &span.writes[i];
+        if (!write->new.mode)
             continue;
-        int parent = staged_parent(stager, files, change, &path, &name);
-        if (parent < 0 || !create_entry(stager, change, parent, name) ||
-            !set_owner(parent, name, &owner))
+        int parent = staged_parent(stager, files, write, &path, &name);
+        if (parent < 0 || !create_entry(write, parent, name) ||
+            !hutch__set_owner(parent, name, &owner))
             return false;
     }
     /* Modes are set from the bottom up, since one may forbid entering its directory. */
     for (size_t left = span.count; left > 0; left--) {
-        const struct hutch__change *change = &span.changes[left - 1];
-        if (!S_ISDIR(change->new.mode))
+        const struct hutch__write *write = &span.writes[left - 1];
+        if (!S_ISDIR(write->new.mode))
             continue;
-        int parent = staged_parent(stager, files, change, &path, &name);
-        if (parent < 0 || !set_directory_mode(parent, name, change->new.mode))
+        int parent = staged_parent(stager, files, write, &path, &name);
+        if (parent < 0 || !set_directory_mode(parent, name, write->new.mode))
             return false;
     }
     return true;
@@ -189,16 +166,16 @@ static bool stage_tree(struct stager *stager, const struct hutch__step_files *fi
 
 /* Copies the project's file to `files->backup`. It first opens the file for writing, so that one
  * which cannot be written in place fails the apply before anything has changed. */
-static bool stage_backup(const struct hutch__step_files *files, const struct hutch__change *change)
+static bool stage_backup(const struct hutch__step_files *files, const struct hutch__write *write)
 {
     HUTCH_AUTO_CLOSE int target = hutch__open_to_overwrite(files->parent, files->name);
     if (target < 0)
         return false;
     HUTCH_AUTO_CLOSE int backup = create_file(files->parent, files->backup);
-    struct hutch__side old = change->old;
+    struct hutch__side old = write->old;
     struct hutch__read_request request = { .directory = files->parent,
                                            .name = files->name,
-                                           .cancel = change->volume->cancel,
+                                           .cancel = write->volume->review->cancel,
                                            .copy_fd = backup,
                                            .skips_hash = true };
     return backup >= 0 && hutch__side_read(&old, &request);
@@ -206,14 +183,14 @@ static bool stage_backup(const struct hutch__step_files *files, const struct hut
 
 /* A file that replaces a file takes over its owner, ACL and extended attributes. If the caller may
  * not give those to a new file, the old one is written in place instead. */
-static bool stage_replacement(const struct stager *stager, const struct hutch__step_files *files,
-                              struct hutch__step *step, struct hutch__change *change)
+static bool stage_replacement(const struct hutch__step_files *files, struct hutch__step *step,
+                              struct hutch__write *write)
 {
     HUTCH_AUTO_CLOSE int staged = create_file(files->parent, files->staged);
-    if (staged < 0 || !read_new_version(stager, change, staged, NULL))
+    if (staged < 0 || !hutch__write_read_content(write, NULL, staged))
         return false;
     if (step->kind == HUTCH_STEP_OVERWRITE)
-        return stage_backup(files, change);
+        return stage_backup(files, write);
     HUTCH_AUTO_CLOSE int old =
         openat(files->parent, files->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
@@ -230,7 +207,7 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
     if (!has_owner && status.st_nlink == 1 &&
         faccessat(files->parent, files->name, W_OK, AT_EACCESS) == 0) {
         step->kind = HUTCH_STEP_OVERWRITE;
-        return stage_backup(files, change);
+        return stage_backup(files, write);
     }
     /* Either the owner was copied, or the old file cannot be written in place. In the second case
      * the replacement may have another owner, but it must not lose the attributes. */
@@ -238,13 +215,13 @@ static bool stage_replacement(const struct stager *stager, const struct hutch__s
         errno = cause;
         return false;
     }
-    return fchmod(staged, change->new.mode & 0777) == 0;
+    return fchmod(staged, write->new.mode & 0777) == 0;
 }
 
 static bool stage_step(struct stager *stager, const struct hutch__step_files *files,
                        struct hutch__step *step, struct span span)
 {
-    struct hutch__change *top = span.changes;
+    struct hutch__write *top = span.writes;
     if (step->kind == HUTCH_STEP_CHMOD || !top->new.mode)
         return true;
     if (files->parent < 0) {
@@ -254,7 +231,7 @@ static bool stage_step(struct stager *stager, const struct hutch__step_files *fi
     }
     HUTCH_AUTO_WRITE_ACCESS(writable, files->parent);
     bool is_staged = S_ISREG(top->old.mode) && S_ISREG(top->new.mode)
-                         ? stage_replacement(stager, files, step, top)
+                         ? stage_replacement(files, step, top)
                          : stage_tree(stager, files, span);
     return is_staged && hutch__fingerprint(files->parent, files->staged, &step->new_fingerprint);
 }
@@ -271,33 +248,40 @@ static int create_journal(struct hutch__journal *journal, hutch_error **err)
                        journal->project);
 }
 
-int hutch__stage_changes(struct hutch__journal *journal, struct hutch__change *changes,
-                         size_t count, bool needs_hashes, hutch_error **err)
+/* Adds the steps that delete, or all the others, and notes the writes of each in `spans`. */
+static int add_steps(struct hutch__journal *journal, struct span all, bool are_deletions,
+                     struct span *spans, hutch_error **err)
+{
+    for (size_t i = 0; i < all.count;) {
+        struct span span = span_at(&all.writes[i], all.writes + all.count);
+        i += span.count;
+        bool is_deletion = !span.writes->new.mode;
+        if (is_deletion != are_deletions || span.writes->links == HUTCH_LINKS_ALREADY_WRITTEN)
+            continue;
+        spans[journal->count] = span;
+        HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
+    }
+    return 0;
+}
+
+int hutch__stage_writes(struct hutch__journal *journal, struct hutch__write *writes, size_t count,
+                        hutch_error **err)
 {
     HUTCH_AUTO_FREE struct span *spans = calloc(count, sizeof(*spans));
     if (!spans)
         return hutch__fail_memory(err);
-    size_t step_count = 0;
-    for (size_t i = 0; i < count;) {
-        struct span span = span_at(&changes[i], changes + count);
-        i += span.count;
-        if (span.changes->links == HUTCH_LINKS_ALREADY_WRITTEN)
-            continue;
-        spans[step_count++] = span;
-        HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
-    }
+    /* Deletions come first, since on a file system that ignores case they may free a name. */
+    HUTCH_TRY(add_steps(journal, (struct span){ writes, count }, true, spans, err));
+    HUTCH_TRY(add_steps(journal, (struct span){ writes, count }, false, spans, err));
     /* The journal comes first, so that no temporary file is ever left unlisted. */
     HUTCH_TRY(create_journal(journal, err));
 
-    const struct hutch__volume *volume = changes[0].volume;
+    const struct hutch__volume *volume = writes[0].volume;
     HUTCH_AUTO_CURSOR(project, volume->project);
     HUTCH_AUTO_CURSOR(staged_tree, volume->project);
-    HUTCH_AUTO_CURSOR(source, volume->source->root);
-    struct stager stager = { .source = &source,
-                             .staged_tree = &staged_tree,
-                             .needs_hashes = needs_hashes };
-    for (size_t i = 0; i < step_count; i++) {
-        HUTCH_TRY(hutch__cancel_check(volume->cancel, err));
+    struct stager stager = { .staged_tree = &staged_tree };
+    for (size_t i = 0; i < journal->count; i++) {
+        HUTCH_TRY(hutch__cancel_check(volume->review->cancel, err));
         stager.path = journal->steps[i].path;
         struct hutch__step_files files = hutch__step_files_of(journal, i, &project);
         if (!stage_step(&stager, &files, &journal->steps[i], spans[i]))

@@ -15,7 +15,7 @@ static bool move(const struct hutch__step_files *files, const char *from, const 
 
 static bool exchange(const struct hutch__step_files *files)
 {
-    if (hutch__exchange_names(files->parent, files->staged, files->name))
+    if (hutch__exchange_names(files->parent, files->staged, files->parent, files->name))
         return true;
     if (errno != EOPNOTSUPP)
         return false;

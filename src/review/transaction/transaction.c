@@ -225,24 +225,21 @@ int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count
     return finish_all(&journals, 0, NULL, err);
 }
 
-static int stage_all(struct journals *journals, struct hutch__changes *changes, hutch_error **err)
+static int stage_all(struct journals *journals, struct hutch__writes *writes, hutch_error **err)
 {
     struct hutch__hex token;
     HUTCH_TRY(hutch__random_hex(&token, HUTCH_JOURNAL_TOKEN_DIGITS, err));
-    /* From here on, the hashes of added files are needed only to report renames. */
-    bool needs_hashes = hutch__changes_may_have_renames(changes);
     size_t first = 0;
-    while (first < changes->count) {
-        const struct hutch__volume *volume = changes->items[first].volume;
+    while (first < writes->count) {
+        const struct hutch__volume *volume = writes->items[first].volume;
         size_t end = first + 1;
-        while (end < changes->count && changes->items[end].volume == volume)
+        while (end < writes->count && writes->items[end].volume == volume)
             end++;
         struct hutch__journal *journal = add_journal(journals, volume);
         if (!journal)
             return hutch__fail_memory(err);
         journal->token = token;
-        HUTCH_TRY(
-            hutch__stage_changes(journal, &changes->items[first], end - first, needs_hashes, err));
+        HUTCH_TRY(hutch__stage_writes(journal, &writes->items[first], end - first, err));
         first = end;
     }
     return 0;
@@ -282,13 +279,13 @@ static int switch_and_commit(const struct journals *journals, const hutch_cancel
     return r;
 }
 
-int hutch__transaction_run(struct hutch__changes *changes, hutch_error **warning, hutch_error **err)
+int hutch__transaction_run(struct hutch__writes *writes, hutch_error **warning, hutch_error **err)
 {
-    if (!changes->count)
+    if (!writes->count)
         return 0;
     HUTCH_CLEANUP(journals_clear) struct journals journals = { 0 };
-    int r = stage_all(&journals, changes, err);
+    int r = stage_all(&journals, writes, err);
     if (r == 0)
-        r = switch_and_commit(&journals, changes->items[0].volume->cancel, err);
+        r = switch_and_commit(&journals, writes->items[0].volume->review->cancel, err);
     return finish_all(&journals, r, warning, err);
 }

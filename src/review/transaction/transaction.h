@@ -13,11 +13,10 @@
  * does whatever the journal's phase says. */
 #pragma once
 
-#include "review/scan/changes.h"
+#include "review/merge/writes.h"
 
 /* *warning is set if the changes are applied but an old version could not be deleted. */
-int hutch__transaction_run(struct hutch__changes *changes, hutch_error **warning,
-                           hutch_error **err);
+int hutch__transaction_run(struct hutch__writes *writes, hutch_error **warning, hutch_error **err);
 /* Rolls back or finishes any apply that was killed in the projects of these volumes. */
 int hutch__transaction_recover(const struct hutch__volume *volumes, size_t count,
                                hutch_error **err);

@@ -14,6 +14,7 @@
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
+#include "sandbox/review/reviews.h"
 #include "sandbox/start/steps.h"
 #include "sandbox/volumes.h"
 #include "state/cover.h"
@@ -142,6 +143,7 @@ int hutch__start_create(struct hutch__start *start, hutch_error **err)
                                              .guest_cannot_run = start->guest_cannot_run };
     /* An earlier container of this name may have been deleted without hutch. */
     hutch__egress_remove_files(call, request.name);
+    HUTCH_TRY(hutch__reviews_prepare_start(call, request.name, manifest, err));
     int r = ask_engine_to_create(start, &request, err);
     if (r < 0)
         hutch__egress_remove_files(call, request.name);

@@ -11,6 +11,7 @@
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
+#include "sandbox/review/reviews.h"
 #include "sandbox/session.h"
 #include "sandbox/start/steps.h"
 #include "sandbox/volumes.h"
@@ -156,7 +157,8 @@ static int check_before_restart(const struct hutch__start *start, hutch_error **
     const struct hutch__call *call = &start->call;
     const json_t *manifest = start->container.manifest;
     HUTCH_TRY(hutch__volumes_recheck(manifest, call->home.text, err));
-    return hutch__state_guard_recheck(call, start->sandbox->home.text, manifest, err);
+    HUTCH_TRY(hutch__state_guard_recheck(call, start->sandbox->home.text, manifest, err));
+    return hutch__reviews_prepare_start(call, start->container.name, manifest, err);
 }
 
 static int start_with_lock(struct hutch__start *start, hutch_error **err)

@@ -17,7 +17,6 @@
 #include "engine/embedded/store/owners/owners.h"
 #include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/reserve.h"
-#include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
 #include "wire/fence.h"
 
@@ -168,8 +167,6 @@ static int start_guest(const struct hutch__call *call, struct hutch__launch_plan
     const struct hutch__embedded_boot *boot = plan->boot;
     HUTCH_TRY(hutch__descriptors_open(plan, err));
     HUTCH_TRY(prepare_work_directory(call, boot->container, err));
-    if (hutch__spec_count_mounts(boot->spec, HUTCH_MOUNT_REVIEW))
-        HUTCH_TRY(hutch__reviews_prepare(call, boot->container, err));
     HUTCH_TRY(start_runner(call, plan, err));
     hutch__descriptors_close_inherited(&plan->descriptors);
     if (hutch__launch_plan_has_network_helper(plan)) {

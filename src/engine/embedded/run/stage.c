@@ -72,33 +72,20 @@ static struct hutch__staged_name add_step(struct hutch__stage *stage, const char
     return name;
 }
 
-static struct hutch__staged_name
-add_review(struct hutch__stage *stage, const struct hutch__identity *identity, const char *target)
-{
-    struct hutch__staged_name name = add_step(stage, HUTCH_SHIM_STAGE_REVIEW);
-    struct hutch__path directory = hutch__reviews_directory(target);
-    hutch__words_add(&stage->steps, "options=%s",
-                     hutch__overlay_mount_options(identity->xattr_prefix));
-    hutch__words_add(&stage->steps, "directory=%s", directory.text);
-    hutch__words_add(&stage->steps, "lower=%s/lower", directory.text);
-    hutch__words_add(&stage->steps, "lower=%s/points", directory.text);
-    return name;
-}
-
 struct hutch__staged_name hutch__stage_volume(struct hutch__stage *stage,
                                               const struct hutch__mount_inputs *inputs,
                                               const struct hutch__mount *mount)
 {
     const json_t *real_sources = json_object_get(inputs->container->manifest, "sources");
     const char *real_source = hutch__json_string_or(real_sources, mount->source, "");
-    struct hutch__staged_name name;
-    if (mount->kind == HUTCH_MOUNT_REVIEW) {
-        name = add_review(stage, inputs->identity, mount->target);
-    } else {
-        name = add_step(stage, HUTCH_SHIM_STAGE_VOLUME);
+    struct hutch__staged_name name = add_step(stage, HUTCH_SHIM_STAGE_VOLUME);
+    if (mount->kind == HUTCH_MOUNT_REVIEW)
+        hutch__words_add(
+            &stage->steps, "source=%s",
+            hutch__review_clone_path(inputs->call, inputs->container->name, mount->target).text);
+    else
         hutch__words_add(&stage->steps, "source=%s", real_source);
-        hutch__words_add(&stage->steps, "read_only=%d", mount->read_only);
-    }
+    hutch__words_add(&stage->steps, "read_only=%d", mount->read_only);
     struct hutch__ids owner;
     struct hutch__ids user;
     if (hutch__owners_of_volume(inputs->container, real_source, &owner, &user)) {

@@ -15,7 +15,6 @@
 #include "engine/embedded/store/owners/owners.h"
 #include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/platform.h"
-#include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
 #include "engine/main_process.h"
 #include "state/checkpoint_files.h"
@@ -180,8 +179,7 @@ static int fill_directory(const struct hutch__call *call, struct hutch__containe
     HUTCH_TRY(hutch__json_save(hutch__path("%s/" DOCUMENT_FILE, directory).text,
                                container->document, err));
     HUTCH_TRY(hutch__fork_layer_make(call, container, identity, directory, err));
-    HUTCH_TRY(hutch__swapped_convert(call, container, directory, "upper", err));
-    return hutch__reviews_make_directories(call, container, directory, err);
+    return hutch__swapped_convert(call, container, directory, "upper", err);
 }
 
 static int move_into_place(const struct hutch__call *call, struct hutch__scratch *draft,

@@ -1,4 +1,4 @@
-#include "review/scan/links.h"
+#include "review/merge/links.h"
 
 #include <string.h>
 
@@ -8,17 +8,17 @@
 struct linked_file {
     dev_t device;
     unsigned long long inode;
-    size_t first_change; /* the index of the first change to one of its names */
+    size_t first_write; /* the index of the first write to one of its names */
     size_t changed_count;
-    bool do_changes_agree;             /* all its changed names get the same content and mode */
+    bool do_writes_agree;              /* all its changed names get the same content and mode */
     struct hutch__buf unchanged_names; /* each ends with a NUL */
     size_t unchanged_count;
     bool stays_linked;
 };
 
 struct search {
-    struct hutch__changes *changes;
-    size_t first; /* the changes from here on are those of `volume` */
+    struct hutch__writes *writes;
+    size_t first; /* the writes from here on are those of `volume` */
     const struct hutch__volume *volume;
     struct linked_file *files; /* sorted by device and inode */
     size_t file_count;
@@ -33,9 +33,9 @@ static void search_clear(struct search *search)
     hutch__buf_clear(&search->path);
 }
 
-static bool has_other_names(const struct hutch__change *change)
+static bool has_other_names(const struct hutch__write *write)
 {
-    return S_ISREG(change->old.mode) && change->stamp.links > 1;
+    return S_ISREG(write->old.mode) && write->stamp.links > 1;
 }
 
 static int compare_files(const void *one_item, const void *other_item)
@@ -56,25 +56,25 @@ static struct linked_file *find_file(const struct search *search, dev_t device,
     return bsearch(&key, search->files, search->file_count, sizeof(key), compare_files);
 }
 
-/* Returns NULL if the change is not to a file with several names. */
-static struct linked_file *file_of_change(const struct search *search,
-                                          const struct hutch__change *change)
+/* Returns NULL if the write is not to a file with several names. */
+static struct linked_file *file_of_write(const struct search *search,
+                                         const struct hutch__write *write)
 {
-    return has_other_names(change) ? find_file(search, change->device, change->stamp.inode) : NULL;
+    return has_other_names(write) ? find_file(search, write->device, write->stamp.inode) : NULL;
 }
 
 static int list_files(struct search *search, hutch_error **err)
 {
-    const struct hutch__changes *changes = search->changes;
-    struct linked_file *files = calloc(changes->count - search->first, sizeof(*files));
+    const struct hutch__writes *writes = search->writes;
+    struct linked_file *files = calloc(writes->count - search->first, sizeof(*files));
     if (!files)
         return hutch__fail_memory(err);
     size_t count = 0;
-    for (size_t i = search->first; i < changes->count; i++) {
-        const struct hutch__change *change = &changes->items[i];
-        if (has_other_names(change))
+    for (size_t i = search->first; i < writes->count; i++) {
+        const struct hutch__write *write = &writes->items[i];
+        if (has_other_names(write))
             files[count++] =
-                (struct linked_file){ .device = change->device, .inode = change->stamp.inode };
+                (struct linked_file){ .device = write->device, .inode = write->stamp.inode };
     }
     qsort(files, count, sizeof(*files), compare_files);
     /* Remove duplicates: a file was listed once for each of its changed names. */
@@ -87,22 +87,21 @@ static int list_files(struct search *search, hutch_error **err)
 
 static void compare_changed_names(const struct search *search)
 {
-    const struct hutch__changes *changes = search->changes;
-    for (size_t i = search->first; i < changes->count; i++) {
-        const struct hutch__change *change = &changes->items[i];
-        struct linked_file *file = file_of_change(search, change);
+    const struct hutch__writes *writes = search->writes;
+    for (size_t i = search->first; i < writes->count; i++) {
+        const struct hutch__write *write = &writes->items[i];
+        struct linked_file *file = file_of_write(search, write);
         if (!file)
             continue;
         if (!file->changed_count) {
-            file->first_change = i;
-            file->do_changes_agree = true;
+            file->first_write = i;
+            file->do_writes_agree = true;
         }
         file->changed_count++;
-        const struct hutch__side *first = &changes->items[file->first_change].new;
-        if (!S_ISREG(change->new.mode) || change->new.mode != first->mode ||
-            strcmp(change->new.hash.text, first->hash.text) != 0 ||
-            hutch__is_under_git(change->path))
-            file->do_changes_agree = false;
+        const struct hutch__side *first = &writes->items[file->first_write].new;
+        if (!S_ISREG(write->new.mode) || write->new.mode != first->mode ||
+            strcmp(write->new.hash.text, first->hash.text) != 0 || hutch__is_under_git(write->path))
+            file->do_writes_agree = false;
     }
 }
 
@@ -113,8 +112,9 @@ static int note_if_unchanged_name(struct search *search, const struct stat *stat
     if (!file)
         return 0;
     const char *path = hutch__buf_text(&search->path);
-    const struct hutch__change *change = hutch__changes_find(search->changes, search->first, path);
-    if (change && file_of_change(search, change) == file)
+    const struct hutch__write *write =
+        hutch__writes_find(search->writes, search->first, search->writes->count, path);
+    if (write && file_of_write(search, write) == file)
         return 0;
     hutch__buf_append(&file->unchanged_names, path, strlen(path) + 1);
     file->unchanged_count++;
@@ -127,7 +127,7 @@ static int note_if_unchanged_name(struct search *search, const struct stat *stat
 static int find_unchanged_names(struct search *search, int directory, unsigned depth,
                                 hutch_error **err)
 {
-    HUTCH_TRY(hutch__cancel_check(search->volume->cancel, err));
+    HUTCH_TRY(hutch__cancel_check(search->volume->review->cancel, err));
     HUTCH_AUTO_NAMES(names);
     hutch__names_read(directory, &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -149,96 +149,88 @@ static int find_unchanged_names(struct search *search, int directory, unsigned d
     return 0;
 }
 
-/* Whether the sandbox certainly sees the project's own file at `path`. */
-static bool sandbox_sees_project_file(const struct hutch__source *source, const char *path)
+static bool is_unchanged_in_sandbox(const struct hutch__volume *volume, const char *path)
 {
-    HUTCH_AUTO_CLOSE int directory = hutch__open_directory(source->root, ".");
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(path, '/')) {
-        HUTCH_AUTO_CLOSE int parent = directory;
-        directory =
-            hutch__open_directory(parent, hutch__path("%.*s", (int)(slash - path), path).text);
-        if (directory < 0)
-            return errno == ENOENT;
-        if (source->ops->hides(source, directory))
-            return false;
-        path = slash + 1;
-    }
-    struct hutch__source_entry entry;
-    return source->ops->stat(source, directory, path, &entry) &&
-           !hutch__source_entry_exists(&entry);
+    HUTCH_AUTO_CURSOR(cursor, volume->clone);
+    struct hutch__found found;
+    struct hutch__side side;
+    return hutch__look_at(volume, &cursor, HUTCH_READ_NOTHING, path, &found, &side, NULL) == 0 &&
+           side.mode && hutch__sides_equal(&side, &found.base.side);
 }
 
 static bool can_stay_linked(const struct search *search, const struct linked_file *file)
 {
-    unsigned long long name_count = search->changes->items[file->first_change].stamp.links;
-    if (!file->do_changes_agree || file->changed_count + file->unchanged_count != name_count)
+    unsigned long long name_count = search->writes->items[file->first_write].stamp.links;
+    if (!file->do_writes_agree || file->changed_count + file->unchanged_count != name_count)
         return false;
     const char *name = hutch__buf_text(&file->unchanged_names);
     for (size_t i = 0; i < file->unchanged_count; i++) {
-        if (!sandbox_sees_project_file(search->volume->source, name))
+        if (!is_unchanged_in_sandbox(search->volume, name))
             return false;
         name += strlen(name) + 1;
     }
     return true;
 }
 
-static int append_unchanged_names(struct hutch__changes *changes, const struct linked_file *file,
+static int append_unchanged_names(struct hutch__writes *writes, const struct linked_file *file,
                                   hutch_error **err)
 {
-    struct hutch__change link = changes->items[file->first_change];
+    struct hutch__write link = writes->items[file->first_write];
     link.links = HUTCH_LINKS_ALREADY_WRITTEN;
-    link.is_changed_via_link = true;
-    link.conflicts = false;
+    link.is_other_name = true;
+    link.origin = NULL;
+    link.text = (struct hutch__buf){ 0 };
+    link.has_text = false;
     const char *name = hutch__buf_text(&file->unchanged_names);
     for (size_t i = 0; i < file->unchanged_count; i++) {
-        HUTCH_TRY(hutch__changes_append(changes, link, name, err));
+        HUTCH_TRY(hutch__writes_append(writes, link, name, err));
         name += strlen(name) + 1;
     }
     return 0;
 }
 
-static int resolve_change(const struct search *search, size_t index, hutch_error **err)
+static int resolve_write(const struct search *search, size_t index, hutch_error **err)
 {
-    struct hutch__change *change = &search->changes->items[index];
-    struct linked_file *file = file_of_change(search, change);
+    struct hutch__write *write = &search->writes->items[index];
+    struct linked_file *file = file_of_write(search, write);
     if (!file)
         return 0;
-    if (index == file->first_change)
+    if (index == file->first_write)
         file->stays_linked = can_stay_linked(search, file);
     if (!file->stays_linked) {
-        change->links = HUTCH_LINKS_SPLIT;
+        write->links = HUTCH_LINKS_SPLIT;
         return 0;
     }
-    if (index != file->first_change) {
-        change->links = HUTCH_LINKS_ALREADY_WRITTEN;
+    if (index != file->first_write) {
+        write->links = HUTCH_LINKS_ALREADY_WRITTEN;
         return 0;
     }
-    change->links = HUTCH_LINKS_KEPT;
-    return append_unchanged_names(search->changes, file, err);
+    write->links = HUTCH_LINKS_KEPT;
+    return append_unchanged_names(search->writes, file, err);
 }
 
-static bool rewrites_a_linked_file(const struct hutch__changes *changes, size_t first)
+static bool rewrites_a_linked_file(const struct hutch__writes *writes, size_t first)
 {
-    for (size_t i = first; i < changes->count; i++)
-        if (has_other_names(&changes->items[i]) && S_ISREG(changes->items[i].new.mode))
+    for (size_t i = first; i < writes->count; i++)
+        if (has_other_names(&writes->items[i]) && S_ISREG(writes->items[i].new.mode))
             return true;
     return false;
 }
 
-int hutch__links_resolve(struct hutch__changes *changes, size_t first, hutch_error **err)
+int hutch__links_resolve(struct hutch__writes *writes, size_t first, hutch_error **err)
 {
     /* Finding the other names takes a walk of the whole project, which most reviews can skip. */
-    if (!rewrites_a_linked_file(changes, first))
+    if (!rewrites_a_linked_file(writes, first))
         return 0;
     HUTCH_CLEANUP(search_clear)
-    struct search search = { .changes = changes,
+    struct search search = { .writes = writes,
                              .first = first,
-                             .volume = changes->items[first].volume };
+                             .volume = writes->items[first].volume };
     HUTCH_TRY(list_files(&search, err));
     compare_changed_names(&search);
     HUTCH_TRY(find_unchanged_names(&search, search.volume->project, 0, err));
-    size_t scanned_count = changes->count;
+    size_t scanned_count = writes->count;
     for (size_t i = first; i < scanned_count; i++)
-        HUTCH_TRY(resolve_change(&search, i, err));
+        HUTCH_TRY(resolve_write(&search, i, err));
     return 0;
 }

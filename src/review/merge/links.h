@@ -6,8 +6,8 @@
  * a store that other projects share, and an apply must never write there. */
 #pragma once
 
-#include "review/scan/changes.h"
+#include "review/merge/writes.h"
 
-/* Sets `links` in the changes from `first` on, which are those of one scan. It adds a change for
+/* Sets `links` in the writes from `first` on, which are those of one volume. It adds a write for
  * each other name that an apply would write, so that none is written without being shown. */
-int hutch__links_resolve(struct hutch__changes *changes, size_t first, hutch_error **err);
+int hutch__links_resolve(struct hutch__writes *writes, size_t first, hutch_error **err);

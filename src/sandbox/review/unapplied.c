@@ -1,4 +1,4 @@
-#include "sandbox/unapplied.h"
+#include "sandbox/review/unapplied.h"
 
 #include "engine/review_ops.h"
 #include "review/recovery.h"
@@ -16,13 +16,15 @@ static bool may_have_review_volumes(const struct hutch__call *call,
 }
 
 static int open_and_run(const struct hutch__call *call, const struct hutch__container *container,
-                        int (*run)(const struct hutch__review *review, hutch_error **err),
+                        int (*run)(struct hutch__review *review, hutch_error **err),
                         hutch_error **err)
 {
     if (!may_have_review_volumes(call, container))
         return 0;
     HUTCH_AUTO_REVIEW(review);
     HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    if (!review.count || !hutch__review_has_clones(&review))
+        return 0;
     HUTCH_TRY(hutch__review_open(&review, err));
     return run(&review, err);
 }
@@ -34,22 +36,23 @@ int hutch__refuse_if_unapplied(const struct hutch__call *call,
     int r = open_and_run(call, container, hutch__review_check_unchanged, &cause);
     if (r == 0)
         return 0;
-    if (r == HUTCH_ECANCELLED)
+    if (r == HUTCH_ECANCELLED || r == HUTCH_EUNAPPLIED)
         return hutch__error_copy(err, cause);
-    if (r == HUTCH_EUNAPPLIED)
-        return hutch__fail(err, r,
-                           "it has unapplied changes, which `hutch diff` shows; apply or discard "
-                           "them, or destroy it with --force");
     return hutch__fail(err, HUTCH_EUNAPPLIED,
                        "it may have unapplied changes, which only --force drops: %s",
                        hutch_error_message(cause));
+}
+
+static int recover(struct hutch__review *review, hutch_error **err)
+{
+    return hutch__review_recover(review, err);
 }
 
 void hutch__recover_before_deletion(const struct hutch__call *call,
                                     const struct hutch__container *container)
 {
     HUTCH_AUTO(hutch_error) cause = NULL;
-    int r = open_and_run(call, container, hutch__review_recover, &cause);
+    int r = open_and_run(call, container, recover, &cause);
     /* HUTCH_EINVALID means that a volume's host directory cannot be opened. Usually it has been
      * deleted, and with it any apply to recover, so no warning is given. */
     if (r < 0 && r != HUTCH_EINVALID && call->on_warning)
