@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "review/git/call.h"
+#include "review/git/ignore/repositories.h"
 #include "review/git/repository/delivered.h"
 #include "review/git/repository/destination.h"
 #include "review/git/repository/files.h"
@@ -29,17 +30,30 @@ struct delivery {
     struct hutch__branch branch;
 };
 
-static int check_host(const struct hutch__git_location *host, hutch_error **err)
+static int fail_without_repository(const struct hutch__repository *repository, hutch_error **err)
 {
+    const char *project = repository->project_path;
+    size_t top_length = hutch__find_work_tree_top(project);
+    if (!*repository->path && project[top_length])
+        return hutch__fail(err, HUTCH_ENOT_FOUND,
+                           "it is only a part of the repository '%.*s', whose history the sandbox "
+                           "does not get; apply the files instead, or review the whole repository",
+                           top_length ? (int)top_length : 1, project);
+    return hutch__fail(err, HUTCH_ENOT_FOUND,
+                       "the host has no git repository there; run `git init` there first, or apply "
+                       "the files instead");
+}
+
+static int check_host(const struct hutch__repository *repository,
+                      const struct hutch__git_location *host, hutch_error **err)
+{
+    if (host->kind == HUTCH_GIT_NONE)
+        return fail_without_repository(repository, err);
     if (host->kind == HUTCH_GIT_UNCONFIRMED)
         return hutch__fail(err, HUTCH_EDENIED,
                            "the .git on the host is not a directory, and does not name a "
                            "repository that points back at it; if you moved a worktree, run `git "
                            "worktree repair` in it");
-    if (host->kind == HUTCH_GIT_NONE)
-        return hutch__fail(err, HUTCH_ENOT_FOUND,
-                           "on the host, that directory is not the top of a git repository; run "
-                           "`git init` in it first, or apply the files instead");
     return hutch__destination_check_format(host, err);
 }
 
@@ -106,8 +120,14 @@ static int export_commits(const struct delivery *delivery, const struct hutch__r
     struct hutch__git_request request = { "export-commits", &fields, hutch__git_timeout_ms(git) };
     if (request.timeout_ms < PACKING_TIMEOUT_MS)
         request.timeout_ms = PACKING_TIMEOUT_MS;
-    int r = hutch__git_call(git, &request, answer, err);
-    return r == HUTCH_ENOT_FOUND ? hutch__wrap(err, HUTCH_ESTATE, "the history is incomplete") : r;
+    HUTCH_AUTO(hutch_error) cause = NULL;
+    int r = hutch__git_call(git, &request, answer, &cause);
+    if (r != HUTCH_ENOT_FOUND)
+        return r < 0 ? hutch__error_copy(err, cause) : 0;
+    return hutch__fail(err, HUTCH_ESTATE,
+                       "%s; if the sandbox has fetched only a part of some history, fetch that on "
+                       "the host first",
+                       hutch_error_message(cause));
 }
 
 /* A file that the sandbox lacks too has never been downloaded, and is on the server. */
@@ -217,7 +237,7 @@ static int make_branch(const struct hutch__repository *repository, const char *r
 {
     HUTCH_AUTO_GIT_LOCATION(host);
     hutch__git_locate_on_host(repository, repository->path, &host);
-    HUTCH_TRY(check_host(&host, err));
+    HUTCH_TRY(check_host(repository, &host, err));
     HUTCH_AUTO_CLOSE int git_dir = -1;
     HUTCH_TRY(open_clone(repository, &host, &git_dir, err));
     HUTCH_AUTO_QUARANTINE(quarantine);

@@ -113,7 +113,8 @@ static int copy_shared_indexes(const struct copy *copy, hutch_error **err)
     return 0;
 }
 
-/* Leaves out the two settings that would tell git that its working tree is not around .git. */
+/* Leaves out the settings that describe the host's layout. Two would tell git that its working tree
+ * is not around .git, and an older git refuses a repository that has the third. */
 static int append_config(int directory, const char *name, struct hutch__buf *out, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
@@ -122,13 +123,14 @@ static int append_config(int directory, const char *name, struct hutch__buf *out
     HUTCH_AUTO_GIT_CONFIG(config, unwritten);
     while (hutch__git_config_next(&config)) {
         if (!hutch__git_config_is(&config, "core", "bare") &&
-            !hutch__git_config_is(&config, "core", "worktree"))
+            !hutch__git_config_is(&config, "core", "worktree") &&
+            !hutch__git_config_is(&config, "extensions", "relativeWorktrees"))
             continue;
         hutch__buf_append(out, unwritten, (size_t)(config.start - unwritten));
         unwritten = config.next;
     }
     hutch__buf_printf(out, "%s\n", unwritten);
-    return out->failed ? hutch__fail_memory(err) : 0;
+    return out->failed || config.is_out_of_memory ? hutch__fail_memory(err) : 0;
 }
 
 static int copy_config(const struct copy *copy, hutch_error **err)

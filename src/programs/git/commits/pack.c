@@ -38,6 +38,7 @@ static int mark_done(struct packing *packing, const git_oid *id, const char *typ
 
 /* Marks all of a tree of the host's own history. In a partial clone, some of that is missing on
  * both sides, and git fetches it when it is needed. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static int mark_host_tree(struct packing *packing, const git_oid *id, int depth, hutch_error **err)
 {
     if (id_map_get(&packing->done, id))
@@ -106,12 +107,13 @@ static int check_new_tree(const struct packing *packing, const struct object *tr
 
 /* The host may have a tree without its content, after a fetch that was interrupted. So its entries
  * are looked at either way. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static int add_tree(struct packing *packing, const git_oid *id, int depth, hutch_error **err)
 {
     if (id_map_get(&packing->done, id) == as_tree)
         return 0;
     if (depth > DEPTH_MAX)
-        return hutch__fail(err, HUTCH_ELIMIT, "it has more than %d levels of directories",
+        return hutch__fail(err, HUTCH_ELIMIT, "there are more than %d levels of directories",
                            DEPTH_MAX);
     AUTO_OBJECT(tree);
     HUTCH_TRY(store_read(packing->store, id, GIT_OBJECT_TREE, &tree, err));
@@ -143,7 +145,7 @@ static int add_commit(struct packing *packing, const struct commit *commit, hutc
         HUTCH_TRY(store_read(packing->store, &commit->id, GIT_OBJECT_COMMIT, &object, err));
         const char *fault = check_commit(object.bytes);
         if (fault)
-            return hutch__fail(err, HUTCH_EDENIED, "it %s", fault);
+            return hutch__fail(err, HUTCH_EDENIED, "the commit itself %s", fault);
         HUTCH_TRY(insert(packing, &commit->id, &object, err));
     }
     return add_tree(packing, &commit->tree, 0, err);
@@ -153,9 +155,7 @@ static int mark_hidden_parents(struct packing *packing, const struct walk *walk,
                                const struct commit *commit, hutch_error **err)
 {
     if (commit->is_missing)
-        return hutch__fail(err, HUTCH_ENOT_FOUND,
-                           "neither the host nor the sandbox has the commit %s; if the sandbox's "
-                           "history is shallow, run `git fetch --unshallow` there",
+        return hutch__fail(err, HUTCH_ENOT_FOUND, "the commit %s is missing",
                            git_oid_tostr_s(&commit->id));
     for (size_t i = 0; i < commit->parent_count; i++) {
         const struct commit *parent = walk_find(walk, &commit->parents[i]);
@@ -178,7 +178,7 @@ int pack_commits(const struct walk *walk, const char *directory, struct hutch__b
     for (const struct commit *commit = walk->first; commit; commit = commit->next) {
         int r = commit->is_hidden ? 0 : add_commit(&packing, commit, err);
         if (r < 0)
-            return hutch__wrap(err, r, "the commit %.12s is refused", git_oid_tostr_s(&commit->id));
+            return hutch__wrap(err, r, "in the commit %.12s", git_oid_tostr_s(&commit->id));
     }
     bool is_empty = git_packbuilder_object_count(packing.builder) == 0;
     if (!is_empty && git_packbuilder_write(packing.builder, directory, 0400, NULL, NULL) < 0)

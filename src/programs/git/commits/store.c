@@ -1,9 +1,13 @@
 #include "programs/git/commits/store.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 
 enum { OBJECT_MAX_GIB = 1, MEMORY_MAX_GIB = 6, TAG_DEPTH_MAX = 32 };
+/* The processor time for reading one object is this, and a second more for each 8 MiB. */
+enum { READ_SECONDS = 3 };
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
@@ -99,6 +103,25 @@ int store_examine(const struct store *store, const git_oid *id, git_object_t typ
     return result < 0 ? fail_to_read(result, id, err) : check_type(id, found, type, err);
 }
 
+static void exit_from_endless_read(int signal_number)
+{
+    static const char message[] = "an object cannot be read to its end; `git fsck` finds it\n";
+    (void)signal_number;
+    _exit(write(STDERR_FILENO, message, sizeof(message) - 1) < 0 ? 2 : 1);
+}
+
+/* libgit2 loops for ever on a loose object that has been cut short. */
+static int read_in_time(const struct store *store, const git_oid *id, size_t size,
+                        git_odb_object **out)
+{
+    signal(SIGVTALRM, exit_from_endless_read);
+    struct itimerval timer = { .it_value.tv_sec = READ_SECONDS + (time_t)(size >> 23) };
+    setitimer(ITIMER_VIRTUAL, &timer, NULL);
+    int result = git_odb_read(out, store->all, id);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){ 0 }, NULL);
+    return result;
+}
+
 int store_read(const struct store *store, const git_oid *id, git_object_t type, struct object *out,
                hutch_error **err)
 {
@@ -107,7 +130,7 @@ int store_read(const struct store *store, const git_oid *id, git_object_t type, 
     if (size > (size_t)OBJECT_MAX_GIB << 30)
         return hutch__fail(err, HUTCH_ELIMIT, "the object %s has more than %d GiB",
                            git_oid_tostr_s(id), OBJECT_MAX_GIB);
-    int result = git_odb_read(&out->handle, store->all, id);
+    int result = read_in_time(store, id, size, &out->handle);
     if (result < 0)
         return fail_to_read(result, id, err);
     out->type = git_odb_object_type(out->handle);

@@ -1,102 +1,108 @@
-/* The syntax is that of git-config(1). */
 #include "review/git/repository/config.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "review/git/repository/files.h"
 
-#define NAME_CHARACTERS HUTCH_ALPHANUMERIC "-."
+/* Each of the next three takes the text at the start of what it reads, and returns the rest. */
 
-static void read_name(struct hutch__git_config *config, char *out, size_t size)
+static const char *read_name(const char *at, struct hutch__buf *name)
 {
-    size_t length = strspn(config->next, NAME_CHARACTERS);
-    memset(out, 0, size);
-    for (size_t i = 0; length < size && i < length; i++) {
-        char byte = config->next[i];
-        out[i] = (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
-    }
-    config->next += length;
+    size_t length = strspn(at, HUTCH_ALPHANUMERIC "-.");
+    hutch__buf_consume(name, name->length);
+    hutch__buf_append(name, at, length);
+    return at + length + strspn(at + length, " \t\r");
 }
 
-static void read_section(struct hutch__git_config *config)
+static const char *read_section(const char *at, struct hutch__git_config *config)
 {
-    config->next++;
-    read_name(config, config->section, sizeof(config->section));
-    if (*config->next == ']') {
-        config->next++;
-        return;
+    at = read_name(at + 1, &config->section);
+    hutch__buf_consume(&config->subsection, config->subsection.length);
+    if (*at == '"') {
+        for (at++; *at && *at != '"' && *at != '\n'; at++) {
+            if (*at == '\\' && at[1])
+                at++;
+            hutch__buf_append(&config->subsection, at, 1);
+        }
     }
-    config->section[0] = '\0';
-    config->next += strcspn(config->next, "\n");
+    at += strcspn(at, "]\n");
+    return *at ? at + 1 : at;
 }
 
-static char unescape(char byte)
+static char unescape(char letter)
 {
-    if (byte == 'n')
+    switch (letter) {
+    case 'n':
         return '\n';
-    return (char)(byte == 't' ? '\t' : byte);
+    case 't':
+        return '\t';
+    case 'b':
+        return '\b';
+    default:
+        return letter;
+    }
 }
 
-static void read_value(struct hutch__git_config *config)
+static const char *read_value(const char *at, struct hutch__buf *value)
 {
-    const char *at = config->next + strspn(config->next, " \t");
+    hutch__buf_consume(value, value->length);
+    if (*at != '=') {
+        hutch__buf_printf(value, "true");
+        return at;
+    }
     bool is_quoted = false;
-    size_t length = 0; /* without the white space at the end */
-    for (; *at && *at != '\n' && (is_quoted || !strchr("#;", *at)); at++) {
-        char byte = *at;
-        bool is_space = !is_quoted && strchr(" \t\r", byte);
-        if (byte == '"') {
-            is_quoted = !is_quoted;
+    size_t spaces = 0; /* They count only if more of the value follows. */
+    for (at++; *at && *at != '\n' && (is_quoted || !strchr("#;", *at)); at++) {
+        if (!is_quoted && strchr(" \t\r", *at)) {
+            spaces += value->length > 0;
             continue;
         }
-        if (byte == '\\' && at[1]) {
-            if (*++at == '\n')
-                continue;
-            byte = unescape(*at);
-        }
-        hutch__buf_append(&config->value, &byte, 1);
-        if (!is_space)
-            length = config->value.length;
+        for (; spaces; spaces--)
+            hutch__buf_append(value, " ", 1);
+        if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (hutch__text_starts_with(at, "\\\n") || hutch__text_starts_with(at, "\\\r\n"))
+            at = strchr(at, '\n');
+        else if (*at == '\\' && at[1])
+            hutch__buf_append(value, &(char){ unescape(*++at) }, 1);
+        else
+            hutch__buf_append(value, at, 1);
     }
-    hutch__path_pop(&config->value, length);
-    config->next = at;
+    return at;
 }
 
 bool hutch__git_config_next(struct hutch__git_config *config)
 {
-    for (;;) {
-        config->next += strspn(config->next, " \t\r\n");
-        if (!*config->next)
-            return false;
-        if (strchr(NAME_CHARACTERS, *config->next))
-            break;
-        if (*config->next == '[')
-            read_section(config);
+    const char *at = config->next;
+    while (*at && !strchr(HUTCH_ALPHANUMERIC, *at)) {
+        if (*at == '[')
+            at = read_section(at, config);
+        else if (*at == '#' || *at == ';')
+            at += strcspn(at, "\n");
         else
-            config->next += strcspn(config->next, "\n");
+            at++; /* white space, or a byte order mark */
     }
-    config->start = config->next;
-    read_name(config, config->key, sizeof(config->key));
-    config->next += strspn(config->next, " \t");
-    hutch__buf_clear(&config->value);
-    if (*config->next == '=') {
-        config->next++;
-        read_value(config);
-    } else {
-        hutch__buf_printf(&config->value, "true");
-    }
-    return true;
+    config->start = at;
+    config->next = *at ? read_value(read_name(at, &config->key), &config->value) : at;
+    config->is_out_of_memory = config->section.failed || config->subsection.failed ||
+                               config->key.failed || config->value.failed;
+    return *at && !config->is_out_of_memory;
 }
 
 bool hutch__git_config_is(const struct hutch__git_config *config, const char *section,
                           const char *key)
 {
-    return strcmp(config->section, section) == 0 && strcmp(config->key, key) == 0;
+    return strcasecmp(hutch__buf_text(&config->section), section) == 0 &&
+           strcasecmp(hutch__buf_text(&config->key), key) == 0;
 }
 
 void hutch__git_config_clear(struct hutch__git_config *config)
 {
+    hutch__buf_clear(&config->section);
+    hutch__buf_clear(&config->subsection);
+    hutch__buf_clear(&config->key);
     hutch__buf_clear(&config->value);
 }
 
@@ -112,7 +118,7 @@ char *hutch__git_config_get(int git_dir, const char *section, const char *key)
     char *value = NULL;
     HUTCH_AUTO_GIT_CONFIG(config, hutch__buf_text(&text));
     while (hutch__git_config_next(&config)) {
-        if (!hutch__git_config_is(&config, section, key))
+        if (config.subsection.length || !hutch__git_config_is(&config, section, key))
             continue;
         free(value);
         value = hutch__buf_take(&config.value);

@@ -13,15 +13,20 @@ static const char *short_name(const char *ref)
 }
 
 /* git forbids a program to write to a repository that has an extension which it does not know. */
-static bool is_harmless_extension(const struct hutch__git_config *config)
+static bool is_unknown_extension(const struct hutch__git_config *config)
 {
+    static const char *const harmless[] = {
+        "noop", "noop-v1", "partialClone", "preciousObjects", "relativeWorktrees", "worktreeConfig"
+    };
+    for (size_t i = 0; i < HUTCH_COUNT(harmless); i++)
+        if (hutch__git_config_is(config, "extensions", harmless[i]))
+            return false;
     const char *value = hutch__buf_text(&config->value);
-    if (strcmp(config->key, "objectformat") == 0)
-        return strcmp(value, "sha1") == 0;
-    if (strcmp(config->key, "refstorage") == 0)
-        return strcmp(value, "files") == 0;
-    return hutch__text_is_one_of(config->key, "noop", "noop-v1", "partialclone", "preciousobjects",
-                                 "relativeworktrees", "worktreeconfig", NULL);
+    if (hutch__git_config_is(config, "extensions", "objectFormat"))
+        return strcmp(value, "sha1") != 0;
+    if (hutch__git_config_is(config, "extensions", "refStorage"))
+        return strcmp(value, "files") != 0;
+    return strcasecmp(hutch__buf_text(&config->section), "extensions") == 0;
 }
 
 int hutch__destination_check_format(const struct hutch__git_location *host, hutch_error **err)
@@ -30,15 +35,15 @@ int hutch__destination_check_format(const struct hutch__git_location *host, hutc
     HUTCH_TRY(hutch__git_read_file(host->common_fd, "config", &text, err));
     HUTCH_AUTO_GIT_CONFIG(config, hutch__buf_text(&text));
     while (hutch__git_config_next(&config)) {
-        if (strcmp(config.section, "extensions") != 0 || is_harmless_extension(&config))
+        if (!is_unknown_extension(&config))
             continue;
         HUTCH_AUTO_FREE char *value = hutch__text_printable(hutch__buf_text(&config.value));
         return hutch__fail(err, HUTCH_EUNSUPPORTED,
                            "hutch cannot write to a repository with extensions.%s=%.40s; run `git "
                            "bundle create` in the sandbox, and fetch from a copy of that bundle",
-                           config.key, value ? value : "");
+                           hutch__buf_text(&config.key), value ? value : "");
     }
-    return 0;
+    return config.is_out_of_memory ? hutch__fail_memory(err) : 0;
 }
 
 /* A rebase and a bisect detach HEAD, and return to their branch at the end. */

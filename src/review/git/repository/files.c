@@ -90,6 +90,7 @@ int hutch__git_read_file(int directory, const char *path, struct hutch__buf *out
     return 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static bool remove_entry(int directory, const char *name, int depth)
 {
     struct stat status;

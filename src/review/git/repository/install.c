@@ -42,13 +42,16 @@ static void remember(struct hutch__install *install, const char *path, size_t le
     hutch__buf_append(&install->made, "", 1);
 }
 
-/* The directory's mode shows whether the repository is shared with a group. */
+/* The directory's mode shows whether the repository is shared with a group. A file system that has
+ * no modes refuses to set one, which does no harm. */
 static bool inherit(int fd, int directory, mode_t mask)
 {
     struct stat parent;
-    return fstat(directory, &parent) == 0 &&
-           (geteuid() != 0 || fchown(fd, parent.st_uid, parent.st_gid) == 0) &&
-           fchmod(fd, parent.st_mode & mask) == 0;
+    if (fstat(directory, &parent) < 0 ||
+        (geteuid() == 0 && fchown(fd, parent.st_uid, parent.st_gid) < 0))
+        return false;
+    fchmod(fd, parent.st_mode & mask);
+    return true;
 }
 
 /* Works like hutch__open_parent(), but makes the directories that are missing. */
@@ -97,8 +100,10 @@ int hutch__install_file(struct hutch__install *install, int from, const char *pa
         return r;
     }
     remember(install, path, strlen(path));
-    /* The name has to be on the disk before a branch needs it. */
-    return fsync(parent) < 0 ? hutch__git_fail_file("write", path, err) : 0;
+    /* The name should be on the disk before a branch needs it, but not every file system can sync a
+     * directory. */
+    fsync(parent);
+    return 0;
 }
 
 int hutch__install_lock_branch(struct hutch__install *install, const char *name, const char *id,

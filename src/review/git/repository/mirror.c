@@ -102,6 +102,7 @@ static bool copy_link(const struct hutch__mirror *mirror, const struct entry *en
 
 static bool copy_entry(const struct hutch__mirror *mirror, const struct entry *entry);
 
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static bool copy_directory(const struct hutch__mirror *mirror, const struct entry *entry)
 {
     if (entry->depth > HUTCH_REVIEW_DEPTH_MAX) {
@@ -135,6 +136,7 @@ static bool is_same_file(const struct stat *one, const struct stat *other)
            one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static bool copy_entry(const struct hutch__mirror *mirror, const struct entry *entry)
 {
     if (hutch_cancel_triggered(mirror->cancel)) {

@@ -10,6 +10,7 @@ struct search {
     struct hutch__buf name;
 };
 
+/* NOLINTNEXTLINE(misc-no-recursion): the length of the name is limited */
 static int search_entry(struct search *search, int parent, const char *entry, hutch_error **err)
 {
     if (search->name.failed)

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "review/git/repository/files.h"
 
-enum { REFS_MAX = 1000000, REF_MAX_BYTES = 1024, SYMBOLIC_DEPTH_MAX = 5 };
+enum { REFS_MAX = 1000000, REF_MAX_BYTES = 1024, PARTS_MAX = 128, SYMBOLIC_DEPTH_MAX = 5 };
 
 void hutch__ref_clear(struct hutch__ref *ref)
 {
@@ -81,14 +81,15 @@ static int add(struct hutch__refs *refs, struct hutch__ref *ref, hutch_error **e
 }
 
 /* `path` is the full name of the entry `name`. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
 static int add_loose(struct hutch__refs *refs, int parent, const char *name,
-                     struct hutch__buf *path, hutch_error **err)
+                     struct hutch__buf *path, int depth, hutch_error **err)
 {
     if (path->failed)
         return hutch__fail_memory(err);
-    if (path->length > REF_MAX_BYTES)
-        return hutch__fail(err, HUTCH_ELIMIT, "the name of one of its refs has more than %d bytes",
-                           REF_MAX_BYTES);
+    if (depth > PARTS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "the name of one of its refs has more than %d parts",
+                           PARTS_MAX);
     HUTCH_AUTO_CLOSE int fd = hutch__open_directory(parent, name);
     if (fd < 0 && (errno == ENOTDIR || errno == ELOOP)) {
         HUTCH_AUTO_REF(ref);
@@ -102,7 +103,7 @@ static int add_loose(struct hutch__refs *refs, int parent, const char *name,
         if (names.items[i][0] == '.' || hutch__text_ends_with(names.items[i], ".lock"))
             continue;
         size_t length = hutch__path_push(path, names.items[i]);
-        HUTCH_TRY(add_loose(refs, fd, names.items[i], path, err));
+        HUTCH_TRY(add_loose(refs, fd, names.items[i], path, depth + 1, err));
         hutch__path_pop(path, length);
     }
     return 0;
@@ -143,7 +144,7 @@ int hutch__refs_read(int git_dir, struct hutch__refs *out, hutch_error **err)
     /* git packs a ref before it deletes the loose file, so in this order none is missed. */
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     hutch__path_push(&path, "refs");
-    HUTCH_TRY(add_loose(out, git_dir, "refs", &path, err));
+    HUTCH_TRY(add_loose(out, git_dir, "refs", &path, 1, err));
     HUTCH_TRY(add_packed(out, git_dir, err));
     if (!out->count)
         return 0;
