@@ -21,7 +21,7 @@ if(APPLE)
   # Apple's linker has no --wrap, so the network code stays. Homebrew has a static build of each library
   # that it needs, and the others are part of macOS.
   set(static_for_git)
-  foreach(name ${LIBGIT2_STATIC_LIBRARIES} jansson)
+  foreach(name ${LIBGIT2_STATIC_LIBRARIES} crypto jansson)
     static_libraries(library_file ${name})
     string(REGEX REPLACE "^-l:.*" "-l${name}" library_file "${library_file}")
     list(APPEND static_for_git ${library_file})

@@ -358,9 +358,10 @@ TEST(ignore_rules_exclude_what_the_caller_names)
     put_file(home, "p/.gitignore", "*.o\n");
     const char *patterns[] = { "*.md", "!README.md", "/docs/", "a.o", NULL };
     struct judge *judge = new_judge(home, "p", patterns);
-    assert_string_equal(with_verdict(judge, HUTCH_VERDICT_EXCLUDED,
-                                     "x/a.md README.md docs docs/README.md x/docs/ a.o b.o"),
-                        "x/a.md docs/README.md a.o");
+    assert_string_equal(
+        with_verdict(judge, HUTCH_VERDICT_EXCLUDED,
+                     "x/a.md README.md docs docs/README.md x/docs/ a.o b.o .git/a.md"),
+        "x/a.md docs/README.md a.o .git/a.md");
     static const char *const useless[] = { "", " ", "#x", "a\nb", "[a", "a\\", "./a", "/", "!" };
     for (size_t i = 0; i < HUTCH_COUNT(useless); i++) {
         struct hutch__rules_source source = { .exclude = (const char *[]){ useless[i], NULL } };

@@ -41,7 +41,7 @@ int hutch__git_merge(struct hutch__git *git, struct hutch__text_merge *merge, hu
     write_text(&fields, merge->base);
     write_text(&fields, merge->host);
     write_text(&fields, merge->sandbox);
-    hutch__write_u8(&fields, favor_on_wire(merge->favor));
+    hutch__write_u8(&fields, (uint8_t)favor_on_wire(merge->favor));
     struct hutch__git_request request = { "merge", &fields, timeout_for(git, fields.length) };
     HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
     HUTCH_TRY(hutch__git_call(git, &request, &answer, err));

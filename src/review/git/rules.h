@@ -11,7 +11,7 @@ struct hutch__rules;
 
 /* All of these must outlive the rules. */
 struct hutch__rules_source {
-    const char *project_path;
+    const char *project_path;    /* a real path */
     int project;                 /* a descriptor of that directory */
     int clone;                   /* of the sandbox's copy, which is not trusted; -1 for none */
     const char *cache_directory; /* private to the volume; it need not exist, or have room */
@@ -27,13 +27,15 @@ enum hutch__verdict {
     HUTCH_VERDICT_EXCLUDED, /* this wins over being tracked or ignored */
 };
 
-/* Nothing is read until it is needed. It refuses a pattern that can match nothing. */
+/* Nothing is read until it is needed, and what was read is kept, so the rules serve one call. It
+ * refuses a pattern that can match nothing. */
 int hutch__rules_new(const struct hutch__rules_source *source, struct hutch__rules **out,
                      hutch_error **err);
 void hutch__rules_free(struct hutch__rules *rules);
 HUTCH_DEFINE_AUTO(hutch__rules)
 
-/* Judges a path that is relative to the volume, is not under a .git, and need not exist. The
- * directories above it count too. Paths may come in any order, but walk order is the quickest. */
+/* Judges a path that is relative to the volume, and need not exist. The directories above it count
+ * too. Under a .git, only HUTCH_VERDICT_EXCLUDED means anything. Paths may come in any order, but
+ * walk order is the quickest. */
 int hutch__rules_judge(struct hutch__rules *rules, const char *path, bool is_directory,
                        enum hutch__verdict *out, hutch_error **err);

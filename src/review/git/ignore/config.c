@@ -219,6 +219,7 @@ static void take_setting(struct hutch__ignore_config *config, const struct entry
 
 static void read_file(struct reading *reading, const char *file);
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_DEPTH_MAX */
 static void include(struct reading *reading, const char *file, const char *value)
 {
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
@@ -233,6 +234,7 @@ static void include(struct reading *reading, const char *file, const char *value
     reading->depth--;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by INCLUDE_DEPTH_MAX */
 static void read_file(struct reading *reading, const char *file)
 {
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };

@@ -36,7 +36,7 @@ static struct hutch__reader take_bytes(struct hutch__reader *in, size_t length)
 {
     if (in->failed || length > in->left) {
         in->failed = true;
-        return (struct hutch__reader){ .failed = true };
+        return (struct hutch__reader){ .next = "", .failed = true };
     }
     struct hutch__reader taken = { .next = in->next, .left = length };
     in->next += length;
@@ -107,7 +107,8 @@ static int parse(struct index_file *file, size_t hash_bytes, size_t max_bytes)
 {
     hutch__buf_clear(&file->paths);
     *file = (struct index_file){ .content = file->content, .hash_bytes = hash_bytes };
-    struct hutch__reader in = { .next = file->content.data, .left = file->content.length };
+    struct hutch__reader in = { .next = hutch__buf_text(&file->content),
+                                .left = file->content.length };
     const char *signature = take_bytes(&in, 4).next;
     file->version = hutch__read_u32(&in);
     file->count = hutch__read_u32(&in);
