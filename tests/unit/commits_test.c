@@ -466,3 +466,22 @@ TEST_IF(commits_work_in_the_copy_of_a_worktree_of_a_bare_repository, has_git())
     assert_string_equal(in(scene, "first", "git status -s"), "");
     assert_string_equal(find_new(scene), "");
 }
+
+TEST_IF(commits_of_the_host_reach_the_copy_of_a_worktree_unless_it_has_changed, has_git())
+{
+    struct scene *scene =
+        scene_from("git init -q first; cd first; commit one; git worktree add -q ../host");
+    assert_ok(hutch__worktree_copy_repository(&scene->repository, &error));
+    static const char *const edits[] = { "touch one; git status", "echo b >one; git add one",
+                                         "git branch other", "commit a" };
+    for (size_t i = 0; i < HUTCH_COUNT(edits); i++) {
+        in(scene, "clone", edits[i]);
+        char *expected = in(scene, "clone", "git rev-parse HEAD");
+        in(scene, "host", text("commit later%zu", i));
+        if (i == 0)
+            expected = in(scene, "host", "git rev-parse HEAD");
+        assert_ok(hutch__worktree_refresh_repository(&scene->repository, &error));
+        assert_string_equal(in(scene, "clone", "git log -1 --format=%H"), expected);
+        assert_ok(hutch__worktree_copy_repository(&scene->repository, &error));
+    }
+}

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "review/git/call.h"
 #include "review/git/repository/config.h"
 #include "review/git/repository/files.h"
+#include "review/git/repository/fingerprint.h"
 #include "review/git/repository/location.h"
 #include "review/git/repository/mirror.h"
 #include "review/git/repository/modules.h"
@@ -26,8 +28,10 @@ struct copy {
     const struct hutch__repository *repository;
     const struct hutch__git_location *host;
     struct hutch__mirror mirror;
-    int to; /* the clone's .git */
+    bool keeps_edits; /* a .git that the sandbox has changed is left as it is */
+    const char *path; /* of the directory that has the .git, within the volume */
     int depth;
+    int to; /* the clone's .git */
 };
 
 static bool is_usable(const struct hutch__git_location *host)
@@ -155,21 +159,90 @@ static int copy_reflogs(const struct copy *copy, hutch_error **err)
     return copy_within(copy, hutch__mirror_complete, host->git_fd, "logs", "HEAD", err);
 }
 
-static int copy_files(const struct copy *copy, hutch_error **err)
+static int copy_state(const struct copy *copy, hutch_error **err)
 {
     const struct hutch__git_location *host = copy->host;
     HUTCH_TRY(remove_other_entries(copy, err));
-    HUTCH_TRY(copy_objects(copy, err));
     HUTCH_TRY(copy_config(copy, err));
     HUTCH_TRY(copy_names(copy, host->common_fd, common_names, HUTCH_COUNT(common_names), err));
     HUTCH_TRY(copy_shared_indexes(copy, err));
     HUTCH_TRY(copy_names(copy, host->git_fd, worktree_names, HUTCH_COUNT(worktree_names), err));
     HUTCH_TRY(
         copy_within(copy, hutch__mirror_replace, host->git_fd, "info", "sparse-checkout", err));
-    HUTCH_TRY(copy_reflogs(copy, err));
-    /* A running sandbox needs the objects before the refs. But git on the host may have committed
-     * or repacked in between, so they are needed after the refs too. */
-    return copy_objects(copy, err);
+    return copy_reflogs(copy, err);
+}
+
+/* The fingerprints of both sides, as of the last copy. This is stored as it is. */
+struct record {
+    struct hutch__hex host;
+    struct hutch__hex clone;
+};
+
+static struct hutch__hex fingerprint_host(const struct hutch__git_location *host)
+{
+    struct hutch__buf fingerprint = { 0 };
+    hutch__fingerprint_add(&fingerprint, host->common_fd, "config");
+    hutch__fingerprint_add(&fingerprint, host->git_fd, "config.worktree");
+    for (size_t i = 0; i < HUTCH_COUNT(common_names); i++)
+        hutch__fingerprint_add(&fingerprint, host->common_fd, common_names[i]);
+    for (size_t i = 0; i < HUTCH_COUNT(worktree_names); i++)
+        hutch__fingerprint_add(&fingerprint, host->git_fd, worktree_names[i]);
+    return hutch__fingerprint_take(&fingerprint);
+}
+
+static struct hutch__hex fingerprint_clone(int git_dir, bool with_objects)
+{
+    struct hutch__buf fingerprint = { 0 };
+    hutch__fingerprint_add_all(&fingerprint, git_dir, with_objects);
+    return hutch__fingerprint_take(&fingerprint);
+}
+
+static bool is_same(struct hutch__hex one, struct hutch__hex other)
+{
+    return *one.text && strncmp(one.text, other.text, sizeof(one.text)) == 0;
+}
+
+static bool should_refresh(int directory, const char *record_path, struct hutch__hex host)
+{
+    HUTCH_AUTO_CLOSE int git_dir = hutch__open_directory(directory, ".git");
+    /* A file is the host's own, which has come with a submodule that the host has added. */
+    if (git_dir < 0)
+        return errno == ENOTDIR && access(record_path, F_OK) < 0;
+    HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
+    struct record record;
+    if (hutch__file_read(record_path, sizeof(record), &bytes, NULL) < 0 ||
+        bytes.length != sizeof(record))
+        return false;
+    memcpy(&record, bytes.data, sizeof(record));
+    return !is_same(host, record.host) && is_same(fingerprint_clone(git_dir, true), record.clone);
+}
+
+/* `directory` is the one that has the .git. */
+static int copy_git_directory(struct copy *copy, int directory, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *record_path =
+        hutch__text_format("%s/copied-%.16s", copy->repository->state_directory,
+                           hutch__sha256(copy->path, strlen(copy->path)).text);
+    if (!record_path)
+        return hutch__fail_memory(err);
+    struct record record = { .host = fingerprint_host(copy->host) };
+    if (copy->keeps_edits && !should_refresh(directory, record_path, record.host))
+        return 0;
+    HUTCH_AUTO_WRITE_ACCESS(writable, directory);
+    HUTCH_AUTO_CLOSE int to = hutch__mirror_directory(&copy->mirror, directory, ".git");
+    if (to < 0)
+        return hutch__git_fail_file("make", ".git", err);
+    copy->to = to;
+    /* A running sandbox needs the objects before the refs, and may commit while they are copied. */
+    struct hutch__hex before = fingerprint_clone(to, false);
+    HUTCH_TRY(copy_objects(copy, err));
+    if (copy->keeps_edits && !is_same(before, fingerprint_clone(to, false)))
+        return 0;
+    HUTCH_TRY(copy_state(copy, err));
+    /* git on the host may have committed or repacked in between. */
+    HUTCH_TRY(copy_objects(copy, err));
+    record.clone = fingerprint_clone(to, true);
+    return hutch__file_replace(record_path, &record, sizeof(record), 0600, err);
 }
 
 static int copy_repository(struct copy *copy, int directory, hutch_error **err);
@@ -199,22 +272,20 @@ static int copy_submodule(void *context, int git_dir, const char *name, hutch_er
         !hutch__path_within(host.git_dir, parent->host->git_dir) ||
         strcmp(host.git_dir, parent->host->git_dir) == 0)
         return 0;
-    struct copy copy = { parent->repository, &host, parent->mirror, -1, parent->depth + 1 };
+    struct copy copy = *parent;
+    copy.host = &host;
+    copy.path = path;
+    copy.depth++;
     return copy_repository(&copy, directory, err);
 }
 
 static int copy_repository(struct copy *copy, int directory, hutch_error **err)
 {
-    HUTCH_AUTO_WRITE_ACCESS(writable, directory);
-    HUTCH_AUTO_CLOSE int to = hutch__mirror_directory(&copy->mirror, directory, ".git");
-    if (to < 0)
-        return hutch__git_fail_file("make", ".git", err);
-    copy->to = to;
-    HUTCH_TRY(copy_files(copy, err));
+    HUTCH_TRY(copy_git_directory(copy, directory, err));
     return hutch__git_visit_modules(copy->host->git_fd, copy_submodule, copy, err);
 }
 
-int hutch__worktree_copy_repository(const struct hutch__repository *repository, hutch_error **err)
+static int copy_all(const struct hutch__repository *repository, bool keeps_edits, hutch_error **err)
 {
     HUTCH_AUTO_GIT_LOCATION(host);
     hutch__git_locate(repository->project_path, &host);
@@ -230,10 +301,23 @@ int hutch__worktree_copy_repository(const struct hutch__repository *repository, 
         .repository = repository,
         .host = &host,
         .mirror = { project.st_uid, project.st_gid, hutch__git_cancel(repository->git) },
+        .keeps_edits = keeps_edits,
+        .path = "",
     };
     int r = copy_repository(&copy, repository->clone, err);
     if (r < 0)
         return hutch__wrap(err, r, "cannot give the sandbox the repository of '%s'",
                            repository->project_path);
     return 0;
+}
+
+int hutch__worktree_copy_repository(const struct hutch__repository *repository, hutch_error **err)
+{
+    return copy_all(repository, false, err);
+}
+
+int hutch__worktree_refresh_repository(const struct hutch__repository *repository,
+                                       hutch_error **err)
+{
+    return copy_all(repository, true, err);
 }

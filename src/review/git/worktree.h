@@ -9,5 +9,10 @@
 bool hutch__worktree_is_linked(const char *project_path);
 /* Makes the clone's .git, with the worktree's HEAD and index. If the clone has one, this puts its
  * HEAD, refs, index and config back to the host's, and keeps its objects and reflogs, so that a
- * commit can still be found. The sandbox may be running. The repository's `path` is "". */
+ * commit can still be found. The sandbox may be running. The repository's `path` is "".
+ * Each submodule in the project gets a .git directory in the same way. */
 int hutch__worktree_copy_repository(const struct hutch__repository *repository, hutch_error **err);
+/* The same, but it copies only to a .git in which the host has changed something since the last
+ * copy, and the sandbox nothing. Call it after the clone has got the host's files. */
+int hutch__worktree_refresh_repository(const struct hutch__repository *repository,
+                                       hutch_error **err);
