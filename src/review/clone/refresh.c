@@ -157,7 +157,10 @@ static int refresh_volume(struct hutch__volume *volume, struct hutch__deltas *de
         entry.stamps[HUTCH_IN_PROJECT] = touched->stamp;
         HUTCH_TRY(hutch__deltas_add_base(deltas, volume, &entry, err));
     }
-    return r;
+    if (r < 0 || !volume->has_private_repository)
+        return r;
+    struct hutch__repository repository = hutch__volume_repository(volume, "");
+    return hutch__worktree_refresh_repository(&repository, err);
 }
 
 void hutch__refresh(struct hutch__review *review)
