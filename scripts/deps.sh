@@ -23,10 +23,10 @@ run   container       -                 -                  container
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
 run   slirp4netns     slirp4netns       slirp4netns        -
-run   diff            diffutils         diffutils          -
 run   newuidmap       uidmap            shadow-utils       -
 test  runc            runc              runc               -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
+test  diff            diffutils         diffutils          -
 test  git             git               git                -
 test  jq              jq                jq                 jq
 test  static:busybox  busybox-static    busybox            -

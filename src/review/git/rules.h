@@ -5,19 +5,19 @@
  * repository is needed. */
 #pragma once
 
-#include "review/git/helper.h"
+#include <stdbool.h>
+
+#include "base/error.h"
 
 struct hutch__rules;
 
 /* All of these must outlive the rules. */
 struct hutch__rules_source {
-    const char *project_path;    /* a real path */
-    int project;                 /* a descriptor of that directory */
-    int clone;                   /* of the sandbox's copy, which is not trusted; -1 for none */
-    const char *cache_directory; /* private to the volume; it need not exist, or have room */
-    const char *const *exclude;  /* patterns, as in hutch_review_options; may be NULL */
-    struct hutch__git *git;
-    hutch_error **warning; /* may be NULL */
+    const char *project_path;   /* a real path */
+    int project;                /* a descriptor of that directory */
+    int clone;                  /* of the sandbox's copy, which is not trusted; -1 for none */
+    const char *const *exclude; /* patterns, as in hutch_review_options; may be NULL */
+    hutch_error **warning;      /* may be NULL */
 };
 
 enum hutch__verdict {

@@ -7,6 +7,7 @@
 #include "base/ignore/glob.h"
 #include "base/text.h"
 #include "review/git/ignore/read.h"
+#include "review/git/repository/config.h"
 
 enum { FILE_BYTES_MAX = 8 << 20, INCLUDE_DEPTH_MAX = 10, FILES_MAX = 100 };
 
@@ -17,88 +18,6 @@ struct reading {
     int file_count;
     bool is_out_of_memory;
 };
-
-struct entry {
-    struct hutch__buf section;
-    struct hutch__buf subsection;
-    struct hutch__buf key;
-    struct hutch__buf value;
-};
-
-static void entry_clear(struct entry *entry)
-{
-    hutch__buf_clear(&entry->section);
-    hutch__buf_clear(&entry->subsection);
-    hutch__buf_clear(&entry->key);
-    hutch__buf_clear(&entry->value);
-}
-
-/* Each of the next three takes the text at the start of what it reads, and returns the rest. */
-
-static const char *read_name(const char *at, struct hutch__buf *name)
-{
-    size_t length = strspn(at, HUTCH_ALPHANUMERIC "-.");
-    hutch__buf_consume(name, name->length);
-    hutch__buf_append(name, at, length);
-    return at + length + strspn(at + length, " \t\r");
-}
-
-static const char *read_section(const char *at, struct entry *entry)
-{
-    at = read_name(at + 1, &entry->section);
-    hutch__buf_consume(&entry->subsection, entry->subsection.length);
-    if (*at == '"') {
-        for (at++; *at && *at != '"' && *at != '\n'; at++) {
-            if (*at == '\\' && at[1])
-                at++;
-            hutch__buf_append(&entry->subsection, at, 1);
-        }
-    }
-    at += strcspn(at, "]\n");
-    return *at ? at + 1 : at;
-}
-
-static char unescape(char letter)
-{
-    switch (letter) {
-    case 'n':
-        return '\n';
-    case 't':
-        return '\t';
-    case 'b':
-        return '\b';
-    default:
-        return letter;
-    }
-}
-
-static const char *read_value(const char *at, struct hutch__buf *value)
-{
-    hutch__buf_consume(value, value->length);
-    if (*at != '=') {
-        hutch__buf_printf(value, "true");
-        return at;
-    }
-    bool is_quoted = false;
-    size_t spaces = 0; /* They count only if more of the value follows. */
-    for (at++; *at && *at != '\n' && (is_quoted || !strchr("#;", *at)); at++) {
-        if (!is_quoted && strchr(" \t\r", *at)) {
-            spaces += value->length > 0;
-            continue;
-        }
-        for (; spaces; spaces--)
-            hutch__buf_append(value, " ", 1);
-        if (*at == '"')
-            is_quoted = !is_quoted;
-        else if (hutch__text_starts_with(at, "\\\n") || hutch__text_starts_with(at, "\\\r\n"))
-            at = strchr(at, '\n');
-        else if (*at == '\\' && at[1])
-            hutch__buf_append(value, &(char){ unescape(*++at) }, 1);
-        else
-            hutch__buf_append(value, at, 1);
-    }
-    return at;
-}
 
 static bool is_true(const char *value)
 {
@@ -188,31 +107,26 @@ static bool condition_holds(struct reading *reading, const char *file, const cha
     return hutch__text_starts_with(condition, "onbranch:") && is_on_branch(reading, colon + 1);
 }
 
-static bool has_name(const struct entry *entry, const char *section, const char *key)
-{
-    return strcasecmp(hutch__buf_text(&entry->section), section) == 0 &&
-           strcasecmp(hutch__buf_text(&entry->key), key) == 0;
-}
-
-static bool is_include(struct reading *reading, const char *file, const struct entry *entry)
+static bool is_include(struct reading *reading, const char *file,
+                       const struct hutch__git_config *entry)
 {
     if (!entry->subsection.length)
-        return has_name(entry, "include", "path");
-    return has_name(entry, "includeIf", "path") &&
+        return hutch__git_config_is(entry, "include", "path");
+    return hutch__git_config_is(entry, "includeIf", "path") &&
            condition_holds(reading, file, entry->subsection.data);
 }
 
-static void take_setting(struct hutch__ignore_config *config, const struct entry *entry)
+static void take_setting(struct hutch__ignore_config *config, const struct hutch__git_config *entry)
 {
     const char *value = hutch__buf_text(&entry->value);
-    if (has_name(entry, "core", "excludesFile")) {
+    if (hutch__git_config_is(entry, "core", "excludesFile")) {
         hutch__buf_consume(&config->excludes_file, config->excludes_file.length);
         append_expanded(&config->excludes_file, value);
-    } else if (has_name(entry, "core", "ignoreCase")) {
+    } else if (hutch__git_config_is(entry, "core", "ignoreCase")) {
         config->ignores_case = is_true(value);
-    } else if (has_name(entry, "core", "precomposeUnicode")) {
+    } else if (hutch__git_config_is(entry, "core", "precomposeUnicode")) {
         config->is_precomposed = is_true(value);
-    } else if (has_name(entry, "extensions", "worktreeConfig")) {
+    } else if (hutch__git_config_is(entry, "extensions", "worktreeConfig")) {
         config->has_worktree_config = is_true(value);
     }
 }
@@ -238,26 +152,16 @@ static void include(struct reading *reading, const char *file, const char *value
 static void read_file(struct reading *reading, const char *file)
 {
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
-    HUTCH_CLEANUP(entry_clear) struct entry entry = { 0 };
     if (hutch__read_regular_file(AT_FDCWD, file, 0, FILE_BYTES_MAX, &content) == ENOMEM)
         reading->is_out_of_memory = true;
-    const char *at = hutch__buf_text(&content);
-    while (*at) {
-        if (*at == '[') {
-            at = read_section(at, &entry);
-        } else if (strchr(HUTCH_ALPHANUMERIC, *at)) {
-            at = read_value(read_name(at, &entry.key), &entry.value);
-            if (is_include(reading, file, &entry))
-                include(reading, file, hutch__buf_text(&entry.value));
-            else if (!entry.subsection.length)
-                take_setting(reading->config, &entry);
-        } else if (*at == '#' || *at == ';') {
-            at += strcspn(at, "\n");
-        } else {
-            at++; /* white space, or a byte order mark */
-        }
+    HUTCH_AUTO_GIT_CONFIG(entry, hutch__buf_text(&content));
+    while (hutch__git_config_next(&entry)) {
+        if (is_include(reading, file, &entry))
+            include(reading, file, hutch__buf_text(&entry.value));
+        else if (!entry.subsection.length)
+            take_setting(reading->config, &entry);
     }
-    if (entry.section.failed || entry.subsection.failed || entry.key.failed || entry.value.failed)
+    if (entry.is_out_of_memory)
         reading->is_out_of_memory = true;
 }
 
