@@ -106,8 +106,28 @@ int hutch__review_from_container(const struct hutch__call *call,
                                    json_object_get(container->manifest, "sources"), out, err);
 }
 
+const char *hutch__review_container_name(const struct hutch__review *review)
+{
+    return strrchr(review->directory, '/') + 1;
+}
+
+/* A conversion is complete as soon as it has deleted the first overlay. */
+bool hutch__review_has_overlays(const struct hutch__review *review)
+{
+    const struct hutch__call *call = review->context;
+    if (!review->count || !call->engine->review->has_overlay)
+        return false;
+    for (size_t i = 0; i < review->count; i++)
+        if (!call->engine->review->has_overlay(call, &review->volumes[i]))
+            return false;
+    return true;
+}
+
 bool hutch__review_has_clones(const struct hutch__review *review)
 {
+    if (!review->count || hutch__review_has_overlays(review) ||
+        access(hutch__path("%s/" HUTCH_REVIEW_SANDBOX_FILE, review->directory).text, F_OK) < 0)
+        return false;
     for (size_t i = 0; i < review->count; i++) {
         const struct hutch__volume *volume = &review->volumes[i];
         struct hutch__path project = { "" };
@@ -118,4 +138,19 @@ bool hutch__review_has_clones(const struct hutch__review *review)
             return false;
     }
     return true;
+}
+
+void hutch__review_end(struct hutch__review *review, bool has_written)
+{
+    const struct hutch__call *call = review->context;
+    bool gives_back = review->objects >= 0 && call->engine->review->give_back;
+    for (size_t i = 0; gives_back && i < review->count; i++) {
+        HUTCH_AUTO(hutch_error) problem = NULL;
+        if (call->engine->review->give_back(call, &review->volumes[i], has_written, &problem) < 0)
+            hutch__error_set(review->warning, hutch_error_code(problem), 0,
+                             "%s; commands may be unable to write to '%s' until the sandbox is "
+                             "restarted",
+                             hutch_error_message(problem), review->volumes[i].target);
+    }
+    hutch__review_clear(review);
 }

@@ -5,16 +5,37 @@
 #include "engine/engine.h"
 #include "review/volume.h"
 
+/* The file in a review's directory that is written last and deleted first. Without it, the
+ * directory holds nothing that has to be kept. sandbox/review/stored.h describes its content. */
+#define HUTCH_REVIEW_SANDBOX_FILE "sandbox.json"
+
 struct hutch__review_ops {
-    /* Deletes a directory tree, whoever owns its files. It succeeds if the tree is missing. The
-     * path can be used again at once, but the deletion may be left to a background process. */
-    int (*delete_tree)(const struct hutch__call *call, const char *path, hutch_error **err);
-    /* See struct hutch__review. */
+    /* Deletes a tree in the review of that container, whoever owns its files. It succeeds if the
+     * tree is missing. The path can be used again at once, but the deletion may be left to a
+     * background process. */
+    int (*delete_tree)(const struct hutch__call *call, const char *container_name, const char *path,
+                       hutch_error **err);
+    /* Returns the disk space that a tree takes, or 0 if that cannot be measured. */
+    uint64_t (*measure_tree)(const struct hutch__call *call, const char *path);
+    /* See struct hutch__review. The container may be running, stopped or gone. */
     int (*take_over)(const struct hutch__call *call, const struct hutch__volume *volume,
                      hutch_error **err);
+    /* Optional: makes the clone writable for the sandbox's user again, if this call has taken it
+     * over or has written to it. */
+    int (*give_back)(const struct hutch__call *call, const struct hutch__volume *volume,
+                     bool has_written, hutch_error **err);
     /* Optional: if the disk is full, frees the space that the engine has set aside, so that an
      * apply or a discard can run. */
     void (*release_reserve)(const struct hutch__call *call);
+
+    /* Optional, for an engine on which hutch 0.1.0 kept a review volume as an overlay; see
+     * sandbox/review/conversion.h. `play_overlay` writes its changes into the volume's new clone.
+     */
+    bool (*has_overlay)(const struct hutch__call *call, const struct hutch__volume *volume);
+    int (*play_overlay)(const struct hutch__call *call, const struct hutch__container *container,
+                        struct hutch__volume *volume, hutch_error **err);
+    int (*delete_overlay)(const struct hutch__call *call, const struct hutch__volume *volume,
+                          hutch_error **err);
 };
 
 /* The directory of a container's review, which holds its clones and its history. */
@@ -34,5 +55,11 @@ int hutch__review_from_spec(const struct hutch__call *call, const struct hutch__
 int hutch__review_from_container(const struct hutch__call *call,
                                  const struct hutch__container *container,
                                  struct hutch__review *out, hutch_error **err);
-/* Whether each volume has a complete clone, and that is one of the volume's project. */
+const char *hutch__review_container_name(const struct hutch__review *review);
+/* Whether the sandbox's changes are still kept in the overlays of hutch 0.1.0. */
+bool hutch__review_has_overlays(const struct hutch__review *review);
+/* Whether the sandbox's changes are kept in clones, and each is one of its volume's project. */
 bool hutch__review_has_clones(const struct hutch__review *review);
+/* Clears a review that has been used while its sandbox may be running, and leaves the clones
+ * writable for that sandbox. A failure to do so is a warning. */
+void hutch__review_end(struct hutch__review *review, bool has_written);

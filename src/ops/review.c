@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "engine/review_ops.h"
 #include "sandbox/ownership.h"
+#include "sandbox/review/conversion.h"
+#include "sandbox/review/stored.h"
 #include "sandbox/volumes.h"
 
 #define CONFLICT_FLAGS (HUTCH_CONFLICT_HOST | HUTCH_CONFLICT_SANDBOX | HUTCH_CONFLICT_MARKERS)
@@ -17,11 +19,15 @@ struct request {
     struct hutch__call call;
     struct hutch__review review;
     hutch_error *warning;
+    bool writes; /* it may write to the clones */
+    /* The sandbox is running on overlays, and the clones are only for this call; see
+     * sandbox/review/conversion.h. */
+    bool has_temporary_clones;
 };
 
 static void request_clear(struct request *request)
 {
-    hutch__review_clear(&request->review);
+    hutch__review_end(&request->review, false);
     hutch__error_clear(&request->warning);
 }
 
@@ -73,9 +79,28 @@ static int read_options(struct request *request, const hutch_review_options *giv
     return check_digest(options->expected_digest, members, err);
 }
 
+static int convert_overlays(struct request *request, bool stops, hutch_error **err)
+{
+    const struct hutch__call *call = &request->call;
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CONTAINER(container);
+    HUTCH_TRY(hutch__call_lock(call, &lock, request->sandbox->container_name, err));
+    HUTCH_TRY(hutch__sandbox_require_container(request->sandbox, call, &container, err));
+    request->has_temporary_clones = false;
+    /* Another call may have done it meanwhile. */
+    if (!hutch__review_has_overlays(&request->review))
+        return 0;
+    if (stops) {
+        HUTCH_TRY(call->engine->stop(call, &container, 0, err));
+        container.running = false;
+    }
+    request->has_temporary_clones = container.running;
+    return hutch__conversion_run(call, &container, &request->review, err);
+}
+
 /* Says why the sandbox's own options lead to no clones. The container may also know of volumes that
  * this object was not given. */
-static int find_volumes_of_container(struct request *request, hutch_error **err)
+static int find_volumes_of_container(struct request *request, bool stops, hutch_error **err)
 {
     const struct hutch__call *call = &request->call;
     const char *id = hutch_sandbox_id(request->sandbox);
@@ -87,12 +112,23 @@ static int find_volumes_of_container(struct request *request, hutch_error **err)
         return hutch__fail(err, HUTCH_EINVALID,
                            "sandbox '%.200s' has no review volume; create one with --review .", id);
     HUTCH_TRY(hutch__volumes_recheck(container.manifest, call->home.text, err));
-    if (!hutch__review_has_clones(&request->review))
-        return hutch__fail(err, HUTCH_ESTATE,
-                           "the copy of the project that sandbox '%.200s' works on is missing from "
-                           "'%s'; use the HUTCH_HOME that it was created with",
-                           id, request->review.directory);
-    return 0;
+    request->review.warning = &request->warning;
+    if (hutch__review_has_overlays(&request->review))
+        return convert_overlays(request, stops, err);
+    if (hutch__review_has_clones(&request->review))
+        return 0;
+    HUTCH_TRY(hutch__stored_review_check_absent(&container, &request->review, err));
+    return hutch__fail(err, HUTCH_ESTATE,
+                       "the copy of the project that sandbox '%.200s' works on has been deleted "
+                       "from '%s'; stop the sandbox, and its next start makes a new one",
+                       id, request->review.directory);
+}
+
+static int open_review(struct request *request, hutch_error **err)
+{
+    request->review.options = &request->options;
+    request->review.warning = &request->warning;
+    return hutch__review_open(&request->review, err);
 }
 
 static int begin(struct request *request, hutch_error **err)
@@ -108,17 +144,38 @@ static int begin(struct request *request, hutch_error **err)
     /* Usually the engine is not asked, which would take longer than a diff. */
     HUTCH_TRY(
         hutch__review_from_spec(call, call->spec, sandbox->container_name, NULL, review, err));
-    if (!review->count || !hutch__review_has_clones(review))
-        HUTCH_TRY(find_volumes_of_container(request, err));
-    review->options = &request->options;
-    review->warning = &request->warning;
-    return hutch__review_open(review, err);
+    if (!hutch__review_has_clones(review))
+        HUTCH_TRY(find_volumes_of_container(request, false, err));
+    return open_review(request, err);
 }
 
-/* Begins a call that may write to the clones. */
-static int begin_to_write(struct request *request, hutch_error **err)
+typedef int (*review_fn)(struct hutch__review *review, hutch_error **err);
+
+/* Nothing can be written to an overlay that is in use. A stop ends the sandbox's processes, so
+ * `check` first makes sure that the call will not be refused afterwards. It may be NULL. */
+static int stop_for_conversion(struct request *request, review_fn check, hutch_error **err)
+{
+    hutch_review_options only_check = request->options;
+    only_check.flags |= HUTCH_REVIEW_CHECK_ONLY;
+    only_check.on_change = NULL;
+    only_check.on_left_out = NULL;
+    request->review.options = &only_check;
+    int r = check ? check(&request->review, err) : 0;
+    hutch__review_clear(&request->review);
+    HUTCH_TRY(r);
+    HUTCH_TRY(hutch_sandbox_stop(request->sandbox, request->options.cancel, err));
+    HUTCH_TRY(find_volumes_of_container(request, true, err));
+    return open_review(request, err);
+}
+
+/* Begins a call that may write to the clones. `check` is that call, if it can be made only as a
+ * check. */
+static int begin_to_write(struct request *request, review_fn check, hutch_error **err)
 {
     HUTCH_TRY(begin(request, err));
+    request->writes = !(request->options.flags & HUTCH_REVIEW_CHECK_ONLY);
+    if (request->writes && request->has_temporary_clones)
+        HUTCH_TRY(stop_for_conversion(request, check, err));
     if (request->call.engine->review->release_reserve)
         request->call.engine->review->release_reserve(&request->call);
     return 0;
@@ -128,7 +185,7 @@ static int begin_to_write(struct request *request, hutch_error **err)
  * sandbox. */
 static int finish(struct request *request, int result)
 {
-    hutch__review_clear(&request->review);
+    hutch__review_end(&request->review, request->writes);
     if (request->warning && request->call.on_warning)
         request->call.on_warning(request->call.warning_data, hutch_error_message(request->warning));
     return result;
@@ -158,7 +215,7 @@ int hutch_review_apply(hutch_sandbox *sandbox, const hutch_review_options *optio
                            TAKES_PATHS | TAKES_EXCLUDE | TAKES_DIGEST, err));
     if (__builtin_popcountll(request.options.flags & CONFLICT_FLAGS) > 1)
         return hutch__fail(err, HUTCH_EINVALID, "give only one of the HUTCH_CONFLICT flags");
-    HUTCH_TRY(begin_to_write(&request, err));
+    HUTCH_TRY(begin_to_write(&request, hutch__review_apply, err));
     return finish(&request, hutch__review_apply(&request.review, err));
 }
 
@@ -168,7 +225,7 @@ int hutch_review_discard(hutch_sandbox *sandbox, const hutch_review_options *opt
     AUTO_REQUEST(request, sandbox);
     HUTCH_TRY(read_options(&request, options, HUTCH_REVIEW_IGNORED | HUTCH_REVIEW_CHECK_ONLY,
                            TAKES_PATHS | TAKES_EXCLUDE, err));
-    HUTCH_TRY(begin_to_write(&request, err));
+    HUTCH_TRY(begin_to_write(&request, hutch__review_discard, err));
     return finish(&request, hutch__review_discard(&request.review, err));
 }
 
@@ -202,6 +259,6 @@ int hutch_review_undo(hutch_sandbox *sandbox, const hutch_review_options *option
     if (request.options.flags == choices)
         return hutch__fail(err, HUTCH_EINVALID,
                            "an undo either goes back to a step or takes back an apply; choose one");
-    HUTCH_TRY(begin_to_write(&request, err));
+    HUTCH_TRY(begin_to_write(&request, NULL, err));
     return finish(&request, hutch__review_undo(&request.review, err));
 }

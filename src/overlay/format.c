@@ -22,21 +22,13 @@ static bool is_in_user_namespace(const char *xattr_prefix)
     return strcmp(xattr_prefix, "user") == 0;
 }
 
-/* These options make the upper directory hold whole files under their own names, so that it can be
- * read without a mount. "userxattr" turns metacopy and redirects off by itself. */
-const char *hutch__overlay_mount_options(const char *xattr_prefix)
-{
-    if (is_in_user_namespace(xattr_prefix))
-        return "index=off,userxattr";
-    return "index=off,metacopy=off,redirect_dir=nofollow";
-}
-
-/* The kernel refuses redirects together with "userxattr", since anyone who owns a directory could
- * forge one. */
+/* These options make the upper directory hold whole files, so that it can be read without a mount.
+ * "userxattr" turns metacopy off by itself. The kernel refuses redirects together with it, since
+ * anyone who owns a directory could forge one. */
 const char *hutch__overlay_root_mount_options(const char *xattr_prefix)
 {
     if (is_in_user_namespace(xattr_prefix))
-        return hutch__overlay_mount_options(xattr_prefix);
+        return "index=off,userxattr";
     return "index=off,metacopy=off,redirect_dir=on";
 }
 
@@ -50,11 +42,6 @@ bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix)
 bool hutch__overlay_set_opaque(int directory, const char *xattr_prefix)
 {
     return fsetxattr(directory, xattr_name(xattr_prefix, "opaque").text, "y", 1, 0) == 0;
-}
-
-bool hutch__overlay_clear_opaque(int directory, const char *xattr_prefix)
-{
-    return fremovexattr(directory, xattr_name(xattr_prefix, "opaque").text) == 0;
 }
 
 static bool is_plain_name(const char *name, size_t length)
@@ -112,38 +99,4 @@ bool hutch__overlay_set_redirect(int directory, const char *xattr_prefix, const 
 bool hutch__overlay_clear_redirect(int directory, const char *xattr_prefix)
 {
     return fremovexattr(directory, xattr_name(xattr_prefix, "redirect").text) == 0;
-}
-
-bool hutch__overlay_is_whiteout(const struct stat *status)
-{
-    return S_ISCHR(status->st_mode);
-}
-
-bool hutch__overlay_make_whiteout(int directory, const char *name)
-{
-    return mknodat(directory, name, S_IFCHR, 0) == 0;
-}
-
-bool hutch__overlay_has_origin(int directory, const char *xattr_prefix)
-{
-    return fgetxattr(directory, xattr_name(xattr_prefix, "origin").text, NULL, 0) >= 0;
-}
-
-bool hutch__overlay_follows_origins(const char *xattr_prefix)
-{
-    return !is_in_user_namespace(xattr_prefix);
-}
-
-bool hutch__overlay_holds_origins(int directory, const char *xattr_prefix)
-{
-    return fgetxattr(directory, xattr_name(xattr_prefix, "impure").text, NULL, 0) > 0;
-}
-
-bool hutch__overlay_remove_origin(int directory, const char *name, const char *xattr_prefix)
-{
-    /* The entry may be a link or a special file, so it is named through its directory and not
-     * opened. */
-    char path[sizeof("/proc/self/fd/-2147483648/") + NAME_MAX];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
-    return lremovexattr(path, xattr_name(xattr_prefix, "origin").text) == 0;
 }

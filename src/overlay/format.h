@@ -12,18 +12,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/stat.h>
 
-/* The options of a review volume's mount, besides its directories. Its layer gets no redirects.
- * The string is static. */
-const char *hutch__overlay_mount_options(const char *xattr_prefix);
-/* The same for a sandbox's root. Where the kernel allows redirects, they are turned on, so that a
- * directory of a lower layer can be renamed. */
+/* The options of the mount of a sandbox's root, besides its directories. Where the kernel allows
+ * redirects, they are turned on, so that a directory of a lower layer can be renamed. The string is
+ * static. */
 const char *hutch__overlay_root_mount_options(const char *xattr_prefix);
 
 bool hutch__overlay_is_opaque(int directory, const char *xattr_prefix);
 bool hutch__overlay_set_opaque(int directory, const char *xattr_prefix);
-bool hutch__overlay_clear_opaque(int directory, const char *xattr_prefix);
 
 /* In bytes. ext4 keeps all of a directory's attributes in one block of 4096. */
 enum { HUTCH_OVERLAY_REDIRECT_MAX = 3072 };
@@ -37,15 +33,3 @@ enum { HUTCH_OVERLAY_REDIRECT_MAX = 3072 };
 bool hutch__overlay_get_redirect(int directory, const char *xattr_prefix, char **out);
 bool hutch__overlay_set_redirect(int directory, const char *xattr_prefix, const char *redirect);
 bool hutch__overlay_clear_redirect(int directory, const char *xattr_prefix);
-
-bool hutch__overlay_is_whiteout(const struct stat *status);
-bool hutch__overlay_make_whiteout(int directory, const char *name);
-
-/* An entry that the overlay has copied up from a lower layer has an "origin", which names the inode
- * that it came from. */
-bool hutch__overlay_has_origin(int directory, const char *xattr_prefix);
-/* Whether a mount looks up the inodes that origins name. One in a user namespace cannot. */
-bool hutch__overlay_follows_origins(const char *xattr_prefix);
-/* Whether any entry of the directory may have an origin, which overlayfs calls being "impure". */
-bool hutch__overlay_holds_origins(int directory, const char *xattr_prefix);
-bool hutch__overlay_remove_origin(int directory, const char *name, const char *xattr_prefix);

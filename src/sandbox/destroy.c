@@ -79,10 +79,9 @@ static int remove_container(const struct destruction *destruction, hutch_error *
 {
     hutch_sandbox *sandbox = destruction->sandbox;
     const struct hutch__call *call = &destruction->call;
+    hutch__reviews_remove(call, sandbox->container_name);
     if (exists_or_is_damaged(destruction))
         HUTCH_TRY(call->engine->remove(call, &destruction->container, err));
-    if (exists_or_is_damaged(destruction))
-        HUTCH_TRY(hutch__reviews_remove(call, sandbox->container_name, err));
     hutch__record_remove(call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__close(&sandbox->owner_lock);
     hutch__egress_remove_files(call, sandbox->container_name);

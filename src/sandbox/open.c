@@ -10,6 +10,7 @@
 #include "egress/fence.h"
 #include "engine/registry.h"
 #include "sandbox/ownership.h"
+#include "sandbox/review/orphans.h"
 #include "state/home.h"
 
 int hutch__spec_of_container(const struct hutch__call *call,
@@ -176,6 +177,12 @@ static int fail_not_found(const struct search *search, hutch_error **err)
     /* A destroy that was killed may have left files behind. */
     if (engine->remove_leftovers)
         engine->remove_leftovers(&search->call);
+    HUTCH_AUTO_BUF struct hutch__buf remedy = { 0 };
+    if (hutch__orphans_find(&search->call, search->wanted_id, &remedy))
+        return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
+                                   "there is no sandbox '%.200s' on the %s engine, but its review "
+                                   "volumes are kept, with any unapplied changes; %s",
+                                   search->wanted_id, engine->name, hutch__buf_text(&remedy));
     bool has_namespaces = engine->capabilities & HUTCH_ENGINE_HAS_NAMESPACES;
     return hutch__fail_because(
         err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,

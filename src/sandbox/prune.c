@@ -1,5 +1,6 @@
-/* hutch_prune() removes ephemeral sandboxes whose owners have gone, and ephemeral records that have
- * no container. It then lets the engine remove whatever else no sandbox needs. */
+/* hutch_prune() removes ephemeral sandboxes whose owners have gone, and the ephemeral records and
+ * the clones that have no container. It then lets the engine remove whatever else no sandbox needs.
+ */
 #include <sys/stat.h>
 
 #include "base/cancel.h"
@@ -10,6 +11,7 @@
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
+#include "sandbox/review/orphans.h"
 #include "sandbox/review/reviews.h"
 #include "sandbox/review/unapplied.h"
 
@@ -78,8 +80,9 @@ static int remove_abandoned(const struct pruning *pruning, const char *name, hut
     hutch_pruned pruned = { .kind = "sandbox",
                             .name = hutch__container_sandbox_id(&container),
                             .size_bytes = engine->disk_usage ? engine->disk_usage(call, name) : 0 };
+    pruned.size_bytes += hutch__reviews_measure(call, name);
+    hutch__reviews_remove(call, name);
     HUTCH_TRY(engine->remove(call, &container, err));
-    HUTCH_TRY(hutch__reviews_remove(call, name, err));
     hutch__record_remove(call, pruned.name, name);
     hutch__egress_remove_files(call, name);
     pruning->visit(call->user_data, &pruned);
@@ -161,6 +164,7 @@ int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_da
         HUTCH_TRY(hutch__failures_defer(failures, r, err));
     }
     HUTCH_TRY(hutch__failures_defer(failures, remove_records_without_containers(call, err), err));
+    HUTCH_TRY(hutch__orphans_prune(call, pruning.visit, failures, err));
     if (call->engine->prune)
         HUTCH_TRY(
             hutch__failures_defer(failures, call->engine->prune(call, pruning.visit, err), err));

@@ -57,17 +57,15 @@
  * is a tmpfs on which the next steps put all that the container is to get from the host, each under
  * its `name`. The container's root can reach it there, though not by its path on the host.
  *
- * If `host_root` is 1, the overlays and volumes are idmapped with the container's user namespace,
- * or with the step's own `uid_map` and `gid_map` if it has those. `root_uid` and `root_gid` are the
- * host's ids of the container's root. */
+ * If `host_root` is 1, the overlay and the volumes are idmapped with the container's user
+ * namespace, or with the step's own `uid_map` and `gid_map` if it has those. `root_uid` and
+ * `root_gid` are the host's ids of the container's root. */
 #define HUTCH_SHIM_MAKE_STAGE "make-stage"
 #define HUTCH_SHIM_STAGE_DIRECTORY "rootfs"
 /* Mounts the root's overlay. `directory` holds "upper" and "work", the `lower` fields go from the
  * top down, and `options` are the other mount options. It is nosuid unless `setuid` is 1. */
 #define HUTCH_SHIM_STAGE_ROOT "stage-root"
 #define HUTCH_SHIM_STAGED_ROOT "root"
-/* Mounts the overlay of a review volume, with the same fields. */
-#define HUTCH_SHIM_STAGE_REVIEW "stage-review"
 /* Mounts the volume `source`, which is `read_only` or not. `source` has already been resolved, so
  * the step fails if a symbolic link has since replaced a part of it. */
 #define HUTCH_SHIM_STAGE_VOLUME "stage-volume"

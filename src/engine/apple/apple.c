@@ -246,6 +246,7 @@ static const struct hutch__dialect dialect = {
     .list_images = "image list --quiet",
     .status = "system status",
     .run_always_pulls = true,
+    .hides_owners = true,
     .read_container = read_container,
     .read_image = hutch__apple_read_image,
     .read_image_config = hutch__apple_read_image_config,

@@ -158,6 +158,9 @@ static const struct hutch__option_support support[] = {
       .only = "link",
       .refusal = "kubectl cannot tell a command's failure from its own" },
     { .key = "platform", .refusal = "the node decides (`arch` chooses its CPU)" },
+    { .key = "reviewVolumes",
+      .refusal =
+          "a pod cannot mount this machine's directories; copy the project in with `hutch cp`" },
     { .key = "volumes", .refusal = NO_HOST_FILES },
     { .key = "mounts", .refusal = NO_HOST_FILES },
     { .key = "publishedPorts",

@@ -34,8 +34,10 @@
 #include "programs/guest/startup/fence_verbs.h"
 #include "programs/guest/startup/init.h"
 #include "programs/guest/startup/main_verbs.h"
+#include "programs/guest/startup/owner_verbs.h"
 #include "wire/attach.h"
 #include "wire/main_process.h"
+#include "wire/owner_verbs.h"
 #include "wire/setup.h"
 
 static const struct server_hooks server_hooks = {
@@ -163,6 +165,10 @@ int main(int argc, char **argv)
         return fence_verb_run(argv + 2);
     if (argc >= 4 && strcmp(argv[1], "own") == 0)
         return own_verb_run(argv[2], argv[3]);
+    if (argc == 3 && strcmp(argv[1], HUTCH_TAKE_VERB) == 0)
+        return take_verb_run(argv[2]);
+    if (argc == 4 && strcmp(argv[1], HUTCH_GIVE_VERB) == 0)
+        return give_verb_run(argv[2], argv[3]);
     /* This verb only shows that the program can be executed here. */
     if (argc == 2 && strcmp(argv[1], "check") == 0)
         return 0;

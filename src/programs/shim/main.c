@@ -97,7 +97,6 @@ static const struct {
     { HUTCH_SHIM_FENCE, fence_network },
     { HUTCH_SHIM_MAKE_STAGE, make_stage },
     { HUTCH_SHIM_STAGE_ROOT, stage_root },
-    { HUTCH_SHIM_STAGE_REVIEW, stage_review },
     { HUTCH_SHIM_STAGE_VOLUME, stage_volume },
     { HUTCH_SHIM_STAGE_OWN, stage_own_directory },
     { HUTCH_SHIM_STAGE_DEVICE, stage_device },

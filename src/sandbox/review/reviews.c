@@ -1,12 +1,15 @@
 #include "sandbox/review/reviews.h"
 
-#include "base/file.h"
-#include "engine/review_ops.h"
-#include "review/clone/copy.h"
+#include <string.h>
+
 #include "review/record.h"
-#include "review/recovery.h"
 #include "review/review.h"
 #include "review/store/history.h"
+#include "sandbox/ownership.h"
+#include "sandbox/review/clones.h"
+#include "sandbox/review/conversion.h"
+#include "sandbox/review/stored.h"
+#include "sandbox/review/unapplied.h"
 
 static void warn(const struct hutch__call *call, const hutch_error *warning)
 {
@@ -14,68 +17,165 @@ static void warn(const struct hutch__call *call, const hutch_error *warning)
         call->on_warning(call->warning_data, hutch_error_message(warning));
 }
 
-static int make_clones(const struct hutch__call *call, struct hutch__review *review,
-                       hutch_error **err)
+static int make_clones(const struct hutch__call *call, const char *id, const json_t *manifest,
+                       struct hutch__review *review, hutch_error **err)
 {
-    for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(hutch__volume_open_project(&review->volumes[i], err));
-    HUTCH_TRY(call->engine->review->delete_tree(call, review->directory, err));
-    HUTCH_TRY(hutch__directory_make_all(review->directory, err));
-    HUTCH_TRY(hutch__git_install(call->home.text, err));
-    HUTCH_TRY(hutch__review_lock(review, err));
-    HUTCH_AUTO_PROJECT_LOCK(lock);
-    HUTCH_TRY(hutch__lock_projects_to_read(review, &lock, err));
-    for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(hutch__clone_make(&review->volumes[i], err));
-    return 0;
+    const char *name = hutch__review_container_name(review);
+    HUTCH_TRY(hutch__clones_delete(call, name, err));
+    int r = hutch__clones_make(call, review, err);
+    if (r == 0)
+        r = hutch__stored_review_save(review, id, manifest, err);
+    if (r < 0)
+        hutch__clones_delete(call, name, NULL);
+    return r;
 }
 
-int hutch__reviews_prepare_start(const struct hutch__call *call, const char *container_name,
-                                 const json_t *manifest, hutch_error **err)
+static int refresh_clones(const struct hutch__call *call, struct hutch__review *review,
+                          hutch_error **err)
 {
-    HUTCH_AUTO(hutch_error) warning = NULL;
+    /* The sandbox may have filled the disk, and has to start before anyone can delete from inside.
+     */
+    if (call->engine->review->release_reserve)
+        call->engine->review->release_reserve(call);
+    HUTCH_TRY(hutch__review_open(review, err));
+    return hutch__review_refresh(review, err);
+}
+
+/* A new mount inside a volume could hide some of the changes. */
+static bool shows_all_of(const struct hutch__volume *volume, const struct hutch__volume *earlier)
+{
+    if (strcmp(volume->target, earlier->target) != 0)
+        return false;
+    for (size_t i = 0; i < volume->mount_point_count; i++)
+        if (!hutch__volume_hides(earlier, volume->mount_points[i].path))
+            return false;
+    return true;
+}
+
+static bool can_take_up(const struct hutch__review *review, const struct hutch__review *earlier)
+{
+    size_t matches = 0;
+    for (size_t i = 0; i < review->count; i++)
+        for (size_t k = 0; k < earlier->count; k++)
+            matches += shows_all_of(&review->volumes[i], &earlier->volumes[k]);
+    return matches == earlier->count && hutch__review_has_clones(review);
+}
+
+/* Deals with the review of an earlier container that was deleted without hutch. It is kept if the
+ * new container has the same volumes, and is otherwise deleted, unless that would lose changes. */
+static int take_up_or_delete(const struct hutch__call *call, const char *name,
+                             const struct hutch__review *review, bool *is_taken_up,
+                             hutch_error **err)
+{
+    HUTCH_AUTO_CONTAINER(gone);
+    HUTCH_TRY(hutch__stored_review_load(call, name, &gone, err));
+    if (!hutch__container_exists(&gone))
+        return 0;
+    HUTCH_AUTO_REVIEW(earlier);
+    HUTCH_TRY(hutch__review_from_container(call, &gone, &earlier, err));
+    *is_taken_up = can_take_up(review, &earlier);
+    if (*is_taken_up)
+        return 0;
+    HUTCH_TRY(hutch__refuse_if_unapplied(call, &(struct hutch__container){ .name = name }, err));
+    return hutch__clones_delete(call, name, err);
+}
+
+static int prepare_creation(const struct hutch__call *call, const char *id,
+                            const struct hutch__create_request *request, hutch_error **warning,
+                            bool *has_made_clones, hutch_error **err)
+{
     HUTCH_AUTO_REVIEW(review);
-    HUTCH_TRY(hutch__review_from_spec(call, call->spec, container_name,
-                                      json_object_get(manifest, "sources"), &review, err));
+    HUTCH_TRY(hutch__review_from_spec(call, call->spec, request->name,
+                                      json_object_get(request->manifest, "sources"), &review, err));
+    review.warning = warning;
+    bool is_taken_up = false;
+    HUTCH_TRY(take_up_or_delete(call, request->name, &review, &is_taken_up, err));
+    if (is_taken_up) {
+        HUTCH_TRY(refresh_clones(call, &review, err));
+        return hutch__stored_review_save(&review, id, request->manifest, err);
+    }
     if (!review.count)
         return 0;
-    review.warning = &warning;
-    if (hutch__review_has_clones(&review)) {
-        HUTCH_TRY(hutch__review_open(&review, err));
-        HUTCH_TRY(hutch__review_refresh(&review, err));
-    } else {
-        int r = make_clones(call, &review, err);
-        hutch__review_clear(&review);
-        if (r < 0) {
-            hutch__reviews_remove(call, container_name, NULL);
-            return r;
-        }
-    }
-    hutch__review_clear(&review);
+    *has_made_clones = true;
+    return make_clones(call, id, request->manifest, &review, err);
+}
+
+int hutch__reviews_prepare_creation(const struct hutch__call *call, const char *id,
+                                    const struct hutch__create_request *request,
+                                    bool *has_made_clones, hutch_error **err)
+{
+    if (!call->engine->review)
+        return 0;
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    HUTCH_TRY(prepare_creation(call, id, request, &warning, has_made_clones, err));
     warn(call, warning);
     return 0;
 }
 
-int hutch__reviews_remove(const struct hutch__call *call, const char *container_name,
-                          hutch_error **err)
+static int prepare_restart(const struct hutch__call *call, const struct hutch__container *container,
+                           hutch_error **warning, hutch_error **err)
 {
-    struct hutch__path directory = hutch__review_directory(call, container_name);
-    if (!call->engine->review || access(directory.text, F_OK) < 0)
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    review.warning = warning;
+    if (hutch__review_has_overlays(&review))
+        return hutch__conversion_run(call, container, &review, err);
+    if (hutch__review_has_clones(&review))
+        return refresh_clones(call, &review, err);
+    HUTCH_TRY(hutch__stored_review_check_absent(container, &review, err));
+    return make_clones(call, hutch__container_sandbox_id(container), container->manifest, &review,
+                       err);
+}
+
+int hutch__reviews_prepare_restart(const struct hutch__call *call,
+                                   const struct hutch__container *container, hutch_error **err)
+{
+    if (!hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_REVIEW))
         return 0;
-    struct hutch__call uncancelled = *call;
-    uncancelled.cancel = NULL;
-    return call->engine->review->delete_tree(&uncancelled, directory.text, err);
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    HUTCH_TRY(prepare_restart(call, container, &warning, err));
+    warn(call, warning);
+    return 0;
+}
+
+static bool has_directory(const struct hutch__call *call, const char *container_name)
+{
+    return call->engine->review &&
+           access(hutch__review_directory(call, container_name).text, F_OK) == 0;
+}
+
+void hutch__reviews_remove(const struct hutch__call *call, const char *container_name)
+{
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    if (!has_directory(call, container_name) ||
+        hutch__clones_delete(call, container_name, &problem) == 0)
+        return;
+    hutch__error_wrap(&problem, hutch_error_code(problem),
+                      "a part of the sandbox's copy of the project is left for `hutch prune`");
+    warn(call, problem);
+}
+
+uint64_t hutch__reviews_measure(const struct hutch__call *call, const char *container_name)
+{
+    if (!has_directory(call, container_name))
+        return 0;
+    return call->engine->review->measure_tree(call,
+                                              hutch__review_directory(call, container_name).text);
 }
 
 static int record_step(const struct hutch__call *call, const char *container_name,
-                       const char *command, hutch_error **err)
+                       const char *command, hutch_error **warning, hutch_error **err)
 {
     HUTCH_AUTO_REVIEW(review);
     HUTCH_TRY(hutch__review_from_spec(call, call->spec, container_name, NULL, &review, err));
     if (!hutch__review_has_clones(&review))
         return 0;
-    HUTCH_TRY(hutch__review_open(&review, err));
-    return hutch__record_step(&review, HUTCH_STEP_COMMAND, command, NULL, err);
+    int r = hutch__review_open(&review, err);
+    if (r == 0)
+        r = hutch__record_step(&review, HUTCH_STEP_COMMAND, command, NULL, err);
+    review.warning = warning;
+    hutch__review_end(&review, false);
+    return r;
 }
 
 void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command)
@@ -86,9 +186,11 @@ void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command)
     if (hutch__sandbox_call(sandbox, NULL, &call, NULL) < 0)
         return;
     HUTCH_AUTO(hutch_error) problem = NULL;
-    int r = record_step(&call, sandbox->container_name, command, &problem);
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    int r = record_step(&call, sandbox->container_name, command, &warning, &problem);
+    warn(&call, warning);
     /* The sandbox may have been destroyed meanwhile. */
-    if (r == 0 || access(hutch__review_directory(&call, sandbox->container_name).text, F_OK) < 0)
+    if (r == 0 || !has_directory(&call, sandbox->container_name))
         return;
     hutch__error_wrap(&problem, r, "this step is not in the history");
     warn(&call, problem);

@@ -3,13 +3,22 @@
 
 #include "sandbox/sandbox.h"
 
-/* Makes each clone that the call's review volumes lack, and gives the others the host's later
- * edits. It comes before a container is created or booted. `manifest` is the container's. */
-int hutch__reviews_prepare_start(const struct hutch__call *call, const char *container_name,
-                                 const json_t *manifest, hutch_error **err);
-/* Deletes the clones and the history, if there are any. */
-int hutch__reviews_remove(const struct hutch__call *call, const char *container_name,
-                          hutch_error **err);
+/* The caller of the next three holds the container's lock. */
+
+/* Makes the clones for a new container, and sets *has_made_clones. If an earlier container of that
+ * name has left clones of the same volumes, it takes those up instead. */
+int hutch__reviews_prepare_creation(const struct hutch__call *call, const char *id,
+                                    const struct hutch__create_request *request,
+                                    bool *has_made_clones, hutch_error **err);
+/* Gives the clones of a stopped container the host's later edits. */
+int hutch__reviews_prepare_restart(const struct hutch__call *call,
+                                   const struct hutch__container *container, hutch_error **err);
+/* Deletes the clones and the history, if there are any. A failure is only a warning. This comes
+ * before the container's own deletion, so that a kill between the two leaves no changes for a later
+ * container to take up. */
+void hutch__reviews_remove(const struct hutch__call *call, const char *container_name);
+/* Returns the disk space that the clones and the history take. */
+uint64_t hutch__reviews_measure(const struct hutch__call *call, const char *container_name);
 
 /* Records a step, if the sandbox has changed reviewed files since the last one. A failure is only a
  * warning, since the next step then has these changes too. */

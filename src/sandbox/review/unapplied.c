@@ -3,6 +3,8 @@
 #include "engine/review_ops.h"
 #include "review/recovery.h"
 #include "review/review.h"
+#include "sandbox/review/conversion.h"
+#include "sandbox/review/stored.h"
 
 /* A container that mounts nothing of the host has no review volume. This reads the manifest's list
  * of host paths and not a spec, so that such a container can be destroyed even if its stored
@@ -15,25 +17,56 @@ static bool may_have_review_volumes(const struct hutch__call *call,
     return call->engine->review && container->manifest && !mounts_nothing;
 }
 
-static int open_and_run(const struct hutch__call *call, const struct hutch__container *container,
-                        int (*run)(struct hutch__review *review, hutch_error **err),
-                        hutch_error **err)
+static int check_unchanged(const struct hutch__call *call, const struct hutch__container *container,
+                           hutch_error **err)
 {
     if (!may_have_review_volumes(call, container))
         return 0;
     HUTCH_AUTO_REVIEW(review);
     HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
-    if (!review.count || !hutch__review_has_clones(&review))
+    if (!review.count)
         return 0;
-    HUTCH_TRY(hutch__review_open(&review, err));
-    return run(&review, err);
+    if (hutch__review_has_overlays(&review))
+        HUTCH_TRY(hutch__conversion_run(call, container, &review, err));
+    else if (!hutch__review_has_clones(&review))
+        return hutch__stored_review_check_absent(container, &review, err);
+    int r = hutch__review_open(&review, err);
+    if (r == 0)
+        r = hutch__review_check_unchanged(&review, err);
+    hutch__review_end(&review, false);
+    return r;
+}
+
+static int refuse_for_orphan(const struct hutch__call *call, const char *name, hutch_error **err)
+{
+    HUTCH_AUTO_CONTAINER(gone);
+    HUTCH_TRY(hutch__stored_review_load(call, name, &gone, err));
+    HUTCH_AUTO(hutch_error) cause = NULL;
+    int r = check_unchanged(call, &gone, &cause);
+    if (r == 0)
+        return 0;
+    if (r == HUTCH_ECANCELLED || r == HUTCH_ENOMEM)
+        return hutch__error_copy(err, cause);
+    HUTCH_AUTO_BUF struct hutch__buf remedy = { 0 };
+    hutch__stored_review_describe_remedy(call->engine->name, &gone, &remedy);
+    if (r == HUTCH_EUNAPPLIED)
+        return hutch__fail(err, r,
+                           "sandbox '%.200s' has unapplied changes, and its container has gone; %s",
+                           gone.id, hutch__buf_text(&remedy));
+    return hutch__fail(err, HUTCH_EUNAPPLIED,
+                       "sandbox '%.200s' may have unapplied changes in '%s', and its container has "
+                       "gone (%s); %s",
+                       gone.id, hutch__review_directory(call, name).text,
+                       hutch_error_message(cause), hutch__buf_text(&remedy));
 }
 
 int hutch__refuse_if_unapplied(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {
+    if (!hutch__container_exists(container))
+        return refuse_for_orphan(call, container->name, err);
     HUTCH_AUTO(hutch_error) cause = NULL;
-    int r = open_and_run(call, container, hutch__review_check_unchanged, &cause);
+    int r = check_unchanged(call, container, &cause);
     if (r == 0)
         return 0;
     if (r == HUTCH_ECANCELLED || r == HUTCH_EUNAPPLIED)
@@ -43,16 +76,31 @@ int hutch__refuse_if_unapplied(const struct hutch__call *call,
                        hutch_error_message(cause));
 }
 
-static int recover(struct hutch__review *review, hutch_error **err)
+static int recover(const struct hutch__call *call, const struct hutch__container *container,
+                   hutch_error **err)
 {
-    return hutch__review_recover(review, err);
+    HUTCH_AUTO_CONTAINER(gone);
+    if (!container->manifest) {
+        HUTCH_TRY(hutch__stored_review_load(call, container->name, &gone, err));
+        container = &gone;
+    }
+    if (!may_have_review_volumes(call, container))
+        return 0;
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    /* The lock makes an apply that is under way end before its clone is deleted. */
+    if (hutch__review_has_clones(&review))
+        hutch__review_lock(&review, NULL);
+    for (size_t i = 0; i < review.count; i++)
+        HUTCH_TRY(hutch__volume_open_project(&review.volumes[i], err));
+    return hutch__review_recover(&review, err);
 }
 
 void hutch__recover_before_deletion(const struct hutch__call *call,
                                     const struct hutch__container *container)
 {
     HUTCH_AUTO(hutch_error) cause = NULL;
-    int r = open_and_run(call, container, recover, &cause);
+    int r = recover(call, container, &cause);
     /* HUTCH_EINVALID means that a volume's host directory cannot be opened. Usually it has been
      * deleted, and with it any apply to recover, so no warning is given. */
     if (r < 0 && r != HUTCH_EINVALID && call->on_warning)

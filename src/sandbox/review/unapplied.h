@@ -3,7 +3,8 @@
 
 #include "engine/engine.h"
 
-/* Fails with HUTCH_EUNAPPLIED unless the container is known to have no unapplied changes. */
+/* Fails with HUTCH_EUNAPPLIED unless the container is known to have no unapplied changes. A
+ * container that has gone, and has only a name, may have left some. The caller holds its lock. */
 int hutch__refuse_if_unapplied(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err);
 /* Rolls back or finishes an interrupted apply, before a sandbox is deleted with its changes. A

@@ -15,6 +15,7 @@
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
 #include "sandbox/review/reviews.h"
+#include "sandbox/review/stored.h"
 #include "sandbox/start/steps.h"
 #include "sandbox/volumes.h"
 #include "state/cover.h"
@@ -53,6 +54,13 @@ static int refuse_second_name(struct hutch__start *start, hutch_error **err)
                        other.name, other.name);
 }
 
+/* After a cancel or a timeout, the engine may still create the container. */
+static bool may_yet_appear(const struct hutch__call *call, int code)
+{
+    return (code == HUTCH_ECANCELLED || code == HUTCH_EDEADLINE) &&
+           !(call->engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES);
+}
+
 /* The record and the owner's lock file are made before the container. If this process is killed,
  * the engine may still create the container, and prune needs both files to see that it was
  * abandoned. */
@@ -71,11 +79,8 @@ static int create_ephemeral(struct hutch__start *start, const struct hutch__call
     if (r == 0)
         return 0;
     hutch__close(&sandbox->owner_lock);
-    /* After a cancel or a timeout, the engine may still create the container. The record then
-     * stays, so that prune can remove both. */
-    bool may_yet_appear = (r == HUTCH_ECANCELLED || r == HUTCH_EDEADLINE) &&
-                          !(call->engine->capabilities & HUTCH_ENGINE_ONLY_HUTCH_CREATES);
-    if (may_yet_appear && !earlier.document)
+    /* The record then stays, so that prune can remove both. */
+    if (may_yet_appear(call, r) && !earlier.document)
         return r;
     hutch__record_remove(call, id, sandbox->container_name);
     /* The earlier record may belong to a sandbox with the same id on another engine. */
@@ -98,6 +103,7 @@ static int make_manifest(const struct hutch__start *start, json_t **out, hutch_e
     *out = json_pack("{so sO sO* sO*}", "config", hutch__spec_manifest_options(spec), "sources",
                      sources, "restrictions", start->restrictions, HUTCH_COVER_MEMBER, cover);
     hutch__json_set_text(out, "seed", seed);
+    hutch__reviews_extend_manifest(&start->call, out);
     if (hutch__spec_needs_fence(spec))
         hutch__json_merge(out, json_pack("{s{}}", "fence"));
     if (spec->secrets.host_count)
@@ -143,11 +149,15 @@ int hutch__start_create(struct hutch__start *start, hutch_error **err)
                                              .guest_cannot_run = start->guest_cannot_run };
     /* An earlier container of this name may have been deleted without hutch. */
     hutch__egress_remove_files(call, request.name);
-    HUTCH_TRY(hutch__reviews_prepare_start(call, request.name, manifest, err));
+    HUTCH_TRY(hutch__reviews_prepare_creation(call, hutch_sandbox_id(sandbox), &request,
+                                              &start->has_made_clones, err));
     int r = ask_engine_to_create(start, &request, err);
-    if (r < 0)
-        hutch__egress_remove_files(call, request.name);
-    else
+    if (r == 0) {
         start->outcome = HUTCH_CREATED;
+        return 0;
+    }
+    hutch__egress_remove_files(call, request.name);
+    if (start->has_made_clones && !may_yet_appear(call, r))
+        hutch__reviews_remove(call, request.name);
     return r;
 }

@@ -97,8 +97,11 @@ static void undo_start(const struct hutch__start *start)
     bool removes = start->outcome == HUTCH_CREATED && call.spec->delete_on_destroy;
     if (call.engine->capabilities & HUTCH_ENGINE_HAS_OTHER_CLIENTS && may_be_in_use(start, &call))
         return;
-    if (call.engine->stop(&call, &start->container, 0, NULL) < 0 || !removes ||
-        call.engine->remove(&call, &start->container, NULL) < 0)
+    if (call.engine->stop(&call, &start->container, 0, NULL) < 0 || !removes)
+        return;
+    if (start->has_made_clones)
+        hutch__reviews_remove(&call, sandbox->container_name);
+    if (call.engine->remove(&call, &start->container, NULL) < 0)
         return;
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__egress_remove_files(&call, sandbox->container_name);
@@ -158,7 +161,7 @@ static int check_before_restart(const struct hutch__start *start, hutch_error **
     const json_t *manifest = start->container.manifest;
     HUTCH_TRY(hutch__volumes_recheck(manifest, call->home.text, err));
     HUTCH_TRY(hutch__state_guard_recheck(call, start->sandbox->home.text, manifest, err));
-    return hutch__reviews_prepare_start(call, start->container.name, manifest, err);
+    return hutch__reviews_prepare_restart(call, &start->container, err);
 }
 
 static int start_with_lock(struct hutch__start *start, hutch_error **err)

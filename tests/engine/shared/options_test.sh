@@ -206,21 +206,27 @@ test_allow_private_secrets_secret_headers_secret_values() {
     has "$(cat head)" "X-Other: hutch-secret-"
 }
 
-test_review_and_checkpoints_are_refused() {
-    ! on_embedded || not_applicable "the embedded engine has both"
+test_checkpoints_are_refused() {
+    ! on_embedded || not_applicable "the embedded engine has them"
     box
     refused "no checkpoints" hutch checkpoint box name
     refused "no checkpoints" hutch checkpoints
-    refused "no review volumes" hutch diff box
 }
 
-test_review_checkpoint_name_from() {
-    on_embedded || not_applicable "only the embedded engine has review volumes and checkpoints"
+test_review() {
+    [ "$HUTCH_ENGINE" != kubernetes ] || not_applicable "it has no review volumes"
     mkdir project
-    box --review project:/workspace --checkpoint-name own
-    inside touch /kept held
+    box --review project
+    inside touch held
+    same "$(ls project)$(hutch diff --json box | jq -r '.changes[].path')" held
+}
+
+test_checkpoint_name_from() {
+    on_embedded || not_applicable "only the embedded engine has checkpoints"
+    box --checkpoint-name own
+    inside touch /kept
     hutch checkpoint box seed
-    same "$(ls project)$(hutch run --checkpoint-name own --from seed -- ls /kept)" /kept
+    same "$(hutch run --checkpoint-name own --from seed -- ls /kept)" /kept
     hutch checkpoints rm seed
 }
 

@@ -62,7 +62,10 @@ remove() {
     local records=$HUTCH_TEST_DIR/records.$$
     cp -a "$HUTCH_HOME/records" "$records"
     : >"$containers/$1/container.json"
+    local review=$HUTCH_HOME/reviews/embedded/$1
+    if [ -e "$review" ]; then mv "$review" "$records.review"; fi
     hutch destroy --force "$1"
+    if [ -e "$records.review" ]; then mv "$records.review" "$review"; fi
     cp -an "$records/." "$HUTCH_HOME/records"
     rm -r "$records"
 }

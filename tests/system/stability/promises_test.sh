@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
+# shellcheck source=tests/support/users.sh
+. "$(dirname "$0")/../../support/users.sh"
 
 here=$(cd "$(dirname "$0")" && pwd)
 project=$here/../../..
@@ -120,6 +122,111 @@ test_stopped_sandbox_keeps_the_owners_of_its_files_and_volumes() {
     hutch checkpoints rm saved
     hutch destroy box
     same "$(ls "$HUTCH_HOME/embedded/containers")" ""
+}
+
+# Starts the release's sandbox "box", which changes ./project in each way that an overlay records, while
+# the host edits it too. ./seen then describes what the sandbox sees of the paths that only it changed.
+review_with_release() {
+    install_release
+    mkdir -p project/{deleted/below,replaced,to-file,closed,mode} second
+    local file
+    for file in edited gone both host-only host-deleted to-directory deleted/below/file replaced/{old,kept} to-file/file; do
+        echo "$file" >"project/$file"
+    done
+    build/hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" --network none \
+        --review project:/workspace --review second:/second
+    build/hutch exec box -- 'set -e; echo own | tee -a edited both host-deleted >/second/new; rm -r gone deleted replaced to-*
+        mkdir -p replaced to-directory new/empty; echo new | tee replaced/new to-directory/file >to-file
+        echo replaced/kept >replaced/kept; ln -s edited link; touch closed/file; chmod 555 closed; chmod 700 mode; chmod +x edited'
+    build/hutch exec box -- "$describe" >seen
+    echo host | tee -a project/both >>project/host-only
+    rm project/host-deleted
+}
+describe='find . -mindepth 1 ! -name "both" ! -name "host-*" -exec stat -c "%N %F %a" {} + | sort; cat edited to-file replaced/*'
+
+conflicts() { hutch diff --json box | jq -r '[.changes[] | select(.conflict) | .path] | join(" ")'; }
+old_layers() { find "$HUTCH_HOME/embedded/containers/box" -maxdepth 1 -name 'review-*' | wc -l; }
+
+apply_what_the_release_stored() {
+    same "$(conflicts)" "workspace/both workspace/host-deleted"
+    refused "unapplied changes" hutch destroy box
+    refused both hutch apply box
+    hutch apply --on-conflict host box >/dev/null
+    same "$(cd project && busybox sh -c "$describe")" "$(cat seen)"
+    same "$(cat project/both project/host-only second/new | xargs) $(old_layers)" "both host host-only host own 0"
+    test ! -e project/host-deleted
+    same "$(hutch exec box -- "$describe")" "$(cat seen)"
+    hutch destroy box
+    chmod -R u+w project
+}
+
+test_unapplied_changes_of_a_stopped_sandbox_still_apply() {
+    review_with_release
+    build/hutch stop box
+    same "$(hutch exec box -- "$describe") $(old_layers)" "$(cat seen) 0"
+    apply_what_the_release_stored
+}
+
+test_unapplied_changes_of_a_running_sandbox_show_without_a_stop_and_still_apply() {
+    review_with_release
+    build/hutch spawn box -- sleep 600
+    has "$(hutch diff box)" +own
+    hutch exec box -- 'echo late >late'
+    has "$(hutch diff box)" +late
+    hutch exec box -- 'rm late'
+    lacks "$(hutch diff box)" +late
+    hutch history box >/dev/null
+    refused "unapplied changes" hutch destroy box
+    same "$(hutch ps --json box | jq '.[0].running') $(old_layers)" "true 2"
+    apply_what_the_release_stored
+}
+
+test_a_running_sandbox_without_changes_is_destroyed_and_one_with_changes_by_force() {
+    install_release
+    mkdir project
+    build/hutch start --id box --image host --review project:/workspace
+    hutch destroy box
+    build/hutch start --id box --image host --review project:/workspace
+    build/hutch exec box -- touch new
+    hutch destroy --force box
+    same "$(find "$HUTCH_HOME/reviews/embedded" project -mindepth 1)" ""
+}
+
+# Each attempt is killed one such call later than the last, and begins with what that one left.
+test_a_kill_at_any_step_of_the_conversion_loses_nothing() {
+    review_with_release
+    build/hutch stop box
+    local calls=rename,renameat,renameat2,linkat,syncfs count=0
+    while [ "$(old_layers)" != 0 ]; do
+        count=$((count + 1))
+        run strace -o /dev/null -e trace=$calls -e inject=$calls:signal=KILL:when=$count hutch diff box
+        [ "$status" = 137 ] || break
+    done
+    [ $count -gt 3 ] || fail "only $count attempts were killed"
+    apply_what_the_release_stored
+}
+
+test_unapplied_changes_of_a_normal_user_still_apply() {
+    install_release
+    local stage
+    stage=$(mktemp -d)
+    # shellcheck disable=SC2064 # the path as it is now
+    trap "rm -r '$stage'" EXIT
+    chmod 755 "$stage"
+    cp build/hutch "$stage/release"
+    run as_user tester:700000:65536 sh -ec 'mkdir -p project/replaced project/deleted
+        echo old | tee project/replaced/old project/deleted/old >project/both
+        "$0" start --id box --image "${HUTCH_TEST_IMAGES}busybox" --network none --review project:/workspace >/dev/null
+        "$0" exec box -- "rm -r replaced deleted; mkdir -m 700 replaced other; echo own | tee replaced/new other/file >both
+            chown -R 1000:1000 other; chmod 600 other/file"
+        echo host >project/both
+        hutch diff --json box | jq -r ".changes[] | select(.conflict) | .path"
+        hutch apply --on-conflict host box >/dev/null
+        cd project
+        find . -type f | sort
+        cat both other/file
+        hutch destroy box' "$stage/release"
+    same "$status $(xargs <<<"$out")" "0 both ./both ./other/file ./replaced/new host own"
 }
 
 # The release ran every sandbox with a runtime, which later calls must find without being told.

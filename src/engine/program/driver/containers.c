@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "egress/fence.h"
+#include "engine/program/driver/clones.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/guest_directory.h"
@@ -142,8 +143,9 @@ int hutch__driver_start(const struct hutch__call *call, const struct hutch__cont
     if (container->running)
         return 0;
     if (hutch__container_has_fence(container))
-        HUTCH_TRY(hutch__guest_guard_check(call->spec, err));
+        HUTCH_TRY(hutch__guest_guard_check(call, container->name, err));
     HUTCH_TRY(hutch__driver_restore_guest(call, container, err));
+    HUTCH_TRY(hutch__driver_give_clones(call, container, err));
     int r = hutch__engine_program_call(call, "start", container->id, NULL, err);
     return hutch__driver_explain_missing_guest(container, r, err);
 }

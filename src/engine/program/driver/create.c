@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "egress/fence.h"
+#include "engine/program/driver/clones.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/environment.h"
 #include "engine/program/driver/fence.h"
@@ -92,6 +93,7 @@ static int make_labels(struct creation *creation, hutch_error **err)
     command->labels = hutch__json_copy(command->request->labels);
     json_auto_t *manifest = hutch__driver_fence_manifest(command);
     hutch__driver_note_entrypoint(command, &manifest);
+    hutch__driver_note_clone_user(command, &manifest);
     json_t *own_labels = json_pack("{ss so ss}", HUTCH_ATTEMPT_LABEL, creation->attempt_id.text,
                                    HUTCH_MANIFEST_LABEL, hutch__label_encode_manifest(manifest),
                                    HUTCH_GUEST_LABEL, command->is_guest_mounted ? "true" : "false");
@@ -181,6 +183,16 @@ static bool failed_to_mount_guest(const struct creation *creation)
     const char *errors = hutch__buf_text(&creation->errors);
     return creation->mounts_guest &&
            (strstr(errors, hutch__guests[0]->hash) || strstr(errors, HUTCH_MOUNTED_GUEST));
+}
+
+/* The same daemon cannot mount the clone of a review volume. Its error may also name the clone for
+ * another cause, such as a mount point that cannot be made in it. */
+static bool failed_to_mount_clone(const struct creation *creation)
+{
+    const char *errors = hutch__buf_text(&creation->errors);
+    return strstr(errors, hutch__review_directory(creation->command.call, "").text) &&
+           (strstr(errors, "source path does not exist") || strstr(errors, "statfs ") ||
+            strcasestr(errors, "mounts denied"));
 }
 
 static bool failed_to_set_default_limit(const struct creation *creation)
@@ -310,6 +322,8 @@ static int run_with_retries(struct creation *creation, hutch_error **err)
             hutch__error_clear(err);
             HUTCH_TRY(hutch__driver_pull(call, call->spec->image.reference, NULL, err));
             HUTCH_TRY(read_image(creation, err));
+        } else if (r == HUTCH_EENGINE_FAILED && failed_to_mount_clone(creation)) {
+            return hutch__driver_refuse_unseen_clone(call, err);
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_mount_guest(creation)) {
             HUTCH_TRY(go_without_guest(creation, err));
         } else if (r == HUTCH_EENGINE_FAILED && failed_to_set_default_limit(creation)) {
@@ -362,7 +376,7 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__run_environment_check(call, err));
     HUTCH_TRY(dialect->check_spec(call, err));
     if (json_object_get(request->manifest, "fence"))
-        HUTCH_TRY(hutch__guest_guard_check(call->spec, err));
+        HUTCH_TRY(hutch__guest_guard_check(call, request->name, err));
 
     bool can_limit_pids = !hutch__engine_support(call->engine, "pidsLimit")->refusal;
     HUTCH_CLEANUP(creation_clear)
@@ -384,6 +398,7 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &creation.guest_directory,
                                        err));
     creation.mounts_guest = true;
+    HUTCH_TRY(hutch__driver_give_new_clones(&creation.command, err));
     HUTCH_TRY(run_with_retries(&creation, err));
     return describe_new_container(&creation, out, err);
 }

@@ -15,7 +15,9 @@ struct hutch__run_command {
     /* The "config" of the OCI image, with "User", "Entrypoint", "Cmd" and "WorkingDir". */
     const json_t *image_config;
     struct hutch__user_text user; /* the option `user` as the engine takes it; empty if unset */
-    const char *main_directory;   /* where the main process starts; NULL leaves that to the image */
+    /* Who must own the clones of the review volumes; empty if anybody may. See clones.h. */
+    struct hutch__user_text clone_user;
+    const char *main_directory; /* where the main process starts; NULL leaves that to the image */
     bool is_guest_mounted;
     bool has_fence;
     /* True if the command should ask for hutch's default process limit, as the caller set none. */
@@ -36,6 +38,8 @@ struct hutch__dialect {
     const char *status;          /* succeeds if the engine's service is running */
     /* True if `run` pulls a platform that the stored image lacks, and cannot be told not to. */
     bool run_always_pulls;
+    /* True if the files of a mount are the caller's on the host, whoever wrote them. */
+    bool hides_owners;
     /* See fence.h for what follows from these. */
     bool has_privileged_exec;
     bool exec_wants_every_capability; /* a privileged one fails if the daemon lacks any */

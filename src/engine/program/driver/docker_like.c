@@ -150,10 +150,11 @@ static bool must_run_without_label(const struct hutch__call *call)
 {
     if (!host_has_selinux())
         return false;
-    const struct hutch__mount_list *mounts = &call->spec->mounts;
-    for (size_t i = 0; i < mounts->count; i++)
-        if (mounts->items[i].kind == HUTCH_MOUNT_BIND)
-            return true;
+    /* A review volume's clone is hutch's own, but the files that hutch moves into it would keep
+     * their labels, and Docker would relabel the whole project at each start. */
+    if (hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_BIND) ||
+        hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_REVIEW))
+        return true;
     /* Only --volume can relabel, and it cannot take such a path. */
     return strchr(call->home.text, ':');
 }

@@ -38,6 +38,9 @@ void hutch__driver_read_entrypoint_log(const struct hutch__call *call,
                                        const struct hutch__container *container,
                                        struct hutch__buf *out);
 
+/* clones.c */
+extern const struct hutch__review_ops hutch__driver_review;
+
 /* fence.c */
 int hutch__driver_begin_fence(const struct hutch__call *call,
                               const struct hutch__container *container, struct hutch__child *out,
@@ -76,6 +79,7 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     .exec_can_choose_user = true,                                                                  \
     .stop = hutch__driver_stop,                                                                    \
     .remove = hutch__driver_remove,                                                                \
+    .review = &hutch__driver_review,                                                               \
     .pull = hutch__driver_pull,                                                                    \
     .prefetch = hutch__driver_prefetch,                                                            \
     .list_images = hutch__driver_list_images,                                                      \
@@ -92,6 +96,6 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     { .key = "workingDir" }, { .key = "containerBinary" }, { .key = "transport" },                 \
     { .key = "idleTimeout" }, { .key = "allowHosts" }, { .key = "allowPrivate" },                  \
     { .key = "secrets" }, { .key = "secretHeaders" }, { .key = "user" },                           \
-    { .key = "entrypoint" }, { .key = "sudo" }
+    { .key = "entrypoint" }, { .key = "sudo" }, { .key = "reviewVolumes" }
 
 /* clang-format on */

@@ -60,7 +60,7 @@ static bool starts_as_root(const struct hutch__run_command *command)
     return capabilities_to_give_up(command) && (spec->sudo || spec->user.text);
 }
 
-static const char *sandbox_user(const struct hutch__run_command *command)
+const char *hutch__driver_sandbox_user(const struct hutch__run_command *command)
 {
     const char *user = command->user.text;
     if (!*user)
@@ -107,8 +107,8 @@ json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
     if (!lends_capabilities(command))
         return manifest;
     hutch__json_merge(&manifest,
-                      json_pack("{s{ss sI}}", "fence", "user", sandbox_user(command), "dropped",
-                                (json_int_t)capabilities_to_give_up(command)));
+                      json_pack("{s{ss sI}}", "fence", "user", hutch__driver_sandbox_user(command),
+                                "dropped", (json_int_t)capabilities_to_give_up(command)));
     return manifest;
 }
 
@@ -120,7 +120,8 @@ void hutch__driver_fence_add_main_prefix(const struct hutch__run_command *comman
     hutch__words_add(words, "x" HUTCH_ENTER_AWAIT_FENCE "%s",
                      hutch__spec_has_gateway(spec) ? HUTCH_ENTER_AWAIT_GATEWAY : "");
     hutch__words_add(words, "%s",
-                     starts_as_root(command) ? sandbox_user(command) : HUTCH_ENTER_SAME_USER);
+                     starts_as_root(command) ? hutch__driver_sandbox_user(command)
+                                             : HUTCH_ENTER_SAME_USER);
     hutch__words_add(words, "%" PRIx64, capabilities_to_give_up(command));
 }
 

@@ -18,6 +18,8 @@
 
 #define HUTCH_MOUNTED_GUEST HUTCH_GUEST_MOUNT "/guest"
 
+/* The option `user`, or else the image's user, or else "0". */
+const char *hutch__driver_sandbox_user(const struct hutch__run_command *command);
 /* Adds the flag of `run` for `user`. With a fence, `guest enter` may change the user instead. */
 void hutch__driver_add_user(struct hutch__run_command *command);
 /* Adds the flags of `run` for `capAdd` and `capDrop`, and for what the fence changes in those. */

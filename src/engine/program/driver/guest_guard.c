@@ -3,10 +3,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err)
+#include "engine/review_ops.h"
+
+int hutch__guest_guard_check(const struct hutch__call *call, const char *container_name,
+                             hutch_error **err)
 {
-    for (size_t i = 0; i < spec->mounts.count; i++) {
-        const char *source = spec->mounts.items[i].source;
+    for (size_t i = 0; i < call->spec->mounts.count; i++) {
+        const struct hutch__mount *mount = &call->spec->mounts.items[i];
+        const char *source = mount->source;
+        struct hutch__path clone;
+        if (mount->kind == HUTCH_MOUNT_REVIEW) {
+            clone = hutch__review_clone_path(call, container_name, mount->target);
+            source = clone.text;
+        }
         struct stat status;
         if (!source || lstat(hutch__path("%s/guest", source).text, &status) < 0)
             continue;
@@ -15,8 +24,10 @@ int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err)
                 err, HUTCH_EINVALID,
                 "the volume '%s' holds a program or link named 'guest', which could "
                 "take the place of the one that fences the sandbox's network; rename "
-                "it, or take away its permission to be run",
-                source);
+                "it, or take away its permission to be run%s",
+                mount->source,
+                source == mount->source ? ""
+                                        : ", or drop the sandbox's with `hutch discard ID guest`");
     }
     return 0;
 }
@@ -25,8 +36,9 @@ int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err)
 static bool is_fixed_directory(const struct hutch__mount *mount)
 {
     struct stat status;
-    return mount->kind == HUTCH_MOUNT_BIND && !strchr(mount->target + 1, '/') &&
-           stat(mount->source, &status) == 0 && S_ISDIR(status.st_mode);
+    bool is_hosts = mount->kind == HUTCH_MOUNT_BIND || mount->kind == HUTCH_MOUNT_REVIEW;
+    return is_hosts && !strchr(mount->target + 1, '/') && stat(mount->source, &status) == 0 &&
+           S_ISDIR(status.st_mode);
 }
 
 bool hutch__guest_guard_is_uncertain(const struct hutch__run_command *command)

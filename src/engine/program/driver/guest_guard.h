@@ -9,7 +9,8 @@
 #include "engine/program/driver/dialect.h"
 
 /* Fails if a directory among the spec's mounts holds such a program now. */
-int hutch__guest_guard_check(const struct hutch__spec *spec, hutch_error **err);
+int hutch__guest_guard_check(const struct hutch__call *call, const char *container_name,
+                             hutch_error **err);
 /* Whether that check is too weak for the new container, whose files must then never be given to a
  * privileged `exec`. That is so if hutch cannot look into a volume, or commands can move one. */
 bool hutch__guest_guard_is_uncertain(const struct hutch__run_command *command);

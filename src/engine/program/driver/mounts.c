@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "egress/files.h"
+#include "engine/review_ops.h"
 #include "state/cover.h"
 #include "wire/gateway.h"
 
@@ -44,11 +45,27 @@ static int add_covered_volume(struct hutch__run_command *command, const struct h
     return 0;
 }
 
+static int add_clone(struct hutch__run_command *command, const struct hutch__mount *mount,
+                     hutch_error **err)
+{
+    const struct hutch__call *call = command->call;
+    struct hutch__path clone =
+        hutch__review_clone_path(call, command->request->name, mount->target);
+    if (!call->engine->dialect->add_bind_mount(&command->words, clone.text, mount->target, false))
+        return hutch__engine_refuse(call, err, mount->option,
+                                    "it cannot mount the project's copy if HUTCH_HOME has ':' and "
+                                    "either path has ',' or '='; "
+                                    "choose another HUTCH_HOME");
+    return 0;
+}
+
 static int add_mount(struct hutch__run_command *command, const struct hutch__mount *mount,
                      hutch_error **err)
 {
     const json_t *manifest = command->request->manifest;
     const json_t *cover = json_object_get(manifest, HUTCH_COVER_MEMBER);
+    if (mount->kind == HUTCH_MOUNT_REVIEW)
+        return add_clone(command, mount, err);
     if (mount->kind == HUTCH_MOUNT_BIND) {
         const char *source =
             hutch__json_string(json_object_get(manifest, "sources"), mount->source);

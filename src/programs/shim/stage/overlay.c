@@ -79,11 +79,3 @@ void stage_root(const struct step *step)
             "root, and HUTCH_HOME on a local file system such as ext4, xfs or btrfs",
             strerror(errno));
 }
-
-void stage_review(const struct step *step)
-{
-    if (!mount_overlay(step, MS_NODEV | MS_NOSUID))
-        die("cannot mount a review volume (%s); choose a directory on a local file system, with no "
-            "mount below it",
-            strerror(errno));
-}

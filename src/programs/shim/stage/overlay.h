@@ -1,7 +1,6 @@
-/* The steps that put the overlays of a container's root and review volumes on the stage. */
+/* The step that puts the overlay of a container's root on the stage. */
 #pragma once
 
 #include "programs/shim/step.h"
 
 void stage_root(const struct step *step);
-void stage_review(const struct step *step);
