@@ -93,6 +93,27 @@ static int add_label_filter(struct invocation *call, const char *text, hutch_err
     return 0;
 }
 
+static int add_exclude_pattern(struct invocation *call, const char *text, hutch_error **err)
+{
+    if (call->exclude_pattern_count == EXCLUDE_PATTERNS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "--exclude can be given at most %d times",
+                           EXCLUDE_PATTERNS_MAX);
+    call->exclude_patterns[call->exclude_pattern_count++] = text;
+    return 0;
+}
+
+static int set_step(struct invocation *call, const struct flag *flag, const char *text,
+                    hutch_error **err)
+{
+    if (!hutch__text_consists_of(text, HUTCH_DIGITS, 1, 18))
+        return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE,
+                          "--%s takes the number of a step in `hutch history`, not '%.100s'",
+                          flag->option.flag, text);
+    call->step = strtoull(text, NULL, 10);
+    call->has_step = true;
+    return 0;
+}
+
 static int set_option(struct parser *parser, const char *key, const char *value, hutch_error **err)
 {
     /* The word is not shown, since it may be the value itself. */
@@ -127,6 +148,10 @@ static int apply_flag(struct parser *parser, const struct flag *flag, const char
         return set_retained_bytes(call, flag, value, err);
     case FLAG_ADDS_LABEL_FILTER:
         return add_label_filter(call, value, err);
+    case FLAG_ADDS_EXCLUDE_PATTERN:
+        return add_exclude_pattern(call, value, err);
+    case FLAG_SETS_STEP:
+        return set_step(call, flag, value, err);
     case FLAG_SETS_BYTE_COUNT:
         return set_byte_count(call, flag, value, field, err);
     case FLAG_SETS_BOOL:

@@ -8,6 +8,7 @@
 
 enum { EXIT_HUTCH_FAILED = 125 };
 enum { LABEL_FILTERS_MAX = 64 };
+enum { EXCLUDE_PATTERNS_MAX = 256 };
 
 /* These say which flags a verb takes. Every verb also takes --json, --help, and the options that
  * choose an engine. */
@@ -23,11 +24,13 @@ enum {
     TAKES_LOG_RANGE = 1 << 8, /* --follow, --stdout-offset and --stderr-offset */
     TAKES_WAIT_TIMEOUT = 1 << 9,
     TAKES_SIGNAL = 1 << 10,
-    TAKES_STAT = 1 << 11,
-    TAKES_APPLY_FLAGS = 1 << 12, /* --expect and --git */
+    TAKES_DIFF_FLAGS = 1 << 11,  /* --stat, --step and --git */
+    TAKES_APPLY_FLAGS = 1 << 12, /* --expect, --on-conflict, --branch and --git */
     TAKES_RM = 1 << 13,
-    TAKES_LIST_FLAGS = 1 << 14, /* --quiet, and --label as a filter */
-    TAKES_MCP_FLAGS = 1 << 15,  /* --answer-within and --forward-ports */
+    TAKES_LIST_FLAGS = 1 << 14,   /* --quiet, and --label as a filter */
+    TAKES_MCP_FLAGS = 1 << 15,    /* --answer-within and --forward-ports */
+    TAKES_PATH_FILTERS = 1 << 16, /* --ignored and --exclude */
+    TAKES_UNDO_FLAGS = 1 << 17,   /* --to and --apply */
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
@@ -47,11 +50,15 @@ struct invocation {
     const char *user;
     const char *signal;
     const char *expected_digest;
+    const char *on_conflict;
+    const char *branch;
     uint64_t timeout_ms;
     uint64_t answer_within_ms;
     uint64_t retained_bytes;
     uint64_t stdout_offset;
     uint64_t stderr_offset;
+    uint64_t step; /* --step or --to, if `has_step` is set */
+    bool has_step;
     bool json;
     bool help;
     bool force;
@@ -59,14 +66,18 @@ struct invocation {
     bool interactive;
     bool terminal;
     bool merge_stderr;
-    bool as_argv;    /* --argv: even a single word is a program, not a shell line */
-    bool stat;       /* --stat: list the changed paths instead of the patch */
-    bool allows_git; /* --git: also apply changes under a .git directory */
-    bool removes;    /* --rm: fail rather than leave the sandbox behind */
+    bool as_argv;      /* --argv: even a single word is a program, not a shell line */
+    bool stat;         /* --stat: list the changed paths instead of the patch */
+    bool includes_git; /* --git: also show or apply changes under a .git directory */
+    bool includes_ignored;
+    bool undoes_apply;
+    bool removes; /* --rm: fail rather than leave the sandbox behind */
     bool quiet;
     bool forwards_ports;
     const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
     size_t label_filter_count;
+    const char *exclude_patterns[EXCLUDE_PATTERNS_MAX + 1]; /* ends with NULL */
+    size_t exclude_pattern_count;
 };
 
 struct verb {

@@ -15,6 +15,8 @@ enum flag_action {
     FLAG_LOADS_ENV_FILE,
     FLAG_SETS_RETAINED_BYTES,
     FLAG_ADDS_LABEL_FILTER,
+    FLAG_ADDS_EXCLUDE_PATTERN,
+    FLAG_SETS_STEP,
     /* These four set the field of struct invocation that lies at `offset`. */
     FLAG_SETS_BOOL,
     FLAG_SETS_TEXT,

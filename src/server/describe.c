@@ -13,6 +13,19 @@ const char *file_type_name(hutch_file_type type)
     return type ? file_type_names[type - HUTCH_TYPE_FILE] : NULL;
 }
 
+const char *const conflict_choices[] = { "host", "sandbox", "markers", NULL };
+
+unsigned conflict_choice_flag(const char *name)
+{
+    static const unsigned flags[] = { HUTCH_CONFLICT_HOST, HUTCH_CONFLICT_SANDBOX,
+                                      HUTCH_CONFLICT_MARKERS };
+    for (size_t i = 0; i < HUTCH_COUNT(flags); i++) {
+        if (strcmp(name, conflict_choices[i]) == 0)
+            return flags[i];
+    }
+    return 0;
+}
+
 json_t *parse_and_free_json(char *text)
 {
     HUTCH_AUTO_FREE char *owned = text;
@@ -304,7 +317,11 @@ const struct hutch__shape change_shape = {
                        .shape = &change_side_shape, .nullable = true),
         HUTCH_REQUIRED("binary", BOOLEAN, "A side has a NUL or is too large to show as lines."),
         HUTCH_REQUIRED("tooLarge", BOOLEAN, "A diff has no lines for it, because of its size."),
-        HUTCH_REQUIRED("conflict", BOOLEAN, "The host changed it too, so an apply would refuse."),
+        HUTCH_REQUIRED("conflict", BOOLEAN,
+                       "The host has changed it too, and the edits cannot be merged. After an "
+                       "apply with markers, the file holds them."),
+        HUTCH_REQUIRED("merges", BOOLEAN,
+                       "The host has changed it too, and an apply keeps both edits."),
         HUTCH_REQUIRED("addedLines", COUNT, "In a diff, how many lines were added."),
         HUTCH_REQUIRED("removedLines", COUNT, "In a diff, how many lines were removed.")),
 };
@@ -313,7 +330,7 @@ json_t *change_json(const hutch_change *change)
 {
     /* clang-format off */
     json_t *object = json_pack(
-        "{so ss so so sb sb sb sI sI}",
+        "{so ss so so sb sb sb sb sI sI}",
         "path", text_json(change->path),
         "status", change->status,
         "old", change_side_json(change->old_type, change->old_mode, change->old_size_bytes),
@@ -321,9 +338,65 @@ json_t *change_json(const hutch_change *change)
         "binary", change->is_binary,
         "tooLarge", change->is_too_large,
         "conflict", change->conflicts,
+        "merges", change->merges,
         "addedLines", (json_int_t)change->added_lines,
         "removedLines", (json_int_t)change->removed_lines);
     /* clang-format on */
     hutch__json_set_text(&object, "oldPath", change->old_path);
     return object;
+}
+
+const struct hutch__shape left_out_shape = {
+    .name = "LeftOut",
+    .description = "A path that may have changed, and that was not shown, applied or discarded.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("path", TEXT, "A directory's ends in a slash, and stands for all below it."),
+        HUTCH_REQUIRED("reason", TEXT, "Why it was left out.",
+                       .choices = HUTCH_CHOICES("ignored", "excluded", "git"))),
+};
+
+json_t *left_out_json(const char *path, const char *reason)
+{
+    return json_pack("{so ss}", "path", text_json(path), "reason", reason);
+}
+
+const struct hutch__shape branch_shape = {
+    .name = "Branch",
+    .description = "A branch of the project that holds a sandbox's commits.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("name", TEXT, "Its name.", FROM(hutch_branch, name)),
+        HUTCH_REQUIRED("commit", TEXT, "The id of its newest commit.", FROM(hutch_branch, commit)),
+        HUTCH_REQUIRED("commitCount", COUNT, "How many of its commits the host's HEAD lacks.",
+                       FROM(hutch_branch, commit_count)),
+        HUTCH_REQUIRED("hasUncommittedWork", BOOLEAN,
+                       "The sandbox has changes that it does not hold.",
+                       FROM(hutch_branch, has_uncommitted_work))),
+};
+
+json_t *branch_json(const hutch_branch *branch)
+{
+    return hutch__fields_build(branch_shape.fields, branch);
+}
+
+const struct hutch__shape step_shape = {
+    .name = "Step",
+    .description = "Something that has changed the files of a review volume.",
+    .fields = HUTCH_FIELDS(
+        HUTCH_REQUIRED("number", COUNT, "Its number, counted from 1.", FROM(hutch_step, number)),
+        HUTCH_REQUIRED(
+            "kind", TEXT, "What made the changes.", FROM(hutch_step, kind),
+            .choices = HUTCH_CHOICES("command", "background", "host", "apply", "discard", "undo")),
+        HUTCH_REQUIRED("command", TEXT,
+                       "The first 1000 bytes of the command or tool call, or a description of "
+                       "another kind of step.",
+                       FROM(hutch_step, command)),
+        HUTCH_REQUIRED("recordedAt", TEXT, "When it was recorded, in RFC 3339.",
+                       FROM(hutch_step, recorded_at)),
+        HUTCH_REQUIRED("changeCount", COUNT, "How many files and links it changed.",
+                       FROM(hutch_step, change_count))),
+};
+
+json_t *step_json(const hutch_step *step)
+{
+    return hutch__fields_build(step_shape.fields, step);
 }

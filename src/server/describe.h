@@ -6,7 +6,8 @@
 #include "base/json/members.h"
 
 extern const struct hutch__shape process_shape, info_shape, image_shape, check_shape, pruned_shape,
-    tool_shape, checkpoint_shape, change_shape, file_shape, option_shape, provider_shape;
+    tool_shape, checkpoint_shape, change_shape, left_out_shape, branch_shape, step_shape,
+    file_shape, option_shape, provider_shape;
 extern const struct hutch__field file_fields[];
 
 json_t *process_json(const hutch_process *process);
@@ -17,6 +18,9 @@ json_t *pruned_json(const hutch_pruned *pruned);
 json_t *tool_json(const hutch_tool *tool);
 json_t *checkpoint_json(const hutch_checkpoint *checkpoint);
 json_t *change_json(const hutch_change *change);
+json_t *left_out_json(const char *path, const char *reason);
+json_t *branch_json(const hutch_branch *branch);
+json_t *step_json(const hutch_step *step);
 json_t *file_json(const hutch_file *file);
 json_t *option_json(const hutch_option *option);
 json_t *provider_json(const hutch_provider *provider);
@@ -27,5 +31,9 @@ json_t *parse_and_free_json(char *text);
 json_t *text_json(const char *text);
 /* Returns a name such as "directory", or NULL for the type 0, which means that there is no file. */
 const char *file_type_name(hutch_file_type type);
+/* The names of what an apply can do with a conflict, followed by NULL. The function returns the
+ * flag for one of them, or 0 for any other name. */
+extern const char *const conflict_choices[];
+unsigned conflict_choice_flag(const char *name);
 /* The names of the values of hutch_status, followed by NULL. */
 extern const char *const status_names[];

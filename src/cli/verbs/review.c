@@ -4,116 +4,52 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/change_report.h"
 #include "cli/output.h"
+#include "cli/patch.h"
 #include "cli/verbs/verbs.h"
 
-struct report {
-    /* The changes as JSON objects or as table rows. It stays empty when patches are printed
-     * instead, and becomes NULL if memory runs out. */
-    json_t *list;
-    size_t count; /* the number of changes; not counted with --json */
-};
-
-static void report_clear(struct report *report)
+static const char *const *paths_of(const struct invocation *call)
 {
-    json_decref(report->list);
+    return call->operand_count > 1 ? call->operands + 1 : NULL;
 }
 
-static void add_json_object(void *user_data, const hutch_change *change)
+static hutch_review_options review_options_of(const struct invocation *call,
+                                              struct change_report *report)
 {
-    struct report *report = user_data;
-    hutch__json_append(&report->list, change_json(change));
+    hutch_review_options options = {
+        .size = sizeof(options),
+        .paths = paths_of(call),
+        .expected_digest = call->expected_digest,
+        .cancel = call->cancel,
+        .on_change = change_report_add,
+        .user_data = report,
+        .directory = ".",
+        .exclude = call->exclude_pattern_count ? call->exclude_patterns : NULL,
+        .step = call->step,
+        .on_left_out = change_report_add_left_out,
+    };
+    if (call->includes_git)
+        options.flags |= HUTCH_APPLY_GIT;
+    if (call->includes_ignored)
+        options.flags |= HUTCH_REVIEW_IGNORED;
+    if (call->has_step)
+        options.flags |= HUTCH_REVIEW_STEP;
+    return options;
 }
 
-/* Makes the last column of a change's table row. Every part starts with ", ", and the first of
- * those separators is removed at the end. */
-static json_t *describe_change(const hutch_change *change)
-{
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    hutch_file_type type = change->new_type ? change->new_type : change->old_type;
-    if (change->added_lines || change->removed_lines)
-        hutch__buf_printf(&text, ", +%" PRIu64 " -%" PRIu64, change->added_lines,
-                          change->removed_lines);
-    if (change->is_binary)
-        hutch__buf_printf(&text, ", %s, %" PRIu64 " to %" PRIu64 " bytes",
-                          change->is_too_large ? "too large to show" : "binary",
-                          change->old_size_bytes, change->new_size_bytes);
-    if (change->old_type && change->old_type != type)
-        hutch__buf_printf(&text, ", %s to %s", file_type_name(change->old_type),
-                          file_type_name(type));
-    else if (type != HUTCH_TYPE_FILE)
-        hutch__buf_printf(&text, ", %s", file_type_name(type));
-    /* The mode of something new is shown only if it is not the usual one. */
-    uint32_t usual_mode = type == HUTCH_TYPE_FILE ? 0644 : 0755;
-    if (change->old_type == change->new_type && change->old_mode != change->new_mode)
-        hutch__buf_printf(&text, ", mode %03o to %03o", change->old_mode, change->new_mode);
-    else if (change->old_type != type && type != HUTCH_TYPE_LINK && change->new_mode != usual_mode)
-        hutch__buf_printf(&text, ", mode %03o", change->new_mode);
-    if (change->conflicts)
-        hutch__buf_printf(&text, ", CONFLICT");
-    if (text.failed)
-        return NULL;
-    return json_string(text.length ? text.data + strlen(", ") : "");
-}
-
-static void add_table_row(void *user_data, const hutch_change *change)
-{
-    struct report *report = user_data;
-    HUTCH_AUTO_BUF struct hutch__buf name = { 0 };
-    if (change->old_path)
-        hutch__buf_printf(&name, "%s -> ", change->old_path);
-    hutch__buf_printf(&name, "%s", change->path);
-    json_t *row = NULL;
-    if (!name.failed)
-        row = json_pack("[soo]", change->status, hutch__json_text(name.data, name.length),
-                        describe_change(change));
-    hutch__json_append(&report->list, row);
-    report->count++;
-}
-
-/* The sandbox wrote the patch's lines, so on a terminal every control character is escaped, except
- * for tabs and line feeds. */
 static void print_patch(void *user_data, const hutch_change *change)
 {
-    struct report *report = user_data;
-    report->count++;
-    if (!isatty(STDOUT_FILENO)) {
-        fputs(change->patch, stdout);
-        return;
-    }
-    for (const char *next = change->patch; *next && report->list;) {
-        size_t length = strcspn(next, "\t\n");
-        HUTCH_AUTO_BUF struct hutch__buf valid = { 0 };
-        hutch__text_append_utf8(&valid, next, length);
-        HUTCH_AUTO_FREE char *shown =
-            valid.failed ? NULL : hutch__text_printable(hutch__buf_text(&valid));
-        if (!shown) {
-            json_decref(HUTCH_TAKE(report->list));
-            return;
-        }
-        fputs(shown, stdout);
-        next += length;
-        if (*next)
-            putchar(*next++);
-    }
-}
-
-static hutch_review_options review_options_of(const struct invocation *call, struct report *report)
-{
-    return (hutch_review_options){ .size = sizeof(hutch_review_options),
-                                   .flags = call->allows_git ? HUTCH_APPLY_GIT : 0,
-                                   .paths = call->operand_count > 1 ? call->operands + 1 : NULL,
-                                   .expected_digest = call->expected_digest,
-                                   .cancel = call->cancel,
-                                   .on_change = call->json ? add_json_object : add_table_row,
-                                   .user_data = report,
-                                   .directory = "." };
+    struct change_report *report = user_data;
+    report->change_count++;
+    if (report->changes && !patch_print(change->patch))
+        json_decref(HUTCH_TAKE(report->changes));
 }
 
 int verb_diff(const struct invocation *call, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_CLEANUP(report_clear) struct report report = { .list = json_array() };
+    AUTO_CHANGE_REPORT report = change_report_make(call);
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
     hutch_review_options options = review_options_of(call, &report);
     if (!call->json && !call->stat)
@@ -121,40 +57,129 @@ int verb_diff(const struct invocation *call, hutch_error **err)
     char digest[HUTCH_DIGEST_SIZE];
     HUTCH_TRY(hutch_review_diff(sandbox, &options, digest, err));
     if (call->json)
-        return print_json(json_pack("{ss ss sO}", "id", hutch_sandbox_id(sandbox), "digest", digest,
-                                    "changes", report.list),
+        return print_json(json_pack("{ss ss sO sO}", "id", hutch_sandbox_id(sandbox), "digest",
+                                    digest, "changes", report.changes, "leftOut",
+                                    report.left_out_objects),
                           err);
-    HUTCH_TRY(print_table(HUTCH_TAKE(report.list), err));
-    fflush(stdout);
-    notice("%zu change%s, digest %s", report.count, report.count == 1 ? "" : "s", digest);
+    HUTCH_TRY(change_report_print(&report, err));
+    size_t count = report.change_count;
+    notice("%zu change%s, digest %s", count, count == 1 ? "" : "s", digest);
     return 0;
 }
 
-static int run_and_list_changes(const struct invocation *call,
-                                int (*apply_or_discard)(hutch_sandbox *,
-                                                        const hutch_review_options *,
-                                                        hutch_error **),
-                                hutch_error **err)
+/* Prints what an apply or a discard has done. */
+static int print_outcome(const hutch_sandbox *sandbox, struct change_report *report,
+                         hutch_error **err)
 {
+    if (report->call->json)
+        return print_json(json_pack("{ss sO sO}", "id", hutch_sandbox_id(sandbox), "changes",
+                                    report->changes, "leftOut", report->left_out_objects),
+                          err);
+    HUTCH_TRY(change_report_print(report, err));
+    if (!report->change_count)
+        notice("there was nothing to %s", report->call->verb->name);
+    return 0;
+}
+
+/* Returns the first flag on the command line that only an apply of files takes, or NULL. */
+static const char *flag_for_files(const struct invocation *call)
+{
+    if (call->includes_ignored)
+        return "--ignored";
+    if (call->includes_git)
+        return "--git";
+    if (call->exclude_pattern_count)
+        return "--exclude";
+    if (call->expected_digest)
+        return "--expect";
+    return call->on_conflict ? "--on-conflict" : NULL;
+}
+
+static void keep_branch(void *user_data, const hutch_branch *branch)
+{
+    json_t **out = user_data;
+    *out = branch_json(branch);
+}
+
+static int print_branch(const struct invocation *call, const json_t *branch, hutch_error **err)
+{
+    uint64_t count = hutch__field_number(branch, "commitCount");
+    HUTCH_AUTO_FREE char *line = hutch__text_format(
+        "branch %s is at %.12s, with %" PRIu64 " commit%s that your HEAD lacks", call->branch,
+        hutch__json_string(branch, "commit"), count, count == 1 ? "" : "s");
+    HUTCH_AUTO_FREE char *name = shell_word(call->branch);
+    HUTCH_AUTO_FREE char *id = id_as_operand(call);
+    if (!line || !name || !id)
+        return hutch__fail_memory(err);
+    print_line(line);
+    fflush(stdout);
+    if (count)
+        notice("to merge it, run `git merge %s` in the project", name);
+    if (hutch__json_flag(branch, "hasUncommittedWork"))
+        notice("the sandbox also has uncommitted work, which the branch lacks; once the branch is "
+               "merged, `hutch diff %s` shows it",
+               id);
+    return 0;
+}
+
+static int apply_as_branch(const struct invocation *call, hutch_error **err)
+{
+    if (flag_for_files(call))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "--branch takes whole commits and changes no file, so it does not go "
+                           "with %s; leave one of them out",
+                           flag_for_files(call));
+    if (call->operand_count > 2)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "--branch takes whole commits; give at most one path, which chooses "
+                           "the review volume");
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
-    HUTCH_CLEANUP(report_clear) struct report report = { .list = json_array() };
+    json_auto_t *branch = NULL;
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    hutch_review_options options = review_options_of(call, &report);
-    HUTCH_TRY(apply_or_discard(sandbox, &options, err));
+    hutch_review_options options = { .size = sizeof(options),
+                                     .paths = paths_of(call),
+                                     .cancel = call->cancel,
+                                     .user_data = &branch,
+                                     .directory = "." };
+    HUTCH_TRY(hutch_review_branch(sandbox, call->branch, &options, keep_branch, err));
+    if (!branch)
+        return hutch__fail_memory(err);
     if (call->json)
-        return print_json(
-            json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "changes", report.list), err);
-    if (!report.count)
-        notice("there was nothing to %s", call->verb->name);
-    return print_table(HUTCH_TAKE(report.list), err);
+        return print_json(json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "branch", branch),
+                          err);
+    return print_branch(call, branch, err);
 }
 
 int verb_apply(const struct invocation *call, hutch_error **err)
 {
-    return run_and_list_changes(call, hutch_review_apply, err);
+    if (call->branch)
+        return apply_as_branch(call, err);
+    unsigned conflict_flag = call->on_conflict ? conflict_choice_flag(call->on_conflict) : 0;
+    if (call->on_conflict && !conflict_flag)
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                                   "--on-conflict takes host, sandbox or markers, not '%.100s'",
+                                   call->on_conflict);
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    AUTO_CHANGE_REPORT report = change_report_make(call);
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    hutch_review_options options = review_options_of(call, &report);
+    options.flags |= conflict_flag;
+    HUTCH_TRY(hutch_review_apply(sandbox, &options, err));
+    HUTCH_TRY(print_outcome(sandbox, &report, err));
+    if (conflict_flag != HUTCH_CONFLICT_MARKERS)
+        return 0;
+    for (size_t i = 0; i < json_array_size(report.conflicting_paths); i++)
+        notice("%s has conflict markers",
+               json_string_value(json_array_get(report.conflicting_paths, i)));
+    return 0;
 }
 
 int verb_discard(const struct invocation *call, hutch_error **err)
 {
-    return run_and_list_changes(call, hutch_review_discard, err);
+    HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
+    AUTO_CHANGE_REPORT report = change_report_make(call);
+    HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
+    hutch_review_options options = review_options_of(call, &report);
+    HUTCH_TRY(hutch_review_discard(sandbox, &options, err));
+    return print_outcome(sandbox, &report, err);
 }

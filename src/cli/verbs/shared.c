@@ -1,5 +1,6 @@
 /* The helpers that several verbs share. The public API exposes a hutch_config's options only as
  * JSON, and this is the only file of the command line that looks inside that JSON. */
+#include "base/text.h"
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
 
@@ -35,6 +36,23 @@ int sandbox_from_id(const struct invocation *call, const char *id, uint64_t flag
 int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err)
 {
     return sandbox_from_id(call, call->operands[0], 0, out, err);
+}
+
+char *shell_word(const char *word)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    hutch__text_append_shell_word(&text, word, false);
+    return hutch__buf_take(&text);
+}
+
+char *id_as_operand(const struct invocation *call)
+{
+    const char *id = call->operands[0];
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    if (*id == '-')
+        hutch__buf_printf(&text, "-- ");
+    hutch__text_append_shell_word(&text, id, false);
+    return hutch__buf_take(&text);
 }
 
 int options_as_json(const struct invocation *call, json_t **out, hutch_error **err)

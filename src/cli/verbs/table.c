@@ -103,28 +103,52 @@ const struct verb verbs[] = {
         .operands_min = 2, .operands_max = 2,
     },
     {
-        .name = "diff", .usage = "[--stat] ID [PATH...]", .run = verb_diff,
+        .name = "diff", .usage = "[OPTIONS] ID [PATH...]", .run = verb_diff,
         .summary = "Show what a sandbox has changed in its review volumes",
-        .details = "The diff is in git's format. Its digest, for `hutch apply --expect`, follows on stderr.\n",
+        .details = "The diff is in git's format. It leaves out .git and what the project ignores, unless you name\n"
+                   "such a path. Its digest, for `hutch apply --expect`, follows on stderr.\n",
         .examples = "hutch diff work\n"
-                    "hutch diff --stat work src README.md\n",
-        .takes = TAKES_STAT, .operands_min = 1, .operands_max = SIZE_MAX,
+                    "hutch diff --stat work src README.md\n"
+                    "hutch diff --exclude '*.lock' work\n"
+                    "hutch diff --step 3 work\n",
+        .takes = TAKES_DIFF_FLAGS | TAKES_PATH_FILTERS, .operands_min = 1, .operands_max = SIZE_MAX,
     },
     {
         .name = "apply", .usage = "[OPTIONS] ID [PATH...]", .run = verb_apply,
-        .summary = "Stop a sandbox, and write the changes in its review volumes to the host",
-        .details = "Nothing is written if the host has changed one of the paths since the review began, or if\n"
-                   "one is under a .git directory. An apply that fails or is interrupted changes nothing.\n",
+        .summary = "Merge the changes in a sandbox's review volumes into the host's files",
+        .details = "It applies what `hutch diff` shows, and the sandbox keeps running. An apply that conflicts, fails\n"
+                   "or is interrupted changes nothing. With --branch, PATH chooses one of several review volumes.\n",
         .examples = "hutch apply work src\n"
-                    "hutch apply --expect $digest work\n",
-        .takes = TAKES_APPLY_FLAGS, .operands_min = 1, .operands_max = SIZE_MAX,
+                    "hutch apply --expect $digest work\n"
+                    "hutch apply --on-conflict markers work\n"
+                    "hutch apply --branch agent/fix work\n",
+        .takes = TAKES_APPLY_FLAGS | TAKES_PATH_FILTERS, .operands_min = 1, .operands_max = SIZE_MAX,
     },
     {
-        .name = "discard", .usage = "ID [PATH...]", .run = verb_discard,
-        .summary = "Stop a sandbox, and drop the changes in its review volumes",
-        .details = "It lists what it drops. Inside the project, a relative path starts at the current directory.\n",
-        .examples = "hutch discard work .git node_modules\n",
-        .operands_min = 1, .operands_max = SIZE_MAX,
+        .name = "discard", .usage = "[OPTIONS] ID [PATH...]", .run = verb_discard,
+        .summary = "Drop the changes in a sandbox's review volumes",
+        .details = "It drops and lists what `hutch diff --git` shows, and the sandbox keeps running. Inside the project,\n"
+                   "a relative path starts at the current directory.\n",
+        .examples = "hutch discard work src/generated.js\n"
+                    "hutch discard --ignored work\n",
+        .takes = TAKES_PATH_FILTERS, .operands_min = 1, .operands_max = SIZE_MAX,
+    },
+    {
+        .name = "history", .usage = "ID", .run = verb_history,
+        .summary = "List the steps that have changed a sandbox's review volumes",
+        .details = "`hutch diff --step N` shows what one step changed.\n",
+        .examples = "hutch history work\n",
+        .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "undo", .usage = "[--to N | --apply] ID", .run = verb_undo,
+        .summary = "Take back the last command, apply, discard or undo in a sandbox's review volumes",
+        .details = "An undo is a step too, so a second undo takes back the first. The host's files change only if\n"
+                   "the step was an apply, or the undo of one.\n",
+        .examples = "hutch undo work\n"
+                    "hutch undo --to 3 work\n"
+                    "hutch undo --apply work\n",
+        .takes = TAKES_UNDO_FLAGS, .operands_min = 1, .operands_max = 1,
     },
     {
         .name = "checkpoint", .usage = "ID NAME", .run = verb_checkpoint,

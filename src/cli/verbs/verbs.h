@@ -19,6 +19,8 @@ int verb_forward(const struct invocation *call, hutch_error **err);
 int verb_diff(const struct invocation *call, hutch_error **err);
 int verb_apply(const struct invocation *call, hutch_error **err);
 int verb_discard(const struct invocation *call, hutch_error **err);
+int verb_history(const struct invocation *call, hutch_error **err);
+int verb_undo(const struct invocation *call, hutch_error **err);
 int verb_checkpoint(const struct invocation *call, hutch_error **err);
 int verb_checkpoints(const struct invocation *call, hutch_error **err);
 int verb_start(const struct invocation *call, hutch_error **err);
@@ -46,6 +48,11 @@ int sandbox_from_id(const struct invocation *call, const char *id, uint64_t flag
                     hutch_sandbox **out, hutch_error **err);
 /* Opens the sandbox whose id is the first operand. */
 int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err);
+
+/* These give text for a command line that a notice suggests: `word` as one word of a shell, and the
+ * first operand in a form that is not taken for a flag. They return NULL if memory runs out. */
+char *shell_word(const char *word);
+char *id_as_operand(const struct invocation *call);
 
 /* The few sandbox options that a verb has to know of, since they change what the verb does. */
 struct option_summary {
