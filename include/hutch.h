@@ -915,6 +915,14 @@ HUTCH_API int hutch_review_history(hutch_sandbox *sandbox, hutch_step_fn visit, 
 HUTCH_API int hutch_review_undo(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 hutch_error **err);
 
+/* Each command and each file call that writes is a step, and so is the end of a background process.
+ * These two make one step of all the calls that this thread makes on the sandbox between them. The
+ * step is named `command`. If that is NULL, the changes become part of the next step. Pairs may be
+ * nested, and the outermost names the step. The first call returns false, and needs no end, if the
+ * sandbox has no review volume or the thread has 8 pairs open. */
+HUTCH_API bool hutch_review_begin_step(hutch_sandbox *sandbox);
+HUTCH_API void hutch_review_end_step(hutch_sandbox *sandbox, const char *command);
+
 /* ---- Checkpoints ---- */
 
 /* This struct is valid only during a callback. The library may append fields. */

@@ -12,6 +12,7 @@
 #include "link/terminal.h"
 #include "ops/dispatch.h"
 #include "ops/result.h"
+#include "ops/step.h"
 #include "sandbox/stop.h"
 
 enum {
@@ -254,6 +255,33 @@ static int kill_overdue_sandbox(hutch_sandbox *sandbox, const struct hutch__boot
                                outcome);
 }
 
+/* The guest's refusal of a request, as for a missing directory, is an answer too. Only these two
+ * errors leave open whether the command has run. */
+static bool may_have_changed_files(int code, const struct hutch__dispatch *dispatch,
+                                   const hutch_result *result)
+{
+    if (code == 0)
+        return !hutch_result_not_started(result);
+    return dispatch->may_have_run && (code == HUTCH_EDEADLINE || code == HUTCH_ELINK_LOST);
+}
+
+static int run_request(hutch_sandbox *sandbox, struct hutch__request *request,
+                       struct hutch__dispatch *dispatch, hutch_result *result, hutch_error **err)
+{
+    int r = hutch__dispatch(sandbox, request, dispatch, err);
+    if (r == HUTCH_EDEADLINE && dispatch->may_have_run)
+        return kill_overdue_sandbox(sandbox, &dispatch->boot, err);
+    HUTCH_TRY(r);
+    result->time_us = dispatch->time_us;
+    result->out.total_bytes += request->spliced_bytes;
+
+    struct hutch__reader answer = hutch__request_answer(request);
+    if (!hutch__exit_read(&answer, &result->exit))
+        return hutch__fail(err, HUTCH_ELINK_LOST,
+                           "the guest gave no exit status; stop the sandbox and start it again");
+    return 0;
+}
+
 int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options,
                        hutch_result **out, hutch_error **err)
 {
@@ -293,17 +321,10 @@ int hutch_sandbox_exec(hutch_sandbox *sandbox, const hutch_exec_options *options
         .advice_if_lost =
             "the command's result is unknown; check what it did before you run it again",
     };
-    int r = hutch__dispatch(sandbox, &request, &dispatch, err);
-    if (r == HUTCH_EDEADLINE && dispatch.may_have_run)
-        return kill_overdue_sandbox(sandbox, &dispatch.boot, err);
+    int r = run_request(sandbox, &request, &dispatch, result, err);
+    if (may_have_changed_files(r, &dispatch, result))
+        hutch__step_record_command(sandbox, command.command, command.argv);
     HUTCH_TRY(r);
-    result->time_us = dispatch.time_us;
-    result->out.total_bytes += request.spliced_bytes;
-
-    struct hutch__reader answer = hutch__request_answer(&request);
-    if (!hutch__exit_read(&answer, &result->exit))
-        return hutch__fail(err, HUTCH_ELINK_LOST,
-                           "the guest gave no exit status; stop the sandbox and start it again");
     if (result->out.tail.failed || result->err.tail.failed)
         return hutch__fail_memory(err);
     if (out)

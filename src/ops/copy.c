@@ -87,6 +87,8 @@ int hutch_file_copy_in(hutch_sandbox *sandbox, const char *from, const char *to,
     set_callbacks(&packer.walk, &copy.call.options);
     copy.call.produce = produce_archive;
     copy.call.context = &packer;
+    copy.call.step_verb = "copy";
+    copy.call.host_source = from;
     return hutch__file_call_run(sandbox, &copy.call,
                                 HUTCH_FILE_WORDS("unpack", to, copy.name, copy.marker), err);
 }

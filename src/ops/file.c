@@ -123,6 +123,7 @@ static int send_content(hutch_sandbox *sandbox, const struct hutch__file_call *c
     struct hutch__file_call with_input = *call;
     with_input.produce = produce_content;
     with_input.context = &state;
+    with_input.step_verb = state.is_append ? "append" : "write";
     return hutch__file_call_run(sandbox, &with_input, words, err);
 }
 
@@ -288,6 +289,7 @@ int hutch_file_mkdir(hutch_sandbox *sandbox, const char *path, const hutch_file_
 {
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_RECURSIVE | HUTCH_TAKES_MODE, err));
+    call.step_verb = "mkdir";
     return hutch__file_call_run(sandbox, &call,
                                 HUTCH_FILE_WORDS("mkdir", path,
                                                  flag_argument(&call, HUTCH_FILE_RECURSIVE),
@@ -305,6 +307,7 @@ int hutch_file_remove(hutch_sandbox *sandbox, const char *path, const hutch_file
         return hutch__fail(err, HUTCH_EINVALID,
                            "'~' is the home directory; give its full path to remove it, or write "
                            "./~ for a file of that name");
+    call.step_verb = "remove";
     return hutch__file_call_run(
         sandbox, &call,
         HUTCH_FILE_WORDS("remove", path, flag_argument(&call, HUTCH_FILE_RECURSIVE)), err);
@@ -316,6 +319,7 @@ int hutch_file_rename(hutch_sandbox *sandbox, const char *from, const char *to,
     struct hutch__file_call call;
     HUTCH_TRY(hutch__file_call_init(&call, options, HUTCH_FILE_NO_REPLACE, err));
     call.has_two_paths = true;
+    call.step_verb = "rename";
     const char *operation = call.options.flags & HUTCH_FILE_NO_REPLACE ? "rename-new" : "rename";
     return hutch__file_call_run(sandbox, &call, HUTCH_FILE_WORDS(operation, from, to), err);
 }

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/sized.h"
 #include "ops/command.h"
+#include "ops/step.h"
 
 enum { MESSAGE_MAX = 1000 };
 
@@ -150,6 +151,19 @@ static int write_body(const hutch_sandbox *sandbox, struct hutch__request *reque
     return hutch__command_write_body(sandbox, request, cwd, user, words, env, err);
 }
 
+static void record_step(hutch_sandbox *sandbox, const struct hutch__file_call *call,
+                        const char *const *words)
+{
+    const char *name[4] = { call->step_verb, words[1] };
+    if (call->has_two_paths)
+        name[2] = words[2];
+    if (call->host_source) {
+        name[1] = call->host_source;
+        name[2] = words[1];
+    }
+    hutch__step_record_command(sandbox, NULL, name);
+}
+
 int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *call,
                          const char *const *words, hutch_error **err)
 {
@@ -179,7 +193,11 @@ int hutch__file_call_run(hutch_sandbox *sandbox, const struct hutch__file_call *
         .guest_feature = "a file operation",
         .advice_if_lost = "the file operation may not have happened; try it again",
     };
-    HUTCH_TRY(hutch__dispatch(sandbox, &request, &dispatch, err));
+    int r = hutch__dispatch(sandbox, &request, &dispatch, err);
+    /* An operation that fails may still have done a part of its work. */
+    if (call->step_verb && dispatch.may_have_run)
+        record_step(sandbox, call, words);
+    HUTCH_TRY(r);
     return check_worker_exit(&run, hutch__request_answer(&request), err);
 }
 

@@ -28,6 +28,10 @@ struct hutch__file_call {
     void *context;
     uint64_t timeout_ms; /* 0: none */
     bool has_two_paths;  /* words[2] of hutch__file_call_run() is also a path in the sandbox */
+    /* An operation that writes sets this to a verb, such as "remove". With the paths, it names the
+     * operation's step in the history of the review volumes. */
+    const char *step_verb;
+    const char *host_source; /* for the step of a copy */
 };
 
 /* Initialises `call` with a copy of the caller's options, and refuses any option that is not in

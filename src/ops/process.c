@@ -10,6 +10,7 @@
 #include "ops/command.h"
 #include "ops/dispatch.h"
 #include "ops/result.h"
+#include "ops/step.h"
 #include "wire/background.h"
 
 enum { LISTING_BYTES_MAX = 16 << 20 };
@@ -90,6 +91,16 @@ int hutch_process_to_json(const hutch_process *process, char **out, hutch_error 
     return hutch__json_dump(object, out, err);
 }
 
+static void record_step_if_ended(hutch_sandbox *sandbox, struct hutch__reader state)
+{
+    HUTCH_AUTO(hutch_process) process = NULL;
+    if (!hutch__step_is_wanted(sandbox) || decode_process(state, &process, NULL) < 0)
+        return;
+    HUTCH_ENDED_PROCESSES(ended, sandbox);
+    if (process->result)
+        hutch__ended_processes_add(&ended, process);
+}
+
 /* Sends the request and, unless `out` is NULL, decodes the process that the answer describes. */
 static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, hutch_process **out,
                         hutch_error **err)
@@ -104,6 +115,8 @@ static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, 
         dispatch.reason_if_stopped = HUTCH_REASON_NO_SUCH_PROCESS;
     }
     HUTCH_TRY(hutch__dispatch(sandbox, request, &dispatch, err));
+    if (request->kind != HUTCH_REQUEST_LIST)
+        record_step_if_ended(sandbox, hutch__request_answer(request));
     return out ? decode_process(hutch__request_answer(request), out, err) : 0;
 }
 
@@ -114,14 +127,7 @@ static int send_request(hutch_sandbox *sandbox, struct hutch__request *request, 
 static void write_label(const hutch_exec_options *command, struct hutch__buf *label)
 {
     const char *line = command->label ? command->label : command->command;
-    if (line)
-        hutch__buf_append(label, line, strnlen(line, HUTCH_LABEL_MAX + 1));
-    for (size_t i = 0;
-         !line && command->argv && command->argv[i] && label->length <= HUTCH_LABEL_MAX; i++) {
-        if (i > 0)
-            hutch__buf_append(label, " ", 1);
-        hutch__text_append_shell_word(label, command->argv[i], false);
-    }
+    hutch__command_describe(label, line, command->argv, HUTCH_LABEL_MAX);
     if (label->length > HUTCH_LABEL_MAX)
         memcpy(label->data + HUTCH_LABEL_MAX - strlen("..."), "...", sizeof("..."));
 }
@@ -164,6 +170,19 @@ static int collect_listing(void *context, enum hutch__channel channel, const cha
     return listing->length > LISTING_BYTES_MAX ? hutch__fail_bad_answer(err) : 0;
 }
 
+static void record_step_of_ended(hutch_sandbox *sandbox, struct hutch__reader listing)
+{
+    if (!hutch__step_is_wanted(sandbox))
+        return;
+    HUTCH_ENDED_PROCESSES(ended, sandbox);
+    struct hutch__frame frame;
+    while (hutch__frame_read(&listing, &frame) == HUTCH_PARSE_OK) {
+        HUTCH_AUTO(hutch_process) process = NULL;
+        if (decode_process(frame.payload, &process, NULL) == 0 && process->result)
+            hutch__ended_processes_add(&ended, process);
+    }
+}
+
 int hutch_process_list(hutch_sandbox *sandbox,
                        void (*visit)(void *user_data, const hutch_process *process),
                        void *user_data, hutch_cancel *cancel, hutch_error **err)
@@ -183,6 +202,7 @@ int hutch_process_list(hutch_sandbox *sandbox,
         return r;
     hutch__error_clear(err);
     struct hutch__reader in = { .next = listing.data, .left = listing.length };
+    record_step_of_ended(sandbox, in);
     struct hutch__frame frame;
     while (hutch__frame_read(&in, &frame) == HUTCH_PARSE_OK) {
         HUTCH_AUTO(hutch_process) process = NULL;
@@ -229,6 +249,11 @@ int hutch_process_kill(hutch_sandbox *sandbox, uint64_t id, const char *signal, 
                                       .argument = number };
     HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(send_control(sandbox, &control, &process, cancel, err));
+    /* The answer to KILL comes once the process has ended, but describes it as it was before. */
+    if (number == hutch__signal_number("KILL") && !process->result) {
+        HUTCH_ENDED_PROCESSES(ended, sandbox);
+        hutch__ended_processes_add(&ended, process);
+    }
     if (was_running)
         *was_running = !process->result;
     return 0;

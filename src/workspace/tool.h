@@ -22,7 +22,7 @@ enum {
 struct hutch_workspace {
     hutch_sandbox *sandbox;
     /* This serialises a model's parallel edits, which would otherwise conflict and have to be
-     * retried. */
+     * retried. It also keeps an edit or a write out of another one's step. */
     pthread_mutex_t edit_mutex;
     struct hutch__shell *shell; /* see commands/shell.h */
     struct hutch__process_records records;
@@ -44,6 +44,7 @@ struct hutch__tool_call {
     /* A tool that shows a picture sets its bytes, and its MIME type as a constant string. */
     struct hutch__buf image;
     const char *image_type;
+    bool has_started_command; /* execute_command's command may have begun */
 };
 
 struct hutch__tool {
@@ -68,6 +69,10 @@ void hutch__forwards_close(hutch_workspace *workspace);
 /* Returns the directory in which the next command starts, which the caller frees. Returns NULL if
  * that is the sandbox's working directory. The paths that tools take never depend on it. */
 char *hutch__tool_shell_directory(const struct hutch__tool_call *call);
+
+/* Ends what hutch_review_begin_step() has begun, with a step such as "edit_file src/a.js". */
+void hutch__tool_end_step(const struct hutch__tool_call *call, const char *action,
+                          const char *subject);
 
 /* Adds a line to the text of the result. */
 void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...) HUTCH_PRINTF(2, 3);

@@ -140,6 +140,15 @@ void hutch__tool_print(struct hutch__tool_call *call, const char *format, ...)
     hutch__buf_printf(&call->text, "%s%s", mid_line ? "\n" : "", line);
 }
 
+void hutch__tool_end_step(const struct hutch__tool_call *call, const char *action,
+                          const char *subject)
+{
+    /* The history keeps less of a name than this. */
+    char name[1024];
+    snprintf(name, sizeof(name), "%s %s", action, subject);
+    hutch_review_end_step(call->sandbox, name);
+}
+
 static void call_clear(struct hutch__tool_call *call)
 {
     hutch__buf_clear(&call->image);

@@ -112,7 +112,11 @@ int verb_shell(const struct invocation *call, hutch_error **err)
     shell.interactive = true;
     shell.terminal = isatty(STDIN_FILENO);
     shell.timeout_ms = call->timeout_ms ? call->timeout_ms : HUTCH_NO_TIMEOUT;
-    return run_in_foreground(&shell, sandbox, err);
+    bool is_in_step = hutch_review_begin_step(sandbox);
+    int code = run_in_foreground(&shell, sandbox, err);
+    if (is_in_step)
+        hutch_review_end_step(sandbox, "hutch shell");
+    return code;
 }
 
 /* With -i, this copies stdin to the process. A character device is not read, because it is usually

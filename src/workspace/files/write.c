@@ -183,6 +183,19 @@ static void remark_on_directories(struct hutch__tool_call *call, const char *pat
         call->text.failed = true;
 }
 
+static int save(const struct hutch__tool_call *call, const char *path,
+                const struct hutch__buf *content, hutch_error **err)
+{
+    hutch_file_options options = { .size = sizeof(options), .cancel = call->options.cancel };
+    if (!hutch_review_begin_step(call->sandbox))
+        return hutch_file_write(call->sandbox, path, content->data, content->length, &options, err);
+    pthread_mutex_lock(&call->workspace->edit_mutex);
+    int r = hutch_file_write(call->sandbox, path, content->data, content->length, &options, err);
+    hutch__tool_end_step(call, "write_file", path);
+    pthread_mutex_unlock(&call->workspace->edit_mutex);
+    return r;
+}
+
 int hutch__tool_write_file(struct hutch__tool_call *call, hutch_error **err)
 {
     const char *path = hutch__json_string(call->arguments, "path");
@@ -202,8 +215,7 @@ int hutch__tool_write_file(struct hutch__tool_call *call, hutch_error **err)
         HUTCH_TRY(find_format(&content, true, &format, err));
     size_t missing_length = old.state == OLD_MISSING ? find_missing_directory(call, full_path) : 0;
 
-    hutch_file_options options = { .size = sizeof(options), .cancel = call->options.cancel };
-    HUTCH_TRY(hutch_file_write(call->sandbox, path, content.data, content.length, &options, err));
+    HUTCH_TRY(save(call, path, &content, err));
     hutch__tool_print(call, "%s the file. Wrote %zu bytes.",
                       old.state == OLD_MISSING ? "Created" : "Replaced", content.length);
     if (old.state == OLD_READ)

@@ -73,6 +73,13 @@ static int explain_failed_start(const struct command *command, int code, hutch_e
                        command->state.directory, hutch_sandbox_working_dir(call->sandbox));
 }
 
+/* `code` is the outcome of a spawn or an exec. Two errors leave open whether the command ran. */
+static void note_if_started(struct hutch__tool_call *call, int code)
+{
+    if (code == 0 || code == HUTCH_ELINK_LOST || code == HUTCH_EDEADLINE)
+        call->has_started_command = true;
+}
+
 static int spawn(const struct command *command, hutch_terminal *terminal, uint64_t *id,
                  hutch_error **err)
 {
@@ -81,6 +88,7 @@ static int spawn(const struct command *command, hutch_terminal *terminal, uint64
     exec.max_retained_bytes = HUTCH_KEPT_OUTPUT_BYTES;
     exec.terminal = terminal;
     int r = hutch_process_spawn(command->call->sandbox, &exec, id, err);
+    note_if_started(command->call, r);
     return r < 0 ? explain_failed_start(command, r, err) : 0;
 }
 
@@ -171,6 +179,7 @@ static int run_without_process(struct command *command, struct hutch__reading *r
     exec->user_data = reading;
     HUTCH_AUTO(hutch_result) result = NULL;
     int r = hutch_sandbox_exec(command->call->sandbox, exec, &result, err);
+    note_if_started(command->call, r);
     if (r == 0)
         return hutch__answer_with_output(reading, result, err);
     print_partial_output(reading);
@@ -279,7 +288,7 @@ static int run_in_foreground(struct hutch__tool_call *call, struct hutch__readin
     return r;
 }
 
-static int execute_command(struct hutch__tool_call *call, hutch_error **err)
+static int run_command(struct hutch__tool_call *call, hutch_error **err)
 {
     HUTCH_AUTO_READING reading = { 0 };
     reading.transcript.last_lines = hutch__field_number(call->arguments, "tail");
@@ -288,6 +297,18 @@ static int execute_command(struct hutch__tool_call *call, hutch_error **err)
         hutch__json_flag(call->arguments, "terminal") || reading.awaited.phrases.count)
         return start_in_background(call, &reading, err);
     return run_in_foreground(call, &reading, err);
+}
+
+/* The step has the name of the model's command, and not that of the script around it. A command
+ * that runs on has a step for what it has done so far, and another at its end. */
+static int execute_command(struct hutch__tool_call *call, hutch_error **err)
+{
+    if (!hutch_review_begin_step(call->sandbox))
+        return run_command(call, err);
+    int r = run_command(call, err);
+    const char *command = hutch__json_string(call->arguments, "command");
+    hutch_review_end_step(call->sandbox, call->has_started_command ? command : NULL);
+    return r;
 }
 
 static const struct hutch__tool execute_command_tool = {

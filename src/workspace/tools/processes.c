@@ -12,8 +12,6 @@ enum {
     LISTED_COMMAND_BYTES = 200,
 };
 
-HUTCH_DEFINE_AUTO(hutch_process)
-
 #define PID_HELP "As execute_command gave it; not a pid that ps shows."
 #define WAIT_FOR                                                                                   \
     HUTCH_OPTIONAL("wait_for", TEXT,                                                               \
@@ -230,11 +228,13 @@ struct input {
     struct hutch__buf bytes;
     bool closes;
     bool has_terminal;
+    hutch_process *process; /* as it was before the input */
 };
 
 static void input_clear(struct input *input)
 {
     hutch__buf_clear(&input->bytes);
+    hutch_process_free(input->process);
 }
 
 /* The Enter key sends a carriage return, and some prompts take nothing else. A terminal turns it
@@ -257,10 +257,9 @@ static int read_input(const struct hutch__tool_call *call, struct input *input, 
     if (!text && !input->closes)
         return hutch__fail(err, HUTCH_EINVALID,
                            "there is nothing to do; give 'input', 'close' or both");
-    HUTCH_AUTO(hutch_process) process = NULL;
     HUTCH_TRY(hutch_process_get(call->sandbox, hutch__field_number(call->arguments, "pid"), 0,
-                                &process, call->options.cancel, err));
-    input->has_terminal = process->has_terminal;
+                                &input->process, call->options.cancel, err));
+    input->has_terminal = input->process->has_terminal;
     if (input->has_terminal)
         type_on_terminal(input, json_string_value(text), json_string_length(text));
     else if (text)
@@ -302,6 +301,20 @@ static void add_advice(const struct hutch__reading *reading, const struct input 
                                 "started with terminal]");
 }
 
+static int write_and_answer(struct hutch__reading *reading, const struct input *input,
+                            struct hutch__wait_rule rule, hutch_error **err)
+{
+    const struct hutch__tool_call *call = reading->call;
+    int r = hutch_process_write(call->sandbox, reading->record.id, input->bytes.data,
+                                input->bytes.length, input->closes ? HUTCH_WRITE_CLOSE : 0,
+                                call->options.cancel, err);
+    if (r == HUTCH_ECLOSED)
+        return explain_closed_input(reading, err);
+    HUTCH_TRY(r);
+    HUTCH_TRY(hutch__wait(reading, rule, err));
+    return answer(reading, err);
+}
+
 static int feed_process(struct hutch__tool_call *call, hutch_error **err)
 {
     HUTCH_CLEANUP(input_clear) struct input input = { 0 };
@@ -318,14 +331,12 @@ static int feed_process(struct hutch__tool_call *call, hutch_error **err)
     struct hutch__wait_rule rule = hutch__wait_for_answer(&reading, input.has_terminal);
     HUTCH_TRY(hutch__wait_as_long_as_asked(call, input.has_terminal, &rule, err));
 
-    int r =
-        hutch_process_write(call->sandbox, reading.record.id, input.bytes.data, input.bytes.length,
-                            input.closes ? HUTCH_WRITE_CLOSE : 0, call->options.cancel, err);
-    if (r == HUTCH_ECLOSED)
-        return explain_closed_input(&reading, err);
+    /* The input may be a password, so the step is named after the process. */
+    bool is_in_step = !reading.ended && hutch_review_begin_step(call->sandbox);
+    int r = write_and_answer(&reading, &input, rule, err);
+    if (is_in_step)
+        hutch__tool_end_step(call, "send_input to", input.process->command);
     HUTCH_TRY(r);
-    HUTCH_TRY(hutch__wait(&reading, rule, err));
-    HUTCH_TRY(answer(&reading, err));
     if (!reading.ended)
         add_advice(&reading, &input, reading.stdout_lines.offset > offset_before);
     json_t *sent =

@@ -118,6 +118,20 @@ static void report(struct hutch__tool_call *call, const struct hutch__revision *
     call->fields = json_pack("{sI}", "replacements", (json_int_t)count);
 }
 
+static int save(const struct hutch__tool_call *call, const struct hutch__buf *original,
+                const struct hutch__buf *edited, hutch_error **err)
+{
+    const char *path = hutch__json_string(call->arguments, "path");
+    bool is_in_step = hutch_review_begin_step(call->sandbox);
+    int r = hutch__file_edit(call->sandbox, path, original, edited, call->options.cancel, err);
+    /* After a conflict nothing has been written, and the edit is tried again. */
+    if (is_in_step && r == HUTCH_ECONFLICT)
+        hutch_review_end_step(call->sandbox, NULL);
+    else if (is_in_step)
+        hutch__tool_end_step(call, "edit_file", path);
+    return r;
+}
+
 static int edit_once(struct hutch__tool_call *call, const struct edits *edits, hutch_error **err)
 {
     const char *path = hutch__json_string(call->arguments, "path");
@@ -143,7 +157,7 @@ static int edit_once(struct hutch__tool_call *call, const struct edits *edits, h
         return hutch__fail_memory(err);
     if (edited.length > HUTCH_EDITED_BYTES_MAX)
         return hutch__fail_too_large_to_edit(err);
-    HUTCH_TRY(hutch__file_edit(call->sandbox, path, &original, &edited, call->options.cancel, err));
+    HUTCH_TRY(save(call, &original, &edited, err));
     report(call, &revision);
     return 0;
 }
