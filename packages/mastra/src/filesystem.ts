@@ -155,41 +155,11 @@ export class Filesystem implements HutchFilesystem {
   }
 
   async copyFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
-    const source = await this.#prepareTransfer(src, dest, false);
-    const noReplace = options?.overwrite === false;
-    if (source.type !== 'directory') return this.#copyContent(src, dest, source, noReplace);
-    if (!options?.recursive) throw new IsDirectoryError(src);
-    const isNew = await this.#withFileErrors(dest, 'mkdir', () =>
-      this.remote.call('file.mkdir', { path: dest, mode: (source.mode & 0o755) | 0o700 }).catch(ignoring('exists')),
-    );
-    // cp is quicker, but some versions of it remove a file that exists before they write it.
-    if (isNew) await this.#run('cp', ['-RP', '--', `${src}/.`, dest], dest);
-    else await this.#merge(src, dest, noReplace);
+    await this.#asOneStep(['copy', src, dest], () => this.#copy(src, dest, options));
   }
 
   async moveFile(src: string, dest: string, options?: CopyOptions): Promise<void> {
-    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
-    await this.#prepareTransfer(src, dest, true);
-    const rename = (from: string): Promise<unknown> =>
-      this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
-    await this.#withFileErrors(dest, 'move', async () => {
-      if (await rename(src).catch(ignoring('unsupported'))) return;
-      // A rename cannot cross filesystems, so the source is copied. It is removed only once the copy is in place.
-      const draftName = `.hutch-${randomUUID()}`;
-      const draft = `${posix.dirname(dest)}/${draftName}`;
-      try {
-        await this.#run('cp', ['-a', '--', src, draft], dest);
-        // One directory can be mounted at two paths. Removing the source would then remove the copy too.
-        if (posix.basename(src) === posix.basename(dest) && (await this.#statOrUndefined(`${posix.dirname(src)}/${draftName}`, true)))
-          throw new FilesystemError(`'${src}' and '${dest}' are the same file`, 'EINVAL', dest);
-        await rename(draft);
-      } catch (error) {
-        await this.remote.call('file.remove', { path: draft, recursive: true }).catch(() => undefined);
-        throw error;
-      }
-      await this.#withFileErrors(src, 'move', () => this.remote.call('file.remove', { path: src, recursive: true }));
-    });
+    await this.#asOneStep(['move', src, dest], () => this.#move(src, dest, options));
   }
 
   async mkdir(path: string, { recursive = true } = {}): Promise<void> {
@@ -303,6 +273,50 @@ export class Filesystem implements HutchFilesystem {
     const entry = await this.#statOrUndefined(path);
     if (!entry) throw new DirectoryNotFoundError(path);
     if (entry.type !== 'directory') throw new NotDirectoryError(path);
+  }
+
+  /** The sandbox is started first, so that the commands of its start hook are steps of their own. */
+  async #asOneStep(words: string[], work: () => Promise<void>): Promise<void> {
+    await this.sandbox.ensureRunning();
+    await this.remote.steps.asOne(() => words, work);
+  }
+
+  async #copy(src: string, dest: string, options?: CopyOptions): Promise<void> {
+    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
+    const source = await this.#prepareTransfer(src, dest, false);
+    const noReplace = options?.overwrite === false;
+    if (source.type !== 'directory') return this.#copyContent(src, dest, source, noReplace);
+    if (!options?.recursive) throw new IsDirectoryError(src);
+    const isNew = await this.#withFileErrors(dest, 'mkdir', () =>
+      this.remote.call('file.mkdir', { path: dest, mode: (source.mode & 0o755) | 0o700 }).catch(ignoring('exists')),
+    );
+    // cp is quicker, but some versions of it remove a file that exists before they write it.
+    if (isNew) await this.#run('cp', ['-RP', '--', `${src}/.`, dest], dest);
+    else await this.#merge(src, dest, noReplace);
+  }
+
+  async #move(src: string, dest: string, options?: CopyOptions): Promise<void> {
+    [src, dest] = [await this.#expandHome(src), await this.#expandHome(dest)];
+    await this.#prepareTransfer(src, dest, true);
+    const rename = (from: string): Promise<unknown> =>
+      this.remote.call('file.rename', { from, to: dest, noReplace: options?.overwrite === false });
+    await this.#withFileErrors(dest, 'move', async () => {
+      if (await rename(src).catch(ignoring('unsupported'))) return;
+      // A rename cannot cross filesystems, so the source is copied. It is removed only once the copy is in place.
+      const draftName = `.hutch-${randomUUID()}`;
+      const draft = `${posix.dirname(dest)}/${draftName}`;
+      try {
+        await this.#run('cp', ['-a', '--', src, draft], dest);
+        // One directory can be mounted at two paths. Removing the source would then remove the copy too.
+        if (posix.basename(src) === posix.basename(dest) && (await this.#statOrUndefined(`${posix.dirname(src)}/${draftName}`, true)))
+          throw new FilesystemError(`'${src}' and '${dest}' are the same file`, 'EINVAL', dest);
+        await rename(draft);
+      } catch (error) {
+        await this.remote.call('file.remove', { path: draft, recursive: true }).catch(() => undefined);
+        throw error;
+      }
+      await this.#withFileErrors(src, 'move', () => this.remote.call('file.remove', { path: src, recursive: true }));
+    });
   }
 
   /** Checks that the source of a copy or a move exists, and makes the parents of the destination. */

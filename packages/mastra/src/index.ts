@@ -5,8 +5,8 @@ export { type ErrorCode, type ErrorReason, HutchError } from './errors.js';
 export type { HutchFilesystem } from './filesystem.js';
 export type { HutchSandboxOptions } from './options.js';
 export { appleContainerSandboxProvider, createHutchSandboxProvider, hutchFilesystemProvider, hutchSandboxProvider } from './providers.js';
-export type { Change, ChangeSide, Checkpoint } from './protocol.js';
-export type { Diff } from './review.js';
+export type { Branch, Change, ChangeSide, Checkpoint, LeftOut, Step } from './protocol.js';
+export type { ApplyOptions, BranchOptions, Changes, Diff, DiffOptions, DiscardOptions, UndoOptions } from './review.js';
 export {
   type AppleContainerCliResult,
   type AppleContainerCommandRunner,

@@ -6,6 +6,7 @@ import { codeOf, HutchError, ignoring, toMastraError } from './errors.js';
 import type { Settings } from './options.js';
 import type { Program } from './program.js';
 import { type CallOptions, type Method, type Params, type Result, Server } from './server.js';
+import { Steps } from './steps.js';
 import { untilAborted } from './waiting.js';
 
 const RESTARTS_MAX = 3;
@@ -39,6 +40,7 @@ function releaseLease({ server, number }: Lease): void {
 const leaseFinalizer = new FinalizationRegistry(releaseLease);
 
 export class Remote {
+  readonly steps: Steps;
   #lease?: Lease;
   #destroyed = false;
   #starts = 0;
@@ -47,7 +49,10 @@ export class Remote {
     private readonly program: Program,
     private readonly settings: Settings,
     private readonly owner: Owner,
-  ) {}
+  ) {
+    const hasReviewVolumes = Object.keys(settings.config.reviewVolumes ?? {}).length > 0;
+    this.steps = new Steps(hasReviewVolumes, (command) => this.call('review.step', { command }));
+  }
 
   async call<Name extends SandboxMethod>(method: Name, params: SandboxParams<Name>, options: CallOptions = {}): Promise<Result<Name>> {
     const onNotification: CallOptions['onNotification'] = (notification) => {
@@ -58,7 +63,7 @@ export class Remote {
       const starts = this.#starts;
       try {
         const { server, number } = this.#currentLease();
-        return await server.call(method, { ...params, sandbox: await number }, { ...options, onNotification });
+        return await server.call(method, { ...params, ...this.steps.paramsFor(method), sandbox: await number }, { ...options, onNotification });
       } catch (error) {
         if (codeOf(error) !== 'stopped') throw toMastraError(error, this.settings.config.id);
         if (restarts === RESTARTS_MAX)

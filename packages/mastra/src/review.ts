@@ -1,7 +1,5 @@
-import type { MastraSandbox } from '@mastra/core/workspace';
-
 import { HutchError } from './errors.js';
-import type { Change } from './protocol.js';
+import type { Branch, Change, LeftOut, Step } from './protocol.js';
 import type { Remote, SandboxParams } from './remote.js';
 import type { Notification, Result } from './server.js';
 
@@ -10,19 +8,33 @@ export interface Diff extends Result<'review.diff'> {
   patch: string;
 }
 
+/** The changes that were applied or discarded. */
+export interface Changes extends Array<Change> {
+  /** The paths that may have changed, and that the call has left as they are. */
+  readonly leftOut: LeftOut[];
+}
+
+export type DiffOptions = Omit<SandboxParams<'review.diff'>, 'streamOutput' | 'window'>;
+export type ApplyOptions = Omit<SandboxParams<'review.apply'>, 'checkOnly'>;
+export type DiscardOptions = Omit<SandboxParams<'review.discard'>, 'checkOnly'>;
+export type BranchOptions = Omit<SandboxParams<'review.branch'>, 'name'>;
+export type UndoOptions = SandboxParams<'review.undo'>;
+
 const PATCH_BYTES_MAX = 256 << 20;
 
+/** `leftOut` is not enumerable, so the result still equals a plain array of the same changes. */
+function changesOf({ changes, leftOut }: Result<'review.apply'>): Changes {
+  return Object.defineProperty(changes, 'leftOut', { value: leftOut }) as Changes;
+}
+
 /**
- * Reviews a sandbox's changes. Only the user's code can call this; no tool of an agent does.
- * With no `paths`, each call takes all changes.
+ * Reviews a sandbox's changes, while it keeps running. Only the user's code can call this; no tool of an agent does.
+ * With no `paths`, a call takes all changes but those that the project ignores.
  */
 export class Review {
-  constructor(
-    private readonly remote: Remote,
-    private readonly owner: Pick<MastraSandbox, 'status' | '_stop'>,
-  ) {}
+  constructor(private readonly remote: Remote) {}
 
-  async diff(options: Pick<SandboxParams<'review.diff'>, 'paths'> = {}): Promise<Diff> {
+  async diff(options: DiffOptions = {}): Promise<Diff> {
     const parts: Buffer[] = [];
     let size = 0;
     const onNotification = ({ method, params }: Notification): void => {
@@ -36,21 +48,28 @@ export class Review {
     return { ...summary, patch: Buffer.concat(parts).toString() };
   }
 
-  /** Stops the sandbox first, unless the call is refused. `expect` is a diff's digest, and `git` allows changes under .git. */
-  apply(options: Omit<SandboxParams<'review.apply'>, 'checkOnly'> = {}): Promise<Change[]> {
-    return this.stopAndCall('review.apply', options);
+  /** Merges the changes into the host's files: all of them or none. */
+  async apply(options: ApplyOptions = {}): Promise<Changes> {
+    return changesOf(await this.remote.call('review.apply', options));
   }
 
-  /** Stops the sandbox first, unless the call is refused. Resolves to the changes that it dropped. */
-  discard(options: Omit<SandboxParams<'review.discard'>, 'checkOnly'> = {}): Promise<Change[]> {
-    return this.stopAndCall('review.discard', options);
+  /** Gives the sandbox the host's version of each changed path. */
+  async discard(options: DiscardOptions = {}): Promise<Changes> {
+    return changesOf(await this.remote.call('review.discard', options));
   }
 
-  /** The server would stop the sandbox by itself, but Mastra's onStop hook has to run first, while commands still work.
-   * The check comes before that, so a call that will be refused leaves the sandbox running. */
-  private async stopAndCall(method: 'review.apply' | 'review.discard', options: SandboxParams<typeof method>): Promise<Change[]> {
-    if (this.owner.status !== 'stopped') await this.remote.call(method, { ...options, checkOnly: true });
-    await this.owner._stop();
-    return (await this.remote.call(method, options)).changes;
+  /** Brings the sandbox's commits back as a branch of the project, and leaves the working tree alone. */
+  branch(name: string, options: BranchOptions = {}): Promise<Branch> {
+    return this.remote.call('review.branch', { ...options, name });
+  }
+
+  /** Lists the steps that have changed reviewed files, oldest first. */
+  async history(): Promise<Step[]> {
+    return (await this.remote.call('review.history', {})).steps;
+  }
+
+  /** Takes back the newest step that did not come from the host, unless an option chooses otherwise. The undo is a step too. */
+  async undo(options: UndoOptions = {}): Promise<Change[]> {
+    return (await this.remote.call('review.undo', options)).changes;
   }
 }

@@ -106,7 +106,7 @@ export class HutchSandbox extends MastraSandbox {
     this.#ports = new Ports(this.#remote, this);
     this.networking = this.#ports;
     this.checkpoints = new Checkpoints(this.#program, this.#settings);
-    this.review = new Review(this.#remote, this);
+    this.review = new Review(this.#remote);
   }
 
   override get workingDirectory(): string {
@@ -210,7 +210,12 @@ export class HutchSandbox extends MastraSandbox {
     for (const { mode } of files) if (mode !== undefined) validateSandboxFileMode(mode);
     await this.#abortable('writeFiles', options?.abortSignal, async (signal) => {
       await untilAborted(this.ensureRunning(), signal);
-      for (const { path, content, mode } of files) await writeBytes(this.#remote, { path, mode }, content, signal);
+      await this.#remote.steps.asOne(
+        () => ['write', ...files.map(({ path }) => path)],
+        async () => {
+          for (const { path, content, mode } of files) await writeBytes(this.#remote, { path, mode }, content, signal);
+        },
+      );
     });
   }
 

@@ -339,7 +339,7 @@ const struct method command_methods[] = {
       .params = HUTCH_FIELDS(HUTCH_INCLUDE(command_params),
                              HUTCH_OPTIONAL("stdin", BYTES, "All of its input."), STREAM_INPUT,
                              HUTCH_OPTIONAL("streamOutput", BOOLEAN, "Send `output` as it comes."),
-                             WINDOW),
+                             WINDOW, NO_STEP),
       .result = &hutch__command_result_shape,
       .run = exec_command },
     { .name = "process.spawn",

@@ -23,10 +23,13 @@ extern const struct method sandbox_methods[], command_methods[], file_methods[],
 #define RESULT(...) (&(const struct hutch__shape){ .fields = HUTCH_FIELDS(__VA_ARGS__) })
 
 /* serve.c and request.c act on these parameters, whichever method has them: they look up the
- * sandbox object, pause the output, and make the pipe for the input. */
+ * sandbox object, pause the output, make the pipe for the input, and hold back the step. */
 #define SANDBOX HUTCH_REQUIRED("sandbox", COUNT, "The number from sandbox.new or sandbox.open.")
 #define WINDOW HUTCH_OPTIONAL("window", COUNT, "Pause output while this many bytes have no `ack`.")
 #define STREAM_INPUT HUTCH_OPTIONAL("streamInput", BOOLEAN, "Take the bytes from `input` requests.")
+#define NO_STEP                                                                                    \
+    HUTCH_OPTIONAL("noStep", BOOLEAN,                                                              \
+                   "Leave its changes to the next step, such as one of review.step.")
 /* The methods on files share these two parameters. */
 #define PATH                                                                                       \
     HUTCH_REQUIRED("path", TEXT, "A relative path starts at the working directory, and ~ at $HOME.")

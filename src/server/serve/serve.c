@@ -120,7 +120,12 @@ static int run_method(const struct method *method, struct request *request, hutc
         request->handle = handle;
         request->sandbox = handle->sandbox;
     }
-    return method->run(request, err);
+    bool skips_step =
+        hutch__json_flag(request->params, "noStep") && hutch_review_begin_step(request->sandbox);
+    int r = method->run(request, err);
+    if (skips_step)
+        hutch_review_end_step(request->sandbox, NULL);
+    return r;
 }
 
 static json_t *answer_call(struct rpc_call *call)
@@ -144,9 +149,7 @@ static json_t *answer_call(struct rpc_call *call)
 
 static bool stops_its_sandbox(const struct rpc_call *call)
 {
-    return hutch__text_is_one_of(call->method, "sandbox.stop", "sandbox.destroy", "review.apply",
-                                 "review.discard", NULL) &&
-           !hutch__json_flag(call->params, "checkOnly");
+    return hutch__text_is_one_of(call->method, "sandbox.stop", "sandbox.destroy", NULL);
 }
 
 /* This runs on the reading thread, in the order in which requests arrive. So a call's input pipe

@@ -1,6 +1,6 @@
 // Checkpoints, review volumes, secrets and the idle stop, from the package and over MCP.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -11,13 +11,12 @@ import { hutchSandboxProvider } from '@hutch/mastra';
 
 import { box, cli, eventually, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
 
-testIf(onApple, "Apple's engine refuses checkpoints and review volumes", async (t) => {
+testIf(onApple, "Apple's engine refuses checkpoints", async (t) => {
   const base = box(t);
   assert.equal(base.supportsCheckpoints, false);
   await base.snapshot();
   await assert.rejects(base.snapshot('named'), /no checkpoints/);
   assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
-  assert.throws(() => box(t, { reviewVolumes: { [scratch()]: '/workspace' } }), /reviewVolumes/);
 });
 
 testIf(!onApple, 'a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
@@ -54,7 +53,7 @@ testIf(!onApple, 'a fork inherits from a checkpoint that is saved after the obje
   await parent.checkpoints.remove('offline');
 });
 
-testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => {
+test('changes wait for review, and hold up a destroy', async (t) => {
   const project = scratch();
   const options = { reviewVolumes: { [project]: '/workspace' } };
   writeFileSync(`${project}/a`, 'old\n');
@@ -69,11 +68,11 @@ testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => 
   await assert.rejects(sandbox.review.apply({ expect: digest }), { code: 'conflict' });
   await assert.rejects(sandbox.review.apply({ paths: [] }), { code: 'invalid' });
   await assert.rejects(sandbox.review.discard({ paths: ['typo'] }), { code: 'not_found' });
-  assert.equal(sandbox.status, 'running');
-  assert.equal(await background.kill(), true);
   assert.equal((await sandbox.review.apply({ paths: ['a'], expect: digest })).length, 1);
   assert.equal(readFileSync(`${project}/a`, 'utf8'), 'né\n');
   assert.deepEqual((await sandbox.review.discard({ paths: ['b'] })).map(({ path }) => path), ['b']);
+  assert.equal(sandbox.status, 'running');
+  assert.equal(await background.kill(), true);
   assert.equal(await outputOf(sandbox, 'echo *'), 'a c\n');
   await sandbox.destroy({ force: true });
   assert.deepEqual(readdirSync(project), ['a']);
@@ -88,6 +87,42 @@ testIf(!onApple, 'changes wait for review, and hold up a destroy', async (t) => 
   const [, id] = /kept sandbox (\S+), for its unapplied changes/.exec(stderr);
   assert.match(cli('diff', '--stat', id), /^added +d/);
   cli('destroy', '--force', id);
+});
+
+test('review leaves ignored paths out, merges, and undoes', async (t) => {
+  const project = scratch();
+  writeFileSync(`${project}/.gitignore`, '*.log\n');
+  writeFileSync(`${project}/a`, 'old\n');
+  const sandbox = box(t, { reviewVolumes: { [project]: '/workspace' }, onStop: () => assert.fail('the sandbox was stopped') });
+  const { review } = sandbox;
+  const paths = (changes) => changes.map(({ path }) => path);
+  await outputOf(sandbox, 'echo sandbox >a; touch a.log notes.md');
+  await outputOf(sandbox, 'rm a');
+  assert.deepEqual((await review.history()).map(({ number, command }) => [number, command]), [[1, 'echo sandbox >a; touch a.log notes.md'], [2, 'rm a']]);
+  assert.match((await review.diff({ step: 2 })).patch, /^-sandbox$/m);
+  assert.deepEqual(paths(await review.undo()), ['a']);
+  assert.deepEqual(paths((await review.diff({ ignored: true })).changes), ['a', 'a.log', 'notes.md']);
+
+  writeFileSync(`${project}/a`, 'host\n');
+  await assert.rejects(review.apply(), { code: 'conflict' });
+  const applied = await review.apply({ exclude: ['*.md'], onConflict: 'markers' });
+  assert.deepEqual(applied.map(({ path, conflict }) => [path, conflict]), [['a', true]]);
+  assert.deepEqual(applied.leftOut, [{ path: 'a.log', reason: 'ignored' }, { path: 'notes.md', reason: 'excluded' }]);
+  assert.match(readFileSync(`${project}/a`, 'utf8'), /^<{7}.*\nhost\n={7}\nsandbox\n>{7}/);
+  await review.undo({ apply: true });
+  assert.equal(readFileSync(`${project}/a`, 'utf8'), 'host\n');
+  assert.ok(paths(await review.discard({ ignored: true })).includes('a.log'));
+});
+
+testIf(!onApple, 'commits come back as a branch', async (t) => {
+  const project = scratch();
+  const commit = 'git -c user.name=Tester -c user.email=tester@example.org commit -q --allow-empty -m';
+  execFileSync('sh', ['-c', `git init -q && ${commit} first`], { cwd: project });
+  const sandbox = box(t, { image: 'host', reviewVolumes: { [project]: '/workspace' } });
+  await outputOf(sandbox, `${commit} second; touch left`);
+  assert.partialDeepStrictEqual(await sandbox.review.branch('fix'), { name: 'fix', commitCount: 1, hasUncommittedWork: true });
+  assert.equal(execFileSync('git', ['log', '--format=%s', 'fix'], { cwd: project, encoding: 'utf8' }), 'second\nfirst\n');
+  await sandbox.destroy({ force: true });
 });
 
 test('a sandbox that stopped for being idle wakes with its start hook', async (t) => {

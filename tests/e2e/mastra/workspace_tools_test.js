@@ -256,3 +256,55 @@ testIf(process.env.HUTCH_TEST_TRAITS.split(' ').includes('limits'), 'the model i
   ]);
   for (const seen of [foreground, background]) assert.match(seen, /ran out of memory[^]*Exit code: 137/);
 });
+
+const commandsInHistory = async (sandbox) =>
+  (await sandbox.review.history()).filter(({ kind }) => kind === 'command').map(({ command }) => command);
+
+/** Makes a sandbox with a review volume in which a file keeps growing. Every scan then finds a change, so a second scan would be a second step. */
+async function boxWithWriter(t) {
+  const sandbox = box(t, { reviewVolumes: { [scratch()]: '/workspace' } });
+  await sandbox.processes.spawn('while :; do printf . >>growing; usleep 200; done');
+  await eventually(() => sandbox.filesystem.exists('growing'));
+  return sandbox;
+}
+
+test('each tool that writes is one step, and one that reads is none', async (t) => {
+  const sandbox = await boxWithWriter(t);
+  await seenByModel(workspaceOf(sandbox), [
+    ['write_file', { path: 'src/a.js', content: 'one' }],
+    ['read_file', { path: 'src/a.js' }],
+    ['edit_file', { path: 'src/a.js', old_string: 'one', new_string: 'two' }],
+    ['grep', { pattern: 'two' }],
+    ['list_files', { path: '.' }],
+    ['file_stat', { path: 'src' }],
+    ['mkdir', { path: 'empty' }],
+    ['execute_command', { command: 'touch b', cwd: 'src' }],
+    ['delete', { path: 'src', recursive: true }],
+  ]);
+  assert.deepEqual(await commandsInHistory(sandbox), ['write src/a.js', 'write src/a.js', 'mkdir empty', 'touch b', 'remove src']);
+  await sandbox.destroy({ force: true });
+});
+
+test('a call of the filesystem or a process is one step, however many requests it takes', async (t) => {
+  const sandbox = await boxWithWriter(t);
+  const { filesystem, processes } = sandbox;
+  await sandbox.writeFiles([{ path: 'src/a', content: 'a' }, { path: 'src/b c', content: 'b' }]);
+  await filesystem.copyFile('src', 'new/copy', { recursive: true });
+  await filesystem.copyFile('src', 'new', { recursive: true });
+  await filesystem.moveFile('src', '/tmp/moved');
+  await assert.rejects(filesystem.moveFile('missing', 'other'));
+  await (await processes.spawn('touch ended')).wait();
+  const server = await processes.spawn('touch killed; sleep 600');
+  await eventually(() => filesystem.exists('killed'));
+  await server.kill();
+  await processes.list();
+  assert.deepEqual(await commandsInHistory(sandbox), [
+    "write src/a 'src/b c'",
+    'copy src new/copy',
+    'copy src new',
+    'move src /tmp/moved',
+    'touch ended',
+    'touch killed; sleep 600',
+  ]);
+  await sandbox.destroy({ force: true });
+});

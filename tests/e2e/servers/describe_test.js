@@ -134,6 +134,37 @@ async function callEngineMethods(server) {
   await server.call('doctor');
 }
 
+async function callReviewMethods(server, on) {
+  const paths = ({ changes }) => changes.map(({ path }) => path);
+  await on('file.write', { path: 'a.log', data: encode('log'), noStep: true });
+  await on('sandbox.exec', { command: 'touch first', noStep: true });
+  await on('file.write', { path: 'second', data: '', noStep: true });
+  await on('review.step', { command: 'two files' });
+  const { number, command, changeCount } = (await on('review.history')).steps.at(-1);
+  assert.deepEqual([command, changeCount], ['two files', 2]);
+  assert.deepEqual(paths(await on('review.diff', { step: number })), ['first', 'second']);
+  assert.deepEqual(paths(await on('review.undo', { to: number - 1 })), ['first', 'second']);
+
+  const { leftOut } = await on('review.diff', { streamOutput: true, exclude: ['added'] });
+  assert.deepEqual(leftOut, [{ path: 'a.log', reason: 'ignored' }, { path: 'added', reason: 'excluded' }]);
+  assert.ok(paths(await on('review.diff', { ignored: true })).includes('a.log'));
+  assert.deepEqual(paths(await on('review.apply', { exclude: ['*', '!edited'], onConflict: 'host' })), ['edited']);
+  assert.deepEqual(paths(await on('review.undo', { apply: true })), ['edited']);
+  await on('review.discard');
+}
+
+async function callBranchMethod(server) {
+  const project = scratch();
+  const commit = 'git -c user.name=Tester -c user.email=tester@example.org commit -q --allow-empty -m message';
+  execFileSync('sh', ['-c', `git init -q && ${commit}`], { cwd: project });
+  const { sandbox } = await server.call('sandbox.new', { config: { image: 'host', reviewVolumes: { [project]: '/workspace' } } });
+  await server.call('sandbox.exec', { sandbox, command: commit });
+  const branch = await server.call('review.branch', { sandbox, name: 'fix', path: '/workspace' });
+  const id = execFileSync('git', ['rev-parse', 'fix'], { cwd: project, encoding: 'utf8' }).trim();
+  assert.deepEqual(branch, { name: 'fix', commit: id, commitCount: 1, hasUncommittedWork: false });
+  await server.call('sandbox.destroy', { sandbox, force: true });
+}
+
 test('every method and notification is as it is described', async (t) => {
   const server = await checkedServer(t);
   const { methods } = await server.call('initialize', { protocolVersion: 1 });
@@ -142,6 +173,7 @@ test('every method and notification is as it is described', async (t) => {
 
   const project = scratch();
   for (const name of ['edited', 'moved', 'deleted']) writeFileSync(`${project}/${name}`, `${name}\n`);
+  writeFileSync(`${project}/.gitignore`, '*.log\n');
   const config = { image, reviewVolumes: { [project]: '/workspace' }, allowHosts: ['a.example'], secrets: ['KEY@a.example'] };
   const { sandbox, id } = await server.call('sandbox.new', { config });
   const on = (method, params, requestId) => server.call(method, { sandbox, ...params }, requestId);
@@ -156,9 +188,8 @@ test('every method and notification is as it is described', async (t) => {
   await on('tool.call', { name: 'read_file' });
   await on('checkpoint.save', { name: 'saved' });
   await on('sandbox.exec', { command: 'echo more >>edited; mv moved renamed; rm deleted; echo >added' });
-  await on('review.diff', { streamOutput: true });
-  await on('review.apply', { paths: ['edited'] });
-  await on('review.discard');
+  await callReviewMethods(server, on);
+  await callBranchMethod(server);
   await on('sandbox.stop');
   await on('sandbox.destroy');
   await callEngineMethods(server);
@@ -199,6 +230,9 @@ test('errors have a reason, and a result says whether its program started', asyn
     ['sandbox.exec', { command: 'true', env: { A: null } }, 'bad_parameter_value'],
     ['sandbox.exec', { command: 'true', env: { 'A=': 'b' } }, 'bad_parameter_value'],
     ['sandbox.exec', { command: 'cat', stdin: '*' }, 'bad_parameter_value'],
+    ['review.apply', { onConflict: 'ours' }, 'bad_parameter_value'],
+    ['review.undo', { to: 0, apply: true }, 'bad_parameter_value'],
+    ['review.discard', { git: true }, 'unknown_parameter'],
     ['sandbox.exec', { command: 'true', cwd: '/etc/passwd' }, 'bad_cwd'],
     ['sandbox.exec', { command: 'true', user: 'nobody-at-all' }, 'unknown_user'],
     ['file.read', { path: '/etc' }, 'is_a_directory'],

@@ -175,3 +175,24 @@ for (const [verb, harmless] of [['mcp', 'ping'], ['serve', 'tool.list']])
     server.child.stdin.write(`\r\n[${request('{}')}]\r\n`);
     assert.partialDeepStrictEqual(await server.take(() => true), [{ id: 7, result: {} }]);
   });
+
+test('each tool call that changes a review volume is a step, and no tool applies or undoes one', async (t) => {
+  const args = ['mcp', '--id', 'steps', '--image', image, '--review', `${scratch()}:/workspace`];
+  const { client, said } = await connect(t, clients['sdk 1'], { command: 'hutch', args });
+  t.after(() => cli('destroy', '--force', 'steps'));
+  assert.doesNotMatch((await client.listTools()).tools.map((tool) => tool.name).join(), /apply|discard|undo|review/);
+  await said('execute_command', { command: 'mkdir src; cd src; touch b' });
+  await said('write_file', { path: 'src/a.js', content: 'one' });
+  await said('read_file', { path: 'src/a.js' });
+  await said('edit_file', { path: 'src/a.js', old_string: 'one', new_string: 'two' });
+  await said('execute_command', { command: 'rm a.js b' });
+  const { steps } = JSON.parse(cli('history', '--json', 'steps'));
+  assert.deepEqual(steps.map(({ command, changeCount }) => [command, changeCount]), [
+    ['mkdir src; cd src; touch b', 1],
+    ['write_file src/a.js', 1],
+    ['edit_file src/a.js', 1],
+    ['rm a.js b', 2],
+  ]);
+  cli('undo', 'steps');
+  assert.match(await said('execute_command', { command: 'cat a.js' }), /two/);
+});
