@@ -30,8 +30,8 @@ struct change_report change_report_make(const struct invocation *call);
 void change_report_clear(struct change_report *report);
 
 /* These are the callbacks of hutch_review_options. Their user data is the report. */
-void change_report_add(void *report, const hutch_change *change);
-void change_report_add_left_out(void *report, const char *path, const char *reason);
+void change_report_add(void *user_data, const hutch_change *change);
+void change_report_add_left_out(void *user_data, const char *path, const char *reason);
 
 /* Prints the table of changes on stdout, and then one line about the left-out paths on stderr. */
 int change_report_print(struct change_report *report, hutch_error **err);

@@ -10,7 +10,7 @@ test_flags_that_do_not_go_together_are_refused() {
     review
     inside 'echo new >new'
     local flag
-    for flag in --ignored --git --exclude=a --expect="$(digest)" --on-conflict=host; do
+    for flag in --ignored --git --exclude=a --expect="$(digest new)" --on-conflict=host; do
         refused "does not go with ${flag%=*}" hutch apply --branch fix "$flag" box
     done
     refused "at most one path" hutch apply --branch fix box a src
@@ -103,7 +103,7 @@ test_history_has_a_line_for_each_step_and_undo_says_how_to_take_it_back() {
 test_branch_says_what_it_made_and_what_is_left() {
     make_project
     make_repository
-    review_with_git
+    review_with_git --workdir /workspace
     inside 'echo one >one; git add one; git commit -qm one'
     run hutch apply --branch 'fix#1' box
     same "$out" "branch fix#1 is at $(git -C "$project" rev-parse --short=12 'fix#1'), with 1 commit that your HEAD lacks"
