@@ -5,7 +5,8 @@
 #include <sys/file.h>
 
 #include "base/text.h"
-#include "sandbox/reviews.h"
+#include "engine/review_ops.h"
+#include "sandbox/review/reviews.h"
 
 enum {
     /* The history cuts a name to less than this. */
@@ -96,9 +97,12 @@ void hutch__step_record_command(hutch_sandbox *sandbox, const char *line, const 
  * not go on before the step exists. */
 static int open_process_table(const hutch_sandbox *sandbox)
 {
-    struct hutch__path path = hutch__path("%s/reviews/%s/%s/processes", sandbox->home.text,
-                                          sandbox->engine->name, sandbox->container_name);
-    int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct hutch__call call;
+    if (hutch__sandbox_call(sandbox, NULL, &call, NULL) < 0)
+        return -1;
+    HUTCH_AUTO_FREE char *path = hutch__text_format(
+        "%s/processes", hutch__review_directory(&call, sandbox->container_name).text);
+    int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     while (fd >= 0 && flock(fd, LOCK_EX) < 0 && errno == EINTR)
         continue;
     return fd;
