@@ -2,6 +2,7 @@
  * the rest is the same for every engine, and lives in review/. */
 #pragma once
 
+#include "base/process/words.h"
 #include "engine/engine.h"
 #include "review/volume.h"
 
@@ -29,11 +30,13 @@ struct hutch__review_ops {
     void (*release_reserve)(const struct hutch__call *call);
 
     /* Optional, for an engine on which hutch 0.1.0 kept a review volume as an overlay; see
-     * sandbox/review/conversion.h. `play_overlay` writes its changes into the volume's new clone.
+     * sandbox/review/conversion.h. `play_overlay` writes its changes into the volume's new clone,
+     * and lists the paths among them that the host has changed too.
      */
     bool (*has_overlay)(const struct hutch__call *call, const struct hutch__volume *volume);
     int (*play_overlay)(const struct hutch__call *call, const struct hutch__container *container,
-                        struct hutch__volume *volume, hutch_error **err);
+                        const struct hutch__volume *volume, struct hutch__words *contested,
+                        hutch_error **err);
     int (*delete_overlay)(const struct hutch__call *call, const struct hutch__volume *volume,
                           hutch_error **err);
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "review/clone/copy.h"
 #include "review/directory.h"
 #include "review/record.h"
 #include "review/store/history.h"
@@ -27,11 +28,33 @@ static int delete_earlier_attempt(const struct hutch__call *call, struct hutch__
     return 0;
 }
 
+static int mark_lost(struct hutch__volume *volume, const struct hutch__words *contested,
+                     hutch_error **err)
+{
+    HUTCH_AUTO_FREE const char **paths = hutch__words_array(contested);
+    if (!paths)
+        return hutch__fail_memory(err);
+    size_t count = 0;
+    while (paths[count])
+        count++;
+    return hutch__base_mark_lost(volume, paths, count, err);
+}
+
+static int play_overlay(const struct hutch__call *call, const struct hutch__container *container,
+                        struct hutch__volume *volume, hutch_error **err)
+{
+    HUTCH_AUTO_WORDS(contested);
+    HUTCH_TRY(call->engine->review->play_overlay(call, container, volume, &contested, err));
+    /* The step comes first. It leads from the host's present files to the sandbox's, so after the
+     * marking it would show that the sandbox has built on the host's edits. */
+    HUTCH_TRY(hutch__record_step(volume->review, HUTCH_STEP_BACKGROUND,
+                                 "changes under an earlier hutch", NULL, err));
+    return mark_lost(volume, &contested, err);
+}
+
 static int make_lasting(const struct hutch__container *container, struct hutch__review *review,
                         hutch_error **err)
 {
-    /* A step that cannot be recorded now is recorded with the next one. */
-    hutch__record_step(review, HUTCH_STEP_BACKGROUND, "changes under an earlier hutch", NULL, NULL);
     HUTCH_TRY(hutch__stored_review_save(review, hutch__container_sandbox_id(container),
                                         container->manifest, err));
     if (!hutch__sync_file_system(review->lock))
@@ -45,7 +68,7 @@ static int fill_clones(const struct hutch__call *call, const struct hutch__conta
     HUTCH_TRY(delete_earlier_attempt(call, review, err));
     HUTCH_TRY(hutch__clones_make(call, review, err));
     for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(call->engine->review->play_overlay(call, container, &review->volumes[i], err));
+        HUTCH_TRY(play_overlay(call, container, &review->volumes[i], err));
     return container->running ? 0 : make_lasting(container, review, err);
 }
 

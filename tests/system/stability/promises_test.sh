@@ -130,27 +130,30 @@ review_with_release() {
     install_release
     mkdir -p project/{deleted/below,replaced,to-file,closed,mode} second
     local file
-    for file in edited gone both host-only host-deleted to-directory deleted/below/file replaced/{old,kept} to-file/file; do
+    echo host-ignored >project/.gitignore
+    for file in edited gone both host-ignored host-only host-deleted to-directory deleted/below/file replaced/{old,kept} to-file/file; do
         echo "$file" >"project/$file"
     done
     build/hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" --network none \
         --review project:/workspace --review second:/second
-    build/hutch exec box -- 'set -e; echo own | tee -a edited both host-deleted >/second/new; rm -r gone deleted replaced to-*
+    build/hutch exec box -- 'set -e; echo own | tee -a edited both host-ignored host-deleted >/second/new; rm -r gone deleted replaced to-*
         mkdir -p replaced to-directory new/empty; echo new | tee replaced/new to-directory/file >to-file
         echo replaced/kept >replaced/kept; ln -s edited link; touch closed/file; chmod 555 closed; chmod 700 mode; chmod +x edited'
     build/hutch exec box -- "$describe" >seen
-    echo host | tee -a project/both >>project/host-only
+    echo host | tee -a project/both project/host-ignored >>project/host-only
     rm project/host-deleted
 }
 describe='find . -mindepth 1 ! -name "both" ! -name "host-*" -exec stat -c "%N %F %a" {} + | sort; cat edited to-file replaced/*'
 
-conflicts() { hutch diff --json box | jq -r '[.changes[] | select(.conflict) | .path] | join(" ")'; }
+conflicts() { hutch diff --json --ignored box | jq -r '[.changes[] | select(.conflict) | .path] | join(" ")'; }
 old_layers() { find "$HUTCH_HOME/embedded/containers/box" -maxdepth 1 -name 'review-*' | wc -l; }
 
+# apply_what_the_release_stored STATUS: a refused apply leaves the sandbox with that status.
 apply_what_the_release_stored() {
-    same "$(conflicts)" "workspace/both workspace/host-deleted"
+    same "$(conflicts)" "workspace/both workspace/host-deleted workspace/host-ignored"
     refused "unapplied changes" hutch destroy box
     refused both hutch apply box
+    same "$(hutch info --json box | jq -r .status)" "$1"
     hutch apply --on-conflict host box >/dev/null
     same "$(cd project && busybox sh -c "$describe")" "$(cat seen)"
     same "$(cat project/both project/host-only second/new | xargs) $(old_layers)" "both host host-only host own 0"
@@ -164,21 +167,21 @@ test_unapplied_changes_of_a_stopped_sandbox_still_apply() {
     review_with_release
     build/hutch stop box
     same "$(hutch exec box -- "$describe") $(old_layers)" "$(cat seen) 0"
-    apply_what_the_release_stored
+    apply_what_the_release_stored running
 }
 
 test_unapplied_changes_of_a_running_sandbox_show_without_a_stop_and_still_apply() {
     review_with_release
     build/hutch spawn box -- sleep 600
-    has "$(hutch diff box)" +own
+    has "$(hutch diff box 2>&1)" +own
     hutch exec box -- 'echo late >late'
-    has "$(hutch diff box)" +late
+    has "$(hutch diff box 2>&1)" +late
     hutch exec box -- 'rm late'
-    lacks "$(hutch diff box)" +late
+    lacks "$(hutch diff box 2>&1)" +late
     hutch history box >/dev/null
     refused "unapplied changes" hutch destroy box
     same "$(hutch ps --json box | jq '.[0].running') $(old_layers)" "true 2"
-    apply_what_the_release_stored
+    apply_what_the_release_stored running
 }
 
 test_a_running_sandbox_without_changes_is_destroyed_and_one_with_changes_by_force() {
@@ -199,11 +202,11 @@ test_a_kill_at_any_step_of_the_conversion_loses_nothing() {
     local calls=rename,renameat,renameat2,linkat,syncfs count=0
     while [ "$(old_layers)" != 0 ]; do
         count=$((count + 1))
-        run strace -o /dev/null -e trace=$calls -e inject=$calls:signal=KILL:when=$count hutch diff box
+        run strace -o /dev/null -e trace=$calls -e inject=$calls:signal=KILL:when=$count hutch diff box 2>/dev/null
         [ "$status" = 137 ] || break
     done
     [ $count -gt 3 ] || fail "only $count attempts were killed"
-    apply_what_the_release_stored
+    apply_what_the_release_stored stopped
 }
 
 test_unapplied_changes_of_a_normal_user_still_apply() {
@@ -226,7 +229,7 @@ test_unapplied_changes_of_a_normal_user_still_apply() {
         find . -type f | sort
         cat both other/file
         hutch destroy box' "$stage/release"
-    same "$status $(xargs <<<"$out")" "0 both ./both ./other/file ./replaced/new host own"
+    same "$status $(xargs <<<"$out")$err" "0 both ./both ./other/file ./replaced/new host own"
 }
 
 # The release ran every sandbox with a runtime, which later calls must find without being told.

@@ -3,13 +3,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/process/words.h"
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
 #include "overlay/replay.h"
-#include "review/clone/copy.h"
 #include "review/directory.h"
 
 /* The tree cannot be moved away if it is on another file system than the engine's own state. */
@@ -48,34 +46,23 @@ static bool has_overlay(const struct hutch__call *call, const struct hutch__volu
            (errno != ENOENT && errno != ENOTDIR);
 }
 
-static int mark_lost(struct hutch__volume *volume, const struct hutch__words *contested,
-                     hutch_error **err)
-{
-    HUTCH_AUTO_FREE const char **paths = hutch__words_array(contested);
-    if (!paths)
-        return hutch__fail_memory(err);
-    size_t count = 0;
-    while (paths[count])
-        count++;
-    return hutch__base_mark_lost(volume, paths, count, err);
-}
-
 /* A second replay writes over all that the first one has written. */
 static int replay_with_rights(const struct hutch__call *call, const struct hutch__replay *replay,
-                              struct hutch__volume *volume, hutch_error **err)
+                              const struct hutch__volume *volume, struct hutch__words *contested,
+                              hutch_error **err)
 {
-    HUTCH_AUTO_WORDS(contested);
-    int r = hutch__overlay_replay(replay, &contested, err);
+    int r = hutch__overlay_replay(replay, contested, err);
     if (r == HUTCH_EDENIED && hutch__identity_current().is_rootless) {
         hutch__error_clear(err);
         HUTCH_TRY(hutch__shim_give_to_caller(call, overlay_path(call, volume, "/upper").text, err));
-        r = hutch__overlay_replay(replay, &contested, err);
+        r = hutch__overlay_replay(replay, contested, err);
     }
-    return r < 0 ? r : mark_lost(volume, &contested, err);
+    return r;
 }
 
 static int play_overlay(const struct hutch__call *call, const struct hutch__container *container,
-                        struct hutch__volume *volume, hutch_error **err)
+                        const struct hutch__volume *volume, struct hutch__words *contested,
+                        hutch_error **err)
 {
     struct hutch__identity identity;
     HUTCH_TRY(hutch__identity_for_access(container->document, &identity, err));
@@ -92,7 +79,7 @@ static int play_overlay(const struct hutch__call *call, const struct hutch__cont
                                     .xattr_prefix = identity.xattr_prefix,
                                     .baseline = &baseline,
                                     .cancel = call->cancel };
-    return replay_with_rights(call, &replay, volume, err);
+    return replay_with_rights(call, &replay, volume, contested, err);
 }
 
 static int delete_overlay(const struct hutch__call *call, const struct hutch__volume *volume,
