@@ -5,6 +5,11 @@
 #define GUEST_STEP_TEST(name) TEST_IF(name, engine_has("review") && has_guest())
 #define FILE_OPTIONS(...) (&(hutch_file_options){ .size = sizeof(hutch_file_options), __VA_ARGS__ })
 
+static void destroy_with_its_changes(void *box)
+{
+    hutch_sandbox_destroy(box, HUTCH_DESTROY_FORCE, NULL, NULL);
+}
+
 /* The project has the file "old", and is the working directory. */
 static hutch_sandbox *reviewing_sandbox(void)
 {
@@ -13,7 +18,7 @@ static hutch_sandbox *reviewing_sandbox(void)
     hutch_sandbox *box =
         sandbox_from(text("{'reviewVolumes': {'%s': '/work'}, 'workingDir': '/work'}", project));
     start(box);
-    return box;
+    return after_test(destroy_with_its_changes, box);
 }
 
 static void add_command(void *user_data, const hutch_step *step)
