@@ -84,6 +84,7 @@ static bool is_reported(struct hutch__change *change, bool has_child)
 static int report(const struct hutch__pending *pending, bool has_patches, hutch_error **err)
 {
     const hutch_review_options *options = pending->review->options;
+    hutch__review_unlock(pending->review);
     for (size_t i = 0; options->on_change && i < pending->review->count; i++) {
         const struct hutch__changes *changes = &pending->volumes[i].changes;
         for (size_t k = 0; k < changes->count; k++) {

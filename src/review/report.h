@@ -1,4 +1,5 @@
-/* Reporting to the caller's callbacks. Without a callback, none of the work for it is done. */
+/* Reporting to the caller's callbacks. Without a callback, none of the work for it is done. This is
+ * the last part of a call, and releases the review's lock. */
 #pragma once
 
 #include "review/pending.h"

@@ -191,6 +191,12 @@ int hutch__review_lock(struct hutch__review *review, hutch_error **err)
     return 0;
 }
 
+void hutch__review_unlock(const struct hutch__review *review)
+{
+    if (review->lock >= 0)
+        flock(review->lock, LOCK_UN);
+}
+
 int hutch__review_open(struct hutch__review *review, hutch_error **err)
 {
     HUTCH_TRY(hutch__review_lock(review, err));
@@ -207,8 +213,7 @@ void hutch__review_clear(struct hutch__review *review)
     hutch__git_free(review->git);
     hutch__close(&review->objects);
     /* Closing is not enough: if another thread has just forked, the child would keep the lock. */
-    if (review->lock >= 0)
-        flock(review->lock, LOCK_UN);
+    hutch__review_unlock(review);
     hutch__close(&review->lock);
     free(review->directory);
     *review = HUTCH_NO_REVIEW;

@@ -110,6 +110,9 @@ struct hutch__side hutch__volume_viewed(const struct hutch__volume *volume, cons
 /* Makes the calls on one sandbox's review take turns. The directory must exist. The lock is held
  * until the review is cleared. */
 int hutch__review_lock(struct hutch__review *review, hutch_error **err);
+/* Releases the lock early. Each call does so before it reports, since a caller may take long over
+ * that, as a pager does, and the sandbox's commands wait for the lock to record their steps. */
+void hutch__review_unlock(const struct hutch__review *review);
 /* Takes the lock, and opens each volume. */
 int hutch__review_open(struct hutch__review *review, hutch_error **err);
 void hutch__review_clear(struct hutch__review *review);

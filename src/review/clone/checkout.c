@@ -157,6 +157,15 @@ static bool make_new(const struct place *place)
     return true;
 }
 
+static bool make_new_in_place_of_old(const struct place *place)
+{
+    if (!holds_old_version(place, place->parent, place->name) ||
+        unlinkat(place->parent, place->name, 0) < 0)
+        return false;
+    place->write->stamp = (struct hutch__stamp){ 0 };
+    return make_new(place);
+}
+
 static bool set_directory_mode(const struct place *place)
 {
     HUTCH_AUTO_CLOSE int directory = hutch__open_directory(place->parent, place->name);
@@ -174,6 +183,19 @@ static void checkout_clear(struct checkout *checkout)
     hutch__cursor_clear(&checkout->cursor);
 }
 
+/* If the sandbox has put a directory in a file's place at the moment of a swap, that may be here
+ * now. It is moved aside, and goes with the review. */
+static void clear_staged(int staging)
+{
+    struct stat status;
+    if (unlinkat(staging, STAGED_NAME, 0) == 0 || errno == ENOENT ||
+        !hutch__stat_entry(staging, STAGED_NAME, &status))
+        return;
+    char name[64];
+    snprintf(name, sizeof(name), STAGED_NAME "-%llu", (unsigned long long)status.st_ino);
+    renameat(staging, STAGED_NAME, staging, name);
+}
+
 static bool try_action(struct checkout *checkout, struct hutch__write *write,
                        bool (*action)(const struct place *))
 {
@@ -181,12 +203,12 @@ static bool try_action(struct checkout *checkout, struct hutch__write *write,
     place.parent = hutch__cursor_parent(&checkout->cursor, write->path, &place.name);
     if (place.parent < 0)
         return false;
-    /* A call that was killed may have left one. */
-    unlinkat(place.staging, STAGED_NAME, 0);
+    /* A call that was killed may have left something. */
+    clear_staged(place.staging);
     HUTCH_AUTO_WRITE_ACCESS(writable, place.parent);
     bool is_done = action(&place);
     int cause = errno;
-    unlinkat(place.staging, STAGED_NAME, 0);
+    clear_staged(place.staging);
     errno = cause;
     return is_done;
 }
@@ -209,6 +231,10 @@ static int run_action(struct checkout *checkout, struct hutch__write *write,
         if (try_action(checkout, write, action))
             return 0;
     }
+    bool replaces_file = action == make_new && write->stamp.mode && !needs_removal(write);
+    if ((errno == ENOSPC || errno == EDQUOT) && replaces_file && write->may_make_room &&
+        try_action(checkout, write, make_new_in_place_of_old))
+        return 0;
     write->is_skipped = true;
     if (errno == EAGAIN || errno == EEXIST || errno == ENOTEMPTY || hutch__errno_means_changed())
         return 0;

@@ -380,8 +380,7 @@ int hutch__base_mark_lost(struct hutch__volume *volume, const char *const *paths
 {
     HUTCH_AUTO_DELTAS(deltas);
     for (size_t i = 0; i < count; i++) {
-        /* An entry with neither a hash nor stamps matches no file. */
-        struct hutch__entry entry = { .path = paths[i], .side.mode = S_IFREG | 0644 };
+        struct hutch__entry entry = { .path = paths[i], .side = HUTCH_LOST_SIDE };
         HUTCH_TRY(hutch__deltas_add_base(&deltas, volume, &entry, err));
     }
     return hutch__deltas_commit(volume->review, &deltas, err);

@@ -35,6 +35,7 @@ struct hutch__write {
     struct hutch__change *origin; /* the change that this write merges; may be NULL */
     enum hutch__links links;
     bool is_other_name; /* it is listed only as a hard link of a changed file */
+    bool may_make_room; /* on a full disk, the old version may be deleted before the new is made */
     bool is_skipped;
     uint64_t written_stamp; /* the short stamp of a file that was checked out */
 };

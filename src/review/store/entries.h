@@ -16,6 +16,9 @@ struct hutch__entry {
     uint64_t stamps[2];
 };
 
+/* The side of a base that is not known. With neither a hash nor stamps, it matches no file. */
+#define HUTCH_LOST_SIDE ((struct hutch__side){ .mode = S_IFREG | 0644 })
+
 /* A file that is mapped into memory. The paths of its entries point into it. */
 struct hutch__entries {
     char *records;

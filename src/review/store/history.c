@@ -227,14 +227,6 @@ static size_t count_excess(const struct hutch__history *history, size_t steps_ma
     return 0;
 }
 
-static void drop_oldest(const struct hutch__review *review, const struct hutch__history *history,
-                        size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        hutch__history_remove(review, history->items[i]);
-    hutch__objects_collect(review, NULL);
-}
-
 void hutch__history_trim(const struct hutch__review *review)
 {
     HUTCH_AUTO_HISTORY(history);
@@ -242,13 +234,8 @@ void hutch__history_trim(const struct hutch__review *review)
         !count_excess(&history, STEPS_MAX, BYTES_MAX))
         return;
     /* Collecting reads every step, so a tenth more is dropped than the limits ask for. */
-    drop_oldest(review, &history,
-                count_excess(&history, STEPS_MAX - STEPS_MAX / 10, BYTES_MAX - BYTES_MAX / 10));
-}
-
-void hutch__history_forget(const struct hutch__review *review)
-{
-    HUTCH_AUTO_HISTORY(history);
-    if (hutch__history_list(review, &history, NULL) == 0)
-        drop_oldest(review, &history, history.count);
+    size_t count = count_excess(&history, STEPS_MAX - STEPS_MAX / 10, BYTES_MAX - BYTES_MAX / 10);
+    for (size_t i = 0; i < count; i++)
+        hutch__history_remove(review, history.items[i]);
+    hutch__objects_collect(review, NULL);
 }

@@ -15,6 +15,8 @@
 #define HUTCH_STEP_DISCARD "discard"
 #define HUTCH_STEP_UNDO "undo"
 
+#define HUTCH_FULL_DISK_WARNING "the disk of HUTCH_HOME is full, so this cannot be undone"
+
 struct hutch__history {
     struct hutch__step_name {
         uint64_t number;
@@ -63,5 +65,3 @@ void hutch__history_remove(const struct hutch__review *review, struct hutch__ste
 /* If the history is over its bound, drops the oldest steps and the versions that only they needed.
  * No list of changes may be in use, since it could refer to those versions. */
 void hutch__history_trim(const struct hutch__review *review);
-/* The same for all steps. It needs no free space. */
-void hutch__history_forget(const struct hutch__review *review);

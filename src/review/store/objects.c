@@ -40,12 +40,15 @@ static bool copy_to_draft(const struct hutch__review *review, int directory, con
 static bool finish_draft(const struct hutch__review *review, const char *draft, bool is_complete,
                          const struct hutch__side *side)
 {
-    if (is_complete && renameat(review->objects, draft, review->objects, side->hash.text) == 0)
+    /* A rename over a file would make ext4 write the draft out at once. */
+    bool is_duplicate = is_complete && hutch__object_exists(review, side);
+    if (is_complete && !is_duplicate &&
+        renameat(review->objects, draft, review->objects, side->hash.text) == 0)
         return true;
     int cause = errno;
     unlinkat(review->objects, draft, 0);
     errno = cause;
-    return false;
+    return is_duplicate;
 }
 
 bool hutch__object_store(const struct hutch__review *review, int directory, const char *name,

@@ -174,8 +174,7 @@ int hutch__add_project_deltas(struct hutch__pending *pending, struct hutch__delt
         if (!keep_versions(write)) {
             if (errno != ENOSPC && errno != EDQUOT)
                 return hutch__fail_to_read(write->path, err);
-            hutch__error_set(pending->review->warning, HUTCH_ENO_SPACE, 0,
-                             "the disk of HUTCH_HOME is full, so this cannot be undone");
+            hutch__error_set(pending->review->warning, HUTCH_ENO_SPACE, 0, HUTCH_FULL_DISK_WARNING);
         }
         struct hutch__delta delta = { .place = HUTCH_DELTA_PROJECT,
                                       .volume = write->volume,

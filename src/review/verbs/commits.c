@@ -139,6 +139,7 @@ int hutch__review_branch(struct hutch__review *review, const char *name, hutch_b
         has_unsaved_changes(volume, &pending.volumes[index].changes, &branch.has_uncommitted_work,
                             NULL) < 0)
         branch.has_uncommitted_work = true;
+    hutch__review_unlock(review);
     visit(review->options->user_data, &branch);
     return 0;
 }

@@ -85,10 +85,17 @@ int hutch__review_history(struct hutch__review *review, hutch_step_fn visit, voi
     HUTCH_TRY(hutch__record_background(review, NULL, &is_recorded, err));
     HUTCH_AUTO_HISTORY(history);
     HUTCH_TRY(hutch__history_list(review, &history, err));
+    HUTCH_AUTO_FREE struct hutch__stored_step *steps = calloc(history.count + 1, sizeof(*steps));
+    if (!steps)
+        return hutch__fail_memory(err);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < history.count; i++)
+        r = hutch__stored_step_open(review, history.items[i], &steps[i], err);
+    hutch__review_unlock(review);
     for (size_t i = 0; i < history.count; i++) {
-        HUTCH_AUTO_STORED_STEP(step);
-        HUTCH_TRY(hutch__stored_step_open(review, history.items[i], &step, err));
-        visit(user_data, &step.step);
+        if (r == 0)
+            visit(user_data, &steps[i].step);
+        hutch__stored_step_clear(&steps[i]);
     }
-    return 0;
+    return r;
 }

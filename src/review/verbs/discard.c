@@ -1,7 +1,6 @@
 /* Giving the sandbox the host's versions: of the paths that it has changed, for a discard, and of
  * the others, before a start. */
 #include <string.h>
-#include <sys/statvfs.h>
 
 #include "review/clone/checkout.h"
 #include "review/clone/refresh.h"
@@ -13,9 +12,8 @@
 #include "review/review.h"
 #include "review/scan/renames.h"
 #include "review/store/history.h"
+#include "review/store/objects.h"
 #include "review/user_paths.h"
-
-enum { FULL_DISK_BYTES = 256 << 10 };
 
 int hutch__review_refresh(struct hutch__review *review, hutch_error **err)
 {
@@ -51,6 +49,10 @@ static int plan(struct hutch__changes *changes, struct hutch__entry *bases,
         HUTCH_TRY(hutch__target_look(&clone, change->path, &write, err));
         write.new = on_host.old;
         write.origin = change;
+        write.may_make_room = true;
+        if (hutch__side_has_content(&write.old) &&
+            !hutch__object_exists(volume->review, &write.old))
+            hutch__error_set(volume->review->warning, HUTCH_ENO_SPACE, 0, HUTCH_FULL_DISK_WARNING);
         if (!hutch__sides_equal(&write.old, &write.new))
             HUTCH_TRY(hutch__writes_append(writes, write, change->path, err));
     }
@@ -90,14 +92,6 @@ static int take_host_versions(struct hutch__changes *changes, struct hutch__delt
     return r;
 }
 
-static bool is_disk_full(const struct hutch__review *review)
-{
-    struct statvfs disk;
-    return fstatvfs(review->lock, &disk) == 0 &&
-           (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize <
-               FULL_DISK_BYTES;
-}
-
 static int discard_volume(struct hutch__volume *volume, struct hutch__changes *changes,
                           struct hutch__deltas *deltas, hutch_error **err)
 {
@@ -131,7 +125,6 @@ int hutch__review_discard(struct hutch__review *review, hutch_error **err)
     HUTCH_AUTO_DELTAS(deltas);
     HUTCH_TRY(hutch__lock_projects_to_read(review, &lock, err));
     HUTCH_TRY(hutch__select_paths_to_discard(review, err));
-    bool was_disk_full = is_disk_full(review);
     HUTCH_TRY(hutch__pending_list(review, HUTCH_TO_DISCARD, &pending, err));
     int r = 0;
     for (size_t i = 0; r == 0 && i < review->count; i++)
@@ -141,12 +134,6 @@ int hutch__review_discard(struct hutch__review *review, hutch_error **err)
     /* What was done before a failure is recorded too. */
     hutch__history_commit(review, HUTCH_STEP_DISCARD, "hutch discard", &deltas, NULL);
     HUTCH_TRY(r);
-    /* A discard must make room on a full disk, so there the history does not keep what it drops. */
-    if (was_disk_full && is_disk_full(review)) {
-        hutch__history_forget(review);
-        hutch__error_set(review->warning, HUTCH_ENO_SPACE, 0,
-                         "the disk of HUTCH_HOME was full, so the history was deleted too");
-    }
     hutch__refresh(review);
     hutch__project_lock_release(&lock);
     warn_of_left_changes(&pending);

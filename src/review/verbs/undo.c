@@ -28,6 +28,7 @@ struct undo {
     size_t first;
     size_t end;
     bool may_write_project; /* for the step `first` */
+    bool takes_back_undo;
     char description[64];
 
     struct hutch__deltas past; /* of those steps, newest first */
@@ -69,6 +70,7 @@ static int choose_newest_step(struct undo *undo, bool must_be_apply, hutch_error
         undo->first = left - 1;
         undo->end = must_be_apply ? left : undo->history.count;
         undo->may_write_project = true;
+        undo->takes_back_undo = strcmp(step.step.kind, HUTCH_STEP_UNDO) == 0;
         snprintf(undo->description, sizeof(undo->description), "hutch undo, of step %" PRIu64,
                  step.step.number);
         return 0;
@@ -256,16 +258,45 @@ static int stamp_unread_files(struct undo *undo, hutch_error **err)
     return 0;
 }
 
+/* Moves the base ahead of the files, so that an undo which is killed loses nothing. The sandbox
+ * then only seems to have changes that the host has too. If the base came last, a refresh would
+ * take the undone apply for the host's edit, and revert the sandbox's work. Repeating an apply has
+ * that danger the other way round, so there the base is marked as lost, which at worst gives a
+ * conflict. */
+static int move_base_early(const struct undo *undo, hutch_error **err)
+{
+    HUTCH_AUTO_DELTAS(early);
+    for (size_t i = 0; i < undo->deltas.count; i++) {
+        struct hutch__delta delta = undo->deltas.items[i];
+        const struct hutch__changes *on_host =
+            &undo->on_host.volumes[delta.volume - undo->review->volumes].changes;
+        if (undo->takes_back_undo && hutch__changes_find(on_host, delta.path))
+            delta.after = HUTCH_LOST_SIDE;
+        HUTCH_TRY(hutch__deltas_add(&early, delta, delta.path, err));
+    }
+    return hutch__deltas_commit(undo->review, &early, err);
+}
+
+static void move_base_back(const struct undo *undo)
+{
+    for (size_t i = 0; i < undo->deltas.count; i++)
+        undo->deltas.items[i].after = undo->deltas.items[i].before;
+    hutch__deltas_commit(undo->review, &undo->deltas, NULL);
+}
+
 static int carry_out(struct undo *undo, hutch_error **err)
 {
     struct hutch__review *review = undo->review;
     HUTCH_AUTO_DELTAS(all);
     HUTCH_TRY(hutch__add_project_deltas(&undo->on_host, &all, err));
-    /* The base goes back first. If the rest then does not happen, the sandbox only seems to have
-     * changes that the host has too. The other way round, a refresh would revert its work. */
-    HUTCH_TRY(hutch__deltas_commit(review, &undo->deltas, err));
-    HUTCH_TRY(hutch__transaction_run(&undo->on_host.writes, review->warning, err));
-    int r = hutch__checkout(&undo->in_clone, &undo->deltas, err);
+    int r = move_base_early(undo, err);
+    if (r == 0)
+        r = hutch__transaction_run(&undo->on_host.writes, review->warning, err);
+    if (r < 0) {
+        move_base_back(undo);
+        return r;
+    }
+    r = hutch__checkout(&undo->in_clone, &undo->deltas, err);
     HUTCH_TRY(stamp_unread_files(undo, err));
     for (size_t i = 0; i < undo->deltas.count; i++)
         HUTCH_TRY(hutch__deltas_add(&all, undo->deltas.items[i], undo->deltas.items[i].path, err));

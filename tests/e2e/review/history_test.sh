@@ -1,5 +1,140 @@
 #!/usr/bin/env bash
+# The history of a review volume: `hutch history`, `diff --step` and `undo`.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
+
+steps() { hutch history --json box | jq -r '[.steps[] | "\(.number) \(.kind) \(.changeCount)"] | join(", ")'; }
+undo() { hutch undo "$@" box >/dev/null 2>&1; }
+view() { inside "$listing"; }
+review_directory() { echo "$HUTCH_HOME"/reviews/*/box; }
+
+test_each_command_that_changes_files_is_a_step() {
+    make_project
+    echo '*.log' >"$project/.gitignore"
+    review
+    refused "no step in the history" hutch undo box
+    inside 'sed -i s/^2$/two/ a'
+    inside 'cat a >x.log; touch a'
+    inside 'mv src lib; echo new >new'
+    same "$(steps)" "1 command 1, 2 command 5"
+    has "$(hutch history box)" 'mv src lib; echo new >new'
+    has "$(hutch diff --step 1 box 2>&-)" $'-2\n+two'
+    same "$(hutch diff --step 2 --json box lib src/b | jq -r '[.changes[] | .status] | join(" ")')" "renamed added"
+    refused "has the steps 1 to 2" hutch diff --step 3 box
+    refused "has the steps 1 to 2" hutch undo --to 3 box
+}
+
+test_undo_goes_to_any_step_and_back() {
+    make_project
+    review
+    local line step views=("$(view)")
+    for line in 'echo 1 >>a; chmod 700 src' 'rm -r src/deep; ln -s a src/deep' 'rm a; mkdir -p a/b; echo 2 >a/b/c' 'mv src a/b'; do
+        inside "$line"
+        views+=("$(view)")
+    done
+    undo
+    same "$(view)" "${views[3]}"
+    undo
+    same "$(view)" "${views[4]}"
+    for step in 1 3 0 4 2; do
+        undo --to $step
+        same "$step $(view)" "$step ${views[step]}"
+    done
+    same "$(on_host)" "${views[0]}"
+}
+
+test_a_deleted_project_comes_back_with_its_repository() {
+    make_project
+    echo deps >"$project/.gitignore"
+    mkdir "$project/deps" && touch "$project/deps/x"
+    truncate -s 65M "$project/large"
+    touch -d 2020-01-01 "$project/large"
+    make_repository
+    review_with_git
+    inside 'echo work >>a'
+    inside 'rm -rf ./* .git*'
+    echo host >"$project/src/b"
+    run hutch undo box
+    has "$err" "had deleted its .git"
+    same "$(inside 'git status --short; echo *; cat src/b' | xargs)" "M a a large src b"
+    same "$(changes)" "modified a"
+}
+
+test_a_discard_is_taken_back_with_its_commits() {
+    make_project
+    make_repository
+    review_with_git
+    inside 'echo work >>a; git commit -qam work; echo more >new'
+    discard box
+    same "$(inside 'git log --format=%s; git status --short')$(changes)" first
+    undo
+    same "$(inside 'git log --format=%s; git status --short; git fsck 2>&1' | xargs)" "work first ?? new"
+    same "$(changes)" "modified a, added new"
+}
+
+test_an_apply_is_taken_back_around_later_edits() {
+    make_project
+    review
+    refused "no apply" hutch undo --apply box
+    local before
+    before=$(on_host)
+    inside 'sed -i s/^2$/agent/ a; rm -r src/deep; echo new >new'
+    apply box
+    undo
+    same "$(on_host) $(changes)" "$before modified a, added new, deleted src/deep/c"
+    undo
+    same "$(on_host)$(changes)" "$(view)"
+    inside 'sed -i s/^5$/second/ a'
+    apply box
+    inside 'echo later >src/b'
+    sed -i s/^second$/user/ "$project/a"
+    refused "the host has changed 'a' again" hutch undo --apply box
+    sed -i 's/^user$/second/; s/^19$/user/' "$project/a"
+    undo --apply
+    same "$(grep '[a-z]' "$project/a" | xargs) $(changes)" "agent user modified a, modified src/b"
+}
+
+test_going_back_never_reverts_the_host() {
+    make_project
+    review
+    inside 'echo agent >src/b'
+    echo user >>"$project/a"
+    hutch stop box
+    inside 'echo second >src/b'
+    apply box
+    same "$(steps)" "1 command 1, 2 host 1, 3 command 1, 4 apply 1"
+    undo --to 1
+    same "$(inside tail -n 1 a) $(changes) $(cat "$project/src/b")" "20 modified src/b second"
+    apply box
+    same "$(tail -qn 1 "$project/a" "$project/src/b" | xargs) $(inside tail -n 1 a)" "user agent user"
+}
+
+test_a_version_that_is_too_large_is_named_and_not_lost() {
+    make_project
+    review
+    inside 'truncate -s 65M large; echo one >>large'
+    inside 'echo two >>large; echo 2 >a'
+    run hutch undo box
+    has "$err" "'large' stays as it is"
+    same "$(inside 'tail -c 4 large; wc -l <a' | xargs)" "two 20"
+    undo --to 0
+    same "$(inside 'echo *')" "a src"
+    undo
+    same "$(inside tail -c 4 large)" two
+}
+
+test_the_history_has_a_bound() {
+    make_project
+    review
+    local i
+    for i in $(seq 18); do inside "truncate -s 63M big; echo $i >>big"; done
+    inside 'echo 1 >a'
+    same "$(hutch history --json box | jq -c '[.steps[0, -1].number]')" "[5,19]"
+    same "$(find "$(review_directory)/objects" -size +60M | wc -l)" 15
+    refused "has the steps 5 to 19" hutch undo --to 3 box
+    undo --to 4
+    same "$(inside 'tail -c 2 big; wc -l <a' | xargs)" "4 20"
+}
 
 run_tests "$@"
