@@ -274,23 +274,43 @@ test_a_full_disk_fails_the_start_and_does_not_keep_a_sandbox_from_going() {
     same "$(kept)" ""
     rm "$project/large"
     review
-    inside 'echo new >made; cat /dev/zero >filler 2>/dev/null; :'
-    refused "unapplied changes" hutch destroy box
+    local fill='cat /dev/zero >filler 2>/dev/null; :'
+    inside "echo new >made; $fill" 2>/dev/null
+    hutch stop box
+    echo later >"$project/later"
+    same "$(inside 'rm filler; cat made' 2>warnings)" new
+    inside "$fill" 2>/dev/null
+    run hutch destroy box
+    has "$status $err" "unapplied changes"
     hutch destroy --force box
     same "$(kept)" ""
 }
 
 # ---- File names that ignore case ----
 
-# Mounts an exFAT disk at ./folded. It keeps the case of a name, and ignores it, as a Mac's disk does.
+# Mounts a ZFS at ./folded. Like a Mac's disk, it keeps the case of a name and ignores it, and has
+# links, modes and inodes. Its daemon and its tools meet on a socket in a /run of their own.
 mount_disk_that_ignores_case() {
     needs_root
-    truncate -s 64M disk
-    mkfs.exfat disk >/dev/null
+    command -v zfs-fuse >/dev/null || not_applicable "needs zfs-fuse"
+    truncate -s 128M disk
     mkdir folded
-    loop=$(losetup --find --show disk)
-    trap 'destroy_all; umount --lazy folded; losetup --detach "$loop"' EXIT
-    mount.exfat-fuse -o umask=022 "$loop" folded >/dev/null
+    mount --bind --make-shared folded folded
+    unshare --mount --propagation unchanged sh -ec 'mount --make-rslave /run; mount -t tmpfs run /run; mkdir /run/lock
+        exec zfs-fuse --no-daemon --no-kstat-mount' >zfs.log 2>&1 &
+    zfs=$!
+    trap 'destroy_all; unmount_that_disk' EXIT
+    eventually test -S /proc/$zfs/root/run/zfs/zfs_socket
+    nsenter --target $zfs --mount zpool create -o cachefile=none -O casesensitivity=insensitive -m "$PWD/folded" folded "$PWD/disk" >>zfs.log 2>&1
+    touch folded/name
+    rm folded/NAME
+}
+
+unmount_that_disk() {
+    await_deletions
+    while grep -qF " $PWD/folded " /proc/mounts; do umount --lazy folded; done
+    kill -KILL $zfs
+    wait $zfs 2>/dev/null || true
 }
 
 rename_by_case_only() {
@@ -329,25 +349,40 @@ test_a_project_that_ignores_case_refuses_two_names_that_collide() {
     done
 }
 
-# The embedded engine needs a file system of Linux's own for the rest of its state.
-keep_copies_on_that_disk() {
+keep_state_on_that_disk() {
     [ "$HUTCH_ENGINE" != embedded ] || not_applicable "its state needs a file system of Linux's own"
-    export HUTCH_HOME=$PWD/home
-    mkdir -m 700 home home/reviews folded/reviews
-    mount --bind folded/reviews home/reviews
-    trap 'destroy_all; umount --lazy home/reviews folded; losetup --detach "$loop"' EXIT
+    export HUTCH_HOME=$PWD/folded/state
 }
 
 test_a_project_and_a_copy_that_both_ignore_case_take_a_rename_of_case() {
     mount_disk_that_ignores_case
-    keep_copies_on_that_disk
+    keep_state_on_that_disk
     project=folded/project
     rename_by_case_only
 }
 
+test_a_copy_that_ignores_case_takes_a_rename_of_case() {
+    mount_disk_that_ignores_case
+    keep_state_on_that_disk
+    rename_by_case_only
+}
+
+test_a_copy_that_ignores_case_keeps_both_of_the_hosts_later_names_that_collide() {
+    mount_disk_that_ignores_case
+    keep_state_on_that_disk
+    make_project
+    review
+    echo upper >"$project/A"
+    hutch stop box
+    inside 'echo own >>a' 2>/dev/null
+    same "$(changes)" "modified a"
+    apply box 2>/dev/null
+    same "$(cat "$project/A") $(wc -l <"$project/a") $(changes)" "upper 21 "
+}
+
 test_a_copy_that_ignores_case_refuses_a_project_whose_names_collide() {
     mount_disk_that_ignores_case
-    keep_copies_on_that_disk
+    keep_state_on_that_disk
     make_project
     echo upper >"$project/A"
     refused case review

@@ -28,6 +28,21 @@ test_selinux_relabels_only_hutchs_own_files() {
     run_with_selinux --image "$busybox" --network none -v project:/workspace -- touch made
     has "$(cat calls)" --security-opt=label=disable
     same "$(grep -c -e '/workspace:[a-z,]*[zZ]' -e relabel calls || true) $(ls project)" "0 made"
+    rm calls
+    run_with_selinux --image "$busybox" --network none --review project -- true
+    has "$(cat calls)" --security-opt=label=disable
+}
+
+# The daemon of another machine finds nothing at the path of the project's copy.
+test_review_volume_is_refused_by_an_engine_that_does_not_see_the_state() {
+    make_engine 'set -- "${@/\/files\"/\/files-elsewhere\"}"'
+    export HUTCH_HOME=$PWD/home
+    mkdir project
+    local user
+    for user in root 1234; do
+        refused "cannot honour option 'reviewVolumes'" box --container-binary ./engine --network none --review project --user $user
+        same "$(ls -A "$HUTCH_HOME/reviews/$HUTCH_ENGINE")" ""
+    done
 }
 
 # user_for ANSWER_OF_INFO: prints the user that the engine is given when user 1234 asks for `host`.

@@ -15,6 +15,7 @@ basic_suites=(
 )
 further_suites=(
     tests/e2e/review/apply_test.sh
+    tests/e2e/review/clone_test.sh
     tests/e2e/checkpoints/checkpoint_cli_test.sh
     tests/e2e/checkpoints/fork_test.sh
     tests/e2e/checkpoints/rename_test.sh

@@ -186,7 +186,7 @@ test_a_file_system_without_idmapped_mounts_is_refused_unless_it_is_only_read() {
     local run_on_ramfs=(unshare --mount sh -ec 'mount -t ramfs -o mode=755 none ram; echo text >ram/file; exec "$@"' sh
         hutch run --image "$busybox" --network none)
     refused "has no idmapped mounts (Invalid argument); move it" "${run_on_ramfs[@]}" -v ./ram:/v -- true
-    refused "'$PWD/ram', because its file system has no idmapped mounts" "${run_on_ramfs[@]}" --review ./ram:/v -- true
+    same "$("${run_on_ramfs[@]}" --review ./ram:/v -- cat /v/file)" text
     same "$("${run_on_ramfs[@]}" -v ./ram:/v:ro -- cat /v/file)" text
 }
 

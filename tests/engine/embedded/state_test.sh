@@ -242,14 +242,12 @@ test_container_with_a_damaged_identity_can_be_stopped_and_destroyed() {
     test ! -e "$HUTCH_HOME/embedded/containers/box"
 }
 
-# The kernel hides root's overlay attributes from a normal user, so a diff would miss deletions.
+# The kernel hides root's overlay attributes from a normal user, so deleted files would come back.
 test_normal_user_is_refused_the_files_of_roots_container() {
     [ "$(id -u)" != 0 ] || not_applicable "root can read the files of any container"
-    mkdir project
-    hutch start --id box "${host[@]}" --review project:/project >/dev/null
+    hutch start --id box "${host[@]}" >/dev/null
     hutch stop box
     edit_container '.identity.userNamespace = false | .identity.xattrPrefix = "trusted"'
-    refused "root created the sandbox" hutch diff box
     refused "root created the sandbox" hutch checkpoint box saved
     refused "root created the sandbox" hutch exec box -- true
     hutch destroy --force box
