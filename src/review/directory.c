@@ -29,13 +29,16 @@ int hutch__open_parent(int root, const char *path, const char **name)
 {
     const char *last_slash = strrchr(path, '/');
     *name = last_slash ? last_slash + 1 : path;
-    int fd = hutch__open_directory(root, ".");
-    while (fd >= 0 && path < *name) {
+    if (!last_slash)
+        return hutch__open_directory(root, ".");
+    int fd = -1;
+    do {
         size_t length = strcspn(path, "/");
         HUTCH_AUTO_CLOSE int parent = fd;
-        fd = hutch__open_directory(parent, hutch__path("%.*s", (int)length, path).text);
+        fd = hutch__open_directory(parent < 0 ? root : parent,
+                                   hutch__path("%.*s", (int)length, path).text);
         path += length + 1;
-    }
+    } while (fd >= 0 && path < *name);
     return fd;
 }
 

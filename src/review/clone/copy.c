@@ -9,20 +9,16 @@
 #include "base/array.h"
 #include "base/cancel.h"
 #include "base/file.h"
-#include "base/process/thread.h"
 #include "review/clone/file_copy.h"
 #include "review/git/worktree.h"
 #include "review/scan/scan.h"
 #include "review/scan/stamp.h"
 #include "review/store/deltas.h"
 #include "review/store/objects.h"
+#include "review/workers.h"
 
-enum {
-    THREADS_MAX = 8,
-    THREAD_STACK_BYTES = 512 << 10,
-    /* Threads that create files in one directory wait for each other, so each takes a long run. */
-    ITEMS_PER_TURN = 128,
-};
+/* Threads that create files in one directory wait for each other, so each takes a long run. */
+enum { ITEMS_PER_TURN = 128 };
 
 struct item {
     struct hutch__entry entry; /* its mode is 0 if the file could not be read */
@@ -37,7 +33,6 @@ struct copier {
         size_t capacity;
     } list;
     struct hutch__buf path; /* of the walk's current entry */
-    atomic_size_t next_item;
     /* The first failure of any thread. `failed_item` is set by the thread that sets `failure`. */
     atomic_int failure;
     size_t failed_item;
@@ -148,10 +143,9 @@ static int list_directory(struct copier *copier, const struct level *level, hutc
 struct worker {
     struct copier *copier;
     unsigned number;
-    pthread_t thread;
 };
 
-/* The functions from here to run_worker() return false and set errno if they fail. */
+/* The functions from here to copy_items() return false and set errno if they fail. */
 
 /* Gives the original's status from before it was read. */
 static bool copy_content(const struct worker *worker, int from_parent, int to_parent,
@@ -210,46 +204,33 @@ static bool copy_item(const struct worker *worker, struct item *item, struct hut
            errno == EACCES;
 }
 
-static void *run_worker(void *argument)
+static bool copy_items(void *context, unsigned thread, size_t first, size_t end)
 {
-    const struct worker *worker = argument;
-    struct copier *copier = worker->copier;
+    struct copier *copier = context;
+    struct worker worker = { .copier = copier, .number = thread };
     HUTCH_AUTO_CURSOR(project, copier->volume->project);
     HUTCH_AUTO_CURSOR(clone, copier->volume->clone);
-    for (;;) {
-        size_t first = atomic_fetch_add(&copier->next_item, ITEMS_PER_TURN);
-        if (first >= copier->list.count || atomic_load(&copier->failure))
-            return NULL;
-        for (size_t i = first; i < HUTCH_MIN(first + ITEMS_PER_TURN, copier->list.count); i++) {
-            struct item *item = &copier->list.items[i];
-            if (hutch_cancel_triggered(copier->volume->review->cancel))
-                errno = ECANCELED;
-            else if (S_ISDIR(item->entry.side.mode) || copy_item(worker, item, &project, &clone))
-                continue;
-            int none = 0;
-            if (atomic_compare_exchange_strong(&copier->failure, &none, errno))
-                copier->failed_item = i;
-            return NULL;
-        }
+    for (size_t i = first; i < end; i++) {
+        struct item *item = &copier->list.items[i];
+        if (hutch_cancel_triggered(copier->volume->review->cancel))
+            errno = ECANCELED;
+        else if (S_ISDIR(item->entry.side.mode) || copy_item(&worker, item, &project, &clone))
+            continue;
+        int none = 0;
+        if (atomic_compare_exchange_strong(&copier->failure, &none, errno))
+            copier->failed_item = i;
+        return false;
     }
+    return true;
 }
 
 static int copy_files(struct copier *copier, hutch_error **err)
 {
-    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    size_t wanted = HUTCH_MIN(cpus > 0 ? (size_t)cpus : 1, copier->list.count / ITEMS_PER_TURN + 1);
-    struct worker workers[THREADS_MAX] = { { .copier = copier } };
-    /* This thread is the first worker, so the copy is made even if no other can be started. */
-    unsigned count = 1;
-    for (; count < HUTCH_MIN(wanted, THREADS_MAX); count++) {
-        workers[count] = (struct worker){ .copier = copier, .number = count };
-        if (hutch__thread_start(&workers[count].thread, THREAD_STACK_BYTES, run_worker,
-                                &workers[count]) != 0)
-            break;
-    }
-    run_worker(&workers[0]);
-    for (unsigned i = 1; i < count; i++)
-        pthread_join(workers[i].thread, NULL);
+    struct hutch__parallel_work work = { .item_count = copier->list.count,
+                                         .items_per_turn = ITEMS_PER_TURN,
+                                         .work = copy_items,
+                                         .context = copier };
+    hutch__work_in_parallel(&work);
     errno = atomic_load(&copier->failure);
     if (!errno)
         return 0;

@@ -2,7 +2,7 @@
  * walk order. */
 #pragma once
 
-#include "review/volume.h"
+#include "review/scan/preload.h"
 
 /* What a tree has at one path. */
 struct hutch__found {
@@ -24,6 +24,7 @@ enum {
 struct hutch__comparison {
     const struct hutch__volume *volume;
     enum hutch__tree tree;
+    const struct hutch__preload *preload; /* its unchanged files are not visited; may be NULL */
     int (*visit)(void *context, const struct hutch__found *found, hutch_error **err);
     /* Decides about a directory that was to be entered, but is too deep (ELOOP) or cannot be read.
      * errno has the cause. It fails, or returns HUTCH_VISIT_SKIP or HUTCH_VISIT_AGAIN. */

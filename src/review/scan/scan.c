@@ -251,10 +251,12 @@ static int visit(void *context, const struct hutch__found *found, hutch_error **
     return r;
 }
 
-static int run(struct scanner *scanner, const char *start, hutch_error **err)
+static int run(struct scanner *scanner, const char *start, const struct hutch__preload *preload,
+               hutch_error **err)
 {
     struct hutch__comparison comparison = { .volume = scanner->scan->volume,
                                             .tree = scanner->scan->tree,
+                                            .preload = preload,
                                             .visit = visit,
                                             .cannot_enter = cannot_read,
                                             .context = scanner };
@@ -264,7 +266,10 @@ static int run(struct scanner *scanner, const char *start, hutch_error **err)
 int hutch__scan(const struct hutch__scan *scan, struct hutch__findings *out, hutch_error **err)
 {
     HUTCH_CLEANUP(scanner_clear) struct scanner scanner = { .scan = scan, .out = out };
-    return run(&scanner, "", err);
+    HUTCH_AUTO_PRELOAD(preload);
+    if (scan->tree == HUTCH_IN_CLONE && !scan->uses_selection)
+        HUTCH_TRY(hutch__preload_clone(scan->volume, &preload, err));
+    return run(&scanner, "", &preload, err);
 }
 
 int hutch__scan_all_of(struct hutch__volume *volume, enum hutch__tree tree, const char *path,
@@ -272,7 +277,7 @@ int hutch__scan_all_of(struct hutch__volume *volume, enum hutch__tree tree, cons
 {
     struct hutch__scan scan = { .volume = volume, .tree = tree, .reading = HUTCH_READ_NOTHING };
     struct scanner scanner = { .scan = &scan, .out = out, .includes_all = true };
-    return run(&scanner, path, err);
+    return run(&scanner, path, NULL, err);
 }
 
 struct probe {

@@ -54,15 +54,26 @@ const char *hutch__record_hash_text(const struct hutch__side *side)
     return *side->hash.text ? side->hash.text : "-";
 }
 
+/* With strtoull(), this would be a third of the instructions of a scan. */
+static uint64_t read_hex(char **text)
+{
+    uint64_t value = 0;
+    char *next = *text;
+    for (; *next > ' '; next++)
+        value = value << 4 | (uint64_t)((*next <= '9' ? *next - '0' : *next - 'a' + 10) & 15);
+    *text = *next ? next + 1 : next;
+    return value;
+}
+
 size_t hutch__entries_read(const struct hutch__entries *entries, size_t offset,
                            struct hutch__entry *out)
 {
     char *text = entries->records + offset;
     out->side.is_binary = false;
-    out->side.mode = (mode_t)strtoul(text, &text, 16);
-    out->side.size = strtoull(text, &text, 16);
-    out->stamps[HUTCH_IN_PROJECT] = strtoull(text, &text, 16);
-    out->stamps[HUTCH_IN_CLONE] = strtoull(text, &text, 16);
+    out->side.mode = (mode_t)read_hex(&text);
+    out->side.size = read_hex(&text);
+    out->stamps[HUTCH_IN_PROJECT] = read_hex(&text);
+    out->stamps[HUTCH_IN_CLONE] = read_hex(&text);
     out->path = hutch__record_read_hash(text, &out->side.hash);
     return (size_t)(out->path - entries->records) + strlen(out->path) + 1;
 }
