@@ -29,11 +29,10 @@ void measure_apply(void)
     for (size_t i = 0; i < ROUNDS; i++) {
         execute(sandbox, WORDS("cp", "-r", "/files", "/workspace"));
         ours[i] = time_ms("hutch apply applying");
-        /* The sandbox's copy is deleted after the answer, and must not slow the peer down. */
-        wait_for_deletions();
         peer[i] = time_ms("cp -r files copied; sync");
         run_quietly(WORDS("sh", "-ec", "diff -r applied copied; rm -r applied/* copied/*"));
         require(hutch_review_discard(sandbox, NULL, &error) == 0, "resetting the review");
+        wait_for_deletions();
     }
     destroy_sandbox(sandbox);
     run_quietly(WORDS("rm", "-r", "files"));

@@ -26,6 +26,7 @@ static const struct {
     { "sandboxes", measure_sandboxes }, { "runc", measure_runc },
     { "commands", measure_commands },   { "others", measure_others },
     { "fence", measure_fence },         { "apply", measure_apply },
+    { "review", measure_review },
 };
 
 int main(int argc, char **argv)

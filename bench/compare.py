@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Compares the speed of two builds of hutch in one run, on the engine of the current rig.
 
-Usage: with_rig.sh RIG BUILD compare.py BUILD BASELINE_BUILD
+Usage: with_rig.sh RIG BUILD compare.py BUILD BASELINE_BUILD [commands]
 
 The builds take turns, so each round gives a pair of times from the same state of the machine. The
-exit status is 1 if the build is measurably slower than the baseline in any row.
+exit status is 1 if the build is measurably slower than the baseline in any row. With the word
+"commands", only the commands of a running sandbox are compared.
 """
 
 import json
@@ -108,22 +109,27 @@ class Build:
         self.run("images", "rm", BUSYBOX, check=False)
 
 
-def warm_calls(build: Build) -> Times:
+def commands(build: Build) -> Times:
     def serve_exec() -> None:
         build.serve.call("sandbox.exec", sandbox=1, argv=["/bin/true"])
-
-    def write_and_read() -> None:
-        build.mcp.call_tool("write_file", path="note", content="text\n")
-        build.mcp.call_tool("read_file", path="note")
 
     return {
         "serve: a command": median_ms(50, serve_exec),
         "mcp: a command": median_ms(
             50, lambda: build.mcp.call_tool("execute_command", command="true")
         ),
+        "hutch exec": median_ms(5, lambda: build.run("exec", build.warm, "--", "true")),
+    }
+
+
+def other_warm_calls(build: Build) -> Times:
+    def write_and_read() -> None:
+        build.mcp.call_tool("write_file", path="note", content="text\n")
+        build.mcp.call_tool("read_file", path="note")
+
+    return {
         "mcp: write and read a file": median_ms(10, write_and_read),
         "hutch --version": median_ms(10, lambda: build.run("--version")),
-        "hutch exec": median_ms(5, lambda: build.run("exec", build.warm, "--", "true")),
         "hutch info": build.time("info", "--json", build.warm),
     }
 
@@ -218,13 +224,21 @@ def compare(scenario: Callable[[Build], Times], rounds: int, build: Build, basel
     return is_slower
 
 
+def can_review(directory: str) -> bool:
+    """Builds without `hutch undo` have review volumes only on the embedded engine."""
+    usage = subprocess.run([f"{directory}/hutch", "undo", "--help"], capture_output=True)
+    return os.environ["HUTCH_ENGINE"] == "embedded" or usage.returncode == 0
+
+
 def main() -> int:
     traits = os.environ["HUTCH_TEST_TRAITS"].split()
-    scenarios = [(warm_calls, 31), (lifecycle, 21), (bulk_data, 11)]
+    scenarios = [(commands, 31), (other_warm_calls, 31), (lifecycle, 21), (bulk_data, 11)]
     if "checkpoints" in traits:
         scenarios.append((checkpoints, 21))
-    if "review" in traits:
+    if "review" in traits and can_review(sys.argv[2]):
         scenarios.append((review, 21))
+    if sys.argv[3:] == ["commands"]:
+        scenarios = [(commands, 21)]
 
     print(f"\n| {os.environ['HUTCH_ENGINE']} | Build, ms | Baseline, ms | Ratio | 99% interval | |")
     print("|---|---|---|---|---|---|")

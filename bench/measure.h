@@ -75,5 +75,6 @@ void measure_fence(void);
 void measure_rates(hutch_sandbox *sandbox);
 void measure_scale(void);
 void measure_apply(void);
+void measure_review(void);
 void measure_idle(void);
 void measure_loaded(hutch_sandbox *sandbox, const char *engine);

@@ -7,10 +7,13 @@
 # each rig in turn, as: run.sh BUILD_DIRECTORY PART REMAINING_RIG...
 # One part can be run alone in the same way. This one compares hutch with bubblewrap in under a minute,
 # as root or as a normal user: run.sh BUILD_DIRECTORY sandboxes embedded
+# This one compares review with git on any one rig. With BASELINE, it also compares the commands of a
+# sandbox that has no review volume with that build's: run.sh BUILD_DIRECTORY review RIG
 set -eu -o pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 with_rig=$here/../tests/with_rig.sh
 build=$(cd "$1" && pwd)
+if [ -n "${BASELINE-}" ]; then BASELINE=$(cd "$BASELINE" && pwd); fi
 
 measure_part() {
     cd "$HUTCH_TEST_DIR"
@@ -20,6 +23,7 @@ measure_part() {
     umoci --log error raw unpack --rootless --image images:busybox "$BENCH_ROOT"
     mkdir "$BENCH_ROOT"/{proc,dev}
     NODE_RUNNER=$here/../tests/support/node/run.sh "$build/bench/bench" "$1"
+    if [ "$1" = review ] && [ -n "${BASELINE-}" ]; then "$here/compare.py" "$build" "$BASELINE" commands; fi
 }
 
 # enter_rigs PART RIG...
@@ -33,7 +37,7 @@ enter_rigs() {
 }
 
 measure_against_peers() {
-    local program
+    local program rig
     for program in runc docker podman bwrap node; do $program --version | sed -n 1p; done
     "$0" "$build" sandboxes embedded | tee "$build/sandboxes.txt"
     "$0" "$build" runc embedded
@@ -43,6 +47,7 @@ measure_against_peers() {
     "$0" "$build" others podman docker embedded
     "$0" "$build" fence podman docker embedded
     "$0" "$build" apply embedded
+    for rig in embedded apple docker podman; do "$0" "$build" review "$rig"; done
     "$with_rig" embedded "$build" "$here/search.py" "$build"
     "$with_rig" embedded "$build" "$here/../tests/support/own_network.sh" "$here/gateway.sh"
     echo
