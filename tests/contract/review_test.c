@@ -58,7 +58,7 @@ static struct project changed_project(const char *line)
 
 /* What a call has reported. */
 struct report {
-    const char *summary; /* "STATUS PATH;" for each change, with more for a rename or a conflict */
+    const char *summary; /* "STATUS PATH;" for each change, with more for a rename or a merge */
     const char *patch;
     char digest[HUTCH_DIGEST_SIZE];
 };
@@ -67,8 +67,8 @@ static void add_change(void *user_data, const hutch_change *change)
 {
     struct report *report = user_data;
     const char *origin = change->old_path ? text(" from %s", change->old_path) : "";
-    report->summary = text("%s%s %s%s%s;", report->summary, change->status, change->path, origin,
-                           change->conflicts ? " conflicts" : "");
+    report->summary = text("%s%s %s%s%s%s;", report->summary, change->status, change->path, origin,
+                           change->conflicts ? " conflicts" : "", change->merges ? " merges" : "");
     report->patch = text("%s%s", report->patch, change->patch);
 }
 
@@ -113,15 +113,14 @@ REVIEW_TEST(review_shows_each_kind_of_change_and_applies_it_only_when_asked)
     char target[8] = "";
     assert_int_equal(readlink(on_host(project, "link"), target, sizeof(target) - 1), 3);
     assert_string_equal(target, "one");
-    assert_false(is_running(project));
+    assert_true(is_running(project));
     assert_string_equal(diff_of(project).summary, "");
 }
 
 REVIEW_TEST(review_applies_some_paths_and_keeps_the_other_changes)
 {
     struct project project = changed_project("echo edited > one; mkdir sub; mv two sub/moved");
-    assert_string_equal(diff_of(project).summary,
-                        "modified one;added sub;renamed sub/moved from two;");
+    assert_string_equal(diff_of(project).summary, "modified one;renamed sub/moved from two;");
     assert_fails(hutch_review_apply(project.box, REVIEW(.paths = WORDS("four")), &error),
                  HUTCH_ENOT_FOUND, "four");
     assert_ok(hutch_review_apply(project.box, REVIEW(.paths = WORDS("sub/moved", "two")), &error));
@@ -172,11 +171,84 @@ REVIEW_TEST(review_keeps_a_sandbox_from_being_destroyed_until_its_changes_are_di
 
     assert_ok(hutch_review_discard(project.box, NULL, &error));
     assert_string_equal(diff_of(project).summary, "");
-    start(project.box);
     assert_string_equal(output_of(project.box, "cat *"), "one\nthree\ntwo\n");
     assert_ok(hutch_sandbox_destroy(project.box, 0, NULL, &error));
     assert_false(container_exists(hutch_sandbox_id(project.box)));
     assert_string_equal(host_content(project, "one"), "one\n");
+}
+
+REVIEW_TEST(review_merges_edits_and_leaves_processes_running)
+{
+    struct project project = changed_project("seq 9 > one");
+    assert_ok(hutch_review_apply(project.box, NULL, &error));
+    leave_running(project.box, "sleep 600");
+    output_of(project.box, "sed -i 1s/1/sandbox/ one");
+    write_file(on_host(project, "one"), "1\n2\n3\n4\n5\n6\n7\n8\nhost\n");
+    write_file(on_host(project, "two"), "later\n");
+    struct report diff = diff_of(project);
+    assert_string_equal(diff.summary, "modified one merges;");
+    assert_lacks(diff.patch, "host");
+    assert_string_equal(output_of(project.box, "cat two"), "two\n");
+
+    assert_ok(hutch_review_apply(project.box, REVIEW(.expected_digest = diff.digest), &error));
+    const char *merged = "sandbox\n2\n3\n4\n5\n6\n7\n8\nhost\n";
+    assert_string_equal(host_content(project, "one"), merged);
+    assert_string_equal(output_of(project.box, "cat one two"), text("%slater\n", merged));
+    assert_int_equal(process_count(project.box, "sleep 600"), 1);
+}
+
+static void add_left_out(void *user_data, const char *path, const char *reason)
+{
+    struct report *report = user_data;
+    report->summary = text("%s%s %s;", report->summary, reason, path);
+}
+
+REVIEW_TEST(review_leaves_out_what_is_ignored_or_excluded_unless_asked)
+{
+    struct project project =
+        changed_project("mkdir .git built; echo new | tee .git/config built/file one two");
+    write_file(on_host(project, ".gitignore"), "built/\n");
+    struct report report = { .summary = "" };
+    assert_ok(hutch_review_apply(
+        project.box,
+        REVIEW(.exclude = WORDS("t*"), .on_left_out = add_left_out, .user_data = &report), &error));
+    assert_string_equal(report.summary, "git .git/;ignored built/;excluded two;");
+    assert_string_equal(host_content(project, "one"), "new\n");
+    assert_string_equal(host_content(project, "two"), "two\n");
+    assert_string_equal(host_content(project, "built/file"), "(missing)");
+
+    assert_ok(hutch_review_apply(project.box, REVIEW(.flags = HUTCH_REVIEW_IGNORED), &error));
+    assert_string_equal(host_content(project, "built/file"), "new\n");
+    assert_string_equal(host_content(project, ".git/config"), "(missing)");
+    assert_ok(hutch_sandbox_destroy(project.box, 0, NULL, &error));
+}
+
+static void add_step(void *user_data, const hutch_step *step)
+{
+    struct report *report = user_data;
+    const char *command = strcmp(step->kind, "command") == 0 ? step->command : step->kind;
+    report->summary =
+        text("%s%d %s (%d);", report->summary, (int)step->number, command, (int)step->change_count);
+}
+
+REVIEW_TEST(review_records_each_step_and_takes_it_back)
+{
+    struct project project = changed_project("echo edited > one");
+    output_of(project.box, "cat one");
+    output_of(project.box, "rm *");
+    assert_ok(hutch_review_undo(project.box, NULL, &error));
+    assert_string_equal(output_of(project.box, "cat *"), "edited\nthree\ntwo\n");
+    struct report history = { .summary = "" };
+    assert_ok(hutch_review_history(project.box, add_step, &history, NULL, &error));
+    assert_string_equal(history.summary, "1 echo edited > one (1);2 rm * (3);3 undo (3);");
+
+    assert_ok(hutch_review_apply(project.box, NULL, &error));
+    assert_ok(hutch_review_undo(project.box, REVIEW(.flags = HUTCH_UNDO_APPLY), &error));
+    assert_string_equal(host_content(project, "one"), "one\n");
+    assert_string_equal(diff_of(project).summary, "modified one;");
+    assert_ok(
+        hutch_review_undo(project.box, REVIEW(.flags = HUTCH_REVIEW_STEP, .step = 0), &error));
+    assert_string_equal(output_of(project.box, "cat *"), "one\nthree\ntwo\n");
 }
 
 TEST_IF(refusal_review_names_the_option_and_the_feature, !engine_has("review"))
@@ -191,4 +263,5 @@ TEST_IF(refusal_review_names_the_option_and_the_feature, !engine_has("review"))
     assert_fails(hutch_review_diff(box, NULL, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
     assert_fails(hutch_review_apply(box, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
     assert_fails(hutch_review_discard(box, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
+    assert_fails(hutch_review_undo(box, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
 }

@@ -15,11 +15,15 @@ small_disk() {
     trap 'destroy_all; umount -l "$disk"' EXIT
 }
 
-# tampered INJECTION ARGUMENT...: runs hutch, while strace tampers with one kind of system call.
-# LeakSanitizer cannot work under a tracer.
-tampered() {
-    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 run strace -qq -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" hutch "${@:2}" 2>/dev/null
+# traced ARGUMENT...: runs strace on the calls that concern the projects' directories and journals, and not hutch's own
+# state. LeakSanitizer cannot work under a tracer.
+traced() {
+    local paths=("$PWD/$project"{,/src,/src/deep,/.hutch-apply} "$PWD"/other{,/.hutch-apply})
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qqq "${paths[@]/#/--trace-path=}" "$@"
 }
+
+# tampered INJECTION ARGUMENT...: runs hutch, while strace tampers with one kind of system call.
+tampered() { run traced -o /dev/null -e "trace=${1%%:*}" -e "inject=$1" hutch "${@:2}" 2>/dev/null; }
 
 # Makes one change of each kind, which an apply makes with five renames.
 edit_everything() {
@@ -61,6 +65,7 @@ test_a_killed_apply_finishes_after_the_sandbox_has_run() {
     edit_everything
     tampered renameat2,renameat:signal=KILL:when=2 apply box
     same "$status" 137
+    hutch stop box
     local view
     view=$(inside "echo longer >linked; $listing")
     apply box
@@ -69,7 +74,7 @@ test_a_killed_apply_finishes_after_the_sandbox_has_run() {
 
 test_a_killed_apply_is_put_right_by_any_verb() {
     local verb before sum
-    for verb in 'exec box -- true' 'diff box' 'destroy box' 'destroy --force box' 'start --id other'; do
+    for verb in 'exec box -- true' 'diff box' 'undo --to 1 box' 'destroy box' 'destroy --force box' 'start --id other'; do
         rm -rf "$project"
         make_project
         edit_everything
@@ -79,6 +84,7 @@ test_a_killed_apply_is_put_right_by_any_verb() {
         [ "$(on_host)" != "$before" ] || fail "the kill came too early"
         # shellcheck disable=SC2086 # several words
         case $verb in
+        exec*) hutch stop box && hutch $verb ;;
         start*) hutch $verb --image "$busybox" --network none --review "$project:/workspace" >/dev/null ;;
         'destroy box') refused "unapplied changes" hutch $verb ;;
         *) hutch $verb >/dev/null 2>&1 ;;
@@ -147,8 +153,7 @@ test_a_file_system_that_cannot_swap_names_is_served() {
 # held_up CALLS TEXT: starts an apply in the background, and returns while it waits before such a call.
 held_up() {
     rm -f trace
-    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e "trace=$1" -e "inject=$1:delay_enter=1s:when=1" \
-        hutch apply box >held.out 2>&1 &
+    traced -o trace -e "trace=$1" -e "inject=$1:delay_enter=1s:when=1" hutch apply box >held.out 2>&1 &
     held=$!
     eventually grep -q "$2" trace
 }
@@ -175,10 +180,11 @@ test_each_step_is_on_the_disk_before_the_next() {
     make_project
     review
     inside 'echo agent >a'
-    hutch stop box
-    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=fchmod,syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
+    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
         hutch apply box >/dev/null
-    same "$(sed -n '/^syncfs/,/upper/s/(.*//p' trace | uniq | xargs)" "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat rename"
+    # The base may take the sandbox's version only once the host has it for good.
+    same "$(sed -n '/^syncfs/,${s/^rename(.*\/base").*/base/p; T other; q; :other s/(.*//p}' trace | uniq | xargs)" \
+        "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat base"
 }
 
 test_several_volumes_are_applied_together() {
@@ -191,7 +197,7 @@ test_several_volumes_are_applied_together() {
         inside 'mv a /other'
         tampered "pwrite64:signal=KILL:when=$step" apply box
         same "$status" 137
-        inside true
+        changes >/dev/null
         expected=$project/a
         [ $step = 3 ] || expected=other/a
         same "$(find "$project" other -name a -o -name '.hutch*')" "$expected"
@@ -218,7 +224,8 @@ test_what_is_mounted_in_the_project_is_not_deleted() {
     trap 'umount "$project/src/deep"' EXIT
     review
     inside 'rm -r src'
-    refused "'src/deep/kept'" hutch apply box
+    apply box
+    same "$(ls outside) $(ls "$project/src")" "kept deep"
 }
 
 # The first apply is held up just before it replaces the file, and the second begins meanwhile.
@@ -252,23 +259,25 @@ test_a_directory_conflicts_only_if_both_sides_changed_it() {
     same "$(stat -c %a "$project"/{src,both} | xargs) $(cat "$project/src/b")" "775 700 agent"
     inside 'chmod 750 src; echo again >src/b'
     chmod 700 "$project/src"
-    refused "make that a directory of mode 750" hutch apply box
+    refused "the host has changed 'src' too" hutch apply box
     lacks "$err" discard
     chmod 750 "$project/src"
     apply box
     same "$(cat "$project/src/b")" again
     mkdir -m 755 "$project/later"
+    hutch stop box
     inside 'chmod 700 later'
     same "$(changes)" "modified later"
 }
 
-test_a_file_that_the_host_renamed_is_not_taken_for_the_sandboxs() {
+test_the_sandboxs_edit_follows_a_file_that_the_host_renamed() {
     make_project
     review
     inside 'echo agent >>src/b'
     hutch stop box
     mv "$project/src/b" "$project/src/renamed"
-    same "$(inside 'cat src/b >/dev/null; echo other >src/renamed; cat src/b' | xargs)" "b agent"
+    same "$(inside 'ls src; cat src/renamed' | xargs) $(changes)" "deep renamed b agent modified src/renamed"
+    same "$(cat "$project/src/renamed")" b
 }
 
 test_relative_paths_start_at_the_current_directory() {
@@ -312,14 +321,14 @@ test_a_refused_call_leaves_the_sandbox_running() {
     refused "the host has changed 'a'" hutch apply box a
     refused "--git" hutch apply box .git
     refused "not those of that digest" hutch apply --expect "$(digest a)" box src
-    refused "no directory at 'src'" hutch discard box a src/b
+    refused "in the way of 'src/b'" hutch discard box a src/b
     same "$(status_of box) $(inside cat a)" "running agent"
     hutch kill box "$pid"
 }
 
 test_a_file_too_large_to_compare_does_not_fail_the_diff() {
     make_project
-    # Many equal lines make diff(1) slow. The seeds are fixed.
+    # Many equal lines make a comparison slow. The seeds are fixed.
     awk 'BEGIN { srand(1); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >"$project/large"
     awk 'BEGIN { srand(2); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >shuffled
     review -v "$PWD/shuffled:/shuffled:ro"
@@ -331,12 +340,14 @@ test_a_file_too_large_to_compare_does_not_fail_the_diff() {
     has "$(hutch diff --stat box 2>&-)" "too large to show"
 }
 
-test_a_large_apply_leaves_no_copy_behind() {
+test_a_large_apply_leaves_no_copy_after_the_destroy() {
     make_project
     review
     inside 'mkdir many; cd many; seq 1500 | xargs touch'
-    same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1501 1500 "
-    eventually sh -c 'left=$(find "$HUTCH_HOME/embedded/containers" "$HUTCH_HOME/embedded/scratch" -name work -prune -o -name 1500 -print) && [ -z "$left" ]'
+    same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1500 1500 "
+    has "$(find "$HUTCH_HOME" -name 1500)" many/1500
+    hutch destroy box
+    eventually sh -c 'left=$(find "$HUTCH_HOME" -name 1500) && [ -z "$left" ]'
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
@@ -369,7 +380,20 @@ fill() {
     if touch "$disk/more" 2>/dev/null; then fail "the disk is not full"; fi
 }
 
+test_what_has_filled_the_state_directory_can_be_discarded() {
+    make_project
+    small_disk full size=32m
+    export HUTCH_HOME=$disk/home
+    review
+    inside 'echo agent >src/b; head -c 100m /dev/zero >junk; :' 2>/dev/null
+    same "$(changes 2>/dev/null)" "added junk, modified src/b"
+    discard box junk 2>/dev/null
+    apply box
+    same "$(cat "$project/src/b") $(changes)" "agent "
+}
+
 test_a_full_state_directory_blocks_nothing() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "only the embedded engine keeps its containers there"
     make_project
     small_disk full size=32m,nr_inodes=1000
     export HUTCH_HOME=$disk/home

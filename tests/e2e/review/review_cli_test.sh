@@ -8,13 +8,13 @@ test_diff_shows_each_kind_of_change() {
     make_project
     review
     inside 'sed -i s/^10$/ten/ a; mv src/deep src/moved; chmod 755 src/b; printf "\0" >binary; ln -s a link; mkdir empty; touch -c a; mkfifo pipe'
-    same "$(changes)" "modified a, added binary, added empty, added link, modified src/b, deleted src/deep, added src/moved, renamed src/moved/c"
+    same "$(changes)" "modified a, added binary, added empty, added link, modified src/b, renamed src/moved/c"
     run hutch diff box
     has "$out" $'--- a/a\n+++ b/a\n@@ -7,7 +7,7 @@\n 7\n 8\n 9\n-10\n+ten\n'
     has "$out" $'Binary files /dev/null and b/binary differ\n# added with mode 755: directory empty\n'
     has "$out" $'old mode 100644\nnew mode 100755\n'
     has "$out" $'rename from src/deep/c\nrename to src/moved/c'
-    same "$err" "hutch: 8 changes, digest $(digest)"
+    same "$err" "hutch: 6 changes, digest $(digest)"
     same "$(hutch diff --stat box a /workspace/link "$PWD/$project/src/b" 2>&- | xargs)" "modified a +1 -1 added link +1 -0, link modified src/b mode 644 to 755"
     refused "no review volume has 'typo'" hutch diff box typo
     refused "no review volume has 'typo'" hutch discard box a typo
@@ -37,16 +37,16 @@ test_some_paths_are_applied_and_others_discarded() {
     review
     inside 'rm -r src; mkdir -p src/deep new/er; echo 2 | tee a src/new src/deep/c new/er/x new/y >/dev/null'
     apply box new/er/x src/deep
-    same "$(hutch list --json | jq -r '.[].status')" stopped
+    same "$(hutch list --json | jq -r '.[].status')" running
     same "$(changes)" "modified a, added new/y, deleted src/b, added src/new"
-    discard box src/b ./a
     echo host | tee "$project/src/deep/c" >"$project/new/er/x"
+    discard box src/b ./a
     same "$(changes)" "added new/y, added src/new"
     same "$(inside 'echo src/* $(cat src/deep/c new/er/x; wc -l <a)')" "src/b src/deep src/new host host 20"
     inside rm -r src
     discard box src/deep/c
     same "$(changes) $(inside 'echo src/* src/*/*; rm -r src; touch src')" "added new/y, deleted src/b src/deep src/deep/c"
-    refused "no directory at 'src'" hutch discard box src/b
+    refused "in the way of 'src/b'" hutch discard box src/b
     discard box
     same "$(changes)$(inside ls src/b)" src/b
     hutch destroy box
@@ -71,21 +71,28 @@ test_expect_takes_only_what_was_shown() {
 
 test_what_the_host_changed_is_never_overwritten() {
     local edit
-    for edit in 'cp -p src/b ../old; echo B >src/b; touch -r ../old src/b' 'rm src/b' 'echo host >src/new' 'echo host >src/deep/unseen' \
+    for edit in 'cp -p src/b ../old; echo B >src/b; touch -r ../old src/b' 'rm src/b' 'echo host >src/new' 'echo host >src/deep/c' \
         'mv src ../outside; ln -s ../outside src'; do
         rm -rf "$project" outside
         make_project
         review
         inside 'echo agent | tee a src/b src/new >/dev/null; rm -r src/deep'
         (cd "$project" && eval "$edit")
-        refused "the host has changed 'src" hutch apply box
+        refused "the host has changed" hutch apply box
+        has "$err" "'src/"
         has "$(hutch diff box 2>&-)" "# conflict: the host has changed src"
         same "$(hutch diff --json box | jq -c '[.changes[] | select(.conflict).path[:3]] | unique')" '["src"]'
         same "$(or_none grep -rl agent .)" ""
         apply box a
         hutch destroy --force box
     done
+    rm -r "$project"
+    make_project
     review
+    inside 'rm -r src/deep'
+    echo host >"$project/src/deep/unseen"
+    apply box
+    same "$(ls "$project/src/deep")" unseen
     inside 'echo 1 >a'
     apply box
     inside 'echo 2 >a'
@@ -118,10 +125,13 @@ test_git_needs_its_flag() {
     review
     local path
     for path in .git/hooks/x src/deep/.GiT/config src/.git; do
-        inside "mkdir -p $(dirname $path); echo x | tee a $path .gitignore >/dev/null"
-        refused "--git" hutch apply box
+        inside "mkdir -p $(dirname $path); echo x | tee a $path .gitmodules >/dev/null"
+        refused "--git" hutch apply box a "$path"
         same "$(wc -l <"$project/a")" 20
+        apply --exclude /a box 2>/dev/null
+        same "$(find "$project" -iname .git)" ""
         discard box
+        same "$(inside find . -iname .git)" ""
     done
     inside 'mkdir .git; echo x | tee .git/index .gitignore >/dev/null'
     apply box .gitignore

@@ -323,3 +323,52 @@ TEST(allocation_fails_in_a_review_and_a_checkpoint)
     assert_ok(hutch_review_discard(box, NULL, &error));
     box = NULL;
 }
+
+#define BASE_LINES "1\n2\n3\n4\n5\n"
+
+static const char *merged_file;
+
+static int apply_and_undo(void)
+{
+    HUTCH_TRY(hutch_review_apply(box, NULL, &error));
+    return hutch_review_undo(box, NULL, &error);
+}
+
+static const char *host_version(void)
+{
+    char content[64] = "";
+    FILE *file = fopen(merged_file, "r");
+    assert_non_null(file);
+    assert_true(fread(content, 1, sizeof(content) - 1, file) > 0);
+    fclose(file);
+    return text("%s", content);
+}
+
+/* The host has its own version or the merged one, and the sandbox's work is never lost. */
+static void check_merge(bool succeeded)
+{
+    const char *own = BASE_LINES "host\n";
+    const char *merged = "sandbox\n" BASE_LINES "host\n";
+    assert_ok(hutch_review_diff(box, NULL, NULL, &error));
+    if (!succeeded && strcmp(host_version(), merged) == 0)
+        assert_ok(hutch_review_undo(box,
+                                    &(hutch_review_options){ .size = sizeof(hutch_review_options),
+                                                             .flags = HUTCH_UNDO_APPLY },
+                                    &error));
+    assert_string_equal(host_version(), own);
+    assert_string_equal(output_of(box, "head -n 1 a; cat built"), "sandbox\nignored\n");
+}
+
+TEST(allocation_fails_in_a_merge_and_its_undo)
+{
+    char *project = host_directory();
+    merged_file = text("%s/a", project);
+    write_file(merged_file, BASE_LINES);
+    write_file(text("%s/.gitignore", project), "built\n");
+    box = sandbox_from(text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", project));
+    output_of(box, "sed -i '1i sandbox' a; echo ignored >built");
+    write_file(merged_file, BASE_LINES "host\n");
+    fail_each_allocation(apply_and_undo, check_merge);
+    assert_ok(hutch_review_discard(box, NULL, &error));
+    box = NULL;
+}
