@@ -236,8 +236,8 @@ suite(soak-brief embedded slow ${own_network} env SOAK_SANDBOXES=20 SOAK_COMMAND
 # The model links the static library, so that its faults.c can intercept these system calls.
 file(GLOB model CONFIGURE_DEPENDS e2e/review/model/*.c)
 test_program(model hutch_static support/sandboxes.c ${model})
-foreach(call open openat mkdirat symlinkat write pwrite ftruncate fchmod rename renameat renameat2 unlink unlinkat
-             fsync syncfs)
+foreach(call open openat mkostemp mkdir mkdirat symlinkat write pwrite ftruncate fchmod fchmodat rename renameat
+             renameat2 unlink unlinkat fsync syncfs)
   target_link_options(model PRIVATE LINKER:--wrap=${call})
 endforeach()
 suite(model-apply embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)

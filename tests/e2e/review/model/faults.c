@@ -7,10 +7,10 @@
 
 static struct {
     enum fault fault;
-    unsigned steps_left;
+    _Atomic unsigned steps_left; /* a scan may store files from several threads */
     hutch_cancel *cancel;
     bool cannot_swap;
-    bool has_fired;
+    _Atomic bool has_fired;
 } plan;
 
 void fault_arm(enum fault fault, unsigned step, hutch_cancel *cancel, bool can_swap)
@@ -37,7 +37,8 @@ static bool step(enum need need)
     if (plan.fault == NO_FAULT)
         return false;
     bool fires = !plan.has_fired && plan.steps_left-- == 0;
-    plan.has_fired = plan.has_fired || fires;
+    if (fires)
+        plan.has_fired = true;
     if (fires && plan.fault == KILL)
         raise(SIGKILL);
     if (fires && plan.fault == CANCEL)
@@ -78,6 +79,11 @@ WRAP(int, open, (const char *path, int flags, mode_t mode), (path, flags, mode),
      (flags & O_CREAT) && !strstr(path, "/locks/") && step(NEEDS_ROOM))
 WRAP(int, openat, (int at, const char *name, int flags, mode_t mode), (at, name, flags, mode),
      (flags & O_CREAT) && step(NEEDS_ROOM))
+WRAP(int, mkostemp, (char *pattern, int flags), (pattern, flags), step(NEEDS_ROOM))
+WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode),
+     access(path, F_OK) < 0 && step(NEEDS_ROOM))
+WRAP(int, fchmodat, (int at, const char *name, mode_t mode, int flags), (at, name, mode, flags),
+     step(MAY_NEED_ROOM))
 WRAP(int, mkdirat, (int at, const char *name, mode_t mode), (at, name, mode), step(NEEDS_ROOM))
 WRAP(int, symlinkat, (const char *target, int at, const char *name), (target, at, name),
      step(NEEDS_ROOM))

@@ -95,3 +95,13 @@ bool any_file_has(const json_t *files, const char *part)
             return true;
     return false;
 }
+
+const char *names_of(const json_t *set)
+{
+    const char *names = "";
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)set, key, value)
+        names = text("%s%s'%s'", names, *names ? ", " : "", key);
+    return names;
+}

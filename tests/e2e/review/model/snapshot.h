@@ -18,3 +18,5 @@ json_t *files_from_grep(const char *lines);
 json_t *differences(const json_t *one, const json_t *other);
 /* Whether any of the files has that text. */
 bool any_file_has(const json_t *files, const char *part);
+/* Returns the keys of the object, for a message. */
+const char *names_of(const json_t *set);

@@ -2,25 +2,20 @@
 
 #define LIST_FILES "find . -type f -exec grep -H '' {} +"
 
-unsigned random_below(struct world *world, unsigned limit)
+const char *random_path(void)
 {
-    return (unsigned)((next_random(&world->seed) >> 16) % limit);
-}
-
-const char *random_path(struct world *world)
-{
-    const char *path = text("%c", 'a' + random_below(world, 6));
-    for (unsigned depth = random_below(world, 3); depth; depth--)
-        path = text("%s/%c", path, 'a' + random_below(world, 2));
+    const char *path = text("%c", 'a' + random_below(6));
+    for (unsigned depth = random_below(3); depth; depth--)
+        path = text("%s/%c", path, 'a' + random_below(2));
     return path;
 }
 
 static const char *random_edit(struct world *world, enum editor editor)
 {
-    const char *path = random_path(world);
-    const char *other = random_path(world);
-    const char *line = text("'<%u>%s'", world->lines++, repeated('.', random_below(world, 700)));
-    switch (random_below(world, editor == ON_HOST_FILES_ONLY ? 6 : 11)) {
+    const char *path = random_path();
+    const char *other = random_path();
+    const char *line = text("'<%u>%s'", world->lines++, repeated('.', random_below(700)));
+    switch (random_below(editor == ON_HOST_FILES_ONLY ? 6 : 11)) {
     case 0:
     case 1:
     case 2:
@@ -36,7 +31,7 @@ static const char *random_edit(struct world *world, enum editor editor)
     case 7:
         return text("[ -e %s ] || mv %s %s", path, other, path);
     case 8:
-        return text("chmod %s %s", random_below(world, 2) ? "750" : "755", path);
+        return text("chmod %s %s", random_below(2) ? "750" : "755", path);
     case 9:
         return text("rm -rf %s; ln -s missing/%u %s", path, world->lines, path);
     default:
@@ -57,24 +52,18 @@ const char *random_edits(struct world *world, unsigned count, enum editor editor
 
 static void run_on_host(const struct world *world, const char *script)
 {
-    /* NOLINTNEXTLINE(cert-env33-c): the script is the test's own */
-    assert_int_equal(
-        system(text("cd '%s' || exit; {\n%s\n} 2>/dev/null; :", world->project, script)), 0);
+    trace("on the host:\n%s", script);
+    host_output(world->project, best_effort(script));
 }
 
-void world_begin(struct world *world, uint64_t seed, const char *script)
+void world_begin(struct world *world, const char *script)
 {
-    *world = (struct world){ seed, seed * 0x9e3779b97f4a7c15ULL + 1, .project = host_directory() };
+    *world = (struct world){ .project = host_directory() };
     run_on_host(world, script ? script : random_edits(world, 25, ON_HOST));
     world->host = snapshot_of(world->project);
-    for (size_t i = 0; i < REVIEWERS; i++) {
-        hutch_sandbox *sandbox = sandbox_from(
-            text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", world->project));
-        start(sandbox);
-        world->reviewers[i] = (struct reviewer){ sandbox,      false,        new_object(),
+    for (size_t i = 0; i < REVIEWERS; i++)
+        world->reviewers[i] = (struct reviewer){ start_reviewing(world->project), new_object(),
                                                  new_object(), new_object(), new_object() };
-        renew(world, &world->reviewers[i], NULL);
-    }
 }
 
 void world_end(struct world *world)
@@ -110,20 +99,10 @@ void observe_host(struct world *world, const struct reviewer *author, const json
 {
     struct snapshot before = world->host;
     world->host = snapshot_of(world->project);
-    json_t *edited = differences(before.files, world->host.files);
     json_t *touched = differences(before.stamps, world->host.stamps);
     for (size_t i = 0; i < REVIEWERS; i++) {
         struct reviewer *reviewer = &world->reviewers[i];
-        const char *path;
-        json_t *value;
-        /* A file that has come and gone again leaves nothing to lose. */
-        json_object_foreach(edited, path, value)
-            if (!json_object_get(world->host.files, path))
-                json_object_del(reviewer->edited, path);
-            else if (reviewer != author)
-                json_object_set(reviewer->edited, path, json_object_get(world->host.files, path));
         add_unless_own(reviewer->touched, touched, reviewer == author ? own : NULL);
-        reviewer->is_stale = true;
         release_what_arrived(world, reviewer);
     }
 }
@@ -134,25 +113,56 @@ void edit_on_host(struct world *world, const char *script)
     observe_host(world, NULL, NULL);
 }
 
+static void note_edit(const struct world *world, struct reviewer *reviewer, const char *path,
+                      json_t *before, json_t *after)
+{
+    for (unsigned i = 0; before && i < world->lines; i++) {
+        const char *line = text("<%u>", i);
+        if (strstr(json_string_value(before), line) &&
+            !(after && strstr(json_string_value(after), line)))
+            json_object_set(reviewer->removed, line, json_true());
+    }
+    if (before && !json_object_get(reviewer->written, path))
+        json_object_set(reviewer->given, path, before);
+    /* A file that is back as it was given is no change, so the host's edits may replace it. */
+    if (after && !json_equal(after, json_object_get(reviewer->given, path)))
+        json_object_set(reviewer->written, path, after);
+    else
+        json_object_del(reviewer->written, path);
+}
+
+/* A file that the sandbox wrote is different now. That is right only if an edit or a rename of the
+ * host's has been merged into it, which keeps the sandbox's own lines. */
+static void check_merged(const struct world *world, struct reviewer *reviewer, const char *path,
+                         const json_t *files)
+{
+    const char *written = json_string_value(json_object_get(reviewer->written, path));
+    for (unsigned i = 0; i < world->lines; i++) {
+        const char *line = text("<%u>", i);
+        require(!strstr(written, line) || any_file_has(files, line) ||
+                    any_file_has(reviewer->given, line),
+                "the sandbox has lost the line %s, which it wrote to %s", line, path);
+    }
+    require(json_object_size(reviewer->touched), "the sandbox has lost what it wrote to %s", path);
+    json_object_del(reviewer->written, path);
+}
+
 void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char *script)
 {
-    if (reviewer->is_stale)
-        assert_ok(hutch_sandbox_stop(reviewer->sandbox, NULL, &error));
-    reviewer->is_stale = false;
+    trace("in sandbox %d:\n%s", (int)(reviewer - world->reviewers), script);
     json_t *before = files_from_grep(output_of(reviewer->sandbox, LIST_FILES));
     const char *path;
     json_t *content;
-    json_object_foreach(reviewer->written, path, content)
-        require(world, json_equal(content, json_object_get(before, path)),
-                "the sandbox has lost what it wrote to %s", path);
-    json_t *after = files_from_grep(
-        output_of(reviewer->sandbox, text("{\n%s\n} 2>/dev/null; " LIST_FILES, script)));
+    void *next;
+    json_object_foreach_safe(reviewer->written, next, path, content)
+        if (!json_equal(content, json_object_get(before, path)))
+            check_merged(world, reviewer, path, before);
+    json_t *after =
+        files_from_grep(output_of(reviewer->sandbox, text("%s; " LIST_FILES, best_effort(script))));
     json_t *changed = differences(before, after);
     json_object_foreach(changed, path, content)
-        if (json_object_get(after, path))
-            json_object_set(reviewer->written, path, json_object_get(after, path));
-        else
-            json_object_del(reviewer->written, path);
+        note_edit(world, reviewer, path, json_object_get(before, path),
+                  json_object_get(after, path));
     release_what_arrived(world, reviewer);
 }
 
@@ -174,13 +184,20 @@ static void forget_within(json_t *set, const char *directory)
             json_object_del(set, path);
 }
 
-void renew(const struct world *world, struct reviewer *reviewer, const char *path)
+bool is_related(const json_t *set, const char *path)
 {
-    const char *file;
-    json_t *content;
-    json_object_foreach(world->host.files, file, content)
-        if (is_within(file, path))
-            json_object_set(reviewer->base, file, content);
-    forget_within(reviewer->edited, path);
+    const char *other;
+    json_t *value;
+    json_object_foreach((json_t *)set, other, value)
+        if (is_within(path, other) || is_within(other, path))
+            return true;
+    return false;
+}
+
+void renew(struct reviewer *reviewer, const char *path)
+{
+    forget_within(reviewer->written, path);
     forget_within(reviewer->touched, path);
+    if (!path)
+        json_object_clear(reviewer->removed);
 }

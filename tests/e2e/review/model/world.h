@@ -2,45 +2,32 @@
  * writes is unique, so content can be followed wherever it goes. */
 #pragma once
 
-#include "e2e/review/model/snapshot.h"
-#include "support/sandboxes.h"
+#include "e2e/review/model/model.h"
 
 enum { REVIEWERS = 2 };
 
 struct reviewer {
     hutch_sandbox *sandbox;
-    bool is_stale; /* the project has changed since it started, so it needs a restart to see that */
-    json_t *base;  /* the host's files as they were when the review of each began */
     json_t *written; /* the files that it wrote, and that the host does not have yet */
-    /* The paths that others have changed since their review began. An apply must not write them. */
-    json_t *edited;
-    /* The same paths, and also those that were only touched. No other path may be called a
-     * conflict. */
+    json_t *given;   /* what each of those held before */
+    json_t *removed; /* the lines that it has taken out of a file. An apply may drop no other. */
+    /* The paths that others have touched since their review began. Only at, above or below one of
+     * these may there be a conflict. */
     json_t *touched;
 };
 
 struct world {
-    uint64_t first_seed;
-    uint64_t seed;
     unsigned lines;
     char *project;
     struct snapshot host;
     struct reviewer reviewers[REVIEWERS];
 };
 
-/* A failure names the seed, with which MODEL_SEED repeats it. */
-#define require(world, condition, ...)                                                             \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            fail_msg("seed %u: %s", (unsigned)(world)->first_seed, text(__VA_ARGS__));             \
-    } while (0)
-
 /* `script` makes the project; NULL makes it at random. */
-void world_begin(struct world *world, uint64_t seed, const char *script);
+void world_begin(struct world *world, const char *script);
 void world_end(struct world *world);
 
-unsigned random_below(struct world *world, unsigned limit);
-const char *random_path(struct world *world);
+const char *random_path(void);
 
 enum editor { IN_SANDBOX, ON_HOST, ON_HOST_FILES_ONLY };
 /* Returns a script for `sh`. */
@@ -53,5 +40,7 @@ void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char 
  * NULL, and so are no conflict for it. */
 void observe_host(struct world *world, const struct reviewer *author, const json_t *own);
 /* Begins the review of those paths again. NULL means all paths. */
-void renew(const struct world *world, struct reviewer *reviewer, const char *path);
+void renew(struct reviewer *reviewer, const char *path);
 bool is_within(const char *path, const char *directory);
+/* Whether the set has that path, or one above or below it. */
+bool is_related(const json_t *set, const char *path);
