@@ -132,7 +132,7 @@ static int apply_as_branch(const struct invocation *call, hutch_error **err)
     if (call->operand_count > 2)
         return hutch__fail(err, HUTCH_EINVALID,
                            "--branch takes whole commits; give at most one path, which chooses "
-                           "the review volume");
+                           "a review volume or a submodule");
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     json_auto_t *branch = NULL;
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));

@@ -117,7 +117,7 @@ const struct verb verbs[] = {
         .name = "apply", .usage = "[OPTIONS] ID [PATH...]", .run = verb_apply,
         .summary = "Merge the changes in a sandbox's review volumes into the host's files",
         .details = "It applies what `hutch diff` shows, and the sandbox keeps running. An apply that conflicts, fails\n"
-                   "or is interrupted changes nothing. With --branch, PATH chooses one of several review volumes.\n",
+                   "or is interrupted changes nothing. With --branch, PATH chooses a review volume or a submodule.\n",
         .examples = "hutch apply work src\n"
                     "hutch apply --expect $digest work\n"
                     "hutch apply --on-conflict markers work\n"

@@ -229,7 +229,7 @@ const struct method review_methods[] = {
       .description = "Brings the sandbox's commits back as a branch, and changes no other file.",
       .params = HUTCH_FIELDS(
           SANDBOX, HUTCH_REQUIRED("name", TEXT, "The branch to make or to move forward."),
-          HUTCH_OPTIONAL("path", TEXT, "Chooses one of several review volumes.")),
+          HUTCH_OPTIONAL("path", TEXT, "Chooses one of several review volumes, or a submodule.")),
       .result = &branch_shape,
       .run = make_branch },
     { .name = "review.history",
