@@ -1,6 +1,7 @@
 #include "review/record.h"
 
 #include "review/store/history.h"
+#include "review/store/trim.h"
 #include "review/transaction/journal.h"
 
 /* The view has a record for each touched file, until there are so many that rewriting the base with

@@ -216,12 +216,12 @@ static bool try_action(struct checkout *checkout, struct hutch__write *write,
 static int run_action(struct checkout *checkout, struct hutch__write *write,
                       bool (*action)(const struct place *), hutch_error **err)
 {
+    const struct hutch__review *review = write->volume->review;
     if (write->volume != checkout->volume) {
         checkout_clear(checkout);
         *checkout = (struct checkout){ .volume = write->volume,
                                        .cursor = { .root = write->volume->clone, .parent = -1 } };
     }
-    const struct hutch__review *review = write->volume->review;
     HUTCH_TRY(hutch__cancel_check(review->cancel, err));
     if (try_action(checkout, write, action))
         return 0;

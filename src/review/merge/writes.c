@@ -152,8 +152,8 @@ static int add_parents(struct completion *completion, size_t index, hutch_error 
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         size_t length = (size_t)(slash - path);
         /* The writes below one directory are neighbours, so none is made twice. */
-        if (made->length >= length && memcmp(made->data, path, length) == 0 &&
-            (made->length == length || made->data[length] == '/'))
+        if (made->length >= length && memcmp(hutch__buf_text(made), path, length) == 0 &&
+            (made->length == length || hutch__buf_text(made)[length] == '/'))
             continue;
         HUTCH_AUTO_FREE char *parent = strndup(path, length);
         if (!parent)

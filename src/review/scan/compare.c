@@ -124,8 +124,9 @@ static bool push_next_name(struct walk *walk, const struct hutch__names *names, 
     size_t length = walk->path.length;
     const char *listed = *index < names->count ? names->items[*index] : NULL;
     const char *in_base = NULL;
-    if (base_continues_in(walk, hutch__buf_text(&walk->path)) && walk->next.path[length])
-        in_base = walk->next.path + (length ? length + 1 : 0);
+    const char *next = walk->next.path;
+    if (next && hutch__path_is_in_tree(next, hutch__buf_text(&walk->path)) && next[length])
+        in_base = next + (length ? length + 1 : 0);
     if (!listed && !in_base)
         return false;
     size_t base_length = in_base ? strcspn(in_base, "/") : 0;

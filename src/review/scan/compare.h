@@ -2,16 +2,8 @@
  * walk order. */
 #pragma once
 
+#include "review/scan/identify.h"
 #include "review/scan/preload.h"
-
-/* What a tree has at one path. */
-struct hutch__found {
-    const char *path;
-    int directory; /* that holds it; -1 if the tree has no such directory */
-    const char *name;
-    struct stat status; /* its mode is 0 if the tree has nothing there */
-    struct hutch__entry base;
-};
 
 /* What `visit` returns if it has not failed. */
 enum {

@@ -2,7 +2,16 @@
 #pragma once
 
 #include "review/directory.h"
-#include "review/scan/compare.h"
+#include "review/volume.h"
+
+/* What a tree has at one path. */
+struct hutch__found {
+    const char *path;
+    int directory; /* that holds it; -1 if the tree has no such directory */
+    const char *name;
+    struct stat status; /* its mode is 0 if the tree has nothing there */
+    struct hutch__entry base;
+};
 
 /* What is done with a file whose stamp is not known. */
 enum hutch__reading {

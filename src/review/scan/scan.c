@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "review/scan/compare.h"
 #include "review/scan/stamp.h"
 #include "review/transaction/journal.h"
 

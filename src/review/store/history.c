@@ -7,16 +7,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "review/directory.h"
-#include "review/store/collection.h"
-#include "review/store/objects.h"
 
-enum {
-    STEPS_MAX = 1000,
-    BYTES_MAX = 1 << 30,
-    /* These stay whatever their size, or a large deletion could not be undone one step later. */
-    STEPS_ALWAYS_KEPT = 10,
-    COMMAND_BYTES_MAX = 1000,
-};
+enum { COMMAND_BYTES_MAX = 1000 };
 
 static struct hutch__path step_path(const struct hutch__review *review,
                                     struct hutch__step_name name)
@@ -212,30 +204,4 @@ void hutch__history_remove(const struct hutch__review *review, struct hutch__ste
 {
     if (name.number)
         unlink(step_path(review, name).text);
-}
-
-/* Returns how many of the oldest steps must go so that the rest is within the limits. */
-static size_t count_excess(const struct hutch__history *history, size_t steps_max,
-                           uint64_t bytes_max)
-{
-    uint64_t bytes = 0;
-    for (size_t kept = 0; kept < history->count; kept++) {
-        bytes += history->items[history->count - 1 - kept].bytes;
-        if (kept == steps_max || (kept >= STEPS_ALWAYS_KEPT && bytes > bytes_max))
-            return history->count - kept;
-    }
-    return 0;
-}
-
-void hutch__history_trim(const struct hutch__review *review)
-{
-    HUTCH_AUTO_HISTORY(history);
-    if (hutch__history_list(review, &history, NULL) < 0 ||
-        !count_excess(&history, STEPS_MAX, BYTES_MAX))
-        return;
-    /* Collecting reads every step, so a tenth more is dropped than the limits ask for. */
-    size_t count = count_excess(&history, STEPS_MAX - STEPS_MAX / 10, BYTES_MAX - BYTES_MAX / 10);
-    for (size_t i = 0; i < count; i++)
-        hutch__history_remove(review, history.items[i]);
-    hutch__objects_collect(review, NULL);
 }

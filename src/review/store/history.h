@@ -61,7 +61,3 @@ int hutch__history_add(const struct hutch__review *review, const char *kind, con
 int hutch__history_commit(struct hutch__review *review, const char *kind, const char *command,
                           const struct hutch__deltas *deltas, hutch_error **err);
 void hutch__history_remove(const struct hutch__review *review, struct hutch__step_name name);
-
-/* If the history is over its bound, drops the oldest steps and the versions that only they needed.
- * No list of changes may be in use, since it could refer to those versions. */
-void hutch__history_trim(const struct hutch__review *review);

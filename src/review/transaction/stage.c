@@ -248,20 +248,18 @@ static int create_journal(struct hutch__journal *journal, hutch_error **err)
                        journal->project);
 }
 
-/* Adds the steps that delete, or all the others, and notes the writes of each in `spans`. */
-static int add_steps(struct hutch__journal *journal, struct span all, bool are_deletions,
-                     struct span *spans, hutch_error **err)
+/* Lists the spans of the steps that delete, or of all the others, and returns their number. */
+static size_t list_spans(struct span all, bool are_deletions, struct span *out)
 {
+    size_t count = 0;
     for (size_t i = 0; i < all.count;) {
         struct span span = span_at(&all.writes[i], all.writes + all.count);
         i += span.count;
         bool is_deletion = !span.writes->new.mode;
-        if (is_deletion != are_deletions || span.writes->links == HUTCH_LINKS_ALREADY_WRITTEN)
-            continue;
-        spans[journal->count] = span;
-        HUTCH_TRY(hutch__journal_add(journal, step_for(span), err));
+        if (is_deletion == are_deletions && span.writes->links != HUTCH_LINKS_ALREADY_WRITTEN)
+            out[count++] = span;
     }
-    return 0;
+    return count;
 }
 
 int hutch__stage_writes(struct hutch__journal *journal, struct hutch__write *writes, size_t count,
@@ -271,8 +269,11 @@ int hutch__stage_writes(struct hutch__journal *journal, struct hutch__write *wri
     if (!spans)
         return hutch__fail_memory(err);
     /* Deletions come first, since on a file system that ignores case they may free a name. */
-    HUTCH_TRY(add_steps(journal, (struct span){ writes, count }, true, spans, err));
-    HUTCH_TRY(add_steps(journal, (struct span){ writes, count }, false, spans, err));
+    struct span all = { .writes = writes, .count = count };
+    size_t step_count = list_spans(all, true, spans);
+    step_count += list_spans(all, false, spans + step_count);
+    for (size_t i = 0; i < step_count; i++)
+        HUTCH_TRY(hutch__journal_add(journal, step_for(spans[i]), err));
     /* The journal comes first, so that no temporary file is ever left unlisted. */
     HUTCH_TRY(create_journal(journal, err));
 
@@ -280,7 +281,7 @@ int hutch__stage_writes(struct hutch__journal *journal, struct hutch__write *wri
     HUTCH_AUTO_CURSOR(project, volume->project);
     HUTCH_AUTO_CURSOR(staged_tree, volume->project);
     struct stager stager = { .staged_tree = &staged_tree };
-    for (size_t i = 0; i < journal->count; i++) {
+    for (size_t i = 0; i < step_count; i++) {
         HUTCH_TRY(hutch__cancel_check(volume->review->cancel, err));
         stager.path = journal->steps[i].path;
         struct hutch__step_files files = hutch__step_files_of(journal, i, &project);

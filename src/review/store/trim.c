@@ -1,7 +1,14 @@
-#include "review/store/collection.h"
+#include "review/store/trim.h"
 
 #include "review/directory.h"
 #include "review/store/history.h"
+
+enum {
+    STEPS_MAX = 1000,
+    BYTES_MAX = 1 << 30,
+    /* These stay whatever their size, or a large deletion could not be undone one step later. */
+    STEPS_ALWAYS_KEPT = 10,
+};
 
 struct marks {
     struct hutch__names objects;
@@ -44,7 +51,9 @@ static int mark_step(const struct marks *marks, const struct hutch__review *revi
     return 0;
 }
 
-int hutch__objects_collect(const struct hutch__review *review, hutch_error **err)
+/* Deletes the stored versions that no base, view or step refers to, but only if it can read all of
+ * those. */
+static int collect_objects(const struct hutch__review *review, hutch_error **err)
 {
     HUTCH_CLEANUP(marks_clear) struct marks marks = { 0 };
     if (!hutch__names_read(review->objects, &marks.objects))
@@ -64,4 +73,30 @@ int hutch__objects_collect(const struct hutch__review *review, hutch_error **err
         if (!marks.is_used[i])
             unlinkat(review->objects, marks.objects.items[i], 0);
     return 0;
+}
+
+/* Returns how many of the oldest steps must go so that the rest is within the limits. */
+static size_t count_excess(const struct hutch__history *history, size_t steps_max,
+                           uint64_t bytes_max)
+{
+    uint64_t bytes = 0;
+    for (size_t kept = 0; kept < history->count; kept++) {
+        bytes += history->items[history->count - 1 - kept].bytes;
+        if (kept == steps_max || (kept >= STEPS_ALWAYS_KEPT && bytes > bytes_max))
+            return history->count - kept;
+    }
+    return 0;
+}
+
+void hutch__history_trim(const struct hutch__review *review)
+{
+    HUTCH_AUTO_HISTORY(history);
+    if (hutch__history_list(review, &history, NULL) < 0 ||
+        !count_excess(&history, STEPS_MAX, BYTES_MAX))
+        return;
+    /* Collecting reads every step, so a tenth more is dropped than the limits ask for. */
+    size_t count = count_excess(&history, STEPS_MAX - STEPS_MAX / 10, BYTES_MAX - BYTES_MAX / 10);
+    for (size_t i = 0; i < count; i++)
+        hutch__history_remove(review, history.items[i]);
+    collect_objects(review, NULL);
 }
