@@ -108,6 +108,20 @@ static int plan_edit_of_missing_file(struct planner *planner, struct hutch__chan
     return 0;
 }
 
+/* The change deletes a file that the target no longer has at that path either. */
+static int plan_deletion_of_missing_file(struct planner *planner, struct hutch__change *change,
+                                         hutch_error **err)
+{
+    const char *new_name = NULL;
+    HUTCH_TRY(find_new_name(planner, change, &new_name, err));
+    change->is_shared = !new_name;
+    if (!new_name)
+        return 0;
+    struct hutch__write moved;
+    HUTCH_TRY(hutch__target_look(&planner->target, new_name, &moved, err));
+    return choose_side(planner, change, moved, err);
+}
+
 static int plan_directory(struct planner *planner, struct hutch__change *change,
                           struct hutch__write current, hutch_error **err)
 {
@@ -127,6 +141,8 @@ static int plan_change(struct planner *planner, struct hutch__change *change,
         return choose_side(planner, change, current, err);
     if (!change->is_base_lost && hutch__sides_equal(found, &change->old))
         return take(planner, change, current, err);
+    if (!found->mode && !change->new.mode && hutch__side_has_content(&change->old))
+        return plan_deletion_of_missing_file(planner, change, err);
     if (!hutch__side_has_content(found) && found->mode == change->new.mode) {
         change->is_shared = true;
         return 0;

@@ -194,10 +194,11 @@ int hutch__history_commit(struct hutch__review *review, const char *kind, const 
 {
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch__history_add(review, kind, command, deltas, NULL, &problem);
-    if (r < 0)
-        hutch__error_set(review->warning, r, 0, "this cannot be undone: %s",
-                         hutch_error_message(problem));
-    return hutch__deltas_commit(review, deltas, err);
+    if (r == 0)
+        return hutch__deltas_commit(review, deltas, err);
+    hutch__error_set(review->warning, r, 0, "this cannot be undone: %s",
+                     hutch_error_message(problem));
+    return 0;
 }
 
 void hutch__history_remove(const struct hutch__review *review, struct hutch__step_name name)

@@ -57,7 +57,8 @@ int hutch__history_add(const struct hutch__review *review, const char *kind, con
                        const struct hutch__deltas *deltas, struct hutch__step_name *added,
                        hutch_error **err);
 /* Records a step for what hutch has already done, and commits its deltas. If the step cannot be
- * written, that is only a warning. */
+ * written, that is only a warning, and the base stays behind: one that moved with no step would
+ * mislead a later undo. */
 int hutch__history_commit(struct hutch__review *review, const char *kind, const char *command,
                           const struct hutch__deltas *deltas, hutch_error **err);
 void hutch__history_remove(const struct hutch__review *review, struct hutch__step_name name);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "review/clone/checkout.h"
 #include "review/clone/refresh.h"
 #include "review/merge/target.h"
@@ -21,6 +22,19 @@
 #include "review/transaction/transaction.h"
 #include "review/verbs/apply.h"
 
+/* What an undo does with a delta of the past. */
+enum treatment {
+    REVERSE,
+    /* Its step has written to the project, which stays as it is, and so does the base if it can. */
+    KEEP_APPLY,
+    KEEP_UNDO,
+};
+
+struct past_delta {
+    const struct hutch__delta *delta;
+    enum treatment treatment;
+};
+
 struct undo {
     struct hutch__review *review;
     struct hutch__history history;
@@ -32,6 +46,11 @@ struct undo {
     char description[64];
 
     struct hutch__deltas past; /* of those steps, newest first */
+    struct {
+        enum treatment *items; /* for each of those deltas */
+        size_t count;
+        size_t capacity;
+    } treatments;
     struct hutch__pending on_host;
     struct hutch__writes in_clone;
     struct hutch__deltas deltas; /* of the undo itself */
@@ -41,6 +60,7 @@ static void undo_clear(struct undo *undo)
 {
     hutch__history_clear(&undo->history);
     hutch__deltas_clear(&undo->past);
+    free(undo->treatments.items);
     hutch__pending_clear(&undo->on_host);
     hutch__writes_clear(&undo->in_clone);
     hutch__deltas_clear(&undo->deltas);
@@ -95,14 +115,17 @@ static int read_steps(struct undo *undo, hutch_error **err)
         HUTCH_AUTO_DELTAS(deltas);
         HUTCH_TRY(hutch__stored_step_open(undo->review, undo->history.items[left - 1], &step, err));
         HUTCH_TRY(hutch__stored_step_read(undo->review, &step, &deltas, err));
-        /* While the host keeps what a step has applied, the base must keep it too. */
-        bool keeps_base =
-            writes_project(&step, &deltas) && !(undo->may_write_project && left - 1 == undo->first);
+        enum treatment treatment = REVERSE;
+        bool is_taken_back = undo->may_write_project && left - 1 == undo->first;
+        if (writes_project(&step, &deltas) && !is_taken_back)
+            treatment = strcmp(step.step.kind, HUTCH_STEP_APPLY) == 0 ? KEEP_APPLY : KEEP_UNDO;
         /* A step lists the project's deltas first, and here they must come last. */
         for (size_t i = deltas.count; i > 0; i--) {
             const struct hutch__delta *delta = &deltas.items[i - 1];
-            if (delta->place == HUTCH_DELTA_VIEW || !keeps_base)
-                HUTCH_TRY(hutch__deltas_add(&undo->past, *delta, delta->path, err));
+            if (!HUTCH_MAKE_ROOM(&undo->treatments))
+                return hutch__fail_memory(err);
+            undo->treatments.items[undo->treatments.count++] = treatment;
+            HUTCH_TRY(hutch__deltas_add(&undo->past, *delta, delta->path, err));
         }
     }
     return 0;
@@ -111,8 +134,8 @@ static int read_steps(struct undo *undo, hutch_error **err)
 /* Sorts by volume and path. The deltas of one path stay in the order of their list. */
 static int compare_deltas(const void *one_item, const void *other_item)
 {
-    const struct hutch__delta *one = *(const struct hutch__delta *const *)one_item;
-    const struct hutch__delta *other = *(const struct hutch__delta *const *)other_item;
+    const struct hutch__delta *one = ((const struct past_delta *)one_item)->delta;
+    const struct hutch__delta *other = ((const struct past_delta *)other_item)->delta;
     if (one->volume != other->volume)
         return one->volume < other->volume ? -1 : 1;
     int by_path = hutch__compare_in_walk_order(one->path, other->path);
@@ -158,26 +181,53 @@ static int plan_clone_write(struct undo *undo, struct hutch__target *clone, cons
     return hutch__writes_append(&undo->in_clone, write, path, err);
 }
 
-/* Plays the deltas of one path backwards. */
-static int plan_path(struct undo *undo, struct hutch__target *clone,
-                     const struct hutch__delta *const *deltas, size_t count, hutch_error **err)
+/* Returns the base that a path has once its deltas are played backwards. The base must hold no edit
+ * of the host's that the clone loses, or the sandbox would seem to revert it. Nor must it hold work
+ * of the sandbox's that the host lacks, or a refresh would revert that. */
+static struct hutch__side earlier_base(struct hutch__side base, const struct past_delta *past,
+                                       size_t count)
 {
-    struct hutch__volume *volume = deltas[0]->volume;
-    const char *path = deltas[0]->path;
+    bool has_passed_apply = false;
+    bool has_passed_undo = false;
+    bool is_reversed = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct hutch__delta *delta = past[i].delta;
+        if (delta->place == HUTCH_DELTA_VIEW)
+            continue;
+        has_passed_apply |= past[i].treatment == KEEP_APPLY;
+        has_passed_undo |= past[i].treatment == KEEP_UNDO;
+        if (past[i].treatment != REVERSE)
+            continue;
+        bool fits = hutch__sides_equal(&base, &delta->after);
+        /* After an apply was undone or redone, it is not known which of its work the host has. */
+        if (!fits && has_passed_undo)
+            return HUTCH_LOST_SIDE;
+        /* An apply that is taken back leaves the base even if later edits of the host's are in it.
+         */
+        bool leaves_project = delta->place == HUTCH_DELTA_PROJECT && !is_reversed;
+        if (fits || has_passed_apply || leaves_project) {
+            base = delta->before;
+            is_reversed = true;
+        }
+    }
+    return base;
+}
+
+/* Plays the deltas of one path backwards. */
+static int plan_path(struct undo *undo, struct hutch__target *clone, const struct past_delta *past,
+                     size_t count, hutch_error **err)
+{
+    struct hutch__volume *volume = past[0].delta->volume;
+    const char *path = past[0].delta->path;
     struct hutch__entry old_base;
     hutch__entries_find(&volume->base, path, &old_base);
-    struct hutch__entry base = { .path = path, .side = old_base.side };
+    struct hutch__entry base = { .path = path, .side = earlier_base(old_base.side, past, count) };
     const struct hutch__side *viewed = NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct hutch__delta *delta = deltas[i];
-        if (delta->place == HUTCH_DELTA_VIEW) {
+        const struct hutch__delta *delta = past[i].delta;
+        if (delta->place == HUTCH_DELTA_VIEW)
             viewed = &delta->before;
-            continue;
-        }
-        /* A base that has moved on since this delta stays. */
-        if (hutch__sides_equal(&base.side, &delta->after))
-            base.side = delta->before;
-        if (delta->place != HUTCH_DELTA_PROJECT)
+        if (delta->place != HUTCH_DELTA_PROJECT || past[i].treatment != REVERSE)
             continue;
         struct hutch__change reversed = { .volume = volume,
                                           .old = delta->after,
@@ -194,16 +244,16 @@ static int plan_path(struct undo *undo, struct hutch__target *clone,
 }
 
 static int plan_volume(struct undo *undo, struct hutch__volume *volume,
-                       const struct hutch__delta *const *sorted, hutch_error **err)
+                       const struct past_delta *sorted, hutch_error **err)
 {
     HUTCH_AUTO_TARGET clone = hutch__target_of(volume, HUTCH_IN_CLONE, HUTCH_READ_STORE);
     size_t first_write = undo->in_clone.count;
     for (size_t i = 0; i < undo->past.count;) {
         size_t end = i + 1;
-        while (end < undo->past.count && sorted[end]->volume == sorted[i]->volume &&
-               strcmp(sorted[end]->path, sorted[i]->path) == 0)
+        while (end < undo->past.count && sorted[end].delta->volume == sorted[i].delta->volume &&
+               strcmp(sorted[end].delta->path, sorted[i].delta->path) == 0)
             end++;
-        if (sorted[i]->volume == volume)
+        if (sorted[i].delta->volume == volume)
             HUTCH_TRY(plan_path(undo, &clone, &sorted[i], end - i, err));
         i = end;
     }
@@ -213,13 +263,12 @@ static int plan_volume(struct undo *undo, struct hutch__volume *volume,
 static int plan(struct undo *undo, hutch_error **err)
 {
     struct hutch__review *review = undo->review;
-    const size_t item_size = sizeof(struct hutch__delta *);
-    HUTCH_AUTO_FREE const struct hutch__delta **sorted = calloc(undo->past.count + 1, item_size);
+    HUTCH_AUTO_FREE struct past_delta *sorted = calloc(undo->past.count + 1, sizeof(*sorted));
     if (!sorted)
         return hutch__fail_memory(err);
     for (size_t i = 0; i < undo->past.count; i++)
-        sorted[i] = &undo->past.items[i];
-    qsort(sorted, undo->past.count, item_size, compare_deltas);
+        sorted[i] = (struct past_delta){ &undo->past.items[i], undo->treatments.items[i] };
+    qsort(sorted, undo->past.count, sizeof(*sorted), compare_deltas);
     HUTCH_TRY(hutch__pending_init(&undo->on_host, review, err));
     for (size_t i = 0; i < review->count; i++)
         HUTCH_TRY(plan_volume(undo, &review->volumes[i], sorted, err));

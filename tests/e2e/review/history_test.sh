@@ -110,6 +110,30 @@ test_going_back_never_reverts_the_host() {
     same "$(tail -qn 1 "$project/a" "$project/src/b" | xargs) $(inside tail -n 1 a)" "user agent user"
 }
 
+test_going_back_past_an_apply_keeps_the_users_line() {
+    make_project
+    review
+    sed -i s/^1$/user/ "$project/a"
+    hutch stop box
+    inside 'sed -i s/^20$/agent/ a'
+    apply box
+    undo --to 0
+    same "$(inside cat a)$(changes)" "$(seq 20)"
+}
+
+test_an_apply_that_is_taken_back_late_stays_in_the_sandbox() {
+    make_project
+    review
+    inside 'sed -i s/^20$/agent/ a'
+    apply box
+    sed -i s/^1$/user/ "$project/a"
+    hutch stop box
+    inside true
+    undo --apply
+    hutch stop box
+    same "$(inside 'grep "[a-z]" a' | xargs), $(grep '[a-z]' "$project/a"), $(changes)" "user agent, user, modified a"
+}
+
 test_a_version_that_is_too_large_is_named_and_not_lost() {
     make_project
     review

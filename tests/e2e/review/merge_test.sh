@@ -72,6 +72,16 @@ test_an_edit_follows_a_rename_on_either_side() {
     same "$(inside "$listing")$(changes)" "$(on_host)"
 }
 
+test_deleting_a_file_that_the_host_has_renamed_conflicts() {
+    make_project
+    review
+    inside rm a
+    host 'mv a z'
+    same "$(flagged conflict)" a
+    apply --on-conflict sandbox box
+    same "$(cd "$project" && echo *) $(inside 'echo *')$(changes)" "src src"
+}
+
 test_the_hosts_other_files_survive_a_deleted_directory() {
     make_project
     echo '*.log' >"$project/.gitignore"
