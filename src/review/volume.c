@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/clock.h"
 #include "review/directory.h"
 
 enum { KEY_DIGITS = 16 };
@@ -157,8 +158,14 @@ static int lock_if_free(void *context, bool *is_held, hutch_error **err)
 {
     const struct hutch__review *review = context;
     *is_held = hutch__lock_try(review->lock, review->directory, LOCK_EX);
-    if (*is_held || errno == EWOULDBLOCK)
+    if (*is_held)
         return 0;
+    if (errno == EWOULDBLOCK) {
+        if (!review->lock_deadline_ms || hutch__now_ms() < review->lock_deadline_ms)
+            return 0;
+        return hutch__fail(err, HUTCH_EDEADLINE,
+                           "another call on the sandbox's review volumes is taking long");
+    }
     if (errno == ENOENT)
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
                                    "the sandbox has just been destroyed");

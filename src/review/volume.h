@@ -53,6 +53,7 @@ struct hutch__review {
     const hutch_cancel *cancel;
     hutch_error **warning; /* receives a problem that does not fail the call; may be NULL */
     struct hutch__lock_wait lock_wait;
+    uint64_t lock_deadline_ms; /* by hutch__now_ms(), for the review's own lock; 0 for none */
     struct hutch__git *git;
 
     /* hutch__review_lock() sets these. */
