@@ -5,10 +5,6 @@
 #include "base/text.h"
 #include "review/directory.h"
 
-#ifdef __APPLE__
-#define st_mtim st_mtimespec
-#endif
-
 enum { LARGE_BYTES = 64 << 10 };
 
 struct hutch__hex hutch__fingerprint_take(struct hutch__buf *fingerprint)

@@ -10,11 +10,6 @@
 #include "review/clone/file_copy.h"
 #include "review/git/repository/files.h"
 
-#ifdef __APPLE__
-#define st_atim st_atimespec
-#define st_mtim st_mtimespec
-#endif
-
 /* git takes no file with this name for a ref or an object. */
 static const char draft[] = ".hutch-draft";
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "review/git/repository/files.h"
 
@@ -67,14 +68,8 @@ static int add(struct hutch__refs *refs, struct hutch__ref *ref, hutch_error **e
 {
     if (refs->count == REFS_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "it has more than %d refs", REFS_MAX);
-    if (refs->count == refs->capacity) {
-        size_t capacity = refs->capacity ? refs->capacity * 2 : 64;
-        struct hutch__ref *items = realloc(refs->items, capacity * sizeof(*items));
-        if (!items)
-            return hutch__fail_memory(err);
-        refs->items = items;
-        refs->capacity = capacity;
-    }
+    if (!HUTCH_MAKE_ROOM(refs))
+        return hutch__fail_memory(err);
     refs->items[refs->count++] = *ref;
     *ref = (struct hutch__ref){ 0 };
     return 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "review/git/repository/files.h"
 
@@ -33,14 +34,8 @@ static int add(struct hutch__tips *tips, enum hutch__git_role role, const char i
 {
     if (id[strspn(id, "0")] == '\0')
         return 0;
-    if (tips->count == tips->capacity) {
-        size_t capacity = tips->capacity ? tips->capacity * 2 : 16;
-        struct hutch__tip *items = realloc(tips->items, capacity * sizeof(*items));
-        if (!items)
-            return hutch__fail_memory(err);
-        tips->items = items;
-        tips->capacity = capacity;
-    }
+    if (!HUTCH_MAKE_ROOM(tips))
+        return hutch__fail_memory(err);
     struct hutch__tip *tip = &tips->items[tips->count++];
     *tip = (struct hutch__tip){ .role = role };
     memcpy(tip->id, id, sizeof(tip->id));
