@@ -62,7 +62,7 @@ work_as_the_sandboxs_user() {
     inside 'echo own >>src/b; git mv src/deep moved; git commit -qam work; mkdir -p new/below; umask 077; echo private >new/below/file'
     has "$(hutch diff box 2>&1)" +private
     echo later >"$project/src/later"
-    apply box
+    apply box 2>/dev/null
     same "$(cat "$project"/{src/b,moved/c,new/below/file} | xargs)" "b own c private"
     same "$(find "$project" ! -uid "$(stat -c %u "$project")" ! -name later)" ""
     inside 'echo more >>src/later; rm -r new; git status >/dev/null'
@@ -121,6 +121,18 @@ test_a_root_daemons_normal_user_takes_over_roots_files_and_no_others() {
     inside "mkdir -p closed/below; touch closed/below/file; chmod 0 closed/below closed"
     hutch destroy --force box
     same "$(kept) $(stat -c %u outside outside/file | xargs)" " 0 0"
+}
+
+test_a_root_daemons_normal_user_gets_commits_that_only_root_could_read() {
+    make_project
+    make_repository
+    (cd "$scratch" && shape git >/dev/null)
+    become_user_of_root_daemon
+    review_with_git
+    inside 'umask 077; git commit -q --allow-empty -m private'
+    hutch apply --branch work box >/dev/null
+    same "$(git -c safe.directory='*' -C "$project" log -1 --format=%s work)" private
+    hutch destroy box
 }
 
 test_a_root_daemons_normal_user_prunes_roots_files_when_container_and_image_are_gone() {
@@ -244,6 +256,7 @@ test_prune_removes_and_measures_the_copies_that_nobody_needs() {
     eventually eval '! "$HUTCH_TEST_RIG" is_running abandoned'
     same "$(hutch prune --json | jq -c '[.removed[] | select(.kind != "image" and .sizeBytes >= 3000000) | .kind] | sort')" '["leftover","sandbox"]'
     same "$(kept) $(inside cat src/b)" "box b"
+    refused "there is no sandbox 'gone' on the $HUTCH_ENGINE engine;" hutch diff gone
 }
 
 test_a_start_that_is_killed_while_it_copies_leaves_nothing_that_counts() {
@@ -296,7 +309,9 @@ mount_disk_that_ignores_case() {
     truncate -s 128M disk
     mkdir folded
     mount --bind --make-shared folded folded
-    unshare --mount --propagation unchanged sh -ec 'mount --make-rslave /run; mount -t tmpfs run /run; mkdir /run/lock
+    unshare --mount --propagation unchanged sh -ec 'mount --make-private "$(findmnt -fno TARGET --target /run)"
+        mount -t tmpfs run /run
+        mkdir /run/lock
         exec zfs-fuse --no-daemon --no-kstat-mount' >zfs.log 2>&1 &
     zfs=$!
     trap 'destroy_all; unmount_that_disk' EXIT
@@ -349,27 +364,25 @@ test_a_project_that_ignores_case_refuses_two_names_that_collide() {
     done
 }
 
-keep_state_on_that_disk() {
+keep_state_on_a_disk_that_ignores_case() {
     [ "$HUTCH_ENGINE" != embedded ] || not_applicable "its state needs a file system of Linux's own"
+    mount_disk_that_ignores_case
     export HUTCH_HOME=$PWD/folded/state
 }
 
 test_a_project_and_a_copy_that_both_ignore_case_take_a_rename_of_case() {
-    mount_disk_that_ignores_case
-    keep_state_on_that_disk
+    keep_state_on_a_disk_that_ignores_case
     project=folded/project
     rename_by_case_only
 }
 
 test_a_copy_that_ignores_case_takes_a_rename_of_case() {
-    mount_disk_that_ignores_case
-    keep_state_on_that_disk
+    keep_state_on_a_disk_that_ignores_case
     rename_by_case_only
 }
 
 test_a_copy_that_ignores_case_keeps_both_of_the_hosts_later_names_that_collide() {
-    mount_disk_that_ignores_case
-    keep_state_on_that_disk
+    keep_state_on_a_disk_that_ignores_case
     make_project
     review
     echo upper >"$project/A"
@@ -381,8 +394,7 @@ test_a_copy_that_ignores_case_keeps_both_of_the_hosts_later_names_that_collide()
 }
 
 test_a_copy_that_ignores_case_refuses_a_project_whose_names_collide() {
-    mount_disk_that_ignores_case
-    keep_state_on_that_disk
+    keep_state_on_a_disk_that_ignores_case
     make_project
     echo upper >"$project/A"
     refused case review
