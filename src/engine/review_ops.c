@@ -1,6 +1,7 @@
 #include "engine/review_ops.h"
 
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/text.h"
 
@@ -140,10 +141,24 @@ bool hutch__review_has_clones(const struct hutch__review *review)
     return true;
 }
 
+bool hutch__review_take_over_after(const struct hutch__review *review, int code, hutch_error **err)
+{
+    if (code != HUTCH_ESYSTEM || geteuid() == 0)
+        return false;
+    for (size_t i = 0; i < review->count; i++)
+        if (take_over(review->context, &review->volumes[i], NULL) < 0)
+            return false;
+    hutch__error_clear(err);
+    return true;
+}
+
 void hutch__review_end(struct hutch__review *review, bool has_written)
 {
     const struct hutch__call *call = review->context;
-    bool gives_back = review->objects >= 0 && call->engine->review->give_back;
+    /* The lock may have been released for the caller's callbacks. If another call has it now, that
+     * one may be writing to the clones, and gives them back when it ends. */
+    bool gives_back = review->objects >= 0 && call->engine->review->give_back &&
+                      flock(review->lock, LOCK_EX | LOCK_NB) == 0;
     for (size_t i = 0; gives_back && i < review->count; i++) {
         HUTCH_AUTO(hutch_error) problem = NULL;
         if (call->engine->review->give_back(call, &review->volumes[i], has_written, &problem) < 0)

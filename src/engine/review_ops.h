@@ -63,6 +63,10 @@ const char *hutch__review_container_name(const struct hutch__review *review);
 bool hutch__review_has_overlays(const struct hutch__review *review);
 /* Whether the sandbox's changes are kept in clones, and each is one of its volume's project. */
 bool hutch__review_has_clones(const struct hutch__review *review);
+/* For a call that has read the sandbox's .git and has returned `code`. If another user's file may
+ * be the cause, this takes the clones over, clears *err, and returns that the call can be repeated.
+ */
+bool hutch__review_take_over_after(const struct hutch__review *review, int code, hutch_error **err);
 /* Clears a review that has been used while its sandbox may be running, and leaves the clones
  * writable for that sandbox. A failure to do so is a warning. */
 void hutch__review_end(struct hutch__review *review, bool has_written);

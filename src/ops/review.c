@@ -238,7 +238,10 @@ int hutch_review_branch(hutch_sandbox *sandbox, const char *name,
     if (!name)
         return hutch__fail(err, HUTCH_EINVALID, "the branch needs a name");
     HUTCH_TRY(begin(&request, err));
-    return finish(&request, hutch__review_branch(&request.review, name, visit, err));
+    int r = hutch__review_branch(&request.review, name, visit, err);
+    if (hutch__review_take_over_after(&request.review, r, err))
+        r = hutch__review_branch(&request.review, name, visit, err);
+    return finish(&request, r);
 }
 
 int hutch_review_history(hutch_sandbox *sandbox, hutch_step_fn visit, void *user_data,

@@ -30,8 +30,9 @@ static int check_unchanged(const struct hutch__call *call, const struct hutch__c
         HUTCH_TRY(hutch__conversion_run(call, container, &review, err));
     else if (!hutch__review_has_clones(&review))
         return hutch__stored_review_check_absent(container, &review, err);
-    int r = hutch__review_open(&review, err);
-    if (r == 0)
+    HUTCH_TRY(hutch__review_open(&review, err));
+    int r = hutch__review_check_unchanged(&review, err);
+    if (hutch__review_take_over_after(&review, r, err))
         r = hutch__review_check_unchanged(&review, err);
     hutch__review_end(&review, false);
     return r;

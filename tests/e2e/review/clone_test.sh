@@ -130,8 +130,11 @@ test_a_root_daemons_normal_user_gets_commits_that_only_root_could_read() {
     become_user_of_root_daemon
     review_with_git
     inside 'umask 077; git commit -q --allow-empty -m private'
-    hutch apply --branch work box >/dev/null
+    hutch apply --branch work box >/dev/null 2>&1
     same "$(git -c safe.directory='*' -C "$project" log -1 --format=%s work)" private
+    inside 'umask 077; git commit -q --allow-empty -m later'
+    refused "commits that the host lacks" hutch destroy box
+    inside 'umask 077; git reset -q HEAD~'
     hutch destroy box
 }
 
@@ -299,6 +302,18 @@ test_a_full_disk_fails_the_start_and_does_not_keep_a_sandbox_from_going() {
     same "$(kept)" ""
 }
 
+test_a_copy_whose_base_is_missing_is_not_replaced() {
+    make_project
+    review
+    inside 'echo new >made'
+    hutch stop box
+    local volume=("$HUTCH_HOME/reviews/$HUTCH_ENGINE"/box/*/files)
+    rm "${volume[0]%/*}/base"
+    refused "is damaged" inside true
+    refused "may have unapplied changes" hutch destroy box
+    same "$(cat "${volume[0]}/made")" new
+}
+
 # ---- File names that ignore case ----
 
 # Mounts a ZFS at ./folded. Like a Mac's disk, it keeps the case of a name and ignores it, and has
@@ -324,8 +339,8 @@ mount_disk_that_ignores_case() {
 unmount_that_disk() {
     await_deletions
     while grep -qF " $PWD/folded " /proc/mounts; do umount --lazy folded; done
-    kill -KILL $zfs
-    wait $zfs 2>/dev/null || true
+    kill -KILL "$zfs"
+    wait "$zfs" 2>/dev/null || true
 }
 
 rename_by_case_only() {
