@@ -168,10 +168,11 @@ void measure_review(void)
     char title[64];
     snprintf(title, sizeof(title), "Review on %s", engine);
     print_heading(title, "hutch", "git");
-    measure_creation("Create, no ignored files; git worktree add", 5);
+    measure_creation("Create, no ignored files; git worktree add", 3);
     run_quietly(WORDS("hutch", "destroy", "reviewing"));
     make_files("node_modules", IGNORED_FILES);
-    measure_creation("Create, 95,000 ignored; git worktree add", 3);
+    /* Without reflinks, one round of this takes longer than all the rest. */
+    measure_creation("Create, 95,000 ignored; git worktree add", 1);
     /* Writing the copy out would disturb the rest. */
     run_quietly(WORDS("sync"));
     measure_diff();

@@ -147,9 +147,6 @@ foreach(rig docker podman)
   suite(contract-${rig} ${rig} "whole;whole-asan" ${contract})
   suite(contract-${rig}-exec-transport ${rig} "whole;whole-asan" ${exec_transport} ${contract})
 endforeach()
-foreach(rig apple docker podman)
-  script_suites(${rig} whole ${review_scripts})
-endforeach()
 set(kubernetes_core command_keeps* tree_ends_at* lifecycle_restart* lifecycle_death* fault_container_killed_d*
     ownership_container_of* process_kill* file_rights* port_is_forwarded* refusal_*)
 suite(core-kubernetes kubernetes engines ${contract} ${kubernetes_core})
@@ -240,7 +237,14 @@ foreach(call open openat mkostemp mkdir mkdirat symlinkat write pwrite ftruncate
              renameat2 unlink unlinkat fsync syncfs)
   target_link_options(model PRIVATE LINKER:--wrap=${call})
 endforeach()
-suite(model-apply embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)
+suite(review-model-embedded embedded "engines;sanitize" ${own_network} $<TARGET_FILE:model>)
+
+# On the other engines CI runs only a core of the review tests, and `make test-all` runs all of them.
+foreach(rig apple docker podman)
+  suite(review-core-${rig} ${rig} engines "${here}/e2e/review/core.sh")
+  suite(review-model-${rig} ${rig} whole $<TARGET_FILE:model>)
+  script_suites(${rig} whole ${review_scripts})
+endforeach()
 
 include(clients/clients.cmake)
 

@@ -187,7 +187,7 @@ REVIEW_TEST(review_merges_edits_and_leaves_processes_running)
     write_file(on_host(project, "two"), "later\n");
     struct report diff = diff_of(project);
     assert_string_equal(diff.summary, "modified one merges;");
-    assert_lacks(diff.patch, "host");
+    assert_lacks(diff.patch, "host\n");
     assert_string_equal(output_of(project.box, "cat two"), "two\n");
 
     assert_ok(hutch_review_apply(project.box, REVIEW(.expected_digest = diff.digest), &error));

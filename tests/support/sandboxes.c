@@ -95,7 +95,7 @@ static void release_sandbox(void *sandbox)
     /* The test's object may have hooks, or be set to keep its container. A new one has neither. */
     hutch_sandbox *reopened = NULL;
     if (hutch_sandbox_open(&reopened, id, NULL, NULL, NULL) == 0)
-        hutch_sandbox_destroy(reopened, 0, NULL, NULL);
+        hutch_sandbox_destroy(reopened, HUTCH_DESTROY_FORCE, NULL, NULL);
     hutch_sandbox_free(reopened);
     free(id);
 }

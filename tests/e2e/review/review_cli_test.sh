@@ -26,9 +26,12 @@ test_diff_cannot_steer_a_terminal() {
     make_project
     review
     inside 'printf "\033[2J\r\302\233\233\ttab\n" >"$(printf "name\033\ndiff --git")"'
-    run script -qec 'hutch diff box; hutch diff --stat box; hutch diff --json box' /dev/null
+    NO_COLOR=1 run script -qec 'hutch diff box; hutch diff --stat box; hutch diff --json box' /dev/null
     has "$out" $'+\\x1b[2J\\x0d\\u009b\xef\xbf\xbd\ttab'
     lacks "$out" $'\e'
+    NO_COLOR='' TERM=xterm run script -qec 'hutch diff box' /dev/null
+    has "$out" $'\e[32m+\\x1b[2J'
+    lacks "$out" $'\e[2J'
     has "$(hutch diff box 2>&1)" $'+++ "b/name\\033\\012diff --git"\t\n@@ -0,0 +1,1 @@\n+\e[2J'
 }
 

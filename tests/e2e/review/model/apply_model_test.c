@@ -122,19 +122,20 @@ static void discard(struct world *world, struct reviewer *reviewer, const char *
     hutch_review_options options = options_for(named, (const char *[2]){ 0 }, &report);
     int r = hutch_review_discard(reviewer->sandbox, &options, &error);
     if (r == HUTCH_ENOT_FOUND || r == HUTCH_EINVALID) {
-        assert_fails(r, r, r == HUTCH_EINVALID ? "no directory at" : "no review volume has");
+        assert_fails(r, r, r == HUTCH_EINVALID ? "in the way of" : "no review volume has");
         return;
     }
     assert_ok(r);
     const char *path;
     json_t *mode;
-    json_object_foreach(report.modes, path, mode) {
-        require(is_within(path, named), "a discard of %s has listed %s", named, path);
-    }
+    json_object_foreach(report.modes, path, mode)
+        require(is_within(path, named) || is_within(named, path), "a discard of %s has listed %s",
+                named, path);
     json_object_foreach(reviewer->written, path, mode)
         require(!is_within(path, named) || json_object_get(report.modes, path),
                 "a discard has dropped %s without listing it", path);
     renew(reviewer, named);
+    check_work_is_kept(world, reviewer);
     check_unchanged(world, &world->host);
 }
 

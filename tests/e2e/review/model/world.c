@@ -134,29 +134,45 @@ static void note_edit(const struct world *world, struct reviewer *reviewer, cons
 /* A file that the sandbox wrote is different now. That is right only if an edit or a rename of the
  * host's has been merged into it, which keeps the sandbox's own lines. */
 static void check_merged(const struct world *world, struct reviewer *reviewer, const char *path,
-                         const json_t *files)
+                         json_t *files)
 {
-    const char *written = json_string_value(json_object_get(reviewer->written, path));
-    for (unsigned i = 0; i < world->lines; i++) {
-        const char *line = text("<%u>", i);
-        require(!strstr(written, line) || any_file_has(files, line) ||
-                    any_file_has(reviewer->given, line),
-                "the sandbox has lost the line %s, which it wrote to %s", line, path);
-    }
+    const char *written = text("%s", json_string_value(json_object_get(reviewer->written, path)));
     require(json_object_size(reviewer->touched), "the sandbox has lost what it wrote to %s", path);
     json_object_del(reviewer->written, path);
+    for (unsigned i = 0; i < world->lines; i++) {
+        const char *line = text("<%u>", i);
+        if (!strstr(written, line) || any_file_has(reviewer->given, line))
+            continue;
+        require(any_file_has(files, line), "the sandbox has lost the line %s, which it wrote to %s",
+                line, path);
+        const char *new_path;
+        json_t *content;
+        json_object_foreach(files, new_path, content)
+            if (strstr(json_string_value(content), line))
+                json_object_set(reviewer->written, new_path, content);
+    }
+}
+
+json_t *check_work_is_kept(struct world *world, struct reviewer *reviewer)
+{
+    json_t *files = files_from_grep(output_of(reviewer->sandbox, LIST_FILES));
+    json_t *changed = differences(reviewer->written, files);
+    const char *path;
+    json_t *value;
+    json_object_foreach(changed, path, value)
+        if (json_object_get(reviewer->written, path) &&
+            !json_equal(json_object_get(reviewer->written, path), json_object_get(files, path)))
+            check_merged(world, reviewer, path, files);
+    release_what_arrived(world, reviewer);
+    return files;
 }
 
 void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char *script)
 {
     trace("in sandbox %d:\n%s", (int)(reviewer - world->reviewers), script);
-    json_t *before = files_from_grep(output_of(reviewer->sandbox, LIST_FILES));
+    json_t *before = check_work_is_kept(world, reviewer);
     const char *path;
     json_t *content;
-    void *next;
-    json_object_foreach_safe(reviewer->written, next, path, content)
-        if (!json_equal(content, json_object_get(before, path)))
-            check_merged(world, reviewer, path, before);
     json_t *after =
         files_from_grep(output_of(reviewer->sandbox, text("%s; " LIST_FILES, best_effort(script))));
     json_t *changed = differences(before, after);

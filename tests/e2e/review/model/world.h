@@ -34,7 +34,9 @@ enum editor { IN_SANDBOX, ON_HOST, ON_HOST_FILES_ONLY };
 const char *random_edits(struct world *world, unsigned count, enum editor editor);
 
 void edit_on_host(struct world *world, const char *script);
-/* This first checks that the sandbox still has all that it wrote. */
+/* Checks that the sandbox still has all that it wrote, and returns its files. */
+json_t *check_work_is_kept(struct world *world, struct reviewer *reviewer);
+/* This first makes that check. */
 void edit_in_sandbox(struct world *world, struct reviewer *reviewer, const char *script);
 /* Looks at the project again. Changes at the paths in `own` are the work of `author`, which may be
  * NULL, and so are no conflict for it. */
