@@ -28,6 +28,7 @@ struct game {
     uint64_t newest_step;
     const char *newest_kind;
     uint64_t newest_change_count;
+    bool is_newest_from_host;
     uint64_t newest_host_write; /* no step after this one has written to the host */
 };
 
@@ -43,7 +44,8 @@ static void note_step(void *user_data, const hutch_step *step)
     struct game *game = user_data;
     game->newest_step = step->number;
     game->newest_change_count = step->change_count;
-    if (strcmp(step->kind, "host") != 0)
+    game->is_newest_from_host = strcmp(step->kind, "host") == 0;
+    if (!game->is_newest_from_host)
         game->newest_kind = text("%s", step->kind);
 }
 
@@ -153,6 +155,26 @@ static bool call(struct sides *sides, review_call *function, uint64_t flags, uin
     return ending == UNDISTURBED;
 }
 
+/* The sandbox has been given the host's edits. Those that merge are merged as git would. A conflict
+ * is left for the user, who here discards everything, and the result is then false. */
+static bool check_refreshed(struct game *game)
+{
+    struct sides *sides = &game->sides;
+    json_t *host = sides->now.host;
+    struct git_merge merge = git_merge(sides->now.base, host, sides->now.sandbox, 0);
+    bool conflicts = json_object_size(merge.conflicts);
+    if (conflicts) {
+        assert_fails(hutch_review_apply(sides->sandbox, NULL, &error), HUTCH_ECONFLICT, "");
+        trace("discard");
+        assert_ok(hutch_review_discard(sides->sandbox, NULL, &error));
+    }
+    sides->now = (struct trees){ host, host, conflicts ? host : merge.tree };
+    require_equal_trees("the host after a refresh", look_at_host(sides), host);
+    require_equal_trees("the sandbox after a refresh", look_at_sandbox(sides), sides->now.sandbox);
+    read_history(game);
+    return !conflicts;
+}
+
 /* Takes back the step that has just been made, and then perhaps that undo, and so on. */
 static void undo_at_times(struct game *game, struct trees before, enum event event)
 {
@@ -163,12 +185,19 @@ static void undo_at_times(struct game *game, struct trees before, enum event eve
         assert_ok(hutch_review_undo(sides->sandbox, NULL, &error));
         require_equal_trees("the host after an undo", look_at_host(sides), before.host);
         sides->now = before;
-        require_equal_trees("the sandbox after an undo", look_at_sandbox(sides), before.sandbox);
         expect_step(game, "undo");
+        tally[event]++;
         if (!json_equal(before.host, after.host))
             game->newest_host_write = game->newest_step;
+        /* An undo that passes the host's edits brings them back. */
+        if (game->is_newest_from_host) {
+            game->after_step[game->newest_step] = (struct trees){ 0 };
+            if (!check_refreshed(game))
+                return;
+        }
+        require_equal_trees("the sandbox after an undo", look_at_sandbox(sides),
+                            sides->now.sandbox);
         check_diff(sides);
-        tally[event]++;
         before = after;
     }
 }
@@ -238,27 +267,13 @@ static void undo_apply_later(struct game *game, json_t *earlier_host)
     finish_step(game, sides->now.sandbox, MERGED, false);
 }
 
-/* A start merges the host's edits into the sandbox, and leaves a conflict for the user to settle.
- */
 static void restart(struct game *game)
 {
-    struct sides *sides = &game->sides;
     trace("restart");
-    struct git_merge merge = git_merge(sides->now.base, sides->now.host, sides->now.sandbox, 0);
-    assert_ok(hutch_sandbox_stop(sides->sandbox, NULL, &error));
-    start(sides->sandbox);
-    require_equal_trees("the host after a start", look_at_host(sides), sides->now.host);
+    assert_ok(hutch_sandbox_stop(game->sides.sandbox, NULL, &error));
+    start(game->sides.sandbox);
+    check_refreshed(game);
     tally[RESTARTED]++;
-    if (json_object_size(merge.conflicts)) {
-        assert_fails(hutch_review_apply(sides->sandbox, NULL, &error), HUTCH_ECONFLICT, "");
-        assert_ok(hutch_review_discard(sides->sandbox, NULL, &error));
-        finish_step(game, sides->now.host, DISCARDED, false);
-        return;
-    }
-    require_equal_trees("the sandbox after a start", look_at_sandbox(sides), merge.tree);
-    sides->now.base = sides->now.host;
-    sides->now.sandbox = merge.tree;
-    read_history(game);
 }
 
 static void apply(struct game *game)
@@ -296,8 +311,7 @@ static void apply(struct game *game)
         undo_apply_later(game, before.host);
 }
 
-/* The sandbox has gone back to before an apply. To apply that takes the sandbox's work off the host
- * again, but none of the user's. */
+/* The sandbox has gone back to before an apply. Another apply may drop none of the user's lines. */
 static void apply_what_went_back(struct game *game)
 {
     struct sides *sides = &game->sides;
