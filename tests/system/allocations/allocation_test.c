@@ -325,14 +325,10 @@ TEST(allocation_fails_in_a_review_and_a_checkpoint)
 }
 
 #define BASE_LINES "1\n2\n3\n4\n5\n"
+#define HOST_LINES BASE_LINES "host\n"
+#define MERGED_LINES "sandbox\n" HOST_LINES
 
 static const char *merged_file;
-
-static int apply_and_undo(void)
-{
-    HUTCH_TRY(hutch_review_apply(box, NULL, &error));
-    return hutch_review_undo(box, NULL, &error);
-}
 
 static const char *host_version(void)
 {
@@ -344,31 +340,69 @@ static const char *host_version(void)
     return text("%s", content);
 }
 
-/* The host has its own version or the merged one, and the sandbox's work is never lost. */
-static void check_merge(bool succeeded)
+static void edit_both_sides(void)
 {
-    const char *own = BASE_LINES "host\n";
-    const char *merged = "sandbox\n" BASE_LINES "host\n";
-    assert_ok(hutch_review_diff(box, NULL, NULL, &error));
-    if (!succeeded && strcmp(host_version(), merged) == 0)
-        assert_ok(hutch_review_undo(box,
-                                    &(hutch_review_options){ .size = sizeof(hutch_review_options),
-                                                             .flags = HUTCH_UNDO_APPLY },
-                                    &error));
-    assert_string_equal(host_version(), own);
-    assert_string_equal(output_of(box, "head -n 1 a; cat built"), "sandbox\nignored\n");
+    write_file(merged_file, BASE_LINES);
+    assert_ok(hutch_review_discard(box, NULL, &error));
+    output_of(box, "sed -i '1i sandbox' a; echo ignored >built");
+    write_file(merged_file, HOST_LINES);
 }
 
-TEST(allocation_fails_in_a_merge_and_its_undo)
+static void start_merging(void)
 {
     char *project = host_directory();
     merged_file = text("%s/a", project);
-    write_file(merged_file, BASE_LINES);
     write_file(text("%s/.gitignore", project), "built\n");
     box = sandbox_from(text("{'network': 'none', 'reviewVolumes': {'%s': '/workspace'}}", project));
-    output_of(box, "sed -i '1i sandbox' a; echo ignored >built");
-    write_file(merged_file, BASE_LINES "host\n");
-    fail_each_allocation(apply_and_undo, check_merge);
-    assert_ok(hutch_review_discard(box, NULL, &error));
+    start(box);
+    edit_both_sides();
+}
+
+static int apply(void)
+{
+    return hutch_review_apply(box, NULL, &error);
+}
+
+/* Whatever has happened, the sandbox still has its work, and an apply brings that to the host. */
+static void check_work_and_begin_again(void)
+{
+    assert_ok(apply());
+    assert_string_equal(host_version(), MERGED_LINES);
+    assert_string_equal(output_of(box, "cat a built"), MERGED_LINES "ignored\n");
+    edit_both_sides();
+}
+
+static void check_applied(bool succeeded)
+{
+    assert_string_equal(host_version(), succeeded ? MERGED_LINES : HOST_LINES);
+    check_work_and_begin_again();
+}
+
+TEST(allocation_fails_in_a_merge)
+{
+    start_merging();
+    fail_each_allocation(apply, check_applied);
+    box = NULL;
+}
+
+static int undo(void)
+{
+    return hutch_review_undo(box, NULL, &error);
+}
+
+static void check_undone(bool succeeded)
+{
+    const char *version = host_version();
+    assert_true(strcmp(version, HOST_LINES) == 0 ||
+                (!succeeded && strcmp(version, MERGED_LINES) == 0));
+    check_work_and_begin_again();
+    assert_ok(apply());
+}
+
+TEST(allocation_fails_in_the_undo_of_a_merge)
+{
+    start_merging();
+    assert_ok(apply());
+    fail_each_allocation(undo, check_undone);
     box = NULL;
 }
