@@ -83,7 +83,15 @@ int hutch__conversion_run(const struct hutch__call *call, const struct hutch__co
         delete_earlier_attempt(call, review, NULL);
         return hutch__wrap(err, r, "cannot convert the review volumes of an earlier hutch");
     }
-    for (size_t i = 0; !container->running && i < review->count; i++)
-        HUTCH_TRY(call->engine->review->delete_overlay(call, &review->volumes[i], err));
+    return container->running ? 0 : hutch__conversion_finish(call, review, err);
+}
+
+int hutch__conversion_finish(const struct hutch__call *call, const struct hutch__review *review,
+                             hutch_error **err)
+{
+    const struct hutch__review_ops *ops = call->engine->review;
+    for (size_t i = 0; ops->has_overlay && i < review->count; i++)
+        if (ops->has_overlay(call, &review->volumes[i]))
+            HUTCH_TRY(ops->delete_overlay(call, &review->volumes[i], err));
     return 0;
 }

@@ -14,3 +14,7 @@
  * open. */
 int hutch__conversion_run(const struct hutch__call *call, const struct hutch__container *container,
                           struct hutch__review *review, hutch_error **err);
+/* Deletes the overlays that a conversion has left because it was killed between two of them. The
+ * review must have its clones. */
+int hutch__conversion_finish(const struct hutch__call *call, const struct hutch__review *review,
+                             hutch_error **err);

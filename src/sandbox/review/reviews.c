@@ -120,8 +120,10 @@ static int prepare_restart(const struct hutch__call *call, const struct hutch__c
     review.warning = warning;
     if (hutch__review_has_overlays(&review))
         return hutch__conversion_run(call, container, &review, err);
-    if (hutch__review_has_clones(&review))
+    if (hutch__review_has_clones(&review)) {
+        HUTCH_TRY(hutch__conversion_finish(call, &review, err));
         return refresh_clones(call, &review, err);
+    }
     HUTCH_TRY(hutch__stored_review_check_absent(container, &review, err));
     return make_clones(call, hutch__container_sandbox_id(container), container->manifest, &review,
                        err);

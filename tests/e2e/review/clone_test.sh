@@ -45,6 +45,7 @@ kept() { or_none find "$HUTCH_HOME/reviews" -mindepth 2 -maxdepth 2 -printf '%f\
 # From here on, hutch runs as a normal user, who may use the rig's root daemon and owns the project.
 become_user_of_root_daemon() {
     [ "$HUTCH_ENGINE" = docker ] || not_applicable "only Docker's daemon serves other users"
+    hutch pull "$busybox" >/dev/null
     chmod 711 "$HUTCH_TEST_DIR" "$scratch"
     chmod 666 "${DOCKER_HOST#unix://}"
     mkdir bin
@@ -147,7 +148,6 @@ test_a_root_daemons_normal_user_prunes_roots_files_when_container_and_image_are_
     review --image "$image"
     inside 'mkdir -p built/below; touch built/below/file'
     "$HUTCH_TEST_RIG" remove box
-    hutch pull "$busybox" >/dev/null
     hutch images rm "$image" >/dev/null
     hutch prune >/dev/null
     same "$(kept)" ""

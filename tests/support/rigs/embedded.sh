@@ -29,6 +29,8 @@ down() {
     mend_inspect
     local name digest
     for name in $(names); do remove "$name"; done
+    # Without this file, prune deletes a review volume even if it has unapplied changes.
+    rm -f "$HUTCH_HOME"/reviews/embedded/*/sandbox.json
     rm -rf "$HUTCH_HOME/embedded/checkpoints"
     # A deletion in the background holds the lock of its directory.
     for name in "$HUTCH_HOME"/embedded/scratch/*/; do { flock 9; } 2>/dev/null 9<"$name" || true; done

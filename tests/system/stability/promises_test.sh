@@ -154,11 +154,11 @@ apply_what_the_release_stored() {
     refused "unapplied changes" hutch destroy box
     refused both hutch apply box
     same "$(hutch info --json box | jq -r .status)" "$1"
-    hutch apply --on-conflict host box >/dev/null
+    hutch apply --on-conflict host box >/dev/null 2>&1
     same "$(cd project && busybox sh -c "$describe")" "$(cat seen)"
-    same "$(cat project/both project/host-only second/new | xargs) $(old_layers)" "both host host-only host own 0"
+    same "$(cat project/both project/host-only second/new | xargs)" "both host host-only host own"
     test ! -e project/host-deleted
-    same "$(hutch exec box -- "$describe")" "$(cat seen)"
+    same "$(hutch exec box -- "$describe") $(old_layers)" "$(cat seen) 0"
     hutch destroy box
     chmod -R u+w project
 }
