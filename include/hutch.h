@@ -811,6 +811,8 @@ typedef struct hutch_change {
     bool conflicts;    /* the host has changed the path too, and the two edits cannot be merged */
     bool is_too_large; /* for a diff: a version has over 8 MiB, or comparing takes too long */
     bool merges;       /* the host has changed the path too, and an apply keeps both edits */
+    /* NULL unless the host has renamed the file. An apply then writes to this path. */
+    const char *host_path;
 } hutch_change;
 
 /* This flag makes a diff or an apply include the changes under a .git directory. */

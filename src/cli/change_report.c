@@ -66,9 +66,12 @@ static json_t *describe_change(const hutch_change *change)
         hutch__buf_printf(&text, ", merges");
     if (change->conflicts)
         hutch__buf_printf(&text, ", CONFLICT");
+    if (change->host_path)
+        hutch__buf_printf(&text, ", on the host as %s", change->host_path);
     if (text.failed)
         return NULL;
-    return json_string(text.length ? text.data + strlen(", ") : "");
+    size_t skipped = text.length ? strlen(", ") : 0;
+    return hutch__json_text(hutch__buf_text(&text) + skipped, text.length - skipped);
 }
 
 static json_t *table_row(const hutch_change *change)

@@ -234,6 +234,10 @@ static void write_comments(struct hutch__patch *patch, const struct hutch__chang
         write_path_line(out, "# conflict: the host has changed ", change);
     else if (change->merges)
         write_path_line(out, "# merges with the host's edit: ", change);
+    if (change->path_in_target)
+        write_path_line(
+            out, "# the host has renamed it to ",
+            &(struct hutch__change){ .volume = change->volume, .path = change->path_in_target });
     mode_t old = change->old.mode;
     mode_t new = change->new.mode;
     if (S_ISDIR(old) && S_ISDIR(new)) {

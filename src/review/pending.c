@@ -32,8 +32,8 @@ void hutch__pending_clear(struct hutch__pending *pending)
 }
 
 /* Whether the scan that has recorded the step has listed just what the call is about. */
-static bool is_enough(const struct hutch__pending *pending, size_t index,
-                      enum hutch__purpose purpose)
+static bool can_reuse_scan(const struct hutch__pending *pending, size_t index,
+                           enum hutch__purpose purpose)
 {
     const hutch_review_options *options = pending->review->options;
     const struct hutch__findings *findings = &pending->volumes[index];
@@ -172,7 +172,7 @@ int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpos
     for (size_t i = 0; i < review->count; i++) {
         struct hutch__volume *volume = &review->volumes[i];
         struct hutch__findings *findings = &out->volumes[i];
-        if (!is_enough(out, i, purpose)) {
+        if (!can_reuse_scan(out, i, purpose)) {
             hutch__findings_clear(findings);
             HUTCH_TRY(scan(volume, purpose, findings, err));
         }
@@ -181,6 +181,29 @@ int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpos
         HUTCH_TRY(hash_sides(volume, &findings->changes, err));
         if (purpose != HUTCH_TO_DISCARD)
             drop_directories_of_omissions(findings);
+    }
+    return 0;
+}
+
+/* An edit must not follow the host's rename to a path that the caller has excluded. */
+static int refuse_excluded_destinations(struct hutch__volume *volume,
+                                        struct hutch__changes *changes, hutch_error **err)
+{
+    const char *const *exclude = volume->review->options->exclude;
+    if (!exclude)
+        return 0;
+    HUTCH_AUTO(hutch__rules) rules = NULL;
+    HUTCH_TRY(hutch__volume_make_rules(volume, exclude, &rules, err));
+    for (size_t i = 0; i < changes->count; i++) {
+        struct hutch__change *change = &changes->items[i];
+        enum hutch__verdict verdict = HUTCH_VERDICT_REVIEWED;
+        if (change->path_in_target && !change->is_in_target)
+            HUTCH_TRY(hutch__rules_judge(rules, change->path_in_target, false, &verdict, err));
+        if (verdict == HUTCH_VERDICT_EXCLUDED)
+            return hutch__fail(err, HUTCH_ECONFLICT,
+                               "the host has renamed '%.200s' to '%.200s', which is excluded; "
+                               "exclude both names, or neither",
+                               change->path, change->path_in_target);
     }
     return 0;
 }
@@ -194,6 +217,7 @@ int hutch__pending_plan(struct hutch__pending *pending, enum hutch__on_conflict 
         size_t first = writes->count;
         HUTCH_TRY(hutch__find_renames(changes, HUTCH_IN_CLONE, err));
         HUTCH_TRY(hutch__plan_merge(changes, HUTCH_IN_PROJECT, on_conflict, writes, err));
+        HUTCH_TRY(refuse_excluded_destinations(&pending->review->volumes[i], changes, err));
         HUTCH_TRY(hutch__writes_complete(writes, first, HUTCH_IN_PROJECT, err));
         HUTCH_TRY(hutch__links_resolve(writes, first, err));
     }
@@ -215,7 +239,7 @@ size_t hutch__pending_count(const struct hutch__pending *pending)
     size_t count = 0;
     for (size_t i = 0; i < pending->review->count; i++)
         for (size_t k = 0; k < pending->volumes[i].changes.count; k++)
-            count += !pending->volumes[i].changes.items[k].is_shared;
+            count += !pending->volumes[i].changes.items[k].is_in_target;
     return count;
 }
 
@@ -224,7 +248,7 @@ static void hash_with_nul(SHA2_CTX *hash, const char *text)
     SHA256Update(hash, (const uint8_t *)text, strlen(text) + 1);
 }
 
-struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending, bool includes_shared)
+struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending, bool includes_applied)
 {
     SHA2_CTX hash;
     SHA256Init(&hash);
@@ -232,7 +256,7 @@ struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending, bo
         const struct hutch__changes *changes = &pending->volumes[i].changes;
         for (size_t k = 0; k < changes->count; k++) {
             const struct hutch__change *change = &changes->items[k];
-            if (change->is_shared && !includes_shared)
+            if (change->is_in_target && !includes_applied)
                 continue;
             char sides[2 * (sizeof("37777777777 ") + sizeof(struct hutch__hex))];
             snprintf(sides, sizeof(sides), "%o %s %o %s", change->old.mode, change->old.hash.text,
@@ -240,6 +264,8 @@ struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending, bo
             hash_with_nul(&hash, change->volume->target);
             hash_with_nul(&hash, change->path);
             hash_with_nul(&hash, sides);
+            if (change->path_in_target)
+                hash_with_nul(&hash, change->path_in_target);
         }
     }
     /* The other hard links of a changed file are shown and written too. */

@@ -38,6 +38,9 @@ static int report_change(const hutch_review_options *options, const struct hutch
 {
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     HUTCH_AUTO_BUF struct hutch__buf old_path = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf host_path = { 0 };
+    const struct hutch__change on_host = { .volume = change->volume,
+                                           .path = change->path_in_target };
     const struct hutch__change *renamed_from = change->rename_partner;
     const struct hutch__side *old = renamed_from ? &renamed_from->old : &change->old;
     const struct hutch__side *new = &change->new;
@@ -56,10 +59,11 @@ static int report_change(const hutch_review_options *options, const struct hutch
         .new_mode = new->mode & 0777,
         .conflicts = hutch__change_conflicts(change),
         .merges = change->merges,
+        .host_path = on_host.path ? public_path(&host_path, &on_host) : NULL,
         .is_binary = old->is_binary || new->is_binary || patch->is_too_large,
         .is_too_large = patch->is_too_large,
     };
-    if (path.failed || old_path.failed || patch->text.failed)
+    if (path.failed || old_path.failed || host_path.failed || patch->text.failed)
         return hutch__fail_memory(err);
     options->on_change(options->user_data, &reported);
     return 0;
@@ -69,11 +73,11 @@ static int report_change(const hutch_review_options *options, const struct hutch
 static bool is_reported(struct hutch__change *change, bool has_child)
 {
     struct hutch__change *partner = change->rename_partner;
-    if (partner && partner->is_shared != change->is_shared) {
+    if (partner && partner->is_in_target != change->is_in_target) {
         partner->rename_partner = NULL;
         change->rename_partner = NULL;
     }
-    if (change->is_shared || (change->rename_partner && !change->new.mode))
+    if (change->is_in_target || (change->rename_partner && !change->new.mode))
         return false;
     /* As in git, a directory goes without saying if its files come or go. */
     bool is_implied = (!change->old.mode && change->new.mode == (S_IFDIR | 0755)) ||

@@ -309,6 +309,8 @@ const struct hutch__shape change_shape = {
         HUTCH_REQUIRED("path", TEXT,
                        "Relative to the volume, or to the root if there are several."),
         HUTCH_OPTIONAL("oldPath", TEXT, "The path that a renamed file had."),
+        HUTCH_OPTIONAL("hostPath", TEXT,
+                       "The path to which the host has renamed it, and an apply writes."),
         HUTCH_REQUIRED("status", TEXT, "What happened to the path.",
                        .choices = HUTCH_CHOICES("added", "modified", "deleted", "renamed")),
         HUTCH_REQUIRED("old", OBJECT, "What was there, or null if it was added.",
@@ -343,6 +345,7 @@ json_t *change_json(const hutch_change *change)
         "removedLines", (json_int_t)change->removed_lines);
     /* clang-format on */
     hutch__json_set_text(&object, "oldPath", change->old_path);
+    hutch__json_set_text(&object, "hostPath", change->host_path);
     return object;
 }
 

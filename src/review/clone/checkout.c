@@ -293,7 +293,7 @@ int hutch__checkout(struct hutch__writes *writes, struct hutch__deltas *deltas, 
         bool is_done = progress[i].is_made || (progress[i].is_removed && !write->new.mode);
         write->is_skipped = !is_done;
         if (!is_done && write->origin)
-            write->origin->is_left = true;
+            write->origin->is_unmerged = true;
     }
     for (size_t i = 0; i < writes->count; i++) {
         const struct hutch__write *write = &writes->items[i];

@@ -113,7 +113,7 @@ static int add_base_deltas(const struct edits *edits, const struct hutch__change
 {
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
-        if (change->is_left || (change->rename_partner && change->rename_partner->is_left))
+        if (change->is_unmerged || (change->rename_partner && change->rename_partner->is_unmerged))
             continue;
         struct hutch__entry entry = { .path = change->path,
                                       .side = change->new,

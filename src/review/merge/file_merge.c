@@ -87,7 +87,7 @@ static int merge_lines(const struct hutch__file_merge *merge, const struct hutch
     if (r < 0)
         return hutch__wrap(err, r, "cannot merge '%.300s'", change->path);
     change->conflicts = text_merge.has_conflict || change->is_base_lost;
-    change->is_left = change->conflicts && merge->on_conflict == HUTCH_ON_CONFLICT_LEAVE;
+    change->is_unmerged = change->conflicts && merge->on_conflict == HUTCH_ON_CONFLICT_LEAVE;
     out->new = hutch__side_of_text(&result, out->new.mode);
     out->has_text = true;
     out->text = result;
@@ -129,7 +129,7 @@ int hutch__merge_file(const struct hutch__file_merge *merge, struct hutch__write
             return 0;
         change->conflicts = true;
         takes_change = merge->on_conflict == HUTCH_ON_CONFLICT_TAKE_CHANGE;
-        change->is_left = !takes_change && merge->on_conflict != HUTCH_ON_CONFLICT_KEEP_TARGET;
+        change->is_unmerged = !takes_change && merge->on_conflict != HUTCH_ON_CONFLICT_KEEP_TARGET;
     }
     if (takes_change)
         take_content(out, &change->new, hutch__other_tree(merge->target), change->path);

@@ -21,6 +21,6 @@ struct hutch__file_merge {
     const struct hutch__write *current;
 };
 
-/* Sets the new side and the content of `out`, and `conflicts` and `is_left` of the change. */
+/* Sets the new side and the content of `out`, and `conflicts` and `is_unmerged` of the change. */
 int hutch__merge_file(const struct hutch__file_merge *merge, struct hutch__write *out,
                       hutch_error **err);

@@ -1,5 +1,7 @@
 #include "review/merge/plan.h"
 
+#include <string.h>
+
 #include "review/merge/target.h"
 #include "review/scan/renames.h"
 #include "review/scan/scan.h"
@@ -41,7 +43,7 @@ static int choose_side(struct planner *planner, struct hutch__change *change,
     change->conflicts = true;
     if (planner->on_conflict == HUTCH_ON_CONFLICT_TAKE_CHANGE)
         return take(planner, change, current, err);
-    change->is_left = planner->on_conflict != HUTCH_ON_CONFLICT_KEEP_TARGET;
+    change->is_unmerged = planner->on_conflict != HUTCH_ON_CONFLICT_KEEP_TARGET;
     return 0;
 }
 
@@ -58,8 +60,8 @@ static int merge_file(struct planner *planner, const struct hutch__change *ances
     HUTCH_TRY(hutch__merge_file(&merge, &destination, err));
     change->merges = !change->conflicts && !hutch__sides_equal(&current->old, &ancestor->old);
     bool is_needed = !hutch__sides_equal(&destination.old, &destination.new);
-    change->is_shared = !is_needed && !change->conflicts;
-    if (!is_needed || change->is_left) {
+    change->is_in_target = !is_needed && !change->conflicts;
+    if (!is_needed || change->is_unmerged) {
         hutch__buf_clear(&destination.text);
         return 0;
     }
@@ -72,10 +74,12 @@ static int merge_file(struct planner *planner, const struct hutch__change *ances
     return hutch__writes_append(planner->writes, destination, destination.path, err);
 }
 
-/* Gives the path to which the target has renamed the change's file, or NULL. */
-static int find_new_name(struct planner *planner, const struct hutch__change *change,
-                         const char **out, hutch_error **err)
+/* Sets the change's `path_in_target` if the target has renamed its file. An empty file is like any
+ * other empty one, so no edit follows its rename. */
+static int find_new_name(struct planner *planner, struct hutch__change *change, hutch_error **err)
 {
+    if (!change->old.size || change->is_base_lost)
+        return 0;
     if (!planner->has_scanned_target) {
         struct hutch__scan scan = { .volume = change->volume,
                                     .tree = planner->target.tree,
@@ -87,49 +91,63 @@ static int find_new_name(struct planner *planner, const struct hutch__change *ch
     const struct hutch__change *deletion =
         hutch__changes_find(&planner->in_target.changes, change->path);
     const struct hutch__change *addition = deletion ? deletion->rename_partner : NULL;
-    bool is_free = addition && !hutch__changes_find(planner->changes, addition->path);
-    *out = is_free ? addition->path : NULL;
-    return 0;
+    if (!addition || hutch__changes_find(planner->changes, addition->path))
+        return 0;
+    change->path_in_target = strdup(addition->path);
+    return change->path_in_target ? 0 : hutch__fail_memory(err);
 }
 
-/* The change edits a file that the target no longer has at that path. */
-static int plan_edit_of_missing_file(struct planner *planner, struct hutch__change *change,
-                                     struct hutch__write current, hutch_error **err)
+/* The three functions below are for a path that the target has changed too. */
+
+static int plan_onto_nothing(struct planner *planner, struct hutch__change *change,
+                             struct hutch__write current, hutch_error **err)
 {
-    const char *new_name = NULL;
-    HUTCH_TRY(find_new_name(planner, change, &new_name, err));
-    struct hutch__write moved = { 0 };
-    if (new_name)
-        HUTCH_TRY(hutch__target_look(&planner->target, new_name, &moved, err));
+    if (S_ISDIR(change->old.mode)) {
+        /* The mode of a directory that the target has deleted no longer matters. */
+        change->is_in_target = !hutch__side_has_content(&change->new);
+        return change->is_in_target ? 0 : take(planner, change, current, err);
+    }
+    /* Both sides have removed the file, and only one has put a directory in its place. */
+    if (S_ISDIR(change->new.mode))
+        return take(planner, change, current, err);
+    HUTCH_TRY(find_new_name(planner, change, err));
+    if (!change->path_in_target) {
+        change->is_in_target = !change->new.mode;
+        return change->is_in_target ? 0 : choose_side(planner, change, current, err);
+    }
+    struct hutch__write moved;
+    HUTCH_TRY(hutch__target_look(&planner->target, change->path_in_target, &moved, err));
     if (!have_same_type(&moved.old, &change->new))
-        return choose_side(planner, change, current, err);
+        return choose_side(planner, change, moved, err);
     HUTCH_TRY(merge_file(planner, change, change, &moved, moved, err));
     change->merges = !change->conflicts;
     return 0;
 }
 
-/* The change deletes a file that the target no longer has at that path either. */
-static int plan_deletion_of_missing_file(struct planner *planner, struct hutch__change *change,
-                                         hutch_error **err)
+static int plan_onto_directory(struct planner *planner, struct hutch__change *change,
+                               struct hutch__write current, hutch_error **err)
 {
-    const char *new_name = NULL;
-    HUTCH_TRY(find_new_name(planner, change, &new_name, err));
-    change->is_shared = !new_name;
-    if (!new_name)
-        return 0;
-    struct hutch__write moved;
-    HUTCH_TRY(hutch__target_look(&planner->target, new_name, &moved, err));
-    return choose_side(planner, change, moved, err);
+    bool was_directory = S_ISDIR(change->old.mode) && !change->is_base_lost;
+    if (S_ISDIR(change->new.mode)) {
+        /* If both sides have made the directory, the target's mode stays. */
+        change->is_in_target = !was_directory || current.old.mode == change->new.mode;
+    } else if (was_directory) {
+        /* Each of its entries is a change of its own, and a new mode does not keep it. */
+        return take(planner, change, current, err);
+    } else {
+        change->is_in_target = !change->new.mode;
+    }
+    return change->is_in_target ? 0 : choose_side(planner, change, current, err);
 }
 
-static int plan_directory(struct planner *planner, struct hutch__change *change,
+static int plan_onto_file(struct planner *planner, struct hutch__change *change,
                           struct hutch__write current, hutch_error **err)
 {
-    bool was_directory = S_ISDIR(change->old.mode);
-    /* If both sides have made the directory, the target's mode stays. The mode of one that the
-     * target has deleted no longer matters. */
-    change->is_shared = was_directory != S_ISDIR(current.old.mode);
-    return change->is_shared ? 0 : choose_side(planner, change, current, err);
+    if (have_same_type(&current.old, &change->new))
+        return merge_file(planner, change, change, &current, current, err);
+    /* The target has replaced a directory that the change deletes, or gives a new mode. */
+    change->is_in_target = S_ISDIR(change->old.mode) && !hutch__side_has_content(&change->new);
+    return change->is_in_target ? 0 : choose_side(planner, change, current, err);
 }
 
 static int plan_change(struct planner *planner, struct hutch__change *change,
@@ -141,31 +159,11 @@ static int plan_change(struct planner *planner, struct hutch__change *change,
         return choose_side(planner, change, current, err);
     if (!change->is_base_lost && hutch__sides_equal(found, &change->old))
         return take(planner, change, current, err);
-    if (!found->mode && !change->new.mode && hutch__side_has_content(&change->old))
-        return plan_deletion_of_missing_file(planner, change, err);
-    if (!hutch__side_has_content(found) && found->mode == change->new.mode) {
-        change->is_shared = true;
-        return 0;
-    }
-    if (S_ISDIR(change->new.mode))
-        return plan_directory(planner, change, current, err);
-    /* Each of a directory's entries is a change of its own, and its mode does not keep it. */
-    if (S_ISDIR(change->old.mode) && S_ISDIR(found->mode))
-        return take(planner, change, current, err);
-    /* Both sides have removed the old entry, and only one has put another in its place. */
-    bool is_replaced_by_target =
-        !change->new.mode &&S_ISDIR(change->old.mode) != S_ISDIR(found->mode);
-    if (is_replaced_by_target && !change->is_base_lost) {
-        change->is_shared = true;
-        return 0;
-    }
-    if (!found->mode && S_ISDIR(change->old.mode))
-        return take(planner, change, current, err);
-    if (!found->mode && !change->is_base_lost)
-        return plan_edit_of_missing_file(planner, change, current, err);
-    if (have_same_type(found, &change->new))
-        return merge_file(planner, change, change, &current, current, err);
-    return choose_side(planner, change, current, err);
+    if (!found->mode)
+        return plan_onto_nothing(planner, change, current, err);
+    if (S_ISDIR(found->mode))
+        return plan_onto_directory(planner, change, current, err);
+    return plan_onto_file(planner, change, current, err);
 }
 
 static int plan_rename(struct planner *planner, struct hutch__change *added,
@@ -176,19 +174,20 @@ static int plan_rename(struct planner *planner, struct hutch__change *added,
     HUTCH_TRY(hutch__target_look(&planner->target, deleted->path, &at_old_name, err));
     bool has_old_name = at_old_name.stamp.mode != 0;
     bool has_new_name = at_new_name.stamp.mode != 0;
-    if (!has_old_name && !has_new_name) {
+    bool is_empty = !deleted->old.size;
+    if (!is_empty && !has_old_name && !has_new_name) {
         HUTCH_TRY(choose_side(planner, added, at_new_name, err));
-    } else if (!has_old_name && have_same_type(&at_new_name.old, &added->new)) {
+    } else if (!is_empty && !has_old_name && have_same_type(&at_new_name.old, &added->new)) {
         HUTCH_TRY(merge_file(planner, deleted, added, &at_new_name, at_new_name, err));
-    } else if (!has_new_name && have_same_type(&at_old_name.old, &added->new)) {
+    } else if (!is_empty && !has_new_name && have_same_type(&at_old_name.old, &added->new)) {
         HUTCH_TRY(merge_file(planner, deleted, added, &at_old_name, at_new_name, err));
         HUTCH_TRY(take(planner, deleted, at_old_name, err));
     } else {
         HUTCH_TRY(plan_change(planner, deleted, at_old_name, err));
         return plan_change(planner, added, at_new_name, err);
     }
-    deleted->is_shared = added->is_shared;
-    deleted->is_left = added->is_left;
+    deleted->is_in_target = added->is_in_target;
+    deleted->is_unmerged = added->is_unmerged;
     return 0;
 }
 

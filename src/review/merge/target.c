@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/array.h"
+
 struct hutch__target hutch__target_of(struct hutch__volume *volume, enum hutch__tree tree,
                                       enum hutch__reading reading)
 {
@@ -16,30 +18,42 @@ struct hutch__target hutch__target_of(struct hutch__volume *volume, enum hutch__
 void hutch__target_clear(struct hutch__target *target)
 {
     hutch__cursor_clear(&target->cursor);
-    hutch__names_clear(&target->names);
-    hutch__buf_clear(&target->listed_directory);
+    for (size_t i = 0; i < target->listed.count; i++) {
+        hutch__buf_clear(&target->listed.items[i].path);
+        hutch__names_clear(&target->listed.items[i].names);
+    }
+    free(target->listed.items);
     hutch__buf_clear(&target->misspelled);
 }
 
 static int is_spelled_so(struct hutch__target *target, const struct hutch__found *found, bool *out,
                          hutch_error **err)
 {
-    struct hutch__buf *listed = &target->listed_directory;
+    size_t depth = 0;
+    for (const char *slash = strchr(found->path, '/'); slash; slash = strchr(slash + 1, '/'))
+        depth++;
+    while (target->listed.count <= depth) {
+        if (!HUTCH_MAKE_ROOM(&target->listed))
+            return hutch__fail_memory(err);
+        target->listed.items[target->listed.count++] = (struct hutch__listed_directory){ 0 };
+    }
+    struct hutch__buf *listed = &target->listed.items[depth].path;
+    struct hutch__names *names = &target->listed.items[depth].names;
     size_t length = (size_t)(found->name - found->path);
     size_t index;
     bool is_current =
         listed->length == length && memcmp(hutch__buf_text(listed), found->path, length) == 0;
-    *out = is_current && hutch__names_find(&target->names, found->name, &index);
+    *out = is_current && hutch__names_find(names, found->name, &index);
     if (*out)
         return 0;
-    hutch__names_clear(&target->names);
+    hutch__names_clear(names);
     hutch__path_pop(listed, 0);
     hutch__buf_append(listed, found->path, length);
     if (listed->failed)
         return hutch__fail_memory(err);
-    if (!hutch__names_read(found->directory, &target->names))
+    if (!hutch__names_read(found->directory, names))
         return hutch__fail_to_read(found->path, err);
-    *out = hutch__names_find(&target->names, found->name, &index);
+    *out = hutch__names_find(names, found->name, &index);
     return 0;
 }
 

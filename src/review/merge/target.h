@@ -8,9 +8,15 @@ struct hutch__target {
     enum hutch__tree tree;
     enum hutch__reading reading;
     struct hutch__cursor cursor;
-    /* The names of the directory that was last looked into, and its path with a slash. */
-    struct hutch__names names;
-    struct hutch__buf listed_directory;
+    /* For each depth, the directory that was last looked into. */
+    struct {
+        struct hutch__listed_directory {
+            struct hutch__buf path; /* with its slash */
+            struct hutch__names names;
+        } * items;
+        size_t count;
+        size_t capacity;
+    } listed;
     struct hutch__buf misspelled; /* the last path that the tree has only in another case */
 };
 

@@ -87,7 +87,7 @@ static void drop_skipped_and_sort(struct completion *completion)
     for (size_t i = completion->first; i < writes->count; i++) {
         struct hutch__write *write = &writes->items[i];
         /* The two halves of a rename are written together or not at all. */
-        if (write->is_skipped || (write->origin && write->origin->is_left))
+        if (write->is_skipped || (write->origin && write->origin->is_unmerged))
             write_clear(write);
         else
             writes->items[kept++] = *write;
@@ -104,9 +104,9 @@ static int block(struct hutch__writes *writes, struct hutch__write *write, hutch
     struct hutch__change *origin = write->origin;
     if (origin) {
         origin->conflicts = true;
-        origin->is_left = true;
+        origin->is_unmerged = true;
         if (origin->rename_partner)
-            origin->rename_partner->is_left = true;
+            origin->rename_partner->is_unmerged = true;
     }
     if (!writes->blocked_path)
         writes->blocked_path = strdup(write->path);

@@ -9,8 +9,10 @@ enum { CHANGES_MAX = 1000000 };
 
 void hutch__changes_clear(struct hutch__changes *changes)
 {
-    for (size_t i = 0; i < changes->count; i++)
+    for (size_t i = 0; i < changes->count; i++) {
         free(changes->items[i].path);
+        free(changes->items[i].path_in_target);
+    }
     free(changes->items);
     *changes = (struct hutch__changes){ 0 };
 }

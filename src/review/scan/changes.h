@@ -16,10 +16,11 @@ struct hutch__change {
     struct hutch__change *rename_partner; /* the other half of a rename, or NULL */
 
     /* The rest is set when the change is merged into the other tree; see merge/plan.h. */
-    bool is_shared; /* the other tree has this edit already */
-    bool merges;    /* it has another edit, and both are kept */
+    bool is_in_target; /* the other tree has this edit already */
+    bool merges;       /* it has another edit, and both are kept */
     bool conflicts;
-    bool is_left; /* the change is not merged, so it must remain a change */
+    char *path_in_target; /* where the other tree has renamed the file to, or NULL */
+    bool is_unmerged;     /* the change is not merged, so it must remain a change */
 };
 
 /* The changes are in walk order, so a directory comes before what it holds. */
@@ -30,8 +31,6 @@ struct hutch__changes {
 };
 
 void hutch__changes_clear(struct hutch__changes *changes);
-#define HUTCH_AUTO_CHANGES(name)                                                                   \
-    HUTCH_CLEANUP(hutch__changes_clear) struct hutch__changes name = { 0 }
 
 /* Appends `change` with a copy of `path`. */
 int hutch__changes_append(struct hutch__changes *changes, struct hutch__change change,

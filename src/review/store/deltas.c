@@ -37,7 +37,7 @@ void hutch__deltas_clear(struct hutch__deltas *deltas)
     *deltas = (struct hutch__deltas){ 0 };
 }
 
-int hutch__view_list(const struct hutch__volume *volume, struct hutch__entry_list *out,
+static int list_view(const struct hutch__volume *volume, struct hutch__entry_list *out,
                      hutch_error **err)
 {
     for (size_t offset = 0; offset < volume->view.size;) {
@@ -58,7 +58,8 @@ static bool is_implied_by_base(const struct hutch__volume *volume, const struct 
            (!stamp || stamp == base.stamps[HUTCH_IN_CLONE]);
 }
 
-int hutch__view_write(struct hutch__volume *volume, struct hutch__entry_list *entries,
+/* Replaces the view with those of the entries that the base does not imply. */
+static int write_view(struct hutch__volume *volume, struct hutch__entry_list *entries,
                       hutch_error **err)
 {
     hutch__entry_list_sort(entries);
@@ -111,7 +112,7 @@ static int commit_volume(struct hutch__volume *volume, const struct hutch__delta
     HUTCH_AUTO_ENTRY_LIST(view);
     /* A later entry of `view` wins over an earlier one. */
     HUTCH_TRY(list_base_edits(volume, deltas, &edits, &view, err));
-    HUTCH_TRY(hutch__view_list(volume, &view, err));
+    HUTCH_TRY(list_view(volume, &view, err));
     for (size_t i = 0; i < deltas->count; i++) {
         const struct hutch__delta *delta = &deltas->items[i];
         if (delta->volume == volume && delta->place == HUTCH_DELTA_VIEW)
@@ -122,7 +123,7 @@ static int commit_volume(struct hutch__volume *volume, const struct hutch__delta
                                        &volume->base, &edits, err));
         HUTCH_TRY(hutch__volume_reload(volume, err));
     }
-    return hutch__view_write(volume, &view, err);
+    return write_view(volume, &view, err);
 }
 
 int hutch__deltas_commit(struct hutch__review *review, const struct hutch__deltas *deltas,

@@ -40,9 +40,3 @@ void hutch__deltas_clear(struct hutch__deltas *deltas);
  * version that it has in the view, unless a delta changes that too. */
 int hutch__deltas_commit(struct hutch__review *review, const struct hutch__deltas *deltas,
                          hutch_error **err);
-/* Replaces the view with those of the entries that the base does not imply, and sorts them. */
-int hutch__view_write(struct hutch__volume *volume, struct hutch__entry_list *entries,
-                      hutch_error **err);
-/* Adds all entries of the volume's view to a list. */
-int hutch__view_list(const struct hutch__volume *volume, struct hutch__entry_list *out,
-                     hutch_error **err);

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "review/directory.h"
 
 enum { COMMAND_BYTES_MAX = 1000 };
@@ -87,6 +88,13 @@ int hutch__stored_step_open(const struct hutch__review *review, struct hutch__st
                            "without it",
                            name.number, path.text);
     out->step.change_count = strtoull(change_count, NULL, 10);
+    const char *kind = out->step.kind;
+    if (hutch__text_is_one_of(kind, HUTCH_STEP_APPLY, HUTCH_STEP_REAPPLY, NULL))
+        out->effect = HUTCH_EFFECT_APPLIES;
+    if (strcmp(kind, HUTCH_STEP_UNAPPLY) == 0)
+        out->effect = HUTCH_EFFECT_UNAPPLIES;
+    if (hutch__text_is_one_of(kind, HUTCH_STEP_UNAPPLY, HUTCH_STEP_REAPPLY, NULL))
+        out->step.kind = HUTCH_STEP_UNDO;
     return 0;
 }
 

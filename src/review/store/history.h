@@ -14,6 +14,12 @@
 #define HUTCH_STEP_APPLY "apply"
 #define HUTCH_STEP_DISCARD "discard"
 #define HUTCH_STEP_UNDO "undo"
+/* The undo of an apply, and the undo of that. Callers see both as HUTCH_STEP_UNDO. */
+#define HUTCH_STEP_UNAPPLY "unapply"
+#define HUTCH_STEP_REAPPLY "reapply"
+
+/* What a step has done with the sandbox's work in the project. */
+enum hutch__step_effect { HUTCH_EFFECT_NONE, HUTCH_EFFECT_APPLIES, HUTCH_EFFECT_UNAPPLIES };
 
 #define HUTCH_FULL_DISK_WARNING "the disk of HUTCH_HOME is full, so this cannot be undone"
 
@@ -37,6 +43,7 @@ int hutch__history_find(const struct hutch__history *history, uint64_t number, s
 
 struct hutch__stored_step {
     hutch_step step; /* its strings point into `file` */
+    enum hutch__step_effect effect;
     struct hutch__entries file;
     size_t deltas_offset;
 };

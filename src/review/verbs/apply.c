@@ -36,8 +36,8 @@ static int list_and_plan(struct hutch__review *review, struct hutch__pending *ou
 /* The refuse_*() functions check for the reasons to refuse a whole apply. If a message suggests a
  * way out that discards work, it must say which work would be lost. */
 
-/* The digest with the shared changes is accepted too, so that an apply which was killed after its
- * commit can be repeated. */
+/* The digest with the changes that the host has already is accepted too, so that an apply which was
+ * killed after its commit can be repeated. */
 static bool has_digest(const struct hutch__pending *pending, const char *digest)
 {
     return strcmp(hutch__pending_digest(pending, false).text, digest) == 0 ||
@@ -51,8 +51,9 @@ static bool is_part_of(const struct hutch__pending *part, const struct hutch__pe
             const struct hutch__change *change = &part->volumes[i].changes.items[k];
             const struct hutch__change *shown =
                 hutch__changes_find(&all->volumes[i].changes, change->path);
-            if (!change->is_shared && (!shown || !hutch__sides_equal(&shown->old, &change->old) ||
-                                       !hutch__sides_equal(&shown->new, &change->new)))
+            if (!change->is_in_target &&
+                (!shown || !hutch__sides_equal(&shown->old, &change->old) ||
+                 !hutch__sides_equal(&shown->new, &change->new)))
                 return false;
         }
     }
@@ -109,7 +110,7 @@ size_t hutch__name_conflicts(const struct hutch__pending *pending, struct hutch_
     for (size_t i = 0; i < pending->review->count; i++) {
         for (size_t k = 0; k < pending->volumes[i].changes.count; k++) {
             const struct hutch__change *change = &pending->volumes[i].changes.items[k];
-            if (change->conflicts && change->is_left && ++count <= CONFLICTS_NAMED_MAX)
+            if (change->conflicts && change->is_unmerged && ++count <= CONFLICTS_NAMED_MAX)
                 hutch__buf_printf(names, "%s'%.150s'", count > 1 ? ", " : "", change->path);
         }
     }
@@ -122,15 +123,15 @@ static int refuse_conflicts(const struct hutch__pending *pending, hutch_error **
 {
     enum hutch__on_conflict on_conflict = on_conflict_of(pending->review->options);
     HUTCH_AUTO_BUF struct hutch__buf names = { 0 };
-    if (on_conflict == HUTCH_ON_CONFLICT_KEEP_TARGET || !hutch__name_conflicts(pending, &names))
-        return 0;
     if (pending->writes.blocked_path)
         return hutch__fail(err, HUTCH_ECONFLICT,
                            "the host has changed or keeps something in the way of '%.300s', so "
                            "nothing was applied; that is a file above it, a directory with other "
-                           "files, or a name that differs only in case; move it away, or name "
-                           "other paths",
+                           "files, or a name that differs only in case; move it away, discard that "
+                           "path, or name other paths",
                            pending->writes.blocked_path);
+    if (!hutch__name_conflicts(pending, &names))
+        return 0;
     if (on_conflict == HUTCH_ON_CONFLICT_MARK)
         return hutch__fail(err, HUTCH_ECONFLICT,
                            "the host has changed %s too, and markers only fit where both sides "

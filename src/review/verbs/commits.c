@@ -19,7 +19,7 @@ static int has_unsaved_changes(const struct hutch__volume *volume,
     *out = false;
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
-        if (change->is_shared)
+        if (change->is_in_target)
             continue;
         *out = true;
         if (hutch__side_has_content(&change->old) || hutch__side_has_content(&change->new))

@@ -1,12 +1,10 @@
-/* Giving the sandbox the host's versions: of the paths that it has changed, for a discard, and of
- * the others, before a start. */
+/* A discard gives the sandbox the host's present version of the paths that it has changed. */
 #include <string.h>
 
 #include "review/clone/checkout.h"
 #include "review/clone/refresh.h"
 #include "review/git/worktree.h"
 #include "review/merge/target.h"
-#include "review/record.h"
 #include "review/recovery.h"
 #include "review/report.h"
 #include "review/review.h"
@@ -14,17 +12,6 @@
 #include "review/store/history.h"
 #include "review/store/objects.h"
 #include "review/user_paths.h"
-
-int hutch__review_refresh(struct hutch__review *review, hutch_error **err)
-{
-    HUTCH_AUTO_PROJECT_LOCK(lock);
-    HUTCH_TRY(hutch__lock_projects_to_read(review, &lock, err));
-    bool is_recorded;
-    HUTCH_TRY(hutch__record_background(review, NULL, &is_recorded, err));
-    if (is_recorded)
-        hutch__refresh(review);
-    return 0;
-}
 
 /* Plans the writes, and fills in what the base is to have for each change. */
 static int plan(struct hutch__changes *changes, struct hutch__entry *bases,
@@ -85,37 +72,57 @@ static int take_host_versions(struct hutch__changes *changes, struct hutch__delt
         return r;
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
-        if (change->is_left)
+        if (change->is_unmerged)
             continue;
         HUTCH_TRY(hutch__change_move_base(change, &bases[i], deltas, err));
     }
     return r;
 }
 
+/* A repository that was made for the clone is not in the base, so it is made anew. */
+static int reset_private_repository(struct hutch__volume *volume, hutch_error **err)
+{
+    const hutch_review_options *options = volume->review->options;
+    if (!volume->has_private_repository || !hutch__selection_covers(&volume->selection, ".git"))
+        return 0;
+    HUTCH_AUTO(hutch__rules) rules = NULL;
+    enum hutch__verdict verdict;
+    HUTCH_TRY(hutch__volume_make_rules(volume, options->exclude, &rules, err));
+    HUTCH_TRY(hutch__rules_judge(rules, ".git", true, &verdict, err));
+    if (verdict == HUTCH_VERDICT_EXCLUDED || options->flags & HUTCH_REVIEW_CHECK_ONLY)
+        return 0;
+    struct hutch__repository repository = hutch__volume_repository(volume, "");
+    HUTCH_AUTO_BUF struct hutch__buf where = { 0 };
+    hutch__commits_find_new(&repository, &where, NULL);
+    HUTCH_TRY(hutch__worktree_copy_repository(&repository, err));
+    if (where.length)
+        hutch__error_set(volume->review->warning, HUTCH_EUNAPPLIED, 0,
+                         "the commits on %.300s are discarded too; an undo does not bring them "
+                         "back, but `git reflog` in the sandbox finds them",
+                         hutch__buf_text(&where));
+    return 0;
+}
+
 static int discard_volume(struct hutch__volume *volume, struct hutch__changes *changes,
                           struct hutch__deltas *deltas, hutch_error **err)
 {
     HUTCH_TRY(take_host_versions(changes, deltas, err));
-    if (!volume->has_private_repository || !hutch__selection_covers(&volume->selection, ".git") ||
-        volume->review->options->flags & HUTCH_REVIEW_CHECK_ONLY)
-        return 0;
-    struct hutch__repository repository = hutch__volume_repository(volume, "");
-    return hutch__worktree_copy_repository(&repository, err);
+    return reset_private_repository(volume, err);
 }
 
-/* A change that was left has not been discarded, so it is not listed. */
-static void warn_of_left_changes(const struct hutch__pending *pending)
+/* Leaves only the changes that were really discarded in the list. */
+static void keep_discarded(struct hutch__changes *changes, hutch_error **warning)
 {
-    for (size_t i = 0; i < pending->review->count; i++) {
-        for (size_t k = 0; k < pending->volumes[i].changes.count; k++) {
-            struct hutch__change *change = &pending->volumes[i].changes.items[k];
-            change->is_shared = change->is_left;
-            if (change->is_left)
-                hutch__error_set(pending->review->warning, HUTCH_ECONFLICT, 0,
-                                 "'%.300s' was written during the discard, and so is still changed",
-                                 change->path);
-        }
+    for (size_t i = 0; i < changes->count; i++) {
+        struct hutch__change *change = &changes->items[i];
+        if (!change->is_unmerged)
+            continue;
+        hutch__error_set(warning, HUTCH_ECONFLICT, 0,
+                         "'%.300s' was written during the discard, and so is still changed",
+                         change->path);
+        free(HUTCH_TAKE(change->path));
     }
+    hutch__changes_compact(changes);
 }
 
 int hutch__review_discard(struct hutch__review *review, hutch_error **err)
@@ -136,10 +143,11 @@ int hutch__review_discard(struct hutch__review *review, hutch_error **err)
     HUTCH_TRY(r);
     hutch__refresh(review);
     hutch__project_lock_release(&lock);
-    warn_of_left_changes(&pending);
-    /* After a failure here, a rename is merely listed as a deletion and an addition. */
-    for (size_t i = 0; i < review->count; i++)
+    for (size_t i = 0; i < review->count; i++) {
+        keep_discarded(&pending.volumes[i].changes, review->warning);
+        /* After a failure, a rename is merely listed as a deletion and an addition. */
         hutch__find_renames(&pending.volumes[i].changes, HUTCH_IN_CLONE, NULL);
+    }
     HUTCH_TRY(hutch__report_list(&pending, err));
     return hutch__report_omissions(&pending, err);
 }

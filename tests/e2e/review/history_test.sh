@@ -105,8 +105,8 @@ test_going_back_never_reverts_the_host() {
     apply box
     same "$(steps)" "1 command 1, 2 host 1, 3 command 1, 4 apply 1"
     undo --to 1
-    same "$(inside tail -n 1 a) $(changes) $(cat "$project/src/b")" "20 modified src/b second"
-    apply box
+    same "$(inside 'tail -qn 1 a src/b' | xargs), $(changes), $(cat "$project/src/b")" "20 agent, modified src/b, second"
+    apply --on-conflict sandbox box
     same "$(tail -qn 1 "$project/a" "$project/src/b" | xargs) $(inside tail -n 1 a)" "user agent user"
 }
 
@@ -132,6 +132,46 @@ test_an_apply_that_is_taken_back_late_stays_in_the_sandbox() {
     undo --apply
     hutch stop box
     same "$(inside 'grep "[a-z]" a' | xargs), $(grep '[a-z]' "$project/a"), $(changes)" "user agent, user, modified a"
+    lacks "$(hutch diff box 2>&-)" +user
+}
+
+test_no_order_of_undos_reverts_the_users_edit() {
+    local undos one
+    make_project
+    for undos in '-' '- --apply' '- - --apply' '--apply --to=0' '--apply --to=1' '--apply --to=2' '- --to=3' '--to=0 -' '- - - -'; do
+        seq 20 >"$project/a"
+        review
+        inside 'sed -i s/^1$/agent/ a'
+        sed -i s/^20$/user/ "$project/a"
+        apply box
+        for one in $undos; do
+            [ "$one" = - ] && one=--json
+            run hutch undo "$one" box
+            [ $status = 0 ] || has "$err" "has taken back the last apply already"
+        done
+        hutch stop box
+        inside true
+        run hutch apply box
+        [ $status = 0 ] || has "$undos: $err" "--to=2: hutch: the host has changed 'a' too"
+        same "$undos: $(tail -n 1 "$project/a")" "$undos: user"
+        [ "$undos" = '--apply --to=0' ] || same "$undos: $(inside head -n 1 a)" "$undos: agent"
+        hutch destroy --force box
+    done
+}
+
+test_an_undo_keeps_the_hosts_edits_that_have_arrived() {
+    make_project
+    echo .env >"$project/.gitignore"
+    seq 20 >"$project/.env"
+    review
+    inside 'sed -i s/^1$/agent/ .env'
+    discard box .env
+    sed -i s/^20$/user/ "$project/a" "$project/.env"
+    hutch stop box
+    inside true
+    undo
+    same "$(inside 'tail -n 1 a; head -n 1 .env' | xargs)" "user agent"
+    refused "the edits conflict" hutch apply box .env
 }
 
 test_a_version_that_is_too_large_is_named_and_not_lost() {
@@ -140,7 +180,7 @@ test_a_version_that_is_too_large_is_named_and_not_lost() {
     inside 'truncate -s 65M large; echo one >>large'
     inside 'echo two >>large; echo 2 >a'
     run hutch undo box
-    has "$err" "'large' stays as it is"
+    has "$err" "'large' cannot be restored"
     same "$(inside 'tail -c 4 large; wc -l <a' | xargs)" "two 20"
     undo --to 0
     same "$(inside 'echo *')" "a src"

@@ -66,6 +66,9 @@ test_an_edit_follows_a_rename_on_either_side() {
     host 'sed -i s/^101$/user/ src/deep/c; mv a z; sed -i s/^1$/user/ z; echo user >src/added; rm d'
     same "$(changes)" "modified a, renamed lib/b, renamed lib/deep/c, renamed moved"
     same "$(flagged merges); $(flagged conflict)" "a lib/deep/c; moved"
+    has "$(hutch diff box 2>&-)" "# the host has renamed it to z"
+    has "$(hutch diff --stat box 2>&-)" "on the host as z"
+    refused "'a' to 'z', which is excluded" hutch apply --exclude z box
     apply --on-conflict host box
     same "$(cd "$project" && find . -type f | sort | xargs)" "./lib/b ./lib/deep/c ./src/added ./z"
     same "$(lines lib/deep/c '2p;$p') $(lines z '1p;$p')" "user agent user agent"
@@ -82,6 +85,15 @@ test_deleting_a_file_that_the_host_has_renamed_conflicts() {
     same "$(cd "$project" && echo *) $(inside 'echo *')$(changes)" "src src"
 }
 
+test_no_edit_follows_an_empty_file() {
+    make_project
+    touch "$project/src/__init__.py"
+    review
+    inside 'rm src/__init__.py; mkdir lib; touch lib/__init__.py'
+    host 'echo user >src/__init__.py'
+    refused "'src/__init__.py'" hutch apply box
+}
+
 test_the_hosts_other_files_survive_a_deleted_directory() {
     make_project
     echo '*.log' >"$project/.gitignore"
@@ -89,6 +101,7 @@ test_the_hosts_other_files_survive_a_deleted_directory() {
     review
     inside 'rm -r src; echo file >src'
     refused "in the way of 'src'" hutch apply --on-conflict sandbox box
+    refused "in the way of 'src'" hutch apply --on-conflict host box
     inside rm src
     apply box 2>/dev/null
     same "$(cd "$project" && find src -type f)$(changes)" src/deep/x.log
