@@ -66,6 +66,7 @@ engines setfacl       acl               acl                -
 engines setfattr      attr              attr               -
 engines setcap        libcap2-bin       libcap             -
 engines ping          iputils-ping      iputils            -
+engines zfs-fuse      zfs-fuse          zfs-fuse           -
 engines zstd          zstd              zstd               -
 engines dockerd       docker.io         moby-engine        -
 engines docker        docker.io         moby-engine        -

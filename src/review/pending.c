@@ -124,9 +124,11 @@ static int find_old_content(struct hutch__change *change, struct hutch__cursor *
     return 0;
 }
 
-static int hash_sides(struct hutch__volume *volume, struct hutch__changes *changes,
+/* A file that turns out to have the base's content moves to the end of the touched ones. */
+static int hash_sides(struct hutch__volume *volume, struct hutch__findings *findings,
                       hutch_error **err)
 {
+    struct hutch__changes *changes = &findings->changes;
     HUTCH_AUTO_CURSOR(project, volume->project);
     HUTCH_AUTO_CURSOR(clone, volume->clone);
     for (size_t i = 0; i < changes->count; i++) {
@@ -138,8 +140,10 @@ static int hash_sides(struct hutch__volume *volume, struct hutch__changes *chang
             change->stamp = hutch__short_stamp(&found.status);
         }
         HUTCH_TRY(find_old_content(change, &project, err));
-        if (!change->is_base_lost && hutch__sides_equal(&change->old, &change->new))
-            free(HUTCH_TAKE(change->path));
+        if (change->is_base_lost || !hutch__sides_equal(&change->old, &change->new))
+            continue;
+        HUTCH_TRY(hutch__changes_append(&findings->touched, *change, change->path, err));
+        free(HUTCH_TAKE(change->path));
     }
     hutch__changes_compact(changes);
     return 0;
@@ -178,7 +182,7 @@ int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpos
         }
         if (purpose == HUTCH_TO_APPLY)
             HUTCH_TRY(scan_until_stable(volume, findings, err));
-        HUTCH_TRY(hash_sides(volume, &findings->changes, err));
+        HUTCH_TRY(hash_sides(volume, findings, err));
         if (purpose != HUTCH_TO_DISCARD)
             drop_directories_of_omissions(findings);
     }

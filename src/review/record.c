@@ -44,6 +44,27 @@ static int add_view_deltas(struct hutch__volume *volume, const struct hutch__fin
     return 0;
 }
 
+/* A step has nothing of .git, except that it was deleted. So an undo takes back that deletion, and
+ * not the command before it. */
+static int note_deleted_repository(struct hutch__volume *volume, struct hutch__deltas *deltas,
+                                   hutch_error **err)
+{
+    struct hutch__found found;
+    HUTCH_AUTO_CURSOR(cursor, volume->clone);
+    if (!hutch__find(volume, &cursor, ".git", &found) || !S_ISDIR(found.base.side.mode))
+        return 0;
+    struct hutch__delta delta = { .place = HUTCH_DELTA_VIEW,
+                                  .volume = volume,
+                                  .before = hutch__volume_viewed(volume, ".git") };
+    if (found.status.st_mode) {
+        delta.after = found.base.side;
+        delta.is_unrecorded = true;
+    }
+    if (hutch__sides_equal(&delta.before, &delta.after))
+        return 0;
+    return hutch__deltas_add(deltas, delta, ".git", err);
+}
+
 /* If the sandbox has edited the very version that the host has now, it has built on the host's
  * edit, however that reached it. That version becomes the base, so the two do not conflict. */
 static int follow_host(struct hutch__volume *volume, struct hutch__deltas *deltas, size_t first,
@@ -96,6 +117,7 @@ static int scan_volume(struct hutch__volume *volume, struct hutch__findings *fin
     HUTCH_TRY(move_stamps_to_base(volume, &findings->touched, deltas, err));
     size_t first = deltas->count;
     HUTCH_TRY(add_view_deltas(volume, findings, deltas, err));
+    HUTCH_TRY(note_deleted_repository(volume, deltas, err));
     size_t first_of_base = deltas->count;
     HUTCH_TRY(follow_host(volume, deltas, first, err));
     /* The findings are against a base that is about to change. */

@@ -22,9 +22,8 @@ static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *
         hutch__buf_printf(
             out,
             "Mount: %s is a copy of the host's %s (writable; changes reach the host only after "
-            "the user reviews them). The host's later edits appear in it only at a start, an apply "
-            "or a "
-            "discard, and only in files that you have not changed\n",
+            "the user reviews them). The host's later edits are merged into it only at a start, an "
+            "apply or a discard\n",
             mount->target, mount->source);
     else
         hutch__buf_printf(out, "Mount: %s is the host's %s (%s)\n", mount->target, mount->source,

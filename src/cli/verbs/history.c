@@ -1,5 +1,6 @@
 /* The verbs for the steps that have changed review volumes: history and undo. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/change_report.h"
 #include "cli/output.h"
@@ -33,6 +34,15 @@ int verb_history(const struct invocation *call, hutch_error **err)
     return print_table(HUTCH_TAKE(rows), err);
 }
 
+/* Keeps the description of the newest undo, which names the step that it took back. */
+static void note_undo(void *description, const hutch_step *step)
+{
+    if (strcmp(step->kind, "undo") != 0)
+        return;
+    hutch__buf_clear(description);
+    hutch__buf_printf(description, "this is step %" PRIu64 " (%s); ", step->number, step->command);
+}
+
 int verb_undo(const struct invocation *call, hutch_error **err)
 {
     if (call->has_step && call->undoes_apply)
@@ -59,9 +69,13 @@ int verb_undo(const struct invocation *call, hutch_error **err)
         return print_json(
             json_pack("{ss sO}", "id", hutch_sandbox_id(sandbox), "changes", report.changes), err);
     HUTCH_TRY(change_report_print(&report, err));
-    if (report.change_count)
-        notice("`hutch undo %s` takes this back, as long as it is the newest step", id);
-    else
-        notice("no file had to change");
+    if (!report.change_count) {
+        notice("no reviewed file had to change");
+        return 0;
+    }
+    HUTCH_AUTO_BUF struct hutch__buf description = { 0 };
+    hutch_review_history(sandbox, note_undo, &description, call->cancel, NULL);
+    notice("%s`hutch undo %s` takes this back, as long as it is the newest step",
+           hutch__buf_text(&description), id);
     return 0;
 }

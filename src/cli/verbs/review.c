@@ -166,11 +166,13 @@ int verb_apply(const struct invocation *call, hutch_error **err)
     options.flags |= conflict_flag;
     HUTCH_TRY(hutch_review_apply(sandbox, &options, err));
     HUTCH_TRY(print_outcome(sandbox, &report, err));
-    if (conflict_flag != HUTCH_CONFLICT_MARKERS)
-        return 0;
+    const char *outcome = "has conflict markers";
+    if (conflict_flag == HUTCH_CONFLICT_HOST)
+        outcome = "keeps the host's side of its conflict";
+    else if (conflict_flag == HUTCH_CONFLICT_SANDBOX)
+        outcome = "takes the sandbox's side of its conflict";
     for (size_t i = 0; i < json_array_size(report.conflicting_paths); i++)
-        notice("%s has conflict markers",
-               json_string_value(json_array_get(report.conflicting_paths, i)));
+        notice("%s %s", json_string_value(json_array_get(report.conflicting_paths, i)), outcome);
     return 0;
 }
 

@@ -8,6 +8,7 @@
  * caller deletes the directory. */
 int hutch__clone_make(struct hutch__volume *volume, hutch_error **err);
 /* Notes that the base's version of each path is not known. The sandbox's version then counts as a
- * change, and conflicts with the host's unless they are equal. */
+ * change, and conflicts with the host's unless they are equal. Record any step first, since
+ * that would take a path at which the clone had the host's version for a known one. */
 int hutch__base_mark_lost(struct hutch__volume *volume, const char *const *paths, size_t count,
                           hutch_error **err);

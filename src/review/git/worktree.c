@@ -1,5 +1,6 @@
 #include "review/git/worktree.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -11,6 +12,7 @@
 #include "review/git/repository/location.h"
 #include "review/git/repository/mirror.h"
 #include "review/git/repository/modules.h"
+#include "review/git/repository/refs.h"
 #include "state/cover.h"
 
 /* Only the names that git knows are copied. A directory that a sandbox has made to look like a
@@ -176,7 +178,35 @@ static int copy_state(const struct copy *copy, hutch_error **err)
 struct record {
     struct hutch__hex host;
     struct hutch__hex clone;
+    struct hutch__hex host_commit; /* that of the host's HEAD; empty if there is none */
 };
+
+static int read_head_commit(const struct hutch__git_location *host, struct hutch__hex *out,
+                            hutch_error **err)
+{
+    HUTCH_AUTO_REF(head);
+    HUTCH_AUTO_REFS(refs);
+    HUTCH_TRY(hutch__ref_read(host->git_fd, "HEAD", &head, err));
+    HUTCH_TRY(hutch__refs_read(host->common_fd, &refs, err));
+    const struct hutch__ref *resolved = hutch__refs_resolve(&refs, &head);
+    snprintf(out->text, sizeof(out->text), "%s", resolved ? resolved->id : "");
+    return 0;
+}
+
+static char *record_path_of(const struct hutch__repository *repository, const char *path)
+{
+    return hutch__text_format("%s/copied-%.16s", repository->state_directory,
+                              hutch__sha256(path, strlen(path)).text);
+}
+
+static bool read_record(const char *path, struct record *out)
+{
+    HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
+    if (hutch__file_read(path, sizeof(*out), &bytes, NULL) < 0 || bytes.length != sizeof(*out))
+        return false;
+    memcpy(out, bytes.data, sizeof(*out));
+    return true;
+}
 
 static struct hutch__hex fingerprint_host(const struct hutch__git_location *host)
 {
@@ -208,26 +238,22 @@ static bool should_refresh(int directory, const char *record_path, struct hutch_
     /* A file is the host's own, which has come with a submodule that the host has added. */
     if (git_dir < 0)
         return errno == ENOTDIR && access(record_path, F_OK) < 0;
-    HUTCH_AUTO_BUF struct hutch__buf bytes = { 0 };
     struct record record;
-    if (hutch__file_read(record_path, sizeof(record), &bytes, NULL) < 0 ||
-        bytes.length != sizeof(record))
+    if (!read_record(record_path, &record))
         return false;
-    memcpy(&record, bytes.data, sizeof(record));
     return !is_same(host, record.host) && is_same(fingerprint_clone(git_dir, true), record.clone);
 }
 
 /* `directory` is the one that has the .git. */
 static int copy_git_directory(struct copy *copy, int directory, hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *record_path =
-        hutch__text_format("%s/copied-%.16s", copy->repository->state_directory,
-                           hutch__sha256(copy->path, strlen(copy->path)).text);
+    HUTCH_AUTO_FREE char *record_path = record_path_of(copy->repository, copy->path);
     if (!record_path)
         return hutch__fail_memory(err);
     struct record record = { .host = fingerprint_host(copy->host) };
     if (copy->keeps_edits && !should_refresh(directory, record_path, record.host))
         return 0;
+    HUTCH_TRY(read_head_commit(copy->host, &record.host_commit, err));
     HUTCH_AUTO_WRITE_ACCESS(writable, directory);
     HUTCH_AUTO_CLOSE int to = hutch__mirror_directory(&copy->mirror, directory, ".git");
     if (to < 0)
@@ -320,4 +346,24 @@ int hutch__worktree_refresh_repository(const struct hutch__repository *repositor
                                        hutch_error **err)
 {
     return copy_all(repository, true, err);
+}
+
+int hutch__worktree_has_diverged(const struct hutch__repository *repository, bool *out,
+                                 hutch_error **err)
+{
+    HUTCH_AUTO_GIT_LOCATION(host);
+    hutch__git_locate(repository->project_path, &host);
+    HUTCH_AUTO_CLOSE int git_dir = hutch__open_directory(repository->clone, ".git");
+    HUTCH_AUTO_FREE char *record_path = record_path_of(repository, "");
+    if (!record_path)
+        return hutch__fail_memory(err);
+    struct record record;
+    *out = false;
+    if (!is_usable(&host) || git_dir < 0 || !read_record(record_path, &record))
+        return 0;
+    struct hutch__hex commit;
+    HUTCH_TRY(read_head_commit(&host, &commit, err));
+    *out = strncmp(commit.text, record.host_commit.text, sizeof(commit.text)) != 0 &&
+           !is_same(fingerprint_clone(git_dir, true), record.clone);
+    return 0;
 }

@@ -1,6 +1,7 @@
 #include "review/merge/writes.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/array.h"
 #include "base/fd.h"
@@ -224,11 +225,13 @@ static int keep_used_directories(struct completion *completion, hutch_error **er
     return 0;
 }
 
-static bool deletes_inode(const struct completion *completion, unsigned long long inode)
+/* Some file systems give each spelling of a name an inode number of its own. */
+static bool deletes_twin(const struct completion *completion, const struct hutch__write *twin)
 {
     for (size_t i = completion->first; i < completion->writes->count; i++) {
         const struct hutch__write *write = &completion->writes->items[i];
-        if (write->inode == inode && !write->new.mode && !write->is_skipped)
+        if (!write->new.mode && !write->is_skipped &&
+            (write->inode == twin->twin_inode || strcasecmp(write->path, twin->path) == 0))
             return true;
     }
     return false;
@@ -239,7 +242,7 @@ static int block_twins(const struct completion *completion, hutch_error **err)
     struct hutch__writes *writes = completion->writes;
     for (size_t i = completion->first; i < writes->count; i++) {
         const struct hutch__write *twin = &writes->items[i];
-        if (!twin->twin_inode || deletes_inode(completion, twin->twin_inode))
+        if (!twin->twin_inode || deletes_twin(completion, twin))
             continue;
         for (size_t k = i;
              k < writes->count && hutch__path_within(writes->items[k].path, twin->path); k++)

@@ -20,7 +20,7 @@ struct hutch__omission {
     bool is_in_tree; /* and not only in the base */
 };
 
-/* Each list is in walk order. */
+/* A scan makes each list in walk order. */
 struct hutch__findings {
     struct hutch__changes changes;
     struct hutch__changes touched; /* files that have the base's content, but another stamp */

@@ -58,14 +58,13 @@ static bool is_implied_by_base(const struct hutch__volume *volume, const struct 
            (!stamp || stamp == base.stamps[HUTCH_IN_CLONE]);
 }
 
-/* Replaces the view with those of the entries that the base does not imply. */
-static int write_view(struct hutch__volume *volume, struct hutch__entry_list *entries,
-                      hutch_error **err)
+/* Replaces the view with the sorted entries, or with those that the base does not imply. */
+static int write_view(struct hutch__volume *volume, const struct hutch__entry_list *entries,
+                      bool keeps_all, hutch_error **err)
 {
-    hutch__entry_list_sort(entries);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     for (size_t i = 0; i < entries->count; i++)
-        if (!is_implied_by_base(volume, &entries->items[i].entry))
+        if (keeps_all || !is_implied_by_base(volume, &entries->items[i].entry))
             hutch__entry_append_record(&text, &entries->items[i].entry);
     if (text.failed)
         return hutch__fail_memory(err);
@@ -118,12 +117,15 @@ static int commit_volume(struct hutch__volume *volume, const struct hutch__delta
         if (delta->volume == volume && delta->place == HUTCH_DELTA_VIEW)
             HUTCH_TRY(hutch__entry_list_add(&view, entry_after(delta), err));
     }
+    hutch__entry_list_sort(&view);
     if (edits.count) {
+        /* This view is right under either base, in case the next writes do not happen. */
+        HUTCH_TRY(write_view(volume, &view, true, err));
         HUTCH_TRY(hutch__entries_write(hutch__volume_state_file(volume, HUTCH_BASE_NAME).text,
                                        &volume->base, &edits, err));
         HUTCH_TRY(hutch__volume_reload(volume, err));
     }
-    return write_view(volume, &view, err);
+    return write_view(volume, &view, false, err);
 }
 
 int hutch__deltas_commit(struct hutch__review *review, const struct hutch__deltas *deltas,

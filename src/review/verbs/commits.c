@@ -53,10 +53,11 @@ static int refuse_new_commits(const struct hutch__volume *volume,
         return where.failed ? hutch__fail_memory(err) : 0;
     if (length)
         hutch__buf_printf(&where, " in '%.200s'", directory);
-    return hutch__fail(err, HUTCH_EUNAPPLIED,
-                       "it has commits that the host lacks, on %.500s; keep them with `hutch apply "
-                       "--branch NAME`, discard them, or destroy it with --force",
-                       hutch__buf_text(&where));
+    return hutch__fail(
+        err, HUTCH_EUNAPPLIED,
+        "it has commits that the host lacks, on %.500s; keep them with `hutch apply --branch NAME` "
+        "while they are its HEAD, discard them, or destroy it with --force",
+        hutch__buf_text(&where));
 }
 
 static int list_everything(struct hutch__review *review, struct hutch__pending *out,

@@ -40,7 +40,8 @@ static int plan(struct hutch__changes *changes, struct hutch__entry *bases,
         if (hutch__side_has_content(&write.old) &&
             !hutch__object_exists(volume->review, &write.old))
             hutch__error_set(volume->review->warning, HUTCH_ENO_SPACE, 0, HUTCH_FULL_DISK_WARNING);
-        if (!hutch__sides_equal(&write.old, &write.new))
+        change->is_in_target = hutch__sides_equal(&write.old, &write.new);
+        if (!change->is_in_target)
             HUTCH_TRY(hutch__writes_append(writes, write, change->path, err));
     }
     HUTCH_TRY(hutch__writes_complete(writes, 0, HUTCH_IN_CLONE, err));
@@ -103,24 +104,61 @@ static int reset_private_repository(struct hutch__volume *volume, hutch_error **
     return 0;
 }
 
-static int discard_volume(struct hutch__volume *volume, struct hutch__changes *changes,
+/* An unread file that was only touched would count as changed by its stamp, and keep the host's
+ * edits from its tree. So the base learns its hash. */
+static int settle_touched(const struct hutch__changes *touched, struct hutch__deltas *deltas,
+                          hutch_error **err)
+{
+    for (size_t i = 0; i < touched->count; i++) {
+        const struct hutch__change *change = &touched->items[i];
+        struct hutch__entry entry;
+        hutch__entries_find(&change->volume->base, change->path, &entry);
+        if (hutch__side_is_hashed(&entry.side))
+            continue;
+        entry.side = change->new;
+        entry.stamps[HUTCH_IN_CLONE] = change->stamp;
+        HUTCH_TRY(hutch__change_move_base(change, &entry, deltas, err));
+    }
+    return 0;
+}
+
+static int discard_volume(struct hutch__volume *volume, struct hutch__findings *findings,
                           struct hutch__deltas *deltas, hutch_error **err)
 {
-    HUTCH_TRY(take_host_versions(changes, deltas, err));
+    HUTCH_TRY(settle_touched(&findings->touched, deltas, err));
+    HUTCH_TRY(take_host_versions(&findings->changes, deltas, err));
     return reset_private_repository(volume, err);
 }
 
-/* Leaves only the changes that were really discarded in the list. */
+/* Turns a change below a .git into one of that directory. Returns false for any other. */
+static bool sum_up_as_git(struct hutch__change *change)
+{
+    for (char *slash = strchr(change->path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (hutch__is_under_git(change->path)) {
+            change->old = change->new = (struct hutch__side){ .mode = S_IFDIR | 0755 };
+            return true;
+        }
+        *slash = '/';
+    }
+    return false;
+}
+
+/* Leaves only what is to be listed: the changes that were really discarded, and each .git once. */
 static void keep_discarded(struct hutch__changes *changes, hutch_error **warning)
 {
+    const char *previous = "";
     for (size_t i = 0; i < changes->count; i++) {
         struct hutch__change *change = &changes->items[i];
-        if (!change->is_unmerged)
-            continue;
-        hutch__error_set(warning, HUTCH_ECONFLICT, 0,
-                         "'%.300s' was written during the discard, and so is still changed",
-                         change->path);
-        free(HUTCH_TAKE(change->path));
+        if (change->is_unmerged)
+            hutch__error_set(warning, HUTCH_ECONFLICT, 0,
+                             "'%.300s' was written during the discard, and so is still changed",
+                             change->path);
+        if (change->is_unmerged || change->is_in_target ||
+            (sum_up_as_git(change) && strcmp(change->path, previous) == 0))
+            free(HUTCH_TAKE(change->path));
+        else
+            previous = change->path;
     }
     hutch__changes_compact(changes);
 }
@@ -135,13 +173,13 @@ int hutch__review_discard(struct hutch__review *review, hutch_error **err)
     HUTCH_TRY(hutch__pending_list(review, HUTCH_TO_DISCARD, &pending, err));
     int r = 0;
     for (size_t i = 0; r == 0 && i < review->count; i++)
-        r = discard_volume(&review->volumes[i], &pending.volumes[i].changes, &deltas, err);
+        r = discard_volume(&review->volumes[i], &pending.volumes[i], &deltas, err);
     if (review->options->flags & HUTCH_REVIEW_CHECK_ONLY)
         return r;
     /* What was done before a failure is recorded too. */
     hutch__history_commit(review, HUTCH_STEP_DISCARD, "hutch discard", &deltas, NULL);
     HUTCH_TRY(r);
-    hutch__refresh(review);
+    hutch__refresh_after_discard(review);
     hutch__project_lock_release(&lock);
     for (size_t i = 0; i < review->count; i++) {
         keep_discarded(&pending.volumes[i].changes, review->warning);

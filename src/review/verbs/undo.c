@@ -192,6 +192,9 @@ static int is_available(struct hutch__volume *volume, const char *path, struct h
 static int plan_path(struct undo *undo, struct hutch__target *clone,
                      const struct hutch__rewound_path *path, hutch_error **err)
 {
+    /* A deleted .git comes back with its files, or else from the host. */
+    if (path->view && S_ISDIR(path->view->mode) && strcmp(path->path, ".git") == 0)
+        return 0;
     if (path->view) {
         struct hutch__side wanted = *path->view;
         bool is_possible = false;

@@ -11,6 +11,9 @@
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
 
+/* A suspended `hutch apply` must not hold up the answer to a command for long. */
+enum { STEP_LOCK_WAIT_MS = 30000 };
+
 static void warn(const struct hutch__call *call, const hutch_error *warning)
 {
     if (warning && call->on_warning)
@@ -172,6 +175,7 @@ static int record_step(const struct hutch__call *call, const char *container_nam
     HUTCH_TRY(hutch__review_from_spec(call, call->spec, container_name, NULL, &review, err));
     if (!hutch__review_has_clones(&review))
         return 0;
+    review.lock_deadline_ms = hutch__now_ms() + STEP_LOCK_WAIT_MS;
     int r = hutch__review_open(&review, err);
     if (r == 0)
         r = hutch__record_step(&review, HUTCH_STEP_COMMAND, command, NULL, err);

@@ -59,6 +59,10 @@ test_a_deleted_project_comes_back_with_its_repository() {
     has "$err" "had deleted its .git"
     same "$(inside 'git status --short; echo *; cat src/b' | xargs)" "M a a large src b"
     same "$(changes)" "modified a"
+    inside 'echo more >new'
+    inside rm -rf .git
+    undo
+    same "$(inside git status --short | xargs)" "M a ?? new"
 }
 
 test_a_discard_is_taken_back_with_its_commits() {
@@ -106,7 +110,7 @@ test_going_back_never_reverts_the_host() {
     same "$(steps)" "1 command 1, 2 host 1, 3 command 1, 4 apply 1"
     undo --to 1
     same "$(inside 'tail -qn 1 a src/b' | xargs), $(changes), $(cat "$project/src/b")" "20 agent, modified src/b, second"
-    apply --on-conflict sandbox box
+    apply --on-conflict sandbox box 2>/dev/null
     same "$(tail -qn 1 "$project/a" "$project/src/b" | xargs) $(inside tail -n 1 a)" "user agent user"
 }
 

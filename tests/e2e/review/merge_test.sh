@@ -51,8 +51,8 @@ test_what_has_no_lines_takes_one_side() {
     host 'printf "\0user" >binary; rm src/b; echo user >>a; ln -s user link'
     same "$(flagged conflict)" "a binary link src/b"
     refused "markers only fit" hutch apply --on-conflict markers box
-    apply --on-conflict sandbox box a link
-    apply --on-conflict host box
+    apply --on-conflict sandbox box a link 2>/dev/null
+    apply --on-conflict host box 2>/dev/null
     same "$(cd "$project" && echo * src/* "$(readlink link)" "$(tail -c 4 binary)")" "binary link src src/deep agent user"
     same "$(inside "$listing")$(changes)" "$(on_host)"
 }
@@ -69,7 +69,7 @@ test_an_edit_follows_a_rename_on_either_side() {
     has "$(hutch diff box 2>&-)" "# the host has renamed it to z"
     has "$(hutch diff --stat box 2>&-)" "on the host as z"
     refused "'a' to 'z', which is excluded" hutch apply --exclude z box
-    apply --on-conflict host box
+    apply --on-conflict host box 2>/dev/null
     same "$(cd "$project" && find . -type f | sort | xargs)" "./lib/b ./lib/deep/c ./src/added ./z"
     same "$(lines lib/deep/c '2p;$p') $(lines z '1p;$p')" "user agent user agent"
     same "$(inside "$listing")$(changes)" "$(on_host)"
@@ -81,7 +81,7 @@ test_deleting_a_file_that_the_host_has_renamed_conflicts() {
     inside rm a
     host 'mv a z'
     same "$(flagged conflict)" a
-    apply --on-conflict sandbox box
+    apply --on-conflict sandbox box 2>/dev/null
     same "$(cd "$project" && echo *) $(inside 'echo *')$(changes)" "src src"
 }
 
@@ -139,6 +139,45 @@ test_the_hosts_edits_arrive_together_and_only_at_a_start_apply_or_discard() {
     host 'echo later >new'
     discard box src/b
     same "$(inside cat src/b new | xargs)" "user later"
+}
+
+# two_histories: the sandbox and the host each commit an edit of another file.
+two_histories() {
+    review_with_git
+    inside 'echo agent >>a; git add a; git commit -qm agent'
+    host 'echo user >>src/b; git commit -qam user'
+}
+
+test_a_sandbox_with_commits_of_its_own_keeps_its_snapshot() {
+    local main=$project
+    make_project
+    make_repository
+    git -C "$project" worktree add --quiet ../linked
+    for project in "$main" linked; do
+        two_histories
+        hutch stop box
+        run inside 'git status --short; git reset -q --hard; echo draft >new'
+        same "$out" ""
+        has "$err" "both have changed the git repository"
+        apply box a 2>/dev/null
+        same "$(host 'git status --short') $(changes)" " M a added new"
+        host 'git commit -qam applied'
+        discard box .git 2>/dev/null
+        same "$(inside 'git log --format=%s; git status --short; git fsck --no-dangling 2>&1' | xargs)" "applied user first ?? new"
+        hutch destroy --force box
+    done
+}
+
+test_a_discard_gives_the_hosts_repository_whole() {
+    make_project
+    make_repository
+    two_histories
+    inside 'touch .git/config .git/HEAD'
+    same "$(hutch discard box | xargs)" "modified .git directory modified a"
+    same "$(inside 'git log --format=%s; git status --short; git fsck --no-dangling 2>&1' | xargs)" "user first"
+    host 'echo again >>a; git commit -qam again'
+    apply --exclude '*' box 2>/dev/null
+    same "$(inside 'git log -1 --format=%s; git status --short')" again
 }
 
 test_a_running_process_goes_on_through_every_call() {
