@@ -226,7 +226,8 @@ def compare(scenario: Callable[[Build], Times], rounds: int, build: Build, basel
 
 def can_review(directory: str) -> bool:
     """Builds without `hutch undo` have review volumes only on the embedded engine."""
-    usage = subprocess.run([f"{directory}/hutch", "undo", "--help"], capture_output=True)
+    words = [f"{directory}/hutch", "undo", "--help"]
+    usage = subprocess.run(words, capture_output=True, check=False)
     return os.environ["HUTCH_ENGINE"] == "embedded" or usage.returncode == 0
 
 

@@ -90,10 +90,11 @@ static uint64_t git_status_and_diff(void)
 
 static void measure_diff(void)
 {
-    run_quietly(WORDS("hutch", "exec", "reviewing", "--", EDIT_TEN_FILES("1")));
-    run_quietly(WORDS("sh", "-ec",
-                      "[ $(hutch diff reviewing 2>/dev/null | grep -c '^+edit') = 10 ]\n"
-                      "[ $(git -C project diff | grep -c '^+edit') = 10 ]"));
+    const char *edits = EDIT_TEN_FILES("1");
+    const char *check = "[ $(hutch diff reviewing 2>/dev/null | grep -c '^+edit') = 10 ]\n"
+                        "[ $(git -C project diff | grep -c '^+edit') = 10 ]";
+    run_quietly(WORDS("hutch", "exec", "reviewing", "--", edits));
+    run_quietly(WORDS("sh", "-ec", check));
     compare("Diff of 10 edits; git status and diff", hutch_diff, git_status_and_diff, ROUNDS,
             TIME_AT_MOST, 2);
 }
