@@ -239,7 +239,7 @@ def main() -> int:
     if "review" in traits and can_review(sys.argv[2]):
         scenarios.append((review, 21))
     if sys.argv[3:] == ["commands"]:
-        scenarios = [(commands, 21)]
+        scenarios = [(commands, 11)]
 
     print(f"\n| {os.environ['HUTCH_ENGINE']} | Build, ms | Baseline, ms | Ratio | 99% interval | |")
     print("|---|---|---|---|---|---|")
