@@ -110,6 +110,9 @@ test_diff_is_git_status_and_apply_is_git_merge() {
     apply --expect "$(jq -r .digest diff.json)" box 2>/dev/null
     diff -r --exclude .git merged "$project"
     same "$(reviewed_in "$project")" "$(reviewed_in merged)"
+    # Both sides have committed, so the sandbox's files stay in step with its own repository until that is dropped.
+    same "$(changes)$(inside git status --short)" ""
+    discard box .git 2>/dev/null
     same "$(inside "$reviewed_listing")" "$(reviewed_in merged)"
     same "$(changes)$(inside npm test --silent)" 1.3.0
 }
