@@ -149,6 +149,17 @@ static int hash_sides(struct hutch__volume *volume, struct hutch__findings *find
     return 0;
 }
 
+/* The host's other worktrees do not exist in the sandbox, so git there prunes its records of them.
+ */
+static void keep_worktree_records(struct hutch__changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        if (!changes->items[i].new.mode && strstr(changes->items[i].path, ".git/worktrees") &&
+            hutch__is_under_git(changes->items[i].path))
+            free(HUTCH_TAKE(changes->items[i].path));
+    hutch__changes_compact(changes);
+}
+
 /* A directory that holds something which is left out stays on the host, so its deletion is no
  * change. Nor is a new directory that holds nothing else. */
 static void drop_directories_of_omissions(struct hutch__findings *findings)
@@ -183,8 +194,10 @@ int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpos
         if (purpose == HUTCH_TO_APPLY)
             HUTCH_TRY(scan_until_stable(volume, findings, err));
         HUTCH_TRY(hash_sides(volume, findings, err));
-        if (purpose != HUTCH_TO_DISCARD)
-            drop_directories_of_omissions(findings);
+        if (purpose == HUTCH_TO_DISCARD)
+            continue;
+        keep_worktree_records(&findings->changes);
+        drop_directories_of_omissions(findings);
     }
     return 0;
 }

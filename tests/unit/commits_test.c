@@ -265,9 +265,9 @@ TEST_IF(commits_are_read_from_no_other_place_than_the_clone, has_git())
     for (size_t i = 0; i < HUTCH_COUNT(cases); i++) {
         renew_clone(scene);
         in(scene, "clone", text("%s; %s", aim, cases[i]));
-        bool is_new;
+        HUTCH_AUTO_BUF struct hutch__buf where = { 0 };
         if (to_branch(scene, "fix") == 0 ||
-            hutch__commits_are_new(&scene->repository, &is_new, NULL) == 0)
+            hutch__commits_find_new(&scene->repository, &where, NULL) == 0)
             fail_msg("there was no failure after: %s", cases[i]);
     }
     in(scene, "clone", "rm -rf .git; ln -s ../private/.git .git");
@@ -366,12 +366,12 @@ TEST_IF(commits_in_a_format_that_libgit2_lacks_are_refused_and_kept, has_git())
         scene_from("git init -q --object-format sha256 host; cd host; commit one");
     assert_string_equal(find_new(scene), "");
     in(scene, "clone", "commit a");
-    bool is_new;
-    assert_fails(hutch__commits_are_new(&scene->repository, &is_new, &error), HUTCH_EUNSUPPORTED,
+    HUTCH_AUTO_BUF struct hutch__buf where = { 0 };
+    assert_fails(hutch__commits_find_new(&scene->repository, &where, &error), HUTCH_EUNSUPPORTED,
                  "SHA-256");
     assert_refused(scene, "fix", HUTCH_EUNSUPPORTED, "extensions.objectformat=sha256");
     in(scene, "clone", "mkdir .git/reftable; echo 1.ref >.git/reftable/tables.list");
-    assert_fails(hutch__commits_are_new(&scene->repository, &is_new, &error), HUTCH_EUNSUPPORTED,
+    assert_fails(hutch__commits_find_new(&scene->repository, &where, &error), HUTCH_EUNSUPPORTED,
                  "reftable");
     in(scene, "clone", "cp -R .git/reftable ../host/.git");
     assert_string_equal(find_new(scene), "");

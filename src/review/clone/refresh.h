@@ -15,5 +15,6 @@ void hutch__refresh(struct hutch__review *review);
 /* The same, when the paths of the volumes' selections have just been discarded. */
 void hutch__refresh_after_discard(struct hutch__review *review);
 /* The history holds no .git. So if the sandbox has deleted the one at the top of the volume, this
- * gives it the host's again, with a warning. */
-int hutch__restore_repository(struct hutch__volume *volume, hutch_error **err);
+ * gives it the host's again, with a warning. If that has later commits than the files, it sets
+ * *needs_refresh. */
+int hutch__restore_repository(struct hutch__volume *volume, bool *needs_refresh, hutch_error **err);

@@ -14,13 +14,10 @@ struct hutch__repository {
     struct hutch__git *git;
 };
 
-/* Gives whether the sandbox has a commit that would be lost with it: one that its HEAD, a branch, a
- * tag or its stash leads to, and that neither the host's repository nor a remote's branch has. The
- * repository's submodules count too. */
-int hutch__commits_are_new(const struct hutch__repository *repository, bool *out,
-                           hutch_error **err);
-/* The same, but it says where the first such commit is, for a message: "the branch 'fix'", say, or
- * "HEAD of the submodule 'lib'". `where` stays empty if there is none. */
+/* Looks for a commit that would be lost with the sandbox: one that its HEAD, a branch, a tag or a
+ * stash leads to, and that neither the host's repository nor a remote's branch has. The
+ * repository's submodules count too. It says where the first is, for a message: "the branch 'fix'",
+ * say, or "HEAD of the submodule 'lib'". `where` stays empty if there is none. */
 int hutch__commits_find_new(const struct hutch__repository *repository, struct hutch__buf *where,
                             hutch_error **err);
 

@@ -11,7 +11,7 @@
 #include "review/git/repository/sides.h"
 #include "review/git/repository/tips.h"
 
-enum { FOUND = 1, NESTING_MAX = 16 };
+enum { FOUND = 1 };
 
 /* One repository of the clone, or one of its submodules. */
 struct search {
@@ -82,9 +82,9 @@ static int search_repository(const struct search *search, hutch_error **err);
 static int search_submodule(void *context, int git_dir, const char *name, hutch_error **err)
 {
     const struct search *parent = context;
-    if (parent->depth == NESTING_MAX)
+    if (parent->depth == HUTCH_MODULE_NESTING_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "its submodules are more than %d levels deep",
-                           NESTING_MAX);
+                           HUTCH_MODULE_NESTING_MAX);
     HUTCH_AUTO_FREE char *shown = hutch__text_printable(name);
     HUTCH_AUTO_FREE char *path = hutch__text_format(
         "%s/modules/%s", parent->host->git_dir ? parent->host->git_dir : "", name);
@@ -128,12 +128,4 @@ int hutch__commits_find_new(const struct hutch__repository *repository, struct h
     HUTCH_AUTO_FREE char *shown = hutch__text_printable(repository->path);
     return hutch__wrap(err, r, "cannot tell whether the sandbox's '%s%s.git' has new commits",
                        shown ? shown : "", *repository->path ? "/" : "");
-}
-
-int hutch__commits_are_new(const struct hutch__repository *repository, bool *out, hutch_error **err)
-{
-    HUTCH_AUTO_BUF struct hutch__buf where = { 0 };
-    HUTCH_TRY(hutch__commits_find_new(repository, &where, err));
-    *out = where.length != 0;
-    return 0;
 }

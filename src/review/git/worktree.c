@@ -24,8 +24,6 @@ static const char *const worktree_names[] = {
     "rebase-apply", "REBASE_HEAD", "sequencer",
 };
 
-enum { NESTING_MAX = 16 };
-
 struct copy {
     const struct hutch__repository *repository;
     const struct hutch__git_location *host;
@@ -279,7 +277,7 @@ static int copy_submodule(void *context, int git_dir, const char *name, hutch_er
 {
     const struct copy *parent = context;
     HUTCH_AUTO_FREE char *back = hutch__git_config_get(git_dir, "core", "worktree");
-    if (!back || parent->depth == NESTING_MAX)
+    if (!back || parent->depth == HUTCH_MODULE_NESTING_MAX)
         return 0;
     HUTCH_AUTO_FREE char *joined =
         *back == '/' ? strdup(back)
@@ -348,8 +346,8 @@ int hutch__worktree_refresh_repository(const struct hutch__repository *repositor
     return copy_all(repository, true, err);
 }
 
-int hutch__worktree_has_diverged(const struct hutch__repository *repository, bool *out,
-                                 hutch_error **err)
+int hutch__worktree_find_changes(const struct hutch__repository *repository,
+                                 struct hutch__worktree_changes *out, hutch_error **err)
 {
     HUTCH_AUTO_GIT_LOCATION(host);
     hutch__git_locate(repository->project_path, &host);
@@ -358,12 +356,14 @@ int hutch__worktree_has_diverged(const struct hutch__repository *repository, boo
     if (!record_path)
         return hutch__fail_memory(err);
     struct record record;
-    *out = false;
-    if (!is_usable(&host) || git_dir < 0 || !read_record(record_path, &record))
+    *out = (struct hutch__worktree_changes){ 0 };
+    if (!is_usable(&host) || !read_record(record_path, &record))
         return 0;
     struct hutch__hex commit;
     HUTCH_TRY(read_head_commit(&host, &commit, err));
-    *out = strncmp(commit.text, record.host_commit.text, sizeof(commit.text)) != 0 &&
-           !is_same(fingerprint_clone(git_dir, true), record.clone);
+    out->has_host_moved_head =
+        strncmp(commit.text, record.host_commit.text, sizeof(commit.text)) != 0;
+    out->has_sandbox_changed_git =
+        git_dir < 0 || !is_same(fingerprint_clone(git_dir, true), record.clone);
     return 0;
 }

@@ -16,7 +16,11 @@ int hutch__worktree_copy_repository(const struct hutch__repository *repository, 
  * copy, and the sandbox nothing. Call it after the clone has got the host's files. */
 int hutch__worktree_refresh_repository(const struct hutch__repository *repository,
                                        hutch_error **err);
-/* Gives whether the host's HEAD has moved to another commit since the last copy, while the sandbox
- * has changed its .git, which therefore cannot follow. */
-int hutch__worktree_has_diverged(const struct hutch__repository *repository, bool *out,
-                                 hutch_error **err);
+
+/* What has happened since the last copy. */
+struct hutch__worktree_changes {
+    bool has_host_moved_head;     /* to another commit */
+    bool has_sandbox_changed_git; /* apart from its index, so that it cannot follow the host */
+};
+int hutch__worktree_find_changes(const struct hutch__repository *repository,
+                                 struct hutch__worktree_changes *out, hutch_error **err);

@@ -95,6 +95,9 @@ int hutch__stored_step_open(const struct hutch__review *review, struct hutch__st
         out->effect = HUTCH_EFFECT_UNAPPLIES;
     if (hutch__text_is_one_of(kind, HUTCH_STEP_UNAPPLY, HUTCH_STEP_REAPPLY, NULL))
         out->step.kind = HUTCH_STEP_UNDO;
+    out->moves_head = strcmp(kind, HUTCH_STEP_HOST_COMMITS) == 0;
+    if (out->moves_head)
+        out->step.kind = HUTCH_STEP_HOST;
     return 0;
 }
 

@@ -11,6 +11,8 @@
 #define HUTCH_STEP_COMMAND "command"
 #define HUTCH_STEP_BACKGROUND "background"
 #define HUTCH_STEP_HOST "host"
+/* The same, but the sandbox's HEAD has moved with the files. Callers see it as HUTCH_STEP_HOST. */
+#define HUTCH_STEP_HOST_COMMITS "commits"
 #define HUTCH_STEP_APPLY "apply"
 #define HUTCH_STEP_DISCARD "discard"
 #define HUTCH_STEP_UNDO "undo"
@@ -44,6 +46,7 @@ int hutch__history_find(const struct hutch__history *history, uint64_t number, s
 struct hutch__stored_step {
     hutch_step step; /* its strings point into `file` */
     enum hutch__step_effect effect;
+    bool moves_head;
     struct hutch__entries file;
     size_t deltas_offset;
 };

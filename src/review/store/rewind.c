@@ -17,6 +17,8 @@ struct past_delta {
     size_t index; /* among the rewind's deltas */
     const struct hutch__delta *delta;
     bool is_of_first_step;
+    bool is_from_host;
+    bool moves_head;
     enum hutch__step_effect effect;
 };
 
@@ -37,9 +39,13 @@ static int read_step(const struct hutch__review *review, const struct hutch__ste
     HUTCH_AUTO_STORED_STEP(step);
     HUTCH_TRY(hutch__stored_step_open(review, range->history->items[index], &step, err));
     HUTCH_TRY(hutch__stored_step_read(review, &step, &out->deltas, err));
-    out->passes_host_step |= strcmp(step.step.kind, HUTCH_STEP_HOST) == 0;
+    bool is_from_host = strcmp(step.step.kind, HUTCH_STEP_HOST) == 0;
+    out->passes_host_step |= is_from_host;
     out->passes_undo |= strcmp(step.step.kind, HUTCH_STEP_UNDO) == 0;
-    struct past_delta item = { .is_of_first_step = index == range->first, .effect = step.effect };
+    struct past_delta item = { .is_of_first_step = index == range->first,
+                               .is_from_host = is_from_host,
+                               .moves_head = step.moves_head,
+                               .effect = step.effect };
     if (item.is_of_first_step && range->restores_project)
         item.effect = HUTCH_EFFECT_NONE;
     for (item.index = past->count; item.index < out->deltas.count; item.index++) {
@@ -102,10 +108,22 @@ static struct hutch__side rewind_base(struct hutch__side base, const struct past
             is_in_undone_apply = past[i].effect == HUTCH_EFFECT_UNAPPLIES;
         if (past[i].delta->place != HUTCH_DELTA_BASE || past[i].effect == HUTCH_EFFECT_UNAPPLIES)
             continue;
-        /* The base that stays may have an edit of the host's that this delta has brought. */
+        /* The host edited this file while the apply was in effect, so its earlier base is unknown.
+         */
         base = is_in_undone_apply ? HUTCH_LOST_SIDE : past[i].delta->before;
     }
     return base;
+}
+
+static bool has_host_commits(const struct past_delta *past, size_t count)
+{
+    bool has_commits = false;
+    for (size_t i = 0; i < count; i++) {
+        if (past[i].delta->place != HUTCH_DELTA_VIEW && !past[i].is_from_host)
+            return false;
+        has_commits |= past[i].moves_head;
+    }
+    return has_commits;
 }
 
 static struct hutch__rewound_path rewind_path(const struct past_delta *past, size_t count)
@@ -114,7 +132,9 @@ static struct hutch__rewound_path rewind_path(const struct past_delta *past, siz
     struct hutch__entry base;
     hutch__entries_find(&path.volume->base, path.path, &base);
     path.base = rewind_base(base.side, past, count);
-    if (!rewind_view(past, count, &path) && hutch__side_has_content(&path.base))
+    if (rewind_view(past, count, &path))
+        path.has_host_commits = has_host_commits(past, count);
+    else if (hutch__side_has_content(&path.base))
         path.base = HUTCH_LOST_SIDE;
     for (size_t i = 0; i < count; i++) {
         const struct hutch__delta *delta = past[i].delta;

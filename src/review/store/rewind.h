@@ -11,6 +11,8 @@ struct hutch__rewound_path {
     const char *path;
     const struct hutch__side *view; /* NULL if the steps have not changed it */
     struct hutch__side base;
+    /* Only edits of the host's have changed the base, and some came with its commits. */
+    bool has_host_commits;
     /* The deltas of the oldest of the steps, or NULL. */
     const struct hutch__delta *first_of_base;
     const struct hutch__delta *first_of_project;

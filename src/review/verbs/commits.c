@@ -60,6 +60,29 @@ static int refuse_new_commits(const struct hutch__volume *volume,
         hutch__buf_text(&where));
 }
 
+/* An ignored directory may hold repositories of the user's, such as those of a meta-repository. */
+static int refuse_commits_in_ignored(const struct hutch__volume *volume,
+                                     const struct hutch__omission *ignored, hutch_error **err)
+{
+    if (ignored->reason != HUTCH_OMITTED_IGNORED || !ignored->is_in_tree)
+        return 0;
+    size_t end = hutch__entries_seek_past(&volume->base, ignored->path);
+    for (size_t offset = hutch__entries_seek(&volume->base, ignored->path); offset < end;) {
+        struct hutch__entry entry;
+        offset = hutch__entries_read(&volume->base, offset, &entry);
+        if (!S_ISDIR(entry.side.mode) || strcmp(hutch__path_last_name(entry.path), ".git") != 0)
+            continue;
+        HUTCH_AUTO_CURSOR(clone, volume->clone);
+        struct hutch__found found;
+        hutch__find(volume, &clone, entry.path, &found);
+        struct hutch__omission git = { .path = (char *)entry.path,
+                                       .reason = HUTCH_OMITTED_GIT,
+                                       .is_in_tree = found.status.st_mode != 0 };
+        HUTCH_TRY(refuse_new_commits(volume, &git, err));
+    }
+    return 0;
+}
+
 static int list_everything(struct hutch__review *review, struct hutch__pending *out,
                            hutch_error **err)
 {
@@ -82,8 +105,10 @@ int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **er
             return hutch__fail(err, HUTCH_EUNAPPLIED,
                                "it has unapplied changes, which `hutch diff` shows; apply or "
                                "discard them, or destroy it with --force");
-        for (size_t k = 0; k < findings->omissions.count; k++)
+        for (size_t k = 0; k < findings->omissions.count; k++) {
             HUTCH_TRY(refuse_new_commits(volume, &findings->omissions.items[k], err));
+            HUTCH_TRY(refuse_commits_in_ignored(volume, &findings->omissions.items[k], err));
+        }
     }
     return 0;
 }

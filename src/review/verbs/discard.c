@@ -99,7 +99,7 @@ static int reset_private_repository(struct hutch__volume *volume, hutch_error **
     if (where.length)
         hutch__error_set(volume->review->warning, HUTCH_EUNAPPLIED, 0,
                          "the commits on %.300s are discarded too; an undo does not bring them "
-                         "back, but `git reflog` in the sandbox finds them",
+                         "back, but `git fsck --lost-found` in the sandbox finds them",
                          hutch__buf_text(&where));
     return 0;
 }

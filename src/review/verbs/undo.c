@@ -96,6 +96,13 @@ static struct hutch__changes *changes_on_host(const struct undo *undo,
     return &undo->on_host.volumes[volume - undo->review->volumes].changes;
 }
 
+/* The user's later commits and branches may need an object that `apply --git` has brought. */
+static bool adds_git_object(const struct hutch__delta *delta)
+{
+    return !delta->before.mode && hutch__is_under_git(delta->path) &&
+           strstr(delta->path, "/objects/");
+}
+
 static int plan_project(struct undo *undo, hutch_error **err)
 {
     HUTCH_TRY(hutch__pending_init(&undo->on_host, undo->review, err));
@@ -103,7 +110,7 @@ static int plan_project(struct undo *undo, hutch_error **err)
         return 0;
     for (size_t i = 0; i < undo->rewind.count; i++) {
         const struct hutch__delta *delta = undo->rewind.items[i].first_of_project;
-        if (!delta)
+        if (!delta || adds_git_object(delta))
             continue;
         struct hutch__change reversed = { .volume = delta->volume,
                                           .old = delta->after,
@@ -189,14 +196,56 @@ static int is_available(struct hutch__volume *volume, const char *path, struct h
     return 0;
 }
 
+/* An undo does not move the sandbox's HEAD. So a file keeps what the host's commits have brought,
+ * or the sandbox's next commit would revert that. This gives the earlier version with those edits
+ * merged in, or sets *is_merged to false if they conflict. */
+static int keep_host_commits(const struct hutch__rewound_path *path, struct hutch__side *out,
+                             bool *is_merged, hutch_error **err)
+{
+    struct hutch__review *review = path->volume->review;
+    struct hutch__entry base;
+    hutch__entries_find(&path->volume->base, path->path, &base);
+    struct hutch__side earlier =
+        path->view ? *path->view : hutch__volume_viewed(path->volume, path->path);
+    *out = base.side;
+    *is_merged = hutch__sides_equal(&earlier, &path->base) || hutch__sides_equal(&earlier, out);
+    if (*is_merged || !S_ISREG(earlier.mode) || !S_ISREG(base.side.mode) ||
+        !hutch__object_exists(review, &earlier) || !hutch__object_exists(review, &base.side))
+        return 0;
+    struct hutch__change change = {
+        .volume = path->volume, .path = (char *)path->path, .old = path->base, .new = base.side
+    };
+    struct hutch__write current = { .path = change.path, .old = earlier };
+    struct hutch__file_merge merge = {
+        .target = HUTCH_IN_CLONE, .ancestor = &change, .change = &change, .current = &current
+    };
+    struct hutch__write merged = { 0 };
+    HUTCH_TRY(hutch__merge_file(&merge, &merged, err));
+    HUTCH_AUTO_BUF struct hutch__buf text = merged.text;
+    *is_merged = !change.conflicts;
+    *out = merged.new;
+    if (*is_merged && merged.has_text && !hutch__object_store_text(review, out, &text))
+        return hutch__fail_errno(err, "cannot store '%.300s'", path->path);
+    return 0;
+}
+
 static int plan_path(struct undo *undo, struct hutch__target *clone,
                      const struct hutch__rewound_path *path, hutch_error **err)
 {
+    struct hutch__side merged;
+    bool keeps_base = false;
+    if (path->has_host_commits)
+        HUTCH_TRY(keep_host_commits(path, &merged, &keeps_base, err));
+    if (path->has_host_commits && !keeps_base)
+        hutch__error_set(undo->review->warning, HUTCH_ECONFLICT, 0,
+                         "'%.300s' now conflicts with the host's commits, which the sandbox's git "
+                         "keeps; apply or discard it before the sandbox commits it",
+                         path->path);
     /* A deleted .git comes back with its files, or else from the host. */
     if (path->view && S_ISDIR(path->view->mode) && strcmp(path->path, ".git") == 0)
         return 0;
-    if (path->view) {
-        struct hutch__side wanted = *path->view;
+    if (path->view || keeps_base) {
+        struct hutch__side wanted = keeps_base ? merged : *path->view;
         bool is_possible = false;
         HUTCH_TRY(is_available(path->volume, path->path, &wanted, &is_possible, err));
         if (!is_possible) {
@@ -214,7 +263,7 @@ static int plan_path(struct undo *undo, struct hutch__target *clone,
     }
     struct hutch__entry base;
     hutch__entries_find(&path->volume->base, path->path, &base);
-    if (hutch__sides_equal(&path->base, &base.side))
+    if (keeps_base || hutch__sides_equal(&path->base, &base.side))
         return 0;
     struct hutch__entry entry = { .path = path->path, .side = path->base };
     return hutch__deltas_add_base(&undo->deltas, path->volume, &entry, err);
@@ -353,10 +402,11 @@ static int carry_out(struct undo *undo, hutch_error **err)
             hutch__error_set(review->warning, HUTCH_ECONFLICT, 0,
                              "'%.300s' was written during the undo, and stays as it is",
                              undo->in_clone.items[i].path);
+    /* A plain undo has rewound the host's edits only on the way to the step that was meant. */
+    bool needs_refresh = undo->range.restores_project && undo->rewind.passes_host_step;
     for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(hutch__restore_repository(&review->volumes[i], err));
-    /* The host's edits were only rewound on the way to the step that was meant. */
-    if (undo->range.restores_project && undo->rewind.passes_host_step)
+        HUTCH_TRY(hutch__restore_repository(&review->volumes[i], &needs_refresh, err));
+    if (needs_refresh)
         hutch__refresh(review);
     return 0;
 }

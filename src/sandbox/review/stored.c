@@ -90,8 +90,21 @@ void hutch__stored_review_describe_remedy(const char *engine_name,
     hutch__container_spec(gone, &spec, NULL);
     for (size_t i = 0; spec && i < spec->mounts.count; i++) {
         const struct hutch__mount *mount = &spec->mounts.items[i];
-        if (mount->kind == HUTCH_MOUNT_REVIEW)
-            append_flag(out, "--review", hutch__path("%s:%s", mount->source, mount->target).text);
+        /* The other mounts are named too, since one may hide a part of the project. */
+        if (mount->text)
+            append_flag(out, "--mount", mount->text);
+        else if (mount->kind == HUTCH_MOUNT_TMPFS)
+            append_flag(out, "--tmpfs", mount->target);
+        else if (mount->source)
+            append_flag(
+                out, mount->kind == HUTCH_MOUNT_REVIEW ? "--review" : "-v",
+                hutch__path("%s:%s%s", mount->source, mount->target, mount->read_only ? ":ro" : "")
+                    .text);
+        else if (mount->name)
+            append_flag(out, "--mount",
+                        hutch__path("type=volume,source=%s,target=%s%s", mount->name, mount->target,
+                                    mount->read_only ? ",readonly" : "")
+                            .text);
     }
     if (spec)
         append_flag(out, "--image", spec->image.reference);

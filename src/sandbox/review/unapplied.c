@@ -56,7 +56,7 @@ static int refuse_for_orphan(const struct hutch__call *call, const char *name, h
                            gone.id, hutch__buf_text(&remedy));
     return hutch__fail(err, HUTCH_EUNAPPLIED,
                        "sandbox '%.200s' may have unapplied changes in '%s', and its container has "
-                       "gone (%s); %s",
+                       "gone (%s); delete that directory if you do not need them, or %s",
                        gone.id, hutch__review_directory(call, name).text,
                        hutch_error_message(cause), hutch__buf_text(&remedy));
 }

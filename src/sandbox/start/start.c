@@ -155,7 +155,7 @@ static int update_running(struct hutch__start *start, hutch_error **err)
     return set_up_session(start, false, changed ? HUTCH_SESSION_CHANGED : 0, err);
 }
 
-static int check_before_restart(const struct hutch__start *start, hutch_error **err)
+static int prepare_restart(const struct hutch__start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     const json_t *manifest = start->container.manifest;
@@ -188,7 +188,7 @@ static int start_with_lock(struct hutch__start *start, hutch_error **err)
         container->running = false;
     }
     if (hutch__container_exists(container))
-        HUTCH_TRY(check_before_restart(start, err));
+        HUTCH_TRY(prepare_restart(start, err));
     else
         HUTCH_TRY(hutch__start_create(start, err));
     int r = update_record(start, err);

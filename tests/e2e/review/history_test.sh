@@ -178,6 +178,25 @@ test_an_undo_keeps_the_hosts_edits_that_have_arrived() {
     refused "the edits conflict" hutch apply box .env
 }
 
+test_an_undo_never_puts_the_files_behind_the_sandboxs_head() {
+    make_project
+    make_repository
+    review_with_git
+    inside 'sed -i s/^1$/agent/ a'
+    inside 'sed -i s/^5$/agent/ a'
+    sed -i s/^20$/user/ "$project/a"
+    echo user >"$project/src/b"
+    git -C "$project" commit -qam user
+    apply --exclude '*' box 2>/dev/null
+    undo --to 1
+    same "$(inside 'git log -1 --format=%s; git diff --numstat' | xargs)" "user 1 1 a"
+    inside 'rm -rf .git a src'
+    echo again >"$project/src/b"
+    git -C "$project" commit -qam again
+    undo
+    same "$(inside 'git log -1 --format=%s; git diff --numstat' | xargs)" "again 1 1 a"
+}
+
 test_a_version_that_is_too_large_is_named_and_not_lost() {
     make_project
     review

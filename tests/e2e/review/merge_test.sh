@@ -168,6 +168,55 @@ test_a_sandbox_with_commits_of_its_own_keeps_its_snapshot() {
     done
 }
 
+test_the_hosts_commits_wait_for_a_conflict_to_be_resolved() {
+    make_project
+    make_repository
+    review_with_git
+    inside 'sed -i s/^5$/agent/ a'
+    host 'sed -i "s/^5$/user/; s/^18$/user/" a; echo user >src/b; git commit -qam user'
+    hutch stop box
+    run inside 'git log --format=%s; cat src/b'
+    same "$(xargs <<<"$out")" "first b"
+    has "$err" "while its edits conflict with them"
+    apply --on-conflict sandbox box 2>/dev/null
+    same "$(inside 'git log --format=%s; git diff --numstat' | xargs)" "user first 1 1 a"
+    inside git add a
+    host 'git branch other; echo draft >new'
+    apply --exclude '*' box 2>/dev/null
+    same "$(inside cat new)" draft
+}
+
+test_applying_and_undoing_git_leaves_the_hosts_repository_whole() {
+    make_project
+    make_repository
+    git -C "$project" worktree add --quiet ../linked
+    review_with_git
+    inside 'echo agent >>a; git commit -qam agent; git worktree prune'
+    apply --git box
+    host 'git branch keep'
+    hutch undo --apply box >/dev/null 2>&1
+    same "$(host 'git fsck --no-dangling 2>&1; git log --format=%s main; git log --format=%s keep' | xargs)" "first agent first"
+    same "$(git -C linked log --format=%s)" first
+}
+
+test_commits_in_an_ignored_repository_or_an_older_stash_keep_the_sandbox() {
+    local project_top=$project
+    make_project
+    echo lib >"$project/.gitignore"
+    make_repository
+    project=$project_top/lib
+    make_project
+    make_repository
+    project=$project_top
+    review_with_git
+    inside 'cd lib; echo agent >>a; git commit -qam agent'
+    refused "in 'lib'" hutch destroy box
+    apply --branch kept box lib 2>/dev/null
+    inside 'echo 1 >>a; git stash -q; echo 2 >>a; git stash -q; git checkout -q stash@{0}'
+    apply --branch newest box 2>/dev/null
+    refused "an older stash" hutch destroy box
+}
+
 test_a_discard_gives_the_hosts_repository_whole() {
     make_project
     make_repository

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { HUTCH_MODULE_NESTING_MAX = 16 };
+
 /* `name` is the submodule's, and may have slashes. */
 typedef int hutch__module_visitor(void *context, int git_dir, const char *name, hutch_error **err);
 

@@ -134,6 +134,23 @@ static int add_reflog(struct reading *reading, hutch_error **err)
     return 0;
 }
 
+/* Only the newest stash has a ref. The others are in its reflog, whose lines are as above. */
+static int add_older_stashes(struct reading *reading, hutch_error **err)
+{
+    if (!hutch__refs_find(&reading->refs, "refs/stash"))
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(hutch__git_read_file(reading->git_dir, "logs/refs/stash", &text, err));
+    char name[] = "refs/stash";
+    for (char *rest = text.data; rest;) {
+        struct hutch__ref stash = { .name = name };
+        const char *after = hutch__git_parse_id(strsep(&rest, "\n"), stash.id);
+        if (after && *after == ' ' && hutch__git_parse_id(after + 1, stash.id))
+            HUTCH_TRY(add_tip(reading, HUTCH_GIT_ROLE_TIP, &stash, "an older stash", NULL, err));
+    }
+    return 0;
+}
+
 /* A line ends with where the commit came from. One without a colon is a path in the sandbox, and
  * what lies there is lost with the sandbox too. */
 static int add_last_fetch(struct reading *reading, hutch_error **err)
@@ -164,6 +181,7 @@ int hutch__tips_read(int git_dir, const struct hutch__git_location *host, struct
     HUTCH_TRY(hutch__refs_read(git_dir, &reading.refs, err));
     HUTCH_TRY(add_head(&reading, err));
     HUTCH_TRY(add_refs(&reading, err));
+    HUTCH_TRY(add_older_stashes(&reading, err));
     HUTCH_TRY(add_heads_of_worktrees(&reading, err));
     return out->tip_count ? add_last_fetch(&reading, err) : 0;
 }
