@@ -1,5 +1,7 @@
 #include "review/record.h"
 
+#include <string.h>
+
 #include "review/store/history.h"
 #include "review/store/trim.h"
 #include "review/transaction/journal.h"
@@ -7,6 +9,50 @@
 /* The view has a record for each touched file, until there are so many that rewriting the base with
  * their stamps is cheaper than looking them up in every scan. */
 enum { TOUCHED_IN_VIEW_MAX = 100 };
+
+/* This file lists the paths that the last scan ignored, in the format of a base. When one of them
+ * stops being ignored, what the sandbox did to it earlier is no part of the next step. */
+#define IGNORED_NAME "ignored"
+
+static bool was_ignored(const struct hutch__entries *ignored, const char *path)
+{
+    struct hutch__path ancestor = hutch__path("%s", path);
+    for (;;) {
+        struct hutch__entry entry;
+        if (hutch__entries_find(ignored, ancestor.text, &entry))
+            return true;
+        char *slash = strrchr(ancestor.text, '/');
+        if (!slash)
+            return false;
+        *slash = '\0';
+    }
+}
+
+static void unrecord_formerly_ignored(const struct hutch__volume *volume,
+                                      struct hutch__deltas *deltas, size_t first)
+{
+    HUTCH_CLEANUP(hutch__entries_clear) struct hutch__entries ignored;
+    hutch__entries_open(&ignored, hutch__volume_state_file(volume, IGNORED_NAME).text, NULL);
+    for (size_t i = first; ignored.size && i < deltas->count; i++) {
+        struct hutch__delta *delta = &deltas->items[i];
+        if (!hutch__sides_equal(&delta->before, &delta->after))
+            delta->is_unrecorded = was_ignored(&ignored, delta->path);
+    }
+}
+
+static int save_ignored(const struct hutch__volume *volume,
+                        const struct hutch__omissions *omissions, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    for (size_t i = 0; i < omissions->count; i++)
+        if (omissions->items[i].reason == HUTCH_OMITTED_IGNORED)
+            hutch__entry_append_record(&text,
+                                       &(struct hutch__entry){ .path = omissions->items[i].path });
+    struct hutch__path path = hutch__volume_state_file(volume, IGNORED_NAME);
+    HUTCH_CLEANUP(hutch__entries_clear) struct hutch__entries old;
+    hutch__entries_open(&old, path.text, NULL);
+    return hutch__entries_replace(path.text, &old, &text, err);
+}
 
 static int add_view_delta(struct hutch__deltas *deltas, const struct hutch__change *change,
                           hutch_error **err)
@@ -117,6 +163,7 @@ static int scan_volume(struct hutch__volume *volume, struct hutch__findings *fin
     HUTCH_TRY(move_stamps_to_base(volume, &findings->touched, deltas, err));
     size_t first = deltas->count;
     HUTCH_TRY(add_view_deltas(volume, findings, deltas, err));
+    unrecord_formerly_ignored(volume, deltas, first);
     HUTCH_TRY(note_deleted_repository(volume, deltas, err));
     size_t first_of_base = deltas->count;
     HUTCH_TRY(follow_host(volume, deltas, first, err));
@@ -125,19 +172,33 @@ static int scan_volume(struct hutch__volume *volume, struct hutch__findings *fin
     return 0;
 }
 
-int hutch__record_step(struct hutch__review *review, const char *kind, const char *command,
-                       struct hutch__findings *findings, hutch_error **err)
+static int record(struct hutch__review *review, const char *kind, const char *command,
+                  struct hutch__findings *findings, hutch_error **err)
 {
     hutch__history_trim(review);
     HUTCH_AUTO_DELTAS(deltas);
-    for (size_t i = 0; i < review->count; i++) {
-        HUTCH_AUTO_FINDINGS(unwanted);
-        HUTCH_TRY(
-            scan_volume(&review->volumes[i], findings ? &findings[i] : &unwanted, &deltas, err));
-    }
+    for (size_t i = 0; i < review->count; i++)
+        HUTCH_TRY(scan_volume(&review->volumes[i], &findings[i], &deltas, err));
     /* The view stays as it is if the step cannot be written, so that a later step has it all. */
     HUTCH_TRY(hutch__history_add(review, kind, command, &deltas, NULL, err));
-    return hutch__deltas_commit(review, &deltas, err);
+    HUTCH_TRY(hutch__deltas_commit(review, &deltas, err));
+    for (size_t i = 0; i < review->count; i++)
+        HUTCH_TRY(save_ignored(&review->volumes[i], &findings[i].omissions, err));
+    return 0;
+}
+
+int hutch__record_step(struct hutch__review *review, const char *kind, const char *command,
+                       struct hutch__findings *findings, hutch_error **err)
+{
+    if (findings)
+        return record(review, kind, command, findings, err);
+    HUTCH_AUTO_FREE struct hutch__findings *unwanted = calloc(review->count + 1, sizeof(*unwanted));
+    if (!unwanted)
+        return hutch__fail_memory(err);
+    int r = record(review, kind, command, unwanted, err);
+    for (size_t i = 0; i < review->count; i++)
+        hutch__findings_clear(&unwanted[i]);
+    return r;
 }
 
 int hutch__record_background(struct hutch__review *review, struct hutch__findings *findings,

@@ -254,25 +254,47 @@ struct progress {
     bool is_made;
 };
 
-/* Deletions come first, so that they free their space, and their names in any spelling. */
-static int run_writes(struct hutch__writes *writes, struct progress *progress, hutch_error **err)
+static int run_removals(struct checkout *checkout, struct hutch__writes *writes,
+                        struct progress *progress, hutch_error **err)
 {
-    HUTCH_CLEANUP(checkout_clear) struct checkout checkout = { .cursor = { .parent = -1 } };
     for (size_t left = writes->count; left > 0; left--) {
         struct hutch__write *write = &writes->items[left - 1];
         if (!needs_removal(write))
             continue;
-        HUTCH_TRY(run_action(&checkout, write, remove_old, err));
+        HUTCH_TRY(run_action(checkout, write, remove_old, err));
         progress[left - 1].is_removed = !write->is_skipped;
     }
-    hutch__cursor_clear(&checkout.cursor);
+    hutch__cursor_clear(&checkout->cursor);
+    return 0;
+}
+
+/* Removals come first only if they free a name or needed space. Otherwise they come last, so that a
+ * call that is killed during a rename leaves the file under both names, and not under neither. */
+static bool removes_first(const struct hutch__writes *writes)
+{
+    for (size_t i = 0; i < writes->count; i++) {
+        const struct hutch__write *write = &writes->items[i];
+        if (write->may_make_room || write->twin_inode || (needs_removal(write) && write->new.mode))
+            return true;
+    }
+    return false;
+}
+
+static int run_writes(struct hutch__writes *writes, struct progress *progress, hutch_error **err)
+{
+    HUTCH_CLEANUP(checkout_clear) struct checkout checkout = { .cursor = { .parent = -1 } };
+    bool has_removed = removes_first(writes);
+    if (has_removed)
+        HUTCH_TRY(run_removals(&checkout, writes, progress, err));
     for (size_t i = 0; i < writes->count; i++) {
         struct hutch__write *write = &writes->items[i];
         bool is_there = S_ISDIR(write->stamp.mode) && S_ISDIR(write->new.mode);
         if (write->new.mode && !write->is_skipped && !is_there)
             HUTCH_TRY(run_action(&checkout, write, make_new, err));
-        progress[i].is_made = !write->is_skipped;
+        progress[i].is_made = !write->is_skipped && (write->new.mode || !needs_removal(write));
     }
+    if (!has_removed)
+        HUTCH_TRY(run_removals(&checkout, writes, progress, err));
     /* Modes are set from the bottom up, since one may forbid entering its directory. */
     for (size_t left = writes->count; left > 0; left--) {
         struct hutch__write *write = &writes->items[left - 1];

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/file.h"
 
 int hutch__deltas_add(struct hutch__deltas *deltas, struct hutch__delta delta, const char *path,
                       hutch_error **err)
@@ -66,15 +65,10 @@ static int write_view(struct hutch__volume *volume, const struct hutch__entry_li
     for (size_t i = 0; i < entries->count; i++)
         if (keeps_all || !is_implied_by_base(volume, &entries->items[i].entry))
             hutch__entry_append_record(&text, &entries->items[i].entry);
-    if (text.failed)
-        return hutch__fail_memory(err);
-    if (text.length == volume->view.size &&
-        (!text.length || memcmp(text.data, volume->view.records, text.length) == 0))
-        return 0;
     struct hutch__path path = hutch__volume_state_file(volume, HUTCH_VIEW_NAME);
-    HUTCH_TRY(hutch__file_replace(path.text, hutch__buf_text(&text), text.length, 0600, err));
+    HUTCH_TRY(hutch__entries_replace(path.text, &volume->view, &text, err));
     hutch__entries_clear(&volume->view);
-    return hutch__entries_open(&volume->view, path.text, err);
+    return text.length ? hutch__entries_open(&volume->view, path.text, err) : 0;
 }
 
 static struct hutch__entry entry_after(const struct hutch__delta *delta)

@@ -177,6 +177,17 @@ void hutch__entry_append_record(struct hutch__buf *out, const struct hutch__entr
                       entry->path, '\0');
 }
 
+int hutch__entries_replace(const char *path, const struct hutch__entries *old,
+                           const struct hutch__buf *text, hutch_error **err)
+{
+    if (text->failed)
+        return hutch__fail_memory(err);
+    if (text->length == old->size &&
+        (!old->size || memcmp(hutch__buf_text(text), old->records, old->size) == 0))
+        return 0;
+    return hutch__file_replace(path, hutch__buf_text(text), text->length, 0600, err);
+}
+
 int hutch__entries_write(const char *path, const struct hutch__entries *old,
                          const struct hutch__entry_list *edits, hutch_error **err)
 {
@@ -200,9 +211,5 @@ int hutch__entries_write(const char *path, const struct hutch__entries *old,
     }
     if (copied < old->size)
         hutch__buf_append(&text, old->records + copied, old->size - copied);
-    if (text.failed)
-        return hutch__fail_memory(err);
-    /* A power cut must not leave an empty base, which would make every file an addition. Linux's
-     * file systems write a file out before a rename replaces another with it. */
-    return hutch__file_replace(path, hutch__buf_text(&text), text.length, 0600, err);
+    return hutch__entries_replace(path, old, &text, err);
 }

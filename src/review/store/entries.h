@@ -58,6 +58,9 @@ void hutch__entry_list_clear(struct hutch__entry_list *list);
     HUTCH_CLEANUP(hutch__entry_list_clear) struct hutch__entry_list name = { 0 }
 
 void hutch__entry_append_record(struct hutch__buf *out, const struct hutch__entry *entry);
+/* Replaces the file at `path`, whose records are `old`, with `text`, unless the two are equal. */
+int hutch__entries_replace(const char *path, const struct hutch__entries *old,
+                           const struct hutch__buf *text, hutch_error **err);
 /* Replaces the file at `path` with the records of `old`, changed by the sorted `edits`. An edit
  * whose mode is 0 removes its path. */
 int hutch__entries_write(const char *path, const struct hutch__entries *old,

@@ -197,6 +197,17 @@ test_an_undo_never_puts_the_files_behind_the_sandboxs_head() {
     same "$(inside 'git log -1 --format=%s; git diff --numstat' | xargs)" "again 1 1 a"
 }
 
+test_a_path_that_stops_being_ignored_is_no_step() {
+    make_project
+    echo logs >"$project/.gitignore"
+    review
+    inside 'mkdir logs; echo old >logs/x; : >.gitignore'
+    apply box 2>/dev/null
+    same "$(changes); $(steps)" "added logs/x; 1 command 1, 2 apply 1"
+    undo
+    same "$(inside cat logs/x) $(cat "$project/.gitignore")" "old logs"
+}
+
 test_a_version_that_is_too_large_is_named_and_not_lost() {
     make_project
     review
