@@ -10,27 +10,20 @@ enum { THREADS_MAX = 8, THREAD_STACK_BYTES = 512 << 10 };
 struct queue {
     const struct hutch__parallel_work *job;
     atomic_size_t next_item;
-    atomic_bool has_failed;
-};
-
-struct worker {
-    struct queue *queue;
-    unsigned number;
-    pthread_t thread;
+    atomic_bool is_over;
 };
 
 static void *run_worker(void *argument)
 {
-    const struct worker *worker = argument;
-    struct queue *queue = worker->queue;
+    struct queue *queue = argument;
     const struct hutch__parallel_work *job = queue->job;
     for (;;) {
         size_t first = atomic_fetch_add(&queue->next_item, job->items_per_turn);
-        if (first >= job->item_count || atomic_load(&queue->has_failed))
+        if (first >= job->item_count || atomic_load(&queue->is_over))
             return NULL;
         size_t end = HUTCH_MIN(first + job->items_per_turn, job->item_count);
-        if (!job->work(job->context, worker->number, first, end))
-            atomic_store(&queue->has_failed, true);
+        if (!job->work(job->context, first, end))
+            atomic_store(&queue->is_over, true);
     }
 }
 
@@ -44,16 +37,18 @@ static size_t count_threads(const struct hutch__parallel_work *job)
 void hutch__work_in_parallel(const struct hutch__parallel_work *job)
 {
     struct queue queue = { .job = job };
-    struct worker workers[THREADS_MAX] = { { .queue = &queue } };
-    size_t wanted = count_threads(job);
-    unsigned count = 1;
-    for (; count < wanted; count++) {
-        workers[count] = (struct worker){ .queue = &queue, .number = count };
-        if (hutch__thread_start(&workers[count].thread, THREAD_STACK_BYTES, run_worker,
-                                &workers[count]) != 0)
-            break;
+    pthread_t threads[THREADS_MAX];
+    size_t wanted = count_threads(job) - 1;
+    size_t count = 0;
+    while (count < wanted &&
+           hutch__thread_start(&threads[count], THREAD_STACK_BYTES, run_worker, &queue) == 0)
+        count++;
+    if (job->lead) {
+        job->lead(job->context);
+        atomic_store(&queue.is_over, true);
+    } else {
+        run_worker(&queue);
     }
-    run_worker(&workers[0]);
-    for (unsigned i = 1; i < count; i++)
-        pthread_join(workers[i].thread, NULL);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
 }

@@ -8,9 +8,12 @@ struct hutch__parallel_work {
     size_t item_count;
     /* A thread takes this many neighbouring items at a time, and none is started for fewer. */
     size_t items_per_turn;
-    /* Works on the items from `first` to before `end`. Each thread has its own small number, and
-     * the caller's is 0. After a result of false, no further turn begins. */
-    bool (*work)(void *context, unsigned thread, size_t first, size_t end);
+    /* Works on the items from `first` to before `end`. After a result of false, no further turn
+     * begins. */
+    bool (*work)(void *context, size_t first, size_t end);
+    /* Optional. The calling thread then does this instead, and when it ends, the other threads
+     * leave the remaining items. */
+    void (*lead)(void *context);
     void *context;
 };
 

@@ -140,15 +140,10 @@ static int list_directory(struct copier *copier, const struct level *level, hutc
     return 0;
 }
 
-struct worker {
-    struct copier *copier;
-    unsigned number;
-};
-
 /* The functions from here to copy_items() return false and set errno if they fail. */
 
 /* Gives the original's status from before it was read. */
-static bool copy_content(const struct worker *worker, int from_parent, int to_parent,
+static bool copy_content(const struct hutch__review *review, int from_parent, int to_parent,
                          const char *name, mode_t mode, struct stat *original)
 {
     if (S_ISLNK(mode))
@@ -165,17 +160,16 @@ static bool copy_content(const struct worker *worker, int from_parent, int to_pa
                                      .status = original,
                                      .directory = to_parent,
                                      .name = name,
-                                     .cancel = worker->copier->volume->review->cancel };
+                                     .cancel = review->cancel };
     HUTCH_AUTO_CLOSE int to = hutch__file_copy(&copy);
     return to >= 0 && hutch__set_owner(to_parent, name, original) &&
            fchmod(to, original->st_mode & 0777) == 0 &&
            futimens(to, (const struct timespec[]){ original->st_atim, original->st_mtim }) == 0;
 }
 
-static bool copy_item(const struct worker *worker, struct item *item, struct hutch__cursor *project,
-                      struct hutch__cursor *clone)
+static bool copy_item(const struct hutch__review *review, struct item *item,
+                      struct hutch__cursor *project, struct hutch__cursor *clone)
 {
-    const struct hutch__review *review = worker->copier->volume->review;
     struct hutch__entry *entry = &item->entry;
     const char *name;
     int to = hutch__cursor_parent(clone, entry->path, &name);
@@ -183,7 +177,7 @@ static bool copy_item(const struct worker *worker, struct item *item, struct hut
         return false;
     int from = hutch__cursor_parent(project, entry->path, &name);
     struct stat original;
-    if (from < 0 || !copy_content(worker, from, to, name, entry->side.mode, &original)) {
+    if (from < 0 || !copy_content(review, from, to, name, entry->side.mode, &original)) {
         entry->side.mode = 0;
         return errno == EACCES || hutch__errno_means_changed();
     }
@@ -195,8 +189,7 @@ static bool copy_item(const struct worker *worker, struct item *item, struct hut
     entry->stamps[HUTCH_IN_CLONE] = hutch__short_stamp(&copied);
     /* The copy is read, and not the original, which the host may be changing. */
     if (item->is_reviewed && entry->side.size <= HUTCH_STORED_MAX)
-        return hutch__object_store(review, to, name, &entry->side, worker->number) ||
-               errno == EACCES;
+        return hutch__object_store_initial(review, to, name, &entry->side) || errno == EACCES;
     struct hutch__read_request request = {
         .directory = to, .name = name, .cancel = review->cancel, .copy_fd = -1
     };
@@ -204,17 +197,17 @@ static bool copy_item(const struct worker *worker, struct item *item, struct hut
            errno == EACCES;
 }
 
-static bool copy_items(void *context, unsigned thread, size_t first, size_t end)
+static bool copy_items(void *context, size_t first, size_t end)
 {
     struct copier *copier = context;
-    struct worker worker = { .copier = copier, .number = thread };
+    const struct hutch__review *review = copier->volume->review;
     HUTCH_AUTO_CURSOR(project, copier->volume->project);
     HUTCH_AUTO_CURSOR(clone, copier->volume->clone);
     for (size_t i = first; i < end; i++) {
         struct item *item = &copier->list.items[i];
-        if (hutch_cancel_triggered(copier->volume->review->cancel))
+        if (hutch_cancel_triggered(review->cancel))
             errno = ECANCELED;
-        else if (S_ISDIR(item->entry.side.mode) || copy_item(&worker, item, &project, &clone))
+        else if (S_ISDIR(item->entry.side.mode) || copy_item(review, item, &project, &clone))
             continue;
         int none = 0;
         if (atomic_compare_exchange_strong(&copier->failure, &none, errno))

@@ -15,7 +15,6 @@ struct walk {
     struct hutch__entry next;
     size_t offset_of_next;
     size_t offset_after_next;
-    size_t next_preloaded;
     bool has_stopped;
 };
 
@@ -35,17 +34,6 @@ static void move_to(struct walk *walk, size_t offset)
 static bool base_continues_in(const struct walk *walk, const char *path)
 {
     return walk->next.path && hutch__path_is_in_tree(walk->next.path, path);
-}
-
-static bool is_next_known_to_be_unchanged(struct walk *walk)
-{
-    const struct hutch__preload *preload = walk->comparison->preload;
-    for (; preload && walk->next_preloaded < preload->count; walk->next_preloaded++) {
-        const struct hutch__preloaded *file = &preload->items[walk->next_preloaded];
-        if (file->offset >= walk->offset_of_next)
-            return file->offset == walk->offset_of_next && file->is_unchanged;
-    }
-    return false;
 }
 
 static int walk_directory(struct walk *walk, int directory, const struct hutch__names *names,
@@ -89,7 +77,8 @@ static int walk_entry(struct walk *walk, int directory, bool is_listed, unsigned
     struct hutch__found found = { .directory = directory };
     int r = HUTCH_VISIT_AGAIN;
     if (walk->next.path && strcmp(walk->next.path, walk->path.data) == 0) {
-        if (is_listed && is_next_known_to_be_unchanged(walk))
+        if (is_listed && comparison->preload &&
+            hutch__preload_has_unchanged(comparison->preload, walk->offset_of_next))
             r = HUTCH_VISIT_SKIP;
         found.base = walk->next;
         move_to(walk, walk->offset_after_next);

@@ -16,7 +16,7 @@ enum {
 struct hutch__comparison {
     const struct hutch__volume *volume;
     enum hutch__tree tree;
-    const struct hutch__preload *preload; /* its unchanged files are not visited; may be NULL */
+    struct hutch__preload *preload; /* its unchanged files are not visited; may be NULL */
     int (*visit)(void *context, const struct hutch__found *found, hutch_error **err);
     /* Decides about a directory that was to be entered, but is too deep (ELOOP) or cannot be read.
      * errno has the cause. It fails, or returns HUTCH_VISIT_SKIP or HUTCH_VISIT_AGAIN. */

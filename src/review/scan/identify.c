@@ -53,7 +53,7 @@ static bool store(const struct hutch__volume *volume, const struct hutch__found 
     /* A copy that was made during a write may mix two versions, so it is made again. That is not
      * needed for a file that has only grown, as a log does. */
     for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-        if (!hutch__object_store(volume->review, found->directory, found->name, side, 0))
+        if (!hutch__object_store(volume->review, found->directory, found->name, side))
             return (errno == ENOSPC || errno == EDQUOT) && hash(volume, found, side);
         struct stat after;
         hutch__stat_entry(found->directory, found->name, &after);

@@ -4,7 +4,7 @@
 #include "review/scan/identify.h"
 #include "review/workers.h"
 
-enum { FILES_PER_TURN = 250 };
+enum { FILES_PER_TURN = 200 };
 
 static int list_reviewed_files(const struct hutch__volume *volume, struct hutch__preload *out,
                                hutch_error **err)
@@ -16,7 +16,8 @@ static int list_reviewed_files(const struct hutch__volume *volume, struct hutch_
         if (!S_ISDIR(entry.side.mode)) {
             if (!HUTCH_MAKE_ROOM(out))
                 return hutch__fail_memory(err);
-            out->items[out->count++] = (struct hutch__preloaded){ .offset = offset };
+            out->items[out->count].offset = offset;
+            atomic_init(&out->items[out->count++].is_unchanged, false);
         } else if (!hutch__is_under_git(entry.path) && hutch__path_is_plain(entry.path)) {
             HUTCH_TRY(hutch__rules_judge(volume->rules, entry.path, true, &verdict, err));
         }
@@ -31,40 +32,62 @@ static int list_reviewed_files(const struct hutch__volume *volume, struct hutch_
 
 struct loader {
     const struct hutch__volume *volume;
-    struct hutch__preload *preload;
+    struct hutch__preload preload;
+    int (*scan)(void *context, struct hutch__preload *preload, hutch_error **err);
+    void *context;
+    hutch_error **err;
+    int result;
 };
 
-static bool check_files(void *context, unsigned thread, size_t first, size_t end)
+static bool check_files(void *context, size_t first, size_t end)
 {
-    (void)thread;
-    const struct loader *loader = context;
+    struct loader *loader = context;
+    struct hutch__preload *preload = &loader->preload;
     HUTCH_AUTO_CURSOR(cursor, loader->volume->clone);
     for (size_t i = first; i < end; i++) {
-        struct hutch__preloaded *file = &loader->preload->items[i];
+        size_t index = preload->count - 1 - i;
+        if (index < atomic_load_explicit(&preload->passed, memory_order_relaxed))
+            return false;
         struct hutch__found found;
-        hutch__entries_read(&loader->volume->base, file->offset, &found.base);
+        hutch__entries_read(&loader->volume->base, preload->items[index].offset, &found.base);
         int parent = hutch__cursor_parent(&cursor, found.base.path, &found.name);
-        file->is_unchanged = hutch__stat_entry(parent, found.name, &found.status) &&
-                             hutch__found_is_base(&found, HUTCH_IN_CLONE);
+        if (hutch__stat_entry(parent, found.name, &found.status) &&
+            hutch__found_is_base(&found, HUTCH_IN_CLONE))
+            atomic_store_explicit(&preload->items[index].is_unchanged, true, memory_order_relaxed);
     }
     return true;
 }
 
-int hutch__preload_clone(const struct hutch__volume *volume, struct hutch__preload *out,
-                         hutch_error **err)
+static void run_scan(void *context)
 {
-    HUTCH_TRY(list_reviewed_files(volume, out, err));
-    struct loader loader = { .volume = volume, .preload = out };
-    struct hutch__parallel_work work = { .item_count = out->count,
-                                         .items_per_turn = FILES_PER_TURN,
-                                         .work = check_files,
-                                         .context = &loader };
-    hutch__work_in_parallel(&work);
-    return 0;
+    struct loader *loader = context;
+    loader->result = loader->scan(loader->context, &loader->preload, loader->err);
 }
 
-void hutch__preload_clear(struct hutch__preload *preload)
+int hutch__preload_during(const struct hutch__volume *volume,
+                          int (*scan)(void *context, struct hutch__preload *preload,
+                                      hutch_error **err),
+                          void *context, hutch_error **err)
 {
-    free(preload->items);
-    *preload = (struct hutch__preload){ 0 };
+    struct loader loader = { .volume = volume, .scan = scan, .context = context, .err = err };
+    loader.result = list_reviewed_files(volume, &loader.preload, err);
+    struct hutch__parallel_work work = { .item_count = loader.preload.count,
+                                         .items_per_turn = FILES_PER_TURN,
+                                         .work = check_files,
+                                         .lead = run_scan,
+                                         .context = &loader };
+    if (loader.result == 0)
+        hutch__work_in_parallel(&work);
+    free(loader.preload.items);
+    return loader.result;
+}
+
+bool hutch__preload_has_unchanged(struct hutch__preload *preload, size_t offset)
+{
+    size_t next = atomic_load_explicit(&preload->passed, memory_order_relaxed);
+    while (next < preload->count && preload->items[next].offset < offset)
+        next++;
+    atomic_store_explicit(&preload->passed, next, memory_order_relaxed);
+    return next < preload->count && preload->items[next].offset == offset &&
+           atomic_load_explicit(&preload->items[next].is_unchanged, memory_order_relaxed);
 }

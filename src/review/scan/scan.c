@@ -252,7 +252,7 @@ static int visit(void *context, const struct hutch__found *found, hutch_error **
     return r;
 }
 
-static int run(struct scanner *scanner, const char *start, const struct hutch__preload *preload,
+static int run(struct scanner *scanner, const char *start, struct hutch__preload *preload,
                hutch_error **err)
 {
     struct hutch__comparison comparison = { .volume = scanner->scan->volume,
@@ -264,13 +264,17 @@ static int run(struct scanner *scanner, const char *start, const struct hutch__p
     return hutch__compare(&comparison, start, err);
 }
 
+static int run_from_top(void *scanner, struct hutch__preload *preload, hutch_error **err)
+{
+    return run(scanner, "", preload, err);
+}
+
 int hutch__scan(const struct hutch__scan *scan, struct hutch__findings *out, hutch_error **err)
 {
     HUTCH_CLEANUP(scanner_clear) struct scanner scanner = { .scan = scan, .out = out };
-    HUTCH_AUTO_PRELOAD(preload);
     if (scan->tree == HUTCH_IN_CLONE && !scan->uses_selection)
-        HUTCH_TRY(hutch__preload_clone(scan->volume, &preload, err));
-    return run(&scanner, "", &preload, err);
+        return hutch__preload_during(scan->volume, run_from_top, &scanner, err);
+    return run_from_top(&scanner, NULL, err);
 }
 
 int hutch__scan_all_of(struct hutch__volume *volume, enum hutch__tree tree, const char *path,

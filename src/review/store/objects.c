@@ -8,22 +8,13 @@
 #include "review/clone/file_copy.h"
 #include "review/directory.h"
 
-struct draft_name {
-    char text[32];
-};
+#define DRAFT_NAME "draft"
 
-static struct draft_name draft_name_for(unsigned thread)
-{
-    struct draft_name name;
-    snprintf(name.text, sizeof(name.text), "draft-%u", thread);
-    return name;
-}
-
-static bool copy_to_draft(const struct hutch__review *review, int directory, const char *name,
-                          const struct hutch__side *side, const char *draft)
+static bool copy_into_store(const struct hutch__review *review, int directory, const char *name,
+                            const struct hutch__side *side, const char *stored_name)
 {
     if (S_ISLNK(side->mode))
-        return hutch__link_copy(directory, name, review->objects, draft);
+        return hutch__link_copy(directory, name, review->objects, stored_name);
     struct stat status;
     HUTCH_AUTO_CLOSE int from = hutch__open_file(directory, name, &status);
     if (from < 0)
@@ -31,52 +22,60 @@ static bool copy_to_draft(const struct hutch__review *review, int directory, con
     struct hutch__file_copy copy = { .from = from,
                                      .status = &status,
                                      .directory = review->objects,
-                                     .name = draft,
+                                     .name = stored_name,
                                      .cancel = review->cancel };
     HUTCH_AUTO_CLOSE int to = hutch__file_copy(&copy);
     return to >= 0;
 }
 
-static bool finish_draft(const struct hutch__review *review, const char *draft, bool is_complete,
+static bool finish_draft(const struct hutch__review *review, bool is_complete,
                          const struct hutch__side *side)
 {
     /* A rename over a file would make ext4 write the draft out at once. */
     bool is_duplicate = is_complete && hutch__object_exists(review, side);
     if (is_complete && !is_duplicate &&
-        renameat(review->objects, draft, review->objects, side->hash.text) == 0)
+        renameat(review->objects, DRAFT_NAME, review->objects, side->hash.text) == 0)
         return true;
     int cause = errno;
-    unlinkat(review->objects, draft, 0);
+    unlinkat(review->objects, DRAFT_NAME, 0);
     errno = cause;
     return is_duplicate;
 }
 
 bool hutch__object_store(const struct hutch__review *review, int directory, const char *name,
-                         struct hutch__side *side, unsigned thread)
+                         struct hutch__side *side)
 {
-    struct draft_name draft = draft_name_for(thread);
-    bool is_copied = copy_to_draft(review, directory, name, side, draft.text);
+    bool is_copied = copy_into_store(review, directory, name, side, DRAFT_NAME);
     /* A call that was killed may have left its draft. */
-    if (!is_copied && errno == EEXIST && unlinkat(review->objects, draft.text, 0) == 0)
-        is_copied = copy_to_draft(review, directory, name, side, draft.text);
+    if (!is_copied && errno == EEXIST && unlinkat(review->objects, DRAFT_NAME, 0) == 0)
+        is_copied = copy_into_store(review, directory, name, side, DRAFT_NAME);
     if (!is_copied)
         return false;
     /* The copy is hashed, and not the original, which may be changing. */
     struct hutch__read_request request = {
-        .directory = review->objects, .name = draft.text, .cancel = review->cancel, .copy_fd = -1
+        .directory = review->objects, .name = DRAFT_NAME, .cancel = review->cancel, .copy_fd = -1
     };
-    return finish_draft(review, draft.text, hutch__side_read(side, &request), side);
+    return finish_draft(review, hutch__side_read(side, &request), side);
+}
+
+bool hutch__object_store_initial(const struct hutch__review *review, int directory,
+                                 const char *name, struct hutch__side *side)
+{
+    struct hutch__read_request request = {
+        .directory = directory, .name = name, .cancel = review->cancel, .copy_fd = -1
+    };
+    return hutch__side_read(side, &request) &&
+           (copy_into_store(review, directory, name, side, side->hash.text) || errno == EEXIST);
 }
 
 bool hutch__object_store_text(const struct hutch__review *review, const struct hutch__side *side,
                               const struct hutch__buf *text)
 {
-    struct draft_name draft = draft_name_for(0);
-    unlinkat(review->objects, draft.text, 0);
+    unlinkat(review->objects, DRAFT_NAME, 0);
     HUTCH_AUTO_CLOSE int fd =
-        openat(review->objects, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        openat(review->objects, DRAFT_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_written = fd >= 0 && hutch__write_all(fd, hutch__buf_text(text), text->length) == 0;
-    return finish_draft(review, draft.text, is_written, side);
+    return finish_draft(review, is_written, side);
 }
 
 bool hutch__object_exists(const struct hutch__review *review, const struct hutch__side *side)
@@ -134,7 +133,7 @@ bool hutch__version_keep(const struct hutch__version *version)
     HUTCH_AUTO_CLOSE int parent = hutch__open_parent(
         hutch__volume_root(version->volume, version->tree), version->path, &name);
     struct hutch__side found = *version->side;
-    bool was_read = parent >= 0 && hutch__object_store(review, parent, name, &found, 0);
+    bool was_read = parent >= 0 && hutch__object_store(review, parent, name, &found);
     return (was_read && hutch__sides_have_same_content(&found, version->side)) ||
            fail_at_path(was_read);
 }

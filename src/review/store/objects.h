@@ -11,11 +11,14 @@
 enum { HUTCH_STORED_MAX = 64 << 20 };
 
 /* Stores the file or link `name`, which has the type of `side`, and sets the side's size and hash
- * to those of what was stored. Threads may call this at once with different `thread` numbers. It
- * fails as hutch__side_read() does. */
+ * to those of what was stored. It fails as hutch__side_read() does. */
 bool hutch__object_store(const struct hutch__review *review, int directory, const char *name,
-                         struct hutch__side *side, unsigned thread);
-/* The same for a text whose side is known. */
+                         struct hutch__side *side);
+/* A quicker way for a new review, which is deleted if it is not completed, and whose files nobody
+ * writes yet. Threads may call it at once. */
+bool hutch__object_store_initial(const struct hutch__review *review, int directory,
+                                 const char *name, struct hutch__side *side);
+/* Stores a text whose side is known. */
 bool hutch__object_store_text(const struct hutch__review *review, const struct hutch__side *side,
                               const struct hutch__buf *text);
 bool hutch__object_exists(const struct hutch__review *review, const struct hutch__side *side);
