@@ -20,16 +20,14 @@ struct place {
     const char *name;
 };
 
-/* A rename changes the ctime, so that is not compared. */
 static bool holds_old_version(const struct place *place, int directory, const char *name)
 {
     struct stat status;
     if (!hutch__stat_entry(directory, name, &status))
         return false;
     struct hutch__stamp found = hutch__stamp_of(&status);
-    found.changed_ns = place->write->stamp.changed_ns;
     errno = ESTALE;
-    return hutch__stamps_match(&found, &place->write->stamp);
+    return hutch__stamps_match_but_for_ctime(&found, &place->write->stamp);
 }
 
 static bool remove_directory(const struct place *place)
@@ -151,8 +149,7 @@ static bool make_new(const struct place *place)
     hutch__stat_entry(place->parent, place->name, &placed);
     struct hutch__stamp expected = hutch__stamp_of(&staged);
     struct hutch__stamp found = hutch__stamp_of(&placed);
-    expected.changed_ns = found.changed_ns;
-    if (hutch__stamps_match(&expected, &found) && hutch__short_stamp(&staged))
+    if (hutch__stamps_match_but_for_ctime(&expected, &found) && hutch__short_stamp(&staged))
         write->written_stamp = hutch__short_stamp(&placed);
     return true;
 }

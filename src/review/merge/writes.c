@@ -34,6 +34,19 @@ int hutch__writes_append(struct hutch__writes *writes, struct hutch__write write
     return 0;
 }
 
+struct hutch__write_range hutch__writes_of_volume(const struct hutch__writes *writes,
+                                                  const struct hutch__volume *volume)
+{
+    struct hutch__write_range range = { 0 };
+    while (range.first < writes->count && writes->items[range.first].volume != volume)
+        range.first++;
+    range.end = range.first;
+    while (range.end < writes->count && writes->items[range.end].volume == volume &&
+           !writes->items[range.end].is_other_name)
+        range.end++;
+    return range;
+}
+
 static int compare_path_with_write(const void *path, const void *write)
 {
     return hutch__compare_in_walk_order(path, ((const struct hutch__write *)write)->path);

@@ -37,7 +37,8 @@ struct hutch__write {
     bool is_other_name; /* it is listed only as a hard link of a changed file */
     bool may_make_room; /* on a full disk, the old version may be deleted before the new is made */
     bool is_skipped;
-    uint64_t written_stamp; /* the short stamp of a file that was checked out */
+    struct hutch__stamp staged; /* of the new file, if a transaction has made one */
+    uint64_t written_stamp;     /* the short stamp of a file that was checked out */
 };
 
 struct hutch__writes {
@@ -53,6 +54,13 @@ void hutch__writes_clear(struct hutch__writes *writes);
 /* Appends `write` with a copy of `path`. It takes the write's text, even if it fails. */
 int hutch__writes_append(struct hutch__writes *writes, struct hutch__write write, const char *path,
                          hutch_error **err);
+/* The part of a list that is for one volume and is in walk order, and so without other names. */
+struct hutch__write_range {
+    size_t first;
+    size_t end;
+};
+struct hutch__write_range hutch__writes_of_volume(const struct hutch__writes *writes,
+                                                  const struct hutch__volume *volume);
 /* Looks among the writes from `first` to `end`, which must be in walk order. */
 struct hutch__write *hutch__writes_find(const struct hutch__writes *writes, size_t first,
                                         size_t end, const char *path);

@@ -26,10 +26,16 @@ struct hutch__stamp hutch__stamp_of(const struct stat *status)
                                   .changed_ns = nanoseconds(status->st_ctim) };
 }
 
+bool hutch__stamps_match_but_for_ctime(const struct hutch__stamp *one,
+                                       const struct hutch__stamp *other)
+{
+    return one->mode == other->mode && one->inode == other->inode && one->size == other->size &&
+           one->modified_ns == other->modified_ns;
+}
+
 bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other)
 {
-    if (one->mode != other->mode || one->inode != other->inode || one->size != other->size ||
-        one->modified_ns != other->modified_ns)
+    if (!hutch__stamps_match_but_for_ctime(one, other))
         return false;
     /* Adding or removing a hard link elsewhere changes the ctime too, and is not an edit. */
     return one->changed_ns == other->changed_ns || one->links != other->links;
@@ -37,9 +43,8 @@ bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__sta
 
 static bool is_too_recent(const struct stat *status)
 {
-    /* A kernel's clock for files ticks at least every 10 ms. A time with no fraction may come from
-     * a file system that counts in steps of two seconds. */
-    uint64_t tick_us = status->st_mtim.tv_nsec ? 20000 : 2020000;
+    /* A time with no fraction may come from a file system that counts in steps of two seconds. */
+    uint64_t tick_us = HUTCH_CLOCK_TICK_US + (status->st_mtim.tv_nsec ? 0 : 2000000);
     uint64_t written_us = nanoseconds(status->st_mtim) / 1000;
     uint64_t now_us = hutch__clock_us(CLOCK_REALTIME);
     return written_us + tick_us > now_us && written_us < now_us + tick_us;

@@ -20,6 +20,12 @@ struct hutch__stamp {
 
 struct hutch__stamp hutch__stamp_of(const struct stat *status);
 bool hutch__stamps_match(const struct hutch__stamp *one, const struct hutch__stamp *other);
+/* For a file that has been renamed, which changes its ctime. */
+bool hutch__stamps_match_but_for_ctime(const struct hutch__stamp *one,
+                                       const struct hutch__stamp *other);
+
+/* A kernel's clock for files ticks at least every 10 ms, so two writes this far apart differ. */
+enum { HUTCH_CLOCK_TICK_US = 20000 };
 
 /* One number for the stamp of a file or a link, as a base stores it. It is 0, which matches
  * nothing, for a file that was written so recently that another write could get the same time. */

@@ -89,6 +89,15 @@ static int create_file(int parent, const char *name)
     return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
+static bool finish_file(struct hutch__write *write, int fd)
+{
+    struct stat status;
+    if (fchmod(fd, write->new.mode & 0777) < 0 || fstat(fd, &status) < 0)
+        return false;
+    write->staged = hutch__stamp_of(&status);
+    return true;
+}
+
 /* Creates a staged file, link or directory. A directory has mode 0700 until it has been filled. */
 static bool create_entry(struct hutch__write *write, int parent, const char *name)
 {
@@ -100,8 +109,7 @@ static bool create_entry(struct hutch__write *write, int parent, const char *nam
                symlinkat(hutch__buf_text(&target), parent, name) == 0;
     }
     HUTCH_AUTO_CLOSE int fd = create_file(parent, name);
-    return fd >= 0 && hutch__write_read_content(write, NULL, fd) &&
-           fchmod(fd, write->new.mode & 0777) == 0;
+    return fd >= 0 && hutch__write_read_content(write, NULL, fd) && finish_file(write, fd);
 }
 
 /* The directory keeps a setgid bit that it has inherited. */
@@ -215,7 +223,7 @@ static bool stage_replacement(const struct hutch__step_files *files, struct hutc
         errno = cause;
         return false;
     }
-    return fchmod(staged, write->new.mode & 0777) == 0;
+    return finish_file(write, staged);
 }
 
 static bool stage_step(struct stager *stager, const struct hutch__step_files *files,

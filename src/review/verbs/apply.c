@@ -206,6 +206,38 @@ static int add_base_deltas(const struct hutch__changes *changes, struct hutch__d
     return 0;
 }
 
+/* Gives the new base the stamps of the files that were written, so that the refresh need not read
+ * them all again. The user can edit a file only after the last one was staged. So the time of one
+ * that was staged a clock's tick before that shows any such edit. */
+static void stamp_written_files(const struct hutch__pending *pending, struct hutch__volume *volume,
+                                struct hutch__deltas *deltas)
+{
+    const struct hutch__writes *writes = &pending->writes;
+    unsigned long long last_staged_ns = 0;
+    for (size_t i = 0; i < writes->count; i++)
+        if (writes->items[i].staged.modified_ns > last_staged_ns)
+            last_staged_ns = writes->items[i].staged.modified_ns;
+    HUTCH_AUTO_CURSOR(cursor, volume->project);
+    struct hutch__write_range range = hutch__writes_of_volume(writes, volume);
+    for (size_t i = 0; i < deltas->count; i++) {
+        struct hutch__delta *delta = &deltas->items[i];
+        if (delta->volume != volume || delta->place != HUTCH_DELTA_BASE)
+            continue;
+        const struct hutch__write *write =
+            hutch__writes_find(writes, range.first, range.end, delta->path);
+        if (!write || !write->staged.mode || !hutch__sides_equal(&write->new, &delta->after) ||
+            write->staged.modified_ns + HUTCH_CLOCK_TICK_US * 1000ULL > last_staged_ns)
+            continue;
+        const char *name;
+        int parent = hutch__cursor_parent(&cursor, delta->path, &name);
+        struct stat status;
+        hutch__stat_entry(parent, name, &status);
+        struct hutch__stamp found = hutch__stamp_of(&status);
+        if (hutch__stamps_match_but_for_ctime(&found, &write->staged))
+            delta->stamps[HUTCH_IN_PROJECT] = hutch__short_stamp(&status);
+    }
+}
+
 static int compare_ignoring_case(const void *one, const void *other)
 {
     return strcasecmp(*(const char *const *)one, *(const char *const *)other);
@@ -252,6 +284,8 @@ static int write_to_projects(struct hutch__pending *pending, hutch_error **err)
         hutch__history_remove(review, step);
         return explain_failure(&pending->writes, r, err);
     }
+    for (size_t i = 0; i < review->count; i++)
+        stamp_written_files(pending, &review->volumes[i], &deltas);
     /* The apply has succeeded. Without a new base its changes are merely ones that the host has. */
     if (hutch__deltas_commit(review, &deltas, NULL) == 0 && pending->is_recorded)
         hutch__refresh(review);

@@ -152,25 +152,17 @@ static struct hutch__side base_without_apply(const struct hutch__rewound_path *p
 static int plan_base_without_apply(struct undo *undo, hutch_error **err)
 {
     const struct hutch__writes *writes = &undo->on_host.writes;
-    size_t first = 0;
-    size_t end = 0;
+    struct hutch__write_range range = { 0 };
     for (size_t i = 0; i < undo->rewind.count; i++) {
         const struct hutch__rewound_path *path = &undo->rewind.items[i];
-        /* The writes of a volume are in walk order, apart from other hard links at their end. */
-        if (i == 0 || path->volume != path[-1].volume) {
-            while (end < writes->count && writes->items[end].volume < path->volume)
-                end++;
-            first = end;
-            while (end < writes->count && writes->items[end].volume == path->volume &&
-                   !writes->items[end].is_other_name)
-                end++;
-        }
+        if (i == 0 || path->volume != path[-1].volume)
+            range = hutch__writes_of_volume(writes, path->volume);
         struct hutch__entry base;
         hutch__entries_find(&path->volume->base, path->path, &base);
         struct hutch__entry entry = {
             .path = path->path,
-            .side = base_without_apply(path, base.side,
-                                       hutch__writes_find(writes, first, end, path->path)),
+            .side = base_without_apply(
+                path, base.side, hutch__writes_find(writes, range.first, range.end, path->path)),
         };
         if (!hutch__sides_equal(&entry.side, &base.side))
             HUTCH_TRY(hutch__deltas_add_base(&undo->deltas, path->volume, &entry, err));
