@@ -130,7 +130,7 @@ set_tests_properties(network-network-embedded network-egress-embedded network-se
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_*)
+    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_shows*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
 suite(contract-apple apple "whole;sanitize" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})

@@ -35,8 +35,9 @@ static void unrecord_formerly_ignored(const struct hutch__volume *volume,
     hutch__entries_open(&ignored, hutch__volume_state_file(volume, IGNORED_NAME).text, NULL);
     for (size_t i = first; ignored.size && i < deltas->count; i++) {
         struct hutch__delta *delta = &deltas->items[i];
-        if (!hutch__sides_equal(&delta->before, &delta->after))
-            delta->is_unrecorded = was_ignored(&ignored, delta->path);
+        if (!hutch__sides_equal(&delta->before, &delta->after) &&
+            was_ignored(&ignored, delta->path))
+            delta->is_unrecorded = true;
     }
 }
 
@@ -62,6 +63,10 @@ static int add_view_delta(struct hutch__deltas *deltas, const struct hutch__chan
                                   .before = hutch__volume_viewed(change->volume, change->path),
                                   .after = change->new,
                                   .stamps[HUTCH_IN_CLONE] = change->stamp };
+    /* A large file that had only just been written got no stamp. Getting one now is no change. */
+    struct hutch__side unstamped = change->new;
+    hutch__side_mark_unread(&unstamped, 0);
+    delta.is_unrecorded = hutch__sides_equal(&delta.before, &unstamped);
     return hutch__deltas_add(deltas, delta, change->path, err);
 }
 

@@ -173,14 +173,12 @@ test_a_forged_redirect_does_not_lead_out_of_the_layer() {
     same "$(find decoy | paste -sd " ")" "decoy decoy/inner decoy/inner/secret"
 }
 
-test_a_review_volume_still_refuses_to_rename_its_directories() {
+test_a_directory_of_a_review_volume_can_be_renamed() {
     mkdir -p project/old
     touch project/old/file
     [ -d "$layout" ] || make_image
     hutch start --id box --image "oci:$layout:trees" --network none --review project:/project >/dev/null
-    run change 'move /project/old /project/new'
-    same "$status $err" "1 /project/old: EXDEV"
-    inside mv /project/old /project/new
+    change 'move /project/old /project/new'
     hutch apply box >/dev/null
     same "$(find project | paste -sd " ")" "project project/new project/new/file"
 }

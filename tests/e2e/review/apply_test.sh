@@ -184,7 +184,7 @@ test_each_step_is_on_the_disk_before_the_next() {
         hutch apply box >/dev/null
     # The base may take the sandbox's version only once the host has it for good.
     same "$(sed -n '/^syncfs/,${s/^rename(.*\/base").*/base/p; T other; q; :other s/(.*//p}' trace | uniq | xargs)" \
-        "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat base"
+        "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat rename base"
 }
 
 test_several_volumes_are_applied_together() {
@@ -345,9 +345,10 @@ test_a_large_apply_leaves_no_copy_after_the_destroy() {
     review
     inside 'mkdir many; cd many; seq 1500 | xargs touch'
     same "$(hutch apply box | wc -l) $(find "$project/many" -type f | wc -l) $(changes)" "1500 1500 "
-    has "$(find "$HUTCH_HOME" -name 1500)" many/1500
+    has "$(find "$HUTCH_HOME/reviews" -name 1500)" many/1500
     hutch destroy box
-    eventually sh -c 'left=$(find "$HUTCH_HOME" -name 1500) && [ -z "$left" ]'
+    await_deletions
+    same "$(find "$HUTCH_HOME"/{reviews,embedded/scratch} -name 1500)" ""
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }

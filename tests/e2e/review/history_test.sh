@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The history of a review volume: `hutch history`, `diff --step` and `undo`.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck disable=SC2119 # the helpers of reviews.sh need no arguments
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
 

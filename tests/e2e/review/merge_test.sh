@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # How an apply merges with the host's edits, and how those reach the sandbox.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck disable=SC2119 # the helpers of reviews.sh need no arguments
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
 

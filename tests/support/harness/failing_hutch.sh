@@ -15,6 +15,7 @@ system/manual/blocks_test.sh       test_every_block_has_a_place                 
 system/cross/cross_test.sh         test_1_library_and_command_line_link_for_macos       tests the build for macOS
 system/install/install_test.sh     test_a_clone_installs_and_runs_a_command             builds and installs another hutch
 system/install/install_test.sh     test_library_links_by_pkg_config_and_cmake           uses that installation
+system/install/install_test.sh     test_standalone_git_helper_needs_only_the_c_library  tests a helper program of that other build
 system/install/install_test.sh     test_the_deb_installs_runs_a_command_and_is_removed  builds and installs another hutch'
 
 is_exempt() {

@@ -224,7 +224,7 @@ test_unapplied_changes_of_a_normal_user_still_apply() {
             chown -R 1000:1000 other; chmod 600 other/file"
         echo host >project/both
         hutch diff --json box | jq -r ".changes[] | select(.conflict) | .path"
-        hutch apply --on-conflict host box >/dev/null
+        hutch apply --on-conflict host box >/dev/null 2>said || cat said >&2
         cd project
         find . -type f | sort
         cat both other/file
