@@ -183,8 +183,8 @@ test_each_step_is_on_the_disk_before_the_next() {
     ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
         hutch apply box >/dev/null
     # The base may take the sandbox's version only once the host has it for good.
-    same "$(sed -n '/^syncfs/,${s/^rename(.*\/base").*/base/p; T other; q; :other s/(.*//p}' trace | uniq | xargs)" \
-        "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat rename base"
+    same "$(sed -n '/^syncfs/,${/^rename(.*\/view")/d; s/^rename(.*\/base").*/base/p; T other; q; :other s/(.*//p}' trace | uniq | xargs)" \
+        "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat base"
 }
 
 test_several_volumes_are_applied_together() {

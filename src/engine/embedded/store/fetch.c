@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -177,6 +178,11 @@ static int run_umoci(struct fetch *fetch, const char *layout, hutch_error **err)
     };
     report_unpacking(fetch);
     int r = hutch__shim_run(call, &job, err);
+    /* When a write fails, umoci's decompressor may crash before the cause is printed. */
+    struct statvfs disk;
+    if (r == HUTCH_EENGINE_FAILED && statvfs(fetch->directory, &disk) == 0 && disk.f_blocks &&
+        !disk.f_bavail)
+        hutch__error_set(err, r, 0, "umoci unpack failed: no space left on device");
     return r < 0 ? add_unpack_remedy(err, r, &identity, &ids) : 0;
 }
 
