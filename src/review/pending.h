@@ -34,4 +34,5 @@ int hutch__change_move_base(const struct hutch__change *change, const struct hut
 /* Counts the changes that the projects do not have yet. */
 size_t hutch__pending_count(const struct hutch__pending *pending);
 /* A hash of the paths, modes and contents of those changes, or of all changes. */
-struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending, bool includes_shared);
+struct hutch__hex hutch__pending_digest(const struct hutch__pending *pending,
+                                        bool includes_applied);
