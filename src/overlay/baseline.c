@@ -5,17 +5,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "review/directory.h"
+#include "review/scan/stamp.h"
 
 enum { FILE_MAX_BYTES = 1 << 30 };
-
-struct record {
-    unsigned long long mode;
-    unsigned long long inode;
-    unsigned long long size;
-    unsigned long long links;
-    unsigned long long modified_ns;
-    unsigned long long changed_ns;
-};
 
 static int read_if_present(const char *directory, const char *name, struct hutch__buf *out,
                            hutch_error **err)
@@ -41,7 +33,7 @@ void hutch__overlay_baseline_clear(struct hutch__overlay_baseline *baseline)
 }
 
 /* Parses the record at `text`, and returns its path. */
-static const char *read_record(char *text, struct record *out)
+static const char *read_record(char *text, struct hutch__stamp *out)
 {
     unsigned long long *const fields[] = { &out->mode,  &out->inode,       &out->size,
                                            &out->links, &out->modified_ns, &out->changed_ns };
@@ -50,7 +42,7 @@ static const char *read_record(char *text, struct record *out)
     return *text == ' ' ? text + 1 : text;
 }
 
-static struct record find_record(const struct hutch__buf *records, const char *path)
+static struct hutch__stamp find_record(const struct hutch__buf *records, const char *path)
 {
     size_t low = 0;
     size_t high = records->length;
@@ -60,7 +52,7 @@ static struct record find_record(const struct hutch__buf *records, const char *p
         while (middle > low && records->data[middle - 1] != '\0')
             middle--;
         char *text = records->data + middle;
-        struct record record;
+        struct hutch__stamp record;
         int comparison = hutch__compare_in_walk_order(path, read_record(text, &record));
         if (comparison == 0)
             return record;
@@ -69,7 +61,7 @@ static struct record find_record(const struct hutch__buf *records, const char *p
         else
             low = middle + strlen(text) + 1;
     }
-    return (struct record){ 0 };
+    return (struct hutch__stamp){ 0 };
 }
 
 mode_t hutch__overlay_baseline_mode(const struct hutch__overlay_baseline *baseline,
@@ -89,22 +81,15 @@ static bool is_pending(const struct hutch__buf *pending, const char *path)
     return false;
 }
 
-static unsigned long long nanoseconds(struct timespec time)
-{
-    return (unsigned long long)time.tv_sec * 1000000000 + (unsigned long long)time.tv_nsec;
-}
-
 bool hutch__overlay_baseline_matches(const struct hutch__overlay_baseline *baseline,
                                      const char *path, const struct stat *now)
 {
-    struct record then = find_record(&baseline->records, path);
+    struct hutch__stamp then = find_record(&baseline->records, path);
     if (!then.mode || !now->st_mode)
         return then.mode == now->st_mode;
-    if (then.mode != now->st_mode || then.inode != now->st_ino ||
-        then.size != (unsigned long long)now->st_size ||
-        then.modified_ns != nanoseconds(now->st_mtim))
-        return false;
-    /* A new hard link changes the ctime too, and so does the rollback of an apply. */
-    return then.changed_ns == nanoseconds(now->st_ctim) || then.links != now->st_nlink ||
-           is_pending(&baseline->pending, path);
+    struct hutch__stamp present = hutch__stamp_of(now);
+    /* The rollback of an apply changes the ctime too. */
+    return hutch__stamps_match(&then, &present) ||
+           (hutch__stamps_match_but_for_ctime(&then, &present) &&
+            is_pending(&baseline->pending, path));
 }

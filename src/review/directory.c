@@ -266,6 +266,14 @@ const char *hutch__path_last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+unsigned hutch__path_depth(const char *path)
+{
+    unsigned depth = 0;
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+        depth++;
+    return depth;
+}
+
 bool hutch__path_is_in_tree(const char *path, const char *tree)
 {
     return !*tree || hutch__path_within(path, tree);

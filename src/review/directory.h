@@ -73,6 +73,8 @@ void hutch__names_clear(struct hutch__names *names);
 size_t hutch__path_push(struct hutch__buf *path, const char *name);
 void hutch__path_pop(struct hutch__buf *path, size_t length);
 const char *hutch__path_last_name(const char *path);
+/* Counts the directories above the last name of a relative path. */
+unsigned hutch__path_depth(const char *path);
 /* Whether a relative path is `tree` or lies below it. Everything lies below "". */
 bool hutch__path_is_in_tree(const char *path, const char *tree);
 /* Whether a path is relative, and none of its parts is empty, "." or "..". */

@@ -10,12 +10,12 @@ struct hutch__parallel_work {
     size_t items_per_turn;
     /* Works on the items from `first` to before `end`. After a result of false, no further turn
      * begins. */
-    bool (*work)(void *context, size_t first, size_t end);
+    bool (*do_items)(void *context, size_t first, size_t end);
     /* Optional. The calling thread then does this instead, and when it ends, the other threads
      * leave the remaining items. */
     void (*lead)(void *context);
     void *context;
 };
 
-/* The calling thread works too, so the job is done even if no other thread can be started. */
-void hutch__work_in_parallel(const struct hutch__parallel_work *job);
+/* The calling thread works too, so all is done even if no other thread can be started. */
+void hutch__work_in_parallel(const struct hutch__parallel_work *work);

@@ -221,7 +221,7 @@ static int copy_files(struct copier *copier, hutch_error **err)
 {
     struct hutch__parallel_work work = { .item_count = copier->list.count,
                                          .items_per_turn = ITEMS_PER_TURN,
-                                         .work = copy_items,
+                                         .do_items = copy_items,
                                          .context = copier };
     hutch__work_in_parallel(&work);
     errno = atomic_load(&copier->failure);

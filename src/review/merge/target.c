@@ -29,9 +29,7 @@ void hutch__target_clear(struct hutch__target *target)
 static int is_spelled_so(struct hutch__target *target, const struct hutch__found *found, bool *out,
                          hutch_error **err)
 {
-    size_t depth = 0;
-    for (const char *slash = strchr(found->path, '/'); slash; slash = strchr(slash + 1, '/'))
-        depth++;
+    size_t depth = hutch__path_depth(found->path);
     while (target->listed.count <= depth) {
         if (!HUTCH_MAKE_ROOM(&target->listed))
             return hutch__fail_memory(err);

@@ -178,8 +178,5 @@ int hutch__compare(const struct hutch__comparison *comparison, const char *start
     hutch__buf_append(&walk.path, start, strlen(start));
     if (walk.path.failed)
         return hutch__fail_memory(err);
-    unsigned depth = 0;
-    for (const char *slash = strchr(start, '/'); slash; slash = strchr(slash + 1, '/'))
-        depth++;
-    return walk_entry(&walk, parent, true, depth, err);
+    return walk_entry(&walk, parent, true, hutch__path_depth(start), err);
 }

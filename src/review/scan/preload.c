@@ -73,7 +73,7 @@ int hutch__preload_during(const struct hutch__volume *volume,
     loader.result = list_reviewed_files(volume, &loader.preload, err);
     struct hutch__parallel_work work = { .item_count = loader.preload.count,
                                          .items_per_turn = FILES_PER_TURN,
-                                         .work = check_files,
+                                         .do_items = check_files,
                                          .lead = run_scan,
                                          .context = &loader };
     if (loader.result == 0)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/fd.h"
 #include "review/directory.h"
 
@@ -25,14 +26,8 @@ void hutch__journal_clear(struct hutch__journal *journal)
 
 int hutch__journal_add(struct hutch__journal *journal, struct hutch__step step, hutch_error **err)
 {
-    if (journal->count == journal->capacity) {
-        size_t capacity = 2 * journal->capacity + 16;
-        struct hutch__step *steps = realloc(journal->steps, capacity * sizeof(*steps));
-        if (!steps)
-            return hutch__fail_memory(err);
-        journal->steps = steps;
-        journal->capacity = capacity;
-    }
+    if (!hutch__array_grow(&journal->steps, journal->count, &journal->capacity, sizeof(step)))
+        return hutch__fail_memory(err);
     step.path = strdup(step.path);
     if (!step.path)
         return hutch__fail_memory(err);

@@ -76,8 +76,7 @@ int hutch__quarantine_add(struct hutch__quarantine *quarantine, int git_dir, con
     HUTCH_AUTO_CLOSE int from = hutch__git_open_file(git_dir, path, &status);
     if (from < 0)
         return errno == ENOENT ? 0 : hutch__git_fail_file("read", path, err);
-    const char *slash = strrchr(path, '/');
-    struct hutch__file_copy copy = { from, &status, quarantine->fd, slash ? slash + 1 : path,
+    struct hutch__file_copy copy = { from, &status, quarantine->fd, hutch__path_last_name(path),
                                      quarantine->cancel };
     return copy_file(quarantine, &copy, out, err);
 }
