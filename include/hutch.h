@@ -290,6 +290,15 @@ HUTCH_API int hutch_sandbox_set_secret(hutch_sandbox *sandbox, const char *name,
 HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                                     hutch_error **err);
 
+/* With this flag, a reset also drops unapplied changes. */
+#define HUTCH_RESET_FORCE 1U
+/* Kills the sandbox's processes, and gives it the files that it was created with: those of its
+ * checkpoint, even one that has been removed or replaced since, or else those of its image. It
+ * keeps its options and its volumes, and the next start or command starts it again. Review volumes
+ * are copied anew, so the call fails with HUTCH_EUNAPPLIED if one has changes. */
+HUTCH_API int hutch_sandbox_reset(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
+                                  hutch_error **err);
+
 HUTCH_API const char *hutch_sandbox_id(const hutch_sandbox *sandbox);
 /* These two return Mastra's names for this kind of sandbox, such as "HutchSandbox" and "hutch".
  * They depend only on the engine. */
@@ -864,7 +873,10 @@ typedef struct hutch_review_options {
 
 #define HUTCH_DIGEST_SIZE 65
 /* Reports each change that the sandbox has made to the files that it was given. `digest`, which may
- * be NULL, receives a hash of exactly those changes, for `expected_digest`. */
+ * be NULL, receives a hash of exactly those changes, for `expected_digest`.
+ *
+ * On the embedded engine, `paths` may instead name absolute paths outside every volume. The changes
+ * are then those since the sandbox was created from its checkpoint or its image. */
 HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
 /* Merges the changes into the host's files. After a failure or a cancel, none of them is written.
@@ -936,6 +948,7 @@ typedef struct hutch_checkpoint {
     /* This is NULL unless the checkpoint is damaged. In that case `name` serves only to remove it,
      * and the other fields are empty. */
     const char *error;
+    bool has_review_changes; /* it was saved with HUTCH_CHECKPOINT_REVIEW */
 } hutch_checkpoint;
 
 typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *checkpoint);
@@ -947,6 +960,28 @@ typedef void (*hutch_checkpoint_fn)(void *user_data, const hutch_checkpoint *che
 HUTCH_API int hutch_checkpoint_save(hutch_sandbox *sandbox, const char *name,
                                     hutch_checkpoint_fn visit, void *user_data,
                                     hutch_cancel *cancel, hutch_error **err);
+
+/* With this flag, the checkpoint includes the pending changes of the sandbox's review volumes. */
+#define HUTCH_CHECKPOINT_REVIEW 1U
+
+typedef struct hutch_checkpoint_options {
+    size_t size;
+    uint64_t flags;
+    hutch_cancel *cancel;
+    /* This is called once, and must not use the sandbox. If it is NULL, the save does not have to
+     * count the checkpoint's files for `size_bytes`. */
+    hutch_checkpoint_fn on_checkpoint;
+    void *user_data;
+} hutch_checkpoint_options;
+#define HUTCH_CHECKPOINT_OPTIONS_INIT                                                              \
+    {                                                                                              \
+        .size = sizeof(hutch_checkpoint_options)                                                   \
+    }
+
+/* Does the same as hutch_checkpoint_save(). `options` may be NULL. */
+HUTCH_API int hutch_checkpoint_save_with(hutch_sandbox *sandbox, const char *name,
+                                         const hutch_checkpoint_options *options,
+                                         hutch_error **err);
 /* Calls `visit` for each checkpoint, oldest first. Here and below, `config` chooses the engine and
  * may be NULL. */
 HUTCH_API int hutch_checkpoint_list(const hutch_config *config, hutch_checkpoint_fn visit,
@@ -1091,7 +1126,36 @@ typedef struct hutch_pull_options {
         .size = sizeof(hutch_pull_options)                                                         \
     }
 
+/* With this flag, a build runs every step again, whatever the builder's cache holds. */
+#define HUTCH_BUILD_NO_CACHE 1U
+
+typedef struct hutch_build_options {
+    size_t size;
+    uint64_t flags;
+    /* The Dockerfile's path, from the caller's working directory. NULL means the one in the
+     * build's directory. */
+    const char *file;
+    const char *const *build_args; /* a NULL-terminated list of "NAME=VALUE"; may be NULL */
+    const char *target;            /* the stage to build; NULL means the last one */
+    hutch_cancel *cancel;
+    /* This gets what the builder and the Dockerfile's commands print, as they print it. It may
+     * hold control characters, and need not be UTF-8. */
+    void (*on_output)(void *user_data, const void *data, size_t length);
+    hutch_image_fn on_image; /* called once, on success */
+    void *user_data;
+} hutch_build_options;
+#define HUTCH_BUILD_OPTIONS_INIT                                                                   \
+    {                                                                                              \
+        .size = sizeof(hutch_build_options)                                                        \
+    }
+
 /* From here on, `config` chooses the engine and may be NULL. */
+
+/* Builds a Dockerfile, with `directory` as its context, into an image that the option `image` finds
+ * as `reference`. A step that fails is HUTCH_EIMAGE, and the message ends with what it printed. */
+HUTCH_API int hutch_image_build(const hutch_config *config, const char *reference,
+                                const char *directory, const hutch_build_options *options,
+                                hutch_error **err);
 HUTCH_API int hutch_image_pull(const hutch_config *config, const char *reference,
                                const hutch_pull_options *options, hutch_error **err);
 HUTCH_API int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the missing packages of the groups named: run, test, slow, engines, clients, cross,
+# Installs the missing packages of the groups named: run, test, slow, engines, python, clients, cross,
 # vm, deb, bench, fuzz, lint.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
@@ -22,6 +22,7 @@ run   zig             -                 -                  zig
 run   container       -                 -                  container
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
+run   buildah         buildah           buildah            -
 run   slirp4netns     slirp4netns       slirp4netns        -
 run   newuidmap       uidmap            shadow-utils       -
 test  runc            runc              runc               -
@@ -79,6 +80,7 @@ engines iptables      iptables          iptables-nft       -
 engines file:/usr/lib/cni/bridge containernetworking-plugins - -
 engines docker-registry docker-registry docker-distribution -
 engines file:/usr/bin/python3 python3   python3            -
+python file:/usr/share/doc/python3-venv python3-venv -     -
 clients ip            iproute2          iproute            -
 clients file:/usr/bin/python3 python3   python3            -
 cross qemu-aarch64-static qemu-user-static qemu-user-static -

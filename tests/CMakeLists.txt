@@ -246,6 +246,21 @@ foreach(rig apple docker podman)
   script_suites(${rig} whole ${review_scripts})
 endforeach()
 
+# Checkpoints, resets and builds. On the engines other than the embedded one, CI runs only a core
+# of these tests, and `make test-all` runs all of them.
+script_suites(embedded "engines;sanitize" e2e/checkpoints/base_diff_test.sh e2e/checkpoints/reset_test.sh
+              e2e/checkpoints/review_changes_test.sh e2e/checkpoints/seal_test.sh THROUGH ${own_network})
+script_suites(embedded slow e2e/images/build_test.sh THROUGH ${own_network})
+foreach(rig apple docker podman)
+  suite(checkpoints-core-${rig} ${rig} engines "${here}/e2e/checkpoints/core.sh")
+  suite(build-core-${rig} ${rig} engines "${here}/e2e/images/build_core.sh")
+  script_suites(${rig} whole e2e/checkpoints/commit_test.sh e2e/checkpoints/reset_test.sh
+                e2e/checkpoints/review_changes_test.sh e2e/images/build_test.sh)
+endforeach()
+
+script_suites(embedded python e2e/python/wheel_test.sh e2e/python/example_test.sh THROUGH ${own_network})
+script_suites(docker python e2e/python/wheel_test.sh)
+
 include(clients/clients.cmake)
 
 # A test file that no suite runs would go unnoticed, and so would one of two files with the same name.

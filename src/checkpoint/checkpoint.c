@@ -25,9 +25,10 @@ static int fail_missing(const char *name, hutch_error **err)
                                name);
 }
 
-static void report(const struct hutch__checkpoint *checkpoint, hutch_checkpoint_fn visit,
-                   void *user_data)
+static void report(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint,
+                   hutch_checkpoint_fn visit, void *user_data)
 {
+    const struct hutch__checkpoint_store *store = call->engine->checkpoints;
     hutch_checkpoint description = {
         .name = checkpoint->name,
         .image = checkpoint->image,
@@ -35,6 +36,8 @@ static void report(const struct hutch__checkpoint *checkpoint, hutch_checkpoint_
         .size_bytes = checkpoint->size_bytes,
         .error = checkpoint->error,
     };
+    if (store->measure && !checkpoint->error)
+        description.size_bytes = store->measure(call, checkpoint);
     visit(user_data, &description);
 }
 
@@ -124,7 +127,7 @@ int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__contain
     if (r == 0)
         r = publish(call, &checkpoint, &snapshot, err);
     if (r == 0 && visit)
-        report(&checkpoint, visit, user_data);
+        report(call, &checkpoint, visit, user_data);
     call->engine->checkpoints->end_capture(&snapshot);
     return r;
 }
@@ -136,7 +139,7 @@ int hutch__checkpoint_list(const struct hutch__call *call, hutch_checkpoint_fn v
     HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
     HUTCH_TRY(hutch__checkpoint_files_read(&files, &checkpoints, err));
     for (size_t i = 0; i < checkpoints.count; i++)
-        report(&checkpoints.items[i], visit, user_data);
+        report(call, &checkpoints.items[i], visit, user_data);
     return 0;
 }
 

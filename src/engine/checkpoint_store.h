@@ -18,7 +18,7 @@ struct hutch__snapshot {
      * checkpoint's JSON file, so they must not use the keys that this file already has: "name",
      * "reference" (the image's name), "createdAt", "size" and "restrictions". */
     json_t *reference;
-    uint64_t size_bytes;
+    uint64_t size_bytes; /* not used if the store has `measure` */
     /* A host directory that the caller syncs after `commit`, so that the snapshot is on disk before
      * it gets a name. It may be NULL. */
     const char *directory;
@@ -40,6 +40,9 @@ struct hutch__checkpoint_store {
     /* Returns why the checkpoint's snapshot cannot be found, or NULL if it can. */
     const char *(*find_damage)(const struct hutch__call *call,
                                const struct hutch__checkpoint *checkpoint);
+    /* Optional, for an engine that can capture a snapshot in less time than it takes to count its
+     * files: returns the snapshot's size. */
+    uint64_t (*measure)(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint);
     /* Deletes each snapshot that is used neither by one of `checkpoints` nor by a container. The
      * caller holds the checkpoints' lock. The engine must call hutch__checkpoint_files_sync()
      * before a deletion, or a power cut could bring back a checkpoint whose snapshot is gone. */

@@ -99,6 +99,14 @@ struct hutch__create_request {
                             */
 };
 
+/* What `build_image` needs besides the call's spec. */
+struct hutch__build_request {
+    const char *reference;
+    const char *directory; /* the context, as an absolute path */
+    const char *file;      /* the Dockerfile, as an absolute path */
+    const hutch_build_options *options;
+};
+
 /* A row of an engine's support table, which says what happens when a caller sets an option. A row
  * with only a key accepts every value. An option that has no row is refused. */
 struct hutch__option_support {
@@ -260,6 +268,11 @@ struct hutch__engine {
     /* Deletes a container, after `stop`. It succeeds if the container no longer exists. */
     int (*remove)(const struct hutch__call *call, const struct hutch__container *container,
                   hutch_error **err);
+    /* Optional: after `stop`, gives a container the files that it was created with. It keeps its
+     * name, its labels, its manifest, its variables and its volumes, and stays stopped. A failure
+     * or a kill must leave the container as it was, or as it is to be. */
+    int (*reset)(const struct hutch__call *call, const struct hutch__container *container,
+                 hutch_error **err);
     /* Optional: notes in the engine that an ephemeral container, which may be running, is now
      * permanent. */
     int (*make_permanent)(const struct hutch__call *call, const struct hutch__container *container,
@@ -286,6 +299,9 @@ struct hutch__engine {
      * may be NULL. */
     int (*pull)(const struct hutch__call *call, const char *reference, hutch_image_fn visit,
                 hutch_error **err);
+    /* Optional: builds an image, and reports it to the options' `on_image`. */
+    int (*build_image)(const struct hutch__call *call, const struct hutch__build_request *request,
+                       hutch_error **err);
     /* Optional: pulls the spec's image unless the engine has it already. */
     int (*prefetch)(const struct hutch__call *call, hutch_error **err);
     int (*list_images)(const struct hutch__call *call, hutch_image_fn visit, hutch_error **err);

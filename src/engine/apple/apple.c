@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/apple/images.h"
+#include "engine/program/build.h"
 #include "engine/program/driver/driver.h"
 
 #define INSTALL_REMEDY                                                                             \
@@ -283,4 +284,5 @@ const struct hutch__engine hutch__engine_apple = {
     .container_name_min = 2,
     .container_name_max = 63,
     HUTCH_DRIVER_OPERATIONS,
+    .build_image = hutch__program_build,
 };

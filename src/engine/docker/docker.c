@@ -1,5 +1,6 @@
 #include "engine/docker/docker.h"
 
+#include "engine/program/build.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
@@ -57,4 +58,5 @@ const struct hutch__engine hutch__engine_docker = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
+    .build_image = hutch__program_build,
 };

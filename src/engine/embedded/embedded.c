@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "engine/embedded/build/build.h"
 #include "engine/embedded/diagnose.h"
 #include "engine/embedded/identity.h"
 #include "engine/embedded/liveness.h"
@@ -152,6 +153,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .checkpoints = &hutch__embedded_checkpoints,
     .review = &hutch__embedded_review,
     .pull = hutch__images_pull,
+    .build_image = hutch__embedded_build,
     .prefetch = hutch__images_prefetch,
     .list_images = hutch__images_list,
     .remove_image = hutch__collection_remove_image,

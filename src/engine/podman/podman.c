@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/program/build.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Podman refuses a working directory that the image lacks. */
@@ -89,4 +90,5 @@ const struct hutch__engine hutch__engine_podman = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
+    .build_image = hutch__program_build,
 };
