@@ -29,6 +29,32 @@ int hutch_image_pull(const hutch_config *config, const char *reference,
     return call.engine->pull(&call, image_spec->image.reference, pull.on_image, err);
 }
 
+int hutch_image_build(const hutch_config *config, const char *reference, const char *directory,
+                      const hutch_build_options *options, hutch_error **err)
+{
+    hutch_build_options build;
+    HUTCH_AUTO(hutch__spec) spec = NULL;
+    struct hutch__call call;
+    HUTCH_TRY(hutch__sized_copy(&build, sizeof(build), options, err));
+    HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
+    if (!call.engine->build_image)
+        return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                           "the %s engine cannot build images; build the image with another "
+                           "engine, and push it to a registry that this one can pull from",
+                           call.engine->name);
+    call.cancel = build.cancel;
+    call.user_data = build.user_data;
+    struct hutch__path context;
+    struct hutch__path file;
+    HUTCH_TRY(hutch__path_absolute(directory, &context, err));
+    HUTCH_TRY(hutch__path_absolute(
+        build.file ? build.file : hutch__path("%s/Dockerfile", context.text).text, &file, err));
+    const struct hutch__build_request request = {
+        .reference = reference, .directory = context.text, .file = file.text, .options = &build
+    };
+    return call.engine->build_image(&call, &request, err);
+}
+
 int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
                      hutch_error **err)
 {
