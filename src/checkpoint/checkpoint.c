@@ -14,8 +14,10 @@ int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_
 {
     if (engine->checkpoints)
         return 0;
-    return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                       "the %s engine has no checkpoints; use the embedded engine", engine->name);
+    return hutch__fail(
+        err, HUTCH_EUNSUPPORTED,
+        "the %s engine has no checkpoints; use the embedded engine, Docker, Podman or Apple",
+        engine->name);
 }
 
 static int fail_missing(const char *name, hutch_error **err)
