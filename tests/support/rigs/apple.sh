@@ -51,7 +51,7 @@ down() {
 # switch NAME on|off
 switch() {
     case $1 in
-    hang | stopped | old | denied | no-guest) ;;
+    hang | stopped | old | no-commit | denied | no-guest) ;;
     *) echo "no switch named $1" >&2 && return 2 ;;
     esac
     case $2 in

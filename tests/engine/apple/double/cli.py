@@ -156,8 +156,8 @@ def system_status(options, link, version):
 
 def run_command(argv):
     old = switched("old")
-    version = "0.12.3" if old else "1.3.0"
-    verb, options, operands = grammar.parse(argv, old, not switched("stopped"))
+    version = "0.12.3" if old else "1.3.0" if switched("no-commit") else "1.6.0"
+    verb, options, operands = grammar.parse(argv, old, version == "1.6.0", not switched("stopped"))
     if verb == "version":
         write_quietly(1, f"container CLI version {version} (build: release, commit: 0000000)\n")
         return 0
@@ -174,7 +174,7 @@ def run_command(argv):
     if "env" in options:
         import environment
         options["env"] = environment.requested(options)
-    if verb in ("run", "create", "image save", "image load"):
+    if verb in ("run", "create", "build", "export", "image save", "image load"):
         options["cli-directory"] = os.getcwd()
     # In `run` the variable wins even over --os and --arch, which have defaults there.
     is_chosen = verb.startswith("image") and ("os" in options or "arch" in options)

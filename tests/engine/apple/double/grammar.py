@@ -10,6 +10,8 @@ CREATE = PROCESS + PLATFORM + (
     "dns-search* dns-option* dns-domain= no-dns network* cpus|c# memory|m= rosetta read-only ssh "
     "init virtualization entrypoint= rm cidfile= kernel|k= init-image= runtime= kernel-arg* "
     "shm-size= masked-path* read-only-path* ")
+BUILD = ("tag|t* file|f= build-arg* label|l* target= no-cache pull quiet|q progress= platform= "
+         "arch|a= os= cpus|c# memory|m= output|o* secret* ssh= dns*")
 NOT_IN_OLD = ("--shm-size", "--masked-path", "--read-only-path")
 
 # Each verb has its options, the name of a required first operand, and its most operands.
@@ -24,6 +26,10 @@ VERBS = {
     "inspect": ("", "container-ids", None),
     "list": ("all|a quiet|q format=", None, 0),
     "logs": ("boot follow|f n#", "container-id", 1),
+    "export": ("output|o=", "id", 1),
+    "commit": ("", "id", 2),
+    "build": (BUILD, None, 1),
+    "image tag": ("", "source", 2),
     "image pull": (PLATFORM + "progress=", "reference", 1),
     "image inspect": ("", "images", None),
     "image list": ("quiet|q format=", None, 0),
@@ -34,9 +40,11 @@ VERBS = {
     "volume delete": ("all|a", None, None),
     "system status": ("format= prefix|p=", None, 0),
 }
+SECOND_OPERANDS = {"commit": "reference", "image tag": "target"}
 ALIASES = {"rm": "delete", "ls": "list", "cp": "copy"}
-LEFT_OUT = ("build", "copy", "stats", "export", "system start", "system stop")
+LEFT_OUT = ("copy", "stats", "system start", "system stop")
 CHOICES = {"progress": ("auto", "none", "ansi", "plain", "color"),
+           "build progress": ("auto", "plain", "tty"),
            "format": ("json", "table", "yaml", "toml")}
 
 
@@ -64,12 +72,12 @@ def convert(verb, spelling, key, kind, value):
     digits = value[1:] if value[:1] in ("+", "-") else value
     if kind == "#" and digits.isascii() and digits.isdigit():
         return int(value)
-    if kind == "#" or value not in CHOICES.get(key, (value,)):
+    if kind == "#" or value not in CHOICES.get(f"{verb} {key}", CHOICES.get(key, (value,))):
         raise usage(f"The value '{value}' is invalid for '{spelling} <{key}>'", verb)
     return value
 
 
-def take_verb(words, service_is_up):
+def take_verb(words, has_commit, service_is_up):
     while words[:1] == ["--debug"]:
         words.pop(0)
     if not words or words[0] in ("--help", "-h", "help"):
@@ -85,7 +93,7 @@ def take_verb(words, service_is_up):
         verb += " " + ALIASES.get(second, second)
     if verb in LEFT_OUT:
         raise Failure(f"TEST DOUBLE: `container {verb}` must never be called", 70)
-    if verb in VERBS:
+    if verb in VERBS and (has_commit or verb != "commit"):
         return verb
     if " " in verb:
         raise usage(f"Unexpected argument '{second}'", first)
@@ -93,13 +101,13 @@ def take_verb(words, service_is_up):
                 else "Plugins are unavailable.")
 
 
-def parse(argv, old, service_is_up):
+def parse(argv, old, has_commit, service_is_up):
     """Returns the verb, its options by key, and its operands."""
     for word in argv[:argv.index("--")] if "--" in argv else argv:
         if word.startswith(("---", "--=", "-=")):
             raise usage(f"Invalid option: {word}")
     words = list(argv)
-    verb = take_verb(words, service_is_up)
+    verb = take_verb(words, has_commit, service_is_up)
     if verb not in VERBS:
         return verb, {}, []
     table = option_table(verb, old)
@@ -148,6 +156,8 @@ def check(verb, options, operands, old):
     _, required, most = VERBS[verb]
     if required and not operands:
         raise usage(f"Missing expected argument '<{required}>'", verb)
+    if verb in SECOND_OPERANDS and len(operands) < 2:
+        raise usage(f"Missing expected argument '<{SECOND_OPERANDS[verb]}>'", verb)
     if most is not None and len(operands) > most:
         raise usage(f"Unexpected argument '{operands[most]}'", verb)
     if "no-dns" in options and not old and any(

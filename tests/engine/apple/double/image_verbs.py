@@ -54,6 +54,15 @@ def delete(call):
         raise Failure(f"failed to delete one or more images: {json.dumps(failures)}")
 
 
+def tag(call):
+    source, target = call.operands
+    reference = images.find(source)
+    if not reference:
+        raise Failure(f"image with reference {source}")
+    images.stored[images.full_reference(target)] = images.stored[reference]
+    call.print(target + "\n")
+
+
 def archive_path(call, option):
     if option not in call.options:
         raise Failure(f"TEST DOUBLE: `container {call.verb}` needs --{option}", 70)
@@ -73,4 +82,4 @@ def load(call):
 
 
 VERBS = {"image pull": pull, "image inspect": inspect, "image list": list_images,
-         "image delete": delete, "image save": save, "image load": load}
+         "image delete": delete, "image tag": tag, "image save": save, "image load": load}

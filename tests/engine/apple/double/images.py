@@ -40,6 +40,12 @@ def full_reference(text):
     return f"{host or 'docker.io'}/{repository}{version}"
 
 
+def with_default_tag(text):
+    """The name of a built image, which gets no registry."""
+    host, repository, version = split_reference(text)
+    return full_reference(text) if host else repository + version
+
+
 def short_reference(reference):
     return reference.removeprefix("docker.io/library/").removeprefix("docker.io/")
 
@@ -47,9 +53,15 @@ def short_reference(reference):
 def find(text):
     """Returns the reference under which the image is stored, or None."""
     try:
-        return next((each for each in (text, full_reference(text)) if each in stored), None)
+        local, names = with_default_tag(text), (text, full_reference(text))
     except Failure:
         return None
+    # An image that was built under this name comes first, even if it only has another name now.
+    built = [reference for reference, root in list(stored.items())
+             if root.get("annotations", {}).get(NAME_ANNOTATIONS[0]) == local]
+    if len(built) == 1:
+        return built[0]
+    return local if local in built else next((each for each in names if each in stored), None)
 
 
 def variants(reference):
@@ -127,6 +139,20 @@ def require_platform(reference, platform):
     if not descriptor:
         raise Failure("unsupported platform " + content.platform_text(platform))
     return descriptor
+
+
+def add(config, layers, platform):
+    """Stores the blobs of a new image, and returns the descriptor of its index."""
+    def store(data, media_type):
+        descriptor = content.describe(data, media_type)
+        content.write(descriptor, data)
+        return descriptor
+
+    manifest = {"schemaVersion": 2, "mediaType": content.MANIFEST_TYPES[0],
+                "config": store(config, "application/vnd.oci.image.config.v1+json"),
+                "layers": [store(each, content.LAYER) for each in layers]}
+    entry = store(json.dumps(manifest).encode(), content.MANIFEST_TYPES[0]) | {"platform": platform}
+    return store(json.dumps({"schemaVersion": 2, "manifests": [entry]}).encode(), content.INDEX)
 
 
 def delete(reference):

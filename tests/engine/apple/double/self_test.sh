@@ -185,6 +185,42 @@ test_an_unread_stdout_stalls_the_others_until_its_cli_dies() {
     same "$(inside 'echo well')" well
 }
 
+test_build() {
+    mkdir context
+    echo copied >context/file
+    printf '%s\n' "ARG BASE=$image" 'FROM $BASE AS first' 'ARG WORD' 'COPY file /file' \
+        'RUN echo $WORD >>/file' 'FROM first' 'RUN exit 3' >context/Containerfile
+    run container build --progress plain -t made --target first --build-arg WORD=given context
+    same "$status $out" "0 made:latest"
+    has "$err" "COPY file"
+    same "$(container run --rm --progress none made cat /file | xargs)" "copied given"
+    rejects 1 "failed to solve" build -t broken context
+    rejects 64 "'none' is invalid" build --progress none context
+    rejects 64 "context dir does not exist" build missing
+    rejects 64 "dockerfile not found" build .
+    rejects 64 "invalid reference" build -t Upper context
+    head -c 16384 /dev/zero >large
+    rejects 1 "exceeds the maximum" build -f large context
+    same "$(container image rm made)" made:latest
+}
+
+test_commit() {
+    box -e A=value -l mark=kept
+    inside 'echo saved >/file'
+    same "$(container commit box copy)" docker.io/library/copy:latest
+    same "$(container image inspect copy | jq -c '.[0].variants[0].config |
+        [(.rootfs.diff_ids | length), .config.Entrypoint, .config.Labels.mark]')" '[1,["sleep"],"kept"]'
+    same "$(container run --rm --progress none --entrypoint sh copy -c 'echo $A $(cat /file)')" "value saved"
+    container stop box >/dev/null
+    container export -o root.tar box
+    same "$(tar -xOf root.tar file)" saved
+    container image rm copy >/dev/null
+    rejects 64 "Missing expected argument '<reference>'" commit box
+    rig switch no-commit on
+    has "$(container --version)" 1.3.0
+    rejects 64 "Plugin 'container-commit' not found" commit box copy
+}
+
 test_switches() {
     rig switch no-guest on
     box -v "$PWD:/.hutch"

@@ -3,6 +3,8 @@ import json
 import signal
 import threading
 
+import builder
+import commit
 import docker
 import image_verbs
 import images
@@ -239,4 +241,6 @@ def volume_delete(call):
 VERBS = {"run": run, "create": create, "start": start, "stop": stop, "kill": kill,
          "delete": delete, "inspect": inspect, "list": list_containers, "logs": logs,
          "exec": lambda call: processes.execute(call, get(call.operands[0]), lock),
+         "export": lambda call: commit.export(call, get(call.operands[0])),
+         "commit": lambda call: commit.commit(call, get(call.operands[0])), "build": builder.build,
          "volume list": volume_list, "volume delete": volume_delete} | image_verbs.VERBS
