@@ -154,20 +154,27 @@ json_t *pruned_json(const hutch_pruned *pruned)
     return hutch__fields_build(pruned_shape.fields, pruned);
 }
 
+const struct hutch__field checkpoint_fields[] = {
+    HUTCH_REQUIRED("name", TEXT, "Its name.", FROM(hutch_checkpoint, name)),
+    HUTCH_REQUIRED("image", TEXT, "The image under its files.", FROM(hutch_checkpoint, image)),
+    HUTCH_REQUIRED("createdAt", TEXT, "When it was saved, in RFC 3339.",
+                   FROM(hutch_checkpoint, created_at)),
+    HUTCH_REQUIRED("sizeBytes", COUNT, "Its size without the image.",
+                   FROM(hutch_checkpoint, size_bytes)),
+    HUTCH_REQUIRED("hasReviewChanges", BOOLEAN,
+                   "It includes the pending changes of review volumes.",
+                   FROM(hutch_checkpoint, has_review_changes)),
+    HUTCH_OPTIONAL("error", TEXT,
+                   "Only for a damaged checkpoint, which can be removed by its name and has no "
+                   "other facts.",
+                   FROM(hutch_checkpoint, error)),
+    { 0 },
+};
+
 const struct hutch__shape checkpoint_shape = {
     .name = "Checkpoint",
     .description = "The saved files of a sandbox, from which others can start.",
-    .fields = HUTCH_FIELDS(
-        HUTCH_REQUIRED("name", TEXT, "Its name.", FROM(hutch_checkpoint, name)),
-        HUTCH_REQUIRED("image", TEXT, "The image under its files.", FROM(hutch_checkpoint, image)),
-        HUTCH_REQUIRED("createdAt", TEXT, "When it was saved, in RFC 3339.",
-                       FROM(hutch_checkpoint, created_at)),
-        HUTCH_REQUIRED("sizeBytes", COUNT, "Its size without the image.",
-                       FROM(hutch_checkpoint, size_bytes)),
-        HUTCH_OPTIONAL("error", TEXT,
-                       "Only for a damaged checkpoint, which can be removed by its name and has "
-                       "no other facts.",
-                       FROM(hutch_checkpoint, error))),
+    .fields = checkpoint_fields,
 };
 
 json_t *checkpoint_json(const hutch_checkpoint *checkpoint)
@@ -304,7 +311,7 @@ static json_t *change_side_json(hutch_file_type type, uint32_t mode, uint64_t si
 
 const struct hutch__shape change_shape = {
     .name = "Change",
-    .description = "A change that a sandbox has made in a review volume.",
+    .description = "A change that a sandbox has made to a file.",
     .fields = HUTCH_FIELDS(
         HUTCH_REQUIRED("path", TEXT,
                        "Relative to the volume, or to the root if there are several."),

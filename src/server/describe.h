@@ -8,7 +8,7 @@
 extern const struct hutch__shape process_shape, info_shape, image_shape, check_shape, pruned_shape,
     tool_shape, checkpoint_shape, change_shape, left_out_shape, branch_shape, step_shape,
     file_shape, option_shape, provider_shape;
-extern const struct hutch__field file_fields[];
+extern const struct hutch__field file_fields[], checkpoint_fields[];
 
 json_t *process_json(const hutch_process *process);
 json_t *info_json(const hutch_info *info);

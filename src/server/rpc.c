@@ -37,6 +37,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t calls_changed = PTHREAD_COND_INITIALIZER;
 static const hutch_cancel *shutdown_token;
 static struct hutch__list calls;
+static bool has_stopped_reading;
 
 void rpc_lock(void)
 {
@@ -77,6 +78,15 @@ void rpc_cancel(const json_t *id, bool wants_answer)
         rpc_wake_all();
         budget_wake_cancelled();
     }
+    rpc_unlock();
+}
+
+void rpc_end_with_client(struct rpc_call *call)
+{
+    rpc_lock();
+    call->ends_with_client = true;
+    if (has_stopped_reading)
+        hutch_cancel_trigger(call->cancel);
     rpc_unlock();
 }
 
@@ -335,8 +345,9 @@ enum call_selection { CALLS_THAT_NEED_CLIENT, ALL_CALLS };
 static void cancel_calls(enum call_selection selection)
 {
     rpc_lock();
+    has_stopped_reading = true;
     LIST_EACH(rpc_call, call, &calls) {
-        if (selection == ALL_CALLS || call->needs_client)
+        if (selection == ALL_CALLS || call->needs_client || call->ends_with_client)
             hutch_cancel_trigger(call->cancel);
     }
     rpc_wake_all();

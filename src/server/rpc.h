@@ -32,6 +32,7 @@ struct rpc_call {
     /* The call cannot end without a further message from the client, so it is cancelled as soon as
      * stdin ends. */
     bool needs_client;
+    bool ends_with_client;         /* see rpc_end_with_client() */
     uint64_t unacknowledged_bytes; /* output that was sent and has had no `ack` yet */
     uint64_t progress_count;       /* how many progress notifications were sent */
     uint64_t overdue_at_ms;        /* when the call is cancelled for taking too long; 0 is never */
@@ -65,6 +66,8 @@ int rpc_reserve_result(struct rpc_call *call, struct budget *budget, size_t byte
 /* Cancels the call with this id, if there is one. Without `wants_answer`, the client gets no answer
  * to that call. */
 void rpc_cancel(const json_t *id, bool wants_answer);
+/* Has the call cancelled when stdin ends, or now if it has already ended. */
+void rpc_end_with_client(struct rpc_call *call);
 
 /* One lock guards the list of calls. The caller of any function below rpc_unlock() must hold it. */
 void rpc_lock(void);

@@ -26,33 +26,16 @@ static struct budget large_results = { .limit_bytes = 2 * HUTCH_RETAIN_MAX };
 struct command {
     hutch_exec_options options;
     const char **argv;
-    const char **env;
-    json_t *variables; /* owns the strings of `env` */
+    struct assignments env;
     struct hutch__buf input;
 };
 
 static void command_clear(struct command *command)
 {
     free(command->argv);
-    free(command->env);
+    assignments_clear(&command->env);
     hutch_terminal_free(command->options.terminal);
-    json_decref(command->variables);
     hutch__buf_clear(&command->input);
-}
-
-static int read_env(json_t *env, struct command *command, hutch_error **err)
-{
-    command->variables = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach(env, name, value) {
-        if (strchr(name, '='))
-            return hutch__fail_parameter(err, "a name in 'env' cannot contain '='");
-        json_t *variable = json_pack("s++", name, "=", json_string_value(value));
-        if (json_array_append_new(command->variables, variable) < 0)
-            return hutch__fail_memory(err);
-    }
-    return string_list_new(command->variables, &command->env, err);
 }
 
 /* Translates a limit from the protocol to the library. In a request, an absent parameter means the
@@ -101,9 +84,9 @@ static int read_command(const struct request *request, struct command *command, 
         options->stdin_data = hutch__buf_text(&command->input);
         options->stdin_length = command->input.length;
     }
-    HUTCH_TRY(read_env(json_object_get(params, "env"), command, err));
+    HUTCH_TRY(request_assignments(request, "env", &command->env, err));
     options->argv = command->argv;
-    options->env = command->env;
+    options->env = command->env.list;
     return 0;
 }
 

@@ -13,10 +13,10 @@ static const char *const stream_names[] = { "stdout", "stderr", NULL };
 
 static const struct notification server_notifications[] = {
     { .name = "output",
-      .description = "Bytes of a command's output, of a file or of a patch.",
+      .description = "Bytes of a command's output, of a file, of a patch or of a build's log.",
       .params = HUTCH_FIELDS(
           REQUEST_ID,
-          HUTCH_OPTIONAL("stream", TEXT, "Absent for a file or a patch.", .choices = stream_names),
+          HUTCH_OPTIONAL("stream", TEXT, "Only for a command's output.", .choices = stream_names),
           HUTCH_REQUIRED("data", BYTES, "The next bytes.")) },
     { .name = "missed",
       .description = "Stands in for output of a process that is no longer retained.",

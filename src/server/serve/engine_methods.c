@@ -81,6 +81,44 @@ static int pull_image(struct request *request, hutch_error **err)
     return request_add_result(request, json_incref(json_array_get(found, 0)), err);
 }
 
+struct build {
+    const struct request *request;
+    json_t *image;
+};
+
+static void send_build_output(void *user_data, const void *bytes, size_t length)
+{
+    const struct build *build = user_data;
+    request_send_output(build->request, NULL, bytes, length);
+}
+
+static void keep_built_image(void *user_data, const hutch_image *image)
+{
+    struct build *build = user_data;
+    build->image = image_json(image);
+}
+
+static int build_image(struct request *request, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_CLEANUP(assignments_clear) struct assignments build_args = { 0 };
+    HUTCH_TRY(request_config(request, &config, err));
+    HUTCH_TRY(request_assignments(request, "buildArgs", &build_args, err));
+    struct build build = { .request = request };
+    hutch_build_options options = { .size = sizeof(options),
+                                    .flags = request_flag(request, "noCache", HUTCH_BUILD_NO_CACHE),
+                                    .file = request_text(request, "file"),
+                                    .build_args = build_args.list,
+                                    .target = request_text(request, "target"),
+                                    .cancel = request->cancel,
+                                    .on_output = send_build_output,
+                                    .on_image = keep_built_image,
+                                    .user_data = &build };
+    HUTCH_TRY(hutch_image_build(config, request_text(request, "image"),
+                                request_text(request, "directory"), &options, err));
+    return request_add_result(request, build.image, err);
+}
+
 static int list_images(struct request *request, hutch_error **err)
 {
     HUTCH_AUTO(hutch_config) config = NULL;
@@ -100,8 +138,17 @@ static int remove_image(struct request *request, hutch_error **err)
 static int save_checkpoint(struct request *request, hutch_error **err)
 {
     json_auto_t *saved = json_array();
-    HUTCH_TRY(hutch_checkpoint_save(request->sandbox, request_text(request, "name"), add_checkpoint,
-                                    &saved, request->cancel, err));
+    hutch_checkpoint_options options = {
+        .size = sizeof(options),
+        .flags = request_flag(request, "withReview", HUTCH_CHECKPOINT_REVIEW),
+        .cancel = request->cancel,
+        .on_checkpoint = hutch__json_flag(request->params, "noSize") ? NULL : add_checkpoint,
+        .user_data = &saved,
+    };
+    HUTCH_TRY(
+        hutch_checkpoint_save_with(request->sandbox, request_text(request, "name"), &options, err));
+    if (!options.on_checkpoint)
+        return 0;
     return request_add_result(request, json_incref(json_array_get(saved, 0)), err);
 }
 
@@ -166,6 +213,19 @@ const struct method engine_methods[] = {
       .params = HUTCH_FIELDS(HUTCH_REQUIRED("image", TEXT, "Its reference."), CONFIG),
       .result = &image_shape,
       .run = pull_image },
+    { .name = "image.build",
+      .description = "Builds a Dockerfile into an image, and sends what it prints as `output`.",
+      .params = HUTCH_FIELDS(
+          HUTCH_REQUIRED("image", TEXT, "The name by which the option `image` will find it."),
+          HUTCH_REQUIRED("directory", TEXT, "The directory on the host that is the context."),
+          HUTCH_OPTIONAL("file", TEXT,
+                         "The Dockerfile's path on the host. By default the one in `directory`."),
+          HUTCH_OPTIONAL("buildArgs", OBJECT, "Values for the Dockerfile's ARG lines.",
+                         .items = HUTCH_FIELD_TEXT),
+          HUTCH_OPTIONAL("target", TEXT, "The stage to build. By default the last one."),
+          HUTCH_OPTIONAL("noCache", BOOLEAN, "Run every step again."), CONFIG, WINDOW),
+      .result = &image_shape,
+      .run = build_image },
     { .name = "image.list",
       .description = "Lists the images of an engine.",
       .params = HUTCH_FIELDS(CONFIG),
@@ -177,9 +237,12 @@ const struct method engine_methods[] = {
       .run = remove_image },
     { .name = "checkpoint.save",
       .description = "Saves a sandbox's files, replacing any checkpoint of the same name.",
-      .params = HUTCH_FIELDS(SANDBOX,
-                             HUTCH_OPTIONAL("name", TEXT, "By default the option checkpointName.")),
-      .result = &checkpoint_shape,
+      .params = HUTCH_FIELDS(
+          SANDBOX, HUTCH_OPTIONAL("name", TEXT, "By default the option checkpointName."),
+          HUTCH_OPTIONAL("withReview", BOOLEAN, "Include the pending changes of review volumes."),
+          HUTCH_OPTIONAL("noSize", BOOLEAN,
+                         "Do not count the files, which is quicker. The result is then empty.")),
+      .result = RESULT(HUTCH_INCLUDE_OPTIONAL(checkpoint_fields)),
       .run = save_checkpoint },
     { .name = "checkpoint.list",
       .description = "Lists the checkpoints of an engine.",

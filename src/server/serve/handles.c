@@ -1,10 +1,15 @@
 #include "server/serve/handles.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
+#include "server/pool.h"
 #include "server/rpc.h"
 
-enum { HANDLES_MAX = 16384 };
+enum {
+    HANDLES_MAX = 16384,
+    CLOSING_THREADS_MAX = 8,
+};
 
 /* rpc_lock() guards these, and each handle's number and references. */
 static struct hutch__list handles;
@@ -40,6 +45,15 @@ int handle_find(uint64_t number, struct handle **out, hutch_error **err)
     return 0;
 }
 
+/* The client may have gone, so a sandbox that has to stay is reported on stderr. */
+static void destroy_sandbox(hutch_sandbox *sandbox)
+{
+    HUTCH_AUTO(hutch_error) error = NULL;
+    unsigned flags = HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL;
+    if (hutch_sandbox_destroy(sandbox, flags, NULL, &error) < 0)
+        fprintf(stderr, "hutch: %s\n", hutch_error_message(error));
+}
+
 void handle_unref(struct handle *handle)
 {
     if (!handle)
@@ -51,6 +65,9 @@ void handle_unref(struct handle *handle)
     if (!was_last)
         return;
     hutch_workspace_free(handle->workspace);
+    /* An object that never tried to start has made no sandbox. */
+    if (handle->destroys_sandbox && hutch_sandbox_status(handle->sandbox) != HUTCH_STATUS_PENDING)
+        destroy_sandbox(handle->sandbox);
     hutch_sandbox_free(handle->sandbox);
     free(handle);
 }
@@ -83,8 +100,30 @@ void handle_close(struct handle *handle)
         handle_unref(handle);
 }
 
+/* Takes any handle out of the table, and gives the caller the table's reference to it. */
+static struct handle *take_any_handle(void)
+{
+    rpc_lock();
+    struct handle *handle = (struct handle *)handles.first;
+    if (handle)
+        hutch__list_remove(&handles, &handle->node);
+    rpc_unlock();
+    return handle;
+}
+
+static void close_remaining_handles(void *unused)
+{
+    (void)unused;
+    for (struct handle *handle = take_any_handle(); handle; handle = take_any_handle())
+        handle_unref(handle);
+}
+
 void handles_close_all(void)
 {
-    LIST_EACH(handle, handle, &handles)
-        handle_close(handle);
+    size_t thread_count = HUTCH_MIN(handles.count, (size_t)CLOSING_THREADS_MAX);
+    /* This thread is one of them, so the work is done even if no other can be started. */
+    for (size_t i = 1; i < thread_count; i++)
+        pool_run(close_remaining_handles, NULL);
+    close_remaining_handles(NULL);
+    pool_finish();
 }

@@ -12,6 +12,7 @@ struct handle {
     size_t references;
     hutch_sandbox *sandbox;
     hutch_workspace *workspace;
+    bool destroys_sandbox; /* `destroyOnExit`: dropping the last reference destroys the sandbox */
 };
 
 /* These two give the caller a reference, which handle_unref() drops. */
@@ -29,5 +30,5 @@ static inline void handle_unref_variable(struct handle **variable)
 int handle_register(struct handle *handle, uint64_t *number, hutch_error **err);
 /* Takes the handle out of the table, if it is still there. */
 void handle_close(struct handle *handle);
-/* Closes every handle. No request may be running. */
+/* Closes every handle, several at a time. No request may be running. */
 void handles_close_all(void);

@@ -55,6 +55,29 @@ int string_list_new(const json_t *array, const char ***out, hutch_error **err)
     return 0;
 }
 
+int request_assignments(const struct request *request, const char *name, struct assignments *out,
+                        hutch_error **err)
+{
+    json_t *object = json_object_get(request->params, name);
+    out->strings = json_array();
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        if (strchr(key, '='))
+            return hutch__fail_parameter(err, "a name in '%s' cannot contain '='", name);
+        json_t *assignment = json_pack("s++", key, "=", json_string_value(value));
+        if (json_array_append_new(out->strings, assignment) < 0)
+            return hutch__fail_memory(err);
+    }
+    return string_list_new(out->strings, &out->list, err);
+}
+
+void assignments_clear(struct assignments *assignments)
+{
+    free(assignments->list);
+    json_decref(assignments->strings);
+}
+
 static int load_options(hutch_config *config, const json_t *options, unsigned flags,
                         hutch_error **err)
 {
@@ -128,7 +151,7 @@ void request_progress(void *unused, const char *step, uint64_t bytes)
 {
     (void)unused;
     uint64_t now = hutch__now_ms();
-    if (now - current->reported_at_ms < PROGRESS_EVERY_MS)
+    if (!current || now - current->reported_at_ms < PROGRESS_EVERY_MS)
         return;
     current->reported_at_ms = now;
     request_notify(current, "progress",

@@ -21,7 +21,8 @@ struct request {
     json_t *result;          /* starts as an empty object */
 };
 
-/* The request that this thread is answering, for callbacks that have no user data of their own. */
+/* The request that this thread is answering, for callbacks that have no user data of their own.
+ * It is NULL while the server closes its handles at the end. */
 struct request *request_current(void);
 void request_set_current(struct request *request);
 
@@ -35,6 +36,17 @@ int request_bytes(const struct request *request, const char *name, struct hutch_
 /* Makes a NULL-terminated list of the strings in `array`. The caller frees the list, but `array`
  * still owns the strings. */
 int string_list_new(const json_t *array, const char ***out, hutch_error **err);
+
+/* An object of strings, such as the parameter `env`, in the form that the library takes. */
+struct assignments {
+    const char **list; /* "NAME=VALUE" for each member, and then NULL */
+    json_t *strings;   /* owns the strings of `list` */
+};
+
+int request_assignments(const struct request *request, const char *name, struct assignments *out,
+                        hutch_error **err);
+void assignments_clear(struct assignments *assignments);
+
 /* Makes a config by merging, in this order, the server's defaults and the parameters `config` and
  * `trusted`. */
 int request_config(const struct request *request, hutch_config **out, hutch_error **err);

@@ -1,5 +1,6 @@
-/* The methods that create sandbox objects, start, stop and destroy their sandboxes, and call their
- * tools. */
+/* The methods that create sandbox objects, start, stop, reset and destroy their sandboxes, and call
+ * their tools. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/json/base64.h"
@@ -12,7 +13,10 @@ HUTCH_DEFINE_AUTO(hutch_tool_result)
 static void send_warning(void *unused, const char *message)
 {
     (void)unused;
-    request_warn(request_current(), message);
+    if (request_current())
+        request_warn(request_current(), message);
+    else
+        fprintf(stderr, "hutch: warning: %s\n", message);
 }
 
 /* A provider makes sandboxes from config that an application has stored; see hutch.h. Here that is
@@ -84,8 +88,13 @@ static int open_handle(struct request *request, hutch_error **err)
 {
     AUTO_HANDLE(handle);
     HUTCH_AUTO_FREE char *instructions = NULL;
+    bool destroys_sandbox = hutch__json_flag(request->params, "destroyOnExit");
+    if (destroys_sandbox && !hutch__json_flag(request->params, "ephemeral"))
+        return hutch__fail_parameter(
+            err, "'destroyOnExit' is only for an ephemeral sandbox; give 'ephemeral' too");
     HUTCH_TRY(handle_new(&handle, err));
     HUTCH_TRY(make_sandbox(request, &handle->sandbox, err));
+    handle->destroys_sandbox = destroys_sandbox;
     HUTCH_TRY(hutch_workspace_new(&handle->workspace, handle->sandbox, err));
     HUTCH_TRY(hutch_sandbox_instructions(handle->sandbox, NULL, &instructions, err));
     struct sandbox_object object = {
@@ -127,6 +136,12 @@ static int start_sandbox(struct request *request, hutch_error **err)
 static int stop_sandbox(struct request *request, hutch_error **err)
 {
     return hutch_sandbox_stop(request->sandbox, request->cancel, err);
+}
+
+static int reset_sandbox(struct request *request, hutch_error **err)
+{
+    return hutch_sandbox_reset(request->sandbox, request_flag(request, "force", HUTCH_RESET_FORCE),
+                               request->cancel, err);
 }
 
 static int set_secret(struct request *request, hutch_error **err)
@@ -206,6 +221,10 @@ const struct method sandbox_methods[] = {
           CONFIG,
           HUTCH_OPTIONAL("provider", TEXT, "Read `config` as this provider's stored config."),
           HUTCH_OPTIONAL("ephemeral", BOOLEAN, "Stop the sandbox when the object is closed."),
+          HUTCH_OPTIONAL("destroyOnExit", BOOLEAN,
+                         "Also destroy the ephemeral sandbox when the object is closed or the "
+                         "server ends, unless it has unapplied changes or has become permanent. "
+                         "The end of stdin cancels its requests."),
           MANUAL_START),
       .result = &sandbox_object_shape,
       .run = open_handle },
@@ -235,6 +254,12 @@ const struct method sandbox_methods[] = {
       .description = "Ends the sandbox's processes, and keeps its files.",
       .params = HUTCH_FIELDS(SANDBOX),
       .run = stop_sandbox },
+    { .name = "sandbox.reset",
+      .description = "Kills the sandbox's processes, and gives it the files of the checkpoint or "
+                     "image that it was created from.",
+      .params = HUTCH_FIELDS(SANDBOX,
+                             HUTCH_OPTIONAL("force", BOOLEAN, "Even if it has unapplied changes.")),
+      .run = reset_sandbox },
     { .name = "sandbox.setSecret",
       .description = "Gives a secret a new value, now or at this object's next start.",
       .params = HUTCH_FIELDS(SANDBOX, HUTCH_REQUIRED("name", TEXT, "A NAME in the option secrets."),

@@ -107,6 +107,12 @@ static const struct method *find_method(const char *name)
     return NULL;
 }
 
+static bool stops_its_sandbox(const struct rpc_call *call)
+{
+    return hutch__text_is_one_of(call->method, "sandbox.stop", "sandbox.reset", "sandbox.destroy",
+                                 NULL);
+}
+
 static int run_method(const struct method *method, struct request *request, hutch_error **err)
 {
     HUTCH_TRY(hutch__fields_check(method->params, request->call->params, err));
@@ -119,6 +125,9 @@ static int run_method(const struct method *method, struct request *request, hutc
         HUTCH_TRY(handle_find(request_number(request, "sandbox"), &handle, err));
         request->handle = handle;
         request->sandbox = handle->sandbox;
+        /* A stop or a destroy is left to finish, since it may have `force`. */
+        if (handle->destroys_sandbox && !stops_its_sandbox(request->call))
+            rpc_end_with_client(request->call);
     }
     bool skips_step =
         hutch__json_flag(request->params, "noStep") && hutch_review_begin_step(request->sandbox);
@@ -145,11 +154,6 @@ static json_t *answer_call(struct rpc_call *call)
     int r = run_method(method, &request, &error);
     request_set_current(NULL);
     return r == 0 ? rpc_result(json_incref(result)) : rpc_failure(error);
-}
-
-static bool stops_its_sandbox(const struct rpc_call *call)
-{
-    return hutch__text_is_one_of(call->method, "sandbox.stop", "sandbox.destroy", NULL);
 }
 
 /* This runs on the reading thread, in the order in which requests arrive. So a call's input pipe
