@@ -102,6 +102,29 @@ static int add_exclude_pattern(struct invocation *call, const char *text, hutch_
     return 0;
 }
 
+static int add_build_arg(struct invocation *call, const char *text, hutch_error **err)
+{
+    if (!*text || *text == '=')
+        return fail_usage(call, err, HUTCH_REASON_BAD_OPTION_VALUE, "%s",
+                          "--build-arg takes K or K=V, and K cannot be empty");
+    if (call->build_arg_count == BUILD_ARGS_MAX)
+        return hutch__fail(err, HUTCH_ELIMIT, "--build-arg can be given at most %d times",
+                           BUILD_ARGS_MAX);
+    call->build_args[call->build_arg_count++] = text;
+    return 0;
+}
+
+/* Docker gives the image every name, so a second one must not just replace the first. */
+static int set_tag(struct invocation *call, const char *text, hutch_error **err)
+{
+    if (call->tag)
+        return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_BAD_OPTION_VALUE,
+                                   "--tag can be given only once; for a second name, build again, "
+                                   "which the cache makes quick");
+    call->tag = text;
+    return 0;
+}
+
 static int set_step(struct invocation *call, const struct flag *flag, const char *text,
                     hutch_error **err)
 {
@@ -150,6 +173,10 @@ static int apply_flag(struct parser *parser, const struct flag *flag, const char
         return add_label_filter(call, value, err);
     case FLAG_ADDS_EXCLUDE_PATTERN:
         return add_exclude_pattern(call, value, err);
+    case FLAG_ADDS_BUILD_ARG:
+        return add_build_arg(call, value, err);
+    case FLAG_SETS_TAG:
+        return set_tag(call, value, err);
     case FLAG_SETS_STEP:
         return set_step(call, flag, value, err);
     case FLAG_SETS_BYTE_COUNT:

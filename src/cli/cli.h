@@ -9,13 +9,14 @@
 enum { EXIT_HUTCH_FAILED = 125 };
 enum { LABEL_FILTERS_MAX = 64 };
 enum { EXCLUDE_PATTERNS_MAX = 256 };
+enum { BUILD_ARGS_MAX = 256 };
 
 /* These say which flags a verb takes. Every verb also takes --json, --help, and the options that
  * choose an engine. */
 enum {
     TAKES_SANDBOX_OPTIONS = 1 << 0, /* the whole option table, --config and --env-file */
     TAKES_COMMAND = 1 << 1,         /* words after "--", with -i, -t, --merge-stderr and --argv */
-    TAKES_FORCE = 1 << 2,
+    TAKES_DESTROY_FORCE = 1 << 2,
     TAKES_IMAGE = 1 << 3,
     TAKES_PLATFORM = 1 << 4,
     TAKES_COMMAND_CONTEXT = 1 << 5, /* --env, --workdir and --timeout, for one command */
@@ -31,6 +32,9 @@ enum {
     TAKES_MCP_FLAGS = 1 << 15,    /* --answer-within and --forward-ports */
     TAKES_PATH_FILTERS = 1 << 16, /* --ignored and --exclude */
     TAKES_UNDO_FLAGS = 1 << 17,   /* --to and --apply */
+    TAKES_BUILD_FLAGS = 1 << 18,  /* --tag, --file, --build-arg and the rest, and --network */
+    TAKES_RESET_FORCE = 1 << 19,
+    TAKES_WITH_REVIEW = 1 << 20,
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
@@ -52,6 +56,9 @@ struct invocation {
     const char *expected_digest;
     const char *on_conflict;
     const char *branch;
+    const char *tag;
+    const char *dockerfile;
+    const char *target;
     uint64_t timeout_ms;
     uint64_t answer_within_ms;
     uint64_t retained_bytes;
@@ -74,10 +81,14 @@ struct invocation {
     bool removes; /* --rm: fail rather than leave the sandbox behind */
     bool quiet;
     bool forwards_ports;
+    bool no_cache;
+    bool with_review;
     const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
     size_t label_filter_count;
     const char *exclude_patterns[EXCLUDE_PATTERNS_MAX + 1]; /* ends with NULL */
     size_t exclude_pattern_count;
+    const char *build_args[BUILD_ARGS_MAX]; /* each is "K" or "K=V" */
+    size_t build_arg_count;
 };
 
 struct verb {

@@ -16,7 +16,9 @@ enum flag_action {
     FLAG_SETS_RETAINED_BYTES,
     FLAG_ADDS_LABEL_FILTER,
     FLAG_ADDS_EXCLUDE_PATTERN,
+    FLAG_ADDS_BUILD_ARG,
     FLAG_SETS_STEP,
+    FLAG_SETS_TAG,
     /* These four set the field of struct invocation that lies at `offset`. */
     FLAG_SETS_BOOL,
     FLAG_SETS_TEXT,

@@ -28,8 +28,9 @@ static void add_table_row(void *list, const hutch_checkpoint *checkpoint)
     warn_if_damaged(NULL, checkpoint);
     if (checkpoint->error)
         return;
-    hutch__json_append(list, json_pack("[ssso]", checkpoint->name, checkpoint->image,
-                                       checkpoint->created_at, size_text(checkpoint->size_bytes)));
+    hutch__json_append(list, json_pack("[sssos]", checkpoint->name, checkpoint->image,
+                                       checkpoint->created_at, size_text(checkpoint->size_bytes),
+                                       checkpoint->has_review_changes ? "yes" : "no"));
 }
 
 int verb_checkpoint(const struct invocation *call, hutch_error **err)
@@ -37,8 +38,15 @@ int verb_checkpoint(const struct invocation *call, hutch_error **err)
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     json_auto_t *saved = json_array();
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));
-    HUTCH_TRY(hutch_checkpoint_save(sandbox, call->operands[1], add_json_object, &saved,
-                                    call->cancel, err));
+    hutch_checkpoint_options options = {
+        .size = sizeof(options),
+        .flags = call->with_review ? HUTCH_CHECKPOINT_REVIEW : 0,
+        .cancel = call->cancel,
+        /* Without a callback, the library does not have to count the files. */
+        .on_checkpoint = call->json ? add_json_object : NULL,
+        .user_data = &saved,
+    };
+    HUTCH_TRY(hutch_checkpoint_save_with(sandbox, call->operands[1], &options, err));
     return call->json ? print_json(json_incref(json_array_get(saved, 0)), err) : 0;
 }
 
@@ -49,7 +57,7 @@ static int list_checkpoints(const struct invocation *call, hutch_error **err)
         HUTCH_TRY(hutch_checkpoint_list(call->config, add_json_object, &objects, err));
         return print_json(HUTCH_TAKE(objects), err);
     }
-    json_auto_t *rows = json_pack("[[ssss]]", "CHECKPOINT", "IMAGE", "SAVED", "SIZE");
+    json_auto_t *rows = json_pack("[[sssss]]", "CHECKPOINT", "IMAGE", "SAVED", "SIZE", "REVIEW");
     HUTCH_TRY(hutch_checkpoint_list(call->config, add_table_row, &rows, err));
     return print_table(HUTCH_TAKE(rows), err);
 }

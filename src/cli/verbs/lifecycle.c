@@ -1,4 +1,4 @@
-/* The verbs that change a sandbox's state: start, stop and destroy. */
+/* The verbs that change a sandbox's state: start, stop, reset and destroy. */
 #include <string.h>
 
 #include "cli/output.h"
@@ -41,30 +41,32 @@ int verb_start(const struct invocation *call, hutch_error **err)
     return 0;
 }
 
-/* Stops or destroys one sandbox, as `goal` says. With --json, *out describes the outcome. It is not
- * an error if there is no such sandbox. */
-static int end_one(const struct invocation *call, const char *id, hutch_status goal, json_t **out,
-                   hutch_error **err)
+/* What stop, reset or destroy does with each of its sandboxes. */
+struct action {
+    int (*run)(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err);
+    hutch_status outcome;
+    bool accepts_missing; /* it is not an error if there is no such sandbox */
+};
+
+/* With --json, *out describes the outcome. */
+static int act_on_one(const struct invocation *call, const char *id, const struct action *action,
+                      json_t **out, hutch_error **err)
 {
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     int r = sandbox_from_id(call, id, 0, &sandbox, err);
-    if (r == HUTCH_ENOT_FOUND) {
+    if (r == HUTCH_ENOT_FOUND && action->accepts_missing) {
         hutch__error_clear(err);
         if (!call->json)
             notice("there is no sandbox '%s', so nothing was done for that id", id);
     } else if (r < 0) {
         return r;
-    } else if (goal == HUTCH_STATUS_STOPPED) {
-        HUTCH_TRY(hutch_sandbox_stop(sandbox, call->cancel, err));
     } else {
-        unsigned flags = call->force ? HUTCH_DESTROY_FORCE : 0;
-        HUTCH_TRY(hutch_sandbox_destroy(sandbox, flags, call->cancel, err));
-    }
-    if (sandbox)
+        HUTCH_TRY(action->run(call, sandbox, err));
         id = hutch_sandbox_id(sandbox);
+    }
     if (call->json)
         *out = json_pack("{sosssb}", "id", hutch__json_text(id, strlen(id)), "status",
-                         hutch_status_name(goal), "found", sandbox != NULL);
+                         hutch_status_name(action->outcome), "found", sandbox != NULL);
     return 0;
 }
 
@@ -77,7 +79,8 @@ static json_t *failure_as_json(const char *id, const hutch_error *error)
 }
 
 /* No id at all is accepted, because that is what `$(hutch list -q)` gives if nothing matches. */
-static int end_several(const struct invocation *call, hutch_status goal, hutch_error **err)
+static int act_on_several(const struct invocation *call, const struct action *action,
+                          hutch_error **err)
 {
     if (!call->operand_count && !call->json)
         notice("no id was given, so nothing was done");
@@ -89,7 +92,7 @@ static int end_several(const struct invocation *call, hutch_status goal, hutch_e
                                call->operands[i]);
         HUTCH_AUTO(hutch_error) error = NULL;
         json_t *outcome = NULL;
-        int r = end_one(call, call->operands[i], goal, &outcome, &error);
+        int r = act_on_one(call, call->operands[i], action, &outcome, &error);
         if (r == HUTCH_ECANCELLED)
             return hutch__error_copy(err, error);
         if (r < 0) {
@@ -105,21 +108,49 @@ static int end_several(const struct invocation *call, hutch_status goal, hutch_e
     return code;
 }
 
-static int end_sandboxes(const struct invocation *call, hutch_status goal, hutch_error **err)
+static int act_on_operands(const struct invocation *call, const struct action *action,
+                           hutch_error **err)
 {
     if (call->operand_count != 1)
-        return end_several(call, goal, err);
+        return act_on_several(call, action, err);
     json_t *outcome = NULL;
-    HUTCH_TRY(end_one(call, call->operands[0], goal, &outcome, err));
+    HUTCH_TRY(act_on_one(call, call->operands[0], action, &outcome, err));
     return call->json ? print_json(outcome, err) : 0;
+}
+
+static int stop(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
+{
+    return hutch_sandbox_stop(sandbox, call->cancel, err);
 }
 
 int verb_stop(const struct invocation *call, hutch_error **err)
 {
-    return end_sandboxes(call, HUTCH_STATUS_STOPPED, err);
+    struct action action = { .run = stop,
+                             .outcome = HUTCH_STATUS_STOPPED,
+                             .accepts_missing = true };
+    return act_on_operands(call, &action, err);
+}
+
+static int reset(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
+{
+    return hutch_sandbox_reset(sandbox, call->force ? HUTCH_RESET_FORCE : 0, call->cancel, err);
+}
+
+int verb_reset(const struct invocation *call, hutch_error **err)
+{
+    struct action action = { .run = reset, .outcome = HUTCH_STATUS_STOPPED };
+    return act_on_operands(call, &action, err);
+}
+
+static int destroy(const struct invocation *call, hutch_sandbox *sandbox, hutch_error **err)
+{
+    return hutch_sandbox_destroy(sandbox, call->force ? HUTCH_DESTROY_FORCE : 0, call->cancel, err);
 }
 
 int verb_destroy(const struct invocation *call, hutch_error **err)
 {
-    return end_sandboxes(call, HUTCH_STATUS_DESTROYED, err);
+    struct action action = { .run = destroy,
+                             .outcome = HUTCH_STATUS_DESTROYED,
+                             .accepts_missing = true };
+    return act_on_operands(call, &action, err);
 }

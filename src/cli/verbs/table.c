@@ -104,13 +104,16 @@ const struct verb verbs[] = {
     },
     {
         .name = "diff", .usage = "[OPTIONS] ID [PATH...]", .run = verb_diff,
-        .summary = "Show what a sandbox has changed in its review volumes",
+        .summary = "Show what a sandbox has changed in its review volumes, or under another path",
         .details = "The diff is in git's format. It leaves out .git and what the project ignores, unless you name\n"
-                   "such a path. Its digest, for `hutch apply --expect`, follows on stderr.\n",
+                   "such a path. Its digest, for `hutch apply --expect`, follows on stderr.\n"
+                   "On the embedded engine, PATH can be an absolute path outside every volume. It is then compared\n"
+                   "with the checkpoint or image that the sandbox was created from.\n",
         .examples = "hutch diff work\n"
                     "hutch diff --stat work src README.md\n"
                     "hutch diff --exclude '*.lock' work\n"
-                    "hutch diff --step 3 work\n",
+                    "hutch diff --step 3 work\n"
+                    "hutch diff task /testbed >task.patch\n",
         .takes = TAKES_DIFF_FLAGS | TAKES_PATH_FILTERS, .operands_min = 1, .operands_max = SIZE_MAX,
     },
     {
@@ -151,12 +154,13 @@ const struct verb verbs[] = {
         .takes = TAKES_UNDO_FLAGS, .operands_min = 1, .operands_max = 1,
     },
     {
-        .name = "checkpoint", .usage = "ID NAME", .run = verb_checkpoint,
+        .name = "checkpoint", .usage = "[--with-review] ID NAME", .run = verb_checkpoint,
         .summary = "Save a sandbox's files, so that new sandboxes can start with --from NAME",
-        .details = "The sandbox is paused during the copy. Volumes, tmpfs and variables are not saved, and a\n"
-                   "checkpoint of the same name is replaced.\n",
-        .examples = "hutch checkpoint work ready\n",
-        .operands_min = 2, .operands_max = 2,
+        .details = "A running sandbox is paused meanwhile, and a stopped one is saved more quickly on the embedded\n"
+                   "engine. Volumes, tmpfs and variables are not saved, and a checkpoint of the same name is replaced.\n",
+        .examples = "hutch checkpoint work ready\n"
+                    "hutch checkpoint --with-review work halfway\n",
+        .takes = TAKES_WITH_REVIEW, .operands_min = 2, .operands_max = 2,
     },
     {
         .name = "checkpoints", .usage = "[rm NAME]", .run = verb_checkpoints,
@@ -174,12 +178,22 @@ const struct verb verbs[] = {
         .operands_max = SIZE_MAX,
     },
     {
+        .name = "reset", .usage = "[--force] ID...", .run = verb_reset,
+        .summary = "Return a sandbox's files to the checkpoint or image that it was created from",
+        .details = "Its processes are killed, and the next command starts it again. It keeps its options and its\n"
+                   "volumes. Review volumes are made anew, so one with unapplied changes needs --force.\n"
+                   SEVERAL_IDS_HELP,
+        .examples = "hutch reset work\n"
+                    "hutch reset --force $(hutch list -q --label team=ci)\n",
+        .takes = TAKES_RESET_FORCE, .operands_max = SIZE_MAX,
+    },
+    {
         .name = "destroy", .usage = "[--force] ID...", .run = verb_destroy,
         .summary = "Stop a sandbox and delete it",
         .details = SEVERAL_IDS_HELP,
         .examples = "hutch destroy work\n"
                     "hutch destroy $(hutch list -q --label team=ci)\n",
-        .takes = TAKES_FORCE, .operands_max = SIZE_MAX,
+        .takes = TAKES_DESTROY_FORCE, .operands_max = SIZE_MAX,
     },
     {
         .name = "info", .usage = "ID", .run = verb_info,
@@ -206,6 +220,15 @@ const struct verb verbs[] = {
         .examples = "hutch pull debian:12\n"
                     "hutch pull oci-archive:./image.tar\n",
         .takes = TAKES_PLATFORM, .operands_min = 1, .operands_max = 1,
+    },
+    {
+        .name = "build", .usage = "-t NAME [OPTIONS] DIR", .run = verb_build,
+        .summary = "Build a Dockerfile into an image that --image NAME finds",
+        .details = "DIR holds the files that the Dockerfile can copy. The builder's output goes to stderr, and the\n"
+                   "image's digest to stdout.\n",
+        .examples = "hutch build -t task .\n"
+                    "hutch build -t task:v2 -f tasks/Dockerfile --build-arg VERSION=2 .\n",
+        .takes = TAKES_BUILD_FLAGS | TAKES_PLATFORM, .operands_min = 1, .operands_max = 1,
     },
     {
         .name = "images", .usage = "[rm IMAGE]", .run = verb_images,
