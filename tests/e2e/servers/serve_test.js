@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { execFileSync, spawnSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
-import { cli, containers, countSleeps, envWithHutch, eventually, image, rawServer, scratch } from './support.js';
+import { cli, containers, countSleeps, envWithHutch, eventually, hutch, image, rawServer, scratch } from './support.js';
 
 const encode = (text) => Buffer.from(text).toString('base64');
 const decode = (data) => Buffer.from(data, 'base64').toString();
@@ -97,6 +98,98 @@ test('a signal ends a server whose client does not read, and the end of stdin en
   deaf.child.kill();
   await eventually(() => deaf.child.exitCode !== null || deaf.child.signalCode);
   deaf.child.stdout.destroy();
+});
+
+const disposable = { ephemeral: true, destroyOnExit: true };
+const idsOfSandboxes = () => JSON.parse(cli('list', '--json')).map(({ id }) => id);
+
+/**
+ * A client that makes a sandbox with the given parameters and runs an endless command in it. It prints a line once
+ * the command runs, or, with a third argument, as soon as it has sent the command.
+ */
+const client = `import json, subprocess, sys
+server = subprocess.Popen([sys.argv[1], "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def send(method, params):
+    print(json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}), file=server.stdin, flush=True)
+send("sandbox.new", json.loads(sys.argv[2]))
+sandbox = json.loads(server.stdout.readline())["result"]["sandbox"]
+send("sandbox.exec", {"sandbox": sandbox, "command": "touch new; echo; sleep 607", "streamOutput": True, "timeoutMs": 0})
+while not sys.argv[3:] and json.loads(server.stdout.readline()).get("method") != "output":
+    pass
+print(flush=True)
+server.wait()`;
+
+/** Kills that client, and gives what its server printed on stderr before it ended. */
+async function killClient(params, { early = false, beforeKill } = {}) {
+  const child = spawn('python3', ['-c', client, hutch, JSON.stringify(params), ...(early ? ['early'] : [])], { env: envWithHutch });
+  let stderr = '';
+  child.stderr.on('data', (text) => (stderr += text));
+  await once(child.stdout, 'data');
+  await beforeKill?.();
+  child.kill('SIGKILL');
+  await eventually(() => child.stderr.closed);
+  return stderr;
+}
+
+test('destroyOnExit destroys the sandbox of a client that is killed during a command', async () => {
+  const beforeKill = () => assert.equal(containers().length, 1);
+  assert.equal(await killClient({ config: { image }, ...disposable }, { beforeKill }), '');
+  assert.deepEqual([containers(), idsOfSandboxes()], [[], []]);
+
+  await killClient({ config: { image, id: 'stays' }, ephemeral: true });
+  assert.deepEqual(idsOfSandboxes(), ['stays']);
+  cli('destroy', 'stays');
+});
+
+test('destroyOnExit leaves nothing of a start that is under way', async () => {
+  const stateFiles = () => readdirSync(process.env.HUTCH_HOME, { recursive: true }).filter((path) => path.includes('starting'));
+  // The delays let the kill fall on different stages of the start.
+  for (const delayMs of [0, 1, 2, 4, 8, 16]) {
+    const beforeKill = () => new Promise((resolve) => setTimeout(resolve, delayMs));
+    assert.equal(await killClient({ config: { image, id: 'starting' }, ...disposable }, { early: true, beforeKill }), '');
+    assert.deepEqual([containers(), stateFiles()], [[], []]);
+  }
+});
+
+test('destroyOnExit spares unapplied changes, and a sandbox that has become permanent', async (t) => {
+  t.after(() => cli('destroy', '--force', 'changed', 'adopted'));
+  const project = scratch();
+  const stderr = await killClient({ config: { image, id: 'changed', reviewVolumes: { [project]: '/workspace' } }, ...disposable });
+  assert.match(stderr, /'changed'.*hutch apply/);
+  cli('apply', 'changed');
+  assert.ok(existsSync(`${project}/new`));
+
+  await killClient({ config: { image, id: 'adopted' }, ...disposable }, { beforeKill: () => cli('start', 'adopted') });
+  assert.deepEqual(idsOfSandboxes(), ['changed', 'adopted']);
+});
+
+test('destroyOnExit acts on a close, a signal and the end of stdin, and needs ephemeral', async (t) => {
+  for (const end of [({ child }) => child.stdin.end(), ({ child }) => child.kill('SIGTERM')]) {
+    const server = rawServer(t, 'serve');
+    for (let id = 0; id < 10; id++) {
+      const { sandbox } = await server.result('sandbox.new', { config: { image }, ...disposable });
+      server.send({ id, method: 'sandbox.exec', params: { sandbox, command: 'echo; sleep 608', streamOutput: true } });
+      await server.take(({ method, params }) => method === 'output' && params.id === id);
+    }
+    end(server);
+    assert.partialDeepStrictEqual(await server.take(({ id }) => id === 0), { result: { killed: true, timedOut: false } });
+    await server.exited;
+    assert.deepEqual(containers(), []);
+  }
+  const server = rawServer(t, 'serve');
+  const { sandbox } = await server.result('sandbox.new', { config: { image }, ...disposable });
+  await server.result('sandbox.start', { sandbox });
+  await server.result('sandbox.close', { sandbox });
+  assert.deepEqual(containers(), []);
+  assert.match((await server.ask('sandbox.new', { config: { image }, destroyOnExit: true })).error.message, /'ephemeral'/);
+});
+
+test('a result says that its command was killed for lack of memory', async (t) => {
+  const server = rawServer(t, 'serve');
+  const { sandbox } = await server.result('sandbox.new', { config: { image, memory: '32M' }, ...disposable });
+  const run = (command) => server.result('sandbox.exec', { sandbox, command });
+  assert.partialDeepStrictEqual(await run('tail /dev/zero'), { exitCode: 137, oomKilled: true });
+  assert.partialDeepStrictEqual(await run('kill -9 $$'), { exitCode: 137, oomKilled: false });
 });
 
 test('terminals, copies, tools and listings are there too', async (t) => {
