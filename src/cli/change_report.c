@@ -19,6 +19,7 @@ static const struct {
     { "ignored", "ignored; add --ignored to include" },
     { "git", "add --git to include" },
     { "excluded", "matched by --exclude" },
+    { "mount", "mounted, so not among the sandbox's own files" },
 };
 
 struct change_report change_report_make(const struct invocation *call)

@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "cli/cli.h"
 
-enum { LEFT_OUT_REASONS = 3 };
+enum { LEFT_OUT_REASONS = 4 };
 
 /* The paths that were left out for one reason. Only the first few are named. */
 struct left_out {

@@ -362,7 +362,7 @@ const struct hutch__shape left_out_shape = {
     .fields = HUTCH_FIELDS(
         HUTCH_REQUIRED("path", TEXT, "A directory's ends in a slash, and stands for all below it."),
         HUTCH_REQUIRED("reason", TEXT, "Why it was left out.",
-                       .choices = HUTCH_CHOICES("ignored", "excluded", "git"))),
+                       .choices = HUTCH_CHOICES("ignored", "excluded", "git", "mount"))),
 };
 
 json_t *left_out_json(const char *path, const char *reason)

@@ -107,7 +107,7 @@ const struct verb verbs[] = {
         .summary = "Show what a sandbox has changed in its review volumes, or under another path",
         .details = "The diff is in git's format. It leaves out .git and what the project ignores, unless you name\n"
                    "such a path. Its digest, for `hutch apply --expect`, follows on stderr.\n"
-                   "On the embedded engine, PATH can be an absolute path outside every volume. It is then compared\n"
+                   "On the embedded engine, PATH can also be outside every volume. It is then compared\n"
                    "with the checkpoint or image that the sandbox was created from.\n",
         .examples = "hutch diff work\n"
                     "hutch diff --stat work src README.md\n"

@@ -202,7 +202,7 @@ const struct method review_methods[] = {
     { .name = "review.diff",
       .description =
           "Lists the changes that have not been applied. On the embedded engine, `paths` "
-          "may instead be absolute paths outside every volume, which are compared with "
+          "may instead be outside every volume, which are compared with "
           "the checkpoint or image that the sandbox was created from.",
       .params = HUTCH_FIELDS(HUTCH_INCLUDE(selection_params), GIT,
                              HUTCH_OPTIONAL("step", COUNT, "List what this step changed instead."),
