@@ -93,7 +93,7 @@ int hutch__child_start(struct hutch__child *child, const struct hutch__launch *l
         !open_channel(launch->interactive, &started.out, &out) ||
         !open_channel(false, &started.errors, &errors))
         return hutch__fail_errno(err, "cannot run '%s'", launch->argv[0]);
-    int sources[ALL_FDS_MAX] = { in, out, errors };
+    int sources[ALL_FDS_MAX] = { in, out, launch->merges_errors ? out : errors };
     for (size_t i = 0; i < launch->fd_count; i++)
         sources[3 + i] = launch->fds[i];
     pid_t pid = 0;

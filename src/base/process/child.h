@@ -16,6 +16,7 @@ struct hutch__launch {
     /* If this is set, stdin and stdout are each a socket, with a buffer that can hold the link's
      * flow-control window. Otherwise stdin is /dev/null and stdout is a pipe. */
     bool interactive;
+    bool merges_errors; /* stderr goes where stdout goes, which keeps the order of the two */
 };
 
 /* The descriptors are our ends of the child's stdin, stdout and stderr. They do not block. */

@@ -1,6 +1,7 @@
 #include "base/process/subprocess.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -25,7 +26,9 @@ struct run {
     size_t input_sent;
 };
 
-static void read_into(int *fd, struct hutch__buf *buf, size_t limit)
+/* If `listener` is not NULL, its `on_output` gets the bytes too. */
+static void read_into(int *fd, struct hutch__buf *buf, size_t limit,
+                      const struct hutch__subprocess *listener)
 {
     char chunk[8192];
     ssize_t got = read(*fd, chunk, sizeof(chunk));
@@ -33,6 +36,8 @@ static void read_into(int *fd, struct hutch__buf *buf, size_t limit)
         hutch__close(fd);
     else if (got > 0 && buf)
         hutch__buf_append_tail(buf, chunk, (size_t)got, limit);
+    if (got > 0 && listener)
+        listener->on_output(listener->context, chunk, (size_t)got);
 }
 
 /* Moves whatever is ready to and from the program, and returns whether it read anything. */
@@ -47,10 +52,12 @@ static bool transfer(struct run *run, int wait_ms)
                             { .fd = hutch__cancel_fd(process->cancel), .events = POLLIN } };
     if (poll(fds, HUTCH_COUNT(fds), wait_ms) <= 0)
         return false;
-    if (fds[0].revents)
-        read_into(&child->out, process->output, OUTPUT_MAX + 1);
+    if (fds[0].revents && process->on_output)
+        read_into(&child->out, run->errors, ERRORS_MAX, process);
+    else if (fds[0].revents)
+        read_into(&child->out, process->output, OUTPUT_MAX + 1, NULL);
     if (fds[1].revents)
-        read_into(&child->errors, run->errors, ERRORS_MAX);
+        read_into(&child->errors, run->errors, ERRORS_MAX, NULL);
     if (fds[2].revents) {
         ssize_t sent = send(child->in, process->input + run->input_sent, unsent, MSG_NOSIGNAL);
         /* An error other than EAGAIN means that the program has closed its stdin, so the rest of
@@ -115,6 +122,17 @@ static int fail_deadline(const struct hutch__subprocess *process, hutch_error **
                        process->name, hutch__buf_text(&duration));
 }
 
+static int check_cancel(struct hutch__child *child, const struct hutch__subprocess *process,
+                        hutch_error **err)
+{
+    int r = hutch__cancel_check(process->cancel, err);
+    if (r < 0 && child->pid && process->cancel_grace_ms) {
+        kill(child->pid, SIGTERM);
+        hutch__child_end(child, process->cancel_grace_ms);
+    }
+    return r;
+}
+
 int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error **err)
 {
     HUTCH_TRY(hutch__cancel_check(process->cancel, err));
@@ -122,7 +140,8 @@ int hutch__subprocess_run(const struct hutch__subprocess *process, hutch_error *
     struct hutch__launch launch = { .argv = process->argv,
                                     .env = process->env,
                                     .fds = process->fds,
-                                    .fd_count = process->fd_count };
+                                    .fd_count = process->fd_count,
+                                    .merges_errors = process->on_output != NULL };
     HUTCH_TRY(hutch__child_start(&child, &launch, err));
     return hutch__subprocess_finish(&child, process, err);
 }
@@ -158,7 +177,7 @@ int hutch__subprocess_finish(struct hutch__child *child, const struct hutch__sub
                                    "must not ignore SIGCHLD or reap children that are not its own",
                                    process->name);
         }
-        HUTCH_TRY(hutch__cancel_check(process->cancel, err));
+        HUTCH_TRY(check_cancel(child, process, err));
         if (process->output && process->output->length > OUTPUT_MAX)
             return hutch__fail(err, HUTCH_ELIMIT, "%s printed more than %d MiB", process->name,
                                OUTPUT_MAX >> 20);

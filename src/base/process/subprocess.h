@@ -21,7 +21,12 @@ struct hutch__subprocess {
     struct hutch__buf *errors; /* the end of its stderr; may be NULL */
     /* Called five times a second. Returning true (progress was made) renews the deadline. */
     bool (*tick)(void *context);
+    /* If this is set, it gets stdout and stderr as one stream, and `errors` gets the end of that.
+     */
+    void (*on_output)(void *context, const void *data, size_t length);
     void *context;
+    /* If this is not 0, a cancel sends SIGTERM, and kills the program only after this long. */
+    int cancel_grace_ms;
 };
 
 /* Starts the program and waits for it. A non-zero exit status gives HUTCH_EENGINE_FAILED, with the
