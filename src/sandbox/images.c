@@ -1,4 +1,6 @@
 /* The public calls on an engine's images. */
+#include <string.h>
+
 #include "base/sized.h"
 #include "checkpoint/checkpoint.h"
 #include "config/config.h"
@@ -29,6 +31,28 @@ int hutch_image_pull(const hutch_config *config, const char *reference,
     return call.engine->pull(&call, image_spec->image.reference, pull.on_image, err);
 }
 
+static int resolve_path(const char *path, char **out, hutch_error **err)
+{
+    struct hutch__path absolute;
+    HUTCH_TRY(hutch__path_absolute(path, &absolute, err));
+    *out = strdup(absolute.text);
+    return *out ? 0 : hutch__fail_memory(err);
+}
+
+static int build_image(const struct hutch__call *call, const char *reference, const char *directory,
+                       const hutch_build_options *options, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *context = NULL;
+    HUTCH_AUTO_FREE char *file = NULL;
+    HUTCH_TRY(resolve_path(directory, &context, err));
+    HUTCH_TRY(resolve_path(
+        options->file ? options->file : hutch__path("%s/Dockerfile", context).text, &file, err));
+    const struct hutch__build_request request = {
+        .reference = reference, .directory = context, .file = file, .options = options
+    };
+    return call->engine->build_image(call, &request, err);
+}
+
 int hutch_image_build(const hutch_config *config, const char *reference, const char *directory,
                       const hutch_build_options *options, hutch_error **err)
 {
@@ -44,15 +68,7 @@ int hutch_image_build(const hutch_config *config, const char *reference, const c
                            call.engine->name);
     call.cancel = build.cancel;
     call.user_data = build.user_data;
-    struct hutch__path context;
-    struct hutch__path file;
-    HUTCH_TRY(hutch__path_absolute(directory, &context, err));
-    HUTCH_TRY(hutch__path_absolute(
-        build.file ? build.file : hutch__path("%s/Dockerfile", context.text).text, &file, err));
-    const struct hutch__build_request request = {
-        .reference = reference, .directory = context.text, .file = file.text, .options = &build
-    };
-    return call.engine->build_image(&call, &request, err);
+    return build_image(&call, reference, directory, &build, err);
 }
 
 int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,
