@@ -1,7 +1,6 @@
 #include "state/home.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -64,8 +63,7 @@ static int initialize(const char *home, hutch_error **err)
     HUTCH_TRY(hutch__listing_read(&present, home, err));
     if (!present.count && fchmod(lock, 0700) < 0)
         return hutch__fail_errno(err, "cannot make '%s' private", home);
-    char text[16];
-    snprintf(text, sizeof(text), "%d\n", HUTCH_STATE_FORMAT);
+    const char *text = "1\n";
     HUTCH_TRY(hutch__file_replace(format.text, text, strlen(text), 0600, err));
     /* Sync the file, because if a power cut left it empty, check_format() would refuse this
      * directory from then on. */
@@ -97,4 +95,22 @@ int hutch__home_open(const char *location, struct hutch__path *out, hutch_error 
         return r;
     hutch__error_clear(err);
     return initialize(out->text, err);
+}
+
+/* Locks are ranges of this file, so it cannot be replaced. Writing one digit over another is
+ * atomic. */
+int hutch__home_raise_format(const char *home, hutch_error **err)
+{
+    _Static_assert(HUTCH_STATE_FORMAT < 10, "the format must be one digit");
+    const char wanted = '0' + HUTCH_STATE_FORMAT;
+    struct hutch__path path = hutch__path("%s/format", home);
+    HUTCH_AUTO_CLOSE int fd = open(path.text, O_RDWR | O_CLOEXEC);
+    char present;
+    if (fd < 0 || pread(fd, &present, 1, 0) != 1)
+        return hutch__fail_errno(err, "cannot read '%s'", path.text);
+    if (present >= wanted)
+        return 0;
+    if (pwrite(fd, &wanted, 1, 0) != 1 || fsync(fd) < 0)
+        return hutch__fail_errno(err, "cannot write '%s'", path.text);
+    return 0;
 }

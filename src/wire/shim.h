@@ -30,6 +30,9 @@
 /* Merges the layer `below` into the layer `top`. In both layers, the names of overlayfs's extended
  * attributes begin with `xattr_prefix`. */
 #define HUTCH_SHIM_MERGE_LAYERS "merge-layers"
+/* Exchanges the upper directory `upper` with the empty directory `layer`, which first gets its
+ * owner and its mode. */
+#define HUTCH_SHIM_SEAL_LAYER "seal-layer"
 /* In the tree at `path`, exchanges user 0 with `uid`, and group 0 with `gid`. */
 #define HUTCH_SHIM_SWAP_OWNERS "swap-owners"
 /* Deletes the tree at `path`. */

@@ -13,6 +13,7 @@
 #include "engine/embedded/store/containers.h"
 #include "engine/embedded/store/images.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/reset.h"
 #include "engine/embedded/store/reviews.h"
 #include "engine/embedded/store/scratch.h"
 
@@ -146,6 +147,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .read_entrypoint_log = read_exit_log,
     .stop = hutch__launch_stop,
     .remove = hutch__collection_remove_container,
+    .reset = hutch__embedded_reset,
     .make_permanent = hutch__containers_make_permanent,
     .remove_leftovers = hutch__scratch_sweep,
     .disk_usage = hutch__containers_measure,

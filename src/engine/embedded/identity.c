@@ -168,3 +168,14 @@ enum hutch__cgroup_manager hutch__identity_cgroup_manager(const struct hutch__id
         return HUTCH_CGROUP_MANAGER_SYSTEMD;
     return HUTCH_CGROUP_MANAGER_CGROUPFS;
 }
+
+json_t *hutch__ids_to_json(struct hutch__ids ids)
+{
+    return json_pack("[II]", (json_int_t)ids.uid, (json_int_t)ids.gid);
+}
+
+struct hutch__ids hutch__ids_from_json(const json_t *pair)
+{
+    return (struct hutch__ids){ .uid = (uid_t)json_integer_value(json_array_get(pair, 0)),
+                                .gid = (gid_t)json_integer_value(json_array_get(pair, 1)) };
+}

@@ -25,6 +25,10 @@ struct hutch__ids {
     gid_t gid;
 };
 
+/* In JSON the ids are a pair. Anything else reads as 0:0. */
+json_t *hutch__ids_to_json(struct hutch__ids ids);
+struct hutch__ids hutch__ids_from_json(const json_t *pair);
+
 /* Root of a user namespace, as in a rootless container, has neither of the first two flags. */
 struct hutch__identity {
     bool is_rootless;         /* the caller is a normal user */

@@ -48,6 +48,12 @@ static int flags_for(enum tree_depth depth)
     return AT_EMPTY_PATH | (depth == ALL_MOUNTS ? WITH_MOUNTS_BELOW : 0);
 }
 
+int paths_exchange(const char *one, const char *other)
+{
+    enum { KERNEL_RENAME_EXCHANGE = 2 };
+    return (int)syscall(SYS_renameat2, AT_FDCWD, one, AT_FDCWD, other, KERNEL_RENAME_EXCHANGE);
+}
+
 int tree_copy(int place, enum tree_depth depth)
 {
     return (int)syscall(SYS_open_tree, place, "", OPEN_TREE_COPY | O_CLOEXEC | flags_for(depth));

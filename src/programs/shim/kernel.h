@@ -26,6 +26,9 @@ enum tree_depth { TOP_MOUNT, ALL_MOUNTS };
 /* Opens a path with O_PATH and the PATH_ flags in `resolve`. */
 int path_open(int directory, const char *path, unsigned resolve);
 
+/* Makes each of two paths name what the other one named, in one step. */
+int paths_exchange(const char *one, const char *other);
+
 /* A tree is a mount that is attached nowhere yet. tree_copy() makes one that shows what is at the
  * descriptor `place`. */
 int tree_copy(int place, enum tree_depth depth);

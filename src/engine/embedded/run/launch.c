@@ -117,6 +117,9 @@ static int prepare_lower_layers(const struct hutch__call *call,
     const char *image = hutch__json_string(container->document, "image");
     if (image)
         HUTCH_TRY(check_image_exists(call, image, err));
+    struct hutch__stack stack = hutch__stack_of_container(container->document);
+    for (size_t i = 0; i < stack.count; i++)
+        HUTCH_TRY(hutch__swapped_ensure_layer(call, &stack.items[i], plan->swapped_ids, err));
     if (plan->swapped_ids.uid) {
         struct hutch__path root = image ? hutch__image_path(call, image, "rootfs")
                                         : hutch__host_layer_path(call, plan->boot->host_layer.name);

@@ -5,6 +5,7 @@
 
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/host/layer.h"
+#include "engine/embedded/store/layers/stack.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/owners.h"
 #include "engine/embedded/store/owners/swapped_layers.h"
@@ -12,18 +13,25 @@
 #include "overlay/format.h"
 #include "wire/shim.h"
 
+static void add_layers(struct hutch__words *steps, struct hutch__stack stack,
+                       struct hutch__ids swapped)
+{
+    for (size_t i = 0; i < stack.count; i++)
+        hutch__words_add(steps, "lower=../../layers/%s",
+                         hutch__layer_tree_name(&stack.items[i], swapped).text);
+}
+
 /* The paths of an overlay's directories are relative to the container's directory, because the path
  * of HUTCH_HOME may hold commas and colons, which are separators in an overlay's options. */
 static void add_root(struct hutch__words *steps, const struct hutch__mount_inputs *inputs)
 {
     const struct hutch__container *container = inputs->container;
-    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
     const char *image = hutch__json_string(container->document, "image");
     bool has_fork_layer = hutch__fork_layer_exists(inputs->call, container->name);
     struct hutch__ids swapped = inputs->swapped_ids;
     char suffix[64] = "";
     if (swapped.uid) {
-        snprintf(suffix, sizeof(suffix), HUTCH_SWAPPED_SUFFIX_FORMAT "/tree", swapped.uid,
+        snprintf(suffix, sizeof(suffix), HUTCH_SWAPPED_SUFFIX_FORMAT "/" HUTCH_TREE, swapped.uid,
                  swapped.gid);
         hutch__swapped_write_step(HUTCH_BASE_LAYER, swapped, steps);
         if (has_fork_layer)
@@ -37,10 +45,10 @@ static void add_root(struct hutch__words *steps, const struct hutch__mount_input
      * capability is not in the bounding set. Adding it there would make each exec by root count as
      * a gain of privileges, which clears the ADDR_NO_RANDOMIZE of a debugger. */
     hutch__words_add(steps, "setuid=%d", inputs->spec->sudo);
+    add_layers(steps, hutch__stack_of_sealed(container->document), swapped);
     if (has_fork_layer)
         hutch__words_add(steps, "lower=" HUTCH_FORK_LAYER);
-    if (checkpoint_layer)
-        hutch__words_add(steps, "lower=../../layers/%s%s", checkpoint_layer, suffix);
+    add_layers(steps, hutch__stack_of_checkpoint(container->document), swapped);
     hutch__words_add(steps, "lower=" HUTCH_BASE_LAYER);
     if (image)
         hutch__words_add(steps, "lower=../../images/%s/rootfs%s",

@@ -13,6 +13,7 @@
 #include "engine/embedded/store/host/layer.h"
 #include "engine/embedded/store/image_names.h"
 #include "engine/embedded/store/images.h"
+#include "engine/embedded/store/layers/unused.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/scratch.h"
 #include "state/lock.h"
@@ -23,97 +24,6 @@ enum {
     DIGEST_DIGITS = 64,
 };
 
-/* Deletes a tree, and reports it under `kind` and `name` unless `visit` is NULL. */
-static int delete_and_report(const struct hutch__call *call, const char *path, const char *kind,
-                             const char *name, hutch_pruned_fn visit, hutch_error **err)
-{
-    if (!visit)
-        return hutch__scratch_delete_atomically(call, path, err);
-    hutch_pruned pruned = { .kind = kind,
-                            .name = name,
-                            .size_bytes = hutch__scratch_measure(call, path) };
-    HUTCH_TRY(hutch__scratch_delete_atomically(call, path, err));
-    visit(call->user_data, &pruned);
-    return 0;
-}
-
-struct layer_usage {
-    json_t *layers; /* its keys are the layers in use */
-    bool any_damaged;
-};
-
-/* `document` is a container's or a checkpoint's. */
-static int add_used_layer(struct layer_usage *usage, const json_t *document, hutch_error **err)
-{
-    const char *layer = hutch__json_string(document, "layer");
-    if (layer && json_object_set(usage->layers, layer, json_true()) < 0)
-        return hutch__fail_memory(err);
-    return 0;
-}
-
-static int add_layer_of_container(void *context, const struct hutch__container *container,
-                                  hutch_error **err)
-{
-    struct layer_usage *usage = context;
-    if (!hutch__container_exists(container))
-        usage->any_damaged = true;
-    return add_used_layer(usage, container->document, err);
-}
-
-static int delete_layer(const struct hutch__call *call, const char *layer, hutch_pruned_fn visit,
-                        hutch_error **err)
-{
-    /* The removal of any checkpoint that named this layer must reach the disk first. Otherwise a
-     * power cut could bring back a checkpoint whose layer has gone. */
-    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
-    HUTCH_TRY(hutch__checkpoint_files_sync(&files, err));
-    struct hutch__path path = hutch__layer_path(call, layer);
-    return delete_and_report(call, path.text, "leftover", path.text, visit, err);
-}
-
-static int delete_unused_layers(const struct hutch__call *call,
-                                const struct hutch__checkpoint_list *checkpoints,
-                                hutch_pruned_fn visit, hutch_error **err)
-{
-    json_auto_t *used = json_object();
-    if (!used)
-        return hutch__fail_memory(err);
-    struct layer_usage usage = { .layers = used, .any_damaged = checkpoints->any_damaged };
-    for (size_t i = 0; i < checkpoints->count; i++)
-        HUTCH_TRY(add_used_layer(&usage, checkpoints->items[i].document, err));
-    HUTCH_TRY(hutch__containers_list(call, add_layer_of_container, &usage, err));
-    if (usage.any_damaged)
-        return 0;
-
-    HUTCH_AUTO_LISTING struct hutch__listing layers = { 0 };
-    HUTCH_TRY(hutch__listing_read(&layers, hutch__layer_path(call, "").text, err));
-    for (int i = 0; i < layers.count; i++) {
-        const char *layer = layers.entries[i]->d_name;
-        /* The name of a copy (swapped_layers.h) is that of its original, a dot and more. */
-        if (!json_object_getn(used, layer, strcspn(layer, ".")))
-            HUTCH_TRY(delete_layer(call, layer, visit, err));
-    }
-    return 0;
-}
-
-int hutch__collection_release_layers(const struct hutch__call *call,
-                                     const struct hutch__checkpoint_list *checkpoints,
-                                     hutch_error **err)
-{
-    return delete_unused_layers(call, checkpoints, NULL, err);
-}
-
-/* `visit` may be NULL. */
-static int prune_layers(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
-{
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
-    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
-    HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
-    HUTCH_TRY(hutch__checkpoint_files_read(&files, &checkpoints, err));
-    return delete_unused_layers(call, &checkpoints, visit, err);
-}
-
 int hutch__collection_remove_container(const struct hutch__call *call,
                                        const struct hutch__container *container, hutch_error **err)
 {
@@ -123,8 +33,7 @@ int hutch__collection_remove_container(const struct hutch__call *call,
         HUTCH_TRY(hutch__scratch_delete_later(call, directory.text, err));
     else
         HUTCH_TRY(hutch__scratch_delete_atomically(call, directory.text, err));
-    if (json_object_get(container->document, "layer"))
-        prune_layers(call, NULL, NULL);
+    hutch__layers_release(call, container->document);
     return 0;
 }
 
@@ -242,7 +151,8 @@ static int prune_image(const struct hutch__call *call, const char *digest, hutch
     char full_digest[sizeof("sha256:") + NAME_MAX];
     snprintf(full_digest, sizeof(full_digest), "sha256:%s", digest);
     const char *name = json_string_value(json_array_get(references, 0));
-    return delete_and_report(call, directory.text, "image", name ? name : full_digest, visit, err);
+    return hutch__scratch_delete_and_report(call, directory.text, "image",
+                                            name ? name : full_digest, visit, err);
 }
 
 static int prune_images(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
@@ -299,7 +209,8 @@ static int prune_container_directory(const struct hutch__call *call, const char 
     struct hutch__path directory = hutch__container_path(call, name, "");
     if (access(directory.text, F_OK) < 0)
         return 0;
-    return delete_and_report(call, directory.text, "leftover", directory.text, visit, err);
+    return hutch__scratch_delete_and_report(call, directory.text, "leftover", directory.text, visit,
+                                            err);
 }
 
 static int prune_container_directories(const struct hutch__call *call, hutch_pruned_fn visit,
@@ -324,7 +235,7 @@ int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visi
     hutch__scratch_prune(call, visit);
     HUTCH_AUTO_FAILURES(failures);
     HUTCH_TRY(hutch__failures_defer(&failures, prune_container_directories(call, visit, err), err));
-    HUTCH_TRY(hutch__failures_defer(&failures, prune_layers(call, visit, err), err));
+    HUTCH_TRY(hutch__failures_defer(&failures, hutch__layers_prune(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_images(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_host_layers(call, err), err));
     return hutch__failures_report(&failures, err);

@@ -7,18 +7,13 @@
 
 #include "engine/checkpoint_store.h"
 
-/* Removes a stopped container, and its checkpoint's layer if nothing else uses that. */
+/* Removes a stopped container, and those of its layers that nothing else uses. */
 int hutch__collection_remove_container(const struct hutch__call *call,
                                        const struct hutch__container *container, hutch_error **err);
 /* `reference` is a name, or the start of a digest. If the image has other names, only that name is
  * removed. It fails with HUTCH_EIN_USE if a container or a checkpoint uses the image. */
 int hutch__collection_remove_image(const struct hutch__call *call, const char *reference,
                                    hutch_error **err);
-/* Removes each layer that is used neither by one of `checkpoints` nor by a container. The caller
- * holds the checkpoints' lock. */
-int hutch__collection_release_layers(const struct hutch__call *call,
-                                     const struct hutch__checkpoint_list *checkpoints,
-                                     hutch_error **err);
 /* Removes unused layers and images, and what interrupted calls and runtimes have left. It removes
  * no container. */
 int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visit,

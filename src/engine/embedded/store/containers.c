@@ -1,6 +1,5 @@
 #include "engine/embedded/store/containers.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,9 +10,9 @@
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/images.h"
+#include "engine/embedded/store/layers/stack.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/owners.h"
-#include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/platform.h"
 #include "engine/embedded/store/scratch.h"
 #include "engine/main_process.h"
@@ -36,7 +35,7 @@ static bool read_fields(struct hutch__container *container)
     container->manifest = json_object_get(document, "manifest");
     return container->name && container->id && container->created_at &&
            json_is_object(container->manifest) &&
-           json_is_object(json_object_get(document, "process"));
+           json_is_object(json_object_get(document, "process")) && hutch__stack_is_valid(document);
 }
 
 /* Whether a sandbox's files, which are in its overlay's directory "upper", exist without their
@@ -149,11 +148,8 @@ static json_t *make_document(const struct hutch__spec *spec,
     json_t *digest = json_object_get(image->document, "digest");
     if (digest && json_object_set(document, "image", digest) < 0)
         return NULL;
-    if (request->checkpoint) {
-        json_t *layer = json_object_get(request->checkpoint->document, "layer");
-        if (json_object_set(document, "layer", layer) < 0)
-            return NULL;
-    }
+    if (request->checkpoint && !hutch__stack_inherit(document, request->checkpoint->document))
+        return NULL;
     return HUTCH_TAKE(document);
 }
 
@@ -174,12 +170,12 @@ static int fill_directory(const struct hutch__call *call, struct hutch__containe
                           const struct hutch__identity *identity, const char *directory,
                           hutch_error **err)
 {
-    HUTCH_TRY(hutch__root_layers_make(call->spec, container->name, directory, err));
+    HUTCH_TRY(hutch__base_layer_make(call->spec, container->name, directory, err));
     HUTCH_TRY(hutch__owners_decide(call, container, identity, directory, err));
     HUTCH_TRY(hutch__json_save(hutch__path("%s/" DOCUMENT_FILE, directory).text,
                                container->document, err));
-    HUTCH_TRY(hutch__fork_layer_make(call, container, identity, directory, err));
-    return hutch__swapped_convert(call, container, directory, "upper", err);
+    HUTCH_TRY(hutch__fork_layer_make(call, container, directory, err));
+    return hutch__upper_directory_make(call, container, identity, directory, err);
 }
 
 static int move_into_place(const struct hutch__call *call, struct hutch__scratch *draft,
@@ -227,14 +223,26 @@ int hutch__containers_create(const struct hutch__call *call,
 int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err)
 {
-    struct hutch__path path = hutch__container_path(call, container->name, "");
-    HUTCH_AUTO_CLOSE int directory = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0 || syncfs(directory) < 0)
-        return hutch__fail_errno(err, "cannot sync '%s'", path.text);
-    return 0;
+    (void)container;
+    return hutch__layout_flush(call, err);
+}
+
+int hutch__containers_write_document(const char *directory, const json_t *document,
+                                     hutch_error **err)
+{
+    struct hutch__path draft = hutch__path("%s/" DOCUMENT_FILE ".draft", directory);
+    HUTCH_TRY(hutch__json_save(draft.text, document, err));
+    HUTCH_TRY(hutch__file_sync(draft.text, err));
+    if (rename(draft.text, hutch__path("%s/" DOCUMENT_FILE, directory).text) < 0)
+        return hutch__fail_errno(err, "cannot rename '%s'", draft.text);
+    return hutch__file_sync(directory, err);
 }
 
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name)
 {
-    return hutch__scratch_measure(call, hutch__container_path(call, name, "").text);
+    HUTCH_AUTO_CONTAINER(container);
+    hutch__containers_find(call, name, &container, NULL);
+    struct hutch__stack sealed = hutch__stack_of_sealed(container.document);
+    return hutch__scratch_measure(call, hutch__container_path(call, name, "").text) +
+           hutch__stack_measure(call, &sealed);
 }

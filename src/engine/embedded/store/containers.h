@@ -1,6 +1,6 @@
 /* The stored containers. Each is a directory that is created and removed atomically, by a rename.
- * Its container.json is written once, and is the document of struct hutch__container. collection.h
- * removes them.
+ * Its container.json is the document of struct hutch__container, in which only the list of sealed
+ * layers ever changes. collection.h removes them.
  *
  * These functions are the engine operations of the same names in engine/engine.h, except that
  * hutch__containers_measure() is `disk_usage`. */
@@ -20,3 +20,8 @@ int hutch__containers_create(const struct hutch__call *call,
 int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err);
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name);
+
+/* This is no engine operation. It replaces the container.json in `directory`, so that a power cut
+ * leaves the old one or the new one. */
+int hutch__containers_write_document(const char *directory, const json_t *document,
+                                     hutch_error **err);

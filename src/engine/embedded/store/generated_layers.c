@@ -9,7 +9,9 @@
 #include "config/secrets.h"
 #include "engine/embedded/net/resolver.h"
 #include "engine/embedded/shim.h"
+#include "engine/embedded/store/layers/stack.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "wire/shim.h"
 
 #define HOSTS_PREFIX "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t"
@@ -121,13 +123,9 @@ static int add_host_image_root(const struct hutch__spec *spec, const char *layer
     return add_link(layer, "/etc/os-release", "../usr/lib/os-release", err);
 }
 
-int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,
-                            const char *directory, hutch_error **err)
+int hutch__base_layer_make(const struct hutch__spec *spec, const char *container_name,
+                           const char *directory, hutch_error **err)
 {
-    /* The upper directory's mode becomes that of the sandbox's root. */
-    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper", .mode = 0755 }, err));
-    HUTCH_TRY(add_entry(directory,
-                        &(struct entry){ .path = HUTCH_SHIM_STAGE_DIRECTORY, .mode = 0755 }, err));
     struct hutch__path layer = hutch__path("%s/" HUTCH_BASE_LAYER, directory);
     HUTCH_TRY(make_layer_with_hostname(spec, layer.text, container_name, err));
     return spec->image.is_host ? add_host_image_root(spec, layer.text, err) : 0;
@@ -146,14 +144,46 @@ size_t hutch__host_image_paths(const char *paths[HUTCH_HOST_IMAGE_PATHS_MAX])
     return count;
 }
 
-/* A fork must not use the name servers of the checkpointed sandbox, so an empty resolv.conf hides
- * the checkpoint's. Each start replaces that file, unless the sandbox is to have no DNS. */
-static int hide_checkpoint_resolv_conf(const char *layer, const char *checkpoint_etc,
-                                       hutch_error **err)
+/* Finds the topmost of the checkpoint's layers that has `path`, and returns false if none has. */
+static bool find_in_checkpoint(const struct hutch__call *call,
+                               const struct hutch__container *container, const char *path,
+                               struct hutch__layer *layer, struct stat *status)
 {
-    struct stat status;
-    if (lstat(hutch__path("%s/resolv.conf", checkpoint_etc).text, &status) < 0 && errno == ENOENT)
+    struct hutch__stack stack = hutch__stack_of_checkpoint(container->document);
+    *status = (struct stat){ 0 };
+    for (size_t i = 0; i < stack.count; i++) {
+        *layer = stack.items[i];
+        if (lstat(hutch__path("%s/%s", hutch__layer_original(call, layer).text, path).text,
+                  status) == 0 ||
+            errno == EACCES)
+            return true;
+    }
+    return false;
+}
+
+int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__container *container,
+                           const char *directory, hutch_error **err)
+{
+    if (!hutch__stack_of_checkpoint(container->document).count)
         return 0;
+    struct hutch__layer owner;
+    struct stat status;
+    find_in_checkpoint(call, container, "etc", &owner, &status);
+    /* If the checkpoint's /etc is a symbolic link, a directory /etc in a higher layer would hide
+     * the link and so all of its files. No fork layer is made then. */
+    if (S_ISLNK(status.st_mode))
+        return 0;
+
+    HUTCH_AUTO_FREE char *layer = hutch__text_format("%s/" HUTCH_FORK_LAYER, directory);
+    if (!layer)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(make_layer_with_hostname(call->spec, layer, container->name, err));
+    if (!S_ISDIR(status.st_mode) ||
+        !find_in_checkpoint(call, container, "etc/resolv.conf", &owner, &status))
+        return 0;
+    /* A fork must not use the name servers of the checkpointed sandbox, so an empty resolv.conf
+     * hides the checkpoint's. Each start replaces that file, unless the sandbox is to have no DNS.
+     */
     const struct entry empty_file = { .path = "etc/resolv.conf", .mode = 0644, .content = "" };
     return add_entry(layer, &empty_file, err);
 }
@@ -163,13 +193,13 @@ static int hide_checkpoint_resolv_conf(const char *layer, const char *checkpoint
  * on an /etc in the upper directory instead. */
 static int copy_etc_owner_and_mode(const struct hutch__call *call,
                                    const struct hutch__identity *identity, const char *directory,
-                                   const char *checkpoint_etc, hutch_error **err)
+                                   const struct hutch__layer *layer, hutch_error **err)
 {
     static const char *const programs[] = { "chown", "chmod" };
     HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper/etc", .mode = 0755 }, err));
+    struct hutch__path etc = hutch__path("%s/etc", hutch__layer_original(call, layer).text);
     for (size_t i = 0; i < HUTCH_COUNT(programs); i++) {
-        const char *const argv[] = { programs[i], "--reference", checkpoint_etc, "upper/etc",
-                                     NULL };
+        const char *const argv[] = { programs[i], "--reference", etc.text, "upper/etc", NULL };
         struct hutch__shim_job job = {
             .process = { .name = programs[i],
                          .argv = argv,
@@ -181,38 +211,31 @@ static int copy_etc_owner_and_mode(const struct hutch__call *call,
         };
         HUTCH_TRY(hutch__shim_run(call, &job, err));
     }
-    return 0;
+    return hutch__swapped_convert(call, layer->swapped_ids, directory, "upper/etc", err);
 }
 
-int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__container *container,
-                           const struct hutch__identity *identity, const char *directory,
-                           hutch_error **err)
+static bool is_like_generated_etc(const struct hutch__layer *layer, const struct stat *status,
+                                  const struct hutch__identity *identity)
 {
-    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
-    if (!checkpoint_layer)
-        return 0;
-    HUTCH_AUTO_FREE char *checkpoint_etc =
-        hutch__text_format("%s/etc", hutch__layer_path(call, checkpoint_layer).text);
-    if (!checkpoint_etc)
-        return hutch__fail_memory(err);
-    struct stat status = { 0 };
-    lstat(checkpoint_etc, &status);
-    /* If the checkpoint's /etc is a symbolic link, a directory /etc in a higher layer would hide
-     * the link and so all of its files. No fork layer is made then. */
-    if (S_ISLNK(status.st_mode))
-        return 0;
+    return !layer->swapped_ids.uid && (status->st_mode & 07777) == 0755 &&
+           status->st_uid == identity->root_uid && status->st_gid == identity->root_gid;
+}
 
-    struct hutch__path layer = hutch__path("%s/" HUTCH_FORK_LAYER, directory);
-    HUTCH_TRY(make_layer_with_hostname(call->spec, layer.text, container->name, err));
-    if (!S_ISDIR(status.st_mode))
-        return 0;
-    HUTCH_TRY(hide_checkpoint_resolv_conf(layer.text, checkpoint_etc, err));
-    bool is_like_generated_etc = (status.st_mode & 07777) == 0755 &&
-                                 status.st_uid == identity->root_uid &&
-                                 status.st_gid == identity->root_gid;
-    if (is_like_generated_etc)
-        return 0;
-    return copy_etc_owner_and_mode(call, identity, directory, checkpoint_etc, err);
+int hutch__upper_directory_make(const struct hutch__call *call,
+                                const struct hutch__container *container,
+                                const struct hutch__identity *identity, const char *directory,
+                                hutch_error **err)
+{
+    /* The upper directory's mode becomes that of the sandbox's root. */
+    HUTCH_TRY(add_entry(directory, &(struct entry){ .path = "upper", .mode = 0755 }, err));
+    HUTCH_TRY(add_entry(directory,
+                        &(struct entry){ .path = HUTCH_SHIM_STAGE_DIRECTORY, .mode = 0755 }, err));
+    struct hutch__layer layer;
+    struct stat status;
+    if (find_in_checkpoint(call, container, "etc", &layer, &status) && S_ISDIR(status.st_mode) &&
+        !is_like_generated_etc(&layer, &status, identity))
+        HUTCH_TRY(copy_etc_owner_and_mode(call, identity, directory, &layer, err));
+    return hutch__swapped_convert(call, hutch__swapped_ids(container), directory, "upper", err);
 }
 
 bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name)

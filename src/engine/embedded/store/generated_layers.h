@@ -4,8 +4,8 @@
  * it has the usual directories and files of a root. host/layer.h then takes the image's place.
  *
  * A container that starts from a checkpoint also has a fork layer, unless the checkpoint's /etc is
- * a symbolic link. From the bottom, the order is then: image, base layer, checkpoint, fork layer.
- * The fork layer repeats the two files, because the checkpoint may have changed or deleted them.
+ * a symbolic link. It lies above the checkpoint's layers (layers/stack.h), and repeats the two
+ * files, because the checkpoint may have changed or deleted them.
  *
  * Each start writes /etc/resolv.conf into the fork layer if there is one, and otherwise into the
  * base layer. */
@@ -22,16 +22,19 @@
 
 enum { HUTCH_HOST_IMAGE_PATHS_MAX = 32 };
 
-/* In the two functions that make layers, `directory` is where the container is being built. */
+/* In the next three functions, `directory` is where the container is being built. */
 
-/* Makes the base layer, an empty upper directory, and the directory on which the stage is mounted.
- */
-int hutch__root_layers_make(const struct hutch__spec *spec, const char *container_name,
-                            const char *directory, hutch_error **err);
+int hutch__base_layer_make(const struct hutch__spec *spec, const char *container_name,
+                           const char *directory, hutch_error **err);
 /* Does nothing unless the container starts from a checkpoint. */
 int hutch__fork_layer_make(const struct hutch__call *call, const struct hutch__container *container,
-                           const struct hutch__identity *identity, const char *directory,
-                           hutch_error **err);
+                           const char *directory, hutch_error **err);
+/* Makes the upper directory with which a container begins, and the directory on which the stage is
+ * mounted. */
+int hutch__upper_directory_make(const struct hutch__call *call,
+                                const struct hutch__container *container,
+                                const struct hutch__identity *identity, const char *directory,
+                                hutch_error **err);
 bool hutch__fork_layer_exists(const struct hutch__call *call, const char *container_name);
 /* Writes what each start has to, as described above. `spec` is the container's. */
 int hutch__generated_layers_update(const struct hutch__call *call, const char *container_name,

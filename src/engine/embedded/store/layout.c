@@ -1,5 +1,6 @@
 #include "engine/embedded/store/layout.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -43,4 +44,12 @@ int hutch__layout_make_directory(const struct hutch__call *call, const char *nam
 {
     return hutch__directory_make_all(hutch__path("%s/embedded/%s", call->home.text, name).text,
                                      err);
+}
+
+int hutch__layout_flush(const struct hutch__call *call, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int fd = open(call->home.text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || syncfs(fd) < 0)
+        return hutch__fail_errno(err, "cannot flush the files in '%s'", call->home.text);
+    return 0;
 }

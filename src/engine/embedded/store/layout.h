@@ -15,10 +15,12 @@ struct hutch__path hutch__image_path(const struct hutch__call *call, const char 
                                      const char *file);
 struct hutch__path hutch__container_path(const struct hutch__call *call, const char *name,
                                          const char *file);
-/* The overlay layer that holds a checkpoint's files. */
+/* An entry in the directory of layers; see layers/stack.h. */
 struct hutch__path hutch__layer_path(const struct hutch__call *call, const char *layer);
 
 bool hutch__container_has_file(const struct hutch__call *call, const char *name, const char *file);
 /* Makes one of the engine's own directories, such as "images", if it does not exist yet. */
 int hutch__layout_make_directory(const struct hutch__call *call, const char *name,
                                  hutch_error **err);
+/* Waits until all files in the state directory are on the disk. */
+int hutch__layout_flush(const struct hutch__call *call, hutch_error **err);

@@ -171,6 +171,20 @@ uint64_t hutch__scratch_measure(const struct hutch__call *call, const char *path
     return kibibytes * 1024;
 }
 
+int hutch__scratch_delete_and_report(const struct hutch__call *call, const char *path,
+                                     const char *kind, const char *name, hutch_pruned_fn visit,
+                                     hutch_error **err)
+{
+    if (!visit)
+        return hutch__scratch_delete_atomically(call, path, err);
+    hutch_pruned pruned = { .kind = kind,
+                            .name = name,
+                            .size_bytes = hutch__scratch_measure(call, path) };
+    HUTCH_TRY(hutch__scratch_delete_atomically(call, path, err));
+    visit(call->user_data, &pruned);
+    return 0;
+}
+
 /* `visit` may be NULL. */
 static void delete_if_abandoned(const struct hutch__call *call, const char *name,
                                 hutch_pruned_fn visit)

@@ -27,6 +27,10 @@ int hutch__scratch_keep(struct hutch__scratch *scratch, const char *destination)
  * if the tree is missing, and needs no free space. */
 int hutch__scratch_delete_atomically(const struct hutch__call *call, const char *path,
                                      hutch_error **err);
+/* Does the same, and reports the tree under `kind` and `name` unless `visit` is NULL. */
+int hutch__scratch_delete_and_report(const struct hutch__call *call, const char *path,
+                                     const char *kind, const char *name, hutch_pruned_fn visit,
+                                     hutch_error **err);
 /* Deletes a tree without moving it first, so an interruption can leave a part of it. */
 int hutch__scratch_delete(const struct hutch__call *call, const char *path, hutch_error **err);
 /* Moves a tree away at once, and leaves its deletion to a process that may outlive this one. If the

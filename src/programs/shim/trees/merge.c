@@ -36,7 +36,7 @@ struct sources {
 
 static _Noreturn void die_with_cause(const char *cause)
 {
-    die("cannot merge the files of the earlier checkpoint: %s", cause);
+    die("cannot merge the layers of earlier checkpoints: %s", cause);
 }
 
 static void check(bool has_succeeded)

@@ -4,19 +4,9 @@
 
 #include "base/process/words.h"
 #include "engine/embedded/store/generated_layers.h"
+#include "engine/embedded/store/layers/stack.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/accounts.h"
-
-static json_t *ids_to_json(struct hutch__ids ids)
-{
-    return json_pack("[II]", (json_int_t)ids.uid, (json_int_t)ids.gid);
-}
-
-static struct hutch__ids ids_from_json(const json_t *pair)
-{
-    return (struct hutch__ids){ .uid = (uid_t)json_integer_value(json_array_get(pair, 0)),
-                                .gid = (gid_t)json_integer_value(json_array_get(pair, 1)) };
-}
 
 static int find_user(const struct hutch__call *call, const struct hutch__container *container,
                      const char *directory, struct hutch__ids *out, hutch_error **err)
@@ -24,11 +14,11 @@ static int find_user(const struct hutch__call *call, const struct hutch__contain
     *out = (struct hutch__ids){ 0 };
     if (call->spec->user.is_caller)
         return 0;
-    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
+    struct hutch__stack stack = hutch__stack_of_checkpoint(container->document);
     const char *image = hutch__json_string(container->document, "image");
     HUTCH_AUTO_WORDS(layers);
-    if (checkpoint_layer)
-        hutch__words_add(&layers, "%s", hutch__layer_path(call, checkpoint_layer).text);
+    for (size_t i = 0; i < stack.count; i++)
+        hutch__words_add(&layers, "%s", hutch__layer_original(call, &stack.items[i]).text);
     hutch__words_add(&layers, "%s/" HUTCH_BASE_LAYER, directory);
     if (image)
         hutch__words_add(&layers, "%s", hutch__image_path(call, image, "rootfs").text);
@@ -57,12 +47,12 @@ static int decide_for_host_root(struct hutch__container *container, struct hutch
         struct stat status;
         if (stat(json_string_value(real_source), &status) < 0)
             continue;
-        json_t *owner = ids_to_json((struct hutch__ids){ status.st_uid, status.st_gid });
+        json_t *owner = hutch__ids_to_json((struct hutch__ids){ status.st_uid, status.st_gid });
         if (json_object_set_new(volumes, json_string_value(real_source), owner) < 0)
             return hutch__fail_memory(err);
     }
-    return store(container, json_pack("{so sO}", "user", ids_to_json(user), "volumes", volumes),
-                 err);
+    return store(container,
+                 json_pack("{so sO}", "user", hutch__ids_to_json(user), "volumes", volumes), err);
 }
 
 /* With subordinate ids, a swap costs a copy of the image, which only a volume is worth. With one id
@@ -82,9 +72,10 @@ static int decide_for_normal_user(struct hutch__container *container,
             user.gid > strtoull(ids.groups.count, NULL, 10))
             return 0;
     }
-    return store(container,
-                 json_pack("{so sb}", "caller", ids_to_json(user), "isOnlyUser", ids.has_one_id),
-                 err);
+    return store(
+        container,
+        json_pack("{so sb}", "caller", hutch__ids_to_json(user), "isOnlyUser", ids.has_one_id),
+        err);
 }
 
 int hutch__owners_decide(const struct hutch__call *call, struct hutch__container *container,
@@ -103,7 +94,8 @@ int hutch__owners_decide(const struct hutch__call *call, struct hutch__container
 
 struct hutch__ids hutch__owners_caller(const struct hutch__container *container)
 {
-    return ids_from_json(json_object_get(json_object_get(container->document, "owners"), "caller"));
+    return hutch__ids_from_json(
+        json_object_get(json_object_get(container->document, "owners"), "caller"));
 }
 
 bool hutch__owners_caller_is_only_user(const struct hutch__container *container)
@@ -116,7 +108,7 @@ bool hutch__owners_of_volume(const struct hutch__container *container, const cha
 {
     const json_t *owners = json_object_get(container->document, "owners");
     const json_t *stored = json_object_get(json_object_get(owners, "volumes"), real_source);
-    *owner = ids_from_json(stored);
-    *user = ids_from_json(json_object_get(owners, "user"));
+    *owner = hutch__ids_from_json(stored);
+    *user = hutch__ids_from_json(json_object_get(owners, "user"));
     return stored && (owner->uid != user->uid || owner->gid != user->gid);
 }

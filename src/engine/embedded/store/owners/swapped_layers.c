@@ -12,7 +12,6 @@
 #include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/owners.h"
-#include "engine/embedded/store/scratch.h"
 #include "wire/shim.h"
 
 /* Copying or converting a tree may take this many times the timeout of an ordinary call. */
@@ -46,9 +45,11 @@ static struct hutch__shim_job tree_job(const struct hutch__call *call, const cha
     };
 }
 
-static int convert(const struct hutch__call *call, const char *directory, const char *path,
-                   struct hutch__ids ids, hutch_error **err)
+int hutch__swapped_convert(const struct hutch__call *call, struct hutch__ids ids,
+                           const char *directory, const char *path, hutch_error **err)
 {
+    if (!ids.uid)
+        return 0;
     HUTCH_AUTO_WORDS(steps);
     hutch__swapped_write_step(path, ids, &steps);
     struct hutch__shim_job job = tree_job(call, directory, "changing owners", NULL);
@@ -56,49 +57,95 @@ static int convert(const struct hutch__call *call, const char *directory, const 
     return hutch__shim_run(call, &job, err);
 }
 
-int hutch__swapped_convert(const struct hutch__call *call, const struct hutch__container *container,
-                           const char *directory, const char *path, hutch_error **err)
+/* Returns the directory that is, or that holds, the form for `ids` of the tree at `path`. */
+static char *form_path(const char *path, struct hutch__ids ids)
 {
-    struct hutch__ids ids = hutch__swapped_ids(container);
-    return ids.uid ? convert(call, directory, path, ids, err) : 0;
+    if (!ids.uid)
+        return strdup(path);
+    return hutch__text_format("%s" HUTCH_SWAPPED_SUFFIX_FORMAT, path, ids.uid, ids.gid);
 }
 
-static int make_copy(const struct hutch__call *call, const char *original, const char *copy,
-                     struct hutch__ids ids, hutch_error **err)
+/* To move a directory, a normal user must be able to write to it. The top of a layer may have any
+ * owner and mode, and no sandbox sees those. */
+static int make_tree_movable(const struct hutch__scratch *scratch, hutch_error **err)
+{
+    if (fchmodat(scratch->lock, HUTCH_TREE, 0755, 0) == 0)
+        return 0;
+    const char *const argv[] = { "chown", "0:0", HUTCH_TREE, NULL };
+    struct hutch__shim_job job =
+        tree_job(scratch->call, scratch->path.text, "changing owners", argv);
+    HUTCH_TRY(hutch__shim_run(scratch->call, &job, err));
+    fchmodat(scratch->lock, HUTCH_TREE, 0755, 0);
+    return 0;
+}
+
+int hutch__swapped_keep_tree(struct hutch__scratch *scratch, const char *path,
+                             struct hutch__ids ids, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *destination = form_path(path, ids);
+    if (!destination)
+        return hutch__fail_memory(err);
+    if (!ids.uid)
+        HUTCH_TRY(make_tree_movable(scratch, err));
+    int r = ids.uid ? hutch__scratch_keep(scratch, destination)
+                    : renameat(scratch->lock, HUTCH_TREE, AT_FDCWD, destination);
+    return r < 0 ? hutch__fail_errno(err, "cannot store '%s'", destination) : 0;
+}
+
+/* A copy of the tree at `path`, in the form for `ids`. */
+struct copy {
+    const char *path;
+    struct hutch__ids ids;
+    const char *original; /* a form that exists */
+    struct hutch__ids original_ids;
+};
+
+static int make_copy(const struct hutch__call *call, const struct copy *copy, hutch_error **err)
 {
     hutch__call_progress(call, "copying the image for the sandbox's user", 0);
     HUTCH_AUTO_SCRATCH(scratch);
     HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
-    HUTCH_AUTO_FREE char *draft = hutch__text_format("%s/copy", scratch.path.text);
-    if (!draft)
-        return hutch__fail_memory(err);
-    HUTCH_TRY(hutch__directory_make(draft, 0700, err));
-    const char *const argv[] = { "cp", "-a", "--reflink=auto", "--", original, "tree", NULL };
+    const char *draft = scratch.path.text;
+    const char *const argv[] = { "cp",       "-a", "--reflink=auto", "--", copy->original,
+                                 HUTCH_TREE, NULL };
     struct hutch__shim_job job = tree_job(call, draft, "copying the image for its user", argv);
     HUTCH_TRY(hutch__shim_run(call, &job, err));
-    HUTCH_TRY(convert(call, draft, "tree", ids, err));
+    HUTCH_TRY(hutch__swapped_convert(call, copy->original_ids, draft, HUTCH_TREE, err));
+    HUTCH_TRY(hutch__swapped_convert(call, copy->ids, draft, HUTCH_TREE, err));
     /* A copy is never checked again, so it must be on the disk before it gets its name. */
-    HUTCH_AUTO_CLOSE int fd = open(draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || syncfs(fd) < 0 || rename(draft, copy) < 0)
-        return hutch__fail_errno(err, "cannot store '%s'", copy);
-    return 0;
+    HUTCH_TRY(hutch__layout_flush(call, err));
+    return hutch__swapped_keep_tree(&scratch, copy->path, copy->ids, err);
 }
 
-static int ensure_copy(const struct hutch__call *call, const char *original, struct hutch__ids ids,
-                       hutch_error **err)
+static int ensure_copy(const struct hutch__call *call, const struct copy *copy, hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *copy =
-        hutch__text_format("%s" HUTCH_SWAPPED_SUFFIX_FORMAT, original, ids.uid, ids.gid);
-    if (!copy)
+    HUTCH_AUTO_FREE char *form = form_path(copy->path, copy->ids);
+    if (!form)
         return hutch__fail_memory(err);
-    if (access(copy, F_OK) == 0)
+    if (access(form, F_OK) == 0)
         return 0;
     char lock_name[64];
-    snprintf(lock_name, sizeof(lock_name), "_swap-%.32s", hutch__sha256(copy, strlen(copy)).text);
+    snprintf(lock_name, sizeof(lock_name), "_swap-%.32s", hutch__sha256(form, strlen(form)).text);
     HUTCH_AUTO_LOCK(lock);
     HUTCH_TRY(hutch__call_lock(call, &lock, lock_name, err));
     /* Another process may have made it while this one waited for the lock. */
-    return access(copy, F_OK) == 0 ? 0 : make_copy(call, original, copy, ids, err);
+    return access(form, F_OK) == 0 ? 0 : make_copy(call, copy, err);
+}
+
+int hutch__swapped_ensure_layer(const struct hutch__call *call, const struct hutch__layer *layer,
+                                struct hutch__ids ids, hutch_error **err)
+{
+    struct hutch__path original = hutch__layer_original(call, layer);
+    if (access(original.text, F_OK) < 0)
+        return hutch__fail(err, HUTCH_ESTATE,
+                           "a layer of the sandbox's files is missing from '%s'; restore it, or "
+                           "destroy the sandbox",
+                           original.text);
+    struct hutch__path path = hutch__layer_path(call, layer->id.text);
+    struct copy copy = {
+        .path = path.text, .ids = ids, .original = original.text, .original_ids = layer->swapped_ids
+    };
+    return ensure_copy(call, &copy, err);
 }
 
 /* A conversion changes the top directory first, and giving it back changes it last. So its owner
@@ -116,11 +163,10 @@ static int reclaim_layer(const struct hutch__call *call, const char *container_n
 int hutch__swapped_prepare(const struct hutch__call *call, const struct hutch__container *container,
                            const char *image_root, hutch_error **err)
 {
-    struct hutch__ids ids = hutch__swapped_ids(container);
-    HUTCH_TRY(ensure_copy(call, image_root, ids, err));
-    const char *checkpoint_layer = hutch__json_string(container->document, "layer");
-    if (checkpoint_layer)
-        HUTCH_TRY(ensure_copy(call, hutch__layer_path(call, checkpoint_layer).text, ids, err));
+    struct copy copy = { .path = image_root,
+                         .ids = hutch__swapped_ids(container),
+                         .original = image_root };
+    HUTCH_TRY(ensure_copy(call, &copy, err));
     HUTCH_TRY(reclaim_layer(call, container->name, HUTCH_BASE_LAYER, err));
     return reclaim_layer(call, container->name, HUTCH_FORK_LAYER, err);
 }
