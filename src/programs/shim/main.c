@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "programs/shim/builder.h"
 #include "programs/shim/container/agent.h"
 #include "programs/shim/container/cgroup.h"
 #include "programs/shim/container/container.h"
@@ -92,6 +93,7 @@ static const struct {
     { HUTCH_SHIM_SEAL_LAYER, seal_layer },
     { HUTCH_SHIM_SWAP_OWNERS, swap_owners },
     { HUTCH_SHIM_DELETE, delete_tree },
+    { HUTCH_SHIM_ENCLOSE_BUILDER, enclose_builder },
     { HUTCH_SHIM_SERVE_AGENT, serve_agent },
     { HUTCH_SHIM_MAKE_NAMESPACES, make_namespaces },
     { HUTCH_SHIM_ENTER_NETWORK, enter_network },
