@@ -182,23 +182,31 @@ json_t *checkpoint_json(const hutch_checkpoint *checkpoint)
     return hutch__fields_build(checkpoint_shape.fields, checkpoint);
 }
 
+static const struct hutch__field option_table_fields[] = {
+    HUTCH_REQUIRED("key", TEXT, "Its key in a config.", FROM(hutch_option, key)),
+    HUTCH_REQUIRED("help", TEXT, "What it does.", FROM(hutch_option, help)),
+    HUTCH_REQUIRED("trusted", BOOLEAN, "It is accepted only in the parameter `trusted`.",
+                   FROM(hutch_option, trusted)),
+    HUTCH_REQUIRED("widensAccess", BOOLEAN, "It can give the sandbox more access.",
+                   FROM(hutch_option, widens_access)),
+    HUTCH_OPTIONAL("alias", TEXT, "Another key that means the same.", FROM(hutch_option, alias)),
+    { 0 },
+};
+
 const struct hutch__shape option_shape = {
     .name = "Option",
     .description = "An option of a sandbox.",
     .fields = HUTCH_FIELDS(
-        HUTCH_REQUIRED("key", TEXT, "Its key in a config.", FROM(hutch_option, key)),
-        HUTCH_REQUIRED("help", TEXT, "What it does.", FROM(hutch_option, help)),
-        HUTCH_REQUIRED("trusted", BOOLEAN, "It is accepted only in the parameter `trusted`.",
-                       FROM(hutch_option, trusted)),
-        HUTCH_REQUIRED("widensAccess", BOOLEAN, "It can give the sandbox more access.",
-                       FROM(hutch_option, widens_access)),
-        HUTCH_OPTIONAL("alias", TEXT, "Another key that means the same.",
-                       FROM(hutch_option, alias))),
+        HUTCH_INCLUDE(option_table_fields),
+        HUTCH_REQUIRED("isDuration", BOOLEAN, "Its value is a number of milliseconds.")),
 };
 
 json_t *option_json(const hutch_option *option)
 {
-    return hutch__fields_build(option_shape.fields, option);
+    json_t *object = hutch__fields_build(option_table_fields, option);
+    bool is_duration = option->value_name && strcmp(option->value_name, "DURATION") == 0;
+    hutch__json_merge(&object, json_pack("{sb}", "isDuration", is_duration));
+    return object;
 }
 
 static const struct hutch__field provider_text_fields[] = {

@@ -127,6 +127,9 @@ async function forwardPort(server, on) {
 async function callEngineMethods(server) {
   await server.call('checkpoint.list');
   await server.call('checkpoint.remove', { name: 'saved' });
+  const directory = scratch();
+  writeFileSync(`${directory}/Dockerfile`, 'FROM scratch\nARG NAME\nCOPY Dockerfile /$NAME\n');
+  await server.call('image.build', { image: 'built', directory, buildArgs: { NAME: 'file' }, noCache: true });
   await server.call('image.list');
   await server.call('image.remove', { image });
   await server.call('image.pull', { image });
@@ -186,16 +189,23 @@ test('every method and notification is as it is described', async (t) => {
   const notifications = await forwardPort(server, on);
   await on('tool.call', { name: 'read_file', arguments: { path: 'edited' } });
   await on('tool.call', { name: 'read_file' });
-  await on('checkpoint.save', { name: 'saved' });
+  assert.deepEqual(await on('checkpoint.save', { name: 'saved', noSize: true }), {});
+  assert.partialDeepStrictEqual(await on('checkpoint.save', { name: 'saved' }), { name: 'saved', hasReviewChanges: false });
   await on('sandbox.exec', { command: 'echo more >>edited; mv moved renamed; rm deleted; echo >added' });
   await callReviewMethods(server, on);
   await callBranchMethod(server);
+  await on('sandbox.reset', { force: true });
   await on('sandbox.stop');
   await on('sandbox.destroy');
   await callEngineMethods(server);
 
   server.checkNotifications(notifications);
   assert.deepEqual([...server.unused], []);
+});
+
+test('the options that are durations say so', async (t) => {
+  const { options } = await rawServer(t, 'serve').result('option.list');
+  assert.deepEqual(options.filter(({ isDuration }) => isDuration).map(({ key }) => key).sort(), ['idleTimeout', 'timeout']);
 });
 
 test('the comparison notices a missing, an extra and a mistyped field', async (t) => {

@@ -155,7 +155,7 @@ test('destroyOnExit spares unapplied changes, and a sandbox that has become perm
   t.after(() => cli('destroy', '--force', 'changed', 'adopted'));
   const project = scratch();
   const stderr = await killClient({ config: { image, id: 'changed', reviewVolumes: { [project]: '/workspace' } }, ...disposable });
-  assert.match(stderr, /'changed'.*hutch apply/);
+  assert.match(stderr, /'changed'.*unapplied changes/);
   cli('apply', 'changed');
   assert.ok(existsSync(`${project}/new`));
 
