@@ -1,8 +1,8 @@
 import { toMastraError } from './errors.js';
-import type { Settings } from './options.js';
+import { filterRecord, type Settings } from './options.js';
 import type { Program } from './program.js';
 import type { Checkpoint } from './protocol.js';
-import { type Method, type Params, type Result, Server } from './server.js';
+import { callOnce, type Method, type Params, type Result } from './server.js';
 
 /** All the checkpoints of a sandbox's engine. This object still works after the sandbox has been destroyed. */
 export class Checkpoints {
@@ -20,13 +20,13 @@ export class Checkpoints {
   }
 
   async #call<Name extends Method>(method: Name, params: Params<Name>): Promise<Result<Name>> {
-    const server = Server.acquire(this.program);
+    const { config } = this.settings;
+    // Apart from the secrets, the trusted options say how to reach the engine.
+    const trusted = filterRecord(this.settings.trusted, (key) => key !== 'secrets');
     try {
-      return await server.call(method, { ...params, config: { engine: this.settings.config.engine } });
+      return await callOnce(this.program, method, { ...params, config: { engine: config.engine }, trusted });
     } catch (error) {
-      throw toMastraError(error, this.settings.config.id);
-    } finally {
-      server.release();
+      throw toMastraError(error, config.id);
     }
   }
 }

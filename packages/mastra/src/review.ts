@@ -34,6 +34,7 @@ function changesOf({ changes, leftOut }: Result<'review.apply'>): Changes {
 export class Review {
   constructor(private readonly remote: Remote) {}
 
+  /** On the embedded engine, `paths` outside every volume are compared with the checkpoint or image that the sandbox was created from. */
   async diff(options: DiffOptions = {}): Promise<Diff> {
     const parts: Buffer[] = [];
     let size = 0;

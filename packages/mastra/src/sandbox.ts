@@ -170,6 +170,21 @@ export class HutchSandbox extends MastraSandbox {
     await this.#transitions.run(() => this.#shutDown('stopped', () => this.#remote.call('sandbox.stop', {})));
   }
 
+  /**
+   * Kills its processes, and gives it the files of the checkpoint or image that it was created from. The next command starts
+   * it again. Unapplied changes in a review volume need `force`.
+   */
+  async reset(options?: { force?: boolean }): Promise<void> {
+    await this.#transitions.run(async () => {
+      if (this.status === 'starting') await this._startPromise?.catch(() => undefined);
+      // If the reset is refused, the sandbox keeps running, so its ports stay open until the answer.
+      await this.#remote.call('sandbox.reset', { force: options?.force });
+      this.#ports.closeAll();
+      this.#containerId = undefined;
+      this.status = 'stopped';
+    });
+  }
+
   /** Unapplied changes in a review volume need `force`. */
   override async destroy(options?: { force?: boolean }): Promise<void> {
     const destroy = (): Promise<unknown> => this.#remote.call('sandbox.destroy', { force: options?.force });
@@ -183,11 +198,14 @@ export class HutchSandbox extends MastraSandbox {
     this.#options.secretValues = { ...this.#options.secretValues, [name]: value };
   }
 
-  /** Saves its files as a checkpoint, by default under `checkpointName`. If the engine has no checkpoints, a call without a name does nothing. */
-  override async snapshot(name?: string): Promise<void> {
-    if (!this.supportsCheckpoints && name === undefined) return;
+  /**
+   * Saves its files as a checkpoint, by default under `checkpointName`. With `withReview`, that includes the unapplied changes
+   * of its review volumes. As with Mastra's own sandboxes, a call without arguments does nothing if there is no such name.
+   */
+  override async snapshot(name?: string, options?: { withReview?: boolean }): Promise<void> {
+    if (name === undefined && !options?.withReview && !this.#options.checkpointName) return;
     if (this.status === 'starting') await this.ensureRunning();
-    await this.#remote.call('checkpoint.save', { name });
+    await this.#remote.call('checkpoint.save', { name, withReview: options?.withReview, noSize: true });
   }
 
   /** With no arguments, `command` is a shell line. A timeout or an abort gives a failed result. */

@@ -195,3 +195,18 @@ export class Server {
     for (const call of this.#calls.values()) call.finish(this.#failure);
   }
 }
+
+/** Sends a request that needs no sandbox object to the shared server. */
+export async function callOnce<Name extends Method>(
+  program: Program,
+  method: Name,
+  params: Params<Name>,
+  options?: CallOptions,
+): Promise<Result<Name>> {
+  const server = Server.acquire(program);
+  try {
+    return await server.call(method, params, options);
+  } finally {
+    server.release();
+  }
+}

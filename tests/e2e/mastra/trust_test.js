@@ -1,4 +1,4 @@
-// Checkpoints, review volumes, secrets and the idle stop, from the package and over MCP.
+// Builds, checkpoints, resets, review volumes, secrets and the idle stop, from the package and over MCP.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -7,24 +7,18 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 
-import { hutchSandboxProvider } from '@hutch/mastra';
+import { buildImage, hutchSandboxProvider } from '@hutch/mastra';
 
 import { box, cli, eventually, hutch, image, onApple, outputOf, scratch, testIf } from './support.js';
 
-testIf(onApple, "Apple's engine refuses checkpoints", async (t) => {
-  const base = box(t);
-  assert.equal(base.supportsCheckpoints, false);
-  await base.snapshot();
-  await assert.rejects(base.snapshot('named'), /no checkpoints/);
-  assert.throws(() => box(t, { checkpointName: 'x' }), /checkpointName/);
-});
-
-testIf(!onApple, 'a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
+test('a snapshot seeds later sandboxes, and never overwrites its own seed', async (t) => {
   const base = box(t);
   assert.equal(base.supportsCheckpoints, true);
   await assert.rejects(base.snapshot('empty'), { code: 'not_found' });
   await outputOf(base, 'echo base >file');
-  await assert.rejects(base.snapshot(), /checkpointName/);
+  await base.snapshot();
+  assert.deepEqual(await base.checkpoints.list(), []);
+  await assert.rejects(base.snapshot(undefined, { withReview: true }), /checkpointName/);
   await base.snapshot('seed');
   for (const expected of ['base\n', 'base\nmore\n']) {
     const session = base.clone({ checkpointName: 'session', seedCheckpointName: 'seed' });
@@ -40,7 +34,7 @@ testIf(!onApple, 'a snapshot seeds later sandboxes, and never overwrites its own
   await assert.rejects(base.checkpoints.remove('seed'), { code: 'not_found' });
 });
 
-testIf(!onApple, 'a fork inherits from a checkpoint that is saved after the object is made', async (t) => {
+test('a fork inherits from a checkpoint that is saved after the object is made', async (t) => {
   const parent = box(t, { network: 'none', workingDir: '/app' });
   const fork = box(t, { seedCheckpointName: 'offline' });
   await parent.start();
@@ -51,6 +45,82 @@ testIf(!onApple, 'a fork inherits from a checkpoint that is saved after the obje
   const again = box(t, { ...(await fork.getInfo()).metadata, id: fork.id });
   assert.deepEqual(await again.start(), { outcome: 'connected' });
   await parent.checkpoints.remove('offline');
+});
+
+test('buildImage makes an image that a sandbox finds, and passes on what the builder prints', async (t) => {
+  const directory = scratch();
+  writeFileSync(`${directory}/data`, 'copied\n');
+  const lines = [`FROM ${image} AS first`, 'ARG WORD', 'COPY data /data', 'RUN echo "$WORD" | tee /word', 'FROM first', 'RUN echo no $((6 * 7)); false'];
+  writeFileSync(`${directory}/Other`, `${lines.join('\n')}\n`);
+  let output = '';
+  const options = { tag: 'built', file: `${directory}/Other`, buildArgs: { WORD: 'déjà' }, onOutput: (text) => (output += text) };
+  const { digest } = await buildImage(directory, { ...options, target: 'first' });
+  assert.match(output, /déjà$/m);
+  assert.ok(JSON.parse(cli('images', '--json')).some((listed) => listed.digest === digest));
+  const sandbox = box(t, { image: 'built' });
+  assert.equal(await outputOf(sandbox, 'cat /data /word'), 'copied\ndéjà\n');
+  await sandbox.destroy();
+  cli('images', 'rm', 'built');
+
+  await assert.rejects(buildImage(directory, options), { name: 'SandboxExecutionError', message: /no 42/ });
+  await assert.rejects(buildImage(directory, { ...options, noCahce: true }), { reason: 'unknown_option' });
+  const controller = new AbortController();
+  writeFileSync(`${directory}/Dockerfile`, `FROM ${image}\nRUN echo step $((6 * 7)); sleep 600\n`);
+  const onOutput = (text) => text.includes('step 42') && controller.abort();
+  await assert.rejects(buildImage(directory, { tag: 'never', onOutput, abortSignal: controller.signal }), { name: 'SandboxAbortError' });
+});
+
+test('a reset brings back the files of the checkpoint, and the next command runs the start hook', async (t) => {
+  const parent = box(t);
+  await outputOf(parent, 'echo old >file');
+  await parent.snapshot('base');
+  let starts = 0;
+  const sandbox = box(t, { seedCheckpointName: 'base', onStart: () => starts++ });
+  await outputOf(sandbox, 'echo new >file; touch added');
+  await sandbox.checkpoints.remove('base');
+  if (!onApple) assert.match((await sandbox.review.diff({ paths: ['/workspace/file'] })).patch, /^-old\n\+new\n/m);
+  const background = await sandbox.processes.spawn('sleep 600');
+  const url = await sandbox.networking.getPortUrl(3000);
+  await sandbox.reset();
+  assert.equal((await background.wait()).killed, true);
+  await assert.rejects(fetch(url));
+  assert.deepEqual([sandbox.status, starts], ['stopped', 1]);
+  assert.equal(await outputOf(sandbox, 'cat *'), 'old\n');
+  assert.equal(starts, 2);
+  await sandbox.destroy();
+  await assert.rejects(sandbox.reset(), { name: 'SandboxNotReadyError' });
+});
+
+test('a snapshot can hold review changes, and a reset drops them only by force', async (t) => {
+  const project = scratch();
+  writeFileSync(`${project}/a`, 'old\n');
+  const sandbox = box(t, { reviewVolumes: { [project]: '/workspace' } });
+  await outputOf(sandbox, 'echo new >a');
+  await sandbox.snapshot('without');
+  await sandbox.snapshot('with', { withReview: true });
+  const listed = await sandbox.checkpoints.list();
+  assert.deepEqual(listed.map(({ name, hasReviewChanges }) => [name, hasReviewChanges]), [['without', false], ['with', true]]);
+  const fork = sandbox.clone({ seedCheckpointName: 'with' });
+  assert.equal(await outputOf(fork, 'cat a'), 'new\n');
+  await fork.destroy({ force: true });
+  for (const { name } of listed) await sandbox.checkpoints.remove(name);
+
+  await assert.rejects(sandbox.reset(), { code: 'unapplied_changes' });
+  assert.equal(sandbox.status, 'running');
+  await sandbox.reset({ force: true });
+  assert.equal(await outputOf(sandbox, 'cat a'), 'old\n');
+});
+
+testIf(onApple, "the checkpoints are removed through the sandbox's containerBinary", async (t) => {
+  const directory = scratch();
+  writeFileSync(`${directory}/wrapper`, `#!/bin/sh\necho "$*" >>${directory}/calls\nexec container "$@"\n`, { mode: 0o755 });
+  const sandbox = box(t, { containerBinary: `${directory}/wrapper` });
+  await sandbox.start();
+  await sandbox.snapshot('wrapped');
+  await sandbox.destroy();
+  writeFileSync(`${directory}/calls`, '');
+  await sandbox.checkpoints.remove('wrapped');
+  assert.match(readFileSync(`${directory}/calls`, 'utf8'), /^image /m);
 });
 
 test('changes wait for review, and hold up a destroy', async (t) => {

@@ -201,7 +201,7 @@ test('a path means the same to the library, the filesystem, writeFiles, cwd and 
   assert.equal(await outputOf(sandbox, 'pwd', { cwd: '/workspace/~' }), '/workspace/~\n');
 });
 
-testIf(!onApple, 'commands of a fork start where its file tools do, from the first call', async (t) => {
+test('commands of a fork start where its file tools do, from the first call', async (t) => {
   const parent = box(t, { workingDir: '/app' });
   await parent.start();
   await parent.snapshot('app');
