@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What people type out of habit from Docker: run --rm, several ids, and list -q with labels.
+# What people type out of habit from Docker: run --rm, several ids, list -q with labels, and the flags of build.
 # shellcheck disable=SC2046 # the words of `hutch list -q` are meant to be split
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
@@ -45,6 +45,42 @@ test_one_failure_does_not_spare_the_others() {
     start --id plain
     refused "edited: " hutch destroy edited plain
     same "$(hutch list -q)" edited
+}
+
+test_reset_takes_several_ids_and_fails_for_a_missing_one() {
+    start --id a
+    start --id b
+    hutch exec a -- touch new
+    hutch exec b -- touch new
+    run hutch reset --json a gone b
+    same $status 125
+    same "$(jq -c 'map([.id, .error.code // .status])' <<<"$out")" '[["a","stopped"],["gone","not_found"],["b","stopped"]]'
+    same "$(hutch exec a -- ls)$(hutch exec b -- ls)" ""
+    refused "gone" hutch reset gone
+}
+
+test_build_takes_arguments_from_the_environment() {
+    # shellcheck disable=SC2016 # the builder expands these
+    printf '%s\n' 'FROM scratch' 'ARG GIVEN=a COPIED=b UNSET=c' 'COPY busybox /bin/sh' 'ENV SEEN=$GIVEN,$COPIED,$UNSET' >Dockerfile
+    cp "$(command -v busybox)" .
+    COPIED='y=z' run hutch build --quiet --tag built --build-arg GIVEN=x --build-arg COPIED --build-arg UNSET .
+    same "$status $err" "0 "
+    same "$out" "$(hutch images --json | jq -r '.[] | select(.reference // "" | contains("built")) | .digest')"
+    # shellcheck disable=SC2016 # the sandbox expands this
+    same "$(hutch run --image built --network none -- 'echo $SEEN')" x,y=z,c
+    hutch images rm built
+    refused "give one with -t" hutch build .
+    refused "only once" hutch build -t one -t two .
+    refused "K or K=V" hutch build -t built --build-arg =x .
+}
+
+test_build_shows_its_output_without_control_characters() {
+    printf 'a\tb\033]0;title\a\r\nhalf\rdone\0\xff caf\xc3\xa9\n' >noise
+    printf '%s\n' "FROM ${HUTCH_TEST_IMAGES}busybox" 'COPY noise /' 'RUN cat /noise' >Dockerfile
+    run hutch build --json --network none -t noisy .
+    has "$(jq -r .reference <<<"$out")" noisy
+    has "$err" $'a\tb\\x1b]0;title\\x07\nhalf\ndone\\x00\xef\xbf\xbd caf\xc3\xa9\n'
+    hutch images rm noisy
 }
 
 test_list_keeps_those_with_every_label() {
