@@ -23,9 +23,9 @@ endif
 # This is not empty if those words will use Apple's engine, which is the default on a Mac.
 uses_apple = $(and $(filter Darwin,$(system)),$(filter apple,$(or $(HUTCH_ENGINE),apple)),$(if $(findstring --engine,$(words)),,yes))
 
-.PHONY: all deps run npm deb developer sanitized bench soak fuzz lint format docs install clean
+.PHONY: all deps run npm wheel deb developer sanitized bench soak fuzz lint format docs install clean
 .PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
-.PHONY: test-clients test-vm test-bare test-all
+.PHONY: test-python test-clients test-vm test-bare test-all
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,10 @@ run: deps all
 npm: all
 	@MAKEFLAGS=-s cmake --build build --target hutch-standalone
 	@packages/mastra/scripts/pack.sh build
+
+wheel: all
+	@MAKEFLAGS=-s cmake --build build --target hutch-standalone
+	@python3 -B packages/python/scripts/pack.py build
 
 deb: deps
 	@scripts/deps.sh deb
@@ -70,6 +74,10 @@ test-slow test-engines test-cross: test-%: developer
 test-node: developer npm
 	@scripts/deps.sh engines
 	@$(call suites,build,node)
+
+test-python: developer wheel
+	@scripts/deps.sh engines python
+	@$(call suites,build,python)
 
 test-clients: developer
 	@scripts/deps.sh clients
@@ -103,15 +111,15 @@ fuzz: developer
 	@$(call build,build/fuzz,-DHUTCH_DEVELOPER=ON -DCMAKE_C_COMPILER=clang -DHUTCH_FUZZ=ON) --target fuzzers
 	@tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-test-all: test test-slow test-engines test-cross test-node test-clients test-sanitize test-threads
+test-all: test test-slow test-engines test-cross test-node test-python test-clients test-sanitize test-threads
 	@$(call suites,build,whole)
 	@$(call suites,build/sanitize,whole-asan)
 
-bench: developer npm
-	@scripts/deps.sh engines bench
+bench: developer npm wheel
+	@scripts/deps.sh engines python bench
 	@bench/run.sh build
 
-lint: developer npm
+lint: developer npm wheel
 	@scripts/deps.sh lint
 	@scripts/lint.sh
 

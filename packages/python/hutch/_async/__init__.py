@@ -1,0 +1,1 @@
+"""The API. This is the source of the blocking API too; see scripts/blocking.py."""

@@ -1,0 +1,187 @@
+"""A sandbox object in the server, from its creation to its release.
+
+Everything that can still use the sandbox, such as `box.files` or a process, refers to the handle.
+So the sandbox is given up only when the last of those is collected. These methods block, and the
+asyncio API calls the slow ones in a thread.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from . import _servers
+from ._arguments import Params
+from ._errors import ConnectionLostError, HutchError, NotFoundError, UnappliedChangesError, warn
+from ._server import Message, Server
+from ._sync.calls import Call
+
+
+class Link(NamedTuple):
+    server: Server
+    number: int
+
+    def ask(self, method: str, params: Params) -> Message:
+        return Call(self.server, method, {"sandbox": self.number, **params}).finish()
+
+
+class _Collector:
+    """Closes collected handles in a thread, since a finalizer may run while any lock is held."""
+
+    def __init__(self) -> None:
+        self.handles: SimpleQueue[Handle] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._has_started = False
+
+    def start(self) -> None:
+        with self._lock:
+            if not self._has_started:
+                threading.Thread(target=self._run, name="hutch collector", daemon=True).start()
+                self._has_started = True
+
+    def _run(self) -> None:
+        while True:
+            handle = self.handles.get()
+            try:
+                handle.close()
+            except Exception as error:
+                # A filter may turn the warning into an error, which must not end this thread.
+                with suppress(Exception):
+                    warn(f"cannot clean up the sandbox {handle.id}: {error}")
+
+
+_collector = _Collector()
+
+
+def _replace_collector() -> None:
+    global _collector
+    _collector = _Collector()
+
+
+os.register_at_fork(after_in_child=_replace_collector)
+
+
+class Handle:
+    link: Link | None = None
+
+    def __init__(self, options: Params, existing_id: str | None = None) -> None:
+        self.options = options
+        self._surroundings = _servers.Surroundings()
+        self._was_opened = existing_id is not None
+        self._is_temporary = not self._was_opened and "id" not in options
+        self._creator = os.getpid()
+        self._locks: dict[int, threading.RLock] = {}
+        self._is_destroyed = False
+        self._is_closed = False
+        if existing_id is None:
+            self.fields = self._connect("sandbox.new", self._creation_params(options))
+        else:
+            self.fields = self._connect("sandbox.open", {"id": existing_id, "trusted": options})
+        self.id: str = self.fields["id"]
+
+    def _creation_params(self, options: Params) -> Params:
+        if self._is_temporary and options.get("deleteOnDestroy", True):
+            return {"trusted": options, "ephemeral": True, "destroyOnExit": self._owns_sandbox()}
+        return {"trusted": options}
+
+    def _connect(self, method: str, params: Params) -> Message:
+        _collector.start()
+        self._collected = _collector.handles
+        server = _servers.acquire(self._surroundings)
+        try:
+            fields = Call(server, method, params).finish()
+        except BaseException:
+            _servers.release(server)
+            raise
+        self.link = Link(server, fields["sandbox"])
+        return fields
+
+    def _lock(self) -> threading.RLock:
+        # A forked child needs a lock of its own, since the parent's may have been held.
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _owns_sandbox(self) -> bool:
+        return self._is_temporary and self._creator == os.getpid()
+
+    def reconnect(self) -> Link:
+        """Returns a live link. That is a new one if the server has died, and in a forked child."""
+        with self._lock():
+            if self._is_destroyed:
+                raise HutchError("the sandbox was destroyed; make a new one", "destroyed")
+            if self._is_closed:
+                raise HutchError("the sandbox object is closed; make a new one", "closed")
+            if not self.link or not self.link.server.is_alive():
+                self._disconnect()
+                self._connect_again()
+            assert self.link
+            return self.link
+
+    def _connect_again(self) -> None:
+        if self._was_opened:
+            self._connect("sandbox.open", {"id": self.id, "trusted": self.options})
+            return
+        self._connect("sandbox.new", self._creation_params({**self.options, "id": self.id}))
+        if self._is_temporary:
+            try:
+                self._check_exists()
+            except BaseException:
+                self._disconnect()
+                raise
+
+    def _check_exists(self) -> None:
+        """Otherwise the next command would quietly run in an empty sandbox of the same id."""
+        assert self.link
+        if self.link.ask("sandbox.info", {})["status"] in ("pending", "destroyed"):
+            event = "its hutch serve ended" if self._owns_sandbox() else "this process was forked"
+            raise NotFoundError(
+                f"the sandbox {self.id} has been destroyed, or had not started when {event}; make "
+                "a new one", "not_found", "no_such_sandbox")
+
+    def _disconnect(self) -> None:
+        link, self.link = self.link, None
+        if not link:
+            return
+        try:
+            if link.server.is_alive():
+                link.server.cancel_requests_of(link.number)
+                with suppress(ConnectionLostError):
+                    link.ask("sandbox.close", {})
+        finally:
+            _servers.release(link.server)
+
+    def destroy(self, params: Params) -> None:
+        with self._lock():
+            if self._is_destroyed:
+                return
+            # A sandbox that was kept can still be destroyed after its `with`.
+            self._is_closed = False
+            with suppress(NotFoundError):
+                self.reconnect().ask("sandbox.destroy", params)
+            self._is_destroyed = True
+            self._disconnect()
+
+    def close(self) -> None:
+        """Destroys the sandbox if it is temporary, and frees the object in the server."""
+        with self._lock():
+            if self._is_closed:
+                return
+            if self._owns_sandbox():
+                with suppress(UnappliedChangesError):
+                    self.destroy({})
+            self._is_closed = True
+            self._disconnect()
+        if self._owns_sandbox() and not self._is_destroyed:
+            warn(f"the sandbox {self.id} is kept because it has unapplied changes; run `hutch "
+                 f"apply {self.id}` or `hutch destroy --force {self.id}`")
+
+    def close_after_failure(self) -> None:
+        """An engine that could not start the sandbox may fail here too, which is no news."""
+        with suppress(HutchError):
+            self.close()
+
+    def __del__(self) -> None:
+        if self.link:
+            self._collected.put(self)
