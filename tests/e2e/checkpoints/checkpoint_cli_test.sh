@@ -4,8 +4,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/engines.sh
 . "$(dirname "$0")/../../support/engines.sh"
-
-layer_count() { find "$HUTCH_HOME/embedded/layers" -mindepth 1 -maxdepth 1 | wc -l; }
+# shellcheck source=tests/support/layers.sh
+. "$(dirname "$0")/../../support/layers.sh"
 
 test_ten_sandboxes_share_a_checkpoint_and_nothing_else() {
     box -e TOKEN=a-secret-value --tmpfs /scratch
@@ -41,13 +41,13 @@ test_a_checkpoint_of_a_fork_has_both_generations() {
     box
     inside 'mkdir -p d/{a,b} d/kept d/replaced d/gone; echo 1 | tee d/kept/1 d/replaced/1 d/gone/1 file >/dev/null
         rm /bin/wc; cp /etc/passwd .; rm -r /etc; mkdir /etc; cp passwd /etc'
-    local edit expected
+    local edit expected generations=0
     for edit in 'echo 2 >d/kept/2; rm -r d/replaced d/gone file /bin/od; mkdir d/replaced file /bin/wc; echo 2 >d/replaced/2; touch /etc/new' \
         'chmod 700 d; rm d/kept/1; echo 3 >d/gone' :; do
         expected=$(inside "$view")
         hutch checkpoint box chain
         hutch destroy box
-        same "$(layer_count)" 1
+        same "$(layer_count)" $((++generations))
         box --checkpoint-name chain --from unused
         same "$(inside "$view")" "$expected"
         inside "$edit"
@@ -125,8 +125,6 @@ END
 }
 open_gate() { touch gate; }
 
-checkpoint_file() { echo "$HUTCH_HOME/embedded/checkpoints/$(printf %s "$1" | sha256sum | cut -c-64).json"; }
-
 test_a_suspended_save_resumes_the_sandbox_when_its_copy_ends() {
     box --network none
     inside 'echo saved >file'
@@ -170,7 +168,7 @@ test_a_sandbox_that_stops_during_the_copy_is_saved_as_it_ends() {
     kill -TERM "$(cat "$HUTCH_HOME/embedded/containers/box/pid")"
     open_gate
     wait "$saver"
-    same "$(wc -l <copies)" 2
+    same "$(wc -l <copies)" 1
     same "$(hutch run --from saved --network none -- cat file)" last
     hutch checkpoints rm saved
 }
@@ -189,7 +187,7 @@ test_a_damaged_checkpoint_is_named_and_keeps_what_it_may_own() {
     file=$(checkpoint_file bad)
     key=$(basename "$file" .json)
     cp "$file" whole
-    for damage in 'empty' '{}' 'del(.image)' '.layer = "00"' '.name = "other"' '.identity.xattrPrefix = "x"'; do
+    for damage in 'empty' '{}' 'del(.image)' '.layers[0].id = "00"' '.layers[0].id = ".."' '.layers = []' '.layers |= [limit(7; repeat(.[0]))]' '.name = "other"' '.identity.xattrPrefix = "x"'; do
         jq "$damage" whole >"$file"
         run hutch checkpoints
         same "$status" 0

@@ -6,6 +6,8 @@
 . "$(dirname "$0")/../../support/engines.sh"
 # shellcheck source=tests/support/images.sh
 . "$(dirname "$0")/../../support/images.sh"
+# shellcheck source=tests/support/layers.sh
+. "$(dirname "$0")/../../support/layers.sh"
 
 here=$(cd "$(dirname "$0")" && pwd)
 layout=$HUTCH_TEST_DIR/rename-images
@@ -32,6 +34,9 @@ start_from_image() {
     # Suites can share a state directory, so each test removes its checkpoints.
     trap 'hutch checkpoints --json | jq -r ".[].name" | xargs -r -n 1 hutch checkpoints rm' EXIT
     hutch start --id box --image "oci:$layout:trees" --network none --workdir /t >/dev/null
+    # A merge leaves out the lowest layer, so that must not be one with the test's changes.
+    hutch stop box
+    hutch checkpoint box saved
 }
 
 needs_root() { [ "$(id -u)" = 0 ] || not_applicable "the kernel renames such directories only for root"; }
@@ -46,9 +51,10 @@ describe() {
 }
 
 # next_generation [DIRECTORY...]: replaces the sandbox with a fork of it, which must have the same files.
+# The layers of all generations are merged on the way.
 next_generation() {
     describe "$@" >before
-    hutch checkpoint box saved >/dev/null
+    save_until_merged
     hutch destroy box
     hutch start --id box --from saved >/dev/null
     describe "$@" >after
@@ -137,7 +143,7 @@ test_a_directory_with_a_long_path_moves_once_its_parents_are_short() {
     next_generation /long /t
     same "$(inside 'find x | wc -l')" 11
     change 'move x/d/d/d/d/d/d/d/d/d y'
-    refused "longer than 3072 bytes; replace the directory with a copy" hutch checkpoint box saved
+    refused "longer than 3072 bytes; replace the directory with a copy" save_until_merged
     change 'cp -a y z; rm -r y'
     next_generation /long /t
 }
@@ -156,19 +162,24 @@ test_a_forged_redirect_does_not_lead_out_of_the_layer() {
     mkdir -p decoy/inner
     touch decoy/inner/secret
     generations "ln -s '$PWD/decoy' link"
-    change 'mkdir -p new/forged'
-    hutch stop box
-    local forged value
-    forged=$(echo "$HUTCH_HOME"/embedded/containers/*/upper/t/new/forged)
-    forge() { python3 -c 'import os, sys; os.setxattr(sys.argv[1], "trusted.overlay.redirect", sys.argv[2].encode())' "$forged" "$1"; }
+    local value
+    forge() {
+        hutch reset box
+        change 'mkdir -p new/forged'
+        hutch stop box
+        python3 -c 'import os, sys; os.setxattr(sys.argv[1], "trusted.overlay.redirect", sys.argv[2].encode())' \
+            "$HUTCH_HOME/embedded/containers/box/upper/t/new/forged" "$1"
+    }
     for value in .. . "" / //t /t/ a/b "/$(printf '../%.0s' {1..20})$PWD/decoy" /t/../..; do
         forge "$value"
-        refused "the old path of a renamed directory is damaged" hutch checkpoint box forged
+        refused "the old path of a renamed directory is damaged" save_until_merged
     done
     for value in /t/link /t/link/inner "$PWD/decoy"; do
         forge "$value"
-        hutch checkpoint box forged >/dev/null
-        same "$(hutch run --from forged -- find new | xargs)" "new new/forged"
+        hutch checkpoint box stacked
+        same "$(hutch run --from stacked -- find new | xargs)" "new new/forged"
+        save_until_merged
+        same "$(hutch run --from saved -- find new | xargs)" "new new/forged"
     done
     same "$(find decoy | paste -sd " ")" "decoy decoy/inner decoy/inner/secret"
 }

@@ -19,6 +19,7 @@ further_suites=(
     tests/e2e/checkpoints/checkpoint_cli_test.sh
     tests/e2e/checkpoints/fork_test.sh
     tests/e2e/checkpoints/rename_test.sh
+    tests/e2e/checkpoints/seal_test.sh
     tests/e2e/options/growth_test.sh
     tests/engine/embedded/embedded_options_test.sh
     tests/e2e/review/review_cli_test.sh

@@ -124,6 +124,27 @@ test_stopped_sandbox_keeps_the_owners_of_its_files_and_volumes() {
     same "$(ls "$HUTCH_HOME/embedded/containers")" ""
 }
 
+test_a_fork_of_the_release_is_sealed_and_reset_and_the_release_then_keeps_away() {
+    install_release
+    export HUTCH_HOME=$PWD/state
+    build/hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" --network none
+    build/hutch exec box -- 'echo first >file'
+    build/hutch checkpoint box old
+    build/hutch start --id fork --from old --network none
+    build/hutch exec fork -- 'echo second >>file'
+    hutch destroy box
+    same "$(hutch run --from old --network none -- cat file) $(build/hutch list --json | jq length)" "first 1"
+
+    hutch stop fork
+    hutch checkpoint fork new
+    refused "has state format 2" build/hutch prune
+    hutch checkpoints rm old
+    same "$(hutch run --from new -- cat file | xargs), $(hutch exec fork -- cat file | xargs)" "first second, first second"
+    hutch reset fork
+    same "$(hutch exec fork -- cat file)" first
+    destroy_all
+}
+
 # Starts the release's sandbox "box", which changes ./project in each way that an overlay records, while
 # the host edits it too. ./seen then describes what the sandbox sees of the paths that only it changed.
 review_with_release() {

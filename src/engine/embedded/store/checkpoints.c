@@ -27,11 +27,11 @@ HUTCH_DEFINE_AUTO(capture)
 static int make_stack(struct hutch__draft_layer *draft, struct hutch__stack *out, hutch_error **err)
 {
     const struct hutch__container *container = draft->container;
-    bool seals = hutch__seal_is_possible(container);
-    if (seals)
-        HUTCH_TRY(hutch__seal(draft->call, container, err));
+    bool is_sealed = false;
+    if (!container->running)
+        HUTCH_TRY(hutch__seal(draft->call, container, &is_sealed, err));
     *out = hutch__stack_of_container(container->document);
-    if (!seals)
+    if (!is_sealed)
         HUTCH_TRY(hutch__draft_layer_copy_upper(draft, out, err));
     HUTCH_TRY(hutch__draft_layer_shorten(draft, out, err));
     return hutch__draft_layer_has_files(draft) ? hutch__layout_flush(draft->call, err) : 0;

@@ -238,6 +238,21 @@ int hutch__containers_write_document(const char *directory, const json_t *docume
     return hutch__file_sync(directory, err);
 }
 
+int hutch__containers_set_sealed(const struct hutch__call *call,
+                                 const struct hutch__container *container,
+                                 const struct hutch__stack *sealed, hutch_error **err)
+{
+    json_auto_t *document = hutch__json_copy(container->document);
+    json_auto_t *list = hutch__stack_to_json(sealed);
+    if (json_object_set(document, HUTCH_SEALED_LAYERS, list) < 0)
+        return hutch__fail_memory(err);
+    struct hutch__path directory = hutch__container_path(call, container->name, "");
+    HUTCH_TRY(hutch__containers_write_document(directory.text, document, err));
+    if (json_object_set(container->document, HUTCH_SEALED_LAYERS, list) < 0)
+        return hutch__fail_memory(err);
+    return 0;
+}
+
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name)
 {
     HUTCH_AUTO_CONTAINER(container);

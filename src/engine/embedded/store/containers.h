@@ -6,7 +6,7 @@
  * hutch__containers_measure() is `disk_usage`. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/embedded/store/layers/stack.h"
 
 /* Fails with HUTCH_ESTATE if the container exists but its container.json is damaged or missing. */
 int hutch__containers_find(const struct hutch__call *call, const char *name,
@@ -21,7 +21,13 @@ int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err);
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name);
 
-/* This is no engine operation. It replaces the container.json in `directory`, so that a power cut
+/* The rest are no engine operations. */
+
+/* Replaces the container.json in `directory`, so that a power cut
  * leaves the old one or the new one. */
 int hutch__containers_write_document(const char *directory, const json_t *document,
                                      hutch_error **err);
+/* Changes the container's list of sealed layers, on the disk and then in its `document`. */
+int hutch__containers_set_sealed(const struct hutch__call *call,
+                                 const struct hutch__container *container,
+                                 const struct hutch__stack *sealed, hutch_error **err);

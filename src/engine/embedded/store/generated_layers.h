@@ -12,10 +12,7 @@
 #pragma once
 
 #include "engine/embedded/identity.h"
-#include "engine/engine.h"
-
-#define HUTCH_BASE_LAYER "base"
-#define HUTCH_FORK_LAYER "fork"
+#include "engine/embedded/store/layout.h"
 
 /* Cuts a container's name to a length that Linux allows for a host name. */
 #define HUTCH_HOSTNAME_FORMAT "%.63s"

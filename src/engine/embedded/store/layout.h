@@ -6,6 +6,16 @@
 
 #include "engine/engine.h"
 
+/* The directories of generated_layers.h, in a container's directory. */
+#define HUTCH_BASE_LAYER "base"
+#define HUTCH_FORK_LAYER "fork"
+
+/* For a tree at PATH, the form in which a user is exchanged with root (owners/swapped_layers.h) is
+ * at PATH, then this suffix with the user's ids, and then the directory HUTCH_TREE. That directory
+ * is needed because the caller can only rename one that is their own. */
+#define HUTCH_SWAPPED_SUFFIX_FORMAT ".as-%u-%u"
+#define HUTCH_TREE "tree"
+
 /* An image's directory is named by its digest, without the "sha256:". */
 const char *hutch__image_directory_name(const char *digest);
 /* Either digest may lack its "sha256:". */

@@ -17,7 +17,7 @@ int hutch__draft_layer_init(struct hutch__draft_layer *draft, const struct hutch
     draft->call = call;
     draft->container = container;
     HUTCH_TRY(hutch__identity_for_access(container->document, &draft->identity, err));
-    return hutch__layer_init(&draft->layer, container, err);
+    return hutch__layer_init(&draft->layer, hutch__swapped_ids(container), err);
 }
 
 void hutch__draft_layer_clear(struct hutch__draft_layer *draft)

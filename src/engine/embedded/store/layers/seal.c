@@ -5,14 +5,9 @@
 #include "engine/embedded/store/containers.h"
 #include "engine/embedded/store/layers/draft.h"
 #include "engine/embedded/store/layout.h"
+#include "engine/embedded/store/owners/swapped_layers.h"
 #include "state/checkpoint_files.h"
 #include "wire/shim.h"
-
-bool hutch__seal_is_possible(const struct hutch__container *container)
-{
-    return !container->running &&
-           hutch__stack_of_sealed(container->document).count < HUTCH_SEALED_MAX;
-}
 
 /* The layers' names reach the disk before the document that lists them. */
 static int store_sealed_layers(const struct hutch__call *call,
@@ -20,19 +15,19 @@ static int store_sealed_layers(const struct hutch__call *call,
                                const struct hutch__stack *sealed, hutch_error **err)
 {
     HUTCH_TRY(hutch__file_sync(hutch__layer_path(call, "").text, err));
-    if (json_object_set_new(container->document, HUTCH_SEALED_LAYERS,
-                            hutch__stack_to_json(sealed)) < 0)
-        return hutch__fail_memory(err);
-    struct hutch__path directory = hutch__container_path(call, container->name, "");
-    return hutch__containers_write_document(directory.text, container->document, err);
+    return hutch__containers_set_sealed(call, container, sealed, err);
 }
 
-static int make_empty_layer(const struct hutch__call *call, const struct hutch__layer *layer,
-                            hutch_error **err)
+static int add_empty_layer(const struct hutch__call *call, const struct hutch__container *container,
+                           struct hutch__layer *out, hutch_error **err)
 {
-    struct hutch__path tree = hutch__layer_original(call, layer);
-    HUTCH_TRY(hutch__directory_make_all(tree.text, err));
-    return hutch__file_sync(tree.text, err);
+    HUTCH_TRY(hutch__layer_init(out, hutch__swapped_ids(container), err));
+    struct hutch__stack sealed = hutch__stack_of_sealed(container->document);
+    hutch__stack_push(&sealed, *out);
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
+    HUTCH_TRY(hutch__layer_make_empty(call, out, err));
+    return store_sealed_layers(call, container, &sealed, err);
 }
 
 static int exchange_with_upper(const struct hutch__call *call,
@@ -57,24 +52,6 @@ static int exchange_with_upper(const struct hutch__call *call,
     return hutch__file_sync(directory.text, err);
 }
 
-/* The container first gets an empty layer, which changes nothing that it shows. One rename then
- * exchanges that with the upper directory. */
-static int seal_upper_directory(const struct hutch__call *call,
-                                const struct hutch__container *container, hutch_error **err)
-{
-    struct hutch__layer empty;
-    HUTCH_TRY(hutch__layer_init(&empty, container, err));
-    struct hutch__stack sealed = hutch__stack_of_sealed(container->document);
-    hutch__stack_push(&sealed, empty);
-
-    HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
-    HUTCH_TRY(make_empty_layer(call, &empty, err));
-    HUTCH_TRY(store_sealed_layers(call, container, &sealed, err));
-    hutch__lock_release(&lock);
-    return exchange_with_upper(call, container, &empty, err);
-}
-
 static int shorten_sealed_layers(const struct hutch__call *call,
                                  const struct hutch__container *container, hutch_error **err)
 {
@@ -91,13 +68,27 @@ static int shorten_sealed_layers(const struct hutch__call *call,
     return store_sealed_layers(call, container, &sealed, err);
 }
 
-int hutch__seal(const struct hutch__call *call, const struct hutch__container *container,
-                hutch_error **err)
+static bool has_room(const struct hutch__container *container)
 {
+    return hutch__stack_of_sealed(container->document).count < HUTCH_SEALED_MAX;
+}
+
+int hutch__seal(const struct hutch__call *call, const struct hutch__container *container,
+                bool *is_sealed, hutch_error **err)
+{
+    /* Earlier merges have failed or were interrupted. If this one fails too, the upper directory
+     * may hide the cause, so the caller can still succeed with a copy of it. */
+    if (!has_room(container) && shorten_sealed_layers(call, container, NULL) < 0)
+        return 0;
+    *is_sealed = true;
     HUTCH_TRY(hutch__layout_make_directory(call, "layers", err));
     /* The sandbox's files may take long to reach the disk, so this comes before the checkpoints'
      * lock, which every new fork needs. */
     HUTCH_TRY(hutch__layout_flush(call, err));
-    HUTCH_TRY(seal_upper_directory(call, container, err));
+    /* An empty layer changes nothing that the container shows, and neither does the one rename that
+     * exchanges it with the upper directory. So a crash may come at any point. */
+    struct hutch__layer layer;
+    HUTCH_TRY(add_empty_layer(call, container, &layer, err));
+    HUTCH_TRY(exchange_with_upper(call, container, &layer, err));
     return shorten_sealed_layers(call, container, err);
 }

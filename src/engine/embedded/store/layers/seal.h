@@ -6,8 +6,8 @@
 
 #include "engine/engine.h"
 
-bool hutch__seal_is_possible(const struct hutch__container *container);
-/* Seals the upper directory, and updates the container's document. The caller holds the container's
- * lock, but not the checkpoints'. After a failure or a crash the container has all its files. */
+/* Seals the upper directory, updates the container's document, and sets *is_sealed. It does none of
+ * that if the container has no room for another layer. The caller holds the container's lock, but
+ * not the checkpoints'. After a failure or a crash the container has all its files. */
 int hutch__seal(const struct hutch__call *call, const struct hutch__container *container,
-                hutch_error **err);
+                bool *is_sealed, hutch_error **err);

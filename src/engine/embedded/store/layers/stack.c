@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "engine/embedded/store/layout.h"
-#include "engine/embedded/store/owners/swapped_layers.h"
 #include "engine/embedded/store/scratch.h"
 
 /* In state format 1, a checkpoint has exactly one layer, and this member names it. */
@@ -114,11 +114,10 @@ bool hutch__stack_inherit(json_t *document, const json_t *checkpoint_document)
     return json_object_set(document, member, json_object_get(checkpoint_document, member)) == 0;
 }
 
-int hutch__layer_init(struct hutch__layer *layer, const struct hutch__container *container,
-                      hutch_error **err)
+int hutch__layer_init(struct hutch__layer *layer, struct hutch__ids swapped_ids, hutch_error **err)
 {
     enum { ID_DIGITS = 32 };
-    layer->swapped_ids = hutch__swapped_ids(container);
+    layer->swapped_ids = swapped_ids;
     return hutch__random_hex(&layer->id, ID_DIGITS, err);
 }
 
@@ -145,6 +144,14 @@ struct hutch__path hutch__layer_original(const struct hutch__call *call,
                                          const struct hutch__layer *layer)
 {
     return hutch__layer_tree(call, layer, layer->swapped_ids);
+}
+
+int hutch__layer_make_empty(const struct hutch__call *call, const struct hutch__layer *layer,
+                            hutch_error **err)
+{
+    struct hutch__path tree = hutch__layer_original(call, layer);
+    HUTCH_TRY(hutch__directory_make_all(tree.text, err));
+    return hutch__file_sync(tree.text, err);
 }
 
 /* The size is kept as the target of a symbolic link, which appears whole and so needs no lock. */

@@ -58,9 +58,8 @@ json_t *hutch__stack_to_json(const struct hutch__stack *stack);
  * out. */
 bool hutch__stack_inherit(json_t *document, const json_t *checkpoint_document);
 
-/* Describes a new layer that is to hold files of the container. It makes no directory. */
-int hutch__layer_init(struct hutch__layer *layer, const struct hutch__container *container,
-                      hutch_error **err);
+/* Chooses the id of a new layer, and makes no directory. */
+int hutch__layer_init(struct hutch__layer *layer, struct hutch__ids swapped_ids, hutch_error **err);
 
 struct hutch__layer_name {
     char text[128];
@@ -76,6 +75,8 @@ struct hutch__path hutch__layer_tree(const struct hutch__call *call,
 /* The files as they were written, which always exist. */
 struct hutch__path hutch__layer_original(const struct hutch__call *call,
                                          const struct hutch__layer *layer);
+int hutch__layer_make_empty(const struct hutch__call *call, const struct hutch__layer *layer,
+                            hutch_error **err);
 /* Returns the disk space that the layers take, without their copies. A layer's files are counted
  * only the first time. */
 uint64_t hutch__stack_measure(const struct hutch__call *call, const struct hutch__stack *stack);

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/process/words.h"
-#include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layers/stack.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/accounts.h"

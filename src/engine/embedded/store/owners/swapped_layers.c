@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/embedded/shim.h"
-#include "engine/embedded/store/generated_layers.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/owners.h"
 #include "wire/shim.h"

@@ -11,13 +11,8 @@
 #include "base/process/words.h"
 #include "engine/embedded/identity.h"
 #include "engine/embedded/store/layers/stack.h"
+#include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/scratch.h"
-
-/* The exchanged form of a tree at PATH is PATH, then this suffix with the user's ids, and then the
- * directory HUTCH_TREE. That is needed because the caller can only rename a directory of their own.
- */
-#define HUTCH_SWAPPED_SUFFIX_FORMAT ".as-%u-%u"
-#define HUTCH_TREE "tree"
 
 /* Returns the ids that are exchanged with root's in the container's files, or 0:0 if none are. */
 struct hutch__ids hutch__swapped_ids(const struct hutch__container *container);
