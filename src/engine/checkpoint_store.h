@@ -40,6 +40,11 @@ struct hutch__checkpoint_store {
     /* Returns why the checkpoint's snapshot cannot be found, or NULL if it can. */
     const char *(*find_damage)(const struct hutch__call *call,
                                const struct hutch__checkpoint *checkpoint);
+    /* Optional, for an engine whose snapshots another program can delete, and which is too slow to
+     * ask in `find_damage`: sets the `error` of each checkpoint whose snapshot is missing. Only a
+     * listing calls this. */
+    int (*find_missing)(const struct hutch__call *call, struct hutch__checkpoint_list *checkpoints,
+                        hutch_error **err);
     /* Optional, for an engine that can capture a snapshot in less time than it takes to count its
      * files: returns the snapshot's size. */
     uint64_t (*measure)(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint);

@@ -71,6 +71,7 @@ struct hutch__container {
     bool running;
     bool pending;         /* it is not running yet, but the engine is already starting it */
     bool is_being_fenced; /* this call has begun to install its fence; see `begin_fence` */
+    bool has_never_run;   /* `reset` made it anew, so its next boot is set up as a first one */
     /* How many builds of the guest are mounted in it: one for each CPU type that it may run on. */
     size_t mounted_guests;
     /* Set only by `list`, for a container that the engine could not describe. The only other field
