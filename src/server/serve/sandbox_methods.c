@@ -152,9 +152,10 @@ static int set_secret(struct request *request, hutch_error **err)
 
 static int destroy_sandbox(struct request *request, hutch_error **err)
 {
-    return hutch_sandbox_destroy(request->sandbox,
-                                 request_flag(request, "force", HUTCH_DESTROY_FORCE),
-                                 request->cancel, err);
+    unsigned flags = request_flag(request, "force", HUTCH_DESTROY_FORCE) |
+                     request_flag(request, "now", HUTCH_DESTROY_NOW) |
+                     request_flag(request, "ifEphemeral", HUTCH_DESTROY_IF_EPHEMERAL);
+    return hutch_sandbox_destroy(request->sandbox, flags, request->cancel, err);
 }
 
 static int get_status(struct request *request, hutch_error **err)
@@ -267,9 +268,11 @@ const struct method sandbox_methods[] = {
       .run = set_secret },
     { .name = "sandbox.destroy",
       .description = "Stops the sandbox, and deletes it unless deleteOnDestroy is false.",
-      .params =
-          HUTCH_FIELDS(SANDBOX, HUTCH_OPTIONAL("force", BOOLEAN,
-                                               "Even if it is damaged or has unapplied changes.")),
+      .params = HUTCH_FIELDS(
+          SANDBOX,
+          HUTCH_OPTIONAL("force", BOOLEAN, "Even if it is damaged or has unapplied changes."),
+          HUTCH_OPTIONAL("now", BOOLEAN, "Kill its processes without sending TERM first."),
+          HUTCH_OPTIONAL("ifEphemeral", BOOLEAN, "Do nothing if the sandbox is permanent.")),
       .run = destroy_sandbox },
     { .name = "sandbox.status",
       .description = "Gives the status that the object last saw, without asking the engine.",

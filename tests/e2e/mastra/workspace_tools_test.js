@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { LocalFilesystem, UnsupportedGrepPatternError, Workspace } from '@mastra/core/workspace';
 
 import { seenByModel } from './model.js';
-import { box, checkout, cli, eventually, onApple, outputOf, rawServer, scratch, testIf } from './support.js';
+import { box, checkout, cli, eventually, outputOf, rawServer, scratch, testIf } from './support.js';
 
 const png = Buffer.from('iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==', 'base64');
 const whole = { maxOutputTokens: 1e9 };

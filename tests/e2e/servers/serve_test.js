@@ -184,6 +184,20 @@ test('destroyOnExit acts on a close, a signal and the end of stdin, and needs ep
   assert.match((await server.ask('sandbox.new', { config: { image }, destroyOnExit: true })).error.message, /'ephemeral'/);
 });
 
+test('a destroy can spare a permanent sandbox, and can skip TERM', async (t) => {
+  const server = rawServer(t, 'serve');
+  for (const now of [false, true]) {
+    const volume = scratch();
+    const { sandbox } = await server.result('sandbox.new', { config: { image, volumes: { [volume]: '/workspace' } } });
+    await server.result('process.spawn', { sandbox, command: 'trap ": >got-term; exit" TERM; touch ready; sleep 600 & wait' });
+    await eventually(() => existsSync(`${volume}/ready`));
+    await server.result('sandbox.destroy', { sandbox, ifEphemeral: true });
+    assert.equal(containers().length, 1);
+    await server.result('sandbox.destroy', { sandbox, now });
+    assert.deepEqual([containers(), existsSync(`${volume}/got-term`)], [[], !now]);
+  }
+});
+
 test('a result says that its command was killed for lack of memory', async (t) => {
   const server = rawServer(t, 'serve');
   const { sandbox } = await server.result('sandbox.new', { config: { image, memory: '32M' }, ...disposable });
