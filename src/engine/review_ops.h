@@ -4,11 +4,14 @@
 
 #include "base/process/words.h"
 #include "engine/engine.h"
+#include "review/root/root.h"
 #include "review/volume.h"
 
 /* The file in a review's directory that is written last and deleted first. Without it, the
  * directory holds nothing that has to be kept. sandbox/review/stored.h describes its content. */
 #define HUTCH_REVIEW_SANDBOX_FILE "sandbox.json"
+
+typedef int (*hutch__root_fn)(void *context, const struct hutch__root *root, hutch_error **err);
 
 struct hutch__review_ops {
     /* Deletes a tree in the review of that container, whoever owns its files. It succeeds if the
@@ -28,6 +31,11 @@ struct hutch__review_ops {
     /* Optional: if the disk is full, frees the space that the engine has set aside, so that an
      * apply or a discard can run. */
     void (*release_reserve)(const struct hutch__call *call);
+    /* Optional: calls `read` with the container's own files and those of its base, and returns its
+     * result. The caller holds the container's lock, and the engine pauses a running container
+     * meanwhile. If the files may have changed anyway, `read` is called again. */
+    int (*read_root)(const struct hutch__call *call, const struct hutch__container *container,
+                     hutch__root_fn read, void *context, hutch_error **err);
 
     /* Optional, for an engine on which hutch 0.1.0 kept a review volume as an overlay; see
      * sandbox/review/conversion.h. `play_overlay` writes its changes into the volume's new clone,

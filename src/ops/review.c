@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "engine/review_ops.h"
+#include "ops/root_diff.h"
 #include "sandbox/ownership.h"
 #include "sandbox/review/conversion.h"
 #include "sandbox/review/stored.h"
@@ -19,6 +20,7 @@ struct request {
     struct hutch__call call;
     struct hutch__review review;
     hutch_error *warning;
+    bool is_diff;
     bool writes; /* it may write to the clones */
     /* The sandbox is running on overlays, and the clones are only for this call; see
      * sandbox/review/conversion.h. */
@@ -98,6 +100,20 @@ static int convert_overlays(struct request *request, bool stops, hutch_error **e
     return hutch__conversion_run(call, &container, &request->review, err);
 }
 
+static int fail_without_volume(const struct request *request, hutch_error **err)
+{
+    const char *id = hutch_sandbox_id(request->sandbox);
+    const hutch_review_options *options = &request->options;
+    if (request->is_diff && request->call.engine->review->read_root &&
+        !(options->flags & HUTCH_REVIEW_STEP))
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "sandbox '%.200s' has no review volume; to see its changes since its "
+                           "checkpoint or image, name a path, as in `hutch diff %.200s /app`",
+                           id, id);
+    return hutch__fail(err, HUTCH_EINVALID,
+                       "sandbox '%.200s' has no review volume; create one with --review .", id);
+}
+
 /* Says why the sandbox's own options lead to no clones. The container may also know of volumes that
  * this object was not given. */
 static int find_volumes_of_container(struct request *request, bool stops, hutch_error **err)
@@ -109,8 +125,7 @@ static int find_volumes_of_container(struct request *request, bool stops, hutch_
     HUTCH_TRY(hutch__sandbox_require_container(request->sandbox, call, &container, err));
     HUTCH_TRY(hutch__review_from_container(call, &container, &request->review, err));
     if (!request->review.count)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "sandbox '%.200s' has no review volume; create one with --review .", id);
+        return fail_without_volume(request, err);
     HUTCH_TRY(hutch__volumes_recheck(container.manifest, call->home.text, err));
     request->review.warning = &request->warning;
     if (hutch__review_has_overlays(&request->review))
@@ -202,6 +217,11 @@ int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *option
         return hutch__fail(err, HUTCH_EINVALID,
                            "a step is shown as it was recorded, so leave out --ignored, --git and "
                            "--exclude; paths can narrow it");
+    request.is_diff = true;
+    int is_outside = hutch__root_diff_is_asked_for(sandbox, &request.options, err);
+    HUTCH_TRY(is_outside);
+    if (is_outside)
+        return hutch__root_diff(sandbox, &request.options, digest, err);
     HUTCH_TRY(begin(&request, err));
     return finish(&request, hutch__review_diff(&request.review, digest, err));
 }

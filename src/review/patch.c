@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "review/store/objects.h"
-
 void hutch__patch_clear(struct hutch__patch *patch)
 {
     hutch__buf_clear(&patch->text);
@@ -208,12 +206,9 @@ static int load_version(struct version *version, struct hutch__side *side, enum 
     const struct hutch__change *change = version->change;
     if (!hutch__side_has_content(side))
         return 0;
-    struct hutch__version stored = {
-        .volume = change->volume, .side = side, .tree = tree, .path = change->path
-    };
     if (side->size > HUTCH_TEXT_MAX || !hutch__side_is_hashed(side)) {
         side->is_binary = true;
-    } else if (!hutch__version_read(&stored, &version->text, -1)) {
+    } else if (!hutch__change_read(change, side, tree, &version->text)) {
         /* A step may name a version that was never stored. */
         if (errno != EAGAIN || !(change->volume->review->options->flags & HUTCH_REVIEW_STEP))
             return hutch__fail_to_read(change->path, err);

@@ -160,25 +160,6 @@ static void keep_worktree_records(struct hutch__changes *changes)
     hutch__changes_compact(changes);
 }
 
-/* A directory that holds something which is left out stays on the host, so its deletion is no
- * change. Nor is a new directory that holds nothing else. */
-static void drop_directories_of_omissions(struct hutch__findings *findings)
-{
-    struct hutch__changes *changes = &findings->changes;
-    const char *next_kept = "";
-    for (size_t left = changes->count; left > 0; left--) {
-        struct hutch__change *change = &changes->items[left - 1];
-        bool is_deleted = S_ISDIR(change->old.mode) && !change->new.mode;
-        bool is_empty_and_new = !change->old.mode && S_ISDIR(change->new.mode) &&
-                                !hutch__path_within(next_kept, change->path);
-        if ((is_deleted || is_empty_and_new) && hutch__findings_omit_below(findings, change->path))
-            free(HUTCH_TAKE(change->path));
-        else
-            next_kept = change->path;
-    }
-    hutch__changes_compact(changes);
-}
-
 int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpose,
                         struct hutch__pending *out, hutch_error **err)
 {
@@ -197,7 +178,7 @@ int hutch__pending_list(struct hutch__review *review, enum hutch__purpose purpos
         if (purpose == HUTCH_TO_DISCARD)
             continue;
         keep_worktree_records(&findings->changes);
-        drop_directories_of_omissions(findings);
+        hutch__findings_drop_directories_of_omissions(findings);
     }
     return 0;
 }

@@ -131,13 +131,14 @@ static int report_omission(struct hutch__volume *volume, const struct hutch__omi
 {
     static const char *const reasons[] = { [HUTCH_OMITTED_IGNORED] = "ignored",
                                            [HUTCH_OMITTED_EXCLUDED] = "excluded",
-                                           [HUTCH_OMITTED_GIT] = "git" };
+                                           [HUTCH_OMITTED_GIT] = "git",
+                                           [HUTCH_OMITTED_MOUNT] = "mount" };
     if (omission->reason >= HUTCH_COUNT(reasons))
         return 0;
     size_t share = HUTCH_MIN(*budget, ENTRIES_PER_OMISSION);
     *budget -= share;
-    bool may_have_changed =
-        !omission->is_directory || hutch__may_have_changed(volume, omission->path, &share);
+    bool may_have_changed = !omission->is_directory || omission->needs_no_check ||
+                            hutch__may_have_changed(volume, omission->path, &share);
     *budget += share;
     if (!may_have_changed)
         return 0;

@@ -214,6 +214,18 @@ static int select_path(const struct hutch__review *review, const char *given, bo
                        given);
 }
 
+int hutch__path_is_for_review(const struct hutch__review *review, const char *given,
+                              hutch_error **err)
+{
+    if (!review->count)
+        return 0;
+    if (*given != '/')
+        return 1;
+    struct location location;
+    HUTCH_TRY(locate(review, NULL, given, &location, err));
+    return location.volume != NULL;
+}
+
 int hutch__select_everything(const struct hutch__review *review, hutch_error **err)
 {
     for (size_t i = 0; i < review->count; i++)

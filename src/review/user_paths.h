@@ -6,7 +6,12 @@
 
 #include "review/volume.h"
 
-/* Each function here replaces the selection of every volume. */
+/* Returns 1 if `given` is meant for a review volume, whether or not it exists there, and otherwise
+ * 0. Every relative path is, if there is such a volume. The review need not be open. */
+int hutch__path_is_for_review(const struct hutch__review *review, const char *given,
+                              hutch_error **err);
+
+/* Each function below replaces the selection of every volume. */
 int hutch__select_everything(const struct hutch__review *review, hutch_error **err);
 /* Selects the options' paths, or everything if there are none. A path that is in no project, clone
  * or base is refused. */

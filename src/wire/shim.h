@@ -35,6 +35,10 @@
 #define HUTCH_SHIM_SEAL_LAYER "seal-layer"
 /* In the tree at `path`, exchanges user 0 with `uid`, and group 0 with `gid`. */
 #define HUTCH_SHIM_SWAP_OWNERS "swap-owners"
+/* Answers the requests of wire/layer_reader.h. The `layer` fields go from the top down. The first
+ * `own_count` of them are the container's own, and the rest are its base. `has_fork_layer` is 1 if
+ * the base begins with a fork layer. `xattr_prefix` is as above. */
+#define HUTCH_SHIM_READ_LAYERS "read-layers"
 /* Deletes the tree at `path`. */
 #define HUTCH_SHIM_DELETE "delete"
 
@@ -129,7 +133,7 @@ enum {
 };
 
 /* The shim's exit codes for a pause that failed. Otherwise the shim exits with the code of the
- * program that ran during the pause. That program is `cp`, which uses neither of these. */
+ * program or the steps that ran during the pause, which use neither of these. */
 enum {
     HUTCH_PAUSE_EXIT_STOPPED = 80, /* the sandbox has stopped, or is stopping */
     HUTCH_PAUSE_EXIT_BROKEN = 81,  /* one of its processes ran or ended during the pause */

@@ -124,6 +124,8 @@ static int add_job_steps(struct command *command, const struct hutch__call *call
         add_pause(command, job->pause, call->timeout_ms);
     if (job->merge)
         add_merge(command, job->merge);
+    if (job->last_steps)
+        hutch__words_extend(&command->words, job->last_steps);
     return 0;
 }
 
@@ -170,6 +172,23 @@ static int fail_pause(const hutch_error *failure, hutch_error **err)
     return r;
 }
 
+static int run_process(const struct hutch__shim_job *job, const struct hutch__subprocess *process,
+                       hutch_error **err)
+{
+    if (!job->converse)
+        return hutch__subprocess_run(process, err);
+    HUTCH_AUTO_CHILD(shim);
+    struct hutch__launch launch = { .argv = process->argv,
+                                    .env = process->env,
+                                    .fds = process->fds,
+                                    .fd_count = process->fd_count,
+                                    .interactive = true };
+    HUTCH_TRY(hutch__child_start(&shim, &launch, err));
+    HUTCH_TRY(job->converse(job->context, &shim, err));
+    hutch__close(&shim.in);
+    return hutch__subprocess_finish(&shim, process, err);
+}
+
 int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job *job,
                     hutch_error **err)
 {
@@ -193,7 +212,7 @@ int hutch__shim_run(const struct hutch__call *call, const struct hutch__shim_job
     process.fds = command.fds;
     process.fd_count = command.fd_count;
     HUTCH_AUTO(hutch_error) failure = NULL;
-    if (hutch__subprocess_run(&process, &failure) == 0)
+    if (run_process(job, &process, &failure) == 0)
         return 0;
     if (job->as_root)
         HUTCH_TRY(hutch__restrictions_explain(call, argv[0], failure, err));

@@ -34,6 +34,11 @@ struct hutch__shim_job {
     const struct hutch__words *steps; /* further steps, in the words of wire/shim.h */
     const struct hutch__shim_pause *pause;
     const struct hutch__shim_merge *merge;
+    const struct hutch__words *last_steps;
+    /* If this is set, the shim's stdin and stdout are sockets, and this is called once it has
+     * started. Its stdin is closed afterwards. If this fails, the shim is killed instead. */
+    int (*converse)(void *context, struct hutch__child *shim, hutch_error **err);
+    void *context;
 };
 
 /* Fails with HUTCH_EENGINE_UNAVAILABLE, and with the remedy, if the job needs a user namespace and

@@ -23,6 +23,7 @@
 #include "programs/shim/trees/delete.h"
 #include "programs/shim/trees/merge.h"
 #include "programs/shim/trees/owners.h"
+#include "programs/shim/trees/reader.h"
 #include "programs/shim/trees/seal.h"
 #include "programs/shim/user_namespace.h"
 #include "wire/shim.h"
@@ -92,6 +93,7 @@ static const struct {
     { HUTCH_SHIM_MERGE_LAYERS, merge_layers },
     { HUTCH_SHIM_SEAL_LAYER, seal_layer },
     { HUTCH_SHIM_SWAP_OWNERS, swap_owners },
+    { HUTCH_SHIM_READ_LAYERS, read_layers },
     { HUTCH_SHIM_DELETE, delete_tree },
     { HUTCH_SHIM_ENCLOSE_BUILDER, enclose_builder },
     { HUTCH_SHIM_SERVE_AGENT, serve_agent },

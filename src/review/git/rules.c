@@ -20,6 +20,7 @@
 #include "review/git/ignore/index.h"
 #include "review/git/ignore/read.h"
 #include "review/git/ignore/repositories.h"
+#include "review/root/git_files.h"
 
 /* The sandbox's limit is for all of its indexes that are in memory at one time. */
 enum { HOST_INDEX_MAX = 1 << 30, SANDBOX_INDEXES_MAX = 256 << 20 };
@@ -85,11 +86,16 @@ static int check_read(struct hutch__rules *rules, size_t from, const char *name,
     return 0;
 }
 
-/* Adds an ignore file to the deepest level, and returns an errno value. */
+/* Adds an ignore file to the deepest level, and returns an errno value. A relative path starts at
+ * that level, for which `directory` is the host's descriptor. */
 static int add_file(struct hutch__rules *rules, int directory, const char *path, int flags)
 {
+    const struct hutch__root *root = rules->source.root;
     HUTCH_AUTO_BUF struct hutch__buf content = { 0 };
-    int failure = hutch__read_regular_file(directory, path, flags, HUTCH_IGNORE_FILE_MAX, &content);
+    int failure =
+        root ? hutch__root_read_ignore_file(root, hutch__buf_text(&rules->path), path, flags,
+                                            &content)
+             : hutch__read_regular_file(directory, path, flags, HUTCH_IGNORE_FILE_MAX, &content);
     if (!failure && content.length)
         hutch__ignore_list_append(&deepest(rules)->list, content.data, content.length);
     return failure;
@@ -101,7 +107,10 @@ static int begin_work_tree(struct hutch__rules *rules, int directory, hutch_erro
     struct level *level = deepest(rules);
     const struct hutch__git_directories *repository = &level->repository;
     HUTCH_CLEANUP(hutch__ignore_config_clear) struct hutch__ignore_config config = { 0 };
-    if (!hutch__ignore_config_read(&config, repository->own, repository->common))
+    const struct hutch__root *root = rules->source.root;
+    bool is_read = root ? hutch__root_read_config(root, repository->common, &config)
+                        : hutch__ignore_config_read(&config, repository->own, repository->common);
+    if (!is_read)
         return hutch__fail_memory(err);
     level->is_top = true;
     level->is_ignored = false;
@@ -121,8 +130,11 @@ static int begin_work_tree(struct hutch__rules *rules, int directory, hutch_erro
 
 static int read_repository(struct hutch__rules *rules, int directory, hutch_error **err)
 {
-    int failure =
-        hutch__git_directories_find(&deepest(rules)->repository, hutch__buf_text(&rules->path));
+    const struct hutch__root *root = rules->source.root;
+    struct hutch__git_directories *repository = &deepest(rules)->repository;
+    const char *top = hutch__buf_text(&rules->path);
+    int failure = root ? hutch__root_find_repository(root, HUTCH_ROOT_OLD, top, repository)
+                       : hutch__git_directories_find(repository, top);
     if (!failure || rules->count == 1)
         HUTCH_TRY(begin_work_tree(rules, directory, err));
     return check_read(rules, rules->count - 1, "its .git", failure, err);
@@ -153,8 +165,21 @@ static int open_deepest(const struct hutch__rules *rules)
     return parent < 0 ? -1 : hutch__open_directory(parent, name);
 }
 
+static int read_rules(struct hutch__rules *rules, int directory, bool may_be_top, hutch_error **err)
+{
+    if (may_be_top)
+        HUTCH_TRY(read_repository(rules, directory, err));
+    int failure = add_file(rules, directory, ".gitignore", O_NOFOLLOW);
+    HUTCH_TRY(check_read(rules, rules->count - 1, "its .gitignore", failure, err));
+    struct level *level = deepest(rules);
+    return hutch__ignore_list_parse(&level->list, level->ignores_case) ? 0
+                                                                       : hutch__fail_memory(err);
+}
+
 static int read_deepest(struct hutch__rules *rules, hutch_error **err)
 {
+    if (rules->source.root)
+        return read_rules(rules, -1, true, err);
     size_t depth = rules->count - 1;
     bool is_in_project = depth > rules->project_level;
     bool may_be_top = depth == 0 || (is_in_project && may_have_entry(rules, ".git"));
@@ -165,13 +190,7 @@ static int read_deepest(struct hutch__rules *rules, hutch_error **err)
         return 0;
     if (directory < 0)
         return check_read(rules, depth, "it", errno, err);
-    if (may_be_top)
-        HUTCH_TRY(read_repository(rules, directory, err));
-    int failure = add_file(rules, directory, ".gitignore", O_NOFOLLOW);
-    HUTCH_TRY(check_read(rules, depth, "its .gitignore", failure, err));
-    struct level *level = deepest(rules);
-    return hutch__ignore_list_parse(&level->list, level->ignores_case) ? 0
-                                                                       : hutch__fail_memory(err);
+    return read_rules(rules, directory, may_be_top, err);
 }
 
 /* The functions from here to judge_entry() are about the entry that the deepest level names. */
@@ -206,12 +225,23 @@ static bool rules_ignore(const struct hutch__rules *rules, bool is_directory)
     return is_ignored;
 }
 
-static int read_index(const struct level *level, struct lazy_index *lazy, int git_directory,
-                      size_t max_bytes)
+static struct hutch__index *prepare_index(const struct level *level, struct lazy_index *lazy)
 {
     lazy->index.ignores_case = level->ignores_case;
     lazy->index.is_precomposed = level->is_precomposed;
-    return hutch__index_read(&lazy->index, git_directory, max_bytes);
+    return &lazy->index;
+}
+
+/* A base is trusted no more than the sandbox is, since a checkpoint is a sandbox's work. */
+static size_t room_for_untrusted_index(const struct hutch__rules *rules)
+{
+    size_t room = SANDBOX_INDEXES_MAX;
+    for (size_t i = 0; i < rules->count; i++) {
+        room -= hutch__index_memory_bytes(&rules->levels[i].sandbox_index.index);
+        if (rules->source.root)
+            room -= hutch__index_memory_bytes(&rules->levels[i].host_index.index);
+    }
+    return room;
 }
 
 static int read_host_index(struct hutch__rules *rules, size_t depth, hutch_error **err)
@@ -219,30 +249,62 @@ static int read_host_index(struct hutch__rules *rules, size_t depth, hutch_error
     struct level *level = &rules->levels[depth];
     if (!level->repository.own || level->host_index.was_read)
         return 0;
-    HUTCH_AUTO_CLOSE int directory = hutch__open_directory(AT_FDCWD, level->repository.own);
-    int failure =
-        directory < 0 ? errno : read_index(level, &level->host_index, directory, HOST_INDEX_MAX);
+    struct hutch__index *index = prepare_index(level, &level->host_index);
+    int failure;
+    if (rules->source.root) {
+        failure = hutch__root_read_index(rules->source.root, HUTCH_ROOT_OLD, level->repository.own,
+                                         index, room_for_untrusted_index(rules));
+    } else {
+        HUTCH_AUTO_CLOSE int directory = hutch__open_directory(AT_FDCWD, level->repository.own);
+        failure = directory < 0 ? errno : hutch__index_read(index, directory, HOST_INDEX_MAX);
+    }
     level->host_index.was_read = failure != ENOMEM;
     return check_read(rules, depth, "git's index", failure, err);
+}
+
+/* This and the next function return an errno value. */
+static int read_index_in_clone(const struct hutch__rules *rules, size_t depth,
+                               struct hutch__index *index)
+{
+    const char *below = path_below(rules, rules->project_level);
+    size_t start = (size_t)(below - rules->path.data);
+    size_t length = depth == rules->project_level ? 0 : rules->levels[depth].path_length - start;
+    HUTCH_AUTO_FREE char *path = strndup(below, length);
+    if (!path)
+        return ENOMEM;
+    HUTCH_AUTO_CLOSE int directory = hutch__open_git_directory_in_clone(rules->source.clone, path);
+    if (directory < 0)
+        return ENOENT;
+    return hutch__index_read(index, directory, room_for_untrusted_index(rules));
+}
+
+static int read_index_in_root(const struct hutch__rules *rules, size_t depth,
+                              struct hutch__index *index)
+{
+    const struct hutch__root *root = rules->source.root;
+    HUTCH_AUTO_FREE char *top = strndup(rules->path.data, rules->levels[depth].path_length);
+    HUTCH_CLEANUP(hutch__git_directories_clear) struct hutch__git_directories repository = { 0 };
+    int failure =
+        top ? hutch__root_find_repository(root, HUTCH_ROOT_NEW, top, &repository) : ENOMEM;
+    if (failure)
+        return failure;
+    return hutch__root_read_index(root, HUTCH_ROOT_NEW, repository.own, index,
+                                  room_for_untrusted_index(rules));
 }
 
 /* The sandbox may have made a repository in any directory. One that cannot be read adds nothing. */
 static int read_sandbox_index(struct hutch__rules *rules, size_t depth, hutch_error **err)
 {
     struct level *level = &rules->levels[depth];
-    if (depth < rules->project_level || rules->source.clone < 0 || level->sandbox_index.was_read)
+    if (depth < rules->project_level || level->sandbox_index.was_read)
         return 0;
-    const char *below = path_below(rules, rules->project_level);
-    size_t start = (size_t)(below - rules->path.data);
-    HUTCH_AUTO_FREE char *path =
-        strndup(below, depth == rules->project_level ? 0 : level->path_length - start);
-    if (!path)
-        return hutch__fail_memory(err);
-    size_t room = SANDBOX_INDEXES_MAX;
-    for (size_t i = 0; i < rules->count; i++)
-        room -= hutch__index_memory_bytes(&rules->levels[i].sandbox_index.index);
-    HUTCH_AUTO_CLOSE int directory = hutch__open_git_directory_in_clone(rules->source.clone, path);
-    if (directory >= 0 && read_index(level, &level->sandbox_index, directory, room) == ENOMEM)
+    struct hutch__index *index = prepare_index(level, &level->sandbox_index);
+    int failure = 0;
+    if (rules->source.root)
+        failure = read_index_in_root(rules, depth, index);
+    else if (rules->source.clone >= 0)
+        failure = read_index_in_clone(rules, depth, index);
+    if (failure == ENOMEM)
         return hutch__fail_memory(err);
     level->sandbox_index.was_read = true;
     return 0;
@@ -371,8 +433,9 @@ static int enter_project_from(struct hutch__rules *rules, size_t top_length,
 static int enter_project(struct hutch__rules *rules, hutch_error **err)
 {
     const char *project = rules->source.project_path;
+    size_t top_length = rules->source.root ? strlen(project) : hutch__find_work_tree_top(project);
     enum hutch__verdict verdict;
-    HUTCH_TRY(enter_project_from(rules, hutch__find_work_tree_top(project), &verdict, err));
+    HUTCH_TRY(enter_project_from(rules, top_length, &verdict, err));
     /* A repository that ignores the whole project, as one of a home directory may, is not the
      * project's. Its rules would leave nothing to review. */
     if (verdict == HUTCH_VERDICT_IGNORED ||

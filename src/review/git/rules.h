@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 
+struct hutch__root;
 struct hutch__rules;
 
 /* All of these must outlive the rules. */
@@ -18,6 +19,10 @@ struct hutch__rules_source {
     int clone;                  /* of the sandbox's copy, which is not trusted; -1 for none */
     const char *const *exclude; /* patterns, as in hutch_review_options; may be NULL */
     hutch_error **warning;      /* may be NULL */
+    /* If this is set, no file of the host is read, and the two descriptors are not used. The
+     * project is then the directory `project_path` of the base, and the clone is that of the
+     * sandbox. No rule comes from above it, or from a config other than the repository's. */
+    const struct hutch__root *root;
 };
 
 enum hutch__verdict {

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "review/directory.h"
+#include "review/store/objects.h"
 
 enum { CHANGES_MAX = 1000000 };
 
@@ -12,6 +13,8 @@ void hutch__changes_clear(struct hutch__changes *changes)
     for (size_t i = 0; i < changes->count; i++) {
         free(changes->items[i].path);
         free(changes->items[i].path_in_target);
+        free(changes->items[i].old_text);
+        free(changes->items[i].new_text);
     }
     free(changes->items);
     *changes = (struct hutch__changes){ 0 };
@@ -59,4 +62,21 @@ bool hutch__changes_has_child(const struct hutch__changes *changes, size_t index
 {
     return index + 1 < changes->count &&
            hutch__path_within(changes->items[index + 1].path, changes->items[index].path);
+}
+
+bool hutch__change_read(const struct hutch__change *change, struct hutch__side *side,
+                        enum hutch__tree tree, struct hutch__buf *text)
+{
+    if (!change->has_texts) {
+        struct hutch__version version = {
+            .volume = change->volume, .side = side, .tree = tree, .path = change->path
+        };
+        return hutch__version_read(&version, text, -1);
+    }
+    const char *kept = side == &change->old ? change->old_text : change->new_text;
+    if (kept)
+        hutch__buf_append(text, kept, strlen(kept));
+    if (text->failed)
+        errno = ENOMEM;
+    return !text->failed;
 }

@@ -14,6 +14,11 @@ struct hutch__change {
      * then what the project has now. */
     bool is_base_lost;
     struct hutch__change *rename_partner; /* the other half of a rename, or NULL */
+    /* A change in a sandbox's root carries its contents, since they cannot be read again. Each is
+     * NULL if that side is binary, or is not needed. */
+    bool has_texts;
+    char *old_text;
+    char *new_text;
 
     /* The rest is set when the change is merged into the other tree; see merge/plan.h. */
     bool is_in_target; /* the other tree has this edit already */
@@ -32,7 +37,7 @@ struct hutch__changes {
 
 void hutch__changes_clear(struct hutch__changes *changes);
 
-/* Appends `change` with a copy of `path`. */
+/* Appends `change` with a copy of `path`. It takes over the texts only if it succeeds. */
 int hutch__changes_append(struct hutch__changes *changes, struct hutch__change change,
                           const char *path, hutch_error **err);
 /* Removes the changes whose path has been freed and set to NULL. */
@@ -40,6 +45,10 @@ void hutch__changes_compact(struct hutch__changes *changes);
 struct hutch__change *hutch__changes_find(const struct hutch__changes *changes, const char *path);
 /* Whether another change lies below the one at `index`. */
 bool hutch__changes_has_child(const struct hutch__changes *changes, size_t index);
+/* Reads `side`, which is the change's old or new one, as hutch__version_read() does. `tree` is
+ * where to look for it if it is not stored. */
+bool hutch__change_read(const struct hutch__change *change, struct hutch__side *side,
+                        enum hutch__tree tree, struct hutch__buf *text);
 
 /* Whether the change conflicts, or the other half of its rename does. */
 static inline bool hutch__change_conflicts(const struct hutch__change *change)

@@ -153,8 +153,10 @@ static bool read_file(struct reader *reader)
     struct hutch__side *side = reader->side;
     const struct hutch__read_request *request = reader->request;
     struct stat status;
-    HUTCH_AUTO_CLOSE int fd = hutch__open_file(request->directory, request->name, &status);
-    if (fd < 0)
+    HUTCH_AUTO_CLOSE int opened =
+        request->name ? hutch__open_file(request->directory, request->name, &status) : -1;
+    int fd = request->name ? opened : request->fd;
+    if (fd < 0 || (!request->name && fstat(fd, &status) < 0))
         return false;
     side->size = (uint64_t)status.st_size;
     side->is_binary = side->size > HUTCH_TEXT_MAX;
@@ -169,9 +171,14 @@ static bool read_file(struct reader *reader)
 
 static bool read_link(struct reader *reader)
 {
+    const struct hutch__read_request *request = reader->request;
+    if (!request->name) {
+        reader->side->size = request->target->length;
+        add_bytes(reader, hutch__buf_text(request->target), request->target->length);
+        return true;
+    }
     char target[PATH_MAX];
-    ssize_t length =
-        readlinkat(reader->request->directory, reader->request->name, target, sizeof(target));
+    ssize_t length = readlinkat(request->directory, request->name, target, sizeof(target));
     if (length < 0)
         return false;
     reader->side->size = (uint64_t)length;

@@ -42,6 +42,9 @@ bool hutch__sides_equal(const struct hutch__side *one, const struct hutch__side 
 struct hutch__read_request {
     int directory;
     const char *name;
+    /* If `name` is NULL, the content is that of this open file, or is this target of a link. */
+    int fd;
+    const struct hutch__buf *target;
     const hutch_cancel *cancel;
     struct hutch__buf *text; /* receives the content, but not all of a binary one; may be NULL */
     int copy_fd;             /* an empty file that receives a file's bytes, or -1 */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "review/directory.h"
-#include "review/store/objects.h"
 
 /* Beyond these, only equal files are paired. They are the limits of hutch__git_pair_similar(). */
 enum { SIMILAR_FILES_MAX = 1000, SIMILAR_BYTES_MAX = 32 << 20 };
@@ -111,13 +110,11 @@ static int read_texts(struct candidates *candidates, enum hutch__tree tree, hutc
     size_t kept = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         struct hutch__change *change = candidates->items[i];
-        struct hutch__version version = {
-            .volume = change->volume, .side = content_of(change), .tree = tree, .path = change->path
-        };
-        bool was_read = hutch__version_read(&version, &candidates->texts[kept], -1);
+        struct hutch__side *side = content_of(change);
+        bool was_read = hutch__change_read(change, side, tree, &candidates->texts[kept]);
         if (!was_read && errno != EAGAIN)
             return hutch__fail_to_read(change->path, err);
-        if (was_read && !version.side->is_binary)
+        if (was_read && !side->is_binary)
             candidates->items[kept++] = change;
         else
             hutch__buf_clear(&candidates->texts[kept]);

@@ -19,6 +19,18 @@ void hutch__findings_clear(struct hutch__findings *findings)
     *findings = (struct hutch__findings){ 0 };
 }
 
+int hutch__omissions_append(struct hutch__omissions *omissions, struct hutch__omission omission,
+                            const char *path, hutch_error **err)
+{
+    if (!HUTCH_MAKE_ROOM(omissions))
+        return hutch__fail_memory(err);
+    omission.path = strdup(path);
+    if (!omission.path)
+        return hutch__fail_memory(err);
+    omissions->items[omissions->count++] = omission;
+    return 0;
+}
+
 /* Returns how many omitted paths do not come after `path`. */
 static size_t count_omissions_up_to(const struct hutch__omissions *omissions, const char *path)
 {
@@ -47,6 +59,23 @@ bool hutch__findings_omit_below(const struct hutch__findings *findings, const ch
            hutch__path_within(findings->omissions.items[next].path, directory);
 }
 
+void hutch__findings_drop_directories_of_omissions(struct hutch__findings *findings)
+{
+    struct hutch__changes *changes = &findings->changes;
+    const char *next_kept = "";
+    for (size_t left = changes->count; left > 0; left--) {
+        struct hutch__change *change = &changes->items[left - 1];
+        bool is_deleted = S_ISDIR(change->old.mode) && !change->new.mode;
+        bool is_empty_and_new = !change->old.mode && S_ISDIR(change->new.mode) &&
+                                !hutch__path_within(next_kept, change->path);
+        if ((is_deleted || is_empty_and_new) && hutch__findings_omit_below(findings, change->path))
+            free(HUTCH_TAKE(change->path));
+        else
+            next_kept = change->path;
+    }
+    hutch__changes_compact(changes);
+}
+
 bool hutch__is_transient(const char *path)
 {
     const char *name = hutch__path_last_name(path);
@@ -54,36 +83,34 @@ bool hutch__is_transient(const char *path)
            (hutch__text_ends_with(name, ".lock") && hutch__is_under_git(path));
 }
 
+int hutch__fail_too_deep(const char *path, hutch_error **err)
+{
+    return hutch__fail(err, HUTCH_ELIMIT,
+                       "'%.200s...' is more than 200 directories deep; delete it in the sandbox, "
+                       "or leave it out with --exclude",
+                       path);
+}
+
 struct scanner {
     const struct hutch__scan *scan;
     struct hutch__findings *out;
-    bool includes_all; /* no rule is looked at */
-    /* The last selected path that would otherwise have been omitted, and why. */
-    struct hutch__buf requested;
-    enum hutch__omission_reason requested_reason;
+    struct hutch__filter filter;
     bool has_taken_over;
 };
 
 static void scanner_clear(struct scanner *scanner)
 {
-    hutch__buf_clear(&scanner->requested);
+    hutch__filter_clear(&scanner->filter);
 }
 
 static int omit(struct scanner *scanner, const struct hutch__found *found,
                 enum hutch__omission_reason reason, hutch_error **err)
 {
-    struct hutch__omissions *omissions = &scanner->out->omissions;
     mode_t mode = found->status.st_mode ? found->status.st_mode : found->base.side.mode;
-    if (!HUTCH_MAKE_ROOM(omissions))
-        return hutch__fail_memory(err);
-    char *path = strdup(found->path);
-    if (!path)
-        return hutch__fail_memory(err);
-    omissions->items[omissions->count++] =
-        (struct hutch__omission){ .path = path,
-                                  .reason = reason,
-                                  .is_directory = S_ISDIR(mode),
-                                  .is_in_tree = found->status.st_mode != 0 };
+    struct hutch__omission omission = { .reason = reason,
+                                        .is_directory = S_ISDIR(mode),
+                                        .is_in_tree = found->status.st_mode != 0 };
+    HUTCH_TRY(hutch__omissions_append(&scanner->out->omissions, omission, found->path, err));
     return HUTCH_VISIT_SKIP;
 }
 
@@ -99,10 +126,7 @@ static int cannot_read(void *context, const struct hutch__found *found, hutch_er
     if (scan->if_unreadable == HUTCH_UNREADABLE_OMIT)
         return omit(scanner, found, HUTCH_OMITTED_UNREADABLE, err);
     if (is_too_deep)
-        return hutch__fail(err, HUTCH_ELIMIT,
-                           "'%.200s...' is more than 200 directories deep; delete it in the "
-                           "sandbox, or leave it out with --exclude",
-                           found->path);
+        return hutch__fail_too_deep(found->path, err);
     mode_t mode = found->status.st_mode;
     mode_t needed = S_ISDIR(mode) ? S_IRWXU : S_IRUSR;
     bool is_repaired = false;
@@ -116,49 +140,6 @@ static int cannot_read(void *context, const struct hutch__found *found, hutch_er
     }
     errno = EACCES;
     return is_repaired ? HUTCH_VISIT_AGAIN : hutch__fail_to_read(found->path, err);
-}
-
-struct judgement {
-    bool is_unreviewed;
-    bool is_omitted;
-    enum hutch__omission_reason reason;
-};
-
-static int judge(struct scanner *scanner, const char *path, bool is_directory,
-                 struct judgement *out, hutch_error **err)
-{
-    const struct hutch__scan *scan = scanner->scan;
-    *out = (struct judgement){ .is_unreviewed = scanner->includes_all };
-    if (scanner->includes_all)
-        return 0;
-    bool is_under_git = hutch__is_under_git(path);
-    enum hutch__verdict verdict = HUTCH_VERDICT_REVIEWED;
-    if (!is_under_git || scan->rules)
-        HUTCH_TRY(hutch__rules_judge(scan->rules ? scan->rules : scan->volume->rules, path,
-                                     is_directory, &verdict, err));
-    if (verdict == HUTCH_VERDICT_EXCLUDED) {
-        *out = (struct judgement){ .is_omitted = true, .reason = HUTCH_OMITTED_EXCLUDED };
-        return 0;
-    }
-    if (!is_under_git && verdict == HUTCH_VERDICT_REVIEWED)
-        return 0;
-    out->is_unreviewed = true;
-    out->reason = is_under_git ? HUTCH_OMITTED_GIT : HUTCH_OMITTED_IGNORED;
-    if (is_under_git ? scan->includes_git : scan->includes_ignored)
-        return 0;
-    if (scanner->requested.length && scanner->requested_reason == out->reason &&
-        hutch__path_within(path, scanner->requested.data))
-        return 0;
-    enum hutch__selected selected = HUTCH_SELECTED_NOT;
-    if (scan->uses_selection)
-        selected = hutch__selection_find(&scan->volume->selection, path);
-    out->is_omitted = selected == HUTCH_SELECTED_NOT;
-    if (selected != HUTCH_SELECTED_TREE)
-        return 0;
-    hutch__path_pop(&scanner->requested, 0);
-    hutch__path_push(&scanner->requested, path);
-    scanner->requested_reason = out->reason;
-    return scanner->requested.failed ? hutch__fail_memory(err) : 0;
 }
 
 /* A directory may be visited again after it could not be entered. */
@@ -210,8 +191,8 @@ static int visit_omitted(struct scanner *scanner, const struct hutch__found *fou
         return HUTCH_VISIT_SKIP;
     /* A pattern such as "build/" ignores a new directory, but not the file that it has replaced. */
     if (old && !S_ISDIR(old) && S_ISDIR(new)) {
-        struct judgement as_file;
-        HUTCH_TRY(judge(scanner, found->path, false, &as_file, err));
+        struct hutch__judgement as_file;
+        HUTCH_TRY(hutch__filter_judge(&scanner->filter, found->path, false, &as_file, err));
         struct hutch__found deleted = *found;
         deleted.status = (struct stat){ 0 };
         if (!as_file.is_omitted)
@@ -237,9 +218,10 @@ static int visit(void *context, const struct hutch__found *found, hutch_error **
     if (hutch__volume_hides(volume, found->path) ||
         (scan->tree == HUTCH_IN_PROJECT && hutch__is_transient(found->path)))
         return omit(scanner, found, HUTCH_OMITTED_HIDDEN, err);
-    struct judgement judgement;
-    HUTCH_TRY(judge(scanner, found->path, S_ISDIR(new) || (!new && (!old || S_ISDIR(old))),
-                    &judgement, err));
+    struct hutch__judgement judgement;
+    HUTCH_TRY(hutch__filter_judge(&scanner->filter, found->path,
+                                  S_ISDIR(new) || (!new && (!old || S_ISDIR(old))), &judgement,
+                                  err));
     if (judgement.is_omitted)
         return visit_omitted(scanner, found, judgement.reason, err);
     /* A directory on the way to a selected path is itself a change only if it is new. */
@@ -271,7 +253,15 @@ static int run_from_top(void *scanner, struct hutch__preload *preload, hutch_err
 
 int hutch__scan(const struct hutch__scan *scan, struct hutch__findings *out, hutch_error **err)
 {
-    HUTCH_CLEANUP(scanner_clear) struct scanner scanner = { .scan = scan, .out = out };
+    HUTCH_CLEANUP(scanner_clear)
+    struct scanner scanner = { .scan = scan, .out = out };
+    scanner.filter = (struct hutch__filter){
+        .rules = scan->rules ? scan->rules : scan->volume->rules,
+        .has_exclusions = scan->rules != NULL,
+        .selection = scan->uses_selection ? &scan->volume->selection : NULL,
+        .includes_ignored = scan->includes_ignored,
+        .includes_git = scan->includes_git,
+    };
     if (scan->tree == HUTCH_IN_CLONE && !scan->uses_selection)
         return hutch__preload_during(scan->volume, run_from_top, &scanner, err);
     return run_from_top(&scanner, NULL, err);
@@ -281,7 +271,7 @@ int hutch__scan_all_of(struct hutch__volume *volume, enum hutch__tree tree, cons
                        struct hutch__findings *out, hutch_error **err)
 {
     struct hutch__scan scan = { .volume = volume, .tree = tree, .reading = HUTCH_READ_NOTHING };
-    struct scanner scanner = { .scan = &scan, .out = out, .includes_all = true };
+    struct scanner scanner = { .scan = &scan, .out = out };
     return run(&scanner, path, NULL, err);
 }
 

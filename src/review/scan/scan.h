@@ -2,22 +2,16 @@
 #pragma once
 
 #include "review/scan/changes.h"
+#include "review/scan/filter.h"
 #include "review/scan/identify.h"
-
-enum hutch__omission_reason {
-    HUTCH_OMITTED_IGNORED,
-    HUTCH_OMITTED_EXCLUDED,
-    HUTCH_OMITTED_GIT,
-    HUTCH_OMITTED_HIDDEN, /* see hutch__volume_hides() */
-    HUTCH_OMITTED_UNREADABLE,
-};
 
 /* A directory that a scan did not enter, or a file that it left out although it has changed. */
 struct hutch__omission {
     char *path;
     enum hutch__omission_reason reason;
     bool is_directory;
-    bool is_in_tree; /* and not only in the base */
+    bool is_in_tree;     /* and not only in the base */
+    bool needs_no_check; /* it is known that the sandbox may have changed this directory */
 };
 
 /* A scan makes each list in walk order. */
@@ -35,10 +29,16 @@ struct hutch__findings {
 void hutch__findings_clear(struct hutch__findings *findings);
 #define HUTCH_AUTO_FINDINGS(name)                                                                  \
     HUTCH_CLEANUP(hutch__findings_clear) struct hutch__findings name = { 0 }
+/* Appends `omission` with a copy of `path`. */
+int hutch__omissions_append(struct hutch__omissions *omissions, struct hutch__omission omission,
+                            const char *path, hutch_error **err);
 /* Whether `path` is an omitted path or lies below one. */
 bool hutch__findings_omit(const struct hutch__findings *findings, const char *path);
 /* Whether an omitted path lies below the directory. */
 bool hutch__findings_omit_below(const struct hutch__findings *findings, const char *directory);
+/* A directory that holds something which is left out stays on the host, so its deletion is no
+ * change. Nor is a new directory that holds nothing else. */
+void hutch__findings_drop_directories_of_omissions(struct hutch__findings *findings);
 
 enum hutch__if_unreadable {
     HUTCH_UNREADABLE_OMIT,
@@ -67,6 +67,8 @@ int hutch__scan_all_of(struct hutch__volume *volume, enum hutch__tree tree, cons
 /* Whether the clone may differ at or below `path`. Each entry that is looked at takes one from
  * *budget, and the answer is true once that is used up. */
 bool hutch__may_have_changed(const struct hutch__volume *volume, const char *path, size_t *budget);
+/* Makes the error for a directory that lies below HUTCH_REVIEW_DEPTH_MAX others. */
+int hutch__fail_too_deep(const char *path, hutch_error **err);
 /* Whether a path of the project is never given to a sandbox, because it is a temporary file of an
  * apply, or the lock of a running git. */
 bool hutch__is_transient(const char *path);

@@ -179,6 +179,17 @@ test_several_volumes_and_wrong_ones() {
     refused "no review volume" hutch apply box
 }
 
+test_only_the_embedded_engine_compares_a_path_outside_the_volumes() {
+    box --network none
+    inside 'echo new >/home/file'
+    if [ "$HUTCH_ENGINE" = embedded ]; then
+        has "$(hutch diff box /home 2>&1)" "+++ b/file"
+    else
+        refused "the $HUTCH_ENGINE engine cannot compare other paths" hutch diff box /home
+        refused "create one with --review" hutch diff box
+    fi
+}
+
 test_read_only_directories_and_mount_points_are_no_obstacle() {
     make_project
     mkdir cache

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "engine/embedded/diff/root.h"
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/reserve.h"
@@ -93,6 +94,7 @@ const struct hutch__review_ops hutch__embedded_review = {
     .measure_tree = hutch__scratch_measure,
     .take_over = take_over,
     .release_reserve = hutch__reserve_release_if_full,
+    .read_root = hutch__embedded_read_root,
     .has_overlay = has_overlay,
     .play_overlay = play_overlay,
     .delete_overlay = delete_overlay,

@@ -25,9 +25,9 @@ static bool is_true(const char *value)
            strcasecmp(value, "on") == 0 || strtol(value, NULL, 10) != 0;
 }
 
-static void append_expanded(struct hutch__buf *out, const char *path)
+/* `home` may be NULL. */
+static void append_expanded(struct hutch__buf *out, const char *path, const char *home)
 {
-    const char *home = getenv("HOME");
     if (home && hutch__text_starts_with(path, "~/"))
         hutch__buf_printf(out, "%s%s", home, path + 1);
     else
@@ -116,12 +116,13 @@ static bool is_include(struct reading *reading, const char *file,
            condition_holds(reading, file, entry->subsection.data);
 }
 
-static void take_setting(struct hutch__ignore_config *config, const struct hutch__git_config *entry)
+static void take_setting(struct hutch__ignore_config *config, const struct hutch__git_config *entry,
+                         const char *home)
 {
     const char *value = hutch__buf_text(&entry->value);
     if (hutch__git_config_is(entry, "core", "excludesFile")) {
         hutch__buf_consume(&config->excludes_file, config->excludes_file.length);
-        append_expanded(&config->excludes_file, value);
+        append_expanded(&config->excludes_file, value, home);
     } else if (hutch__git_config_is(entry, "core", "ignoreCase")) {
         config->ignores_case = is_true(value);
     } else if (hutch__git_config_is(entry, "core", "precomposeUnicode")) {
@@ -139,7 +140,7 @@ static void include(struct reading *reading, const char *file, const char *value
     HUTCH_AUTO_BUF struct hutch__buf path = { 0 };
     if (*value != '/' && *value != '~')
         append_directory_of(&path, file);
-    append_expanded(&path, value);
+    append_expanded(&path, value, getenv("HOME"));
     reading->depth++;
     if (path.failed)
         reading->is_out_of_memory = true;
@@ -159,7 +160,7 @@ static void read_file(struct reading *reading, const char *file)
         if (is_include(reading, file, &entry))
             include(reading, file, hutch__buf_text(&entry.value));
         else if (!entry.subsection.length)
-            take_setting(reading->config, &entry);
+            take_setting(reading->config, &entry, getenv("HOME"));
     }
     if (entry.is_out_of_memory)
         reading->is_out_of_memory = true;
@@ -205,6 +206,15 @@ bool hutch__ignore_config_read(struct hutch__ignore_config *config, const char *
     if (config->has_worktree_config)
         read_file_in(&reading, git_directory, "config.worktree");
     return !reading.is_out_of_memory && !user_directory.failed && !config->excludes_file.failed;
+}
+
+bool hutch__ignore_config_parse(struct hutch__ignore_config *config, const char *text)
+{
+    HUTCH_AUTO_GIT_CONFIG(entry, text);
+    while (hutch__git_config_next(&entry))
+        if (!entry.subsection.length)
+            take_setting(config, &entry, NULL);
+    return !entry.is_out_of_memory && !config->excludes_file.failed;
 }
 
 void hutch__ignore_config_clear(struct hutch__ignore_config *config)

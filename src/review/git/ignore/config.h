@@ -16,4 +16,6 @@ struct hutch__ignore_config {
  * no repository. It returns false if memory runs out. */
 bool hutch__ignore_config_read(struct hutch__ignore_config *config, const char *git_directory,
                                const char *common_directory);
+/* Takes the settings from the text of one file, and reads no other. A "~/" stays as it is. */
+bool hutch__ignore_config_parse(struct hutch__ignore_config *config, const char *text);
 void hutch__ignore_config_clear(struct hutch__ignore_config *config);

@@ -125,9 +125,10 @@ static int parse(struct index_file *file, size_t hash_bytes, size_t max_bytes)
     return read_extensions(file, &in);
 }
 
-static int read_file(struct index_file *file, int directory, const char *name, size_t max_bytes)
+static int read_file(struct index_file *file, const struct hutch__index_files *files,
+                     const char *name, size_t max_bytes)
 {
-    int failure = hutch__read_regular_file(directory, name, O_NOFOLLOW, max_bytes, &file->content);
+    int failure = files->read(files->context, name, max_bytes, &file->content);
     if (failure)
         return failure;
     /* The file does not say which hash it uses, but its lengths only add up with the right one. */
@@ -136,8 +137,8 @@ static int read_file(struct index_file *file, int directory, const char *name, s
 }
 
 /* Reads the file that holds most paths of a split index. It stays empty if none is named. */
-static int read_shared_file(struct index_file *own, struct index_file *shared, int directory,
-                            size_t max_bytes)
+static int read_shared_file(struct index_file *own, struct index_file *shared,
+                            const struct hutch__index_files *files, size_t max_bytes)
 {
     char name[sizeof("sharedindex.") + (size_t)2 * SHA256_BYTES] = "sharedindex.";
     bool is_named = false;
@@ -148,7 +149,7 @@ static int read_shared_file(struct index_file *own, struct index_file *shared, i
     }
     if (!is_named)
         return 0;
-    int failure = read_file(shared, directory, name, max_bytes);
+    int failure = read_file(shared, files, name, max_bytes);
     return failure == ENOENT ? EBADMSG : failure;
 }
 
@@ -216,13 +217,14 @@ static int list_paths(struct hutch__index *index, struct index_file *own,
     return 0;
 }
 
-int hutch__index_read(struct hutch__index *index, int git_directory, size_t max_bytes)
+int hutch__index_read_from(struct hutch__index *index, const struct hutch__index_files *files,
+                           size_t max_bytes)
 {
     HUTCH_CLEANUP(index_file_clear) struct index_file own = { 0 };
     HUTCH_CLEANUP(index_file_clear) struct index_file shared = { 0 };
-    int failure = read_file(&own, git_directory, "index", max_bytes);
+    int failure = read_file(&own, files, "index", max_bytes);
     if (!failure)
-        failure = read_shared_file(&own, &shared, git_directory, max_bytes);
+        failure = read_shared_file(&own, &shared, files, max_bytes);
     if (!failure)
         failure = list_paths(index, &own, &shared);
     if (!failure && hutch__index_memory_bytes(index) > max_bytes)
@@ -230,6 +232,18 @@ int hutch__index_read(struct hutch__index *index, int git_directory, size_t max_
     if (failure)
         hutch__index_clear(index);
     return failure;
+}
+
+static int read_in_directory(const void *directory, const char *name, size_t max_bytes,
+                             struct hutch__buf *out)
+{
+    return hutch__read_regular_file(*(const int *)directory, name, O_NOFOLLOW, max_bytes, out);
+}
+
+int hutch__index_read(struct hutch__index *index, int git_directory, size_t max_bytes)
+{
+    struct hutch__index_files files = { .read = read_in_directory, .context = &git_directory };
+    return hutch__index_read_from(index, &files, max_bytes);
 }
 
 size_t hutch__index_memory_bytes(const struct hutch__index *index)

@@ -21,6 +21,16 @@ struct hutch__index {
  * the memory that the result takes. It returns 0, or an errno value, and then the index is empty:
  * ENOENT if there is none, EFBIG if it is too large, and EBADMSG if it cannot be understood. */
 int hutch__index_read(struct hutch__index *index, int git_directory, size_t max_bytes);
+
+/* A git directory that the host cannot open. `read` works like hutch__read_regular_file(). */
+struct hutch__index_files {
+    int (*read)(const void *context, const char *name, size_t max_bytes, struct hutch__buf *out);
+    const void *context;
+};
+
+/* Works like hutch__index_read(). */
+int hutch__index_read_from(struct hutch__index *index, const struct hutch__index_files *files,
+                           size_t max_bytes);
 size_t hutch__index_memory_bytes(const struct hutch__index *index);
 /* Whether the path, or any path below it, may be tracked. */
 bool hutch__index_tracks(const struct hutch__index *index, const char *path);

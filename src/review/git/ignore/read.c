@@ -8,18 +8,10 @@
 #include "archive/locks.h"
 #include "base/text.h"
 
-int hutch__read_regular_file(int directory, const char *path, int flags, size_t max_bytes,
-                             struct hutch__buf *out)
+int hutch__read_open_file(int fd, size_t max_bytes, struct hutch__buf *out)
 {
-    /* Opening a device can have side effects, so the type is checked first. */
     struct stat status;
-    if (fstatat(directory, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) < 0)
-        return errno == ENOTDIR ? ENOENT : errno;
-    if (!S_ISREG(status.st_mode))
-        return ENOENT;
-    HUTCH_AUTO_CLOSE int fd =
-        hutch__open_after_lease(directory, path, O_RDONLY | O_CLOEXEC | flags);
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fstat(fd, &status) < 0)
         return errno;
     if ((uint64_t)status.st_size > max_bytes)
         return EFBIG;
@@ -36,6 +28,20 @@ int hutch__read_regular_file(int directory, const char *path, int flags, size_t 
         left -= (size_t)count;
     }
     return 0;
+}
+
+int hutch__read_regular_file(int directory, const char *path, int flags, size_t max_bytes,
+                             struct hutch__buf *out)
+{
+    /* Opening a device can have side effects, so the type is checked first. */
+    struct stat status;
+    if (fstatat(directory, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) < 0)
+        return errno == ENOTDIR ? ENOENT : errno;
+    if (!S_ISREG(status.st_mode))
+        return ENOENT;
+    HUTCH_AUTO_CLOSE int fd =
+        hutch__open_after_lease(directory, path, O_RDONLY | O_CLOEXEC | flags);
+    return fd < 0 ? errno : hutch__read_open_file(fd, max_bytes, out);
 }
 
 int hutch__read_first_line(int directory, const char *path, int flags, const char *prefix,
