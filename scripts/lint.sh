@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 sources() {
-    find include src tests bench examples scripts packaging packages/mastra/scripts .ci -type f "$@" -print0
+    find include src tests bench examples scripts packaging packages/mastra/scripts packages/python .ci -type f "$@" -print0
 }
 
 scripts/check_layers.py
@@ -13,7 +13,10 @@ sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
 sources '(' -name '*.sh' -o -path .ci/run ')' | xargs -0 shellcheck -x
 # Ruff's rules for spacing need --preview.
 sources '(' -name '*.py' -o -name container ')' | xargs -0 \
-    ruff check --quiet --preview --no-cache --isolated --select E,F,W --line-length 100
+    ruff check --quiet --preview --no-cache --isolated --select E,F,W --line-length 100 \
+    --per-file-ignores '_records.py:E501,_table.py:E501'
+"${HUTCH_TEST_MYPY_TOOLS:+$HUTCH_TEST_MYPY_TOOLS/}mypy" --strict --python-version 3.10 --no-error-summary \
+    --cache-dir build/mypy packages/python/hutch tests/e2e/python/typed_usage.py
 packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench
 # shellcheck disable=SC2046 # a list of flags
 sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \

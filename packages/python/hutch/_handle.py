@@ -33,7 +33,7 @@ class _Collector:
 
     def __init__(self) -> None:
         self.handles: SimpleQueue[Handle] = SimpleQueue()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._has_started = False
 
     def start(self) -> None:
@@ -72,6 +72,7 @@ class Handle:
         self._surroundings = _servers.Surroundings()
         self._was_opened = existing_id is not None
         self._is_temporary = not self._was_opened and "id" not in options
+        self._is_ephemeral = self._is_temporary and options.get("deleteOnDestroy", True)
         self._creator = os.getpid()
         self._locks: dict[int, threading.RLock] = {}
         self._is_destroyed = False
@@ -83,7 +84,7 @@ class Handle:
         self.id: str = self.fields["id"]
 
     def _creation_params(self, options: Params) -> Params:
-        if self._is_temporary and options.get("deleteOnDestroy", True):
+        if self._is_ephemeral:
             return {"trusted": options, "ephemeral": True, "destroyOnExit": self._owns_sandbox()}
         return {"trusted": options}
 
@@ -168,14 +169,24 @@ class Handle:
         with self._lock():
             if self._is_closed:
                 return
-            if self._owns_sandbox():
-                with suppress(UnappliedChangesError):
-                    self.destroy({})
+            has_changes = False
+            try:
+                if self._owns_sandbox():
+                    self._destroy_temporary()
+            except UnappliedChangesError:
+                has_changes = True
             self._is_closed = True
             self._disconnect()
-        if self._owns_sandbox() and not self._is_destroyed:
+        if has_changes:
             warn(f"the sandbox {self.id} is kept because it has unapplied changes; run `hutch "
                  f"apply {self.id}` or `hutch destroy --force {self.id}`")
+
+    def _destroy_temporary(self) -> None:
+        # Files that are about to be deleted need no orderly end. A sandbox that another client has
+        # made permanent stays, as it does when the program dies.
+        params = {"now": True, "ifEphemeral": True} if self._is_ephemeral else {}
+        with suppress(NotFoundError):
+            self.reconnect().ask("sandbox.destroy", params)
 
     def close_after_failure(self) -> None:
         """An engine that could not start the sandbox may fail here too, which is no news."""

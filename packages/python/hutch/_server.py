@@ -168,15 +168,13 @@ class Server:
             return
         if not _wait_for_pipe(self._stdout_fd, select.POLLIN, QUICK_ANSWER_MS):
             return
-        caller = threading.get_ident()
-        with self._read_lock:
-            if self._reader_is_awake or self._unparsed or self._end_cause:
-                return
-            try:
-                self._reading_caller = caller
-                self._take_answer(request)
-            finally:
-                self._reading_caller = None
+        try:
+            self._reading_caller = threading.get_ident()
+            with self._read_lock:
+                if not (self._reader_is_awake or self._unparsed or self._end_cause):
+                    self._take_answer(request)
+        finally:
+            self._reading_caller = None
 
     def _take_answer(self, request: Request) -> None:
         # No Python code runs between reading and storing, so an interrupt cannot lose the bytes.
@@ -193,9 +191,8 @@ class Server:
         if self._reading_caller == threading.get_ident():
             raise RuntimeError("a signal handler has called hutch in the middle of another call; "
                                "raise an exception from the handler instead")
-        with self._read_lock:
-            if not self._reader_is_awake:
-                self._reader_work.put(None)
+        if not self._reader_is_awake:
+            self._reader_work.put(None)
 
     def _run_reader(self) -> None:
         try:
@@ -231,6 +228,8 @@ class Server:
         if self._requests:
             return True
         with self._read_lock:
+            # In this order, a new request is either seen here or finds the reader asleep.
+            self._reader_is_awake = False
             self._reader_is_awake = bool(self._requests) or self._is_closing
             return self._reader_is_awake
 

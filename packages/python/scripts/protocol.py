@@ -105,7 +105,7 @@ def read_options(program):
         key = option["key"]
         # The schema of stored config leaves out the trusted options, which are all text.
         schema = schemas.get(key, {"type": "string"})
-        is_time = option.get("isDuration", schema.get("minimum") == 0)
+        is_time = option["isDuration"]
         keywords.add(key, key, schema, option["help"], is_time)
         for alias in filter(None, [option.get("alias"), EXTRA_ALIASES.get(key)]):
             keywords.add(alias, key, schema, f"The same as {key}.", is_time)

@@ -9,6 +9,8 @@ tests=$(cd "$(dirname "$0")/../.." && pwd)
 exempt='
 engine/apple/double/self_test.sh   *                                                    tests the double of the Apple engine
 support/harness/check_test.sh      *                                                    tests the test helpers
+e2e/python/example_test.sh         *                                                    uses the hutch in the wheel
+e2e/python/wheel_test.sh           *                                                    uses the hutch in the wheel
 system/structure/structure_test.sh *                                                    tests the checks of the source
 engine/embedded/state_test.sh      test_normal_user_is_refused_the_files_of_roots_container  applies only inside normal_user_test.sh
 system/manual/blocks_test.sh       test_every_block_has_a_place                         reads only the manual

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from .._arguments import Data, Params, as_base64, as_bytes
 from .._errors import HutchError, error_from, warn
 from .._server import Message, Request, Server
-from .waiting import Source, iterate, next_message, run_blocking, run_callback, start_in_background
+from .waiting import (
+    Source, is_iterable, iterate, next_message, run_blocking, run_callback, start_in_background)
 
 if TYPE_CHECKING:
     from .._handle import Handle
@@ -50,6 +51,9 @@ def add_input(params: Params, key: str, source: Source) -> Source | None:
         if len(source) <= INPUT_PART_BYTES:
             params[key] = as_base64(source)
             return None
+    elif isinstance(source, Mapping) or not hasattr(source, "read") and not is_iterable(source):
+        raise TypeError(f"{key} must be text, bytes, an open file or an iterable of text or bytes, "
+                        f"not {type(source).__name__}")
     params["streamInput"] = True
     return source
 

@@ -67,6 +67,10 @@ async def run_callback(callback: Callable[..., object], *arguments: Any) -> None
         await outcome
 
 
+def is_iterable(source: object) -> bool:
+    return isinstance(source, (Iterable, AsyncIterable))
+
+
 async def iterate(source: Any) -> AsyncIterator[Any]:
     if isinstance(source, AsyncIterable):
         async for item in source:

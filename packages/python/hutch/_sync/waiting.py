@@ -33,6 +33,10 @@ def run_callback(callback: Callable[..., object], *arguments: Any) -> None:
     callback(*arguments)
 
 
+def is_iterable(source: object) -> bool:
+    return isinstance(source, Iterable)
+
+
 def iterate(source: Any) -> Iterator[Any]:
     return iter(source)
 
