@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "checkpoint/capture.h"
+#include "checkpoint/review_changes.h"
 #include "config/restrictions.h"
 #include "config/stored.h"
 #include "engine/checkpoint_store.h"
-#include "wire/requests.h"
-
-enum { CAPTURE_ATTEMPTS = 3 };
 
 int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_error **err)
 {
@@ -37,9 +36,11 @@ static void report(const struct hutch__call *call, const struct hutch__checkpoin
         .created_at = checkpoint->created_at,
         .size_bytes = checkpoint->size_bytes,
         .error = checkpoint->error,
+        .has_review_changes = checkpoint->review_changes != NULL,
     };
     if (store->measure && !checkpoint->error)
         description.size_bytes = store->measure(call, checkpoint);
+    description.size_bytes += checkpoint->review_size_bytes;
     visit(user_data, &description);
 }
 
@@ -49,40 +50,15 @@ static void release_unused_snapshots(const struct hutch__call *call)
 {
     struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
     HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
-    if (hutch__checkpoint_files_read(&files, &checkpoints, NULL) == 0 && !checkpoints.any_damaged)
-        call->engine->checkpoints->release_unused(call, &checkpoints, NULL);
-}
-
-/* Captures a container that has stopped or is stopping. One that is stopping may still write to its
- * files, so the engine's stop() is called first, to wait until it has exited. */
-static int capture_stopped(const struct hutch__call *call, struct hutch__container *container,
-                           struct hutch__snapshot *out, hutch_error **err)
-{
-    HUTCH_TRY(call->engine->stop(call, container, HUTCH_STOP_GRACE_MS, err));
-    container->running = false;
-    return call->engine->checkpoints->capture(call, container, out, err);
-}
-
-/* The engine pauses the container while it copies the files. It returns HUTCH_EIN_USE if a process
- * ran anyway, and the copy is then repeated, since it may be inconsistent. It returns
- * HUTCH_ELINK_LOST if the container turns out to be stopping. */
-static int capture_running(const struct hutch__call *call, struct hutch__container *container,
-                           struct hutch__snapshot *out, hutch_error **err)
-{
-    int r = HUTCH_EIN_USE;
-    for (int attempt = 0; r == HUTCH_EIN_USE && attempt < CAPTURE_ATTEMPTS; attempt++) {
-        hutch__error_clear(err);
-        r = call->engine->checkpoints->capture(call, container, out, err);
-    }
-    if (r != HUTCH_ELINK_LOST)
-        return r;
-    hutch__error_clear(err);
-    return capture_stopped(call, container, out, err);
+    if (hutch__checkpoint_files_read(&files, &checkpoints, NULL) < 0 || checkpoints.any_damaged)
+        return;
+    call->engine->checkpoints->release_unused(call, &checkpoints, NULL);
+    hutch__review_changes_release(call, &checkpoints, NULL, NULL);
 }
 
 /* `spec` is that of the sandbox which was captured. */
 static int make_checkpoint(const char *name, const struct hutch__spec *spec,
-                           const struct hutch__snapshot *snapshot, struct hutch__checkpoint *out,
+                           const struct hutch__capture *capture, struct hutch__checkpoint *out,
                            hutch_error **err)
 {
     json_auto_t *restrictions = hutch__spec_restrictions(spec);
@@ -93,8 +69,11 @@ static int make_checkpoint(const char *name, const struct hutch__spec *spec,
                                         .image = spec->image.reference,
                                         .created_at = now.text,
                                         .restrictions = restrictions,
-                                        .size_bytes = snapshot->size_bytes };
-    return hutch__checkpoint_init(out, &values, snapshot->reference, err);
+                                        .size_bytes = capture->snapshot.size_bytes,
+                                        .review_size_bytes = capture->review_size_bytes };
+    if (*capture->review_changes.text)
+        values.review_changes = capture->review_changes.text;
+    return hutch__checkpoint_init(out, &values, capture->snapshot.reference, err);
 }
 
 /* Three steps reach the disk in order: the new snapshot is committed, the checkpoint's file is
@@ -113,24 +92,27 @@ static int publish(const struct hutch__call *call, const struct hutch__checkpoin
 }
 
 int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__container *container,
-                           const char *name, hutch_checkpoint_fn visit, void *user_data,
+                           const char *name, const hutch_checkpoint_options *options,
                            hutch_error **err)
 {
     HUTCH_AUTO(hutch__spec) spec = NULL;
     HUTCH_TRY(hutch__container_spec(container, &spec, err));
-    struct hutch__snapshot snapshot = { 0 };
-    if (container->running)
-        HUTCH_TRY(capture_running(call, container, &snapshot, err));
+    bool has_review = options->flags & HUTCH_CHECKPOINT_REVIEW;
+    struct hutch__capture capture = { 0 };
+    if (has_review)
+        HUTCH_TRY(hutch__capture_with_review(call, container, &capture, err));
     else
-        HUTCH_TRY(capture_stopped(call, container, &snapshot, err));
+        HUTCH_TRY(hutch__capture_files(call, container, &capture, err));
 
     HUTCH_AUTO_CHECKPOINT(checkpoint);
-    int r = make_checkpoint(name, spec, &snapshot, &checkpoint, err);
+    int r = make_checkpoint(name, spec, &capture, &checkpoint, err);
     if (r == 0)
-        r = publish(call, &checkpoint, &snapshot, err);
-    if (r == 0 && visit)
-        report(call, &checkpoint, visit, user_data);
-    call->engine->checkpoints->end_capture(&snapshot);
+        r = publish(call, &checkpoint, &capture.snapshot, err);
+    if (r == 0 && options->on_checkpoint)
+        report(call, &checkpoint, options->on_checkpoint, options->user_data);
+    hutch__capture_end(call, container, &capture);
+    if (r == 0 && !has_review && hutch__spec_count_mounts(spec, HUTCH_MOUNT_REVIEW))
+        hutch__capture_warn_of_review(call, container);
     return r;
 }
 
@@ -140,6 +122,8 @@ int hutch__checkpoint_list(const struct hutch__call *call, hutch_checkpoint_fn v
     struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
     HUTCH_AUTO_CHECKPOINT_LIST(checkpoints);
     HUTCH_TRY(hutch__checkpoint_files_read(&files, &checkpoints, err));
+    if (call->engine->checkpoints->find_missing)
+        HUTCH_TRY(call->engine->checkpoints->find_missing(call, &checkpoints, err));
     for (size_t i = 0; i < checkpoints.count; i++)
         report(call, &checkpoints.items[i], visit, user_data);
     return 0;
@@ -183,6 +167,23 @@ int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out,
     return 0;
 }
 
+int hutch__checkpoint_use_review_changes(const struct hutch__call *call, const char *container_name,
+                                         json_t **manifest, hutch_error **err)
+{
+    if (!call->engine->checkpoints || !hutch__spec_names_checkpoint(call->spec))
+        return 0;
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_AUTO_CHECKPOINT(checkpoint);
+    HUTCH_TRY(hutch__call_lock(call, &lock, HUTCH_CHECKPOINTS_LOCK, err));
+    HUTCH_TRY(read_named_checkpoint(call, &checkpoint, err));
+    if (!checkpoint.review_changes)
+        return 0;
+    hutch__json_set_text(manifest, HUTCH_REVIEW_CHANGES_MEMBER, checkpoint.review_changes);
+    if (!*manifest)
+        return hutch__fail_memory(err);
+    return hutch__review_changes_use(call, container_name, checkpoint.review_changes, err);
+}
+
 /* A caller who left `image` at its default has not chosen one, so any checkpoint's image is
  * accepted. */
 static int check_image(const struct hutch__image_spec *image,
@@ -213,15 +214,21 @@ static int choose_checkpoint(const struct hutch__call *call, struct hutch__lock 
     return spec->seed_checkpoint_name ? fail_missing(spec->seed_checkpoint_name, err) : 0;
 }
 
-/* The manifest has the restrictions that the sandbox inherited from its checkpoint. They were read
- * before HUTCH_CHECKPOINTS_LOCK was taken, so this fails if the checkpoint has other ones now. */
-static int check_restrictions(const struct hutch__create_request *request,
+static bool have_same_member(const json_t *one, const json_t *other, const char *key)
+{
+    const json_t *in_one = json_object_get(one, key);
+    const json_t *in_other = json_object_get(other, key);
+    return in_one == in_other || json_equal(in_one, in_other);
+}
+
+/* The manifest has the restrictions and the review changes that the sandbox got from its
+ * checkpoint. They were read before HUTCH_CHECKPOINTS_LOCK was taken, so this fails if the
+ * checkpoint has other ones now. */
+static int check_not_replaced(const struct hutch__create_request *request,
                               const struct hutch__checkpoint *checkpoint, hutch_error **err)
 {
-    const json_t *inherited = json_object_get(request->manifest, "restrictions");
-    if (!inherited && !checkpoint->restrictions)
-        return 0;
-    if (json_equal(inherited, checkpoint->restrictions))
+    if (have_same_member(request->manifest, checkpoint->document, "restrictions") &&
+        have_same_member(request->manifest, checkpoint->document, HUTCH_REVIEW_CHANGES_MEMBER))
         return 0;
     return hutch__fail(err, HUTCH_ECONFLICT,
                        "its checkpoint was replaced or removed just now; try again");
@@ -267,7 +274,7 @@ int hutch__checkpoint_create_container(const struct hutch__call *call,
     HUTCH_AUTO_LOCK(lock);
     HUTCH_AUTO_CHECKPOINT(checkpoint);
     HUTCH_TRY(choose_checkpoint(call, &lock, &checkpoint, err));
-    HUTCH_TRY(check_restrictions(request, &checkpoint, err));
+    HUTCH_TRY(check_not_replaced(request, &checkpoint, err));
     if (!checkpoint.document)
         return call->engine->create(call, request, out, err);
     warn_of_unknown_restrictions(call, &checkpoint);

@@ -16,9 +16,9 @@ int hutch__checkpoint_require_support(const struct hutch__engine *engine, hutch_
 /* Saving, listing, removing and reading restrictions all need an engine that has checkpoints. */
 
 /* Saves the container's files as the checkpoint `name`, which replaces any other of that name. The
- * caller holds the container's lock. `visit` is told of the new checkpoint, and may be NULL. */
+ * caller holds the container's lock. */
 int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__container *container,
-                           const char *name, hutch_checkpoint_fn visit, void *user_data,
+                           const char *name, const hutch_checkpoint_options *options,
                            hutch_error **err);
 int hutch__checkpoint_list(const struct hutch__call *call, hutch_checkpoint_fn visit,
                            void *user_data, hutch_error **err);
@@ -29,6 +29,10 @@ int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out,
 
 /* The functions below work on any engine. */
 
+/* If a new container would start from a checkpoint that has review changes, this makes it one of
+ * their users, and names them in its manifest; see review_changes.h. */
+int hutch__checkpoint_use_review_changes(const struct hutch__call *call, const char *container_name,
+                                         json_t **manifest, hutch_error **err);
 /* Creates a container, from the checkpoint that the call's spec names if there is one. */
 int hutch__checkpoint_create_container(const struct hutch__call *call,
                                        const struct hutch__create_request *request,

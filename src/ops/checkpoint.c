@@ -18,7 +18,7 @@ int hutch_checkpoint_save_with(hutch_sandbox *sandbox, const char *name,
 {
     hutch_checkpoint_options options;
     HUTCH_TRY(hutch__sized_copy(&options, sizeof(options), given, err));
-    HUTCH_TRY(hutch__flags_check(options.flags, 0, err));
+    HUTCH_TRY(hutch__flags_check(options.flags, HUTCH_CHECKPOINT_REVIEW, err));
     HUTCH_TRY(hutch__checkpoint_require_support(sandbox->engine, err));
     if (!name)
         name = sandbox->spec->checkpoint_name;
@@ -33,8 +33,7 @@ int hutch_checkpoint_save_with(hutch_sandbox *sandbox, const char *name,
     HUTCH_AUTO_CONTAINER(container);
     HUTCH_TRY(hutch__call_lock(&call, &lock, sandbox->container_name, err));
     HUTCH_TRY(hutch__sandbox_require_container(sandbox, &call, &container, err));
-    int r = hutch__checkpoint_save(&call, &container, name, options.on_checkpoint,
-                                   options.user_data, err);
+    int r = hutch__checkpoint_save(&call, &container, name, &options, err);
     return r < 0 ? hutch__wrap(err, r, "cannot save checkpoint '%.200s'", name) : 0;
 }
 

@@ -10,6 +10,14 @@ int hutch__review_refresh(struct hutch__review *review, hutch_error **err);
 /* Fails with HUTCH_EUNAPPLIED, and says what would be lost, if there is a change or a commit that
  * the host does not have. */
 int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **err);
+/* The same, for a call that is about to delete the clones. */
+struct hutch__deletion {
+    const char *verb; /* "destroy" or "reset" */
+    /* The work that the clones were given from saved changes is not lost; see saved/inherited.h. */
+    bool keeps_inherited;
+};
+int hutch__review_check_deletion(struct hutch__review *review,
+                                 const struct hutch__deletion *deletion, hutch_error **err);
 
 /* `digest` may be NULL. */
 int hutch__review_diff(struct hutch__review *review, char *digest, hutch_error **err);

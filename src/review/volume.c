@@ -168,7 +168,7 @@ static int lock_if_free(void *context, bool *is_held, hutch_error **err)
     }
     if (errno == ENOENT)
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
-                                   "the sandbox has just been destroyed");
+                                   "the sandbox has just been destroyed or reset");
     return hutch__fail_errno(err, "cannot lock '%s'", review->directory);
 }
 

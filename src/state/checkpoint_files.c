@@ -30,6 +30,18 @@ static struct hutch__path file_path(const struct hutch__checkpoint_files *files,
     return hutch__path("%s/%s/checkpoints/%s" SUFFIX, files->home, files->engine, key);
 }
 
+bool hutch__is_review_changes_id(const char *text)
+{
+    return hutch__text_consists_of(text, HUTCH_HEX_DIGITS, HUTCH_REVIEW_CHANGES_ID_DIGITS,
+                                   HUTCH_REVIEW_CHANGES_ID_DIGITS);
+}
+
+struct hutch__path hutch__checkpoint_review_directory(const struct hutch__checkpoint_files *files,
+                                                      const char *id)
+{
+    return hutch__path("%s/%s/review-changes/%s", files->home, files->engine, id);
+}
+
 /* The checkpoint takes over the reference to `document`. */
 static struct hutch__checkpoint checkpoint_of(json_t *document)
 {
@@ -43,6 +55,8 @@ static struct hutch__checkpoint checkpoint_of(json_t *document)
         .created_at = hutch__json_string(document, "createdAt"),
         .restrictions = json_object_get(document, "restrictions"),
         .size_bytes = (uint64_t)json_integer_value(json_object_get(document, "size")),
+        .review_changes = hutch__json_string(document, HUTCH_REVIEW_CHANGES_MEMBER),
+        .review_size_bytes = (uint64_t)json_integer_value(json_object_get(document, "reviewSize")),
     };
 }
 
@@ -52,6 +66,10 @@ int hutch__checkpoint_init(struct hutch__checkpoint *out, const struct hutch__ch
     json_auto_t *document = json_pack("{ss sO ss ss sI}", "name", values->name, "restrictions",
                                       values->restrictions, "reference", values->image, "createdAt",
                                       values->created_at, "size", (json_int_t)values->size_bytes);
+    if (values->review_changes)
+        hutch__json_merge(&document,
+                          json_pack("{ss sI}", HUTCH_REVIEW_CHANGES_MEMBER, values->review_changes,
+                                    "reviewSize", (json_int_t)values->review_size_bytes));
     if (json_object_update(document, snapshot_reference) < 0)
         return hutch__fail_memory(err);
     *out = checkpoint_of(HUTCH_TAKE(document));
@@ -80,6 +98,11 @@ static const char *find_damage(const struct hutch__checkpoint_files *files, cons
         return "a field is missing or invalid";
     if (strcmp(key_of_name(checkpoint->name).text, key) != 0)
         return "it holds another name";
+    const char *changes = checkpoint->review_changes;
+    if (json_object_get(checkpoint->document, HUTCH_REVIEW_CHANGES_MEMBER) &&
+        (!changes || !hutch__is_review_changes_id(changes) ||
+         access(hutch__checkpoint_review_directory(files, changes).text, F_OK) < 0))
+        return "its review changes are missing";
     return files->find_damage(files->context, checkpoint);
 }
 

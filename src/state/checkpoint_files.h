@@ -7,10 +7,16 @@
 #include <stdint.h>
 
 #include "base/json/json.h"
+#include "base/path.h"
 
 /* This lock is held while a checkpoint's file is changed, while a snapshot is released, and while a
  * container is created from a snapshot. */
 #define HUTCH_CHECKPOINTS_LOCK "_checkpoints"
+
+/* The member of a checkpoint's file, and of a fork's manifest, that has the id of the changes which
+ * were saved from review volumes. */
+#define HUTCH_REVIEW_CHANGES_MEMBER "reviewChanges"
+enum { HUTCH_REVIEW_CHANGES_ID_DIGITS = 32 };
 
 struct hutch__checkpoint {
     /* The content of the file, which owns the strings below; NULL if there is no such checkpoint.
@@ -19,8 +25,10 @@ struct hutch__checkpoint {
     const char *name;
     const char *image; /* as the `image` option spells it */
     const char *created_at;
-    json_t *restrictions; /* see config/restrictions.h; NULL if an older hutch saved none */
-    uint64_t size_bytes;
+    json_t *restrictions;       /* see config/restrictions.h; NULL if an older hutch saved none */
+    uint64_t size_bytes;        /* of the snapshot */
+    const char *review_changes; /* their id, or NULL */
+    uint64_t review_size_bytes;
     /* Only in a list: what is wrong with the file, or NULL. For a damaged file, `name` is the
      * file's own name without ".json", which is only good for removing it. */
     const char *error;
@@ -42,6 +50,11 @@ struct hutch__checkpoint_files {
     const char *(*find_damage)(const void *context, const struct hutch__checkpoint *checkpoint);
     const void *context;
 };
+
+bool hutch__is_review_changes_id(const char *text);
+/* The directory of the review changes with that id. With an empty id, it is that of all. */
+struct hutch__path hutch__checkpoint_review_directory(const struct hutch__checkpoint_files *files,
+                                                      const char *id);
 
 /* Builds a checkpoint from the fields of `values` and the members of `snapshot_reference`. */
 int hutch__checkpoint_init(struct hutch__checkpoint *out, const struct hutch__checkpoint *values,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "programs/git/commits/blobs.h"
 #include "programs/git/commits/entries.h"
 #include "programs/git/commits/export.h"
 #include "programs/git/commits/find_new.h"
@@ -14,6 +15,7 @@ static const struct {
 } requests[] = {
     { "commit-entries", hutch__git_serve_commit_entries },
     { "export-commits", hutch__git_serve_export_commits },
+    { "find-blobs", hutch__git_serve_find_blobs },
     { "find-new-commit", hutch__git_serve_find_new_commit },
     { "hunks", hutch__git_serve_hunks },
     { "merge", hutch__git_serve_merge },

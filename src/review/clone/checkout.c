@@ -111,8 +111,12 @@ static bool stage(const struct place *place)
     HUTCH_AUTO_CLOSE int fd = is_hashed ? openat(place->staging, STAGED_NAME,
                                                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
                                         : copy_unread_file(place);
-    return fd >= 0 && (!is_hashed || hutch__write_read_content(write, NULL, fd)) &&
-           fchmod(fd, write->new.mode & 0777) == 0;
+    if (fd < 0 || (is_hashed && !hutch__write_read_content(write, NULL, fd)) ||
+        fchmod(fd, write->new.mode & 0777) < 0)
+        return false;
+    const struct timespec time = { .tv_sec = (time_t)(write->modified_ns / 1000000000),
+                                   .tv_nsec = (long)(write->modified_ns % 1000000000) };
+    return !write->modified_ns || futimens(fd, (const struct timespec[]){ time, time }) == 0;
 }
 
 static bool swap_in(const struct place *place)

@@ -5,6 +5,7 @@
 #include "review/git/worktree.h"
 #include "review/merge/plan.h"
 #include "review/merge/target.h"
+#include "review/saved/inherited.h"
 #include "review/scan/renames.h"
 #include "review/store/history.h"
 #include "review/store/objects.h"
@@ -128,6 +129,7 @@ static void refresh(struct hutch__review *review, bool follows_discard)
         struct hutch__host_edits edits = { .volume = &review->volumes[i],
                                            .follows_discard = follows_discard };
         refresh_volume(&edits, &deltas, &problem);
+        hutch__inherited_follow(edits.volume, &deltas);
         if (edits.moved.count)
             has_commits = true;
     }

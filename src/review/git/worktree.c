@@ -191,10 +191,9 @@ static int read_head_commit(const struct hutch__git_location *host, struct hutch
     return 0;
 }
 
-static char *record_path_of(const struct hutch__repository *repository, const char *path)
+static char *record_path_in(const char *directory, const char *path)
 {
-    return hutch__text_format("%s/copied-%.16s", repository->state_directory,
-                              hutch__sha256(path, strlen(path)).text);
+    return hutch__text_format("%s/copied-%.16s", directory, hutch__sha256(path, strlen(path)).text);
 }
 
 static bool read_record(const char *path, struct record *out)
@@ -245,7 +244,8 @@ static bool should_refresh(int directory, const char *record_path, struct hutch_
 /* `directory` is the one that has the .git. */
 static int copy_git_directory(struct copy *copy, int directory, hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *record_path = record_path_of(copy->repository, copy->path);
+    HUTCH_AUTO_FREE char *record_path =
+        record_path_in(copy->repository->state_directory, copy->path);
     if (!record_path)
         return hutch__fail_memory(err);
     struct record record = { .host = fingerprint_host(copy->host) };
@@ -352,7 +352,7 @@ int hutch__worktree_find_changes(const struct hutch__repository *repository,
     HUTCH_AUTO_GIT_LOCATION(host);
     hutch__git_locate(repository->project_path, &host);
     HUTCH_AUTO_CLOSE int git_dir = hutch__open_directory(repository->clone, ".git");
-    HUTCH_AUTO_FREE char *record_path = record_path_of(repository, "");
+    HUTCH_AUTO_FREE char *record_path = record_path_in(repository->state_directory, "");
     if (!record_path)
         return hutch__fail_memory(err);
     struct record record;
@@ -366,4 +366,41 @@ int hutch__worktree_find_changes(const struct hutch__repository *repository,
     out->has_sandbox_changed_git =
         git_dir < 0 || !is_same(fingerprint_clone(git_dir, true), record.clone);
     return 0;
+}
+
+static struct hutch__hex fingerprint_repository(const struct hutch__repository *repository)
+{
+    HUTCH_AUTO_CLOSE int directory = hutch__git_open_directory(repository->clone, repository->path);
+    HUTCH_AUTO_CLOSE int git_dir = hutch__open_directory(directory, ".git");
+    return fingerprint_clone(git_dir, true);
+}
+
+/* The other clone has another fingerprint. So the file only says, by an empty one, that the sandbox
+ * had changed its .git. */
+int hutch__worktree_export_record(const struct hutch__repository *repository, const char *directory,
+                                  bool *is_changed, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *from = record_path_in(repository->state_directory, repository->path);
+    HUTCH_AUTO_FREE char *to = record_path_in(directory, repository->path);
+    if (!from || !to)
+        return hutch__fail_memory(err);
+    struct record record = { 0 };
+    *is_changed =
+        !read_record(from, &record) || !is_same(fingerprint_repository(repository), record.clone);
+    if (*is_changed)
+        record.clone = (struct hutch__hex){ "" };
+    return hutch__file_write(to, &record, sizeof(record), 0600, err);
+}
+
+int hutch__worktree_import_record(const struct hutch__repository *repository, const char *directory,
+                                  hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *from = record_path_in(directory, repository->path);
+    HUTCH_AUTO_FREE char *to = record_path_in(repository->state_directory, repository->path);
+    if (!from || !to)
+        return hutch__fail_memory(err);
+    struct record record = { 0 };
+    if (read_record(from, &record) && *record.clone.text)
+        record.clone = fingerprint_repository(repository);
+    return hutch__file_replace(to, &record, sizeof(record), 0600, err);
 }

@@ -24,3 +24,11 @@ struct hutch__worktree_changes {
 };
 int hutch__worktree_find_changes(const struct hutch__repository *repository,
                                  struct hutch__worktree_changes *out, hutch_error **err);
+
+/* These two carry the record of the last copy to another clone, which gets the same .git. It goes
+ * through a file in `directory`. The repository's `path` may be that of a submodule. *is_changed is
+ * like `has_sandbox_changed_git`. */
+int hutch__worktree_export_record(const struct hutch__repository *repository, const char *directory,
+                                  bool *is_changed, hutch_error **err);
+int hutch__worktree_import_record(const struct hutch__repository *repository, const char *directory,
+                                  hutch_error **err);

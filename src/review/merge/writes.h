@@ -32,6 +32,8 @@ struct hutch__write {
     enum hutch__tree content_tree;
     const char *content_path; /* not owned; NULL means `path` */
 
+    uint64_t modified_ns; /* the time that a file gets in a clone; 0 for the present */
+
     struct hutch__change *origin; /* the change that this write merges; may be NULL */
     enum hutch__links links;
     bool is_other_name; /* it is listed only as a hard link of a changed file */

@@ -6,11 +6,24 @@
 #include "review/pending.h"
 #include "review/recovery.h"
 #include "review/review.h"
+#include "review/saved/inherited.h"
 #include "review/user_paths.h"
 
+/* One volume, whose work is checked. */
+struct check {
+    const struct hutch__volume *volume;
+    const char *verb;
+    struct hutch__entries inherited; /* empty unless that work is safe elsewhere */
+};
+
+static void check_clear(struct check *check)
+{
+    hutch__entries_clear(&check->inherited);
+}
+
 /* Gives whether the volume has a change that neither the project nor a branch of it has. */
-static int has_unsaved_changes(const struct hutch__volume *volume,
-                               const struct hutch__changes *changes, bool *out, hutch_error **err)
+static int has_unsaved_changes(const struct check *check, const struct hutch__changes *changes,
+                               bool *out, hutch_error **err)
 {
     HUTCH_AUTO_FREE const char **paths = calloc(changes->count + 1, sizeof(*paths));
     if (!paths)
@@ -19,7 +32,8 @@ static int has_unsaved_changes(const struct hutch__volume *volume,
     *out = false;
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
-        if (change->is_in_target)
+        if (change->is_in_target ||
+            hutch__inherited_has(&check->inherited, change->path, &change->new))
             continue;
         *out = true;
         if (hutch__side_has_content(&change->old) || hutch__side_has_content(&change->new))
@@ -27,20 +41,22 @@ static int has_unsaved_changes(const struct hutch__volume *volume,
     }
     if (!count)
         return 0;
-    struct hutch__repository repository = hutch__volume_repository(volume, "");
+    struct hutch__repository repository = hutch__volume_repository(check->volume, "");
     bool are_in_branch = false;
     HUTCH_TRY(hutch__commits_hold_paths(&repository, paths, count, &are_in_branch, err));
     *out = !are_in_branch;
     return 0;
 }
 
-static int refuse_new_commits(const struct hutch__volume *volume,
-                              const struct hutch__omission *omission, hutch_error **err)
+static int refuse_new_commits(const struct check *check, const struct hutch__omission *omission,
+                              hutch_error **err)
 {
+    const struct hutch__volume *volume = check->volume;
     const char *name = hutch__path_last_name(omission->path);
     bool is_mounted = omission->reason == HUTCH_OMITTED_HIDDEN &&
                       !hutch__volume_has_own_git_at(volume, omission->path);
-    if (!omission->is_in_tree || is_mounted || strcmp(name, ".git") != 0)
+    if (!omission->is_in_tree || is_mounted || strcmp(name, ".git") != 0 ||
+        hutch__inherited_has_git(&check->inherited, volume, omission->path))
         return 0;
     size_t length = name == omission->path ? 0 : (size_t)(name - omission->path) - 1;
     HUTCH_AUTO_FREE char *directory = strndup(omission->path, length);
@@ -56,14 +72,15 @@ static int refuse_new_commits(const struct hutch__volume *volume,
     return hutch__fail(
         err, HUTCH_EUNAPPLIED,
         "it has commits that the host lacks, on %.500s; keep them with `hutch apply --branch NAME` "
-        "while they are its HEAD, discard them, or destroy it with --force",
-        hutch__buf_text(&where));
+        "while they are its HEAD, discard them, or %s it with --force",
+        hutch__buf_text(&where), check->verb);
 }
 
 /* An ignored directory may hold repositories of the user's, such as those of a meta-repository. */
-static int refuse_commits_in_ignored(const struct hutch__volume *volume,
+static int refuse_commits_in_ignored(const struct check *check,
                                      const struct hutch__omission *ignored, hutch_error **err)
 {
+    const struct hutch__volume *volume = check->volume;
     if (ignored->reason != HUTCH_OMITTED_IGNORED || !ignored->is_in_tree)
         return 0;
     size_t end = hutch__entries_seek_past(&volume->base, ignored->path);
@@ -78,7 +95,7 @@ static int refuse_commits_in_ignored(const struct hutch__volume *volume,
         struct hutch__omission git = { .path = (char *)entry.path,
                                        .reason = HUTCH_OMITTED_GIT,
                                        .is_in_tree = found.status.st_mode != 0 };
-        HUTCH_TRY(refuse_new_commits(volume, &git, err));
+        HUTCH_TRY(refuse_new_commits(check, &git, err));
     }
     return 0;
 }
@@ -92,25 +109,40 @@ static int list_everything(struct hutch__review *review, struct hutch__pending *
     return hutch__pending_plan(out, HUTCH_ON_CONFLICT_LEAVE, err);
 }
 
-int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **err)
+static int check_volume(const struct hutch__volume *volume, const struct hutch__findings *findings,
+                        const struct hutch__deletion *deletion, hutch_error **err)
+{
+    HUTCH_CLEANUP(check_clear) struct check check = { .volume = volume, .verb = deletion->verb };
+    if (deletion->keeps_inherited)
+        hutch__inherited_open(volume, &check.inherited);
+    bool has_changes = false;
+    HUTCH_TRY(has_unsaved_changes(&check, &findings->changes, &has_changes, err));
+    if (has_changes)
+        return hutch__fail(err, HUTCH_EUNAPPLIED,
+                           "it has unapplied changes, which `hutch diff` shows; apply or "
+                           "discard them, or %s it with --force",
+                           check.verb);
+    for (size_t i = 0; i < findings->omissions.count; i++) {
+        HUTCH_TRY(refuse_new_commits(&check, &findings->omissions.items[i], err));
+        HUTCH_TRY(refuse_commits_in_ignored(&check, &findings->omissions.items[i], err));
+    }
+    return 0;
+}
+
+int hutch__review_check_deletion(struct hutch__review *review,
+                                 const struct hutch__deletion *deletion, hutch_error **err)
 {
     HUTCH_AUTO_PENDING(pending);
     HUTCH_TRY(list_everything(review, &pending, err));
-    for (size_t i = 0; i < review->count; i++) {
-        const struct hutch__volume *volume = &review->volumes[i];
-        const struct hutch__findings *findings = &pending.volumes[i];
-        bool has_changes = false;
-        HUTCH_TRY(has_unsaved_changes(volume, &findings->changes, &has_changes, err));
-        if (has_changes)
-            return hutch__fail(err, HUTCH_EUNAPPLIED,
-                               "it has unapplied changes, which `hutch diff` shows; apply or "
-                               "discard them, or destroy it with --force");
-        for (size_t k = 0; k < findings->omissions.count; k++) {
-            HUTCH_TRY(refuse_new_commits(volume, &findings->omissions.items[k], err));
-            HUTCH_TRY(refuse_commits_in_ignored(volume, &findings->omissions.items[k], err));
-        }
-    }
+    for (size_t i = 0; i < review->count; i++)
+        HUTCH_TRY(check_volume(&review->volumes[i], &pending.volumes[i], deletion, err));
     return 0;
+}
+
+int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **err)
+{
+    return hutch__review_check_deletion(review, &(struct hutch__deletion){ .verb = "destroy" },
+                                        err);
 }
 
 /* Gives the volume that the caller means, and a copy of the path of the repository within it. */
@@ -162,8 +194,8 @@ int hutch__review_branch(struct hutch__review *review, const char *name, hutch_b
                             .commit_count = made.commit_count };
     HUTCH_AUTO_PENDING(pending);
     if (list_everything(review, &pending, NULL) < 0 ||
-        has_unsaved_changes(volume, &pending.volumes[index].changes, &branch.has_uncommitted_work,
-                            NULL) < 0)
+        has_unsaved_changes(&(struct check){ .volume = volume }, &pending.volumes[index].changes,
+                            &branch.has_uncommitted_work, NULL) < 0)
         branch.has_uncommitted_work = true;
     hutch__review_unlock(review);
     visit(review->options->user_data, &branch);

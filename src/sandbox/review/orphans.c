@@ -5,6 +5,7 @@
 #include "base/cancel.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "checkpoint/review_changes.h"
 #include "sandbox/review/clones.h"
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
@@ -35,6 +36,18 @@ static int prune_if_orphan(const struct hutch__call *call, const char *name, hut
     return 0;
 }
 
+static bool names_changes(const struct hutch__container *container, const char *id)
+{
+    const char *own = hutch__review_changes_id(container->manifest);
+    return own && strcmp(own, id) == 0;
+}
+
+static bool may_need_changes(const struct hutch__call *call, const char *name, const char *id)
+{
+    HUTCH_AUTO_CONTAINER(container);
+    return call->engine->find(call, name, &container, NULL) < 0 || names_changes(&container, id);
+}
+
 int hutch__orphans_prune(const struct hutch__call *call, hutch_pruned_fn visit,
                          struct hutch__failures *failures, hutch_error **err)
 {
@@ -47,7 +60,8 @@ int hutch__orphans_prune(const struct hutch__call *call, hutch_pruned_fn visit,
         r = prune_if_orphan(call, listing.entries[i]->d_name, visit, err);
         HUTCH_TRY(hutch__failures_defer(failures, r, err));
     }
-    return 0;
+    r = hutch__review_changes_prune(call, may_need_changes, visit, err);
+    return hutch__failures_defer(failures, r, err);
 }
 
 static bool find_in_engine(const char *reviews, const char *engine_name, const char *id,

@@ -6,7 +6,8 @@
 #include "engine/engine.h"
 
 /* Deletes those of the call's engine, and reports each to `visit`. One that has unapplied changes
- * is kept, and becomes one of the `failures`, whose message says how to get at them. */
+ * is kept, and becomes one of the `failures`, whose message says how to get at them. It also
+ * deletes the review changes that no checkpoint and no container uses. */
 int hutch__orphans_prune(const struct hutch__call *call, hutch_pruned_fn visit,
                          struct hutch__failures *failures, hutch_error **err);
 /* Whether any engine has a review directory of the sandbox `id`. If so, this appends the advice on

@@ -2,14 +2,17 @@
 
 #include <string.h>
 
+#include "checkpoint/review_changes.h"
 #include "review/record.h"
 #include "review/review.h"
+#include "review/saved/saved.h"
 #include "review/store/history.h"
 #include "sandbox/ownership.h"
 #include "sandbox/review/clones.h"
 #include "sandbox/review/conversion.h"
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
+#include "sandbox/volumes.h"
 
 /* A suspended `hutch apply` must not hold up the answer to a command for long. */
 enum { STEP_LOCK_WAIT_MS = 30000 };
@@ -20,12 +23,40 @@ static void warn(const struct hutch__call *call, const hutch_error *warning)
         call->on_warning(call->warning_data, hutch_error_message(warning));
 }
 
+static int check_volumes(const struct hutch__call *call, const json_t *manifest,
+                         const struct hutch__review *review, hutch_error **err)
+{
+    const char *changes = hutch__review_changes_id(manifest);
+    if (!changes)
+        return 0;
+    return hutch__saved_check_volumes(review, hutch__review_changes_directory(call, changes).text,
+                                      err);
+}
+
+/* An existing container keeps its projects, however much they have changed since its creation. */
+static int add_saved_changes(const struct hutch__call *call, const json_t *manifest,
+                             struct hutch__review *review, bool is_new, hutch_error **err)
+{
+    const char *changes = hutch__review_changes_id(manifest);
+    if (!changes)
+        return 0;
+    struct hutch__path directory = hutch__review_changes_directory(call, changes);
+    if (is_new)
+        HUTCH_TRY(hutch__saved_check_projects(review, directory.text, err));
+    HUTCH_AUTO(hutch_error) imprecision = NULL;
+    HUTCH_TRY(hutch__saved_restore(review, directory.text, &imprecision, err));
+    warn(call, imprecision);
+    return 0;
+}
+
 static int make_clones(const struct hutch__call *call, const char *id, const json_t *manifest,
-                       struct hutch__review *review, hutch_error **err)
+                       struct hutch__review *review, bool is_new, hutch_error **err)
 {
     const char *name = hutch__review_container_name(review);
     HUTCH_TRY(hutch__clones_delete(call, name, err));
     int r = hutch__clones_make(call, review, err);
+    if (r == 0)
+        r = add_saved_changes(call, manifest, review, is_new, err);
     if (r == 0)
         r = hutch__stored_review_save(review, id, manifest, err);
     if (r < 0)
@@ -64,19 +95,29 @@ static bool can_take_up(const struct hutch__review *review, const struct hutch__
     return matches == earlier->count && hutch__review_has_clones(review);
 }
 
+/* Clones that began without the changes of the new container's checkpoint would lack them. */
+static bool began_alike(const json_t *manifest, const json_t *earlier_manifest)
+{
+    const char *changes = hutch__review_changes_id(manifest);
+    const char *earlier = hutch__review_changes_id(earlier_manifest);
+    return !changes || (earlier && strcmp(changes, earlier) == 0);
+}
+
 /* Deals with the review of an earlier container that was deleted without hutch. It is kept if the
  * new container has the same volumes, and is otherwise deleted, unless that would lose changes. */
-static int take_up_or_delete(const struct hutch__call *call, const char *name,
+static int take_up_or_delete(const struct hutch__call *call,
+                             const struct hutch__create_request *request,
                              const struct hutch__review *review, bool *is_taken_up,
                              hutch_error **err)
 {
+    const char *name = request->name;
     HUTCH_AUTO_CONTAINER(gone);
     HUTCH_TRY(hutch__stored_review_load(call, name, &gone, err));
     if (!hutch__container_exists(&gone))
         return 0;
     HUTCH_AUTO_REVIEW(earlier);
     HUTCH_TRY(hutch__review_from_container(call, &gone, &earlier, err));
-    *is_taken_up = can_take_up(review, &earlier);
+    *is_taken_up = can_take_up(review, &earlier) && began_alike(request->manifest, gone.manifest);
     if (*is_taken_up)
         return 0;
     HUTCH_TRY(hutch__refuse_if_unapplied(call, &(struct hutch__container){ .name = name }, err));
@@ -92,7 +133,8 @@ static int prepare_creation(const struct hutch__call *call, const char *id,
                                       json_object_get(request->manifest, "sources"), &review, err));
     review.warning = warning;
     bool is_taken_up = false;
-    HUTCH_TRY(take_up_or_delete(call, request->name, &review, &is_taken_up, err));
+    HUTCH_TRY(check_volumes(call, request->manifest, &review, err));
+    HUTCH_TRY(take_up_or_delete(call, request, &review, &is_taken_up, err));
     if (is_taken_up) {
         HUTCH_TRY(refresh_clones(call, &review, err));
         return hutch__stored_review_save(&review, id, request->manifest, err);
@@ -100,7 +142,7 @@ static int prepare_creation(const struct hutch__call *call, const char *id,
     if (!review.count)
         return 0;
     *has_made_clones = true;
-    return make_clones(call, id, request->manifest, &review, err);
+    return make_clones(call, id, request->manifest, &review, true, err);
 }
 
 int hutch__reviews_prepare_creation(const struct hutch__call *call, const char *id,
@@ -128,8 +170,9 @@ static int prepare_restart(const struct hutch__call *call, const struct hutch__c
         return refresh_clones(call, &review, err);
     }
     HUTCH_TRY(hutch__stored_review_check_absent(container, &review, err));
+    HUTCH_TRY(check_volumes(call, container->manifest, &review, err));
     return make_clones(call, hutch__container_sandbox_id(container), container->manifest, &review,
-                       err);
+                       false, err);
 }
 
 int hutch__reviews_prepare_restart(const struct hutch__call *call,
@@ -143,6 +186,52 @@ int hutch__reviews_prepare_restart(const struct hutch__call *call,
     return 0;
 }
 
+int hutch__reviews_check_reset(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
+{
+    HUTCH_AUTO_REVIEW(review);
+    if (call->engine->review)
+        HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    if (!review.count)
+        return 0;
+    HUTCH_TRY(hutch__stored_review_check_home(call, container, err));
+    HUTCH_TRY(hutch__volumes_recheck(container->manifest, call->home.text, err));
+    for (size_t i = 0; i < review.count; i++)
+        HUTCH_TRY(hutch__volume_open_project(&review.volumes[i], err));
+    return check_volumes(call, container->manifest, &review, err);
+}
+
+/* A command that the reset has killed may be recording its step. It must not write that among the
+ * new files, so the old ones are deleted under their lock. */
+static int delete_for_reset(const struct hutch__call *call,
+                            const struct hutch__container *container, hutch_error **err)
+{
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    if (hutch__review_has_clones(&review))
+        HUTCH_TRY(hutch__review_lock(&review, err));
+    /* This deletes any overlays of an earlier hutch, as a conversion does in the end. */
+    HUTCH_TRY(hutch__conversion_finish(call, &review, err));
+    return hutch__clones_delete(call, container->name, err);
+}
+
+int hutch__reviews_reset(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    HUTCH_AUTO_REVIEW(review);
+    if (call->engine->review)
+        HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    if (!review.count)
+        return 0;
+    review.warning = &warning;
+    HUTCH_TRY(delete_for_reset(call, container, err));
+    HUTCH_TRY(make_clones(call, hutch__container_sandbox_id(container), container->manifest,
+                          &review, false, err));
+    warn(call, warning);
+    return 0;
+}
+
 static bool has_directory(const struct hutch__call *call, const char *container_name)
 {
     return call->engine->review &&
@@ -152,8 +241,10 @@ static bool has_directory(const struct hutch__call *call, const char *container_
 void hutch__reviews_remove(const struct hutch__call *call, const char *container_name)
 {
     HUTCH_AUTO(hutch_error) problem = NULL;
-    if (!has_directory(call, container_name) ||
-        hutch__clones_delete(call, container_name, &problem) == 0)
+    if (has_directory(call, container_name))
+        hutch__clones_delete(call, container_name, &problem);
+    hutch__review_changes_leave_all(call, container_name);
+    if (!problem)
         return;
     hutch__error_wrap(&problem, hutch_error_code(problem),
                       "a part of the sandbox's copy of the project is left for `hutch prune`");
@@ -195,8 +286,9 @@ void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command)
     HUTCH_AUTO(hutch_error) warning = NULL;
     int r = record_step(&call, sandbox->container_name, command, &warning, &problem);
     warn(&call, warning);
-    /* The sandbox may have been destroyed meanwhile. */
-    if (r == 0 || !has_directory(&call, sandbox->container_name))
+    /* The sandbox may have been destroyed or reset meanwhile. */
+    if (r == 0 || hutch_error_reason(problem) == HUTCH_REASON_NO_SUCH_SANDBOX ||
+        !has_directory(&call, sandbox->container_name))
         return;
     hutch__error_wrap(&problem, r, "this step is not in the history");
     warn(&call, problem);

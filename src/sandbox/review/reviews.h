@@ -3,17 +3,26 @@
 
 #include "sandbox/sandbox.h"
 
-/* The caller of the next three holds the container's lock. */
+/* The caller of the next five holds the container's lock. */
 
-/* Makes the clones for a new container, and sets *has_made_clones. If an earlier container of that
- * name has left clones of the same volumes, it takes those up instead. */
+/* Makes the clones for a new container, with the changes that its manifest names, and sets
+ * *has_made_clones. If an earlier container of that name has left clones of the same volumes, it
+ * takes those up instead. */
 int hutch__reviews_prepare_creation(const struct hutch__call *call, const char *id,
                                     const struct hutch__create_request *request,
                                     bool *has_made_clones, hutch_error **err);
 /* Gives the clones of a stopped container the host's later edits. */
 int hutch__reviews_prepare_restart(const struct hutch__call *call,
                                    const struct hutch__container *container, hutch_error **err);
-/* Deletes the clones and the history, if there are any. A failure is only a warning. This comes
+/* Fails if the container's clones could not be made anew, as when a project has gone. */
+int hutch__reviews_check_reset(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err);
+/* Replaces the clones and the history of a stopped container with those of a new one. After a
+ * failure it may have none, and its next start then makes them. */
+int hutch__reviews_reset(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err);
+/* Deletes the clones and the history, if there are any, and any changes of a checkpoint that only
+ * this container has used. A failure is only a warning. This comes
  * before the container's own deletion, so that a kill between the two leaves no changes for a later
  * container to take up. */
 void hutch__reviews_remove(const struct hutch__call *call, const char *container_name);

@@ -52,10 +52,9 @@ int hutch__stored_review_load(const struct hutch__call *call, const char *name,
     return hutch__stored_review_load_from(hutch__review_directory(call, name).text, out, err);
 }
 
-int hutch__stored_review_check_absent(const struct hutch__container *container,
-                                      const struct hutch__review *review, hutch_error **err)
+int hutch__stored_review_check_home(const struct hutch__call *call,
+                                    const struct hutch__container *container, hutch_error **err)
 {
-    const struct hutch__call *call = review->context;
     const char *home = hutch__json_string(container->manifest, HOME_MEMBER);
     json_auto_t *own_home = hutch__json_text(call->home.text, strlen(call->home.text));
     if (!own_home)
@@ -65,6 +64,13 @@ int hutch__stored_review_check_absent(const struct hutch__container *container,
                            "its copy of the project is kept in another state directory; set "
                            "HUTCH_HOME to '%s'",
                            home);
+    return 0;
+}
+
+int hutch__stored_review_check_absent(const struct hutch__container *container,
+                                      const struct hutch__review *review, hutch_error **err)
+{
+    HUTCH_TRY(hutch__stored_review_check_home(review->context, container, err));
     if (access(file_in(review->directory).text, F_OK) == 0 || errno != ENOENT)
         return hutch__fail(err, HUTCH_ESTATE,
                            "its copy of the project in '%s' is damaged; copy what you need from "

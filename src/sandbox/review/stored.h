@@ -22,6 +22,9 @@ int hutch__stored_review_load(const struct hutch__call *call, const char *name,
 /* The same, for the directory of any engine. */
 int hutch__stored_review_load_from(const char *directory, struct hutch__container *out,
                                    hutch_error **err);
+/* Fails if the container's clones are kept in another state directory. */
+int hutch__stored_review_check_home(const struct hutch__call *call,
+                                    const struct hutch__container *container, hutch_error **err);
 /* For a review that has no clones: fails if they may still exist somewhere, and hold changes. */
 int hutch__stored_review_check_absent(const struct hutch__container *container,
                                       const struct hutch__review *review, hutch_error **err);

@@ -1,5 +1,6 @@
 #include "sandbox/review/unapplied.h"
 
+#include "checkpoint/review_changes.h"
 #include "engine/review_ops.h"
 #include "review/recovery.h"
 #include "review/review.h"
@@ -17,8 +18,17 @@ static bool may_have_review_volumes(const struct hutch__call *call,
     return call->engine->review && container->manifest && !mounts_nothing;
 }
 
+static struct hutch__deletion destruction_of(const struct hutch__call *call,
+                                             const struct hutch__container *container)
+{
+    const char *id = hutch__review_changes_id(container->manifest);
+    return (struct hutch__deletion){ .verb = "destroy",
+                                     .keeps_inherited =
+                                         id && hutch__review_changes_have_checkpoint(call, id) };
+}
+
 static int check_unchanged(const struct hutch__call *call, const struct hutch__container *container,
-                           hutch_error **err)
+                           struct hutch__deletion deletion, hutch_error **err)
 {
     if (!may_have_review_volumes(call, container))
         return 0;
@@ -31,9 +41,9 @@ static int check_unchanged(const struct hutch__call *call, const struct hutch__c
     else if (!hutch__review_has_clones(&review))
         return hutch__stored_review_check_absent(container, &review, err);
     HUTCH_TRY(hutch__review_open(&review, err));
-    int r = hutch__review_check_unchanged(&review, err);
+    int r = hutch__review_check_deletion(&review, &deletion, err);
     if (hutch__review_take_over_after(&review, r, err))
-        r = hutch__review_check_unchanged(&review, err);
+        r = hutch__review_check_deletion(&review, &deletion, err);
     hutch__review_end(&review, false);
     return r;
 }
@@ -43,7 +53,7 @@ static int refuse_for_orphan(const struct hutch__call *call, const char *name, h
     HUTCH_AUTO_CONTAINER(gone);
     HUTCH_TRY(hutch__stored_review_load(call, name, &gone, err));
     HUTCH_AUTO(hutch_error) cause = NULL;
-    int r = check_unchanged(call, &gone, &cause);
+    int r = check_unchanged(call, &gone, destruction_of(call, &gone), &cause);
     if (r == 0)
         return 0;
     if (r == HUTCH_ECANCELLED || r == HUTCH_ENOMEM)
@@ -61,13 +71,12 @@ static int refuse_for_orphan(const struct hutch__call *call, const char *name, h
                        hutch_error_message(cause), hutch__buf_text(&remedy));
 }
 
-int hutch__refuse_if_unapplied(const struct hutch__call *call,
-                               const struct hutch__container *container, hutch_error **err)
+static int refuse_for_container(const struct hutch__call *call,
+                                const struct hutch__container *container,
+                                struct hutch__deletion deletion, hutch_error **err)
 {
-    if (!hutch__container_exists(container))
-        return refuse_for_orphan(call, container->name, err);
     HUTCH_AUTO(hutch_error) cause = NULL;
-    int r = check_unchanged(call, container, &cause);
+    int r = check_unchanged(call, container, deletion, &cause);
     if (r == 0)
         return 0;
     if (r == HUTCH_ECANCELLED || r == HUTCH_EUNAPPLIED)
@@ -75,6 +84,23 @@ int hutch__refuse_if_unapplied(const struct hutch__call *call,
     return hutch__fail(err, HUTCH_EUNAPPLIED,
                        "it may have unapplied changes, which only --force drops: %s",
                        hutch_error_message(cause));
+}
+
+int hutch__refuse_if_unapplied(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
+{
+    if (!hutch__container_exists(container))
+        return refuse_for_orphan(call, container->name, err);
+    return refuse_for_container(call, container, destruction_of(call, container), err);
+}
+
+int hutch__refuse_reset_if_unapplied(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err)
+{
+    struct hutch__deletion reset = { .verb = "reset",
+                                     .keeps_inherited =
+                                         hutch__review_changes_id(container->manifest) != NULL };
+    return refuse_for_container(call, container, reset, err);
 }
 
 static int recover(const struct hutch__call *call, const struct hutch__container *container,

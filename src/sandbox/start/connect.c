@@ -148,7 +148,7 @@ static int boot(struct hutch__start *start, hutch_error **err)
     unsigned flags = HUTCH_CONNECT_BOOT;
     if (owned)
         flags |= HUTCH_CONNECT_OWNED;
-    if (start->outcome == HUTCH_CREATED)
+    if (start->outcome == HUTCH_CREATED || container->has_never_run)
         flags |= HUTCH_CONNECT_CREATED;
     int r;
     /* Some engines give a transport to the guest as they start the container. */

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "checkpoint/checkpoint.h"
+#include "checkpoint/review_changes.h"
 #include "config/checks.h"
 #include "config/secrets.h"
 #include "config/stored.h"
@@ -19,6 +20,9 @@
 #include "sandbox/start/steps.h"
 #include "sandbox/volumes.h"
 #include "state/cover.h"
+
+/* A checkpoint may be replaced while its review changes are copied. */
+enum { CREATION_ATTEMPTS = 3 };
 
 /* Refuses to create a container if one with this id exists under another name or in another
  * namespace. `hutch exec ID` could not tell which of them was meant. */
@@ -128,36 +132,59 @@ static int ask_engine_to_create(struct hutch__start *start,
     return create_ephemeral(start, &call, request, err);
 }
 
+static int create_with_clones(struct hutch__start *start,
+                              const struct hutch__create_request *request, hutch_error **err)
+{
+    const struct hutch__call *call = &start->call;
+    /* An earlier container of this name may have been deleted without hutch. */
+    hutch__egress_remove_files(call, request->name);
+    HUTCH_TRY(hutch__reviews_prepare_creation(call, hutch_sandbox_id(start->sandbox), request,
+                                              &start->has_made_clones, err));
+    int r = ask_engine_to_create(start, request, err);
+    if (r == 0)
+        return 0;
+    hutch__egress_remove_files(call, request->name);
+    if (start->has_made_clones && !may_yet_appear(call, r))
+        hutch__reviews_remove(call, request->name);
+    return r;
+}
+
+static int try_to_create(struct hutch__start *start, hutch_error **err)
+{
+    const char *name = start->sandbox->container_name;
+    const struct hutch__call *call = &start->call;
+    json_auto_t *manifest = NULL;
+    HUTCH_TRY(make_manifest(start, &manifest, err));
+    json_auto_t *labels = hutch__ownership_labels(start->sandbox);
+    if (!labels)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__checkpoint_use_review_changes(call, name, &manifest, err));
+    struct hutch__create_request request = { .name = name,
+                                             .labels = labels,
+                                             .manifest = manifest,
+                                             .guest_cannot_run = start->guest_cannot_run };
+    int r = create_with_clones(start, &request, err);
+    const char *changes = hutch__review_changes_id(manifest);
+    if (r < 0 && changes && !may_yet_appear(call, r))
+        hutch__review_changes_leave(call, name, changes);
+    return r;
+}
+
 int hutch__start_create(struct hutch__start *start, hutch_error **err)
 {
-    hutch_sandbox *sandbox = start->sandbox;
     const struct hutch__call *call = &start->call;
-    if (sandbox->opened)
+    if (start->sandbox->opened)
         return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
                                    "it no longer exists; create it with `hutch start`");
     HUTCH_TRY(refuse_second_name(start, err));
     HUTCH_TRY(hutch__spec_check_creation(call->spec, call->engine->name, err));
     HUTCH_TRY(hutch__fence_check(call, err));
-    json_auto_t *manifest = NULL;
-    HUTCH_TRY(make_manifest(start, &manifest, err));
-    json_auto_t *labels = hutch__ownership_labels(sandbox);
-    if (!labels)
-        return hutch__fail_memory(err);
-    struct hutch__create_request request = { .name = sandbox->container_name,
-                                             .labels = labels,
-                                             .manifest = manifest,
-                                             .guest_cannot_run = start->guest_cannot_run };
-    /* An earlier container of this name may have been deleted without hutch. */
-    hutch__egress_remove_files(call, request.name);
-    HUTCH_TRY(hutch__reviews_prepare_creation(call, hutch_sandbox_id(sandbox), &request,
-                                              &start->has_made_clones, err));
-    int r = ask_engine_to_create(start, &request, err);
-    if (r == 0) {
-        start->outcome = HUTCH_CREATED;
-        return 0;
+    int r = HUTCH_ECONFLICT;
+    for (int attempt = 0; r == HUTCH_ECONFLICT && attempt < CREATION_ATTEMPTS; attempt++) {
+        hutch__error_clear(err);
+        r = try_to_create(start, err);
     }
-    hutch__egress_remove_files(call, request.name);
-    if (start->has_made_clones && !may_yet_appear(call, r))
-        hutch__reviews_remove(call, request.name);
+    if (r == 0)
+        start->outcome = HUTCH_CREATED;
     return r;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "checkpoint/review_changes.h"
 #include "egress/fence.h"
 #include "egress/files.h"
 #include "link/exchange.h"
@@ -103,6 +104,7 @@ static void undo_start(const struct hutch__start *start)
         hutch__reviews_remove(&call, sandbox->container_name);
     if (call.engine->remove(&call, &start->container, NULL) < 0)
         return;
+    hutch__review_changes_leave_all(&call, sandbox->container_name);
     hutch__record_remove(&call, hutch_sandbox_id(sandbox), sandbox->container_name);
     hutch__egress_remove_files(&call, sandbox->container_name);
 }
