@@ -1,3 +1,378 @@
 #!/usr/bin/env bash
-echo "These tests have not been written yet." >&2
-exit 1
+# Checkpoints with the pending changes of review volumes, and the forks that begin with those.
+# shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck source=tests/support/reviews.sh
+. "$(dirname "$0")/../../support/reviews.sh"
+
+stored=$HUTCH_HOME/$HUTCH_ENGINE/review-changes
+
+# The tests share a state directory, so each begins without the checkpoint of the one before.
+begin() {
+    needs checkpoints
+    hutch checkpoints rm saved 2>/dev/null || true
+    make_project
+}
+
+save() { hutch checkpoint --with-review box saved; }
+fork() { hutch start --id fork --from saved --review "$project:/workspace" "${git_identity[@]/#/--env=}" "$@" >/dev/null; }
+in_fork() { hutch exec fork -- "$@"; }
+changes_of() { hutch diff --json "$@" | jq -r '[.changes[] | "\(.status) \(.path)"] | join(", ")'; }
+host_git() { git -C "$project" "$@"; }
+stored_count() { or_none find "$stored" -mindepth 1 -maxdepth 1 2>/dev/null | wc -l; }
+saved_size() { hutch checkpoints --json | jq '.[] | select(.name == "saved") | .sizeBytes'; }
+
+make_project_with_git() {
+    printf '%s\n' modules/ '*.log' >"$project/.gitignore"
+    mkdir -p "$project/modules/old"
+    echo old >"$project/modules/old/index"
+    echo kept >"$project/modules/kept"
+    make_repository
+}
+
+# Prints all that an agent and a reviewer can see of a sandbox's project.
+describe() {
+    hutch exec "$1" -- 'find . -name .git -prune -o -mindepth 1 -print | sort | xargs stat -c "%N %F %a"
+        find . -name .git -prune -o -type f -print | sort | xargs md5sum
+        if [ -d .git ]; then git status -sb && git log --all --format="%H%d" && git fsck --no-dangling 2>&1; fi'
+    hutch diff "$1" 2>/dev/null
+}
+
+# Forks, and compares the fork with what a restart makes of the sandbox that was saved.
+fork_is_as_after_a_restart() {
+    fork 2>fork.err
+    hutch stop box
+    hutch start box >/dev/null 2>restart.err
+    describe box >box.out
+    describe fork >fork.out
+    diff -u box.out fork.out
+    same "$(cat fork.err)" "$(cat restart.err)"
+}
+
+test_forks_begin_with_the_work_as_their_own_changes() {
+    begin
+    make_project_with_git
+    review_with_git
+    inside 'set -e
+        echo 21 >>a; mkdir -p new/empty; echo made >new/file; git add -A; git commit -qm work
+        rm -r src/deep; mv src/b src/moved; chmod 750 new/file; ln -s a link; echo own >/own
+        mkdir -p modules/new modules/sealed; echo new >modules/new/index; rm -r modules/old
+        echo sealed >modules/sealed/file; chmod 555 modules/sealed
+        touch -d "2020-02-02 02:02:02" modules/new/index; touch .git/index.lock'
+    local before
+    before=$(on_host)
+    save
+    inside 'rm .git/index.lock'
+    same "$(hutch checkpoints --json | jq '.[] | select(.name == "saved") | .hasReviewChanges')" true
+    fork_is_as_after_a_restart
+    same "$(in_fork 'cat /own; date -u -r modules/new/index +%F; ls .git/*.lock 2>/dev/null | wc -l')" $'own\n2020-02-02\n0'
+    same "$(hutch history --json fork | jq -r '.steps[].command')" "the checkpoint's changes"
+
+    hutch undo fork >/dev/null
+    same "$(changes_of fork)" ""
+    hutch undo fork >/dev/null
+    discard fork link
+    same "$(on_host)" "$before"
+    apply fork
+    same "$(cd "$project" && tail -n 1 a && echo * src/* modules/*)" $'21\na modules new src src/moved modules/kept modules/old'
+    hutch apply --branch work fork >/dev/null
+    same "$(host_git log --format=%s work | xargs)" "work first"
+}
+
+test_only_what_differs_from_the_project_is_stored_and_counted() {
+    begin
+    head -c 3M /dev/urandom >"$project/tracked"
+    make_project_with_git
+    head -c 3M /dev/urandom | tee "$project/untracked" >"$project/modules/large"
+    review_with_git
+    inside 'echo 21 >>a; git commit -qam work; echo new >modules/new; touch modules/large'
+    hutch checkpoint box saved 2>/dev/null
+    local plain
+    plain=$(saved_size)
+    inside 'head -c 1048576 /dev/urandom >modules/own'
+    save
+    local added=$((($(saved_size) - plain) >> 10))
+    ((added > 1000 && added < 1800)) || fail "the changes take $added KiB"
+}
+
+test_later_edits_of_the_host_are_merged_and_never_reverted() {
+    begin
+    echo same >"$project/both"
+    seq 100 120 >"$project/renamed"
+    echo file >"$project/turns"
+    review
+    inside 'sed -i 1s/.*/sandbox/ a renamed; echo sandbox >both; echo new >src/deep/new; echo more >>turns'
+    save
+    (cd "$project" && sed -i 20s/.*/host/ a && echo host >both && echo host >src/b && mv renamed moved &&
+        rm -r src/deep turns && mkdir turns && echo host | tee added >turns/below)
+    fork_is_as_after_a_restart
+    same "$(in_fork 'sed -n "1p;20p" a; cat both src/b added; head -n 1 moved' | xargs)" "sandbox host sandbox host host sandbox"
+    run hutch apply fork
+    has "$err" conflict
+    apply --on-conflict host fork
+    same "$(cd "$project" && sed -n '1p;20p' a && cat both src/b added turns/below && ls src/deep)" \
+        "$(printf '%s\n' sandbox host host host host host new)"
+}
+
+test_a_fork_with_commits_is_held_back_from_the_hosts_later_commits() {
+    begin
+    make_project_with_git
+    echo uncommitted >"$project/src/deep/c"
+    review_with_git
+    inside 'echo 21 >>a; git commit -qm work a'
+    save
+    (cd "$project" && echo host | tee src/b added >src/deep/c && git rm -q .gitignore --cached &&
+        git switch -qc other && git add -A && git commit -qm host && git gc --quiet)
+    fork_is_as_after_a_restart
+    has "$(cat fork.err)" "both have changed the git repository"
+    same "$(in_fork 'cat src/b src/deep/c; git reset -q --hard; git clean -fdq' | xargs)" "b uncommitted"
+    apply --on-conflict host fork
+    same "$(cd "$project" && tail -q -n 1 a src/b added src/deep/c | xargs)" "21 host host host"
+}
+
+test_a_fork_without_commits_follows_the_hosts_unless_an_edit_conflicts() {
+    begin
+    make_project_with_git
+    review_with_git
+    inside 'sed -i 1s/.*/sandbox/ a; git status >/dev/null'
+    save
+    hutch stop box
+    (cd "$project" && sed -i 1s/.*/host/ a && echo host >src/b && git commit -qam conflicting)
+    fork_is_as_after_a_restart
+    same "$(in_fork 'git log --format=%s; cat src/b' | xargs)" "first b"
+    hutch destroy fork
+    (cd "$project" && sed -i 1s/.*/1/ a && git commit -qam mended)
+    fork_is_as_after_a_restart
+    same "$(in_fork 'git log -1 --format=%s; git status -s')" $'mended\n M a'
+}
+
+test_a_version_that_git_has_lost_stays_the_hosts_with_a_warning() {
+    begin
+    make_project_with_git
+    review_with_git
+    inside 'echo 21 >>a; git commit -qam work'
+    save
+    (cd "$project" && echo host >src/b && git commit -qa --amend -m again &&
+        git reflog expire --expire=now --all && git gc --quiet --prune=now)
+    run fork
+    has "$status $err" "0 hutch: warning: the sandbox has the host's present 'src/b'"
+    same "$(changes_of fork)" "modified a"
+}
+
+test_an_ignored_directory_that_both_have_changed() {
+    begin
+    make_project_with_git
+    review_with_git
+    inside 'echo new >modules/new'
+    save
+    # Writing the same files again, as a package manager does, loses none of the saved sandbox's.
+    (cd "$project" && rm -r modules/old && mkdir modules/old && echo old >modules/old/index && echo host | tee host.log >modules/host)
+    fork_is_as_after_a_restart
+    hutch destroy fork
+
+    echo changed >"$project/modules/kept"
+    run fork
+    has "$status $err" "0 hutch: warning: both the checkpoint and the host have changed the ignored 'modules'"
+    same "$(in_fork 'cd modules; cat kept host new' | xargs)" "changed host new"
+    same "$(changes_of --ignored fork)" "added modules/new"
+}
+
+test_a_linked_worktree_keeps_its_commits_or_follows_the_host() {
+    begin
+    make_repository
+    mv "$project" main
+    git -C main worktree add --quiet -b work "../$project"
+    review_with_git
+    inside 'echo 21 >>a'
+    save
+    (cd "$project" && echo host >src/b && git commit -qam host)
+    fork_is_as_after_a_restart
+    same "$(in_fork 'git log -1 --format=%s')" host
+    hutch destroy fork
+
+    inside 'git commit -qam work'
+    save
+    (cd "$project" && echo later >src/b && git commit -qam later && git branch extra)
+    fork_is_as_after_a_restart
+    same "$(in_fork 'git log --format=%s; git status -s' | xargs)" "work host first"
+    hutch destroy fork
+}
+
+# Prints a line for `sh` that makes a few random edits, among few names so that they often meet.
+random_edits() {
+    local names=(a b src src/b src/deep src/deep/c d d/e modules/new) name other i
+    for ((i = 0; i < 5; i++)); do
+        name=${names[RANDOM % ${#names[@]}]} other=${names[RANDOM % (${#names[@]} - 1)]}
+        case $((RANDOM % 7)) in
+        0) echo "rm -rf $name" ;;
+        1) echo "rm -rf $name; mkdir -p $name; echo $1 >$name/in" ;;
+        2) echo "rm -rf $name; seq $RANDOM 32800 | head -n 9 >$name" ;;
+        3) echo "test -e $other || mv $name $other" ;;
+        4) echo "test ! -f $name || chmod 755 $name" ;;
+        *) echo "test ! -f $name || sed -i $((RANDOM % 20 + 1))s/.*/$1/ $name" ;;
+        esac
+    done
+    ((RANDOM % 2)) || echo "git add -A; git commit -qm $1"
+    echo true
+}
+
+test_after_random_edits_on_both_sides_a_fork_is_as_after_a_restart() {
+    local seed
+    for seed in ${SEEDS:-1 2 3 4 5 6}; do
+        RANDOM=$seed
+        rm -rf "$project"
+        begin
+        make_project_with_git
+        review_with_git
+        random_edits sandbox >sandbox.sh
+        random_edits host >host.sh
+        inside "echo own >modules/own; $(cat sandbox.sh)" >/dev/null 2>&1
+        hutch stop box
+        save
+        (cd "$project" && sh ../host.sh >/dev/null 2>&1)
+        echo "seed $seed" >"$scratch/failures"
+        fork_is_as_after_a_restart
+        hutch destroy fork
+        rm "$scratch/failures"
+        hutch destroy --force box
+    done
+}
+
+test_a_fork_must_be_able_to_show_all_of_the_changes() {
+    begin
+    mkdir unchanged other
+    echo other >other/a
+    review --review unchanged:/unchanged
+    inside 'echo new >src/new'
+    save
+    refused "review volume at '/workspace'; give the sandbox that volume, with \`--review" hutch start --id fork --from saved
+    refused "review volume at '/workspace'" hutch start --id fork --from saved --review "$project:/elsewhere"
+    refused "review volume at '/workspace'" hutch start --id fork --from saved -v "$project:/workspace"
+    refused "in '/workspace/src', which a mount would hide" fork --tmpfs /workspace/src
+    refused "has less than half of those files" hutch start --id fork --from saved --review other:/workspace
+    same "$(hutch list --json | jq -r '.[].id') $(find "$stored" -path '*/users/*')" "box "
+
+    cp -r "$project" copy
+    echo copied >copy/src/b
+    project=copy fork
+    same "$(in_fork 'cat src/b src/new' | xargs) $(changes_of fork)" "copied new added src/new"
+}
+
+test_without_the_flag_a_save_warns_and_with_it_a_review_volume_is_needed() {
+    begin
+    review
+    run hutch checkpoint box saved
+    same "$status $err" "0 "
+    inside 'echo new >made'
+    run hutch checkpoint box saved
+    has "$status $err" "0 hutch: warning: the checkpoint does not have the pending changes"
+    has "$err" --with-review
+    same "$(hutch checkpoints --json | jq '.[] | select(.name == "saved") | .hasReviewChanges')" false
+    fork
+    same "$(changes_of fork)" ""
+    hutch destroy --force box
+    box --network none
+    refused "has no review volume; leave out --with-review" save
+}
+
+test_inherited_work_needs_no_force_while_it_is_kept_elsewhere() {
+    begin
+    make_project_with_git
+    review_with_git
+    inside 'sed -i 1s/.*/sandbox/ a; git commit -qam work; echo new >made'
+    save
+    hutch destroy --force box
+    same "$(hutch run --from saved --review "$project:/workspace" -- 'git status -s' 2>&1)" "?? made"
+    same "$(hutch list --json | jq length)" 0
+
+    fork
+    sed -i 20s/.*/host/ "$project/a"
+    hutch stop fork
+    same "$(in_fork 'sed -n "1p;20p" a' | xargs)" "sandbox host"
+    hutch destroy fork
+
+    fork
+    in_fork 'git commit -q --allow-empty -m own'
+    refused "commits that the host lacks" hutch destroy fork
+    refused "or reset it with --force" hutch reset fork
+    hutch reset --force fork
+    in_fork 'echo own >made'
+    refused "unapplied changes" hutch destroy fork
+    refused "unapplied changes" hutch reset fork
+    in_fork 'echo new >made'
+
+    hutch checkpoints rm saved
+    refused "unapplied changes" hutch destroy fork
+    hutch prune >/dev/null
+    hutch reset fork
+    same "$(changes_of fork)" "modified a, added made"
+    same "$(in_fork 'git log --format=%s' | xargs)" "work first"
+    hutch destroy --force fork
+    same "$(stored_count)" 0
+}
+
+test_the_changes_are_replaced_and_removed_with_the_checkpoint() {
+    begin
+    review
+    inside 'echo first >made'
+    save
+    fork
+    inside 'echo second >made'
+    save
+    same "$(stored_count)" 2
+    hutch reset fork
+    same "$(in_fork cat made)" first
+    hutch destroy --force fork
+    same "$(stored_count) $(hutch run --from saved --review "$project:/workspace" -- cat made)" "1 second"
+    hutch checkpoint box saved 2>/dev/null
+    same "$(stored_count)" 0
+
+    # This is what a save leaves if it is killed.
+    save
+    mkdir -p "$stored/0123456789abcdef0123456789abcdef/users"
+    touch "$stored/0123456789abcdef0123456789abcdef/users/box"
+    has "$(hutch prune)" 0123456789abcdef0123456789abcdef
+    same "$(stored_count)" 1
+    hutch checkpoints rm saved
+    same "$(stored_count)" 0
+}
+
+test_damaged_changes_are_refused() {
+    begin
+    review
+    inside 'echo new >made'
+    save
+    echo bad | tee "$stored"/*/objects/* >/dev/null
+    refused "review changes in '$stored/" fork
+    rm "$stored"/*/objects/*
+    refused "are damaged; save it again" fork
+    rm -r "$stored"
+    refused "its review changes are missing" fork
+    hutch checkpoints rm saved
+}
+
+test_a_save_is_of_one_moment_or_is_refused() {
+    begin
+    review
+    inside 'echo new >made'
+    save
+    hutch spawn box -- 'i=0; while :; do echo $((i += 1)) >>count; done' >/dev/null
+    eventually inside test -s count
+    refused "end that process, or stop the sandbox first" save
+    same "$(stored_count)" 1
+    hutch stop box
+    save
+    fork
+    same "$(in_fork md5sum count)" "$(inside md5sum count)"
+}
+
+test_files_of_the_sandboxs_other_users_are_saved_too() {
+    needs many-users
+    begin
+    review
+    inside 'umask 077; mkdir -p private/below; echo secret >private/below/file; chown -R 1234:1235 private'
+    save
+    fork
+    same "$(in_fork 'cat private/below/file; stat -c %a private')" $'secret\n700'
+}
+
+run_tests "$@"
