@@ -13,10 +13,12 @@ places='
 README.md                1 tests/system/bare
 README.md                2 tests/e2e/mastra
 README.md                3 tests/e2e/mastra
-README.md                4 here
+README.md                4 tests/e2e/python
+README.md                5 here
 docs/architecture.md     1 a drawing
 docs/c-api.md            1 tests/system/install/install_test.sh
 docs/c-api.md            2 tests/system/install/install_test.sh
+docs/checkpoints.md      1 here
 docs/cli.md              1 here
 docs/files-and-ports.md  1 here
 docs/files-and-ports.md  2 here
@@ -29,13 +31,16 @@ docs/mastra.md           1 tests/e2e/mastra
 docs/mastra.md           2 tests/e2e/mastra
 docs/mcp.md              1 here
 docs/processes.md        1 here
+docs/python.md           1 tests/e2e/python
+docs/python.md           2 tests/e2e/python
+docs/python.md           3 tests/e2e/python
+docs/python.md           4 tests/e2e/python
 docs/review.md           1 here
 docs/secrets.md          1 here
 docs/secrets.md          2 here
 docs/serve.md            1 here
 docs/serve.md            2 here
-docs/testing.md          1 here
-docs/unattended.md       1 here'
+docs/testing.md          1 here'
 
 test_every_block_has_a_place() {
     same "$(cd "$project" && awk '/^```/ && (inside = !inside) { print FILENAME, ++count[FILENAME] }' README.md docs/*.md | sort)" \
@@ -76,7 +81,7 @@ less() { cat; }
 export HUTCH_ENGINE=embedded
 
 test_readme() {
-    eval "$(block README.md 4)" >/dev/null
+    eval "$(block README.md 5)" >/dev/null
     has "$(cat about)" Linux
 }
 
@@ -111,10 +116,12 @@ test_config_and_servers() {
     done < <(block docs/serve.md 1)
 }
 
-test_review_and_unattended() {
+test_review_and_checkpoints() {
     eval "$(block docs/review.md 1)" >/dev/null 2>&1
     same "$(ls) $(cat NOTES)" "NOTES Fixed."
-    same "$(eval "$(block docs/unattended.md 1)" | tail -n 1)" ready
+    eval "$(block docs/checkpoints.md 1)" >printed
+    has "$(cat printed)" +solved
+    same "$(tail -n 1 printed)" ready
 }
 
 test_secrets() {
