@@ -100,6 +100,15 @@ build_shape() {
         skopeo copy --quiet --preserve-digests oci:recompressed:zstd "oci:$shapes:zstd"
         skopeo inspect --raw "oci:$shapes:zstd" | grep -q 'tar+zstd'
         ;;
+    volume)
+        derive volume --config.volume /data/ --config.label shape=volume
+        add_script volume data/first true
+        ;;
+    deep)
+        derive deep
+        local i
+        for i in {2..99}; do add_script deep "layers/$i" true; done
+        ;;
     git) add_host_programs git /usr/bin/git ;;
     ping) add_host_programs ping /usr/bin/ping ;;
     esac

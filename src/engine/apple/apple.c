@@ -6,8 +6,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/apple/commit.h"
 #include "engine/apple/images.h"
 #include "engine/program/build.h"
+#include "engine/program/commit/operations.h"
 #include "engine/program/driver/driver.h"
 
 #define INSTALL_REMEDY                                                                             \
@@ -58,6 +60,7 @@ static int read_container(json_t *element, struct hutch__inspect_result *out, hu
 {
     const json_t *config = json_object_get(element, "configuration");
     const json_t *status = json_object_get(element, "status");
+    const json_t *image = json_object_get(config, "image");
     if (!json_is_object(status))
         return hutch__fail(err, HUTCH_EENGINE_UNAVAILABLE,
                            "`container inspect` answered as old versions do; " INSTALL_REMEDY);
@@ -65,11 +68,13 @@ static int read_container(json_t *element, struct hutch__inspect_result *out, hu
         .name = hutch__json_string(config, "id"),
         .id = hutch__json_string(config, "id"),
         .created_at = hutch__json_string(config, "creationDate"),
-        .image = hutch__json_string(json_object_get(config, "image"), "reference"),
+        .image = hutch__json_string(image, "reference"),
+        .image_id = hutch__json_string(json_object_get(image, "descriptor"), "digest"),
         .working_dir =
             hutch__json_string(json_object_get(config, "initProcess"), "workingDirectory"),
         .labels = json_object_get(config, "labels"),
         .running = strcmp(hutch__json_string_or(status, "state", ""), "running") == 0,
+        .has_never_run = !json_object_get(status, "startedDate"),
     };
     return 0;
 }
@@ -198,7 +203,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     const struct hutch__spec *spec = command->call->spec;
     struct hutch__words *words = &command->words;
-    hutch__words_add(words, "--progress=none");
+    if (!command->only_creates)
+        hutch__words_add(words, "--progress=none");
     for (size_t i = 0; i < spec->network.socket_count; i++)
         hutch__words_add(words, "--publish-socket=%s:%s", spec->network.sockets[i].host_path,
                          spec->network.sockets[i].inside_path);
@@ -248,6 +254,7 @@ static const struct hutch__dialect dialect = {
     .status = "system status",
     .run_always_pulls = true,
     .hides_owners = true,
+    .commit = &hutch__apple_commit,
     .read_container = read_container,
     .read_image = hutch__apple_read_image,
     .read_image_config = hutch__apple_read_image_config,
@@ -260,6 +267,7 @@ static const struct hutch__dialect dialect = {
 
 static const struct hutch__option_support support[] = {
     HUTCH_DRIVER_SUPPORT,
+    HUTCH_COMMIT_SUPPORT,
     { .key = "publishedSockets" },
     { .key = "rosetta" },
     { .key = "virtualization" },
@@ -284,5 +292,6 @@ const struct hutch__engine hutch__engine_apple = {
     .container_name_min = 2,
     .container_name_max = 63,
     HUTCH_DRIVER_OPERATIONS,
+    HUTCH_COMMIT_OPERATIONS,
     .build_image = hutch__program_build,
 };

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/values.h"
+#include "engine/program/commit/names.h"
 
 /* A Mac runs amd64 through Rosetta. The program exists only for arm64, so the first pair is for the
  * tests' double. */
@@ -134,11 +135,15 @@ void hutch__apple_read_image(const json_t *element, const char *reference, hutch
     visit(user_data, &image);
 }
 
-const json_t *hutch__apple_read_image_config(const json_t *element, const struct hutch__spec *spec)
+const json_t *hutch__apple_choose_variant(const json_t *element, const struct hutch__spec *spec)
 {
     const json_t *variant = find_variant(element, wanted_platform(spec).text);
-    if (!variant)
-        variant = find_variant(element, EMULATED_PLATFORM);
+    return variant ? variant : find_variant(element, EMULATED_PLATFORM);
+}
+
+const json_t *hutch__apple_read_image_config(const json_t *element, const struct hutch__spec *spec)
+{
+    const json_t *variant = hutch__apple_choose_variant(element, spec);
     return json_object_get(json_object_get(variant, "config"), "config");
 }
 
@@ -149,7 +154,8 @@ static bool is_local(const json_t *image)
     const json_t *config = json_object_get(image, "configuration");
     const json_t *annotations =
         json_object_get(json_object_get(config, "descriptor"), "annotations");
-    return !hutch__image_names_registry(hutch__json_string_or(config, "name", "")) ||
+    const char *name = hutch__json_string_or(config, "name", "");
+    return !hutch__image_names_registry(name) || hutch__is_snapshot_name(name) ||
            json_object_get(annotations, "com.apple.containerization.image.name");
 }
 

@@ -15,5 +15,7 @@ void hutch__apple_read_image(const json_t *element, const char *reference, hutch
 const json_t *hutch__apple_read_image_config(const json_t *element, const struct hutch__spec *spec);
 void hutch__apple_add_pull_flags(struct hutch__words *words, const struct hutch__spec *spec);
 
+/* Returns the element of the image's "variants" that a container of this spec uses, or NULL. */
+const json_t *hutch__apple_choose_variant(const json_t *element, const struct hutch__spec *spec);
 /* Adds the flags of `run` that choose the platform. */
 void hutch__apple_add_run_platform(struct hutch__run_command *command);

@@ -1,6 +1,9 @@
 #include "engine/docker/docker.h"
 
+#include "base/text.h"
 #include "engine/program/build.h"
+#include "engine/program/commit/docker_like.h"
+#include "engine/program/commit/operations.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
@@ -23,6 +26,26 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
+/* A rootless daemon on cgroup v1 cannot pause a container, and its commit goes ahead without. */
+static int check_capture(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf driver = { 0 };
+    if (container->running)
+        hutch__engine_program_call(call, "info --format={{.CgroupDriver}}", NULL, &driver, NULL);
+    if (!hutch__text_starts_with(hutch__buf_text(&driver), "none"))
+        return 0;
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "this Docker has no cgroups, so it cannot pause the sandbox for the copy; "
+                       "stop the sandbox first");
+}
+
+static const struct hutch__commit_dialect commit_dialect = {
+    HUTCH_DOCKER_LIKE_COMMIT,
+    .commit = "commit",
+    .check_capture = check_capture,
+};
+
 static const struct hutch__engine_program program = {
     .name = "docker",
     .install_remedy = "install Docker 20.10 or later",
@@ -31,16 +54,15 @@ static const struct hutch__engine_program program = {
 };
 
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,
-    .status = "version --format={{.Server.Version}}",
-    .exec_wants_every_capability = true,
-    .keeps_edited_resolv_conf = true,
-    .makes_working_dir = makes_working_dir,
+    HUTCH_DOCKER_LIKE_DIALECT,           .status = "version --format={{.Server.Version}}",
+    .exec_wants_every_capability = true, .keeps_edited_resolv_conf = true,
+    .commit = &commit_dialect,           .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
 static const struct hutch__option_support support[] = {
     HUTCH_DOCKER_LIKE_SUPPORT,
+    HUTCH_COMMIT_SUPPORT,
     { .key = "noDns", .refusal = "Docker always writes a resolv.conf" },
     { 0 },
 };
@@ -58,5 +80,6 @@ const struct hutch__engine hutch__engine_docker = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
+    HUTCH_COMMIT_OPERATIONS,
     .build_image = hutch__program_build,
 };

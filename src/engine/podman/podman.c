@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "engine/program/build.h"
+#include "engine/program/commit/docker_like.h"
+#include "engine/program/commit/operations.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Podman refuses a working directory that the image lacks. */
@@ -57,6 +59,13 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
+static const struct hutch__commit_dialect commit_dialect = {
+    HUTCH_DOCKER_LIKE_COMMIT,
+    .commit = "commit --quiet --pause=true",
+    .wants_every_layer_file = true,
+    .refuses_colon_in_path = true,
+};
+
 static const struct hutch__engine_program program = {
     .name = "podman",
     .install_remedy = "install Podman 4.3 or later",
@@ -65,14 +74,14 @@ static const struct hutch__engine_program program = {
 };
 
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,
-    .status = "info --format={{.Version.Version}}",
-    .makes_working_dir = makes_working_dir,
+    HUTCH_DOCKER_LIKE_DIALECT,      .status = "info --format={{.Version.Version}}",
+    .commit = &commit_dialect,      .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
 static const struct hutch__option_support support[] = {
     HUTCH_DOCKER_LIKE_SUPPORT,
+    HUTCH_COMMIT_SUPPORT,
     { .key = "noDns" },
     { 0 },
 };
@@ -90,5 +99,6 @@ const struct hutch__engine hutch__engine_podman = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
+    HUTCH_COMMIT_OPERATIONS,
     .build_image = hutch__program_build,
 };

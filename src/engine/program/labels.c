@@ -24,7 +24,8 @@ json_t *hutch__label_encode(const json_t *value)
 json_t *hutch__label_encode_manifest(const json_t *manifest)
 {
     json_auto_t *copy = hutch__json_copy(manifest);
-    if (json_object_set_new(copy, "createdAt", json_string(hutch__timestamp_now().text)) < 0)
+    if (!json_object_get(copy, "createdAt") &&
+        json_object_set_new(copy, "createdAt", json_string(hutch__timestamp_now().text)) < 0)
         return NULL;
     return hutch__label_encode(copy);
 }
@@ -90,6 +91,7 @@ int hutch__container_from_inspect(const struct hutch__inspect_result *result,
         .image = hutch__json_string(document, "image"),
         .working_dir = hutch__json_string(document, "workingDir"),
         .running = result->running,
+        .has_never_run = result->has_never_run && hutch__json_flag(manifest, HUTCH_RESET_MEMBER),
         .mounted_guests = has_guest ? 1 : 0,
     };
     return 0;

@@ -16,6 +16,9 @@
  * is then set to the same value as HUTCH_ID_LABEL, to show that the id has to be decoded. */
 #define HUTCH_ENCODED_ID_LABEL "hutch.id"
 
+/* This member of a manifest is true if a reset made the container. */
+#define HUTCH_RESET_MEMBER "wasReset"
+
 /* The facts about a container that an engine's program reported. The pointers are borrowed. */
 struct hutch__inspect_result {
     const char *name;
@@ -26,6 +29,7 @@ struct hutch__inspect_result {
     const char *working_dir;
     json_t *labels;
     bool running;
+    bool has_never_run; /* Apple's program also says so after its service has restarted */
 };
 
 /* The two encoding functions return a JSON string to use as a label's value, or NULL if memory runs
@@ -33,8 +37,9 @@ struct hutch__inspect_result {
 
 /* Encodes any value as JSON text that has no '=', which Apple's program refuses in a label. */
 json_t *hutch__label_encode(const json_t *value);
-/* Encodes a manifest, with the current time added as "createdAt". Apple and Kubernetes record the
- * creation time in whole seconds only, which is too coarse to sort a listing by. */
+/* Encodes a manifest, with the current time added as "createdAt" unless it has one. Apple and
+ * Kubernetes record the creation time in whole seconds only, which is too coarse to sort a listing
+ * by. */
 json_t *hutch__label_encode_manifest(const json_t *manifest);
 
 /* Copies the result into a container, and decodes hutch's labels. */

@@ -17,8 +17,10 @@ view='echo $(id -u) $PWD $(ls) $(ls /sys/class/net | grep -x "lo\|eth0") $TOKEN'
 test_a_fork_inherits_restrictions_and_no_grant() {
     needs limits
     needs many-users
+    local pids_limit=(--pids-limit 99)
+    [ "$HUTCH_ENGINE" != apple ] || pids_limit=()
     mkdir shared
-    box --network none --user 1000 --memory 256M --cpus 1 --pids-limit 99 --cap-drop SETFCAP --workdir /app \
+    box --network none --user 1000 --memory 256M --cpus 1 "${pids_limit[@]}" --cap-drop SETFCAP --workdir /app \
         -e TOKEN=secret -v shared:/shared --cap-add SYS_PTRACE
     inside 'touch ready'
     save box saved
@@ -49,6 +51,7 @@ test_a_fork_inherits_the_allowed_hosts() {
 }
 
 test_a_fork_of_a_read_only_sandbox_is_read_only() {
+    [ "$HUTCH_ENGINE" != docker ] || not_applicable "Docker refuses noDns"
     box --read-only --no-dns --tmpfs /workspace
     save box saved
     hutch start --id fork --from saved >/dev/null
@@ -66,6 +69,7 @@ test_an_existing_sandbox_does_not_pass_for_a_fork() {
 }
 
 test_the_host_network_is_not_inherited() {
+    [ "$HUTCH_ENGINE" != apple ] || not_applicable "Apple refuses the host's network"
     box --network host
     save box saved
     hutch start --id fork --from saved >/dev/null

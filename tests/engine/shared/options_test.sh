@@ -207,7 +207,7 @@ test_allow_private_secrets_secret_headers_secret_values() {
 }
 
 test_checkpoints_are_refused() {
-    ! on_embedded || not_applicable "the embedded engine has them"
+    [ "$HUTCH_ENGINE" = kubernetes ] || not_applicable "this engine has them"
     box
     refused "no checkpoints" hutch checkpoint box name
     refused "no checkpoints" hutch checkpoints
@@ -222,7 +222,7 @@ test_review() {
 }
 
 test_checkpoint_name_from() {
-    on_embedded || not_applicable "only the embedded engine has checkpoints"
+    needs checkpoints
     box --checkpoint-name own
     inside touch /kept
     hutch checkpoint box seed

@@ -36,7 +36,7 @@ up() {
     start_dockerd
     start_double
     printf 'export %s=%q\n' PATH "$state/bin:$PATH" HUTCH_ENGINE apple \
-        HUTCH_TEST_TRAITS "review many-users limits blocking-relay" \
+        HUTCH_TEST_TRAITS "review checkpoints many-users limits blocking-relay" \
         HUTCH_HOME "${HUTCH_HOME/with:/with}" # Apple can mount a path with a comma or a colon, not both
 }
 

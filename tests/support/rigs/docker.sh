@@ -16,7 +16,7 @@ up() {
     serve_test_images
     start_dockerd
     wrap_cli "$(command -v docker)"
-    printf 'export %s=%q\n' HUTCH_ENGINE docker HUTCH_TEST_TRAITS "review many-users limits pids-limit part-cpus"
+    printf 'export %s=%q\n' HUTCH_ENGINE docker HUTCH_TEST_TRAITS "review checkpoints many-users limits pids-limit part-cpus"
 }
 
 down() {

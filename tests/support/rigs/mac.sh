@@ -44,7 +44,7 @@ up() {
     fi
     load_images >&2
     printf 'export %s=%q\n' HUTCH_ENGINE apple HUTCH_HOME "$HUTCH_HOME" PATH "$PATH" \
-        HUTCH_TEST_IMAGES "$prefix" HUTCH_TEST_TRAITS "review many-users limits blocking-relay"
+        HUTCH_TEST_IMAGES "$prefix" HUTCH_TEST_TRAITS "review checkpoints many-users limits blocking-relay"
 }
 
 # This also runs after an `up` that failed, when PATH does not have the wrapper.

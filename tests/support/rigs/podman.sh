@@ -49,7 +49,7 @@ END
     if [ -e /proc/net/if_inet6 ]; then ipv6="ipv6-loopback"; fi
     printf 'export %s=%q\n' CONTAINERS_CONF "$home/containers.conf" CONTAINERS_STORAGE_CONF "$home/storage.conf" \
         CONTAINERS_REGISTRIES_CONF "$home/registries.conf" PODMAN_IGNORE_CGROUPSV1_WARNING 1 HUTCH_ENGINE podman \
-        HUTCH_TEST_TRAITS "review many-users limits pids-limit part-cpus $ipv6"
+        HUTCH_TEST_TRAITS "review checkpoints many-users limits pids-limit part-cpus $ipv6"
     # Podman keeps a cache and its addresses under /var/lib, whatever it is told.
     mkdir -p /var/lib/{containers,cni}
     mount -t tmpfs cache /var/lib/containers

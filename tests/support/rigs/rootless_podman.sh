@@ -22,7 +22,7 @@ up() {
     printf '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n' >"$home/registries.conf"
     printf 'export %s=%q\n' CONTAINERS_CONF "$home/containers.conf" CONTAINERS_STORAGE_CONF "$home/storage.conf" \
         CONTAINERS_REGISTRIES_CONF "$home/registries.conf" HUTCH_ENGINE podman \
-        HUTCH_TEST_TRAITS "review many-users limits pids-limit part-cpus ipv6-loopback"
+        HUTCH_TEST_TRAITS "review checkpoints many-users limits pids-limit part-cpus ipv6-loopback"
     wrap_cli "$(command -v podman)"
 }
 

@@ -21,8 +21,8 @@ enum {
     TIMEOUTS_MAX = 3,
 };
 
-static int read_element(const struct hutch__call *call, json_t *element,
-                        struct hutch__container *out, hutch_error **err)
+int hutch__driver_read_element(const struct hutch__call *call, json_t *element,
+                               struct hutch__container *out, hutch_error **err)
 {
     const struct hutch__engine *engine = call->engine;
     struct hutch__inspect_result result = { 0 };
@@ -69,7 +69,7 @@ int hutch__driver_find(const struct hutch__call *call, const char *name,
     json_auto_t *found = NULL;
     HUTCH_TRY(hutch__driver_inspect_containers(call, name, &found, err));
     if (json_array_size(found))
-        HUTCH_TRY(read_element(call, json_array_get(found, 0), out, err));
+        HUTCH_TRY(hutch__driver_read_element(call, json_array_get(found, 0), out, err));
     /* The engine may have matched the name against the start of another container's id. */
     if (out->document && strcmp(out->name, name) != 0)
         hutch__container_clear(out);
@@ -83,7 +83,7 @@ static int visit_elements(const struct hutch__call *call, const json_t *elements
 {
     for (size_t i = 0; i < json_array_size(elements); i++) {
         HUTCH_AUTO_CONTAINER(container);
-        HUTCH_TRY(read_element(call, json_array_get(elements, i), &container, err));
+        HUTCH_TRY(hutch__driver_read_element(call, json_array_get(elements, i), &container, err));
         HUTCH_TRY(visit(context, &container, err));
     }
     return 0;

@@ -35,6 +35,7 @@ struct creation {
     struct hutch__hex attempt_id; /* the value of HUTCH_ATTEMPT_LABEL */
     bool mounts_guest;
     struct hutch__path guest_directory;
+    int lock_fd;   /* see struct hutch__recreation */
     json_t *image; /* the image's element of `image inspect` */
     struct hutch__run_environment environment;
     /* What the latest `run` printed. */
@@ -155,8 +156,9 @@ static int build_command(struct creation *creation, hutch_error **err)
     const struct hutch__call *call = command->call;
     const struct hutch__dialect *dialect = call->engine->dialect;
     struct hutch__words *words = &command->words;
-    HUTCH_TRY(hutch__engine_program_begin(call, "run --detach", words, err));
-    hutch__words_add(words, "--name=%s", command->request->name);
+    const char *verb = command->only_creates ? "create" : "run --detach";
+    HUTCH_TRY(hutch__engine_program_begin(call, verb, words, err));
+    hutch__words_add(words, "--name=%s", command->name);
     add_common_flags(command);
     hutch__driver_add_capabilities(command);
     HUTCH_TRY(hutch__driver_add_mounts(command, err));
@@ -258,7 +260,7 @@ static void clean_up_failed_run(const struct creation *creation, int code)
     struct hutch__call call = *creation->command.call;
     call.cancel = NULL;
     HUTCH_AUTO_CONTAINER(container);
-    if (hutch__driver_find(&call, creation->command.request->name, &container, NULL) < 0)
+    if (hutch__driver_find(&call, creation->command.name, &container, NULL) < 0)
         return;
     const char *attempt_id = hutch__json_string_or(container.labels, HUTCH_ATTEMPT_LABEL, "");
     if (strcmp(attempt_id, creation->attempt_id.text) != 0)
@@ -284,12 +286,16 @@ static int run_once(struct creation *creation, hutch_error **err)
     HUTCH_AUTO_FREE const char **env = hutch__words_array(&environment->program_env);
     if (!env)
         return hutch__fail_memory(err);
+    int fds[2];
     struct hutch__subprocess process = { .env = env,
-                                         .fds = &environment->env_file,
-                                         .fd_count = environment->env_file >= 0 ? 1 : 0,
+                                         .fds = fds,
                                          .timeout_ms = call->timeout_ms * RUN_TIMEOUT_FACTOR,
                                          .output = &creation->output,
                                          .errors = &creation->errors };
+    if (environment->env_file >= 0)
+        fds[process.fd_count++] = environment->env_file;
+    if (creation->lock_fd >= 0)
+        fds[process.fd_count++] = creation->lock_fd;
     int r = hutch__engine_program_run(call, &creation->command.words, process, err);
     if (r == 0)
         r = check_warnings(creation, err);
@@ -314,11 +320,13 @@ static int read_image(struct creation *creation, hutch_error **err)
 static int run_with_retries(struct creation *creation, hutch_error **err)
 {
     const struct hutch__call *call = creation->command.call;
-    bool has_pulled = call->engine->dialect->run_always_pulls;
+    /* A fork and a reset need the very image that the engine has, so they never pull. */
+    bool may_pull = !call->engine->dialect->run_always_pulls && !creation->command.only_creates &&
+                    !creation->command.request->checkpoint;
     for (;;) {
         int r = run_once(creation, err);
-        if (r == HUTCH_EIMAGE && !has_pulled) {
-            has_pulled = true;
+        if (r == HUTCH_EIMAGE && may_pull) {
+            may_pull = false;
             hutch__error_clear(err);
             HUTCH_TRY(hutch__driver_pull(call, call->spec->image.reference, NULL, err));
             HUTCH_TRY(read_image(creation, err));
@@ -361,6 +369,7 @@ static int describe_new_container(struct creation *creation, struct hutch__conta
         .name = name,
         .id = first_line && is_container_id(first_line) ? first_line : name,
         .created_at = now.text,
+        .image = creation->command.call->spec->image.reference,
         .labels = creation->command.labels,
         .running = true,
     };
@@ -383,9 +392,11 @@ int hutch__driver_create(const struct hutch__call *call,
     struct creation creation = {
         .command = { .call = call,
                      .request = request,
+                     .name = request->name,
                      .wants_ping_for_all = true,
                      .has_fence = json_object_get(request->manifest, "fence") != NULL,
                      .wants_default_pids_limit = can_limit_pids && !call->spec->limits.pids },
+        .lock_fd = -1,
         .environment = { .env_file = -1 },
     };
     HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
@@ -401,4 +412,32 @@ int hutch__driver_create(const struct hutch__call *call,
     HUTCH_TRY(hutch__driver_give_new_clones(&creation.command, err));
     HUTCH_TRY(run_with_retries(&creation, err));
     return describe_new_container(&creation, out, err);
+}
+
+int hutch__driver_create_again(const struct hutch__call *call,
+                               const struct hutch__create_request *request,
+                               const struct hutch__recreation *recreation, hutch_error **err)
+{
+    HUTCH_TRY(hutch__run_environment_check(call, err));
+    HUTCH_TRY(call->engine->dialect->check_spec(call, err));
+    HUTCH_CLEANUP(creation_clear)
+    struct creation creation = {
+        .command = { .call = call,
+                     .request = request,
+                     .name = recreation->name,
+                     .only_creates = true,
+                     .image_config = recreation->image_config,
+                     .wants_ping_for_all = recreation->wants_ping_for_all,
+                     .has_fence = json_object_get(request->manifest, "fence") != NULL,
+                     .wants_default_pids_limit = recreation->wants_default_pids_limit },
+        .mounts_guest = recreation->mounts_guest,
+        .lock_fd = recreation->lock_fd,
+        .environment = { .env_file = -1 },
+    };
+    HUTCH_TRY(hutch__random_hex(&creation.attempt_id, ATTEMPT_ID_DIGITS, err));
+    if (call->spec->user.text)
+        HUTCH_TRY(hutch__engine_user(call, call->spec->user.text, &creation.command.user, err));
+    HUTCH_TRY(hutch__program_write_out(hutch__guests[0], call->home.text, &creation.guest_directory,
+                                       err));
+    return run_with_retries(&creation, err);
 }

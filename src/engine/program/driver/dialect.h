@@ -14,6 +14,8 @@ struct hutch__run_command {
     const struct hutch__create_request *request;
     /* The "config" of the OCI image, with "User", "Entrypoint", "Cmd" and "WorkingDir". */
     const json_t *image_config;
+    const char *name;             /* of the new container; it is the request's, except in a reset */
+    bool only_creates;            /* the verb is `create`, so the container is not started */
     struct hutch__user_text user; /* the option `user` as the engine takes it; empty if unset */
     /* Who must own the clones of the review volumes; empty if anybody may. See clones.h. */
     struct hutch__user_text clone_user;
@@ -27,6 +29,8 @@ struct hutch__run_command {
     json_t *labels; /* the driver adds these to `words` after the dialect's flags */
     struct hutch__words words;
 };
+
+struct hutch__commit_dialect;
 
 struct hutch__dialect {
     /* Each of these is a command with its fixed flags, separated by spaces. */
@@ -44,6 +48,8 @@ struct hutch__dialect {
     bool has_privileged_exec;
     bool exec_wants_every_capability; /* a privileged one fails if the daemon lacks any */
     bool keeps_edited_resolv_conf; /* a restart does not replace a file that the sandbox changed */
+
+    const struct hutch__commit_dialect *commit; /* see commit/dialect.h */
 
     /* Reads an element of the array that `inspect` prints. *out points into the element. */
     int (*read_container)(json_t *element, struct hutch__inspect_result *out, hutch_error **err);

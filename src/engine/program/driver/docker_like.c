@@ -41,6 +41,7 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
 {
     (void)err;
     const json_t *config = json_object_get(element, "Config");
+    const json_t *state = json_object_get(element, "State");
     const char *name = hutch__json_string(element, "Name");
     /* Docker puts a slash before the name, and Podman does not. */
     if (name && *name == '/')
@@ -53,7 +54,9 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
         .image_id = hutch__json_string(element, "Image"),
         .working_dir = hutch__json_string(config, "WorkingDir"),
         .labels = json_object_get(config, "Labels"),
-        .running = hutch__json_flag(json_object_get(element, "State"), "Running"),
+        .running = hutch__json_flag(state, "Running"),
+        .has_never_run =
+            hutch__text_starts_with(hutch__json_string_or(state, "StartedAt", ""), "0001-"),
     };
     return 0;
 }

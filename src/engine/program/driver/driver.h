@@ -10,6 +10,20 @@
 int hutch__driver_create(const struct hutch__call *call,
                          const struct hutch__create_request *request, struct hutch__container *out,
                          hutch_error **err);
+/* The choices that were made when a container was first created. */
+struct hutch__recreation {
+    const char *name; /* of the new container */
+    const json_t *image_config;
+    bool mounts_guest;
+    bool wants_default_pids_limit;
+    bool wants_ping_for_all;
+    int lock_fd; /* the engine's program inherits this, unless it is -1 */
+};
+/* Creates a container with the manifest of an existing one. It pulls nothing, and starts nothing.
+ */
+int hutch__driver_create_again(const struct hutch__call *call,
+                               const struct hutch__create_request *request,
+                               const struct hutch__recreation *recreation, hutch_error **err);
 
 /* containers.c */
 int hutch__driver_find(const struct hutch__call *call, const char *name,
@@ -28,6 +42,9 @@ int hutch__driver_stop(const struct hutch__call *call, const struct hutch__conta
 int hutch__driver_remove(const struct hutch__call *call, const struct hutch__container *container,
                          hutch_error **err);
 void hutch__driver_diagnose(const struct hutch__call *call, hutch_check_fn visit);
+/* This helper reads an element of the array that `inspect` prints. */
+int hutch__driver_read_element(const struct hutch__call *call, json_t *element,
+                               struct hutch__container *out, hutch_error **err);
 /* This helper appends the end of what the container's main process has printed, and returns whether
  * the engine could tell. */
 bool hutch__driver_read_log(const struct hutch__call *call,
@@ -64,11 +81,9 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
 
 /* clang-format off */
 
-/* The members of `struct hutch__engine` that the driver supplies. */
+/* The members of `struct hutch__engine` that the driver supplies. The rest are in
+ * commit/operations.h, and call the driver's. */
 #define HUTCH_DRIVER_OPERATIONS                                                                    \
-    .find = hutch__driver_find,                                                                    \
-    .list = hutch__driver_list,                                                                    \
-    .create = hutch__driver_create,                                                                \
     .start = hutch__driver_start,                                                                  \
     .begin_fence = hutch__driver_begin_fence,                                                      \
     .finish_fence = hutch__driver_finish_fence,                                                    \
@@ -78,12 +93,9 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
     .read_entrypoint_log = hutch__driver_read_entrypoint_log,                                      \
     .exec_can_choose_user = true,                                                                  \
     .stop = hutch__driver_stop,                                                                    \
-    .remove = hutch__driver_remove,                                                                \
     .review = &hutch__driver_review,                                                               \
     .pull = hutch__driver_pull,                                                                    \
     .prefetch = hutch__driver_prefetch,                                                            \
-    .list_images = hutch__driver_list_images,                                                      \
-    .remove_image = hutch__driver_remove_image,                                                    \
     .diagnose = hutch__driver_diagnose
 
 /* The rows of a support table for the options that every dialect has to honour. */

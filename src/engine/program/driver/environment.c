@@ -28,6 +28,11 @@ static struct hutch__pattern dangerous_names = {
     "NS[A-Z][a-z]).*",
 };
 
+int hutch__variable_steers_program(const char *name, bool *out, hutch_error **err)
+{
+    return hutch__pattern_match(&dangerous_names, name, out, err);
+}
+
 /* Whether `name` has only characters with no special meaning in an env file. For example, Podman
  * takes a name that ends with '*' as a pattern, and copies the host's variables that match it. */
 static bool is_plain_name(const char *name)
@@ -59,7 +64,7 @@ static int check_variable(const struct hutch__call *call, const struct hutch__pa
         return 0;
     /* An error during the match fails the creation, so that no variable gets through unchecked. */
     bool is_dangerous;
-    HUTCH_TRY(hutch__pattern_match(&dangerous_names, variable->name, &is_dangerous, err));
+    HUTCH_TRY(hutch__variable_steers_program(variable->name, &is_dangerous, err));
     if (is_dangerous)
         return hutch__engine_refuse(call, err, "env",
                                     "%.200s has several lines or is very long, so it would have to "

@@ -14,6 +14,8 @@ struct hutch__run_environment {
     struct hutch__words program_env; /* the program's own environment, as NAME=VALUE */
 };
 
+/* Whether a variable of that name could change what an engine's program does on the host. */
+int hutch__variable_steers_program(const char *name, bool *out, hutch_error **err);
 /* Refuses the variables of the call's spec that cannot be passed safely. */
 int hutch__run_environment_check(const struct hutch__call *call, hutch_error **err);
 /* Fills in *out, whose `env_file` must be -1, and adds the flags that refer to it to `words`. */

@@ -225,9 +225,8 @@ static int begin_neighbour(const struct hutch__call *call, const struct hutch__c
     hutch__words_add(words, "--");
     /* The image's name may be gone by now. A container that was just created is known by that name.
      */
-    hutch__words_add(
-        words, "%s",
-        hutch__json_string_or(container->document, "imageId", call->spec->image.reference));
+    hutch__words_add(words, "%s",
+                     hutch__json_string_or(container->document, "imageId", container->image));
     hutch__words_add(words, "fence");
     return 0;
 }

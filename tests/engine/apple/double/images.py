@@ -94,12 +94,17 @@ def layer_data(layer):
 def unpack(descriptor):
     """Returns Docker's id for the manifest."""
     manifest = content.decode(descriptor)
-    identifier = manifest["config"]["digest"]
+    # Apple ignores an image's VOLUME lines, whereas Docker would mount a volume for each.
+    config = content.read(manifest["config"])
+    document = json.loads(config)
+    if (document.get("config") or {}).pop("Volumes", None):
+        config = json.dumps(document).encode()
+    identifier = content.describe(config, "")["digest"]
     with unpack_lock:
         if identifier not in unpacked:
             layers = {f"layer-{n}": layer_data(each) for n, each in enumerate(manifest["layers"])}
             listing = json.dumps([{"Config": "config", "Layers": list(layers)}]).encode()
-            files = layers | {"config": content.read(manifest["config"]), "manifest.json": listing}
+            files = layers | {"config": config, "manifest.json": listing}
             body = io.BytesIO()
             with tarfile.open(fileobj=body, mode="w") as archive:
                 for name, data in files.items():

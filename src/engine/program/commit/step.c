@@ -1,0 +1,42 @@
+#include "engine/program/commit/step.h"
+
+/* A step may copy or delete all of a container's files. By default this allows it an hour. */
+enum { STEP_TIMEOUT_FACTOR = 120 };
+
+struct hutch__call *hutch__call_without_cancel(const struct hutch__call *call)
+{
+    struct hutch__call *copy = malloc(sizeof(*copy));
+    if (copy) {
+        *copy = *call;
+        copy->cancel = NULL;
+    }
+    return copy;
+}
+
+int hutch__step_run(const struct hutch__call *call, const struct hutch__lock *lock,
+                    const struct hutch__words *words, int file, hutch_error **err)
+{
+    HUTCH_AUTO_FREE struct hutch__call *uncancelled = hutch__call_without_cancel(call);
+    if (!uncancelled)
+        return hutch__fail_memory(err);
+    int fds[2];
+    struct hutch__subprocess process = { .fds = fds,
+                                         .timeout_ms = call->timeout_ms * STEP_TIMEOUT_FACTOR };
+    if (file >= 0)
+        fds[process.fd_count++] = file;
+    if (lock->fd >= 0)
+        fds[process.fd_count++] = lock->fd;
+    return hutch__engine_program_run(uncancelled, words, process, err);
+}
+
+int hutch__step_call(const struct hutch__call *call, const struct hutch__lock *lock,
+                     const char *verb, const char *first, const char *second, hutch_error **err)
+{
+    HUTCH_AUTO_WORDS(words);
+    HUTCH_TRY(hutch__engine_program_begin(call, verb, &words, err));
+    hutch__words_add(&words, "--");
+    hutch__words_add(&words, "%s", first);
+    if (second)
+        hutch__words_add(&words, "%s", second);
+    return hutch__step_run(call, lock, &words, -1, err);
+}
