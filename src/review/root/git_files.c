@@ -25,11 +25,11 @@ static int resolve(const struct hutch__root *root, enum hutch__root_tree tree,
         return ENOMEM;
     struct hutch__root_resolution resolution = { .tree = tree };
     int r = hutch__root_resolve(root, &resolution, path, NULL);
-    *out = r < 0 ? NULL : strdup(hutch__buf_text(&resolution.path));
+    *out = strdup(hutch__buf_text(&resolution.path));
     hutch__buf_clear(&resolution.path);
-    if (r < 0)
-        return errno_of(r);
-    return *out ? 0 : ENOMEM;
+    if (!*out)
+        return ENOMEM;
+    return r < 0 ? errno_of(r) : 0;
 }
 
 static int read_real_path(const struct hutch__root *root, enum hutch__root_tree tree,

@@ -5,7 +5,11 @@
 #include "base/text.h"
 #include "review/directory.h"
 
-enum { LINKS_MAX = 40 }; /* as in Linux */
+enum {
+    LINKS_MAX = 40, /* as in Linux */
+    /* Each name costs a request, and forty links could hold 80,000 of them. */
+    NAMES_MAX = 1000,
+};
 
 void hutch__root_file_clear(struct hutch__root_file *file)
 {
@@ -60,19 +64,20 @@ int hutch__root_resolve(const struct hutch__root *root, struct hutch__root_resol
 {
     HUTCH_AUTO_FREE char *expanded = NULL;
     unsigned link_count = 0;
+    unsigned name_count = 0;
     hutch__buf_clear(&resolution->path);
     for (const char *rest = given + strspn(given, "/"); *rest; rest += strspn(rest, "/")) {
         HUTCH_AUTO_ROOT_FILE(file);
         int is_link = add_name(root, resolution, rest, &file, err);
         HUTCH_TRY(is_link);
         rest += strcspn(rest, "/");
+        if (++name_count > NAMES_MAX || (is_link && ++link_count > LINKS_MAX))
+            return hutch__fail(err, HUTCH_ELIMIT,
+                               "'%.300s' leads through more than %d symbolic links or %d names; "
+                               "give a shorter real path",
+                               given, LINKS_MAX, NAMES_MAX);
         if (!is_link)
             continue;
-        if (++link_count > LINKS_MAX)
-            return hutch__fail(err, HUTCH_ELIMIT,
-                               "'%.300s' leads through more than %d symbolic links; name the real "
-                               "path",
-                               given, LINKS_MAX);
         const char *target = hutch__buf_text(&file.target);
         if (*target == '/')
             hutch__buf_clear(&resolution->path);

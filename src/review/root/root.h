@@ -60,7 +60,7 @@ struct hutch__root_resolution {
 };
 
 /* Makes `path` the real path of the absolute path `given`, which need not exist. Neither ".." nor a
- * link leads above the root. Too many links are HUTCH_ELIMIT. */
+ * link leads above the root. Too many links or names are HUTCH_ELIMIT. */
 int hutch__root_resolve(const struct hutch__root *root, struct hutch__root_resolution *resolution,
                         const char *given, hutch_error **err);
 /* Removes the last name of a path, if it has one. */

@@ -1,21 +1,18 @@
 #include "review/root/scan.h"
 
-#include <string.h>
-
 #include "base/cancel.h"
+#include "review/root/contents.h"
 #include "review/root/generated.h"
 #include "review/root/paths.h"
 #include "wire/frame.h"
-
-enum { TEXTS_MAX_BYTES = 256 << 20 };
 
 struct scanner {
     const struct hutch__root *root;
     struct hutch__volume *volume;
     struct hutch__findings *out;
     struct hutch__filter filter;
+    struct hutch__root_contents contents;
     struct hutch__buf path; /* the real path of the current entry */
-    size_t text_bytes;
 };
 
 static void scanner_clear(struct scanner *scanner)
@@ -29,61 +26,10 @@ static const char *relative_path(const struct scanner *scanner)
     return hutch__root_relative_path(scanner->volume, hutch__buf_text(&scanner->path));
 }
 
-static struct hutch__side side_of_mode(mode_t mode)
+/* A special file counts as missing. */
+static mode_t read_mode(struct hutch__reader *entries)
 {
-    return hutch__side_of(&(struct stat){ .st_mode = mode });
-}
-
-/* Hashes one side of the current entry, and gives its content unless that is binary. */
-static int read_side(const struct scanner *scanner, enum hutch__root_tree tree,
-                     struct hutch__side *side, char **out, hutch_error **err)
-{
-    if (!hutch__side_has_content(side))
-        return 0;
-    const struct hutch__root *root = scanner->root;
-    HUTCH_AUTO_ROOT_FILE(file);
-    HUTCH_TRY(root->open(root->context, tree, scanner->path.data, &file, err));
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    struct hutch__read_request request = { .fd = file.fd,
-                                           .target = &file.target,
-                                           .cancel = scanner->volume->review->cancel,
-                                           .text = &text,
-                                           .copy_fd = -1 };
-    errno = ESTALE;
-    if (side_of_mode(file.mode).mode != side->mode || !hutch__side_read(side, &request))
-        return hutch__fail_to_read(scanner->path.data, err);
-    if (side->is_binary)
-        return 0;
-    *out = strdup(hutch__buf_text(&text));
-    return *out ? 0 : hutch__fail_memory(err);
-}
-
-/* Lists the current entry as a change, unless its two versions are equal. */
-static int compare(struct scanner *scanner, mode_t old, mode_t new, hutch_error **err)
-{
-    struct hutch__change change = { .volume = scanner->volume,
-                                    .old = side_of_mode(old),
-                                    .new = side_of_mode(new),
-                                    .has_texts = true };
-    HUTCH_AUTO_FREE char *old_text = NULL;
-    HUTCH_AUTO_FREE char *new_text = NULL;
-    HUTCH_TRY(read_side(scanner, HUTCH_ROOT_OLD, &change.old, &old_text, err));
-    HUTCH_TRY(read_side(scanner, HUTCH_ROOT_NEW, &change.new, &new_text, err));
-    if (hutch__sides_equal(&change.old, &change.new))
-        return 0;
-    struct hutch__changes *changes = &scanner->out->changes;
-    HUTCH_TRY(hutch__changes_append(changes, change, relative_path(scanner), err));
-    if (hutch__sides_have_same_content(&change.old, &change.new))
-        return 0;
-    scanner->text_bytes += (old_text ? change.old.size : 0) + (new_text ? change.new.size : 0);
-    changes->items[changes->count - 1].old_text = HUTCH_TAKE(old_text);
-    changes->items[changes->count - 1].new_text = HUTCH_TAKE(new_text);
-    if (scanner->text_bytes > TEXTS_MAX_BYTES)
-        return hutch__fail(err, HUTCH_ELIMIT,
-                           "the changed texts, up to '%.300s', have more than 256 MiB; name fewer "
-                           "paths, or leave some out with --exclude",
-                           scanner->path.data);
-    return 0;
+    return hutch__side_of(&(struct stat){ .st_mode = (mode_t)hutch__read_u32(entries) }).mode;
 }
 
 static int omit(struct scanner *scanner, mode_t old, mode_t new, enum hutch__omission_reason reason,
@@ -95,7 +41,7 @@ static int omit(struct scanner *scanner, mode_t old, mode_t new, enum hutch__omi
         struct hutch__judgement as_file;
         HUTCH_TRY(hutch__filter_judge(&scanner->filter, path, false, &as_file, err));
         if (!as_file.is_omitted)
-            HUTCH_TRY(compare(scanner, old, 0, err));
+            HUTCH_TRY(hutch__root_compare(&scanner->contents, path, old, 0, err));
     }
     struct hutch__omission omission = { .reason = reason,
                                         .is_directory = S_ISDIR(new ? new : old),
@@ -120,7 +66,7 @@ static int visit(struct scanner *scanner, mode_t old, mode_t new, hutch_error **
         return omit(scanner, old, new, judgement.reason, err);
     /* A directory on the way to a selected path is itself a change only if it is new. */
     if (is_selected || (S_ISDIR(new) && !S_ISDIR(old)))
-        HUTCH_TRY(compare(scanner, old, new, err));
+        HUTCH_TRY(hutch__root_compare(&scanner->contents, path, old, new, err));
     return S_ISDIR(old) || S_ISDIR(new);
 }
 
@@ -136,8 +82,8 @@ static int walk_directory(struct scanner *scanner, unsigned depth, hutch_error *
     struct hutch__reader entries = { .next = listing.data, .left = listing.length };
     while (entries.left && !entries.failed) {
         HUTCH_TRY(hutch__cancel_check(scanner->volume->review->cancel, err));
-        mode_t old = side_of_mode((mode_t)hutch__read_u32(&entries)).mode;
-        mode_t new = side_of_mode((mode_t)hutch__read_u32(&entries)).mode;
+        mode_t old = read_mode(&entries);
+        mode_t new = read_mode(&entries);
         hutch__buf_printf(&scanner->path, "/%s", hutch__read_string(&entries));
         if (scanner->path.failed)
             return hutch__fail_memory(err);
@@ -190,6 +136,8 @@ int hutch__root_scan(const struct hutch__root *root, struct hutch__volume *volum
     HUTCH_TRY(hutch__rules_new(&source, &rules, err));
     HUTCH_CLEANUP(scanner_clear)
     struct scanner scanner = { .root = root, .volume = volume, .out = out };
+    scanner.contents =
+        (struct hutch__root_contents){ .root = root, .volume = volume, .changes = &out->changes };
     scanner.filter = (struct hutch__filter){
         .rules = rules,
         .has_exclusions = options->exclude != NULL,
@@ -201,6 +149,7 @@ int hutch__root_scan(const struct hutch__root *root, struct hutch__volume *volum
     if (scanner.path.failed)
         return hutch__fail_memory(err);
     HUTCH_TRY(walk_directory(&scanner, 0, err));
+    HUTCH_TRY(hutch__root_hash_possible_renames(&scanner.contents, err));
     HUTCH_TRY(omit_mounts(volume, &reported_mounts, &out->omissions, err));
     hutch__findings_drop_directories_of_omissions(out);
     return hutch__root_drop_generated(root, &out->changes, err);

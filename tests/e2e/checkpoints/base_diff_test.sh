@@ -213,11 +213,21 @@ test_special_huge_and_unreadable_files_are_handled() {
     has "$out" "+theirs"
 }
 
+test_large_files_are_compared_where_their_size_does_not_tell() {
+    start
+    change 'for name in touched edited grown moved deleted; do echo $name >$name; truncate -s 9M $name; done'
+    replace_with_fork --workdir /testbed
+    change 'touch touched; printf E 1<>edited; echo >>grown; mv moved renamed; rm deleted; truncate -s 9M other'
+    same "$(changes .)" "deleted deleted, modified edited, modified grown, added other, renamed renamed"
+}
+
 test_sizes_have_limits() {
     start
     change 'deep=$(printf "d/%.0s" $(seq 210)); mkdir -p build/$deep'
     same "$(changes /testbed)" ""
     refused "more than 200 directories deep" hutch diff --ignored box /testbed
+    change 'seq 2049 | sed s,^,/tmp/, | xargs truncate -s 8M'
+    refused "more than 16 GiB" hutch diff box /tmp
     change 'yes | head -c 8000000 >/data/0; for i in $(seq 34); do ln /data/0 /data/$i; done'
     refused "more than 256 MiB" hutch diff box /data
 }
