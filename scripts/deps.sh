@@ -23,9 +23,9 @@ run   container       -                 -                  container
 run   skopeo          skopeo            skopeo             -
 run   umoci           umoci             umoci              -
 run   buildah         buildah           buildah            -
+run   runc            runc              runc               -
 run   slirp4netns     slirp4netns       slirp4netns        -
 run   newuidmap       uidmap            shadow-utils       -
-test  runc            runc              runc               -
 test  lib:cmocka      libcmocka-dev     libcmocka-devel    cmocka
 test  diff            diffutils         diffutils          -
 test  git             git               git                -

@@ -28,7 +28,7 @@ Section: devel
 Priority: optional
 Installed-Size: $(du -sk root/usr | cut -f1)
 Depends: ${libraries#*=}, skopeo, umoci, slirp4netns, uidmap
-Recommends: ca-certificates
+Recommends: ca-certificates, buildah, runc | crun
 Description: sandboxes in which AI agents run commands
  A command line, an MCP server and a C library for long-lived OCI containers,
  with no daemon.

@@ -1,7 +1,9 @@
 /* The public calls on an engine's images. */
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/sized.h"
+#include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "config/config.h"
 #include "sandbox/sandbox.h"
@@ -29,6 +31,25 @@ int hutch_image_pull(const hutch_config *config, const char *reference,
     call.on_progress = pull.on_progress;
     call.user_data = pull.user_data;
     return call.engine->pull(&call, image_spec->image.reference, pull.on_image, err);
+}
+
+struct build_progress {
+    const hutch_build_options *options;
+    struct hutch__hex last_step; /* its hash */
+};
+
+/* What hutch does around the builder, such as a pull, is a line of the build's output. */
+static void print_progress(void *user_data, const char *step, uint64_t bytes)
+{
+    (void)bytes;
+    struct build_progress *progress = user_data;
+    struct hutch__hex hash = hutch__sha256(step, strlen(step));
+    if (strcmp(hash.text, progress->last_step.text) == 0)
+        return;
+    progress->last_step = hash;
+    HUTCH_AUTO_FREE char *line = hutch__text_format("%s\n", step);
+    if (line)
+        progress->options->on_output(progress->options->user_data, line, strlen(line));
 }
 
 static int resolve_path(const char *path, char **out, hutch_error **err)
@@ -60,6 +81,9 @@ int hutch_image_build(const hutch_config *config, const char *reference, const c
     HUTCH_AUTO(hutch__spec) spec = NULL;
     struct hutch__call call;
     HUTCH_TRY(hutch__sized_copy(&build, sizeof(build), options, err));
+    HUTCH_TRY(hutch__flags_check(build.flags, HUTCH_BUILD_NO_CACHE, err));
+    if (!reference || !*reference || !directory || !*directory)
+        return hutch__fail(err, HUTCH_EINVALID, "a build needs a name and a directory");
     HUTCH_TRY(hutch__config_call(config, &spec, &call, err));
     if (!call.engine->build_image)
         return hutch__fail(err, HUTCH_EUNSUPPORTED,
@@ -67,8 +91,15 @@ int hutch_image_build(const hutch_config *config, const char *reference, const c
                            "engine, and push it to a registry that this one can pull from",
                            call.engine->name);
     call.cancel = build.cancel;
-    call.user_data = build.user_data;
-    return build_image(&call, reference, directory, &build, err);
+    struct build_progress progress = { .options = &build };
+    if (build.on_output) {
+        call.on_progress = print_progress;
+        call.user_data = &progress;
+    }
+    int r = build_image(&call, reference, directory, &build, err);
+    if (r == 0 || r == HUTCH_ECANCELLED)
+        return r;
+    return hutch__wrap(err, r, "cannot build image '%.300s'", reference);
 }
 
 int hutch_image_list(const hutch_config *config, hutch_image_fn visit, void *user_data,

@@ -12,6 +12,7 @@
 
 enum {
     TICK_MS = 200,
+    CANCEL_GRACE_MS = 5000,
     OUTPUT_MAX = 32 << 20,
     ERRORS_MAX = 2048,
     /* How many more reads are made after the program has exited. Without a limit, a daemon that it
@@ -126,9 +127,9 @@ static int check_cancel(struct hutch__child *child, const struct hutch__subproce
                         hutch_error **err)
 {
     int r = hutch__cancel_check(process->cancel, err);
-    if (r < 0 && child->pid && process->cancel_grace_ms) {
-        kill(child->pid, SIGTERM);
-        hutch__child_end(child, process->cancel_grace_ms);
+    if (r < 0 && child->pid && process->cancel_signal) {
+        kill(-child->pid, process->cancel_signal);
+        hutch__child_end(child, CANCEL_GRACE_MS);
     }
     return r;
 }

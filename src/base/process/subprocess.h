@@ -25,8 +25,9 @@ struct hutch__subprocess {
      */
     void (*on_output)(void *context, const void *data, size_t length);
     void *context;
-    /* If this is not 0, a cancel sends SIGTERM, and kills the program only after this long. */
-    int cancel_grace_ms;
+    /* If this is not 0, a cancel sends this signal to the program's process group, and kills that
+     * only if the program has not exited after five seconds. */
+    int cancel_signal;
 };
 
 /* Starts the program and waits for it. A non-zero exit status gives HUTCH_EENGINE_FAILED, with the

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/embedded/build/build.h"
 #include "engine/embedded/run/oci_runner.h"
 #include "engine/embedded/shim.h"
 
@@ -85,6 +86,19 @@ static void check_subordinate_ids(const struct doctor *doctor,
     report(doctor, check);
 }
 
+/* Only a build needs buildah, so it is not required. */
+static void check_builder(const struct doctor *doctor)
+{
+    hutch_check check = { .name = "buildah" };
+    HUTCH_AUTO(hutch_error) error = NULL;
+    if (hutch__embedded_build_check(doctor->call, &error) == 0) {
+        check_program(doctor, check, "buildah");
+        return;
+    }
+    check.detail = hutch_error_message(error);
+    report(doctor, check);
+}
+
 void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn visit)
 {
     const struct doctor doctor = { .call = call, .visit = visit };
@@ -98,4 +112,5 @@ void hutch__embedded_diagnose(const struct hutch__call *call, hutch_check_fn vis
     /* skopeo and umoci are not required, since the host image needs neither. */
     check_program(&doctor, (hutch_check){ .name = "skopeo" }, "skopeo");
     check_program(&doctor, (hutch_check){ .name = "umoci" }, "umoci");
+    check_builder(&doctor);
 }

@@ -80,6 +80,8 @@ static void prepare_mounts(const struct step *step)
     /* A step gets the builder's /sys, in which root could otherwise change the host's cgroups. This
      * also keeps the runtime from making cgroups, which a killed build would leave behind. */
     make_read_only("/sys");
+    /* It gets the host's /dev/null and the like too, whose mode and owner root could change. */
+    make_read_only("/dev");
     const char *resolver = step_find(step, "resolver");
     if (resolver)
         attach(copy_tree(resolver), "/etc/resolv.conf");

@@ -9,6 +9,7 @@
 #include "base/failures.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/embedded/build/cache.h"
 #include "engine/embedded/store/containers.h"
 #include "engine/embedded/store/host/layer.h"
 #include "engine/embedded/store/image_names.h"
@@ -125,6 +126,7 @@ int hutch__collection_remove_image(const struct hutch__call *call, const char *r
     HUTCH_TRY(hutch__scratch_delete_atomically(call, hutch__image_path(call, usage.digest, "").text,
                                                err));
     hutch__image_names_prune(call);
+    hutch__build_cache_forget(call, usage.digest);
     return 0;
 }
 
@@ -135,6 +137,11 @@ static int prune_image(const struct hutch__call *call, const char *digest, hutch
     HUTCH_AUTO_CLOSE int lock = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Skip the image if it is locked, because another call is then creating a sandbox from it. */
     if (lock < 0 || !hutch__lock_try(lock, directory.text, LOCK_EX))
+        return 0;
+    /* A built image could not be pulled again. */
+    bool has_built_name;
+    HUTCH_TRY(hutch__image_has_built_name(call, digest, &has_built_name, err));
+    if (has_built_name)
         return 0;
     struct image_usage usage = { .digest = digest };
     int r = check_image_unused(call, &usage, err);
@@ -237,6 +244,7 @@ int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visi
     HUTCH_TRY(hutch__failures_defer(&failures, prune_container_directories(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, hutch__layers_prune(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_images(call, visit, err), err));
+    HUTCH_TRY(hutch__failures_defer(&failures, hutch__build_cache_prune(call, visit, err), err));
     HUTCH_TRY(hutch__failures_defer(&failures, prune_host_layers(call, err), err));
     return hutch__failures_report(&failures, err);
 }

@@ -14,7 +14,7 @@ int hutch__collection_remove_container(const struct hutch__call *call,
  * removed. It fails with HUTCH_EIN_USE if a container or a checkpoint uses the image. */
 int hutch__collection_remove_image(const struct hutch__call *call, const char *reference,
                                    hutch_error **err);
-/* Removes unused layers and images, and what interrupted calls and runtimes have left. It removes
- * no container. */
+/* Removes unused layers and images, the builder's cache, and what interrupted calls and runtimes
+ * have left. It removes no container, and no built image that still has its name. */
 int hutch__collection_prune(const struct hutch__call *call, hutch_pruned_fn visit,
                             hutch_error **err);

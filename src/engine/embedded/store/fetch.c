@@ -30,7 +30,14 @@ struct fetch {
     const char *directory; /* the scratch directory that receives the image */
     uint64_t downloaded_bytes;
     bool has_zstd_layers;
+    uint64_t layer_bytes;
+    json_t *config; /* the OCI config, once make_document() has read it */
 };
+
+static void fetch_clear(struct fetch *fetch)
+{
+    json_decref(fetch->config);
+}
 
 /* The stamp of an archive is a hash of its inode number, size and ctime. For a directory, those of
  * its index.json are used. `location` is the path, which a colon and a tag may follow. */
@@ -86,14 +93,15 @@ static int load_blob(const struct fetch *fetch, const json_t *descriptor, json_t
     return path ? hutch__json_load(path, out, err) : hutch__fail_memory(err);
 }
 
-static bool has_zstd_layers(const json_t *manifest)
+static void read_layers(struct fetch *fetch, const json_t *manifest)
 {
     const json_t *layers = json_object_get(manifest, "layers");
-    for (size_t i = 0; i < json_array_size(layers); i++)
-        if (hutch__text_ends_with(hutch__json_string_or(json_array_get(layers, i), "mediaType", ""),
-                                  "zstd"))
-            return true;
-    return false;
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const json_t *layer = json_array_get(layers, i);
+        fetch->layer_bytes += (uint64_t)json_integer_value(json_object_get(layer, "size"));
+        if (hutch__text_ends_with(hutch__json_string_or(layer, "mediaType", ""), "zstd"))
+            fetch->has_zstd_layers = true;
+    }
 }
 
 /* Builds the content of image.json from the downloaded layout, and notes how that is compressed. */
@@ -101,7 +109,6 @@ static int make_document(struct fetch *fetch, json_t **out, hutch_error **err)
 {
     json_auto_t *index = NULL;
     json_auto_t *manifest = NULL;
-    json_auto_t *config = NULL;
     HUTCH_AUTO_FREE char *index_path =
         hutch__text_format("%s/" HUTCH_DOWNLOADED_LAYOUT "/index.json", fetch->directory);
     if (!index_path)
@@ -109,9 +116,10 @@ static int make_document(struct fetch *fetch, json_t **out, hutch_error **err)
     HUTCH_TRY(hutch__json_load(index_path, &index, err));
     const json_t *manifest_descriptor = json_array_get(json_object_get(index, "manifests"), 0);
     HUTCH_TRY(load_blob(fetch, manifest_descriptor, &manifest, err));
-    fetch->has_zstd_layers = has_zstd_layers(manifest);
+    read_layers(fetch, manifest);
     const json_t *config_descriptor = json_object_get(manifest, "config");
-    HUTCH_TRY(load_blob(fetch, config_descriptor, &config, err));
+    HUTCH_TRY(load_blob(fetch, config_descriptor, &fetch->config, err));
+    const json_t *config = fetch->config;
     /* clang-format off */
     *out = json_pack("{ss sI ss sO*}",
                      "digest", hutch__json_string(config_descriptor, "digest"),
@@ -123,6 +131,45 @@ static int make_document(struct fetch *fetch, json_t **out, hutch_error **err)
     hutch__json_set_text(out, "architecture", hutch__json_string(config, "architecture"));
     hutch__json_set_text(out, "variant", hutch__json_string(config, "variant"));
     return *out ? 0 : hutch__fail_memory(err);
+}
+
+/* A Dockerfile that starts from the image needs these settings, which the OCI format lacks.
+ * `config` is the image's config in Docker's format. */
+static int add_docker_settings(json_t *document, const json_t *config, hutch_error **err)
+{
+    static const char *const keys[] = { "Shell", "OnBuild" };
+    json_t *settings = json_object_get(document, "config");
+    for (size_t i = 0; json_is_object(settings) && i < HUTCH_COUNT(keys); i++) {
+        json_t *value = json_object_get(json_object_get(config, "config"), keys[i]);
+        if (json_array_size(value) && json_object_set(settings, keys[i], value) < 0)
+            return hutch__fail_memory(err);
+    }
+    return 0;
+}
+
+static bool history_has_docker_settings(const json_t *config)
+{
+    const json_t *history = json_object_get(config, "history");
+    for (size_t i = 0; i < json_array_size(history); i++) {
+        const char *step = hutch__json_string_or(json_array_get(history, i), "created_by", "");
+        if (strstr(step, "SHELL [") || strstr(step, "ONBUILD "))
+            return true;
+    }
+    return false;
+}
+
+/* Registries count each request against their limit, so the original config is read only for the
+ * few images that need it. */
+static int recover_docker_settings(const struct fetch *fetch, json_t *document, hutch_error **err)
+{
+    if (!history_has_docker_settings(fetch->config))
+        return 0;
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_TRY(
+        hutch__skopeo_read_config(fetch->call, fetch->reference, fetch->directory, &text, err));
+    json_auto_t *config = NULL;
+    HUTCH_TRY(hutch__json_parse_object(hutch__buf_text(&text), text.length, &config, err));
+    return add_docker_settings(document, config, err);
 }
 
 /* The `tick` of umoci, whose progress cannot be measured. */
@@ -237,6 +284,7 @@ int hutch__fetch_image(const struct hutch__call *call, const char *reference,
 {
     HUTCH_AUTO_SCRATCH(scratch);
     HUTCH_TRY(hutch__scratch_make(&scratch, call, err));
+    HUTCH_CLEANUP(fetch_clear)
     struct fetch fetch = { .call = call, .reference = reference, .directory = scratch.path.text };
 
     json_auto_t *document = NULL;
@@ -244,7 +292,24 @@ int hutch__fetch_image(const struct hutch__call *call, const char *reference,
         hutch__skopeo_download(call, reference, fetch.directory, &fetch.downloaded_bytes, err));
     HUTCH_TRY(make_document(&fetch, &document, err));
     HUTCH_TRY(hutch__platform_check_image_matches(call->spec, document, err));
+    HUTCH_TRY(recover_docker_settings(&fetch, document, err));
     snprintf(digest->text, sizeof(digest->text), "%s",
              hutch__image_directory_name(hutch__json_string(document, "digest")));
+    return unpack_unless_cached(&fetch, document, digest, err);
+}
+
+int hutch__fetch_built_image(const struct hutch__call *call, const char *reference,
+                             const char *directory, const struct hutch__hex *digest,
+                             const json_t *config, hutch_error **err)
+{
+    HUTCH_CLEANUP(fetch_clear)
+    struct fetch fetch = { .call = call, .reference = reference, .directory = directory };
+    json_auto_t *document = NULL;
+    HUTCH_TRY(make_document(&fetch, &document, err));
+    HUTCH_TRY(add_docker_settings(document, config, err));
+    hutch__json_merge(&document, json_pack("{ss+ sI}", "digest", "sha256:", digest->text, "size",
+                                           (json_int_t)fetch.layer_bytes));
+    if (!document)
+        return hutch__fail_memory(err);
     return unpack_unless_cached(&fetch, document, digest, err);
 }

@@ -12,3 +12,8 @@ int hutch__fetch_stamp(const struct hutch__call *call, const char *reference,
  * same however its layers are compressed. */
 int hutch__fetch_image(const struct hutch__call *call, const char *reference,
                        struct hutch__hex *digest, hutch_error **err);
+/* Puts the image in the cache that a builder has written to HUTCH_DOWNLOADED_LAYOUT in the scratch
+ * directory `directory`. `config` is the image's config in the builder's own format. */
+int hutch__fetch_built_image(const struct hutch__call *call, const char *reference,
+                             const char *directory, const struct hutch__hex *digest,
+                             const json_t *config, hutch_error **err);

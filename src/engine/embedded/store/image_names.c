@@ -45,12 +45,31 @@ static char *canonical_reference(const char *reference)
     return hutch__text_format("%s%s", name, has_tag_or_digest ? "" : ":latest");
 }
 
-int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
-                           const char *reference, hutch_error **err)
+static bool is_built(const json_t *entry)
+{
+    return strcmp(hutch__json_string_or(entry, "stamp", ""), HUTCH_BUILT_STAMP) == 0;
+}
+
+int hutch__image_name_init_built(struct hutch__image_name *name, const char *reference,
+                                 hutch_error **err)
 {
     name->reference = canonical_reference(reference);
     if (!name->reference)
         return hutch__fail_memory(err);
+    name->key = hutch__sha256(name->reference, strlen(name->reference));
+    name->is_built = true;
+    return 0;
+}
+
+int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
+                           const char *reference, hutch_error **err)
+{
+    HUTCH_TRY(hutch__image_name_init_built(name, reference, err));
+    json_auto_t *entry = NULL;
+    HUTCH_TRY(hutch__image_name_read(call, name, &entry, err));
+    name->is_built = is_built(entry);
+    if (name->is_built)
+        return 0;
 
     /* The key is a hash of the reference. For a variant or a foreign architecture, the hashed text
      * has a second line that names that platform. */
@@ -109,7 +128,12 @@ int hutch__image_name_write(const struct hutch__call *call, const struct hutch__
     json_auto_t *entry =
         json_pack("{ss ss ss}", "reference", name->reference, "digest", digest, "stamp", stamp);
     HUTCH_TRY(hutch__layout_make_directory(call, "names", err));
-    return hutch__json_save(file_path(call, name->key.text).text, entry, err);
+    HUTCH_TRY(hutch__json_save(file_path(call, name->key.text).text, entry, err));
+    /* Any other name that is lost only costs another fetch. */
+    if (!name->is_built)
+        return 0;
+    HUTCH_TRY(hutch__file_sync(file_path(call, name->key.text).text, err));
+    return hutch__file_sync(file_path(call, "").text, err);
 }
 
 void hutch__image_name_remove(const struct hutch__call *call, const struct hutch__image_name *name)
@@ -117,8 +141,8 @@ void hutch__image_name_remove(const struct hutch__call *call, const struct hutch
     hutch__file_remove(file_path(call, name->key.text).text);
 }
 
-int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
-                          hutch_error **err)
+static int find_names(const struct hutch__call *call, const char *digest, bool only_built,
+                      json_t **out, hutch_error **err)
 {
     HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
     HUTCH_TRY(hutch__listing_read(&listing, file_path(call, "").text, err));
@@ -128,10 +152,27 @@ int hutch__image_names_of(const struct hutch__call *call, const char *digest, js
         HUTCH_TRY(read_by_key(call, listing.entries[i]->d_name, &entry, err));
         if (!entry || !hutch__is_same_digest(hutch__json_string(entry, "digest"), digest))
             continue;
+        if (only_built && !is_built(entry))
+            continue;
         if (json_array_append(references, json_object_get(entry, "reference")) < 0)
             return hutch__fail_memory(err);
     }
     *out = HUTCH_TAKE(references);
+    return 0;
+}
+
+int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
+                          hutch_error **err)
+{
+    return find_names(call, digest, false, out, err);
+}
+
+int hutch__image_has_built_name(const struct hutch__call *call, const char *digest, bool *out,
+                                hutch_error **err)
+{
+    json_auto_t *references = NULL;
+    HUTCH_TRY(find_names(call, digest, true, &references, err));
+    *out = json_array_size(references) > 0;
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* The names of cached images. Each file in embedded/names/ records which digest a reference led to
- * when it was last fetched. A file that is missing or damaged only costs another fetch. */
+ * when it was last fetched or built. A built image has no source, so its name is never looked up in
+ * a registry, and it is the same for every platform. */
 #pragma once
 
 #include "base/digest.h"
@@ -11,14 +12,21 @@ struct hutch__image_name {
     char *reference;
     /* A hash of the reference and the platform. This name's file and lock are named after it. */
     struct hutch__hex key;
+    bool is_built; /* it led to a built image when it was read */
 };
+
+/* The stamp of a built image. */
+#define HUTCH_BUILT_STAMP "built"
 
 /* The reference of an image in a registry, without "docker://". If it has both a tag and a digest,
  * the tag is dropped: as in Docker only the digest counts, and skopeo refuses the two together. The
  * result comes from malloc(), and is NULL if memory runs out. */
 char *hutch__image_registry_name(const char *reference);
 
-/* The name of `reference` on the platform of the call's spec. */
+/* The name that a built image gets. */
+int hutch__image_name_init_built(struct hutch__image_name *name, const char *reference,
+                                 hutch_error **err);
+/* The name of `reference` on the platform of the call's spec, unless a built image has it. */
 int hutch__image_name_init(struct hutch__image_name *name, const struct hutch__call *call,
                            const char *reference, hutch_error **err);
 void hutch__image_name_clear(struct hutch__image_name *name);
@@ -39,5 +47,8 @@ void hutch__image_name_remove(const struct hutch__call *call, const struct hutch
 /* Gives an array of the references that lead to `digest`. */
 int hutch__image_names_of(const struct hutch__call *call, const char *digest, json_t **out,
                           hutch_error **err);
+/* Whether a build gave the image a name that still leads to it. */
+int hutch__image_has_built_name(const struct hutch__call *call, const char *digest, bool *out,
+                                hutch_error **err);
 /* Removes the names whose image has gone. */
 void hutch__image_names_prune(const struct hutch__call *call);

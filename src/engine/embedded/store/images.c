@@ -15,6 +15,7 @@
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/platform.h"
 #include "engine/embedded/store/scratch.h"
+#include "state/home.h"
 #include "state/lock.h"
 
 enum { LOCK_POLL_MS = 5 };
@@ -68,6 +69,10 @@ static int hold_latest_locked(const struct hutch__call *call, const char *refere
                               const struct hutch__image_name *name, struct hutch__image *out,
                               hutch_error **err)
 {
+    if (name->is_built)
+        return hutch__fail(err, HUTCH_EIMAGE,
+                           "it was built here, so it is not looked up in a registry; build it "
+                           "again, or free its name with `hutch images rm`");
     struct hutch__hex stamp;
     HUTCH_TRY(hutch__fetch_stamp(call, reference, &stamp, err));
     HUTCH_TRY(hold_by_name(call, name, &stamp, out, err));
@@ -152,6 +157,25 @@ int hutch__images_hold_digest(const struct hutch__call *call, const char *digest
     return check_usable(call, out, err);
 }
 
+int hutch__images_hold_if_cached(const struct hutch__call *call, const char *digest,
+                                 struct hutch__image *out, hutch_error **err)
+{
+    return hold_by_digest(call, digest, LOCK_SH, out, err);
+}
+
+int hutch__images_name_built(const struct hutch__call *call, const char *reference,
+                             const struct hutch__image *image, hutch_error **err)
+{
+    HUTCH_AUTO_IMAGE_NAME(name);
+    HUTCH_TRY(hutch__image_name_init_built(&name, reference, err));
+    /* An older hutch would prune the image, as one that can be pulled again. */
+    HUTCH_TRY(hutch__home_raise_format(call->home.text, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__image_name_lock(call, &name, &lock, err));
+    return hutch__image_name_write(call, &name, hutch__json_string(image->document, "digest"),
+                                   HUTCH_BUILT_STAMP, err);
+}
+
 void hutch__images_lock_for_removal(const struct hutch__call *call, const char *digest,
                                     struct hutch__image *out)
 {
@@ -167,8 +191,8 @@ int hutch__images_prefetch(const struct hutch__call *call, hutch_error **err)
 }
 
 /* `reference` is NULL for an image that no name leads to. */
-static void report_image(const struct hutch__call *call, hutch_image_fn visit,
-                         const char *reference, const json_t *document)
+static void report_image(hutch_image_fn visit, void *user_data, const char *reference,
+                         const json_t *document)
 {
     struct hutch__platform platform = hutch__platform_of_image(document);
     char platform_text[80];
@@ -180,7 +204,16 @@ static void report_image(const struct hutch__call *call, hutch_image_fn visit,
         .size_bytes = (uint64_t)json_integer_value(json_object_get(document, "size")),
         .platform = hutch__platform_is_native(&platform) ? NULL : platform_text,
     };
-    visit(call->user_data, &image);
+    visit(user_data, &image);
+}
+
+int hutch__images_report(const char *reference, const json_t *document, hutch_image_fn visit,
+                         void *user_data, hutch_error **err)
+{
+    HUTCH_AUTO_IMAGE_NAME(name);
+    HUTCH_TRY(hutch__image_name_init_built(&name, reference, err));
+    report_image(visit, user_data, name.reference, document);
+    return 0;
 }
 
 /* With only one id, unpacking needs no user namespace. An image may then be pulled where no sandbox
@@ -215,7 +248,7 @@ int hutch__images_pull(const struct hutch__call *call, const char *reference, hu
     /* The callback is the caller's code, and may want to remove the image, so unlock it first. */
     hutch__close(&image.lock);
     if (visit)
-        report_image(call, visit, name.reference, image.document);
+        report_image(visit, call->user_data, name.reference, image.document);
     return 0;
 }
 
@@ -235,9 +268,10 @@ static int list_one_image(const struct hutch__call *call, const char *digest, hu
     if (r < 0)
         return r;
     if (json_array_size(references) == 0)
-        report_image(call, visit, NULL, document);
+        report_image(visit, call->user_data, NULL, document);
     for (size_t i = 0; i < json_array_size(references); i++)
-        report_image(call, visit, json_string_value(json_array_get(references, i)), document);
+        report_image(visit, call->user_data, json_string_value(json_array_get(references, i)),
+                     document);
     return 0;
 }
 

@@ -23,6 +23,16 @@ int hutch__images_hold(const struct hutch__call *call, const char *reference,
 /* Never fetches the image, and fails if it is not cached. */
 int hutch__images_hold_digest(const struct hutch__call *call, const char *digest,
                               struct hutch__image *out, hutch_error **err);
+/* Takes a hold without those checks. `out` is left without a document if the image is not cached.
+ */
+int hutch__images_hold_if_cached(const struct hutch__call *call, const char *digest,
+                                 struct hutch__image *out, hutch_error **err);
+/* Makes `reference` lead to an image that has been built, and that the caller holds. */
+int hutch__images_name_built(const struct hutch__call *call, const char *reference,
+                             const struct hutch__image *image, hutch_error **err);
+/* Reports an image.json to `visit`, under the canonical form of `reference`. */
+int hutch__images_report(const char *reference, const json_t *document, hutch_image_fn visit,
+                         void *user_data, hutch_error **err);
 /* Waits until nobody else holds the image, and locks it exclusively. It reports no error, because
  * even a damaged image must be removable. */
 void hutch__images_lock_for_removal(const struct hutch__call *call, const char *digest,

@@ -209,17 +209,38 @@ int hutch__skopeo_read_manifest(const struct hutch__call *call, const char *refe
     return run_skopeo(&run, "looking up", err);
 }
 
-static void begin_copy(struct run *run)
+/* skopeo keeps its temporary files in the run's directory. */
+static void begin_for_platform(struct run *run)
 {
     struct hutch__platform platform = hutch__platform_of_spec(run->call->spec);
-    run->name = "skopeo copy";
     /* clang-format off */
     add_words(run, (const char *[]){
         "skopeo", "--debug", "--tmpdir", ".",
-        "--override-arch", platform.arch, "--override-variant", platform.variant,
-        "copy", "--quiet", "--remove-signatures", NULL,
+        "--override-arch", platform.arch, "--override-variant", platform.variant, NULL,
     });
     /* clang-format on */
+}
+
+int hutch__skopeo_read_config(const struct hutch__call *call, const char *reference,
+                              const char *directory, struct hutch__buf *out, hutch_error **err)
+{
+    HUTCH_CLEANUP(run_clear)
+    struct run run = { .call = call,
+                       .name = "skopeo inspect",
+                       .reference = reference,
+                       .directory = directory,
+                       .output = out };
+    begin_for_platform(&run);
+    add_words(&run, (const char *[]){ "inspect", "--config", "--raw", NULL });
+    HUTCH_TRY(add_source(&run, "--tls-verify=false", err));
+    return run_skopeo(&run, "fetching", err);
+}
+
+static void begin_copy(struct run *run)
+{
+    run->name = "skopeo copy";
+    begin_for_platform(run);
+    add_words(run, (const char *[]){ "copy", "--quiet", "--remove-signatures", NULL });
 }
 
 int hutch__skopeo_download(const struct hutch__call *call, const char *reference,

@@ -14,6 +14,9 @@
 /* Gives the manifest, or the index, that a registry has for `reference`. */
 int hutch__skopeo_read_manifest(const struct hutch__call *call, const char *reference,
                                 struct hutch__buf *out, hutch_error **err);
+/* Gives the image's config for the call's platform, in the format in which its source has it. */
+int hutch__skopeo_read_config(const struct hutch__call *call, const char *reference,
+                              const char *directory, struct hutch__buf *out, hutch_error **err);
 /* Copies the image to HUTCH_DOWNLOADED_LAYOUT in `directory`, and gives the size of the copy. */
 int hutch__skopeo_download(const struct hutch__call *call, const char *reference,
                            const char *directory, uint64_t *size_bytes, hutch_error **err);
