@@ -64,7 +64,7 @@ void handle_unref(struct handle *handle)
     rpc_unlock();
     if (!was_last)
         return;
-    hutch_workspace_free(handle->workspace);
+    shared_workspace_unref(handle->workspace);
     /* An object that never tried to start has made no sandbox. */
     if (handle->destroys_sandbox && hutch_sandbox_status(handle->sandbox) != HUTCH_STATUS_PENDING)
         destroy_sandbox(handle->sandbox);

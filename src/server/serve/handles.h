@@ -5,13 +5,14 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "server/serve/shared_workspace.h"
 
 struct handle {
     struct hutch__node node;
     uint64_t number; /* 0 while it is not in the table */
     size_t references;
     hutch_sandbox *sandbox;
-    hutch_workspace *workspace;
+    struct shared_workspace *workspace;
     bool destroys_sandbox; /* `destroyOnExit`: dropping the last reference destroys the sandbox */
 };
 

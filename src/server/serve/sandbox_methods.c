@@ -95,7 +95,7 @@ static int open_handle(struct request *request, hutch_error **err)
     HUTCH_TRY(handle_new(&handle, err));
     HUTCH_TRY(make_sandbox(request, &handle->sandbox, err));
     handle->destroys_sandbox = destroys_sandbox;
-    HUTCH_TRY(hutch_workspace_new(&handle->workspace, handle->sandbox, err));
+    HUTCH_TRY(shared_workspace_new(&handle->workspace, handle->sandbox, err));
     HUTCH_TRY(hutch_sandbox_instructions(handle->sandbox, NULL, &instructions, err));
     struct sandbox_object object = {
         .id = hutch_sandbox_id(handle->sandbox),
@@ -140,8 +140,13 @@ static int stop_sandbox(struct request *request, hutch_error **err)
 
 static int reset_sandbox(struct request *request, hutch_error **err)
 {
-    return hutch_sandbox_reset(request->sandbox, request_flag(request, "force", HUTCH_RESET_FORCE),
-                               request->cancel, err);
+    /* The new workspace is made first, so that nothing can fail once the files have been reset. */
+    AUTO_SHARED_WORKSPACE *fresh = NULL;
+    HUTCH_TRY(shared_workspace_new(&fresh, request->sandbox, err));
+    HUTCH_TRY(hutch_sandbox_reset(
+        request->sandbox, request_flag(request, "force", HUTCH_RESET_FORCE), request->cancel, err));
+    shared_workspace_replace(&request->handle->workspace, HUTCH_TAKE(fresh));
+    return 0;
 }
 
 static int set_secret(struct request *request, hutch_error **err)
@@ -196,9 +201,9 @@ static int call_tool(struct request *request, hutch_error **err)
     hutch_tool_options options = { .size = sizeof(options),
                                    .cancel = request->cancel,
                                    .on_progress = report_line };
-    HUTCH_TRY(hutch_workspace_call(request->handle->workspace, request_text(request, "name"),
-                                   arguments, arguments ? strlen(arguments) : 0, &options, &result,
-                                   err));
+    AUTO_SHARED_WORKSPACE *shared = shared_workspace_get(&request->handle->workspace);
+    HUTCH_TRY(hutch_workspace_call(shared->workspace, request_text(request, "name"), arguments,
+                                   arguments ? strlen(arguments) : 0, &options, &result, err));
     json_t *members = json_pack("{ss sb}", "text", result->text, "isError", result->is_error);
     if (result->json)
         hutch__json_merge(&members, json_pack("{so}", "structured",
@@ -257,7 +262,7 @@ const struct method sandbox_methods[] = {
       .run = stop_sandbox },
     { .name = "sandbox.reset",
       .description = "Kills the sandbox's processes, and gives it the files of the checkpoint or "
-                     "image that it was created from.",
+                     "image that it was created from. The tools' shell begins anew too.",
       .params = HUTCH_FIELDS(SANDBOX,
                              HUTCH_OPTIONAL("force", BOOLEAN, "Even if it has unapplied changes.")),
       .run = reset_sandbox },

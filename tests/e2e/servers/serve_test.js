@@ -143,7 +143,13 @@ test('destroyOnExit destroys the sandbox of a client that is killed during a com
 
 test('destroyOnExit leaves nothing of a start that is under way', async () => {
   const stateFiles = () => readdirSync(process.env.HUTCH_HOME, { recursive: true }).filter((path) => path.includes('starting'));
-  // The delays let the kill fall on different stages of the start.
+  // This runtime holds the start up for good, after the container has been made.
+  const runtime = `${scratch()}/runtime`;
+  writeFileSync(runtime, `#!/bin/sh\ncase " $* " in *" run "* | *" create "*) touch "$0.called"; exec sleep 600 ;; esac\n`, { mode: 0o755 });
+  const held = { early: true, beforeKill: () => eventually(() => existsSync(`${runtime}.called`)) };
+  assert.equal(await killClient({ config: { image, id: 'starting' }, trusted: { runtime }, ...disposable }, held), '');
+  assert.deepEqual([containers(), stateFiles()], [[], []]);
+  // The delays let the kill fall on other stages of a start.
   for (const delayMs of [0, 1, 2, 4, 8, 16]) {
     const beforeKill = () => new Promise((resolve) => setTimeout(resolve, delayMs));
     assert.equal(await killClient({ config: { image, id: 'starting' }, ...disposable }, { early: true, beforeKill }), '');
@@ -196,6 +202,21 @@ test('a destroy can spare a permanent sandbox, and can skip TERM', async (t) => 
     await server.result('sandbox.destroy', { sandbox, now });
     assert.deepEqual([containers(), existsSync(`${volume}/got-term`)], [[], !now]);
   }
+});
+
+test("a reset also resets the tools' shell, and leaves the sandbox stopped", async (t) => {
+  const { server, sandbox, on, id } = await withSandbox(t);
+  const execute = async (command) => (await on('tool.call', { name: 'execute_command', arguments: { command } })).text;
+  // The workspace keeps a command with this much output, and releases it when it is freed.
+  await execute('cd /tmp; export TASK=first; seq 100000');
+  assert.match(await execute('echo "$PWD:$TASK:"'), /^\/tmp:first:/);
+  const params = { sandbox, name: 'execute_command', arguments: { command: 'touch /tmp/begun; sleep 609' } };
+  server.send({ id: 'running', method: 'tool.call', params });
+  await eventually(() => cli('exec', id, '--', 'ls /tmp').includes('begun'));
+  await on('sandbox.reset');
+  await server.take((message) => message.id === 'running');
+  assert.equal(JSON.parse(cli('info', '--json', id)).status, 'stopped');
+  assert.match(await execute('echo "$PWD:$TASK:"'), /^\/workspace::/);
 });
 
 test('a result says that its command was killed for lack of memory', async (t) => {
