@@ -32,7 +32,7 @@ enum {
     TAKES_MCP_FLAGS = 1 << 15,    /* --answer-within and --forward-ports */
     TAKES_PATH_FILTERS = 1 << 16, /* --ignored and --exclude */
     TAKES_UNDO_FLAGS = 1 << 17,   /* --to and --apply */
-    TAKES_BUILD_FLAGS = 1 << 18,  /* --tag, --file, --build-arg and the rest, and --network */
+    TAKES_BUILD_FLAGS = 1 << 18,  /* --tag, --file and the rest, and the build's network */
     TAKES_RESET_FORCE = 1 << 19,
     TAKES_WITH_REVIEW = 1 << 20,
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,

@@ -156,6 +156,8 @@ static bool verb_takes_option(const struct verb *verb, const hutch_option *optio
         return verb->takes & TAKES_IMAGE;
     if (strcmp(option->key, "platform") == 0)
         return verb->takes & TAKES_PLATFORM;
+    if (hutch__text_is_one_of(option->key, "allowPrivate", "dns", "dnsSearch", NULL))
+        return verb->takes & TAKES_BUILD_FLAGS;
     /* Every verb takes the options that say which engine to use, and how to reach it. */
     return option->trusted ||
            hutch__text_is_one_of(option->key, "engine", "namespace", "transport", NULL);
