@@ -9,6 +9,8 @@
 # as root or as a normal user: run.sh BUILD_DIRECTORY sandboxes embedded
 # This one compares review with git on any one rig. With BASELINE, it also compares the commands of a
 # sandbox that has no review volume with that build's: run.sh BUILD_DIRECTORY review RIG
+# This one measures commands, forks and checkpoints from Python, and needs `make wheel` first:
+# run.sh BUILD_DIRECTORY python docker embedded
 set -eu -o pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 with_rig=$here/../tests/with_rig.sh
@@ -18,6 +20,11 @@ if [ -n "${BASELINE-}" ]; then BASELINE=$(cd "$BASELINE" && pwd); fi
 measure_part() {
     cd "$HUTCH_TEST_DIR"
     hutch pull "${HUTCH_TEST_IMAGES}busybox" >/dev/null
+    if [ "$1" = python ]; then
+        python3 -m venv venv
+        venv/bin/pip install --quiet --no-index --disable-pip-version-check "$build"/hutch-*.whl
+        exec venv/bin/python "$here/from_python.py"
+    fi
     # bubblewrap gets the same image as hutch.
     export BENCH_ROOT=$PWD/rootfs
     umoci --log error raw unpack --rootless --image images:busybox "$BENCH_ROOT"
@@ -47,6 +54,7 @@ measure_against_peers() {
     "$0" "$build" others podman docker embedded
     "$0" "$build" fence podman docker embedded
     "$0" "$build" apply embedded
+    "$0" "$build" python docker embedded
     for rig in embedded apple docker podman; do "$0" "$build" review "$rig"; done
     "$with_rig" embedded "$build" "$here/search.py" "$build"
     "$with_rig" embedded "$build" "$here/../tests/support/own_network.sh" "$here/gateway.sh"
