@@ -114,9 +114,7 @@ static bool stage(const struct place *place)
     if (fd < 0 || (is_hashed && !hutch__write_read_content(write, NULL, fd)) ||
         fchmod(fd, write->new.mode & 0777) < 0)
         return false;
-    const struct timespec time = { .tv_sec = (time_t)(write->modified_ns / 1000000000),
-                                   .tv_nsec = (long)(write->modified_ns % 1000000000) };
-    return !write->modified_ns || futimens(fd, (const struct timespec[]){ time, time }) == 0;
+    return hutch__file_set_time(fd, write->modified_ns);
 }
 
 static bool swap_in(const struct place *place)

@@ -79,3 +79,10 @@ int hutch__file_copy(const struct hutch__file_copy *copy)
     errno = cause;
     return -1;
 }
+
+bool hutch__file_set_time(int fd, uint64_t modified_ns)
+{
+    const struct timespec time = { .tv_sec = (time_t)(modified_ns / 1000000000),
+                                   .tv_nsec = (long)(modified_ns % 1000000000) };
+    return !modified_ns || futimens(fd, (const struct timespec[]){ time, time }) == 0;
+}

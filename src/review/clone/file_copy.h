@@ -18,3 +18,6 @@ struct hutch__file_copy {
  * keeps its holes. Returns a descriptor of it, or -1 with errno set, and then leaves no file. The
  * caller sets its mode, and must not write to the descriptor. */
 int hutch__file_copy(const struct hutch__file_copy *copy);
+/* Sets the time at which a file was last modified, unless `modified_ns` is 0. It returns false and
+ * sets errno if it fails. */
+bool hutch__file_set_time(int fd, uint64_t modified_ns);

@@ -4,6 +4,7 @@
 #include "review/merge/target.h"
 #include "review/record.h"
 #include "review/review.h"
+#include "review/saved/additions.h"
 #include "review/saved/earlier_base.h"
 #include "review/saved/inherited.h"
 #include "review/saved/private_repository.h"
@@ -11,32 +12,21 @@
 #include "review/store/history.h"
 #include "review/store/objects.h"
 
-static int plan_write(struct hutch__target *clone, const struct hutch__entry *change,
-                      struct hutch__writes *writes, hutch_error **err)
-{
-    struct hutch__write write;
-    HUTCH_TRY(hutch__target_look(clone, change->path, &write, err));
-    write.new = change->side;
-    write.modified_ns = change->stamps[HUTCH_IN_CLONE];
-    return hutch__writes_append(writes, write, change->path, err);
-}
-
 static int plan(struct hutch__volume *volume, const struct hutch__saved_volume *saved,
-                struct hutch__writes *writes, hutch_error **err)
+                const struct hutch__entry_list *changes, struct hutch__writes *writes,
+                hutch_error **err)
 {
     HUTCH_AUTO_TARGET clone = hutch__target_of(volume, HUTCH_IN_CLONE, HUTCH_READ_NOTHING);
-    HUTCH_AUTO_ENTRY_LIST(surplus);
-    HUTCH_TRY(hutch__private_list_surplus(volume, saved, &surplus, err));
-    for (size_t i = 0; i < surplus.count; i++)
-        HUTCH_TRY(plan_write(&clone, &surplus.items[i].entry, writes, err));
-    for (size_t offset = 0; offset < saved->changes.size;) {
-        struct hutch__entry change;
-        offset = hutch__entries_read(&saved->changes, offset, &change);
-        if (!hutch__path_is_plain(change.path) ||
-            (hutch__side_has_content(&change.side) &&
-             !hutch__object_exists(&saved->store, &change.side)))
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct hutch__entry *change = &changes->items[i].entry;
+        if (hutch__side_has_content(&change->side) &&
+            !hutch__object_exists(&saved->store, &change->side))
             return hutch__saved_fail_damaged(saved->directory, err);
-        HUTCH_TRY(plan_write(&clone, &change, writes, err));
+        struct hutch__write write;
+        HUTCH_TRY(hutch__target_look(&clone, change->path, &write, err));
+        write.new = change->side;
+        write.modified_ns = change->stamps[HUTCH_IN_CLONE];
+        HUTCH_TRY(hutch__writes_append(writes, write, change->path, err));
     }
     return hutch__writes_complete(writes, 0, HUTCH_IN_CLONE, err);
 }
@@ -52,8 +42,12 @@ static int fail_blocked(const struct hutch__volume *volume, const char *path, hu
 static int write_changes(struct hutch__volume *volume, const struct hutch__saved_volume *saved,
                          hutch_error **err)
 {
+    HUTCH_AUTO_ENTRY_LIST(changes);
+    HUTCH_TRY(hutch__private_list_surplus(volume, saved, &changes, err));
+    HUTCH_TRY(hutch__additions_copy(volume, saved, &changes, err));
+    hutch__entry_list_sort(&changes);
     HUTCH_AUTO_WRITES(writes);
-    HUTCH_TRY(plan(volume, saved, &writes, err));
+    HUTCH_TRY(plan(volume, saved, &changes, &writes, err));
     if (writes.blocked_path)
         return fail_blocked(volume, writes.blocked_path, err);
     /* The contents come straight from the saved objects, since the review has no use for a copy of
