@@ -33,14 +33,13 @@ class _Collector:
 
     def __init__(self) -> None:
         self.handles: SimpleQueue[Handle] = SimpleQueue()
-        self._lock = threading.RLock()
         self._has_started = False
 
     def start(self) -> None:
-        with self._lock:
-            if not self._has_started:
-                threading.Thread(target=self._run, name="hutch collector", daemon=True).start()
-                self._has_started = True
+        # A second thread, from two calls at once, would do no harm.
+        if not self._has_started:
+            threading.Thread(target=self._run, name="hutch collector", daemon=True).start()
+            self._has_started = True
 
     def _run(self) -> None:
         while True:

@@ -24,6 +24,7 @@ from queue import SimpleQueue
 from typing import Any, cast
 
 from ._errors import ConnectionLostError, EngineError
+from ._locks import run_locked
 
 Message = dict[str, Any]
 
@@ -135,18 +136,20 @@ class Server:
                 self.cancel(request)
 
     def _write(self, line: bytes) -> None:
-        with self._write_lock:
-            # A pipe takes all of a line this short, or none of it.
-            if not self._backlog and len(line) <= select.PIPE_BUF:
-                try:
-                    if self._stdin.write(line):
-                        return
-                except (OSError, ValueError):
-                    return  # The server has ended, which the reader will report.
+        run_locked(self._write_lock, self._write_or_queue, line)
+
+    def _write_or_queue(self, line: bytes) -> None:
+        # A pipe takes all of a line this short, or none of it.
+        if not self._backlog and len(line) <= select.PIPE_BUF:
             try:
-                self._backlog.append(line)
-            finally:
-                self._writer_work.put(True)
+                if self._stdin.write(line):
+                    return
+            except (OSError, ValueError):
+                return  # The server has ended, which the reader will report.
+        try:
+            self._backlog.append(line)
+        finally:
+            self._writer_work.put(True)
 
     def _run_writer(self) -> None:
         with suppress(OSError):
@@ -170,13 +173,13 @@ class Server:
             return
         try:
             self._reading_caller = threading.get_ident()
-            with self._read_lock:
-                if not (self._reader_is_awake or self._unparsed or self._end_cause):
-                    self._take_answer(request)
+            run_locked(self._read_lock, self._take_answer, request)
         finally:
             self._reading_caller = None
 
     def _take_answer(self, request: Request) -> None:
+        if self._reader_is_awake or self._unparsed or self._end_cause:
+            return
         # No Python code runs between reading and storing, so an interrupt cannot lose the bytes.
         self._unparsed.extend(filter(None, map(self._stdout.read, (READ_BYTES,))))
         data = self._unparsed[0] if self._unparsed else b""

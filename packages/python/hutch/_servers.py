@@ -11,6 +11,7 @@ import atexit
 import os
 import threading
 
+from ._locks import run_locked
 from ._server import Server
 
 BUNDLED_PROGRAM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "hutch")
@@ -49,12 +50,19 @@ _pool = _Pool()
 
 def acquire(surroundings: Surroundings) -> Server:
     """Returns a live server. The caller must release it."""
-    with _pool.lock:
-        server = _pool.newest
-        if not server or vars(surroundings) != _pool.newest_surroundings or not server.is_alive():
-            server = _replace_newest(surroundings)
-        _pool.users[server] += 1
-        return server
+    return run_locked(_pool.lock, _add_user, surroundings)
+
+
+def release(server: Server) -> None:
+    run_locked(_pool.lock, _remove_user, server)
+
+
+def _add_user(surroundings: Surroundings) -> Server:
+    server = _pool.newest
+    if not server or vars(surroundings) != _pool.newest_surroundings or not server.is_alive():
+        server = _replace_newest(surroundings)
+    _pool.users[server] += 1
+    return server
 
 
 def _replace_newest(surroundings: Surroundings) -> Server:
@@ -65,16 +73,15 @@ def _replace_newest(surroundings: Surroundings) -> Server:
     _pool.users[server] = 1
     _pool.newest, _pool.newest_surroundings = server, vars(surroundings)
     if previous:
-        release(previous)
+        _remove_user(previous)
     return server
 
 
-def release(server: Server) -> None:
-    with _pool.lock:
-        if server in _pool.users:
-            _pool.users[server] -= 1
-            if not _pool.users[server]:
-                server.close()
+def _remove_user(server: Server) -> None:
+    if server in _pool.users:
+        _pool.users[server] -= 1
+        if not _pool.users[server]:
+            server.close()
 
 
 @atexit.register

@@ -76,10 +76,17 @@ class InterruptTest(SharedBoxTestCase):
         def interrupt(*_):
             raise KeyboardInterrupt
 
+        def keep_asking():
+            while not done.wait(0.002):
+                self.assertEqual(self.box.files.realpath("/tmp/."), "/tmp")
+
         server = self.box._handle.link.server
         chance = random.Random(1)
+        done = threading.Event()
+        other_thread = self.enter(ThreadPoolExecutor(1)).submit(keep_asking)
+        self.addCleanup(done.set)
         signal.signal(signal.SIGALRM, interrupt)
-        for number in range(300):
+        for number in range(150):
             try:
                 signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-5, 3e-3))
                 while True:
@@ -88,6 +95,8 @@ class InterruptTest(SharedBoxTestCase):
             except KeyboardInterrupt:
                 signal.alarm(60)
                 self.assertEqual(self.box.files.stat(f"/tmp/{'./' * number}").type, "directory")
+        done.set()
+        other_thread.result()
         self.assertTrue(server.is_alive())
 
     def test_a_signal_handler_can_use_the_sandbox_during_a_command(self):

@@ -78,10 +78,12 @@ class LifetimeTest(TestCase):
             next(stream)
             threading.Thread(target=box.spawn("sleep 600").wait, daemon=True).start()
             threading.excepthook = lambda _: None
-            print(box.id)
+            print(box.id, box._handle.link.server._process.pid)
         """)
+        sandbox_id, pid = program.stdout.readline().split()
         self.assertEqual(program.wait(), 0)
-        self.assertFalse(exists(program.stdout.read().strip()))
+        self.assertFalse(Path(f"/proc/{pid}").exists())
+        self.assertFalse(exists(sandbox_id))
 
     def test_kill_9_destroys_the_sandbox_although_a_forked_child_lives_on(self):
         program = self.start_program("""

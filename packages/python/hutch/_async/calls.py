@@ -78,15 +78,15 @@ class AsyncCall:
         self._stop_feeding: Callable[[], object] | None = None
 
     def send(self) -> None:
-        self._is_sent = True
         self._server.send(self._request)
+        self._is_sent = True
         if self._source is not None:
             self._stop_feeding = start_in_background(self._feed)
 
     async def next(self) -> Message | None:
         """Returns the next notification, or None once `result` is set. Output comes decoded."""
         try:
-            if not self._is_sent:
+            if not self._is_sent and not self._is_over:
                 self.send()
             while not self._is_over:
                 message = await next_message(self._request)
@@ -121,7 +121,8 @@ class AsyncCall:
         self._end()
         self.abandon()
         try:
-            while self._server.is_waiting_for(self._request):
+            # If the sending itself was interrupted, there may never be an answer.
+            while self._is_sent and self._server.is_waiting_for(self._request):
                 message = await next_message(self._request, CANCEL_WAIT_SECONDS)
                 if isinstance(message, Exception) or "method" not in message:
                     break
