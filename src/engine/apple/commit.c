@@ -43,8 +43,16 @@ static struct hutch__container_details read_details(const json_t *element)
         .env = json_object_get(process, "environment"),
         .program = hutch__json_string(process, "executable"),
         .platform = json_object_get(config, "platform"),
+        .mounts = json_object_get(config, "mounts"),
         .has_ping_for_all = true,
     };
+}
+
+static bool read_volume(const json_t *mount, const char **name, const char **path)
+{
+    *name = hutch__json_string(json_object_get(json_object_get(mount, "type"), "volume"), "name");
+    *path = hutch__json_string_or(mount, "destination", "");
+    return *name != NULL;
 }
 
 static json_t *read_oci_image(const json_t *element, const struct hutch__spec *spec)
@@ -63,5 +71,6 @@ const struct hutch__commit_dialect hutch__apple_commit = {
     .removes_used_images = true,
     .check_capture = check_capture,
     .read_details = read_details,
+    .read_volume = read_volume,
     .read_oci_image = read_oci_image,
 };

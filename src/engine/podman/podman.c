@@ -38,6 +38,17 @@ static void add_shared_memory(struct hutch__run_command *command)
     hutch__words_add(&command->words, "--tmpfs=/dev/shm:mode=1777,size=64m,noexec,notmpcopyup");
 }
 
+/* Podman would list a numeric user itself, with no home. On a writable root the guest does that.
+ * `create` cannot be told to leave it to the guest, so it is given the guest's line. */
+static void add_user_entry(struct hutch__run_command *command)
+{
+    if (command->only_creates)
+        hutch__words_add(&command->words,
+                         "--passwd-entry=user$UID:*:$UID:$GID::/home/user$UID:/bin/sh");
+    else
+        hutch__words_add(&command->words, "--passwd=false");
+}
+
 static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
 {
     (void)err;
@@ -50,9 +61,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     hutch__words_split(words, "--http-proxy=false --read-only-tmpfs=false");
     if (spec->network.no_dns)
         hutch__words_add(words, "--dns=none");
-    /* Podman would list a numeric user itself, with no home. On a writable root the guest does. */
     if (!spec->read_only_root)
-        hutch__words_add(words, "--passwd=false");
+        add_user_entry(command);
     else
         add_shared_memory(command);
     add_network_settings(command);

@@ -29,6 +29,7 @@ struct hutch__inspect_result {
     const char *working_dir;
     json_t *labels;
     bool running;
+    bool paused;
     bool has_never_run; /* Apple's program also says so after its service has restarted */
 };
 

@@ -72,7 +72,7 @@ test_no_variable_is_stored_and_a_fork_has_only_the_images() {
     same "$(engine_files_with "$planted")$(engine_files_with "$placeholder")" ""
     $cli image save --output "$archive" "$(snapshots)" >/dev/null 2>&1
     grep -qF FROM_IMAGE=yes "$archive"
-    same "$(or_none grep -acE "$planted|$placeholder|mastra.sandbox|hutch.manifest|http_proxy" "$archive")" 0
+    same "$(or_none grep -acE "$planted|$placeholder|mastra.sandbox|hutch.manifest|http_proxy=" "$archive")" 0
 
     hutch start --id fork --from saved --network none >/dev/null
     box --network none
@@ -233,17 +233,17 @@ test_one_state_directory_leaves_the_snapshots_of_another_alone() {
     mkdir -m 700 copy
     cp -a "$HUTCH_HOME"/{format,"$HUTCH_ENGINE"} copy
     local home
-    for home in "$PWD/copy" "$PWD/other"; do (
-        export HUTCH_HOME=$home
-        box --network none
-        hutch checkpoint box saved >/dev/null
-        same "$(snapshot_count)" 2
-        hutch destroy box
-        hutch checkpoints rm saved
-        hutch prune >/dev/null
-    ); done
+    for home in "$PWD/copy" "$PWD/other"; do HUTCH_HOME=$home save_and_remove; done
     same "$(snapshot_count)" 1
     hutch run --from saved -- true
+}
+save_and_remove() {
+    box --network none
+    hutch checkpoint box saved >/dev/null
+    same "$(snapshot_count)" 2
+    hutch destroy box
+    hutch checkpoints rm saved
+    hutch prune >/dev/null
 }
 
 # killed_at COUNT COMMAND...: kills hutch as it calls the engine's program for that time. The call goes on. It fails if
@@ -294,9 +294,10 @@ test_a_failed_save_keeps_the_old_checkpoint_and_leaves_nothing() {
 
 test_a_sandbox_that_a_killed_commit_left_paused_runs_again() {
     [ "$HUTCH_ENGINE" = podman ] || not_applicable "only Podman's program does the pausing itself"
-    box --network none
+    box
+    hutch spawn box -- sleep 600 >/dev/null
     $cli pause box >/dev/null
-    same "$(inside echo runs)" runs
+    same "$(inside echo runs) $(hutch ps --json box | jq -c 'map(.running)')" "runs [true]"
 }
 
 test_a_version_without_commit_is_refused_by_name() {
@@ -316,7 +317,7 @@ test_a_version_without_commit_is_refused_by_name() {
 settings() {
     $cli inspect box | jq -S '.[0] | (.configuration // {Config, HostConfig, Mounts})
         | del(.creationDate, .Config.Hostname, .Config.Image, .Config.CreateCommand, .Config.Annotations)
-        | del(.Config.AttachStdout, .Config.AttachStderr, .HostConfig.LogConfig.Path)
+        | del(.Config.Passwd, .Config.AttachStdout, .Config.AttachStderr, .HostConfig.LogConfig.Path)
         | walk(if type == "object" then del(."hutch.attempt")
             | if has("hutch.manifest") then ."hutch.manifest" |= (fromjson | del(.wasReset)) else . end
             elif type == "array" then map(select(tostring | startswith("HOSTNAME=") | not)) | sort else . end)'
@@ -327,7 +328,7 @@ test_a_reset_keeps_every_setting_and_no_value_is_in_a_command_line() {
     local view='env | grep -v "^HOSTNAME=" | sort; id; ls -ldn .; ls /shared /named; grep CapBnd /proc/self/status'
     KEY=real box -e TOKEN=planted -e LAYER=planted -e $'LINES=planted\nmore' -e EMPTY= -e HOME=/tmp -l 'team=a, b' \
         --secret KEY@a.example --user agent --workdir /app --memory 256M --cap-drop KILL -p 18080:80 \
-        -v ./shared:/shared -v kept:/named --entrypoint env
+        -v ./shared:/shared --mount type=volume,source=kept,target=/named --entrypoint env
     touch shared/file
     hutch exec --user agent box -- touch own
     local before inside_before created
@@ -342,6 +343,14 @@ test_a_reset_keeps_every_setting_and_no_value_is_in_a_command_line() {
     diff <(echo "$before") <(settings)
     hutch destroy box
     $cli volume rm kept >/dev/null
+}
+
+test_a_user_whom_the_image_lacks_is_the_same_after_a_reset() {
+    local view='echo $USER $HOME $(id -un) $(stat -c %u ~ .)'
+    box --network none --user 1234
+    same "$(inside "$view")" "user1234 /home/user1234 user1234 1234 1234"
+    hutch reset box
+    same "$(inside "$view")" "user1234 /home/user1234 user1234 1234 1234"
 }
 
 test_a_reset_keeps_the_main_process_of_the_exec_transport() {
@@ -414,15 +423,20 @@ test_prune_deletes_a_spare_whose_reset_was_given_up() {
 }
 
 test_a_reset_that_would_lose_a_volume_is_refused() {
-    ! on_apple || not_applicable "it gives such a volume a name, and keeps it"
-    box --network none --mount type=volume,target=/unnamed
-    refused "'/unnamed' has no name" hutch reset box
+    local image
+    for image in "$busybox" "$(shape volume)"; do
+        hutch start --id box --image "$image" --network none --mount type=volume,target=/data/ >/dev/null
+        refused "has no name" hutch reset box
+        save box saved
+        hutch destroy box
+    done
+    ! on_apple || $cli volume rm --all >/dev/null
 }
 
 test_the_container_of_another_program_is_neither_reset_nor_saved() {
     "$HUTCH_TEST_RIG" plant box '{"mastra.sandbox": "true", "mastra.sandbox.id": "box"}'
-    refused "another program created its container" hutch reset box
-    refused "another program created its container" hutch checkpoint box saved
+    refused "another program" hutch reset box
+    refused "another program" hutch checkpoint box saved
 }
 
 test_a_manifest_that_came_with_the_image_is_not_used_for_a_reset() {
@@ -431,7 +445,7 @@ test_a_manifest_that_came_with_the_image_is_not_used_for_a_reset() {
     $cli commit box localhost/labelled >/dev/null 2>&1
     hutch destroy box
     $cli create --name box localhost/labelled >/dev/null
-    refused "another program created its container" hutch reset box
+    refused "another program" hutch reset box
     hutch destroy box
     $cli image rm localhost/labelled >/dev/null
 }

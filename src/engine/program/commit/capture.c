@@ -158,7 +158,7 @@ static int commit_and_load(struct capture *capture, hutch_error **err)
 
 static int refuse_image_volume(const struct capture *capture, hutch_error **err)
 {
-    const char *path = hutch__origin_image_volume(&capture->origin);
+    const char *path = hutch__origin_image_volume(capture->call, &capture->origin);
     if (!path)
         return 0;
     return hutch__fail(err, HUTCH_EUNSUPPORTED,

@@ -11,9 +11,7 @@ struct hutch__container_details {
     /* An object with "os", "architecture" and perhaps "variant", if the engine's images can have
      * several platforms. Otherwise it is NULL. */
     const json_t *platform;
-    /* The mounts, if the engine makes a volume for each VOLUME of an image. Each has "Type", "Name"
-     * and "Destination". */
-    const json_t *mounts;
+    const json_t *mounts; /* an array, for `read_volume` */
     /* Whether it has these defaults of hutch's, which an engine can refuse. */
     bool has_default_pids_limit;
     bool has_ping_for_all;
@@ -37,6 +35,8 @@ struct hutch__commit_dialect {
                          hutch_error **err);
     /* Reads an element of the array that `inspect` prints. */
     struct hutch__container_details (*read_details)(const json_t *element);
+    /* Gives the name and the path inside of a mount, and returns false unless it is a volume. */
+    bool (*read_volume)(const json_t *mount, const char **name, const char **path);
     /* Reads an element of the array that `image inspect` prints. It returns a new object with the
      * members "os", "architecture" and "config" of the OCI image, and perhaps "variant". */
     json_t *(*read_oci_image)(const json_t *element, const struct hutch__spec *spec);

@@ -31,6 +31,13 @@ struct hutch__container_details hutch__docker_like_read_details(const json_t *el
     };
 }
 
+bool hutch__docker_like_read_volume(const json_t *mount, const char **name, const char **path)
+{
+    *name = hutch__json_string_or(mount, "Name", "");
+    *path = hutch__json_string_or(mount, "Destination", "");
+    return strcmp(hutch__json_string_or(mount, "Type", ""), "volume") == 0;
+}
+
 json_t *hutch__docker_like_read_oci_image(const json_t *element, const struct hutch__spec *spec)
 {
     (void)spec;

@@ -157,38 +157,55 @@ static bool is_named_in_options(const struct hutch__spec *spec, const char *volu
     return false;
 }
 
-static bool is_volume_of_image(const struct hutch__origin *origin, const char *path)
+/* Whether an entry of `mounts` has a field KEY=PATH. Engines drop a slash at the path's end. */
+static bool has_field(const char *text, const char *key, const char *path)
 {
-    const char *declared;
-    json_t *value;
-    json_object_foreach(json_object_get(origin->image_config, "Volumes"), declared, value) {
-        struct hutch__path absolute = hutch__path("/%s", declared);
-        absolute = hutch__path_normalize(absolute.text, strlen(absolute.text));
-        if (strcmp(absolute.text + strspn(absolute.text, "/"), path + strspn(path, "/")) == 0)
+    for (const char *field = strstr(text, key); field; field = strstr(field + 1, key)) {
+        if (!hutch__text_starts_with(field + strlen(key), path))
+            continue;
+        const char *rest = field + strlen(key) + strlen(path);
+        if (strchr(",\"", rest[strspn(rest, "/")]))
             return true;
     }
     return false;
 }
 
-static const char *find_anonymous_volume(const struct hutch__origin *origin, bool of_image)
+static bool is_target_in_options(const struct hutch__spec *spec, const char *path)
+{
+    for (size_t i = 0; i < spec->mounts.count; i++) {
+        const char *text = spec->mounts.items[i].text;
+        if (text && (has_field(text, "target=", path) || has_field(text, "dst=", path) ||
+                     has_field(text, "dest=", path) || has_field(text, "destination=", path)))
+            return true;
+    }
+    return false;
+}
+
+static const char *find_anonymous_volume(const struct hutch__call *call,
+                                         const struct hutch__origin *origin, bool is_callers)
 {
     for (size_t i = 0; i < json_array_size(origin->details.mounts); i++) {
         const json_t *mount = json_array_get(origin->details.mounts, i);
-        const char *path = hutch__json_string_or(mount, "Destination", "");
-        if (strcmp(hutch__json_string_or(mount, "Type", ""), "volume") == 0 &&
-            !is_named_in_options(origin->spec, hutch__json_string_or(mount, "Name", "")) &&
-            is_volume_of_image(origin, path) == of_image)
+        const char *name;
+        const char *path;
+        if (!hutch__commit_dialect(call)->read_volume(mount, &name, &path) ||
+            is_named_in_options(origin->spec, name))
+            continue;
+        bool may_be_images = json_object_size(json_object_get(origin->image_config, "Volumes")) > 0;
+        if ((!may_be_images || is_target_in_options(origin->spec, path)) == is_callers)
             return path;
     }
     return NULL;
 }
 
-const char *hutch__origin_image_volume(const struct hutch__origin *origin)
+const char *hutch__origin_image_volume(const struct hutch__call *call,
+                                       const struct hutch__origin *origin)
 {
-    return find_anonymous_volume(origin, true);
+    return find_anonymous_volume(call, origin, false);
 }
 
-const char *hutch__origin_unnamed_mount(const struct hutch__origin *origin)
+const char *hutch__origin_unnamed_mount(const struct hutch__call *call,
+                                        const struct hutch__origin *origin)
 {
-    return find_anonymous_volume(origin, false);
+    return find_anonymous_volume(call, origin, true);
 }

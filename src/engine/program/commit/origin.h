@@ -25,5 +25,7 @@ void hutch__origin_clear(struct hutch__origin *origin);
 
 /* Returns the path of a volume that the engine made for this container alone, or NULL. Such a
  * volume comes either from a VOLUME of the image, or from an entry of `mounts` without a source. */
-const char *hutch__origin_image_volume(const struct hutch__origin *origin);
-const char *hutch__origin_unnamed_mount(const struct hutch__origin *origin);
+const char *hutch__origin_image_volume(const struct hutch__call *call,
+                                       const struct hutch__origin *origin);
+const char *hutch__origin_unnamed_mount(const struct hutch__call *call,
+                                        const struct hutch__origin *origin);

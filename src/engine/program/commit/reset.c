@@ -109,14 +109,15 @@ static int give_up(const struct reset *reset, hutch_error **err)
     return delete_container(reset, reset->spare.text, err);
 }
 
-static int refuse_unnamed_mount(const struct hutch__origin *origin, hutch_error **err)
+static int refuse_unnamed_mount(const struct hutch__call *call, const struct hutch__origin *origin,
+                                hutch_error **err)
 {
-    const char *path = hutch__origin_unnamed_mount(origin);
+    const char *path = hutch__origin_unnamed_mount(call, origin);
     if (!path)
         return 0;
     return hutch__fail(err, HUTCH_EUNSUPPORTED,
-                       "the volume at '%.200s' has no name, so it would be deleted with the "
-                       "container; create the sandbox with a named volume there",
+                       "the volume at '%.200s' has no name, so a new container would not "
+                       "have it; create the sandbox with a named volume there",
                        path);
 }
 
@@ -125,7 +126,7 @@ static int make_spare(const struct reset *reset, const struct hutch__call *call,
 {
     HUTCH_AUTO_ORIGIN(origin);
     HUTCH_TRY(hutch__origin_read(call, reset->name, &origin, err));
-    HUTCH_TRY(refuse_unnamed_mount(&origin, err));
+    HUTCH_TRY(refuse_unnamed_mount(call, &origin, err));
     HUTCH_TRY(delete_container(reset, reset->spare.text, err));
     HUTCH_TRY(write_marker(reset, err));
     int r = hutch__recreate(call, &origin, reset->name, reset->spare.text, &reset->lock, err);

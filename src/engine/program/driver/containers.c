@@ -142,6 +142,9 @@ int hutch__driver_start(const struct hutch__call *call, const struct hutch__cont
     (void)out;
     if (container->running)
         return 0;
+    /* Podman's commit leaves a container paused if it is killed, and calls that not running. */
+    if (hutch__json_flag(container->document, "paused"))
+        return hutch__engine_program_call(call, "unpause", container->id, NULL, err);
     if (hutch__container_has_fence(container))
         HUTCH_TRY(hutch__guest_guard_check(call, container->name, err));
     HUTCH_TRY(hutch__driver_restore_guest(call, container, err));

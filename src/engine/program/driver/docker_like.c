@@ -55,6 +55,7 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
         .working_dir = hutch__json_string(config, "WorkingDir"),
         .labels = json_object_get(config, "Labels"),
         .running = hutch__json_flag(state, "Running"),
+        .paused = hutch__json_flag(state, "Paused"),
         .has_never_run =
             hutch__text_starts_with(hutch__json_string_or(state, "StartedAt", ""), "0001-"),
     };
