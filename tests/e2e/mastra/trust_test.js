@@ -78,7 +78,7 @@ test('a reset brings back the files of the checkpoint, and the next command runs
   const sandbox = box(t, { seedCheckpointName: 'base', onStart: () => starts++ });
   await outputOf(sandbox, 'echo new >file; touch added');
   await sandbox.checkpoints.remove('base');
-  if (!onApple) assert.match((await sandbox.review.diff({ paths: ['/workspace/file'] })).patch, /^-old\n\+new\n/m);
+  if (process.env.HUTCH_ENGINE === 'embedded') assert.match((await sandbox.review.diff({ paths: ['/workspace/file'] })).patch, /^-old\n\+new\n/m);
   const background = await sandbox.processes.spawn('sleep 600');
   const url = await sandbox.networking.getPortUrl(3000);
   await sandbox.reset();
