@@ -95,7 +95,7 @@ class Keywords:
 
     def typed_dict(self, name, base, text):
         head = f"class {name}({base}, total=False):\n{docstring(text)}\n"
-        return "\n".join([head, *self.members])
+        return "\n".join([head, *self.members]).rstrip()
 
 
 def read_options(program):

@@ -148,8 +148,7 @@ class ForkTest(TestCase):
 
     def test_a_pool_works_while_the_parent_is_busy(self):
         printed = self.run_program("""
-            import multiprocessing, threading, warnings
-            warnings.simplefilter("ignore", DeprecationWarning)
+            import multiprocessing, threading
             def task(number):
                 with hutch.Sandbox(**OPTIONS) as box:
                     return box.run(f"exit {number}")

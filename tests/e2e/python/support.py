@@ -58,7 +58,8 @@ def server_pid(box):
 def program_argv(source):
     """Returns the command for a Python program that has `hutch` and `OPTIONS`."""
     head = f"import os, signal, sys, time, hutch\nOPTIONS = {OPTIONS!r}\n"
-    return [sys.executable, "-u", "-c", head + textwrap.dedent(source)]
+    # Python 3.12 warns of every fork in a process that has threads.
+    return [sys.executable, "-u", "-W", "ignore:This process", "-c", head + textwrap.dedent(source)]
 
 
 class TestCase(unittest.TestCase):
