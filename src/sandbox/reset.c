@@ -64,10 +64,7 @@ static int replace_files(const struct reset *reset, hutch_error **err)
         hutch__recover_before_deletion(call, &reset->container);
     else
         HUTCH_TRY(hutch__refuse_reset_if_unapplied(call, &reset->container, err));
-    /* The clones come last, so that they keep their changes if the engine fails. The container may
-     * then have another id, but the same name and manifest. */
-    HUTCH_TRY(call->engine->reset(call, &reset->container, err));
-    return hutch__reviews_reset(call, &reset->container, err);
+    return hutch__reviews_reset_container(call, &reset->container, err);
 }
 
 static int reset_in_transition(struct reset *reset, const hutch_cancel *cancel, hutch_error **err)

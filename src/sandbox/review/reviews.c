@@ -215,13 +215,29 @@ static int delete_for_reset(const struct hutch__call *call,
     return hutch__clones_delete(call, container->name, err);
 }
 
-int hutch__reviews_reset(const struct hutch__call *call, const struct hutch__container *container,
-                         hutch_error **err)
+/* An engine may make a new container, whose mounts must exist. A reset that was killed may have
+ * deleted them. */
+static int make_mount_sources(const struct hutch__review *review, hutch_error **err)
+{
+    for (size_t i = 0; i < review->count; i++) {
+        struct hutch__path clone = hutch__volume_state_file(&review->volumes[i], HUTCH_CLONE_NAME);
+        if (access(clone.text, F_OK) < 0)
+            HUTCH_TRY(hutch__directory_make_all(clone.text, err));
+    }
+    return 0;
+}
+
+int hutch__reviews_reset_container(const struct hutch__call *call,
+                                   const struct hutch__container *container, hutch_error **err)
 {
     HUTCH_AUTO(hutch_error) warning = NULL;
     HUTCH_AUTO_REVIEW(review);
     if (call->engine->review)
         HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    HUTCH_TRY(make_mount_sources(&review, err));
+    /* The clones come last, so that they keep their changes if the engine fails. The container may
+     * then have another id, but the same name and manifest. */
+    HUTCH_TRY(call->engine->reset(call, container, err));
     if (!review.count)
         return 0;
     review.warning = &warning;

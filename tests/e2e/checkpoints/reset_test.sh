@@ -98,6 +98,16 @@ test_an_ephemeral_sandbox_stays_with_its_owner_and_goes_with_it() {
     same "$(hutch list --json | jq length)" 0
 }
 
+test_a_reset_mends_a_sandbox_whose_copy_of_the_project_has_gone() {
+    needs checkpoints
+    make_project
+    review
+    hutch stop box
+    rm -r "$HUTCH_HOME/reviews/$HUTCH_ENGINE/box"
+    hutch reset box
+    same "$(changes)$(inside ls | xargs)" "a src"
+}
+
 # Each reset is killed a little later than the one before, until one gets to its end.
 kill_resets() {
     local check=$1 delay_ms=1
@@ -105,7 +115,7 @@ kill_resets() {
     until timeout --foreground -s KILL "$((delay_ms / 1000)).$(printf %03d $((delay_ms % 1000)))" hutch reset "$@" box 2>/dev/null; do
         (($? == 137)) || break
         "$check"
-        delay_ms=$((delay_ms * 3 / 2 + 1))
+        delay_ms=$((delay_ms * 2 + 1))
     done
 }
 

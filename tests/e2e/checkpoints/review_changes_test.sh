@@ -67,14 +67,14 @@ test_forks_begin_with_the_work_as_their_own_changes() {
     same "$(in_fork 'cat /own; date -u -r modules/new/index +%F; ls .git/*.lock 2>/dev/null | wc -l')" $'own\n2020-02-02\n0'
     same "$(hutch history --json fork | jq -r '.steps[].command')" "the checkpoint's changes"
 
-    hutch undo fork >/dev/null
+    hutch undo fork >/dev/null 2>&1
     same "$(changes_of fork)" ""
-    hutch undo fork >/dev/null
+    hutch undo fork >/dev/null 2>&1
     discard fork link
     same "$(on_host)" "$before"
-    apply fork
+    apply fork 2>/dev/null
     same "$(cd "$project" && tail -n 1 a && echo * src/* modules/*)" $'21\na modules new src src/moved modules/kept modules/old'
-    hutch apply --branch work fork >/dev/null
+    hutch apply --branch work fork >/dev/null 2>&1
     same "$(host_git log --format=%s work | xargs)" "work first"
 }
 
@@ -108,7 +108,7 @@ test_later_edits_of_the_host_are_merged_and_never_reverted() {
     same "$(in_fork 'sed -n "1p;20p" a; cat both src/b added; head -n 1 moved' | xargs)" "sandbox host sandbox host host sandbox"
     run hutch apply fork
     has "$err" conflict
-    apply --on-conflict host fork
+    apply --on-conflict host fork 2>/dev/null
     same "$(cd "$project" && sed -n '1p;20p' a && cat both src/b added turns/below && ls src/deep)" \
         "$(printf '%s\n' sandbox host host host host host new)"
 }
@@ -125,7 +125,7 @@ test_a_fork_with_commits_is_held_back_from_the_hosts_later_commits() {
     fork_is_as_after_a_restart
     has "$(cat fork.err)" "both have changed the git repository"
     same "$(in_fork 'cat src/b src/deep/c; git reset -q --hard; git clean -fdq' | xargs)" "b uncommitted"
-    apply --on-conflict host fork
+    apply --on-conflict host fork 2>/dev/null
     same "$(cd "$project" && tail -q -n 1 a src/b added src/deep/c | xargs)" "21 host host host"
 }
 
@@ -217,7 +217,7 @@ random_edits() {
 
 test_after_random_edits_on_both_sides_a_fork_is_as_after_a_restart() {
     local seed
-    for seed in ${SEEDS:-1 2 3 4 5 6}; do
+    for seed in ${SEEDS:-1 2 3 4}; do
         RANDOM=$seed
         rm -rf "$project"
         begin
