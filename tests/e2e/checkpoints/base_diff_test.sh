@@ -295,6 +295,7 @@ test_what_hutch_generates_is_no_change_and_mounts_are_left_out() {
     replace_with_fork --user 4321
     has "$(inside 'id -un; ls -d /tmp ~; cat /etc/gitconfig' | xargs)" "user4321 /home/user4321 /tmp # Defaults"
     same "$(changes /)" ""
+    needs many-users
     hutch exec --user root box -- 'echo user5:*:0:0::/:/bin/sh >>/etc/passwd; echo >>/etc/gitconfig'
     same "$(changes /)" "modified etc/gitconfig, modified etc/passwd"
 }
