@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/cancel.h"
 #include "base/file.h"
@@ -34,8 +35,9 @@ enum {
     "label = false\n"                                                                              \
     "[engine]\n"                                                                                   \
     "cgroup_manager = 'cgroupfs'\n"                                                                \
+    "helper_binaries_dir = ['" HUTCH_BUILDER_WORK "']\n"                                           \
     "[network]\n"                                                                                  \
-    "network_backend = 'cni'\n"                                                                    \
+    "network_backend = 'netavark'\n"                                                               \
     "network_config_dir = '" HUTCH_BUILDER_WORK "/run'\n"
 
 /* The run root records what is mounted, and each call has mounts of its own. */
@@ -77,7 +79,12 @@ static int prepare_work_directory(struct hutch__builder *builder, hutch_error **
     for (size_t i = 0; i < HUTCH_COUNT(settings); i++)
         HUTCH_TRY(hutch__builder_write_file(builder, settings[i].name, settings[i].content,
                                             strlen(settings[i].content), err));
-    return hutch__directory_make(hutch__path("%s/run", builder->work.path.text).text, 0700, err);
+    /* buildah insists on finding this program, but never runs it, since it makes no network. So it
+     * need not be installed. */
+    if (symlinkat("/proc/self/exe", builder->work.lock, "netavark") < 0 ||
+        mkdirat(builder->work.lock, "run", 0700) < 0)
+        return hutch__fail_errno(err, "cannot write to '%s'", builder->work.path.text);
+    return 0;
 }
 
 int hutch__builder_open(struct hutch__builder *builder, const struct hutch__call *call,
