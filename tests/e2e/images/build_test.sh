@@ -110,14 +110,14 @@ test_building_again_moves_the_name_and_leaves_sandboxes_alone() {
 test_file_and_target_choose_what_is_built() {
     mkdir context
     echo inside >context/file
-    printf '%s\n' "FROM $busybox AS early" 'COPY file /' "FROM ${HUTCH_TEST_IMAGES}absent" >other
+    printf '%s\n' "FROM $busybox AS early" 'COPY file /' "FROM $busybox" 'RUN false' >other
     hutch build --quiet --tag early --file other --target early context >/dev/null
     same "$(in_image early 'cat /file')" inside
     refused "no stage named 'late'" hutch build --quiet --tag early --file other --target late context
 }
 
 test_crlf_and_a_bom_change_nothing() {
-    printf '\xef\xbb\xbf%s\r\n%s\r\n%s\r\n%s\r\n%s\r\n' 'ARG TAG=busybox' "FROM ${HUTCH_TEST_IMAGES}\$TAG" \
+    printf '\xef\xbb\xbf# A comment\r\n%s\r\n%s\r\n%s\r\n%s\r\n%s\r\n' 'ARG TAG=busybox' "FROM ${HUTCH_TEST_IMAGES}\$TAG" \
         'ENV WORD=one' "RUN echo \$WORD \\" '  two >/words' >Dockerfile
     build windows >/dev/null
     same "$(in_image windows 'cat /words')" 'one two'
