@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "checkpoint/review_changes.h"
 #include "review/record.h"
 #include "review/review.h"
