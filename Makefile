@@ -23,7 +23,7 @@ endif
 # This is not empty if those words will use Apple's engine, which is the default on a Mac.
 uses_apple = $(and $(filter Darwin,$(system)),$(filter apple,$(or $(HUTCH_ENGINE),apple)),$(if $(findstring --engine,$(words)),,yes))
 
-.PHONY: all deps run npm wheel deb developer sanitized bench soak fuzz lint format docs install clean
+.PHONY: all deps run npm wheel deb developer sanitized bench soak fuzz lint lint-quick tidy format docs install clean
 .PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
 .PHONY: test-python test-clients test-vm test-bare test-all
 .NOTPARALLEL:
@@ -119,7 +119,13 @@ bench: developer npm wheel
 	@scripts/deps.sh engines python bench
 	@bench/run.sh build
 
-lint: developer npm wheel
+lint: lint-quick tidy
+
+tidy:
+	@scripts/deps.sh run test lint
+	@scripts/tidy.sh
+
+lint-quick: developer npm wheel
 	@scripts/deps.sh lint
 	@scripts/lint.sh
 

@@ -801,7 +801,8 @@ HUTCH_API void hutch_forward_free(hutch_forward *forward);
 /* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_change {
     /* The path is relative to the volume, or to the sandbox's root if there are several review
-     * volumes. It need not be UTF-8. */
+     * volumes. Outside review volumes it starts at the top of the git repository, or else at the
+     * directory that holds the named paths. It need not be UTF-8. */
     const char *path;
     const char *old_path; /* NULL unless it was renamed */
     const char *status;   /* "added", "modified", "deleted" or "renamed" */
@@ -863,7 +864,7 @@ typedef struct hutch_review_options {
     uint64_t step; /* see HUTCH_REVIEW_STEP */
     /* A diff, an apply or a discard tells this of each path that it leaves out and that may have
      * changed. A directory's path ends in a slash, and stands for all below it. `reason` is
-     * "ignored", "excluded" or "git". It must not use the sandbox. */
+     * "ignored", "excluded", "git" or "mount". It must not use the sandbox. */
     void (*on_left_out)(void *user_data, const char *path, const char *reason);
 } hutch_review_options;
 #define HUTCH_REVIEW_OPTIONS_INIT                                                                  \
@@ -875,8 +876,9 @@ typedef struct hutch_review_options {
 /* Reports each change that the sandbox has made to the files that it was given. `digest`, which may
  * be NULL, receives a hash of exactly those changes, for `expected_digest`.
  *
- * On the embedded engine, `paths` may instead name absolute paths outside every volume. The changes
- * are then those since the sandbox was created from its checkpoint or its image. */
+ * On the embedded engine, `paths` may instead name paths outside every volume. The changes are then
+ * those since the sandbox was created, and a running sandbox is paused while they are read. Without
+ * a review volume, a relative path starts at the working directory. */
 HUTCH_API int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *options,
                                 char digest[HUTCH_DIGEST_SIZE], hutch_error **err);
 /* Merges the changes into the host's files. After a failure or a cancel, none of them is written.

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Checks the layers and the formatting of all code, and runs the linters. `make format` fixes the
-# formatting of the C code.
+# Checks the layers and the formatting of all code, and runs the linters other than clang-tidy, which
+# is in tidy.sh. `make format` fixes the formatting of the C code.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -16,10 +16,5 @@ sources '(' -name '*.py' -o -name container ')' | xargs -0 \
     ruff check --quiet --preview --no-cache --isolated --select E,F,W --line-length 100 \
     --per-file-ignores '_records.py:E501,_table.py:E501'
 "${HUTCH_TEST_MYPY_TOOLS:+$HUTCH_TEST_MYPY_TOOLS/}mypy" --strict --python-version 3.10 --no-error-summary \
-    --cache-dir build/mypy packages/python/hutch tests/e2e/python/typed_usage.py
+    --cache-dir build/mypy packages/python/hutch tests/e2e/python/typed_usage.py examples/eval_tasks.py
 packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench
-# shellcheck disable=SC2046 # a list of flags
-sources -name '*.c' | xargs -0 -P "$(getconf _NPROCESSORS_ONLN)" -I FILE \
-    clang-tidy --quiet FILE -- -std=c11 -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -Itests \
-    -isystem /usr/share/include/llhttp \
-    -DHUTCH_INSTALLED_SHIM='""' -DTESTS_DIRECTORY='""' $(pkg-config --cflags jansson libmd openssl libgit2 cmocka)

@@ -61,10 +61,12 @@ class WheelTest(TestCase):
 
     @embedded_only
     def test_the_examples_of_the_manual_run(self):
-        manual = (Path(__file__).parents[3] / "docs/python.md").read_text()
+        pages = [Path(__file__).parents[3] / name for name in ("README.md", "docs/python.md")]
+        manual = "".join(page.read_text() for page in pages)
         blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
         printed = [sorted(self.run_program(block).splitlines()) for block in blocks]
-        self.assertEqual(printed, [[" 0 False", "hi"], ["0", "stderr two", "stdout one"],
+        self.assertEqual(printed, [["", "hi"], [" 0 False", "hi"],
+                                   ["0", "stderr two", "stdout one"],
                                    [r"['0\n', '1\n', '2\n', '3\n']"]])
 
     def test_importing_it_starts_nothing_and_leaves_asyncio_out(self):

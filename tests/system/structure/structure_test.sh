@@ -132,8 +132,9 @@ calls_of_make_in_ci() {
 }
 
 test_ci_checks_the_layers() {
-    has "$(calls_of_make_in_ci)" $'\nlint '
-    has "$(MAKEFLAGS='' make --dry-run -C "$project" lint)" scripts/lint.sh
+    has "$(calls_of_make_in_ci)" $'\nlint-quick '
+    has "$(calls_of_make_in_ci)" $'\ntidy '
+    has "$(MAKEFLAGS='' make --dry-run -C "$project" lint-quick)" scripts/lint.sh
     make_valid_tree
     add_source stray.c
     cp -r "$project/scripts" .
