@@ -146,7 +146,12 @@ enum {
     /* Without the option `sudo`, no program in a container can gain privileges, as a setuid one
        otherwise would. */
     HUTCH_ENGINE_NO_NEW_PRIVILEGES = 1 << 11,
+    /* A save pauses the guest along with the commands, and holds HUTCH_PAUSE_LOCK meanwhile. */
+    HUTCH_ENGINE_PAUSES_GUEST = 1 << 12,
 };
+
+/* The format of that lock's name, which takes the container's name. */
+#define HUTCH_PAUSE_LOCK "_paused-%s"
 
 /* The `flags` of `connect`. */
 enum {

@@ -307,6 +307,8 @@ static const char *wait_and_check_deadlines(struct hutch__exchange *exchange, ui
     hutch__stream_wait(&exchange->stream, wait);
     uint64_t waited = hutch__now_ms() - began;
     waited = HUTCH_MIN(waited, (uint64_t)wait->timeout_ms);
+    if (wait->link_frames == frames_before && hutch__link_is_paused(link))
+        waited = 0;
 
     if (exchange->wait_left_ms != UNLIMITED)
         exchange->wait_left_ms -= waited;

@@ -1,9 +1,11 @@
 #include "link/link.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 
 #include "base/cancel.h"
@@ -36,6 +38,7 @@ struct hutch__link {
     int write_fd;
     atomic_flag recovery_claimed;
     uint64_t timeout_ms;
+    char *pause_lock; /* may be NULL */
     pthread_mutex_t mutex;
     struct hutch__buf in;
     size_t read_chunk;
@@ -488,6 +491,7 @@ void hutch__link_free(struct hutch__link *link)
     hutch__buf_clear(&link->in);
     hutch__buf_clear(&link->out);
     pthread_mutex_destroy(&link->mutex);
+    free(link->pause_lock);
     free(link);
 }
 
@@ -531,4 +535,16 @@ const struct hutch__hello *hutch__link_peer(const struct hutch__link *link)
 uint64_t hutch__link_timeout_ms(const struct hutch__link *link)
 {
     return link->timeout_ms;
+}
+
+int hutch__link_watch_pauses(struct hutch__link *link, const char *path, hutch_error **err)
+{
+    link->pause_lock = strdup(path);
+    return link->pause_lock ? 0 : hutch__fail_memory(err);
+}
+
+bool hutch__link_is_paused(const struct hutch__link *link)
+{
+    HUTCH_AUTO_CLOSE int fd = link->pause_lock ? open(link->pause_lock, O_RDONLY | O_CLOEXEC) : -1;
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }

@@ -45,6 +45,10 @@ bool hutch__link_claim_recovery(struct hutch__link *link);
 const struct hutch__hello *hutch__link_peer(const struct hutch__link *link);
 /* Returns how long the guest may be silent. */
 uint64_t hutch__link_timeout_ms(const struct hutch__link *link);
+/* While someone holds the flock of the file at `path`, the host has paused the guest, and that time
+ * does not count towards its deadlines. Call this before the link is shared. */
+int hutch__link_watch_pauses(struct hutch__link *link, const char *path, hutch_error **err);
+bool hutch__link_is_paused(const struct hutch__link *link);
 
 /* One thread owns a stream. Only link.c uses its fields, under the link's lock. */
 struct hutch__stream {

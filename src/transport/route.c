@@ -18,7 +18,15 @@ int hutch__route_by_link(const struct hutch__call *call, const struct hutch__con
 {
     struct hutch__transport transport = { .relay = HUTCH_NO_CHILD };
     HUTCH_TRY(call->engine->connect(call, container, flags, &transport, err));
-    return hutch__link_open(&out->link, &transport, call->timeout_ms, call->cancel, err);
+    HUTCH_AUTO(hutch__link) link = NULL;
+    HUTCH_TRY(hutch__link_open(&link, &transport, call->timeout_ms, call->cancel, err));
+    if (call->engine->capabilities & HUTCH_ENGINE_PAUSES_GUEST) {
+        struct hutch__path lock =
+            hutch__path("%s/locks/" HUTCH_PAUSE_LOCK, call->home.text, container->name);
+        HUTCH_TRY(hutch__link_watch_pauses(link, lock.text, err));
+    }
+    out->link = HUTCH_TAKE(link);
+    return 0;
 }
 
 void hutch__route_by_exec(const struct hutch__container *container, struct hutch__route *out)

@@ -102,6 +102,7 @@ const struct hutch__engine hutch__engine_podman = {
     .sandbox_name = "HutchSandbox",
     .description = "an isolated Linux container (hutch sandbox, Podman engine)",
     .doctor_image = "docker.io/library/alpine",
+    .capabilities = HUTCH_ENGINE_PAUSES_GUEST,
     .support = support,
     .program = &program,
     .dialect = &dialect,

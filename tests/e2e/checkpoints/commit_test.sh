@@ -129,6 +129,19 @@ test_a_running_sandbox_is_saved_at_one_moment_and_commands_wait() {
     same "$(hutch ps --json box | jq -c 'map(.running)')" "[true]"
 }
 
+# The command's deadline passes while the guest is paused.
+test_a_long_pause_is_not_taken_for_a_guest_that_hangs() {
+    ! on_apple || not_applicable "its guest is not paused"
+    box --network none
+    hutch exec --timeout 10s box -- 'touch began; sleep 600' 2>/dev/null &
+    eventually inside test -e began
+    hutch spawn box -- sleep 600 >/dev/null
+    intercept '[ "$1" != commit ] || { "$program" pause box; sleep 15; "$program" unpause box; }'
+    intercepted save box saved
+    run wait $!
+    same "$status $(hutch ps --json box | jq -c 'map(.running)')" "124 [true]"
+}
+
 test_the_volume_of_an_image_is_never_left_out_silently() {
     hutch start --id box --image "$(shape volume)" --network none >/dev/null
     inside 'rm /data/first; touch /data/second'

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "base/text.h"
 #include "engine/program/commit/archive.h"
 #include "engine/program/commit/origin.h"
 #include "engine/program/commit/step.h"
@@ -90,6 +91,11 @@ static int commit(struct capture *capture, const char *draft_name, hutch_error *
 {
     const struct hutch__call *call = capture->call;
     const struct hutch__container *container = &capture->origin.container;
+    HUTCH_AUTO_FREE char *lock_name = hutch__text_format(HUTCH_PAUSE_LOCK, container->name);
+    if (!lock_name)
+        return hutch__fail_memory(err);
+    HUTCH_AUTO_LOCK(pause_lock);
+    HUTCH_TRY(hutch__call_lock(call, &pause_lock, lock_name, err));
     capture->draft->may_have_image = true;
     int r = hutch__step_call(call, &capture->draft->lock, hutch__commit_dialect(call)->commit,
                              container->id, draft_name, err);
