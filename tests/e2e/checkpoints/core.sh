@@ -5,8 +5,8 @@ cd "$(dirname "$0")" || exit
 status=0
 part() { "$@" || status=1; }
 
-part "$HUTCH_TEST_BUILD/tests/contract" 'checkpoint_can_be_replaced*'
+part "$HUTCH_TEST_BUILD/tests/contract" 'checkpoint_of_a_stopped*'
 part "$PWD/commit_test.sh" test_no_variable_is_stored_and_a_fork_has_only_the_images
-part "$PWD/reset_test.sh" test_a_user_other_than_root_can_work_after_a_reset
+part "$PWD/reset_test.sh" test_reset_restores_the_image_and_keeps_options_and_volumes
 part "$PWD/review_changes_test.sh" test_forks_begin_with_the_work_as_their_own_changes
 exit $status

@@ -33,7 +33,7 @@ test_a_fork_inherits_restrictions_and_no_grant() {
     has "$(hutch instructions fork)" "loopback only"
     same "$(hutch run --from saved --network default --user 0 --workdir /workspace -- "$view")" "0 /workspace eth0 lo"
     same "$(hutch run --from saved --cap-drop KILL -- 'grep CapBnd /proc/self/status')" \
-        "$(hutch run --image "$busybox" --cap-drop KILL --cap-drop SETFCAP -- 'grep CapBnd /proc/self/status')"
+        "$(hutch run --image "$busybox" --network none --cap-drop KILL --cap-drop SETFCAP -- 'grep CapBnd /proc/self/status')"
     refused "inherits the network 'none'" hutch start --from saved -p 8080:80
 }
 

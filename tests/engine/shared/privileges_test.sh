@@ -137,7 +137,7 @@ test_nested_is_refused_with_a_volume_that_holds_the_state() {
 }
 
 test_a_fork_inherits_neither_option() {
-    needs checkpoints
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "only the embedded engine has nested sandboxes"
     start_privileges --sudo --nested
     hutch checkpoint box granted
     run hutch run --from granted -- 'privileges root true || unshare -U true || echo neither'
