@@ -119,18 +119,20 @@ kill_resets() {
     done
 }
 
+has_its_changes() { same "$(changes) $(inside cat /own)" "added made own"; }
+
+is_mended() {
+    hutch reset --force box
+    same "$(inside 'ls; test ! -e /own; echo own | tee /own >made' | xargs)" "a src"
+}
+
 test_a_killed_reset_is_mended_by_another_and_loses_no_changes() {
     needs checkpoints
     make_project
     review
     inside 'echo own | tee /own >made'
-    has_its_changes() { same "$(changes) $(inside cat /own)" "added made own"; }
     kill_resets has_its_changes
     has_its_changes
-    is_mended() {
-        hutch reset --force box
-        same "$(inside 'ls; test ! -e /own; echo own | tee /own >made' | xargs)" "a src"
-    }
     kill_resets is_mended --force
     same "$(inside 'ls; test ! -e /own' | xargs)" "a src"
 }

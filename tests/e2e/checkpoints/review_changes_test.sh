@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checkpoints with the pending changes of review volumes, and the forks that begin with those.
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
+# shellcheck disable=SC2119,SC2120 # the options of the helpers are optional
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
 
