@@ -12,15 +12,15 @@
 /* How one program's `build` differs from the others'. */
 static const struct builder {
     const char *program;
-    const char *verb; /* with its fixed flags */
-    bool has_network_flag;
+    const char *verb;            /* with its fixed flags */
     const char *default_network; /* NULL leaves the choice to the program */
-    bool reads_arguments_from_environment;
     /* What the program puts before a name that has no registry, if it also finds other images by
      * such a name. */
     const char *local_prefix;
     const char *heredoc_needs; /* NULL if every version has heredocs */
     int cancel_signal;
+    bool has_network_flag;
+    bool reads_arguments_from_environment;
 } builders[] = {
     { .program = "docker",
       .verb = "build --force-rm",
