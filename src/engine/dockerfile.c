@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/array.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "engine/dockerfile_words.h"
 
@@ -253,7 +254,8 @@ static int declare_variable(struct parser *parser, struct hutch__dockerfile_word
         struct hutch__dockerfile_word written = { equals + 1, word.length - name_length - 1 };
         HUTCH_TRY(expand(parser, written, &text, err));
         parser->has_unknown_variable = parser->has_unknown_variable || !text;
-        value = json_string_nocheck(text ? text : "");
+        value =
+            text ? json_string_nocheck(text) : json_stringn_nocheck(written.text, written.length);
     }
     if (json_object_setn_nocheck(parser->variables, word.text, name_length, value) < 0)
         return hutch__fail_memory(err);
@@ -268,6 +270,42 @@ static int read_global_arg(struct parser *parser, const char *rest, hutch_error 
             return 0;
         HUTCH_TRY(declare_variable(parser, word, err));
     }
+}
+
+/* The NUL keeps a value apart from the next, and an empty one apart from none. */
+static void append_value(struct hutch__buf *out, const json_t *value)
+{
+    if (value)
+        hutch__buf_printf(out, "=%s", json_string_value(value));
+    hutch__buf_append(out, "", 1);
+}
+
+/* Appends the LABEL that dockerfile.h describes. */
+static int label_stage_arg(struct parser *parser, const char *rest, hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf values = { 0 };
+    hutch__buf_append(&values, rest, strlen(rest) + 1);
+    for (;;) {
+        struct hutch__dockerfile_word word = hutch__dockerfile_next_word(&rest, parser->escape);
+        if (!word.length)
+            break;
+        size_t length = HUTCH_MIN(strcspn(word.text, "="), word.length);
+        append_value(&values, json_object_getn(parser->settings->arguments, word.text, length));
+        append_value(&values, json_object_getn(parser->variables, word.text, length));
+    }
+    /* A value that is not known may depend on any variable. */
+    const char *name;
+    json_t *value;
+    json_object_foreach(parser->variables, name, value) {
+        if (parser->has_unknown_variable)
+            append_value(&values, value);
+    }
+    if (values.failed)
+        return hutch__fail_memory(err);
+    hutch__buf_printf(&parser->out->text, "LABEL build.arguments=%.32s\n",
+                      hutch__sha256(values.data, values.length).text);
+    parser->out->has_argument_labels = true;
+    return 0;
 }
 
 /* Reads the lines up to `delimiter`. If no line has it, "<<" meant something else, such as a shift,
@@ -342,6 +380,8 @@ static int parse_instruction(struct parser *parser, hutch_error **err)
         HUTCH_TRY(read_from(parser, rest, err));
     else if (is_keyword(keyword, "ARG") && !parser->stage_count)
         HUTCH_TRY(read_global_arg(parser, rest, err));
+    else if (is_keyword(keyword, "ARG"))
+        HUTCH_TRY(label_stage_arg(parser, rest, err));
     else if (takes_files)
         HUTCH_TRY(read_flags(parser, rest, err));
 

@@ -19,8 +19,11 @@ struct hutch__dockerfile_source {
 };
 
 struct hutch__dockerfile {
-    /* The file with LF for CRLF and without a BOM. An instruction that has a source is joined into
-     * its last line, so every line keeps its number. */
+    /* The file as buildah and Podman are to get it. It has LF for CRLF and no BOM, and an
+     * instruction that has a source is joined into its last line.
+     *
+     * Their cache ignores an argument's value except in RUN, so `ENV A=$A` would keep an old value.
+     * Each ARG of a stage is therefore preceded by a LABEL with a hash of its values. */
     struct hutch__buf text;
     /* The images that the target needs, in the order of the text. */
     struct {
@@ -29,6 +32,7 @@ struct hutch__dockerfile {
         size_t capacity;
     } images;
     size_t heredoc_line; /* the line of the first heredoc, or 0 */
+    bool has_argument_labels;
 };
 
 /* `arguments` has the build's arguments, and `predefined` those that need no ARG, such as

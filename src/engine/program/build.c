@@ -3,23 +3,29 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/digest.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "config/values.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/environment.h"
 #include "engine/program/driver/images.h"
 
+enum { COPY_NAME_DIGITS = 16 };
+
 /* How one program's `build` differs from the others'. */
 static const struct builder {
     const char *program;
     const char *verb;            /* with its fixed flags */
     const char *default_network; /* NULL leaves the choice to the program */
-    /* What the program puts before a name that has no registry, if it also finds other images by
-     * such a name. */
+    /* What a name without a registry gets before it, if the program would otherwise give the new
+     * image the name of any image that it finds by that one, such as "org/task" for "task". */
     const char *local_prefix;
     const char *heredoc_needs; /* NULL if every version has heredocs */
     int cancel_signal;
     bool has_network_flag;
+    bool reads_file_as_csv;     /* the flag --file takes a list */
+    bool needs_argument_labels; /* see engine/dockerfile.h */
     bool reads_arguments_from_environment;
 } builders[] = {
     { .program = "docker",
@@ -36,6 +42,8 @@ static const struct builder {
       .default_network = "private",
       .reads_arguments_from_environment = true,
       .local_prefix = "localhost/",
+      .needs_argument_labels = true,
+      .reads_file_as_csv = true,
       .heredoc_needs = "a recent Podman",
       /* At SIGTERM it exits at once, and leaves the step running. */
       .cancel_signal = SIGHUP },
@@ -133,6 +141,12 @@ static int add_own_environment(struct hutch__words *variables, hutch_error **err
     return 0;
 }
 
+static const char *name_prefix(const struct builder *builder, const char *reference)
+{
+    return builder->local_prefix && !hutch__image_names_registry(reference) ? builder->local_prefix
+                                                                            : "";
+}
+
 static int write_command(const struct hutch__call *call, const struct builder *builder,
                          const struct hutch__build_plan *plan, struct hutch__words *words,
                          struct hutch__words *variables, hutch_error **err)
@@ -147,10 +161,54 @@ static int write_command(const struct hutch__call *call, const struct builder *b
     hutch__build_add_common_flags(plan, words);
     HUTCH_TRY(hutch__build_add_arguments(
         plan, false, words, builder->reads_arguments_from_environment ? variables : NULL, err));
-    hutch__words_add(words, "--tag=%s", plan->request->reference);
-    hutch__words_add(words, "--file=%s", plan->request->file);
-    hutch__words_add(words, "%s", plan->request->directory);
+    hutch__words_add(words, "--tag=%s%s", name_prefix(builder, plan->request->reference),
+                     plan->request->reference);
     return add_own_environment(variables, err);
+}
+
+static int add_file_flag(const struct builder *builder, const char *path,
+                         struct hutch__words *words, hutch_error **err)
+{
+    if (!builder->reads_file_as_csv || !strpbrk(path, ",\"\n")) {
+        hutch__words_add(words, "--file=%s", path);
+        return 0;
+    }
+    HUTCH_AUTO_BUF struct hutch__buf field = { 0 };
+    for (; *path; path++)
+        hutch__buf_printf(&field, "%s%c", *path == '"' ? "\"" : "", *path);
+    hutch__words_add(words, "--file=\"%s\"", hutch__buf_text(&field));
+    return field.failed ? hutch__fail_memory(err) : 0;
+}
+
+static void remove_copy(char **path)
+{
+    if (*path)
+        unlink(*path);
+    free(*path);
+}
+
+/* *copy receives the path of a file that the caller removes, if the builder gets such a copy. */
+static int add_files(const struct hutch__call *call, const struct builder *builder,
+                     const struct hutch__build_plan *plan, struct hutch__words *words, char **copy,
+                     hutch_error **err)
+{
+    const struct hutch__dockerfile *dockerfile = &plan->dockerfile;
+    if (builder->needs_argument_labels && dockerfile->has_argument_labels) {
+        struct hutch__hex random;
+        HUTCH_TRY(hutch__random_hex(&random, COPY_NAME_DIGITS, err));
+        *copy = hutch__text_format("%s/Dockerfile-%s", call->home.text, random.text);
+        HUTCH_AUTO_FREE char *ignore_file =
+            hutch__text_format("%s.dockerignore", plan->request->file);
+        if (!*copy || !ignore_file)
+            return hutch__fail_memory(err);
+        HUTCH_TRY(
+            hutch__file_write(*copy, dockerfile->text.data, dockerfile->text.length, 0600, err));
+        if (access(ignore_file, F_OK) == 0)
+            hutch__words_add(words, "--ignorefile=%s", ignore_file);
+    }
+    HUTCH_TRY(add_file_flag(builder, *copy ? *copy : plan->request->file, words, err));
+    hutch__words_add(words, "%s", plan->request->directory);
+    return 0;
 }
 
 /* A builder without heredocs takes their lines for instructions. */
@@ -167,6 +225,8 @@ static int run_builder(const struct hutch__call *call, const struct builder *bui
     HUTCH_AUTO_WORDS(words);
     HUTCH_AUTO_WORDS(variables);
     HUTCH_TRY(write_command(call, builder, plan, &words, &variables, err));
+    HUTCH_CLEANUP(remove_copy) char *copy = NULL;
+    HUTCH_TRY(add_files(call, builder, plan, &words, &copy, err));
     HUTCH_AUTO_FREE const char **argv = hutch__words_array(&words);
     HUTCH_AUTO_FREE const char **env = hutch__words_array(&variables);
     if (!argv || !env)
@@ -190,9 +250,10 @@ static int run_builder(const struct hutch__call *call, const struct builder *bui
 static int check_not_hidden(const struct hutch__call *call, const struct builder *builder,
                             const char *reference, const json_t *found, hutch_error **err)
 {
-    if (!builder->local_prefix || hutch__image_names_registry(reference))
+    const char *prefix = name_prefix(builder, reference);
+    if (!*prefix)
         return 0;
-    HUTCH_AUTO_FREE char *full_name = hutch__text_format("%s%s", builder->local_prefix, reference);
+    HUTCH_AUTO_FREE char *full_name = hutch__text_format("%s%s", prefix, reference);
     if (!full_name)
         return hutch__fail_memory(err);
     json_auto_t *built = NULL;

@@ -107,6 +107,25 @@ test_building_again_moves_the_name_and_leaves_sandboxes_alone() {
     hutch checkpoints rm old >/dev/null
 }
 
+test_similar_names_are_different_images() {
+    dockerfile 'ARG NAME' 'ENV BUILT_AS=$NAME'
+    local name names=(org/similar similar similar:v1)
+    for name in "${names[@]}"; do build "$name" --build-arg "NAME=$name" >/dev/null; done
+    for name in "${names[@]}"; do same "$(in_image "$name" 'echo $BUILT_AS')" "$name"; done
+}
+
+test_the_cache_notices_an_arguments_new_value() {
+    local value
+    for value in 1 2; do
+        printf '%s\n' "ARG GLOBAL=$value" "FROM $busybox" 'ARG GLOBAL' 'ENV VALUE=$GLOBAL' >Dockerfile
+        build values >/dev/null
+        same "$(in_image values 'echo $VALUE')" $value
+        dockerfile "ARG OWN=$value" 'ENV VALUE=$OWN'
+        build values >/dev/null
+        same "$(in_image values 'echo $VALUE')" $value
+    done
+}
+
 test_file_and_target_choose_what_is_built() {
     mkdir context
     echo inside >context/file
@@ -215,6 +234,16 @@ test_heredocs_work_or_are_named() {
     else
         has "$err" "line 2 of the Dockerfile has a heredoc"
     fi
+}
+
+test_a_name_that_a_pulled_image_hides_is_reported() {
+    only_on podman
+    printf '[aliases]\nhidden = "127.0.0.1:1/hidden"\n' | cat "$CONTAINERS_REGISTRIES_CONF" - >registries.conf
+    hutch pull "$busybox" >/dev/null
+    podman tag "$busybox" 127.0.0.1:1/hidden
+    dockerfile 'ENV BUILT=yes'
+    CONTAINERS_REGISTRIES_CONF=$PWD/registries.conf refused "use the new one as 'localhost/hidden'" build hidden
+    same "$(in_image localhost/hidden 'echo $BUILT')" yes
 }
 
 # ---- The embedded engine ----
