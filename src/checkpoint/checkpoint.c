@@ -277,6 +277,10 @@ int hutch__checkpoint_create_container(const struct hutch__call *call,
     HUTCH_TRY(check_not_replaced(request, &checkpoint, err));
     if (!checkpoint.document)
         return call->engine->create(call, request, out, err);
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    HUTCH_AUTO_CLOSE int fork_lock = -1;
+    HUTCH_TRY(hutch__checkpoint_files_begin_fork(&files, &fork_lock, err));
+    hutch__lock_release(&lock);
     warn_of_unknown_restrictions(call, &checkpoint);
     return create_fork(call, request, &checkpoint, out, err);
 }

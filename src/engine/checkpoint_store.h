@@ -6,7 +6,7 @@
  * checkpoint a sandbox starts from.
  *
  * To start a container from a snapshot, the engine's `create` is given the checkpoint in its
- * request, and a spec with the checkpoint's image. Its caller holds the checkpoints' lock. */
+ * request, and a spec with the checkpoint's image. No snapshot is released meanwhile. */
 #pragma once
 
 #include "engine/engine.h"
@@ -49,8 +49,9 @@ struct hutch__checkpoint_store {
      * files: returns the snapshot's size. */
     uint64_t (*measure)(const struct hutch__call *call, const struct hutch__checkpoint *checkpoint);
     /* Deletes each snapshot that is used neither by one of `checkpoints` nor by a container. The
-     * caller holds the checkpoints' lock. The engine must call hutch__checkpoint_files_sync()
-     * before a deletion, or a power cut could bring back a checkpoint whose snapshot is gone. */
+     * caller holds the checkpoints' lock. The engine must first call hutch__call_await_forks(). It
+     * must call hutch__checkpoint_files_sync() before a deletion, or a power cut could bring back a
+     * checkpoint whose snapshot is gone. */
     int (*release_unused)(const struct hutch__call *call,
                           const struct hutch__checkpoint_list *checkpoints, hutch_error **err);
 };
@@ -71,4 +72,10 @@ hutch__call_checkpoint_files(const struct hutch__call *call)
                                              .engine = call->engine->name,
                                              .find_damage = hutch__call_find_damage,
                                              .context = call };
+}
+
+static inline int hutch__call_await_forks(const struct hutch__call *call, hutch_error **err)
+{
+    struct hutch__checkpoint_files files = hutch__call_checkpoint_files(call);
+    return hutch__checkpoint_files_await_forks(&files, hutch__call_lock_wait(call), err);
 }

@@ -1,8 +1,10 @@
 #include "state/checkpoint_files.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/digest.h"
@@ -315,4 +317,40 @@ int hutch__checkpoint_file_remove(const struct hutch__checkpoint_files *files, c
     if (read_by_key(files, name, &checkpoint, NULL) != HUTCH_ESTATE)
         return HUTCH_ENOT_FOUND;
     return remove_by_key(files, name, err);
+}
+
+/* Each fork holds a shared flock on the directory of the checkpoint files. */
+int hutch__checkpoint_files_begin_fork(const struct hutch__checkpoint_files *files, int *out,
+                                       hutch_error **err)
+{
+    struct hutch__path directory = directory_path(files);
+    *out = open(directory.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*out < 0 || flock(*out, LOCK_SH) < 0)
+        return hutch__fail_errno(err, "cannot lock '%s'", directory.text);
+    return 0;
+}
+
+static int check_for_forks(void *directory, bool *have_ended, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *have_ended = fd < 0 ? errno == ENOENT : flock(fd, LOCK_EX | LOCK_NB) == 0;
+    if (!*have_ended && errno != EWOULDBLOCK)
+        return hutch__fail_errno(err, "cannot lock '%s'", (const char *)directory);
+    return 0;
+}
+
+static char *describe_forks(void *directory)
+{
+    (void)directory;
+    return strdup("a call that is creating a sandbox from a checkpoint");
+}
+
+int hutch__checkpoint_files_await_forks(const struct hutch__checkpoint_files *files,
+                                        struct hutch__lock_wait wait, hutch_error **err)
+{
+    struct hutch__path directory = directory_path(files);
+    struct hutch__lock_attempt attempt = { .take_if_free = check_for_forks,
+                                           .describe_holder = describe_forks,
+                                           .context = directory.text };
+    return hutch__lock_retry(&attempt, &wait, err);
 }

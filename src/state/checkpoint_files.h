@@ -8,9 +8,10 @@
 
 #include "base/json/json.h"
 #include "base/path.h"
+#include "state/lock.h"
 
 /* This lock is held while a checkpoint's file is changed, while a snapshot is released, and while a
- * container is created from a snapshot. */
+ * new container chooses its snapshot. */
 #define HUTCH_CHECKPOINTS_LOCK "_checkpoints"
 
 /* The member of a checkpoint's file, and of a fork's manifest, that has the id of the changes which
@@ -85,3 +86,13 @@ int hutch__checkpoint_file_remove(const struct hutch__checkpoint_files *files, c
 /* Syncs the directory of the checkpoint files, so that a removed or replaced checkpoint cannot
  * reappear after a power cut. */
 int hutch__checkpoint_files_sync(const struct hutch__checkpoint_files *files, hutch_error **err);
+
+/* Creating a container can take long, so it is done without HUTCH_CHECKPOINTS_LOCK, and many forks
+ * can be created at once. The caller of these two functions holds that lock. */
+
+/* Until the caller closes *out, no snapshot is released. */
+int hutch__checkpoint_files_begin_fork(const struct hutch__checkpoint_files *files, int *out,
+                                       hutch_error **err);
+/* Waits for the forks that have begun. Call it before asking which snapshots containers use. */
+int hutch__checkpoint_files_await_forks(const struct hutch__checkpoint_files *files,
+                                        struct hutch__lock_wait wait, hutch_error **err);

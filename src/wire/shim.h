@@ -27,6 +27,8 @@
 /* Pauses the sandbox at the other end of `link_fd` while the program runs. Each answer of its guest
  * may take `timeout_ms`. */
 #define HUTCH_SHIM_PAUSE "pause"
+/* Makes the new directory `to` a tree of hard links to the files of the layer `from`. */
+#define HUTCH_SHIM_LINK_LAYER "link-layer"
 /* Merges the layer `below` into the layer `top`. In both layers, the names of overlayfs's extended
  * attributes begin with `xattr_prefix`. */
 #define HUTCH_SHIM_MERGE_LAYERS "merge-layers"

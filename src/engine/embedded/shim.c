@@ -100,14 +100,6 @@ static void add_pause(struct command *command, const struct hutch__shim_pause *p
     add_number(command, "timeout_ms", (int)HUTCH_MIN(timeout_ms, INT_MAX));
 }
 
-static void add_merge(struct command *command, const struct hutch__shim_merge *merge)
-{
-    add_step(command, HUTCH_SHIM_MERGE_LAYERS);
-    add_text(command, "top", merge->top);
-    add_text(command, "below", merge->below);
-    add_text(command, "xattr_prefix", merge->xattr_prefix);
-}
-
 static int add_job_steps(struct command *command, const struct hutch__call *call,
                          const struct hutch__shim_job *job, hutch_error **err)
 {
@@ -122,8 +114,6 @@ static int add_job_steps(struct command *command, const struct hutch__call *call
         hutch__words_extend(&command->words, job->steps);
     if (job->pause)
         add_pause(command, job->pause, call->timeout_ms);
-    if (job->merge)
-        add_merge(command, job->merge);
     if (job->last_steps)
         hutch__words_extend(&command->words, job->last_steps);
     return 0;

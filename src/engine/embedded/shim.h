@@ -15,13 +15,6 @@ struct hutch__shim_pause {
     int link; /* a new connection to the sandbox's guest */
 };
 
-/* Before the program runs, merges the overlay layer `below` into the layer `top`. */
-struct hutch__shim_merge {
-    const char *top;
-    const char *below;
-    const char *xattr_prefix;
-};
-
 /* The steps are taken in the order of these fields. A step that is NULL or false is left out. */
 struct hutch__shim_job {
     /* argv[0] is looked up on PATH. If argv is NULL, the steps are the whole job. */
@@ -33,7 +26,6 @@ struct hutch__shim_job {
     bool needs_user_bus; /* the job talks to a normal user's systemd */
     const struct hutch__words *steps; /* further steps, in the words of wire/shim.h */
     const struct hutch__shim_pause *pause;
-    const struct hutch__shim_merge *merge;
     const struct hutch__words *last_steps;
     /* If this is set, the shim's stdin and stdout are sockets, and this is called once it has
      * started. Its stdin is closed afterwards. If this fails, the shim is killed instead. */

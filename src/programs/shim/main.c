@@ -21,6 +21,7 @@
 #include "programs/shim/stage/stage.h"
 #include "programs/shim/stage/volume.h"
 #include "programs/shim/trees/delete.h"
+#include "programs/shim/trees/link.h"
 #include "programs/shim/trees/merge.h"
 #include "programs/shim/trees/owners.h"
 #include "programs/shim/trees/reader.h"
@@ -90,6 +91,7 @@ static const struct {
     { HUTCH_SHIM_MAP_SUBORDINATE_IDS, map_subordinate_ids },
     { HUTCH_SHIM_USE_USER_BUS, use_user_bus },
     { HUTCH_SHIM_PAUSE, pause_sandbox },
+    { HUTCH_SHIM_LINK_LAYER, link_layer },
     { HUTCH_SHIM_MERGE_LAYERS, merge_layers },
     { HUTCH_SHIM_SEAL_LAYER, seal_layer },
     { HUTCH_SHIM_SWAP_OWNERS, swap_owners },

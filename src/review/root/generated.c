@@ -24,9 +24,22 @@ static bool adds_only_git_settings(const char *old, const char *new)
            strcmp(new + strlen(HUTCH_GIT_SETTINGS), old) == 0;
 }
 
+/* Whether one of the lines has the same name as `entry`. */
+static bool has_name(const char *lines, const char *entry)
+{
+    size_t length = strcspn(entry, ":") + 1;
+    for (const char *line = lines; *line; line += strspn(line, "\n")) {
+        if (strncmp(line, entry, length) == 0)
+            return true;
+        line += strcspn(line, "\n");
+    }
+    return false;
+}
+
 /* Whether the line of /etc/passwd or /etc/group has the name that the guest makes from its id.
  * `password` is the second field. */
-static bool is_generated_entry(const char *line, const char *name_prefix, char password)
+static bool is_generated_entry(const char *old, const char *line, const char *name_prefix,
+                               char password)
 {
     unsigned long id = strtoul(line + strcspn(line, "0123456789"), NULL, 10);
     char start[64];
@@ -36,8 +49,12 @@ static bool is_generated_entry(const char *line, const char *name_prefix, char p
         snprintf(start, sizeof(start), "%s%lu:%c:%lu:", name_prefix, id, password, id);
     if (!hutch__text_starts_with(line, start))
         return false;
-    /* A generated group has no members. */
-    return password == '*' || line[strlen(start)] == '\n';
+    /* A generated user has the usual shell, and a generated group has no members. */
+    const char *rest = line + strlen(start);
+    HUTCH_AUTO_FREE char *fields = strndup(rest, strcspn(rest, "\n"));
+    if (!fields || has_name(old, line))
+        return false;
+    return password == '*' ? fnmatch("[0-9]*::/*:/bin/sh", fields, 0) == 0 : !*fields;
 }
 
 static bool adds_only_entries(const char *old, const char *new, const char *name_prefix,
@@ -49,7 +66,7 @@ static bool adds_only_entries(const char *old, const char *new, const char *name
     if (*old && !hutch__text_ends_with(old, "\n") && *line == '\n')
         line++;
     for (; *line; line = strchr(line, '\n') + 1)
-        if (!strchr(line, '\n') || !is_generated_entry(line, name_prefix, password))
+        if (!strchr(line, '\n') || !is_generated_entry(old, line, name_prefix, password))
             return false;
     return true;
 }

@@ -154,7 +154,8 @@ static int locate(struct locator *locator, const char *given, struct hutch__word
     mode_t new;
     HUTCH_TRY(hutch__root_mode(root, HUTCH_ROOT_OLD, path, &old, err));
     HUTCH_TRY(hutch__root_mode(root, HUTCH_ROOT_NEW, path, &new, err));
-    if (!old && !new)
+    /* The working directory may be missing only because the sandbox has not started yet. */
+    if (!old && !new &&strcmp(path, root->working_directory) != 0)
         return hutch__fail(err, HUTCH_ENOT_FOUND,
                            "no review volume has '%.300s', and neither the sandbox nor what it was "
                            "created from has '%.300s'; `hutch diff --stat ID /` lists the changed "

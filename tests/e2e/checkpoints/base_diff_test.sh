@@ -304,6 +304,13 @@ test_the_host_image_has_a_base_too() {
     trap remove_checkpoints EXIT
     hutch start --id box --image host --network none >/dev/null
     same "$(changes /)" ""
+    local account
+    for account in 'root:*:0:0::/:/bin/sh' 'user77:*:77:77::/:/bin/other'; do
+        change "echo '$account' >>/etc/passwd"
+        same "$(changes /)" "modified etc/passwd"
+        hutch reset box
+        same "$(changes /workspace)" ""
+    done
     change 'echo x >file; echo x >>/etc/group'
     same "$(changes /)" "modified etc/group, added workspace/file"
     refused "lies in '/usr', which hutch mounts" hutch diff box /usr/bin

@@ -57,6 +57,25 @@ END
 }
 intercepted() { PATH=$PWD/tools:$PATH "$@"; }
 
+test_forks_are_created_side_by_side_and_keep_their_snapshot() {
+    box
+    inside 'echo saved >file'
+    save box saved
+    intercept "case \$1 in run | create) touch '$PWD/held'; until [ -e '$PWD/gate' ]; do sleep 0.05; done ;; esac"
+    intercepted hutch start --id slow --from saved >/dev/null &
+    local slow=$!
+    trap 'touch gate; remove_checkpoints' EXIT
+    eventually test -e held
+    same "$(hutch run --from saved -- cat file)" saved
+    hutch checkpoints rm saved &
+    # The removal gets time to delete the snapshot, which it must not do yet.
+    sleep 2
+    same "$(snapshot_count)" 1
+    touch gate
+    wait "$slow" $!
+    same "$(hutch exec slow -- cat file)" saved
+}
+
 # ---- What a snapshot holds ----
 
 test_no_variable_is_stored_and_a_fork_has_only_the_images() {

@@ -115,8 +115,8 @@ test_layers_of_different_users_are_merged_with_their_owners() {
 
 test_a_sandbox_whose_merges_failed_is_saved_later() {
     mkdir tools
-    printf '#!/bin/sh\necho "the disk is full" >&2\nexit 1\n' >tools/cp
-    chmod +x tools/cp
+    printf '#!/bin/sh\necho "the disk is full" >&2\nexit 1\n' >tools/rm
+    chmod +x tools/rm
     box --network none
     local generation
     for generation in {1..14}; do
@@ -131,6 +131,28 @@ test_a_sandbox_whose_merges_failed_is_saved_later() {
     same "$(hutch run --from saved -- cat log)" "$(seq 6)"
     seal box saved
     same "$(hutch run --from saved -- cat log) $(layer_count)" "$(seq 14) 3"
+}
+
+# ext4 allows a file 65,000 links, and all whiteouts of a layer are links to one file.
+test_files_with_many_links_and_very_long_paths_are_merged() {
+    hutch start --id box --image host --network none >/dev/null
+    seal box saved
+    local name
+    name=$(printf %0200d 0)
+    inside "echo text >first; chmod 640 first; rm /etc/nsswitch.conf
+        for i in \$(seq 25); do mkdir $name; cd -P $name; done; echo deep >file"
+    hutch stop box
+    python3 - "$HUTCH_HOME/embedded/containers/box/upper" <<'END'
+import os, sys
+os.chdir(sys.argv[1])
+os.mkdir("../links")
+for name in ("workspace/first", "etc/nsswitch.conf"):
+    for number in range(65000 - os.lstat(name).st_nlink):
+        os.link(name, f"../links/{name[0]}{number}")
+END
+    save_until_merged
+    same "$(hutch run --from saved -- 'cat first; stat -c %a first; ls /etc/nsswitch.conf 2>&-; find . -name file -execdir cat {} +' | xargs)" \
+        "text 640 deep"
 }
 
 test_a_sandbox_does_not_start_without_one_of_its_layers() {

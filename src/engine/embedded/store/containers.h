@@ -21,7 +21,7 @@ int hutch__containers_make_permanent(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err);
 uint64_t hutch__containers_measure(const struct hutch__call *call, const char *name);
 
-/* The rest are no engine operations. */
+/* The two functions below are not engine operations. */
 
 /* Replaces the container.json in `directory`, so that a power cut
  * leaves the old one or the new one. */

@@ -15,13 +15,14 @@
 #include "engine/embedded/store/reserve.h"
 #include "engine/embedded/store/scratch.h"
 
-/* They cannot be generated again, since they depend on options that the manifest does not hold. */
+/* They cannot be generated again, since they depend on options that the manifest does not hold.
+ * Hard links, unlike copies, need no sync to survive a power cut. */
 static int copy_generated_layers(const struct hutch__call *call, const char *name,
                                  const struct hutch__identity *identity, const char *directory,
                                  hutch_error **err)
 {
     const char *fork_layer = hutch__fork_layer_exists(call, name) ? HUTCH_FORK_LAYER : NULL;
-    const char *const argv[] = { "cp", "-a", "-t", directory, HUTCH_BASE_LAYER, fork_layer, NULL };
+    const char *const argv[] = { "cp", "-al", "-t", directory, HUTCH_BASE_LAYER, fork_layer, NULL };
     struct hutch__path old_directory = hutch__container_path(call, name, "");
     struct hutch__shim_job job = {
         .process = { .name = "copying files",

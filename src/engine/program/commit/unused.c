@@ -125,6 +125,7 @@ static int delete_snapshot(struct release *release, const struct hutch__hex *id,
     HUTCH_TRY(hutch__draft_parts_claim(call, &draft, err));
     if (!draft.lock.is_held)
         return 0;
+    HUTCH_TRY(hutch__call_await_forks(call, err));
     if (dialect->removes_used_images && !release->used)
         HUTCH_TRY(list_used_images(release, err));
     if (json_object_get(release->used, name))

@@ -165,7 +165,7 @@ static void move_missing_entries(int top, int below)
 
 /* Closes both descriptors. `below` may be -1: a directory that has nothing in the layer below may
  * still hold a renamed one that has. */
-/* NOLINTNEXTLINE(misc-no-recursion): the layer is a copy by cp, so its paths fit in PATH_MAX */
+/* NOLINTNEXTLINE(misc-no-recursion): descriptors run out before the stack does */
 static void merge_directory(const struct merge *merge, int top, int below)
 {
     struct stat status;

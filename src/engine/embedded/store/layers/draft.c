@@ -1,12 +1,16 @@
 #include "engine/embedded/store/layers/draft.h"
 
+#include <stdio.h>
+
+#include "base/file.h"
 #include "engine/embedded/liveness.h"
 #include "engine/embedded/shim.h"
 #include "engine/embedded/store/layout.h"
 #include "engine/embedded/store/owners/swapped_layers.h"
+#include "wire/shim.h"
 
-/* In the scratch directory, this holds the layer that is being merged into the draft. */
-#define LAYER_BELOW "below"
+/* In the scratch directory, this holds the layers that are being merged into the draft. */
+#define LAYERS_BELOW "below"
 
 /* Copying may take this many times the timeout of an ordinary call. */
 enum { COPY_TIMEOUT_FACTOR = 60 };
@@ -65,29 +69,31 @@ int hutch__draft_layer_copy_upper(struct hutch__draft_layer *draft, struct hutch
     return hutch__shim_run(call, &job, err);
 }
 
-/* Makes `name` in the scratch directory a tree of hard links to the layer's files. */
-static int link_layer(const struct hutch__draft_layer *draft, const struct hutch__layer *layer,
-                      const char *name, hutch_error **err)
+/* Adds the step that makes `name` in the scratch directory a tree of hard links to the layer's
+ * files. */
+static int write_link_step(const struct hutch__draft_layer *draft, const struct hutch__layer *layer,
+                           const char *name, struct hutch__words *steps, hutch_error **err)
 {
     HUTCH_TRY(hutch__swapped_ensure_layer(draft->call, layer, draft->layer.swapped_ids, err));
-    struct hutch__path tree = hutch__layer_tree(draft->call, layer, draft->layer.swapped_ids);
-    const char *const argv[] = { "cp", "-al", "--", tree.text, name, NULL };
-    struct hutch__shim_job job = copying_job(draft, argv);
-    return hutch__shim_run(draft->call, &job, err);
+    hutch__words_add(steps, HUTCH_SHIM_LINK_LAYER);
+    hutch__words_add(steps, "from=%s",
+                     hutch__layer_tree(draft->call, layer, draft->layer.swapped_ids).text);
+    hutch__words_add(steps, "to=%s", name);
+    return 0;
 }
 
-static int merge_layer_below(const struct hutch__draft_layer *draft,
-                             const struct hutch__layer *layer, hutch_error **err)
+/* A merge moves entries out of the layer below, so it is given a tree of links. */
+static int write_merge_steps(const struct hutch__draft_layer *draft,
+                             const struct hutch__stack *stack, size_t index,
+                             struct hutch__words *steps, hutch_error **err)
 {
-    HUTCH_TRY(link_layer(draft, layer, LAYER_BELOW, err));
-    /* The shim merges the layers first, and then `rm` deletes what is left of LAYER_BELOW. */
-    const char *const argv[] = { "rm", "-rf", LAYER_BELOW, NULL };
-    struct hutch__shim_merge merge = { .top = HUTCH_TREE,
-                                       .below = LAYER_BELOW,
-                                       .xattr_prefix = draft->identity.xattr_prefix };
-    struct hutch__shim_job job = copying_job(draft, argv);
-    job.merge = &merge;
-    return hutch__shim_run(draft->call, &job, err);
+    char below[32];
+    snprintf(below, sizeof(below), LAYERS_BELOW "/%zu", index);
+    HUTCH_TRY(write_link_step(draft, &stack->items[index], below, steps, err));
+    hutch__words_split(steps, HUTCH_SHIM_MERGE_LAYERS " top=" HUTCH_TREE);
+    hutch__words_add(steps, "below=%s", below);
+    hutch__words_add(steps, "xattr_prefix=%s", draft->identity.xattr_prefix);
+    return 0;
 }
 
 int hutch__draft_layer_shorten(struct hutch__draft_layer *draft, struct hutch__stack *stack,
@@ -95,14 +101,22 @@ int hutch__draft_layer_shorten(struct hutch__draft_layer *draft, struct hutch__s
 {
     if (stack->count <= HUTCH_STACK_SHORT)
         return 0;
+    HUTCH_AUTO_WORDS(steps);
     /* A draft that has files is the stack's top layer already. */
     if (!hutch__draft_layer_has_files(draft)) {
         HUTCH_TRY(hutch__scratch_make(&draft->scratch, draft->call, err));
-        HUTCH_TRY(link_layer(draft, &stack->items[0], HUTCH_TREE, err));
+        HUTCH_TRY(write_link_step(draft, &stack->items[0], HUTCH_TREE, &steps, err));
     }
     size_t lowest = stack->count - 1;
     for (size_t i = 1; i < lowest; i++)
-        HUTCH_TRY(merge_layer_below(draft, &stack->items[i], err));
+        HUTCH_TRY(write_merge_steps(draft, stack, i, &steps, err));
+    HUTCH_TRY(hutch__directory_make(hutch__path("%s/" LAYERS_BELOW, draft->scratch.path.text).text,
+                                    0700, err));
+    /* The shim takes the steps first, and then `rm` deletes what is left of the layers below. */
+    const char *const argv[] = { "rm", "-rf", LAYERS_BELOW, NULL };
+    struct hutch__shim_job job = copying_job(draft, argv);
+    job.steps = &steps;
+    HUTCH_TRY(hutch__shim_run(draft->call, &job, err));
     stack->items[0] = draft->layer;
     stack->items[1] = stack->items[lowest];
     stack->count = 2;

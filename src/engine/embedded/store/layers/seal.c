@@ -76,8 +76,9 @@ static bool has_room(const struct hutch__container *container)
 int hutch__seal(const struct hutch__call *call, const struct hutch__container *container,
                 bool *is_sealed, hutch_error **err)
 {
-    /* Earlier merges have failed or were interrupted. If this one fails too, the upper directory
-     * may hide the cause, so the caller can still succeed with a copy of it. */
+    /* Earlier merges have failed or were interrupted. If this one fails too, the caller copies the
+     * upper directory instead. Merging that copy can still succeed, if the sandbox has since
+     * deleted the directory that cannot be merged. */
     if (!has_room(container) && shorten_sealed_layers(call, container, NULL) < 0)
         return 0;
     *is_sealed = true;

@@ -78,6 +78,7 @@ static int delete_entry(const struct hutch__call *call, const char *name, hutch_
 static int delete_unused(const struct hutch__call *call, struct usage *usage, hutch_pruned_fn visit,
                          hutch_error **err)
 {
+    HUTCH_TRY(hutch__call_await_forks(call, err));
     HUTCH_TRY(hutch__containers_list(call, add_container, usage, err));
     if (usage->any_damaged)
         return 0;
