@@ -1177,10 +1177,11 @@ typedef struct hutch_pruned {
 typedef void (*hutch_pruned_fn)(void *user_data, const hutch_pruned *pruned);
 
 /* Destroys ephemeral sandboxes whose owner (the process that started them) has gone, unless they
- * have unapplied changes. On the embedded engine it also removes unused images, and the files that
- * interrupted calls left behind. That includes review volumes whose container has gone, but for one
- * with changes it fails with HUTCH_EUNAPPLIED. It skips a sandbox that another call is changing. If
- * it cannot handle something, it does all the rest and then fails with a message that names it.
+ * have unapplied changes. It also removes saved files that nothing uses. On the embedded engine it
+ * removes unused images that were not built, the builder's cache, and the files that interrupted
+ * calls left behind. That includes review volumes whose container has gone, but for one with
+ * changes it fails with HUTCH_EUNAPPLIED. It skips a sandbox that another call is changing. If it
+ * cannot handle something, it does all the rest and then fails with a message that names it.
  * `visit` and `cancel` may be NULL. */
 HUTCH_API int hutch_prune(const hutch_config *config, hutch_pruned_fn visit, void *user_data,
                           hutch_cancel *cancel, hutch_error **err);

@@ -3,8 +3,9 @@
  *
  *   hutch-shim STEP [FIELD=VALUE...] [STEP [FIELD=VALUE...]...] [-- PROGRAM [ARGUMENT...]]
  *
- * The steps run in the order given. The library runs only a shim that is identical to its own copy,
- * so unlike the link protocol, this may change between versions. */
+ * builder.h describes one more step. The steps run in the order given. The library runs only a shim
+ * that is identical to its own copy, so unlike the link protocol, this may change between versions.
+ */
 #pragma once
 
 /* ---- Steps for any job ---- */
