@@ -817,7 +817,7 @@ typedef struct hutch_change {
     hutch_file_type new_type;
     uint32_t old_mode;
     uint32_t new_mode;
-    bool is_binary;    /* a version has a NUL or is too large, so the patch has no lines */
+    bool is_binary;    /* a version has a NUL or is too large, so the patch shows no lines */
     bool conflicts;    /* the host has changed the path too, and the two edits cannot be merged */
     bool is_too_large; /* for a diff: a version has over 8 MiB, or comparing takes too long */
     bool merges;       /* the host has changed the path too, and an apply keeps both edits */
@@ -842,6 +842,9 @@ typedef struct hutch_change {
 #define HUTCH_REVIEW_STEP 64U
 /* With this flag, an undo takes back the last apply, whatever has happened since. */
 #define HUTCH_UNDO_APPLY 128U
+/* With this flag, a diff outside review volumes leaves out the content of binary files, as other
+ * diffs always do. That is quicker, but `git apply` refuses such a patch. */
+#define HUTCH_DIFF_NO_BINARY 256U
 
 typedef struct hutch_review_options {
     size_t size;

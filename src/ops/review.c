@@ -210,7 +210,8 @@ int hutch_review_diff(hutch_sandbox *sandbox, const hutch_review_options *option
                       char digest[HUTCH_DIGEST_SIZE], hutch_error **err)
 {
     AUTO_REQUEST(request, sandbox);
-    HUTCH_TRY(read_options(&request, options, FILTER_FLAGS | HUTCH_REVIEW_STEP,
+    HUTCH_TRY(read_options(&request, options,
+                           FILTER_FLAGS | HUTCH_REVIEW_STEP | HUTCH_DIFF_NO_BINARY,
                            TAKES_PATHS | TAKES_EXCLUDE, err));
     uint64_t flags = request.options.flags;
     if (flags & HUTCH_REVIEW_STEP && (flags & FILTER_FLAGS || request.options.exclude))

@@ -165,6 +165,27 @@ static void write_binary_notice(struct hutch__patch *patch, const struct version
         write_path_line(&patch->text, "# too large to show: ", new->change);
 }
 
+static bool is_whole(const struct version *version)
+{
+    return version->text.length == version->side.size;
+}
+
+/* Writes a change that has no lines. Only a diff outside review volumes has git's binary patches,
+ * because it is meant for `git apply`. */
+static int write_binary(struct hutch__patch *patch, const struct version *old,
+                        const struct version *new, hutch_error **err)
+{
+    const struct hutch__review *review = new->change->volume->review;
+    bool is_wanted = new->change->has_texts && !(review->options->flags & HUTCH_DIFF_NO_BINARY);
+    if (is_wanted && is_whole(old) && is_whole(new))
+        return hutch__git_binary_patch(review->git, old->side.mode ? &old->text : NULL,
+                                       new->side.mode ? &new->text : NULL, &patch->text, err);
+    if (is_wanted)
+        patch->is_too_large = true;
+    write_binary_notice(patch, old, new);
+    return 0;
+}
+
 static int write_file_patch(struct hutch__patch *patch, const struct version *old,
                             const struct version *new, hutch_error **err)
 {
@@ -174,16 +195,14 @@ static int write_file_patch(struct hutch__patch *patch, const struct version *ol
         return 0;
     if (old->side.is_binary || new->side.is_binary) {
         patch->is_too_large = old->side.size > HUTCH_TEXT_MAX || new->side.size > HUTCH_TEXT_MAX;
-        write_binary_notice(patch, old, new);
-        return 0;
+        return write_binary(patch, old, new, err);
     }
     HUTCH_AUTO_BUF struct hutch__buf hunks = { 0 };
     int r = make_hunks(old, new, &hunks, err);
     if (r == HUTCH_EDEADLINE) {
         hutch__error_clear(err);
         patch->is_too_large = true;
-        write_binary_notice(patch, old, new);
-        return 0;
+        return write_binary(patch, old, new, err);
     }
     if (r < 0)
         return hutch__wrap(err, r, "cannot compare '%.300s'", new->change->path);
@@ -199,7 +218,7 @@ static int write_file_patch(struct hutch__patch *patch, const struct version *ol
     return 0;
 }
 
-/* Fills `version` from `side`, and reads its text unless it is binary. */
+/* Fills `version` from `side`, and reads as much of its content as a patch can use. */
 static int load_version(struct version *version, struct hutch__side *side, enum hutch__tree tree,
                         hutch_error **err)
 {

@@ -2,17 +2,24 @@
 
 #include <string.h>
 
-static uint64_t read_integer(struct hutch__reader *in, size_t size)
+const void *hutch__read_bytes(struct hutch__reader *in, size_t size)
 {
     if (in->failed || in->left < size) {
         in->failed = true;
-        return 0;
+        return NULL;
     }
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | (unsigned char)in->next[i];
+    const char *bytes = in->next;
     in->next += size;
     in->left -= size;
+    return bytes;
+}
+
+static uint64_t read_integer(struct hutch__reader *in, size_t size)
+{
+    const unsigned char *bytes = hutch__read_bytes(in, size);
+    uint64_t value = 0;
+    for (size_t i = 0; bytes && i < size; i++)
+        value = value << 8 | bytes[i];
     return value;
 }
 

@@ -26,6 +26,8 @@ uint8_t hutch__read_u8(struct hutch__reader *in);
 uint16_t hutch__read_u16(struct hutch__reader *in);
 uint32_t hutch__read_u32(struct hutch__reader *in);
 uint64_t hutch__read_u64(struct hutch__reader *in);
+/* The result points into the input, and is NULL after a failure. */
+const void *hutch__read_bytes(struct hutch__reader *in, size_t size);
 /* The result points into the input, and is "" after a failure. */
 const char *hutch__read_string(struct hutch__reader *in);
 struct hutch__strings hutch__read_strings(struct hutch__reader *in);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/change_report.h"
@@ -54,6 +55,8 @@ int verb_diff(const struct invocation *call, hutch_error **err)
     hutch_review_options options = review_options_of(call, &report);
     if (!call->json && !call->stat)
         options.on_change = print_patch;
+    if (call->json || call->stat || isatty(STDOUT_FILENO))
+        options.flags |= HUTCH_DIFF_NO_BINARY;
     char digest[HUTCH_DIGEST_SIZE];
     HUTCH_TRY(hutch_review_diff(sandbox, &options, digest, err));
     if (call->json)

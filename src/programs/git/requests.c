@@ -13,6 +13,7 @@ static const struct {
     const char *name;
     hutch__git_handler *handler;
 } requests[] = {
+    { "binary-patch", hutch__git_serve_binary_patch },
     { "commit-entries", hutch__git_serve_commit_entries },
     { "export-commits", hutch__git_serve_export_commits },
     { "find-blobs", hutch__git_serve_find_blobs },

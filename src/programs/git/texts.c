@@ -39,6 +39,49 @@ int hutch__git_serve_hunks(struct hutch__reader *in, struct hutch__buf *out, hut
     return 0;
 }
 
+struct content {
+    const void *bytes; /* NULL if the file does not exist */
+    size_t size;
+};
+
+static struct content read_content(struct hutch__reader *in)
+{
+    bool exists = hutch__read_u8(in);
+    uint32_t size = hutch__read_u32(in);
+    const void *bytes = hutch__read_bytes(in, size);
+    return (struct content){ .bytes = exists ? bytes : NULL, .size = size };
+}
+
+static void free_patch(git_patch **patch)
+{
+    git_patch_free(*patch);
+}
+
+int hutch__git_serve_binary_patch(struct hutch__reader *in, struct hutch__buf *out,
+                                  hutch_error **err)
+{
+    struct content old = read_content(in);
+    struct content new = read_content(in);
+    HUTCH_TRY(hutch__git_check_fields(in, err));
+    git_diff_options options;
+    git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
+    options.flags = GIT_DIFF_FORCE_BINARY | GIT_DIFF_SHOW_BINARY;
+    HUTCH_CLEANUP(free_patch) git_patch *patch = NULL;
+    HUTCH_CLEANUP(git_buf_dispose) git_buf text = { 0 };
+    if (git_patch_from_buffers(&patch, old.bytes, old.size, "file", new.bytes, new.size, "file",
+                               &options) < 0 ||
+        git_patch_to_buf(&text, patch) < 0)
+        return hutch__git_fail(err, HUTCH_ESYSTEM, "cannot compare the files");
+    /* The library writes the header, with the real names and modes. */
+    const char *body = strstr(text.ptr, "GIT binary patch\n");
+    if (!body)
+        return hutch__fail(err, HUTCH_ESYSTEM, "libgit2 has made no binary patch");
+    const git_diff_delta *delta = git_patch_get_delta(patch);
+    hutch__buf_printf(out, "index %s..", git_oid_tostr_s(&delta->old_file.id));
+    hutch__buf_printf(out, "%s\n%s", git_oid_tostr_s(&delta->new_file.id), body);
+    return 0;
+}
+
 struct merge {
     git_merge_file_input base;
     git_merge_file_input host;

@@ -28,6 +28,28 @@ int hutch__git_hunks(struct hutch__git *git, const struct hutch__buf *old,
     return hutch__git_call(git, &request, hunks, err);
 }
 
+static void write_content(struct hutch__buf *fields, const struct hutch__buf *content)
+{
+    hutch__write_u8(fields, content != NULL);
+    hutch__write_u32(fields, content ? (uint32_t)content->length : 0);
+    if (content)
+        hutch__buf_append(fields, hutch__buf_text(content), content->length);
+}
+
+int hutch__git_binary_patch(struct hutch__git *git, const struct hutch__buf *old,
+                            const struct hutch__buf *new, struct hutch__buf *patch,
+                            hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf fields = { 0 };
+    write_content(&fields, old);
+    write_content(&fields, new);
+    struct hutch__git_request request = { .name = "binary-patch", .fields = &fields };
+    HUTCH_AUTO_BUF struct hutch__buf answer = { 0 };
+    HUTCH_TRY(hutch__git_call(git, &request, &answer, err));
+    hutch__buf_append(patch, hutch__buf_text(&answer), answer.length);
+    return 0;
+}
+
 static enum hutch__git_favor favor_on_wire(enum hutch__merge_favor favor)
 {
     if (favor == HUTCH_FAVOR_HOST)

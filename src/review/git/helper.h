@@ -6,6 +6,12 @@
 
 #include "review/git/call.h"
 
+/* Appends the "index" line and the "GIT binary patch" that turn one content into another. A side at
+ * which the file is missing is NULL. */
+int hutch__git_binary_patch(struct hutch__git *git, const struct hutch__buf *old,
+                            const struct hutch__buf *new, struct hutch__buf *patch,
+                            hutch_error **err);
+
 /* Each text below has no NUL, and at most HUTCH_TEXT_MAX bytes. */
 
 /* Appends the hunks of a unified diff, as git makes them, from the first "@@" on. It fails with

@@ -14,8 +14,24 @@ static bool is_unread(const struct hutch__side *side)
     return S_ISREG(side->mode) && !hutch__side_is_hashed(side);
 }
 
-/* Hashes one side of a change, and gives its content unless that is binary. If `out` is NULL, even
- * a large file is read. */
+/* Binary files have a limit of their own. Beyond it a diff goes on, and shows them as too large. */
+static bool may_keep_binary(const struct hutch__root_contents *contents, uint64_t size)
+{
+    return !(contents->volume->review->options->flags & HUTCH_DIFF_NO_BINARY) &&
+           contents->kept_binary_bytes + size <= KEPT_MAX_BYTES;
+}
+
+static void count_kept(struct hutch__root_contents *contents, const struct hutch__side *side,
+                       const char *content)
+{
+    if (content && side->is_binary)
+        contents->kept_binary_bytes += side->size;
+    else if (content)
+        contents->kept_bytes += side->size;
+}
+
+/* Hashes one side of a change, and gives its content if the patch needs that. If `out` is NULL,
+ * even a large file is read. */
 static int read_side(struct hutch__root_contents *contents, const char *relative_path,
                      enum hutch__root_tree tree, struct hutch__side *side, char **out,
                      hutch_error **err)
@@ -46,17 +62,23 @@ static int read_side(struct hutch__root_contents *contents, const char *relative
                            "fewer paths, or leave some out with --exclude",
                            path);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    struct hutch__read_request request = { .fd = file.fd,
-                                           .target = &file.target,
-                                           .cancel = contents->volume->review->cancel,
-                                           .text = &text,
-                                           .copy_fd = -1 };
+    struct hutch__read_request request = {
+        .fd = file.fd,
+        .target = &file.target,
+        .cancel = contents->volume->review->cancel,
+        .text = &text,
+        .keeps_binary = out && may_keep_binary(contents, (uint64_t)status.st_size),
+        .copy_fd = -1
+    };
     if (!hutch__side_read(side, &request))
         return hutch__fail_to_read(path, err);
-    if (!out || side->is_binary)
+    if (!out || (side->is_binary && !request.keeps_binary))
         return 0;
-    *out = strdup(hutch__buf_text(&text));
-    return *out ? 0 : hutch__fail_memory(err);
+    *out = malloc(text.length + 1);
+    if (!*out)
+        return hutch__fail_memory(err);
+    memcpy(*out, hutch__buf_text(&text), text.length + 1);
+    return 0;
 }
 
 int hutch__root_compare(struct hutch__root_contents *contents, const char *path, mode_t old,
@@ -79,7 +101,8 @@ int hutch__root_compare(struct hutch__root_contents *contents, const char *path,
     HUTCH_TRY(hutch__changes_append(changes, change, path, err));
     if (hutch__sides_have_same_content(&change.old, &change.new))
         return 0;
-    contents->kept_bytes += (old_text ? change.old.size : 0) + (new_text ? change.new.size : 0);
+    count_kept(contents, &change.old, old_text);
+    count_kept(contents, &change.new, new_text);
     changes->items[changes->count - 1].old_text = HUTCH_TAKE(old_text);
     changes->items[changes->count - 1].new_text = HUTCH_TAKE(new_text);
     if (contents->kept_bytes > KEPT_MAX_BYTES)

@@ -12,7 +12,8 @@ struct hutch__root_contents {
     struct hutch__volume *volume;
     struct hutch__changes *changes;
     uint64_t read_bytes;
-    uint64_t kept_bytes;
+    uint64_t kept_bytes; /* of texts */
+    uint64_t kept_binary_bytes;
 };
 
 /* Appends a change with its texts, unless the two versions are equal. `path` is relative to the

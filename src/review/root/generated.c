@@ -76,7 +76,8 @@ static bool is_generated_text(const char *path, const struct hutch__change *chan
     const char *old = change->old.mode ? change->old_text : "";
     const char *new = change->new_text;
     mode_t mode = change->old.mode ? change->old.mode : S_IFREG | 0644;
-    if (!old || !new || !S_ISREG(mode) || change->new.mode != mode)
+    if (!old || !new || change->old.is_binary || change->new.is_binary || !S_ISREG(mode) ||
+        change->new.mode != mode)
         return false;
     if (strcmp(path, HUTCH_GIT_CONFIG) == 0)
         return adds_only_git_settings(old, new);

@@ -75,7 +75,7 @@ bool hutch__change_read(const struct hutch__change *change, struct hutch__side *
     }
     const char *kept = side == &change->old ? change->old_text : change->new_text;
     if (kept)
-        hutch__buf_append(text, kept, strlen(kept));
+        hutch__buf_append(text, kept, (size_t)side->size);
     if (text->failed)
         errno = ENOMEM;
     return !text->failed;

@@ -14,8 +14,8 @@ struct hutch__change {
      * then what the project has now. */
     bool is_base_lost;
     struct hutch__change *rename_partner; /* the other half of a rename, or NULL */
-    /* A change in a sandbox's root carries its contents, since they cannot be read again. Each is
-     * NULL if that side is binary, or is not needed. */
+    /* A change in a sandbox's root carries its contents, since they cannot be read again. Each has
+     * its side's size and then a NUL, and is NULL if it was not kept. */
     bool has_texts;
     char *old_text;
     char *new_text;

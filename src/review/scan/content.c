@@ -81,7 +81,7 @@ static void add_bytes(struct reader *reader, const char *bytes, size_t length)
         SHA256Update(&reader->hash, (const uint8_t *)bytes, length);
     if (!reader->side->is_binary && memchr(bytes, '\0', length))
         reader->side->is_binary = true;
-    if (request->text && !reader->side->is_binary)
+    if (request->text && (request->keeps_binary || !reader->side->is_binary))
         hutch__buf_append(request->text, bytes, length);
 }
 

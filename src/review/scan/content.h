@@ -46,7 +46,8 @@ struct hutch__read_request {
     int fd;
     const struct hutch__buf *target;
     const hutch_cancel *cancel;
-    struct hutch__buf *text; /* receives the content, but not all of a binary one; may be NULL */
+    struct hutch__buf *text; /* receives the content; may be NULL */
+    bool keeps_binary;       /* otherwise `text` gets only the start of a binary file */
     int copy_fd;             /* an empty file that receives a file's bytes, or -1 */
     bool skips_hash;         /* the side keeps the hash that it has */
 };

@@ -100,6 +100,8 @@ static int diff_changes(struct request *request, hutch_error **err)
     AUTO_REVIEW review = { 0 };
     char digest[HUTCH_DIGEST_SIZE];
     HUTCH_TRY(review_init(&review, request, err));
+    if (!hutch__json_flag(request->params, "streamOutput"))
+        review.options.flags |= HUTCH_DIFF_NO_BINARY;
     HUTCH_TRY(hutch_review_diff(request->sandbox, &review.options, digest, err));
     HUTCH_TRY(request_add_result(request, json_pack("{ss}", "digest", digest), err));
     return add_changes_to_result(&review, err);

@@ -208,7 +208,7 @@ test_special_huge_and_unreadable_files_are_handled() {
     same "$(changes /testbed)" "deleted README, added binary, added closed, added closed/file, added sparse, added theirs"
     run hutch diff box /testbed
     has "$out" "# too large to show: sparse"
-    has "$out" "Binary files /dev/null and b/binary differ"
+    has "$out" "Binary files /dev/null and b/sparse differ"
     has "$out" $'+in\n'
     has "$out" "+theirs"
 }
@@ -298,6 +298,22 @@ test_what_hutch_generates_is_no_change_and_mounts_are_left_out() {
     needs many-users
     hutch exec --user root box -- 'echo user5:*:0:0::/:/bin/sh >>/etc/passwd; echo >>/etc/gitconfig'
     same "$(changes /)" "modified etc/gitconfig, modified etc/passwd"
+}
+
+test_git_takes_a_patch_with_binary_files() {
+    start
+    change 'for name in edited deleted moved emptied to-text; do head -c 3000 /dev/urandom >$name; printf "\0" >>$name; done; : >filled'
+    hutch cp box:/testbed copy
+    replace_with_fork
+    change 'printf "\0more" | tee -a edited filled README >"added é"; chmod +x edited; rm deleted; mv moved docs; : >emptied
+        echo text | tee to-text >>src/main.c'
+    hutch diff box /testbed >task.patch 2>/dev/null
+    git -C copy apply ../task.patch
+    hutch cp box:/testbed expected
+    diff -r copy expected
+    [ -x copy/edited ]
+    script -qec 'hutch diff box /testbed' /dev/null >shown
+    has "$(cat shown)" "Binary files a/edited and b/edited differ"
 }
 
 test_the_host_image_has_a_base_too() {
