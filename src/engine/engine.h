@@ -274,6 +274,9 @@ struct hutch__engine {
     /* Deletes a container, after `stop`. It succeeds if the container no longer exists. */
     int (*remove)(const struct hutch__call *call, const struct hutch__container *container,
                   hutch_error **err);
+    /* Optional: refuses what `reset` would refuse, while the container may still be running. */
+    int (*check_reset)(const struct hutch__call *call, const struct hutch__container *container,
+                       hutch_error **err);
     /* Optional: after `stop`, gives a container the files that it was created with. It keeps its
      * name, its labels, its manifest, its variables and its volumes, and stays stopped. A failure
      * or a kill must leave the container as it was, or as it is to be. */

@@ -10,9 +10,9 @@
 /* The first version that has `container commit`. */
 enum { COMMIT_MAJOR = 1, COMMIT_MINOR = 6 };
 
-/* hutch takes the two steps of `container commit` itself, as commit/capture.h explains. Apple
- * supports making an image of a container only in the versions that have that command. A build that
- * names no version is taken to be recent. */
+/* hutch takes the two steps of `container commit` itself, as commit/capture.h explains, and
+ * supports that only in the versions that have the command. A build that names no version is taken
+ * to be recent. */
 static int check_capture(const struct hutch__call *call, const struct hutch__container *container,
                          hutch_error **err)
 {

@@ -80,6 +80,8 @@ int hutch__container_from_inspect(const struct hutch__inspect_result *result,
     hutch__json_set_text(&document, "workingDir", result->working_dir);
     if (result->paused)
         hutch__json_merge(&document, json_pack("{sb}", "paused", true));
+    if (result->is_being_deleted)
+        hutch__json_merge(&document, json_pack("{sb}", "isBeingDeleted", true));
     if (!document)
         return hutch__fail_memory(err);
     bool has_guest = strcmp(hutch__json_string_or(labels, HUTCH_GUEST_LABEL, ""), "true") == 0;

@@ -30,7 +30,8 @@ struct hutch__inspect_result {
     json_t *labels;
     bool running;
     bool paused;
-    bool has_never_run; /* Apple's program also says so after its service has restarted */
+    bool is_being_deleted; /* the engine has begun to delete it, so it cannot run again */
+    bool has_never_run;    /* Apple's program also says so after its service has restarted */
 };
 
 /* The two encoding functions return a JSON string to use as a label's value, or NULL if memory runs

@@ -72,7 +72,8 @@ test_forks_are_created_side_by_side_and_keep_their_snapshot() {
     sleep 2
     same "$(snapshot_count)" 1
     touch gate
-    wait "$slow" $!
+    wait "$slow"
+    wait $!
     same "$(hutch exec slow -- cat file)" saved
 }
 
@@ -432,6 +433,51 @@ test_a_killed_reset_loses_neither_the_sandbox_nor_its_variables() {
     has "$outcomes" "file empty"
 }
 
+kill_reset_after_its_create() {
+    intercept '[ "$1" != create ] || { "$program" "$@"; kill -KILL $PPID; exit; }'
+    run intercepted hutch reset "$@" box 2>/dev/null
+    same "$status" 137
+}
+
+test_work_that_follows_a_killed_reset_is_kept() {
+    box --network none
+    kill_reset_after_its_create
+    HUTCH_HOME=$PWD/other inside 'echo later >file'
+    HUTCH_HOME=$PWD/other hutch stop box
+    hutch list >/dev/null
+    same "$(inside cat file) $(containers)$(files_left)" "later box"
+}
+
+test_a_killed_reset_is_finished_if_the_engine_is_deleting_the_old_container() {
+    ! on_apple || not_applicable "its containers have no such state"
+    box --network none
+    inside touch file
+    kill_reset_after_its_create
+    intercept 'case "$*" in *inspect*" box") "$program" "$@" | jq ".[0].State.Status = \"removing\""; exit ;; esac'
+    intercepted hutch list >/dev/null
+    same "$(inside ls) $(containers)$(files_left)" " box"
+}
+
+test_a_second_reset_finishes_the_review_volumes_of_a_killed_one() {
+    mkdir project
+    box --network none --review project:/workspace
+    inside 'touch change /own'
+    intercept 'case "$*" in *hutch-reset-*) ;; rm* | delete*) kill -KILL $PPID ;; esac'
+    run intercepted hutch reset --force box 2>/dev/null
+    same "$status $(inside 'ls; ls /own 2>&-; :')" "137 change"
+    hutch reset --force box
+    same "$(inside ls)" ""
+}
+
+test_a_reset_from_another_state_directory_is_refused() {
+    box --network none
+    inside touch file
+    HUTCH_HOME=$PWD/other refused "set HUTCH_HOME to '$HUTCH_HOME'" hutch reset box
+    same "$(inside ls)" file
+    ln -s "$HUTCH_HOME" link
+    HUTCH_HOME=$PWD/link hutch reset box
+}
+
 test_a_failed_reset_leaves_the_sandbox_as_it_was() {
     box --network none
     inside touch file
@@ -444,8 +490,7 @@ test_a_failed_reset_leaves_the_sandbox_as_it_was() {
 
 test_prune_deletes_a_spare_whose_reset_was_given_up() {
     box --network none
-    intercept '[ "$1" != create ] || { "$program" "$@"; kill -KILL $PPID; exit; }'
-    run intercepted hutch reset box 2>/dev/null
+    kill_reset_after_its_create
     rm "$HUTCH_HOME/$HUTCH_ENGINE/resets/box"
     same "$(hutch list --json | jq -c 'map(.id)')" '["box"]'
     HUTCH_HOME=$PWD/other hutch prune >/dev/null
@@ -455,11 +500,15 @@ test_prune_deletes_a_spare_whose_reset_was_given_up() {
 }
 
 test_a_reset_that_would_lose_a_volume_is_refused() {
-    local image
-    for image in "$busybox" "$(shape volume)"; do
-        hutch start --id box --image "$image" --network none --mount type=volume,target=/data/ >/dev/null
+    local target
+    box --network none --mount type=volume,target=/data/
+    refused "has no name" hutch reset box
+    hutch destroy box
+    # The image has a VOLUME at /data.
+    for target in /other//x //data/./; do
+        hutch start --id box --image "$(shape volume)" --network none --mount type=volume,target=$target >/dev/null
         refused "has no name" hutch reset box
-        save box saved
+        [ $target = /other//x ] || save box saved
         hutch destroy box
     done
     ! on_apple || $cli volume rm --all >/dev/null

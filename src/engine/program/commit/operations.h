@@ -27,6 +27,7 @@ int hutch__commit_remove_image(const struct hutch__call *call, const char *refer
     .list = hutch__commit_list,                                                                    \
     .create = hutch__commit_create,                                                                \
     .remove = hutch__commit_remove,                                                                \
+    .check_reset = hutch__commit_check_reset,                                                      \
     .reset = hutch__commit_reset,                                                                  \
     .prune = hutch__commit_prune,                                                                  \
     .checkpoints = &hutch__commit_store,                                                           \

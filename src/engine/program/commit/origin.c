@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "engine/program/commit/names.h"
@@ -157,55 +158,93 @@ static bool is_named_in_options(const struct hutch__spec *spec, const char *volu
     return false;
 }
 
-/* Whether an entry of `mounts` has a field KEY=PATH. Engines drop a slash at the path's end. */
-static bool has_field(const char *text, const char *key, const char *path)
+/* Whether the engine takes that text for `path`, which it has reported. It drops the slashes and
+ * dots that make no difference, and starts a relative path at the root. */
+static bool spells_path(const char *text, size_t length, const char *path)
 {
-    for (const char *field = strstr(text, key); field; field = strstr(field + 1, key)) {
-        if (!hutch__text_starts_with(field + strlen(key), path))
-            continue;
-        const char *rest = field + strlen(key) + strlen(path);
-        if (strchr(",\"", rest[strspn(rest, "/")]))
+    struct hutch__path clean = { "" };
+    size_t used = 0;
+    for (size_t start = 0, end; start < length; start = end + 1) {
+        const char *part = text + start;
+        size_t size = HUTCH_MIN(strcspn(part, "/"), length - start);
+        end = start + size;
+        if (size == 2 && strncmp(part, "..", 2) == 0) {
+            used = used ? (size_t)(strrchr(clean.text, '/') - clean.text) : 0;
+            clean.text[used] = '\0';
+        } else if (size > 1 || (size == 1 && *part != '.')) {
+            if (used + size + 1 >= sizeof(clean.text))
+                return false;
+            used += (size_t)snprintf(clean.text + used, size + 2, "/%.*s", (int)size, part);
+        }
+    }
+    return strcmp(clean.text, hutch__path_normalize(path, strlen(path)).text) == 0;
+}
+
+/* Whether an entry of `mounts` has that target. Its fields are those of a line of CSV. */
+static bool has_target(const char *entry, const char *path)
+{
+    static const char *const keys[] = { "target=", "dst=", "dest=", "destination=" };
+    for (const char *field = entry; *field; field += strspn(field, "\",")) {
+        field += *field == '"';
+        bool is_quoted = field > entry && field[-1] == '"';
+        size_t length = strcspn(field, is_quoted ? "\"" : ",");
+        for (size_t i = 0; i < HUTCH_COUNT(keys); i++) {
+            size_t key_length = strlen(keys[i]);
+            if (strncasecmp(field, keys[i], key_length) == 0 &&
+                spells_path(field + key_length, length - key_length, path))
+                return true;
+        }
+        field += length;
+    }
+    return false;
+}
+
+/* An entry of `mounts` takes the place of the image's VOLUME at the same path. */
+static bool comes_from_image(const struct hutch__origin *origin, const char *path)
+{
+    for (size_t i = 0; i < origin->spec->mounts.count; i++) {
+        const char *entry = origin->spec->mounts.items[i].text;
+        if (entry && has_target(entry, path))
+            return false;
+    }
+    const char *declared;
+    json_t *unused;
+    json_object_foreach(json_object_get(origin->image_config, "Volumes"), declared, unused) {
+        if (spells_path(declared, strlen(declared), path))
             return true;
     }
     return false;
 }
 
-static bool is_target_in_options(const struct hutch__spec *spec, const char *path)
+/* Returns the path of the container's mount with that index, or NULL unless it is such a volume. */
+static const char *anonymous_volume_at(const struct hutch__call *call,
+                                       const struct hutch__origin *origin, size_t index)
 {
-    for (size_t i = 0; i < spec->mounts.count; i++) {
-        const char *text = spec->mounts.items[i].text;
-        if (text && (has_field(text, "target=", path) || has_field(text, "dst=", path) ||
-                     has_field(text, "dest=", path) || has_field(text, "destination=", path)))
-            return true;
-    }
-    return false;
-}
-
-static const char *find_anonymous_volume(const struct hutch__call *call,
-                                         const struct hutch__origin *origin, bool is_callers)
-{
-    for (size_t i = 0; i < json_array_size(origin->details.mounts); i++) {
-        const json_t *mount = json_array_get(origin->details.mounts, i);
-        const char *name;
-        const char *path;
-        if (!hutch__commit_dialect(call)->read_volume(mount, &name, &path) ||
-            is_named_in_options(origin->spec, name))
-            continue;
-        bool may_be_images = json_object_size(json_object_get(origin->image_config, "Volumes")) > 0;
-        if ((!may_be_images || is_target_in_options(origin->spec, path)) == is_callers)
-            return path;
-    }
-    return NULL;
+    const json_t *mount = json_array_get(origin->details.mounts, index);
+    const char *name;
+    const char *path;
+    bool is_volume = hutch__commit_dialect(call)->read_volume(mount, &name, &path);
+    return is_volume && !is_named_in_options(origin->spec, name) ? path : NULL;
 }
 
 const char *hutch__origin_image_volume(const struct hutch__call *call,
                                        const struct hutch__origin *origin)
 {
-    return find_anonymous_volume(call, origin, false);
+    for (size_t i = 0; i < json_array_size(origin->details.mounts); i++) {
+        const char *path = anonymous_volume_at(call, origin, i);
+        if (path && comes_from_image(origin, path))
+            return path;
+    }
+    return NULL;
 }
 
 const char *hutch__origin_unnamed_mount(const struct hutch__call *call,
                                         const struct hutch__origin *origin)
 {
-    return find_anonymous_volume(call, origin, true);
+    for (size_t i = 0; i < json_array_size(origin->details.mounts); i++) {
+        const char *path = anonymous_volume_at(call, origin, i);
+        if (path && !comes_from_image(origin, path))
+            return path;
+    }
+    return NULL;
 }

@@ -10,6 +10,7 @@
 #include "engine/program/commit/recreate.h"
 #include "engine/program/commit/step.h"
 #include "engine/program/driver/driver.h"
+#include "engine/program/driver/guest_directory.h"
 #include "engine/program/driver/inspect.h"
 
 struct reset {
@@ -109,9 +110,12 @@ static int give_up(const struct reset *reset, hutch_error **err)
     return delete_container(reset, reset->spare.text, err);
 }
 
-static int refuse_unnamed_mount(const struct hutch__call *call, const struct hutch__origin *origin,
-                                hutch_error **err)
+/* Reads the container's origin, and fails unless a new container could take its place. */
+static int read_replaceable(const struct hutch__call *call, const char *name,
+                            struct hutch__origin *origin, hutch_error **err)
 {
+    HUTCH_TRY(hutch__origin_read(call, name, origin, err));
+    HUTCH_TRY(hutch__driver_check_home(call, &origin->container, err));
     const char *path = hutch__origin_unnamed_mount(call, origin);
     if (!path)
         return 0;
@@ -121,12 +125,18 @@ static int refuse_unnamed_mount(const struct hutch__call *call, const struct hut
                        path);
 }
 
+int hutch__commit_check_reset(const struct hutch__call *call,
+                              const struct hutch__container *container, hutch_error **err)
+{
+    HUTCH_AUTO_ORIGIN(origin);
+    return read_replaceable(call, container->name, &origin, err);
+}
+
 /* A failure leaves the old container as it was. */
 static int make_spare(const struct reset *reset, const struct hutch__call *call, hutch_error **err)
 {
     HUTCH_AUTO_ORIGIN(origin);
-    HUTCH_TRY(hutch__origin_read(call, reset->name, &origin, err));
-    HUTCH_TRY(refuse_unnamed_mount(call, &origin, err));
+    HUTCH_TRY(read_replaceable(call, reset->name, &origin, err));
     HUTCH_TRY(delete_container(reset, reset->spare.text, err));
     HUTCH_TRY(write_marker(reset, err));
     int r = hutch__recreate(call, &origin, reset->name, reset->spare.text, &reset->lock, err);
@@ -176,8 +186,9 @@ static int finish(const struct reset *reset, hutch_error **err)
     }
     if (!hutch__container_exists(&current))
         return put_spare_in_place(reset, err);
-    /* A program that does not know the marker may have started or replaced the container. */
-    if (current.running || strcmp(current.created_at, spare.created_at) != 0)
+    /* Another program may have worked in the container since, so it stays. On Apple it may also be
+     * the copy of the spare, and then deleting the spare is all that was left to do. */
+    if (!hutch__json_flag(current.document, "isBeingDeleted"))
         return give_up(reset, err);
     HUTCH_TRY(delete_container(reset, current.id, err));
     return put_spare_in_place(reset, err);

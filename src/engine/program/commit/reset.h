@@ -5,12 +5,15 @@
  * there a third container is made from the spare.
  *
  * A marker in HUTCH_HOME/ENGINE/resets says that this is under way. Whoever looks for the container
- * and finds the marker waits for the reset, or finishes it if it was killed. */
+ * and finds the marker waits for the reset. One that was killed is then finished if the old
+ * container is gone, and otherwise given up. */
 #pragma once
 
 #include "engine/engine.h"
 
-/* This implements `reset` of engine/engine.h. */
+/* These implement `check_reset` and `reset` of engine/engine.h. */
+int hutch__commit_check_reset(const struct hutch__call *call,
+                              const struct hutch__container *container, hutch_error **err);
 int hutch__commit_reset(const struct hutch__call *call, const struct hutch__container *container,
                         hutch_error **err);
 

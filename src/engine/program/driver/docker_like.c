@@ -56,6 +56,8 @@ int hutch__docker_like_read_container(json_t *element, struct hutch__inspect_res
         .labels = json_object_get(config, "Labels"),
         .running = hutch__json_flag(state, "Running"),
         .paused = hutch__json_flag(state, "Paused"),
+        .is_being_deleted = hutch__text_is_one_of(hutch__json_string_or(state, "Status", ""),
+                                                  "removing", "dead", NULL),
         .has_never_run =
             hutch__text_starts_with(hutch__json_string_or(state, "StartedAt", ""), "0001-"),
     };

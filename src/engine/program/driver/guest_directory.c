@@ -1,7 +1,9 @@
 #include "engine/program/driver/guest_directory.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/text.h"
 #include "state/programs.h"
 #include "wire/attach.h"
 
@@ -41,6 +43,35 @@ int hutch__driver_restore_guest(const struct hutch__call *call,
     if (!last_slash || !hutch__is_program_hash(last_slash + 1))
         return 0;
     return hutch__program_restore(hutch__guests[0], call->home.text, last_slash + 1, err);
+}
+
+/* An engine in a virtual machine may put a prefix before a path of the host. */
+static bool is_own_home(const struct hutch__call *call, const char *home)
+{
+    struct stat other;
+    struct stat own;
+    if (stat(home, &other) < 0 || stat(call->home.text, &own) < 0)
+        return hutch__text_ends_with(home, call->home.text);
+    return other.st_dev == own.st_dev && other.st_ino == own.st_ino;
+}
+
+int hutch__driver_check_home(const struct hutch__call *call,
+                             const struct hutch__container *container, hutch_error **err)
+{
+    static const char programs[] = "/programs";
+    const char *directory = hutch__json_string_or(container->document, DOCUMENT_KEY, "");
+    const char *last_slash = strrchr(directory, '/');
+    if (!last_slash || !hutch__is_program_hash(last_slash + 1))
+        return 0;
+    struct hutch__path home = hutch__path_normalize(directory, (size_t)(last_slash - directory));
+    if (!hutch__text_ends_with(home.text, programs))
+        return 0;
+    home.text[strlen(home.text) - strlen(programs)] = '\0';
+    if (is_own_home(call, home.text))
+        return 0;
+    return hutch__fail(err, HUTCH_ESTATE,
+                       "it was created with another state directory; set HUTCH_HOME to '%s'",
+                       home.text);
 }
 
 int hutch__driver_explain_missing_guest(const struct hutch__container *container, int code,
