@@ -10,6 +10,7 @@
 #include "sandbox/review/reviews.h"
 #include "sandbox/review/unapplied.h"
 #include "sandbox/stop.h"
+#include "sandbox/volumes.h"
 
 struct reset {
     hutch_sandbox *sandbox;
@@ -40,6 +41,7 @@ static int begin(struct reset *reset, const hutch_cancel *cancel, hutch_error **
         return hutch__fail(err, HUTCH_EUNSUPPORTED,
                            "another program has created its container, so hutch cannot make it "
                            "again; destroy the sandbox, and create it with hutch");
+    HUTCH_TRY(hutch__volumes_recheck(container->manifest, call->home.text, err));
     HUTCH_TRY(hutch__reviews_check_reset(call, container, err));
     if (reset->is_forced || !container->running)
         return 0;
@@ -64,7 +66,7 @@ static int replace_files(const struct reset *reset, hutch_error **err)
         hutch__recover_before_deletion(call, &reset->container);
     else
         HUTCH_TRY(hutch__refuse_reset_if_unapplied(call, &reset->container, err));
-    return hutch__reviews_reset_container(call, &reset->container, err);
+    return hutch__reviews_reset_container(call, &reset->container, reset->is_forced, err);
 }
 
 static int reset_in_transition(struct reset *reset, const hutch_cancel *cancel, hutch_error **err)

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "review/clone/file_copy.h"
 #include "review/directory.h"
+#include "review/saved/git_objects.h"
 #include "review/workers.h"
 
 enum { FILES_PER_TURN = 128 };
@@ -52,7 +53,7 @@ static bool copy_file(const struct hutch__review *store, struct hutch__cursor *c
     HUTCH_AUTO_CLOSE int to = hutch__file_copy(&copy);
     return to >= 0 && hutch__set_owner(copy.directory, copy.name, &owner) &&
            fchmod(to, change->side.mode & 0777) == 0 &&
-           hutch__file_set_time(to, change->stamps[HUTCH_IN_CLONE]);
+           hutch__file_set_time(to, hutch__saved_time(change));
 }
 
 static bool copy_files(void *context, size_t first, size_t end)
@@ -69,6 +70,15 @@ static bool copy_files(void *context, size_t first, size_t end)
     return !hutch_cancel_triggered(saved->store.cancel);
 }
 
+static bool has_file(struct hutch__cursor *clone, const struct hutch__entry *entry)
+{
+    const char *name;
+    int parent = hutch__cursor_parent(clone, entry->path, &name);
+    struct stat status;
+    return parent >= 0 && hutch__stat_entry(parent, name, &status) && S_ISREG(status.st_mode) &&
+           (uint64_t)status.st_size == entry->side.size;
+}
+
 /* Makes the directories, and divides the changes between `additions` and `rest`. */
 static int prepare(struct additions *additions, struct hutch__entry_list *rest, hutch_error **err)
 {
@@ -82,6 +92,8 @@ static int prepare(struct additions *additions, struct hutch__entry_list *rest, 
             return hutch__saved_fail_damaged(saved->directory, err);
         enum hutch__path_kind kind;
         HUTCH_TRY(hutch__classify_path(additions->volume, &change, &tree, &kind, err));
+        if (hutch__is_immutable_object(&change, kind) && has_file(&clone, &change))
+            continue;
         if (S_ISDIR(change.side.mode))
             make_directory(&clone, change.path);
         if (kind == HUTCH_PATH_REVIEWED || !S_ISREG(change.side.mode)) {

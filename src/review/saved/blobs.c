@@ -92,7 +92,7 @@ static int ask_helper(const struct lookup *lookup, const struct batch *batch,
     HUTCH_TRY(hutch__git_write_stores(&fields, &host, NULL, err));
     hutch__write_u8(&fields, !lookup->found);
     for (size_t i = batch->first; i < batch->end; i++)
-        hutch__write_string(&fields, items[i].entry.side.hash.text);
+        hutch__write_string(&fields, hutch__saved_blob_id(&lookup->blobs->items[i].entry)->text);
     struct hutch__git_request request = { .name = "find-blobs", .fields = &fields };
     return hutch__git_call(repository.git, &request, answer, err);
 }

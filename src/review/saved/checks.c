@@ -47,6 +47,13 @@ static int check_mounts(const struct hutch__volume *volume, const char *director
     return 0;
 }
 
+bool hutch__saved_has_changes(const char *directory)
+{
+    HUTCH_AUTO_LISTING struct hutch__listing listing = { 0 };
+    struct hutch__path volumes = hutch__path("%s/" HUTCH_SAVED_VOLUMES_NAME, directory);
+    return hutch__listing_read(&listing, volumes.text, NULL) < 0 || listing.count > 0;
+}
+
 int hutch__saved_check_volumes(const struct hutch__review *review, const char *directory,
                                hutch_error **err)
 {

@@ -7,6 +7,7 @@
 #include "review/clone/checkout.h"
 #include "review/merge/target.h"
 #include "review/saved/blobs.h"
+#include "review/saved/git_objects.h"
 #include "review/store/objects.h"
 
 /* A path that the host has changed since the saved base. */
@@ -99,8 +100,13 @@ static int compare_path(struct restorer *restorer, const struct hutch__entry *ea
                                    &restorer->tree, &kind, err));
     if (kind == HUTCH_PATH_IGNORED)
         difference.tree_length = restorer->tree.length;
+    bool is_missing_object = !present->side.mode && hutch__is_immutable_object(earlier, kind);
+    if (is_missing_object && !difference.must_go_back &&
+        !hutch__object_exists(&saved->store, &earlier->side))
+        return hutch__saved_fail_damaged(saved->directory, err);
+    bool is_missing_directory = !present->side.mode && S_ISDIR(earlier->side.mode);
     bool is_left_alone =
-        kind == HUTCH_PATH_GIT_OBJECT ||
+        (kind == HUTCH_PATH_GIT_OBJECT && !is_missing_object && !is_missing_directory) ||
         (kind == HUTCH_PATH_IGNORED && !hutch__saved_changes_in(saved, restorer->tree.data));
     if ((is_left_alone && !difference.must_go_back) ||
         reads_the_same(restorer, earlier, &present->side))

@@ -6,7 +6,7 @@
  *
  * The base always goes back where the sandbox has a change, since that change has to be merged with
  * the host's edit. An ignored tree goes back only if the sandbox has changed it, and then wholly or
- * not at all. Objects of git stay. */
+ * not at all. The host's new objects of git stay, and those that it has deleted come back. */
 #pragma once
 
 #include "review/saved/files.h"

@@ -19,14 +19,30 @@ struct hutch__saved_volume {
      */
     struct hutch__review store;
     struct hutch__entries base;
-    /* What the clone had where it differed from the base. In the place of its stamp in the clone,
-     * each has the time at which it was last modified, in nanoseconds. */
-    struct hutch__entries changes;
-    /* The base's files that the host's git had. In the place of its hash, each has its blob's id.
-     */
-    struct hutch__entries blobs;
+    struct hutch__entries changes; /* what the clone had where it differed from the base */
+    struct hutch__entries blobs;   /* the base's files that the host's git had */
     bool has_private_repository;
 };
+
+/* Those two lists have the format of a base, and each gives one of its fields another meaning. Use
+ * that field only through these functions.
+ *
+ * An entry of `changes` has the time at which its file was last modified, in nanoseconds. */
+static inline uint64_t hutch__saved_time(const struct hutch__entry *change)
+{
+    return change->stamps[HUTCH_IN_CLONE];
+}
+
+static inline void hutch__saved_set_time(struct hutch__entry *change, uint64_t modified_ns)
+{
+    change->stamps[HUTCH_IN_CLONE] = modified_ns;
+}
+
+/* An entry of `blobs` has the id that git has for its file. */
+static inline struct hutch__hex *hutch__saved_blob_id(struct hutch__entry *blob)
+{
+    return &blob->side.hash;
+}
 
 void hutch__saved_volume_clear(struct hutch__saved_volume *saved);
 #define HUTCH_AUTO_SAVED_VOLUME(name)                                                              \

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "review/git/repository/files.h"
-#include "review/git/repository/sides.h"
 #include "review/git/worktree.h"
 
 int hutch__private_scan(const struct hutch__scan *scan, struct hutch__findings *out,
@@ -23,19 +21,8 @@ static char *directory_of(const char *git_path)
     return strndup(git_path, length ? length - 1 : 0);
 }
 
-static bool is_object_on_host(const struct hutch__git_location *host, const char *path_in_git,
-                              const struct hutch__side *side)
-{
-    if (!S_ISREG(side->mode) || hutch__path_within(path_in_git, "objects/info") ||
-        !(hutch__path_within(path_in_git, "objects") || hutch__path_within(path_in_git, "lfs")))
-        return false;
-    struct stat status;
-    HUTCH_AUTO_CLOSE int fd = hutch__git_open_file(host->common_fd, path_in_git, &status);
-    return fd >= 0 && (uint64_t)status.st_size == side->size;
-}
-
 /* The change at *index is that of a .git. This moves *index past all that lies in it. */
-static int save_one(const struct hutch__saved_volume *saved, struct hutch__changes *changes,
+static int save_one(const struct hutch__saved_volume *saved, const struct hutch__changes *changes,
                     size_t *index, bool *has_changes, hutch_error **err)
 {
     const struct hutch__change *git = &changes->items[(*index)++];
@@ -47,20 +34,14 @@ static int save_one(const struct hutch__saved_volume *saved, struct hutch__chang
     HUTCH_TRY(hutch__worktree_export_record(&repository, saved->directory, &is_changed, err));
     if (is_changed)
         *has_changes = true;
-    HUTCH_AUTO_GIT_LOCATION(host);
-    hutch__git_locate_on_host(&repository, directory, &host);
-    for (; *index < changes->count; ++*index) {
-        struct hutch__change *change = &changes->items[*index];
-        if (!hutch__path_is_in_tree(change->path, git->path))
-            break;
-        if (is_object_on_host(&host, change->path + strlen(git->path) + 1, &change->new))
-            free(HUTCH_TAKE(change->path));
-    }
+    while (*index < changes->count &&
+           hutch__path_is_in_tree(changes->items[*index].path, git->path))
+        ++*index;
     return 0;
 }
 
-int hutch__private_save(const struct hutch__saved_volume *saved, struct hutch__changes *changes,
-                        bool *has_changes, hutch_error **err)
+int hutch__private_save(const struct hutch__saved_volume *saved,
+                        const struct hutch__changes *changes, bool *has_changes, hutch_error **err)
 {
     int r = 0;
     *has_changes = false;
@@ -74,7 +55,6 @@ int hutch__private_save(const struct hutch__saved_volume *saved, struct hutch__c
         *has_changes = true;
         i++;
     }
-    hutch__changes_compact(changes);
     return r;
 }
 

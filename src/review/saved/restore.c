@@ -25,7 +25,7 @@ static int plan(struct hutch__volume *volume, const struct hutch__saved_volume *
         struct hutch__write write;
         HUTCH_TRY(hutch__target_look(&clone, change->path, &write, err));
         write.new = change->side;
-        write.modified_ns = change->stamps[HUTCH_IN_CLONE];
+        write.modified_ns = hutch__saved_time(change);
         HUTCH_TRY(hutch__writes_append(writes, write, change->path, err));
     }
     return hutch__writes_complete(writes, 0, HUTCH_IN_CLONE, err);
@@ -85,7 +85,7 @@ static int restore_volume(struct hutch__volume *volume, const char *directory,
 
 /* Call this after the refresh. */
 static int finish_volume(struct hutch__volume *volume, const char *directory,
-                         const struct hutch__host_drift *drift, hutch_error **imprecision,
+                         const struct hutch__host_drift *drift, hutch_error **warning,
                          hutch_error **err)
 {
     HUTCH_AUTO_SAVED_VOLUME(saved);
@@ -93,7 +93,7 @@ static int finish_volume(struct hutch__volume *volume, const char *directory,
     if (!saved.changes.size)
         return 0;
     if (drift->kept_tree)
-        hutch__error_set(imprecision, HUTCH_ECONFLICT, 0,
+        hutch__error_set(warning, HUTCH_ECONFLICT, 0,
                          "both the checkpoint and the host have changed the ignored '%.300s', so "
                          "the sandbox has a mix of the two; install or build it again",
                          drift->kept_tree);
@@ -101,7 +101,7 @@ static int finish_volume(struct hutch__volume *volume, const char *directory,
     if (drift->kept_file)
         HUTCH_TRY(hutch__host_has_moved_head(volume, &is_held_back, err));
     if (is_held_back)
-        hutch__error_set(imprecision, HUTCH_ENOT_FOUND, 0,
+        hutch__error_set(warning, HUTCH_ENOT_FOUND, 0,
                          "the sandbox has the host's present '%.300s', since the host's git lacks "
                          "the version that the checkpoint had; git in the sandbox may take that "
                          "for an edit, so do not revert it there",
@@ -110,7 +110,7 @@ static int finish_volume(struct hutch__volume *volume, const char *directory,
 }
 
 static int restore(struct hutch__review *review, const char *directory,
-                   struct hutch__host_drift *drifts, hutch_error **imprecision, hutch_error **err)
+                   struct hutch__host_drift *drifts, hutch_error **warning, hutch_error **err)
 {
     bool has_drifted = false;
     for (size_t i = 0; i < review->count; i++) {
@@ -123,17 +123,17 @@ static int restore(struct hutch__review *review, const char *directory,
     if (has_drifted)
         HUTCH_TRY(hutch__review_refresh(review, err));
     for (size_t i = 0; i < review->count; i++)
-        HUTCH_TRY(finish_volume(&review->volumes[i], directory, &drifts[i], imprecision, err));
+        HUTCH_TRY(finish_volume(&review->volumes[i], directory, &drifts[i], warning, err));
     return 0;
 }
 
-int hutch__saved_restore(struct hutch__review *review, const char *directory,
-                         hutch_error **imprecision, hutch_error **err)
+int hutch__saved_restore(struct hutch__review *review, const char *directory, hutch_error **warning,
+                         hutch_error **err)
 {
     HUTCH_AUTO_FREE struct hutch__host_drift *drifts = calloc(review->count + 1, sizeof(*drifts));
     if (!drifts)
         return hutch__fail_memory(err);
-    int r = restore(review, directory, drifts, imprecision, err);
+    int r = restore(review, directory, drifts, warning, err);
     for (size_t i = 0; i < review->count; i++) {
         free(drifts[i].kept_file);
         free(drifts[i].kept_tree);

@@ -7,6 +7,7 @@
 #include "review/record.h"
 #include "review/recovery.h"
 #include "review/saved/blobs.h"
+#include "review/saved/git_objects.h"
 #include "review/saved/private_repository.h"
 #include "review/saved/saved.h"
 #include "review/scan/stamp.h"
@@ -20,6 +21,7 @@ struct saver {
     struct hutch__saved_volume saved;
     struct hutch__cursor clone;
     struct hutch__cursor project;
+    struct hutch__host_objects host_objects;
     bool has_taken_over;
 };
 
@@ -28,6 +30,7 @@ static void saver_clear(struct saver *saver)
     hutch__saved_volume_clear(&saver->saved);
     hutch__cursor_clear(&saver->clone);
     hutch__cursor_clear(&saver->project);
+    hutch__host_objects_clear(&saver->host_objects);
 }
 
 static int fail_to_save(const char *path, hutch_error **err)
@@ -47,7 +50,7 @@ static bool try_to_read(struct saver *saver, struct hutch__entry *entry, bool st
     errno = ESTALE;
     if (hutch__side_of(&found.status).mode != entry->side.mode)
         return false;
-    entry->stamps[HUTCH_IN_CLONE] = hutch__stamp_of(&found.status).modified_ns;
+    hutch__saved_set_time(entry, hutch__stamp_of(&found.status).modified_ns);
     if (stores)
         return hutch__object_store(&saver->saved.store, found.directory, found.name, &entry->side);
     return hutch__identify(saver->volume, HUTCH_IN_CLONE, &found, HUTCH_READ_HASH, &entry->side);
@@ -67,6 +70,18 @@ static int read_from_clone(struct saver *saver, struct hutch__entry *entry, bool
             return 0;
     }
     return fail_to_save(entry->path, err);
+}
+
+/* Stores the clone's file or link. `tree` is for hutch__classify_path(). */
+static int store_file(struct saver *saver, struct hutch__entry *entry, struct hutch__buf *tree,
+                      hutch_error **err)
+{
+    enum hutch__path_kind kind;
+    HUTCH_TRY(hutch__classify_path(saver->volume, entry, tree, &kind, err));
+    if (hutch__is_immutable_object(entry, kind) &&
+        hutch__host_objects_link(&saver->host_objects, tree->data, &saver->saved, entry))
+        return 0;
+    return read_from_clone(saver, entry, true, err);
 }
 
 /* Stores a version of the base, if the review has it. */
@@ -96,11 +111,12 @@ static int save_changes(struct saver *saver, const struct hutch__changes *change
                         hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    HUTCH_AUTO_BUF struct hutch__buf tree = { 0 };
     for (size_t i = 0; i < changes->count; i++) {
         const struct hutch__change *change = &changes->items[i];
         struct hutch__entry entry = { .path = change->path, .side = change->new };
         if (hutch__side_has_content(&entry.side))
-            HUTCH_TRY(read_from_clone(saver, &entry, true, err));
+            HUTCH_TRY(store_file(saver, &entry, &tree, err));
         hutch__entry_append_record(&text, &entry);
         struct hutch__entry base = { .path = change->path, .side = change->old };
         HUTCH_TRY(keep_version(saver, base, err));
@@ -150,8 +166,8 @@ static int save_base(struct saver *saver, struct hutch__entry_list *reviewed, hu
             HUTCH_TRY(hutch__classify_path(volume, &entry, &tree, &kind, err));
             if (kind == HUTCH_PATH_REVIEWED)
                 HUTCH_TRY(hutch__entry_list_add(reviewed, entry, err));
-            else if (kind == HUTCH_PATH_GIT_STATE)
-                HUTCH_TRY(read_from_clone(saver, &entry, true, err));
+            else if (kind == HUTCH_PATH_GIT_STATE || hutch__is_immutable_object(&entry, kind))
+                HUTCH_TRY(store_file(saver, &entry, &tree, err));
             else if (kind == HUTCH_PATH_IGNORED && hutch__saved_changes_in(saved, tree.data))
                 HUTCH_TRY(note_ignored_file(saver, &entry, err));
         }
@@ -175,7 +191,7 @@ static int save_repository_files(struct saver *saver, const struct hutch__entry_
             !hutch__object_exists(volume->review, &file->side))
             continue;
         struct hutch__entry blob = { .path = file->path, .side = file->side };
-        HUTCH_TRY(hutch__blob_id(volume, file, &blob.side.hash, err));
+        HUTCH_TRY(hutch__blob_id(volume, file, hutch__saved_blob_id(&blob), err));
         HUTCH_TRY(hutch__entry_list_add(&blobs, blob, err));
     }
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
@@ -203,8 +219,7 @@ static int is_only_touched(struct saver *saver, const struct hutch__change *chan
     struct hutch__entry entry = { .path = change->path, .side = change->new };
     enum hutch__path_kind kind;
     HUTCH_TRY(hutch__classify_path(saver->volume, &entry, tree, &kind, err));
-    if (kind == HUTCH_PATH_GIT_OBJECT && !strstr(entry.path, "/info/") &&
-        !strstr(entry.path, "/multi-pack-index")) {
+    if (hutch__is_immutable_object(&entry, kind)) {
         *out = true;
     } else if (kind == HUTCH_PATH_IGNORED) {
         HUTCH_TRY(read_from_clone(saver, &entry, false, err));
@@ -270,6 +285,7 @@ static int save_volume(struct hutch__volume *volume, const char *directory, hutc
     HUTCH_CLEANUP(saver_clear)
     struct saver saver = { .volume = volume,
                            .saved.store = HUTCH_NO_REVIEW,
+                           .host_objects.volume = volume,
                            .clone = { .root = volume->clone, .parent = -1 },
                            .project = { .root = volume->project, .parent = -1 } };
     HUTCH_TRY(hutch__saved_volume_locate(volume, directory, &saver.saved, err));

@@ -58,6 +58,17 @@ bool hutch__object_store(const struct hutch__review *review, int directory, cons
     return finish_draft(review, hutch__side_read(side, &request), side);
 }
 
+bool hutch__object_store_link(const struct hutch__review *review, int directory, const char *name,
+                              struct hutch__side *side)
+{
+    if (linkat(directory, name, review->objects, DRAFT_NAME, 0) < 0)
+        return false;
+    struct hutch__read_request request = {
+        .directory = review->objects, .name = DRAFT_NAME, .cancel = review->cancel, .copy_fd = -1
+    };
+    return finish_draft(review, hutch__side_read(side, &request), side);
+}
+
 bool hutch__object_store_initial(const struct hutch__review *review, int directory,
                                  const char *name, struct hutch__side *side)
 {

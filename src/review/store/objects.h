@@ -14,6 +14,9 @@ enum { HUTCH_STORED_MAX = 64 << 20 };
  * to those of what was stored. It fails as hutch__side_read() does. */
 bool hutch__object_store(const struct hutch__review *review, int directory, const char *name,
                          struct hutch__side *side);
+/* The same with a hard link, for a file that is never written again. */
+bool hutch__object_store_link(const struct hutch__review *review, int directory, const char *name,
+                              struct hutch__side *side);
 /* A quicker way for a new review, which is deleted if it is not completed, and whose files nobody
  * writes yet. Threads may call it at once. */
 bool hutch__object_store_initial(const struct hutch__review *review, int directory,

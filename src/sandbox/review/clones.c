@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "review/clone/copy.h"
+#include "review/directory.h"
 #include "review/recovery.h"
 
 int hutch__clones_make(const struct hutch__call *call, struct hutch__review *review,
@@ -19,15 +20,21 @@ int hutch__clones_make(const struct hutch__call *call, struct hutch__review *rev
     return 0;
 }
 
+int hutch__clones_delete_at(const struct hutch__call *call, const char *directory,
+                            hutch_error **err)
+{
+    if (access(directory, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    /* Whatever an interrupted deletion leaves is then no longer taken for the sandbox's work. */
+    unlink(hutch__path("%s/" HUTCH_REVIEW_SANDBOX_FILE, directory).text);
+    struct hutch__call uncancelled = *call;
+    uncancelled.cancel = NULL;
+    return call->engine->review->delete_tree(&uncancelled, hutch__path_last_name(directory),
+                                             directory, err);
+}
+
 int hutch__clones_delete(const struct hutch__call *call, const char *container_name,
                          hutch_error **err)
 {
-    struct hutch__path directory = hutch__review_directory(call, container_name);
-    if (access(directory.text, F_OK) < 0 && errno == ENOENT)
-        return 0;
-    /* Whatever an interrupted deletion leaves is then no longer taken for the sandbox's work. */
-    unlink(hutch__path("%s/" HUTCH_REVIEW_SANDBOX_FILE, directory.text).text);
-    struct hutch__call uncancelled = *call;
-    uncancelled.cancel = NULL;
-    return call->engine->review->delete_tree(&uncancelled, container_name, directory.text, err);
+    return hutch__clones_delete_at(call, hutch__review_directory(call, container_name).text, err);
 }

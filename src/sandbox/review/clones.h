@@ -10,3 +10,6 @@ int hutch__clones_make(const struct hutch__call *call, struct hutch__review *rev
 /* Succeeds if there is nothing to delete. It cannot be cancelled. */
 int hutch__clones_delete(const struct hutch__call *call, const char *container_name,
                          hutch_error **err);
+/* The same for the review in `directory`, whose last name is that of its container. */
+int hutch__clones_delete_at(const struct hutch__call *call, const char *directory,
+                            hutch_error **err);

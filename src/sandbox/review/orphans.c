@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "checkpoint/review_changes.h"
 #include "sandbox/review/clones.h"
+#include "sandbox/review/drafts.h"
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
 
@@ -57,9 +58,13 @@ int hutch__orphans_prune(const struct hutch__call *call, hutch_pruned_fn visit,
     int r = hutch__listing_read(&listing, hutch__review_directory(call, "").text, err);
     HUTCH_TRY(hutch__failures_defer(failures, r, err));
     for (int i = 0; i < listing.count; i++) {
+        if (strcmp(listing.entries[i]->d_name, HUTCH_DRAFTS_NAME) == 0)
+            continue;
         r = prune_if_orphan(call, listing.entries[i]->d_name, visit, err);
         HUTCH_TRY(hutch__failures_defer(failures, r, err));
     }
+    r = hutch__drafts_prune(call, visit, err);
+    HUTCH_TRY(hutch__failures_defer(failures, r, err));
     r = hutch__review_changes_prune(call, may_need_changes, visit, err);
     return hutch__failures_defer(failures, r, err);
 }

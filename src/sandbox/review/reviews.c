@@ -11,9 +11,9 @@
 #include "sandbox/ownership.h"
 #include "sandbox/review/clones.h"
 #include "sandbox/review/conversion.h"
+#include "sandbox/review/drafts.h"
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
-#include "sandbox/volumes.h"
 
 /* A suspended `hutch apply` must not hold up the answer to a command for long. */
 enum { STEP_LOCK_WAIT_MS = 30000 };
@@ -44,24 +44,23 @@ static int add_saved_changes(const struct hutch__call *call, const json_t *manif
     struct hutch__path directory = hutch__review_changes_directory(call, changes);
     if (is_new)
         HUTCH_TRY(hutch__saved_check_projects(review, directory.text, err));
-    HUTCH_AUTO(hutch_error) imprecision = NULL;
-    HUTCH_TRY(hutch__saved_restore(review, directory.text, &imprecision, err));
-    warn(call, imprecision);
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    HUTCH_TRY(hutch__saved_restore(review, directory.text, &warning, err));
+    warn(call, warning);
     return 0;
 }
 
 static int make_clones(const struct hutch__call *call, const char *id, const json_t *manifest,
                        struct hutch__review *review, bool is_new, hutch_error **err)
 {
-    const char *name = hutch__review_container_name(review);
-    HUTCH_TRY(hutch__clones_delete(call, name, err));
+    HUTCH_TRY(hutch__clones_delete_at(call, review->directory, err));
     int r = hutch__clones_make(call, review, err);
     if (r == 0)
         r = add_saved_changes(call, manifest, review, is_new, err);
     if (r == 0)
         r = hutch__stored_review_save(review, id, manifest, err);
     if (r < 0)
-        hutch__clones_delete(call, name, NULL);
+        hutch__clones_delete_at(call, review->directory, NULL);
     return r;
 }
 
@@ -97,7 +96,7 @@ static bool can_take_up(const struct hutch__review *review, const struct hutch__
 }
 
 /* Clones that began without the changes of the new container's checkpoint would lack them. */
-static bool began_alike(const json_t *manifest, const json_t *earlier_manifest)
+static bool has_same_saved_changes(const json_t *manifest, const json_t *earlier_manifest)
 {
     const char *changes = hutch__review_changes_id(manifest);
     const char *earlier = hutch__review_changes_id(earlier_manifest);
@@ -118,7 +117,8 @@ static int take_up_or_delete(const struct hutch__call *call,
         return 0;
     HUTCH_AUTO_REVIEW(earlier);
     HUTCH_TRY(hutch__review_from_container(call, &gone, &earlier, err));
-    *is_taken_up = can_take_up(review, &earlier) && began_alike(request->manifest, gone.manifest);
+    *is_taken_up =
+        can_take_up(review, &earlier) && has_same_saved_changes(request->manifest, gone.manifest);
     if (*is_taken_up)
         return 0;
     HUTCH_TRY(hutch__refuse_if_unapplied(call, &(struct hutch__container){ .name = name }, err));
@@ -196,24 +196,42 @@ int hutch__reviews_check_reset(const struct hutch__call *call,
     if (!review.count)
         return 0;
     HUTCH_TRY(hutch__stored_review_check_home(call, container, err));
-    HUTCH_TRY(hutch__volumes_recheck(container->manifest, call->home.text, err));
     for (size_t i = 0; i < review.count; i++)
         HUTCH_TRY(hutch__volume_open_project(&review.volumes[i], err));
     return check_volumes(call, container->manifest, &review, err);
 }
 
 /* A command that the reset has killed may be recording its step. It must not write that among the
- * new files, so the old ones are deleted under their lock. */
-static int delete_for_reset(const struct hutch__call *call,
-                            const struct hutch__container *container, hutch_error **err)
+ * new files, so the old ones are replaced under their lock. */
+static int prepare_to_drop(const struct hutch__call *call, struct hutch__review *review,
+                           hutch_error **err)
+{
+    if (hutch__review_has_clones(review))
+        HUTCH_TRY(hutch__review_lock(review, err));
+    /* This deletes any overlays of an earlier hutch, as a conversion does in the end. */
+    return hutch__conversion_finish(call, review, err);
+}
+
+static int drop_clones(const struct hutch__call *call, const struct hutch__container *container,
+                       hutch_error **err)
 {
     HUTCH_AUTO_REVIEW(review);
     HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
-    if (hutch__review_has_clones(&review))
-        HUTCH_TRY(hutch__review_lock(&review, err));
-    /* This deletes any overlays of an earlier hutch, as a conversion does in the end. */
-    HUTCH_TRY(hutch__conversion_finish(call, &review, err));
+    HUTCH_TRY(prepare_to_drop(call, &review, err));
     return hutch__clones_delete(call, container->name, err);
+}
+
+static int make_draft(const struct hutch__call *call, const struct hutch__container *container,
+                      hutch_error **err)
+{
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    HUTCH_AUTO_REVIEW(draft);
+    HUTCH_TRY(hutch__draft_describe(call, container, &draft, err));
+    draft.warning = &warning;
+    HUTCH_TRY(make_clones(call, hutch__container_sandbox_id(container), container->manifest, &draft,
+                          false, err));
+    warn(call, warning);
+    return 0;
 }
 
 /* An engine may make a new container, whose mounts must exist. A reset that was killed may have
@@ -228,25 +246,40 @@ static int make_mount_sources(const struct hutch__review *review, hutch_error **
     return 0;
 }
 
-int hutch__reviews_reset_container(const struct hutch__call *call,
-                                   const struct hutch__container *container, hutch_error **err)
+static int reset_to_draft(const struct hutch__call *call, const struct hutch__container *container,
+                          struct hutch__review *review, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_error) warning = NULL;
-    HUTCH_AUTO_REVIEW(review);
-    if (call->engine->review)
-        HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
-    HUTCH_TRY(make_mount_sources(&review, err));
+    HUTCH_TRY(make_mount_sources(review, err));
     /* The clones come last, so that they keep their changes if the engine fails. The container may
      * then have another id, but the same name and manifest. */
     HUTCH_TRY(call->engine->reset(call, container, err));
+    HUTCH_TRY(prepare_to_drop(call, review, err));
+    return hutch__draft_put_in_place(call, container->name, err);
+}
+
+int hutch__reviews_reset_container(const struct hutch__call *call,
+                                   const struct hutch__container *container, bool is_forced,
+                                   hutch_error **err)
+{
+    HUTCH_AUTO_REVIEW(review);
+    if (call->engine->review)
+        HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
     if (!review.count)
-        return 0;
-    review.warning = &warning;
-    HUTCH_TRY(delete_for_reset(call, container, err));
-    HUTCH_TRY(make_clones(call, hutch__container_sandbox_id(container), container->manifest,
-                          &review, false, err));
-    warn(call, warning);
-    return 0;
+        return call->engine->reset(call, container, err);
+    int r = make_draft(call, container, err);
+    /* The old clones may be what has filled the disk. Any system call can fail for that reason. */
+    if (is_forced && (r == HUTCH_ENO_SPACE || r == HUTCH_ESYSTEM)) {
+        hutch__error_clear(err);
+        HUTCH_TRY(drop_clones(call, container, err));
+        r = make_draft(call, container, err);
+    }
+    if (r == HUTCH_ENO_SPACE && !is_forced)
+        return hutch__wrap(err, r, "only --force deletes the old copy of the project first");
+    HUTCH_TRY(r);
+    r = reset_to_draft(call, container, &review, err);
+    hutch__review_clear(&review);
+    hutch__draft_delete(call, container->name);
+    return r;
 }
 
 static bool has_directory(const struct hutch__call *call, const char *container_name)
@@ -260,6 +293,8 @@ void hutch__reviews_remove(const struct hutch__call *call, const char *container
     HUTCH_AUTO(hutch_error) problem = NULL;
     if (has_directory(call, container_name))
         hutch__clones_delete(call, container_name, &problem);
+    if (call->engine->review)
+        hutch__draft_delete(call, container_name);
     hutch__review_changes_leave_all(call, container_name);
     if (!problem)
         return;

@@ -18,9 +18,11 @@ int hutch__reviews_prepare_restart(const struct hutch__call *call,
 int hutch__reviews_check_reset(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err);
 /* Has the engine reset a stopped container, and replaces any clones and history with those of a new
- * one. After a failure it may have no clones, and its next start then makes them. */
+ * one. A failure keeps the old clones, unless the reset is forced and they had to go to make
+ * room. The next start then makes new ones. */
 int hutch__reviews_reset_container(const struct hutch__call *call,
-                                   const struct hutch__container *container, hutch_error **err);
+                                   const struct hutch__container *container, bool is_forced,
+                                   hutch_error **err);
 /* Deletes the clones and the history, if there are any, and any changes of a checkpoint that only
  * this container has used. A failure is only a warning. This comes
  * before the container's own deletion, so that a kill between the two leaves no changes for a later

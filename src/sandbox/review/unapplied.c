@@ -4,6 +4,7 @@
 #include "engine/review_ops.h"
 #include "review/recovery.h"
 #include "review/review.h"
+#include "review/saved/saved.h"
 #include "sandbox/review/conversion.h"
 #include "sandbox/review/stored.h"
 
@@ -27,6 +28,23 @@ static struct hutch__deletion destruction_of(const struct hutch__call *call,
                                          id && hutch__review_changes_have_checkpoint(call, id) };
 }
 
+/* A sandbox without clones gets the saved changes at its next start, so they are still its work. */
+static int check_without_clones(const struct hutch__call *call,
+                                const struct hutch__container *container,
+                                const struct hutch__review *review, struct hutch__deletion deletion,
+                                hutch_error **err)
+{
+    HUTCH_TRY(hutch__stored_review_check_absent(container, review, err));
+    const char *id = hutch__review_changes_id(container->manifest);
+    if (!id || deletion.keeps_inherited ||
+        !hutch__saved_has_changes(hutch__review_changes_directory(call, id).text))
+        return 0;
+    return hutch__fail(err, HUTCH_EUNAPPLIED,
+                       "it has unapplied changes from a checkpoint that has gone; start it and "
+                       "apply them, or %s it with --force",
+                       deletion.verb);
+}
+
 static int check_unchanged(const struct hutch__call *call, const struct hutch__container *container,
                            struct hutch__deletion deletion, hutch_error **err)
 {
@@ -39,7 +57,7 @@ static int check_unchanged(const struct hutch__call *call, const struct hutch__c
     if (hutch__review_has_overlays(&review))
         HUTCH_TRY(hutch__conversion_run(call, container, &review, err));
     else if (!hutch__review_has_clones(&review))
-        return hutch__stored_review_check_absent(container, &review, err);
+        return check_without_clones(call, container, &review, deletion, err);
     HUTCH_TRY(hutch__review_open(&review, err));
     int r = hutch__review_check_deletion(&review, &deletion, err);
     if (hutch__review_take_over_after(&review, r, err))

@@ -37,6 +37,32 @@ test_a_refused_reset_kills_nothing_and_changes_nothing() {
     same "$(inside cat /own) $(changes)" "own added made"
 }
 
+test_a_missing_volume_is_refused_before_any_process_is_killed() {
+    needs checkpoints
+    mkdir shared
+    box --network none -v shared:/shared
+    mv shared away
+    refused "move it back" hutch reset box
+    same "$(status_of box)" running
+}
+
+test_only_a_forced_reset_deletes_the_old_copy_to_make_room() {
+    needs checkpoints
+    make_project
+    review
+    inside 'echo own >/own'
+    reset_on_full_disk() {
+        strace -qq -o /dev/null -P "$HUTCH_HOME/reviews/$HUTCH_ENGINE/.drafts/box/$key" \
+            -e trace=mkdir -e inject=mkdir:error=ENOSPC:when=1 hutch reset "$@" box
+    }
+    local key
+    key=$(printf /workspace | sha256sum | head -c 16)
+    refused "only --force deletes the old copy" reset_on_full_disk
+    same "$(inside cat /own)" own
+    reset_on_full_disk --force
+    same "$(inside 'test ! -e /own; ls' | xargs)" "a src"
+}
+
 test_review_volumes_are_copied_anew_without_their_history() {
     needs checkpoints
     make_project

@@ -91,7 +91,10 @@ test_only_what_differs_from_the_project_is_stored_and_counted() {
     plain=$(saved_size)
     inside 'head -c 1048576 /dev/urandom >modules/own'
     save
-    local added=$((($(saved_size) - plain) >> 10))
+    # The objects of git are counted, but they share their space with the host's.
+    local linked added
+    linked=$(find "$stored" -type f -links +1 -size +1M -printf %s)
+    added=$((($(saved_size) - plain - linked) >> 10))
     ((added > 1000 && added < 1800)) || fail "the changes take $added KiB"
 }
 
@@ -157,6 +160,52 @@ test_a_version_that_git_has_lost_stays_the_hosts_with_a_warning() {
     run fork
     has "$status $err" "0 hutch: warning: the sandbox has the host's present 'src/b'"
     same "$(changes_of fork)" "modified a"
+}
+
+drop_the_hosts_last_commit() {
+    host_git commit -q --amend --allow-empty -m again
+    host_git reflog expire --expire=now --all
+    host_git gc --quiet --prune=now
+}
+
+history_survives_on_both_sides() {
+    host_git commit -q --allow-empty -m second
+    review_with_git
+    inside 'echo 21 >>a; git commit -qam work'
+    save
+    drop_the_hosts_last_commit
+    fork_is_as_after_a_restart
+    hutch reset fork
+    same "$(in_fork 'git fsck --no-dangling 2>&1; git log --format=%s' | xargs)" "work second first"
+    hutch destroy fork
+}
+
+test_commits_that_the_host_has_pruned_are_kept() {
+    begin
+    make_repository
+    history_survives_on_both_sides
+    # A save copies the objects that the host no longer has.
+    save
+    fork_is_as_after_a_restart
+}
+
+test_commits_that_the_host_has_pruned_are_kept_for_a_linked_worktree() {
+    begin
+    make_repository
+    mv "$project" main
+    git -C main worktree add --quiet -b work "../$project"
+    history_survives_on_both_sides
+}
+
+test_a_fork_without_commits_follows_a_host_that_has_pruned() {
+    begin
+    make_repository
+    review_with_git
+    inside 'echo 21 >>a'
+    save
+    drop_the_hosts_last_commit
+    fork_is_as_after_a_restart
+    same "$(in_fork 'git log --format=%s')" again
 }
 
 test_an_ignored_directory_that_both_have_changed() {
@@ -349,6 +398,80 @@ test_damaged_changes_are_refused() {
     rm -r "$stored"
     refused "its review changes are missing" fork
     hutch checkpoints rm saved
+}
+
+test_a_reset_that_fails_keeps_the_inherited_work() {
+    begin
+    review
+    inside 'echo new >made'
+    save
+    fork
+    in_fork 'touch /own'
+    hutch checkpoints rm saved
+    head -c 3M /dev/urandom >"$project/large"
+    refused "cannot copy" bash -c "trap '' XFSZ; ulimit -f 1000; hutch reset fork"
+    rm "$project/large"
+    refused "unapplied changes" hutch destroy fork
+
+    # Now the saved changes are the only copy.
+    rm -r "$HUTCH_HOME/reviews/$HUTCH_ENGINE/fork"
+    refused "unapplied changes from a checkpoint that has gone" hutch destroy fork
+    same "$(in_fork cat made)" new
+
+    # Now the sandbox's own copy is.
+    rm "$stored"/*/objects/*
+    refused "are damaged" hutch reset fork
+    same "$(in_fork 'cat made; ls /own' | xargs)" "new /own"
+}
+
+# kill_at_each_step CHECK ARGUMENT...: kills hutch at each of its renames and syncs in turn.
+kill_at_each_step() {
+    local check=$1 call count kills=0
+    shift
+    for call in rename renameat renameat2 syncfs; do
+        for ((count = 1; ; count++)); do
+            run strace -qq -o /dev/null -e "trace=$call" -e "inject=$call:signal=KILL:when=$count" hutch "$@" 2>/dev/null
+            ((status == 137)) || break
+            kills=$((kills + 1))
+            "$check"
+        done
+        same "$status" 0
+    done
+    ((kills > 3)) || fail "hutch was killed only $kills times"
+}
+
+has_one_whole_checkpoint() {
+    hutch prune >/dev/null
+    same "$(hutch run --from saved --review "$project:/workspace" -- cat /own made | uniq | wc -l)" 1
+    same "$(stored_count) $(changes_of box) $(inside cat /own made | xargs)" "1 added made second second"
+}
+
+test_a_killed_save_leaves_the_earlier_checkpoint_or_the_new_one() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "the engine's program would outlive the kill"
+    begin
+    review
+    inside 'echo first | tee /own >made'
+    save
+    inside 'echo second | tee /own >made'
+    kill_at_each_step has_one_whole_checkpoint checkpoint --with-review box saved
+}
+
+has_its_work_and_no_draft() {
+    same "$(changes_of fork)" "added made"
+    refused "unapplied changes" hutch destroy fork
+    hutch prune >/dev/null
+    same "$(or_none find "$HUTCH_HOME/reviews" -path '*/.drafts/*')" ""
+}
+
+test_a_killed_reset_keeps_the_inherited_work() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "the engine's program would outlive the kill"
+    begin
+    review
+    inside 'echo new >made'
+    save
+    fork
+    hutch checkpoints rm saved
+    kill_at_each_step has_its_work_and_no_draft reset fork
 }
 
 test_a_save_is_of_one_moment_or_is_refused() {
