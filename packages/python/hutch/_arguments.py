@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._errors import InvalidError
-from ._table import KEYWORDS
+from ._table import ENGINE_OPTIONS, KEYWORDS
 
 StrPath = str | os.PathLike[str]
 Command = StrPath | Sequence[StrPath]
@@ -82,6 +82,11 @@ def params_with_options(method: str, keywords: Mapping[str, Any]) -> Params:
     """Translates the keyword arguments of a method that also takes options, such as `engine`."""
     own = {name: value for name, value in keywords.items() if name in KEYWORDS[method]}
     options = {name: value for name, value in keywords.items() if name not in own}
+    allowed = ENGINE_OPTIONS.get(method, KEYWORDS["options"])
+    for name in options:
+        if name in KEYWORDS["options"] and name not in allowed:
+            raise TypeError(f"{name} is an option of a sandbox, and has no effect on this "
+                            f"function, which takes {', '.join([*KEYWORDS[method], *allowed])}")
     # Options come from the program itself and not from stored config, so they are trusted.
     return {**params_of(method, own), "trusted": params_of("options", options)}
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sys
 import warnings
 from typing import Any
 
 from ._records import ErrorCode, ErrorReason
+from ._table import KEYWORDS
 
 
 class HutchError(Exception):
@@ -101,11 +103,25 @@ _FILE_ERRNOS = {
 }
 
 
+def with_python_names(message: str, method: str) -> str:
+    """Spells options and parameters as keyword arguments. A part of a path or an id stays."""
+    names: dict[str, str] = {}
+    for table in (KEYWORDS.get(method, {}), *KEYWORDS.values()):
+        for name, (key, _) in table.items():
+            names.setdefault(key, name)
+    return re.sub(r"(?<![\w/.-])[a-z]+(?:[A-Z][a-z]+)+(?![\w/-]|\.\w)",
+                  lambda word: names.get(word[0], word[0]), message)
+
+
 def error_from(failure: dict[str, Any], method: str, params: dict[str, Any]) -> Exception:
     """Turns the `error` of an answer into an exception."""
     data = failure.get("data") or {"code": "invalid"}
-    error = _CLASSES.get(data["code"], HutchError)(
-        failure["message"], data["code"], data.get("reason"))
+    error_class = _CLASSES.get(data["code"], HutchError)
+    message = failure["message"]
+    # The other errors may quote a file's name or a program's output.
+    if error_class in (InvalidError, UnsupportedError, UnappliedChangesError):
+        message = with_python_names(message, method)
+    error = error_class(message, data["code"], data.get("reason"))
     if isinstance(error, EngineError):
         error.exit_code = data.get("exitCode")
         error.stdout = data.get("stdout", "")

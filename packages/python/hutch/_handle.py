@@ -7,6 +7,7 @@ asyncio API calls the slow ones in a thread.
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from contextlib import suppress
@@ -34,6 +35,8 @@ class _Collector:
     def __init__(self) -> None:
         self.handles: SimpleQueue[Handle] = SimpleQueue()
         self._has_started = False
+        self._has_stopped = False
+        self._closing = threading.Lock()
 
     def start(self) -> None:
         # A second thread, from two calls at once, would do no harm.
@@ -44,12 +47,24 @@ class _Collector:
     def _run(self) -> None:
         while True:
             handle = self.handles.get()
-            try:
-                handle.close()
-            except Exception as error:
-                # A filter may turn the warning into an error, which must not end this thread.
-                with suppress(Exception):
-                    warn(f"cannot clean up the sandbox {handle.id}: {error}")
+            with self._closing:
+                if self._has_stopped:
+                    return
+                self._close(handle)
+
+    def _close(self, handle: Handle) -> None:
+        try:
+            handle.close()
+        except Exception as error:
+            # A filter may turn the warning into an error, which must not end this thread.
+            with suppress(Exception):
+                warn(f"cannot clean up the sandbox {handle.id}: {error}")
+
+    def stop(self) -> None:
+        """Waits for the handle that is being closed. The servers see to the others as they end."""
+        self._has_stopped = True
+        if self._closing.acquire(timeout=_servers.EXIT_WAIT_SECONDS):
+            self._closing.release()
 
 
 _collector = _Collector()
@@ -61,6 +76,8 @@ def _replace_collector() -> None:
 
 
 os.register_at_fork(after_in_child=_replace_collector)
+# This runs before the servers are ended, since that was registered earlier.
+atexit.register(lambda: _collector.stop())
 
 
 class Handle:
@@ -83,9 +100,11 @@ class Handle:
         self.id: str = self.fields["id"]
 
     def _creation_params(self, options: Params) -> Params:
+        # Otherwise a command after a destroy would quietly run in an empty sandbox of the same id.
+        params = {"trusted": options, "createOnce": True}
         if self._is_ephemeral:
-            return {"trusted": options, "ephemeral": True, "destroyOnExit": self._owns_sandbox()}
-        return {"trusted": options}
+            params.update(ephemeral=True, destroyOnExit=self._owns_sandbox())
+        return params
 
     def _connect(self, method: str, params: Params) -> Message:
         _collector.start()
@@ -123,24 +142,10 @@ class Handle:
         if self._was_opened:
             self._connect("sandbox.open", {"id": self.id, "trusted": self.options})
             return
-        self._connect("sandbox.new", self._creation_params({**self.options, "id": self.id}))
-        if self._is_temporary:
-            try:
-                self._check_exists()
-            except BaseException:
-                self._disconnect()
-                raise
+        params = self._creation_params({**self.options, "id": self.id})
+        self._connect("sandbox.new", {**params, "resume": self._is_temporary})
 
-    def _check_exists(self) -> None:
-        """Otherwise the next command would quietly run in an empty sandbox of the same id."""
-        assert self.link
-        if self.link.ask("sandbox.info", {})["status"] in ("pending", "destroyed"):
-            event = "its hutch serve ended" if self._owns_sandbox() else "this process was forked"
-            raise NotFoundError(
-                f"the sandbox {self.id} has been destroyed, or had not started when {event}; make "
-                "a new one", "not_found", "no_such_sandbox")
-
-    def _disconnect(self) -> None:
+    def _disconnect(self, keeps_sandbox: bool = False) -> None:
         link, self.link = self.link, None
         if not link:
             return
@@ -148,7 +153,7 @@ class Handle:
             if link.server.is_alive():
                 link.server.cancel_requests_of(link.number)
                 with suppress(ConnectionLostError):
-                    link.ask("sandbox.close", {})
+                    link.ask("sandbox.close", {"keep": keeps_sandbox})
         finally:
             _servers.release(link.server)
 
@@ -166,7 +171,7 @@ class Handle:
     def close(self) -> None:
         """Destroys the sandbox if it is temporary, and frees the object in the server."""
         with self._lock():
-            if self._is_closed:
+            if self._is_closed or self._is_destroyed:
                 return
             has_changes = False
             try:
@@ -174,8 +179,11 @@ class Handle:
                     self._destroy_temporary()
             except UnappliedChangesError:
                 has_changes = True
+                # The warning matters more than a failure here. The sandbox also stops by itself.
+                with suppress(HutchError):
+                    self.reconnect().ask("sandbox.stop", {})
             self._is_closed = True
-            self._disconnect()
+            self._disconnect(keeps_sandbox=has_changes)
         if has_changes:
             warn(f"the sandbox {self.id} is kept because it has unapplied changes; run `hutch "
                  f"apply {self.id}` or `hutch destroy --force {self.id}`")

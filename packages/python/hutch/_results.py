@@ -79,3 +79,9 @@ class Diff(Changes):
     def patch(self) -> str:
         """The patch as text. Bytes that are not UTF-8 are kept, by `surrogateescape`."""
         return self.patch_bytes.decode(errors="surrogateescape")
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns the attributes, with the patch as text, so that they can be written as JSON."""
+        fields = super().as_dict()
+        del fields["patch_bytes"]
+        return {**fields, "patch": self.patch}

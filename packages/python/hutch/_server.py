@@ -60,6 +60,7 @@ class Request:
                      f'"params":{_encode(params)}}}\n').encode()
         self.messages: SimpleQueue[Message | Exception] = SimpleQueue()
         self.on_message: Callable[[], None] | None = None
+        self.is_interruptible = False  # see _interrupts.py
 
     def deliver(self, message: Message | Exception) -> None:
         self.messages.put(message)
@@ -133,6 +134,11 @@ class Server:
     def cancel_requests_of(self, sandbox: int) -> None:
         for request in self._requests.copy().values():
             if request.sandbox == sandbox:
+                self.cancel(request)
+
+    def cancel_interruptible_requests(self) -> None:
+        for request in self._requests.copy().values():
+            if request.is_interruptible:
                 self.cancel(request)
 
     def _write(self, line: bytes) -> None:
@@ -231,9 +237,11 @@ class Server:
         if self._requests:
             return True
         with self._read_lock:
-            # In this order, a new request is either seen here or finds the reader asleep.
+            # A sender takes no lock, so the flag is cleared before the second look. A new request
+            # is then either seen here, or finds the reader asleep and wakes it.
             self._reader_is_awake = False
-            self._reader_is_awake = bool(self._requests) or self._is_closing
+            if self._requests or self._is_closing:
+                self._reader_is_awake = True
             return self._reader_is_awake
 
     def _deliver_lines(self) -> None:

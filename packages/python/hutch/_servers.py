@@ -57,6 +57,10 @@ def release(server: Server) -> None:
     run_locked(_pool.lock, _remove_user, server)
 
 
+def all_servers() -> list[Server]:
+    return list(_pool.users.copy())
+
+
 def _add_user(surroundings: Surroundings) -> Server:
     server = _pool.newest
     if not server or vars(surroundings) != _pool.newest_surroundings or not server.is_alive():
@@ -87,8 +91,7 @@ def _remove_user(server: Server) -> None:
 @atexit.register
 def _end_servers() -> None:
     """Waits for the servers, so that the program's temporary sandboxes are gone when it is."""
-    with _pool.lock:
-        servers = list(_pool.users)
+    servers = all_servers()
     for server in servers:
         server.terminate()
     for server in servers:

@@ -1,7 +1,6 @@
 #include "server/serve/handles.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "server/pool.h"
 #include "server/rpc.h"
@@ -45,15 +44,6 @@ int handle_find(uint64_t number, struct handle **out, hutch_error **err)
     return 0;
 }
 
-/* The client may have gone, so a sandbox that has to stay is reported on stderr. */
-static void destroy_sandbox(hutch_sandbox *sandbox)
-{
-    HUTCH_AUTO(hutch_error) error = NULL;
-    unsigned flags = HUTCH_DESTROY_NOW | HUTCH_DESTROY_IF_EPHEMERAL;
-    if (hutch_sandbox_destroy(sandbox, flags, NULL, &error) < 0)
-        fprintf(stderr, "hutch: %s\n", hutch_error_message(error));
-}
-
 void handle_unref(struct handle *handle)
 {
     if (!handle)
@@ -65,9 +55,7 @@ void handle_unref(struct handle *handle)
     if (!was_last)
         return;
     shared_workspace_unref(handle->workspace);
-    /* An object that never tried to start has made no sandbox. */
-    if (handle->destroys_sandbox && hutch_sandbox_status(handle->sandbox) != HUTCH_STATUS_PENDING)
-        destroy_sandbox(handle->sandbox);
+    lifetime_end(&handle->lifetime, handle->sandbox);
     hutch_sandbox_free(handle->sandbox);
     free(handle);
 }

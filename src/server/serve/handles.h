@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "server/serve/lifetime.h"
 #include "server/serve/shared_workspace.h"
 
 struct handle {
@@ -13,7 +14,7 @@ struct handle {
     size_t references;
     hutch_sandbox *sandbox;
     struct shared_workspace *workspace;
-    bool destroys_sandbox; /* `destroyOnExit`: dropping the last reference destroys the sandbox */
+    struct lifetime lifetime; /* it ends when the last reference is dropped */
 };
 
 /* These two give the caller a reference, which handle_unref() drops. */

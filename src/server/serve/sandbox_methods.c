@@ -36,23 +36,64 @@ static int create_by_provider(const struct request *request, const hutch_sandbox
                                  stored, strlen(stored), overrides, options, err);
 }
 
-static int make_sandbox(const struct request *request, hutch_sandbox **out, hutch_error **err)
+static int read_lifetime(const struct request *request, struct lifetime *lifetime,
+                         hutch_error **err)
 {
+    const json_t *params = request->params;
+    bool resumes = hutch__json_flag(params, "resume");
+    lifetime->destroys_on_exit = hutch__json_flag(params, "destroyOnExit");
+    lifetime->creates_once = resumes || hutch__json_flag(params, "createOnce");
+    lifetime->starts_on_demand = lifetime->creates_once && !hutch__json_flag(params, "manualStart");
+    lifetime->has_existed = resumes;
+    if (lifetime->destroys_on_exit && !hutch__json_flag(params, "ephemeral"))
+        return hutch__fail_parameter(
+            err, "'destroyOnExit' is only for an ephemeral sandbox; give 'ephemeral' too");
+    if (lifetime->creates_once && request_text(request, "provider"))
+        return hutch__fail_parameter(
+            err, "'createOnce' and 'resume' do not work with 'provider'; leave one side out");
+    lifetime->is_clients_own = resumes;
+    return 0;
+}
+
+static int make_new_sandbox(struct handle *handle, hutch_config **config,
+                            const hutch_sandbox_options *options, hutch_error **err)
+{
+    struct lifetime *lifetime = &handle->lifetime;
+    if (lifetime->destroys_on_exit) {
+        char *text;
+        HUTCH_TRY(hutch_config_to_json(*config, &text, err));
+        json_auto_t *given = parse_and_free_json(text);
+        lifetime->has_generated_id = given && !json_object_get(given, "id");
+    }
+    HUTCH_TRY(hutch_sandbox_new(&handle->sandbox, *config, options, err));
+    if (!lifetime->creates_once)
+        return 0;
+    lifetime->config = HUTCH_TAKE(*config);
+    return hutch_config_set(lifetime->config, "id", hutch_sandbox_id(handle->sandbox), err);
+}
+
+static int make_sandbox(const struct request *request, struct handle *handle, hutch_error **err)
+{
+    HUTCH_TRY(read_lifetime(request, &handle->lifetime, err));
     hutch_sandbox_options options = {
         .size = sizeof(options),
         .flags = request_flag(request, "ephemeral", HUTCH_SANDBOX_EPHEMERAL) |
                  request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START),
+        .user_data = &handle->lifetime,
+        .on_start = lifetime_note_start,
         .on_progress = request_progress,
         .on_warning = send_warning,
     };
+    if (handle->lifetime.creates_once)
+        options.flags |= HUTCH_SANDBOX_MANUAL_START;
     if (request_text(request, "provider"))
-        return create_by_provider(request, &options, out, err);
+        return create_by_provider(request, &options, &handle->sandbox, err);
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(request_config(request, &config, err));
     const char *id = request_text(request, "id");
     if (id)
-        return hutch_sandbox_open(out, id, config, &options, err);
-    return hutch_sandbox_new(out, config, &options, err);
+        return hutch_sandbox_open(&handle->sandbox, id, config, &options, err);
+    return make_new_sandbox(handle, &config, &options, err);
 }
 
 /* The result of sandbox.new and sandbox.open, before it is turned into JSON. */
@@ -88,13 +129,8 @@ static int open_handle(struct request *request, hutch_error **err)
 {
     AUTO_HANDLE(handle);
     HUTCH_AUTO_FREE char *instructions = NULL;
-    bool destroys_sandbox = hutch__json_flag(request->params, "destroyOnExit");
-    if (destroys_sandbox && !hutch__json_flag(request->params, "ephemeral"))
-        return hutch__fail_parameter(
-            err, "'destroyOnExit' is only for an ephemeral sandbox; give 'ephemeral' too");
     HUTCH_TRY(handle_new(&handle, err));
-    HUTCH_TRY(make_sandbox(request, &handle->sandbox, err));
-    handle->destroys_sandbox = destroys_sandbox;
+    HUTCH_TRY(make_sandbox(request, handle, err));
     HUTCH_TRY(shared_workspace_new(&handle->workspace, handle->sandbox, err));
     HUTCH_TRY(hutch_sandbox_instructions(handle->sandbox, NULL, &instructions, err));
     struct sandbox_object object = {
@@ -113,6 +149,8 @@ static int open_handle(struct request *request, hutch_error **err)
 static int close_handle(struct request *request, hutch_error **err)
 {
     (void)err;
+    if (hutch__json_flag(request->params, "keep"))
+        request->handle->lifetime.is_kept = true;
     handle_close(request->handle);
     return 0;
 }
@@ -125,7 +163,8 @@ static int prefetch_image(struct request *request, hutch_error **err)
 static int start_sandbox(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
-    HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
+    HUTCH_TRY(lifetime_start(&request->handle->lifetime, request->sandbox, &outcome,
+                             request->cancel, err));
     return request_add_result(request,
                               json_pack("{ss ss}", "outcome",
                                         outcome == HUTCH_CREATED ? "created" : "connected",
@@ -204,6 +243,9 @@ static int call_tool(struct request *request, hutch_error **err)
     AUTO_SHARED_WORKSPACE *shared = shared_workspace_get(&request->handle->workspace);
     HUTCH_TRY(hutch_workspace_call(shared->workspace, request_text(request, "name"), arguments,
                                    arguments ? strlen(arguments) : 0, &options, &result, err));
+    /* serve.c then starts the sandbox, and calls the tool again. */
+    if (result->error_code == HUTCH_ESTOPPED && request->handle->lifetime.starts_on_demand)
+        return hutch__fail(err, HUTCH_ESTOPPED, "%s", result->text);
     json_t *members = json_pack("{ss sb}", "text", result->text, "isError", result->is_error);
     if (result->json)
         hutch__json_merge(&members, json_pack("{so}", "structured",
@@ -229,8 +271,15 @@ const struct method sandbox_methods[] = {
           HUTCH_OPTIONAL("ephemeral", BOOLEAN, "Stop the sandbox when the object is closed."),
           HUTCH_OPTIONAL("destroyOnExit", BOOLEAN,
                          "Also destroy the ephemeral sandbox when the object is closed or the "
-                         "server ends, unless it has unapplied changes or has become permanent. "
-                         "The end of stdin cancels its requests."),
+                         "server ends, if this object created or resumed it. One that has "
+                         "unapplied changes or has become permanent stays. The end of stdin "
+                         "cancels its requests."),
+          HUTCH_OPTIONAL("createOnce", BOOLEAN,
+                         "Once the object has started the sandbox, fail with `not_found` where a "
+                         "request would have created it again."),
+          HUTCH_OPTIONAL("resume", BOOLEAN,
+                         "Take the place of the object that created the sandbox, as after a "
+                         "server's death. This implies createOnce, and never creates it."),
           MANUAL_START),
       .result = &sandbox_object_shape,
       .run = open_handle },
@@ -242,7 +291,8 @@ const struct method sandbox_methods[] = {
       .run = open_handle },
     { .name = "sandbox.close",
       .description = "Frees the object. The sandbox lives on unless it is ephemeral.",
-      .params = HUTCH_FIELDS(SANDBOX),
+      .params =
+          HUTCH_FIELDS(SANDBOX, HUTCH_OPTIONAL("keep", BOOLEAN, "Do not act on destroyOnExit.")),
       .run = close_handle },
     { .name = "sandbox.prefetch",
       .description = "Pulls the sandbox's image if it is missing.",

@@ -8,7 +8,11 @@
 #include "server/serve/description.h"
 #include "server/servers.h"
 
-enum { PROTOCOL_VERSION = 1 };
+enum {
+    PROTOCOL_VERSION = 1,
+    /* How often one request starts a sandbox that others keep stopping. */
+    STARTS_MAX = 3,
+};
 
 static const hutch_config *default_config;
 
@@ -113,6 +117,24 @@ static bool stops_its_sandbox(const struct rpc_call *call)
                                  NULL);
 }
 
+/* A method that fails with HUTCH_ESTOPPED has done nothing, so it can be repeated. */
+static int run_with_starts(const struct method *method, struct request *request, hutch_error **err)
+{
+    struct handle *handle = request->handle;
+    int r = method->run(request, err);
+    if (!handle || !handle->lifetime.starts_on_demand)
+        return r;
+    for (int starts = 0; r == HUTCH_ESTOPPED && starts < STARTS_MAX; starts++) {
+        hutch_outcome outcome;
+        hutch__error_clear(err);
+        reservation_clear(&request->call->result_memory);
+        HUTCH_TRY(
+            lifetime_start(&handle->lifetime, handle->sandbox, &outcome, request->cancel, err));
+        r = method->run(request, err);
+    }
+    return r;
+}
+
 static int run_method(const struct method *method, struct request *request, hutch_error **err)
 {
     HUTCH_TRY(hutch__fields_check(method->params, request->call->params, err));
@@ -126,12 +148,12 @@ static int run_method(const struct method *method, struct request *request, hutc
         request->handle = handle;
         request->sandbox = handle->sandbox;
         /* A stop or a destroy is left to finish, since it may have `force`. */
-        if (handle->destroys_sandbox && !stops_its_sandbox(request->call))
+        if (handle->lifetime.destroys_on_exit && !stops_its_sandbox(request->call))
             rpc_end_with_client(request->call);
     }
     bool skips_step =
         hutch__json_flag(request->params, "noStep") && hutch_review_begin_step(request->sandbox);
-    int r = method->run(request, err);
+    int r = run_with_starts(method, request, err);
     if (skips_step)
         hutch_review_end_step(request->sandbox, NULL);
     return r;

@@ -71,6 +71,40 @@ class InterruptTest(SharedBoxTestCase):
         """)
         self.assertEqual(printed, b"0\n")
 
+    def test_ctrl_c_ends_the_commands_of_other_threads(self):
+        printed = self.type_ctrl_c("""
+            from concurrent.futures import ThreadPoolExecutor
+            box = hutch.open(sys.argv[1])
+            with ThreadPoolExecutor(2) as pool:
+                try:
+                    first = pool.submit(box.run, ["sleep", "605"])
+                    while not box.run("ps | grep 'sleep 60[5]'").success:
+                        pass
+                    second = pool.submit(box.run, ["sleep", "604"])
+                    while True:
+                        time.sleep(0.05)
+                except KeyboardInterrupt:
+                    print(first.result().killed, second.result().killed)
+                print(pool.submit(box.run, "ps | grep -c 'sleep 60[45]'").result().stdout.strip())
+        """)
+        self.assertEqual(printed, b"True True\n0\n")
+
+    @embedded_only
+    def test_ctrl_c_ends_no_command_of_a_program_that_ignores_it(self):
+        printed = self.type_ctrl_c("""
+            from concurrent.futures import ThreadPoolExecutor
+            box = hutch.open(sys.argv[1])
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(box.run, "true").result()
+                shell = hutch._interrupts._shell
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                waiting = pool.submit(box.run, "sleep 604 & echo $! >/tmp/pid; wait; echo done")
+                shell.wait()
+                box.run("sleep 0.2; kill $(cat /tmp/pid)")
+                print(waiting.result().stdout, end="")
+        """)
+        self.assertEqual(printed, b"done\n")
+
     @embedded_only
     def test_an_interrupt_at_any_moment_garbles_no_other_call(self):
         def interrupt(*_):

@@ -1,5 +1,6 @@
 """Review volumes, checkpoints, resets, builds, images and secrets."""
 
+import json
 import os
 import signal
 import subprocess
@@ -79,6 +80,30 @@ class TaskTest(TestCase):
         diff = box.diff("/etc")
         self.assertEqual(paths_of(diff.changes), ["group"])
         self.assertIn("\n+user:x:7:\n", diff.patch)
+        self.assertEqual(json.loads(json.dumps(diff.as_dict()))["patch"], diff.patch)
+        with self.assertRaisesRegex(TypeError, "an argument of its own"):
+            box.diff(["/etc", "/bin"])
+
+    @embedded_only
+    def test_a_fork_gets_the_review_changes_of_a_checkpoint_with_review(self):
+        volumes = {self.scratch: "."}
+        base = self.new_box(review_volumes=volumes)
+        base.files.write("work", "pending")
+        self.addCleanup(hutch.remove_checkpoint, "begun")
+        with self.assertWarnsRegex(hutch.HutchWarning, "`with_review`"):
+            base.checkpoint("begun")
+        base.checkpoint("begun", with_review=True)
+        self.assertEqual([saved.has_review_changes for saved in hutch.checkpoints()], [True])
+        fork = self.new_box(from_checkpoint="begun", review_volumes=volumes)
+        self.assertEqual(fork.files.read("work"), "pending")
+        self.assertEqual(paths_of(fork.review.changes().changes), ["work"])
+        self.assertEqual(os.listdir(self.scratch), [])
+
+    @embedded_only
+    def test_a_build_ends_at_its_timeout(self):
+        (self.scratch / "Dockerfile").write_text(f"FROM {IMAGE}\nRUN sleep 600\n")
+        with self.assertRaisesRegex(hutch.DeadlineError, "after 0.5 s"):
+            hutch.build(self.scratch, tag="never", timeout=0.5)
 
     @embedded_only
     def test_a_build_that_fails_raises(self):
@@ -90,6 +115,16 @@ class TaskTest(TestCase):
 class EngineTest(TestCase):
     def test_pull_gives_the_image(self):
         self.assertIn(hutch.pull(IMAGE).digest, [image.digest for image in hutch.images()])
+
+    @embedded_only
+    def test_an_option_without_effect_is_refused_and_errors_have_python_names(self):
+        self.assertRaisesRegex(TypeError, "labels .* no effect", hutch.list, labels={"a": "b"})
+        self.assertRaisesRegex(TypeError, "timeout .* no effect", hutch.prune, timeout=1)
+        self.assertRaisesRegex(TypeError, "env .* no effect", hutch.build, ".", tag="a", env={})
+        self.assertRaisesRegex(hutch.InvalidError, "build_args", hutch.build, ".", tag="a",
+                               build_args={"A": 1})
+        self.assertEqual(hutch.pull(IMAGE, timeout=600, engine="embedded").digest,
+                         hutch.pull(IMAGE).digest)
 
     @embedded_only
     def test_doctor_prune_and_the_tables(self):

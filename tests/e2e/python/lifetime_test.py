@@ -44,6 +44,62 @@ class LifetimeTest(TestCase):
         self.assertEqual((box.status(), box.run("cat note").stdout), ("stopped", "kept"))
 
     @embedded_only
+    def test_each_kind_of_call_starts_a_stopped_sandbox_and_acts_once(self):
+        box = self.new_box()
+        data = "x" * (1 << 20)
+        (self.scratch / "file").write_text("copied")
+        calls = [
+            (lambda: box.run("wc -c", stdin=data).stdout, f"{len(data)}\n"),
+            (lambda: box.files.write("big", data, append=True), None),
+            (lambda: box.files.read("big"), data),
+            (lambda: [piece.data for piece in box.stream("echo once")], ["once\n"]),
+            (lambda: box.spawn("echo spawned").wait().stdout, "spawned\n"),
+            (lambda: box.call_tool("execute_command", {"command": "true"}).is_error, False),
+            (lambda: box.files.copy_in(self.scratch / "file", "file"), mock.ANY),
+            (lambda: box.files.copy_out("file", self.scratch / "back"), mock.ANY)]
+        for call, expected in calls:
+            self.assertEqual(call(), expected)
+            box.stop()
+        self.assertEqual((self.scratch / "back").read_text(), "copied")
+
+    def test_a_destroyed_sandbox_is_not_replaced_by_an_empty_one(self):
+        with hutch.Sandbox(**OPTIONS) as box:
+            hutch.open(box.id).destroy(force=True)
+            for call in (lambda: box.run("true"), lambda: box.files.write("note", ""), box.start,
+                         lambda: box.call_tool("list_files")):
+                self.assertRaisesRegex(hutch.NotFoundError, "has been destroyed", call)
+            self.assertFalse(exists(box.id))
+
+    @embedded_only
+    def test_a_sandbox_can_be_destroyed_inside_its_with(self):
+        with hutch.Sandbox(**OPTIONS) as box:
+            box.destroy()
+        self.assertFalse(exists(box.id))
+
+    @embedded_only
+    def test_an_exit_waits_quietly_for_a_sandbox_that_is_being_collected(self):
+        # The delay makes the program end while the collector is at work.
+        sandbox_id = self.run_program("""
+            import threading
+            from hutch._handle import Link
+            ask, has_begun = Link.ask, threading.Event()
+            def ask_slowly(*arguments):
+                has_begun.set()
+                time.sleep(0.2)
+                return ask(*arguments)
+            Link.ask = ask_slowly
+            box = hutch.Sandbox(**OPTIONS)
+            box.run("true")
+            server = box._handle.link.server
+            terminate = server.terminate
+            server.terminate = lambda: (terminate(), time.sleep(0.3))
+            print(box.id)
+            del box
+            has_begun.wait()
+        """)
+        self.assertFalse(exists(sandbox_id.strip()))
+
+    @embedded_only
     def test_a_sandbox_that_cannot_start_leaves_nothing(self):
         box = hutch.Sandbox(**OPTIONS, user="nobody-of-that-name")
         with self.assertRaisesRegex(hutch.EngineError, "nobody-of-that-name"), box:
@@ -115,11 +171,14 @@ class UnappliedChangesTest(TestCase):
         self.assertIn(sandbox_id, done.stderr)
         box = hutch.open(sandbox_id)
         self.addCleanup(box.destroy, force=True)
+        self.assertEqual(box.info().status, "stopped")
         self.assertIn("+precious", box.diff().patch)
         return done.stderr
 
     def test_closing_keeps_them_and_warns(self):
-        self.assertIn("HutchWarning", self.check_changes_are_kept("box.close()"))
+        stderr = self.check_changes_are_kept(
+            "box.close(); assert hutch.open(box.id).status() == 'stopped'")
+        self.assertRegex(stderr, r"\A.*HutchWarning: .*unapplied changes.*\n(  .*\n)?\Z")
 
     def test_collection_keeps_them(self):
         self.check_changes_are_kept("del box")
@@ -145,6 +204,28 @@ class ForkTest(TestCase):
                 print(os.wait()[1], box.files.read("note"), server.is_alive())
         """)
         self.assertEqual(printed, "False\n0 parent child True\n")
+
+    def test_a_child_gets_an_error_once_the_parent_has_closed_the_sandbox(self):
+        printed = self.run_program("""
+            import multiprocessing
+            parent_end, child_end = multiprocessing.Pipe()
+            box = hutch.Sandbox(**OPTIONS)
+            box.start()
+            if os.fork() == 0:
+                child_end.send(box.run("true").success)
+                child_end.recv()
+                try:
+                    box.run("true")
+                except hutch.NotFoundError:
+                    print("gone")
+                sys.exit()
+            parent_end.recv()
+            box.close()
+            parent_end.send(None)
+            os.wait()
+            print(box.id in [info.id for info in hutch.list()])
+        """)
+        self.assertEqual(printed, "gone\nFalse\n")
 
     def test_a_pool_works_while_the_parent_is_busy(self):
         printed = self.run_program("""
@@ -194,6 +275,19 @@ class ServerTest(TestCase):
             eventually(lambda: not server.is_alive())
             with self.assertRaisesRegex(hutch.NotFoundError, "has been destroyed"):
                 box.run("true")
+
+    @embedded_only
+    def test_after_a_dead_server_even_a_call_that_starts_nothing_prevents_a_leftover(self):
+        sandbox_id = self.run_program("""
+            box = hutch.Sandbox(**OPTIONS)
+            box.start()
+            process = box._handle.link.server._process
+            process.kill()
+            process.wait()
+            box.diff("/etc")
+            print(box.id)
+        """)
+        self.assertFalse(exists(sandbox_id.strip()))
 
     def test_a_program_that_is_no_server_gives_an_error(self):
         cases = {"missing": "cannot run", "/bin/false": "code 1", "/bin/echo": "protocol"}

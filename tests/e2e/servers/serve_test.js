@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
 import { cli, containers, countSleeps, envWithHutch, eventually, hutch, image, rawServer, scratch } from './support.js';
@@ -142,7 +142,9 @@ test('destroyOnExit destroys the sandbox of a client that is killed during a com
 });
 
 test('destroyOnExit leaves nothing of a start that is under way', async () => {
-  const stateFiles = () => readdirSync(process.env.HUTCH_HOME, { recursive: true }).filter((path) => path.includes('starting'));
+  // Deleted files may still be going in the background, which would make readdirSync() throw.
+  const stateFiles = () =>
+    spawnSync('find', [process.env.HUTCH_HOME], { encoding: 'utf8' }).stdout.split('\n').filter((path) => path.includes('starting'));
   // This runtime holds the start up for good, after the container has been made.
   const runtime = `${scratch()}/runtime`;
   writeFileSync(runtime, `#!/bin/sh\ncase " $* " in *" run "* | *" create "*) touch "$0.called"; exec sleep 600 ;; esac\n`, { mode: 0o755 });
@@ -188,6 +190,29 @@ test('destroyOnExit acts on a close, a signal and the end of stdin, and needs ep
   await server.result('sandbox.close', { sandbox });
   assert.deepEqual(containers(), []);
   assert.match((await server.ask('sandbox.new', { config: { image }, destroyOnExit: true })).error.message, /'ephemeral'/);
+});
+
+test("destroyOnExit spares another client's sandbox, unless it is resumed", async (t) => {
+  const first = rawServer(t, 'serve');
+  const { sandbox, id } = await first.result('sandbox.new', { config: { image }, ...disposable });
+  await first.result('sandbox.exec', { sandbox, command: 'echo kept >note' });
+  const visit = async (params, method) => {
+    const second = rawServer(t, 'serve');
+    const { sandbox } = await second.result('sandbox.new', { config: { image, id }, ...disposable, ...params });
+    const answer = await second.ask(method, { sandbox });
+    second.child.stdin.end();
+    await second.exited;
+    return answer;
+  };
+  assert.match((await visit({ config: { image, id, env: { OTHER: '1' } } }, 'sandbox.start')).error.message, /other options/);
+  assert.equal((await visit({}, 'sandbox.start')).result.outcome, 'connected');
+  await first.result('sandbox.stop', { sandbox });
+  assert.equal((await visit({}, 'sandbox.start')).result.outcome, 'connected');
+  assert.equal(decode((await first.result('sandbox.exec', { sandbox, command: 'cat note' })).stdout), 'kept\n');
+
+  await visit({ resume: true }, 'sandbox.status');
+  assert.deepEqual(idsOfSandboxes(), []);
+  assert.equal((await visit({ resume: true }, 'sandbox.start')).error.data.code, 'not_found');
 });
 
 test('a destroy can spare a permanent sandbox, and can skip TERM', async (t) => {

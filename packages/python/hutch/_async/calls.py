@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from binascii import a2b_base64
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from .. import _interrupts
 from .._arguments import Data, Params, as_base64, as_bytes
-from .._errors import HutchError, error_from, warn
+from .._errors import HutchError, error_from, warn, with_python_names
 from .._server import Message, Request, Server
 from .waiting import (
     Source, is_iterable, iterate, next_message, run_blocking, run_callback, start_in_background)
@@ -78,6 +80,10 @@ class AsyncCall:
         self._stop_feeding: Callable[[], object] | None = None
 
     def send(self) -> None:
+        is_main_thread = threading.get_ident() == threading.main_thread().ident
+        if not is_main_thread and self._method in _interrupts.LONG_METHODS:
+            self._request.is_interruptible = True
+            _interrupts.watch()
         self._server.send(self._request)
         self._is_sent = True
         if self._source is not None:
@@ -93,7 +99,7 @@ class AsyncCall:
                 if isinstance(message, Exception) or "method" not in message:
                     self._take_answer(message)
                 elif message["method"] == "warning":
-                    warn(message["params"]["message"])
+                    warn(with_python_names(message["params"]["message"], self._method))
                 else:
                     if message["method"] == "output":
                         self._decode_output(message["params"])

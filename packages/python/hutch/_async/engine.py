@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _servers
 from .._arguments import Params, StrPath, host_path, params_with_options
+from .._errors import DeadlineError, HutchError
 from .._records import (
     Check, CheckedOptions, Checkpoint, Image, Option, Provider, Pruned, SandboxInfo, Tool)
 from .._server import Message
@@ -22,9 +24,36 @@ if TYPE_CHECKING:
 async def _ask(method: str, params: Params, listeners: Listeners | None = None) -> Message:
     server = _servers.acquire(_servers.Surroundings())
     try:
-        return await AsyncCall(server, method, params).finish(listeners)
+        timeout_ms = params.pop("timeoutMs", 0)
+        call = AsyncCall(server, method, params)
+        if timeout_ms:
+            return await _finish_within(timeout_ms / 1000, call, listeners)
+        return await call.finish(listeners)
     finally:
         _servers.release(server)
+
+
+async def _finish_within(timeout: float, call: AsyncCall, listeners: Listeners | None) -> Message:
+    is_late = threading.Event()
+
+    def give_up() -> None:
+        is_late.set()
+        call.abandon()
+
+    timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), give_up)
+    timer.daemon = True
+    try:
+        call.send()
+        timer.start()
+        return await call.finish(listeners)
+    except BaseException as error:
+        await call.cancel()
+        if is_late.is_set() and isinstance(error, HutchError) and error.code == "cancelled":
+            raise DeadlineError(
+                f"it was not done after {timeout:g} s; give a longer timeout", "deadline") from None
+        raise
+    finally:
+        timer.cancel()
 
 
 async def _list(method: str, field: str, options: Mapping[str, Any]) -> list[Message]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 def _selection(method: str, paths: Sequence[StrPath], keywords: Mapping[str, Any]) -> Params:
     params = params_of(method, keywords)
+    for path in paths:
+        if not isinstance(path, (str, os.PathLike)):
+            raise TypeError(f"a path must be text or a path object, not {type(path).__name__}; "
+                            "give each path as an argument of its own, as in diff(*paths)")
     if paths:
         params["paths"] = paths
     return params
