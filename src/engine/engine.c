@@ -62,6 +62,16 @@ int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_er
     return hutch__home_open(location, &call->home, err);
 }
 
+struct hutch__call *hutch__call_without_cancel(const struct hutch__call *call)
+{
+    struct hutch__call *copy = malloc(sizeof(*copy));
+    if (copy) {
+        *copy = *call;
+        copy->cancel = NULL;
+    }
+    return copy;
+}
+
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes)
 {
     if (call->on_progress)

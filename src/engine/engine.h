@@ -25,6 +25,9 @@ enum {
     HUTCH_CONTAINER_NAME_SIZE = 256,
     /* This leaves room to spare for any "USER:GROUP" that hutch__is_user() accepts. */
     HUTCH_USER_TEXT_SIZE = 256,
+    /* A step that may move a whole image without a sign of progress can take this many times the
+     * call's timeout. By default that is an hour. */
+    HUTCH_SLOW_STEP_FACTOR = 120,
 };
 
 /* The context of one call into an engine. Every operation takes it as its first argument. */
@@ -340,6 +343,9 @@ int hutch__engine_user(const struct hutch__call *call, const char *user,
 
 /* Opens the state directory at `location`, and fills in `home` and `timeout_ms`. */
 int hutch__call_prepare(struct hutch__call *call, const char *location, hutch_error **err);
+/* Returns a copy of the call that cannot be cancelled, or NULL if memory runs out. The caller frees
+ * it. */
+struct hutch__call *hutch__call_without_cancel(const struct hutch__call *call);
 /* Tells the caller's `on_progress`, if there is one, which step is under way. */
 void hutch__call_progress(const struct hutch__call *call, const char *step, uint64_t bytes);
 /* Returns the settings with which this call waits for a lock: the wait can be cancelled, and the

@@ -1,15 +1,16 @@
 #include "engine/apple/apple.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/apple/commit.h"
+#include "engine/apple/checkpoints.h"
 #include "engine/apple/images.h"
 #include "engine/program/build.h"
-#include "engine/program/commit/operations.h"
+#include "engine/program/checkpoints/operations.h"
 #include "engine/program/driver/driver.h"
 
 #define INSTALL_REMEDY                                                                             \
@@ -245,6 +246,11 @@ static const struct hutch__engine_program program = {
     .names_are_host_files = true,
 };
 
+static const struct hutch__build_dialect build_dialect = {
+    .verb = "build --progress=plain",
+    .cancel_signal = SIGTERM,
+};
+
 static const struct hutch__dialect dialect = {
     .inspect = "inspect",
     .list_containers = "list --all --quiet",
@@ -254,7 +260,8 @@ static const struct hutch__dialect dialect = {
     .status = "system status",
     .run_always_pulls = true,
     .hides_owners = true,
-    .commit = &hutch__apple_commit,
+    .build = &build_dialect,
+    .checkpoints = &hutch__apple_checkpoints,
     .read_container = read_container,
     .read_image = hutch__apple_read_image,
     .read_image_config = hutch__apple_read_image_config,
@@ -267,7 +274,7 @@ static const struct hutch__dialect dialect = {
 
 static const struct hutch__option_support support[] = {
     HUTCH_DRIVER_SUPPORT,
-    HUTCH_COMMIT_SUPPORT,
+    HUTCH_CHECKPOINT_SUPPORT,
     { .key = "publishedSockets" },
     { .key = "rosetta" },
     { .key = "virtualization" },
@@ -292,6 +299,6 @@ const struct hutch__engine hutch__engine_apple = {
     .container_name_min = 2,
     .container_name_max = 63,
     HUTCH_DRIVER_OPERATIONS,
-    HUTCH_COMMIT_OPERATIONS,
+    HUTCH_PROGRAM_OPERATIONS,
     .build_image = hutch__program_build,
 };

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/values.h"
-#include "engine/program/commit/names.h"
+#include "engine/program/checkpoints/names.h"
 
 /* A Mac runs amd64 through Rosetta. The program exists only for arm64, so the first pair is for the
  * tests' double. */

@@ -1,9 +1,11 @@
 #include "engine/docker/docker.h"
 
+#include <signal.h>
+
 #include "base/text.h"
 #include "engine/program/build.h"
-#include "engine/program/commit/docker_like.h"
-#include "engine/program/commit/operations.h"
+#include "engine/program/checkpoints/docker_like.h"
+#include "engine/program/checkpoints/operations.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Docker creates a missing working directory before it mounts anything. A tmpfs that is mounted
@@ -40,8 +42,8 @@ static int check_capture(const struct hutch__call *call, const struct hutch__con
                        "stop the sandbox first");
 }
 
-static const struct hutch__commit_dialect commit_dialect = {
-    HUTCH_DOCKER_LIKE_COMMIT,
+static const struct hutch__checkpoint_dialect checkpoint_dialect = {
+    HUTCH_DOCKER_LIKE_CHECKPOINTS,
     .commit = "commit",
     .check_capture = check_capture,
 };
@@ -53,16 +55,28 @@ static const struct hutch__engine_program program = {
     .known_errors = hutch__docker_like_errors,
 };
 
+static const struct hutch__build_dialect build_dialect = {
+    .verb = "build --force-rm",
+    .has_network_flag = true,
+    .reads_arguments_from_environment = true,
+    .heredoc_needs = "Docker's buildx plugin",
+    .cancel_signal = SIGTERM,
+};
+
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,           .status = "version --format={{.Server.Version}}",
-    .exec_wants_every_capability = true, .keeps_edited_resolv_conf = true,
-    .commit = &commit_dialect,           .makes_working_dir = makes_working_dir,
+    HUTCH_DOCKER_LIKE_DIALECT,
+    .status = "version --format={{.Server.Version}}",
+    .exec_wants_every_capability = true,
+    .keeps_edited_resolv_conf = true,
+    .build = &build_dialect,
+    .checkpoints = &checkpoint_dialect,
+    .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
 static const struct hutch__option_support support[] = {
     HUTCH_DOCKER_LIKE_SUPPORT,
-    HUTCH_COMMIT_SUPPORT,
+    HUTCH_CHECKPOINT_SUPPORT,
     { .key = "noDns", .refusal = "Docker always writes a resolv.conf" },
     { 0 },
 };
@@ -81,6 +95,6 @@ const struct hutch__engine hutch__engine_docker = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
-    HUTCH_COMMIT_OPERATIONS,
+    HUTCH_PROGRAM_OPERATIONS,
     .build_image = hutch__program_build,
 };

@@ -1,10 +1,11 @@
 #include "engine/podman/podman.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "engine/program/build.h"
-#include "engine/program/commit/docker_like.h"
-#include "engine/program/commit/operations.h"
+#include "engine/program/checkpoints/docker_like.h"
+#include "engine/program/checkpoints/operations.h"
 #include "engine/program/driver/docker_like.h"
 
 /* Podman refuses a working directory that the image lacks. */
@@ -69,8 +70,8 @@ static int add_run_flags(struct hutch__run_command *command, hutch_error **err)
     return 0;
 }
 
-static const struct hutch__commit_dialect commit_dialect = {
-    HUTCH_DOCKER_LIKE_COMMIT,
+static const struct hutch__checkpoint_dialect checkpoint_dialect = {
+    HUTCH_DOCKER_LIKE_CHECKPOINTS,
     .commit = "commit --quiet --pause=true",
     .wants_every_layer_file = true,
     .refuses_colon_in_path = true,
@@ -83,15 +84,33 @@ static const struct hutch__engine_program program = {
     .known_errors = hutch__docker_like_errors,
 };
 
+/* In its own format Podman ignores SHELL. By default it also gives a step the host's proxy
+ * variables, and some versions the host's network. */
+static const struct hutch__build_dialect build_dialect = {
+    .verb = "build --force-rm --layers --format=docker --http-proxy=false",
+    .has_network_flag = true,
+    .default_network = "private",
+    .reads_arguments_from_environment = true,
+    .local_prefix = "localhost/",
+    .needs_argument_labels = true,
+    .reads_file_as_csv = true,
+    .heredoc_needs = "a recent Podman",
+    /* At SIGTERM it exits at once, and leaves the step running. */
+    .cancel_signal = SIGHUP,
+};
+
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,      .status = "info --format={{.Version.Version}}",
-    .commit = &commit_dialect,      .makes_working_dir = makes_working_dir,
+    HUTCH_DOCKER_LIKE_DIALECT,
+    .status = "info --format={{.Version.Version}}",
+    .build = &build_dialect,
+    .checkpoints = &checkpoint_dialect,
+    .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 
 static const struct hutch__option_support support[] = {
     HUTCH_DOCKER_LIKE_SUPPORT,
-    HUTCH_COMMIT_SUPPORT,
+    HUTCH_CHECKPOINT_SUPPORT,
     { .key = "noDns" },
     { 0 },
 };
@@ -110,6 +129,6 @@ const struct hutch__engine hutch__engine_podman = {
     .container_name_min = 2,
     .container_name_max = 128,
     HUTCH_DRIVER_OPERATIONS,
-    HUTCH_COMMIT_OPERATIONS,
+    HUTCH_PROGRAM_OPERATIONS,
     .build_image = hutch__program_build,
 };

@@ -1,6 +1,5 @@
 #include "engine/program/build.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -12,51 +11,6 @@
 #include "engine/program/driver/images.h"
 
 enum { COPY_NAME_DIGITS = 16 };
-
-/* How one program's `build` differs from the others'. */
-static const struct builder {
-    const char *program;
-    const char *verb;            /* with its fixed flags */
-    const char *default_network; /* NULL leaves the choice to the program */
-    /* What a name without a registry gets before it, if the program would otherwise give the new
-     * image the name of any image that it finds by that one, such as "org/task" for "task". */
-    const char *local_prefix;
-    const char *heredoc_needs; /* NULL if every version has heredocs */
-    int cancel_signal;
-    bool has_network_flag;
-    bool reads_file_as_csv;     /* the flag --file takes a list */
-    bool needs_argument_labels; /* see engine/dockerfile.h */
-    bool reads_arguments_from_environment;
-} builders[] = {
-    { .program = "docker",
-      .verb = "build --force-rm",
-      .has_network_flag = true,
-      .reads_arguments_from_environment = true,
-      .heredoc_needs = "Docker's buildx plugin",
-      .cancel_signal = SIGTERM },
-    /* In its own format Podman ignores SHELL. By default it also gives a step the host's proxy
-     * variables, and some versions the host's network. */
-    { .program = "podman",
-      .verb = "build --force-rm --layers --format=docker --http-proxy=false",
-      .has_network_flag = true,
-      .default_network = "private",
-      .reads_arguments_from_environment = true,
-      .local_prefix = "localhost/",
-      .needs_argument_labels = true,
-      .reads_file_as_csv = true,
-      .heredoc_needs = "a recent Podman",
-      /* At SIGTERM it exits at once, and leaves the step running. */
-      .cancel_signal = SIGHUP },
-    { .program = "container", .verb = "build --progress=plain", .cancel_signal = SIGTERM },
-};
-
-static const struct builder *find_builder(const struct hutch__call *call)
-{
-    for (size_t i = 0; i < HUTCH_COUNT(builders); i++)
-        if (strcmp(builders[i].program, call->engine->program->name) == 0)
-            return &builders[i];
-    return NULL;
-}
 
 int hutch__build_add_arguments(const struct hutch__build_plan *plan, bool may_set_proxies,
                                struct hutch__words *words, struct hutch__words *variables,
@@ -89,7 +43,7 @@ void hutch__build_add_common_flags(const struct hutch__build_plan *plan, struct 
         hutch__words_add(words, "--no-cache");
 }
 
-static int check_spec(const struct hutch__call *call, const struct builder *builder,
+static int check_spec(const struct hutch__call *call, const struct hutch__build_dialect *builder,
                       hutch_error **err)
 {
     const struct hutch__network_spec *network = &call->spec->network;
@@ -141,13 +95,13 @@ static int add_own_environment(struct hutch__words *variables, hutch_error **err
     return 0;
 }
 
-static const char *name_prefix(const struct builder *builder, const char *reference)
+static const char *name_prefix(const struct hutch__build_dialect *builder, const char *reference)
 {
     return builder->local_prefix && !hutch__image_names_registry(reference) ? builder->local_prefix
                                                                             : "";
 }
 
-static int write_command(const struct hutch__call *call, const struct builder *builder,
+static int write_command(const struct hutch__call *call, const struct hutch__build_dialect *builder,
                          const struct hutch__build_plan *plan, struct hutch__words *words,
                          struct hutch__words *variables, hutch_error **err)
 {
@@ -166,7 +120,7 @@ static int write_command(const struct hutch__call *call, const struct builder *b
     return add_own_environment(variables, err);
 }
 
-static int add_file_flag(const struct builder *builder, const char *path,
+static int add_file_flag(const struct hutch__build_dialect *builder, const char *path,
                          struct hutch__words *words, hutch_error **err)
 {
     if (!builder->reads_file_as_csv || !strpbrk(path, ",\"\n")) {
@@ -188,7 +142,7 @@ static void remove_copy(char **path)
 }
 
 /* *copy receives the path of a file that the caller removes, if the builder gets such a copy. */
-static int add_files(const struct hutch__call *call, const struct builder *builder,
+static int add_files(const struct hutch__call *call, const struct hutch__build_dialect *builder,
                      const struct hutch__build_plan *plan, struct hutch__words *words, char **copy,
                      hutch_error **err)
 {
@@ -219,7 +173,7 @@ static bool is_syntax_error(const struct hutch__buf *tail)
 }
 
 /* The program's known errors do not apply here, since a step may print the same words. */
-static int run_builder(const struct hutch__call *call, const struct builder *builder,
+static int run_builder(const struct hutch__call *call, const struct hutch__build_dialect *builder,
                        const struct hutch__build_plan *plan, hutch_error **err)
 {
     HUTCH_AUTO_WORDS(words);
@@ -247,8 +201,9 @@ static int run_builder(const struct hutch__call *call, const struct builder *bui
 
 /* Podman prefers a pulled image that has an alias, such as docker.io/library/python for "python",
  * to the one that was built under that name. */
-static int check_not_hidden(const struct hutch__call *call, const struct builder *builder,
-                            const char *reference, const json_t *found, hutch_error **err)
+static int check_not_hidden(const struct hutch__call *call,
+                            const struct hutch__build_dialect *builder, const char *reference,
+                            const json_t *found, hutch_error **err)
 {
     const char *prefix = name_prefix(builder, reference);
     if (!*prefix)
@@ -269,10 +224,7 @@ static int check_not_hidden(const struct hutch__call *call, const struct builder
 int hutch__program_build(const struct hutch__call *call, const struct hutch__build_request *request,
                          hutch_error **err)
 {
-    const struct builder *builder = find_builder(call);
-    if (!builder)
-        return hutch__fail(err, HUTCH_EUNSUPPORTED, "hutch does not know the builder of '%s'",
-                           call->engine->program->name);
+    const struct hutch__build_dialect *builder = call->engine->dialect->build;
     HUTCH_AUTO_BUILD_PLAN(plan);
     HUTCH_TRY(hutch__build_plan_make(&plan, call, request, err));
     HUTCH_TRY(check_spec(call, builder, err));

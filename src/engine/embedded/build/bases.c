@@ -24,8 +24,6 @@
 #define DOCKER_TYPE "application/vnd.docker."
 #define EPOCH "1970-01-01T00:00:00Z"
 
-enum { COPY_TIMEOUT_FACTOR = 120 };
-
 struct blob {
     struct hutch__hex digest;
     json_int_t size;
@@ -39,7 +37,7 @@ static int run_in(const struct hutch__call *call, const char *directory, const c
                      .argv = argv,
                      /* This keeps TAR_OPTIONS away. */
                      .env = (const char *[]){ NULL },
-                     .timeout_ms = call->timeout_ms * COPY_TIMEOUT_FACTOR,
+                     .timeout_ms = call->timeout_ms * HUTCH_SLOW_STEP_FACTOR,
                      .cancel = call->cancel,
                      .output = output },
         .directory = directory,

@@ -19,8 +19,6 @@
 
 enum {
     LOCK_POLL_MS = 20,
-    /* A command may have to wait while another build holds one of the storage's locks. */
-    COMMAND_TIMEOUT_FACTOR = 120,
     COMMAND_SIZE = 512,
 };
 
@@ -192,9 +190,10 @@ int hutch__buildah_call(struct hutch__builder *builder, struct hutch__buf *outpu
         hutch__text_format("buildah %.*s", (int)strcspn(command, " "), command);
     if (!name)
         return hutch__fail_memory(err);
+    /* A command may have to wait while another build holds one of the storage's locks. */
     const struct hutch__buildah_job job = {
         .process = { .name = name,
-                     .timeout_ms = builder->call->timeout_ms * COMMAND_TIMEOUT_FACTOR,
+                     .timeout_ms = builder->call->timeout_ms * HUTCH_SLOW_STEP_FACTOR,
                      .cancel = builder->call->cancel,
                      .cancel_signal = SIGTERM,
                      .output = output },

@@ -39,9 +39,8 @@ static void delete_leftovers(struct hutch__builder *builder)
 void hutch__build_cache_tidy(struct hutch__builder *builder)
 {
     const struct hutch__call *original = builder->call;
-    struct hutch__call uncancellable = *original;
-    uncancellable.cancel = NULL;
-    if (hutch__builder_take_alone(builder, &uncancellable))
+    HUTCH_AUTO_FREE struct hutch__call *uncancellable = hutch__call_without_cancel(original);
+    if (uncancellable && hutch__builder_take_alone(builder, uncancellable))
         delete_leftovers(builder);
     builder->call = original;
     hutch__close(&builder->lock);

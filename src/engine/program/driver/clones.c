@@ -62,11 +62,9 @@ static int change_owners(const struct hutch__call *call, const char *image, cons
     hutch__words_add(&words, TREE_MOUNT);
     if (user)
         hutch__words_add(&words, "%s", user);
-    HUTCH_AUTO_FREE struct hutch__call *uncancelled = malloc(sizeof(*uncancelled));
+    HUTCH_AUTO_FREE struct hutch__call *uncancelled = hutch__call_without_cancel(call);
     if (!uncancelled)
         return hutch__fail_memory(err);
-    *uncancelled = *call;
-    uncancelled->cancel = NULL;
     struct hutch__subprocess process = { .timeout_ms = call->timeout_ms * TREE_TIMEOUT_FACTOR };
     return hutch__engine_program_run(uncancelled, &words, process, err);
 }

@@ -30,7 +30,8 @@ struct hutch__run_command {
     struct hutch__words words;
 };
 
-struct hutch__commit_dialect;
+struct hutch__build_dialect;
+struct hutch__checkpoint_dialect;
 
 struct hutch__dialect {
     /* Each of these is a command with its fixed flags, separated by spaces. */
@@ -49,7 +50,8 @@ struct hutch__dialect {
     bool exec_wants_every_capability; /* a privileged one fails if the daemon lacks any */
     bool keeps_edited_resolv_conf; /* a restart does not replace a file that the sandbox changed */
 
-    const struct hutch__commit_dialect *commit; /* see commit/dialect.h */
+    const struct hutch__build_dialect *build;            /* see build.h */
+    const struct hutch__checkpoint_dialect *checkpoints; /* see checkpoints/dialect.h */
 
     /* Reads an element of the array that `inspect` prints. *out points into the element. */
     int (*read_container)(json_t *element, struct hutch__inspect_result *out, hutch_error **err);

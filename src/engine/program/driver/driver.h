@@ -82,7 +82,7 @@ int hutch__driver_ensure_image(const struct hutch__call *call, json_t **out, hut
 /* clang-format off */
 
 /* The members of `struct hutch__engine` that the driver supplies. The rest are in
- * commit/operations.h, and call the driver's. */
+ * checkpoints/operations.h, and call the driver's. */
 #define HUTCH_DRIVER_OPERATIONS                                                                    \
     .start = hutch__driver_start,                                                                  \
     .begin_fence = hutch__driver_begin_fence,                                                      \

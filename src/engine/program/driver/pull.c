@@ -7,9 +7,6 @@
 #include "engine/pull_failure.h"
 
 enum {
-    /* How long a pull may make no progress, as a multiple of the call's timeout. Docker and Podman
-     * print nothing while they download a large layer. */
-    PULL_TIMEOUT_FACTOR = 120,
     PROGRESS_LINE_SIZE = 201,
     LOGIN_COMMAND_SIZE = 64,
 };
@@ -103,7 +100,9 @@ static int attempt_pull(void *context, hutch_error **err)
     hutch__words_add(&words, "%s", pull->reference);
 
     pull_clear(pull);
-    struct hutch__subprocess process = { .timeout_ms = call->timeout_ms * PULL_TIMEOUT_FACTOR,
+    /* This limits the time without progress. Docker and Podman print nothing while they download a
+     * large layer. */
+    struct hutch__subprocess process = { .timeout_ms = call->timeout_ms * HUTCH_SLOW_STEP_FACTOR,
                                          .output = &pull->output,
                                          .errors = &pull->errors,
                                          .tick = report_progress,

@@ -1,14 +1,14 @@
-#include "engine/program/commit/operations.h"
+#include "engine/program/checkpoints/operations.h"
 
-#include "engine/program/commit/draft.h"
-#include "engine/program/commit/unused.h"
+#include "engine/program/checkpoints/draft.h"
+#include "engine/program/checkpoints/unused.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/images.h"
 
 /* ---- Containers ---- */
 
-int hutch__commit_find(const struct hutch__call *call, const char *name,
-                       struct hutch__container *out, hutch_error **err)
+int hutch__program_find(const struct hutch__call *call, const char *name,
+                        struct hutch__container *out, hutch_error **err)
 {
     bool was_resetting;
     HUTCH_TRY(hutch__reset_settle(call, name, &was_resetting, err));
@@ -34,8 +34,8 @@ static int visit_unless_spare(void *context, const struct hutch__container *cont
     return visitor->visit(visitor->context, container, err);
 }
 
-int hutch__commit_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
-                       hutch_error **err)
+int hutch__program_list(const struct hutch__call *call, hutch__container_fn visit, void *context,
+                        hutch_error **err)
 {
     HUTCH_TRY(hutch__reset_settle_all(call, err));
     struct container_visitor visitor = { .visit = visit, .context = context };
@@ -43,9 +43,9 @@ int hutch__commit_list(const struct hutch__call *call, hutch__container_fn visit
 }
 
 /* The manifest keeps the name of the checkpoint's image, and only `run` is given the snapshot. */
-int hutch__commit_create(const struct hutch__call *call,
-                         const struct hutch__create_request *request, struct hutch__container *out,
-                         hutch_error **err)
+int hutch__program_create(const struct hutch__call *call,
+                          const struct hutch__create_request *request, struct hutch__container *out,
+                          hutch_error **err)
 {
     if (!request->checkpoint)
         return hutch__driver_create(call, request, out, err);
@@ -68,8 +68,8 @@ static bool has_drafts(const struct hutch__call *call)
 
 /* The container may have been the last fork of a removed checkpoint, and a killed save may have
  * left a draft with its variables. A failure to delete those is left to `prune`. */
-int hutch__commit_remove(const struct hutch__call *call, const struct hutch__container *container,
-                         hutch_error **err)
+int hutch__program_remove(const struct hutch__call *call, const struct hutch__container *container,
+                          hutch_error **err)
 {
     HUTCH_TRY(hutch__driver_remove(call, container, err));
     bool may_free_snapshot = hutch__is_snapshot_name(container->image) &&
@@ -79,7 +79,7 @@ int hutch__commit_remove(const struct hutch__call *call, const struct hutch__con
     return 0;
 }
 
-int hutch__commit_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
+int hutch__program_prune(const struct hutch__call *call, hutch_pruned_fn visit, hutch_error **err)
 {
     HUTCH_TRY(hutch__reset_prune(call, visit, err));
     return hutch__prune_snapshots(call, visit, err);
@@ -99,8 +99,8 @@ static void visit_unless_snapshot(void *context, const hutch_image *image)
         visitor->visit(visitor->user_data, image);
 }
 
-int hutch__commit_list_images(const struct hutch__call *call, hutch_image_fn visit,
-                              hutch_error **err)
+int hutch__program_list_images(const struct hutch__call *call, hutch_image_fn visit,
+                               hutch_error **err)
 {
     struct image_visitor visitor = { .visit = visit, .user_data = call->user_data };
     struct hutch__call filtered = *call;
@@ -109,8 +109,8 @@ int hutch__commit_list_images(const struct hutch__call *call, hutch_image_fn vis
     return hutch__driver_list_images(&filtered, visit_unless_snapshot, err);
 }
 
-int hutch__commit_remove_image(const struct hutch__call *call, const char *reference,
-                               hutch_error **err)
+int hutch__program_remove_image(const struct hutch__call *call, const char *reference,
+                                hutch_error **err)
 {
     HUTCH_TRY(hutch__refuse_image_of_checkpoint(call, reference, err));
     return hutch__driver_remove_image(call, reference, err);

@@ -4,7 +4,7 @@
 
 #include "engine/checkpoint_store.h"
 
-extern const struct hutch__checkpoint_store hutch__commit_store;
+extern const struct hutch__checkpoint_store hutch__program_checkpoints;
 
 /* Fails with the error for a checkpoint whose snapshot the engine does not have. */
 int hutch__fail_missing_snapshot(const struct hutch__call *call,

@@ -1,4 +1,4 @@
-#include "engine/program/commit/docker_like.h"
+#include "engine/program/checkpoints/docker_like.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
-#include "engine/program/commit/capture.h"
+#include "engine/program/checkpoints/capture.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/cancel.h"
 #include "base/text.h"
-#include "engine/program/commit/archive.h"
-#include "engine/program/commit/origin.h"
-#include "engine/program/commit/step.h"
+#include "engine/program/checkpoints/archive.h"
+#include "engine/program/checkpoints/origin.h"
+#include "engine/program/checkpoints/step.h"
 #include "engine/program/driver/images.h"
 
 #define ROOT_FILE "root.tar"
@@ -50,7 +50,7 @@ static int run_with_file(const struct capture *capture, const char *verb, const 
         return hutch__fail_errno(err, "cannot rewind an archive");
     HUTCH_AUTO_WORDS(words);
     HUTCH_TRY(hutch__engine_program_begin(call, verb, &words, err));
-    if (hutch__commit_dialect(call)->refuses_colon_in_path)
+    if (hutch__checkpoint_dialect(call)->refuses_colon_in_path)
         hutch__words_add(&words, "/dev/fd/3");
     else
         hutch__words_add(&words, "%s", hutch__draft_file(call, capture->draft, name).text);
@@ -97,7 +97,7 @@ static int commit(struct capture *capture, const char *draft_name, hutch_error *
     HUTCH_AUTO_LOCK(pause_lock);
     HUTCH_TRY(hutch__call_lock(call, &pause_lock, lock_name, err));
     capture->draft->may_have_image = true;
-    int r = hutch__step_call(call, &capture->draft->lock, hutch__commit_dialect(call)->commit,
+    int r = hutch__step_call(call, &capture->draft->lock, hutch__checkpoint_dialect(call)->commit,
                              container->id, draft_name, err);
     if (r == 0 || !container->running)
         return r;
@@ -120,7 +120,7 @@ static int load_same_layers(struct capture *capture, const json_t *draft_image, 
     HUTCH_TRY(create_file(capture, IMAGE_FILE, &archive, err));
     HUTCH_TRY(hutch__image_archive_of_stored_layers(
         archive, capture->name.text, capture->oci_image, layer_ids,
-        hutch__commit_dialect(capture->call)->wants_every_layer_file, err));
+        hutch__checkpoint_dialect(capture->call)->wants_every_layer_file, err));
     uint64_t size = size_of(draft_image);
     capture->size_bytes = size - HUTCH_MIN(size, size_of(capture->origin.image));
     return load(capture, archive, err);
@@ -192,7 +192,7 @@ int hutch__capture_snapshot(const struct hutch__call *call,
                             struct hutch__draft_parts *draft, uint64_t *size_bytes,
                             hutch_error **err)
 {
-    const struct hutch__commit_dialect *dialect = hutch__commit_dialect(call);
+    const struct hutch__checkpoint_dialect *dialect = hutch__checkpoint_dialect(call);
     if (dialect->check_capture)
         HUTCH_TRY(dialect->check_capture(call, container, err));
     HUTCH_CLEANUP(capture_clear)

@@ -1,4 +1,4 @@
-#include "engine/apple/commit.h"
+#include "engine/apple/checkpoints.h"
 
 #include <string.h>
 
@@ -10,7 +10,7 @@
 /* The first version that has `container commit`. */
 enum { COMMIT_MAJOR = 1, COMMIT_MINOR = 6 };
 
-/* hutch takes the two steps of `container commit` itself, as commit/capture.h explains, and
+/* hutch takes the two steps of `container commit` itself, as checkpoints/capture.h explains, and
  * supports that only in the versions that have the command. A build that names no version is taken
  * to be recent. */
 static int check_capture(const struct hutch__call *call, const struct hutch__container *container,
@@ -65,7 +65,7 @@ static json_t *read_oci_image(const json_t *element, const struct hutch__spec *s
     return image;
 }
 
-const struct hutch__commit_dialect hutch__apple_commit = {
+const struct hutch__checkpoint_dialect hutch__apple_checkpoints = {
     .list_snapshots = "image list --quiet",
     .remove_image = "image delete --force",
     .removes_used_images = true,

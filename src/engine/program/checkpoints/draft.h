@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "engine/program/commit/names.h"
+#include "engine/program/checkpoints/names.h"
 
 struct hutch__draft_parts {
     struct hutch__hex key; /* of the state directory */

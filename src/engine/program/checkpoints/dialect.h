@@ -17,7 +17,7 @@ struct hutch__container_details {
     bool has_ping_for_all;
 };
 
-struct hutch__commit_dialect {
+struct hutch__checkpoint_dialect {
     /* Each of these is a command with its fixed flags, separated by spaces. */
     const char *commit;         /* takes a container and a name; NULL if hutch exports instead */
     const char *list_snapshots; /* prints an image's name on each line */
@@ -42,8 +42,8 @@ struct hutch__commit_dialect {
     json_t *(*read_oci_image)(const json_t *element, const struct hutch__spec *spec);
 };
 
-static inline const struct hutch__commit_dialect *
-hutch__commit_dialect(const struct hutch__call *call)
+static inline const struct hutch__checkpoint_dialect *
+hutch__checkpoint_dialect(const struct hutch__call *call)
 {
-    return call->engine->dialect->commit;
+    return call->engine->dialect->checkpoints;
 }

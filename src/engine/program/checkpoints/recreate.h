@@ -1,7 +1,7 @@
 /* Creating a container that is like an existing one was when it was new. */
 #pragma once
 
-#include "engine/program/commit/origin.h"
+#include "engine/program/checkpoints/origin.h"
 
 /* Creates a stopped container called `new_name`, for the sandbox whose container is
  * `container_name`. The engine's program inherits `lock`, as in step.h. */

@@ -1,17 +1,4 @@
-#include "engine/program/commit/step.h"
-
-/* A step may copy or delete all of a container's files. By default this allows it an hour. */
-enum { STEP_TIMEOUT_FACTOR = 120 };
-
-struct hutch__call *hutch__call_without_cancel(const struct hutch__call *call)
-{
-    struct hutch__call *copy = malloc(sizeof(*copy));
-    if (copy) {
-        *copy = *call;
-        copy->cancel = NULL;
-    }
-    return copy;
-}
+#include "engine/program/checkpoints/step.h"
 
 int hutch__step_run(const struct hutch__call *call, const struct hutch__lock *lock,
                     const struct hutch__words *words, int file, hutch_error **err)
@@ -21,7 +8,7 @@ int hutch__step_run(const struct hutch__call *call, const struct hutch__lock *lo
         return hutch__fail_memory(err);
     int fds[2];
     struct hutch__subprocess process = { .fds = fds,
-                                         .timeout_ms = call->timeout_ms * STEP_TIMEOUT_FACTOR };
+                                         .timeout_ms = call->timeout_ms * HUTCH_SLOW_STEP_FACTOR };
     if (file >= 0)
         fds[process.fd_count++] = file;
     if (lock->fd >= 0)

@@ -1,10 +1,10 @@
-#include "engine/program/commit/draft.h"
+#include "engine/program/checkpoints/draft.h"
 
 #include <dirent.h>
 #include <stdio.h>
 
-#include "engine/program/commit/dialect.h"
-#include "engine/program/commit/step.h"
+#include "engine/program/checkpoints/dialect.h"
+#include "engine/program/checkpoints/step.h"
 #include "engine/program/driver/driver.h"
 
 static struct hutch__own_name name_with_id(const char *prefix,
@@ -45,7 +45,7 @@ int hutch__draft_parts_begin(const struct hutch__call *call, struct hutch__draft
 int hutch__draft_parts_claim(const struct hutch__call *call, struct hutch__draft_parts *draft,
                              hutch_error **err)
 {
-    draft->may_have_image = hutch__commit_dialect(call)->commit != NULL;
+    draft->may_have_image = hutch__checkpoint_dialect(call)->commit != NULL;
     draft->may_have_container = draft->may_have_image;
     return hutch__lock_take_if_free(&draft->lock, call->home.text,
                                     name_with_id("_draft-", draft).text, err);
@@ -77,7 +77,7 @@ int hutch__draft_parts_delete(const struct hutch__call *call,
         HUTCH_TRY(hutch__ignore_error(HUTCH_ENOT_FOUND, r, err));
     }
     if (draft->may_have_image) {
-        int r = hutch__step_call(call, &draft->lock, hutch__commit_dialect(call)->remove_image,
+        int r = hutch__step_call(call, &draft->lock, hutch__checkpoint_dialect(call)->remove_image,
                                  hutch__draft_name(&draft->key, draft->id.text).text, NULL, err);
         HUTCH_TRY(hutch__ignore_error(HUTCH_EIMAGE, r, err));
     }

@@ -1,7 +1,7 @@
 /* What a container was created from: its options, its variables and its base image. */
 #pragma once
 
-#include "engine/program/commit/dialect.h"
+#include "engine/program/checkpoints/dialect.h"
 
 struct hutch__origin {
     struct hutch__container container;

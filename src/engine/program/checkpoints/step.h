@@ -11,6 +11,3 @@ int hutch__step_run(const struct hutch__call *call, const struct hutch__lock *lo
 /* The same for `PROGRAM VERB -- FIRST SECOND`. `second` may be NULL. */
 int hutch__step_call(const struct hutch__call *call, const struct hutch__lock *lock,
                      const char *verb, const char *first, const char *second, hutch_error **err);
-/* Returns a copy of the call that cannot be cancelled, or NULL if memory runs out. The caller frees
- * it. */
-struct hutch__call *hutch__call_without_cancel(const struct hutch__call *call);

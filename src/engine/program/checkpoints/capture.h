@@ -9,7 +9,7 @@
  * not share. */
 #pragma once
 
-#include "engine/program/commit/draft.h"
+#include "engine/program/checkpoints/draft.h"
 
 /* Makes the snapshot that has the draft's id, and gives the disk space that it adds. The caller
  * deletes the draft's parts, also after a failure. */

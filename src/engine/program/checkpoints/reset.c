@@ -1,4 +1,4 @@
-#include "engine/program/commit/reset.h"
+#include "engine/program/checkpoints/reset.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include "base/cancel.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/program/commit/names.h"
-#include "engine/program/commit/recreate.h"
-#include "engine/program/commit/step.h"
+#include "engine/program/checkpoints/names.h"
+#include "engine/program/checkpoints/recreate.h"
+#include "engine/program/checkpoints/step.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/guest_directory.h"
 #include "engine/program/driver/inspect.h"
@@ -92,7 +92,7 @@ static int put_spare_in_place(const struct reset *reset, hutch_error **err)
 {
     const struct hutch__call *call = reset->call;
     int r =
-        hutch__commit_dialect(call)->can_rename
+        hutch__checkpoint_dialect(call)->can_rename
             ? hutch__step_call(call, &reset->lock, "rename", reset->spare.text, reset->name, err)
             : copy_spare(reset, err);
     if (r < 0)
@@ -125,8 +125,8 @@ static int read_replaceable(const struct hutch__call *call, const char *name,
                        path);
 }
 
-int hutch__commit_check_reset(const struct hutch__call *call,
-                              const struct hutch__container *container, hutch_error **err)
+int hutch__program_check_reset(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err)
 {
     HUTCH_AUTO_ORIGIN(origin);
     return read_replaceable(call, container->name, &origin, err);
@@ -156,8 +156,8 @@ static bool has_refused(const struct reset *reset, int code)
            hutch__container_exists(&old);
 }
 
-int hutch__commit_reset(const struct hutch__call *call, const struct hutch__container *container,
-                        hutch_error **err)
+int hutch__program_reset(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err)
 {
     HUTCH_CLEANUP(reset_clear) struct reset reset = { 0 };
     HUTCH_TRY(reset_init(&reset, call, container->name, err));

@@ -1,9 +1,8 @@
-#include "engine/program/commit/recreate.h"
+#include "engine/program/checkpoints/recreate.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "engine/program/commit/step.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/fence.h"
 
@@ -66,7 +65,8 @@ static json_t *own_labels(const struct hutch__call *call, const struct hutch__or
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(origin->image_config, "Labels"), name, value) {
-        if (hutch__commit_dialect(call)->commit && json_equal(json_object_get(labels, name), value))
+        if (hutch__checkpoint_dialect(call)->commit &&
+            json_equal(json_object_get(labels, name), value))
             json_object_del(labels, name);
     }
     return labels;

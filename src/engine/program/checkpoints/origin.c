@@ -1,11 +1,11 @@
-#include "engine/program/commit/origin.h"
+#include "engine/program/checkpoints/origin.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "engine/program/commit/names.h"
+#include "engine/program/checkpoints/names.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/images.h"
 #include "engine/program/driver/inspect.h"
@@ -75,7 +75,7 @@ static int find_image(const struct hutch__call *call, struct hutch__origin *orig
 {
     const char *name = origin->container.image;
     const char *id = hutch__json_string(origin->container.document, "imageId");
-    bool has_ids = hutch__commit_dialect(call)->finds_images_by_id;
+    bool has_ids = hutch__checkpoint_dialect(call)->finds_images_by_id;
     if (name && (!has_ids || hutch__is_snapshot_name(name)))
         HUTCH_TRY(choose_image(call, name, origin, err));
     if (!origin->image && has_ids && id)
@@ -110,7 +110,7 @@ static int read_container(const struct hutch__call *call, const char *name,
         HUTCH_TRY(hutch__driver_read_element(call, origin->element, &origin->container, err));
     if (!origin->element || strcmp(origin->container.name, name) != 0)
         return hutch__fail(err, HUTCH_ENOT_FOUND, "its container has just been deleted");
-    origin->details = hutch__commit_dialect(call)->read_details(origin->element);
+    origin->details = hutch__checkpoint_dialect(call)->read_details(origin->element);
     return origin->container.manifest ? 0 : fail_as_foreign(err);
 }
 
@@ -223,7 +223,7 @@ static const char *anonymous_volume_at(const struct hutch__call *call,
     const json_t *mount = json_array_get(origin->details.mounts, index);
     const char *name;
     const char *path;
-    bool is_volume = hutch__commit_dialect(call)->read_volume(mount, &name, &path);
+    bool is_volume = hutch__checkpoint_dialect(call)->read_volume(mount, &name, &path);
     return is_volume && !is_named_in_options(origin->spec, name) ? path : NULL;
 }
 

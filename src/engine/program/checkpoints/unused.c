@@ -1,13 +1,13 @@
-#include "engine/program/commit/unused.h"
+#include "engine/program/checkpoints/unused.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/failures.h"
 #include "base/text.h"
-#include "engine/program/commit/dialect.h"
-#include "engine/program/commit/draft.h"
-#include "engine/program/commit/step.h"
+#include "engine/program/checkpoints/dialect.h"
+#include "engine/program/checkpoints/draft.h"
+#include "engine/program/checkpoints/step.h"
 #include "engine/program/driver/driver.h"
 #include "engine/program/driver/inspect.h"
 
@@ -31,8 +31,8 @@ static void release_clear(struct release *release)
 int hutch__list_snapshots(const struct hutch__call *call, json_t **out, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf names = { 0 };
-    HUTCH_TRY(hutch__engine_program_call(call, hutch__commit_dialect(call)->list_snapshots, NULL,
-                                         &names, err));
+    HUTCH_TRY(hutch__engine_program_call(call, hutch__checkpoint_dialect(call)->list_snapshots,
+                                         NULL, &names, err));
     json_t *found = json_object();
     char *rest = names.data;
     for (char *name = hutch__next_line(&rest); name; name = hutch__next_line(&rest))
@@ -120,7 +120,7 @@ static int delete_snapshot(struct release *release, const struct hutch__hex *id,
                            hutch_error **err)
 {
     const struct hutch__call *call = release->call;
-    const struct hutch__commit_dialect *dialect = hutch__commit_dialect(call);
+    const struct hutch__checkpoint_dialect *dialect = hutch__checkpoint_dialect(call);
     HUTCH_CLEANUP(hutch__draft_parts_clear) struct hutch__draft_parts draft = { .id = *id };
     HUTCH_TRY(hutch__draft_parts_claim(call, &draft, err));
     if (!draft.lock.is_held)

@@ -1,4 +1,4 @@
-#include "engine/program/commit/names.h"
+#include "engine/program/checkpoints/names.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -12,10 +12,10 @@
 #include "engine/engine.h"
 
 /* These implement `check_reset` and `reset` of engine/engine.h. */
-int hutch__commit_check_reset(const struct hutch__call *call,
-                              const struct hutch__container *container, hutch_error **err);
-int hutch__commit_reset(const struct hutch__call *call, const struct hutch__container *container,
-                        hutch_error **err);
+int hutch__program_check_reset(const struct hutch__call *call,
+                               const struct hutch__container *container, hutch_error **err);
+int hutch__program_reset(const struct hutch__call *call, const struct hutch__container *container,
+                         hutch_error **err);
 
 /* Makes sure that no reset of the named container is half done. *was_needed says whether one was.
  */

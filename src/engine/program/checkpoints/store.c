@@ -1,12 +1,12 @@
-#include "engine/program/commit/store.h"
+#include "engine/program/checkpoints/store.h"
 
 #include <string.h>
 
 #include "config/values.h"
-#include "engine/program/commit/capture.h"
-#include "engine/program/commit/dialect.h"
-#include "engine/program/commit/step.h"
-#include "engine/program/commit/unused.h"
+#include "engine/program/checkpoints/capture.h"
+#include "engine/program/checkpoints/dialect.h"
+#include "engine/program/checkpoints/step.h"
+#include "engine/program/checkpoints/unused.h"
 #include "engine/program/driver/inspect.h"
 
 #define MISSING                                                                                    \
@@ -16,9 +16,9 @@
 
 /* The `engine_data` of a snapshot. The draft's lock keeps the snapshot until it has a name. */
 struct save {
-    struct hutch__call call; /* it cannot be cancelled */
+    struct hutch__call *call; /* it cannot be cancelled */
     struct hutch__draft_parts draft;
-    bool is_committed;
+    bool is_kept;
 };
 
 /* ---- Saving ---- */
@@ -27,10 +27,12 @@ static void end_capture(struct hutch__snapshot *snapshot)
 {
     struct save *save = snapshot->engine_data;
     struct hutch__own_name name = hutch__snapshot_name(&save->draft.key, save->draft.id.text);
-    if (!save->is_committed && save->draft.lock.is_held)
-        hutch__step_call(&save->call, &save->draft.lock,
-                         hutch__commit_dialect(&save->call)->remove_image, name.text, NULL, NULL);
+    if (!save->is_kept && save->draft.lock.is_held)
+        hutch__step_call(save->call, &save->draft.lock,
+                         hutch__checkpoint_dialect(save->call)->remove_image, name.text, NULL,
+                         NULL);
     hutch__draft_parts_clear(&save->draft);
+    free(save->call);
     free(save);
     json_decref(snapshot->reference);
     *snapshot = (struct hutch__snapshot){ 0 };
@@ -55,11 +57,11 @@ static int capture_and_delete_draft(const struct hutch__call *call,
 static int capture(const struct hutch__call *call, const struct hutch__container *container,
                    struct hutch__snapshot *out, hutch_error **err)
 {
-    struct save *save = calloc(1, sizeof(*save));
+    HUTCH_AUTO_FREE struct hutch__call *uncancelled = hutch__call_without_cancel(call);
+    struct save *save = uncancelled ? calloc(1, sizeof(*save)) : NULL;
     if (!save)
         return hutch__fail_memory(err);
-    save->call = *call;
-    save->call.cancel = NULL;
+    save->call = HUTCH_TAKE(uncancelled);
     *out = (struct hutch__snapshot){ .engine_data = save };
     int r = capture_and_delete_draft(call, container, out, err);
     if (r < 0)
@@ -68,13 +70,12 @@ static int capture(const struct hutch__call *call, const struct hutch__container
 }
 
 /* The snapshot has its permanent name from the start. */
-static int commit(const struct hutch__call *call, struct hutch__snapshot *snapshot,
-                  hutch_error **err)
+static int keep(const struct hutch__call *call, struct hutch__snapshot *snapshot, hutch_error **err)
 {
     (void)call;
     (void)err;
     struct save *save = snapshot->engine_data;
-    save->is_committed = true;
+    save->is_kept = true;
     return 0;
 }
 
@@ -164,9 +165,9 @@ static int release_unused(const struct hutch__call *call,
     return hutch__release_unused_snapshots(call, checkpoints, NULL, err);
 }
 
-const struct hutch__checkpoint_store hutch__commit_store = {
+const struct hutch__checkpoint_store hutch__program_checkpoints = {
     .capture = capture,
-    .commit = commit,
+    .commit = keep,
     .end_capture = end_capture,
     .find_damage = find_damage,
     .find_missing = find_missing,

@@ -1,6 +1,6 @@
 /* Podman and Docker's classic store read the file manifest.json. Apple's program and Docker's
  * containerd store read the OCI layout, which is only possible if the archive has the layers. */
-#include "engine/program/commit/archive.h"
+#include "engine/program/checkpoints/archive.h"
 
 #include <fcntl.h>
 #include <stdio.h>
