@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
+# shellcheck source=tests/support/world.sh
+. "$(dirname "$0")/../../support/world.sh"
 
 status_of() { hutch info --json "$1" | jq -r .status; }
 steps() { hutch history --json box | jq '.steps | length'; }
@@ -17,6 +19,20 @@ test_reset_restores_the_image_and_keeps_options_and_volumes() {
     same "$(inside 'ls -A; test ! -e /own; wc -l </shared/file; echo "$KEPT"' | xargs)" "1 value"
     same "$(hutch ps --json box | jq length)" 0
     refused "there is no sandbox" hutch reset missing
+}
+
+test_a_secret_and_the_allowed_hosts_work_as_before() {
+    [ "$HUTCH_ENGINE" = embedded ] || not_applicable "only this engine's suite has a network of its own"
+    make_api_world
+    box --image host --secret KEY@api.test --allow-host api.test
+    local placeholder
+    placeholder=$(inside 'touch /own; echo $KEY')
+    hutch reset box
+    eventually has_no_gateway
+    same "$(inside 'test ! -e /own && echo $KEY')" "$placeholder"
+    same "$(inside 'curl -sS -H "Authorization: Bearer $KEY" https://api.test/page')" page
+    run inside curl -fsS https://other.test/page
+    has "$(cat "$(hutch info --json box | jq -r .egressLog)")" "refused other.test"
 }
 
 test_a_refused_reset_kills_nothing_and_changes_nothing() {

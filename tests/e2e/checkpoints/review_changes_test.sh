@@ -442,7 +442,7 @@ kill_at_each_step() {
 
 has_one_whole_checkpoint() {
     hutch prune >/dev/null
-    same "$(hutch run --from saved --review "$project:/workspace" -- cat /own made | uniq | wc -l)" 1
+    same "$(hutch run --from saved --review "$project:/workspace" -- cat /own made | uniq -d | wc -l)" 1
     same "$(stored_count) $(changes_of box) $(inside cat /own made | xargs)" "1 added made second second"
 }
 
