@@ -50,6 +50,7 @@ struct lookup {
     const struct hutch__saved_volume *saved;
     const struct hutch__entry_list *blobs;
     struct hutch__buf *found; /* NULL if the contents are wanted */
+    bool searches_clone;
 };
 
 /* Neighbours in the list that lie in one repository. */
@@ -77,6 +78,15 @@ static struct batch batch_from(const struct lookup *lookup, size_t first)
     return batch;
 }
 
+/* Returns false if the clone's objects cannot be used. */
+static bool quarantine_clone(const struct hutch__repository *repository,
+                             const struct hutch__git_location *host, struct hutch__quarantine *out)
+{
+    HUTCH_AUTO_CLOSE int git_dir = -1;
+    return hutch__git_open_in_clone(repository, &git_dir, NULL) == 0 && git_dir >= 0 &&
+           hutch__quarantine_fill(out, repository, git_dir, host, NULL) == 0;
+}
+
 static int ask_helper(const struct lookup *lookup, const struct batch *batch,
                       struct hutch__buf *answer, hutch_error **err)
 {
@@ -89,7 +99,10 @@ static int ask_helper(const struct lookup *lookup, const struct batch *batch,
     HUTCH_AUTO_GIT_LOCATION(host);
     hutch__git_locate_on_host(&repository, directory, &host);
     HUTCH_AUTO_BUF struct hutch__buf fields = { 0 };
-    HUTCH_TRY(hutch__git_write_stores(&fields, &host, NULL, err));
+    HUTCH_AUTO_QUARANTINE(quarantine);
+    bool has_quarantine =
+        lookup->searches_clone && quarantine_clone(&repository, &host, &quarantine);
+    HUTCH_TRY(hutch__git_write_stores(&fields, &host, has_quarantine ? &quarantine : NULL, err));
     hutch__write_u8(&fields, !lookup->found);
     for (size_t i = batch->first; i < batch->end; i++)
         hutch__write_string(&fields, hutch__saved_blob_id(&lookup->blobs->items[i].entry)->text);
@@ -150,11 +163,12 @@ int hutch__blobs_find(const struct hutch__volume *volume, const struct hutch__sa
                       const struct hutch__entry_list *blobs, struct hutch__buf *found,
                       hutch_error **err)
 {
-    return look_up(&(struct lookup){ volume, saved, blobs, found }, err);
+    return look_up(&(struct lookup){ volume, saved, blobs, found, false }, err);
 }
 
 int hutch__blobs_fetch(const struct hutch__volume *volume, const struct hutch__saved_volume *saved,
-                       const struct hutch__entry_list *blobs, hutch_error **err)
+                       const struct hutch__entry_list *blobs, bool searches_clone,
+                       hutch_error **err)
 {
-    return look_up(&(struct lookup){ volume, saved, blobs, NULL }, err);
+    return look_up(&(struct lookup){ volume, saved, blobs, NULL, searches_clone }, err);
 }

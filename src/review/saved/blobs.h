@@ -16,6 +16,8 @@ int hutch__blob_id(const struct hutch__volume *volume, const struct hutch__entry
 int hutch__blobs_find(const struct hutch__volume *volume, const struct hutch__saved_volume *saved,
                       const struct hutch__entry_list *blobs, struct hutch__buf *found,
                       hutch_error **err);
-/* Stores each of them that the host has in the volume's review. */
+/* Stores each of them that the host's git has, or optionally the clone's, in the volume's review.
+ */
 int hutch__blobs_fetch(const struct hutch__volume *volume, const struct hutch__saved_volume *saved,
-                       const struct hutch__entry_list *blobs, hutch_error **err);
+                       const struct hutch__entry_list *blobs, bool searches_clone,
+                       hutch_error **err);

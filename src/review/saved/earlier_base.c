@@ -23,6 +23,10 @@ struct restorer {
     struct hutch__volume *volume;
     const struct hutch__saved_volume *saved;
     struct hutch__host_drift *drift;
+    /* The objects that the host has deleted come back in a pass of their own, since the earlier
+     * versions of other files may be found only in them. */
+    bool is_object_pass;
+    bool has_restored_objects;
     struct {
         struct difference *items; /* in walk order */
         size_t count;
@@ -74,6 +78,15 @@ static bool replaces_directory(const struct hutch__entry *change, const struct h
            (!change->side.mode && strcmp(hutch__path_last_name(change->path), ".git") == 0);
 }
 
+/* Whether `path` lies in the "objects" of its .git, and the clone has that directory. */
+static bool is_in_object_directory(const struct restorer *restorer, const char *path)
+{
+    struct hutch__path objects = hutch__path("%s/objects", restorer->tree.data);
+    struct hutch__entry present;
+    hutch__entries_find(&restorer->volume->base, objects.text, &present);
+    return S_ISDIR(present.side.mode) && hutch__path_is_in_tree(path, objects.text);
+}
+
 static int compare_path(struct restorer *restorer, const struct hutch__entry *earlier,
                         const struct hutch__entry *present, hutch_error **err)
 {
@@ -105,6 +118,10 @@ static int compare_path(struct restorer *restorer, const struct hutch__entry *ea
         !hutch__object_exists(&saved->store, &earlier->side))
         return hutch__saved_fail_damaged(saved->directory, err);
     bool is_missing_directory = !present->side.mode && S_ISDIR(earlier->side.mode);
+    if (restorer->is_object_pass &&
+        (kind != HUTCH_PATH_GIT_OBJECT || present->side.mode || difference.is_changed ||
+         is_replaced || !is_in_object_directory(restorer, path)))
+        return 0;
     bool is_left_alone =
         (kind == HUTCH_PATH_GIT_OBJECT && !is_missing_object && !is_missing_directory) ||
         (kind == HUTCH_PATH_IGNORED && !hutch__saved_changes_in(saved, restorer->tree.data));
@@ -172,7 +189,7 @@ static int fetch_versions(const struct restorer *restorer, hutch_error **err)
         if (!hutch__sides_equal(&copied, &earlier->side))
             return hutch__saved_fail_damaged(saved->directory, err);
     }
-    return hutch__blobs_fetch(restorer->volume, saved, &blobs, err);
+    return hutch__blobs_fetch(restorer->volume, saved, &blobs, restorer->has_restored_objects, err);
 }
 
 static bool is_lost(const struct restorer *restorer, const struct difference *difference)
@@ -263,22 +280,33 @@ static int write_base(const struct restorer *restorer, const struct hutch__write
     return hutch__volume_reload(volume, err);
 }
 
+static int run_pass(struct restorer *restorer, hutch_error **err)
+{
+    HUTCH_TRY(list_differences(restorer, err));
+    if (!restorer->list.count)
+        return 0;
+    HUTCH_TRY(fetch_versions(restorer, err));
+    HUTCH_TRY(mark_what_stays(restorer, err));
+    HUTCH_AUTO_WRITES(writes);
+    HUTCH_TRY(plan(restorer, &writes, err));
+    /* The clone follows its base, so the view stays as it is. */
+    HUTCH_AUTO_DELTAS(unwanted);
+    HUTCH_TRY(hutch__checkout(&writes, &unwanted, err));
+    return write_base(restorer, &writes, err);
+}
+
 int hutch__earlier_base_restore(struct hutch__volume *volume,
                                 const struct hutch__saved_volume *saved,
                                 struct hutch__host_drift *out, hutch_error **err)
 {
-    HUTCH_CLEANUP(restorer_clear)
-    struct restorer restorer = { .volume = volume,
-                                 .saved = saved,
-                                 .drift = out,
-                                 .clone = { .root = volume->clone, .parent = -1 } };
-    HUTCH_TRY(list_differences(&restorer, err));
-    HUTCH_TRY(fetch_versions(&restorer, err));
-    HUTCH_TRY(mark_what_stays(&restorer, err));
-    HUTCH_AUTO_WRITES(writes);
-    HUTCH_TRY(plan(&restorer, &writes, err));
-    /* The clone follows its base, so the view stays as it is. */
-    HUTCH_AUTO_DELTAS(unwanted);
-    HUTCH_TRY(hutch__checkout(&writes, &unwanted, err));
-    return write_base(&restorer, &writes, err);
+    const struct restorer blank = { .volume = volume,
+                                    .saved = saved,
+                                    .drift = out,
+                                    .clone = { .root = volume->clone, .parent = -1 } };
+    HUTCH_CLEANUP(restorer_clear) struct restorer objects = blank;
+    objects.is_object_pass = true;
+    HUTCH_TRY(run_pass(&objects, err));
+    HUTCH_CLEANUP(restorer_clear) struct restorer rest = blank;
+    rest.has_restored_objects = objects.list.count > 0;
+    return run_pass(&rest, err);
 }

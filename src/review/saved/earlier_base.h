@@ -1,6 +1,6 @@
 /* Taking a new clone and its base back to a saved base.
  *
- * A version of that base comes from the saved objects, or from the host's git. Where there is none,
+ * A version of that base comes from the saved objects, or from git. Where there is none,
  * the clone and the base both keep the host's present version. Mostly the next refresh would have
  * brought that anyway. And it is never taken for a change of the sandbox's, so no apply reverts it.
  *

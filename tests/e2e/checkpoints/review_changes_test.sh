@@ -149,14 +149,14 @@ test_a_fork_without_commits_follows_the_hosts_unless_an_edit_conflicts() {
     same "$(in_fork 'git log -1 --format=%s; git status -s')" $'mended\n M a'
 }
 
-test_a_version_that_git_has_lost_stays_the_hosts_with_a_warning() {
+test_a_version_that_git_lacks_stays_the_hosts_with_a_warning() {
     begin
     make_project_with_git
+    head -c 2M /dev/zero >"$project/src/b"
     review_with_git
-    inside 'echo 21 >>a; git commit -qam work'
+    inside 'echo 21 >>a; git commit -qm work a'
     save
-    (cd "$project" && echo host >src/b && git commit -qa --amend -m again &&
-        git reflog expire --expire=now --all && git gc --quiet --prune=now)
+    (cd "$project" && echo host >src/b && git commit -qam host)
     run fork
     has "$status $err" "0 hutch: warning: the sandbox has the host's present 'src/b'"
     same "$(changes_of fork)" "modified a"
@@ -187,6 +187,19 @@ test_commits_that_the_host_has_pruned_are_kept() {
     # A save copies the objects that the host no longer has.
     save
     fork_is_as_after_a_restart
+}
+
+test_files_come_from_the_kept_commits_if_the_host_has_pruned_them() {
+    begin
+    make_repository
+    review_with_git
+    inside 'echo 21 >>a; git commit -qam work'
+    save
+    echo host >"$project/src/b"
+    host_git add src/b
+    drop_the_hosts_last_commit
+    fork_is_as_after_a_restart
+    same "$(in_fork 'cat src/b; git status -s')" b
 }
 
 test_commits_that_the_host_has_pruned_are_kept_for_a_linked_worktree() {

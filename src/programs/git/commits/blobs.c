@@ -10,7 +10,7 @@ int hutch__git_serve_find_blobs(struct hutch__reader *in, struct hutch__buf *out
     while (in->left) {
         git_oid id = read_id(in);
         HUTCH_TRY(hutch__git_check_fields(in, err));
-        bool is_there = store_host_has(&store, &id);
+        bool is_there = store_has(&store, &id);
         hutch__write_u8(out, is_there);
         if (!is_there || !wants_contents)
             continue;
