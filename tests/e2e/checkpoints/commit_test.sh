@@ -435,7 +435,7 @@ test_a_killed_reset_loses_neither_the_sandbox_nor_its_variables() {
 
 kill_reset_after_its_create() {
     intercept '[ "$1" != create ] || { "$program" "$@"; kill -KILL $PPID; exit; }'
-    run intercepted hutch reset "$@" box 2>/dev/null
+    run intercepted hutch reset box 2>/dev/null
     same "$status" 137
 }
 
@@ -472,7 +472,7 @@ test_a_second_reset_finishes_the_review_volumes_of_a_killed_one() {
 test_a_reset_from_another_state_directory_is_refused() {
     box --network none
     inside touch file
-    HUTCH_HOME=$PWD/other refused "set HUTCH_HOME to '$HUTCH_HOME'" hutch reset box
+    refused "set HUTCH_HOME to '$HUTCH_HOME'" env HUTCH_HOME="$PWD/other" hutch reset box
     same "$(inside ls)" file
     ln -s "$HUTCH_HOME" link
     HUTCH_HOME=$PWD/link hutch reset box
