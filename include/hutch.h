@@ -224,6 +224,11 @@ typedef void (*hutch_progress_fn)(void *user_data, const char *step, uint64_t by
  * permanent. A sandbox remembers some options, such as `timeout`, for later clients, and that start
  * also stores the config's values for them. The config may then set `idleTimeout`. */
 #define HUTCH_SANDBOX_PERMANENT 4U
+/* Normally, if someone destroys a sandbox, an object's next start or command creates an empty one.
+ * With the first of these flags, that call fails with HUTCH_ENOT_FOUND once the object has started
+ * the sandbox. With the second, the object never creates it. */
+#define HUTCH_SANDBOX_CREATE_ONCE 8U
+#define HUTCH_SANDBOX_NO_CREATE 16U
 
 typedef struct hutch_sandbox_options {
     size_t size;

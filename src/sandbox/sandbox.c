@@ -41,9 +41,11 @@ int hutch__sandbox_make(hutch_sandbox **out, const struct hutch__engine *engine,
     sandbox->made_at_us = hutch__clock_us(CLOCK_REALTIME);
     snprintf(sandbox->container_name, sizeof(sandbox->container_name), "%s", container_name);
     HUTCH_TRY(hutch__sized_copy(&sandbox->callbacks, sizeof(sandbox->callbacks), callbacks, err));
-    HUTCH_TRY(hutch__flags_check(
-        sandbox->callbacks.flags,
-        HUTCH_SANDBOX_EPHEMERAL | HUTCH_SANDBOX_MANUAL_START | HUTCH_SANDBOX_PERMANENT, err));
+    HUTCH_TRY(hutch__flags_check(sandbox->callbacks.flags,
+                                 HUTCH_SANDBOX_EPHEMERAL | HUTCH_SANDBOX_MANUAL_START |
+                                     HUTCH_SANDBOX_PERMANENT | HUTCH_SANDBOX_CREATE_ONCE |
+                                     HUTCH_SANDBOX_NO_CREATE,
+                                 err));
     if (sandbox->callbacks.flags & HUTCH_SANDBOX_EPHEMERAL &&
         sandbox->callbacks.flags & HUTCH_SANDBOX_PERMANENT)
         return hutch__fail(

@@ -170,12 +170,25 @@ static int try_to_create(struct hutch__start *start, hutch_error **err)
     return r;
 }
 
+static int check_may_create(const hutch_sandbox *sandbox, hutch_error **err)
+{
+    uint64_t flags = sandbox->callbacks.flags;
+    const char *problem = NULL;
+    if (sandbox->opened)
+        problem = "it no longer exists; create it with `hutch start`";
+    else if (sandbox->has_started && flags & (HUTCH_SANDBOX_CREATE_ONCE | HUTCH_SANDBOX_NO_CREATE))
+        problem = "it has been destroyed; make a new one";
+    else if (flags & HUTCH_SANDBOX_NO_CREATE)
+        problem = "it has been destroyed, or was never started; make a new one";
+    if (!problem)
+        return 0;
+    return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX, "%s", problem);
+}
+
 int hutch__start_create(struct hutch__start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
-    if (start->sandbox->opened)
-        return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
-                                   "it no longer exists; create it with `hutch start`");
+    HUTCH_TRY(check_may_create(start->sandbox, err));
     HUTCH_TRY(refuse_second_name(start, err));
     HUTCH_TRY(hutch__spec_check_creation(call->spec, call->engine->name, err));
     HUTCH_TRY(hutch__fence_check(call, err));

@@ -256,6 +256,7 @@ static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outc
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_TRY(start_container(&start, err));
     hutch__sandbox_set_route(sandbox, &start.route);
+    sandbox->has_started = true;
     sandbox->lacks_fence = hutch__container_lacks_fence(&start.container);
     *warning = HUTCH_TAKE(start.warning);
     hutch__fork_warn_of_unused_seed(&start.call, &start.container);

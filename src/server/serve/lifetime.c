@@ -2,52 +2,12 @@
 
 #include <stdio.h>
 
-HUTCH_DEFINE_AUTO(hutch_info)
-HUTCH_DEFINE_AUTO(hutch_sandbox)
-
 void lifetime_note_start(void *user_data, hutch_sandbox *sandbox, hutch_outcome outcome)
 {
     (void)sandbox;
     struct lifetime *lifetime = user_data;
-    lifetime->has_existed = true;
     if (outcome == HUTCH_CREATED)
         lifetime->is_clients_own = true;
-}
-
-static int fail_gone(hutch_sandbox *sandbox, hutch_error **err)
-{
-    bool has_started = hutch_sandbox_status(sandbox) != HUTCH_STATUS_PENDING;
-    return hutch__fail_because(err, HUTCH_ENOT_FOUND, HUTCH_REASON_NO_SUCH_SANDBOX,
-                               "sandbox '%.200s' has been destroyed%s; make a new one",
-                               hutch_sandbox_id(sandbox),
-                               has_started ? "" : ", or was never started");
-}
-
-/* This asks through a new object, since only one that has never started tells a missing sandbox
- * from a stopped one. */
-static int check_exists(const struct lifetime *lifetime, hutch_sandbox *sandbox,
-                        hutch_cancel *cancel, hutch_error **err)
-{
-    HUTCH_AUTO(hutch_sandbox) fresh = NULL;
-    HUTCH_AUTO(hutch_info) info = NULL;
-    HUTCH_TRY(hutch_sandbox_new(&fresh, lifetime->config, NULL, err));
-    HUTCH_TRY(hutch_sandbox_info(fresh, &info, cancel, err));
-    return hutch_info_status(info) == HUTCH_STATUS_PENDING ? fail_gone(sandbox, err) : 0;
-}
-
-int lifetime_start(struct lifetime *lifetime, hutch_sandbox *sandbox, hutch_outcome *outcome,
-                   hutch_cancel *cancel, hutch_error **err)
-{
-    bool must_exist = lifetime->creates_once && lifetime->has_existed &&
-                      hutch_sandbox_status(sandbox) != HUTCH_STATUS_DESTROYED;
-    if (must_exist)
-        HUTCH_TRY(check_exists(lifetime, sandbox, cancel, err));
-    HUTCH_TRY(hutch_sandbox_start(sandbox, outcome, cancel, err));
-    if (!must_exist || *outcome != HUTCH_CREATED)
-        return 0;
-    /* Someone destroyed the sandbox between the check and the start. */
-    HUTCH_TRY(hutch_sandbox_destroy(sandbox, HUTCH_DESTROY_NOW, NULL, err));
-    return fail_gone(sandbox, err);
 }
 
 static bool should_destroy(const struct lifetime *lifetime, hutch_sandbox *sandbox)
@@ -74,9 +34,8 @@ static void destroy_sandbox(hutch_sandbox *sandbox)
         hutch_sandbox_stop(sandbox, NULL, NULL);
 }
 
-void lifetime_end(struct lifetime *lifetime, hutch_sandbox *sandbox)
+void lifetime_end(const struct lifetime *lifetime, hutch_sandbox *sandbox)
 {
     if (sandbox && should_destroy(lifetime, sandbox))
         destroy_sandbox(sandbox);
-    hutch_config_free(lifetime->config);
 }

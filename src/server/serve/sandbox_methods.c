@@ -40,36 +40,25 @@ static int read_lifetime(const struct request *request, struct lifetime *lifetim
                          hutch_error **err)
 {
     const json_t *params = request->params;
-    bool resumes = hutch__json_flag(params, "resume");
     lifetime->destroys_on_exit = hutch__json_flag(params, "destroyOnExit");
-    lifetime->creates_once = resumes || hutch__json_flag(params, "createOnce");
-    lifetime->starts_on_demand = lifetime->creates_once && !hutch__json_flag(params, "manualStart");
-    lifetime->has_existed = resumes;
+    lifetime->is_clients_own = hutch__json_flag(params, "resume");
     if (lifetime->destroys_on_exit && !hutch__json_flag(params, "ephemeral"))
         return hutch__fail_parameter(
             err, "'destroyOnExit' is only for an ephemeral sandbox; give 'ephemeral' too");
-    if (lifetime->creates_once && request_text(request, "provider"))
-        return hutch__fail_parameter(
-            err, "'createOnce' and 'resume' do not work with 'provider'; leave one side out");
-    lifetime->is_clients_own = resumes;
     return 0;
 }
 
-static int make_new_sandbox(struct handle *handle, hutch_config **config,
+static int make_new_sandbox(struct handle *handle, const hutch_config *config,
                             const hutch_sandbox_options *options, hutch_error **err)
 {
     struct lifetime *lifetime = &handle->lifetime;
     if (lifetime->destroys_on_exit) {
         char *text;
-        HUTCH_TRY(hutch_config_to_json(*config, &text, err));
+        HUTCH_TRY(hutch_config_to_json(config, &text, err));
         json_auto_t *given = parse_and_free_json(text);
         lifetime->has_generated_id = given && !json_object_get(given, "id");
     }
-    HUTCH_TRY(hutch_sandbox_new(&handle->sandbox, *config, options, err));
-    if (!lifetime->creates_once)
-        return 0;
-    lifetime->config = HUTCH_TAKE(*config);
-    return hutch_config_set(lifetime->config, "id", hutch_sandbox_id(handle->sandbox), err);
+    return hutch_sandbox_new(&handle->sandbox, config, options, err);
 }
 
 static int make_sandbox(const struct request *request, struct handle *handle, hutch_error **err)
@@ -78,14 +67,14 @@ static int make_sandbox(const struct request *request, struct handle *handle, hu
     hutch_sandbox_options options = {
         .size = sizeof(options),
         .flags = request_flag(request, "ephemeral", HUTCH_SANDBOX_EPHEMERAL) |
-                 request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START),
+                 request_flag(request, "manualStart", HUTCH_SANDBOX_MANUAL_START) |
+                 request_flag(request, "createOnce", HUTCH_SANDBOX_CREATE_ONCE) |
+                 request_flag(request, "resume", HUTCH_SANDBOX_NO_CREATE),
         .user_data = &handle->lifetime,
         .on_start = lifetime_note_start,
         .on_progress = request_progress,
         .on_warning = send_warning,
     };
-    if (handle->lifetime.creates_once)
-        options.flags |= HUTCH_SANDBOX_MANUAL_START;
     if (request_text(request, "provider"))
         return create_by_provider(request, &options, &handle->sandbox, err);
     HUTCH_AUTO(hutch_config) config = NULL;
@@ -93,7 +82,7 @@ static int make_sandbox(const struct request *request, struct handle *handle, hu
     const char *id = request_text(request, "id");
     if (id)
         return hutch_sandbox_open(&handle->sandbox, id, config, &options, err);
-    return make_new_sandbox(handle, &config, &options, err);
+    return make_new_sandbox(handle, config, &options, err);
 }
 
 /* The result of sandbox.new and sandbox.open, before it is turned into JSON. */
@@ -163,8 +152,7 @@ static int prefetch_image(struct request *request, hutch_error **err)
 static int start_sandbox(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
-    HUTCH_TRY(lifetime_start(&request->handle->lifetime, request->sandbox, &outcome,
-                             request->cancel, err));
+    HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
     return request_add_result(request,
                               json_pack("{ss ss}", "outcome",
                                         outcome == HUTCH_CREATED ? "created" : "connected",
@@ -243,9 +231,6 @@ static int call_tool(struct request *request, hutch_error **err)
     AUTO_SHARED_WORKSPACE *shared = shared_workspace_get(&request->handle->workspace);
     HUTCH_TRY(hutch_workspace_call(shared->workspace, request_text(request, "name"), arguments,
                                    arguments ? strlen(arguments) : 0, &options, &result, err));
-    /* serve.c then starts the sandbox, and calls the tool again. */
-    if (result->error_code == HUTCH_ESTOPPED && request->handle->lifetime.starts_on_demand)
-        return hutch__fail(err, HUTCH_ESTOPPED, "%s", result->text);
     json_t *members = json_pack("{ss sb}", "text", result->text, "isError", result->is_error);
     if (result->json)
         hutch__json_merge(&members, json_pack("{so}", "structured",
@@ -279,7 +264,7 @@ const struct method sandbox_methods[] = {
                          "request would have created it again."),
           HUTCH_OPTIONAL("resume", BOOLEAN,
                          "Take the place of the object that created the sandbox, as after a "
-                         "server's death. This implies createOnce, and never creates it."),
+                         "server's death. This object never creates it."),
           MANUAL_START),
       .result = &sandbox_object_shape,
       .run = open_handle },

@@ -8,11 +8,7 @@
 #include "server/serve/description.h"
 #include "server/servers.h"
 
-enum {
-    PROTOCOL_VERSION = 1,
-    /* How often one request starts a sandbox that others keep stopping. */
-    STARTS_MAX = 3,
-};
+enum { PROTOCOL_VERSION = 1 };
 
 static const hutch_config *default_config;
 
@@ -117,24 +113,6 @@ static bool stops_its_sandbox(const struct rpc_call *call)
                                  NULL);
 }
 
-/* A method that fails with HUTCH_ESTOPPED has done nothing, so it can be repeated. */
-static int run_with_starts(const struct method *method, struct request *request, hutch_error **err)
-{
-    struct handle *handle = request->handle;
-    int r = method->run(request, err);
-    if (!handle || !handle->lifetime.starts_on_demand)
-        return r;
-    for (int starts = 0; r == HUTCH_ESTOPPED && starts < STARTS_MAX; starts++) {
-        hutch_outcome outcome;
-        hutch__error_clear(err);
-        reservation_clear(&request->call->result_memory);
-        HUTCH_TRY(
-            lifetime_start(&handle->lifetime, handle->sandbox, &outcome, request->cancel, err));
-        r = method->run(request, err);
-    }
-    return r;
-}
-
 static int run_method(const struct method *method, struct request *request, hutch_error **err)
 {
     HUTCH_TRY(hutch__fields_check(method->params, request->call->params, err));
@@ -153,7 +131,7 @@ static int run_method(const struct method *method, struct request *request, hutc
     }
     bool skips_step =
         hutch__json_flag(request->params, "noStep") && hutch_review_begin_step(request->sandbox);
-    int r = run_with_starts(method, request, err);
+    int r = method->run(request, err);
     if (skips_step)
         hutch_review_end_step(request->sandbox, NULL);
     return r;
