@@ -43,6 +43,8 @@ static int begin(struct reset *reset, const hutch_cancel *cancel, hutch_error **
                            "again; destroy the sandbox, and create it with hutch");
     HUTCH_TRY(hutch__volumes_recheck(container->manifest, call->home.text, err));
     HUTCH_TRY(hutch__reviews_check_reset(call, container, err));
+    if (call->engine->check_reset)
+        HUTCH_TRY(call->engine->check_reset(call, container, err));
     if (reset->is_forced || !container->running)
         return 0;
     return hutch__refuse_reset_if_unapplied(call, container, err);

@@ -473,7 +473,7 @@ test_a_reset_from_another_state_directory_is_refused() {
     box --network none
     inside touch file
     refused "set HUTCH_HOME to '$HUTCH_HOME'" env HUTCH_HOME="$PWD/other" hutch reset box
-    same "$(inside ls)" file
+    same "$(hutch list --json | jq -r '.[].status') $(inside ls)" "running file"
     ln -s "$HUTCH_HOME" link
     HUTCH_HOME=$PWD/link hutch reset box
 }

@@ -20,7 +20,6 @@
 #include "state/lock.h"
 
 enum {
-    UNPACK_TIMEOUT_FACTOR = 120, /* unpacking may take this many times the call's timeout */
     DIGEST_DIGITS = 64,
 };
 
@@ -216,7 +215,7 @@ static int run_umoci(struct fetch *fetch, const char *layout, hutch_error **err)
     struct hutch__shim_job job = {
         .process = { .name = "umoci unpack",
                      .argv = argv,
-                     .timeout_ms = call->timeout_ms * UNPACK_TIMEOUT_FACTOR,
+                     .timeout_ms = call->timeout_ms * HUTCH_SLOW_STEP_FACTOR,
                      .cancel = call->cancel,
                      .tick = report_unpacking,
                      .context = fetch },
