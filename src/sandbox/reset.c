@@ -1,9 +1,9 @@
 /* Resetting a sandbox: kill its processes and give it the files that it was created with, unless
  * that would lose changes in a review volume that have not been applied.
  *
- * To all else a reset is a stop. The record, the owner and the gateway's files stay, and other
- * objects connect again when they find their link closed. Each step can be repeated, so a second
- * reset finishes one that was killed. */
+ * The rest of hutch sees a reset as a stop: the record, the owner and the gateway's files stay, and
+ * other objects connect again when they find their link closed. Each step can be repeated, so a
+ * second reset finishes one that was killed. */
 #include "base/cancel.h"
 #include "base/sized.h"
 #include "sandbox/ownership.h"

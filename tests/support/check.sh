@@ -47,6 +47,9 @@ run() {
     err=$(cat "$scratch/err")
 }
 
+# LeakSanitizer cannot work under a tracer, and would make the traced program exit with 1.
+strace() { ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 command strace "$@"; }
+
 # or_none COMMAND...: accepts the status 1, by which grep and pgrep say that nothing matched.
 or_none() { "$@" || [ $? = 1 ]; }
 

@@ -16,10 +16,10 @@ small_disk() {
 }
 
 # traced ARGUMENT...: runs strace on the calls that concern the projects' directories and journals, and not hutch's own
-# state. LeakSanitizer cannot work under a tracer.
+# state.
 traced() {
     local paths=("$PWD/$project"{,/src,/src/deep,/.hutch-apply} "$PWD"/other{,/.hutch-apply})
-    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qqq "${paths[@]/#/--trace-path=}" "$@"
+    strace -qqq "${paths[@]/#/--trace-path=}" "$@"
 }
 
 # tampered INJECTION ARGUMENT...: runs hutch, while strace tampers with one kind of system call.
@@ -180,8 +180,7 @@ test_each_step_is_on_the_disk_before_the_next() {
     make_project
     review
     inside 'echo agent >a'
-    ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 strace -qq -o trace -e trace=syncfs,pwrite64,fsync,renameat2,unlinkat,rename \
-        hutch apply box >/dev/null
+    strace -qq -o trace -e trace=syncfs,pwrite64,fsync,renameat2,unlinkat,rename hutch apply box >/dev/null
     # The base may take the sandbox's version only once the host has it for good.
     same "$(sed -n '/^syncfs/,${/^rename(.*\/view")/d; s/^rename(.*\/base").*/base/p; T other; q; :other s/(.*//p}' trace | uniq | xargs)" \
         "syncfs pwrite64 fsync renameat2 syncfs pwrite64 fsync unlinkat base"

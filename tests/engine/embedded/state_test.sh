@@ -132,10 +132,17 @@ test_record_that_cannot_be_read_is_listed_and_can_be_deleted() {
     listed '.status == "stopped"'
 }
 
-test_prune_removes_an_image_whose_name_cannot_be_read() {
+# The name may be that of a built image, which could not be pulled again.
+test_prune_keeps_an_image_until_its_unreadable_name_is_deleted() {
+    local name
     export HUTCH_HOME=$PWD/home
     hutch pull "oci:$HUTCH_TEST_DIR/images:busybox" >/dev/null
-    make_unreadable "$HUTCH_HOME"/embedded/names/*
+    name=$(echo "$HUTCH_HOME"/embedded/names/*)
+    make_unreadable "$name"
+    run hutch prune
+    same "$status" 125
+    has "$err" "$name"
+    rm "$name"
     same "$(hutch prune --json | jq -r '.removed[] | select(.kind == "image").name[:7]')" sha256:
 }
 

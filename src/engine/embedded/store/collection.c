@@ -152,9 +152,8 @@ static int prune_image(const struct hutch__call *call, const char *digest, hutch
     if (r < 0 || usage.any_damaged)
         return r;
 
-    /* The name is only for the report, which gives the digest if the names cannot be read. */
     json_auto_t *references = NULL;
-    hutch__image_names_of(call, digest, &references, NULL);
+    HUTCH_TRY(hutch__image_names_of(call, digest, &references, err));
     char full_digest[sizeof("sha256:") + NAME_MAX];
     snprintf(full_digest, sizeof(full_digest), "sha256:%s", digest);
     const char *name = json_string_value(json_array_get(references, 0));
