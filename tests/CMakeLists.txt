@@ -132,7 +132,8 @@ set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_a
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
     port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_shows*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
-suite(contract-apple apple "whole;sanitize" ${contract})
+suite(core-apple apple sanitize ${contract} ${core} lifecycle_* ownership_* fault_* reason_* info_* checkpoint_* reset_*)
+suite(contract-apple apple "whole;whole-asan" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})
 suite(contract-apple-without-guest apple whole "${here}/support/rigs/apple.sh" without_guest ${contract})
 suite(apple-double apple engines "${here}/engine/apple/double/self_test.sh")
@@ -173,7 +174,7 @@ script_suites(docker engines system/manual/blocks_test.sh)
 script_suites(docker cross system/cross/cross_test.sh)
 
 # The longest suites begin first, so that none runs on alone at the end.
-set_tests_properties(contract-apple contract-embedded embedded-normal_user-embedded lifecycle-crash-embedded
+set_tests_properties(core-apple contract-apple contract-embedded embedded-normal_user-embedded lifecycle-crash-embedded
                      core-kubernetes cluster-core-kubernetes kubernetes-managed-kubernetes shapes-core-kubernetes core-podman
                      PROPERTIES COST 1000)
 

@@ -31,8 +31,8 @@ struct hutch_sandbox {
      * the container when its stdin closes, as it does when the owner exits. */
     struct hutch__child keepalive;
     struct hutch__gateway_client gateway;
-    bool has_started; /* one of this object's starts has succeeded */
     int owner_lock;   /* see sandbox/owner_lock.h; -1 for none */
+    bool has_started; /* one of this object's starts has succeeded */
 
     /* Any thread may read whether the container that the object last saw lacks a fence. */
     _Atomic bool lacks_fence;

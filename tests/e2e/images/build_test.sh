@@ -238,8 +238,8 @@ test_heredocs_work_or_are_named() {
 
 test_a_name_that_a_pulled_image_hides_is_reported() {
     only_on podman
-    printf '[aliases]\nhidden = "127.0.0.1:1/hidden"\n' | cat "$CONTAINERS_REGISTRIES_CONF" - >registries.conf
     hutch pull "$busybox" >/dev/null
+    printf '[aliases]\nhidden = "127.0.0.1:1/hidden"\n' | cat "$CONTAINERS_REGISTRIES_CONF" - >registries.conf
     podman tag "$busybox" 127.0.0.1:1/hidden
     dockerfile 'ENV BUILT=yes'
     CONTAINERS_REGISTRIES_CONF=$PWD/registries.conf refused "use the new one as 'localhost/hidden'" build hidden

@@ -65,9 +65,11 @@ class LifetimeTest(TestCase):
     def test_a_destroyed_sandbox_is_not_replaced_by_an_empty_one(self):
         with hutch.Sandbox(**OPTIONS) as box:
             hutch.open(box.id).destroy(force=True)
-            for call in (lambda: box.run("true"), lambda: box.files.write("note", ""), box.start,
-                         lambda: box.call_tool("list_files")):
+            for call in (lambda: box.run("true"), lambda: box.files.write("note", ""), box.start):
                 self.assertRaisesRegex(hutch.NotFoundError, "has been destroyed", call)
+            result = box.call_tool("list_files")
+            self.assertTrue(result.is_error)
+            self.assertIn("has been destroyed", result.text)
             self.assertFalse(exists(box.id))
 
     @embedded_only

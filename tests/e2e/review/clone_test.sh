@@ -40,7 +40,7 @@ test_a_fork_holds_nothing_of_a_review_volume_and_mounts_at_its_inherited_directo
 
 needs_root() { [ "$(id -u)" = 0 ] || not_applicable "needs root"; }
 not_on_the_double() { [ "$HUTCH_ENGINE" != apple ] || not_applicable "the double's mounts have owners, and a Mac's have none"; }
-kept() { or_none find "$HUTCH_HOME/reviews" -mindepth 2 -maxdepth 2 -printf '%f\n' 2>/dev/null; }
+kept() { or_none find "$HUTCH_HOME/reviews" -mindepth 2 ! -name .drafts -prune -printf '%f\n' 2>/dev/null; }
 
 # From here on, hutch runs as a normal user, who may use the rig's root daemon and owns the project.
 become_user_of_root_daemon() {

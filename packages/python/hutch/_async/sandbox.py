@@ -186,7 +186,7 @@ class AsyncSandbox:
         self, name: str, arguments: Mapping[str, Any] | None = None, *,
         on_progress: OnProgress | None = None,
     ) -> ToolResult:
-        """Calls one of `hutch.tools()`. Wrong arguments give a result that a model can read."""
+        """Calls one of `hutch.tools()`. A tool that fails gives a result for a model to read."""
         params = {"name": name, "arguments": dict(arguments or {})}
         listeners = progress_listeners(on_progress)
         return ToolResult(await ask(self._handle, "tool.call", params, listeners))
