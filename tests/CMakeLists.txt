@@ -132,6 +132,7 @@ set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_a
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
     port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_shows*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
+# The core for Apple also has the groups of tests that depend most on the engine.
 suite(core-apple apple sanitize ${contract} ${core} lifecycle_* ownership_* fault_* reason_* info_* checkpoint_* reset_*)
 suite(contract-apple apple "whole;whole-asan" ${contract})
 suite(core-apple-without-guest apple engines "${here}/support/rigs/apple.sh" without_guest ${contract} ${core})

@@ -26,3 +26,7 @@ as_user() (
         env -i -C "$home" PATH=/usr/bin:/bin HOME="$home" LD_LIBRARY_PATH="$home/build" \
         HUTCH_TEST_NAME="$HUTCH_TEST_NAME" tests/with_rig.sh embedded build "$@"
 )
+
+# passes_as_user SUBORDINATE_RANGE COMMAND...: runs other tests with as_user. Their output is shown only if they
+# fail, and is indented, so that their results are not taken for those of this suite.
+passes_as_user() { as_user "$@" >printed 2>&1 || fail "$(sed 's/^/    /' printed)"; }

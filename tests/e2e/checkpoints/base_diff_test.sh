@@ -414,11 +414,10 @@ test_random_changes_give_a_patch_from_the_base_to_the_sandbox() {
 
 test_a_normal_user_gets_the_same() {
     [ "$(id -u)" = 0 ] || not_applicable "this is a normal user already"
-    as_user tester:700000:65536 env MODEL_ROUNDS=3 tests/e2e/checkpoints/base_diff_test.sh \
+    passes_as_user tester:700000:65536 env MODEL_ROUNDS=3 tests/e2e/checkpoints/base_diff_test.sh \
         test_the_patch_is_the_one_that_git_would_make test_special_huge_and_unreadable_files_are_handled \
         test_the_host_image_has_a_base_too test_a_sandbox_of_another_user_with_a_volume \
-        test_random_changes_give_a_patch_from_the_base_to_the_sandbox >printed 2>&1 ||
-        fail "$(sed 's/^/    /' printed)"
+        test_random_changes_give_a_patch_from_the_base_to_the_sandbox
 }
 
 run_tests "$@"

@@ -433,10 +433,10 @@ test_a_missing_buildah_is_named_and_is_optional() {
 
 test_a_normal_user_can_build() {
     only_on embedded
-    as_user tester:700000:65536 tests/e2e/images/build_test.sh test_a_sandbox_gets_what_the_dockerfile_says \
+    passes_as_user tester:700000:65536 tests/e2e/images/build_test.sh test_a_sandbox_gets_what_the_dockerfile_says \
         test_prune_frees_the_cache_and_keeps_named_images test_removing_an_image_frees_its_steps \
         test_a_kill_leaves_no_process_and_no_mount test_the_network_none_is_honoured_or_refused \
-        test_mounts_of_a_step >printed 2>&1 || fail "$(sed 's/^/    /' printed)"
+        test_mounts_of_a_step
 }
 
 test_a_user_without_subordinate_ids_is_told_the_remedy() {

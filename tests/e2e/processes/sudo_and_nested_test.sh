@@ -66,12 +66,11 @@ test_gdb_turns_address_randomisation_off() {
 }
 
 test_a_normal_user_has_both_options() {
-    as_user tester:200000:65536 bash -ec 'tests/e2e/processes/sudo_and_nested_test.sh "$@"
+    passes_as_user tester:200000:65536 bash -ec 'tests/e2e/processes/sudo_and_nested_test.sh "$@"
         tests/engine/shared/privileges_test.sh test_sudo_gives_root_to_commands_and_to_the_main_process \
             test_sudo_gives_no_capability_that_passes_the_fence test_a_32_bit_program_is_killed_and_told_why \
             test_a_model_is_told_where_a_directory_cannot_be_renamed' \
-        bash test_bubblewrap_runs_only_with_nested test_nested_leaves_the_hosts_kernel_settings_closed >printed 2>&1 ||
-        fail "$(sed 's/^/    /' printed)"
+        bash test_bubblewrap_runs_only_with_nested test_nested_leaves_the_hosts_kernel_settings_closed
 }
 
 run_tests "$@"
