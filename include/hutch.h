@@ -175,13 +175,18 @@ typedef struct hutch_option {
     const char *help;
     char short_flag; /* 0: none */
     bool repeatable;
-    bool trusted;       /* it chooses a program on the host; see HUTCH_CONFIG_TRUSTED */
-    bool widens_access; /* it can give the sandbox more access to the host, as a volume does */
-    const char *alias;  /* an older key that means the same; NULL if there is none */
+    bool trusted;          /* it chooses a program on the host; see HUTCH_CONFIG_TRUSTED */
+    bool widens_access;    /* it can give the sandbox more access to the host, as a volume does */
+    const char *alias;     /* an older key that means the same; NULL if there is none */
+    const char *group;     /* its purpose, which is one of the titles of hutch_option_group_at() */
+    const char *flag_help; /* describes the flag in short, whereas `help` describes the key */
 } hutch_option;
 
 /* Returns NULL after the last option. */
 HUTCH_API const hutch_option *hutch_option_at(size_t index);
+/* Returns the title of a group of options, such as "Network", or NULL after the last group. The
+ * titles and their order are meant for people, and may change in any release. */
+HUTCH_API const char *hutch_option_group_at(size_t index);
 
 /* ---- Sandboxes ---- */
 

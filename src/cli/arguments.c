@@ -300,18 +300,31 @@ static int read_after_separator(struct invocation *call, const char *const *word
     return 0;
 }
 
+static int read_word(struct parser *parser, const char *word, hutch_error **err)
+{
+    if (word[0] != '-' || !word[1])
+        return add_operand(parser->call, word, err);
+    if (word[1] == '-')
+        return read_long_flag(parser, word + 2, err);
+    return read_short_flags(parser, word + 1, err);
+}
+
 static int read_words(struct parser *parser, hutch_error **err)
 {
-    while (*parser->next && !parser->call->help) {
+    struct invocation *call = parser->call;
+    while (*parser->next) {
         const char *word = *parser->next++;
         if (strcmp(word, "--") == 0)
-            return read_after_separator(parser->call, parser->next, err);
-        if (word[0] != '-' || !word[1])
-            HUTCH_TRY(add_operand(parser->call, word, err));
-        else if (word[1] == '-')
-            HUTCH_TRY(read_long_flag(parser, word + 2, err));
+            return call->help ? 0 : read_after_separator(call, parser->next, err);
+        /* The words after --help are still read, since they may choose the engine that the help is
+         * for. A mistake in them does not keep the help from being shown. */
+        HUTCH_AUTO(hutch_error) ignored = NULL;
+        if (call->help)
+            read_word(parser, word, &ignored);
         else
-            HUTCH_TRY(read_short_flags(parser, word + 1, err));
+            HUTCH_TRY(read_word(parser, word, err));
+        if (call->help_all)
+            call->help = true;
     }
     return 0;
 }
@@ -324,7 +337,7 @@ int arguments_parse(struct invocation *call, const char *const *words, hutch_err
     HUTCH_TRY(hutch_config_new(&parser.from_flags, err));
     HUTCH_TRY(read_words(&parser, err));
     if (call->help)
-        return 0;
+        return hutch_config_merge(call->config, parser.from_flags, err);
     const struct verb *verb = call->verb;
     if (call->operand_count < verb->operands_min)
         return fail_usage(call, err, HUTCH_REASON_NONE, "too few arguments for `hutch %s %s`",

@@ -68,6 +68,7 @@ struct invocation {
     bool has_step;
     bool json;
     bool help;
+    bool help_all;
     bool force;
     bool follow;
     bool interactive;
@@ -91,13 +92,37 @@ struct invocation {
     size_t build_arg_count;
 };
 
+/* `hutch --help` lists the verbs by group, in this order. */
+enum verb_group {
+    VERBS_AGENTS,
+    VERBS_COMMANDS,
+    VERBS_REVIEW,
+    VERBS_SANDBOXES,
+    VERBS_PROCESSES,
+    VERBS_IMAGES,
+    VERBS_SETUP,
+    VERB_GROUP_COUNT,
+};
+
+struct flag_text {
+    const char *flag; /* without the dashes */
+    const char *help;
+};
+
 struct verb {
     const char *name;
+    enum verb_group group;
     const char *usage;
     const char *summary;
     const char *details;  /* may be NULL; each line ends with a newline */
     const char *examples; /* each line ends with a newline */
     unsigned takes;       /* TAKES_ bits */
+    /* The next three shape the verb's help, and each may be NULL. The first two are names of flags,
+     * without the dashes and separated by spaces. */
+    const char *common_flags;   /* the help begins with these, in this order */
+    const char *unlisted_flags; /* the verb has no use for these, so only --help-all shows them */
+    /* These replace the usual text of a flag and of its default. The last has a NULL flag. */
+    const struct flag_text *flag_texts;
     size_t operands_min;
     size_t operands_max;
     /* Runs the verb, and returns hutch's exit code or a negative hutch_code. */
@@ -106,6 +131,7 @@ struct verb {
 
 /* The last row has a NULL name. */
 extern const struct verb verbs[];
+extern const char *const verb_group_titles[VERB_GROUP_COUNT];
 
 HUTCH_DEFINE_AUTO(hutch_config)
 HUTCH_DEFINE_AUTO(hutch_sandbox)

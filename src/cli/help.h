@@ -4,4 +4,4 @@
 #include "cli/cli.h"
 
 void help_overview(void);
-void help_verb(const struct verb *verb);
+void help_verb(const struct invocation *call);

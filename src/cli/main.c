@@ -91,7 +91,8 @@ static int run_command_line(const char *const *words, hutch_error **err)
         printf("hutch %s\n", hutch_version());
         return 0;
     }
-    bool asks_for_help = hutch__text_is_one_of(words[0], "--help", "-h", "help", NULL);
+    bool asks_for_help =
+        hutch__text_is_one_of(words[0], "--help", "--help-all", "-h", "help", NULL);
     if (asks_for_help && !words[1]) {
         help_overview();
         return 0;
@@ -108,10 +109,11 @@ static int run_command_line(const char *const *words, hutch_error **err)
     struct invocation call = {
         .config = config, .cancel = interrupt_cancel, .operands = operands, .help = asks_for_help
     };
+    call.help_all = strcmp(words[0], "--help-all") == 0;
     HUTCH_TRY(find_verb(asks_for_help ? words[1] : words[0], &call.verb, err));
     HUTCH_TRY(arguments_parse(&call, words + 1, err));
     if (call.help) {
-        help_verb(call.verb);
+        help_verb(&call);
         return 0;
     }
     install_signal_handlers();

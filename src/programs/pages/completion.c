@@ -108,7 +108,7 @@ static void print_zsh_flag(const hutch_option *option, const char *dashes, const
 {
     printf(" \\\n        '%s%s%s%s[", option->repeatable ? "*" : "", dashes, name,
            option->value_name ? value_mark : "");
-    print_first_sentence(option->help);
+    print_first_sentence(option->flag_help);
     printf("]%s'", option->value_name ? ":value:_files" : "");
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/sections.h"
 #include "programs/pages/pages.h"
 
 /* Prints `text` up to its first newline. Unless they are escaped, roff turns hyphens and quotes
@@ -74,8 +75,10 @@ static void print_item(const char *term, const char *meaning)
     print_line(meaning);
 }
 
-static void print_flag(const hutch_option *option)
+static void print_flag(const char *heading, const hutch_option *option)
 {
+    if (heading)
+        printf(".SS %s\n", heading);
     puts(".TP\n.B");
     begin_line();
     if (option->short_flag)
@@ -88,7 +91,7 @@ static void print_flag(const hutch_option *option)
     }
     putchar('\n');
     HUTCH_AUTO_FREE char *help = flag_help(option);
-    print_line(help ? help : option->help);
+    print_line(help ? help : option->flag_help);
 }
 
 void manual_verb(const struct verb *verb)
@@ -107,8 +110,7 @@ void manual_verb(const struct verb *verb)
     puts(".SH OPTIONS\nAn engine refuses those that it cannot honour.");
     struct flags flags;
     flags_of(verb, &flags);
-    for (size_t i = 0; i < flags.count; i++)
-        print_flag(&flags.items[i].option);
+    sections_visit(verb, &flags, print_flag);
     puts(".SH EXAMPLES\n.nf");
     print_lines(verb->examples);
     puts(".fi\n.SH EXIT STATUS");

@@ -48,7 +48,7 @@ def shape(label, value):
 
 def command_line():
     for verb in re.findall(r"^  (\w+)  +[A-Z]", output("hutch", "--help"), re.M):
-        flags = re.findall(r"^  (-\w)?,? +(--[\w-]+)", output("hutch", verb, "--help"), re.M)
+        flags = re.findall(r"^  (-\w)?,? +(--[\w-]+)", output("hutch", verb, "--help-all"), re.M)
         for flag in sum(flags, ()):
             yield f"flag {verb} {flag}".strip()
 
