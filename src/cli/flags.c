@@ -36,7 +36,7 @@ static const struct cli_flag cli_flags[] = {
                   .flag_help = "The directory to start in. A relative path begins at the sandbox's working directory." },
       SETS(FLAG_SETS_TEXT, cwd), .needs = TAKES_COMMAND_CONTEXT, .excluded_by = TAKES_SANDBOX_OPTIONS },
     { .option = { .flag = "user", .short_flag = 'u', .value_name = "USER[:GROUP]",
-                  .flag_help = "Act as this user in the sandbox, or host for yourself." },
+                  .flag_help = "Act as this user in the sandbox. The value host means you." },
       SETS(FLAG_SETS_TEXT, user), .needs = TAKES_USER, .excluded_by = TAKES_SANDBOX_OPTIONS },
     { .option = { .key = "timeout", .flag = "timeout", .value_name = "DURATION",
                   .flag_help = "How long this command may run, such as 30s or 5m. 0 is no limit. Default: the sandbox's --timeout." },
@@ -214,18 +214,39 @@ void flags_of(const struct verb *verb, struct flags *out)
     }
 }
 
-/* Appends an option's default as a person would type it. The only numbers that have a default are
- * durations, which JSON gives in milliseconds. */
-static void append_default(struct hutch__buf *help, const char *default_json)
+static void append_duration(struct hutch__buf *out, json_int_t ms)
 {
-    json_auto_t *value = json_loads(default_json, JSON_DECODE_ANY, NULL);
-    hutch__buf_printf(help, " Default:");
+    static const struct {
+        json_int_t ms;
+        const char *suffix;
+    } units[] = { { 3600000, "h" }, { 60000, "m" }, { 1000, "s" }, { 1, "ms" } };
+    for (size_t i = 0; i < HUTCH_COUNT(units); i++) {
+        if (ms && ms % units[i].ms == 0) {
+            hutch__buf_printf(out, "%" JSON_INTEGER_FORMAT "%s", ms / units[i].ms, units[i].suffix);
+            return;
+        }
+    }
+    hutch__buf_printf(out, "0");
+}
+
+void flag_append_value(struct hutch__buf *out, const hutch_option *option, const json_t *value)
+{
     if (json_is_string(value))
-        hutch__buf_printf(help, " %s", json_string_value(value));
-    if (json_is_integer(value))
-        hutch__buf_printf(help, " %gs", json_number_value(value) / 1000);
+        hutch__buf_printf(out, "%s", json_string_value(value));
+    else if (json_is_integer(value) && strcmp(option->value_name, "DURATION") == 0)
+        append_duration(out, json_integer_value(value));
+    else if (json_is_number(value))
+        hutch__buf_printf(out, "%.15g", json_number_value(value));
+}
+
+static void append_default(struct hutch__buf *help, const hutch_option *option)
+{
+    json_auto_t *value = json_loads(option->default_json, JSON_DECODE_ANY, NULL);
+    hutch__buf_printf(help, " Default: ");
+    if (!json_is_array(value))
+        flag_append_value(help, option, value);
     for (size_t i = 0; i < json_array_size(value); i++)
-        hutch__buf_printf(help, " %s", json_string_value(json_array_get(value, i)));
+        hutch__buf_printf(help, "%s%s", i ? " " : "", json_string_value(json_array_get(value, i)));
     hutch__buf_printf(help, ".");
 }
 
@@ -234,7 +255,7 @@ char *flag_help(const hutch_option *option)
     HUTCH_AUTO_BUF struct hutch__buf help = { 0 };
     hutch__buf_printf(&help, "%s", option->flag_help);
     if (option->default_json && option->value_name)
-        append_default(&help, option->default_json);
+        append_default(&help, option);
     if (option->repeatable)
         hutch__buf_printf(&help, " Repeatable.");
     if (option->widens_access)

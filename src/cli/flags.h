@@ -2,6 +2,7 @@
  * them from here. */
 #pragma once
 
+#include "base/buf.h"
 #include "cli/cli.h"
 
 #define COMMAND_HELP "One word after -- is a shell line; several are a program and its arguments."
@@ -41,6 +42,8 @@ struct flags {
 
 /* Fills `out` with every flag that `verb` accepts. */
 void flags_of(const struct verb *verb, struct flags *out);
+/* Appends a string or a number from an option's JSON, as a person would type it after the flag. */
+void flag_append_value(struct hutch__buf *out, const hutch_option *option, const json_t *value);
 /* Returns the flag's help, followed by notes such as "Repeatable." and by its default. The caller
  * frees it. Returns NULL if memory runs out. */
 char *flag_help(const hutch_option *option);

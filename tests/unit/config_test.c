@@ -177,6 +177,20 @@ static json_t *properties_of(const char *provider)
     return json_object_get(schema, "properties");
 }
 
+TEST(every_option_has_a_group_and_help_for_its_flag)
+{
+    const hutch_option *option;
+    for (size_t i = 0; (option = hutch_option_at(i)); i++) {
+        assert_non_null(option->flag_help);
+        assert_non_null(option->group);
+        size_t group = 0;
+        while (hutch_option_group_at(group) &&
+               strcmp(hutch_option_group_at(group), option->group) != 0)
+            group++;
+        assert_non_null(hutch_option_group_at(group));
+    }
+}
+
 TEST(schemas_leave_trusted_options_out)
 {
     assert_int_equal(json_object_size(properties_of("apple-container")), 30);

@@ -9,7 +9,7 @@
 const char *const verb_group_titles[VERB_GROUP_COUNT] = {
     [VERBS_AGENTS] = "Give an agent a sandbox",
     [VERBS_COMMANDS] = "Work in a sandbox",
-    [VERBS_REVIEW] = "Review what a sandbox changed",
+    [VERBS_REVIEW] = "Review the changes in a review volume, which is a directory given with --review",
     [VERBS_SANDBOXES] = "Manage sandboxes",
     [VERBS_PROCESSES] = "Run background processes",
     [VERBS_IMAGES] = "Manage images",

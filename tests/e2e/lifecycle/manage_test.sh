@@ -30,6 +30,20 @@ test_start_prints_an_id_that_finds_the_sandbox() {
     hutch destroy -- -dash
 }
 
+test_info_shows_the_options_that_were_set() {
+    hutch start --id plain --image host >/dev/null
+    same "$(hutch info plain | or_none grep -e '^--' -e false)" ""
+    has "$(hutch info plain | tr -s ' ')" $'\nimage host'
+    has "$(hutch info plain | tr -s ' ')" $'\nstatus running\n'
+    has "$(hutch info plain)" memoryUsedMB
+    same "$(hutch info --json plain | jq -c '.config | [.rosetta, .timeout, .workingDir]')" '[false,300000,"/workspace"]'
+    mkdir shared
+    hutch start --id box --image host -e A=b -v shared:/shared:ro --network none --no-dns -l team=ci \
+        --tmpfs /a --tmpfs /b --timeout 90s --idle-timeout 2h >/dev/null
+    same "$(hutch info box | grep '^--' | xargs)" "--env A --volume $(pwd -P)/shared:/shared:ro --network none \
+--tmpfs /a --tmpfs /b --no-dns --label team=ci --timeout 90s --idle-timeout 2h"
+}
+
 test_listing_cannot_steer_a_terminal() {
     hutch start --id $'a\e[2J\nb' --image host >/dev/null
     same "$(hutch list | wc -l)" 2

@@ -40,6 +40,8 @@ test_stored_state_opens_whole() {
         mount -t tmpfs project /mnt
         same "$(hutch exec 'in review' -- 'cat file /project/new; ls /etc/deleted 2>&-; :' | xargs)" "own held"
         same "$(hutch info --json 'in review' | jq -c '.config | [.allowHosts, .idleTimeout]')" '[["a.example"],3600000]'
+        same "$(hutch info 'in review' | grep '^--' | xargs)" \
+            "--volume /bin/busybox:/bin/sh:ro --idle-timeout 1h --allow-host a.example --review /mnt:/project"
         hutch apply 'in review' >/dev/null
         same "$(cat /mnt/new) $(hutch run --from saved -v /bin/busybox:/bin/sh:ro --network none -- cat file)" "held own"
         destroy_all
