@@ -111,12 +111,12 @@ struct flag_text {
 
 struct verb {
     const char *name;
-    enum verb_group group;
     const char *usage;
     const char *summary;
     const char *details;  /* may be NULL; each line ends with a newline */
     const char *examples; /* each line ends with a newline */
     unsigned takes;       /* TAKES_ bits */
+    enum verb_group group;
     /* The next three shape the verb's help, and each may be NULL. The first two are names of flags,
      * without the dashes and separated by spaces. */
     const char *common_flags;   /* the help begins with these, in this order */

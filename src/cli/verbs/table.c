@@ -65,7 +65,7 @@ const struct verb verbs[] = {
         .unlisted_flags = "json",
         .flag_texts = (const struct flag_text[]){
             { "timeout", "End the shell after this long, such as 30m. Default: no limit." },
-            { NULL } },
+            { .flag = NULL } },
     },
     {
         .name = "cp", .group = VERBS_COMMANDS, .usage = "SOURCE DESTINATION", .run = verb_cp,
@@ -203,7 +203,7 @@ const struct verb verbs[] = {
         .takes = TAKES_COMMAND_OPTIONS | TAKES_RETAIN, .operands_min = 1, .operands_max = 1,
         .flag_texts = (const struct flag_text[]){
             { "timeout", "End the process after this long, such as 30m. Default: no limit." },
-            { NULL } },
+            { .flag = NULL } },
     },
     {
         .name = "ps", .group = VERBS_PROCESSES, .usage = "ID", .run = verb_ps,
@@ -275,7 +275,7 @@ const struct verb verbs[] = {
         .takes = TAKES_IMAGE,
         .flag_texts = (const struct flag_text[]){
             { "image", "The image to test with. Default: the smallest that suits the engine." },
-            { NULL } },
+            { .flag = NULL } },
     },
     {
         .name = "config", .group = VERBS_SETUP, .usage = "[OPTIONS]", .run = verb_config,
