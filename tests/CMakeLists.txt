@@ -172,6 +172,8 @@ script_suites(podman5 whole ${shared_engine_scripts})
 suite(contract-podman5 podman5 whole ${contract})
 script_suites(kubernetes whole engine/kubernetes/cluster_test.sh)
 script_suites(docker engines system/manual/blocks_test.sh)
+script_suites(apple engines system/manual/mac_guide_test.sh)
+script_suites(docker whole system/manual/mac_guide_test.sh)
 script_suites(docker cross system/cross/cross_test.sh)
 
 # The longest suites begin first, so that none runs on alone at the end.
@@ -181,7 +183,7 @@ set_tests_properties(core-apple contract-apple contract-embedded embedded-normal
 
 set(node "${here}/support/node/run.sh")
 set(mastra_tests commands_test.js sandbox_test.js processes_test.js files_test.js agent_test.js trust_test.js workspace_tools_test.js lsp_test.js)
-suite(node-package-embedded embedded node ${own_network} ${node} ${mastra_tests})
+suite(node-package-embedded embedded node ${own_network} ${node} ${mastra_tests} guide_test.js)
 suite(node-servers-embedded embedded node ${own_network} ${node} mcp_test.js serve_test.js describe_test.js memory_test.js)
 suite(node-agent-apple apple node ${node} agent_test.js)
 suite(node-package-apple apple whole ${node} ${mastra_tests} mcp_test.js)
@@ -192,6 +194,8 @@ add_test(NAME options-page-is-current
   COMMAND sh -c "\"$0\" | diff \"$1\" - || { echo 'Run: make docs'; exit 1; }"
           $<TARGET_FILE:options_page> "${PROJECT_SOURCE_DIR}/docs/options.md")
 set_tests_properties(options-page-is-current PROPERTIES LABELS quick)
+add_test(NAME manual-links COMMAND "${here}/system/manual/check_links.py")
+set_tests_properties(manual-links PROPERTIES LABELS quick)
 
 # Each corpus has a fuzz target of the same name. An ordinary build only replays the corpus.
 add_custom_target(fuzzers)

@@ -8,7 +8,7 @@ import { test } from 'node:test';
 import { claude } from './agents/claude.js';
 import { codex, codexWithScripts } from './agents/codex.js';
 import { gemini } from './agents/gemini.js';
-import { startSession } from './agents/session.js';
+import { startSession, USER_ENV } from './agents/session.js';
 import { eventually, recordedServer } from './recorded_server.js';
 import { scenario } from './scenario.js';
 
@@ -51,9 +51,9 @@ async function checkedCall({ agent, model, server }, name, input, shouldFail) {
 
 async function testAgent(t, agent) {
   const project = mkdtempSync(`${process.env.HUTCH_TEST_DIR}/project-`);
-  const server = recordedServer('--image', 'host', '--network', 'none', '-v', `${project}:/workspace`,
-    '--forward-ports', '--answer-within', '5s');
-  const { model, exited, stop } = await startSession(agent, server.entry);
+  const server = recordedServer('--forward-ports', '--answer-within', '5s');
+  const sandbox = { image: 'host', network: 'none', volumes: { [project]: '/workspace' } };
+  const { model, exited, stop, serverEnv } = await startSession(agent, server.entry, sandbox);
   t.after(stop);
   const listed = await server.tools();
   const namesOf = (tools) => tools.map((tool) => tool.name).sort();
@@ -70,6 +70,13 @@ async function testAgent(t, agent) {
     assertIncludes(model.prompt, instructions.split('\n')[0], 'The first line of the instructions');
     assertIncludes(`${model.prompt}\n${seen[0]?.description}`, instructions, 'The instructions');
   });
+
+  await t.test('the server gets the variables that the guide says', () => {
+    const missing = Object.keys(USER_ENV).filter((name) => !serverEnv().includes(`${name}=${USER_ENV[name]}`));
+    assert.deepEqual(missing, agent.strips);
+  });
+
+  await t.test("the client's own tools cannot act on the host", () => agent.assertOwnToolsBlocked(model));
 
   const called = new Set();
   const caller = (shouldFail) => (name, input) => {

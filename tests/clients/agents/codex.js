@@ -1,9 +1,12 @@
 // Codex, in the two ways that it offers a server's tools. session.js describes these members.
+import assert from 'node:assert/strict';
+
 import * as api from '../model/openai.js';
+import { argumentsIn, guideBlocks } from './guide.js';
 
 const NAMESPACE = 'mcp__hutch';
 
-const config = (url, server, extraLine) => `
+const config = (url) => `
 model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -13,39 +16,46 @@ features.plugins = false
 name = "scripted"
 base_url = "${url}/v1"
 env_key = "SCRIPTED_KEY"
-
-[mcp_servers.hutch]
-command = ${JSON.stringify(server.command)}
-args = ${JSON.stringify(server.args)}
-env = { ${Object.entries(server.env).map(([name, value]) => `${name} = ${JSON.stringify(value)}`)} }
-default_tools_approval_mode = "approve"
-# Otherwise Codex waits only a second for the server, and then begins without its tools.
-required = true
-${extraLine}
 `;
 
-const withConfigLine = (line) => ({
+const script = (source) => ({ name: 'functions.exec', input: source });
+
+const withProfile = (edit) => ({
   api,
   program: '@openai/codex/bin/codex.js',
-  setUp: ({ url, key, prompt, server }) => ({
-    args: ['exec', '--skip-git-repo-check', prompt],
-    env: { SCRIPTED_KEY: key },
-    files: { '.codex/config.toml': config(url, server, line) },
-  }),
+
+  setUp({ url, key, prompt, home }) {
+    const [profile, command] = guideBlocks('Codex', home);
+    return {
+      args: [...argumentsIn(command), 'exec', '--skip-git-repo-check', prompt],
+      env: { SCRIPTED_KEY: key },
+      files: { '.codex/config.toml': config(url), '.codex/hutch.config.toml': edit(profile) },
+    };
+  },
+
+  strips: ['OTHER_TOKEN', 'OTHER_SETTING'],
+
+  // No setting removes apply_patch, so Codex has to refuse its calls.
+  async assertOwnToolsBlocked(model) {
+    const [listed] = await model.call(script('text(ALL_TOOLS.map((tool) => tool.name))'));
+    assert.match(listed.text, /"apply_patch"/);
+    assert.doesNotMatch(listed.text, /"(exec_command|shell\w*|view_image)"/);
+    const patch = '*** Begin Patch\n*** Add File: own\n+text\n*** End Patch';
+    const [patched] = await model.call(script(`text(await tools.apply_patch(${JSON.stringify(patch)}))`));
+    assert.match(patched.text, /rejected/);
+  },
 });
 
-/** With this line, the model calls the tools as functions. */
+/** With the guide's profile, the model calls the tools as functions. */
 export const codex = {
-  ...withConfigLine('omit_tools_from = ["code_mode", "deferred"]'),
+  ...withProfile((profile) => profile),
   findTools: (model) => model.toolsWithPrefix(`${NAMESPACE}.`),
   toCall: (name, input) => ({ name: `${NAMESPACE}.${name}`, input }),
 };
 
-const script = (source) => ({ name: 'functions.exec', input: source });
-
-/** By default the model writes scripts that look the tools up, call them, and print what it wants to see. */
+/** Without one line of it, the model writes scripts that look the tools up, call them, and print what it wants to see. */
 export const codexWithScripts = {
-  ...withConfigLine(''),
+  ...withProfile((profile) => profile.replace(/^omit_tools_from = .*$/m, '')),
 
   // A description ends with the tool's declaration in TypeScript, and there is no other schema.
   async findTools(model) {

@@ -7,6 +7,10 @@
 project=$(cd "$(dirname "$0")/../../.." && pwd)
 # shellcheck source=tests/support/manual.sh
 . "$project/tests/support/manual.sh"
+# shellcheck source=tests/support/images.sh
+. "$project/tests/support/images.sh"
+# shellcheck source=tests/support/registry.sh
+. "$project/tests/support/registry.sh"
 
 admin() { "$HUTCH_TEST_RIG" admin "$@"; }
 pod() { admin get pod box-0 -o json | jq -cr "$1"; }
@@ -127,11 +131,41 @@ test_a_start_that_cannot_succeed_gives_the_clusters_reason() {
     has_no_objects -n small
 }
 
+# Prints the name of an image that has busybox and this machine's git.
+push_image_with_git() {
+    local layout=$HUTCH_TEST_DIR/images tree=$scratch/with-git
+    mkdir -p "$tree/bin"
+    cp /usr/bin/git "$tree/bin"
+    ldd /usr/bin/git | grep -o '/[^ ]*' | xargs cp --dereference --parents --target-directory "$tree"
+    umoci tag --image "$layout:busybox" with-git
+    add_layer "$layout:with-git" "$tree"
+    push_image "oci:$layout:with-git" "${HUTCH_TEST_IMAGES}with-git"
+    echo "${HUTCH_TEST_IMAGES}with-git"
+}
+
+# Follows docs/guides/cluster.md from top to bottom.
+# shellcheck disable=SC2317 # the blocks call these functions
 test_the_manuals_commands() {
-    # shellcheck disable=SC2317 # the block calls it
+    local page=docs/guides/cluster.md image
     kubectl() { (cd "$project" && admin "${@/#YOU/system:serviceaccount:sandboxes:default}"); }
-    eval "$(block docs/kubernetes.md 1)" >/dev/null
-    has "$(eval "$(block docs/kubernetes.md 2 | sed "s|debian:12|$busybox|")")" running
+    less() { cat "$@"; }
+    eval "$(block $page 1)" >/dev/null
+    eval "$(block $page 2) --image $busybox" >/dev/null
+
+    admin label namespace agents pod-security.kubernetes.io/enforce=restricted >/dev/null
+    image=$(push_image_with_git)
+    eval "$(block $page 3 | sed "s|node:22|$image|")" >/dev/null
+    git init -q
+    echo Mine. >NOTES
+    echo KEY=value >.env
+    git add NOTES
+    git -c user.name=test -c user.email=test@localhost commit -qm first
+    eval "$(block $page 4)" 2>/dev/null
+    same "$(hutch exec work -- 'id -u; ls -A' | xargs)" "1000 .git NOTES"
+    has "$(eval "$(block $page 5)")" running
+    has "$(eval "$(block $page 6)")" +Fixed.
+    same "$(cat NOTES)" $'Mine.\nFixed.'
+    eval "$(block $page 7)"
     has_no_objects -n agents
 }
 

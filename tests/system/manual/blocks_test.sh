@@ -7,6 +7,8 @@
 project=$(cd "$(dirname "$0")/../../.." && pwd)
 # shellcheck source=tests/support/manual.sh
 . "$project/tests/support/manual.sh"
+# shellcheck source=tests/support/mcp.sh
+. "$project/tests/support/mcp.sh"
 
 # Each line gives a page, the number of a block in it, and the test that runs the block.
 places='
@@ -23,10 +25,42 @@ docs/cli.md              1 here
 docs/files-and-ports.md  1 here
 docs/files-and-ports.md  2 here
 docs/from-apple.md       1 tests/e2e/mastra
+docs/guides/cluster.md       1 tests/engine/kubernetes
+docs/guides/cluster.md       2 tests/engine/kubernetes
+docs/guides/cluster.md       3 tests/engine/kubernetes
+docs/guides/cluster.md       4 tests/engine/kubernetes
+docs/guides/cluster.md       5 tests/engine/kubernetes
+docs/guides/cluster.md       6 tests/engine/kubernetes
+docs/guides/cluster.md       7 tests/engine/kubernetes
+docs/guides/mac.md           1 tests/system/manual/mac_guide_test.sh
+docs/guides/mac.md           2 tests/system/manual/mac_guide_test.sh
+docs/guides/mac.md           3 tests/system/manual/mac_guide_test.sh
+docs/guides/mac.md           4 tests/system/manual/mac_guide_test.sh
+docs/guides/mastra.md        1 tests/e2e/mastra
+docs/guides/mastra.md        2 tests/e2e/mastra
+docs/guides/mastra.md        3 tests/e2e/mastra
+docs/guides/mastra.md        4 tests/e2e/mastra
+docs/guides/mastra.md        5 tests/e2e/mastra
+docs/guides/mastra.md        6 tests/e2e/mastra
+docs/guides/mastra.md        7 tests/e2e/mastra
+docs/guides/mcp-clients.md   1 here
+docs/guides/mcp-clients.md   2 here
+docs/guides/mcp-clients.md   3 tests/clients
+docs/guides/mcp-clients.md   4 tests/clients
+docs/guides/mcp-clients.md   5 tests/clients
+docs/guides/mcp-clients.md   6 tests/clients
+docs/guides/mcp-clients.md   7 tests/clients
+docs/guides/mcp-clients.md   8 tests/clients
+docs/guides/mcp-clients.md   9 tests/clients
+docs/guides/mcp-clients.md  10 here
+docs/guides/mcp-clients.md  11 here
+docs/guides/python-evals.md  1 tests/e2e/python
+docs/guides/python-evals.md  2 tests/e2e/python
+docs/guides/python-evals.md  3 tests/e2e/python
+docs/guides/python-evals.md  4 tests/e2e/python
+docs/guides/python-evals.md  5 tests/e2e/python
 docs/install.md          1 tests/system/install/install_test.sh
 docs/install.md          2 needs a Mac
-docs/kubernetes.md       1 tests/engine/kubernetes
-docs/kubernetes.md       2 tests/engine/kubernetes
 docs/mastra.md           1 tests/e2e/mastra
 docs/mastra.md           2 tests/e2e/mastra
 docs/mcp.md              1 here
@@ -34,7 +68,6 @@ docs/processes.md        1 here
 docs/python.md           1 tests/e2e/python
 docs/python.md           2 tests/e2e/python
 docs/python.md           3 tests/e2e/python
-docs/python.md           4 tests/e2e/python
 docs/review.md           1 here
 docs/secrets.md          1 here
 docs/secrets.md          2 here
@@ -43,7 +76,7 @@ docs/serve.md            2 here
 docs/testing.md          1 here'
 
 test_every_block_has_a_place() {
-    same "$(cd "$project" && awk '/^```/ && (inside = !inside) { print FILENAME, ++count[FILENAME] }' README.md docs/*.md | sort)" \
+    same "$(cd "$project" && awk '/^```/ && (inside = !inside) { print FILENAME, ++count[FILENAME] }' README.md docs/{,guides/}*.md | sort)" \
         "$(awk 'NF { print $1, $2 }' <<<"$places" | sort)"
 }
 
@@ -114,6 +147,25 @@ test_config_and_servers() {
             jq -e --argjson part "${message/,…/}" 'contains($part)' <<<"$answer" >/dev/null
         fi
     done < <(block docs/serve.md 1)
+}
+
+# tests/clients gives the blocks in between to the real clients.
+test_guide_to_mcp_clients() {
+    local page=docs/guides/mcp-clients.md
+    mkdir project
+    block $page 1 | sed "s|/path/to|$PWD|; s|node:22-slim|oci:$HUTCH_TEST_DIR/images:busybox|" >sandbox.json
+    eval "$(block $page 2)" >/dev/null
+    start_mcp --config "$PWD/sandbox.json"
+    tool_says 1000 execute_command '{command: "echo Fixed. >NOTES; id -u"}'
+    same "$(ls project)" ""
+    has "$(eval "$(block $page 10)" 2>/dev/null)" +Fixed.
+    same "$(cat project/NOTES)" Fixed.
+    echo Mine. >project/mine
+    hutch stop myproject
+    tool_says Mine. read_file '{path: "mine"}'
+    stop_mcp
+    eval "$(block $page 11)"
+    same "$(hutch list -q)" ""
 }
 
 test_review_and_checkpoints() {
