@@ -61,6 +61,8 @@ sources_in(both_sides wire archive)
 sources_in(library base state link config review overlay transport engine checkpoint egress sandbox ops workspace)
 sources_in(cli cli server)
 list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
+include(cmake/agents.cmake)
+list(APPEND cli "${built_in_agents}")
 
 sources_in(guest programs/guest programs/fence wire archive base/ignore)
 foreach(name base/buf base/fd base/net/address)

@@ -16,6 +16,8 @@ install(FILES "${PROJECT_BINARY_DIR}/hutch-config.cmake" "${PROJECT_BINARY_DIR}/
 install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(FILES packaging/kubernetes-role.yaml DESTINATION "${CMAKE_INSTALL_DATADIR}/hutch")
+# The command line has these built in. They are installed as examples for users' own files.
+install(DIRECTORY agents TYPE DOC)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${host_cpu}/hutch-shim"
           DESTINATION "${CMAKE_INSTALL_LIBEXECDIR}/hutch")

@@ -188,6 +188,11 @@ HUTCH_API const hutch_option *hutch_option_at(size_t index);
  * titles and their order are meant for people, and may change in any release. */
 HUTCH_API const char *hutch_option_group_at(size_t index);
 
+/* Gives the path of the directory `volumes` in hutch's state, and creates it if it is missing. A
+ * program can keep files for its sandboxes there. Unlike the rest of the state, anything below it
+ * may be a volume. The library never reads or deletes what it holds. */
+HUTCH_API int hutch_volumes_directory(char **out, hutch_error **err);
+
 /* ---- Sandboxes ---- */
 
 /* This object is one client of a sandbox. Many objects, in many processes, may share a sandbox. */
@@ -300,6 +305,13 @@ HUTCH_API int hutch_sandbox_set_secret(hutch_sandbox *sandbox, const char *name,
 HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *cancel,
                                     hutch_error **err);
 
+/* Makes way for this object's options, after a start has failed with HUTCH_ECONFIG_MISMATCH. It
+ * stops the sandbox and deletes its own files, but keeps its review volumes with their changes and
+ * their history. The next start creates the sandbox again. If the new options could not keep a
+ * review volume that has changes, the call fails with HUTCH_EUNAPPLIED and deletes nothing. */
+HUTCH_API int hutch_sandbox_replace(hutch_sandbox *sandbox, hutch_cancel *cancel,
+                                    hutch_error **err);
+
 /* With this flag, a reset also drops unapplied changes. */
 #define HUTCH_RESET_FORCE 1U
 /* Kills the sandbox's processes, and gives it the files that it was created with: those of its
@@ -325,6 +337,12 @@ HUTCH_API uint64_t hutch_sandbox_timeout_ms(const hutch_sandbox *sandbox);
 /* Returns whether the sandbox's engine supports the option `key`, such as "checkpointName", with at
  * least one value. */
 HUTCH_API bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key);
+/* The engine has the image "host". */
+#define HUTCH_TRAIT_HOST_IMAGE 1U
+/* Each sandbox is a virtual machine, which gets little memory unless `memory` is set. */
+#define HUTCH_TRAIT_VIRTUAL_MACHINE 2U
+/* Returns the HUTCH_TRAIT_ bits of the sandbox's engine. */
+HUTCH_API unsigned hutch_sandbox_engine_traits(const hutch_sandbox *sandbox);
 /* Returns the status that this object last saw. hutch_sandbox_info() asks the engine instead. */
 HUTCH_API hutch_status hutch_sandbox_status(hutch_sandbox *sandbox);
 
@@ -920,6 +938,10 @@ typedef void (*hutch_branch_fn)(void *user_data, const hutch_branch *branch);
 HUTCH_API int hutch_review_branch(hutch_sandbox *sandbox, const char *name,
                                   const hutch_review_options *options, hutch_branch_fn visit,
                                   hutch_error **err);
+
+/* Fails with HUTCH_EUNAPPLIED if the sandbox has a commit that the host lacks, and says where. */
+HUTCH_API int hutch_review_check_commits(hutch_sandbox *sandbox, hutch_cancel *cancel,
+                                         hutch_error **err);
 
 /* This struct is valid only during a callback. The library may append fields. */
 typedef struct hutch_step {

@@ -145,7 +145,12 @@ static int set_option(struct parser *parser, const char *key, const char *value,
             err, HUTCH_EINVALID,
             "--secret-value takes only a variable's name, and that variable must be set; "
             "export it, and give its name without a $");
-    HUTCH_TRY(hutch_config_set(parser->from_flags, key, value, err));
+    int r = hutch_config_set(parser->from_flags, key, value, err);
+    /* Agents have a flag -p too, for a prompt. */
+    if (r < 0 && parser->call->verb->takes & TAKES_AGENT_FLAGS &&
+        strcmp(key, "publishedPorts") == 0)
+        return hutch__wrap(err, r, "the agent's own -p goes after --, and hutch's takes a port");
+    HUTCH_TRY(r);
     /* The option `timeout` is only a default for commands, and does not apply to one on a terminal
      * or in the background. So the value is also set as this command's own timeout. */
     if (strcmp(key, "timeout") == 0)
@@ -212,6 +217,12 @@ static int read_flag_value(struct parser *parser, const struct flag *flag, const
     return apply_flag(parser, flag, value, err);
 }
 
+/* An unknown flag of `hutch agent` is most likely one of the agent's. */
+static const char *separator_hint(const struct invocation *call)
+{
+    return call->verb->takes & TAKES_AGENT_FLAGS ? "; put -- before the agent's own arguments" : "";
+}
+
 /* `word` is what follows the two dashes. */
 static int read_long_flag(struct parser *parser, const char *word, hutch_error **err)
 {
@@ -228,8 +239,8 @@ static int read_long_flag(struct parser *parser, const char *word, hutch_error *
     }
     const char *verb = parser->call->verb->name;
     if (nearest.distance > 2)
-        return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION, "%s has no flag --%.100s",
-                          verb, name);
+        return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION,
+                          "%s has no flag --%.100s%s", verb, name, separator_hint(parser->call));
     return hutch__fail_because(err, HUTCH_EINVALID, HUTCH_REASON_UNKNOWN_OPTION,
                                "%s has no flag --%.100s; did you mean --%s?", verb, name,
                                nearest.best);
@@ -253,8 +264,9 @@ static int read_short_flags(struct parser *parser, const char *letters, hutch_er
         if (!flag) {
             /* The message must be valid UTF-8, which one byte of a multibyte character is not. */
             bool is_ascii = (unsigned char)*letters < 0x80;
-            return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION, "%s has no flag -%c",
-                              parser->call->verb->name, is_ascii ? *letters : '?');
+            return fail_usage(parser->call, err, HUTCH_REASON_UNKNOWN_OPTION,
+                              "%s has no flag -%c%s", parser->call->verb->name,
+                              is_ascii ? *letters : '?', separator_hint(parser->call));
         }
         const char *rest = letters + 1;
         if (flag->option.value_name && *rest)
@@ -272,6 +284,9 @@ static int add_operand(struct invocation *call, const char *word, hutch_error **
         return 0;
     }
     bool takes_operands = verb->operands_max > 0;
+    if (verb->takes & TAKES_AGENT_FLAGS)
+        return fail_usage(call, err, HUTCH_REASON_NONE,
+                          "'%.100s' is not a flag; put -- before the agent's own arguments", word);
     if (verb->takes & TAKES_COMMAND)
         return fail_usage(call, err, HUTCH_REASON_NONE,
                           "'%.100s' is not a flag; put -- before the command%s", word,
@@ -286,7 +301,7 @@ static int add_operand(struct invocation *call, const char *word, hutch_error **
 static int read_after_separator(struct invocation *call, const char *const *words,
                                 hutch_error **err)
 {
-    if (!(call->verb->takes & TAKES_COMMAND)) {
+    if (!(call->verb->takes & (TAKES_COMMAND | TAKES_AGENT_FLAGS))) {
         for (; *words; words++)
             HUTCH_TRY(add_operand(call, *words, err));
         return 0;

@@ -7,10 +7,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 
-enum {
-    NAMES_SHOWN_MAX = 3,
-    NAME_BYTES_MAX = 100,
-};
+enum { NAME_BYTES_MAX = 100 };
 
 static const struct {
     const char *reason;
@@ -102,7 +99,7 @@ void change_report_add(void *user_data, const hutch_change *change)
 
 static void add_name(struct left_out *left_out, const char *path)
 {
-    if (++left_out->count > NAMES_SHOWN_MAX)
+    if (++left_out->count > LEFT_OUT_NAMES_MAX)
         return;
     if (left_out->count > 1)
         hutch__buf_printf(&left_out->names, ", ");
@@ -128,6 +125,12 @@ void change_report_add_left_out(void *user_data, const char *path, const char *r
     }
 }
 
+const struct left_out *change_report_ignored(const struct change_report *report)
+{
+    /* That is the first of left_out_reasons. */
+    return &report->left_out[0];
+}
+
 static int print_left_out(const struct change_report *report, hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf line = { 0 };
@@ -139,8 +142,8 @@ static int print_left_out(const struct change_report *report, hutch_error **err)
             continue;
         hutch__buf_printf(&line, "%s%s", line.length ? "; " : "",
                           hutch__buf_text(&left_out->names));
-        if (left_out->count > NAMES_SHOWN_MAX)
-            hutch__buf_printf(&line, " and %zu more", left_out->count - NAMES_SHOWN_MAX);
+        if (left_out->count > LEFT_OUT_NAMES_MAX)
+            hutch__buf_printf(&line, " and %zu more", left_out->count - LEFT_OUT_NAMES_MAX);
         hutch__buf_printf(&line, " (%s)", left_out_reasons[i].remedy);
     }
     if (line.failed)

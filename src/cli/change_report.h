@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "cli/cli.h"
 
-enum { LEFT_OUT_REASONS = 4 };
+enum { LEFT_OUT_REASONS = 4, LEFT_OUT_NAMES_MAX = 3 };
 
 /* The paths that were left out for one reason. Only the first few are named. */
 struct left_out {
@@ -32,6 +32,8 @@ void change_report_clear(struct change_report *report);
 /* These are the callbacks of hutch_review_options. Their user data is the report. */
 void change_report_add(void *user_data, const hutch_change *change);
 void change_report_add_left_out(void *user_data, const char *path, const char *reason);
+
+const struct left_out *change_report_ignored(const struct change_report *report);
 
 /* Prints the table of changes on stdout, and then one line about the left-out paths on stderr. */
 int change_report_print(struct change_report *report, hutch_error **err);

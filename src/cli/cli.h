@@ -35,6 +35,7 @@ enum {
     TAKES_BUILD_FLAGS = 1 << 18,  /* --tag, --file and the rest, and the build's network */
     TAKES_RESET_FORCE = 1 << 19,
     TAKES_WITH_REVIEW = 1 << 20,
+    TAKES_AGENT_FLAGS = 1 << 21, /* --update, and optional words after "--" */
     TAKES_COMMAND_OPTIONS = TAKES_COMMAND | TAKES_COMMAND_CONTEXT | TAKES_USER,
 };
 
@@ -84,6 +85,7 @@ struct invocation {
     bool forwards_ports;
     bool no_cache;
     bool with_review;
+    bool updates;
     const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
     size_t label_filter_count;
     const char *exclude_patterns[EXCLUDE_PATTERNS_MAX + 1]; /* ends with NULL */

@@ -151,6 +151,9 @@ enum {
     HUTCH_ENGINE_NO_NEW_PRIVILEGES = 1 << 11,
     /* A save pauses the guest along with the commands, and holds HUTCH_PAUSE_LOCK meanwhile. */
     HUTCH_ENGINE_PAUSES_GUEST = 1 << 12,
+    /* These two are the HUTCH_TRAIT_ bits of hutch.h. */
+    HUTCH_ENGINE_HAS_HOST_IMAGE = 1 << 13,
+    HUTCH_ENGINE_RUNS_VIRTUAL_MACHINES = 1 << 14,
 };
 
 /* The format of that lock's name, which takes the container's name. */

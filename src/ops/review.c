@@ -265,6 +265,17 @@ int hutch_review_branch(hutch_sandbox *sandbox, const char *name,
     return finish(&request, r);
 }
 
+int hutch_review_check_commits(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)
+{
+    AUTO_REQUEST(request, sandbox);
+    request.options.cancel = cancel;
+    HUTCH_TRY(begin(&request, err));
+    int r = hutch__review_check_commits(&request.review, err);
+    if (hutch__review_take_over_after(&request.review, r, err))
+        r = hutch__review_check_commits(&request.review, err);
+    return finish(&request, r);
+}
+
 int hutch_review_history(hutch_sandbox *sandbox, hutch_step_fn visit, void *user_data,
                          hutch_cancel *cancel, hutch_error **err)
 {

@@ -18,6 +18,8 @@ struct hutch__deletion {
 };
 int hutch__review_check_deletion(struct hutch__review *review,
                                  const struct hutch__deletion *deletion, hutch_error **err);
+/* The same, but changes to files do not count. */
+int hutch__review_check_commits(struct hutch__review *review, hutch_error **err);
 
 /* `digest` may be NULL. */
 int hutch__review_diff(struct hutch__review *review, char *digest, hutch_error **err);

@@ -182,3 +182,40 @@ int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *
         hutch__hook_release(sandbox, &sandbox->in_destroy_hook);
     return r;
 }
+
+/* The review directory and the record stay. Creating the container again takes that directory up,
+ * just as if the container had been deleted without hutch. */
+static int remove_for_replacement(struct destruction *destruction, const hutch_cancel *cancel,
+                                  hutch_error **err)
+{
+    const hutch_sandbox *sandbox = destruction->sandbox;
+    struct hutch__call *call = &destruction->call;
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, call, err));
+    HUTCH_AUTO_LOCK(lock);
+    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
+    HUTCH_TRY(find_container(destruction, err));
+    if (!hutch__container_exists(&destruction->container))
+        return 0;
+    HUTCH_TRY(stop_container(destruction, err));
+    HUTCH_TRY(hutch__reviews_check_replacement(call, &destruction->container, err));
+    return call->engine->remove(call, &destruction->container, err);
+}
+
+int hutch_sandbox_replace(hutch_sandbox *sandbox, hutch_cancel *cancel, hutch_error **err)
+{
+    if (sandbox->opened)
+        return hutch__fail(err, HUTCH_EINVALID,
+                           "a sandbox that was opened by its id has no new options; make the "
+                           "object with hutch_sandbox_new()");
+    HUTCH_TRY(hutch__transition_begin(sandbox, cancel, err));
+    if (hutch_sandbox_status(sandbox) == HUTCH_STATUS_DESTROYED) {
+        hutch__transition_end(sandbox, HUTCH_STATUS_DESTROYED);
+        return hutch__fail(err, HUTCH_EDESTROYED, "this object destroyed it; make a new one");
+    }
+    HUTCH_CLEANUP(destruction_clear) struct destruction destruction = { .sandbox = sandbox };
+    int r = remove_for_replacement(&destruction, cancel, err);
+    hutch__transition_end(sandbox, r < 0 ? HUTCH_STATUS_ERROR : HUTCH_STATUS_PENDING);
+    if (r < 0)
+        return hutch__wrap(err, r, "cannot replace sandbox '%.200s'", hutch_sandbox_id(sandbox));
+    return 0;
+}

@@ -141,6 +141,16 @@ bool hutch_sandbox_supports(const hutch_sandbox *sandbox, const char *key)
     return option->traits & HUTCH_OPTION_LIBRARY || !support->refusal || support->only;
 }
 
+unsigned hutch_sandbox_engine_traits(const hutch_sandbox *sandbox)
+{
+    unsigned traits = 0;
+    if (sandbox->engine->capabilities & HUTCH_ENGINE_HAS_HOST_IMAGE)
+        traits |= HUTCH_TRAIT_HOST_IMAGE;
+    if (sandbox->engine->capabilities & HUTCH_ENGINE_RUNS_VIRTUAL_MACHINES)
+        traits |= HUTCH_TRAIT_VIRTUAL_MACHINE;
+    return traits;
+}
+
 const char *hutch_status_name(hutch_status status)
 {
     static const char *const names[] = { "pending", "starting",   "running",   "stopping",

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 /* This limit leaves room for the longest path below the directory. */
 enum { HOME_MAX = PATH_MAX - 512 };
@@ -112,5 +113,19 @@ int hutch__home_raise_format(const char *home, hutch_error **err)
         return 0;
     if (pwrite(fd, &wanted, 1, 0) != 1 || fsync(fd) < 0)
         return hutch__fail_errno(err, "cannot write '%s'", path.text);
+    return 0;
+}
+
+int hutch_volumes_directory(char **out, hutch_error **err)
+{
+    struct hutch__path location;
+    struct hutch__path home;
+    HUTCH_TRY(hutch__home_locate(&location, err));
+    HUTCH_TRY(hutch__home_open(location.text, &home, err));
+    HUTCH_AUTO_FREE char *path = hutch__text_format("%s/" HUTCH_VOLUMES_NAME, home.text);
+    if (!path)
+        return hutch__fail_memory(err);
+    HUTCH_TRY(hutch__directory_make(path, 0700, err));
+    *out = HUTCH_TAKE(path);
     return 0;
 }

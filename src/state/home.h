@@ -8,6 +8,9 @@
  * directory. */
 enum { HUTCH_STATE_FORMAT = 2 };
 
+/* What lies below this subdirectory belongs to callers; see hutch_volumes_directory(). */
+#define HUTCH_VOLUMES_NAME "volumes"
+
 /* Works out the directory's path from the environment, without creating anything. */
 int hutch__home_locate(struct hutch__path *out, hutch_error **err);
 /* Creates the directory if it is missing, and sets *out to its real path. It fails if the directory

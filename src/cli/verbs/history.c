@@ -51,7 +51,7 @@ int verb_undo(const struct invocation *call, hutch_error **err)
                            "one of them");
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;
     AUTO_CHANGE_REPORT report = change_report_make(call);
-    HUTCH_AUTO_FREE char *id = id_as_operand(call);
+    HUTCH_AUTO_FREE char *id = id_as_operand(call->operands[0]);
     if (!id)
         return hutch__fail_memory(err);
     HUTCH_TRY(sandbox_from_operand(call, &sandbox, err));

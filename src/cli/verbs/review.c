@@ -111,7 +111,7 @@ static int print_branch(const struct invocation *call, const json_t *branch, hut
         "branch %s is at %.12s, with %" PRIu64 " commit%s that your HEAD lacks", call->branch,
         hutch__json_string(branch, "commit"), count, count == 1 ? "" : "s");
     HUTCH_AUTO_FREE char *name = shell_word(call->branch);
-    HUTCH_AUTO_FREE char *id = id_as_operand(call);
+    HUTCH_AUTO_FREE char *id = id_as_operand(call->operands[0]);
     if (!line || !name || !id)
         return hutch__fail_memory(err);
     print_line(line);

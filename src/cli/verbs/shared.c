@@ -45,9 +45,8 @@ char *shell_word(const char *word)
     return hutch__buf_take(&text);
 }
 
-char *id_as_operand(const struct invocation *call)
+char *id_as_operand(const char *id)
 {
-    const char *id = call->operands[0];
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     if (*id == '-')
         hutch__buf_printf(&text, "-- ");

@@ -18,6 +18,29 @@ const char *const verb_group_titles[VERB_GROUP_COUNT] = {
 
 const struct verb verbs[] = {
     {
+        .name = "agent", .group = VERBS_AGENTS, .usage = "claude|codex|gemini [OPTIONS] [-- ARGS...]", .run = verb_agent,
+        .summary = "Run a coding agent on a copy of the current directory, and review its work",
+        .details = "The agent runs without its permission prompts. It can use its API key but not see it, and reaches\n"
+                   "only its API and the common package registries. Running it again resumes. ARGS go to the agent,\n"
+                   "and a file in ~/.config/hutch/agents adds another agent.\n",
+        .examples = "hutch agent claude\n"
+                    "hutch agent claude --allow-host github.com -p 3000:3000 -- --continue\n"
+                    "hutch agent codex --id tests -- exec 'Make the tests pass'\n",
+        .takes = TAKES_SANDBOX_OPTIONS | TAKES_AGENT_FLAGS, .operands_min = 1, .operands_max = 1,
+        .common_flags = "allow-host publish id image env secret volume update",
+        .unlisted_flags = "instructions keep command name no-init checkpoint-name secret-value dns dns-search no-dns ssh publish-socket",
+        .flag_texts = (const struct flag_text[]){
+            { "allow-host", "Also let the agent reach this host, on ports 80 and 443 unless PORT is given. *.example.com covers subdomains." },
+            { "publish", "Forward a TCP port of 127.0.0.1 to the sandbox, such as 3000:3000 for a dev server." },
+            { "id", "Work in a sandbox of this name, beside others. Default: one for this agent and project." },
+            { "image", "The image with the project's tools. Default: host if this machine has the agent and the engine is embedded, else node:22." },
+            { "user", "Who runs the agent. Default: a user who is not root." },
+            { "network", "With default, reach the whole internet instead of the allowed hosts." },
+            { "timeout", "End the agent after this long, such as 2h. Default: no limit." },
+            { 0 },
+        },
+    },
+    {
         .name = "mcp", .group = VERBS_AGENTS, .usage = "[OPTIONS]", .run = verb_mcp,
         .summary = "Give an MCP client a sandbox as tools, over stdio",
         .examples = "hutch mcp --image node:22 --review /path/to/project\n"

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 
+int verb_agent(const struct invocation *call, hutch_error **err);
 int verb_run(const struct invocation *call, hutch_error **err);
 int verb_exec(const struct invocation *call, hutch_error **err);
 int verb_shell(const struct invocation *call, hutch_error **err);
@@ -51,10 +52,10 @@ int sandbox_from_id(const struct invocation *call, const char *id, uint64_t flag
 /* Opens the sandbox whose id is the first operand. */
 int sandbox_from_operand(const struct invocation *call, hutch_sandbox **out, hutch_error **err);
 
-/* These give text for a command line that a notice suggests: `word` as one word of a shell, and the
- * first operand in a form that is not taken for a flag. They return NULL if memory runs out. */
+/* These give text for a command line that a notice suggests: `word` as one word of a shell, and a
+ * sandbox's id in a form that is not taken for a flag. They return NULL if memory runs out. */
 char *shell_word(const char *word);
-char *id_as_operand(const struct invocation *call);
+char *id_as_operand(const char *id);
 
 /* The few sandbox options that a verb has to know of, since they change what the verb does. */
 struct option_summary {

@@ -293,6 +293,7 @@ const struct hutch__engine hutch__engine_apple = {
     .sandbox_name = "AppleContainerSandbox",
     .description = "an Apple container sandbox (Linux, in a virtual machine of its own)",
     .doctor_image = "docker.io/library/alpine",
+    .capabilities = HUTCH_ENGINE_RUNS_VIRTUAL_MACHINES,
     .support = support,
     .program = &program,
     .dialect = &dialect,

@@ -134,7 +134,7 @@ const struct hutch__engine hutch__engine_embedded = {
     .container_name_max = 128,
     .capabilities = HUTCH_ENGINE_GUEST_IS_INIT | HUTCH_ENGINE_CALLER_IS_ROOT |
                     HUTCH_ENGINE_PARSES_MOUNTS | HUTCH_ENGINE_ONLY_HUTCH_CREATES |
-                    HUTCH_ENGINE_NO_NEW_PRIVILEGES,
+                    HUTCH_ENGINE_NO_NEW_PRIVILEGES | HUTCH_ENGINE_HAS_HOST_IMAGE,
     .support = support,
     .feature_checks = feature_checks,
     .cannot_rename_directories = cannot_rename_directories,

@@ -100,6 +100,16 @@ static int refuse_commits_in_ignored(const struct check *check,
     return 0;
 }
 
+static int refuse_all_new_commits(const struct check *check, const struct hutch__findings *findings,
+                                  hutch_error **err)
+{
+    for (size_t i = 0; i < findings->omissions.count; i++) {
+        HUTCH_TRY(refuse_new_commits(check, &findings->omissions.items[i], err));
+        HUTCH_TRY(refuse_commits_in_ignored(check, &findings->omissions.items[i], err));
+    }
+    return 0;
+}
+
 static int list_everything(struct hutch__review *review, struct hutch__pending *out,
                            hutch_error **err)
 {
@@ -122,11 +132,7 @@ static int check_volume(const struct hutch__volume *volume, const struct hutch__
                            "it has unapplied changes, which `hutch diff` shows; apply or "
                            "discard them, or %s it with --force",
                            check.verb);
-    for (size_t i = 0; i < findings->omissions.count; i++) {
-        HUTCH_TRY(refuse_new_commits(&check, &findings->omissions.items[i], err));
-        HUTCH_TRY(refuse_commits_in_ignored(&check, &findings->omissions.items[i], err));
-    }
-    return 0;
+    return refuse_all_new_commits(&check, findings, err);
 }
 
 int hutch__review_check_deletion(struct hutch__review *review,
@@ -143,6 +149,17 @@ int hutch__review_check_unchanged(struct hutch__review *review, hutch_error **er
 {
     return hutch__review_check_deletion(review, &(struct hutch__deletion){ .verb = "destroy" },
                                         err);
+}
+
+int hutch__review_check_commits(struct hutch__review *review, hutch_error **err)
+{
+    HUTCH_AUTO_PENDING(pending);
+    HUTCH_TRY(list_everything(review, &pending, err));
+    for (size_t i = 0; i < review->count; i++) {
+        struct check check = { .volume = &review->volumes[i], .verb = "destroy" };
+        HUTCH_TRY(refuse_all_new_commits(&check, &pending.volumes[i], err));
+    }
+    return 0;
 }
 
 /* Gives the volume that the caller means, and a copy of the path of the repository within it. */

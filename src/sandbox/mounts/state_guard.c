@@ -6,6 +6,7 @@
 #include "config/capabilities.h"
 #include "sandbox/mounts/cover_plan.h"
 #include "state/cover.h"
+#include "state/home.h"
 
 /* Linux follows no more links than this in one path. */
 enum { LINKS_MAX = 40 };
@@ -13,7 +14,8 @@ enum { LINKS_MAX = 40 };
 int hutch__state_guard_refuse_part(const char *source, const char *real_path, const char *home,
                                    hutch_error **err)
 {
-    if (!hutch__path_below(real_path, home))
+    const char *below = hutch__path_below(real_path, home);
+    if (!below || hutch__text_starts_with(below, HUTCH_VOLUMES_NAME "/"))
         return 0;
     return hutch__fail(
         err, HUTCH_EINVALID,

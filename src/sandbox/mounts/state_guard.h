@@ -7,7 +7,8 @@
 
 #include "engine/engine.h"
 
-/* Refuses the volume `source` if its real path is the state directory or a part of it. */
+/* Refuses the volume `source` if its real path is the state directory or a part of it, unless
+ * it lies below hutch_volumes_directory(). */
 int hutch__state_guard_refuse_part(const char *source, const char *real_path, const char *home,
                                    hutch_error **err);
 /* Checks the mounts of a new container. `sources` comes from hutch__volumes_resolve(). If the

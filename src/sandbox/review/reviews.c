@@ -14,6 +14,7 @@
 #include "sandbox/review/drafts.h"
 #include "sandbox/review/stored.h"
 #include "sandbox/review/unapplied.h"
+#include "sandbox/volumes.h"
 
 /* A suspended `hutch apply` must not hold up the answer to a command for long. */
 enum { STEP_LOCK_WAIT_MS = 30000 };
@@ -123,6 +124,29 @@ static int take_up_or_delete(const struct hutch__call *call,
         return 0;
     HUTCH_TRY(hutch__refuse_if_unapplied(call, &(struct hutch__container){ .name = name }, err));
     return hutch__clones_delete(call, name, err);
+}
+
+int hutch__reviews_check_replacement(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err)
+{
+    if (!call->engine->review || !container->manifest)
+        return 0;
+    HUTCH_AUTO_REVIEW(earlier);
+    HUTCH_TRY(hutch__review_from_container(call, container, &earlier, err));
+    if (!earlier.count)
+        return 0;
+    json_auto_t *sources = NULL;
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__volumes_resolve(call, &sources, err));
+    HUTCH_TRY(hutch__review_from_spec(call, call->spec, container->name, sources, &review, err));
+    /* Which saved changes a new fork gets is known only at its creation. */
+    bool is_fork = hutch__spec_names_checkpoint(call->spec);
+    if (!is_fork && can_take_up(&review, &earlier))
+        return 0;
+    int r = hutch__refuse_if_unapplied(call, container, err);
+    if (r == HUTCH_EUNAPPLIED)
+        return hutch__wrap(err, r, "the new options need a new copy of the project");
+    return r;
 }
 
 static int prepare_creation(const struct hutch__call *call, const char *id,

@@ -34,3 +34,8 @@ uint64_t hutch__reviews_measure(const struct hutch__call *call, const char *cont
 /* Records a step, if the sandbox has changed reviewed files since the last one. A failure is only a
  * warning, since the next step then has these changes too. */
 void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command);
+
+/* Fails with HUTCH_EUNAPPLIED if the container has changes that a new container of the call's spec
+ * could not take up. The caller holds its lock. */
+int hutch__reviews_check_replacement(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err);

@@ -1,0 +1,154 @@
+#include "cli/agent/start.h"
+
+#include <string.h>
+
+#include "cli/agent/configs.h"
+#include "cli/agent/question.h"
+#include "cli/output.h"
+
+static int check_is_of_project(const struct session *session, hutch_sandbox *sandbox,
+                               hutch_error **err)
+{
+    HUTCH_AUTO(hutch_info) info = NULL;
+    HUTCH_TRY(hutch_sandbox_info(sandbox, &info, session->call->cancel, err));
+    json_auto_t *fields = info_json(info);
+    if (!fields)
+        return hutch__fail_memory(err);
+    const json_t *labels = json_object_get(json_object_get(fields, "config"), "labels");
+    const char *project = hutch__json_string(labels, PROJECT_LABEL);
+    if (!project)
+        return hutch__fail(err, HUTCH_EIN_USE,
+                           "sandbox '%.200s' exists, and `hutch agent` did not make it; choose "
+                           "another --id",
+                           session->id);
+    if (strncmp(project, session->project_hash.text, PROJECT_LABEL_DIGITS) != 0)
+        return hutch__fail(err, HUTCH_EIN_USE,
+                           "sandbox '%.200s' belongs to another project, which `hutch info` shows; "
+                           "change to that directory, or choose another --id",
+                           session->id);
+    return 0;
+}
+
+int start_find_earlier(const struct session *session, char **engine, hutch_error **err)
+{
+    /* The engine is left out, so that the sandbox is found on whichever engine has it. */
+    HUTCH_AUTO(hutch_config) config = NULL;
+    HUTCH_TRY(config_copy_only(session->call->config, "containerBinary", &config, err));
+    const char *given_engine = hutch__json_string(session->given, "engine");
+    HUTCH_AUTO(hutch_sandbox) earlier = NULL;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    int r = hutch_sandbox_open(&earlier, session->id, config, NULL, &problem);
+    /* With --engine, the default engine does not have to work. */
+    if (r < 0 && given_engine) {
+        hutch__error_clear(&problem);
+        HUTCH_TRY(hutch_config_set(config, "engine", given_engine, err));
+        r = hutch_sandbox_open(&earlier, session->id, config, NULL, &problem);
+    }
+    if (r < 0)
+        return r == HUTCH_ENOT_FOUND ? 0 : hutch__error_copy(err, problem);
+    HUTCH_TRY(check_is_of_project(session, earlier, err));
+    if (given_engine && strcmp(given_engine, hutch_sandbox_engine(earlier)) != 0)
+        return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
+                           "sandbox '%.200s' is on the %s engine; leave out --engine to resume it, "
+                           "or choose another --id",
+                           session->id, hutch_sandbox_engine(earlier));
+    *engine = strdup(hutch_sandbox_engine(earlier));
+    if (!*engine)
+        return hutch__fail_memory(err);
+    if (hutch_sandbox_status(earlier) != HUTCH_STATUS_RUNNING)
+        return 0;
+    return hutch_sandbox_stop(earlier, session->call->cancel, err);
+}
+
+/* The warnings of a start are held back, since catch_up() may make one of them untrue. */
+static void print_or_hold_warning(void *user_data, const char *message)
+{
+    struct session *session = user_data;
+    if (session->held_warnings && !strstr(message, "waiting for"))
+        hutch__json_append(&session->held_warnings, text_json(message));
+    else
+        notice("warning: %s", message);
+}
+
+static int start_or_replace(struct session *session, hutch_error **err)
+{
+    hutch_cancel *cancel = session->call->cancel;
+    int r = hutch_sandbox_start(session->sandbox, NULL, cancel, err);
+    if (r != HUTCH_ECONFIG_MISMATCH)
+        return r;
+    hutch__error_clear(err);
+    /* A mistyped image is found out while the old sandbox is still there. */
+    HUTCH_TRY(hutch_sandbox_prefetch(session->sandbox, cancel, err));
+    HUTCH_TRY(hutch_sandbox_replace(session->sandbox, cancel, err));
+    notice("the options or the agent's version have changed, so the sandbox is made anew; it keeps "
+           "the changes to the project, and the agent's home");
+    return hutch_sandbox_start(session->sandbox, NULL, cancel, err);
+}
+
+static void count_change(void *user_data, const hutch_change *change)
+{
+    (void)change;
+    (*(size_t *)user_data)++;
+}
+
+/* A sandbox gets none of the user's edits if both sides have written to their .git, which happens
+ * whenever the user commits what the agent has staged or committed. If the host has all of the
+ * sandbox's work, its .git can go, and the edits then follow. Returns whether that was done. */
+static bool catch_up(const struct session *session)
+{
+    size_t change_count = 0;
+    hutch_review_options options = { .size = sizeof(options),
+                                     .flags = HUTCH_DIFF_NO_BINARY,
+                                     .cancel = session->call->cancel,
+                                     .on_change = count_change,
+                                     .user_data = &change_count };
+    if (hutch_review_diff(session->sandbox, &options, NULL, NULL) < 0 || change_count > 0 ||
+        hutch_review_check_commits(session->sandbox, session->call->cancel, NULL) < 0)
+        return false;
+    options.flags = 0;
+    return hutch_review_discard(session->sandbox, &options, NULL) == 0;
+}
+
+static bool is_about_git(const json_t *warning)
+{
+    return strstr(json_string_value(warning), "both have changed the git repository");
+}
+
+/* Returns whether it has printed any. */
+static bool print_held_warnings(struct session *session)
+{
+    json_auto_t *warnings = HUTCH_TAKE(session->held_warnings);
+    bool has_printed = false;
+    size_t i;
+    json_t *warning;
+    json_array_foreach(warnings, i, warning) {
+        bool is_running = hutch_sandbox_status(session->sandbox) == HUTCH_STATUS_RUNNING;
+        if (is_running && is_about_git(warning) && catch_up(session))
+            continue;
+        notice("warning: %s", json_string_value(warning));
+        has_printed = true;
+    }
+    return has_printed;
+}
+
+int start_sandbox(struct session *session, hutch_error **err)
+{
+    hutch_sandbox_options options = { .size = sizeof(options),
+                                      .user_data = session,
+                                      .on_progress = progress_show,
+                                      .on_warning = print_or_hold_warning };
+    HUTCH_TRY(hutch_sandbox_new(&session->sandbox, session->config, &options, err));
+    session->started_at = hutch__timestamp_now();
+    session->held_warnings = json_array();
+    int r = start_or_replace(session, err);
+    progress_end();
+    bool has_warned = print_held_warnings(session);
+    HUTCH_TRY(r);
+    /* The agent's screen is about to cover the warning. */
+    struct answer ignored;
+    if (has_warned && session_is_interactive(session) &&
+        !ask("Press Enter to start the agent, or Ctrl-C to give up. ", session->call->cancel,
+             &ignored))
+        return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
+    return 0;
+}
