@@ -28,6 +28,17 @@ static long count_descriptors(void)
     return count;
 }
 
+/* Other programs make and remove cgroups at any time, so this counts only those that are named
+ * after a container of this rig. The file keeps the ids of containers that have been destroyed. */
+static long count_cgroups(void)
+{
+    return number_from("ids=$HUTCH_TEST_DIR/container-ids; "
+                       "cat \"$HUTCH_HOME\"/embedded/containers/*/container.json 2>/dev/null | "
+                       "jq -r .id >>\"$ids\"; "
+                       "find /sys/fs/cgroup -ignore_readdir_race -type d -name 'hutch-*' | "
+                       "grep -Ff \"$ids\" | wc -l");
+}
+
 long heap_in_use_kib(void)
 {
     struct mallinfo2 heap = mallinfo2();
@@ -42,7 +53,7 @@ struct census census_take(void)
         .processes = number_from(
             "(" GUESTS " </dev/null; pgrep --ns $PPID --nslist net 'slirp|runc|crun') | wc -l"),
         .mounts = number_from("wc -l </proc/self/mountinfo"),
-        .cgroups = number_from("find /sys/fs/cgroup -type d -name 'hutch-*' | wc -l"),
+        .cgroups = count_cgroups(),
     };
 }
 

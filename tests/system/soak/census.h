@@ -7,6 +7,7 @@ struct census {
     /* These are in our network namespace, or have our state directory among their mounts. */
     long processes;
     long mounts;
+    /* These belong to a container that existed at this census or at an earlier one. */
     long cgroups;
 };
 

@@ -193,7 +193,9 @@ TEST(soak_is_right_and_leaves_nothing)
     destroy_all();
     struct census before = census_take();
     start_sandboxes_up_to(size_from("SOAK_SANDBOXES", 200));
-    assert_true(census_take().processes >= before.processes + 2 * box_count);
+    struct census running = census_take();
+    assert_true(running.processes >= before.processes + 2 * box_count);
+    assert_true(running.cgroups >= box_count);
     run_commands(size_from("SOAK_COMMANDS", 100000), true);
     long lost = check_each_ran_once();
     print_message("%ld commands in %ld sandboxes; %ld guests and %ld clients killed; %ld commands "
@@ -204,16 +206,14 @@ TEST(soak_is_right_and_leaves_nothing)
     destroy_all();
     struct census after = census_take();
     double deadline = seconds_now() + 20;
-    while (after.processes != before.processes && seconds_now() < deadline)
+    while ((after.processes != before.processes || after.cgroups > 0) && seconds_now() < deadline)
         after = census_take();
     print_message("heap %ld KiB before, %ld KiB after\n", before.heap_kib, after.heap_kib);
     assert_int_equal(after.descriptors, before.descriptors);
     assert_int_equal(after.processes, before.processes);
     assert_int_equal(after.mounts, before.mounts);
     assert_in_range(after.heap_kib, 0, before.heap_kib + HEAP_SLACK_KIB);
-    /* Another suite's cgroups cannot be told from ours. */
-    if (!getenv("SOAK_SANDBOXES"))
-        assert_int_equal(after.cgroups, before.cgroups);
+    assert_int_equal(after.cgroups, 0);
 }
 
 /* The times are only printed, because a loaded machine would exceed any bound on them. */
