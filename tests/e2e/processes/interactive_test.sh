@@ -26,7 +26,8 @@ open_shell() {
     eventually shows '/workspace #'
 }
 
-runs_inside() { hutch exec box -- ps -o stat,args | grep -E "$1"; }
+# runs_inside STATE COMMAND: ps adds flags after the state, such as N if the tests run under nice.
+runs_inside() { hutch exec box -- ps -o stat,args | grep -E "^$1[^ ]* +$2"; }
 
 test_shell_runs_an_editor_follows_a_resize_and_passes_keys() {
     open_terminal
@@ -44,11 +45,11 @@ test_shell_runs_an_editor_follows_a_resize_and_passes_keys() {
     same "$(hutch exec box -- cat note)" "written inside"
 
     press 'sleep 797' Enter
-    eventually runs_inside '^S +sleep 797'
+    eventually runs_inside S 'sleep 797'
     press C-z
-    eventually runs_inside '^T +sleep 797'
+    eventually runs_inside T 'sleep 797'
     press fg Enter
-    eventually runs_inside '^S +sleep 797'
+    eventually runs_inside S 'sleep 797'
     press C-c
     press 'echo "code $?"; exit 9' Enter
     eventually shows 'code 130'
