@@ -290,8 +290,17 @@ static int plan(struct undo *undo, hutch_error **err)
     return 0;
 }
 
+static bool first_step_writes_to_project(const struct hutch__rewind *rewind)
+{
+    for (size_t i = 0; i < rewind->count; i++)
+        if (rewind->items[i].first_of_project)
+            return true;
+    return false;
+}
+
 /* An apply that was killed and rolled back has left a step, but nothing to take back. As the newest
- * step, it would keep every plain undo from the steps before it, and so it is removed. */
+ * step, it would keep every plain undo from the steps before it, and so it is removed. An apply
+ * that kept the host's side everywhere has nothing to take back from the project either. */
 static int refuse_apply_without_effect(const struct undo *undo, hutch_error **err)
 {
     if (undo->effect != HUTCH_EFFECT_APPLIES || undo->on_host.writes.count ||
@@ -300,6 +309,12 @@ static int refuse_apply_without_effect(const struct undo *undo, hutch_error **er
     struct hutch__step_name step = undo->history.items[undo->range.first];
     if (undo->range.first + 1 == undo->history.count)
         hutch__history_remove(undo->review, step);
+    if (!first_step_writes_to_project(&undo->rewind))
+        return hutch__fail(err, HUTCH_ENOT_FOUND,
+                           "the apply of step %" PRIu64 " kept the host's side of every conflict "
+                           "and wrote nothing to the project, so nothing was undone; `hutch undo "
+                           "--to %" PRIu64 "` brings the sandbox's side back",
+                           step.number, step.number - 1);
     return hutch__fail(err, HUTCH_ENOT_FOUND,
                        "the project does not have the apply of step %" PRIu64 ", because that was "
                        "killed or has been reverted, so nothing was undone; see `hutch history`",

@@ -100,6 +100,25 @@ test_an_apply_is_taken_back_around_later_edits() {
     same "$(grep '[a-z]' "$project/a" | xargs) $(changes)" "agent user modified a, modified src/b"
 }
 
+test_an_apply_with_nothing_to_take_back_gives_its_reason() {
+    make_project
+    review
+    inside 'echo agent >src/b'
+    echo user >"$project/src/b"
+    apply --on-conflict host box 2>/dev/null
+    refused "step 2 kept the host's side of every conflict" hutch undo --apply box
+    has "$err" '`hutch undo --to 1`'
+    same "$(steps), $(inside cat src/b)" "1 command 1, 2 apply 0, 3 host 1, user"
+    undo --to 1
+    same "$(inside cat src/b) $(cat "$project/src/b"), $(changes)" "agent user, modified src/b"
+
+    apply --on-conflict sandbox box 2>/dev/null
+    echo user >"$project/src/b"
+    hutch stop box
+    inside true
+    refused "step 5, because that was killed or has been reverted" hutch undo --apply box
+}
+
 test_going_back_never_reverts_the_host() {
     make_project
     review
