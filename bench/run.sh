@@ -11,6 +11,8 @@
 # sandbox that has no review volume with that build's: run.sh BUILD_DIRECTORY review RIG
 # This one measures commands, forks and checkpoints from Python, and needs `make wheel` first:
 # run.sh BUILD_DIRECTORY python docker embedded
+# This one compares `hutch agent` with the bare agent, and needs root and tests/clients/install.sh first:
+# run.sh BUILD_DIRECTORY agent embedded
 set -eu -o pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 with_rig=$here/../tests/with_rig.sh
@@ -19,6 +21,7 @@ if [ -n "${BASELINE-}" ]; then BASELINE=$(cd "$BASELINE" && pwd); fi
 
 measure_part() {
     cd "$HUTCH_TEST_DIR"
+    if [ "$1" = agent ]; then exec "$here/../tests/support/own_network.sh" "$here/agent.py" "$build"; fi
     hutch pull "${HUTCH_TEST_IMAGES}busybox" >/dev/null
     if [ "$1" = python ]; then
         python3 -m venv venv
@@ -56,6 +59,7 @@ measure_against_peers() {
     "$0" "$build" apply embedded
     "$0" "$build" python docker embedded
     for rig in embedded apple docker podman; do "$0" "$build" review "$rig"; done
+    "$0" "$build" agent embedded
     "$with_rig" embedded "$build" "$here/search.py" "$build"
     "$with_rig" embedded "$build" "$here/../tests/support/own_network.sh" "$here/gateway.sh"
     echo
