@@ -23,7 +23,7 @@ endif
 # This is not empty if those words will use Apple's engine, which is the default on a Mac.
 uses_apple = $(and $(filter Darwin,$(system)),$(filter apple,$(or $(HUTCH_ENGINE),apple)),$(if $(findstring --engine,$(words)),,yes))
 
-.PHONY: all deps run npm wheel deb developer sanitized bench soak fuzz lint lint-quick tidy format docs install clean
+.PHONY: all deps run npm wheel deb developer sanitized bench soak fuzz lint lint-quick tidy format docs demo install clean
 .PHONY: test test-apple test-slow test-engines test-cross test-node test-sanitize test-threads
 .PHONY: test-python test-clients test-vm test-bare test-all
 .NOTPARALLEL:
@@ -116,7 +116,8 @@ test-all: test test-slow test-engines test-cross test-node test-python test-clie
 	@$(call suites,build/sanitize,whole-asan)
 
 bench: developer npm wheel
-	@scripts/deps.sh engines python bench
+	@scripts/deps.sh engines python clients bench
+	@tests/clients/install.sh build
 	@bench/run.sh build
 
 lint: lint-quick tidy
@@ -134,6 +135,11 @@ format:
 
 docs: developer
 	@build/tests/options_page >docs/options.md
+
+demo: developer
+	@scripts/deps.sh clients
+	@tests/clients/install.sh build
+	@scripts/demo/run.sh build docs/demo.svg
 
 install: all
 	@cmake --install build

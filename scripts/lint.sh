@@ -16,5 +16,5 @@ sources '(' -name '*.py' -o -name container ')' | xargs -0 \
     ruff check --quiet --preview --no-cache --isolated --select E,F,W --line-length 100 \
     --per-file-ignores '_records.py:E501,_table.py:E501'
 "${HUTCH_TEST_MYPY_TOOLS:+$HUTCH_TEST_MYPY_TOOLS/}mypy" --strict --python-version 3.10 --no-error-summary \
-    --cache-dir build/mypy packages/python/hutch tests/e2e/python/typed_usage.py examples/eval_tasks.py
-packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench
+    --cache-dir build/mypy packages/python/hutch tests/e2e/python/typed_usage.py examples/eval_tasks.py bench/agent.py
+packages/mastra/node_modules/.bin/eslint --config packages/mastra/eslint.config.js packages tests bench scripts
