@@ -9,6 +9,9 @@
  * The directories `storage`, `work` and `context` appear under the paths below, which are short
  * and have no character that would break a mount's options. The context is read-only.
  *
+ * If `host_root` is 1, the namespace's ids are not the host's. The directories are then idmapped,
+ * and the step fails unless the namespace's root can run each `program`.
+ *
  * If there is a `resolver`, that file takes the place of /etc/resolv.conf. If there is a
  * `network_fd`, it is the other end of the network helper's socket, and the program starts only
  * when the helper is ready. */

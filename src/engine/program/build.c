@@ -43,8 +43,10 @@ void hutch__build_add_common_flags(const struct hutch__build_plan *plan, struct 
         hutch__words_add(words, "--no-cache");
 }
 
-static int check_spec(const struct hutch__call *call, const struct hutch__build_dialect *builder,
-                      hutch_error **err)
+/* These builders make a step's network themselves, and start the step at once, so there is no
+ * moment at which hutch could install the fence. */
+static int check_network(const struct hutch__call *call, const struct hutch__build_dialect *builder,
+                         hutch_error **err)
 {
     const struct hutch__network_spec *network = &call->spec->network;
     if (!builder->has_network_flag && network->kind != HUTCH_NETWORK_KIND_DEFAULT)
@@ -53,8 +55,23 @@ static int check_spec(const struct hutch__call *call, const struct hutch__build_
                                     "the build, and give it to the sandbox");
     if (network->allowed_private.count && !network->allows_all_private)
         return hutch__engine_refuse(call, err, "allowPrivate",
-                                    "its builder reaches every private address; leave it out of "
-                                    "the build, and give it to the sandbox");
+                                    "its builder cannot open only some private addresses; give "
+                                    "`--allow-private all` if you trust the Dockerfile");
+    if (!hutch__network_closes_private(network))
+        return 0;
+    return hutch__fail(err, HUTCH_EUNSUPPORTED,
+                       "the %s engine's builder cannot keep a step from this machine, your LAN or "
+                       "a cloud's metadata service; give `--allow-private all` (`allowPrivate`) if "
+                       "you trust the Dockerfile and its base images%s",
+                       call->engine->name,
+                       builder->has_network_flag ? ", or `--network none` if it needs no network"
+                                                 : "");
+}
+
+static int check_spec(const struct hutch__call *call, const struct hutch__build_dialect *builder,
+                      hutch_error **err)
+{
+    HUTCH_TRY(check_network(call, builder, err));
     return hutch__build_refuse_options(
         call, (const char *[]){ "dns", "dnsSearch", "runtime", NULL }, err);
 }

@@ -52,16 +52,75 @@ static void make_read_only(const char *path)
         die("cannot make '%s' read-only: %s", path, strerror(errno));
 }
 
-static void mount_directories(const struct step *step)
+/* The host's files that the builder gets, as trees that are attached nowhere yet. */
+struct trees {
+    int storage;
+    int work;
+    int context;
+    int resolver; /* -1 if there is none */
+};
+
+static void map_own_tree(int tree, const char *path)
 {
-    /* The stage may hide these directories, so they are copied before it is mounted. */
+    if (tree_map_ids(tree, container_user_namespace(), TOP_MOUNT) < 0)
+        die("cannot give '%s' to the builder, because its file system has no idmapped mounts "
+            "(%s); " STAGE_ID_MAPPING_REMEDY,
+            path, strerror(errno));
+}
+
+/* As with a read-only volume, a context that every user may read can do without the mapping. */
+static void map_context(int tree, const char *path)
+{
+    if (tree_map_ids(tree, container_user_namespace(), ALL_MOUNTS) == 0 ||
+        tree_map_ids(tree, container_user_namespace(), TOP_MOUNT) == 0)
+        return;
+    struct stat status;
+    if (fstat(tree, &status) < 0 || !(status.st_mode & S_IROTH))
+        map_own_tree(tree, path);
+}
+
+/* This needs the shim's own privileges, so it comes before the builder's user namespace. */
+static struct trees copy_trees(const struct step *step)
+{
+    enter_mount_namespace();
+    const char *resolver = step_find(step, "resolver");
+    const struct trees trees = { .storage = copy_tree(step_text(step, "storage")),
+                                 .work = copy_tree(step_text(step, "work")),
+                                 .context = copy_tree(step_text(step, "context")),
+                                 .resolver = resolver ? copy_tree(resolver) : -1 };
+    if (!step_number(step, "host_root"))
+        return trees;
+    map_own_tree(trees.storage, step_text(step, "storage"));
+    map_own_tree(trees.work, step_text(step, "work"));
+    map_context(trees.context, step_text(step, "context"));
+    if (resolver)
+        map_own_tree(trees.resolver, resolver);
+    return trees;
+}
+
+/* Gives up the ids of the host's root, for those that the user namespace has as its root. */
+static void leave_host_root(const struct step *step)
+{
+    if (syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, 0, 0, 0) < 0 ||
+        syscall(SYS_setresuid, 0, 0, 0) < 0)
+        die("cannot become the builder's user: %s", strerror(errno));
+    HUTCH_AUTO_FREE char **programs = step_list(step, "program");
+    for (char **program = programs; *program; program++)
+        if (access(*program, X_OK) < 0)
+            die("a build does not run as the host's root, and only root can run '%s'; install it "
+                "where every user can, such as in /usr/local/bin",
+                *program);
+}
+
+static void mount_directories(const struct trees *trees)
+{
     const struct {
         int tree;
         const char *target;
     } directories[] = {
-        { copy_tree(step_text(step, "storage")), HUTCH_BUILDER_STORAGE },
-        { copy_tree(step_text(step, "work")), HUTCH_BUILDER_WORK },
-        { copy_tree(step_text(step, "context")), HUTCH_BUILDER_CONTEXT },
+        { trees->storage, HUTCH_BUILDER_STORAGE },
+        { trees->work, HUTCH_BUILDER_WORK },
+        { trees->context, HUTCH_BUILDER_CONTEXT },
     };
     if (mount("stage", HUTCH_BUILDER_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
         die("cannot mount on '" HUTCH_BUILDER_STAGE "': %s", strerror(errno));
@@ -72,7 +131,7 @@ static void mount_directories(const struct step *step)
     make_read_only(HUTCH_BUILDER_CONTEXT);
 }
 
-static void prepare_mounts(const struct step *step)
+static void prepare_mounts(const struct trees *trees)
 {
     enter_mount_namespace();
     if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
@@ -82,10 +141,9 @@ static void prepare_mounts(const struct step *step)
     make_read_only("/sys");
     /* It gets the host's /dev/null and the like too, whose mode and owner root could change. */
     make_read_only("/dev");
-    const char *resolver = step_find(step, "resolver");
-    if (resolver)
-        attach(copy_tree(resolver), "/etc/resolv.conf");
-    mount_directories(step);
+    if (trees->resolver >= 0)
+        attach(trees->resolver, "/etc/resolv.conf");
+    mount_directories(trees);
     if (chdir(HUTCH_BUILDER_WORK) < 0)
         die("cannot enter '" HUTCH_BUILDER_WORK "': %s", strerror(errno));
 }
@@ -120,10 +178,15 @@ void enclose_builder(const struct step *step)
     int network = step_find(step, "network_fd") ? step_number(step, "network_fd") : -1;
     if (network >= 0)
         await_network(network);
+    const struct trees trees = copy_trees(step);
+    /* Steps inherit this score, so the OOM killer picks any of them before the user's programs. */
+    write_kernel_file(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
     /* Whoever made a user namespace has every capability in it, even with none outside. So if the
      * builder stayed outside, a step that runs as root could remove the fence. */
     if (setns(container_user_namespace(), CLONE_NEWUSER) < 0)
         die("cannot enter the builder's user namespace: %s", strerror(errno));
+    if (step_number(step, "host_root"))
+        leave_host_root(step);
     die_with_parent();
 
     sigset_t signals;
@@ -140,6 +203,6 @@ void enclose_builder(const struct step *step)
 
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
     die_with_supervisor(pipe_ends);
-    prepare_mounts(step);
+    prepare_mounts(&trees);
     syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
 }

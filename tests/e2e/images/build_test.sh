@@ -18,8 +18,12 @@ only_on() { [[ " $* " == *" $HUTCH_ENGINE "* ]] || not_applicable "only for $*";
 # dockerfile LINE...: writes a Dockerfile that starts from the image busybox.
 dockerfile() { printf '%s\n' "FROM $busybox" "$@" >Dockerfile; }
 
+# Only the embedded engine can fence a build, and the others have to be told to go without.
+unfenced=()
+[ "$HUTCH_ENGINE" = embedded ] || unfenced=(--allow-private all)
+
 # build NAME [OPTION...]: builds the current directory, and prints the image's digest.
-build() { hutch build --quiet --tag "$@" .; }
+build() { hutch build --quiet "${unfenced[@]}" --tag "$@" .; }
 
 # in_image NAME SHELL_LINE [OPTION...]
 in_image() { hutch run --image "$1" "${@:3}" -- sh -c "$2"; }
@@ -50,7 +54,7 @@ USER agent
 ENTRYPOINT ["/bin/sh", "-c", "pwd >/tmp/entered; exec \\"\$@\\"", "entrypoint"]
 END
     local text=$'$(id) `a` "b",c=d\ne'
-    run hutch build --tag org/task:1 --build-arg TAG=busybox --build-arg "TEXT=$text" --json .
+    run hutch build "${unfenced[@]}" --tag org/task:1 --build-arg TAG=busybox --build-arg "TEXT=$text" --json .
     [ "$status" = 0 ] || fail "$err"
     has "$err" "RUN printf"
     has "$(jq -r .reference <<<"$out")" org/task:1
@@ -130,7 +134,7 @@ test_file_and_target_choose_what_is_built() {
     mkdir context
     echo inside >context/file
     printf '%s\n' "FROM $busybox AS early" 'COPY file /' "FROM $busybox" 'RUN false' >other
-    hutch build --quiet --tag early --file other --target early context >/dev/null
+    hutch build --quiet "${unfenced[@]}" --tag early --file other --target early context >/dev/null
     same "$(in_image early 'cat /file')" inside
     refused "no stage named 'late'" hutch build --quiet --tag early --file other --target late context
 }
@@ -175,14 +179,23 @@ test_restrictions_that_a_builder_lacks_are_refused() {
 test_the_network_none_is_honoured_or_refused() {
     dockerfile 'RUN ip -o address >/addresses; readlink /proc/self/ns/net >/namespace'
     if [ "$HUTCH_ENGINE" = apple ]; then
-        refused "option 'network'" build offline --network none
+        refused "option 'network'" hutch build --tag offline --network none .
         return
     fi
-    build offline --network none >/dev/null
+    hutch build --quiet --tag offline --network none . >/dev/null
     same "$(in_image offline 'cut -d" " -f2 /addresses | uniq')" lo
     build online --no-cache >/dev/null
     lacks "$(in_image online 'cat /namespace')" "$(readlink /proc/self/ns/net)"
     has "$(in_image online 'cat /addresses')" eth0
+}
+
+test_a_builder_without_a_fence_needs_the_operators_word() {
+    only_on apple docker podman
+    dockerfile 'RUN true'
+    refused 'give `--allow-private all`' hutch build --tag unasked .
+    has "$err" "cannot keep a step from this machine, your LAN"
+    refused "cannot open only some private addresses" hutch build --tag unasked --allow-private lan .
+    lacks "$(references)" unasked
 }
 
 test_a_step_gets_none_of_the_callers_variables() {
@@ -196,7 +209,7 @@ test_a_step_gets_none_of_the_callers_variables() {
 start_endless_build() {
     step="sleep 9$RANDOM$RANDOM"
     dockerfile 'ARG TOKEN' "RUN setsid $step & $step"
-    TOKEN=hidden-$$ hutch build --quiet --tag endless --build-arg TOKEN . 2>build.log &
+    TOKEN=hidden-$$ hutch build --quiet "${unfenced[@]}" --tag endless --build-arg TOKEN . 2>build.log &
     builder=$!
     eventually pgrep -fx "$step"
 }
@@ -247,6 +260,45 @@ test_a_name_that_a_pulled_image_hides_is_reported() {
 }
 
 # ---- The embedded engine ----
+
+test_a_step_is_not_the_hosts_root_and_is_the_first_to_go_without_memory() {
+    only_on embedded
+    start_endless_build
+    local pid
+    for pid in $(pgrep -fx "$step"); do
+        lacks " $(awk '/^(Uid|Gid|Groups):/' "/proc/$pid/status" | xargs) " " 0 "
+        same "$(cat "/proc/$pid/oom_score_adj")" 1000
+    done
+    kill -TERM $builder
+    wait $builder || true
+}
+
+test_private_files_of_any_owner_can_be_copied() {
+    only_on embedded
+    mkdir -m 700 context
+    echo root >context/first
+    echo other >context/second
+    chmod 600 context/*
+    chown 1234:1234 context context/second
+    dockerfile 'COPY . /copied'
+    hutch build --quiet --tag private --file Dockerfile context >/dev/null
+    same "$(in_image private 'cd /copied; cat first second; stat -c %u second')" $'root\nother\n0'
+}
+
+test_what_only_the_hosts_root_can_reach_is_named() {
+    only_on embedded
+    dockerfile 'RUN true'
+    mkdir -m 700 private
+    cp "$(command -v runc)" private/
+    refused "only root can run '$PWD/private/runc'" build task --runtime "$PWD/private/runc"
+    # A ramfs has no idmapped mounts.
+    local on_ramfs=(unshare --mount sh -ec 'mount -t ramfs -o mode=$0 context private; echo data >private/file
+        hutch build --quiet --tag unmapped --file Dockerfile private')
+    dockerfile 'COPY file /'
+    refused "has no idmapped mounts" "${on_ramfs[@]}" 700
+    "${on_ramfs[@]}" 755 >/dev/null
+    same "$(in_image unmapped 'cat /file')" data
+}
 
 test_a_kill_leaves_no_process_and_no_mount() {
     only_on embedded

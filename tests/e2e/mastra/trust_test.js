@@ -53,7 +53,8 @@ test('buildImage makes an image that a sandbox finds, and passes on what the bui
   const lines = [`FROM ${image} AS first`, 'ARG WORD', 'COPY data /data', 'RUN echo "$WORD" | tee /word', 'FROM first', 'RUN echo no $((6 * 7)); false'];
   writeFileSync(`${directory}/Other`, `${lines.join('\n')}\n`);
   let output = '';
-  const options = { tag: 'built', file: `${directory}/Other`, buildArgs: { WORD: 'déjà' }, onOutput: (text) => (output += text) };
+  const unfenced = onApple ? { allowPrivate: ['all'] } : {};
+  const options = { ...unfenced, tag: 'built', file: `${directory}/Other`, buildArgs: { WORD: 'déjà' }, onOutput: (text) => (output += text) };
   const { digest } = await buildImage(directory, { ...options, target: 'first' });
   assert.match(output, /déjà$/m);
   assert.ok(JSON.parse(cli('images', '--json')).some((listed) => listed.digest === digest));
@@ -67,7 +68,7 @@ test('buildImage makes an image that a sandbox finds, and passes on what the bui
   const controller = new AbortController();
   writeFileSync(`${directory}/Dockerfile`, `FROM ${image}\nRUN echo step $((6 * 7)); sleep 600\n`);
   const onOutput = (text) => text.includes('step 42') && controller.abort();
-  await assert.rejects(buildImage(directory, { tag: 'never', onOutput, abortSignal: controller.signal }), { name: 'SandboxAbortError' });
+  await assert.rejects(buildImage(directory, { ...unfenced, tag: 'never', onOutput, abortSignal: controller.signal }), { name: 'SandboxAbortError' });
 });
 
 test('a reset brings back the files of the checkpoint, and the next command runs the start hook', async (t) => {

@@ -57,7 +57,7 @@ class TaskTest(TestCase):
         Path("Task").write_text(f"FROM {IMAGE}\nARG WORD\nRUN echo $WORD | tee /word\n")
         log = []
         image = hutch.build(".", tag="python-task", file=Path("Task"), build_args={"WORD": "built"},
-                            on_output=log.append)
+                            on_output=log.append, network="none")
         self.addCleanup(hutch.remove_image, "python-task")
         self.assertIn("built", "".join(log))
         self.assertIn(image.digest, [image.digest for image in hutch.images()])

@@ -119,13 +119,10 @@ static int copy_ignore_file(const struct hutch__builder *builder,
     return hutch__builder_write_file(builder, IGNORE_FILE, content.data, content.length, err);
 }
 
-static int add_runtime_flags(const struct hutch__call *call, struct hutch__words *words,
-                             hutch_error **err)
+static void add_runtime_flags(const char *runtime, struct hutch__words *words)
 {
-    struct hutch__path runtime;
-    HUTCH_TRY(find_runtime(call, &runtime, err));
-    hutch__words_add(words, "--runtime=%s", runtime.text);
-    if (hutch__text_ends_with(runtime.text, "/crun"))
+    hutch__words_add(words, "--runtime=%s", runtime);
+    if (hutch__text_ends_with(runtime, "/crun"))
         hutch__words_add(words, "--runtime-flag=cgroup-manager=disabled");
     /* A step would otherwise get 1024 open files, which are too few for many build tools. */
     struct rlimit files;
@@ -133,7 +130,6 @@ static int add_runtime_flags(const struct hutch__call *call, struct hutch__words
         unsigned count = (unsigned)HUTCH_MIN(files.rlim_max, OPEN_FILES_MAX);
         hutch__words_add(words, "--ulimit=nofile=%u:%u", count, count);
     }
-    return 0;
 }
 
 static int run_dockerfile(struct hutch__builder *builder, const struct hutch__build_plan *plan,
@@ -144,7 +140,9 @@ static int run_dockerfile(struct hutch__builder *builder, const struct hutch__bu
     HUTCH_AUTO_WORDS(variables);
     hutch__words_split(&words,
                        BUILD_COMMAND " --layers --ignorefile=" IGNORE_FILE " --iidfile=" ID_FILE);
-    HUTCH_TRY(add_runtime_flags(builder->call, &words, err));
+    struct hutch__path runtime;
+    HUTCH_TRY(find_runtime(builder->call, &runtime, err));
+    add_runtime_flags(runtime.text, &words);
     if (spec->platform.arch) {
         struct hutch__platform platform = hutch__platform_of_spec(spec);
         hutch__words_add(&words, "--platform=%s/%s%s%s", platform.os, platform.arch,
@@ -160,6 +158,7 @@ static int run_dockerfile(struct hutch__builder *builder, const struct hutch__bu
                                             .words = &words,
                                             .variables = &variables,
                                             .context = plan->request->directory,
+                                            .runtime = runtime.text,
                                             .has_network = true };
     return hutch__build_explain_failure(hutch__buildah_run(builder, &job, err), &tail, NULL, err);
 }

@@ -150,6 +150,11 @@ int hutch__buildah_run(struct hutch__builder *builder, const struct hutch__build
     hutch__words_add(&enclosure.steps, "storage=%s", hutch__builder_path(call, "").text);
     hutch__words_add(&enclosure.steps, "work=%s", work);
     hutch__words_add(&enclosure.steps, "context=%s", job->context ? job->context : work);
+    struct hutch__path buildah;
+    if (hutch__path_find_program("buildah", &buildah))
+        hutch__words_add(&enclosure.steps, "program=%s", buildah.text);
+    if (job->runtime)
+        hutch__words_add(&enclosure.steps, "program=%s", job->runtime);
 
     HUTCH_AUTO_WORDS(words);
     hutch__words_split(&words, "buildah --default-mounts-file=" HUTCH_BUILDER_WORK "/empty.conf");

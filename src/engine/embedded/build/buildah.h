@@ -41,6 +41,7 @@ struct hutch__buildah_job {
     const struct hutch__words *words;     /* buildah's verb and its arguments */
     const struct hutch__words *variables; /* may be NULL */
     const char *context;                  /* the directory for HUTCH_BUILDER_CONTEXT; may be NULL */
+    const char *runtime;                  /* the OCI runtime that it is to run; may be NULL */
     bool has_network;                     /* whether it gets the network of the call's spec */
 };
 

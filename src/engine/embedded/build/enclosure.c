@@ -36,12 +36,10 @@ static void leave_last_id_out(struct hutch__id_map *map)
         map->extents[0].count--;
 }
 
-/* Unlike a sandbox, the builder keeps the ids of the host's root, since it has to read the context
- * and write the storage. It has none of that root's capabilities. */
+/* The builder has the ids of a sandbox, so its root is never the host's root. */
 static int add_namespaces(struct hutch__words *steps, bool has_own_network, hutch_error **err)
 {
     struct hutch__identity identity = hutch__identity_current();
-    identity.is_host_root = false;
     struct hutch__subordinate_ids ids = { 0 };
     struct hutch__id_maps maps;
     HUTCH_TRY(hutch__identity_find_subordinate_ids(&identity, &ids, err));
@@ -130,6 +128,7 @@ int hutch__enclosure_plan(struct hutch__enclosure *enclosure, const struct hutch
         hutch__words_add(steps, HUTCH_SHIM_ENTER_NETWORK);
     }
     hutch__words_add(steps, HUTCH_SHIM_ENCLOSE_BUILDER);
+    hutch__words_add(steps, "host_root=%d", hutch__identity_current().is_host_root);
     if (builder_fd >= 0)
         hutch__words_add(steps, "network_fd=%d", builder_fd);
     return add_resolver(steps, &spec.network, work, err);
