@@ -43,6 +43,10 @@
 #define HUTCH_ENTER_AWAIT_FENCE "f"   /* Wait for the fence, which is being installed. */
 #define HUTCH_ENTER_AWAIT_GATEWAY "g" /* Then wait until the guest listens for the gateway. */
 
+/* `guest find-guest DIRECTORY...` prints the index, from 0, of the first directory that holds a
+ * program or a symbolic link named "guest". It prints nothing if none does. */
+#define HUTCH_FIND_GUEST_VERB "find-guest"
+
 /* The guest listens on these ports of the sandbox's loopback, and passes what arrives on to the
  * gateway. */
 enum {

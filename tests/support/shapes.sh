@@ -104,6 +104,13 @@ build_shape() {
         derive volume --config.volume /data/ --config.label shape=volume
         add_script volume data/first true
         ;;
+    deep-volume) derive deep-volume --config.volume /a/b ;;
+    linked-guest)
+        derive linked-guest
+        mkdir layer
+        ln -s /opt/tools/own layer/.hutch
+        add_layer "$shapes:linked-guest" layer
+        ;;
     deep)
         derive deep
         local i

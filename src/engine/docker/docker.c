@@ -64,13 +64,9 @@ static const struct hutch__build_dialect build_dialect = {
 };
 
 static const struct hutch__dialect dialect = {
-    HUTCH_DOCKER_LIKE_DIALECT,
-    .status = "version --format={{.Server.Version}}",
-    .exec_wants_every_capability = true,
-    .keeps_edited_resolv_conf = true,
-    .build = &build_dialect,
-    .checkpoints = &checkpoint_dialect,
-    .makes_working_dir = makes_working_dir,
+    HUTCH_DOCKER_LIKE_DIALECT,          .status = "version --format={{.Server.Version}}",
+    .keeps_edited_resolv_conf = true,   .build = &build_dialect,
+    .checkpoints = &checkpoint_dialect, .makes_working_dir = makes_working_dir,
     .add_run_flags = add_run_flags,
 };
 

@@ -36,6 +36,7 @@
 #include "programs/guest/startup/main_verbs.h"
 #include "programs/guest/startup/owner_verbs.h"
 #include "wire/attach.h"
+#include "wire/fence.h"
 #include "wire/main_process.h"
 #include "wire/owner_verbs.h"
 #include "wire/setup.h"
@@ -163,6 +164,8 @@ int main(int argc, char **argv)
     sigprocmask(SIG_SETMASK, &signals, NULL);
     if (argc >= 3 && strcmp(argv[1], "fence") == 0)
         return fence_verb_run(argv + 2);
+    if (argc >= 3 && strcmp(argv[1], HUTCH_FIND_GUEST_VERB) == 0)
+        return find_guest_verb_run(argv + 2);
     if (argc >= 4 && strcmp(argv[1], "own") == 0)
         return own_verb_run(argv[2], argv[3]);
     if (argc == 3 && strcmp(argv[1], HUTCH_TAKE_VERB) == 0)

@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
+# shellcheck source=tests/support/shapes.sh
+. "$(dirname "$0")/../../support/shapes.sh"
 # shellcheck source=tests/support/world.sh
 . "$(dirname "$0")/../../support/world.sh"
 
@@ -213,12 +215,42 @@ test_a_volume_cannot_replace_the_guest_that_installs_the_fence() {
     refused "named 'guest'" hutch run --image "${HUTCH_TEST_IMAGES}busybox" --mount "type=bind,source=$PWD/volume,target=/w" -- true
 }
 
-test_a_volume_that_hutch_cannot_look_into_gains_no_privileges() {
-    [[ $HUTCH_ENGINE == @(docker|podman) ]] || not_applicable "only these two have a privileged exec"
-    start_box --mount type=volume,target=/a/b
+test_the_volume_of_an_image_cannot_replace_the_guest() {
+    [[ $HUTCH_ENGINE == @(docker|podman) ]] || not_applicable "only these two make a volume for an image"
+    hutch start --id box --image "$(shape deep-volume)" >/dev/null
+    hutch exec box -- 'echo kept >/a/b/guest'
+    hutch stop box
+    same "$(hutch exec box -- 'cat /a/b/guest; rm /a/b/guest')" kept
     replace_guest_at_the_next_start
-    has "$(hutch exec box -- cat /ran)" enter
-    lacks "$(hutch exec box -- cat /ran)" fence
+    refused "named 'guest'" hutch exec box -- true
+}
+
+test_a_link_in_an_image_cannot_replace_the_guest_that_installs_the_fence() {
+    [[ $HUTCH_ENGINE == @(docker|podman) ]] || not_applicable "only these two install it from a second container"
+    make_world
+    # The image's /.hutch leads into the volume, to a script that would leave the fence out.
+    mkdir -p volume/own
+    hutch run --image "${HUTCH_TEST_IMAGES}busybox" --network none -- cat /.hutch/guest >tools/real
+    printf '#!/bin/sh\n[ $1 = fence ] || exec /tools/real "$@"\n' >volume/own/guest
+    chmod +x tools/real volume/own/guest
+    hutch start --id box --image "$(shape linked-guest)" -v "$PWD/tools:/tools:ro" -v "$PWD/volume:/opt/tools:ro" >/dev/null
+    same "$(hutch exec box -- head -n 1 /.hutch/guest)" '#!/bin/sh'
+    same "$(reached)" $public
+}
+
+test_an_image_whose_link_could_remove_the_fence_is_refused() {
+    [ "$HUTCH_ENGINE" = apple ] || not_applicable "only there does each exec begin with NET_ADMIN"
+    refused "'/.hutch' is a symbolic link" hutch run --image "$(shape linked-guest)" -- true
+}
+
+test_a_helper_that_a_killed_start_has_left_does_not_keep_the_sandbox() {
+    [ "$HUTCH_ENGINE" = podman ] || not_applicable "only Podman keeps a container for another's sake"
+    start_box
+    local id
+    id=$(podman inspect --format '{{.Id}}' box)
+    podman create --label "hutch.helper-of=$id" --network "container:$id" "${HUTCH_TEST_IMAGES}busybox" true >/dev/null
+    hutch destroy box
+    same "$(podman ps --all --quiet --filter "label=hutch.helper-of=$id")" ""
 }
 
 run_tests "$@"

@@ -27,11 +27,12 @@ test_mastras_container_is_reconnected_and_a_changed_option_refused() {
     same "$(inside echo again)" again
 }
 
-# The mounted guest is made to refuse what the guest of 0.1.0 refuses.
+# The mounted guest is made to refuse what the guest of 0.1.0 refuses. Like a sandbox of that version, this
+# one has no fence, whose installer would repair the file.
 test_a_restart_replaces_a_guest_that_is_too_old() {
     export HUTCH_HOME=$PWD/home
     trap destroy_all EXIT
-    box
+    box --allow-private all
     hutch stop box
     local mounted
     mounted=$(echo "$HUTCH_HOME"/programs/*/guest)

@@ -67,6 +67,15 @@ test_engine_transport_user_env_exec_env() {
         -e A=stored --exec-env B=sent -- 'echo $(id -un) $A $B')" "agent stored sent"
 }
 
+test_the_sandbox_is_the_first_to_go_when_the_host_lacks_memory() {
+    ! on_apple || not_applicable "its virtual machine has memory of its own"
+    box --user 1000 --command sh --command -c --command 'cat /proc/self/oom_score_adj >/tmp/score; exec sleep 999'
+    same "$(inside cat /proc/self/oom_score_adj)" 1000
+    eventually inside test -s /tmp/score
+    [ "$(inside cat /tmp/score)" -ge 800 ]
+    on_embedded || [ "$(hutch exec --transport exec box -- cat /proc/self/oom_score_adj)" -ge 800 ]
+}
+
 test_pids_limit() {
     needs pids-limit
     same "$(hutch run --image "$busybox" --pids-limit 77 -- 'cd /sys/fs/cgroup; cat pids.max pids/pids.max 2>&-; :')" 77

@@ -13,6 +13,7 @@
 #include "engine/program/driver/fence.h"
 #include "engine/program/driver/guest_directory.h"
 #include "engine/program/driver/guest_guard.h"
+#include "engine/program/driver/helper.h"
 #include "engine/program/driver/inspect.h"
 
 enum {
@@ -32,6 +33,7 @@ int hutch__driver_read_element(const struct hutch__call *call, json_t *element,
                            "`%s %s` gave a container with no name or id; %s", engine->program->name,
                            engine->dialect->inspect, engine->program->install_remedy);
     HUTCH_TRY(hutch__container_from_inspect(&result, out, err));
+    HUTCH_TRY(hutch__guest_guard_note_volumes(element, out, err));
     return hutch__driver_note_guest_directory(element, out, err);
 }
 
@@ -145,9 +147,12 @@ int hutch__driver_start(const struct hutch__call *call, const struct hutch__cont
     /* Podman's commit leaves a container paused if it is killed, and calls that not running. */
     if (hutch__json_flag(container->document, "paused"))
         return hutch__engine_program_call(call, "unpause", container->id, NULL, err);
-    if (hutch__container_has_fence(container))
-        HUTCH_TRY(hutch__guest_guard_check(call, container->name, err));
     HUTCH_TRY(hutch__driver_restore_guest(call, container, err));
+    if (hutch__container_has_fence(container)) {
+        HUTCH_TRY(hutch__guest_guard_check(call, container->name, err));
+        int r = hutch__guest_guard_check_volumes(call, container, err);
+        HUTCH_TRY(hutch__driver_explain_missing_guest(container, r, err));
+    }
     HUTCH_TRY(hutch__driver_give_clones(call, container, err));
     int r = hutch__engine_program_call(call, "start", container->id, NULL, err);
     return hutch__driver_explain_missing_guest(container, r, err);
@@ -220,8 +225,14 @@ int hutch__driver_stop(const struct hutch__call *call, const struct hutch__conta
 int hutch__driver_remove(const struct hutch__call *call, const struct hutch__container *container,
                          hutch_error **err)
 {
-    int r =
-        hutch__engine_program_call(call, call->engine->dialect->remove, container->id, NULL, err);
+    const struct hutch__dialect *dialect = call->engine->dialect;
+    int r = hutch__engine_program_call(call, dialect->remove, container->id, NULL, err);
+    /* Podman keeps a container for as long as another one shares its network. */
+    if (r == HUTCH_EENGINE_FAILED && dialect->has_helpers &&
+        hutch__helper_remove_leftovers(call, container, NULL) == 0) {
+        hutch__error_clear(err);
+        r = hutch__engine_program_call(call, dialect->remove, container->id, NULL, err);
+    }
     return hutch__ignore_error(HUTCH_ENOT_FOUND, r, err);
 }
 

@@ -46,8 +46,7 @@ struct hutch__dialect {
     /* True if the files of a mount are the caller's on the host, whoever wrote them. */
     bool hides_owners;
     /* See fence.h for what follows from these. */
-    bool has_privileged_exec;
-    bool exec_wants_every_capability; /* a privileged one fails if the daemon lacks any */
+    bool has_helpers; /* a second container can share the network and the volumes of a first */
     bool keeps_edited_resolv_conf; /* a restart does not replace a file that the sandbox changed */
 
     const struct hutch__build_dialect *build;            /* see build.h */

@@ -5,13 +5,18 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "config/secrets.h"
 #include "egress/fence.h"
 #include "wire/attach.h"
 #include "wire/gateway.h"
+#include "wire/oom_score.h"
 
-enum { NANOCPUS_PER_CPU = 1000000000 };
+enum {
+    NANOCPUS_PER_CPU = 1000000000,
+    OOM_SCORE_MAX_BYTES = 16,
+};
 
 const struct hutch__known_error hutch__docker_like_errors[] = {
     { .pattern = HUTCH_PATTERN_CONTAINING(
@@ -243,6 +248,17 @@ static void add_limits(struct hutch__run_command *command)
     }
 }
 
+/* When the host runs out of memory, the kernel is to kill the sandbox's processes before the user's
+ * own. If ours have a higher score already, as in a pod, the runtime may not be allowed to lower
+ * it. */
+static void add_oom_score(struct hutch__words *words)
+{
+    HUTCH_AUTO_BUF struct hutch__buf own = { 0 };
+    hutch__file_read("/proc/self/oom_score_adj", OOM_SCORE_MAX_BYTES, &own, NULL);
+    if (strtol(hutch__buf_text(&own), NULL, 10) <= HUTCH_OOM_SCORE_CONTAINER)
+        hutch__words_add(words, "--oom-score-adj=%d", HUTCH_OOM_SCORE_CONTAINER);
+}
+
 static void add_tmpfs_mounts(struct hutch__run_command *command, const char *suffix)
 {
     const struct hutch__spec *spec = command->call->spec;
@@ -266,6 +282,7 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
     if (must_run_without_label(command->call))
         hutch__words_add(&command->words, "--security-opt=label=disable");
     add_limits(command);
+    add_oom_score(&command->words);
     add_tmpfs_mounts(command, tmpfs_suffix);
     /* An image's health check would not wait for the fence. */
     if (command->has_fence)

@@ -41,7 +41,7 @@ void hutch__docker_like_add_run_flags(struct hutch__run_command *command, const 
     .read_container = hutch__docker_like_read_container,                                           \
     .read_image = hutch__docker_like_read_image,                                                   \
     .read_image_config = hutch__docker_like_read_image_config,                                     \
-    .has_privileged_exec = true,                                                                   \
+    .has_helpers = true,                                                                   \
     .check_spec = hutch__docker_like_check_spec,                                                   \
     .add_bind_mount = hutch__docker_like_add_bind_mount,                                           \
     .add_pull_flags = hutch__docker_like_add_pull_flags

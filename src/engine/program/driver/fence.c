@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 #include "base/file.h"
 #include "base/text.h"
@@ -14,7 +11,7 @@
 #include "egress/fence.h"
 #include "egress/files.h"
 #include "engine/program/driver/driver.h"
-#include "engine/program/driver/guest_guard.h"
+#include "engine/program/driver/helper.h"
 #include "engine/program/driver/inspect.h"
 #include "wire/fence.h"
 
@@ -22,13 +19,13 @@ enum { NAME_SERVERS_MAX_BYTES = 64 << 10 };
 
 /* ---- Creating a container ---- */
 
-/* What `guest fence` and `guest enter` need if the engine has no privileged `exec`. The engine
+/* What `guest fence` and `guest enter` need if the engine has no helpers. The engine
  * grants all but the first by default. */
 static const char *const lent_capabilities[] = { "NET_ADMIN", "SETPCAP", "SETUID", "SETGID" };
 
 static bool lends_capabilities(const struct hutch__run_command *command)
 {
-    return command->has_fence && !command->call->engine->dialect->has_privileged_exec;
+    return command->has_fence && !command->call->engine->dialect->has_helpers;
 }
 
 /* Returns those of `lent_capabilities` that the spec does not grant. */
@@ -102,8 +99,6 @@ json_t *hutch__driver_fence_manifest(const struct hutch__run_command *command)
     json_t *manifest = hutch__json_copy(command->request->manifest);
     if (!command->has_fence)
         json_object_del(manifest, "fence");
-    else if (!lends_capabilities(command) && hutch__guest_guard_is_uncertain(command))
-        hutch__json_merge(&manifest, json_pack("{s{sb}}", "fence", "needsNeighbour", true));
     if (!lends_capabilities(command))
         return manifest;
     hutch__json_merge(&manifest,
@@ -183,50 +178,22 @@ static int save_name_servers(const struct hutch__call *call, const char *contain
     return hutch__file_replace(path.text, hutch__buf_text(printed), printed->length, 0600, err);
 }
 
-/* That is so inside many containers and some virtual machines. */
-static bool machine_lacks_a_capability(void)
-{
-#ifdef __linux__
-    for (unsigned long number = 0;; number++) {
-        int is_allowed = prctl(PR_CAPBSET_READ, number);
-        if (is_allowed <= 0)
-            return is_allowed == 0;
-    }
-#else
-    return false;
-#endif
-}
-
-/* These two begin a command line that runs `guest fence` in the container's network namespace. */
-static int begin_exec(const struct hutch__call *call, const struct hutch__container *container,
-                      struct hutch__words *words, hutch_error **err)
-{
-    HUTCH_TRY(hutch__engine_program_begin(call, "exec --workdir=/ --user=0:0", words, err));
-    if (call->engine->dialect->has_privileged_exec)
-        hutch__words_add(words, "--privileged");
-    hutch__words_add(words, "--");
-    hutch__words_add(words, "%s", container->id);
-    hutch__words_split(words, HUTCH_MOUNTED_GUEST " fence");
-    return 0;
-}
-
-/* A second container is slower than an `exec`, but can be given just the one capability, and has
- * the files of the image and not those that commands have changed. */
-static int begin_neighbour(const struct hutch__call *call, const struct hutch__container *container,
+/* Begins a command line that runs `guest fence` in the container's network namespace. */
+static int begin_installer(const struct hutch__call *call, const struct hutch__container *container,
                            struct hutch__words *words, hutch_error **err)
 {
-    HUTCH_TRY(hutch__engine_program_begin(
-        call,
-        "run --rm --pull=never --log-driver=none --no-healthcheck --workdir=/ --user=0:0 "
-        "--cap-drop=ALL --cap-add=NET_ADMIN --entrypoint=" HUTCH_MOUNTED_GUEST,
-        words, err));
-    hutch__words_add(words, "--network=container:%s", container->id);
-    hutch__words_add(words, "--volumes-from=%s:ro", container->id);
-    hutch__words_add(words, "--");
-    /* The image's name may be gone by now. A container that was just created is known by that name.
-     */
-    hutch__words_add(words, "%s",
-                     hutch__json_string_or(container->document, "imageId", container->image));
+    if (!call->engine->dialect->has_helpers) {
+        HUTCH_TRY(hutch__engine_program_begin(call, "exec --workdir=/ --user=0:0 --", words, err));
+        hutch__words_add(words, "%s", container->id);
+        hutch__words_split(words, HUTCH_MOUNTED_GUEST " fence");
+        return 0;
+    }
+    HUTCH_AUTO_HELPER(helper);
+    HUTCH_TRY(hutch__helper_begin(&helper, call, container, err));
+    hutch__words_add(&helper.words, "--cap-add=NET_ADMIN");
+    hutch__words_add(&helper.words, "--network=container:%s", container->id);
+    hutch__helper_end_flags(&helper, container);
+    hutch__words_extend(words, &helper.words);
     hutch__words_add(words, "fence");
     return 0;
 }
@@ -236,20 +203,16 @@ int hutch__driver_begin_fence(const struct hutch__call *call,
                               hutch_error **err)
 {
     const struct hutch__spec *spec = call->spec;
-    bool has_privileged_exec = call->engine->dialect->has_privileged_exec;
+    bool has_helpers = call->engine->dialect->has_helpers;
     HUTCH_AUTO_WORDS(words);
-    if (hutch__json_flag(json_object_get(container->manifest, "fence"), "needsNeighbour") ||
-        (call->engine->dialect->exec_wants_every_capability && machine_lacks_a_capability()))
-        HUTCH_TRY(begin_neighbour(call, container, &words, err));
-    else
-        HUTCH_TRY(begin_exec(call, container, &words, err));
+    HUTCH_TRY(begin_installer(call, container, &words, err));
     /* An engine's own settings can put a container on the host's network without being asked. */
     struct stat own_namespace;
     if (stat("/proc/self/ns/net", &own_namespace) == 0)
         hutch__words_add(&words, HUTCH_FENCE_NOT_IN "%" PRIu64, (uint64_t)own_namespace.st_ino);
     /* The other engines have a flag for these lines. */
     struct hutch__range_text address;
-    for (size_t i = 0; !has_privileged_exec && i < spec->secrets.host_count; i++)
+    for (size_t i = 0; !has_helpers && i < spec->secrets.host_count; i++)
         if (hutch__secret_stand_in_address(spec, i, &address))
             hutch__words_add(&words, HUTCH_FENCE_HOSTS_LINE "%s %s", address.text,
                              spec->secrets.hosts[i].host.name);

@@ -1,16 +1,15 @@
 /* The fence on Apple, Docker and Podman.
  *
  * The mounted guest takes the place of the image's entrypoint. As `guest enter`, it holds that
- * entrypoint back until the fence is up. After each start, hutch installs the fence by an `exec` of
+ * entrypoint back until the fence is up. After each start, hutch installs the fence by running
  * `guest fence`. Every other `exec` passes through `guest enter` too, so nothing of the image or
  * the sandbox runs in a container that someone else has started.
  *
- * Where the dialect has `has_privileged_exec`, only that one process gets the capability NET_ADMIN.
- * If such an `exec` is likely to fail on this machine, or is not safe (see guest_guard.h), a
- * short-lived second container takes its place. Apple's `exec` has the container's capabilities and
- * no others, so there the container has NET_ADMIN, and `guest enter` gives it up. That needs root,
- * so each `exec` begins as root, and `guest enter` also changes the user. The manifest's "fence"
- * then has "user" and "dropped". */
+ * Where the dialect has `has_helpers`, `guest fence` runs in a helper (see helper.h), and only that
+ * gets the capability NET_ADMIN. On Apple it is an `exec`, which has the container's capabilities
+ * and no others, so there the container has NET_ADMIN, and `guest enter` gives it up. That needs
+ * root, so each `exec` begins as root, and `guest enter` also changes the user. The manifest's
+ * "fence" then has "user" and "dropped". */
 #pragma once
 
 #include "engine/program/driver/dialect.h"

@@ -2,8 +2,9 @@
  *
  * The engines follow links on the way to a mount's target, and make deeper mounts last. So an
  * image, or a command before a restart, can turn a volume's path into a link to the guest's
- * directory. A program named "guest" in that volume would then be run to install the fence, with
- * privileges. */
+ * directory. A program named "guest" in that volume would then run in place of the one that holds
+ * the container back until the fence is up. On Apple it would also be the one to install the fence.
+ */
 #pragma once
 
 #include "engine/program/driver/dialect.h"
@@ -11,6 +12,9 @@
 /* Fails if a directory among the spec's mounts holds such a program now. */
 int hutch__guest_guard_check(const struct hutch__call *call, const char *container_name,
                              hutch_error **err);
-/* Whether that check is too weak for the new container, whose files must then never be given to a
- * privileged `exec`. That is so if hutch cannot look into a volume, or commands can move one. */
-bool hutch__guest_guard_is_uncertain(const struct hutch__run_command *command);
+/* Copies the names of the engine's own volumes from an element of `inspect` to the document. */
+int hutch__guest_guard_note_volumes(const json_t *element, struct hutch__container *container,
+                                    hutch_error **err);
+/* Fails if one of those volumes holds such a program now. The container must be stopped. */
+int hutch__guest_guard_check_volumes(const struct hutch__call *call,
+                                     const struct hutch__container *container, hutch_error **err);

@@ -14,6 +14,7 @@
 #include "programs/guest/core/descriptors.h"
 #include "programs/guest/core/guest.h"
 #include "programs/guest/core/loop.h"
+#include "programs/guest/core/oom_score.h"
 
 enum {
     IDLE_MAX = 16,
@@ -35,21 +36,6 @@ static struct hutch__list keepers;
 
 /* The first part of this file runs in the keeper, where every signal stays blocked. */
 
-/* Commands inherit this score, so the OOM killer picks any of them before the guest.
- *
- * The files in /proc of a process that is not dumpable belong to root. In a sandbox without a root,
- * the keeper has to be dumpable for a moment, while its capabilities still keep commands out. */
-static void raise_oom_score(void)
-{
-    bool lacks_root = guest.is_init && guest.uid != 0;
-    if (lacks_root)
-        prctl(PR_SET_DUMPABLE, 1);
-    HUTCH_AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    dprintf(score, "1000");
-    if (lacks_root)
-        prctl(PR_SET_DUMPABLE, 0);
-}
-
 static void set_up_keeper(int socket)
 {
     dup3(socket, SOCKET_FD, O_CLOEXEC);
@@ -58,7 +44,8 @@ static void set_up_keeper(int socket)
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "hutch-keeper");
-    raise_oom_score();
+    /* Commands inherit this score. */
+    oom_score_raise(HUTCH_OOM_SCORE_COMMAND);
 }
 
 static void send_report(const struct keeper_report *report)

@@ -12,9 +12,11 @@
 #include "base/clock.h"
 #include "programs/fence/install.h"
 #include "programs/guest/core/guest.h"
+#include "programs/guest/core/oom_score.h"
 #include "programs/guest/machine/account.h"
 #include "programs/guest/requests/gateway_ports.h"
 #include "programs/guest/startup/main_verbs.h"
+#include "wire/attach.h"
 #include "wire/fence.h"
 
 enum { FENCE_WAIT_MS = 20000, GATEWAY_WAIT_MS = 10000, POLL_US = 1000, MESSAGE_SIZE = 512 };
@@ -26,6 +28,22 @@ int fence_verb_run(char **words)
         return 0;
     dprintf(STDERR_FILENO, "%s\n", message);
     return 1;
+}
+
+int find_guest_verb_run(char **directories)
+{
+    for (int i = 0; directories[i]; i++) {
+        if (chdir(directories[i]) < 0)
+            die("cannot enter '%s': %s\n", directories[i], strerror(errno));
+        struct stat status;
+        if (lstat("guest", &status) < 0) {
+            if (errno != ENOENT)
+                die("cannot look into '%s': %s\n", directories[i], strerror(errno));
+        } else if (!S_ISDIR(status.st_mode) && status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) {
+            return dprintf(STDOUT_FILENO, "%d\n", i) < 0;
+        }
+    }
+    return 0;
 }
 
 static bool await(bool (*is_done)(void), uint64_t limit_ms)
@@ -84,6 +102,16 @@ static void become_user(const char *user)
         die("cannot run as user %u:%u: %s\n", account.uid, account.gid, strerror(errno));
 }
 
+/* A command could point a symbolic link elsewhere, and the next `exec` would then run the command's
+ * own program, with the capabilities that this one is about to give up. */
+static void check_own_directory(void)
+{
+    struct stat status;
+    if (lstat(HUTCH_GUEST_MOUNT, &status) == 0 && S_ISLNK(status.st_mode))
+        die("'" HUTCH_GUEST_MOUNT "' is a symbolic link, through which a command could remove the "
+            "fence; change that path in the image\n");
+}
+
 void enter_verb_run(const char *flags, const char *user, const char *dropped, char **argv)
 {
     if (!await(fence_is_installed, strstr(flags, HUTCH_ENTER_AWAIT_FENCE) ? FENCE_WAIT_MS : 0))
@@ -93,12 +121,16 @@ void enter_verb_run(const char *flags, const char *user, const char *dropped, ch
         await(guest_listens_for_gateway, GATEWAY_WAIT_MS);
 
     uint64_t mask = strtoull(dropped, NULL, 16);
-    if (mask)
+    if (mask) {
+        check_own_directory();
         keep_from_programs(mask);
+    }
     if (strcmp(user, HUTCH_ENTER_SAME_USER) != 0)
         become_user(user);
     if (mask && !account_limit_capabilities(account_own_capabilities() & ~mask))
         die("cannot drop a capability: %s\n", strerror(errno));
 
+    /* crun does not give an `exec` the score of its container. */
+    oom_score_raise(HUTCH_OOM_SCORE_CONTAINER);
     exec_or_exit(argv);
 }
