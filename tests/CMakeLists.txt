@@ -114,7 +114,9 @@ script_suites(embedded slow
               system/portability/darwin_test.sh
               system/stability/promises_test.sh
               THROUGH ${own_network})
-script_suites(embedded quick system/structure/structure_test.sh)
+script_suites(embedded "engines;sanitize" e2e/agent/agent_program_test.sh e2e/agent/agent_question_test.sh
+              e2e/agent/agent_test.sh THROUGH ${own_network})
+script_suites(embedded quick system/manual/messages_test.sh system/structure/structure_test.sh)
 script_suites(embedded slow ${large_scripts} support/harness/check_test.sh)
 suite(failing-hutch embedded slow "${here}/support/harness/failing_hutch.sh")
 

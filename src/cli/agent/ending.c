@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/agent/question.h"
 #include "cli/agent/refusals.h"
+#include "cli/agent/repository.h"
 #include "cli/change_report.h"
 #include "cli/output.h"
 #include "cli/patch.h"
@@ -147,6 +148,7 @@ static int apply(const struct work *work, hutch_error **err)
     HUTCH_AUTO(hutch_error) problem = NULL;
     if (work->has_commits && make_branch(work, &problem) < 0)
         notice("warning: the commits stay in the sandbox: %s", hutch_error_message(problem));
+    follow_host_repository(work->session);
     return 0;
 }
 

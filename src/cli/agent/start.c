@@ -4,6 +4,7 @@
 
 #include "cli/agent/configs.h"
 #include "cli/agent/question.h"
+#include "cli/agent/repository.h"
 #include "cli/output.h"
 
 static int check_is_of_project(const struct session *session, hutch_sandbox *sandbox,
@@ -60,7 +61,8 @@ int start_find_earlier(const struct session *session, char **engine, hutch_error
     return hutch_sandbox_stop(earlier, session->call->cancel, err);
 }
 
-/* The warnings of a start are held back, since catch_up() may make one of them untrue. */
+/* The warnings of a start are held back, since follow_host_repository() may make one of them
+ * untrue. */
 static void print_or_hold_warning(void *user_data, const char *message)
 {
     struct session *session = user_data;
@@ -85,30 +87,6 @@ static int start_or_replace(struct session *session, hutch_error **err)
     return hutch_sandbox_start(session->sandbox, NULL, cancel, err);
 }
 
-static void count_change(void *user_data, const hutch_change *change)
-{
-    (void)change;
-    (*(size_t *)user_data)++;
-}
-
-/* A sandbox gets none of the user's edits if both sides have written to their .git, which happens
- * whenever the user commits what the agent has staged or committed. If the host has all of the
- * sandbox's work, its .git can go, and the edits then follow. Returns whether that was done. */
-static bool catch_up(const struct session *session)
-{
-    size_t change_count = 0;
-    hutch_review_options options = { .size = sizeof(options),
-                                     .flags = HUTCH_DIFF_NO_BINARY,
-                                     .cancel = session->call->cancel,
-                                     .on_change = count_change,
-                                     .user_data = &change_count };
-    if (hutch_review_diff(session->sandbox, &options, NULL, NULL) < 0 || change_count > 0 ||
-        hutch_review_check_commits(session->sandbox, session->call->cancel, NULL) < 0)
-        return false;
-    options.flags = 0;
-    return hutch_review_discard(session->sandbox, &options, NULL) == 0;
-}
-
 static bool is_about_git(const json_t *warning)
 {
     return strstr(json_string_value(warning), "both have changed the git repository");
@@ -123,7 +101,7 @@ static bool print_held_warnings(struct session *session)
     json_t *warning;
     json_array_foreach(warnings, i, warning) {
         bool is_running = hutch_sandbox_status(session->sandbox) == HUTCH_STATUS_RUNNING;
-        if (is_running && is_about_git(warning) && catch_up(session))
+        if (is_running && is_about_git(warning) && follow_host_repository(session))
             continue;
         notice("warning: %s", json_string_value(warning));
         has_printed = true;

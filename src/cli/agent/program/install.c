@@ -37,7 +37,8 @@ static int start_installer(const struct installation *installation, const char *
 {
     json_t *options = json_pack("{s{ss}}", "volumes", installation->directory, PROGRAM_MOUNT);
     if (image)
-        hutch__json_merge(&options, json_pack("{ss sn sn}", "image", image, "from", "entrypoint"));
+        hutch__json_merge(
+            &options, json_pack("{ss sn sn}", "image", image, "seedCheckpointName", "entrypoint"));
     return setup_sandbox_start(installation->session, options, out, err);
 }
 
@@ -82,7 +83,7 @@ static int install_in_either_image(const struct installation *installation, hutc
     const struct session *session = installation->session;
     const char *own_image = session->agent.image;
     bool has_own_image =
-        !json_object_get(session->given, "from") &&
+        !json_object_get(session->given, "seedCheckpointName") &&
         strcmp(hutch__json_string_or(session->given, "image", own_image), own_image) == 0;
     int r = run_installer(installation, sandbox, err);
     if (r != HUTCH_ENOT_FOUND || has_own_image)

@@ -8,7 +8,8 @@
 /* A fork has the image of its checkpoint. */
 static bool user_chose_image(const struct session *session)
 {
-    return json_object_get(session->given, "image") || json_object_get(session->given, "from");
+    return json_object_get(session->given, "image") ||
+           json_object_get(session->given, "seedCheckpointName");
 }
 
 static int set_default_image(struct session *session, const char *image, hutch_error **err)

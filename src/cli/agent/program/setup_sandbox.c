@@ -12,7 +12,7 @@
 
 enum { TRY_TIMEOUT_MS = 2 * 60 * 1000, SHOWN_OUTPUT_BYTES = 600, LOCK_PAUSE_MS = 100 };
 
-#define IMAGE_KEYS "image from platform arch os rosetta"
+#define IMAGE_KEYS "image seedCheckpointName platform arch os rosetta"
 
 int setup_sandbox_start(const struct session *session, json_t *options, hutch_sandbox **out,
                         hutch_error **err)
@@ -102,7 +102,7 @@ int setup_directory(const struct session *session, const char *kind, const char 
     HUTCH_TRY(hutch_config_hash(config, image_hash, err));
     HUTCH_AUTO_FREE char *key =
         hutch__text_format("%s %s %s %s", session->engine, image_hash,
-                           hutch__json_string_or(session->given, "from", ""), detail);
+                           hutch__json_string_or(session->given, "seedCheckpointName", ""), detail);
     if (key)
         *out = hutch__text_format("%s/%s/%.16s", session->agent_directory, kind,
                                   hutch__sha256(key, strlen(key)).text);
