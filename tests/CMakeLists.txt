@@ -114,8 +114,8 @@ script_suites(embedded slow
               system/portability/darwin_test.sh
               system/stability/promises_test.sh
               THROUGH ${own_network})
-script_suites(embedded "engines;sanitize" e2e/agent/agent_program_test.sh e2e/agent/agent_question_test.sh
-              e2e/agent/agent_test.sh THROUGH ${own_network})
+script_suites(embedded "engines;sanitize" e2e/agent/agent_guide_test.sh e2e/agent/agent_program_test.sh
+              e2e/agent/agent_question_test.sh e2e/agent/agent_test.sh THROUGH ${own_network})
 script_suites(embedded quick system/manual/messages_test.sh system/structure/structure_test.sh)
 script_suites(embedded slow ${large_scripts} support/harness/check_test.sh)
 suite(failing-hutch embedded slow "${here}/support/harness/failing_hutch.sh")
@@ -132,7 +132,7 @@ set_tests_properties(network-network-embedded network-egress-embedded network-se
 set(core command_keeps* command_env* command_user* io_stdin_arrives* tree_ends_at* tree_ends_when*
     tree_cannot* lifecycle_restart* lifecycle_death* lifecycle_ephemeral* fault_container* fault_cut*
     limit_* process_kill* idle_stop_ignores* terminal_controls* terminal_belongs* file_rights* port_is_forwarded*
-    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_shows*)
+    port_is_reached_on* refusal_* secret_* shell_keeps_its* slow_command_answers* review_shows* review_replace*)
 set(exec_transport env HUTCH_TRANSPORT=exec)
 # The core for Apple also has the groups of tests that depend most on the engine.
 suite(core-apple apple sanitize ${contract} ${core} lifecycle_* ownership_* fault_* reason_* info_* checkpoint_* reset_*)

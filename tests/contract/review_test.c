@@ -265,3 +265,27 @@ TEST_IF(refusal_review_names_the_option_and_the_feature, !engine_has("review"))
     assert_fails(hutch_review_discard(box, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
     assert_fails(hutch_review_undo(box, NULL, &error), HUTCH_EUNSUPPORTED, "review volumes");
 }
+
+REVIEW_TEST(review_replace_gives_new_options_and_keeps_the_changes)
+{
+    struct project project = changed_project("echo edited > one; touch /tmp/own");
+    const char *same_id = text("'id': '%s', 'workingDir': '/work'", hutch_sandbox_id(project.box));
+    hutch_sandbox *elsewhere =
+        sandbox_from(text("{%s, 'reviewVolumes': {'%s': '/other'}}", same_id, project.directory));
+    assert_fails(hutch_sandbox_replace(elsewhere, NULL, &error), HUTCH_EUNAPPLIED, "new copy");
+    output_of(project.box, "test -e /tmp/own");
+    assert_fails(hutch_sandbox_replace(opened(hutch_sandbox_id(project.box)), NULL, &error),
+                 HUTCH_EINVALID, "hutch_sandbox_new");
+
+    project.box = sandbox_from(text("{%s, 'reviewVolumes': {'%s': '/work'}, 'env': {'A': 'new'}}",
+                                    same_id, project.directory));
+    assert_fails(hutch_sandbox_start(project.box, NULL, NULL, &error), HUTCH_ECONFIG_MISMATCH,
+                 "env");
+    assert_ok(hutch_sandbox_replace(project.box, NULL, &error));
+    assert_int_equal(start(project.box), HUTCH_CREATED);
+    assert_string_equal(output_of(project.box, "test ! -e /tmp/own && echo $A && cat one"),
+                        "new\nedited\n");
+    assert_string_equal(diff_of(project).summary, "modified one;");
+    assert_ok(hutch_review_check_commits(project.box, NULL, &error));
+    assert_ok(hutch_sandbox_destroy(project.box, HUTCH_DESTROY_FORCE, NULL, &error));
+}

@@ -9,9 +9,10 @@
 busybox=${HUTCH_TEST_IMAGES}busybox
 
 # define_installable [LINE]: the agent is installed from the variable PROGRAM, after that line has run.
+# The test's name in the command keeps each test's installation apart.
 define_installable() {
     local install="${1-:}"'; mkdir $PREFIX/bin; echo "$PROGRAM" >$PREFIX/bin/standin; chmod +x $PREFIX/bin/standin; echo $MARK >$PREFIX/mark'
-    define_agent "$(jq -n --arg install "$install # $HUTCH_TEST_NAME" --arg image "$busybox" '{$install, $image}')"
+    define_agent "$(jq -n --arg install "$install # ${FUNCNAME[1]}" --arg image "$busybox" '{$install, $image}')"
     export PROGRAM=$stand_in_program
 }
 

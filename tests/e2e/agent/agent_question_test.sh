@@ -9,6 +9,7 @@
 . "$(dirname "$0")/../../support/tmux.sh"
 
 questions_are() { [ "$(user capture-pane -p | grep -c '^What now?')" = "$1" ]; }
+terminal_is_cooked() { stty -F "$(user display -p '#{pane_tty}')" -a | grep -E '(^| )icanon'; }
 
 open_terminal() {
     set_up
@@ -74,7 +75,6 @@ test_keys_that_were_meant_for_the_agent_do_not_answer() {
     start_agent 'touch new; trap "" TERM HUP; sleep 600 & echo ready; read -r _'
     eventually shows '^ready'
     press Enter
-    terminal_is_cooked() { stty -F "$(user display -p '#{pane_tty}')" -a | grep -E '(^| )icanon'; }
     eventually terminal_is_cooked
     press discard Enter
     answer k

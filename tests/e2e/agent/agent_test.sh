@@ -232,6 +232,15 @@ test_a_volume_at_the_working_directory_takes_the_place_of_the_copy() {
     lacks "$err" changes
 }
 
+test_no_other_part_of_the_state_can_be_a_volume() {
+    set_up
+    agent 'ln -s ../../../../../../records ~/way-out'
+    local path
+    for path in "$HUTCH_HOME"/volumes{,/../records} "$(find "$HUTCH_HOME/volumes" -name way-out)"; do
+        refused "lies in hutch's own state" hutch run --image host --network none -v "$path:/state" -- true
+    done
+}
+
 test_the_agents_file_gives_its_settings_and_variables() {
     set_up
     define_agent '{"settings": {".a/once.json": {"at": "${workdir}", "own": "${OWN}"}}, "files": {"each": "key = \"${key}\""},

@@ -10,9 +10,9 @@ stand_in_program='#!/bin/sh
 shift
 exec sh -c "$@"'
 
-# define_agent [JSON]: writes the file of the agent "standin", with these members added.
+# define_agent JSON: writes the file of the agent "standin", with these members added.
 define_agent() {
-    jq -n --argjson more "${1-"{}"}" '{program: "standin", arguments: ["--no-prompts"], keys: ["STANDIN_KEY"],
+    jq -n --argjson more "$1" '{program: "standin", arguments: ["--no-prompts"], keys: ["STANDIN_KEY"],
         url: "https://api.example", urlVariable: "STANDIN_URL"} + $more' >"$XDG_CONFIG_HOME/hutch/agents/standin.json"
 }
 
@@ -20,7 +20,7 @@ define_agent() {
 set_up() {
     export XDG_CONFIG_HOME=$scratch/config STANDIN_KEY=$key PATH=$scratch/bin:$PATH
     mkdir -p "$XDG_CONFIG_HOME/hutch/agents" "$scratch/bin"
-    define_agent
+    define_agent '{}'
     echo "$stand_in_program" >"$scratch/bin/standin"
     chmod +x "$scratch/bin/standin"
     make_project

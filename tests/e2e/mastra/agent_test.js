@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
 
@@ -10,7 +10,7 @@ import { Workspace } from '@mastra/core/workspace';
 import { MastraEditor } from '@mastra/editor';
 
 import { scriptedModel, seenByModel } from './model.js';
-import { block, box, containers, hutch, image, onApple, outputOf, scratch, testIf, withNode } from './support.js';
+import { block, box, cli, containers, hutch, image, onApple, outputOf, scratch, testIf, withNode } from './support.js';
 
 const provider = onApple ? appleContainerSandboxProvider : hutchSandboxProvider;
 const editor = new MastraEditor({ sandboxes: { [provider.id]: provider }, filesystems: { hutch: hutchFilesystemProvider } });
@@ -44,12 +44,17 @@ test('an agent runs node, and starts, reads and kills a server', async (t) => {
 function runExample(page, n) {
   const model = `(await import('./model.js')).scriptedModel([() => ['execute_command', { command: 'node --version' }]])`;
   const options = JSON.stringify({ image, ...withNode }).slice(1, -1);
-  writeFileSync('example.js', block(page, n).replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
+  // Unlike a Mac's mounts, those of the Apple double have owners, so another user must be let in.
+  const project = scratch();
+  chmodSync(project, 0o755);
+  const source = block(page, n).replace('/path/to/project', project);
+  writeFileSync('example.js', source.replace(/(?<=model: )'.*?'/, model).replace(/image: '.*?'/, options));
   return execFileSync('node', ['example.js'], { encoding: 'utf8' });
 }
 
 test("the manual's examples run", () => {
-  assert.ok(runExample('README.md', 3).includes(process.version));
+  assert.ok(runExample('README.md', 4).includes(process.version));
+  cli('destroy', 'dev');
   assert.equal(runExample('mastra.md', 1) + runExample('mastra.md', 2), '');
   assert.deepEqual(containers(), []);
 });

@@ -3,11 +3,9 @@
 # shellcheck disable=SC2016,SC2119 # single quotes hold lines for the sandbox; options are optional
 # shellcheck source=tests/support/check.sh
 . "$(dirname "$0")/../../support/check.sh"
+# shellcheck source=tests/support/tmux.sh
+. "$(dirname "$0")/../../support/tmux.sh"
 
-
-user() { tmux -S "$scratch/tmux" -f /dev/null "$@"; }
-press() { user send-keys "$@"; }
-shows() { user capture-pane -p | grep -E -- "$1" || { user capture-pane -p && false; }; }
 row_has() { user capture-pane -p | sed -n "$1p" | grep "$2"; }
 on_alternate_screen() { [ "$(user display -p '#{alternate_on}')" = "$1" ]; }
 modes_are() { [ "$(stty -F "$(user display -p '#{pane_tty}')" -g)" = "$1" ]; }

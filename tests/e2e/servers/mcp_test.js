@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
 import { Client } from '@modelcontextprotocol/client';
@@ -76,12 +76,15 @@ for (const [name, make] of Object.entries(clients)) {
   });
 }
 
-test("the README's config mounts a project", async (t) => {
+test("the README's config gives the model a copy of a project", async (t) => {
   const project = scratch();
   writeFileSync(`${project}/in`, 'text');
-  const config = block('README.md', 2).replace('/path/to/project', project).replace('node:22-slim', image);
+  const config = block('README.md', 3).replace('/path/to/project', project).replace('node:22-slim', image);
   const { said } = await connect(t, clients['sdk 1'], JSON.parse(config).mcpServers.hutch);
   await said('execute_command', { command: 'cp in out' });
+  assert.equal(existsSync(`${project}/out`), false);
+  cli('apply', 'mcp');
+  cli('destroy', 'mcp');
   assert.equal(readFileSync(`${project}/out`, 'utf8'), 'text');
 });
 

@@ -14,6 +14,7 @@ e2e/python/wheel_test.sh           *                                            
 system/structure/structure_test.sh *                                                    tests the checks of the source
 engine/embedded/state_test.sh      test_normal_user_is_refused_the_files_of_roots_container  applies only inside normal_user_test.sh
 system/manual/blocks_test.sh       test_every_block_has_a_place                         reads only the manual
+system/manual/messages_test.sh     test_each_heading_quotes_a_string_of_the_source      reads only the manual and the source
 system/cross/cross_test.sh         test_1_library_and_command_line_link_for_macos       tests the build for macOS
 system/install/install_test.sh     test_a_clone_installs_and_runs_a_command             builds and installs another hutch
 system/install/install_test.sh     test_library_links_by_pkg_config_and_cmake           uses that installation

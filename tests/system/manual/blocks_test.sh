@@ -13,10 +13,13 @@ project=$(cd "$(dirname "$0")/../../.." && pwd)
 # Each line gives a page, the number of a block in it, and the test that runs the block.
 places='
 README.md                1 tests/system/bare
-README.md                2 tests/e2e/mastra
-README.md                3 tests/e2e/mastra
-README.md                4 tests/e2e/python
-README.md                5 here
+README.md                2 tests/e2e/agent/agent_guide_test.sh
+README.md                3 tests/e2e/servers
+README.md                4 tests/e2e/mastra
+README.md                5 tests/e2e/python
+README.md                6 here
+docs/agents.md           1 tests/e2e/agent/agent_guide_test.sh
+docs/agents.md           2 tests/e2e/agent/agent_guide_test.sh
 docs/architecture.md     1 a drawing
 docs/c-api.md            1 tests/system/install/install_test.sh
 docs/c-api.md            2 tests/system/install/install_test.sh
@@ -32,6 +35,12 @@ docs/guides/cluster.md       4 tests/engine/kubernetes
 docs/guides/cluster.md       5 tests/engine/kubernetes
 docs/guides/cluster.md       6 tests/engine/kubernetes
 docs/guides/cluster.md       7 tests/engine/kubernetes
+docs/guides/coding-agent.md  1 tests/e2e/agent/agent_guide_test.sh
+docs/guides/coding-agent.md  2 tests/e2e/agent/agent_guide_test.sh
+docs/guides/coding-agent.md  3 tests/e2e/agent/agent_guide_test.sh
+docs/guides/coding-agent.md  4 tests/e2e/agent/agent_guide_test.sh
+docs/guides/coding-agent.md  5 tests/e2e/agent/agent_guide_test.sh
+docs/guides/coding-agent.md  6 tests/e2e/agent/agent_guide_test.sh
 docs/guides/mac.md           1 tests/system/manual/mac_guide_test.sh
 docs/guides/mac.md           2 tests/system/manual/mac_guide_test.sh
 docs/guides/mac.md           3 tests/system/manual/mac_guide_test.sh
@@ -114,7 +123,7 @@ less() { cat; }
 export HUTCH_ENGINE=embedded
 
 test_readme() {
-    eval "$(block README.md 5)" >/dev/null
+    eval "$(block README.md 6)" >/dev/null
     has "$(cat about)" Linux
 }
 
