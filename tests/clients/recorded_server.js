@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const { HUTCH_HOME, HUTCH_TEST_BUILD, HUTCH_TEST_DIR } = process.env;
+const { HUTCH_TEST_BUILD, HUTCH_TEST_DIR } = process.env;
 
 export async function eventually(what, condition) {
   for (const deadline = Date.now() + 20_000; !condition(); await sleep(10))
@@ -26,7 +26,6 @@ export function recordedServer(...options) {
     entry: {
       command: 'bash',
       args: ['-c', 'exec "$@" > >(exec tee -a "$0")', log, `${HUTCH_TEST_BUILD}/hutch`, 'mcp', ...options],
-      env: { HUTCH_HOME },
     },
     tools: async () => (await nthResultWith('tools', 0)).tools,
     instructions: async () => (await nthResultWith('instructions', 0)).instructions,
