@@ -155,7 +155,8 @@ static int read_named_checkpoint(const struct hutch__call *call, struct hutch__c
     return 0;
 }
 
-int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err)
+int hutch__checkpoint_inheritance(const struct hutch__call *call, json_t **restrictions,
+                                  char **image, hutch_error **err)
 {
     HUTCH_AUTO_CHECKPOINT(checkpoint);
     /* This takes no lock, so a save may have just replaced the checkpoint's file and released the
@@ -163,7 +164,12 @@ int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out,
      * finds the new file. */
     if (read_named_checkpoint(call, &checkpoint, NULL) < 0)
         HUTCH_TRY(read_named_checkpoint(call, &checkpoint, err));
-    *out = json_incref(checkpoint.restrictions);
+    if (!checkpoint.document)
+        return 0;
+    *image = strdup(checkpoint.image);
+    if (!*image)
+        return hutch__fail_memory(err);
+    *restrictions = json_incref(checkpoint.restrictions);
     return 0;
 }
 

@@ -23,9 +23,10 @@ int hutch__checkpoint_save(const struct hutch__call *call, struct hutch__contain
 int hutch__checkpoint_list(const struct hutch__call *call, hutch_checkpoint_fn visit,
                            void *user_data, hutch_error **err);
 int hutch__checkpoint_remove(const struct hutch__call *call, const char *name, hutch_error **err);
-/* The restrictions of the checkpoint that a new container with the call's spec would start from
- * now. *out stays NULL if there is none. */
-int hutch__checkpoint_restrictions(const struct hutch__call *call, json_t **out, hutch_error **err);
+/* The restrictions and the image of the checkpoint that a new container with the call's spec would
+ * start from now. Both stay NULL if there is none. */
+int hutch__checkpoint_inheritance(const struct hutch__call *call, json_t **restrictions,
+                                  char **image, hutch_error **err);
 
 /* The functions below work on any engine. */
 

@@ -18,6 +18,11 @@ int hutch__fork_inherit(hutch_sandbox *sandbox, const struct hutch__call *call,
 /* Does the same for a new object, so that hutch_sandbox_instructions() is right before the first
  * start. It ignores errors, because the start will meet them again and report them. */
 void hutch__fork_inherit_before_start(hutch_sandbox *sandbox);
+/* A fork has its checkpoint's image, but the object's spec keeps the caller's `image`, because that
+ * is in the config hash. This makes a copy of the spec with the image that the sandbox has or would
+ * get. *out stays NULL if the object has inherited no image. Any thread may call this. */
+int hutch__fork_spec_with_image(hutch_sandbox *sandbox, struct hutch__spec **out,
+                                hutch_error **err);
 /* Warns if the caller named a seed checkpoint, but the container already exists and was not created
  * with that seed. */
 void hutch__fork_warn_of_unused_seed(const struct hutch__call *call,

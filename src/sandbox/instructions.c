@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "egress/summary.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/fork.h"
 #include "state/cover.h"
 
 static void describe_mount(const struct hutch__mount *mount, struct hutch__buf *out)
@@ -134,7 +134,9 @@ int hutch_sandbox_instructions(hutch_sandbox *sandbox, void *request_context, ch
                                hutch_error **err)
 {
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    const struct hutch__spec *spec = sandbox->spec;
+    HUTCH_AUTO(hutch__spec) with_image = NULL;
+    HUTCH_TRY(hutch__fork_spec_with_image(sandbox, &with_image, err));
+    const struct hutch__spec *spec = with_image ? with_image : sandbox->spec;
     if (spec->instructions)
         hutch__buf_append(&text, spec->instructions, strlen(spec->instructions));
     else

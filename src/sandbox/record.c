@@ -131,6 +131,17 @@ static json_t *make_document(const hutch_sandbox *sandbox, json_t *ephemeral)
                      hutch__spec_record_options(sandbox->spec), "ephemeral", ephemeral);
 }
 
+/* Only the manifest of a fork has restrictions; see sandbox/fork.h. */
+static json_t *make_permanent_document(const hutch_sandbox *sandbox,
+                                       const struct hutch__container *container)
+{
+    bool has_label = hutch__container_has_ephemeral_label(container);
+    json_t *document = make_document(sandbox, has_label ? json_false() : NULL);
+    if (json_object_get(container->manifest, "restrictions"))
+        hutch__json_merge(&document, json_pack("{sb}", "fork", true));
+    return document;
+}
+
 static json_t *document_with_idle_timeout(const struct hutch__record *record, uint64_t timeout_ms)
 {
     HUTCH_AUTO(hutch__spec) spec = NULL;
@@ -149,7 +160,7 @@ static json_t *document_after_start(const hutch_sandbox *sandbox, const struct h
 {
     bool has_label = hutch__container_has_ephemeral_label(container);
     if (hutch__sandbox_makes_permanent(sandbox))
-        return make_document(sandbox, has_label ? json_false() : NULL);
+        return make_permanent_document(sandbox, container);
     if (!stored->document) {
         json_t *ephemeral = json_boolean(is_ephemeral(call, container, stored));
         return make_document(sandbox, has_label ? ephemeral : NULL);

@@ -1,7 +1,8 @@
 /* A sandbox's record is a file that is named after the SHA-256 of its id. It says where the sandbox
  * is kept, so that the id alone finds it. It also holds what can change after creation: the options
  * with HUTCH_OPTION_RECORDED, and whether the sandbox is still ephemeral. All other code takes
- * those facts from the record. Whoever writes a record holds the container's lock. */
+ * those facts from the record. The record of a permanent fork also has "fork". Whoever writes a
+ * record holds the container's lock. */
 #pragma once
 
 #include "sandbox/sandbox.h"

@@ -85,6 +85,7 @@ void hutch_sandbox_free(hutch_sandbox *sandbox)
     hutch__route_clear(&sandbox->route);
     hutch__child_end(&sandbox->keepalive, KEEPALIVE_EXIT_MS);
     hutch__close(&sandbox->owner_lock);
+    free(sandbox->fork_image);
     hutch__spec_free(sandbox->own_spec);
     while (sandbox->inherited_specs) {
         struct hutch__inherited_spec *entry = sandbox->inherited_specs;

@@ -41,6 +41,7 @@ struct hutch_sandbox {
     pthread_mutex_t mutex;
     hutch_status status;
     struct hutch__route route;
+    char *fork_image; /* see hutch__fork_spec_with_image() in sandbox/fork.h; NULL for none */
     bool in_transition;
     pthread_t transition_thread;
     /* See hutch__hook_claim() in sandbox/stop.h for these two. */

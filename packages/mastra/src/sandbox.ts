@@ -66,6 +66,7 @@ export class HutchSandbox extends MastraSandbox {
   readonly #transitions = new Transitions();
   readonly #createdAt = new Date();
   #description?: SandboxObject;
+  #instructions?: string;
   #containerId?: string;
   #config?: Record<string, unknown>;
 
@@ -137,10 +138,11 @@ export class HutchSandbox extends MastraSandbox {
 
   override async start(options?: { abortSignal?: AbortSignal }): Promise<SandboxStartResult> {
     this.#containerId = undefined;
-    const { workingDir, ...result } = await this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
+    const started = await this.#abortable('start', options?.abortSignal, (signal) => this.#remote.start(signal));
+    const { workingDir, instructions, ...result } = started;
     this.setWorkingDirectory(workingDir);
-    // The sandbox inherits the restrictions of its checkpoint, which may be newer than the description.
-    if (this.#mayBeFork) this.#description = undefined;
+    // The sandbox inherits the image and restrictions of its checkpoint, which may be newer than the description.
+    this.#instructions = instructions;
     // Mastra resolves the path for lsp_inspect without waiting. A user who has no home can still use other paths.
     if (this.#paths.areOpenedOnHost) await this.#paths.expandHome('~').catch(() => undefined);
     return result;
@@ -245,7 +247,7 @@ export class HutchSandbox extends MastraSandbox {
 
   override getInstructions(options?: { requestContext?: RequestContext }): string {
     const { instructions } = this.#options;
-    const defaultInstructions = this.#describe().instructions;
+    const defaultInstructions = this.#instructions ?? this.#describe().instructions;
     return typeof instructions === 'function'
       ? instructions({ defaultInstructions, requestContext: options?.requestContext })
       : defaultInstructions;

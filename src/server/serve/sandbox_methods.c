@@ -153,11 +153,12 @@ static int start_sandbox(struct request *request, hutch_error **err)
 {
     hutch_outcome outcome;
     HUTCH_TRY(hutch_sandbox_start(request->sandbox, &outcome, request->cancel, err));
-    return request_add_result(request,
-                              json_pack("{ss ss}", "outcome",
-                                        outcome == HUTCH_CREATED ? "created" : "connected",
-                                        "workingDir", hutch_sandbox_working_dir(request->sandbox)),
-                              err);
+    HUTCH_AUTO_FREE char *instructions = NULL;
+    HUTCH_TRY(hutch_sandbox_instructions(request->sandbox, NULL, &instructions, err));
+    json_t *result = json_pack(
+        "{ss ss ss}", "outcome", outcome == HUTCH_CREATED ? "created" : "connected", "workingDir",
+        hutch_sandbox_working_dir(request->sandbox), "instructions", instructions);
+    return request_add_result(request, result, err);
 }
 
 static int stop_sandbox(struct request *request, hutch_error **err)
@@ -289,7 +290,8 @@ const struct method sandbox_methods[] = {
       .result = RESULT(
           HUTCH_REQUIRED("outcome", TEXT, "Whether the container is new.",
                          .choices = HUTCH_CHOICES("created", "connected")),
-          HUTCH_REQUIRED("workingDir", TEXT, "Where commands start, which a fork inherits.")),
+          HUTCH_REQUIRED("workingDir", TEXT, "Where commands start, which a fork inherits."),
+          HUTCH_REQUIRED("instructions", TEXT, "Text that tells a model about it as it now is.")),
       .run = start_sandbox },
     { .name = "sandbox.stop",
       .description = "Ends the sandbox's processes, and keeps its files.",

@@ -37,6 +37,27 @@ test_a_fork_inherits_restrictions_and_no_grant() {
     refused "inherits the network 'none'" hutch start --from saved -p 8080:80
 }
 
+# told OPTION...: the lines about the image and the network that `hutch mcp` sends before any start.
+told() {
+    echo '{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}' | hutch mcp "$@" |
+        jq -r .result.instructions | grep '^Image\|^Network'
+}
+
+test_a_model_is_told_the_image_that_a_fork_has() {
+    box --network none
+    save box saved
+    local expected
+    expected=$(hutch instructions box | grep '^Image\|^Network')
+    has "$expected" "Image: $busybox"
+    same "$(told --from saved)" "$expected"
+    same "$(told --checkpoint-name saved)" "$expected"
+    hutch start --id fork --from saved >/dev/null
+    hutch checkpoints rm saved
+    same "$(told --id fork --from saved)" "$expected"
+    hutch start fork >/dev/null
+    same "$(told --id fork)" "$expected"
+}
+
 test_a_fork_inherits_the_allowed_hosts() {
     box --allow-host a.example
     save box saved

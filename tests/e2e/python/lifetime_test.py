@@ -9,7 +9,8 @@ from unittest import mock
 
 import hutch
 from support import (
-    OPTIONS, TestCase, embedded_only, eventually, exists, is_running, program_argv, server_pid)
+    IMAGE, OPTIONS, TestCase, embedded_only, eventually, exists, is_running, program_argv,
+    server_pid)
 
 
 class LifetimeTest(TestCase):
@@ -127,6 +128,19 @@ class LifetimeTest(TestCase):
             eventually(lambda: is_running(box, "sleep 600"))
             box.close()
             self.assertTrue(waiting.result().killed)
+
+    def test_a_fork_tells_the_model_the_image_of_its_checkpoint(self):
+        made_earlier = hutch.Sandbox(from_checkpoint="told")
+        self.addCleanup(made_earlier.close)
+        base = self.new_box()
+        base.start()
+        base.checkpoint("told")
+        self.addCleanup(hutch.remove_checkpoint, "told")
+        made_later = hutch.Sandbox(from_checkpoint="told")
+        self.addCleanup(made_later.close)
+        self.assertIn(f"Image: {IMAGE}\n", made_later.instructions)
+        with made_earlier:
+            self.assertIn(f"Image: {IMAGE}\n", made_earlier.instructions)
 
     def test_a_sandbox_is_gone_when_its_program_has_exited(self):
         program = self.start_program("""

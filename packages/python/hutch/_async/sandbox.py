@@ -36,7 +36,7 @@ class AsyncSandbox:
     """The id by which `hutch.open` and the command line find the sandbox."""
     container_name: str
     instructions: str
-    """Text that tells a model about the sandbox."""
+    """Text that tells a model about the sandbox. `start` and `with` bring it up to date."""
     supports_checkpoints: bool
     files: AsyncFiles
     review: AsyncReview
@@ -198,7 +198,10 @@ class AsyncSandbox:
     async def start(self, *, on_progress: OnProgress | None = None) -> Started:
         """Creates, restarts or reuses the container. A command does this too."""
         listeners = progress_listeners(on_progress)
-        return Started(await ask(self._handle, "sandbox.start", {}, listeners))
+        result = await ask(self._handle, "sandbox.start", {}, listeners)
+        # A fork's checkpoint may have been saved after this object was made.
+        self.instructions = result["instructions"]
+        return Started(result)
 
     async def stop(self) -> None:
         """Ends all processes, and keeps the files. The next command starts the sandbox again."""
