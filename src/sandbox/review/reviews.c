@@ -211,6 +211,40 @@ int hutch__reviews_prepare_restart(const struct hutch__call *call,
     return 0;
 }
 
+static int refresh_running(const struct hutch__call *call, const struct hutch__container *container,
+                           hutch_error **warning, hutch_error **err)
+{
+    HUTCH_AUTO_REVIEW(review);
+    HUTCH_TRY(hutch__review_from_container(call, container, &review, err));
+    /* The overlays of hutch 0.1.0 cannot be written while they are in use. */
+    if (!hutch__review_has_clones(&review))
+        return 0;
+    HUTCH_TRY(hutch__volumes_recheck(container->manifest, call->home.text, err));
+    review.warning = warning;
+    review.lock_deadline_ms = hutch__now_ms() + STEP_LOCK_WAIT_MS;
+    int r = refresh_clones(call, &review, err);
+    hutch__review_end(&review, true);
+    return r;
+}
+
+int hutch__reviews_refresh_running(const struct hutch__call *call,
+                                   const struct hutch__container *container, hutch_error **err)
+{
+    if (!hutch__spec_count_mounts(call->spec, HUTCH_MOUNT_REVIEW))
+        return 0;
+    HUTCH_AUTO(hutch_error) problem = NULL;
+    HUTCH_AUTO(hutch_error) warning = NULL;
+    int r = refresh_running(call, container, &warning, &problem);
+    if (r == HUTCH_ECANCELLED)
+        return hutch__error_copy(err, problem);
+    warn(call, warning);
+    if (r < 0) {
+        hutch__error_wrap(&problem, r, "the sandbox has not got your later edits");
+        warn(call, problem);
+    }
+    return 0;
+}
+
 int hutch__reviews_check_reset(const struct hutch__call *call,
                                const struct hutch__container *container, hutch_error **err)
 {

@@ -31,6 +31,11 @@ void hutch__reviews_remove(const struct hutch__call *call, const char *container
 /* Returns the disk space that the clones and the history take. */
 uint64_t hutch__reviews_measure(const struct hutch__call *call, const char *container_name);
 
+/* Gives the clones of a running container the host's later edits. A failure other than a cancel is
+ * only a warning, since the sandbox can be used without them. */
+int hutch__reviews_refresh_running(const struct hutch__call *call,
+                                   const struct hutch__container *container, hutch_error **err);
+
 /* Records a step, if the sandbox has changed reviewed files since the last one. A failure is only a
  * warning, since the next step then has these changes too. */
 void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command);

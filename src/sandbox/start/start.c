@@ -193,6 +193,7 @@ static int start_with_lock(struct hutch__start *start, hutch_error **err)
         HUTCH_TRY(prepare_restart(start, err));
     else
         HUTCH_TRY(hutch__start_create(start, err));
+    start->has_booted = true;
     int r = update_record(start, err);
     if (r == 0)
         r = hutch__start_boot(start, err);
@@ -240,6 +241,17 @@ static bool is_still_connected(hutch_sandbox *sandbox, struct hutch__start *star
            start->container.running && strcmp(start->container.id, route.exec_container.id) == 0;
 }
 
+/* Whether this start begins a new client's work in a sandbox that was left running. Such a client
+ * gets the host's later edits, as it would if the sandbox had stopped. A call by id, or an object
+ * that connects again, joins work that is under way, and must not change its files. */
+static bool begins_new_work(const struct hutch__start *start)
+{
+    const hutch_sandbox *sandbox = start->sandbox;
+    bool joins = sandbox->opened || sandbox->has_started ||
+                 sandbox->callbacks.flags & HUTCH_SANDBOX_NO_CREATE;
+    return !joins && !start->has_booted;
+}
+
 /* Leaves *outcome unchanged if the object was already connected. */
 static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outcome *outcome,
                                hutch_error **warning, const hutch_cancel *cancel, hutch_error **err)
@@ -255,6 +267,8 @@ static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outc
         return 0;
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
     HUTCH_TRY(start_container(&start, err));
+    if (begins_new_work(&start))
+        HUTCH_TRY(hutch__reviews_refresh_running(&start.call, &start.container, err));
     hutch__sandbox_set_route(sandbox, &start.route);
     sandbox->has_started = true;
     sandbox->lacks_fence = hutch__container_lacks_fence(&start.container);

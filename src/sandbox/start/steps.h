@@ -16,6 +16,7 @@ struct hutch__start {
     hutch_error *warning;       /* for the caller, once the start has succeeded */
     bool has_exited;            /* the container stopped by itself during the boot */
     bool guest_cannot_run;      /* see struct hutch__create_request */
+    bool has_booted;            /* the container was not running, or had to be restarted */
     bool has_made_clones;       /* its review volumes hold nothing of an earlier container's */
     hutch_outcome outcome;
 };

@@ -55,6 +55,29 @@ test_some_paths_are_applied_and_others_discarded() {
     hutch destroy box
 }
 
+test_a_new_client_gives_a_running_sandbox_the_later_edits_and_a_call_by_id_does_not() {
+    make_project
+    review
+    inside 'sed -i s/^1$/sandbox/ a; sleep 600 >/dev/null 2>&1 & echo $! >/tmp/sleeper'
+    sed -i 's/^20$/host/' "$project/a"
+    local ends='kill -0 $(cat /tmp/sleeper) && echo $(head -n 1 a) $(tail -n 1 a)'
+    hutch start box >/dev/null
+    same "$(inside "$ends")" "sandbox 20"
+
+    jq -cn --arg line "$ends" '{jsonrpc: "2.0", id: 1, method: "tools/call",
+        params: {name: "execute_command", arguments: {command: $line}}}' >request
+    # shellcheck disable=SC2094 # the client stays until it has been answered
+    { cat request && eventually test -s answer; } |
+        hutch mcp --id box --image "$busybox" --network none --review "$project:/workspace" >answer
+    has "$(cat answer)" "sandbox host"
+    same "$(head -n 1 "$project/a"), $(changes)" "1, modified a"
+
+    sed -i 's/^host$/again/' "$project/a"
+    review
+    same "$(inside "$ends; echo written >>a")" "sandbox again"
+    same "$(tail -n 1 "$project/a")" again
+}
+
 test_expect_takes_only_what_was_shown() {
     make_project
     review
