@@ -14,6 +14,14 @@ static const char *const terminal_variables[] = {
     "COLORTERM", "FORCE_COLOR", "NO_COLOR", "TERM_PROGRAM", "TZ",
 };
 
+/* At Ctrl-Z an agent gives up the screen, sends itself SIGTSTP and waits for SIGCONT. The sandbox's
+ * terminal has no shell in which to type `fg`, so this script does that at once. A stopped job has
+ * the status 147 or 148. The script has no loop, because bash leaves a loop when a job stops. */
+static const char resume_script[] =
+    "resume() { case $1 in 147 | 148) jobs %% >/dev/null 2>&1 || exit $1 ;; *) exit $1 ;; esac\n"
+    "fg >/dev/null; resume $?; }\n"
+    "set -m; \"$@\"; resume $?\n";
+
 /* The files are written from inside, because the agent may have left symbolic links in its home. */
 static int write_home_files(const struct session *session, json_t *files, json_t *values,
                             uint64_t flags, hutch_error **err)
@@ -54,6 +62,11 @@ static void make_argv(const struct session *session, json_t *values, struct hutc
     hutch__words_split(out, "sh -c");
     hutch__words_add(out, "%s", launch_script(session));
     hutch__words_split(out, "sh " PROGRAM_BIN);
+    if (session_is_interactive(session)) {
+        hutch__words_split(out, "sh -c");
+        hutch__words_add(out, "%s", resume_script);
+        hutch__words_split(out, "sh");
+    }
     hutch__words_add(out, PROGRAM_BIN "/%s", session->agent.program);
     size_t i;
     json_t *argument;
