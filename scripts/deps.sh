@@ -82,6 +82,12 @@ engines docker-registry docker-registry docker-distribution -
 engines file:/usr/bin/python3 python3   python3            -
 python file:/usr/share/doc/python3-venv python3-venv -     -
 clients ip            iproute2          iproute            -
+clients openssl       openssl           openssl            -
+clients setpriv       util-linux        util-linux         -
+clients tmux          tmux              tmux               -
+clients dockerd       docker.io         moby-engine        -
+clients docker        docker.io         moby-engine        -
+clients docker-registry docker-registry docker-distribution -
 clients file:/usr/bin/python3 python3   python3            -
 cross qemu-aarch64-static qemu-user-static qemu-user-static -
 deb   dpkg-shlibdeps  dpkg-dev          dpkg-dev           -

@@ -5,7 +5,8 @@ import { randomUUID } from 'node:crypto';
 const partsOf = (content) => (typeof content === 'string' ? [{ type: 'input_text', text: content }] : (content ?? []));
 const textOf = (parts) => parts.flatMap((part) => part.text ?? []).join('\n');
 
-export const isTurn = (path, request) => path === '/v1/responses' && tools(request).length > 0;
+// Codex offers its tools even when it only asks for a title, but it then also prescribes the answer's format.
+export const isTurn = (path, request) => path === '/v1/responses' && tools(request).length > 0 && !request.text?.format;
 
 export const aside = (path, request) => answer(request, { text: 'OK' });
 

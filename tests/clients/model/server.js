@@ -1,4 +1,4 @@
-// A model whose answers a test gives, turn by turn. It listens on the loopback and speaks one API.
+// A model whose answers a test gives, turn by turn. It speaks one API.
 //
 // An API is a module with these functions, in which `request` is the parsed body of a request:
 //   isTurn(path, request)  says whether it belongs to the conversation. Clients also ask on the side,
@@ -12,6 +12,7 @@
 import assert from 'node:assert/strict';
 import { on, once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { json as readJson } from 'node:stream/consumers';
 
 function send(response, { json, events }) {
@@ -27,24 +28,32 @@ function send(response, { json, events }) {
   response.end();
 }
 
+// One conversation may go on with a second model, so all models share this count for the ids of their calls.
+let callCount = 0;
+
 export class ScriptedModel {
   /** The client's newest request, which is all that the model can see. */
   request;
+  /** The HTTP headers of that request. */
+  headers;
   #api;
   #response;
-  #callCount = 0;
-  #server = createServer((incoming, response) => this.#receive(incoming, response));
-  #turns = on(this.#server, 'turn', { close: ['close'] });
+  #server;
+  #turns;
   #endReason = 'the model was closed';
 
-  constructor(api) {
+  /** With `tls`, a `{ key, cert }`, the model speaks HTTPS. */
+  constructor(api, tls) {
     this.#api = api;
+    this.#server = tls ? createTlsServer(tls) : createServer();
+    this.#server.on('request', (incoming, response) => this.#receive(incoming, response));
+    this.#turns = on(this.#server, 'turn', { close: ['close'] });
   }
 
   /** Returns the model's URL. */
-  async listen() {
-    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
-    return `http://127.0.0.1:${this.#server.address().port}`;
+  async listen(port = 0, address = '127.0.0.1') {
+    await once(this.#server.listen(port, address), 'listening');
+    return `${this.#server.cert ? 'https' : 'http'}://${address}:${this.#server.address().port}`;
   }
 
   /** From now on, waiting for the client fails with this reason. */
@@ -68,12 +77,12 @@ export class ScriptedModel {
   async waitForTurn() {
     const { done, value } = await this.#turns.next();
     assert.ok(!done, this.#endReason);
-    [this.request, this.#response] = value;
+    [this.request, this.headers, this.#response] = value;
   }
 
   /** Makes the calls, each a `{ name, input }`, in one turn. Returns their results. */
   async call(...wanted) {
-    const calls = wanted.map((call) => ({ ...call, id: `call_${++this.#callCount}` }));
+    const calls = wanted.map((call) => ({ ...call, id: `call_${++callCount}` }));
     send(this.#response, this.#api.answer(this.request, { calls }));
     await this.waitForTurn();
     return calls.map(({ id, name }) => this.#api.result(this.request, id) ?? assert.fail(`${name} gave no result`));
@@ -86,12 +95,13 @@ export class ScriptedModel {
 
   async #receive(incoming, response) {
     if (incoming.method !== 'POST') {
-      response.writeHead(404).end();
+      // Codex tries a WebSocket first, and after the status 426 it uses plain requests at once.
+      response.writeHead(incoming.headers.upgrade ? 426 : 404).end();
       return;
     }
     const [path] = incoming.url.split('?');
     const request = await readJson(incoming);
-    if (this.#api.isTurn(path, request)) this.#server.emit('turn', request, response);
+    if (this.#api.isTurn(path, request)) this.#server.emit('turn', request, incoming.headers, response);
     else send(response, this.#api.aside(path, request));
   }
 }

@@ -61,6 +61,13 @@ switch() {
     esac
 }
 
+# admit_user UID: lets a normal user call the double, as on a Mac.
+admit_user() {
+    chmod a+x "$HUTCH_TEST_DIR"
+    chown -R "$1" "$state"/{bin,switches}
+    chown "$1" "$state" "$state"/{socket,calls.jsonl}
+}
+
 # These verbs ask Docker directly, so that they work whichever of the double's switches is on.
 private_docker() {
     DOCKER_HOST=unix://$HUTCH_TEST_DIR/docker/socket DOCKER_CONFIG=$HUTCH_TEST_DIR/docker/client \
