@@ -24,7 +24,7 @@
 extern "C" {
 #endif
 
-#define HUTCH_VERSION "0.1.0"
+#define HUTCH_VERSION "0.2.0"
 #define HUTCH_API __attribute__((visibility("default")))
 
 /* Returns the version of the library that is loaded, which may be newer than HUTCH_VERSION. */
