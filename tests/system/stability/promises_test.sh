@@ -5,10 +5,13 @@
 . "$(dirname "$0")/../../support/check.sh"
 # shellcheck source=tests/support/users.sh
 . "$(dirname "$0")/../../support/users.sh"
+# shellcheck source=tests/system/stability/surroundings.sh
+. "$(dirname "$0")/surroundings.sh"
 
 here=$(cd "$(dirname "$0")" && pwd)
 project=$here/../../..
-newest_release=3d44fa1
+# The tests of an upgrade build 0.1.0, because they are about what that release did differently.
+commit_of_0_1_0=3d44fa1
 
 # required_arguments SURFACE: prints a JSON object with the list of each tool.
 required_arguments() {
@@ -26,12 +29,94 @@ test_nothing_that_was_offered_has_gone_or_changed() {
     done
 }
 
+# The functions up to the next test each open one thing that releases have stored since 0.2.0, and then remove it.
+with_shell=(-v /bin/busybox:/bin/sh:ro --network none)
+
+open_layers() {
+    same "$(jq '.sealed | length' "$HUTCH_HOME/embedded/containers/stack/container.json")" 2
+    same "$(hutch exec stack -- 'cat file; ls /etc/kept /etc/deleted 2>&-; :' | xargs)" "own first second unsealed"
+    hutch reset stack
+    same "$(hutch exec stack -- cat file /etc/kept | xargs)" "own image"
+    hutch destroy stack
+    same "$(hutch run --from second "${with_shell[@]}" -- cat file | xargs)" "own first second"
+    hutch checkpoints rm second
+    same "$(hutch exec fork -- cat file | xargs)" "own first second fork"
+    hutch destroy fork
+    same "$(hutch run --from chain "${with_shell[@]}" -- cat file /etc/kept | xargs)" "own first second fork image"
+    hutch checkpoints rm chain
+}
+
+open_built_image() {
+    hutch prune >/dev/null
+    same "$(hutch run --image built "${with_shell[@]}" -- 'cat /built; echo $B' | xargs)" "copied built"
+    hutch images rm built
+}
+
+open_history() {
+    same "$(hutch exec history -- cat file new | xargs)" "host first second new"
+    has "$(hutch history history)" "echo first"
+    hutch undo history >/dev/null 2>&1
+    same "$(hutch exec history -- 'ls; cat file' | xargs)" "file host first"
+    hutch undo --to 0 history >/dev/null 2>&1
+    same "$(hutch exec history -- cat file)" host
+    hutch destroy history
+}
+
+open_checkpoint_with_review_changes() {
+    hutch start --id heir --from reviewed "${with_shell[@]}" --review /srv/history:/workspace >/dev/null
+    hutch apply heir >/dev/null
+    same "$(cat /srv/history/{file,new} | xargs)" "host first second new"
+    hutch destroy heir
+    hutch checkpoints rm reviewed
+}
+
+# The placeholder that the sandbox saved in a file must still stand for the secret.
+open_sandbox_with_secret() {
+    printf 'HTTP/1.0 200 OK\r\n\r\n' >reply
+    socat TCP-LISTEN:8078,bind=127.0.0.1,fork,reuseaddr 'SYSTEM:sed /^.$/q >>head; cat reply' &
+    # shellcheck disable=SC2064 # the pid as it is now
+    trap "kill $!" EXIT
+    eventually socat /dev/null TCP:127.0.0.1:8078
+    TOKEN=todays-value hutch start secret --secret-value TOKEN >/dev/null
+    same "$(hutch exec secret -- 'id -u; stat -c %u:%g placeholder' | xargs)" "1234 1234:1235"
+    has "$(hutch exec secret -- cat placeholder)" hutch-secret-
+    has "$(hutch exec secret -- cat /.hutch-trust/bundle.pem)" "BEGIN CERTIFICATE"
+    hutch exec secret -- 'wget -qO- --header "Authorization: Bearer $(cat placeholder)" http://127.0.0.1:8078'
+    has "$(cat head)" "Bearer todays-value"
+    hutch destroy secret
+    kill $!
+    trap - EXIT
+    rm head
+}
+
+# A later release may make the sandbox anew, so only a plain restart has to keep the file in /tmp.
+open_sandbox_of_agent() {
+    local id
+    id=$(hutch list --json | jq -r '.[].id | select(startswith("stand-in-"))')
+    hutch exec "$id" -- test -e /tmp/left
+    run env -C /srv/agent hutch agent stand-in --json -- 'cat file ~/conversation ~/.settings; echo resumed >>file'
+    lacks "$err" installing
+    same "$status $(jq -r '.sandboxId, .stdout, .changes[].path' <<<"$out" | xargs)" "0 $id host agent said own file"
+    same "$(cat /srv/agent/file)" host
+    hutch apply "$id" >/dev/null
+    same "$(xargs </srv/agent/file)" "host agent resumed"
+    hutch destroy "$id"
+}
+
 test_stored_state_opens_whole() {
     local release
     for release in "$here"/releases/*; do
-        export HUTCH_HOME=$PWD/${release##*/}
-        mkdir "$HUTCH_HOME"
+        mount_surroundings "${release##*/}"
         tar -C "$HUTCH_HOME" --xattrs --xattrs-include='*' --numeric-owner -xzf "$release/state.tar.gz"
+        if [ "${release##*/}" != 0.1.0 ]; then
+            same "$(cat "$HUTCH_HOME/format")" 2
+            open_built_image
+            open_layers
+            open_history
+            open_checkpoint_with_review_changes
+            open_sandbox_with_secret
+            open_sandbox_of_agent
+        fi
         same "$(hutch list --json | jq -c 'map([.id, .status])')" '[["from an image","stopped"],["on host","stopped"],["in review","stopped"]]'
         same "$(hutch exec 'from an image' -- 'cat file /etc/kept; echo $A; ls /etc/deleted 2>&-; :' | xargs)" "own image stored"
         same "$(hutch info --json 'from an image' | jq .config.timeout) $(hutch images --json | jq length)" "7000 1"
@@ -46,29 +131,30 @@ test_stored_state_opens_whole() {
         same "$(cat /mnt/new) $(hutch run --from saved -v /bin/busybox:/bin/sh:ro --network none -- cat file)" "held own"
         destroy_all
         umount /mnt
+        umount --lazy /srv
     done
 }
 
-# Unpacks the source of the newest release, or today's source if this checkout has no history. One
+# Unpacks the source of 0.1.0, or today's source if this checkout has no history. One
 # message is then changed, so that the two guests always differ.
-get_release() {
+unpack_0_1_0() {
     local parts=(CMakeLists.txt Makefile cmake include src packaging)
-    if git -C "$project" cat-file -e "$newest_release" 2>/dev/null; then
-        git -C "$project" archive "$newest_release" "${parts[@]}" | tar -x
+    if git -C "$project" cat-file -e "$commit_of_0_1_0" 2>/dev/null; then
+        git -C "$project" archive "$commit_of_0_1_0" "${parts[@]}" | tar -x
     else
         tar -C "$project" -c "${parts[@]}" | tar -x
     fi
     grep -rl 'not for direct use' src | xargs sed -i 's/not for direct use/not for any use/'
 }
 
-# Puts the release's program at build/hutch. It is built once for all tests.
-install_release() {
+# Puts the program of 0.1.0 at build/hutch. It is built once for all tests.
+install_0_1_0() {
     local source=$HUTCH_TEST_DIR/release
     hutch --version | sed 's/^/      upgrading to /'
     if [ ! -d "$source" ]; then
         mkdir "$source"
         cd "$source"
-        get_release
+        unpack_0_1_0
         make CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug >/dev/null
         cd "$OLDPWD"
     fi
@@ -96,10 +182,10 @@ all_gone() {
     done <"$1"
 }
 
-# A new sandbox would see its volume's owner as its own user. One of the release must not, or the
+# A new sandbox would see its volume's owner as its own user. One of 0.1.0 must not, or the
 # files that it has made would change hands.
 test_stopped_sandbox_keeps_the_owners_of_its_files_and_volumes() {
-    install_release
+    install_0_1_0
     mkdir volume reviewed
     touch {volume,reviewed}/of-{root,1234}
     chown 1234:1235 {volume,reviewed}/{.,of-1234}
@@ -126,8 +212,8 @@ test_stopped_sandbox_keeps_the_owners_of_its_files_and_volumes() {
     same "$(ls "$HUTCH_HOME/embedded/containers")" ""
 }
 
-test_a_fork_of_the_release_is_sealed_and_reset_and_the_release_then_keeps_away() {
-    install_release
+test_a_fork_of_0_1_0_is_sealed_and_reset_and_0_1_0_then_keeps_away() {
+    install_0_1_0
     export HUTCH_HOME=$PWD/state
     build/hutch start --id box --image "${HUTCH_TEST_IMAGES}busybox" --network none
     build/hutch exec box -- 'echo first >file'
@@ -147,10 +233,10 @@ test_a_fork_of_the_release_is_sealed_and_reset_and_the_release_then_keeps_away()
     destroy_all
 }
 
-# Starts the release's sandbox "box", which changes ./project in each way that an overlay records, while
+# Starts "box" with 0.1.0. It changes ./project in each way that an overlay records, while
 # the host edits it too. ./seen then describes what the sandbox sees of the paths that only it changed.
-review_with_release() {
-    install_release
+review_with_0_1_0() {
+    install_0_1_0
     mkdir -p project/{deleted/below,replaced,to-file,closed,mode} second
     local file
     echo host-ignored >project/.gitignore
@@ -171,8 +257,8 @@ describe='find . -mindepth 1 ! -name "both" ! -name "host-*" -exec stat -c "%N %
 conflicts() { hutch diff --json --ignored box | jq -r '[.changes[] | select(.conflict) | .path] | join(" ")'; }
 old_layers() { find "$HUTCH_HOME/embedded/containers/box" -maxdepth 1 -name 'review-*' | wc -l; }
 
-# apply_what_the_release_stored STATUS: a refused apply leaves the sandbox with that status.
-apply_what_the_release_stored() {
+# apply_what_0_1_0_stored STATUS: a refused apply leaves the sandbox with that status.
+apply_what_0_1_0_stored() {
     same "$(conflicts)" "workspace/both workspace/host-deleted workspace/host-ignored"
     refused "unapplied changes" hutch destroy box
     refused both hutch apply box
@@ -187,14 +273,14 @@ apply_what_the_release_stored() {
 }
 
 test_unapplied_changes_of_a_stopped_sandbox_still_apply() {
-    review_with_release
+    review_with_0_1_0
     build/hutch stop box
     same "$(hutch exec box -- "$describe") $(old_layers)" "$(cat seen) 0"
-    apply_what_the_release_stored running
+    apply_what_0_1_0_stored running
 }
 
 test_unapplied_changes_of_a_running_sandbox_show_without_a_stop_and_still_apply() {
-    review_with_release
+    review_with_0_1_0
     build/hutch spawn box -- sleep 600
     has "$(hutch diff box 2>&1)" +own
     hutch exec box -- 'echo late >late'
@@ -204,11 +290,11 @@ test_unapplied_changes_of_a_running_sandbox_show_without_a_stop_and_still_apply(
     hutch history box >/dev/null
     refused "unapplied changes" hutch destroy box
     same "$(hutch ps --json box | jq '.[0].running') $(old_layers)" "true 2"
-    apply_what_the_release_stored running
+    apply_what_0_1_0_stored running
 }
 
 test_a_running_sandbox_without_changes_is_destroyed_and_one_with_changes_by_force() {
-    install_release
+    install_0_1_0
     mkdir project
     build/hutch start --id box --image host --review project:/workspace
     hutch destroy box
@@ -220,7 +306,7 @@ test_a_running_sandbox_without_changes_is_destroyed_and_one_with_changes_by_forc
 
 # Each attempt is killed one such call later than the last, and begins with what that one left.
 test_a_kill_at_any_step_of_the_conversion_loses_nothing() {
-    review_with_release
+    review_with_0_1_0
     build/hutch stop box
     local calls=rename,renameat,renameat2,linkat,syncfs count=0
     while [ "$(old_layers)" != 0 ]; do
@@ -229,11 +315,11 @@ test_a_kill_at_any_step_of_the_conversion_loses_nothing() {
         [ "$status" = 137 ] || break
     done
     [ $count -gt 3 ] || fail "only $count attempts were killed"
-    apply_what_the_release_stored stopped
+    apply_what_0_1_0_stored stopped
 }
 
 test_unapplied_changes_of_a_normal_user_still_apply() {
-    install_release
+    install_0_1_0
     local stage
     stage=$(mktemp -d)
     # shellcheck disable=SC2064 # the path as it is now
@@ -255,7 +341,7 @@ test_unapplied_changes_of_a_normal_user_still_apply() {
     same "$status $(xargs <<<"$out")$err" "0 both ./both ./other/file ./replaced/new host own"
 }
 
-# The release ran every sandbox with a runtime, which later calls must find without being told.
+# hutch 0.1.0 ran every sandbox with a runtime, which later calls must find without being told.
 test_sandbox_of_a_runtime_is_stopped_and_destroyed_without_that_option() {
     local verb
     for verb in stop destroy; do
@@ -269,7 +355,7 @@ test_sandbox_of_a_runtime_is_stopped_and_destroyed_without_that_option() {
 }
 
 test_running_sandbox_outlives_an_upgrade() {
-    install_release
+    install_0_1_0
     build/hutch start --id box --image host
     echo page >index.html
     busybox httpd -f -p 127.0.0.1:8077 &
