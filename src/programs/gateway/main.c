@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #ifdef __linux__
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #endif
 
 #include "base/cleanup.h"
@@ -20,6 +21,18 @@
 #include "programs/gateway/worker/worker.h"
 
 enum { LEAKED_FDS_MAX = 1 << 16, WANTED_FDS = 4096 };
+
+/* The loop adds milliseconds to a sandbox's start, so it is only for macOS and for kernels before
+ * 5.9, which lack close_range(). */
+static void close_from(int first)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+        return;
+#endif
+    for (int fd = first; fd < LEAKED_FDS_MAX; fd++)
+        close(fd);
+}
 
 /* Runs `argv` in a session of its own, and does not wait for it. The program inherits
  * `kept_fd_count` descriptors, starting at 3, and any later ones are closed. */
@@ -31,8 +44,7 @@ static int detach(int kept_fd_count, char **argv)
     pid_t child = fork();
     if (child == 0) {
         setsid();
-        for (int fd = 3 + kept_fd_count; fd < LEAKED_FDS_MAX; fd++)
-            close(fd);
+        close_from(3 + kept_fd_count);
         execv(argv[0], argv);
         _exit(1);
     }
