@@ -56,12 +56,15 @@ function textAttributes(cell) {
   return classes ? `${fill} class="${classes}"` : fill;
 }
 
-// Each character is given its position, so that the columns line up in any font.
+// Each character is given its position, so that the columns line up in any font. Some viewers use only
+// the first position, so the spaces are kept too, in a form that XML does not merge.
 function drawText({ key, x, cells }) {
-  const visible = cells.map(({ text }, i) => ({ text, x: x + i * CELL_WIDTH })).filter(({ text }) => text.trim());
-  if (!visible.length) return '';
-  const text = escapeXml(visible.map((cell) => cell.text).join(''));
-  return `<text x="${visible.map((cell) => cell.x).join(' ')}" y="${BASELINE}"${key}>${text}</text>`;
+  const text = cells.map((cell) => cell.text).join('').trimEnd();
+  if (!text) return '';
+  const characters = [...text.trimStart().replaceAll(' ', '\u00a0')];
+  const indent = text.length - text.trimStart().length;
+  const positions = characters.map((_, i) => x + (indent + i) * CELL_WIDTH);
+  return `<text x="${positions.join(' ')}" y="${BASELINE}"${key}>${escapeXml(characters.join(''))}</text>`;
 }
 
 function drawRow(row) {
