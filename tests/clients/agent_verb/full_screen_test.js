@@ -15,10 +15,10 @@ const LONG_ANSWER = `${'The notes are better now. '.repeat(5)}That is all.`;
 class Terminal {
   #user;
 
-  constructor(t, user, command) {
+  constructor(user, command) {
     this.#user = user;
     this.tmux('new-session', '-d', '-x', '100', '-y', '50', `${command}; echo "hutch exited with $?"; exec cat`);
-    t.after(() => this.tmux('kill-server'));
+    user.stops.push(() => this.tmux('kill-server'));
   }
 
   tmux(...args) {
@@ -52,7 +52,7 @@ async function testAgent(t, name) {
   await startRegistry(t, tls);
   const user = new User(t, { 'project/notes.txt': 'first draft\n' });
   const notes = () => readFileSync(`${user.project}/notes.txt`, 'utf8');
-  const terminal = new Terminal(t, user, `${agent.keyName}=${key} hutch agent ${name} ${user.imageOptions.join(' ')}`);
+  const terminal = new Terminal(user, `${agent.keyName}=${key} hutch agent ${name} ${user.imageOptions.join(' ')}`);
   const watchdog = setTimeout(() => model.close(`the model got no request:\n${terminal.screen}`), 180_000);
   t.after(() => clearTimeout(watchdog));
 

@@ -46,7 +46,7 @@ async function firstRun(t, name, user) {
   const key = madeUpKey();
   const { model, env } = await startModel(t, agent, { hasRealName: false });
   const args = [name, ...user.imageOptions, '-p', `${HOST_PORT}:3000`, '--', ...agent.ask('Improve the notes.')];
-  const { exited } = await user.startAgent(t, model, args, { ...env, [agent.keyName]: key });
+  const { exited } = await user.startAgent(model, args, { ...env, [agent.keyName]: key });
   const shell = async (command) => (await model.call(agent.shell(command)))[0].text;
 
   assert.equal(agent.keyIn(model.headers), key);
@@ -57,7 +57,7 @@ async function firstRun(t, name, user) {
   assert.ok(!JSON.stringify(model.request).includes(key), variables);
 
   for (const call of agent.edit('/workspace/notes.txt', 'first draft', 'second draft')) await model.call(call);
-  assert.match(await shell('echo by the shell >added.txt; node serve.cjs; cat notes.txt'), /second draft/);
+  assert.match(await shell('echo by the shell >added.txt && node serve.cjs && cat notes.txt'), /second draft/);
   assert.equal(await (await fetch(`http://127.0.0.1:${HOST_PORT}`)).text(), 'second draft\n');
   await shell(`node -e 'fetch("https://unlisted.test").catch(() => {})'`);
 
@@ -76,7 +76,7 @@ async function secondRun(t, name, user) {
   const key = madeUpKey();
   const { model } = await startModel(t, agent, { hasRealName: true });
   const args = [name, ...user.imageOptions, '--', ...agent.askAgain('Read them again.')];
-  const { exited } = await user.startAgent(t, model, args, { [agent.otherKeyName]: key });
+  const { exited } = await user.startAgent(model, args, { [agent.otherKeyName]: key });
 
   assert.equal(agent.keyIn(model.headers), key);
   assert.match(model.prompt, /Improve the notes\.[^]*The notes are better\.[^]*Read them again\./);

@@ -33,6 +33,8 @@ export class User {
   project = `${this.home}/project`;
   /** The embedded engine has this machine's programs, and the others need an image. */
   imageOptions = HUTCH_ENGINE === 'embedded' ? [] : ['--image', `${HUTCH_TEST_IMAGES}node`];
+  /** These functions end the user's programs after the test, before the sandboxes are destroyed. */
+  stops = [];
   env = {
     HOME: this.home,
     HUTCH_HOME: `${this.home}/state`,
@@ -52,7 +54,8 @@ export class User {
     const id = execFileSync(AS_USER, ['id', '-u'], { encoding: 'utf8' }).trim();
     execFileSync('chown', ['-R', `${id}:${id}`, this.home]);
     this.run('sh', '-c', 'git init -q && git add . && git -c user.name=tester -c user.email= commit -qm first');
-    t.after(() => {
+    t.after(async () => {
+      for (const stop of this.stops) await stop();
       for (const sandbox of this.sandboxIds()) this.run('hutch', 'destroy', '--force', sandbox);
     });
   }
@@ -70,7 +73,7 @@ export class User {
    * Starts `hutch agent` without a terminal, and returns when the model has its first turn. The result's `exited`
    * gives hutch's exit status and output.
    */
-  async startAgent(t, model, args, env) {
+  async startAgent(model, args, env) {
     const child = spawn(AS_USER, ['hutch', 'agent', ...args], {
       cwd: this.project,
       env: { ...this.env, ...env },
@@ -83,7 +86,7 @@ export class User {
       model.close(`hutch exited with ${code ?? signal}:\n${output.stdout}${output.stderr}`);
       return { status: code ?? signal, ...output };
     });
-    t.after(() => {
+    this.stops.push(() => {
       child.kill();
       return exited;
     });

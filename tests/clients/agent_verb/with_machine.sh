@@ -68,6 +68,8 @@ add_image() {
     awk '$2 == "=>" && !seen[$1]++ { print $3 }' libraries | xargs cp --target-directory "$tree/usr/lib"
     awk '$1 ~ /^\/.*ld-linux/ { print $1 }' libraries | sort -u | xargs cp --parents --target-directory "$tree"
     cp authority.crt "$tree/etc"
+    # Codex runs its commands in a login shell, which gets this PATH in node:22 too.
+    echo 'PATH=/usr/local/bin:/usr/bin:/bin' >"$tree/etc/profile"
     umoci new --image "$image"
     add_layer "$image" "$tree"
     umoci config --image "$image" --config.env PATH=/usr/local/bin:/usr/bin:/bin \
