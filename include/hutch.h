@@ -307,8 +307,8 @@ HUTCH_API int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutc
 
 /* Makes way for this object's options, after a start has failed with HUTCH_ECONFIG_MISMATCH. It
  * stops the sandbox and deletes its own files, but keeps its review volumes with their changes and
- * their history. The next start creates the sandbox again. If the new options could not keep a
- * review volume that has changes, the call fails with HUTCH_EUNAPPLIED and deletes nothing. */
+ * their history. The next start creates the sandbox again. If the new options change the
+ * review volumes, or the mounts inside them, it fails with that same code and deletes nothing. */
 HUTCH_API int hutch_sandbox_replace(hutch_sandbox *sandbox, hutch_cancel *cancel,
                                     hutch_error **err);
 

@@ -148,8 +148,13 @@ static int set_option(struct parser *parser, const char *key, const char *value,
     int r = hutch_config_set(parser->from_flags, key, value, err);
     /* Agents have a flag -p too, for a prompt. */
     if (r < 0 && parser->call->verb->takes & TAKES_AGENT_FLAGS &&
-        strcmp(key, "publishedPorts") == 0)
-        return hutch__wrap(err, r, "the agent's own -p goes after --, and hutch's takes a port");
+        strcmp(key, "publishedPorts") == 0) {
+        hutch__error_clear(err);
+        return hutch__fail_because(err, r, HUTCH_REASON_BAD_OPTION_VALUE,
+                                   "-p takes HOST_PORT:PORT, such as 3000:3000, and not '%.100s'; "
+                                   "the agent's own -p goes after --",
+                                   value);
+    }
     HUTCH_TRY(r);
     /* The option `timeout` is only a default for commands, and does not apply to one on a terminal
      * or in the background. So the value is also set as this command's own timeout. */

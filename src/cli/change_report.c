@@ -125,10 +125,13 @@ void change_report_add_left_out(void *user_data, const char *path, const char *r
     }
 }
 
-const struct left_out *change_report_ignored(const struct change_report *report)
+const struct left_out *change_report_left_out(const struct change_report *report,
+                                              const char *reason)
 {
-    /* That is the first of left_out_reasons. */
-    return &report->left_out[0];
+    size_t index = 0;
+    while (index + 1 < LEFT_OUT_REASONS && strcmp(reason, left_out_reasons[index].reason) != 0)
+        index++;
+    return &report->left_out[index];
 }
 
 static int print_left_out(const struct change_report *report, hutch_error **err)

@@ -33,7 +33,10 @@ void change_report_clear(struct change_report *report);
 void change_report_add(void *user_data, const hutch_change *change);
 void change_report_add_left_out(void *user_data, const char *path, const char *reason);
 
-const struct left_out *change_report_ignored(const struct change_report *report);
+/* Returns the paths for one of the reasons that hutch.h lists. They are kept only without --json.
+ */
+const struct left_out *change_report_left_out(const struct change_report *report,
+                                              const char *reason);
 
 /* Prints the table of changes on stdout, and then one line about the left-out paths on stderr. */
 int change_report_print(struct change_report *report, hutch_error **err);

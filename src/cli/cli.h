@@ -85,7 +85,7 @@ struct invocation {
     bool forwards_ports;
     bool no_cache;
     bool with_review;
-    bool updates;
+    bool updates_agent;
     const char *label_filters[LABEL_FILTERS_MAX]; /* each is "K" or "K=V" */
     size_t label_filter_count;
     const char *exclude_patterns[EXCLUDE_PATTERNS_MAX + 1]; /* ends with NULL */

@@ -11,10 +11,13 @@
 /* These escape sequences undo what a full-screen program may have left behind. They enter and then
  * leave the alternate screen; entering it first keeps the cursor in place if that screen was not in
  * use. They then reset the text style, show the cursor, restore the normal key codes, and turn off
- * mouse reporting, focus reporting and bracketed paste. */
+ * mouse reporting, focus reporting and bracketed paste. The last line restores the character set,
+ * the scrolling region and line wrapping, and ends synchronised output and extended keyboard modes.
+ */
 static const char screen_reset[] =
     "\033[?1049h\033[?1049l\033[0m\033[?25h\033[?1l\033>"
-    "\033[?1000l\033[?1002l\033[?1003l\033[?1006l\033[?1004l\033[?2004l";
+    "\033[?1000l\033[?1002l\033[?1003l\033[?1006l\033[?1004l\033[?2004l"
+    "\033(B\017\0337\033[r\0338\033[?7h\033[?2026l\033[<99u\033[>4;0m";
 
 static hutch_terminal *volatile attached_terminal;
 static struct termios original_modes;

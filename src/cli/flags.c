@@ -139,7 +139,7 @@ static const struct cli_flag cli_flags[] = {
                   .flag_help = "Let the model forward ports from 127.0.0.1 to the sandbox." },
       SETS(FLAG_SETS_BOOL, forwards_ports), .needs = TAKES_MCP_FLAGS },
     { .option = { .flag = "update", .flag_help = "Install the agent's newest version first, where hutch has installed the agent." },
-      SETS(FLAG_SETS_BOOL, updates), .needs = TAKES_AGENT_FLAGS },
+      SETS(FLAG_SETS_BOOL, updates_agent), .needs = TAKES_AGENT_FLAGS },
     { .option = { .flag = "json", .flag_help = "Print the result or the error as JSON." },
       SETS(FLAG_SETS_BOOL, json) },
     { .option = { .flag = "help", .short_flag = 'h', .flag_help = "Print this help." },

@@ -20,18 +20,18 @@ static void on_interrupt(int number)
         interrupt_cancel); /* NOLINT(bugprone-signal-handler): documented as safe */
 }
 
-/* The first signal cancels the verb, so that hutch can clean up. A second of the same kind ends
- * hutch at once. A signal that is ignored, as under nohup, stays ignored. */
+/* The first signal cancels the verb, so that hutch can clean up. A second Ctrl-C or TERM ends hutch
+ * at once. A second HUP does not, since closing a terminal can send two. A signal that is ignored,
+ * as under nohup, stays ignored. */
 static void install_signal_handlers(void)
 {
     static const int fatal_signals[] = { SIGINT, SIGTERM, SIGHUP };
     for (size_t i = 0; i < HUTCH_COUNT(fatal_signals); i++) {
         struct sigaction action;
+        int flags = fatal_signals[i] == SIGHUP ? 0 : (int)SA_RESETHAND;
         if (sigaction(fatal_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(
-                fatal_signals[i],
-                &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND },
-                NULL);
+            sigaction(fatal_signals[i],
+                      &(struct sigaction){ .sa_handler = on_interrupt, .sa_flags = flags }, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
     /* An ignored SIGCHLD is inherited from the parent, and would make waitpid() fail. */
@@ -52,9 +52,11 @@ static void fill_closed_descriptors(void)
 static const char *suggest_verb(const char *name)
 {
     static const struct {
-        const char *synonym; /* what other container tools call it */
+        const char *synonym; /* what other container tools call it, or an agent's name */
         const char *verb;
-    } synonyms[] = { { "rm", "destroy" }, { "ls", "list" }, { "create", "start" } };
+    } synonyms[] = { { "rm", "destroy" },        { "ls", "list" },
+                     { "create", "start" },      { "claude", "agent claude" },
+                     { "codex", "agent codex" }, { "gemini", "agent gemini" } };
     for (size_t i = 0; i < HUTCH_COUNT(synonyms); i++) {
         if (strcmp(name, synonyms[i].synonym) == 0)
             return synonyms[i].verb;
@@ -172,6 +174,7 @@ int main(int argc, char **argv)
      * after Ctrl-C only if the child was killed by the signal, and not if it merely exited. */
     if (interrupting_signal) {
         fflush(stdout);
+        signal(interrupting_signal, SIG_DFL);
         raise(interrupting_signal);
     }
     return code < 0 ? EXIT_HUTCH_FAILED : code;

@@ -2,6 +2,7 @@
  * review volume that have not been applied. */
 #include "base/cancel.h"
 #include "base/sized.h"
+#include "config/checks.h"
 #include "egress/files.h"
 #include "sandbox/ownership.h"
 #include "sandbox/record.h"
@@ -109,14 +110,20 @@ static int delete_with_changes(const struct destruction *destruction, hutch_erro
     return remove_container(destruction, err);
 }
 
-static int destroy(struct destruction *destruction, const hutch_cancel *cancel, hutch_error **err)
+static int lock_and_find(struct destruction *destruction, const hutch_cancel *cancel,
+                         struct hutch__lock *lock, hutch_error **err)
 {
     const hutch_sandbox *sandbox = destruction->sandbox;
-    struct hutch__call *call = &destruction->call;
-    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, call, err));
+    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, &destruction->call, err));
+    HUTCH_TRY(hutch__call_lock(&destruction->call, lock, sandbox->container_name, err));
+    return find_container(destruction, err);
+}
+
+static int destroy(struct destruction *destruction, const hutch_cancel *cancel, hutch_error **err)
+{
+    const struct hutch__call *call = &destruction->call;
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
-    HUTCH_TRY(find_container(destruction, err));
+    HUTCH_TRY(lock_and_find(destruction, cancel, &lock, err));
     if (destruction->flags & HUTCH_DESTROY_IF_EPHEMERAL) {
         bool is_permanent;
         HUTCH_TRY(read_permanent(call, &destruction->container, &is_permanent, err));
@@ -188,16 +195,14 @@ int hutch_sandbox_destroy(hutch_sandbox *sandbox, unsigned flags, hutch_cancel *
 static int remove_for_replacement(struct destruction *destruction, const hutch_cancel *cancel,
                                   hutch_error **err)
 {
-    const hutch_sandbox *sandbox = destruction->sandbox;
-    struct hutch__call *call = &destruction->call;
-    HUTCH_TRY(hutch__sandbox_call(sandbox, cancel, call, err));
+    const struct hutch__call *call = &destruction->call;
     HUTCH_AUTO_LOCK(lock);
-    HUTCH_TRY(hutch__call_lock(call, &lock, sandbox->container_name, err));
-    HUTCH_TRY(find_container(destruction, err));
+    HUTCH_TRY(lock_and_find(destruction, cancel, &lock, err));
     if (!hutch__container_exists(&destruction->container))
         return 0;
-    HUTCH_TRY(stop_container(destruction, err));
+    HUTCH_TRY(hutch__spec_check_creation(call->spec, call->engine->name, err));
     HUTCH_TRY(hutch__reviews_check_replacement(call, &destruction->container, err));
+    HUTCH_TRY(stop_container(destruction, err));
     return call->engine->remove(call, &destruction->container, err);
 }
 

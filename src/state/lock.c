@@ -159,7 +159,7 @@ int hutch__lock_retry(const struct hutch__lock_attempt *attempt,
             has_reported = true;
             HUTCH_AUTO_FREE char *holder = attempt->describe_holder(attempt->context);
             HUTCH_AUTO_FREE char *message =
-                holder ? hutch__text_format("waiting for %s", holder) : NULL;
+                holder ? hutch__text_format(HUTCH_PHRASE_WAITING "%s", holder) : NULL;
             if (message)
                 wait->on_waiting(wait->user_data, message);
         }

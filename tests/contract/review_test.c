@@ -272,7 +272,8 @@ REVIEW_TEST(review_replace_gives_new_options_and_keeps_the_changes)
     const char *same_id = text("'id': '%s', 'workingDir': '/work'", hutch_sandbox_id(project.box));
     hutch_sandbox *elsewhere =
         sandbox_from(text("{%s, 'reviewVolumes': {'%s': '/other'}}", same_id, project.directory));
-    assert_fails(hutch_sandbox_replace(elsewhere, NULL, &error), HUTCH_EUNAPPLIED, "new copy");
+    assert_fails(hutch_sandbox_replace(elsewhere, NULL, &error), HUTCH_ECONFIG_MISMATCH,
+                 "cannot be kept");
     output_of(project.box, "test -e /tmp/own");
     assert_fails(hutch_sandbox_replace(opened(hutch_sandbox_id(project.box)), NULL, &error),
                  HUTCH_EINVALID, "hutch_sandbox_new");

@@ -69,7 +69,7 @@ int api_find(const struct agent *agent, struct api *out, hutch_error **err)
 {
     const char *users_url = nonempty_variable(agent->url_variable);
     *out = (struct api){ .url = users_url ? users_url : agent->url,
-                         .has_users_url = users_url != NULL };
+                         .url_is_from_variable = users_url != NULL };
     HUTCH_TRY(find_key(agent, out, err));
     return find_host(users_url ? agent->url_variable : "the agent's 'url'", out, err);
 }

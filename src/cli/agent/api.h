@@ -6,7 +6,7 @@
 
 struct api {
     const char *url;
-    bool has_users_url; /* the URL is from the agent's `urlVariable` */
+    bool url_is_from_variable; /* the URL is from the agent's `urlVariable` */
     /* "NAME:PORT", as the options `allowHosts` and `secrets` take it. */
     char host[HUTCH_HOST_NAME_SIZE + sizeof(":65535")];
     const char *key_name; /* NULL if the agent needs no key */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "cli/sections.h"
 #include "server/describe.h"
 
@@ -27,8 +28,8 @@ int config_copy_only(const hutch_config *config, const char *keys, hutch_config 
     return config_add(*out, removed, err);
 }
 
-/* A config's JSON has the default image if none was chosen. So the user's options are laid over an
- * image that nobody can mean, to see whether they replace it. */
+/* A config's JSON has the default image if none was chosen. So this merges the user's options
+ * over a placeholder image, and checks whether the placeholder is still there. */
 int config_read_given(const hutch_config *config, json_t **out, hutch_error **err)
 {
     static const char no_image[] = "hutch.invalid/none";
@@ -44,4 +45,25 @@ int config_read_given(const hutch_config *config, json_t **out, hutch_error **er
     if (strcmp(hutch__json_string(*out, "image"), no_image) == 0)
         json_object_del(*out, "image");
     return 0;
+}
+
+bool has_mount_at(json_t *volumes, const char *path)
+{
+    struct hutch__path wanted = hutch__path_normalize(path, strlen(path));
+    const char *source;
+    json_t *value;
+    json_object_foreach(volumes, source, value) {
+        const char *target = json_string_value(value);
+        if (strcmp(hutch__path_normalize(target, strcspn(target, ":")).text, wanted.text) == 0)
+            return true;
+    }
+    return false;
+}
+
+int read_info(hutch_sandbox *sandbox, hutch_cancel *cancel, json_t **out, hutch_error **err)
+{
+    HUTCH_AUTO(hutch_info) info = NULL;
+    HUTCH_TRY(hutch_sandbox_info(sandbox, &info, cancel, err));
+    *out = info_json(info);
+    return *out ? 0 : hutch__fail_memory(err);
 }

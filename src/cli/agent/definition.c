@@ -30,6 +30,8 @@ static const struct hutch__field members[] = {
     HUTCH_OPTIONAL("packageFile", TEXT, NULL),
     HUTCH_OPTIONAL("image", TEXT, NULL),
     HUTCH_OPTIONAL("install", TEXT, NULL),
+    HUTCH_OPTIONAL("installEnv", ARRAY, NULL, TEXTS),
+    HUTCH_OPTIONAL("resumeHint", TEXT, NULL),
     { 0 },
 };
 
@@ -167,8 +169,10 @@ static int check_home_files(const char *member, json_t *files, hutch_error **err
 static int check(const struct agent *agent, hutch_error **err)
 {
     if (!agent->program)
-        return hutch__fail(err, HUTCH_EINVALID,
-                           "'program' is missing; give the name of the agent's command");
+        return hutch__fail(
+            err, HUTCH_EINVALID,
+            "'program' is missing; give the name of the agent's command, or add to a "
+            "built-in agent with \"extends\": \"claude\"");
     if (!agent->url)
         return hutch__fail(err, HUTCH_EINVALID, "'url' is missing; give the base URL of its API");
     if (json_array_size(agent->companions) > COMPANIONS_MAX)
@@ -186,6 +190,8 @@ static int check(const struct agent *agent, hutch_error **err)
         HUTCH_TRY(check_variable_name("keys", json_string_value(value), err));
     json_array_foreach(agent->passed_variables, i, value)
         HUTCH_TRY(check_variable_name("passEnv", json_string_value(value), err));
+    json_array_foreach(agent->install_variables, i, value)
+        HUTCH_TRY(check_variable_name("installEnv", json_string_value(value), err));
     json_object_foreach(agent->env, name, value)
         HUTCH_TRY(check_variable_name("env", name, err));
     HUTCH_TRY(check_home_files("settings", agent->settings, err));
@@ -205,6 +211,8 @@ static int read_members(struct agent *agent, const char *text, size_t length, hu
     agent->package_file = hutch__json_string(document, "packageFile");
     agent->image = hutch__json_string_or(document, "image", "node:22");
     agent->install = hutch__json_string(document, "install");
+    agent->install_variables = json_object_get(document, "installEnv");
+    agent->resume_hint = hutch__json_string(document, "resumeHint");
     agent->arguments = json_object_get(document, "arguments");
     agent->keys = json_object_get(document, "keys");
     agent->hosts = json_object_get(document, "hosts");

@@ -19,6 +19,8 @@ struct agent {
     const char *package_file;
     const char *image;
     const char *install;
+    const char *resume_hint;
+    json_t *install_variables;
     json_t *arguments;
     json_t *keys;
     json_t *hosts;

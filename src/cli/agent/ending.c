@@ -19,14 +19,17 @@ struct work {
     const struct session *session;
     char *id; /* as a word for a shell */
     size_t change_count;
-    bool has_commits;
-    /* That of the changes that the user has seen, which are the only ones that may be applied. */
+    hutch_error *commits; /* says where the commits are that the host lacks; NULL if none is */
+    /* The digest of the changes as they were listed. An apply takes only those. */
     char digest[HUTCH_DIGEST_SIZE];
+    json_t *refusals;
 };
 
 static void work_clear(struct work *work)
 {
     free(work->id);
+    hutch_error_free(work->commits);
+    json_decref(work->refusals);
 }
 
 /* An agent writes to .git with nearly every git command, so only its commits are worth a mention.
@@ -41,6 +44,7 @@ static void report_left_out(void *report, const char *path, const char *reason)
 static int read_work(struct work *work, struct change_report *report, hutch_error **err)
 {
     hutch_sandbox *sandbox = work->session->sandbox;
+    HUTCH_TRY(refusals_read(sandbox, work->session->started_at.text, &work->refusals, err));
     if (!work->session->has_review)
         return 0;
     hutch_review_options options = { .size = sizeof(options),
@@ -52,8 +56,9 @@ static int read_work(struct work *work, struct change_report *report, hutch_erro
     work->change_count = report->change_count;
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch_review_check_commits(sandbox, NULL, &problem);
-    work->has_commits = r == HUTCH_EUNAPPLIED;
-    if (r < 0 && !work->has_commits)
+    if (r == HUTCH_EUNAPPLIED)
+        work->commits = HUTCH_TAKE(problem);
+    else if (r < 0)
         notice("warning: %s", hutch_error_message(problem));
     return 0;
 }
@@ -72,12 +77,13 @@ static int print_work(const struct work *work, struct change_report *report, hut
     if (count > ROWS_MAX)
         printf("and %zu more\n", count - ROWS_MAX);
     fflush(stdout);
-    const struct left_out *ignored = change_report_ignored(report);
+    const struct left_out *ignored = change_report_left_out(report, "ignored");
     if (ignored->count)
-        notice("ignored files stay in the sandbox: %s%s", hutch__buf_text(&ignored->names),
+        notice("not compared or applied, because git ignores them: %s%s",
+               hutch__buf_text(&ignored->names),
                ignored->count > LEFT_OUT_NAMES_MAX ? " and others" : "");
-    if (work->has_commits)
-        notice("the sandbox has commits that your repository lacks");
+    if (work->commits)
+        notice("%s", hutch_error_message(work->commits));
     return 0;
 }
 
@@ -113,17 +119,22 @@ static int make_branch(const struct work *work, hutch_error **err)
     hutch_review_options options = { .size = sizeof(options),
                                      .paths = paths,
                                      .cancel = session->call->cancel };
-    HUTCH_TRY(hutch_review_branch(session->sandbox, name, &options, NULL, err));
+    int r = hutch_review_branch(session->sandbox, name, &options, NULL, err);
+    if (r == HUTCH_ESTATE)
+        notice("only the commits of the sandbox's HEAD become a branch; to get others, check them "
+               "out in `hutch shell %s`, and then use `hutch apply --branch`",
+               work->id);
+    HUTCH_TRY(r);
     notice("the agent's commits are on the branch %s", name);
     return 0;
 }
 
-static void print_how_to_go_on(const struct work *work)
+static void print_how_to_continue(const struct work *work)
 {
-    notice("kept in sandbox %s; run the agent again to go on, or use:", work->id);
+    notice("kept in sandbox %s; run the agent again to continue, or use:", work->id);
     if (work->change_count)
         fprintf(stderr, "  hutch diff %s\n  hutch apply %s\n", work->id, work->id);
-    if (work->has_commits)
+    if (work->commits)
         fprintf(stderr, "  hutch apply --branch NAME %s\n", work->id);
     fprintf(stderr, "  hutch discard %s\n", work->id);
 }
@@ -143,12 +154,16 @@ static int apply(const struct work *work, hutch_error **err)
                                      .expected_digest = work->digest,
                                      .cancel = work->session->call->cancel };
     HUTCH_TRY(hutch_review_apply(work->session->sandbox, &options, err));
-    notice("applied; `hutch undo --apply %s` takes that back", work->id);
-    /* Commits that only the sandbox had would keep it from following the user's next commit. */
+    notice("applied; to revert your files, run `hutch undo --apply %s`", work->id);
+    if (!work->commits)
+        return 0;
+    /* The user will now commit the same changes. Unless the agent's commits are saved first, the
+     * sandbox has to keep its own history, and cannot get the user's. */
     HUTCH_AUTO(hutch_error) problem = NULL;
-    if (work->has_commits && make_branch(work, &problem) < 0)
-        notice("warning: the commits stay in the sandbox: %s", hutch_error_message(problem));
-    follow_host_repository(work->session);
+    if (make_branch(work, &problem) < 0)
+        notice("the commits stay in the sandbox: %s", hutch_error_message(problem));
+    else
+        follow_host_repository(work->session);
     return 0;
 }
 
@@ -157,18 +172,18 @@ static int discard(const struct work *work, hutch_error **err)
     hutch_review_options options = { .size = sizeof(options),
                                      .cancel = work->session->call->cancel };
     HUTCH_TRY(hutch_review_discard(work->session->sandbox, &options, err));
-    notice("discarded; `hutch undo %s` brings the changes back", work->id);
+    notice("discarded; to get the changed files back, run `hutch undo %s`", work->id);
     return 0;
 }
 
 static const char *question_for(const struct work *work)
 {
     if (!work->change_count)
-        return "What now? [b]ranch of the commits, [k]eep for later, or discard: ";
-    if (work->has_commits)
+        return "What now? [b]ranch of the commits, [k]eep for later, or type discard: ";
+    if (work->commits)
         return "What now? [d]iff, [a]pply, [b]ranch of the commits only, [k]eep for later, or "
-               "discard: ";
-    return "What now? [d]iff, [a]pply, [k]eep for later, or discard: ";
+               "type discard: ";
+    return "What now? [d]iff, [a]pply, [k]eep for later, or type discard: ";
 }
 
 /* Acts on one answer, and sets *is_settled if there is nothing more to ask. "discard" has to be
@@ -179,14 +194,14 @@ static int act_on(struct work *work, const char *answer, bool *is_settled, hutch
         return show_diff(work, err);
     if (work->change_count && hutch__text_is_one_of(answer, "a", "apply", NULL))
         HUTCH_TRY(apply(work, err));
-    else if (work->has_commits && hutch__text_is_one_of(answer, "b", "branch", NULL))
+    else if (work->commits && hutch__text_is_one_of(answer, "b", "branch", NULL))
         HUTCH_TRY(take_branch(work, err));
     else if (strcmp(answer, "discard") == 0)
         HUTCH_TRY(discard(work, err));
     else if (hutch__text_is_one_of(answer, "k", "keep", NULL))
-        print_how_to_go_on(work);
+        print_how_to_continue(work);
     else
-        return 0;
+        return hutch__fail(err, HUTCH_EINVALID, "type a letter in brackets, or the word discard");
     *is_settled = true;
     return 0;
 }
@@ -205,7 +220,7 @@ static void ask_until_settled(struct work *work)
             notice("%s", hutch_error_message(problem));
     }
     if (!is_settled)
-        print_how_to_go_on(work);
+        print_how_to_continue(work);
 }
 
 int ending_show(const struct session *session, hutch_error **err)
@@ -220,30 +235,32 @@ int ending_show(const struct session *session, hutch_error **err)
     if (!work.id)
         return hutch__fail_memory(err);
     AUTO_CHANGE_REPORT report = change_report_make(session->call);
-    json_auto_t *refusals = NULL;
-    int r = refusals_read(session->sandbox, session->started_at.text, &refusals, err);
-    if (r == 0)
-        r = read_work(&work, &report, err);
+    int r = read_work(&work, &report, err);
     if (r < 0)
         return hutch__wrap(err, r, "sandbox %s keeps the agent's work, which cannot be listed",
                            work.id);
-    refusals_print(refusals);
+    if (asks)
+        putchar('\n');
+    fflush(stdout);
+    /* An agent's own advice on resuming would start it on the host, with its prompts off. */
+    if (asks && session->agent.resume_hint)
+        notice("to resume the conversation, add `-- %s` to the same hutch command",
+               session->agent.resume_hint);
+    refusals_print(work.refusals);
     HUTCH_TRY(print_work(&work, &report, err));
-    if (!work.change_count && !work.has_commits)
+    if (!work.change_count && !work.commits)
         return 0;
     if (asks)
         ask_until_settled(&work);
     else
-        print_how_to_go_on(&work);
+        print_how_to_continue(&work);
     return 0;
 }
 
 int ending_print_json(const struct session *session, const hutch_result *result, hutch_error **err)
 {
-    struct work work = { .session = session };
+    HUTCH_CLEANUP(work_clear) struct work work = { .session = session };
     AUTO_CHANGE_REPORT report = change_report_make(session->call);
-    json_auto_t *refusals = NULL;
-    HUTCH_TRY(refusals_read(session->sandbox, session->started_at.text, &refusals, err));
     HUTCH_TRY(read_work(&work, &report, err));
     char *text;
     HUTCH_TRY(hutch_result_to_json(result, &text, err));
@@ -253,8 +270,8 @@ int ending_print_json(const struct session *session, const hutch_result *result,
                                          "sandboxId", session->id,
                                          "changes", report.changes,
                                          "leftOut", report.left_out_objects,
-                                         "hasCommits", work.has_commits,
-                                         "refusedHosts", refusals));
+                                         "hasCommits", work.commits != NULL,
+                                         "refusedHosts", work.refusals));
     /* clang-format on */
     hutch__json_set_text(&fields, "digest", session->has_review ? work.digest : NULL);
     return print_json(fields, err);

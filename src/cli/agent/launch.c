@@ -5,6 +5,7 @@
 #include "base/process/words.h"
 #include "base/text.h"
 #include "cli/agent/program/setup_sandbox.h"
+#include "cli/agent/repository.h"
 #include "cli/agent/templates.h"
 #include "cli/console.h"
 #include "cli/relay.h"
@@ -22,7 +23,24 @@ static const char resume_script[] =
     "fg >/dev/null; resume $?; }\n"
     "set -m; \"$@\"; resume $?\n";
 
-/* The files are written from inside, because the agent may have left symbolic links in its home. */
+/* The file is written from inside, because the agent may have left symbolic links in its home. */
+static int write_home_file(const struct session *session, const char *name, const char *text,
+                           uint64_t flags, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *path = hutch__text_format("~/%s", name);
+    if (!text || !path)
+        return hutch__fail_memory(err);
+    hutch_file_options options = { .size = sizeof(options),
+                                   .flags = flags,
+                                   .cancel = session->call->cancel };
+    int r = hutch_file_write(session->sandbox, path, text, strlen(text), &options, err);
+    if (r < 0 && r != HUTCH_EEXISTS)
+        return hutch__wrap(err, r, "cannot write the agent's settings in its home, '%s'",
+                           session->home);
+    hutch__error_clear(err);
+    return 0;
+}
+
 static int write_home_files(const struct session *session, json_t *files, json_t *values,
                             uint64_t flags, hutch_error **err)
 {
@@ -33,17 +51,7 @@ static int write_home_files(const struct session *session, json_t *files, json_t
                                              ? strdup(json_string_value(content))
                                              : hutch__json_dumps(content, JSON_INDENT(2));
         HUTCH_AUTO_FREE char *text = template ? template_fill(template, values, true) : NULL;
-        HUTCH_AUTO_FREE char *path = hutch__text_format("~/%s", name);
-        if (!text || !path)
-            return hutch__fail_memory(err);
-        hutch_file_options options = { .size = sizeof(options),
-                                       .flags = flags,
-                                       .cancel = session->call->cancel };
-        int r = hutch_file_write(session->sandbox, path, text, strlen(text), &options, err);
-        if (r == HUTCH_EEXISTS)
-            hutch__error_clear(err);
-        else if (r < 0)
-            return hutch__wrap(err, r, "cannot write the agent's settings");
+        HUTCH_TRY(write_home_file(session, name, text, flags, err));
     }
     return 0;
 }
@@ -80,8 +88,8 @@ static void make_argv(const struct session *session, json_t *values, struct hutc
 static void add_variable(const struct session *session, const char *name, const char *value,
                          struct hutch__words *out)
 {
-    if (value && !json_object_get(json_object_get(session->given, "env"), name) &&
-        !json_object_get(json_object_get(session->given, "execEnv"), name))
+    if (value && !json_object_get(json_object_get(session->user_options, "env"), name) &&
+        !json_object_get(json_object_get(session->user_options, "execEnv"), name))
         hutch__words_add(out, "%s=%s", name, value);
 }
 
@@ -103,7 +111,7 @@ static void make_env(const struct session *session, json_t *values, struct hutch
     }
     json_array_foreach(agent->passed_variables, i, value)
         add_variable(session, json_string_value(value), getenv(json_string_value(value)), out);
-    if (session->api.has_users_url)
+    if (session->api.url_is_from_variable)
         add_variable(session, agent->url_variable, session->api.url, out);
 }
 
@@ -134,12 +142,16 @@ static int run_with_console(const struct session *session, hutch_exec_options op
     return r < 0 || *out ? HUTCH_MIN(r, 0) : hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
 }
 
-static int prepare_and_run(const struct session *session, hutch_result **out, hutch_error **err)
+static int prepare_and_run(struct session *session, hutch_result **out, hutch_error **err)
 {
     json_auto_t *values = NULL;
     HUTCH_TRY(template_values(session, &values, err));
     HUTCH_TRY(
         write_home_files(session, session->agent.settings, values, HUTCH_FILE_NO_REPLACE, err));
+    /* The agent's commits are the user's, as they would be outside. */
+    HUTCH_AUTO_FREE char *identity = read_git_identity();
+    if (identity)
+        HUTCH_TRY(write_home_file(session, ".config/git/config", identity, 0, err));
     HUTCH_TRY(write_home_files(session, session->agent.files, values, 0, err));
     HUTCH_AUTO_WORDS(words);
     HUTCH_AUTO_WORDS(variables);
@@ -155,10 +167,11 @@ static int prepare_and_run(const struct session *session, hutch_result **out, hu
                                    .env = env,
                                    .timeout_ms = timeout_ms ? timeout_ms : HUTCH_NO_TIMEOUT,
                                    .cancel = session->call->cancel };
+    session->has_launched = true;
     return run_with_console(session, options, out, err);
 }
 
-int launch_agent(const struct session *session, hutch_result **out, hutch_error **err)
+int launch_agent(struct session *session, hutch_result **out, hutch_error **err)
 {
     /* The whole run is one step of the history, which also spares a scan after each file. */
     bool is_in_step = hutch_review_begin_step(session->sandbox);

@@ -6,4 +6,4 @@
 /* Writes the agent's settings, and runs it until it exits. With --json, the result holds its
  * output.
  */
-int launch_agent(const struct session *session, hutch_result **out, hutch_error **err);
+int launch_agent(struct session *session, hutch_result **out, hutch_error **err);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "cli/agent/configs.h"
 
@@ -52,54 +51,36 @@ static json_t *default_user(void)
     return json_sprintf("%u:%u", uid, gid);
 }
 
-static bool mounts_at(json_t *volumes, const char *path)
-{
-    const char *source;
-    json_t *value;
-    json_object_foreach(volumes, source, value) {
-        const char *target = json_string_value(value);
-        if (strcmp(hutch__path_normalize(target, strcspn(target, ":")).text, path) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* A user who has mounted something at the working directory has chosen what the agent works on. */
 static int add_project(struct session *session, hutch_error **err)
 {
-    const char *given_dir = hutch__json_string(session->given, "workingDir");
-    struct hutch__path working_dir = hutch__path_normalize(given_dir, strlen(given_dir));
-    json_t *reviews = json_object_get(session->given, "reviewVolumes");
+    const char *working_dir = hutch__json_string(session->user_options, "workingDir");
+    json_t *reviews = json_object_get(session->user_options, "reviewVolumes");
     session->has_review = json_object_size(reviews) > 0;
-    const char *given_target = hutch__json_string(reviews, session->project);
-    if (given_target && strcmp(given_target, given_dir) != 0)
+    if (has_mount_at(json_object_get(session->user_options, "volumes"), working_dir) ||
+        has_mount_at(reviews, working_dir))
+        return 0;
+    if (json_object_get(reviews, session->project))
         return hutch__fail(err, HUTCH_EINVALID,
                            "the agent's copy of the project is at its working directory; to move "
                            "it, give --workdir instead of --review");
-    if (!given_target && (mounts_at(json_object_get(session->given, "volumes"), working_dir.text) ||
-                          mounts_at(reviews, working_dir.text)))
-        return 0;
     session->has_review = true;
-    session->reviews_project = true;
     return config_add(session->config, json_pack("{s{ss}}", "reviewVolumes", session->project, "."),
                       err);
 }
 
 static int add_defaults(struct session *session, const char *engine, hutch_error **err)
 {
-    HUTCH_AUTO_FREE char *home = hutch__text_format("%s/home", session->own_directory);
-    if (!home)
-        return hutch__fail_memory(err);
-    HUTCH_TRY(make_writable_volume(home, err));
+    HUTCH_TRY(make_writable_volume(session->home, err));
     /* clang-format off */
     json_t *options = json_pack("{ss so s{ss} s{ss}}",
                                 "id", session->id,
                                 "user", default_user(),
-                                "volumes", home, AGENT_HOME,
+                                "volumes", session->home, AGENT_HOME,
                                 "env", "HOME", AGENT_HOME);
     /* clang-format on */
     hutch__json_set_text(&options, "engine", engine);
-    if (hutch__json_flag(session->given, "init"))
+    if (hutch__json_flag(session->user_options, "init"))
         hutch__json_merge(&options, json_pack("{si}", "idleTimeout", IDLE_TIMEOUT_MS));
     HUTCH_TRY(config_add(session->config, options, err));
     return add_project(session, err);
@@ -136,11 +117,11 @@ static int allow_hosts_of_secret(hutch_config *config, const char *secret, hutch
 static int add_network(const struct session *session, hutch_error **err)
 {
     /* A user who names a network wants that instead of a list of hosts. */
-    if (!json_object_get(session->given, "network")) {
+    if (!json_object_get(session->user_options, "network")) {
         HUTCH_TRY(allow_hosts(session, err));
         size_t i;
         json_t *secret;
-        json_array_foreach(json_object_get(session->given, "secrets"), i, secret)
+        json_array_foreach(json_object_get(session->user_options, "secrets"), i, secret)
             HUTCH_TRY(allow_hosts_of_secret(session->config, json_string_value(secret), err));
     }
     if (!session->api.key_name)
@@ -151,14 +132,15 @@ static int add_network(const struct session *session, hutch_error **err)
                   : hutch__fail_memory(err);
 }
 
-/* The key's value is about to be added for every host that a secret of its name has. A config file,
- * which may be the project's, must not be able to add a host of its own to those. */
+/* A secret's value goes to the hosts of every entry with its name. Without this check, a config
+ * file that came with the project could add an entry, and have the key sent to a host of its own.
+ */
 static int refuse_second_secret(const struct session *session, hutch_error **err)
 {
     const char *name = session->api.key_name;
     size_t i;
     json_t *secret;
-    json_array_foreach(json_object_get(session->given, "secrets"), i, secret) {
+    json_array_foreach(json_object_get(session->user_options, "secrets"), i, secret) {
         const char *text = json_string_value(secret);
         if (name && hutch__text_starts_with(text, name) && text[strlen(name)] == '@')
             return hutch__fail(err, HUTCH_EINVALID,
@@ -201,7 +183,7 @@ int options_make(struct session *session, const char *engine, hutch_error **err)
     HUTCH_TRY(find_engine(session, err));
     /* The 1 GiB that a virtual machine gets by default is too little for an agent and a build. */
     if (session->engine_traits & HUTCH_TRAIT_VIRTUAL_MACHINE &&
-        !json_object_get(session->given, "memory"))
+        !json_object_get(session->user_options, "memory"))
         return hutch_config_set(session->config, "memory", "4G", err);
     return 0;
 }

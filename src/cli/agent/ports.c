@@ -30,7 +30,7 @@ static int read_port(const char *text, struct forwarded_port *out, hutch_error *
 
 int ports_read(const struct session *session, struct ports *out, hutch_error **err)
 {
-    const json_t *given = json_object_get(session->given, "publishedPorts");
+    const json_t *given = json_object_get(session->user_options, "publishedPorts");
     if (json_array_size(given) > PORTS_MAX)
         return hutch__fail(err, HUTCH_ELIMIT, "an agent takes at most %d ports", PORTS_MAX);
     for (; out->count < json_array_size(given); out->count++)
@@ -57,7 +57,14 @@ int ports_forward(struct ports *ports, hutch_sandbox *sandbox, hutch_error **err
         hutch_forward_options options = { .size = sizeof(options),
                                           .host_port = item->host_port,
                                           .cancel = ports->cancel };
-        HUTCH_TRY(hutch_forward_new(&item->forward, sandbox, item->port, &options, err));
+        int r = hutch_forward_new(&item->forward, sandbox, item->port, &options, err);
+        /* The library's remedy, port 0, does not work here. */
+        if (r == HUTCH_EIN_USE) {
+            hutch__error_clear(err);
+            return hutch__fail(err, r, "port %u of the host is taken; choose another HOST_PORT",
+                               item->host_port);
+        }
+        HUTCH_TRY(r);
         errno = hutch__thread_start(&item->thread, STACK_BYTES, serve, item->forward);
         if (errno)
             return hutch__fail_errno(err, "cannot start a thread for port %u", item->port);

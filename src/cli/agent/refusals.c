@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/agent/configs.h"
 #include "cli/output.h"
 
 enum { LOG_MAX_BYTES = 4 << 20, SHOWN_MAX = 15 };
@@ -68,11 +69,10 @@ static int count_file(const char *path, const char *since, json_t *by_host, hutc
 
 int refusals_read(hutch_sandbox *sandbox, const char *since, json_t **out, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_info) info = NULL;
-    HUTCH_TRY(hutch_sandbox_info(sandbox, &info, NULL, err));
-    json_auto_t *fields = info_json(info);
+    json_auto_t *fields = NULL;
+    HUTCH_TRY(read_info(sandbox, NULL, &fields, err));
     json_auto_t *by_host = json_object();
-    if (!fields || !by_host)
+    if (!by_host)
         return hutch__fail_memory(err);
     const char *log = hutch__json_string(fields, "egressLog");
     if (log) {
@@ -94,7 +94,7 @@ void refusals_print(const json_t *refusals)
     for (size_t i = 0; i < HUTCH_MIN(count, (size_t)SHOWN_MAX); i++) {
         const char *host = hutch__json_string(json_array_get(refusals, i), "host");
         const char *reason = hutch__json_string(json_array_get(refusals, i), "reason");
-        if (strstr(reason, "not in allowHosts"))
+        if (strcmp(reason, HUTCH_PHRASE_NOT_ALLOWED) == 0)
             hutch__buf_printf(&unlisted, "%s%s", unlisted.length ? ", " : "", host);
         else
             notice("the sandbox could not reach %s: %s", host, reason);

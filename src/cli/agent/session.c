@@ -18,11 +18,11 @@ void session_clear(struct session *session)
     free(session->engine);
     hutch_config_free(session->config);
     hutch__close(&session->lock);
-    free(session->own_directory);
+    free(session->home);
     free(session->agent_directory);
     free(session->id);
     free(session->project);
-    json_decref(session->given);
+    json_decref(session->user_options);
     agent_clear(&session->agent);
 }
 
@@ -38,6 +38,16 @@ int make_writable_volume(const char *path, hutch_error **err)
     HUTCH_TRY(hutch__directory_make_all(path, err));
     if (chmod(path, 0777) < 0)
         return hutch__fail_errno(err, "cannot make '%s' writable for the sandbox", path);
+    return 0;
+}
+
+int try_lock(const char *path, int *out, hutch_error **err)
+{
+    HUTCH_AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? HUTCH_EIN_USE
+                                    : hutch__fail_errno(err, "cannot lock '%s'", path);
+    *out = hutch__take_fd(&fd);
     return 0;
 }
 
@@ -80,7 +90,7 @@ static struct name_part name_part(const char *text)
 
 static int choose_names(struct session *session, const char *volumes, hutch_error **err)
 {
-    const char *given_id = hutch__json_string(session->given, "id");
+    const char *given_id = hutch__json_string(session->user_options, "id");
     const char *agent = session->agent.name;
     struct name_part project = name_part(strrchr(session->project, '/'));
     if (given_id)
@@ -93,10 +103,11 @@ static int choose_names(struct session *session, const char *volumes, hutch_erro
     if (!key)
         return hutch__fail_memory(err);
     session->agent_directory = hutch__text_format("%s/agents/%s", volumes, agent);
-    session->own_directory =
-        hutch__text_format("%s/agents/%s/projects/%s-%.*s", volumes, agent, project.text,
-                           HASH_DIGITS, hutch__sha256(key, strlen(key)).text);
-    return session->agent_directory && session->own_directory ? 0 : hutch__fail_memory(err);
+    session->home =
+        hutch__text_format("%s/agents/%s/homes/%s-%s-%.*s", volumes, agent, project.text,
+                           name_part(given_id ? given_id : "default").text, HASH_DIGITS,
+                           hutch__sha256(key, strlen(key)).text);
+    return session->agent_directory && session->home ? 0 : hutch__fail_memory(err);
 }
 
 /* A run stops its sandbox at the end, which would kill the agent of another run. */
@@ -108,11 +119,9 @@ static int lock_id(struct session *session, const char *volumes, hutch_error **e
     HUTCH_TRY(hutch__directory_make_all(directory, err));
     struct hutch__path path =
         hutch__path("%s/%s", directory, hutch__sha256(session->id, strlen(session->id)).text);
-    session->lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (session->lock >= 0 && flock(session->lock, LOCK_EX | LOCK_NB) == 0)
-        return 0;
-    if (errno != EWOULDBLOCK)
-        return hutch__fail_errno(err, "cannot lock '%s'", path.text);
+    int r = try_lock(path.text, &session->lock, err);
+    if (r != HUTCH_EIN_USE)
+        return r;
     return hutch__fail(err, HUTCH_EIN_USE,
                        "an agent is already at work in sandbox '%.200s'; to run another beside it, "
                        "give that one an --id of its own",
@@ -124,7 +133,7 @@ int session_begin(const struct invocation *call, struct session *out, hutch_erro
     *out = (struct session){ .call = call, .lock = -1 };
     HUTCH_TRY(agent_load(call->operands[0], &out->agent, err));
     HUTCH_TRY(api_find(&out->agent, &out->api, err));
-    HUTCH_TRY(config_read_given(call->config, &out->given, err));
+    HUTCH_TRY(config_read_given(call->config, &out->user_options, err));
     HUTCH_TRY(find_project(out, err));
     HUTCH_AUTO_FREE char *volumes = NULL;
     HUTCH_TRY(hutch_volumes_directory(&volumes, err));

@@ -3,8 +3,8 @@
  *
  *   definition.c, api.c    read the agent's file, and find its key and its API
  *   session.c              choose the sandbox's id and directories, and lock them
+ *   key_files.c            make sure that no file of the project holds the key
  *   options.c              put the user's options together with the agent's
- *   key_files.c            hide the key, if a file of the project holds it
  *   program/               get the agent's program: the host's copy, or else an installed one
  *   start.c                start the sandbox, and make it anew if its options have changed
  *   launch.c, ports.c      write the agent's settings, and run it
@@ -34,19 +34,18 @@ struct session {
     const struct invocation *call;
     struct agent agent;
     struct api api;
-    json_t *given; /* the user's options, from config_read_given() */
-    char *project; /* the real path of the current directory */
+    json_t *user_options; /* the user's options, from config_read_given() */
+    char *project;        /* the real path of the current directory */
     struct hutch__hex project_hash;
     char *id;
     char *agent_directory; /* holds all that hutch keeps for this agent */
-    char *own_directory;   /* within that, for this project and this id */
+    char *home;            /* the agent's home for this project and this id, on the host */
     int lock;              /* is held for as long as this run uses the id */
 
     hutch_config *config; /* the sandbox's options, to which several steps add */
     char *engine;
     unsigned engine_traits;
     bool has_review;
-    bool reviews_project; /* the project is a review volume at the working directory */
     bool has_host_image;
     hutch_sandbox *sandbox;
     json_t *held_warnings; /* is not NULL while the sandbox starts */
@@ -60,5 +59,8 @@ void session_clear(struct session *session);
 
 /* Makes a directory, and its parents, that the sandbox's user can write to as a volume. */
 int make_writable_volume(const char *path, hutch_error **err);
+/* Locks a file, which it creates, until *out is closed. If another process holds the lock, this
+ * returns HUTCH_EIN_USE and sets no error. */
+int try_lock(const char *path, int *out, hutch_error **err);
 /* Returns whether a person is at a terminal, on which the agent can run and hutch can ask. */
 bool session_is_interactive(const struct session *session);

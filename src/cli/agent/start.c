@@ -2,19 +2,16 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/agent/configs.h"
 #include "cli/agent/question.h"
 #include "cli/agent/repository.h"
 #include "cli/output.h"
 
-static int check_is_of_project(const struct session *session, hutch_sandbox *sandbox,
-                               hutch_error **err)
+static int check_ownership(const struct session *session, hutch_sandbox *sandbox, hutch_error **err)
 {
-    HUTCH_AUTO(hutch_info) info = NULL;
-    HUTCH_TRY(hutch_sandbox_info(sandbox, &info, session->call->cancel, err));
-    json_auto_t *fields = info_json(info);
-    if (!fields)
-        return hutch__fail_memory(err);
+    json_auto_t *fields = NULL;
+    HUTCH_TRY(read_info(sandbox, session->call->cancel, &fields, err));
     const json_t *labels = json_object_get(json_object_get(fields, "config"), "labels");
     const char *project = hutch__json_string(labels, PROJECT_LABEL);
     if (!project)
@@ -24,8 +21,9 @@ static int check_is_of_project(const struct session *session, hutch_sandbox *san
                            session->id);
     if (strncmp(project, session->project_hash.text, PROJECT_LABEL_DIGITS) != 0)
         return hutch__fail(err, HUTCH_EIN_USE,
-                           "sandbox '%.200s' belongs to another project, which `hutch info` shows; "
-                           "change to that directory, or choose another --id",
+                           "sandbox '%.200s' belongs to the project in another directory, which "
+                           "`hutch info` shows; run the agent there, move the project back if you "
+                           "have moved it, or choose another --id",
                            session->id);
     return 0;
 }
@@ -35,7 +33,7 @@ int start_find_earlier(const struct session *session, char **engine, hutch_error
     /* The engine is left out, so that the sandbox is found on whichever engine has it. */
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(config_copy_only(session->call->config, "containerBinary", &config, err));
-    const char *given_engine = hutch__json_string(session->given, "engine");
+    const char *given_engine = hutch__json_string(session->user_options, "engine");
     HUTCH_AUTO(hutch_sandbox) earlier = NULL;
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch_sandbox_open(&earlier, session->id, config, NULL, &problem);
@@ -47,7 +45,7 @@ int start_find_earlier(const struct session *session, char **engine, hutch_error
     }
     if (r < 0)
         return r == HUTCH_ENOT_FOUND ? 0 : hutch__error_copy(err, problem);
-    HUTCH_TRY(check_is_of_project(session, earlier, err));
+    HUTCH_TRY(check_ownership(session, earlier, err));
     if (given_engine && strcmp(given_engine, hutch_sandbox_engine(earlier)) != 0)
         return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
                            "sandbox '%.200s' is on the %s engine; leave out --engine to resume it, "
@@ -66,7 +64,7 @@ int start_find_earlier(const struct session *session, char **engine, hutch_error
 static void print_or_hold_warning(void *user_data, const char *message)
 {
     struct session *session = user_data;
-    if (session->held_warnings && !strstr(message, "waiting for"))
+    if (session->held_warnings && !hutch__text_starts_with(message, HUTCH_PHRASE_WAITING))
         hutch__json_append(&session->held_warnings, text_json(message));
     else
         notice("warning: %s", message);
@@ -82,14 +80,19 @@ static int start_or_replace(struct session *session, hutch_error **err)
     /* A mistyped image is found out while the old sandbox is still there. */
     HUTCH_TRY(hutch_sandbox_prefetch(session->sandbox, cancel, err));
     HUTCH_TRY(hutch_sandbox_replace(session->sandbox, cancel, err));
-    notice("the options or the agent's version have changed, so the sandbox is made anew; it keeps "
-           "the changes to the project, and the agent's home");
-    return hutch_sandbox_start(session->sandbox, NULL, cancel, err);
+    notice("the options or the agent's version have changed, so the sandbox is recreated; it keeps "
+           "its copy of the project, and the agent's home");
+    r = hutch_sandbox_start(session->sandbox, NULL, cancel, err);
+    if (r < 0)
+        notice("the agent's work is safe, and the next run whose options work brings it back");
+    return r;
 }
 
 static bool is_about_git(const json_t *warning)
 {
-    return strstr(json_string_value(warning), "both have changed the git repository");
+    /* The warning names the .git, and that of a repository below the top has a slash before it. */
+    const char *text = json_string_value(warning);
+    return strstr(text, HUTCH_PHRASE_GIT_DIVERGED) && !strstr(text, "/.git");
 }
 
 /* Returns whether it has printed any. */
@@ -103,7 +106,10 @@ static bool print_held_warnings(struct session *session)
         bool is_running = hutch_sandbox_status(session->sandbox) == HUTCH_STATUS_RUNNING;
         if (is_running && is_about_git(warning) && follow_host_repository(session))
             continue;
-        notice("warning: %s", json_string_value(warning));
+        if (is_about_git(warning))
+            warn_of_diverged_repository(session);
+        else
+            notice("warning: %s", json_string_value(warning));
         has_printed = true;
     }
     return has_printed;
@@ -125,7 +131,7 @@ int start_sandbox(struct session *session, hutch_error **err)
     /* The agent's screen is about to cover the warning. */
     struct answer ignored;
     if (has_warned && session_is_interactive(session) &&
-        !ask("Press Enter to start the agent, or Ctrl-C to give up. ", session->call->cancel,
+        !ask("Press Enter to start the agent, or Ctrl-C to cancel. ", session->call->cancel,
              &ignored))
         return hutch__fail(err, HUTCH_ECANCELLED, "cancelled");
     return 0;

@@ -5,6 +5,7 @@
 #include "cli/agent/options.h"
 #include "cli/agent/ports.h"
 #include "cli/agent/program/program.h"
+#include "cli/agent/repository.h"
 #include "cli/agent/start.h"
 #include "cli/output.h"
 #include "cli/verbs/verbs.h"
@@ -12,9 +13,10 @@
 static int prepare_options(struct session *session, hutch_error **err)
 {
     HUTCH_AUTO_FREE char *engine = NULL;
+    HUTCH_TRY(refuse_key_in_project(session, err));
+    note_if_part_of_repository(session);
     HUTCH_TRY(start_find_earlier(session, &engine, err));
     HUTCH_TRY(options_make(session, engine, err));
-    HUTCH_TRY(key_files_cover(session, err));
     return program_provide(session, err);
 }
 
@@ -24,11 +26,10 @@ static int start_and_run(struct session *session, struct ports *ports, hutch_res
     HUTCH_TRY(start_sandbox(session, err));
     HUTCH_TRY(ports_forward(ports, session->sandbox, err));
     if (session->api.key_name)
-        notice("%s runs in sandbox %s, and can use %s without seeing it", session->agent.title,
-               session->id, session->api.key_name);
+        notice("%s runs in sandbox %s; %s stays outside", session->agent.title, session->id,
+               session->api.key_name);
     else
         notice("%s runs in sandbox %s", session->agent.title, session->id);
-    session->has_launched = true;
     return launch_agent(session, out, err);
 }
 

@@ -153,6 +153,17 @@ static int apply_as_branch(const struct invocation *call, hutch_error **err)
     return print_branch(call, branch, err);
 }
 
+/* An apply of files leaves the commits behind, and --git, which its notice names, is not the safe
+ * way to get them. */
+static void mention_commits(const struct invocation *call, hutch_sandbox *sandbox)
+{
+    HUTCH_AUTO(hutch_error) commits = NULL;
+    HUTCH_AUTO_FREE char *id = id_as_operand(call->operands[0]);
+    if (id && hutch_review_check_commits(sandbox, call->cancel, &commits) == HUTCH_EUNAPPLIED)
+        notice("%s; `hutch apply --branch NAME %s` brings back those of its HEAD",
+               hutch_error_message(commits), id);
+}
+
 int verb_apply(const struct invocation *call, hutch_error **err)
 {
     if (call->branch)
@@ -169,6 +180,8 @@ int verb_apply(const struct invocation *call, hutch_error **err)
     options.flags |= conflict_flag;
     HUTCH_TRY(hutch_review_apply(sandbox, &options, err));
     HUTCH_TRY(print_outcome(sandbox, &report, err));
+    if (!call->json && change_report_left_out(&report, "git")->count)
+        mention_commits(call, sandbox);
     const char *outcome = "has conflict markers";
     if (conflict_flag == HUTCH_CONFLICT_HOST)
         outcome = "keeps the host's side of its conflict";

@@ -31,11 +31,12 @@ const struct verb verbs[] = {
         .unlisted_flags = "instructions keep command name no-init checkpoint-name secret-value dns dns-search no-dns ssh publish-socket",
         .flag_texts = (const struct flag_text[]){
             { "allow-host", "Also let the agent reach this host, on ports 80 and 443 unless PORT is given. *.example.com covers subdomains." },
-            { "publish", "Forward a TCP port of 127.0.0.1 to the sandbox, such as 3000:3000 for a dev server." },
+            { "publish", "Forward a port to a dev server, such as 3000:3000. An agent takes only TCP, on 127.0.0.1." },
             { "id", "Work in a sandbox of this name, beside others. Default: one for this agent and project." },
             { "image", "The image with the project's tools. Default: host if this machine has the agent and the engine is embedded, else node:22." },
             { "user", "Who runs the agent. Default: a user who is not root." },
             { "network", "With default, reach the whole internet instead of the allowed hosts." },
+            { "engine", "embedded, apple, docker or podman. Default: that of the earlier run, else $HUTCH_ENGINE, else the platform's." },
             { "timeout", "End the agent after this long, such as 2h. Default: no limit." },
             { 0 },
         },

@@ -145,7 +145,7 @@ bool upstream_connect(const struct policy *policy, const struct hutch__host *hos
                       enum upstream_use use, struct peer *server, struct refusal *refusal)
 {
     if (!policy_allows_host(policy, host))
-        return refuse(refusal, STATUS_FORBIDDEN, "it is not in allowHosts");
+        return refuse(refusal, STATUS_FORBIDDEN, HUTCH_PHRASE_NOT_ALLOWED);
     const char *proxy = find_proxy(host, use);
     if (!proxy) {
         *server = peer_of_socket(dial(policy, host, refusal));

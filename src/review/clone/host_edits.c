@@ -132,11 +132,12 @@ static int hold_back(struct hutch__host_edits *edits, const struct hutch__words 
                              "with them; `hutch diff` shows where, and an apply or a discard of "
                              "those files resolves it");
         else
-            hutch__error_set(warning, HUTCH_ECONFLICT, 0,
-                             "the sandbox does not get the host's edits, because both have changed "
-                             "the git repository; an apply still merges, and `hutch discard ID "
-                             "%.300s%s.git` gives it the host's commits in place of its own",
-                             *directory, **directory ? "/" : "");
+            hutch__error_set(
+                warning, HUTCH_ECONFLICT, 0,
+                "the sandbox does not get the host's edits, because " HUTCH_PHRASE_GIT_DIVERGED
+                "; an apply still merges, and `hutch discard ID "
+                "%.300s%s.git` gives it the host's commits in place of its own",
+                *directory, **directory ? "/" : "");
     }
     return 0;
 }

@@ -12,7 +12,7 @@
 /* One volume, whose work is checked. */
 struct check {
     const struct hutch__volume *volume;
-    const char *verb;
+    const char *verb; /* the one that would delete the work; NULL if none is about to */
     struct hutch__entries inherited; /* empty unless that work is safe elsewhere */
 };
 
@@ -69,6 +69,10 @@ static int refuse_new_commits(const struct check *check, const struct hutch__omi
         return where.failed ? hutch__fail_memory(err) : 0;
     if (length)
         hutch__buf_printf(&where, " in '%.200s'", directory);
+    if (!check->verb)
+        return hutch__fail(err, HUTCH_EUNAPPLIED,
+                           "the sandbox has commits that the host lacks, on %.500s",
+                           hutch__buf_text(&where));
     return hutch__fail(
         err, HUTCH_EUNAPPLIED,
         "it has commits that the host lacks, on %.500s; keep them with `hutch apply --branch NAME` "
@@ -156,7 +160,7 @@ int hutch__review_check_commits(struct hutch__review *review, hutch_error **err)
     HUTCH_AUTO_PENDING(pending);
     HUTCH_TRY(list_everything(review, &pending, err));
     for (size_t i = 0; i < review->count; i++) {
-        struct check check = { .volume = &review->volumes[i], .verb = "destroy" };
+        struct check check = { .volume = &review->volumes[i] };
         HUTCH_TRY(refuse_all_new_commits(&check, &pending.volumes[i], err));
     }
     return 0;

@@ -126,6 +126,16 @@ static int take_up_or_delete(const struct hutch__call *call,
     return hutch__clones_delete(call, name, err);
 }
 
+/* A mount that has gone would leave its empty mount point in the clone, as if that were a change.
+ */
+static size_t count_mount_points(const struct hutch__review *review)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < review->count; i++)
+        count += review->volumes[i].mount_point_count;
+    return count;
+}
+
 int hutch__reviews_check_replacement(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err)
 {
@@ -139,14 +149,14 @@ int hutch__reviews_check_replacement(const struct hutch__call *call,
     HUTCH_AUTO_REVIEW(review);
     HUTCH_TRY(hutch__volumes_resolve(call, &sources, err));
     HUTCH_TRY(hutch__review_from_spec(call, call->spec, container->name, sources, &review, err));
-    /* Which saved changes a new fork gets is known only at its creation. */
-    bool is_fork = hutch__spec_names_checkpoint(call->spec);
-    if (!is_fork && can_take_up(&review, &earlier))
+    if (can_take_up(&review, &earlier) &&
+        count_mount_points(&review) == count_mount_points(&earlier))
         return 0;
-    int r = hutch__refuse_if_unapplied(call, container, err);
-    if (r == HUTCH_EUNAPPLIED)
-        return hutch__wrap(err, r, "the new options need a new copy of the project");
-    return r;
+    return hutch__fail(err, HUTCH_ECONFIG_MISMATCH,
+                       "its copy of the project cannot be kept if a review volume, or a mount "
+                       "inside one, is added, moved or removed; keep those options as they were, "
+                       "or first apply its changes and run `hutch destroy %s`",
+                       container->name);
 }
 
 static int prepare_creation(const struct hutch__call *call, const char *id,

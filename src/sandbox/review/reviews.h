@@ -40,7 +40,7 @@ int hutch__reviews_refresh_running(const struct hutch__call *call,
  * warning, since the next step then has these changes too. */
 void hutch__sandbox_record_step(hutch_sandbox *sandbox, const char *command);
 
-/* Fails with HUTCH_EUNAPPLIED if the container has changes that a new container of the call's spec
- * could not take up. The caller holds its lock. */
+/* Fails with HUTCH_ECONFIG_MISMATCH unless a new container of the call's spec could take up this
+ * container's review volumes. The caller holds its lock. */
 int hutch__reviews_check_replacement(const struct hutch__call *call,
                                      const struct hutch__container *container, hutch_error **err);

@@ -44,7 +44,7 @@ test_the_files_of_agents() {
     set_up_claude
     project=$source_directory block docs/agents.md 1 >"$XDG_CONFIG_HOME/hutch/agents/claude.json"
     run hutch agent claude --id box
-    has "$out" '"model": "opus"'
+    has "$out" "--model opus"
     has "$out" "Run the tests before you finish."
     has "$(hutch info box)" github.com
 

@@ -12,7 +12,7 @@ busybox=${HUTCH_TEST_IMAGES}busybox
 # The test's name in the command keeps each test's installation apart.
 define_installable() {
     local install="${1-:}"'; mkdir $PREFIX/bin; echo "$PROGRAM" >$PREFIX/bin/standin; chmod +x $PREFIX/bin/standin; echo $MARK >$PREFIX/mark'
-    define_agent "$(jq -n --arg install "$install # ${FUNCNAME[1]}" --arg image "$busybox" '{$install, $image}')"
+    define_agent "$(jq -n --arg install "$install # ${FUNCNAME[1]}" --arg image "$busybox" '{$install, $image, installEnv: ["PROGRAM", "MARK"]}')"
     export PROGRAM=$stand_in_program
 }
 
@@ -53,20 +53,22 @@ test_a_package_outside_npm_comes_whole_and_a_new_version_keeps_the_work() {
     same "$(cat versions)" $'1\n2'
 }
 
-test_the_agent_is_installed_once_without_the_project_or_the_key() {
+test_the_agent_is_installed_once_without_the_project_its_variables_or_the_key() {
     set_up
     rm "$scratch/bin/standin"
     refused "this machine has no copy of 'standin' that runs in the sandbox" hutch agent standin
     define_installable '{ ls -A /workspace; env; } >$PREFIX/seen'
-    agent -e PROGRAM -e MARK=1 'cat /opt/agent/current/mark /opt/agent/current/seen; ! touch /opt/agent/current/x 2>/dev/null'
+    MARK=1 agent -e OF_THIS_PROJECT=1 'cat /opt/agent/current/mark /opt/agent/current/seen; ! touch /opt/agent/current/x 2>/dev/null'
     has "$err" "installing standin"
     [[ $out == 1$'\n'* ]]
     lacks "$out" STANDIN_KEY
+    lacks "$out" OF_THIS_PROJECT
+    has "$out" SSL_CERT_FILE=/.hutch-trust/
     lacks "$out" .gitignore
     same "$(hutch list -q)" box
 
     cd src
-    run hutch agent standin -e MARK=2 -- 'cat /opt/agent/current/mark'
+    MARK=2 run hutch agent standin -- 'cat /opt/agent/current/mark'
     same "$out" 1
     lacks "$err" installing
 }
@@ -75,19 +77,19 @@ test_an_update_that_fails_keeps_the_version_that_works() {
     set_up
     rm "$scratch/bin/standin"
     define_installable '[ $MARK != broken ] || { wget -q http://mirror.example/; echo no such package; exit 1; }'
-    agent -e PROGRAM -e MARK=1 true
-    run hutch agent standin --id box --update -e PROGRAM -e MARK=broken
+    MARK=1 agent true
+    MARK=broken run hutch agent standin --id box --update
     same $status 125
     has "$err" "refused hosts: mirror.example"
     has "$err" "no such package"
-    run hutch agent standin --id box --update -e PROGRAM='echo no libc; exit 1' -e MARK=2
+    MARK=2 PROGRAM='echo no libc; exit 1' run hutch agent standin --id box --update
     same $status 125
     has "$err" "it does not run in this one: no libc"
     agent 'cat /opt/agent/current/mark'
     same "$out" 1
     local mark
     for mark in 3 4; do
-        agent --update -e PROGRAM -e MARK=$mark 'cat /opt/agent/version-*/mark | sort'
+        MARK=$mark agent --update 'cat /opt/agent/version-*/mark | sort'
     done
     same "$out" $'3\n4'
 }
@@ -96,10 +98,10 @@ test_a_host_copy_that_does_not_run_inside_is_tried_once_and_then_installed() {
     set_up
     printf '#!/bin/sh\necho needs the home of its user; exit 1' >"$scratch/bin/standin"
     define_installable
-    agent -e PROGRAM 'echo installed'
+    agent 'echo installed'
     has "$err" "own copy of standin does not run in the sandbox (needs the home of its user)"
     same "$out $(hutch info --json box | jq -r .config.image)" "installed $busybox"
-    agent -e PROGRAM true
+    agent true
     lacks "$err" "own copy"
 }
 
@@ -107,7 +109,7 @@ test_an_image_without_the_installer_gets_the_agent_from_the_agents_image() {
     set_up
     rm "$scratch/bin/standin"
     define_installable '[ -n "$FROM_IMAGE" ] || exec no-such-installer'
-    agent --image host -e PROGRAM 'git --version'
+    agent --image host 'git --version'
     has "$err" "the sandbox's image lacks a program that installs standin"
     has "$out" "git version"
 }

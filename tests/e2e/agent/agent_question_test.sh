@@ -9,6 +9,7 @@
 . "$(dirname "$0")/../../support/tmux.sh"
 
 questions_are() { [ "$(user capture-pane -p | grep -c '^What now?')" = "$1" ]; }
+has_stopped() { [ "$(hutch info --json box | jq -r .status)" = stopped ]; }
 terminal_is_cooked() { stty -F "$(user display -p '#{pane_tty}')" -a | grep -E '(^| )icanon'; }
 
 open_terminal() {
@@ -48,6 +49,24 @@ test_the_diff_is_shown_and_then_applied() {
     same "$(git status --short)" " M src/b"
     hutch undo --apply box >/dev/null 2>&1
     same "$(git status --short)" ""
+}
+
+test_the_agents_terminal_modes_do_not_hide_the_list() {
+    open_terminal
+    start_agent 'touch one two three; printf "\033(0\033[1;2r\033[?7l\033[8m"'
+    eventually questions_are 1
+    same "$(user capture-pane -p -e | grep -cE '^added +(one|two|three) *$')" 3
+    answer k
+}
+
+test_closing_the_terminal_stops_the_sandbox_and_keeps_the_changes() {
+    open_terminal
+    user new-window 'exec bash --norc -i'
+    start_agent 'touch new; trap "" TERM HUP; setsid sleep 600 & echo ready; sleep 600'
+    eventually shows '^ready'
+    user kill-window
+    eventually has_stopped
+    same "$(changes)" "added new"
 }
 
 test_keep_and_ctrl_c_keep_the_changes_and_a_discard_can_be_undone() {

@@ -32,7 +32,7 @@ test_the_agent_edits_a_copy_as_a_normal_user_and_its_output_is_its_own() {
     id=$(hutch list -q --label hutch.agent=standin)
     [[ $id == standin-project-?????? ]]
     has "$err" "2 changes in sandbox $id"
-    has "$err" "ignored files stay in the sandbox: ignored"
+    has "$err" "because git ignores them: ignored"
     has "$err" "hutch apply $id"
     same "$(git status --short --ignored) $(status_of "$id")" " stopped"
     apply "$id"
@@ -85,22 +85,26 @@ test_a_missing_key_and_an_unsafe_url_are_refused() {
     same "$(hutch list -q)" ""
 }
 
-test_a_key_in_the_projects_env_file_does_not_enter() {
+test_a_project_whose_files_hold_a_key_is_refused() {
     set_up
-    printf 'PORT=3000\nSTANDIN_KEY=%s\n' $key | tee .envrc >.env.local
-    echo OTHER=1 >.env
-    agent 'cat .envrc .env; echo MORE=2 >>.env; ! echo 2>/dev/null >.env.local'
-    same "$out" $'PORT=3000\nSTANDIN_KEY=\nOTHER=1'
-    has "$err" ".envrc holds STANDIN_KEY"
-    same "$(or_none grep -rlF $key "$HUTCH_HOME")" ""
-    same "$(changes)" "modified .env"
-    apply box
-    has "$(cat .env.local)" $key
+    define_agent '{"keys": ["STANDIN_KEY", "UNUSED_KEY"]}'
+    mkdir .tool
+    local file
+    for file in .envrc src/deep/.env.local .tool/settings.local.json; do
+        echo "STANDIN_KEY=$key" >$file
+        refused "the agent could read its key, because '$file' in the project holds STANDIN_KEY" hutch agent standin
+        refused "'$file' in the project" hutch agent standin -v .:/workspace
+        STANDIN_KEY=another-key-in-use UNUSED_KEY=$key refused "holds UNUSED_KEY" hutch agent standin
+        rm $file
+    done
+    same "$(hutch list -q)" ""
 
-    echo PORT=4000 >.envrc
-    agent 'cat .envrc'
-    same "$out" PORT=4000
-    same "$(changes)" ""
+    echo "STANDIN_KEY=$key" | tee "$scratch/outside" >.env
+    ln -s "$scratch/outside" .envrc
+    echo PORT=3000 >"$scratch/without-key"
+    agent -v "$scratch/without-key:/workspace/.env:ro" 'cat .env; ! cat .envrc 2>/dev/null'
+    same "$out $(changes)" "PORT=3000 "
+    same "$(or_none grep -rlF $key "$HUTCH_HOME")" ""
 }
 
 test_a_second_run_resumes_with_the_changes_the_home_and_the_users_edits() {
@@ -111,11 +115,11 @@ test_a_second_run_resumes_with_the_changes_the_home_and_the_users_edits() {
     echo later >>mine
     agent 'cat new ~/conversation ignored mine'
     same "$out" $'one\ntalk\nbuilt\nmine\nlater'
-    lacks "$err" anew
+    lacks "$err" recreated
 
     agent --allow-host a.example -e A=1 'cat new ~/conversation ignored; echo $A'
     same "$out" $'one\ntalk\nbuilt\n1'
-    has "$err" "the sandbox is made anew"
+    has "$err" "the sandbox is recreated"
     same "$(changes)" "added new"
     has "$(hutch history box)" "standin 'echo one >new"
 
@@ -124,34 +128,70 @@ test_a_second_run_resumes_with_the_changes_the_home_and_the_users_edits() {
     same "$out" $'talk\na\nmine\nsrc'
 }
 
-test_options_that_would_lose_changes_are_refused_and_leave_the_sandbox() {
+test_options_that_would_lose_the_copy_are_refused_and_bad_ones_lose_nothing() {
     set_up
-    agent 'echo one >src/new'
-    refused "the new options need a new copy of the project: it has unapplied changes" hutch agent standin --id box --workdir /app -- true
-    refused "the new options need a new copy" hutch agent standin --id box --tmpfs /workspace/src -- true
-    refused "no-such-layout" hutch agent standin --id box --image oci:no-such-layout:1 -- true
+    agent --tmpfs /workspace/cache 'echo built >ignored'
+    local options
+    for options in "" "--tmpfs /workspace/cache --tmpfs /workspace/src" "--tmpfs /app/cache --workdir /app"; do
+        # shellcheck disable=SC2086 # several words
+        refused "its copy of the project cannot be kept" hutch agent standin --id box $options -- true
+    done
+    agent --tmpfs /workspace/cache 'echo one >src/new'
+    refused "no-such-layout" hutch agent standin --id box --tmpfs /workspace/cache --image oci:no-such-layout:1 -- true
     same "$(changes)" "added src/new"
-    apply box
-    agent --workdir /app 'pwd; cat src/new'
-    same "$out" $'/app\none'
+    run hutch agent standin --id box --tmpfs /workspace/cache --user nobody-has-this-name -- true
+    same $status 125
+    has "$err" "the agent's work is safe"
+    agent --tmpfs /workspace/cache 'cat ignored src/new'
+    same "$out" $'built\none'
 }
 
 test_the_agent_gets_the_users_commit_of_what_it_had_staged() {
     set_up
-    agent 'git checkout -qb work; echo one >new; git add new'
+    agent 'git checkout -qb work; echo one >new; git add new; git init -q ignored'
     apply box
     git add new
     git commit -qm "by the user"
     echo two >>new
-    agent 'git log -1 --format=%s; cat new'
+    agent 'git log -1 --format=%s; cat new; test -d ignored/.git'
     same "$out" $'by the user\none\ntwo'
+    has "$err" "it now has a copy of your .git"
     lacks "$err" warning
+}
+
+test_the_advice_after_an_apply_of_committed_work_brings_the_users_edits() {
+    set_up
+    git config --file "$scratch/gitconfig" user.name 'A "User"'
+    git config --file "$scratch/gitconfig" user.email user@example.org
+    GIT_CONFIG_GLOBAL=$scratch/gitconfig agent 'echo one >new; git add new; git commit -qm "by the agent"'
+    run hutch apply box
+    has "$err" "\`hutch apply --branch NAME box\` brings back"
+    git add new
+    git commit -qm "by the user"
+    echo two >>new
+    agent 'touch unapplied'
+    has "$err" "with \`hutch apply --branch NAME box\`, and then run \`hutch discard box .git\`"
+    hutch apply --branch saved box >/dev/null 2>&1
+    discard box .git
+    agent 'git log -1 --format=%s; cat new unapplied'
+    same "$out" $'by the user\none\ntwo'
+    same "$(git log -1 --format='%s, %an <%ae>' saved)" 'by the agent, A "User" <user@example.org>'
+}
+
+test_a_worktree_of_the_agents_keeps_its_repository() {
+    set_up
+    agent 'git worktree add -q ~/second; echo unsaved >~/second/a'
+    echo edited >>a
+    git commit -qam "by the user"
+    agent 'git -C ~/second status --short'
+    same "$out" " M a"
+    has "$err" "warning: the sandbox does not get the host's edits"
 }
 
 test_a_commit_that_only_the_sandbox_has_is_never_dropped() {
     set_up
     agent 'git checkout -qb work; echo one >new; git add new; git commit -qm "by the agent"; git checkout -q main'
-    has "$err" "the sandbox has commits that your repository lacks"
+    has "$err" "the sandbox has commits that the host lacks, on the branch 'work'"
     has "$err" "hutch apply --branch NAME box"
     echo edited >>a
     git commit -qam "by the user"
@@ -176,7 +216,10 @@ test_ids_work_side_by_side_and_each_belongs_to_one_run_and_one_project() {
     same "$(cat one two)" $'1\n2'
 
     cd src
-    refused "sandbox 'box' belongs to another project" hutch agent standin --id box -- true
+    run hutch agent standin -- true
+    has "$err" "the agent gets only this directory, without git"
+    rm -rf ../.git
+    refused "sandbox 'box' belongs to the project in another directory" hutch agent standin --id box -- true
     hutch start --id other --image host --network none >/dev/null
     refused "\`hutch agent\` did not make it" hutch agent standin --id other -- true
     same "$(status_of other)" running
@@ -189,7 +232,7 @@ test_a_dev_server_is_reached_and_nothing_outlives_the_agent() {
     exec 8<>"$scratch/input"
     hutch agent standin --id box -p 7003:3000 -- 'setsid python3 -m http.server -b 127.0.0.1 3000 & head -n 1' <&8 >/dev/null 2>&1 &
     eventually curl -sf http://127.0.0.1:7003/src/b
-    refused 7003 hutch agent standin --id second -p 7003:3000 -- true
+    refused "port 7003 of the host is taken; choose another HOST_PORT" hutch agent standin --id second -p 7003:3000 -- true
     same "$(status_of second)" stopped
     echo >&8
     wait $!
@@ -234,7 +277,7 @@ test_a_volume_at_the_working_directory_takes_the_place_of_the_copy() {
 
 test_no_other_part_of_the_state_can_be_a_volume() {
     set_up
-    agent 'ln -s ../../../../../../records ~/way-out'
+    agent 'ln -s ../../../../../records ~/way-out'
     local path
     for path in "$HUTCH_HOME"/volumes{,/../records} "$(find "$HUTCH_HOME/volumes" -name way-out)"; do
         refused "lies in hutch's own state" hutch run --image host --network none -v "$path:/state" -- true

@@ -163,7 +163,7 @@ static int try_programs_once(const struct session *session, const struct host_co
     HUTCH_AUTO_CLOSE int lock = -1;
     HUTCH_TRY(setup_lock(session, copy->directory, &lock, err));
     /* Without `install` there is nothing else to run, so a failure may as well be tried again. */
-    bool keeps_failure = session->agent.install && !session->call->updates;
+    bool keeps_failure = session->agent.install && !session->call->updates_agent;
     if (has_file(copy, RUNS_FILE) || (keeps_failure && has_file(copy, FAILS_FILE)))
         return 0;
     return try_programs(session, copy, err);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/process/words.h"
 #include "base/text.h"
 #include "cli/agent/configs.h"
 #include "cli/agent/program/setup_sandbox.h"
@@ -47,11 +48,23 @@ static int run_installer(const struct installation *installation, hutch_sandbox 
                          hutch_error **err)
 {
     const struct session *session = installation->session;
+    HUTCH_AUTO_WORDS(variables);
+    size_t i;
+    json_t *variable;
+    json_array_foreach(session->agent.install_variables, i, variable) {
+        const char *name = json_string_value(variable);
+        if (getenv(name))
+            hutch__words_add(&variables, "%s=%s", name, getenv(name));
+    }
+    HUTCH_AUTO_FREE const char **env = hutch__words_array(&variables);
+    if (!env)
+        return hutch__fail_memory(err);
     hutch_exec_options options = {
         .size = sizeof(options),
         .flags = HUTCH_EXEC_MERGE_STDERR,
         .argv = (const char *const[]){ "sh", "-c", install_script, "sh", installation->prefix,
                                        session->agent.install, NULL },
+        .env = env,
         .timeout_ms = INSTALL_TIMEOUT_MS,
         .cancel = session->call->cancel,
     };
@@ -83,8 +96,8 @@ static int install_in_either_image(const struct installation *installation, hutc
     const struct session *session = installation->session;
     const char *own_image = session->agent.image;
     bool has_own_image =
-        !json_object_get(session->given, "seedCheckpointName") &&
-        strcmp(hutch__json_string_or(session->given, "image", own_image), own_image) == 0;
+        !json_object_get(session->user_options, "seedCheckpointName") &&
+        strcmp(hutch__json_string_or(session->user_options, "image", own_image), own_image) == 0;
     int r = run_installer(installation, sandbox, err);
     if (r != HUTCH_ENOT_FOUND || has_own_image)
         return r;
@@ -132,9 +145,9 @@ static int install(const struct session *session, const char *directory, hutch_e
     HUTCH_TRY(make_writable_volume(directory, err));
     HUTCH_AUTO_CLOSE int lock = -1;
     HUTCH_TRY(setup_lock(session, directory, &lock, err));
-    if (is_installed(directory) && !session->call->updates)
+    if (is_installed(directory) && !session->call->updates_agent)
         return 0;
-    notice("installing %s for sandboxes; later runs reuse it, and --update renews it",
+    notice("installing %s for sandboxes; later runs reuse it, and --update updates it",
            session->agent.title);
     struct installation installation = { .session = session, .directory = directory };
     struct hutch__hex digits;
@@ -157,7 +170,7 @@ int install_use(struct session *session, hutch_error **err)
                            agent->program);
     HUTCH_AUTO_FREE char *directory = NULL;
     HUTCH_TRY(setup_directory(session, "installed", agent->install, &directory, err));
-    if (!is_installed(directory) || session->call->updates) {
+    if (!is_installed(directory) || session->call->updates_agent) {
         int r = install(session, directory, err);
         if (r < 0)
             return hutch__wrap(err, r, "cannot install %s", agent->title);

@@ -8,14 +8,14 @@
 /* A fork has the image of its checkpoint. */
 static bool user_chose_image(const struct session *session)
 {
-    return json_object_get(session->given, "image") ||
-           json_object_get(session->given, "seedCheckpointName");
+    return json_object_get(session->user_options, "image") ||
+           json_object_get(session->user_options, "seedCheckpointName");
 }
 
 static int set_default_image(struct session *session, const char *image, hutch_error **err)
 {
     if (user_chose_image(session))
-        image = hutch__json_string_or(session->given, "image", "");
+        image = hutch__json_string_or(session->user_options, "image", "");
     else
         HUTCH_TRY(hutch_config_set(session->config, "image", image, err));
     session->has_host_image = strcmp(image, "host") == 0;
@@ -40,7 +40,7 @@ int program_provide(struct session *session, hutch_error **err)
         bool is_used = false;
         HUTCH_TRY(set_default_image(session, has_host_image ? "host" : agent->image, err));
         HUTCH_TRY(host_copy_use(session, &is_used, err));
-        if (is_used && session->call->updates)
+        if (is_used && session->call->updates_agent)
             return hutch__fail(err, HUTCH_EINVALID,
                                "the sandbox runs this machine's own copy of %s; update that, and "
                                "leave out --update",

@@ -2,7 +2,7 @@
  *
  * The program is always found through PROGRAM_BIN, in a read-only volume. That directory has either
  * symbolic links to the host's copy, which is mounted too, or a copy that hutch has installed. Both
- * are prepared in short-lived sandboxes that have neither the project nor a secret. */
+ * are prepared in short-lived sandboxes that have neither the project nor the key. */
 #pragma once
 
 #include "cli/agent/session.h"

@@ -1,8 +1,6 @@
 #include "cli/agent/program/setup_sandbox.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/cancel.h"
 #include "base/path.h"
@@ -12,7 +10,20 @@
 
 enum { TRY_TIMEOUT_MS = 2 * 60 * 1000, SHOWN_OUTPUT_BYTES = 600, LOCK_PAUSE_MS = 100 };
 
-#define IMAGE_KEYS "image seedCheckpointName platform arch os rosetta"
+/* These options decide which program a setup gives, so each choice has a directory of its own. */
+#define IMAGE_KEYS "image seedCheckpointName entrypoint platform arch os rosetta"
+
+/* The agent's own sandbox trusts the certificate authorities that the host trusts, because it has a
+ * secret. A download behind a company's proxy needs those too, so this one gets an unused secret.
+ */
+static int add_host_trust(const struct session *session, hutch_config *config, hutch_error **err)
+{
+    if (!session->api.key_name)
+        return 0;
+    json_t *options = json_pack("{s[s+] s{ss}}", "secrets", "HUTCH_UNUSED@", session->api.host,
+                                "secretValues", "HUTCH_UNUSED", "this secret has no use");
+    return config_add(config, options, err);
+}
 
 int setup_sandbox_start(const struct session *session, json_t *options, hutch_sandbox **out,
                         hutch_error **err)
@@ -20,11 +31,10 @@ int setup_sandbox_start(const struct session *session, json_t *options, hutch_sa
     json_auto_t *owned = options;
     HUTCH_AUTO(hutch_config) config = NULL;
     HUTCH_TRY(config_copy_only(session->config,
-                               ENGINE_KEYS " " IMAGE_KEYS " entrypoint user env memory cpus "
-                                           "network allowHosts allowPrivate dns dnsSearch",
+                               ENGINE_KEYS " " IMAGE_KEYS " user memory cpus network allowHosts "
+                                           "allowPrivate dns dnsSearch",
                                &config, err));
-    /* The agent's home is not mounted here. */
-    HUTCH_TRY(config_add(config, json_pack("{s{ss}}", "env", "HOME", "/tmp"), err));
+    HUTCH_TRY(add_host_trust(session, config, err));
     HUTCH_TRY(config_add(config, HUTCH_TAKE(owned), err));
     hutch_sandbox_options callbacks = { .size = sizeof(callbacks),
                                         .flags = HUTCH_SANDBOX_EPHEMERAL,
@@ -100,9 +110,9 @@ int setup_directory(const struct session *session, const char *kind, const char 
     char image_hash[HUTCH_CONFIG_HASH_SIZE];
     HUTCH_TRY(config_copy_only(session->config, IMAGE_KEYS, &config, err));
     HUTCH_TRY(hutch_config_hash(config, image_hash, err));
-    HUTCH_AUTO_FREE char *key =
-        hutch__text_format("%s %s %s %s", session->engine, image_hash,
-                           hutch__json_string_or(session->given, "seedCheckpointName", ""), detail);
+    HUTCH_AUTO_FREE char *key = hutch__text_format(
+        "%s %s %s %s", session->engine, image_hash,
+        hutch__json_string_or(session->user_options, "seedCheckpointName", ""), detail);
     if (key)
         *out = hutch__text_format("%s/%s/%.16s", session->agent_directory, kind,
                                   hutch__sha256(key, strlen(key)).text);
@@ -113,12 +123,10 @@ int setup_lock(const struct session *session, const char *directory, int *out, h
 {
     /* The lock is beside the directory, where no sandbox can take it. */
     struct hutch__path path = hutch__path("%s.lock", directory);
-    *out = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    while (*out < 0 || flock(*out, LOCK_EX | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK)
-            return hutch__fail_errno(err, "cannot lock '%s'", path.text);
+    int r;
+    while ((r = try_lock(path.text, out, err)) == HUTCH_EIN_USE) {
         progress_show(NULL, "waiting for another hutch to set up the agent", 0);
         HUTCH_TRY(hutch__cancel_sleep(session->call->cancel, LOCK_PAUSE_MS, err));
     }
-    return 0;
+    return r;
 }

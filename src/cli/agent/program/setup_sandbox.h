@@ -1,5 +1,6 @@
 /* The short-lived sandbox in which the agent's program is tried or installed. It has the image, the
- * user, the variables and the network of the agent's own sandbox, and nothing else of it. */
+ * user and the network of the agent's own sandbox. It gets none of that sandbox's files or
+ * variables, because what it installs is shared with other projects. */
 #pragma once
 
 #include "cli/agent/session.h"

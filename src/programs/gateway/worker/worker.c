@@ -40,7 +40,7 @@ static void answer_query(int socket)
     names_answer(&policy, query, length > 0 ? (size_t)length : 0, &answer, &refused);
     if (refused.name[0])
         log_refused(&policy, &refused,
-                    &(struct refusal){ STATUS_FORBIDDEN, "it is not in allowHosts" });
+                    &(struct refusal){ STATUS_FORBIDDEN, HUTCH_PHRASE_NOT_ALLOWED });
     hutch__write_all(socket, answer.data, answer.length);
 }
 
