@@ -161,7 +161,7 @@ test_the_agent_gets_the_users_commit_of_what_it_had_staged() {
 
 test_the_advice_after_an_apply_of_committed_work_brings_the_users_edits() {
     set_up
-    git config --file "$scratch/gitconfig" user.name 'A "User"'
+    git config --file "$scratch/gitconfig" user.name 'A "Real" User'
     git config --file "$scratch/gitconfig" user.email user@example.org
     GIT_CONFIG_GLOBAL=$scratch/gitconfig agent 'echo one >new; git add new; git commit -qm "by the agent"'
     run hutch apply box
@@ -175,7 +175,7 @@ test_the_advice_after_an_apply_of_committed_work_brings_the_users_edits() {
     discard box .git
     agent 'git log -1 --format=%s; cat new unapplied'
     same "$out" $'by the user\none\ntwo'
-    same "$(git log -1 --format='%s, %an <%ae>' saved)" 'by the agent, A "User" <user@example.org>'
+    same "$(git log -1 --format='%s, %an <%ae>' saved)" 'by the agent, A "Real" User <user@example.org>'
 }
 
 test_a_worktree_of_the_agents_keeps_its_repository() {

@@ -1,8 +1,8 @@
 """Usage: surface.py HEADER
 
 Prints what programs may rely on, a fact on each line: the C API, the Python package, the members of
-an agent's file, and the names that the hutch on PATH offers. It starts sandboxes of the image `host`
-to see the fields of its JSON.
+an agent's file, and the names that the hutch on PATH offers. It starts sandboxes of the image
+`host` to see the fields of its JSON.
 """
 import functools
 import importlib
@@ -94,7 +94,8 @@ def agent_and_review(project):
         Path(name).write_text("old\n")
     facts = []
     ask = functools.partial(ask_verb, facts)
-    work = "echo new | tee applied discarded ignored; curl -s --noproxy '' http://127.0.0.1:8079 || true"
+    work = ("echo new | tee applied discarded ignored; "
+            "curl -s --noproxy '' http://127.0.0.1:8079 || true")
     ask("agent", "stand-in", "--id=surface", "--", work)
     ask("diff", "surface")
     ask("apply", "surface", "applied")
@@ -135,7 +136,8 @@ def python_package(copy):
     sys.path[:0] = [str(copy), str(copy / "scripts")]
     importlib.import_module("protocol").write_modules("hutch", copy / "hutch")
     importlib.import_module("blocking").write_modules(copy / "hutch")
-    not_in_all = {"hutch": ["list", "open", "AsyncSandbox", "Options"], "hutch.aio": ["list", "open"]}
+    not_in_all = {"hutch": ["list", "open", "AsyncSandbox", "Options"],
+                  "hutch.aio": ["list", "open"]}
     for module_name, names in not_in_all.items():
         module = importlib.import_module(module_name)
         for name in (*module.__all__, *names):
@@ -163,5 +165,6 @@ def servers():
 
 with tempfile.TemporaryDirectory() as scratch:
     surface = {*c_api(sys.argv[1]), *command_line(), *servers(), *agent_file(),
-               *python_package(Path(scratch, "python")), *agent_and_review(Path(scratch, "project"))}
+               *python_package(Path(scratch, "python")),
+               *agent_and_review(Path(scratch, "project"))}
 print("\n".join(sorted(surface)))

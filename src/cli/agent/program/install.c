@@ -147,7 +147,7 @@ static int install(const struct session *session, const char *directory, hutch_e
     HUTCH_TRY(setup_lock(session, directory, &lock, err));
     if (is_installed(directory) && !session->call->updates_agent)
         return 0;
-    notice("installing %s for sandboxes; later runs reuse it, and --update updates it",
+    notice("installing %s for sandboxes; later runs reuse it, unless you give --update",
            session->agent.title);
     struct installation installation = { .session = session, .directory = directory };
     struct hutch__hex digits;
