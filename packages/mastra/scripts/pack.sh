@@ -26,4 +26,6 @@ cp package.json ../../LICENSE "$stage"
 cp ../../docs/mastra.md "$stage/README.md"
 cd "$stage"
 npm pkg delete devDependencies
+# The path depends on the platform, so package.json cannot hold it.
+npm pkg set "bin.hutch=${bin#"$stage"/}/hutch"
 echo "$build/$(npm pack --loglevel=error --pack-destination "$build")"
