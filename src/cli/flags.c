@@ -164,6 +164,12 @@ static bool verb_takes_option(const struct verb *verb, const hutch_option *optio
         return verb->takes & TAKES_PLATFORM;
     if (hutch__text_is_one_of(option->key, "allowPrivate", "dns", "dnsSearch", NULL))
         return verb->takes & TAKES_BUILD_FLAGS;
+    /* Only doctor takes an image alone. A cluster may refuse its trial sandbox without these. */
+    if (hutch__text_is_one_of(option->key, "user", "capDrop", "storage", "storageClass",
+                              "runtimeClass", "nodeSelector", "tolerations", "imagePullSecrets",
+                              "cpus", "memory", NULL) &&
+        (verb->takes & TAKES_IMAGE))
+        return true;
     /* Every verb takes the options that say which engine to use, and how to reach it. */
     return option->trusted ||
            hutch__text_is_one_of(option->key, "engine", "namespace", "transport", NULL);

@@ -18,8 +18,8 @@ static const struct hutch__known_error known_errors[] = {
       .remedy = "destroy other sandboxes, or have the namespace's quota raised" },
     { .pattern = HUTCH_PATTERN_CONTAINING("\\(Forbidden\\).* cannot "),
       .code = HUTCH_EENGINE_UNAVAILABLE,
-      .remedy = "have the Role of hutch's docs/kubernetes.md bound to you, or choose another "
-                "`namespace`" },
+      .remedy = "have the Role of hutch's docs/guides/cluster.md bound to you, or choose "
+                "another `namespace`" },
     { .pattern = HUTCH_PATTERN_CONTAINING("Unauthorized|must be logged in"),
       .code = HUTCH_EENGINE_UNAVAILABLE,
       .remedy = "log in to the cluster again" },

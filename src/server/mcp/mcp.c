@@ -220,7 +220,7 @@ int mcp_run(const hutch_config *config, const struct mcp_options *options,
                                         .flags = HUTCH_SANDBOX_MANUAL_START,
                                         .on_start = record_start,
                                         .on_progress = starter_record_step,
-                                        .on_warning = starter_print_warning };
+                                        .on_warning = tools_note_warning };
     if (options->is_ephemeral)
         callbacks.flags |= HUTCH_SANDBOX_EPHEMERAL;
     HUTCH_AUTO(hutch_sandbox) sandbox = NULL;

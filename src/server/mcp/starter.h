@@ -9,7 +9,6 @@ int starter_init(hutch_sandbox *sandbox, hutch_error **err);
 void starter_prefetch(void);
 /* This is the sandbox's on_progress. */
 void starter_record_step(void *unused, const char *step, uint64_t bytes);
-/* This is the sandbox's on_warning. */
 void starter_print_warning(void *unused, const char *message);
 /* Starts the sandbox, or joins the start that is under way, and passes its steps to the options'
  * on_progress. If the start outlasts their answer_within_ms, this fails with HUTCH_EDEADLINE and a

@@ -1,5 +1,6 @@
 #include "server/mcp/tools.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,6 +16,8 @@ enum {
     /* A tool that waits answers by itself when its time is up. Any other is cancelled at the first
      * tick that comes this much later. */
     OVERDUE_MS = 1500,
+    /* A warning waits for a result that is at most this long, so that it fits in the size limit. */
+    ROOMY_RESULT_BYTES = 8000,
 };
 
 HUTCH_DEFINE_AUTO(hutch_tool_result)
@@ -24,6 +27,7 @@ static struct {
     uint64_t answer_within_ms;
     atomic_bool has_new_sandbox;
     atomic_bool client_is_gemini;
+    _Atomic(char *) untold_warning;
 } tools;
 
 void tools_init(hutch_workspace *workspace, uint64_t answer_within_ms)
@@ -40,6 +44,20 @@ void tools_set_client(const char *name)
 void tools_note_new_sandbox(void)
 {
     tools.has_new_sandbox = true;
+}
+
+void tools_note_warning(void *unused, const char *message)
+{
+    starter_print_warning(unused, message);
+    if (!strstr(message, "the sandbox does not get the host's") &&
+        !strstr(message, "the sandbox may lack some of the host's"))
+        return;
+    HUTCH_AUTO_BUF struct hutch__buf note = { 0 };
+    hutch__buf_printf(&note, "\n[Tell the user of this warning from hutch: ");
+    hutch__text_append_utf8(&note, message, strnlen(message, 1000));
+    hutch__buf_printf(&note, "]");
+    if (!note.failed)
+        free(atomic_exchange(&tools.untold_warning, strdup(note.data)));
 }
 
 /* Without `alwaysLoad`, Claude Code shows its model only the names of these tools, beside the full
@@ -128,8 +146,10 @@ static json_t *result_with_text(const char *text, bool is_error)
     if (atomic_exchange(&tools.has_new_sandbox, false))
         note = "\n[The sandbox had been removed. This is a new one, with none of the earlier files "
                "or processes]";
-    return json_pack("{s[{ssss+}] sb}", "content", "type", "text", "text", text, note, "isError",
-                     is_error && !tools.client_is_gemini);
+    HUTCH_AUTO_FREE char *warning =
+        strlen(text) <= ROOMY_RESULT_BYTES ? atomic_exchange(&tools.untold_warning, NULL) : NULL;
+    return json_pack("{s[{ssss++}] sb}", "content", "type", "text", "text", text, note,
+                     warning ? warning : "", "isError", is_error && !tools.client_is_gemini);
 }
 
 static json_t *answer_with_error(const char *message)

@@ -12,6 +12,9 @@ void tools_init(hutch_workspace *workspace, uint64_t answer_within_ms);
 void tools_set_client(const char *name);
 /* The next result tells the model that the sandbox is a new one. */
 void tools_note_new_sandbox(void);
+/* This is the sandbox's on_warning. Nobody reads a server's stderr, so a warning that the sandbox
+ * lacks the host's edits also goes into one tool result. */
+void tools_note_warning(void *unused, const char *message);
 json_t *tools_list(struct rpc_call *call);
 json_t *tools_call(struct rpc_call *call);
 /* This is the protocol's on_tick. */
