@@ -47,8 +47,9 @@ void hutch__error_clear(hutch_error **err);
             return hutch__code;                                                                    \
     } while (0)
 
-/* The parts of messages by which `hutch agent` recognises them. Warnings and the gateway's log are
+/* The parts of messages by which a front end recognises them. Warnings and the gateway's log are
  * plain text, so the code that writes one and the code that reads it share these. */
 #define HUTCH_PHRASE_WAITING "waiting for "
+#define HUTCH_PHRASE_STALE "the sandbox does not get the host's "
 #define HUTCH_PHRASE_GIT_DIVERGED "both have changed the git repository"
 #define HUTCH_PHRASE_NOT_ALLOWED "it is not in allowHosts"

@@ -128,16 +128,17 @@ static int hold_back(struct hutch__host_edits *edits, const struct hutch__words 
             continue;
         if (is_for_conflict)
             hutch__error_set(warning, HUTCH_ECONFLICT, 0,
-                             "the sandbox does not get the host's commits while its edits conflict "
+                             HUTCH_PHRASE_STALE
+                             "commits while its edits conflict "
                              "with them; `hutch diff` shows where, and an apply or a discard of "
                              "those files resolves it");
         else
-            hutch__error_set(
-                warning, HUTCH_ECONFLICT, 0,
-                "the sandbox does not get the host's edits, because " HUTCH_PHRASE_GIT_DIVERGED
-                "; an apply still merges, and `hutch discard ID "
-                "%.300s%s.git` gives it the host's commits in place of its own",
-                *directory, **directory ? "/" : "");
+            hutch__error_set(warning, HUTCH_ECONFLICT, 0,
+                             HUTCH_PHRASE_STALE
+                             "edits, because " HUTCH_PHRASE_GIT_DIVERGED
+                             "; an apply still merges, and `hutch discard ID "
+                             "%.300s%s.git` gives it the host's commits in place of its own",
+                             *directory, **directory ? "/" : "");
     }
     return 0;
 }

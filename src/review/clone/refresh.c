@@ -137,7 +137,7 @@ static void refresh(struct hutch__review *review, bool follows_discard)
                           "the host's edits", &deltas, &problem);
     if (problem)
         hutch__error_set(review->warning, HUTCH_ESYSTEM, 0,
-                         "the sandbox may lack some of the host's latest edits: %s",
+                         HUTCH_PHRASE_STALE "latest edits, or gets only some: %s",
                          hutch_error_message(problem));
 }
 

@@ -249,7 +249,7 @@ int hutch__reviews_refresh_running(const struct hutch__call *call,
         return hutch__error_copy(err, problem);
     warn(call, warning);
     if (r < 0) {
-        hutch__error_wrap(&problem, r, "the sandbox has not got your later edits");
+        hutch__error_wrap(&problem, r, HUTCH_PHRASE_STALE "latest edits");
         warn(call, problem);
     }
     return 0;

@@ -18,6 +18,7 @@ enum {
     OVERDUE_MS = 1500,
     /* A warning waits for a result that is at most this long, so that it fits in the size limit. */
     ROOMY_RESULT_BYTES = 8000,
+    WARNING_MAX_BYTES = 1000,
 };
 
 HUTCH_DEFINE_AUTO(hutch_tool_result)
@@ -49,15 +50,14 @@ void tools_note_new_sandbox(void)
 void tools_note_warning(void *unused, const char *message)
 {
     starter_print_warning(unused, message);
-    if (!strstr(message, "the sandbox does not get the host's") &&
-        !strstr(message, "the sandbox may lack some of the host's"))
+    if (!hutch__text_starts_with(message, HUTCH_PHRASE_STALE))
         return;
     HUTCH_AUTO_BUF struct hutch__buf note = { 0 };
     hutch__buf_printf(&note, "\n[Tell the user of this warning from hutch: ");
-    hutch__text_append_utf8(&note, message, strnlen(message, 1000));
+    hutch__text_append_utf8(&note, message, strnlen(message, WARNING_MAX_BYTES));
     hutch__buf_printf(&note, "]");
     if (!note.failed)
-        free(atomic_exchange(&tools.untold_warning, strdup(note.data)));
+        free(atomic_exchange(&tools.untold_warning, hutch__buf_take(&note)));
 }
 
 /* Without `alwaysLoad`, Claude Code shows its model only the names of these tools, beside the full

@@ -38,7 +38,7 @@ test("the guide's agent works on a copy, and the command line applies its change
   writeAgent(guide(2), 'echo Fixed. >NOTES; id -u');
   assert.equal(shell(guide(3)).trim(), '1000');
   assert.equal(existsSync(`${project}/NOTES`), false);
-  assert.match(shell(guide(4)), /^\+Fixed\.$/m);
+  assert.match(shell(guide(4).replaceAll(/^hutch /gm, 'npx --no-install hutch ')), /^\+Fixed\.$/m);
   assert.equal(notes(), 'Fixed.\n');
 });
 

@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # single quotes hold lines for the sandbox
 # shellcheck source=tests/support/reviews.sh
 . "$(dirname "$0")/../../support/reviews.sh"
+# shellcheck source=tests/support/mcp.sh
+. "$(dirname "$0")/../../support/mcp.sh"
 
 test_diff_shows_each_kind_of_change() {
     make_project
@@ -76,6 +78,19 @@ test_a_new_client_gives_a_running_sandbox_the_later_edits_and_a_call_by_id_does_
     review
     same "$(inside "$ends; echo written >>a")" "sandbox again"
     same "$(tail -n 1 "$project/a")" again
+}
+
+test_the_model_is_told_once_that_its_files_are_stale() {
+    make_project
+    make_repository
+    review
+    inside 'echo sandbox >.git/description'
+    echo host >>"$project/a"
+    git -C "$project" commit --quiet --all --message second
+    start_mcp --id box --image "$busybox" --network none --review "$project:/workspace" 2>/dev/null
+    tool_says "Tell the user of this warning from hutch: the sandbox does not get the host's edits" read_file '{path: "a"}'
+    lacks "$(tool read_file '{path: "a"}')" warning
+    stop_mcp
 }
 
 test_expect_takes_only_what_was_shown() {

@@ -183,6 +183,7 @@ test_restricted_pod_security() {
     refused 'leave `sudo` out' hutch start --image "$busybox" --namespace strict -u 1000:1000 --sudo \
         --cap-drop ALL --cap-add SETUID --cap-add SETGID
     same "$(hutch run --image "$busybox" --namespace strict -u 1000:1000 --cap-drop ALL -- 'touch mine && id -u')" 1000
+    hutch doctor --image "$busybox" --namespace strict -u 1000:1000 --cap-drop ALL >/dev/null
 }
 
 test_deleted_pod_fails_the_command_and_keeps_the_working_directory() {
