@@ -35,42 +35,92 @@ static const char *find_key(const struct agent *agent, const struct hutch__buf *
     return NULL;
 }
 
-static int check_file(const struct session *session, const char *path, hutch_error **err)
+/* A directory of the host that the sandbox can read. */
+struct shared_directory {
+    const struct agent *agent;
+    json_t *volumes; /* one of them may hide a file of the directory */
+    char *source;    /* a real path */
+    char *target;
+};
+
+static void shared_directory_clear(struct shared_directory *directory)
 {
-    /* The sandbox cannot follow a symbolic link out of the project, and gets no file that hutch
+    free(directory->source);
+    free(directory->target);
+}
+
+static int check_file(const struct shared_directory *directory, const char *path, hutch_error **err)
+{
+    /* The sandbox cannot follow a symbolic link out of the directory, and gets no file that hutch
      * cannot read. */
     HUTCH_AUTO_FREE char *real_path = realpath(path, NULL);
     HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
     struct stat status;
-    if (!real_path || !hutch__path_within(real_path, session->project) ||
+    if (!real_path || !hutch__path_within(real_path, directory->source) ||
         stat(real_path, &status) < 0 || !S_ISREG(status.st_mode) ||
         hutch__file_read(real_path, FILE_MAX_BYTES, &text, NULL) < 0)
         return 0;
-    const char *key_name = find_key(&session->agent, &text);
+    const char *key_name = find_key(directory->agent, &text);
     if (!key_name)
         return 0;
-    const char *in_project = real_path + strlen(session->project) + 1;
-    HUTCH_AUTO_FREE char *inside = hutch__text_format(
-        "%s/%s", hutch__json_string(session->user_options, "workingDir"), in_project);
+    HUTCH_AUTO_FREE char *inside =
+        hutch__text_format("%s%s", directory->target, real_path + strlen(directory->source));
     if (!inside)
         return hutch__fail_memory(err);
-    if (has_mount_at(json_object_get(session->user_options, "volumes"), inside))
+    if (has_mount_at(directory->volumes, inside))
         return 0;
     return hutch__fail(err, HUTCH_EINVALID,
-                       "the agent could read its key, because '%s' in the project holds %s; move "
-                       "the key to a file outside the project, or put a file without it in that "
-                       "place with -v FILE:%s:ro",
-                       in_project, key_name, inside);
+                       "the agent could read its key, because '%s' holds %s; move the key to a "
+                       "file outside the project, or put a file without it in that place with -v "
+                       "FILE:%s:ro",
+                       real_path, key_name, inside);
+}
+
+static int check_pattern(const struct shared_directory *directory, const char *pattern,
+                         hutch_error **err)
+{
+    HUTCH_AUTO_BUF struct hutch__buf whole = { 0 };
+    for (const char *next = directory->source; *next; next++)
+        hutch__buf_printf(&whole, "%s%c", strchr("*?[\\", *next) ? "\\" : "", *next);
+    hutch__buf_printf(&whole, "/%s", pattern);
+    HUTCH_CLEANUP(globfree) glob_t found = { 0 };
+    if (whole.failed || glob(whole.data, 0, NULL, &found) == GLOB_NOSPACE)
+        return hutch__fail_memory(err);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        HUTCH_TRY(check_file(directory, found.gl_pathv[i], err));
+    return 0;
+}
+
+/* `mounts` is the value of the option `volumes` or `reviewVolumes`. */
+static int check_mounts(const struct session *session, json_t *mounts, json_t *volumes,
+                        hutch_error **err)
+{
+    const char *source;
+    json_t *value;
+    json_object_foreach(mounts, source, value) {
+        const char *target = json_string_value(value);
+        HUTCH_CLEANUP(shared_directory_clear)
+        struct shared_directory directory = { .agent = &session->agent,
+                                              .volumes = volumes,
+                                              .source = realpath(source, NULL),
+                                              .target = strndup(target, strcspn(target, ":")) };
+        if (!directory.target)
+            return hutch__fail_memory(err);
+        /* The start refuses a source that is missing, and the agent's home has none of the user's
+         * files. */
+        if (!directory.source || strcmp(source, session->home) == 0)
+            continue;
+        for (size_t i = 0; i < HUTCH_COUNT(patterns); i++)
+            HUTCH_TRY(check_pattern(&directory, patterns[i], err));
+    }
+    return 0;
 }
 
 int refuse_key_in_project(const struct session *session, hutch_error **err)
 {
-    for (size_t i = 0; i < HUTCH_COUNT(patterns); i++) {
-        HUTCH_CLEANUP(globfree) glob_t found = { 0 };
-        if (glob(patterns[i], 0, NULL, &found) == GLOB_NOSPACE)
-            return hutch__fail_memory(err);
-        for (size_t k = 0; k < found.gl_pathc; k++)
-            HUTCH_TRY(check_file(session, found.gl_pathv[k], err));
-    }
-    return 0;
+    json_auto_t *options = NULL;
+    HUTCH_TRY(config_read_given(session->config, &options, err));
+    json_t *volumes = json_object_get(options, "volumes");
+    HUTCH_TRY(check_mounts(session, json_object_get(options, "reviewVolumes"), volumes, err));
+    return check_mounts(session, volumes, volumes, err);
 }

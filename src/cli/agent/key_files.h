@@ -5,5 +5,6 @@
 
 #include "cli/agent/session.h"
 
-/* Fails if one of the usual files of the project holds a key of the agent's. */
+/* Fails if one of the usual files holds a key of the agent's, in the project or in another
+ * directory that the session's config mounts. */
 int refuse_key_in_project(const struct session *session, hutch_error **err);

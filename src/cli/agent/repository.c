@@ -48,8 +48,8 @@ void warn_of_diverged_repository(const struct session *session)
     HUTCH_AUTO_FREE char *id = shell_word(session->id);
     const char *shown = id ? id : "ID";
     notice("warning: the sandbox does not get the host's edits, because %s; to give it them, save "
-           "any commits of the agent's with `hutch apply --branch NAME %s`, and then run `hutch "
-           "discard %s .git`, which keeps the agent's files",
+           "the commits of its HEAD with `hutch apply --branch NAME %s`, and then run `hutch "
+           "discard %s .git`, which keeps its files but drops its stashes and other branches",
            HUTCH_PHRASE_GIT_DIVERGED, shown, shown);
 }
 

@@ -13,10 +13,10 @@
 static int prepare_options(struct session *session, hutch_error **err)
 {
     HUTCH_AUTO_FREE char *engine = NULL;
-    HUTCH_TRY(refuse_key_in_project(session, err));
-    note_if_part_of_repository(session);
     HUTCH_TRY(start_find_earlier(session, &engine, err));
     HUTCH_TRY(options_make(session, engine, err));
+    HUTCH_TRY(refuse_key_in_project(session, err));
+    note_if_part_of_repository(session);
     return program_provide(session, err);
 }
 

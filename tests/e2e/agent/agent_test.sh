@@ -92,11 +92,15 @@ test_a_project_whose_files_hold_a_key_is_refused() {
     local file
     for file in .envrc src/deep/.env.local .tool/settings.local.json; do
         echo "STANDIN_KEY=$key" >$file
-        refused "the agent could read its key, because '$file' in the project holds STANDIN_KEY" hutch agent standin
-        refused "'$file' in the project" hutch agent standin -v .:/workspace
+        refused "the agent could read its key, because '$PWD/$file' holds STANDIN_KEY" hutch agent standin
+        refused "/$file' holds" hutch agent standin -v .:/workspace
         STANDIN_KEY=another-key-in-use UNUSED_KEY=$key refused "holds UNUSED_KEY" hutch agent standin
         rm $file
     done
+    mkdir "$scratch/[other]"
+    echo "STANDIN_KEY=$key" >"$scratch/[other]/.env"
+    refused "-v FILE:/workspace/.env:ro" hutch agent standin --review "$scratch/[other]"
+    refused "-v FILE:/lib2/.env:ro" hutch agent standin -v "$scratch/[other]:/lib2:ro"
     same "$(hutch list -q)" ""
 
     echo "STANDIN_KEY=$key" | tee "$scratch/outside" >.env

@@ -78,7 +78,8 @@ int main(void)
     printf(
         "\n## What each engine honours\n\n"
         "An engine refuses an option that it cannot honour, by name, before it creates anything.\n"
-        "An option left at its default is never refused.\n\n| Key |");
+        "An option left at its default is never refused. In this table, the guest is the program\n"
+        "of hutch's that runs the commands inside a sandbox.\n\n| Key |");
     for (size_t i = 0; hutch__engine_at(i); i++)
         printf(" `%s` |", hutch__engine_at(i)->name);
     printf("\n|---|");
