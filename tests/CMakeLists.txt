@@ -73,6 +73,7 @@ script_suites(embedded "quick;sanitize"
               e2e/commands/run_and_exec_test.sh
               e2e/lifecycle/docker_habits_test.sh
               e2e/lifecycle/manage_test.sh
+              e2e/options/help_test.sh
               e2e/options/input_test.sh
               engine/embedded/isolation_test.sh
               engine/kubernetes/no_guest_test.sh)
