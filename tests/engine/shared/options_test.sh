@@ -274,7 +274,7 @@ test_zz_no_cell_of_the_table_is_untested() {
         has "${err//\`/}" "${cell#*: }"
     done < <(cells)
     [ -z "$unused" ] || fail "no test uses:$unused"
-    same $count "$(sed '/^## /q' "$page" | grep -c '^| `')"
+    same $count "$(sed '/^## What each engine/q' "$page" | grep -c '^| `')"
 }
 
 run_tests "$@"
