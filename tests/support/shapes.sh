@@ -107,7 +107,8 @@ build_shape() {
     deep-volume) derive deep-volume --config.volume /a/b ;;
     linked-guest)
         derive linked-guest
-        mkdir layer
+        # crun does not start a container if the link leads nowhere before the volume is mounted.
+        mkdir -p layer/opt/tools/own
         ln -s /opt/tools/own layer/.hutch
         add_layer "$shapes:linked-guest" layer
         ;;

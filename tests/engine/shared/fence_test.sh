@@ -120,7 +120,10 @@ test_named_network_keeps_its_subnet_and_is_fenced_in_ipv6() {
     echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
     serve_outside socat TCP6-LISTEN:7,fork,reuseaddr,ipv6only 'SYSTEM:read line; echo reached'
     serve socat TCP6-LISTEN:7,fork,reuseaddr,ipv6only 'SYSTEM:read line; echo reached'
-    $HUTCH_ENGINE network create --ipv6 --subnet 10.77.0.0/24 --subnet fd77::/64 backend >/dev/null
+    # Podman 5 cannot remove a container from a network with DNS unless aardvark-dns is installed.
+    local without_dns=()
+    [ "$HUTCH_ENGINE" = docker ] || without_dns=(--disable-dns)
+    $HUTCH_ENGINE network create "${without_dns[@]}" --ipv6 --subnet 10.77.0.0/24 --subnet fd77::/64 backend >/dev/null
     $HUTCH_ENGINE run --detach --name peer --network backend --ip 10.77.0.200 "${HUTCH_TEST_IMAGES}busybox" nc -ll -p 7 -e head -n 1 >/dev/null
 
     start_with_probe --network backend --allow-private all
