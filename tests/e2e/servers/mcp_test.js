@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
 import { Client } from '@modelcontextprotocol/client';
@@ -78,6 +78,8 @@ for (const [name, make] of Object.entries(clients)) {
 
 test("the README's config gives the model a copy of a project", async (t) => {
   const project = scratch();
+  // Unlike a Mac's mounts, those of the Apple double have owners, so another user must be let in.
+  chmodSync(project, 0o777);
   writeFileSync(`${project}/in`, 'text');
   const config = block('README.md', 3).replace('/path/to/project', project).replace('node:22-slim', image);
   const { said } = await connect(t, clients['sdk 1'], JSON.parse(config).mcpServers.hutch);
