@@ -276,15 +276,17 @@ GUEST_TEST(file_path_with_a_tilde_starts_at_home)
     assert_ok(put(box, "~/notes/a", "home", NULL));
     assert_ok(put(box, "./~/a", "literal", NULL));
     assert_ok(put(box, "~a", "plain", NULL));
-    assert_ok(hutch_file_rename(box, "~a", "~/b", NULL, &error));
-    assert_string_equal(output_of(box, "cat ~/notes/a ./~/a ~/b"), "homeliteralplain");
+    /* The rename stays within the home, since the working directory may be another file system. */
+    assert_ok(put(box, "~/unmoved", "moved", NULL));
+    assert_ok(hutch_file_rename(box, "~/unmoved", "~/b", NULL, &error));
+    assert_string_equal(output_of(box, "cat ~/notes/a ./~/a ./~a ~/b"), "homeliteralplainmoved");
     assert_string_equal(text("%s\n", real_path(box, "~", NULL)), output_of(box, "echo ~"));
 
     const char *host = host_directory();
     assert_ok(hutch_file_copy_out(box, "~", host, NULL, &error));
     assert_int_equal(access(text("%s/notes/a", host), F_OK), 0);
     assert_ok(hutch_file_copy_in(box, text("%s/b", host), "~/notes", NULL, &error));
-    assert_string_equal(content_of(box, "~/notes/b", WITH(), NULL), "plain");
+    assert_string_equal(content_of(box, "~/notes/b", WITH(), NULL), "moved");
 
     assert_fails(hutch_file_remove(box, "~/", WITH(.flags = HUTCH_FILE_RECURSIVE), &error),
                  HUTCH_EINVALID, "./~");

@@ -347,7 +347,7 @@ test_a_large_apply_leaves_no_copy_after_the_destroy() {
     has "$(find "$HUTCH_HOME/reviews" -name 1500)" many/1500
     hutch destroy box
     await_deletions
-    same "$(find "$HUTCH_HOME"/{reviews,embedded/scratch} -name 1500)" ""
+    same "$(find "$HUTCH_HOME" -name 1500)" ""
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
