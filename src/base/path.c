@@ -132,3 +132,31 @@ void hutch__path_extend_variable(void)
             setenv("PATH", extended, 1);
     }
 }
+
+static bool stat_in(const char *path, size_t length, const char *name, struct stat *status)
+{
+    return lstat(hutch__path("%.*s/%s", (int)length, path, name).text, status) == 0;
+}
+
+size_t hutch__path_find_work_tree_top(const char *project)
+{
+    size_t whole_length = strlen(project);
+    struct stat own;
+    if (stat(project, &own) < 0)
+        return whole_length;
+    for (size_t length = whole_length;;) {
+        /* Like git, this stays on one file system, and leaves alone another user's repository. That
+         * user could otherwise hide files, with a .git in /tmp for example. */
+        struct stat status;
+        if (!stat_in(project, length, ".", &status) || status.st_dev != own.st_dev)
+            return whole_length;
+        if (stat_in(project, length, ".git", &status))
+            return status.st_uid == own.st_uid || status.st_uid == geteuid() ? length
+                                                                             : whole_length;
+        if (length == 0)
+            return whole_length;
+        do
+            length--;
+        while (length > 0 && project[length] != '/');
+    }
+}

@@ -29,6 +29,10 @@ bool hutch__path_find_program(const char *name, struct hutch__path *out);
  * engine's program looks there for its own helpers, as Docker does for its credential helper. This
  * changes the environment, so only main() may call it. */
 void hutch__path_extend_variable(void);
+/* Returns the length of the start of the real path `project` that names the top of the git
+ * repository which it lies in. That is the whole length if it lies in none, and 0 for the root
+ * directory. */
+size_t hutch__path_find_work_tree_top(const char *project);
 
 /* The next two are for paths in a sandbox. They are inline, because the guest uses them too. */
 

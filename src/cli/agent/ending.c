@@ -19,7 +19,8 @@ struct work {
     const struct session *session;
     char *id; /* as a word for a shell */
     size_t change_count;
-    hutch_error *commits; /* says where the commits are that the host lacks; NULL if none is */
+    /* This says where the commits are that the host lacks. It is NULL if there are none. */
+    hutch_error *commits_notice;
     /* The digest of the changes as they were listed. An apply takes only those. */
     char digest[HUTCH_DIGEST_SIZE];
     json_t *refusals;
@@ -28,7 +29,7 @@ struct work {
 static void work_clear(struct work *work)
 {
     free(work->id);
-    hutch_error_free(work->commits);
+    hutch_error_free(work->commits_notice);
     json_decref(work->refusals);
 }
 
@@ -57,7 +58,7 @@ static int read_work(struct work *work, struct change_report *report, hutch_erro
     HUTCH_AUTO(hutch_error) problem = NULL;
     int r = hutch_review_check_commits(sandbox, NULL, &problem);
     if (r == HUTCH_EUNAPPLIED)
-        work->commits = HUTCH_TAKE(problem);
+        work->commits_notice = HUTCH_TAKE(problem);
     else if (r < 0)
         notice("warning: %s", hutch_error_message(problem));
     return 0;
@@ -82,8 +83,8 @@ static int print_work(const struct work *work, struct change_report *report, hut
         notice("not compared or applied, because git ignores them: %s%s",
                hutch__buf_text(&ignored->names),
                ignored->count > LEFT_OUT_NAMES_MAX ? " and others" : "");
-    if (work->commits)
-        notice("%s", hutch_error_message(work->commits));
+    if (work->commits_notice)
+        notice("%s", hutch_error_message(work->commits_notice));
     return 0;
 }
 
@@ -134,7 +135,7 @@ static void print_how_to_continue(const struct work *work)
     notice("kept in sandbox %s; run the agent again to continue, or use:", work->id);
     if (work->change_count)
         fprintf(stderr, "  hutch diff %s\n  hutch apply %s\n", work->id, work->id);
-    if (work->commits)
+    if (work->commits_notice)
         fprintf(stderr, "  hutch apply --branch NAME %s\n", work->id);
     fprintf(stderr, "  hutch discard %s\n", work->id);
 }
@@ -155,7 +156,7 @@ static int apply(const struct work *work, hutch_error **err)
                                      .cancel = work->session->call->cancel };
     HUTCH_TRY(hutch_review_apply(work->session->sandbox, &options, err));
     notice("applied; to revert your files, run `hutch undo --apply %s`", work->id);
-    if (!work->commits)
+    if (!work->commits_notice)
         return 0;
     /* The user will now commit the same changes. Unless the agent's commits are saved first, the
      * sandbox has to keep its own history, and cannot get the user's. */
@@ -180,7 +181,7 @@ static const char *question_for(const struct work *work)
 {
     if (!work->change_count)
         return "What now? [b]ranch of the commits, [k]eep for later, or type discard: ";
-    if (work->commits)
+    if (work->commits_notice)
         return "What now? [d]iff, [a]pply, [b]ranch of the commits only, [k]eep for later, or "
                "type discard: ";
     return "What now? [d]iff, [a]pply, [k]eep for later, or type discard: ";
@@ -194,7 +195,7 @@ static int act_on(struct work *work, const char *answer, bool *is_settled, hutch
         return show_diff(work, err);
     if (work->change_count && hutch__text_is_one_of(answer, "a", "apply", NULL))
         HUTCH_TRY(apply(work, err));
-    else if (work->commits && hutch__text_is_one_of(answer, "b", "branch", NULL))
+    else if (work->commits_notice && hutch__text_is_one_of(answer, "b", "branch", NULL))
         HUTCH_TRY(take_branch(work, err));
     else if (strcmp(answer, "discard") == 0)
         HUTCH_TRY(discard(work, err));
@@ -248,7 +249,7 @@ int ending_show(const struct session *session, hutch_error **err)
                session->agent.resume_hint);
     refusals_print(work.refusals);
     HUTCH_TRY(print_work(&work, &report, err));
-    if (!work.change_count && !work.commits)
+    if (!work.change_count && !work.commits_notice)
         return 0;
     if (asks)
         ask_until_settled(&work);
@@ -270,7 +271,7 @@ int ending_print_json(const struct session *session, const hutch_result *result,
                                          "sandboxId", session->id,
                                          "changes", report.changes,
                                          "leftOut", report.left_out_objects,
-                                         "hasCommits", work.commits != NULL,
+                                         "hasCommits", work.commits_notice != NULL,
                                          "refusedHosts", work.refusals));
     /* clang-format on */
     hutch__json_set_text(&fields, "digest", session->has_review ? work.digest : NULL);

@@ -17,7 +17,7 @@ enum {
 
 /* The usual places of a key, from the top of the project. */
 static const char *const patterns[] = {
-    ".env*",       "*/.env*",          "*/*/.env*",   "*.env",
+    ".env*",       "*/.env*",          "*/*/.env*",   "*.env",       "settings*",
     ".[!.]*/.env", ".[!.]*/settings*", "*mise*.toml", ".mise*.toml",
 };
 
@@ -35,6 +35,18 @@ static const char *find_key(const struct agent *agent, const struct hutch__buf *
     return NULL;
 }
 
+/* Returns the name of the variable whose value the file holds, or NULL. The sandbox gets no file
+ * that hutch cannot read. */
+static const char *find_key_in_file(const struct agent *agent, const char *path)
+{
+    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        hutch__file_read(path, FILE_MAX_BYTES, &text, NULL) < 0)
+        return NULL;
+    return find_key(agent, &text);
+}
+
 /* A directory of the host that the sandbox can read. */
 struct shared_directory {
     const struct agent *agent;
@@ -49,25 +61,33 @@ static void shared_directory_clear(struct shared_directory *directory)
     free(directory->target);
 }
 
+/* Returns whether a volume covers `inside`, or a directory between it and this one's top. */
+static bool is_hidden(const struct shared_directory *directory, const char *inside)
+{
+    struct hutch__path path = hutch__path("%s", inside);
+    for (char *end = strchr(path.text, '\0'); end && end > path.text + strlen(directory->target);
+         end = strrchr(path.text, '/')) {
+        *end = '\0';
+        if (has_mount_at(directory->volumes, path.text))
+            return true;
+    }
+    return false;
+}
+
 static int check_file(const struct shared_directory *directory, const char *path, hutch_error **err)
 {
-    /* The sandbox cannot follow a symbolic link out of the directory, and gets no file that hutch
-     * cannot read. */
+    /* The sandbox cannot follow a symbolic link out of the directory. */
     HUTCH_AUTO_FREE char *real_path = realpath(path, NULL);
-    HUTCH_AUTO_BUF struct hutch__buf text = { 0 };
-    struct stat status;
-    if (!real_path || !hutch__path_within(real_path, directory->source) ||
-        stat(real_path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        hutch__file_read(real_path, FILE_MAX_BYTES, &text, NULL) < 0)
+    if (!real_path || !hutch__path_within(real_path, directory->source))
         return 0;
-    const char *key_name = find_key(directory->agent, &text);
+    const char *key_name = find_key_in_file(directory->agent, real_path);
     if (!key_name)
         return 0;
     HUTCH_AUTO_FREE char *inside =
         hutch__text_format("%s%s", directory->target, real_path + strlen(directory->source));
     if (!inside)
         return hutch__fail_memory(err);
-    if (has_mount_at(directory->volumes, inside))
+    if (is_hidden(directory, inside))
         return 0;
     return hutch__fail(err, HUTCH_EINVALID,
                        "the agent could read its key, because '%s' holds %s; move the key to a "
@@ -110,6 +130,12 @@ static int check_mounts(const struct session *session, json_t *mounts, json_t *v
          * files. */
         if (!directory.source || strcmp(source, session->home) == 0)
             continue;
+        const char *key_name = find_key_in_file(&session->agent, directory.source);
+        if (key_name)
+            return hutch__fail(err, HUTCH_EINVALID,
+                               "the agent could read its key, because '%s' holds %s; mount a copy "
+                               "of that file without the key",
+                               directory.source, key_name);
         for (size_t i = 0; i < HUTCH_COUNT(patterns); i++)
             HUTCH_TRY(check_pattern(&directory, patterns[i], err));
     }

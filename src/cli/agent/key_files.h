@@ -6,5 +6,5 @@
 #include "cli/agent/session.h"
 
 /* Fails if one of the usual files holds a key of the agent's, in the project or in another
- * directory that the session's config mounts. */
+ * directory that the session's config mounts, or if a mounted file does. */
 int refuse_key_in_project(const struct session *session, hutch_error **err);

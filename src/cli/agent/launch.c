@@ -10,6 +10,8 @@
 #include "cli/console.h"
 #include "cli/relay.h"
 
+#define GIT_IDENTITY_FILE ".hutch-git-identity"
+
 /* These describe the user's terminal and time zone, and hold no secret. */
 static const char *const terminal_variables[] = {
     "COLORTERM", "FORCE_COLOR", "NO_COLOR", "TERM_PROGRAM", "TZ",
@@ -54,6 +56,18 @@ static int write_home_files(const struct session *session, json_t *files, json_t
         HUTCH_TRY(write_home_file(session, name, text, flags, err));
     }
     return 0;
+}
+
+/* The agent's commits are the user's, as they would be outside. The identity has a file of its own,
+ * since git's own files may have the agent's settings, or be the user's real ones on a volume. */
+static int write_git_identity(const struct session *session, hutch_error **err)
+{
+    HUTCH_AUTO_FREE char *identity = read_git_identity();
+    if (!identity)
+        return 0;
+    HUTCH_TRY(write_home_file(session, GIT_IDENTITY_FILE, identity, 0, err));
+    return write_home_file(session, ".gitconfig", "[include]\n\tpath = " GIT_IDENTITY_FILE "\n",
+                           HUTCH_FILE_NO_REPLACE, err);
 }
 
 static void add_filled(struct hutch__words *words, const char *text, json_t *values)
@@ -148,10 +162,7 @@ static int prepare_and_run(struct session *session, hutch_result **out, hutch_er
     HUTCH_TRY(template_values(session, &values, err));
     HUTCH_TRY(
         write_home_files(session, session->agent.settings, values, HUTCH_FILE_NO_REPLACE, err));
-    /* The agent's commits are the user's, as they would be outside. */
-    HUTCH_AUTO_FREE char *identity = read_git_identity();
-    if (identity)
-        HUTCH_TRY(write_home_file(session, ".config/git/config", identity, 0, err));
+    HUTCH_TRY(write_git_identity(session, err));
     HUTCH_TRY(write_home_files(session, session->agent.files, values, 0, err));
     HUTCH_AUTO_WORDS(words);
     HUTCH_AUTO_WORDS(variables);

@@ -104,12 +104,12 @@ static bool print_held_warnings(struct session *session)
     json_t *warning;
     json_array_foreach(warnings, i, warning) {
         bool is_running = hutch_sandbox_status(session->sandbox) == HUTCH_STATUS_RUNNING;
-        if (is_running && is_about_git(warning) && follow_host_repository(session))
-            continue;
-        if (is_about_git(warning))
-            warn_of_diverged_repository(session);
-        else
+        if (!is_about_git(warning))
             notice("warning: %s", json_string_value(warning));
+        else if (is_running && follow_host_repository(session))
+            continue;
+        else
+            warn_of_diverged_repository(session);
         has_printed = true;
     }
     return has_printed;

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "review/git/call.h"
-#include "review/git/ignore/repositories.h"
 #include "review/git/repository/delivered.h"
 #include "review/git/repository/destination.h"
 #include "review/git/repository/files.h"
@@ -33,7 +33,7 @@ struct delivery {
 static int fail_without_repository(const struct hutch__repository *repository, hutch_error **err)
 {
     const char *project = repository->project_path;
-    size_t top_length = hutch__find_work_tree_top(project);
+    size_t top_length = hutch__path_find_work_tree_top(project);
     if (!*repository->path && project[top_length])
         return hutch__fail(err, HUTCH_ENOT_FOUND,
                            "it is only a part of the repository '%.*s', whose history the sandbox "

@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "review/directory.h"
 #include "review/git/ignore/config.h"
@@ -433,7 +434,8 @@ static int enter_project_from(struct hutch__rules *rules, size_t top_length,
 static int enter_project(struct hutch__rules *rules, hutch_error **err)
 {
     const char *project = rules->source.project_path;
-    size_t top_length = rules->source.root ? strlen(project) : hutch__find_work_tree_top(project);
+    size_t top_length =
+        rules->source.root ? strlen(project) : hutch__path_find_work_tree_top(project);
     enum hutch__verdict verdict;
     HUTCH_TRY(enter_project_from(rules, top_length, &verdict, err));
     /* A repository that ignores the whole project, as one of a home directory may, is not the

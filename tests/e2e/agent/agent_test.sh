@@ -101,12 +101,17 @@ test_a_project_whose_files_hold_a_key_is_refused() {
     echo "STANDIN_KEY=$key" >"$scratch/[other]/.env"
     refused "-v FILE:/workspace/.env:ro" hutch agent standin --review "$scratch/[other]"
     refused "-v FILE:/lib2/.env:ro" hutch agent standin -v "$scratch/[other]:/lib2:ro"
+    refused "/.env' holds STANDIN_KEY; mount a copy" hutch agent standin -v "$scratch/[other]/.env:/workspace/.env:ro"
+    mv "$scratch/[other]"/{.env,settings.json}
+    refused "/settings.json' holds" hutch agent standin -v "$scratch/[other]:/home/agent/.tool:ro"
     same "$(hutch list -q)" ""
 
-    echo "STANDIN_KEY=$key" | tee "$scratch/outside" >.env
+    echo "STANDIN_KEY=$key" | tee "$scratch/outside" src/deep/.env >.env
+    mkdir "$scratch/empty"
     ln -s "$scratch/outside" .envrc
     echo PORT=3000 >"$scratch/without-key"
-    agent -v "$scratch/without-key:/workspace/.env:ro" 'cat .env; ! cat .envrc 2>/dev/null'
+    agent -v "$scratch/without-key:/workspace/.env:ro" -v "$scratch/empty:/workspace/src:ro" \
+        'cat .env; ! cat .envrc 2>/dev/null'
     same "$out $(changes)" "PORT=3000 "
     same "$(or_none grep -rlF $key "$HUTCH_HOME")" ""
 }
@@ -163,6 +168,59 @@ test_the_agent_gets_the_users_commit_of_what_it_had_staged() {
     lacks "$err" warning
 }
 
+test_the_command_in_the_message_brings_the_sandboxs_own_repository_back() {
+    set_up
+    agent 'echo staged >draft; git add draft; rm draft; git remote add added /nowhere'
+    echo edited >>a
+    git commit -qam "by the user"
+    agent 'git remote; echo later >new'
+    same "$out" ""
+    [[ $err =~ \`(hutch undo --to [0-9]+ box)\` ]] || fail "$err"
+    local undo=${BASH_REMATCH[1]}
+    apply box
+    $undo >/dev/null 2>&1
+    same "$(inside 'git remote; git show :draft' 2>/dev/null) $(cat new)" $'added\nstaged later'
+}
+
+test_the_agents_notes_keep_its_repository() {
+    set_up
+    agent 'git notes add -m remark'
+    echo edited >>a
+    git commit -qam "by the user"
+    agent 'git notes show'
+    same "$out" remark
+    has "$err" "warning: the sandbox does not get the host's edits"
+}
+
+test_the_repository_of_a_linked_worktree_is_not_replaced_unasked() {
+    set_up
+    git worktree add -q "$scratch/linked"
+    cd "$scratch/linked"
+    agent 'git worktree add -q ignored; echo unsaved >ignored/a'
+    echo edited >>a
+    git commit -qam "by the user"
+    agent 'git -C ignored status --short'
+    same "$out" " M a"
+    has "$err" "warning: the sandbox does not get the host's edits"
+    discard box .git
+    agent 'git log -1 --format=%s'
+    same "$out" "by the user"
+}
+
+test_the_users_identity_replaces_no_git_config() {
+    set_up
+    export GIT_CONFIG_GLOBAL=$scratch/gitconfig
+    git config --global user.name First
+    agent 'git config --global alias.kept status'
+    git config user.name Second
+    mkdir "$scratch/git"
+    git config --file "$scratch/git/config" alias.mine log
+    agent -v "$scratch/git:/home/agent/.config/git" 'cd; git config user.name; git config alias.kept; git config alias.mine'
+    same "$out $(git config --file "$scratch/git/config" --list)" $'Second\nstatus\nlog alias.mine=log'
+    agent -v "$scratch/gitconfig:/home/agent/.gitconfig:ro" 'cd; git config user.name'
+    same "$out" First
+}
+
 test_the_advice_after_an_apply_of_committed_work_brings_the_users_edits() {
     set_up
     git config --file "$scratch/gitconfig" user.name 'A "Real" User'
@@ -202,6 +260,7 @@ test_a_commit_that_only_the_sandbox_has_is_never_dropped() {
     agent 'git log -1 --format=%s work'
     same "$out" "by the agent"
     has "$err" "warning: the sandbox does not get the host's edits"
+    has "${err%%runs in sandbox*}" "on the branch 'work'"
 }
 
 test_ids_work_side_by_side_and_each_belongs_to_one_run_and_one_project() {

@@ -16,9 +16,6 @@ struct hutch__git_directories {
  * ENOENT if there is none, and EBADMSG if a .git file leads to none. */
 int hutch__git_directories_find(struct hutch__git_directories *out, const char *top);
 void hutch__git_directories_clear(struct hutch__git_directories *directories);
-/* Returns the length of the start of the real path `project` that names the top of the repository
- * which it lies in. That is the whole length if it lies in none, and 0 for the root directory. */
-size_t hutch__find_work_tree_top(const char *project);
 /* Opens the git directory of the repository at `path` in the clone, or returns -1. That of a
  * submodule is named by a .git file. Nothing outside the clone is opened, and no link followed. */
 int hutch__open_git_directory_in_clone(int clone, const char *path);
