@@ -86,15 +86,16 @@ void warn_of_diverged_repository(const struct session *session)
 {
     HUTCH_AUTO_FREE char *id = id_as_operand(session->id);
     const char *shown = id ? id : "ID";
-    notice("warning: the sandbox does not get the host's edits, because %s; to give it your edits, "
-           "save the commits of its HEAD with `hutch apply --branch NAME %s`, and then run `hutch "
-           "discard %s .git`, which keeps its files but drops its stashes, its other branches, its "
-           "worktrees and the commits in its submodules",
-           HUTCH_PHRASE_GIT_DIVERGED, shown, shown);
+    notice(
+        "warning: the sandbox does not get the host's edits, because %s; `hutch discard %s .git` "
+        "gives it your edits and keeps its files, but drops its own commits, stashes and "
+        "worktrees, also in submodules",
+        HUTCH_PHRASE_GIT_DIVERGED, shown);
     HUTCH_AUTO(hutch_error) commits = NULL;
-    if (hutch_review_check_commits(session->sandbox, session->call->cancel, &commits) ==
-        HUTCH_EUNAPPLIED)
-        notice("%s", hutch_error_message(commits));
+    if (hutch_review_check_commits(session->sandbox, session->call->cancel, &commits) < 0)
+        notice(
+            "%s; before that discard, save those of its HEAD with `hutch apply --branch NAME %s`",
+            hutch_error_message(commits), shown);
 }
 
 void note_if_part_of_repository(const struct session *session)

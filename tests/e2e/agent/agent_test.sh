@@ -202,6 +202,7 @@ test_the_repository_of_a_linked_worktree_is_not_replaced_unasked() {
     agent 'git -C ignored status --short'
     same "$out" " M a"
     has "$err" "warning: the sandbox does not get the host's edits"
+    lacks "$err" --branch
     discard box .git
     agent 'git log -1 --format=%s'
     same "$out" "by the user"
@@ -232,7 +233,8 @@ test_the_advice_after_an_apply_of_committed_work_brings_the_users_edits() {
     git commit -qm "by the user"
     echo two >>new
     agent 'touch unapplied'
-    has "$err" "with \`hutch apply --branch NAME box\`, and then run \`hutch discard box .git\`"
+    has "$err" "\`hutch discard box .git\` gives it your edits"
+    has "$err" "before that discard, save those of its HEAD with \`hutch apply --branch NAME box\`"
     hutch apply --branch saved box >/dev/null 2>&1
     discard box .git
     agent 'git log -1 --format=%s; cat new unapplied'
