@@ -81,6 +81,7 @@ script_suites(embedded "engines;sanitize"
               e2e/checkpoints/checkpoint_cli_test.sh
               e2e/checkpoints/fork_test.sh
               e2e/checkpoints/rename_test.sh
+              e2e/network/secret_files_test.sh
               e2e/options/growth_test.sh
               ${review_scripts}
               engine/embedded/embedded_options_test.sh

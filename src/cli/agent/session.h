@@ -4,7 +4,6 @@
  *   definition.c, api.c    read the agent's file, and find its key and its API
  *   session.c              choose the sandbox's id and directories, and lock them
  *   options.c              put the user's options together with the agent's
- *   key_files.c            make sure that no file of the project holds the key
  *   program/               get the agent's program: the host's copy, or else an installed one
  *   start.c                start the sandbox, and make it anew if its options have changed
  *   launch.c, ports.c      write the agent's settings, and run it

@@ -1,6 +1,5 @@
 /* The verb agent. agent/session.h describes its steps. */
 #include "cli/agent/ending.h"
-#include "cli/agent/key_files.h"
 #include "cli/agent/launch.h"
 #include "cli/agent/options.h"
 #include "cli/agent/ports.h"
@@ -15,7 +14,6 @@ static int prepare_options(struct session *session, hutch_error **err)
     HUTCH_AUTO_FREE char *engine = NULL;
     HUTCH_TRY(start_find_earlier(session, &engine, err));
     HUTCH_TRY(options_make(session, engine, err));
-    HUTCH_TRY(refuse_key_in_project(session, err));
     note_if_part_of_repository(session);
     return program_provide(session, err);
 }

@@ -8,6 +8,7 @@
 #include "egress/files.h"
 #include "link/exchange.h"
 #include "sandbox/fork.h"
+#include "sandbox/mounts/secret_files.h"
 #include "sandbox/mounts/state_guard.h"
 #include "sandbox/owner_lock.h"
 #include "sandbox/ownership.h"
@@ -266,6 +267,8 @@ static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outc
     if (is_still_connected(sandbox, &start))
         return 0;
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
+    if (may_boot)
+        HUTCH_TRY(hutch__secret_files_check(start.call.spec, sandbox->gateway.values, err));
     HUTCH_TRY(start_container(&start, err));
     if (begins_new_work(&start))
         HUTCH_TRY(hutch__reviews_refresh_running(&start.call, &start.container, err));

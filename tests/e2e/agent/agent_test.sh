@@ -85,33 +85,13 @@ test_a_missing_key_and_an_unsafe_url_are_refused() {
     same "$(hutch list -q)" ""
 }
 
-test_a_project_whose_files_hold_a_key_is_refused() {
+test_a_project_whose_files_hold_the_key_is_refused() {
     set_up
-    define_agent '{"keys": ["STANDIN_KEY", "UNUSED_KEY"]}'
-    mkdir .tool
-    local file
-    for file in .envrc src/deep/.env.local .tool/settings.local.json; do
-        echo "STANDIN_KEY=$key" >$file
-        refused "the agent could read its key, because '$PWD/$file' holds STANDIN_KEY" hutch agent standin
-        refused "/$file' holds" hutch agent standin -v .:/workspace
-        STANDIN_KEY=another-key-in-use UNUSED_KEY=$key refused "holds UNUSED_KEY" hutch agent standin
-        rm $file
-    done
-    mkdir "$scratch/[other]"
-    echo "STANDIN_KEY=$key" >"$scratch/[other]/.env"
-    refused "-v FILE:/workspace/.env:ro" hutch agent standin --review "$scratch/[other]"
-    refused "-v FILE:/lib2/.env:ro" hutch agent standin -v "$scratch/[other]:/lib2:ro"
-    refused "/.env' holds STANDIN_KEY; mount a copy" hutch agent standin -v "$scratch/[other]/.env:/workspace/.env:ro"
-    mv "$scratch/[other]"/{.env,settings.json}
-    refused "/settings.json' holds" hutch agent standin -v "$scratch/[other]:/home/agent/.tool:ro"
+    echo "STANDIN_KEY=$key" >.env
+    refused "could read the secret STANDIN_KEY, because '$PWD/.env' holds its value" hutch agent standin
     same "$(hutch list -q)" ""
-
-    echo "STANDIN_KEY=$key" | tee "$scratch/outside" src/deep/.env >.env
-    mkdir "$scratch/empty"
-    ln -s "$scratch/outside" .envrc
     echo PORT=3000 >"$scratch/without-key"
-    agent -v "$scratch/without-key:/workspace/.env:ro" -v "$scratch/empty:/workspace/src:ro" \
-        'cat .env; ! cat .envrc 2>/dev/null'
+    agent -v "$scratch/without-key:/workspace/.env:ro" 'cat .env'
     same "$out $(changes)" "PORT=3000 "
     same "$(or_none grep -rlF $key "$HUTCH_HOME")" ""
 }

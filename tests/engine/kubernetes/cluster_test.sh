@@ -165,6 +165,10 @@ test_the_manuals_commands() {
     has "$(eval "$(block $page 5)")" running
     has "$(eval "$(block $page 6)")" +Fixed.
     same "$(cat NOTES)" $'Mine.\nFixed.'
+    hutch exec work -- 'echo Late. >>NOTES; git add NOTES'
+    hutch exec work -- git tag -f base sent >/dev/null
+    eval "$(block $page 6)" >/dev/null
+    same "$(cat NOTES)" $'Mine.\nFixed.\nLate.'
     eval "$(block $page 7)"
     has_no_objects -n agents
 }

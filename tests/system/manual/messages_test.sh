@@ -60,6 +60,8 @@ test_mistakes_with_ids_and_options_print_their_headings() {
     explained "it exists with other options" start_box --network none --read-only
     explained "the NAME engine cannot honour option 'NAME'" hutch start --image host --storage 1Gi
     explained "the secret NAME has no value" env -u KEY hutch start --image host --allow-host api.test --secret KEY@api.test
+    echo KEY=a-made-up-value >.env
+    explained "the sandbox could read the secret NAME" env KEY=a-made-up-value hutch start --image host --secret KEY@api.test --review .
     explained "the volume's host path 'NAME' does not exist" hutch mcp --image host -v ./missing:/workspace
     explained "the network needs slirp4netns" env PATH="$PWD" "$(command -v hutch)" start --image host
 }
