@@ -103,7 +103,7 @@ destroy_all() {
 }
 
 run_tests() {
-    local name code passed=0 failed=0 inapplicable=0
+    local name code passed=0 failed=0 inapplicable=0 failed_names=""
     if [ "${1-}" = --list ]; then
         compgen -A function test_
         return
@@ -127,7 +127,7 @@ run_tests() {
             code=1
         fi
         if [ $code != 0 ]; then
-            failed=$((failed + 1))
+            failed=$((failed + 1)) failed_names+=" $name"
             echo "FAIL  $name"
         elif [ -e "$scratch/not-applicable" ]; then
             inapplicable=$((inapplicable + 1))
@@ -139,6 +139,8 @@ run_tests() {
         destroy_all
     done
     [ $inapplicable = 0 ] || echo "$inapplicable not applicable"
+    # The names are repeated, since the end of a long log may be all that someone gets to see.
+    [ $failed = 0 ] || echo "these failed:$failed_names" >&2
     echo "$passed passed, $failed failed"
     [ $failed = 0 ] && [ $passed -gt 0 ]
 }

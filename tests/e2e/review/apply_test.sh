@@ -150,12 +150,20 @@ test_a_file_system_that_cannot_swap_names_is_served() {
     same "$status $(on_host)" "0 $view"
 }
 
-# held_up CALLS TEXT: starts an apply in the background, and returns while it waits before such a call.
+# held_up DELAY: starts an apply in the background, and returns while it waits before its first rename. It goes on
+# after that delay, or at `release`. With -D, strace is not the apply's parent, so its end leaves the exit status whole.
 held_up() {
     rm -f trace
-    traced -o trace -e "trace=$1" -e "inject=$1:delay_enter=1s:when=1" hutch apply box >held.out 2>&1 &
+    traced -D -o trace -e trace=renameat,renameat2 -e "inject=renameat,renameat2:delay_enter=$1:when=1" \
+        sh -c 'echo $$ >held.pid; exec hutch apply box' >held.out 2>&1 &
     held=$!
-    eventually grep -q "$2" trace
+    eventually grep -q '^rename' trace
+}
+
+release() {
+    local tracer
+    tracer=$(awk '/^TracerPid/ && $2 { print $2 }' "/proc/$(cat held.pid)/status")
+    kill -KILL "$tracer"
 }
 
 test_an_edit_during_the_apply_is_kept() {
@@ -166,8 +174,9 @@ test_an_edit_during_the_apply_is_kept() {
         [ ! $link ] || ln "$project/src/b" "$project/$link"
         review
         inside 'echo agent >src/b'
-        held_up renameat,renameat2 '^rename'
+        held_up 60s
         echo host >>"$project/src/b"
+        release
         run wait $held
         same "$status $(xargs <"$project/src/b") $(cd "$project/src" && echo .h* *)" "125 b host .h* b deep"
         has "$(cat held.out)" "the host changed 'src/b' during the apply"
@@ -227,7 +236,8 @@ test_what_is_mounted_in_the_project_is_not_deleted() {
     same "$(ls outside) $(ls "$project/src")" "kept deep"
 }
 
-# The first apply is held up just before it replaces the file, and the second begins meanwhile.
+# The first apply is held up just before it replaces the file, and the second begins meanwhile. On a machine that is too
+# slow for that, the result is the same.
 test_applies_take_turns() {
     local inner
     for inner in '' /src; do
@@ -238,7 +248,7 @@ test_applies_take_turns() {
         inside 'echo first >src/b'
         hutch exec other -- 'echo second >src/b'
         hutch stop other
-        held_up renameat,renameat2 '"b"'
+        held_up 1s
         run hutch apply other
         wait $held
         same "$status $(cat "$project/src/b")" "125 first"
@@ -327,9 +337,10 @@ test_a_refused_call_leaves_the_sandbox_running() {
 
 test_a_file_too_large_to_compare_does_not_fail_the_diff() {
     make_project
-    # Many equal lines make a comparison slow. The seeds are fixed.
-    awk 'BEGIN { srand(1); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >"$project/large"
-    awk 'BEGIN { srand(2); for (i = 0; i < 1600000; i++) print int(rand() * 10000) }' >shuffled
+    # Many short and equal lines make a comparison take over ten times as long as hutch allows. The seeds are fixed.
+    local lines='BEGIN { srand(seed); for (i = 0; i < 2700000; i++) printf "%c%c\n", 33 + rand() * 94, 33 + rand() * 94 }'
+    awk -v seed=1 "$lines" >"$project/large"
+    awk -v seed=2 "$lines" >shuffled
     review -v "$PWD/shuffled:/shuffled:ro"
     inside 'cat /shuffled >large; echo agent >src/b'
     run hutch diff box
@@ -347,7 +358,8 @@ test_a_large_apply_leaves_no_copy_after_the_destroy() {
     has "$(find "$HUTCH_HOME/reviews" -name 1500)" many/1500
     hutch destroy box
     await_deletions
-    same "$(find "$HUTCH_HOME" -name 1500)" ""
+    # A normal user cannot enter every directory of the images that other tests have left.
+    same "$(find "$HUTCH_HOME" -regex '.*/embedded/\(images\|host\)' -prune -o -name 1500 -print)" ""
 }
 
 attributes() { (cd "$project" && getfacl -cn "$1" && getfattr -d "$1"); }
