@@ -45,6 +45,18 @@ void hutch__changes_compact(struct hutch__changes *changes)
     changes->count = kept;
 }
 
+static int compare_changes(const void *first, const void *second)
+{
+    return hutch__compare_in_walk_order(((const struct hutch__change *)first)->path,
+                                        ((const struct hutch__change *)second)->path);
+}
+
+void hutch__changes_sort(struct hutch__changes *changes)
+{
+    if (changes->count)
+        qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
+}
+
 static int compare_path_with_change(const void *path, const void *change)
 {
     return hutch__compare_in_walk_order(path, ((const struct hutch__change *)change)->path);

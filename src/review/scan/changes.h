@@ -42,6 +42,9 @@ int hutch__changes_append(struct hutch__changes *changes, struct hutch__change c
                           const char *path, hutch_error **err);
 /* Removes the changes whose path has been freed and set to NULL. */
 void hutch__changes_compact(struct hutch__changes *changes);
+/* Puts the changes in the order of a walk, which hutch__changes_find() needs. None may have a
+ * partner in a rename yet. */
+void hutch__changes_sort(struct hutch__changes *changes);
 struct hutch__change *hutch__changes_find(const struct hutch__changes *changes, const char *path);
 /* Whether another change lies below the one at `index`. */
 bool hutch__changes_has_child(const struct hutch__changes *changes, size_t index);

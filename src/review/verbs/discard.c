@@ -1,6 +1,7 @@
 /* A discard gives the sandbox the host's present version of the paths that it has changed. */
 #include <string.h>
 
+#include "base/text.h"
 #include "review/clone/checkout.h"
 #include "review/clone/refresh.h"
 #include "review/git/worktree.h"
@@ -122,10 +123,47 @@ static int settle_touched(const struct hutch__changes *touched, struct hutch__de
     return 0;
 }
 
+/* Whether this file of a .git has a part in which commit HEAD is. */
+static bool decides_head(const char *path)
+{
+    return !strstr(path, "/logs/") &&
+           (hutch__text_ends_with(path, "/HEAD") || hutch__text_ends_with(path, "/packed-refs") ||
+            strstr(path, "/refs/heads/"));
+}
+
+/* The host's own edits of a .git arrive after the discard, and no undo takes them back. An undo
+ * could so put the sandbox's earlier index under the host's HEAD, and the next commit would revert
+ * the host's. So the files that move HEAD become a part of the discard. */
+static int add_hosts_moves_of_head(struct hutch__volume *volume, struct hutch__changes *changes,
+                                   hutch_error **err)
+{
+    bool has_git = false;
+    for (size_t i = 0; i < changes->count; i++)
+        has_git = has_git || hutch__path_is_in_tree(changes->items[i].path, ".git");
+    if (!has_git || volume->review->options->exclude ||
+        !hutch__selection_covers(&volume->selection, ".git"))
+        return 0;
+    HUTCH_AUTO_FINDINGS(on_host);
+    HUTCH_TRY(hutch__scan_all_of(volume, HUTCH_IN_PROJECT, ".git", &on_host, err));
+    struct hutch__changes *moves = &on_host.changes;
+    for (size_t i = 0; i < moves->count; i++) {
+        struct hutch__change *change = &moves->items[i];
+        change->is_unreviewed = true;
+        if (!decides_head(change->path) || hutch__changes_find(changes, change->path))
+            free(HUTCH_TAKE(change->path));
+    }
+    hutch__changes_compact(moves);
+    for (size_t i = 0; i < moves->count; i++)
+        HUTCH_TRY(hutch__changes_append(changes, moves->items[i], moves->items[i].path, err));
+    hutch__changes_sort(changes);
+    return 0;
+}
+
 static int discard_volume(struct hutch__volume *volume, struct hutch__findings *findings,
                           struct hutch__deltas *deltas, hutch_error **err)
 {
     HUTCH_TRY(settle_touched(&findings->touched, deltas, err));
+    HUTCH_TRY(add_hosts_moves_of_head(volume, &findings->changes, err));
     HUTCH_TRY(take_host_versions(&findings->changes, deltas, err));
     return reset_private_repository(volume, err);
 }

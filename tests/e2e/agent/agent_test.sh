@@ -160,6 +160,8 @@ test_the_command_in_the_message_brings_the_sandboxs_own_repository_back() {
     apply box
     $undo >/dev/null 2>&1
     same "$(inside 'git remote; git show :draft' 2>/dev/null) $(cat new)" $'added\nstaged later'
+    # The index and HEAD must both be the earlier ones, or the next commit would revert the user's.
+    same "$(inside 'git log -1 --format=%s; git diff --cached --name-only')" $'first\ndraft'
 }
 
 test_the_agents_notes_keep_its_repository() {

@@ -78,6 +78,29 @@ test_a_discard_is_taken_back_with_its_commits() {
     same "$(changes)" "modified a, added new"
 }
 
+test_an_undone_discard_does_not_make_the_next_commit_revert_the_hosts() {
+    local work after
+    for work in 'git add new' 'git add new; git stash -q' 'git checkout -qb side; git checkout -q main'; do
+        for after in 'status --short' 'pack-refs --all' 'checkout -qb topic/next'; do
+            rm -rf "$project"
+            make_project
+            make_repository
+            review_with_git
+            inside "echo new >new; $work"
+            # shellcheck disable=SC2086 # several words
+            git -C "$project" $after
+            echo host >>"$project/a"
+            git -C "$project" commit --quiet --all --message second
+            discard box .git
+            same "$work, $after: $(inside 'git log -1 --format=%s; git diff HEAD a')" "$work, $after: second"
+            undo
+            same "$work, $after: $(inside 'git log -1 --format=%s; git diff --cached a; git fsck --no-dangling 2>&1')" \
+                "$work, $after: first"
+            hutch destroy --force box
+        done
+    done
+}
+
 test_an_apply_is_taken_back_around_later_edits() {
     make_project
     review
