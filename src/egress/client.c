@@ -113,9 +113,9 @@ int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *cl
     return *manifest ? 0 : hutch__fail_memory(err);
 }
 
-static json_t *find_defaults(const struct hutch__gateway_client *client,
-                             const struct hutch__spec *spec,
-                             const struct hutch__container *container)
+json_t *hutch__gateway_client_find_values(const struct hutch__gateway_client *client,
+                                          const struct hutch__spec *spec,
+                                          const struct hutch__container *container)
 {
     json_t *defaults = client->values ? json_deep_copy(client->values) : json_object();
     const json_t *variables = json_object_get(container->manifest, "secretVariables");
@@ -135,7 +135,7 @@ int hutch__gateway_client_attach(struct hutch__gateway_client *client,
                                  hutch_error **warning, hutch_error **err)
 {
     hutch__gateway_client_detach(client);
-    json_auto_t *defaults = find_defaults(client, call->spec, container);
+    json_auto_t *defaults = hutch__gateway_client_find_values(client, call->spec, container);
     if (!defaults)
         return hutch__fail_memory(err);
     struct hutch__secret_values values = { .replacements = client->unsent, .defaults = defaults };

@@ -20,6 +20,11 @@ int hutch__gateway_client_set_value(struct hutch__gateway_client *client, const 
 /* Fails if a secret of the spec has no value here. */
 int hutch__gateway_client_check_values(const struct hutch__gateway_client *client,
                                        const struct hutch__spec *spec, hutch_error **err);
+/* Returns a new object with the values that this client can supply for the container: its own, and
+ * those that the manifest lets it take from its variables. It returns NULL if memory runs out. */
+json_t *hutch__gateway_client_find_values(const struct hutch__gateway_client *client,
+                                          const struct hutch__spec *spec,
+                                          const struct hutch__container *container);
 /* Adds what a new container's secrets need to its manifest, which is never a value. */
 int hutch__gateway_client_extend_manifest(const struct hutch__gateway_client *client,
                                           const struct hutch__call *call, json_t **manifest,

@@ -14,8 +14,8 @@ enum { GIT_TIMEOUT_MS = 5000 };
 /* hutch_review_check_commits() looks at these refs, and at no others, such as those of notes. */
 static bool is_checked_ref(const char *name)
 {
-    return hutch__text_starts_with(name, "heads") || hutch__text_starts_with(name, "tags") ||
-           hutch__text_starts_with(name, "remotes") || hutch__text_starts_with(name, "stash");
+    return hutch__path_within(name, "heads") || hutch__path_within(name, "tags") ||
+           hutch__path_within(name, "remotes") || strcmp(name, "stash") == 0;
 }
 
 /* A worktree that the agent has made may hold work that no diff shows, and needs this .git. */
@@ -77,7 +77,7 @@ bool follow_host_repository(const struct session *session)
         hutch_review_discard(sandbox, &discard, NULL) < 0)
         return false;
     notice("you have the sandbox's files and commits, so it now has a copy of your .git in place "
-           "of its own; `hutch undo --to %" PRIu64 " %s` takes it back to before that",
+           "of its own; `hutch undo --to %" PRIu64 " %s` brings that back",
            step_before, id);
     return true;
 }

@@ -70,11 +70,12 @@ static int check_file(const struct search *search, const char *path, hutch_error
         hutch__path("%s%s", search->target, real_path + strlen(search->source));
     if (!name || is_hidden(search, inside.text))
         return 0;
-    return hutch__fail(err, HUTCH_EINVALID,
-                       "the sandbox could read the secret %s, because '%s' holds its value; move "
-                       "it to a file that is not mounted, or put a file without it in that place "
-                       "with -v FILE:%s:ro (volumes)",
-                       name, real_path, inside.text);
+    return hutch__fail(
+        err, HUTCH_EINVALID,
+        "the sandbox could read the secret %s, because '%s' holds its value; move "
+        "it to a file that is not mounted, or create the sandbox with another file in that "
+        "place, with -v FILE:%s:ro (volumes)",
+        name, real_path, inside.text);
 }
 
 static int check_pattern(const struct search *search, const char *pattern, hutch_error **err)

@@ -158,10 +158,23 @@ static int update_running(struct hutch__start *start, hutch_error **err)
     return set_up_session(start, false, changed ? HUTCH_SESSION_CHANGED : 0, err);
 }
 
+/* A restart brings in the host's later edits, and a call by id may take a secret's value from its
+ * variables. */
+static int check_secret_files_by_id(const struct hutch__start *start, hutch_error **err)
+{
+    const struct hutch__spec *spec = start->call.spec;
+    if (!start->sandbox->opened || !spec->secrets.host_count)
+        return 0;
+    json_auto_t *values =
+        hutch__gateway_client_find_values(&start->sandbox->gateway, spec, &start->container);
+    return values ? hutch__secret_files_check(spec, values, err) : hutch__fail_memory(err);
+}
+
 static int prepare_restart(const struct hutch__start *start, hutch_error **err)
 {
     const struct hutch__call *call = &start->call;
     const json_t *manifest = start->container.manifest;
+    HUTCH_TRY(check_secret_files_by_id(start, err));
     HUTCH_TRY(hutch__volumes_recheck(manifest, call->home.text, err));
     HUTCH_TRY(hutch__state_guard_recheck(call, start->sandbox->home.text, manifest, err));
     return hutch__reviews_prepare_restart(call, &start->container, err);
@@ -267,7 +280,8 @@ static int start_in_transition(hutch_sandbox *sandbox, bool may_boot, hutch_outc
     if (is_still_connected(sandbox, &start))
         return 0;
     hutch__sandbox_set_status(sandbox, HUTCH_STATUS_STARTING);
-    if (may_boot)
+    /* This comes before the options are compared, so that nothing is recreated in vain. */
+    if (may_boot && !sandbox->opened)
         HUTCH_TRY(hutch__secret_files_check(start.call.spec, sandbox->gateway.values, err));
     HUTCH_TRY(start_container(&start, err));
     if (begins_new_work(&start))

@@ -46,6 +46,7 @@ test_a_key_that_is_added_later_stops_the_next_start_and_no_work_is_lost() {
     hutch stop box
     echo "KEY=$KEY" >"$project/.env"
     refused "could read the secret KEY" with_secret --review "$project:/workspace"
+    refused "could read the secret KEY" hutch exec box -- cat .env
     same "$(changes)" "added new"
     same "$(or_none grep -rlF $KEY "$HUTCH_HOME")" ""
     rm "$project/.env"
