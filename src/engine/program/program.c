@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cancel.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "config/values.h"
 
@@ -11,6 +13,9 @@ enum {
     QUOTED_OUTPUT_MAX = 1000,
     /* The size of a check's detail in the report of `hutch doctor`. */
     DETAIL_SIZE = 1024,
+    /* How hutch waits for an image that another program is still storing. */
+    UNFINISHED_IMAGE_WAIT_MS = 5000,
+    UNFINISHED_IMAGE_PAUSE_MS = 100,
 };
 
 int hutch__engine_program_begin(const struct hutch__call *call, const char *verb,
@@ -131,6 +136,32 @@ static char *name_command(const char *const *argv)
     return hutch__text_format("%s %s", program, argv[1]);
 }
 
+/* Podman 4 lists a new image before it has stored that image's manifest. Meanwhile it can neither
+ * list the images nor inspect any other one, since it reads them all to find an image's parent. */
+static bool has_met_unfinished_image(const struct hutch__subprocess *process)
+{
+    const char *const *argv = process->argv;
+    bool only_reads = strcmp(argv[1], "images") == 0 ||
+                      (strcmp(argv[1], "image") == 0 && strcmp(argv[2], "inspect") == 0);
+    return only_reads && strstr(hutch__buf_text(process->errors), "locating item named");
+}
+
+static int run_when_images_are_whole(struct hutch__subprocess *process, hutch_error **err)
+{
+    uint64_t deadline_ms = hutch__now_ms() + UNFINISHED_IMAGE_WAIT_MS;
+    for (;;) {
+        int r = hutch__subprocess_run(process, err);
+        if (r != HUTCH_EENGINE_FAILED || !has_met_unfinished_image(process) ||
+            hutch__now_ms() >= deadline_ms)
+            return r;
+        hutch__error_clear(err);
+        hutch__buf_clear(process->errors);
+        if (process->output)
+            hutch__buf_clear(process->output);
+        HUTCH_TRY(hutch__cancel_sleep(process->cancel, UNFINISHED_IMAGE_PAUSE_MS, err));
+    }
+}
+
 int hutch__engine_program_run(const struct hutch__call *call, const struct hutch__words *words,
                               struct hutch__subprocess process, hutch_error **err)
 {
@@ -147,7 +178,7 @@ int hutch__engine_program_run(const struct hutch__call *call, const struct hutch
         process.timeout_ms = call->timeout_ms;
     if (!process.errors)
         process.errors = &errors;
-    int r = hutch__subprocess_run(&process, err);
+    int r = run_when_images_are_whole(&process, err);
     if (r == HUTCH_EDEADLINE && err)
         return hutch__fail(err, r, "%s. %s", hutch_error_message(*err), program->timeout_remedy);
     return r == HUTCH_EENGINE_FAILED ? explain_failure(program, &process, err) : r;

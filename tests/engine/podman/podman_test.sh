@@ -47,4 +47,28 @@ END
     same "$(inside 'cat /proc/sys/net/ipv4/ip_unprivileged_port_start')" 0
 }
 
+# The stand-in fails each first attempt, as Podman 4 does while another program stores an image.
+test_an_image_that_is_still_being_stored_is_waited_for() {
+    box
+    hutch destroy box
+    cat >engine <<END
+#!/bin/sh
+case "\$1 \$2" in "images "* | "image inspect")
+    if [ -e '$PWD/damaged' ] || ! rmdir '$PWD/failed' 2>/dev/null; then
+        mkdir -p '$PWD/failed'
+        echo "\$1" >>'$PWD/failures'
+        echo '[]'
+        echo 'Error: locating item named "manifest" for image with ID "3c2d": file does not exist' >&2
+        exit 125
+    fi
+esac
+exec podman "\$@"
+END
+    chmod +x engine
+    same "$(hutch images --json --container-binary ./engine)" "$(hutch images --json)"
+    same "$(sort -u failures | xargs)" "image images"
+    touch damaged
+    refused 'locating item named "manifest"' hutch images --container-binary ./engine
+}
+
 run_tests "$@"
