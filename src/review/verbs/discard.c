@@ -123,7 +123,7 @@ static int settle_touched(const struct hutch__changes *touched, struct hutch__de
     return 0;
 }
 
-/* Whether this file of a .git has a part in which commit HEAD is. */
+/* Whether git reads this file of a .git to find the commit that HEAD names. */
 static bool decides_head(const char *path)
 {
     return !strstr(path, "/logs/") &&
@@ -132,8 +132,8 @@ static bool decides_head(const char *path)
 }
 
 /* The host's own edits of a .git arrive after the discard, and no undo takes them back. An undo
- * could so put the sandbox's earlier index under the host's HEAD, and the next commit would revert
- * the host's. So the files that move HEAD become a part of the discard. */
+ * would then pair the sandbox's earlier index with the host's HEAD, and the sandbox's next commit
+ * would revert the host's commits. So the files that move HEAD become a part of the discard. */
 static int add_hosts_moves_of_head(struct hutch__volume *volume, struct hutch__changes *changes,
                                    hutch_error **err)
 {
