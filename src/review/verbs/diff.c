@@ -9,12 +9,6 @@
 #include "review/store/history.h"
 #include "review/user_paths.h"
 
-static int compare_changes(const void *one, const void *other)
-{
-    return hutch__compare_in_walk_order(((const struct hutch__change *)one)->path,
-                                        ((const struct hutch__change *)other)->path);
-}
-
 /* Lists the selected deltas of one place as changes. */
 static int list_deltas(const struct hutch__deltas *deltas, enum hutch__delta_place place,
                        struct hutch__pending *out, hutch_error **err)
@@ -53,8 +47,7 @@ static int list_step(struct hutch__review *review, struct hutch__pending *out, h
         HUTCH_TRY(list_deltas(&deltas, HUTCH_DELTA_VIEW, out, err));
     for (size_t i = 0; i < review->count; i++) {
         struct hutch__changes *changes = &out->volumes[i].changes;
-        if (changes->count)
-            qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
+        hutch__changes_sort(changes);
         HUTCH_TRY(hutch__find_renames(changes, HUTCH_IN_CLONE, err));
     }
     return 0;
